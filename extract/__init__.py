@@ -1,0 +1,55 @@
+"""Turn a neural network's encodings into a short, readable, causally tested program.
+
+Only the names in `__all__` are public. They load on first use, so that the command line starts
+without torch.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .api import diff, export, induce, run, verify
+    from .corpus.corpus import Corpus
+    from .corpus.inputs import read_inputs
+    from .errors import RoleRulesError
+    from .rules.language import RuleList
+    from .rules.reading import load_rules
+    from .runs.run import Run
+    from .tasks.registry import load_task
+
+__all__ = [
+    "Corpus",
+    "RoleRulesError",
+    "RuleList",
+    "Run",
+    "diff",
+    "export",
+    "induce",
+    "load_rules",
+    "load_task",
+    "read_inputs",
+    "run",
+    "verify",
+]
+
+_MODULES = {
+    "Corpus": "corpus.corpus",
+    "RoleRulesError": "errors",
+    "RuleList": "rules.language",
+    "Run": "runs.run",
+    "load_rules": "rules.reading",
+    "load_task": "tasks.registry",
+    "read_inputs": "corpus.inputs",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES.get(name, 'api')}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,41 @@
+"""Names for the array types, and small array helpers that several packages share."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+
+
+def joint_codes(first: Ints, second: Ints) -> Ints:
+    """Number the distinct pairs (first[i], second[i]) from 0."""
+    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
+    return np.unique(keys, return_inverse=True)[1]
+
+
+def spans(starts: Ints, lengths: Ints) -> Ints:
+    """Concatenate the ranges that begin at `starts`."""
+    ends = np.cumsum(lengths)
+    return np.repeat(starts - ends + lengths, lengths) + np.arange(int(lengths.sum()))
+
+
+def at_most(rows: Ints, limit: int | None, random: np.random.Generator) -> Ints:
+    """All of `rows`, or a sorted random sample if there are more than `limit`."""
+    if limit is None or len(rows) <= limit:
+        return rows
+    return np.sort(random.choice(rows, limit, replace=False))
+
+
+def is_torch(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def as_numpy(values: Any) -> NDArray[Any]:
+    """Also for torch tensors on any device, and of types that NumPy lacks, such as bfloat16."""
+    return np.asarray(values.detach().cpu().float().numpy() if is_torch(values) else values)

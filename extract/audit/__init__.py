@@ -1,0 +1,1 @@
+"""Causal tests: substitution, surgery and their controls."""

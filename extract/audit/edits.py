@@ -1,0 +1,167 @@
+"""Generate edited inputs from the grammar: swaps of words, and changes of structure."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import at_most
+from ..corpus.corpus import Words
+from ..syntax.parsed import Parsed
+from ..syntax.parser import Node
+from ..tasks.task import Task
+
+_ATTEMPTS = 40  # Per structural edit that is wanted: most random insertions do not parse.
+
+
+class Change(NamedTuple):
+    """Input number `row` becomes `words`. A single swap also has its `position`."""
+
+    row: int
+    words: Words
+    position: int = -1
+
+
+class Editor:
+    """Edits of some inputs. New words come from `vocabulary`, and new lengths are in `lengths`."""
+
+    def __init__(
+        self, parsed: Parsed, task: Task, vocabulary: Iterable[str], lengths: range, seed: int
+    ) -> None:
+        self.parsed, self.lengths, self.seed = parsed, lengths, seed
+        self.classes = task.word_classes(vocabulary)
+        # For each word, its class as a list, and its own place in that list.
+        self._swaps: dict[str, tuple[list[str], int]] = {}
+        self._fixed: dict[str, tuple[list[str], int]] = {}
+        for name, words in self.classes.items():
+            target = (
+                self._swaps if task.swappable is None or name in task.swappable else self._fixed
+            )
+            if len(words) > 1:
+                target.update({word: (words, place) for place, word in enumerate(words)})
+        self._open = [
+            [position for position, word in enumerate(words) if word in self._swaps]
+            for words in parsed.inputs
+        ]
+        self.longest_chain = max(map(len, self._open))
+
+    def single_swaps(self, limit: int | None) -> list[Change]:
+        """Every swap of one word, or a seeded sample if there are more than `limit`."""
+        inputs = self.parsed.inputs
+        places = [(row, p) for row, positions in enumerate(self._open) for p in positions]
+        ends = np.cumsum([len(self._swaps[inputs[row][p]][0]) - 1 for row, p in places], dtype=int)
+        total = int(ends[-1]) if places else 0
+        if limit is None or total <= limit:
+            numbers = np.arange(total)
+        else:
+            numbers = np.sort(np.random.default_rng(self.seed).choice(total, limit, replace=False))
+        found = np.searchsorted(ends, numbers, side="right")
+        changes = []
+        for place, offset in zip(found.tolist(), (ends[found] - numbers).tolist(), strict=True):
+            row, position = places[place]
+            words = inputs[row]
+            members, own = self._swaps[words[position]]
+            new = members[own - offset]
+            changes.append(Change(row, (*words[:position], new, *words[position + 1 :]), position))
+        return changes
+
+    def chains(self, swaps: int, count: int) -> list[Change]:
+        """Up to `count` different edits that each change `swaps` distinct words."""
+        eligible = np.flatnonzero([len(positions) >= swaps for positions in self._open])
+        rows = at_most(eligible, count, np.random.default_rng([self.seed, swaps])).tolist()
+        chooser = random.Random(f"{self.seed} {swaps}")
+        changes = []
+        for row in rows * (count // max(1, len(rows))):
+            words = list(self.parsed.inputs[row])
+            for position in chooser.sample(self._open[row], swaps):
+                words[position] = _another(self._swaps[words[position]], chooser)
+            changes.append(Change(row, tuple(words)))
+        return list(dict.fromkeys(changes))
+
+    def structural(self, count: int) -> dict[str, list[Change]]:
+        """Up to `count` edits of each kind that the grammar allows."""
+        fixed = sorted({self.parsed.grammar.class_of(word) for word in self._fixed})
+        unit = "word" if self.parsed.grammar.is_flat else "constituent"
+        kinds = {
+            f"change the {' or '.join(fixed)}": self._change_fixed,
+            "add a word": self._add,
+            "remove a word": self._remove,
+            f"exchange two {unit}s": self._exchange,
+            f"take a {unit} from another input": self._transplant,
+        }
+        found = {kind: self._collect(kind, edit, count) for kind, edit in kinds.items()}
+        return {kind: changes for kind, changes in found.items() if changes}
+
+    def _collect(
+        self, kind: str, edit: Callable[[int, random.Random], Words | None], count: int
+    ) -> list[Change]:
+        chooser = random.Random(f"{self.seed} {kind}")
+        changes: dict[Change, None] = {}
+        for attempt in range(_ATTEMPTS * count):
+            if len(changes) == count or (attempt >= 400 and len(changes) * _ATTEMPTS < attempt):
+                break
+            row = chooser.randrange(len(self.parsed))
+            words = edit(row, chooser)
+            is_new = words and words != self.parsed.inputs[row] and len(words) in self.lengths
+            if words and is_new and self.parsed.grammar.accepts(words):
+                changes[Change(row, words)] = None
+        return sorted(changes)
+
+    def _change_fixed(self, row: int, chooser: random.Random) -> Words | None:
+        words = self.parsed.inputs[row]
+        if not (positions := [p for p, word in enumerate(words) if word in self._fixed]):
+            return None
+        at = chooser.choice(positions)
+        return (*words[:at], _another(self._fixed[words[at]], chooser), *words[at + 1 :])
+
+    def _add(self, row: int, chooser: random.Random) -> Words:
+        words = self.parsed.inputs[row]
+        at = chooser.randrange(len(words) + 1)
+        return (*words[:at], chooser.choice(chooser.choice([*self.classes.values()])), *words[at:])
+
+    def _remove(self, row: int, chooser: random.Random) -> Words:
+        words = self.parsed.inputs[row]
+        at = chooser.randrange(len(words))
+        return (*words[:at], *words[at + 1 :])
+
+    def _constituents(self, row: int) -> Sequence[Node]:
+        shape = self.parsed.shapes[self.parsed.shape_of[row]]
+        if self.parsed.grammar.is_flat:
+            return [Node("word", [p], p, p + 1) for p in range(shape.root.end)]
+        phrases = self.parsed.grammar.phrase_labels
+        return [n for n in shape.nodes if n.label in phrases and n.end - n.start < shape.root.end]
+
+    def _exchange(self, row: int, chooser: random.Random) -> Words | None:
+        nodes = sorted(self._constituents(row), key=lambda node: node.start)
+        pairs = [
+            (a, b) for a, b in combinations(nodes, 2) if a.label == b.label and a.end <= b.start
+        ]
+        if not pairs:
+            return None
+        a, b = chooser.choice(pairs)
+        w = self.parsed.inputs[row]
+        return (
+            w[: a.start] + w[b.start : b.end] + w[a.end : b.start] + w[a.start : a.end] + w[b.end :]
+        )
+
+    def _transplant(self, row: int, chooser: random.Random) -> Words | None:
+        donor = chooser.randrange(len(self.parsed))
+        if not (nodes := self._constituents(row)):
+            return None
+        old = chooser.choice(nodes)
+        if not (offers := [node for node in self._constituents(donor) if node.label == old.label]):
+            return None
+        new = chooser.choice(offers)
+        words = self.parsed.inputs[row]
+        return (
+            words[: old.start] + self.parsed.inputs[donor][new.start : new.end] + words[old.end :]
+        )
+
+
+def _another(entry: tuple[list[str], int], chooser: random.Random) -> str:
+    members, own = entry
+    return members[own - chooser.randrange(1, len(members))]

@@ -1,0 +1,131 @@
+"""Where surgery fails: by rule, role and word class, and in the shortest cases."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..rules.language import RuleList
+from ..rules.text import format_rule
+from ..study import Study
+from ..tpr.fit import Approximation, r_squared
+from .bench import Bench, Trials
+from .results import Failure, RuleEffect, Slice
+from .scores import Score
+
+_ABLATION_TRIALS = 1200
+_SHOWN_FAILURES = 10
+_SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
+
+
+def by_swapped_word(
+    trials: Trials, outputs: Ints, names: Sequence[object], codes: Ints
+) -> list[Slice]:
+    """Single swaps by a property of the new word; `codes` gives it for every word of the targets."""
+    of_swap = codes[trials.targets.offsets[:-1] + trials.positions]
+    slices = [
+        Slice(name=str(name), score=found)
+        for code, name in enumerate(names)
+        if (found := trials.score_of(outputs, (of_swap == code) & ~trials.unchanged))
+    ]
+    return sorted(slices, key=lambda part: part.score.value)
+
+
+def rule_effects(
+    study: Study, bench: Bench, rules: RuleList, own: Approximation
+) -> list[RuleEffect]:
+    fired = rules.fired(bench.parsed)
+    swaps = bench.swaps(1)
+    if not len(swaps):
+        return []
+    substituted, swapped = bench.substitution.outputs(own), swaps.outputs(own)
+    before = fired[bench.parsed.offsets[swaps.rows] + swaps.positions]
+    after = rules.fired(swaps.targets)[swaps.targets.offsets[:-1] + swaps.positions]
+    samples = [
+        trials.sample(_ABLATION_TRIALS) for trials in (bench.substitution, bench.typical_chain)
+    ]
+
+    def figures(approximation: Approximation) -> list[float | None]:
+        fit = r_squared(bench.parsed.encodings, approximation.encode(bench.parsed))
+        return [fit, *(trials.share(approximation) for trials in samples)]
+
+    whole = figures(own)
+    effects = []
+    for index, rule in enumerate(rules.rules):
+        rest = figures(study.fit(rules.without(index))) if len(rules) > 1 else [None] * 3
+        losses = [
+            None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)
+        ]
+        fires_in: Bools = (
+            np.bincount(bench.parsed.input_of[fired == index], minlength=len(bench.parsed)) > 0
+        )
+        touched = ((before == index) | (after == index)) & ~swaps.unchanged
+        effects.append(
+            RuleEffect(
+                number=index + 1,
+                rule=format_rule(rule),
+                support=int((fired == index).sum()),
+                swaps=swaps.score_of(swapped, touched),
+                substitution=bench.substitution.score_of(substituted, fires_in),
+                r2_loss=losses[0],
+                substitution_loss=losses[1],
+                surgery_loss=losses[2],
+            )
+        )
+    return effects
+
+
+def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -> list[int]:
+    """Rules whose own swaps clearly fail more than others do; failing that, whose inputs do."""
+    for overall, scores in (
+        (swaps, {effect.number: effect.swaps for effect in effects}),
+        (substitution, {effect.number: effect.substitution for effect in effects}),
+    ):
+        limit = min(overall.value, 1 - _SUSPECT_FAILURES)
+        worse = {n: found.high for n, found in scores.items() if found and found.high < limit}
+        if worse:
+            return sorted(worse, key=worse.__getitem__)[:5]
+    return []
+
+
+def shortest_failures(
+    results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
+) -> list[Failure]:
+    """Edits that fail though the network itself gets the edited input right.
+
+    `replay` is the command's first words, up to the input.
+    """
+    cases = []
+    for order, (kind, trials, outputs) in enumerate(results):
+        if not len(trials):
+            continue
+        fair = trials.bench.oracle.own(trials.targets.inputs) == trials.expected
+        failed = np.flatnonzero((outputs != trials.expected) & fair & ~trials.unchanged)
+        sizes = trials.targets.lengths[failed] + trials.bench.parsed.lengths[trials.rows[failed]]
+        for rank in np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES].tolist():
+            cases.append((int(sizes[rank]), order, int(failed[rank])))
+    failures = []
+    for _, order, index in sorted(cases)[:_SHOWN_FAILURES]:
+        kind, trials, outputs = results[order]
+        before = " ".join(trials.bench.parsed.inputs[trials.rows[index]])
+        after = " ".join(trials.targets.inputs[index])
+        # An input that starts with a dash would be read as an option.
+        tail = (
+            [f"--to={after}", "--", before]
+            if "-" in (before[0], after[0])
+            else [before, "--to", after]
+        )
+        failures.append(
+            Failure(
+                kind=kind,
+                input=before,
+                edited=after,
+                expected=" ".join(trials.bench.oracle.output(trials.expected[index])),
+                got=" ".join(trials.bench.oracle.output(outputs[index])),
+                command=shlex.join([*replay, *tail]),
+            )
+        )
+    return failures

@@ -1,0 +1,151 @@
+"""What an audit finds. `docs/audit.md` explains each figure."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..records import Record
+from .scores import Score
+
+Verdict = Literal["supported", "partly supported", "not supported", "no causal claim"]
+Measure = Literal["accuracy", "agreement"]
+
+NO_EDIT = "no edit"
+RANDOM_VECTOR = "random vector"
+WRONG_ROLE = "wrong role"
+HAND_MADE = "hand-made"
+RANDOM_RULES = "random rules"
+TRUE_ENCODING = "true encoding"
+CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
+
+
+class Figure(BaseModel):
+    """One kind of trial. `score` and the controls are by `measure`."""
+
+    name: str
+    swaps: int | None = None
+    measure: Measure
+    score: Score
+    accuracy: Score | None  # Among the trials whose correct output is known.
+    agreement: Score
+    unchanged: Score | None  # Edits that leave the expected output as it was, counted apart.
+    controls: dict[str, Score]
+
+
+class Slice(BaseModel):
+    """Single swaps, by something about the swapped word."""
+
+    name: str
+    score: Score
+
+
+class RuleEffect(BaseModel):
+    """The losses are what the figures fall by when the rule is removed and the fit is redone."""
+
+    number: int
+    rule: str
+    support: int
+    swaps: Score | None  # Of the words that this rule gives a role.
+    substitution: Score | None  # Of the inputs in which it fires.
+    r2_loss: float | None
+    substitution_loss: float | None
+    surgery_loss: float | None
+
+
+class Failure(BaseModel):
+    kind: str
+    input: str
+    edited: str
+    expected: str
+    got: str
+    command: str
+
+
+class Generalisation(BaseModel):
+    """One encoder on inputs that hold a withheld pair, pooled over the draws."""
+
+    encoder: str
+    substitution: Score | None
+    surgery: Score | None
+    substitution_by_draw: list[float]
+
+
+class Systematicity(BaseModel):
+    withheld: list[list[tuple[str, str]]]  # The (filler, role) pairs of each draw.
+    sizes: list[tuple[int, int]]  # The filler and role sizes chosen in each draw.
+    encoders: list[Generalisation]
+
+
+class Shift(BaseModel):
+    """A figure that an earlier audit also had. It is `clear` if the intervals do not overlap."""
+
+    name: str
+    before: float
+    after: float
+    clear: bool
+
+
+class Audit(Record):
+    format: Literal[1] = 1
+    scheme: str
+    network: str | None
+    rules: int | None
+    roles: int
+    r2: float
+    verdict: Verdict
+    reasons: list[str]
+    measure: Measure | None = None  # Of `surgery`.
+    surgery: dict[str, float] = {}  # By the number of swaps.
+    substitution: Figure | None = None
+    swaps: list[Figure] = []
+    structural: list[Figure] = []
+    whole_language: Figure | None = None
+    hand_made: str | None = None  # The scheme of the control of that name.
+    with_other_encoding: Score | None = None  # Outputs as expected from another input's encoding.
+    by_rule: list[RuleEffect] = []
+    by_role: list[Slice] = []
+    by_class: list[Slice] = []
+    suspects: list[int] = []  # Rules under which failures gather, the worst first.
+    failures: list[Failure] = []
+    systematicity: Systematicity | None = None
+    changes: list[Shift] = []
+    earlier_verdict: Verdict | None = None
+
+    @property
+    def figures(self) -> list[Figure]:
+        found = (self.substitution, *self.swaps, self.whole_language, *self.structural)
+        return [figure for figure in found if figure is not None]
+
+    @property
+    def lowest_surgery(self) -> float | None:
+        return min(self.surgery.values(), default=None)
+
+    def passes(self, min_accuracy: float) -> bool:
+        """Whether surgery reaches this share at every length, through the encoding.
+
+        A decoder that gives the right answer whatever the encoding never passes.
+        """
+        from .verdict import ignores_encoding
+
+        lowest = self.lowest_surgery
+        return lowest is not None and lowest >= min_accuracy and not ignores_encoding(self)
+
+    def compared_with(self, earlier: Audit) -> Audit:
+        """This audit, with `changes` filled in."""
+        before = {(figure.name, figure.measure): figure.score for figure in earlier.figures}
+        changes = [
+            Shift(
+                name=figure.name,
+                before=old.value,
+                after=figure.score.value,
+                clear=figure.score.high < old.low or old.high < figure.score.low,
+            )
+            for figure in self.figures
+            if (old := before.get((figure.name, figure.measure)))
+        ]
+        return self.model_copy(update={"changes": changes, "earlier_verdict": earlier.verdict})
+
+    def __str__(self) -> str:
+        return f"Verdict: {self.verdict}. " + " ".join(self.reasons)

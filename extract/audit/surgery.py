@@ -1,0 +1,118 @@
+"""Surgery on one input, step by step, like the paper's Figure 5."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from ..corpus.corpus import Corpus, Words
+from ..errors import RoleRulesError, caret
+from ..records import Record
+from ..tpr.equation import term
+from ..tpr.fit import Approximation, Pair
+from .bench import UNKNOWN, Oracle
+
+
+class Edit(BaseModel):
+    """An input, the edited input, and the bindings that turn one's encoding into the other's."""
+
+    before: str
+    after: str
+    remove: list[Pair]
+    add: list[Pair]
+
+    @classmethod
+    def between(cls, before: Sequence[Pair], after: Sequence[Pair]) -> Edit:
+        """From each input's (word, role) pairs."""
+        old, new = Counter(before), Counter(after)
+        return cls(
+            before=" ".join(word for word, _ in before),
+            after=" ".join(word for word, _ in after),
+            remove=list((old - new).elements()),
+            add=list((new - old).elements()),
+        )
+
+    def difference(self) -> str:
+        terms = [f"+ {term(pair)}" for pair in self.add] + [
+            f"− {term(pair)}" for pair in self.remove
+        ]
+        return f"+ W({' '.join(terms).removeprefix('+ ') or 0})"
+
+    def __str__(self) -> str:
+        return f"e({self.after}) = e({self.before}) {self.difference()}"
+
+
+class Step(BaseModel):
+    """The first step has no edit: it decodes the real encoding."""
+
+    input: str
+    roles: list[str]
+    edit: Edit | None
+    unseen: list[Pair]  # Bindings of this edit that training never showed.
+    output: str
+    expected: str
+    is_correct_known: bool  # Otherwise `expected` is the network's own output.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.output == self.expected
+
+
+class Surgery(Record):
+    steps: list[Step]
+
+
+def operate(oracle: Oracle, approximation: Approximation, chain: Sequence[Words]) -> Surgery:
+    """Edit the real encoding of the first input into each of the others in turn."""
+    parsed = oracle.task.parse(Corpus(chain).checked())
+    roles = approximation.scheme.assign(parsed)
+    fitted = approximation.fit.predict(parsed, roles)
+    outputs = oracle.decode(
+        oracle.network.encode(parsed.corpus.take([0])) + fitted - fitted[0], chain
+    )
+    bindings = [list(zip(words, roles[row], strict=True)) for row, words in enumerate(chain)]
+    edits = [None, *(Edit.between(before, after) for before, after in pairwise(bindings))]
+    steps = []
+    for row, (edit, correct) in enumerate(zip(edits, oracle.correct(chain), strict=True)):
+        expected = oracle.own(chain[row : row + 1])[0] if correct == UNKNOWN else correct
+        moved = [*edit.remove, *edit.add] if edit else []
+        steps.append(
+            Step(
+                input=" ".join(chain[row]),
+                roles=roles[row],
+                edit=edit,
+                unseen=[pair for pair in moved if pair not in approximation.fit.row_of],
+                output=" ".join(oracle.output(outputs[row])),
+                expected=" ".join(oracle.output(expected)),
+                is_correct_known=correct != UNKNOWN,
+            )
+        )
+    return Surgery(steps=steps)
+
+
+def swapped(words: Words, swap: str) -> Words:
+    """Apply `OLD=NEW`, or `@POSITION=NEW` with positions counted from 1."""
+    old, _, new = swap[1:].partition("=")
+    old = swap[:1] + old
+    if not new:
+        raise RoleRulesError(f"expected a swap as OLD=NEW or @POSITION=NEW, but got {swap!r}")
+    positions = [position for position, word in enumerate(words) if word == old]
+    if not positions and old[0] == "@" and old[1:].isdecimal() and 1 <= int(old[1:]) <= len(words):
+        positions = [int(old[1:]) - 1]
+    if not positions:
+        raise RoleRulesError(f"the swap {swap!r} finds no {old!r} in {' '.join(words)!r}")
+    if len(positions) > 1:
+        choices = " or ".join(f"@{position + 1}={new}" for position in positions)
+        raise RoleRulesError(
+            f"{old!r} occurs more than once, so say which: {choices}\n{caret(words, positions[1])}"
+        )
+    return (*words[: positions[0]], new, *words[positions[0] + 1 :])
+
+
+def one_at_a_time(before: Words, after: Words) -> list[Words]:
+    """The inputs on the way from one to another of the same length, one swap apart."""
+    steps = (after[:cut] + before[cut:] for cut in range(len(before) + 1))
+    return list(dict.fromkeys(steps))

@@ -1,0 +1,132 @@
+"""Turn an audit's figures into a verdict. `docs/audit.md` states these thresholds."""
+
+from __future__ import annotations
+
+from ..wording import percent
+from .results import (
+    HAND_MADE,
+    NO_EDIT,
+    RANDOM_RULES,
+    RANDOM_VECTOR,
+    TRUE_ENCODING,
+    WRONG_ROLE,
+    Audit,
+    Figure,
+    Verdict,
+)
+
+COMPETENT = 0.5  # The network's own accuracy.
+SUPPORTED = 0.9  # Of the ceiling, in substitution and at every chain length.
+PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
+MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
+IGNORED = 0.5  # The share of edits that succeed without being made.
+MIN_TRIALS = 30
+
+NO_DECODER = (
+    "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
+    "the encodings of an untrained network can be fitted well too."
+)
+
+
+def ignores_encoding(audit: Audit) -> bool:
+    return bool(audit.swaps) and audit.swaps[0].controls[NO_EDIT].value >= IGNORED
+
+
+def judge(audit: Audit) -> tuple[Verdict, list[str]]:
+    substitution = audit.substitution
+    if substitution is None:
+        return "no causal claim", [NO_DECODER]
+    if obstacle := _obstacle(audit, substitution):
+        return "not supported", [obstacle]
+    if not audit.swaps:
+        return "no causal claim", [
+            "No swap was possible: no swappable class has two words. "
+            f"Substitution is {percent(substitution.score.value)}."
+        ]
+    single = audit.swaps[0]
+    chains = [figure for figure in audit.swaps if figure.score.count >= MIN_TRIALS] or [single]
+    worst = min(chains, key=_of_ceiling)
+    reasons = [
+        _against_ceiling("Substitution", substitution),
+        _against_ceiling(f"Surgery at its worst ({worst.name})", worst),
+    ]
+    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
+    if single.score.value - null < MARGIN * _ceiling(single):
+        return "not supported", [
+            *reasons,
+            f"One swap succeeds {percent(single.score.value)} of the time, too close to the {percent(null)} "
+            "of no edit or a random vector.",
+        ]
+    if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
+        return "not supported", [
+            *reasons,
+            f"Partial support needs {PARTLY:.0%} of the ceiling in substitution and at one swap.",
+        ]
+    verdict: Verdict = "supported"
+    if min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
+        verdict = "partly supported"
+        reasons.append(f"Full support needs {SUPPORTED:.0%} of the ceiling in both.")
+    elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
+        verdict = "partly supported"
+        reasons.append(f"Full support needs at least {MIN_TRIALS} trials.")
+    return verdict, reasons + _caveats(audit, worst)
+
+
+def _obstacle(audit: Audit, substitution: Figure) -> str | None:
+    """Why no role scheme could be supported on this network."""
+    if substitution.measure == "accuracy" and _ceiling(substitution) < COMPETENT:
+        return (
+            f"The network cannot do the task: it gets {percent(_ceiling(substitution))} of the test "
+            "inputs right from its own encodings."
+        )
+    if ignores_encoding(audit):
+        return (
+            "The decoder does not rely on the encoding: with no edit made, it still gives the "
+            f"edited input's output {percent(audit.swaps[0].controls[NO_EDIT].value)} of the time. "
+            "It must be reading `inputs`."
+        )
+    other = audit.with_other_encoding
+    if other is not None and other.value >= SUPPORTED:
+        return (
+            "The network cannot be doing a task through its encoding: the output stays the same "
+            f"{percent(other.value)} of the time when another input's encoding is put in."
+        )
+    return None
+
+
+def _caveats(audit: Audit, worst: Figure) -> list[str]:
+    caveats = []
+    for name, rival in (
+        (WRONG_ROLE, "The same edits in a wrong role"),
+        (RANDOM_RULES, "Random rules of the same size"),
+        (HAND_MADE, f"The best hand-made scheme, {audit.hand_made},"),
+    ):
+        control = worst.controls.get(name)
+        if control is not None and control.high >= worst.score.low:
+            caveats.append(
+                f"{rival} cannot be ruled out: {percent(control.value)} at {worst.name}."
+            )
+    if audit.structural:
+        weakest = min(audit.structural, key=_of_ceiling)
+        caveats.append(
+            f"The verdict is about swaps; the weakest structural edit ({weakest.name}) "
+            f"scores {percent(weakest.score.value)}."
+        )
+    if audit.measure == "agreement":
+        caveats.append(
+            "Correct outputs are not known for the edits, so the scores are agreement with the "
+            "network's own output."
+        )
+    return caveats
+
+
+def _ceiling(figure: Figure) -> float:
+    return figure.controls[TRUE_ENCODING].value
+
+
+def _of_ceiling(figure: Figure) -> float:
+    return figure.score.value / _ceiling(figure) if _ceiling(figure) else 0.0
+
+
+def _against_ceiling(subject: str, figure: Figure) -> str:
+    return f"{subject} is {percent(figure.score.value)}, where the true encoding gives {percent(_ceiling(figure))}."

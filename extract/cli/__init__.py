@@ -1,0 +1,48 @@
+"""The `rolerules` command. Each command imports the library only when it runs, to start fast."""
+
+from __future__ import annotations
+
+import io
+import logging
+import os
+import sys
+
+import typer
+
+from ..errors import RoleRulesError, log
+from . import auditing, rules, running
+
+app = typer.Typer(
+    help="Turn a neural network's encodings into a short, readable, causally tested program.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (*running.COMMANDS, *rules.COMMANDS, *auditing.COMMANDS):
+    app.command()(command)
+
+
+class _StandardError(logging.Handler):
+    """Looks `sys.stderr` up each time, because a progress bar replaces it while it is drawn."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"note: {record.getMessage()}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 when done, 1 when a threshold was missed, and 2 on bad input or usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    log.handlers[:] = [_StandardError()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="rolerules")
+    except RoleRulesError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"error: {error.filename or 'the system'}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,179 @@
+"""Commands that refit and test a role scheme on a run's data, without training anything."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import RoleRulesError, log
+from ..wording import percent
+from . import options as o
+from .options import flag, option
+
+if TYPE_CHECKING:
+    from ..runs.run import Run
+
+Swaps = Annotated[
+    list[str] | None, option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable.")
+]
+Targets = Annotated[list[str] | None, option("INPUT", "Then edit into this input. Repeatable.")]
+
+
+def _open(
+    folder: Path,
+    network: str | None,
+    interpreter: str | None,
+    features: str | None,
+    device: str | None,
+) -> Run:
+    from ..runs.run import Run
+
+    return Run(
+        folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"
+    )
+
+
+def audit(
+    folder: o.Folder,
+    rules: o.Scheme = None,
+    network: o.Network = None,
+    min_accuracy: Annotated[
+        float | None, o.share("Exit with 1 if surgery is below this share at any length.")
+    ] = None,
+    as_json: o.Json = False,
+    exhaustive: Annotated[
+        bool, flag("--exhaustive", "Add every single swap of the language.")
+    ] = False,
+    save: Annotated[Path | None, option("FILE", "Save the audit as JSON.")] = None,
+    against: Annotated[
+        Path | None, option("FILE", "Compare with this saved audit, not the run's own.")
+    ] = None,
+    interpreter: o.Interpreter = None,
+    features: o.Features = None,
+    device: o.Device = None,
+) -> None:
+    """Test rules causally, with controls and a verdict.
+
+    With another --network, such as a new checkpoint, the same rules are refitted to it.
+    """
+    from ..audit.results import Audit
+    from ..report.terminal import audit_text
+    from ..runs.folder import read_record
+
+    earlier = against and read_record(against, Audit)
+    with o.showing_progress() as progress:
+        result = _open(folder, network, interpreter, features, device).audit(
+            rules, exhaustive=exhaustive, progress=progress
+        )
+    if earlier:
+        result = result.compared_with(earlier)
+    print(result.model_dump_json(indent=1) if as_json else audit_text(result))
+    if save is not None:
+        o.emit(result.model_dump_json(indent=1) + "\n", save)
+    if min_accuracy is not None and not result.passes(min_accuracy):
+        lowest = result.lowest_surgery
+        cause = (
+            result.reasons[0]
+            if lowest is None or lowest >= min_accuracy
+            else f"surgery falls to {percent(lowest, 2)}"
+        )
+        log.warning("--min-accuracy %s is not met: %s", min_accuracy, cause)
+        raise typer.Exit(1)
+
+
+def surgery(
+    folder: o.Folder,
+    words: Annotated[
+        str, typer.Argument(metavar="INPUT", help="One input, in quotes.", show_default=False)
+    ],
+    swap: Swaps = None,
+    to: Targets = None,
+    rules: o.Scheme = None,
+    network: o.Network = None,
+    as_json: o.Json = False,
+    interpreter: o.Interpreter = None,
+    features: o.Features = None,
+    device: o.Device = None,
+) -> None:
+    """Edit one input's real encoding, step by step."""
+    from ..report.audit_tables import chain_text
+
+    if not swap and not to:
+        raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
+    chain = _open(folder, network, interpreter, features, device).surgery(
+        words, *swap or (), to=to or (), scheme=rules
+    )
+    print(chain.model_dump_json(indent=1) if as_json else chain_text(chain))
+
+
+def fit(
+    folder: o.Folder,
+    rules: o.Scheme = None,
+    network: o.Network = None,
+    as_json: o.Json = False,
+    interpreter: o.Interpreter = None,
+    features: o.Features = None,
+    device: o.Device = None,
+) -> None:
+    """Fit other rules, and put them beside the run's Table 1."""
+    from ..report.run_tables import table1
+    from ..report.terminal import show
+    from ..runs.summary import SchemeRow
+
+    run = _open(folder, network, interpreter, features, device)
+    figures = run.fit(rules)
+    if run.summary.data.can_decode and figures.substitution is None:
+        log.warning("substitution and surgery need the run's network; name it with --network")
+    if as_json:
+        print(figures.model_dump_json(indent=1))
+        return
+    row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
+    print(show(table1(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
+
+
+def equation(
+    folder: o.Folder,
+    words: Annotated[
+        str | None,
+        typer.Argument(metavar="[INPUT]", help="Write it out for this input.", show_default=False),
+    ] = None,
+    to: Annotated[
+        str | None, option("INPUT", "Print the surgery from INPUT to this one, as a difference.")
+    ] = None,
+    form: Annotated[str, option("text|latex|sympy", "Default: text.")] = "text",
+    out: Annotated[
+        Path | None, option("FILE.py", "Write it as a program, with its weights beside it.")
+    ] = None,
+    rules: Annotated[
+        str | None, option("RULES", "Fit it for these rules. Default: fitted.rules.")
+    ] = None,
+    network: o.Network = None,
+    features: o.Features = None,
+) -> None:
+    """Print the closed-form equation."""
+    from ..audit.surgery import Edit
+    from ..files import write_atomically
+    from ..tpr.equation import unseen_note
+
+    if form not in ("text", "latex", "sympy"):
+        raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
+    if to is not None and words is None:
+        raise RoleRulesError("--to needs an input to start from")
+    found = _open(folder, network, None, features, None).equation(rules)
+    if out is not None:
+        write_atomically(out.with_suffix(".safetensors"), found.weights())
+        o.emit(found.python(), out)
+    if form != "text":
+        print(found.latex() if form == "latex" else found.sympy(words))
+    elif words is None:
+        print(found)
+    elif to is None:
+        print(found.expanded(words))
+    else:
+        edit = Edit.between(found.bindings(words), found.bindings(to))
+        print(f"{edit}{unseen_note(found.unseen([*edit.remove, *edit.add]))}")
+
+
+COMMANDS = (audit, surgery, fit, equation)

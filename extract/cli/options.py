@@ -1,0 +1,151 @@
+"""Options that several commands share, and what they all do with them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import RoleRulesError
+from ..files import write_atomically
+from ..progress import Progress
+
+if TYPE_CHECKING:
+    from ..corpus.corpus import Corpus
+
+
+def option(metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False, **more)
+
+
+def flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help, show_default=False)
+
+
+def share(help: str) -> Any:
+    def check(value: float | None) -> float | None:
+        if value is not None and not 0 <= value <= 1:
+            raise typer.BadParameter(f"expected a share from 0 to 1, such as 0.99, but got {value}")
+        return value
+
+    return option("X", help, callback=check)
+
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.", show_default=False)]
+RulesFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="RULES",
+        help="A rules file, or a run's folder for its fitted.rules.",
+        show_default=False,
+    ),
+]
+Inputs = Annotated[Path, option("FILE", "The inputs.")]
+Roles = Annotated[Path, option("FILE", "One line of roles for each input.")]
+Grammar = Annotated[
+    str | None,
+    option("NAME|FILE|none", "A bundled task (scan, arithmetic), a lark grammar, or none."),
+]
+Network = Annotated[
+    str | None, option("FILE.py:FACTORY", "Your network, or weights from train-network.")
+]
+Interpreter = Annotated[
+    str | None, option("FILE.py:NAME", "Your function from an input to its correct output.")
+]
+Features = Annotated[
+    str | None, option("FILE.py:NAME", "Your function from an input to more features.")
+]
+Scheme = Annotated[
+    str | None,
+    option(
+        "RULES",
+        "A rules file, a scheme of Table 1 such as LTR or ROLE, or FILE.py:NAME. Default: fitted.rules.",
+    ),
+]
+Hidden = Annotated[str | None, option("A,B", "The classes of content words, or none.")]
+Device = Annotated[str | None, option("NAME", "A torch device, such as cuda. Default: cpu.")]
+Seed = Annotated[int | None, option("N", "Default: 0.", min=0, max=2**31 - 1)]
+InputColumn = Annotated[
+    str | None, option("NAME|N", "The column or JSON key that holds the inputs.")
+]
+Lowercase = Annotated[bool, flag("--lowercase", "Put the inputs in lower case.")]
+SkipUnparsed = Annotated[
+    bool, flag("--skip-unparsed", "Leave out inputs that do not parse, and list them.")
+]
+ErrorBudget = Annotated[
+    float | None,
+    share("The share of words that the rules may get wrong. Default: decided from the data."),
+]
+Json = Annotated[bool, flag("--json", "Print every figure as JSON.")]
+Out = Annotated[Path | None, option("FILE", "Write to this file, not to standard output.")]
+
+
+def names(listed: str | None) -> list[str] | None:
+    return (
+        None
+        if listed is None
+        else [name for name in listed.replace(",", " ").split() if name != "none"]
+    )
+
+
+def read(inputs: Path, input_column: str | None, lowercase: bool) -> Corpus:
+    from ..corpus.inputs import read_inputs
+    from ..syntax.admission import lowercased
+
+    corpus = read_inputs(inputs, input_column=input_column)
+    return lowercased(corpus) if lowercase else corpus
+
+
+def emit(text: str, out: Path | None, *sources: Path) -> None:
+    """Print the text, or write it to a file that is not one of the command's own inputs."""
+    if out is None:
+        print(text.rstrip("\n"))
+    else:
+        require_distinct(out, *sources)
+        write_atomically(out, text)
+
+
+def require_distinct(out: Path, *sources: Path) -> None:
+    if out.is_dir():
+        raise RoleRulesError(f"--out {out} is a folder; give a file's name")
+    if any(source.exists() and out.exists() and out.samefile(source) for source in sources):
+        raise RoleRulesError(f"--out {out} would overwrite an input of this command")
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """A bar on a terminal, and otherwise a line for each piece of work."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    console = Console(stderr=True, highlight=False)
+    columns = (
+        bars.SpinnerColumn(),
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.TimeElapsedColumn(),
+    )
+    bar = bars.Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+
+    class Shown(Progress):
+        def begin(self, what: str, steps: int | None = None) -> None:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(what, total=steps)
+            if not console.is_terminal:
+                console.print(f"{what} …", markup=False)
+
+        def advance(self) -> None:
+            bar.advance(bar.task_ids[-1])
+
+    with bar:
+        yield Shown()

@@ -1,0 +1,287 @@
+"""Commands on rules and grammars. None of them needs a network, or imports torch."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import log
+from ..wording import counted, percent
+from . import options as o
+from .options import option
+
+if TYPE_CHECKING:
+    from ..corpus.corpus import Assignment, Corpus
+    from ..rules.language import RuleList
+    from ..tasks.task import Task
+
+_LISTED = 10
+MaybeInputs = Annotated[
+    Path | None, option("FILE", "The inputs. Default: generated from the grammar.")
+]
+
+
+def _load(path: Path, grammar: str | None, features: str | None) -> RuleList:
+    from ..rules.reading import load_rules
+
+    return load_rules(path / "fitted.rules" if path.is_dir() else path, grammar, features=features)
+
+
+def _labelled(corpus: Corpus, roles: Path, task: Task, skip: bool) -> tuple[Corpus, Assignment]:
+    from ..corpus.corpus import Assignment
+    from ..corpus.roles import read_roles
+    from ..syntax.admission import admit
+
+    rows, skipped = admit(corpus, task.grammar, skip=skip)
+    given = read_roles(roles, corpus)
+    return (
+        (corpus.take(rows), Assignment.of(given[row] for row in rows))
+        if skipped
+        else (corpus, given)
+    )
+
+
+def _mismatch_lines(mismatches: list[Any], limit: int | None) -> list[str]:
+    lines = [
+        f"  line {case.line}: "
+        + " ".join(
+            word if given == got else f"[{word}: {given}, but rule {rule} gives {got}]"
+            for word, given, got, rule in zip(
+                case.input.split(), case.expected, case.got, case.rules, strict=True
+            )
+        )
+        for case in mismatches[:limit]
+    ]
+    more = len(mismatches) - len(lines)
+    return lines + [f"  and {more:,} more; `rolerules verify --all` lists them"] * (more > 0)
+
+
+def induce(
+    inputs: o.Inputs,
+    roles: o.Roles,
+    out: Annotated[Path, option("RULES", "The rules file to write.")],
+    grammar: o.Grammar = None,
+    max_rules: Annotated[
+        int | None, option("N", "The default rule counts. Default: 60, or twice the roles.", min=1)
+    ] = None,
+    error_budget: o.ErrorBudget = None,
+    effort: Annotated[
+        float, option("X", "Search X times as long. Default: 1.", min=0.01, max=1000)
+    ] = 1.0,
+    seed: o.Seed = None,
+    hidden: o.Hidden = None,
+    features: o.Features = None,
+    input_column: o.InputColumn = None,
+    lowercase: o.Lowercase = False,
+    skip_unparsed: o.SkipUnparsed = False,
+) -> None:
+    """Find the shortest rules that give words their roles."""
+    from .. import api
+    from ..rules.describe import regularities, role_names
+    from ..rules.english import in_english
+    from ..rules.reading import parse_rules
+    from ..rules.text import format_rules
+    from ..rules.verify import check_language, coverage
+    from ..tasks.registry import DEFAULT_TASK, load_task
+
+    o.require_distinct(out, inputs, roles, Path(grammar or DEFAULT_TASK))
+    task = load_task(grammar or DEFAULT_TASK, hidden=o.names(hidden), features=features)
+    corpus, given = _labelled(o.read(inputs, input_column, lowercase), roles, task, skip_unparsed)
+    with o.showing_progress() as progress:
+        progress.begin("Searching for rules")
+        found = api.induce(
+            corpus,
+            given,
+            task,
+            max_rules=max_rules,
+            error_budget=error_budget,
+            seed=seed or 0,
+            effort=effort,
+        )
+    parsed = task.parse(corpus)
+    content = task.content_classes(map(str, parsed.words.values))
+    names = role_names(parsed, found.rules.assign(parsed), task, content)
+    text = format_rules(found.rules, hidden=content, names=names)
+    o.emit(text, out)
+    saved = parse_rules(text, task=task)
+    covered = coverage(saved, parsed, given)
+    print(in_english(saved, names), "\n".join(regularities(parsed, given)), sep="\n\n")
+    print(f"\n{covered}\n{found.quality.statement}\n{check_language(saved, parsed)}")
+    if covered.mismatches:
+        print("Exceptions:", *_mismatch_lines(covered.mismatches, _LISTED), sep="\n")
+
+
+def assign(
+    rules: o.RulesFile,
+    inputs: o.Inputs,
+    grammar: o.Grammar = None,
+    features: o.Features = None,
+    input_column: o.InputColumn = None,
+    lowercase: o.Lowercase = False,
+) -> None:
+    """Print one line of roles for each input."""
+    from ..corpus.roles import format_roles
+
+    loaded = _load(rules, grammar, features)
+    print(format_roles(loaded.assign(o.read(inputs, input_column, lowercase))), end="")
+
+
+def verify(
+    rules: o.RulesFile,
+    inputs: o.Inputs,
+    roles: o.Roles,
+    grammar: o.Grammar = None,
+    min_exact: Annotated[
+        float | None, o.share("Exit with 1 if exact match is below this share.")
+    ] = None,
+    as_json: o.Json = False,
+    show_all: Annotated[bool, o.flag("--all", "List every mismatching input.")] = False,
+    features: o.Features = None,
+    input_column: o.InputColumn = None,
+    lowercase: o.Lowercase = False,
+    skip_unparsed: o.SkipUnparsed = False,
+) -> None:
+    """Execute rules, and compare them with stored roles."""
+    from ..rules.verify import check_language, coverage
+
+    loaded = _load(rules, grammar, features)
+    everything = o.read(inputs, input_column, lowercase)
+    corpus, given = _labelled(everything, roles, loaded.task, skip_unparsed)
+    parsed = loaded.task.parse(corpus)
+    covered, language = coverage(loaded, parsed, given), check_language(loaded, parsed)
+    if as_json:
+        more = {"skipped": len(everything) - len(corpus), "language": language.model_dump()}
+        print(json.dumps({**covered.model_dump(), **more}, indent=1))
+    else:
+        print(f"{'No.':>4}{'Words':>9}{'Errors':>8}  Rule")
+        for use in covered.by_rule:
+            print(f"{use.number:>4}{use.support:>9,}{use.errors:>8,}  {use.rule}")
+        if covered.mismatches:
+            print(
+                "\nMismatches:",
+                *_mismatch_lines(covered.mismatches, None if show_all else _LISTED),
+                sep="\n",
+            )
+        print(f"\n{language}\n{covered}")
+    if min_exact is not None and covered.exact_match < min_exact:
+        log.warning(
+            "exact match is %s, below --min-exact %s", percent(covered.exact_match, 2), min_exact
+        )
+        raise typer.Exit(1)
+
+
+def explain(
+    rules: o.RulesFile,
+    words: Annotated[
+        list[str], typer.Argument(metavar="INPUT", help="One input.", show_default=False)
+    ],
+    grammar: o.Grammar = None,
+    features: o.Features = None,
+) -> None:
+    """Show one input's parse, roles, and the rules that fired."""
+    from ..rules.english import say_condition
+    from ..syntax.inspection import bracketed
+
+    loaded = _load(rules, grammar, features)
+    parsed = loaded.task.parse([" ".join(words)])
+    tokens, roles = parsed.inputs[0], loaded.assign(parsed)[0]
+    print(bracketed(parsed.shapes[0].root, tokens), end="\n\n")
+    for word, role, index in zip(tokens, roles, loaded.fired(parsed).tolist(), strict=True):
+        print(
+            f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  rule {index + 1:<3} "
+            + say_condition(loaded.rules[index].tests)
+        )
+
+
+def export(
+    rules: o.RulesFile,
+    to: Annotated[
+        str, option("FORM", "english (the default), json, python, latex or text.")
+    ] = "english",
+    out: o.Out = None,
+    grammar: o.Grammar = None,
+    features: o.Features = None,
+) -> None:
+    """Write rules as English, JSON, Python or LaTeX."""
+    from .. import api
+
+    o.emit(api.export(_load(rules, grammar, features), to), out, rules)
+
+
+def diff(
+    first: Annotated[
+        Path, typer.Argument(metavar="A", help="A rules file, or a file of roles for --inputs.")
+    ],
+    second: Annotated[
+        Path, typer.Argument(metavar="B", help="Another. scan-appendix-a5 is bundled.")
+    ],
+    inputs: MaybeInputs = None,
+    grammar: o.Grammar = None,
+    features: o.Features = None,
+    as_json: o.Json = False,
+) -> None:
+    """Compare two role schemes, up to a renaming of roles."""
+    from .. import api
+    from ..corpus.text import read_text
+
+    def side(path: Path) -> RuleList | Path:
+        is_roles = (
+            path.is_file()
+            and path.suffix != ".rules"
+            and "rolerules" not in read_text(path).split()
+        )
+        return path if is_roles else _load(path, grammar, features)
+
+    found = api.diff(side(first), side(second), inputs)
+    if as_json:
+        print(found.model_dump_json(indent=1))
+        return
+    print("Renaming, A to B: " + ", ".join(f"{a} → {b}" for a, b in found.renaming.items()))
+    for title, divisions in (
+        ("Roles of A that B splits", found.splits),
+        ("Roles of B that merge roles of A", found.merges),
+    ):
+        print(f"\n{title}:{'' if divisions else ' none'}")
+        for division in divisions:
+            print(f"  {division.role}")
+            for part in division.parts:
+                print(f"    {part.role}: {counted(part.words, 'word')}, such as {part.example}")
+    for example in found.examples:
+        print(f"\n{example.input}\n  A: {' '.join(example.first)}\n  B: {' '.join(example.second)}")
+    print(
+        f"\nUnder that renaming, they agree on {percent(found.word_agreement, 2)} of the words and "
+        f"{percent(found.input_agreement, 2)} of {counted(found.inputs, 'input')}."
+    )
+
+
+def check_grammar(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="GRAMMAR", help="A lark file, or a bundled name.", show_default=False
+        ),
+    ] = None,
+    inputs: MaybeInputs = None,
+    grammar: Annotated[str | None, typer.Option(hidden=True)] = None,
+    features: o.Features = None,
+    input_column: o.InputColumn = None,
+    lowercase: o.Lowercase = False,
+) -> None:
+    """Show a grammar's parses, classes, features and ambiguity.
+
+    Exits with 1 if some input does not parse.
+    """
+    from ..syntax.inspection import grammar_report
+    from ..tasks.registry import DEFAULT_TASK, load_task
+
+    task = load_task(name or grammar or DEFAULT_TASK, features=features)
+    text, all_parse = grammar_report(task, inputs and o.read(inputs, input_column, lowercase))
+    print(text)
+    if not all_parse:
+        raise typer.Exit(1)
+
+
+COMMANDS = (induce, assign, verify, explain, export, diff, check_grammar)

@@ -1,0 +1,1 @@
+"""Inputs, encodings and roles, and the readers of their files."""

@@ -1,0 +1,151 @@
+"""Inputs with what is known about them, and roles stored for their words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Bools, Floats, Ints
+from ..errors import RoleRulesError, place
+
+Words = tuple[str, ...]
+InputsLike = Iterable[str | Sequence[str]]
+
+
+def as_words(text: str | Sequence[str]) -> Words:
+    return tuple(text.split()) if isinstance(text, str) else tuple(text)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Inputs, with their correct outputs and their encodings [N, d] where those are known."""
+
+    inputs: Sequence[Words]
+    outputs: Sequence[Words] | None = None
+    encodings: Floats | None = None
+    source: str | None = None
+    lines: Sequence[int] | None = None
+
+    @classmethod
+    def of(cls, inputs: Corpus | InputsLike) -> Corpus:
+        """Accept a corpus, or inputs given as strings or as lists of words."""
+        if isinstance(inputs, Corpus):
+            return inputs
+        if isinstance(inputs, str):
+            raise RoleRulesError(f"expected a list of inputs, but got the one string {inputs!r}")
+        return cls([as_words(text) for text in inputs]).checked()
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __repr__(self) -> str:
+        return f"Corpus({len(self):,} inputs, source={self.source!r})"
+
+    def where(self, row: int) -> str:
+        """Where an input came from, for a message."""
+        if self.source is None:
+            return f"input {row + 1}" if len(self) > 1 else "the input"
+        if self.lines is None:
+            return f"{self.source}, input {row + 1}"
+        return place(self.source, self.lines[row])
+
+    def take(self, rows: Iterable[int]) -> Corpus:
+        rows = [int(row) for row in rows]
+        return replace(
+            self,
+            inputs=[self.inputs[row] for row in rows],
+            outputs=None if self.outputs is None else [self.outputs[row] for row in rows],
+            encodings=None if self.encodings is None else self.encodings[rows],
+            lines=None if self.lines is None else [self.lines[row] for row in rows],
+        )
+
+    def checked(self) -> Corpus:
+        """Return the corpus, or refuse it if it is empty or past a limit."""
+        name = self.source or "the list of inputs"
+        if not self.inputs:
+            raise RoleRulesError(f"{name} holds no inputs")
+        if len(self) > limits.ROWS:
+            raise RoleRulesError(f"{name} holds {len(self):,} inputs; the limit is {limits.ROWS:,}")
+        for row, words in enumerate(self.inputs):
+            if not words:
+                raise RoleRulesError(f"{self.where(row)}: the input is empty")
+            if len(words) > limits.INPUT_WORDS:
+                raise RoleRulesError(
+                    f"{self.where(row)}: the input has {len(words):,} words; "
+                    f"the limit is {limits.INPUT_WORDS}"
+                )
+        vocabulary = {word for words in self.inputs for word in words}
+        if len(vocabulary) > limits.VOCABULARY:
+            raise RoleRulesError(
+                f"{name} holds {len(vocabulary):,} distinct words; "
+                f"the limit is {limits.VOCABULARY:,}"
+            )
+        if odd := {w for w in vocabulary if not isinstance(w, str) or w.split() != [w]}:
+            row, word = next((r, w) for r, ws in enumerate(self.inputs) for w in ws if w in odd)
+            raise RoleRulesError(
+                f"{self.where(row)}: a word must be text without spaces, but one is {word!r}"
+            )
+        return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assignment:
+    """A role for every word: word j of input i has role `roles[codes[offsets[i] + j]]`."""
+
+    roles: tuple[str, ...]
+    codes: Ints
+    offsets: Ints
+
+    @classmethod
+    def of(cls, rows: Assignment | Iterable[Sequence[object]]) -> Assignment:
+        """Accept an assignment, or one list of role labels per input."""
+        if isinstance(rows, Assignment):
+            return rows
+        numbers: dict[str, int] = {}
+        codes: list[int] = []
+        offsets = [0]
+        for row in rows:
+            labels = row.split() if isinstance(row, str) else row
+            codes.extend(numbers.setdefault(str(label), len(numbers)) for label in labels)
+            offsets.append(len(codes))
+        return cls(tuple(numbers), np.array(codes, dtype=np.int64), np.array(offsets))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> list[str]:
+        row = range(len(self))[row]
+        return [self.roles[code] for code in self.codes[self.offsets[row] : self.offsets[row + 1]]]
+
+    def __repr__(self) -> str:
+        return f"Assignment({len(self):,} inputs, {self.roles_used} roles)"
+
+    def rows(self) -> list[list[str]]:
+        labels = [self.roles[code] for code in self.codes.tolist()]
+        return [labels[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    @property
+    def roles_used(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.codes)))
+
+    @cached_property
+    def input_of(self) -> Ints:
+        """The input that each word belongs to."""
+        return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    def agrees_with(self, other: Assignment) -> Bools:
+        """For each word, whether both give it the same label."""
+        numbers = {role: code for code, role in enumerate(other.roles)}
+        renamed = np.array([numbers.get(role, -1) for role in self.roles])
+        same: Bools = renamed[self.codes] == other.codes
+        return same
+
+    def sharing(self) -> float:
+        """The share of inputs in which two words have the same role."""
+        distinct = np.unique(self.input_of * len(self.roles) + self.codes) // len(self.roles)
+        return float(np.mean(np.bincount(distinct) < np.diff(self.offsets)))

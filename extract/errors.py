@@ -1,0 +1,49 @@
+"""The one error type, and the helpers that make its messages point at the cause."""
+
+from __future__ import annotations
+
+import difflib
+import logging
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+log = logging.getLogger("rolerules")
+
+
+class RoleRulesError(Exception):
+    """Bad input or usage. The message is complete: the command line prints it and exits with 2."""
+
+
+def place(source: object, line: int | None = None) -> str:
+    return f"{source}" if line is None else f"{source}, line {line}"
+
+
+def caret(words: Sequence[str], index: int) -> str:
+    """Two indented lines: the words, and carets under one of them or just past the end."""
+    start = max(0, index - 12)
+    before = ("… " if start else "") + "".join(word + " " for word in words[start:index])
+    shown = before + " ".join(words[index : index + 12])
+    length = _columns(words[index]) if index < len(words) else 1
+    return f"    {shown.rstrip()}\n    {' ' * _columns(before)}{'^' * max(1, length)}"
+
+
+def _columns(text: str) -> int:
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with a space before it, or nothing."""
+    known = list(known)
+    for other in known:
+        if other != name and _folded(other) == _folded(name):
+            cause = "letter case" if other.lower() == name.lower() else "the form of its accents"
+            return f" Did you mean {other!r}? It differs only in {cause}."
+    close = difflib.get_close_matches(name, known, n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()

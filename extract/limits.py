@@ -1,0 +1,10 @@
+"""Sizes past which input is refused at once. `docs/files.md` lists them."""
+
+FILE_BYTES = 4 * 2**30
+ROWS = 2_000_000
+INPUT_WORDS = 512
+NESTING = 100
+WIDTH = 65_536
+VOCABULARY = 200_000
+# The fit holds one vector per (filler, role) pair, and a square matrix over the pairs.
+PAIRS = 12_000

@@ -1,0 +1,81 @@
+"""Find a network: a bundled one by name, a trained one by its file, or a user's factory."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from contextlib import redirect_stdout
+from importlib.resources import as_file, files
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..corpus.encodings import PICKLE_SUFFIXES
+from ..corpus.text import pickle_refusal, read_bytes, read_text
+from ..errors import RoleRulesError
+from ..usercode import describe_failure, load_function
+from .probe import Network, Probe
+from .recipes import NetworkRecord
+
+
+def is_bundled(name: str) -> bool:
+    return name.isidentifier() and files("rolerules.models").joinpath(f"{name}.json").is_file()
+
+
+def load_network(reference: str | Network, device: str = "cpu") -> Probe:
+    if not isinstance(reference, str):
+        return Probe(reference, f"the {type(reference).__name__}")
+    require_device(device)
+    if is_bundled(reference):
+        with as_file(files("rolerules.models").joinpath(f"{reference}.safetensors")) as path:
+            return Probe(_load_trained(path, device), f"the bundled {reference} network")
+    if reference.endswith(".safetensors"):
+        return Probe(_load_trained(Path(reference), device), reference)
+    if reference.endswith(PICKLE_SUFFIXES):
+        raise RoleRulesError(
+            f"{pickle_refusal(reference)} For a network, write a function that builds it, "
+            "and name that as FILE.py:FACTORY."
+        )
+    with redirect_stdout(sys.stderr):
+        factory = load_function(reference)
+        try:
+            takes_device = "device" in inspect.signature(factory).parameters
+            network = factory(device=device) if takes_device else factory()
+            if device != "cpu" and not takes_device and hasattr(network, "to"):
+                network = network.to(device)
+        except Exception as error:
+            raise RoleRulesError(f"{reference} failed: {describe_failure(error)}") from error
+    return Probe(network, reference)
+
+
+def require_device(device: str) -> None:
+    if device != "cpu":
+        import torch
+
+        try:
+            torch.zeros(1, device=device).cpu()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            cause = str(error).splitlines()[0]
+            raise RoleRulesError(f"torch cannot use the device {device!r}: {cause}") from None
+
+
+def _load_trained(path: Path, device: str) -> Network:
+    """Weights from `train-network`, with their record beside them."""
+    from safetensors import SafetensorError
+    from safetensors.torch import load
+
+    from .gru import EncoderDecoder
+
+    weights = read_bytes(path)
+    try:
+        record = NetworkRecord.model_validate_json(read_text(path.with_suffix(".json")))
+        network = EncoderDecoder(
+            record.words, record.symbols, width=record.recipe.width, max_steps=record.max_steps
+        )
+        network.load_state_dict(load(weights))
+    except (RoleRulesError, ValidationError, SafetensorError, RuntimeError) as error:
+        raise RoleRulesError(
+            f"{path} is not a network from `rolerules train-network` "
+            f"({str(error).splitlines()[0]}). Name your own network as FILE.py:FACTORY."
+        ) from None
+    return network.to(device).eval()

@@ -1,0 +1,13 @@
+"""How long jobs say what they are doing."""
+
+from __future__ import annotations
+
+
+class Progress:
+    """Says nothing. The command line passes a subclass that draws on standard error."""
+
+    def begin(self, what: str, steps: int | None = None) -> None:
+        """A new piece of work starts, and the one before has ended."""
+
+    def advance(self) -> None:
+        """One of its steps is done."""

@@ -1,0 +1,168 @@
+"""An audit's figures as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..audit.controls import CONTROL_TRIALS
+from ..audit.results import CONTROLS, Audit, RuleEffect, Slice
+from ..audit.surgery import Surgery
+from .tables import Table
+
+
+def surgery(audit: Audit) -> Table:
+    by_agreement = [figure.name for figure in audit.figures if figure.measure == "agreement"]
+    note = "Whole outputs that are correct"
+    if len(by_agreement) == len(audit.figures):
+        note = "Whole outputs that agree with the network's own, since no correct ones are known"
+    elif by_agreement:
+        note += f" (for {', '.join(by_agreement)}: that agree with the network's own)"
+    return Table(
+        "surgery",
+        f"Substitution and surgery with {audit.scheme}, beside the controls",
+        {
+            "Trial": "text",
+            "Count": "count",
+            "Score [95%]": "score",
+            **dict.fromkeys(CONTROLS, "share"),
+        },
+        [
+            [
+                f.name,
+                f.score.count,
+                f.score,
+                *(f.controls[c].value if c in f.controls else None for c in CONTROLS),
+            ]
+            for f in audit.figures
+        ],
+        f"{note}. The hand-made control is {audit.hand_made}. The true encoding is scored on every "
+        f"trial, the other controls on up to {CONTROL_TRIALS:,}.",
+    )
+
+
+def scores(audit: Audit) -> Table:
+    return Table(
+        "scores",
+        "Accuracy and agreement",
+        {
+            "Trial": "text",
+            "Accuracy": "score",
+            "Agreement": "score",
+            "Unchanged edits": "count",
+            "Their score": "score",
+        },
+        [
+            [f.name, f.accuracy, f.agreement, f.unchanged and f.unchanged.count, f.unchanged]
+            for f in audit.figures
+        ],
+        "Accuracy is against the correct output, agreement against the network's own. Edits that "
+        "leave the expected output unchanged are counted apart.",
+    )
+
+
+def by_rule(effects: Sequence[RuleEffect], name: str = "by_rule") -> Table:
+    return Table(
+        name,
+        "By rule",
+        {
+            "No.": "count",
+            "Words": "count",
+            "Its swaps": "score",
+            "R² lost": "real",
+            "Subst. lost": "points",
+            "Surgery lost": "points",
+            "Rule": "text",
+        },
+        [
+            [e.number, e.support, e.swaps, e.r2_loss, e.substitution_loss, e.surgery_loss, e.rule]
+            for e in effects
+        ],
+        "What is lost, in points, when the rule is removed and the fit is redone.",
+    )
+
+
+def by_slice(slices: Sequence[Slice], what: str) -> Table:
+    return Table(
+        f"by_{what.split()[-1]}",
+        f"Single swaps by the new word's {what}",
+        {what.capitalize(): "text", "Count": "count", "Score [95%]": "score"},
+        [[part.name, part.score.count, part.score] for part in slices],
+    )
+
+
+def systematicity(audit: Audit) -> Table:
+    found = audit.systematicity
+    return Table(
+        "systematicity",
+        "Inputs with a (filler, role) pair that was withheld from the fit",
+        {
+            "Encoder": "text",
+            "Substitution": "score",
+            "Count": "count",
+            "Surgery": "score",
+            "Edits": "count",
+        },
+        [
+            [
+                e.encoder,
+                e.substitution,
+                e.substitution and e.substitution.count,
+                e.surgery,
+                e.surgery and e.surgery.count,
+            ]
+            for e in (found.encoders if found else ())
+        ],
+        f"Pooled over {len(found.withheld)} draws. The filler and role sizes, chosen on other withheld "
+        f"pairs, were {', '.join(map(str, found.sizes))}."
+        if found
+        else "",
+    )
+
+
+def changes(audit: Audit) -> Table:
+    return Table(
+        "changes",
+        f"Changes since the saved audit, whose verdict was: {audit.earlier_verdict}",
+        {
+            "Trial": "text",
+            "Before": "share",
+            "Now": "share",
+            "Points": "points",
+            "Intervals": "text",
+        },
+        [
+            [c.name, c.before, c.after, c.after - c.before, "apart" if c.clear else "overlap"]
+            for c in audit.changes
+        ]
+        if any(change.before != change.after for change in audit.changes)
+        else [],
+    )
+
+
+def all_of(audit: Audit) -> list[Table]:
+    tables = [
+        surgery(audit),
+        scores(audit),
+        systematicity(audit),
+        by_slice(audit.by_class, "word class"),
+        by_slice(audit.by_role, "role"),
+        by_rule(audit.by_rule),
+    ]
+    return [table for table in tables if table]
+
+
+def chain_text(chain: Surgery) -> str:
+    lines = []
+    for number, step in enumerate(chain.steps):
+        bound = zip(step.input.split(), step.roles, strict=True)
+        lines.append(f"{number}. " + "  ".join(f"{word}:{role}" for word, role in bound))
+        lines.append(f"   {step.edit.difference() if step.edit else 'the real encoding'}")
+        if step.unseen:
+            lines.append(
+                "   training never showed " + ", ".join(f"{f}:{r}" for f, r in step.unseen)
+            )
+        standard = "correct" if step.is_correct_known else "the network's own output"
+        lines.append(f"   → {step.output}  ({standard if step.succeeded else 'WRONG'})")
+        if not step.succeeded:
+            lines.append(f"   {standard}: {step.expected}")
+    return "\n".join(lines)

@@ -1,0 +1,82 @@
+"""The run's report as one HTML file that needs nothing else."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from latex2mathml.converter import convert
+
+from ..corpus.text import read_text
+from ..errors import RoleRulesError
+from ..rules.english import HOW_TO_READ, OutlineLine
+from ..runs.summary import MISMATCHES, Summary
+from ..tpr.equation import LATEX
+from ..wording import counted, percent
+from . import audit_tables, run_tables
+
+_MAX_COUNTEREXAMPLES = 1000
+
+
+@dataclass
+class _Branch:
+    line: OutlineLine
+    children: list[_Branch] = field(default_factory=list)
+
+
+@cache
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=counted, nested=_nested)
+    environment.globals.update(
+        run_tables=run_tables, audit_tables=audit_tables, zip=zip, how_to_read=HOW_TO_READ
+    )
+    return environment
+
+
+def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) -> str:
+    try:
+        lines = filter(None, read_text(folder / MISMATCHES).split("\n"))
+        counterexamples = [json.loads(line) for line in islice(lines, _MAX_COUNTEREXAMPLES)]
+    except json.JSONDecodeError as error:
+        raise RoleRulesError(f"{folder / MISMATCHES} is damaged: {error}") from None
+    return (
+        templates()
+        .get_template("report.html.jinja")
+        .render(
+            s=summary,
+            images={
+                name.removesuffix(".svg"): "data:image/svg+xml;base64,"
+                + base64.b64encode(content).decode()
+                for name, content in figures.items()
+                if name.endswith(".svg")
+            },
+            counterexamples=counterexamples,
+            formula=convert(LATEX, display="block"),
+        )
+    )
+
+
+def notebook_html(summary: Summary) -> str:
+    return templates().get_template("notebook.html.jinja").render(s=summary)
+
+
+def _nested(outline: Sequence[OutlineLine]) -> list[_Branch]:
+    levels: list[list[_Branch]] = [[]]
+    for line in outline:
+        branch = _Branch(line)
+        levels[line.depth].append(branch)
+        levels[line.depth + 1 :] = [branch.children]
+    return levels[0]

@@ -1,0 +1,73 @@
+"""The run's report as Markdown."""
+
+from __future__ import annotations
+
+import re
+
+from ..rules.english import HOW_TO_READ, outline_text
+from ..runs.summary import FITTED_ROW, ROLE_ROW, Summary
+from . import audit_tables, run_tables
+from .tables import Table, markdown_text
+from .terminal import paragraphs
+
+
+def _table(table: Table) -> str:
+    return (
+        paragraphs(f"**{markdown_text(table.title)}**", table.markdown(), markdown_text(table.note))
+        if table
+        else ""
+    )
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _bullets(sentences: list[str]) -> str:
+    return "\n".join(f"- {markdown_text(sentence)}" for sentence in sentences)
+
+
+def markdown_report(summary: Summary) -> str:
+    described, fitted, audit = summary.role_rules, summary.fitted_rules, summary.audit
+    return (
+        paragraphs(
+            "# rolerules report",
+            markdown_text(run_tables.setting(summary)),
+            markdown_text(str(audit)),
+            _table(run_tables.headline(summary)),
+            _bullets(summary.data.notes),
+            f"## {ROLE_ROW}: rules that describe ROLE",
+            HOW_TO_READ,
+            _code(outline_text(described.outline, described.names)),
+            _bullets(summary.role.regularities),
+            markdown_text(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
+            _table(run_tables.coverage(summary)),
+            "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
+            _table(run_tables.rule_use(summary)),
+            _table(run_tables.restarts(summary)),
+            f"## {FITTED_ROW}: rules fitted to the encodings",
+            _code(outline_text(fitted.outline, fitted.names)),
+            markdown_text(
+                f"{run_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"
+            ),
+            "![Size against accuracy](figures/frontier.svg)",
+            _table(run_tables.frontier(summary)),
+            _table(run_tables.table1(summary)),
+            "## The equation",
+            _code(run_tables.equation_text(summary)),
+            markdown_text(run_tables.equation_facts(summary)),
+            "## The audit",
+            "![Surgery by the number of swaps](figures/surgery.svg)"
+            if audit.swaps
+            else markdown_text(audit.reasons[0]),
+            *map(_table, audit_tables.all_of(audit)),
+            paragraphs("**One chain of swaps**", _code(audit_tables.chain_text(summary.example)))
+            if summary.example
+            else "",
+            "## What produced this",
+            _code(summary.command),
+            ", ".join(f"{name} {version}" for name, version in summary.versions.items()),
+        )
+        + "\n"
+    )

@@ -1,0 +1,283 @@
+"""A run's figures as tables, and the sentences that must go with them."""
+
+from __future__ import annotations
+
+from ..runs.summary import FITTED_ROW, ROLE_ROW, RulesRecord, Summary
+from ..tpr.equation import FORMULA
+from ..tpr.schemes import TOP_LEVEL_SLOT
+from ..wording import counted, percent
+from .tables import Table
+
+
+def setting(summary: Summary) -> str:
+    data = summary.data
+    sizes = ", ".join(f"{size:,} {name}" for name, size in data.sizes.items())
+    accuracy = (
+        f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
+    )
+    return f"Grammar {data.task}; {sizes} inputs. Network: {data.network or 'none, only encodings'} (width {data.width}{accuracy})."
+
+
+def conditions(summary: Summary) -> str:
+    """It goes wherever a figure of ours stands beside a published one."""
+    ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
+    paper = summary.published
+    return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
+
+
+def _chain(summary: Summary) -> str:
+    return f"Surgery, {counted(summary.data.chain, 'swap')}"
+
+
+def _measure(summary: Summary) -> str:
+    audit = summary.audit
+    if audit.substitution is None:
+        return "There is no decoder, so there is no substitution or surgery."
+    by_agreement = [
+        name
+        for name, measure in (
+            ("Substitution", audit.substitution.measure),
+            ("Surgery", audit.measure),
+        )
+        if measure == "agreement"
+    ]
+    if not by_agreement:
+        return ""
+    return f"{' and '.join(by_agreement).capitalize()}: agreement with the network's own output, since no correct output is known."
+
+
+def headline(summary: Summary) -> Table:
+    described, fitted, paper = summary.role_rules, summary.fitted_rules, summary.published
+    rows_by_name = {row.name: row for row in summary.table1}
+    baseline = rows_by_name.get(TOP_LEVEL_SLOT) or rows_by_name.get("Bi") or summary.table1[-1]
+    held_out = described.held_out
+
+    def shares(*values: float | None, digits: int = 1) -> list[str | None]:
+        return [None if value is None else percent(value, digits) for value in values]
+
+    chain = str(summary.data.chain)
+    rows = [
+        ["Rules", str(described.rules), str(fitted.rules), None, paper and paper.rules],
+        ["Tests", str(described.tests), str(fitted.tests), None, None],
+        ["Roles", str(described.roles), str(fitted.roles), str(baseline.roles), None],
+        [
+            "Exact match with ROLE",
+            *shares(described.exact_match, None, None, digits=2),
+            *shares(paper and paper.exact_match),
+        ],
+        [
+            "  on held-out patterns",
+            *shares(held_out and held_out.exact_match, None, None, None, digits=2),
+        ],
+        ["R²", *(f"{record.r2:.3f}" for record in (described, fitted, baseline)), None],
+        [
+            "Substitution",
+            *shares(
+                described.substitution,
+                fitted.substitution,
+                baseline.substitution,
+                paper and paper.table1["ROLE discrete"],
+                digits=2,
+            ),
+        ],
+        [
+            "Surgery, 1 swap",
+            *shares(described.surgery.get("1"), fitted.surgery.get("1"), None, None),
+        ],
+        [
+            _chain(summary),
+            *shares(
+                described.surgery.get(chain), fitted.surgery.get(chain), baseline.surgery, None
+            ),
+        ],
+    ]
+    if summary.data.chain == 1:
+        del rows[-2]
+    return Table(
+        "headline",
+        "Test-set figures",
+        {
+            "": "text",
+            ROLE_ROW: "count",
+            FITTED_ROW: "count",
+            baseline.name: "count",
+            "The paper": "count",
+        },
+        [row for row in rows if any(row[1:3])],
+        f"{conditions(summary)} {_measure(summary)}".strip(),
+    )
+
+
+def table1(summary: Summary) -> Table:
+    paper = summary.published.table1 if summary.published else {}
+    too_large = ", ".join(summary.schemes_too_large)
+    return Table(
+        "table1",
+        "Table 1: each role scheme on the test inputs",
+        {
+            "Scheme": "text",
+            "Roles": "count",
+            "MSE": "small",
+            "R²": "real",
+            "Substitution": "exact",
+            _chain(summary): "share",
+            "Paper's substitution": "exact",
+        },
+        [
+            [r.name, r.roles, r.mse, r.r2, r.substitution, r.surgery, paper.get(r.name)]
+            for r in summary.table1
+        ],
+        f"{conditions(summary)} {_measure(summary)}".strip()
+        + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
+    )
+
+
+def frontier(summary: Summary) -> Table:
+    found = summary.frontier
+    names = {"substitution": "Val. subst.", "surgery": "Val. surgery", "r2": "Val. R²"}
+    criteria = list(found.rows[0].validation)
+    how = (
+        "on validation data: the smallest within half a point of the best row"
+        if summary.fitted_rules.chosen_by == "validation"
+        else "by the user"
+    )
+    return Table(
+        "frontier",
+        "Rules fitted to the encodings: size against accuracy",
+        {
+            "": "text",
+            **dict.fromkeys(("Rules", "Tests", "Roles"), "count"),
+            **{"R²": "real", "Subst.": "share", "Surgery": "share"},
+            **{"Random R²": "real", "Random subst.": "share", "Random surgery": "share"},
+            **{names[name]: "real" if name == "r2" else "share" for name in criteria},
+        },
+        [
+            [
+                "*" if row.rules == summary.fitted_rules.rules else "",
+                *(row.rules, row.tests, row.roles, row.r2, row.substitution, row.surgery),
+                *(row.control.r2, row.control.substitution, row.control.surgery),
+                *row.validation.values(),
+            ]
+            for row in found.rows
+        ],
+        f"The starred row was chosen {how}. The random columns are a control of the same size, made of "
+        "random splits."
+        + (f" Surgery is at {counted(summary.data.chain, 'swap')}." if summary.data.chain else ""),
+    )
+
+
+def content_finding(summary: Summary) -> str:
+    gap = summary.frontier.content_gap
+    if gap is None:
+        return "No word class is hidden, so no test counts as one on content."
+    pair = (gap.structure, gap.content)
+    if gap.structure.substitution is None:
+        plain, rich = (f"R² {figures.r2:.3f} with {figures.roles} roles" for figures in pair)
+    else:
+        plain, rich = (f"{percent(f.substitution)} substitution with {f.roles} roles" for f in pair)
+    if gap.used:
+        return (
+            f"How this network encodes a word depends on which content words surround it: tests on them give "
+            f"{rich}, against {plain} from structure alone. {summary.fitted_rules.content_tests} such tests are marked in {FITTED_ROW}."
+        )
+    return f"Tests on content words buy no clear gain ({rich}, against {plain}), so the fitted rules test structure only."
+
+
+def coverage(summary: Summary) -> Table:
+    record = summary.role_rules
+    note = (
+        f"The training inputs have {counted(record.patterns, 'pattern')} as the assigner sees them, and "
+        f"{percent(record.pattern_overlap, 2)} of the test inputs have one of those."
+    )
+    if held := record.held_out:
+        note += (
+            f" A second list ({counted(held.rules, 'rule')}), induced with a fifth of the patterns held out, matches "
+            f"{percent(held.exact_match, 2)} of the {counted(held.inputs, 'test input')} whose patterns it never saw."
+        )
+    return Table(
+        "coverage",
+        f"Coverage: the saved {ROLE_ROW} against ROLE's snapped roles",
+        {
+            "Split": "text",
+            "Inputs": "count",
+            "Exact match": "exact",
+            "By word": "exact",
+            "Mismatches": "count",
+        },
+        [
+            [name, c.inputs, c.exact_match, c.word_match, c.mismatches]
+            for name, c in record.coverage.items()
+        ],
+        note,
+    )
+
+
+def rule_use(summary: Summary) -> Table:
+    splits = summary.role_rules.coverage
+    return Table(
+        "rule_use",
+        f"Each rule of {ROLE_ROW}: the words that it labels, and its errors",
+        {
+            "No.": "count",
+            **{f"{name} {what}": "count" for name in splits for what in ("words", "errors")},
+            "Rule": "text",
+        },
+        [
+            [uses[0].number, *(n for use in uses for n in (use.support, use.errors)), uses[0].rule]
+            for uses in zip(*(split.by_rule for split in splits.values()), strict=True)
+        ],
+    )
+
+
+def restarts(summary: Summary) -> Table:
+    return Table(
+        "restarts",
+        "ROLE's restarts, on validation data",
+        {
+            "": "text",
+            "Regularisation": "small",
+            "Roles": "count",
+            "Rules": "count",
+            "Exact match": "exact",
+            "R²": "real",
+        },
+        [
+            ["*" if r.chosen else "", r.regularisation, r.roles, r.rules, r.exact_match, r.r2]
+            for r in summary.role.restarts
+        ],
+        "Rules are from a quick search. The starred restart was kept.",
+    )
+
+
+def rules_facts(record: RulesRecord) -> str:
+    unseen = record.unseen_pair_inputs
+    return (
+        f"{record.language} Two words share a role in {percent(record.shared_role_inputs)} of the test inputs."
+        + (
+            f" A (filler, role) pair that training never showed occurs in {counted(unseen, 'test input')}."
+            if unseen
+            else ""
+        )
+    )
+
+
+def equation_facts(summary: Summary) -> str:
+    e = summary.equation
+    substitution = (
+        ""
+        if e.figures.substitution is None
+        else f", substitution {percent(e.figures.substitution, 2)}"
+    )
+    return (
+        f"ρ is {FITTED_ROW}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} roles of size "
+        f"{e.role_size}, it has {e.parameters:,} parameters (one free vector per pair takes "
+        f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
+    )
+
+
+def equation_text(summary: Summary) -> str:
+    return f"{FORMULA}\n{summary.equation.example}"
+
+
+def all_of(summary: Summary) -> list[Table]:
+    return [make(summary) for make in (headline, table1, frontier, coverage, rule_use, restarts)]

@@ -1,0 +1,1 @@
+"""The rule language, and how rules are induced, verified and exported."""

@@ -1,0 +1,68 @@
+"""How short any rule list over the same features could be, and how exact."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import networkx as nx
+import numpy as np
+
+from ..arrays import Bools, Ints
+from ..corpus.corpus import Assignment
+from ..syntax.parsed import Parsed
+from .problem import majorities
+
+_NODE_LIMIT = 200
+
+
+def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
+    """No ordered list with fewer rules gives all these words their labels.
+
+    Every role needs a rule. If a role has only one, that rule matches every word that agrees
+    with some word of the role on each feature, so the roles of all such words need a rule above
+    it. Roles with one rule therefore cannot form a cycle: a feedback vertex set needs two each.
+    """
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    roles, labels = np.unique(labels, return_inverse=True)
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    for role in range(len(roles)):
+        own, others = np.flatnonzero(labels == role), np.flatnonzero(labels != role)
+        for column in columns:
+            allowed = np.bincount(column[own], minlength=int(column.max()) + 1) > 0
+            others = others[allowed[column[others]]]
+        graph.add_edges_from((role, int(other)) for other in np.unique(labels[others]))
+    cycles = [[a, b] for a, b in graph.edges if a < b and graph.has_edge(b, a)]
+    needed = 0
+    for _ in range(50):
+        doubled: set[int] = set()
+        if cycles:
+            solution = milp(
+                np.ones(len(roles)),
+                constraints=LinearConstraint(
+                    np.array([np.isin(range(len(roles)), cycle) for cycle in cycles], float), lb=1
+                ),
+                integrality=np.ones(len(roles), dtype=int),
+                bounds=Bounds(0, 1),
+                options={"node_limit": _NODE_LIMIT},
+            )
+            if not solution.success:
+                break
+            doubled = set(np.flatnonzero(solution.x > 0.5).tolist())
+            needed = len(doubled)
+        try:
+            cycles.append([edge[0] for edge in nx.find_cycle(graph.subgraph(set(graph) - doubled))])
+        except nx.NetworkXNoCycle:
+            break
+    return len(roles) + needed
+
+
+def attainable(parsed: Parsed, roles: Assignment, features: Sequence[str]) -> Bools:
+    """For each word, whether it has the commonest role of the words with the same features."""
+    random = np.random.default_rng(0)
+    prints = np.zeros(parsed.word_count, dtype=np.uint64)
+    for column in map(parsed.column, features):
+        prints += random.integers(0, 2**64, len(column.values), dtype=np.uint64)[column.codes]
+    group_of = np.unique(prints, return_inverse=True)[1]
+    in_majority: Bools = majorities(group_of, roles.codes)[0][group_of] == roles.codes
+    return in_majority

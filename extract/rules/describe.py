@@ -1,0 +1,112 @@
+"""Describe roles by the words that take them: a name for each, and exact regularities."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from ..corpus.corpus import Assignment
+from ..syntax.features import feature_named
+from ..syntax.parsed import Parsed
+from ..tasks.task import Task
+from .candidates import candidates
+from .conjunctions import BeamSearch
+from .english import ordinal, say
+from .language import Test
+from .problem import build_problem
+from .text import quoted
+
+_TEST_PRICE = 0.08  # A test in a name must account for this share of the role's words.
+_MIN_INPUTS = 5  # A regularity must be seen in so many inputs.
+
+
+def role_names(
+    parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str]
+) -> dict[str, str]:
+    """Name each role by the few tests that best pick out its words. "Mainly" marks a loose fit."""
+    problem, found = build_problem(parsed, roles, candidates(parsed, task, hidden))
+    random = np.random.default_rng(0)
+    names = {}
+    for code in np.unique(roles.codes).tolist():
+        tests: tuple[int, ...] = ()
+        if found and code < len(problem.labels) and problem.labels[code].any():
+            own = problem.labels[code]
+            beam = BeamSearch(problem, _TEST_PRICE * float(problem.weigh(own)))
+            tests = beam.best(own, problem.everything & ~own, random)
+        is_own, described = roles.codes == code, np.ones(parsed.word_count, dtype=bool)
+        for test in tests:
+            described &= found[test].test.holds(parsed)
+        both = int((is_own & described).sum())
+        fit = min(both / is_own.sum(), both / max(1, described.sum()))
+        name = _noun_phrase([found[test].test for test in tests])
+        if fit < 0.5 and not tests:
+            commonest = np.argsort(-np.bincount(parsed.words.codes[is_own]), kind="stable")[:3]
+            seen = set(parsed.words.codes[is_own].tolist())
+            name = "some uses of " + ", ".join(
+                quoted(str(parsed.words.values[word])) for word in commonest if word in seen
+            )
+        elif fit < 1:
+            name = ("mainly " if fit >= 0.5 else "partly ") + name
+        names[roles.roles[code]] = name
+    return dict(sorted(names.items(), key=lambda item: (len(item[0]), item[0])))
+
+
+def _noun_phrase(tests: Sequence[Test]) -> str:
+    """Such as: last word of the clause before "after"."""
+    noun, place, label, beside, rest = "word", "", "", "", []
+    for test in tests:
+        value = test.values[0]
+        if test.operator != "=" or value is None or test.feature.startswith("@"):
+            rest.append(test)
+            continue
+        steps, attribute, *_ = feature_named(test.feature)
+        scope = steps[0][1] if len(steps) == 1 and not steps[0][0] else "" if steps else "input"
+        if not steps and attribute in ("word", "class") and noun == "word":
+            noun = quoted(str(value)) if attribute == "word" else str(value)
+        elif not scope or label not in ("", scope):
+            rest.append(test)
+        elif attribute.startswith("position") and not place:
+            label, place = scope, ordinal(int(value), from_end=attribute != "position")
+        elif attribute in ("word_before", "word_after") and not beside:
+            side = "after" if attribute == "word_before" else "before"
+            label, beside = scope, f" {side} {quoted(str(value))}"
+        else:
+            rest.append(test)
+    if place:
+        noun = f"{place} word" if noun == "word" else f"{noun} as {place} word"
+    phrase = noun + (f" {'of' if place else 'in'} the {label}{beside}" if label else "")
+    if not tests:
+        return "any word"
+    return phrase + (" where " + " and ".join(map(say, rest)) if rest else "")
+
+
+def regularities(parsed: Parsed, roles: Assignment) -> list[str]:
+    """What holds of these roles without exception, like section 5.2's "role 30 iff *and*"."""
+    words, classes = parsed.words, parsed.column("class")
+    uses = np.bincount(words.codes)
+    with_word = np.unique(parsed.input_of * len(words.values) + words.codes) % len(words.values)
+    inputs_with = np.bincount(with_word)
+    found = []
+    for code in sorted(
+        np.unique(roles.codes).tolist(), key=lambda c: (len(roles.roles[c]), roles.roles[c])
+    ):
+        role, is_own = roles.roles[code], roles.codes == code
+        present = np.bincount(parsed.input_of[is_own], minlength=len(parsed)) > 0
+        if present.sum() < _MIN_INPUTS:
+            continue
+        fillers = np.unique(words.codes[is_own]).tolist()
+        filler_classes = np.unique(classes.codes[is_own]).tolist()
+        word = quoted(str(words.values[fillers[0]]))
+        if len(fillers) == 1 and is_own.sum() == uses[fillers[0]]:
+            found.append(f"A word has role {role} if and only if it is {word}.")
+            continue
+        if len(fillers) == 1:
+            found.append(f"Role {role} goes only to {word}.")
+        elif len(filler_classes) == 1 and len(classes.values) > 1:
+            found.append(f"Role {role} goes only to {classes.values[filler_classes[0]]} words.")
+        for other in np.flatnonzero(inputs_with == present.sum()).tolist():
+            if not present.all() and present[parsed.input_of[words.codes == other]].all():
+                word = quoted(str(words.values[other]))
+                found.append(f"An input has role {role} if and only if it holds {word}.")
+    return found

@@ -1,0 +1,213 @@
+"""Grow rules straight from the encodings: split whichever role best reduces the fit's error.
+
+The decoder plays no part. A split is first ranked by how much of the residual it would explain
+alone; the best few are then scored exactly, allowing for all that the fit would readjust.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import limits
+from ..arrays import Bools, Floats, Ints, at_most
+from ..syntax.parsed import Parsed
+from ..tasks.task import Task
+from ..tpr.fit import count_matrix, renumber
+from ..tpr.regression import Regression, principal_components
+from .candidates import candidates, distinct, fingerprints
+from .language import Rule, RuleList, Test
+
+MAX_INPUTS = 16_000  # The search uses a sample of so many; the final fit uses all.
+_DIMENSIONS = 48
+# In choosing a split, an input weighs as its squared error to this power. A decoder forgives small
+# errors and fails on large ones, which a plain sum of squares would leave to the rare inputs.
+_EMPHASIS = 1.5
+_SHORTLIST = 16
+_NARROWED = 3
+_SECOND_TEST = 1.05  # A second test must raise a split's gain by this factor.
+
+_Move = tuple[int, tuple[int, ...]]  # A role, and the numbers of the tests that divide it.
+
+
+@dataclass(frozen=True)
+class Split:
+    """The words of `role` that pass every test move to a new role."""
+
+    role: int
+    tests: tuple[Test, ...]
+
+
+def rules_of(splits: Sequence[Split], task: Task) -> RuleList:
+    """Each split adds one rule, just above the rule that it takes words from."""
+    order = [0]
+    tests: list[tuple[Test, ...]] = [()]
+    for new, split in enumerate(splits, start=1):
+        order.insert(order.index(split.role), new)
+        tests.append(tests[split.role] + split.tests)
+    return RuleList(tuple(Rule(f"r{role}", tests[role]) for role in order), task)
+
+
+class Grower:
+    """The tests that may divide some inputs' words, and ways to choose a sequence of splits."""
+
+    def __init__(
+        self, parsed: Parsed, task: Task, hidden: Collection[str], *, content: bool, seed: int
+    ) -> None:
+        self.seed = seed
+        rows = at_most(np.arange(len(parsed)), MAX_INPUTS, np.random.default_rng(seed))
+        self.parsed = parsed = parsed if len(rows) == len(parsed) else parsed.take(rows)
+        found = [c for c in candidates(parsed, task, hidden) if content or not c.on_content]
+        _, first, kinds = np.unique(
+            fingerprints(found, parsed), return_index=True, return_inverse=True
+        )
+        found, matrix = distinct(found, parsed, first)
+        self.tests = [candidate.test for candidate in found]
+        self.fillers = parsed.words.codes.astype(np.int64)
+        self._outcomes, self._kinds = matrix, kinds
+        # A test and its negation make the same split, so only the more natural one is screened.
+        number = {np.packbits(row).tobytes(): n for n, row in enumerate(matrix)}
+        self._negation = [number.get(np.packbits(~row).tobytes()) for row in matrix]
+        self._screened = [n for n, other in enumerate(self._negation) if other is None or n < other]
+        self._passes: Bools = np.ascontiguousarray(matrix[self._screened].T)[kinds]  # [words, ·]
+
+    def at_random(self, roles: int, start: Ints | None = None) -> Iterator[Split]:
+        """Splits of a random role on a random test: the control for a fitted list."""
+        random = np.random.default_rng([self.seed, 1])
+        role_of = np.zeros(len(self.fillers), dtype=np.int64) if start is None else start.copy()
+        whole = set()
+        count = int(role_of.max()) + 1
+        while count < roles and len(whole) < count:
+            role = int(random.integers(count))
+            words = np.flatnonzero(role_of == role)
+            passing = np.count_nonzero(self._passes[words], axis=0)
+            usable = np.flatnonzero((passing > 0) & (passing < len(words)))
+            if not len(usable):
+                whole.add(role)
+                continue
+            test = self._screened[random.choice(usable)]
+            role_of[self._passing(words, (test,))] = count
+            count += 1
+            yield Split(role, (self.tests[test],))
+
+    def by_fit(self, *, one_word_per_role: bool = False) -> Iterator[Split]:
+        """Splits until none improves the fit."""
+        targets = principal_components(self.parsed.encodings, _DIMENSIONS)
+        negligible = 1e-6 * float(np.square(targets).sum())
+        role_of = np.zeros(len(self.fillers), dtype=np.int64)
+        earlier: dict[_Move, float] = {}
+        vocabulary = len(self.parsed.words.values)
+        while self.tests:
+            count = int(role_of.max()) + 1
+            pairs, numbers = renumber(role_of * vocabulary + self.fillers, count * vocabulary)
+            if len(pairs) + vocabulary > limits.PAIRS:
+                return
+            fit = Regression(
+                count_matrix(numbers, self.parsed.offsets, len(pairs)), targets, _EMPHASIS
+            )
+            words_of = [np.flatnonzero(role_of == role) for role in range(count)]
+            forced = self._separating(words_of) if one_word_per_role else []
+            gains = self._gains(forced or self._shortlist(words_of, fit, earlier), words_of, fit)
+            if not forced:
+                earlier.update(gains)
+                gains.update(self._narrowed(gains, words_of, fit))
+                if fit.error < negligible or max(gains.values(), default=0) < negligible:
+                    return
+            # Gains that differ only by rounding go to the more natural test, which comes first.
+            top = max(gains.values())
+            role, tests = next(
+                move for move, gain in gains.items() if gain >= top - 1e-4 * abs(top)
+            )
+            earlier.pop((role, tests), None)
+            role_of[self._passing(words_of[role], tests)] = count
+            yield Split(role, tuple(self.tests[test] for test in tests))
+
+    def _passing(self, words: Ints, tests: Sequence[int]) -> Ints:
+        for test in tests:
+            words = words[self._outcomes[test, self._kinds[words]]]
+        return words
+
+    def _gains(
+        self, moves: Collection[_Move], words_of: Sequence[Ints], fit: Regression
+    ) -> dict[_Move, float]:
+        gains = {}
+        for role, tests in sorted(set(moves), key=lambda move: move[::-1]):
+            moved = self._passing(words_of[role], tests)
+            divides = 0 < len(moved) < len(words_of[role])
+            gains[role, tests] = (
+                fit.gain(self.parsed.input_of[moved], self.fillers[moved]) if divides else -np.inf
+            )
+        return gains
+
+    def _shortlist(
+        self, words_of: Sequence[Ints], fit: Regression, earlier: dict[_Move, float]
+    ) -> list[_Move]:
+        """The best by screening, the best for the newest role, and the best of earlier rounds."""
+        rough = np.stack([self._screen(words, fit)[0] for words in words_of])
+        best = [
+            divmod(n, rough.shape[1])
+            for n in np.argsort(-rough, axis=None, kind="stable")[:_SHORTLIST].tolist()
+        ]
+        best.append((len(rough) - 1, int(rough[-1].argmax())))
+        remembered = sorted(earlier, key=earlier.__getitem__, reverse=True)[: _SHORTLIST // 2]
+        return [(role, (self._screened[test],)) for role, test in best] + remembered
+
+    def _narrowed(
+        self, gains: dict[_Move, float], words_of: Sequence[Ints], fit: Regression
+    ) -> dict[_Move, float]:
+        """Either side of the best splits, cut by a second test. In a list that is still one rule."""
+        moves = []
+        for role, (test,) in sorted(gains, key=gains.__getitem__, reverse=True)[:_NARROWED]:
+            for side in (test, self._negation[test]):
+                if side is None:
+                    continue
+                passing, failing = self._screen(words_of[role], fit, side)
+                for scores, seconds in (
+                    (passing, self._screened),
+                    (failing, [self._negation[n] for n in self._screened]),
+                ):
+                    for index in np.argsort(-scores, kind="stable")[:2]:
+                        if (second := seconds[index]) is not None:
+                            moves.append((role, (min(side, second), max(side, second))))
+        return {
+            move: gain / _SECOND_TEST for move, gain in self._gains(moves, words_of, fit).items()
+        }
+
+    def _screen(
+        self, words: Ints, fit: Regression, within: int | None = None
+    ) -> tuple[Floats, Floats]:
+        """How much residual a role of its own would explain for the words that pass each test,
+        and for those that fail it. With `within`, only words that pass that test are moved."""
+        scores = np.zeros((2, len(self._screened)))
+        words = words[np.argsort(self.fillers[words], kind="stable")]
+        for alike in np.split(words, np.flatnonzero(np.diff(self.fillers[words])) + 1):
+            total = fit.weights[self.parsed.input_of[alike]].sum()
+            alike = alike if within is None else self._passing(alike, (within,))
+            if len(alike) < 2:
+                continue
+            values = fit.pulls[self.parsed.input_of[alike]]
+            sums = self._passes[alike].astype(np.float32).T @ values
+            sums = np.stack([sums, values.sum(axis=0) - sums])
+            spread = sums[..., -1] * (total - sums[..., -1]) / total
+            scores += (
+                np.square(sums[..., :-1]).sum(axis=-1) * (spread > 0.01) / (np.abs(spread) + 0.1)
+            )
+        return scores[0], scores[1]
+
+    def _separating(self, words_of: Sequence[Ints]) -> list[_Move]:
+        """The splits that part the most words that share both an input and a role."""
+        parted = np.zeros((len(words_of), len(self._screened)))
+        for role, words in enumerate(words_of):
+            starts = np.unique(self.parsed.input_of[words], return_index=True)[1]
+            sizes = np.diff([*starts, len(words)])[:, None]
+            passing = np.add.reduceat(self._passes[words], starts, axis=0, dtype=np.int32)
+            parted[role] = (passing * (sizes - passing)).sum(axis=0)
+        best = np.argsort(-parted, axis=None, kind="stable")[:_SHORTLIST].tolist()
+        places = [
+            divmod(n, parted.shape[1])
+            for n in best
+            if parted.flat[n] >= max(1.0, 0.9 * parted.max())
+        ]
+        return [(role, (self._screened[test],)) for role, test in places]

@@ -1,0 +1,186 @@
+"""From given roles to the shortest rule list that the search can find."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from ..corpus.corpus import Assignment
+from ..errors import RoleRulesError
+from ..syntax.catalogue import feature_names
+from ..syntax.parsed import Parsed
+from ..tasks.task import Task
+from ..wording import counted, percent
+from .bound import attainable, lower_bound
+from .candidates import Candidate, candidates
+from .language import Rule, RuleList
+from .precedence import in_reading_order
+from .problem import Problem, build_problem
+from .search import Listing, Prices, Search
+from .tidy import with_sets
+from .trees import tree_paths
+
+# Writing a rule down takes about as many bits as listing this many exceptions, so a rule that
+# mends fewer words is more likely to describe noise than structure.
+NOISE_PRICE = 3.5
+EXACT_PRICE = 0.5
+SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
+_WORK = 1.5e9
+_PATIENCE = 1500
+
+
+class Quality(BaseModel):
+    """How good an induced list is, on the data that it was induced from."""
+
+    lower_bound: int
+    proved_minimal: bool
+    exceptions: int  # Words to which the list gives another role.
+    ceiling: float  # The share of words that any list over these features could get right.
+    at_limit: bool
+    short_list_found: bool
+    statement: str
+
+
+@dataclass(frozen=True)
+class Induction:
+    rules: RuleList
+    quality: Quality
+
+    def __str__(self) -> str:
+        return f"{self.rules}\n\n{self.quality.statement}"
+
+    __repr__ = __str__
+
+
+def induce_rules(
+    parsed: Parsed,
+    roles: Assignment,
+    task: Task,
+    hidden: Collection[str],
+    *,
+    max_rules: int | None = None,
+    error_budget: float | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+) -> Induction:
+    max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
+    rules = search_rules(
+        parsed,
+        roles,
+        task,
+        hidden,
+        max_rules=max_rules,
+        error_budget=error_budget,
+        seed=seed,
+        effort=effort,
+    )
+    rules = in_reading_order(rules)
+    return Induction(rules, _quality(rules, parsed, roles, max_rules))
+
+
+def search_rules(
+    parsed: Parsed,
+    roles: Assignment,
+    task: Task,
+    hidden: Collection[str],
+    *,
+    max_rules: int,
+    error_budget: float | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    polish: bool = True,
+) -> RuleList:
+    """`error_budget` is the share of words that may be wrong. None lets the data decide."""
+    if max_rules < 1:
+        raise RoleRulesError("a list has at least its default rule, so the limit must be 1 or more")
+    if error_budget is not None and not 0 <= error_budget <= 1:
+        raise RoleRulesError(f"the error budget is a share from 0 to 1, not {error_budget}")
+    problem, found = build_problem(parsed, roles, candidates(parsed, task, hidden))
+    budget = None if error_budget is None else int(error_budget * parsed.word_count)
+    listing = shortest_list(problem, max_rules, budget, seed, effort)
+    if polish:
+        listing = Search(problem, listing.prices, seed).polish(listing)
+    return with_sets(_as_rules(listing, found, roles.roles, task), parsed)
+
+
+def shortest_list(
+    problem: Problem, max_rules: int, budget: int | None, seed: int, effort: float
+) -> Listing:
+    patience = round(min(1.0, effort) * min(_PATIENCE, problem.tests.size))
+    # A larger problem gets more work, but not in proportion.
+    work = effort * _WORK * max(1.0, problem.tests.shape[1] / 400)
+    if budget is None:
+        search = Search(problem, Prices(NOISE_PRICE, 0, max_rules), seed)
+    else:
+        search = Search(
+            problem, Prices(EXACT_PRICE, max(budget, problem.unavoidable), max_rules), seed
+        )
+    listing = search.improve(search.from_pool(tree_paths(problem, seed)), work, patience)
+    if budget is None and not problem.unavoidable and 0 < listing.errors <= 5 * len(listing):
+        # Few errors, and no sign of noise: see whether a few more rules make the list exact.
+        # Small data gets more room, since there a true rule may cover only a word or two.
+        small = (
+            problem.count(problem.everything) < 50 * len(listing)
+            or listing.errors > len(problem.weights) / 20
+        )
+        room = max_rules if small else min(max_rules, len(listing) + 2 + len(listing) // 5)
+        finer = Search(problem, Prices(EXACT_PRICE, 0, room), seed)
+        exact = finer.improve(Listing(listing.entries, problem, finer.prices), work / 2, patience)
+        if not exact.errors:
+            return exact
+    return listing
+
+
+def _as_rules(
+    listing: Listing, found: Sequence[Candidate], roles: Sequence[str], task: Task
+) -> RuleList:
+    rules = []
+    for entry in listing.entries:
+        rules.append(
+            Rule(roles[entry.role], tuple(found[test].test for test in sorted(entry.tests)))
+        )
+        if not entry.tests:
+            break
+    return RuleList(tuple(rules), task)
+
+
+def _quality(rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int) -> Quality:
+    features = feature_names(parsed)
+    right = rules.assign(parsed).agrees_with(roles)
+    exceptions = int((~right).sum())
+    exact_match = 1 - len(set(parsed.input_of[~right].tolist())) / len(parsed)
+    bound = lower_bound([parsed.column(name).codes[right] for name in features], roles.codes[right])
+    ceiling = float(attainable(parsed, roles, features).mean())
+    at_limit = len(rules) >= max_rules and exceptions > 0
+    short_list_found = not at_limit or exact_match >= SHORT_LIST
+    scope = "over these features " + (
+        "gets the same words right" if exceptions else "gives these words their roles"
+    )
+    if bound == len(rules):
+        sentences = [f"Proved minimal: no shorter list {scope}."]
+    else:
+        sentences = [f"Best found: no list of fewer than {counted(bound, 'rule')} {scope}."]
+    if not short_list_found:
+        sentences.insert(
+            0,
+            f"No short list was found: at the limit of {counted(max_rules, 'rule')}, the list "
+            f"matches only {percent(exact_match)} of the inputs that it was induced from.",
+        )
+    if exceptions:
+        sentences.append(f"It leaves {counted(exceptions, 'word')} as exceptions.")
+    if ceiling < 1:
+        sentences.append(
+            "Words with identical features carry different roles, so no list can get more than "
+            f"{percent(ceiling, 2)} of the words right."
+        )
+    return Quality(
+        lower_bound=bound,
+        proved_minimal=bound == len(rules),
+        exceptions=exceptions,
+        ceiling=ceiling,
+        at_limit=at_limit,
+        short_list_found=short_list_found,
+        statement=" ".join(sentences),
+    )

@@ -1,0 +1,186 @@
+"""A run's folder: which stages it holds, and safe writing and resuming."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from ..corpus.text import read_text
+from ..errors import RoleRulesError, log
+from ..files import PARTIAL_SUFFIX, write_atomically
+
+M = TypeVar("M", bound=BaseModel)
+FORMAT = 1
+MANIFEST = "run.json"
+_LOCK = ".lock"
+
+
+class StageEntry(BaseModel):
+    key: str  # A digest of everything that the stage's result depends on.
+    seconds: float
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    finished: bool = False
+    settings: dict[str, Any] = {}
+    versions: dict[str, str] = {}
+    input_sha256: dict[str, str] = {}
+    stages: dict[str, StageEntry] = {}
+    files: dict[str, tuple[str, str]] = {}  # For each file, its stage and its digest.
+
+
+def digest(*parts: object) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+    return total.hexdigest()
+
+
+def read_record(path: Path, kind: type[M]) -> M:
+    text = read_text(path)
+    try:
+        version = json.loads(text).get("format", FORMAT)
+        if isinstance(version, int) and version > FORMAT:
+            raise RoleRulesError(
+                f"{path} has format {version}, but this release reads format {FORMAT}. "
+                "Upgrade rolerules."
+            )
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))
+        raise RoleRulesError(f"{path} is damaged: {field}: {fault['msg']}") from None
+    except (ValueError, AttributeError) as error:
+        raise RoleRulesError(f"{path} is damaged: {error}") from None
+
+
+def read_manifest(path: Path) -> Manifest:
+    if not (path / MANIFEST).is_file():
+        cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
+        raise RoleRulesError(f"{path} is not a run's folder: {cause}")
+    return read_record(path / MANIFEST, Manifest)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """The operating system drops the lock when a process dies, so a killed run leaves none."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / _LOCK)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise RoleRulesError(f"another run is using {path}. Wait, or give another --out.") from None
+    except OSError as error:
+        raise RoleRulesError(f"cannot write to {path}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunFolder:
+    """A folder whose lock is held. `keys` says what each stage should have been made from."""
+
+    def __init__(
+        self, path: Path, keys: Mapping[str, str], wanted: Manifest, overwrite: bool
+    ) -> None:
+        self.path, self.keys = path, keys
+        self._stage = ""
+        for leftover in path.rglob(f".*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        if (path / MANIFEST).exists():
+            self.manifest = read_manifest(path)
+        elif overwrite or all(entry.name.startswith(".") for entry in path.iterdir()):
+            self.manifest = Manifest()
+        else:
+            raise RoleRulesError(
+                f"{path} holds other files. Give an empty or new folder, or add --overwrite."
+            )
+        old = self.manifest
+        changed = [name for name, entry in old.stages.items() if keys.get(name) != entry.key]
+        if changed and old.finished and not overwrite:
+            keys_changed = [
+                k for k, value in wanted.settings.items() if old.settings.get(k) != value
+            ]
+            raise RoleRulesError(
+                f"{path} holds a finished run with different "
+                f"{', '.join(keys_changed) or 'inputs, encodings or code'}. Give another --out, or "
+                f"add --overwrite to redo these stages: {', '.join(changed)}."
+            )
+        if not old.finished or not all(map(self.is_done, keys)):
+            kept = {name: entry for name, entry in old.stages.items() if name not in changed}
+            self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
+            self._save()
+
+    @classmethod
+    def reopened(cls, path: Path) -> RunFolder:
+        manifest = read_manifest(path)
+        return cls(
+            path, {name: entry.key for name, entry in manifest.stages.items()}, manifest, False
+        )
+
+    def rewrite(self, stage: str, files: Mapping[str, str | bytes]) -> None:
+        """Replace some files of a finished stage."""
+        self._stage = stage
+        for name, content in files.items():
+            self.write(name, content)
+        self.manifest.finished = all(map(self.is_done, self.keys))
+        self._save()
+
+    def is_done(self, stage: str) -> bool:
+        files = [name for name, (owner, _) in self.manifest.files.items() if owner == stage]
+        return stage in self.manifest.stages and all((self.path / name).is_file() for name in files)
+
+    def stage(self, name: str, kind: type[M], compute: Callable[[], M]) -> M:
+        """The stage's stored record if it is still good. Otherwise compute and store it."""
+        record_file = f"stages/{name}.json"
+        if self.is_done(name):
+            log.info("%s: already done", name)
+            return read_record(self.path / record_file, kind)
+        started = time.perf_counter()
+        self._stage = name
+        for file in [file for file, (owner, _) in self.manifest.files.items() if owner == name]:
+            self._clear(file)
+        record = compute()
+        self.write(record_file, record.model_dump_json() + "\n")
+        seconds = round(time.perf_counter() - started, 2)
+        self.manifest.stages[name] = StageEntry(key=self.keys[name], seconds=seconds)
+        self.manifest.finished = all(map(self.is_done, self.keys))
+        self._save()
+        return record
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        data = content.encode() if isinstance(content, str) else content
+        self._clear(name)
+        self.manifest.files[name] = (self._stage, digest(data))
+        self._save()
+        write_atomically(self.path / name, data)
+        return self.path / name
+
+    def _clear(self, name: str) -> None:
+        """Remove a file that a stage wrote. Keep it under another name if a person changed it."""
+        file = self.path / name
+        _, written = self.manifest.files.pop(name, ("", ""))
+        if not file.is_file() or not file.resolve().is_relative_to(self.path.resolve()):
+            return
+        if digest(file.read_bytes()) == written:
+            file.unlink()
+            return
+        backups = (
+            file.with_name(f"{file.stem}.edited{n or ''}{file.suffix}") for n in range(10**6)
+        )
+        backup = next(path for path in backups if not path.exists())
+        file.rename(backup)
+        log.warning("%s was changed by hand, so it is kept as %s", file, backup.name)
+
+    def _save(self) -> None:
+        write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")

@@ -1,0 +1,226 @@
+"""From settings to a study: read the files, load the network, split, parse and encode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..corpus.corpus import Corpus
+from ..corpus.encodings import read_encoded_inputs, with_array, with_encodings
+from ..corpus.inputs import read_inputs, with_targets
+from ..corpus.sources import encoded_files
+from ..corpus.splits import SPLITS, Splits, complete, overlap
+from ..corpus.text import read_bytes
+from ..errors import RoleRulesError, log
+from ..networks.loading import is_bundled, load_network, require_device
+from ..networks.probe import Probe
+from ..study import Study
+from ..syntax.admission import admit, lowercased
+from ..tasks.registry import DEFAULT_TASK, load_task
+from ..tasks.task import Task
+from ..tpr.schemes import RoleScheme, scheme_of
+from ..tpr.visibility import choose_hidden
+from ..usercode import load_function
+from ..wording import counted
+from .folder import digest
+from .settings import FROM_PYTHON, Settings
+
+
+@dataclass
+class Gathered:
+    """A study, with what was found out on the way to it."""
+
+    study: Study
+    network: str | None  # How the network is named on the command line.
+    encodings_given: bool
+    user_schemes: dict[str, RoleScheme]
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    input_sha256: dict[str, str] = field(default_factory=dict)
+
+
+def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
+    """`objects` holds the settings that were given as Python objects, not as names."""
+
+    def given(key: str) -> Any:
+        return objects.get(key, getattr(settings, key))
+
+    require_device(settings.device)
+    task = load_task(
+        given("grammar") or DEFAULT_TASK,
+        hidden=settings.hidden,
+        swappable=settings.swappable,
+        interpreter=given("interpreter"),
+        features=given("features"),
+    )
+    functions = objects.get("schemes") or {
+        name.rpartition(":")[2]: load_function(name) for name in settings.schemes
+    }
+    hashes: dict[str, str] = {}
+    corpora = _read(settings, objects, hashes)
+    notes: list[str] = []
+    skipped: list[str] = []
+    for name, corpus in corpora.items():
+        corpus = lowercased(corpus) if settings.lowercase else corpus
+        rows, dropped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
+        corpora[name] = corpus.take(rows) if dropped else corpus
+        skipped += dropped
+    if corpora:
+        splits, notes = complete(*map(corpora.get, SPLITS))
+    elif task.data is not None:
+        splits = task.data()
+    else:
+        raise RoleRulesError(
+            f"the grammar {task.name} comes with no data. Give --train or --encodings."
+        )
+    encodings_given = _all_encoded(splits)
+    reference = given("network")
+    if reference is None and not encodings_given:
+        if not is_bundled(task.name):
+            raise RoleRulesError("give a network with --network FILE.py:FACTORY, or --encodings")
+        reference = task.name
+    if corpora and isinstance(reference, str) and is_bundled(reference):
+        notes.append(
+            "The bundled network was trained on its own split, which may hold these test inputs."
+        )
+    network = None if reference is None else load_network(reference, settings.device)
+    if network is not None:
+        network.check(splits.train)
+        if encodings_given:
+            notes += _mismatch(network, splits.test)
+        else:
+            splits = encoded(splits, network)
+    if not splits.train.encodings.var(axis=0).any():  # type: ignore[union-attr]
+        raise RoleRulesError(
+            "every training input has the same encoding, so there is nothing to explain"
+        )
+    task, remarks = checked_interpreter(task, splits)
+    notes += remarks + _overlaps(splits)
+    if skipped:
+        notes.append(
+            f"Skipped {counted(len(skipped), 'input')} that the grammar rejects; skipped.txt lists them."
+        )
+    parsed = splits.map(task.parse)
+    if ambiguous := sum(
+        p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
+    ):
+        notes.append(
+            f"The grammar is ambiguous on {counted(ambiguous, 'input')}; `rolerules check-grammar` shows which parse is used."
+        )
+    hidden = task.hidden
+    if hidden is None:
+        hidden = choose_hidden(task, parsed.train, parsed.validation)
+        notes.append(
+            f"The hidden classes were chosen from the encodings: {', '.join(hidden) or 'none'}."
+        )
+    for note in notes:
+        log.warning("%s", note)
+    return Gathered(
+        Study(task, parsed, network, hidden, settings.seed),
+        network=reference if reference is None or isinstance(reference, str) else FROM_PYTHON,
+        encodings_given=encodings_given,
+        user_schemes={name: scheme_of(function) for name, function in functions.items()},
+        notes=notes,
+        skipped=skipped,
+        input_sha256=hashes,
+    )
+
+
+def encoded(splits: Splits[Corpus], network: Probe) -> Splits[Corpus]:
+    return splits.map(lambda corpus: replace(corpus, encodings=network.encode(corpus)))
+
+
+def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[str]]:
+    """Drop an interpreter that contradicts the files: it would mark right answers wrong."""
+    for _, corpus in splits.items() if task.interpreter else ():
+        for row, output in enumerate(corpus.outputs or ()):
+            if (other := task.interpret(corpus.inputs[row])) != output:
+                return replace(task, interpreter=None), [
+                    f"The interpreter is not used, because it gives {' '.join(other or ())[:60]!r} "
+                    f"where {corpus.where(row)} has {' '.join(output)[:60]!r}."
+                ]
+    return task, []
+
+
+def _read(
+    settings: Settings, objects: Mapping[str, Any], hashes: dict[str, str]
+) -> dict[str, Corpus]:
+    files = {
+        split: (getattr(settings, split), getattr(settings, f"{split}_encodings"))
+        for split in SPLITS
+    }
+    authors_format = set()
+    if settings.encodings is not None:
+        if any(inputs or array for inputs, array in files.values()):
+            raise RoleRulesError(
+                "--encodings finds its own inputs. To pair files yourself, give --train with "
+                "--train-encodings, and likewise for the other splits."
+            )
+        found = encoded_files(settings.encodings)
+        files.update(found)
+        authors_format = {split for split, (_, array) in found.items() if array is None}
+    corpora = {}
+    for split, (inputs, array) in files.items():
+        targets = getattr(settings, f"{split}_targets")
+        if inputs is None:
+            if array or targets:
+                raise RoleRulesError(
+                    f"--{split}-{'encodings' if array else 'targets'} needs --{split}"
+                )
+            continue
+        if split in objects:
+            corpus = Corpus.of(objects[split])
+        elif split in authors_format:
+            corpus = read_encoded_inputs(inputs)
+        else:
+            corpus = read_inputs(
+                inputs, input_column=settings.input_column, output_column=settings.output_column
+            )
+        if targets is not None:
+            corpus = with_targets(corpus, targets)
+        if f"{split}_encodings" in objects:
+            corpus = with_array(corpus, objects[f"{split}_encodings"], f"{split}_encodings")
+        elif array is not None:
+            corpus = with_encodings(corpus, array)
+        corpora[split] = corpus
+        hashes.update(
+            {f: digest(read_bytes(f)) for f in (inputs, array, targets) if f and Path(f).is_file()}
+        )
+    return corpora
+
+
+def _all_encoded(splits: Splits[Corpus]) -> bool:
+    widths = {
+        f"{name} ({corpus.source})": None if corpus.encodings is None else corpus.encodings.shape[1]
+        for name, corpus in splits.items()
+    }
+    if len(set(widths.values())) > 1:
+        listed = ", ".join(f"{name} has {width or 'none'}" for name, width in widths.items())
+        raise RoleRulesError(f"every split needs encodings of one width, but {listed}")
+    return None not in widths.values()
+
+
+def _mismatch(network: Probe, corpus: Corpus) -> list[str]:
+    sample = corpus.take(range(min(64, len(corpus))))
+    own, stored = network.encode(sample), np.asarray(sample.encodings)
+    if own.shape != stored.shape:
+        raise RoleRulesError(
+            f"{network.name} gives encodings of width {own.shape[1]}, but those of "
+            f"{corpus.source} have {stored.shape[1]}"
+        )
+    if np.linalg.norm(own - stored) <= 0.05 * np.linalg.norm(own):
+        return []
+    return [f"The given encodings differ from those of {network.name}. The given ones are used."]
+
+
+def _overlaps(splits: Splits[Corpus]) -> list[str]:
+    pairs = (("test", "train"), ("test", "validation"), ("validation", "train"))
+    return [
+        f"{count:,} of the {len(getattr(splits, name)):,} {name} inputs also stand in the {other} split."
+        for name, other in pairs
+        if (count := overlap(getattr(splits, other), getattr(splits, name)))
+    ]

@@ -1,0 +1,206 @@
+"""A finished run, and what can be done with it without training anything again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..audit.audit import audit_scheme
+from ..audit.results import Audit
+from ..audit.surgery import Surgery, operate, swapped
+from ..corpus.corpus import as_words
+from ..errors import RoleRulesError
+from ..networks.probe import Network
+from ..progress import Progress
+from ..rules.language import RuleList
+from ..rules.reading import load_rules, parse_rules
+from ..stages.audit import replay_command
+from ..stages.equation import WEIGHTS, compact_equation
+from ..stages.frontier import FITTED_RULES, row_of
+from ..study import Figures, Study
+from ..syntax.parsed import FeatureFunction
+from ..tasks.task import Interpreter
+from ..tpr.equation import Equation, load_factors
+from ..tpr.schemes import RoleScheme, hand_made, scheme_of
+from ..usercode import load_function
+from .folder import read_manifest, read_record
+from .reopening import reopen, stored_task
+from .settings import FROM_PYTHON, Settings
+from .summary import SUMMARY, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
+SNAPPED = "ROLE"
+
+
+class Run:
+    """Opens a run's folder. A user's network, interpreter and features run only if given here.
+
+    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
+    scheme such as "LTR", "ROLE" for the snapped roles, or a function from words to roles.
+    The default is the folder's `fitted.rules`, with any edits made to it.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        network: Network | str | None = None,
+        interpreter: Interpreter | str | None = None,
+        features: FeatureFunction | str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.path = Path(path)
+        if not read_manifest(self.path).finished:
+            raise RoleRulesError(
+                f"the run in {path} is not finished. The same `rolerules run` command resumes it."
+            )
+        self.summary = read_record(self.path / SUMMARY, Summary)
+        self.task = stored_task(self.path, self.summary.data, interpreter, features)
+        self._network, self._device = network, device
+        named = {"network": network, "interpreter": interpreter, "features": features}
+        self._named = Settings.model_validate(
+            {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
+        )
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
+
+    def _repr_html_(self) -> str:
+        from ..report.html import notebook_html
+
+        return notebook_html(self.summary)
+
+    @property
+    def role_rules(self) -> RuleList:
+        return load_rules(self.path / "role.rules", self.task)
+
+    @property
+    def fitted_rules(self) -> RuleList:
+        return load_rules(self.path / FITTED_RULES, self.task)
+
+    @property
+    def table1(self) -> pd.DataFrame:
+        return self.summary.table("table1").set_index("name")
+
+    @property
+    def frontier(self) -> pd.DataFrame:
+        return self.summary.frontier.table("rows").drop(columns="text").set_index("rules")
+
+    def frontier_rules(self, size: int) -> RuleList:
+        """The rules of another row of the frontier."""
+        return parse_rules(row_of(self.summary.frontier, size).text, task=self.task)
+
+    def fit(self, scheme: SchemeLike | None = None) -> Figures:
+        """Fit a scheme on the training split, and score it on the test split."""
+        return self._study.figures(self._study.fit(self._scheme(scheme)), "test")
+
+    def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
+        """The run's equation, or a new one for other rules."""
+        wanted = self._scheme(rules)
+        if not isinstance(wanted, RuleList):
+            raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
+        if (
+            self._network is None
+            and wanted.rules == parse_rules(self.summary.fitted_rules.text, task=self.task).rules
+        ):
+            return Equation(wanted, load_factors(self.path / WEIGHTS))
+        return compact_equation(self._study, wanted)
+
+    def audit(
+        self,
+        scheme: SchemeLike | None = None,
+        *,
+        exhaustive: bool = False,
+        progress: Progress | None = None,
+    ) -> Audit:
+        """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
+        self._require_network()
+        options = (
+            []
+            if scheme is None
+            else ["--rules", str(scheme) if isinstance(scheme, str | Path) else "RULES"]
+        )
+        audit = audit_scheme(
+            self._study,
+            self._scheme(scheme),
+            name=options[-1]
+            if isinstance(scheme, str | Path)
+            else FROM_PYTHON
+            if options
+            else FITTED_RULES,
+            replay=replay_command(self.path, self._named, *options),
+            exhaustive=exhaustive,
+            progress=progress or Progress(),
+        )
+        return audit.compared_with(self.summary.audit)
+
+    def surgery(
+        self,
+        words: str | Sequence[str],
+        *swaps: str,
+        to: Sequence[str | Sequence[str]] = (),
+        scheme: SchemeLike | None = None,
+    ) -> Surgery:
+        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
+        self._require_network()
+        if self._study.benches is None:
+            raise RoleRulesError("surgery needs a network with a decoder. Name one with --network.")
+        chain = [as_words(words)]
+        self.task.parse(chain)
+        for swap in swaps:
+            chain.append(swapped(chain[-1], swap))
+        chain += map(as_words, [to] if isinstance(to, str) else to)
+        return operate(
+            self._study.benches.test.oracle, self._study.fit(self._scheme(scheme)), chain
+        )
+
+    @cached_property
+    def _study(self) -> Study:
+        summary = self.summary
+        return reopen(
+            self.path,
+            summary.data,
+            self.task,
+            summary.settings["seed"],
+            self._network,
+            self._device,
+        )
+
+    def _require_network(self) -> None:
+        data = self.summary.data
+        if data.can_decode and self._study.network is None:
+            flag = data.network if data.network != FROM_PYTHON else "FILE.py:FACTORY"
+            raise RoleRulesError(
+                f"this needs the run's network, and a folder never runs code on its own. "
+                f"If you trust it, add: --network {flag}"
+            )
+
+    def _scheme(self, scheme: Any) -> RoleScheme:
+        if scheme is None:
+            return self.fitted_rules
+        if isinstance(scheme, RuleList):
+            return parse_rules(f"rolerules 1\n{scheme}", task=self.task)
+        if callable(scheme):
+            return scheme_of(scheme)
+        name = str(scheme)
+        named = {
+            key.lower(): s
+            for key, s in hand_made(self.task.grammar.is_flat, self.summary.data.hidden).items()
+        }
+        if Path(name).is_file():
+            return load_rules(name, self.task)
+        if name == SNAPPED:
+            from ..stages.role import ROLE_FILE
+            from ..tpr.role_storage import load_role
+
+            return load_role(self.path / ROLE_FILE)
+        if name.lower() in named:
+            return named[name.lower()]
+        if ".py:" in name:
+            return scheme_of(load_function(name))
+        return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

@@ -1,0 +1,1 @@
+"""Grammars, parses, word classes and structural features."""

@@ -1,0 +1,151 @@
+"""A grammar: its parses, its word classes and its vocabulary."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+import networkx as nx
+
+from .. import limits
+from ..errors import RoleRulesError, caret, suggest
+from .classes import WordClasses
+from .compile import compile_grammar
+from .features import Shape
+from .parser import Node, RejectedError
+
+NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
+
+
+class Grammar:
+    """A lark grammar, read as a grammar over whole words. Without text, any words in any order."""
+
+    def __init__(self, text: str | None, source: str) -> None:
+        self.text = text
+        self.source = source
+        self.compiled = compile_grammar(NO_GRAMMAR if text is None else text, source)
+        self.parser = self.compiled.parser
+        self.classes = WordClasses(self.compiled)
+        self._shape_numbers: dict[Hashable, int] = {}
+        self._word_shapes: dict[str, int] = {}
+        self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
+        self.ambiguous: set[Shape] = set()
+
+    @property
+    def is_flat(self) -> bool:
+        return self.text is None
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """The words that the grammar spells out. An open terminal admits others."""
+        listed = (word for words in self.compiled.words.values() for word in words or ())
+        return list(dict.fromkeys(listed))
+
+    @cached_property
+    def _derives(self) -> nx.DiGraph[str]:
+        return nx.DiGraph([(p.name, s) for p in self.parser.productions for s in p.symbols])
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The labels that a constituent can have."""
+        names = dict.fromkeys(p.name for p in self.parser.productions)
+        return [name for name in names if not name.startswith("_")]
+
+    @cached_property
+    def recursive(self) -> set[str]:
+        """The rules that can hold themselves."""
+        cycles = [part for part in nx.strongly_connected_components(self._derives) if len(part) > 1]
+        return {name for name, _ in nx.selfloop_edges(self._derives)}.union(*cycles)
+
+    @cached_property
+    def phrase_labels(self) -> list[str]:
+        """The labels that can cover several words, apart from one that only covers everything."""
+        branching = {p.name for p in self.parser.productions if len(p.symbols) > 1}
+        return [
+            label
+            for label in self.labels
+            if (label != self.parser.start or label in self.recursive)
+            and branching & {label, *nx.descendants(self._derives, label)}
+        ]
+
+    def class_of(self, word: str) -> str:
+        terminals = self.parser.matches(word)
+        return self.classes.names.get(terminals) or "_".join(terminals)
+
+    def class_names(self) -> list[str]:
+        return list(dict.fromkeys(self.classes.names.values()))
+
+    def is_class(self, name: str) -> bool:
+        """Whether a word could have this class. One in two open terminals has both names."""
+        open_terminals = [t for t, words in self.compiled.words.items() if words is None]
+        rest = name
+        for terminal in open_terminals:
+            rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
+        return name in self.class_names() or rest in open_terminals
+
+    def accepts(self, words: Sequence[str]) -> bool:
+        return isinstance(self._cached_shape(words), Shape)
+
+    def shape(self, words: Sequence[str], where: str = "the input") -> Shape:
+        """Parse an input, or raise an error with a caret under the word that does not fit."""
+        shape = self._cached_shape(words)
+        if isinstance(shape, Shape):
+            return shape
+        raise RoleRulesError(f"{where}: {self._explain(words, shape)}\n{caret(words, shape.index)}")
+
+    def _cached_shape(self, words: Sequence[str]) -> Shape | RejectedError:
+        try:
+            key = tuple(map(self._word_shapes.__getitem__, words))
+        except KeyError:
+            for word in words:
+                kind = (self.classes.shape(word), self.class_of(word))
+                number = self._shape_numbers.setdefault(kind, len(self._shape_numbers))
+                self._word_shapes[word] = number
+            return self._cached_shape(words)
+        if key not in self._shapes:
+            self._shapes[key] = self._parse(words)
+        return self._shapes[key]
+
+    def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
+        if not words:
+            return RejectedError(0, [])
+        classes = [self.class_of(word) for word in words]
+        if self.is_flat:
+            return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
+        try:
+            root, ambiguous = self.parser.parse(words)
+        except RejectedError as error:
+            return error.with_traceback(None)
+        except RecursionError:
+            return _TooDeepError(0, [])
+        shape = Shape(root, classes)
+        if sum(1 for _ in shape.nodes[-1].lineage()) > limits.NESTING:
+            return _TooDeepError(shape.nodes[-1].start, [])
+        if ambiguous:
+            self.ambiguous.add(shape)
+        return shape
+
+    def _explain(self, words: Sequence[str], error: RejectedError) -> str:
+        if isinstance(error, _TooDeepError):
+            return f"the parse is nested deeper than the limit of {limits.NESTING} levels."
+        options = [
+            option
+            for terminal in error.expected
+            for option in map(repr, self.compiled.words[terminal] or ())
+        ] + [terminal for terminal in error.expected if self.compiled.words[terminal] is None]
+        options = list(dict.fromkeys(options))
+        listed = ", ".join(options[:10]) + (", …" if len(options) > 10 else "")
+        expected = f" Expected one of: {listed}." if options else " Expected the end of the input."
+        if error.index == len(words):
+            return "the input ends too early for the grammar." + (expected if words else "")
+        word = words[error.index]
+        if self.parser.matches(word):
+            return f"the grammar does not allow {word!r} here.{expected}"
+        hint = suggest(word, self.vocabulary)
+        if any(known in word and not known.isalnum() for known in self.vocabulary):
+            hint = " Words must be separated by spaces."
+        return f"the grammar has no word {word!r}.{hint or expected}"
+
+
+class _TooDeepError(RejectedError):
+    pass

@@ -1,0 +1,198 @@
+"""Many parsed inputs, with each feature as one column over all their words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from ..arrays import Floats, Ints, spans
+from ..corpus.corpus import Assignment, Corpus, Words
+from ..errors import RoleRulesError
+from .features import CountOf, Shape, WordAt, feature_named
+from .grammar import Grammar
+
+Value = int | str | None
+# A user's features: from one input's words to named lists, each with one value per word.
+FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
+USER_PREFIX = "@"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Word i has the value `values[codes[i]]`. Every value occurs."""
+
+    values: tuple[Value, ...]
+    codes: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[Value], codes: Ints) -> Column:
+        """Drop unused values and sort the rest, so that no result depends on the inputs' order."""
+        used = np.flatnonzero(np.bincount(codes, minlength=len(values))).tolist()
+        kept = sorted({values[code] for code in used}, key=lambda v: (str(type(v)), v))
+        numbers = {value: code for code, value in enumerate(kept)}
+        kind = np.int16 if len(kept) < 2**15 else np.int32
+        return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], dtype=kind)[codes])
+
+
+class Parsed:
+    """A corpus under a grammar. The words of all inputs are numbered in one run."""
+
+    def __init__(
+        self, corpus: Corpus, grammar: Grammar, user_features: FeatureFunction | None = None
+    ) -> None:
+        self.corpus = corpus
+        self.grammar = grammar
+        self.user_features = user_features
+        numbers: dict[Shape, int] = {}
+        rows = []
+        for row, words in enumerate(corpus.inputs):
+            try:
+                rows.append(numbers.setdefault(grammar.shape(words), len(numbers)))
+            except RoleRulesError:
+                grammar.shape(words, corpus.where(row))
+                raise
+        self.shapes = list(numbers)
+        self.shape_of: Ints = np.array(rows, dtype=np.int64)
+        sizes = np.array([shape.root.end for shape in self.shapes], dtype=np.int64)
+        self.lengths: Ints = sizes[self.shape_of]
+        self.offsets: Ints = np.concatenate([[0], np.cumsum(self.lengths)])
+        # A feature is worked out once per word of each shape; this spreads it over the inputs.
+        self._slot = spans((np.cumsum(sizes) - sizes)[self.shape_of], self.lengths)
+        self._columns: dict[str, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self.corpus)
+
+    @property
+    def inputs(self) -> Sequence[Words]:
+        return self.corpus.inputs
+
+    @property
+    def encodings(self) -> Floats:
+        if self.corpus.encodings is None:
+            raise RoleRulesError(
+                "the encodings are needed for this. Name the network with --network FILE.py:FACTORY; "
+                "a run never loads a user's code on its own."
+            )
+        return self.corpus.encodings
+
+    @property
+    def word_count(self) -> int:
+        return int(self.offsets[-1])
+
+    @cached_property
+    def input_of(self) -> Ints:
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def words(self) -> Column:
+        return _column_of(list(chain.from_iterable(self.inputs)))
+
+    def like(self, corpus: Corpus) -> Parsed:
+        """Other inputs, under the same grammar and features."""
+        return Parsed(corpus, self.grammar, self.user_features)
+
+    def take(self, rows: Iterable[int]) -> Parsed:
+        return self.like(self.corpus.take(rows))
+
+    def word_numbers(self, rows: Ints) -> Ints:
+        return spans(self.offsets[rows], self.lengths[rows])
+
+    def by_shape(self, roles_of: Callable[[Shape], Sequence[str]]) -> Assignment:
+        """The assignment of a role scheme that looks only at the parse."""
+        return self.as_roles(self._spread([r for shape in self.shapes for r in roles_of(shape)]))
+
+    def as_roles(self, column: Column) -> Assignment:
+        labels = [
+            "none" if value is None else "".join(str(value).split()) for value in column.values
+        ]
+        merged = Column.of(labels, column.codes)
+        return Assignment(
+            tuple(map(str, merged.values)), merged.codes.astype(np.int64), self.offsets
+        )
+
+    def column(self, name: str) -> Column:
+        if name.startswith(USER_PREFIX):
+            if name not in self.user_columns:
+                raise RoleRulesError(
+                    f"the feature {name} is a user's own. Name the function that gives it with "
+                    "--features FILE.py:FUNCTION."
+                )
+            return self.user_columns[name]
+        if name not in self._columns:
+            feature = feature_named(name)
+            values = [value for shape in self.shapes for value in shape.values(feature)]
+            self._columns[name] = self._spread(values)
+        return self._columns[name]
+
+    def symbols(self, hidden: Collection[str]) -> Column:
+        """Each word, or `<CLASS>` in its place if its class is hidden."""
+        classes = [self.grammar.class_of(str(word)) for word in self.words.values]
+        shown = [
+            f"<{c}>" if c in hidden else w for w, c in zip(self.words.values, classes, strict=True)
+        ]
+        return Column.of(shown, self.words.codes)
+
+    def patterns(self, hidden: Collection[str]) -> list[Words]:
+        """Each input as ROLE's assigner sees it."""
+        return [tuple(row) for row in self.as_roles(self.symbols(hidden)).rows()]
+
+    def _spread(self, values: Sequence[Value | WordAt | CountOf]) -> Column:
+        numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))[self._slot]
+        starts = self.offsets[self.input_of]
+        words = self.words
+        if counts := [value for value in numbers if isinstance(value, CountOf)]:
+            is_word = np.array([word == counts[0].word for word in words.values])[words.codes]
+            total = np.zeros(len(codes), dtype=np.int64)
+            for rank in range(max(len(count.positions) for count in counts)):
+                at = np.array([(*c.positions[rank:], -1)[0] for c in counts])[codes]
+                total += is_word[starts + at] & (at >= 0)
+            return Column.of(range(int(total.max()) + 1), total)
+        fixed = [None if isinstance(value, tuple) else value for value in numbers]
+        at = np.array([v.position if isinstance(v, WordAt) else -1 for v in numbers])[codes]
+        codes = np.where(at >= 0, words.codes[starts + at].astype(np.int64) + len(fixed), codes)
+        return Column.of([*fixed, *words.values], codes)
+
+    @cached_property
+    def user_columns(self) -> dict[str, Column]:
+        if self.user_features is None:
+            return {}
+        gathered: dict[str, list[Value]] = {}
+        for row, words in enumerate(self.inputs):
+            where = f"{self.corpus.where(row)}: the features function"
+            try:
+                found = {n: list(values) for n, values in self.user_features(list(words)).items()}
+            except Exception as error:
+                raise RoleRulesError(
+                    f"{where} must return a dict of lists, but there was a "
+                    f"{type(error).__name__}: {error}"
+                ) from error
+            if row and found.keys() != gathered.keys():
+                raise RoleRulesError(f"{where} gave {list(found)}, but before {list(gathered)}")
+            for name, values in found.items():
+                if len(values) != len(words) or not str(name).isidentifier():
+                    raise RoleRulesError(
+                        f"{where} must give one value per word under a plain name, but gave "
+                        f"{len(values)} for {len(words)} words under {name!r}"
+                    )
+                gathered.setdefault(name, []).extend(map(plain_value, values))
+        return {USER_PREFIX + name: _column_of(values) for name, values in gathered.items()}
+
+
+def plain_value(value: object) -> Value:
+    """A user's feature value as a whole number, text or None."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return int(value)
+    return None if value is None else str(value)
+
+
+def _column_of(values: Sequence[Value]) -> Column:
+    numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Column.of(list(numbers), np.fromiter(map(numbers.get, values), np.int64, len(values)))

@@ -1,0 +1,168 @@
+"""Parse a list of words with lark's Earley parser, so that the leaves are exactly the words.
+
+Exported programs carry a copy of this module, so it imports only lark and the standard library.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from lark.common import LexerConf, ParserConf
+from lark.exceptions import UnexpectedEOF, UnexpectedToken
+from lark.grammar import NonTerminal, Terminal
+from lark.grammar import Rule as LarkRule
+from lark.parsers.earley import Parser as EarleyParser
+from lark.parsers.earley_forest import TokenNode
+
+
+class Production(NamedTuple):
+    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+
+    name: str
+    symbols: tuple[str, ...]
+    alias: str | None = None
+    inline_single: bool = False
+    priority: int = 0
+
+
+class Node:
+    """A constituent that covers words[start:end]. An integer child is a word's index."""
+
+    # No dataclass: one cannot be defined in an exported copy that is loaded by its path.
+    def __init__(
+        self, label: str, children: list[Node | int], start: int, end: int, alias: str | None = None
+    ) -> None:
+        self.label, self.alias, self.children = label, alias, children
+        self.start, self.end = start, end
+        self.parent: Node | None = None
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, the shallowest first, then from left to right."""
+        queue = [self]
+        for node in queue:
+            queue.extend(child for child in node.children if isinstance(child, Node))
+        return iter(queue)
+
+    def lineage(self) -> Iterator[Node]:
+        """This node and its ancestors, the nearest first."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+
+class RejectedError(ValueError):
+    """The word at `index`, or the end of the input, is not one of the `expected` terminals."""
+
+    def __init__(self, index: int, expected: Sequence[str]) -> None:
+        super().__init__(f"the grammar rejects the input at word {index + 1}")
+        self.index = index
+        self.expected = sorted(set(expected))
+
+
+class WordParser:
+    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+
+    def __init__(
+        self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
+    ) -> None:
+        self.productions = list(productions)
+        self.terminals = dict(terminals)
+        self.start = start
+        self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
+        self._matches: dict[str, tuple[str, ...]] = {}
+        rules = [
+            LarkRule(
+                NonTerminal(production.name),
+                [Terminal(s) if s in terminals else NonTerminal(s) for s in production.symbols],
+                order=order,
+            )
+            for order, production in enumerate(productions)
+        ]
+        self._earley = EarleyParser(
+            LexerConf([], re),
+            ParserConf(rules, {}, [start]),
+            lambda terminal, token: terminal.name in token[1],
+            tree_class=None,
+        )
+
+    def matches(self, word: str) -> tuple[str, ...]:
+        """The terminals that this word can be."""
+        if word not in self._matches:
+            self._matches[word] = tuple(
+                name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
+            )
+        return self._matches[word]
+
+    def parse(self, words: Sequence[str], *, rival: bool = False) -> tuple[Node, bool]:
+        """Return the parse, and whether the input has another. `rival` asks for that other.
+
+        Of several parses, the one with the higher priority wins, then the earlier alternative,
+        then the longer first part, which makes operators associate to the left.
+        """
+        tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
+        try:
+            forest = self._earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
+        except UnexpectedToken as error:
+            raise RejectedError(error.token[0], list(error.expected)) from None  # type: ignore[arg-type]
+        except UnexpectedEOF as error:
+            raise RejectedError(len(words), [str(name) for name in error.expected]) from None
+        reader = _ForestReader(self.productions, rival)
+        parts = reader.read(forest)
+        root = parts[0] if len(parts) == 1 else None
+        if not isinstance(root, Node):
+            root = Node(self.start, parts, 0, len(words))
+        for node in root.walk():
+            for child in node.children:
+                if isinstance(child, Node):
+                    child.parent = node
+        return root, reader.ambiguous
+
+
+class _ForestReader:
+    """Takes one tree out of lark's shared parse forest."""
+
+    def __init__(self, productions: Sequence[Production], rival: bool) -> None:
+        self.productions = productions
+        self.rival = rival
+        self.ambiguous = False
+        self._open: set[int] = set()
+
+    def read(self, symbol: Any) -> list[Node | int]:
+        """What a symbol adds to its parent's children."""
+        # A loop, not recursion, along the left edge: `word*` nests once per word.
+        edge = []
+        while symbol is not None and not isinstance(symbol, TokenNode):
+            self._open.add(id(symbol))
+            edge.append((symbol, self._choose(symbol)))
+            symbol = edge[-1][1].left or edge[-1][1].right
+        parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]  # type: ignore[list-item]
+        for symbol, packed in reversed(edge):
+            if packed.left is not None and packed.right is not None:
+                parts += self.read(packed.right)
+            self._open.discard(id(symbol))
+            production = self.productions[packed.rule.order]
+            if symbol.is_intermediate or production.name.startswith("_") or not parts:
+                continue
+            if not (production.inline_single and len(parts) == 1 and not production.alias):
+                parts = [Node(production.name, parts, symbol.start, symbol.end, production.alias)]
+        return parts
+
+    def _choose(self, symbol: Any) -> Any:
+        options = sorted(
+            (p for p in symbol if id(p.left) not in self._open and id(p.right) not in self._open),
+            key=lambda p: (-self._priority(p), p.rule.order, -(p.left.end if p.left else 0)),
+        )
+        if not options:
+            raise RecursionError("the grammar has a rule that derives itself")
+        first_fork = len(options) > 1 and not self.ambiguous
+        self.ambiguous |= first_fork
+        return options[1 if first_fork and self.rival else 0]
+
+    def _priority(self, packed: Any) -> int:
+        parts = [part for part in packed.children if not isinstance(part, TokenNode)]
+        firsts = [next(iter(part)) for part in parts if not part.is_intermediate]
+        return sum(self.productions[first.rule.order].priority for first in firsts)

@@ -1,0 +1,47 @@
+"""Nested arithmetic: a recursive task in which a digit's sign depends on all that encloses it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..corpus.corpus import Corpus
+from ..corpus.splits import Splits, complete, shuffled_key
+from ..syntax.grammar import Grammar
+from ..syntax.language import sample_language
+from .task import Task
+
+_EXPRESSIONS = 12_000
+_MAX_WORDS = 15  # Five digits.
+
+
+def interpret(words: Sequence[str]) -> list[str]:
+    """The expression's value, as one symbol."""
+    total, sign = 0, 1
+    enclosing = [1]
+    for word in words:
+        if word == "(":
+            enclosing.append(sign)
+        elif word == ")":
+            enclosing.pop()
+        elif word in ("+", "-"):
+            sign = enclosing[-1] * (1 if word == "+" else -1)
+        else:
+            total += sign * int(word)
+    return [str(total)]
+
+
+def task(grammar: Grammar) -> Task:
+    def data() -> Splits[Corpus]:
+        sample = sample_language(grammar, _EXPRESSIONS, max_words=_MAX_WORDS, seed=0)
+        expressions = sorted(sample, key=shuffled_key)
+        values = [tuple(interpret(expression)) for expression in expressions]
+        return complete(Corpus(expressions, values, source="arithmetic"), None, None)[0]
+
+    return Task(
+        "arithmetic",
+        grammar,
+        hidden=("DIGIT",),
+        swappable=("DIGIT",),
+        interpreter=interpret,
+        data=data,
+    )

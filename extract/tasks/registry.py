@@ -1,0 +1,79 @@
+"""Find a task by its name or its grammar file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from ..corpus.text import read_text
+from ..errors import RoleRulesError, suggest
+from ..syntax.grammar import Grammar
+from ..syntax.parsed import FeatureFunction
+from ..usercode import load_function
+from . import arithmetic, scan
+from .task import Interpreter, Task
+
+BUNDLED = {"scan": scan.task, "arithmetic": arithmetic.task}
+DEFAULT_TASK = "scan"
+NO_GRAMMAR = "none"
+
+
+def load_task(
+    grammar: str | Path | Task = DEFAULT_TASK,
+    *,
+    hidden: Sequence[str] | None = None,
+    swappable: Sequence[str] | None = None,
+    interpreter: Interpreter | str | None = None,
+    features: FeatureFunction | str | None = None,
+) -> Task:
+    """A bundled task by name, a `.lark` file, or "none" for features of position alone.
+
+    The options replace what the task declares. A function may be given as `FILE.py:NAME`.
+    """
+    task = grammar if isinstance(grammar, Task) else _find(str(grammar))
+    if isinstance(interpreter, str):
+        interpreter = load_function(interpreter)
+    if isinstance(features, str):
+        features = load_function(features)
+    if (hidden, swappable, interpreter, features) == (None,) * 4:
+        return task
+    return replace(
+        task,
+        hidden=task.hidden if hidden is None else tuple(hidden),
+        swappable=task.swappable if swappable is None else tuple(swappable),
+        interpreter=interpreter or task.interpreter,
+        features=features or task.features,
+    )
+
+
+def is_named(name: str) -> bool:
+    """Whether the name alone says which grammar it is."""
+    return name in BUNDLED or name == NO_GRAMMAR
+
+
+def task_of_text(text: str, source: str) -> Task:
+    name = Path(source).name
+    return Task(name + ".lark" if is_named(name) else name, Grammar(text, source))
+
+
+def _find(name: str) -> Task:
+    if is_named(name):
+        return _named(name)
+    if not Path(name).exists():
+        names = [*BUNDLED, NO_GRAMMAR]
+        raise RoleRulesError(
+            f"there is no grammar file {name!r}. The bundled names are {', '.join(names)}."
+            + suggest(name, names)
+        )
+    return task_of_text(read_text(name), name)
+
+
+@cache
+def _named(name: str) -> Task:
+    if name == NO_GRAMMAR:
+        return Task(name, Grammar(None, name))
+    text = files("rolerules.grammar").joinpath(f"{name}.lark").read_text(encoding="utf-8")
+    return BUNDLED[name](Grammar(text, f"{name}.lark"))

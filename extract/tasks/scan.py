@@ -1,0 +1,64 @@
+"""SCAN (Lake and Baroni 2018): commands, and the actions that they mean."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..corpus.corpus import Corpus
+from ..corpus.splits import Splits, complete, shuffled_key
+from ..syntax.grammar import Grammar
+from ..syntax.language import whole_language
+from .task import Published, Task
+
+_REPEATS = {"twice": 2, "thrice": 3}
+_PUBLISHED = Published(
+    source="Soulos, McCoy, Linzen and Smolensky (2020)",
+    conditions="their own network, the official simple split, and an assigner that saw every word",
+    rules="47 lines by hand, 40 of them rules",
+    exact_match=0.987,
+    table1={
+        "ROLE continuous": 0.9483,
+        "ROLE snapped": 0.8171,
+        "ROLE discrete": 0.9244,
+        "LTR": 0.0668,
+        "RTL": 0.0696,
+        "Bi": 0.1072,
+        "Tree": 0.0431,
+        "Wickel": 0.4400,
+        "BOW": 0.0452,
+    },
+)
+
+
+def interpret(words: Sequence[str]) -> list[str]:
+    """The actions of a command that the grammar accepts."""
+    for index, word in enumerate(words):
+        if word in ("and", "after"):
+            left, right = interpret(words[:index]), interpret(words[index + 1 :])
+            return left + right if word == "and" else right + left
+    if words[-1] in _REPEATS:
+        return interpret(words[:-1]) * _REPEATS[words[-1]]
+    action = [] if words[0] == "turn" else [f"I_{words[0].upper()}"]
+    if len(words) == 1:
+        return action
+    turn = [f"I_TURN_{words[-1].upper()}"]
+    if words[1] == "around":
+        return (turn + action) * 4
+    return turn * (2 if words[1] == "opposite" else 1) + action
+
+
+def task(grammar: Grammar) -> Task:
+    def data() -> Splits[Corpus]:
+        commands = sorted(whole_language(grammar) or (), key=shuffled_key)
+        actions = [tuple(interpret(command)) for command in commands]
+        return complete(Corpus(commands, actions, source="SCAN"), None, None)[0]
+
+    return Task(
+        "scan",
+        grammar,
+        hidden=("ACTION", "DIRECTION"),
+        swappable=("ACTION", "ROTATION", "DIRECTION", "COUNT"),
+        interpreter=interpret,
+        data=data,
+        published=_PUBLISHED,
+    )

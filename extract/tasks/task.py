@@ -1,0 +1,82 @@
+"""What is known about a task: its grammar, and what its author declares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from ..corpus.corpus import Corpus, InputsLike, Words, as_words
+from ..corpus.splits import Splits
+from ..errors import RoleRulesError, suggest
+from ..syntax.grammar import Grammar
+from ..syntax.parsed import FeatureFunction, Parsed
+from ..usercode import describe_failure
+
+Interpreter = Callable[[list[str]], Sequence[object] | str]
+
+
+class Published(BaseModel):
+    """Figures in print for a task, to show beside a run's own."""
+
+    source: str
+    conditions: str
+    rules: str
+    exact_match: float
+    table1: dict[str, float]  # Substitution accuracy by scheme.
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A grammar and its declarations.
+
+    `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
+    Left as None, a run chooses them from the encodings. `swappable` names the classes that
+    surgery swaps within; None means all. `interpreter` gives any input its correct output.
+    """
+
+    name: str
+    grammar: Grammar
+    hidden: tuple[str, ...] | None = None
+    swappable: tuple[str, ...] | None = None
+    interpreter: Interpreter | None = None
+    features: FeatureFunction | None = None
+    data: Callable[[], Splits[Corpus]] | None = None
+    published: Published | None = None
+
+    def __post_init__(self) -> None:
+        for name in (*(self.hidden or ()), *(self.swappable or ())):
+            if not self.grammar.is_class(name):
+                known = self.grammar.class_names()
+                raise RoleRulesError(
+                    f"the grammar has no word class {name!r}."
+                    + (suggest(name, known) or f" Its classes are {', '.join(known)}.")
+                )
+
+    def parse(self, inputs: Corpus | InputsLike) -> Parsed:
+        return Parsed(Corpus.of(inputs), self.grammar, self.features)
+
+    def interpret(self, words: Words) -> Words | None:
+        if self.interpreter is None:
+            return None
+        try:
+            output = self.interpreter(list(words))
+            return as_words(output) if isinstance(output, str) else tuple(map(str, output))
+        except Exception as error:
+            raise RoleRulesError(
+                f"the interpreter failed on {' '.join(words)!r}: {describe_failure(error)}"
+            ) from error
+
+    def word_classes(self, vocabulary: Iterable[str]) -> dict[str, list[str]]:
+        """The given words, grouped by class."""
+        classes: dict[str, list[str]] = {}
+        for word in sorted(vocabulary):
+            classes.setdefault(self.grammar.class_of(word), []).append(word)
+        return classes
+
+    def content_classes(self, vocabulary: Iterable[str]) -> Collection[str]:
+        """The hidden classes, or without a declaration, every class of three words or more."""
+        if self.hidden is not None:
+            return self.hidden
+        return [name for name, words in self.word_classes(vocabulary).items() if len(words) > 2]

@@ -1,0 +1,1 @@
+"""Tensor product representations: role schemes, ROLE, the fit and the equation."""

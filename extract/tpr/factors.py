@@ -1,0 +1,137 @@
+"""Fit compact factors W, F and R, so that a pair's vector is W (f ⊗ r).
+
+The factors are fitted to the encodings. Truncating the full table instead fails, because most of
+the table is pairs that never occur, and much of the rest cancels in any real input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import linalg, optimize
+
+from ..arrays import Floats
+from ..corpus.corpus import Assignment
+from ..syntax.parsed import Parsed
+from .fit import Fit, Moments, Pair, count_matrix, pairs_of
+
+_DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
+_ITERATIONS = 80
+MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """e = W Σ f ⊗ r + b, with W [d, filler size, role size], F [fillers, ·] and R [roles, ·]."""
+
+    fillers: Sequence[str]
+    roles: Sequence[str]
+    seen: Sequence[Pair]
+    W: Floats
+    F: Floats
+    R: Floats
+    b: Floats
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.F.shape[1], self.R.shape[1]
+
+    @property
+    def parameters(self) -> int:
+        return self.W.size + self.F.size + self.R.size + self.b.size
+
+    def as_fit(self) -> Fit:
+        """The table over every filler and role, also the pairs that training never showed."""
+        table = np.einsum("dij,fi,rj->frd", self.W, self.F, self.R, optimize=True)
+        pairs = [(filler, role) for filler in self.fillers for role in self.roles]
+        return Fit(pairs, table.reshape(len(pairs), -1), self.b)
+
+
+class Factoriser:
+    """Holds the sums that every fit to the same inputs and roles needs."""
+
+    def __init__(self, parsed: Parsed, roles: Assignment, encodings: Floats) -> None:
+        self.pairs, numbers = pairs_of(parsed, roles)
+        self.moments = Moments.of(count_matrix(numbers, parsed.offsets, len(self.pairs)), encodings)
+        self.fillers = sorted({filler for filler, _ in self.pairs})
+        self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
+        self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
+        self._role_of = np.array([self.roles.index(role) for _, role in self.pairs])
+        self._scale = float(np.sqrt(encodings.var(axis=0).sum())) or 1.0
+        self._gram = self.moments.gram / len(parsed)
+        self._cross = self.moments.cross / len(parsed) / self._scale
+
+    def full(self) -> Factors:
+        """One-hot fillers and roles: W is the table itself."""
+        table = self.moments.solve()
+        weights = np.zeros((table.shape[1], len(self.fillers), len(self.roles)))
+        weights[:, self._filler_of, self._role_of] = table.T
+        fillers, roles = np.eye(len(self.fillers)), np.eye(len(self.roles))
+        return Factors(
+            self.fillers, self.roles, self.pairs, weights, fillers, roles, self.moments.bias(table)
+        )
+
+    def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> Factors:
+        """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
+        cut = len(self.fillers) * filler_size
+
+        def solve(flat: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+            fillers = flat[:cut].reshape(-1, filler_size)[self._filler_of]
+            roles = flat[cut:].reshape(-1, role_size)[self._role_of]
+            bound = (fillers[:, :, None] * roles[:, None, :]).reshape(len(self.pairs), -1)
+            normal = bound.T @ self._gram @ bound + decay * np.eye(bound.shape[1])
+            factor = linalg.cho_factor(normal, check_finite=False)
+            return (
+                fillers,
+                roles,
+                bound,
+                linalg.cho_solve(factor, bound.T @ self._cross, check_finite=False),
+            )
+
+        def loss(flat: Floats) -> tuple[float, Floats]:
+            fillers, roles, bound, weights = solve(flat)
+            table = bound @ weights
+            pull = 2 * (self._gram @ table - self._cross) @ weights.T
+            pull = pull.reshape(len(self.pairs), filler_size, role_size)
+            by_filler = np.zeros((len(self.fillers), filler_size))
+            by_role = np.zeros((len(self.roles), role_size))
+            np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", pull, roles))
+            np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", pull, fillers))
+            gradient = np.concatenate([by_filler.ravel(), by_role.ravel()]) + 2 * decay * flat
+            return 1 - float((table * self._cross).sum()) + decay * float(flat @ flat), gradient
+
+        start = np.random.default_rng(0).normal(0, 0.3, cut + len(self.roles) * role_size)
+        flat = optimize.minimize(
+            loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "gtol": 1e-7}
+        ).x
+        _, _, bound, weights = solve(flat)
+        weights = weights * self._scale
+        return Factors(
+            self.fillers,
+            self.roles,
+            self.pairs,
+            weights.T.reshape(-1, filler_size, role_size),
+            flat[:cut].reshape(-1, filler_size),
+            flat[cut:].reshape(-1, role_size),
+            self.moments.bias(bound @ weights),
+        )
+
+    def smallest(self, keeps_fit: Callable[[Factors], bool]) -> Factors:
+        """Bisect for the smallest role size that keeps the fit, then the smallest filler size."""
+        fit = cache(self.fit)
+
+        def least(top: int, sizes: Callable[[int], tuple[int, int]]) -> int | None:
+            low, high = 1, top + 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (low, middle) if keeps_fit(fit(*sizes(middle))) else (middle + 1, high)
+            return low if low <= top else None
+
+        widest = min(len(self.fillers), 64)
+        role_size = least(min(len(self.roles), MAX_BOUND_SIZE // widest), lambda n: (widest, n))
+        if role_size is None:
+            return self.full()
+        return fit(least(widest - 1, lambda n: (n, role_size)) or widest, role_size)

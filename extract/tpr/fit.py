@@ -1,0 +1,164 @@
+"""The best tensor-product encoder for fixed roles, which is a linear regression.
+
+W (f ⊗ r) is one vector for each (filler, role) pair. With dimensions large enough those vectors
+are free, so ridge least squares on the counts of the pairs finds them, with no seed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from .. import limits
+from ..arrays import Bools, Floats, Ints
+from ..corpus.corpus import Assignment
+from ..errors import RoleRulesError
+from ..syntax.parsed import Parsed
+from .schemes import RoleScheme
+
+RIDGE = 1e-3
+Pair = tuple[str, str]
+
+
+class TooManyPairsError(RoleRulesError):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """An encoding is `bias` [d] plus the rows of `table` [pairs, d] for the input's pairs.
+
+    The table is silent on a pair that training never showed: such a word adds nothing.
+    """
+
+    pairs: Sequence[Pair]
+    table: Floats
+    bias: Floats
+
+    @cached_property
+    def row_of(self) -> dict[Pair, int]:
+        return {pair: row for row, pair in enumerate(self.pairs)}
+
+    def rows(self, parsed: Parsed, roles: Assignment) -> Ints:
+        """Each word's row in the table, or -1."""
+        pairs, numbers = pairs_of(parsed, roles)
+        return np.array([self.row_of.get(pair, -1) for pair in pairs])[numbers]
+
+    def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
+        counts = count_matrix(self.rows(parsed, roles), parsed.offsets, len(self.pairs))
+        encodings: Floats = (counts @ self.table + self.bias).astype(np.float32)
+        return encodings
+
+    def has_unseen(self, parsed: Parsed, roles: Assignment) -> Bools:
+        """For each input, whether it holds a pair that training never showed."""
+        return np.bincount(parsed.input_of[self.rows(parsed, roles) < 0], minlength=len(parsed)) > 0
+
+
+def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
+    """The distinct (filler, role) pairs, and each word's place among them."""
+    words = parsed.words
+    keys = words.codes.astype(np.int64) * len(roles.roles) + roles.codes
+    used, numbers = renumber(keys, len(words.values) * len(roles.roles))
+    fillers, codes = np.divmod(used, len(roles.roles))
+    pairs = [(str(words.values[f]), roles.roles[r]) for f, r in zip(fillers, codes, strict=True)]
+    return pairs, numbers
+
+
+def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
+    """Like `np.unique` with the inverse, but without sorting when keys are below a small bound."""
+    if bound > 20 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys, minlength=bound) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+
+
+def count_matrix(columns: Ints, offsets: Ints, width: int) -> sparse.csr_array[np.float64]:
+    """How often each input holds each column [inputs, width]. Column -1 is not counted."""
+    return sparse.csr_array(
+        ((columns >= 0).astype(np.float64), np.maximum(columns, 0), offsets),
+        shape=(len(offsets) - 1, width),
+    )
+
+
+@dataclass(frozen=True)
+class Moments:
+    """All that least squares needs of counts X [N, P] and encodings E [N, d], both centred."""
+
+    gram: Floats  # XᵀX
+    cross: Floats  # XᵀE
+    mean_counts: Floats
+    mean_encoding: Floats
+
+    @classmethod
+    def of(
+        cls, counts: sparse.csr_array[np.float64], encodings: Floats, weights: Floats | None = None
+    ) -> Moments:
+        """`weights` [N], if given, must have the mean 1."""
+        inputs, pairs = counts.shape
+        if pairs > limits.PAIRS:
+            raise TooManyPairsError(
+                f"the roles make {pairs:,} (filler, role) pairs; the limit is {limits.PAIRS:,}"
+            )
+        weights = np.ones(inputs) if weights is None else weights
+        weighted = sparse.csr_array(
+            (
+                counts.data * np.repeat(weights, np.diff(counts.indptr)),
+                counts.indices,
+                counts.indptr,
+            ),
+            shape=counts.shape,
+        ).T
+        mean_counts = counts.T @ weights / inputs
+        mean_encoding = weights @ encodings / inputs
+        gram = (weighted @ counts).toarray()
+        gram -= np.outer(inputs * mean_counts, mean_counts)
+        cross = weighted @ encodings - np.outer(inputs * mean_counts, mean_encoding)
+        return cls(gram, cross, mean_counts, mean_encoding)
+
+    def cholesky(self) -> Floats:
+        """The lower triangle L with L Lᵀ = XᵀX + ridge."""
+        ridged = self.gram.copy()
+        ridged[np.diag_indices_from(ridged)] += RIDGE
+        return linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+
+    def solve(self) -> Floats:
+        return linalg.cho_solve((self.cholesky(), True), self.cross, check_finite=False)
+
+    def bias(self, table: Floats) -> Floats:
+        return self.mean_encoding - self.mean_counts @ table
+
+
+def fit_bindings(parsed: Parsed, roles: Assignment, encodings: Floats) -> Fit:
+    pairs, numbers = pairs_of(parsed, roles)
+    moments = Moments.of(count_matrix(numbers, parsed.offsets, len(pairs)), encodings)
+    table = moments.solve()
+    return Fit(pairs, table, moments.bias(table))
+
+
+def mean_squared_error(encodings: Floats, predicted: Floats) -> float:
+    return float(np.mean(np.square(encodings - predicted, dtype=np.float64)))
+
+
+def r_squared(encodings: Floats, predicted: Floats) -> float:
+    """The share of the encodings' variance that is explained, summed over all dimensions."""
+    variance = float(encodings.var(axis=0, dtype=np.float64).mean())
+    return 1 - mean_squared_error(encodings, predicted) / variance if variance else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Approximation:
+    """A role scheme with its fit: an encoder for any input."""
+
+    scheme: RoleScheme
+    fit: Fit
+
+    @classmethod
+    def of(cls, scheme: RoleScheme, train: Parsed) -> Approximation:
+        return cls(scheme, fit_bindings(train, scheme.assign(train), train.encodings))
+
+    def encode(self, parsed: Parsed) -> Floats:
+        return self.fit.predict(parsed, self.scheme.assign(parsed))

@@ -1,0 +1,136 @@
+"""ROLE (Soulos et al. 2020): a tensor-product encoder that learns which role each word takes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Floats, Ints
+from ..corpus.corpus import Assignment
+from ..syntax.parsed import Column, Parsed
+from .role_recipes import RoleRecipe
+
+PAD = 0  # Also stands for a word that training never showed.
+_CHUNK = 2048
+
+
+@dataclass(frozen=True)
+class Batchable:
+    """Inputs as ids. The assigner sees only `patterns`, so it runs once for each."""
+
+    fillers: Tensor  # [inputs, longest]
+    pattern_of: Tensor  # [inputs]
+    patterns: Tensor  # [patterns, longest]
+    lengths: Tensor  # [patterns]
+
+
+class RoleLearner(nn.Module):
+    """Its snapped roles are a role scheme: see `assign`."""
+
+    def __init__(
+        self,
+        fillers: Sequence[str],
+        symbols: Sequence[str],
+        hidden: Collection[str],
+        width: int,
+        recipe: RoleRecipe,
+    ) -> None:
+        super().__init__()
+        self.filler_names, self.symbol_names, self.hidden = list(fillers), list(symbols), hidden
+        self.recipe = recipe
+        self.fillers = nn.Embedding(len(fillers) + 1, recipe.filler_size, padding_idx=PAD)
+        # In the paper the assigner reads the filler vectors themselves.
+        self.symbols = (
+            nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD) if hidden else None
+        )
+        sizes = [recipe.filler_size] * 2 + [2 * recipe.lstm_size] * 2
+        self.lstms = nn.ModuleList(nn.LSTM(n, recipe.lstm_size, batch_first=True) for n in sizes)
+        self.keys = nn.Linear(2 * recipe.lstm_size, recipe.roles)
+        self.roles = nn.Parameter(torch.randn(recipe.roles, recipe.role_size))
+        self.output = nn.Linear(recipe.filler_size * recipe.role_size, width)
+
+    def attention(self, patterns: Tensor, lengths: Tensor, noise: float = 0.0) -> Tensor:
+        """Each word's weights on the roles [patterns, longest, roles], zero past the end."""
+        steps = torch.arange(patterns.shape[1], device=patterns.device)
+        real = steps < lengths[:, None]
+        # Two layers in two directions. Reversing each row within its length, instead of packing,
+        # keeps torch on its fused CPU kernel.
+        mirror = torch.where(real, lengths[:, None] - 1 - steps, steps)[..., None]
+        states = (self.symbols or self.fillers)(patterns)
+        for layer in (0, 2):
+            forwards = self.lstms[layer](states)[0]
+            backwards = self.lstms[layer + 1](states.gather(1, mirror.expand_as(states)))[0]
+            states = torch.cat([forwards, backwards.gather(1, mirror.expand_as(backwards))], -1)
+        logits = self.keys(states)
+        if noise:
+            logits = logits - noise * torch.empty_like(logits).exponential_().log()
+        weights: Tensor = logits.softmax(-1) * real[..., None]
+        return weights
+
+    def forward(self, fillers: Tensor, attention: Tensor) -> Tensor:
+        """W Σ f ⊗ r + b, for filler ids [N, longest] and attention [N, longest, roles]."""
+        roles = attention @ nn.functional.normalize(self.roles, dim=1)
+        bound = self.fillers(fillers).transpose(1, 2) @ roles
+        encodings: Tensor = self.output(bound.flatten(1))
+        return encodings
+
+    def prepare(self, parsed: Parsed) -> Batchable:
+        symbols = _padded_ids(parsed, parsed.symbols(self.hidden), self.symbol_names)
+        rows = np.column_stack([parsed.lengths, symbols])
+        keys = np.ascontiguousarray(rows).view([("", np.void, rows.itemsize * rows.shape[1])])
+        _, first, pattern_of = np.unique(keys[:, 0], return_index=True, return_inverse=True)
+        arrays = (
+            _padded_ids(parsed, parsed.words, self.filler_names),
+            pattern_of,
+            symbols[first],
+            parsed.lengths[first],
+        )
+        return Batchable(*(torch.as_tensor(array, device=self.roles.device) for array in arrays))
+
+    @torch.no_grad()
+    def all_attention(self, data: Batchable) -> Tensor:
+        chunks = zip(data.patterns.split(_CHUNK), data.lengths.split(_CHUNK), strict=True)
+        return torch.cat([self.attention(patterns, lengths) for patterns, lengths in chunks])
+
+    @torch.no_grad()
+    def approximate(self, data: Batchable, attention: Tensor) -> Tensor:
+        chunks = zip(data.fillers.split(_CHUNK), data.pattern_of.split(_CHUNK), strict=True)
+        return torch.cat([self(fillers, attention[patterns]) for fillers, patterns in chunks])
+
+    def encode(self, parsed: Parsed, *, snapped: bool) -> Floats:
+        """ROLE's own approximation [inputs, d], with continuous or with snapped attention."""
+        data = self.prepare(parsed)
+        attention = self.all_attention(data)
+        return self.approximate(data, snap(attention) if snapped else attention).cpu().numpy()
+
+    def assign(self, parsed: Parsed) -> Assignment:
+        """Each word's role of greatest attention."""
+        data = self.prepare(parsed)
+        chosen = self.all_attention(data).argmax(-1)[data.pattern_of].cpu().numpy()
+        real = np.arange(chosen.shape[1]) < parsed.lengths[:, None]
+        return Assignment(tuple(map(str, range(len(self.roles)))), chosen[real], parsed.offsets)
+
+
+def snap(attention: Tensor) -> Tensor:
+    return torch.zeros_like(attention).scatter_(-1, attention.argmax(-1, keepdim=True), 1.0) * (
+        attention.sum(-1, keepdim=True) > 0
+    )
+
+
+def regulariser(attention: Tensor, r3_weight: float = 1.0) -> Tensor:
+    """R1 + R2 + R3 of appendix A.2 for each input, given attention [N, longest, roles]."""
+    one_hot = (attention * (1 - attention)).sum((1, 2)) - attention.square().sum((1, 2))
+    load = attention.sum(1)
+    return one_hot + r3_weight * (load * (1 - load)).square().sum(1)
+
+
+def _padded_ids(parsed: Parsed, column: Column, names: Sequence[str]) -> Ints:
+    ids = {name: number for number, name in enumerate(names, start=PAD + 1)}
+    padded = np.full((len(parsed), int(parsed.lengths.max())), PAD, dtype=np.int64)
+    real = np.arange(padded.shape[1]) < parsed.lengths[:, None]
+    padded[real] = np.array([ids.get(str(value), PAD) for value in column.values])[column.codes]
+    return padded

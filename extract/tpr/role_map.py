@@ -1,0 +1,57 @@
+"""Which fillers each role takes, and which roles are alike."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..syntax.parsed import Parsed
+from .fit import Approximation
+
+_FILLERS = 30
+
+
+class RoleMap(BaseModel):
+    """Over the commonest fillers. `counts` is [roles, fillers], `similarity` [roles, roles]."""
+
+    roles: list[str]
+    fillers: list[str]
+    counts: list[list[int]]
+    similarity: list[list[float | None]]
+
+
+def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
+    """Two roles are alike when the same swap of words moves the encoding the same way in both.
+
+    Only such differences are compared, because a fit fixes a pair's own vector only up to terms
+    that cancel in every input. Roles that share no two words of a class have no similarity.
+    """
+    fit, class_of = approximation.fit, train.grammar.class_of
+    uses = np.bincount(
+        fit.rows(train, approximation.scheme.assign(train)), minlength=len(fit.pairs)
+    )
+    commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]
+    fillers = sorted(
+        (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
+    )
+    roles = sorted({role for _, role in fit.pairs}, key=lambda role: (len(role), role))
+    rows = np.array([[fit.row_of.get((filler, role), -1) for filler in fillers] for role in roles])
+    classes = np.array([class_of(filler) for filler in fillers])
+    similarity: list[list[float | None]] = [[None] * len(roles) for _ in roles]
+    for a, b in combinations_with_replacement(range(len(roles)), 2):
+        shared = (rows[a] >= 0) & (rows[b] >= 0)
+        products = np.zeros((2, 2))
+        for name in np.unique(classes[shared]):
+            vectors = fit.table[rows[[a, b]][:, shared & (classes == name)]]
+            contrasts = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(2, -1)
+            products += contrasts @ contrasts.T
+        if norm := np.sqrt(products[0, 0] * products[1, 1]):
+            similarity[a][b] = similarity[b][a] = round(float(products[0, 1] / norm), 3)
+    return RoleMap(
+        roles=roles,
+        fillers=fillers,
+        counts=np.where(rows >= 0, uses[rows], 0).tolist(),
+        similarity=similarity,
+    )

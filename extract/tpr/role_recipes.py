@@ -1,0 +1,64 @@
+"""How ROLE is trained. `docs/method.md` gives the reason for each departure from the paper."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RoleRecipe:
+    """A step takes `batch_size` patterns, and `inputs_per_pattern` inputs that have each."""
+
+    hides_content: bool
+    filler_size: int
+    role_size: int
+    lstm_size: int
+    batch_size: int
+    inputs_per_pattern: int
+    learning_rate: float
+    regularisation: float
+    restarts: int
+    # With `steps`, the rate makes one cycle and the regulariser is ramped in between two shares
+    # of the steps. Without, both are constant and training goes on until patience runs out.
+    steps: int | None = None
+    ramp: tuple[float, float] = (0.0, 0.0)
+    r3_weight: float = 1.0
+    attention_noise: float = 0.0  # The scale of Gumbel noise on the logits, in training only.
+    standardises: bool = False  # With unit variance, one regularisation suits any network.
+    adapts: bool = False  # Whether restarts vary the regularisation, and prefer short rules.
+    patience: int = 10
+    max_epochs: int = 200
+    roles: int = 50
+
+
+RECIPES = {
+    "classes": RoleRecipe(
+        hides_content=True,
+        filler_size=20,
+        role_size=20,
+        lstm_size=32,
+        batch_size=48,
+        inputs_per_pattern=4,
+        learning_rate=0.02,
+        regularisation=0.16,
+        restarts=3,
+        steps=800,
+        ramp=(0.2, 0.7),
+        r3_weight=0.1,
+        attention_noise=0.3,
+        standardises=True,
+        adapts=True,
+    ),
+    # Appendix A.4. It gives no size for the LSTM.
+    "paper": RoleRecipe(
+        hides_content=False,
+        filler_size=100,
+        role_size=50,
+        lstm_size=64,
+        batch_size=32,
+        inputs_per_pattern=1,
+        learning_rate=0.001,
+        regularisation=0.02,
+        restarts=1,
+    ),
+}

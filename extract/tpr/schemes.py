@@ -1,0 +1,138 @@
+"""Role schemes made by hand: the paper's six (appendix A.1), and two taken from the grammar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import joint_codes
+from ..corpus.corpus import Assignment
+from ..errors import RoleRulesError
+from ..syntax.features import Shape
+from ..syntax.parsed import Parsed
+from ..syntax.parser import Node
+from ..usercode import describe_failure
+
+TOP_LEVEL_SLOT = "Top-level slot"
+
+
+class RoleScheme(Protocol):
+    """Anything that gives every word of any input a role."""
+
+    def assign(self, parsed: Parsed, /) -> Assignment: ...
+
+
+@dataclass(frozen=True)
+class Scheme:
+    assign: Callable[[Parsed], Assignment]
+
+
+def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
+    """Wrap a user's function from one input's words to one role per word."""
+
+    def roles_of(parsed: Parsed, row: int) -> list[str]:
+        where, words = parsed.corpus.where(row), parsed.inputs[row]
+        try:
+            roles = ["".join(str(role).split()) for role in function(list(words))]
+        except Exception as error:
+            cause = describe_failure(error)
+            raise RoleRulesError(f"{where}: the role scheme failed: {cause}") from error
+        if len(roles) != len(words):
+            raise RoleRulesError(
+                f"{where}: the role scheme gave {len(roles)} roles for {len(words)} words"
+            )
+        return roles
+
+    return Scheme(lambda parsed: Assignment.of(roles_of(parsed, r) for r in range(len(parsed))))
+
+
+def hand_made(flat: bool, hidden: Collection[str]) -> dict[str, RoleScheme]:
+    """The baselines of Table 1. Without a grammar there is no tree, so three are left out."""
+    schemes: dict[str, RoleScheme] = {
+        "LTR": _by_position(lambda index, length: f"{index}"),
+        "RTL": _by_position(lambda index, length: f"{length - 1 - index}"),
+        "Bi": _by_position(lambda index, length: f"({index},{length - 1 - index})"),
+        "Wickel": Scheme(_wickel),
+        "BOW": _by_position(lambda index, length: "0"),
+    }
+    if not flat:
+        schemes["Tree"] = Scheme(lambda parsed: parsed.by_shape(_left_right_paths))
+        schemes[TOP_LEVEL_SLOT] = Scheme(lambda p: _labelled_paths(p, hidden, top_only=True))
+        schemes["Labelled path"] = Scheme(lambda p: _labelled_paths(p, hidden, top_only=False))
+    return schemes
+
+
+def _by_position(role: Callable[[int, int], str]) -> RoleScheme:
+    def roles_of(shape: Shape) -> list[str]:
+        return [role(index, shape.root.end) for index in range(shape.root.end)]
+
+    return Scheme(lambda parsed: parsed.by_shape(roles_of))
+
+
+def _wickel(parsed: Parsed) -> Assignment:
+    before, after = parsed.column("previous_word"), parsed.column("next_word")
+    codes = joint_codes(before.codes, after.codes)
+    roles = tuple(
+        f"{before.values[before.codes[word]] or '#'}_{after.values[after.codes[word]] or '#'}"
+        for word in np.unique(codes, return_index=True)[1]
+    )
+    return Assignment(roles, codes, parsed.offsets)
+
+
+def _left_right_paths(shape: Shape) -> list[str]:
+    """A node with more than two children is taken to branch to the left: ((a b) c)."""
+    paths = [""] * shape.root.end
+    stack: list[tuple[Node | int, str]] = [(shape.root, "")]
+    while stack:
+        node, path = stack.pop()
+        if isinstance(node, int):
+            paths[node] = path or "root"
+            continue
+        for index, child in enumerate(node.children):
+            turns = "L" * (len(node.children) - 1 - index) + ("R" if index else "")
+            stack.append((child, path + turns))
+    return paths
+
+
+def _labelled_paths(parsed: Parsed, hidden: Collection[str], *, top_only: bool) -> Assignment:
+    """Each step spells out a node, with its function words, and marks the child that it takes."""
+    phrases = set(parsed.grammar.phrase_labels)
+    known: dict[tuple[int, tuple[str, ...]], list[str]] = {}
+    keys = list(zip(parsed.shape_of.tolist(), parsed.patterns(hidden), strict=True))
+    for shape, pattern in keys:
+        if (shape, pattern) not in known:
+            root = parsed.shapes[shape].root
+            known[shape, pattern] = _spell_paths(root, pattern, phrases, top_only)
+    return Assignment.of(known[key] for key in keys)
+
+
+def _spell_paths(
+    root: Node, pattern: Sequence[str], phrases: Collection[str], top_only: bool
+) -> list[str]:
+    def name(child: Node | int) -> str:
+        if isinstance(child, Node) and child.label in phrases:
+            return child.label
+        return pattern[child if isinstance(child, int) else child.start]
+
+    paths = [""] * root.end
+    stack = [(root, "")]
+    while stack:
+        node, path = stack.pop()
+        names = [name(child) for child in node.children]
+        for index, child in enumerate(node.children):
+            step = f"{path}{node.label}({','.join([*names[:index], '_', *names[index + 1 :]])})"
+            if isinstance(child, int):
+                paths[child] = step
+            # A start rule that only wraps another rule is not the top level; that rule is.
+            elif top_only and (len(node.children) > 1 or not _holds_phrases(child, phrases)):
+                paths[child.start : child.end] = [step] * (child.end - child.start)
+            else:
+                stack.append((child, step + "/"))
+    return paths
+
+
+def _holds_phrases(node: Node, phrases: Collection[str]) -> bool:
+    return any(isinstance(child, Node) and child.label in phrases for child in node.children)

@@ -1,0 +1,81 @@
+"""The equation as a sympy expression."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+
+from ..rules.language import RuleList, Test
+from ..syntax.parsed import Value
+
+POSITION, LENGTH, COMPONENT = sympy.symbols("t T i", integer=True)
+
+
+class Text(sympy.Symbol):  # type: ignore[misc]
+    """A word, class or role. Unlike a symbol, it is known to differ from any other value."""
+
+    def _eval_Eq(self, other: Any) -> Any:
+        return sympy.sympify(self == other) if isinstance(other, Text | sympy.Number) else None
+
+
+class Absent(Text):
+    """The value `none`, which is not the word "none"."""
+
+
+def constant(value: Value) -> Any:
+    if value is None:
+        return Absent("none")
+    return sympy.Integer(value) if isinstance(value, int) else Text(value)
+
+
+def _feature(name: str) -> Any:
+    return sympy.IndexedBase(sympy.Symbol(name))[POSITION]
+
+
+def _condition(test: Test) -> Any:
+    feature = _feature(test.feature)
+    values = [constant(value) for value in test.values]
+    if test.operator == "=":
+        return sympy.Or(*(sympy.Eq(feature, value) for value in values))
+    if test.operator == "!=":
+        return sympy.And(*(sympy.Ne(feature, value) for value in values))
+    return feature <= values[0] if test.operator == "<=" else feature >= values[0]
+
+
+def general_form(rules: RuleList, sizes: tuple[int, int]) -> Any:
+    """b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k]."""
+    role = sympy.Piecewise(
+        *(
+            (
+                _feature(rule.role) if rule.from_feature else Text(rule.role),
+                sympy.And(*map(_condition, rule.tests)),
+            )
+            for rule in rules.rules
+        ),
+        evaluate=False,  # Otherwise adjacent rules with one role are merged.
+    )
+    j, k = sympy.symbols("j k", integer=True)
+    weights, fillers, roles, bias = (sympy.IndexedBase(name) for name in "WFRb")
+    binding = weights[COMPONENT, j, k] * fillers[_feature("word"), j] * roles[role, k]
+    limits = (j, 0, sizes[0] - 1), (k, 0, sizes[1] - 1), (POSITION, 1, LENGTH)
+    return sympy.Sum(binding, *limits) + bias[COMPONENT]
+
+
+def with_input(form: Any, rules: RuleList, words: Sequence[str]) -> Any:
+    """The general form with one term for each word, whose role sympy works out from the rules."""
+    (total,) = form.atoms(sympy.Sum)
+    parsed = rules.task.parse([words])
+    columns = {name: parsed.column(name) for name in ("word", *rules.features())}
+    terms = []
+    for position in range(len(words)):
+        values = {_feature(n): constant(c.values[c.codes[position]]) for n, c in columns.items()}
+        # An order comparison is false where the feature is not a number.
+        untrue = {
+            comparison: sympy.false
+            for comparison in total.function.atoms(sympy.LessThan, sympy.GreaterThan)
+            if not all(values.get(side, side).is_Number for side in comparison.args)
+        }
+        terms.append(total.function.xreplace({**values, **untrue}))
+    return form.xreplace({total: sympy.Sum(sympy.Add(*terms), *total.limits[:2])})

@@ -1,0 +1,78 @@
+"""Choose the word classes to hide from role assignment, for a grammar that declares none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..arrays import Ints
+from ..corpus.corpus import Assignment
+from ..syntax.parsed import Column, Parsed
+from ..tasks.task import Task
+from .fit import Approximation, TooManyPairsError, mean_squared_error
+from .schemes import Scheme, hand_made
+
+STRUCTURAL_GAIN = 0.25
+_MAX_FUNCTION_WORDS = 8
+
+
+def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
+    """Hide every class of several words, unless its words change how the others are encoded.
+
+    A class stays visible if telling each role which of its words is nearest removes a quarter of
+    the validation error of roles that know only the parse.
+    """
+    classes = task.word_classes(map(str, train.words.values))
+    hidden = [name for name, words in classes.items() if len(words) > 1]
+    base = hand_made(task.grammar.is_flat, tuple(hidden))[
+        "Bi" if task.grammar.is_flat else "Labelled path"
+    ]
+
+    def error(visible: list[str]) -> float:
+        def assign(parsed: Parsed) -> Assignment:
+            roles = base.assign(parsed)
+            for name in visible:
+                nearest = _nearest_of_class(parsed, name)
+                labels = [
+                    f"{role} {word}" for role in roles.roles for word in ("", *parsed.words.values)
+                ]
+                codes = roles.codes * (len(parsed.words.values) + 1) + nearest + 1
+                roles = parsed.as_roles(Column.of(labels, codes))
+            return roles
+
+        try:
+            fitted = Approximation.of(Scheme(assign), train)
+        except TooManyPairsError:
+            return np.inf
+        return mean_squared_error(validation.encodings, fitted.encode(validation))
+
+    visible: list[str] = []
+    options = [name for name in hidden if len(classes[name]) <= _MAX_FUNCTION_WORDS]
+    current = error(visible) if options else 0.0
+    while options and 1e-4 * validation.encodings.var(axis=0).mean() < current < np.inf:
+        errors = {name: error([*visible, name]) for name in options}
+        best = min(errors, key=errors.__getitem__)
+        if errors[best] > (1 - STRUCTURAL_GAIN) * current:
+            break
+        visible.append(best)
+        options.remove(best)
+        current = errors[best]
+    return tuple(name for name in hidden if name not in visible)
+
+
+def _nearest_of_class(parsed: Parsed, name: str) -> Ints:
+    """For each word, the nearest other word of this class in its input, or -1."""
+    classes = parsed.column("class")
+    members = np.flatnonzero(
+        classes.codes == (classes.values.index(name) if name in classes.values else -1)
+    )
+    words = np.arange(parsed.word_count)
+    if not len(members):
+        return np.full(len(words), -1)
+    sides = np.stack(
+        [np.searchsorted(members, words) - 1, np.searchsorted(members, words, "right")]
+    )
+    others = members[sides.clip(0, len(members) - 1)]
+    real = (parsed.input_of[others] == parsed.input_of) & (others != words)
+    distance = np.where(real, np.abs(others - words), len(words))
+    nearest = others[distance.argmin(axis=0), words]
+    return np.where(real.any(axis=0), parsed.words.codes[nearest].astype(np.int64), -1)

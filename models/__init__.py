@@ -1,0 +1,1 @@
+"""The bundled trained networks, each beside the record of its training."""
