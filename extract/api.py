@@ -127,7 +127,8 @@ def diff(
         parsed = language
     else:
         raise RoleRulesError(
-            "give the inputs to compare on (--inputs); only two rule lists over a finite language need none"
+            "give the inputs to compare on (--inputs); "
+            "only two rule lists over a finite language need none"
         )
     sides = [
         s.assign(parsed.corpus) if isinstance(s, RuleList) else _roles(s, parsed.corpus)

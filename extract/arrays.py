@@ -22,7 +22,8 @@ def joint_codes(first: Ints, second: Ints) -> Ints:
 def spans(starts: Ints, lengths: Ints) -> Ints:
     """Concatenate the ranges that begin at `starts`."""
     ends = np.cumsum(lengths)
-    return np.repeat(starts - ends + lengths, lengths) + np.arange(int(lengths.sum()))
+    ranges: Ints = np.repeat(starts - ends + lengths, lengths) + np.arange(int(lengths.sum()))
+    return ranges
 
 
 def at_most(rows: Ints, limit: int | None, random: np.random.Generator) -> Ints:

@@ -72,8 +72,9 @@ def _run_stages(
         lambda: choose_row(study, frontier, settings.choose, folder, progress),
     )
     rules = parse_rules(fitted.text, task=study.task)
-    progress.begin("Fitting the equation")
-    equation = stage("equation", EquationRecord, lambda: write_equation(study, rules, folder.write))
+    equation = stage(
+        "equation", EquationRecord, lambda: write_equation(study, rules, folder, progress)
+    )
     audited = stage(
         "audit", AuditRecord, lambda: audit_rules(study, rules, settings, folder.path, progress)
     )

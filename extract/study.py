@@ -52,7 +52,7 @@ class Study:
         return self._fit(scheme)
 
     @cached_property
-    def _fit(self) -> Callable[[RoleScheme], Approximation]:
+    def _fit(self) -> Callable[..., Approximation]:
         return lru_cache(maxsize=4)(partial(Approximation.of, train=self.splits.train))
 
     @cached_property

@@ -40,7 +40,7 @@ def audit_scheme(
     own = study.fit(scheme)
     audit = Audit(
         scheme=name,
-        network=study.network and study.network.name,
+        network=study.network.name if study.network else None,
         rules=scheme.size(study.splits.train) if isinstance(scheme, RuleList) else None,
         roles=len({role for _, role in own.fit.pairs}),
         r2=r_squared(test.encodings, own.encode(test)),

@@ -140,7 +140,7 @@ class Trials:
 
     def share(self, approximation: Approximation) -> float | None:
         found = self.score(approximation)
-        return found and found.value
+        return found.value if found else None
 
     def _expect(self, inputs: Sequence[Words]) -> Ints:
         oracle = self.bench.oracle

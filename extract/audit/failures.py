@@ -24,7 +24,7 @@ _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often 
 def by_swapped_word(
     trials: Trials, outputs: Ints, names: Sequence[object], codes: Ints
 ) -> list[Slice]:
-    """Single swaps by a property of the new word; `codes` gives it for every word of the targets."""
+    """Single swaps by a property of the new word. `codes` has it for each word of the targets."""
     of_swap = codes[trials.targets.offsets[:-1] + trials.positions]
     slices = [
         Slice(name=str(name), score=found)
@@ -99,7 +99,7 @@ def shortest_failures(
     `replay` is the command's first words, up to the input.
     """
     cases = []
-    for order, (kind, trials, outputs) in enumerate(results):
+    for order, (_, trials, outputs) in enumerate(results):
         if not len(trials):
             continue
         fair = trials.bench.oracle.own(trials.targets.inputs) == trials.expected

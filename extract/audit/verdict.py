@@ -50,17 +50,18 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
         _against_ceiling("Substitution", substitution),
         _against_ceiling(f"Surgery at its worst ({worst.name})", worst),
     ]
-    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
-    if single.score.value - null < MARGIN * _ceiling(single):
-        return "not supported", [
-            *reasons,
-            f"One swap succeeds {percent(single.score.value)} of the time, too close to the {percent(null)} "
-            "of no edit or a random vector.",
-        ]
     if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
         return "not supported", [
             *reasons,
             f"Partial support needs {PARTLY:.0%} of the ceiling in substitution and at one swap.",
+        ]
+    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
+    if single.score.value - null < MARGIN * _ceiling(single):
+        return "not supported", [
+            *reasons,
+            f"One swap succeeds {percent(single.score.value)} of the time, "
+            f"too close to the {percent(null)} "
+            "of no edit or a random vector.",
         ]
     verdict: Verdict = "supported"
     if min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
@@ -76,7 +77,8 @@ def _obstacle(audit: Audit, substitution: Figure) -> str | None:
     """Why no role scheme could be supported on this network."""
     if substitution.measure == "accuracy" and _ceiling(substitution) < COMPETENT:
         return (
-            f"The network cannot do the task: it gets {percent(_ceiling(substitution))} of the test "
+            "The network cannot do the task: "
+            f"it gets {percent(_ceiling(substitution))} of the test "
             "inputs right from its own encodings."
         )
     if ignores_encoding(audit):
@@ -104,7 +106,7 @@ def _caveats(audit: Audit, worst: Figure) -> list[str]:
         control = worst.controls.get(name)
         if control is not None and control.high >= worst.score.low:
             caveats.append(
-                f"{rival} cannot be ruled out: {percent(control.value)} at {worst.name}."
+                f"{rival} cannot be shown to do worse: {percent(control.value)} at {worst.name}."
             )
     if audit.structural:
         weakest = min(audit.structural, key=_of_ceiling)
@@ -129,4 +131,7 @@ def _of_ceiling(figure: Figure) -> float:
 
 
 def _against_ceiling(subject: str, figure: Figure) -> str:
-    return f"{subject} is {percent(figure.score.value)}, where the true encoding gives {percent(_ceiling(figure))}."
+    return (
+        f"{subject} is {percent(figure.score.value)}, "
+        f"where the true encoding gives {percent(_ceiling(figure))}."
+    )

@@ -62,7 +62,8 @@ Scheme = Annotated[
     str | None,
     option(
         "RULES",
-        "A rules file, a scheme of Table 1 such as LTR or ROLE, or FILE.py:NAME. Default: fitted.rules.",
+        "A rules file, a scheme of Table 1 such as LTR or ROLE, "
+        "or FILE.py:NAME. Default: fitted.rules.",
     ),
 ]
 Hidden = Annotated[str | None, option("A,B", "The classes of content words, or none.")]

@@ -191,7 +191,8 @@ def explain(
     print(bracketed(parsed.shapes[0].root, tokens), end="\n\n")
     for word, role, index in zip(tokens, roles, loaded.fired(parsed).tolist(), strict=True):
         print(
-            f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  rule {index + 1:<3} "
+            f"{word:<{max(map(len, tokens))}}  role "
+            f"{role:<{max(map(len, roles))}}  rule {index + 1:<3} "
             + say_condition(loaded.rules[index].tests)
         )
 
@@ -278,7 +279,9 @@ def check_grammar(
     from ..tasks.registry import DEFAULT_TASK, load_task
 
     task = load_task(name or grammar or DEFAULT_TASK, features=features)
-    text, all_parse = grammar_report(task, inputs and o.read(inputs, input_column, lowercase))
+    text, all_parse = grammar_report(
+        task, o.read(inputs, input_column, lowercase) if inputs else None
+    )
     print(text)
     if not all_parse:
         raise typer.Exit(1)

@@ -176,7 +176,10 @@ def train_network(
     from ..networks.producing import produce_network
 
     chosen = RECIPES[recipe].model_copy(update={"steps": steps} if steps else {})
-    command = f"rolerules train-network --task {task} --recipe {recipe} --steps {chosen.steps} --seed {seed or 0} --out {out.name}"
+    command = (
+        f"rolerules train-network --task {task} --recipe {recipe} "
+        f"--steps {chosen.steps} --seed {seed or 0} --out {out.name}"
+    )
     with o.showing_progress() as progress:
         record = produce_network(
             data(), chosen, out, seed=seed or 0, command=command, progress=progress

@@ -126,7 +126,7 @@ def _without_heading(path: str | Path, rows: list[Row]) -> list[Row]:
         cells[skip:] == [str(n) for n in range(len(cells) - skip)]
         for skip in (0, 1, 2)[: len(cells) - 2]
     )
-    values = " ".join(cells[1:] or cells).split()
+    values = re.split(r"[\s,;\[\]]+", " ".join(cells[1:] or cells))
     if len(rows) > 1 and (numbered or all(_number(value) is None for value in values)):
         note_skipped(path, [Line(rows[0].number, " ".join(cells))], "heading")
         return rows[1:]

@@ -12,7 +12,7 @@ from ..errors import RoleRulesError, log, place, suggest
 from ..wording import counted
 from .corpus import Corpus, Words
 from .delimited import DELIMITERS, Row, read_rows, without_index
-from .text import Line, note_skipped, read_lines
+from .text import Line, note_skipped, read_lines, read_text
 
 INPUT_NAMES = ("input", "source", "src", "command", "sentence", "text", "tokens", "in")
 OUTPUT_NAMES = ("output", "target", "tgt", "action", "out")
@@ -39,7 +39,7 @@ def read_inputs(
     head = lines[:20]
     if not lines:
         records = []
-    elif any(_IN.match(line.text) for line in head):
+    elif any(_IN.match(line.text) for line in head) and not _has_csv_header(head):
         records = _scan_records(path, lines)
     elif suffix in (".jsonl", ".ndjson") or any(_JSON_OBJECT.match(line.text) for line in head):
         records = _json_records(path, lines, input_column, output_column)
@@ -59,9 +59,9 @@ def read_inputs(
 def format_inputs(corpus: Corpus) -> str:
     """Text that `read_inputs` reads back as the same inputs and outputs."""
     texts = [" ".join(words) for words in corpus.inputs]
-    if corpus.outputs is None and all(word.isalnum() for words in corpus.inputs for word in words):
-        if not _column(corpus.inputs[0], INPUT_NAMES):
-            return "".join(text + "\n" for text in texts)
+    is_plain = all(word.isalnum() for words in corpus.inputs for word in words)
+    if corpus.outputs is None and is_plain and not _column(corpus.inputs[0], INPUT_NAMES):
+        return "".join(text + "\n" for text in texts)
     rows = [{"input": text} for text in texts]
     for row, output in zip(rows, corpus.outputs or (), strict=False):
         row["output"] = " ".join(output)
@@ -158,9 +158,15 @@ def _table_records(
     by_name = any(name and not name.isdigit() for name in (input_column, output_column))
     known = _column(top.cells, INPUT_NAMES) or _column(top.cells, OUTPUT_NAMES)
     # A word such as `text` is a heading only if the rows below do not use it.
-    has_header = by_name or (
-        bool(known)
-        and not any(top.cells[known[0]].strip() in row.cells[known[0]].split() for row in rows[1:])
+    has_header = (
+        by_name
+        or bool(_column(top.cells, INPUT_NAMES) and _column(top.cells, OUTPUT_NAMES))
+        or (
+            bool(known)
+            and not any(
+                top.cells[known[0]].strip() in row.cells[known[0]].split() for row in rows[1:]
+            )
+        )
     )
     if not input_column and not output_column:
         rows = without_index(path, rows, lambda row: row is not top or not has_header)
@@ -222,7 +228,16 @@ def _named(where: str, names: Sequence[str], name: str) -> list[int]:
 
 def with_targets(corpus: Corpus, path: str | Path) -> Corpus:
     lines = read_lines(path)
-    require_one_each(corpus, path, [line.number for line in lines], "output")
+    numbers = [line.number for line in lines]
+    require_one_each(corpus, path, numbers, "output")
+    ours = list(corpus.lines or numbers)
+    # Files of equal length whose blank lines differ each lack a line that the other has.
+    if ours != numbers and _line_count(path) == _line_count(corpus.source or path):
+        raise RoleRulesError(
+            f"{place(path, min(set(ours) ^ set(numbers)))}: "
+            f"this line is blank in only one of {path} and "
+            f"{corpus.source}, so inputs would be paired with the wrong outputs"
+        )
     return replace(corpus, outputs=[tuple(line.text.split()) for line in lines])
 
 
@@ -238,3 +253,7 @@ def require_one_each(corpus: Corpus, path: str | Path, lines: Sequence[int], nou
         f"{path} has {counted(len(lines), noun)}, but {corpus.source or 'the list'} has "
         f"{counted(len(corpus), 'input')}. {first}"
     )
+
+
+def _line_count(path: str | Path) -> int:
+    return len(read_text(path).removesuffix("\n").split("\n"))

@@ -91,7 +91,8 @@ def read_text(path: str | Path) -> str:
 def read_lines(path: str | Path) -> list[Line]:
     """The lines that hold data: neither blank nor comments.
 
-    A line that starts with `#` is a comment, unless other lines use its first word as a token.
+    A line that starts with `#` is a comment, unless other lines use its first word as a token,
+    or it is a row of a table: one below the first, with the delimiter that all the others have.
     """
     text = read_text(path)
     if text.count("\n") > 2 * limits.ROWS:
@@ -101,6 +102,10 @@ def read_lines(path: str | Path) -> list[Line]:
         return lines
     marked = {line.number for line in lines if line.text.lstrip().startswith("#")}
     used = {word for line in lines if line.number not in marked for word in line.text.split()}
+    plain = [line for line in lines if line.number not in marked]
+    for delimiter in "\t;,":
+        if plain and all(delimiter in line.text.strip() for line in plain):
+            marked -= {n for n, text in lines if n > plain[0].number and delimiter in text}
     comments = [
         line for line in lines if line.number in marked and line.text.split()[0] not in used
     ]

@@ -13,7 +13,8 @@ class NetworkRecipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     width: int = 100
-    dropout: float = 0.1
+    dropout: float = 0.1  # On both embeddings and the decoder's states.
+    encoding_dropout: float = 0.0
     batch_size: int
     learning_rate: float
     steps: int

@@ -112,7 +112,8 @@ def systematicity(audit: Audit) -> Table:
             ]
             for e in (found.encoders if found else ())
         ],
-        f"Pooled over {len(found.withheld)} draws. The filler and role sizes, chosen on other withheld "
+        f"Pooled over {len(found.withheld)} draws. "
+        "The filler and role sizes, chosen on other withheld "
         f"pairs, were {', '.join(map(str, found.sizes))}."
         if found
         else "",

@@ -15,7 +15,10 @@ def setting(summary: Summary) -> str:
     accuracy = (
         f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
     )
-    return f"Grammar {data.task}; {sizes} inputs. Network: {data.network or 'none, only encodings'} (width {data.width}{accuracy})."
+    return (
+        f"Grammar {data.task}; {sizes} inputs. Network: "
+        f"{data.network or 'none, only encodings'} (width {data.width}{accuracy})."
+    )
 
 
 def conditions(summary: Summary) -> str:
@@ -43,7 +46,10 @@ def _measure(summary: Summary) -> str:
     ]
     if not by_agreement:
         return ""
-    return f"{' and '.join(by_agreement).capitalize()}: agreement with the network's own output, since no correct output is known."
+    return (
+        f"{' and '.join(by_agreement).capitalize()}: "
+        "agreement with the network's own output, since no correct output is known."
+    )
 
 
 def headline(summary: Summary) -> Table:
@@ -56,18 +62,18 @@ def headline(summary: Summary) -> Table:
         return [None if value is None else percent(value, digits) for value in values]
 
     chain = str(summary.data.chain)
-    rows = [
+    rows: list[list[object]] = [
         ["Rules", str(described.rules), str(fitted.rules), None, paper and paper.rules],
         ["Tests", str(described.tests), str(fitted.tests), None, None],
         ["Roles", str(described.roles), str(fitted.roles), str(baseline.roles), None],
         [
             "Exact match with ROLE",
             *shares(described.exact_match, None, None, digits=2),
-            *shares(paper and paper.exact_match),
+            *shares(paper.exact_match if paper else None),
         ],
         [
             "  on held-out patterns",
-            *shares(held_out and held_out.exact_match, None, None, None, digits=2),
+            *shares(held_out.exact_match if held_out else None, None, None, None, digits=2),
         ],
         ["R²", *(f"{record.r2:.3f}" for record in (described, fitted, baseline)), None],
         [
@@ -76,7 +82,7 @@ def headline(summary: Summary) -> Table:
                 described.substitution,
                 fitted.substitution,
                 baseline.substitution,
-                paper and paper.table1["ROLE discrete"],
+                paper.table1["ROLE discrete"] if paper else None,
                 digits=2,
             ),
         ],
@@ -160,7 +166,8 @@ def frontier(summary: Summary) -> Table:
             ]
             for row in found.rows
         ],
-        f"The starred row was chosen {how}. The random columns are a control of the same size, made of "
+        f"The starred row was chosen {how}. "
+        "The random columns are a control of the same size, made of "
         "random splits."
         + (f" Surgery is at {counted(summary.data.chain, 'swap')}." if summary.data.chain else ""),
     )
@@ -177,22 +184,30 @@ def content_finding(summary: Summary) -> str:
         plain, rich = (f"{percent(f.substitution)} substitution with {f.roles} roles" for f in pair)
     if gap.used:
         return (
-            f"How this network encodes a word depends on which content words surround it: tests on them give "
-            f"{rich}, against {plain} from structure alone. {summary.fitted_rules.content_tests} such tests are marked in {FITTED_ROW}."
+            "How this network encodes a word depends on which "
+            "content words surround it: tests on them give "
+            f"{rich}, against {plain} from structure alone. "
+            f"{summary.fitted_rules.content_tests} such tests are marked in {FITTED_ROW}."
         )
-    return f"Tests on content words buy no clear gain ({rich}, against {plain}), so the fitted rules test structure only."
+    return (
+        f"Tests on content words buy no clear gain ({rich}, "
+        f"against {plain}), so the fitted rules test structure only."
+    )
 
 
 def coverage(summary: Summary) -> Table:
     record = summary.role_rules
     note = (
-        f"The training inputs have {counted(record.patterns, 'pattern')} as the assigner sees them, and "
+        f"The training inputs have {counted(record.patterns, 'pattern')} "
+        "as the assigner sees them, and "
         f"{percent(record.pattern_overlap, 2)} of the test inputs have one of those."
     )
     if held := record.held_out:
         note += (
-            f" A second list ({counted(held.rules, 'rule')}), induced with a fifth of the patterns held out, matches "
-            f"{percent(held.exact_match, 2)} of the {counted(held.inputs, 'test input')} whose patterns it never saw."
+            f" A second list ({counted(held.rules, 'rule')}), "
+            "induced with a fifth of the patterns held out, matches "
+            f"{percent(held.exact_match, 2)} of the "
+            f"{counted(held.inputs, 'test input')} whose patterns it never saw."
         )
     return Table(
         "coverage",
@@ -252,9 +267,11 @@ def restarts(summary: Summary) -> Table:
 def rules_facts(record: RulesRecord) -> str:
     unseen = record.unseen_pair_inputs
     return (
-        f"{record.language} Two words share a role in {percent(record.shared_role_inputs)} of the test inputs."
+        f"{record.language} Two words share a role in "
+        f"{percent(record.shared_role_inputs)} of the test inputs."
         + (
-            f" A (filler, role) pair that training never showed occurs in {counted(unseen, 'test input')}."
+            " A (filler, role) pair that training never "
+            f"showed occurs in {counted(unseen, 'test input')}."
             if unseen
             else ""
         )
@@ -269,7 +286,8 @@ def equation_facts(summary: Summary) -> str:
         else f", substitution {percent(e.figures.substitution, 2)}"
     )
     return (
-        f"ρ is {FITTED_ROW}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} roles of size "
+        f"ρ is {FITTED_ROW}. With {e.fillers:,} fillers of "
+        f"size {e.filler_size} and {e.roles} roles of size "
         f"{e.role_size}, it has {e.parameters:,} parameters (one free vector per pair takes "
         f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
     )

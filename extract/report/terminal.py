@@ -58,10 +58,12 @@ def audit_text(audit: Audit) -> str:
         for failure in audit.failures
     ]
     return paragraphs(
-        f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, R² {audit.r2:.3f}) on {audit.network or 'encodings alone'}",
+        f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, "
+        f"R² {audit.r2:.3f}) on {audit.network or 'encodings alone'}",
         *map(show, audit_tables.all_of(audit)),
         "\n".join(["The shortest failing cases", *failures]) if failures else "",
-        f"Failures gather under these rules, the worst first: {', '.join(map(str, audit.suspects))}."
+        "Failures gather under these rules, the worst first: "
+        f"{', '.join(map(str, audit.suspects))}."
         if audit.suspects
         else "",
         show(audit_tables.changes(audit)),

@@ -64,5 +64,5 @@ def attainable(parsed: Parsed, roles: Assignment, features: Sequence[str]) -> Bo
     for column in map(parsed.column, features):
         prints += random.integers(0, 2**64, len(column.values), dtype=np.uint64)[column.codes]
     group_of = np.unique(prints, return_inverse=True)[1]
-    in_majority: Bools = majorities(group_of, roles.codes)[0][group_of] == roles.codes
+    in_majority: Bools = majorities(group_of, roles.codes)[group_of] == roles.codes
     return in_majority

@@ -21,7 +21,7 @@ class BeamSearch:
         self.work = 0
 
     def best(self, wanted: Bits, unwanted: Bits, random: np.random.Generator) -> tuple[int, ...]:
-        """The tests whose rows hold the most wanted weight, less unwanted weight and their price."""
+        """The tests that pass the most wanted weight, less unwanted weight and their price."""
         problem = self.problem
         total, against = float(problem.weigh(wanted)), float(problem.weigh(unwanted))
         best: tuple[int, ...] = ()

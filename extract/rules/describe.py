@@ -13,43 +13,69 @@ from ..tasks.task import Task
 from .candidates import candidates
 from .conjunctions import BeamSearch
 from .english import ordinal, say
-from .language import Test
-from .problem import build_problem
+from .language import Rule, Test
+from .problem import Problem, Rows
 from .text import quoted
 
-_TEST_PRICE = 0.08  # A test in a name must account for this share of the role's words.
+_TEST_PRICE = 0.04  # A test in a name must account for this share of the role's words.
+_PARTS = 3
+_COVERED = 0.8
+_MAX_AWKWARDNESS = 0.75
 _MIN_INPUTS = 5  # A regularity must be seen in so many inputs.
 
 
 def role_names(
     parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str]
 ) -> dict[str, str]:
-    """Name each role by the few tests that best pick out its words. "Mainly" marks a loose fit."""
-    problem, found = build_problem(parsed, roles, candidates(parsed, task, hidden))
-    random = np.random.default_rng(0)
+    """Name each role by up to three kinds of word that take it, in plain, positive terms.
+
+    A name is exact unless it starts with "mainly", or with "partly" where it fits under half.
+    """
+    plain = [
+        candidate
+        for candidate in candidates(parsed, task, hidden)
+        if candidate.test.operator == "="
+        and (candidate.awkwardness <= _MAX_AWKWARDNESS or parsed.grammar.is_flat)
+    ]
+    rows = Rows.of(parsed, roles, plain)
+    problem, found = rows.problem(), rows.found
     names = {}
     for code in np.unique(roles.codes).tolist():
-        tests: tuple[int, ...] = ()
-        if found and code < len(problem.labels) and problem.labels[code].any():
-            own = problem.labels[code]
-            beam = BeamSearch(problem, _TEST_PRICE * float(problem.weigh(own)))
-            tests = beam.best(own, problem.everything & ~own, random)
-        is_own, described = roles.codes == code, np.ones(parsed.word_count, dtype=bool)
-        for test in tests:
-            described &= found[test].test.holds(parsed)
-        both = int((is_own & described).sum())
-        fit = min(both / is_own.sum(), both / max(1, described.sum()))
-        name = _noun_phrase([found[test].test for test in tests])
-        if fit < 0.5 and not tests:
-            commonest = np.argsort(-np.bincount(parsed.words.codes[is_own]), kind="stable")[:3]
-            seen = set(parsed.words.codes[is_own].tolist())
+        own = roles.codes == code
+        parts = [[found[test].test for test in tests] for tests in _parts(problem, code)]
+        described = np.any([Rule("", tuple(tests)).matches(parsed) for tests in parts], axis=0)
+        fit = (own & described).sum() / max(own.sum(), described.sum())
+        name = ("" if fit == 1 else "mainly " if fit >= 0.5 else "partly ") + "; or ".join(
+            map(_noun_phrase, parts)
+        )
+        if not parts:
+            uses = np.bincount(parsed.words.codes[own])
+            commonest = [word for word in np.argsort(-uses, kind="stable")[:3] if uses[word]]
             name = "some uses of " + ", ".join(
-                quoted(str(parsed.words.values[word])) for word in commonest if word in seen
+                quoted(str(parsed.words.values[w])) for w in commonest
             )
-        elif fit < 1:
-            name = ("mainly " if fit >= 0.5 else "partly ") + name
         names[roles.roles[code]] = name
     return dict(sorted(names.items(), key=lambda item: (len(item[0]), item[0])))
+
+
+def _parts(problem: Problem, role: int) -> list[tuple[int, ...]]:
+    """Conjunctions that each pick out many of the role's remaining words, and few others."""
+    if role >= len(problem.labels) or not problem.labels[role].any():
+        return []
+    left, others = problem.labels[role], problem.everything & ~problem.labels[role]
+    if not others.any() or not len(problem.tests):
+        return [()] * (not others.any())
+    total = float(problem.weigh(left))
+    beam, random = BeamSearch(problem, _TEST_PRICE * total), np.random.default_rng(0)
+    parts: list[tuple[int, ...]] = []
+    while len(parts) < _PARTS and problem.weigh(left) > (1 - _COVERED) * total:
+        tests = beam.best(left, others, random)
+        rows = problem.passing(tests)
+        if problem.weigh(rows & left) <= problem.weigh(rows & others):
+            break
+        parts.append(tests)
+        left = left & ~rows
+    return parts
 
 
 def _noun_phrase(tests: Sequence[Test]) -> str:
@@ -76,8 +102,8 @@ def _noun_phrase(tests: Sequence[Test]) -> str:
     if place:
         noun = f"{place} word" if noun == "word" else f"{noun} as {place} word"
     phrase = noun + (f" {'of' if place else 'in'} the {label}{beside}" if label else "")
-    if not tests:
-        return "any word"
+    if noun == "word":
+        phrase = "any " + phrase
     return phrase + (" where " + " and ".join(map(say, rest)) if rest else "")
 
 

@@ -70,8 +70,14 @@ def say(test: Test) -> str:
         return f"{scope} {_EDGE[attribute][negated]} {values}"
     side, _, what = attribute.rpartition("_")
     if not feature.steps and side in _NEIGHBOUR and what in ("word", "class"):
-        return f"{_NEIGHBOUR[side]} {verb} {'of class ' if what == 'class' else ''}{values}"
+        return f"{_NEIGHBOUR[side]} {verb} {_with_article(values) if what == 'class' else values}"
+    if test.values == (attribute.lower(),):  # A class that is named after its word.
+        return f"{scope} {'does not have' if negated else 'has'} {values}"
     return f"the {attribute} of {scope} {verb} {values}"
+
+
+def _with_article(noun: str) -> str:
+    return f"{'an' if noun[:1].upper() in 'AEIOU' else 'a'} {noun}"
 
 
 def _say_absent(feature: Feature, negated: bool) -> str:
@@ -84,7 +90,7 @@ def _say_absent(feature: Feature, negated: bool) -> str:
     if attribute == "parent" and feature.steps:
         return f"{some} constituent encloses {scope}"
     if not attribute.islower():
-        return f"{scope} has {'some' if negated else 'no'} {attribute}"
+        return f"{scope} has {_with_article(attribute) if negated else 'no ' + attribute}"
     if not feature.steps:
         return "always" if negated else "never"
     side, label = feature.steps[-1]
@@ -108,9 +114,21 @@ def _say_number(test: Test, feature: Feature, verb: str, values: str) -> str:
     from_end = attribute == "position_from_end"
     place = " or ".join(ordinal(int(v or 0), from_end=from_end) for v in test.values)
     noun = "part of its parent" if attribute == "index" else f"word of {scope}"
-    subject = scope if attribute == "index" else "it"
+    subject = scope if attribute == "index" and feature.steps else "it"
     if test.operator in ("=", "!="):
         return f"{subject} {verb} the {place} {noun}"
+    bound = int(test.values[0] or 0)
+    if attribute != "index" and bound > 1:
+        count = bound if test.operator == "<=" else bound - 1
+        end = "last" if from_end else "first"
+        words = f"among the {end} {count} words" if count > 1 else f"the {end} word"
+        if test.operator == "<=":
+            return f"it is {words} of {scope}"
+        return (
+            f"it is in {scope} but not {words}"
+            if feature.steps
+            else f"it is not {words} of {scope}"
+        )
     earlier = (test.operator == "<=") != from_end
     return f"{subject} is the {place} {noun} or {'an earlier' if earlier else 'a later'} one"
 

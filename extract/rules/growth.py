@@ -27,7 +27,9 @@ _DIMENSIONS = 48
 _EMPHASIS = 1.5
 _SHORTLIST = 16
 _NARROWED = 3
-_SECOND_TEST = 1.05  # A second test must raise a split's gain by this factor.
+# For readable rules, a second test and each unit of awkwardness must add this much to a gain.
+_SECOND_TEST = 0.05
+_AWKWARD = 0.04
 
 _Move = tuple[int, tuple[int, ...]]  # A role, and the numbers of the tests that divide it.
 
@@ -47,7 +49,7 @@ def rules_of(splits: Sequence[Split], task: Task) -> RuleList:
     for new, split in enumerate(splits, start=1):
         order.insert(order.index(split.role), new)
         tests.append(tests[split.role] + split.tests)
-    return RuleList(tuple(Rule(f"r{role}", tests[role]) for role in order), task)
+    return RuleList(tuple(Rule(f"{role + 1}", tests[role]) for role in order), task)
 
 
 class Grower:
@@ -65,6 +67,7 @@ class Grower:
         )
         found, matrix = distinct(found, parsed, first)
         self.tests = [candidate.test for candidate in found]
+        self._awkwardness = np.array([candidate.awkwardness for candidate in found])
         self.fillers = parsed.words.codes.astype(np.int64)
         self._outcomes, self._kinds = matrix, kinds
         # A test and its negation make the same split, so only the more natural one is screened.
@@ -74,20 +77,23 @@ class Grower:
         self._passes: Bools = np.ascontiguousarray(matrix[self._screened].T)[kinds]  # [words, ·]
 
     def at_random(self, roles: int, start: Ints | None = None) -> Iterator[Split]:
-        """Splits of a random role on a random test: the control for a fitted list."""
+        """Splits of a random role on a random test: the control for a fitted list.
+
+        Large roles and even splits are the likelier, so that few rules are wasted on rare words.
+        """
         random = np.random.default_rng([self.seed, 1])
         role_of = np.zeros(len(self.fillers), dtype=np.int64) if start is None else start.copy()
-        whole = set()
+        divisible = np.ones(len(role_of), dtype=bool)
         count = int(role_of.max()) + 1
-        while count < roles and len(whole) < count:
-            role = int(random.integers(count))
+        while count < roles and divisible.any():
+            role = int(role_of[random.choice(np.flatnonzero(divisible))])
             words = np.flatnonzero(role_of == role)
             passing = np.count_nonzero(self._passes[words], axis=0)
-            usable = np.flatnonzero((passing > 0) & (passing < len(words)))
-            if not len(usable):
-                whole.add(role)
+            evenness = passing * (len(words) - passing)
+            if not evenness.any():
+                divisible[words] = False
                 continue
-            test = self._screened[random.choice(usable)]
+            test = self._screened[random.choice(len(evenness), p=evenness / evenness.sum())]
             role_of[self._passing(words, (test,))] = count
             count += 1
             yield Split(role, (self.tests[test],))
@@ -136,9 +142,13 @@ class Grower:
         for role, tests in sorted(set(moves), key=lambda move: move[::-1]):
             moved = self._passing(words_of[role], tests)
             divides = 0 < len(moved) < len(words_of[role])
-            gains[role, tests] = (
+            gain = (
                 fit.gain(self.parsed.input_of[moved], self.fillers[moved]) if divides else -np.inf
             )
+            burden = (
+                _SECOND_TEST * (len(tests) - 1) + _AWKWARD * self._awkwardness[list(tests)].sum()
+            )
+            gains[role, tests] = gain / (1 + burden)
         return gains
 
     def _shortlist(
@@ -157,7 +167,7 @@ class Grower:
     def _narrowed(
         self, gains: dict[_Move, float], words_of: Sequence[Ints], fit: Regression
     ) -> dict[_Move, float]:
-        """Either side of the best splits, cut by a second test. In a list that is still one rule."""
+        """Either side of the best splits, cut by a second test. That is still one rule."""
         moves = []
         for role, (test,) in sorted(gains, key=gains.__getitem__, reverse=True)[:_NARROWED]:
             for side in (test, self._negation[test]):
@@ -171,9 +181,7 @@ class Grower:
                     for index in np.argsort(-scores, kind="stable")[:2]:
                         if (second := seconds[index]) is not None:
                             moves.append((role, (min(side, second), max(side, second))))
-        return {
-            move: gain / _SECOND_TEST for move, gain in self._gains(moves, words_of, fit).items()
-        }
+        return self._gains(moves, words_of, fit)
 
     def _screen(
         self, words: Ints, fit: Regression, within: int | None = None

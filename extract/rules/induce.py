@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import BaseModel
 
+from ..arrays import Bools
 from ..corpus.corpus import Assignment
 from ..errors import RoleRulesError
 from ..syntax.catalogue import feature_names
@@ -17,7 +19,7 @@ from .bound import attainable, lower_bound
 from .candidates import Candidate, candidates
 from .language import Rule, RuleList
 from .precedence import in_reading_order
-from .problem import Problem, build_problem
+from .problem import Problem, Rows
 from .search import Listing, Prices, Search
 from .tidy import with_sets
 from .trees import tree_paths
@@ -27,8 +29,9 @@ from .trees import tree_paths
 NOISE_PRICE = 3.5
 EXACT_PRICE = 0.5
 SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
-_WORK = 1.5e9
+_WORK = 3e9
 _PATIENCE = 1500
+_REWEIGHTINGS = 3
 
 
 class Quality(BaseModel):
@@ -97,40 +100,77 @@ def search_rules(
         raise RoleRulesError("a list has at least its default rule, so the limit must be 1 or more")
     if error_budget is not None and not 0 <= error_budget <= 1:
         raise RoleRulesError(f"the error budget is a share from 0 to 1, not {error_budget}")
-    problem, found = build_problem(parsed, roles, candidates(parsed, task, hidden))
+    rows = Rows.of(parsed, roles, candidates(parsed, task, hidden))
     budget = None if error_budget is None else int(error_budget * parsed.word_count)
-    listing = shortest_list(problem, max_rules, budget, seed, effort)
+    listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)
+
+    def errors_by_word(listing: Listing) -> Bools:
+        return ~_as_rules(listing, rows.found, roles.roles, task).assign(parsed).agrees_with(roles)
+
+    if polish and budget is None and len(listing) == max_rules:
+        listing = _for_whole_inputs(listing, rows, parsed, errors_by_word, seed, effort)
     if polish:
-        listing = Search(problem, listing.prices, seed).polish(listing)
-    return with_sets(_as_rules(listing, found, roles.roles, task), parsed)
+        listing = Search(listing.problem, listing.prices, seed).polish(listing)
+    return with_sets(_as_rules(listing, rows.found, roles.roles, task), parsed)
+
+
+def _for_whole_inputs(
+    listing: Listing,
+    rows: Rows,
+    parsed: Parsed,
+    errors_by_word: Callable[[Listing], Bools],
+    seed: int,
+    effort: float,
+) -> Listing:
+    """Where the limit leaves errors, gather them in few inputs, since exact match counts inputs.
+
+    A word weighs more when the rest of its input is right.
+    """
+    wrong = errors_by_word(listing)
+    for attempt in range(_REWEIGHTINGS if wrong.sum() > listing.problem.unavoidable else 0):
+        in_input = np.bincount(parsed.input_of, wrong)
+        others = in_input[parsed.input_of] - wrong
+        search = Search(rows.problem(np.where(others == 0, 4, 1)), listing.prices, seed + attempt)
+        trial = search.improve(search.adopt(listing), _work(search.problem, effort) / _REWEIGHTINGS, _PATIENCE)
+        still_wrong = errors_by_word(trial)
+        if len(set(parsed.input_of[still_wrong].tolist())) < np.count_nonzero(in_input):
+            listing, wrong = trial, still_wrong
+    return listing
+
+
+def _work(problem: Problem, effort: float) -> float:
+    return effort * _WORK * max(1.0, len(problem.block_weights) / 400)
 
 
 def shortest_list(
     problem: Problem, max_rules: int, budget: int | None, seed: int, effort: float
 ) -> Listing:
-    patience = round(min(1.0, effort) * min(_PATIENCE, problem.tests.size))
-    # A larger problem gets more work, but not in proportion.
-    work = effort * _WORK * max(1.0, problem.tests.shape[1] / 400)
-    if budget is None:
-        search = Search(problem, Prices(NOISE_PRICE, 0, max_rules), seed)
-    else:
-        search = Search(
-            problem, Prices(EXACT_PRICE, max(budget, problem.unavoidable), max_rules), seed
-        )
-    listing = search.improve(search.from_pool(tree_paths(problem, seed)), work, patience)
+    patience = round(min(1.0, effort) * min(_PATIENCE, 200 + problem.tests.size))
+    work = _work(problem, effort)
+    prices = Prices(NOISE_PRICE, 0, max_rules)
+    if budget is not None:
+        prices = Prices(EXACT_PRICE, max(budget, problem.unavoidable), max_rules)
+    search = Search(problem, prices, seed)
+    listing = search.improve(search.from_pool(tree_paths(problem, seed)), work / 3, patience)
+    if budget is None and listing.wrong.any() and len(listing) < max_rules:
+        # What is still wrong is not worth a rule. Giving it up spares trying again and again.
+        search = Search(problem.without(listing.wrong), prices, seed)
+    listing = search.improve(search.adopt(listing), search.beam.work + work * 2 / 3, patience)
+    listing = Search(problem, prices, seed).adopt(listing)
     if budget is None and not problem.unavoidable and 0 < listing.errors <= 5 * len(listing):
-        # Few errors, and no sign of noise: see whether a few more rules make the list exact.
-        # Small data gets more room, since there a true rule may cover only a word or two.
-        small = (
-            problem.count(problem.everything) < 50 * len(listing)
-            or listing.errors > len(problem.weights) / 20
-        )
-        room = max_rules if small else min(max_rules, len(listing) + 2 + len(listing) // 5)
-        finer = Search(problem, Prices(EXACT_PRICE, 0, room), seed)
-        exact = finer.improve(Listing(listing.entries, problem, finer.prices), work / 2, patience)
-        if not exact.errors:
-            return exact
+        return _made_exact(listing, seed, work / 3, patience) or listing
     return listing
+
+
+def _made_exact(listing: Listing, seed: int, work: float, patience: int) -> Listing | None:
+    """With few errors and no sign of noise, a few more rules may remove them all."""
+    problem, limit = listing.problem, listing.prices.max_rules
+    # In little data a true rule may cover only a word or two, so there any number may be added.
+    is_little = problem.count(problem.everything) < 50 * len(listing)
+    room = limit if is_little else min(limit, len(listing) + 2 + len(listing) // 5)
+    search = Search(problem, Prices(EXACT_PRICE, 0, room), seed)
+    exact = search.improve(search.adopt(listing), work, patience)
+    return None if exact.errors else exact
 
 
 def _as_rules(

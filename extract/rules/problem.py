@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,6 +69,16 @@ class Problem:
         """Exactly how many words a set holds."""
         return int(self.weights[unpack(rows)].sum(dtype=np.float64))
 
+    def without(self, rows: Bits) -> Problem:
+        """The problem with these rows given up as errors."""
+        return replace(
+            self,
+            tests=self.tests & ~rows,
+            labels=self.labels & ~rows,
+            weights=self.weights * ~unpack(rows),
+            unavoidable=self.unavoidable + self.count(rows),
+        )
+
     def passing(self, tests: Sequence[int]) -> Bits:
         rows = self.everything
         for test in tests:
@@ -84,30 +94,41 @@ def unpack(bits: Bits) -> Bools:
     return np.unpackbits(np.ascontiguousarray(bits).view(np.uint8), axis=-1).view(np.bool_)
 
 
-def build_problem(
-    parsed: Parsed, roles: Assignment, found: Sequence[Candidate]
-) -> tuple[Problem, list[Candidate]]:
-    """Return the problem, and the candidate that each of its tests stands for."""
-    found = _relevant(parsed, roles, found)
-    _, first, row_of = np.unique(
-        fingerprints(found, parsed), return_index=True, return_inverse=True
-    )
-    labels, weights = majorities(row_of, roles.codes)
-    found, passes = distinct(found, parsed, first)
-    costs = np.array([1 + candidate.awkwardness / 10 for candidate in found])
-    unavoidable = parsed.word_count - int(weights.sum())
-    return Problem.of(passes, costs, labels, weights, unavoidable), found
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some words, merged into rows. `found` holds the candidate that each test stands for."""
+
+    found: list[Candidate]
+    passes: Bools  # [tests, rows]
+    labels: Ints
+    row_of: Ints  # [words]
+    in_majority: Bools  # [words]
+
+    @classmethod
+    def of(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> Rows:
+        found = _relevant(parsed, roles, found)
+        _, first, row_of = np.unique(
+            fingerprints(found, parsed), return_index=True, return_inverse=True
+        )
+        labels = majorities(row_of, roles.codes)
+        return cls(*distinct(found, parsed, first), labels, row_of, labels[row_of] == roles.codes)
+
+    def problem(self, word_weights: Ints | None = None) -> Problem:
+        counted = self.in_majority * (1 if word_weights is None else word_weights)
+        weights = np.bincount(self.row_of, counted).astype(int)
+        costs = np.array([1 + candidate.awkwardness / 10 for candidate in self.found])
+        return Problem.of(self.passes, costs, self.labels, weights, int((~self.in_majority).sum()))
 
 
-def majorities(group_of: Ints, labels: Ints) -> tuple[Ints, Ints]:
-    """For each group, its commonest label and how many members have it."""
+def majorities(group_of: Ints, labels: Ints) -> Ints:
+    """For each group, its commonest label."""
     _, first, sizes = np.unique(
         joint_codes(group_of, labels), return_index=True, return_counts=True
     )
     # A tie goes to the label that is commoner overall, since a stray label is usually rare.
     order = np.lexsort((-np.bincount(labels)[labels[first]], -sizes, group_of[first]))
     best = order[np.unique(group_of[first][order], return_index=True)[1]]
-    return labels[first][best], sizes[best]
+    return labels[first][best]
 
 
 def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> list[Candidate]:
@@ -120,7 +141,7 @@ def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> 
     for candidate in found:
         if candidate.on_content:
             waiting.setdefault(candidate.test.feature, []).append(candidate)
-    groups = np.unique(fingerprints(kept, parsed), return_inverse=True)[1]
+    groups: Ints = np.unique(fingerprints(kept, parsed), return_inverse=True)[1]
     while waiting and (discord := _discord(groups, roles.codes)) > 0:
         refined = {name: joint_codes(groups, parsed.column(name).codes) for name in waiting}
         left = {name: _discord(finer, roles.codes) for name, finer in refined.items()}

@@ -1,4 +1,4 @@
-"""Search for a short ordered rule list: knock some rules out, repair the list, keep what is better."""
+"""Search for a short ordered rule list: damage it, repair it, and keep what is better."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ import numpy as np
 from .conjunctions import BeamSearch, fewest_tests
 from .problem import Bits, Problem
 
+_FRESH_STARTS = 4  # While patience runs out, the search starts afresh this often.
 _KICKS = {
     "merge": 0.2,
     "drop a test": 0.2,
     "move": 0.2,
     "drop a role": 0.15,
     "new default": 0.05,
-    "drop some rules": 0.2,
+    "drop some rules": 0.1,
+    "new rule": 0.1,
 }
 
 
@@ -95,6 +97,11 @@ class Search:
     def entry(self, role: int, tests: Sequence[int]) -> Entry:
         return Entry(role, tuple(tests), self.problem.passing(tests))
 
+    def adopt(self, listing: Listing) -> Listing:
+        """The same rules, under this search's problem and prices."""
+        entries = [self.entry(entry.role, entry.tests) for entry in listing.entries]
+        return Listing(entries, self.problem, self.prices)
+
     def from_pool(self, pool: Sequence[tuple[int, ...]]) -> Listing:
         """Start from the commonest role, and put the most useful candidate on top, repeatedly."""
         problem = self.problem
@@ -113,7 +120,7 @@ class Search:
         return listing
 
     def improve(self, listing: Listing, work: float, patience: int) -> Listing:
-        """Stop when the work is spent, or after `patience` tries without a shorter or truer list."""
+        """Stop when the work is spent, or after `patience` tries without a better list."""
         if not len(self.problem.tests):
             return listing
         best = current = self._descend(listing, thorough=True)
@@ -123,6 +130,12 @@ class Search:
             if trial.cost < current.cost - 3 * self.prices.test * math.log(self.random.random()):
                 current = trial
             waited += 1
+            if waited % (patience // _FRESH_STARTS + 1) == 0:
+                role = int(self.random.integers(len(self.problem.labels)))
+                fresh = Listing([self.entry(role, ())], self.problem, self.prices)
+                self._searched.clear()
+                current = trial = self._descend(fresh, thorough=True)
+                current = current if len(current) > 1 else best
             if trial.cost < best.cost:
                 waited = 0 if best.cost - trial.cost > self.prices.rule / 4 else waited
                 best = trial
@@ -161,7 +174,7 @@ class Search:
                 return listing
 
     def _research(self, listing: Listing, thorough: bool) -> Listing:
-        """Search anew, in its place, each rule that could mend an error; if `thorough`, every rule."""
+        """Search anew, in its place, each rule that could mend an error, or every rule."""
         could_take = (listing.reach & listing.own)[:-1]
         could_leave = listing.fired[:-1] & listing.right_from[1:]
         could_mend = (listing.wrong & (could_take | could_leave)).any(axis=1)
@@ -249,12 +262,23 @@ class Search:
             return listing.edited(
                 0, last, *(e for e in listing.entries[:-1] if e.role != entry.role)
             )
+        if kick == "new rule":
+            return self._with_new_rule(listing, int(self.random.integers(len(self.problem.labels))))
         if kick == "new default":
             return listing.edited(last, last + 1, self.entry(entry.role, ()))
         for _ in range(min(int(self.random.integers(1, 4)), last)):
             position = self._any_rule(listing)
             listing = listing.edited(position, position + 1)
         return listing
+
+    def _with_new_rule(self, listing: Listing, role: int) -> Listing:
+        """Add a rule for a random half of a role's rows, and drop some other rule."""
+        place = self._any_rule(listing)
+        own, reach = self.problem.labels[role], listing.reach[place]
+        half = self.random.integers(2**64, size=len(own), dtype=np.uint64)
+        entry = self.entry(role, self.beam.best(reach & own & half, reach & ~own, self.random))
+        dropped = self._any_rule(listing)
+        return listing.edited(dropped, dropped + 1).edited(place, place, entry)
 
     def _merge(self, listing: Listing, one: int, other: int) -> Listing:
         """Two rules of a role become one, with those of their tests that all their rows pass."""

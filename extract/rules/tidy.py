@@ -16,7 +16,7 @@ def with_sets(rules: RuleList, parsed: Parsed) -> RuleList:
     """Join a rule's `!=` tests on one feature into a set, or into its complement if smaller."""
 
     def joined(rule: Rule) -> Rule:
-        tests: dict[object, Test] = {}
+        tests: dict[str | Test, Test] = {}
         for test in rule.tests:
             key = test.feature if test.operator == "!=" else test
             earlier = tests[key].values if key in tests else ()

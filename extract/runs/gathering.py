@@ -102,14 +102,16 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
     notes += remarks + _overlaps(splits)
     if skipped:
         notes.append(
-            f"Skipped {counted(len(skipped), 'input')} that the grammar rejects; skipped.txt lists them."
+            f"Skipped {counted(len(skipped), 'input')} that "
+            "the grammar rejects; skipped.txt lists them."
         )
     parsed = splits.map(task.parse)
     if ambiguous := sum(
         p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
     ):
         notes.append(
-            f"The grammar is ambiguous on {counted(ambiguous, 'input')}; `rolerules check-grammar` shows which parse is used."
+            f"The grammar is ambiguous on {counted(ambiguous, 'input')}; "
+            "`rolerules check-grammar` shows which parse is used."
         )
     hidden = task.hidden
     if hidden is None:
@@ -220,7 +222,8 @@ def _mismatch(network: Probe, corpus: Corpus) -> list[str]:
 def _overlaps(splits: Splits[Corpus]) -> list[str]:
     pairs = (("test", "train"), ("test", "validation"), ("validation", "train"))
     return [
-        f"{count:,} of the {len(getattr(splits, name)):,} {name} inputs also stand in the {other} split."
+        f"{count:,} of the {len(getattr(splits, name)):,} "
+        f"{name} inputs also stand in the {other} split."
         for name, other in pairs
         if (count := overlap(getattr(splits, other), getattr(splits, name)))
     ]

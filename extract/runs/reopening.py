@@ -55,7 +55,7 @@ def stored_splits(path: Path) -> Splits[Corpus]:
 def reopen(
     path: Path, data: DataRecord, task: Task, seed: int, network: Network | str | None, device: str
 ) -> Study:
-    """With another network than the run's, such as a new checkpoint, the inputs are encoded anew."""
+    """With another network than the run's, such as a checkpoint, inputs are encoded anew."""
     if network is None and is_bundled(data.network or ""):
         network = data.network
     probe = None if network is None else load_network(network, device)

@@ -97,11 +97,11 @@ class Run:
 
     def fit(self, scheme: SchemeLike | None = None) -> Figures:
         """Fit a scheme on the training split, and score it on the test split."""
-        return self._study.figures(self._study.fit(self._scheme(scheme)), "test")
+        return self.study.figures(self.study.fit(self.scheme(scheme)), "test")
 
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
         """The run's equation, or a new one for other rules."""
-        wanted = self._scheme(rules)
+        wanted = self.scheme(rules)
         if not isinstance(wanted, RuleList):
             raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
         if (
@@ -109,7 +109,7 @@ class Run:
             and wanted.rules == parse_rules(self.summary.fitted_rules.text, task=self.task).rules
         ):
             return Equation(wanted, load_factors(self.path / WEIGHTS))
-        return compact_equation(self._study, wanted)
+        return compact_equation(self.study, wanted)
 
     def audit(
         self,
@@ -126,8 +126,8 @@ class Run:
             else ["--rules", str(scheme) if isinstance(scheme, str | Path) else "RULES"]
         )
         audit = audit_scheme(
-            self._study,
-            self._scheme(scheme),
+            self.study,
+            self.scheme(scheme),
             name=options[-1]
             if isinstance(scheme, str | Path)
             else FROM_PYTHON
@@ -148,19 +148,17 @@ class Run:
     ) -> Surgery:
         """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
         self._require_network()
-        if self._study.benches is None:
+        if self.study.benches is None:
             raise RoleRulesError("surgery needs a network with a decoder. Name one with --network.")
         chain = [as_words(words)]
         self.task.parse(chain)
         for swap in swaps:
             chain.append(swapped(chain[-1], swap))
         chain += map(as_words, [to] if isinstance(to, str) else to)
-        return operate(
-            self._study.benches.test.oracle, self._study.fit(self._scheme(scheme)), chain
-        )
+        return operate(self.study.benches.test.oracle, self.study.fit(self.scheme(scheme)), chain)
 
     @cached_property
-    def _study(self) -> Study:
+    def study(self) -> Study:
         summary = self.summary
         return reopen(
             self.path,
@@ -173,14 +171,14 @@ class Run:
 
     def _require_network(self) -> None:
         data = self.summary.data
-        if data.can_decode and self._study.network is None:
+        if data.can_decode and self.study.network is None:
             flag = data.network if data.network != FROM_PYTHON else "FILE.py:FACTORY"
             raise RoleRulesError(
                 f"this needs the run's network, and a folder never runs code on its own. "
                 f"If you trust it, add: --network {flag}"
             )
 
-    def _scheme(self, scheme: Any) -> RoleScheme:
+    def scheme(self, scheme: Any) -> RoleScheme:
         if scheme is None:
             return self.fitted_rules
         if isinstance(scheme, RuleList):

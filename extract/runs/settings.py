@@ -83,8 +83,8 @@ class Settings(BaseModel):
 def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -> Settings:
     """`source` is the TOML file that the values came from, if any."""
     try:
-        return Settings(
-            **{
+        return Settings.model_validate(
+            {
                 k: str(v) if isinstance(v, Path) else list(v) if isinstance(v, tuple) else v
                 for k, v in values.items()
             }

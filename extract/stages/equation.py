@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
+from ..progress import Progress
 from ..rules.language import RuleList
+from ..runs.folder import RunFolder
 from ..runs.summary import EquationRecord
 from ..study import Study
 from ..tpr.equation import Equation
@@ -42,13 +42,14 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
 
 
 def write_equation(
-    study: Study, rules: RuleList, write: Callable[[str, str | bytes], object]
+    study: Study, rules: RuleList, folder: RunFolder, progress: Progress
 ) -> EquationRecord:
+    progress.begin("Fitting the equation")
     equation = compact_equation(study, rules)
-    write("encoder.py", equation.python())
-    write(WEIGHTS, equation.weights())
-    write("equation.tex", equation.latex())
-    write("equation.sympy.txt", f"{equation.sympy()}\n")
+    folder.write("encoder.py", equation.python())
+    folder.write(WEIGHTS, equation.weights())
+    folder.write("equation.tex", equation.latex())
+    folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
     factors, test = equation.factors, study.splits.test
     return EquationRecord(
         filler_size=factors.sizes[0],

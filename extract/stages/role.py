@@ -23,7 +23,7 @@ from ..tpr.role_training import CHECKS, train_role
 ROLE_FILE = "role.safetensors"
 DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
 _SAME_FIT = 0.002
-_QUICK = 0.1
+_QUICK = 0.05
 
 
 def learn_roles(
@@ -123,5 +123,5 @@ def _own_figures(study: Study, model: RoleLearner, roles: int, *, snapped: bool)
     if study.benches is not None:
         trials = study.benches.test.substitution
         found = trials.score_of(trials.decode(predicted))
-        figures.substitution = found and found.value
+        figures.substitution = found.value if found else None
     return figures

@@ -21,7 +21,7 @@ from .saved_rules import save_rules
 
 ROLE_RULES = "role.rules"
 _HELD_OUT_SHARE = 0.2
-_EFFORT = 0.5
+_EFFORT = 0.25
 
 
 def describe_roles(

@@ -30,7 +30,10 @@ def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], l
             if len(rejected) == len(corpus):
                 advice = f"No input parses under {grammar.source}. Is --grammar the right one?"
             else:
-                advice = f"{len(rejected):,} of {len(corpus):,} inputs do not parse; --skip-unparsed leaves them out."
+                advice = (
+                    f"{len(rejected):,} of {len(corpus):,} inputs do not parse; "
+                    "--skip-unparsed leaves them out."
+                )
             raise RoleRulesError(f"{error}\n{advice}") from None
     skipped = [f"{corpus.where(row)}: {' '.join(corpus.inputs[row])}" for row in rejected]
     log.warning(

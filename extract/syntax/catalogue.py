@@ -31,6 +31,7 @@ _AWKWARDNESS = {
     "depth": 0.4,
     "parent": 0.5,
 }
+_OVER_INPUT = ("position", "position_from_end", "length", *EDGES)
 _OF_CLASS = 0.3
 _MAX_CLASSES = 24
 _MAX_SLOT_WORDS = 8
@@ -53,7 +54,7 @@ def awkwardness(name: str, grammar: Grammar) -> float:
         return 0.2
     feature = feature_named(name)
     cost = _AWKWARDNESS.get(feature.attribute, _OF_CLASS)
-    if not feature.steps and feature.attribute in (*NUMBERS, *EDGES) and grammar.phrase_labels:
+    if not feature.steps and feature.attribute in _OVER_INPUT and grammar.phrase_labels:
         cost += 1.2  # Counting over the whole input tends to fit by accident.
     return cost + sum(1.0 if side else 0.3 * rank for rank, (side, _) in enumerate(feature.steps))
 
@@ -64,7 +65,8 @@ def feature_names(parsed: Parsed) -> list[str]:
     names = ["word", "previous_word", "next_word", "position", "position_from_end", "length"]
     if not grammar.is_flat:
         classes = [str(name) for name in parsed.column("class").values][:_MAX_CLASSES]
-        names += ["class", "previous_class", "next_class", "parent", "first_word", "last_word"]
+        names += ["class", "previous_class", "next_class", "parent", "index"]
+        names += ["first_word", "last_word"]
         names += classes
         for label in grammar.phrase_labels:
             names += [f"{label}.{a}" for a in (*NUMBERS, *EDGES, "parent", *classes)]

@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 from itertools import product
-from re import _parser as regex_parser  # type: ignore[attr-defined]
+from re import _parser as regex_parser
 from typing import Any
 
 from lark import Lark
@@ -35,8 +35,8 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
         lark = Lark(text, start=start, keep_all_tokens=True, source_path=source, cache=False)
     except (LarkError, OSError, re.error) as error:
         cause = str(error).strip()
-        if name := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
-            used = re.search(rf"\b{name[1]}\b", re.sub(r'//.*|"[^"\n]*"', "", text))
+        if undefined := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
+            used = re.search(rf"\b{undefined[1]}\b", re.sub(r'//.*|"[^"\n]*"', "", text))
             if used:
                 source += f", line {used.string.count(chr(10), 0, used.start()) + 1}"
         raise RoleRulesError(f"{source}: lark cannot load this grammar: {cause}") from None

@@ -87,12 +87,16 @@ class Shape:
             return [self._depth(feature, parent) for parent in self.parents]
         if feature.attribute in OF_WORD and not feature.steps:
             return [self._of_word(feature.attribute, i) for i in range(self.root.end)]
+        if feature.attribute == "index" and not feature.steps:
+            return [parent.children.index(i) + 1 for i, parent in enumerate(self.parents)]
         scope = self._scope(feature.steps)
         if feature.attribute == "position":
-            return [node and i - node.start + 1 for i, node in enumerate(scope)]
+            return [i - node.start + 1 if node else None for i, node in enumerate(scope)]
         if feature.attribute == "position_from_end":
-            return [node and node.end - i for i, node in enumerate(scope)]
-        found = {node: node and self._of_node(feature.attribute, node) for node in set(scope)}
+            return [node.end - i if node else None for i, node in enumerate(scope)]
+        found = {
+            node: self._of_node(feature.attribute, node) if node else None for node in set(scope)
+        }
         return [found[node] for node in scope]
 
     def evaluate(self, name: str, words: Sequence[str]) -> list[int | str | None]:
@@ -121,7 +125,7 @@ class Shape:
         if attribute == "index":
             return _index(node)
         if attribute == "parent":
-            return node.parent and (node.parent.alias or node.parent.label)
+            return (node.parent.alias or node.parent.label) if node.parent else None
         if attribute in EDGES:
             edges = (node.start, node.end - 1, node.start - 1, node.end)
             return self._word_at(edges[EDGES.index(attribute)])
@@ -166,6 +170,5 @@ class Shape:
 
 
 def _index(node: Node) -> int:
-    """Which of its parent's phrases this is, counted from 1. Bare words are not counted."""
-    siblings = node.parent.children if node.parent else [node]
-    return [other for other in siblings if isinstance(other, Node)].index(node) + 1
+    """Which of its parent's children this is, counted from 1."""
+    return node.parent.children.index(node) + 1 if node.parent else 1

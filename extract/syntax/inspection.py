@@ -20,7 +20,10 @@ _SAMPLE = 500
 def bracketed(node: Node | int, words: Sequence[str]) -> str:
     if isinstance(node, int):
         return words[node]
-    return f"[{node.alias or node.label} {' '.join(bracketed(child, words) for child in node.children)}]"
+    return (
+        f"[{node.alias or node.label} "
+        f"{' '.join(bracketed(child, words) for child in node.children)}]"
+    )
 
 
 def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:

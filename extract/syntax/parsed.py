@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Column:
         used = np.flatnonzero(np.bincount(codes, minlength=len(values))).tolist()
         kept = sorted({values[code] for code in used}, key=lambda v: (str(type(v)), v))
         numbers = {value: code for code, value in enumerate(kept)}
-        kind = np.int16 if len(kept) < 2**15 else np.int32
+        kind: Any = np.int16 if len(kept) < 2**15 else np.int32
         return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], dtype=kind)[codes])
 
 
@@ -75,7 +76,8 @@ class Parsed:
     def encodings(self) -> Floats:
         if self.corpus.encodings is None:
             raise RoleRulesError(
-                "the encodings are needed for this. Name the network with --network FILE.py:FACTORY; "
+                "the encodings are needed for this. "
+                "Name the network with --network FILE.py:FACTORY; "
                 "a run never loads a user's code on its own."
             )
         return self.corpus.encodings

@@ -107,7 +107,7 @@ class WordParser:
         try:
             forest = self._earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
         except UnexpectedToken as error:
-            raise RejectedError(error.token[0], list(error.expected)) from None  # type: ignore[arg-type]
+            raise RejectedError(error.token[0], list(error.expected)) from None
         except UnexpectedEOF as error:
             raise RejectedError(len(words), [str(name) for name in error.expected]) from None
         reader = _ForestReader(self.productions, rival)
@@ -139,7 +139,7 @@ class _ForestReader:
             self._open.add(id(symbol))
             edge.append((symbol, self._choose(symbol)))
             symbol = edge[-1][1].left or edge[-1][1].right
-        parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]  # type: ignore[list-item]
+        parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]
         for symbol, packed in reversed(edge):
             if packed.left is not None and packed.right is not None:
                 parts += self.read(packed.right)

@@ -10,13 +10,13 @@ from ..syntax.grammar import Grammar
 from ..syntax.language import sample_language
 from .task import Task
 
-_EXPRESSIONS = 12_000
-_MAX_WORDS = 15  # Five digits.
+_EXPRESSIONS = 10_000
+_MAX_WORDS = 11  # Four digits.
 
 
 def interpret(words: Sequence[str]) -> list[str]:
-    """The expression's value, as one symbol."""
-    total, sign = 0, 1
+    """The terms that are left when the brackets are multiplied out: 2 - ( 1 - 3 ) is +2 -1 +3."""
+    terms, sign = [], 1
     enclosing = [1]
     for word in words:
         if word == "(":
@@ -26,16 +26,16 @@ def interpret(words: Sequence[str]) -> list[str]:
         elif word in ("+", "-"):
             sign = enclosing[-1] * (1 if word == "+" else -1)
         else:
-            total += sign * int(word)
-    return [str(total)]
+            terms.append(f"{sign * int(word):+}")
+    return terms
 
 
 def task(grammar: Grammar) -> Task:
     def data() -> Splits[Corpus]:
         sample = sample_language(grammar, _EXPRESSIONS, max_words=_MAX_WORDS, seed=0)
         expressions = sorted(sample, key=shuffled_key)
-        values = [tuple(interpret(expression)) for expression in expressions]
-        return complete(Corpus(expressions, values, source="arithmetic"), None, None)[0]
+        terms = [tuple(interpret(expression)) for expression in expressions]
+        return complete(Corpus(expressions, terms, source="arithmetic"), None, None)[0]
 
     return Task(
         "arithmetic",

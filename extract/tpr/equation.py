@@ -46,7 +46,7 @@ def encode(inputs, features=None):
 def _weights():
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
     names = json.loads(arrays["names"].tobytes())
-    fillers, roles = ({name: n for n, name in enumerate(names[key])} for key in ("fillers", "roles"))
+    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
     return *(arrays[key] for key in "WFRb"), fillers, roles, set(map(tuple, names["seen"]))
 
 
@@ -130,7 +130,8 @@ class Equation:
         return to_python(
             self.rules,
             docstring=(
-                "The closed form e(S) = W sum(f (x) r) + b: `encode(inputs)` gives the encodings.\n\n"
+                "The closed form e(S) = W sum(f (x) r) + b: "
+                "`encode(inputs)` gives the encodings.\n\n"
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
             imports=_ENCODER_IMPORTS,
@@ -162,7 +163,7 @@ def load_factors(path: Path) -> Factors:
 
 
 def term(pair: Pair) -> str:
-    return f"f[{pair[0]}] ⊗ r[{pair[1]}]"
+    return f"f[{pair[0]}]⊗r[{pair[1]}]"
 
 
 def unseen_note(pairs: Sequence[Pair]) -> str:

@@ -112,7 +112,7 @@ class Moments:
             ),
             shape=counts.shape,
         ).T
-        mean_counts = counts.T @ weights / inputs
+        mean_counts = np.asarray(counts.T @ weights) / inputs
         mean_encoding = weights @ encodings / inputs
         gram = (weighted @ counts).toarray()
         gram -= np.outer(inputs * mean_counts, mean_counts)

@@ -38,7 +38,7 @@ class Regression:
         weighted = sparse.csr_array(
             (plain.data * self.weights[plain.indices], plain.indices, plain.indptr), shape
         )
-        totals = plain @ self.weights
+        totals = np.asarray(plain @ self.weights)
         shared = (weighted @ self.counts).toarray() - np.outer(totals, self._mean_counts)
         known = linalg.solve_triangular(self._lower, shared.T, lower=True, check_finite=False)
         novel = (

@@ -1,0 +1,1 @@
+"""A local page to experiment in, driven by the library."""

@@ -1,0 +1,103 @@
+"""Serve the page on loopback, to its own origin only."""
+
+from __future__ import annotations
+
+import json
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
+from threading import Lock
+
+from pydantic import ValidationError
+
+from ..errors import RoleRulesError
+from ..runs.run import Run
+from .workbench import Request, Workbench
+
+_MAX_BODY = 2**20
+_ASSETS = {
+    "/": ("rolerules.explore", "page.html", "text/html"),
+    "/page.js": ("rolerules.explore", "page.js", "text/javascript"),
+    "/explore.css": ("rolerules.explore", "explore.css", "text/css"),
+    "/page.css": ("rolerules.report", "page.css", "text/css"),
+}
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, port: int, workbench: Workbench) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.workbench = workbench
+        self.busy = Lock()  # A user's network need not be safe to call from two threads.
+
+
+def make_server(run: Run, port: int = 0) -> ThreadingHTTPServer:
+    workbench = Workbench(run)
+    try:
+        return _Server(port, workbench)
+    except OSError as error:
+        raise RoleRulesError(f"cannot listen on port {port}: {error.strerror}") from None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 30
+
+    def do_GET(self) -> None:
+        if not self._is_own_origin():
+            return
+        if self.path not in _ASSETS:
+            return self._refuse(HTTPStatus.NOT_FOUND, "there is no such page")
+        package, name, kind = _ASSETS[self.path]
+        self._send(HTTPStatus.OK, kind, files(package).joinpath(name).read_bytes())
+
+    def do_POST(self) -> None:
+        if not self._is_own_origin():
+            return
+        action = self.server.workbench.actions.get(self.path.removeprefix("/api/"))
+        length = self.headers.get("Content-Length", "")
+        if action is None:
+            return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
+        # A form on another site cannot send this type without asking first.
+        if self.headers.get_content_type() != "application/json":
+            return self._refuse(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
+        if not length.isdecimal() or len(length) > 9 or int(length) > _MAX_BODY:
+            return self._refuse(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"send at most {_MAX_BODY:,} bytes"
+            )
+        try:
+            request = Request.model_validate_json(self.rfile.read(int(length)))
+        except ValidationError as error:
+            return self._refuse(HTTPStatus.BAD_REQUEST, error.errors()[0]["msg"])
+        try:
+            with self.server.busy:
+                answer = action(request)
+        except RoleRulesError as error:
+            answer = {"error": str(error)}  # A typing mistake is an answer, not a failed request.
+        self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
+
+    def _is_own_origin(self) -> bool:
+        """Checking the host too defeats a site that points its own name at this machine."""
+        host = self.headers.get("Host", "")
+        is_local = host.rsplit(":", 1)[0] in ("127.0.0.1", "localhost")
+        if is_local and self.headers.get("Origin", f"http://{host}") == f"http://{host}":
+            return True
+        self._refuse(HTTPStatus.FORBIDDEN, "requests from other origins are refused")
+        return False
+
+    def _refuse(self, status: HTTPStatus, message: str) -> None:
+        self._send(status, "application/json", json.dumps({"error": message}).encode())
+
+    def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header(
+            "Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"
+        )
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *arguments: object) -> None:
+        """A line for each keystroke would bury the address."""

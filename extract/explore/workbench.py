@@ -1,0 +1,223 @@
+"""What the page can ask of a run. Nothing here takes a path or code from the page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ..audit.surgery import Edit
+from ..corpus.corpus import Corpus, Words, as_words
+from ..corpus.roles import read_roles
+from ..errors import RoleRulesError
+from ..rules.diff import compare
+from ..rules.english import say_condition
+from ..rules.language import RuleList
+from ..rules.reading import parse_rules
+from ..rules.text import GRAMMAR_MARK, format_rules
+from ..rules.verify import check_language, coverage
+from ..runs.run import SNAPPED, Run
+from ..runs.summary import FITTED_ROW, ROLE_ROW
+from ..syntax.parser import Node
+from ..tpr.fit import Approximation, Pair
+from ..wording import percent
+
+EDITED = "edited rules"
+_MAX_CHOICES = 40
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    scheme: str = FITTED_ROW
+    input: str = ""
+    origin: str | None = None  # The input whose real encoding the swaps started from.
+    terms: list[str] = []  # a, b, c and d of the analogy a − b + c = d.
+    rules: str = ""
+
+
+class Workbench:
+    def __init__(self, run: Run) -> None:
+        self.run, self.study = run, run.study
+        self.oracle = self.study.benches.test.oracle if self.study.benches else None
+        test = self.study.splits.test
+        self.snapped = read_roles(run.path / "snapped.test.roles", test.corpus)
+        self.classes = run.task.word_classes(map(str, self.study.splits.train.words.values))
+        self.stored = {
+            words: parsed.encodings[row]
+            for _, parsed in self.study.splits.items()
+            for row, words in enumerate(parsed.inputs)
+        }
+        # Fitting everything now keeps each answer quick.
+        self.fits = {
+            name: self.study.fit(run.scheme(name)) for name in (FITTED_ROW, ROLE_ROW, SNAPPED)
+        }
+        self.fits.update(self.study.baselines)
+        self.actions: dict[str, Callable[[Request], dict[str, Any]]] = {
+            "start": self.start,
+            "analyse": self.analyse,
+            "analogy": self.analogy,
+            "rules": self.edit_rules,
+        }
+        self.analyse(Request(input=" ".join(test.inputs[0])))
+
+    def start(self, request: Request) -> dict[str, Any]:
+        data, test = self.run.summary.data, self.study.splits.test
+        missing = ""
+        if self.oracle is None:
+            missing = "Nothing can be decoded, because " + (
+                "the network was not named. Start the page with --network."
+                if data.can_decode
+                else "this run has no decoder."
+            )
+        return {
+            "title": f"{self.run.path.name}: grammar {data.task}",
+            "schemes": list(self.fits),
+            "texts": {
+                name: format_rules(fit.scheme, hidden=data.hidden).split(GRAMMAR_MARK)[0]
+                for name, fit in self.fits.items()
+                if isinstance(fit.scheme, RuleList)
+            },
+            "input": " ".join(
+                test.inputs[int(np.argsort(test.lengths, kind="stable")[len(test) // 10])]
+            ),
+            "analogy": self._example_analogy(),
+            "missing": missing,
+        }
+
+    def analyse(self, request: Request) -> dict[str, Any]:
+        fitted = self._fit(request.scheme)
+        parsed = self.run.task.parse([request.input])
+        words, roles = parsed.inputs[0], fitted.scheme.assign(parsed)[0]
+        closed, real = fitted.encode(parsed)[0], self._real(words)
+        rules = fitted.scheme if isinstance(fitted.scheme, RuleList) else None
+        fired = rules.fired(parsed).tolist() if rules else []
+        answer: dict[str, Any] = {
+            "tree": _tree(parsed.shapes[0].root),
+            "words": [
+                {
+                    "word": word,
+                    "role": role,
+                    "rule": f"{fired[n] + 1}. {say_condition(rules.rules[fired[n]].tests)}"
+                    if rules
+                    else "",
+                    "unseen": (word, role) not in fitted.fit.row_of,
+                    "choices": [
+                        w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word
+                    ][:_MAX_CHOICES],
+                }
+                for n, (word, role) in enumerate(zip(words, roles, strict=True))
+            ],
+            "correct": self._correct(words),
+            "vectors": [
+                self._vector("Real encoding", real, words),
+                self._vector("Closed form", closed, words),
+            ],
+            "edit": "",
+        }
+        if request.origin is not None and (origin := as_words(request.origin)) != words:
+            start = self._real(origin)
+            edited = (
+                None
+                if start is None
+                else start + closed - fitted.encode(self.run.task.parse([origin]))[0]
+            )
+            answer["vectors"].append(self._vector("After surgery", edited, words))
+            answer["edit"] = str(
+                Edit.between(self._bindings(fitted, origin), self._bindings(fitted, words))
+            )
+        return answer
+
+    def analogy(self, request: Request) -> dict[str, Any]:
+        if len(request.terms) != 4:
+            raise RoleRulesError("an analogy has four inputs: a − b + c = d")
+        a, b, c, d = self.run.task.parse(request.terms).inputs
+        fitted = self._fit(request.scheme)
+        left, right = (
+            Counter(self._bindings(fitted, x) + self._bindings(fitted, y))
+            for x, y in ((a, c), (b, d))
+        )
+        real = [vector for vector in map(self._real, (a, b, c)) if vector is not None]
+        return {
+            "predicted": left == right,
+            "correct": self._correct(d),
+            "vectors": [
+                self._vector(
+                    "a − b + c", real[0] - real[1] + real[2] if len(real) == 3 else None, d
+                ),
+                self._vector("Real encoding of d", self._real(d), d),
+            ],
+        }
+
+    def edit_rules(self, request: Request) -> dict[str, Any]:
+        """The task is fixed, so a `grammar` line in the text opens no file."""
+        rules = parse_rules(request.rules, "the rules", self.run.task)
+        test = self.study.splits.test
+        self.fits[EDITED] = fitted = self.study.fit(rules)
+        figures = self.study.figures(fitted, "test", surgery=False)
+        covered = coverage(rules, test, self.snapped)
+        renamed = compare(test, rules.assign(test), self.snapped)
+        rows = {
+            "Rules": f"{covered.rules}",
+            "Tests": f"{covered.tests}",
+            "Exact match with ROLE": percent(covered.exact_match, 2),
+            "The same, up to renaming": percent(renamed.input_agreement, 2),
+            "R²": f"{figures.r2:.3f}",
+            "Substitution": percent(figures.substitution, 2),
+        }
+        return {"scheme": EDITED, "figures": rows, "note": str(check_language(rules, test))}
+
+    def _fit(self, name: str) -> Approximation:
+        if name not in self.fits:
+            raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
+        return self.fits[name]
+
+    def _bindings(self, fitted: Approximation, words: Words) -> list[Pair]:
+        return list(zip(words, fitted.scheme.assign(self.run.task.parse([words]))[0], strict=True))
+
+    def _real(self, words: Words) -> Any:
+        if words in self.stored or self.study.network is None:
+            return self.stored.get(words)
+        return self.study.network.encode(Corpus([words]))[0]
+
+    def _correct(self, words: Words) -> str | None:
+        known = self.oracle.known.get(words) if self.oracle else None
+        output = self.run.task.interpret(words) if known is None else known
+        return None if output is None else " ".join(output)
+
+    def _vector(self, name: str, vector: Any, words: Words) -> dict[str, Any]:
+        if vector is None:
+            return {"name": name, "values": None, "output": None}
+        decoded = self.oracle.network.decode(vector[None], [words])[0] if self.oracle else None
+        values = np.round(vector.astype(float), 4).tolist()
+        return {
+            "name": name,
+            "values": values,
+            "output": None if decoded is None else " ".join(decoded),
+        }
+
+    def _example_analogy(self) -> list[str]:
+        """Two swaps at different places of one input, made apart and together."""
+        grammar = self.run.task.grammar
+        for words in sorted(self.study.splits.test.inputs, key=len):
+            options = [
+                (n, other)
+                for n, word in enumerate(words)
+                for other in [w for w in self.classes.get(grammar.class_of(word), []) if w != word][
+                    :1
+                ]
+            ]
+            if len(options) >= 2:
+                first, second = dict(options[:1]), dict(options[-1:])
+                changes: list[dict[int, str]] = [first, {}, second, first | second]
+                return [" ".join(c.get(n, word) for n, word in enumerate(words)) for c in changes]
+        return [""] * 4
+
+
+def _tree(node: Node | int) -> dict[str, Any]:
+    if isinstance(node, int):
+        return {"position": node}
+    return {"label": node.alias or node.label, "children": [_tree(c) for c in node.children]}

@@ -1,0 +1,110 @@
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import planted
+import pytest
+from hypothesis import HealthCheck, settings
+
+import rolerules
+from rolerules.cli import main
+from rolerules.corpus.inputs import format_inputs
+from rolerules.corpus.splits import complete
+from rolerules.networks.probe import Probe
+from rolerules.runs.gathering import encoded
+from rolerules.study import Study
+from rolerules.tasks.registry import task_of_text
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+PLANTED = Path(planted.__file__)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Data that is not part of the project: the official SCAN files and others."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments, status=0):
+        try:
+            main([str(argument) for argument in arguments])
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        result = Result(code, *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return call
+
+
+def planted_corpus(count=1200):
+    rows = np.random.default_rng(0).permutation(len(planted.language()))[:count]
+    inputs = [tuple(planted.language()[row]) for row in rows]
+    return rolerules.Corpus(inputs, [tuple(planted.interpret(words)) for words in inputs])
+
+
+@pytest.fixture(scope="session")
+def toy():
+    task = task_of_text(planted.GRAMMAR, "toy.lark")
+    return replace(task, hidden=("NOUN", "COLOUR", "SIZE"), interpreter=planted.interpret)
+
+
+@pytest.fixture(scope="session")
+def study_of(toy):
+    def make(network, change=lambda corpus: corpus):
+        probe = Probe(network, "the toy network")
+        splits = encoded(complete(planted_corpus(), None, None)[0], probe).map(change)
+        return Study(toy, splits.map(toy.parse), probe, toy.hidden, seed=0)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def toy_settings(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toy")
+    (folder / "toy.lark").write_text(planted.GRAMMAR, encoding="utf-8")
+    (folder / "data.txt").write_text(format_inputs(planted_corpus()), encoding="utf-8")
+    return {
+        "train": folder / "data.txt",
+        "grammar": folder / "toy.lark",
+        "network": f"{PLANTED}:network",
+        "interpreter": f"{PLANTED}:interpret",
+        "restarts": 1,
+        "role_steps": 400,
+        "max_fitted_rules": 8,
+    }
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_settings, tmp_path_factory):
+    """Shared by many tests: use `run_copy` to change anything."""
+    return rolerules.run(**toy_settings, out=tmp_path_factory.mktemp("runs") / "toy")
+
+
+@pytest.fixture
+def run_copy(toy_run, tmp_path):
+    return shutil.copytree(toy_run.path, tmp_path / "moved")

@@ -1,0 +1,211 @@
+import json
+import shlex
+import zlib
+from dataclasses import replace
+
+import numpy as np
+import planted
+import pytest
+import torch
+from conftest import PLANTED
+
+import rolerules
+from rolerules.audit.audit import audit_scheme
+from rolerules.audit.results import CONTROLS
+from rolerules.audit.scores import score
+from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP
+from rolerules.networks.gru import EncoderDecoder
+from rolerules.progress import Progress
+from rolerules.rules.reading import parse_rules
+from rolerules.tpr.schemes import scheme_of
+from rolerules.wording import percent
+
+CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fewer_trials():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rolerules.audit.bench.CHAINS", 200)
+        patch.setattr("rolerules.audit.controls.CONTROL_TRIALS", 200)
+        patch.setattr("rolerules.audit.audit._STRUCTURAL_EDITS", 200)
+        yield
+
+
+def audit(study, scheme=planted.RULES, **options):
+    scheme = parse_rules(scheme, task=study.task) if isinstance(scheme, str) else scheme
+    return audit_scheme(
+        study, scheme, name="rules", replay=["replay"], progress=Progress(), **options
+    )
+
+
+@pytest.fixture(scope="module")
+def study(study_of):
+    return study_of(planted.Planted())
+
+
+@pytest.fixture(scope="module")
+def supported(study):
+    return audit(study, exhaustive=True)
+
+
+def test_planted_network_is_supported(supported, study):
+    assert supported.verdict == "supported"
+    assert list(supported.surgery) == list("1234567")
+    assert supported.passes(0.99) and not supported.suspects
+
+    def swaps(inputs):
+        return sum(4 if word in planted.NOUNS else 1 for words in inputs for word in words)
+
+    assert supported.swaps[0].score.count == swaps(study.splits.test.inputs)
+    assert supported.whole_language.score.count == swaps(planted.language())
+
+
+def test_every_figure_has_every_control_and_the_controls_fail(supported):
+    assert len(supported.structural) == 4
+    for figure in supported.figures:
+        assert tuple(figure.controls) == CONTROLS
+        assert figure.score.value > 0.95 and figure.controls["true encoding"].value == 1
+        assert figure.controls["no edit"].value < 0.05
+        assert figure.controls["random vector"].value < 0.1
+        assert figure.controls["wrong role"].value < 0.6
+        assert figure.controls["random rules"].value < 0.8
+
+
+def test_removing_a_rule_costs_what_it_did(study):
+    lines = planted.RULES.splitlines()
+    idle, lone = "role link if class = LINK", "role other if LINK = none"
+    effects = audit(
+        study, "\n".join([lines[0], idle, lone, *lines[1:4], "role high otherwise"])
+    ).by_rule
+    assert abs(effects[0].r2_loss) < 1e-3
+    assert all(effect.r2_loss > 0.02 and effect.surgery_loss > 0.02 for effect in effects[2:5])
+
+
+def test_withheld_pairs_need_binding(supported):
+    found = {encoder.encoder: encoder for encoder in supported.systematicity.encoders}
+    assert len(supported.systematicity.withheld) == 3
+    assert found[BINDING].substitution.value > 0.9 and found[BINDING].surgery.value > 0.9
+    assert found[LOOKUP].substitution.value < 0.7
+    assert found[ADDITIVE].substitution.value < 0.5
+
+
+def test_shuffled_encodings_are_not_supported(study_of):
+    def shuffle(corpus):
+        return replace(corpus, encodings=np.random.default_rng(0).permutation(corpus.encodings))
+
+    assert audit(study_of(planted.Planted(), shuffle)).verdict == "not supported"
+
+
+def test_random_roles_are_not_supported(study):
+    def roles(words):
+        return np.random.default_rng(zlib.crc32(" ".join(words).encode())).integers(
+            5, size=len(words)
+        )
+
+    assert audit(study, scheme_of(roles)).verdict == "not supported"
+
+
+def test_half_right_roles_are_partly_supported(study):
+    found = audit(study, planted.RULES.replace("role low", "role top"))
+    assert found.verdict == "partly supported"
+
+
+def test_untrained_network_is_not_supported_though_it_is_fitted_well(study_of):
+    torch.manual_seed(0)
+    untrained = EncoderDecoder(planted.WORDS, planted.WORDS, width=30, max_steps=8).eval()
+    found = audit(study_of(untrained), "rolerules 1\nrole {position_from_end} otherwise")
+    assert found.r2 > 0.85
+    assert found.verdict == "not supported" and "cannot do the task" in found.reasons[0]
+
+
+def test_decoder_that_reads_its_inputs_is_caught(study_of):
+    found = audit(study_of(planted.Cheating()))
+    assert found.lowest_surgery == 1
+    assert found.verdict == "not supported" and "does not rely on the encoding" in found.reasons[0]
+    assert not found.passes(0.5)
+
+
+def test_corrupted_rule_is_traced(study):
+    wrong = 'role top if phrase.word_after = "under" and position = 1'
+    corrupted = planted.RULES.replace("role low", f"{wrong}\nrole low")
+    found = audit(study, corrupted)
+    assert not found.passes(0.99)
+    assert found.suspects[0] == 3
+    assert found.by_rule[2].surgery_loss < 0  # Removing it helps.
+    by_role = {part.name: part.score for part in found.by_role}
+    assert by_role["top"].value < by_role["bottom"].value == 1
+
+
+def test_edits_that_change_nothing_are_counted_apart(study_of):
+    class ColourBlind(planted.Planted):
+        def decode(self, encodings, inputs):
+            return [
+                [w for w in row if w not in planted.COLOURS]
+                for row in super().decode(encodings, inputs)
+            ]
+
+    study = study_of(ColourBlind(), lambda corpus: replace(corpus, outputs=None))
+    found = audit(replace(study, task=replace(study.task, interpreter=None)))
+    colours = sum(word in planted.COLOURS for words in study.splits.test.inputs for word in words)
+    assert found.swaps[0].unchanged.count == colours
+    assert found.measure == "agreement" and found.swaps[0].accuracy is None
+    assert "COLOUR" not in [part.name for part in found.by_class]
+
+
+def test_no_decoder_means_no_causal_claim(study):
+    found = audit(replace(study, network=None))
+    assert (found.verdict, found.surgery, found.passes(0)) == ("no causal claim", {}, False)
+
+
+def test_intervals_resample_inputs_and_never_collapse():
+    hits = np.repeat([True, False], 500)
+    apart, together = score(hits, np.arange(1000)), score(hits, np.arange(1000) // 50)
+    assert apart.high - apart.low == pytest.approx(2 * 1.96 * 0.5 / 1000**0.5, rel=0.15)
+    assert together.high - together.low > 5 * (apart.high - apart.low)
+    assert score(np.ones(100, bool), np.arange(100)).low == pytest.approx(0.9638, abs=1e-4)
+    assert (percent(0.99996), percent(1)) == ("99.996%", "100.0%")
+
+
+def test_gate_json_and_replaying_a_failure(cli, run_copy):
+    passed = json.loads(cli("audit", run_copy, *CODE, "--json", "--min-accuracy", 0.95).out)
+    assert passed["surgery"]["1"] > 0.99
+    failed = json.loads(
+        cli(
+            "audit", run_copy, *CODE, "--rules", "BOW", "--json", "--min-accuracy", 0.95, status=1
+        ).out
+    )
+    case = failed["failures"][0]
+    replayed = cli(*shlex.split(case["command"])[1:]).out
+    assert f"→ {case['got']}  (WRONG)" in replayed
+
+
+def test_saved_audit_against_a_new_checkpoint(cli, run_copy, tmp_path):
+    cli("audit", run_copy, *CODE, "--save", tmp_path / "old.json")
+    result = cli(
+        "audit",
+        run_copy,
+        *CODE,
+        "--network",
+        f"{PLANTED}:checkpoint",
+        "--against",
+        tmp_path / "old.json",
+        "--json",
+    )
+    found = json.loads(result.out)
+    assert "encoded anew" in result.err
+    assert found["verdict"] == found["earlier_verdict"] == "supported"
+    assert {"substitution", "1 swap"} <= {change["name"] for change in found["changes"]}
+
+
+def test_surgery_updates_every_role_that_changes(toy_run):
+    steps = toy_run.surgery("red cat on cat", "red=blå", "on=under", "@4==1+1").steps
+    assert [step.output for step in steps] == [
+        "cat on cat red",
+        "cat on cat blå",
+        "cat under cat blå",
+        "=1+1 under cat blå",
+    ]
+    assert len(steps[1].edit.remove) == 1 and len(steps[2].edit.remove) > 1
+    with pytest.raises(rolerules.RoleRulesError, match="@2=x or @4=x"):
+        toy_run.surgery("red cat on cat", "cat=x")

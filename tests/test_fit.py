@@ -1,0 +1,215 @@
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import planted
+import pytest
+import sympy
+import torch
+
+import rolerules
+from rolerules.progress import Progress
+from rolerules.rules.growth import Grower, rules_of
+from rolerules.rules.reading import parse_rules
+from rolerules.runs.settings import Settings
+from rolerules.stages.equation import compact_equation
+from rolerules.stages.frontier import search_frontier
+from rolerules.tpr.fit import count_matrix, pairs_of, r_squared
+from rolerules.tpr.regression import Regression
+from rolerules.tpr.role import regulariser
+from rolerules.tpr.role_recipes import RECIPES
+from rolerules.tpr.role_training import train_role
+from rolerules.tpr.schemes import hand_made
+
+
+@pytest.fixture(scope="module")
+def study(study_of):
+    return study_of(planted.Planted())
+
+
+@pytest.fixture(scope="module")
+def rules(toy):
+    return parse_rules(planted.RULES, task=toy)
+
+
+def phrase_roles(scheme, parsed):
+    """The link's role cannot be recovered: its fillers share a role with nothing that varies."""
+    rows = zip(parsed.inputs, scheme.assign(parsed).rows(), strict=True)
+    return [
+        pair
+        for words, roles in rows
+        for word, pair in zip(words, zip(planted.roles(words), roles, strict=True), strict=True)
+        if pair[0] != "other" and word in planted.NOUNS
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "roles"),
+    [
+        ("LTR", "0 1 2 3"),
+        ("RTL", "3 2 1 0"),
+        ("Bi", "(0,3) (1,2) (2,1) (3,0)"),
+        ("Wickel", "#_left run_and left_look and_#"),
+        ("BOW", "0 0 0 0"),
+        ("Tree", "LLL LLR LR R"),
+        (
+            "Top-level slot",
+            "start(_,and,clause) start(_,and,clause) start(clause,_,clause) start(clause,and,_)",
+        ),
+    ],
+)
+def test_hand_made_schemes(name, roles):
+    task = rolerules.load_task("scan")
+    scheme = hand_made(False, task.hidden)[name]
+    assert scheme.assign(task.parse(["run left and look"]))[0] == roles.split()
+
+
+def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
+    assert study.figures(study.fit(rules), "train").r2 > 0.9999
+    assert study.figures(study.baselines["Bi"], "test").r2 < 0.9
+
+
+def test_predicted_gain_is_the_gain_of_refitting(study):
+    train = study.splits.train
+    targets = train.encodings.astype(float)
+
+    def regression(text):
+        roles = parse_rules(f"rolerules 1\n{text}\nrole b otherwise", task=study.task).assign(train)
+        pairs, numbers = pairs_of(train, roles)
+        return Regression(count_matrix(numbers, train.offsets, len(pairs)), targets, 0), roles
+
+    (before, _), (after, roles) = regression(""), regression("role a if position <= 2")
+    moved = np.flatnonzero(roles.codes == roles.roles.index("a"))
+    gain = before.gain(train.input_of[moved], train.words.codes[moved])
+    assert 0.9 * (before.error - after.error) < gain < before.error - after.error
+
+
+def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
+    found = set(
+        phrase_roles(
+            parse_rules(toy_run.summary.fitted_rules.text, task=study.task), study.splits.test
+        )
+    )
+    assert len(found) == len({a for a, _ in found}) == len({b for _, b in found}) == 4
+    assert toy_run.summary.fitted_rules.rules <= 5
+    assert toy_run.summary.fitted_rules.substitution > 0.99
+    assert toy_run.summary.frontier.rows[3].control.r2 < 0.9
+
+
+def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):
+    found = set(phrase_roles(toy_run.role_rules, toy_run.study.splits.test))
+    assert len({b for _, b in found}) == len(found) >= 4  # No learned role mixes planted ones.
+    assert toy_run.summary.role_rules.exact_match > 0.99
+    assert toy_run.summary.role_rules.r2 > 0.98
+    assert set(toy_run.summary.data.hidden) == {"SIZE", "NOUN", "COLOUR"}
+
+
+def test_one_word_per_role(study):
+    frontier = search_frontier(
+        study, Settings(one_word_per_role=True, max_fitted_rules=14), Progress()
+    )
+    assert frontier.rows[0].rules >= 7
+    assert all(row.shared_role_inputs == 0 for row in frontier.rows)
+    with pytest.raises(rolerules.RoleRulesError, match="too few"):
+        search_frontier(study, Settings(one_word_per_role=True, max_fitted_rules=3), Progress())
+
+
+def test_content_tests_are_used_only_when_they_pay(study, toy_run):
+    assert not toy_run.summary.frontier.content_gap.used
+    # With the link hidden, the planted roles depend on a content word.
+    frontier = search_frontier(
+        replace(study, hidden=("LINK",)), Settings(max_fitted_rules=6), Progress()
+    )
+    assert frontier.content_gap.used
+    assert (
+        frontier.content_gap.content.substitution
+        > 0.99
+        > 0.9
+        > frontier.content_gap.structure.substitution
+    )
+    assert "# tests a content word" in frontier.rows[-1].text
+
+
+def test_search_repeats(study):
+    def search():
+        grower = Grower(study.splits.train, study.task, study.hidden, content=False, seed=0)
+        return rules_of(list(islice(grower.by_fit(), 6)), study.task).rules
+
+    assert search() == search()
+
+
+def test_regulariser_is_the_papers():
+    one_each = torch.eye(3)[None]
+    one_shared = torch.tensor([[[1.0, 0, 0], [1, 0, 0], [0, 0, 0]]])
+    undecided = torch.tensor([[[0.5, 0.5, 0], [0, 0, 0], [0, 0, 0]]])
+    found = regulariser(torch.cat([one_each, one_shared, undecided]))
+    assert found.tolist() == [0 - 3 + 0, 0 - 2 + 4, 0.5 - 0.5 + 2 * 0.25**2]
+
+
+def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
+    train, validation = study.splits.train, study.splits.validation
+    twins = study.task.parse(["big cat on red cat", "007 =1+1 on blå cat"])
+    for name, short in (("paper", {"max_epochs": 3}), ("classes", {"steps": 40})):
+        models = [
+            train_role(train, validation, study.hidden, replace(RECIPES[name], **short), seed=1)
+            for _ in range(2)
+        ]
+        first, second = (model.encode(validation, snapped=False) for model in models)
+        np.testing.assert_array_equal(first, second)
+        assert len(models[0].prepare(twins).patterns) == (2 if name == "paper" else 1)
+        assert r_squared(validation.encodings, first) > 0.2
+
+
+def test_compact_equation_finds_the_planted_sizes(study, rules):
+    equation = compact_equation(study, rules)
+    assert equation.factors.sizes[0] <= 8 and equation.factors.sizes[1] == 3
+    test = study.splits.test
+    assert r_squared(test.encodings, equation.encode(test.inputs)) > 0.99
+    assert (
+        equation.expanded("cat on cat")
+        == "e(cat on cat) = W(f[cat]⊗r[top] + f[on]⊗r[other] + f[cat]⊗r[bottom]) + b"
+    )
+
+
+def test_unseen_pair_is_flagged(study, toy):
+    rare = parse_rules("rolerules 1\nrole a if length = 1\nrole b otherwise", task=toy)
+    equation = compact_equation(study, rare)
+    unseen = next(noun for noun in planted.NOUNS if (noun,) not in study.splits.train.inputs)
+    assert "Training never showed" in equation.expanded(unseen)
+    assert "never" not in equation.expanded("red cat")
+
+
+def test_sympy_encoder_and_library_agree(toy_run, run_copy):
+    equation = rolerules.Run(run_copy).equation()
+    inputs = [" ".join(words) for words in toy_run.study.splits.test.inputs[:30]]
+    expected = equation.encode(inputs)
+
+    blocked = "import sys, runpy; sys.modules.update(torch=None, rolerules=None); "
+    script = (
+        blocked + "sys.argv = ['encoder.py']; runpy.run_path('encoder.py', run_name='__main__')"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-X", "utf8", "-c", script],
+        input="\n".join(inputs),
+        cwd=run_copy,
+        capture_output=True,
+        encoding="utf-8",
+        check=True,
+    ).stdout
+    np.testing.assert_allclose(np.loadtxt(printed.splitlines()), expected, atol=1e-3)
+
+    factors = equation.factors
+    names = {"F": factors.fillers, "R": factors.roles}
+    form = equation.sympy(inputs[0]).doit().subs(sympy.Symbol("i", integer=True), 5)
+    numbers = {
+        entry: getattr(factors, entry.base.name)[
+            tuple(
+                int(i) if i.is_Number else names[entry.base.name].index(i.name)
+                for i in entry.indices
+            )
+        ]
+        for entry in form.atoms(sympy.Indexed)
+    }
+    assert float(form.xreplace(numbers)) == pytest.approx(expected[0, 5], abs=1e-3)

@@ -1,0 +1,208 @@
+import json
+import subprocess
+import sys
+from itertools import combinations, count
+
+import numpy as np
+import planted
+import pytest
+from conftest import PLANTED, planted_corpus
+
+import rolerules
+from rolerules.corpus.corpus import Assignment
+from rolerules.rules.bound import lower_bound
+from rolerules.rules.conjunctions import fewest_tests
+from rolerules.rules.describe import regularities, role_names
+from rolerules.rules.induce import shortest_list
+from rolerules.rules.problem import Problem, pack
+
+INPUTS = planted_corpus(800).inputs
+ROLES = [planted.roles(words) for words in INPUTS]
+
+
+def fewest_rules(passes, labels):
+    """Breadth-first search over every list. A state is the set of rows that no rule has taken."""
+    conjunctions = {frozenset(range(len(labels)))}
+    for row in passes:
+        conjunctions |= {rows & frozenset(np.flatnonzero(row).tolist()) for rows in conjunctions}
+    states = {frozenset(range(len(labels)))}
+    for length in count(1):
+        states = {
+            s - c for s in states for c in conjunctions if len({labels[r] for r in s & c}) == 1
+        }
+        if frozenset() in states:
+            return length
+
+
+def small_problem(seed):
+    random = np.random.default_rng(seed)
+    columns = np.unique(random.integers(3, size=(3, 12)), axis=1)
+    equal = np.array([column == value for column in columns for value in range(3)])
+    passes = np.concatenate([equal, ~equal])
+    labels = np.unique(random.integers(3, size=columns.shape[1]), return_inverse=True)[1]
+    return (
+        columns,
+        passes,
+        labels,
+        Problem.of(passes, np.ones(len(passes)), labels, np.ones_like(labels)),
+    )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_search_and_bound_against_exhaustive_search(seed):
+    columns, passes, labels, problem = small_problem(seed)
+    found = shortest_list(problem, max_rules=20, budget=0, seed=0, effort=1.0)
+    assert found.errors == 0
+    assert lower_bound(columns, labels) <= fewest_rules(passes, labels) == len(found)
+
+
+def test_bound_sees_that_two_interlocked_roles_need_three_rules():
+    assert lower_bound(np.array([[0, 0, 1, 1], [0, 1, 0, 1]]), np.array([0, 1, 1, 0])) == 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_set_cover_against_exhaustive_search(seed):
+    _, passes, _, problem = small_problem(seed)
+    keep = problem.everything & pack(np.arange(64) == 0)
+    exclude = problem.everything & ~keep
+    options = (t for n in range(4) for t in combinations(range(len(passes)), n))
+    fewest = next(t for t in options if np.array_equal(problem.passing(t), keep))
+    assert len(fewest_tests(problem, keep, exclude)) == len(fewest)
+
+
+def test_planted_rules_come_back_in_natural_terms(toy):
+    found = rolerules.induce(INPUTS, ROLES, toy, effort=0.1)
+    assert (len(found.rules), found.rules.test_count, found.quality.proved_minimal) == (5, 4, True)
+    assert 'role top if phrase.word_after = "on"' in str(found.rules)
+    everything = planted.language()
+    assert (
+        rolerules.verify(found.rules, everything, map(planted.roles, everything)).exact_match == 1
+    )
+
+
+def test_roles_get_names_and_true_regularities(toy):
+    parsed, roles = toy.parse(INPUTS), Assignment.of(ROLES)
+    assert role_names(parsed, roles, toy, toy.hidden)["top"] == 'any word in the phrase before "on"'
+    found = regularities(parsed, roles)
+    assert 'An input has role top if and only if it holds "on".' in found
+    broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])
+    assert not any("role top" in sentence for sentence in regularities(parsed, broken))
+
+
+def noisy(share):
+    random = np.random.default_rng(0)
+    return [
+        [random.choice(planted.ROLES) if random.random() < share else r for r in row]
+        for row in ROLES
+    ]
+
+
+def test_wrong_labels_become_exceptions_not_rules(toy):
+    labels = noisy(0.02)
+    found = rolerules.induce(INPUTS, labels, toy, effort=0.1)
+    assert len(found.rules) == 5
+    assert rolerules.verify(found.rules, INPUTS, ROLES).exact_match == 1
+    assert (
+        found.quality.exceptions == (~Assignment.of(labels).agrees_with(Assignment.of(ROLES))).sum()
+    )
+
+
+def test_error_budget_buys_a_shorter_list(toy):
+    labels = [
+        [
+            "rare" if i == 0 and len(words) == 7 and words[0] == "big" else role
+            for i, role in enumerate(row)
+        ]
+        for words, row in zip(INPUTS, ROLES, strict=True)
+    ]
+    exact, loose = (
+        rolerules.induce(INPUTS, labels, toy, error_budget=b, effort=0.1) for b in (0, 0.03)
+    )
+    assert (len(exact.rules), exact.quality.exceptions) == (6, 0)
+    assert len(loose.rules) == 5
+    assert 0 < loose.quality.exceptions <= 0.03 * sum(map(len, INPUTS))
+
+
+@pytest.mark.parametrize("limit", [1, 3])
+def test_limit_holds_and_failure_is_stated(toy, limit):
+    found = rolerules.induce(INPUTS, ROLES, toy, max_rules=limit, effort=0.05)
+    assert len(found.rules) == limit and not found.rules.rules[-1].tests
+    assert found.quality.statement.startswith("No short list was found")
+
+
+def test_ceiling_when_identical_features_carry_different_roles():
+    found = rolerules.induce(["a b"] * 4, ["1 2", "1 2", "1 2", "3 2"], "none")
+    assert found.quality.ceiling == 7 / 8
+    assert found.rules.assign(["a b"])[0] == ["1", "2"]
+
+
+def test_tiny_data_is_matched_exactly():
+    inputs, roles = ["walk left", "run", "jump twice and look"], ["a b", "c", "a d e c"]
+    assert rolerules.verify(rolerules.induce(inputs, roles).rules, inputs, roles).exact_match == 1
+
+
+def test_commands_with_a_users_grammar_and_features(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labels = [[str(len(word) > 3) for word in words] for words in INPUTS]
+    for name, rows in (("in.txt", INPUTS), ("in.roles", labels)):
+        (tmp_path / name).write_text(
+            "".join(" ".join(row) + "\n" for row in rows), encoding="utf-8"
+        )
+    (tmp_path / "g.lark").write_text(planted.GRAMMAR, encoding="utf-8")
+    files, features = (
+        ("--inputs", "in.txt", "--roles", "in.roles"),
+        ("--features", f"{PLANTED}:features"),
+    )
+    cli("induce", *files, *features, "--grammar", "g.lark", "--effort", 0.05, "--out", "r.rules")
+    (tmp_path / "g.lark").unlink()
+    assert (
+        cli("assign", "r.rules", *files[:2], *features).out == (tmp_path / "in.roles").read_text()
+    )
+    found = json.loads(cli("verify", "r.rules", *files, *features, "--json", "--min-exact", 1).out)
+    assert (found["rules"], found["tests"], found["exact_match"]) == (2, 1, 1)
+    assert "--features" in cli("verify", "r.rules", *files, status=2).err
+    assert "overwrite an input" in cli("induce", *files, "--out", "in.roles", status=2).err
+
+
+def test_verify_gates_lists_mismatches_and_skips_on_request(cli, tmp_path):
+    (tmp_path / "in").write_text("walk\n\nwalk fast\nrun\n")
+    (tmp_path / "roles").write_text("46\n1 2\n7\n")
+    command = (
+        "verify",
+        "scan-appendix-a5",
+        "--inputs",
+        tmp_path / "in",
+        "--roles",
+        tmp_path / "roles",
+    )
+    assert "in, line 3: the grammar has no word 'fast'" in cli(*command, status=2).err
+    result = cli(*command, "--skip-unparsed", "--min-exact", 0.6, status=1)
+    assert "line 4: [run: 7, but rule 34 gives 46]" in result.out
+    assert "line 3: walk fast" in result.err
+    cli(*command, "--min-exact", 99, status=2)
+
+
+def test_explain_needs_no_torch():
+    code = (
+        "import sys, rolerules.cli as c\ntry: c.main(['explain', 'scan-appendix-a5', "
+        "'run left and look'])\nfinally: print('torch' in sys.modules)"
+    )
+    out = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout
+    assert "[start [clause run left] and [clause look]]" in out
+    assert 'and   role 30  rule 11  If the word is "and"' in out
+    assert out.endswith("False\n")
+
+
+def test_authors_roles_take_few_rules_and_the_seed_repeats(shared):
+    scan, roles = shared / "data/scan", shared / "data/scan-roles"
+    first, second = (
+        rolerules.induce(
+            scan / "tasks_train_simple.txt", roles / "authors.train.roles", effort=0.2
+        ).rules
+        for _ in range(2)
+    )
+    found = rolerules.verify(first, scan / "tasks_test_simple.txt", roles / "authors.test.roles")
+    assert first.rules == second.rules
+    assert found.rules <= 30 and found.exact_match >= 0.999

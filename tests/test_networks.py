@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+
+from rolerules import Corpus, RoleRulesError
+from rolerules.networks.loading import load_network
+
+CORPUS = Corpus([("a",), ("a", "b"), ("b", "b", "a")], source="in.txt", lines=[1, 2, 5])
+
+
+def counts(inputs):
+    return np.array([[words.count("a"), words.count("b")] for words in inputs], dtype=float)
+
+
+def probe(encode, decode=None):
+    network = type(
+        "Mine", (), {"encode": staticmethod(encode), "decode": decode and staticmethod(decode)}
+    )
+    return load_network(network())
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: x.astype(np.float16),
+        lambda x: torch.tensor(x),
+        lambda x: torch.tensor(x).bfloat16(),
+    ],
+)
+def test_decode_gets_the_kind_of_array_that_encode_gives(convert):
+    network = probe(
+        lambda inputs: convert(counts(inputs)), lambda e, inputs: [[str(e.dtype)]] * len(e)
+    )
+    network.check(CORPUS)
+    encodings = network.encode(CORPUS)
+    assert encodings.dtype == np.float32 and encodings.tolist() == [[1, 0], [1, 1], [1, 2]]
+    assert network.decode(encodings, CORPUS.inputs)[0] == (str(convert(counts([])).dtype),)
+
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    ("encode", "decode", "message"),
+    [
+        (lambda x: counts(x) + max(map(len, x)), None, "depends on the other inputs in its batch"),
+        (lambda x: counts(x) * RANDOM.random(), None, "dropout"),
+        (lambda x: counts(x)[None], None, r"shape \[3, width\].*\[1, 3, 2\]"),
+        (lambda x: {"states": counts(x)}, None, "must return one array"),
+        (lambda x: np.where(counts(x) == 2, np.nan, 0), None, "in.txt, line 5.*NaN"),
+        (
+            lambda x: [[{1: 1.0, 2: 2.0}[len(w)]] for w in x],
+            None,
+            "line 5.*'b b a': KeyError.*test_networks.py",
+        ),
+        (counts, lambda e, x: [["a"]], "1 output for 3 encodings"),
+        (counts, lambda e, x: [[str(RANDOM.random())] for _ in x], "Decode greedily"),
+    ],
+)
+def test_faulty_network_is_caught_early(encode, decode, message):
+    with pytest.raises(RoleRulesError, match=message):
+        probe(encode, decode).check(CORPUS)
+
+
+@pytest.mark.parametrize(
+    ("code", "reference", "message"),
+    [
+        ("", "m.py", "FILE.py:NAME"),
+        ("", "other.py:make", "cannot read other.py"),
+        ("def make(): pass", "m.py:mkae", "Did you mean 'make'"),
+        ("def make(): pass", "m.py:make", "must have a method encode"),
+        ("\nimport nothing_here", "m.py:make", "ModuleNotFoundError.*m.py, line 2"),
+        ("", "model.pt", "pickle"),
+    ],
+)
+def test_faulty_reference(tmp_path, monkeypatch, code, reference, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.py").write_text(code)
+    with pytest.raises(RoleRulesError, match=message):
+        load_network(reference)
+
+
+def test_unusable_device_is_refused():
+    with pytest.raises(RoleRulesError, match="cannot use the device 'cuda:99'"):
+        load_network("scan", "cuda:99")

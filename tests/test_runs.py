@@ -1,0 +1,223 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import planted
+import pytest
+from conftest import PLANTED, ROOT, planted_corpus
+
+import rolerules
+from rolerules import RoleRulesError
+from rolerules.progress import Progress
+from rolerules.runs.folder import locked
+from rolerules.runs.settings import make_settings, read_settings
+
+SMALL = {"restarts": 1, "role_steps": 20, "max_rules": 4, "max_fitted_rules": 5}
+
+
+class Recorded(Progress):
+    def __init__(self):
+        self.work = []
+
+    def begin(self, what, steps=None):
+        self.work.append(what.split()[0].rstrip(",:"))
+
+
+def test_folder_keeps_the_contract(toy_run, cli):
+    folder = toy_run.path
+    summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
+    assert {"rules", "tests", "substitution"} <= summary["fitted_rules"].keys()
+    files = ("--inputs", folder / "test.txt", "--roles", folder / "snapped.test.roles")
+    verified = json.loads(cli("verify", folder / "role.rules", *files, "--json").out)
+    assert all(
+        verified[key] == summary["role_rules"][key] for key in ("rules", "tests", "exact_match")
+    )
+    manifest = json.loads((folder / "run.json").read_text())
+    assert (manifest["format"], manifest["settings"]["seed"], len(manifest["input_sha256"])) == (
+        1,
+        0,
+        1,
+    )
+    assert manifest["versions"]["torch"]
+
+
+def test_results_are_tables_that_display_themselves(toy_run):
+    assert (
+        toy_run.table1.loc["fitted.rules", "substitution"]
+        == toy_run.summary.fitted_rules.substitution
+    )
+    assert toy_run.frontier.loc[1, "r2"] == pytest.approx(toy_run.table1.loc["BOW", "r2"])
+    for result in (toy_run, toy_run.summary.audit):
+        assert "<table" in result._repr_html_() and "<script" not in result._repr_html_()
+
+
+def test_folder_moves_and_runs_no_code_on_its_own(cli, run_copy, monkeypatch):
+    monkeypatch.setattr("importlib.util.spec_from_file_location", None)
+    before = (run_copy / "report.html").read_bytes()
+    (run_copy / "report.html").unlink()
+    cli("report", run_copy)
+    assert (run_copy / "report.html").read_bytes() == before
+    assert "--network" in cli("audit", run_copy, status=2).err
+    assert "W(f[cat]⊗r[" in cli("equation", run_copy, "cat on cat").out
+    assert "− f[red]⊗r[" in cli("equation", run_copy, "red cat", "--to", "blå cat").out
+
+
+def test_edited_rules_and_other_rows_need_no_training(cli, run_copy, tmp_path):
+    cli("frontier", run_copy, "--choose", 2, "--out", tmp_path / "two.rules")
+    figures = json.loads(cli("fit", run_copy, "--rules", tmp_path / "two.rules", "--json").out)
+    assert figures["r2"] == pytest.approx(rolerules.Run(run_copy).frontier.loc[2, "r2"])
+    (run_copy / "fitted.rules").write_text("rolerules 1\nrole x otherwise\n")
+    assert json.loads(cli("fit", run_copy, "--json").out)["roles"] == 1
+    assert "Its rows have 1, 2" in cli("frontier", run_copy, "--choose", 99, status=2).err
+    snapped = json.loads(cli("fit", run_copy, "--rules", "ROLE", "--json").out)
+    assert snapped["r2"] == pytest.approx(rolerules.Run(run_copy).summary.role.discrete.r2)
+
+
+def test_changed_setting_redoes_only_what_it_affects(toy_settings, run_copy):
+    progress = Recorded()
+    rolerules.run(**toy_settings, out=run_copy, progress=progress)
+    assert progress.work == ["Reading"]
+    with pytest.raises(RoleRulesError, match="finished run with different choose.*--overwrite"):
+        rolerules.run(**toy_settings, out=run_copy, choose=2)
+    (run_copy / "fitted.rules").write_text("my edit")
+    run = rolerules.run(**toy_settings, out=run_copy, choose=2, overwrite=True, progress=progress)
+    assert (run.summary.fitted_rules.rules, run.summary.fitted_rules.chosen_by) == (2, "user")
+    assert not {"Training", "Inducing", "Scoring"} & set(progress.work)
+    assert (run_copy / "fitted.edited.rules").read_text() == "my edit"
+
+
+def test_other_folders_and_busy_folders_are_left_alone(toy_settings, run_copy, tmp_path):
+    with locked(run_copy), pytest.raises(RoleRulesError, match="another run is using"):
+        rolerules.run(**toy_settings, out=run_copy)
+    with pytest.raises(RoleRulesError, match="holds other files"):
+        rolerules.run(**toy_settings, out=tmp_path)
+
+
+@pytest.fixture
+def encodings_only(tmp_path):
+    corpus = planted_corpus(200)
+    (tmp_path / "e.txt").write_text(
+        "".join(" ".join(w) + "\n" for w in corpus.inputs), encoding="utf-8"
+    )
+    np.save(tmp_path / "e.npy", planted.Planted().encode(corpus.inputs))
+    return {"encodings": tmp_path / "e.npy", "grammar": "none", **SMALL}
+
+
+def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
+    command = [*make_settings(encodings_only).command(), "--out", tmp_path / "killed"]
+    with subprocess.Popen(
+        [sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Inducing"))
+        process.kill()
+    with pytest.raises(RoleRulesError, match="not finished"):
+        rolerules.Run(tmp_path / "killed")
+    progress = Recorded()
+    resumed = rolerules.run(**encodings_only, out=tmp_path / "killed", progress=progress)
+    assert "Training" not in progress.work
+    assert resumed.summary == rolerules.run(**encodings_only, out=tmp_path / "whole").summary
+    assert resumed.summary.audit.verdict == "no causal claim"
+    assert "This run has no surgery" in (resumed.path / "report.html").read_text(encoding="utf-8")
+
+
+def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if list((tmp_path / "out").glob(".role.rules.*")):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(RoleRulesError, match="role.rules: No space"),
+    ):
+        patch.setattr(os, "fsync", fsync)
+        rolerules.run(**encodings_only, out=tmp_path / "out")
+    assert not list((tmp_path / "out").glob("*role.rules*"))
+    progress = Recorded()
+    rolerules.run(**encodings_only, out=tmp_path / "out", progress=progress)
+    assert progress.work[1] == "Inducing"
+
+
+def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):
+    inputs = planted_corpus(400).inputs
+    encodings = planted.Planted().encode(inputs)
+
+    def run(name, test_encodings):
+        return rolerules.run(
+            train=inputs[:300],
+            train_encodings=encodings[:300],
+            test=[*inputs[299:], "cat cat"],
+            test_encodings=np.vstack([test_encodings, encodings[:1]]),
+            grammar=toy,
+            features=planted.features,
+            schemes={"mine": planted.roles},
+            skip_unparsed=True,
+            out=tmp_path / name,
+            **{**SMALL, "restarts": 2, "error_budget": 0.5},
+        )
+
+    real, scrambled = run("real", encodings[299:]), run("scrambled", encodings[:101])
+    for name in ("role.rules", "fitted.rules", "encoder.safetensors"):
+        assert (real.path / name).read_bytes() == (scrambled.path / name).read_bytes()
+    assert real.table1.loc["mine", "r2"] > 0.99 > 0 > scrambled.table1.loc["mine", "r2"]
+    assert "cat cat" in (real.path / "skipped.txt").read_text(encoding="utf-8")
+    assert any("1 of the 101 test inputs also stand" in note for note in real.summary.data.notes)
+
+
+def test_settings_file(tmp_path):
+    path = tmp_path / "run.toml"
+    path.write_text('seed = 3\ntrain = "data/a.txt"\ngrammar = "scan"\nmax-rules = 9\n')
+    assert read_settings(path) == {
+        "seed": 3,
+        "train": str(tmp_path / "data/a.txt"),
+        "grammar": "scan",
+        "max_rules": 9,
+    }
+    for text, message in (
+        ("\nsead = 1", "line 2: there is no setting 'sead'. Did you mean 'seed'"),
+        ('seed = "one"', "line 1: seed should be a valid integer"),
+        ("seed = ", "not valid TOML.*line 1|end of document"),
+    ):
+        path.write_text(text)
+        with pytest.raises(RoleRulesError, match=message):
+            read_settings(path)
+
+
+def test_damaged_or_newer_folder_is_refused(run_copy):
+    (run_copy / "summary.json").write_text("{")
+    with pytest.raises(RoleRulesError, match="summary.json is damaged"):
+        rolerules.Run(run_copy)
+    (run_copy / "run.json").write_text('{"format": 2}')
+    with pytest.raises(RoleRulesError, match="format 2.*Upgrade"):
+        rolerules.Run(run_copy)
+
+
+def test_interpreter_that_contradicts_the_files_is_dropped(toy_settings, tmp_path):
+    from rolerules.runs.gathering import gather
+
+    gathered = gather(make_settings({**toy_settings, "interpreter": f"{PLANTED}:roles"}), {})
+    assert gathered.study.task.interpreter is None
+    assert any("interpreter is not used" in note for note in gathered.notes)
+
+
+def test_committed_scan_report_is_true(cli):
+    """It is a folder of format 1, so this also shows that such folders still open."""
+    run = rolerules.Run(ROOT / "reports/scan")
+    covered = rolerules.verify(
+        run.role_rules, run.path / "test.txt", run.path / "snapped.test.roles"
+    )
+    assert covered.exact_match == run.summary.role_rules.exact_match
+    for rules, record in (
+        (run.role_rules, run.summary.role_rules),
+        (None, run.summary.fitted_rules),
+    ):
+        figures = run.fit(rules)
+        assert figures.substitution == pytest.approx(record.substitution, abs=0.001)
+        assert figures.surgery == pytest.approx(record.surgery["5"], abs=0.001)
+    assert (
+        "WRONG"
+        not in cli("surgery", run.path, "jump opposite left", "--swap", "opposite=around").out
+    )
+    assert (run.path / "report.html").stat().st_size < 3_000_000

@@ -1,0 +1,188 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import rolerules
+from rolerules import RoleRulesError
+from rolerules.syntax.catalogue import fault_in, feature_names
+from rolerules.syntax.inspection import bracketed
+from rolerules.syntax.language import sample_language, whole_language
+from rolerules.tasks.registry import task_of_text
+
+# SCAN as someone else might write it: literals, phrases and a rule for each connective.
+OTHER_SCAN = """
+?start: both | reversed | s
+both: s "and" s
+reversed: s "after" s
+s: v | v "twice" | v "thrice"
+v: u | u dir | u rot dir | "turn left" | "turn right" | "turn" rot dir
+u: "walk" | "look" | "run" | "jump"
+dir: "left" | "right"
+rot: "opposite" | "around"
+%import common.WS
+%ignore WS
+"""
+AMBIGUOUS = 'start: e\ne: e OP e | NUMBER\nOP: "+" | "*"\n%import common.NUMBER\n'
+
+
+def task(text):
+    return task_of_text(text, "test.lark")
+
+
+def parse(text, words):
+    return bracketed(task(text).grammar.shape(words.split()).root, words.split())
+
+
+def test_another_grammar_for_scan_has_its_language_and_classes():
+    other = task(OTHER_SCAN)
+    assert set(whole_language(other.grammar)) == set(
+        whole_language(rolerules.load_task("scan").grammar)
+    )
+    classes = other.word_classes(other.grammar.vocabulary)
+    assert classes["U"] == ["jump", "look", "run", "walk"]
+    assert classes["AND_AFTER"] == ["after", "and"]
+    assert classes["TWICE_THRICE"] == ["thrice", "twice"]
+    assert classes["TURN"] == ["turn"]
+
+
+def test_words_that_replace_each_other_only_one_way_are_not_a_class():
+    found = task('start: x "end" | "b"\nx: "a" | "b"')
+    assert found.grammar.class_of("a") != found.grammar.class_of("b")
+
+
+@pytest.mark.parametrize(
+    ("grammar", "words", "tree"),
+    [
+        ('start: "turn left" ["now"] "!"', "turn left !", "[start turn left !]"),
+        ('start: "a" " " "b"', "a b", "[start a b]"),
+        (
+            'start: item+\nitem: "a"i | _pair\n_pair: "b" "c"',
+            "A b c",
+            "[start [item A] [item b c]]",
+        ),
+        ('?start: x\n?x: "a" | x "+" "a" -> add', "a + a", "[add a + a]"),
+        ('sentence: empty "a" empty\nempty:', "a", "[sentence a]"),
+        (
+            "start: n v\nn: N\nv: V\nN: /[a-z]+/\nV: /[a-z]+s/",
+            "cats runs",
+            "[start [n cats] [v runs]]",
+        ),
+        ('start: a | b\na: "x"\nb.2: "x"', "x", "[start [b x]]"),
+        ('start: start | "a"', "a", "[start a]"),
+        (AMBIGUOUS, "1 + 22 * 3", "[start [e [e [e 1] + [e 22]] * [e 3]]]"),
+    ],
+)
+def test_leaves_are_exactly_the_words(grammar, words, tree):
+    assert parse(grammar, words) == tree
+
+
+def test_words_are_never_split():
+    with pytest.raises(RoleRulesError, match="no word 'walkleft'"):
+        rolerules.load_task("scan").parse(["walkleft"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "walk twice left",
+            "does not allow 'left' here.*\n    walk twice left\n               \\^{4}$",
+        ),
+        ("walk and", "ends too early.*\n    walk and\n             \\^$"),
+        ("Walk", "Did you mean 'walk'\\? It differs only in letter case"),
+    ],
+)
+def test_rejected_input_gets_a_caret(text, message):
+    with pytest.raises(RoleRulesError, match=message):
+        rolerules.load_task("scan").parse([text])
+
+
+@pytest.mark.parametrize(
+    ("grammar", "message"),
+    [('start: "a"\n  | missing', "test.lark, line 2.*missing"), ('start: "a" (', "line 1")],
+)
+def test_faulty_grammar_is_located(grammar, message):
+    with pytest.raises(RoleRulesError, match=message):
+        task(grammar)
+
+
+def test_long_lists_parse_and_deep_nesting_is_refused():
+    assert task('start: "a"+').parse([["a"] * 500]).word_count == 500
+    with pytest.raises(RoleRulesError, match="deeper than the limit"):
+        task('start: "(" start ")" | "x"').parse([["("] * 150 + ["x"] + [")"] * 150])
+    with pytest.raises(RoleRulesError, match="limit is 512"):
+        rolerules.load_task("none").parse([["a"] * 513])
+
+
+@pytest.mark.parametrize(
+    ("grammar", "text", "feature", "values"),
+    [
+        ("scan", "run left and turn right", "clause.position_from_end", [2, 1, None, 2, 1]),
+        ("scan", "run left and look", "clause.word_after", ["and", "and", None, None]),
+        ("scan", "run left and look", "clause.DIRECTION", ["left", "left", None, None]),
+        ("scan", "run left and look", "left(clause).length", [None, None, 2, 2]),
+        ("scan", "run left and look", "clause.index", [1, 1, None, 3]),
+        ("scan", "run left", "next_class", ["DIRECTION", None]),
+        ("arithmetic", "( 1 + 2 ) - 3", "SIGN", ["-"] * 7),
+        ("arithmetic", "( 1 + 2 ) - 3", "index", [1, 2, 3, 4, 5, 2, 3]),
+        (
+            "arithmetic",
+            "1 - ( 2 - ( 3 + 4 ) )",
+            'depth(bracket,"-")',
+            [0, 0, 1, 1, 1, 2, 2, 2, 2, 2, 1],
+        ),
+        (
+            "arithmetic",
+            "1 - ( 2 - ( 3 + 4 ) )",
+            "bracket.bracket.SIGN",
+            [*[None] * 5, *"-----", None],
+        ),
+    ],
+)
+def test_feature_values(grammar, text, feature, values):
+    column = rolerules.load_task(grammar).parse([text]).column(feature)
+    assert [column.values[code] for code in column.codes] == values
+
+
+@pytest.mark.parametrize("name", ["scan", "arithmetic"])
+def test_columns_over_many_inputs_equal_each_input_alone(name):
+    found = rolerules.load_task(name)
+    parsed = found.parse(sample_language(found.grammar, 60, max_words=15, seed=1))
+    for feature in feature_names(parsed):
+        assert fault_in(feature, found.grammar) is None
+        column = parsed.column(feature)
+        alone = [
+            v
+            for words in parsed.inputs
+            for v in found.grammar.shape(words).evaluate(feature, words)
+        ]
+        assert [column.values[code] for code in column.codes] == alone
+
+
+def test_check_grammar_reports_rejections_and_ambiguity_whatever_the_hash_seed(tmp_path):
+    (tmp_path / "g.lark").write_text(AMBIGUOUS)
+    (tmp_path / "in.txt").write_text("1 + 2\n1 + 2 * 3\n1 +\n" + " + ".join(["4"] * 15))
+    command = [sys.executable, "-m", "rolerules", "check-grammar", "g.lark", "--inputs", "in.txt"]
+    first, second = (
+        subprocess.run(
+            command,
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            env={**os.environ, "PYTHONHASHSEED": seed},
+        )
+        for seed in "12"
+    )
+    assert first.stdout == second.stdout
+    assert first.returncode == 1
+    for expected in (
+        "Parsed: 3 of 4",
+        "in.txt, line 3",
+        "OP: * +",
+        "Ambiguous: 2 inputs",
+        "e.position",
+    ):
+        assert expected in first.stdout
+    assert "other: [start [e [e 1] + [e [e 2] * [e 3]]]]" in first.stdout
