@@ -6,5 +6,6 @@ INPUT_WORDS = 512
 NESTING = 100
 WIDTH = 65_536
 VOCABULARY = 200_000
-# The fit holds one vector per (filler, role) pair, and a square matrix over the pairs.
-PAIRS = 12_000
+# A run holds a vector for each (filler, role) pair, so it takes fewer words than the rules do.
+RUN_VOCABULARY = 5_000
+TABLE_NUMBERS = 10**8  # Pairs × width, for one role scheme.

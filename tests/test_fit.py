@@ -16,7 +16,7 @@ from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.equation import compact_equation
 from rolerules.stages.frontier import search_frontier
-from rolerules.tpr.fit import count_matrix, pairs_of, r_squared
+from rolerules.tpr.fit import Approximation, count_matrix, pairs_of, r_squared
 from rolerules.tpr.regression import Regression
 from rolerules.tpr.role import regulariser
 from rolerules.tpr.role_recipes import RECIPES
@@ -135,7 +135,7 @@ def test_content_tests_are_used_only_when_they_pay(study, toy_run):
 def test_search_repeats(study):
     def search():
         grower = Grower(study.splits.train, study.task, study.hidden, content=False, seed=0)
-        return rules_of(list(islice(grower.by_fit(), 6)), study.task).rules
+        return rules_of(list(islice(grower.by_fit(1.5), 6)), study.task).rules
 
     assert search() == search()
 
@@ -213,3 +213,12 @@ def test_sympy_encoder_and_library_agree(toy_run, run_copy):
         for entry in form.atoms(sympy.Indexed)
     }
     assert float(form.xreplace(numbers)) == pytest.approx(expected[0, 5], abs=1e-3)
+
+
+def test_iterative_solver_agrees_with_the_direct_one(study, monkeypatch):
+    scheme, test = study.baselines["Bi"].scheme, study.splits.test
+    direct = study.baselines["Bi"].encode(study.splits.train)
+    monkeypatch.setattr("rolerules.tpr.least_squares.DENSE_COLUMNS", 10)
+    iterative = Approximation.of(scheme, study.splits.train)
+    assert r_squared(direct, iterative.encode(study.splits.train)) > 0.9999
+    assert r_squared(study.baselines["Bi"].encode(test), iterative.encode(test)) > 0.99

@@ -16,13 +16,13 @@ from ..tpr.factors import Factoriser
 from ..tpr.fit import (
     Approximation,
     Fit,
-    Moments,
     Pair,
     count_matrix,
     fit_bindings,
     mean_squared_error,
     pairs_of,
 )
+from ..tpr.least_squares import Moments
 from ..tpr.schemes import RoleScheme
 from .bench import Bench
 from .results import Generalisation, Systematicity
@@ -177,7 +177,7 @@ def _additive(train: Parsed, roles: Assignment) -> Fit:
         ],
         format="csr",
     )
-    moments = Moments.of(counts, train.encodings)
+    moments = Moments(counts, train.encodings)
     vectors = moments.solve()
     table = vectors[: len(fillers), None] + vectors[None, len(fillers) :]
     pairs = [(filler, role) for filler in fillers for role in roles.roles]

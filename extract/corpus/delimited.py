@@ -44,9 +44,18 @@ def read_rows(path: str | Path, lines: Sequence[Line], delimiters: str = DELIMIT
             raise RoleRulesError(
                 f"{place(path, row.number)}: {counted(len(row.cells), 'column')}, but most rows "
                 f"have {width} (separated by {delimiter!r})"
+                + (
+                    ". A quoted cell cannot span lines."
+                    if "".join(row.cells).count('"') % 2
+                    else ""
+                )
             )
         row.cells.extend([""] * (width - len(row.cells)))
     kept = [column for column in range(width) if any(row.cells[column] for row in rows)]
+    if empty := sorted(set(range(width)) - set(kept)):
+        log.warning(
+            "%s: skipped empty columns: %s", path, ", ".join(str(n + 1) for n in empty[:10])
+        )
     return [Row(row.number, [row.cells[column] for column in kept]) for row in rows]
 
 

@@ -78,7 +78,7 @@ class Workbench:
             "schemes": list(self.fits),
             "texts": {
                 name: format_rules(fit.scheme, hidden=data.hidden).split(GRAMMAR_MARK)[0]
-                for name, fit in self.fits.items()
+                for name, fit in reversed(self.fits.items())
                 if isinstance(fit.scheme, RuleList)
             },
             "input": " ".join(

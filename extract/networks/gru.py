@@ -28,7 +28,6 @@ class EncoderDecoder(nn.Module):
         width: int,
         max_steps: int,
         dropout: float = 0.0,
-        encoding_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.word_ids = {word: index for index, word in enumerate(words)}
@@ -40,7 +39,6 @@ class EncoderDecoder(nn.Module):
         self.decoder = nn.GRU(width, width, batch_first=True)
         self.readout = nn.Linear(width, len(symbols) + 1)
         self.dropout = nn.Dropout(dropout)
-        self.encoding_dropout = nn.Dropout(encoding_dropout)
 
     def final_states(self, ids: Tensor, lengths: Tensor) -> Tensor:
         """Map word ids [N, T] to encodings [N, width]."""
@@ -50,7 +48,7 @@ class EncoderDecoder(nn.Module):
     def forward(self, ids: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
         """Return teacher-forced logits [N, steps, symbols + 1] for targets [N, steps]."""
         previous = nn.functional.pad(targets[:, :-1], (1, 0), value=END)
-        start = self.encoding_dropout(self.final_states(ids, lengths))[None]
+        start = self.final_states(ids, lengths)[None]
         states, _ = self.decoder(self.dropout(self.symbols(previous)), start)
         logits: Tensor = self.readout(self.dropout(states))
         return logits

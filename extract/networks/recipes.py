@@ -14,7 +14,6 @@ class NetworkRecipe(BaseModel):
 
     width: int = 100
     dropout: float = 0.1  # On both embeddings and the decoder's states.
-    encoding_dropout: float = 0.0
     batch_size: int
     learning_rate: float
     steps: int
@@ -27,9 +26,10 @@ RECIPES = {
     "averaged": NetworkRecipe(
         batch_size=16,
         learning_rate=0.004,
-        steps=20_000,
+        steps=28_000,
+        dropout=0.2,
         clip_norm=5.0,
-        averaged_share=0.2,
+        averaged_share=0.3,
         pooled_batches=4,
     ),
     "paper": NetworkRecipe(batch_size=1, learning_rate=0.001, steps=100_000),

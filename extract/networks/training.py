@@ -25,7 +25,6 @@ def train_encoder_decoder(
         width=recipe.width,
         max_steps=max(map(len, outputs)) + 1,
         dropout=recipe.dropout,
-        encoding_dropout=recipe.encoding_dropout,
     )
     ids, lengths = padded([[network.word_ids[word] for word in words] for words in inputs])
     targets, spans = padded([[*(network.symbol_ids[s] for s in row), END] for row in outputs])

@@ -164,6 +164,7 @@ def _heat_map(values: Any, rows: list[str], columns: list[str], label: str, **st
         np.arange(len(columns)) + 0.5, [name[:16] for name in columns], rotation=90, fontsize=9
     )
     axes.set_yticks(np.arange(len(rows)) + 0.5, [name[:16] for name in rows], fontsize=9)
+    axes.set_ylabel("Role")
     axes.invert_yaxis()
     axes.tick_params(length=0)
     figure.colorbar(mesh, label=label, shrink=0.8)

@@ -143,7 +143,8 @@ def frontier(summary: Summary) -> Table:
     names = {"substitution": "Val. subst.", "surgery": "Val. surgery", "r2": "Val. R²"}
     criteria = list(found.rows[0].validation)
     how = (
-        "on validation data: the smallest within half a point of the best row"
+        "on validation data: the smallest within half a point "
+        "of the best row whose surgery is not clearly worse"
         if summary.fitted_rules.chosen_by == "validation"
         else "by the user"
     )

@@ -147,15 +147,20 @@ class OutlineLine(BaseModel):
 
 
 def outline(rules: RuleList) -> list[OutlineLine]:
-    def walk(members: Sequence[Group | int], stated: tuple[Test, ...]) -> Iterator[OutlineLine]:
+    def walk(
+        members: Sequence[Group | int], stated: tuple[Test, ...], depth: int
+    ) -> Iterator[OutlineLine]:
         for member in members:
             if isinstance(member, Group):
-                yield OutlineLine(depth=len(stated), condition=say_condition([member.test]))
-                yield from walk(member.members, (*stated, member.test))
+                shared, inner = [member.test], member.members
+                while len(inner) == 1 and isinstance(only := inner[0], Group):
+                    shared, inner = [*shared, only.test], only.members
+                yield OutlineLine(depth=depth, condition=say_condition(shared))
+                yield from walk(inner, (*stated, *shared), depth + 1)
                 continue
             rule = rules.rules[member]
             yield OutlineLine(
-                depth=len(stated),
+                depth=depth,
                 condition=say_condition([test for test in rule.tests if test not in stated]),
                 rule=member + 1,
                 outcome=f"its role is its {rule.role}"
@@ -163,7 +168,7 @@ def outline(rules: RuleList) -> list[OutlineLine]:
                 else f"role {rule.role}",
             )
 
-    return list(walk(grouped(rules), ()))
+    return list(walk(grouped(rules), (), 0))
 
 
 def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None = None) -> str:

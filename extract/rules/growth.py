@@ -11,20 +11,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import limits
 from ..arrays import Bools, Floats, Ints, at_most
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from ..tpr.fit import count_matrix, renumber
+from ..tpr.least_squares import DENSE_COLUMNS, Moments
 from ..tpr.regression import Regression, principal_components
 from .candidates import candidates, distinct, fingerprints
 from .language import Rule, RuleList, Test
 
 MAX_INPUTS = 16_000  # The search uses a sample of so many; the final fit uses all.
+_MAX_FILLERS = 48
 _DIMENSIONS = 48
-# In choosing a split, an input weighs as its squared error to this power. A decoder forgives small
-# errors and fails on large ones, which a plain sum of squares would leave to the rare inputs.
-_EMPHASIS = 1.5
 _SHORTLIST = 16
 _NARROWED = 3
 # For readable rules, a second test and each unit of awkwardness must add this much to a gain.
@@ -52,6 +50,18 @@ def rules_of(splits: Sequence[Split], task: Task) -> RuleList:
     return RuleList(tuple(Rule(f"{role + 1}", tests[role]) for role in order), task)
 
 
+def _pooled_fillers(parsed: Parsed) -> Ints:
+    """Each word's filler. In a large vocabulary, the search treats a class's rarer words as one."""
+    codes = parsed.words.codes.astype(np.int64)
+    ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    pooled = np.where(
+        ranks[codes] < _MAX_FILLERS,
+        codes,
+        len(ranks) + parsed.column("class").codes.astype(np.int64),
+    )
+    return np.unique(pooled, return_inverse=True)[1]
+
+
 class Grower:
     """The tests that may divide some inputs' words, and ways to choose a sequence of splits."""
 
@@ -68,7 +78,7 @@ class Grower:
         found, matrix = distinct(found, parsed, first)
         self.tests = [candidate.test for candidate in found]
         self._awkwardness = np.array([candidate.awkwardness for candidate in found])
-        self.fillers = parsed.words.codes.astype(np.int64)
+        self.fillers = _pooled_fillers(parsed)
         self._outcomes, self._kinds = matrix, kinds
         # A test and its negation make the same split, so only the more natural one is screened.
         number = {np.packbits(row).tobytes(): n for n, row in enumerate(matrix)}
@@ -98,20 +108,30 @@ class Grower:
             count += 1
             yield Split(role, (self.tests[test],))
 
-    def by_fit(self, *, one_word_per_role: bool = False) -> Iterator[Split]:
-        """Splits until none improves the fit."""
+    def by_fit(self, emphasis: float, *, one_word_per_role: bool = False) -> Iterator[Split]:
+        """Splits until none improves the fit.
+
+        An input weighs as its squared error to the power `emphasis`. A decoder forgives small
+        errors and fails on large ones, which a plain sum of squares would leave to rare inputs.
+        """
         targets = principal_components(self.parsed.encodings, _DIMENSIONS)
+        if len(self.parsed.words.values) > _MAX_FILLERS:
+            # What the pooled words add by themselves would otherwise pass for noise.
+            bag = count_matrix(
+                self.parsed.words.codes, self.parsed.offsets, len(self.parsed.words.values)
+            )
+            targets = targets - bag @ Moments(bag, targets).solve()
         negligible = 1e-6 * float(np.square(targets).sum())
         role_of = np.zeros(len(self.fillers), dtype=np.int64)
         earlier: dict[_Move, float] = {}
-        vocabulary = len(self.parsed.words.values)
+        vocabulary = int(self.fillers.max()) + 1
         while self.tests:
             count = int(role_of.max()) + 1
             pairs, numbers = renumber(role_of * vocabulary + self.fillers, count * vocabulary)
-            if len(pairs) + vocabulary > limits.PAIRS:
+            if len(pairs) + vocabulary > 2 * DENSE_COLUMNS:
                 return
             fit = Regression(
-                count_matrix(numbers, self.parsed.offsets, len(pairs)), targets, _EMPHASIS
+                count_matrix(numbers, self.parsed.offsets, len(pairs)), targets, emphasis
             )
             words_of = [np.flatnonzero(role_of == role) for role in range(count)]
             forced = self._separating(words_of) if one_word_per_role else []

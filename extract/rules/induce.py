@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,8 @@ from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from ..wording import counted, percent
 from .bound import attainable, lower_bound
-from .candidates import Candidate, candidates
-from .language import Rule, RuleList
+from .candidates import candidates
+from .language import RuleList
 from .precedence import in_reading_order
 from .problem import Problem, Rows
 from .search import Listing, Prices, Search
@@ -105,13 +106,13 @@ def search_rules(
     listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)
 
     def errors_by_word(listing: Listing) -> Bools:
-        return ~_as_rules(listing, rows.found, roles.roles, task).assign(parsed).agrees_with(roles)
+        return ~listing.as_rules(rows.found, roles.roles, task).assign(parsed).agrees_with(roles)
 
     if polish and budget is None and len(listing) == max_rules:
         listing = _for_whole_inputs(listing, rows, parsed, errors_by_word, seed, effort)
     if polish:
         listing = Search(listing.problem, listing.prices, seed).polish(listing)
-    return with_sets(_as_rules(listing, rows.found, roles.roles, task), parsed)
+    return with_sets(listing.as_rules(rows.found, roles.roles, task), parsed)
 
 
 def _for_whole_inputs(
@@ -131,7 +132,9 @@ def _for_whole_inputs(
         in_input = np.bincount(parsed.input_of, wrong)
         others = in_input[parsed.input_of] - wrong
         search = Search(rows.problem(np.where(others == 0, 4, 1)), listing.prices, seed + attempt)
-        trial = search.improve(search.adopt(listing), _work(search.problem, effort) / _REWEIGHTINGS, _PATIENCE)
+        trial = search.improve(
+            search.adopt(listing), _work(search.problem, effort) / _REWEIGHTINGS, _PATIENCE
+        )
         still_wrong = errors_by_word(trial)
         if len(set(parsed.input_of[still_wrong].tolist())) < np.count_nonzero(in_input):
             listing, wrong = trial, still_wrong
@@ -139,7 +142,8 @@ def _for_whole_inputs(
 
 
 def _work(problem: Problem, effort: float) -> float:
-    return effort * _WORK * max(1.0, len(problem.block_weights) / 400)
+    """A larger problem gets more, but not in proportion."""
+    return effort * _WORK * math.sqrt(max(1.0, len(problem.block_weights) / 400))
 
 
 def shortest_list(
@@ -171,19 +175,6 @@ def _made_exact(listing: Listing, seed: int, work: float, patience: int) -> List
     search = Search(problem, Prices(EXACT_PRICE, 0, room), seed)
     exact = search.improve(search.adopt(listing), work, patience)
     return None if exact.errors else exact
-
-
-def _as_rules(
-    listing: Listing, found: Sequence[Candidate], roles: Sequence[str], task: Task
-) -> RuleList:
-    rules = []
-    for entry in listing.entries:
-        rules.append(
-            Rule(roles[entry.role], tuple(found[test].test for test in sorted(entry.tests)))
-        )
-        if not entry.tests:
-            break
-    return RuleList(tuple(rules), task)
 
 
 def _quality(rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int) -> Quality:

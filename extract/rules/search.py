@@ -10,7 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tasks.task import Task
+from .candidates import Candidate
 from .conjunctions import BeamSearch, fewest_tests
+from .language import Rule, RuleList
 from .problem import Bits, Problem
 
 _FRESH_STARTS = 4  # While patience runs out, the search starts afresh this often.
@@ -81,6 +84,14 @@ class Listing:
         spent = min(self.errors, prices.budget) / (prices.budget + 1) * prices.test / 10
         excess = max(0, self.errors - prices.budget)
         return excess + spent + prices.rule * len(self) + prices.test * tests
+
+    def as_rules(self, found: Sequence[Candidate], roles: Sequence[str], task: Task) -> RuleList:
+        rules = []
+        for entry in self.entries:
+            rules.append(Rule(roles[entry.role], tuple(found[n].test for n in sorted(entry.tests))))
+            if not entry.tests:
+                break
+        return RuleList(tuple(rules), task)
 
     def edited(self, start: int, stop: int, *entries: Entry) -> Listing:
         changed = [*self.entries[:start], *entries, *self.entries[stop:]]

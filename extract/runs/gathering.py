@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import limits
 from ..corpus.corpus import Corpus
 from ..corpus.encodings import read_encoded_inputs, with_array, with_encodings
 from ..corpus.inputs import read_inputs, with_targets
@@ -76,6 +77,11 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
     else:
         raise RoleRulesError(
             f"the grammar {task.name} comes with no data. Give --train or --encodings."
+        )
+    if (size := len({w for words in splits.train.inputs for w in words})) > limits.RUN_VOCABULARY:
+        raise RoleRulesError(
+            f"{splits.train.source or 'the training split'} holds {size:,} distinct words; "
+            f"the limit for a run is {limits.RUN_VOCABULARY:,}"
         )
     encodings_given = _all_encoded(splits)
     reference = given("network")

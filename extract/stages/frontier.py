@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import islice
 
-import numpy as np
-
+from ..corpus.corpus import Corpus
 from ..errors import RoleRulesError
 from ..progress import Progress
 from ..rules.growth import Grower, Split, rules_of
@@ -14,68 +14,117 @@ from ..rules.language import RuleList
 from ..rules.precedence import in_reading_order
 from ..rules.reading import parse_rules
 from ..rules.text import format_rules
-from ..rules.tidy import with_sets, without_idle_tests
+from ..rules.tidy import with_fewer_tests, with_sets, without_idle_tests
 from ..runs.folder import RunFolder
 from ..runs.settings import Settings
 from ..runs.summary import ContentGap, FittedRecord, Frontier, FrontierRow
-from ..study import Study
+from ..study import Figures, Study
 from .saved_rules import save_rules
 
 FITTED_RULES = "fitted.rules"
 TOLERANCE = 0.005
 CONTENT_GAIN = 0.01  # Tests on content words must buy this much.
+# The search is greedy, so it runs once with each, and validation data picks one list per size.
+EMPHASES = (1.5, 2.0)
 _SIZES = (*range(1, 11), 12, 14, 16, 20, 24, 28, 32, 40, 47, *range(64, 1000, 32))
 _TITLE = "These rules were fitted to the network's encodings. They do not describe ROLE."
 
 
 def search_frontier(study: Study, settings: Settings, progress: Progress) -> Frontier:
-    grower, splits = _grow(study, settings, progress, content=False)
-    gap = None
+    def grower_for(content: bool) -> Grower:
+        return Grower(
+            study.splits.train, study.task, study.hidden, content=content, seed=study.seed
+        )
+
+    def grow(grower: Grower, emphasis: float, kind: str) -> list[Split]:
+        limit = settings.max_fitted_rules - 1
+        progress.begin(f"Fitting rules to the encodings, {kind}", limit)
+        splits = []
+        for split in islice(
+            grower.by_fit(emphasis, one_word_per_role=settings.one_word_per_role), limit
+        ):
+            splits.append(split)
+            progress.advance()
+        return splits
+
+    grower, gap = grower_for(content=False), None
+    first = grow(grower, EMPHASES[0], "structure only")
     if study.hidden:
-        other_grower, other_splits = _grow(study, settings, progress, content=True)
-        gap = _content_gap(study, _rules(study, splits), _rules(study, other_splits))
+        other_grower = grower_for(content=True)
+        other = grow(other_grower, EMPHASES[0], "any tests")
+        gap = _content_gap(study, _rules(study, first), _rules(study, other))
         if gap.used:
-            grower, splits = other_grower, other_splits
-    at_random = list(grower.at_random(len(splits) + 1))
-    sizes = [size for size in _SIZES if size <= len(splits)] + [len(splits) + 1]
+            grower, first = other_grower, other
+    searches = [first, *(grow(grower, emphasis, "again") for emphasis in EMPHASES[1:])]
+
+    largest = max(map(len, searches)) + 1
+    at_random = list(grower.at_random(largest))
+    sizes = [size for size in _SIZES if size < largest] + [largest]
     progress.begin("Scoring the frontier", len(sizes))
     rows = []
     for size in sizes:
-        rules = _rules(study, splits[: size - 1])
-        progress.advance()
-        if settings.one_word_per_role and rules.assign(study.splits.train).sharing():
-            continue
-        fitted = study.fit(rules)
-        rows.append(
-            FrontierRow(
-                **dict(study.figures(fitted, "test")),
-                rules=size,
-                tests=rules.test_count,
-                content_tests=rules.content_tests(study.hidden),
-                validation=study.merits(fitted),
-                shared_role_inputs=rules.assign(study.splits.test).sharing(),
-                control=study.figures(
-                    study.fit(rules_of(at_random[: size - 1], study.task)), "test"
-                ),
-                text=format_rules(rules, title=_TITLE, hidden=study.hidden),
-            )
+        options = dict.fromkeys(
+            _rules(study, splits[: size - 1]) for splits in searches if len(splits) >= size - 1
         )
+        allowed = [
+            rules
+            for rules in options
+            if not (settings.one_word_per_role and rules.assign(study.splits.train).sharing())
+        ]
+        if allowed:
+            control = study.fit(rules_of(at_random[: size - 1], study.task))
+            rows.append(_best_row(study, allowed, study.figures(control, "test")))
+        progress.advance()
     if not rows:
         raise RoleRulesError(
             f"{settings.max_fitted_rules} rules are too few to give each word of an input its own "
             "role. Raise --max-fitted-rules, or leave out --one-word-per-role."
         )
-    return Frontier(rows=rows, default_choice=default_choice(rows), content_gap=gap)
+    choice = default_choice(rows, len(study.splits.validation))
+    progress.begin("Tidying the chosen rules")
+    rows = [_tidied(row, study) if row.rules == choice else row for row in rows]
+    return Frontier(rows=rows, default_choice=choice, content_gap=gap)
 
 
-def default_choice(rows: Sequence[FrontierRow]) -> int:
-    """The smallest row that is as good as the best row, to within the tolerance, on each figure."""
+def _tidied(row: FrontierRow, study: Study) -> FrontierRow:
+    """It keeps every role on the training and validation inputs, so the choice still stands."""
+    train, validation = study.splits.train, study.splits.validation
+    seen = train.like(Corpus([*train.inputs, *validation.inputs]))
+    rules = with_fewer_tests(parse_rules(row.text, task=study.task), seen, study.hidden, study.seed)
+    return _best_row(study, [in_reading_order(rules)], row.control)
+
+
+def _best_row(study: Study, options: Sequence[RuleList], control: Figures) -> FrontierRow:
+    merits = {rules: study.merits(study.fit(rules)) for rules in options}
+    rules = max(merits, key=lambda option: sum(merits[option].values()))
+    return FrontierRow(
+        **dict(study.figures(study.fit(rules), "test")),
+        rules=len(rules),
+        tests=rules.test_count,
+        content_tests=rules.content_tests(study.hidden),
+        validation=merits[rules],
+        shared_role_inputs=rules.assign(study.splits.test).sharing(),
+        control=control,
+        text=format_rules(rules, title=_TITLE, hidden=study.hidden),
+    )
+
+
+def default_choice(rows: Sequence[FrontierRow], inputs: int) -> int:
+    """The smallest row within the tolerance of the best, unless its surgery is clearly worse."""
     best = max(rows, key=lambda row: sum(row.validation.values())).validation
+    slack = dict.fromkeys(best, TOLERANCE)
+    if "surgery" in best:
+        slack["surgery"] = max(TOLERANCE, _luck(best["surgery"], inputs))
     return next(
         row.rules
         for row in rows
-        if all(share >= best[name] - TOLERANCE for name, share in row.validation.items())
+        if all(share >= best[name] - slack[name] for name, share in row.validation.items())
     )
+
+
+def _luck(share: float, inputs: int) -> float:
+    """Two standard errors."""
+    return 2 * math.sqrt(share * (1 - share) / inputs)
 
 
 def row_of(frontier: Frontier, size: int | None) -> FrontierRow:
@@ -90,24 +139,9 @@ def choose_row(
     study: Study, frontier: Frontier, size: int | None, folder: RunFolder, progress: Progress
 ) -> FittedRecord:
     progress.begin("Testing the fitted rules")
-    rules = in_reading_order(parse_rules(row_of(frontier, size).text, task=study.task))
+    rules = parse_rules(row_of(frontier, size).text, task=study.task)
     _, record = save_rules(rules, study, folder, FITTED_RULES, _TITLE)
     return FittedRecord(**dict(record), chosen_by="user" if size else "validation")
-
-
-def _grow(
-    study: Study, settings: Settings, progress: Progress, *, content: bool
-) -> tuple[Grower, list[Split]]:
-    kind = "any tests" if content else "structure only"
-    progress.begin(f"Fitting rules to the encodings, {kind}", settings.max_fitted_rules - 1)
-    grower = Grower(study.splits.train, study.task, study.hidden, content=content, seed=study.seed)
-    splits = []
-    for split in islice(
-        grower.by_fit(one_word_per_role=settings.one_word_per_role), settings.max_fitted_rules - 1
-    ):
-        splits.append(split)
-        progress.advance()
-    return grower, splits
 
 
 def _rules(study: Study, splits: Sequence[Split]) -> RuleList:
@@ -118,12 +152,7 @@ def _rules(study: Study, splits: Sequence[Split]) -> RuleList:
 def _content_gap(study: Study, structure: RuleList, content: RuleList) -> ContentGap:
     fits = study.fit(structure), study.fit(content)
     plain, rich = (next(iter(study.merits(fit).values())) for fit in fits)
-    # On little data, a point may be luck; ask for two standard errors as well.
-    luck = (
-        2 * np.sqrt(max(0.0, rich * (1 - rich)) / len(study.splits.validation))
-        if study.benches
-        else 0
-    )
+    luck = _luck(rich, len(study.splits.validation)) if study.benches else 0.0
     return ContentGap(
         used=bool(content.content_tests(study.hidden) and rich - plain > max(CONTENT_GAIN, luck)),
         structure=study.figures(fits[0], "test"),

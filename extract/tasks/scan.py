@@ -13,7 +13,8 @@ from .task import Published, Task
 _REPEATS = {"twice": 2, "thrice": 3}
 _PUBLISHED = Published(
     source="Soulos, McCoy, Linzen and Smolensky (2020)",
-    conditions="their own network, the official simple split, and an assigner that saw every word",
+    conditions="their own network, the official simple split, "
+    "an assigner that saw every word, and substitution with roles from ROLE",
     rules="47 lines by hand, 40 of them rules",
     exact_match=0.987,
     table1={

@@ -16,10 +16,12 @@ from scipy import linalg, optimize
 from ..arrays import Floats
 from ..corpus.corpus import Assignment
 from ..syntax.parsed import Parsed
-from .fit import Fit, Moments, Pair, count_matrix, pairs_of
+from .fit import Fit, Pair, count_matrix, pairs_of
+from .least_squares import DENSE_COLUMNS, Moments
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80
+_WIDEST = 64
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 
 
@@ -55,14 +57,16 @@ class Factoriser:
 
     def __init__(self, parsed: Parsed, roles: Assignment, encodings: Floats) -> None:
         self.pairs, numbers = pairs_of(parsed, roles)
-        self.moments = Moments.of(count_matrix(numbers, parsed.offsets, len(self.pairs)), encodings)
+        self.moments = Moments(count_matrix(numbers, parsed.offsets, len(self.pairs)), encodings)
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
         self._role_of = np.array([self.roles.index(role) for _, role in self.pairs])
         self._scale = float(np.sqrt(encodings.var(axis=0).sum())) or 1.0
-        self._gram = self.moments.gram / len(parsed)
         self._cross = self.moments.cross / len(parsed) / self._scale
+
+    def _gram_times(self, matrix: Floats) -> Floats:
+        return self.moments.gram_times(matrix) / self.moments.inputs
 
     def full(self) -> Factors:
         """One-hot fillers and roles: W is the table itself."""
@@ -82,7 +86,7 @@ class Factoriser:
             fillers = flat[:cut].reshape(-1, filler_size)[self._filler_of]
             roles = flat[cut:].reshape(-1, role_size)[self._role_of]
             bound = (fillers[:, :, None] * roles[:, None, :]).reshape(len(self.pairs), -1)
-            normal = bound.T @ self._gram @ bound + decay * np.eye(bound.shape[1])
+            normal = bound.T @ self._gram_times(bound) + decay * np.eye(bound.shape[1])
             factor = linalg.cho_factor(normal, check_finite=False)
             return (
                 fillers,
@@ -94,7 +98,7 @@ class Factoriser:
         def loss(flat: Floats) -> tuple[float, Floats]:
             fillers, roles, bound, weights = solve(flat)
             table = bound @ weights
-            pull = 2 * (self._gram @ table - self._cross) @ weights.T
+            pull = 2 * (self._gram_times(table) - self._cross) @ weights.T
             pull = pull.reshape(len(self.pairs), filler_size, role_size)
             by_filler = np.zeros((len(self.fillers), filler_size))
             by_role = np.zeros((len(self.roles), role_size))
@@ -121,6 +125,9 @@ class Factoriser:
 
     def smallest(self, keeps_fit: Callable[[Factors], bool]) -> Factors:
         """Bisect for the smallest role size that keeps the fit, then the smallest filler size."""
+        if len(self.pairs) > DENSE_COLUMNS or len(self.fillers) > 4 * _WIDEST:
+            # Each fit is slow here, and one-hot fillers would be huge, so there is no search.
+            return self.fit(min(len(self.fillers), _WIDEST), min(len(self.roles), 8))
         fit = cache(self.fit)
 
         def least(top: int, sizes: Callable[[int], tuple[int, int]]) -> int | None:
@@ -130,7 +137,7 @@ class Factoriser:
                 low, high = (low, middle) if keeps_fit(fit(*sizes(middle))) else (middle + 1, high)
             return low if low <= top else None
 
-        widest = min(len(self.fillers), 64)
+        widest = min(len(self.fillers), _WIDEST)
         role_size = least(min(len(self.roles), MAX_BOUND_SIZE // widest), lambda n: (widest, n))
         if role_size is None:
             return self.full()

@@ -11,16 +11,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from .. import limits
 from ..arrays import Bools, Floats, Ints
 from ..corpus.corpus import Assignment
 from ..errors import RoleRulesError
 from ..syntax.parsed import Parsed
+from .least_squares import Moments, best_ridge
 from .schemes import RoleScheme
 
-RIDGE = 1e-3
 Pair = tuple[str, str]
 
 
@@ -84,58 +84,16 @@ def count_matrix(columns: Ints, offsets: Ints, width: int) -> sparse.csr_array[n
     )
 
 
-@dataclass(frozen=True)
-class Moments:
-    """All that least squares needs of counts X [N, P] and encodings E [N, d], both centred."""
-
-    gram: Floats  # XᵀX
-    cross: Floats  # XᵀE
-    mean_counts: Floats
-    mean_encoding: Floats
-
-    @classmethod
-    def of(
-        cls, counts: sparse.csr_array[np.float64], encodings: Floats, weights: Floats | None = None
-    ) -> Moments:
-        """`weights` [N], if given, must have the mean 1."""
-        inputs, pairs = counts.shape
-        if pairs > limits.PAIRS:
-            raise TooManyPairsError(
-                f"the roles make {pairs:,} (filler, role) pairs; the limit is {limits.PAIRS:,}"
-            )
-        weights = np.ones(inputs) if weights is None else weights
-        weighted = sparse.csr_array(
-            (
-                counts.data * np.repeat(weights, np.diff(counts.indptr)),
-                counts.indices,
-                counts.indptr,
-            ),
-            shape=counts.shape,
-        ).T
-        mean_counts = np.asarray(counts.T @ weights) / inputs
-        mean_encoding = weights @ encodings / inputs
-        gram = (weighted @ counts).toarray()
-        gram -= np.outer(inputs * mean_counts, mean_counts)
-        cross = weighted @ encodings - np.outer(inputs * mean_counts, mean_encoding)
-        return cls(gram, cross, mean_counts, mean_encoding)
-
-    def cholesky(self) -> Floats:
-        """The lower triangle L with L Lᵀ = XᵀX + ridge."""
-        ridged = self.gram.copy()
-        ridged[np.diag_indices_from(ridged)] += RIDGE
-        return linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
-
-    def solve(self) -> Floats:
-        return linalg.cho_solve((self.cholesky(), True), self.cross, check_finite=False)
-
-    def bias(self, table: Floats) -> Floats:
-        return self.mean_encoding - self.mean_counts @ table
-
-
 def fit_bindings(parsed: Parsed, roles: Assignment, encodings: Floats) -> Fit:
     pairs, numbers = pairs_of(parsed, roles)
-    moments = Moments.of(count_matrix(numbers, parsed.offsets, len(pairs)), encodings)
-    table = moments.solve()
+    if len(pairs) * encodings.shape[1] > limits.TABLE_NUMBERS:
+        raise TooManyPairsError(
+            f"the roles make {len(pairs):,} (filler, role) pairs of width {encodings.shape[1]:,}; "
+            f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
+        )
+    counts = count_matrix(numbers, parsed.offsets, len(pairs))
+    moments = Moments(counts, encodings)
+    table = moments.solve(best_ridge(counts, encodings))
     return Fit(pairs, table, moments.bias(table))
 
 

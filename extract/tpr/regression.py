@@ -6,7 +6,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from ..arrays import Floats, Ints
-from .fit import RIDGE, Moments, renumber
+from .fit import renumber
+from .least_squares import RIDGE, Moments
 
 
 class Regression:
@@ -50,7 +51,7 @@ class Regression:
         return float((explained / values[real] - self._chance).sum())
 
     def _solve(self, targets: Floats) -> Floats:
-        moments = Moments.of(self.counts, targets, self.weights)
+        moments = Moments(self.counts, targets, self.weights)
         self._lower, self._mean_counts = moments.cholesky(), moments.mean_counts
         table = linalg.cho_solve((self._lower, True), moments.cross, check_finite=False)
         residual: Floats = targets - self.counts @ table - moments.bias(table)

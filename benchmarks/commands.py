@@ -1,0 +1,62 @@
+"""Time the commands that work on a finished SCAN run, and the explorer's answers.
+
+python benchmarks/commands.py [DIR]
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import threading
+import time
+from http.client import HTTPConnection
+from pathlib import Path
+
+from measuring import measure
+
+import rolerules
+from rolerules.explore.server import make_server
+
+
+def main() -> None:
+    folder = Path(sys.argv[1] if sys.argv[1:] else "reports/scan")
+    rules, inputs = folder / "role.rules", ("--inputs", folder / "test.txt")
+    commands = {
+        "--help": ["--help"],
+        "explain": ["explain", rules, "jump twice"],
+        "assign": ["assign", rules, *inputs],
+        "verify": ["verify", rules, *inputs, "--roles", folder / "snapped.test.roles"],
+        "audit": ["audit", folder],
+        "audit --exhaustive": ["audit", folder, "--exhaustive"],
+    }
+    for name, arguments in commands.items():
+        print("{}: {:.1f} s, {:.2f} GB".format(name, *measure(*arguments)), flush=True)
+
+    run = rolerules.Run(folder)
+    typed = [" ".join(words) for words in rolerules.read_inputs(inputs[1]).inputs[:50]]
+    requests = {
+        "a typed input": [("analyse", {"input": text}) for text in typed],
+        "a swap": [("analyse", {"input": t.replace("left", "right"), "origin": t}) for t in typed],
+        "a rules edit": [
+            ("rules", {"rules": rolerules.export(run.frontier_rules(n))}) for n in (12, 24, 47)
+        ],
+    }
+    with make_server(run) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for name, calls in requests.items():
+            slowest = 0.0
+            for action, body in calls:
+                started = time.perf_counter()
+                connection = HTTPConnection("127.0.0.1", server.server_port)
+                connection.request(
+                    "POST", f"/api/{action}", json.dumps(body), {"Content-Type": "application/json"}
+                )
+                if "error" in (answer := json.load(connection.getresponse())):
+                    raise SystemExit(answer["error"])
+                slowest = max(slowest, time.perf_counter() - started)
+            print(f"explore, {name}: slowest of {len(calls)} is {1000 * slowest:.0f} ms")
+        server.shutdown()
+
+
+if __name__ == "__main__":
+    main()

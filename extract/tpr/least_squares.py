@@ -1,0 +1,97 @@
+"""Ridge regression of encodings on sparse counts."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..arrays import Floats
+
+RIDGE = 1e-3
+DENSE_COLUMNS = 2000  # With more, the normal equations are solved iteratively.
+_LARGER_RIDGES = (0.1, 1.0, 10.0)
+_INPUTS_PER_COLUMN = 5
+_ITERATIONS = 60
+_PROBED_DIMENSIONS = 16
+
+
+class Moments:
+    """All that least squares needs of counts X [N, P] and encodings E [N, d], both centred.
+
+    `weights` [N], if given, must have the mean 1.
+    """
+
+    def __init__(
+        self, counts: sparse.csr_array[np.float64], encodings: Floats, weights: Floats | None = None
+    ) -> None:
+        self.inputs = len(encodings)
+        weights = np.ones(self.inputs) if weights is None else weights
+        data = counts.data * np.repeat(weights, np.diff(counts.indptr))
+        self._counts = counts
+        self._weighted = sparse.csr_array((data, counts.indices, counts.indptr), counts.shape).T
+        self._totals = np.asarray(counts.T @ weights)
+        self.mean_counts = self._totals / self.inputs
+        self.mean_encoding = weights @ encodings / self.inputs
+        self.cross: Floats = self._weighted @ encodings - np.outer(self._totals, self.mean_encoding)
+
+    @cached_property
+    def _gram(self) -> Floats:
+        gram: Floats = (self._weighted @ self._counts).toarray()
+        gram -= np.outer(self._totals, self.mean_counts)
+        return gram
+
+    def gram_times(self, matrix: Floats) -> Floats:
+        """XᵀX times a matrix [P, k]."""
+        if len(matrix) <= DENSE_COLUMNS:
+            return self._gram @ matrix
+        product: Floats = self._weighted @ (self._counts @ matrix - self.mean_counts @ matrix)
+        return product
+
+    def cholesky(self, ridge: float = RIDGE) -> Floats:
+        """The lower triangle L with L Lᵀ = XᵀX + ridge."""
+        ridged = self._gram + ridge * np.eye(len(self._gram))
+        return linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+
+    def solve(self, ridge: float = RIDGE) -> Floats:
+        if len(self.cross) <= DENSE_COLUMNS:
+            return linalg.cho_solve((self.cholesky(ridge), True), self.cross, check_finite=False)
+        # Conjugate gradients. scipy's takes one right-hand side at a time; this takes all d.
+        scale = 1 / (self._totals[:, None] + ridge)
+        solution, residual = np.zeros_like(self.cross), self.cross.copy()
+        direction = scale * residual
+        size = start = float(np.vdot(residual, direction))
+        for _ in range(_ITERATIONS):
+            if size <= 1e-7 * start:
+                break
+            moved = self.gram_times(direction) + ridge * direction
+            step = size / float(np.vdot(direction, moved))
+            solution += step * direction
+            residual -= step * moved
+            scaled = scale * residual
+            size, before = float(np.vdot(residual, scaled)), size
+            direction = scaled + size / before * direction
+        return solution
+
+    def bias(self, table: Floats) -> Floats:
+        bias: Floats = self.mean_encoding - self.mean_counts @ table
+        return bias
+
+
+def best_ridge(counts: sparse.csr_array[np.float64], encodings: Floats) -> float:
+    """With few inputs per column a fit would memorise, so a fifth of them choose the penalty."""
+    inputs, columns = counts.shape
+    if inputs >= _INPUTS_PER_COLUMN * columns or inputs < 10:
+        return RIDGE
+    held = np.arange(inputs) % 5 == 0
+    random = np.random.default_rng(0)
+    targets = encodings @ random.normal(size=(encodings.shape[1], _PROBED_DIMENSIONS))
+    moments = Moments(counts[np.flatnonzero(~held)], targets[~held])
+
+    def error(ridge: float) -> float:
+        table = moments.solve(ridge)
+        predicted = counts[np.flatnonzero(held)] @ table + moments.bias(table)
+        return float(np.square(targets[held] - predicted).sum())
+
+    return min((RIDGE, *_LARGER_RIDGES), key=error)
