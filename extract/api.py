@@ -15,6 +15,7 @@ from .rules.language import RuleList
 from .rules.verify import Coverage, coverage, require_aligned
 from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Task
+from .threads import with_one_blas_thread
 
 if TYPE_CHECKING:
     from .rules.diff import Difference
@@ -25,6 +26,7 @@ Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
 
 
+@with_one_blas_thread
 def run(
     *,
     out: str | Path | None = None,
@@ -76,6 +78,7 @@ def run(
     return Run(folder, device=checked.device, **code)
 
 
+@with_one_blas_thread
 def induce(
     inputs: Inputs,
     roles: Roles,

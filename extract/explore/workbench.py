@@ -22,6 +22,7 @@ from ..rules.verify import check_language, coverage
 from ..runs.run import SNAPPED, Run
 from ..runs.summary import FITTED_ROW, ROLE_ROW
 from ..syntax.parser import Node
+from ..threads import with_one_blas_thread
 from ..tpr.fit import Approximation, Pair
 from ..wording import percent
 
@@ -152,6 +153,7 @@ class Workbench:
             ],
         }
 
+    @with_one_blas_thread
     def edit_rules(self, request: Request) -> dict[str, Any]:
         """The task is fixed, so a `grammar` line in the text opens no file."""
         rules = parse_rules(request.rules, "the rules", self.run.task)

@@ -16,7 +16,7 @@ from ..files import write_atomically
 from ..progress import Progress
 from .probe import Probe
 from .recipes import NetworkRecipe, NetworkRecord
-from .threads import repeatably
+from .seeding import repeatably
 from .training import train_encoder_decoder
 
 

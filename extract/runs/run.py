@@ -22,6 +22,7 @@ from ..stages.frontier import FITTED_RULES, row_of
 from ..study import Figures, Study
 from ..syntax.parsed import FeatureFunction
 from ..tasks.task import Interpreter
+from ..threads import with_one_blas_thread
 from ..tpr.equation import Equation, load_factors
 from ..tpr.schemes import RoleScheme, hand_made, scheme_of
 from ..usercode import load_function
@@ -95,10 +96,12 @@ class Run:
         """The rules of another row of the frontier."""
         return parse_rules(row_of(self.summary.frontier, size).text, task=self.task)
 
+    @with_one_blas_thread
     def fit(self, scheme: SchemeLike | None = None) -> Figures:
         """Fit a scheme on the training split, and score it on the test split."""
         return self.study.figures(self.study.fit(self.scheme(scheme)), "test")
 
+    @with_one_blas_thread
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
         """The run's equation, or a new one for other rules."""
         wanted = self.scheme(rules)
@@ -111,6 +114,7 @@ class Run:
             return Equation(wanted, load_factors(self.path / WEIGHTS))
         return compact_equation(self.study, wanted)
 
+    @with_one_blas_thread
     def audit(
         self,
         scheme: SchemeLike | None = None,

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..networks.threads import repeatably
+from ..networks.seeding import repeatably
 from ..syntax.parsed import Parsed
 from .role import Batchable, RoleLearner, regulariser
 from .role_recipes import RoleRecipe

@@ -1,0 +1,29 @@
+"""Keep linear algebra on one thread while the library works."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
+    """NumPy, SciPy and torch each keep threads spinning, and our matrices are small.
+
+    Left to compete, they make a run on two cores twice as slow. One thread also makes the
+    rounding independent of the number of cores. Torch's own threads are left alone.
+    """
+
+    @wraps(function)
+    def limited(*arguments: P.args, **options: P.kwargs) -> T:
+        from threadpoolctl import threadpool_limits
+
+        import_module("scipy.linalg")  # Only libraries that are already loaded can be limited.
+        with threadpool_limits(limits=1, user_api="blas"):
+            return function(*arguments, **options)
+
+    return limited
