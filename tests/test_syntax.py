@@ -126,6 +126,8 @@ def test_long_lists_parse_and_deep_nesting_is_refused():
         ("scan", "run left and look", "clause.index", [1, 1, None, 3]),
         ("scan", "run left", "next_class", ["DIRECTION", None]),
         ("arithmetic", "( 1 + 2 ) - 3", "SIGN", ["-"] * 7),
+        ("arithmetic", "( 1 + 2 ) - 3", "depth(bracket,OPEN)", [1, 1, 1, 1, 1, 0, 0]),
+        ("arithmetic", "( 1 + 2 ) - 3", "depth(start,OPEN)", [0] * 7),
         ("arithmetic", "( 1 + 2 ) - 3", "index", [1, 2, 3, 4, 5, 2, 3]),
         (
             "arithmetic",
@@ -186,3 +188,13 @@ def test_check_grammar_reports_rejections_and_ambiguity_whatever_the_hash_seed(t
     ):
         assert expected in first.stdout
     assert "other: [start [e [e 1] + [e [e 2] * [e 3]]]]" in first.stdout
+
+
+def test_rules_carry_a_grammar_that_imports_other_files(tmp_path):
+    (tmp_path / "main.lark").write_text("start: pair+\n%import .parts.pair\n")
+    (tmp_path / "parts.lark").write_text('pair: "x" INT\n%import common.INT\n')
+    rules = rolerules.induce(["x 1 x 22"], ["a b a b"], tmp_path / "main.lark").rules
+    for file in tmp_path.iterdir():
+        file.unlink()
+    (tmp_path / "saved.rules").write_text(rolerules.export(rules))
+    assert rolerules.load_rules(tmp_path / "saved.rules").assign(["x 7"])[0] == ["a", "b"]

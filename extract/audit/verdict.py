@@ -40,7 +40,7 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
         return "not supported", [obstacle]
     if not audit.swaps:
         return "no causal claim", [
-            "No swap was possible: no swappable class has two words. "
+            "No word of the test inputs can be swapped so that the output should change. "
             f"Substitution is {percent(substitution.score.value)}."
         ]
     single = audit.swaps[0]

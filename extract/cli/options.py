@@ -47,7 +47,11 @@ Inputs = Annotated[Path, option("FILE", "The inputs.")]
 Roles = Annotated[Path, option("FILE", "One line of roles for each input.")]
 Grammar = Annotated[
     str | None,
-    option("NAME|FILE|none", "A bundled task (scan, arithmetic), a lark grammar, or none."),
+    option(
+        "NAME|FILE|none",
+        "A bundled task (scan, arithmetic), a lark grammar, "
+        "or none. Default: scan, or what the rules record.",
+    ),
 ]
 Network = Annotated[
     str | None, option("FILE.py:FACTORY", "Your network, or weights from train-network.")

@@ -104,7 +104,9 @@ def _say_number(test: Test, feature: Feature, verb: str, values: str) -> str:
     scope, attribute = constituent(feature), feature.attribute
     if attribute == "depth":
         which = ""
-        if isinstance(feature.slot, str):
+        if feature.holding is not None:
+            which = f" that directly hold {_with_article(feature.holding)}"
+        elif isinstance(feature.slot, str):
             which = f" that come just after {quoted(feature.slot)}"
         elif feature.slot is not None:
             which = f" that are the {ordinal(feature.slot)} part of their parent"

@@ -18,7 +18,7 @@ from .language import Operator, Rule, RuleList, Test
 from .text import FORMAT, GRAMMAR_MARK
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_FEATURE = rf"depth\(\w+,{_STRING}\)|depth\(\w+,\d+\)|@?[\w.()]+"
+_FEATURE = rf"depth\(\w+,{_STRING}\)|depth\(\w+,\w+\)|@?[\w.()]+"
 _OPERATORS: dict[str, tuple[Operator, int]] = {
     "=": ("=", 0),
     "==": ("=", 0),

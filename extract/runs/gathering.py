@@ -146,7 +146,7 @@ def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[
     """Drop an interpreter that contradicts the files: it would mark right answers wrong."""
     for _, corpus in splits.items() if task.interpreter else ():
         for row, output in enumerate(corpus.outputs or ()):
-            if (other := task.interpret(corpus.inputs[row])) != output:
+            if (other := task.interpret(corpus.inputs[row])) not in (None, output):
                 return replace(task, interpreter=None), [
                     f"The interpreter is not used, because it gives {' '.join(other or ())[:60]!r} "
                     f"where {corpus.where(row)} has {' '.join(output)[:60]!r}."

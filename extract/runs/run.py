@@ -124,19 +124,14 @@ class Run:
     ) -> Audit:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
         self._require_network()
-        options = (
-            []
-            if scheme is None
-            else ["--rules", str(scheme) if isinstance(scheme, str | Path) else "RULES"]
-        )
+        name, options = FITTED_RULES, []
+        if scheme is not None:
+            name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
+            options = ["--rules", name]
         audit = audit_scheme(
             self.study,
             self.scheme(scheme),
-            name=options[-1]
-            if isinstance(scheme, str | Path)
-            else FROM_PYTHON
-            if options
-            else FITTED_RULES,
+            name=name,
             replay=replay_command(self.path, self._named, *options),
             exhaustive=exhaustive,
             progress=progress or Progress(),

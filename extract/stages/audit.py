@@ -9,7 +9,7 @@ from ..audit.surgery import one_at_a_time, operate
 from ..networks.loading import is_bundled
 from ..progress import Progress
 from ..rules.language import RuleList
-from ..runs.settings import FROM_PYTHON, Settings
+from ..runs.settings import Settings
 from ..runs.summary import AuditRecord
 from ..study import Study
 from .frontier import FITTED_RULES
@@ -21,7 +21,7 @@ def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]
     for key in ("network", "interpreter", "features"):
         value = getattr(settings, key)
         if value is not None and not (key == "network" and is_bundled(value)):
-            words += [f"--{key}", "FILE.py:NAME" if value == FROM_PYTHON else value]
+            words += [f"--{key}", value]
     return words
 
 

@@ -54,6 +54,7 @@ def awkwardness(name: str, grammar: Grammar) -> float:
         return 0.2
     feature = feature_named(name)
     cost = _AWKWARDNESS.get(feature.attribute, _OF_CLASS)
+    cost += 0.1 * (feature.slot is not None or feature.holding is not None)
     if not feature.steps and feature.attribute in _OVER_INPUT and grammar.phrase_labels:
         cost += 1.2  # Counting over the whole input tends to fit by accident.
     return cost + sum(1.0 if side else 0.3 * rank for rank, (side, _) in enumerate(feature.steps))
@@ -79,7 +80,7 @@ def feature_names(parsed: Parsed) -> list[str]:
 
 
 def _recursive_names(label: str, classes: list[str], parsed: Parsed) -> list[str]:
-    names = [f"depth({label})"]
+    names = [f"depth({label})", *(f"depth({label},{name})" for name in classes)]
     slots = [slot for slot in parsed.column(f"{label}.index").values if slot is not None]
     leads = [word for word in parsed.column(f"{label}.word_before").values if word is not None]
     for slot in (*slots[:4], *(leads if len(leads) <= _MAX_SLOT_WORDS else ())):
@@ -100,6 +101,10 @@ def fault_in(name: str, grammar: Grammar) -> str | None:
     for label in (*(label for _, label in feature.steps), feature.label):
         if label is not None and label not in grammar.labels:
             return f"the grammar has no rule {label!r}." + suggest(label, grammar.labels)
+    if feature.holding is not None and not grammar.is_class(feature.holding):
+        return f"the grammar has no word class {feature.holding!r}." + suggest(
+            feature.holding, grammar.class_names()
+        )
     if not feature.steps:
         known = [*OF_WORD, *NUMBERS, *EDGES, *(["depth"] if feature.label else [])]
     elif any(side for side, _ in feature.steps):

@@ -13,6 +13,7 @@ from lark import Lark
 from lark.exceptions import LarkError
 
 from ..errors import RoleRulesError
+from .imports import import_loader
 from .parser import Production, WordParser
 
 _MAX_SPELLINGS = 20_000
@@ -32,8 +33,15 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
     has_start = re.search(r"^\s*[?!]?start(\.-?\d+)?\s*:", text, re.MULTILINE)
     start = first_rule[1] if first_rule and not has_start else "start"
     try:
-        lark = Lark(text, start=start, keep_all_tokens=True, source_path=source, cache=False)
-    except (LarkError, OSError, re.error) as error:
+        lark = Lark(
+            text,
+            start=start,
+            keep_all_tokens=True,
+            source_path=source,
+            import_paths=[import_loader(text)],
+            cache=False,
+        )
+    except (LarkError, OSError, re.error, json.JSONDecodeError) as error:
         cause = str(error).strip()
         if undefined := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
             used = re.search(rf"\b{undefined[1]}\b", re.sub(r'//.*|"[^"\n]*"', "", text))

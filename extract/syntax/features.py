@@ -23,7 +23,7 @@ NUMBERS = ("position", "position_from_end", "length", "index")
 EDGES = ("first_word", "last_word", "word_before", "word_after")
 
 _STEP = re.compile(r"(left|right)\((\w+)\)|(\w+)")
-_DEPTH = re.compile(r'depth\((\w+)(?:,(\d+|".*"))?\)')
+_DEPTH = re.compile(r'depth\((\w+)(?:,(?:(\d+|".*")|(\w+)))?\)')
 
 
 class Feature(NamedTuple):
@@ -31,8 +31,9 @@ class Feature(NamedTuple):
 
     steps: tuple[tuple[str, str], ...]
     attribute: str
-    label: str | None = None  # These two belong to `depth(label, slot)`.
+    label: str | None = None  # These three belong to `depth(label,slot)` and `depth(label,CLASS)`.
     slot: int | str | None = None
+    holding: str | None = None
 
 
 class WordAt(NamedTuple):
@@ -51,7 +52,7 @@ class CountOf(NamedTuple):
 @cache
 def feature_named(name: str) -> Feature:
     if depth := _DEPTH.fullmatch(name):
-        return Feature((), "depth", depth[1], json.loads(depth[2]) if depth[2] else None)
+        return Feature((), "depth", depth[1], json.loads(depth[2]) if depth[2] else None, depth[3])
     *path, attribute = name.split(".")
     steps = []
     for part in path:
@@ -136,6 +137,13 @@ class Shape:
 
     def _depth(self, feature: Feature, parent: Node) -> int | CountOf:
         around = [node for node in parent.lineage() if node.label == feature.label]
+        if feature.holding is not None:
+            return sum(
+                any(
+                    isinstance(c, int) and self.classes[c] == feature.holding for c in node.children
+                )
+                for node in around
+            )
         if isinstance(feature.slot, str):
             return CountOf(feature.slot, tuple({node.start - 1 for node in around if node.start}))
         return sum(feature.slot is None or _index(node) == feature.slot for node in around)

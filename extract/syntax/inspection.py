@@ -15,6 +15,7 @@ from .parser import Node
 
 _SHOWN = 3
 _SAMPLE = 500
+_STAND_INS = ("1", "2", "x", "y", "X", "Y")  # Words for open terminals, such as NUMBER.
 
 
 def bracketed(node: Node | int, words: Sequence[str]) -> str:
@@ -33,7 +34,9 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
     size = counted(len(language), "input") if language else "infinite, or too large to list"
     lines = [f"Language: {size}"]
     if corpus is None:
-        generated = language or sample_language(grammar, _SAMPLE, max_words=15, seed=0)
+        generated = language or sample_language(
+            grammar, _SAMPLE, max_words=15, seed=0, vocabulary=_STAND_INS
+        )
         if not generated:
             raise RoleRulesError(
                 "cannot generate inputs from this grammar. Give some with --inputs."

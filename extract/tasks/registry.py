@@ -8,9 +8,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from ..corpus.text import read_text
 from ..errors import RoleRulesError, suggest
 from ..syntax.grammar import Grammar
+from ..syntax.imports import read_grammar
 from ..syntax.parsed import FeatureFunction
 from ..usercode import load_function
 from . import arithmetic, scan
@@ -68,7 +68,7 @@ def _find(name: str) -> Task:
             f"there is no grammar file {name!r}. The bundled names are {', '.join(names)}."
             + suggest(name, names)
         )
-    return task_of_text(read_text(name), name)
+    return task_of_text(read_grammar(Path(name)), name)
 
 
 @cache

@@ -14,7 +14,7 @@ from ..syntax.grammar import Grammar
 from ..syntax.parsed import FeatureFunction, Parsed
 from ..usercode import describe_failure
 
-Interpreter = Callable[[list[str]], Sequence[object] | str]
+Interpreter = Callable[[list[str]], Sequence[object] | str | None]
 
 
 class Published(BaseModel):
@@ -33,7 +33,8 @@ class Task:
 
     `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
-    surgery swaps within; None means all. `interpreter` gives any input its correct output.
+    surgery swaps within; None means all. `interpreter` gives any input its correct output,
+    or None if it has none.
     """
 
     name: str
@@ -62,6 +63,8 @@ class Task:
             return None
         try:
             output = self.interpreter(list(words))
+            if output is None:
+                return None
             return as_words(output) if isinstance(output, str) else tuple(map(str, output))
         except Exception as error:
             raise RoleRulesError(

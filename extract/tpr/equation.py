@@ -34,7 +34,7 @@ def encode(inputs, features=None):
     bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        for pair in zip(words, assign(words, features)):
+        for pair in zip(words, assign(words, features), strict=True):
             if pair not in seen:
                 warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
             if pair[0] in fillers and pair[1] in roles:

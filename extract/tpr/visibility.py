@@ -11,7 +11,8 @@ from ..tasks.task import Task
 from .fit import Approximation, TooManyPairsError, mean_squared_error
 from .schemes import Scheme, hand_made
 
-STRUCTURAL_GAIN = 0.25
+_FIRST_GAIN = 0.25
+_LATER_GAIN = 0.5  # Once the error is small, even a content word accounts for much of it.
 _MAX_FUNCTION_WORDS = 8
 
 
@@ -19,13 +20,12 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
     """Hide every class of several words, unless its words change how the others are encoded.
 
     A class stays visible if telling each role which of its words is nearest removes a quarter of
-    the validation error of roles that know only the parse.
+    the validation error of roles that know only the parse. Any further class must remove half.
     """
     classes = task.word_classes(map(str, train.words.values))
     hidden = [name for name, words in classes.items() if len(words) > 1]
-    base = hand_made(task.grammar.is_flat, tuple(hidden))[
-        "Bi" if task.grammar.is_flat else "Labelled path"
-    ]
+    # Unlabelled paths, since a rule's name could give away a word that the assigner would not see.
+    base = hand_made(task.grammar.is_flat, ())["Bi" if task.grammar.is_flat else "Tree"]
 
     def error(visible: list[str]) -> float:
         def assign(parsed: Parsed) -> Assignment:
@@ -51,7 +51,7 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
     while options and 1e-4 * validation.encodings.var(axis=0).mean() < current < np.inf:
         errors = {name: error([*visible, name]) for name in options}
         best = min(errors, key=errors.__getitem__)
-        if errors[best] > (1 - STRUCTURAL_GAIN) * current:
+        if errors[best] > (1 - (_LATER_GAIN if visible else _FIRST_GAIN)) * current:
             break
         visible.append(best)
         options.remove(best)
