@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import rolerules
 from rolerules.explore.server import make_server
+from rolerules.explore.workbench import Request, Workbench
 from rolerules.report.tables import Table
 
 SCRIPT = "<script>alert(1)</script>"
@@ -128,8 +129,6 @@ def test_explorer_refuses_other_origins_paths_and_code(port, toy_run):
 
 
 def test_explorer_without_the_network_says_what_is_missing(run_copy):
-    from rolerules.explore.workbench import Request, Workbench
-
     workbench = Workbench(rolerules.Run(run_copy))
     state = workbench.start(Request())
     assert "--network" in state["missing"]

@@ -22,6 +22,7 @@ from .language import Rule, RuleList, Test
 
 MAX_INPUTS = 16_000  # The search uses a sample of so many; the final fit uses all.
 _MAX_FILLERS = 48
+_MAX_TESTS = 800  # The most natural ones on structure, and as many on content.
 _DIMENSIONS = 48
 _SHORTLIST = 16
 _NARROWED = 3
@@ -76,6 +77,14 @@ class Grower:
             fingerprints(found, parsed), return_index=True, return_inverse=True
         )
         found, matrix = distinct(found, parsed, first)
+        kept = sorted(
+            number
+            for on_content in (False, True)
+            for number in [n for n, c in enumerate(found) if c.on_content == on_content][
+                :_MAX_TESTS
+            ]
+        )
+        found, matrix = [found[number] for number in kept], matrix[kept]
         self.tests = [candidate.test for candidate in found]
         self._awkwardness = np.array([candidate.awkwardness for candidate in found])
         self.fillers = _pooled_fillers(parsed)

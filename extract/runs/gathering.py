@@ -21,6 +21,7 @@ from ..networks.loading import is_bundled, load_network, require_device
 from ..networks.probe import Probe
 from ..study import Study
 from ..syntax.admission import admit, lowercased
+from ..syntax.language import whole_language
 from ..tasks.registry import DEFAULT_TASK, load_task
 from ..tasks.task import Task
 from ..tpr.schemes import RoleScheme, scheme_of
@@ -74,9 +75,11 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         splits, notes = complete(*map(corpora.get, SPLITS))
     elif task.data is not None:
         splits = task.data()
+    elif language := whole_language(task.grammar):
+        splits, notes = complete(Corpus(language, source="the grammar's language"), None, None)
     else:
         raise RoleRulesError(
-            f"the grammar {task.name} comes with no data. Give --train or --encodings."
+            f"the grammar {task.name} has too many inputs to list. Give --train or --encodings."
         )
     if (size := len({w for words in splits.train.inputs for w in words})) > limits.RUN_VOCABULARY:
         raise RoleRulesError(
