@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import diff, export, induce, run, verify
+    from .api import diff, export, induce, run, sweep, verify
     from .corpus.corpus import Corpus
     from .corpus.inputs import read_inputs
     from .errors import RoleRulesError
@@ -31,6 +31,7 @@ __all__ = [
     "load_task",
     "read_inputs",
     "run",
+    "sweep",
     "verify",
 ]
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .rules.diff import Difference
     from .rules.induce import Induction
     from .runs.run import Run
+    from .sweeps.results import Sweep
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
@@ -32,15 +33,18 @@ def run(
     out: str | Path | None = None,
     overwrite: bool = False,
     config: str | Path | None = None,
+    jobs: int = 1,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Run:
     """Do the whole analysis. The settings are those of `rolerules run`, and override `config`.
 
     In place of a name, a split may be a list of inputs or a `Corpus`, its encodings an array, the
-    network an object, the grammar a `Task`, `interpreter` and `features` functions, and `schemes`
-    a dict of functions.
+    network an object, the grammar a `Task`, `interpreter` and `features` functions, `schemes`
+    a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a forked process
+    trains ROLE meanwhile, on Linux. That changes no result.
     """
+    from .background import has_second_core
     from .pipeline import run_pipeline
     from .runs.gathering import gather
     from .runs.run import Run
@@ -65,6 +69,7 @@ def run(
         checked,
         None if out is None else Path(out),
         overwrite=overwrite,
+        jobs=jobs if has_second_core() else 1,
         progress=progress,
     )
     code = {
@@ -75,7 +80,31 @@ def run(
         code.update(
             interpreter=gathered.study.task.interpreter, features=gathered.study.task.features
         )
+    if not gathered.study.benches:
+        code["network"] = None  # The folder has its encodings, and it has nothing more to give.
     return Run(folder, device=checked.device, **code)
+
+
+def sweep(
+    file: str | Path,
+    out: str | Path,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
+    from .sweeps.sweep import run_sweep
+
+    return run_sweep(
+        Path(file),
+        Path(out),
+        scheduler=scheduler,
+        workers=workers,
+        overwrite=overwrite,
+        progress=progress or Progress(),
+    )
 
 
 @with_one_blas_thread

@@ -6,6 +6,4 @@ INPUT_WORDS = 512
 NESTING = 100
 WIDTH = 65_536
 VOCABULARY = 200_000
-# A run holds a vector for each (filler, role) pair, so it takes fewer words than the rules do.
-RUN_VOCABULARY = 5_000
-TABLE_NUMBERS = 10**8  # Pairs × width, for one role scheme.
+TABLE_NUMBERS = 10**8  # Words × width for a run, and pairs × width for one role scheme.

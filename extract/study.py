@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 from pydantic import BaseModel
 
 from .audit.bench import Bench, Oracle
-from .corpus.corpus import Words
+from .corpus.corpus import Corpus, Words
 from .corpus.splits import Splits
+from .corpus.word_vectors import WordVectors
+from .errors import RoleRulesError
 from .networks.probe import Probe
+from .rules.growth import Grower
 from .syntax.parsed import Parsed
 from .tasks.task import Task
 from .tpr.fit import Approximation, TooManyPairsError, mean_squared_error, r_squared
-from .tpr.schemes import RoleScheme, hand_made
+from .tpr.lexicon import MAX_TABLE_WORDS, Lexicon
+from .tpr.low_rank import LowRankFitter
+from .tpr.schemes import WICKEL, RoleScheme, hand_made
 
 
 class Figures(BaseModel):
@@ -35,6 +40,7 @@ class Study:
     network: Probe | None
     hidden: tuple[str, ...]
     seed: int
+    word_vectors: WordVectors | None = None
 
     @cached_property
     def benches(self) -> Splits[Bench] | None:
@@ -45,7 +51,48 @@ class Study:
         for _, parsed in self.splits.items():
             known.update(zip(parsed.inputs, parsed.corpus.outputs or (), strict=False))
         oracle = Oracle(self.network, self.task, known)
-        return self.splits.map(lambda parsed: Bench(parsed, self.splits.train, oracle, self.seed))
+        train, validation, test = self.splits.train, self.splits.validation, self.splits.test
+        return Splits(
+            Bench(train, train, oracle, self.seed),
+            # These edits choose things, so none may lead to a test input.
+            Bench(validation, train, oracle, 0, avoided=set(test.inputs) - set(train.inputs)),
+            Bench(test, train, oracle, self.seed),
+        )
+
+    @cached_property
+    def low_rank(self) -> LowRankFitter | None:
+        """None if each (filler, role) pair gets a vector of its own."""
+        train = self.splits.train
+        if self.word_vectors is None and len(train.words.values) <= MAX_TABLE_WORDS:
+            return None
+        return LowRankFitter(Lexicon(train, self.word_vectors), train, self.splits.validation)
+
+    @cached_property
+    def grower(self) -> Grower:
+        """It tests structure only."""
+        return self.grower_for(content=False)
+
+    def grower_for(self, *, content: bool, features: Collection[str] | None = None) -> Grower:
+        return Grower(
+            self.splits.train,
+            self.task,
+            self.hidden,
+            content=content,
+            seed=self.seed,
+            lexicon=self.low_rank.lexicon if self.low_rank else None,
+            features=features,
+        )
+
+    def parse(self, chain: Sequence[Words]) -> Parsed:
+        """An input and its edits. From a treebank, the first must be a stored sentence."""
+        corpus = Corpus(chain).checked()
+        if self.splits.train.corpus.word_features is None:
+            return self.task.parse(corpus)
+        for _, parsed in self.splits.items():
+            if chain[0] in parsed.inputs:
+                rows = [parsed.inputs.index(chain[0])] * len(chain)
+                return parsed.like(parsed.corpus.edited(rows, chain))
+        raise RoleRulesError(f"the run's treebank has no parse of {' '.join(chain[0])!r}")
 
     def fit(self, scheme: RoleScheme) -> Approximation:
         """The latest few are kept, so that their decoded outputs are too."""
@@ -53,13 +100,28 @@ class Study:
 
     @cached_property
     def _fit(self) -> Callable[..., Approximation]:
-        return lru_cache(maxsize=4)(partial(Approximation.of, train=self.splits.train))
+        def fit(scheme: RoleScheme) -> Approximation:
+            if self.low_rank is None:
+                return Approximation.of(scheme, self.splits.train)
+            return Approximation(
+                scheme, self.low_rank.fit(*map(scheme.assign, self.low_rank.parts))
+            )
+
+        return lru_cache(maxsize=4)(fit)
+
+    @cached_property
+    def schemes(self) -> dict[str, RoleScheme]:
+        """The hand-made ones."""
+        schemes = hand_made(self.task.grammar.is_flat, self.hidden, self.splits.train.user_columns)
+        if self.low_rank is not None:
+            del schemes[WICKEL]  # Nearly every one of its roles would be too rare to fit.
+        return schemes
 
     @cached_property
     def baselines(self) -> dict[str, Approximation]:
         """The hand-made schemes, less any with too many (filler, role) pairs to fit."""
         fitted = {}
-        for name, scheme in hand_made(self.task.grammar.is_flat, self.hidden).items():
+        for name, scheme in self.schemes.items():
             try:
                 fitted[name] = self.fit(scheme)
             except TooManyPairsError:

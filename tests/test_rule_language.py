@@ -111,7 +111,7 @@ def scan_rules(*lines):
     [
         ("clause.position_from_end = 1", "it is the last word of its clause"),
         ("clause.position_from_end <= 2", "it is among the last 2 words of its clause"),
-        ("clause.position > 1", "it is in its clause but not the first word"),
+        ("clause.position > 1", "its clause has at least 1 word before it"),
         ("clause.word_after = after", 'its clause comes just before "after"'),
         ("clause.COUNT != none", "its clause has a COUNT"),
         ("class in {ACTION, TURN}", "the word is an ACTION or TURN"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -148,10 +148,21 @@ class Trials:
 
 
 class Bench:
-    """One split, with the trials that every role scheme is put through."""
+    """One split, with the trials that every role scheme is put through.
 
-    def __init__(self, parsed: Parsed, train: Parsed, oracle: Oracle, seed: int) -> None:
+    No swap leads to an input in `avoided`.
+    """
+
+    def __init__(
+        self,
+        parsed: Parsed,
+        train: Parsed,
+        oracle: Oracle,
+        seed: int,
+        avoided: Collection[Words] = (),
+    ) -> None:
         self.parsed, self.train, self.oracle, self.seed = parsed, train, oracle, seed
+        self.avoided = avoided
         self._chains: dict[int, Trials] = {}
         self._residual: tuple[Approximation, Floats] | None = None
 
@@ -161,6 +172,10 @@ class Bench:
         vocabulary = map(str, self.train.words.values)
         span = range(lengths.min(), lengths.max() + 1)
         return Editor(self.parsed, self.oracle.task, vocabulary, span, self.seed)
+
+    @cached_property
+    def training_inputs(self) -> set[Words]:
+        return set(self.train.inputs)
 
     @cached_property
     def substitution(self) -> Trials:
@@ -202,10 +217,11 @@ class Bench:
     def surgery(self, changes: Sequence[Change]) -> Trials:
         inputs = [change.words for change in changes]
         known = self.edits_have_answers and bool((self.oracle.correct(inputs) != UNKNOWN).all())
+        rows = [change.row for change in changes]
         return Trials(
             self,
-            rows=np.array([change.row for change in changes], dtype=np.int64),
-            targets=self.parsed.like(Corpus(inputs, source="the edited inputs")),
+            rows=np.array(rows, dtype=np.int64),
+            targets=self.parsed.like(self.parsed.corpus.edited(rows, inputs)),
             positions=np.array([change.position for change in changes], dtype=np.int64),
             is_surgery=True,
             by_correctness=known,
@@ -222,5 +238,7 @@ class Bench:
 
     def _swap_changes(self, count: int) -> list[Change]:
         if count == 1:
-            return self.editor.single_swaps(MAX_SINGLE_SWAPS)
-        return self.editor.chains(count, CHAINS)
+            changes = self.editor.single_swaps(MAX_SINGLE_SWAPS)
+        else:
+            changes = self.editor.chains(count, 2 * CHAINS if self.avoided else CHAINS)
+        return [change for change in changes if change.words not in self.avoided]

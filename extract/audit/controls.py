@@ -8,10 +8,13 @@ from itertools import groupby
 import numpy as np
 
 from ..arrays import Ints
-from ..rules.growth import Grower, rules_of
+from ..corpus.corpus import Assignment
+from ..rules.growth import rules_of
 from ..study import Study
 from ..syntax.grammar import Grammar
-from ..tpr.fit import Approximation, Fit
+from ..syntax.parsed import Column, Parsed
+from ..tpr.fit import Approximation, pairs_of
+from ..tpr.schemes import Scheme
 from .bench import UNKNOWN, Trials
 from .results import (
     HAND_MADE,
@@ -32,8 +35,8 @@ def rivals(
 ) -> tuple[dict[str, Approximation], str | None]:
     """The controls that are themselves encoders, and which hand-made scheme is among them."""
     found = {}
-    if (wrong := in_wrong_roles(own.fit, study.task.grammar, study.seed)) is not None:
-        found[WRONG_ROLE] = Approximation(own.scheme, wrong)
+    if (wrong := in_wrong_roles(own, study.task.grammar, study.seed)) is not None:
+        found[WRONG_ROLE] = wrong
     on_validation = {
         name: study.figures(baseline, "validation", surgery=False)
         for name, baseline in study.baselines.items()
@@ -46,18 +49,17 @@ def rivals(
     if best is not None:
         found[HAND_MADE] = study.baselines[best]
         best = f"{best} ({on_validation[best].roles} roles)"
-    grower = Grower(study.splits.train, study.task, study.hidden, content=False, seed=study.seed)
-    found[RANDOM_RULES] = study.fit(rules_of(list(grower.at_random(size)), study.task))
+    found[RANDOM_RULES] = study.fit(rules_of(list(study.grower.at_random(size)), study.task))
     return found, best
 
 
-def in_wrong_roles(fit: Fit, grammar: Grammar, seed: int) -> Fit | None:
-    """A table in which each role's vectors are those of another role that its words can take.
+def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approximation | None:
+    """The same fit, with each role replaced by another that the word's class takes.
 
     The words of a class move together, so a swap is still a clean swap, but in the wrong place.
     """
     random = np.random.default_rng(seed)
-    places = sorted({(grammar.class_of(filler), role) for filler, role in fit.pairs})
+    places = sorted({(grammar.class_of(filler), role) for filler, role in own.fit.pairs})
     wrong = {}
     for name, group in groupby(places, key=lambda place: place[0]):
         roles = [role for _, role in group]
@@ -65,8 +67,13 @@ def in_wrong_roles(fit: Fit, grammar: Grammar, seed: int) -> Fit | None:
         wrong.update({(name, role): ring[index - 1] for index, role in enumerate(ring)})
     if all(role == other for (_, role), other in wrong.items()):
         return None
-    rows = np.array([fit.row_of.get((f, wrong[grammar.class_of(f), r]), -1) for f, r in fit.pairs])
-    return Fit(fit.pairs, fit.table[rows] * (rows >= 0)[:, None], fit.bias)
+
+    def assign(parsed: Parsed) -> Assignment:
+        pairs, numbers = pairs_of(parsed, own.scheme.assign(parsed))
+        moved = [wrong.get((grammar.class_of(filler), role), role) for filler, role in pairs]
+        return parsed.as_roles(Column.of(moved, numbers))
+
+    return Approximation(Scheme(assign), own.fit)
 
 
 def measure(
@@ -89,6 +96,7 @@ def measure(
         **_controls(trials.changing.sample(CONTROL_TRIALS), own, others),
         TRUE_ENCODING: trials.score_of(network),
     }
+    is_new = np.array([w not in trials.bench.training_inputs for w in trials.targets.inputs])
     figure = Figure(
         name=name,
         measure="accuracy" if trials.by_correctness else "agreement",
@@ -96,6 +104,7 @@ def measure(
         accuracy=score((outputs == correct)[known], trials.rows[known]),
         agreement=agreement,
         unchanged=trials.score_of(outputs, trials.unchanged),
+        outside_training=trials.score_of(outputs, counted & is_new),
         controls={name: found for name, found in controls.items() if found is not None},
     )
     return figure, outputs
@@ -104,13 +113,17 @@ def measure(
 def _controls(
     trials: Trials, own: Approximation, others: Mapping[str, Approximation]
 ) -> dict[str, Score | None]:
-    start = trials.start(own)
+    start, built = trials.start(own), trials.build(own)
+    sizes = np.linalg.norm(built - start, axis=1)
     noise = np.random.default_rng(trials.bench.seed).normal(size=start.shape).astype(np.float32)
-    noise *= (np.linalg.norm(trials.build(own) - start, axis=1) / np.linalg.norm(noise, axis=1))[
-        :, None
-    ]
-    return {
+    noise *= (sizes / np.linalg.norm(noise, axis=1))[:, None]
+    scores = {
         NO_EDIT: trials.score_of(trials.decode(start)),
         RANDOM_VECTOR: trials.score_of(trials.decode(start + noise)),
         **{name: trials.score(other) for name, other in others.items()},
     }
+    if wrong := others.get(WRONG_ROLE):
+        # A class with one role has no wrong one, and there the control would be the edit itself.
+        moved = np.linalg.norm(trials.build(wrong) - built, axis=1) > 1e-3 * sizes
+        scores[WRONG_ROLE] = trials.score_of(trials.outputs(wrong), moved)
+    return scores

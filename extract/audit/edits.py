@@ -84,6 +84,8 @@ class Editor:
 
     def structural(self, count: int) -> dict[str, list[Change]]:
         """Up to `count` edits of each kind that the grammar allows."""
+        if self.parsed.corpus.word_features is not None:
+            return {}  # A treebank has no parse for them.
         fixed = sorted({self.parsed.grammar.class_of(word) for word in self._fixed})
         unit = "word" if self.parsed.grammar.is_flat else "constituent"
         kinds = {

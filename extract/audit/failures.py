@@ -16,7 +16,7 @@ from .bench import Bench, Trials
 from .results import Failure, RuleEffect, Slice
 from .scores import Score
 
-_ABLATION_TRIALS = 1200
+ABLATION_TRIALS = 1200
 _SHOWN_FAILURES = 10
 _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
 
@@ -45,7 +45,7 @@ def rule_effects(
     before = fired[bench.parsed.offsets[swaps.rows] + swaps.positions]
     after = rules.fired(swaps.targets)[swaps.targets.offsets[:-1] + swaps.positions]
     samples = [
-        trials.sample(_ABLATION_TRIALS) for trials in (bench.substitution, bench.typical_chain)
+        trials.sample(ABLATION_TRIALS) for trials in (bench.substitution, bench.typical_chain)
     ]
 
     def figures(approximation: Approximation) -> list[float | None]:

@@ -31,6 +31,7 @@ class Figure(BaseModel):
     accuracy: Score | None  # Among the trials whose correct output is known.
     agreement: Score
     unchanged: Score | None  # Edits that leave the expected output as it was, counted apart.
+    outside_training: Score | None  # Among the trials whose (edited) input is no training input.
     controls: dict[str, Score]
 
 
@@ -70,6 +71,7 @@ class Generalisation(BaseModel):
     substitution: Score | None
     surgery: Score | None
     substitution_by_draw: list[float]
+    surgery_by_draw: list[float]
 
 
 class Systematicity(BaseModel):

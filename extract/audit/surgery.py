@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from ..corpus.corpus import Corpus, Words
+from ..corpus.corpus import Words
 from ..errors import RoleRulesError, caret
 from ..records import Record
+from ..syntax.parsed import Parsed
 from ..tpr.equation import term
 from ..tpr.fit import Approximation, Pair
 from .bench import UNKNOWN, Oracle
@@ -65,9 +66,9 @@ class Surgery(Record):
     steps: list[Step]
 
 
-def operate(oracle: Oracle, approximation: Approximation, chain: Sequence[Words]) -> Surgery:
+def operate(oracle: Oracle, approximation: Approximation, parsed: Parsed) -> Surgery:
     """Edit the real encoding of the first input into each of the others in turn."""
-    parsed = oracle.task.parse(Corpus(chain).checked())
+    chain = parsed.inputs
     roles = approximation.scheme.assign(parsed)
     fitted = approximation.fit.predict(parsed, roles)
     outputs = oracle.decode(
@@ -84,7 +85,7 @@ def operate(oracle: Oracle, approximation: Approximation, chain: Sequence[Words]
                 input=" ".join(chain[row]),
                 roles=roles[row],
                 edit=edit,
-                unseen=[pair for pair in moved if pair not in approximation.fit.row_of],
+                unseen=[pair for pair in moved if not approximation.fit.knows(pair)],
                 output=" ".join(oracle.output(outputs[row])),
                 expected=" ".join(oracle.output(expected)),
                 is_correct_known=correct != UNKNOWN,

@@ -15,6 +15,7 @@ from ..syntax.parsed import Parsed
 from ..tpr.factors import Factoriser
 from ..tpr.fit import (
     Approximation,
+    Bindings,
     Fit,
     Pair,
     count_matrix,
@@ -69,7 +70,7 @@ def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematici
         rest = train.take(np.flatnonzero(~_Holder(train, roles).holds(chosen)))
         rest_roles = scheme.assign(rest)
         size, binding = _low_rank(rest, rest_roles, validation.take(tuning), scheme)
-        fits = {
+        fits: dict[str, Bindings] = {
             BINDING: binding,
             LOOKUP: fit_bindings(rest, rest_roles, rest.encodings),
             ADDITIVE: _additive(rest, rest_roles),
@@ -99,6 +100,7 @@ def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematici
             substitution=_pooled(substitution),
             surgery=_pooled(surgery),
             substitution_by_draw=[float(hits.mean()) for hits, _ in substitution],
+            surgery_by_draw=[float(hits.mean()) for hits, _ in surgery],
         )
         for name, (substitution, surgery) in results.items()
     ]
@@ -151,7 +153,7 @@ def _draw_pairs(
 
 def _low_rank(
     train: Parsed, roles: Assignment, tuning: Parsed, scheme: RoleScheme
-) -> tuple[tuple[int, int], Fit]:
+) -> tuple[tuple[int, int], Bindings]:
     """The factors that best predict the encodings of inputs with other withheld pairs."""
     factoriser = Factoriser(train, roles, train.encodings)
     widest = min(len(factoriser.fillers), 32)

@@ -46,9 +46,10 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
     single = audit.swaps[0]
     chains = [figure for figure in audit.swaps if figure.score.count >= MIN_TRIALS] or [single]
     worst = min(chains, key=_of_ceiling)
+    few = f"; lengths with under {MIN_TRIALS} trials aside" * (len(chains) < len(audit.swaps))
     reasons = [
         _against_ceiling("Substitution", substitution),
-        _against_ceiling(f"Surgery at its worst ({worst.name})", worst),
+        _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}{few}),", worst),
     ]
     if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
         return "not supported", [
@@ -105,9 +106,8 @@ def _caveats(audit: Audit, worst: Figure) -> list[str]:
     ):
         control = worst.controls.get(name)
         if control is not None and control.high >= worst.score.low:
-            caveats.append(
-                f"{rival} cannot be shown to do worse: {percent(control.value)} at {worst.name}."
-            )
+            how = "did better" if control.low > worst.score.high else "cannot be shown to do worse"
+            caveats.append(f"{rival} {how}: {percent(control.value)} at {worst.name}.")
     if audit.structural:
         weakest = min(audit.structural, key=_of_ceiling)
         caveats.append(

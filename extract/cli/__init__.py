@@ -10,7 +10,7 @@ import sys
 import typer
 
 from ..errors import RoleRulesError, log
-from . import auditing, rules, running
+from . import auditing, rules, running, training
 
 app = typer.Typer(
     help="Turn a neural network's encodings into a short, readable, causally tested program.",
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*running.COMMANDS, *rules.COMMANDS, *auditing.COMMANDS):
+for command in (*running.COMMANDS, *rules.COMMANDS, *auditing.COMMANDS, *training.COMMANDS):
     app.command()(command)
 
 

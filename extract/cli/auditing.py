@@ -176,4 +176,30 @@ def equation(
         print(f"{edit}{unseen_note(found.unseen([*edit.remove, *edit.add]))}")
 
 
-COMMANDS = (audit, surgery, fit, equation)
+def analogies(
+    folder: o.Folder,
+    file: Annotated[
+        Path | None, option("FILE", "Your own: a table with the columns a, b, c and perhaps d.")
+    ] = None,
+    count: Annotated[int, option("N", "How many of each kind. Default: 1000.", min=1)] = 1000,
+    network: o.Network = None,
+    as_json: o.Json = False,
+    interpreter: o.Interpreter = None,
+    features: o.Features = None,
+    device: o.Device = None,
+) -> None:
+    """Decode a − b + c, and see which scheme predicts it."""
+    from ..report import audit_tables
+    from ..report.terminal import paragraphs, show
+
+    found = _open(folder, network, interpreter, features, device).analogies(file, count=count)
+    cases = [
+        f"{case.analogy}\n    → {case.output} ({'holds' if case.holds else 'FAILS'}); "
+        f"predicted by {', '.join(case.predicted_by) or 'no scheme'}"
+        for case in (found.cases if file else ())
+    ]
+    text = paragraphs("\n".join(cases), *map(show, audit_tables.analogies(found)))
+    print(found.model_dump_json(indent=1) if as_json else text)
+
+
+COMMANDS = (audit, surgery, analogies, fit, equation)

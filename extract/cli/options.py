@@ -49,12 +49,15 @@ Grammar = Annotated[
     str | None,
     option(
         "NAME|FILE|none",
-        "A bundled task (scan, arithmetic), a lark grammar, "
+        "A bundled task (scan, arithmetic, digits-copy, …), a lark grammar, "
         "or none. Default: scan, or what the rules record.",
     ),
 ]
 Network = Annotated[
-    str | None, option("FILE.py:FACTORY", "Your network, or weights from train-network.")
+    str | None,
+    option(
+        "FILE.py:FACTORY", "Your network, weights from train-network, hf:NAME, or a model's folder."
+    ),
 ]
 Interpreter = Annotated[
     str | None, option("FILE.py:NAME", "Your function from an input to its correct output.")
@@ -84,6 +87,7 @@ ErrorBudget = Annotated[
     float | None,
     share("The share of words that the rules may get wrong. Default: decided from the data."),
 ]
+Overwrite = Annotated[bool, flag("--overwrite", "Replace a finished result.")]
 Json = Annotated[bool, flag("--json", "Print every figure as JSON.")]
 Out = Annotated[Path | None, option("FILE", "Write to this file, not to standard output.")]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from ..errors import RoleRulesError
 from . import options as o
 from .options import flag, option
@@ -14,7 +16,6 @@ Targets = Annotated[str | None, option("FILE", "This split's outputs, line for l
 Array = Annotated[
     str | None, option("FILE", "This split's encodings: .npy, .npz, .safetensors or CSV.")
 ]
-Overwrite = Annotated[bool, flag("--overwrite", "Replace a finished result.")]
 
 
 def run(
@@ -31,7 +32,7 @@ def run(
     out: Annotated[
         Path | None, option("DIR", "The run's folder. Default: one under reports/.")
     ] = None,
-    overwrite: Overwrite = False,
+    overwrite: o.Overwrite = False,
     config: Annotated[Path | None, option("FILE", "Settings in TOML. Flags override them.")] = None,
     recipe: Annotated[
         str | None, option("classes|paper", "How ROLE is trained. Default: classes.")
@@ -60,7 +61,19 @@ def run(
     scheme: Annotated[
         list[str] | None, option("FILE.py:NAME", "Your own role scheme, for Table 1. Repeatable.")
     ] = None,
+    layer: Annotated[
+        int | None, option("N", "Of a pretrained encoder; 0 is the embeddings. Default: the last.")
+    ] = None,
+    pooling: Annotated[
+        str | None, option("cls|mean|last", "Default: a sentence encoder's own, or else mean.")
+    ] = None,
+    word_vectors: Annotated[
+        str | None, option("FILE|none", "GloVe or word2vec text, for fillers to be a map of.")
+    ] = None,
     device: o.Device = None,
+    jobs: Annotated[
+        int, option("1|2", "With 2, the default, a second process trains ROLE.", min=1, max=2)
+    ] = 2,
     train_targets: Targets = None,
     validation_targets: Targets = None,
     test_targets: Targets = None,
@@ -88,6 +101,36 @@ def run(
     with o.showing_progress() as progress:
         result = api.run(progress=progress, **settings)
     print(run_text(result.summary, result.path))
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="Settings, and a [grid].")],
+    out: Annotated[Path | None, option("DIR", "Default: reports/ and the file's name.")] = None,
+    scheduler: Annotated[
+        str | None, option("ADDRESS", "A Dask scheduler. Default: processes on this machine.")
+    ] = None,
+    workers: Annotated[
+        int | None, option("N", "How many local processes. Default: one for each core.", min=1)
+    ] = None,
+    overwrite: Annotated[
+        bool, flag("--overwrite", "Redo the stages that changed settings or files affect.")
+    ] = False,
+) -> None:
+    """Make a run for each cell of a grid, and compare them.
+
+    The same command resumes it. It exits with 2 if a cell failed, after doing all the others.
+    """
+    from .. import api
+    from ..report.sweep_report import sweep_text
+
+    out = out or Path("reports", file.stem)
+    with o.showing_progress() as progress:
+        result = api.sweep(
+            file, out, scheduler=scheduler, workers=workers, overwrite=overwrite, progress=progress
+        )
+    print(f"{sweep_text(result)}\n\nReport: {out / 'report.html'}")
+    if result.failed:
+        raise RoleRulesError(f"{len(result.failed)} of {len(result.cells)} cells failed")
 
 
 def frontier(
@@ -145,49 +188,4 @@ def explore(
         server.serve_forever()
 
 
-def train_network(
-    out: Annotated[
-        Path, option("FILE.safetensors", "The weights. Their record goes beside them, as JSON.")
-    ],
-    task: Annotated[str, option("NAME", "A bundled task. Default: scan.")] = "scan",
-    recipe: Annotated[
-        str, option("averaged|paper", "Default: averaged, that of the bundled networks.")
-    ] = "averaged",
-    steps: Annotated[int | None, option("N", "In place of the recipe's number.", min=1)] = None,
-    seed: o.Seed = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Train a GRU encoder-decoder on a bundled task."""
-    from ..networks.recipes import RECIPES
-    from ..tasks.registry import load_task
-    from ..wording import percent
-
-    data = load_task(task).data
-    if data is None:
-        raise RoleRulesError(f"{task} is not a bundled task, so it has no data to train on")
-    if recipe not in RECIPES:
-        raise RoleRulesError(f"there is no recipe {recipe!r}; there are {', '.join(RECIPES)}")
-    if out.suffix != ".safetensors":
-        raise RoleRulesError(f"--out must end in .safetensors, but is {out}")
-    if not overwrite and (
-        taken := [path for path in (out, out.with_suffix(".json")) if path.exists()]
-    ):
-        raise RoleRulesError(f"{taken[0]} exists. Give another --out, or add --overwrite.")
-    from ..networks.producing import produce_network
-
-    chosen = RECIPES[recipe].model_copy(update={"steps": steps} if steps else {})
-    command = (
-        f"rolerules train-network --task {task} --recipe {recipe} "
-        f"--steps {chosen.steps} --seed {seed or 0} --out {out.name}"
-    )
-    with o.showing_progress() as progress:
-        record = produce_network(
-            data(), chosen, out, seed=seed or 0, command=command, progress=progress
-        )
-    print(
-        f"{out}: "
-        + ", ".join(f"{name} {percent(share, 2)}" for name, share in record.accuracy.items())
-    )
-
-
-COMMANDS = (run, frontier, report, explore, train_network)
+COMMANDS = (run, sweep, frontier, report, explore)

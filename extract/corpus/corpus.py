@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +14,7 @@ from ..arrays import Bools, Floats, Ints
 from ..errors import RoleRulesError, place
 
 Words = tuple[str, ...]
+WordFeatures = Mapping[str, Sequence[int | str | None]]  # One value for each word.
 InputsLike = Iterable[str | Sequence[str]]
 
 
@@ -23,13 +24,17 @@ def as_words(text: str | Sequence[str]) -> Words:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Inputs, with their correct outputs and their encodings [N, d] where those are known."""
+    """Inputs, with their correct outputs and their encodings [N, d] where those are known.
+
+    `word_features` holds what the file said of each input's words, as a treebank does.
+    """
 
     inputs: Sequence[Words]
     outputs: Sequence[Words] | None = None
     encodings: Floats | None = None
     source: str | None = None
     lines: Sequence[int] | None = None
+    word_features: Sequence[WordFeatures] | None = None
 
     @classmethod
     def of(cls, inputs: Corpus | InputsLike) -> Corpus:
@@ -62,7 +67,27 @@ class Corpus:
             outputs=None if self.outputs is None else [self.outputs[row] for row in rows],
             encodings=None if self.encodings is None else self.encodings[rows],
             lines=None if self.lines is None else [self.lines[row] for row in rows],
+            word_features=self._features_of(rows),
         )
+
+    def edited(self, rows: Sequence[int], inputs: Sequence[Words]) -> Corpus:
+        """New inputs made from these rows. Swapped words keep the features of the old ones."""
+        if self.word_features is not None and any(
+            len(words) != len(self.inputs[row]) for row, words in zip(rows, inputs, strict=True)
+        ):
+            raise RoleRulesError("an input with a stored parse can only have its words swapped")
+        return Corpus(inputs, source="the edited inputs", word_features=self._features_of(rows))
+
+    def joined(self, *others: Corpus) -> Corpus:
+        """The inputs of several corpora, in one."""
+        parts = (self, *others)
+        return Corpus(
+            [words for part in parts for words in part.inputs],
+            word_features=[found for part in parts for found in part.word_features or ()] or None,
+        )
+
+    def _features_of(self, rows: Sequence[int]) -> list[WordFeatures] | None:
+        return None if self.word_features is None else [self.word_features[row] for row in rows]
 
     def checked(self) -> Corpus:
         """Return the corpus, or refuse it if it is empty or past a limit."""

@@ -20,13 +20,33 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: str | Path, lines: Sequence[Line], delimiters: str = DELIMITERS) -> list[Row]:
-    """Rows of equal width, without empty rows, empty columns or a title above them."""
+def read_rows(
+    path: str | Path,
+    lines: Sequence[Line],
+    delimiters: str = DELIMITERS,
+    *,
+    has_padding: bool = False,
+) -> list[Row]:
+    """Rows of equal width, without empty rows, empty columns or a title above them.
+
+    With `has_padding`, short rows are filled with empty cells up to the longest.
+    """
     if lines and len(first := lines[0].text.strip()) == 5 and first.lower().startswith("sep="):
         lines, delimiters = lines[1:], first[4]
     # Where two delimiters fit equally well, the earlier wins: commas are the likelier to be text.
     delimiter = max(delimiters, key=lambda d: _regularity(_split(lines[:200], d)))
     rows = _split(lines, delimiter)
+    if (
+        len(delimiters) > 1
+        and delimiter != "\t"
+        and not has_padding
+        and _stands_as_a_word(delimiter, lines)
+    ):
+        raise RoleRulesError(
+            f"{place(path, lines[0].number)}: {delimiter!r} always stands between spaces, so it "
+            "could be a word or could separate columns. Add a heading row, such as 'input' for "
+            f"one column or 'input{delimiter}output' for two."
+        )
     if not rows:
         return rows
     if _regularity(rows) == 0:
@@ -34,13 +54,14 @@ def read_rows(path: str | Path, lines: Sequence[Line], delimiters: str = DELIMIT
         rows = _split(lines, delimiter)
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     usually_filled = Counter(_filled(row) for row in reversed(rows)).most_common(1)[0][0]
+    width = max(len(row.cells) for row in rows) if has_padding else width
     start = 0
     while usually_filled > 1 and _filled(rows[start]) == 1 and _is_title(rows, start, width):
         start += 1
     note_skipped(path, [Line(r.number, " ".join(r.cells)) for r in rows[:start]], "title")
     rows = rows[start:]
     for row in rows:
-        if any(row.cells[width:]) or len(row.cells) < usually_filled:
+        if any(row.cells[width:]) or (len(row.cells) < usually_filled and not has_padding):
             raise RoleRulesError(
                 f"{place(path, row.number)}: {counted(len(row.cells), 'column')}, but most rows "
                 f"have {width} (separated by {delimiter!r})"
@@ -59,6 +80,13 @@ def read_rows(path: str | Path, lines: Sequence[Line], delimiters: str = DELIMIT
     return [Row(row.number, [row.cells[column] for column in kept]) for row in rows]
 
 
+def _stands_as_a_word(delimiter: str, lines: Sequence[Line]) -> bool:
+    texts = [line.text for line in lines[:200]]
+    return _regularity(_split(lines[:200], delimiter)) > 0 and all(
+        text.split().count(delimiter) == text.count(delimiter) for text in texts
+    )
+
+
 def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
     """Whether a row with one filled cell is a title, and not data that lacks a value."""
     if index >= 5:
@@ -69,14 +97,21 @@ def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
     return not is_pandas_header and any(word not in vocabulary for word in words)
 
 
-def without_index(path: str | Path, rows: list[Row], is_data: Callable[[Row], bool]) -> list[Row]:
-    """Drop a first column that numbers the rows for which `is_data` holds."""
+def without_index(
+    path: str | Path, rows: list[Row], is_data: Callable[[Row], bool], *, is_index: bool = False
+) -> list[Row]:
+    """Drop a first column that numbers the rows for which `is_data` holds, or `is_index`."""
     firsts = [row.cells[0] for row in rows if is_data(row)]
     counts_up = any(firsts == [str(n) for n in range(a, a + len(firsts))] for a in (0, 1))
-    if len(firsts) < 3 or len(rows[0].cells) < 2 or not counts_up:
+    if len(rows[0].cells) < 2 or not (is_index or (counts_up and len(firsts) >= 3)):
         return rows
     log.warning("%s: the first column numbers the rows, so it is read as an index", path)
     return [Row(row.number, row.cells[1:]) for row in rows]
+
+
+def are_row_numbers(cells: Sequence[str]) -> bool:
+    """Distinct whole numbers, such as a table's index after its rows were shuffled."""
+    return len(set(cells)) == len(cells) >= 3 and all(cell.isdecimal() for cell in cells)
 
 
 def _split(lines: Sequence[Line], delimiter: str) -> list[Row]:

@@ -18,7 +18,7 @@ from ..arrays import Floats, as_numpy
 from ..errors import RoleRulesError, place
 from ..wording import counted
 from .corpus import Corpus
-from .delimited import Row, read_rows, without_index
+from .delimited import Row, are_row_numbers, read_rows, without_index
 from .inputs import require_one_each
 from .text import Line, note_skipped, pickle_refusal, read_bytes, read_lines
 
@@ -35,9 +35,11 @@ def read_encoded_inputs(path: str | Path) -> Corpus:
     if not rows or len(rows[0].cells) < 2:
         where = place(path, rows[0].number if rows else None)
         raise RoleRulesError(f"{where}: expected an input's words, a tab, and its numbers")
+    unnamed = not rows[0].cells[0]  # pandas gives its index no heading.
     rows = _without_heading(path, rows)
     if len(rows[0].cells) > 2:
-        rows = without_index(path, rows, lambda row: True)
+        is_index = unnamed and are_row_numbers([row.cells[0] for row in rows])
+        rows = without_index(path, rows, lambda row: True, is_index=is_index)
     return Corpus(
         inputs=[tuple(row.cells[0].split()) for row in rows],
         encodings=_matrix(path, [Row(row.number, row.cells[1:]) for row in rows]),
@@ -56,7 +58,7 @@ def with_encodings(corpus: Corpus, path: str | Path) -> Corpus:
         spaced = lines and not re.search(r"[;\t]|,\s|\.\d+,", lines[-1].text.strip())
         spaced = spaced and len(lines[-1].text.split()) > 1
         rows = [Row(n, text.split()) for n, text in lines] if spaced else read_rows(path, lines)
-        rows = without_index(path, _without_heading(path, rows), lambda row: True) if rows else []
+        rows = _numbers_only(path, rows) if rows else []
         require_one_each(corpus, path, [row.number for row in rows], "encoding")
         return replace(corpus, encodings=_matrix(path, rows))
     return with_array(corpus, _read_array(path, suffix), path)
@@ -119,6 +121,16 @@ def _read_array(path: str | Path, suffix: str) -> np.ndarray[Any, Any]:
     raise RoleRulesError(f"{path} holds the arrays {sorted(arrays)}; name one of them 'encodings'")
 
 
+def _numbers_only(path: str | Path, rows: list[Row]) -> list[Row]:
+    """A table without its heading and its index."""
+    data = _without_heading(path, rows)
+    has_fractions = not all(cell.lstrip("-").isdecimal() for cell in data[-1].cells)
+    is_index = (len(data) < len(rows) and not rows[0].cells[0]) or (
+        has_fractions and are_row_numbers([row.cells[0] for row in data])
+    )
+    return without_index(path, data, lambda row: True, is_index=is_index)
+
+
 def _without_heading(path: str | Path, rows: list[Row]) -> list[Row]:
     """Drop a first row of names, or of column numbers as pandas writes them."""
     cells = rows[0].cells
@@ -127,14 +139,14 @@ def _without_heading(path: str | Path, rows: list[Row]) -> list[Row]:
         for skip in (0, 1, 2)[: len(cells) - 2]
     )
     values = re.split(r"[\s,;\[\]]+", " ".join(cells[1:] or cells))
-    if len(rows) > 1 and (numbered or all(_number(value) is None for value in values)):
+    if len(rows) > 1 and (numbered or not any(map(is_number, values))):
         note_skipped(path, [Line(rows[0].number, " ".join(cells))], "heading")
         return rows[1:]
     return rows
 
 
 def _matrix(path: str | Path, rows: Sequence[Row]) -> Floats:
-    vectors = [_vector(path, row) for row in rows]
+    vectors = [finite_numbers(path, row) for row in rows]
     width = Counter(map(len, vectors)).most_common(1)[0][0]
     require_width(path, width)
     for row, vector in zip(rows, vectors, strict=True):
@@ -146,7 +158,7 @@ def _matrix(path: str | Path, rows: Sequence[Row]) -> Floats:
     return np.stack(vectors)
 
 
-def _vector(path: str | Path, row: Row) -> Floats:
+def finite_numbers(path: str | Path, row: Row) -> Floats:
     text = " ".join(row.cells).strip("[]").replace(";", " ").replace(", ", " ")
     values = text.split()
     if len(values) == 1 and (text.count(",") > 1 or "." in text):
@@ -162,6 +174,10 @@ def _vector(path: str | Path, row: Row) -> Floats:
             "which is not a finite number"
         )
     return vector
+
+
+def is_number(text: str) -> bool:
+    return _number(text) is not None
 
 
 def _number(text: str) -> float | None:

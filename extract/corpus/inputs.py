@@ -7,18 +7,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..errors import RoleRulesError, log, place, suggest
 from ..wording import counted
-from .corpus import Corpus, Words
-from .delimited import DELIMITERS, Row, read_rows, without_index
+from .corpus import Corpus, WordFeatures, Words
+from .delimited import DELIMITERS, Row, are_row_numbers, read_rows, without_index
 from .text import Line, note_skipped, read_lines, read_text
+from .treebanks import read_treebank, with_parses
 
 INPUT_NAMES = ("input", "source", "src", "command", "sentence", "text", "tokens", "in")
 OUTPUT_NAMES = ("output", "target", "tgt", "action", "out")
 _IN = re.compile(r"\s*IN:", re.IGNORECASE)
 _OUT = re.compile(r"\sOUT:", re.IGNORECASE)
 _JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+
+_FEATURES = "word_features"
+_MANY_ROWS = 20
 
 _Record = tuple[int, Words, Words | None]
 
@@ -34,38 +39,52 @@ def read_inputs(
 
     `targets` is a parallel file of outputs. A column is given by its name, or its number from 1.
     """
-    lines = read_lines(path)
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    corpus = read_treebank(path, suffix) or _read_lines(path, suffix, input_column, output_column)
+    if (input_column or "").lower().endswith("parse") and corpus.word_features is None:
+        corpus = with_parses(corpus)
+    return corpus.checked() if targets is None else with_targets(corpus.checked(), targets)
+
+
+def _read_lines(
+    path: str | Path, suffix: str, input_column: str | None, output_column: str | None
+) -> Corpus:
+    lines = read_lines(path)
     head = lines[:20]
+    delimiter = _heading_delimiter(lines[0].text, input_column) if lines else None
     if not lines:
         records = []
-    elif any(_IN.match(line.text) for line in head) and not _has_csv_header(head):
+    elif any(_IN.match(line.text) for line in head) and delimiter in (None, "\0"):
         records = _scan_records(path, lines)
     elif suffix in (".jsonl", ".ndjson") or any(_JSON_OBJECT.match(line.text) for line in head):
-        records = _json_records(path, lines, input_column, output_column)
+        corpus = _corpus(path, _json_records(path, lines, input_column, output_column))
+        return replace(corpus, word_features=_json_features(corpus, lines))
     elif suffix == ".json":
         raise RoleRulesError(f"{path}: expected JSON Lines, with one object on each line")
-    elif suffix == ".csv" or input_column or _has_csv_header(head):
-        records = _table_records(path, read_rows(path, lines), input_column, output_column)
+    elif delimiter not in (None, "\0") or suffix == ".csv" or input_column not in (None, "1"):
+        rows = read_rows(path, lines, delimiter or DELIMITERS)
+        records = _table_records(path, rows, input_column, output_column)
     elif suffix == ".tsv" or 2 * sum("\t" in line.text.strip() for line in head) >= len(head):
         rows = read_rows(path, lines, "\t")
         records = _table_records(path, rows, input_column, output_column)
     else:
         records = _table_records(path, [Row(n, [text]) for n, text in lines], None, None)
-    corpus = _corpus(path, records).checked()
-    return corpus if targets is None else with_targets(corpus, targets)
+    return _corpus(path, records)
 
 
 def format_inputs(corpus: Corpus) -> str:
     """Text that `read_inputs` reads back as the same inputs and outputs."""
     texts = [" ".join(words) for words in corpus.inputs]
     is_plain = all(word.isalnum() for words in corpus.inputs for word in words)
-    if corpus.outputs is None and is_plain and not _column(corpus.inputs[0], INPUT_NAMES):
+    is_bare = corpus.outputs is None and corpus.word_features is None
+    if is_bare and is_plain and not _column(corpus.inputs[0], INPUT_NAMES):
         return "".join(text + "\n" for text in texts)
-    rows = [{"input": text} for text in texts]
+    rows: list[dict[str, object]] = [{"input": text} for text in texts]
     for row, output in zip(rows, corpus.outputs or (), strict=False):
         row["output"] = " ".join(output)
-    if any(_OUT.search(" " + text) for text in texts):
+    for row, features in zip(rows, corpus.word_features or (), strict=False):
+        row[_FEATURES] = features
+    if corpus.word_features or any(_OUT.search(" " + text) for text in texts):
         return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return "".join(
         f"IN: {row['input']}" + (f" OUT: {row['output']}\n" if "output" in row else "\n")
@@ -125,6 +144,9 @@ def _json_records(
             raise RoleRulesError(
                 f"{where}: none of the keys {keys} names the input. Give it with --input-column."
             )
+        used = {_FEATURES, *(keys[index] for index in (*source[:1], *target[:1]))}
+        if not records and (unused := [key for key in keys if key not in used]):
+            log.warning("%s: keys not used: %s", path, ", ".join(unused[:10]))
         words = [_json_words(where, value, keys[index]) for index in (*source[:1], *target[:1])]
         records.append((number, words[0], words[1] if target else None))
     return records
@@ -139,13 +161,38 @@ def _json_words(where: str, record: dict[str, object], key: str) -> Words:
     raise RoleRulesError(f"{where}: {key!r} must be text or a list of words, but is {value!r}")
 
 
-def _has_csv_header(lines: Sequence[Line]) -> bool:
-    return any(
-        len(cells := lines[0].text.replace('"', "").split(delimiter)) > 1
-        and _column(cells, INPUT_NAMES)
-        and all(len(cell.split()) <= 1 for cell in cells)
-        for delimiter in DELIMITERS
-    )
+def _json_features(corpus: Corpus, lines: Sequence[Line]) -> list[WordFeatures] | None:
+    records = [json.loads(text) if f'"{_FEATURES}"' in text else None for _, text in lines]
+    found: list[Any] = [r.get(_FEATURES) if isinstance(r, dict) else None for r in records]
+    if not any(found):
+        return None
+    for row, (features, words) in enumerate(zip(found, corpus.inputs, strict=True)):
+        if not (
+            isinstance(features, dict)
+            and features.keys() == found[0].keys()
+            and all(name.isidentifier() for name in features)
+            and all(isinstance(v, list) and len(v) == len(words) for v in features.values())
+        ):
+            raise RoleRulesError(
+                f"{corpus.where(row)}: {_FEATURES} must map plain names, the same on every line, "
+                "to lists with one value for each word"
+            )
+    return found
+
+
+def _heading_delimiter(text: str, input_column: str | None) -> str | None:
+    """What separates the headings, if this line holds the inputs' one. NUL stands for nothing."""
+    names = (input_column.lower(),) if input_column else INPUT_NAMES
+    for delimiter in (*DELIMITERS, "\0"):
+        cells = text.replace('"', "").split(delimiter)
+        if (
+            (len(cells) > 1 or delimiter == "\0")
+            and not (input_column or "").isdigit()
+            and _column(cells, names)
+            and (input_column or all(len(cell.split()) <= 1 for cell in cells))
+        ):
+            return delimiter
+    return None
 
 
 def _table_records(
@@ -158,6 +205,7 @@ def _table_records(
     by_name = any(name and not name.isdigit() for name in (input_column, output_column))
     known = _column(top.cells, INPUT_NAMES) or _column(top.cells, OUTPUT_NAMES)
     # A word such as `text` is a heading only if the rows below do not use it.
+    is_unnamed_index = len(top.cells) > 1 and not top.cells[0]  # As pandas writes it.
     has_header = (
         by_name
         or bool(_column(top.cells, INPUT_NAMES) and _column(top.cells, OUTPUT_NAMES))
@@ -169,7 +217,12 @@ def _table_records(
         )
     )
     if not input_column and not output_column:
-        rows = without_index(path, rows, lambda row: row is not top or not has_header)
+        if is_unnamed_index and not has_header and top.cells[1:] in (["0"], ["0", "1"]):
+            note_skipped(path, [Line(top.number, " ".join(top.cells))], "heading")
+            rows = rows[1:] or rows
+        rows = without_index(
+            path, rows, lambda row: row is not top or not has_header, is_index=is_unnamed_index
+        )
     names = rows[0].cells if has_header else [""] * len(rows[0].cells)
     source = _named(where, names, input_column) if input_column else _column(names, INPUT_NAMES)
     target = _named(where, names, output_column) if output_column else _column(names, OUTPUT_NAMES)
@@ -184,6 +237,12 @@ def _table_records(
         rows = rows[1:]
     elif not source:
         _refuse_unknown_header(where, rows)
+        if len(names) > 1 and are_row_numbers([row.cells[0] for row in rows]):
+            log.warning(
+                "%s: the first column, of distinct numbers, is read as the inputs. "
+                "If it is an index, give --input-column 2.",
+                path,
+            )
         source, target = [0], target or list(range(1, min(2, len(names))))
     if unused := [n or f"{i + 1}" for i, n in enumerate(names) if i not in (*source, *target)]:
         log.warning("%s: columns not used: %s", path, ", ".join(unused[:10]))
@@ -194,12 +253,17 @@ def _table_records(
 
 
 def _refuse_unknown_header(where: str, rows: Sequence[Row]) -> None:
-    """A first row of single words that no other row uses is more likely headings than data."""
+    """A short first row of words that no other row uses is more likely headings than data."""
     top = rows[0].cells
-    if len(top) < 2 or len(rows) < 3 or any(len(cell.split()) > 1 for cell in top):
+    longest = 3 if len(rows) >= _MANY_ROWS else 1
+    if len(rows) < 3 or any(len(cell.split()) > longest for cell in top):
         return
     below = {word for row in rows[1:] for cell in row.cells for word in cell.split()}
-    if not below.intersection(top):
+    if below.intersection(" ".join(top).split()):
+        return
+    if len(top) == 1 and len(rows) >= _MANY_ROWS:
+        log.warning("%s: %r is read as an input, though no other line has its words", where, top[0])
+    elif len(top) > 1:
         raise RoleRulesError(
             f"{where}: {top} looks like headings, but none is a known name for the inputs. "
             "Give --input-column (and --output-column) a heading, or a number if this row is data."

@@ -7,9 +7,10 @@ from pathlib import Path
 from ..errors import RoleRulesError
 from .encodings import ARRAY_SUFFIXES, PICKLE_SUFFIXES
 from .text import pickle_refusal
+from .treebanks import TREEBANK_SUFFIXES
 
 _AUTHORS_NAMES = {"train": "train", "validation": "dev", "test": "test"}
-_INPUT_SUFFIXES = (".txt", ".tsv", ".csv", ".jsonl", ".conllu", ".inputs", ".src")
+_INPUT_SUFFIXES = (".txt", ".tsv", ".csv", ".jsonl", ".inputs", ".src", *TREEBANK_SUFFIXES)
 
 
 def _existing(*names: str) -> list[str]:

@@ -61,13 +61,18 @@ def pickle_refusal(path: str | Path) -> RoleRulesError:
     )
 
 
+def text_encoding(head: bytes) -> str:
+    """The encoding of a file that starts with these bytes."""
+    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and head.count(0) * 8 > len(head):
+        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    return encoding
+
+
 def read_text(path: str | Path) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
     data = read_bytes(path)
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    head = data[:4096]
-    if encoding == "utf-8" and head.count(0) * 8 > len(head):
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    encoding = text_encoding(data[:4096])
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

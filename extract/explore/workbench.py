@@ -91,8 +91,10 @@ class Workbench:
 
     def analyse(self, request: Request) -> dict[str, Any]:
         fitted = self._fit(request.scheme)
-        parsed = self.run.task.parse([request.input])
-        words, roles = parsed.inputs[0], fitted.scheme.assign(parsed)[0]
+        origin, words = as_words(request.origin or request.input), as_words(request.input)
+        both = self.study.parse([origin, words] if origin != words else [words])
+        before, parsed = both.take([0]), both.take([len(both) - 1])
+        roles = fitted.scheme.assign(parsed)[0]
         closed, real = fitted.encode(parsed)[0], self._real(words)
         rules = fitted.scheme if isinstance(fitted.scheme, RuleList) else None
         fired = rules.fired(parsed).tolist() if rules else []
@@ -105,7 +107,7 @@ class Workbench:
                     "rule": f"{fired[n] + 1}. {say_condition(rules.rules[fired[n]].tests)}"
                     if rules
                     else "",
-                    "unseen": (word, role) not in fitted.fit.row_of,
+                    "unseen": not fitted.fit.knows((word, role)),
                     "choices": [
                         w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word
                     ][:_MAX_CHOICES],
@@ -119,16 +121,12 @@ class Workbench:
             ],
             "edit": "",
         }
-        if request.origin is not None and (origin := as_words(request.origin)) != words:
+        if origin != words:
             start = self._real(origin)
-            edited = (
-                None
-                if start is None
-                else start + closed - fitted.encode(self.run.task.parse([origin]))[0]
-            )
+            edited = None if start is None else start + closed - fitted.encode(before)[0]
             answer["vectors"].append(self._vector("After surgery", edited, words))
             answer["edit"] = str(
-                Edit.between(self._bindings(fitted, origin), self._bindings(fitted, words))
+                Edit.between(self._bindings(fitted, origin), list(zip(words, roles, strict=True)))
             )
         return answer
 
@@ -178,7 +176,7 @@ class Workbench:
         return self.fits[name]
 
     def _bindings(self, fitted: Approximation, words: Words) -> list[Pair]:
-        return list(zip(words, fitted.scheme.assign(self.run.task.parse([words]))[0], strict=True))
+        return list(zip(words, fitted.scheme.assign(self.study.parse([words]))[0], strict=True))
 
     def _real(self, words: Words) -> Any:
         if words in self.stored or self.study.network is None:

@@ -1,4 +1,4 @@
-"""Find a network: a bundled one by name, a trained one by its file, or a user's factory."""
+"""Find a network: by name, by the file of its weights, or through a user's factory."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import sys
 from contextlib import redirect_stdout
 from importlib.resources import as_file, files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -17,18 +18,47 @@ from ..usercode import describe_failure, load_function
 from .probe import Network, Probe
 from .recipes import NetworkRecord
 
+if TYPE_CHECKING:
+    from .pretrained import PretrainedEncoder
+
+_HUB = "hf:"
+
 
 def is_bundled(name: str) -> bool:
     return name.isidentifier() and files("rolerules.models").joinpath(f"{name}.json").is_file()
 
 
-def load_network(reference: str | Network, device: str = "cpu") -> Probe:
+def is_pretrained(reference: object) -> bool:
+    return isinstance(reference, str) and (
+        reference.startswith(_HUB) or Path(reference, "config.json").is_file()
+    )
+
+
+def pretrained_in(probe: Probe | None) -> PretrainedEncoder | None:
+    from .pretrained import PretrainedEncoder
+
+    return probe.network if probe and isinstance(probe.network, PretrainedEncoder) else None
+
+
+def load_network(
+    reference: str | Network,
+    device: str = "cpu",
+    *,
+    layer: int | None = None,
+    pooling: str | None = None,
+) -> Probe:
+    """`layer` and `pooling` are for a pretrained encoder."""
     if not isinstance(reference, str):
         return Probe(reference, f"the {type(reference).__name__}")
     require_device(device)
     if is_bundled(reference):
         with as_file(files("rolerules.models").joinpath(f"{reference}.safetensors")) as path:
             return Probe(_load_trained(path, device), f"the bundled {reference} network")
+    if is_pretrained(reference):
+        from .pretrained import PretrainedEncoder
+
+        encoder = PretrainedEncoder(reference.removeprefix(_HUB), layer, pooling, device)
+        return Probe(encoder, f"{reference} ({encoder.description})")
     if reference.endswith(".safetensors"):
         return Probe(_load_trained(Path(reference), device), reference)
     if reference.endswith(PICKLE_SUFFIXES):
@@ -64,14 +94,12 @@ def _load_trained(path: Path, device: str) -> Network:
     from safetensors import SafetensorError
     from safetensors.torch import load
 
-    from .gru import EncoderDecoder
+    from .producing import build_network
 
     weights = read_bytes(path)
     try:
         record = NetworkRecord.model_validate_json(read_text(path.with_suffix(".json")))
-        network = EncoderDecoder(
-            record.words, record.symbols, width=record.recipe.width, max_steps=record.max_steps
-        )
+        network = build_network(record)
         network.load_state_dict(load(weights))
     except (RoleRulesError, ValidationError, SafetensorError, RuntimeError) as error:
         raise RoleRulesError(

@@ -168,6 +168,8 @@ def _quietly(function: Callable[..., T], *arguments: object) -> T:
 
 
 def _symbols(row: Any) -> Words:
+    if type(row) is tuple and row and type(row[0]) is str:
+        return row
     if isinstance(row, str | int):
         return as_words(str(row))
     row = row.tolist() if hasattr(row, "tolist") else row

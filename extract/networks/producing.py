@@ -1,8 +1,10 @@
-"""Train a network on a bundled task, and save it beside the record of how it was made."""
+"""Train a network, and save it beside the record of how it was made."""
 
 from __future__ import annotations
 
+import copy
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +14,45 @@ from safetensors.torch import save
 from ..corpus.corpus import Corpus
 from ..corpus.inputs import format_inputs
 from ..corpus.splits import Splits
+from ..errors import RoleRulesError
 from ..files import write_atomically
 from ..progress import Progress
+from ..tasks.registry import is_named, load_task
+from ..threads import with_one_blas_thread
+from .gru import EncoderDecoder
 from .probe import Probe
-from .recipes import NetworkRecipe, NetworkRecord
+from .recipes import NetworkRecipe, NetworkRecord, checkpoint_path
 from .seeding import repeatably
-from .training import train_encoder_decoder
+from .topologies import Transducer
+from .training import train_network
 
 
+def build_network(record: NetworkRecord) -> EncoderDecoder | Transducer:
+    """The network that a record describes, untrained."""
+    recipe = record.recipe
+    if recipe.topologies is None:
+        return EncoderDecoder(
+            record.words,
+            record.symbols,
+            width=recipe.width,
+            max_steps=record.max_steps,
+            dropout=recipe.dropout,
+        )
+    tree_of = load_task(record.task).tree if is_named(record.task) else None
+    if tree_of is None:
+        raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
+    return Transducer(
+        record.words,
+        record.symbols,
+        width=recipe.width,
+        topologies=recipe.topologies,
+        tree_of=tree_of,
+    )
+
+
+@with_one_blas_thread
 def produce_network(
+    task: str,
     data: Splits[Corpus],
     recipe: NetworkRecipe,
     out: Path,
@@ -28,35 +60,60 @@ def produce_network(
     seed: int,
     command: str,
     progress: Progress,
+    checkpoints: Collection[int] = (),
 ) -> NetworkRecord:
-    """Write the weights to `out`, and the record beside them as JSON."""
-    progress.begin("Training the network", recipe.steps)
-    with repeatably(seed):
-        network = train_encoder_decoder(
-            data.train.inputs, data.train.outputs or (), recipe, progress.advance
-        )
-    probe = Probe(network, "the new network")
-
-    def accuracy(corpus: Corpus) -> float:
-        outputs = probe.decode(probe.encode(corpus), corpus.inputs)
-        return float(np.mean([a == b for a, b in zip(outputs, corpus.outputs or (), strict=True)]))
-
+    """Write the weights to `out`, and the record beside them as JSON; likewise each checkpoint."""
+    for _, corpus in data.items():
+        _require_outputs(corpus, same_length=recipe.topologies is not None)
+    outputs = data.train.outputs or ()
     record = NetworkRecord(
         command=command,
+        task=task,
         recipe=recipe,
         seed=seed,
-        words=list(network.word_ids),
-        symbols=list(network.symbol_ids),
-        max_steps=network.max_steps,
+        # A word that only another split holds gets a row too, which stays untrained.
+        words=sorted({word for _, c in data.items() for words in c.inputs for word in words}),
+        symbols=sorted({symbol for symbols in outputs for symbol in symbols}),
+        # A decoder that is cut off at its training lengths could never be seen to generalise.
+        max_steps=max(len(output) for _, c in data.items() for output in c.outputs or ()) + 1,
         split_sizes={name: len(corpus) for name, corpus in data.items()},
         split_sha256={name: split_digest(corpus) for name, corpus in data.items()},
-        accuracy={name: accuracy(corpus) for name, corpus in data.items()},
+        accuracy={},
         torch_version=torch.__version__,
     )
-    write_atomically(out, save({name: t.clone() for name, t in network.state_dict().items()}))
-    write_atomically(out.with_suffix(".json"), record.model_dump_json(indent=2) + "\n")
-    return record
+
+    def store(path: Path, step: int | None) -> NetworkRecord:
+        probe = Probe(copy.deepcopy(network).eval(), "the new network")
+        accuracy = {name: _accuracy(probe, corpus) for name, corpus in data.items()}
+        scored = record.model_copy(update={"accuracy": accuracy, "checkpoint": step})
+        write_atomically(path, save({name: t.clone() for name, t in network.state_dict().items()}))
+        write_atomically(path.with_suffix(".json"), scored.model_dump_json(indent=2) + "\n")
+        return scored
+
+    def on_step(step: int) -> None:
+        progress.advance()
+        if step in checkpoints:
+            store(checkpoint_path(out, step), step)
+
+    progress.begin(f"Training {out.stem}", recipe.steps)
+    with repeatably(seed):
+        network = build_network(record)
+        train_network(network, data.train, recipe, on_step)
+    return store(out, None)
 
 
 def split_digest(corpus: Corpus) -> str:
     return hashlib.sha256(format_inputs(corpus).encode()).hexdigest()
+
+
+def _require_outputs(corpus: Corpus, *, same_length: bool) -> None:
+    if corpus.outputs is None:
+        raise RoleRulesError(f"{corpus.source} has no outputs to train or score a network on")
+    for row, output in enumerate(corpus.outputs if same_length else ()):
+        if len(output) != len(corpus.inputs[row]):
+            raise RoleRulesError(f"{corpus.where(row)}: the output must be as long as the input")
+
+
+def _accuracy(probe: Probe, corpus: Corpus) -> float:
+    outputs = probe.decode(probe.encode(corpus), corpus.inputs)
+    return float(np.mean([a == b for a, b in zip(outputs, corpus.outputs or (), strict=True)]))

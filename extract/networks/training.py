@@ -1,42 +1,35 @@
-"""Train an encoder-decoder on input-output pairs."""
+"""Train a network on input-output pairs. Randomness comes from torch's own seed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import torch
 from torch import Tensor, nn
 
+from ..corpus.corpus import Corpus
 from .gru import END, EncoderDecoder, padded
 from .recipes import NetworkRecipe
+from .topologies import Transducer
 
 
-def train_encoder_decoder(
-    inputs: Sequence[Sequence[str]],
-    outputs: Sequence[Sequence[str]],
+def train_network(
+    network: EncoderDecoder | Transducer,
+    corpus: Corpus,
     recipe: NetworkRecipe,
-    on_step: Callable[[], None],
-) -> EncoderDecoder:
-    """Return the trained network, in evaluation mode. Randomness comes from torch's own seed."""
-    network = EncoderDecoder(
-        sorted({word for words in inputs for word in words}),
-        sorted({symbol for symbols in outputs for symbol in symbols}),
-        width=recipe.width,
-        max_steps=max(map(len, outputs)) + 1,
-        dropout=recipe.dropout,
+    on_step: Callable[[int], None],
+) -> None:
+    losses = (
+        _transducer_losses(network, corpus, recipe)
+        if isinstance(network, Transducer)
+        else _teacher_forced_losses(network, corpus, recipe)
     )
-    ids, lengths = padded([[network.word_ids[word] for word in words] for words in inputs])
-    targets, spans = padded([[*(network.symbol_ids[s] for s in row), END] for row in outputs])
-    parameters = list(network.parameters())
+    parameters = list(network.train().parameters())
     optimiser = torch.optim.Adam(parameters, lr=recipe.learning_rate, fused=True)
     averaged_steps = max(1, round(recipe.steps * recipe.averaged_share))
     total = torch.zeros(sum(parameter.numel() for parameter in parameters), dtype=torch.float64)
-    for step, rows in enumerate(islice(_batches(spans, recipe), recipe.steps), start=1):
-        wanted = targets[rows, : int(spans[rows].max())]
-        logits = network(ids[rows, : int(lengths[rows].max())], lengths[rows], wanted)
-        real = torch.arange(wanted.shape[1]) < spans[rows, None]
-        loss = nn.functional.cross_entropy(logits[real], wanted[real], reduction="sum") / len(rows)
+    for step, loss in enumerate(islice(losses, recipe.steps), start=1):
         optimiser.zero_grad()
         torch.autograd.backward(loss)
         if recipe.clip_norm is not None:
@@ -44,15 +37,51 @@ def train_encoder_decoder(
         optimiser.step()
         if step > recipe.steps - averaged_steps:
             total += nn.utils.parameters_to_vector(parameters).detach()
-        on_step()
+        on_step(step)
     nn.utils.vector_to_parameters((total / averaged_steps).float(), parameters)
-    return network.eval()
 
 
-def _batches(spans: Tensor, recipe: NetworkRecipe) -> Iterator[Tensor]:
-    """Yield row numbers without end. Outputs of like length go together, to waste fewer steps."""
+def _teacher_forced_losses(
+    network: EncoderDecoder, corpus: Corpus, recipe: NetworkRecipe
+) -> Iterator[Tensor]:
+    """Outputs of like length go together, to waste fewer steps."""
+    ids, lengths = padded([[network.word_ids[word] for word in row] for row in corpus.inputs])
+    targets, spans = padded(
+        [[*(network.symbol_ids[symbol] for symbol in row), END] for row in corpus.outputs or ()]
+    )
     while True:
         for pool in torch.randperm(len(spans)).split(recipe.batch_size * recipe.pooled_batches):
             batches = pool[spans[pool].argsort(stable=True)].split(recipe.batch_size)
-            for index in torch.randperm(len(batches)).tolist():
-                yield batches[index]
+            for rows in (batches[index] for index in torch.randperm(len(batches)).tolist()):
+                wanted = targets[rows, : int(spans[rows].max())].T
+                logits = network(ids[rows, : int(lengths[rows].max())].T, lengths[rows], wanted)
+                real = torch.arange(len(wanted))[:, None] < spans[rows]
+                yield _loss(logits, wanted.where(real, -1))
+
+
+def _transducer_losses(
+    network: Transducer, corpus: Corpus, recipe: NetworkRecipe
+) -> Iterator[Tensor]:
+    """A batch holds inputs of one length."""
+    outputs = [[network.symbol_ids[symbol] for symbol in row] for row in corpus.outputs or ()]
+    groups = [
+        (network.ids(corpus.inputs, rows), merges, torch.tensor([outputs[r] for r in rows]).T)
+        for rows, merges in network.by_length(corpus.inputs)
+    ]
+    while True:
+        batches = [
+            (group, rows)
+            for group in groups
+            for rows in torch.randperm(group[0].shape[1]).split(recipe.batch_size)
+        ]
+        for index in torch.randperm(len(batches)).tolist():
+            (ids, merges, wanted), rows = batches[index]
+            yield _loss(network(ids[:, rows], merges[..., rows]), wanted[:, rows])
+
+
+def _loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Summed over each output of `wanted` [steps, N], in which -1 is padding."""
+    total = nn.functional.cross_entropy(
+        logits.flatten(0, 1), wanted.flatten(), reduction="sum", ignore_index=-1
+    )
+    return total / wanted.shape[1]

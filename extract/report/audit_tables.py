@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..audit.analogies import Analogies
+from ..audit.bench import TYPICAL_CHAIN
 from ..audit.controls import CONTROL_TRIALS
+from ..audit.failures import ABLATION_TRIALS
 from ..audit.results import CONTROLS, Audit, RuleEffect, Slice
 from ..audit.surgery import Surgery
+from ..wording import percent
 from .tables import Table
 
 
@@ -48,15 +52,33 @@ def scores(audit: Audit) -> Table:
             "Trial": "text",
             "Accuracy": "score",
             "Agreement": "score",
+            "Outside training": "score",
             "Unchanged edits": "count",
             "Their score": "score",
         },
         [
-            [f.name, f.accuracy, f.agreement, f.unchanged and f.unchanged.count, f.unchanged]
+            [
+                f.name,
+                f.accuracy,
+                f.agreement,
+                f.outside_training,
+                f.unchanged and f.unchanged.count,
+                f.unchanged,
+            ]
             for f in audit.figures
         ],
-        "Accuracy is against the correct output, agreement against the network's own. Edits that "
-        "leave the expected output unchanged are counted apart.",
+        "Accuracy is against the correct output, agreement against the network's own. An edit "
+        "of a test input can lead to a training input; the third score leaves those out. "
+        "Edits that leave the expected output unchanged are counted apart.",
+    )
+
+
+def controls(audit: Audit) -> Table:
+    return Table(
+        "controls",
+        "The controls, with their intervals",
+        {"Trial": "text", **dict.fromkeys(CONTROLS, "score")},
+        [[f.name, *map(f.controls.get, CONTROLS)] for f in audit.figures],
     )
 
 
@@ -77,7 +99,9 @@ def by_rule(effects: Sequence[RuleEffect], name: str = "by_rule") -> Table:
             [e.number, e.support, e.swaps, e.r2_loss, e.substitution_loss, e.surgery_loss, e.rule]
             for e in effects
         ],
-        "What is lost, in points, when the rule is removed and the fit is redone.",
+        "What is lost, in points, when the rule is removed and the fit is redone. "
+        f"Substitution and surgery are on up to {ABLATION_TRIALS:,} trials, and surgery is at "
+        f"{TYPICAL_CHAIN} swaps, or the longest chain if that is shorter.",
     )
 
 
@@ -101,6 +125,7 @@ def systematicity(audit: Audit) -> Table:
             "Count": "count",
             "Surgery": "score",
             "Edits": "count",
+            "Each draw (substitution/surgery)": "text",
         },
         [
             [
@@ -109,10 +134,15 @@ def systematicity(audit: Audit) -> Table:
                 e.substitution and e.substitution.count,
                 e.surgery,
                 e.surgery and e.surgery.count,
+                " / ".join(
+                    " ".join(percent(share, 0) for share in shares)
+                    for shares in (e.substitution_by_draw, e.surgery_by_draw)
+                ),
             ]
             for e in (found.encoders if found else ())
         ],
-        f"Pooled over {len(found.withheld)} draws. "
+        f"Pooled over {len(found.withheld)} draws. The intervals hold for these pairs only: "
+        "the spread between draws shows how much the choice of pairs matters. "
         "The filler and role sizes, chosen on other withheld "
         f"pairs, were {', '.join(map(str, found.sizes))}."
         if found
@@ -140,16 +170,60 @@ def changes(audit: Audit) -> Table:
     )
 
 
-def all_of(audit: Audit) -> list[Table]:
+def all_of(audit: Audit, *, brief: bool = False) -> list[Table]:
     tables = [
         surgery(audit),
         scores(audit),
+        *([] if brief else [controls(audit)]),
         systematicity(audit),
         by_slice(audit.by_class, "word class"),
         by_slice(audit.by_role, "role"),
         by_rule(audit.by_rule),
     ]
     return [table for table in tables if table]
+
+
+def analogies(found: Analogies) -> list[Table]:
+    standard = "the correct output" if found.by_correctness else "the network's own output"
+    kinds = Table(
+        "analogies",
+        "Analogies a − b + c = d, on the network's real encodings",
+        {
+            "Kind": "text",
+            "Count": "count",
+            "Holds [95%]": "score",
+            "c alone": "share",
+            "d itself": "share",
+            "Example": "text",
+        },
+        [
+            [
+                *(k.kind, k.holds.count, k.holds),
+                k.without_arithmetic.value,
+                k.true_encoding.value,
+                k.example,
+            ]
+            for k in found.kinds
+        ],
+        f"An analogy holds if decoding a − b + c gives {standard} for d.",
+    )
+    schemes = Table(
+        "predictions",
+        "Which scheme predicts them",
+        {
+            "Scheme": "text",
+            "Predicts": "count",
+            "Of those, hold": "score",
+            "Of the others, hold": "score",
+            "Right": "score",
+        },
+        [
+            [s.scheme, s.predicted.count if s.predicted else 0, s.predicted, s.others, s.right]
+            for s in found.schemes
+        ],
+        "A scheme predicts an analogy if a and c together have the same bindings as b and d.",
+    )
+    return [kinds, schemes]
 
 
 def chain_text(chain: Surgery) -> str:

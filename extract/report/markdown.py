@@ -35,6 +35,7 @@ def markdown_report(summary: Summary) -> str:
             "# rolerules report",
             markdown_text(run_tables.setting(summary)),
             markdown_text(str(audit)),
+            markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),
             _bullets(summary.data.notes),
             f"## {ROLE_ROW}: rules that describe ROLE",

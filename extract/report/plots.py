@@ -139,7 +139,7 @@ def _surgery(summary: Summary) -> Figure:
         list(map(int, described)), list(described.values()), color=RED, marker="s", label=ROLE_ROW
     )
     for name, (colour, marker) in zip(CONTROLS, _CONTROL_STYLES, strict=True):
-        if name in curves[0].controls:
+        if all(name in curve.controls for curve in curves):
             line(
                 [curve.controls[name] for curve in curves],
                 name,

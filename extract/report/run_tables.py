@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from ..runs.summary import FITTED_ROW, ROLE_ROW, RulesRecord, Summary
 from ..tpr.equation import FORMULA
-from ..tpr.schemes import TOP_LEVEL_SLOT
+from ..tpr.low_rank import MAX_ROLES
+from ..tpr.schemes import BAG, TOP_LEVEL_SLOT
 from ..wording import counted, percent
 from .tables import Table
+
+_POOLED = (
+    f" In a scheme of over {MAX_ROLES} roles, all but the {MAX_ROLES - 1} commonest count as one."
+)
 
 
 def setting(summary: Summary) -> str:
@@ -56,6 +61,8 @@ def headline(summary: Summary) -> Table:
     described, fitted, paper = summary.role_rules, summary.fitted_rules, summary.published
     rows_by_name = {row.name: row for row in summary.table1}
     baseline = rows_by_name.get(TOP_LEVEL_SLOT) or rows_by_name.get("Bi") or summary.table1[-1]
+    if not summary.data.can_decode:
+        baseline = rows_by_name.get(BAG, baseline)
     held_out = described.held_out
 
     def shares(*values: float | None, digits: int = 1) -> list[str | None]:
@@ -117,23 +124,32 @@ def headline(summary: Summary) -> Table:
 def table1(summary: Summary) -> Table:
     paper = summary.published.table1 if summary.published else {}
     too_large = ", ".join(summary.schemes_too_large)
+    bag = next((row.mse for row in summary.table1 if row.name == BAG), 0.0)
+    # Without a decoder, the paper's Table 2 takes the place of its Table 1.
+    number = 1 if summary.data.can_decode else 2
     return Table(
-        "table1",
-        "Table 1: each role scheme on the test inputs",
+        f"table{number}",
+        f"Table {number}: each role scheme on the test inputs",
         {
             "Scheme": "text",
             "Roles": "count",
             "MSE": "small",
             "R²": "real",
+            "Gain over BOW": "share",
             "Substitution": "exact",
             _chain(summary): "share",
             "Paper's substitution": "exact",
         },
         [
-            [r.name, r.roles, r.mse, r.r2, r.substitution, r.surgery, paper.get(r.name)]
+            [
+                *(r.name, r.roles, r.mse, r.r2, 1 - r.mse / bag if number == 2 and bag else None),
+                *(r.substitution, r.surgery, paper.get(r.name) if number == 1 else None),
+            ]
             for r in summary.table1
         ],
         f"{conditions(summary)} {_measure(summary)}".strip()
+        + (" The gain is the share of BOW's error that a scheme removes." if number == 2 else "")
+        + (_POOLED if summary.equation.low_rank else "")
         + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
     )
 
@@ -178,6 +194,11 @@ def content_finding(summary: Summary) -> str:
     gap = summary.frontier.content_gap
     if gap is None:
         return "No word class is hidden, so no test counts as one on content."
+    if gap.content is None:
+        return (
+            "Tests on structure alone leave under a point to gain on validation data, "
+            "so none on content words were tried."
+        )
     pair = (gap.structure, gap.content)
     if gap.structure.substitution is None:
         plain, rich = (f"R² {figures.r2:.3f} with {figures.roles} roles" for figures in pair)
@@ -286,10 +307,12 @@ def equation_facts(summary: Summary) -> str:
         if e.figures.substitution is None
         else f", substitution {percent(e.figures.substitution, 2)}"
     )
+    shared = ", and a full-width vector for each filler that its role scales," * e.low_rank
     return (
         f"ρ is {FITTED_ROW}. With {e.fillers:,} fillers of "
         f"size {e.filler_size} and {e.roles} roles of size "
-        f"{e.role_size}, it has {e.parameters:,} parameters (one free vector per pair takes "
+        f"{e.role_size}{shared or ','} "
+        f"it has {e.parameters:,} parameters (one free vector per pair takes "
         f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
     )
 

@@ -46,6 +46,7 @@ def run_text(summary: Summary, folder: Path) -> str:
         wrap(run_tables.setting(summary)),
         show(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
+        wrap(summary.order.statement),
         wrap(str(summary.audit)),
         f"Report: {folder / 'report.html'}",
     )
@@ -60,7 +61,7 @@ def audit_text(audit: Audit) -> str:
     return paragraphs(
         f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, "
         f"R² {audit.r2:.3f}) on {audit.network or 'encodings alone'}",
-        *map(show, audit_tables.all_of(audit)),
+        *map(show, audit_tables.all_of(audit, brief=True)),
         "\n".join(["The shortest failing cases", *failures]) if failures else "",
         "Failures gather under these rules, the worst first: "
         f"{', '.join(map(str, audit.suspects))}."

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ..syntax.catalogue import kind_of
 from ..syntax.features import Feature, feature_named
+from ..wording import counted
 from .language import RuleList, Test
 from .precedence import Group, grouped
 from .text import format_value, quoted
@@ -127,7 +128,7 @@ def _say_number(test: Test, feature: Feature, verb: str, values: str) -> str:
         if test.operator == "<=":
             return f"it is {words} of {scope}"
         return (
-            f"it is in {scope} but not {words}"
+            f"{scope} has at least {counted(count, 'word')} {'after' if from_end else 'before'} it"
             if feature.steps
             else f"it is not {words} of {scope}"
         )

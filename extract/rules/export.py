@@ -36,6 +36,7 @@ def assign(words, features=None):
         _SHAPES[terminals] = Shape(_PARSER.parse(words)[0], classes)
     columns = {name: _SHAPES[terminals].evaluate(name, words) for name in FEATURES}
     if USER_FEATURES:
+        features = features or globals().get("task_features")
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
@@ -98,7 +99,8 @@ def to_python(
         "TERMINALS": parser.terminals,
         "CLASSES": dict(sorted(rules.task.grammar.classes.names.items())),
     }
-    needed, bodies = zip(*map(_module_source, ("parser.py", "features.py")), strict=True)
+    modules = ("syntax/parser.py", "syntax/features.py", *rules.task.feature_modules)
+    needed, bodies = zip(*map(_module_source, modules), strict=True)
     sections = [
         f'"""{docstring}\n\nWritten by rolerules.\n"""',
         "\n".join(dict.fromkeys(line for lines in (*needed, imports) for line in lines)),
@@ -142,8 +144,8 @@ def _python_rule(rule: Rule) -> str:
 
 
 def _module_source(name: str) -> tuple[list[str], str]:
-    """A syntax module's absolute imports, and all that follows its imports."""
-    source = files("rolerules.syntax").joinpath(name).read_text(encoding="utf-8")
+    """A module's absolute imports, and all that follows its imports."""
+    source = files("rolerules").joinpath(name).read_text(encoding="utf-8")
     imports = [n for n in ast.parse(source).body if isinstance(n, ast.Import | ast.ImportFrom)]
     body = "\n".join(source.split("\n")[imports[-1].end_lineno :]).strip()
     absolute = [ast.unparse(node) for node in imports if not getattr(node, "level", 0)]

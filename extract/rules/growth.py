@@ -6,23 +6,27 @@ alone; the best few are then scored exactly, allowing for all that the fit would
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, at_most
+from ..arrays import Bools, Floats, Ints, at_most, joint_codes
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from ..tpr.fit import count_matrix, renumber
+from ..tpr.gains import Gains
 from ..tpr.least_squares import DENSE_COLUMNS, Moments
+from ..tpr.lexicon import Lexicon
 from ..tpr.regression import Regression, principal_components
-from .candidates import candidates, distinct, fingerprints
+from .candidates import Candidate, candidates, distinct, fingerprints
 from .language import Rule, RuleList, Test
 
 MAX_INPUTS = 16_000  # The search uses a sample of so many; the final fit uses all.
 _MAX_FILLERS = 48
-_MAX_TESTS = 800  # The most natural ones on structure, and as many on content.
+_MAX_TESTS = 800  # On structure, and as many on content.
 _DIMENSIONS = 48
 _SHORTLIST = 16
 _NARROWED = 3
@@ -39,6 +43,27 @@ class Split:
 
     role: int
     tests: tuple[Test, ...]
+
+
+@dataclass(frozen=True)
+class _Round:
+    """The fit for the roles so far, and what it asks of each group of words."""
+
+    regression: Regression
+    shared: Gains | None
+    groups_of: list[Ints]  # By role, in the order of their fillers.
+    pulls: Floats  # [groups, dimensions + 1]
+    gain_pulls: Floats | None  # [groups, 2]
+
+
+def _explained(passes: Bools, pulls: Floats, total: float) -> Floats:
+    """[2, tests]: for the groups that pass and that fail. The last column of `pulls` is weight."""
+    sums = passes.astype(np.float32).T @ pulls
+    sums = np.stack([sums, pulls.sum(axis=0) - sums])
+    spread = sums[..., -1] * (total - sums[..., -1]) / total
+    along = np.einsum("std,std->st", sums[..., :-1], sums[..., :-1])
+    scores: Floats = along * (spread > 0.01) / (np.abs(spread) + 0.1)
+    return scores
 
 
 def rules_of(splits: Sequence[Split], task: Task) -> RuleList:
@@ -63,27 +88,46 @@ def _pooled_fillers(parsed: Parsed) -> Ints:
     return np.unique(pooled, return_inverse=True)[1]
 
 
+def _within_limit(found: Sequence[Candidate], outcomes: Bools) -> list[int]:
+    """Of too many tests, each feature keeps those that divide the words most evenly."""
+    passing = outcomes.sum(axis=1)
+    turns: Counter[tuple[bool, str]] = Counter()
+    queues: dict[bool, list[tuple[int, int]]] = {False: [], True: []}
+    for number in np.argsort(np.abs(2 * passing - outcomes.shape[1]), kind="stable").tolist():
+        key = (found[number].on_content, found[number].test.feature)
+        turns[key] += 1
+        queues[key[0]].append((turns[key], number))
+    return sorted(number for queue in queues.values() for _, number in sorted(queue)[:_MAX_TESTS])
+
+
 class Grower:
     """The tests that may divide some inputs' words, and ways to choose a sequence of splits."""
 
     def __init__(
-        self, parsed: Parsed, task: Task, hidden: Collection[str], *, content: bool, seed: int
+        self,
+        parsed: Parsed,
+        task: Task,
+        hidden: Collection[str],
+        *,
+        content: bool,
+        seed: int,
+        lexicon: Lexicon | None = None,
+        features: Collection[str] | None = None,
     ) -> None:
-        self.seed = seed
+        """With a `lexicon`, the fit is low-rank. `features` limits the tests."""
+        self.seed, self.lexicon = seed, lexicon
         rows = at_most(np.arange(len(parsed)), MAX_INPUTS, np.random.default_rng(seed))
         self.parsed = parsed = parsed if len(rows) == len(parsed) else parsed.take(rows)
-        found = [c for c in candidates(parsed, task, hidden) if content or not c.on_content]
+        found = [
+            c
+            for c in candidates(parsed, task, hidden)
+            if (content or not c.on_content) and (features is None or c.test.feature in features)
+        ]
         _, first, kinds = np.unique(
             fingerprints(found, parsed), return_index=True, return_inverse=True
         )
         found, matrix = distinct(found, parsed, first)
-        kept = sorted(
-            number
-            for on_content in (False, True)
-            for number in [n for n, c in enumerate(found) if c.on_content == on_content][
-                :_MAX_TESTS
-            ]
-        )
+        kept = _within_limit(found, matrix)
         found, matrix = [found[number] for number in kept], matrix[kept]
         self.tests = [candidate.test for candidate in found]
         self._awkwardness = np.array([candidate.awkwardness for candidate in found])
@@ -93,7 +137,11 @@ class Grower:
         number = {np.packbits(row).tobytes(): n for n, row in enumerate(matrix)}
         self._negation = [number.get(np.packbits(~row).tobytes()) for row in matrix]
         self._screened = [n for n, other in enumerate(self._negation) if other is None or n < other]
-        self._passes: Bools = np.ascontiguousarray(matrix[self._screened].T)[kinds]  # [words, ·]
+        # Screening works on groups of words that have one filler and pass the same tests.
+        self._group_of = joint_codes(self.fillers, kinds)
+        self._leaders = np.unique(self._group_of, return_index=True)[1]
+        self._passes: Bools = np.ascontiguousarray(matrix[self._screened].T)[kinds[self._leaders]]
+        self._in_inputs = count_matrix(self._group_of, parsed.offsets, len(self._leaders)).T.tocsr()
 
     def at_random(self, roles: int, start: Ints | None = None) -> Iterator[Split]:
         """Splits of a random role on a random test: the control for a fitted list.
@@ -107,7 +155,8 @@ class Grower:
         while count < roles and divisible.any():
             role = int(role_of[random.choice(np.flatnonzero(divisible))])
             words = np.flatnonzero(role_of == role)
-            passing = np.count_nonzero(self._passes[words], axis=0)
+            groups, sizes = np.unique(self._group_of[words], return_counts=True)
+            passing = np.einsum("g,gt->t", sizes, self._passes[groups])
             evenness = passing * (len(words) - passing)
             if not evenness.any():
                 divisible[words] = False
@@ -124,7 +173,8 @@ class Grower:
         errors and fails on large ones, which a plain sum of squares would leave to rare inputs.
         """
         targets = principal_components(self.parsed.encodings, _DIMENSIONS)
-        if len(self.parsed.words.values) > _MAX_FILLERS:
+        shared = None if self.lexicon is None else Gains(self.lexicon, self.parsed, targets)
+        if shared is None and len(self.parsed.words.values) > _MAX_FILLERS:
             # What the pooled words add by themselves would otherwise pass for noise.
             bag = count_matrix(
                 self.parsed.words.codes, self.parsed.offsets, len(self.parsed.words.values)
@@ -139,16 +189,16 @@ class Grower:
             pairs, numbers = renumber(role_of * vocabulary + self.fillers, count * vocabulary)
             if len(pairs) + vocabulary > 2 * DENSE_COLUMNS:
                 return
-            fit = Regression(
-                count_matrix(numbers, self.parsed.offsets, len(pairs)), targets, emphasis
-            )
+            counts = count_matrix(numbers, self.parsed.offsets, len(pairs))
+            left = targets if shared is None else shared.residual(role_of)
+            fit = self._prepared(Regression(counts, left, emphasis), shared, role_of)
             words_of = [np.flatnonzero(role_of == role) for role in range(count)]
             forced = self._separating(words_of) if one_word_per_role else []
             gains = self._gains(forced or self._shortlist(words_of, fit, earlier), words_of, fit)
             if not forced:
                 earlier.update(gains)
                 gains.update(self._narrowed(gains, words_of, fit))
-                if fit.error < negligible or max(gains.values(), default=0) < negligible:
+                if fit.regression.error < negligible or max(gains.values(), default=0) < negligible:
                     return
             # Gains that differ only by rounding go to the more natural test, which comes first.
             top = max(gains.values())
@@ -159,21 +209,37 @@ class Grower:
             role_of[self._passing(words_of[role], tests)] = count
             yield Split(role, tuple(self.tests[test] for test in tests))
 
+    def _prepared(self, regression: Regression, shared: Gains | None, role_of: Ints) -> _Round:
+        of_role = role_of[self._leaders]
+        gain_pulls: Any = None
+        if shared is not None:
+            by_word = shared.pulls(regression.residual).T
+            gain_pulls = np.column_stack([np.bincount(self._group_of, part) for part in by_word])
+        return _Round(
+            regression,
+            shared,
+            groups_of=[np.flatnonzero(of_role == role) for role in range(int(of_role.max()) + 1)],
+            pulls=(self._in_inputs @ regression.pulls).astype(np.float32),
+            gain_pulls=gain_pulls,
+        )
+
     def _passing(self, words: Ints, tests: Sequence[int]) -> Ints:
         for test in tests:
             words = words[self._outcomes[test, self._kinds[words]]]
         return words
 
     def _gains(
-        self, moves: Collection[_Move], words_of: Sequence[Ints], fit: Regression
+        self, moves: Collection[_Move], words_of: Sequence[Ints], fit: _Round
     ) -> dict[_Move, float]:
         gains = {}
         for role, tests in sorted(set(moves), key=lambda move: move[::-1]):
             moved = self._passing(words_of[role], tests)
             divides = 0 < len(moved) < len(words_of[role])
-            gain = (
-                fit.gain(self.parsed.input_of[moved], self.fillers[moved]) if divides else -np.inf
-            )
+            gain = -np.inf
+            if divides:
+                gain = fit.regression.gain(self.parsed.input_of[moved], self.fillers[moved])
+            if divides and fit.shared is not None:
+                gain += fit.shared.gain(moved, words_of[role], fit.regression.residual)
             burden = (
                 _SECOND_TEST * (len(tests) - 1) + _AWKWARD * self._awkwardness[list(tests)].sum()
             )
@@ -181,10 +247,10 @@ class Grower:
         return gains
 
     def _shortlist(
-        self, words_of: Sequence[Ints], fit: Regression, earlier: dict[_Move, float]
+        self, words_of: Sequence[Ints], fit: _Round, earlier: dict[_Move, float]
     ) -> list[_Move]:
         """The best by screening, the best for the newest role, and the best of earlier rounds."""
-        rough = np.stack([self._screen(words, fit)[0] for words in words_of])
+        rough = np.stack([self._screen(role, fit)[0] for role in range(len(words_of))])
         best = [
             divmod(n, rough.shape[1])
             for n in np.argsort(-rough, axis=None, kind="stable")[:_SHORTLIST].tolist()
@@ -194,7 +260,7 @@ class Grower:
         return [(role, (self._screened[test],)) for role, test in best] + remembered
 
     def _narrowed(
-        self, gains: dict[_Move, float], words_of: Sequence[Ints], fit: Regression
+        self, gains: dict[_Move, float], words_of: Sequence[Ints], fit: _Round
     ) -> dict[_Move, float]:
         """Either side of the best splits, cut by a second test. That is still one rule."""
         moves = []
@@ -202,7 +268,7 @@ class Grower:
             for side in (test, self._negation[test]):
                 if side is None:
                     continue
-                passing, failing = self._screen(words_of[role], fit, side)
+                passing, failing = self._screen(role, fit, side)
                 for scores, seconds in (
                     (passing, self._screened),
                     (failing, [self._negation[n] for n in self._screened]),
@@ -212,25 +278,25 @@ class Grower:
                             moves.append((role, (min(side, second), max(side, second))))
         return self._gains(moves, words_of, fit)
 
-    def _screen(
-        self, words: Ints, fit: Regression, within: int | None = None
-    ) -> tuple[Floats, Floats]:
+    def _screen(self, role: int, fit: _Round, within: int | None = None) -> tuple[Floats, Floats]:
         """How much residual a role of its own would explain for the words that pass each test,
         and for those that fail it. With `within`, only words that pass that test are moved."""
+        groups = fit.groups_of[role]
+        leaders = self._leaders[groups]
+        is_moved = np.ones(len(groups), bool)
+        if within is not None:
+            is_moved = self._outcomes[within, self._kinds[leaders]]
         scores = np.zeros((2, len(self._screened)))
-        words = words[np.argsort(self.fillers[words], kind="stable")]
-        for alike in np.split(words, np.flatnonzero(np.diff(self.fillers[words])) + 1):
-            total = fit.weights[self.parsed.input_of[alike]].sum()
-            alike = alike if within is None else self._passing(alike, (within,))
-            if len(alike) < 2:
-                continue
-            values = fit.pulls[self.parsed.input_of[alike]]
-            sums = self._passes[alike].astype(np.float32).T @ values
-            sums = np.stack([sums, values.sum(axis=0) - sums])
-            spread = sums[..., -1] * (total - sums[..., -1]) / total
-            scores += (
-                np.square(sums[..., :-1]).sum(axis=-1) * (spread > 0.01) / (np.abs(spread) + 0.1)
-            )
+        cuts = np.flatnonzero(np.diff(self.fillers[leaders])) + 1
+        for alike, moves in zip(np.split(groups, cuts), np.split(is_moved, cuts), strict=True):
+            if len(alike) > 1 and len(moved := alike[moves]):
+                total = float(fit.pulls[alike, -1].sum())
+                scores += _explained(self._passes[moved], fit.pulls[moved], total)
+        if fit.gain_pulls is not None and (total := float(fit.gain_pulls[groups, 1].sum())):
+            # At a mean weight of 1 for each group, as `_explained` expects.
+            unit = total / len(groups)
+            pulls = (fit.gain_pulls[groups[is_moved]] / [np.sqrt(unit), unit]).astype(np.float32)
+            scores += _explained(self._passes[groups[is_moved]], pulls, len(groups))
         return scores[0], scores[1]
 
     def _separating(self, words_of: Sequence[Ints]) -> list[_Move]:
@@ -239,7 +305,9 @@ class Grower:
         for role, words in enumerate(words_of):
             starts = np.unique(self.parsed.input_of[words], return_index=True)[1]
             sizes = np.diff([*starts, len(words)])[:, None]
-            passing = np.add.reduceat(self._passes[words], starts, axis=0, dtype=np.int32)
+            passing = np.add.reduceat(
+                self._passes[self._group_of[words]], starts, axis=0, dtype=np.int32
+            )
             parted[role] = (passing * (sizes - passing)).sum(axis=0)
         best = np.argsort(-parted, axis=None, kind="stable")[:_SHORTLIST].tolist()
         places = [

@@ -81,7 +81,7 @@ def induce_rules(
         effort=effort,
     )
     rules = in_reading_order(rules)
-    return Induction(rules, _quality(rules, parsed, roles, max_rules))
+    return Induction(rules, _quality(rules, parsed, roles, max_rules, error_budget))
 
 
 def search_rules(
@@ -177,7 +177,9 @@ def _made_exact(listing: Listing, seed: int, work: float, patience: int) -> List
     return None if exact.errors else exact
 
 
-def _quality(rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int) -> Quality:
+def _quality(
+    rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int, budget: float | None
+) -> Quality:
     features = feature_names(parsed)
     right = rules.assign(parsed).agrees_with(roles)
     exceptions = int((~right).sum())
@@ -185,7 +187,9 @@ def _quality(rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int)
     bound = lower_bound([parsed.column(name).codes[right] for name in features], roles.codes[right])
     ceiling = float(attainable(parsed, roles, features).mean())
     at_limit = len(rules) >= max_rules and exceptions > 0
-    short_list_found = not at_limit or exact_match >= SHORT_LIST
+    # Below the limit, a few wrong words in many inputs are noise, or what the budget allowed.
+    is_close = not at_limit and 1 - right.mean() <= max(budget or 0, 1 - SHORT_LIST)
+    short_list_found = is_close or exact_match >= SHORT_LIST
     scope = "over these features " + (
         "gets the same words right" if exceptions else "gives these words their roles"
     )
@@ -196,7 +200,8 @@ def _quality(rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int)
     if not short_list_found:
         sentences.insert(
             0,
-            f"No short list was found: at the limit of {counted(max_rules, 'rule')}, the list "
+            f"No short list was found: {'at the limit of' if at_limit else 'with'} "
+            f"{counted(len(rules), 'rule')}, the list "
             f"matches only {percent(exact_match)} of the inputs that it was induced from.",
         )
     if exceptions:

@@ -57,6 +57,7 @@ class LanguageCheck(BaseModel):
     """Rules, by number, that match no word, and that match only words which earlier rules take."""
 
     whole_language: bool
+    sampled: bool
     inputs: int
     never_match: list[int]
     shadowed: list[int]
@@ -66,7 +67,7 @@ class LanguageCheck(BaseModel):
         scope = (
             f"the whole language ({size})"
             if self.whole_language
-            else (f"the given inputs and a seeded sample of the grammar ({size})")
+            else f"the given inputs{' and a seeded sample of the grammar' * self.sampled} ({size})"
         )
         faults = [
             f"{label}: {', '.join(map(str, numbers))}"
@@ -133,8 +134,11 @@ def parsed_language(task: Task) -> Parsed | None:
 
 def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageCheck:
     """Run the rules on the whole language, or else on `given` and a sample of the grammar."""
-    parsed = whole = parsed_language(rules.task)
-    if parsed is None:
+    is_treebank = given.corpus.word_features is not None
+    parsed = whole = None if is_treebank else parsed_language(rules.task)
+    if is_treebank:
+        parsed = given
+    elif parsed is None:
         sample = sample_language(
             given.grammar,
             _SAMPLE,
@@ -148,6 +152,7 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
     shadowed = [index for index in idle if rules.rules[index].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,
+        sampled=whole is None and not is_treebank,
         inputs=len(parsed),
         never_match=[index + 1 for index in idle if index not in shadowed],
         shadowed=[index + 1 for index in shadowed],

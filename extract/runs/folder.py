@@ -23,6 +23,10 @@ MANIFEST = "run.json"
 _LOCK = ".lock"
 
 
+class FolderInUseError(RoleRulesError):
+    pass
+
+
 class StageEntry(BaseModel):
     key: str  # A digest of everything that the stage's result depends on.
     seconds: float
@@ -78,7 +82,9 @@ def locked(path: Path) -> Iterator[None]:
         lock = FileLock(path / _LOCK)
         lock.acquire(timeout=0)
     except Timeout:
-        raise RoleRulesError(f"another run is using {path}. Wait, or give another --out.") from None
+        raise FolderInUseError(
+            f"another run is using {path}. Wait, or give another --out."
+        ) from None
     except OSError as error:
         raise RoleRulesError(f"cannot write to {path}: {error.strerror}") from None
     try:

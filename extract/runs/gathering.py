@@ -17,17 +17,26 @@ from ..corpus.sources import encoded_files
 from ..corpus.splits import SPLITS, Splits, complete, overlap
 from ..corpus.text import read_bytes
 from ..errors import RoleRulesError, log
-from ..networks.loading import is_bundled, load_network, require_device
+from ..networks.loading import (
+    is_bundled,
+    is_pretrained,
+    load_network,
+    pretrained_in,
+    require_device,
+)
 from ..networks.probe import Probe
 from ..study import Study
 from ..syntax.admission import admit, lowercased
 from ..syntax.language import whole_language
-from ..tasks.registry import DEFAULT_TASK, load_task
+from ..syntax.parsed import TAG
+from ..tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task
 from ..tasks.task import Task
+from ..tpr.lexicon import MAX_TABLE_WORDS
 from ..tpr.schemes import RoleScheme, scheme_of
 from ..tpr.visibility import choose_hidden
 from ..usercode import load_function
 from ..wording import counted
+from .fillers import with_word_vectors
 from .folder import digest
 from .settings import FROM_PYTHON, Settings
 
@@ -52,8 +61,17 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         return objects.get(key, getattr(settings, key))
 
     require_device(settings.device)
+    hashes: dict[str, str] = {}
+    corpora = _read(settings, objects, hashes)
+    is_text = (
+        is_pretrained(settings.network)
+        or settings.word_vectors is not None
+        or any(corpus.word_features for corpus in corpora.values())
+    )
+    if not is_pretrained(settings.network) and (settings.layer, settings.pooling) != (None, None):
+        raise RoleRulesError("--layer and --pooling are for --network hf:NAME, or a model's folder")
     task = load_task(
-        given("grammar") or DEFAULT_TASK,
+        given("grammar") or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
         hidden=settings.hidden,
         swappable=settings.swappable,
         interpreter=given("interpreter"),
@@ -62,8 +80,10 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
     functions = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
-    hashes: dict[str, str] = {}
-    corpora = _read(settings, objects, hashes)
+    # A sweep goes by these to see whether a finished run is still that of its files.
+    for name in (settings.network, settings.grammar, settings.interpreter, settings.features):
+        if name and Path(file := name.rpartition(":")[0] or name).is_file():
+            hashes[file] = digest(read_bytes(file))
     notes: list[str] = []
     skipped: list[str] = []
     for name, corpus in corpora.items():
@@ -81,11 +101,6 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         raise RoleRulesError(
             f"the grammar {task.name} has too many inputs to list. Give --train or --encodings."
         )
-    if (size := len({w for words in splits.train.inputs for w in words})) > limits.RUN_VOCABULARY:
-        raise RoleRulesError(
-            f"{splits.train.source or 'the training split'} holds {size:,} distinct words; "
-            f"the limit for a run is {limits.RUN_VOCABULARY:,}"
-        )
     encodings_given = _all_encoded(splits)
     reference = given("network")
     if reference is None and not encodings_given:
@@ -96,8 +111,12 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         notes.append(
             "The bundled network was trained on its own split, which may hold these test inputs."
         )
-    network = None if reference is None else load_network(reference, settings.device)
-    if network is not None:
+    network = None
+    if reference is not None:
+        network = load_network(
+            reference, settings.device, layer=settings.layer, pooling=settings.pooling
+        )
+        notes += _about_pretrained(network, splits)
         network.check(splits.train)
         if encodings_given:
             notes += _mismatch(network, splits.test)
@@ -107,6 +126,7 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         raise RoleRulesError(
             "every training input has the same encoding, so there is nothing to explain"
         )
+    _require_room(splits.train)
     task, remarks = checked_interpreter(task, splits)
     notes += remarks + _overlaps(splits)
     if skipped:
@@ -122,16 +142,24 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
             f"The grammar is ambiguous on {counted(ambiguous, 'input')}; "
             "`rolerules check-grammar` shows which parse is used."
         )
-    hidden = task.hidden
-    if hidden is None:
+    study = Study(task, parsed, network, task.hidden or (), settings.seed)
+    has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
+    # In free text, a hidden word would leave the assigner nothing but its position.
+    is_free_text = (
+        task.grammar.is_flat and not has_tags and (len(parsed.train.words.values) > MAX_TABLE_WORDS)
+    )
+    if task.hidden is None and not is_free_text:
         hidden = choose_hidden(task, parsed.train, parsed.validation)
         notes.append(
             f"The hidden classes were chosen from the encodings: {', '.join(hidden) or 'none'}."
         )
+        study = replace(study, hidden=hidden)
+    study, remarks = with_word_vectors(study, given("word_vectors"))
+    notes += remarks
     for note in notes:
         log.warning("%s", note)
     return Gathered(
-        Study(task, parsed, network, hidden, settings.seed),
+        study,
         network=reference if reference is None or isinstance(reference, str) else FROM_PYTHON,
         encodings_given=encodings_given,
         user_schemes={name: scheme_of(function) for name, function in functions.items()},
@@ -201,6 +229,9 @@ def _read(
         hashes.update(
             {f: digest(read_bytes(f)) for f in (inputs, array, targets) if f and Path(f).is_file()}
         )
+    if len({tuple(sorted((c.word_features or [{}])[0])) for c in corpora.values()}) > 1:
+        names = ", ".join(str(corpus.source) for corpus in corpora.values())
+        raise RoleRulesError(f"the splits must all have the same kind of parse, or none: {names}")
     return corpora
 
 
@@ -213,6 +244,32 @@ def _all_encoded(splits: Splits[Corpus]) -> bool:
         listed = ", ".join(f"{name} has {width or 'none'}" for name, width in widths.items())
         raise RoleRulesError(f"every split needs encodings of one width, but {listed}")
     return None not in widths.values()
+
+
+def _require_room(train: Corpus) -> None:
+    words, width = (
+        len({w for row in train.inputs for w in row}),
+        np.asarray(train.encodings).shape[1],
+    )
+    if words * width > limits.TABLE_NUMBERS:
+        raise RoleRulesError(
+            f"{train.source or 'the training split'} holds {words:,} distinct words, of width "
+            f"{width:,}; the limit is {limits.TABLE_NUMBERS:,} numbers in all"
+        )
+
+
+def _about_pretrained(network: Probe, splits: Splits[Corpus]) -> list[str]:
+    if (encoder := pretrained_in(network)) is None:
+        return []
+    notes = [f"The encodings are those of {network.name}."]
+    for name, corpus in splits.items():
+        if rows := encoder.truncated(corpus.inputs):
+            notes.append(
+                f"The model truncates {counted(len(rows), name + ' input')} to "
+                f"{encoder.max_tokens} tokens, the first at {corpus.where(rows[0])}. "
+                "Their last words still get roles."
+            )
+    return notes
 
 
 def _mismatch(network: Probe, corpus: Corpus) -> list[str]:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import numpy as np
 
 from ..corpus.inputs import format_inputs
+from .fillers import vector_bytes
 from .folder import digest
 from .gathering import Gathered
 from .settings import Settings
@@ -34,6 +35,7 @@ def stage_keys(gathered: Gathered, settings: Settings) -> dict[str, str]:
         *(format_inputs(parsed.corpus) for _, parsed in study.splits.items()),
         *(np.ascontiguousarray(parsed.encodings).tobytes() for _, parsed in study.splits.items()),
         *(digest(n, c.values, c.codes.tobytes()) for n, c in train.user_columns.items()),
+        vector_bytes(study.word_vectors) if study.word_vectors else None,
         [task.name, task.grammar.text, study.hidden, task.swappable, outputs, gathered.skipped],
     )
 
@@ -56,6 +58,7 @@ def stage_keys(gathered: Gathered, settings: Settings) -> dict[str, str]:
         "baselines": of("max_rules", digest(schemes)),
         "frontier": frontier,
         "fitted": fitted,
+        "order": fitted,
         "equation": fitted,
         "audit": fitted,
     }

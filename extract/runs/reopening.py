@@ -23,7 +23,9 @@ from ..study import Study
 from ..syntax.parsed import FeatureFunction
 from ..tasks.registry import is_named, load_task, task_of_text
 from ..tasks.task import Interpreter, Task
+from .fillers import stored_vectors
 from .gathering import checked_interpreter, encoded
+from .settings import Settings
 from .summary import DataRecord
 
 
@@ -53,12 +55,19 @@ def stored_splits(path: Path) -> Splits[Corpus]:
 
 
 def reopen(
-    path: Path, data: DataRecord, task: Task, seed: int, network: Network | str | None, device: str
+    path: Path,
+    data: DataRecord,
+    task: Task,
+    settings: Settings,
+    network: Network | str | None,
+    device: str,
 ) -> Study:
     """With another network than the run's, such as a checkpoint, inputs are encoded anew."""
     if network is None and is_bundled(data.network or ""):
         network = data.network
-    probe = None if network is None else load_network(network, device)
+    probe = None
+    if network is not None:
+        probe = load_network(network, device, layer=settings.layer, pooling=settings.pooling)
     splits = stored_splits(path)
     stored = _stored_encodings(path)
     if probe is not None:
@@ -76,7 +85,8 @@ def reopen(
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]
     for remark in remarks:
         log.warning("%s", remark)
-    return Study(task, splits.map(task.parse), probe, tuple(data.hidden), seed)
+    vectors = stored_vectors(path) if data.used_word_vectors else None
+    return Study(task, splits.map(task.parse), probe, tuple(data.hidden), settings.seed, vectors)
 
 
 def _stored_encodings(path: Path) -> dict[str, Floats]:

@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..audit.analogies import Analogies, from_file, generate, try_analogies
 from ..audit.audit import audit_scheme
+from ..audit.bench import Bench
 from ..audit.results import Audit
 from ..audit.surgery import Surgery, operate, swapped
 from ..corpus.corpus import as_words
@@ -24,7 +26,7 @@ from ..syntax.parsed import FeatureFunction
 from ..tasks.task import Interpreter
 from ..threads import with_one_blas_thread
 from ..tpr.equation import Equation, load_factors
-from ..tpr.schemes import RoleScheme, hand_made, scheme_of
+from ..tpr.schemes import RoleScheme, scheme_of
 from ..usercode import load_function
 from .folder import read_manifest, read_record
 from .reopening import reopen, stored_task
@@ -111,7 +113,8 @@ class Run:
             self._network is None
             and wanted.rules == parse_rules(self.summary.fitted_rules.text, task=self.task).rules
         ):
-            return Equation(wanted, load_factors(self.path / WEIGHTS))
+            parse = self.study.parse if self.summary.data.has_word_features else None
+            return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
         return compact_equation(self.study, wanted)
 
     @with_one_blas_thread
@@ -146,15 +149,24 @@ class Run:
         scheme: SchemeLike | None = None,
     ) -> Surgery:
         """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
-        self._require_network()
-        if self.study.benches is None:
-            raise RoleRulesError("surgery needs a network with a decoder. Name one with --network.")
+        oracle = self._bench("surgery needs").oracle
         chain = [as_words(words)]
         self.task.parse(chain)
         for swap in swaps:
             chain.append(swapped(chain[-1], swap))
         chain += map(as_words, [to] if isinstance(to, str) else to)
-        return operate(self.study.benches.test.oracle, self.study.fit(self.scheme(scheme)), chain)
+        return operate(oracle, self.study.fit(self.scheme(scheme)), self.study.parse(chain))
+
+    def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> Analogies:
+        """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
+        bench = self._bench("analogies need")
+        if self.summary.data.has_word_features:
+            raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
+        found = generate(bench, count) if file is None else from_file(file, self.task.grammar)
+        if not found:
+            raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
+        learned = {name: self.scheme(self.path / name) for name in (FITTED_RULES, "role.rules")}
+        return try_analogies(bench, found, {**self.study.schemes, **learned})
 
     @cached_property
     def study(self) -> Study:
@@ -163,10 +175,16 @@ class Run:
             self.path,
             summary.data,
             self.task,
-            summary.settings["seed"],
+            Settings.model_validate(summary.settings),
             self._network,
             self._device,
         )
+
+    def _bench(self, needs: str) -> Bench:
+        self._require_network()
+        if self.study.benches is None:
+            raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
+        return self.study.benches.test
 
     def _require_network(self) -> None:
         data = self.summary.data
@@ -185,10 +203,6 @@ class Run:
         if callable(scheme):
             return scheme_of(scheme)
         name = str(scheme)
-        named = {
-            key.lower(): s
-            for key, s in hand_made(self.task.grammar.is_flat, self.summary.data.hidden).items()
-        }
         if Path(name).is_file():
             return load_rules(name, self.task)
         if name == SNAPPED:
@@ -196,8 +210,10 @@ class Run:
             from ..tpr.role_storage import load_role
 
             return load_role(self.path / ROLE_FILE)
-        if name.lower() in named:
-            return named[name.lower()]
+        if name.lower() in (row.name.lower() for row in self.summary.table1 if "." not in row.name):
+            named = {key.lower(): found for key, found in self.study.schemes.items()}
+            if name.lower() in named:
+                return named[name.lower()]
         if ".py:" in name:
             return scheme_of(load_function(name))
         return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ FILE_KEYS = (
         for part in ("", "_targets", "_encodings")
     ),
     "encodings",
+    "word_vectors",
 )
 CODE_KEYS = ("network", "interpreter", "features")
 OBJECT_KEYS = (
@@ -48,6 +50,9 @@ class Settings(BaseModel):
     skip_unparsed: bool = False
 
     network: str | None = None
+    layer: int | None = None
+    pooling: Literal["cls", "mean", "last"] | None = None
+    word_vectors: str | None = None
     device: str = "cpu"
     grammar: str | None = None
     hidden: list[str] | None = None
@@ -109,24 +114,35 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 def read_settings(path: str | Path) -> dict[str, Any]:
     """The checked values of a TOML file. Its paths are taken from the file's own folder."""
-    values = {key.replace("-", "_"): value for key, value in read_toml(path).items()}
+    return checked_values(read_toml(path), Path(path))
+
+
+def checked_values(
+    values: Mapping[str, Any], path: Path, *, absolute: bool = False
+) -> dict[str, Any]:
+    values = {key.replace("-", "_"): value for key, value in values.items()}
     make_settings(values, path)
-    return {key: beside(Path(path).parent, key, value) for key, value in values.items()}
+    folder = path.absolute().parent if absolute else path.parent
+    return {key: beside(folder, key, value) for key, value in values.items()}
 
 
 def beside(folder: Path, key: str, value: Any) -> Any:
     """A setting's value, with any relative path in it taken from `folder`."""
     if key == "schemes":
         return [beside(folder, "features", item) for item in value]
-    is_path = key in FILE_KEYS or (
-        key in (*CODE_KEYS, "grammar") and (folder / value.split(":")[0]).is_file()
-    )
+    is_path = key in FILE_KEYS and (key, value) != ("word_vectors", "none")
+    if key in (*CODE_KEYS, "grammar"):
+        path = folder / value.split(":")[0]
+        is_path = path.suffix in (".py", ".safetensors", ".lark") or path.is_file()
+        is_path = is_path or (key == "network" and (path / "config.json").is_file())
     return str(folder / value) if is_path else value
 
 
 def locate_key(path: str | Path, key: str) -> str:
     lines = read_text(path).replace("-", "_").split("\n")
     found = (
-        n for n, line in enumerate(lines, start=1) if line.split("=")[0].strip(' \t"[]') == key
+        n
+        for n, line in enumerate(lines, start=1)
+        if key in re.findall(r"(\w+)[\"\s]*(?:=|\]\])", line)
     )
     return place(path, next(found, None))

@@ -34,6 +34,8 @@ class DataRecord(BaseModel):
     hidden: list[str]
     swappable: list[str] | None
     used_interpreter: bool
+    used_word_vectors: bool
+    has_word_features: bool
     own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
     chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
     notes: list[str]
@@ -145,14 +147,15 @@ class FrontierRow(Figures):
 class ContentGap(BaseModel):
     """The largest list with structure-only tests, and with any tests.
 
-    The validation figures are substitution, or R² without a decoder.
+    The validation figures are substitution, or R² without a decoder. Where structure leaves too
+    little to gain, the second list is not searched for.
     """
 
-    used: bool
+    used: bool = False
     structure: Figures
-    content: Figures
+    content: Figures | None = None
     structure_validation: float
-    content_validation: float
+    content_validation: float | None = None
 
 
 class Frontier(Record):
@@ -165,7 +168,25 @@ class FittedRecord(RulesRecord):
     chosen_by: Literal["validation", "user"]
 
 
+class Gain(BaseModel):
+    """The share of another scheme's test error that the fitted rules remove, with its interval."""
+
+    over: str
+    value: float
+    low: float
+    high: float
+
+
+class OrderRecord(BaseModel):
+    """The fitted rules against schemes that ignore word order. It is empty with a decoder."""
+
+    rows: list[SchemeRow] = []
+    gains: list[Gain] = []
+    statement: str = ""
+
+
 class EquationRecord(BaseModel):
+    low_rank: bool  # Then each filler also has a vector of full width, and each role a gain.
     filler_size: int
     role_size: int
     fillers: int
@@ -198,6 +219,7 @@ class Summary(Record):
     table1: list[SchemeRow]
     schemes_too_large: list[str]
     frontier: Frontier
+    order: OrderRecord
     equation: EquationRecord
     audit: Audit
     example: Surgery | None
@@ -205,7 +227,11 @@ class Summary(Record):
 
 
 def table1(
-    role: RoleRecord, role_rules: RulesRecord, fitted: RulesRecord, baselines: Baselines, chain: int
+    role: RoleRecord,
+    role_rules: RulesRecord,
+    fitted: RulesRecord,
+    others: list[SchemeRow],
+    chain: int,
 ) -> list[SchemeRow]:
     learned = [
         SchemeRow(name=f"ROLE {name}", **dict(getattr(role, name)))
@@ -215,4 +241,4 @@ def table1(
         SchemeRow(**{**dict(record), "name": name, "surgery": record.surgery.get(str(chain))})
         for name, record in ((ROLE_ROW, role_rules), (FITTED_ROW, fitted))
     ]
-    return [*learned, *rules, *baselines.rows]
+    return [*learned, *rules, *others]

@@ -34,5 +34,5 @@ def audit_rules(
     if study.benches is not None and len(chains := study.benches.test.typical_chain):
         # The first chain, whether or not it succeeds: an example must not be picked by its result.
         chain = one_at_a_time(study.splits.test.inputs[chains.rows[0]], chains.targets.inputs[0])
-        example = operate(study.benches.test.oracle, study.fit(rules), chain)
+        example = operate(study.benches.test.oracle, study.fit(rules), study.parse(chain))
     return AuditRecord(audit=audit, example=example)

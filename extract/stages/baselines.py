@@ -8,13 +8,13 @@ import numpy as np
 
 from ..corpus.corpus import Assignment
 from ..progress import Progress
-from ..rules.growth import Grower, Split
+from ..rules.growth import Split
 from ..rules.language import Rule
 from ..runs.summary import Baselines, SchemeRow
 from ..study import Study
 from ..syntax.parsed import Parsed
 from ..tpr.fit import TooManyPairsError
-from ..tpr.schemes import TOP_LEVEL_SLOT, RoleScheme, Scheme, hand_made
+from ..tpr.schemes import TOP_LEVEL_SLOT, RoleScheme, Scheme
 
 
 def score_baselines(
@@ -23,7 +23,7 @@ def score_baselines(
     """`size` is the number of roles that the top-level slots are split into at random."""
     progress.begin("Fitting the hand-made schemes")
     fitted = dict(study.baselines)
-    schemes = {**hand_made(study.task.grammar.is_flat, study.hidden), **user_schemes}
+    schemes = {**study.schemes, **user_schemes}
     if TOP_LEVEL_SLOT in fitted:
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
             study, schemes[TOP_LEVEL_SLOT], size
@@ -43,7 +43,7 @@ def score_baselines(
 
 def _split_at_random(study: Study, scheme: RoleScheme, size: int) -> RoleScheme:
     """Shows how much of a gain over the scheme comes from merely having more roles."""
-    grower = Grower(study.splits.train, study.task, study.hidden, content=False, seed=study.seed)
+    grower = study.grower
     start = scheme.assign(grower.parsed)
     splits: Sequence[Split] = list(grower.at_random(size, start.codes))
     numbers = {role: code for code, role in enumerate(start.roles)}

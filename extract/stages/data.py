@@ -8,6 +8,7 @@ from safetensors.numpy import save
 from ..corpus.inputs import format_inputs
 from ..corpus.splits import overlap
 from ..networks.loading import is_bundled
+from ..runs.fillers import WORD_VECTORS, vector_bytes
 from ..runs.folder import RunFolder
 from ..runs.gathering import Gathered
 from ..runs.summary import DataRecord
@@ -38,6 +39,8 @@ def store_data(gathered: Gathered, folder: RunFolder) -> DataRecord:
             ENCODINGS,
             save({name: np.array(array, np.float32, order="C") for name, array in arrays.items()}),
         )
+    if study.word_vectors:
+        folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))
     own_accuracy = None
     if study.benches is not None and (trials := study.benches.test.substitution).by_correctness:
         own_accuracy = float(np.mean(trials.decode(splits.test.encodings) == trials.expected))
@@ -55,6 +58,8 @@ def store_data(gathered: Gathered, folder: RunFolder) -> DataRecord:
         hidden=list(study.hidden),
         swappable=None if task.swappable is None else list(task.swappable),
         used_interpreter=task.interpreter is not None,
+        used_word_vectors=study.word_vectors is not None,
+        has_word_features=splits.train.corpus.word_features is not None,
         own_accuracy=own_accuracy,
         chain=study.benches.test.typical_length if study.benches else 0,
         notes=gathered.notes,

@@ -12,6 +12,8 @@ from ..study import Study
 from ..tpr.equation import Equation
 from ..tpr.factors import Factoriser, Factors
 from ..tpr.fit import Approximation, r_squared
+from ..tpr.lexicon import UNKNOWN
+from ..tpr.low_rank import LowRankFit
 from ..tpr.role_map import role_map
 
 WEIGHTS = "encoder.safetensors"
@@ -23,6 +25,8 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
     """On validation data, the factors stay within the two tolerances of the full table."""
     train, validation = study.splits.train, study.splits.validation
     table = study.fit(rules)
+    if isinstance(table.fit, LowRankFit):
+        return Equation(rules, table.fit, study.parse)
     least_r2 = r_squared(validation.encodings, table.encode(validation)) - R2_TOLERANCE
     merits = study.merits(table)
 
@@ -37,7 +41,9 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
         )
 
     return Equation(
-        rules, Factoriser(train, rules.assign(train), train.encodings).smallest(keeps_fit)
+        rules,
+        Factoriser(train, rules.assign(train), train.encodings).smallest(keeps_fit),
+        study.parse,
     )
 
 
@@ -52,10 +58,11 @@ def write_equation(
     folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
     factors, test = equation.factors, study.splits.test
     return EquationRecord(
+        low_rank=isinstance(factors, LowRankFit),
         filler_size=factors.sizes[0],
         role_size=factors.sizes[1],
-        fillers=len(factors.fillers),
-        roles=len(factors.roles),
+        fillers=len(set(factors.fillers) - {UNKNOWN}),
+        roles=len(set(factors.roles) - {UNKNOWN}),
         parameters=factors.parameters,
         table_parameters=(len(factors.seen) + 1) * len(factors.b),
         figures=study.figures(Approximation(rules, equation.fit), "test"),

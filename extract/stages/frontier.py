@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from itertools import islice
 
-from ..corpus.corpus import Corpus
 from ..errors import RoleRulesError
 from ..progress import Progress
 from ..rules.growth import Grower, Split, rules_of
@@ -19,6 +18,7 @@ from ..runs.folder import RunFolder
 from ..runs.settings import Settings
 from ..runs.summary import ContentGap, FittedRecord, Frontier, FrontierRow
 from ..study import Figures, Study
+from ..tpr.fit import Approximation
 from .saved_rules import save_rules
 
 FITTED_RULES = "fitted.rules"
@@ -27,15 +27,11 @@ CONTENT_GAIN = 0.01  # Tests on content words must buy this much.
 # The search is greedy, so it runs once with each, and validation data picks one list per size.
 EMPHASES = (1.5, 2.0)
 _SIZES = (*range(1, 11), 12, 14, 16, 20, 24, 28, 32, 40, 47, *range(64, 1000, 32))
+_FEW_SIZES = (1, 2, 4, 8, 16, 32, 47, *range(64, 1000, 32))
 _TITLE = "These rules were fitted to the network's encodings. They do not describe ROLE."
 
 
 def search_frontier(study: Study, settings: Settings, progress: Progress) -> Frontier:
-    def grower_for(content: bool) -> Grower:
-        return Grower(
-            study.splits.train, study.task, study.hidden, content=content, seed=study.seed
-        )
-
     def grow(grower: Grower, emphasis: float, kind: str) -> list[Split]:
         limit = settings.max_fitted_rules - 1
         progress.begin(f"Fitting rules to the encodings, {kind}", limit)
@@ -47,19 +43,27 @@ def search_frontier(study: Study, settings: Settings, progress: Progress) -> Fro
             progress.advance()
         return splits
 
-    grower, gap = grower_for(content=False), None
-    first = grow(grower, EMPHASES[0], "structure only")
+    # Without a table of pairs each fit takes seconds, and there is rarely a decoder to please.
+    emphases, steps = (EMPHASES, _SIZES) if study.low_rank is None else ((0.0,), _FEW_SIZES)
+    grower, gap = study.grower, None
+    first = grow(grower, emphases[0], "structure only")
     if study.hidden:
-        other_grower = grower_for(content=True)
-        other = grow(other_grower, EMPHASES[0], "any tests")
-        gap = _content_gap(study, _rules(study, first), _rules(study, other))
+        structure = study.fit(_rules(study, first))
+        gap = ContentGap(
+            structure=study.figures(structure, "test"),
+            structure_validation=_merit(study, structure),
+        )
+    if gap is not None and gap.structure_validation < 1 - CONTENT_GAIN:
+        other_grower = study.grower_for(content=True)
+        other = grow(other_grower, emphases[0], "any tests")
+        gap = _with_content(gap, study, _rules(study, other))
         if gap.used:
             grower, first = other_grower, other
-    searches = [first, *(grow(grower, emphasis, "again") for emphasis in EMPHASES[1:])]
+    searches = [first, *(grow(grower, emphasis, "again") for emphasis in emphases[1:])]
 
     largest = max(map(len, searches)) + 1
     at_random = list(grower.at_random(largest))
-    sizes = [size for size in _SIZES if size < largest] + [largest]
+    sizes = [size for size in steps if size < largest] + [largest]
     progress.begin("Scoring the frontier", len(sizes))
     rows = []
     for size in sizes:
@@ -89,7 +93,7 @@ def search_frontier(study: Study, settings: Settings, progress: Progress) -> Fro
 def _tidied(row: FrontierRow, study: Study) -> FrontierRow:
     """It keeps every role on the training and validation inputs, so the choice still stands."""
     train, validation = study.splits.train, study.splits.validation
-    seen = train.like(Corpus([*train.inputs, *validation.inputs]))
+    seen = train.like(train.corpus.joined(validation.corpus))
     rules = with_fewer_tests(parse_rules(row.text, task=study.task), seen, study.hidden, study.seed)
     return _best_row(study, [in_reading_order(rules)], row.control)
 
@@ -149,14 +153,19 @@ def _rules(study: Study, splits: Sequence[Split]) -> RuleList:
     return with_sets(without_idle_tests(rules_of(splits, study.task), train), train)
 
 
-def _content_gap(study: Study, structure: RuleList, content: RuleList) -> ContentGap:
-    fits = study.fit(structure), study.fit(content)
-    plain, rich = (next(iter(study.merits(fit).values())) for fit in fits)
-    luck = _luck(rich, len(study.splits.validation)) if study.benches else 0.0
+def _merit(study: Study, fit: Approximation) -> float:
+    """Validation substitution, or R² without a decoder."""
+    return next(iter(study.merits(fit).values()))
+
+
+def _with_content(gap: ContentGap, study: Study, rules: RuleList) -> ContentGap:
+    fit = study.fit(rules)
+    merit = _merit(study, fit)
+    needed = max(CONTENT_GAIN, _luck(merit, len(study.splits.validation)) if study.benches else 0)
     return ContentGap(
-        used=bool(content.content_tests(study.hidden) and rich - plain > max(CONTENT_GAIN, luck)),
-        structure=study.figures(fits[0], "test"),
-        content=study.figures(fits[1], "test"),
-        structure_validation=plain,
-        content_validation=rich,
+        used=bool(rules.content_tests(study.hidden) and merit - gap.structure_validation > needed),
+        structure=gap.structure,
+        content=study.figures(fit, "test"),
+        structure_validation=gap.structure_validation,
+        content_validation=merit,
     )

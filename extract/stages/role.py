@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
-from ..corpus.corpus import Assignment, Corpus
+from ..corpus.corpus import Assignment
 from ..corpus.roles import format_roles
+from ..corpus.splits import Splits
 from ..progress import Progress
 from ..rules.describe import regularities
 from ..rules.induce import search_rules
@@ -14,10 +16,11 @@ from ..runs.folder import RunFolder
 from ..runs.settings import Settings
 from ..runs.summary import Restart, RoleRecord
 from ..study import Figures, Study
+from ..syntax.parsed import TAG
 from ..tpr.fit import mean_squared_error, r_squared
 from ..tpr.role import RoleLearner
-from ..tpr.role_recipes import RECIPES, RoleRecipe
-from ..tpr.role_storage import role_bytes
+from ..tpr.role_recipes import RECIPES, RoleRecipe, for_large_vocabulary
+from ..tpr.role_storage import load_role, role_bytes
 from ..tpr.role_training import CHECKS, train_role
 
 ROLE_FILE = "role.safetensors"
@@ -26,30 +29,46 @@ _SAME_FIT = 0.002
 _QUICK = 0.05
 
 
-def learn_roles(
-    study: Study, settings: Settings, folder: RunFolder, progress: Progress
-) -> RoleRecord:
+class Trained(NamedTuple):
+    weights: bytes
+    restarts: list[Restart]
+    snapped: Splits[Assignment]
+
+
+def train_roles(study: Study, settings: Settings, progress: Progress) -> Trained:
+    """This never calls the network, so another process may do it."""
     recipe = RECIPES[settings.recipe]
     recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
+    if study.low_rank is not None:
+        recipe = for_large_vocabulary(recipe)
     model, restarts = _best_of_restarts(study, recipe, settings, progress)
+    # In the order in which a file of these roles would be read.
+    snapped = study.splits.map(lambda parsed: Assignment.of(model.assign(parsed).rows()))
+    return Trained(role_bytes(model), restarts, snapped)
+
+
+def score_roles(
+    study: Study, settings: Settings, trained: Trained, folder: RunFolder, progress: Progress
+) -> RoleRecord:
     progress.begin("Scoring ROLE")
-    folder.write(ROLE_FILE, role_bytes(model))
-    for name, parsed in study.splits.items():
-        folder.write(f"snapped.{name}.roles", format_roles(model.assign(parsed)))
+    model = load_role(folder.write(ROLE_FILE, trained.weights))
+    for name, roles in trained.snapped.items():
+        folder.write(f"snapped.{name}.roles", format_roles(roles))
     discrete = study.figures(study.fit(model), "test")
-    everything = study.splits.train.like(
-        Corpus([words for _, p in study.splits.items() for words in p.inputs])
-    )
+    train, *others = (parsed.corpus for _, parsed in study.splits.items())
+    everything = study.splits.train.like(train.joined(*others))
+    all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
+    kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
         recipe=settings.recipe,
-        assigner_saw=f"only the class of {' and '.join(model.hidden)} words"
+        assigner_saw=f"only the {kind} of {' and '.join(model.hidden)} words"
         if model.hidden
         else "every word",
-        restarts=restarts,
-        continuous=_own_figures(study, model, recipe.roles, snapped=False),
+        restarts=trained.restarts,
+        continuous=_own_figures(study, model, model.recipe.roles, snapped=False),
         snapped=_own_figures(study, model, discrete.roles, snapped=True),
         discrete=discrete,
-        regularities=regularities(everything, model.assign(everything)),
+        regularities=regularities(everything, all_roles),
     )
 
 
@@ -78,6 +97,7 @@ def _best_of_restarts(
             recipe,
             seed=seed,
             device=settings.device,
+            low_rank=study.low_rank,
             on_check=progress.advance,
         )
         roles: Assignment = model.assign(train)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 
 from ..audit.failures import rule_effects
-from ..corpus.corpus import Assignment, Words
+from ..corpus.corpus import Assignment
 from ..corpus.roles import read_roles
 from ..corpus.splits import Splits, shuffled_key
 from ..progress import Progress
-from ..rules.induce import induce_rules, search_rules
+from ..rules.induce import Quality, induce_rules, search_rules
+from ..rules.language import Rule, RuleList
 from ..rules.verify import coverage
 from ..runs.folder import RunFolder
 from ..runs.settings import Settings
@@ -24,19 +26,28 @@ _HELD_OUT_SHARE = 0.2
 _EFFORT = 0.25
 
 
-def describe_roles(
-    study: Study, settings: Settings, folder: RunFolder, progress: Progress
-) -> RoleRulesRecord:
-    progress.begin("Inducing rules for ROLE's roles")
-    splits = study.splits
-    snapped = Splits(
+class Induced(NamedTuple):
+    rules: tuple[Rule, ...]
+    quality: Quality
+    held_out: HeldOut | None
+
+
+def stored_roles(study: Study, folder: RunFolder) -> Splits[Assignment]:
+    return Splits(
         *(
             read_roles(folder.path / f"snapped.{name}.roles", parsed.corpus)
-            for name, parsed in splits.items()
+            for name, parsed in study.splits.items()
         )
     )
+
+
+def induce_for_roles(
+    study: Study, settings: Settings, snapped: Splits[Assignment], progress: Progress
+) -> Induced:
+    """This never calls the network, so another process may do it."""
+    progress.begin("Inducing rules for ROLE's roles")
     induction = induce_rules(
-        splits.train,
+        study.splits.train,
         snapped.train,
         study.task,
         study.hidden,
@@ -45,9 +56,19 @@ def describe_roles(
         seed=study.seed,
         effort=_EFFORT,
     )
+    progress.begin("Inducing again, without some patterns")
+    return Induced(induction.rules.rules, induction.quality, _held_out(study, settings, snapped))
+
+
+def describe_roles(
+    study: Study, induced: Induced, folder: RunFolder, progress: Progress
+) -> RoleRulesRecord:
+    splits, snapped = study.splits, stored_roles(study, folder)
     progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
-    rules, record = save_rules(induction.rules, study, folder, ROLE_RULES, title)
+    rules, record = save_rules(
+        RuleList(induced.rules, study.task), study, folder, ROLE_RULES, title
+    )
     covered = {
         name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
     }
@@ -58,14 +79,13 @@ def describe_roles(
         for mismatch in covered[name].mismatches
     ]
     folder.write(MISMATCHES, "".join(mismatches))
-    progress.begin("Inducing again, without some patterns")
     patterns = splits.map(lambda parsed: parsed.patterns(study.hidden))
     known = set(patterns.train)
     return RoleRulesRecord(
         **dict(record),
         exact_match=covered["test"].exact_match,
         word_match=covered["test"].word_match,
-        quality=induction.quality,
+        quality=induced.quality,
         coverage={
             name: SplitCoverage(**{**dict(found), "mismatches": len(found.mismatches)})
             for name, found in covered.items()
@@ -75,14 +95,13 @@ def describe_roles(
         effects=rule_effects(study, study.benches.test, rules, study.fit(rules))
         if study.benches
         else [],
-        held_out=_held_out(study, settings, snapped, patterns),
+        held_out=induced.held_out,
     )
 
 
-def _held_out(
-    study: Study, settings: Settings, snapped: Splits[Assignment], patterns: Splits[list[Words]]
-) -> HeldOut | None:
+def _held_out(study: Study, settings: Settings, snapped: Splits[Assignment]) -> HeldOut | None:
     """A lookup table of patterns would pass the test split, but it would fail this."""
+    patterns = study.splits.map(lambda parsed: parsed.patterns(study.hidden))
     ordered = sorted(
         set(patterns.train), key=lambda pattern: shuffled_key((str(study.seed), *pattern))
     )

@@ -40,7 +40,7 @@ def measure_rules(rules: RuleList, study: Study, names: dict[str, str], text: st
         content_tests=rules.content_tests(study.hidden),
         surgery=surgery,
         shared_role_inputs=roles.sharing(),
-        unseen_pair_inputs=int(fitted.fit.has_unseen(test, roles).sum()),
+        unseen_pair_inputs=int(fitted.has_unseen(test).sum()),
         names=names,
         language=check_language(rules, study.splits.train, study.seed),
         outline=outline(rules),

@@ -79,6 +79,9 @@ class WordClasses:
     def _name(self, members: list[Terminals], grammar: CompiledGrammar) -> str:
         """Its terminal's name, else the name of the rule that lists it, else its first words."""
         terminals = list(dict.fromkeys(name for names in members for name in names))
+        if all(any(grammar.words[name] for name in names) for names in members):
+            # A keyword also matches an open terminal such as NAME, but is not named after it.
+            terminals = [name for name in terminals if grammar.words[name]]
         named = [name for name in terminals if name[0].isalpha()]
         if named == terminals and len(named) <= 3:
             return "_".join(named)

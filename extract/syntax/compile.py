@@ -69,7 +69,8 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
             continue
         spellings = _spellings(regex_parser.parse(pattern))
         flags = "i" if "(?i:" in pattern else ""
-        if spellings is None and re.fullmatch(pattern, " ") and not re.fullmatch(pattern, "a"):
+        is_blank = re.fullmatch(pattern, " ") or re.fullmatch(pattern, "\n")
+        if spellings is None and is_blank and not re.fullmatch(pattern, "a"):
             spellings = [" "]
         is_named = re.search(rf"^\s*{name}\b[^:\n]*:|%import.*\b{name}\b", text, re.MULTILINE)
         if spellings is not None and any(s.split() != [s] for s in spellings):
@@ -83,13 +84,17 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
             renamed[name] = literal(spellings[0], flags)
         else:
             add_terminal(name, spellings, pattern)
+    for name in dict.fromkeys(str(rule.origin.name) for rule in lark.rules):
+        # A use of a template, such as list{item}, needs a name that a feature can hold.
+        renamed[name] = re.sub(r"[^\w]+", "_", name.rstrip("}"))
+    priorities = {terminal.name: terminal.priority or 0 for terminal in lark.terminals}
     productions = [
         Production(
-            str(rule.origin.name),
+            renamed[rule.origin.name],
             tuple(renamed.get(symbol.name, str(symbol.name)) for symbol in rule.expansion),
             str(rule.alias) if rule.alias else None,
             bool(rule.options.expand1),
-            rule.options.priority or 0,
+            (rule.options.priority or 0) + sum(priorities.get(s.name, 0) for s in rule.expansion),
         )
         for rule in lark.rules
     ]
@@ -119,6 +124,10 @@ def _part_spellings(kind: str, value: Any) -> list[str] | None:
         return [chr(code) for code in range(value[0], value[1] + 1)]
     if kind == "CATEGORY" and str(value) == "CATEGORY_DIGIT":
         return list("0123456789")
+    if kind == "CATEGORY" and str(value) == "CATEGORY_SPACE":
+        return [" "]
+    if kind == "MAX_REPEAT" and value[1] > 8 and "".join(_spellings(value[2]) or "").isspace():
+        return [" "] if value[0] else ["", " "]
     if kind == "AT":
         return [""]
     if kind == "SUBPATTERN":

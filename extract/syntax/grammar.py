@@ -18,10 +18,14 @@ NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
 
 
 class Grammar:
-    """A lark grammar, read as a grammar over whole words. Without text, any words in any order."""
+    """A lark grammar, read as a grammar over whole words. Without text, any words in any order.
 
-    def __init__(self, text: str | None, source: str) -> None:
+    A flat grammar allows its words in any order, so its parses offer no features.
+    """
+
+    def __init__(self, text: str | None, source: str, *, flat: bool = False) -> None:
         self.text = text
+        self.is_flat = flat or text is None
         self.source = source
         self.compiled = compile_grammar(NO_GRAMMAR if text is None else text, source)
         self.parser = self.compiled.parser
@@ -30,10 +34,6 @@ class Grammar:
         self._word_shapes: dict[str, int] = {}
         self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
         self.ambiguous: set[Shape] = set()
-
-    @property
-    def is_flat(self) -> bool:
-        return self.text is None
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -110,7 +110,7 @@ class Grammar:
         if not words:
             return RejectedError(0, [])
         classes = [self.class_of(word) for word in words]
-        if self.is_flat:
+        if self.is_flat and all(map(self.parser.matches, words)):
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
         try:
             root, ambiguous = self.parser.parse(words)

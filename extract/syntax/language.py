@@ -19,6 +19,8 @@ def whole_language(grammar: Grammar, limit: int = MAX_LANGUAGE) -> list[Words] |
     """Every input, in the grammar's order, or None if there are more than `limit` derivations."""
     if grammar.recursive or None in grammar.compiled.words.values():
         return None
+    if any("(?i:" in pattern for pattern in grammar.parser.terminals.values()):
+        return None  # Each word is listed in one letter case only.
     options = _alternatives(grammar)
     words = grammar.compiled.words
 

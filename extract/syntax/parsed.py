@@ -20,6 +20,7 @@ Value = int | str | None
 # A user's features: from one input's words to named lists, each with one value per word.
 FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
 USER_PREFIX = "@"
+TAG = "@tag"
 
 
 @dataclass(frozen=True)
@@ -121,8 +122,8 @@ class Parsed:
         if name.startswith(USER_PREFIX):
             if name not in self.user_columns:
                 raise RoleRulesError(
-                    f"the feature {name} is a user's own. Name the function that gives it with "
-                    "--features FILE.py:FUNCTION."
+                    f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
+                    "has it, or name the function that gives it with --features FILE.py:FUNCTION."
                 )
             return self.user_columns[name]
         if name not in self._columns:
@@ -132,12 +133,20 @@ class Parsed:
         return self._columns[name]
 
     def symbols(self, hidden: Collection[str]) -> Column:
-        """Each word, or `<CLASS>` in its place if its class is hidden."""
+        """Each word, or `<CLASS>` in its place if its class is hidden.
+
+        A treebank's tag stands in for the class.
+        """
         classes = [self.grammar.class_of(str(word)) for word in self.words.values]
         shown = [
             f"<{c}>" if c in hidden else w for w, c in zip(self.words.values, classes, strict=True)
         ]
-        return Column.of(shown, self.words.codes)
+        codes = self.words.codes.astype(np.int64)
+        if self.corpus.word_features and (tags := self.user_columns.get(TAG)):
+            is_hidden = np.array([name in hidden for name in classes])[codes]
+            codes = np.where(is_hidden, len(shown) + tags.codes.astype(np.int64), codes)
+            shown += [f"<{tag}>" for tag in tags.values]
+        return Column.of(shown, codes)
 
     def patterns(self, hidden: Collection[str]) -> list[Words]:
         """Each input as ROLE's assigner sees it."""
@@ -162,9 +171,16 @@ class Parsed:
 
     @cached_property
     def user_columns(self) -> dict[str, Column]:
-        if self.user_features is None:
-            return {}
+        """Those that came with the inputs, and those of the features function."""
+        stored = self.corpus.word_features or [{}]
+        lists = {n: [plain_value(v) for row in stored for v in row[n]] for n in stored[0]}
+        lists.update(self._computed_features())
+        return {USER_PREFIX + name: _column_of(values) for name, values in lists.items()}
+
+    def _computed_features(self) -> dict[str, list[Value]]:
         gathered: dict[str, list[Value]] = {}
+        if self.user_features is None:
+            return gathered
         for row, words in enumerate(self.inputs):
             where = f"{self.corpus.where(row)}: the features function"
             try:
@@ -183,16 +199,18 @@ class Parsed:
                         f"{len(values)} for {len(words)} words under {name!r}"
                     )
                 gathered.setdefault(name, []).extend(map(plain_value, values))
-        return {USER_PREFIX + name: _column_of(values) for name, values in gathered.items()}
+        return gathered
 
 
 def plain_value(value: object) -> Value:
     """A user's feature value as a whole number, text or None."""
+    if value is None or type(value) in (str, int):
+        return value  # type: ignore[return-value]
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
         return int(value)
-    return None if value is None else str(value)
+    return str(value)
 
 
 def _column_of(values: Sequence[Value]) -> Column:

@@ -110,8 +110,12 @@ class WordParser:
             raise RejectedError(error.token[0], list(error.expected)) from None
         except UnexpectedEOF as error:
             raise RejectedError(len(words), [str(name) for name in error.expected]) from None
-        reader = _ForestReader(self.productions, rival)
-        parts = reader.read(forest)
+        try:
+            reader = _ForestReader(self.productions, rival, {})
+            parts = reader.read(forest)
+        except _CycleError:
+            reader = _ForestReader(self.productions, rival, _heights(forest))
+            parts = reader.read(forest)
         root = parts[0] if len(parts) == 1 else None
         if not isinstance(root, Node):
             root = Node(self.start, parts, 0, len(words))
@@ -122,10 +126,45 @@ class WordParser:
         return root, reader.ambiguous
 
 
-class _ForestReader:
-    """Takes one tree out of lark's shared parse forest."""
+class _CycleError(Exception):
+    """The preferred derivation goes round in a circle, as rules that can be empty allow."""
 
-    def __init__(self, productions: Sequence[Production], rival: bool) -> None:
+
+def _symbols_below(packed: Any) -> list[Any]:
+    return [part for part in packed.children if not isinstance(part, TokenNode)]
+
+
+def _heights(forest: Any) -> dict[int, int]:
+    """For each symbol of the forest, the height of its lowest derivation."""
+    symbols, met = [forest], {id(forest)}
+    for symbol in symbols:
+        for part in (part for packed in symbol for part in _symbols_below(packed)):
+            if id(part) not in met:
+                met.add(id(part))
+                symbols.append(part)
+    heights: dict[int, int] = {}
+    for height in range(len(symbols)):
+        ready = [
+            id(symbol)
+            for symbol in symbols
+            if id(symbol) not in heights
+            and any(all(id(part) in heights for part in _symbols_below(p)) for p in symbol)
+        ]
+        if not ready:
+            break
+        heights.update(dict.fromkeys(ready, height))
+    return heights
+
+
+class _ForestReader:
+    """Takes one tree out of lark's shared parse forest. With `heights`, a lowest one."""
+
+    def __init__(
+        self, productions: Sequence[Production], rival: bool, heights: Mapping[int, int]
+    ) -> None:
+        self.heights = heights
+        self._has_priorities = any(production.priority for production in productions)
+        self._best: dict[int, int] = {}
         self.productions = productions
         self.rival = rival
         self.ambiguous = False
@@ -153,16 +192,32 @@ class _ForestReader:
 
     def _choose(self, symbol: Any) -> Any:
         options = sorted(
-            (p for p in symbol if id(p.left) not in self._open and id(p.right) not in self._open),
-            key=lambda p: (-self._priority(p), p.rule.order, -(p.left.end if p.left else 0)),
+            (p for p in symbol if all(self._may_enter(b, symbol) for b in _symbols_below(p))),
+            key=lambda p: (
+                -self._priority(p, symbol),
+                p.rule.order,
+                -(p.left.end if p.left else 0),
+            ),
         )
         if not options:
-            raise RecursionError("the grammar has a rule that derives itself")
+            raise _CycleError
         first_fork = len(options) > 1 and not self.ambiguous
         self.ambiguous |= first_fork
         return options[1 if first_fork and self.rival else 0]
 
-    def _priority(self, packed: Any) -> int:
-        parts = [part for part in packed.children if not isinstance(part, TokenNode)]
-        firsts = [next(iter(part)) for part in parts if not part.is_intermediate]
-        return sum(self.productions[first.rule.order].priority for first in firsts)
+    def _may_enter(self, part: Any, symbol: Any) -> bool:
+        if self.heights:
+            return self.heights[id(part)] < self.heights[id(symbol)]
+        return id(part) not in self._open
+
+    def _priority(self, packed: Any, symbol: Any) -> int:
+        """As in lark, the priorities of a whole derivation are summed."""
+        if not self._has_priorities:
+            return 0
+        total = 0 if symbol.is_intermediate else self.productions[packed.rule.order].priority
+        for part in _symbols_below(packed):
+            if id(part) not in self._best:
+                self._best[id(part)] = 0  # In case it derives itself.
+                self._best[id(part)] = max(self._priority(option, part) for option in part)
+            total += self._best[id(part)]
+        return int(total)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,10 +13,14 @@ from ..syntax.grammar import Grammar
 from ..syntax.imports import read_grammar
 from ..syntax.parsed import FeatureFunction
 from ..usercode import load_function
-from . import arithmetic, scan
+from . import arithmetic, digits, scan
 from .task import Interpreter, Task
 
-BUNDLED = {"scan": scan.task, "arithmetic": arithmetic.task}
+BUNDLED: dict[str, Callable[[Grammar], Task]] = {
+    "scan": scan.task,
+    "arithmetic": arithmetic.task,
+    **{digits.PREFIX + name: partial(digits.task, name) for name in digits.INTERPRETERS},
+}
 DEFAULT_TASK = "scan"
 NO_GRAMMAR = "none"
 
@@ -46,6 +50,7 @@ def load_task(
         swappable=task.swappable if swappable is None else tuple(swappable),
         interpreter=interpreter or task.interpreter,
         features=features or task.features,
+        feature_modules=task.feature_modules if features in (None, task.features) else (),
     )
 
 
@@ -75,5 +80,7 @@ def _find(name: str) -> Task:
 def _named(name: str) -> Task:
     if name == NO_GRAMMAR:
         return Task(name, Grammar(None, name))
-    text = files("rolerules.grammar").joinpath(f"{name}.lark").read_text(encoding="utf-8")
-    return BUNDLED[name](Grammar(text, f"{name}.lark"))
+    is_digits = name.startswith(digits.PREFIX)
+    file = "digits.lark" if is_digits else f"{name}.lark"
+    text = files("rolerules.grammar").joinpath(file).read_text(encoding="utf-8")
+    return BUNDLED[name](Grammar(text, file, flat=is_digits))

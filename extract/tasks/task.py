@@ -12,6 +12,7 @@ from ..corpus.splits import Splits
 from ..errors import RoleRulesError, suggest
 from ..syntax.grammar import Grammar
 from ..syntax.parsed import FeatureFunction, Parsed
+from ..syntax.parser import Node
 from ..usercode import describe_failure
 
 Interpreter = Callable[[list[str]], Sequence[object] | str | None]
@@ -34,7 +35,8 @@ class Task:
     `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
-    or None if it has none.
+    or None if it has none. `feature_modules` names the source files that define `features` as
+    `task_features`, for exports to carry. `tree` is for networks that follow an input's tree.
     """
 
     name: str
@@ -43,6 +45,9 @@ class Task:
     swappable: tuple[str, ...] | None = None
     interpreter: Interpreter | None = None
     features: FeatureFunction | None = None
+    feature_modules: tuple[str, ...] = ()
+    tree: Callable[[Sequence[str]], Node] | None = None
+    network_recipe: str = "averaged"
     data: Callable[[], Splits[Corpus]] | None = None
     published: Published | None = None
 

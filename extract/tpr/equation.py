@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from ..arrays import Floats
-from ..corpus.corpus import Corpus, InputsLike, as_words
+from ..corpus.corpus import Corpus, InputsLike, Words, as_words
 from ..corpus.text import read_bytes
 from ..errors import RoleRulesError, log
 from ..rules.export import to_latex, to_python
 from ..rules.language import RuleList
+from ..syntax.parsed import Parsed
 from .factors import Factors
-from .fit import Fit, Pair
+from .fit import Bindings, Pair
+from .low_rank import LowRankFit
 
 FORMULA = "e(S) = W Σₜ f(sₜ) ⊗ r(ρ(t)) + b"
 LATEX = (
@@ -30,16 +32,21 @@ WEIGHTS_FORMAT = 1
 _ENCODER = '''
 def encode(inputs, features=None):
     """The encodings [inputs, d] of strings, or of lists of words."""
-    W, F, R, b, fillers, roles, seen = _weights()
+    arrays, fillers, roles, seen = _weights()
+    W, F, R, b = (arrays[key] for key in "WFRb")
     bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
+    shared = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
         for pair in zip(words, assign(words, features), strict=True):
             if pair not in seen:
                 warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
-            if pair[0] in fillers and pair[1] in roles:
-                bound[row] += np.outer(F[fillers[pair[0]]], R[roles[pair[1]]])
-    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + b
+            # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.
+            f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
+            if f is not None and r is not None:
+                bound[row] += np.outer(F[f], R[r])
+                shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
+    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
 @cache
@@ -47,7 +54,7 @@ def _weights():
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
     names = json.loads(arrays["names"].tobytes())
     fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
-    return *(arrays[key] for key in "WFRb"), fillers, roles, set(map(tuple, names["seen"]))
+    return arrays, fillers, roles, set(map(tuple, names["seen"]))
 
 
 if __name__ == "__main__":
@@ -65,10 +72,14 @@ _ENCODER_IMPORTS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Equation:
-    """Rules, and the factors that were fitted with them."""
+    """Rules, and the factors that were fitted with them.
+
+    `stored_parse` finds a typed input in a treebank.
+    """
 
     rules: RuleList
     factors: Factors
+    stored_parse: Callable[[Sequence[Words]], Parsed] | None = None
 
     def __str__(self) -> str:
         factors = self.factors
@@ -85,7 +96,7 @@ class Equation:
         return f"${LATEX}$"
 
     @cached_property
-    def fit(self) -> Fit:
+    def fit(self) -> Bindings:
         return self.factors.as_fit()
 
     def encode(self, inputs: Corpus | InputsLike) -> Floats:
@@ -102,7 +113,10 @@ class Equation:
         return self.fit.predict(parsed, roles)
 
     def bindings(self, words: str | Sequence[str]) -> list[Pair]:
-        return list(zip(as_words(words), self.rules.assign([words])[0], strict=True))
+        return list(zip(as_words(words), self.rules.assign(self._parse(words))[0], strict=True))
+
+    def _parse(self, words: str | Sequence[str]) -> Parsed:
+        return (self.stored_parse or self.rules.task.parse)([as_words(words)])
 
     def unseen(self, pairs: Sequence[Pair]) -> list[Pair]:
         seen = set(self.factors.seen)
@@ -122,8 +136,8 @@ class Equation:
         """Component i of the encoding, for any input or with one input's features put in."""
         from .symbolic import general_form, with_input
 
-        form = general_form(self.rules, self.factors.sizes)
-        return form if words is None else with_input(form, self.rules, as_words(words))
+        form = general_form(self.rules, self.factors.sizes, isinstance(self.factors, LowRankFit))
+        return form if words is None else with_input(form, self.rules, self._parse(words))
 
     def python(self) -> str:
         """A module with `encode(inputs)`. It reads the weights file of the same name."""
@@ -146,8 +160,9 @@ class Equation:
             "roles": factors.roles,
             "seen": factors.seen,
         }
+        keys = "WFRbUg" if isinstance(factors, LowRankFit) else "WFRb"
         arrays: dict[str, Any] = {
-            key: np.ascontiguousarray(getattr(factors, key), np.float32) for key in "WFRb"
+            key: np.ascontiguousarray(getattr(factors, key), np.float32) for key in keys
         }
         return save({**arrays, "names": np.frombuffer(json.dumps(names).encode(), np.uint8)})
 
@@ -157,7 +172,8 @@ def load_factors(path: Path) -> Factors:
         arrays = load(read_bytes(path))
         names = json.loads(arrays["names"].tobytes())
         seen = [(filler, role) for filler, role in names["seen"]]
-        return Factors(names["fillers"], names["roles"], seen, *(arrays[key] for key in "WFRb"))
+        kind, keys = (LowRankFit, "WFRbUg") if "U" in arrays else (Factors, "WFRb")
+        return kind(names["fillers"], names["roles"], seen, *(arrays[key] for key in keys))
     except (SafetensorError, KeyError, ValueError) as error:
         raise RoleRulesError(f"{path} does not hold an equation's weights: {error}") from None
 

@@ -16,7 +16,7 @@ from scipy import linalg, optimize
 from ..arrays import Floats
 from ..corpus.corpus import Assignment
 from ..syntax.parsed import Parsed
-from .fit import Fit, Pair, count_matrix, pairs_of
+from .fit import Bindings, Fit, Pair, count_matrix, pairs_of
 from .least_squares import DENSE_COLUMNS, Moments
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
@@ -45,7 +45,7 @@ class Factors:
     def parameters(self) -> int:
         return self.W.size + self.F.size + self.R.size + self.b.size
 
-    def as_fit(self) -> Fit:
+    def as_fit(self) -> Bindings:
         """The table over every filler and role, also the pairs that training never showed."""
         table = np.einsum("dij,fi,rj->frd", self.W, self.F, self.R, optimize=True)
         pairs = [(filler, role) for filler in self.fillers for role in self.roles]
@@ -125,8 +125,8 @@ class Factoriser:
 
     def smallest(self, keeps_fit: Callable[[Factors], bool]) -> Factors:
         """Bisect for the smallest role size that keeps the fit, then the smallest filler size."""
-        if len(self.pairs) > DENSE_COLUMNS or len(self.fillers) > 4 * _WIDEST:
-            # Each fit is slow here, and one-hot fillers would be huge, so there is no search.
+        if len(self.pairs) > DENSE_COLUMNS:
+            # Each fit is slow here, so there is no search.
             return self.fit(min(len(self.fillers), _WIDEST), min(len(self.roles), 8))
         fit = cache(self.fit)
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,22 @@ class TooManyPairsError(RoleRulesError):
     pass
 
 
+class Bindings(Protocol):
+    """A vector for each (filler, role) pair, and a bias: what a fit gives."""
+
+    @property
+    def pairs(self) -> Sequence[Pair]: ...
+
+    @property
+    def bias(self) -> Floats: ...
+
+    def knows(self, pair: Pair) -> bool: ...
+
+    def vectors(self, pairs: Sequence[Pair]) -> Floats: ...
+
+    def predict(self, parsed: Parsed, roles: Assignment) -> Floats: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """An encoding is `bias` [d] plus the rows of `table` [pairs, d] for the input's pairs.
@@ -43,6 +60,12 @@ class Fit:
     def row_of(self) -> dict[Pair, int]:
         return {pair: row for row, pair in enumerate(self.pairs)}
 
+    def knows(self, pair: Pair) -> bool:
+        return pair in self.row_of
+
+    def vectors(self, pairs: Sequence[Pair]) -> Floats:
+        return self.table[[self.row_of[pair] for pair in pairs]]
+
     def rows(self, parsed: Parsed, roles: Assignment) -> Ints:
         """Each word's row in the table, or -1."""
         pairs, numbers = pairs_of(parsed, roles)
@@ -53,10 +76,6 @@ class Fit:
         encodings: Floats = (counts @ self.table + self.bias).astype(np.float32)
         return encodings
 
-    def has_unseen(self, parsed: Parsed, roles: Assignment) -> Bools:
-        """For each input, whether it holds a pair that training never showed."""
-        return np.bincount(parsed.input_of[self.rows(parsed, roles) < 0], minlength=len(parsed)) > 0
-
 
 def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
     """The distinct (filler, role) pairs, and each word's place among them."""
@@ -64,8 +83,8 @@ def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
     keys = words.codes.astype(np.int64) * len(roles.roles) + roles.codes
     used, numbers = renumber(keys, len(words.values) * len(roles.roles))
     fillers, codes = np.divmod(used, len(roles.roles))
-    pairs = [(str(words.values[f]), roles.roles[r]) for f, r in zip(fillers, codes, strict=True)]
-    return pairs, numbers
+    places = zip(fillers.tolist(), codes.tolist(), strict=True)
+    return [(str(words.values[f]), roles.roles[r]) for f, r in places], numbers
 
 
 def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
@@ -112,7 +131,7 @@ class Approximation:
     """A role scheme with its fit: an encoder for any input."""
 
     scheme: RoleScheme
-    fit: Fit
+    fit: Bindings
 
     @classmethod
     def of(cls, scheme: RoleScheme, train: Parsed) -> Approximation:
@@ -120,3 +139,9 @@ class Approximation:
 
     def encode(self, parsed: Parsed) -> Floats:
         return self.fit.predict(parsed, self.scheme.assign(parsed))
+
+    def has_unseen(self, parsed: Parsed) -> Bools:
+        """For each input, whether it holds a pair that training never showed."""
+        pairs, numbers = pairs_of(parsed, self.scheme.assign(parsed))
+        unseen = np.array([not self.fit.knows(pair) for pair in pairs])[numbers]
+        return np.bincount(parsed.input_of[unseen], minlength=len(parsed)) > 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -20,31 +21,39 @@ _PROBED_DIMENSIONS = 16
 class Moments:
     """All that least squares needs of counts X [N, P] and encodings E [N, d], both centred.
 
-    `weights` [N], if given, must have the mean 1.
+    X may be sparse or dense, and its precision is kept. `weights` [N] are for a sparse X, and
+    must have the mean 1.
     """
 
-    def __init__(
-        self, counts: sparse.csr_array[np.float64], encodings: Floats, weights: Floats | None = None
-    ) -> None:
+    def __init__(self, counts: Any, encodings: Floats, weights: Floats | None = None) -> None:
         self.inputs = len(encodings)
-        weights = np.ones(self.inputs) if weights is None else weights
-        data = counts.data * np.repeat(weights, np.diff(counts.indptr))
-        self._counts = counts
-        self._weighted = sparse.csr_array((data, counts.indices, counts.indptr), counts.shape).T
+        self._counts, self._weighted = counts, counts.T
+        if weights is None:
+            weights = np.ones(self.inputs, counts.dtype)
+        else:
+            data = counts.data * np.repeat(weights, np.diff(counts.indptr))
+            self._weighted = sparse.csr_array((data, counts.indices, counts.indptr), counts.shape).T
         self._totals = np.asarray(counts.T @ weights)
         self.mean_counts = self._totals / self.inputs
         self.mean_encoding = weights @ encodings / self.inputs
         self.cross: Floats = self._weighted @ encodings - np.outer(self._totals, self.mean_encoding)
+        self._is_direct = counts.shape[1] <= DENSE_COLUMNS or not sparse.issparse(counts)
 
     @cached_property
     def _gram(self) -> Floats:
+        if self._counts.dtype == np.float32:
+            # In single precision, centring afterwards would lose more than a small penalty adds.
+            if isinstance(self._counts, sparse.csr_array):
+                return Moments(self._counts.astype(np.float64), np.zeros((self.inputs, 1)))._gram
+            centred: Floats = self._counts - self.mean_counts
+            return (centred.T @ centred).astype(np.float64)
         gram: Floats = (self._weighted @ self._counts).toarray()
         gram -= np.outer(self._totals, self.mean_counts)
         return gram
 
     def gram_times(self, matrix: Floats) -> Floats:
         """XᵀX times a matrix [P, k]."""
-        if len(matrix) <= DENSE_COLUMNS:
+        if self._is_direct:
             return self._gram @ matrix
         product: Floats = self._weighted @ (self._counts @ matrix - self.mean_counts @ matrix)
         return product
@@ -54,16 +63,20 @@ class Moments:
         ridged = self._gram + ridge * np.eye(len(self._gram))
         return linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
 
-    def solve(self, ridge: float = RIDGE) -> Floats:
-        if len(self.cross) <= DENSE_COLUMNS:
-            return linalg.cho_solve((self.cholesky(ridge), True), self.cross, check_finite=False)
+    def solve(self, ridge: float = RIDGE, cross: Floats | None = None) -> Floats:
+        """`cross` replaces XᵀE, to solve for other targets."""
+        cross = self.cross if cross is None else cross
+        if self._is_direct:
+            return linalg.cho_solve((self.cholesky(ridge), True), cross, check_finite=False)
         # Conjugate gradients. scipy's takes one right-hand side at a time; this takes all d.
-        scale = 1 / (self._totals[:, None] + ridge)
-        solution, residual = np.zeros_like(self.cross), self.cross.copy()
+        squares = np.bincount(self._counts.indices, self._counts.data**2, minlength=len(cross))
+        scale = (1 / (squares[:, None] + ridge)).astype(cross.dtype)
+        solution, residual = np.zeros_like(cross), cross.copy()
+        tolerance = 1e-4 if cross.dtype == np.float32 else 1e-7
         direction = scale * residual
         size = start = float(np.vdot(residual, direction))
         for _ in range(_ITERATIONS):
-            if size <= 1e-7 * start:
+            if size <= tolerance * start:
                 break
             moved = self.gram_times(direction) + ridge * direction
             step = size / float(np.vdot(direction, moved))

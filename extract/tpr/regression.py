@@ -18,12 +18,13 @@ class Regression:
     ) -> None:
         self.counts = counts
         self.weights = np.ones(len(targets))
-        errors = np.square(self._solve(targets)).sum(axis=1)
+        plain = self._solve(targets)
+        errors = np.square(plain).sum(axis=1)
         self.error = float(errors.sum())
         if emphasis and self.error:
             weights = (errors / errors.mean() + 0.01) ** emphasis
             self.weights = weights / weights.mean()
-        residual = self._solve(targets)
+        self.residual = residual = self._solve(targets) if emphasis else plain
         self._weighted = residual * self.weights[:, None]
         # Each input's weighted residual, then its weight: what a screening sums over words.
         self.pulls = np.column_stack([self._weighted, self.weights]).astype(np.float32)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ..arrays import Floats, Ints
 from ..corpus.corpus import Assignment
 from ..syntax.parsed import Column, Parsed
+from .lexicon import UNKNOWN
 from .role_recipes import RoleRecipe
 
 PAD = 0  # Also stands for a word that training never showed.
@@ -38,11 +39,28 @@ class RoleLearner(nn.Module):
         hidden: Collection[str],
         width: int,
         recipe: RoleRecipe,
+        *,
+        vector_size: int = 0,
+        shares: bool = False,
     ) -> None:
+        """With a `vector_size`, fillers are a linear map of the frozen `vectors`.
+
+        With `shares`, a word also adds its frozen row of `bag`, scaled by its role, as in the
+        low-rank fit. The caller fills both in.
+        """
         super().__init__()
         self.filler_names, self.symbol_names, self.hidden = list(fillers), list(symbols), hidden
         self.recipe = recipe
-        self.fillers = nn.Embedding(len(fillers) + 1, recipe.filler_size, padding_idx=PAD)
+        self.fillers: nn.Module
+        self.vectors = torch.zeros(len(fillers) + 1, vector_size)
+        if vector_size:
+            frozen = nn.Embedding.from_pretrained(self.vectors)
+            self.fillers = nn.Sequential(frozen, nn.Linear(vector_size, recipe.filler_size, False))
+        else:
+            self.fillers = nn.Embedding(len(fillers) + 1, recipe.filler_size, padding_idx=PAD)
+        self.gains = nn.Parameter(torch.ones(recipe.roles)) if shares else None
+        self.bag: Tensor
+        self.register_buffer("bag", torch.zeros(len(fillers) + 1, width) if shares else None)
         # In the paper the assigner reads the filler vectors themselves.
         self.symbols = (
             nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD) if hidden else None
@@ -71,11 +89,20 @@ class RoleLearner(nn.Module):
         weights: Tensor = logits.softmax(-1) * real[..., None]
         return weights
 
-    def forward(self, fillers: Tensor, attention: Tensor) -> Tensor:
-        """W Σ f ⊗ r + b, for filler ids [N, longest] and attention [N, longest, roles]."""
+    def forward(
+        self, fillers: Tensor, attention: Tensor, bag: tuple[Tensor, Tensor] | None = None
+    ) -> Tensor:
+        """W Σ f ⊗ r + b, for filler ids [N, longest] and attention [N, longest, roles].
+
+        `bag` gives other ids, and another table for them, in place of the model's own bag.
+        """
         roles = attention @ nn.functional.normalize(self.roles, dim=1)
         bound = self.fillers(fillers).transpose(1, 2) @ roles
         encodings: Tensor = self.output(bound.flatten(1))
+        if self.gains is not None:
+            encodings = encodings + nn.functional.embedding_bag(
+                *bag or (fillers, self.bag), per_sample_weights=attention @ self.gains, mode="sum"
+            )
         return encodings
 
     def prepare(self, parsed: Parsed) -> Batchable:
@@ -130,7 +157,8 @@ def regulariser(attention: Tensor, r3_weight: float = 1.0) -> Tensor:
 
 def _padded_ids(parsed: Parsed, column: Column, names: Sequence[str]) -> Ints:
     ids = {name: number for number, name in enumerate(names, start=PAD + 1)}
+    other = ids.get(UNKNOWN, PAD)
     padded = np.full((len(parsed), int(parsed.lengths.max())), PAD, dtype=np.int64)
     real = np.arange(padded.shape[1]) < parsed.lengths[:, None]
-    padded[real] = np.array([ids.get(str(value), PAD) for value in column.values])[column.codes]
+    padded[real] = np.array([ids.get(str(value), other) for value in column.values])[column.codes]
     return padded

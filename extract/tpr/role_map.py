@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..syntax.parsed import Parsed
-from .fit import Approximation
+from .fit import Approximation, pairs_of
 
 _FILLERS = 30
 
@@ -29,22 +29,24 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     that cancel in every input. Roles that share no two words of a class have no similarity.
     """
     fit, class_of = approximation.fit, train.grammar.class_of
-    uses = np.bincount(
-        fit.rows(train, approximation.scheme.assign(train)), minlength=len(fit.pairs)
-    )
+    pairs, numbers = pairs_of(train, approximation.scheme.assign(train))
+    uses = dict(zip(pairs, np.bincount(numbers).tolist(), strict=True))
     commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]
     fillers = sorted(
         (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
     )
     roles = sorted({role for _, role in fit.pairs}, key=lambda role: (len(role), role))
-    rows = np.array([[fit.row_of.get((filler, role), -1) for filler in fillers] for role in roles])
+    counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
+    shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
+    table = fit.vectors(shown)
+    rows = np.where(counts > 0, np.cumsum(counts > 0).reshape(counts.shape) - 1, -1)
     classes = np.array([class_of(filler) for filler in fillers])
     similarity: list[list[float | None]] = [[None] * len(roles) for _ in roles]
     for a, b in combinations_with_replacement(range(len(roles)), 2):
         shared = (rows[a] >= 0) & (rows[b] >= 0)
         products = np.zeros((2, 2))
         for name in np.unique(classes[shared]):
-            vectors = fit.table[rows[[a, b]][:, shared & (classes == name)]]
+            vectors = table[rows[[a, b]][:, shared & (classes == name)]]
             contrasts = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(2, -1)
             products += contrasts @ contrasts.T
         if norm := np.sqrt(products[0, 0] * products[1, 1]):
@@ -52,6 +54,6 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     return RoleMap(
         roles=roles,
         fillers=fillers,
-        counts=np.where(rows >= 0, uses[rows], 0).tolist(),
+        counts=counts.tolist(),
         similarity=similarity,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class RoleRecipe:
     attention_noise: float = 0.0  # The scale of Gumbel noise on the logits, in training only.
     standardises: bool = False  # With unit variance, one regularisation suits any network.
     adapts: bool = False  # Whether restarts vary the regularisation, and prefer short rules.
+    starts_from_bag: bool = False  # Whether it has the low-rank fit's term g · U too.
+    sorts_by_length: bool = False  # Batches of like length waste little on padding.
     patience: int = 10
     max_epochs: int = 200
     roles: int = 50
@@ -62,3 +64,18 @@ RECIPES = {
         restarts=1,
     ),
 }
+
+
+def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
+    """Sentences rarely share a pattern, and no short list will describe their roles exactly."""
+    if not recipe.adapts:
+        return recipe
+    return replace(
+        recipe,
+        batch_size=64,
+        inputs_per_pattern=1,
+        regularisation=0.01,
+        adapts=False,
+        starts_from_bag=True,
+        sorts_by_length=True,
+    )

@@ -23,6 +23,7 @@ def role_bytes(model: RoleLearner) -> bytes:
         "symbols": model.symbol_names,
         "hidden": list(model.hidden),
         "recipe": asdict(model.recipe),
+        "vector_size": model.vectors.shape[1],
     }
     tensors = {name: tensor.cpu().clone() for name, tensor in model.state_dict().items()}
     return save(
@@ -40,6 +41,8 @@ def load_role(path: Path) -> RoleLearner:
             layout["hidden"],
             len(tensors["output.bias"]),
             RoleRecipe(**layout["recipe"]),
+            vector_size=layout["vector_size"],
+            shares="gains" in tensors,
         )
         model.load_state_dict(tensors)
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:

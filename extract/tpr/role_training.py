@@ -13,10 +13,13 @@ from torch import Tensor
 
 from ..networks.seeding import repeatably
 from ..syntax.parsed import Parsed
+from .low_rank import LowRankFitter
 from .role import Batchable, RoleLearner, regulariser
 from .role_recipes import RoleRecipe
 
 CHECKS = 20  # How often validation error is measured, when the number of steps is fixed.
+_FOLDS = 4
+_SLOW_OUTPUT = 0.05  # Beside a bag of words, W has little left to learn, and would learn noise.
 
 
 def train_role(
@@ -27,20 +30,51 @@ def train_role(
     *,
     seed: int,
     device: str = "cpu",
+    low_rank: LowRankFitter | None = None,
     on_check: Callable[[], None] = lambda: None,
 ) -> RoleLearner:
     """Return the weights with the lowest validation loss."""
     hidden = hidden if recipe.hides_content else ()
     with repeatably(seed):
-        model = RoleLearner(
-            [str(word) for word in train.words.values],
-            [str(symbol) for symbol in train.symbols(hidden).values],
-            hidden,
-            train.encodings.shape[1],
-            recipe,
-        ).to(device)
-        _train(model, train, validation, recipe, np.random.default_rng(seed), on_check)
+        model = _untrained(train, hidden, recipe, low_rank).to(device)
+        _train(model, train, validation, recipe, low_rank, np.random.default_rng(seed), on_check)
     return model.eval()
+
+
+def _untrained(
+    train: Parsed, hidden: Collection[str], recipe: RoleRecipe, low_rank: LowRankFitter | None
+) -> RoleLearner:
+    fillers = low_rank.lexicon.words if low_rank else [str(word) for word in train.words.values]
+    basis = low_rank.lexicon.basis if low_rank else None
+    model = RoleLearner(
+        fillers,
+        [str(symbol) for symbol in train.symbols(hidden).values] if hidden else fillers,
+        hidden,
+        train.encodings.shape[1],
+        recipe,
+        vector_size=0 if basis is None else basis.shape[1],
+        shares=low_rank is not None and recipe.starts_from_bag,
+    )
+    with torch.no_grad():
+        if basis is not None:
+            model.vectors[1:] = torch.as_tensor(basis)
+        if low_rank is not None and model.gains is not None:
+            model.bag[1:] = torch.as_tensor(low_rank.bag)
+            model.output.weight.zero_()
+            # The targets will be centred, and the bag of words is not.
+            uses = low_rank.lexicon.uses / len(train)
+            model.output.bias[:] = torch.as_tensor(-uses @ low_rank.bag)
+    return model
+
+
+def _held_out_bags(low_rank: LowRankFitter) -> Tensor:
+    """One table after another, each fitted without a fold of the inputs, to use for that fold.
+
+    The model's own bag has memorised the training inputs, and ROLE would learn to overrate it.
+    """
+    folds = np.arange(len(low_rank.parts[0])) % _FOLDS
+    bags = (np.pad(low_rank.bag_without(folds == fold), ((1, 0), (0, 0))) for fold in range(_FOLDS))
+    return torch.as_tensor(np.concatenate(list(bags)))
 
 
 def _train(
@@ -48,6 +82,7 @@ def _train(
     train: Parsed,
     validation: Parsed,
     recipe: RoleRecipe,
+    low_rank: LowRankFitter | None,
     random: np.random.Generator,
     on_check: Callable[[], None],
 ) -> None:
@@ -55,27 +90,37 @@ def _train(
     mean, scale = np.zeros_like(encodings[0]), 1.0
     if recipe.standardises:
         mean, scale = encodings.mean(axis=0), math.sqrt(encodings.var(axis=0).mean()) or 1.0
+    bags = None
+    if low_rank is not None and model.gains is not None:
+        bags = _held_out_bags(low_rank).to(device) / scale
+        model.bag /= scale
+        model.output.bias.data /= scale
     data, held = model.prepare(train), model.prepare(validation)
     targets, held_targets = (
         torch.as_tensor((e - mean) / scale, dtype=torch.float32, device=device)
         for e in (encodings, validation.encodings)
     )
-    optimiser = torch.optim.Adam(model.parameters(), recipe.learning_rate, fused=True)
+    others = [p for p in model.parameters() if p is not model.output.weight]
+    optimiser = torch.optim.Adam(
+        [{"params": others}, {"params": [model.output.weight]}], fused=True
+    )
+    output_rate = 1.0 if bags is None else _SLOW_OUTPUT
     between = math.ceil(recipe.steps / CHECKS if recipe.steps else len(train) / recipe.batch_size)
     steps = recipe.steps or between * recipe.max_epochs
     best, best_loss, waited = copy.deepcopy(model.state_dict()), math.inf, 0
     batches = _batches(data, recipe, random)
     for step, rows in enumerate(islice(batches, steps), start=1):
         rate, weight = _schedule(recipe, step / steps)
-        optimiser.param_groups[0]["lr"] = rate
+        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, rate * output_rate
         patterns = data.pattern_of[rows[:, 0]]
         longest = int(data.lengths[patterns].max())
         attention = model.attention(
             data.patterns[patterns, :longest], data.lengths[patterns], recipe.attention_noise
         )
-        predicted = model(
-            data.fillers[rows.flatten(), :longest], attention.repeat_interleave(rows.shape[1], 0)
-        )
+        fillers, bag = data.fillers[rows.flatten(), :longest], None
+        if bags is not None:
+            bag = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
+        predicted = model(fillers, attention.repeat_interleave(rows.shape[1], 0), bag)
         error = (predicted - targets[rows.flatten()]).square().mean()
         optimiser.zero_grad()
         torch.autograd.backward(error + weight * regulariser(attention, recipe.r3_weight).mean())
@@ -93,6 +138,8 @@ def _train(
     model.load_state_dict(best)
     with torch.no_grad():
         model.output.weight *= scale
+        if bags is not None:
+            model.bag *= scale
         model.output.bias.mul_(scale).add_(torch.as_tensor(mean, device=device))
 
 
@@ -119,9 +166,15 @@ def _batches(data: Batchable, recipe: RoleRecipe, random: np.random.Generator) -
     by_pattern = np.argsort(pattern_of, kind="stable")
     sizes = np.bincount(pattern_of)
     starts = np.cumsum(sizes) - sizes
+    lengths = data.lengths.cpu().numpy()[pattern_of]
     while True:
         order = random.permutation(len(pattern_of))
-        for leaders in np.array_split(order, math.ceil(len(order) / recipe.batch_size)):
+        batches = np.array_split(order, math.ceil(len(order) / recipe.batch_size))
+        if recipe.sorts_by_length:
+            blurred = lengths[order] * random.uniform(0.7, 1.3, len(order))
+            batches = np.array_split(order[np.argsort(blurred)], len(batches))
+            batches = [batches[index] for index in random.permutation(len(batches))]
+        for leaders in batches:
             patterns = pattern_of[leaders][:, None]
             picks = random.integers(
                 sizes[patterns], size=(len(leaders), recipe.inputs_per_pattern - 1)

@@ -14,9 +14,12 @@ from ..errors import RoleRulesError
 from ..syntax.features import Shape
 from ..syntax.parsed import Parsed
 from ..syntax.parser import Node
+from ..syntax.trees import left_right_paths
 from ..usercode import describe_failure
 
 TOP_LEVEL_SLOT = "Top-level slot"
+BAG, WICKEL = "BOW", "Wickel"
+_FROM_FEATURES = {"@path": "Tree", "@relation": "Relation", "@phrase": "Phrase"}
 
 
 class RoleScheme(Protocol):
@@ -49,20 +52,32 @@ def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
     return Scheme(lambda parsed: Assignment.of(roles_of(parsed, r) for r in range(len(parsed))))
 
 
-def hand_made(flat: bool, hidden: Collection[str]) -> dict[str, RoleScheme]:
-    """The baselines of Table 1. Without a grammar there is no tree, so three are left out."""
+def hand_made(
+    flat: bool, hidden: Collection[str], features: Collection[str] = ()
+) -> dict[str, RoleScheme]:
+    """The baselines of Table 1. Without a grammar, a tree can come from further `features`."""
     schemes: dict[str, RoleScheme] = {
         "LTR": _by_position(lambda index, length: f"{index}"),
         "RTL": _by_position(lambda index, length: f"{length - 1 - index}"),
         "Bi": _by_position(lambda index, length: f"({index},{length - 1 - index})"),
-        "Wickel": Scheme(_wickel),
-        "BOW": _by_position(lambda index, length: "0"),
+        WICKEL: Scheme(_wickel),
+        BAG: _by_position(lambda index, length: "0"),
     }
+    for feature, name in _FROM_FEATURES.items():
+        if feature in features:
+            schemes[name] = _by_feature(feature)
     if not flat:
-        schemes["Tree"] = Scheme(lambda parsed: parsed.by_shape(_left_right_paths))
+        schemes["Tree"] = Scheme(lambda parsed: parsed.by_shape(lambda s: left_right_paths(s.root)))
         schemes[TOP_LEVEL_SLOT] = Scheme(lambda p: _labelled_paths(p, hidden, top_only=True))
         schemes["Labelled path"] = Scheme(lambda p: _labelled_paths(p, hidden, top_only=False))
     return schemes
+
+
+def _by_feature(name: str) -> RoleScheme:
+    return Scheme(lambda parsed: parsed.as_roles(parsed.column(name)))
+
+
+BY_LENGTH = _by_feature("length")  # Blind to order, but it can average words instead of summing.
 
 
 def _by_position(role: Callable[[int, int], str]) -> RoleScheme:
@@ -80,21 +95,6 @@ def _wickel(parsed: Parsed) -> Assignment:
         for word in np.unique(codes, return_index=True)[1]
     )
     return Assignment(roles, codes, parsed.offsets)
-
-
-def _left_right_paths(shape: Shape) -> list[str]:
-    """A node with more than two children is taken to branch to the left: ((a b) c)."""
-    paths = [""] * shape.root.end
-    stack: list[tuple[Node | int, str]] = [(shape.root, "")]
-    while stack:
-        node, path = stack.pop()
-        if isinstance(node, int):
-            paths[node] = path or "root"
-            continue
-        for index, child in enumerate(node.children):
-            turns = "L" * (len(node.children) - 1 - index) + ("R" if index else "")
-            stack.append((child, path + turns))
-    return paths
 
 
 def _labelled_paths(parsed: Parsed, hidden: Collection[str], *, top_only: bool) -> Assignment:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import sympy
 
 from ..rules.language import RuleList, Test
-from ..syntax.parsed import Value
+from ..syntax.parsed import Parsed, Value
 
 POSITION, LENGTH, COMPONENT = sympy.symbols("t T i", integer=True)
 
@@ -44,8 +43,11 @@ def _condition(test: Test) -> Any:
     return feature <= values[0] if test.operator == "<=" else feature >= values[0]
 
 
-def general_form(rules: RuleList, sizes: tuple[int, int]) -> Any:
-    """b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k]."""
+def general_form(rules: RuleList, sizes: tuple[int, int], low_rank: bool) -> Any:
+    """b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k].
+
+    A low-rank fit adds Σ over t of g[ρ(t)] U[word[t], i].
+    """
     role = sympy.Piecewise(
         *(
             (
@@ -60,16 +62,20 @@ def general_form(rules: RuleList, sizes: tuple[int, int]) -> Any:
     weights, fillers, roles, bias = (sympy.IndexedBase(name) for name in "WFRb")
     binding = weights[COMPONENT, j, k] * fillers[_feature("word"), j] * roles[role, k]
     limits = (j, 0, sizes[0] - 1), (k, 0, sizes[1] - 1), (POSITION, 1, LENGTH)
-    return sympy.Sum(binding, *limits) + bias[COMPONENT]
+    shared = sympy.IndexedBase("g")[role] * sympy.IndexedBase("U")[_feature("word"), COMPONENT]
+    extra = sympy.Sum(shared, limits[-1]) if low_rank else 0
+    return sympy.Sum(binding, *limits) + extra + bias[COMPONENT]
 
 
-def with_input(form: Any, rules: RuleList, words: Sequence[str]) -> Any:
+def with_input(form: Any, rules: RuleList, parsed: Parsed) -> Any:
     """The general form with one term for each word, whose role sympy works out from the rules."""
-    (total,) = form.atoms(sympy.Sum)
-    parsed = rules.task.parse([words])
+    return form.xreplace({total: _by_word(total, rules, parsed) for total in form.atoms(sympy.Sum)})
+
+
+def _by_word(total: Any, rules: RuleList, parsed: Parsed) -> Any:
     columns = {name: parsed.column(name) for name in ("word", *rules.features())}
     terms = []
-    for position in range(len(words)):
+    for position in range(parsed.word_count):
         values = {_feature(n): constant(c.values[c.codes[position]]) for n, c in columns.items()}
         # An order comparison is false where the feature is not a number.
         untrue = {
@@ -78,4 +84,5 @@ def with_input(form: Any, rules: RuleList, words: Sequence[str]) -> Any:
             if not all(values.get(side, side).is_Number for side in comparison.args)
         }
         terms.append(total.function.xreplace({**values, **untrue}))
-    return form.xreplace({total: sympy.Sum(sympy.Add(*terms), *total.limits[:2])})
+    inner = total.limits[:-1]
+    return sympy.Sum(sympy.Add(*terms), *inner) if inner else sympy.Add(*terms)

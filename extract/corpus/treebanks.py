@@ -1,0 +1,182 @@
+"""Read CoNLL-U and bracketed parses. `docs/sentences.md` lists the features that they give."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from .. import limits
+from ..errors import RoleRulesError, log, place
+from ..syntax.parser import Node
+from ..syntax.trees import FeatureLists, left_right_paths, path_features
+from ..wording import counted
+from .corpus import Corpus, Words
+from .text import Line, read_text
+
+_CONLLU = (".conllu", ".conll")
+_BRACKETS = (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses")
+TREEBANK_SUFFIXES = (*_CONLLU, *_BRACKETS)
+_FIRST_WORD = re.compile(r"1(-\d+)?(\t[^\t]+){9}\s*$")
+_PENN_START = re.compile(r"\s*\((?:(?:ROOT|TOP)\s*(?:\(|$)|\s*\(S\w*\s*(?:\(|$))")
+_BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+")
+_TRACE = "-NONE-"
+
+_Sentence = tuple[int, Words, FeatureLists]  # Its line, its words, and their features.
+
+
+def read_treebank(path: str | Path, suffix: str) -> Corpus | None:
+    """None if neither the file's name nor its first line is that of a treebank."""
+    lines = [Line(n, text) for n, text in enumerate(read_text(path).split("\n"), start=1)]
+    first = next((t for _, t in lines if t.strip() and not t.lstrip().startswith("#")), "")
+    if suffix in _CONLLU or (_FIRST_WORD.match(first) and "_" in first.split()):
+        sentences = list(_dependency_sentences(path, lines))
+    elif suffix in _BRACKETS or (suffix in ("", ".txt") and _PENN_START.match(first)):
+        sentences = [
+            (n, *_phrase_structure(text, place(path, n))) for n, text in _tree_texts(path, lines)
+        ]
+    else:
+        return None
+    return Corpus(
+        inputs=[words for _, words, _ in sentences],
+        source=str(path),
+        lines=[number for number, _, _ in sentences],
+        word_features=[features for _, _, features in sentences],
+    ).checked()
+
+
+def with_parses(corpus: Corpus) -> Corpus:
+    """Read each input as a bracketed parse, as in a column of SNLI."""
+    parsed = [
+        _phrase_structure(" ".join(words), corpus.where(row))
+        for row, words in enumerate(corpus.inputs)
+    ]
+    return replace(
+        corpus, inputs=[words for words, _ in parsed], word_features=[found for _, found in parsed]
+    )
+
+
+def _dependency_sentences(path: str | Path, lines: Sequence[Line]) -> Iterator[_Sentence]:
+    rows: list[tuple[int, list[str]]] = []
+    spaced = []
+    for number, text in (*lines, Line(0, "")):
+        cells = [cell.strip() for cell in text.strip().split("\t" if "\t" in text else None)]
+        if text.lstrip().startswith("#"):
+            continue
+        if rows and (not cells or not cells[0] or cells[0] == "1" or cells[0].startswith("1-")):
+            yield _dependencies(path, rows)
+            rows = []
+        if not text.strip():
+            continue
+        if len(cells) != 10:
+            raise RoleRulesError(
+                f"{place(path, number)}: {counted(len(cells), 'column')}, but CoNLL-U has 10"
+            )
+        if re.fullmatch(r"\d+[-.]\d+", cells[0]):
+            continue  # A contraction, whose words follow it, or a word that is not spoken.
+        if cells[0] != str(len(rows) + 1):
+            raise RoleRulesError(
+                f"{place(path, number)}: expected word {len(rows) + 1}, but found {cells[0]!r}"
+            )
+        if len(cells[1].split()) > 1:
+            cells[1] = "_".join(cells[1].split())
+            spaced.append(number)
+        rows.append((number, cells))
+    if spaced:
+        where = place(path, spaced[0])
+        log.warning("%s: spaces became _ in %s, from here on", where, counted(len(spaced), "word"))
+
+
+def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _Sentence:
+    for number, cells in rows:
+        if not cells[6].isdecimal() or int(cells[6]) > len(rows):
+            raise RoleRulesError(
+                f"{place(path, number)}: the head must be 0 or a word of the sentence, "
+                f"but is {cells[6]!r}"
+            )
+    heads = [int(cells[6]) - 1 for _, cells in rows]
+    tags = [cells[3] if cells[3] != "_" else cells[4] for _, cells in rows]
+    relations = [cells[7] for _, cells in rows]
+    lineages = [[word] for word in range(len(rows))]  # Each word and its heads, up to the root.
+    for (number, _), lineage in zip(rows, lineages, strict=True):
+        while (head := heads[lineage[-1]]) >= 0:
+            if len(lineage) > len(rows):
+                raise RoleRulesError(f"{place(path, number)}: this word's heads form a cycle")
+            lineage.append(head)
+    paths = [
+        "".join("L" if word < heads[word] else "R" for word in reversed(lineage[:-1])) or "root"
+        for lineage in lineages
+    ]
+    features: FeatureLists = {
+        **path_features(paths),
+        "tag": [*tags],
+        "relation": [*relations],
+        "head_tag": [tags[head] if head >= 0 else None for head in heads],
+        "head_relation": [relations[head] if head >= 0 else None for head in heads],
+        "top_relation": [relations[lineage[-2:][0]] for lineage in lineages],
+        "dependents": [heads.count(word) for word in range(len(rows))],
+    }
+    return rows[0][0], tuple(cells[1] for _, cells in rows), features
+
+
+def _tree_texts(path: str | Path, lines: Sequence[Line]) -> Iterator[Line]:
+    """A tree goes on over further lines until its brackets close."""
+    parts: list[Line] = []
+    depth = 0
+    for line in lines:
+        if parts or (line.text.strip() and not line.text.lstrip().startswith(("#", "*x*"))):
+            parts.append(line)
+            depth += line.text.count("(") - line.text.count(")")
+        if parts and depth <= 0:
+            yield Line(parts[0].number, " ".join(part.text for part in parts))
+            parts, depth = [], 0
+    if parts:
+        raise RoleRulesError(f"{place(path, parts[0].number)}: this tree's brackets never close")
+
+
+def _phrase_structure(text: str, where: str) -> tuple[Words, FeatureLists]:
+    root, words = _tree(text, where)
+    above = {c: node for node in root.walk() for c in node.children if isinstance(c, int)}
+    tags, phrases = [], []
+    for node in map(above.__getitem__, range(len(words))):
+        is_tag = len(node.children) == 1
+        tags.append(node.label or None if is_tag else None)
+        phrases.append([outer.label or None for outer in node.lineage()][is_tag:])
+    return tuple(words), {
+        **path_features(left_right_paths(root)),
+        "tag": [*tags],
+        "phrase": [(*labels, None)[0] for labels in phrases],
+        "outer_phrase": [(*labels, None, None)[1] for labels in phrases],
+        "top_phrase": [labels[-2] if len(labels) > 1 else None for labels in phrases],
+    }
+
+
+def _tree(text: str, where: str) -> tuple[Node, list[str]]:
+    """A label touches its opening bracket. Traces, and the phrases that they empty, are dropped."""
+    words: list[str] = []
+    stack = [Node("", [], 0, 0)]
+    for token in _BRACKET_TOKEN.findall(text):
+        if token[0] == "(":
+            label = re.sub(r"(?<=.)[-=]\d+", "", token[1:])  # NP-SBJ-1 refers to a trace.
+            stack.append(Node(label, [], len(words), len(words)))
+            if len(stack) > limits.INPUT_WORDS:
+                raise RoleRulesError(f"{where}: over {limits.INPUT_WORDS} levels of brackets")
+        elif token != ")":
+            if stack[-1].label != _TRACE:
+                stack[-1].children.append(len(words))
+                words.append(token)
+        elif len(stack) == 1:
+            raise RoleRulesError(f"{where}: a bracket closes that was never opened")
+        elif (node := stack.pop()).children:
+            node.end, node.parent = len(words), stack[-1]
+            stack[-1].children.append(node)
+        elif node.label != _TRACE and _TRACE not in text:
+            raise RoleRulesError(f"{where}: the brackets ({node.label}) hold no word")
+    root = stack[0]
+    if len(stack) > 1 or len(root.children) != 1:
+        raise RoleRulesError(f"{where}: expected one tree in brackets, but found {text[:60]!r}")
+    root.end = len(words)
+    while len(root.children) == 1 and isinstance(only := root.children[0], Node):
+        root, only.parent = only, None  # A wrapper, such as ROOT.
+    return root, words

@@ -1,0 +1,27 @@
+"""The tree over a sequence of digits (McCoy et al. 2019). Exported programs carry a copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..syntax.parser import Node
+from ..syntax.trees import FeatureLists, left_right_paths, path_features
+
+
+def digit_tree(words: Sequence[str]) -> Node:
+    """Merge the smallest digit but the last with its right neighbour, whose value the pair takes.
+
+    Of equal digits, the leftmost goes first.
+    """
+    values = [int(word) for word in words]
+    nodes = [Node("digit", [place], place, place + 1) for place in range(len(words))]
+    while len(nodes) > 1:
+        at = values.index(min(values[:-1]))
+        left, right = nodes[at : at + 2]
+        nodes[at : at + 2] = [Node("pair", [left, right], left.start, right.end)]
+        del values[at]
+    return nodes[0]
+
+
+def task_features(words: Sequence[str]) -> FeatureLists:
+    return path_features(left_right_paths(digit_tree(words)))

@@ -1,0 +1,63 @@
+"""The digit tasks of McCoy et al. (2019): copy, reverse, sort and interleave."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from ..corpus.corpus import Corpus, Words
+from ..corpus.splits import Splits, shuffled_key
+from ..syntax.grammar import Grammar
+from .digit_tree import digit_tree, task_features
+from .task import Task
+
+PREFIX = "digits-"
+_TRAIN, _VALIDATION, _TEST = 40_000, 5_000, 5_000
+_LONGEST = 6
+
+
+def _interleave(words: Sequence[str]) -> list[str]:
+    """First, last, second, second to last, and so on."""
+    return [words[-1 - n // 2 if n % 2 else n // 2] for n in range(len(words))]
+
+
+INTERPRETERS: dict[str, Callable[[Sequence[str]], Sequence[str]]] = {
+    "copy": list,
+    "reverse": lambda words: words[::-1],
+    "sort": sorted,
+    "interleave": _interleave,
+}
+
+
+@cache
+def _sequences() -> list[Words]:
+    """Lengths are drawn evenly and repeats dropped, so the short sequences are all there."""
+    draw = random.Random(0).random  # The one method whose results Python promises to keep.
+    found: set[Words] = set()
+    while len(found) < _TRAIN + _VALIDATION + _TEST:
+        found.add(tuple(str(int(10 * draw())) for _ in range(1 + int(_LONGEST * draw()))))
+    return sorted(found, key=shuffled_key)
+
+
+def task(name: str, grammar: Grammar) -> Task:
+    interpret = INTERPRETERS[name]
+
+    def data() -> Splits[Corpus]:
+        inputs = _sequences()
+        corpus = Corpus(inputs, [tuple(interpret(words)) for words in inputs], source="the digits")
+        held = _TRAIN + _VALIDATION
+        rows = Splits(range(_TRAIN), range(_TRAIN, held), range(held, len(inputs)))
+        return rows.map(corpus.take)
+
+    return Task(
+        PREFIX + name,
+        grammar,
+        hidden=("DIGIT",),
+        interpreter=interpret,
+        features=task_features,
+        feature_modules=("syntax/trees.py", "tasks/digit_tree.py"),
+        tree=digit_tree,
+        data=data,
+        network_recipe="tpdn",
+    )
