@@ -1,12 +1,8 @@
-"""Time the commands that work on a finished SCAN run, and the explorer's answers.
-
-python benchmarks/commands.py [DIR]
-"""
+"""Time the commands that work on a finished SCAN run, and the explorer's answers."""
 
 from __future__ import annotations
 
 import json
-import sys
 import threading
 import time
 from http.client import HTTPConnection
@@ -18,8 +14,7 @@ import rolerules
 from rolerules.explore.server import make_server
 
 
-def main() -> None:
-    folder = Path(sys.argv[1] if sys.argv[1:] else "reports/scan")
+def time_commands(folder: Path) -> None:
     rules, inputs = folder / "role.rules", ("--inputs", folder / "test.txt")
     commands = {
         "--help": ["--help"],
@@ -56,7 +51,3 @@ def main() -> None:
                 slowest = max(slowest, time.perf_counter() - started)
             print(f"explore, {name}: slowest of {len(calls)} is {1000 * slowest:.0f} ms")
         server.shutdown()
-
-
-if __name__ == "__main__":
-    main()

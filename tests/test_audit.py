@@ -72,6 +72,15 @@ def test_every_figure_has_every_control_and_the_controls_fail(supported):
         assert figure.controls["random rules"].value < 0.8
 
 
+def test_validation_edits_never_lead_to_a_test_input(study, supported):
+    test, train = set(study.splits.test.inputs), set(study.splits.train.inputs)
+    for swaps in (1, 5):
+        targets = study.benches.validation.swaps(swaps).targets.inputs
+        assert targets and not test.intersection(targets)
+    targets = study.benches.test.swaps(1).targets.inputs
+    assert supported.swaps[0].outside_training.count == sum(words not in train for words in targets)
+
+
 def test_removing_a_rule_costs_what_it_did(study):
     lines = planted.RULES.splitlines()
     idle, lone = "role link if class = LINK", "role other if LINK = none"

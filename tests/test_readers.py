@@ -38,6 +38,7 @@ FORMATS = {
     "quoted.csv": '"input","output"\n' + rows('"{a}","{b}"'),
     "semicolons.csv": "sep=;\nResults 2020;;\ninput;output;\n" + rows("{a}; {b};") + ";;\n",
     "pandas.csv": ",input,output\n" + rows("{n},{a},{b}"),
+    "shuffled.csv": ",0,1\n" + rows("{n}7,{a},{b}"),
     "indexed.csv": rows("{n},{a},{b}"),
     "lines.jsonl": rows('{{"id": {n}, "src": "{a}", "tgt": "{b}"}}'),
 }
@@ -90,6 +91,7 @@ def test_parallel_files_whose_blank_lines_differ_are_refused(tmp_path):
         ("a.txt", "0\n1\n2\n", ["0", "1", "2"]),
         ("a.tsv", '" a b\tx\nc , d\ty\n', ['" a b', "c , d"]),
         ("a.csv", 'input\n"a , b"\nc\n', ["a , b", "c"]),
+        ("a.csv", "input\na | b\nc | d\nb | a\n", ["a | b", "c | d", "b | a"]),
         ("a.jsonl", '{"tokens": [1.50, "x"]}\n', ["1.50 x"]),
     ],
 )
@@ -108,6 +110,8 @@ def test_tokens_that_look_like_markup_stay_tokens(tmp_path, name, text, inputs):
         ("a.txt", gzip.compress(b"a b c")[:-6], "damaged gzip"),
         ("a.txt", pickle.dumps(["a"]), "pickle.*numpy.save"),
         ("a.csv", "input,output\na,b\nc,d,e\nf,g\n", "line 3: 3 columns"),
+        ("a.csv", "a | b\nb | a\n", "line 1: '.' always stands between spaces"),
+        ("a.csv", "In English,In French\n" + "a,b\n" * 30, "line 1.*--input-column"),
         ("a.csv", "en,fr\na,b\nc,d\n", "line 1.*--input-column"),
         ("a.jsonl", '{"input": "a"}\n{"input": \n', "line 2: not a JSON"),
         ("a.jsonl", '{"input": null}\n', "line 1: 'input' must be text"),
@@ -117,6 +121,12 @@ def test_tokens_that_look_like_markup_stay_tokens(tmp_path, name, text, inputs):
 def test_bad_inputs_are_located(tmp_path, name, content, message):
     with pytest.raises(RoleRulesError, match=f"{name}.*{message}"):
         read_inputs(saved(tmp_path, name, content))
+
+
+def test_a_shuffled_index_is_no_dimension(tmp_path):
+    for header in (True, False):
+        pd.DataFrame(VECTORS, index=[7, 2, 9, 4]).to_csv(tmp_path / "e.csv", header=header)
+        assert (with_encodings(Corpus(INPUTS), tmp_path / "e.csv").encodings == VECTORS).all()
 
 
 def test_limits_are_enforced(tmp_path, monkeypatch):

@@ -88,7 +88,7 @@ def test_text_and_exports_agree_with_the_interpreter(tmp_path, case):
 def test_sympy_gives_each_word_the_interpreters_role(case):
     rules, parsed = case
     words = parsed.inputs[0]
-    form = with_input(general_form(rules, (1, 1)), rules, words)
+    form = with_input(general_form(rules, (1, 1), False), rules, rules.task.parse([words]))
     found = {str(r.indices[0]) for r in form.atoms(sympy.Indexed) if r.base.name == "R"}
     assert found == set(rules.assign([words])[0])
 

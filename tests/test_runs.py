@@ -40,7 +40,7 @@ def test_folder_keeps_the_contract(toy_run, cli):
     assert (manifest["format"], manifest["settings"]["seed"], len(manifest["input_sha256"])) == (
         1,
         0,
-        1,
+        3,
     )
     assert manifest["versions"]["torch"]
 
@@ -112,14 +112,16 @@ def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True
     ) as process:
-        next(line for line in process.stderr if line.startswith("Inducing"))
+        next(line for line in process.stderr if line.startswith("Testing the fitted"))
         process.kill()
+        process.stderr.read()  # Until the second process, which shares the pipe, has gone too.
     with pytest.raises(RoleRulesError, match="not finished"):
         rolerules.Run(tmp_path / "killed")
     progress = Recorded()
     resumed = rolerules.run(**encodings_only, out=tmp_path / "killed", progress=progress)
-    assert "Training" not in progress.work
-    assert resumed.summary == rolerules.run(**encodings_only, out=tmp_path / "whole").summary
+    assert "Testing" in progress.work and progress.work.count("Scoring") == 1  # ROLE's.
+    whole = rolerules.run(**encodings_only, out=tmp_path / "whole", jobs=2)
+    assert resumed.summary == whole.summary
     assert resumed.summary.audit.verdict == "no causal claim"
     assert "This run has no surgery" in (resumed.path / "report.html").read_text(encoding="utf-8")
 

@@ -65,6 +65,14 @@ def test_train_network_repeats_and_keeps_existing_weights(cli, tmp_path):
     assert "--overwrite" in cli("train-network", "--out", first, status=2).err
 
 
+def test_train_network_on_files_with_checkpoints(cli, tmp_path):
+    data, out = tmp_path / "data.tsv", tmp_path / "n.safetensors"
+    data.write_text("".join(f"{a} {b}\t{b}\n" for a in "abcdef" for b in "abcdef"))
+    cli("train-network", "--train", data, "--steps", 150, "--checkpoint", 1, "--out", out)
+    early, last = (json.loads((tmp_path / f"{n}.json").read_text()) for n in ("n-1", "n"))
+    assert early["checkpoint"] == 1 and early["accuracy"]["train"] < 0.5 < last["accuracy"]["train"]
+
+
 def test_appendix_a5_gives_the_papers_worked_example():
     rules = rolerules.load_rules("scan-appendix-a5")
     assert rules.assign(["jump around left after walk thrice"])[0] == "11 36 8 17 4 46".split()

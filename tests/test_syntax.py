@@ -71,11 +71,26 @@ def test_words_that_replace_each_other_only_one_way_are_not_a_class():
         ),
         ('start: a | b\na: "x"\nb.2: "x"', "x", "[start [b x]]"),
         ('start: start | "a"', "a", "[start a]"),
+        ('start: a | b\na: c\nb: d\nc: "x"\nd.2: "x"', "x", "[start [b [d x]]]"),
+        ('start: a | b\na: A\nb: B\nA: "x"\nB.2: /x/', "x", "[start [b x]]"),
+        (
+            'start: sep{x, ","}\nsep{a, s}: a (s a)*\nx: "x"',
+            "x , x",
+            "[start [sep_x_COMMA [x x] , [x x]]]",
+        ),
+        ('start: a* "y"\na: "x"?', "x y", "[start [a x] y]"),
+        ("start: /turn\\s+left/ NEWLINE\n%import common.NEWLINE", "turn left", "[start turn left]"),
         (AMBIGUOUS, "1 + 22 * 3", "[start [e [e [e 1] + [e 22]] * [e 3]]]"),
     ],
 )
 def test_leaves_are_exactly_the_words(grammar, words, tree):
     assert parse(grammar, words) == tree
+
+
+def test_keywords_keep_their_own_class_and_any_case_makes_no_finite_list():
+    grammar = task('start: "if" NAME\nNAME: /[a-z]+/').grammar
+    assert (grammar.class_of("if"), grammar.class_of("x")) == ("IF", "NAME")
+    assert whole_language(task('start: "a"i "b"').grammar) is None
 
 
 def test_words_are_never_split():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..syntax.parsed import Parsed
 from ..syntax.parser import Node
 from ..tasks.task import Task
 
-_ATTEMPTS = 40  # Per structural edit that is wanted: most random insertions do not parse.
+_ATTEMPTS = 40  # Per structural edit that is wanted: many random ones do not parse.
 
 
 class Change(NamedTuple):
@@ -47,6 +47,9 @@ class Editor:
             [position for position, word in enumerate(words) if word in self._swaps]
             for words in parsed.inputs
         ]
+        self._neighbours = {
+            pair for shape in parsed.shapes for pair in pairwise(["", *shape.classes, ""])
+        }
         self.longest_chain = max(map(len, self._open))
 
     def single_swaps(self, limit: int | None) -> list[Change]:
@@ -120,10 +123,20 @@ class Editor:
         at = chooser.choice(positions)
         return (*words[:at], _another(self._fixed[words[at]], chooser), *words[at + 1 :])
 
-    def _add(self, row: int, chooser: random.Random) -> Words:
+    def _add(self, row: int, chooser: random.Random) -> Words | None:
+        """Nearly all insertions would not parse, so a class goes only between known neighbours."""
         words = self.parsed.inputs[row]
-        at = chooser.randrange(len(words) + 1)
-        return (*words[:at], chooser.choice(chooser.choice([*self.classes.values()])), *words[at:])
+        around = ["", *map(self.parsed.grammar.class_of, words), ""]
+        places = [
+            (at, name)
+            for at, (before, after) in enumerate(pairwise(around))
+            for name in self.classes
+            if (before, name) in self._neighbours and (name, after) in self._neighbours
+        ]
+        if not places:
+            return None
+        at, name = chooser.choice(places)
+        return (*words[:at], chooser.choice(self.classes[name]), *words[at:])
 
     def _remove(self, row: int, chooser: random.Random) -> Words:
         words = self.parsed.inputs[row]

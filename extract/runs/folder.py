@@ -122,7 +122,7 @@ class RunFolder:
                 f"{', '.join(keys_changed) or 'inputs, encodings or code'}. Give another --out, or "
                 f"add --overwrite to redo these stages: {', '.join(changed)}."
             )
-        if not old.finished or not all(map(self.is_done, keys)):
+        if changed or not old.finished or not all(map(self.is_done, keys)):
             kept = {name: entry for name, entry in old.stages.items() if name not in changed}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
             self._save()

@@ -66,7 +66,7 @@ def run_cells(
             ): cell
             for cell in cells
         }
-        for future in as_completed(list(waiting)):
+        for future in as_completed(list(waiting), loop=client.loop):
             cell = waiting.pop(future)
             try:
                 cause = future.result()

@@ -173,44 +173,52 @@ class Parsed:
     def user_columns(self) -> dict[str, Column]:
         """Those that came with the inputs, and those of the features function."""
         stored = self.corpus.word_features or [{}]
-        lists = {n: [plain_value(v) for row in stored for v in row[n]] for n in stored[0]}
+        lists = {n: _plain_values([v for row in stored for v in row[n]]) for n in stored[0]}
         lists.update(self._computed_features())
         return {USER_PREFIX + name: _column_of(values) for name, values in lists.items()}
 
     def _computed_features(self) -> dict[str, list[Value]]:
-        gathered: dict[str, list[Value]] = {}
         if self.user_features is None:
-            return gathered
+            return {}
+        gathered: dict[str, list[Any]] = {}
+
+        def where(row: int) -> str:
+            return f"{self.corpus.where(row)}: the features function"
+
         for row, words in enumerate(self.inputs):
-            where = f"{self.corpus.where(row)}: the features function"
             try:
                 found = {n: list(values) for n, values in self.user_features(list(words)).items()}
             except Exception as error:
                 raise RoleRulesError(
-                    f"{where} must return a dict of lists, but there was a "
+                    f"{where(row)} must return a dict of lists, but there was a "
                     f"{type(error).__name__}: {error}"
                 ) from error
             if row and found.keys() != gathered.keys():
-                raise RoleRulesError(f"{where} gave {list(found)}, but before {list(gathered)}")
+                raise RoleRulesError(
+                    f"{where(row)} gave {list(found)}, but before {list(gathered)}"
+                )
             for name, values in found.items():
                 if len(values) != len(words) or not str(name).isidentifier():
                     raise RoleRulesError(
-                        f"{where} must give one value per word under a plain name, but gave "
+                        f"{where(row)} must give one value per word under a plain name, but gave "
                         f"{len(values)} for {len(words)} words under {name!r}"
                     )
-                gathered.setdefault(name, []).extend(map(plain_value, values))
-        return gathered
+                gathered.setdefault(name, []).extend(values)
+        return {name: _plain_values(values) for name, values in gathered.items()}
 
 
 def plain_value(value: object) -> Value:
     """A user's feature value as a whole number, text or None."""
-    if value is None or type(value) in (str, int):
-        return value  # type: ignore[return-value]
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, int | np.integer):
         return int(value)
-    return str(value)
+    return None if value is None else str(value)
+
+
+def _plain_values(values: list[Any]) -> list[Value]:
+    is_plain = set(map(type, values)) <= {int, str, type(None)}
+    return values if is_plain else [*map(plain_value, values)]
 
 
 def _column_of(values: Sequence[Value]) -> Column:

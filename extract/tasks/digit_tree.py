@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from ..syntax.parser import Node
 from ..syntax.trees import FeatureLists, left_right_paths, path_features
@@ -24,4 +25,11 @@ def digit_tree(words: Sequence[str]) -> Node:
 
 
 def task_features(words: Sequence[str]) -> FeatureLists:
-    return path_features(left_right_paths(digit_tree(words)))
+    # The tree depends only on how the digits but the last rank, and few rankings are possible.
+    ranked = sorted(set(words[:-1]))
+    return _features_of_ranks((*(str(ranked.index(word)) for word in words[:-1]), "0"))
+
+
+@cache
+def _features_of_ranks(ranks: tuple[str, ...]) -> FeatureLists:
+    return path_features(left_right_paths(digit_tree(ranks)))

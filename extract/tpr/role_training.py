@@ -101,9 +101,8 @@ def _train(
         for e in (encodings, validation.encodings)
     )
     others = [p for p in model.parameters() if p is not model.output.weight]
-    optimiser = torch.optim.Adam(
-        [{"params": others}, {"params": [model.output.weight]}], fused=True
-    )
+    optimiser = torch.optim.Adam(others, fused=True)
+    optimiser.add_param_group({"params": [model.output.weight]})
     output_rate = 1.0 if bags is None else _SLOW_OUTPUT
     between = math.ceil(recipe.steps / CHECKS if recipe.steps else len(train) / recipe.batch_size)
     steps = recipe.steps or between * recipe.max_epochs

@@ -1,0 +1,157 @@
+"""Time every stage and command, with peak memory, beside the slower ways to do the same.
+
+    python benchmarks/speed.py [PART ...]
+
+With no part it does all, which takes about half an hour. Leave the machine otherwise idle.
+It needs the `benchmark` extra.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from commands import time_commands
+from measuring import measure
+
+import rolerules
+from rolerules.progress import Progress
+from rolerules.runs.gathering import gather
+from rolerules.runs.settings import Settings
+from rolerules.stages.role import train_roles
+from rolerules.threads import with_one_blas_thread
+from rolerules.tpr.fit import fit_bindings, mean_squared_error
+from rolerules.tpr.role_storage import load_role
+
+
+def timed(label: str, *arguments: object) -> float:
+    seconds, memory = measure(*arguments)
+    print(f"{label}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
+    return seconds
+
+
+def run(scratch: Path) -> None:
+    timed("run", "run", "--out", scratch / "run")
+    timed("run --jobs 1", "run", "--jobs", 1, "--out", scratch / "serial")
+    stages = json.loads((scratch / "serial/run.json").read_text())["stages"]
+    print(
+        "  its stages:", ", ".join(f"{n} {entry['seconds']:.1f} s" for n, entry in stages.items())
+    )
+
+
+def commands(scratch: Path) -> None:
+    time_commands(Path(__file__).parent.parent / "reports/scan")
+
+
+@with_one_blas_thread
+def role(scratch: Path) -> None:
+    """On one core, with every restart and the quick rule searches that choose among them."""
+    study = gather(Settings(), {}).study
+    for recipe in ("classes", "paper"):
+        started = time.perf_counter()
+        trained = train_roles(study, Settings.model_validate({"recipe": recipe}), Progress())
+        seconds = time.perf_counter() - started
+        (scratch / "role").write_bytes(trained.weights)
+        figures = study.figures(study.fit(load_role(scratch / "role")), "test")
+        print(
+            f"ROLE, --recipe {recipe}: {seconds:.1f} s for {len(trained.restarts)} training(s), "
+            f"discrete substitution {figures.substitution:.2%}",
+            flush=True,
+        )
+
+
+@with_one_blas_thread
+def fit(scratch: Path) -> None:
+    """Adam has the paper's batch size and rate, and stops within 2% of the least-squares error."""
+    train = gather(Settings(), {}).study.splits.train
+    roles = rolerules.load_rules("scan-appendix-a5").assign(train)
+    started = time.perf_counter()
+    solved = fit_bindings(train, roles, train.encodings)
+    seconds = time.perf_counter() - started
+    goal = mean_squared_error(train.encodings, solved.predict(train, roles))
+    print(f"fit, least squares: {seconds:.3f} s, error {goal:.5f}")
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    pairs = torch.zeros(len(train), len(train.words.values), len(roles.roles))
+    places = (train.input_of, train.words.codes.astype(np.int64), roles.codes)
+    pairs.index_put_(tuple(map(torch.as_tensor, places)), torch.tensor(1.0), accumulate=True)
+    targets = torch.as_tensor(train.encodings)
+    fillers, role_vectors = (torch.randn(n, n, requires_grad=True) for n in pairs.shape[1:])
+    output = torch.nn.Linear(pairs[0].numel(), targets.shape[1])
+    optimiser = torch.optim.Adam([fillers, role_vectors, *output.parameters()], 0.001, fused=True)
+
+    def error(rows: torch.Tensor) -> torch.Tensor:
+        bound = fillers.T @ pairs[rows] @ role_vectors
+        return (output(bound.flatten(1)) - targets[rows]).square().mean()
+
+    started, reached = time.perf_counter(), np.inf
+    while reached > 1.02 * goal and time.perf_counter() - started < 120:
+        for rows in torch.randperm(len(train)).split(32):
+            optimiser.zero_grad()
+            error(rows).backward()
+            optimiser.step()
+        reached = error(torch.arange(len(train))).item()
+    print(f"fit, Adam: {time.perf_counter() - started:.1f} s, error {reached:.5f}", flush=True)
+
+
+def network(scratch: Path) -> None:
+    timed("train-network", "train-network", "--out", scratch / "new.safetensors")
+    print("  its accuracy:", json.loads((scratch / "new.json").read_text())["accuracy"])
+
+
+def scale(scratch: Path) -> None:
+    """The bundled arithmetic expressions, with other digits put in."""
+    chooser = random.Random(0)
+    shapes = rolerules.load_task("arithmetic").data().train.inputs
+    inputs: dict[str, None] = {}
+    for size in (20_000, 200_000):
+        while len(inputs) < size:
+            words = (
+                chooser.choice("123456789") if w.isdigit() else w for w in chooser.choice(shapes)
+            )
+            inputs[" ".join(words)] = None
+        file = scratch / f"{size}.txt"
+        file.write_text("\n".join(inputs))
+        options = ("--grammar", "arithmetic", "--train", file, "--out", file.with_suffix(""))
+        timed(f"run on {size:,} inputs", "run", *options)
+
+
+def vocabulary(scratch: Path) -> None:
+    """A planted tensor product: 20,000 words of size 16, 50 positions as roles, width 768."""
+    draw = np.random.default_rng(0)
+    fillers = draw.normal(size=(20_000, 16)).astype(np.float32)
+    maps = draw.normal(size=(50, 16, 768)).astype(np.float32)
+    inputs = [draw.integers(20_000, size=draw.integers(1, 51)) for _ in range(12_000)]
+    encodings = [fillers[row].ravel() @ maps[: len(row)].reshape(-1, 768) for row in inputs]
+    (scratch / "words.txt").write_text("\n".join(" ".join(f"w{n}" for n in r) for r in inputs))
+    np.save(scratch / "words.npy", encodings)
+    options = (
+        "--encodings",
+        scratch / "words.npy",
+        "--grammar",
+        "none",
+        "--out",
+        scratch / "words",
+    )
+    timed("run on 20,000 words", "run", *options)
+    print("  its R²:", rolerules.Run(scratch / "words").table1["r2"].round(3).to_dict())
+
+
+def main() -> None:
+    parts = {f.__name__: f for f in (run, commands, fit, role, network, scale, vocabulary)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    for name in parser.parse_args().parts or parts:
+        with TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

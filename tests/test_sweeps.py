@@ -1,0 +1,147 @@
+"""Sweeps, on a real Dask scheduler with two worker processes."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from conftest import PLANTED, planted_corpus
+
+import rolerules
+from rolerules import RoleRulesError
+from rolerules.corpus.corpus import Assignment
+from rolerules.progress import Progress
+from rolerules.sweeps.comparison import common_kinds
+from rolerules.sweeps.plan import read_cells
+
+distributed = pytest.importorskip("distributed")
+
+NETWORK = f"""
+import os, runpy, torch
+def network():
+    with open(os.path.join(os.path.dirname(__file__), "starts"), "a") as log:
+        print(os.getpid(), torch.get_num_threads(), file=log)
+    planted = runpy.run_path({str(PLANTED)!r})["Planted"]()
+    return type("Encoder", (), {{"encode": staticmethod(planted.encode)}})()
+def broken():
+    raise ValueError("<b>no weights</b>")
+"""
+SWEEP = """
+train = "inputs.txt"
+grammar = "{grammar}"
+network = "mine.py:network"
+hidden = ["NOUN", "COLOUR", "SIZE"]
+restarts = 1
+role_steps = 20
+max_rules = 4
+max_fitted_rules = 5
+
+[grid]
+case = [{{name = "bad", network = "mine.py:broken"}}, {{seed = 0}}, {{seed = 1}}, {{seed = 2}}]
+"""
+
+
+@pytest.fixture
+def plan(tmp_path, toy_settings):
+    inputs = "".join(" ".join(words) + "\n" for words in planted_corpus(300).inputs)
+    (tmp_path / "inputs.txt").write_text(inputs, encoding="utf-8")
+    (tmp_path / "mine.py").write_text(NETWORK)
+    (tmp_path / "sweep.toml").write_text(SWEEP.format(grammar=toy_settings["grammar"]))
+    return tmp_path / "sweep.toml"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """The scheduler's address, and the workers by their process ids."""
+    with ExitStack() as stack:
+        scheduler = stack.enter_context(
+            distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+        )
+        workers = {}
+        for _ in range(2):
+            command = [sys.executable, "-m", "distributed.cli.dask_worker"]
+            command += [scheduler.scheduler_address, "--host", "127.0.0.1", "--nthreads", "1"]
+            command += ["--no-nanny", "--no-dashboard", "--local-directory", tmp_path]
+            worker = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(worker.kill)
+            workers[worker.pid] = worker
+        scheduler.wait_for_workers(2, timeout=60)
+        yield scheduler.scheduler_address, workers
+
+
+def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):
+    address, workers = cluster
+    out, starts = plan.parent / "out", plan.parent / "starts"
+    before_the_kill = {}
+
+    def stamps():
+        return {path: path.stat().st_mtime_ns for path in out.glob("cells/*/stages/report.json")}
+
+    class Killer(Progress):
+        def advance(self):
+            if not before_the_kill and stamps():
+                before_the_kill.update(stamps())
+                # The third good cell goes to the worker that has just finished one.
+                while len(lines := starts.read_text().splitlines()) < 3:
+                    time.sleep(0.02)
+                workers[int(lines[2].split()[0])].kill()
+
+    sweep = rolerules.sweep(plan, out, scheduler=address, progress=Killer())
+    assert sum(worker.poll() is not None for worker in workers.values()) == 1
+    assert len(stamps()) == 3 and before_the_kill.items() <= stamps().items()
+    # Three cells, and the one that was cut off once more; all on one thread.
+    assert [line.split()[1] for line in starts.read_text().splitlines()] == ["1"] * 4
+    assert [cell.name for cell in sweep.failed] == ["case-bad"]
+
+    spread = next(s for s in sweep.spreads if s.figure == "ROLE discrete R²")
+    values = [rolerules.Run(out / f"cells/case-{n}").summary.role.discrete.r2 for n in (2, 3, 4)]
+    assert (spread.mean, spread.deviation) == pytest.approx(
+        (np.mean(values), np.std(values, ddof=1))
+    )
+    fitted = sweep.comparisons[0]
+    assert len(fitted.agreements) == 3 and all(pair.words > 0.8 for pair in fitted.agreements)
+    assert any('"on"' in test for test in fitted.shared_tests)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert "&lt;b&gt;no weights" in page and "<b>no" not in page
+
+    # Again, on local processes: only the failed cell is tried.
+    again = cli("sweep", plan, "--out", out, status=2)
+    assert "3 of 4 cells are already done" in again.err and "no weights" in again.out
+    assert len(starts.read_text().splitlines()) == 4
+    assert json.loads((out / "sweep.json").read_text(encoding="utf-8"))["format"] == 1
+
+
+def test_axes_multiply_and_folders_keep_their_names_as_the_grid_grows(tmp_path):
+    path = tmp_path / "a.toml"
+    path.write_text('max-rules = 9\n[grid]\nseed = [0]\nnetwork = ["../a.py:f", "b/a.py:f"]')
+    few = read_cells(path)
+    path.write_text(path.read_text().replace("[0]", "[1, 0]"))
+    cells = read_cells(path)
+    assert len({cell.name for cell in cells}) == 4 and cells[2:] == few
+    assert cells[1].settings == {"max_rules": 9, "seed": 1, "network": f"{tmp_path}/b/a.py:f"}
+    assert not any("/" in cell.name for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[gird]\nseed = [1]", "no \\[grid\\].*'gird'"),
+        ("[grid]\nsead = [1]", "line 2: there is no setting 'sead'. Did you mean 'seed'"),
+        ("[grid]\nseed = 1", "line 2: the axis seed must be a list"),
+        ("[grid]\nseed = [1, 1]", "line 2: .*same value"),
+        ("[grid]\n\nx = [{ layr = 1 }]", "line 3: there is no setting 'layr'"),
+        ("[grid]\nseed = [1]\nx = [{ seed = 2 }]", "two axes both set seed"),
+    ],
+)
+def test_bad_sweep_files_are_located(tmp_path, text, message):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(RoleRulesError, match=message):
+        read_cells(tmp_path / "a.toml")
+
+
+def test_common_kinds_keep_only_what_every_scheme_separates():
+    schemes = [Assignment.of([roles]) for roles in ("a a b c d", "p q q r s", "x x x y y")]
+    assert common_kinds(schemes).tolist() == [0, 0, 0, 1, 1]
