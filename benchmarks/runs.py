@@ -1,4 +1,4 @@
-"""Make the runs that docs/results.md quotes, and print its rows.
+"""Make the runs that docs/results.md and docs/papers.md quote, and print their rows.
 
     python benchmarks/runs.py [CASE ...] [--seeds 0 1 2] [--data FOLDER] [--out FOLDER]
 
@@ -14,6 +14,7 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
+from rolerules.report.run_tables import table1
 from rolerules.runs.summary import Summary
 from rolerules.wording import percent
 
@@ -27,7 +28,24 @@ def cases(data: Path) -> dict[str, list[object]]:
         ]
 
     paper = ["--network", f"{data}/networks/scan_gru.py:paper"]
+    texts = {
+        "cogs": [
+            word
+            for part, name in (("train", "train"), ("validation", "dev"), ("test", "test"))
+            for word in (f"--{part}", data / f"data/cogs/{name}.tsv")
+        ],
+        "ewt": [
+            word
+            for part, name in (("train", "dev"), ("test", "test"))
+            for word in (f"--{part}", data / f"data/ewt/en_ewt-ud-{name}.conllu")
+        ],
+    }
+    encoders = {
+        "minilm": ["--network", "hf:sentence-transformers/all-MiniLM-L6-v2"],
+        "bert": ["--network", "hf:google-bert/bert-base-uncased", "--pooling", "cls"],
+    }
     return {
+        **{f"{e}-{t}": [*encoders[e], *texts[t]] for e in encoders for t in texts},
         "scan": [],
         "paper": [*split("simple"), *paper],
         "hurried": [*split("simple"), "--network", f"{data}/networks/scan_gru.py:hurried"],
@@ -85,7 +103,11 @@ def main() -> None:
                     "run", *cases(options.data)[name], "--seed", seed, "--out", folder
                 )
                 print(f"{name}, seed {seed}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
-            for table, row in zip(tables, cells(rolerules.Run(folder).summary), strict=True):
+            summary = rolerules.Run(folder).summary
+            if not summary.data.can_decode:
+                print(name, table1(summary).markdown(), summary.order.statement, sep="\n")
+                continue
+            for table, row in zip(tables, cells(summary), strict=True):
                 table.append(f"| {name} | {seed} | {' | '.join(map(str, row))} |")
     print("role.rules", *tables[0], "fitted.rules", *tables[1], sep="\n")
 

@@ -3,11 +3,13 @@
 import gzip
 import json
 import runpy
+from itertools import islice
 
 import numpy as np
 import pytest
 import sympy
 import torch
+from safetensors.torch import save_file
 
 import rolerules
 from rolerules import RoleRulesError, read_inputs
@@ -15,8 +17,11 @@ from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.word_vectors import read_word_vectors
 from rolerules.explore.workbench import Request, Workbench
 from rolerules.networks.loading import load_network
+from rolerules.progress import Progress
+from rolerules.rules.growth import rules_of
 from rolerules.runs.gathering import gather
 from rolerules.runs.settings import Settings
+from rolerules.stages.order import compare_with_bags
 from rolerules.tpr.fit import r_squared
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
@@ -81,6 +86,9 @@ def test_snli_columns_are_parses_and_arithmetic_is_not(tmp_path):
         corpus = read_inputs(saved(tmp_path, name, text), input_column="sentence1_binary_parse")
         assert corpus.inputs == [("A", "dog", "runs", ".")]
         assert corpus.word_features[0]["path"] == ["LL", "LR", "RL", "RR"]
+    assert read_inputs(saved(tmp_path, "sst.txt", "(3 (2 It) (4 works))")).inputs == [
+        ("It", "works")
+    ]
     assert read_inputs(saved(tmp_path, "b.txt", "( ( 1 + 2 ) - 3 )")).word_features is None
 
 
@@ -93,6 +101,7 @@ def test_snli_columns_are_parses_and_arithmetic_is_not(tmp_path):
         ("a.conllu", CONLLU.replace("4\tit", "5\tit"), "line 7: expected word 4"),
         ("a.mrg", "(S (A b))\n(S (A b)\n", "line 2: .*never close"),
         ("a.mrg", "(S (A b)))", "line 1: .*never opened"),
+        ("a.mrg", "( S ( NP cats ) ( VP run ) )", "line 1: every bracket opens with a word"),
         ("a.mrg", "just words", "line 1: expected one tree"),
     ],
 )
@@ -128,6 +137,7 @@ def test_word_vectors(tmp_path, header, saving):
             b"2 2\na \x00\x00\x80\xbf\xcd\xcc\xcc\x3d\xcd\xcc\xcc\x3d more of it",
             "line 2: this is not text",
         ),
+        (b"5 2\na 1 2\nb\xd0 1 2\n", "ends after 2 of the 5"),
         (b"x 1 2\n", "none of the inputs' words"),
     ],
 )
@@ -174,6 +184,22 @@ def test_an_average_of_words_beats_their_sum_but_is_no_structure(tmp_path):
     run = rolerules.run(train=corpus, word_vectors=vectors, out=tmp_path, **SMALL)
     assert run.summary.order.gains[0].over == "BOW" and run.summary.order.gains[0].low > 0.5
     assert run.summary.order.statement.startswith("No evidence of structure beyond bag-of-words")
+
+
+@pytest.mark.parametrize("pool", [lambda v: v.max(axis=0), lambda v: np.tanh(v.sum(axis=0))])
+def test_a_nonlinear_bag_of_words_is_no_structure(pool):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(10, 16))
+    rows = [random.integers(10, size=random.integers(3, 5)) for _ in range(3000)]
+    objects = {
+        "train": [" ".join(f"w{n}" for n in row) for row in rows],
+        "train_encodings": np.array([pool(vectors[row]) for row in rows]),
+    }
+    study = gather(Settings(train="given", grammar="none"), objects).study
+    splits = list(islice(study.grower_for(content=True).by_fit(0.0), 15))
+    found = compare_with_bags(study, rules_of(splits, study.task), Progress())
+    assert all(gain.low > 0.1 for gain in found.gains[:3])
+    assert found.statement.startswith("No evidence")
 
 
 def test_unseen_words_take_their_vector_or_else_the_shared_filler():
@@ -265,8 +291,15 @@ def test_fillers_are_words_and_truncation_is_reported(tiny_bert):
         gather(Settings(pooling="cls"), {})
 
 
-def test_a_model_saved_as_a_pickle_is_refused(tiny_bert, tmp_path):
+def test_a_pickle_or_a_model_that_lacks_a_part_is_refused(tiny_bert, tmp_path):
     tiny_bert[2].config.save_pretrained(tmp_path)
     torch.save(tiny_bert[2].state_dict(), tmp_path / "pytorch_model.bin")
     with pytest.raises(RoleRulesError, match="needs safetensors"):
+        load_network(str(tmp_path))
+    tiny_bert[2].save_pretrained(tmp_path)
+    with pytest.raises(RoleRulesError, match="has no tokenizer"):
+        load_network(str(tmp_path))
+    renamed = {f"module.{key}": value for key, value in tiny_bert[2].state_dict().items()}
+    save_file(renamed, tmp_path / "model.safetensors", {"format": "pt"})
+    with pytest.raises(RoleRulesError, match="would be random"):
         load_network(str(tmp_path))

@@ -32,7 +32,7 @@ def read_treebank(path: str | Path, suffix: str) -> Corpus | None:
     first = next((t for _, t in lines if t.strip() and not t.lstrip().startswith("#")), "")
     if suffix in _CONLLU or (_FIRST_WORD.match(first) and "_" in first.split()):
         sentences = list(_dependency_sentences(path, lines))
-    elif suffix in _BRACKETS or (suffix in ("", ".txt") and _PENN_START.match(first)):
+    elif suffix in _BRACKETS or (suffix in ("", ".txt") and _opens_a_tree(first)):
         sentences = [
             (n, *_phrase_structure(text, place(path, n))) for n, text in _tree_texts(path, lines)
         ]
@@ -44,6 +44,12 @@ def read_treebank(path: str | Path, suffix: str) -> Corpus | None:
         lines=[number for number, _, _ in sentences],
         word_features=[features for _, _, features in sentences],
     ).checked()
+
+
+def _opens_a_tree(line: str) -> bool:
+    """Whether its only words stand as (LABEL word). Spaced brackets, as in arithmetic, never do."""
+    rest, leaves = re.subn(r"\([^\s()]+\s+[^\s()]+\)", "", line)
+    return bool(_PENN_START.match(line) or (leaves and re.fullmatch(r"(\([^\s()]*|[\s)])*+", rest)))
 
 
 def with_parses(corpus: Corpus) -> Corpus:
@@ -179,4 +185,12 @@ def _tree(text: str, where: str) -> tuple[Node, list[str]]:
     root.end = len(words)
     while len(root.children) == 1 and isinstance(only := root.children[0], Node):
         root, only.parent = only, None  # A wrapper, such as ROOT.
+    nodes = list(root.walk())
+    if all(not node.label and isinstance(node.children[0], int) for node in nodes) and any(
+        sum(isinstance(child, Node) for child in node.children) > 1 for node in nodes
+    ):
+        raise RoleRulesError(
+            f"{where}: every bracket opens with a word, such as {words[0]!r}. If those are labels, "
+            "remove the space before each."
+        )
     return root, words

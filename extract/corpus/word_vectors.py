@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from .encodings import PICKLE_SUFFIXES, finite_numbers, is_number
 from .text import pickle_refusal, text_encoding
 
 WordVectors = dict[str, Floats]
+_SPACE = re.compile(r"[ \t]+")  # A no-break space can be part of a word.
 
 
 def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
@@ -25,15 +27,17 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
     """
     wanted = {*words, *(word.lower() for word in words)}
     found: WordVectors = {}
-    width = 0
+    width = promised = entries = 0
     for number, text in _lines(path):
-        word, *rest = text.split(None, 1)
+        word, *rest = _SPACE.split(text, 1)
+        entries += 1
         if width and (word not in wanted or word in found):
             continue
         values = rest[0].split() if rest else []
         if not width:
             is_sizes = word.isdecimal() and len(values) == 1 and values[0].isdecimal()
             if is_sizes or (word.startswith("#") and not all(map(is_number, values or "-"))):
+                promised, entries = int(word) if is_sizes else promised, 0
                 continue  # word2vec's first line, or a comment.
             width = len(values)
         if len(values) > width and not is_number(values[0]):
@@ -44,6 +48,10 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
                 f"{place(path, number)}: {counted(len(values), 'number')}, {expected}"
             )
         found[word] = finite_numbers(path, Row(number, values))
+    if entries < promised:
+        raise RoleRulesError(
+            f"{path} ends after {entries:,} of the {promised:,} vectors in its first line"
+        )
     known = {
         w: found[w if w in found else w.lower()] for w in words if {w, w.lower()} & found.keys()
     }
@@ -63,9 +71,10 @@ def _lines(path: str | Path) -> Iterator[tuple[int, str]]:
             stream.seek(0)
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
             for number, line in enumerate(text, start=1):
-                if "\0" in line or not (line.isascii() or _is_unicode(line)):
+                # word2vec can cut a long word inside a character, so only the rest must decode.
+                if "\0" in line or not (line.isascii() or _is_unicode(line.partition(" ")[2])):
                     raise RoleRulesError(f"{place(path, number)}: this is not text. {advice}")
-                if line := line.replace("\ufeff", "").rstrip("\x1a").strip():
+                if line := line.replace("\ufeff", "").strip("\x1a \t\r\n"):
                     yield number, line
     except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
         raise RoleRulesError(f"{path} is damaged: {error}. {advice}") from None

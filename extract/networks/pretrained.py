@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..corpus.word_vectors import WordVectors
 from ..errors import RoleRulesError
+from ..wording import counted
 
 _BATCH_TOKENS = 2048
 _SAVED_POOLING = {"cls": "cls", "mean": "mean", "lasttoken": "last"}
@@ -56,6 +57,12 @@ class PretrainedEncoder:
         return [
             row for row, ids in enumerate(self._token_ids(inputs)) if len(ids) > self.max_tokens
         ]
+
+    def unknown_share(self, inputs: Inputs) -> float:
+        """Of the pieces that the tokenizer makes."""
+        pieces = [n for ids in self._token_ids(inputs, add_special_tokens=False) for n in ids]
+        unknown = self.tokenizer.unk_token_id
+        return pieces.count(unknown) / max(1, len(pieces))
 
     @torch.no_grad()
     def encode(self, inputs: Inputs) -> Tensor:
@@ -102,17 +109,29 @@ def _load(name: str) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
     try:
         # Neither a pickle nor a model's own code is ever loaded.
-        model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+        model, loading = transformers.AutoModel.from_pretrained(
+            name,
+            use_safetensors=True,
+            trust_remote_code=False,
+            dtype=torch.float32,
+            output_loading_info=True,
         )
-        return transformers.AutoTokenizer.from_pretrained(
-            name, trust_remote_code=False
-        ), model.eval()
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except Exception as error:  # The hub, the file formats and each model all have their own.
         cause = str(error).strip().split("\n")[0]
         raise RoleRulesError(
             f"cannot load the model {name}, which needs safetensors weights: {cause}"
         ) from None
+    unused = ("pooler.", "decoder.") if model.config.is_encoder_decoder else ("pooler.",)
+    if missing := sorted(key for key in loading["missing_keys"] if not key.startswith(unused)):
+        raise RoleRulesError(
+            f"{name} has no weights for {counted(len(missing), 'part')} of a "
+            f"{type(model).__name__}, such as {missing[0]}, so they would be random. "
+            "Wrap the model as FILE.py:FACTORY."
+        )
+    if len(tokenizer) <= len(set(tokenizer.all_special_ids)):
+        raise RoleRulesError(f"{name} has no tokenizer. Save one there with its save_pretrained.")
+    return tokenizer, model.eval()
 
 
 def _sentence_settings(name: str) -> tuple[str | None, bool, int | None]:

@@ -90,11 +90,16 @@ def agreement(comparison: Comparison) -> Table:
 
 def distinctions(comparison: Comparison) -> list[str]:
     lines = [f"A word's binding tells whether {test}." for test in comparison.shared_tests]
-    if len(comparison.kinds) > 1:
+    if len(comparison.kinds) + len(comparison.other_kinds) > 1:
         lines += [
             f"No role of these words goes to any other: {kind.description} ({percent(kind.share)})."
             for kind in comparison.kinds
         ]
+        if others := comparison.other_kinds:
+            lines.append(
+                f"{percent(sum(others))} of the words form {counted(len(others), 'set')} that "
+                "no role leaves either, but with no short exact description."
+            )
     return lines or ["None was found."]
 
 

@@ -17,6 +17,7 @@ from .language import Rule, Test
 from .problem import Problem, Rows
 from .text import quoted
 
+INEXACT = ("mainly ", "partly ", "some uses ")  # How such a name starts.
 _TEST_PRICE = 0.04  # A test in a name must account for this share of the role's words.
 _PARTS = 3
 _COVERED = 0.8

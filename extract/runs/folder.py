@@ -49,6 +49,11 @@ def digest(*parts: object) -> str:
     return total.hexdigest()
 
 
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_record(path: Path, kind: type[M]) -> M:
     text = read_text(path)
     try:

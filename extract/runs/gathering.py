@@ -15,7 +15,6 @@ from ..corpus.encodings import read_encoded_inputs, with_array, with_encodings
 from ..corpus.inputs import read_inputs, with_targets
 from ..corpus.sources import encoded_files
 from ..corpus.splits import SPLITS, Splits, complete, overlap
-from ..corpus.text import read_bytes
 from ..errors import RoleRulesError, log
 from ..networks.loading import (
     is_bundled,
@@ -35,9 +34,9 @@ from ..tpr.lexicon import MAX_TABLE_WORDS
 from ..tpr.schemes import RoleScheme, scheme_of
 from ..tpr.visibility import choose_hidden
 from ..usercode import load_function
-from ..wording import counted
+from ..wording import counted, percent
 from .fillers import with_word_vectors
-from .folder import digest
+from .folder import file_digest
 from .settings import FROM_PYTHON, Settings
 
 
@@ -61,8 +60,8 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         return objects.get(key, getattr(settings, key))
 
     require_device(settings.device)
-    hashes: dict[str, str] = {}
-    corpora = _read(settings, objects, hashes)
+    sources: list[str | None] = [settings.grammar, settings.word_vectors]
+    corpora = _read(settings, objects, sources)
     is_text = (
         is_pretrained(settings.network)
         or settings.word_vectors is not None
@@ -80,10 +79,6 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
     functions = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
-    # A sweep goes by these to see whether a finished run is still that of its files.
-    for name in (settings.network, settings.grammar, settings.interpreter, settings.features):
-        if name and Path(file := name.rpartition(":")[0] or name).is_file():
-            hashes[file] = digest(read_bytes(file))
     notes: list[str] = []
     skipped: list[str] = []
     for name, corpus in corpora.items():
@@ -165,7 +160,7 @@ def gather(settings: Settings, objects: Mapping[str, Any]) -> Gathered:
         user_schemes={name: scheme_of(function) for name, function in functions.items()},
         notes=notes,
         skipped=skipped,
-        input_sha256=hashes,
+        input_sha256=_digests(settings, sources),
     )
 
 
@@ -186,7 +181,7 @@ def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[
 
 
 def _read(
-    settings: Settings, objects: Mapping[str, Any], hashes: dict[str, str]
+    settings: Settings, objects: Mapping[str, Any], sources: list[str | None]
 ) -> dict[str, Corpus]:
     files = {
         split: (getattr(settings, split), getattr(settings, f"{split}_encodings"))
@@ -226,13 +221,21 @@ def _read(
         elif array is not None:
             corpus = with_encodings(corpus, array)
         corpora[split] = corpus
-        hashes.update(
-            {f: digest(read_bytes(f)) for f in (inputs, array, targets) if f and Path(f).is_file()}
-        )
+        sources += [inputs, array, targets]
     if len({tuple(sorted((c.word_features or [{}])[0])) for c in corpora.values()}) > 1:
         names = ", ".join(str(corpus.source) for corpus in corpora.values())
         raise RoleRulesError(f"the splits must all have the same kind of parse, or none: {names}")
     return corpora
+
+
+def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
+    """Of every file that was named. A sweep goes by them to see whether a run is still current."""
+    code = (settings.network, settings.interpreter, settings.features, *settings.schemes)
+    paths = [Path(name) for name in sources if name]
+    paths += [Path(name.rpartition(":")[0] if ".py:" in name else name) for name in code if name]
+    if settings.network and is_pretrained(settings.network):
+        paths += sorted(Path(settings.network.removeprefix("hf:")).glob("*"))
+    return {str(path): file_digest(path) for path in paths if path.is_file()}
 
 
 def _all_encoded(splits: Splits[Corpus]) -> bool:
@@ -262,6 +265,10 @@ def _about_pretrained(network: Probe, splits: Splits[Corpus]) -> list[str]:
     if (encoder := pretrained_in(network)) is None:
         return []
     notes = [f"The encodings are those of {network.name}."]
+    if (share := encoder.unknown_share(splits.train.inputs)) >= 0.001:
+        notes.append(
+            f"Its tokenizer does not know {percent(share)} of the training inputs' pieces."
+        )
     for name, corpus in splits.items():
         if rows := encoder.truncated(corpus.inputs):
             notes.append(

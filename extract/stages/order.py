@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from ..arrays import Floats
+from ..audit.verdict import MIN_TRIALS
+from ..corpus.corpus import Corpus
 from ..progress import Progress
 from ..rules.growth import rules_of
 from ..rules.language import RuleList
 from ..runs.summary import Gain, OrderRecord, SchemeRow
 from ..study import Study
-from ..syntax.parsed import TAG
+from ..syntax.parsed import TAG, Parsed
+from ..tasks.registry import NO_GRAMMAR, load_task
 from ..tpr.fit import Approximation
 from ..tpr.schemes import BAG, BY_LENGTH
 from ..wording import counted, percent
@@ -23,31 +29,51 @@ LITTLE = 0.05
 
 
 def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> OrderRecord:
-    """Roles can also beat a bag of words by averaging it, or by giving common words more room.
+    """Roles can beat a bag of words without order: by averaging it, by giving common words more
+    room, or by telling a word what else is in the bag. So the rules must beat those accounts too.
 
-    So the rules must beat those accounts too. With a decoder, the audit is the better test.
+    With a decoder, the audit is the better test.
     """
     if study.benches is not None:
         return OrderRecord()
     progress.begin("Fitting rules that are blind to order")
-    grower = study.grower_for(content=True, features=_BLIND_FEATURES)
-    splits = list(islice(grower.by_fit(0.0), len(rules) - 1))
-    fits = {
-        BAG: study.baselines[BAG],
-        "Length": study.fit(BY_LENGTH),
-        "Order-blind rules": study.fit(rules_of(splits, study.task)),
+
+    def blind_rules(other: Study, features: Collection[str] | None) -> tuple[Study, Approximation]:
+        grower = other.grower_for(content=True, features=features)
+        splits = list(islice(grower.by_fit(0.0), len(rules) - 1))
+        sizes = sorted({len(splits), len(splits) // 2, len(splits) // 4})
+        fits = (other.fit(rules_of(splits[:size], other.task)) for size in sizes)
+        return other, max(fits, key=lambda fit: other.figures(fit, "validation").r2)
+
+    rivals = {
+        BAG: (study, study.baselines[BAG]),
+        "Length": (study, study.fit(BY_LENGTH)),
+        "Order-blind rules": blind_rules(study, _BLIND_FEATURES),
+        "Rules on sorted words": blind_rules(_with_sorted_words(study), None),
     }
     own = _errors(study, study.fit(rules))
-    gains = [_gain(name, own, _errors(study, fit)) for name, fit in fits.items()]
-    return OrderRecord(
-        rows=[
-            SchemeRow(name=name, **dict(study.figures(fit, "test")))
-            for name, fit in fits.items()
-            if name != BAG
-        ],
-        gains=gains,
-        statement=_statement(min(gains, key=lambda gain: gain.low), len(rules)),
-    )
+    gains = [_gain(name, own, _errors(*rival)) for name, rival in rivals.items()]
+    statement = _statement(min(gains, key=lambda gain: gain.low), len(rules))
+    if len(set(study.splits.test.inputs)) < MIN_TRIALS:
+        gains, statement = [], f"Under {MIN_TRIALS} test inputs are too few to test for structure."
+    rows = [
+        SchemeRow(name=name, **dict(other.figures(fit, "test")))
+        for name, (other, fit) in rivals.items()
+        if name != BAG
+    ]
+    return OrderRecord(rows=rows, gains=gains, statement=statement)
+
+
+def _with_sorted_words(study: Study) -> Study:
+    """The same encodings, with each input's words in the order of their frequency."""
+    uses = Counter(word for words in study.splits.train.inputs for word in words)
+    task = load_task(NO_GRAMMAR)
+
+    def in_order(parsed: Parsed) -> Parsed:
+        inputs = [tuple(sorted(words, key=lambda w: (-uses[w], w))) for words in parsed.inputs]
+        return task.parse(Corpus(inputs, encodings=parsed.encodings))
+
+    return replace(study, task=task, splits=study.splits.map(in_order), hidden=())
 
 
 def _errors(study: Study, fit: Approximation) -> Floats:

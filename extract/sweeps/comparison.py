@@ -16,7 +16,7 @@ from ..corpus.corpus import Assignment
 from ..corpus.inputs import read_inputs
 from ..errors import RoleRulesError
 from ..rules.candidates import candidates, distinct
-from ..rules.describe import role_names
+from ..rules.describe import INEXACT, role_names
 from ..rules.diff import compare
 from ..rules.english import say
 from ..rules.reading import parse_rules
@@ -123,11 +123,13 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     assignment = Assignment(tuple(map(str, range(kinds.max() + 1))), kinds, parsed.offsets)
     names = role_names(parsed, assignment, first.task, first.summary.data.hidden)
     shares = np.bincount(kinds) / len(kinds)
+    described = [Kind(description=names[str(k)], share=shares[k]) for k in np.argsort(-shares)]
     return Comparison(
         rules=name,
         inputs=len(parsed),
         agreements=agreements,
-        kinds=[Kind(description=names[str(k)], share=shares[k]) for k in np.argsort(-shares)],
+        kinds=[kind for kind in described if not kind.description.startswith(INEXACT)],
+        other_kinds=[kind.share for kind in described if kind.description.startswith(INEXACT)],
         shared_tests=_shared_tests(parsed, first, list(roles.values())),
     )
 

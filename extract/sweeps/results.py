@@ -56,6 +56,7 @@ class Comparison(BaseModel):
     inputs: int
     agreements: list[Agreement]
     kinds: list[Kind]
+    other_kinds: list[float]  # The shares of those that have no short exact description.
     shared_tests: list[str]  # In English.
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..corpus.text import read_bytes
 from ..errors import RoleRulesError, log
 from ..files import write_atomically
 from ..progress import Progress
 from ..report.sweep_report import sweep_files
-from ..runs.folder import MANIFEST, digest, locked, read_manifest
+from ..runs.folder import MANIFEST, file_digest, locked, read_manifest
 from ..runs.settings import make_settings
 from .comparison import compare_cells
 from .plan import Cell, read_cells
@@ -64,8 +63,8 @@ def _is_done(cell: Cell, cells: Path) -> bool:
         return False
     try:
         manifest = read_manifest(folder)
-        unchanged = all(digest(read_bytes(f)) == old for f, old in manifest.input_sha256.items())
-    except RoleRulesError:
+        unchanged = all(file_digest(f) == old for f, old in manifest.input_sha256.items())
+    except (RoleRulesError, OSError):
         return False
     same = make_settings(cell.settings).model_dump(include=set(manifest.settings))
     return manifest.finished and unchanged and manifest.settings == same
