@@ -79,7 +79,7 @@ class Study:
             self.hidden,
             content=content,
             seed=self.seed,
-            lexicon=self.low_rank.lexicon if self.low_rank else None,
+            low_rank=self.low_rank,
             features=features,
         )
 

@@ -19,7 +19,7 @@ from ..tasks.task import Task
 from ..tpr.fit import count_matrix, renumber
 from ..tpr.gains import Gains
 from ..tpr.least_squares import DENSE_COLUMNS, Moments
-from ..tpr.lexicon import Lexicon
+from ..tpr.low_rank import LowRankFitter
 from ..tpr.regression import Regression, principal_components
 from .candidates import Candidate, candidates, distinct, fingerprints
 from .language import Rule, RuleList, Test
@@ -54,6 +54,11 @@ class _Round:
     groups_of: list[Ints]  # By role, in the order of their fillers.
     pulls: Floats  # [groups, dimensions + 1]
     gain_pulls: Floats | None  # [groups, 2]
+
+
+def _largest(scores: Floats, count: int) -> list[tuple[int, int]]:
+    order = np.argsort(-scores, axis=None, kind="stable")[:count]
+    return [divmod(flat, scores.shape[1]) for flat in order.tolist()]
 
 
 def _explained(passes: Bools, pulls: Floats, total: float) -> Floats:
@@ -111,11 +116,11 @@ class Grower:
         *,
         content: bool,
         seed: int,
-        lexicon: Lexicon | None = None,
+        low_rank: LowRankFitter | None = None,
         features: Collection[str] | None = None,
     ) -> None:
-        """With a `lexicon`, the fit is low-rank. `features` limits the tests."""
-        self.seed, self.lexicon = seed, lexicon
+        """`features` limits the tests."""
+        self.seed, self.low_rank = seed, low_rank
         rows = at_most(np.arange(len(parsed)), MAX_INPUTS, np.random.default_rng(seed))
         self.parsed = parsed = parsed if len(rows) == len(parsed) else parsed.take(rows)
         found = [
@@ -173,7 +178,7 @@ class Grower:
         errors and fails on large ones, which a plain sum of squares would leave to rare inputs.
         """
         targets = principal_components(self.parsed.encodings, _DIMENSIONS)
-        shared = None if self.lexicon is None else Gains(self.lexicon, self.parsed, targets)
+        shared = None if self.low_rank is None else Gains(self.low_rank, self.parsed, targets)
         if shared is None and len(self.parsed.words.values) > _MAX_FILLERS:
             # What the pooled words add by themselves would otherwise pass for noise.
             bag = count_matrix(
@@ -251,10 +256,7 @@ class Grower:
     ) -> list[_Move]:
         """The best by screening, the best for the newest role, and the best of earlier rounds."""
         rough = np.stack([self._screen(role, fit)[0] for role in range(len(words_of))])
-        best = [
-            divmod(n, rough.shape[1])
-            for n in np.argsort(-rough, axis=None, kind="stable")[:_SHORTLIST].tolist()
-        ]
+        best = _largest(rough, _SHORTLIST)
         best.append((len(rough) - 1, int(rough[-1].argmax())))
         remembered = sorted(earlier, key=earlier.__getitem__, reverse=True)[: _SHORTLIST // 2]
         return [(role, (self._screened[test],)) for role, test in best] + remembered
@@ -292,12 +294,19 @@ class Grower:
             if len(alike) > 1 and len(moved := alike[moves]):
                 total = float(fit.pulls[alike, -1].sum())
                 scores += _explained(self._passes[moved], fit.pulls[moved], total)
-        if fit.gain_pulls is not None and (total := float(fit.gain_pulls[groups, 1].sum())):
-            # At a mean weight of 1 for each group, as `_explained` expects.
-            unit = total / len(groups)
-            pulls = (fit.gain_pulls[groups[is_moved]] / [np.sqrt(unit), unit]).astype(np.float32)
-            scores += _explained(self._passes[groups[is_moved]], pulls, len(groups))
+        scores += self._screen_gains(role, fit, is_moved)
         return scores[0], scores[1]
+
+    def _screen_gains(self, role: int, fit: _Round, is_moved: Bools) -> Floats:
+        """The same for a gain of their own, in a low-rank fit."""
+        groups = fit.groups_of[role]
+        if fit.gain_pulls is None or not (total := float(fit.gain_pulls[groups, 1].sum())):
+            return np.zeros((2, len(self._screened)))
+        along, sizes = fit.gain_pulls[groups].T
+        along = along - sizes * along.sum() / total  # What the whole role asks is no split's.
+        unit = total / len(groups)  # For a mean weight of 1, as `_explained` expects.
+        pulls = np.column_stack([along / np.sqrt(unit), sizes / unit])[is_moved].astype("f")
+        return _explained(self._passes[groups[is_moved]], pulls, len(groups))
 
     def _separating(self, words_of: Sequence[Ints]) -> list[_Move]:
         """The splits that part the most words that share both an input and a role."""
@@ -309,10 +318,6 @@ class Grower:
                 self._passes[self._group_of[words]], starts, axis=0, dtype=np.int32
             )
             parted[role] = (passing * (sizes - passing)).sum(axis=0)
-        best = np.argsort(-parted, axis=None, kind="stable")[:_SHORTLIST].tolist()
-        places = [
-            divmod(n, parted.shape[1])
-            for n in best
-            if parted.flat[n] >= max(1.0, 0.9 * parted.max())
-        ]
+        enough = max(1.0, 0.9 * parted.max())
+        places = [place for place in _largest(parted, _SHORTLIST) if parted[place] >= enough]
         return [(role, (self._screened[test],)) for role, test in places]

@@ -169,7 +169,7 @@ class FittedRecord(RulesRecord):
 
 
 class Gain(BaseModel):
-    """The share of another scheme's test error that the fitted rules remove, with its interval."""
+    """The share of another scheme's test error that a scheme removes, with its interval."""
 
     over: str
     value: float
@@ -178,8 +178,12 @@ class Gain(BaseModel):
 
 
 class OrderRecord(BaseModel):
-    """The fitted rules against schemes that ignore word order. It is empty with a decoder."""
+    """The scheme that is best on validation data, against those that ignore word order.
 
+    It is empty with a decoder.
+    """
+
+    scheme: str = ""
     rows: list[SchemeRow] = []
     gains: list[Gain] = []
     statement: str = ""

@@ -1,4 +1,4 @@
-"""Do the fitted rules explain more than any account that is blind to word order?"""
+"""Does some scheme that knows the order of words explain more than any that does not?"""
 
 from __future__ import annotations
 
@@ -15,16 +15,17 @@ from ..corpus.corpus import Corpus
 from ..progress import Progress
 from ..rules.growth import rules_of
 from ..rules.language import RuleList
-from ..runs.summary import Gain, OrderRecord, SchemeRow
+from ..runs.summary import FITTED_ROW, Gain, OrderRecord, SchemeRow
 from ..study import Study
 from ..syntax.parsed import TAG, Parsed
 from ..tasks.registry import NO_GRAMMAR, load_task
 from ..tpr.fit import Approximation
 from ..tpr.schemes import BAG, BY_LENGTH
-from ..wording import counted, percent
+from ..wording import percent
 
 _BLIND_FEATURES = ("word", "class", TAG, "length")
 _RESAMPLES = 1000
+_MAX_RIVAL_RULES = 32
 LITTLE = 0.05
 
 
@@ -37,10 +38,16 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
     if study.benches is not None:
         return OrderRecord()
     progress.begin("Fitting rules that are blind to order")
+    # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
+    ordered = {FITTED_ROW: study.fit(rules), **study.baselines}
+    del ordered[BAG]
+    figures = {name: study.figures(fit, "validation") for name, fit in ordered.items()}
+    best = max(figures, key=lambda name: figures[name].r2)
+    size = max(len(rules), min(figures[best].roles, _MAX_RIVAL_RULES))
 
     def blind_rules(other: Study, features: Collection[str] | None) -> tuple[Study, Approximation]:
         grower = other.grower_for(content=True, features=features)
-        splits = list(islice(grower.by_fit(0.0), len(rules) - 1))
+        splits = list(islice(grower.by_fit(0.0), size - 1))
         sizes = sorted({len(splits), len(splits) // 2, len(splits) // 4})
         fits = (other.fit(rules_of(splits[:size], other.task)) for size in sizes)
         return other, max(fits, key=lambda fit: other.figures(fit, "validation").r2)
@@ -51,9 +58,9 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
         "Order-blind rules": blind_rules(study, _BLIND_FEATURES),
         "Rules on sorted words": blind_rules(_with_sorted_words(study), None),
     }
-    own = _errors(study, study.fit(rules))
+    own = _errors(study, ordered[best])
     gains = [_gain(name, own, _errors(*rival)) for name, rival in rivals.items()]
-    statement = _statement(min(gains, key=lambda gain: gain.low), len(rules))
+    statement = _statement(min(gains, key=lambda gain: gain.low), best)
     if len(set(study.splits.test.inputs)) < MIN_TRIALS:
         gains, statement = [], f"Under {MIN_TRIALS} test inputs are too few to test for structure."
     rows = [
@@ -61,7 +68,7 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
         for name, (other, fit) in rivals.items()
         if name != BAG
     ]
-    return OrderRecord(rows=rows, gains=gains, statement=statement)
+    return OrderRecord(rows=rows, scheme=best, gains=gains, statement=statement)
 
 
 def _with_sorted_words(study: Study) -> Study:
@@ -91,14 +98,14 @@ def _gain(name: str, own: Floats, other: Floats) -> Gain:
     return Gain(over=name, value=1 - own.sum() / other.sum(), low=low, high=high)
 
 
-def _statement(gain: Gain, rules: int) -> str:
+def _statement(gain: Gain, scheme: str) -> str:
     finding = "There is structure beyond bag-of-words"
     if gain.low <= 0:
         finding = "No evidence of structure beyond bag-of-words"
     elif gain.low < LITTLE:
         finding = "There is little structure beyond bag-of-words"
     return (
-        f"{finding}: the fitted list ({counted(rules, 'rule')}) removes {percent(gain.value)} "
-        f"[{percent(gain.low)}, {percent(gain.high)}] of the error that is left by its closest "
-        f"rival among the schemes that ignore word order ({gain.over})."
+        f"{finding}: the best scheme that knows word order ({scheme}) removes "
+        f"{percent(gain.value)} [{percent(gain.low)}, {percent(gain.high)}] of the error that is "
+        f"left by its closest rival among those that do not ({gain.over})."
     )

@@ -7,18 +7,15 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..syntax.parsed import Parsed
 from .least_squares import Moments
-from .lexicon import Lexicon
-from .low_rank import Tokens, fit_gains, summed
-
-_PENALTY = 1.0
+from .low_rank import LowRankFitter, Tokens, fit_gains, summed
 
 
 class Gains:
     """The term g[role] · U[word] of the low-rank fit, on targets [N, k] of few dimensions."""
 
-    def __init__(self, lexicon: Lexicon, parsed: Parsed, targets: Floats) -> None:
-        self.lexicon, self.parsed = lexicon, parsed
-        self.fillers, self.targets = lexicon.codes(parsed), targets.astype(np.float32)
+    def __init__(self, fitter: LowRankFitter, parsed: Parsed, targets: Floats) -> None:
+        self.lexicon, self.penalty, self.parsed = fitter.lexicon, fitter.bag_penalty, parsed
+        self.fillers, self.targets = self.lexicon.codes(parsed), targets.astype(np.float32)
         self._fit_words(Tokens(self.fillers, np.zeros_like(self.fillers), parsed.offsets), [1.0])
 
     def residual(self, role_of: Ints) -> Floats:
@@ -47,7 +44,7 @@ class Gains:
 
     def _fit_words(self, tokens: Tokens, gains: Floats | list[float]) -> Floats:
         counts = tokens.counts(np.asarray(gains), len(self.lexicon.words))
-        weights = Moments(self.lexicon.design(counts), self.targets).solve(_PENALTY)
+        weights = Moments(self.lexicon.design(counts), self.targets).solve(self.penalty)
         self.words = self.lexicon.spread(weights.astype(np.float32))
         left: Floats = self.targets - counts @ self.words
         return left.astype(np.float64)

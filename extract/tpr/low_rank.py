@@ -135,7 +135,7 @@ class LowRankFitter:
         self._targets = [part.encodings for part in self.parts]
         tokens = self._tokens([np.zeros_like(fillers) for fillers in self._fillers])
         # U for one role: each filler's vector in a bag of words.
-        self.bag, parts = self._words(tokens, np.ones(1), self._targets)
+        self.bag, parts, self.bag_penalty = self._words(tokens, np.ones(1), self._targets)
         rest = [target - part for target, part in zip(self._targets, parts, strict=True)]
         self.bag_error = float(np.square(rest[1] - rest[0].mean(axis=0)).mean())
 
@@ -162,7 +162,7 @@ class LowRankFitter:
         for done in range(_ROUNDS):
             rest = [target - part for target, part in zip(self._targets, mapped, strict=True)]
             gains = fit_gains(tokens[0], words, self.lexicon.uses, len(names), rest[0])
-            words, shared = self._words(tokens, gains, rest)
+            words, shared, _ = self._words(tokens, gains, rest)
             rest = [target - part for target, part in zip(self._targets, shared, strict=True)]
             if fillers is None or maps is None:
                 fillers = leading_fillers(words, self.lexicon.uses)
@@ -189,11 +189,12 @@ class LowRankFitter:
 
     def _words(
         self, tokens: Sequence[Tokens], gains: Floats, targets: Sequence[Floats]
-    ) -> tuple[Floats, list[Floats]]:
-        """U, and what it adds to each part's encodings."""
+    ) -> tuple[Floats, list[Floats], float]:
+        """U, what it adds to each part's encodings, and its penalty."""
         counts = [part.counts(gains, len(self.lexicon.words)) for part in tokens]
-        words = self.lexicon.spread(_ridge([*map(self.lexicon.design, counts)], targets))
-        return words, [np.asarray(part @ words) for part in counts]
+        weights, penalty = _ridge([*map(self.lexicon.design, counts)], targets)
+        words = self.lexicon.spread(weights)
+        return words, [np.asarray(part @ words) for part in counts], penalty
 
     def _step(self, tokens: Tokens, fillers: Floats, maps: Floats, residual: Floats) -> Floats:
         """A damped Newton step for each filler on its own, all scaled to the best length."""
@@ -252,11 +253,11 @@ def _role_maps(
         part.bound(fillers, roles, some).reshape(len(some), -1)
         for part, some in zip(tokens, rows, strict=True)
     ]
-    maps = _ridge(designs, [target[some] for target, some in zip(targets, rows, strict=True)])
+    maps, _ = _ridge(designs, [target[some] for target, some in zip(targets, rows, strict=True)])
     return maps.reshape(roles, fillers.shape[1], -1)
 
 
-def _ridge(designs: Sequence[Any], targets: Sequence[Floats]) -> Floats:
+def _ridge(designs: Sequence[Any], targets: Sequence[Floats]) -> tuple[Floats, float]:
     """Regression on the first of each, with the penalty that does best on the second."""
     moments = Moments(designs[0], targets[0])
     probe = np.random.default_rng(0).normal(size=(targets[0].shape[1], _PROBED)).astype("f")
@@ -271,4 +272,4 @@ def _ridge(designs: Sequence[Any], targets: Sequence[Floats]) -> Floats:
         if error > least:
             break
         best, least = penalty, error
-    return moments.solve(best).astype(np.float32)
+    return moments.solve(best).astype(np.float32), best
