@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
 
 from ..arrays import at_most
@@ -27,16 +29,16 @@ def tree_paths(problem: Problem, seed: int) -> list[tuple[int, ...]]:
     labels = unpack(problem.labels)[:, rows].argmax(axis=0)
     paths: dict[tuple[int, ...], None] = {}
     for index in range(_TREES):
-        tree = (
-            DecisionTreeClassifier(
-                criterion="entropy",
-                max_leaf_nodes=_MAX_LEAVES,
-                max_features=0.3 if index else None,
-                random_state=(seed + index) % 2**32,
-            )
-            .fit(passes, labels, sample_weight=problem.weights[rows])
-            .tree_
+        learner = DecisionTreeClassifier(
+            criterion="entropy",
+            max_leaf_nodes=_MAX_LEAVES,
+            max_features=0.3 if index else None,
+            random_state=(seed + index) % 2**32,
         )
+        with warnings.catch_warnings():
+            # Rows are merged words, so few of them to a role is no sign of a regression problem.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            tree = learner.fit(passes, labels, sample_weight=problem.weights[rows]).tree_
         stack: list[tuple[int, tuple[int, ...]]] = [(0, ())]
         while stack:
             node, path = stack.pop()

@@ -104,7 +104,7 @@ def grid_tables(grid: Grid) -> list[Table]:
             "Substitution with the hand-made schemes, in % of the test inputs",
             {**cell, "Network": "exact", **dict.fromkeys(SCHEMES, "count"), "Best": "text"},
             by_hand,
-            f"In brackets: {SOURCE}, on their own networks and with fits of lower rank.",
+            f"In brackets: {SOURCE}, on their own networks.",
         ),
         Table(
             "learned",
