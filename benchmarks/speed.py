@@ -53,6 +53,7 @@ def commands(scratch: Path) -> None:
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = gather(Settings(), {}).study
+    train_roles(study, Settings(role_steps=2, restarts=1), Progress())  # Imports are not timed.
     for recipe in ("classes", "paper"):
         started = time.perf_counter()
         trained = train_roles(study, Settings.model_validate({"recipe": recipe}), Progress())

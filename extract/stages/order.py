@@ -105,7 +105,7 @@ def _statement(gain: Gain, scheme: str) -> str:
     elif gain.low < LITTLE:
         finding = "There is little structure beyond bag-of-words"
     return (
-        f"{finding}: the best scheme that knows word order ({scheme}) removes "
-        f"{percent(gain.value)} [{percent(gain.low)}, {percent(gain.high)}] of the error that is "
-        f"left by its closest rival among those that do not ({gain.over})."
+        f"{finding}: the best fitted or hand-made scheme that knows word order ({scheme}) "
+        f"removes {percent(gain.value)} [{percent(gain.low)}, {percent(gain.high)}] of the error "
+        f"that is left by its closest rival among those that do not ({gain.over})."
     )
