@@ -25,7 +25,9 @@ def time_commands(folder: Path) -> None:
         "audit --exhaustive": ["audit", folder, "--exhaustive"],
     }
     for name, arguments in commands.items():
-        print("{}: {:.1f} s, {:.2f} GB".format(name, *measure(*arguments)), flush=True)
+        seconds, memory = measure(*arguments)
+        # A small process's peak is hidden by that of this one, from which it is forked.
+        print(f"{name}: {seconds:.1f} s" + f", {memory:.2f} GB" * ("audit" in name), flush=True)
 
     run = rolerules.Run(folder)
     typed = [" ".join(words) for words in rolerules.read_inputs(inputs[1]).inputs[:50]]
