@@ -84,7 +84,7 @@ def test_fast_gru_has_the_values_and_gradients_of_torchs():
     )
 
 
-@pytest.mark.parametrize("topologies", product(["uni", "bi", "tree"], repeat=2), ids="/".join)
+@pytest.mark.parametrize("topologies", list(product(["uni", "bi", "tree"], repeat=2)), ids="/".join)
 def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, copying):
     torch.manual_seed(0)
     network = Transducer(DIGITS, DIGITS, width=60, topologies=topologies, tree_of=digit_tree)

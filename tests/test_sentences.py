@@ -21,7 +21,7 @@ from rolerules.progress import Progress
 from rolerules.rules.growth import rules_of
 from rolerules.runs.gathering import gather
 from rolerules.runs.settings import Settings
-from rolerules.stages.order import compare_with_bags
+from rolerules.stages.order import LITTLE, compare_with_bags
 from rolerules.tpr.fit import r_squared
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
@@ -198,7 +198,8 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
     study = gather(Settings(train="given", grammar="none"), objects).study
     splits = list(islice(study.grower_for(content=True).by_fit(0.0), 15))
     found = compare_with_bags(study, rules_of(splits, study.task), Progress())
-    assert all(gain.low > 0.1 for gain in found.gains[:3])
+    # Without the rival on sorted words, this would be called structure.
+    assert all(gain.low >= LITTLE for gain in found.gains[:3])
     assert found.statement.startswith("No evidence")
 
 
