@@ -10,18 +10,19 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
 import torch
+
+from .threads import usable_cores
 
 T = TypeVar("T")
 
 
 def has_second_core() -> bool:
     """Forking is safe for these libraries on Linux only."""
-    return sys.platform == "linux" and len(os.sched_getaffinity(0)) > 1
+    return sys.platform == "linux" and usable_cores() > 1
 
 
 @contextmanager
@@ -42,7 +43,6 @@ def ahead(work: Callable[[], T] | None) -> Iterator[Callable[[], T | None]]:
         process.start()
     sender.close()
 
-    @cache
     def result() -> T | None:
         try:
             found: T = receiver.recv()

@@ -1,7 +1,8 @@
-"""Keep linear algebra on one thread while the library works."""
+"""How many cores there are, and keeping linear algebra on one while the library works."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -9,6 +10,10 @@ from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import pickle
 
 import numpy as np
@@ -127,6 +128,14 @@ def test_a_shuffled_index_is_no_dimension(tmp_path):
     for header in (True, False):
         pd.DataFrame(VECTORS, index=[7, 2, 9, 4]).to_csv(tmp_path / "e.csv", header=header)
         assert (with_encodings(Corpus(INPUTS), tmp_path / "e.csv").encodings == VECTORS).all()
+
+
+def test_inputs_can_come_from_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"a b\nb a\n")
+    os.close(writing)
+    with open(reading, "rb"):
+        assert read_inputs(f"/dev/fd/{reading}").inputs == [("a", "b"), ("b", "a")]
 
 
 def test_limits_are_enforced(tmp_path, monkeypatch):

@@ -40,16 +40,22 @@ def read_inputs(
     `targets` is a parallel file of outputs. A column is given by its name, or its number from 1.
     """
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
-    corpus = read_treebank(path, suffix) or _read_lines(path, suffix, input_column, output_column)
+    text = read_text(path)  # Once only: the path may be a pipe.
+    corpus = read_treebank(path, text, suffix)
+    if corpus is None:
+        corpus = _of_lines(path, read_lines(path, text), suffix, input_column, output_column)
     if (input_column or "").lower().endswith("parse") and corpus.word_features is None:
         corpus = with_parses(corpus)
     return corpus.checked() if targets is None else with_targets(corpus.checked(), targets)
 
 
-def _read_lines(
-    path: str | Path, suffix: str, input_column: str | None, output_column: str | None
+def _of_lines(
+    path: str | Path,
+    lines: Sequence[Line],
+    suffix: str,
+    input_column: str | None,
+    output_column: str | None,
 ) -> Corpus:
-    lines = read_lines(path)
     head = lines[:20]
     delimiter = _heading_delimiter(lines[0].text, input_column) if lines else None
     if not lines:

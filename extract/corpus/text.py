@@ -93,13 +93,13 @@ def read_text(path: str | Path) -> str:
     return text
 
 
-def read_lines(path: str | Path) -> list[Line]:
-    """The lines that hold data: neither blank nor comments.
+def read_lines(path: str | Path, text: str | None = None) -> list[Line]:
+    """The lines that hold data: neither blank nor comments. `text` is the file's, if already read.
 
     A line that starts with `#` is a comment, unless other lines use its first word as a token,
     or it is a row of a table: one below the first, with the delimiter that all the others have.
     """
-    text = read_text(path)
+    text = read_text(path) if text is None else text
     if text.count("\n") > 2 * limits.ROWS:
         raise RoleRulesError(f"{path} has too many lines; the limit is {limits.ROWS:,} rows")
     lines = [Line(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]

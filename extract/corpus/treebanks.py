@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from .. import limits
@@ -13,7 +14,7 @@ from ..syntax.parser import Node
 from ..syntax.trees import FeatureLists, left_right_paths, path_features
 from ..wording import counted
 from .corpus import Corpus, Words
-from .text import Line, read_text
+from .text import Line
 
 _CONLLU = (".conllu", ".conll")
 _BRACKETS = (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses")
@@ -26,10 +27,11 @@ _TRACE = "-NONE-"
 _Sentence = tuple[int, Words, FeatureLists]  # Its line, its words, and their features.
 
 
-def read_treebank(path: str | Path, suffix: str) -> Corpus | None:
+def read_treebank(path: str | Path, content: str, suffix: str) -> Corpus | None:
     """None if neither the file's name nor its first line is that of a treebank."""
-    lines = [Line(n, text) for n, text in enumerate(read_text(path).split("\n"), start=1)]
-    first = next((t for _, t in lines if t.strip() and not t.lstrip().startswith("#")), "")
+    texts = content.split("\n")
+    lines = starmap(Line, enumerate(texts, start=1))
+    first = next((t for t in texts if t.strip() and not t.lstrip().startswith("#")), "")
     if suffix in _CONLLU or (_FIRST_WORD.match(first) and "_" in first.split()):
         sentences = list(_dependency_sentences(path, lines))
     elif suffix in _BRACKETS or (suffix in ("", ".txt") and _opens_a_tree(first)):
@@ -43,7 +45,7 @@ def read_treebank(path: str | Path, suffix: str) -> Corpus | None:
         source=str(path),
         lines=[number for number, _, _ in sentences],
         word_features=[features for _, _, features in sentences],
-    ).checked()
+    )
 
 
 def _opens_a_tree(line: str) -> bool:
@@ -63,7 +65,7 @@ def with_parses(corpus: Corpus) -> Corpus:
     )
 
 
-def _dependency_sentences(path: str | Path, lines: Sequence[Line]) -> Iterator[_Sentence]:
+def _dependency_sentences(path: str | Path, lines: Iterable[Line]) -> Iterator[_Sentence]:
     rows: list[tuple[int, list[str]]] = []
     spaced = []
     for number, text in (*lines, Line(0, "")):
@@ -126,7 +128,7 @@ def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _S
     return rows[0][0], tuple(cells[1] for _, cells in rows), features
 
 
-def _tree_texts(path: str | Path, lines: Sequence[Line]) -> Iterator[Line]:
+def _tree_texts(path: str | Path, lines: Iterable[Line]) -> Iterator[Line]:
     """A tree goes on over further lines until its brackets close."""
     parts: list[Line] = []
     depth = 0

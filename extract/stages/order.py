@@ -49,7 +49,7 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
         grower = other.grower_for(content=True, features=features)
         splits = list(islice(grower.by_fit(0.0), size - 1))
         sizes = sorted({len(splits), len(splits) // 2, len(splits) // 4})
-        fits = (other.fit(rules_of(splits[:size], other.task)) for size in sizes)
+        fits = (other.fit(rules_of(splits[:kept], other.task)) for kept in sizes)
         return other, max(fits, key=lambda fit: other.figures(fit, "validation").r2)
 
     rivals = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 from ..errors import RoleRulesError, log
 from ..progress import Progress
 from ..runs.folder import FolderInUseError
+from ..threads import usable_cores
 from ..usercode import describe_failure
 from .plan import Cell
 
@@ -56,7 +56,7 @@ def run_cells(
     """Each cell as it ends, with the cause if it failed."""
     if not cells:
         return
-    with _client(scheduler, min(workers or _cores(), len(cells))) as client:
+    with _client(scheduler, min(workers or usable_cores(), len(cells))) as client:
         from distributed import as_completed
 
         progress.begin("Running the cells", len(cells))
@@ -76,10 +76,6 @@ def run_cells(
             future.release()
             progress.advance()
             yield cell, cause
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
