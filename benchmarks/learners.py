@@ -19,11 +19,11 @@ import wittgenstein
 from sklearn.tree import DecisionTreeClassifier
 
 import rolerules
-from rolerules.arrays import Bools, Ints, at_most
 from rolerules.corpus.corpus import Assignment
 from rolerules.corpus.roles import read_roles
 from rolerules.rules.candidates import candidates, distinct
-from rolerules.syntax.catalogue import feature_names
+from rolerules.support.arrays import Bools, Ints, at_most
+from rolerules.syntax.features.catalogue import feature_names
 from rolerules.syntax.parsed import Parsed
 
 ROLE_SETS = {"paper": "paper", "authors": "authors", "paper-noisy": "paper", "tangled": "tangled"}

@@ -15,8 +15,8 @@ from measuring import measure
 
 import rolerules
 from rolerules.report.run_tables import table1
-from rolerules.runs.summary import Summary
-from rolerules.wording import percent
+from rolerules.stages.stored.summary import Summary
+from rolerules.support.wording import percent
 
 
 def cases(data: Path) -> dict[str, list[object]]:

@@ -21,13 +21,14 @@ from commands import time_commands
 from measuring import measure
 
 import rolerules
-from rolerules.progress import Progress
-from rolerules.runs.gathering import gather
 from rolerules.runs.settings import Settings
+from rolerules.stages.base.preparation import prepare
 from rolerules.stages.role import train_roles
-from rolerules.threads import with_one_blas_thread
-from rolerules.tpr.fit import fit_bindings, mean_squared_error
+from rolerules.support.progress import Progress
+from rolerules.support.threads import with_one_blas_thread
+from rolerules.tpr.fit import AssignedStates, mean_squared_error
 from rolerules.tpr.role_storage import load_role
+from rolerules.tpr.table import TableFitter
 
 
 def timed(label: str, *arguments: object) -> float:
@@ -52,14 +53,18 @@ def commands(scratch: Path) -> None:
 @with_one_blas_thread
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
-    study = gather(Settings(), {}).study
-    train_roles(study, Settings(role_steps=2, restarts=1), Progress())  # Imports are not timed.
+    study = prepare(Settings(), {}).study
+    train_roles(
+        study.approximator, Settings(role_steps=2, restarts=1), Progress()
+    )  # Imports are not timed.
     for recipe in ("classes", "paper"):
         started = time.perf_counter()
-        trained = train_roles(study, Settings.model_validate({"recipe": recipe}), Progress())
+        trained = train_roles(
+            study.approximator, Settings.model_validate({"recipe": recipe}), Progress()
+        )
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
-        figures = study.figures(study.fit(load_role(scratch / "role")), "test")
+        figures = study.scorer.scores(study.approximator.fit(load_role(scratch / "role")), "test")
         print(
             f"ROLE, --recipe {recipe}: {seconds:.1f} s for {len(trained.restarts)} training(s), "
             f"discrete substitution {figures.substitution:.2%}",
@@ -70,10 +75,11 @@ def role(scratch: Path) -> None:
 @with_one_blas_thread
 def fit(scratch: Path) -> None:
     """Adam has the paper's batch size and rate, and stops within 2% of the least-squares error."""
-    train = gather(Settings(), {}).study.splits.train
-    roles = rolerules.load_rules("scan-appendix-a5").assign(train)
+    train = prepare(Settings(), {}).study.data.splits.train
+    assigned = AssignedStates(train, rolerules.load_rules("scan-appendix-a5"))
+    roles = assigned.assignment
     started = time.perf_counter()
-    solved = fit_bindings(train, roles, train.encodings)
+    solved = TableFitter().fit(assigned, assigned)
     seconds = time.perf_counter() - started
     goal = mean_squared_error(train.encodings, solved.predict(train, roles))
     print(f"fit, least squares: {seconds:.3f} s, error {goal:.5f}")

@@ -10,13 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import diff, export, induce, run, sweep, verify
+    from .api import Run, diff, export, induce, run, verify
     from .corpus.corpus import Corpus
     from .corpus.inputs import read_inputs
-    from .errors import RoleRulesError
-    from .rules.language import RuleList
+    from .experiments.sweeps.sweep import sweep
     from .rules.reading import load_rules
-    from .runs.run import Run
+    from .rules.rule_list import RuleList
+    from .support.errors import RoleRulesError
     from .tasks.registry import load_task
 
 __all__ = [
@@ -37,12 +37,12 @@ __all__ = [
 
 _MODULES = {
     "Corpus": "corpus.corpus",
-    "RoleRulesError": "errors",
-    "RuleList": "rules.language",
-    "Run": "runs.run",
+    "RoleRulesError": "support.errors",
+    "RuleList": "rules.rule_list",
     "load_rules": "rules.reading",
     "load_task": "tasks.registry",
     "read_inputs": "corpus.inputs",
+    "sweep": "experiments.sweeps.sweep",
 }
 
 

@@ -1,30 +1,54 @@
-"""The library's entry points. `docs/python.md` shows them in use."""
+"""The public functions, and `Run`. `docs/python.md` shows them in use."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .corpus.corpus import Assignment, Corpus, InputsLike
+from .audit.analogies import AnalogyResults, from_file, generate, try_analogies
+from .audit.results import Audit
+from .audit.scorer import FitScores
+from .audit.surgery import Surgery, operate, swapped
+from .audit.trials import TrialSuite
+from .corpus.corpus import Assignment, Corpus, InputsLike, as_words
 from .corpus.inputs import read_inputs
 from .corpus.roles import read_roles
-from .errors import RoleRulesError
-from .progress import Progress
-from .rules.language import RuleList
-from .rules.verify import Coverage, coverage, require_aligned
+from .networks.checked import Network
+from .rules.diff import Difference, compare
+from .rules.equation import Equation, load_factors
+from .rules.exports import export_rules
+from .rules.induce import Induction, induce_rules
+from .rules.reading import load_rules, parse_rules
+from .rules.rule_list import RuleList
+from .rules.verify import Coverage, coverage, parsed_language, require_aligned
+from .runs.manifest import read_manifest, read_record
+from .runs.settings import FROM_PYTHON, OBJECT_KEYS, Settings, make_settings, read_settings
+from .stages.audit import audit_study, replay_command
+from .stages.base.study import Study
+from .stages.equation import WEIGHTS, compact_equation
+from .stages.fitted import FITTED_RULES
+from .stages.role import ROLE_FILE
+from .stages.role_rules import ROLE_RULES
+from .stages.stored.reopening import reopen, stored_task
+from .stages.stored.summary import SUMMARY, Summary
+from .support.errors import RoleRulesError
+from .support.progress import Progress
+from .support.threads import with_one_blas_thread
+from .support.usercode import load_function
+from .syntax.parsed import FeatureFunction
 from .tasks.registry import DEFAULT_TASK, load_task
-from .tasks.task import Task
-from .threads import with_one_blas_thread
+from .tasks.task import Interpreter, Task
+from .tpr.schemes import RoleScheme, scheme_of
 
 if TYPE_CHECKING:
-    from .rules.diff import Difference
-    from .rules.induce import Induction
-    from .runs.run import Run
-    from .sweeps.results import Sweep
+    import pandas as pd
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
+SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
+SNAPPED = "ROLE"
 
 
 @with_one_blas_thread
@@ -41,16 +65,14 @@ def run(
 
     In place of a name, a split may be a list of inputs or a `Corpus`, its encodings an array, the
     network an object, the grammar a `Task`, `interpreter` and `features` functions, `schemes`
-    a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a forked process
-    trains ROLE meanwhile, on Linux. That changes no result.
+    a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a second process
+    trains ROLE meanwhile. That changes no result.
     """
-    from .background import has_second_core
-    from .pipeline import run_pipeline
-    from .runs.gathering import gather
-    from .runs.run import Run
-    from .runs.settings import FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
 
-    progress = progress or Progress()
+    pass
+
+    from .pipeline import run_pipeline  # It draws, and importing matplotlib takes a second.
+
     values = {
         **(read_settings(config) if config else {}),
         **{k: v for k, v in settings.items() if v is not None},
@@ -62,49 +84,23 @@ def run(
     if isinstance(values.get("schemes"), Mapping):
         objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
     checked = make_settings(values)
-    progress.begin("Reading, parsing and encoding")
-    gathered = gather(checked, objects)
-    folder = run_pipeline(
-        gathered,
+    folder, study = run_pipeline(
         checked,
+        objects,
         None if out is None else Path(out),
         overwrite=overwrite,
-        jobs=jobs if has_second_core() else 1,
-        progress=progress,
+        jobs=jobs,
+        progress=progress or Progress(),
     )
     code = {
         key: objects.get(key, getattr(checked, key))
         for key in ("network", "interpreter", "features")
     }
     if "grammar" in objects:
-        code.update(
-            interpreter=gathered.study.task.interpreter, features=gathered.study.task.features
-        )
-    if not gathered.study.benches:
+        code.update(interpreter=study.data.task.interpreter, features=study.data.task.features)
+    if study.scorer.test_suite is None:
         code["network"] = None  # The folder has its encodings, and it has nothing more to give.
     return Run(folder, device=checked.device, **code)
-
-
-def sweep(
-    file: str | Path,
-    out: str | Path,
-    *,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    overwrite: bool = False,
-    progress: Progress | None = None,
-) -> Sweep:
-    """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
-    from .sweeps.sweep import run_sweep
-
-    return run_sweep(
-        Path(file),
-        Path(out),
-        scheduler=scheduler,
-        workers=workers,
-        overwrite=overwrite,
-        progress=progress or Progress(),
-    )
 
 
 @with_one_blas_thread
@@ -119,7 +115,6 @@ def induce(
     effort: float = 1.0,
 ) -> Induction:
     """Search for the shortest ordered rules that give these inputs' words these roles."""
-    from .rules.induce import induce_rules
 
     task = load_task(grammar)
     parsed = task.parse(_corpus(inputs))
@@ -148,8 +143,6 @@ def diff(
     first: RuleList | Roles, second: RuleList | Roles, inputs: Inputs | None = None
 ) -> Difference:
     """Compare two rule lists or stored roles, by default over the rules' whole language."""
-    from .rules.diff import compare
-    from .rules.verify import parsed_language
 
     lists = [side for side in (first, second) if isinstance(side, RuleList)]
     language = parsed_language(lists[0].task) if len(lists) == 2 and inputs is None else None
@@ -173,21 +166,9 @@ def diff(
 
 def export(rules: RuleList, form: str = "text") -> str:
     """The rules as "text" (a rules file), "english", "json", "python" or "latex"."""
-    from .rules import export as exports
-    from .rules.english import in_english
-    from .rules.text import format_rules
+    pass
 
-    if form == "text":
-        return format_rules(rules, hidden=rules.task.hidden or ())
-    writers: dict[str, Any] = {
-        "english": in_english,
-        "json": exports.to_json,
-        "python": exports.to_python,
-        "latex": exports.to_latex,
-    }
-    if form not in writers:
-        raise RoleRulesError(f"there is no form {form!r}; there are text, {', '.join(writers)}")
-    return str(writers[form](rules)).rstrip("\n") + "\n"
+    return export_rules(rules, form)
 
 
 def _corpus(inputs: Inputs) -> Corpus:
@@ -196,3 +177,186 @@ def _corpus(inputs: Inputs) -> Corpus:
 
 def _roles(roles: Roles, corpus: Corpus) -> Assignment:
     return read_roles(roles, corpus) if isinstance(roles, str | Path) else Assignment.of(roles)
+
+
+class Run:
+    """Opens a run's folder. A user's network, interpreter and features run only if given here.
+
+    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
+    scheme such as "LTR", "ROLE" for the snapped roles, or a function from words to roles.
+    The default is the folder's `fitted.rules`, with any edits made to it.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        network: Network | str | None = None,
+        interpreter: Interpreter | str | None = None,
+        features: FeatureFunction | str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.path = Path(path)
+        if not read_manifest(self.path).finished:
+            raise RoleRulesError(
+                f"the run in {path} is not finished. The same `rolerules run` command resumes it."
+            )
+        self.summary = read_record(self.path / SUMMARY, Summary)
+        self.task = stored_task(self.path, self.summary.data, interpreter, features)
+        self._network, self._device = network, device
+        named = {"network": network, "interpreter": interpreter, "features": features}
+        self._named = Settings.model_validate(
+            {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
+        )
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
+
+    def _repr_html_(self) -> str:
+        from .report.html import notebook_html
+
+        return notebook_html(self.summary)
+
+    @property
+    def role_rules(self) -> RuleList:
+        return load_rules(self.path / ROLE_RULES, self.task)
+
+    @property
+    def fitted_rules(self) -> RuleList:
+        return load_rules(self.path / FITTED_RULES, self.task)
+
+    @property
+    def table1(self) -> pd.DataFrame:
+        return self.summary.table("table1").set_index("name")
+
+    @property
+    def frontier(self) -> pd.DataFrame:
+        return self.summary.frontier.table("rows").drop(columns="text").set_index("rules")
+
+    def frontier_rules(self, size: int) -> RuleList:
+        """The rules of another row of the frontier."""
+        return self.summary.frontier.row(size).rule_list(self.task)
+
+    @with_one_blas_thread
+    def fit(self, scheme: SchemeLike | None = None) -> FitScores:
+        """Fit a scheme on the training split, and score it on the test split."""
+        return self.study.scorer.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
+
+    @with_one_blas_thread
+    def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
+        """The run's equation, or a new one for other rules."""
+        wanted = self.scheme(rules)
+        if not isinstance(wanted, RuleList):
+            raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
+        if (
+            self._network is None
+            and wanted.rules == self.summary.fitted_rules.rule_list(self.task).rules
+        ):
+            parse = self.study.data.parse if self.summary.data.has_word_features else None
+            return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
+        return compact_equation(self.study, wanted)
+
+    @with_one_blas_thread
+    def audit(
+        self,
+        scheme: SchemeLike | None = None,
+        *,
+        exhaustive: bool = False,
+        progress: Progress | None = None,
+    ) -> Audit:
+        """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
+        self._require_network()
+        name, options = FITTED_RULES, []
+        if scheme is not None:
+            name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
+            options = ["--rules", name]
+        audit = audit_study(
+            self.study,
+            self.scheme(scheme),
+            name=name,
+            replay=replay_command(self.path, self._named, *options),
+            exhaustive=exhaustive,
+            progress=progress or Progress(),
+        )
+        return audit.compared_with(self.summary.audit)
+
+    def surgery(
+        self,
+        words: str | Sequence[str],
+        *swaps: str,
+        to: Sequence[str | Sequence[str]] = (),
+        scheme: SchemeLike | None = None,
+    ) -> Surgery:
+        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
+        answer_key = self._suite("surgery needs").answer_key
+        chain = [as_words(words)]
+        self.task.parse(chain)
+        for swap in swaps:
+            chain.append(swapped(chain[-1], swap))
+        chain += map(as_words, [to] if isinstance(to, str) else to)
+        return operate(
+            answer_key,
+            self.study.approximator.fit(self.scheme(scheme)),
+            self.study.data.parse(chain),
+        )
+
+    def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
+        """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
+        suite = self._suite("analogies need")
+        if self.summary.data.has_word_features:
+            raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
+        found = generate(suite, count) if file is None else from_file(file, self.task.grammar)
+        if not found:
+            raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
+        learned = {name: self.scheme(self.path / name) for name in (FITTED_RULES, ROLE_RULES)}
+        return try_analogies(suite, found, {**self.study.approximator.hand_made, **learned})
+
+    @cached_property
+    def study(self) -> Study:
+        summary = self.summary
+        return reopen(
+            self.path,
+            summary.data,
+            self.task,
+            Settings.model_validate(summary.settings),
+            self._network,
+            self._device,
+        )
+
+    def _suite(self, needs: str) -> TrialSuite:
+        self._require_network()
+        if (suite := self.study.scorer.test_suite) is None:
+            raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
+        return suite
+
+    def _require_network(self) -> None:
+        data = self.summary.data
+        if data.can_decode and self.study.network is None:
+            flag = data.network if data.network != FROM_PYTHON else "FILE.py:FACTORY"
+            raise RoleRulesError(
+                f"this needs the run's network, and a folder never runs code on its own. "
+                f"If you trust it, add: --network {flag}"
+            )
+
+    def scheme(self, scheme: Any) -> RoleScheme:
+        if scheme is None:
+            return self.fitted_rules
+        if isinstance(scheme, RuleList):
+            # They may be for another grammar, and reading them checks them against this one.
+            return parse_rules(f"rolerules 1\n{scheme}", task=self.task)
+        if callable(scheme):
+            return scheme_of(scheme)
+        name = str(scheme)
+        if Path(name).is_file():
+            return load_rules(name, self.task)
+        if name == SNAPPED:
+            from .tpr.role_storage import load_role
+
+            return load_role(self.path / ROLE_FILE)
+        if name.lower() in (row.name.lower() for row in self.summary.table1 if "." not in row.name):
+            named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}
+            if name.lower() in named:
+                return named[name.lower()]
+        if ".py:" in name:
+            return scheme_of(load_function(name))
+        return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

@@ -11,9 +11,10 @@ import rolerules
 from rolerules.cli import main
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.splits import complete
-from rolerules.networks.probe import Probe
-from rolerules.runs.gathering import encoded
-from rolerules.study import Study
+from rolerules.networks.checked import CheckedNetwork
+from rolerules.stages.base.preparation import encoded
+from rolerules.stages.base.study import Study
+from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(
@@ -76,9 +77,9 @@ def toy():
 @pytest.fixture(scope="session")
 def study_of(toy):
     def make(network, change=lambda corpus: corpus):
-        probe = Probe(network, "the toy network")
-        splits = encoded(complete(planted_corpus(), None, None)[0], probe).map(change)
-        return Study(toy, splits.map(toy.parse), probe, toy.hidden, seed=0)
+        checked = CheckedNetwork(network, "the toy network")
+        splits = encoded(complete(planted_corpus(), None, None)[0], checked).map(change)
+        return Study(Dataset(toy, splits.map(toy.parse), toy.hidden, seed=0), checked)
 
     return make
 

@@ -10,15 +10,15 @@ import torch
 from conftest import PLANTED
 
 import rolerules
-from rolerules.audit.audit import audit_scheme
+from rolerules.audit.intervals import score
 from rolerules.audit.results import CONTROLS
-from rolerules.audit.scores import score
 from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP
 from rolerules.networks.gru import EncoderDecoder
-from rolerules.progress import Progress
 from rolerules.rules.reading import parse_rules
+from rolerules.stages.audit import audit_study
+from rolerules.support.progress import Progress
+from rolerules.support.wording import percent
 from rolerules.tpr.schemes import scheme_of
-from rolerules.wording import percent
 
 CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
 
@@ -26,15 +26,15 @@ CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpre
 @pytest.fixture(autouse=True, scope="module")
 def fewer_trials():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rolerules.audit.bench.CHAINS", 200)
+        patch.setattr("rolerules.audit.trials.CHAINS", 200)
         patch.setattr("rolerules.audit.controls.CONTROL_TRIALS", 200)
         patch.setattr("rolerules.audit.audit._STRUCTURAL_EDITS", 200)
         yield
 
 
 def audit(study, scheme=planted.RULES, **options):
-    scheme = parse_rules(scheme, task=study.task) if isinstance(scheme, str) else scheme
-    return audit_scheme(
+    scheme = parse_rules(scheme, task=study.data.task) if isinstance(scheme, str) else scheme
+    return audit_study(
         study, scheme, name="rules", replay=["replay"], progress=Progress(), **options
     )
 
@@ -57,7 +57,7 @@ def test_planted_network_is_supported(supported, study):
     def swaps(inputs):
         return sum(4 if word in planted.NOUNS else 1 for words in inputs for word in words)
 
-    assert supported.swaps[0].score.count == swaps(study.splits.test.inputs)
+    assert supported.swaps[0].score.count == swaps(study.data.splits.test.inputs)
     assert supported.whole_language.score.count == swaps(planted.language())
 
 
@@ -73,11 +73,11 @@ def test_every_figure_has_every_control_and_the_controls_fail(supported):
 
 
 def test_validation_edits_never_lead_to_a_test_input(study, supported):
-    test, train = set(study.splits.test.inputs), set(study.splits.train.inputs)
+    test, train = set(study.data.splits.test.inputs), set(study.data.splits.train.inputs)
     for swaps in (1, 5):
-        targets = study.benches.validation.swaps(swaps).targets.inputs
+        targets = study.scorer.suites.validation.swaps(swaps).targets.inputs
         assert targets and not test.intersection(targets)
-    targets = study.benches.test.swaps(1).targets.inputs
+    targets = study.scorer.suites.test.swaps(1).targets.inputs
     assert supported.swaps[0].outside_training.count == sum(words not in train for words in targets)
 
 
@@ -155,8 +155,12 @@ def test_edits_that_change_nothing_are_counted_apart(study_of):
             ]
 
     study = study_of(ColourBlind(), lambda corpus: replace(corpus, outputs=None))
-    found = audit(replace(study, task=replace(study.task, interpreter=None)))
-    colours = sum(word in planted.COLOURS for words in study.splits.test.inputs for word in words)
+    found = audit(
+        replace(study, data=replace(study.data, task=replace(study.data.task, interpreter=None)))
+    )
+    colours = sum(
+        word in planted.COLOURS for words in study.data.splits.test.inputs for word in words
+    )
     assert found.swaps[0].unchanged.count == colours
     assert found.measure == "agreement" and found.swaps[0].accuracy is None
     assert "COLOUR" not in [part.name for part in found.by_class]

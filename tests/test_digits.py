@@ -13,13 +13,14 @@ import rolerules
 from rolerules import RoleRulesError
 from rolerules.audit.analogies import AMBIGUOUS, BOTH, LEFT, RIGHT, answers, generate, try_analogies
 from rolerules.corpus.splits import Splits, overlap
-from rolerules.networks.probe import Probe
+from rolerules.experiments import digit_grid
+from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
 from rolerules.rules.reading import parse_rules
-from rolerules.runs.gathering import encoded
-from rolerules.study import Study
-from rolerules.tasks import digit_grid
+from rolerules.stages.base.preparation import encoded
+from rolerules.stages.base.study import Study
+from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.digit_tree import digit_tree, task_features
 
 DIGITS = list("0123456789")
@@ -96,11 +97,11 @@ def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, 
     assert [list(map(int, row)) for row in outputs] == trained
     # Other digits with the same trees.
     assert network.decode(encodings, [tuple("634280"), tuple("422781")]) == outputs
-    Probe(network, "untrained").check(copying.data().test)
+    CheckedNetwork(network, "untrained").check(copying.data().test)
 
 
 def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
-    for module in ("rolerules.tasks.digit_grid", "rolerules.runs.gathering"):
+    for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.preparation"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
     (tmp_path / "small.toml").write_text("restarts = 1\nrole_steps = 20\nmax_fitted_rules = 3")
     options = ["--tasks", "copy", "--architectures", "tree/tree", "--steps", 500]
@@ -137,11 +138,11 @@ class Positional:
     ("step", "own", "other", "name"), [(1, LEFT, RIGHT, "LTR"), (-1, RIGHT, LEFT, "RTL")]
 )
 def test_analogies_find_the_planted_direction(copying, step, own, other, name):
-    probe = Probe(Positional(step), "positional")
-    splits = Splits.map(encoded(copying.data(), probe), copying.parse)
-    study = Study(copying, splits, probe, ("DIGIT",), seed=0)
-    bench = study.benches.test
-    found = try_analogies(bench, generate(bench, 60), study.schemes)
+    checked = CheckedNetwork(Positional(step), "positional")
+    splits = Splits.map(encoded(copying.data(), checked), copying.parse)
+    study = Study(Dataset(copying, splits, ("DIGIT",), seed=0), checked)
+    suite = study.scorer.suites.test
+    found = try_analogies(suite, generate(suite, 60), study.approximator.hand_made)
     holds = {kind.kind: kind.holds.value for kind in found.kinds}
     assert holds[own] == holds[BOTH] == holds[AMBIGUOUS[own]] == 1
     assert holds[other] < 0.3 and holds[AMBIGUOUS[other]] == 0

@@ -10,18 +10,21 @@ import sympy
 import torch
 
 import rolerules
-from rolerules.progress import Progress
-from rolerules.rules.growth import Grower, rules_of
+from rolerules.rules.growth import RuleGrower, rules_of
 from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.equation import compact_equation
 from rolerules.stages.frontier import search_frontier
-from rolerules.tpr.fit import Approximation, count_matrix, pairs_of, r_squared
+from rolerules.support.progress import Progress
+from rolerules.tpr.approximation import Approximation
+from rolerules.tpr.counts import count_matrix, pairs_of
+from rolerules.tpr.fit import r_squared
+from rolerules.tpr.hand_made import hand_made
 from rolerules.tpr.regression import Regression
 from rolerules.tpr.role import regulariser
 from rolerules.tpr.role_recipes import RECIPES
 from rolerules.tpr.role_training import train_role
-from rolerules.tpr.schemes import hand_made
+from rolerules.tpr.table import TableFitter
 
 
 @pytest.fixture(scope="module")
@@ -67,16 +70,18 @@ def test_hand_made_schemes(name, roles):
 
 
 def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
-    assert study.figures(study.fit(rules), "train").r2 > 0.9999
-    assert study.figures(study.baselines["Bi"], "test").r2 < 0.9
+    assert study.scorer.scores(study.approximator.fit(rules), "train").r2 > 0.9999
+    assert study.scorer.scores(study.approximator.baselines["Bi"], "test").r2 < 0.9
 
 
 def test_predicted_gain_is_the_gain_of_refitting(study):
-    train = study.splits.train
+    train = study.data.splits.train
     targets = train.encodings.astype(float)
 
     def regression(text):
-        roles = parse_rules(f"rolerules 1\n{text}\nrole b otherwise", task=study.task).assign(train)
+        roles = parse_rules(f"rolerules 1\n{text}\nrole b otherwise", task=study.data.task).assign(
+            train
+        )
         pairs, numbers = pairs_of(train, roles)
         return Regression(count_matrix(numbers, train.offsets, len(pairs)), targets, 0), roles
 
@@ -89,7 +94,8 @@ def test_predicted_gain_is_the_gain_of_refitting(study):
 def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
     found = set(
         phrase_roles(
-            parse_rules(toy_run.summary.fitted_rules.text, task=study.task), study.splits.test
+            parse_rules(toy_run.summary.fitted_rules.text, task=study.data.task),
+            study.data.splits.test,
         )
     )
     assert len(found) == len({a for a, _ in found}) == len({b for _, b in found}) == 4
@@ -99,7 +105,7 @@ def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
 
 
 def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):
-    found = set(phrase_roles(toy_run.role_rules, toy_run.study.splits.test))
+    found = set(phrase_roles(toy_run.role_rules, toy_run.study.data.splits.test))
     assert len({b for _, b in found}) == len(found) >= 4  # No learned role mixes planted ones.
     assert toy_run.summary.role_rules.exact_match > 0.99
     assert toy_run.summary.role_rules.r2 > 0.98
@@ -120,7 +126,9 @@ def test_content_tests_are_used_only_when_they_pay(study, toy_run):
     assert not toy_run.summary.frontier.content_gap.used
     # With the link hidden, the planted roles depend on a content word.
     frontier = search_frontier(
-        replace(study, hidden=("LINK",)), Settings(max_fitted_rules=6), Progress()
+        replace(study, data=replace(study.data, hidden=("LINK",))),
+        Settings(max_fitted_rules=6),
+        Progress(),
     )
     assert frontier.content_gap.used
     assert (
@@ -134,8 +142,8 @@ def test_content_tests_are_used_only_when_they_pay(study, toy_run):
 
 def test_search_repeats(study):
     def search():
-        grower = Grower(study.splits.train, study.task, study.hidden, content=False, seed=0)
-        return rules_of(list(islice(grower.by_fit(1.5), 6)), study.task).rules
+        grower = RuleGrower(study.approximator, content=False)
+        return rules_of(list(islice(grower.by_fit(1.5), 6)), study.data.task).rules
 
     assert search() == search()
 
@@ -149,11 +157,13 @@ def test_regulariser_is_the_papers():
 
 
 def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
-    train, validation = study.splits.train, study.splits.validation
-    twins = study.task.parse(["big cat on red cat", "007 =1+1 on blå cat"])
+    train, validation = study.data.splits.train, study.data.splits.validation
+    twins = study.data.task.parse(["big cat on red cat", "007 =1+1 on blå cat"])
     for name, short in (("paper", {"max_epochs": 3}), ("classes", {"steps": 40})):
         models = [
-            train_role(train, validation, study.hidden, replace(RECIPES[name], **short), seed=1)
+            train_role(
+                train, validation, study.data.hidden, replace(RECIPES[name], **short), seed=1
+            )
             for _ in range(2)
         ]
         first, second = (model.encode(validation, snapped=False) for model in models)
@@ -165,7 +175,7 @@ def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
 def test_compact_equation_finds_the_planted_sizes(study, rules):
     equation = compact_equation(study, rules)
     assert equation.factors.sizes[0] <= 8 and equation.factors.sizes[1] == 3
-    test = study.splits.test
+    test = study.data.splits.test
     assert r_squared(test.encodings, equation.encode(test.inputs)) > 0.99
     assert (
         equation.expanded("cat on cat")
@@ -176,14 +186,14 @@ def test_compact_equation_finds_the_planted_sizes(study, rules):
 def test_unseen_pair_is_flagged(study, toy):
     rare = parse_rules("rolerules 1\nrole a if length = 1\nrole b otherwise", task=toy)
     equation = compact_equation(study, rare)
-    unseen = next(noun for noun in planted.NOUNS if (noun,) not in study.splits.train.inputs)
+    unseen = next(noun for noun in planted.NOUNS if (noun,) not in study.data.splits.train.inputs)
     assert "Training never showed" in equation.expanded(unseen)
     assert "never" not in equation.expanded("red cat")
 
 
 def test_sympy_encoder_and_library_agree(toy_run, run_copy):
     equation = rolerules.Run(run_copy).equation()
-    inputs = [" ".join(words) for words in toy_run.study.splits.test.inputs[:30]]
+    inputs = [" ".join(words) for words in toy_run.study.data.splits.test.inputs[:30]]
     expected = equation.encode(inputs)
 
     blocked = "import sys, runpy; sys.modules.update(torch=None, rolerules=None); "
@@ -216,9 +226,11 @@ def test_sympy_encoder_and_library_agree(toy_run, run_copy):
 
 
 def test_iterative_solver_agrees_with_the_direct_one(study, monkeypatch):
-    scheme, test = study.baselines["Bi"].scheme, study.splits.test
-    direct = study.baselines["Bi"].encode(study.splits.train)
+    scheme, test = study.approximator.baselines["Bi"].scheme, study.data.splits.test
+    direct = study.approximator.baselines["Bi"].encode(study.data.splits.train)
     monkeypatch.setattr("rolerules.tpr.least_squares.DENSE_COLUMNS", 10)
-    iterative = Approximation.of(scheme, study.splits.train)
-    assert r_squared(direct, iterative.encode(study.splits.train)) > 0.9999
-    assert r_squared(study.baselines["Bi"].encode(test), iterative.encode(test)) > 0.99
+    iterative = Approximation.of(
+        scheme, TableFitter(), study.data.splits.train, study.data.splits.validation
+    )
+    assert r_squared(direct, iterative.encode(study.data.splits.train)) > 0.9999
+    assert r_squared(study.approximator.baselines["Bi"].encode(test), iterative.encode(test)) > 0.99

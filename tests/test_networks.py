@@ -12,7 +12,7 @@ def counts(inputs):
     return np.array([[words.count("a"), words.count("b")] for words in inputs], dtype=float)
 
 
-def probe(encode, decode=None):
+def checked(encode, decode=None):
     network = type(
         "Mine", (), {"encode": staticmethod(encode), "decode": decode and staticmethod(decode)}
     )
@@ -28,7 +28,7 @@ def probe(encode, decode=None):
     ],
 )
 def test_decode_gets_the_kind_of_array_that_encode_gives(convert):
-    network = probe(
+    network = checked(
         lambda inputs: convert(counts(inputs)), lambda e, inputs: [[str(e.dtype)]] * len(e)
     )
     network.check(CORPUS)
@@ -59,7 +59,7 @@ RANDOM = np.random.default_rng(0)
 )
 def test_faulty_network_is_caught_early(encode, decode, message):
     with pytest.raises(RoleRulesError, match=message):
-        probe(encode, decode).check(CORPUS)
+        checked(encode, decode).check(CORPUS)
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import rolerules
+from rolerules.explore.explorer import Explorer, Request
 from rolerules.explore.server import make_server
-from rolerules.explore.workbench import Request, Workbench
 from rolerules.report.tables import Table
 
 SCRIPT = "<script>alert(1)</script>"
@@ -129,10 +129,10 @@ def test_explorer_refuses_other_origins_paths_and_code(port, toy_run):
 
 
 def test_explorer_without_the_network_says_what_is_missing(run_copy):
-    workbench = Workbench(rolerules.Run(run_copy))
-    state = workbench.start(Request())
+    explorer = Explorer(rolerules.Run(run_copy))
+    state = explorer.start(Request())
     assert "--network" in state["missing"]
-    real, closed = workbench.analyse(Request(input=state["input"]))["vectors"]
+    real, closed = explorer.analyse(Request(input=state["input"]))["vectors"]
     assert real["output"] is None and real["values"] == pytest.approx(closed["values"], abs=0.1)
 
 

@@ -13,12 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import save_file
 
-from rolerules import Corpus, RoleRulesError, limits, read_inputs
+from rolerules import Corpus, RoleRulesError, read_inputs
 from rolerules.corpus.encodings import read_encoded_inputs, with_encodings
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.roles import read_roles
 from rolerules.corpus.sources import encoded_files
 from rolerules.corpus.splits import complete, overlap
+from rolerules.support import limits
 
 PAIRS = [("NA 007", "null"), ("café 猫", "1.50 x"), ("NA", "x"), ("007 café", "null x")]
 INPUTS = [tuple(source.split()) for source, _ in PAIRS]

@@ -15,11 +15,11 @@ from rolerules.rules.english import say
 from rolerules.rules.language import Rule, Test
 from rolerules.rules.precedence import flattened, grouped, in_reading_order
 from rolerules.rules.reading import parse_rules
+from rolerules.rules.symbolic import general_form, with_input
 from rolerules.rules.verify import check_language, parsed_language
-from rolerules.syntax.catalogue import feature_names, kind_of
+from rolerules.syntax.features.catalogue import feature_named, feature_names
 from rolerules.syntax.language import sample_language
 from rolerules.tasks.registry import task_of_text
-from rolerules.tpr.symbolic import general_form, with_input
 
 
 @cache
@@ -36,7 +36,7 @@ def rule_lists(draw):
     def test():
         feature = draw(features)
         values = parsed.column(feature).values
-        if kind_of(feature) == "number" and draw(st.booleans()):
+        if feature_named(feature).kind == "number" and draw(st.booleans()):
             return Test(feature, draw(st.sampled_from(["<=", ">="])), (draw(st.integers(0, 4)),))
         chosen = draw(st.lists(st.sampled_from(values), min_size=1, max_size=2, unique=True))
         return Test(feature, draw(st.sampled_from(["=", "!="])), tuple(chosen))

@@ -11,10 +11,10 @@ from conftest import PLANTED, ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.progress import Progress
 from rolerules.runs.folder import locked
-from rolerules.runs.gathering import gather
 from rolerules.runs.settings import make_settings, read_settings
+from rolerules.stages.base.preparation import prepare
+from rolerules.support.progress import Progress
 
 SMALL = {"restarts": 1, "role_steps": 20, "max_rules": 4, "max_fitted_rules": 5}
 
@@ -198,16 +198,16 @@ def test_damaged_or_newer_folder_is_refused(run_copy):
 
 
 def test_interpreter_that_contradicts_the_files_is_dropped(toy_settings, tmp_path):
-    gathered = gather(make_settings({**toy_settings, "interpreter": f"{PLANTED}:roles"}), {})
-    assert gathered.study.task.interpreter is None
-    assert any("interpreter is not used" in note for note in gathered.notes)
+    prepared = prepare(make_settings({**toy_settings, "interpreter": f"{PLANTED}:roles"}), {})
+    assert prepared.study.data.task.interpreter is None
+    assert any("interpreter is not used" in note for note in prepared.notes)
 
 
 def test_finite_grammar_needs_no_inputs(toy_settings):
-    splits = gather(make_settings({**toy_settings, "train": None}), {}).study.splits
+    splits = prepare(make_settings({**toy_settings, "train": None}), {}).study.data.splits
     assert sum(len(parsed) for _, parsed in splits.items()) == len(planted.language())
     with pytest.raises(RoleRulesError, match="Give --train"):
-        gather(make_settings({"grammar": "none"}), {})
+        prepare(make_settings({"grammar": "none"}), {})
 
 
 def test_committed_scan_report_is_true(cli):

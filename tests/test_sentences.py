@@ -15,13 +15,14 @@ import rolerules
 from rolerules import RoleRulesError, read_inputs
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.word_vectors import read_word_vectors
-from rolerules.explore.workbench import Request, Workbench
+from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
-from rolerules.progress import Progress
-from rolerules.rules.growth import rules_of
-from rolerules.runs.gathering import gather
+from rolerules.networks.site import Site
+from rolerules.rules.growth import RuleGrower, rules_of
 from rolerules.runs.settings import Settings
+from rolerules.stages.base.preparation import prepare
 from rolerules.stages.order import LITTLE, compare_with_bags
+from rolerules.support.progress import Progress
 from rolerules.tpr.fit import r_squared
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
@@ -195,9 +196,9 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
         "train": [" ".join(f"w{n}" for n in row) for row in rows],
         "train_encodings": np.array([pool(vectors[row]) for row in rows]),
     }
-    study = gather(Settings(train="given", grammar="none"), objects).study
-    splits = list(islice(study.grower_for(content=True).by_fit(0.0), 15))
-    found = compare_with_bags(study, rules_of(splits, study.task), Progress())
+    study = prepare(Settings(train="given", grammar="none"), objects).study
+    splits = list(islice(RuleGrower(study.approximator, content=True).by_fit(0.0), 15))
+    found = compare_with_bags(study, rules_of(splits, study.data.task), Progress())
     # Without the rival on sorted words, this would be called structure.
     assert all(gain.low >= LITTLE for gain in found.gains[:3])
     assert found.statement.startswith("No evidence")
@@ -212,8 +213,11 @@ def test_unseen_words_take_their_vector_or_else_the_shared_filler():
     }
     named = Settings.model_validate(dict.fromkeys(objects, "given"))
     for given, least, most in (({"word_vectors": vectors}, 0.99, 1), ({}, 0.4, 0.95)):
-        study = gather(named, {**objects, **given}).study
-        fitted, (_, validation, test) = study.baselines["Relation"], vars(study.splits).values()
+        study = prepare(named, {**objects, **given}).study
+        fitted, (_, validation, test) = (
+            study.approximator.baselines["Relation"],
+            vars(study.data.splits).values(),
+        )
         assert r_squared(validation.encodings, fitted.encode(validation)) > 0.98
         assert least < r_squared(test.encodings, fitted.encode(test)) < most
 
@@ -223,7 +227,7 @@ def test_low_rank_equation_agrees_in_every_form_and_reopens(text_run):
     run = rolerules.Run(text_run.path)
     assert run.fit().r2 == pytest.approx(text_run.summary.fitted_rules.r2, abs=1e-5)
     assert run.fit("ROLE").r2 == pytest.approx(text_run.summary.role.discrete.r2, abs=1e-5)
-    sentence = run.study.splits.test.corpus.take([0])
+    sentence = run.study.data.splits.test.corpus.take([0])
     words, equation = sentence.inputs[0], run.equation()
     expected = equation.encode(sentence)[0]
     np.testing.assert_allclose(expected, sentence.encodings[0], atol=0.5)
@@ -246,7 +250,7 @@ def test_low_rank_equation_agrees_in_every_form_and_reopens(text_run):
     }
     assert float(form.xreplace(numbers)) == pytest.approx(expected[5], abs=1e-3)
 
-    page = Workbench(run)
+    page = Explorer(run)
     assert len(page.analyse(Request(input=" ".join(words)))["words"]) == len(words)
     with pytest.raises(RoleRulesError, match="has no parse of 'w1'"):
         page.analyse(Request(input="w1"))
@@ -271,7 +275,7 @@ def tiny_bert(tmp_path_factory):
 def test_pooling_ignores_the_rest_of_the_batch(tiny_bert, pooling, layer):
     folder, tokenizer, model = tiny_bert
     corpus = rolerules.Corpus.of(["cats", "the cats run .", "the cat"])
-    found = load_network(folder, layer=layer, pooling=pooling).encode(corpus)
+    found = load_network(folder, site=Site(layer, pooling)).encode(corpus)
     for words, encoding in zip(corpus.inputs, found, strict=True):
         tokens = tokenizer(" ".join(words), return_tensors="pt")
         states = model(**tokens, output_hidden_states=True).hidden_states[layer or -1][0]
@@ -283,13 +287,13 @@ def test_fillers_are_words_and_truncation_is_reported(tiny_bert):
     inputs = ["the cats", "cats run .", "the cat", "cat", "cats cats cats cats"]
     objects = {"train": inputs[:2], "validation": inputs[2:4], "test": inputs[4:]}
     settings = Settings.model_validate({**dict.fromkeys(objects, "given"), "network": tiny_bert[0]})
-    gathered = gather(settings, objects)
-    assert gathered.study.splits.train.words.values == (".", "cats", "run", "the")
-    assert any("truncates 1 test input to 8 tokens" in note for note in gathered.notes)
+    prepared = prepare(settings, objects)
+    assert prepared.study.data.splits.train.words.values == (".", "cats", "run", "the")
+    assert any("truncates 1 test input to 8 tokens" in note for note in prepared.notes)
     with pytest.raises(RoleRulesError, match="layers 0 .* to 2, not 3"):
-        load_network(tiny_bert[0], layer=3)
+        load_network(tiny_bert[0], site=Site(layer=3))
     with pytest.raises(RoleRulesError, match="--pooling are for"):
-        gather(Settings(pooling="cls"), {})
+        prepare(Settings(pooling="cls"), {})
 
 
 def test_a_pickle_or_a_model_that_lacks_a_part_is_refused(tiny_bert, tmp_path):

@@ -13,9 +13,9 @@ from conftest import PLANTED, planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.corpus.corpus import Assignment
-from rolerules.progress import Progress
-from rolerules.sweeps.comparison import common_kinds
-from rolerules.sweeps.plan import read_cells
+from rolerules.experiments.sweeps.comparison import common_kinds
+from rolerules.experiments.sweeps.plan import read_cells
+from rolerules.support.progress import Progress
 
 distributed = pytest.importorskip("distributed")
 

@@ -6,9 +6,10 @@ import pytest
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.syntax.catalogue import fault_in, feature_names
-from rolerules.syntax.inspection import bracketed
+from rolerules.corpus.trees import bracketed
+from rolerules.syntax.features.catalogue import fault_in, feature_named, feature_names
 from rolerules.syntax.language import sample_language, whole_language
+from rolerules.syntax.shape import settled
 from rolerules.tasks.registry import task_of_text
 
 # SCAN as someone else might write it: literals, phrases and a rule for each connective.
@@ -171,9 +172,9 @@ def test_columns_over_many_inputs_equal_each_input_alone(name):
         assert fault_in(feature, found.grammar) is None
         column = parsed.column(feature)
         alone = [
-            v
+            settled(value, words)
             for words in parsed.inputs
-            for v in found.grammar.shape(words).evaluate(feature, words)
+            for value in feature_named(feature).compute(found.grammar.shape(words))
         ]
         assert [column.values[code] for code in column.codes] == alone
 

@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from ..arrays import Bools
 from ..corpus.analogies import read_analogies
 from ..corpus.corpus import Corpus, Words
-from ..errors import RoleRulesError
-from ..records import Record
+from ..support.arrays import Bools
+from ..support.errors import RoleRulesError
+from ..support.records import Record
 from ..syntax.grammar import Grammar
 from ..tpr.schemes import RoleScheme
-from .bench import UNKNOWN, Bench
-from .scores import Score, score
+from .answer_key import NO_ANSWER
+from .intervals import Score, score
+from .trials import TrialSuite
 
 LEFT, RIGHT, BOTH = "left-to-right", "right-to-left", "bidirectional"
 AMBIGUOUS = {side: f"ambiguous, {side} answer" for side in (LEFT, RIGHT)}
@@ -58,7 +59,7 @@ class Case(BaseModel):
     predicted_by: list[str]
 
 
-class Analogies(Record):
+class AnalogyResults(Record):
     by_correctness: bool  # Otherwise an analogy holds if it gives the network's own output for d.
     kinds: list[KindResult]
     schemes: list[Prediction]
@@ -77,10 +78,10 @@ def answers(a: Words, b: Words, c: Words) -> dict[str, Words]:
     return found
 
 
-def generate(bench: Bench, count: int) -> list[Analogy]:
-    """Up to `count` of each kind, from the bench's inputs. All their terms parse."""
-    inputs, grammar = bench.parsed.inputs, bench.parsed.grammar
-    chooser = random.Random(bench.seed)
+def generate(suite: TrialSuite, count: int) -> list[Analogy]:
+    """Up to `count` of each kind, from the suite's inputs. All their terms parse."""
+    inputs, grammar = suite.parsed.inputs, suite.parsed.grammar
+    chooser = random.Random(suite.seed)
 
     def put(words: Words, at: int, word: str) -> Words:
         return (*words[:at], word, *words[at + 1 :])
@@ -88,7 +89,7 @@ def generate(bench: Bench, count: int) -> list[Analogy]:
     def swapping(a: Words, c: Words) -> tuple[Words, Words]:
         """b differs from a in one word, which c then holds at that place from either end."""
         at = chooser.randrange(len(a))
-        new = chooser.choice(bench.editor.classes.get(grammar.class_of(a[at]), [a[at]]))
+        new = chooser.choice(suite.editor.classes.get(grammar.class_of(a[at]), [a[at]]))
         for place in (at, at + len(c) - len(a)):
             c = put(c, place, new) if 0 <= place < len(c) else c
         return put(a, at, new), c
@@ -141,18 +142,18 @@ def labelled(a: Words, b: Words, c: Words) -> list[Analogy]:
 
 
 def try_analogies(
-    bench: Bench, analogies: Sequence[Analogy], schemes: Mapping[str, RoleScheme]
-) -> Analogies:
-    oracle = bench.oracle
+    suite: TrialSuite, analogies: Sequence[Analogy], schemes: Mapping[str, RoleScheme]
+) -> AnalogyResults:
+    answer_key = suite.answer_key
     columns = zip(*(x[1:] for x in analogies), strict=True)
-    terms = [bench.parsed.like(Corpus(column, source="the analogies")) for column in columns]
-    a, b, c = (oracle.network.encode(term.corpus) for term in terms[:3])
+    terms = [suite.parsed.like(Corpus(column, source="the analogies")) for column in columns]
+    a, b, c = (answer_key.network.encode(term.corpus) for term in terms[:3])
     targets = terms[3].inputs
-    own, correct = oracle.own(targets), oracle.correct(targets)
-    by_correctness = bool((correct != UNKNOWN).all())
+    own, correct = answer_key.own(targets), answer_key.correct(targets)
+    by_correctness = bool((correct != NO_ANSWER).all())
     expected = correct if by_correctness else own
-    outputs = oracle.decode(a - b + c, targets)
-    holds, idle = outputs == expected, oracle.decode(c, targets) == expected
+    outputs = answer_key.decode(a - b + c, targets)
+    holds, idle = outputs == expected, answer_key.decode(c, targets) == expected
     # The two answers of an ambiguous analogy are one draw.
     numbers: dict[object, int] = {}
     draws = np.array([numbers.setdefault(x[1:4], len(numbers)) for x in analogies])
@@ -164,8 +165,7 @@ def try_analogies(
 
     predictions = {}
     for name, scheme in schemes.items():
-        rows = [zip(term.inputs, scheme.assign(term).rows(), strict=True) for term in terms]
-        bindings = ([[*zip(*term, strict=True)] for term in row] for row in zip(*rows, strict=True))
+        bindings = zip(*(term.bindings(scheme.assign(term)) for term in terms), strict=True)
         predictions[name] = np.array([sorted(p + r) == sorted(q + s) for p, q, r, s in bindings])
     kinds = []
     for kind in dict.fromkeys(x.kind for x in analogies):
@@ -179,7 +179,7 @@ def try_analogies(
                 true_encoding=share(own == expected, among),
             )
         )
-    return Analogies(
+    return AnalogyResults(
         by_correctness=by_correctness,
         kinds=kinds,
         schemes=[
@@ -194,7 +194,7 @@ def try_analogies(
         cases=[
             Case(
                 analogy=_written(x),
-                output=" ".join(oracle.output(outputs[row])),
+                output=" ".join(answer_key.output(outputs[row])),
                 holds=holds[row],
                 predicted_by=[name for name, predicts in predictions.items() if predicts[row]],
             )

@@ -7,15 +7,16 @@ from itertools import groupby
 
 import numpy as np
 
-from ..arrays import Ints
 from ..corpus.corpus import Assignment
-from ..rules.growth import rules_of
-from ..study import Study
+from ..support.arrays import Ints
 from ..syntax.grammar import Grammar
 from ..syntax.parsed import Column, Parsed
-from ..tpr.fit import Approximation, pairs_of
-from ..tpr.schemes import Scheme
-from .bench import UNKNOWN, Trials
+from ..tpr.approximation import Approximation
+from ..tpr.approximator import Approximator
+from ..tpr.counts import pairs_of
+from ..tpr.schemes import FunctionScheme, RoleScheme
+from .answer_key import NO_ANSWER
+from .intervals import Score, score
 from .results import (
     HAND_MADE,
     NO_EDIT,
@@ -23,23 +24,24 @@ from .results import (
     RANDOM_VECTOR,
     TRUE_ENCODING,
     WRONG_ROLE,
-    Figure,
+    TrialScores,
 )
-from .scores import Score, score
+from .scorer import Scorer
+from .trials import Trials
 
 CONTROL_TRIALS = 1500  # Each control decodes a sample of so many. The ceiling uses them all.
 
 
 def rivals(
-    study: Study, own: Approximation, size: int
+    own: Approximation, random_rules: RoleScheme, approximator: Approximator, scorer: Scorer
 ) -> tuple[dict[str, Approximation], str | None]:
     """The controls that are themselves encoders, and which hand-made scheme is among them."""
-    found = {}
-    if (wrong := in_wrong_roles(own, study.task.grammar, study.seed)) is not None:
+    data, found = approximator.data, {}
+    if (wrong := in_wrong_roles(own, data.task.grammar, data.seed)) is not None:
         found[WRONG_ROLE] = wrong
     on_validation = {
-        name: study.figures(baseline, "validation", surgery=False)
-        for name, baseline in study.baselines.items()
+        name: scorer.scores(baseline, "validation", surgery=False)
+        for name, baseline in approximator.baselines.items()
     }
     best = max(
         on_validation,
@@ -47,9 +49,9 @@ def rivals(
         default=None,
     )
     if best is not None:
-        found[HAND_MADE] = study.baselines[best]
+        found[HAND_MADE] = approximator.baselines[best]
         best = f"{best} ({on_validation[best].roles} roles)"
-    found[RANDOM_RULES] = study.fit(rules_of(list(study.grower.at_random(size)), study.task))
+    found[RANDOM_RULES] = approximator.fit(random_rules)
     return found, best
 
 
@@ -59,7 +61,7 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
     The words of a class move together, so a swap is still a clean swap, but in the wrong place.
     """
     random = np.random.default_rng(seed)
-    places = sorted({(grammar.class_of(filler), role) for filler, role in own.fit.pairs})
+    places = sorted({(grammar.class_of(filler), role) for filler, role in own.bindings.pairs})
     wrong = {}
     for name, group in groupby(places, key=lambda place: place[0]):
         roles = [role for _, role in group]
@@ -73,19 +75,22 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
         moved = [wrong.get((grammar.class_of(filler), role), role) for filler, role in pairs]
         return parsed.as_roles(Column.of(moved, numbers))
 
-    return Approximation(Scheme(assign), own.fit)
+    return Approximation(FunctionScheme(assign), own.bindings)
 
 
 def measure(
     name: str, trials: Trials, own: Approximation, others: Mapping[str, Approximation]
-) -> tuple[Figure | None, Ints]:
+) -> tuple[TrialScores | None, Ints]:
     """The figure, and each trial's output. There is no figure if no edit changes the output."""
     if not len(trials):
         return None, trials.rows
     outputs = trials.outputs(own)
-    oracle, counted = trials.bench.oracle, ~trials.unchanged
-    correct, network = oracle.correct(trials.targets.inputs), oracle.own(trials.targets.inputs)
-    known = counted & (correct != UNKNOWN)
+    answer_key, counted = trials.suite.answer_key, ~trials.unchanged
+    correct, network = (
+        answer_key.correct(trials.targets.inputs),
+        answer_key.own(trials.targets.inputs),
+    )
+    known = counted & (correct != NO_ANSWER)
     headline, agreement = (
         trials.score_of(outputs),
         score((outputs == network)[counted], trials.rows[counted]),
@@ -96,8 +101,8 @@ def measure(
         **_controls(trials.changing.sample(CONTROL_TRIALS), own, others),
         TRUE_ENCODING: trials.score_of(network),
     }
-    is_new = np.array([w not in trials.bench.training_inputs for w in trials.targets.inputs])
-    figure = Figure(
+    is_new = np.array([w not in trials.suite.training_inputs for w in trials.targets.inputs])
+    figure = TrialScores(
         name=name,
         measure="accuracy" if trials.by_correctness else "agreement",
         score=headline,
@@ -113,9 +118,9 @@ def measure(
 def _controls(
     trials: Trials, own: Approximation, others: Mapping[str, Approximation]
 ) -> dict[str, Score | None]:
-    start, built = trials.start(own), trials.build(own)
+    start, built = trials.intervention.start(own), trials.intervention.states(own)
     sizes = np.linalg.norm(built - start, axis=1)
-    noise = np.random.default_rng(trials.bench.seed).normal(size=start.shape).astype(np.float32)
+    noise = np.random.default_rng(trials.suite.seed).normal(size=start.shape).astype(np.float32)
     noise *= (sizes / np.linalg.norm(noise, axis=1))[:, None]
     scores = {
         NO_EDIT: trials.score_of(trials.decode(start)),
@@ -124,6 +129,6 @@ def _controls(
     }
     if wrong := others.get(WRONG_ROLE):
         # A class with one role has no wrong one, and there the control would be the edit itself.
-        moved = np.linalg.norm(trials.build(wrong) - built, axis=1) > 1e-3 * sizes
+        moved = np.linalg.norm(trials.intervention.states(wrong) - built, axis=1) > 1e-3 * sizes
         scores[WRONG_ROLE] = trials.score_of(trials.outputs(wrong), moved)
     return scores

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import at_most
 from ..corpus.corpus import Words
+from ..corpus.trees import Node
+from ..support.arrays import at_most
 from ..syntax.parsed import Parsed
-from ..syntax.parser import Node
 from ..tasks.task import Task
 
 _ATTEMPTS = 40  # Per structural edit that is wanted: many random ones do not parse.
 
 
-class Change(NamedTuple):
+class EditedInput(NamedTuple):
     """Input number `row` becomes `words`. A single swap also has its `position`."""
 
     row: int
@@ -52,7 +52,7 @@ class Editor:
         }
         self.longest_chain = max(map(len, self._open))
 
-    def single_swaps(self, limit: int | None) -> list[Change]:
+    def single_swaps(self, limit: int | None) -> list[EditedInput]:
         """Every swap of one word, or a seeded sample if there are more than `limit`."""
         inputs = self.parsed.inputs
         places = [(row, p) for row, positions in enumerate(self._open) for p in positions]
@@ -69,10 +69,12 @@ class Editor:
             words = inputs[row]
             members, own = self._swaps[words[position]]
             new = members[own - offset]
-            changes.append(Change(row, (*words[:position], new, *words[position + 1 :]), position))
+            changes.append(
+                EditedInput(row, (*words[:position], new, *words[position + 1 :]), position)
+            )
         return changes
 
-    def chains(self, swaps: int, count: int) -> list[Change]:
+    def chains(self, swaps: int, count: int) -> list[EditedInput]:
         """Up to `count` different edits that each change `swaps` distinct words."""
         eligible = np.flatnonzero([len(positions) >= swaps for positions in self._open])
         rows = at_most(eligible, count, np.random.default_rng([self.seed, swaps])).tolist()
@@ -82,10 +84,10 @@ class Editor:
             words = list(self.parsed.inputs[row])
             for position in chooser.sample(self._open[row], swaps):
                 words[position] = _another(self._swaps[words[position]], chooser)
-            changes.append(Change(row, tuple(words)))
+            changes.append(EditedInput(row, tuple(words)))
         return list(dict.fromkeys(changes))
 
-    def structural(self, count: int) -> dict[str, list[Change]]:
+    def structural(self, count: int) -> dict[str, list[EditedInput]]:
         """Up to `count` edits of each kind that the grammar allows."""
         if self.parsed.corpus.word_features is not None:
             return {}  # A treebank has no parse for them.
@@ -103,9 +105,9 @@ class Editor:
 
     def _collect(
         self, kind: str, edit: Callable[[int, random.Random], Words | None], count: int
-    ) -> list[Change]:
+    ) -> list[EditedInput]:
         chooser = random.Random(f"{self.seed} {kind}")
-        changes: dict[Change, None] = {}
+        changes: dict[EditedInput, None] = {}
         for attempt in range(_ATTEMPTS * count):
             if len(changes) == count or (attempt >= 400 and len(changes) * _ATTEMPTS < attempt):
                 break
@@ -113,7 +115,7 @@ class Editor:
             words = edit(row, chooser)
             is_new = words and words != self.parsed.inputs[row] and len(words) in self.lengths
             if words and is_new and self.parsed.grammar.accepts(words):
-                changes[Change(row, words)] = None
+                changes[EditedInput(row, words)] = None
         return sorted(changes)
 
     def _change_fixed(self, row: int, chooser: random.Random) -> Words | None:

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Bools, Ints
-from ..rules.language import RuleList
-from ..rules.text import format_rule
-from ..study import Study
-from ..tpr.fit import Approximation, r_squared
-from .bench import Bench, Trials
+from ..support.arrays import Bools, Ints
+from ..tpr.approximation import Approximation
+from ..tpr.approximator import Approximator
+from .intervals import Score
 from .results import Failure, RuleEffect, Slice
-from .scores import Score
+from .trials import Trials, TrialSuite
 
 ABLATION_TRIALS = 1200
 _SHOWN_FAILURES = 10
@@ -35,41 +33,42 @@ def by_swapped_word(
 
 
 def rule_effects(
-    study: Study, bench: Bench, rules: RuleList, own: Approximation
+    own: Approximation, approximator: Approximator, suite: TrialSuite
 ) -> list[RuleEffect]:
-    fired = rules.fired(bench.parsed)
-    swaps = bench.swaps(1)
-    if not len(swaps):
+    """For each part of the scheme: how its words fare, and what is lost without it."""
+    parts, swaps = own.scheme.parts(), suite.swaps(1)
+    if not parts or not len(swaps):
         return []
-    substituted, swapped = bench.substitution.outputs(own), swaps.outputs(own)
-    before = fired[bench.parsed.offsets[swaps.rows] + swaps.positions]
-    after = rules.fired(swaps.targets)[swaps.targets.offsets[:-1] + swaps.positions]
+    fired = own.scheme.fired(suite.parsed)
+    substituted, swapped = suite.substitution.outputs(own), swaps.outputs(own)
+    before = fired[suite.parsed.offsets[swaps.rows] + swaps.positions]
+    after = own.scheme.fired(swaps.targets)[swaps.targets.offsets[:-1] + swaps.positions]
     samples = [
-        trials.sample(ABLATION_TRIALS) for trials in (bench.substitution, bench.typical_chain)
+        trials.sample(ABLATION_TRIALS) for trials in (suite.substitution, suite.typical_chain)
     ]
 
     def figures(approximation: Approximation) -> list[float | None]:
-        fit = r_squared(bench.parsed.encodings, approximation.encode(bench.parsed))
+        fit = approximation.r_squared(suite.parsed)
         return [fit, *(trials.share(approximation) for trials in samples)]
 
     whole = figures(own)
     effects = []
-    for index, rule in enumerate(rules.rules):
-        rest = figures(study.fit(rules.without(index))) if len(rules) > 1 else [None] * 3
+    for index, part in enumerate(parts):
+        rest = [None] * 3 if part.without is None else figures(approximator.fit(part.without))
         losses = [
             None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)
         ]
         fires_in: Bools = (
-            np.bincount(bench.parsed.input_of[fired == index], minlength=len(bench.parsed)) > 0
+            np.bincount(suite.parsed.input_of[fired == index], minlength=len(suite.parsed)) > 0
         )
         touched = ((before == index) | (after == index)) & ~swaps.unchanged
         effects.append(
             RuleEffect(
                 number=index + 1,
-                rule=format_rule(rule),
+                rule=part.text,
                 support=int((fired == index).sum()),
                 swaps=swaps.score_of(swapped, touched),
-                substitution=bench.substitution.score_of(substituted, fires_in),
+                substitution=suite.substitution.score_of(substituted, fires_in),
                 r2_loss=losses[0],
                 substitution_loss=losses[1],
                 surgery_loss=losses[2],
@@ -102,15 +101,15 @@ def shortest_failures(
     for order, (_, trials, outputs) in enumerate(results):
         if not len(trials):
             continue
-        fair = trials.bench.oracle.own(trials.targets.inputs) == trials.expected
+        fair = trials.suite.answer_key.own(trials.targets.inputs) == trials.expected
         failed = np.flatnonzero((outputs != trials.expected) & fair & ~trials.unchanged)
-        sizes = trials.targets.lengths[failed] + trials.bench.parsed.lengths[trials.rows[failed]]
+        sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
         for rank in np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES].tolist():
             cases.append((int(sizes[rank]), order, int(failed[rank])))
     failures = []
     for _, order, index in sorted(cases)[:_SHOWN_FAILURES]:
         kind, trials, outputs = results[order]
-        before = " ".join(trials.bench.parsed.inputs[trials.rows[index]])
+        before = " ".join(trials.suite.parsed.inputs[trials.rows[index]])
         after = " ".join(trials.targets.inputs[index])
         # An input that starts with a dash would be read as an option.
         tail = (
@@ -123,8 +122,8 @@ def shortest_failures(
                 kind=kind,
                 input=before,
                 edited=after,
-                expected=" ".join(trials.bench.oracle.output(trials.expected[index])),
-                got=" ".join(trials.bench.oracle.output(outputs[index])),
+                expected=" ".join(trials.suite.answer_key.output(trials.expected[index])),
+                got=" ".join(trials.suite.answer_key.output(outputs[index])),
                 command=shlex.join([*replay, *tail]),
             )
         )

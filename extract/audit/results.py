@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from ..records import Record
-from .scores import Score
+from ..support.records import Record
+from .intervals import Score
 
 Verdict = Literal["supported", "partly supported", "not supported", "no causal claim"]
 Measure = Literal["accuracy", "agreement"]
@@ -19,9 +19,10 @@ HAND_MADE = "hand-made"
 RANDOM_RULES = "random rules"
 TRUE_ENCODING = "true encoding"
 CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
+_IGNORED = 0.5  # The share of edits that succeed without being made.
 
 
-class Figure(BaseModel):
+class TrialScores(BaseModel):
     """One kind of trial. `score` and the controls are by `measure`."""
 
     name: str
@@ -80,7 +81,7 @@ class Systematicity(BaseModel):
     encoders: list[Generalisation]
 
 
-class Shift(BaseModel):
+class ScoreChange(BaseModel):
     """A figure that an earlier audit also had. It is `clear` if the intervals do not overlap."""
 
     name: str
@@ -100,10 +101,10 @@ class Audit(Record):
     reasons: list[str]
     measure: Measure | None = None  # Of `surgery`.
     surgery: dict[str, float] = {}  # By the number of swaps.
-    substitution: Figure | None = None
-    swaps: list[Figure] = []
-    structural: list[Figure] = []
-    whole_language: Figure | None = None
+    substitution: TrialScores | None = None
+    swaps: list[TrialScores] = []
+    structural: list[TrialScores] = []
+    whole_language: TrialScores | None = None
     hand_made: str | None = None  # The scheme of the control of that name.
     with_other_encoding: Score | None = None  # Outputs as expected from another input's encoding.
     by_rule: list[RuleEffect] = []
@@ -112,11 +113,11 @@ class Audit(Record):
     suspects: list[int] = []  # Rules under which failures gather, the worst first.
     failures: list[Failure] = []
     systematicity: Systematicity | None = None
-    changes: list[Shift] = []
+    changes: list[ScoreChange] = []
     earlier_verdict: Verdict | None = None
 
     @property
-    def figures(self) -> list[Figure]:
+    def figures(self) -> list[TrialScores]:
         found = (self.substitution, *self.swaps, self.whole_language, *self.structural)
         return [figure for figure in found if figure is not None]
 
@@ -124,21 +125,23 @@ class Audit(Record):
     def lowest_surgery(self) -> float | None:
         return min(self.surgery.values(), default=None)
 
+    @property
+    def ignores_encoding(self) -> bool:
+        return bool(self.swaps) and self.swaps[0].controls[NO_EDIT].value >= _IGNORED
+
     def passes(self, min_accuracy: float) -> bool:
         """Whether surgery reaches this share at every length, through the encoding.
 
         A decoder that gives the right answer whatever the encoding never passes.
         """
-        from .verdict import ignores_encoding
-
         lowest = self.lowest_surgery
-        return lowest is not None and lowest >= min_accuracy and not ignores_encoding(self)
+        return lowest is not None and lowest >= min_accuracy and not self.ignores_encoding
 
     def compared_with(self, earlier: Audit) -> Audit:
         """This audit, with `changes` filled in."""
         before = {(figure.name, figure.measure): figure.score for figure in earlier.figures}
         changes = [
-            Shift(
+            ScoreChange(
                 name=figure.name,
                 before=old.value,
                 after=figure.score.value,

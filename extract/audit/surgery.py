@@ -8,13 +8,14 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from ..corpus.corpus import Words
-from ..errors import RoleRulesError, caret
-from ..records import Record
+from ..corpus.corpus import Pair, Words
+from ..rules.equation import term
+from ..support.errors import RoleRulesError, caret
+from ..support.records import Record
 from ..syntax.parsed import Parsed
-from ..tpr.equation import term
-from ..tpr.fit import Approximation, Pair
-from .bench import UNKNOWN, Oracle
+from ..tpr.approximation import Approximation
+from .answer_key import NO_ANSWER, AnswerKey
+from .intervention import Intervention
 
 
 class Edit(BaseModel):
@@ -66,29 +67,28 @@ class Surgery(Record):
     steps: list[Step]
 
 
-def operate(oracle: Oracle, approximation: Approximation, parsed: Parsed) -> Surgery:
+def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed) -> Surgery:
     """Edit the real encoding of the first input into each of the others in turn."""
-    chain = parsed.inputs
+    chain, network = parsed.inputs, answer_key.network
+    first = parsed.take([0])
+    intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
+    outputs = intervention.outputs(network, intervention.states(approximation))
     roles = approximation.scheme.assign(parsed)
-    fitted = approximation.fit.predict(parsed, roles)
-    outputs = oracle.decode(
-        oracle.network.encode(parsed.corpus.take([0])) + fitted - fitted[0], chain
-    )
-    bindings = [list(zip(words, roles[row], strict=True)) for row, words in enumerate(chain)]
+    bindings = parsed.bindings(roles)
     edits = [None, *(Edit.between(before, after) for before, after in pairwise(bindings))]
     steps = []
-    for row, (edit, correct) in enumerate(zip(edits, oracle.correct(chain), strict=True)):
-        expected = oracle.own(chain[row : row + 1])[0] if correct == UNKNOWN else correct
+    for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
+        expected = answer_key.own(chain[row : row + 1])[0] if correct == NO_ANSWER else correct
         moved = [*edit.remove, *edit.add] if edit else []
         steps.append(
             Step(
                 input=" ".join(chain[row]),
                 roles=roles[row],
                 edit=edit,
-                unseen=[pair for pair in moved if not approximation.fit.knows(pair)],
-                output=" ".join(oracle.output(outputs[row])),
-                expected=" ".join(oracle.output(expected)),
-                is_correct_known=correct != UNKNOWN,
+                unseen=[pair for pair in moved if not approximation.bindings.knows(pair)],
+                output=" ".join(outputs[row]),
+                expected=" ".join(answer_key.output(expected)),
+                is_correct_known=correct != NO_ANSWER,
             )
         )
     return Surgery(steps=steps)

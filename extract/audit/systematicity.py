@@ -8,26 +8,20 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Bools, Ints, at_most
-from ..corpus.corpus import Assignment
-from ..study import Study
+from ..corpus.corpus import Assignment, Pair
+from ..support.arrays import Bools, Ints, at_most
 from ..syntax.parsed import Parsed
-from ..tpr.factors import Factoriser
-from ..tpr.fit import (
-    Approximation,
-    Bindings,
-    Fit,
-    Pair,
-    count_matrix,
-    fit_bindings,
-    mean_squared_error,
-    pairs_of,
-)
+from ..tasks.dataset import Dataset
+from ..tpr.approximation import Approximation
+from ..tpr.compact import CompactFactors, Factoriser
+from ..tpr.counts import count_matrix, pairs_of
+from ..tpr.fit import AssignedStates, Bindings, mean_squared_error
 from ..tpr.least_squares import Moments
 from ..tpr.schemes import RoleScheme
-from .bench import Bench
+from ..tpr.table import PairTable, TableFitter
+from .intervals import Score, score
 from .results import Generalisation, Systematicity
-from .scores import Score, score
+from .trials import TrialSuite
 
 DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
@@ -38,19 +32,19 @@ _TRIALS = 800
 _MAX_PAIRS = 2000
 
 
-def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematicity | None:
+def systematicity(scheme: RoleScheme, data: Dataset, suite: TrialSuite) -> Systematicity | None:
     """None if no pair can be withheld, because no role takes two words of one class."""
-    train, validation = study.splits.train, study.splits.validation
+    train, validation = data.splits.train, data.splits.validation
     roles = scheme.assign(train)
     pairs, numbers = pairs_of(train, roles)
-    swaps = bench.swaps(1).changing
+    swaps = suite.swaps(1).changing
     if len(pairs) > _MAX_PAIRS or not len(swaps):
         return None
-    holders = {
-        name: _Holder(parsed, scheme.assign(parsed))
+    pair_index = {
+        name: _PairIndex(parsed, scheme.assign(parsed))
         for name, parsed in (
             ("validation", validation),
-            ("test", bench.parsed),
+            ("test", suite.parsed),
             ("swaps", swaps.targets),
         )
     }
@@ -59,30 +53,30 @@ def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematici
     }
     withheld, sizes = [], []
     for draw in range(DRAWS):
-        random = np.random.default_rng([study.seed, draw])
+        random = np.random.default_rng([data.seed, draw])
         chosen = _draw_pairs(train, pairs, numbers, random)
         for_test, for_sizes = chosen[::2], chosen[1::2]
         tuning = np.flatnonzero(
-            holders["validation"].holds(for_sizes) & ~holders["validation"].holds(for_test)
+            pair_index["validation"].holds(for_sizes) & ~pair_index["validation"].holds(for_test)
         )
         if not len(tuning):
             continue
-        rest = train.take(np.flatnonzero(~_Holder(train, roles).holds(chosen)))
-        rest_roles = scheme.assign(rest)
-        size, binding = _low_rank(rest, rest_roles, validation.take(tuning), scheme)
+        rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
+        assigned = AssignedStates(rest, scheme), AssignedStates(validation.take(tuning), scheme)
+        binding = _BindingFitter().fit(*assigned)
         fits: dict[str, Bindings] = {
             BINDING: binding,
-            LOOKUP: fit_bindings(rest, rest_roles, rest.encodings),
-            ADDITIVE: _additive(rest, rest_roles),
+            LOOKUP: TableFitter().fit(*assigned),
+            ADDITIVE: _AdditiveFitter().fit(*assigned),
         }
-        in_test = holders["test"].holds(for_test) & ~holders["test"].holds(for_sizes)
+        in_test = pair_index["test"].holds(for_test) & ~pair_index["test"].holds(for_sizes)
         brought_in = (
-            holders["swaps"].holds(for_test)
-            & ~holders["swaps"].holds(for_sizes)
-            & ~holders["test"].holds(chosen)[swaps.rows]
+            pair_index["swaps"].holds(for_test)
+            & ~pair_index["swaps"].holds(for_sizes)
+            & ~pair_index["test"].holds(chosen)[swaps.rows]
         )
         for kind, (trials, flags) in enumerate(
-            ((bench.substitution, in_test), (swaps, brought_in))
+            ((suite.substitution, in_test), (swaps, brought_in))
         ):
             if not flags.any():
                 continue
@@ -91,7 +85,7 @@ def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematici
                 outputs = trials.outputs(Approximation(scheme, fit))
                 results[name][kind].append((outputs == trials.expected, trials.rows))
         withheld.append(for_test)
-        sizes.append(size)
+        sizes.append(binding.sizes)
     if not withheld:
         return None
     encoders = [
@@ -107,7 +101,7 @@ def systematicity(study: Study, bench: Bench, scheme: RoleScheme) -> Systematici
     return Systematicity(withheld=withheld, sizes=sizes, encoders=encoders)
 
 
-class _Holder:
+class _PairIndex:
     def __init__(self, parsed: Parsed, roles: Assignment) -> None:
         self.parsed = parsed
         self.pairs, self.numbers = pairs_of(parsed, roles)
@@ -151,36 +145,35 @@ def _draw_pairs(
     return chosen
 
 
-def _low_rank(
-    train: Parsed, roles: Assignment, tuning: Parsed, scheme: RoleScheme
-) -> tuple[tuple[int, int], Bindings]:
+class _BindingFitter:
     """The factors that best predict the encodings of inputs with other withheld pairs."""
-    factoriser = Factoriser(train, roles, train.encodings)
-    widest = min(len(factoriser.fillers), 32)
-    options = sorted(
-        {(widest, min(size, len(factoriser.roles), 512 // widest)) for size in _ROLE_SIZES}
-    )
-    fits = {sizes: factoriser.fit(*sizes, decay=_DECAY).as_fit() for sizes in options}
-    tuning_roles = scheme.assign(tuning)
-    best = min(
-        fits,
-        key=lambda s: mean_squared_error(tuning.encodings, fits[s].predict(tuning, tuning_roles)),
-    )
-    return best, fits[best]
+
+    def fit(self, train: AssignedStates, validation: AssignedStates) -> CompactFactors:
+        def error(factors: CompactFactors) -> float:
+            predicted = factors.predict(validation.parsed, validation.assignment)
+            return mean_squared_error(validation.states, predicted)
+
+        factoriser = Factoriser(train)
+        widest = min(len(factoriser.fillers), 32)
+        sizes = {min(size, len(factoriser.roles), 512 // widest) for size in _ROLE_SIZES}
+        return min((factoriser.fit(widest, size, _DECAY) for size in sorted(sizes)), key=error)
 
 
-def _additive(train: Parsed, roles: Assignment) -> Fit:
+class _AdditiveFitter:
     """A vector for each filler plus a vector for each role."""
-    fillers = [str(word) for word in train.words.values]
-    counts = sparse.hstack(
-        [
-            count_matrix(train.words.codes, train.offsets, len(fillers)),
-            count_matrix(roles.codes, train.offsets, len(roles.roles)),
-        ],
-        format="csr",
-    )
-    moments = Moments(counts, train.encodings)
-    vectors = moments.solve()
-    table = vectors[: len(fillers), None] + vectors[None, len(fillers) :]
-    pairs = [(filler, role) for filler in fillers for role in roles.roles]
-    return Fit(pairs, table.reshape(len(pairs), -1), moments.bias(vectors))
+
+    def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
+        parsed, roles = train.parsed, train.assignment
+        fillers = [str(word) for word in parsed.words.values]
+        counts = sparse.hstack(
+            [
+                count_matrix(parsed.words.codes, parsed.offsets, len(fillers)),
+                count_matrix(roles.codes, parsed.offsets, len(roles.roles)),
+            ],
+            format="csr",
+        )
+        moments = Moments(counts, train.states)
+        vectors = moments.solve()
+        table = vectors[: len(fillers), None] + vectors[None, len(fillers) :]
+        pairs = [(filler, role) for filler in fillers for role in roles.roles]
+        return PairTable(pairs, table.reshape(len(pairs), -1), moments.bias(vectors))

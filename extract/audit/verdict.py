@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..wording import percent
+from ..support.wording import percent
 from .results import (
     HAND_MADE,
     NO_EDIT,
@@ -11,7 +11,7 @@ from .results import (
     TRUE_ENCODING,
     WRONG_ROLE,
     Audit,
-    Figure,
+    TrialScores,
     Verdict,
 )
 
@@ -19,17 +19,12 @@ COMPETENT = 0.5  # The network's own accuracy.
 SUPPORTED = 0.9  # Of the ceiling, in substitution and at every chain length.
 PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
 MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
-IGNORED = 0.5  # The share of edits that succeed without being made.
 MIN_TRIALS = 30
 
 NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
     "the encodings of an untrained network can be fitted well too."
 )
-
-
-def ignores_encoding(audit: Audit) -> bool:
-    return bool(audit.swaps) and audit.swaps[0].controls[NO_EDIT].value >= IGNORED
 
 
 def judge(audit: Audit) -> tuple[Verdict, list[str]]:
@@ -74,7 +69,7 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
     return verdict, reasons + _caveats(audit, worst)
 
 
-def _obstacle(audit: Audit, substitution: Figure) -> str | None:
+def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
     """Why no role scheme could be supported on this network."""
     if substitution.measure == "accuracy" and _ceiling(substitution) < COMPETENT:
         return (
@@ -82,7 +77,7 @@ def _obstacle(audit: Audit, substitution: Figure) -> str | None:
             f"it gets {percent(_ceiling(substitution))} of the test "
             "inputs right from its own encodings."
         )
-    if ignores_encoding(audit):
+    if audit.ignores_encoding:
         return (
             "The decoder does not rely on the encoding: with no edit made, it still gives the "
             f"edited input's output {percent(audit.swaps[0].controls[NO_EDIT].value)} of the time. "
@@ -97,7 +92,7 @@ def _obstacle(audit: Audit, substitution: Figure) -> str | None:
     return None
 
 
-def _caveats(audit: Audit, worst: Figure) -> list[str]:
+def _caveats(audit: Audit, worst: TrialScores) -> list[str]:
     caveats = []
     for name, rival in (
         (WRONG_ROLE, "The same edits in a wrong role"),
@@ -122,15 +117,15 @@ def _caveats(audit: Audit, worst: Figure) -> list[str]:
     return caveats
 
 
-def _ceiling(figure: Figure) -> float:
+def _ceiling(figure: TrialScores) -> float:
     return figure.controls[TRUE_ENCODING].value
 
 
-def _of_ceiling(figure: Figure) -> float:
+def _of_ceiling(figure: TrialScores) -> float:
     return figure.score.value / _ceiling(figure) if _ceiling(figure) else 0.0
 
 
-def _against_ceiling(subject: str, figure: Figure) -> str:
+def _against_ceiling(subject: str, figure: TrialScores) -> str:
     return (
         f"{subject} is {percent(figure.score.value)}, "
         f"where the true encoding gives {percent(_ceiling(figure))}."

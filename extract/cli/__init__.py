@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from ..errors import RoleRulesError, log
+from ..support.errors import RoleRulesError, log
 from . import auditing, rules, running, training
 
 app = typer.Typer(

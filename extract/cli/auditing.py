@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import RoleRulesError, log
-from ..wording import percent
+from ..support.errors import RoleRulesError, log
+from ..support.wording import percent
 from . import options as o
 from .options import flag, option
 
 if TYPE_CHECKING:
-    from ..runs.run import Run
+    from ..api import Run
 
 Swaps = Annotated[
     list[str] | None, option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable.")
@@ -28,7 +28,7 @@ def _open(
     features: str | None,
     device: str | None,
 ) -> Run:
-    from ..runs.run import Run
+    from ..api import Run
 
     return Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"
@@ -60,7 +60,7 @@ def audit(
     """
     from ..audit.results import Audit
     from ..report.terminal import audit_text
-    from ..runs.folder import read_record
+    from ..runs.manifest import read_record
 
     earlier = against and read_record(against, Audit)
     with o.showing_progress() as progress:
@@ -118,9 +118,9 @@ def fit(
     device: o.Device = None,
 ) -> None:
     """Fit other rules, and put them beside the run's Table 1."""
+    from ..audit.scorer import SchemeRow
     from ..report.run_tables import table1
     from ..report.terminal import show
-    from ..runs.summary import SchemeRow
 
     run = _open(folder, network, interpreter, features, device)
     figures = run.fit(rules)
@@ -154,8 +154,8 @@ def equation(
 ) -> None:
     """Print the closed-form equation."""
     from ..audit.surgery import Edit
-    from ..files import write_atomically
-    from ..tpr.equation import unseen_note
+    from ..rules.equation import unseen_note
+    from ..support.files import write_atomically
 
     if form not in ("text", "latex", "sympy"):
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import RoleRulesError
-from ..files import write_atomically
-from ..progress import Progress
+from ..support.errors import RoleRulesError
+from ..support.files import write_atomically
+from ..support.progress import Progress
 
 if TYPE_CHECKING:
     from ..corpus.corpus import Corpus
@@ -88,6 +88,9 @@ ErrorBudget = Annotated[
     share("The share of words that the rules may get wrong. Default: decided from the data."),
 ]
 Overwrite = Annotated[bool, flag("--overwrite", "Replace a finished result.")]
+Redo = Annotated[
+    bool, flag("--overwrite", "Redo the stages that other settings, files or code affect.")
+]
 Json = Annotated[bool, flag("--json", "Print every figure as JSON.")]
 Out = Annotated[Path | None, option("FILE", "Write to this file, not to standard output.")]
 

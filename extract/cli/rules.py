@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import log
-from ..wording import counted, percent
+from ..rules.exports import FORMS, export_rules
+from ..support.errors import log
+from ..support.wording import counted, percent
 from . import options as o
 from .options import option
 
 if TYPE_CHECKING:
     from ..corpus.corpus import Assignment, Corpus
-    from ..rules.language import RuleList
+    from ..rules.rule_list import RuleList
     from ..tasks.task import Task
 
 _LISTED = 10
@@ -81,10 +82,10 @@ def induce(
     """Find the shortest rules that give words their roles."""
     from .. import api
     from ..rules.describe import regularities, role_names
-    from ..rules.english import in_english
+    from ..rules.outline import in_english
     from ..rules.reading import parse_rules
-    from ..rules.text import format_rules
     from ..rules.verify import check_language, coverage
+    from ..rules.writing import format_rules
     from ..tasks.registry import DEFAULT_TASK, load_task
 
     o.require_distinct(out, inputs, roles, Path(grammar or DEFAULT_TASK))
@@ -182,8 +183,8 @@ def explain(
     features: o.Features = None,
 ) -> None:
     """Show one input's parse, roles, and the rules that fired."""
+    from ..corpus.trees import bracketed
     from ..rules.english import say_condition
-    from ..syntax.inspection import bracketed
 
     loaded = _load(rules, grammar, features)
     parsed = loaded.task.parse([" ".join(words)])
@@ -199,17 +200,13 @@ def explain(
 
 def export(
     rules: o.RulesFile,
-    to: Annotated[
-        str, option("FORM", "english (the default), json, python, latex or text.")
-    ] = "english",
+    to: Annotated[str, option("FORM", f"One of {', '.join(FORMS)}. Default: english.")] = "english",
     out: o.Out = None,
     grammar: o.Grammar = None,
     features: o.Features = None,
 ) -> None:
     """Write rules as English, JSON, Python or LaTeX."""
-    from .. import api
-
-    o.emit(api.export(_load(rules, grammar, features), to), out, rules)
+    o.emit(export_rules(_load(rules, grammar, features), to), out, rules)
 
 
 def diff(
@@ -275,7 +272,7 @@ def check_grammar(
 
     Exits with 1 if some input does not parse.
     """
-    from ..syntax.inspection import grammar_report
+    from ..report.grammar import grammar_report
     from ..tasks.registry import DEFAULT_TASK, load_task
 
     task = load_task(name or grammar or DEFAULT_TASK, features=features)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import RoleRulesError
+from ..support.errors import RoleRulesError
 from . import options as o
 from .options import flag, option
 
@@ -112,20 +112,18 @@ def sweep(
     workers: Annotated[
         int | None, option("N", "How many local processes. Default: one for each core.", min=1)
     ] = None,
-    overwrite: Annotated[
-        bool, flag("--overwrite", "Redo the stages that changed settings or files affect.")
-    ] = False,
+    overwrite: o.Redo = False,
 ) -> None:
     """Make a run for each cell of a grid, and compare them.
 
     The same command resumes it. It exits with 2 if a cell failed, after doing all the others.
     """
-    from .. import api
-    from ..report.sweep_report import sweep_text
+    from ..experiments.sweeps import sweep as sweeps
+    from ..experiments.sweeps.report import sweep_text
 
     out = out or Path("reports", file.stem)
     with o.showing_progress() as progress:
-        result = api.sweep(
+        result = sweeps.sweep(
             file, out, scheduler=scheduler, workers=workers, overwrite=overwrite, progress=progress
         )
     print(f"{sweep_text(result)}\n\nReport: {out / 'report.html'}")
@@ -139,10 +137,9 @@ def frontier(
     out: o.Out = None,
 ) -> None:
     """Show fitted rules by size, or take another size."""
+    from ..api import Run
     from ..report import run_tables
     from ..report.terminal import paragraphs, show, wrap
-    from ..runs.run import Run
-    from ..stages.frontier import row_of
 
     summary = Run(folder).summary
     if choose is None:
@@ -153,14 +150,14 @@ def frontier(
             out,
         )
     else:
-        o.emit(row_of(summary.frontier, choose).text, out)
+        o.emit(summary.frontier.row(choose).text, out)
 
 
 def report(folder: o.Folder) -> None:
     """Rebuild a run's report from its folder."""
-    from ..report.files import report_files
+    from ..api import Run
+    from ..report.stage import report_files
     from ..runs.folder import RunFolder, locked
-    from ..runs.run import Run
 
     summary = Run(folder).summary
     with locked(folder):
@@ -177,8 +174,8 @@ def explore(
     port: Annotated[int, option("N", "Default: any free port.", min=0, max=65535)] = 0,
 ) -> None:
     """Serve a page, on this machine only, to experiment in."""
+    from ..api import Run
     from ..explore.server import make_server
-    from ..runs.run import Run
 
     opened = Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"

@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from ..errors import RoleRulesError
-from ..wording import percent
+from ..support.errors import RoleRulesError
+from ..support.wording import percent
 from . import options as o
 from .options import option
 
@@ -77,6 +77,7 @@ def train_network(
             data,
             chosen,
             out,
+            tree_of=loaded.tree,
             seed=seed or 0,
             command=shlex.join(["rolerules", "train-network", *words]),
             progress=progress,
@@ -97,13 +98,14 @@ def digits(
     steps: Annotated[int | None, option("N", "Of training. Default: 6000.", min=1)] = None,
     config: Annotated[Path | None, option("FILE", "Settings for each run, in TOML.")] = None,
     seed: o.Seed = None,
+    overwrite: o.Redo = False,
 ) -> None:
     """Train and analyse networks on the digit tasks, beside the published figures.
 
     The same command resumes it.
     """
+    from ..experiments.digit_grid import grid_tables, run_grid
     from ..report.terminal import paragraphs, show
-    from ..tasks.digit_grid import grid_tables, run_grid
 
     with o.showing_progress() as progress:
         runs = run_grid(
@@ -113,6 +115,7 @@ def digits(
             steps=steps,
             seed=seed or 0,
             config=config,
+            overwrite=overwrite,
             progress=progress,
         )
     tables = grid_tables(runs)

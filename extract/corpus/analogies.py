@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import RoleRulesError, log, place
-from ..wording import counted
+from ..support.errors import RoleRulesError, log, place
+from ..support.wording import counted
 from .corpus import Words
 from .delimited import Row, read_rows
 from .text import read_lines

@@ -9,11 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from .. import limits
-from ..arrays import Bools, Floats, Ints
-from ..errors import RoleRulesError, place
+from ..support import limits
+from ..support.arrays import Bools, Floats, Ints
+from ..support.errors import RoleRulesError, place
 
 Words = tuple[str, ...]
+Pair = tuple[str, str]  # A filler and its role.
 WordFeatures = Mapping[str, Sequence[int | str | None]]  # One value for each word.
 InputsLike = Iterable[str | Sequence[str]]
 

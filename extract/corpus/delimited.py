@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import RoleRulesError, log, place
-from ..wording import counted
+from ..support.errors import RoleRulesError, log, place
+from ..support.wording import counted
 from .text import Line, note_skipped
 
 DELIMITERS = "\t;,|"

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import limits
-from ..arrays import Floats, as_numpy
-from ..errors import RoleRulesError, place
-from ..wording import counted
+from ..support import limits
+from ..support.arrays import Floats, as_numpy
+from ..support.errors import RoleRulesError, place
+from ..support.wording import counted
 from .corpus import Corpus
 from .delimited import Row, are_row_numbers, read_rows, without_index
 from .inputs import require_one_each

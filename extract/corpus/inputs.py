@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import RoleRulesError, log, place, suggest
-from ..wording import counted
+from ..support.errors import RoleRulesError, log, place, suggest
+from ..support.wording import counted
 from .corpus import Corpus, WordFeatures, Words
 from .delimited import DELIMITERS, Row, are_row_numbers, read_rows, without_index
 from .text import Line, note_skipped, read_lines, read_text

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ..errors import RoleRulesError, caret, place
-from ..wording import counted
+from ..support.errors import RoleRulesError, caret, place
+from ..support.wording import counted
 from .corpus import Assignment, Corpus, InputsLike
 from .inputs import require_one_each
 from .text import read_lines

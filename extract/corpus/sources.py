@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..errors import RoleRulesError
+from ..support.errors import RoleRulesError
 from .encodings import ARRAY_SUFFIXES, PICKLE_SUFFIXES
 from .text import pickle_refusal
 from .treebanks import TREEBANK_SUFFIXES

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ..errors import RoleRulesError
-from ..wording import counted
+from ..support.errors import RoleRulesError
+from ..support.wording import counted
 from .corpus import Corpus, Words
 
 T = TypeVar("T")

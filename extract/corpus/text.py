@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import limits
-from ..errors import RoleRulesError, log, place
-from ..wording import counted
+from ..support import limits
+from ..support.errors import RoleRulesError, log, place
+from ..support.wording import counted
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -8,13 +8,12 @@ from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
-from .. import limits
-from ..errors import RoleRulesError, log, place
-from ..syntax.parser import Node
-from ..syntax.trees import FeatureLists, left_right_paths, path_features
-from ..wording import counted
+from ..support import limits
+from ..support.errors import RoleRulesError, log, place
+from ..support.wording import counted
 from .corpus import Corpus, Words
 from .text import Line
+from .trees import FeatureLists, Node, left_right_paths, path_features
 
 _CONLLU = (".conllu", ".conll")
 _BRACKETS = (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses")

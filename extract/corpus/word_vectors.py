@@ -9,9 +9,9 @@ import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ..arrays import Floats
-from ..errors import RoleRulesError, place
-from ..wording import counted
+from ..support.arrays import Floats
+from ..support.errors import RoleRulesError, place
+from ..support.wording import counted
 from .delimited import Row
 from .encodings import PICKLE_SUFFIXES, finite_numbers, is_number
 from .text import pickle_refusal, text_encoding

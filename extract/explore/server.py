@@ -10,9 +10,9 @@ from threading import Lock
 
 from pydantic import ValidationError
 
-from ..errors import RoleRulesError
-from ..runs.run import Run
-from .workbench import Request, Workbench
+from ..api import Run
+from ..support.errors import RoleRulesError
+from .explorer import Explorer, Request
 
 _MAX_BODY = 2**20
 _ASSETS = {
@@ -24,16 +24,16 @@ _ASSETS = {
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, port: int, workbench: Workbench) -> None:
+    def __init__(self, port: int, explorer: Explorer) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
-        self.workbench = workbench
+        self.explorer = explorer
         self.busy = Lock()  # A user's network need not be safe to call from two threads.
 
 
 def make_server(run: Run, port: int = 0) -> ThreadingHTTPServer:
-    workbench = Workbench(run)
+    explorer = Explorer(run)
     try:
-        return _Server(port, workbench)
+        return _Server(port, explorer)
     except OSError as error:
         raise RoleRulesError(f"cannot listen on port {port}: {error.strerror}") from None
 
@@ -53,7 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         if not self._is_own_origin():
             return
-        action = self.server.workbench.actions.get(self.path.removeprefix("/api/"))
+        action = self.server.explorer.actions.get(self.path.removeprefix("/api/"))
         length = self.headers.get("Content-Length", "")
         if action is None:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")

@@ -87,7 +87,7 @@ class EncoderDecoder(nn.Module):
         """Symbol ids [N, max_steps], padded with END.
 
         A run decodes about 10**6 vectors. The input half of every gate depends on the previous
-        symbol alone, so it is looked up. On a CPU, NumPy does the rest twice as fast as torch.
+        symbol alone, so it is looked up. On a CPU, NumPy does the rest faster than torch.
         """
         gru, width = dict(self.decoder.named_parameters()), start.shape[1]
         given = self.symbols.weight @ gru["weight_ih_l0"].T + gru["bias_ih_l0"]

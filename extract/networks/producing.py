@@ -14,20 +14,22 @@ from safetensors.torch import save
 from ..corpus.corpus import Corpus
 from ..corpus.inputs import format_inputs
 from ..corpus.splits import Splits
-from ..errors import RoleRulesError
-from ..files import write_atomically
-from ..progress import Progress
-from ..tasks.registry import is_named, load_task
-from ..threads import with_one_blas_thread
+from ..corpus.trees import TreeFunction
+from ..support.errors import RoleRulesError
+from ..support.files import write_atomically
+from ..support.progress import Progress
+from ..support.threads import with_one_blas_thread
+from .checked import CheckedNetwork
 from .gru import EncoderDecoder
-from .probe import Probe
 from .recipes import NetworkRecipe, NetworkRecord, checkpoint_path
 from .seeding import repeatably
 from .topologies import Transducer
 from .training import train_network
 
 
-def build_network(record: NetworkRecord) -> EncoderDecoder | Transducer:
+def build_network(
+    record: NetworkRecord, tree_of: TreeFunction | None
+) -> EncoderDecoder | Transducer:
     """The network that a record describes, untrained."""
     recipe = record.recipe
     if recipe.topologies is None:
@@ -38,7 +40,6 @@ def build_network(record: NetworkRecord) -> EncoderDecoder | Transducer:
             max_steps=record.max_steps,
             dropout=recipe.dropout,
         )
-    tree_of = load_task(record.task).tree if is_named(record.task) else None
     if tree_of is None:
         raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
     return Transducer(
@@ -57,6 +58,7 @@ def produce_network(
     recipe: NetworkRecipe,
     out: Path,
     *,
+    tree_of: TreeFunction | None,
     seed: int,
     command: str,
     progress: Progress,
@@ -83,8 +85,8 @@ def produce_network(
     )
 
     def store(path: Path, step: int | None) -> NetworkRecord:
-        probe = Probe(copy.deepcopy(network).eval(), "the new network")
-        accuracy = {name: _accuracy(probe, corpus) for name, corpus in data.items()}
+        checked = CheckedNetwork(copy.deepcopy(network).eval(), "the new network")
+        accuracy = {name: _accuracy(checked, corpus) for name, corpus in data.items()}
         scored = record.model_copy(update={"accuracy": accuracy, "checkpoint": step})
         write_atomically(path, save({name: t.clone() for name, t in network.state_dict().items()}))
         write_atomically(path.with_suffix(".json"), scored.model_dump_json(indent=2) + "\n")
@@ -97,7 +99,7 @@ def produce_network(
 
     progress.begin(f"Training {out.stem}", recipe.steps)
     with repeatably(seed):
-        network = build_network(record)
+        network = build_network(record, tree_of)
         train_network(network, data.train, recipe, on_step)
     return store(out, None)
 
@@ -114,6 +116,6 @@ def _require_outputs(corpus: Corpus, *, same_length: bool) -> None:
             raise RoleRulesError(f"{corpus.where(row)}: the output must be as long as the input")
 
 
-def _accuracy(probe: Probe, corpus: Corpus) -> float:
-    outputs = probe.decode(probe.encode(corpus), corpus.inputs)
+def _accuracy(checked: CheckedNetwork, corpus: Corpus) -> float:
+    outputs = checked.decode(checked.encode(corpus), corpus.inputs)
     return float(np.mean([a == b for a, b in zip(outputs, corpus.outputs or (), strict=True)]))

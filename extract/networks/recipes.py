@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-from ..errors import RoleRulesError
+from ..support.errors import RoleRulesError
 
 Topology = Literal["uni", "bi", "tree"]
 

@@ -1,7 +1,8 @@
 """A GRU over whole sequences, for training small networks on a CPU.
 
 torch has no fused GRU kernel there, so `nn.GRU` spends most of a small batch on recording a dozen
-operations per step. This computes the same function as one operation, three times as fast.
+operations per step. This computes the same function as one operation. `docs/results.md` says how
+much faster that is.
 """
 
 from __future__ import annotations
@@ -68,20 +69,20 @@ class _Recurrence(torch.autograd.Function):
         steps, rows, width = before.shape
         # How each step's state changes with the sums that go into its gates.
         by_new = (1 - update) * (1 - new * new)
-        pulls = np.empty((steps, rows, 3, width), before.dtype)
-        pulls[:, :, 2] = by_new * reset
-        pulls[:, :, 1] = (before - new) * update * (1 - update)
-        pulls[:, :, 0] = pulls[:, :, 2] * held * (1 - reset)
+        by_gate = np.empty((steps, rows, 3, width), before.dtype)
+        by_gate[:, :, 2] = by_new * reset
+        by_gate[:, :, 1] = (before - new) * update * (1 - update)
+        by_gate[:, :, 0] = by_gate[:, :, 2] * held * (1 - reset)
         carried = np.zeros_like(before[0])
         for step in reversed(range(steps)):
             carried += from_above[step]
             by_new[step] *= carried
-            pulls[step] *= carried[:, None]
+            by_gate[step] *= carried[:, None]
             carried *= update[step]
-            carried += pulls[step].reshape(rows, -1) @ w_state
-        flat = pulls.reshape(steps * rows, -1)
+            carried += by_gate[step].reshape(rows, -1) @ w_state
+        flat = by_gate.reshape(steps * rows, -1)
         of_state = flat.T @ before.reshape(steps * rows, -1), flat.sum(axis=0)
-        pulls[:, :, 2] = by_new
+        by_gate[:, :, 2] = by_new
         of_input = flat.T @ inputs.reshape(steps * rows, -1), flat.sum(axis=0)
         found = ((flat @ w_input).reshape(inputs.shape), carried, *of_input, *of_state)
         return tuple(map(torch.from_numpy, found))

@@ -7,15 +7,12 @@ from contextlib import contextmanager
 
 import torch
 
+from ..support.threads import torch_threads
+
 
 @contextmanager
 def repeatably(seed: int) -> Iterator[None]:
     """More threads are no faster for such small networks, and they change the rounding."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with torch_threads(lambda _: 1), torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(seed)
+        yield

@@ -5,7 +5,7 @@ Outputs are as long as inputs. A decoder gets zeros as input, and is told the le
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..syntax.parser import Node
+from ..corpus.trees import Node, TreeFunction
 from .recipes import Topology
 from .recurrence import run_gru
 
@@ -104,7 +104,7 @@ class Transducer(nn.Module):
         *,
         width: int,
         topologies: tuple[Topology, Topology],
-        tree_of: Callable[[Sequence[str]], Node],
+        tree_of: TreeFunction,
     ) -> None:
         super().__init__()
         self.word_ids = {word: index for index, word in enumerate(words)}
@@ -159,7 +159,7 @@ class Transducer(nn.Module):
 
 
 @lru_cache(maxsize=2**18)
-def _merges(tree_of: Callable[[Sequence[str]], Node], words: tuple[str, ...]) -> NDArray[np.int64]:
+def _merges(tree_of: TreeFunction, words: tuple[str, ...]) -> NDArray[np.int64]:
     root = tree_of(words)
     merges: list[tuple[int, int]] = []
 

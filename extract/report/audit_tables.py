@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..audit.analogies import Analogies
-from ..audit.bench import TYPICAL_CHAIN
+from ..audit.analogies import AnalogyResults
 from ..audit.controls import CONTROL_TRIALS
 from ..audit.failures import ABLATION_TRIALS
 from ..audit.results import CONTROLS, Audit, RuleEffect, Slice
 from ..audit.surgery import Surgery
-from ..wording import percent
+from ..audit.trials import TYPICAL_CHAIN
+from ..support.wording import percent
 from .tables import Table
 
 
@@ -183,7 +183,7 @@ def all_of(audit: Audit, *, brief: bool = False) -> list[Table]:
     return [table for table in tables if table]
 
 
-def analogies(found: Analogies) -> list[Table]:
+def analogies(found: AnalogyResults) -> list[Table]:
     standard = "the correct output" if found.by_correctness else "the network's own output"
     kinds = Table(
         "analogies",

@@ -14,11 +14,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 
 from ..corpus.text import read_text
-from ..errors import RoleRulesError
-from ..rules.english import HOW_TO_READ, OutlineLine
-from ..runs.summary import MISMATCHES, Summary
-from ..tpr.equation import LATEX
-from ..wording import counted, percent
+from ..rules.equation import LATEX
+from ..rules.outline import HOW_TO_READ, OutlineLine
+from ..stages.role_rules import MISMATCHES
+from ..stages.stored.summary import Summary
+from ..support.errors import RoleRulesError
+from ..support.wording import counted, percent
 from . import audit_tables, run_tables
 
 _MAX_COUNTEREXAMPLES = 1000

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 
-from ..rules.english import HOW_TO_READ, outline_text
-from ..runs.summary import FITTED_ROW, ROLE_ROW, Summary
+from ..rules.outline import HOW_TO_READ, outline_text
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES
+from ..stages.stored.summary import Summary
 from . import audit_tables, run_tables
 from .tables import Table, markdown_text
 from .terminal import paragraphs
@@ -38,7 +40,7 @@ def markdown_report(summary: Summary) -> str:
             markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),
             _bullets(summary.data.notes),
-            f"## {ROLE_ROW}: rules that describe ROLE",
+            f"## {ROLE_RULES}: rules that describe ROLE",
             HOW_TO_READ,
             _code(outline_text(described.outline, described.names)),
             _bullets(summary.role.regularities),
@@ -47,7 +49,7 @@ def markdown_report(summary: Summary) -> str:
             "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
             _table(run_tables.rule_use(summary)),
             _table(run_tables.restarts(summary)),
-            f"## {FITTED_ROW}: rules fitted to the encodings",
+            f"## {FITTED_RULES}: rules fitted to the encodings",
             _code(outline_text(fitted.outline, fitted.names)),
             markdown_text(
                 f"{run_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"

@@ -14,8 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..audit.results import CONTROLS
-from ..runs.summary import FITTED_ROW, ROLE_ROW, Summary
-from ..wording import counted
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES
+from ..stages.stored.summary import Summary
+from ..support.wording import counted
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = (
@@ -133,10 +135,10 @@ def _surgery(summary: Summary) -> Figure:
             linewidth=0,
         )
 
-    line([curve.score for curve in curves], FITTED_ROW, BLUE, marker="o", linewidth=2.2, zorder=3)
+    line([curve.score for curve in curves], FITTED_RULES, BLUE, marker="o", linewidth=2.2, zorder=3)
     described = summary.role_rules.surgery
     axes.plot(
-        list(map(int, described)), list(described.values()), color=RED, marker="s", label=ROLE_ROW
+        list(map(int, described)), list(described.values()), color=RED, marker="s", label=ROLE_RULES
     )
     for name, (colour, marker) in zip(CONTROLS, _CONTROL_STYLES, strict=True):
         if all(name in curve.controls for curve in curves):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from ..runs.summary import FITTED_ROW, ROLE_ROW, RulesRecord, Summary
-from ..tpr.equation import FORMULA
+from ..rules.equation import FORMULA
+from ..stages.base.saved_rules import RulesRecord
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES
+from ..stages.stored.summary import Summary
+from ..support.wording import counted, percent
+from ..tpr.hand_made import BAG, TOP_LEVEL_SLOT
 from ..tpr.low_rank import MAX_ROLES
-from ..tpr.schemes import BAG, TOP_LEVEL_SLOT
-from ..wording import counted, percent
 from .tables import Table
 
 _POOLED = (
@@ -111,8 +114,8 @@ def headline(summary: Summary) -> Table:
         "Test-set figures",
         {
             "": "text",
-            ROLE_ROW: "count",
-            FITTED_ROW: "count",
+            ROLE_RULES: "count",
+            FITTED_RULES: "count",
             baseline.name: "count",
             "The paper": "count",
         },
@@ -209,7 +212,7 @@ def content_finding(summary: Summary) -> str:
             "How this network encodes a word depends on which "
             "content words surround it: tests on them give "
             f"{rich}, against {plain} from structure alone. "
-            f"{summary.fitted_rules.content_tests} such tests are marked in {FITTED_ROW}."
+            f"{summary.fitted_rules.content_tests} such tests are marked in {FITTED_RULES}."
         )
     return (
         f"Tests on content words buy no clear gain ({rich}, "
@@ -233,7 +236,7 @@ def coverage(summary: Summary) -> Table:
         )
     return Table(
         "coverage",
-        f"Coverage: the saved {ROLE_ROW} against ROLE's snapped roles",
+        f"Coverage: the saved {ROLE_RULES} against ROLE's snapped roles",
         {
             "Split": "text",
             "Inputs": "count",
@@ -253,7 +256,7 @@ def rule_use(summary: Summary) -> Table:
     splits = summary.role_rules.coverage
     return Table(
         "rule_use",
-        f"Each rule of {ROLE_ROW}: the words that it labels, and its errors",
+        f"Each rule of {ROLE_RULES}: the words that it labels, and its errors",
         {
             "No.": "count",
             **{f"{name} {what}": "count" for name in splits for what in ("words", "errors")},
@@ -309,7 +312,7 @@ def equation_facts(summary: Summary) -> str:
     )
     shared = ", and a full-width vector for each filler that its role scales," * e.low_rank
     return (
-        f"ρ is {FITTED_ROW}. With {e.fillers:,} fillers of "
+        f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of "
         f"size {e.filler_size} and {e.roles} roles of size "
         f"{e.role_size}{shared or ','} "
         f"it has {e.parameters:,} parameters (one free vector per pair takes "

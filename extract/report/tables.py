@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..audit.scores import Score
-from ..latex import escape
-from ..wording import percent
+from ..audit.intervals import Score
+from ..support.latex import escape
+from ..support.wording import percent
 
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "text": str,

@@ -6,9 +6,11 @@ import textwrap
 from pathlib import Path
 
 from ..audit.results import Audit
-from ..rules.english import HOW_TO_READ, outline_text
-from ..runs.summary import FITTED_ROW, ROLE_ROW, Summary
-from ..wording import counted, percent
+from ..rules.outline import HOW_TO_READ, outline_text
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES
+from ..stages.stored.summary import Summary
+from ..support.wording import counted, percent
 from . import audit_tables, run_tables
 from .tables import Table
 
@@ -30,14 +32,14 @@ def run_text(summary: Summary, folder: Path) -> str:
     described, fitted = summary.role_rules, summary.fitted_rules
     curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
     return paragraphs(
-        f"== {ROLE_ROW}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
+        f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
         wrap(HOW_TO_READ),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),
         show(run_tables.coverage(summary)),
         wrap(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
-        f"== {FITTED_ROW}: {counted(fitted.rules, 'rule')} fitted to the encodings ==",
+        f"== {FITTED_RULES}: {counted(fitted.rules, 'rule')} fitted to the encodings ==",
         outline_text(fitted.outline),
         wrap(f"{run_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"),
         show(run_tables.table1(summary)),

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import networkx as nx
 import numpy as np
 
-from ..arrays import Bools, Ints
 from ..corpus.corpus import Assignment
+from ..support.arrays import Bools, Ints
 from ..syntax.parsed import Parsed
 from .problem import majorities
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Ints
-from ..syntax.catalogue import awkwardness, feature_names, kind_of
+from ..support.arrays import Bools, Ints
+from ..syntax.features.catalogue import feature_named, feature_names
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from .language import Test
@@ -35,9 +35,9 @@ def candidates(parsed: Parsed, task: Task, hidden: Collection[str]) -> list[Cand
         numbers = [value for value in values if isinstance(value, int)]
         tests = [(Test(name, "=", (v,)), 0.0 if v is not None else 0.25) for v in values]
         tests += [(Test(name, "!=", (v,)), _NEGATION if v is not None else 0.2) for v in values]
-        if kind_of(name) in ("number", "user"):
+        if feature_named(name).kind in ("number", "user"):
             tests += [(Test(name, op, (v,)), 0.3) for v in numbers for op in ("<=", ">=")]
-        base = awkwardness(name, parsed.grammar)
+        base = feature_named(name).cost_in(parsed.grammar)
         for test, extra in tests:
             on_content = test.is_on_content(task, hidden)
             found.append(Candidate(test, base + extra + _CONTENT * on_content, on_content))

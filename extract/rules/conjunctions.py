@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Floats
+from ..support.arrays import Floats
 from .problem import Bits, Problem, unpack
 
 MAX_TESTS = 7

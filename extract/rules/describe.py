@@ -7,15 +7,15 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from ..corpus.corpus import Assignment
-from ..syntax.features import feature_named
+from ..support.wording import ordinal, quoted
+from ..syntax.features.catalogue import feature_named
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from .candidates import candidates
 from .conjunctions import BeamSearch
-from .english import ordinal, say
+from .english import say
 from .language import Rule, Test
-from .problem import Problem, Rows
-from .text import quoted
+from .problem import MergedWords, Problem
 
 INEXACT = ("mainly ", "partly ", "some uses ")  # How such a name starts.
 _TEST_PRICE = 0.04  # A test in a name must account for this share of the role's words.
@@ -38,7 +38,7 @@ def role_names(
         if candidate.test.operator == "="
         and (candidate.awkwardness <= _MAX_AWKWARDNESS or parsed.grammar.is_flat)
     ]
-    rows = Rows.of(parsed, roles, plain)
+    rows = MergedWords.of(parsed, roles, plain)
     problem, found = rows.problem(), rows.found
     names = {}
     for code in np.unique(roles.codes).tolist():
@@ -83,11 +83,11 @@ def _noun_phrase(tests: Sequence[Test]) -> str:
     """Such as: last word of the clause before "after"."""
     noun, place, label, beside, rest = "word", "", "", "", []
     for test in tests:
-        value = test.values[0]
-        if test.operator != "=" or value is None or test.feature.startswith("@"):
+        value, path = test.values[0], feature_named(test.feature).path
+        if test.operator != "=" or value is None or path is None:
             rest.append(test)
             continue
-        steps, attribute, *_ = feature_named(test.feature)
+        steps, attribute = path
         scope = steps[0][1] if len(steps) == 1 and not steps[0][0] else "" if steps else "input"
         if not steps and attribute in ("word", "class") and noun == "word":
             noun = quoted(str(value)) if attribute == "word" else str(value)

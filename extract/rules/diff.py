@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from scipy.optimize import linear_sum_assignment
 
 from ..corpus.corpus import Assignment
-from ..records import Record
+from ..support.records import Record
 from ..syntax.parsed import Parsed
 
 _EXAMPLES = 5

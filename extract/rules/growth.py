@@ -13,19 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, at_most, joint_codes
+from ..support.arrays import Bools, Floats, Ints, at_most, joint_codes
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
-from ..tpr.fit import count_matrix, renumber
-from ..tpr.gains import Gains
-from ..tpr.least_squares import DENSE_COLUMNS, Moments
-from ..tpr.low_rank import LowRankFitter
+from ..tpr.approximator import Approximator
+from ..tpr.counts import count_matrix, renumber
+from ..tpr.least_squares import DENSE_COLUMNS
 from ..tpr.regression import Regression, principal_components
+from ..tpr.word_terms import POOLED_FROM, WordTerm
 from .candidates import Candidate, candidates, distinct, fingerprints
-from .language import Rule, RuleList, Test
+from .language import Rule, Test
+from .rule_list import RuleList
 
 MAX_INPUTS = 16_000  # The search uses a sample of so many; the final fit uses all.
-_MAX_FILLERS = 48
 _MAX_TESTS = 800  # On structure, and as many on content.
 _DIMENSIONS = 48
 _SHORTLIST = 16
@@ -38,7 +38,7 @@ _Move = tuple[int, tuple[int, ...]]  # A role, and the numbers of the tests that
 
 
 @dataclass(frozen=True)
-class Split:
+class Refinement:
     """The words of `role` that pass every test move to a new role."""
 
     role: int
@@ -50,10 +50,10 @@ class _Round:
     """The fit for the roles so far, and what it asks of each group of words."""
 
     regression: Regression
-    shared: Gains | None
+    word_term: WordTerm
     groups_of: list[Ints]  # By role, in the order of their fillers.
-    pulls: Floats  # [groups, dimensions + 1]
-    gain_pulls: Floats | None  # [groups, 2]
+    residual_sums: Floats  # [groups, dimensions + 1]
+    gain_sums: Floats  # [groups, 2]
 
 
 def _largest(scores: Floats, count: int) -> list[tuple[int, int]]:
@@ -61,17 +61,17 @@ def _largest(scores: Floats, count: int) -> list[tuple[int, int]]:
     return [divmod(flat, scores.shape[1]) for flat in order.tolist()]
 
 
-def _explained(passes: Bools, pulls: Floats, total: float) -> Floats:
-    """[2, tests]: for the groups that pass and that fail. The last column of `pulls` is weight."""
-    sums = passes.astype(np.float32).T @ pulls
-    sums = np.stack([sums, pulls.sum(axis=0) - sums])
+def _explained(passes: Bools, residual_sums: Floats, total: float) -> Floats:
+    """[2, tests]: for the groups that pass and that fail. The last column of the sums is weight."""
+    sums = passes.astype(np.float32).T @ residual_sums
+    sums = np.stack([sums, residual_sums.sum(axis=0) - sums])
     spread = sums[..., -1] * (total - sums[..., -1]) / total
     along = np.einsum("std,std->st", sums[..., :-1], sums[..., :-1])
     scores: Floats = along * (spread > 0.01) / (np.abs(spread) + 0.1)
     return scores
 
 
-def rules_of(splits: Sequence[Split], task: Task) -> RuleList:
+def rules_of(splits: Sequence[Refinement], task: Task) -> RuleList:
     """Each split adds one rule, just above the rule that it takes words from."""
     order = [0]
     tests: list[tuple[Test, ...]] = [()]
@@ -86,7 +86,7 @@ def _pooled_fillers(parsed: Parsed) -> Ints:
     codes = parsed.words.codes.astype(np.int64)
     ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     pooled = np.where(
-        ranks[codes] < _MAX_FILLERS,
+        ranks[codes] < POOLED_FROM,
         codes,
         len(ranks) + parsed.column("class").codes.astype(np.int64),
     )
@@ -105,27 +105,24 @@ def _within_limit(found: Sequence[Candidate], outcomes: Bools) -> list[int]:
     return sorted(number for queue in queues.values() for _, number in sorted(queue)[:_MAX_TESTS])
 
 
-class Grower:
+class RuleGrower:
     """The tests that may divide some inputs' words, and ways to choose a sequence of splits."""
 
     def __init__(
         self,
-        parsed: Parsed,
-        task: Task,
-        hidden: Collection[str],
+        approximator: Approximator,
         *,
         content: bool,
-        seed: int,
-        low_rank: LowRankFitter | None = None,
         features: Collection[str] | None = None,
     ) -> None:
-        """`features` limits the tests."""
-        self.seed, self.low_rank = seed, low_rank
-        rows = at_most(np.arange(len(parsed)), MAX_INPUTS, np.random.default_rng(seed))
+        """Without `content` it tests structure only. `features` limits the tests further."""
+        data, self._method = approximator.data, approximator.method
+        parsed, self.task, self.seed = data.splits.train, data.task, data.seed
+        rows = at_most(np.arange(len(parsed)), MAX_INPUTS, np.random.default_rng(self.seed))
         self.parsed = parsed = parsed if len(rows) == len(parsed) else parsed.take(rows)
         found = [
             c
-            for c in candidates(parsed, task, hidden)
+            for c in candidates(parsed, data.task, data.hidden)
             if (content or not c.on_content) and (features is None or c.test.feature in features)
         ]
         _, first, kinds = np.unique(
@@ -148,7 +145,7 @@ class Grower:
         self._passes: Bools = np.ascontiguousarray(matrix[self._screened].T)[kinds[self._leaders]]
         self._in_inputs = count_matrix(self._group_of, parsed.offsets, len(self._leaders)).T.tocsr()
 
-    def at_random(self, roles: int, start: Ints | None = None) -> Iterator[Split]:
+    def at_random(self, roles: int, start: Ints | None = None) -> Iterator[Refinement]:
         """Splits of a random role on a random test: the control for a fitted list.
 
         Large roles and even splits are the likelier, so that few rules are wasted on rare words.
@@ -169,23 +166,20 @@ class Grower:
             test = self._screened[random.choice(len(evenness), p=evenness / evenness.sum())]
             role_of[self._passing(words, (test,))] = count
             count += 1
-            yield Split(role, (self.tests[test],))
+            yield Refinement(role, (self.tests[test],))
 
-    def by_fit(self, emphasis: float, *, one_word_per_role: bool = False) -> Iterator[Split]:
+    def random_rules(self, size: int) -> RuleList:
+        return rules_of(list(self.at_random(size)), self.task)
+
+    def by_fit(self, emphasis: float, *, one_word_per_role: bool = False) -> Iterator[Refinement]:
         """Splits until none improves the fit.
 
         An input weighs as its squared error to the power `emphasis`. A decoder forgives small
         errors and fails on large ones, which a plain sum of squares would leave to rare inputs.
         """
-        targets = principal_components(self.parsed.encodings, _DIMENSIONS)
-        shared = None if self.low_rank is None else Gains(self.low_rank, self.parsed, targets)
-        if shared is None and len(self.parsed.words.values) > _MAX_FILLERS:
-            # What the pooled words add by themselves would otherwise pass for noise.
-            bag = count_matrix(
-                self.parsed.words.codes, self.parsed.offsets, len(self.parsed.words.values)
-            )
-            targets = targets - bag @ Moments(bag, targets).solve()
-        negligible = 1e-6 * float(np.square(targets).sum())
+        leading = principal_components(self.parsed.encodings, _DIMENSIONS)
+        word_term = self._method.word_term(self.parsed, leading)
+        negligible = 1e-6 * float(np.square(word_term.targets).sum())
         role_of = np.zeros(len(self.fillers), dtype=np.int64)
         earlier: dict[_Move, float] = {}
         vocabulary = int(self.fillers.max()) + 1
@@ -195,8 +189,8 @@ class Grower:
             if len(pairs) + vocabulary > 2 * DENSE_COLUMNS:
                 return
             counts = count_matrix(numbers, self.parsed.offsets, len(pairs))
-            left = targets if shared is None else shared.residual(role_of)
-            fit = self._prepared(Regression(counts, left, emphasis), shared, role_of)
+            left = word_term.residual(role_of)
+            fit = self._prepared(Regression(counts, left, emphasis), word_term, role_of)
             words_of = [np.flatnonzero(role_of == role) for role in range(count)]
             forced = self._separating(words_of) if one_word_per_role else []
             gains = self._gains(forced or self._shortlist(words_of, fit, earlier), words_of, fit)
@@ -212,20 +206,18 @@ class Grower:
             )
             earlier.pop((role, tests), None)
             role_of[self._passing(words_of[role], tests)] = count
-            yield Split(role, tuple(self.tests[test] for test in tests))
+            yield Refinement(role, tuple(self.tests[test] for test in tests))
 
-    def _prepared(self, regression: Regression, shared: Gains | None, role_of: Ints) -> _Round:
+    def _prepared(self, regression: Regression, word_term: WordTerm, role_of: Ints) -> _Round:
         of_role = role_of[self._leaders]
-        gain_pulls: Any = None
-        if shared is not None:
-            by_word = shared.pulls(regression.residual).T
-            gain_pulls = np.column_stack([np.bincount(self._group_of, part) for part in by_word])
+        by_word = word_term.gain_sums(regression.residual).T
+        gain_sums: Any = np.column_stack([np.bincount(self._group_of, part) for part in by_word])
         return _Round(
             regression,
-            shared,
+            word_term,
             groups_of=[np.flatnonzero(of_role == role) for role in range(int(of_role.max()) + 1)],
-            pulls=(self._in_inputs @ regression.pulls).astype(np.float32),
-            gain_pulls=gain_pulls,
+            residual_sums=(self._in_inputs @ regression.residual_sums).astype(np.float32),
+            gain_sums=gain_sums,
         )
 
     def _passing(self, words: Ints, tests: Sequence[int]) -> Ints:
@@ -243,8 +235,7 @@ class Grower:
             gain = -np.inf
             if divides:
                 gain = fit.regression.gain(self.parsed.input_of[moved], self.fillers[moved])
-            if divides and fit.shared is not None:
-                gain += fit.shared.gain(moved, words_of[role], fit.regression.residual)
+                gain += fit.word_term.gain(moved, words_of[role], fit.regression.residual)
             burden = (
                 _SECOND_TEST * (len(tests) - 1) + _AWKWARD * self._awkwardness[list(tests)].sum()
             )
@@ -292,21 +283,21 @@ class Grower:
         cuts = np.flatnonzero(np.diff(self.fillers[leaders])) + 1
         for alike, moves in zip(np.split(groups, cuts), np.split(is_moved, cuts), strict=True):
             if len(alike) > 1 and len(moved := alike[moves]):
-                total = float(fit.pulls[alike, -1].sum())
-                scores += _explained(self._passes[moved], fit.pulls[moved], total)
+                total = float(fit.residual_sums[alike, -1].sum())
+                scores += _explained(self._passes[moved], fit.residual_sums[moved], total)
         scores += self._screen_gains(role, fit, is_moved)
         return scores[0], scores[1]
 
     def _screen_gains(self, role: int, fit: _Round, is_moved: Bools) -> Floats:
         """The same for a gain of their own, in a low-rank fit."""
         groups = fit.groups_of[role]
-        if fit.gain_pulls is None or not (total := float(fit.gain_pulls[groups, 1].sum())):
+        if not (total := float(fit.gain_sums[groups, 1].sum())):
             return np.zeros((2, len(self._screened)))
-        along, sizes = fit.gain_pulls[groups].T
+        along, sizes = fit.gain_sums[groups].T
         along = along - sizes * along.sum() / total  # What the whole role asks is no split's.
         unit = total / len(groups)  # For a mean weight of 1, as `_explained` expects.
-        pulls = np.column_stack([along / np.sqrt(unit), sizes / unit])[is_moved].astype("f")
-        return _explained(self._passes[groups[is_moved]], pulls, len(groups))
+        residual_sums = np.column_stack([along / np.sqrt(unit), sizes / unit])[is_moved].astype("f")
+        return _explained(self._passes[groups[is_moved]], residual_sums, len(groups))
 
     def _separating(self, words_of: Sequence[Ints]) -> list[_Move]:
         """The splits that part the most words that share both an input and a role."""

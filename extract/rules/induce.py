@@ -9,18 +9,18 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from ..arrays import Bools
 from ..corpus.corpus import Assignment
-from ..errors import RoleRulesError
-from ..syntax.catalogue import feature_names
+from ..support.arrays import Bools
+from ..support.errors import RoleRulesError
+from ..support.wording import counted, percent
+from ..syntax.features.catalogue import feature_names
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
-from ..wording import counted, percent
 from .bound import attainable, lower_bound
 from .candidates import candidates
-from .language import RuleList
 from .precedence import in_reading_order
-from .problem import Problem, Rows
+from .problem import MergedWords, Problem
+from .rule_list import RuleList
 from .search import Listing, Prices, Search
 from .tidy import with_sets
 from .trees import tree_paths
@@ -81,7 +81,7 @@ def induce_rules(
         effort=effort,
     )
     rules = in_reading_order(rules)
-    return Induction(rules, _quality(rules, parsed, roles, max_rules, error_budget))
+    return Induction(rules, quality_of(rules, parsed, roles, max_rules, error_budget))
 
 
 def search_rules(
@@ -101,7 +101,7 @@ def search_rules(
         raise RoleRulesError("a list has at least its default rule, so the limit must be 1 or more")
     if error_budget is not None and not 0 <= error_budget <= 1:
         raise RoleRulesError(f"the error budget is a share from 0 to 1, not {error_budget}")
-    rows = Rows.of(parsed, roles, candidates(parsed, task, hidden))
+    rows = MergedWords.of(parsed, roles, candidates(parsed, task, hidden))
     budget = None if error_budget is None else int(error_budget * parsed.word_count)
     listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)
 
@@ -117,7 +117,7 @@ def search_rules(
 
 def _for_whole_inputs(
     listing: Listing,
-    rows: Rows,
+    rows: MergedWords,
     parsed: Parsed,
     errors_by_word: Callable[[Listing], Bools],
     seed: int,
@@ -177,7 +177,7 @@ def _made_exact(listing: Listing, seed: int, work: float, patience: int) -> List
     return None if exact.errors else exact
 
 
-def _quality(
+def quality_of(
     rules: RuleList, parsed: Parsed, roles: Assignment, max_rules: int, budget: float | None
 ) -> Quality:
     features = feature_names(parsed)

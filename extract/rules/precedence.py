@@ -9,8 +9,9 @@ from itertools import combinations
 import networkx as nx
 import numpy as np
 
-from ..syntax.parsed import Value
-from .language import Rule, RuleList, Test
+from ..syntax.shape import Value
+from .language import Rule, Test
+from .rule_list import RuleList
 from .verify import parsed_language
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Bools, Floats, Ints, joint_codes
 from ..corpus.corpus import Assignment
+from ..support.arrays import Bools, Floats, Ints, joint_codes
 from ..syntax.parsed import Parsed
 from .candidates import Candidate, distinct, fingerprints
 
@@ -95,7 +95,7 @@ def unpack(bits: Bits) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class MergedWords:
     """Some words, merged into rows. `found` holds the candidate that each test stands for."""
 
     found: list[Candidate]
@@ -105,7 +105,7 @@ class Rows:
     in_majority: Bools  # [words]
 
     @classmethod
-    def of(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> Rows:
+    def of(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> MergedWords:
         found = _relevant(parsed, roles, found)
         _, first, row_of = np.unique(
             fingerprints(found, parsed), return_index=True, return_inverse=True
@@ -142,11 +142,11 @@ def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> 
         if candidate.on_content:
             waiting.setdefault(candidate.test.feature, []).append(candidate)
     groups: Ints = np.unique(fingerprints(kept, parsed), return_inverse=True)[1]
-    while waiting and (discord := _discord(groups, roles.codes)) > 0:
+    while waiting and (disagreement := _disagreement(groups, roles.codes)) > 0:
         refined = {name: joint_codes(groups, parsed.column(name).codes) for name in waiting}
-        left = {name: _discord(finer, roles.codes) for name, finer in refined.items()}
+        left = {name: _disagreement(finer, roles.codes) for name, finer in refined.items()}
         best = min(left, key=left.__getitem__)
-        if left[best] > 0.9 * discord:
+        if left[best] > 0.9 * disagreement:
             break
         groups = refined[best]
         kept += waiting.pop(best)
@@ -157,7 +157,7 @@ def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> 
     return sorted(kept, key=lambda candidate: candidate.awkwardness)
 
 
-def _discord(group_of: Ints, labels: Ints) -> float:
+def _disagreement(group_of: Ints, labels: Ints) -> float:
     """The chance that a word and another from its group differ in role.
 
     Random errors in the labels leave this unchanged however the groups are divided.

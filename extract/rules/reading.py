@@ -9,16 +9,19 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..corpus.text import read_text
-from ..errors import RoleRulesError, place, suggest
-from ..syntax.catalogue import fault_in, kind_of
-from ..syntax.parsed import FeatureFunction, Value
+from ..support.errors import RoleRulesError, place, suggest
+from ..syntax.features.catalogue import fault_in, feature_named
+from ..syntax.features.feature import Operator
+from ..syntax.parsed import FeatureFunction
+from ..syntax.shape import Value
 from ..tasks.registry import is_named, load_task, task_of_text
 from ..tasks.task import Task
-from .language import Operator, Rule, RuleList, Test
-from .text import FORMAT, GRAMMAR_MARK
+from .language import Rule, Test
+from .rule_list import RuleList
+from .writing import FORMAT, GRAMMAR_MARK
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_FEATURE = rf"depth\(\w+,{_STRING}\)|depth\(\w+,\w+\)|@?[\w.()]+"
+_FEATURE = rf"\w+\(\w+,(?:{_STRING}|\w+)\)|@?[\w.()]+"
 _OPERATORS: dict[str, tuple[Operator, int]] = {
     "=": ("=", 0),
     "==": ("=", 0),
@@ -169,13 +172,13 @@ def _test(line: _Line, task: Task) -> Test:
     operator, shift = _OPERATORS[sign]
     if operator in ("=", "!="):
         return Test(feature, operator, (_value(line, feature, task),))
-    if kind_of(feature) not in ("number", "user"):
+    if feature_named(feature).kind not in ("number", "user"):
         line.fail(f"{feature} is not a number, so only = and != can compare it.", back=True)
     return Test(feature, operator, (int(line.need(r"-?\d{1,18}\b", "a whole number")) + shift,))
 
 
 def _value(line: _Line, feature: str, task: Task) -> Value:
-    kind, grammar = kind_of(feature), task.grammar
+    kind, grammar = feature_named(feature).kind, task.grammar
     text = line.string()
     if text is None:
         text = line.need(r'[^\s"“”#{},]+', "a value")
@@ -190,9 +193,8 @@ def _value(line: _Line, feature: str, task: Task) -> Value:
         line.fail(
             f"the grammar has no word {text!r}.{suggest(text, grammar.vocabulary)}", back=True
         )
-    if kind == "class" and not grammar.is_class(text):
-        hint = suggest(text, grammar.class_names())
-        line.fail(f"the grammar has no word class {text!r}.{hint}", back=True)
+    if kind == "class" and (fault := grammar.fault_in_class(text)):
+        line.fail(fault, back=True)
     if kind == "label" and text not in labels:
         line.fail(f"the grammar has no rule {text!r}.{suggest(text, labels)}", back=True)
     return text

@@ -13,11 +13,12 @@ import numpy as np
 from ..tasks.task import Task
 from .candidates import Candidate
 from .conjunctions import BeamSearch, fewest_tests
-from .language import Rule, RuleList
+from .language import Rule
 from .problem import Bits, Problem
+from .rule_list import RuleList
 
 _FRESH_STARTS = 4  # While patience runs out, the search starts afresh this often.
-_KICKS = {
+_DAMAGE_CHANCES = {
     "merge": 0.2,
     "drop a test": 0.2,
     "move": 0.2,
@@ -137,7 +138,7 @@ class Search:
         best = current = self._descend(listing, thorough=True)
         waited = 0
         while self.beam.work < work and waited < patience and len(current) > 1:
-            trial = self._descend(self._kick(self._shuffle(current)), thorough=False)
+            trial = self._descend(self._damage(self._shuffle(current)), thorough=False)
             if trial.cost < current.cost - 3 * self.prices.test * math.log(self.random.random()):
                 current = trial
             waited += 1
@@ -158,7 +159,9 @@ class Search:
             before = listing.cost
             for position in range(len(listing) - 1):
                 entry = listing.entries[position]
-                wanted, unwanted = self._stakes(listing, position, entry.role, position + 1)
+                wanted, unwanted = self._mended_and_spoiled(
+                    listing, position, entry.role, position + 1
+                )
                 tests = fewest_tests(self.problem, wanted & entry.rows, unwanted & ~entry.rows)
                 if tests is not None:
                     trial = listing.edited(position, position + 1, self.entry(entry.role, tests))
@@ -167,7 +170,9 @@ class Search:
             if listing.cost > before - 1e-9:
                 return listing
 
-    def _stakes(self, listing: Listing, position: int, role: int, rest: int) -> tuple[Bits, Bits]:
+    def _mended_and_spoiled(
+        self, listing: Listing, position: int, role: int, rest: int
+    ) -> tuple[Bits, Bits]:
         """The rows that a rule here would mend, and would spoil, given the list from `rest` on."""
         reach, right, own = (
             listing.reach[position],
@@ -179,19 +184,19 @@ class Search:
     def _descend(self, listing: Listing, *, thorough: bool) -> Listing:
         while True:
             before = listing.cost
-            listing = self._prune(self._research(listing, thorough))
+            listing = self._prune(self._search_each_rule(listing, thorough))
             listing = self._prune(self._insert(listing))
             if listing.cost > before - 1e-9:
                 return listing
 
-    def _research(self, listing: Listing, thorough: bool) -> Listing:
+    def _search_each_rule(self, listing: Listing, thorough: bool) -> Listing:
         """Search anew, in its place, each rule that could mend an error, or every rule."""
         could_take = (listing.reach & listing.own)[:-1]
         could_leave = listing.fired[:-1] & listing.right_from[1:]
         could_mend = (listing.wrong & (could_take | could_leave)).any(axis=1)
         for position in self.random.permutation(np.flatnonzero(could_mend | thorough)).tolist():
             role = listing.entries[position].role
-            wanted, unwanted = self._stakes(listing, position, role, position + 1)
+            wanted, unwanted = self._mended_and_spoiled(listing, position, role, position + 1)
             key = wanted.tobytes() + unwanted.tobytes()
             if wanted.any() and key not in self._searched:
                 self._searched.add(key)
@@ -216,7 +221,7 @@ class Search:
             places = {int(np.flatnonzero(lost)[0]), int(lost.argmax())}
             best = listing
             for position in sorted(places):
-                wanted, unwanted = self._stakes(listing, position, role, position)
+                wanted, unwanted = self._mended_and_spoiled(listing, position, role, position)
                 entry = self.entry(role, self.beam.best(wanted, unwanted, self.random))
                 best = _cheaper(best, self._place(listing, entry))
             if best is not listing:
@@ -253,29 +258,29 @@ class Search:
             listing = self._place(listing.edited(position, position + 1), listing.entries[position])
         return listing
 
-    def _kick(self, listing: Listing) -> Listing:
+    def _damage(self, listing: Listing) -> Listing:
         """Damage the list in a way whose repair may turn out shorter."""
         self._searched.clear()
         position, last = self._any_rule(listing), len(listing) - 1
         entry = listing.entries[position]
-        kick = self.random.choice(list(_KICKS), p=list(_KICKS.values()))
+        damage = self.random.choice(list(_DAMAGE_CHANCES), p=list(_DAMAGE_CHANCES.values()))
         twins = [n for n in range(last) if listing.entries[n].role == entry.role and n != position]
-        if kick == "merge" and twins:
+        if damage == "merge" and twins:
             return self._merge(listing, position, int(self.random.choice(twins)))
-        if kick == "drop a test" and entry.tests:
+        if damage == "drop a test" and entry.tests:
             tests = list(entry.tests)
             del tests[self.random.integers(len(tests))]
             return listing.edited(position, position + 1, self.entry(entry.role, tests))
-        if kick == "move":
+        if damage == "move":
             place = self._any_rule(listing)
             return listing.edited(position, position + 1).edited(place, place, entry)
-        if kick == "drop a role":
+        if damage == "drop a role":
             return listing.edited(
                 0, last, *(e for e in listing.entries[:-1] if e.role != entry.role)
             )
-        if kick == "new rule":
+        if damage == "new rule":
             return self._with_new_rule(listing, int(self.random.integers(len(self.problem.labels))))
-        if kick == "new default":
+        if damage == "new default":
             return listing.edited(last, last + 1, self.entry(entry.role, ()))
         for _ in range(min(int(self.random.integers(1, 4)), last)):
             position = self._any_rule(listing)

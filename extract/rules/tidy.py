@@ -8,11 +8,12 @@ from functools import reduce
 
 import numpy as np
 
-from ..syntax.catalogue import awkwardness
+from ..syntax.features.catalogue import feature_named
 from ..syntax.parsed import Parsed
 from .candidates import candidates, outcomes
-from .language import Rule, RuleList, Test
-from .problem import Rows
+from .language import Rule, Test
+from .problem import MergedWords
+from .rule_list import RuleList
 from .search import Listing, Prices, Search
 
 _WORK = 6e8
@@ -44,7 +45,7 @@ def without_idle_tests(rules: RuleList, parsed: Parsed) -> RuleList:
     for rule in rules.rules:
         fired = reduce(np.bitwise_and, (passes[test] for test in rule.tests), reach)
         tests = list(rule.tests)
-        for test in sorted(tests, key=lambda t: -awkwardness(t.feature, parsed.grammar)):
+        for test in sorted(tests, key=lambda t: -feature_named(t.feature).cost_in(parsed.grammar)):
             others = [other for other in tests if other != test]
             if others and np.array_equal(
                 fired, reduce(np.bitwise_and, (passes[t] for t in others), reach)
@@ -62,7 +63,7 @@ def with_fewer_tests(
     roles = rules.assign(parsed)
     content = bool(rules.content_tests(hidden))
     found = [c for c in candidates(parsed, rules.task, hidden) if content or not c.on_content]
-    rows = Rows.of(parsed, roles, found)
+    rows = MergedWords.of(parsed, roles, found)
     first = np.unique(rows.row_of, return_index=True)[1]
     number = {passed.tobytes(): index for index, passed in enumerate(rows.passes)}
     search = Search(rows.problem(), Prices(rule=0.5, budget=0, max_rules=len(rules)), seed)

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from ..arrays import at_most
+from ..support.arrays import at_most
 from .problem import Problem, unpack
 
 _TREES = 4

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..corpus.corpus import Assignment, Corpus
-from ..errors import RoleRulesError
-from ..records import Record
+from ..support.errors import RoleRulesError
+from ..support.records import Record
+from ..support.wording import counted, percent
 from ..syntax.language import sample_language, whole_language
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
-from ..wording import counted, percent
-from .language import RuleList
+from .rule_list import RuleList
 from .text import format_rule
 
 _SAMPLE = 1000

@@ -1,1 +1,1 @@
-"""A run's folder: settings, storage and resuming."""
+"""A run's folder: settings, storage, locking and resuming. It knows no stage."""

@@ -2,81 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from ..corpus.text import read_text
-from ..errors import RoleRulesError, log
-from ..files import PARTIAL_SUFFIX, write_atomically
+from ..support.errors import RoleRulesError, log
+from ..support.files import PARTIAL_SUFFIX, write_atomically
+from .digests import digest
+from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest, read_record
 
 M = TypeVar("M", bound=BaseModel)
-FORMAT = 1
-MANIFEST = "run.json"
 _LOCK = ".lock"
 
 
 class FolderInUseError(RoleRulesError):
     pass
-
-
-class StageEntry(BaseModel):
-    key: str  # A digest of everything that the stage's result depends on.
-    seconds: float
-
-
-class Manifest(BaseModel):
-    format: int = FORMAT
-    finished: bool = False
-    settings: dict[str, Any] = {}
-    versions: dict[str, str] = {}
-    input_sha256: dict[str, str] = {}
-    stages: dict[str, StageEntry] = {}
-    files: dict[str, tuple[str, str]] = {}  # For each file, its stage and its digest.
-
-
-def digest(*parts: object) -> str:
-    total = hashlib.sha256()
-    for part in parts:
-        total.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
-    return total.hexdigest()
-
-
-def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def read_record(path: Path, kind: type[M]) -> M:
-    text = read_text(path)
-    try:
-        version = json.loads(text).get("format", FORMAT)
-        if isinstance(version, int) and version > FORMAT:
-            raise RoleRulesError(
-                f"{path} has format {version}, but this release reads format {FORMAT}. "
-                "Upgrade rolerules."
-            )
-        return kind.model_validate_json(text)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        field = ".".join(map(str, fault["loc"]))
-        raise RoleRulesError(f"{path} is damaged: {field}: {fault['msg']}") from None
-    except (ValueError, AttributeError) as error:
-        raise RoleRulesError(f"{path} is damaged: {error}") from None
-
-
-def read_manifest(path: Path) -> Manifest:
-    if not (path / MANIFEST).is_file():
-        cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
-        raise RoleRulesError(f"{path} is not a run's folder: {cause}")
-    return read_record(path / MANIFEST, Manifest)
 
 
 @contextmanager
@@ -102,7 +47,7 @@ class RunFolder:
     """A folder whose lock is held. `keys` says what each stage should have been made from."""
 
     def __init__(
-        self, path: Path, keys: Mapping[str, str], wanted: Manifest, overwrite: bool
+        self, path: Path, keys: Mapping[str, StageKey], wanted: Manifest, overwrite: bool
     ) -> None:
         self.path, self.keys = path, keys
         self._stage = ""
@@ -117,14 +62,10 @@ class RunFolder:
                 f"{path} holds other files. Give an empty or new folder, or add --overwrite."
             )
         old = self.manifest
-        changed = [name for name, entry in old.stages.items() if keys.get(name) != entry.key]
+        changed = [name for name, entry in old.stages.items() if not entry.fits(keys.get(name))]
         if changed and old.finished and not overwrite:
-            keys_changed = [
-                k for k, value in wanted.settings.items() if old.settings.get(k) != value
-            ]
             raise RoleRulesError(
-                f"{path} holds a finished run with different "
-                f"{', '.join(keys_changed) or 'inputs, encodings or code'}. Give another --out, or "
+                f"{path} holds a finished run {self._difference(wanted)}. Give another --out, or "
                 f"add --overwrite to redo these stages: {', '.join(changed)}."
             )
         if changed or not old.finished or not all(map(self.is_done, keys)):
@@ -135,9 +76,16 @@ class RunFolder:
     @classmethod
     def reopened(cls, path: Path) -> RunFolder:
         manifest = read_manifest(path)
-        return cls(
-            path, {name: entry.key for name, entry in manifest.stages.items()}, manifest, False
-        )
+        keys = {name: StageKey(e.key, e.revisions) for name, e in manifest.stages.items()}
+        return cls(path, keys, manifest, False)
+
+    def _difference(self, wanted: Manifest) -> str:
+        old = self.manifest
+        if settings := [k for k, value in wanted.settings.items() if old.settings.get(k) != value]:
+            return f"with different {', '.join(settings)}"
+        if old.is_from_other_code({name: key.revisions for name, key in self.keys.items()}):
+            return "that another version of rolerules made"
+        return "with different inputs, encodings or code"
 
     def rewrite(self, stage: str, files: Mapping[str, str | bytes]) -> None:
         """Replace some files of a finished stage."""
@@ -164,7 +112,8 @@ class RunFolder:
         record = compute()
         self.write(record_file, record.model_dump_json() + "\n")
         seconds = round(time.perf_counter() - started, 2)
-        self.manifest.stages[name] = StageEntry(key=self.keys[name], seconds=seconds)
+        key, revisions = self.keys[name]
+        self.manifest.stages[name] = StageEntry(key=key, revisions=revisions, seconds=seconds)
         self.manifest.finished = all(map(self.is_done, self.keys))
         self._save()
         return record

@@ -11,7 +11,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..corpus.text import read_text
-from ..errors import RoleRulesError, place, suggest
+from ..networks.loading import kind_of
+from ..networks.site import Site
+from ..support.errors import RoleRulesError, place, suggest
 
 FILE_KEYS = (
     *(
@@ -70,6 +72,10 @@ class Settings(BaseModel):
     max_fitted_rules: int = Field(default=47, ge=1, le=1000)
     choose: int | None = Field(default=None, ge=1)
     one_word_per_role: bool = False
+
+    @property
+    def site(self) -> Site:
+        return Site(self.layer, self.pooling)
 
     def command(self) -> list[str]:
         """The command line that gives these settings."""
@@ -134,7 +140,8 @@ def beside(folder: Path, key: str, value: Any) -> Any:
     if key in (*CODE_KEYS, "grammar"):
         path = folder / value.split(":")[0]
         is_path = path.suffix in (".py", ".safetensors", ".lark") or path.is_file()
-        is_path = is_path or (key == "network" and (path / "config.json").is_file())
+        if key == "network":  # It may be a folder of files.
+            is_path = is_path or any(f.is_file() for f in kind_of(str(path)).files(str(path)))
     return str(folder / value) if is_path else value
 
 

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from ..audit.audit import audit_scheme
-from ..audit.surgery import one_at_a_time, operate
-from ..networks.loading import is_bundled
-from ..progress import Progress
-from ..rules.language import RuleList
+from ..audit.results import Audit
+from ..audit.surgery import Surgery, one_at_a_time, operate
+from ..networks.loading import kind_of
+from ..rules.rule_list import RuleList
 from ..runs.settings import Settings
-from ..runs.summary import AuditRecord
-from ..study import Study
-from .frontier import FITTED_RULES
+from ..support.progress import Progress
+from ..tpr.schemes import RoleScheme
+from . import fitted
+from .base.stage import Job, Stage
+from .base.study import Study
+from .fitted import FITTED_RULES
+
+
+class AuditRecord(BaseModel):
+    audit: Audit
+    example: Surgery | None
+
+
+STAGE = Stage("audit", AuditRecord, revision=1, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -20,19 +34,40 @@ def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]
     words = ["rolerules", "surgery", str(folder), *options]
     for key in ("network", "interpreter", "features"):
         value = getattr(settings, key)
-        if value is not None and not (key == "network" and is_bundled(value)):
+        if value is not None and not (key == "network" and kind_of(value).is_bundled):
             words += [f"--{key}", value]
     return words
 
 
-def audit_rules(
-    study: Study, rules: RuleList, settings: Settings, folder: Path, progress: Progress
-) -> AuditRecord:
-    replay = replay_command(folder, settings)
-    audit = audit_scheme(study, rules, name=FITTED_RULES, replay=replay, progress=progress)
-    example = None
-    if study.benches is not None and len(chains := study.benches.test.typical_chain):
+def audit_study(
+    study: Study,
+    scheme: RoleScheme,
+    *,
+    name: str,
+    replay: Sequence[str],
+    exhaustive: bool = False,
+    progress: Progress,
+) -> Audit:
+    return audit_scheme(
+        scheme,
+        study.approximator,
+        study.scorer,
+        random_rules=lambda size: study.grower.random_rules(size),  # Only then is a grower made.
+        name=name,
+        network=study.network.name if study.network else None,
+        replay=replay,
+        exhaustive=exhaustive,
+        progress=progress,
+    )
+
+
+@STAGE.stored
+def test(job: Job, rules: RuleList) -> AuditRecord:
+    study, replay = job.study, replay_command(job.folder.path, job.settings)
+    audit = audit_study(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
+    suite, example = study.scorer.test_suite, None
+    if suite is not None and len(chains := suite.typical_chain):
         # The first chain, whether or not it succeeds: an example must not be picked by its result.
-        chain = one_at_a_time(study.splits.test.inputs[chains.rows[0]], chains.targets.inputs[0])
-        example = operate(study.benches.test.oracle, study.fit(rules), study.parse(chain))
+        chain = one_at_a_time(suite.parsed.inputs[chains.rows[0]], chains.targets.inputs[0])
+        example = operate(suite.answer_key, study.approximator.fit(rules), study.data.parse(chain))
     return AuditRecord(audit=audit, example=example)

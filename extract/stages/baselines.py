@@ -2,50 +2,69 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from pydantic import BaseModel
 
+from ..audit.scorer import SchemeRow
 from ..corpus.corpus import Assignment
-from ..progress import Progress
-from ..rules.growth import Split
+from ..rules.growth import Refinement, RuleGrower
 from ..rules.language import Rule
-from ..runs.summary import Baselines, SchemeRow
-from ..study import Study
+from ..runs.digests import digest
 from ..syntax.parsed import Parsed
-from ..tpr.fit import TooManyPairsError
-from ..tpr.schemes import TOP_LEVEL_SLOT, RoleScheme, Scheme
+from ..tpr.hand_made import TOP_LEVEL_SLOT
+from ..tpr.schemes import FunctionScheme, RoleScheme
+from ..tpr.table import TooManyPairsError
+from .base.preparation import Preparation
+from .base.stage import Job, Stage
 
 
-def score_baselines(
-    study: Study, user_schemes: Mapping[str, RoleScheme], size: int, progress: Progress
-) -> Baselines:
-    """`size` is the number of roles that the top-level slots are split into at random."""
-    progress.begin("Fitting the hand-made schemes")
-    fitted = dict(study.baselines)
-    schemes = {**study.schemes, **user_schemes}
+class BaselinesRecord(BaseModel):
+    rows: list[SchemeRow]
+    too_large: list[str]  # Schemes with too many (filler, role) pairs to fit.
+
+
+def _user_roles(prepared: Preparation) -> str:
+    train = prepared.study.data.splits.train
+    return digest({name: s.assign(train).rows() for name, s in prepared.user_schemes.items()})
+
+
+STAGE = Stage(
+    "baselines", BaselinesRecord, revision=1, settings=("max_rules",), fingerprint=_user_roles
+)
+
+
+@STAGE.stored
+def score(job: Job) -> BaselinesRecord:
+    job.progress.begin("Fitting the hand-made schemes")
+    study, user_schemes = job.study, job.prepared.user_schemes
+    approximator = study.approximator
+    fitted = approximator.baselines
+    schemes = {**approximator.hand_made, **user_schemes}
     if TOP_LEVEL_SLOT in fitted:
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
-            study, schemes[TOP_LEVEL_SLOT], size
+            study.grower, schemes[TOP_LEVEL_SLOT], job.settings.max_rules
         )
     rows, too_large = [], []
     for name, scheme in schemes.items():
         try:
             approximation = (
-                fitted[name] if name in fitted and name not in user_schemes else study.fit(scheme)
+                fitted[name]
+                if name in fitted and name not in user_schemes
+                else approximator.fit(scheme)
             )
         except TooManyPairsError:
             too_large.append(name)
             continue
-        rows.append(SchemeRow(name=name, **dict(study.figures(approximation, "test"))))
-    return Baselines(rows=rows, too_large=too_large)
+        rows.append(SchemeRow(name=name, **dict(study.scorer.scores(approximation, "test"))))
+    return BaselinesRecord(rows=rows, too_large=too_large)
 
 
-def _split_at_random(study: Study, scheme: RoleScheme, size: int) -> RoleScheme:
+def _split_at_random(grower: RuleGrower, scheme: RoleScheme, size: int) -> RoleScheme:
     """Shows how much of a gain over the scheme comes from merely having more roles."""
-    grower = study.grower
     start = scheme.assign(grower.parsed)
-    splits: Sequence[Split] = list(grower.at_random(size, start.codes))
+    splits: Sequence[Refinement] = list(grower.at_random(size, start.codes))
     numbers = {role: code for code, role in enumerate(start.roles)}
     count = len(numbers) + len(splits)
 
@@ -56,4 +75,4 @@ def _split_at_random(study: Study, scheme: RoleScheme, size: int) -> RoleScheme:
             codes[(codes == split.role) & Rule("", split.tests).matches(parsed)] = new
         return Assignment(tuple(map(str, range(count + 1))), codes, parsed.offsets)
 
-    return Scheme(assign)
+    return FunctionScheme(assign)

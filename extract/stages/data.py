@@ -3,37 +3,61 @@
 from __future__ import annotations
 
 import numpy as np
+from pydantic import BaseModel
 from safetensors.numpy import save
 
 from ..corpus.inputs import format_inputs
 from ..corpus.splits import overlap
-from ..networks.loading import is_bundled
-from ..runs.fillers import WORD_VECTORS, vector_bytes
-from ..runs.folder import RunFolder
-from ..runs.gathering import Gathered
-from ..runs.summary import DataRecord
+from ..networks.loading import kind_of
 from ..tasks.registry import is_named
+from .base.stage import Job, Stage
+from .base.word_vectors import WORD_VECTORS, vector_bytes
 
 ENCODINGS = "encodings.safetensors"
 GRAMMAR = "grammar.lark"
-PROBED = 16  # The network's encodings of so many test inputs identify it later.
+_IDENTIFYING = 16  # The network's encodings of so many test inputs identify it later.
+IDENTITY = "probe"  # Their name among the stored encodings.
 
 
-def store_data(gathered: Gathered, folder: RunFolder) -> DataRecord:
-    study = gathered.study
-    task, splits = study.task, study.splits
+class DataRecord(BaseModel):
+    task: str
+    network: str | None
+    can_decode: bool
+    encodings_given: bool
+    width: int
+    sizes: dict[str, int]
+    test_inputs_in_train: int
+    skipped: int
+    classes: dict[str, int]  # The number of words in each.
+    hidden: list[str]
+    swappable: list[str] | None
+    used_interpreter: bool
+    used_word_vectors: bool
+    has_word_features: bool
+    own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
+    chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
+    notes: list[str]
+
+
+STAGE = Stage("data", DataRecord, revision=1, uses_seed=False)
+
+
+@STAGE.stored
+def store(job: Job) -> DataRecord:
+    prepared, study, folder = job.prepared, job.study, job.folder
+    task, splits = study.data.task, study.data.splits
     for name, parsed in splits.items():
         folder.write(f"{name}.txt", format_inputs(parsed.corpus))
-    if gathered.skipped:
-        folder.write("skipped.txt", "\n".join(gathered.skipped) + "\n")
+    if prepared.skipped:
+        folder.write("skipped.txt", "\n".join(prepared.skipped) + "\n")
     if not is_named(task.name):
         folder.write(GRAMMAR, task.grammar.text or "")
     # A bundled network gives its encodings again in a moment, so they need no room.
-    if gathered.encodings_given or not is_bundled(gathered.network or ""):
+    if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
         arrays = {name: parsed.encodings for name, parsed in splits.items()}
-        probed = splits.test.corpus.take(range(min(PROBED, len(splits.test))))
-        arrays["probe"] = (
-            study.network.encode(probed) if study.network else splits.test.encodings[:PROBED]
+        sample = splits.test.corpus.take(range(min(_IDENTIFYING, len(splits.test))))
+        arrays[IDENTITY] = (
+            study.network.encode(sample) if study.network else splits.test.encodings[:_IDENTIFYING]
         )
         folder.write(
             ENCODINGS,
@@ -41,26 +65,23 @@ def store_data(gathered: Gathered, folder: RunFolder) -> DataRecord:
         )
     if study.word_vectors:
         folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))
-    own_accuracy = None
-    if study.benches is not None and (trials := study.benches.test.substitution).by_correctness:
-        own_accuracy = float(np.mean(trials.decode(splits.test.encodings) == trials.expected))
     classes = task.word_classes(map(str, splits.train.words.values))
     return DataRecord(
         task=task.name,
-        network=gathered.network,
-        can_decode=study.benches is not None,
-        encodings_given=gathered.encodings_given,
+        network=prepared.network,
+        can_decode=study.scorer.test_suite is not None,
+        encodings_given=prepared.encodings_given,
         width=splits.train.encodings.shape[1],
         sizes={name: len(parsed) for name, parsed in splits.items()},
         test_inputs_in_train=overlap(splits.train.corpus, splits.test.corpus),
-        skipped=len(gathered.skipped),
+        skipped=len(prepared.skipped),
         classes={name: len(words) for name, words in classes.items()},
-        hidden=list(study.hidden),
+        hidden=list(study.data.hidden),
         swappable=None if task.swappable is None else list(task.swappable),
         used_interpreter=task.interpreter is not None,
         used_word_vectors=study.word_vectors is not None,
         has_word_features=splits.train.corpus.word_features is not None,
-        own_accuracy=own_accuracy,
-        chain=study.benches.test.typical_length if study.benches else 0,
-        notes=gathered.notes,
+        own_accuracy=study.scorer.own_accuracy(),
+        chain=study.scorer.chain,
+        notes=prepared.notes,
     )

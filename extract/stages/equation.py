@@ -3,69 +3,75 @@
 from __future__ import annotations
 
 import numpy as np
+from pydantic import BaseModel
 
-from ..progress import Progress
-from ..rules.language import RuleList
-from ..runs.folder import RunFolder
-from ..runs.summary import EquationRecord
-from ..study import Study
-from ..tpr.equation import Equation
-from ..tpr.factors import Factoriser, Factors
-from ..tpr.fit import Approximation, r_squared
+from ..audit.scorer import FitScores
+from ..rules.equation import Equation
+from ..rules.rule_list import RuleList
+from ..tpr.approximation import Approximation
+from ..tpr.fit import Bindings
 from ..tpr.lexicon import UNKNOWN
-from ..tpr.low_rank import LowRankFit
-from ..tpr.role_map import role_map
+from ..tpr.role_map import RoleMap, role_map
+from . import fitted
+from .base.stage import Job, Stage
+from .base.study import Study
 
 WEIGHTS = "encoder.safetensors"
 R2_TOLERANCE = 0.005
 CAUSAL_TOLERANCE = 0.003
 
 
-def compact_equation(study: Study, rules: RuleList) -> Equation:
-    """On validation data, the factors stay within the two tolerances of the full table."""
-    train, validation = study.splits.train, study.splits.validation
-    table = study.fit(rules)
-    if isinstance(table.fit, LowRankFit):
-        return Equation(rules, table.fit, study.parse)
-    least_r2 = r_squared(validation.encodings, table.encode(validation)) - R2_TOLERANCE
-    merits = study.merits(table)
+class EquationRecord(BaseModel):
+    low_rank: bool  # Then each filler also has a vector of full width, and each role a gain.
+    filler_size: int
+    role_size: int
+    fillers: int
+    roles: int
+    parameters: int
+    table_parameters: int  # Of the fit that has one free vector for each pair.
+    figures: FitScores
+    example: str
+    role_map: RoleMap
 
-    def keeps_fit(factors: Factors) -> bool:
-        compact = Approximation(rules, factors.as_fit())
-        return r_squared(validation.encodings, compact.encode(validation)) >= least_r2 and (
-            study.benches is None
-            or all(
-                share >= merits[name] - CAUSAL_TOLERANCE
-                for name, share in study.merits(compact).items()
-            )
+
+STAGE = Stage("equation", EquationRecord, revision=2, after=(fitted.STAGE,))
+
+
+def compact_equation(study: Study, rules: RuleList) -> Equation:
+    """On validation data, the factors stay within the two tolerances of the full fit."""
+    scorer, validation = study.scorer, study.data.splits.validation
+    full = study.approximator.fit(rules)
+    least_r2 = full.r_squared(validation) - R2_TOLERANCE
+    least = {name: share - CAUSAL_TOLERANCE for name, share in scorer.causal_criteria(full).items()}
+
+    def keeps_fit(bindings: Bindings) -> bool:
+        compact = Approximation(rules, bindings)
+        return compact.r_squared(validation) >= least_r2 and all(
+            share >= least[name] for name, share in scorer.causal_criteria(compact).items()
         )
 
-    return Equation(
-        rules,
-        Factoriser(train, rules.assign(train), train.encodings).smallest(keeps_fit),
-        study.parse,
-    )
+    return Equation(rules, study.approximator.compact(rules, keeps_fit), study.data.parse)
 
 
-def write_equation(
-    study: Study, rules: RuleList, folder: RunFolder, progress: Progress
-) -> EquationRecord:
-    progress.begin("Fitting the equation")
+@STAGE.stored
+def write(job: Job, rules: RuleList) -> EquationRecord:
+    study, folder = job.study, job.folder
+    job.progress.begin("Fitting the equation")
     equation = compact_equation(study, rules)
     folder.write("encoder.py", equation.python())
     folder.write(WEIGHTS, equation.weights())
     folder.write("equation.tex", equation.latex())
     folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
-    factors, test = equation.factors, study.splits.test
+    factors, test = equation.factors, study.data.splits.test
     return EquationRecord(
-        low_rank=isinstance(factors, LowRankFit),
+        low_rank=factors.has_word_term,
         filler_size=factors.sizes[0],
         role_size=factors.sizes[1],
         fillers=len(set(factors.fillers) - {UNKNOWN}),
         roles=len(set(factors.roles) - {UNKNOWN}),
         parameters=factors.parameters,
         table_parameters=(len(factors.seen) + 1) * len(factors.b),
-        figures=study.figures(Approximation(rules, equation.fit), "test"),
-        role_map=role_map(study.fit(rules), study.splits.train),
+        figures=study.scorer.scores(Approximation(rules, factors), "test"),
+        role_map=role_map(study.approximator.fit(rules), study.data.splits.train),
         example=equation.expanded(test.inputs[int(np.abs(test.lengths - 4).argmin())]),
     )

@@ -8,25 +8,59 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from pydantic import BaseModel
 
-from ..arrays import Floats
+from ..audit.scorer import SchemeRow
 from ..audit.verdict import MIN_TRIALS
 from ..corpus.corpus import Corpus
-from ..progress import Progress
-from ..rules.growth import rules_of
-from ..rules.language import RuleList
-from ..runs.summary import FITTED_ROW, Gain, OrderRecord, SchemeRow
-from ..study import Study
+from ..rules.growth import RuleGrower, rules_of
+from ..rules.rule_list import RuleList
+from ..support.arrays import Floats
+from ..support.progress import Progress
+from ..support.wording import percent
 from ..syntax.parsed import TAG, Parsed
+from ..tasks.dataset import Dataset
 from ..tasks.registry import NO_GRAMMAR, load_task
-from ..tpr.fit import Approximation
-from ..tpr.schemes import BAG, BY_LENGTH
-from ..wording import percent
+from ..tpr.approximation import Approximation
+from ..tpr.hand_made import BAG, BY_LENGTH
+from . import fitted
+from .base.stage import Job, Stage
+from .base.study import Study
+from .fitted import FITTED_RULES
 
 _BLIND_FEATURES = ("word", "class", TAG, "length")
 _RESAMPLES = 1000
 _MAX_RIVAL_RULES = 32
 LITTLE = 0.05
+
+
+class ErrorReduction(BaseModel):
+    """The share of another scheme's test error that a scheme removes, with its interval."""
+
+    over: str
+    value: float
+    low: float
+    high: float
+
+
+class OrderRecord(BaseModel):
+    """The scheme that is best on validation data, against those that ignore word order.
+
+    It is empty with a decoder.
+    """
+
+    scheme: str = ""
+    rows: list[SchemeRow] = []
+    gains: list[ErrorReduction] = []
+    statement: str = ""
+
+
+STAGE = Stage("order", OrderRecord, revision=1, after=(fitted.STAGE,))
+
+
+@STAGE.stored
+def compare(job: Job, rules: RuleList) -> OrderRecord:
+    return compare_with_bags(job.study, rules, job.progress)
 
 
 def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> OrderRecord:
@@ -35,36 +69,36 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
 
     With a decoder, the audit is the better test.
     """
-    if study.benches is not None:
+    if study.scorer.test_suite is not None:
         return OrderRecord()
     progress.begin("Fitting rules that are blind to order")
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
-    ordered = {FITTED_ROW: study.fit(rules), **study.baselines}
+    ordered = {FITTED_RULES: study.approximator.fit(rules), **study.approximator.baselines}
     del ordered[BAG]
-    figures = {name: study.figures(fit, "validation") for name, fit in ordered.items()}
-    best = max(figures, key=lambda name: figures[name].r2)
-    size = max(len(rules), min(figures[best].roles, _MAX_RIVAL_RULES))
+    scores = {name: study.scorer.scores(fit, "validation") for name, fit in ordered.items()}
+    best = max(scores, key=lambda name: scores[name].r2)
+    size = max(len(rules), min(scores[best].roles, _MAX_RIVAL_RULES))
 
     def blind_rules(other: Study, features: Collection[str] | None) -> tuple[Study, Approximation]:
-        grower = other.grower_for(content=True, features=features)
+        grower = RuleGrower(other.approximator, content=True, features=features)
         splits = list(islice(grower.by_fit(0.0), size - 1))
         sizes = sorted({len(splits), len(splits) // 2, len(splits) // 4})
-        fits = (other.fit(rules_of(splits[:kept], other.task)) for kept in sizes)
-        return other, max(fits, key=lambda fit: other.figures(fit, "validation").r2)
+        fits = (other.approximator.fit(rules_of(splits[:kept], other.data.task)) for kept in sizes)
+        return other, max(fits, key=lambda fit: fit.r_squared(other.data.splits.validation))
 
     rivals = {
-        BAG: (study, study.baselines[BAG]),
-        "Length": (study, study.fit(BY_LENGTH)),
+        BAG: (study, study.approximator.baselines[BAG]),
+        "Length": (study, study.approximator.fit(BY_LENGTH)),
         "Order-blind rules": blind_rules(study, _BLIND_FEATURES),
         "Rules on sorted words": blind_rules(_with_sorted_words(study), None),
     }
     own = _errors(study, ordered[best])
-    gains = [_gain(name, own, _errors(*rival)) for name, rival in rivals.items()]
+    gains = [_error_reduction(name, own, _errors(*rival)) for name, rival in rivals.items()]
     statement = _statement(min(gains, key=lambda gain: gain.low), best)
-    if len(set(study.splits.test.inputs)) < MIN_TRIALS:
+    if len(set(study.data.splits.test.inputs)) < MIN_TRIALS:
         gains, statement = [], f"Under {MIN_TRIALS} test inputs are too few to test for structure."
     rows = [
-        SchemeRow(name=name, **dict(other.figures(fit, "test")))
+        SchemeRow(name=name, **dict(other.scorer.scores(fit, "test")))
         for name, (other, fit) in rivals.items()
         if name != BAG
     ]
@@ -73,32 +107,32 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
 
 def _with_sorted_words(study: Study) -> Study:
     """The same encodings, with each input's words in the order of their frequency."""
-    uses = Counter(word for words in study.splits.train.inputs for word in words)
+    uses = Counter(word for words in study.data.splits.train.inputs for word in words)
     task = load_task(NO_GRAMMAR)
 
     def in_order(parsed: Parsed) -> Parsed:
         inputs = [tuple(sorted(words, key=lambda w: (-uses[w], w))) for words in parsed.inputs]
         return task.parse(Corpus(inputs, encodings=parsed.encodings))
 
-    return replace(study, task=task, splits=study.splits.map(in_order), hidden=())
+    return replace(study, data=Dataset(task, study.data.splits.map(in_order), (), study.data.seed))
 
 
 def _errors(study: Study, fit: Approximation) -> Floats:
     """Each test input's squared error. Rounding error sets a floor, since it is no evidence."""
-    test = study.splits.test
+    test = study.data.splits.test
     floor = 1e-6 * float(test.encodings.var(axis=0).sum())
     errors: Floats = np.square(test.encodings - fit.encode(test), dtype=np.float64).sum(axis=1)
     return errors + (floor or 1e-30)
 
 
-def _gain(name: str, own: Floats, other: Floats) -> Gain:
+def _error_reduction(name: str, own: Floats, other: Floats) -> ErrorReduction:
     random = np.random.default_rng(0)
     resamples = (random.integers(len(own), size=len(own)) for _ in range(_RESAMPLES))
     low, high = np.quantile([1 - own[r].sum() / other[r].sum() for r in resamples], [0.025, 0.975])
-    return Gain(over=name, value=1 - own.sum() / other.sum(), low=low, high=high)
+    return ErrorReduction(over=name, value=1 - own.sum() / other.sum(), low=low, high=high)
 
 
-def _statement(gain: Gain, scheme: str) -> str:
+def _statement(gain: ErrorReduction, scheme: str) -> str:
     finding = "There is structure beyond bag-of-words"
     if gain.low <= 0:
         finding = "No evidence of structure beyond bag-of-words"

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic import BaseModel
+
+from ..audit.scorer import FitScores
 from ..corpus.corpus import Assignment
 from ..corpus.roles import format_roles
 from ..corpus.splits import Splits
-from ..progress import Progress
 from ..rules.describe import regularities
 from ..rules.induce import search_rules
 from ..rules.verify import coverage
-from ..runs.folder import RunFolder
 from ..runs.settings import Settings
-from ..runs.summary import Restart, RoleRecord
-from ..study import Figures, Study
+from ..support.progress import Progress
 from ..syntax.parsed import TAG
-from ..tpr.fit import mean_squared_error, r_squared
-from ..tpr.role import RoleLearner
-from ..tpr.role_recipes import RECIPES, RoleRecipe, for_large_vocabulary
-from ..tpr.role_storage import load_role, role_bytes
-from ..tpr.role_training import CHECKS, train_role
+from ..tpr.approximator import Approximator
+from ..tpr.role_recipes import RECIPES, RoleRecipe
+from .base.stage import Job, Stage
+
+if TYPE_CHECKING:
+    from ..tpr.role import RoleLearner
 
 ROLE_FILE = "role.safetensors"
 DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
 _SAME_FIT = 0.002
 _QUICK = 0.05
+
+
+def snapped_file(split: str) -> str:
+    return f"snapped.{split}.roles"
 
 
 class Trained(NamedTuple):
@@ -35,77 +40,115 @@ class Trained(NamedTuple):
     snapped: Splits[Assignment]
 
 
-def train_roles(study: Study, settings: Settings, progress: Progress) -> Trained:
+class Restart(BaseModel):
+    """One training of ROLE, with a quick induction. Its figures are on validation data."""
+
+    regularisation: float
+    roles: int
+    rules: int
+    exact_match: float
+    r2: float
+    chosen: bool = False
+
+
+class RoleRecord(BaseModel):
+    recipe: str
+    assigner_saw: str
+    restarts: list[Restart]
+    continuous: FitScores
+    snapped: FitScores
+    discrete: FitScores
+    regularities: list[str]
+
+
+STAGE = Stage(
+    "role",
+    RoleRecord,
+    revision=1,
+    settings=("recipe", "restarts", "role_steps", "max_rules", "device"),
+)
+
+
+def train_roles(approximator: Approximator, settings: Settings, progress: Progress) -> Trained:
     """This never calls the network, so another process may do it."""
+    from ..tpr.role_storage import role_bytes
+
     recipe = RECIPES[settings.recipe]
     recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
-    if study.low_rank is not None:
-        recipe = for_large_vocabulary(recipe)
-    model, restarts = _best_of_restarts(study, recipe, settings, progress)
+    recipe = approximator.method.role_recipe(recipe)
+    model, restarts = _best_of_restarts(approximator, recipe, settings, progress)
     # In the order in which a file of these roles would be read.
-    snapped = study.splits.map(lambda parsed: Assignment.of(model.assign(parsed).rows()))
+    snapped = approximator.data.splits.map(lambda part: Assignment.of(model.assign(part).rows()))
     return Trained(role_bytes(model), restarts, snapped)
 
 
-def score_roles(
-    study: Study, settings: Settings, trained: Trained, folder: RunFolder, progress: Progress
-) -> RoleRecord:
-    progress.begin("Scoring ROLE")
+@STAGE.stored
+def learn(job: Job, trained: Trained | None) -> RoleRecord:
+    """`trained` is the second process's work, if there was one."""
+    from ..tpr.role_storage import load_role
+
+    study, splits, folder = job.study, job.study.data.splits, job.folder
+    trained = trained or train_roles(study.approximator, job.settings, job.progress)
+    job.progress.begin("Scoring ROLE")
     model = load_role(folder.write(ROLE_FILE, trained.weights))
     for name, roles in trained.snapped.items():
-        folder.write(f"snapped.{name}.roles", format_roles(roles))
-    discrete = study.figures(study.fit(model), "test")
-    train, *others = (parsed.corpus for _, parsed in study.splits.items())
-    everything = study.splits.train.like(train.joined(*others))
+        folder.write(snapped_file(name), format_roles(roles))
+    discrete = study.scorer.scores(study.approximator.fit(model), "test")
+    continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
+    train, *others = (parsed.corpus for _, parsed in splits.items())
+    everything = splits.train.like(train.joined(*others))
     all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
-        recipe=settings.recipe,
+        recipe=job.settings.recipe,
         assigner_saw=f"only the {kind} of {' and '.join(model.hidden)} words"
         if model.hidden
         else "every word",
         restarts=trained.restarts,
-        continuous=_own_figures(study, model, model.recipe.roles, snapped=False),
-        snapped=_own_figures(study, model, discrete.roles, snapped=True),
+        continuous=study.scorer.scores_of_states(continuous, model.recipe.roles),
+        snapped=study.scorer.scores_of_states(snapped, discrete.roles),
         discrete=discrete,
         regularities=regularities(everything, all_roles),
     )
 
 
 def _best_of_restarts(
-    study: Study, recipe: RoleRecipe, settings: Settings, progress: Progress
+    approximator: Approximator, recipe: RoleRecipe, settings: Settings, progress: Progress
 ) -> tuple[RoleLearner, list[Restart]]:
     """Prefer roles that short rules describe; among those, the rules that fit the encodings best.
 
     Stronger regularisation gives fewer and simpler roles, so each restart halves it after a
     success and doubles it after a failure. Without a success, up to twice as many are tried.
     """
+    from ..tpr.role_training import CHECKS, train_role
+
+    data = approximator.data
     wanted = settings.restarts or recipe.restarts
     limit = 2 * wanted if recipe.adapts and not settings.restarts else wanted
-    train, validation = study.splits.train, study.splits.validation
+    train, validation = data.splits.train, data.splits.validation
     models: list[RoleLearner] = []
     restarts: list[Restart] = []
     while len(models) < (wanted if any(r.exact_match >= DESCRIBABLE for r in restarts) else limit):
         progress.begin(
             f"Training ROLE, restart {len(models) + 1}", CHECKS if recipe.steps else None
         )
-        seed = study.seed * 1000 + len(models)
+        seed = data.seed * 1000 + len(models)
         model = train_role(
             train,
             validation,
-            study.hidden,
+            data.hidden,
             recipe,
             seed=seed,
             device=settings.device,
-            low_rank=study.low_rank,
+            bag=approximator.method.bag,
             on_check=progress.advance,
         )
         roles: Assignment = model.assign(train)
         rules = search_rules(
             train,
             roles,
-            study.task,
-            study.hidden,
+            data.task,
+            data.hidden,
             max_rules=settings.max_rules,
             seed=seed,
             effort=_QUICK,
@@ -116,7 +159,7 @@ def _best_of_restarts(
             roles=roles.roles_used,
             rules=len(rules),
             exact_match=coverage(rules, validation, model.assign(validation)).exact_match,
-            r2=r_squared(validation.encodings, study.fit(rules).encode(validation)),
+            r2=approximator.fit(rules).r_squared(validation),
         )
         models.append(model)
         restarts.append(restart)
@@ -129,19 +172,3 @@ def _best_of_restarts(
     chosen = min((r for r in eligible if r.r2 >= best_fit - _SAME_FIT), key=lambda r: r.rules)
     chosen.chosen = True
     return models[restarts.index(chosen)], restarts
-
-
-def _own_figures(study: Study, model: RoleLearner, roles: int, *, snapped: bool) -> Figures:
-    """The figures of ROLE's own weights, as opposed to a new fit with its roles."""
-    test = study.splits.test
-    predicted = model.encode(test, snapped=snapped)
-    figures = Figures(
-        roles=roles,
-        mse=mean_squared_error(test.encodings, predicted),
-        r2=r_squared(test.encodings, predicted),
-    )
-    if study.benches is not None:
-        trials = study.benches.test.substitution
-        found = trials.score_of(trials.decode(predicted))
-        figures.substitution = found.value if found else None
-    return figures

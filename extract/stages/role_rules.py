@@ -3,27 +3,69 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
 from ..audit.failures import rule_effects
+from ..audit.results import RuleEffect
 from ..corpus.corpus import Assignment
 from ..corpus.roles import read_roles
 from ..corpus.splits import Splits, shuffled_key
-from ..progress import Progress
-from ..rules.induce import Quality, induce_rules, search_rules
-from ..rules.language import Rule, RuleList
-from ..rules.verify import coverage
-from ..runs.folder import RunFolder
+from ..corpus.word_vectors import WordVectors
+from ..rules.induce import Quality, quality_of, search_rules
+from ..rules.language import Rule
+from ..rules.precedence import in_reading_order
+from ..rules.rule_list import RuleList
+from ..rules.verify import RuleUse, coverage
 from ..runs.settings import Settings
-from ..runs.summary import MISMATCHES, HeldOut, RoleRulesRecord, SplitCoverage
-from ..study import Study
-from .saved_rules import save_rules
+from ..support.progress import Progress
+from ..support.second_process import SecondProcess
+from ..support.threads import torch_threads, with_one_blas_thread
+from ..syntax.parsed import Parsed
+from ..tasks.dataset import Dataset, PortableDataset
+from ..tpr.approximator import Approximator
+from . import role
+from .base.saved_rules import RulesRecord, save_rules
+from .base.stage import Job, Stage
+from .role import Trained, snapped_file, train_roles
 
 ROLE_RULES = "role.rules"
+MISMATCHES = "mismatches.jsonl"
+SLOW_IMPORTS = (__name__, "torch._dynamo", "sklearn.tree")  # For the second process to start on.
 _HELD_OUT_SHARE = 0.2
 _EFFORT = 0.25
+
+
+class SplitCoverage(BaseModel):
+    inputs: int
+    exact_match: float
+    word_match: float
+    mismatches: int
+    by_rule: list[RuleUse]
+
+
+class HeldOut(BaseModel):
+    """A second list, induced without some patterns, scored on the test inputs that have them."""
+
+    patterns: int
+    inputs: int
+    rules: int
+    exact_match: float
+
+
+class RoleRulesRecord(RulesRecord):
+    exact_match: float
+    word_match: float
+    quality: Quality
+    coverage: dict[str, SplitCoverage]
+    patterns: int
+    pattern_overlap: float  # The share of test inputs whose pattern is also in training.
+    held_out: HeldOut | None
+    effects: list[RuleEffect]
 
 
 class Induced(NamedTuple):
@@ -32,43 +74,77 @@ class Induced(NamedTuple):
     held_out: HeldOut | None
 
 
-def stored_roles(study: Study, folder: RunFolder) -> Splits[Assignment]:
-    return Splits(
-        *(
-            read_roles(folder.path / f"snapped.{name}.roles", parsed.corpus)
-            for name, parsed in study.splits.items()
-        )
-    )
+STAGE = Stage(
+    "role_rules", RoleRulesRecord, revision=1, after=(role.STAGE,), settings=("error_budget",)
+)
 
 
-def induce_for_roles(
-    study: Study, settings: Settings, snapped: Splits[Assignment], progress: Progress
+@contextmanager
+def searching_ahead(
+    job: Job, process: SecondProcess | None
+) -> Iterator[Callable[[], tuple[Trained | None, Induced | None]]]:
+    """Have the process train ROLE and induce its rules. Gives a function that waits for both."""
+    if process is None or job.folder.is_done(role.STAGE.name):
+        yield lambda: (None, None)
+        return
+    data, vectors = PortableDataset(job.study.data), job.study.word_vectors
+    result = process.submit(_search, data, vectors, job.settings)
+
+    def wait() -> tuple[Trained, Induced]:
+        job.progress.begin("Training ROLE and inducing its rules, on the second core")
+        return result()
+
+    with torch_threads(lambda now: now - 1):
+        yield wait
+
+
+@with_one_blas_thread
+def _search(
+    portable: PortableDataset, vectors: WordVectors | None, settings: Settings
+) -> tuple[Trained, Induced]:
+    data, silent = portable.opened(), Progress()
+    with torch_threads(lambda _: 1):
+        trained = train_roles(Approximator(data, vectors), settings, silent)
+    return trained, _induce(data, settings, trained.snapped, silent)
+
+
+def _induce(
+    data: Dataset, settings: Settings, snapped: Splits[Assignment], progress: Progress
 ) -> Induced:
-    """This never calls the network, so another process may do it."""
     progress.begin("Inducing rules for ROLE's roles")
-    induction = induce_rules(
-        study.splits.train,
-        snapped.train,
-        study.task,
-        study.hidden,
+    train, limit, budget = data.splits.train, settings.max_rules, settings.error_budget
+    rules = _search_rules(train, snapped.train, data, settings)
+    quality = quality_of(rules, train, snapped.train, limit, budget)
+    progress.begin("Inducing again, without some patterns")
+    return Induced(rules.rules, quality, _held_out(data, settings, snapped))
+
+
+def _search_rules(parsed: Parsed, roles: Assignment, data: Dataset, settings: Settings) -> RuleList:
+    return search_rules(
+        parsed,
+        roles,
+        data.task,
+        data.hidden,
         max_rules=settings.max_rules,
         error_budget=settings.error_budget,
-        seed=study.seed,
+        seed=data.seed,
         effort=_EFFORT,
     )
-    progress.begin("Inducing again, without some patterns")
-    return Induced(induction.rules.rules, induction.quality, _held_out(study, settings, snapped))
 
 
-def describe_roles(
-    study: Study, induced: Induced, folder: RunFolder, progress: Progress
-) -> RoleRulesRecord:
-    splits, snapped = study.splits, stored_roles(study, folder)
-    progress.begin("Verifying the saved rules")
-    title = "These rules describe the roles that ROLE learned."
-    rules, record = save_rules(
-        RuleList(induced.rules, study.task), study, folder, ROLE_RULES, title
+@STAGE.stored
+def describe(job: Job, induced: Induced | None) -> RoleRulesRecord:
+    """`induced` is the second process's work, if there was one."""
+    study, data, folder = job.study, job.study.data, job.folder
+    splits, suite = data.splits, study.scorer.test_suite
+    snapped = Splits(
+        *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
     )
+    induced = induced or _induce(data, job.settings, snapped, job.progress)
+    job.progress.begin("Verifying the saved rules")
+    title = "These rules describe the roles that ROLE learned."
+    ordered = in_reading_order(RuleList(induced.rules, data.task))
+    rules, record = save_rules(ordered, study, folder, ROLE_RULES, title)
     covered = {
         name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
     }
@@ -79,7 +155,7 @@ def describe_roles(
         for mismatch in covered[name].mismatches
     ]
     folder.write(MISMATCHES, "".join(mismatches))
-    patterns = splits.map(lambda parsed: parsed.patterns(study.hidden))
+    patterns = splits.map(lambda parsed: parsed.patterns(data.hidden))
     known = set(patterns.train)
     return RoleRulesRecord(
         **dict(record),
@@ -92,37 +168,29 @@ def describe_roles(
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
-        effects=rule_effects(study, study.benches.test, rules, study.fit(rules))
-        if study.benches
+        effects=rule_effects(study.approximator.fit(rules), study.approximator, suite)
+        if suite
         else [],
         held_out=induced.held_out,
     )
 
 
-def _held_out(study: Study, settings: Settings, snapped: Splits[Assignment]) -> HeldOut | None:
+def _held_out(data: Dataset, settings: Settings, snapped: Splits[Assignment]) -> HeldOut | None:
     """A lookup table of patterns would pass the test split, but it would fail this."""
-    patterns = study.splits.map(lambda parsed: parsed.patterns(study.hidden))
+    patterns = data.splits.map(lambda parsed: parsed.patterns(data.hidden))
     ordered = sorted(
-        set(patterns.train), key=lambda pattern: shuffled_key((str(study.seed), *pattern))
+        set(patterns.train), key=lambda pattern: shuffled_key((str(data.seed), *pattern))
     )
     kept = set(ordered[round(_HELD_OUT_SHARE * len(ordered)) :])
     train_rows = [row for row, pattern in enumerate(patterns.train) if pattern in kept]
     test_rows = [row for row, pattern in enumerate(patterns.test) if pattern not in kept]
     if not test_rows:
         return None
-    rules = search_rules(
-        study.splits.train.take(train_rows),
-        Assignment.of(snapped.train[row] for row in train_rows),
-        study.task,
-        study.hidden,
-        max_rules=settings.max_rules,
-        error_budget=settings.error_budget,
-        seed=study.seed,
-        effort=_EFFORT,
-    )
+    roles = Assignment.of(snapped.train[row] for row in train_rows)
+    rules = _search_rules(data.splits.train.take(train_rows), roles, data, settings)
     found = coverage(
         rules,
-        study.splits.test.take(test_rows),
+        data.splits.test.take(test_rows),
         Assignment.of(snapped.test[row] for row in test_rows),
     )
     return HeldOut(

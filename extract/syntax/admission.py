@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..corpus.corpus import Corpus
-from ..errors import RoleRulesError, log
-from ..wording import counted
+from ..support.errors import RoleRulesError, log
+from ..support.wording import counted
 from .grammar import Grammar
 
 _LISTED = 5

@@ -12,7 +12,7 @@ from typing import Any
 from lark import Lark
 from lark.exceptions import LarkError
 
-from ..errors import RoleRulesError
+from ..support.errors import RoleRulesError
 from .imports import import_loader
 from .parser import Production, WordParser
 

@@ -7,12 +7,13 @@ from functools import cached_property
 
 import networkx as nx
 
-from .. import limits
-from ..errors import RoleRulesError, caret, suggest
+from ..corpus.trees import Node
+from ..support import limits
+from ..support.errors import RoleRulesError, caret, suggest
 from .classes import WordClasses
 from .compile import compile_grammar
-from .features import Shape
-from .parser import Node, RejectedError
+from .parser import RejectedError
+from .shape import Shape
 
 NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
 
@@ -82,6 +83,16 @@ class Grammar:
         for terminal in open_terminals:
             rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
         return name in self.class_names() or rest in open_terminals
+
+    def fault_in_label(self, label: str) -> str | None:
+        if label in self.labels:
+            return None
+        return f"the grammar has no rule {label!r}." + suggest(label, self.labels)
+
+    def fault_in_class(self, name: str) -> str | None:
+        if self.is_class(name):
+            return None
+        return f"the grammar has no word class {name!r}." + suggest(name, self.class_names())
 
     def accepts(self, words: Sequence[str]) -> bool:
         return isinstance(self._cached_shape(words), Shape)

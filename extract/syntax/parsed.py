@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints, spans
-from ..corpus.corpus import Assignment, Corpus, Words
-from ..errors import RoleRulesError
-from .features import CountOf, Shape, WordAt, feature_named
+from ..corpus.corpus import Assignment, Corpus, Pair, Words
+from ..support.arrays import Floats, Ints, spans
+from ..support.errors import RoleRulesError
+from .features.catalogue import feature_named
 from .grammar import Grammar
+from .shape import CountOf, Shape, ShapeValue, Value, WordAt, settled
 
-Value = int | str | None
 # A user's features: from one input's words to named lists, each with one value per word.
 FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
 USER_PREFIX = "@"
@@ -99,6 +99,9 @@ class Parsed:
         """Other inputs, under the same grammar and features."""
         return Parsed(corpus, self.grammar, self.user_features)
 
+    def with_encodings(self, encodings: Floats) -> Parsed:
+        return self.like(replace(self.corpus, encodings=encodings))
+
     def take(self, rows: Iterable[int]) -> Parsed:
         return self.like(self.corpus.take(rows))
 
@@ -118,19 +121,30 @@ class Parsed:
             tuple(map(str, merged.values)), merged.codes.astype(np.int64), self.offsets
         )
 
+    def bindings(self, roles: Assignment) -> list[list[Pair]]:
+        """Each input's words, with their roles."""
+        rows = zip(self.inputs, roles.rows(), strict=True)
+        return [list(zip(words, labels, strict=True)) for words, labels in rows]
+
     def column(self, name: str) -> Column:
-        if name.startswith(USER_PREFIX):
+        feature = feature_named(name)
+        if (compute := feature.compute) is None:
             if name not in self.user_columns:
                 raise RoleRulesError(
                     f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
                     "has it, or name the function that gives it with --features FILE.py:FUNCTION."
                 )
             return self.user_columns[name]
-        if name not in self._columns:
-            feature = feature_named(name)
-            values = [value for shape in self.shapes for value in shape.values(feature)]
-            self._columns[name] = self._spread(values)
-        return self._columns[name]
+        if name in self._columns:
+            return self._columns[name]
+        if feature.reads_words:
+            rows = zip(self.shape_of.tolist(), self.inputs, strict=True)
+            column = _column_of(
+                [settled(v, w) for s, w in rows for v in compute(self.shapes[s], w)]
+            )
+        else:
+            column = self._spread([value for shape in self.shapes for value in compute(shape)])
+        return self._columns.setdefault(name, column)
 
     def symbols(self, hidden: Collection[str]) -> Column:
         """Each word, or `<CLASS>` in its place if its class is hidden.
@@ -152,7 +166,7 @@ class Parsed:
         """Each input as ROLE's assigner sees it."""
         return [tuple(row) for row in self.as_roles(self.symbols(hidden)).rows()]
 
-    def _spread(self, values: Sequence[Value | WordAt | CountOf]) -> Column:
+    def _spread(self, values: Sequence[ShapeValue]) -> Column:
         numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
         codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))[self._slot]
         starts = self.offsets[self.input_of]
@@ -174,10 +188,12 @@ class Parsed:
         """Those that came with the inputs, and those of the features function."""
         stored = self.corpus.word_features or [{}]
         lists = {n: _plain_values([v for row in stored for v in row[n]]) for n in stored[0]}
-        lists.update(self._computed_features())
+        lists.update(self.computed_features)
         return {USER_PREFIX + name: _column_of(values) for name, values in lists.items()}
 
-    def _computed_features(self) -> dict[str, list[Value]]:
+    @cached_property
+    def computed_features(self) -> dict[str, list[Value]]:
+        """What the features function gives, for all the words in one list."""
         if self.user_features is None:
             return {}
         gathered: dict[str, list[Any]] = {}

@@ -1,12 +1,12 @@
 """Parse a list of words with lark's Earley parser, so that the leaves are exactly the words.
 
-Exported programs carry a copy of this module, so it imports only lark and the standard library.
+Exported programs carry a copy of it, so it may use only lark and the standard library.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ from lark.grammar import Rule as LarkRule
 from lark.parsers.earley import Parser as EarleyParser
 from lark.parsers.earley_forest import TokenNode
 
+from ..corpus.trees import Node
+
 
 class Production(NamedTuple):
     """One alternative of a grammar rule. A name that starts with `_` makes no node."""
@@ -26,32 +28,6 @@ class Production(NamedTuple):
     alias: str | None = None
     inline_single: bool = False
     priority: int = 0
-
-
-class Node:
-    """A constituent that covers words[start:end]. An integer child is a word's index."""
-
-    # No dataclass: one cannot be defined in an exported copy that is loaded by its path.
-    def __init__(
-        self, label: str, children: list[Node | int], start: int, end: int, alias: str | None = None
-    ) -> None:
-        self.label, self.alias, self.children = label, alias, children
-        self.start, self.end = start, end
-        self.parent: Node | None = None
-
-    def walk(self) -> Iterator[Node]:
-        """This node and all below it, the shallowest first, then from left to right."""
-        queue = [self]
-        for node in queue:
-            queue.extend(child for child in node.children if isinstance(child, Node))
-        return iter(queue)
-
-    def lineage(self) -> Iterator[Node]:
-        """This node and its ancestors, the nearest first."""
-        node: Node | None = self
-        while node is not None:
-            yield node
-            node = node.parent
 
 
 class RejectedError(ValueError):

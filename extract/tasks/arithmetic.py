@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from ..corpus.corpus import Corpus
 from ..corpus.splits import Splits, complete, shuffled_key
-from ..syntax.grammar import Grammar
 from ..syntax.language import sample_language
-from .task import Task
+from .task import Task, bundled_grammar
 
 _EXPRESSIONS = 10_000
 _MAX_WORDS = 11  # Four digits.
@@ -30,7 +29,9 @@ def interpret(words: Sequence[str]) -> list[str]:
     return terms
 
 
-def task(grammar: Grammar) -> Task:
+def _task() -> Task:
+    grammar = bundled_grammar("arithmetic.lark")
+
     def data() -> Splits[Corpus]:
         sample = sample_language(grammar, _EXPRESSIONS, max_words=_MAX_WORDS, seed=0)
         expressions = sorted(sample, key=shuffled_key)
@@ -45,3 +46,6 @@ def task(grammar: Grammar) -> Task:
         interpreter=interpret,
         data=data,
     )
+
+
+TASKS = {"arithmetic": _task}

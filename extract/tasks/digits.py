@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from ..corpus.corpus import Corpus, Words
 from ..corpus.splits import Splits, shuffled_key
-from ..syntax.grammar import Grammar
 from .digit_tree import digit_tree, task_features
-from .task import Task
+from .task import Task, bundled_grammar
 
 PREFIX = "digits-"
 _TRAIN, _VALIDATION, _TEST = 40_000, 5_000, 5_000
@@ -40,7 +39,7 @@ def _sequences() -> list[Words]:
     return sorted(found, key=shuffled_key)
 
 
-def task(name: str, grammar: Grammar) -> Task:
+def _task(name: str) -> Task:
     interpret = INTERPRETERS[name]
 
     def data() -> Splits[Corpus]:
@@ -52,12 +51,14 @@ def task(name: str, grammar: Grammar) -> Task:
 
     return Task(
         PREFIX + name,
-        grammar,
+        bundled_grammar("digits.lark", flat=True),
         hidden=("DIGIT",),
         interpreter=interpret,
         features=task_features,
-        feature_modules=("syntax/trees.py", "tasks/digit_tree.py"),
         tree=digit_tree,
         data=data,
         network_recipe="tpdn",
     )
+
+
+TASKS = {PREFIX + name: partial(_task, name) for name in INTERPRETERS}

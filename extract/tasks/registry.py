@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from importlib.resources import files
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 
-from ..errors import RoleRulesError, suggest
+from ..corpus.trees import TreeFunction
+from ..support.errors import RoleRulesError, suggest
+from ..support.usercode import load_function
 from ..syntax.grammar import Grammar
 from ..syntax.imports import read_grammar
 from ..syntax.parsed import FeatureFunction
-from ..usercode import load_function
-from . import arithmetic, digits, scan
 from .task import Interpreter, Task
 
-BUNDLED: dict[str, Callable[[Grammar], Task]] = {
-    "scan": scan.task,
-    "arithmetic": arithmetic.task,
-    **{digits.PREFIX + name: partial(digits.task, name) for name in digits.INTERPRETERS},
+# Modules of this package. The `TASKS` of each maps names to functions that make the tasks.
+MODULES = ("scan", "arithmetic", "digits")
+BUNDLED: dict[str, Callable[[], Task]] = {
+    name: make
+    for module in MODULES
+    for name, make in import_module(f".{module}", __package__).TASKS.items()
 }
 DEFAULT_TASK = "scan"
 NO_GRAMMAR = "none"
@@ -50,13 +52,16 @@ def load_task(
         swappable=task.swappable if swappable is None else tuple(swappable),
         interpreter=interpreter or task.interpreter,
         features=features or task.features,
-        feature_modules=task.feature_modules if features in (None, task.features) else (),
     )
 
 
 def is_named(name: str) -> bool:
     """Whether the name alone says which grammar it is."""
     return name in BUNDLED or name == NO_GRAMMAR
+
+
+def tree_of_task(name: str) -> TreeFunction | None:
+    return _named(name).tree if is_named(name) else None
 
 
 def task_of_text(text: str, source: str) -> Task:
@@ -78,9 +83,4 @@ def _find(name: str) -> Task:
 
 @cache
 def _named(name: str) -> Task:
-    if name == NO_GRAMMAR:
-        return Task(name, Grammar(None, name))
-    is_digits = name.startswith(digits.PREFIX)
-    file = "digits.lark" if is_digits else f"{name}.lark"
-    text = files("rolerules.grammar").joinpath(file).read_text(encoding="utf-8")
-    return BUNDLED[name](Grammar(text, file, flat=is_digits))
+    return Task(name, Grammar(None, name)) if name == NO_GRAMMAR else BUNDLED[name]()

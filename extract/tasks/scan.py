@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from ..corpus.corpus import Corpus
 from ..corpus.splits import Splits, complete, shuffled_key
-from ..syntax.grammar import Grammar
 from ..syntax.language import whole_language
-from .task import Published, Task
+from .task import Published, Task, bundled_grammar
 
 _REPEATS = {"twice": 2, "thrice": 3}
 _PUBLISHED = Published(
@@ -48,7 +47,9 @@ def interpret(words: Sequence[str]) -> list[str]:
     return turn * (2 if words[1] == "opposite" else 1) + action
 
 
-def task(grammar: Grammar) -> Task:
+def _task() -> Task:
+    grammar = bundled_grammar("scan.lark")
+
     def data() -> Splits[Corpus]:
         commands = sorted(whole_language(grammar) or (), key=shuffled_key)
         actions = [tuple(interpret(command)) for command in commands]
@@ -63,3 +64,6 @@ def task(grammar: Grammar) -> Task:
         data=data,
         published=_PUBLISHED,
     )
+
+
+TASKS = {"scan": _task}

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 
 from pydantic import BaseModel
 
 from ..corpus.corpus import Corpus, InputsLike, Words, as_words
 from ..corpus.splits import Splits
-from ..errors import RoleRulesError, suggest
+from ..corpus.trees import TreeFunction
+from ..support.errors import RoleRulesError, suggest
+from ..support.usercode import describe_failure
 from ..syntax.grammar import Grammar
 from ..syntax.parsed import FeatureFunction, Parsed
-from ..syntax.parser import Node
-from ..usercode import describe_failure
 
 Interpreter = Callable[[list[str]], Sequence[object] | str | None]
+
+
+def bundled_grammar(file: str, *, flat: bool = False) -> Grammar:
+    text = files("rolerules.grammar").joinpath(file).read_text(encoding="utf-8")
+    return Grammar(text, file, flat=flat)
 
 
 class Published(BaseModel):
@@ -35,8 +41,8 @@ class Task:
     `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
-    or None if it has none. `feature_modules` names the source files that define `features` as
-    `task_features`, for exports to carry. `tree` is for networks that follow an input's tree.
+    or None if it has none. Exported programs carry a copy of a bundled task's `features`.
+    `tree` is for networks that follow an input's tree.
     """
 
     name: str
@@ -45,8 +51,7 @@ class Task:
     swappable: tuple[str, ...] | None = None
     interpreter: Interpreter | None = None
     features: FeatureFunction | None = None
-    feature_modules: tuple[str, ...] = ()
-    tree: Callable[[Sequence[str]], Node] | None = None
+    tree: TreeFunction | None = None
     network_recipe: str = "averaged"
     data: Callable[[], Splits[Corpus]] | None = None
     published: Published | None = None

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import Floats
+from ..support.arrays import Floats
 
 RIDGE = 1e-3
 DENSE_COLUMNS = 2000  # With more, the normal equations are solved iteratively.
 _LARGER_RIDGES = (0.1, 1.0, 10.0)
 _INPUTS_PER_COLUMN = 5
 _ITERATIONS = 60
-_PROBED_DIMENSIONS = 16
+_PENALTIES = (0.01, 0.1, 1.0, 10.0, 100.0, 1e4)
+# A penalty is chosen on so many random projections of the encodings, which is much faster.
+_PROJECTIONS = 16
+_SKETCH_SIZE = 12
 
 
 class Moments:
@@ -99,7 +103,7 @@ def best_ridge(counts: sparse.csr_array[np.float64], encodings: Floats) -> float
         return RIDGE
     held = np.arange(inputs) % 5 == 0
     random = np.random.default_rng(0)
-    targets = encodings @ random.normal(size=(encodings.shape[1], _PROBED_DIMENSIONS))
+    targets = encodings @ random.normal(size=(encodings.shape[1], _PROJECTIONS))
     moments = Moments(counts[np.flatnonzero(~held)], targets[~held])
 
     def error(ridge: float) -> float:
@@ -108,3 +112,21 @@ def best_ridge(counts: sparse.csr_array[np.float64], encodings: Floats) -> float
         return float(np.square(targets[held] - predicted).sum())
 
     return min((RIDGE, *_LARGER_RIDGES), key=error)
+
+
+def validated_ridge(designs: Sequence[Any], targets: Sequence[Floats]) -> tuple[Floats, float]:
+    """Regression on the first of each, with the penalty that does best on the second."""
+    moments = Moments(designs[0], targets[0])
+    sketch = np.random.default_rng(0).normal(size=(targets[0].shape[1], _SKETCH_SIZE)).astype("f")
+    cross, wanted = moments.cross @ sketch, (targets[1] - moments.mean_encoding) @ sketch
+    best, least = _PENALTIES[-1], np.inf
+    for penalty in reversed(_PENALTIES):
+        try:
+            weights = moments.solve(penalty, cross).astype(np.float32)
+        except np.linalg.LinAlgError:
+            break  # The penalty is below the rounding error.
+        error = np.square(designs[1] @ weights - moments.mean_counts @ weights - wanted).sum()
+        if error > least:
+            break
+        best, least = penalty, error
+    return moments.solve(best).astype(np.float32), best

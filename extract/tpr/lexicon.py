@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Ints
+from ..support.arrays import Floats, Ints
 from ..syntax.parsed import Parsed
 
 UNKNOWN = ""  # No word or role is empty. This one stands for all that have no vector of their own.

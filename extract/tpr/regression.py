@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, sparse
 
-from ..arrays import Floats, Ints
-from .fit import renumber
+from ..support.arrays import Floats, Ints
+from .counts import renumber
 from .least_squares import RIDGE, Moments
 
 
@@ -27,7 +27,7 @@ class Regression:
         self.residual = residual = self._solve(targets) if emphasis else plain
         self._weighted = residual * self.weights[:, None]
         # Each input's weighted residual, then its weight: what a screening sums over words.
-        self.pulls = np.column_stack([self._weighted, self.weights]).astype(np.float32)
+        self.residual_sums = np.column_stack([self._weighted, self.weights]).astype(np.float32)
         self._chance = float((self._weighted * residual).sum()) / max(
             1, len(targets) - counts.shape[1]
         )

@@ -9,18 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Floats, Ints
 from ..corpus.corpus import Assignment
+from ..support.arrays import Floats, Ints
 from ..syntax.parsed import Column, Parsed
 from .lexicon import UNKNOWN
 from .role_recipes import RoleRecipe
+from .schemes import RoleScheme
 
 PAD = 0  # Also stands for a word that training never showed.
 _CHUNK = 2048
 
 
 @dataclass(frozen=True)
-class Batchable:
+class InputIds:
     """Inputs as ids. The assigner sees only `patterns`, so it runs once for each."""
 
     fillers: Tensor  # [inputs, longest]
@@ -29,7 +30,7 @@ class Batchable:
     lengths: Tensor  # [patterns]
 
 
-class RoleLearner(nn.Module):
+class RoleLearner(nn.Module, RoleScheme):
     """Its snapped roles are a role scheme: see `assign`."""
 
     def __init__(
@@ -105,7 +106,7 @@ class RoleLearner(nn.Module):
             )
         return encodings
 
-    def prepare(self, parsed: Parsed) -> Batchable:
+    def prepare(self, parsed: Parsed) -> InputIds:
         symbols = _padded_ids(parsed, parsed.symbols(self.hidden), self.symbol_names)
         rows = np.column_stack([parsed.lengths, symbols])
         keys = np.ascontiguousarray(rows).view([("", np.void, rows.itemsize * rows.shape[1])])
@@ -116,15 +117,15 @@ class RoleLearner(nn.Module):
             symbols[first],
             parsed.lengths[first],
         )
-        return Batchable(*(torch.as_tensor(array, device=self.roles.device) for array in arrays))
+        return InputIds(*(torch.as_tensor(array, device=self.roles.device) for array in arrays))
 
     @torch.no_grad()
-    def all_attention(self, data: Batchable) -> Tensor:
+    def all_attention(self, data: InputIds) -> Tensor:
         chunks = zip(data.patterns.split(_CHUNK), data.lengths.split(_CHUNK), strict=True)
         return torch.cat([self.attention(patterns, lengths) for patterns, lengths in chunks])
 
     @torch.no_grad()
-    def approximate(self, data: Batchable, attention: Tensor) -> Tensor:
+    def approximate(self, data: InputIds, attention: Tensor) -> Tensor:
         chunks = zip(data.fillers.split(_CHUNK), data.pattern_of.split(_CHUNK), strict=True)
         return torch.cat([self(fillers, attention[patterns]) for fillers, patterns in chunks])
 

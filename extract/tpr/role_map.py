@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..syntax.parsed import Parsed
-from .fit import Approximation, pairs_of
+from .approximation import Approximation
+from .counts import pairs_of
 
 _FILLERS = 30
 
@@ -28,7 +29,7 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     Only such differences are compared, because a fit fixes a pair's own vector only up to terms
     that cancel in every input. Roles that share no two words of a class have no similarity.
     """
-    fit, class_of = approximation.fit, train.grammar.class_of
+    fit, class_of = approximation.bindings, train.grammar.class_of
     pairs, numbers = pairs_of(train, approximation.scheme.assign(train))
     uses = dict(zip(pairs, np.bincount(numbers).tolist(), strict=True))
     commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]

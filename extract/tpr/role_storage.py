@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from ..corpus.text import read_bytes
-from ..errors import RoleRulesError
+from ..support.errors import RoleRulesError
 from .role import RoleLearner
 from .role_recipes import RoleRecipe
 

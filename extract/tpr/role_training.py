@@ -13,8 +13,8 @@ from torch import Tensor
 
 from ..networks.seeding import repeatably
 from ..syntax.parsed import Parsed
-from .low_rank import LowRankFitter
-from .role import Batchable, RoleLearner, regulariser
+from .bag import BagOfWords
+from .role import InputIds, RoleLearner, regulariser
 from .role_recipes import RoleRecipe
 
 CHECKS = 20  # How often validation error is measured, when the number of steps is fixed.
@@ -30,22 +30,22 @@ def train_role(
     *,
     seed: int,
     device: str = "cpu",
-    low_rank: LowRankFitter | None = None,
+    bag: BagOfWords | None = None,
     on_check: Callable[[], None] = lambda: None,
 ) -> RoleLearner:
-    """Return the weights with the lowest validation loss."""
+    """Return the weights with the lowest validation loss. A `bag` gives the fillers their start."""
     hidden = hidden if recipe.hides_content else ()
     with repeatably(seed):
-        model = _untrained(train, hidden, recipe, low_rank).to(device)
-        _train(model, train, validation, recipe, low_rank, np.random.default_rng(seed), on_check)
+        model = _untrained(train, hidden, recipe, bag).to(device)
+        _train(model, train, validation, recipe, bag, np.random.default_rng(seed), on_check)
     return model.eval()
 
 
 def _untrained(
-    train: Parsed, hidden: Collection[str], recipe: RoleRecipe, low_rank: LowRankFitter | None
+    train: Parsed, hidden: Collection[str], recipe: RoleRecipe, bag: BagOfWords | None
 ) -> RoleLearner:
-    fillers = low_rank.lexicon.words if low_rank else [str(word) for word in train.words.values]
-    basis = low_rank.lexicon.basis if low_rank else None
+    fillers = bag.lexicon.words if bag else [str(word) for word in train.words.values]
+    basis = bag.lexicon.basis if bag else None
     model = RoleLearner(
         fillers,
         [str(symbol) for symbol in train.symbols(hidden).values] if hidden else fillers,
@@ -53,27 +53,27 @@ def _untrained(
         train.encodings.shape[1],
         recipe,
         vector_size=0 if basis is None else basis.shape[1],
-        shares=low_rank is not None and recipe.starts_from_bag,
+        shares=bag is not None and recipe.starts_from_bag,
     )
     with torch.no_grad():
         if basis is not None:
             model.vectors[1:] = torch.as_tensor(basis)
-        if low_rank is not None and model.gains is not None:
-            model.bag[1:] = torch.as_tensor(low_rank.bag)
+        if bag is not None and model.gains is not None:
+            model.bag[1:] = torch.as_tensor(bag.vectors)
             model.output.weight.zero_()
             # The targets will be centred, and the bag of words is not.
-            uses = low_rank.lexicon.uses / len(train)
-            model.output.bias[:] = torch.as_tensor(-uses @ low_rank.bag)
+            uses = bag.lexicon.uses / len(train)
+            model.output.bias[:] = torch.as_tensor(-uses @ bag.vectors)
     return model
 
 
-def _held_out_bags(low_rank: LowRankFitter) -> Tensor:
+def _held_out_bags(bag: BagOfWords) -> Tensor:
     """One table after another, each fitted without a fold of the inputs, to use for that fold.
 
     The model's own bag has memorised the training inputs, and ROLE would learn to overrate it.
     """
-    folds = np.arange(len(low_rank.parts[0])) % _FOLDS
-    bags = (np.pad(low_rank.bag_without(folds == fold), ((1, 0), (0, 0))) for fold in range(_FOLDS))
+    folds = np.arange(len(bag.train)) % _FOLDS
+    bags = (np.pad(bag.without(folds == fold).vectors, ((1, 0), (0, 0))) for fold in range(_FOLDS))
     return torch.as_tensor(np.concatenate(list(bags)))
 
 
@@ -82,7 +82,7 @@ def _train(
     train: Parsed,
     validation: Parsed,
     recipe: RoleRecipe,
-    low_rank: LowRankFitter | None,
+    bag: BagOfWords | None,
     random: np.random.Generator,
     on_check: Callable[[], None],
 ) -> None:
@@ -91,8 +91,8 @@ def _train(
     if recipe.standardises:
         mean, scale = encodings.mean(axis=0), math.sqrt(encodings.var(axis=0).mean()) or 1.0
     bags = None
-    if low_rank is not None and model.gains is not None:
-        bags = _held_out_bags(low_rank).to(device) / scale
+    if bag is not None and model.gains is not None:
+        bags = _held_out_bags(bag).to(device) / scale
         model.bag /= scale
         model.output.bias.data /= scale
     data, held = model.prepare(train), model.prepare(validation)
@@ -116,10 +116,10 @@ def _train(
         attention = model.attention(
             data.patterns[patterns, :longest], data.lengths[patterns], recipe.attention_noise
         )
-        fillers, bag = data.fillers[rows.flatten(), :longest], None
+        fillers, held_out = data.fillers[rows.flatten(), :longest], None
         if bags is not None:
-            bag = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
-        predicted = model(fillers, attention.repeat_interleave(rows.shape[1], 0), bag)
+            held_out = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
+        predicted = model(fillers, attention.repeat_interleave(rows.shape[1], 0), held_out)
         error = (predicted - targets[rows.flatten()]).square().mean()
         optimiser.zero_grad()
         torch.autograd.backward(error + weight * regulariser(attention, recipe.r3_weight).mean())
@@ -152,14 +152,14 @@ def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:
     return recipe.learning_rate * rate, recipe.regularisation * ramp
 
 
-def _loss(model: RoleLearner, data: Batchable, targets: Tensor, recipe: RoleRecipe) -> float:
+def _loss(model: RoleLearner, data: InputIds, targets: Tensor, recipe: RoleRecipe) -> float:
     attention = model.all_attention(data)
     error = (model.approximate(data, attention) - targets).square().mean()
     penalty = regulariser(attention, recipe.r3_weight)[data.pattern_of].mean()
     return float(error + recipe.regularisation * penalty)
 
 
-def _batches(data: Batchable, recipe: RoleRecipe, random: np.random.Generator) -> Iterator[Tensor]:
+def _batches(data: InputIds, recipe: RoleRecipe, random: np.random.Generator) -> Iterator[Tensor]:
     """Input numbers [batch, inputs per pattern]. The inputs of one row share a pattern."""
     pattern_of = data.pattern_of.cpu().numpy()
     by_pattern = np.argsort(pattern_of, kind="stable")

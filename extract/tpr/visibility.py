@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..arrays import Ints
 from ..corpus.corpus import Assignment
+from ..support.arrays import Ints
 from ..syntax.parsed import Column, Parsed
 from ..tasks.task import Task
-from .fit import Approximation, TooManyPairsError, mean_squared_error
-from .schemes import Scheme, hand_made
+from .approximation import Approximation
+from .fit import mean_squared_error
+from .hand_made import hand_made
+from .schemes import FunctionScheme
+from .table import TableFitter, TooManyPairsError
 
 _FIRST_GAIN = 0.25
 _LATER_GAIN = 0.5  # Once the error is small, even a content word accounts for much of it.
@@ -40,7 +43,7 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
             return roles
 
         try:
-            fitted = Approximation.of(Scheme(assign), train)
+            fitted = Approximation.of(FunctionScheme(assign), TableFitter(), train, validation)
         except TooManyPairsError:
             return np.inf
         return mean_squared_error(validation.encodings, fitted.encode(validation))

@@ -1,0 +1,152 @@
+"""Score an approximation: by its fit alone, or through a decoder too. `scorer_for` decides once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..corpus.corpus import Words
+from ..corpus.splits import Splits
+from ..networks.checked import CheckedNetwork
+from ..support.arrays import Floats
+from ..syntax.parsed import Parsed
+from ..tasks.dataset import Dataset
+from ..tpr.approximation import Approximation
+from ..tpr.fit import mean_squared_error, r_squared
+from .answer_key import AnswerKey
+from .intervals import two_standard_errors
+from .trials import Trials, TrialSuite
+
+_FINGERPRINTED = 200
+
+
+class FitScores(BaseModel):
+    """How well a role scheme explains one split. Without a decoder, the last two are None."""
+
+    roles: int
+    mse: float
+    r2: float
+    substitution: float | None = None
+    surgery: float | None = None  # For chains of `Scorer.chain` swaps.
+
+
+class SchemeRow(FitScores):
+    name: str
+
+
+class Scorer:
+    """Without a decoder, only the fit can be scored."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        self.test_suite: TrialSuite | None = None
+
+    @property
+    def chain(self) -> int:
+        """The number of swaps that stands for surgery where there is room for one figure."""
+        return 0
+
+    def scores(self, fitted: Approximation, split: str, *, surgery: bool = True) -> FitScores:
+        parsed: Parsed = getattr(self.data.splits, split)
+        return _fit_scores(parsed, fitted.encode(parsed), fitted.role_count)
+
+    def scores_of_states(self, states: Floats, roles: int) -> FitScores:
+        """For states [test inputs, d] that come from no fit of ours, such as ROLE's own."""
+        return _fit_scores(self.data.splits.test, states, roles)
+
+    def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
+        """Validation substitution and surgery, as far as there are any."""
+        return {}
+
+    def criteria(self, fitted: Approximation) -> dict[str, float]:
+        """The validation scores by which a size is chosen: the causal ones, or else R²."""
+        return self.causal_criteria(fitted) or {"r2": fitted.r_squared(self.data.splits.validation)}
+
+    def margin(self, criterion: float) -> float:
+        """How far a criterion of this size may be off by the luck of the validation inputs."""
+        return 0.0
+
+    def surgery_by_length(self, fitted: Approximation) -> dict[str, float]:
+        return {}
+
+    def own_accuracy(self) -> float | None:
+        """The network's, on the test inputs, if their outputs are known."""
+        return None
+
+    def fingerprint(self) -> object:
+        """JSON values that change if the decoder or the interpreter does."""
+        return None
+
+
+class DecoderScorer(Scorer):
+    def __init__(self, data: Dataset, network: CheckedNetwork) -> None:
+        super().__init__(data)
+        known: dict[Words, Words] = {}
+        for _, parsed in data.splits.items():
+            known.update(zip(parsed.inputs, parsed.corpus.outputs or (), strict=False))
+        self.network, key = network, AnswerKey(network, data.task, known)
+        train, validation, test = data.splits.train, data.splits.validation, data.splits.test
+        self.suites = Splits(
+            TrialSuite(train, train, key, data.seed),
+            # These edits choose things, so none may lead to a test input.
+            TrialSuite(validation, train, key, 0, avoided=set(test.inputs) - set(train.inputs)),
+            TrialSuite(test, train, key, data.seed),
+        )
+        self.test_suite = self.suites.test
+
+    @property
+    def chain(self) -> int:
+        return self.suites.test.typical_length
+
+    def scores(self, fitted: Approximation, split: str, *, surgery: bool = True) -> FitScores:
+        scores = super().scores(fitted, split)
+        suite: TrialSuite = getattr(self.suites, split)
+        scores.substitution = suite.substitution.share(fitted)
+        scores.surgery = suite.typical_chain.share(fitted) if surgery else None
+        return scores
+
+    def scores_of_states(self, states: Floats, roles: int) -> FitScores:
+        scores, trials = super().scores_of_states(states, roles), self.suites.test.substitution
+        found = trials.score_of(trials.decode(states))
+        scores.substitution = found.value if found else None
+        return scores
+
+    def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
+        suite = self.suites.validation
+        return _shares({"substitution": suite.substitution, "surgery": suite.typical_chain}, fitted)
+
+    def margin(self, criterion: float) -> float:
+        return two_standard_errors(criterion, len(self.data.splits.validation))
+
+    def surgery_by_length(self, fitted: Approximation) -> dict[str, float]:
+        suite = self.suites.test
+        return _shares({str(swaps): suite.swaps(swaps) for swaps in suite.chain_lengths}, fitted)
+
+    def own_accuracy(self) -> float | None:
+        trials = self.suites.test.substitution
+        if not trials.by_correctness:
+            return None
+        return float(np.mean(trials.decode(self.data.splits.test.encodings) == trials.expected))
+
+    def fingerprint(self) -> object:
+        train = self.data.splits.train
+        inputs, states = train.inputs[:_FINGERPRINTED], train.encodings[:_FINGERPRINTED]
+        # Halved encodings tell apart decoders that agree wherever both are right.
+        decoded = [self.network.decode(states * scale, inputs) for scale in (1, 0.5)]
+        return [decoded, [self.data.task.interpret(words) for words in inputs]]
+
+
+def scorer_for(data: Dataset, network: CheckedNetwork | None) -> Scorer:
+    return DecoderScorer(data, network) if network and network.can_decode else Scorer(data)
+
+
+def _fit_scores(parsed: Parsed, states: Floats, roles: int) -> FitScores:
+    real = parsed.encodings
+    return FitScores(roles=roles, mse=mean_squared_error(real, states), r2=r_squared(real, states))
+
+
+def _shares(trials: Mapping[str, Trials], fitted: Approximation) -> dict[str, float]:
+    shares = {name: some.share(fitted) for name, some in trials.items()}
+    return {name: share for name, share in shares.items() if share is not None}

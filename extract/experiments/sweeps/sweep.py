@@ -1,0 +1,96 @@
+"""A whole sweep: run the cells that are not finished, then compare them all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ...pipeline import STAGES
+from ...runs.digests import file_digest
+from ...runs.folder import locked
+from ...runs.manifest import Manifest, read_manifest
+from ...runs.settings import make_settings
+from ...support.errors import RoleRulesError, log
+from ...support.files import write_atomically
+from ...support.progress import Progress
+from ...support.wording import counted
+from .comparison import compare_cells
+from .plan import Cell, read_cells
+from .report import sweep_files
+from .results import SWEEP, Sweep
+from .workers import run_cells
+
+CELLS = "cells"
+
+
+def sweep(
+    file: str | Path,
+    out: str | Path,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
+    path, out, progress = Path(file), Path(out), progress or Progress()
+    cells = read_cells(path)
+    is_ours = (out / CELLS).is_dir() or not out.is_dir()
+    if not (is_ours or overwrite or all(entry.name.startswith(".") for entry in out.iterdir())):
+        raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
+    failures = {}
+    with locked(out):
+        (out / CELLS).mkdir(exist_ok=True)
+        finished = {} if overwrite else _finished(cells, out / CELLS)
+        _require_current_code(finished, out)
+        waiting = [cell for cell in cells if not _is_done(cell, finished.get(cell.name))]
+        if len(waiting) < len(cells):
+            log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
+        for cell, cause in run_cells(
+            waiting,
+            out / CELLS,
+            scheduler=scheduler,
+            workers=workers,
+            overwrite=overwrite,
+            progress=progress,
+        ):
+            log.info("%s %s", cell.name, "is done" if cause is None else f"failed: {cause}")
+            if cause is not None:
+                failures[cell.name] = cause
+        progress.begin("Comparing the runs")
+        found = compare_cells(cells, out / CELLS, failures)
+        files = {SWEEP: found.model_dump_json(indent=1) + "\n", **sweep_files(found)}
+        for name, content in files.items():
+            write_atomically(out / name, content)
+    return found
+
+
+def _finished(cells: Sequence[Cell], folder: Path) -> dict[str, Manifest]:
+    found = {}
+    for cell in cells:
+        with suppress(RoleRulesError):  # The cell's own run will say what is wrong.
+            found[cell.name] = read_manifest(folder / cell.name)
+    return {name: manifest for name, manifest in found.items() if manifest.finished}
+
+
+def _require_current_code(finished: Mapping[str, Manifest], out: Path) -> None:
+    """Each such cell would fail, and a report of the failures would replace the sweep's own."""
+    revisions = {stage.name: stage.revisions for stage in STAGES}
+    if count := sum(manifest.is_from_other_code(revisions) for manifest in finished.values()):
+        raise RoleRulesError(
+            f"{out} holds {counted(count, 'cell')} that another version of rolerules made. "
+            "Give another --out, or add --overwrite to redo the stages that have changed."
+        )
+
+
+def _is_done(cell: Cell, manifest: Manifest | None) -> bool:
+    """With these settings, and with the files as they are now. Otherwise the run itself decides."""
+    if manifest is None:
+        return False
+    try:
+        unchanged = all(file_digest(f) == old for f, old in manifest.input_sha256.items())
+    except OSError:
+        return False
+    same = make_settings(cell.settings).model_dump(include=set(manifest.settings))
+    return unchanged and manifest.settings == same

@@ -1,0 +1,112 @@
+"""Run a sweep's cells on Dask. A cell's folder is its only result, so workers share a disk."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...runs.folder import FolderInUseError
+from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
+from ...support.threads import usable_cores
+from ...support.usercode import describe_failure
+from .plan import Cell
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a moment to let go.
+
+
+def run_cell(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
+    """On a worker, with one thread. Returns the cause of a failure, or None."""
+    import torch
+
+    from ... import api
+
+    torch.set_num_threads(1)
+    log.setLevel(logging.ERROR)  # Each run's summary keeps its notes.
+    for waited in range(_LOCK_WAIT + 1):
+        try:
+            api.run(out=folder, overwrite=overwrite, **settings)
+        except FolderInUseError as error:
+            if waited == _LOCK_WAIT:
+                return str(error)
+            time.sleep(1)
+        except RoleRulesError as error:
+            return str(error)
+        except (Exception, SystemExit) as error:
+            return describe_failure(error)
+        else:
+            break
+    return None
+
+
+def run_cells(
+    cells: Sequence[Cell],
+    out: Path,
+    *,
+    scheduler: str | None,
+    workers: int | None,
+    overwrite: bool,
+    progress: Progress,
+) -> Iterator[tuple[Cell, str | None]]:
+    """Each cell as it ends, with the cause if it failed."""
+    if not cells:
+        return
+    with _client(scheduler, min(workers or usable_cores(), len(cells))) as client:
+        from distributed import as_completed
+
+        progress.begin("Running the cells", len(cells))
+        waiting = {
+            client.submit(
+                run_cell, cell.settings, str(out.resolve() / cell.name), overwrite, pure=False
+            ): cell
+            for cell in cells
+        }
+        for future in as_completed(list(waiting), loop=client.loop):
+            cell = waiting.pop(future)
+            try:
+                cause = future.result()
+            except Exception as error:  # Such as a cell that killed several workers.
+                cause = f"{type(error).__name__}: {error}"
+            # Dask would compute a result again if its worker died while it was still wanted.
+            future.release()
+            progress.advance()
+            yield cell, cause
+
+
+@contextmanager
+def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise RoleRulesError(
+            "a sweep needs the `sweep` extra: in a clone, pip install '.[sweep]'"
+        ) from None
+    if scheduler is not None:
+        try:
+            client = Client(scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise RoleRulesError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+        with client:
+            if not client.nthreads():
+                log.warning("the scheduler has no workers yet, so the cells wait for some")
+            yield client
+        return
+    with (
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,
+            env=dict.fromkeys(_THREAD_VARIABLES, "1"),
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -1,0 +1,1 @@
+"""A module for each kind of network. Its `KIND` is a `NetworkKind`."""

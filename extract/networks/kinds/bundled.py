@@ -1,0 +1,22 @@
+"""NAME: a trained network that comes with rolerules, and is named after its task."""
+
+from __future__ import annotations
+
+from importlib.resources import as_file, files
+
+from ..checked import CheckedNetwork
+from ..kind import NetworkKind, NetworkRequest
+from .trained import load_weights
+
+
+def _claims(name: str) -> bool:
+    return name.isidentifier() and files("rolerules.models").joinpath(f"{name}.json").is_file()
+
+
+def _load(request: NetworkRequest) -> CheckedNetwork:
+    name = request.reference
+    with as_file(files("rolerules.models").joinpath(f"{name}.safetensors")) as path:
+        return CheckedNetwork(load_weights(path, request), f"the bundled {name} network")
+
+
+KIND = NetworkKind(_claims, _load, is_bundled=True)

@@ -1,0 +1,36 @@
+"""FILE.py:FACTORY: a user's function that builds their network."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from contextlib import redirect_stdout
+
+from ...corpus.encodings import PICKLE_SUFFIXES
+from ...corpus.text import pickle_refusal
+from ...support.errors import RoleRulesError
+from ...support.usercode import describe_failure, file_of, load_function
+from ..checked import CheckedNetwork
+from ..kind import NetworkKind, NetworkRequest
+
+
+def _load(request: NetworkRequest) -> CheckedNetwork:
+    reference, device = request.reference, request.device
+    if reference.endswith(PICKLE_SUFFIXES):
+        raise RoleRulesError(
+            f"{pickle_refusal(reference)} For a network, write a function that builds it, "
+            "and name that as FILE.py:FACTORY."
+        )
+    with redirect_stdout(sys.stderr):
+        factory = load_function(reference)
+        try:
+            takes_device = "device" in inspect.signature(factory).parameters
+            network = factory(device=device) if takes_device else factory()
+            if device != "cpu" and not takes_device and hasattr(network, "to"):
+                network = network.to(device)
+        except Exception as error:
+            raise RoleRulesError(f"{reference} failed: {describe_failure(error)}") from error
+    return CheckedNetwork(network, reference)
+
+
+KIND = NetworkKind(lambda reference: True, _load, lambda reference: [file_of(reference)])

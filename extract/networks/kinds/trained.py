@@ -1,0 +1,39 @@
+"""FILE.safetensors: weights from `train-network`, with their record beside them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ...corpus.text import read_bytes, read_text
+from ...support.errors import RoleRulesError
+from ..checked import CheckedNetwork, Network
+from ..kind import NetworkKind, NetworkRequest
+from ..recipes import NetworkRecord
+
+
+def load_weights(path: Path, request: NetworkRequest) -> Network:
+    from safetensors import SafetensorError
+    from safetensors.torch import load
+
+    from ..producing import build_network
+
+    weights = read_bytes(path)
+    try:
+        record = NetworkRecord.model_validate_json(read_text(path.with_suffix(".json")))
+        network = build_network(record, request.tree_for(record.task))
+        network.load_state_dict(load(weights))
+    except (RoleRulesError, ValidationError, SafetensorError, RuntimeError) as error:
+        raise RoleRulesError(
+            f"{path} is not a network from `rolerules train-network` "
+            f"({str(error).splitlines()[0]}). Name your own network as FILE.py:FACTORY."
+        ) from None
+    return network.to(request.device).eval()
+
+
+def _load(request: NetworkRequest) -> CheckedNetwork:
+    return CheckedNetwork(load_weights(Path(request.reference), request), request.reference)
+
+
+KIND = NetworkKind(lambda reference: reference.endswith(".safetensors"), _load)

@@ -1,0 +1,10 @@
+"""Rules as a nested list in English."""
+
+from __future__ import annotations
+
+from ..outline import in_english
+from ..rule_list import RuleList
+
+
+def write(rules: RuleList) -> str:
+    return in_english(rules)

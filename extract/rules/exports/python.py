@@ -1,0 +1,84 @@
+"""Rules as a Python program that needs only lark. Users' text enters it only through `repr`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pprint import pformat
+from typing import Any
+
+from ...syntax.features.catalogue import feature_named
+from ..language import Rule, Test
+from ..rule_list import RuleList
+from .standalone import runtime
+from .standalone.copying import copy_of, is_ours
+
+
+def write(rules: RuleList) -> str:
+    docstring = "Role-assignment rules. `assign(words)` gives each word its role."
+    return program(rules, docstring)
+
+
+def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = None) -> str:
+    """A module with `assign(words)`, and with all that `main` uses, which it runs as a script."""
+    grammar, of_task = rules.task.grammar, rules.task.features
+    carried: list[Callable[..., Any]] = [runtime.assign, *([main] if main else [])]
+    computed, given = [], []
+    for feature in map(feature_named, rules.features()):
+        if feature.compute is None:
+            given.append(feature.name)
+            continue
+        carried.append(feature.compute.func)
+        fields = (feature.compute.func.__name__, repr(feature.compute.args), feature.reads_words)
+        computed.append(f"    {feature.name!r}: ({', '.join(map(str, fields))}),\n")
+    own_features = "None"
+    if given and of_task is not None and is_ours(of_task):
+        carried.append(of_task)
+        own_features = of_task.__name__
+    literals = {
+        "USER_FEATURES": given,
+        "START": grammar.parser.start,
+        "PRODUCTIONS": [tuple(production) for production in grammar.parser.productions],
+        "TERMINALS": grammar.parser.terminals,
+        "CLASSES": dict(sorted(grammar.classes.names.items())),
+    }
+    imports, definitions = copy_of(carried)
+    sections = [
+        f'"""{docstring}\n\nWritten by rolerules.\n"""',
+        imports,
+        "\n".join(
+            [
+                "def role(x):",
+                '    """The role of a word whose features are `x`. The first match wins."""',
+                *map(_python_rule, rules.rules),
+            ]
+        ),
+        "\n".join(
+            f"{name} = {pformat(value, width=96, sort_dicts=False)}"
+            for name, value in literals.items()
+        ),
+        "# How inputs are parsed, and what each feature means.",
+        definitions,
+        f"FEATURES = {{\n{''.join(computed)}}}\nTASK_FEATURES = {own_features}",
+        f'if __name__ == "__main__":\n    {main.__name__}()' if main else "",
+    ]
+    return "\n\n\n".join(filter(None, sections)) + "\n"
+
+
+def _python_rule(rule: Rule) -> str:
+    def test_of(test: Test) -> str:
+        value = f"x[{test.feature!r}]"
+        if test.operator in ("<=", ">="):
+            return f"isinstance({value}, int) and {value} {test.operator} {test.values[0]!r}"
+        equal = test.operator == "="
+        if len(test.values) > 1:
+            return f"{value} {'in' if equal else 'not in'} {test.values!r}"
+        if test.values[0] is None:
+            return f"{value} {'is' if equal else 'is not'} None"
+        return f"{value} {'==' if equal else '!='} {test.values[0]!r}"
+
+    role = f"{rule.role!r}"
+    if rule.from_feature:
+        role = f"'none' if x[{role}] is None else ''.join(str(x[{role}]).split())"
+    if not rule.tests:
+        return f"    return {role}"
+    return f"    if {' and '.join(map(test_of, rule.tests))}:\n        return {role}"

@@ -1,0 +1,1 @@
+"""The code that exported programs carry, so that they run without rolerules."""

@@ -1,0 +1,85 @@
+"""Copy the source of some of our functions, with every definition of ours that they use."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+import symtable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from importlib.util import resolve_name
+from typing import Any, NamedTuple
+
+
+class _Module(NamedTuple):
+    """A module's top-level names."""
+
+    definitions: dict[str, str]  # With their source.
+    ours: dict[str, str]  # With the module of ours that they are imported from.
+    others: dict[str, str]  # With the statement that imports them.
+
+
+def is_ours(function: Callable[..., Any]) -> bool:
+    return inspect.isfunction(function) and function.__module__.startswith("rolerules.")
+
+
+def copy_of(functions: Iterable[Callable[..., Any]]) -> tuple[str, str]:
+    """The imports of other libraries, and the definitions, each below those that it uses."""
+    imports: set[str] = set()
+    homes: dict[str, str] = {}
+    definitions: list[str] = []
+
+    def add(module: str, name: str) -> None:
+        found = _read(module)
+        if name in found.others:
+            imports.add(found.others[name])
+        elif name in found.ours:
+            add(found.ours[name], name)
+        elif name in found.definitions and homes.get(name) != module:
+            if homes.setdefault(name, module) != module:
+                raise RuntimeError(f"{module} and {homes[name]} both define {name}; rename one")
+            source = found.definitions[name]
+            for used in sorted(set(_globals_in(symtable.symtable(source, module, "exec")))):
+                add(module, used)
+            definitions.append(source)
+
+    for function in functions:
+        add(function.__module__, function.__name__)
+    ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
+    return "\n".join(["from __future__ import annotations", "", *ordered]), "\n\n\n".join(
+        definitions
+    )
+
+
+def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from (s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced())
+    for inner in scope.get_children():
+        yield from _globals_in(inner)
+
+
+@cache
+def _read(name: str) -> _Module:
+    module = import_module(name)
+    source = re.sub(r"  # type: ignore.*", "", inspect.getsource(module))
+    found, lines = _Module({}, {}, {}), source.split("\n")
+    for node in ast.parse(source).body:
+        match node:
+            case ast.ImportFrom(level=level) if level:
+                home = resolve_name("." * level + (node.module or ""), module.__package__)
+                found.ours.update({alias.name: home for alias in node.names})
+            case ast.Import() | ast.ImportFrom():
+                start = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    bound = alias.asname or alias.name.partition(".")[0]
+                    found.others[bound] = f"{start}import {ast.unparse(alias)}"
+            case (
+                ast.FunctionDef(name=defined)
+                | ast.ClassDef(name=defined)
+                | ast.Assign(targets=[ast.Name(id=defined)])
+                | ast.AnnAssign(target=ast.Name(id=defined), value=ast.expr())
+            ):
+                first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+                found.definitions[defined] = "\n".join(lines[first - 1 : node.end_lineno])
+    return found

@@ -1,0 +1,10 @@
+"""Rules as a rules file."""
+
+from __future__ import annotations
+
+from ..rule_list import RuleList
+from ..writing import format_rules
+
+
+def write(rules: RuleList) -> str:
+    return format_rules(rules, hidden=rules.task.hidden or ())

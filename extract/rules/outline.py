@@ -1,0 +1,67 @@
+"""Rules in plain English, nested in the manner of the paper's appendix A.5."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydantic import BaseModel
+
+from .english import say_condition
+from .language import Test
+from .precedence import Group, grouped
+from .rule_list import RuleList
+
+HOW_TO_READ = (
+    "Read from the top: the first line that fits a word gives its role. Where a word has no such "
+    "constituent or neighbour, every statement with 'no' or 'not' about it counts as true."
+)
+
+
+class OutlineLine(BaseModel):
+    """A heading, or with `rule` (counted from 1) and `outcome`, a rule."""
+
+    depth: int
+    condition: str
+    rule: int | None = None
+    outcome: str = ""
+
+
+def outline(rules: RuleList) -> list[OutlineLine]:
+    def walk(
+        members: Sequence[Group | int], stated: tuple[Test, ...], depth: int
+    ) -> Iterator[OutlineLine]:
+        for member in members:
+            if isinstance(member, Group):
+                shared, inner = [member.test], member.members
+                while len(inner) == 1 and isinstance(only := inner[0], Group):
+                    shared, inner = [*shared, only.test], only.members
+                yield OutlineLine(depth=depth, condition=say_condition(shared))
+                yield from walk(inner, (*stated, *shared), depth + 1)
+                continue
+            rule = rules.rules[member]
+            yield OutlineLine(
+                depth=depth,
+                condition=say_condition([test for test in rule.tests if test not in stated]),
+                rule=member + 1,
+                outcome=f"its role is its {rule.role}"
+                if rule.from_feature
+                else f"role {rule.role}",
+            )
+
+    return list(walk(grouped(rules), (), 0))
+
+
+def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None = None) -> str:
+    """A nested list, with each rule's number in brackets, then the roles' names."""
+    rows = [
+        f"{'  ' * line.depth}- {line.condition}:"
+        + (f" {line.outcome}  [{line.rule}]" if line.rule else "")
+        for line in lines
+    ]
+    if names:
+        rows += ["", *(f"role {role}: {name}" for role, name in names.items())]
+    return "\n".join(rows)
+
+
+def in_english(rules: RuleList, names: Mapping[str, str] | None = None) -> str:
+    return outline_text(outline(rules), names)

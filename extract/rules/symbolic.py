@@ -1,0 +1,90 @@
+"""The equation as a sympy expression."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+
+from ..rules.language import Test
+from ..rules.rule_list import RuleList
+from ..syntax.parsed import Parsed
+from ..syntax.shape import Value
+
+POSITION, LENGTH, COMPONENT = sympy.symbols("t T i", integer=True)
+
+
+class Text(sympy.Symbol):  # type: ignore[misc]
+    """A word, class or role. Unlike a symbol, it is known to differ from any other value."""
+
+    def _eval_Eq(self, other: Any) -> Any:
+        return sympy.sympify(self == other) if isinstance(other, Text | sympy.Number) else None
+
+
+class Absent(Text):
+    """The value `none`, which is not the word "none"."""
+
+
+def constant(value: Value) -> Any:
+    if value is None:
+        return Absent("none")
+    return sympy.Integer(value) if isinstance(value, int) else Text(value)
+
+
+def _feature(name: str) -> Any:
+    return sympy.IndexedBase(sympy.Symbol(name))[POSITION]
+
+
+def _condition(test: Test) -> Any:
+    feature = _feature(test.feature)
+    values = [constant(value) for value in test.values]
+    if test.operator == "=":
+        return sympy.Or(*(sympy.Eq(feature, value) for value in values))
+    if test.operator == "!=":
+        return sympy.And(*(sympy.Ne(feature, value) for value in values))
+    return feature <= values[0] if test.operator == "<=" else feature >= values[0]
+
+
+def general_form(rules: RuleList, sizes: tuple[int, int], has_word_term: bool) -> Any:
+    """b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k].
+
+    A low-rank fit adds Σ over t of g[ρ(t)] U[word[t], i].
+    """
+    role = sympy.Piecewise(
+        *(
+            (
+                _feature(rule.role) if rule.from_feature else Text(rule.role),
+                sympy.And(*map(_condition, rule.tests)),
+            )
+            for rule in rules.rules
+        ),
+        evaluate=False,  # Otherwise adjacent rules with one role are merged.
+    )
+    j, k = sympy.symbols("j k", integer=True)
+    weights, fillers, roles, bias = (sympy.IndexedBase(name) for name in "WFRb")
+    binding = weights[COMPONENT, j, k] * fillers[_feature("word"), j] * roles[role, k]
+    limits = (j, 0, sizes[0] - 1), (k, 0, sizes[1] - 1), (POSITION, 1, LENGTH)
+    shared = sympy.IndexedBase("g")[role] * sympy.IndexedBase("U")[_feature("word"), COMPONENT]
+    extra = sympy.Sum(shared, limits[-1]) if has_word_term else 0
+    return sympy.Sum(binding, *limits) + extra + bias[COMPONENT]
+
+
+def with_input(form: Any, rules: RuleList, parsed: Parsed) -> Any:
+    """The general form with one term for each word, whose role sympy works out from the rules."""
+    return form.xreplace({total: _by_word(total, rules, parsed) for total in form.atoms(sympy.Sum)})
+
+
+def _by_word(total: Any, rules: RuleList, parsed: Parsed) -> Any:
+    columns = {name: parsed.column(name) for name in ("word", *rules.features())}
+    terms = []
+    for position in range(parsed.word_count):
+        values = {_feature(n): constant(c.values[c.codes[position]]) for n, c in columns.items()}
+        # An order comparison is false where the feature is not a number.
+        untrue = {
+            comparison: sympy.false
+            for comparison in total.function.atoms(sympy.LessThan, sympy.GreaterThan)
+            if not all(values.get(side, side).is_Number for side in comparison.args)
+        }
+        terms.append(total.function.xreplace({**values, **untrue}))
+    inner = total.limits[:-1]
+    return sympy.Sum(sympy.Add(*terms), *inner) if inner else sympy.Add(*terms)

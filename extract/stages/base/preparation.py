@@ -1,0 +1,244 @@
+"""From settings to a study: read the files, load the network, split, parse and encode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...corpus.corpus import Corpus
+from ...corpus.inputs import format_inputs
+from ...corpus.splits import SPLITS, Splits, complete, overlap
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of, load_network, require_device
+from ...networks.site import OWN_SITE
+from ...runs.digests import digest, file_digest
+from ...runs.settings import FROM_PYTHON, Settings
+from ...support import limits
+from ...support.errors import RoleRulesError, log
+from ...support.usercode import file_of, load_function
+from ...support.wording import counted
+from ...syntax.admission import admit, lowercased
+from ...syntax.language import whole_language
+from ...syntax.parsed import TAG
+from ...tasks.dataset import Dataset
+from ...tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task, tree_of_task
+from ...tasks.task import Task
+from ...tpr.lexicon import MAX_TABLE_WORDS
+from ...tpr.schemes import RoleScheme, scheme_of
+from ...tpr.visibility import choose_hidden
+from .split_files import read_splits
+from .study import Study
+from .word_vectors import vector_bytes, with_word_vectors
+
+
+@dataclass
+class Preparation:
+    """A study, with what was found out on the way to it."""
+
+    study: Study
+    network: str | None  # How the network is named on the command line.
+    encodings_given: bool
+    user_schemes: dict[str, RoleScheme]
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    input_sha256: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def digest(self) -> str:
+        """Files and a user's code count by what they give, so renaming one changes nothing."""
+        study, data = self.study, self.study.data
+        task, parts = data.task, [parsed for _, parsed in data.splits.items()]
+        outputs = study.scorer.fingerprint()
+        return digest(
+            *(format_inputs(parsed.corpus) for parsed in parts),
+            *(np.ascontiguousarray(parsed.encodings).tobytes() for parsed in parts),
+            *(digest(n, c.values, c.codes.tobytes()) for n, c in parts[0].user_columns.items()),
+            vector_bytes(study.word_vectors) if study.word_vectors else None,
+            [task.name, task.grammar.text, data.hidden, task.swappable, outputs, self.skipped],
+        )
+
+
+def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
+    """`objects` holds the settings that were given as Python objects, not as names."""
+
+    def given(key: str) -> Any:
+        return objects.get(key, getattr(settings, key))
+
+    require_device(settings.device)
+    sources: list[str | None] = [settings.grammar, settings.word_vectors]
+    corpora = read_splits(settings, objects, sources)
+    kind = kind_of(settings.network)
+    is_text = (
+        kind.reads_text
+        or settings.word_vectors is not None
+        or any(corpus.word_features for corpus in corpora.values())
+    )
+    if not kind.has_sites and settings.site != OWN_SITE:
+        raise RoleRulesError("--layer and --pooling are for --network hf:NAME, or a model's folder")
+    task = load_task(
+        given("grammar") or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
+        hidden=settings.hidden,
+        swappable=settings.swappable,
+        interpreter=given("interpreter"),
+        features=given("features"),
+    )
+    functions = objects.get("schemes") or {
+        name.rpartition(":")[2]: load_function(name) for name in settings.schemes
+    }
+    notes: list[str] = []
+    skipped: list[str] = []
+    for name, corpus in corpora.items():
+        corpus = lowercased(corpus) if settings.lowercase else corpus
+        rows, dropped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
+        corpora[name] = corpus.take(rows) if dropped else corpus
+        skipped += dropped
+    if corpora:
+        splits, notes = complete(*map(corpora.get, SPLITS))
+    elif task.data is not None:
+        splits = task.data()
+    elif language := whole_language(task.grammar):
+        splits, notes = complete(Corpus(language, source="the grammar's language"), None, None)
+    else:
+        raise RoleRulesError(
+            f"the grammar {task.name} has too many inputs to list. Give --train or --encodings."
+        )
+    encodings_given = _all_encoded(splits)
+    reference = given("network")
+    if reference is None and not encodings_given:
+        if not kind_of(task.name).is_bundled:
+            raise RoleRulesError("give a network with --network FILE.py:FACTORY, or --encodings")
+        reference = task.name
+    if corpora and isinstance(reference, str) and kind_of(reference).is_bundled:
+        notes.append(
+            "The bundled network was trained on its own split, which may hold these test inputs."
+        )
+    network = None
+    if reference is not None:
+        network = load_network(reference, settings.device, settings.site, tree_of_task)
+        notes += network.notes(splits)
+        network.check(splits.train)
+        if encodings_given:
+            notes += _mismatch(network, splits.test)
+        else:
+            splits = encoded(splits, network)
+    if not splits.train.encodings.var(axis=0).any():  # type: ignore[union-attr]
+        raise RoleRulesError(
+            "every training input has the same encoding, so there is nothing to explain"
+        )
+    _require_room(splits.train)
+    task, remarks = checked_interpreter(task, splits)
+    notes += remarks + _overlaps(splits)
+    if skipped:
+        notes.append(
+            f"Skipped {counted(len(skipped), 'input')} that "
+            "the grammar rejects; skipped.txt lists them."
+        )
+    parsed = splits.map(task.parse)
+    if ambiguous := sum(
+        p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
+    ):
+        notes.append(
+            f"The grammar is ambiguous on {counted(ambiguous, 'input')}; "
+            "`rolerules check-grammar` shows which parse is used."
+        )
+    hidden = task.hidden or ()
+    has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
+    # In free text, a hidden word would leave the assigner nothing but its position.
+    is_free_text = (
+        task.grammar.is_flat and not has_tags and (len(parsed.train.words.values) > MAX_TABLE_WORDS)
+    )
+    if task.hidden is None and not is_free_text:
+        hidden = choose_hidden(task, parsed.train, parsed.validation)
+        notes.append(
+            f"The hidden classes were chosen from the encodings: {', '.join(hidden) or 'none'}."
+        )
+    study = Study(Dataset(task, parsed, hidden, settings.seed), network)
+    study, remarks = with_word_vectors(study, given("word_vectors"))
+    notes += remarks
+    for note in notes:
+        log.warning("%s", note)
+    return Preparation(
+        study,
+        network=reference if reference is None or isinstance(reference, str) else FROM_PYTHON,
+        encodings_given=encodings_given,
+        user_schemes={name: scheme_of(function) for name, function in functions.items()},
+        notes=notes,
+        skipped=skipped,
+        input_sha256=_digests(settings, sources),
+    )
+
+
+def encoded(splits: Splits[Corpus], network: CheckedNetwork) -> Splits[Corpus]:
+    return splits.map(lambda corpus: replace(corpus, encodings=network.encode(corpus)))
+
+
+def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[str]]:
+    """Drop an interpreter that contradicts the files: it would mark right answers wrong."""
+    for _, corpus in splits.items() if task.interpreter else ():
+        for row, output in enumerate(corpus.outputs or ()):
+            if (other := task.interpret(corpus.inputs[row])) not in (None, output):
+                return replace(task, interpreter=None), [
+                    f"The interpreter is not used, because it gives {' '.join(other or ())[:60]!r} "
+                    f"where {corpus.where(row)} has {' '.join(output)[:60]!r}."
+                ]
+    return task, []
+
+
+def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
+    """Of every file that was named. A sweep goes by them to see whether a run is still current."""
+    code = (settings.interpreter, settings.features, *settings.schemes)
+    paths = [Path(name) for name in sources if name]
+    paths += kind_of(settings.network).files(settings.network) if settings.network else []
+    paths += [file_of(reference) for reference in code if reference]
+    return {str(path): file_digest(path) for path in paths if path.is_file()}
+
+
+def _all_encoded(splits: Splits[Corpus]) -> bool:
+    widths = {
+        f"{name} ({corpus.source})": None if corpus.encodings is None else corpus.encodings.shape[1]
+        for name, corpus in splits.items()
+    }
+    if len(set(widths.values())) > 1:
+        listed = ", ".join(f"{name} has {width or 'none'}" for name, width in widths.items())
+        raise RoleRulesError(f"every split needs encodings of one width, but {listed}")
+    return None not in widths.values()
+
+
+def _require_room(train: Corpus) -> None:
+    words, width = (
+        len({w for row in train.inputs for w in row}),
+        np.asarray(train.encodings).shape[1],
+    )
+    if words * width > limits.TABLE_NUMBERS:
+        raise RoleRulesError(
+            f"{train.source or 'the training split'} holds {words:,} distinct words, of width "
+            f"{width:,}; the limit is {limits.TABLE_NUMBERS:,} numbers in all"
+        )
+
+
+def _mismatch(network: CheckedNetwork, corpus: Corpus) -> list[str]:
+    sample = corpus.take(range(min(64, len(corpus))))
+    own, stored = network.encode(sample), np.asarray(sample.encodings)
+    if own.shape != stored.shape:
+        raise RoleRulesError(
+            f"{network.name} gives encodings of width {own.shape[1]}, but those of "
+            f"{corpus.source} have {stored.shape[1]}"
+        )
+    if np.linalg.norm(own - stored) <= 0.05 * np.linalg.norm(own):
+        return []
+    return [f"The given encodings differ from those of {network.name}. The given ones are used."]
+
+
+def _overlaps(splits: Splits[Corpus]) -> list[str]:
+    pairs = (("test", "train"), ("test", "validation"), ("validation", "train"))
+    return [
+        f"{count:,} of the {len(getattr(splits, name)):,} "
+        f"{name} inputs also stand in the {other} split."
+        for name, other in pairs
+        if (count := overlap(getattr(splits, other), getattr(splits, name)))
+    ]

@@ -1,0 +1,124 @@
+"""Save a rule list, load it again, and measure what was loaded."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, PrivateAttr
+
+from ...rules.describe import role_names
+from ...rules.outline import OutlineLine, outline
+from ...rules.reading import load_rules, parse_rules
+from ...rules.rule_list import RuleList
+from ...rules.text import format_rule
+from ...rules.verify import LanguageCheck, check_language
+from ...rules.writing import format_rules
+from ...runs.folder import RunFolder
+from ...tasks.dataset import Dataset
+from ...tasks.task import Task
+from .study import Study
+
+
+class HoldsRules(BaseModel):
+    """A record with a rule list. The `text` is for storing: stages hand on the list itself."""
+
+    text: str
+    _rules: RuleList | None = PrivateAttr(None)
+
+    def holding(self, rules: RuleList) -> Self:
+        self._rules = rules
+        return self
+
+    def rule_list(self, task: Task) -> RuleList:
+        """Only a record that was read from a folder has to parse its text."""
+        return self._rules or parse_rules(self.text, task=task)
+
+
+class Example(BaseModel):
+    input: str
+    position: int  # Of the word, from 0.
+
+
+class RuleDetail(BaseModel):
+    rule: str
+    role: str
+    on_content: bool
+    support: int
+    examples: list[Example]
+
+
+class RulesRecord(HoldsRules):
+    """A saved rule list, with its figures on the test inputs."""
+
+    rules: int
+    tests: int
+    roles: int
+    content_tests: int
+    mse: float
+    r2: float
+    substitution: float | None
+    surgery: dict[str, float]  # By the number of swaps.
+    shared_role_inputs: float  # The share of inputs in which two words have one role.
+    unseen_pair_inputs: int  # Inputs with a (filler, role) pair that training never showed.
+    names: dict[str, str]
+    language: LanguageCheck
+    outline: list[OutlineLine]
+    details: list[RuleDetail]
+
+
+def save_rules(
+    rules: RuleList, study: Study, folder: RunFolder, name: str, title: str
+) -> tuple[RuleList, RulesRecord]:
+    data = study.data
+    train = data.splits.train
+    names = role_names(train, rules.assign(train), data.task, data.hidden)
+    text = format_rules(rules, title=title, hidden=data.hidden, names=names)
+    loaded = load_rules(folder.write(name, text), data.task)
+    return loaded, _measure(loaded, study, names, text)
+
+
+def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) -> RulesRecord:
+    data, test = study.data, study.data.splits.test
+    fitted, roles = study.approximator.fit(rules), rules.assign(test)
+    return RulesRecord(
+        **study.scorer.scores(fitted, "test", surgery=False).model_dump(exclude={"surgery"}),
+        rules=rules.size(data.splits.train),
+        tests=rules.test_count,
+        content_tests=rules.content_tests(data.hidden),
+        surgery=study.scorer.surgery_by_length(fitted),
+        shared_role_inputs=roles.sharing(),
+        unseen_pair_inputs=int(fitted.has_unseen(test).sum()),
+        names=names,
+        language=check_language(rules, data.splits.train, data.seed),
+        outline=outline(rules),
+        details=_details(rules, data),
+        text=text,
+    )
+
+
+def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
+    """Examples come from the test inputs: the shortest, a middling one and the longest."""
+    test = data.splits.test
+    by_length = np.argsort(test.lengths[test.input_of], kind="stable")
+    fired = rules.fired(test)[by_length]
+    details = []
+    for index, rule in enumerate(rules.rules):
+        words = by_length[fired == index]
+        picked = dict.fromkeys(words[[0, len(words) // 2, -1]].tolist() if len(words) else ())
+        details.append(
+            RuleDetail(
+                rule=format_rule(rule),
+                role=rule.role,
+                on_content=any(t.is_on_content(data.task, data.hidden) for t in rule.tests),
+                support=len(words),
+                examples=[
+                    Example(
+                        input=" ".join(test.inputs[row := test.input_of[word]]),
+                        position=word - test.offsets[row],
+                    )
+                    for word in picked
+                ],
+            )
+        )
+    return details

@@ -1,0 +1,33 @@
+"""A dataset and a network, with the tools that work on them. Each is made when first needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...audit.scorer import Scorer, scorer_for
+from ...corpus.word_vectors import WordVectors
+from ...networks.checked import CheckedNetwork
+from ...rules.growth import RuleGrower
+from ...tasks.dataset import Dataset
+from ...tpr.approximator import Approximator
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    data: Dataset
+    network: CheckedNetwork | None = None
+    word_vectors: WordVectors | None = None
+
+    @cached_property
+    def approximator(self) -> Approximator:
+        return Approximator(self.data, self.word_vectors)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return scorer_for(self.data, self.network)
+
+    @cached_property
+    def grower(self) -> RuleGrower:
+        """It tests structure only."""
+        return RuleGrower(self.approximator, content=False)

@@ -1,0 +1,1 @@
+"""What a finished run holds, taken together."""

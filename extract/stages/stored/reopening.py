@@ -1,0 +1,108 @@
+"""Build a study again from a run's folder. No code runs unless the caller names it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from ...corpus.corpus import Corpus
+from ...corpus.encodings import with_array
+from ...corpus.inputs import read_inputs
+from ...corpus.splits import SPLITS, Splits
+from ...corpus.text import read_bytes, read_text
+from ...networks.checked import CheckedNetwork, Network
+from ...networks.loading import kind_of, load_network
+from ...runs.settings import Settings
+from ...support.arrays import Floats
+from ...support.errors import RoleRulesError, log
+from ...syntax.parsed import FeatureFunction
+from ...tasks.dataset import Dataset
+from ...tasks.registry import is_named, load_task, task_of_text, tree_of_task
+from ...tasks.task import Interpreter, Task
+from ..base.preparation import checked_interpreter, encoded
+from ..base.study import Study
+from ..base.word_vectors import stored_vectors
+from ..data import ENCODINGS, GRAMMAR, IDENTITY, DataRecord
+
+
+def stored_task(
+    path: Path,
+    data: DataRecord,
+    interpreter: Interpreter | str | None,
+    features: FeatureFunction | str | None,
+) -> Task:
+    if is_named(data.task):
+        task = load_task(data.task)
+    else:
+        task = replace(task_of_text(read_text(path / GRAMMAR), str(path / GRAMMAR)), name=data.task)
+    if not data.used_interpreter:
+        task = replace(task, interpreter=None)
+    return load_task(
+        task,
+        hidden=data.hidden,
+        swappable=data.swappable,
+        interpreter=interpreter,
+        features=features,
+    )
+
+
+def stored_splits(path: Path) -> Splits[Corpus]:
+    return Splits(*(read_inputs(path / f"{name}.txt") for name in SPLITS))
+
+
+def reopen(
+    path: Path,
+    data: DataRecord,
+    task: Task,
+    settings: Settings,
+    network: Network | str | None,
+    device: str,
+) -> Study:
+    """With another network than the run's, such as a checkpoint, inputs are encoded anew."""
+    if network is None and kind_of(data.network).is_bundled:
+        network = data.network
+    loaded = None
+    if network is not None:
+        loaded = load_network(network, device, settings.site, tree_of_task)
+    splits = stored_splits(path)
+    stored = _stored_encodings(path)
+    if loaded is not None:
+        loaded.check(splits.train)
+    if loaded is not None and not (stored and _is_same(loaded, splits.test, stored[IDENTITY])):
+        if stored:
+            log.warning("This is not the network of the run, so the inputs are encoded anew.")
+        splits = encoded(splits, loaded)
+    elif stored:
+        splits = Splits(
+            *(with_array(corpus, stored[name], path / ENCODINGS) for name, corpus in splits.items())
+        )
+    task, remarks = checked_interpreter(task, splits)
+    if data.used_interpreter and task.interpreter is None and not remarks and loaded is not None:
+        remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]
+    for remark in remarks:
+        log.warning("%s", remark)
+    vectors = stored_vectors(path) if data.used_word_vectors else None
+    return Study(
+        Dataset(task, splits.map(task.parse), tuple(data.hidden), settings.seed), loaded, vectors
+    )
+
+
+def _stored_encodings(path: Path) -> dict[str, Floats]:
+    if not (path / ENCODINGS).exists():
+        return {}
+    try:
+        arrays = load(read_bytes(path / ENCODINGS))
+        return {name: arrays[name] for name in (*SPLITS, IDENTITY)}
+    except (SafetensorError, KeyError) as error:
+        raise RoleRulesError(f"{path / ENCODINGS} is damaged: {error}") from None
+
+
+def _is_same(network: CheckedNetwork, test: Corpus, stored: Floats) -> bool:
+    own = network.encode(test.take(range(len(stored))))
+    return own.shape == stored.shape and bool(
+        np.linalg.norm(own - stored) <= 1e-5 * np.linalg.norm(own)
+    )

@@ -1,0 +1,86 @@
+"""`summary.json`, which gathers the stages' records. Shares run from 0 to 1."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from ...audit.results import Audit
+from ...audit.scorer import SchemeRow
+from ...audit.surgery import Surgery
+from ...support.records import Record
+from ...tasks.task import Published
+from ..base.saved_rules import RulesRecord
+from ..base.stage import Job
+from ..data import DataRecord
+from ..equation import EquationRecord
+from ..fitted import FITTED_RULES, FittedRecord
+from ..frontier import FrontierRecord
+from ..order import OrderRecord
+from ..role import RoleRecord
+from ..role_rules import ROLE_RULES, RoleRulesRecord
+
+SUMMARY = "summary.json"
+
+
+class Summary(Record):
+    """The record of a stage that is not listed here stands under that stage's name."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: Literal[1] = 1
+    settings: dict[str, Any]
+    command: str
+    versions: dict[str, str]
+    data: DataRecord
+    role: RoleRecord
+    role_rules: RoleRulesRecord
+    fitted_rules: FittedRecord
+    table1: list[SchemeRow]
+    schemes_too_large: list[str]
+    frontier: FrontierRecord
+    order: OrderRecord
+    equation: EquationRecord
+    audit: Audit
+    example: Surgery | None
+    published: Published | None
+
+
+def summarise(job: Job) -> Summary:
+    records = dict(job.records)
+    fitted, baselines, audited = map(records.pop, ("fitted", "baselines", "audit"))
+    others = [*baselines.rows, *records["order"].rows]
+    return Summary(
+        **records,
+        settings=job.settings.model_dump(),
+        command=shlex.join(job.settings.command()),
+        versions=job.folder.manifest.versions,
+        fitted_rules=fitted,
+        table1=_table1(
+            records["role"], records["role_rules"], fitted, others, records["data"].chain
+        ),
+        schemes_too_large=baselines.too_large,
+        audit=audited.audit,
+        example=audited.example,
+        published=job.study.data.task.published,
+    )
+
+
+def _table1(
+    role: RoleRecord,
+    role_rules: RulesRecord,
+    fitted: RulesRecord,
+    others: list[SchemeRow],
+    chain: int,
+) -> list[SchemeRow]:
+    learned = [
+        SchemeRow(name=f"ROLE {name}", **dict(getattr(role, name)))
+        for name in ("continuous", "snapped", "discrete")
+    ]
+    rules = [
+        SchemeRow(**{**dict(record), "name": name, "surgery": record.surgery.get(str(chain))})
+        for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted))
+    ]
+    return [*learned, *rules, *others]

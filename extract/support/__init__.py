@@ -1,0 +1,1 @@
+"""Errors, limits, atomic files, progress: what every other package needs."""

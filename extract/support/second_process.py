@@ -1,0 +1,84 @@
+"""Do work in a second process while the caller goes on."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from multiprocessing.connection import Connection
+from types import ModuleType
+from typing import ParamSpec, TypeVar
+
+from .errors import RoleRulesError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class SecondProcess:
+    """It is started afresh, not forked: a fork loses the thread pools of OpenMP and of `milp`."""
+
+    def __init__(self, modules: Sequence[str]) -> None:
+        """It imports `modules` at once, so that it is ready when the work comes."""
+        context = multiprocessing.get_context("spawn")
+        self._heard, self._stop = context.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(1, context, _start, (self._heard,))
+        # A new process would run the caller's script again, and few scripts guard against that.
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            self._pool.submit(_import_all, modules)
+        finally:
+            sys.modules["__main__"] = script
+
+    def submit(
+        self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs
+    ) -> Callable[[], T]:
+        """Returns a function that waits for the result, or raises what the work raised."""
+        with _explaining_death():
+            future = self._pool.submit(work, *arguments, **options)
+
+        def result() -> T:
+            with _explaining_death():
+                return future.result()
+
+        return result
+
+    def close(self) -> None:
+        """End the process now, whatever it is doing. The pool itself would wait for its work."""
+        self._stop.send_bytes(b"")
+        self._pool.shutdown(cancel_futures=True)
+        self._stop.close()
+        self._heard.close()
+
+
+@contextmanager
+def _explaining_death() -> Iterator[None]:
+    try:
+        yield
+    except BrokenExecutor:
+        raise RoleRulesError(
+            "the second process died, perhaps for want of memory. Finished stages are kept: "
+            "to go on in one process, repeat the command with --jobs 1."
+        ) from None
+
+
+def _start(stop: Connection) -> None:
+    def end_when_told() -> None:
+        try:
+            stop.poll(None)  # It also returns if the first process dies.
+        finally:
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process answers Ctrl-C for both.
+    threading.Thread(target=end_when_told, daemon=True).start()
+
+
+def _import_all(modules: Sequence[str]) -> None:
+    for name in modules:
+        import_module(name)

@@ -1,0 +1,36 @@
+"""Numbers and words as they are printed."""
+
+from __future__ import annotations
+
+import json
+
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """A share that falls short of 100% is never rounded up to it."""
+    if share is None:
+        return "–"
+    while share < 1 and digits < 6 and round(100 * share, digits) >= 100:
+        digits += 1
+    return f"{share:.{digits}%}"
+
+
+def ordinal(number: int, *, from_end: bool = False) -> str:
+    if from_end and number == 1:
+        return "last"
+    suffix = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    name = _ORDINALS[number - 1] if 0 < number <= len(_ORDINALS) else f"{number}{suffix}"
+    return f"{name}-to-last" if from_end else name
+
+
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[:1].upper() in 'AEIOU' else 'a'} {noun}"
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())

@@ -1,0 +1,17 @@
+"""`@name`: the features that a treebank, a task or a user's function gives."""
+
+from __future__ import annotations
+
+from ..parsed import USER_PREFIX, Parsed
+from .feature import Claim, Feature
+
+
+def named(name: str) -> Feature | None:
+    def say(claim: Claim) -> str:
+        return f"its {name.removeprefix(USER_PREFIX)} {claim.verb} {claim.shown}"
+
+    return Feature(name, "user", 0.2, say, compute=None) if name.startswith(USER_PREFIX) else None
+
+
+def offered(parsed: Parsed) -> list[str]:
+    return list(parsed.user_columns)

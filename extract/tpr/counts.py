@@ -1,0 +1,36 @@
+"""Count the (filler, role) pairs of inputs: the columns of every regression here."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from ..corpus.corpus import Assignment, Pair
+from ..support.arrays import Ints
+from ..syntax.parsed import Parsed
+
+
+def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
+    """The distinct (filler, role) pairs, and each word's place among them."""
+    words = parsed.words
+    keys = words.codes.astype(np.int64) * len(roles.roles) + roles.codes
+    used, numbers = renumber(keys, len(words.values) * len(roles.roles))
+    fillers, codes = np.divmod(used, len(roles.roles))
+    places = zip(fillers.tolist(), codes.tolist(), strict=True)
+    return [(str(words.values[f]), roles.roles[r]) for f, r in places], numbers
+
+
+def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
+    """Like `np.unique` with the inverse, but without sorting when keys are below a small bound."""
+    if bound > 20 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present = np.bincount(keys, minlength=bound) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+
+
+def count_matrix(columns: Ints, offsets: Ints, width: int) -> sparse.csr_array[np.float64]:
+    """How often each input holds each column [inputs, width]. Column -1 is not counted."""
+    return sparse.csr_array(
+        ((columns >= 0).astype(np.float64), np.maximum(columns, 0), offsets),
+        shape=(len(offsets) - 1, width),
+    )

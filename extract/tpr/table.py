@@ -1,0 +1,75 @@
+"""The best tensor-product encoder for fixed roles, which is a linear regression.
+
+W (f ⊗ r) is one vector for each (filler, role) pair. With dimensions large enough those vectors
+are free, so ridge least squares on the counts of the pairs finds them, with no seed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..corpus.corpus import Assignment, Pair
+from ..support import limits
+from ..support.arrays import Floats, Ints
+from ..support.errors import RoleRulesError
+from ..syntax.parsed import Parsed
+from .counts import count_matrix, pairs_of
+from .fit import AssignedStates
+from .least_squares import Moments, best_ridge
+
+
+class TooManyPairsError(RoleRulesError):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class PairTable:
+    """An encoding is `bias` [d] plus the rows of `table` [pairs, d] for the input's pairs.
+
+    The table is silent on a pair that training never showed: such a word adds nothing.
+    """
+
+    pairs: Sequence[Pair]
+    table: Floats
+    bias: Floats
+
+    @cached_property
+    def row_of(self) -> dict[Pair, int]:
+        return {pair: row for row, pair in enumerate(self.pairs)}
+
+    def knows(self, pair: Pair) -> bool:
+        return pair in self.row_of
+
+    def vectors(self, pairs: Sequence[Pair]) -> Floats:
+        return self.table[[self.row_of[pair] for pair in pairs]]
+
+    def rows(self, parsed: Parsed, roles: Assignment) -> Ints:
+        """Each word's row in the table, or -1."""
+        pairs, numbers = pairs_of(parsed, roles)
+        return np.array([self.row_of.get(pair, -1) for pair in pairs])[numbers]
+
+    def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
+        counts = count_matrix(self.rows(parsed, roles), parsed.offsets, len(self.pairs))
+        encodings: Floats = (counts @ self.table + self.bias).astype(np.float32)
+        return encodings
+
+
+class TableFitter:
+    """One free vector for each pair."""
+
+    def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
+        pairs, numbers = pairs_of(train.parsed, train.assignment)
+        width = train.states.shape[1]
+        if len(pairs) * width > limits.TABLE_NUMBERS:
+            raise TooManyPairsError(
+                f"the roles make {len(pairs):,} (filler, role) pairs of width {width:,}; "
+                f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
+            )
+        counts = count_matrix(numbers, train.parsed.offsets, len(pairs))
+        moments = Moments(counts, train.states)
+        table = moments.solve(best_ridge(counts, train.states))
+        return PairTable(pairs, table, moments.bias(table))
