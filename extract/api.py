@@ -68,9 +68,6 @@ def run(
     a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a second process
     trains ROLE meanwhile. That changes no result.
     """
-
-    pass
-
     from .pipeline import run_pipeline  # It draws, and importing matplotlib takes a second.
 
     values = {
@@ -115,7 +112,6 @@ def induce(
     effort: float = 1.0,
 ) -> Induction:
     """Search for the shortest ordered rules that give these inputs' words these roles."""
-
     task = load_task(grammar)
     parsed = task.parse(_corpus(inputs))
     given = _roles(roles, parsed.corpus)
@@ -143,7 +139,6 @@ def diff(
     first: RuleList | Roles, second: RuleList | Roles, inputs: Inputs | None = None
 ) -> Difference:
     """Compare two rule lists or stored roles, by default over the rules' whole language."""
-
     lists = [side for side in (first, second) if isinstance(side, RuleList)]
     language = parsed_language(lists[0].task) if len(lists) == 2 and inputs is None else None
     if inputs is not None:
@@ -166,8 +161,6 @@ def diff(
 
 def export(rules: RuleList, form: str = "text") -> str:
     """The rules as "text" (a rules file), "english", "json", "python" or "latex"."""
-    pass
-
     return export_rules(rules, form)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ from .stages.base.preparation import prepare
 from .stages.base.stage import Job, stage_keys
 from .stages.base.study import Study
 from .support.progress import Progress
-from .support.second_process import SecondProcess
-from .support.threads import usable_cores
+from .support.second_process import SecondProcess, second_process
 
 STAGES = (*report.STAGE.after, report.STAGE)
 
@@ -48,9 +46,8 @@ def run_pipeline(
     progress: Progress,
 ) -> tuple[Path, Study]:
     """`objects` holds the settings that were given as Python objects. Returns the folder too."""
-    has_second = jobs > 1 and settings.device == "cpu" and usable_cores() > 1
-    needed = stages.role_rules.SLOW_IMPORTS
-    with closing(SecondProcess(needed)) if has_second else nullcontext() as second:
+    wanted = jobs > 1 and settings.device == "cpu"
+    with second_process(stages.role_rules.SLOW_IMPORTS, wanted=wanted) as second:
         progress.begin("Reading, parsing and encoding")
         prepared = prepare(settings, objects)
         keys = stage_keys(STAGES, prepared, settings)

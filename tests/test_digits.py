@@ -103,7 +103,9 @@ def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, 
 def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
     for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.preparation"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
-    (tmp_path / "small.toml").write_text("restarts = 1\nrole_steps = 20\nmax_fitted_rules = 3")
+    (tmp_path / "small.toml").write_text(
+        "restarts = 1\nrole_steps = 20\nmax_fitted_rules = 3\nerror_budget = 0.9"
+    )
     options = ["--tasks", "copy", "--architectures", "tree/tree", "--steps", 500]
     options += ["--config", tmp_path / "small.toml", "--out", tmp_path]
     out = cli("digits", *options).out

@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -54,6 +55,52 @@ def test_examples_on_the_committed_run(cli, tmp_path, monkeypatch, page):
             assert "rules" in runpy.run_path(example)
         else:
             assert "role 30" in cli("explain", example, "walk and run").out
+
+
+USE_THE_ADDITIONS = """
+import json, rolerules, runpy
+run = rolerules.run(
+    grammar="letters", network="counts:a,b,c,d", out="run",
+    restarts=1, role_steps=5, max_rules=1, max_fitted_rules=2,
+)
+inputs = ["a b a", "a b c", "b b", "c d", "d a a d", "c a b"]
+roles = ["2 1 2", "1 1 1", "2 2", "1 1", "2 2 2 2", "1 1 1"]
+rules = rolerules.induce(inputs, roles, "letters").rules
+open("exported.py", "w").write(rolerules.export(rules, "python"))
+print(json.dumps({
+    "lengths": json.load(open("run/summary.json"))["lengths"]["inputs"],
+    "test inputs": run.summary.data.sizes["test"],
+    "fit": run.table1.loc["BOW", "r2"],
+    "features": rolerules.export(rules, "features"),
+    "english": rolerules.export(rules, "english"),
+    "roles": runpy.run_path("exported.py")["assign"]("c b c"),
+}))
+"""
+
+
+def test_each_addition_takes_one_file_and_one_line(tmp_path):
+    package = shutil.copytree(ROOT / "extract", tmp_path / "rolerules")
+    assert len(blocks("code.md")) == 10
+    for language, block in blocks("code.md"):
+        name, *lines = block.splitlines()
+        path = package / name.removeprefix("# extract/")
+        if language == "python":
+            assert not path.exists()
+            path.write_text(block, encoding="utf-8")
+            continue
+        assert sum(line.startswith("+") for line in lines) == 1
+        old, new = ("\n".join(x[1:] for x in lines if x[0] != other) for other in "+-")
+        source = path.read_text(encoding="utf-8")
+        assert source.count(old) == 1
+        path.write_text(source.replace(old, new), encoding="utf-8")
+    command = [sys.executable, "-c", USE_THE_ADDITIONS]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    found = json.loads(done.stdout)
+    assert sum(found["lengths"].values()) == found["test inputs"]
+    assert found["fit"] > 0.999
+    assert found["features"] == "copies\n" and "the number of its copies is" in found["english"]
+    assert found["roles"] == ["2", "1", "2"]
 
 
 def test_links_lead_somewhere():

@@ -1,8 +1,11 @@
 import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import planted
@@ -11,20 +14,26 @@ from conftest import PLANTED, ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
+from rolerules.pipeline import STAGES
 from rolerules.runs.folder import locked
 from rolerules.runs.settings import make_settings, read_settings
 from rolerules.stages.base.preparation import prepare
-from rolerules.support.progress import Progress
 
 SMALL = {"restarts": 1, "role_steps": 20, "max_rules": 4, "max_fitted_rules": 5}
 
 
-class Recorded(Progress):
-    def __init__(self):
-        self.work = []
+def finished_stages(folder):
+    """Each stage that the folder holds, with the time at which its record was written."""
+    if not (folder / "run.json").exists():
+        return {}
+    names = json.loads((folder / "run.json").read_text(encoding="utf-8"))["stages"]
+    return {name: (folder / f"stages/{name}.json").stat().st_mtime_ns for name in names}
 
-    def begin(self, what, steps=None):
-        self.work.append(what.split()[0].rstrip(",:"))
+
+def stages_done_by_run(out, **settings):
+    before = finished_stages(out)
+    rolerules.run(out=out, **settings)
+    return {name for name, written in finished_stages(out).items() if before.get(name) != written}
 
 
 def test_folder_keeps_the_contract(toy_run, cli):
@@ -78,16 +87,36 @@ def test_edited_rules_and_other_rows_need_no_training(cli, run_copy, tmp_path):
 
 
 def test_changed_setting_redoes_only_what_it_affects(toy_settings, run_copy):
-    progress = Recorded()
-    rolerules.run(**toy_settings, out=run_copy, progress=progress)
-    assert progress.work == ["Reading"]
+    assert not stages_done_by_run(run_copy, **toy_settings)
     with pytest.raises(RoleRulesError, match="finished run with different choose.*--overwrite"):
         rolerules.run(**toy_settings, out=run_copy, choose=2)
     (run_copy / "fitted.rules").write_text("my edit")
-    run = rolerules.run(**toy_settings, out=run_copy, choose=2, overwrite=True, progress=progress)
+    redone = stages_done_by_run(run_copy, **toy_settings, choose=2, overwrite=True)
+    assert redone == {"fitted", "order", "equation", "audit", "report"}
+    run = rolerules.Run(run_copy)
     assert (run.summary.fitted_rules.rules, run.summary.fitted_rules.chosen_by) == (2, "user")
-    assert not {"Training", "Inducing", "Scoring"} & set(progress.work)
     assert (run_copy / "fitted.edited.rules").read_text() == "my edit"
+
+
+def test_released_folder_is_redone_only_where_the_code_has_changed(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/released/0.1", tmp_path / "old"))
+    folder = Path("run")
+    cli("report", folder)  # That must not pass the folder off as new.
+    refused = cli("run", "--config", "run.toml", "--out", folder, "--jobs", 1, status=2).err
+    assert "another version of rolerules" in refused and "already done" not in refused
+    assert rolerules.Run(folder).summary.fitted_rules.rules == 2
+    revised = {stage.name for stage in STAGES if max(stage.revisions.values()) > 1}
+    assert stages_done_by_run(folder, config="run.toml", overwrite=True) == revised != set()
+    assert not stages_done_by_run(folder, config="run.toml")
+
+
+def test_new_revision_redoes_its_stage_and_those_that_build_on_it(
+    toy_settings, run_copy, monkeypatch
+):
+    fitted = next(stage for stage in STAGES if stage.name == "fitted")
+    monkeypatch.setitem(vars(fitted), "revision", fitted.revision + 1)
+    with pytest.raises(RoleRulesError, match="stages: fitted, order, equation, audit, report.$"):
+        rolerules.run(**toy_settings, out=run_copy)
 
 
 def test_other_folders_and_busy_folders_are_left_alone(toy_settings, run_copy, tmp_path):
@@ -104,7 +133,7 @@ def encodings_only(tmp_path):
         "".join(" ".join(w) + "\n" for w in corpus.inputs), encoding="utf-8"
     )
     np.save(tmp_path / "e.npy", planted.Planted().encode(corpus.inputs))
-    return {"encodings": tmp_path / "e.npy", "grammar": "none", **SMALL}
+    return {"encodings": tmp_path / "e.npy", "grammar": "none", "error_budget": 0.9, **SMALL}
 
 
 def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
@@ -112,15 +141,18 @@ def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True
     ) as process:
-        next(line for line in process.stderr if line.startswith("Testing the fitted"))
+        while process.poll() is None and "frontier" not in finished_stages(tmp_path / "killed"):
+            time.sleep(0.01)
         process.kill()
         process.stderr.read()  # Until the second process, which shares the pipe, has gone too.
     with pytest.raises(RoleRulesError, match="not finished"):
         rolerules.Run(tmp_path / "killed")
-    progress = Recorded()
-    resumed = rolerules.run(**encodings_only, out=tmp_path / "killed", progress=progress)
-    assert "Testing" in progress.work and progress.work.count("Scoring") == 1  # ROLE's.
-    whole = rolerules.run(**encodings_only, out=tmp_path / "whole", jobs=2)
+    kept = set(finished_stages(tmp_path / "killed"))
+    assert {"data", "baselines", "frontier"} <= kept
+    done = stages_done_by_run(tmp_path / "killed", **encodings_only)
+    assert done == {stage.name for stage in STAGES} - kept
+    resumed = rolerules.Run(tmp_path / "killed")
+    whole = rolerules.run(**encodings_only, out=tmp_path / "whole")
     assert resumed.summary == whole.summary
     assert resumed.summary.audit.verdict == "no causal claim"
     assert "This run has no surgery" in (resumed.path / "report.html").read_text(encoding="utf-8")
@@ -138,9 +170,7 @@ def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
         patch.setattr(os, "fsync", fsync)
         rolerules.run(**encodings_only, out=tmp_path / "out")
     assert not list((tmp_path / "out").glob("*role.rules*"))
-    progress = Recorded()
-    rolerules.run(**encodings_only, out=tmp_path / "out", progress=progress)
-    assert progress.work[1] == "Inducing"
+    assert stages_done_by_run(tmp_path / "out", **encodings_only) == {"role_rules", "report"}
 
 
 def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):

@@ -50,10 +50,13 @@ def test_bundled_network_has_its_recorded_split_and_accuracy(name):
 def test_fast_decoder_agrees_with_the_gru_that_was_trained():
     network = load_network("scan").network
     encodings = torch.randn(20, 100, generator=torch.Generator().manual_seed(0)).tanh()
-    for encoding, output in zip(encodings, network.decode(encodings, [[]] * 20), strict=True):
+    outputs = network.decode(encodings, [[]] * 20)
+    assert len(set(outputs)) > 10
+    for encoding, output in zip(encodings, outputs, strict=True):
         ids = [network.symbol_ids[symbol] for symbol in output]
         states, _ = network.decoder(network.symbols(torch.tensor([END, *ids])), encoding[None])
-        assert network.readout(states).argmax(-1).tolist()[: len(ids)] == ids
+        emitted = network.readout(states).argmax(-1).tolist()
+        assert emitted[: network.max_steps] == [*ids, END][: network.max_steps]
 
 
 def test_train_network_repeats_and_keeps_existing_weights(cli, tmp_path):

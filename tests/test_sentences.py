@@ -237,6 +237,8 @@ def test_low_rank_equation_agrees_in_every_form_and_reopens(text_run):
     )
 
     factors = equation.factors
+    fitted = (factors.W, factors.F, factors.U, factors.g, factors.b)
+    assert text_run.summary.equation.parameters == sum(array.size for array in fitted)
     names = {"F": factors.fillers, "U": factors.fillers, "R": factors.roles, "g": factors.roles}
     form = equation.sympy(words).doit().subs(sympy.Symbol("i", integer=True), 5)
     numbers = {

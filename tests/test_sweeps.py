@@ -1,6 +1,7 @@
 """Sweeps, on a real Dask scheduler with two worker processes."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from conftest import PLANTED, planted_corpus
+from conftest import PLANTED, ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
@@ -20,10 +21,13 @@ from rolerules.support.progress import Progress
 distributed = pytest.importorskip("distributed")
 
 NETWORK = f"""
-import os, runpy, torch
+import os, runpy, time, torch
 def network():
-    with open(os.path.join(os.path.dirname(__file__), "starts"), "a") as log:
-        print(os.getpid(), torch.get_num_threads(), file=log)
+    with open(os.path.join(os.path.dirname(__file__), "starts"), "a+") as log:
+        print(os.getpid(), torch.get_num_threads(), file=log, flush=True)
+        log.seek(0)
+        if len(log.readlines()) == 3:
+            time.sleep(600)  # Until it is killed.
     planted = runpy.run_path({str(PLANTED)!r})["Planted"]()
     return type("Encoder", (), {{"encode": staticmethod(planted.encode)}})()
 def broken():
@@ -37,6 +41,7 @@ hidden = ["NOUN", "COLOUR", "SIZE"]
 restarts = 1
 role_steps = 20
 max_rules = 4
+error_budget = 0.9
 max_fitted_rules = 5
 
 [grid]
@@ -81,10 +86,12 @@ def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):
         return {path: path.stat().st_mtime_ns for path in out.glob("cells/*/stages/report.json")}
 
     class Killer(Progress):
+        ended = 0
+
         def advance(self):
-            if not before_the_kill and stamps():
+            self.ended += 1
+            if self.ended == 3:  # The bad cell, and the two good ones that started first.
                 before_the_kill.update(stamps())
-                # The third good cell goes to the worker that has just finished one.
                 while len(lines := starts.read_text().splitlines()) < 3:
                     time.sleep(0.02)
                 workers[int(lines[2].split()[0])].kill()
@@ -112,6 +119,15 @@ def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):
     assert "3 of 4 cells are already done" in again.err and "no weights" in again.out
     assert len(starts.read_text().splitlines()) == 4
     assert json.loads((out / "sweep.json").read_text(encoding="utf-8"))["format"] == 1
+
+
+def test_sweep_by_other_code_is_left_as_it_is(tmp_path):
+    (tmp_path / "a.toml").write_text("[grid]\nseed = [0]")
+    shutil.copytree(ROOT / "tests/released/0.1/run", tmp_path / "out/cells/seed-0")
+    (tmp_path / "out/sweep.json").write_text("the earlier result")
+    with pytest.raises(RoleRulesError, match="1 cell that another version.*--overwrite"):
+        rolerules.sweep(tmp_path / "a.toml", tmp_path / "out")
+    assert (tmp_path / "out/sweep.json").read_text() == "the earlier result"
 
 
 def test_axes_multiply_and_folders_keep_their_names_as_the_grid_grows(tmp_path):

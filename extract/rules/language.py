@@ -36,7 +36,7 @@ class Test:
     def holds(self, parsed: Parsed) -> Bools:
         """For each word, whether it passes."""
         column = parsed.column(self.feature)
-        return np.array([self.passes(value) for value in column.values])[column.codes]
+        return np.take([self.passes(value) for value in column.values], column.codes)
 
     def is_on_content(self, task: Task, hidden: Collection[str]) -> bool:
         """Whether the test tells the words of a hidden class apart."""

@@ -110,8 +110,8 @@ def search_frontier(study: Study, settings: Settings, progress: Progress) -> Fro
     at_random = list(grower.at_random(largest))
     sizes = [size for size in steps if size < largest] + [largest]
     progress.begin("Scoring the frontier", len(sizes))
-    rows = []
-    for size in sizes:
+    rows: list[FrontierRow] = []
+    for size in reversed(sizes):  # The largest was fitted and decoded just now, and is still kept.
         options = dict.fromkeys(
             _rules(data, splits[: size - 1]) for splits in searches if len(splits) >= size - 1
         )
@@ -122,7 +122,7 @@ def search_frontier(study: Study, settings: Settings, progress: Progress) -> Fro
         ]
         if allowed:
             control = approximator.fit(rules_of(at_random[: size - 1], data.task))
-            rows.append(_best_row(study, allowed, scorer.scores(control, "test")))
+            rows.insert(0, _best_row(study, allowed, scorer.scores(control, "test")))
         progress.advance()
     if not rows:
         raise RoleRulesError(

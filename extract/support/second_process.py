@@ -15,7 +15,8 @@ from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import ParamSpec, TypeVar
 
-from .errors import RoleRulesError
+from .errors import RoleRulesError, log
+from .threads import usable_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,13 +29,9 @@ class SecondProcess:
         """It imports `modules` at once, so that it is ready when the work comes."""
         context = multiprocessing.get_context("spawn")
         self._heard, self._stop = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(1, context, _start, (self._heard,))
-        # A new process would run the caller's script again, and few scripts guard against that.
-        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-        try:
+        with _running_no_user_code():
+            self._pool = ProcessPoolExecutor(1, context, _start, (self._heard,))
             self._pool.submit(_import_all, modules)
-        finally:
-            sys.modules["__main__"] = script
 
     def submit(
         self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs
@@ -55,6 +52,37 @@ class SecondProcess:
         self._pool.shutdown(cancel_futures=True)
         self._stop.close()
         self._heard.close()
+
+
+@contextmanager
+def second_process(modules: Sequence[str], *, wanted: bool) -> Iterator[SecondProcess | None]:
+    """None if it is not wanted, or if this machine has no room for one."""
+    process = None
+    if wanted and usable_cores() > 1:
+        try:
+            process = SecondProcess(modules)
+        except (OSError, NotImplementedError) as error:  # Some containers have no semaphores.
+            log.warning("a second process cannot be started (%s), so one does all the work", error)
+    try:
+        yield process
+    finally:
+        if process is not None:
+            process.close()
+
+
+@contextmanager
+def _running_no_user_code() -> Iterator[None]:
+    """Left alone, a new process runs the caller's script again, which few scripts guard against,
+    and takes a `signal.py` in the working folder for Python's own."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    is_set = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
+        if not is_set:
+            del os.environ["PYTHONSAFEPATH"]
 
 
 @contextmanager

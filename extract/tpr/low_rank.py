@@ -46,6 +46,10 @@ class LowRankFactors(CompactFactors):
     def arrays(self) -> dict[str, Floats]:
         return {**super().arrays, "U": self.U, "g": self.g}
 
+    @property
+    def parameters(self) -> int:
+        return super().parameters - self.R.size  # R is not fitted.
+
     @cached_property
     def _numbers(self) -> list[dict[str, int]]:
         return [{name: n for n, name in enumerate(names)} for names in (self.fillers, self.roles)]

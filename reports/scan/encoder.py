@@ -7,25 +7,31 @@ Written by rolerules.
 
 
 from __future__ import annotations
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from types import SimpleNamespace
-from typing import Any, NamedTuple
-from lark.common import LexerConf, ParserConf
-from lark.exceptions import UnexpectedEOF, UnexpectedToken
-from lark.grammar import NonTerminal, Terminal
-from lark.grammar import Rule as LarkRule
-from lark.parsers.earley import Parser as EarleyParser
-from lark.parsers.earley_forest import TokenNode
+
 import json
-from collections.abc import Sequence
-from functools import cache, cached_property
-from typing import NamedTuple
+import numpy as np
+import re
 import sys
 import warnings
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from functools import cache
+from functools import cached_property
+from lark.common import LexerConf
+from lark.common import ParserConf
+from lark.exceptions import UnexpectedEOF
+from lark.exceptions import UnexpectedToken
+from lark.grammar import NonTerminal
+from lark.grammar import Rule as LarkRule
+from lark.grammar import Terminal
+from lark.parsers.earley import Parser as EarleyParser
+from lark.parsers.earley_forest import TokenNode
 from pathlib import Path
-import numpy as np
 from safetensors.numpy import load_file
+from types import SimpleNamespace
+from typing import Any
+from typing import NamedTuple
 
 
 def role(x):
@@ -47,13 +53,6 @@ def role(x):
     return '1'
 
 
-FEATURES = ['clause.ROTATION',
- 'clause.word_before',
- 'clause.word_after',
- 'previous_word',
- 'previous_class',
- 'position_from_end',
- 'next_word']
 USER_FEATURES = []
 START = 'start'
 PRODUCTIONS = [('start', ('clause', 'CONNECTIVE', 'clause'), None, False, 0),
@@ -85,16 +84,6 @@ CLASSES = {('ACTION',): 'ACTION',
 # How inputs are parsed, and what each feature means.
 
 
-class Production(NamedTuple):
-    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
-
-    name: str
-    symbols: tuple[str, ...]
-    alias: str | None = None
-    inline_single: bool = False
-    priority: int = 0
-
-
 class Node:
     """A constituent that covers words[start:end]. An integer child is a word's index."""
 
@@ -105,6 +94,11 @@ class Node:
         self.label, self.alias, self.children = label, alias, children
         self.start, self.end = start, end
         self.parent: Node | None = None
+
+    @property
+    def index(self) -> int:
+        """Which of its parent's children this is, counted from 1."""
+        return self.parent.children.index(self) + 1 if self.parent else 1
 
     def walk(self) -> Iterator[Node]:
         """This node and all below it, the shallowest first, then from left to right."""
@@ -121,6 +115,86 @@ class Node:
             node = node.parent
 
 
+Steps = tuple[tuple[str, str], ...]
+
+
+class WordAt(NamedTuple):
+    """The value is whichever word stands at this position."""
+
+    position: int
+
+
+class Shape:
+    """A parse and its words' classes: all that inputs with the same structure have in common."""
+
+    def __init__(self, root: Node, classes: Sequence[str]) -> None:
+        self.root = root
+        self.classes = classes
+        self._scopes: dict[Steps, list[Node | None]] = {}
+        self._heads: dict[Node, dict[str, int]] = {}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(self.root.walk())
+
+    @cached_property
+    def parents(self) -> list[Node]:
+        """The node directly above each word."""
+        above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
+        return [above[position] for position in range(self.root.end)]
+
+    def word_at(self, position: int) -> WordAt | None:
+        return WordAt(position) if 0 <= position < self.root.end else None
+
+    def head(self, node: Node, word_class: str) -> WordAt | None:
+        """The node's word of this class: the highest in the tree, then the leftmost."""
+        if node not in self._heads:
+            leaves = [c for below in node.walk() for c in below.children if isinstance(c, int)]
+            self._heads[node] = {self.classes[leaf]: leaf for leaf in reversed(leaves)}
+        return self.word_at(self._heads[node].get(word_class, -1))
+
+    def scope(self, steps: Steps) -> list[Node | None]:
+        """The constituent that the steps lead to, from each word."""
+        if not steps:
+            return [self.root] * self.root.end
+        if steps not in self._scopes:
+            origins: Sequence[Node | int | None] = (
+                self.scope(steps[:-1]) if steps[:-1] else range(self.root.end)
+            )
+            self._scopes[steps] = [self._step(origin, *steps[-1]) for origin in origins]
+        return self._scopes[steps]
+
+    def _step(self, origin: Node | int | None, side: str, label: str) -> Node | None:
+        """The nearest such ancestor, or the nearest sibling of the origin or of an ancestor."""
+        if origin is None:
+            return None
+        above = self.parents[origin] if isinstance(origin, int) else origin.parent
+        while above is not None:
+            if not side and above.label == label:
+                return above
+            if side:
+                place = above.children.index(origin)
+                before, after = above.children[:place], above.children[place + 1 :]
+                for other in reversed(before) if side == "left" else after:
+                    if isinstance(other, Node) and other.label == label:
+                        return other
+            origin, above = above, above.parent
+        return None
+
+
+_SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
+
+
+class Production(NamedTuple):
+    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+
+    name: str
+    symbols: tuple[str, ...]
+    alias: str | None = None
+    inline_single: bool = False
+    priority: int = 0
+
+
 class RejectedError(ValueError):
     """The word at `index`, or the end of the input, is not one of the `expected` terminals."""
 
@@ -130,97 +204,12 @@ class RejectedError(ValueError):
         self.expected = sorted(set(expected))
 
 
-class WordParser:
-    """`terminals` maps each terminal to a regular expression that a whole word must match."""
-
-    def __init__(
-        self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
-    ) -> None:
-        self.productions = list(productions)
-        self.terminals = dict(terminals)
-        self.start = start
-        self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
-        self._matches: dict[str, tuple[str, ...]] = {}
-        rules = [
-            LarkRule(
-                NonTerminal(production.name),
-                [Terminal(s) if s in terminals else NonTerminal(s) for s in production.symbols],
-                order=order,
-            )
-            for order, production in enumerate(productions)
-        ]
-        self._earley = EarleyParser(
-            LexerConf([], re),
-            ParserConf(rules, {}, [start]),
-            lambda terminal, token: terminal.name in token[1],
-            tree_class=None,
-        )
-
-    def matches(self, word: str) -> tuple[str, ...]:
-        """The terminals that this word can be."""
-        if word not in self._matches:
-            self._matches[word] = tuple(
-                name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
-            )
-        return self._matches[word]
-
-    def parse(self, words: Sequence[str], *, rival: bool = False) -> tuple[Node, bool]:
-        """Return the parse, and whether the input has another. `rival` asks for that other.
-
-        Of several parses, the one with the higher priority wins, then the earlier alternative,
-        then the longer first part, which makes operators associate to the left.
-        """
-        tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
-        try:
-            forest = self._earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
-        except UnexpectedToken as error:
-            raise RejectedError(error.token[0], list(error.expected)) from None
-        except UnexpectedEOF as error:
-            raise RejectedError(len(words), [str(name) for name in error.expected]) from None
-        try:
-            reader = _ForestReader(self.productions, rival, {})
-            parts = reader.read(forest)
-        except _CycleError:
-            reader = _ForestReader(self.productions, rival, _heights(forest))
-            parts = reader.read(forest)
-        root = parts[0] if len(parts) == 1 else None
-        if not isinstance(root, Node):
-            root = Node(self.start, parts, 0, len(words))
-        for node in root.walk():
-            for child in node.children:
-                if isinstance(child, Node):
-                    child.parent = node
-        return root, reader.ambiguous
-
-
 class _CycleError(Exception):
     """The preferred derivation goes round in a circle, as rules that can be empty allow."""
 
 
 def _symbols_below(packed: Any) -> list[Any]:
     return [part for part in packed.children if not isinstance(part, TokenNode)]
-
-
-def _heights(forest: Any) -> dict[int, int]:
-    """For each symbol of the forest, the height of its lowest derivation."""
-    symbols, met = [forest], {id(forest)}
-    for symbol in symbols:
-        for part in (part for packed in symbol for part in _symbols_below(packed)):
-            if id(part) not in met:
-                met.add(id(part))
-                symbols.append(part)
-    heights: dict[int, int] = {}
-    for height in range(len(symbols)):
-        ready = [
-            id(symbol)
-            for symbol in symbols
-            if id(symbol) not in heights
-            and any(all(id(part) in heights for part in _symbols_below(p)) for p in symbol)
-        ]
-        if not ready:
-            break
-        heights.update(dict.fromkeys(ready, height))
-    return heights
 
 
 class _ForestReader:
@@ -290,29 +279,104 @@ class _ForestReader:
         return int(total)
 
 
-NEIGHBOURS = {"": 0, "previous_": -1, "next_": 1}
-OF_WORD = ("word", "class", "previous_word", "previous_class", "next_word", "next_class", "parent")
-NUMBERS = ("position", "position_from_end", "length", "index")
-EDGES = ("first_word", "last_word", "word_before", "word_after")
+def _heights(forest: Any) -> dict[int, int]:
+    """For each symbol of the forest, the height of its lowest derivation."""
+    symbols, met = [forest], {id(forest)}
+    for symbol in symbols:
+        for part in (part for packed in symbol for part in _symbols_below(packed)):
+            if id(part) not in met:
+                met.add(id(part))
+                symbols.append(part)
+    heights: dict[int, int] = {}
+    for height in range(len(symbols)):
+        ready = [
+            id(symbol)
+            for symbol in symbols
+            if id(symbol) not in heights
+            and any(all(id(part) in heights for part in _symbols_below(p)) for p in symbol)
+        ]
+        if not ready:
+            break
+        heights.update(dict.fromkeys(ready, height))
+    return heights
 
-_STEP = re.compile(r"(left|right)\((\w+)\)|(\w+)")
-_DEPTH = re.compile(r'depth\((\w+)(?:,(?:(\d+|".*")|(\w+)))?\)')
+
+class WordParser:
+    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+
+    def __init__(
+        self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
+    ) -> None:
+        self.productions = list(productions)
+        self.terminals = dict(terminals)
+        self.start = start
+        self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
+        self._matches: dict[str, tuple[str, ...]] = {}
+        rules = [
+            LarkRule(
+                NonTerminal(production.name),
+                [Terminal(s) if s in terminals else NonTerminal(s) for s in production.symbols],
+                order=order,
+            )
+            for order, production in enumerate(productions)
+        ]
+        self._earley = EarleyParser(
+            LexerConf([], re),
+            ParserConf(rules, {}, [start]),
+            lambda terminal, token: terminal.name in token[1],
+            tree_class=None,
+        )
+
+    def matches(self, word: str) -> tuple[str, ...]:
+        """The terminals that this word can be."""
+        if word not in self._matches:
+            self._matches[word] = tuple(
+                name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
+            )
+        return self._matches[word]
+
+    def parse(self, words: Sequence[str], *, rival: bool = False) -> tuple[Node, bool]:
+        """Return the parse, and whether the input has another. `rival` asks for that other.
+
+        Of several parses, the one with the higher priority wins, then the earlier alternative,
+        then the longer first part, which makes operators associate to the left.
+        """
+        tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
+        try:
+            forest = self._earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
+        except UnexpectedToken as error:
+            raise RejectedError(error.token[0], list(error.expected)) from None
+        except UnexpectedEOF as error:
+            raise RejectedError(len(words), [str(name) for name in error.expected]) from None
+        try:
+            reader = _ForestReader(self.productions, rival, {})
+            parts = reader.read(forest)
+        except _CycleError:
+            reader = _ForestReader(self.productions, rival, _heights(forest))
+            parts = reader.read(forest)
+        root = parts[0] if len(parts) == 1 else None
+        if not isinstance(root, Node):
+            root = Node(self.start, parts, 0, len(words))
+        for node in root.walk():
+            for child in node.children:
+                if isinstance(child, Node):
+                    child.parent = node
+        return root, reader.ambiguous
 
 
-class Feature(NamedTuple):
-    """`steps` holds (side, label) pairs, where the side is "left", "right" or "" for upwards."""
-
-    steps: tuple[tuple[str, str], ...]
-    attribute: str
-    label: str | None = None  # These three belong to `depth(label,slot)` and `depth(label,CLASS)`.
-    slot: int | str | None = None
-    holding: str | None = None
+@cache
+def _parser() -> WordParser:
+    return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
 
 
-class WordAt(NamedTuple):
-    """The value is whichever word stands at this position."""
+Value = int | str | None
 
-    position: int
+
+def _plain(value: Any) -> Value:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 class CountOf(NamedTuple):
@@ -322,160 +386,30 @@ class CountOf(NamedTuple):
     positions: tuple[int, ...]
 
 
-@cache
-def feature_named(name: str) -> Feature:
-    if depth := _DEPTH.fullmatch(name):
-        return Feature((), "depth", depth[1], json.loads(depth[2]) if depth[2] else None, depth[3])
-    *path, attribute = name.split(".")
-    steps = []
-    for part in path:
-        step = _STEP.fullmatch(part)
-        if step is None:
-            raise ValueError(f"{part!r} is not a step to a constituent")
-        steps.append((step[1] or "", step[2] or step[3]))
-    return Feature(tuple(steps), attribute)
+ShapeValue = Value | WordAt | CountOf
 
 
-class Shape:
-    """A parse and its words' classes: all that inputs with the same structure have in common."""
-
-    def __init__(self, root: Node, classes: Sequence[str]) -> None:
-        self.root = root
-        self.classes = classes
-        self._scopes: dict[tuple[tuple[str, str], ...], list[Node | None]] = {}
-        self._heads: dict[Node, dict[str, int]] = {}
-
-    @cached_property
-    def nodes(self) -> list[Node]:
-        return list(self.root.walk())
-
-    @cached_property
-    def parents(self) -> list[Node]:
-        """The node directly above each word."""
-        above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
-        return [above[position] for position in range(self.root.end)]
-
-    def values(self, feature: Feature) -> list[int | str | WordAt | CountOf | None]:
-        """The feature's value for each word. None means that there is no such thing."""
-        if feature.attribute == "depth":
-            return [self._depth(feature, parent) for parent in self.parents]
-        if feature.attribute in OF_WORD and not feature.steps:
-            return [self._of_word(feature.attribute, i) for i in range(self.root.end)]
-        if feature.attribute == "index" and not feature.steps:
-            return [parent.children.index(i) + 1 for i, parent in enumerate(self.parents)]
-        scope = self._scope(feature.steps)
-        if feature.attribute == "position":
-            return [i - node.start + 1 if node else None for i, node in enumerate(scope)]
-        if feature.attribute == "position_from_end":
-            return [node.end - i if node else None for i, node in enumerate(scope)]
-        found = {
-            node: self._of_node(feature.attribute, node) if node else None for node in set(scope)
-        }
-        return [found[node] for node in scope]
-
-    def evaluate(self, name: str, words: Sequence[str]) -> list[int | str | None]:
-        """The values of a feature for one input with this shape."""
-        return [
-            words[value.position]
-            if isinstance(value, WordAt)
-            else sum(words[position] == value.word for position in value.positions)
-            if isinstance(value, CountOf)
-            else value
-            for value in self.values(feature_named(name))
-        ]
-
-    def _word_at(self, position: int) -> WordAt | None:
-        return WordAt(position) if 0 <= position < self.root.end else None
-
-    def _of_word(self, attribute: str, position: int) -> str | WordAt | None:
-        if attribute == "parent":
-            return self.parents[position].alias or self.parents[position].label
-        found = self._word_at(position + NEIGHBOURS[attribute[: attribute.rfind("_") + 1]])
-        return self.classes[found.position] if found and attribute.endswith("class") else found
-
-    def _of_node(self, attribute: str, node: Node) -> int | str | WordAt | None:
-        if attribute == "length":
-            return node.end - node.start
-        if attribute == "index":
-            return _index(node)
-        if attribute == "parent":
-            return (node.parent.alias or node.parent.label) if node.parent else None
-        if attribute in EDGES:
-            edges = (node.start, node.end - 1, node.start - 1, node.end)
-            return self._word_at(edges[EDGES.index(attribute)])
-        if node not in self._heads:
-            leaves = [c for below in node.walk() for c in below.children if isinstance(c, int)]
-            self._heads[node] = {self.classes[leaf]: leaf for leaf in reversed(leaves)}
-        return self._word_at(self._heads[node].get(attribute, -1))
-
-    def _depth(self, feature: Feature, parent: Node) -> int | CountOf:
-        around = [node for node in parent.lineage() if node.label == feature.label]
-        if feature.holding is not None:
-            return sum(
-                any(
-                    isinstance(c, int) and self.classes[c] == feature.holding for c in node.children
-                )
-                for node in around
-            )
-        if isinstance(feature.slot, str):
-            return CountOf(feature.slot, tuple({node.start - 1 for node in around if node.start}))
-        return sum(feature.slot is None or _index(node) == feature.slot for node in around)
-
-    def _scope(self, steps: tuple[tuple[str, str], ...]) -> list[Node | None]:
-        """The constituent that the steps lead to, from each word."""
-        if not steps:
-            return [self.root] * self.root.end
-        if steps not in self._scopes:
-            origins: Sequence[Node | int | None] = (
-                self._scope(steps[:-1]) if steps[:-1] else range(self.root.end)
-            )
-            self._scopes[steps] = [self._step(origin, *steps[-1]) for origin in origins]
-        return self._scopes[steps]
-
-    def _step(self, origin: Node | int | None, side: str, label: str) -> Node | None:
-        """The nearest such ancestor, or the nearest sibling of the origin or of an ancestor."""
-        if origin is None:
-            return None
-        above = self.parents[origin] if isinstance(origin, int) else origin.parent
-        while above is not None:
-            if not side and above.label == label:
-                return above
-            if side:
-                place = above.children.index(origin)
-                before, after = above.children[:place], above.children[place + 1 :]
-                for other in reversed(before) if side == "left" else after:
-                    if isinstance(other, Node) and other.label == label:
-                        return other
-            origin, above = above, above.parent
-        return None
+def settled(value: ShapeValue, words: Sequence[str]) -> Value:
+    if isinstance(value, WordAt):
+        return words[value.position]
+    if isinstance(value, CountOf):
+        return sum(words[position] == value.word for position in value.positions)
+    return value
 
 
-def _index(node: Node) -> int:
-    """Which of its parent's children this is, counted from 1."""
-    return node.parent.children.index(node) + 1 if node.parent else 1
-
-
-_PARSER = WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
-_SHAPES: dict = {}
-
-
-def _plain(value):
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return value if value is None or isinstance(value, int) else str(value)
-
-
-def assign(words, features=None):
+def assign(words: str | Sequence[str], features: Any = None) -> list[str]:
     """The role of each word of one input. `features` is the user's function, if rules use one."""
     words = words.split() if isinstance(words, str) else list(words)
-    terminals = tuple(map(_PARSER.matches, words))
+    terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
         classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
-        _SHAPES[terminals] = Shape(_PARSER.parse(words)[0], classes)
-    columns = {name: _SHAPES[terminals].evaluate(name, words) for name in FEATURES}
+        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes)
+    columns = {}
+    for name, (compute, arguments, reads_words) in FEATURES.items():
+        values = compute(*arguments, _SHAPES[terminals], *([words] if reads_words else []))
+        columns[name] = [settled(value, words) for value in values]
     if USER_FEATURES:
-        features = features or globals().get("task_features")
+        features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
@@ -483,7 +417,15 @@ def assign(words, features=None):
     return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
 
 
-def encode(inputs, features=None):
+@cache
+def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+    arrays = load_file(Path(__file__).with_suffix(".safetensors"))
+    names = json.loads(arrays["names"].tobytes())
+    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
+    return arrays, fillers, roles, set(map(tuple, names["seen"]))
+
+
+def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
     """The encodings [inputs, d] of strings, or of lists of words."""
     arrays, fillers, roles, seen = _weights()
     W, F, R, b = (arrays[key] for key in "WFRb")
@@ -502,14 +444,57 @@ def encode(inputs, features=None):
     return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
-@cache
-def _weights():
-    arrays = load_file(Path(__file__).with_suffix(".safetensors"))
-    names = json.loads(arrays["names"].tobytes())
-    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
-    return arrays, fillers, roles, set(map(tuple, names["seen"]))
+def print_encodings() -> None:
+    for vector in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
+        print(*(f"{number:.6g}" for number in vector))
+
+
+EDGES = ("first_word", "last_word", "word_before", "word_after")
+
+
+def facts(steps: Steps, fact: str, shape: Shape) -> list[ShapeValue]:
+    """For each word, this fact about the constituent that the steps lead to."""
+
+    def of(node: Node) -> ShapeValue:
+        if fact == "length":
+            return node.end - node.start
+        if fact == "index":
+            return node.index
+        if fact == "parent":
+            return (node.parent.alias or node.parent.label) if node.parent else None
+        if fact in EDGES:
+            edges = (node.start, node.end - 1, node.start - 1, node.end)
+            return shape.word_at(edges[EDGES.index(fact)])
+        return shape.head(node, fact)
+
+    scope = shape.scope(steps)
+    if fact == "position":
+        return [i - node.start + 1 if node else None for i, node in enumerate(scope)]
+    if fact == "position_from_end":
+        return [node.end - i if node else None for i, node in enumerate(scope)]
+    found = {node: of(node) if node else None for node in set(scope)}
+    return [found[node] for node in scope]
+
+
+def neighbours(offset: int, shape: Shape) -> list[WordAt | None]:
+    return [shape.word_at(position + offset) for position in range(shape.root.end)]
+
+
+def neighbour_classes(offset: int, shape: Shape) -> list[str | None]:
+    return [shape.classes[word.position] if word else None for word in neighbours(offset, shape)]
+
+
+FEATURES = {
+    'clause.ROTATION': (facts, ((('', 'clause'),), 'ROTATION'), False),
+    'clause.word_before': (facts, ((('', 'clause'),), 'word_before'), False),
+    'clause.word_after': (facts, ((('', 'clause'),), 'word_after'), False),
+    'previous_word': (neighbours, (-1,), False),
+    'previous_class': (neighbour_classes, (-1,), False),
+    'position_from_end': (facts, ((), 'position_from_end'), False),
+    'next_word': (neighbours, (1,), False),
+}
+TASK_FEATURES = None
 
 
 if __name__ == "__main__":
-    for vector in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
-        print(*(f"{number:.6g}" for number in vector))
+    print_encodings()
