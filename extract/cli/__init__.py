@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import os
@@ -34,6 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when a threshold was missed, and 2 on bad input or usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    gc.set_threshold(50_000)  # At the default, a run spends seconds scanning its stored outputs.
     log.handlers[:] = [_StandardError()]
     log.setLevel(logging.INFO)
     try:

@@ -36,13 +36,13 @@ class Network(Protocol):
 class CheckedNetwork:
     """A network that takes and gives float32 NumPy arrays, whatever it uses itself."""
 
-    def __init__(self, network: Network, name: str) -> None:
+    def __init__(self, network: Network, name: str, decode_batch: int = _BATCH) -> None:
         if not callable(getattr(network, "encode", None)):
             raise RoleRulesError(
                 f"{name} must have a method encode(inputs), but a {type(network).__name__} has none"
             )
         self.network: Any = network
-        self.name = name
+        self.name, self._decode_batch = name, decode_batch
         self.can_decode = callable(getattr(network, "decode", None))
         self._sample: Any = None  # `decode` gets the kind of array that `encode` gives.
 
@@ -63,9 +63,9 @@ class CheckedNetwork:
         if self._sample is None and inputs:
             self.encode(Corpus(inputs[:1]))
         outputs: list[Words] = []
-        for start in range(0, len(inputs), _BATCH):
-            batch = [list(words) for words in inputs[start : start + _BATCH]]
-            vectors = self._native(encodings[start : start + _BATCH])
+        for start in range(0, len(inputs), self._decode_batch):
+            rows = slice(start, start + self._decode_batch)
+            batch, vectors = [list(words) for words in inputs[rows]], self._native(encodings[rows])
             try:
                 found = _quietly(self.network.decode, vectors, batch)
                 found = [

@@ -16,7 +16,7 @@ def _claims(name: str) -> bool:
 def _load(request: NetworkRequest) -> CheckedNetwork:
     name = request.reference
     with as_file(files("rolerules.models").joinpath(f"{name}.safetensors")) as path:
-        return CheckedNetwork(load_weights(path, request), f"the bundled {name} network")
+        return load_weights(path, f"the bundled {name} network", request)
 
 
 KIND = NetworkKind(_claims, _load, is_bundled=True)

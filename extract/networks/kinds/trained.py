@@ -8,12 +8,15 @@ from pydantic import ValidationError
 
 from ...corpus.text import read_bytes, read_text
 from ...support.errors import RoleRulesError
-from ..checked import CheckedNetwork, Network
+from ..checked import CheckedNetwork
 from ..kind import NetworkKind, NetworkRequest
 from ..recipes import NetworkRecord
 
+# These networks are small, and a larger batch shares the last steps of its longest outputs.
+_DECODE_BATCH = 3072
 
-def load_weights(path: Path, request: NetworkRequest) -> Network:
+
+def load_weights(path: Path, name: str, request: NetworkRequest) -> CheckedNetwork:
     from safetensors import SafetensorError
     from safetensors.torch import load
 
@@ -29,11 +32,11 @@ def load_weights(path: Path, request: NetworkRequest) -> Network:
             f"{path} is not a network from `rolerules train-network` "
             f"({str(error).splitlines()[0]}). Name your own network as FILE.py:FACTORY."
         ) from None
-    return network.to(request.device).eval()
+    return CheckedNetwork(network.to(request.device).eval(), name, _DECODE_BATCH)
 
 
 def _load(request: NetworkRequest) -> CheckedNetwork:
-    return CheckedNetwork(load_weights(Path(request.reference), request), request.reference)
+    return load_weights(Path(request.reference), request.reference, request)
 
 
 KIND = NetworkKind(lambda reference: reference.endswith(".safetensors"), _load)
