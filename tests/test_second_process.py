@@ -90,5 +90,6 @@ def test_closing_ends_its_work():
     with closing(SecondProcess(())) as process:
         number = process.submit(os.getpid)()
         process.submit(time.sleep, 3600)
+        process.submit(len, bytes(10**7))  # More than the pipe holds.
     with pytest.raises(ProcessLookupError):
         os.kill(number, 0)

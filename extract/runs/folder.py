@@ -81,7 +81,7 @@ class RunFolder:
 
     def _difference(self, wanted: Manifest) -> str:
         old = self.manifest
-        if settings := [k for k, value in wanted.settings.items() if old.settings.get(k) != value]:
+        if settings := [k for k, new in wanted.settings.items() if old.settings.get(k, new) != new]:
             return f"with different {', '.join(settings)}"
         if old.is_from_other_code({name: key.revisions for name, key in self.keys.items()}):
             return "that another version of rolerules made"
