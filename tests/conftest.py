@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import planted
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 import rolerules
@@ -26,6 +27,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+torch.set_num_threads(1)  # The tests run side by side, and more threads would only compete.
 
 ROOT = Path(__file__).parent.parent
 PLANTED = Path(planted.__file__)

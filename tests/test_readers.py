@@ -109,7 +109,7 @@ def test_tokens_that_look_like_markup_stay_tokens(tmp_path, name, text, inputs):
         ("a.txt", "IN: a OUT: b\nIN: c\n", "line 2: no output"),
         ("a.txt", "IN: OUT: b\n", "line 1: the input is empty"),
         ("a.txt", "a\ncafé\n".encode("latin-1"), "line 2: the byte 0xe9"),
-        ("a.txt", gzip.compress(b"a b c")[:-6], "damaged gzip"),
+        ("a.txt", gzip.compress(b"a b c", mtime=0)[:-6], "damaged gzip"),
         ("a.txt", pickle.dumps(["a"]), "pickle.*numpy.save"),
         ("a.csv", "input,output\na,b\nc,d,e\nf,g\n", "line 3: 3 columns"),
         ("a.csv", "a | b\nb | a\n", "line 1: '.' always stands between spaces"),
