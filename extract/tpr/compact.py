@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, optimize
@@ -166,17 +166,18 @@ class CompactFitter:
         widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
         if len(factoriser.pairs) > DENSE_COLUMNS:
             return factoriser.fit(widest, min(roles, 8))  # Each fit is too slow for a search.
-        fit = cache(factoriser.fit)
 
-        def least(top: int, sizes: Callable[[int], tuple[int, int]]) -> int | None:
-            low, high = 1, top + 1
+        def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
+            low, high, accepted = 1, top + 1, None
             while low < high:
                 middle = (low + high) // 2
-                is_enough = self.keeps_fit(fit(*sizes(middle)))
-                low, high = (low, middle) if is_enough else (middle + 1, high)
-            return low if low <= top else None
+                if self.keeps_fit(factors := fit(middle)):
+                    high, accepted = middle, factors
+                else:
+                    low = middle + 1
+            return accepted
 
-        role_size = least(min(roles, MAX_BOUND_SIZE // widest), lambda n: (widest, n))
-        if role_size is None:
+        wide = least(min(roles, MAX_BOUND_SIZE // widest), lambda n: factoriser.fit(widest, n))
+        if wide is None:
             return factoriser.full()
-        return fit(least(widest - 1, lambda n: (n, role_size)) or widest, role_size)
+        return least(widest - 1, lambda n: factoriser.fit(n, wide.sizes[1])) or wide
