@@ -2,7 +2,7 @@
 
     python benchmarks/runs.py [CASE ...] [--seeds 0 1 2] [--data FOLDER] [--out FOLDER]
 
-The cases other than `scan` and `arithmetic` need the files that docs/results.md describes.
+The cases other than `scan`, `arithmetic` and `edits` need the files that docs/results.md describes.
 A run that is already in the output folder is read, not made again.
 """
 
@@ -51,6 +51,7 @@ def cases(data: Path) -> dict[str, list[object]]:
         "hurried": [*split("simple"), "--network", f"{data}/networks/scan_gru.py:hurried"],
         "paper-recipe": [*split("simple"), *paper, "--recipe", "paper"],
         "arithmetic": ["--grammar", "arithmetic"],
+        "edits": ["--grammar", "edits"],
         "digits": [
             "--encodings",
             data / "data/digits/example",
@@ -65,11 +66,17 @@ def cases(data: Path) -> dict[str, list[object]]:
 def cells(summary: Summary) -> tuple[list[object], list[object]]:
     described, fitted, chain = summary.role_rules, summary.fitted_rules, str(summary.data.chain)
     held_out = described.held_out.exact_match if described.held_out else None
+    extra = fitted.rules - max(1, len(fitted.factors))
+    below = sum(
+        line.condition.count(", and ") + 1
+        for line in described.outline
+        if line.rule and line.condition != "Otherwise"
+    )
     structural = min(figure.score.value for figure in summary.audit.structural)
     return (
         [
             described.rules,
-            described.tests,
+            below,
             *(percent(share, 2) for share in (described.exact_match, held_out)),
             f"{described.r2:.3f}",
             *map(
@@ -77,8 +84,8 @@ def cells(summary: Summary) -> tuple[list[object], list[object]]:
             ),
         ],
         [
-            fitted.rules,
-            fitted.tests,
+            f"`{fitted.formula}`" + f", with {extra} exceptions" * bool(extra),
+            fitted.roles,
             f"{fitted.r2:.3f}",
             *(percent(share, 2) for share in (summary.data.own_accuracy, fitted.substitution)),
             *map(percent, (summary.audit.lowest_surgery, structural)),

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .audit.addition import Addition, addition, times
 from .audit.analogies import AnalogyResults, from_file, generate, try_analogies
 from .audit.results import Audit
 from .audit.scorer import FitScores
 from .audit.surgery import Surgery, operate, swapped
 from .audit.trials import TrialSuite
-from .corpus.corpus import Assignment, Corpus, InputsLike, as_words
+from .corpus.corpus import Assignment, Corpus, InputsLike, Words, as_words
 from .corpus.inputs import read_inputs
 from .corpus.roles import read_roles
 from .networks.checked import Network
 from .rules.diff import Difference, compare
 from .rules.equation import Equation, load_factors
 from .rules.exports import export_rules
+from .rules.formulas.formula import Factor
 from .rules.induce import Induction, induce_rules
 from .rules.reading import load_rules, parse_rules
 from .rules.rule_list import RuleList
 from .rules.verify import Coverage, coverage, parsed_language, require_aligned
+from .rules.writing import FORMAT
 from .runs.manifest import read_manifest, read_record
 from .runs.settings import FROM_PYTHON, OBJECT_KEYS, Settings, make_settings, read_settings
 from .stages.audit import audit_study, replay_command
 from .stages.base.study import Study
+from .stages.base.tracing import own_outputs
 from .stages.equation import WEIGHTS, compact_equation
 from .stages.fitted import FITTED_RULES
 from .stages.role import ROLE_FILE
@@ -37,10 +42,11 @@ from .support.errors import RoleRulesError
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
 from .support.usercode import load_function
+from .syntax.features.catalogue import fault_in
 from .syntax.parsed import FeatureFunction
 from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Interpreter, Task
-from .tpr.schemes import RoleScheme, scheme_of
+from .tpr.schemes import FunctionScheme, RoleScheme, scheme_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -97,7 +103,9 @@ def run(
         code.update(interpreter=study.data.task.interpreter, features=study.data.task.features)
     if study.scorer.test_suite is None:
         code["network"] = None  # The folder has its encodings, and it has nothing more to give.
-    return Run(folder, device=checked.device, **code)
+    finished = Run(folder, device=checked.device, **code)
+    finished.task = replace(finished.task, schemes=study.data.task.schemes)
+    return finished
 
 
 @with_one_blas_thread
@@ -110,8 +118,12 @@ def induce(
     error_budget: float | None = None,
     seed: int = 0,
     effort: float = 1.0,
+    style: str = "shortest",
 ) -> Induction:
-    """Search for the shortest ordered rules that give these inputs' words these roles."""
+    """Search for ordered rules that give these inputs' words these roles.
+
+    The style is "shortest", or "outline" for short lines below headings.
+    """
     task = load_task(grammar)
     parsed = task.parse(_corpus(inputs))
     given = _roles(roles, parsed.corpus)
@@ -126,6 +138,7 @@ def induce(
         error_budget=error_budget,
         seed=seed,
         effort=effort,
+        style=style,
     )
 
 
@@ -176,7 +189,8 @@ class Run:
     """Opens a run's folder. A user's network, interpreter and features run only if given here.
 
     Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
-    scheme such as "LTR", "ROLE" for the snapped roles, or a function from words to roles.
+    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
+    or a function from words to roles.
     The default is the folder's `fitted.rules`, with any edits made to it.
     """
 
@@ -197,10 +211,15 @@ class Run:
         self.summary = read_record(self.path / SUMMARY, Summary)
         self.task = stored_task(self.path, self.summary.data, interpreter, features)
         self._network, self._device = network, device
+        if self.summary.data.can_decode and not self.summary.data.used_interpreter:
+            self.task = replace(self.task, own_outputs=self._own_outputs, traces_network=True)
         named = {"network": network, "interpreter": interpreter, "features": features}
         self._named = Settings.model_validate(
             {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
         )
+
+    def _own_outputs(self, inputs: Sequence[Words]) -> Sequence[Words | None]:
+        return own_outputs(self._suite("the output's features need").answer_key.network, inputs)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
@@ -234,6 +253,19 @@ class Run:
     def fit(self, scheme: SchemeLike | None = None) -> FitScores:
         """Fit a scheme on the training split, and score it on the test split."""
         return self.study.scorer.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
+
+    @with_one_blas_thread
+    def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
+        """What a feature adds to a scheme as one more factor, beside a random factor."""
+        if fault := fault_in(feature, self.task.grammar):
+            raise RoleRulesError(fault)
+        study, base, factor = self.study, self.scheme(scheme), Factor(feature)
+        longer = FunctionScheme(lambda parsed: times(base, parsed, factor.column(parsed)))
+        values = len(factor.column(study.data.splits.train).values)
+        joined = partial(times, base)
+        return addition(
+            study.approximator, study.scorer, base, joined, longer, name=feature, values=values
+        )
 
     @with_one_blas_thread
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
@@ -336,7 +368,7 @@ class Run:
             return self.fitted_rules
         if isinstance(scheme, RuleList):
             # They may be for another grammar, and reading them checks them against this one.
-            return parse_rules(f"rolerules 1\n{scheme}", task=self.task)
+            return parse_rules(f"rolerules {FORMAT}\n{scheme}", task=self.task)
         if callable(scheme):
             return scheme_of(scheme)
         name = str(scheme)
@@ -352,4 +384,6 @@ class Run:
                 return named[name.lower()]
         if ".py:" in name:
             return scheme_of(load_function(name))
+        if name.startswith("formula "):
+            return parse_rules(f"rolerules {FORMAT}\n{name}", "the formula", self.task)
         return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

@@ -33,6 +33,7 @@ def _run_stages(job: Job, second: SecondProcess | None) -> None:
         trained, induced = searched()
     stages.role.learn(job, trained)
     stages.role_rules.describe(job, induced)
+    stages.relation.relate(job, rules)
     report.write_report(job)
 
 

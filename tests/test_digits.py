@@ -104,12 +104,12 @@ def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
     for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.preparation"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
     (tmp_path / "small.toml").write_text(
-        "restarts = 1\nrole_steps = 20\nmax_fitted_rules = 3\nerror_budget = 0.9"
+        "restarts = 1\nrole_steps = 20\nmax_rules = 1\nmax_fitted_rules = 1"
     )
     options = ["--tasks", "copy", "--architectures", "tree/tree", "--steps", 500]
     options += ["--config", tmp_path / "small.toml", "--out", tmp_path]
     out = cli("digits", *options).out
-    assert "Tree (Tree)" in out and "(96)" in out
+    assert "Tree (Tree)" in out and "(96)" in out and "@path" in out
     record = json.loads((tmp_path / "tree-tree-copy-0.json").read_text())
     assert record["accuracy"]["test"] > 0.7
     monkeypatch.setattr(digit_grid, "produce_network", None)

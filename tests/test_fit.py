@@ -99,9 +99,9 @@ def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
         )
     )
     assert len(found) == len({a for a, _ in found}) == len({b for _, b in found}) == 4
-    assert toy_run.summary.fitted_rules.rules <= 5
+    assert toy_run.summary.fitted_rules.rules == 1
     assert toy_run.summary.fitted_rules.substitution > 0.99
-    assert toy_run.summary.frontier.rows[3].control.r2 < 0.9
+    assert toy_run.summary.frontier.rows[0].control.r2 < 0.9
 
 
 def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):
@@ -112,32 +112,14 @@ def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):
     assert set(toy_run.summary.data.hidden) == {"SIZE", "NOUN", "COLOUR"}
 
 
-def test_one_word_per_role(study):
-    frontier = search_frontier(
-        study, Settings(one_word_per_role=True, max_fitted_rules=14), Progress()
-    )
-    assert frontier.rows[0].rules >= 7
-    assert all(row.shared_role_inputs == 0 for row in frontier.rows)
-    with pytest.raises(rolerules.RoleRulesError, match="too few"):
-        search_frontier(study, Settings(one_word_per_role=True, max_fitted_rules=3), Progress())
-
-
-def test_content_tests_are_used_only_when_they_pay(study, toy_run):
+def test_factor_on_content_is_reported(study, toy_run):
     assert not toy_run.summary.frontier.content_gap.used
     # With the link hidden, the planted roles depend on a content word.
-    frontier = search_frontier(
-        replace(study, data=replace(study.data, hidden=("LINK",))),
-        Settings(max_fitted_rules=6),
-        Progress(),
-    )
-    assert frontier.content_gap.used
-    assert (
-        frontier.content_gap.content.substitution
-        > 0.99
-        > 0.9
-        > frontier.content_gap.structure.substitution
-    )
-    assert "# tests a content word" in frontier.rows[-1].text
+    hidden = replace(study, data=replace(study.data, hidden=("LINK",)))
+    frontier = search_frontier(hidden, Settings(max_fitted_rules=1), Progress())
+    gap = frontier.content_gap
+    assert gap.used and frontier.rows[0].content_tests == 1
+    assert gap.content.substitution > 0.99 > 0.9 > gap.structure.substitution
 
 
 def test_search_repeats(study):

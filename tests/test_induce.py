@@ -13,8 +13,8 @@ from rolerules.corpus.corpus import Assignment
 from rolerules.rules.bound import lower_bound
 from rolerules.rules.conjunctions import fewest_tests
 from rolerules.rules.describe import regularities, role_names
-from rolerules.rules.induce import shortest_list
 from rolerules.rules.problem import Problem, pack
+from rolerules.rules.shortest import shortest_list
 
 INPUTS = planted_corpus(800).inputs
 ROLES = [planted.roles(words) for words in INPUTS]
@@ -86,7 +86,12 @@ def test_planted_rules_come_back_in_natural_terms(toy):
 
 def test_roles_get_names_and_true_regularities(toy):
     parsed, roles = toy.parse(INPUTS), Assignment.of(ROLES)
-    assert role_names(parsed, roles, toy, toy.hidden)["top"] == 'any word in the phrase before "on"'
+    names = role_names(parsed, roles, toy, toy.hidden)
+    assert names["top"] == 'every word where its phrase comes just before "on"'
+    mixed = Assignment.of(
+        [[role if at else "start" for at, role in enumerate(r)] for r in ROLES[:9]] + ROLES[9:]
+    )
+    assert role_names(parsed, mixed, toy, toy.hidden)["start"].startswith("some words where")
     found = regularities(parsed, roles)
     assert 'An input has role top if and only if it holds "on".' in found
     broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])
@@ -199,14 +204,44 @@ def test_explain_needs_no_torch():
     assert out.endswith("False\n")
 
 
-def test_authors_roles_take_few_rules_and_the_seed_repeats(shared):
+@pytest.mark.parametrize(("style", "most"), [("shortest", 30), ("outline", 38)])
+def test_authors_roles_take_few_rules(shared, style, most):
     scan, roles = shared / "data/scan", shared / "data/scan-roles"
+    rules = rolerules.induce(
+        scan / "tasks_train_simple.txt", roles / "authors.train.roles", effort=0.2, style=style
+    ).rules
+    found = rolerules.verify(rules, scan / "tasks_test_simple.txt", roles / "authors.test.roles")
+    assert found.rules <= most and found.exact_match >= 0.999
+
+
+@pytest.mark.parametrize("style", ["shortest", "outline"])
+def test_the_seed_repeats(toy, style):
     first, second = (
-        rolerules.induce(
-            scan / "tasks_train_simple.txt", roles / "authors.train.roles", effort=0.2
-        ).rules
-        for _ in range(2)
+        rolerules.induce(INPUTS, noisy(0.02), toy, effort=0.05, style=style).rules for _ in range(2)
     )
-    found = rolerules.verify(first, scan / "tasks_test_simple.txt", roles / "authors.test.roles")
     assert first.rules == second.rules
-    assert found.rules <= 30 and found.exact_match >= 0.999
+
+
+def test_outline_has_a_heading_for_each_value_and_short_positive_lines(toy):
+    def finer(words):
+        ends = [at == len(words) - 1 or words[at + 1] in planted.LINKS for at in range(len(words))]
+        return [role + "-head" * end for role, end in zip(planted.roles(words), ends, strict=True)]
+
+    labels = [*map(finer, INPUTS)]
+    rules = rolerules.induce(INPUTS, labels, toy, effort=0.2, style="outline").rules
+    assert rolerules.verify(rules, INPUTS, labels).exact_match == 1
+    *lines, default = rules.rules
+    assert len({rule.tests[0].feature for rule in lines}) == 1 and not default.tests
+    assert all(len(rule.tests) <= 3 and not any(t.negated for t in rule.tests) for rule in lines)
+    assert len(rules) <= 11
+    for limit in (1, 4, 8):
+        assert (
+            len(
+                rolerules.induce(
+                    INPUTS, labels, toy, max_rules=limit, effort=0.05, style="outline"
+                ).rules
+            )
+            <= limit
+        )
+    with pytest.raises(rolerules.RoleRulesError, match="shortest and outline"):
+        rolerules.induce(INPUTS, labels, toy, style="tree")

@@ -149,5 +149,5 @@ def test_words_stay_text_in_tables_and_plots(toy_run):
     )
     assert r"\$\\alpha\_1\$ 50% \<b\>\|" in table.markdown()
     labels = {node.text for node in ElementTree.parse(toy_run.path / "figures/role_map.svg").iter()}
-    assert {r"$\alpha_1$", SCRIPT[:16]} <= labels
+    assert {r"$\alpha_1$", SCRIPT} <= labels
     assert (toy_run.path / "figures/surgery.pdf").read_bytes().startswith(b"%PDF")

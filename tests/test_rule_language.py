@@ -149,8 +149,8 @@ def test_default_rule_must_exist_and_come_last():
         scan_rules("role 1 if position = 1")
     with pytest.raises(RoleRulesError, match="line 4: this comes after the default"):
         scan_rules("role 0 otherwise", "role 1 if position = 1")
-    with pytest.raises(RoleRulesError, match="format 1 only"):
-        parse_rules("rolerules 2\n")
+    with pytest.raises(RoleRulesError, match="formats 1 to 2 only"):
+        parse_rules("rolerules 3\n")
 
 
 def test_role_from_a_feature_extends_and_counts_once_per_role():

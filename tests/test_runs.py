@@ -59,7 +59,9 @@ def test_results_are_tables_that_display_themselves(toy_run):
         toy_run.table1.loc["fitted.rules", "substitution"]
         == toy_run.summary.fitted_rules.substitution
     )
-    assert toy_run.frontier.loc[1, "r2"] == pytest.approx(toy_run.table1.loc["BOW", "r2"])
+    assert toy_run.frontier.loc[1, "added.before.r2"] == pytest.approx(
+        toy_run.table1.loc["BOW", "r2"]
+    )
     for result in (toy_run, toy_run.summary.audit):
         assert "<table" in result._repr_html_() and "<script" not in result._repr_html_()
 
@@ -92,7 +94,7 @@ def test_changed_setting_redoes_only_what_it_affects(toy_settings, run_copy):
         rolerules.run(**toy_settings, out=run_copy, choose=2)
     (run_copy / "fitted.rules").write_text("my edit")
     redone = stages_done_by_run(run_copy, **toy_settings, choose=2, overwrite=True)
-    assert redone == {"fitted", "order", "equation", "audit", "report"}
+    assert redone == {"fitted", "order", "equation", "audit", "relation", "report"}
     run = rolerules.Run(run_copy)
     assert (run.summary.fitted_rules.rules, run.summary.fitted_rules.chosen_by) == (2, "user")
     assert (run_copy / "fitted.edited.rules").read_text() == "my edit"
@@ -115,7 +117,9 @@ def test_new_revision_redoes_its_stage_and_those_that_build_on_it(
 ):
     fitted = next(stage for stage in STAGES if stage.name == "fitted")
     monkeypatch.setitem(vars(fitted), "revision", fitted.revision + 1)
-    with pytest.raises(RoleRulesError, match="stages: fitted, order, equation, audit, report.$"):
+    with pytest.raises(
+        RoleRulesError, match="stages: fitted, order, equation, audit, relation, report.$"
+    ):
         rolerules.run(**toy_settings, out=run_copy)
 
 
@@ -170,7 +174,11 @@ def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
         patch.setattr(os, "fsync", fsync)
         rolerules.run(**encodings_only, out=tmp_path / "out")
     assert not list((tmp_path / "out").glob("*role.rules*"))
-    assert stages_done_by_run(tmp_path / "out", **encodings_only) == {"role_rules", "report"}
+    assert stages_done_by_run(tmp_path / "out", **encodings_only) == {
+        "role_rules",
+        "relation",
+        "report",
+    }
 
 
 def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):
@@ -241,7 +249,6 @@ def test_finite_grammar_needs_no_inputs(toy_settings):
 
 
 def test_committed_scan_report_is_true(cli):
-    """It is a folder of format 1, so this also shows that such folders still open."""
     run = rolerules.Run(ROOT / "reports/scan")
     covered = rolerules.verify(
         run.role_rules, run.path / "test.txt", run.path / "snapped.test.roles"

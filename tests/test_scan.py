@@ -9,12 +9,18 @@ from conftest import ROOT
 
 import rolerules
 from rolerules.audit.edits import Editor
+from rolerules.audit.trials import TrialSuite
+from rolerules.audit.validation import judge_for
 from rolerules.corpus.splits import carve, overlap
 from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network
 from rolerules.networks.producing import split_digest
+from rolerules.rules.formulas.frontier import search_formulas
 from rolerules.rules.verify import parsed_language
-from rolerules.tasks import arithmetic
+from rolerules.runs.settings import Settings
+from rolerules.stages.base.preparation import prepare
+from rolerules.support.progress import Progress
+from rolerules.tasks import arithmetic, edits
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +40,7 @@ def test_generated_commands_and_actions_equal_the_official_files(scan, shared):
     assert len(ours) == 20_910
 
 
-@pytest.mark.parametrize("name", ["scan", "arithmetic"])
+@pytest.mark.parametrize("name", ["scan", "arithmetic", "edits"])
 def test_bundled_network_has_its_recorded_split_and_accuracy(name):
     record = json.loads((ROOT / f"models/{name}.json").read_text())
     data = rolerules.load_task(name).data()
@@ -111,3 +117,32 @@ def test_arithmetic_terms_add_up_to_the_expression():
     data = rolerules.load_task("arithmetic").data().test
     for words, terms in zip(data.inputs, data.outputs, strict=True):
         assert sum(map(int, terms)) == eval(" ".join(words))
+
+
+def test_string_edits():
+    for text, output in (
+        ("reverse append a b , shift c d e", "c e d b a"),
+        ("prepend copy a b , c", "c a b"),
+        ("append prepend a , b , c d", "b a c d"),
+    ):
+        assert edits.interpret(text.split()) == output.split()
+
+
+def test_formula_for_the_bundled_network():
+    study = prepare(Settings(), {}).study
+    judge = judge_for(study.approximator, study.sample, study.scorer)
+    rules = search_formulas(judge, study.approximator, 2, False, Progress()).choice
+    assert rules.formula.features == ["slot(clause)", "clause.ROTATION"]
+    scores = study.scorer.scores(study.approximator.fit(rules), "test")
+    assert scores.roles == 10 and scores.substitution >= 0.995 and scores.surgery >= 0.99
+    assert rules.assign(["run and look", "look after run", "run"]).rows() == [
+        ["first·none", "none·none", "second·none"],
+        ["second·none", "none·none", "first·none"],
+        ["alone·none"],
+    ]
+    # One-clause commands are too rare to show in those figures.
+    suite, test = study.scorer.test_suite, study.data.splits.test
+    rows = [n for n, words in enumerate(test.inputs) if not {"and", "after"} & set(words)]
+    swaps = TrialSuite(test.take(rows), suite.train, suite.answer_key, 0).swaps(1)
+    ceiling = swaps.score_of(suite.answer_key.own(swaps.targets.inputs)).value
+    assert swaps.share(study.approximator.fit(rules)) >= ceiling - 0.05

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from rolerules import RoleRulesError
 from rolerules.corpus.corpus import Assignment
 from rolerules.experiments.sweeps.comparison import common_kinds
 from rolerules.experiments.sweeps.plan import read_cells
+from rolerules.experiments.sweeps.recurrence import recurrences
+from rolerules.rules.reading import parse_rules
 from rolerules.support.progress import Progress
 
 distributed = pytest.importorskip("distributed")
@@ -111,6 +114,7 @@ def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):
     fitted = sweep.comparisons[0]
     assert len(fitted.agreements) == 3 and all(pair.words > 0.8 for pair in fitted.agreements)
     assert any('"on"' in test for test in fitted.shared_tests)
+    assert (sweep.recurrences[0].factor, sweep.recurrences[0].runs) == ("slot(phrase)", 3)
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;no weights" in page and "<b>no" not in page
 
@@ -161,3 +165,23 @@ def test_bad_sweep_files_are_located(tmp_path, text, message):
 def test_common_kinds_keep_only_what_every_scheme_separates():
     schemes = [Assignment.of([roles]) for roles in ("a a b c d", "p q q r s", "x x x y y")]
     assert common_kinds(schemes).tolist() == [0, 0, 0, 1, 1]
+
+
+def test_a_merge_is_counted_among_the_runs_with_its_factor():
+    def run(text):
+        rules = parse_rules(f"rolerules 2\ngrammar none\n{text}")
+        record = SimpleNamespace(rule_list=lambda task: rules)
+        return SimpleNamespace(task=rules.task, summary=SimpleNamespace(fitted_rules=record))
+
+    texts = [
+        "factor position\n late: 2, 3\nformula position * length",
+        "factor position\n late: 2, 3, 4\nformula position",
+        "formula position",
+        "role any otherwise",
+    ]
+    assert [(r.factor, r.values, r.runs, r.among) for r in recurrences([*map(run, texts)])] == [
+        ("position", None, 3, 4),
+        ("position", [2, 3], 2, 3),
+        ("position", [2, 3, 4], 1, 3),
+        ("length", None, 1, 4),
+    ]

@@ -168,8 +168,10 @@ def test_feature_values(grammar, text, feature, values):
 def test_columns_over_many_inputs_equal_each_input_alone(name):
     found = rolerules.load_task(name)
     parsed = found.parse(sample_language(found.grammar, 60, max_words=15, seed=1))
-    for feature in feature_names(parsed):
+    for feature in feature_names(parsed, as_factors=True):
         assert fault_in(feature, found.grammar) is None
+        if feature_named(feature).reads_words or feature_named(feature).reads_output:
+            continue
         column = parsed.column(feature)
         alone = [
             settled(value, words)

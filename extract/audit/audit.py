@@ -51,9 +51,9 @@ def audit_scheme(
         verdict="no causal claim",
         reasons=[],
     )
-    if (suite := scorer.test_suite) is not None:
+    if (suite := scorer.test_suite) and (tuner := scorer.validation_suite):
         progress.begin("Auditing: edits and controls", len(suite.chain_lengths) + 2)
-        control = random_rules(audit.rules or audit.roles)
+        control = random_rules(max(audit.rules or 0, audit.roles))  # A formula has more roles.
         others, audit.hand_made = rivals(own, control, approximator, scorer)
         results = _try_edits(audit, suite, own, others, progress)
         audit.failures = shortest_failures(results, replay)
@@ -66,7 +66,7 @@ def audit_scheme(
             audit.by_rule = rule_effects(own, approximator, suite)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             progress.begin("Auditing: withheld pairs")
-            audit.systematicity = systematicity(scheme, approximator.data, suite)
+            audit.systematicity = systematicity(scheme, approximator.data, suite, tuner)
     audit.verdict, audit.reasons = judge(audit)
     return audit
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..corpus.corpus import Assignment
 from ..support.arrays import Ints
 from ..syntax.grammar import Grammar
-from ..syntax.parsed import Column, Parsed
+from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
-from ..tpr.counts import pairs_of
+from ..tpr.counts import renumber
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from .answer_key import NO_ANSWER
 from .intervals import Score, score
@@ -62,7 +62,7 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
     """
     random = np.random.default_rng(seed)
     places = sorted({(grammar.class_of(filler), role) for filler, role in own.bindings.pairs})
-    wrong = {}
+    wrong: dict[tuple[str, str], str] = {}
     for name, group in groupby(places, key=lambda place: place[0]):
         roles = [role for _, role in group]
         ring = [roles[index] for index in random.permutation(len(roles))]
@@ -71,9 +71,15 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
         return None
 
     def assign(parsed: Parsed) -> Assignment:
-        pairs, numbers = pairs_of(parsed, own.scheme.assign(parsed))
-        moved = [wrong.get((grammar.class_of(filler), role), role) for filler, role in pairs]
-        return parsed.as_roles(Column.of(moved, numbers))
+        roles, classes = own.scheme.assign(parsed), parsed.column("class")
+        sums = roles.summands or tuple((role,) for role in roles.roles)
+        keys = classes.codes.astype(np.int64) * len(sums) + roles.codes
+        used, codes = renumber(keys, len(classes.values) * len(sums))
+        moved = tuple(
+            tuple(wrong.get((str(classes.values[kind]), role), role) for role in sums[code])
+            for kind, code in (divmod(int(key), len(sums)) for key in used)
+        )
+        return Assignment(tuple(map("+".join, moved)), codes, parsed.offsets, moved)
 
     return Approximation(FunctionScheme(assign), own.bindings)
 

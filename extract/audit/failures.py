@@ -59,14 +59,14 @@ def rule_effects(
             None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)
         ]
         fires_in: Bools = (
-            np.bincount(suite.parsed.input_of[fired == index], minlength=len(suite.parsed)) > 0
+            np.bincount(suite.parsed.input_of[fired == part.rule], minlength=len(suite.parsed)) > 0
         )
-        touched = ((before == index) | (after == index)) & ~swaps.unchanged
+        touched = ((before == part.rule) | (after == part.rule)) & ~swaps.unchanged
         effects.append(
             RuleEffect(
                 number=index + 1,
                 rule=part.text,
-                support=int((fired == index).sum()),
+                support=int((fired == part.rule).sum()),
                 swaps=swaps.score_of(swapped, touched),
                 substitution=suite.substitution.score_of(substituted, fires_in),
                 r2_loss=losses[0],

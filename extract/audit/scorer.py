@@ -16,7 +16,6 @@ from ..tasks.dataset import Dataset
 from ..tpr.approximation import Approximation
 from ..tpr.fit import mean_squared_error, r_squared
 from .answer_key import AnswerKey
-from .intervals import two_standard_errors
 from .trials import Trials, TrialSuite
 
 _FINGERPRINTED = 200
@@ -42,6 +41,7 @@ class Scorer:
     def __init__(self, data: Dataset) -> None:
         self.data = data
         self.test_suite: TrialSuite | None = None
+        self.validation_suite: TrialSuite | None = None
 
     @property
     def chain(self) -> int:
@@ -59,14 +59,6 @@ class Scorer:
     def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
         """Validation substitution and surgery, as far as there are any."""
         return {}
-
-    def criteria(self, fitted: Approximation) -> dict[str, float]:
-        """The validation scores by which a size is chosen: the causal ones, or else R²."""
-        return self.causal_criteria(fitted) or {"r2": fitted.r_squared(self.data.splits.validation)}
-
-    def margin(self, criterion: float) -> float:
-        """How far a criterion of this size may be off by the luck of the validation inputs."""
-        return 0.0
 
     def surgery_by_length(self, fitted: Approximation) -> dict[str, float]:
         return {}
@@ -94,7 +86,7 @@ class DecoderScorer(Scorer):
             TrialSuite(validation, train, key, 0, avoided=set(test.inputs) - set(train.inputs)),
             TrialSuite(test, train, key, data.seed),
         )
-        self.test_suite = self.suites.test
+        self.validation_suite, self.test_suite = self.suites.validation, self.suites.test
 
     @property
     def chain(self) -> int:
@@ -116,9 +108,6 @@ class DecoderScorer(Scorer):
     def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
         suite = self.suites.validation
         return _shares({"substitution": suite.substitution, "surgery": suite.typical_chain}, fitted)
-
-    def margin(self, criterion: float) -> float:
-        return two_standard_errors(criterion, len(self.data.splits.validation))
 
     def surgery_by_length(self, fitted: Approximation) -> dict[str, float]:
         suite = self.suites.test

@@ -14,29 +14,35 @@ from ..syntax.parsed import Parsed
 from ..tasks.dataset import Dataset
 from ..tpr.approximation import Approximation
 from ..tpr.compact import CompactFactors, Factoriser
-from ..tpr.counts import count_matrix, pairs_of
-from ..tpr.fit import AssignedStates, Bindings, mean_squared_error
+from ..tpr.counts import count_matrix, pair_counts, pairs_of
+from ..tpr.fit import AssignedStates, Bindings
 from ..tpr.least_squares import Moments
 from ..tpr.schemes import RoleScheme
 from ..tpr.table import PairTable, TableFitter
 from .intervals import Score, score
 from .results import Generalisation, Systematicity
-from .trials import TrialSuite
+from .trials import Trials, TrialSuite
 
 DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
 _ROLE_SIZES = (2, 4, 8, 16)
 _DECAY = 1e-4
+_AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
 _TRIALS = 800
 _MAX_PAIRS = 2000
 
 
-def systematicity(scheme: RoleScheme, data: Dataset, suite: TrialSuite) -> Systematicity | None:
-    """None if no pair can be withheld, because no role takes two words of one class."""
+def systematicity(
+    scheme: RoleScheme, data: Dataset, suite: TrialSuite, tuner: TrialSuite
+) -> Systematicity | None:
+    """None if no pair can be withheld, because no role takes two words of one class.
+
+    `suite` has the test trials, and `tuner` those of validation.
+    """
     train, validation = data.splits.train, data.splits.validation
     roles = scheme.assign(train)
-    pairs, numbers = pairs_of(train, roles)
+    pairs, _ = pairs_of(train, roles)
     swaps = suite.swaps(1).changing
     if len(pairs) > _MAX_PAIRS or not len(swaps):
         return None
@@ -54,7 +60,7 @@ def systematicity(scheme: RoleScheme, data: Dataset, suite: TrialSuite) -> Syste
     withheld, sizes = [], []
     for draw in range(DRAWS):
         random = np.random.default_rng([data.seed, draw])
-        chosen = _draw_pairs(train, pairs, numbers, random)
+        chosen = _draw_pairs(train, roles, random)
         for_test, for_sizes = chosen[::2], chosen[1::2]
         tuning = np.flatnonzero(
             pair_index["validation"].holds(for_sizes) & ~pair_index["validation"].holds(for_test)
@@ -63,7 +69,7 @@ def systematicity(scheme: RoleScheme, data: Dataset, suite: TrialSuite) -> Syste
             continue
         rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
         assigned = AssignedStates(rest, scheme), AssignedStates(validation.take(tuning), scheme)
-        binding = _BindingFitter().fit(*assigned)
+        binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, _TRIALS, random)))
         fits: dict[str, Bindings] = {
             BINDING: binding,
             LOOKUP: TableFitter().fit(*assigned),
@@ -103,24 +109,21 @@ def systematicity(scheme: RoleScheme, data: Dataset, suite: TrialSuite) -> Syste
 
 class _PairIndex:
     def __init__(self, parsed: Parsed, roles: Assignment) -> None:
-        self.parsed = parsed
-        self.pairs, self.numbers = pairs_of(parsed, roles)
+        self.pairs, self.counts = pair_counts(parsed, roles)
 
     def holds(self, wanted: Collection[Pair]) -> Bools:
         """For each input, whether it holds one of these pairs."""
-        words = np.array([pair in wanted for pair in self.pairs])[self.numbers]
-        return np.bincount(self.parsed.input_of[words], minlength=len(self.parsed)) > 0
+        held: Bools = self.counts @ np.array([pair in wanted for pair in self.pairs]) > 0
+        return held
 
 
 def _pooled(draws: Sequence[tuple[Bools, Ints]]) -> Score | None:
     return score(*map(np.concatenate, zip(*draws, strict=True))) if draws else None
 
 
-def _draw_pairs(
-    train: Parsed, pairs: Sequence[Pair], numbers: Ints, random: np.random.Generator
-) -> list[Pair]:
+def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -> list[Pair]:
     """Pairs whose filler keeps another role, and whose role keeps another word of the class."""
-    class_of = train.grammar.class_of
+    class_of, (pairs, numbers) = train.grammar.class_of, pairs_of(train, roles)
     roles_left = Counter(filler for filler, _ in pairs)
     words_left = Counter((class_of(filler), role) for filler, role in pairs)
     uses = np.bincount(numbers)
@@ -134,7 +137,7 @@ def _draw_pairs(
         ):
             continue
         without = gone.copy()
-        without[train.input_of[numbers == number]] = True
+        without[roles.bound[1].input_of[numbers == number]] = True
         if without.mean() <= 0.6:
             gone = without
             roles_left[filler] -= 1
@@ -145,30 +148,29 @@ def _draw_pairs(
     return chosen
 
 
-class _BindingFitter:
-    """The factors that best predict the encodings of inputs with other withheld pairs."""
+def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
+    """The smallest factors that do about as well as any on inputs with other withheld pairs.
 
-    def fit(self, train: AssignedStates, validation: AssignedStates) -> CompactFactors:
-        def error(factors: CompactFactors) -> float:
-            predicted = factors.predict(validation.parsed, validation.assignment)
-            return mean_squared_error(validation.states, predicted)
-
-        factoriser = Factoriser(train)
-        widest = min(len(factoriser.fillers), 32)
-        sizes = {min(size, len(factoriser.roles), 512 // widest) for size in _ROLE_SIZES}
-        return min((factoriser.fit(widest, size, _DECAY) for size in sorted(sizes)), key=error)
+    Squared error would choose larger ones, which predict too little of a pair that they never saw.
+    """
+    factoriser = Factoriser(train)
+    widest = min(len(factoriser.fillers), 32)
+    sizes = {min(size, len(factoriser.roles), 512 // widest) for size in _ROLE_SIZES}
+    fits = [factoriser.fit(widest, size, _DECAY) for size in sorted(sizes)]
+    shares = [tuning.share(Approximation(train.scheme, fit)) or 0.0 for fit in fits]
+    return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)
 
 
 class _AdditiveFitter:
     """A vector for each filler plus a vector for each role."""
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
-        parsed, roles = train.parsed, train.assignment
+        parsed, (word_of, roles) = train.parsed, train.assignment.bound
         fillers = [str(word) for word in parsed.words.values]
         counts = sparse.hstack(
             [
-                count_matrix(parsed.words.codes, parsed.offsets, len(fillers)),
-                count_matrix(roles.codes, parsed.offsets, len(roles.roles)),
+                count_matrix(parsed.words.codes[word_of], roles.offsets, len(fillers)),
+                count_matrix(roles.codes, roles.offsets, len(roles.roles)),
             ],
             format="csr",
         )

@@ -116,18 +116,26 @@ def fit(
     interpreter: o.Interpreter = None,
     features: o.Features = None,
     device: o.Device = None,
+    add: Annotated[
+        str | None, option("FEATURE", "Show what this feature adds to the rules as a factor.")
+    ] = None,
 ) -> None:
-    """Fit other rules, and put them beside the run's Table 1."""
+    """Fit other rules beside the run's Table 1, or test one more factor."""
     from ..audit.scorer import SchemeRow
+    from ..report.formula_tables import addition_table
     from ..report.run_tables import table1
     from ..report.terminal import show
 
     run = _open(folder, network, interpreter, features, device)
-    figures = run.fit(rules)
+    added = None if add is None else run.add(add, rules)
+    figures = added.after if added else run.fit(rules)
     if run.summary.data.can_decode and figures.substitution is None:
         log.warning("substitution and surgery need the run's network; name it with --network")
     if as_json:
-        print(figures.model_dump_json(indent=1))
+        print((added or figures).model_dump_json(indent=1))
+        return
+    if added:
+        print(show(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
         return
     row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
     print(show(table1(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
@@ -151,6 +159,7 @@ def equation(
     ] = None,
     network: o.Network = None,
     features: o.Features = None,
+    interpreter: o.Interpreter = None,
 ) -> None:
     """Print the closed-form equation."""
     from ..audit.surgery import Edit
@@ -161,7 +170,7 @@ def equation(
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
     if to is not None and words is None:
         raise RoleRulesError("--to needs an input to start from")
-    found = _open(folder, network, None, features, None).equation(rules)
+    found = _open(folder, network, interpreter, features, None).equation(rules)
     if out is not None:
         write_atomically(out.with_suffix(".safetensors"), found.weights())
         o.emit(found.python(), out)

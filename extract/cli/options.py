@@ -63,14 +63,14 @@ Interpreter = Annotated[
     str | None, option("FILE.py:NAME", "Your function from an input to its correct output.")
 ]
 Features = Annotated[
-    str | None, option("FILE.py:NAME", "Your function from an input to more features.")
+    str | None, option("FILE.py:NAME", "Your function from an input to more features, or to roles.")
 ]
 Scheme = Annotated[
     str | None,
     option(
         "RULES",
         "A rules file, a scheme of Table 1 such as LTR or ROLE, "
-        "or FILE.py:NAME. Default: fitted.rules.",
+        "FILE.py:NAME, or 'formula A * B'. Default: fitted.rules.",
     ),
 ]
 Hidden = Annotated[str | None, option("A,B", "The classes of content words, or none.")]

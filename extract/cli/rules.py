@@ -1,8 +1,9 @@
-"""Commands on rules and grammars. None of them needs a network, or imports torch."""
+"""Commands on rules and grammars. None imports torch, unless it is given a network."""
 
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,15 +21,36 @@ if TYPE_CHECKING:
     from ..tasks.task import Task
 
 _LISTED = 10
+TracedNetwork = Annotated[
+    str | None,
+    option("FILE.py:FACTORY", "For rules that need the output, if there is no interpreter."),
+]
 MaybeInputs = Annotated[
     Path | None, option("FILE", "The inputs. Default: generated from the grammar.")
 ]
 
 
-def _load(path: Path, grammar: str | None, features: str | None) -> RuleList:
+def _load(
+    path: Path,
+    grammar: str | None,
+    features: str | None,
+    interpreter: str | None = None,
+    network: str | None = None,
+) -> RuleList:
     from ..rules.reading import load_rules
 
-    return load_rules(path / "fitted.rules" if path.is_dir() else path, grammar, features=features)
+    file = path / "fitted.rules" if path.is_dir() else path
+    rules = load_rules(file, grammar, features=features, interpreter=interpreter)
+    if rules.needs_output and network is not None and interpreter is None:
+        from ..networks.loading import load_network
+        from ..stages.base.tracing import asking
+        from ..tasks.registry import tree_of_task
+
+        loaded = load_network(network, tree_for=tree_of_task)
+        rules = replace(rules, task=asking(replace(rules.task, interpreter=None), loaded))
+    if rules.caveat:
+        log.warning("%s", rules.caveat)
+    return rules
 
 
 def _labelled(corpus: Corpus, roles: Path, task: Task, skip: bool) -> tuple[Corpus, Assignment]:
@@ -72,6 +94,10 @@ def induce(
     effort: Annotated[
         float, option("X", "Search X times as long. Default: 1.", min=0.01, max=1000)
     ] = 1.0,
+    style: Annotated[
+        str,
+        option("shortest|outline", "An outline has short lines below headings. Default: shortest."),
+    ] = "shortest",
     seed: o.Seed = None,
     hidden: o.Hidden = None,
     features: o.Features = None,
@@ -82,7 +108,7 @@ def induce(
     """Find the shortest rules that give words their roles."""
     from .. import api
     from ..rules.describe import regularities, role_names
-    from ..rules.outline import in_english
+    from ..rules.nesting import in_english
     from ..rules.reading import parse_rules
     from ..rules.verify import check_language, coverage
     from ..rules.writing import format_rules
@@ -101,6 +127,7 @@ def induce(
             error_budget=error_budget,
             seed=seed or 0,
             effort=effort,
+            style=style,
         )
     parsed = task.parse(corpus)
     content = task.content_classes(map(str, parsed.words.values))
@@ -122,11 +149,13 @@ def assign(
     features: o.Features = None,
     input_column: o.InputColumn = None,
     lowercase: o.Lowercase = False,
+    interpreter: o.Interpreter = None,
+    network: TracedNetwork = None,
 ) -> None:
     """Print one line of roles for each input."""
     from ..corpus.roles import format_roles
 
-    loaded = _load(rules, grammar, features)
+    loaded = _load(rules, grammar, features, interpreter, network)
     print(format_roles(loaded.assign(o.read(inputs, input_column, lowercase))), end="")
 
 
@@ -144,11 +173,13 @@ def verify(
     input_column: o.InputColumn = None,
     lowercase: o.Lowercase = False,
     skip_unparsed: o.SkipUnparsed = False,
+    interpreter: o.Interpreter = None,
+    network: TracedNetwork = None,
 ) -> None:
     """Execute rules, and compare them with stored roles."""
     from ..rules.verify import check_language, coverage
 
-    loaded = _load(rules, grammar, features)
+    loaded = _load(rules, grammar, features, interpreter, network)
     everything = o.read(inputs, input_column, lowercase)
     corpus, given = _labelled(everything, roles, loaded.task, skip_unparsed)
     parsed = loaded.task.parse(corpus)
@@ -181,21 +212,18 @@ def explain(
     ],
     grammar: o.Grammar = None,
     features: o.Features = None,
+    interpreter: o.Interpreter = None,
+    network: TracedNetwork = None,
 ) -> None:
     """Show one input's parse, roles, and the rules that fired."""
     from ..corpus.trees import bracketed
-    from ..rules.english import say_condition
 
-    loaded = _load(rules, grammar, features)
+    loaded = _load(rules, grammar, features, interpreter, network)
     parsed = loaded.task.parse([" ".join(words)])
     tokens, roles = parsed.inputs[0], loaded.assign(parsed)[0]
     print(bracketed(parsed.shapes[0].root, tokens), end="\n\n")
-    for word, role, index in zip(tokens, roles, loaded.fired(parsed).tolist(), strict=True):
-        print(
-            f"{word:<{max(map(len, tokens))}}  role "
-            f"{role:<{max(map(len, roles))}}  rule {index + 1:<3} "
-            + say_condition(loaded.rules[index].tests)
-        )
+    for word, role, reason in zip(tokens, roles, loaded.reasons(parsed), strict=True):
+        print(f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  {reason}")
 
 
 def export(
@@ -220,6 +248,8 @@ def diff(
     grammar: o.Grammar = None,
     features: o.Features = None,
     as_json: o.Json = False,
+    interpreter: o.Interpreter = None,
+    network: TracedNetwork = None,
 ) -> None:
     """Compare two role schemes, up to a renaming of roles."""
     from .. import api
@@ -231,7 +261,7 @@ def diff(
             and path.suffix != ".rules"
             and "rolerules" not in read_text(path).split()
         )
-        return path if is_roles else _load(path, grammar, features)
+        return path if is_roles else _load(path, grammar, features, interpreter, network)
 
     found = api.diff(side(first), side(second), inputs)
     if as_json:

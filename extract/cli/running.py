@@ -43,12 +43,15 @@ def run(
     role_steps: Annotated[
         int | None, option("N", "Steps in each training of ROLE. Default: 800.")
     ] = None,
-    max_rules: Annotated[int | None, option("N", "The limit for role.rules. Default: 40.")] = None,
+    style: Annotated[
+        str | None, option("outline|shortest", "The form of role.rules. Default: outline.")
+    ] = None,
+    max_rules: Annotated[int | None, option("N", "The limit for role.rules. Default: 47.")] = None,
     error_budget: o.ErrorBudget = None,
     max_fitted_rules: Annotated[
-        int | None, option("N", "The limit for fitted.rules. Default: 47.")
+        int | None, option("N", "The limit on the formula's factors and exceptions together.")
     ] = None,
-    choose: Annotated[int | None, option("N", "Take the frontier's row of N rules.")] = None,
+    choose: Annotated[int | None, option("N", "Take the frontier's row of size N.")] = None,
     one_word_per_role: Annotated[
         bool, flag("--one-word-per-role", "Fit rules that give no role to two words of an input.")
     ] = False,
@@ -59,7 +62,8 @@ def run(
     interpreter: o.Interpreter = None,
     features: o.Features = None,
     scheme: Annotated[
-        list[str] | None, option("FILE.py:NAME", "Your own role scheme, for Table 1. Repeatable.")
+        list[str] | None,
+        option("FILE.py:NAME", "Your own role scheme, to compare and as a factor. Repeatable."),
     ] = None,
     layer: Annotated[
         int | None, option("N", "Of a pretrained encoder; 0 is the embeddings. Default: the last.")
@@ -86,12 +90,14 @@ def run(
     ] = None,
     lowercase: o.Lowercase = False,
     skip_unparsed: o.SkipUnparsed = False,
+    full: Annotated[bool, flag("--full", "Print the rules and the main tables too.")] = False,
 ) -> None:
-    """From a network to rules, an equation and an audit.
+    """From a network to a finding, rules, an equation and an audit.
 
     With no options, it analyses the bundled SCAN network. The same command resumes a run.
     """
     settings = {key: value for key, value in locals().items() if value is not False}
+    settings.pop("full", None)
     settings.update(
         hidden=o.names(hidden), swappable=o.names(swappable), schemes=settings.pop("scheme") or None
     )
@@ -100,7 +106,7 @@ def run(
 
     with o.showing_progress() as progress:
         result = api.run(progress=progress, **settings)
-    print(run_text(result.summary, result.path))
+    print(run_text(result.summary, result.path, full=full))
 
 
 def sweep(
@@ -133,19 +139,20 @@ def sweep(
 
 def frontier(
     folder: o.Folder,
-    choose: Annotated[int | None, option("N", "Print the rules of the row of N rules.")] = None,
+    choose: Annotated[int | None, option("N", "Print the row of size N.")] = None,
     out: o.Out = None,
 ) -> None:
-    """Show fitted rules by size, or take another size."""
+    """Show the formula at each size, or take another size."""
     from ..api import Run
-    from ..report import run_tables
+    from ..report import formula_tables
     from ..report.terminal import paragraphs, show, wrap
 
     summary = Run(folder).summary
     if choose is None:
         o.emit(
             paragraphs(
-                show(run_tables.frontier(summary)), wrap(run_tables.content_finding(summary))
+                show(formula_tables.frontier(summary)),
+                wrap(formula_tables.content_finding(summary)),
             ),
             out,
         )

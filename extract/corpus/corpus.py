@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..support import limits
-from ..support.arrays import Bools, Floats, Ints
+from ..support.arrays import Bools, Floats, Ints, spans
 from ..support.errors import RoleRulesError, place
 
 Words = tuple[str, ...]
@@ -121,11 +121,15 @@ class Corpus:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment:
-    """A role for every word: word j of input i has role `roles[codes[offsets[i] + j]]`."""
+    """A role for every word: word j of input i has role `roles[codes[offsets[i] + j]]`.
+
+    Where a role's vector is a sum of others, `summands` names them, for each of `roles`.
+    """
 
     roles: tuple[str, ...]
     codes: Ints
     offsets: Ints
+    summands: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, rows: Assignment | Iterable[Sequence[object]]) -> Assignment:
@@ -163,6 +167,17 @@ class Assignment:
     def input_of(self) -> Ints:
         """The input that each word belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
+
+    @cached_property
+    def bound(self) -> tuple[Ints | slice, Assignment]:
+        """Each binding's word, and its role: a word has one binding for each summand."""
+        if not self.summands:
+            return slice(None), self
+        parts = Assignment.of(self.summands)
+        sizes = np.diff(parts.offsets)[self.codes]
+        codes = parts.codes[spans(parts.offsets[self.codes], sizes)]
+        offsets = np.concatenate([[0], np.cumsum(sizes)])[self.offsets]
+        return np.repeat(np.arange(len(sizes)), sizes), Assignment(parts.roles, codes, offsets)
 
     def agrees_with(self, other: Assignment) -> Bools:
         """For each word, whether both give it the same label."""

@@ -96,7 +96,7 @@ def grid_tables(grid: Grid) -> list[Table]:
             [
                 *(architecture, task, ours["ROLE continuous"], ours["ROLE discrete"]),
                 *(described.rules, described.exact_match, described.substitution),
-                *(fitted.rules, fitted.substitution, summary.audit.lowest_surgery),
+                *(fitted.formula or "none", fitted.substitution, summary.audit.lowest_surgery),
                 summary.audit.verdict,
             ]
         )
@@ -116,7 +116,7 @@ def grid_tables(grid: Grid) -> list[Table]:
                 **cell,
                 **dict.fromkeys(("ROLE continuous", "ROLE discrete"), "share"),
                 **{"role.rules": "count", "Exact match": "share", "Its subst.": "share"},
-                **{"fitted.rules": "count", "Subst.": "share", "Surgery": "share"},
+                **{"fitted.rules": "text", "Subst.": "share", "Surgery": "share"},
                 "Verdict": "text",
             },
             learned,

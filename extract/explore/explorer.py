@@ -96,14 +96,14 @@ class Explorer:
         before, parsed = both.take([0]), both.take([len(both) - 1])
         roles = fitted.scheme.assign(parsed)[0]
         closed, real = fitted.encode(parsed)[0], self._real(words)
-        parts, fired = fitted.scheme.parts(), fitted.scheme.fired(parsed).tolist()
+        reasons = fitted.scheme.reasons(parsed)
         answer: dict[str, Any] = {
             "tree": _tree(parsed.shapes[0].root),
             "words": [
                 {
                     "word": word,
                     "role": role,
-                    "rule": f"{fired[n] + 1}. {parts[fired[n]].english}" if parts else "",
+                    "rule": reasons[n],
                     "unseen": not fitted.bindings.knows((word, role)),
                     "choices": [
                         w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word

@@ -33,13 +33,16 @@ def build_network(
     """The network that a record describes, untrained."""
     recipe = record.recipe
     if recipe.topologies is None:
-        return EncoderDecoder(
+        network = EncoderDecoder(
             record.words,
             record.symbols,
             width=recipe.width,
             max_steps=record.max_steps,
             dropout=recipe.dropout,
         )
+        if not recipe.reads_output:
+            network.symbols.weight.requires_grad_(False).zero_()
+        return network
     if tree_of is None:
         raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
     return Transducer(

@@ -25,6 +25,8 @@ class NetworkRecipe(BaseModel):
     clip_norm: float | None = None
     averaged_share: float = 0.0  # The final weights are the mean over this last share of steps.
     pooled_batches: int = 1  # So many batches are drawn at once and sorted by output length.
+    weight_decay: float = 0.0
+    reads_output: bool = True  # Whether the decoder is given its own last symbol.
     # Of the encoder and the decoder. Without them, the decoder reads its own last output.
     topologies: tuple[Topology, Topology] | None = None
 
@@ -38,6 +40,13 @@ RECIPES = {
         clip_norm=5.0,
         averaged_share=0.3,
         pooled_batches=4,
+    ),
+    "steady": NetworkRecipe(
+        batch_size=64,
+        learning_rate=0.003,
+        steps=14_000,
+        clip_norm=5.0,
+        averaged_share=0.2,
     ),
     "paper": NetworkRecipe(batch_size=1, learning_rate=0.001, steps=100_000),
     "tpdn": NetworkRecipe(

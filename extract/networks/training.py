@@ -26,7 +26,9 @@ def train_network(
         else _teacher_forced_losses(network, corpus, recipe)
     )
     parameters = list(network.train().parameters())
-    optimiser = torch.optim.Adam(parameters, lr=recipe.learning_rate, fused=True)
+    optimiser = torch.optim.AdamW(
+        parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    )
     averaged_steps = max(1, round(recipe.steps * recipe.averaged_share))
     total = torch.zeros(sum(parameter.numel() for parameter in parameters), dtype=torch.float64)
     for step, loss in enumerate(islice(losses, recipe.steps), start=1):

@@ -15,12 +15,12 @@ from latex2mathml.converter import convert
 
 from ..corpus.text import read_text
 from ..rules.equation import LATEX
-from ..rules.outline import HOW_TO_READ, OutlineLine
+from ..rules.nesting import HOW_TO_READ, OutlineLine
 from ..stages.role_rules import MISMATCHES
 from ..stages.stored.summary import Summary
 from ..support.errors import RoleRulesError
 from ..support.wording import counted, percent
-from . import audit_tables, run_tables
+from . import audit_tables, formula_tables, run_tables
 
 _MAX_COUNTEREXAMPLES = 1000
 
@@ -42,7 +42,11 @@ def templates() -> Environment:
     )
     environment.filters.update(percent=percent, counted=counted, nested=_nested)
     environment.globals.update(
-        run_tables=run_tables, audit_tables=audit_tables, zip=zip, how_to_read=HOW_TO_READ
+        run_tables=run_tables,
+        formula_tables=formula_tables,
+        audit_tables=audit_tables,
+        zip=zip,
+        how_to_read=HOW_TO_READ,
     )
     return environment
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 
-from ..rules.outline import HOW_TO_READ, outline_text
-from ..stages.fitted import FITTED_RULES
+from ..rules.nesting import HOW_TO_READ, outline_text
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
-from . import audit_tables, run_tables
+from . import audit_tables, formula_tables, run_tables
 from .tables import Table, markdown_text
-from .terminal import paragraphs
+from .terminal import legend_text, paragraphs
 
 
 def _table(table: Table) -> str:
@@ -36,6 +35,8 @@ def markdown_report(summary: Summary) -> str:
         paragraphs(
             "# rolerules report",
             markdown_text(run_tables.setting(summary)),
+            markdown_text(fitted.finding),
+            _code(legend_text(fitted.legend)) if fitted.legend else "",
             markdown_text(str(audit)),
             markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),
@@ -44,18 +45,19 @@ def markdown_report(summary: Summary) -> str:
             HOW_TO_READ,
             _code(outline_text(described.outline, described.names)),
             _bullets(summary.role.regularities),
+            markdown_text(summary.relation.statement),
             markdown_text(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
             _table(run_tables.coverage(summary)),
             "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
             _table(run_tables.rule_use(summary)),
             _table(run_tables.restarts(summary)),
-            f"## {FITTED_RULES}: rules fitted to the encodings",
+            f"## {markdown_text(run_tables.fitted_title(summary))}",
             _code(outline_text(fitted.outline, fitted.names)),
             markdown_text(
-                f"{run_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"
+                f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"
             ),
             "![Size against accuracy](figures/frontier.svg)",
-            _table(run_tables.frontier(summary)),
+            _table(formula_tables.frontier(summary)),
             _table(run_tables.table1(summary)),
             "## The equation",
             _code(run_tables.equation_text(summary)),

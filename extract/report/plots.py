@@ -63,6 +63,9 @@ def draw_all(summary: Summary) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, plot in plots.items():
             figure = plot(summary)
+            # Saving would otherwise lay the figure out anew, by drawing it twice for each format.
+            figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+            figure.set_layout_engine(None)
             for suffix, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
                 stream = io.BytesIO()
                 # In SVG, text stays text, so that a browser can find a font for any script.
@@ -88,6 +91,7 @@ def _frontier(summary: Summary) -> Figure:
     figure, axes = _axes()
     rows = summary.frontier.rows
     sizes = [row.rules for row in rows]
+    control = "random" if summary.frontier.limit is None else "last one random"
     series = [("r2", "R²", GREEN, "s")]
     if rows[0].substitution is not None:
         series = [
@@ -97,9 +101,9 @@ def _frontier(summary: Summary) -> Figure:
     for field, label, colour, marker in series:
         for figures, style, kind in (
             (rows, "-", "fitted"),
-            ([row.control for row in rows], ":", "random"),
+            ([row.control for row in rows], ":", control),
         ):
-            values = np.array([getattr(row, field) for row in figures], dtype=float)
+            values = np.array([getattr(row, field, None) for row in figures], dtype=float)
             face = colour if kind == "fitted" else "white"
             axes.plot(
                 sizes,
@@ -113,8 +117,10 @@ def _frontier(summary: Summary) -> Figure:
     axes.axvline(
         summary.fitted_rules.rules, color=GREY, linewidth=1, linestyle="--", label="chosen size"
     )
-    _as_shares(axes, "Test inputs" if len(series) > 1 else "Variance explained on test inputs")
-    axes.set_xlabel("Rules")
+    _as_shares(
+        axes, "Outputs as expected" if len(series) > 1 else "Variance explained on test inputs"
+    )
+    axes.set_xlabel("Rules" if summary.frontier.limit is None else "Factors and exceptions")
     figure.legend(loc="outside lower center", ncols=3, fontsize=9)
     return figure
 
@@ -163,9 +169,9 @@ def _heat_map(values: Any, rows: list[str], columns: list[str], label: str, **st
     figure, axes = _axes(max(5.0, 2.4 + 0.2 * len(columns)), max(3.0, 1.4 + 0.2 * len(rows)))
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
     axes.set_xticks(
-        np.arange(len(columns)) + 0.5, [name[:16] for name in columns], rotation=90, fontsize=9
+        np.arange(len(columns)) + 0.5, [name[:28] for name in columns], rotation=90, fontsize=9
     )
-    axes.set_yticks(np.arange(len(rows)) + 0.5, [name[:16] for name in rows], fontsize=9)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [name[:28] for name in rows], fontsize=9)
     axes.set_ylabel("Role")
     axes.invert_yaxis()
     axes.tick_params(length=0)

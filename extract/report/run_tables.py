@@ -10,6 +10,7 @@ from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
 from ..tpr.hand_made import BAG, TOP_LEVEL_SLOT
 from ..tpr.low_rank import MAX_ROLES
+from .formula_tables import frontier
 from .tables import Table
 
 _POOLED = (
@@ -72,8 +73,10 @@ def headline(summary: Summary) -> Table:
         return [None if value is None else percent(value, digits) for value in values]
 
     chain = str(summary.data.chain)
+    listed_rules = str(fitted.rules - len(fitted.factors)) if fitted.factors else str(fitted.rules)
     rows: list[list[object]] = [
-        ["Rules", str(described.rules), str(fitted.rules), None, paper and paper.rules],
+        ["Factors", None, str(len(fitted.factors)) if fitted.finding else None, None, None],
+        ["Rules", str(described.rules), listed_rules, None, paper and paper.rules],
         ["Tests", str(described.tests), str(fitted.tests), None, None],
         ["Roles", str(described.roles), str(fitted.roles), str(baseline.roles), None],
         [
@@ -154,69 +157,6 @@ def table1(summary: Summary) -> Table:
         + (" The gain is the share of BOW's error that a scheme removes." if number == 2 else "")
         + (_POOLED if summary.equation.low_rank else "")
         + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
-    )
-
-
-def frontier(summary: Summary) -> Table:
-    found = summary.frontier
-    names = {"substitution": "Val. subst.", "surgery": "Val. surgery", "r2": "Val. R²"}
-    criteria = list(found.rows[0].validation)
-    how = (
-        "on validation data: the smallest within half a point "
-        "of the best row whose surgery is not clearly worse"
-        if summary.fitted_rules.chosen_by == "validation"
-        else "by the user"
-    )
-    return Table(
-        "frontier",
-        "Rules fitted to the encodings: size against accuracy",
-        {
-            "": "text",
-            **dict.fromkeys(("Rules", "Tests", "Roles"), "count"),
-            **{"R²": "real", "Subst.": "share", "Surgery": "share"},
-            **{"Random R²": "real", "Random subst.": "share", "Random surgery": "share"},
-            **{names[name]: "real" if name == "r2" else "share" for name in criteria},
-        },
-        [
-            [
-                "*" if row.rules == summary.fitted_rules.rules else "",
-                *(row.rules, row.tests, row.roles, row.r2, row.substitution, row.surgery),
-                *(row.control.r2, row.control.substitution, row.control.surgery),
-                *row.validation.values(),
-            ]
-            for row in found.rows
-        ],
-        f"The starred row was chosen {how}. "
-        "The random columns are a control of the same size, made of "
-        "random splits."
-        + (f" Surgery is at {counted(summary.data.chain, 'swap')}." if summary.data.chain else ""),
-    )
-
-
-def content_finding(summary: Summary) -> str:
-    gap = summary.frontier.content_gap
-    if gap is None:
-        return "No word class is hidden, so no test counts as one on content."
-    if gap.content is None:
-        return (
-            "Tests on structure alone leave under a point to gain on validation data, "
-            "so none on content words were tried."
-        )
-    pair = (gap.structure, gap.content)
-    if gap.structure.substitution is None:
-        plain, rich = (f"R² {figures.r2:.3f} with {figures.roles} roles" for figures in pair)
-    else:
-        plain, rich = (f"{percent(f.substitution)} substitution with {f.roles} roles" for f in pair)
-    if gap.used:
-        return (
-            "How this network encodes a word depends on which "
-            "content words surround it: tests on them give "
-            f"{rich}, against {plain} from structure alone. "
-            f"{summary.fitted_rules.content_tests} such tests are marked in {FITTED_RULES}."
-        )
-    return (
-        f"Tests on content words buy no clear gain ({rich}, "
-        f"against {plain}), so the fitted rules test structure only."
     )
 
 
@@ -318,6 +258,12 @@ def equation_facts(summary: Summary) -> str:
         f"it has {e.parameters:,} parameters (one free vector per pair takes "
         f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
     )
+
+
+def fitted_title(summary: Summary) -> str:
+    fitted = summary.fitted_rules
+    size = f"the formula {fitted.formula}" if fitted.formula else counted(fitted.rules, "rule")
+    return f"{FITTED_RULES}: {size}, fitted to the encodings"
 
 
 def equation_text(summary: Summary) -> str:

@@ -19,7 +19,7 @@ class ReportRecord(BaseModel):
     files: list[str]
 
 
-STAGE = Stage("report", ReportRecord, revision=1, after=tuple(declared_stages()))
+STAGE = Stage("report", ReportRecord, revision=2, after=tuple(declared_stages()))
 
 
 @STAGE.stored

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..audit.results import Audit
-from ..rules.outline import HOW_TO_READ, outline_text
+from ..rules.formulas.labels import TIMES
+from ..rules.formulas.legend import FactorLegend
+from ..rules.nesting import HOW_TO_READ, outline_text
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
-from . import audit_tables, run_tables
+from . import audit_tables, formula_tables, run_tables
 from .tables import Table
 
 
-def wrap(text: str) -> str:
-    return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
+def wrap(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def show(table: Table) -> str:
@@ -27,35 +32,62 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def run_text(summary: Summary, folder: Path) -> str:
-    """The rules and the main tables. The last screenful is the summary."""
+def legend_text(legend: Sequence[FactorLegend]) -> str:
+    """How to give any word its role."""
+    lines = [f"A word's role joins its label for each factor with {TIMES}:"] * (len(legend) > 1)
+    for number, factor in enumerate(legend, start=1):
+        lines.append(wrap(f"{number}. {factor.heading}", "   "))
+        width = min(24, max(map(len, factor.meanings)))
+        lines += [
+            wrap(f"   {label:<{width}}  {meaning}", " " * (width + 5))
+            for label, meaning in factor.meanings.items()
+        ]
+    return "\n".join(lines)
+
+
+def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
+    """The finding, its legend and the verdict. With `full`, the rules and main tables follow."""
+    fitted = summary.fitted_rules
+    return paragraphs(
+        wrap(run_tables.setting(summary)),
+        wrap(fitted.finding),
+        legend_text(fitted.legend),
+        wrap(summary.order.statement),
+        wrap(str(summary.audit)),
+        _details(summary) if full else "",
+        f"Report: {folder / 'report.html'}\n"
+        f"Beside it: {FITTED_RULES}, the formula to edit, and {ROLE_RULES}, "
+        f"{counted(summary.role_rules.rules, 'rule')} for the roles that ROLE learned."
+        + ("" if full else "\nAdd --full to print the rules and the main tables."),
+    )
+
+
+def _details(summary: Summary) -> str:
     described, fitted = summary.role_rules, summary.fitted_rules
     curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
     return paragraphs(
+        f"== {run_tables.fitted_title(summary)} ==",
+        outline_text(fitted.outline),
+        wrap(f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"),
+        show(formula_tables.frontier(summary)),
         f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
         wrap(HOW_TO_READ),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),
+        wrap(summary.relation.statement),
         show(run_tables.coverage(summary)),
         wrap(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
-        f"== {FITTED_RULES}: {counted(fitted.rules, 'rule')} fitted to the encodings ==",
-        outline_text(fitted.outline),
-        wrap(f"{run_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"),
+        "== Figures ==",
         show(run_tables.table1(summary)),
         show(audit_tables.surgery(summary.audit)),
-        "== Summary ==",
-        wrap(run_tables.setting(summary)),
         show(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
-        wrap(summary.order.statement),
-        wrap(str(summary.audit)),
-        f"Report: {folder / 'report.html'}",
     )
 
 
 def audit_text(audit: Audit) -> str:
-    size = f"{counted(audit.rules, 'rule')}, " if audit.rules else ""
+    size = f"size {audit.rules}, " if audit.rules else ""
     failures = [
         f"{failure.command}\n    expected {failure.expected}\n    got      {failure.got}"
         for failure in audit.failures

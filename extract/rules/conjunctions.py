@@ -14,8 +14,8 @@ _BEAM = 4
 class BeamSearch:
     """`work` counts the blocks looked at. Searches stop by it, not by the clock, so they repeat."""
 
-    def __init__(self, problem: Problem, test_price: float) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, test_price: float, max_tests: int = MAX_TESTS) -> None:
+        self.problem, self.max_tests = problem, max_tests
         self.prices = (test_price * problem.costs).astype(np.float32)
         self.by_block = np.ascontiguousarray(problem.tests.T)
         self.work = 0
@@ -30,7 +30,7 @@ class BeamSearch:
         # How far the beam trades coverage for purity. Varying it lets repeats find other rules.
         start = total / (total + against or 1)
         purity = random.uniform(0.7, 1.3)
-        for _ in range(MAX_TESTS):
+        for _ in range(self.max_tests):
             gained = np.stack([self._weigh_each(rows) for _, rows, _ in beam])
             lost = np.stack([self._weigh_each(rows) for _, _, rows in beam])
             spent = np.array([self.prices[list(tests)].sum() for tests, _, _ in beam])[:, None]

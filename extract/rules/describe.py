@@ -2,110 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from ..corpus.corpus import Assignment
-from ..support.wording import ordinal, quoted
-from ..syntax.features.catalogue import feature_named
+from ..support.wording import quoted
+from ..syntax.features.catalogue import feature_named, feature_names
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
-from .candidates import candidates
-from .conjunctions import BeamSearch
 from .english import say
-from .language import Rule, Test
-from .problem import MergedWords, Problem
+from .language import Test
 
-INEXACT = ("mainly ", "partly ", "some uses ")  # How such a name starts.
-_TEST_PRICE = 0.04  # A test in a name must account for this share of the role's words.
-_PARTS = 3
-_COVERED = 0.8
-_MAX_AWKWARDNESS = 0.75
+INEXACT = "some "  # How a name starts if other words fit it too.
+_MAX_TESTS = 3
+_MAX_VALUES = 3
+_TELLING = 0.3  # A statement must rule out this share of the other words that are left.
 _MIN_INPUTS = 5  # A regularity must be seen in so many inputs.
 
 
 def role_names(
     parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str]
 ) -> dict[str, str]:
-    """Name each role by up to three kinds of word that take it, in plain, positive terms.
+    """For each role, up to three things that are true of all its words among these inputs.
 
-    A name is exact unless it starts with "mainly", or with "partly" where it fits under half.
+    A name starts with "every" if they are true of no other word, and otherwise with "some".
     """
-    plain = [
-        candidate
-        for candidate in candidates(parsed, task, hidden)
-        if candidate.test.operator == "="
-        and (candidate.awkwardness <= _MAX_AWKWARDNESS or parsed.grammar.is_flat)
-    ]
-    rows = MergedWords.of(parsed, roles, plain)
-    problem, found = rows.problem(), rows.found
+    costs = {name: feature_named(name).cost_in(parsed.grammar) for name in feature_names(parsed)}
     names = {}
     for code in np.unique(roles.codes).tolist():
-        own = roles.codes == code
-        parts = [[found[test].test for test in tests] for tests in _parts(problem, code)]
-        described = np.any([Rule("", tuple(tests)).matches(parsed) for tests in parts], axis=0)
-        fit = (own & described).sum() / max(own.sum(), described.sum())
-        name = ("" if fit == 1 else "mainly " if fit >= 0.5 else "partly ") + "; or ".join(
-            map(_noun_phrase, parts)
+        own, others = np.flatnonzero(roles.codes == code), roles.codes != code
+        true = {}
+        for name in costs:
+            column = parsed.column(name)
+            codes = np.flatnonzero(np.bincount(column.codes[own]))
+            test = Test(name, "=", tuple(column.values[code] for code in codes))
+            if len(codes) <= _MAX_VALUES and (
+                name == "word" or not test.is_on_content(task, hidden)
+            ):
+                true[test] = ~test.holds(parsed)
+        tests: list[Test] = []
+        while len(tests) < _MAX_TESTS and true and others.any():
+            worth = {
+                test: np.count_nonzero(others & fails)
+                / (costs[test.feature] + len(test.values) + 1 + 2 * (None in test.values))
+                for test, fails in true.items()
+            }
+            best = max(worth, key=worth.__getitem__)
+            if np.count_nonzero(others & true[best]) < _TELLING * np.count_nonzero(others):
+                break
+            tests.append(best)
+            others &= ~true.pop(best)
+        start = f"{INEXACT}words" if others.any() else "every word"
+        where = " where " + "; and ".join(map(say, tests)) if tests else ""
+        names[roles.roles[code]] = start + (
+            where or " with nothing plain in common" * bool(others.any())
         )
-        if not parts:
-            uses = np.bincount(parsed.words.codes[own])
-            commonest = [word for word in np.argsort(-uses, kind="stable")[:3] if uses[word]]
-            name = "some uses of " + ", ".join(
-                quoted(str(parsed.words.values[w])) for w in commonest
-            )
-        names[roles.roles[code]] = name
     return dict(sorted(names.items(), key=lambda item: (len(item[0]), item[0])))
-
-
-def _parts(problem: Problem, role: int) -> list[tuple[int, ...]]:
-    """Conjunctions that each pick out many of the role's remaining words, and few others."""
-    if role >= len(problem.labels) or not problem.labels[role].any():
-        return []
-    left, others = problem.labels[role], problem.everything & ~problem.labels[role]
-    if not others.any() or not len(problem.tests):
-        return [()] * (not others.any())
-    total = float(problem.weigh(left))
-    beam, random = BeamSearch(problem, _TEST_PRICE * total), np.random.default_rng(0)
-    parts: list[tuple[int, ...]] = []
-    while len(parts) < _PARTS and problem.weigh(left) > (1 - _COVERED) * total:
-        tests = beam.best(left, others, random)
-        rows = problem.passing(tests)
-        if problem.weigh(rows & left) <= problem.weigh(rows & others):
-            break
-        parts.append(tests)
-        left = left & ~rows
-    return parts
-
-
-def _noun_phrase(tests: Sequence[Test]) -> str:
-    """Such as: last word of the clause before "after"."""
-    noun, place, label, beside, rest = "word", "", "", "", []
-    for test in tests:
-        value, path = test.values[0], feature_named(test.feature).path
-        if test.operator != "=" or value is None or path is None:
-            rest.append(test)
-            continue
-        steps, attribute = path
-        scope = steps[0][1] if len(steps) == 1 and not steps[0][0] else "" if steps else "input"
-        if not steps and attribute in ("word", "class") and noun == "word":
-            noun = quoted(str(value)) if attribute == "word" else str(value)
-        elif not scope or label not in ("", scope):
-            rest.append(test)
-        elif attribute.startswith("position") and not place:
-            label, place = scope, ordinal(int(value), from_end=attribute != "position")
-        elif attribute in ("word_before", "word_after") and not beside:
-            side = "after" if attribute == "word_before" else "before"
-            label, beside = scope, f" {side} {quoted(str(value))}"
-        else:
-            rest.append(test)
-    if place:
-        noun = f"{place} word" if noun == "word" else f"{noun} as {place} word"
-    phrase = noun + (f" {'of' if place else 'in'} the {label}{beside}" if label else "")
-    if noun == "word":
-        phrase = "any " + phrase
-    return phrase + (" where " + " and ".join(map(say, rest)) if rest else "")
 
 
 def regularities(parsed: Parsed, roles: Assignment) -> list[str]:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..support.wording import listed
 from ..syntax.features.catalogue import feature_named
 from ..syntax.features.feature import Claim
+from .formulas.formula import Factor, Formula
+from .formulas.labels import TIMES
 from .language import Test
 from .text import format_value
 
@@ -22,3 +25,20 @@ def say(test: Test) -> str:
 
 def say_condition(tests: Sequence[Test]) -> str:
     return "If " + ", and ".join(map(say, tests)) if tests else "Otherwise"
+
+
+def say_topic(factor: Factor) -> str:
+    """What a factor is, such as: the length of its clause."""
+    only = f" (for {listed(factor.classes)} words only)" if factor.classes else ""
+    return feature_named(factor.feature).about + only
+
+
+def say_formula(formula: Formula) -> str:
+    """How the factors, by their numbers, make a role."""
+    if len(formula.terms) == 1:
+        return f"The role joins the word's value of each factor with {TIMES}."
+    products = " + ".join("×".join(str(n + 1) for n in term) for term in formula.terms)
+    return (
+        f"The role joins the word's value of each factor with {TIMES}. Its vector is a sum, with "
+        f"one vector for each of these products of factors: {products}."
+    )

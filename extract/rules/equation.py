@@ -17,11 +17,13 @@ from ..corpus.text import read_bytes
 from ..rules.rule_list import RuleList
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, log
+from ..support.wording import counted
 from ..syntax.parsed import Parsed
 from ..tpr.compact import CompactFactors
 from ..tpr.low_rank import LowRankFactors
 from .exports import latex, python
 from .exports.standalone.runtime import print_encodings
+from .text import format_expression
 
 FORMULA = "e(S) = W Σₜ f(sₜ) ⊗ r(ρ(t)) + b"
 LATEX = (
@@ -44,11 +46,15 @@ class Equation:
     def __str__(self) -> str:
         factors = self.factors
         fillers, roles = factors.sizes
+        formula = self.rules.formula
+        rho = format_expression(formula, " × ") if formula else f"the {len(self.rules)} rules"
+        if formula and (exceptions := len(self.rules.rules) - 1):
+            rho += f" with {counted(exceptions, 'exception')}"
         return (
-            f"{FORMULA}, where ρ is the {len(self.rules)} rules; {len(factors.fillers)} fillers of "
+            f"{FORMULA}, where ρ is {rho}; {len(factors.fillers)} fillers of "
             f"size {fillers}, {len(factors.roles)} roles of size {roles}, "
             f"{factors.parameters:,} parameters"
-        )
+        ) + (f". {self.rules.caveat}" if self.rules.caveat else "")
 
     __repr__ = __str__
 

@@ -171,8 +171,8 @@ class RuleGrower:
     def random_rules(self, size: int) -> RuleList:
         return rules_of(list(self.at_random(size)), self.task)
 
-    def by_fit(self, emphasis: float, *, one_word_per_role: bool = False) -> Iterator[Refinement]:
-        """Splits until none improves the fit.
+    def by_fit(self, emphasis: float, start: Ints | None = None) -> Iterator[Refinement]:
+        """Splits until none improves the fit, from one role or from the roles `start` of `parsed`.
 
         An input weighs as its squared error to the power `emphasis`. A decoder forgives small
         errors and fails on large ones, which a plain sum of squares would leave to rare inputs.
@@ -180,7 +180,7 @@ class RuleGrower:
         leading = principal_components(self.parsed.encodings, _DIMENSIONS)
         word_term = self._method.word_term(self.parsed, leading)
         negligible = 1e-6 * float(np.square(word_term.targets).sum())
-        role_of = np.zeros(len(self.fillers), dtype=np.int64)
+        role_of = np.zeros(len(self.fillers), dtype=np.int64) if start is None else start.copy()
         earlier: dict[_Move, float] = {}
         vocabulary = int(self.fillers.max()) + 1
         while self.tests:
@@ -192,13 +192,11 @@ class RuleGrower:
             left = word_term.residual(role_of)
             fit = self._prepared(Regression(counts, left, emphasis), word_term, role_of)
             words_of = [np.flatnonzero(role_of == role) for role in range(count)]
-            forced = self._separating(words_of) if one_word_per_role else []
-            gains = self._gains(forced or self._shortlist(words_of, fit, earlier), words_of, fit)
-            if not forced:
-                earlier.update(gains)
-                gains.update(self._narrowed(gains, words_of, fit))
-                if fit.regression.error < negligible or max(gains.values(), default=0) < negligible:
-                    return
+            gains = self._gains(self._shortlist(words_of, fit, earlier), words_of, fit)
+            earlier.update(gains)
+            gains.update(self._narrowed(gains, words_of, fit))
+            if fit.regression.error < negligible or max(gains.values(), default=0) < negligible:
+                return
             # Gains that differ only by rounding go to the more natural test, which comes first.
             top = max(gains.values())
             role, tests = next(
@@ -298,17 +296,3 @@ class RuleGrower:
         unit = total / len(groups)  # For a mean weight of 1, as `_explained` expects.
         residual_sums = np.column_stack([along / np.sqrt(unit), sizes / unit])[is_moved].astype("f")
         return _explained(self._passes[groups[is_moved]], residual_sums, len(groups))
-
-    def _separating(self, words_of: Sequence[Ints]) -> list[_Move]:
-        """The splits that part the most words that share both an input and a role."""
-        parted = np.zeros((len(words_of), len(self._screened)))
-        for role, words in enumerate(words_of):
-            starts = np.unique(self.parsed.input_of[words], return_index=True)[1]
-            sizes = np.diff([*starts, len(words)])[:, None]
-            passing = np.add.reduceat(
-                self._passes[self._group_of[words]], starts, axis=0, dtype=np.int32
-            )
-            parted[role] = (passing * (sizes - passing)).sum(axis=0)
-        enough = max(1.0, 0.9 * parted.max())
-        places = [place for place in _largest(parted, _SHORTLIST) if parted[place] >= enough]
-        return [(role, (self._screened[test],)) for role, test in places]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -12,26 +11,22 @@ from pydantic import BaseModel
 from ..corpus.corpus import Assignment
 from ..support.arrays import Bools
 from ..support.errors import RoleRulesError
-from ..support.wording import counted, percent
+from ..support.wording import counted, listed, percent
 from ..syntax.features.catalogue import feature_names
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from .bound import attainable, lower_bound
 from .candidates import candidates
+from .outlines import LINE_TESTS, search_outline
 from .precedence import in_reading_order
-from .problem import MergedWords, Problem
+from .problem import MergedWords
 from .rule_list import RuleList
-from .search import Listing, Prices, Search
+from .search import Listing, Search
+from .shortest import PATIENCE, shortest_list, work_for
 from .tidy import with_sets
-from .trees import tree_paths
 
-# Writing a rule down takes about as many bits as listing this many exceptions, so a rule that
-# mends fewer words is more likely to describe noise than structure.
-NOISE_PRICE = 3.5
-EXACT_PRICE = 0.5
+STYLES = ("shortest", "outline")
 SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
-_WORK = 3e9
-_PATIENCE = 1500
 _REWEIGHTINGS = 3
 
 
@@ -68,6 +63,7 @@ def induce_rules(
     error_budget: float | None = None,
     seed: int = 0,
     effort: float = 1.0,
+    style: str = "shortest",
 ) -> Induction:
     max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
     rules = search_rules(
@@ -79,6 +75,7 @@ def induce_rules(
         error_budget=error_budget,
         seed=seed,
         effort=effort,
+        style=style,
     )
     rules = in_reading_order(rules)
     return Induction(rules, quality_of(rules, parsed, roles, max_rules, error_budget))
@@ -95,14 +92,28 @@ def search_rules(
     seed: int = 0,
     effort: float = 1.0,
     polish: bool = True,
+    style: str = "shortest",
 ) -> RuleList:
     """`error_budget` is the share of words that may be wrong. None lets the data decide."""
     if max_rules < 1:
         raise RoleRulesError("a list has at least its default rule, so the limit must be 1 or more")
     if error_budget is not None and not 0 <= error_budget <= 1:
         raise RoleRulesError(f"the error budget is a share from 0 to 1, not {error_budget}")
-    rows = MergedWords.of(parsed, roles, candidates(parsed, task, hidden))
+    if style not in STYLES:
+        raise RoleRulesError(f"there is no style {style!r}; there are {listed(STYLES)}")
     budget = None if error_budget is None else int(error_budget * parsed.word_count)
+    if style == "outline":
+        return search_outline(
+            parsed,
+            roles,
+            task,
+            hidden,
+            max_rules=max_rules,
+            budget=budget,
+            seed=seed,
+            effort=effort,
+        )
+    rows = MergedWords.of(parsed, roles, candidates(parsed, task, hidden))
     listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)
 
     def errors_by_word(listing: Listing) -> Bools:
@@ -133,48 +144,12 @@ def _for_whole_inputs(
         others = in_input[parsed.input_of] - wrong
         search = Search(rows.problem(np.where(others == 0, 4, 1)), listing.prices, seed + attempt)
         trial = search.improve(
-            search.adopt(listing), _work(search.problem, effort) / _REWEIGHTINGS, _PATIENCE
+            search.adopt(listing), work_for(search.problem, effort) / _REWEIGHTINGS, PATIENCE
         )
         still_wrong = errors_by_word(trial)
         if len(set(parsed.input_of[still_wrong].tolist())) < np.count_nonzero(in_input):
             listing, wrong = trial, still_wrong
     return listing
-
-
-def _work(problem: Problem, effort: float) -> float:
-    """A larger problem gets more, but not in proportion."""
-    return effort * _WORK * math.sqrt(max(1.0, len(problem.block_weights) / 400))
-
-
-def shortest_list(
-    problem: Problem, max_rules: int, budget: int | None, seed: int, effort: float
-) -> Listing:
-    patience = round(min(1.0, effort) * min(_PATIENCE, 200 + problem.tests.size))
-    work = _work(problem, effort)
-    prices = Prices(NOISE_PRICE, 0, max_rules)
-    if budget is not None:
-        prices = Prices(EXACT_PRICE, max(budget, problem.unavoidable), max_rules)
-    search = Search(problem, prices, seed)
-    listing = search.improve(search.from_pool(tree_paths(problem, seed)), work / 3, patience)
-    if budget is None and listing.wrong.any() and len(listing) < max_rules:
-        # What is still wrong is not worth a rule. Giving it up spares trying again and again.
-        search = Search(problem.without(listing.wrong), prices, seed)
-    listing = search.improve(search.adopt(listing), search.beam.work + work * 2 / 3, patience)
-    listing = Search(problem, prices, seed).adopt(listing)
-    if budget is None and not problem.unavoidable and 0 < listing.errors <= 5 * len(listing):
-        return _made_exact(listing, seed, work / 3, patience) or listing
-    return listing
-
-
-def _made_exact(listing: Listing, seed: int, work: float, patience: int) -> Listing | None:
-    """With few errors and no sign of noise, a few more rules may remove them all."""
-    problem, limit = listing.problem, listing.prices.max_rules
-    # In little data a true rule may cover only a word or two, so there any number may be added.
-    is_little = problem.count(problem.everything) < 50 * len(listing)
-    room = limit if is_little else min(limit, len(listing) + 2 + len(listing) // 5)
-    search = Search(problem, Prices(EXACT_PRICE, 0, room), seed)
-    exact = search.improve(search.adopt(listing), work, patience)
-    return None if exact.errors else exact
 
 
 def quality_of(
@@ -197,6 +172,14 @@ def quality_of(
         sentences = [f"Proved minimal: no shorter list {scope}."]
     else:
         sentences = [f"Best found: no list of fewer than {counted(bound, 'rule')} {scope}."]
+    if rules.is_outline:
+        below = [test for rule in rules.rules for test in rule.tests[rule.headed :]]
+        sentences.insert(
+            0,
+            f"The outline has {counted(len(rules), 'line')}, with {counted(len(below), 'test')} "
+            f"below the headings, {sum(test.negated for test in below)} of them negated. A line "
+            f"may have {LINE_TESTS}, so --style shortest may need fewer rules, or match more.",
+        )
     if not short_list_found:
         sentences.insert(
             0,

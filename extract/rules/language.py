@@ -13,6 +13,7 @@ from ..syntax.features.feature import Operator
 from ..syntax.parsed import Parsed
 from ..syntax.shape import Value
 from ..tasks.task import Task
+from .formulas.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Test:
     feature: str
     operator: Operator
     values: tuple[Value, ...]
+
+    @property
+    def negated(self) -> bool:
+        return self.operator == "!="
 
     def passes(self, value: Value) -> bool:
         if self.operator in ("=", "!="):
@@ -42,16 +47,26 @@ class Test:
         """Whether the test tells the words of a hidden class apart."""
         feature = feature_named(self.feature)
         words = self.values if feature.kind == "word" else (feature.counted_word,)
-        return any(isinstance(w, str) and task.grammar.class_of(w) in hidden for w in words)
+        if feature.kind == "slot":
+            parts = (part for value in self.values for part in str(value).split())
+            words = tuple(part for part in parts if part in task.grammar.vocabulary)
+        return feature.is_content or any(
+            isinstance(w, str) and task.grammar.class_of(w) in hidden for w in words
+        )
 
 
 @dataclass(frozen=True)
 class Rule:
-    """With `from_feature`, `role` names a feature, and the role is that feature's value."""
+    """With `from_feature`, `role` names a feature, and the role is that feature's value.
+
+    With a `formula`, that gives the role. If `headed`, the first test is an outline's heading.
+    """
 
     role: str
     tests: tuple[Test, ...] = ()
     from_feature: bool = False
+    formula: Formula | None = None
+    headed: bool = False
 
     def matches(self, parsed: Parsed) -> Bools:
         matched = np.ones(parsed.word_count, dtype=bool)

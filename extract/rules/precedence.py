@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, groupby
 
 import networkx as nx
 import numpy as np
@@ -44,7 +44,16 @@ def precedence(rules: RuleList) -> nx.DiGraph[int]:
 
 def grouped(rules: RuleList) -> list[Group | int]:
     """Nest the rules under shared tests. Read from the top, they mean what the list means."""
+    if rules.is_outline or rules.formula:
+        return list(_as_written(rules))
     return _nest(rules, precedence(rules), list(range(len(rules))), ())
+
+
+def _as_written(rules: RuleList) -> Iterator[Group | int]:
+    headings = [rule.tests[0] if rule.headed else None for rule in rules.rules]
+    for heading, run in groupby(range(len(headings)), key=headings.__getitem__):
+        members = list(run)
+        yield from members if heading is None else [Group(heading, members)]
 
 
 def flattened(members: Sequence[Group | int]) -> Iterator[int]:

@@ -113,6 +113,24 @@ class MergedWords:
         labels = majorities(row_of, roles.codes)
         return cls(*distinct(found, parsed, first), labels, row_of, labels[row_of] == roles.codes)
 
+    @cached_property
+    def firsts(self) -> Ints:
+        """A word of each row."""
+        return np.unique(self.row_of, return_index=True)[1]
+
+    def among(self, rows: Bools) -> MergedWords:
+        """Only these rows' words, and the most natural test for each way of dividing them."""
+        passes, words = self.passes[:, rows], rows[self.row_of]
+        divides = np.flatnonzero(passes.any(axis=1) & ~passes.all(axis=1)).tolist()
+        kept = sorted({passes[test].tobytes(): test for test in reversed(divides)}.values())
+        return MergedWords(
+            [self.found[test] for test in kept],
+            passes[kept],
+            self.labels[rows],
+            (np.cumsum(rows) - 1)[self.row_of[words]],
+            self.in_majority[words],
+        )
+
     def problem(self, word_weights: Ints | None = None) -> Problem:
         counted = self.in_majority * (1 if word_weights is None else word_weights)
         weights = np.bincount(self.row_of, counted).astype(int)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..tasks.task import Task
 from .candidates import Candidate
-from .conjunctions import BeamSearch, fewest_tests
+from .conjunctions import MAX_TESTS, BeamSearch, fewest_tests
 from .language import Rule
 from .problem import Bits, Problem
 from .rule_list import RuleList
@@ -42,6 +42,7 @@ class Prices:
     rule: float
     budget: int
     max_rules: int
+    max_tests: int | None = None  # In one rule.
 
     @property
     def test(self) -> float:
@@ -103,10 +104,11 @@ class Search:
     def __init__(self, problem: Problem, prices: Prices, seed: int) -> None:
         self.problem, self.prices = problem, prices
         self.random = np.random.default_rng(seed)
-        self.beam = BeamSearch(problem, prices.test)
+        self.beam = BeamSearch(problem, prices.test, prices.max_tests or MAX_TESTS)
         self._searched: set[bytes] = set()
 
     def entry(self, role: int, tests: Sequence[int]) -> Entry:
+        tests = tests[: self.prices.max_tests]
         return Entry(role, tuple(tests), self.problem.passing(tests))
 
     def adopt(self, listing: Listing) -> Listing:
@@ -119,6 +121,7 @@ class Search:
         problem = self.problem
         default = self.entry(int(problem.weigh(problem.labels).argmax()), ())
         listing = Listing([default], problem, self.prices)
+        pool = [tests for tests in pool if len(tests) <= (self.prices.max_tests or len(tests))]
         if not pool:
             return listing
         rows = np.stack([problem.passing(tests) for tests in pool])
@@ -166,7 +169,7 @@ class Search:
                 if tests is not None:
                     trial = listing.edited(position, position + 1, self.entry(entry.role, tests))
                     listing = _cheaper(listing, trial)
-            listing = self._prune(listing)
+            listing = self.prune(listing)
             if listing.cost > before - 1e-9:
                 return listing
 
@@ -184,8 +187,8 @@ class Search:
     def _descend(self, listing: Listing, *, thorough: bool) -> Listing:
         while True:
             before = listing.cost
-            listing = self._prune(self._search_each_rule(listing, thorough))
-            listing = self._prune(self._insert(listing))
+            listing = self.prune(self._search_each_rule(listing, thorough))
+            listing = self.prune(self._insert(listing))
             if listing.cost > before - 1e-9:
                 return listing
 
@@ -238,7 +241,7 @@ class Search:
         position = int(self.random.choice(np.flatnonzero(gains > gains.max() - 0.25)))
         return listing.edited(position, position, entry)
 
-    def _prune(self, listing: Listing) -> Listing:
+    def prune(self, listing: Listing) -> Listing:
         """Drop rules that do not pay for themselves, the least useful first."""
         while len(listing) > 1:
             fired = listing.fired[:-1]

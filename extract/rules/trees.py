@@ -14,8 +14,11 @@ _MAX_ROWS = 12_000
 _MAX_LEAVES = 200
 
 
-def tree_paths(problem: Problem, seed: int) -> list[tuple[int, ...]]:
-    """The tests on the way to every node of a few trees, with their shorter tails."""
+def tree_paths(problem: Problem, seed: int, *, short: bool = False) -> list[tuple[int, ...]]:
+    """The tests on the way to every node of a few trees, with their shorter tails.
+
+    With `short`, only the last one and two tests of each, from fewer trees.
+    """
     from sklearn.tree import DecisionTreeClassifier  # Importing it takes over a second.
 
     rows = at_most(np.flatnonzero(problem.weights), _MAX_ROWS, np.random.default_rng(seed))
@@ -28,7 +31,7 @@ def tree_paths(problem: Problem, seed: int) -> list[tuple[int, ...]]:
     passes = unpack(problem.tests[usable])[:, rows].T.astype(np.float32)
     labels = unpack(problem.labels)[:, rows].argmax(axis=0)
     paths: dict[tuple[int, ...], None] = {}
-    for index in range(_TREES):
+    for index in range(2 if short else _TREES):
         learner = DecisionTreeClassifier(
             criterion="entropy",
             max_leaf_nodes=_MAX_LEAVES,
@@ -42,7 +45,8 @@ def tree_paths(problem: Problem, seed: int) -> list[tuple[int, ...]]:
         stack: list[tuple[int, tuple[int, ...]]] = [(0, ())]
         while stack:
             node, path = stack.pop()
-            paths.update(dict.fromkeys(tuple(sorted(path[n:])) for n in range(min(3, len(path)))))
+            starts = range(len(path))[-2:] if short else range(min(3, len(path)))
+            paths.update(dict.fromkeys(tuple(sorted(path[start:])) for start in starts))
             if tree.children_left[node] >= 0:
                 test = usable[tree.feature[node]]
                 stack.append((tree.children_left[node], (*path, opposite[test] or 0)))

@@ -97,8 +97,8 @@ def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
     require_aligned(parsed, roles)
     given, fired = rules.assign(parsed), rules.fired(parsed)
     wrong = ~given.agrees_with(roles)
-    support = np.bincount(fired, minlength=len(rules))
-    errors = np.bincount(fired[wrong], minlength=len(rules))
+    support = np.bincount(fired, minlength=len(rules.rules))
+    errors = np.bincount(fired[wrong], minlength=len(rules.rules))
     lines = parsed.corpus.lines
     mismatches = [
         Mismatch(
@@ -148,7 +148,9 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
         )
         inputs = dict.fromkeys([*given.inputs, *filter(given.grammar.accepts, sample)])
         parsed = given.like(Corpus(list(inputs), source="a sample of the grammar"))
-    idle = np.flatnonzero(np.bincount(rules.fired(parsed), minlength=len(rules)) == 0).tolist()
+    idle = np.flatnonzero(
+        np.bincount(rules.fired(parsed), minlength=len(rules.rules)) == 0
+    ).tolist()
     shadowed = [index for index in idle if rules.rules[index].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,

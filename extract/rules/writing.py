@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Collection, Mapping
 
 from ..support.wording import quoted
+from ..syntax.features.catalogue import feature_named
 from ..tasks.registry import is_named
+from .language import Rule
 from .rule_list import RuleList
-from .text import format_rule
+from .text import format_lines
 
-FORMAT = 1
+FORMAT = 2
 GRAMMAR_MARK = "--- grammar ---"
+
+
+def version_of(rules: RuleList) -> int:
+    """The oldest version of the language that can hold these rules."""
+    if rules.formula or rules.is_outline:
+        return 2
+    return max((feature_named(name).since for name in rules.features()), default=1)
 
 
 def format_rules(
@@ -21,17 +31,23 @@ def format_rules(
     names: Mapping[str, str] | None = None,
 ) -> str:
     """The text of a rules file. Tests on the words of `hidden` classes are marked in comments."""
+
+    def note(rule: Rule) -> str:
+        return "  # tests a content word" * any(t.is_on_content(task, hidden) for t in rule.tests)
+
     task = rules.task
     lines = [
-        f"rolerules {FORMAT}",
+        f"rolerules {version_of(rules)}",
         f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
-        "",
     ]
-    lines += [f"# {line}" for line in title.splitlines()]
-    lines += ["# The first rule that matches a word gives its role.", ""]
-    for rule in rules.rules:
-        on_content = any(test.is_on_content(task, hidden) for test in rule.tests)
-        lines.append(format_rule(rule) + ("  # tests a content word" if on_content else ""))
+    if rules.needs_output:
+        words = (quoted(word) for words in task.swapped_in.values() for word in words)
+        lines.append(" ".join(["trace", rules.traced_by, *words]))
+    comments = [*title.splitlines(), rules.caveat]
+    if len(rules.rules) > 1 or not rules.formula:
+        comments.append("The first rule that matches a word gives its role.")
+    lines += ["", *(f"# {line}" for text in comments for line in textwrap.wrap(text, 98)), ""]
+    lines += format_lines(rules.rules, note)
     if names:
         lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
     if not is_named(task.name):

@@ -67,7 +67,8 @@ class Settings(BaseModel):
     recipe: Literal["classes", "paper"] = "classes"
     restarts: int | None = Field(default=None, ge=1)
     role_steps: int | None = Field(default=None, ge=1)
-    max_rules: int = Field(default=40, ge=1)
+    style: Literal["outline", "shortest"] = "outline"
+    max_rules: int = Field(default=47, ge=1)
     error_budget: float | None = Field(default=None, ge=0, le=1)
     max_fitted_rules: int = Field(default=47, ge=1, le=1000)
     choose: int | None = Field(default=None, ge=1)

@@ -14,6 +14,7 @@ from ..networks.loading import kind_of
 from ..rules.rule_list import RuleList
 from ..runs.settings import Settings
 from ..support.progress import Progress
+from ..syntax.parsed import USER_PREFIX
 from ..tpr.schemes import RoleScheme
 from . import fitted
 from .base.stage import Job, Stage
@@ -26,7 +27,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=1, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=2, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -63,7 +64,15 @@ def audit_study(
 
 @STAGE.stored
 def test(job: Job, rules: RuleList) -> AuditRecord:
-    study, replay = job.study, replay_command(job.folder.path, job.settings)
+    study, settings = job.study, job.settings
+    # A scheme that the formula has as a factor is named as one more function of features.
+    if used := [
+        s for s in settings.schemes if USER_PREFIX + s.rpartition(":")[2] in rules.features()
+    ]:
+        settings = settings.model_copy(
+            update={"features": ",".join(filter(None, [settings.features, *used]))}
+        )
+    replay = replay_command(job.folder.path, settings)
     audit = audit_study(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
     suite, example = study.scorer.test_suite, None
     if suite is not None and len(chains := suite.typical_chain):

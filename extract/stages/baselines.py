@@ -11,7 +11,6 @@ from ..audit.scorer import SchemeRow
 from ..corpus.corpus import Assignment
 from ..rules.growth import Refinement, RuleGrower
 from ..rules.language import Rule
-from ..runs.digests import digest
 from ..syntax.parsed import Parsed
 from ..tpr.hand_made import TOP_LEVEL_SLOT
 from ..tpr.schemes import FunctionScheme, RoleScheme
@@ -25,13 +24,12 @@ class BaselinesRecord(BaseModel):
     too_large: list[str]  # Schemes with too many (filler, role) pairs to fit.
 
 
-def _user_roles(prepared: Preparation) -> str:
-    train = prepared.study.data.splits.train
-    return digest({name: s.assign(train).rows() for name, s in prepared.user_schemes.items()})
-
-
 STAGE = Stage(
-    "baselines", BaselinesRecord, revision=1, settings=("max_rules",), fingerprint=_user_roles
+    "baselines",
+    BaselinesRecord,
+    revision=2,
+    settings=("max_rules",),
+    fingerprint=Preparation.user_roles,
 )
 
 

@@ -1,49 +1,55 @@
-"""Search for rules that fit the encodings, at many sizes, and find the size to recommend."""
+"""Search for a formula at each size, find the size to recommend, and test what each factor adds."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Collection
+from functools import partial
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from ..audit.scorer import FitScores, Scorer
-from ..rules.growth import Refinement, RuleGrower, rules_of
-from ..rules.precedence import in_reading_order
+from ..audit.addition import Addition, addition, times
+from ..audit.scorer import FitScores
+from ..audit.validation import judge_for
+from ..corpus.corpus import Assignment
+from ..rules.formulas.formula import Formula, product
+from ..rules.formulas.frontier import Frontier, search_formulas
+from ..rules.formulas.judge import Judge
+from ..rules.formulas.rivals import Rivals
 from ..rules.rule_list import RuleList
-from ..rules.tidy import with_fewer_tests, with_sets, without_idle_tests
 from ..rules.writing import format_rules
 from ..runs.settings import Settings
-from ..support.errors import RoleRulesError
+from ..support.errors import RoleRulesError, log
 from ..support.progress import Progress
 from ..support.records import Record
-from ..tasks.dataset import Dataset
-from ..tpr.approximation import Approximation
+from ..syntax.parsed import Column, Parsed
+from .base.preparation import Preparation
 from .base.saved_rules import HoldsRules
 from .base.stage import Job, Stage
 from .base.study import Study
 
-TOLERANCE = 0.005
-CONTENT_GAIN = 0.01  # Tests on content words must buy this much.
-TITLE = "These rules were fitted to the network's encodings. They do not describe ROLE."
+TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
 
 
 class FrontierRow(HoldsRules, FitScores):
-    """Test figures, apart from `validation`, which is the only one that chooses anything."""
+    """Test figures, apart from `validation`, which is the only one that chooses anything.
+
+    `rules` counts factors and exceptions. `control` has a random factor in place of the last.
+    """
 
     rules: int
     tests: int
     content_tests: int
     validation: dict[str, float]
     shared_role_inputs: float
-    control: FitScores
+    control: FitScores | None
+    factors: list[str] = Field(default_factory=list)
+    added: Addition | None = None
 
 
 class ContentGap(BaseModel):
-    """The largest list with structure-only tests, and with any tests.
+    """The recommended row without its factors and exceptions on content words, and with them.
 
-    The validation figures are substitution, or R² without a decoder. Where structure leaves too
-    little to gain, the second list is not searched for.
+    The validation figures are substitution, or R² without a decoder.
     """
 
     used: bool = False
@@ -54,20 +60,35 @@ class ContentGap(BaseModel):
 
 
 class FrontierRecord(Record):
+    """A run of version 0.1 has lists of rules for rows, and no `limit` or `rivals`."""
+
     rows: list[FrontierRow]
     default_choice: int
     content_gap: ContentGap | None
+    limit: int | None = None
+    rivals: Rivals | None = None
 
     def row(self, size: int | None) -> FrontierRow:
-        for row in self.rows:
-            if row.rules == (size or self.default_choice):
-                return row
+        """A size that the search was allowed but did not need gives the largest row below it."""
+        size = size or self.default_choice
+        within = [row for row in self.rows if row.rules <= size]
+        if within and within[-1].rules == size:
+            return within[-1]
+        if within and size <= (self.limit or 0):
+            log.warning(
+                "The frontier has no row of size %d, so this is that of %d.", size, within[-1].rules
+            )
+            return within[-1]
         sizes = ", ".join(str(row.rules) for row in self.rows)
-        raise RoleRulesError(f"the frontier has no row of {size} rules. Its rows have {sizes}.")
+        raise RoleRulesError(f"the frontier has no row of size {size}. Its rows have {sizes}.")
 
 
 STAGE = Stage(
-    "frontier", FrontierRecord, revision=1, settings=("max_fitted_rules", "one_word_per_role")
+    "frontier",
+    FrontierRecord,
+    revision=2,
+    settings=("max_fitted_rules", "one_word_per_role"),
+    fingerprint=Preparation.user_roles,
 )
 
 
@@ -77,120 +98,71 @@ def search(job: Job) -> FrontierRecord:
 
 
 def search_frontier(study: Study, settings: Settings, progress: Progress) -> FrontierRecord:
-    def grow(grower: RuleGrower, emphasis: float, kind: str) -> list[Refinement]:
-        limit = settings.max_fitted_rules - 1
-        progress.begin(f"Fitting rules to the encodings, {kind}", limit)
-        splits = []
-        for split in islice(
-            grower.by_fit(emphasis, one_word_per_role=settings.one_word_per_role), limit
-        ):
-            splits.append(split)
-            progress.advance()
-        return splits
-
-    data, approximator, scorer = study.data, study.approximator, study.scorer
-    emphases, steps = approximator.method.emphases, approximator.method.frontier_sizes
-    grower, gap = study.grower, None
-    first = grow(grower, emphases[0], "structure only")
-    if data.hidden:
-        structure = approximator.fit(_rules(data, first))
-        gap = ContentGap(
-            structure=scorer.scores(structure, "test"),
-            structure_validation=_first_criterion(scorer, structure),
-        )
-    if gap is not None and gap.structure_validation < 1 - CONTENT_GAIN:
-        other_grower = RuleGrower(approximator, content=True)
-        other = grow(other_grower, emphases[0], "any tests")
-        gap = _with_content(gap, study, _rules(data, other))
-        if gap.used:
-            grower, first = other_grower, other
-    searches = [first, *(grow(grower, emphasis, "again") for emphasis in emphases[1:])]
-
-    largest = max(map(len, searches)) + 1
-    at_random = list(grower.at_random(largest))
-    sizes = [size for size in steps if size < largest] + [largest]
-    progress.begin("Scoring the frontier", len(sizes))
-    rows: list[FrontierRow] = []
-    for size in reversed(sizes):  # The largest was fitted and decoded just now, and is still kept.
-        options = dict.fromkeys(
-            _rules(data, splits[: size - 1]) for splits in searches if len(splits) >= size - 1
-        )
-        allowed = [
-            rules
-            for rules in options
-            if not (settings.one_word_per_role and rules.assign(data.splits.train).sharing())
-        ]
-        if allowed:
-            control = approximator.fit(rules_of(at_random[: size - 1], data.task))
-            rows.insert(0, _best_row(study, allowed, scorer.scores(control, "test")))
+    judge, limit = (
+        judge_for(study.approximator, study.sample, study.scorer),
+        settings.max_fitted_rules,
+    )
+    found = search_formulas(judge, study.approximator, limit, settings.one_word_per_role, progress)
+    progress.begin("Scoring the frontier", len(found.rows))
+    rows = []
+    for rules in found.rows:
+        rows.append(_row(rules, study, judge, found.on_content))
         progress.advance()
-    if not rows:
-        raise RoleRulesError(
-            f"{settings.max_fitted_rules} rules are too few to give each word of an input its own "
-            "role. Raise --max-fitted-rules, or leave out --one-word-per-role."
-        )
-    choice = default_choice(rows, scorer)
-    progress.begin("Tidying the chosen rules")
-    rows = [_tidied(row, study) if row.rules == choice else row for row in rows]
-    return FrontierRecord(rows=rows, default_choice=choice, content_gap=gap)
+    return FrontierRecord(
+        rows=rows,
+        default_choice=len(found.choice),
+        content_gap=_content_gap(found, study, judge) if study.data.hidden else None,
+        limit=limit,
+        rivals=found.rivals,
+    )
 
 
-def _tidied(row: FrontierRow, study: Study) -> FrontierRow:
-    """It keeps every role on the training and validation inputs, so the choice still stands."""
-    data = study.data
-    train, validation = data.splits.train, data.splits.validation
-    seen = train.like(train.corpus.joined(validation.corpus))
-    rules = with_fewer_tests(row.rule_list(data.task), seen, data.hidden, data.seed)
-    return _best_row(study, [in_reading_order(rules)], row.control)
-
-
-def _best_row(study: Study, options: Sequence[RuleList], control: FitScores) -> FrontierRow:
-    data, fit = study.data, study.approximator.fit
-    criteria = {rules: study.scorer.criteria(fit(rules)) for rules in options}
-    rules = max(criteria, key=lambda option: sum(criteria[option].values()))
+def _row(rules: RuleList, study: Study, judge: Judge, on_content: Collection[str]) -> FrontierRow:
+    data, added = study.data, _last_addition(rules, study)
+    factors = rules.formula.features if rules.formula else []
     return FrontierRow(
-        **dict(study.scorer.scores(fit(rules), "test")),
+        **dict(study.scorer.scores(study.approximator.fit(rules), "test")),
         rules=len(rules),
         tests=rules.test_count,
-        content_tests=rules.content_tests(data.hidden),
-        validation=criteria[rules],
+        content_tests=rules.content_tests(data.hidden) + len(set(factors) & set(on_content)),
+        validation=judge.rate(rules).criteria,
         shared_role_inputs=rules.assign(data.splits.test).sharing(),
-        control=control,
+        control=added.random if added else None,
+        factors=factors,
+        added=added,
         text=format_rules(rules, title=TITLE, hidden=data.hidden),
     ).holding(rules)
 
 
-def default_choice(rows: Sequence[FrontierRow], scorer: Scorer) -> int:
-    """The smallest row within the tolerance of the best, unless its surgery is clearly worse."""
-    best = max(rows, key=lambda row: sum(row.validation.values())).validation
-    slack = dict.fromkeys(best, TOLERANCE)
-    if "surgery" in best:
-        slack["surgery"] = max(TOLERANCE, scorer.margin(best["surgery"]))
-    return next(
-        row.rules
-        for row in rows
-        if all(share >= best[name] - slack[name] for name, share in row.validation.items())
-    )
+def _last_addition(rules: RuleList, study: Study) -> Addition | None:
+    if (formula := rules.formula) is None:
+        return None
+    compare = partial(addition, study.approximator, study.scorer)
+    if exceptions := [rule.role for rule in rules.rules[:-1]]:
+        before = rules.without(exceptions.index(max(exceptions)))
+        return compare(before, partial(times, before), rules, name=max(exceptions), values=2)
+    *earlier, last = formula.factors
+
+    def joined(parsed: Parsed, column: Column) -> Assignment:
+        return product(parsed, [*(f.column(parsed) for f in earlier), column], formula.terms)
+
+    values = len(last.column(study.data.splits.train).values)
+    return compare(formula.without(len(earlier)), joined, rules, name=last.feature, values=values)
 
 
-def _rules(data: Dataset, splits: Sequence[Refinement]) -> RuleList:
-    train = data.splits.train
-    return with_sets(without_idle_tests(rules_of(splits, data.task), train), train)
+def _content_gap(found: Frontier, study: Study, judge: Judge) -> ContentGap:
+    def figures(rules: RuleList) -> tuple[FitScores, float]:
+        first_criterion = next(iter(judge.rate(rules).criteria.values()))
+        return study.scorer.scores(study.approximator.fit(rules), "test"), first_criterion
 
-
-def _first_criterion(scorer: Scorer, fit: Approximation) -> float:
-    """Validation substitution, or R² without a decoder."""
-    return next(iter(scorer.criteria(fit).values()))
-
-
-def _with_content(gap: ContentGap, study: Study, rules: RuleList) -> ContentGap:
-    scorer, fit = study.scorer, study.approximator.fit(rules)
-    reached = _first_criterion(scorer, fit)
-    pays = reached - gap.structure_validation > max(CONTENT_GAIN, scorer.margin(reached))
-    return ContentGap(
-        used=pays and rules.content_tests(study.data.hidden) > 0,
-        structure=gap.structure,
-        content=scorer.scores(fit, "test"),
-        structure_validation=gap.structure_validation,
-        content_validation=reached,
-    )
+    chosen, task, hidden = found.choice, study.data.task, study.data.hidden
+    formula = chosen.formula or Formula()
+    for name in found.on_content & set(formula.features):
+        formula = formula.without(formula.features.index(name))
+    kept = [r for r in chosen.rules[:-1] if not any(t.is_on_content(task, hidden) for t in r.tests)]
+    plain = RuleList.of(formula, task, kept)
+    structure, validation = figures(plain)
+    gap = ContentGap(structure=structure, structure_validation=validation)
+    if plain != chosen:
+        gap.used, (gap.content, gap.content_validation) = True, figures(chosen)
+    return gap

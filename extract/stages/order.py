@@ -55,7 +55,7 @@ class OrderRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("order", OrderRecord, revision=1, after=(fitted.STAGE,))
+STAGE = Stage("order", OrderRecord, revision=2, after=(fitted.STAGE,))
 
 
 @STAGE.stored
@@ -77,7 +77,9 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
     del ordered[BAG]
     scores = {name: study.scorer.scores(fit, "validation") for name, fit in ordered.items()}
     best = max(scores, key=lambda name: scores[name].r2)
-    size = max(len(rules), min(scores[best].roles, _MAX_RIVAL_RULES))
+    size = max(
+        len(rules), min(max(scores[n].roles for n in (best, FITTED_RULES)), _MAX_RIVAL_RULES)
+    )
 
     def blind_rules(other: Study, features: Collection[str] | None) -> tuple[Study, Approximation]:
         grower = RuleGrower(other.approximator, content=True, features=features)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ROLE_FILE = "role.safetensors"
 DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
-_SAME_FIT = 0.002
+_SAME_FIT = 0.005  # Among restarts so close to the best R², the shortest rules win.
 _QUICK = 0.05
 
 
@@ -64,8 +64,8 @@ class RoleRecord(BaseModel):
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=1,
-    settings=("recipe", "restarts", "role_steps", "max_rules", "device"),
+    revision=2,
+    settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 
 
@@ -95,8 +95,7 @@ def learn(job: Job, trained: Trained | None) -> RoleRecord:
         folder.write(snapped_file(name), format_roles(roles))
     discrete = study.scorer.scores(study.approximator.fit(model), "test")
     continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
-    train, *others = (parsed.corpus for _, parsed in splits.items())
-    everything = splits.train.like(train.joined(*others))
+    train, everything = splits.train.corpus, study.data.everything
     all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
@@ -153,6 +152,7 @@ def _best_of_restarts(
             seed=seed,
             effort=_QUICK,
             polish=False,
+            style=settings.style,
         )
         restart = Restart(
             regularisation=recipe.regularisation,

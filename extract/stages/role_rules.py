@@ -16,11 +16,13 @@ from ..corpus.corpus import Assignment
 from ..corpus.roles import read_roles
 from ..corpus.splits import Splits, shuffled_key
 from ..corpus.word_vectors import WordVectors
+from ..rules.describe import role_names
 from ..rules.induce import Quality, quality_of, search_rules
 from ..rules.language import Rule
 from ..rules.precedence import in_reading_order
 from ..rules.rule_list import RuleList
 from ..rules.verify import RuleUse, coverage
+from ..rules.writing import format_rules
 from ..runs.settings import Settings
 from ..support.progress import Progress
 from ..support.second_process import SecondProcess
@@ -75,7 +77,7 @@ class Induced(NamedTuple):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=1, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=2, after=(role.STAGE,), settings=("error_budget",)
 )
 
 
@@ -129,6 +131,7 @@ def _search_rules(parsed: Parsed, roles: Assignment, data: Dataset, settings: Se
         error_budget=settings.error_budget,
         seed=data.seed,
         effort=_EFFORT,
+        style=settings.style,
     )
 
 
@@ -144,7 +147,9 @@ def describe(job: Job, induced: Induced | None) -> RoleRulesRecord:
     job.progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
     ordered = in_reading_order(RuleList(induced.rules, data.task))
-    rules, record = save_rules(ordered, study, folder, ROLE_RULES, title)
+    names = role_names(data.everything, ordered.assign(data.everything), data.task, data.hidden)
+    text = format_rules(ordered, title=title, hidden=data.hidden, names=names)
+    rules, record = save_rules(study, folder, ROLE_RULES, text, names)
     covered = {
         name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
     }

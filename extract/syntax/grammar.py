@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from .parser import RejectedError
 from .shape import Shape
 
 NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
+FUNCTION_CLASS = 5  # The most words in a class of function words.
 
 
 class Grammar:
@@ -68,6 +70,13 @@ class Grammar:
             if (label != self.parser.start or label in self.recursive)
             and branching & {label, *nx.descendants(self._derives, label)}
         ]
+
+    @cached_property
+    def function_classes(self) -> list[str]:
+        """The classes that are closed, and have only a few words."""
+        sizes = Counter(map(self.class_of, self.vocabulary))
+        opened = [terminal for terminal, words in self.compiled.words.items() if words is None]
+        return [name for name, n in sizes.items() if n <= FUNCTION_CLASS and name not in opened]
 
     def class_of(self, word: str) -> str:
         terminals = self.parser.matches(word)
@@ -129,7 +138,7 @@ class Grammar:
             return error.with_traceback(None)
         except RecursionError:
             return _TooDeepError(0, [])
-        shape = Shape(root, classes)
+        shape = Shape(root, classes, self.phrase_labels, self.function_classes)
         if sum(1 for _ in shape.nodes[-1].lineage()) > limits.NESTING:
             return _TooDeepError(shape.nodes[-1].start, [])
         if ambiguous:

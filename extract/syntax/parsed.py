@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from ..corpus.corpus import Assignment, Corpus, Pair, Words
-from ..support.arrays import Floats, Ints, spans
+from ..support.arrays import Floats, Ints, at_most, joint_codes, spans
 from ..support.errors import RoleRulesError
 from .features.catalogue import feature_named
 from .grammar import Grammar
-from .shape import CountOf, Shape, ShapeValue, Value, WordAt, settled
+from .shape import CountOf, Shape, ShapeValue, Spelled, Value, WordAt, settled
+from .tracing import Trace, Tracer
 
 # A user's features: from one input's words to named lists, each with one value per word.
 FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
+RoleFunction = Callable[[list[str]], Sequence[object]]
 USER_PREFIX = "@"
 TAG = "@tag"
 
@@ -40,15 +42,22 @@ class Column:
         return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], dtype=kind)[codes])
 
 
+@dataclass(frozen=True)
+class Sources:
+    """What gives the features that a parse does not. `schemes` give one each, for formulas only."""
+
+    features: FeatureFunction | None = None
+    schemes: Mapping[str, RoleFunction] = field(default_factory=dict)
+    tracer: Tracer | None = None
+
+
 class Parsed:
     """A corpus under a grammar. The words of all inputs are numbered in one run."""
 
-    def __init__(
-        self, corpus: Corpus, grammar: Grammar, user_features: FeatureFunction | None = None
-    ) -> None:
+    def __init__(self, corpus: Corpus, grammar: Grammar, sources: Sources) -> None:
         self.corpus = corpus
         self.grammar = grammar
-        self.user_features = user_features
+        self.sources = sources
         numbers: dict[Shape, int] = {}
         rows = []
         for row, words in enumerate(corpus.inputs):
@@ -97,13 +106,17 @@ class Parsed:
 
     def like(self, corpus: Corpus) -> Parsed:
         """Other inputs, under the same grammar and features."""
-        return Parsed(corpus, self.grammar, self.user_features)
+        return Parsed(corpus, self.grammar, self.sources)
 
     def with_encodings(self, encodings: Floats) -> Parsed:
         return self.like(replace(self.corpus, encodings=encodings))
 
     def take(self, rows: Iterable[int]) -> Parsed:
         return self.like(self.corpus.take(rows))
+
+    def sample(self, count: int) -> Parsed:
+        rows = at_most(np.arange(len(self)), count, np.random.default_rng(0))
+        return self if len(rows) == len(self) else self.take(rows)
 
     def word_numbers(self, rows: Ints) -> Ints:
         return spans(self.offsets[rows], self.lengths[rows])
@@ -122,22 +135,27 @@ class Parsed:
         )
 
     def bindings(self, roles: Assignment) -> list[list[Pair]]:
-        """Each input's words, with their roles."""
-        rows = zip(self.inputs, roles.rows(), strict=True)
-        return [list(zip(words, labels, strict=True)) for words, labels in rows]
+        """Each input's words, with their roles. Where a role is a sum, once for each summand."""
+        sums = dict(zip(roles.roles, roles.summands, strict=False))
+        return [
+            [
+                (w, part)
+                for w, role in zip(words, row, strict=True)
+                for part in sums.get(role, [role])
+            ]
+            for words, row in zip(self.inputs, roles.rows(), strict=True)
+        ]
 
     def column(self, name: str) -> Column:
         feature = feature_named(name)
-        if (compute := feature.compute) is None:
-            if name not in self.user_columns:
-                raise RoleRulesError(
-                    f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
-                    "has it, or name the function that gives it with --features FILE.py:FUNCTION."
-                )
-            return self.user_columns[name]
         if name in self._columns:
             return self._columns[name]
-        if feature.reads_words:
+        if (compute := feature.compute) is None:
+            column = self._given(name)
+        elif feature.reads_output:
+            traced = zip(self.shape_of.tolist(), self._traces(name), strict=True)
+            column = _column_of([v for s, trace in traced for v in compute(self.shapes[s], trace)])
+        elif feature.reads_words:
             rows = zip(self.shape_of.tolist(), self.inputs, strict=True)
             column = _column_of(
                 [settled(v, w) for s, w in rows for v in compute(self.shapes[s], w)]
@@ -145,6 +163,25 @@ class Parsed:
         else:
             column = self._spread([value for shape in self.shapes for value in compute(shape)])
         return self._columns.setdefault(name, column)
+
+    def _given(self, name: str) -> Column:
+        if name in self.user_columns:
+            return self.user_columns[name]
+        if (scheme := self.sources.schemes.get(name.removeprefix(USER_PREFIX))) is None:
+            raise RoleRulesError(
+                f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
+                "has it, or name the function that gives it with --features FILE.py:FUNCTION."
+            )
+        return _column_of(self._computed(lambda words: {"roles": scheme(words)})["roles"])
+
+    def _traces(self, name: str) -> list[Trace]:
+        if self.sources.tracer is None:
+            raise RoleRulesError(
+                f"the feature {name} needs each input's output. Name what gives it, with "
+                "--interpreter FILE.py:NAME or --network FILE.py:FACTORY."
+            )
+        classes = [self.shapes[shape].classes for shape in self.shape_of.tolist()]
+        return self.sources.tracer.traces(self.inputs, classes)
 
     def symbols(self, hidden: Collection[str]) -> Column:
         """Each word, or `<CLASS>` in its place if its class is hidden.
@@ -171,6 +208,8 @@ class Parsed:
         codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))[self._slot]
         starts = self.offsets[self.input_of]
         words = self.words
+        if any(isinstance(value, Spelled) for value in numbers):
+            return self._spell(list(numbers), codes)
         if counts := [value for value in numbers if isinstance(value, CountOf)]:
             is_word = np.array([word == counts[0].word for word in words.values])[words.codes]
             total = np.zeros(len(codes), dtype=np.int64)
@@ -183,6 +222,22 @@ class Parsed:
         codes = np.where(at >= 0, words.codes[starts + at].astype(np.int64) + len(fixed), codes)
         return Column.of([*fixed, *words.values], codes)
 
+    def _spell(self, values: Sequence[ShapeValue], codes: Ints) -> Column:
+        """Each value is spelled once for each way that its positions are filled."""
+        starts, filled = self.offsets[self.input_of], codes
+        places = [
+            [p for p in v.parts if isinstance(p, int)] if isinstance(v, Spelled) else []
+            for v in values
+        ]
+        for rank in range(max(map(len, places))):
+            at = np.array([(*own[rank:], -1)[0] for own in places])[codes]
+            filled = joint_codes(filled, np.where(at >= 0, self.words.codes[starts + at], 0))
+        firsts = np.unique(filled, return_index=True)[1]
+        return Column.of(
+            [settled(values[codes[word]], self.inputs[self.input_of[word]]) for word in firsts],
+            filled,
+        )
+
     @cached_property
     def user_columns(self) -> dict[str, Column]:
         """Those that came with the inputs, and those of the features function."""
@@ -194,8 +249,9 @@ class Parsed:
     @cached_property
     def computed_features(self) -> dict[str, list[Value]]:
         """What the features function gives, for all the words in one list."""
-        if self.user_features is None:
-            return {}
+        return self._computed(self.sources.features) if self.sources.features else {}
+
+    def _computed(self, function: FeatureFunction) -> dict[str, list[Value]]:
         gathered: dict[str, list[Any]] = {}
 
         def where(row: int) -> str:
@@ -203,7 +259,7 @@ class Parsed:
 
         for row, words in enumerate(self.inputs):
             try:
-                found = {n: list(values) for n, values in self.user_features(list(words)).items()}
+                found = {n: list(values) for n, values in function(list(words)).items()}
             except Exception as error:
                 raise RoleRulesError(
                     f"{where(row)} must return a dict of lists, but there was a "

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from ..corpus.trees import Node
 
 Value = int | str | None
-# (side, label) pairs that lead to a constituent. The side is "left", "right", or "" for upwards.
+# (side, label) pairs that lead to a constituent.
+# The side is "left", "right", "other" for either, or "" for upwards.
 Steps = tuple[tuple[str, str], ...]
 
 
@@ -26,7 +27,13 @@ class CountOf(NamedTuple):
     positions: tuple[int, ...]
 
 
-ShapeValue = Value | WordAt | CountOf
+class Spelled(NamedTuple):
+    """The value is these parts, joined by spaces. A number stands for the word at that position."""
+
+    parts: tuple[str | int, ...]
+
+
+ShapeValue = Value | WordAt | CountOf | Spelled
 
 
 def settled(value: ShapeValue, words: Sequence[str]) -> Value:
@@ -34,15 +41,26 @@ def settled(value: ShapeValue, words: Sequence[str]) -> Value:
         return words[value.position]
     if isinstance(value, CountOf):
         return sum(words[position] == value.word for position in value.positions)
+    if isinstance(value, Spelled):
+        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     return value
 
 
 class Shape:
-    """A parse and its words' classes: all that inputs with the same structure have in common."""
+    """A parse and its words' classes: all that inputs with the same structure have in common.
 
-    def __init__(self, root: Node, classes: Sequence[str]) -> None:
-        self.root = root
-        self.classes = classes
+    `phrases` and `function_classes` are the grammar's.
+    """
+
+    def __init__(
+        self,
+        root: Node,
+        classes: Sequence[str],
+        phrases: Collection[str] = (),
+        function_classes: Collection[str] = (),
+    ) -> None:
+        self.root, self.classes = root, classes
+        self.phrases, self.function_classes = phrases, function_classes
         self._scopes: dict[Steps, list[Node | None]] = {}
         self._heads: dict[Node, dict[str, int]] = {}
 
@@ -88,7 +106,8 @@ class Shape:
             if side:
                 place = above.children.index(origin)
                 before, after = above.children[:place], above.children[place + 1 :]
-                for other in reversed(before) if side == "left" else after:
+                sides = {"left": before[::-1], "right": after, "other": before[::-1] + after}
+                for other in sides[side]:
                     if isinstance(other, Node) and other.label == label:
                         return other
             origin, above = above, above.parent

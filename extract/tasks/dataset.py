@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from ..corpus.corpus import Corpus, Words
@@ -22,6 +23,12 @@ class Dataset:
     splits: Splits[Parsed]
     hidden: tuple[str, ...]
     seed: int
+
+    @cached_property
+    def everything(self) -> Parsed:
+        """The inputs of all splits, for statements that must hold of each. It chooses nothing."""
+        train, *others = (parsed.corpus for _, parsed in self.splits.items())
+        return self.splits.train.like(train.joined(*others))
 
     def parse(self, chain: Sequence[Words]) -> Parsed:
         """An input and its edits. From a treebank, the first must be a stored sentence."""

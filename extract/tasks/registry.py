@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
@@ -17,7 +18,7 @@ from ..syntax.parsed import FeatureFunction
 from .task import Interpreter, Task
 
 # Modules of this package. The `TASKS` of each maps names to functions that make the tasks.
-MODULES = ("scan", "arithmetic", "digits")
+MODULES = ("scan", "arithmetic", "digits", "edits")
 BUNDLED: dict[str, Callable[[], Task]] = {
     name: make
     for module in MODULES
@@ -43,7 +44,7 @@ def load_task(
     if isinstance(interpreter, str):
         interpreter = load_function(interpreter)
     if isinstance(features, str):
-        features = load_function(features)
+        features = _Features(features)
     if (hidden, swappable, interpreter, features) == (None,) * 4:
         return task
     return replace(
@@ -53,6 +54,28 @@ def load_task(
         interpreter=interpreter or task.interpreter,
         features=features or task.features,
     )
+
+
+class _Features:
+    """The features of some functions, each `FILE.py:NAME`, with commas between them.
+
+    A role scheme gives one list, which becomes the feature with its name.
+    """
+
+    def __init__(self, references: str) -> None:
+        each = (
+            re.split(r",(?=[^,]*\.py:)", references)
+            if references.count(".py:") > 1
+            else [references]
+        )
+        self._functions = [(name.rpartition(":")[2], load_function(name)) for name in each]
+
+    def __call__(self, words: list[str]) -> dict[str, Sequence[object]]:
+        found: dict[str, Sequence[object]] = {}
+        for name, function in self._functions:
+            given = function(list(words))
+            found.update(given if hasattr(given, "keys") else {name: given})
+        return found
 
 
 def is_named(name: str) -> bool:

@@ -63,6 +63,7 @@ def _task() -> Task:
         interpreter=interpret,
         data=data,
         published=_PUBLISHED,
+        output_verb="is carried out",
     )
 
 

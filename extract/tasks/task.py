@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.resources import files
 
 from pydantic import BaseModel
@@ -14,7 +15,8 @@ from ..corpus.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import describe_failure
 from ..syntax.grammar import Grammar
-from ..syntax.parsed import FeatureFunction, Parsed
+from ..syntax.parsed import FeatureFunction, Parsed, RoleFunction, Sources
+from ..syntax.tracing import Answers, Tracer
 
 Interpreter = Callable[[list[str]], Sequence[object] | str | None]
 
@@ -43,6 +45,10 @@ class Task:
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
     or None if it has none. Exported programs carry a copy of a bundled task's `features`.
     `tree` is for networks that follow an input's tree.
+
+    The output's features are traced by swapping in `stand_ins`, or else the grammar's first words
+    of each class, and asking the interpreter, or else `own_outputs`: a network's. A finding says
+    that a constituent which leads the output "`output_verb` first".
     """
 
     name: str
@@ -55,6 +61,11 @@ class Task:
     network_recipe: str = "averaged"
     data: Callable[[], Splits[Corpus]] | None = None
     published: Published | None = None
+    schemes: Mapping[str, RoleFunction] = field(default_factory=dict)
+    stand_ins: tuple[str, ...] = ()
+    own_outputs: Answers | None = None
+    traces_network: bool = False  # Also where the network is not at hand.
+    output_verb: str = "shows up in the output"
 
     def __post_init__(self) -> None:
         for name in (*(self.hidden or ()), *(self.swappable or ())):
@@ -66,7 +77,20 @@ class Task:
                 )
 
     def parse(self, inputs: Corpus | InputsLike) -> Parsed:
-        return Parsed(Corpus.of(inputs), self.grammar, self.features)
+        return Parsed(Corpus.of(inputs), self.grammar, self._sources)
+
+    @cached_property
+    def _sources(self) -> Sources:
+        def interpreted(inputs: Sequence[Words]) -> list[Words | None]:
+            return list(map(self.interpret, inputs))
+
+        answers = interpreted if self.interpreter else self.own_outputs
+        return Sources(self.features, self.schemes, answers and Tracer(answers, self.swapped_in))
+
+    @property
+    def swapped_in(self) -> dict[str, list[str]]:
+        classes = self.word_classes(self.stand_ins or self.grammar.vocabulary)
+        return {name: words[:2] for name, words in classes.items()}
 
     def interpret(self, words: Words) -> Words | None:
         if self.interpreter is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..support.arrays import Bools, Floats
 from ..syntax.parsed import Parsed
-from .counts import pairs_of
+from .counts import pair_counts
 from .fit import AssignedStates, Bindings, Fitter, r_squared
 from .schemes import RoleScheme
 
@@ -44,6 +44,6 @@ class Approximation:
 
     def has_unseen(self, parsed: Parsed) -> Bools:
         """For each input, whether it holds a pair that training never showed."""
-        pairs, numbers = pairs_of(parsed, self.scheme.assign(parsed))
-        unseen = np.array([not self.bindings.knows(pair) for pair in pairs])[numbers]
-        return np.bincount(parsed.input_of[unseen], minlength=len(parsed)) > 0
+        pairs, counts = pair_counts(parsed, self.scheme.assign(parsed))
+        unseen: Bools = counts @ np.array([not self.bindings.knows(pair) for pair in pairs]) > 0
+        return unseen

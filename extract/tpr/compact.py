@@ -16,7 +16,7 @@ from scipy import linalg, optimize
 from ..corpus.corpus import Assignment, Pair
 from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
-from .counts import count_matrix, pairs_of
+from .counts import pair_counts
 from .fit import AssignedStates, Bindings
 from .least_squares import DENSE_COLUMNS, Moments
 from .table import PairTable
@@ -87,8 +87,8 @@ class Factoriser:
 
     def __init__(self, train: AssignedStates) -> None:
         parsed, encodings = train.parsed, train.states
-        self.pairs, numbers = pairs_of(parsed, train.assignment)
-        self.moments = Moments(count_matrix(numbers, parsed.offsets, len(self.pairs)), encodings)
+        self.pairs, counts = pair_counts(parsed, train.assignment)
+        self.moments = Moments(counts, encodings)
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])

@@ -11,13 +11,21 @@ from ..syntax.parsed import Parsed
 
 
 def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
-    """The distinct (filler, role) pairs, and each word's place among them."""
-    words = parsed.words
-    keys = words.codes.astype(np.int64) * len(roles.roles) + roles.codes
-    used, numbers = renumber(keys, len(words.values) * len(roles.roles))
-    fillers, codes = np.divmod(used, len(roles.roles))
+    """The distinct (filler, role) pairs, and each binding's place among them."""
+    words, (word_of, bound) = parsed.words, roles.bound
+    keys = words.codes[word_of].astype(np.int64) * len(bound.roles) + bound.codes
+    used, numbers = renumber(keys, len(words.values) * len(bound.roles))
+    fillers, codes = np.divmod(used, len(bound.roles))
     places = zip(fillers.tolist(), codes.tolist(), strict=True)
-    return [(str(words.values[f]), roles.roles[r]) for f, r in places], numbers
+    return [(str(words.values[f]), bound.roles[r]) for f, r in places], numbers
+
+
+def pair_counts(
+    parsed: Parsed, roles: Assignment
+) -> tuple[list[Pair], sparse.csr_array[np.float64]]:
+    """The distinct pairs, and how often each input holds each [inputs, pairs]."""
+    pairs, numbers = pairs_of(parsed, roles)
+    return pairs, count_matrix(numbers, roles.bound[1].offsets, len(pairs))
 
 
 def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:

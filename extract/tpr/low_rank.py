@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from ..corpus.corpus import Assignment, Pair
-from ..support.arrays import Floats, at_most
+from ..support.arrays import Floats, Ints, at_most
 from ..syntax.parsed import Parsed
 from .bag import BagOfWords, fit_word_vectors
 from .compact import CompactFactors
@@ -63,8 +63,7 @@ class LowRankFactors(CompactFactors):
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
         fillers = numbered(parsed.words.values, self._numbers[0])[parsed.words.codes]
-        codes = numbered(roles.roles, self._numbers[1])[roles.codes]
-        return self._sum(Tokens(fillers, codes, parsed.offsets)) + self.b
+        return self._sum(_tokens(fillers, roles, self._numbers[1])) + self.b
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         fillers, roles = (numbered([p[n] for p in pairs], self._numbers[n]) for n in (0, 1))
@@ -80,27 +79,24 @@ class LowRankFitter:
     """The validation split chooses each penalty, and when to stop."""
 
     bag: BagOfWords  # Where U starts.
+    rounds: int = _ROUNDS
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> LowRankFactors:
-        lexicon, train_roles = self.bag.lexicon, train.assignment
+        lexicon, train_roles = self.bag.lexicon, train.assignment.bound[1]
         uses = np.bincount(train_roles.codes)
         commonest = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), MAX_ROLES - 1)]
         names = [*(train_roles.roles[code] for code in sorted(commonest)), UNKNOWN]
         numbers = {name: number for number, name in enumerate(names)}
         tokens = [
-            Tokens(
-                lexicon.codes(part.parsed),
-                numbered(part.assignment.roles, numbers)[part.assignment.codes],
-                part.parsed.offsets,
-            )
+            _tokens(lexicon.codes(part.parsed), part.assignment, numbers)
             for part in (train, validation)
         ]
         targets = [train.states, validation.states]
-        seen = pairs_of(train.parsed, train_roles)[0]
+        seen = pairs_of(train.parsed, train.assignment)[0]
         words, mapped = self.bag.vectors, [np.zeros(1, np.float32)] * 2
         fillers = maps = None
         best, least = None, np.inf
-        for done in range(_ROUNDS):
+        for done in range(self.rounds):
             rest = [target - part for target, part in zip(targets, mapped, strict=True)]
             gains = fit_gains(tokens[0], words, lexicon.uses, len(names), rest[0])
             words, shared, _ = fit_word_vectors(lexicon, tokens, gains, rest)
@@ -146,6 +142,11 @@ class LowRankFitter:
         effect = tokens.mapped(change, maps)
         effect -= effect.mean(axis=0)
         return change * (float(np.vdot(effect, residual)) / (float(np.vdot(effect, effect)) or 1))
+
+
+def _tokens(fillers: Ints, roles: Assignment, numbers: dict[str, int]) -> Tokens:
+    word_of, bound = roles.bound
+    return Tokens(fillers[word_of], numbered(bound.roles, numbers)[bound.codes], bound.offsets)
 
 
 def _axes(words: Floats, uses: Floats, count: int) -> Floats:

@@ -5,28 +5,48 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
+
+from ..corpus.corpus import Assignment
 from ..corpus.splits import Splits
 from ..corpus.word_vectors import WordVectors
+from ..support import limits
 from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
 from .bag import BagOfWords
 from .compact import CompactFactors, CompactFitter
+from .counts import pairs_of
 from .fit import Bindings, Fitter
 from .hand_made import WICKEL
+from .least_squares import DENSE_COLUMNS
 from .lexicon import MAX_TABLE_WORDS, Lexicon
-from .low_rank import LowRankFitter
+from .low_rank import MAX_ROLES, LowRankFitter
+from .regression import principal_components
 from .role_recipes import RoleRecipe, for_large_vocabulary
 from .table import TableFitter
 from .word_terms import FixedWords, ScaledWords, WordTerm
+
+_ROLES_PER_WORD = 16
+_ROUGH_WIDTH = 32
+_ROUGH_RIDGE = 0.1
+_POOLED_SHARE = 0.05  # So many of the words may have roles too rare for a vector of their own.
 
 
 class FitMethod(Protocol):
     fitter: Fitter[Bindings]
     bag: BagOfWords | None  # What ROLE starts from.
     unfit_schemes: tuple[str, ...]  # Hand-made ones whose roles would be too rare.
-    # The rule search is greedy, so it runs once with each emphasis, and is scored at these sizes.
-    emphases: tuple[float, ...]
-    frontier_sizes: tuple[int, ...]
+    emphasis: float  # On the worst-fitted inputs, in the search for exceptions.
+    shortlist: int  # At each step, a search fits so many formulas in full.
+    rough_fits_decode: bool
+
+    def rough(
+        self, train: Parsed, validation: Parsed, /
+    ) -> tuple[Fitter[Bindings], Parsed, Parsed]:
+        """A quick way to fit, and these inputs with the states to fit it to."""
+
+    def has_room(self, parsed: Parsed, roles: Assignment, /) -> bool:
+        """Whether a search should fit these roles."""
 
     def compact_fitter(self, keeps_fit: Callable[[Bindings], bool], /) -> Fitter[CompactFactors]:
         """For the equation."""
@@ -42,8 +62,16 @@ class TableMethod(FitMethod):
     fitter = TableFitter()
     bag = None
     unfit_schemes = ()
-    emphases = (1.5, 2.0)
-    frontier_sizes = (*range(1, 11), 12, 14, 16, 20, 24, 28, 32, 40, 47, *range(64, 1000, 32))
+    emphasis, shortlist, rough_fits_decode = 1.5, 8, True
+
+    def rough(self, train: Parsed, validation: Parsed) -> tuple[TableFitter, Parsed, Parsed]:
+        return TableFitter(_ROUGH_RIDGE), train, validation
+
+    def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
+        room = max(DENSE_COLUMNS, _ROLES_PER_WORD * len(parsed.words.values))
+        # The whole training split may hold more pairs than these inputs do.
+        room = min(room, limits.TABLE_NUMBERS // parsed.encodings.shape[1] // 2)
+        return len(pairs_of(parsed, roles)[0]) <= room
 
     def compact_fitter(self, keeps_fit: Callable[[Bindings], bool]) -> CompactFitter:
         return CompactFitter(keeps_fit)
@@ -58,13 +86,27 @@ class TableMethod(FitMethod):
 class LowRankMethod(FitMethod):
     """Each fit takes seconds, and there is rarely a decoder to please, so it searches less."""
 
+    bag: BagOfWords
     unfit_schemes = (WICKEL,)
-    emphases = (0.0,)
-    frontier_sizes = (1, 2, 4, 8, 16, 32, 47, *range(64, 1000, 32))
+    emphasis, shortlist, rough_fits_decode = 0.0, 2, False
 
     def __init__(self, bag: BagOfWords) -> None:
         self.bag = bag
         self.fitter = self._fitter = LowRankFitter(bag)
+
+    def rough(self, train: Parsed, validation: Parsed) -> tuple[LowRankFitter, Parsed, Parsed]:
+        """One round, along the leading axes of the encodings."""
+        both = np.concatenate([train.encodings, validation.encodings])
+        leading = principal_components(both, _ROUGH_WIDTH).astype(np.float32)
+        train, validation = map(
+            Parsed.with_encodings, (train, validation), np.split(leading, [len(train)])
+        )
+        bag = BagOfWords(self.bag.lexicon, train, validation)
+        return LowRankFitter(bag, rounds=1), train, validation
+
+    def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
+        uses = np.sort(np.bincount(roles.bound[1].codes))[::-1]
+        return bool(uses[MAX_ROLES - 1 :].sum() <= _POOLED_SHARE * uses.sum())
 
     def compact_fitter(self, keeps_fit: Callable[[Bindings], bool]) -> LowRankFitter:
         return self._fitter  # Its factors are compact already.

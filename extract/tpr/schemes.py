@@ -16,11 +16,11 @@ from ..syntax.parsed import Parsed
 
 
 class SchemePart(NamedTuple):
-    """A piece of a scheme that a reader can point at, such as one rule."""
+    """A piece of a scheme that a reader can point at, such as one rule or one factor."""
 
     text: str
-    english: str
     without: RoleScheme | None  # The scheme less this part, if that leaves one.
+    rule: int  # It applies to the words for which `fired` gives this.
 
 
 class RoleScheme(Protocol):
@@ -39,8 +39,12 @@ class RoleScheme(Protocol):
         return ()
 
     def fired(self, parsed: Parsed, /) -> Ints:
-        """For each word, the number of the part that gives it its role, or -1."""
+        """For each word, the number of the rule that gives it its role, or -1."""
         return np.full(parsed.word_count, -1)
+
+    def reasons(self, parsed: Parsed, /) -> list[str]:
+        """For each word, why it has its role, in English."""
+        return [""] * parsed.word_count
 
 
 @dataclass(frozen=True)

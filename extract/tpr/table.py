@@ -17,7 +17,7 @@ from ..support import limits
 from ..support.arrays import Floats, Ints
 from ..support.errors import RoleRulesError
 from ..syntax.parsed import Parsed
-from .counts import count_matrix, pairs_of
+from .counts import count_matrix, pair_counts, pairs_of
 from .fit import AssignedStates
 from .least_squares import Moments, best_ridge
 
@@ -48,28 +48,30 @@ class PairTable:
         return self.table[[self.row_of[pair] for pair in pairs]]
 
     def rows(self, parsed: Parsed, roles: Assignment) -> Ints:
-        """Each word's row in the table, or -1."""
+        """Each binding's row in the table, or -1."""
         pairs, numbers = pairs_of(parsed, roles)
         return np.array([self.row_of.get(pair, -1) for pair in pairs])[numbers]
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        counts = count_matrix(self.rows(parsed, roles), parsed.offsets, len(self.pairs))
+        counts = count_matrix(self.rows(parsed, roles), roles.bound[1].offsets, len(self.pairs))
         encodings: Floats = (counts @ self.table + self.bias).astype(np.float32)
         return encodings
 
 
+@dataclass(frozen=True)
 class TableFitter:
-    """One free vector for each pair."""
+    """One free vector for each pair. Without a `ridge`, the inputs choose one."""
+
+    ridge: float | None = None
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
-        pairs, numbers = pairs_of(train.parsed, train.assignment)
+        pairs, counts = pair_counts(train.parsed, train.assignment)
         width = train.states.shape[1]
         if len(pairs) * width > limits.TABLE_NUMBERS:
             raise TooManyPairsError(
                 f"the roles make {len(pairs):,} (filler, role) pairs of width {width:,}; "
                 f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
             )
-        counts = count_matrix(numbers, train.parsed.offsets, len(pairs))
         moments = Moments(counts, train.states)
-        table = moments.solve(best_ridge(counts, train.states))
+        table = moments.solve(self.ridge or best_ridge(counts, train.states))
         return PairTable(pairs, table, moments.bias(table))

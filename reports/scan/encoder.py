@@ -13,6 +13,7 @@ import numpy as np
 import re
 import sys
 import warnings
+from collections.abc import Collection
 from collections.abc import Iterator
 from collections.abc import Mapping
 from collections.abc import Sequence
@@ -35,24 +36,19 @@ from typing import NamedTuple
 
 
 def role(x):
-    """The role of a word whose features are `x`. The first match wins."""
-    if x['clause.ROTATION'] == 'around' and x['clause.word_before'] != 'and' and x['clause.word_after'] != 'after' and x['previous_word'] is not None and x['previous_class'] != 'ACTION' and isinstance(x['position_from_end'], int) and x['position_from_end'] >= 3:
-        return '8'
-    if x['clause.ROTATION'] == 'opposite' and x['clause.word_before'] != 'and' and x['clause.word_after'] != 'after' and x['previous_word'] is not None and x['previous_class'] != 'ACTION' and isinstance(x['position_from_end'], int) and x['position_from_end'] >= 3:
-        return '6'
-    if x['clause.word_before'] != 'and' and x['clause.word_after'] != 'after' and x['previous_word'] is not None and x['previous_class'] not in ('ACTION', 'COUNT') and isinstance(x['position_from_end'], int) and x['position_from_end'] >= 3:
-        return '4'
-    if x['clause.word_before'] != 'and' and x['clause.word_after'] != 'after' and x['previous_class'] != 'COUNT' and isinstance(x['position_from_end'], int) and x['position_from_end'] >= 3:
-        return '3'
-    if x['clause.word_after'] is None and x['clause.word_before'] != 'and' and x['clause.ROTATION'] is None and x['next_word'] != 'twice':
-        return '7'
-    if x['clause.word_after'] is None and x['clause.word_before'] != 'and':
-        return '2'
-    if x['next_word'] not in (None, 'opposite'):
-        return '5'
-    return '1'
+    """The role of a word with the features `x`, then any that it is a sum of."""
+    return formula_roles(x)
 
 
+FACTORS = [('slot(clause)',
+  {'_': 'alone',
+   '_ and clause': 'first',
+   'clause after _': 'first',
+   '_ after clause': 'second',
+   'clause and _': 'second'},
+  ()),
+ ('clause.ROTATION', {}, ())]
+TERMS = ((0, 1),)
 USER_FEATURES = []
 START = 'start'
 PRODUCTIONS = [('start', ('clause', 'CONNECTIVE', 'clause'), None, False, 0),
@@ -79,6 +75,9 @@ CLASSES = {('ACTION',): 'ACTION',
  ('DIRECTION',): 'DIRECTION',
  ('ROTATION',): 'ROTATION',
  ('TURN',): 'TURN'}
+PHRASES = ['clause']
+FUNCTION_CLASSES = ['ACTION', 'TURN', 'ROTATION', 'DIRECTION', 'COUNT', 'CONNECTIVE']
+STAND_INS = None
 
 
 # How inputs are parsed, and what each feature means.
@@ -125,11 +124,20 @@ class WordAt(NamedTuple):
 
 
 class Shape:
-    """A parse and its words' classes: all that inputs with the same structure have in common."""
+    """A parse and its words' classes: all that inputs with the same structure have in common.
 
-    def __init__(self, root: Node, classes: Sequence[str]) -> None:
-        self.root = root
-        self.classes = classes
+    `phrases` and `function_classes` are the grammar's.
+    """
+
+    def __init__(
+        self,
+        root: Node,
+        classes: Sequence[str],
+        phrases: Collection[str] = (),
+        function_classes: Collection[str] = (),
+    ) -> None:
+        self.root, self.classes = root, classes
+        self.phrases, self.function_classes = phrases, function_classes
         self._scopes: dict[Steps, list[Node | None]] = {}
         self._heads: dict[Node, dict[str, int]] = {}
 
@@ -175,7 +183,8 @@ class Shape:
             if side:
                 place = above.children.index(origin)
                 before, after = above.children[:place], above.children[place + 1 :]
-                for other in reversed(before) if side == "left" else after:
+                sides = {"left": before[::-1], "right": after, "other": before[::-1] + after}
+                for other in sides[side]:
                     if isinstance(other, Node) and other.label == label:
                         return other
             origin, above = above, above.parent
@@ -379,6 +388,52 @@ def _plain(value: Any) -> Value:
     return value if value is None or isinstance(value, int) else str(value)
 
 
+class Trace(NamedTuple):
+    """The output's length, and for each word the places in it that show the word, from 1."""
+
+    length: int | None
+    places: tuple[tuple[int, ...], ...]
+
+
+def trace_of(
+    size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
+) -> Trace:
+    """A word shows up where its swap turns one symbol into one other, and changes nothing else."""
+    places: list[tuple[int, ...]] = [()] * size
+    for at, other in swapped.items():
+        if output is not None and other is not None and len(other) == len(output):
+            changed = [n for n in range(len(output)) if output[n] != other[n]]
+            if len({(output[n], other[n]) for n in changed}) == 1:
+                places[at] = tuple(n + 1 for n in changed)
+    return Trace(None if output is None else len(output), tuple(places))
+
+
+def with_each_swapped(
+    words: Sequence[str], classes: Sequence[str], stand_ins: Mapping[str, Sequence[str]]
+) -> dict[int, tuple[str, ...]]:
+    """By position, the input with another word of the same class there, if there is one."""
+    found = {}
+    for at, (word, name) in enumerate(zip(words, classes, strict=True)):
+        for other in stand_ins.get(name, ()):
+            if other != word:
+                found[at] = (*words[:at], other, *words[at + 1 :])
+                break
+    return found
+
+
+def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace:
+    def answer(some: Sequence[str]) -> list[str] | None:
+        output = interpreter(list(some))
+        if output is None:
+            return None
+        return output.split() if isinstance(output, str) else [*map(str, output)]
+
+    if interpreter is None:
+        raise ValueError("the rules need each input's output: pass a function as `interpreter`")
+    swapped = with_each_swapped(words, classes, STAND_INS or {})
+    return trace_of(len(words), answer(words), {at: answer(new) for at, new in swapped.items()})
+
+
 class CountOf(NamedTuple):
     """The value is how many of these positions hold the word."""
 
@@ -386,7 +441,13 @@ class CountOf(NamedTuple):
     positions: tuple[int, ...]
 
 
-ShapeValue = Value | WordAt | CountOf
+class Spelled(NamedTuple):
+    """The value is these parts, joined by spaces. A number stands for the word at that position."""
+
+    parts: tuple[str | int, ...]
+
+
+ShapeValue = Value | WordAt | CountOf | Spelled
 
 
 def settled(value: ShapeValue, words: Sequence[str]) -> Value:
@@ -394,27 +455,36 @@ def settled(value: ShapeValue, words: Sequence[str]) -> Value:
         return words[value.position]
     if isinstance(value, CountOf):
         return sum(words[position] == value.word for position in value.positions)
+    if isinstance(value, Spelled):
+        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     return value
 
 
-def assign(words: str | Sequence[str], features: Any = None) -> list[str]:
-    """The role of each word of one input. `features` is the user's function, if rules use one."""
-    words = words.split() if isinstance(words, str) else list(words)
+def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
         classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
-        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes)
-    columns = {}
-    for name, (compute, arguments, reads_words) in FEATURES.items():
-        values = compute(*arguments, _SHAPES[terminals], *([words] if reads_words else []))
-        columns[name] = [settled(value, words) for value in values]
+        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
+    shape, columns = _SHAPES[terminals], {}
+    read: dict[str | None, list[Any]] = {None: [], "words": [words]}
+    if STAND_INS is not None:
+        read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
+    for name, (compute, arguments, reads) in FEATURES.items():
+        columns[name] = [settled(v, words) for v in compute(*arguments, shape, *read[reads])]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
-        columns.update({name: list(map(_plain, given[name[1:]])) for name in USER_FEATURES})
+        for name in USER_FEATURES:  # A role scheme gives its one list with no name.
+            columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
     return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+
+
+def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
+    """The role of each word of one input. The others are a user's functions, if rules need them."""
+    words = words.split() if isinstance(words, str) else list(words)
+    return [parts[0] for parts in _roles(words, features, interpreter)]
 
 
 @cache
@@ -425,7 +495,9 @@ def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tupl
     return arrays, fillers, roles, set(map(tuple, names["seen"]))
 
 
-def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
+def encode(
+    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
+) -> Any:
     """The encodings [inputs, d] of strings, or of lists of words."""
     arrays, fillers, roles, seen = _weights()
     W, F, R, b = (arrays[key] for key in "WFRb")
@@ -433,7 +505,8 @@ def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
     shared = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        for pair in zip(words, assign(words, features), strict=True):
+        found = zip(words, _roles(words, features, interpreter), strict=True)
+        for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
             if pair not in seen:
                 warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
             # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.
@@ -447,6 +520,33 @@ def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
 def print_encodings() -> None:
     for vector in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
         print(*(f"{number:.6g}" for number in vector))
+
+
+BLANK = "_"
+
+
+def slots(of: str, spelled: str | None, shape: Shape) -> list[Spelled | None]:
+    shown = shape.function_classes if spelled is None else [spelled]
+
+    def part(child: Node | int) -> str | int:
+        if isinstance(child, Node) and child.label in shape.phrases:
+            return child.label
+        at = child if isinstance(child, int) else child.start
+        return at if shape.classes[at] in shown else shape.classes[at]
+
+    def slot(at: int) -> Spelled | None:
+        nodes = list(shape.parents[at].lineage())
+        steps = list(zip([at, *nodes[:-1]], nodes, strict=True))  # Child and parent, upwards.
+        if of.isdecimal():
+            steps = [step for step in reversed(steps) if len(step[1].children) > 1][int(of) - 1 :]
+        elif of != "word":
+            steps = [step for step in steps if isinstance(step[0], Node) and step[0].label == of]
+        if not steps:
+            return Spelled((BLANK,)) if shape.root.label == of else None
+        own, parent = steps[0]
+        return Spelled(tuple(BLANK if child == own else part(child) for child in parent.children))
+
+    return [slot(at) for at in range(shape.root.end)]
 
 
 EDGES = ("first_word", "last_word", "word_before", "word_after")
@@ -476,24 +576,43 @@ def facts(steps: Steps, fact: str, shape: Shape) -> list[ShapeValue]:
     return [found[node] for node in scope]
 
 
-def neighbours(offset: int, shape: Shape) -> list[WordAt | None]:
-    return [shape.word_at(position + offset) for position in range(shape.root.end)]
+ANY = "*"  # In place of a factor that does not apply.
 
 
-def neighbour_classes(offset: int, shape: Shape) -> list[str | None]:
-    return [shape.classes[word.position] if word else None for word in neighbours(offset, shape)]
+TIMES = "·"
+
+
+def plain_label(value: Value) -> str:
+    """The name of a value that the formula does not list."""
+    if value is None:
+        return "none"
+    text = "-".join(str(value).split())
+    return json.dumps(text) if text in ("none", ANY, "") or TIMES in text else text
+
+
+def summand_labels(labels: Sequence[str], terms: Sequence[Collection[int]]) -> tuple[str, ...]:
+    """The role in each product of a sum, given the word's label for each factor."""
+    return tuple(
+        TIMES.join(label if n in term else ANY for n, label in enumerate(labels)) for term in terms
+    )
+
+
+def formula_roles(x: Mapping[str, Value]) -> list[str]:
+    labels = [
+        ANY if classes and x["class"] not in classes else names.get(x[name]) or plain_label(x[name])
+        for name, names, classes in FACTORS
+    ]
+    return [TIMES.join(labels), *summand_labels(labels, TERMS)]
 
 
 FEATURES = {
-    'clause.ROTATION': (facts, ((('', 'clause'),), 'ROTATION'), False),
-    'clause.word_before': (facts, ((('', 'clause'),), 'word_before'), False),
-    'clause.word_after': (facts, ((('', 'clause'),), 'word_after'), False),
-    'previous_word': (neighbours, (-1,), False),
-    'previous_class': (neighbour_classes, (-1,), False),
-    'position_from_end': (facts, ((), 'position_from_end'), False),
-    'next_word': (neighbours, (1,), False),
+    'slot(clause)': (slots, ('clause', None), None),
+    'clause.ROTATION': (facts, ((('', 'clause'),), 'ROTATION'), None),
 }
+
+
 TASK_FEATURES = None
+TASK_INTERPRETER = None
 
 
 if __name__ == "__main__":

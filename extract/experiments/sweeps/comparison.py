@@ -25,6 +25,7 @@ from ...support.arrays import Ints, joint_codes
 from ...support.errors import RoleRulesError
 from ...syntax.parsed import Parsed
 from .plan import Cell
+from .recurrence import recurrences
 from .results import Agreement, CellResult, Comparison, Spread, Sweep, WordGroup
 
 _MAX_COMPARED = 40  # Every pair of so many runs.
@@ -60,7 +61,11 @@ def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, st
         except RoleRulesError as error:
             notes.append(f"The runs' {name} cannot be compared on the same inputs: {error}")
     return Sweep(
-        cells=results, spreads=list(_spreads(results)), comparisons=comparisons, notes=notes
+        cells=results,
+        spreads=list(_spreads(results)),
+        comparisons=comparisons,
+        notes=notes,
+        recurrences=recurrences(runs.values()),
     )
 
 
@@ -71,6 +76,7 @@ def _figures(summary: Summary) -> dict[str, float]:
         f"{ROLE_RULES} rules": described.rules,
         f"{ROLE_RULES} exact match": described.exact_match,
         f"{FITTED_RULES} rules": fitted.rules,
+        f"{FITTED_RULES} factors": len(fitted.factors),
         f"{FITTED_RULES} lowest surgery": summary.audit.lowest_surgery,
     }
     for row in summary.table1:

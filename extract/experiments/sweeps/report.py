@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...report.html import templates
 from ...report.tables import Table
 from ...report.terminal import paragraphs, show, wrap
+from ...rules.text import format_value
 from ...stages.fitted import FITTED_RULES
 from ...stages.role_rules import ROLE_RULES
 from ...support.wording import counted, percent
@@ -16,7 +17,7 @@ _MAIN = {
     f"{ROLE_RULES} rules": ("ROLE rules", "count"),
     f"{ROLE_RULES} exact match": ("Exact", "exact"),
     f"{ROLE_RULES} substitution": ("ROLE subst.", "exact"),
-    f"{FITTED_RULES} rules": ("Fitted rules", "count"),
+    f"{FITTED_RULES} rules": ("Formula size", "count"),
     f"{FITTED_RULES} R²": ("R²", "real"),
     f"{FITTED_RULES} substitution": ("Subst.", "exact"),
     f"{FITTED_RULES} agreement": ("Agrees", "exact"),
@@ -53,7 +54,7 @@ def spreads(sweep: Sweep, *, brief: bool = False) -> Table:
     def shown(spread: Spread, value: float | None) -> str | None:
         if value is None:
             return None
-        if spread.figure.endswith(" rules"):
+        if spread.figure.endswith((" rules", " factors")):
             return f"{value:.1f}"
         return f"{value:.3f}" if spread.figure.endswith("R²") else percent(value, 2)
 
@@ -75,6 +76,24 @@ def spreads(sweep: Sweep, *, brief: bool = False) -> Table:
             for s in sweep.spreads
             if not brief or s.figure in _MAIN
         ],
+    )
+
+
+def recurring(sweep: Sweep) -> Table:
+    return Table(
+        "recurring",
+        "The formulas' factors and merges, and the runs that have each",
+        {"Factor": "text", "Values taken as one": "text", "Runs": "count", "Of": "count"},
+        [
+            [
+                r.factor,
+                ", ".join(format_value(r.factor, v) for v in r.values or ()),
+                r.runs,
+                r.among,
+            ]
+            for r in sweep.recurrences
+        ],
+        "A merge is counted among the runs that have its factor.",
     )
 
 
@@ -105,7 +124,7 @@ def distinctions(comparison: Comparison) -> list[str]:
 
 
 def sweep_text(sweep: Sweep) -> str:
-    parts = [show(cells(sweep)), show(spreads(sweep, brief=True))]
+    parts = [show(cells(sweep)), show(recurring(sweep)), show(spreads(sweep, brief=True))]
     for comparison in sweep.comparisons:
         title = f"Distinctions that every run's {comparison.rules} makes:"
         parts.append(show(agreement(comparison)) if len(comparison.agreements) <= 15 else "")
@@ -122,9 +141,14 @@ def sweep_files(sweep: Sweep) -> dict[str, str]:
         [list(spread.model_dump().values()) for spread in sweep.spreads],
     )
     files = {}
-    for table in (cells(sweep), spreads(sweep), *map(agreement, sweep.comparisons)):
+    for table in (
+        cells(sweep),
+        recurring(sweep),
+        spreads(sweep),
+        *map(agreement, sweep.comparisons),
+    ):
         files[f"tables/{table.name}.csv"] = (unrounded if table.name == "spreads" else table).csv()
         files[f"tables/{table.name}.tex"] = table.latex()
-    parts = {make.__name__: make for make in (cells, spreads, agreement, distinctions)}
+    parts = {make.__name__: make for make in (cells, recurring, spreads, agreement, distinctions)}
     page = templates().get_template("sweep.html.jinja").render(sweep=sweep, **parts)
     return {**files, "report.html": page}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...support.records import Record
 
@@ -60,12 +60,25 @@ class Comparison(BaseModel):
     shared_tests: list[str]  # In English.
 
 
+class Recurrence(BaseModel):
+    """A factor of some run's formula, or with `values`, a merge of them.
+
+    A factor is counted among all the runs, and a merge among those that have its factor.
+    """
+
+    factor: str
+    values: list[int | str | None] | None = None
+    runs: int
+    among: int
+
+
 class Sweep(Record):
     format: Literal[1] = 1
     cells: list[CellResult]
     spreads: list[Spread]
     comparisons: list[Comparison]
     notes: list[str]
+    recurrences: list[Recurrence] = Field(default_factory=list)
 
     @property
     def failed(self) -> list[CellResult]:

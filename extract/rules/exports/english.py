@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..outline import in_english
+from ..nesting import in_english
 from ..rule_list import RuleList
 
 

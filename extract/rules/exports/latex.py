@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import textwrap
+from collections.abc import Iterable
+
 from ...support.latex import escape
+from ..formulas.formula import Factor
+from ..formulas.labels import ANY
 from ..language import Rule, Test
 from ..rule_list import RuleList
 from ..text import format_value
@@ -11,22 +16,48 @@ _LATEX_SIGNS = {"=": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
 
 
 def write(rules: RuleList) -> str:
-    """A `cases` environment (amsmath) for the role of word t."""
+    """The role of word t, for a displayed equation. It needs amsmath."""
+    if rules.formula is None and not rules.caveat:
+        return rf"\rho(t) = {_cases(map(_case, rules.rules))}"
+    whole = _role(rules.rules[0]) if len(rules.rules) == 1 else _cases(map(_case, rules.rules))
+    lines = [rf"\rho(t) &= {whole}"]
+    for number, factor in enumerate(rules.formula.factors if rules.formula else (), start=1):
+        lines.append(rf"\phi_{{{number}}}(t) &= {_factor(factor)}")
+    lines += [rf"& \text{{{escape(line)}}}" for line in textwrap.wrap(rules.caveat, 70)]
+    return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
-    def text(content: str) -> str:
-        return rf"\texttt{{{escape(content)}}}"
 
-    def test_of(test: Test) -> str:
-        values = [text(format_value(test.feature, value)) for value in test.values]
-        if len(values) == 1:
-            return f"{text(test.feature)} {_LATEX_SIGNS[test.operator]} {values[0]}"
-        sign = r"\in" if test.operator == "=" else r"\notin"
-        return rf"{text(test.feature)} {sign} \{{{', '.join(values)}\}}"
+def _text(content: str) -> str:
+    return rf"\texttt{{{escape(content)}}}"
 
-    def case(rule: Rule) -> str:
-        role = text(f"{{{rule.role}}}" if rule.from_feature else rule.role)
-        tests = r" \land ".join(map(test_of, rule.tests))
-        return rf"  {role} & \text{{if }} {tests}" if tests else rf"  {role} & \text{{otherwise}}"
 
-    cases = " \\\\\n".join(map(case, rules.rules))
-    return f"\\rho(t) = \\begin{{cases}}\n{cases}\n\\end{{cases}}"
+def _test(test: Test) -> str:
+    values = [_text(format_value(test.feature, value)) for value in test.values]
+    if len(values) == 1:
+        return f"{_text(test.feature)} {_LATEX_SIGNS[test.operator]} {values[0]}"
+    sign = r"\in" if test.operator == "=" else r"\notin"
+    return rf"{_text(test.feature)} {sign} \{{{', '.join(values)}\}}"
+
+
+def _role(rule: Rule) -> str:
+    if rule.formula is None:
+        return _text(f"{{{rule.role}}}" if rule.from_feature else rule.role)
+    return " + ".join(
+        r" \cdot ".join(rf"\phi_{{{n + 1}}}(t)" for n in term) for term in rule.formula.terms
+    )
+
+
+def _case(rule: Rule) -> str:
+    tests = r" \land ".join(map(_test, rule.tests))
+    return f"  {_role(rule)} & " + (rf"\text{{if }} {tests}" if tests else r"\text{otherwise}")
+
+
+def _cases(lines: Iterable[str]) -> str:
+    return "\\begin{cases}\n" + " \\\\\n".join(lines) + "\n\\end{cases}"
+
+
+def _factor(factor: Factor) -> str:
+    rules = [Rule(ANY, (Test("class", "!=", factor.classes),))] if factor.classes else []
+    rules += [Rule(name, (Test(factor.feature, "=", values),)) for name, values in factor.groups]
+    own = Rule(factor.feature, from_feature=True)
+    return _cases(map(_case, [*rules, own])) if rules else _role(own)

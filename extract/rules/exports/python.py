@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable
 from pprint import pformat
 from typing import Any
@@ -20,27 +21,45 @@ def write(rules: RuleList) -> str:
 
 def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = None) -> str:
     """A module with `assign(words)`, and with all that `main` uses, which it runs as a script."""
-    grammar, of_task = rules.task.grammar, rules.task.features
+    grammar, task = rules.task.grammar, rules.task
     carried: list[Callable[..., Any]] = [runtime.assign, *([main] if main else [])]
     computed, given = [], []
-    for feature in map(feature_named, rules.features()):
+    factors = rules.formula.factors if rules.formula else ()
+    names = [*rules.features(), *("class" for factor in factors if factor.classes)]
+    for feature in map(feature_named, dict.fromkeys(names)):
         if feature.compute is None:
             given.append(feature.name)
             continue
         carried.append(feature.compute.func)
-        fields = (feature.compute.func.__name__, repr(feature.compute.args), feature.reads_words)
+        reads = "output" if feature.reads_output else "words" if feature.reads_words else None
+        fields = (feature.compute.func.__name__, repr(feature.compute.args), repr(reads))
         computed.append(f"    {feature.name!r}: ({', '.join(map(str, fields))}),\n")
-    own_features = "None"
-    if given and of_task is not None and is_ours(of_task):
-        carried.append(of_task)
-        own_features = of_task.__name__
-    literals = {
+    own = {
+        "TASK_FEATURES": task.features if given else None,
+        "TASK_INTERPRETER": task.interpreter if rules.needs_output else None,
+    }
+    ours = {name: function for name, function in own.items() if function and is_ours(function)}
+    carried += [*ours.values(), *([runtime.formula_roles] if factors else [])]
+    literals: dict[str, object] = {
         "USER_FEATURES": given,
         "START": grammar.parser.start,
         "PRODUCTIONS": [tuple(production) for production in grammar.parser.productions],
         "TERMINALS": grammar.parser.terminals,
         "CLASSES": dict(sorted(grammar.classes.names.items())),
+        "PHRASES": grammar.phrase_labels,
+        "FUNCTION_CLASSES": grammar.function_classes,
+        "STAND_INS": task.swapped_in if rules.needs_output else None,
     }
+    if rules.formula:
+        literals = {
+            "FACTORS": [(factor.feature, factor.names, factor.classes) for factor in factors],
+            "TERMS": rules.formula.terms,
+            **literals,
+        }
+    if rules.needs_output:
+        docstring += f"\n\n{textwrap.fill(rules.caveat, 96)}"
+        if "TASK_INTERPRETER" not in ours:
+            docstring += "\nPass a function from words to output as `interpreter`."
     imports, definitions = copy_of(carried)
     sections = [
         f'"""{docstring}\n\nWritten by rolerules.\n"""',
@@ -48,7 +67,7 @@ def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = N
         "\n".join(
             [
                 "def role(x):",
-                '    """The role of a word whose features are `x`. The first match wins."""',
+                '    """The role of a word with the features `x`, then any that it is a sum of."""',
                 *map(_python_rule, rules.rules),
             ]
         ),
@@ -58,7 +77,8 @@ def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = N
         ),
         "# How inputs are parsed, and what each feature means.",
         definitions,
-        f"FEATURES = {{\n{''.join(computed)}}}\nTASK_FEATURES = {own_features}",
+        f"FEATURES = {{\n{''.join(computed)}}}",
+        "\n".join(f"{name} = {ours[name].__name__ if name in ours else None}" for name in own),
         f'if __name__ == "__main__":\n    {main.__name__}()' if main else "",
     ]
     return "\n\n\n".join(filter(None, sections)) + "\n"
@@ -79,6 +99,7 @@ def _python_rule(rule: Rule) -> str:
     role = f"{rule.role!r}"
     if rule.from_feature:
         role = f"'none' if x[{role}] is None else ''.join(str(x[{role}]).split())"
+    role = "formula_roles(x)" if rule.formula else f"[{role}]"
     if not rule.tests:
         return f"    return {role}"
     return f"    if {' and '.join(map(test_of, rule.tests))}:\n        return {role}"

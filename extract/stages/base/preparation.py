@@ -33,6 +33,7 @@ from ...tpr.schemes import RoleScheme, scheme_of
 from ...tpr.visibility import choose_hidden
 from .split_files import read_splits
 from .study import Study
+from .tracing import with_tracing
 from .word_vectors import vector_bytes, with_word_vectors
 
 
@@ -61,6 +62,11 @@ class Preparation:
             vector_bytes(study.word_vectors) if study.word_vectors else None,
             [task.name, task.grammar.text, data.hidden, task.swappable, outputs, self.skipped],
         )
+
+    def user_roles(self) -> str:
+        """A digest of what the user's schemes give."""
+        train = self.study.data.splits.train
+        return digest({name: s.assign(train).rows() for name, s in self.user_schemes.items()})
 
 
 def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
@@ -138,6 +144,8 @@ def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
             f"Skipped {counted(len(skipped), 'input')} that "
             "the grammar rejects; skipped.txt lists them."
         )
+    task = replace(task, schemes={name: f for name, f in functions.items() if name.isidentifier()})
+    task = with_tracing(task, splits.train, network)
     parsed = splits.map(task.parse)
     if ambiguous := sum(
         p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of

@@ -7,13 +7,10 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, PrivateAttr
 
-from ...rules.describe import role_names
-from ...rules.outline import OutlineLine, outline
+from ...rules.nesting import OutlineLine, outline
 from ...rules.reading import load_rules, parse_rules
 from ...rules.rule_list import RuleList
-from ...rules.text import format_rule
 from ...rules.verify import LanguageCheck, check_language
-from ...rules.writing import format_rules
 from ...runs.folder import RunFolder
 from ...tasks.dataset import Dataset
 from ...tasks.task import Task
@@ -68,13 +65,9 @@ class RulesRecord(HoldsRules):
 
 
 def save_rules(
-    rules: RuleList, study: Study, folder: RunFolder, name: str, title: str
+    study: Study, folder: RunFolder, name: str, text: str, names: dict[str, str]
 ) -> tuple[RuleList, RulesRecord]:
-    data = study.data
-    train = data.splits.train
-    names = role_names(train, rules.assign(train), data.task, data.hidden)
-    text = format_rules(rules, title=title, hidden=data.hidden, names=names)
-    loaded = load_rules(folder.write(name, text), data.task)
+    loaded = load_rules(folder.write(name, text), study.data.task)
     return loaded, _measure(loaded, study, names, text)
 
 
@@ -103,12 +96,12 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
     by_length = np.argsort(test.lengths[test.input_of], kind="stable")
     fired = rules.fired(test)[by_length]
     details = []
-    for index, rule in enumerate(rules.rules):
-        words = by_length[fired == index]
+    for part in rules.parts():
+        rule, words = rules.rules[part.rule], by_length[fired == part.rule]
         picked = dict.fromkeys(words[[0, len(words) // 2, -1]].tolist() if len(words) else ())
         details.append(
             RuleDetail(
-                rule=format_rule(rule),
+                rule=part.text,
                 role=rule.role,
                 on_content=any(t.is_on_content(data.task, data.hidden) for t in rule.tests),
                 support=len(words),

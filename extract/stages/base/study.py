@@ -9,8 +9,11 @@ from ...audit.scorer import Scorer, scorer_for
 from ...corpus.word_vectors import WordVectors
 from ...networks.checked import CheckedNetwork
 from ...rules.growth import RuleGrower
+from ...syntax.parsed import Parsed
 from ...tasks.dataset import Dataset
 from ...tpr.approximator import Approximator
+
+_SAMPLE_WORDS = 45_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,12 @@ class Study:
     @cached_property
     def scorer(self) -> Scorer:
         return scorer_for(self.data, self.network)
+
+    @cached_property
+    def sample(self) -> Parsed:
+        """Some training inputs, for work that would be slow on all."""
+        train = self.data.splits.train
+        return train.sample(max(1, _SAMPLE_WORDS * len(train) // train.word_count))
 
     @cached_property
     def grower(self) -> RuleGrower:

@@ -25,6 +25,7 @@ from ...tasks.registry import is_named, load_task, task_of_text, tree_of_task
 from ...tasks.task import Interpreter, Task
 from ..base.preparation import checked_interpreter, encoded
 from ..base.study import Study
+from ..base.tracing import with_tracing
 from ..base.word_vectors import stored_vectors
 from ..data import ENCODINGS, GRAMMAR, IDENTITY, DataRecord
 
@@ -85,6 +86,7 @@ def reopen(
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]
     for remark in remarks:
         log.warning("%s", remark)
+    task = with_tracing(task, splits.train, None if data.used_interpreter else loaded)
     vectors = stored_vectors(path) if data.used_word_vectors else None
     return Study(
         Dataset(task, splits.map(task.parse), tuple(data.hidden), settings.seed), loaded, vectors

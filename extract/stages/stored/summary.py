@@ -19,6 +19,7 @@ from ..equation import EquationRecord
 from ..fitted import FITTED_RULES, FittedRecord
 from ..frontier import FrontierRecord
 from ..order import OrderRecord
+from ..relation import RelationRecord
 from ..role import RoleRecord
 from ..role_rules import ROLE_RULES, RoleRulesRecord
 
@@ -41,6 +42,7 @@ class Summary(Record):
     table1: list[SchemeRow]
     schemes_too_large: list[str]
     frontier: FrontierRecord
+    relation: RelationRecord = RelationRecord()
     order: OrderRecord
     equation: EquationRecord
     audit: Audit

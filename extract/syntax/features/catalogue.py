@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Modules of this package. `structure` stays first: its features win ties of cost, and it is asked
 # last for a name, since it takes any that it does not know for a word class.
-FAMILIES = ("structure", "given")
+FAMILIES = ("structure", "given", "slot", "repetition", "output")
 
 
 def _families() -> list[Family]:
@@ -27,10 +27,11 @@ def feature_named(name: str) -> Feature:
     return next(found for family in reversed(_families()) if (found := family.named(name)))
 
 
-def feature_names(parsed: Parsed) -> list[str]:
-    """The features worth testing on these inputs: those with more than one value."""
+def feature_names(parsed: Parsed, *, as_factors: bool = False) -> list[str]:
+    """The features worth trying on these inputs: those with more than one value."""
     names = (name for family in _families() for name in family.offered(parsed))
-    return [name for name in names if len(parsed.column(name).values) > 1]
+    wanted = (name for name in names if as_factors or not feature_named(name).factor_only)
+    return [name for name in wanted if len(parsed.column(name).values) > 1]
 
 
 def fault_in(name: str, grammar: Grammar) -> str | None:

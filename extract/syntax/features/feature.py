@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..parsed import Parsed
 
 Operator = Literal["=", "!=", "<=", ">="]
-ValueKind = Literal["number", "word", "class", "label", "user"]
+ValueKind = Literal["number", "word", "class", "label", "slot", "user"]
 
 _VERBS = {"=": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
 _OVER_INPUT = (
@@ -59,10 +59,10 @@ class Feature:
     same on the data, the cheapest is printed. `say` puts a test in English, calling the word "it".
 
     `compute(shape)` gives a `ShapeValue` for each word, and is called once for all inputs of that
-    shape. With `reads_words`, it is `compute(shape, words)`, for each input. Exported programs
-    carry a copy, so it is a `partial` of a module's function, with literals as its positional
-    arguments, and uses only the standard library. It is None for a feature that comes with the
-    inputs.
+    shape. With `reads_words`, it is `compute(shape, words)`, for each input, and with
+    `reads_output`, `compute(shape, trace)`. Exported programs carry a copy, so it is a `partial` of
+    a module's function, with literals as its positional arguments, and uses only the standard
+    library. It is None for a feature that comes with the inputs.
     """
 
     name: str
@@ -75,6 +75,15 @@ class Feature:
     counts_over_input: bool = False
     counted_word: str | None = None  # If it counts one word, a test of it names that word.
     path: tuple[Steps, str] | None = None  # If it is a fact about the word or a constituent.
+    topic: str = ""  # What it is, as in "a word is bound to its position in its clause".
+    reads_output: bool = False
+    is_content: bool = False  # Whether any swap of a word may change it.
+    factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
+    since: int = 1  # The first version of the rule language to have it.
+
+    @property
+    def about(self) -> str:
+        return self.topic or f"its {self.name}"
 
     def cost_in(self, grammar: Grammar) -> float:
         return self.cost + _OVER_INPUT * bool(self.counts_over_input and grammar.phrase_labels)

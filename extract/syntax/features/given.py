@@ -10,7 +10,9 @@ def named(name: str) -> Feature | None:
     def say(claim: Claim) -> str:
         return f"its {name.removeprefix(USER_PREFIX)} {claim.verb} {claim.shown}"
 
-    return Feature(name, "user", 0.2, say, compute=None) if name.startswith(USER_PREFIX) else None
+    if not name.startswith(USER_PREFIX):
+        return None
+    return Feature(name, "user", 0.2, say, compute=None, topic=f"its {name[1:]}")
 
 
 def offered(parsed: Parsed) -> list[str]:

@@ -15,11 +15,19 @@ from safetensors.numpy import load_file
 
 from ....syntax.parser import Production, WordParser
 from ....syntax.shape import Shape, Value, settled
+from ....syntax.tracing import Trace, trace_of, with_each_swapped
+from ...formulas.labels import ANY, TIMES, plain_label, summand_labels
 
-role: Callable[[Mapping[str, Value]], str]
-FEATURES: dict[str, tuple[Callable[..., Any], tuple[Any, ...], bool]]
+role: Callable[[Mapping[str, Value]], list[str]]
+FEATURES: dict[str, tuple[Callable[..., Any], tuple[Any, ...], str | None]]
 USER_FEATURES: list[str]
 TASK_FEATURES: Any
+TASK_INTERPRETER: Any
+FACTORS: list[tuple[str, dict[Value, str], tuple[str, ...]]]
+TERMS: tuple[tuple[int, ...], ...]
+STAND_INS: dict[str, list[str]] | None
+PHRASES: list[str]
+FUNCTION_CLASSES: list[str]
 START: str
 PRODUCTIONS: list[tuple[Any, ...]]
 TERMINALS: dict[str, str]
@@ -40,23 +48,51 @@ def _plain(value: Any) -> Value:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def assign(words: str | Sequence[str], features: Any = None) -> list[str]:
-    """The role of each word of one input. `features` is the user's function, if rules use one."""
+def formula_roles(x: Mapping[str, Value]) -> list[str]:
+    labels = [
+        ANY if classes and x["class"] not in classes else names.get(x[name]) or plain_label(x[name])
+        for name, names, classes in FACTORS
+    ]
+    return [TIMES.join(labels), *summand_labels(labels, TERMS)]
+
+
+def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
+    """The role of each word of one input. The others are a user's functions, if rules need them."""
     words = words.split() if isinstance(words, str) else list(words)
+    return [parts[0] for parts in _roles(words, features, interpreter)]
+
+
+def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace:
+    def answer(some: Sequence[str]) -> list[str] | None:
+        output = interpreter(list(some))
+        if output is None:
+            return None
+        return output.split() if isinstance(output, str) else [*map(str, output)]
+
+    if interpreter is None:
+        raise ValueError("the rules need each input's output: pass a function as `interpreter`")
+    swapped = with_each_swapped(words, classes, STAND_INS or {})
+    return trace_of(len(words), answer(words), {at: answer(new) for at, new in swapped.items()})
+
+
+def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
         classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
-        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes)
-    columns = {}
-    for name, (compute, arguments, reads_words) in FEATURES.items():
-        values = compute(*arguments, _SHAPES[terminals], *([words] if reads_words else []))
-        columns[name] = [settled(value, words) for value in values]
+        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
+    shape, columns = _SHAPES[terminals], {}
+    read: dict[str | None, list[Any]] = {None: [], "words": [words]}
+    if STAND_INS is not None:
+        read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
+    for name, (compute, arguments, reads) in FEATURES.items():
+        columns[name] = [settled(v, words) for v in compute(*arguments, shape, *read[reads])]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
-        columns.update({name: list(map(_plain, given[name[1:]])) for name in USER_FEATURES})
+        for name in USER_FEATURES:  # A role scheme gives its one list with no name.
+            columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
     return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
 
 
@@ -68,7 +104,9 @@ def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tupl
     return arrays, fillers, roles, set(map(tuple, names["seen"]))
 
 
-def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
+def encode(
+    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
+) -> Any:
     """The encodings [inputs, d] of strings, or of lists of words."""
     arrays, fillers, roles, seen = _weights()
     W, F, R, b = (arrays[key] for key in "WFRb")
@@ -76,7 +114,8 @@ def encode(inputs: Sequence[str | Sequence[str]], features: Any = None) -> Any:
     shared = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        for pair in zip(words, assign(words, features), strict=True):
+        found = zip(words, _roles(words, features, interpreter), strict=True)
+        for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
             if pair not in seen:
                 warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
             # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.

@@ -31,6 +31,7 @@ def offered(parsed: Parsed) -> list[str]:
         names += [f"{label}.{a}" for a in (*NUMBERS, *EDGES, "parent", *classes)]
         for side in ("left", "right"):
             names += [f"{side}({label}).{a}" for a in ("length", "last_word", *classes)]
+        names += [f"other({label}).{a}" for a in ("length", *classes)]
         if label in grammar.recursive:
             names += _recursive_names(label, classes, parsed)
     return names

@@ -19,7 +19,7 @@ from .words import OF_WORD
 NUMBERS = ("position", "position_from_end", "length", "index")
 EDGES = ("first_word", "last_word", "word_before", "word_after")
 
-_STEP = re.compile(r"(left|right)\((\w+)\)|(\w+)")
+_STEP = re.compile(r"(left|right|other)\((\w+)\)|(\w+)")
 _FACTS: dict[str, tuple[ValueKind, float]] = {  # Each one's kind and cost.
     "position": ("number", 0.2),
     "position_from_end": ("number", 0.2),
@@ -32,6 +32,17 @@ _FACTS: dict[str, tuple[ValueKind, float]] = {  # Each one's kind and cost.
     "word_after": ("word", 0.15),
 }
 _OF_CLASS: tuple[ValueKind, float] = ("word", 0.3)
+_TOPICS = {
+    "position": "its position in {}",
+    "position_from_end": "its position from the end of {}",
+    "length": "the length of {}",
+    "index": "which part of its parent {} is",
+    "parent": "the rule above {}",
+    "first_word": "the first word of {}",
+    "last_word": "the last word of {}",
+    "word_before": "the word before {}",
+    "word_after": "the word after {}",
+}
 _EDGE_VERBS = {
     "first_word": ("starts with", "does not start with"),
     "last_word": ("ends with", "does not end with"),
@@ -44,6 +55,7 @@ def named(name: str) -> Feature:
     *path, fact = name.split(".")
     steps = tuple(map(_step, path))
     kind, cost = _FACTS.get(fact, _OF_CLASS)
+    is_new = any(side == "other" for side, _ in steps)
     return Feature(
         name,
         kind,
@@ -53,6 +65,9 @@ def named(name: str) -> Feature:
         fault=partial(_fault, name, steps, fact),
         counts_over_input=not steps and fact in _FACTS,
         path=(steps, fact),
+        topic=_TOPICS.get(fact, f"the {fact} of {{}}").format(_constituent(steps)),
+        factor_only=is_new,
+        since=1 + is_new,
     )
 
 
@@ -104,7 +119,9 @@ def _fault(name: str, steps: Steps, fact: str, grammar: Grammar) -> str | None:
 def _constituent(steps: Steps) -> str:
     phrase = "the input"
     for rank, (side, label) in enumerate(steps):
-        if side:
+        if side == "other":
+            phrase = f"the {label} beside {phrase}" if rank else f"the other {label}"
+        elif side:
             phrase = (
                 f"the {label} to the {side} of {phrase}" if rank else f"the {label} to its {side}"
             )
@@ -143,7 +160,11 @@ def _say_absent(steps: Steps, fact: str, negated: bool) -> str:
     if not steps:
         return "always" if negated else "never"
     side, label = steps[-1]
+    if len(steps) == 1 and not side:
+        return f"it is in {'some' if negated else 'no'} {label}"
     inner = _constituent(steps[:-1]) if steps[:-1] else "it"
+    if side == "other":
+        return f"there is {'some' if negated else 'no'} other {label} beside {inner}"
     return f"there is {'some' if negated else 'no'} {label} " + (
         f"to the {side} of {inner}" if side else f"around {inner}"
     )

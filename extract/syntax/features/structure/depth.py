@@ -58,5 +58,6 @@ def named(name: str) -> Feature | None:
         say,
         partial(depths, label, slot, holding),
         fault=fault,
+        topic=f"the number of {label} nodes around it{which}",
         counted_word=slot if isinstance(slot, str) else None,
     )

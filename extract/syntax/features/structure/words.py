@@ -11,6 +11,16 @@ from ...shape import Shape, WordAt
 from ..feature import Claim, Feature, ValueKind
 
 _NEIGHBOURS = {0: "the word", -1: "the previous word", 1: "the next word"}
+_TOPICS = {
+    "word": "the word itself",
+    "class": "its class",
+    "previous_word": "the previous word",
+    "previous_class": "the class of the previous word",
+    "next_word": "the next word",
+    "next_class": "the class of the next word",
+    "parent": "the rule directly above it",
+    "index": "which part of its parent it is",
+}
 
 
 def neighbours(offset: int, shape: Shape) -> list[WordAt | None]:
@@ -44,7 +54,7 @@ def _feature(
             return "always" if claim.negated else "never"
         return f"{'a' if claim.negated else 'no'} word {'follows' if offset > 0 else 'precedes'} it"
 
-    return Feature(name, kind, cost, say, compute, path=((), name))
+    return Feature(name, kind, cost, say, compute, path=((), name), topic=_TOPICS[name])
 
 
 def _word(name: str, offset: int, cost: float) -> Feature:

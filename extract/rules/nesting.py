@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from .english import say_condition
+from .english import say, say_condition, say_formula, say_topic
+from .formulas.formula import Formula
 from .language import Test
 from .precedence import Group, grouped
 from .rule_list import RuleList
@@ -39,6 +40,9 @@ def outline(rules: RuleList) -> list[OutlineLine]:
                 yield from walk(inner, (*stated, *shared), depth + 1)
                 continue
             rule = rules.rules[member]
+            if rule.formula:
+                yield from _factor_lines(rule.formula, member)
+                continue
             yield OutlineLine(
                 depth=depth,
                 condition=say_condition([test for test in rule.tests if test not in stated]),
@@ -49,6 +53,20 @@ def outline(rules: RuleList) -> list[OutlineLine]:
             )
 
     return list(walk(grouped(rules), (), 0))
+
+
+def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:
+    start = "Otherwise, factor" if exceptions else "Factor"
+    for number, factor in enumerate(formula.factors, start=1):
+        groups = (
+            f"{name} if {say(Test(factor.feature, '=', values))}" for name, values in factor.groups
+        )
+        yield OutlineLine(
+            depth=0,
+            condition=f"{start} {number}, {say_topic(factor)}",
+            rule=exceptions + number,
+            outcome="; ".join(groups) or "each value is its own name",
+        )
 
 
 def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None = None) -> str:
@@ -64,4 +82,5 @@ def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None =
 
 
 def in_english(rules: RuleList, names: Mapping[str, str] | None = None) -> str:
-    return outline_text(outline(rules), names)
+    how = say_formula(rules.formula) if rules.formula else ""
+    return "\n\n".join(filter(None, [outline_text(outline(rules), names), how, rules.caveat]))

@@ -1,0 +1,158 @@
+"""Rate role schemes on validation data, for the search for a formula. No test input is used."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..corpus.corpus import Assignment
+from ..rules.formulas.judge import Judge, Rating
+from ..support.arrays import Bools, Ints, at_most, joint_codes
+from ..syntax.parsed import Parsed
+from ..tpr.approximation import Approximation
+from ..tpr.approximator import Approximator
+from ..tpr.fit import Bindings
+from ..tpr.schemes import RoleScheme
+from .intervals import two_standard_errors
+from .scorer import Scorer
+from .trials import Trials, TrialSuite
+
+TOLERANCE = 0.005  # A smaller gain is not worth a factor.
+_ROUGH_INPUTS = 1000
+_ROUGH_TRIALS = 100
+_TRIALS = 2000
+_RARE_KINDS = 24
+_PER_KIND = 30
+_HALVING = 0.004  # Without a decoder, what halving the error adds to a rating: exactness counts.
+_EXACT = 1e-5  # Less error than this is rounding.
+_TIE_BREAK = 0.01  # With one, the weight of R².
+
+
+class FitJudge(Judge):
+    """Without a decoder, the held-out error decides."""
+
+    ceiling = 1 - _HALVING * math.log2(_EXACT)
+    charge = 0.001
+
+    def __init__(self, approximator: Approximator, sample: Parsed) -> None:
+        self.approximator, self.data = approximator, approximator.data
+        self.sample, method = sample, approximator.method
+        self.shortlist, self.tries_sums = method.shortlist, method.bag is None
+        self._rough = method.rough(self.sample, self.data.splits.validation.sample(_ROUGH_INPUTS))
+        self._ratings: dict[RoleScheme, Rating] = {}
+
+    def has_room(self, roles: Assignment) -> bool:
+        return self.approximator.method.has_room(self.sample, roles)
+
+    def bindings(self, scheme: RoleScheme) -> Bindings:
+        return self.approximator.fit(scheme).bindings
+
+    def rate_roughly(self, scheme: RoleScheme) -> Rating:
+        fitter, train, validation = self._rough
+        fitted = Approximation.of(scheme, fitter, train, validation)
+        return self._rating(fitted, fitted.r_squared(validation), is_rough=True)
+
+    def rate(self, scheme: RoleScheme) -> Rating:
+        if scheme not in self._ratings:
+            fitted = self.approximator.fit(scheme)
+            r2 = fitted.r_squared(self.data.splits.validation)
+            self._ratings[scheme] = self._rating(fitted, r2, is_rough=False)
+        return self._ratings[scheme]
+
+    def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
+        return Rating({"r2": r2}, r2 - _HALVING * math.log2(max(1 - r2, _EXACT)), TOLERANCE, r2)
+
+    def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
+        rare = self._rare
+        old, new = (
+            np.square(rare.encodings - self.approximator.fit(scheme).encode(rare)).sum(axis=1)
+            for scheme in (before, after)
+        )
+        # An input that a rare role has to itself is fitted too well, so allow the usual error.
+        usual = float(old.mean() + 1e-3 * self.sample.encodings.var(axis=0).sum())
+        return all((new - old)[rows].mean() <= usual for rows in _slices(rare, feature))
+
+    @cached_property
+    def _rare(self) -> Parsed:
+        """Training inputs, since validation has too few: some of each of the rarest kinds."""
+        train, random = self.data.splits.train, np.random.default_rng(0)
+        kinds = joint_codes(_outlines(train), train.lengths)
+        sizes = np.bincount(kinds)
+        rarest = np.lexsort((sizes, sizes < 3))[:_RARE_KINDS]
+        rows = (at_most(np.flatnonzero(kinds == kind), _PER_KIND, random) for kind in rarest)
+        return train.take(np.concatenate(list(rows)))
+
+
+class DecoderJudge(FitJudge):
+    """Substitution and surgery decide. The vectors are still fitted to the encodings alone."""
+
+    charge = 0.004
+
+    def __init__(self, approximator: Approximator, sample: Parsed, suite: TrialSuite) -> None:
+        super().__init__(approximator, sample)
+        self._suite = suite
+        kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain}
+        self._trials = {
+            n: t.changing.sample(_TRIALS) for n, t in kinds.items() if len(t) and len(t.changing)
+        }
+        self._few = {name: trials.sample(_ROUGH_TRIALS) for name, trials in self._trials.items()}
+        own = [suite.answer_key.own(t.targets.inputs) == t.expected for t in self._trials.values()]
+        self.ceiling = float(np.mean([hits.mean() for hits in own]))
+
+    def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
+        if is_rough and not self.approximator.method.rough_fits_decode:
+            return super()._rating(fitted, r2, is_rough=True)
+        criteria = {
+            name: float(np.mean(trials.outputs(fitted) == trials.expected))
+            for name, trials in (self._few if is_rough else self._trials).items()
+        }
+        mean = sum(criteria.values()) / len(criteria)
+        luck = two_standard_errors(mean, sum(map(len, self._trials.values())))
+        return Rating(criteria, mean - _TIE_BREAK * (1 - r2), max(TOLERANCE, luck), r2)
+
+    def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
+        slices = _slices(self._rare, feature)
+        for trials in self._rare_trials:
+            old, new = (
+                trials.outputs(self.approximator.fit(scheme)) == trials.expected
+                for scheme in (before, after)
+            )
+            for among in (rows[trials.rows] for rows in slices):
+                lost, gained = (old & ~new)[among].sum(), (new & ~old)[among].sum()
+                if lost - gained > max(0.02 * among.sum(), 2 * math.sqrt(lost + gained)):
+                    return False
+        return True
+
+    @cached_property
+    def _rare_trials(self) -> list[Trials]:
+        like = self._suite
+        suite = TrialSuite(self._rare, like.train, like.answer_key, like.seed, like.avoided)
+        return [t.sample(_TRIALS) for t in (suite.substitution, suite.swaps(1)) if len(t)]
+
+
+def judge_for(approximator: Approximator, sample: Parsed, scorer: Scorer) -> Judge:
+    suite = scorer.validation_suite
+    return (
+        FitJudge(approximator, sample)
+        if suite is None
+        else DecoderJudge(approximator, sample, suite)
+    )
+
+
+def _outlines(parsed: Parsed) -> Ints:
+    """For each input, a number for the phrases that it is made of."""
+    numbers: dict[tuple[str, ...], int] = {}
+    phrases = (tuple(n.label for n in s.nodes if n.label in s.phrases) for s in parsed.shapes)
+    return np.array([numbers.setdefault(key, len(numbers)) for key in phrases])[parsed.shape_of]
+
+
+def _slices(parsed: Parsed, feature: str) -> list[Bools]:
+    """The inputs with each set of phrases, of each length, and with each value of the feature."""
+    column = parsed.column(feature)
+    slices = [
+        keys == key for keys in (_outlines(parsed), parsed.lengths) for key in np.unique(keys)
+    ]
+    holding = (np.bincount(parsed.input_of, column.codes == n) for n in range(len(column.values)))
+    return slices + [counts > 0 for counts in holding]

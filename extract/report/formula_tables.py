@@ -1,0 +1,152 @@
+"""The formula's figures as tables: the frontier, and what one factor adds."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from ..audit.addition import Addition, Gain
+from ..audit.scorer import FitScores
+from ..stages.frontier import FrontierRow
+from ..stages.stored.summary import Summary
+from ..support.wording import counted, percent
+from .tables import Table
+
+_NAMES = {"substitution": "subst.", "surgery": "surgery", "r2": "R²"}
+
+
+def _gain(gain: Gain | None) -> str | None:
+    if gain is None:
+        return None
+    return f"{100 * gain.value:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
+
+
+def frontier(summary: Summary) -> Table:
+    rows = summary.frontier.rows
+    if summary.frontier.limit is None:
+        return _frontier_of_lists(summary)
+    figure = "surgery" if rows[0].surgery is not None else next(iter(rows[0].validation))
+    how = (
+        "the user chose it"
+        if summary.fitted_rules.chosen_by == "user"
+        else ("on validation data, it is the smallest that is not clearly worse than the best")
+    )
+    return Table(
+        "frontier",
+        "The best formula of each size, on the test inputs",
+        {
+            **{"": "text", "Size": "count", "Last factor": "text", "Roles": "count", "R²": "real"},
+            **{"Subst.": "share", "Surgery": "share", "It adds": "count", "A random one": "count"},
+            **_validation_columns(rows[0]),
+        },
+        [
+            [
+                "*" if row.rules == summary.fitted_rules.rules else "",
+                *(row.rules, row.added.factor if row.added else "none: a bag of words"),
+                *(row.roles, row.r2, row.substitution, row.surgery),
+                row.added and _gain(row.added.gains.get(figure)),
+                row.added and _gain(row.added.random_gains.get(figure)),
+                *row.validation.values(),
+            ]
+            for row in rows
+        ],
+        f"Size counts factors and exceptions. The starred row is fitted.rules: {how}. What the "
+        f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
+        f"interval, beside a random factor with as many values.{_swaps(summary)}"
+        + "".join(
+            f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
+            for before, row in pairwise(rows)
+            if row.factors[: len(before.factors)] != before.factors
+        ),
+    )
+
+
+def _validation_columns(row: FrontierRow) -> dict[str, str]:
+    return {f"Val. {_NAMES[name]}": "real" if name == "r2" else "share" for name in row.validation}
+
+
+def _swaps(summary: Summary) -> str:
+    return f" Surgery is at {counted(summary.data.chain, 'swap')}." if summary.data.chain else ""
+
+
+def _frontier_of_lists(summary: Summary) -> Table:
+    """A run of version 0.1 has a list of rules in each row."""
+    rows = summary.frontier.rows
+    return Table(
+        "frontier",
+        "Rules fitted to the encodings: size against accuracy",
+        {
+            "": "text",
+            **dict.fromkeys(("Rules", "Tests", "Roles"), "count"),
+            **{"R²": "real", "Subst.": "share", "Surgery": "share"},
+            **{"Random R²": "real", "Random subst.": "share", "Random surgery": "share"},
+            **_validation_columns(rows[0]),
+        },
+        [
+            [
+                "*" if row.rules == summary.fitted_rules.rules else "",
+                *(row.rules, row.tests, row.roles, row.r2, row.substitution, row.surgery),
+                *(getattr(row.control, name) for name in ("r2", "substitution", "surgery")),
+                *row.validation.values(),
+            ]
+            for row in rows
+        ],
+        f"The starred row was chosen by {summary.fitted_rules.chosen_by}. The random columns are "
+        f"a control of the same size, made of random splits.{_swaps(summary)}",
+    )
+
+
+def addition_table(added: Addition, base: str, chain: int) -> Table:
+    rows: tuple[tuple[str, FitScores | None, dict[str, Gain]], ...] = (
+        (base, added.before, {}),
+        (f"× {added.factor}", added.after, added.gains),
+        (
+            f"× a random factor of {counted(added.values, 'value')}",
+            added.random,
+            added.random_gains,
+        ),
+    )
+    return Table(
+        "addition",
+        f"What {added.factor} adds, on the test inputs",
+        {
+            **{
+                "Scheme": "text",
+                "Roles": "count",
+                "R²": "real",
+                "Subst.": "share",
+                "Surgery": "share",
+            },
+            **{f"Gain in {_NAMES[name]}": "count" for name in added.gains},
+        },
+        [
+            [
+                name,
+                s.roles,
+                s.r2,
+                s.substitution,
+                s.surgery,
+                *map(_gain, map(gains.get, added.gains)),
+            ]
+            for name, s, gains in rows
+            if s is not None
+        ],
+        "Gains are in points, with 95% intervals. A factor tells something where its gain is "
+        "clearly above both zero and the random factor's."
+        + (f" Surgery is at {counted(chain, 'swap')}." if "surgery" in added.gains else ""),
+    )
+
+
+def content_finding(summary: Summary) -> str:
+    gap = summary.frontier.content_gap
+    if gap is None:
+        return "No word class is hidden, so nothing counts as content."
+    if gap.content is None or not gap.used:
+        return "The recommended row does not look at which content words an input holds."
+    plain, rich = (
+        f"R² {s.r2:.3f}" if s.substitution is None else f"{percent(s.substitution)} substitution"
+        for s in (gap.structure, gap.content)
+    )
+    return (
+        "How this network encodes a word depends on the content words around it: with tests or "
+        f"factors on them, the fit has {rich}, and without, {plain}."
+    )

@@ -1,0 +1,43 @@
+"""A first list of one- and two-test rules: the purest rule for the words that are left, in turn.
+
+Every pair of tests is tried, so where some such list is exact, this one tends to be, if longer.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..support.arrays import at_most
+from .problem import unpack
+from .search import Entry, Listing, Search
+
+_MAX_ROWS = 4000
+_MAX_TESTS = 400  # The most natural ones.
+_DOUBT = 2.0  # A rule's purity counts so many more wrong words, so that larger rules come first.
+
+
+def by_covering(search: Search) -> Listing:
+    problem = search.problem
+    rows = at_most(np.flatnonzero(problem.weights), _MAX_ROWS, search.random)
+    tests = np.flatnonzero(problem.costs < 2)[:_MAX_TESTS]
+    passes = unpack(problem.tests[tests])[:, rows].astype(np.float32)
+    labels, weights = unpack(problem.labels)[:, rows].argmax(axis=0), problem.weights[rows]
+    # Between equal rules, fewer and more natural tests win. The diagonal holds the single tests.
+    costs = problem.costs[tests]
+    handicap = 1e-7 * (costs[:, None] + costs * ~np.eye(len(tests), dtype=bool))
+    entries: list[Entry] = []
+    while len(set(labels)) > 1 and len(tests) and len(entries) < 2 * search.prices.max_rules:
+        best, total = np.zeros(handicap.shape), np.zeros(handicap.shape)
+        for role in np.unique(labels):
+            own = passes[:, labels == role]
+            held = (own * weights[labels == role]) @ own.T
+            best, total = np.maximum(best, held), total + held
+        pair = np.unravel_index((best / (total + _DOUBT) - handicap).argmax(), best.shape)
+        taken = passes[list(pair)].all(axis=0)
+        if taken.all() or not taken.any():
+            break
+        role = np.bincount(labels[taken], weights[taken]).argmax()
+        entries.append(search.entry(int(role), sorted(set(tests[list(pair)].tolist()))))
+        passes, labels, weights = passes[:, ~taken], labels[~taken], weights[~taken]
+    entries.append(search.entry(int(np.bincount(labels, weights).argmax()), ()))
+    return search.prune(Listing(entries, problem, search.prices))

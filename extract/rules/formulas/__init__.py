@@ -1,0 +1,1 @@
+"""Formulas: roles as products of named factors, and the search for them."""

@@ -1,0 +1,45 @@
+"""What the search for a formula is handed: a way to score role schemes on validation data."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from ...corpus.corpus import Assignment
+from ...syntax.parsed import Parsed
+from ...tpr.fit import Bindings
+from ...tpr.schemes import RoleScheme
+
+
+class Rating(NamedTuple):
+    """`value` sums up the criteria, as a share. A gain below `slack` is too small to count."""
+
+    criteria: dict[str, float]
+    value: float
+    slack: float
+    r2: float
+
+
+class Judge(Protocol):
+    """`sample` has some training inputs. No scheme can rate much above `ceiling`.
+
+    `charge` is what a doubling of the (filler, role) pairs must add to a rating's value, and
+    `shortlist` the number of schemes that are worth a full rating at each step.
+    """
+
+    sample: Parsed
+    ceiling: float
+    charge: float
+    shortlist: int
+    tries_sums: bool
+
+    def has_room(self, roles: Assignment, /) -> bool:
+        """Whether these roles of `sample` are few enough to fit."""
+
+    def rate_roughly(self, scheme: RoleScheme, /) -> Rating: ...
+
+    def rate(self, scheme: RoleScheme, /) -> Rating: ...
+
+    def bindings(self, scheme: RoleScheme, /) -> Bindings: ...
+
+    def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str, /) -> bool:
+        """Whether `after` does as well on each rare shape of input, and each value of a feature."""

@@ -1,0 +1,169 @@
+"""Search for formulas: add the factor that helps most, and drop any that it makes idle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...support.arrays import joint_codes
+from ...support.progress import Progress
+from ...syntax.features.catalogue import feature_named, feature_names
+from ...syntax.parsed import USER_PREFIX
+from ...tasks.task import Task
+from ...tpr.counts import pairs_of, renumber
+from ..language import Test
+from .formula import Formula
+from .judge import Judge, Rating
+
+MAX_FACTORS = 8
+MAX_FEATURES = 160  # Of more, each step tries only the plainest.
+# In doublings of the (filler, role) pairs: what a reader pays for a further product in a sum, for
+# a factor that looks at content words, and for twice the values. A feature's cost has that unit.
+_PRODUCT = 1.0
+_CONTENT = 0.5
+_VALUES = 0.5
+_OUTPUT = 0.05  # The least that makes it worth needing the output.
+_PLATEAU = 0.05  # A factor that helps the decoder nothing is built on if it adds so much to R².
+
+
+class Extension(NamedTuple):
+    """A formula, with the features that came closest in place of its last factor.
+
+    `by_output` is one that does better, but by too little for its need of the output.
+    """
+
+    formula: Formula
+    rivals: list[str]
+    by_output: Formula | None = None
+
+
+def _reads_output(formula: Formula) -> bool:
+    return any(feature_named(name).reads_output for name in formula.features)
+
+
+class FormulaSearch:
+    def __init__(self, judge: Judge, task: Task, hidden: Collection[str]) -> None:
+        self.judge, self.sample = judge, judge.sample
+        names = [
+            *feature_names(self.sample, as_factors=True),
+            *(USER_PREFIX + n for n in task.schemes),
+        ]
+        self.on_content = {name for name in names if self._is_content(name, task, hidden)}
+        self.features = sorted(dict.fromkeys(names), key=self._cost)
+        self.too_large: set[str] = set()  # Those that some step had no room for.
+        self.untried: set[str] = set()
+        self._weights = np.random.default_rng(0).integers(2**30, size=self.sample.word_count)
+
+    def _is_content(self, name: str, task: Task, hidden: Collection[str]) -> bool:
+        return Test(name, "=", self.sample.column(name).values).is_on_content(task, hidden)
+
+    def _cost(self, name: str) -> float:
+        values = _VALUES * math.log2(len(self.sample.column(name).values))
+        own = feature_named(name).cost_in(self.sample.grammar)
+        return own + values + _CONTENT * (name in self.on_content)
+
+    def net(self, formula: Formula, rating: Rating) -> float:
+        """The rating's value, less what the formula asks of a reader."""
+        pairs = len(pairs_of(self.sample, formula.assign(self.sample))[0])
+        burden = math.log2(pairs) + sum(map(self._cost, formula.features))
+        return rating.value - self.judge.charge * (burden + _PRODUCT * len(formula.terms))
+
+    def steps(self, limit: int, progress: Progress) -> list[Extension]:
+        """The best formula found of each size, from a bag of words to one that gains too little."""
+        rate, steps = self.judge.rate, [Extension(Formula(), [])]
+        stalled = False
+        while len(steps) <= min(limit, MAX_FACTORS):
+            progress.begin(f"Choosing factor {len(steps)} of the formula")
+            last = steps[-1].formula
+            ranked = self._extensions(last)
+            if not ranked:
+                break
+            best = self._preferred(ranked, last)
+            rivals = [f.features[-1] for f in ranked if f.features[-1] != best.features[-1]]
+            step = Extension(
+                best, list(dict.fromkeys(rivals)), None if best is ranked[0] else ranked[0]
+            )
+            if shorter := self._better_without_one(best, last):
+                steps[-1] = step._replace(formula=shorter)
+                continue
+            steps.append(step)
+            now, before = rate(best), rate(last)
+            gains = now.value - before.value > now.slack
+            is_far = now.value < self.judge.ceiling / 2 and now.r2 - before.r2 > _PLATEAU
+            if not gains and (stalled or not is_far):
+                break
+            stalled = not gains
+        return steps
+
+    def _preferred(self, ranked: Sequence[Formula], last: Formula) -> Formula:
+        """A first feature of the output must close half the gap that the best other one leaves.
+
+        Such features tell much about any network, since they hold part of the answer.
+        """
+        plain = next((f for f in ranked if not _reads_output(f)), None)
+        if plain is None or _reads_output(last):
+            return ranked[0]
+        own, other = (self.judge.rate(formula).value for formula in (ranked[0], plain))
+        return ranked[0] if own - other > max(_OUTPUT, (self.judge.ceiling - other) / 2) else plain
+
+    def _better_without_one(self, formula: Formula, last: Formula) -> Formula | None:
+        """The formula less an earlier factor, if that clearly beats the last one of that size."""
+        rate = self.judge.rate
+        options = [formula.without(number) for number in range(1, len(last.factors))]
+        options += [formula.without(0)] if len(last.factors) > 1 else []
+        best = max(options, key=lambda option: self.net(option, rate(option)), default=None)
+        if best is None or rate(best).value - rate(last).value <= rate(best).slack:
+            return None
+        return best if self.net(best, rate(best)) > self.net(last, rate(last)) else None
+
+    def _extensions(self, formula: Formula) -> list[Formula]:
+        """With one more factor, the best first. Sums are tried where no product is enough."""
+        features = [same[0] for same in self.distinct(formula)]
+        self.untried.update(features[MAX_FEATURES:])
+        features = features[:MAX_FEATURES]
+        ranked = self._ranked([formula.times(name) for name in features])
+        best = self.judge.rate(self._preferred(ranked, formula) if ranked else formula)
+        before = self.judge.rate(formula)
+        is_enough = best.value >= self.judge.ceiling - 4 * best.slack or best.r2 > 0.999
+        # Where a product adds nothing though it had room, its part in a sum would add less.
+        is_spent = best.value - before.value <= best.slack and not self.too_large
+        if formula.factors and not (is_enough or is_spent) and self.judge.tries_sums:
+            shared = (0,) if len(formula.factors) > 1 else ()
+            sums = [formula.plus(name, shared) for name in features]
+            if len(formula.terms) > 1:
+                sums += [formula.times(name, [len(formula.terms) - 1]) for name in features]
+            ranked += self._ranked(sums)
+        return sorted(ranked, key=lambda f: -self.net(f, self.judge.rate(f)))
+
+    def _ranked(self, formulas: Sequence[Formula]) -> list[Formula]:
+        """The best by a rough rating, and by its R² alone, in the order of their full ratings."""
+        judge, rough = self.judge, {}
+        for formula in formulas:
+            if judge.has_room(formula.assign(self.sample)):
+                rough[formula] = judge.rate_roughly(formula)
+            else:
+                self.too_large.add(formula.features[-1])
+        order = sorted(rough, key=lambda f: -self.net(f, rough[f]))
+        by_value = order[: judge.shortlist] + [f for f in order if not _reads_output(f)][:1]
+        by_fit = sorted(rough, key=lambda f: -rough[f].r2)[: judge.shortlist // 4]
+        return sorted(dict.fromkeys(by_value + by_fit), key=lambda f: -self.net(f, judge.rate(f)))
+
+    def distinct(self, formula: Formula) -> list[list[str]]:
+        """The features that add something to a word and its role, grouped by what they add."""
+        roles, words = formula.assign(self.sample), self.sample.words
+        known = joint_codes(roles.codes, words.codes)
+
+        def division(name: str) -> bytes:
+            column = self.sample.column(name)
+            size = len(column.values)
+            codes = renumber(known * size + column.codes, (int(known.max()) + 1) * size)[1]
+            return np.sort(np.bincount(codes, self._weights)).tobytes()
+
+        groups: dict[bytes, list[str]] = {}
+        for name in self.features:
+            groups.setdefault(division(name), []).append(name)
+        groups.pop(division("word"), None)
+        return list(groups.values())

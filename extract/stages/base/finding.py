@@ -1,0 +1,144 @@
+"""The finding: a paragraph on what a formula claims, how well it does, and what it leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from pydantic import BaseModel
+
+from ...audit.scorer import FitScores
+from ...rules.formulas.legend import bound_to, example_row
+from ...rules.formulas.rivals import Rivals
+from ...rules.rule_list import RuleList
+from ...rules.text import format_expression
+from ...support.wording import counted, listed, percent, quoted
+from ...syntax.features.catalogue import feature_named
+from ...tpr.hand_made import BAG
+from .study import Study
+
+_CLOSE = (
+    0.9  # Of the network's own accuracy. Below it, the paragraph does not speak of the network.
+)
+_NAMED = 3
+
+
+class Labelled(BaseModel):
+    words: list[str]
+    roles: list[str]
+
+
+def labelled_example(rules: RuleList, study: Study) -> Labelled:
+    train = study.sample
+    roles = rules.assign(train)
+    row = example_row(roles, train)
+    return Labelled(words=list(train.inputs[row]), roles=roles[row])
+
+
+def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | None) -> str:
+    """`rivals` is None unless validation chose this formula."""
+    scorer, approximator = study.scorer, study.approximator
+    bag = scorer.scores(approximator.baselines[BAG], "test", surgery=False)
+    if (formula := rules.formula) is None:
+        return " ".join(filter(None, [_bag_of_words(bag, rivals), *_limits(rivals)]))
+    scores = scorer.scores(approximator.fit(rules), "test")
+    own = scorer.own_accuracy()
+    is_close = scores.substitution is not None and scores.substitution >= _CLOSE * max(
+        own or 1, 0.5
+    )
+    topics = [
+        f"to {bound_to(factor, study.data.splits.train, rules.task)}" for factor in formula.factors
+    ]
+    start = "The network binds each word" if is_close else "The best formula found binds each word"
+    sentences = [f"{start} {', '.join(topics[:-1])}{', and ' * (len(topics) > 1)}{topics[-1]}."]
+    if len(formula.terms) > 1:
+        sentences.append(f"These act as a sum of products: {format_expression(formula, ' × ')}.")
+    if exceptions := len(rules.rules) - 1:
+        sentences.append(f"The formula has {counted(exceptions, 'listed exception')}.")
+    sentences += [_example(example), _figures(scores, bag, study), rules.caveat]
+    if rivals is not None:
+        sentences += [*_unneeded(rivals), *_alternatives(rivals), *_limits(rivals)]
+    return " ".join(filter(None, sentences))
+
+
+def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
+    by = "in held-out error" if bag.substitution is None else "in substitution and surgery"
+    tried = f"none of the {counted(rivals.tried, 'feature')} tried" if rivals else "no feature"
+    substitution = (
+        "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
+    )
+    return (
+        "Nothing beats a bag of words, in which all words have one role: on validation data, "
+        f"{tried} gains clearly {by}. On the test inputs, the bag has R² {bag.r2:.3f}"
+        f"{substitution}."
+    )
+
+
+def _example(example: Labelled) -> str:
+    runs = [
+        (quoted(" ".join(word for word, _ in run)), role)
+        for role, run in groupby(zip(example.words, example.roles, strict=True), lambda p: p[1])
+    ]
+    parts = [
+        f"{words} {'has' if n else 'has the role'} {role}" for n, (words, role) in enumerate(runs)
+    ]
+    return f"For example, in {quoted(' '.join(example.words))}, {listed(parts)}."
+
+
+def _figures(scores: FitScores, bag: FitScores, study: Study) -> str:
+    start = f"There are {scores.roles} roles. A sum of vectors, one for each word in its role,"
+    if scores.substitution is None:
+        return (
+            f"{start} explains {percent(scores.r2)} of the test encodings' variance, where a "
+            f"bag of words explains {percent(bag.r2)}. With no decoder, that is no causal claim."
+        )
+    own = study.scorer.own_accuracy()
+    outcome = "the network's own output" if own is None else "the correct output"
+    real = "" if own is None else f"the true encoding gives {percent(own)}, and "
+    text = (
+        f"{start} decodes to {outcome} for {percent(scores.substitution)} of the test inputs "
+        f"(substitution); {real}a bag of words gives {percent(bag.substitution)}."
+    )
+    if scores.surgery is not None:
+        text += (
+            f" Replacing the vectors of {counted(study.scorer.chain, 'word')} in a true encoding "
+            f"with those of other words gives the edited input's output {percent(scores.surgery)} "
+            "of the time (surgery)."
+        )
+    return text
+
+
+def _about(names: Iterable[str]) -> str:
+    return listed([feature_named(name).about for name in names], "or")
+
+
+def _unneeded(rivals: Rivals) -> Iterator[str]:
+    if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
+        yield f"A word's role does not need {_about(familiar)}."
+    for name, gain in rivals.by_output.items():
+        yield (
+            f"Adding {_about([name])} would gain {100 * gain:.1f} points on validation data, "
+            "too few for a factor that needs the output."
+        )
+    if rivals.best_addition in rivals.unneeded and not rivals.by_output:
+        yield (
+            f"The best further factor among {counted(rivals.tried, 'feature')}, "
+            f"{rivals.best_addition}, gains {100 * rivals.unneeded[rivals.best_addition]:.1f} "
+            "points on validation data, which is too little to count."
+        )
+
+
+def _alternatives(rivals: Rivals) -> Iterator[str]:
+    for name, others in rivals.alternatives.items():
+        yield f"In place of {_about([name])}, {_about(others)} does about as well."
+
+
+def _limits(rivals: Rivals | None) -> Iterator[str]:
+    if rivals and rivals.at_limit:
+        yield "The search stopped at its limit on factors, so more might help."
+    if rivals and (names := rivals.passed_over):
+        more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
+        yield (
+            f"The search skipped {listed([*names[:_NAMED], *more])} at some step, "
+            "where there were too many roles to fit or features to try."
+        )

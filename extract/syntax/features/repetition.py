@@ -1,0 +1,47 @@
+"""`count(word)` and `occurrence(word)`: how often the word occurs, and which of those this is."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..parsed import Parsed
+from ..shape import Shape
+from .feature import Claim, Feature
+
+
+def word_counts(shape: Shape, words: Sequence[str]) -> list[int]:
+    return [words.count(word) for word in words]
+
+
+def occurrences(shape: Shape, words: Sequence[str]) -> list[int]:
+    return [words[: at + 1].count(word) for at, word in enumerate(words)]
+
+
+def _say_count(claim: Claim) -> str:
+    return f"the number of times that the word occurs {claim.verb} {claim.shown}"
+
+
+def _say_occurrence(claim: Claim) -> str:
+    if claim.is_about_absence:
+        return "always" if claim.negated else "never"
+    return claim.as_place("it", "occurrence of the word")
+
+
+_FEATURES = {
+    name: Feature(
+        name, "number", 0.9, say, partial(compute), True, topic=topic, is_content=True, since=2
+    )
+    for name, say, compute, topic in (
+        ("count(word)", _say_count, word_counts, "how often it occurs in the input"),
+        ("occurrence(word)", _say_occurrence, occurrences, "which occurrence of the word it is"),
+    )
+}
+
+
+def named(name: str) -> Feature | None:
+    return _FEATURES.get(name)
+
+
+def offered(parsed: Parsed) -> list[str]:
+    return list(_FEATURES)
