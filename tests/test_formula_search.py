@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import planted
 import pytest
 
 import rolerules
@@ -13,6 +14,7 @@ from rolerules.audit.validation import judge_for
 from rolerules.corpus.splits import complete
 from rolerules.rules.formulas.exceptions import with_exceptions
 from rolerules.rules.formulas.formula import Formula
+from rolerules.rules.formulas.merging import in_ranges
 from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.base.finding import finding, labelled_example
@@ -21,6 +23,7 @@ from rolerules.stages.frontier import search_frontier
 from rolerules.support.progress import Progress
 from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
+from rolerules.tpr.fit import r_squared
 
 LETTERS = "abcd"
 GRAMMAR = """
@@ -281,3 +284,39 @@ def test_finding_and_legend_are_true_of_the_saved_formula(toy_run):
     assert set(fitted.legend[0].meanings) == set(rules.assign(toy_run.study.data.splits.test).roles)
     assert '"_ on phrase"' in fitted.legend[0].meanings[rules.assign(["cat on cat"])[0][0]]
     assert toy_run.summary.relation.factor_from_role["slot(phrase)"] > 0.95
+
+
+def test_a_number_with_many_values_is_offered_in_ranges_too():
+    parsed = FLAT.parse([["a"] * size for size in (*range(1, 20), 30)])
+    factor = in_ranges("length", parsed)
+    assert len(factor.groups) == 6 and sorted(factor.names) == list(range(1, 31))
+    assert factor.label(1) == "1..8" and in_ranges("length", parsed.take(range(12))) is None
+
+
+def test_a_sum_with_an_exception_works_in_every_command(toy_run, toy_settings, tmp_path, cli):
+    file = tmp_path / "sum.rules"
+    file.write_text(
+        "rolerules 2\nrole link if class = LINK\nformula slot(phrase) + phrase.position\n"
+    )
+    run, words = toy_run, "red cat on cat"
+    rules = rolerules.load_rules(file, run.task)
+    assert rules.assign([words])[0] == ["_-on-phrase·1", "_-on-phrase·2", "link", "phrase-on-_·1"]
+    audit = run.audit(file)
+    assert audit.verdict == "supported" and audit.rules == len(audit.by_rule) == 3
+    assert [effect.surgery_loss > 0.3 for effect in audit.by_rule] == [False, True, False]
+    edit = run.surgery(words, "red=blå", scheme=file).steps[1].edit
+    assert (edit.before, edit.add) == (words, [("blå", "_-on-phrase·*"), ("blå", "*·1")])
+
+    equation = run.equation(file)
+    (tmp_path / "encoder.py").write_text(equation.python(), encoding="utf-8")
+    (tmp_path / "encoder.safetensors").write_bytes(equation.weights())
+    encoded = runpy.run_path(tmp_path / "encoder.py")["encode"]([words])
+    assert encoded == pytest.approx(equation.encode([words]), abs=1e-3)
+    assert (
+        r_squared(
+            planted.Planted().encode([words.split(), ["cat"]]), equation.encode([words, "cat"])
+        )
+        > 0.9
+    )
+    explained = cli("explain", file, words, "--grammar", toy_settings["grammar"]).out
+    assert '"_ on phrase"; it is the second word of its phrase' in explained

@@ -27,15 +27,11 @@ class Edit(BaseModel):
     add: list[Pair]
 
     @classmethod
-    def between(cls, before: Sequence[Pair], after: Sequence[Pair]) -> Edit:
-        """From each input's (word, role) pairs."""
-        old, new = Counter(before), Counter(after)
-        return cls(
-            before=" ".join(word for word, _ in before),
-            after=" ".join(word for word, _ in after),
-            remove=list((old - new).elements()),
-            add=list((new - old).elements()),
-        )
+    def between(cls, inputs: Sequence[Words], bindings: Sequence[Sequence[Pair]]) -> Edit:
+        """From two inputs, and the (word, role) pairs of each."""
+        (before, after), (old, new) = map(" ".join, inputs), map(Counter, bindings)
+        removed, added = list((old - new).elements()), list((new - old).elements())
+        return cls(before=before, after=after, remove=removed, add=added)
 
     def difference(self) -> str:
         terms = [f"+ {term(pair)}" for pair in self.add] + [
@@ -75,7 +71,7 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
     outputs = intervention.outputs(network, intervention.states(approximation))
     roles = approximation.scheme.assign(parsed)
     bindings = parsed.bindings(roles)
-    edits = [None, *(Edit.between(before, after) for before, after in pairwise(bindings))]
+    edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
     steps = []
     for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
         expected = answer_key.own(chain[row : row + 1])[0] if correct == NO_ANSWER else correct

@@ -163,6 +163,7 @@ def equation(
 ) -> None:
     """Print the closed-form equation."""
     from ..audit.surgery import Edit
+    from ..corpus.corpus import as_words
     from ..rules.equation import unseen_note
     from ..support.files import write_atomically
 
@@ -181,7 +182,7 @@ def equation(
     elif to is None:
         print(found.expanded(words))
     else:
-        edit = Edit.between(found.bindings(words), found.bindings(to))
+        edit = Edit.between([as_words(words), as_words(to)], [*map(found.bindings, (words, to))])
         print(f"{edit}{unseen_note(found.unseen([*edit.remove, *edit.add]))}")
 
 

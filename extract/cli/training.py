@@ -23,7 +23,7 @@ def train_network(
     test: Annotated[Path | None, option("FILE", "With --train: the test split.")] = None,
     recipe: Annotated[
         str | None,
-        option("averaged|paper|tpdn", "Default: tpdn for a digit task, otherwise averaged."),
+        option("averaged|steady|paper|tpdn", "Default: the task's own, or else averaged."),
     ] = None,
     architecture: Annotated[
         str | None, option("ENCODER/DECODER", "For a digit task: each of uni, bi or tree.")

@@ -94,7 +94,8 @@ class Explorer:
         origin, words = as_words(request.origin or request.input), as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
         before, parsed = both.take([0]), both.take([len(both) - 1])
-        roles = fitted.scheme.assign(parsed)[0]
+        assigned = fitted.scheme.assign(parsed)
+        roles, sums = assigned[0], dict(zip(assigned.roles, assigned.summands, strict=False))
         closed, real = fitted.encode(parsed)[0], self._real(words)
         reasons = fitted.scheme.reasons(parsed)
         answer: dict[str, Any] = {
@@ -104,7 +105,9 @@ class Explorer:
                     "word": word,
                     "role": role,
                     "rule": reasons[n],
-                    "unseen": not fitted.bindings.knows((word, role)),
+                    "unseen": not all(
+                        fitted.bindings.knows((word, r)) for r in sums.get(role, [role])
+                    ),
                     "choices": [
                         w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word
                     ][:_MAX_CHOICES],
@@ -124,7 +127,9 @@ class Explorer:
                 surgery = Intervention.on_one(before.with_encodings(start[None]), parsed)
                 edited = surgery.states(fitted)[0]
             answer["vectors"].append(self._vector("After surgery", edited, words))
-            answer["edit"] = str(Edit.between(*both.bindings(fitted.scheme.assign(both))))
+            answer["edit"] = str(
+                Edit.between(both.inputs, both.bindings(fitted.scheme.assign(both)))
+            )
         return answer
 
     def analogy(self, request: Request) -> dict[str, Any]:

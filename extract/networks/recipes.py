@@ -42,11 +42,15 @@ RECIPES = {
         pooled_batches=4,
     ),
     "steady": NetworkRecipe(
+        width=160,
+        dropout=0.2,
         batch_size=64,
-        learning_rate=0.003,
-        steps=14_000,
+        learning_rate=0.002,
+        steps=16_000,
         clip_norm=5.0,
         averaged_share=0.2,
+        weight_decay=0.3,
+        reads_output=False,
     ),
     "paper": NetworkRecipe(batch_size=1, learning_rate=0.001, steps=100_000),
     "tpdn": NetworkRecipe(

@@ -11,14 +11,14 @@ from ..support.arrays import at_most
 from .problem import unpack
 from .search import Entry, Listing, Search
 
-_MAX_ROWS = 4000
-_MAX_TESTS = 400  # The most natural ones.
+_MAX_TESTS = 200  # The most natural ones.
 _DOUBT = 2.0  # A rule's purity counts so many more wrong words, so that larger rules come first.
 
 
-def by_covering(search: Search) -> Listing:
+def by_covering(search: Search, sample: int = 4000) -> Listing:
+    """It looks at so many of the rows."""
     problem = search.problem
-    rows = at_most(np.flatnonzero(problem.weights), _MAX_ROWS, search.random)
+    rows = at_most(np.flatnonzero(problem.weights), sample, search.random)
     tests = np.flatnonzero(problem.costs < 2)[:_MAX_TESTS]
     passes = unpack(problem.tests[tests])[:, rows].astype(np.float32)
     labels, weights = unpack(problem.labels)[:, rows].argmax(axis=0), problem.weights[rows]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ..support.wording import listed
 from ..syntax.features.catalogue import feature_named
 from ..syntax.features.feature import Claim
+from ..syntax.shape import Value
 from .formulas.formula import Factor, Formula
 from .formulas.labels import TIMES
 from .language import Test
@@ -25,6 +26,14 @@ def say(test: Test) -> str:
 
 def say_condition(tests: Sequence[Test]) -> str:
     return "If " + ", and ".join(map(say, tests)) if tests else "Otherwise"
+
+
+def say_values(feature: str, values: tuple[Value, ...]) -> str:
+    """That the feature has one of these values. A long run of numbers is said by its ends."""
+    numbers = sorted(value for value in values if isinstance(value, int))
+    if len(numbers) == len(values) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f"{feature_named(feature).about} is from {numbers[0]} to {numbers[-1]}"
+    return say(Test(feature, "=", values))
 
 
 def say_topic(factor: Factor) -> str:

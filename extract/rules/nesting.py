@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import BaseModel
 
-from .english import say, say_condition, say_formula, say_topic
+from .english import say_condition, say_formula, say_topic, say_values
 from .formulas.formula import Formula
 from .language import Test
 from .precedence import Group, grouped
@@ -59,7 +59,7 @@ def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:
     start = "Otherwise, factor" if exceptions else "Factor"
     for number, factor in enumerate(formula.factors, start=1):
         groups = (
-            f"{name} if {say(Test(factor.feature, '=', values))}" for name, values in factor.groups
+            f"{name} if {say_values(factor.feature, values)}" for name, values in factor.groups
         )
         yield OutlineLine(
             depth=0,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,7 @@ LINE_TESTS = 2  # Below the heading.
 _MAX_HEADINGS = 12
 _TRIED = 6  # So many features get a quick outline, to choose the one for the headings.
 _NEGATION = 600.0  # As awkwardness. At this price a negated test must save more than a line.
+_QUICK_ROWS = 1500
 _LONG = 0.2  # Times its lines squared: what a long section costs a reader.
 _EFFORT = 0.08  # Of a flat list's, for each heading. Their problems are small.
 
@@ -59,17 +60,17 @@ def search_outline(
     options = {name: _sections(name, rows, parsed) for name in _headings(rows, parsed, max_rules)}
 
     def quick_cost(name: str) -> float:
-        listings = [_quick(section, max_rules, seed) for section in options[name]]
+        listings = [
+            _quick(section, _share(max_rules, options[name]), seed) for section in options[name]
+        ]
         awkward = 5 * NOISE_PRICE * feature_named(name).cost_in(parsed.grammar)
         return awkward + sum(listing.cost + _LONG * len(listing) ** 2 for listing in listings)
 
     sections = options[min(options, key=quick_cost)] if options else _sections(None, rows, parsed)
-    # No heading may take much more than its share of the lines, or fitting them in would be slow.
-    limit = min(max_rules, 3 * max_rules // len(sections))
     listings = [
         shortest_list(
             section.problem,
-            limit,
+            _share(max_rules, sections),
             None if budget is None else budget * section.words // parsed.word_count,
             seed,
             effort * _EFFORT,
@@ -85,6 +86,11 @@ def search_outline(
             rules.append(Rule(rule.role, under, headed=bool(section.heading)))
     # The last heading's "otherwise" also serves any value that has no heading.
     return RuleList((*rules[:-1], Rule(rules[-1].role)), task)
+
+
+def _share(max_rules: int, sections: Sequence[_Section]) -> int:
+    """No heading may take much more than its share of the lines, or the search would be slow."""
+    return min(max_rules, 3 * max_rules // len(sections))
 
 
 def _headings(rows: MergedWords, parsed: Parsed, max_rules: int) -> list[str]:
@@ -123,7 +129,8 @@ def _sections(feature: str | None, rows: MergedWords, parsed: Parsed) -> list[_S
 
 def _quick(section: _Section, max_rules: int, seed: int) -> Listing:
     search = Search(section.problem, Prices(NOISE_PRICE, 0, max_rules, LINE_TESTS), seed)
-    return search.improve(by_covering(search), work=0, patience=0)
+    listing = by_covering(search, _QUICK_ROWS)
+    return listing if listing.is_hopeless else search.improve(listing, work=0, patience=0)
 
 
 def _within(listings: list[Listing], max_rules: int, seed: int) -> list[Listing]:

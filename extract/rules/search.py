@@ -17,6 +17,7 @@ from .language import Rule
 from .problem import Bits, Problem
 from .rule_list import RuleList
 
+_HOPELESS = 0.05
 _FRESH_STARTS = 4  # While patience runs out, the search starts afresh this often.
 _DAMAGE_CHANCES = {
     "merge": 0.2,
@@ -78,6 +79,11 @@ class Listing:
         return self.problem.unavoidable + (
             self.problem.count(self.wrong) if self.wrong.any() else 0
         )
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether it is so far from exact that small differences between lists do not matter."""
+        return self.errors > _HOPELESS * self.problem.count(self.problem.everything)
 
     @cached_property
     def cost(self) -> float:

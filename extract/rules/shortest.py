@@ -38,7 +38,9 @@ def shortest_list(
     search = Search(problem, prices, seed)
     starts = [search.from_pool(tree_paths(problem, seed, short=max_tests is not None))]
     if max_tests is not None:
-        starts = [search.improve(start, 0, 0) for start in (*starts, by_covering(search))]
+        starts.append(by_covering(search))
+        if not all(start.is_hopeless for start in starts):
+            starts = [search.improve(start, 0, 0) for start in starts]
     listing = search.improve(min(starts, key=lambda start: start.cost), work / 3, patience)
     if budget is None and listing.wrong.any() and len(listing) < max_rules:
         # What is still wrong is not worth a rule. Giving it up spares trying again and again.

@@ -24,6 +24,7 @@ from .table import PairTable
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80
 _WIDEST = 64
+_BISECTED_PAIRS = 800  # With more, bisection would take minutes.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 
 
@@ -166,6 +167,12 @@ class CompactFitter:
         widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
         if len(factoriser.pairs) > DENSE_COLUMNS:
             return factoriser.fit(widest, min(roles, 8))  # Each fit is too slow for a search.
+        if len(factoriser.pairs) > _BISECTED_PAIRS:
+            sizes = (
+                size for size in (4, 8, 16) if size < roles and size * widest <= MAX_BOUND_SIZE
+            )
+            fits = (factoriser.fit(widest, size) for size in sizes)
+            return next(filter(self.keeps_fit, fits), None) or factoriser.full()
 
         def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
             low, high, accepted = 1, top + 1, None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,10 +13,14 @@ from .approximation import Approximation
 from .counts import pairs_of
 
 _FILLERS = 30
+_ROLES = 48
 
 
 class RoleMap(BaseModel):
-    """Over the commonest fillers. `counts` is [roles, fillers], `similarity` [roles, roles]."""
+    """Over the commonest fillers and roles.
+
+    `counts` is [roles, fillers], and `similarity` [roles, roles].
+    """
 
     roles: list[str]
     fillers: list[str]
@@ -36,7 +41,10 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     fillers = sorted(
         (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
     )
-    roles = sorted({role for _, role in fit.pairs}, key=lambda role: (len(role), role))
+    by_role: Counter[str] = Counter()
+    for (_, role), count in uses.items():
+        by_role[role] += count
+    roles = sorted(dict(by_role.most_common(_ROLES)), key=lambda role: (len(role), role))
     counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
     shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
     table = fit.vectors(shown)

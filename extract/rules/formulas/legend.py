@@ -15,7 +15,7 @@ from ...syntax.features.catalogue import feature_named
 from ...syntax.features.slot import BLANK, constituent_of
 from ...syntax.parsed import Parsed
 from ...tasks.task import Task
-from ..english import say, say_condition, say_topic
+from ..english import say, say_condition, say_topic, say_values
 from ..language import Test
 from ..rule_list import RuleList
 from .formula import Factor, Formula
@@ -98,7 +98,7 @@ def example_row(roles: Assignment, parsed: Parsed) -> int:
             np.unique(joint_codes(parsed.input_of, parsed.words.codes), return_index=True)[1]
         ]
     )
-    too_long = np.maximum(0, parsed.lengths - _EXAMPLE_WORDS)
+    too_long = np.maximum(0, parsed.lengths - _EXAMPLE_WORDS) + (parsed.lengths < 4)
     return int((np.minimum(shown, 5) - 0.1 * parsed.lengths + 0.05 * distinct - too_long).argmax())
 
 
@@ -112,7 +112,7 @@ def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
     meanings = {}
     for label in (label for label in dict.fromkeys(labels) if label in present):
         values = factor.values_of(label, parsed)
-        text = say(Test(factor.feature, "=", values))
+        text = say_values(factor.feature, values)
         if None in values and (outside := _outside(factor.feature, parsed)) not in ("", text):
             text += f", or {outside}"
         if label in in_output and values != (BLANK,):
@@ -137,6 +137,8 @@ def _outside(feature: str, parsed: Parsed) -> str:
 def _terms(factor: Factor, parsed: Parsed) -> Iterator[str]:
     """An example of each phrase that the factor names, and the words of each class."""
     grammar = parsed.grammar
+    for label in re.findall(r"other\((\w+)\)", factor.feature):
+        yield f"the other {label} is the nearest one beside the word, or the left one of two"
     for name in dict.fromkeys([*re.findall(r"\w+", factor.feature), *factor.classes]):
         if name in grammar.phrase_labels:
             spans = (

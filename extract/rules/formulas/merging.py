@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ...support.arrays import Floats, joint_codes
+from ...syntax.features.catalogue import feature_named
+from ...syntax.parsed import Parsed
 from ...syntax.shape import Value
 from .formula import Factor, Formula
 from .judge import Judge
@@ -22,6 +24,7 @@ _ALIKE = 0.3  # Closer values are tried as one.
 _SAME = 0.01  # A factor is lifted from a class whose values are all so close.
 _LOSS = 0.002  # All merges together may lower the rating by so much,
 _MORE_ERROR = 4.0  # and multiply the error by so much, which keeps an exact fit exact.
+_RANGES = 6
 _FILLERS = 40  # The commonest words are compared.
 
 
@@ -37,6 +40,8 @@ def simplified(formula: Formula, judge: Judge) -> Formula:
         )
 
     for number, factor in enumerate(formula.factors):
+        if factor.groups:
+            continue  # It was chosen in ranges.
         values = judge.sample.column(factor.feature).values
         by_class = _differences(formula, number, judge)
         needed = [name for name, sums in by_class.items() if _distances(sums, 0).max() > _SAME]
@@ -58,6 +63,18 @@ def simplified(formula: Formula, judge: Judge) -> Formula:
             if joined != groups and len(set(joined)) > 1 and holds(whole, merged, factor.feature):
                 formula, groups = merged, joined
     return formula
+
+
+def in_ranges(feature: str, parsed: Parsed) -> Factor | None:
+    """A number with many values, cut into a few ranges that hold about as many words each."""
+    column = parsed.column(feature)
+    if feature_named(feature).kind != "number" or len(column.values) <= 2 * _RANGES:
+        return None
+    numbers = np.array([-1 if v is None else v for v in column.values])[column.codes]
+    numbers = numbers[numbers >= 0]
+    cuts = np.quantile(numbers, np.linspace(0, 1, _RANGES + 1), method="lower")
+    starts = sorted({*cuts[:-1].tolist(), int(cuts[-1]) + 1})
+    return with_groups(Factor(feature), [tuple(range(a, b)) for a, b in pairwise(starts)])
 
 
 def _differences(formula: Formula, number: int, judge: Judge) -> dict[str, Floats]:

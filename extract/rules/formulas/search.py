@@ -17,6 +17,7 @@ from ...tpr.counts import pairs_of, renumber
 from ..language import Test
 from .formula import Formula
 from .judge import Judge, Rating
+from .merging import in_ranges
 
 MAX_FACTORS = 8
 MAX_FEATURES = 160  # Of more, each step tries only the plainest.
@@ -124,7 +125,13 @@ class FormulaSearch:
         features = [same[0] for same in self.distinct(formula)]
         self.untried.update(features[MAX_FEATURES:])
         features = features[:MAX_FEATURES]
-        ranked = self._ranked([formula.times(name) for name in features])
+        products = [formula.times(name) for name in features]
+        products += [
+            longer.with_factor(len(formula.factors), coarse)
+            for longer in products
+            if (coarse := in_ranges(longer.features[-1], self.sample))
+        ]
+        ranked = self._ranked(products)
         best = self.judge.rate(self._preferred(ranked, formula) if ranked else formula)
         before = self.judge.rate(formula)
         is_enough = best.value >= self.judge.ceiling - 4 * best.slack or best.r2 > 0.999
@@ -144,8 +151,7 @@ class FormulaSearch:
         for formula in formulas:
             if judge.has_room(formula.assign(self.sample)):
                 rough[formula] = judge.rate_roughly(formula)
-            else:
-                self.too_large.add(formula.features[-1])
+        self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in rough}
         order = sorted(rough, key=lambda f: -self.net(f, rough[f]))
         by_value = order[: judge.shortlist] + [f for f in order if not _reads_output(f)][:1]
         by_fit = sorted(rough, key=lambda f: -rough[f].r2)[: judge.shortlist // 4]
