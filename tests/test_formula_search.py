@@ -280,7 +280,7 @@ def test_finding_and_legend_are_true_of_the_saved_formula(toy_run):
     assert fitted.factors == ["slot(phrase)"]
     assert rules.assign([fitted.example.words])[0] == fitted.example.roles
     assert all(role in fitted.finding for role in fitted.example.roles)
-    assert "It does not need its position in the input" in fitted.finding
+    assert "does not need its position in the input" in fitted.finding
     assert set(fitted.legend[0].meanings) == set(rules.assign(toy_run.study.data.splits.test).roles)
     assert '"_ on phrase"' in fitted.legend[0].meanings[rules.assign(["cat on cat"])[0][0]]
     assert toy_run.summary.relation.factor_from_role["slot(phrase)"] > 0.95

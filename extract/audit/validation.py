@@ -109,7 +109,9 @@ class DecoderJudge(FitJudge):
             for name, trials in (self._few if is_rough else self._trials).items()
         }
         mean = sum(criteria.values()) / len(criteria)
-        luck = two_standard_errors(mean, sum(map(len, self._trials.values())))
+        # Trials on one input succeed together, and a few successes prove no perfect score.
+        count = sum(min(len(trials), len(self._suite.parsed)) for trials in self._trials.values())
+        luck = two_standard_errors((mean * count + 1) / (count + 2), count)
         return Rating(criteria, mean - _TIE_BREAK * (1 - r2), max(TOLERANCE, luck), r2)
 
     def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:

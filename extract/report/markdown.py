@@ -36,7 +36,7 @@ def markdown_report(summary: Summary) -> str:
             "# rolerules report",
             markdown_text(run_tables.setting(summary)),
             markdown_text(fitted.finding),
-            _code(legend_text(fitted.legend)) if fitted.legend else "",
+            _code(legend_text(fitted)) if fitted.legend else "",
             markdown_text(str(audit)),
             markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..audit.results import Audit
 from ..rules.formulas.labels import TIMES
-from ..rules.formulas.legend import FactorLegend
 from ..rules.nesting import HOW_TO_READ, outline_text
-from ..stages.fitted import FITTED_RULES
+from ..stages.fitted import FITTED_RULES, FittedRecord
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
@@ -32,8 +30,9 @@ def paragraphs(*parts: str) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def legend_text(legend: Sequence[FactorLegend]) -> str:
+def legend_text(fitted: FittedRecord) -> str:
     """How to give any word its role."""
+    legend = fitted.legend
     lines = [f"A word's role joins its label for each factor with {TIMES}:"] * (len(legend) > 1)
     for number, factor in enumerate(legend, start=1):
         lines.append(wrap(f"{number}. {factor.heading}", "   "))
@@ -42,6 +41,8 @@ def legend_text(legend: Sequence[FactorLegend]) -> str:
             wrap(f"   {label:<{width}}  {meaning}", " " * (width + 5))
             for label, meaning in factor.meanings.items()
         ]
+    for role, condition in fitted.exceptions.items():
+        lines.append(wrap(f"But a word has the role {role} if {condition}.", "   "))
     return "\n".join(lines)
 
 
@@ -51,7 +52,7 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     return paragraphs(
         wrap(run_tables.setting(summary)),
         wrap(fitted.finding),
-        legend_text(fitted.legend),
+        legend_text(fitted),
         wrap(summary.order.statement),
         wrap(str(summary.audit)),
         _details(summary) if full else "",

@@ -29,9 +29,9 @@ def say_condition(tests: Sequence[Test]) -> str:
 
 
 def say_values(feature: str, values: tuple[Value, ...]) -> str:
-    """That the feature has one of these values. A long run of numbers is said by its ends."""
+    """That the feature has one of these values. A run of numbers is said by its ends."""
     numbers = sorted(value for value in values if isinstance(value, int))
-    if len(numbers) == len(values) > 3 and numbers[-1] - numbers[0] == len(numbers) - 1:
+    if len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
         return f"{feature_named(feature).about} is from {numbers[0]} to {numbers[-1]}"
     return say(Test(feature, "=", values))
 

@@ -26,6 +26,7 @@ class FittedRecord(RulesRecord):
     finding: str = ""
     example: Labelled | None = None
     legend: list[FactorLegend] = Field(default_factory=list)
+    exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
     caveat: str = ""
 
 
@@ -50,5 +51,6 @@ def choose(job: Job, found: FrontierRecord) -> FittedRecord:
         finding=finding(saved, study, example, rivals),
         example=example,
         legend=legend(formula, train, saved.task) if formula else [],
+        exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
         caveat=saved.caveat,
     ).holding(saved)

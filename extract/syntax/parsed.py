@@ -118,9 +118,6 @@ class Parsed:
         rows = at_most(np.arange(len(self)), count, np.random.default_rng(0))
         return self if len(rows) == len(self) else self.take(rows)
 
-    def word_numbers(self, rows: Ints) -> Ints:
-        return spans(self.offsets[rows], self.lengths[rows])
-
     def by_shape(self, roles_of: Callable[[Shape], Sequence[str]]) -> Assignment:
         """The assignment of a role scheme that looks only at the parse."""
         return self.as_roles(self._spread([r for shape in self.shapes for r in roles_of(shape)]))

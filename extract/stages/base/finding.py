@@ -63,7 +63,7 @@ def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | N
 
 def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
     by = "in held-out error" if bag.substitution is None else "in substitution and surgery"
-    tried = f"none of the {counted(rivals.tried, 'feature')} tried" if rivals else "no feature"
+    tried = f"no factor (of {rivals.tried} tried)" if rivals else "no factor"
     substitution = (
         "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
     )
@@ -121,10 +121,11 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
             "too few for a factor that needs the output."
         )
     if rivals.best_addition in rivals.unneeded and not rivals.by_output:
+        points = round(100 * rivals.unneeded[rivals.best_addition], 1)
         yield (
             f"The best further factor among {counted(rivals.tried, 'feature')}, "
-            f"{rivals.best_addition}, gains {100 * rivals.unneeded[rivals.best_addition]:.1f} "
-            "points on validation data, which is too little to count."
+            f"{rivals.best_addition}, gains {f'only {points} points' if points > 0 else 'nothing'} "
+            "on validation data."
         )
 
 
