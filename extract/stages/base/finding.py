@@ -123,7 +123,7 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
     if rivals.best_addition in rivals.unneeded and not rivals.by_output:
         points = round(100 * rivals.unneeded[rivals.best_addition], 1)
         yield (
-            f"The best further factor among {counted(rivals.tried, 'feature')}, "
+            f"Of {counted(rivals.tried, 'feature')}, the one that the search would add next, "
             f"{rivals.best_addition}, gains {f'only {points} points' if points > 0 else 'nothing'} "
             "on validation data."
         )
