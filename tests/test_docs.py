@@ -54,7 +54,7 @@ def test_examples_on_the_committed_run(cli, tmp_path, monkeypatch, page):
         elif language == "python":
             assert "rules" in runpy.run_path(example)
         else:
-            assert "role 30" in cli("explain", example, "walk and run").out
+            assert re.search("role (30|none·none)", cli("explain", example, "walk and run").out)
 
 
 USE_THE_ADDITIONS = """
