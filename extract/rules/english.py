@@ -28,11 +28,17 @@ def say_condition(tests: Sequence[Test]) -> str:
     return "If " + ", and ".join(map(say, tests)) if tests else "Otherwise"
 
 
+def ends_of_run(values: Sequence[Value]) -> tuple[int, int] | None:
+    """The least and the greatest, if the values are three or more numbers in a row."""
+    numbers = sorted(value for value in values if isinstance(value, int))
+    is_run = len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return (numbers[0], numbers[-1]) if is_run else None
+
+
 def say_values(feature: str, values: tuple[Value, ...]) -> str:
     """That the feature has one of these values. A run of numbers is said by its ends."""
-    numbers = sorted(value for value in values if isinstance(value, int))
-    if len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
-        return f"{feature_named(feature).about} is from {numbers[0]} to {numbers[-1]}"
+    if ends := ends_of_run(values):
+        return f"{feature_named(feature).about} is from {ends[0]} to {ends[1]}"
     return say(Test(feature, "=", values))
 
 

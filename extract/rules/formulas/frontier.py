@@ -85,7 +85,7 @@ def _with_fewest_roles(formula: Formula, search: FormulaSearch) -> Formula:
 
     for number in reversed(range(len(formula.factors)) if len(formula.factors) < _MERGED else ()):
         name = formula.features[number]
-        same = next((g for g in search.distinct(formula.without(number)) if name in g), [])
+        same = search.same_as(formula, number)
         is_number = [n for n in same if feature_named(n).kind == "number"]
         others = [
             n

@@ -15,6 +15,7 @@ from ...syntax.features.output import order_of
 from ...syntax.features.slot import BLANK, constituent_of, short_name
 from ...syntax.parsed import Parsed
 from ...syntax.shape import Value
+from ..english import ends_of_run
 from .formula import Factor, Formula
 from .labels import plain_label
 
@@ -37,9 +38,8 @@ def with_groups(factor: Factor, members: Sequence[tuple[Value, ...]]) -> Factor:
 
 
 def _name(values: Sequence[Value], *, short: bool) -> str:
-    numbers = sorted(value for value in values if isinstance(value, int))
-    if len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
-        return f"{numbers[0]}..{numbers[-1]}"
+    if ends := ends_of_run(values):
+        return f"{ends[0]}..{ends[1]}"
     labels = (plain_label(short_name(v) if short and isinstance(v, str) else v) for v in values)
     distinct = list(dict.fromkeys(labels))
     return "/".join(distinct if len(distinct) <= 3 else [*distinct[:2], "…"])

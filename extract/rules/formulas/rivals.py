@@ -36,7 +36,7 @@ def rivals_of(
     runners_up = {step.formula.features[-1]: step.rivals for step in steps[1:]}
     alternatives = {}
     for number, name in enumerate(formula.features):
-        same = next((g for g in search.distinct(formula.without(number)) if name in g), [])
+        same = search.same_as(formula, number)
         found: list[str] = []
         for other in dict.fromkeys([*same[: _NAMED + 1], *runners_up.get(name, [])[:_TRIED]]):
             # Slots at other levels, or with other words spelled out, are no news.

@@ -157,6 +157,11 @@ class FormulaSearch:
         by_fit = sorted(rough, key=lambda f: -rough[f].r2)[: judge.shortlist // 4]
         return sorted(dict.fromkeys(by_value + by_fit), key=lambda f: -self.net(f, judge.rate(f)))
 
+    def same_as(self, formula: Formula, number: int) -> list[str]:
+        """The features that say what this factor's does, given the others. Its own is one."""
+        groups = self.distinct(formula.without(number))
+        return next((group for group in groups if formula.features[number] in group), [])
+
     def distinct(self, formula: Formula) -> list[list[str]]:
         """The features that add something to a word and its role, grouped by what they add."""
         roles, words = formula.assign(self.sample), self.sample.words

@@ -17,9 +17,8 @@ from ...syntax.features.catalogue import feature_named
 from ...tpr.hand_made import BAG
 from .study import Study
 
-_CLOSE = (
-    0.9  # Of the network's own accuracy. Below it, the paragraph does not speak of the network.
-)
+# Of the network's own accuracy. Below it, the paragraph does not speak of the network.
+_CLOSE = 0.9
 _NAMED = 3
 
 
