@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .api import Run, diff, export, induce, run, verify
     from .corpus.corpus import Corpus
     from .corpus.inputs import read_inputs
+    from .experiments.layers.scan import layers
     from .experiments.sweeps.sweep import sweep
     from .rules.reading import load_rules
     from .rules.rule_list import RuleList
@@ -27,6 +28,7 @@ __all__ = [
     "diff",
     "export",
     "induce",
+    "layers",
     "load_rules",
     "load_task",
     "read_inputs",
@@ -39,6 +41,7 @@ _MODULES = {
     "Corpus": "corpus.corpus",
     "RoleRulesError": "support.errors",
     "RuleList": "rules.rule_list",
+    "layers": "experiments.layers.scan",
     "load_rules": "rules.reading",
     "load_task": "tasks.registry",
     "read_inputs": "corpus.inputs",

@@ -12,8 +12,8 @@ from .audit.addition import Addition, addition, times
 from .audit.analogies import AnalogyResults, from_file, generate, try_analogies
 from .audit.results import Audit
 from .audit.scorer import FitScores
+from .audit.suite import TrialSuite
 from .audit.surgery import Surgery, operate, swapped
-from .audit.trials import TrialSuite
 from .corpus.corpus import Assignment, Corpus, InputsLike, Words, as_words
 from .corpus.inputs import read_inputs
 from .corpus.roles import read_roles
@@ -22,10 +22,11 @@ from .rules.diff import Difference, compare
 from .rules.equation import Equation, load_factors
 from .rules.exports import export_rules
 from .rules.formulas.formula import Factor
+from .rules.host_equation import HostEquation, load_host_table
 from .rules.induce import Induction, induce_rules
 from .rules.reading import load_rules, parse_rules
 from .rules.rule_list import RuleList
-from .rules.verify import Coverage, coverage, parsed_language, require_aligned
+from .rules.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
 from .rules.writing import FORMAT
 from .runs.manifest import read_manifest, read_record
 from .runs.settings import FROM_PYTHON, OBJECT_KEYS, Settings, make_settings, read_settings
@@ -65,6 +66,7 @@ def run(
     config: str | Path | None = None,
     jobs: int = 1,
     progress: Progress | None = None,
+    recorded: str | Path | None = None,
     **settings: Any,
 ) -> Run:
     """Do the whole analysis. The settings are those of `rolerules run`, and override `config`.
@@ -72,7 +74,8 @@ def run(
     In place of a name, a split may be a list of inputs or a `Corpus`, its encodings an array, the
     network an object, the grammar a `Task`, `interpreter` and `features` functions, `schemes`
     a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a second process
-    trains ROLE meanwhile. That changes no result.
+    trains ROLE meanwhile. That changes no result. `recorded` names a file of states that `layers`
+    wrote; it is used only if they are this run's.
     """
     from .pipeline import run_pipeline  # It draws, and importing matplotlib takes a second.
 
@@ -94,6 +97,7 @@ def run(
         overwrite=overwrite,
         jobs=jobs,
         progress=progress or Progress(),
+        recorded=None if recorded is None else Path(recorded),
     )
     code = {
         key: objects.get(key, getattr(checked, key))
@@ -163,6 +167,8 @@ def diff(
             "give the inputs to compare on (--inputs); "
             "only two rule lists over a finite language need none"
         )
+    for rules in lists:
+        require_one_state(rules.task)
     sides = [
         s.assign(parsed.corpus) if isinstance(s, RuleList) else _roles(s, parsed.corpus)
         for s in (first, second)
@@ -211,7 +217,8 @@ class Run:
         self.summary = read_record(self.path / SUMMARY, Summary)
         self.task = stored_task(self.path, self.summary.data, interpreter, features)
         self._network, self._device = network, device
-        if self.summary.data.can_decode and not self.summary.data.used_interpreter:
+        data = self.summary.data
+        if data.can_decode and not data.used_interpreter and data.budget is None:
             self.task = replace(self.task, own_outputs=self._own_outputs, traces_network=True)
         named = {"network": network, "interpreter": interpreter, "features": features}
         self._named = Settings.model_validate(
@@ -231,11 +238,20 @@ class Run:
 
     @property
     def role_rules(self) -> RuleList:
+        self._require_role()
         return load_rules(self.path / ROLE_RULES, self.task)
+
+    def _require_role(self) -> None:
+        if self.summary.role is None:
+            raise RoleRulesError(self.summary.why_no_role)
 
     @property
     def fitted_rules(self) -> RuleList:
         return load_rules(self.path / FITTED_RULES, self.task)
+
+    @property
+    def rules_files(self) -> tuple[str, ...]:
+        return (FITTED_RULES, ROLE_RULES) if self.summary.role else (FITTED_RULES,)
 
     @property
     def table1(self) -> pd.DataFrame:
@@ -261,6 +277,8 @@ class Run:
             raise RoleRulesError(fault)
         study, base, factor = self.study, self.scheme(scheme), Factor(feature)
         longer = FunctionScheme(lambda parsed: times(base, parsed, factor.column(parsed)))
+        if study.data.splits.train.looks_ahead(feature):
+            raise RoleRulesError(f"the feature {feature} depends on words after the host")
         values = len(factor.column(study.data.splits.train).values)
         joined = partial(times, base)
         return addition(
@@ -278,6 +296,9 @@ class Run:
             and wanted.rules == self.summary.fitted_rules.rule_list(self.task).rules
         ):
             parse = self.study.data.parse if self.summary.data.has_word_features else None
+            if self.task.hosting:
+                table = load_host_table(self.path / WEIGHTS)
+                return HostEquation(wanted, table, parse, self.summary.data.layers)
             return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
         return compact_equation(self.study, wanted)
 
@@ -291,6 +312,7 @@ class Run:
     ) -> Audit:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
         self._require_network()
+        self.study.budget.spent.clear()
         name, options = FITTED_RULES, []
         if scheme is not None:
             name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
@@ -330,10 +352,12 @@ class Run:
         suite = self._suite("analogies need")
         if self.summary.data.has_word_features:
             raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
+        if self.task.hosting:
+            raise RoleRulesError("analogies need one state for each input, but each word has one")
         found = generate(suite, count) if file is None else from_file(file, self.task.grammar)
         if not found:
             raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
-        learned = {name: self.scheme(self.path / name) for name in (FITTED_RULES, ROLE_RULES)}
+        learned = {name: self.scheme(self.path / name) for name in self.rules_files}
         return try_analogies(suite, found, {**self.study.approximator.hand_made, **learned})
 
     @cached_property
@@ -377,6 +401,7 @@ class Run:
         if name == SNAPPED:
             from .tpr.role_storage import load_role
 
+            self._require_role()
             return load_role(self.path / ROLE_FILE)
         if name.lower() in (row.name.lower() for row in self.summary.table1 if "." not in row.name):
             named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}

@@ -13,7 +13,7 @@ from rolerules.cli import main
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.splits import complete
 from rolerules.networks.checked import CheckedNetwork
-from rolerules.stages.base.preparation import encoded
+from rolerules.stages.base.stored_states import encoded
 from rolerules.stages.base.study import Study
 from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
@@ -41,6 +41,10 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+def r_squared(real, predicted):
+    return 1 - np.square(real - predicted).mean() / real.var(axis=0).mean()
 
 
 @dataclass

@@ -26,9 +26,9 @@ CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpre
 @pytest.fixture(autouse=True, scope="module")
 def fewer_trials():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rolerules.audit.trials.CHAINS", 200)
-        patch.setattr("rolerules.audit.controls.CONTROL_TRIALS", 200)
-        patch.setattr("rolerules.audit.audit._STRUCTURAL_EDITS", 200)
+        patch.setattr("rolerules.audit.suite.CHAINS", 200)
+        patch.setattr("rolerules.audit.suite.CONTROL_TRIALS", 200)
+        patch.setattr("rolerules.audit.suite._OTHER_EDITS", 200)
         yield
 
 

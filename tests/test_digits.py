@@ -18,7 +18,7 @@ from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
 from rolerules.rules.reading import parse_rules
-from rolerules.stages.base.preparation import encoded
+from rolerules.stages.base.stored_states import encoded
 from rolerules.stages.base.study import Study
 from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.digit_tree import digit_tree, task_features
@@ -101,7 +101,7 @@ def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, 
 
 
 def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
-    for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.preparation"):
+    for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.inputs"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
     (tmp_path / "small.toml").write_text(
         "restarts = 1\nrole_steps = 20\nmax_rules = 1\nmax_fitted_rules = 1"

@@ -8,6 +8,7 @@ import planted
 import pytest
 import sympy
 import torch
+from conftest import r_squared
 
 import rolerules
 from rolerules.rules.growth import RuleGrower, rules_of
@@ -18,7 +19,6 @@ from rolerules.stages.frontier import search_frontier
 from rolerules.support.progress import Progress
 from rolerules.tpr.approximation import Approximation
 from rolerules.tpr.counts import count_matrix, pairs_of
-from rolerules.tpr.fit import r_squared
 from rolerules.tpr.hand_made import hand_made
 from rolerules.tpr.regression import Regression
 from rolerules.tpr.role import regulariser

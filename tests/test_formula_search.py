@@ -8,9 +8,10 @@ from itertools import product
 import numpy as np
 import planted
 import pytest
+from conftest import r_squared
 
 import rolerules
-from rolerules.audit.validation import judge_for
+from rolerules.audit.judges import judge_for
 from rolerules.corpus.splits import complete
 from rolerules.rules.formulas.exceptions import with_exceptions
 from rolerules.rules.formulas.formula import Formula
@@ -23,7 +24,6 @@ from rolerules.stages.frontier import search_frontier
 from rolerules.support.progress import Progress
 from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
-from rolerules.tpr.fit import r_squared
 
 LETTERS = "abcd"
 GRAMMAR = """

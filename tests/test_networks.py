@@ -45,7 +45,7 @@ RANDOM = np.random.default_rng(0)
     [
         (lambda x: counts(x) + max(map(len, x)), None, "depends on the other inputs in its batch"),
         (lambda x: counts(x) * RANDOM.random(), None, "dropout"),
-        (lambda x: counts(x)[None], None, r"shape \[3, width\].*\[1, 3, 2\]"),
+        (lambda x: counts(x)[None], None, r"3 inputs, but states for 1.*\[1, 3, 2\]"),
         (lambda x: {"states": counts(x)}, None, "must return one array"),
         (lambda x: np.where(counts(x) == 2, np.nan, 0), None, "in.txt, line 5.*NaN"),
         (

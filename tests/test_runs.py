@@ -169,7 +169,7 @@ def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
 
     with (
         monkeypatch.context() as patch,
-        pytest.raises(RoleRulesError, match="role.rules: No space"),
+        pytest.raises(RoleRulesError, match="cannot write .*: No space"),
     ):
         patch.setattr(os, "fsync", fsync)
         rolerules.run(**encodings_only, out=tmp_path / "out")

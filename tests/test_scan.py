@@ -9,8 +9,8 @@ from conftest import ROOT
 
 import rolerules
 from rolerules.audit.edits import Editor
-from rolerules.audit.trials import TrialSuite
-from rolerules.audit.validation import judge_for
+from rolerules.audit.judges import judge_for
+from rolerules.audit.suite import TrialSuite
 from rolerules.corpus.splits import carve, overlap
 from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import sympy
 import torch
+from conftest import r_squared
 from safetensors.torch import save_file
 
 import rolerules
@@ -23,7 +24,6 @@ from rolerules.runs.settings import Settings
 from rolerules.stages.base.preparation import prepare
 from rolerules.stages.order import LITTLE, compare_with_bags
 from rolerules.support.progress import Progress
-from rolerules.tpr.fit import r_squared
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
 CONLLU = """# text = Don't # it

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..corpus.corpus import Assignment
+from ..networks.budget import BudgetSpentError
 from ..rules.formulas.labels import TIMES
-from ..support.arrays import Floats, Ints
 from ..support.records import Record
 from ..syntax.parsed import Column, Parsed
 from ..syntax.shape import Shape
@@ -20,17 +20,8 @@ from ..tpr.approximator import Approximator
 from ..tpr.counts import renumber
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from ..tpr.table import TooManyPairsError
+from .intervals import Estimate, ratio
 from .scorer import FitScores, Scorer
-
-_RESAMPLES = 1000
-
-
-class Gain(BaseModel):
-    """The change in a figure, with a 95% interval from resampling the test inputs."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Addition(Record):
@@ -43,9 +34,9 @@ class Addition(Record):
     values: int
     before: FitScores
     after: FitScores
-    gains: dict[str, Gain]
+    gains: dict[str, Estimate]
     random: FitScores | None = None
-    random_gains: dict[str, Gain] = Field(default_factory=dict)
+    random_gains: dict[str, Estimate] = Field(default_factory=dict)
 
 
 def addition(
@@ -102,29 +93,15 @@ def _random(parsed: Parsed, values: int, seed: int) -> Column:
     return Column(roles.roles, roles.codes)
 
 
-def _gains(scorer: Scorer, old: Approximation, new: Approximation) -> dict[str, Gain]:
+def _gains(scorer: Scorer, old: Approximation, new: Approximation) -> dict[str, Estimate]:
     test, suite = scorer.data.splits.test, scorer.test_suite
-    errors = [
-        np.square(test.encodings - fit.encode(test), dtype=float).sum(1) for fit in (old, new)
-    ]
-    spread = np.square(test.encodings - test.encodings.mean(axis=0), dtype=float).sum(axis=1)
-    gains = {"r2": _ratio(errors[0] - errors[1], spread)}
+    before, after = (test.distances(fit.encode(test)) for fit in (old, new))
+    gains = {"r2": ratio(before - after, test.spread)}
     kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain} if suite else {}
     for name, trials in kinds.items():
-        if len(trials) and (counted := ~trials.unchanged).any():
-            was, now = (trials.outputs(fit) == trials.expected for fit in (old, new))
-            change = (now.astype(float) - was) * counted
-            gains[name] = _ratio(
-                np.bincount(trials.rows, change), np.bincount(trials.rows, counted)
-            )
+        with suppress(BudgetSpentError):
+            if len(trials) and (counted := ~trials.unchanged).any():
+                was, now = (trials.outputs(fit) == trials.expected for fit in (old, new))
+                change = np.bincount(trials.rows, (now.astype(float) - was) * counted)
+                gains[name] = ratio(change, np.bincount(trials.rows, counted))
     return gains
-
-
-def _ratio(changes: Floats | Ints, totals: Floats | Ints) -> Gain:
-    """Both have a number for each input."""
-    if not totals.any():
-        return Gain(value=0, low=0, high=0)
-    changes, totals, random = changes[totals > 0], totals[totals > 0], np.random.default_rng(0)
-    draws = (random.integers(len(totals), size=len(totals)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([changes[d].sum() / totals[d].sum() for d in draws], [0.025, 0.975])
-    return Gain(value=changes.sum() / totals.sum(), low=low, high=high)

@@ -20,7 +20,7 @@ from ..syntax.grammar import Grammar
 from ..tpr.schemes import RoleScheme
 from .answer_key import NO_ANSWER
 from .intervals import Score, score
-from .trials import TrialSuite
+from .suite import TrialSuite
 
 LEFT, RIGHT, BOTH = "left-to-right", "right-to-left", "bidirectional"
 AMBIGUOUS = {side: f"ambiguous, {side} answer" for side in (LEFT, RIGHT)}
@@ -152,8 +152,8 @@ def try_analogies(
     own, correct = answer_key.own(targets), answer_key.correct(targets)
     by_correctness = bool((correct != NO_ANSWER).all())
     expected = correct if by_correctness else own
-    outputs = answer_key.decode(a - b + c, targets)
-    holds, idle = outputs == expected, answer_key.decode(c, targets) == expected
+    outputs, alone = (answer_key.decode(v, targets, terms[2].inputs) for v in (a - b + c, c))
+    holds, idle = outputs == expected, alone == expected
     # The two answers of an ambiguous analogy are one draw.
     numbers: dict[object, int] = {}
     draws = np.array([numbers.setdefault(x[1:4], len(numbers)) for x in analogies])

@@ -6,23 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from ..networks.budget import COMPARISON
 from ..rules.verify import parsed_language
 from ..support.arrays import Ints
+from ..support.errors import RoleRulesError
 from ..support.progress import Progress
 from ..support.wording import counted
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
 from ..tpr.schemes import RoleScheme
-from .controls import CONTROL_TRIALS, measure, rivals
+from .controls import measure, rivals
 from .failures import by_swapped_word, rule_effects, shortest_failures, suspects
 from .intervals import Score, score
-from .results import Audit, TrialScores
+from .results import TRUE_ENCODING, Audit, LeftOut, TrialScores, site_is_used
 from .scorer import Scorer
+from .suite import Edits, TrialSuite
 from .systematicity import systematicity
-from .trials import Trials, TrialSuite
+from .trials import Trials
 from .verdict import judge
-
-_STRUCTURAL_EDITS = 1500
 
 
 def audit_scheme(
@@ -53,20 +54,28 @@ def audit_scheme(
     )
     if (suite := scorer.test_suite) and (tuner := scorer.validation_suite):
         progress.begin("Auditing: edits and controls", len(suite.chain_lengths) + 2)
-        control = random_rules(max(audit.rules or 0, audit.roles))  # A formula has more roles.
+        budget, is_hosted = suite.answer_key.network.budget, bool(approximator.data.task.hosting)
+        # A formula has more roles than rules. Random rules know nothing of hosts.
+        control = None if is_hosted else random_rules(max(audit.rules or 0, audit.roles))
         others, audit.hand_made = rivals(own, control, approximator, scorer)
-        results = _try_edits(audit, suite, own, others, progress)
+        with scorer.auditing():
+            results = _try_edits(audit, suite, own, others, progress)
         audit.failures = shortest_failures(results, replay)
+        if suite.is_budgeted:
+            audit.budget = budget.limit
+            audit.most_trials = suite.allowance.main or 0, suite.allowance.minor or 0
         if exhaustive:
             progress.begin("Auditing: every single swap")
             audit.whole_language = _every_swap(suite, own, others)
         if audit.swaps and audit.substitution is not None:
             progress.begin("Auditing: where it fails")
             _break_down(audit, own, *results[0][1:])
-            audit.by_rule = rule_effects(own, approximator, suite)
+            with budget.using(COMPARISON):
+                audit.by_rule = rule_effects(own, approximator, suite)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
-            progress.begin("Auditing: withheld pairs")
-            audit.systematicity = systematicity(scheme, approximator.data, suite, tuner)
+            if not suite.is_budgeted:
+                progress.begin("Auditing: withheld pairs")
+                audit.systematicity = systematicity(scheme, approximator.data, suite, tuner)
     audit.verdict, audit.reasons = judge(audit)
     return audit
 
@@ -84,17 +93,27 @@ def _try_edits(
     progress.advance()
     results: list[tuple[str, Trials, Ints]] = []
 
-    def run(kind: str, trials: Trials, into: list[TrialScores], swaps: int | None = None) -> None:
+    def run(
+        kind: str, edits: Edits, trials: Trials, into: list[TrialScores], swaps: int | None = None
+    ) -> None:
         figure, outputs = measure(kind, trials, own, others)
         results.append((kind, trials, outputs))
         if figure is not None:
             into.append(figure.model_copy(update={"swaps": swaps}))
+        if edits.no_answer or edits.other_tokens:
+            audit.left_out.append(
+                LeftOut(name=kind, no_answer=edits.no_answer, other_tokens=edits.other_tokens)
+            )
 
     for count in suite.chain_lengths or [1]:
-        run(counted(count, "swap"), suite.swaps(count), audit.swaps, count)
+        run(counted(count, "swap"), suite.swap_edits(count), suite.swaps(count), audit.swaps, count)
         progress.advance()
-    for kind, changes in suite.editor.structural(_STRUCTURAL_EDITS).items():
-        run(kind, suite.surgery(changes), audit.structural)
+    for kind, edits in suite.repeat_edits.items():
+        run(kind, edits, suite.trials(edits, suite.allowance.main), audit.repeats)
+    for kind, edits in suite.structural_edits.items():
+        run(kind, edits, suite.trials(edits, suite.allowance.minor), audit.structural)
+    if audit.swaps and (unpatched := audit.swaps[0].unpatched) and unpatched.value:
+        audit.site_is_used = site_is_used(audit.swaps[0].controls[TRUE_ENCODING], unpatched)
     audit.surgery = {str(figure.swaps): figure.score.value for figure in audit.swaps}
     audit.measure = audit.swaps[0].measure if audit.swaps else None
     return results
@@ -107,21 +126,29 @@ def _break_down(audit: Audit, own: Approximation, single: Trials, swapped: Ints)
 
 
 def _with_other_encoding(suite: TrialSuite) -> Score | None:
-    """How often the network's own output survives getting another input's encoding."""
-    trials = suite.substitution.sample(CONTROL_TRIALS)
-    if len(trials) < 2:
+    """How often the network's own output survives getting another input's states."""
+    trials, hosting = suite.substitution, suite.answer_key.task.hosting
+    trials = trials.sample(suite.allowance.controls(len(trials)))
+    alike: dict[object, list[int]] = {}
+    for row in np.random.default_rng(suite.seed).permutation(len(trials)).tolist():
+        alike.setdefault(hosting and hosting.layout(trials.targets.inputs[row]), []).append(row)
+    pairs = [
+        (rows[n], rows[n - 1]) for rows in alike.values() for n in range(len(rows)) if rows[1:]
+    ]
+    if not pairs:
         return None
-    order = np.random.default_rng(suite.seed).permutation(len(trials))
-    donors = np.empty_like(order)
-    donors[order] = np.roll(order, 1)
-    outputs = trials.decode(trials.targets.encodings[donors])
-    return score(outputs == suite.answer_key.own(trials.targets.inputs), trials.rows)
+    takers, donors = np.array(sorted(pairs)).T
+    states = trials.targets.encodings[trials.targets.corpus.state_rows(donors)]
+    trials = trials.take(takers)
+    return score(trials.decode(states) == trials.unpatched, trials.rows)
 
 
 def _every_swap(
     suite: TrialSuite, own: Approximation, others: Mapping[str, Approximation]
 ) -> TrialScores | None:
     """Every single swap of the language where it is finite, and otherwise of the test inputs."""
+    if suite.is_budgeted:
+        raise RoleRulesError("every single swap is more than the run's budget of rows allows")
     language = parsed_language(suite.answer_key.task)
     name = "every swap of the test inputs"
     if language is not None:
@@ -130,4 +157,5 @@ def _every_swap(
             TrialSuite(parsed, suite.train, suite.answer_key, suite.seed),
             "every swap of the language",
         )
-    return measure(name, suite.surgery(suite.editor.single_swaps(None)), own, others)[0]
+    edits = suite.sorted_out(suite.editor.single_swaps(None))
+    return measure(name, suite.trials(edits), own, others)[0]

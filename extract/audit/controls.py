@@ -17,6 +17,7 @@ from ..tpr.counts import renumber
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from .answer_key import NO_ANSWER
 from .intervals import Score, score
+from .logits import logit_scores
 from .results import (
     HAND_MADE,
     NO_EDIT,
@@ -29,11 +30,9 @@ from .results import (
 from .scorer import Scorer
 from .trials import Trials
 
-CONTROL_TRIALS = 1500  # Each control decodes a sample of so many. The ceiling uses them all.
-
 
 def rivals(
-    own: Approximation, random_rules: RoleScheme, approximator: Approximator, scorer: Scorer
+    own: Approximation, random_rules: RoleScheme | None, approximator: Approximator, scorer: Scorer
 ) -> tuple[dict[str, Approximation], str | None]:
     """The controls that are themselves encoders, and which hand-made scheme is among them."""
     data, found = approximator.data, {}
@@ -51,7 +50,8 @@ def rivals(
     if best is not None:
         found[HAND_MADE] = approximator.baselines[best]
         best = f"{best} ({on_validation[best].roles} roles)"
-    found[RANDOM_RULES] = approximator.fit(random_rules)
+    if random_rules is not None:
+        found[RANDOM_RULES] = approximator.fit(random_rules)
     return found, best
 
 
@@ -92,10 +92,7 @@ def measure(
         return None, trials.rows
     outputs = trials.outputs(own)
     answer_key, counted = trials.suite.answer_key, ~trials.unchanged
-    correct, network = (
-        answer_key.correct(trials.targets.inputs),
-        answer_key.own(trials.targets.inputs),
-    )
+    correct, network = answer_key.correct(trials.targets.inputs), trials.unpatched
     known = counted & (correct != NO_ANSWER)
     headline, agreement = (
         trials.score_of(outputs),
@@ -103,10 +100,8 @@ def measure(
     )
     if headline is None or agreement is None:
         return None, outputs
-    controls = {
-        **_controls(trials.changing.sample(CONTROL_TRIALS), own, others),
-        TRUE_ENCODING: trials.score_of(network),
-    }
+    few = trials.changing.sample(trials.suite.allowance.controls(len(trials)))
+    controls = {**_controls(few, own, others), TRUE_ENCODING: trials.score_of(trials.ceiling)}
     is_new = np.array([w not in trials.suite.training_inputs for w in trials.targets.inputs])
     figure = TrialScores(
         name=name,
@@ -117,6 +112,8 @@ def measure(
         unchanged=trials.score_of(outputs, trials.unchanged),
         outside_training=trials.score_of(outputs, counted & is_new),
         controls={name: found for name, found in controls.items() if found is not None},
+        unpatched=trials.score_of(network) if answer_key.network.resumes else None,
+        logits=logit_scores(few, own) if answer_key.network.has_logits else None,
     )
     return figure, outputs
 
@@ -135,6 +132,7 @@ def _controls(
     }
     if wrong := others.get(WRONG_ROLE):
         # A class with one role has no wrong one, and there the control would be the edit itself.
-        moved = np.linalg.norm(trials.intervention.states(wrong) - built, axis=1) > 1e-3 * sizes
+        gaps = np.linalg.norm(trials.intervention.states(wrong) - built, axis=1)
+        moved = trials.targets.by_input(gaps) > 1e-3 * trials.targets.by_input(sizes)
         scores[WRONG_ROLE] = trials.score_of(trials.outputs(wrong), moved)
     return scores

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -87,6 +87,15 @@ class Editor:
             changes.append(EditedInput(row, tuple(words)))
         return list(dict.fromkeys(changes))
 
+    def of_repeats(self, count: int) -> dict[str, list[EditedInput]]:
+        """Up to `count` swaps of each kind that heeds which words an input repeats."""
+        kinds = {
+            "rename a word everywhere": self._rename,
+            "exchange two words everywhere": self._exchange_words,
+            "repeat a word in another's place": self._repeat,
+        }
+        return self._collect_all(kinds, count)
+
     def structural(self, count: int) -> dict[str, list[EditedInput]]:
         """Up to `count` edits of each kind that the grammar allows."""
         if self.parsed.corpus.word_features is not None:
@@ -100,6 +109,11 @@ class Editor:
             f"exchange two {unit}s": self._exchange,
             f"take a {unit} from another input": self._transplant,
         }
+        return self._collect_all(kinds, count)
+
+    def _collect_all(
+        self, kinds: Mapping[str, Callable[[int, random.Random], Words | None]], count: int
+    ) -> dict[str, list[EditedInput]]:
         found = {kind: self._collect(kind, edit, count) for kind, edit in kinds.items()}
         return {kind: changes for kind, changes in found.items() if changes}
 
@@ -117,6 +131,34 @@ class Editor:
             if words and is_new and self.parsed.grammar.accepts(words):
                 changes[EditedInput(row, words)] = None
         return sorted(changes)
+
+    def _two_of_a_class(
+        self, row: int, chooser: random.Random, *, present: bool
+    ) -> tuple[int, str] | None:
+        """A position, and another word of its class that the input has too, or that it lacks."""
+        if not self._open[row]:
+            return None
+        words, at = self.parsed.inputs[row], chooser.choice(self._open[row])
+        entry = self._swaps[words[at]]
+        if not present:
+            return None if (new := _another(entry, chooser)) in words else (at, new)
+        others = [w for w in words if w != words[at] and self._swaps.get(w, [()])[0] is entry[0]]
+        return (at, chooser.choice(others)) if others else None
+
+    def _rename(self, row: int, chooser: random.Random) -> Words | None:
+        words, found = self.parsed.inputs[row], self._two_of_a_class(row, chooser, present=False)
+        return found and tuple(found[1] if word == words[found[0]] else word for word in words)
+
+    def _exchange_words(self, row: int, chooser: random.Random) -> Words | None:
+        if (found := self._two_of_a_class(row, chooser, present=True)) is None:
+            return None
+        words = self.parsed.inputs[row]
+        others = {words[found[0]]: found[1], found[1]: words[found[0]]}
+        return tuple(others.get(word, word) for word in words)
+
+    def _repeat(self, row: int, chooser: random.Random) -> Words | None:
+        words, found = self.parsed.inputs[row], self._two_of_a_class(row, chooser, present=True)
+        return found and (*words[: found[0]], found[1], *words[found[0] + 1 :])
 
     def _change_fixed(self, row: int, chooser: random.Random) -> Words | None:
         words = self.parsed.inputs[row]

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..networks.budget import BudgetSpentError
+from ..rules.formulas.search import MAX_FACTORS
 from ..support.arrays import Bools, Ints
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
 from .intervals import Score
 from .results import Failure, RuleEffect, Slice
-from .trials import Trials, TrialSuite
+from .suite import TrialSuite
+from .trials import Trials
 
 ABLATION_TRIALS = 1200
 _SHOWN_FAILURES = 10
@@ -23,7 +26,7 @@ def by_swapped_word(
     trials: Trials, outputs: Ints, names: Sequence[object], codes: Ints
 ) -> list[Slice]:
     """Single swaps by a property of the new word. `codes` has it for each word of the targets."""
-    of_swap = codes[trials.targets.offsets[:-1] + trials.positions]
+    of_swap = codes[_swapped_words(trials)]
     slices = [
         Slice(name=str(name), score=found)
         for code, name in enumerate(names)
@@ -32,17 +35,24 @@ def by_swapped_word(
     return sorted(slices, key=lambda part: part.score.value)
 
 
+def _swapped_words(trials: Trials) -> Ints:
+    return trials.targets.word_at(np.arange(len(trials)), trials.positions)
+
+
 def rule_effects(
     own: Approximation, approximator: Approximator, suite: TrialSuite
 ) -> list[RuleEffect]:
     """For each part of the scheme: how its words fare, and what is lost without it."""
     parts, swaps = own.scheme.parts(), suite.swaps(1)
-    if not parts or not len(swaps):
+    if not parts or not len(swaps) or (suite.is_budgeted and len(parts) > MAX_FACTORS):
         return []
     fired = own.scheme.fired(suite.parsed)
-    substituted, swapped = suite.substitution.outputs(own), swaps.outputs(own)
-    before = fired[suite.parsed.offsets[swaps.rows] + swaps.positions]
-    after = own.scheme.fired(swaps.targets)[swaps.targets.offsets[:-1] + swaps.positions]
+    try:
+        substituted, swapped = suite.substitution.outputs(own), swaps.outputs(own)
+    except BudgetSpentError:
+        return []
+    before = fired[suite.parsed.word_at(swaps.rows, swaps.positions)]
+    after = own.scheme.fired(swaps.targets)[_swapped_words(swaps)]
     samples = [
         trials.sample(ABLATION_TRIALS) for trials in (suite.substitution, suite.typical_chain)
     ]
@@ -68,7 +78,9 @@ def rule_effects(
                 rule=part.text,
                 support=int((fired == part.rule).sum()),
                 swaps=swaps.score_of(swapped, touched),
-                substitution=suite.substitution.score_of(substituted, fires_in),
+                substitution=suite.substitution.score_of(
+                    substituted, fires_in[suite.substitution.rows]
+                ),
                 r2_loss=losses[0],
                 substitution_loss=losses[1],
                 surgery_loss=losses[2],
@@ -93,7 +105,7 @@ def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -
 def shortest_failures(
     results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
 ) -> list[Failure]:
-    """Edits that fail though the network itself gets the edited input right.
+    """Edits that fail though the true states of the edited input succeed.
 
     `replay` is the command's first words, up to the input.
     """
@@ -101,7 +113,7 @@ def shortest_failures(
     for order, (_, trials, outputs) in enumerate(results):
         if not len(trials):
             continue
-        fair = trials.suite.answer_key.own(trials.targets.inputs) == trials.expected
+        fair = trials.ceiling == trials.expected
         failed = np.flatnonzero((outputs != trials.expected) & fair & ~trials.unchanged)
         sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
         for rank in np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES].tolist():

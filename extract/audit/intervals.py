@@ -7,7 +7,7 @@ import math
 import numpy as np
 from pydantic import BaseModel
 
-from ..support.arrays import Bools, Ints, joint_codes
+from ..support.arrays import Bools, Floats, Ints, joint_codes
 from ..support.wording import percent
 
 _RESAMPLES = 1000
@@ -24,6 +24,24 @@ class Score(BaseModel):
         return (
             f"{percent(self.value)} [{percent(self.low)}, {percent(self.high)}] of {self.count:,}"
         )
+
+
+class Estimate(BaseModel):
+    """A figure with a 95% interval from resampling the inputs."""
+
+    value: float
+    low: float
+    high: float
+
+
+def ratio(parts: Floats | Ints, totals: Floats | Ints) -> Estimate:
+    """The sum of one over the sum of the other. Both have a number for each input."""
+    parts, totals, random = parts[totals != 0], totals[totals != 0], np.random.default_rng(0)
+    if not len(totals):
+        return Estimate(value=0, low=0, high=0)
+    draws = (random.integers(len(totals), size=len(totals)) for _ in range(_RESAMPLES))
+    low, high = np.quantile([parts[d].sum() / totals[d].sum() for d in draws], [_TAIL, 1 - _TAIL])
+    return Estimate(value=parts.sum() / totals.sum(), low=low, high=high)
 
 
 def score(hits: Bools, inputs: Ints) -> Score | None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..corpus.corpus import Words
-from ..networks.checked import CheckedNetwork
 from ..support.arrays import Floats, Ints
+from ..support.errors import RoleRulesError
 from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
 
@@ -19,6 +19,7 @@ class Intervention:
 
     Surgery takes the original's bindings out of its real states, and puts the edited input's in.
     Substitution keeps nothing of the real states: it puts in bindings alone.
+    Where an input has many states, the edited input must have them in the same places.
     """
 
     original: Parsed
@@ -29,24 +30,38 @@ class Intervention:
     @classmethod
     def on_one(cls, original: Parsed, edited: Parsed) -> Intervention:
         """Surgery from one input to each of `edited`."""
+        if hosting := original.sources.hosting:
+            before = hosting.layout(original.inputs[0])
+            for words in edited.inputs:
+                if (after := hosting.layout(words)) != before:
+                    raise RoleRulesError(
+                        "surgery edits each state in its place, but the words of "
+                        f"{' '.join(words)!r} have {list(after.pieces)} states, and those of the "
+                        f"first input {list(before.pieces)}"
+                    )
         return cls(original, np.zeros(len(edited), dtype=np.int64), edited)
 
     def take(self, which: Ints) -> Intervention:
         return replace(self, rows=self.rows[which], edited=self.edited.take(which))
 
+    @property
+    def originals(self) -> list[Words]:
+        return [self.original.inputs[row] for row in self.rows.tolist()]
+
+    @property
+    def real(self) -> Floats:
+        """[states, d]: the originals' real states, edit by edit."""
+        return self.original.encodings[self.original.corpus.state_rows(self.rows)]
+
     def start(self, approximation: Approximation) -> Floats:
-        """[edits, d]: what the bindings are added to. The real states, or else the fit's bias."""
-        if self.is_surgery:
-            return self.original.encodings[self.rows]
-        return np.tile(approximation.bindings.bias.astype(np.float32), (len(self.rows), 1))
+        """[states, d]: what the bindings are added to. The real states, or else the fit's bias."""
+        return self.real if self.is_surgery else approximation.without_words(self.edited)
 
     def states(self, approximation: Approximation) -> Floats:
-        """[edits, d]: the states to put in place."""
+        """[states, d]: the states to put in place."""
         states = approximation.encode(self.edited)
         if self.is_surgery:
-            states += approximation.residual(self.original)[self.rows]
+            states += approximation.residual(self.original)[
+                self.original.corpus.state_rows(self.rows)
+            ]
         return states
-
-    def outputs(self, network: CheckedNetwork, states: Floats) -> list[Words]:
-        """What the network gives with these states in place."""
-        return network.decode(states, self.edited.inputs)

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from ..support.records import Record
-from .intervals import Score
+from .intervals import Estimate, Score
 
 Verdict = Literal["supported", "partly supported", "not supported", "no causal claim"]
 Measure = Literal["accuracy", "agreement"]
@@ -19,7 +19,36 @@ HAND_MADE = "hand-made"
 RANDOM_RULES = "random rules"
 TRUE_ENCODING = "true encoding"
 CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
+SITE_USED = 0.5
 _IGNORED = 0.5  # The share of edits that succeed without being made.
+
+
+def site_is_used(patched: Score, unpatched: Score) -> bool:
+    """Whether the true states, put in place, do half of what the edited input itself does."""
+    return patched.value >= SITE_USED * unpatched.value
+
+
+class LogitScores(BaseModel):
+    """Of the scheme's states, and with `ceiling` of the edited input's true ones, on a sample.
+
+    `recovered` is the share of the change in the logit difference that editing the input makes.
+    `divergence` is the mean KL, in nats, of the patched model from the model on the edited input.
+    """
+
+    count: int
+    recovered: Estimate | None = None
+    recovered_ceiling: Estimate | None = None
+    divergence: Estimate
+    divergence_ceiling: Estimate | None = None
+    divergence_unedited: Estimate
+
+
+class LeftOut(BaseModel):
+    """Edits of one kind that were drawn but not scored."""
+
+    name: str
+    no_answer: int  # The interpreter has none for the edited input.
+    other_tokens: int  # The edit changes the number of words, or of some word's tokens.
 
 
 class TrialScores(BaseModel):
@@ -34,6 +63,8 @@ class TrialScores(BaseModel):
     unchanged: Score | None  # Edits that leave the expected output as it was, counted apart.
     outside_training: Score | None  # Among the trials whose (edited) input is no training input.
     controls: dict[str, Score]
+    unpatched: Score | None = None  # Where a network resumes: its own score on the edited inputs.
+    logits: LogitScores | None = None
 
 
 class Slice(BaseModel):
@@ -103,7 +134,12 @@ class Audit(Record):
     surgery: dict[str, float] = {}  # By the number of swaps.
     substitution: TrialScores | None = None
     swaps: list[TrialScores] = []
+    repeats: list[TrialScores] = []  # Renaming, exchanging and repeating words.
     structural: list[TrialScores] = []
+    left_out: list[LeftOut] = []
+    site_is_used: bool | None = None  # None unless the network resumes from its input.
+    budget: int | None = None  # The most rows that a run may decode.
+    most_trials: tuple[int, int] | None = None  # Then of a main kind, and of the others.
     whole_language: TrialScores | None = None
     hand_made: str | None = None  # The scheme of the control of that name.
     with_other_encoding: Score | None = None  # Outputs as expected from another input's encoding.
@@ -118,7 +154,13 @@ class Audit(Record):
 
     @property
     def figures(self) -> list[TrialScores]:
-        found = (self.substitution, *self.swaps, self.whole_language, *self.structural)
+        found = (
+            self.substitution,
+            *self.swaps,
+            self.whole_language,
+            *self.repeats,
+            *self.structural,
+        )
         return [figure for figure in found if figure is not None]
 
     @property

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import cached_property
 
 import numpy as np
 from pydantic import BaseModel
 
 from ..corpus.corpus import Words
 from ..corpus.splits import Splits
+from ..networks.budget import AUDIT, BudgetSpentError
 from ..networks.checked import CheckedNetwork
 from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
@@ -16,13 +19,16 @@ from ..tasks.dataset import Dataset
 from ..tpr.approximation import Approximation
 from ..tpr.fit import mean_squared_error, r_squared
 from .answer_key import AnswerKey
-from .trials import Trials, TrialSuite
+from .planning import plan_audit
+from .suite import TrialSuite
+from .trials import Trials
 
 _FINGERPRINTED = 200
+_FEW = 6  # Within a budget.
 
 
 class FitScores(BaseModel):
-    """How well a role scheme explains one split. Without a decoder, the last two are None."""
+    """How well a role scheme explains one split. The last two need a decoder, and rows for it."""
 
     roles: int
     mse: float
@@ -42,6 +48,10 @@ class Scorer:
         self.data = data
         self.test_suite: TrialSuite | None = None
         self.validation_suite: TrialSuite | None = None
+
+    def auditing(self) -> AbstractContextManager[None]:
+        """Within it, rows come from the part of any budget that is kept for the main scheme."""
+        return nullcontext()
 
     @property
     def chain(self) -> int:
@@ -87,6 +97,12 @@ class DecoderScorer(Scorer):
             TrialSuite(test, train, key, data.seed),
         )
         self.validation_suite, self.test_suite = self.suites.validation, self.suites.test
+        self._is_budgeted = network.budget.limit is not None
+        if self._is_budgeted:
+            plan_audit(self.suites.test)
+
+    def auditing(self) -> AbstractContextManager[None]:
+        return self.network.budget.using(AUDIT)
 
     @property
     def chain(self) -> int:
@@ -94,6 +110,8 @@ class DecoderScorer(Scorer):
 
     def scores(self, fitted: Approximation, split: str, *, surgery: bool = True) -> FitScores:
         scores = super().scores(fitted, split)
+        if self._is_budgeted and split != "test":
+            return scores  # Only the search may spend rows on validation data.
         suite: TrialSuite = getattr(self.suites, split)
         scores.substitution = suite.substitution.share(fitted)
         scores.surgery = suite.typical_chain.share(fitted) if surgery else None
@@ -101,11 +119,14 @@ class DecoderScorer(Scorer):
 
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
         scores, trials = super().scores_of_states(states, roles), self.suites.test.substitution
-        found = trials.score_of(trials.decode(states))
-        scores.substitution = found.value if found else None
+        with suppress(BudgetSpentError):
+            found = trials.score_of(trials.decode(states[trials.rows]))
+            scores.substitution = found.value if found else None
         return scores
 
     def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
+        if self._is_budgeted:
+            return {}
         suite = self.suites.validation
         return _shares({"substitution": suite.substitution, "surgery": suite.typical_chain}, fitted)
 
@@ -114,16 +135,23 @@ class DecoderScorer(Scorer):
         return _shares({str(swaps): suite.swaps(swaps) for swaps in suite.chain_lengths}, fitted)
 
     def own_accuracy(self) -> float | None:
+        return self._own_accuracy
+
+    @cached_property
+    def _own_accuracy(self) -> float | None:
         trials = self.suites.test.substitution
         if not trials.by_correctness:
             return None
-        return float(np.mean(trials.decode(self.data.splits.test.encodings) == trials.expected))
+        with self.auditing():
+            return float(np.mean(trials.decode(trials.intervention.real) == trials.expected))
 
     def fingerprint(self) -> object:
-        train = self.data.splits.train
-        inputs, states = train.inputs[:_FINGERPRINTED], train.encodings[:_FINGERPRINTED]
+        train = self.data.splits.train.corpus
+        inputs = train.inputs[:_FINGERPRINTED]
+        few = train.take(range(len(inputs[:_FEW] if self._is_budgeted else inputs)))
+        states = np.asarray(few.encodings)
         # Halved encodings tell apart decoders that agree wherever both are right.
-        decoded = [self.network.decode(states * scale, inputs) for scale in (1, 0.5)]
+        decoded = [self.network.decode(states * scale, few.inputs) for scale in (1, 0.5)]
         return [decoded, [self.data.task.interpret(words) for words in inputs]]
 
 
@@ -132,8 +160,8 @@ def scorer_for(data: Dataset, network: CheckedNetwork | None) -> Scorer:
 
 
 def _fit_scores(parsed: Parsed, states: Floats, roles: int) -> FitScores:
-    real = parsed.encodings
-    return FitScores(roles=roles, mse=mean_squared_error(real, states), r2=r_squared(real, states))
+    error = mean_squared_error(parsed.encodings, states)
+    return FitScores(roles=roles, mse=error, r2=r_squared(parsed, states))
 
 
 def _shares(trials: Mapping[str, Trials], fitted: Approximation) -> dict[str, float]:

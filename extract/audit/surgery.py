@@ -44,7 +44,10 @@ class Edit(BaseModel):
 
 
 class Step(BaseModel):
-    """The first step has no edit: it decodes the real encoding."""
+    """The first step has no edit: it decodes the real encoding.
+
+    Where an input has many states, all are edited, and the bindings shown are the last one's.
+    """
 
     input: str
     roles: list[str]
@@ -68,9 +71,10 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
     chain, network = parsed.inputs, answer_key.network
     first = parsed.take([0])
     intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
-    outputs = intervention.outputs(network, intervention.states(approximation))
-    roles = approximation.scheme.assign(parsed)
-    bindings = parsed.bindings(roles)
+    outputs = answer_key.decode(intervention.states(approximation), chain, intervention.originals)
+    roles, last = approximation.scheme.assign(parsed), parsed.last_states.tolist()
+    held = parsed.bindings(roles)
+    bindings = [held[state] for state in last]
     edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
     steps = []
     for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
@@ -79,10 +83,10 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
         steps.append(
             Step(
                 input=" ".join(chain[row]),
-                roles=roles[row],
+                roles=roles[last[row]],
                 edit=edit,
                 unseen=[pair for pair in moved if not approximation.bindings.knows(pair)],
-                output=" ".join(outputs[row]),
+                output=" ".join(answer_key.output(outputs[row])),
                 expected=" ".join(answer_key.output(expected)),
                 is_correct_known=correct != NO_ANSWER,
             )

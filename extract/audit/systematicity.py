@@ -21,7 +21,8 @@ from ..tpr.schemes import RoleScheme
 from ..tpr.table import PairTable, TableFitter
 from .intervals import Score, score
 from .results import Generalisation, Systematicity
-from .trials import Trials, TrialSuite
+from .suite import TrialSuite
+from .trials import Trials
 
 DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..corpus.corpus import Words
+from ..networks.budget import BudgetSpentError
 from ..support.arrays import Bools, Floats, Ints, at_most
 from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
-from .answer_key import NO_ANSWER, AnswerKey
-from .edits import EditedInput, Editor
 from .intervals import Score, score
 from .intervention import Intervention
 
-TYPICAL_CHAIN = 5  # The chain length that stands for surgery where there is room for one figure.
-CHAINS = 3000
-MAX_SINGLE_SWAPS = 60_000
+if TYPE_CHECKING:
+    from .suite import TrialSuite
+
+_REMEMBERED = 64  # Fits whose outputs are kept.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,10 @@ class Trials:
         if len(which) == len(self):
             return self
         taken = self.intervention.take(which)
-        return replace(self, intervention=taken, positions=self.positions[which])
+        some = replace(self, intervention=taken, positions=self.positions[which])
+        if "ceiling" in vars(self):
+            vars(some)["ceiling"] = self.ceiling[which]
+        return some
 
     def sample(self, limit: int) -> Trials:
         return self.take(
@@ -59,29 +63,55 @@ class Trials:
         return self._expect(self.targets.inputs)
 
     @cached_property
+    def expected_before(self) -> Ints:
+        """For the originals."""
+        return self._expect(self.intervention.originals)
+
+    @cached_property
     def unchanged(self) -> Bools:
         """The edits after which the expected output is what it was before."""
         if not self.intervention.is_surgery:
             return np.zeros(len(self), dtype=bool)
-        same: Bools = self._expect(self.suite.parsed.inputs)[self.rows] == self.expected
+        same: Bools = self.expected_before == self.expected
         return same
 
     @cached_property
     def changing(self) -> Trials:
         return self.take(np.flatnonzero(~self.unchanged))
 
-    def decode(self, states: Floats) -> Ints:
-        key = self.suite.answer_key
-        return key.numbers(self.intervention.outputs(key.network, states))
-
-    def outputs(self, approximation: Approximation) -> Ints:
-        if approximation not in self._outputs:
-            self._outputs[approximation] = self.decode(self.intervention.states(approximation))
-        return self._outputs[approximation]
+    @cached_property
+    def unpatched(self) -> Ints:
+        """The network's own outputs for the edited inputs."""
+        return self.suite.answer_key.own(self.targets.inputs, by_correctness=self.by_correctness)
 
     @cached_property
-    def _outputs(self) -> WeakKeyDictionary[Approximation, Ints]:
-        return WeakKeyDictionary()
+    def ceiling(self) -> Ints:
+        """The outputs with the edited inputs' true states in place."""
+        key = self.suite.answer_key
+        if not (key.network.resumes and self.intervention.is_surgery):
+            return self.unpatched
+        return self.decode(key.true_states(self.targets.inputs))
+
+    def decode(self, states: Floats) -> Ints:
+        return self.suite.answer_key.decode(
+            states,
+            self.targets.inputs,
+            self.intervention.originals,
+            by_correctness=self.by_correctness,
+        )
+
+    def outputs(self, approximation: Approximation) -> Ints:
+        known, key = self._outputs, approximation.key
+        if key not in known:
+            self.suite.answer_key.network.budget.require(len(self))
+            known[key] = self.decode(self.intervention.states(approximation))
+            if len(known) > _REMEMBERED:
+                del known[next(iter(known))]
+        return known[key]
+
+    @cached_property
+    def _outputs(self) -> dict[object, Ints]:
+        return {}
 
     def score_of(self, outputs: Ints, among: Bools | None = None) -> Score | None:
         """The share of outputs that are as expected, by default among the edits that change one."""
@@ -92,98 +122,11 @@ class Trials:
         return self.score_of(self.outputs(approximation)) if len(self) else None
 
     def share(self, approximation: Approximation) -> float | None:
-        found = self.score(approximation)
-        return found.value if found else None
+        """None if there are no trials, or no rows left for them."""
+        with suppress(BudgetSpentError):
+            return found.value if (found := self.score(approximation)) else None
+        return None
 
     def _expect(self, inputs: Sequence[Words]) -> Ints:
-        answer_key = self.suite.answer_key
-        return answer_key.correct(inputs) if self.by_correctness else answer_key.own(inputs)
-
-
-class TrialSuite:
-    """One split, with the trials that every role scheme is put through.
-
-    No swap leads to an input in `avoided`.
-    """
-
-    def __init__(
-        self,
-        parsed: Parsed,
-        train: Parsed,
-        answer_key: AnswerKey,
-        seed: int,
-        avoided: Collection[Words] = (),
-    ) -> None:
-        self.parsed, self.train, self.answer_key, self.seed = parsed, train, answer_key, seed
-        self.avoided = avoided
-        self._chains: dict[int, Trials] = {}
-
-    @cached_property
-    def editor(self) -> Editor:
-        lengths = np.concatenate([self.train.lengths, self.parsed.lengths])
-        vocabulary = map(str, self.train.words.values)
-        span = range(lengths.min(), lengths.max() + 1)
-        return Editor(self.parsed, self.answer_key.task, vocabulary, span, self.seed)
-
-    @cached_property
-    def training_inputs(self) -> set[Words]:
-        return set(self.train.inputs)
-
-    @cached_property
-    def substitution(self) -> Trials:
-        rows = np.arange(len(self.parsed))
-        known = bool((self.answer_key.correct(self.parsed.inputs) != NO_ANSWER).all())
-        intervention = Intervention(self.parsed, rows, self.parsed, is_surgery=False)
-        return Trials(self, intervention, np.full(len(rows), -1), known)
-
-    @cached_property
-    def edits_have_answers(self) -> bool:
-        """Whether a correct output is known for every swap, so that all lengths score alike."""
-        if self.answer_key.task.interpreter is not None or not self.answer_key.known:
-            return self.answer_key.task.interpreter is not None
-        return all(
-            change.words in self.answer_key.known
-            for swaps in self.chain_lengths
-            for change in self._swap_changes(swaps)
-        )
-
-    @property
-    def chain_lengths(self) -> list[int]:
-        """Every length up to 12, then doubling, then the longest."""
-        longest = self.editor.longest_chain
-        steps = [*range(1, 13), *(2**power for power in range(4, 10)), longest]
-        return sorted({swaps for swaps in steps if 1 <= swaps <= longest})
-
-    def swaps(self, count: int) -> Trials:
-        if count not in self._chains:
-            self._chains[count] = self.surgery(self._swap_changes(count))
-        return self._chains[count]
-
-    @property
-    def typical_length(self) -> int:
-        return min(TYPICAL_CHAIN, self.editor.longest_chain)
-
-    @property
-    def typical_chain(self) -> Trials:
-        return self.swaps(max(1, self.typical_length))
-
-    def surgery(self, changes: Sequence[EditedInput]) -> Trials:
-        inputs = [change.words for change in changes]
-        known = self.edits_have_answers and bool(
-            (self.answer_key.correct(inputs) != NO_ANSWER).all()
-        )
-        rows = [change.row for change in changes]
-        edited = self.parsed.like(self.parsed.corpus.edited(rows, inputs))
-        return Trials(
-            self,
-            Intervention(self.parsed, np.array(rows, dtype=np.int64), edited),
-            positions=np.array([change.position for change in changes], dtype=np.int64),
-            by_correctness=known,
-        )
-
-    def _swap_changes(self, count: int) -> list[EditedInput]:
-        if count == 1:
-            changes = self.editor.single_swaps(MAX_SINGLE_SWAPS)
-        else:
-            changes = self.editor.chains(count, 2 * CHAINS if self.avoided else CHAINS)
-        return [change for change in changes if change.words not in self.avoided]
+        key = self.suite.answer_key
+        return key.correct(inputs) if self.by_correctness else key.own(inputs, by_correctness=False)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ..corpus.corpus import Assignment
-from ..rules.formulas.judge import Judge, Rating
+from ..rules.formulas.judge import Judge, Rating, S
 from ..support.arrays import Bools, Ints, at_most, joint_codes
 from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
@@ -16,8 +17,8 @@ from ..tpr.approximator import Approximator
 from ..tpr.fit import Bindings
 from ..tpr.schemes import RoleScheme
 from .intervals import two_standard_errors
-from .scorer import Scorer
-from .trials import Trials, TrialSuite
+from .suite import TrialSuite
+from .trials import Trials
 
 TOLERANCE = 0.005  # A smaller gain is not worth a factor.
 _ROUGH_INPUTS = 1000
@@ -35,6 +36,7 @@ class FitJudge(Judge):
 
     ceiling = 1 - _HALVING * math.log2(_EXACT)
     charge = 0.001
+    decoded: int | None = None
 
     def __init__(self, approximator: Approximator, sample: Parsed) -> None:
         self.approximator, self.data = approximator, approximator.data
@@ -49,10 +51,10 @@ class FitJudge(Judge):
     def bindings(self, scheme: RoleScheme) -> Bindings:
         return self.approximator.fit(scheme).bindings
 
-    def rate_roughly(self, scheme: RoleScheme) -> Rating:
+    def rate_roughly(self, schemes: Sequence[S], before: RoleScheme) -> dict[S, Rating]:
         fitter, train, validation = self._rough
-        fitted = Approximation.of(scheme, fitter, train, validation)
-        return self._rating(fitted, fitted.r_squared(validation), is_rough=True)
+        fits = ((s, Approximation.of(s, fitter, train, validation)) for s in schemes)
+        return {s: self._rating(fit, fit.r_squared(validation), is_rough=True) for s, fit in fits}
 
     def rate(self, scheme: RoleScheme) -> Rating:
         if scheme not in self._ratings:
@@ -67,11 +69,10 @@ class FitJudge(Judge):
     def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
         rare = self._rare
         old, new = (
-            np.square(rare.encodings - self.approximator.fit(scheme).encode(rare)).sum(axis=1)
-            for scheme in (before, after)
+            rare.distances(self.approximator.fit(scheme).encode(rare)) for scheme in (before, after)
         )
         # An input that a rare role has to itself is fitted too well, so allow the usual error.
-        usual = float(old.mean() + 1e-3 * self.sample.encodings.var(axis=0).sum())
+        usual = float(old.mean() + 1e-3 * self.data.splits.validation.spread.mean())
         return all((new - old)[rows].mean() <= usual for rows in _slices(rare, feature))
 
     @cached_property
@@ -90,16 +91,21 @@ class DecoderJudge(FitJudge):
 
     charge = 0.004
 
-    def __init__(self, approximator: Approximator, sample: Parsed, suite: TrialSuite) -> None:
+    def __init__(
+        self,
+        approximator: Approximator,
+        sample: Parsed,
+        suite: TrialSuite,
+        kinds: Mapping[str, Trials],
+    ) -> None:
         super().__init__(approximator, sample)
         self._suite = suite
-        kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain}
-        self._trials = {
-            n: t.changing.sample(_TRIALS) for n, t in kinds.items() if len(t) and len(t.changing)
-        }
+        self._trials = {name: trials for name, trials in kinds.items() if len(trials)}
         self._few = {name: trials.sample(_ROUGH_TRIALS) for name, trials in self._trials.items()}
-        own = [suite.answer_key.own(t.targets.inputs) == t.expected for t in self._trials.values()]
-        self.ceiling = float(np.mean([hits.mean() for hits in own]))
+        self._most = max(map(len, kinds.values())) if suite.is_budgeted else _TRIALS
+        self.ceiling = float(
+            np.mean([np.mean(t.ceiling == t.expected) for t in self._trials.values()])
+        )
 
     def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
         if is_rough and not self.approximator.method.rough_fits_decode:
@@ -109,10 +115,12 @@ class DecoderJudge(FitJudge):
             for name, trials in (self._few if is_rough else self._trials).items()
         }
         mean = sum(criteria.values()) / len(criteria)
-        # Trials on one input succeed together, and a few successes prove no perfect score.
+        return Rating(criteria, mean - _TIE_BREAK * (1 - r2), self._slack(mean), r2)
+
+    def _slack(self, mean: float) -> float:
+        """Trials on one input succeed together, and a few successes prove no perfect score."""
         count = sum(min(len(trials), len(self._suite.parsed)) for trials in self._trials.values())
-        luck = two_standard_errors((mean * count + 1) / (count + 2), count)
-        return Rating(criteria, mean - _TIE_BREAK * (1 - r2), max(TOLERANCE, luck), r2)
+        return max(TOLERANCE, two_standard_errors((mean * count + 1) / (count + 2), count))
 
     def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
         slices = _slices(self._rare, feature)
@@ -131,16 +139,13 @@ class DecoderJudge(FitJudge):
     def _rare_trials(self) -> list[Trials]:
         like = self._suite
         suite = TrialSuite(self._rare, like.train, like.answer_key, like.seed, like.avoided)
-        return [t.sample(_TRIALS) for t in (suite.substitution, suite.swaps(1)) if len(t)]
+        return [t.sample(self._most) for t in (suite.substitution, suite.swaps(1)) if len(t)]
 
 
-def judge_for(approximator: Approximator, sample: Parsed, scorer: Scorer) -> Judge:
-    suite = scorer.validation_suite
-    return (
-        FitJudge(approximator, sample)
-        if suite is None
-        else DecoderJudge(approximator, sample, suite)
-    )
+def unbudgeted_judge(approximator: Approximator, sample: Parsed, suite: TrialSuite) -> Judge:
+    kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain}
+    trials = {name: some.changing.sample(_TRIALS) for name, some in kinds.items() if len(some)}
+    return DecoderJudge(approximator, sample, suite, trials)
 
 
 def _outlines(parsed: Parsed) -> Ints:

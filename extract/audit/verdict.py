@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..support.wording import percent
+from ..support.wording import counted, listed, percent
+from .intervals import Score
 from .results import (
     HAND_MADE,
     NO_EDIT,
@@ -13,6 +14,7 @@ from .results import (
     Audit,
     TrialScores,
     Verdict,
+    site_is_used,
 )
 
 COMPETENT = 0.5  # The network's own accuracy.
@@ -39,9 +41,10 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
             f"Substitution is {percent(substitution.score.value)}."
         ]
     single = audit.swaps[0]
-    chains = [figure for figure in audit.swaps if figure.score.count >= MIN_TRIALS] or [single]
+    kinds = [figure for figure in (*audit.swaps, *audit.repeats) if _is_carried(figure)]
+    chains = [figure for figure in kinds if figure.score.count >= MIN_TRIALS] or [single]
     worst = min(chains, key=_of_ceiling)
-    few = f"; lengths with under {MIN_TRIALS} trials aside" * (len(chains) < len(audit.swaps))
+    few = f"; kinds with under {MIN_TRIALS} trials aside" * (len(chains) < len(kinds))
     reasons = [
         _against_ceiling("Substitution", substitution),
         _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}{few}),", worst),
@@ -77,6 +80,12 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
             f"it gets {percent(_ceiling(substitution))} of the test "
             "inputs right from its own encodings."
         )
+    if audit.site_is_used is False and (unpatched := audit.swaps[0].unpatched):
+        return (
+            f"{unused_site(audit.swaps[0].controls[TRUE_ENCODING], unpatched)} So no formula can "
+            f"be tested here, and a substitution of {percent(substitution.score.value)} "
+            "is no evidence."
+        )
     if audit.ignores_encoding:
         return (
             "The decoder does not rely on the encoding: with no edit made, it still gives the "
@@ -103,8 +112,12 @@ def _caveats(audit: Audit, worst: TrialScores) -> list[str]:
         if control is not None and control.high >= worst.score.low:
             how = "did better" if control.low > worst.score.high else "cannot be shown to do worse"
             caveats.append(f"{rival} {how}: {percent(control.value)} at {worst.name}.")
-    if audit.structural:
-        weakest = min(audit.structural, key=_of_ceiling)
+    if lost := [f.name for f in audit.figures if not _is_carried(f)]:
+        caveats.append(
+            f"The site does not carry these edits, so they are set aside: {listed(lost)}."
+        )
+    if structural := [figure for figure in audit.structural if _is_carried(figure)]:
+        weakest = min(structural, key=lambda figure: figure.score.value)
         caveats.append(
             f"The verdict is about swaps; the weakest structural edit ({weakest.name}) "
             f"scores {percent(weakest.score.value)}."
@@ -114,7 +127,32 @@ def _caveats(audit: Audit, worst: TrialScores) -> list[str]:
             "Correct outputs are not known for the edits, so the scores are agreement with the "
             "network's own output."
         )
+    if audit.most_trials:
+        caveats.append(budget_note(audit))
     return caveats
+
+
+def unused_site(patched: Score, unpatched: Score) -> str:
+    return (
+        "The site does not carry the information: when one word is swapped, even the edited "
+        f"input's true states, patched in, give its output only {percent(patched.value)} of the "
+        f"time, where the model on that input gives {percent(unpatched.value)}."
+    )
+
+
+def budget_note(audit: Audit) -> str:
+    main, minor = audit.most_trials or (0, 0)
+    others = f"{minor:,} for" if minor else "none for"
+    return (
+        f"A budget of {audit.budget:,} rows allowed up to {counted(main, 'trial')} of each main "
+        f"kind, and {others} other chain lengths and structural edits; the intervals show the cost."
+    )
+
+
+def _is_carried(figure: TrialScores) -> bool:
+    return figure.unpatched is None or site_is_used(
+        figure.controls[TRUE_ENCODING], figure.unpatched
+    )
 
 
 def _ceiling(figure: TrialScores) -> float:

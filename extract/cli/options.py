@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from ..support.progress import Progress
 
 if TYPE_CHECKING:
     from ..corpus.corpus import Corpus
+
+
+_QUIET_SECONDS = 30
 
 
 def option(metavar: str, help: str, **more: Any) -> Any:
@@ -139,6 +143,7 @@ def showing_progress() -> Iterator[Progress]:
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
         bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
     )
     bar = bars.Progress(
         *columns,
@@ -149,15 +154,28 @@ def showing_progress() -> Iterator[Progress]:
     )
 
     class Shown(Progress):
+        work = bar.add_task("", visible=False)
+        counted, first, began, said = "", 0, 0.0, 0.0
+        counter = bar.add_task("", visible=False)
+
         def begin(self, what: str, steps: int | None = None) -> None:
-            for task in bar.task_ids:
-                bar.remove_task(task)
-            bar.add_task(what, total=steps)
+            bar.remove_task(self.work)
+            self.work = bar.add_task(what, total=steps)
             if not console.is_terminal:
                 console.print(f"{what} …", markup=False)
 
         def advance(self) -> None:
-            bar.advance(bar.task_ids[-1])
+            bar.advance(self.work)
+
+        def count(self, what: str, done: int, most: int) -> None:
+            now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"
+            if what != self.counted or done < self.first:
+                self.counted, self.first, self.began, self.said = what, done, now, now
+                bar.reset(self.counter, total=most, completed=done)
+            bar.update(self.counter, description=text, completed=done, visible=done < most)
+            if not console.is_terminal and now - self.said > _QUIET_SECONDS and done > self.first:
+                left, self.said = (now - self.began) * (most - done) / (done - self.first), now
+                console.print(f"{text}; the rest would take {left / 60:.1f} minutes", markup=False)
 
     with bar:
         yield Shown()

@@ -152,11 +152,18 @@ def assign(
     interpreter: o.Interpreter = None,
     network: TracedNetwork = None,
 ) -> None:
-    """Print one line of roles for each input."""
+    """Print one line of roles for each input.
+
+    Where each word has a state, an input gets a line for each word as the host, then a blank one.
+    """
     from ..corpus.roles import format_roles
 
     loaded = _load(rules, grammar, features, interpreter, network)
-    print(format_roles(loaded.assign(o.read(inputs, input_column, lowercase))), end="")
+    parsed = loaded.task.parse(o.read(inputs, input_column, lowercase))
+    lines = format_roles(loaded.assign(parsed)).splitlines(keepends=True)
+    for state in parsed.last_states if loaded.task.hosting else ():
+        lines[state] += "\n"
+    print(*lines, sep="", end="")
 
 
 def verify(
@@ -220,10 +227,12 @@ def explain(
 
     loaded = _load(rules, grammar, features, interpreter, network)
     parsed = loaded.task.parse([" ".join(words)])
-    tokens, roles = parsed.inputs[0], loaded.assign(parsed)[0]
-    print(bracketed(parsed.shapes[0].root, tokens), end="\n\n")
-    for word, role, reason in zip(tokens, roles, loaded.reasons(parsed), strict=True):
-        print(f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  {reason}")
+    tokens, reasons = parsed.inputs[0], iter(loaded.reasons(parsed))
+    print(bracketed(parsed.shapes[0].root, tokens))
+    for host, roles in enumerate(loaded.assign(parsed).rows()):
+        print(f"\nThe state at word {host + 1}, {tokens[host]}:" if loaded.task.hosting else "")
+        for word, role, reason in zip(tokens, roles, reasons, strict=False):
+            print(f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  {reason}")
 
 
 def export(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,8 +68,32 @@ def run(
         option("FILE.py:NAME", "Your own role scheme, to compare and as a factor. Repeatable."),
     ] = None,
     layer: Annotated[
-        int | None, option("N", "Of a pretrained encoder; 0 is the embeddings. Default: the last.")
+        str | None,
+        option("N|all", "Of a pretrained model; 0 is the embeddings. Default: the last."),
     ] = None,
+    at: Annotated[
+        str | None,
+        option("all|last|first", "Patch these tokens' states, in place of pooling them."),
+    ] = None,
+    prompt: Annotated[
+        str | None, option("TEXT", "Fixed text around each input, which stands at its {}.")
+    ] = None,
+    blocks: Annotated[
+        str | None, option("NAME", "The model's list of blocks, such as transformer.h.")
+    ] = None,
+    precision: Annotated[
+        str | None, option("float32|float16|bfloat16", "Of a pretrained model. Default: float32.")
+    ] = None,
+    budget: Annotated[
+        int | None,
+        option("ROWS", "The most rows to decode. Default: 24,000 where a model resumes."),
+    ] = None,
+    sample: Annotated[
+        int | None, option("N", "Draw so many inputs from the grammar, in place of --train.")
+    ] = None,
+    no_role: Annotated[
+        bool, flag("--no-role", "Find and audit the formula, but train no ROLE.")
+    ] = False,
     pooling: Annotated[
         str | None, option("cls|mean|last", "Default: a sentence encoder's own, or else mean.")
     ] = None,
@@ -96,17 +122,72 @@ def run(
 
     With no options, it analyses the bundled SCAN network. The same command resumes a run.
     """
-    settings = {key: value for key, value in locals().items() if value is not False}
+    settings = _as_settings(locals())
     settings.pop("full", None)
-    settings.update(
-        hidden=o.names(hidden), swappable=o.names(swappable), schemes=settings.pop("scheme") or None
-    )
     from .. import api
     from ..report.terminal import run_text
 
     with o.showing_progress() as progress:
         result = api.run(progress=progress, **settings)
     print(run_text(result.summary, result.path, full=full))
+
+
+def _as_settings(options: dict[str, Any]) -> dict[str, Any]:
+    settings = {key: value for key, value in options.items() if value is not False}
+    settings.update({key: o.names(settings[key]) for key in ("hidden", "swappable")})
+    if (layer := settings.get("layer")) not in (None, "all"):
+        (settings["layer"],) = _numbers("--layer", str(layer), most=1)
+    return {"schemes": settings.pop("scheme") or None, **settings}
+
+
+def _numbers(name: str, text: str, most: int | None = None) -> list[int]:
+    parts = text.split(",", most - 1 if most else -1)
+    if not all(re.fullmatch(r"\s*[-+]?\d{1,9}\s*", part) for part in parts):
+        example = "a number or all" if most else "numbers such as 1,7,11"
+        raise RoleRulesError(f"{name} takes {example}, but got {text!r}")
+    return [*map(int, parts)]
+
+
+def layers(**options: Any) -> None:
+    """Find a formula for each layer of a pretrained model, and see where surgery starts to work.
+
+    It takes the options of `run`. --at defaults to all, and --budget, which is for each layer, to
+    3,000. It trains no ROLE. The same command resumes it.
+    """
+    from ..experiments.layers import scan
+    from ..experiments.layers.report import layers_text
+
+    chosen = options.pop("layers")
+    settings = _as_settings({k: v for k, v in options.items() if k not in ("full", "jobs")})
+    with o.showing_progress() as progress:
+        found = scan.layers(
+            layers=None if chosen is None else _numbers("--layers", chosen),
+            progress=progress,
+            **settings,
+        )
+    print(f"{layers_text(found)}\n\nReport: {Path(found.folder, 'report.html')}")
+    if found.failed:
+        raise RoleRulesError(f"{len(found.failed)} of {len(found.layers)} layers failed")
+
+
+def _options_of_layers(
+    layers: Annotated[str | None, option("1,7,11", "0 is the embeddings. Default: all.")] = None,
+    scheduler: Annotated[
+        str | None, option("ADDRESS", "Send the layers to this Dask scheduler.")
+    ] = None,
+    workers: Annotated[
+        int | None, option("N", "Run so many layers at once, on Dask. Default: one, here.", min=1)
+    ] = None,
+) -> None: ...
+
+
+layers.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    [
+        parameter
+        for function in (_options_of_layers, run)
+        for parameter in inspect.signature(function, eval_str=True).parameters.values()
+    ]
+)
 
 
 def sweep(
@@ -192,4 +273,4 @@ def explore(
         server.serve_forever()
 
 
-COMMANDS = (run, sweep, frontier, report, explore)
+COMMANDS = (run, layers, sweep, frontier, report, explore)

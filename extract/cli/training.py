@@ -23,7 +23,9 @@ def train_network(
     test: Annotated[Path | None, option("FILE", "With --train: the test split.")] = None,
     recipe: Annotated[
         str | None,
-        option("averaged|steady|paper|tpdn", "Default: the task's own, or else averaged."),
+        option(
+            "averaged|steady|paper|tpdn|transformer", "Default: the task's own, or else averaged."
+        ),
     ] = None,
     architecture: Annotated[
         str | None, option("ENCODER/DECODER", "For a digit task: each of uni, bi or tree.")
@@ -35,7 +37,7 @@ def train_network(
     seed: o.Seed = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Train a GRU encoder-decoder on a bundled task, or on files."""
+    """Train a small encoder-decoder on a bundled task, or on files."""
     from ..corpus.inputs import read_inputs
     from ..corpus.splits import complete
     from ..networks.recipes import checkpoint_path, recipe_named

@@ -28,6 +28,7 @@ class Corpus:
     """Inputs, with their correct outputs and their encodings [N, d] where those are known.
 
     `word_features` holds what the file said of each input's words, as a treebank does.
+    Where an input has several states, `sizes` says how many, and `encodings` has a row for each.
     """
 
     inputs: Sequence[Words]
@@ -36,6 +37,7 @@ class Corpus:
     source: str | None = None
     lines: Sequence[int] | None = None
     word_features: Sequence[WordFeatures] | None = None
+    sizes: Sequence[int] | None = None
 
     @classmethod
     def of(cls, inputs: Corpus | InputsLike) -> Corpus:
@@ -66,10 +68,19 @@ class Corpus:
             self,
             inputs=[self.inputs[row] for row in rows],
             outputs=None if self.outputs is None else [self.outputs[row] for row in rows],
-            encodings=None if self.encodings is None else self.encodings[rows],
+            encodings=None if self.encodings is None else self.encodings[self.state_rows(rows)],
+            sizes=None if self.sizes is None else [self.sizes[row] for row in rows],
             lines=None if self.lines is None else [self.lines[row] for row in rows],
             word_features=self._features_of(rows),
         )
+
+    def state_rows(self, rows: Sequence[int] | Ints) -> Ints:
+        """The rows of `encodings` that belong to these inputs."""
+        chosen = np.asarray(rows, dtype=np.int64)
+        if self.sizes is None:
+            return chosen
+        sizes = np.asarray(self.sizes, dtype=np.int64)
+        return spans((np.cumsum(sizes) - sizes)[chosen], sizes[chosen])
 
     def edited(self, rows: Sequence[int], inputs: Sequence[Words]) -> Corpus:
         """New inputs made from these rows. Swapped words keep the features of the old ones."""
@@ -122,6 +133,8 @@ class Corpus:
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment:
     """A role for every word: word j of input i has role `roles[codes[offsets[i] + j]]`.
+
+    Where an input has several states, i counts the states, and j the words that one holds.
 
     Where a role's vector is a sum of others, `summands` names them, for each of `roles`.
     """
@@ -189,4 +202,4 @@ class Assignment:
     def sharing(self) -> float:
         """The share of inputs in which two words have the same role."""
         distinct = np.unique(self.input_of * len(self.roles) + self.codes) // len(self.roles)
-        return float(np.mean(np.bincount(distinct) < np.diff(self.offsets)))
+        return float(np.mean(np.bincount(distinct, minlength=len(self)) < np.diff(self.offsets)))

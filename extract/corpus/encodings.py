@@ -20,6 +20,7 @@ from ..support.wording import counted
 from .corpus import Corpus
 from .delimited import Row, are_row_numbers, read_rows, without_index
 from .inputs import require_one_each
+from .states import is_per_word, stacked
 from .text import Line, note_skipped, pickle_refusal, read_bytes, read_lines
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
@@ -65,23 +66,41 @@ def with_encodings(corpus: Corpus, path: str | Path) -> Corpus:
 
 
 def with_array(corpus: Corpus, values: Any, path: str | Path) -> Corpus:
-    """Attach a NumPy or torch array. `path` names it in messages."""
-    array = as_numpy(values)
+    """Attach a NumPy or torch array, or a matrix for each input. `path` names it in messages.
+
+    An array has a row for each input, or else for each word.
+    """
+    lengths = [len(words) for words in corpus.inputs]
+    is_nested = is_per_word(values)
+    array = (
+        stacked(values, corpus, range(len(corpus)), lengths, path)
+        if is_nested
+        else as_numpy(values)
+    )
     if array.ndim != 2 or array.dtype.kind not in "fiu":
         raise RoleRulesError(
-            f"{path}: expected numbers of shape [inputs, width], "
+            f"{path}: expected numbers of shape [inputs, width], or [words, width] for each input, "
             f"but found {array.dtype} of shape {list(array.shape)}"
         )
-    require_one_each(corpus, path, range(1, len(array) + 1), "row")
+    sizes = lengths if is_nested or len(corpus) != len(array) == sum(lengths) else None
+    if sizes is None:
+        require_one_each(corpus, path, range(1, len(array) + 1), "row")
     require_width(path, array.shape[1])
     with np.errstate(over="ignore"):
         array = array.astype(np.float32)
-    if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
+    if (row := first_not_finite(array, sizes)) is not None:
         raise RoleRulesError(
-            f"{path}, row {bad[0] + 1}: the encoding of {corpus.where(int(bad[0]))} "
+            f"{path}{f', row {row + 1}' * (sizes is None)}: the encoding of {corpus.where(row)} "
             "holds NaN or an infinite value"
         )
-    return replace(corpus, encodings=array)
+    return replace(corpus, encodings=array, sizes=sizes)
+
+
+def first_not_finite(states: Floats, sizes: Sequence[int] | None) -> int | None:
+    """The first input with NaN or an infinite value."""
+    if not len(bad := np.flatnonzero(~np.isfinite(states).all(axis=1))):
+        return None
+    return int(bad[0] if sizes is None else np.searchsorted(np.cumsum(sizes), bad[0], "right"))
 
 
 def require_width(source: object, width: int) -> None:
@@ -91,7 +110,7 @@ def require_width(source: object, width: int) -> None:
         )
 
 
-def _read_array(path: str | Path, suffix: str) -> np.ndarray[Any, Any]:
+def _read_array(path: str | Path, suffix: str) -> Any:
     data = read_bytes(path)
     if suffix == ".safetensors":
         # Through torch, because NumPy has no bfloat16.
@@ -115,7 +134,11 @@ def _read_array(path: str | Path, suffix: str) -> np.ndarray[Any, Any]:
             if "allow_pickle" in str(error):
                 raise pickle_refusal(path) from None
             raise RoleRulesError(f"{path} is a damaged NumPy file: {error}") from None
-    matrices = [name for name, array in arrays.items() if array.ndim == 2] or list(arrays)
+    stems = {re.sub(r"\d+$", "", name) for name in arrays}
+    if len(arrays) > 1 and len(stems) == 1 and all(array.ndim == 2 for array in arrays.values()):
+        # As numpy.savez names a list of arrays: arr_0, arr_1 and so on.
+        return [arrays[name] for name in sorted(arrays, key=lambda name: (len(name), name))]
+    matrices = [name for name, array in arrays.items() if array.ndim in (2, 3)] or list(arrays)
     if "encodings" in arrays or len(matrices) == 1:
         return arrays["encodings" if "encodings" in arrays else matrices[0]]
     raise RoleRulesError(f"{path} holds the arrays {sorted(arrays)}; name one of them 'encodings'")

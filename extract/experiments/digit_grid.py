@@ -95,7 +95,10 @@ def grid_tables(grid: Grid) -> list[Table]:
         learned.append(
             [
                 *(architecture, task, ours["ROLE continuous"], ours["ROLE discrete"]),
-                *(described.rules, described.exact_match, described.substitution),
+                *(
+                    getattr(described, name, None)
+                    for name in ("rules", "exact_match", "substitution")
+                ),
                 *(fitted.formula or "none", fitted.substitution, summary.audit.lowest_surgery),
                 summary.audit.verdict,
             ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,11 @@ from ..corpus.corpus import Corpus, Pair, Words, as_words
 from ..corpus.roles import read_roles
 from ..corpus.trees import Node
 from ..rules.diff import compare
-from ..rules.reading import parse_rules
+from ..rules.reading import load_rules, parse_rules
 from ..rules.verify import check_language, coverage
 from ..rules.writing import GRAMMAR_MARK, format_rules
 from ..stages.fitted import FITTED_RULES
 from ..stages.role import snapped_file
-from ..stages.role_rules import ROLE_RULES
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
 from ..support.wording import percent
@@ -39,6 +39,7 @@ class Request(BaseModel):
     origin: str | None = None  # The input whose real encoding the swaps started from.
     terms: list[str] = []  # a, b, c and d of the analogy a − b + c = d.
     rules: str = ""
+    host: int | None = None  # Where each word has a state: the word whose state is shown, from 0.
 
 
 class Explorer:
@@ -46,15 +47,22 @@ class Explorer:
         self.run, self.study, self.data = run, run.study, run.study.data
         suite, splits = self.study.scorer.test_suite, self.data.splits
         self.answer_key, test = suite.answer_key if suite else None, splits.test
-        self.snapped = read_roles(run.path / snapped_file("test"), test.corpus)
+        has_role = run.summary.role is not None
+        self.snapped = (
+            read_roles(run.path / snapped_file("test"), test.corpus) if has_role else None
+        )
         self.classes = run.task.word_classes(map(str, splits.train.words.values))
         self.stored = {
-            words: parsed.encodings[row]
+            words: states
             for _, parsed in splits.items()
-            for row, words in enumerate(parsed.inputs)
+            for words, states in zip(
+                parsed.inputs, np.split(parsed.encodings, parsed.last_states[:-1] + 1), strict=True
+            )
         }
-        self.editable = {FITTED_RULES: run.fitted_rules, ROLE_RULES: run.role_rules}
-        schemes = {**self.editable, SNAPPED: run.scheme(SNAPPED)}
+        self.editable = {
+            name: load_rules(run.path / name, self.data.task) for name in run.rules_files
+        }
+        schemes = {**self.editable, **({SNAPPED: run.scheme(SNAPPED)} if has_role else {})}
         # Fitting everything now keeps each answer quick.
         self.fits = {name: self.study.approximator.fit(found) for name, found in schemes.items()}
         self.fits.update(self.study.approximator.baselines)
@@ -85,7 +93,7 @@ class Explorer:
             "input": " ".join(
                 test.inputs[int(np.argsort(test.lengths, kind="stable")[len(test) // 10])]
             ),
-            "analogy": self._example_analogy(),
+            "analogy": None if data.hosts else self._example_analogy(),
             "missing": missing,
         }
 
@@ -95,9 +103,12 @@ class Explorer:
         both = self.data.parse([origin, words] if origin != words else [words])
         before, parsed = both.take([0]), both.take([len(both) - 1])
         assigned = fitted.scheme.assign(parsed)
-        roles, sums = assigned[0], dict(zip(assigned.roles, assigned.summands, strict=False))
-        closed, real = fitted.encode(parsed)[0], self._real(words)
-        reasons = fitted.scheme.reasons(parsed)
+        host = min(len(words) - 1, max(0, len(words) if request.host is None else request.host))
+        state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
+        roles, sums = assigned[state], dict(zip(assigned.roles, assigned.summands, strict=False))
+        closed, real = fitted.encode(parsed), self._real(words)
+        reasons = fitted.scheme.reasons(parsed)[parsed.offsets[state] : parsed.offsets[state + 1]]
+        reasons += ["It comes after the host, so this state does not hold it."] * len(words)
         answer: dict[str, Any] = {
             "tree": _tree(parsed.shapes[0].root),
             "words": [
@@ -105,36 +116,38 @@ class Explorer:
                     "word": word,
                     "role": role,
                     "rule": reasons[n],
-                    "unseen": not all(
-                        fitted.bindings.knows((word, r)) for r in sums.get(role, [role])
-                    ),
+                    "unseen": role != ""
+                    and not all(fitted.bindings.knows((word, r)) for r in sums.get(role, [role])),
                     "choices": [
                         w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word
                     ][:_MAX_CHOICES],
                 }
-                for n, (word, role) in enumerate(zip(words, roles, strict=True))
+                for n, (word, role) in enumerate(zip_longest(words, roles, fillvalue=""))
             ],
             "correct": self._correct(words),
             "vectors": [
-                self._vector("Real encoding", real, words),
-                self._vector("Closed form", closed, words),
+                self._vector("Real encoding", real, words, state),
+                self._vector("Closed form", closed, words, state),
             ],
             "edit": "",
+            "host": host if self.data.task.hosting else None,
         }
         if origin != words:
             edited = None
             if (start := self._real(origin)) is not None:
-                surgery = Intervention.on_one(before.with_encodings(start[None]), parsed)
-                edited = surgery.states(fitted)[0]
-            answer["vectors"].append(self._vector("After surgery", edited, words))
-            answer["edit"] = str(
-                Edit.between(both.inputs, both.bindings(fitted.scheme.assign(both)))
-            )
+                surgery = Intervention.on_one(before.with_encodings(start), parsed)
+                edited = surgery.states(fitted)
+            answer["vectors"].append(self._vector("After surgery", edited, words, state, origin))
+            held = both.bindings(fitted.scheme.assign(both))
+            shown = both.state_at(np.arange(2), np.full(2, host))
+            answer["edit"] = str(Edit.between(both.inputs, [held[state] for state in shown]))
         return answer
 
     def analogy(self, request: Request) -> dict[str, Any]:
         if len(request.terms) != 4:
             raise RoleRulesError("an analogy has four inputs: a − b + c = d")
+        if self.data.task.hosting:
+            raise RoleRulesError("an analogy needs one state for each input")
         a, b, c, d = self.run.task.parse(request.terms).inputs
         fitted = self._fit(request.scheme)
         left, right = (
@@ -147,7 +160,10 @@ class Explorer:
             "correct": self._correct(d),
             "vectors": [
                 self._vector(
-                    "a − b + c", real[0] - real[1] + real[2] if len(real) == 3 else None, d
+                    "a − b + c",
+                    real[0] - real[1] + real[2] if len(real) == 3 else None,
+                    d,
+                    origin=c,
                 ),
                 self._vector("Real encoding of d", self._real(d), d),
             ],
@@ -156,21 +172,18 @@ class Explorer:
     @with_one_blas_thread
     def edit_rules(self, request: Request) -> dict[str, Any]:
         """The task is fixed, so a `grammar` line in the text opens no file."""
-        rules = parse_rules(request.rules, "the rules", self.run.task)
+        rules = parse_rules(request.rules, "the rules", self.data.task)
         test = self.data.splits.test
         self.fits[EDITED] = fitted = self.study.approximator.fit(rules)
         self.editable[EDITED] = rules
         figures = self.study.scorer.scores(fitted, "test", surgery=False)
-        covered = coverage(rules, test, self.snapped)
-        renamed = compare(test, rules.assign(test), self.snapped)
-        rows = {
-            "Rules": f"{covered.rules}",
-            "Tests": f"{covered.tests}",
-            "Exact match with ROLE": percent(covered.exact_match, 2),
-            "The same, up to renaming": percent(renamed.input_agreement, 2),
-            "R²": f"{figures.r2:.3f}",
-            "Substitution": percent(figures.substitution, 2),
-        }
+        rows = {"Rules": f"{rules.size(test)}", "Tests": f"{rules.test_count}"}
+        if self.snapped is not None:
+            covered = coverage(rules, test, self.snapped)
+            renamed = compare(test, rules.assign(test), self.snapped)
+            rows["Exact match with ROLE"] = percent(covered.exact_match, 2)
+            rows["The same, up to renaming"] = percent(renamed.input_agreement, 2)
+        rows |= {"R²": f"{figures.r2:.3f}", "Substitution": percent(figures.substitution, 2)}
         return {"scheme": EDITED, "figures": rows, "note": str(check_language(rules, test))}
 
     def _fit(self, name: str) -> Approximation:
@@ -185,25 +198,22 @@ class Explorer:
     def _real(self, words: Words) -> Any:
         if words in self.stored or self.study.network is None:
             return self.stored.get(words)
-        return self.study.network.encode(Corpus([words]))[0]
+        return self.study.network.encode(Corpus([words]))
 
     def _correct(self, words: Words) -> str | None:
         known = self.answer_key.known.get(words) if self.answer_key else None
         output = self.run.task.interpret(words) if known is None else known
         return None if output is None else " ".join(output)
 
-    def _vector(self, name: str, vector: Any, words: Words) -> dict[str, Any]:
-        if vector is None:
+    def _vector(
+        self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
+    ) -> dict[str, Any]:
+        """All the states are decoded, and one is shown."""
+        if states is None:
             return {"name": name, "values": None, "output": None}
-        decoded = (
-            self.answer_key.network.decode(vector[None], [words])[0] if self.answer_key else None
-        )
-        values = np.round(vector.astype(float), 4).tolist()
-        return {
-            "name": name,
-            "values": values,
-            "output": None if decoded is None else " ".join(decoded),
-        }
+        key, values = self.answer_key, np.round(states[shown].astype(float), 4).tolist()
+        output = key and " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
+        return {"name": name, "values": values, "output": output}
 
     def _example_analogy(self) -> list[str]:
         """Two swaps at different places of one input, made apart and together."""

@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const latest = {};
 let origin = null; // The input whose real encoding the swaps edit.
+let host = null; // Where each word has a state: the word whose state is shown.
 let texts = {};
 
 function element(tag, className, ...children) {
@@ -92,11 +93,13 @@ function offerSwaps(words, position) {
 }
 
 async function analyse() {
-  const answer = await ask("analyse", { input: byId("input").value, scheme: byId("scheme").value, origin }, "input-error");
+  const answer = await ask("analyse", { input: byId("input").value, scheme: byId("scheme").value, origin, host }, "input-error");
   byId("analysis").classList.toggle("stale", byId("input-error").textContent !== "");
   if (!answer) return;
   byId("tree").replaceChildren(drawTree(answer.tree, answer.words));
   byId("choices").replaceChildren();
+  byId("host-label").hidden = answer.host === null;
+  byId("host").replaceChildren(...answer.words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n, false, n === answer.host)));
   Object.assign(byId("edit"), { textContent: answer.edit, hidden: !answer.edit });
   showVectors("vectors", answer, answer.vectors[0]);
   const rows = answer.words.map(({ word, role, rule, unseen }) => {
@@ -107,6 +110,7 @@ async function analyse() {
 }
 
 async function analogy() {
+  if (byId("analogy-section").hidden) return;
   const terms = [...byId("analogy").querySelectorAll("input")].map((input) => input.value);
   const scheme = byId("scheme").value;
   const answer = await ask("analogy", { terms, scheme }, "analogy-error");
@@ -145,7 +149,9 @@ async function start() {
   state.schemes.forEach((name) => byId("scheme").add(new Option(name)));
   Object.keys(texts).forEach((name) => byId("source").add(new Option(name)));
   byId("input").value = state.input;
-  byId("analogy").querySelectorAll("input").forEach((input, index) => (input.value = state.analogy[index]));
+  byId("analogy").querySelectorAll("input").forEach((input, index) => (input.value = state.analogy?.[index] ?? ""));
+  byId("analogy-section").hidden = state.analogy === null;
+  byId("host").onchange = () => ((host = Number(byId("host").value)), analyse());
   let timer;
   byId("input").oninput = () => ((origin = null), analyse());
   byId("scheme").onchange = () => Promise.all([analyse(), analogy()]);

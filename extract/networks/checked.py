@@ -3,38 +3,55 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from ..corpus.corpus import Corpus, Words, as_words
-from ..corpus.encodings import require_width
+from ..corpus.encodings import first_not_finite, require_width
+from ..corpus.hosts import Hosting
 from ..corpus.splits import Splits
+from ..corpus.states import is_per_word, stacked
 from ..corpus.word_vectors import WordVectors
 from ..support.arrays import Floats, as_numpy, is_torch
 from ..support.errors import RoleRulesError
+from ..support.progress import Progress
 from ..support.usercode import describe_failure
 from ..support.wording import counted
+from .budget import Budget
 
 T = TypeVar("T")
+
 _BATCH = 1024
 _CHECKED = 16
+_RESUMED_ROWS = 24_000  # The default budget where a network goes on from its input,
+_PER_WORD_ROWS = 100_000  # and where it decodes a state for each word.
 
 
 class Network(Protocol):
-    """`encode` gives an array [inputs, d] for lists of words.
+    """For lists of words, `encode` gives an array [inputs, d], or an array [words, d] for each.
 
-    A network may also have `decode(encodings, inputs)`, which gives a list of output symbols for
-    each encoding. It may use `inputs` only for a length or a tree's shape.
+    A network may also have one of two methods, which give a list of output symbols for each input:
+    `decode(encodings, inputs)` gets the edited inputs, and may use only their length or tree.
+    `resume(encodings, inputs)` gets the original inputs, puts the states in place, and goes on.
     """
 
     def encode(self, inputs: Any, /) -> Any: ...
 
 
 class CheckedNetwork:
-    """A network that takes and gives float32 NumPy arrays, whatever it uses itself."""
+    """A network that takes and gives float32 NumPy arrays [states, d], whatever it uses itself.
+
+    `hosting` is None for one state an input. It is known once anything has been encoded.
+    """
+
+    encode_batch = _BATCH
+    layers = 1  # A state joins so many layers' vectors.
+    has_logits = False
+    site: str | None = None  # In words, where the user chose one to patch.
 
     def __init__(self, network: Network, name: str, decode_batch: int = _BATCH) -> None:
         if not callable(getattr(network, "encode", None)):
@@ -43,45 +60,76 @@ class CheckedNetwork:
             )
         self.network: Any = network
         self.name, self._decode_batch = name, decode_batch
-        self.can_decode = callable(getattr(network, "decode", None))
+        self.resumes = callable(getattr(network, "resume", None))
+        self.can_decode = self.resumes or callable(getattr(network, "decode", None))
+        self.hosting: Hosting | None = None
+        self.budget = Budget()
         self._sample: Any = None  # `decode` gets the kind of array that `encode` gives.
 
-    def encode(self, corpus: Corpus) -> Floats:
-        batches = [
-            self._encode(corpus, range(start, min(start + _BATCH, len(corpus))))
-            for start in range(0, len(corpus), _BATCH)
-        ]
-        if len({batch.shape[1] for batch in batches}) > 1:
-            raise RoleRulesError(
-                f"{self.name}: the width of encode's result changes between batches"
-            )
-        return np.concatenate(batches)
+    @property
+    def default_budget(self) -> int | None:
+        return _RESUMED_ROWS if self.resumes else _PER_WORD_ROWS if self.hosting else None
 
-    def decode(self, encodings: Floats, inputs: Sequence[Words]) -> list[Words]:
+    @property
+    def is_half(self) -> bool:
+        return "16" in str(getattr(self._sample, "dtype", ""))
+
+    def sizes(self, inputs: Sequence[Words]) -> list[int] | None:
+        return self.hosting.sizes(inputs) if self.hosting else None
+
+    def encode(self, corpus: Corpus) -> Floats:
+        return np.concatenate(list(self.batches(corpus)))
+
+    def batches(self, corpus: Corpus) -> Iterator[Floats]:
+        widths = set()
+        for start in range(0, len(corpus), self.encode_batch):
+            batch = self._encode(corpus, range(start, min(start + self.encode_batch, len(corpus))))
+            widths.add(batch.shape[1])
+            if len(widths) > 1:
+                raise RoleRulesError(
+                    f"{self.name}: the width of encode's result changes between batches"
+                )
+            yield batch
+
+    def decode(
+        self, states: Floats, inputs: Sequence[Words], wanted: Sequence[Words | None] | None = None
+    ) -> list[Words]:
+        """`wanted` has the correct outputs, for a language model to write as many tokens."""
         if not self.can_decode:
             raise RoleRulesError(f"{self.name} has no method decode(encodings, inputs)")
-        if self._sample is None and inputs:
-            self.encode(Corpus(inputs[:1]))
         outputs: list[Words] = []
-        for start in range(0, len(inputs), self._decode_batch):
-            rows = slice(start, start + self._decode_batch)
-            batch, vectors = [list(words) for words in inputs[rows]], self._native(encodings[rows])
+        for rows, native in self._paid_batches(states, inputs):
+            batch = [list(words) for words in inputs[rows]]
             try:
-                found = _quietly(self.network.decode, vectors, batch)
+                found = _quietly(self._outputs, native, batch, wanted and wanted[rows])
                 found = [
                     _symbols(row) for row in (found.tolist() if hasattr(found, "tolist") else found)
                 ]
+            except RoleRulesError:
+                raise
             except Exception as error:
                 raise RoleRulesError(
-                    f"{self.name}: decode failed: {describe_failure(error)}"
+                    f"{self.name}: {self._method} failed: {describe_failure(error)}"
                 ) from error
             if len(found) != len(batch):
                 raise RoleRulesError(
-                    f"{self.name}: decode gave {counted(len(found), 'output')} for "
+                    f"{self.name}: {self._method} gave {counted(len(found), 'output')} for "
                     f"{counted(len(batch), 'encoding')}"
                 )
             outputs += found
         return outputs
+
+    def logits(
+        self, states: Floats, inputs: Sequence[Words], rivals: Sequence[tuple[Words, Words]]
+    ) -> tuple[Floats, Floats]:
+        """Where two outputs first differ: the log-probabilities, and the second's lead [inputs].
+
+        Only a network that `has_logits` can tell.
+        """
+        raise RoleRulesError(f"{self.name} gives no logits")
+
+    def limit_to(self, rows: int | None, progress: Progress | None = None) -> None:
+        self.budget = Budget(rows if self.can_decode else None, progress)
 
     def notes(self, splits: Splits[Corpus]) -> list[str]:
         """What a user should know about how it reads these inputs."""
@@ -98,31 +146,55 @@ class CheckedNetwork:
         sample = corpus.take(np.random.default_rng(0).permutation(by_length[spread]))
         together = self.encode(sample)
         # Half precision rounds differently in batches of different sizes.
-        is_half = "16" in str(getattr(self._sample, "dtype", ""))
-        tolerance = (0.05 if is_half else 0.002) * float(np.abs(together).max())
+        tolerance = (0.05 if self.is_half else 0.002) * float(np.abs(together).max())
         if np.abs(together - self.encode(sample)).max() > tolerance:
             raise RoleRulesError(
                 f"{self.name}: the same inputs got different encodings twice in a row. "
                 "Is dropout left on? Call .eval() on the model."
             )
-        for row in range(len(sample)):
-            alone = self._encode(sample, range(row, row + 1))[0]
-            if (
-                alone.shape != together[row].shape
-                or np.abs(alone - together[row]).max() > tolerance
-            ):
+        for row, own in enumerate(self._by_input(together, sample.inputs)):
+            alone = self._encode(sample, range(row, row + 1))
+            if alone.size != own.size or np.abs(alone - own).max() > tolerance:
                 raise RoleRulesError(
                     f"{self.name}: the encoding of {' '.join(sample.inputs[row])!r} "
                     f"({sample.where(row)}) depends on the other inputs in its batch. Does padding "
                     "reach the final state, are the rows reordered, or is batch norm left on?"
                 )
-        if self.can_decode and self.decode(together, sample.inputs) != self.decode(
-            together, sample.inputs
-        ):
+        if self.can_decode:
+            self._check_outputs(together, sample.inputs)
+
+    def _check_outputs(self, states: Floats, inputs: Sequence[Words]) -> None:
+        if self.decode(states, inputs) != self.decode(states, inputs):
             raise RoleRulesError(
                 f"{self.name}: the same encodings got different outputs twice in a row. "
                 "Decode greedily, with dropout off."
             )
+
+    @property
+    def _method(self) -> str:
+        return "resume" if self.resumes else "decode"
+
+    def _outputs(self, states: Any, inputs: list[list[str]], wanted: Any) -> Any:
+        return getattr(self.network, self._method)(states, inputs)
+
+    def _by_input(self, states: Any, inputs: Sequence[Words]) -> Any:
+        if (sizes := self.sizes(inputs)) is None:
+            return states
+        return [states[start:end] for start, end in pairwise([0, *np.cumsum(sizes).tolist()])]
+
+    def _paid_batches(self, states: Floats, inputs: Sequence[Words]) -> Iterator[tuple[slice, Any]]:
+        """Each batch's inputs, and their states in the network's own form."""
+        if self._sample is None and inputs:
+            self.encode(Corpus(inputs[:1]))
+        self.budget.require(len(inputs))
+        first = 0
+        for start in range(0, len(inputs), self._decode_batch):
+            rows = slice(start, start + self._decode_batch)
+            some = inputs[rows]
+            last = first + sum(self.sizes(some) or [len(some)])
+            self.budget.charge(len(some))
+            yield rows, self._by_input(self._native(states[first:last]), some)
+            first = last
 
     def _encode(self, corpus: Corpus, rows: range) -> Floats:
         try:
@@ -141,24 +213,34 @@ class CheckedNetwork:
                 f"{corpus.where(rows[0])}: {self.name} cannot encode {which}: "
                 f"{describe_failure(error)}"
             ) from error
+        sizes = None
+        if is_per_word(raw):
+            self.hosting = self.hosting or Hosting()
+            sizes = self.hosting.sizes(corpus.inputs[row] for row in rows)
+            array, raw = stacked(raw, corpus, rows, sizes, self.name).astype(np.float32), raw[0]
+        else:
+            array = self._one_each(raw, len(rows))
+        require_width(self.name, array.shape[1] // self.layers)
+        if (bad := first_not_finite(array, sizes)) is not None:
+            raise RoleRulesError(
+                f"{corpus.where(rows[bad])}: {self.name} gave an encoding with NaN or infinity"
+            )
+        self._sample = raw[:1]
+        return array
+
+    def _one_each(self, raw: Any, count: int) -> Floats:
         try:
             array = as_numpy(raw).astype(np.float32)
         except (TypeError, ValueError, RuntimeError) as error:
             raise RoleRulesError(
-                f"{self.name}: encode must return one array [inputs, width], but its "
-                f"{type(raw).__name__} cannot be read as one: {error}"
+                f"{self.name}: encode must return one array [inputs, width], or an array [words, "
+                f"width] for each input, but its {type(raw).__name__} cannot be read so: {error}"
             ) from None
-        if array.ndim != 2 or len(array) != len(rows):
+        if array.ndim != 2 or len(array) != count:
             raise RoleRulesError(
-                f"{self.name}: encode must return the shape [{len(rows)}, width] for "
-                f"{counted(len(rows), 'input')}, but returned {list(array.shape)}"
+                f"{self.name}: encode must return the shape [{count}, width] for "
+                f"{counted(count, 'input')}, but returned {list(array.shape)}"
             )
-        require_width(self.name, array.shape[1])
-        if len(bad := np.flatnonzero(~np.isfinite(array).all(axis=1))):
-            raise RoleRulesError(
-                f"{corpus.where(rows[bad[0]])}: {self.name} gave an encoding with NaN or infinity"
-            )
-        self._sample = raw[:1]
         return array
 
     def _native(self, encodings: Floats) -> Any:

@@ -10,6 +10,8 @@ from ..corpus.trees import TreeFunction
 from .checked import CheckedNetwork
 from .site import Site
 
+HUB = "hf:"
+
 
 @dataclass(frozen=True)
 class NetworkRequest:
@@ -29,5 +31,5 @@ class NetworkKind:
     load: Callable[[NetworkRequest], CheckedNetwork]
     files: Callable[[str], list[Path]] = lambda reference: [Path(reference)]
     is_bundled: bool = False  # Then a folder may load it unasked, and need not store its encodings.
-    has_sites: bool = False  # Whether a layer and a pooling can be chosen.
+    has_sites: bool = False  # Whether a site can be chosen.
     reads_text: bool = False  # Then inputs need no grammar.

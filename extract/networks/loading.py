@@ -9,7 +9,7 @@ from ..corpus.trees import TreeFunction
 from ..support.errors import RoleRulesError
 from .checked import CheckedNetwork, Network
 from .kind import NetworkKind, NetworkRequest
-from .site import OWN_SITE, Site
+from .site import ALL, INPUT_MARK, OWN_SITE, Site
 
 # Modules of `kinds/`, in the order in which they are asked. `factory` takes all that is left.
 KINDS = ("bundled", "pretrained", "trained", "factory")
@@ -41,3 +41,18 @@ def require_device(device: str) -> None:
         except (RuntimeError, AssertionError, ImportError) as error:
             cause = str(error).splitlines()[0]
             raise RoleRulesError(f"torch cannot use the device {device!r}: {cause}") from None
+
+
+def require_site(reference: str | None, site: Site) -> None:
+    """Refuse options that do not go together, before anything is loaded."""
+    if site != OWN_SITE and not kind_of(reference).has_sites:
+        raise RoleRulesError(
+            "--layer, --at, --prompt, --blocks, --precision and --pooling are for "
+            "--network hf:NAME, or a model's folder"
+        )
+    if site.at is not None and site.pooling is not None:
+        raise RoleRulesError("give --at to patch tokens in place, or --pooling, but not both")
+    if site.at is None and (site.layer == ALL or site.blocks is not None):
+        raise RoleRulesError("--layer all and --blocks need --at all, last or first")
+    if site.prompt is not None and site.prompt.count(INPUT_MARK) != 1:
+        raise RoleRulesError(f"--prompt must hold {INPUT_MARK} once, where the input goes")

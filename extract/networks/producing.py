@@ -25,13 +25,17 @@ from .recipes import NetworkRecipe, NetworkRecord, checkpoint_path
 from .seeding import repeatably
 from .topologies import Transducer
 from .training import train_network
+from .transformer import Transformer
 
 
 def build_network(
     record: NetworkRecord, tree_of: TreeFunction | None
-) -> EncoderDecoder | Transducer:
+) -> EncoderDecoder | Transducer | Transformer:
     """The network that a record describes, untrained."""
     recipe = record.recipe
+    if recipe.layers:
+        sizes = {"width": recipe.width, "layers": recipe.layers, "max_steps": record.max_steps}
+        return Transformer(record.words, record.symbols, **sizes)
     if recipe.topologies is None:
         network = EncoderDecoder(
             record.words,

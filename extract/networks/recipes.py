@@ -29,6 +29,7 @@ class NetworkRecipe(BaseModel):
     reads_output: bool = True  # Whether the decoder is given its own last symbol.
     # Of the encoder and the decoder. Without them, the decoder reads its own last output.
     topologies: tuple[Topology, Topology] | None = None
+    layers: int = 0  # With any, it is a Transformer with so many on each side, and no dropout.
 
 
 RECIPES = {
@@ -51,6 +52,18 @@ RECIPES = {
         averaged_share=0.2,
         weight_decay=0.3,
         reads_output=False,
+    ),
+    "transformer": NetworkRecipe(
+        width=64,
+        layers=2,
+        dropout=0.0,
+        batch_size=64,
+        learning_rate=0.002,
+        steps=12_000,
+        clip_norm=1.0,
+        averaged_share=0.2,
+        pooled_batches=4,
+        weight_decay=0.3,
     ),
     "paper": NetworkRecipe(batch_size=1, learning_rate=0.001, steps=100_000),
     "tpdn": NetworkRecipe(

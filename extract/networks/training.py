@@ -12,10 +12,11 @@ from ..corpus.corpus import Corpus
 from .gru import END, EncoderDecoder, padded
 from .recipes import NetworkRecipe
 from .topologies import Transducer
+from .transformer import Transformer
 
 
 def train_network(
-    network: EncoderDecoder | Transducer,
+    network: EncoderDecoder | Transducer | Transformer,
     corpus: Corpus,
     recipe: NetworkRecipe,
     on_step: Callable[[int], None],
@@ -44,7 +45,7 @@ def train_network(
 
 
 def _teacher_forced_losses(
-    network: EncoderDecoder, corpus: Corpus, recipe: NetworkRecipe
+    network: EncoderDecoder | Transformer, corpus: Corpus, recipe: NetworkRecipe
 ) -> Iterator[Tensor]:
     """Outputs of like length go together, to waste fewer steps."""
     ids, lengths = padded([[network.word_ids[word] for word in row] for row in corpus.inputs])

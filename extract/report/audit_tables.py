@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..audit.analogies import AnalogyResults
-from ..audit.controls import CONTROL_TRIALS
 from ..audit.failures import ABLATION_TRIALS
+from ..audit.intervals import Estimate
 from ..audit.results import CONTROLS, Audit, RuleEffect, Slice
+from ..audit.suite import CONTROL_TRIALS, TYPICAL_CHAIN
 from ..audit.surgery import Surgery
-from ..audit.trials import TYPICAL_CHAIN
 from ..support.wording import percent
 from .tables import Table
 
@@ -21,6 +21,11 @@ def surgery(audit: Audit) -> Table:
         note = "Whole outputs that agree with the network's own, since no correct ones are known"
     elif by_agreement:
         note += f" (for {', '.join(by_agreement)}: that agree with the network's own)"
+    sample = "a fifth" if audit.budget else f"up to {CONTROL_TRIALS:,}"
+    patched = any(figure.unpatched for figure in audit.figures) * (
+        " The model goes on from the original input, so the true encoding is the edited input's "
+        "states patched in. Unpatched is the model on the edited input itself."
+    )
     return Table(
         "surgery",
         f"Substitution and surgery with {audit.scheme}, beside the controls",
@@ -29,6 +34,7 @@ def surgery(audit: Audit) -> Table:
             "Count": "count",
             "Score [95%]": "score",
             **dict.fromkeys(CONTROLS, "share"),
+            "unpatched": "share",
         },
         [
             [
@@ -36,11 +42,49 @@ def surgery(audit: Audit) -> Table:
                 f.score.count,
                 f.score,
                 *(f.controls[c].value if c in f.controls else None for c in CONTROLS),
+                f.unpatched and f.unpatched.value,
             ]
             for f in audit.figures
         ],
         f"{note}. The hand-made control is {audit.hand_made}. The true encoding is scored on every "
-        f"trial, the other controls on up to {CONTROL_TRIALS:,}.",
+        f"trial, the other controls on {sample}.{patched}",
+    )
+
+
+def logits(audit: Audit) -> Table:
+    def value(estimate: Estimate | None) -> float | None:
+        return estimate.value if estimate else None
+
+    return Table(
+        "logits",
+        "Scores on the logits",
+        {
+            **{"Trial": "text", "Count": "count", "Recovered [95%]": "score"},
+            **{"by true states": "share", "KL [95%]": "estimate"},
+            **{"KL, true states": "real", "KL, no edit": "real"},
+        },
+        [
+            [
+                *(f.name, s.count, s.recovered, value(s.recovered_ceiling), s.divergence),
+                *(value(s.divergence_ceiling), s.divergence_unedited.value),
+            ]
+            for f in audit.figures
+            if (s := f.logits)
+        ],
+        "At the first token in which the old and the new output differ. Editing the input changes "
+        "the difference of their two logits, and patching recovers a share of that change. KL is "
+        "the divergence, in nats, of the patched model from the model on the edited input.",
+    )
+
+
+def left_out(audit: Audit) -> Table:
+    return Table(
+        "left_out",
+        "Edits that were drawn but not scored",
+        {"Trial": "text", "No answer": "count", "Other length": "count"},
+        [[kind.name, kind.no_answer, kind.other_tokens] for kind in audit.left_out],
+        "The interpreter has no answer for the edited input, or its states do not line up with the "
+        "original's, because the number of words or of some word's tokens changes.",
     )
 
 
@@ -173,6 +217,8 @@ def changes(audit: Audit) -> Table:
 def all_of(audit: Audit, *, brief: bool = False) -> list[Table]:
     tables = [
         surgery(audit),
+        logits(audit),
+        left_out(audit),
         scores(audit),
         *([] if brief else [controls(audit)]),
         systematicity(audit),

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from ..audit.addition import Addition, Gain
+from ..audit.addition import Addition
+from ..audit.intervals import Estimate
 from ..audit.scorer import FitScores
 from ..stages.frontier import FrontierRow
 from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
 from .tables import Table
 
-_NAMES = {"substitution": "subst.", "surgery": "surgery", "r2": "R²"}
+_NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
 
 
-def _gain(gain: Gain | None) -> str | None:
+def _gain(gain: Estimate | None) -> str | None:
     if gain is None:
         return None
     return f"{100 * gain.value:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
@@ -41,7 +42,12 @@ def frontier(summary: Summary) -> Table:
         [
             [
                 "*" if row.rules == summary.fitted_rules.rules else "",
-                *(row.rules, row.added.factor if row.added else "none: a bag of words"),
+                *(
+                    row.rules,
+                    row.added.factor
+                    if row.added
+                    else (row.factors or ["none: a bag of words"])[-1],
+                ),
                 *(row.roles, row.r2, row.substitution, row.surgery),
                 row.added and _gain(row.added.gains.get(figure)),
                 row.added and _gain(row.added.random_gains.get(figure)),
@@ -96,7 +102,7 @@ def _frontier_of_lists(summary: Summary) -> Table:
 
 
 def addition_table(added: Addition, base: str, chain: int) -> Table:
-    rows: tuple[tuple[str, FitScores | None, dict[str, Gain]], ...] = (
+    rows: tuple[tuple[str, FitScores | None, dict[str, Estimate]], ...] = (
         (base, added.before, {}),
         (f"× {added.factor}", added.after, added.gains),
         (
@@ -138,6 +144,8 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
 
 def content_finding(summary: Summary) -> str:
     gap = summary.frontier.content_gap
+    if gap is None and summary.data.budget:
+        return ""
     if gap is None:
         return "No word class is hidden, so nothing counts as content."
     if gap.content is None or not gap.used:

@@ -15,6 +15,7 @@ from latex2mathml.converter import convert
 
 from ..corpus.text import read_text
 from ..rules.equation import LATEX
+from ..rules.host_equation import host_latex
 from ..rules.nesting import HOW_TO_READ, OutlineLine
 from ..stages.role_rules import MISMATCHES
 from ..stages.stored.summary import Summary
@@ -53,7 +54,7 @@ def templates() -> Environment:
 
 def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) -> str:
     try:
-        lines = filter(None, read_text(folder / MISMATCHES).split("\n"))
+        lines = filter(None, read_text(folder / MISMATCHES).split("\n") if summary.role else ())
         counterexamples = [json.loads(line) for line in islice(lines, _MAX_COUNTEREXAMPLES)]
     except json.JSONDecodeError as error:
         raise RoleRulesError(f"{folder / MISMATCHES} is damaged: {error}") from None
@@ -63,15 +64,21 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
         .render(
             s=summary,
             images={
-                name.removesuffix(".svg"): "data:image/svg+xml;base64,"
-                + base64.b64encode(content).decode()
+                name.removesuffix(".svg"): as_address(content)
                 for name, content in figures.items()
                 if name.endswith(".svg")
             },
             counterexamples=counterexamples,
-            formula=convert(LATEX, display="block"),
+            formula=convert(
+                host_latex(hosts.causal) if (hosts := summary.data.hosts) else LATEX,
+                display="block",
+            ),
         )
     )
+
+
+def as_address(svg: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def notebook_html(summary: Summary) -> str:

@@ -30,7 +30,7 @@ def _bullets(sentences: list[str]) -> str:
 
 
 def markdown_report(summary: Summary) -> str:
-    described, fitted, audit = summary.role_rules, summary.fitted_rules, summary.audit
+    fitted, audit = summary.fitted_rules, summary.audit
     return (
         paragraphs(
             "# rolerules report",
@@ -41,16 +41,7 @@ def markdown_report(summary: Summary) -> str:
             markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),
             _bullets(summary.data.notes),
-            f"## {ROLE_RULES}: rules that describe ROLE",
-            HOW_TO_READ,
-            _code(outline_text(described.outline, described.names)),
-            _bullets(summary.role.regularities),
-            markdown_text(summary.relation.statement),
-            markdown_text(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
-            _table(run_tables.coverage(summary)),
-            "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
-            _table(run_tables.rule_use(summary)),
-            _table(run_tables.restarts(summary)),
+            _role_section(summary),
             f"## {markdown_text(run_tables.fitted_title(summary))}",
             _code(outline_text(fitted.outline, fitted.names)),
             markdown_text(
@@ -75,4 +66,21 @@ def markdown_report(summary: Summary) -> str:
             ", ".join(f"{name} {version}" for name, version in summary.versions.items()),
         )
         + "\n"
+    )
+
+
+def _role_section(summary: Summary) -> str:
+    if summary.role is None or (described := summary.role_rules) is None:
+        return ""
+    return paragraphs(
+        f"## {ROLE_RULES}: rules that describe ROLE",
+        HOW_TO_READ,
+        _code(outline_text(described.outline, described.names)),
+        _bullets(summary.role.regularities),
+        markdown_text(summary.relation.statement),
+        markdown_text(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
+        _table(run_tables.coverage(described)),
+        "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
+        _table(run_tables.rule_use(described)),
+        _table(run_tables.restarts(summary.role)),
     )

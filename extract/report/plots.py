@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -50,7 +51,6 @@ _STYLE = {
 
 
 def draw_all(summary: Summary) -> dict[str, bytes]:
-    """Each figure as SVG and as PDF, by file name."""
     plots: dict[str, Callable[[Summary], Figure]] = {
         "frontier": _frontier,
         "role_map": _role_map,
@@ -58,11 +58,16 @@ def draw_all(summary: Summary) -> dict[str, bytes]:
     }
     if summary.audit.swaps:
         plots["surgery"] = _surgery
+    return rendered({name: partial(plot, summary) for name, plot in plots.items()})
+
+
+def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
+    """Each figure as SVG and as PDF, by file name."""
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, plot in plots.items():
-            figure = plot(summary)
+            figure = plot()
             # Saving would otherwise lay the figure out anew, by drawing it twice for each format.
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
@@ -80,7 +85,7 @@ def _axes(width: float = 6.4, height: float = 3.8) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def _as_shares(axes: Axes, label: str) -> None:
+def as_shares(axes: Axes, label: str) -> None:
     axes.set(ylabel=label, ylim=(-0.02, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -117,7 +122,7 @@ def _frontier(summary: Summary) -> Figure:
     axes.axvline(
         summary.fitted_rules.rules, color=GREY, linewidth=1, linestyle="--", label="chosen size"
     )
-    _as_shares(
+    as_shares(
         axes, "Outputs as expected" if len(series) > 1 else "Variance explained on test inputs"
     )
     axes.set_xlabel("Rules" if summary.frontier.limit is None else "Factors and exceptions")
@@ -142,10 +147,10 @@ def _surgery(summary: Summary) -> Figure:
         )
 
     line([curve.score for curve in curves], FITTED_RULES, BLUE, marker="o", linewidth=2.2, zorder=3)
-    described = summary.role_rules.surgery
-    axes.plot(
-        list(map(int, described)), list(described.values()), color=RED, marker="s", label=ROLE_RULES
-    )
+    if described := summary.role_rules and summary.role_rules.surgery:
+        axes.plot(
+            [*map(int, described)], [*described.values()], color=RED, marker="s", label=ROLE_RULES
+        )
     for name, (colour, marker) in zip(CONTROLS, _CONTROL_STYLES, strict=True):
         if all(name in curve.controls for curve in curves):
             line(
@@ -156,7 +161,7 @@ def _surgery(summary: Summary) -> Figure:
                 linestyle="--",
                 linewidth=1,
             )
-    _as_shares(
+    as_shares(
         axes,
         "Correct outputs" if summary.audit.measure == "accuracy" else "Agreement with the network",
     )

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from ..rules.equation import FORMULA
+from ..rules.host_equation import HOST_FORMULA
 from ..stages.base.saved_rules import RulesRecord
 from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES
+from ..stages.role import RoleRecord
+from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
-from ..tpr.hand_made import BAG, TOP_LEVEL_SLOT
+from ..tpr.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT
 from ..tpr.low_rank import MAX_ROLES
 from .formula_tables import frontier
 from .tables import Table
@@ -24,14 +26,18 @@ def setting(summary: Summary) -> str:
     accuracy = (
         f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
     )
+    site = f"{data.site}; " if data.site else ""
     return (
         f"Grammar {data.task}; {sizes} inputs. Network: "
-        f"{data.network or 'none, only encodings'} (width {data.width}{accuracy})."
+        f"{data.network or 'none, only encodings'} "
+        f"({site}width {data.width // data.layers}{accuracy})."
     )
 
 
 def conditions(summary: Summary) -> str:
     """It goes wherever a figure of ours stands beside a published one."""
+    if summary.role is None:
+        return summary.why_no_role
     ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
     paper = summary.published
     return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
@@ -64,10 +70,16 @@ def _measure(summary: Summary) -> str:
 def headline(summary: Summary) -> Table:
     described, fitted, paper = summary.role_rules, summary.fitted_rules, summary.published
     rows_by_name = {row.name: row for row in summary.table1}
-    baseline = rows_by_name.get(TOP_LEVEL_SLOT) or rows_by_name.get("Bi") or summary.table1[-1]
+    baseline = (
+        rows_by_name.get(TOP_LEVEL_SLOT)
+        or rows_by_name.get("Bi")
+        or rows_by_name.get(BOTH_POSITIONS)
+        or summary.table1[-1]
+    )
     if not summary.data.can_decode:
         baseline = rows_by_name.get(BAG, baseline)
-    held_out = described.held_out
+    held_out = described and described.held_out
+    paper = paper if described else None
 
     def shares(*values: float | None, digits: int = 1) -> list[str | None]:
         return [None if value is None else percent(value, digits) for value in values]
@@ -76,23 +88,23 @@ def headline(summary: Summary) -> Table:
     listed_rules = str(fitted.rules - len(fitted.factors)) if fitted.factors else str(fitted.rules)
     rows: list[list[object]] = [
         ["Factors", None, str(len(fitted.factors)) if fitted.finding else None, None, None],
-        ["Rules", str(described.rules), listed_rules, None, paper and paper.rules],
-        ["Tests", str(described.tests), str(fitted.tests), None, None],
-        ["Roles", str(described.roles), str(fitted.roles), str(baseline.roles), None],
+        ["Rules", described and str(described.rules), listed_rules, None, paper and paper.rules],
+        ["Tests", described and str(described.tests), str(fitted.tests), None, None],
+        ["Roles", described and str(described.roles), str(fitted.roles), str(baseline.roles), None],
         [
             "Exact match with ROLE",
-            *shares(described.exact_match, None, None, digits=2),
+            *shares(described.exact_match if described else None, None, None, digits=2),
             *shares(paper.exact_match if paper else None),
         ],
         [
             "  on held-out patterns",
             *shares(held_out.exact_match if held_out else None, None, None, None, digits=2),
         ],
-        ["R²", *(f"{record.r2:.3f}" for record in (described, fitted, baseline)), None],
+        ["R²", *(record and f"{record.r2:.3f}" for record in (described, fitted, baseline)), None],
         [
             "Substitution",
             *shares(
-                described.substitution,
+                described.substitution if described else None,
                 fitted.substitution,
                 baseline.substitution,
                 paper.table1["ROLE discrete"] if paper else None,
@@ -101,12 +113,20 @@ def headline(summary: Summary) -> Table:
         ],
         [
             "Surgery, 1 swap",
-            *shares(described.surgery.get("1"), fitted.surgery.get("1"), None, None),
+            *shares(
+                described.surgery.get("1") if described else None,
+                fitted.surgery.get("1"),
+                None,
+                None,
+            ),
         ],
         [
             _chain(summary),
             *shares(
-                described.surgery.get(chain), fitted.surgery.get(chain), baseline.surgery, None
+                described.surgery.get(chain) if described else None,
+                fitted.surgery.get(chain),
+                baseline.surgery,
+                None,
             ),
         ],
     ]
@@ -128,7 +148,7 @@ def headline(summary: Summary) -> Table:
 
 
 def table1(summary: Summary) -> Table:
-    paper = summary.published.table1 if summary.published else {}
+    paper = summary.published.table1 if summary.published and summary.role else {}
     too_large = ", ".join(summary.schemes_too_large)
     bag = next((row.mse for row in summary.table1 if row.name == BAG), 0.0)
     # Without a decoder, the paper's Table 2 takes the place of its Table 1.
@@ -155,13 +175,13 @@ def table1(summary: Summary) -> Table:
         ],
         f"{conditions(summary)} {_measure(summary)}".strip()
         + (" The gain is the share of BOW's error that a scheme removes." if number == 2 else "")
+        + " A dash means that the budget had no rows left." * bool(summary.data.budget)
         + (_POOLED if summary.equation.low_rank else "")
         + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
     )
 
 
-def coverage(summary: Summary) -> Table:
-    record = summary.role_rules
+def coverage(record: RoleRulesRecord) -> Table:
     note = (
         f"The training inputs have {counted(record.patterns, 'pattern')} "
         "as the assigner sees them, and "
@@ -192,8 +212,8 @@ def coverage(summary: Summary) -> Table:
     )
 
 
-def rule_use(summary: Summary) -> Table:
-    splits = summary.role_rules.coverage
+def rule_use(record: RoleRulesRecord) -> Table:
+    splits = record.coverage
     return Table(
         "rule_use",
         f"Each rule of {ROLE_RULES}: the words that it labels, and its errors",
@@ -209,7 +229,7 @@ def rule_use(summary: Summary) -> Table:
     )
 
 
-def restarts(summary: Summary) -> Table:
+def restarts(role: RoleRecord) -> Table:
     return Table(
         "restarts",
         "ROLE's restarts, on validation data",
@@ -223,7 +243,7 @@ def restarts(summary: Summary) -> Table:
         },
         [
             ["*" if r.chosen else "", r.regularisation, r.roles, r.rules, r.exact_match, r.r2]
-            for r in summary.role.restarts
+            for r in role.restarts
         ],
         "Rules are from a quick search. The starred restart was kept.",
     )
@@ -233,7 +253,7 @@ def rules_facts(record: RulesRecord) -> str:
     unseen = record.unseen_pair_inputs
     return (
         f"{record.language} Two words share a role in "
-        f"{percent(record.shared_role_inputs)} of the test inputs."
+        f"{percent(record.shared_role_inputs)} of the test states."
         + (
             " A (filler, role) pair that training never "
             f"showed occurs in {counted(unseen, 'test input')}."
@@ -250,6 +270,12 @@ def equation_facts(summary: Summary) -> str:
         if e.figures.substitution is None
         else f", substitution {percent(e.figures.substitution, 2)}"
     )
+    if summary.data.hosts:
+        return (
+            f"h is a state's host, and ρ is {FITTED_RULES}. Each of {e.fillers:,} fillers has a "
+            f"free vector in each of the {e.roles:,} roles that it takes, and each kind of token "
+            f"has its own: {e.parameters:,} parameters, R² {e.figures.r2:.3f}{substitution}."
+        )
     shared = ", and a full-width vector for each filler that its role scales," * e.low_rank
     return (
         f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of "
@@ -267,8 +293,11 @@ def fitted_title(summary: Summary) -> str:
 
 
 def equation_text(summary: Summary) -> str:
-    return f"{FORMULA}\n{summary.equation.example}"
+    return f"{HOST_FORMULA if summary.data.hosts else FORMULA}\n{summary.equation.example}"
 
 
 def all_of(summary: Summary) -> list[Table]:
-    return [make(summary) for make in (headline, table1, frontier, coverage, rule_use, restarts)]
+    tables = [make(summary) for make in (headline, table1, frontier)]
+    if summary.role and (described := summary.role_rules):
+        tables += [coverage(described), rule_use(described), restarts(summary.role)]
+    return tables

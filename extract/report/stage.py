@@ -19,7 +19,9 @@ class ReportRecord(BaseModel):
     files: list[str]
 
 
-STAGE = Stage("report", ReportRecord, revision=2, after=tuple(declared_stages()))
+STAGE = Stage(
+    "report", ReportRecord, revision=3, after=tuple(declared_stages()), settings=("no_role",)
+)
 
 
 @STAGE.stored

@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..audit.intervals import Score
+from ..audit.intervals import Estimate, Score
 from ..support.latex import escape
 from ..support.wording import percent
 
+_INTERVALS = ("score", "estimate")
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "text": str,
     "count": "{:,}".format,
@@ -21,6 +22,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "real": "{:.3f}".format,
     "small": "{:.3g}".format,
     "points": lambda share: f"{100 * share:+.1f}",
+    "estimate": lambda e: f"{e.value:.3f} [{e.low:.3f}, {e.high:.3f}]",
     "score": lambda s: f"{percent(s.value)} [{percent(s.low)[:-1]}, {percent(s.high)[:-1]}]",
 }
 
@@ -86,7 +88,7 @@ class Table:
         stream = io.StringIO()
         writer = csv.writer(stream, lineterminator="\n")
         parts = {
-            kind: ("", " low", " high", " count") if kind == "score" else ("",)
+            kind: ("", " low", " high", " count") if kind in _INTERVALS else ("",)
             for _, _, kind in kept
         }
         writer.writerow(_inert(heading + part) for _, heading, kind in kept for part in parts[kind])
@@ -114,7 +116,9 @@ def _cell(value: Any, kind: str) -> str:
 def _fields(value: Any, kind: str) -> Sequence[object]:
     if isinstance(value, Score):
         return value.value, value.low, value.high, value.count
-    return (value,) * (4 if kind == "score" else 1)
+    if isinstance(value, Estimate):
+        return value.value, value.low, value.high, None
+    return (value,) * (4 if kind in _INTERVALS else 1)
 
 
 def _inert(value: object) -> object:

@@ -48,7 +48,10 @@ def legend_text(fitted: FittedRecord) -> str:
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     """The finding, its legend and the verdict. With `full`, the rules and main tables follow."""
-    fitted = summary.fitted_rules
+    fitted, role_rules = summary.fitted_rules, f".\n{summary.why_no_role}"
+    if described := summary.role_rules:
+        size = counted(described.rules, "rule")
+        role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
     return paragraphs(
         wrap(run_tables.setting(summary)),
         wrap(fitted.finding),
@@ -57,33 +60,43 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         wrap(str(summary.audit)),
         _details(summary) if full else "",
         f"Report: {folder / 'report.html'}\n"
-        f"Beside it: {FITTED_RULES}, the formula to edit, and {ROLE_RULES}, "
-        f"{counted(summary.role_rules.rules, 'rule')} for the roles that ROLE learned."
+        f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}"
         + ("" if full else "\nAdd --full to print the rules and the main tables."),
     )
 
 
 def _details(summary: Summary) -> str:
-    described, fitted = summary.role_rules, summary.fitted_rules
-    curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
+    fitted, audit = summary.fitted_rules, summary.audit
     return paragraphs(
         f"== {run_tables.fitted_title(summary)} ==",
         outline_text(fitted.outline),
-        wrap(f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"),
+        wrap(f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}".strip()),
         show(formula_tables.frontier(summary)),
+        _role_details(summary),
+        "== Figures ==",
+        show(run_tables.table1(summary)),
+        *(
+            show(make(audit))
+            for make in (audit_tables.surgery, audit_tables.logits, audit_tables.left_out)
+        ),
+        show(run_tables.headline(summary)),
+        run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
+    )
+
+
+def _role_details(summary: Summary) -> str:
+    if summary.role is None or (described := summary.role_rules) is None:
+        return ""
+    curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
+    return paragraphs(
         f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
         wrap(HOW_TO_READ),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),
         wrap(summary.relation.statement),
-        show(run_tables.coverage(summary)),
+        show(run_tables.coverage(described)),
         wrap(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
-        "== Figures ==",
-        show(run_tables.table1(summary)),
-        show(audit_tables.surgery(summary.audit)),
-        show(run_tables.headline(summary)),
-        run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
     )
 
 

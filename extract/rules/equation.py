@@ -22,7 +22,7 @@ from ..syntax.parsed import Parsed
 from ..tpr.compact import CompactFactors
 from ..tpr.low_rank import LowRankFactors
 from .exports import latex, python
-from .exports.standalone.runtime import print_encodings
+from .exports.standalone.runtime import encode
 from .text import format_expression
 
 FORMULA = "e(S) = W Σₜ f(sₜ) ⊗ r(ρ(t)) + b"
@@ -46,17 +46,21 @@ class Equation:
     def __str__(self) -> str:
         factors = self.factors
         fillers, roles = factors.sizes
-        formula = self.rules.formula
-        rho = format_expression(formula, " × ") if formula else f"the {len(self.rules)} rules"
-        if formula and (exceptions := len(self.rules.rules) - 1):
-            rho += f" with {counted(exceptions, 'exception')}"
         return (
-            f"{FORMULA}, where ρ is {rho}; {len(factors.fillers)} fillers of "
+            f"{FORMULA}, where ρ is {self._rho}; {len(factors.fillers)} fillers of "
             f"size {fillers}, {len(factors.roles)} roles of size {roles}, "
             f"{factors.parameters:,} parameters"
         ) + (f". {self.rules.caveat}" if self.rules.caveat else "")
 
     __repr__ = __str__
+
+    @property
+    def _rho(self) -> str:
+        formula = self.rules.formula
+        rho = format_expression(formula, " × ") if formula else f"the {len(self.rules)} rules"
+        if formula and (exceptions := len(self.rules.rules) - 1):
+            rho += f" with {counted(exceptions, 'exception')}"
+        return rho
 
     def _repr_latex_(self) -> str:
         return f"${LATEX}$"
@@ -71,8 +75,9 @@ class Equation:
         return self.factors.predict(parsed, roles)
 
     def bindings(self, words: str | Sequence[str]) -> list[Pair]:
+        """Of the input's last state."""
         parsed = self._parse(words)
-        return parsed.bindings(self.rules.assign(parsed))[0]
+        return parsed.bindings(self.rules.assign(parsed))[-1]
 
     def _parse(self, words: str | Sequence[str]) -> Parsed:
         return (self.stored_parse or self.rules.task.parse)([as_words(words)])
@@ -107,7 +112,7 @@ class Equation:
                 "`encode(inputs)` gives the encodings.\n\n"
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
-            main=print_encodings,
+            encode=encode,
         )
 
     def weights(self) -> bytes:

@@ -15,7 +15,8 @@ from ..tasks.task import Task
 from .language import Test
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
-_FEATURE = rf"\w+\(\w+,(?:{_STRING}|\w+)\)|@?[\w.()]+"
+_OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"
+_FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
 _OPERATORS: dict[str, tuple[Operator, int]] = {
     "=": ("=", 0),
     "==": ("=", 0),

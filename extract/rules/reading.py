@@ -8,6 +8,7 @@ from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
+from ..corpus.hosts import Hosting
 from ..corpus.text import read_text
 from ..support.errors import RoleRulesError, place
 from ..syntax.parsed import FeatureFunction
@@ -63,6 +64,11 @@ def parse_rules(text: str, source: str = "the rules", task: Task | None = None) 
         task = task or _recorded_task(line, name, embedded, Path(source).parent)
     if task is None:
         raise RoleRulesError(f"{source} names no grammar. Add a line such as 'grammar scan'.")
+    if lines and lines[0].take(r"hosts\b"):
+        line = lines.pop(0)
+        causal = line.need(r"(?:all|causal)\b", "'all' or 'causal'") == "causal"
+        line.finish()
+        task = task if task.hosting else replace(task, hosting=Hosting(causal))
     if lines and lines[0].take(r"trace\b"):
         task = _tracing(lines.pop(0), task)
     rules = _rules(lines, task)

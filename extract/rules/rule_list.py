@@ -156,8 +156,13 @@ class RuleList(RoleScheme):
         return fired
 
     def assign(self, inputs: Parsed | Corpus | InputsLike) -> Assignment:
-        """Execute the rules."""
+        """Execute the rules. Where each word has a state, there is a row of roles for each."""
         parsed = inputs if isinstance(inputs, Parsed) else self.task.parse(inputs)
+        for name in filter(parsed.looks_ahead, self.features()):
+            raise RoleRulesError(
+                f"the feature {name} depends on words after the host, which the states of this "
+                "causal network cannot have seen"
+            )
         if self.formula and len(self.rules) == 1:
             return self.formula.assign(parsed)
         fired = self.fired(parsed)

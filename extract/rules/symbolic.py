@@ -116,6 +116,13 @@ def general_form(rules: RuleList, sizes: tuple[int, int], has_word_term: bool) -
     return sympy.Sum(binding, *limits) + extra + bias[COMPONENT]
 
 
+def table_form(rules: RuleList) -> Any:
+    """With one-hot fillers and roles: b[i] + Σ over t of W[i, word[t], ρ(t)]."""
+    weights, bias = sympy.IndexedBase("W"), sympy.IndexedBase("b")
+    binding = _by_role(rules, lambda role: weights[COMPONENT, _feature("word"), role])
+    return sympy.Sum(binding, (POSITION, 1, LENGTH)) + bias[COMPONENT]
+
+
 def with_input(form: Any, rules: RuleList, parsed: Parsed) -> Any:
     """The general form with one term for each word, whose role sympy works out from the rules."""
     return form.xreplace({total: _by_word(total, rules, parsed) for total in form.atoms(sympy.Sum)})
@@ -124,7 +131,7 @@ def with_input(form: Any, rules: RuleList, parsed: Parsed) -> Any:
 def _by_word(total: Any, rules: RuleList, parsed: Parsed) -> Any:
     columns = {name: parsed.column(name) for name in ("word", "class", *rules.features())}
     terms = []
-    for position in range(parsed.word_count):
+    for position in range(parsed.offsets[-2], parsed.word_count):
         values = {_feature(n): constant(c.values[c.codes[position]]) for n, c in columns.items()}
         # An order comparison is false where the feature is not a number.
         untrue = {

@@ -80,6 +80,14 @@ class LanguageCheck(BaseModel):
         return f"Over {scope}, " + ("; ".join(faults) or "every rule fires") + "."
 
 
+def require_one_state(task: Task) -> None:
+    if task.hosting is not None:
+        raise RoleRulesError(
+            "these rules give a word a role for each host, so they cannot be compared with one "
+            "role for each word"
+        )
+
+
 def require_aligned(parsed: Parsed, roles: Assignment) -> None:
     if len(roles) != len(parsed):
         raise RoleRulesError(
@@ -94,6 +102,7 @@ def require_aligned(parsed: Parsed, roles: Assignment) -> None:
 
 
 def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
+    require_one_state(rules.task)
     require_aligned(parsed, roles)
     given, fired = rules.assign(parsed), rules.fired(parsed)
     wrong = ~given.agrees_with(roles)
@@ -134,9 +143,10 @@ def parsed_language(task: Task) -> Parsed | None:
 
 def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageCheck:
     """Run the rules on the whole language, or else on `given` and a sample of the grammar."""
-    is_treebank = given.corpus.word_features is not None
-    parsed = whole = None if is_treebank else parsed_language(rules.task)
-    if is_treebank:
+    # A treebank has no parse of other inputs, and a run may not know their tokens.
+    only_given = given.corpus.word_features is not None or given.plain is not given
+    parsed = whole = None if only_given else parsed_language(rules.task)
+    if only_given:
         parsed = given
     elif parsed is None:
         sample = sample_language(
@@ -154,7 +164,7 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
     shadowed = [index for index in idle if rules.rules[index].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,
-        sampled=whole is None and not is_treebank,
+        sampled=whole is None and not only_given,
         inputs=len(parsed),
         never_match=[index + 1 for index in idle if index not in shadowed],
         shadowed=[index + 1 for index in shadowed],

@@ -18,7 +18,7 @@ GRAMMAR_MARK = "--- grammar ---"
 
 def version_of(rules: RuleList) -> int:
     """The oldest version of the language that can hold these rules."""
-    if rules.formula or rules.is_outline:
+    if rules.formula or rules.is_outline or rules.task.hosting:
         return 2
     return max((feature_named(name).since for name in rules.features()), default=1)
 
@@ -40,6 +40,8 @@ def format_rules(
         f"rolerules {version_of(rules)}",
         f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
     ]
+    if task.hosting:
+        lines.append(f"hosts {'causal' if task.hosting.causal else 'all'}")
     if rules.needs_output:
         words = (quoted(word) for words in task.swapped_in.values() for word in words)
         lines.append(" ".join(["trace", rules.traced_by, *words]))

@@ -10,7 +10,8 @@ from pathlib import Path
 def digest(*parts: object) -> str:
     total = hashlib.sha256()
     for part in parts:
-        total.update(part if isinstance(part, bytes) else json.dumps(part, sort_keys=True).encode())
+        is_raw = isinstance(part, bytes | memoryview)
+        total.update(part if is_raw else json.dumps(part, sort_keys=True).encode())  # type: ignore[arg-type]
     return total.hexdigest()
 
 

@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ..support.errors import RoleRulesError, log
-from ..support.files import PARTIAL_SUFFIX, write_atomically
-from .digests import digest
+from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_content
+from .digests import file_digest
 from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest, read_record
 
 M = TypeVar("M", bound=BaseModel)
@@ -71,6 +71,8 @@ class RunFolder:
         if changed or not old.finished or not all(map(self.is_done, keys)):
             kept = {name: entry for name, entry in old.stages.items() if name not in changed}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
+            for name in [name for name, (owner, _) in old.files.items() if owner not in keys]:
+                self._clear(name)
             self._save()
 
     @classmethod
@@ -118,12 +120,16 @@ class RunFolder:
         self._save()
         return record
 
-    def write(self, name: str, content: str | bytes) -> Path:
-        data = content.encode() if isinstance(content, str) else content
+    def write(self, name: str, content: Content) -> Path:
+        """Its digest is recorded before the file is in place, lest it pass for a user's."""
+
+        def write_and_record(partial: Path) -> None:
+            write_content(partial, content)
+            self.manifest.files[name] = (self._stage, file_digest(partial))
+            self._save()
+
         self._clear(name)
-        self.manifest.files[name] = (self._stage, digest(data))
-        self._save()
-        write_atomically(self.path / name, data)
+        write_atomically(self.path / name, write_and_record)
         return self.path / name
 
     def _clear(self, name: str) -> None:
@@ -132,7 +138,7 @@ class RunFolder:
         _, written = self.manifest.files.pop(name, ("", ""))
         if not file.is_file() or not file.resolve().is_relative_to(self.path.resolve()):
             return
-        if digest(file.read_bytes()) == written:
+        if file_digest(file) == written:
             file.unlink()
             return
         backups = (

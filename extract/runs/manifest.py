@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -49,10 +49,12 @@ class Manifest(BaseModel):
     stages: dict[str, StageEntry] = {}
     files: dict[str, tuple[str, str]] = {}  # For each file, its stage and its digest.
 
-    def is_from_other_code(self, revisions: Mapping[str, Mapping[str, int]]) -> bool:
+    def is_from_other_code(
+        self, revisions: Mapping[str, Mapping[str, int]], optional: Collection[str] = ()
+    ) -> bool:
         """Whether it has other stages than these, or some of them at other revisions."""
-        return self.stages.keys() != revisions.keys() or not all(
-            entry.has(revisions[name]) for name, entry in self.stages.items()
+        return bool((self.stages.keys() ^ revisions.keys()) - set(optional)) or not all(
+            entry.has(revisions[name]) for name, entry in self.stages.items() if name in revisions
         )
 
 

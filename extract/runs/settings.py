@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..corpus.text import read_text
+from ..networks.budget import LEAST_BUDGET
 from ..networks.loading import kind_of
 from ..networks.site import Site
 from ..support.errors import RoleRulesError, place, suggest
@@ -46,13 +47,18 @@ class Settings(BaseModel):
     validation_encodings: str | None = None
     test_encodings: str | None = None
     encodings: str | None = None
+    sample: int | None = Field(default=None, ge=10, le=100_000)
     input_column: str | None = None
     output_column: str | None = None
     lowercase: bool = False
     skip_unparsed: bool = False
 
     network: str | None = None
-    layer: int | None = None
+    layer: int | Literal["all"] | None = None
+    at: Literal["all", "last", "first"] | None = None
+    prompt: str | None = None
+    blocks: str | None = None
+    precision: Literal["float32", "float16", "bfloat16"] = "float32"
     pooling: Literal["cls", "mean", "last"] | None = None
     word_vectors: str | None = None
     device: str = "cpu"
@@ -64,6 +70,8 @@ class Settings(BaseModel):
     schemes: list[str] = []
 
     seed: int = Field(default=0, ge=0, lt=2**31)
+    budget: int | None = Field(default=None, ge=LEAST_BUDGET)
+    no_role: bool = False
     recipe: Literal["classes", "paper"] = "classes"
     restarts: int | None = Field(default=None, ge=1)
     role_steps: int | None = Field(default=None, ge=1)
@@ -76,7 +84,7 @@ class Settings(BaseModel):
 
     @property
     def site(self) -> Site:
-        return Site(self.layer, self.pooling)
+        return Site(self.layer, self.pooling, self.at, self.prompt, self.blocks, self.precision)
 
     def command(self) -> list[str]:
         """The command line that gives these settings."""

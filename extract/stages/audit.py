@@ -27,7 +27,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=2, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=3, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -78,5 +78,10 @@ def test(job: Job, rules: RuleList) -> AuditRecord:
     if suite is not None and len(chains := suite.typical_chain):
         # The first chain, whether or not it succeeds: an example must not be picked by its result.
         chain = one_at_a_time(suite.parsed.inputs[chains.rows[0]], chains.targets.inputs[0])
-        example = operate(suite.answer_key, study.approximator.fit(rules), study.data.parse(chain))
+        if hosting := study.data.task.hosting:
+            chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
+        with study.scorer.auditing():
+            example = operate(
+                suite.answer_key, study.approximator.fit(rules), study.data.parse(chain)
+            )
     return AuditRecord(audit=audit, example=example)

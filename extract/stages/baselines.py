@@ -12,7 +12,7 @@ from ..corpus.corpus import Assignment
 from ..rules.growth import Refinement, RuleGrower
 from ..rules.language import Rule
 from ..syntax.parsed import Parsed
-from ..tpr.hand_made import TOP_LEVEL_SLOT
+from ..tpr.hand_made import BAG, TOP_LEVEL_SLOT
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from ..tpr.table import TooManyPairsError
 from .base.preparation import Preparation
@@ -40,10 +40,11 @@ def score(job: Job) -> BaselinesRecord:
     approximator = study.approximator
     fitted = approximator.baselines
     schemes = {**approximator.hand_made, **user_schemes}
-    if TOP_LEVEL_SLOT in fitted:
+    if TOP_LEVEL_SLOT in fitted and study.budget.limit is None:
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
             study.grower, schemes[TOP_LEVEL_SLOT], job.settings.max_rules
         )
+    study.scorer.scores(fitted[BAG], "test")  # The finding quotes it, so it gets rows first.
     rows, too_large = [], []
     for name, scheme in schemes.items():
         try:

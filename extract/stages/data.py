@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from pydantic import BaseModel
-from safetensors.numpy import save
 
+from ..corpus.hosts import TokenCounts
 from ..corpus.inputs import format_inputs
 from ..corpus.splits import overlap
 from ..networks.loading import kind_of
 from ..tasks.registry import is_named
 from .base.stage import Job, Stage
+from .base.stored_states import ENCODINGS, IDENTITY, StoredStates, identifying, write_states
 from .base.word_vectors import WORD_VECTORS, vector_bytes
 
-ENCODINGS = "encodings.safetensors"
 GRAMMAR = "grammar.lark"
-_IDENTIFYING = 16  # The network's encodings of so many test inputs identify it later.
-IDENTITY = "probe"  # Their name among the stored encodings.
+
+
+class HostsRecord(BaseModel):
+    """Where each word has a state, or with `tokens`, each token."""
+
+    causal: bool
+    tokens: TokenCounts | None
 
 
 class DataRecord(BaseModel):
@@ -37,6 +44,10 @@ class DataRecord(BaseModel):
     own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
     chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
     notes: list[str]
+    site: str | None = None  # Of a pretrained model that is patched in place.
+    layers: int = 1  # A state of `width` numbers joins so many layers.
+    hosts: HostsRecord | None = None
+    budget: int | None = None
 
 
 STAGE = Stage("data", DataRecord, revision=1, uses_seed=False)
@@ -55,14 +66,11 @@ def store(job: Job) -> DataRecord:
     # A bundled network gives its encodings again in a moment, so they need no room.
     if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
         arrays = {name: parsed.encodings for name, parsed in splits.items()}
-        sample = splits.test.corpus.take(range(min(_IDENTIFYING, len(splits.test))))
+        sample = identifying(splits.test.corpus)
         arrays[IDENTITY] = (
-            study.network.encode(sample) if study.network else splits.test.encodings[:_IDENTIFYING]
+            study.network.encode(sample) if study.network else np.asarray(sample.encodings)
         )
-        folder.write(
-            ENCODINGS,
-            save({name: np.array(array, np.float32, order="C") for name, array in arrays.items()}),
-        )
+        folder.write(ENCODINGS, partial(write_states, StoredStates(arrays, prepared.states_key)))
     if study.word_vectors:
         folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))
     classes = task.word_classes(map(str, splits.train.words.values))
@@ -84,4 +92,10 @@ def store(job: Job) -> DataRecord:
         own_accuracy=study.scorer.own_accuracy(),
         chain=study.scorer.chain,
         notes=prepared.notes,
+        site=study.network.site if study.network else None,
+        layers=study.network.layers if study.network else 1,
+        hosts=HostsRecord(causal=hosts.causal, tokens=hosts.counts)
+        if (hosts := task.hosting)
+        else None,
+        budget=study.budget.limit,
     )

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import BaseModel
 
 from ..audit.scorer import FitScores
 from ..rules.equation import Equation
+from ..rules.host_equation import HostEquation
 from ..rules.rule_list import RuleList
 from ..tpr.approximation import Approximation
 from ..tpr.fit import Bindings
+from ..tpr.host_table import HostTable
 from ..tpr.lexicon import UNKNOWN
 from ..tpr.role_map import RoleMap, role_map
 from . import fitted
@@ -41,6 +45,12 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
     """On validation data, the factors stay within the two tolerances of the full fit."""
     scorer, validation = study.scorer, study.data.splits.validation
     full = study.approximator.fit(rules)
+    if isinstance(full.bindings, HostTable):  # Its roles are too many to compress in good time.
+        rules, layers = (
+            replace(rules, task=study.data.task),
+            study.network.layers if study.network else 1,
+        )
+        return HostEquation(rules, full.bindings, study.data.parse, layers)
     least_r2 = full.r_squared(validation) - R2_TOLERANCE
     least = {name: share - CAUSAL_TOLERANCE for name, share in scorer.causal_criteria(full).items()}
 
@@ -62,16 +72,23 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
     folder.write(WEIGHTS, equation.weights())
     folder.write("equation.tex", equation.latex())
     folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
-    factors, test = equation.factors, study.data.splits.test
+    factors, test, full = equation.factors, study.data.splits.test, study.approximator.fit(rules)
+    if isinstance(equation, HostEquation):
+        fillers, roles = (len({pair[side] for pair in factors.pairs}) for side in (0, 1))
+        fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
+    else:
+        fillers, roles = (len(set(names) - {UNKNOWN}) for names in (factors.fillers, factors.roles))
+        fit, sizes = Approximation(rules, factors), factors.sizes
+        table_parameters = (len(factors.seen) + 1) * len(factors.b)
     return EquationRecord(
-        low_rank=factors.has_word_term,
-        filler_size=factors.sizes[0],
-        role_size=factors.sizes[1],
-        fillers=len(set(factors.fillers) - {UNKNOWN}),
-        roles=len(set(factors.roles) - {UNKNOWN}),
+        low_rank=fit is not full and factors.has_word_term,
+        filler_size=sizes[0],
+        role_size=sizes[1],
+        fillers=fillers,
+        roles=roles,
         parameters=factors.parameters,
-        table_parameters=(len(factors.seen) + 1) * len(factors.b),
-        figures=study.scorer.scores(Approximation(rules, factors), "test"),
-        role_map=role_map(study.approximator.fit(rules), study.data.splits.train),
+        table_parameters=table_parameters,
+        figures=study.scorer.scores(fit, "test"),
+        role_map=role_map(full, study.data.splits.train),
         example=equation.expanded(test.inputs[int(np.abs(test.lengths - 4).argmin())]),
     )

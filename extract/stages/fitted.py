@@ -7,11 +7,14 @@ from typing import Literal
 from pydantic import Field
 
 from ..rules.formulas.legend import FactorLegend, formula_names, legend
+from ..rules.rule_list import RuleList
 from ..rules.text import format_expression
+from ..tpr.schemes import RoleScheme
 from . import frontier
 from .base.finding import Labelled, finding, labelled_example
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
+from .base.study import Study
 from .frontier import FrontierRecord
 
 FITTED_RULES = "fitted.rules"
@@ -28,9 +31,10 @@ class FittedRecord(RulesRecord):
     legend: list[FactorLegend] = Field(default_factory=list)
     exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
     caveat: str = ""
+    error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=2, after=(frontier.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=3, after=(frontier.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
@@ -40,7 +44,8 @@ def choose(job: Job, found: FrontierRecord) -> FittedRecord:
     row = found.row(size)
     rules, train = row.rule_list(study.data.task), study.data.splits.train
     names = formula_names(rules, train)
-    saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
+    with study.scorer.auditing():
+        saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
     example, formula = labelled_example(saved, study), saved.formula
     rivals = found.rivals if row.rules == found.default_choice else None
     return FittedRecord(
@@ -53,4 +58,14 @@ def choose(job: Job, found: FrontierRecord) -> FittedRecord:
         legend=legend(formula, train, saved.task) if formula else [],
         exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
         caveat=saved.caveat,
+        error_removed=_error_removed(saved, study),
     ).holding(saved)
+
+
+def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
+    def error(scheme: RoleScheme | None) -> float:
+        return 1 - study.approximator.fit(scheme or rules).r_squared(study.data.splits.test)
+
+    names, own = rules.formula.features if rules.formula else [], error(rules)
+    without = (error(part.without) for part in rules.parts()[len(rules.rules) - 1 :])
+    return {name: 1 - own / max(more, 1e-12) for name, more in zip(names, without, strict=False)}

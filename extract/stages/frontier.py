@@ -8,9 +8,10 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from ..audit.addition import Addition, addition, times
+from ..audit.judges import judge_for
 from ..audit.scorer import FitScores
-from ..audit.validation import judge_for
 from ..corpus.corpus import Assignment
+from ..networks.budget import SEARCH
 from ..rules.formulas.formula import Formula, product
 from ..rules.formulas.frontier import Frontier, search_formulas
 from ..rules.formulas.judge import Judge
@@ -98,27 +99,36 @@ def search(job: Job) -> FrontierRecord:
 
 
 def search_frontier(study: Study, settings: Settings, progress: Progress) -> FrontierRecord:
-    judge, limit = (
-        judge_for(study.approximator, study.sample, study.scorer),
-        settings.max_fitted_rules,
-    )
-    found = search_formulas(judge, study.approximator, limit, settings.one_word_per_role, progress)
+    limit, is_budgeted = settings.max_fitted_rules, study.budget.limit is not None
+    with study.budget.using(SEARCH):
+        judge = judge_for(study.approximator, study.sample, study.scorer)
+        found = search_formulas(
+            judge, study.approximator, limit, settings.one_word_per_role, progress
+        )
     progress.begin("Scoring the frontier", len(found.rows))
+    with study.scorer.auditing():
+        study.scorer.scores(study.approximator.fit(found.choice), "test")
     rows = []
     for rules in found.rows:
-        rows.append(_row(rules, study, judge, found.on_content))
+        is_compared = not is_budgeted or rules == found.choice
+        added = _last_addition(rules, study) if is_compared else None
+        rows.append(_row(rules, added, study, judge, found.on_content))
         progress.advance()
     return FrontierRecord(
         rows=rows,
         default_choice=len(found.choice),
-        content_gap=_content_gap(found, study, judge) if study.data.hidden else None,
+        content_gap=_content_gap(found, study, judge)
+        if study.data.hidden and not is_budgeted
+        else None,
         limit=limit,
         rivals=found.rivals,
     )
 
 
-def _row(rules: RuleList, study: Study, judge: Judge, on_content: Collection[str]) -> FrontierRow:
-    data, added = study.data, _last_addition(rules, study)
+def _row(
+    rules: RuleList, added: Addition | None, study: Study, judge: Judge, on_content: Collection[str]
+) -> FrontierRow:
+    data = study.data
     factors = rules.formula.features if rules.formula else []
     return FrontierRow(
         **dict(study.scorer.scores(study.approximator.fit(rules), "test")),

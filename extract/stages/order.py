@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 from pydantic import BaseModel
 
+from ..audit.intervals import ratio
 from ..audit.scorer import SchemeRow
 from ..audit.verdict import MIN_TRIALS
 from ..corpus.corpus import Corpus
@@ -29,7 +29,6 @@ from .base.study import Study
 from .fitted import FITTED_RULES
 
 _BLIND_FEATURES = ("word", "class", TAG, "length")
-_RESAMPLES = 1000
 _MAX_RIVAL_RULES = 32
 LITTLE = 0.05
 
@@ -46,7 +45,7 @@ class ErrorReduction(BaseModel):
 class OrderRecord(BaseModel):
     """The scheme that is best on validation data, against those that ignore word order.
 
-    It is empty with a decoder.
+    It is empty with a decoder, and where each word has a state.
     """
 
     scheme: str = ""
@@ -69,7 +68,7 @@ def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> Orde
 
     With a decoder, the audit is the better test.
     """
-    if study.scorer.test_suite is not None:
+    if study.scorer.test_suite is not None or study.data.task.hosting is not None:
         return OrderRecord()
     progress.begin("Fitting rules that are blind to order")
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
@@ -122,16 +121,11 @@ def _with_sorted_words(study: Study) -> Study:
 def _errors(study: Study, fit: Approximation) -> Floats:
     """Each test input's squared error. Rounding error sets a floor, since it is no evidence."""
     test = study.data.splits.test
-    floor = 1e-6 * float(test.encodings.var(axis=0).sum())
-    errors: Floats = np.square(test.encodings - fit.encode(test), dtype=np.float64).sum(axis=1)
-    return errors + (floor or 1e-30)
+    return test.distances(fit.encode(test)) + (1e-6 * float(test.spread.mean()) or 1e-30)
 
 
 def _error_reduction(name: str, own: Floats, other: Floats) -> ErrorReduction:
-    random = np.random.default_rng(0)
-    resamples = (random.integers(len(own), size=len(own)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([1 - own[r].sum() / other[r].sum() for r in resamples], [0.025, 0.975])
-    return ErrorReduction(over=name, value=1 - own.sum() / other.sum(), low=low, high=high)
+    return ErrorReduction(over=name, **dict(ratio(other - own, other)))
 
 
 def _statement(gain: ErrorReduction, scheme: str) -> str:

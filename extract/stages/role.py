@@ -17,6 +17,7 @@ from ..rules.verify import coverage
 from ..runs.settings import Settings
 from ..support.progress import Progress
 from ..syntax.parsed import TAG
+from ..tasks.dataset import Dataset
 from ..tpr.approximator import Approximator
 from ..tpr.role_recipes import RECIPES, RoleRecipe
 from .base.stage import Job, Stage
@@ -67,6 +68,13 @@ STAGE = Stage(
     revision=2,
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
+
+
+def why_not(settings: Settings, data: Dataset) -> str:
+    """Why a run trains no ROLE, if it trains none."""
+    if data.task.hosting is not None:
+        return "ROLE did not run: it learns roles for one vector an input, and here there are many."
+    return "ROLE did not run, as --no-role asks." * settings.no_role
 
 
 def train_roles(approximator: Approximator, settings: Settings, progress: Progress) -> Trained:

@@ -86,7 +86,8 @@ def searching_ahead(
     job: Job, process: SecondProcess | None
 ) -> Iterator[Callable[[], tuple[Trained | None, Induced | None]]]:
     """Have the process train ROLE and induce its rules. Gives a function that waits for both."""
-    if process is None or job.folder.is_done(role.STAGE.name):
+    is_wanted = not role.why_not(job.settings, job.study.data)
+    if process is None or not is_wanted or job.folder.is_done(role.STAGE.name):
         yield lambda: (None, None)
         return
     data, vectors = PortableDataset(job.study.data), job.study.word_vectors

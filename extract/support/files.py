@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,20 +12,30 @@ from .errors import RoleRulesError
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_atomically(path: str | Path, content: str | bytes) -> None:
-    data = content.encode() if isinstance(content, str) else content
+Content = str | bytes | Callable[[Path], None]  # Or a function that writes a large file itself.
+
+
+def write_content(path: Path, content: Content) -> None:
+    if callable(content):
+        content(path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_atomically(path: str | Path, content: Content) -> None:
     target = Path(path)
     partial = None
     try:
         if target.exists() and not target.is_file():
-            target.write_bytes(data)  # A pipe or a device, such as /dev/stdout, is not replaced.
+            write_content(
+                target, content
+            )  # A pipe or a device, such as /dev/stdout, is not replaced.
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}")
-        with partial.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
+        write_content(partial, content)
+        with partial.open("r+b") as stream:
             os.fsync(stream.fileno())
         partial.replace(target)
     except OSError as error:

@@ -6,4 +6,5 @@ INPUT_WORDS = 512
 NESTING = 100
 WIDTH = 65_536
 VOCABULARY = 200_000
+HOSTED_WORDS = 30_000_000  # With a state for each word: the words that all states hold together.
 TABLE_NUMBERS = 10**8  # Words × width for a run, and pairs × width for one role scheme.

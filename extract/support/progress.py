@@ -11,3 +11,6 @@ class Progress:
 
     def advance(self) -> None:
         """One of its steps is done."""
+
+    def count(self, what: str, done: int, most: int) -> None:
+        """A count that runs beside the pieces of work, and from which the time left follows."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..corpus.corpus import Assignment, Corpus, Pair, Words
+from ..corpus.hosts import Hosting
 from ..support.arrays import Floats, Ints, at_most, joint_codes, spans
 from ..support.errors import RoleRulesError
 from .features.catalogue import feature_named
@@ -44,15 +45,23 @@ class Column:
 
 @dataclass(frozen=True)
 class Sources:
-    """What gives the features that a parse does not. `schemes` give one each, for formulas only."""
+    """What gives the features that a parse does not. `schemes` give one each, for formulas only.
+
+    `looks_ahead` says of a feature whether a causal network could not know it.
+    """
 
     features: FeatureFunction | None = None
     schemes: Mapping[str, RoleFunction] = field(default_factory=dict)
     tracer: Tracer | None = None
+    hosting: Hosting | None = None
+    looks_ahead: Callable[[str], bool] = lambda name: False
 
 
 class Parsed:
-    """A corpus under a grammar. The words of all inputs are numbered in one run."""
+    """A corpus under a grammar. The words of all inputs are numbered in one run.
+
+    Each input has one state, and `offsets` says which words it holds. `Hosted` gives it several.
+    """
 
     def __init__(self, corpus: Corpus, grammar: Grammar, sources: Sources) -> None:
         self.corpus = corpus
@@ -100,13 +109,53 @@ class Parsed:
     def input_of(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    @property
+    def plain(self) -> Parsed:
+        """The same inputs, with each word once."""
+        return self
+
+    @cached_property
+    def position_of(self) -> Ints:
+        """Each word's place in its input, from 0."""
+        return np.arange(self.word_count) - self.offsets[self.input_of]
+
+    def state_at(self, rows: Ints, positions: Ints) -> Ints:
+        """The states that hold some inputs' words as their own."""
+        return rows
+
+    def word_at(self, rows: Ints, positions: Ints) -> Ints:
+        """The numbers of those words, in those states."""
+        return self.offsets[self.state_at(rows, positions)] + positions
+
+    @property
+    def last_states(self) -> Ints:
+        """For each input, the number of its last state."""
+        return np.arange(len(self))
+
+    def by_input(self, values: Floats) -> Floats:
+        """Sum a number for each state into one for each input."""
+        return values
+
+    def distances(self, states: Floats) -> Floats:
+        """For each input, the squared distance of these states from its real ones."""
+        return self.by_input(np.square(self.encodings - states, dtype=np.float64).sum(axis=1))
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The same for the mean state. It is the error against which R² is measured."""
+        return self.distances(self.encodings.mean(axis=0, dtype=np.float64))
+
+    def looks_ahead(self, name: str) -> bool:
+        """Whether a feature depends on a word that a state cannot have seen."""
+        return False
+
     @cached_property
     def words(self) -> Column:
         return _column_of(list(chain.from_iterable(self.inputs)))
 
     def like(self, corpus: Corpus) -> Parsed:
         """Other inputs, under the same grammar and features."""
-        return Parsed(corpus, self.grammar, self.sources)
+        return type(self)(corpus, self.grammar, self.sources)
 
     def with_encodings(self, encodings: Floats) -> Parsed:
         return self.like(replace(self.corpus, encodings=encodings))
@@ -131,8 +180,12 @@ class Parsed:
             tuple(map(str, merged.values)), merged.codes.astype(np.int64), self.offsets
         )
 
+    def held_words(self) -> Sequence[Words]:
+        """The words that each state holds."""
+        return self.inputs
+
     def bindings(self, roles: Assignment) -> list[list[Pair]]:
-        """Each input's words, with their roles. Where a role is a sum, once for each summand."""
+        """Each state's words, with their roles. Where a role is a sum, once for each summand."""
         sums = dict(zip(roles.roles, roles.summands, strict=False))
         return [
             [
@@ -140,13 +193,18 @@ class Parsed:
                 for w, role in zip(words, row, strict=True)
                 for part in sums.get(role, [role])
             ]
-            for words, row in zip(self.inputs, roles.rows(), strict=True)
+            for words, row in zip(self.held_words(), roles.rows(), strict=True)
         ]
 
     def column(self, name: str) -> Column:
         feature = feature_named(name)
         if name in self._columns:
             return self._columns[name]
+        if feature.relate is not None:
+            raise RoleRulesError(
+                f"the feature {name} needs a state for each word. A run has those with --at all, "
+                "and a rules file says so with the line 'hosts all' or 'hosts causal'."
+            )
         if (compute := feature.compute) is None:
             column = self._given(name)
         elif feature.reads_output:

@@ -18,7 +18,7 @@ from ..syntax.parsed import FeatureFunction
 from .task import Interpreter, Task
 
 # Modules of this package. The `TASKS` of each maps names to functions that make the tasks.
-MODULES = ("scan", "arithmetic", "digits", "edits")
+MODULES = ("scan", "arithmetic", "digits", "edits", "ioi")
 BUNDLED: dict[str, Callable[[], Task]] = {
     name: make
     for module in MODULES

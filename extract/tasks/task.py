@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
 
 from pydantic import BaseModel
 
 from ..corpus.corpus import Corpus, InputsLike, Words, as_words
+from ..corpus.hosts import Hosting
 from ..corpus.splits import Splits
 from ..corpus.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import describe_failure
 from ..syntax.grammar import Grammar
+from ..syntax.hosted import Hosted
+from ..syntax.lookahead import Lookahead
 from ..syntax.parsed import FeatureFunction, Parsed, RoleFunction, Sources
 from ..syntax.tracing import Answers, Tracer
 
@@ -49,6 +52,9 @@ class Task:
     The output's features are traced by swapping in `stand_ins`, or else the grammar's first words
     of each class, and asking the interpreter, or else `own_outputs`: a network's. A finding says
     that a constituent which leads the output "`output_verb` first".
+
+    `hosting` is the network's, if it has a state for each word or token, and `looks_ahead` names
+    the features that it cannot know then.
     """
 
     name: str
@@ -66,6 +72,8 @@ class Task:
     own_outputs: Answers | None = None
     traces_network: bool = False  # Also where the network is not at hand.
     output_verb: str = "shows up in the output"
+    hosting: Hosting | None = None
+    looks_ahead: Callable[[str], bool] = lambda name: False
 
     def __post_init__(self) -> None:
         for name in (*(self.hidden or ()), *(self.swappable or ())):
@@ -77,7 +85,7 @@ class Task:
                 )
 
     def parse(self, inputs: Corpus | InputsLike) -> Parsed:
-        return Parsed(Corpus.of(inputs), self.grammar, self._sources)
+        return (Hosted if self.hosting else Parsed)(Corpus.of(inputs), self.grammar, self._sources)
 
     @cached_property
     def _sources(self) -> Sources:
@@ -85,7 +93,15 @@ class Task:
             return list(map(self.interpret, inputs))
 
         answers = interpreted if self.interpreter else self.own_outputs
-        return Sources(self.features, self.schemes, answers and Tracer(answers, self.swapped_in))
+        tracer = answers and Tracer(answers, self.swapped_in)
+        return Sources(self.features, self.schemes, tracer, self.hosting, self.looks_ahead)
+
+    def with_hosting(self, hosting: Hosting | None, train: Corpus) -> Task:
+        """Call it last, since it tests the features that the task has by then."""
+        task = replace(self, hosting=hosting)
+        if hosting is None or not hosting.causal:
+            return task
+        return replace(task, looks_ahead=Lookahead(Parsed(train, self.grammar, task._sources)))
 
     @property
     def swapped_in(self) -> dict[str, list[str]]:

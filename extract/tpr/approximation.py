@@ -6,17 +6,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..corpus.corpus import Assignment
 from ..support.arrays import Bools, Floats
 from ..syntax.parsed import Parsed
 from .counts import pair_counts
 from .fit import AssignedStates, Bindings, Fitter, r_squared
+from .host_table import HostTable
 from .schemes import RoleScheme
 
 
 @dataclass(eq=False)
 class Approximation:
+    """Two with the same `key` are the same fit, so one's decoded outputs serve for the other."""
+
     scheme: RoleScheme
     bindings: Bindings
+    key: object = field(default_factory=object)
     _residual: tuple[Parsed, Floats] | None = field(default=None, init=False, repr=False)
 
     @classmethod
@@ -34,7 +39,7 @@ class Approximation:
         return self.bindings.predict(parsed, self.scheme.assign(parsed))
 
     def r_squared(self, parsed: Parsed) -> float:
-        return r_squared(parsed.encodings, self.encode(parsed))
+        return r_squared(parsed, self.encode(parsed))
 
     def residual(self, parsed: Parsed) -> Floats:
         """What the bindings leave of the real encodings. Many edits in a row ask for the same."""
@@ -45,5 +50,12 @@ class Approximation:
     def has_unseen(self, parsed: Parsed) -> Bools:
         """For each input, whether it holds a pair that training never showed."""
         pairs, counts = pair_counts(parsed, self.scheme.assign(parsed))
-        unseen: Bools = counts @ np.array([not self.bindings.knows(pair) for pair in pairs]) > 0
-        return unseen
+        is_new = np.array([not self.bindings.knows(pair) for pair in pairs])
+        return parsed.by_input(counts @ is_new) > 0
+
+    def without_words(self, parsed: Parsed) -> Floats:
+        """The states with no binding in them: the bias alone."""
+        nothing = Assignment(("",), np.zeros(parsed.word_count, np.int64), parsed.offsets)
+        if isinstance(self.bindings, HostTable):
+            return self.bindings.predict(parsed, nothing)
+        return np.tile(self.bindings.bias.astype(np.float32), (len(parsed), 1))

@@ -12,7 +12,7 @@ from ..tasks.dataset import Dataset
 from .approximation import Approximation
 from .compact import CompactFactors
 from .fit import Bindings
-from .hand_made import hand_made
+from .hand_made import for_hosts, hand_made
 from .methods import method_for
 from .schemes import RoleScheme
 from .table import TooManyPairsError
@@ -28,7 +28,9 @@ class Approximator:
         self._fit: Callable[..., Approximation] = lru_cache(_KEPT)(fit)
 
     def fit(self, scheme: RoleScheme) -> Approximation:
-        return self._fit(scheme, self.method.fitter)
+        fitted = self._fit(scheme, self.method.fitter)
+        fitted.key = scheme
+        return fitted
 
     def compact(self, scheme: RoleScheme, keeps_fit: Callable[[Bindings], bool]) -> CompactFactors:
         fitted = self._fit(scheme, self.method.compact_fitter(keeps_fit))
@@ -37,6 +39,8 @@ class Approximator:
     @cached_property
     def hand_made(self) -> dict[str, RoleScheme]:
         data = self.data
+        if data.task.hosting is not None:
+            return for_hosts()
         schemes = hand_made(data.task.grammar.is_flat, data.hidden, data.splits.train.user_columns)
         return {name: s for name, s in schemes.items() if name not in self.method.unfit_schemes}
 

@@ -47,7 +47,7 @@ class AssignedStates:
 
     @property
     def states(self) -> Floats:
-        """[inputs, d]"""
+        """[states, d]"""
         return self.parsed.encodings
 
 
@@ -60,7 +60,7 @@ def mean_squared_error(encodings: Floats, predicted: Floats) -> float:
     return float(np.mean(np.square(encodings - predicted, dtype=np.float64)))
 
 
-def r_squared(encodings: Floats, predicted: Floats) -> float:
-    """The share of the encodings' variance that is explained, summed over all dimensions."""
-    variance = float(encodings.var(axis=0, dtype=np.float64).mean())
-    return 1 - mean_squared_error(encodings, predicted) / variance if variance else 0.0
+def r_squared(parsed: Parsed, predicted: Floats) -> float:
+    """The share of the states' variance that is explained, summed over all dimensions."""
+    total = float(parsed.spread.sum())
+    return 1 - float(parsed.distances(predicted).sum()) / total if total else 0.0

@@ -9,11 +9,12 @@ import numpy as np
 from ..corpus.corpus import Assignment
 from ..corpus.trees import Node, left_right_paths
 from ..support.arrays import joint_codes
-from ..syntax.parsed import Parsed
+from ..syntax.parsed import Column, Parsed
 from ..syntax.shape import Shape
 from .schemes import FunctionScheme, RoleScheme
 
 TOP_LEVEL_SLOT = "Top-level slot"
+BOTH_POSITIONS = "LTR × host's LTR"
 BAG, WICKEL = "BOW", "Wickel"
 _FROM_FEATURES = {"@path": "Tree", "@relation": "Relation", "@phrase": "Phrase"}
 
@@ -43,6 +44,23 @@ def hand_made(
             lambda p: _labelled_paths(p, hidden, top_only=False)
         )
     return schemes
+
+
+def for_hosts() -> dict[str, RoleScheme]:
+    """The baselines where each word has a state. None looks at a word after the host."""
+    return {
+        "LTR": _by_feature("position"),
+        "Distance": _by_feature("distance"),
+        BOTH_POSITIONS: FunctionScheme(_both_positions),
+        BAG: _by_position(lambda index, length: "0"),
+    }
+
+
+def _both_positions(parsed: Parsed) -> Assignment:
+    own, host = parsed.column("position"), parsed.column("host(position)")
+    labels = [f"({a},{b})" for a in own.values for b in host.values]
+    codes = own.codes.astype(np.int64) * len(host.values) + host.codes
+    return parsed.as_roles(Column.of(labels, codes))
 
 
 def _by_feature(name: str) -> RoleScheme:

@@ -1,4 +1,4 @@
-"""All that depends on the size of the vocabulary. `method_for` decides once; nothing else asks."""
+"""All that depends on the vocabulary's size or the states' number. `method_for` decides once."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from .compact import CompactFactors, CompactFitter
 from .counts import pairs_of
 from .fit import Bindings, Fitter
 from .hand_made import WICKEL
+from .host_table import HostFitter, blocks_of, by_kind, sketched
 from .least_squares import DENSE_COLUMNS
 from .lexicon import MAX_TABLE_WORDS, Lexicon
 from .low_rank import MAX_ROLES, LowRankFitter
@@ -27,6 +28,7 @@ from .table import TableFitter
 from .word_terms import FixedWords, ScaledWords, WordTerm
 
 _ROLES_PER_WORD = 16
+_HOSTED_PAIRS = 30_000
 _ROUGH_WIDTH = 32
 _ROUGH_RIDGE = 0.1
 _POOLED_SHARE = 0.05  # So many of the words may have roles too rare for a vector of their own.
@@ -59,12 +61,12 @@ class FitMethod(Protocol):
 class TableMethod(FitMethod):
     """Each (filler, role) pair gets a vector of its own."""
 
-    fitter = TableFitter()
+    fitter: Fitter[Bindings] = TableFitter()
     bag = None
     unfit_schemes = ()
     emphasis, shortlist, rough_fits_decode = 1.5, 8, True
 
-    def rough(self, train: Parsed, validation: Parsed) -> tuple[TableFitter, Parsed, Parsed]:
+    def rough(self, train: Parsed, validation: Parsed) -> tuple[Fitter[Bindings], Parsed, Parsed]:
         return TableFitter(_ROUGH_RIDGE), train, validation
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
@@ -118,8 +120,32 @@ class LowRankMethod(FitMethod):
         return for_large_vocabulary(recipe)
 
 
+class HostMethod(TableMethod):
+    """With a state for each word, each pair gets a vector of its own whatever the vocabulary."""
+
+    fitter = HostFitter()
+
+    def rough(self, train: Parsed, validation: Parsed) -> tuple[HostFitter, Parsed, Parsed]:
+        narrow = (
+            p.with_encodings(sketched(p.encodings, _ROUGH_WIDTH)) for p in (train, validation)
+        )
+        return HostFitter(_ROUGH_RIDGE), next(narrow), next(narrow)
+
+    def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
+        """A block takes time by the cube of its size."""
+        kinds = [counts for *_, counts in by_kind(parsed, roles) if counts.nnz]
+        pairs, words = sum(counts.shape[1] for counts in kinds), len(parsed.words.values)
+        room = limits.TABLE_NUMBERS // parsed.encodings.shape[1] // 2
+        if pairs > min(room, max(_HOSTED_PAIRS, _ROLES_PER_WORD * words)):
+            return False
+        work = sum((np.bincount(blocks_of(counts)).astype(float) ** 3).sum() for counts in kinds)
+        return bool(work <= len(kinds) * max(DENSE_COLUMNS, 2 * words) ** 3)
+
+
 def method_for(splits: Splits[Parsed], word_vectors: WordVectors | None) -> FitMethod:
     train = splits.train
+    if train.sources.hosting is not None:
+        return HostMethod()
     if word_vectors is None and len(train.words.values) <= MAX_TABLE_WORDS:
         return TableMethod()
     return LowRankMethod(BagOfWords(Lexicon(train, word_vectors), train, splits.validation))

@@ -71,6 +71,9 @@ def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
             )
         return roles
 
-    return FunctionScheme(
-        lambda parsed: Assignment.of(roles_of(parsed, r) for r in range(len(parsed)))
-    )
+    def assign(parsed: Parsed) -> Assignment:
+        roles = Assignment.of(roles_of(parsed, row) for row in range(len(parsed)))
+        words = parsed.plain.word_at(parsed.input_of, parsed.position_of)
+        return Assignment(roles.roles, roles.codes[words], parsed.offsets)
+
+    return FunctionScheme(assign)

@@ -26,6 +26,14 @@ class TooManyPairsError(RoleRulesError):
     pass
 
 
+def require_room(pairs: int, width: int) -> None:
+    if pairs * width > limits.TABLE_NUMBERS:
+        raise TooManyPairsError(
+            f"the roles make {pairs:,} (filler, role) pairs of width {width:,}; "
+            f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class PairTable:
     """An encoding is `bias` [d] plus the rows of `table` [pairs, d] for the input's pairs.
@@ -66,12 +74,7 @@ class TableFitter:
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
         pairs, counts = pair_counts(train.parsed, train.assignment)
-        width = train.states.shape[1]
-        if len(pairs) * width > limits.TABLE_NUMBERS:
-            raise TooManyPairsError(
-                f"the roles make {len(pairs):,} (filler, role) pairs of width {width:,}; "
-                f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
-            )
+        require_room(len(pairs), train.states.shape[1])
         moments = Moments(counts, train.states)
         table = moments.solve(self.ridge or best_ridge(counts, train.states))
         return PairTable(pairs, table, moments.bias(table))

@@ -55,9 +55,13 @@ def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, st
         notes.append(
             "Some runs score accuracy and others agreement or nothing; the means mix them."
         )
-    for name in (FITTED_RULES, ROLE_RULES) if len(runs) > 1 else ():
+    if any(run.task.hosting for run in runs.values()):
+        notes.append("Runs with a state for each word are compared by their factors only.")
+    for name in (FITTED_RULES, ROLE_RULES):
+        having = [(n, r) for n, r in runs.items() if name in r.rules_files and not r.task.hosting]
         try:
-            comparisons.append(_comparison(name, dict(list(runs.items())[:_MAX_COMPARED])))
+            if len(having) > 1:
+                comparisons.append(_comparison(name, dict(having[:_MAX_COMPARED])))
         except RoleRulesError as error:
             notes.append(f"The runs' {name} cannot be compared on the same inputs: {error}")
     return Sweep(
@@ -73,8 +77,8 @@ def _figures(summary: Summary) -> dict[str, float]:
     described, fitted = summary.role_rules, summary.fitted_rules
     figures = {
         "network accuracy": summary.data.own_accuracy,
-        f"{ROLE_RULES} rules": described.rules,
-        f"{ROLE_RULES} exact match": described.exact_match,
+        f"{ROLE_RULES} rules": described.rules if described else None,
+        f"{ROLE_RULES} exact match": described.exact_match if described else None,
         f"{FITTED_RULES} rules": fitted.rules,
         f"{FITTED_RULES} factors": len(fitted.factors),
         f"{FITTED_RULES} lowest surgery": summary.audit.lowest_surgery,
@@ -113,6 +117,7 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     roles = {}
     for cell, run in runs.items():
         record = run.summary.fitted_rules if name == FITTED_RULES else run.summary.role_rules
+        assert record is not None
         roles[cell] = record.rule_list(run.task).assign(corpus)
     agreements = []
     for a, b in combinations(roles, 2):

@@ -23,6 +23,7 @@ class Cell:
     name: str
     labels: dict[str, str]
     settings: dict[str, Any]
+    recorded: str | None = None  # A file that may hold its states already.
 
 
 def read_cells(path: Path) -> list[Cell]:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...pipeline import STAGES
+from ...pipeline import ROLE_STAGES, STAGES
 from ...runs.digests import file_digest
 from ...runs.folder import locked
 from ...runs.manifest import Manifest, read_manifest
@@ -19,7 +19,7 @@ from .comparison import compare_cells
 from .plan import Cell, read_cells
 from .report import sweep_files
 from .results import SWEEP, Sweep
-from .workers import run_cells
+from .workers import run_cells, run_here
 
 CELLS = "cells"
 
@@ -36,10 +36,22 @@ def sweep(
     """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
     path, out, progress = Path(file), Path(out), progress or Progress()
     cells = read_cells(path)
+    with open_sweep(out, cells, overwrite) as waiting:
+        failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
+        progress.begin("Comparing the runs")
+        found = compare_cells(cells, out / CELLS, failures)
+        files = {SWEEP: found.model_dump_json(indent=1) + "\n", **sweep_files(found)}
+        for name, content in files.items():
+            write_atomically(out / name, content)
+    return found
+
+
+@contextmanager
+def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[list[Cell]]:
+    """Lock the folder, and give the cells that are not finished."""
     is_ours = (out / CELLS).is_dir() or not out.is_dir()
     if not (is_ours or overwrite or all(entry.name.startswith(".") for entry in out.iterdir())):
         raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
-    failures = {}
     with locked(out):
         (out / CELLS).mkdir(exist_ok=True)
         finished = {} if overwrite else _finished(cells, out / CELLS)
@@ -47,23 +59,35 @@ def sweep(
         waiting = [cell for cell in cells if not _is_done(cell, finished.get(cell.name))]
         if len(waiting) < len(cells):
             log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
-        for cell, cause in run_cells(
-            waiting,
+        yield waiting
+
+
+def finish_cells(
+    cells: Sequence[Cell],
+    out: Path,
+    scheduler: str | None,
+    workers: int | None,
+    overwrite: bool,
+    progress: Progress,
+) -> dict[str, str]:
+    """Returns the cause of each failure. With 0 workers, the cells take turns in this process."""
+    failures = {}
+    if workers == 0:
+        ended = run_here(cells, out / CELLS, overwrite, progress)
+    else:
+        ended = run_cells(
+            cells,
             out / CELLS,
             scheduler=scheduler,
             workers=workers,
             overwrite=overwrite,
             progress=progress,
-        ):
-            log.info("%s %s", cell.name, "is done" if cause is None else f"failed: {cause}")
-            if cause is not None:
-                failures[cell.name] = cause
-        progress.begin("Comparing the runs")
-        found = compare_cells(cells, out / CELLS, failures)
-        files = {SWEEP: found.model_dump_json(indent=1) + "\n", **sweep_files(found)}
-        for name, content in files.items():
-            write_atomically(out / name, content)
-    return found
+        )
+    for cell, cause in ended:
+        log.info("%s %s", cell.name, "is done" if cause is None else f"failed: {cause}")
+        if cause is not None:
+            failures[cell.name] = cause
+    return failures
 
 
 def _finished(cells: Sequence[Cell], folder: Path) -> dict[str, Manifest]:
@@ -77,7 +101,9 @@ def _finished(cells: Sequence[Cell], folder: Path) -> dict[str, Manifest]:
 def _require_current_code(finished: Mapping[str, Manifest], out: Path) -> None:
     """Each such cell would fail, and a report of the failures would replace the sweep's own."""
     revisions = {stage.name: stage.revisions for stage in STAGES}
-    if count := sum(manifest.is_from_other_code(revisions) for manifest in finished.values()):
+    if count := sum(
+        manifest.is_from_other_code(revisions, ROLE_STAGES) for manifest in finished.values()
+    ):
         raise RoleRulesError(
             f"{out} holds {counted(count, 'cell')} that another version of rolerules made. "
             "Give another --out, or add --overwrite to redo the stages that have changed."

@@ -24,10 +24,36 @@ def run_cell(settings: dict[str, Any], folder: str, overwrite: bool) -> str | No
     """On a worker, with one thread. Returns the cause of a failure, or None."""
     import torch
 
+    torch.set_num_threads(1)
+    return _attempt(settings, folder, overwrite)
+
+
+def run_here(
+    cells: Sequence[Cell], out: Path, overwrite: bool, progress: Progress
+) -> Iterator[tuple[Cell, str | None]]:
+    progress.begin("Running the cells", len(cells))
+    for done, cell in enumerate(cells):
+        progress.count("cells run", done, len(cells))
+        yield cell, _attempt(_arguments(cell), str(out / cell.name), overwrite)
+        progress.advance()
+
+
+def _arguments(cell: Cell) -> dict[str, Any]:
+    return {**cell.settings, "recorded": cell.recorded}
+
+
+def _attempt(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
+    level = log.level
+    log.setLevel(logging.ERROR)  # Each run's summary keeps its notes.
+    try:
+        return _run_when_free(settings, folder, overwrite)
+    finally:
+        log.setLevel(level)
+
+
+def _run_when_free(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
     from ... import api
 
-    torch.set_num_threads(1)
-    log.setLevel(logging.ERROR)  # Each run's summary keeps its notes.
     for waited in range(_LOCK_WAIT + 1):
         try:
             api.run(out=folder, overwrite=overwrite, **settings)
@@ -62,7 +88,7 @@ def run_cells(
         progress.begin("Running the cells", len(cells))
         waiting = {
             client.submit(
-                run_cell, cell.settings, str(out.resolve() / cell.name), overwrite, pure=False
+                run_cell, _arguments(cell), str(out.resolve() / cell.name), overwrite, pure=False
             ): cell
             for cell in cells
         }

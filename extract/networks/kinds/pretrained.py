@@ -1,51 +1,31 @@
-"""hf:NAME, or a model's folder: a pretrained sentence encoder."""
+"""hf:NAME, or a model's folder: a pretrained model, patched at a site or pooled."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from ...corpus.corpus import Corpus
-from ...corpus.splits import Splits
-from ...corpus.word_vectors import WordVectors
-from ...support.wording import counted, percent
 from ..checked import CheckedNetwork
-from ..kind import NetworkKind, NetworkRequest
-
-_HUB = "hf:"
+from ..kind import HUB, NetworkKind, NetworkRequest
 
 
-class _Pretrained(CheckedNetwork):
-    def __init__(self, request: NetworkRequest) -> None:
-        from ..sentence_encoder import SentenceEncoder
+def _load(request: NetworkRequest) -> CheckedNetwork:
+    from ..pretrained.patched import PatchedModel
+    from ..pretrained.pooled import PooledModel
+    from ..pretrained.sentence import SentenceModel, sentence_modules
 
-        name = request.reference.removeprefix(_HUB)
-        self.encoder = SentenceEncoder(name, request.site, request.device)
-        super().__init__(self.encoder, f"{request.reference} ({self.encoder.description})")
-
-    def word_vectors(self, words: Sequence[str]) -> WordVectors:
-        return self.encoder.word_vectors(words)
-
-    def notes(self, splits: Splits[Corpus]) -> list[str]:
-        notes = [f"The encodings are those of {self.name}."]
-        if (share := self.encoder.unknown_share(splits.train.inputs)) >= 0.001:
-            notes.append(
-                f"Its tokenizer does not know {percent(share)} of the training inputs' pieces."
-            )
-        for name, corpus in splits.items():
-            if rows := self.encoder.truncated(corpus.inputs):
-                notes.append(
-                    f"The model truncates {counted(len(rows), name + ' input')} to "
-                    f"{self.encoder.max_tokens} tokens, the first at {corpus.where(rows[0])}. "
-                    "Their last words still get roles."
-                )
-        return notes
+    if request.site.at is not None:
+        return PatchedModel(request)
+    modules = sentence_modules(request.reference.removeprefix(HUB))
+    return SentenceModel(request, modules) if modules else PooledModel(request)
 
 
 KIND = NetworkKind(
-    lambda reference: reference.startswith(_HUB) or Path(reference, "config.json").is_file(),
-    _Pretrained,
-    lambda reference: sorted(Path(reference.removeprefix(_HUB)).glob("*")),
+    lambda reference: (
+        reference.startswith(HUB)
+        or any(Path(reference, name).is_file() for name in ("config.json", "modules.json"))
+    ),
+    _load,
+    lambda reference: sorted(Path(reference.removeprefix(HUB)).glob("*")),
     has_sites=True,
     reads_text=True,
 )

@@ -10,7 +10,7 @@ from ..rule_list import RuleList
 
 def write(rules: RuleList) -> str:
     record: dict[str, object] = {
-        "format": 2 if rules.formula else 1,
+        "format": 2 if rules.formula or rules.task.hosting else 1,
         "grammar": rules.task.name,
         "rules": [
             {
@@ -23,6 +23,8 @@ def write(rules: RuleList) -> str:
             for rule in rules.rules
         ],
     }
+    if hosting := rules.task.hosting:
+        record["hosts"] = "causal" if hosting.causal else "all"
     if rules.needs_output:
         swapped_in = rules.task.swapped_in
         record["trace"] = {"by": rules.traced_by, "swapped_in": swapped_in, "note": rules.caveat}

@@ -17,12 +17,14 @@ _LATEX_SIGNS = {"=": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
 
 def write(rules: RuleList) -> str:
     """The role of word t, for a displayed equation. It needs amsmath."""
+    of = "(t, h)" if rules.task.hosting else "(t)"
     if rules.formula is None and not rules.caveat:
-        return rf"\rho(t) = {_cases(map(_case, rules.rules))}"
-    whole = _role(rules.rules[0]) if len(rules.rules) == 1 else _cases(map(_case, rules.rules))
-    lines = [rf"\rho(t) &= {whole}"]
+        return rf"\rho{of} = {_cases(map(_case, rules.rules))}"
+    cases = [_case(rule, of) for rule in rules.rules]
+    whole = _role(rules.rules[0], of) if len(cases) == 1 else _cases(cases)
+    lines = [rf"\rho{of} &= {whole}"]
     for number, factor in enumerate(rules.formula.factors if rules.formula else (), start=1):
-        lines.append(rf"\phi_{{{number}}}(t) &= {_factor(factor)}")
+        lines.append(rf"\phi_{{{number}}}{of} &= {_factor(factor)}")
     lines += [rf"& \text{{{escape(line)}}}" for line in textwrap.wrap(rules.caveat, 70)]
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
@@ -39,17 +41,17 @@ def _test(test: Test) -> str:
     return rf"{_text(test.feature)} {sign} \{{{', '.join(values)}\}}"
 
 
-def _role(rule: Rule) -> str:
+def _role(rule: Rule, of: str = "") -> str:
     if rule.formula is None:
         return _text(f"{{{rule.role}}}" if rule.from_feature else rule.role)
     return " + ".join(
-        r" \cdot ".join(rf"\phi_{{{n + 1}}}(t)" for n in term) for term in rule.formula.terms
+        r" \cdot ".join(rf"\phi_{{{n + 1}}}{of}" for n in term) for term in rule.formula.terms
     )
 
 
-def _case(rule: Rule) -> str:
+def _case(rule: Rule, of: str = "") -> str:
     tests = r" \land ".join(map(_test, rule.tests))
-    return f"  {_role(rule)} & " + (rf"\text{{if }} {tests}" if tests else r"\text{otherwise}")
+    return f"  {_role(rule, of)} & " + (rf"\text{{if }} {tests}" if tests else r"\text{otherwise}")
 
 
 def _cases(lines: Iterable[str]) -> str:

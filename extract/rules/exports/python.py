@@ -16,17 +16,29 @@ from .standalone.copying import copy_of, is_ours
 
 def write(rules: RuleList) -> str:
     docstring = "Role-assignment rules. `assign(words)` gives each word its role."
+    if rules.task.hosting:
+        docstring += "\nIt gives a list of them for each word as the host."
     return program(rules, docstring)
 
 
-def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = None) -> str:
-    """A module with `assign(words)`, and with all that `main` uses, which it runs as a script."""
+def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None = None) -> str:
+    """A module with `assign(words)`, and perhaps `encode`, whose results it prints as a script."""
     grammar, task = rules.task.grammar, rules.task
-    carried: list[Callable[..., Any]] = [runtime.assign, *([main] if main else [])]
-    computed, given = [], []
+    carried: list[Callable[..., Any]] = [
+        runtime.assign_by_host if task.hosting else runtime.assign,
+        *([encode, runtime.print_encodings] if encode else []),
+    ]
+    computed, related, given = [], [], []
     factors = rules.formula.factors if rules.formula else ()
     names = [*rules.features(), *("class" for factor in factors if factor.classes)]
+    names += [base for name in names if (base := feature_named(name).base)]
     for feature in map(feature_named, dict.fromkeys(names)):
+        if feature.relate is not None:
+            carried.append(feature.relate)
+            related.append(
+                f"    {feature.name!r}: ({feature.relate.__name__}, {feature.base!r}),\n"
+            )
+            continue
         if feature.compute is None:
             given.append(feature.name)
             continue
@@ -50,6 +62,8 @@ def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = N
         "FUNCTION_CLASSES": grammar.function_classes,
         "STAND_INS": task.swapped_in if rules.needs_output else None,
     }
+    if task.hosting:
+        literals["CAUSAL"] = task.hosting.causal
     if rules.formula:
         literals = {
             "FACTORS": [(factor.feature, factor.names, factor.classes) for factor in factors],
@@ -78,8 +92,10 @@ def program(rules: RuleList, docstring: str, main: Callable[[], None] | None = N
         "# How inputs are parsed, and what each feature means.",
         definitions,
         f"FEATURES = {{\n{''.join(computed)}}}",
+        f"OF_HOSTS = {{\n{''.join(related)}}}\nassign = assign_by_host" if task.hosting else "",
         "\n".join(f"{name} = {ours[name].__name__ if name in ours else None}" for name in own),
-        f'if __name__ == "__main__":\n    {main.__name__}()' if main else "",
+        f"encode = {encode.__name__}" if encode and encode.__name__ != "encode" else "",
+        'if __name__ == "__main__":\n    print_encodings(encode)' if encode else "",
     ]
     return "\n\n\n".join(filter(None, sections)) + "\n"
 

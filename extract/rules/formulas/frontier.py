@@ -13,7 +13,7 @@ from ...tpr.schemes import RoleScheme
 from ..rule_list import RuleList
 from .exceptions import with_exceptions
 from .formula import Factor, Formula
-from .judge import Judge
+from .judge import EXACT_R2, Judge
 from .merging import simplified
 from .naming import with_names
 from .rivals import Rivals, rivals_of
@@ -44,14 +44,15 @@ def search_formulas(
     steps = search.steps(limit, progress)
     size = _smallest_good([step.formula for step in steps], judge)
     progress.begin("Merging values")
-    steps[size] = steps[size]._replace(formula=_with_fewest_roles(steps[size].formula, search))
+    with search.while_rows_last():
+        steps[size] = steps[size]._replace(formula=_with_fewest_roles(steps[size].formula, search))
     # Where nothing beats a bag of words, that is the only row.
     kept = steps[1:] if size else steps[:1]
     formulas = []
     for step in kept:
         count = len(step.formula.factors)
-        is_merged = count == size or count < min(size, _MERGED)
-        formula = simplified(step.formula, judge) if is_merged else step.formula
+        is_merged = count == size or (count < min(size, _MERGED) and not judge.decoded)
+        formula = simplified(step.formula, search) if is_merged else step.formula
         formulas.append(with_names(formula, judge.sample))
     if one_word_per_role:
         rows = _separated(formulas, search, approximator, limit)
@@ -60,7 +61,13 @@ def search_formulas(
     choice = rows[max(0, size - 1)]
     at_limit = size == min(limit, MAX_FACTORS)
     own = judge.rate(formulas[max(0, size - 1)])
-    if size and own.value < judge.ceiling - 2 * own.slack and own.r2 < 0.999:
+    if (
+        size
+        and not judge.decoded
+        and not task.hosting
+        and own.value < judge.ceiling - 2 * own.slack
+        and own.r2 < EXACT_R2
+    ):
         progress.begin("Looking for exceptions")
         options = with_exceptions(formulas[size - 1], approximator, limit - size)
         if count := _smallest_good([formulas[size - 1], *options], judge):
@@ -81,7 +88,7 @@ def _with_fewest_roles(formula: Formula, search: FormulaSearch) -> Formula:
 
     @cache
     def roles(option: Formula) -> int:
-        return simplified(option, judge).assign(judge.sample).roles_used
+        return simplified(option, search).assign(judge.sample).roles_used
 
     for number in reversed(range(len(formula.factors)) if len(formula.factors) < _MERGED else ()):
         name = formula.features[number]

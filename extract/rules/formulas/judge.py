@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from ...corpus.corpus import Assignment
 from ...syntax.parsed import Parsed
 from ...tpr.fit import Bindings
 from ...tpr.schemes import RoleScheme
+
+EXACT_R2 = 0.999  # A better fit leaves nothing to explain.
+
+S = TypeVar("S", bound=RoleScheme)
 
 
 class Rating(NamedTuple):
@@ -23,7 +28,8 @@ class Judge(Protocol):
     """`sample` has some training inputs. No scheme can rate much above `ceiling`.
 
     `charge` is what a doubling of the (filler, role) pairs must add to a rating's value, and
-    `shortlist` the number of schemes that are worth a full rating at each step.
+    `shortlist` the number of schemes that are worth a full rating at each step. Within a budget,
+    only `decoded` schemes get a rough one, and a rating may raise `BudgetSpentError`.
     """
 
     sample: Parsed
@@ -31,11 +37,13 @@ class Judge(Protocol):
     charge: float
     shortlist: int
     tries_sums: bool
+    decoded: int | None
 
     def has_room(self, roles: Assignment, /) -> bool:
         """Whether these roles of `sample` are few enough to fit."""
 
-    def rate_roughly(self, scheme: RoleScheme, /) -> Rating: ...
+    def rate_roughly(self, schemes: Sequence[S], before: RoleScheme, /) -> dict[S, Rating]:
+        """Of schemes that each add something to `before`. It may leave out unpromising ones."""
 
     def rate(self, scheme: RoleScheme, /) -> Rating: ...
 

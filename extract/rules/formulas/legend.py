@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...corpus.corpus import Assignment
-from ...support.arrays import joint_codes
+from ...support.arrays import joint_codes, spans
 from ...support.wording import listed, ordinal, percent, quoted, with_article
 from ...syntax.features.catalogue import feature_named
+from ...syntax.features.hosts import of_any_word
 from ...syntax.features.slot import BLANK, constituent_of
 from ...syntax.parsed import Parsed
 from ...tasks.task import Task
@@ -83,11 +84,18 @@ def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
         return say_topic(factor)
     when = listed([name for name, _ in factor.groups if name in in_turn], "or")
     alone = " (or stands alone)" * bool(rest)
-    return f"whether its {constituent_of(factor.feature)} {task.output_verb} {when}{alone}"
+    own = of_any_word(factor.feature)
+    whose = "its" if own == factor.feature else "the host's"
+    return f"whether {whose} {constituent_of(own)} {task.output_verb} {when}{alone}"
 
 
 def example_row(roles: Assignment, parsed: Parsed) -> int:
     """A short input that shows many roles, and few that say "none"."""
+    if parsed.plain is not parsed:  # Its last word's state is the one that is shown.
+        last = parsed.word_at(np.arange(len(parsed)), parsed.lengths - 1) + 1
+        words = spans(last - parsed.lengths, parsed.lengths)
+        parsed = parsed.plain
+        roles = Assignment(roles.roles, roles.codes[words], parsed.offsets)
     tells = np.array(
         [1 - role.split(TIMES).count("none") / (2 + role.count(TIMES)) for role in roles.roles]
     )

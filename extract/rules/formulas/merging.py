@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -16,6 +17,9 @@ from ...syntax.parsed import Parsed
 from ...syntax.shape import Value
 from .formula import Factor, Formula
 from .judge import Judge
+
+if TYPE_CHECKING:
+    from .search import FormulaSearch
 from .labels import TIMES
 from .naming import with_groups
 
@@ -28,16 +32,19 @@ _RANGES = 6
 _FILLERS = 40  # The commonest words are compared.
 
 
-def simplified(formula: Formula, judge: Judge) -> Formula:
+def simplified(formula: Formula, search: FormulaSearch) -> Formula:
+    judge = search.judge
     start = judge.rate(formula)
 
     def holds(before: Formula, after: Formula, feature: str) -> bool:
-        rating = judge.rate(after)
-        return (
-            rating.value >= start.value - _LOSS
-            and 1 - rating.r2 <= _MORE_ERROR * (1 - start.r2) + 1e-4
-            and judge.holds_on_rare(before, after, feature)
-        )
+        with search.while_rows_last():
+            rating = judge.rate(after)
+            return (
+                rating.value >= start.value - _LOSS
+                and 1 - rating.r2 <= _MORE_ERROR * (1 - start.r2) + 1e-4
+                and judge.holds_on_rare(before, after, feature)
+            )
+        return False
 
     for number, factor in enumerate(formula.factors):
         if factor.groups:
@@ -54,7 +61,11 @@ def simplified(formula: Formula, judge: Judge) -> Formula:
                 formula, by_class = limited, {name: by_class[name] for name in needed}
         if not by_class:
             continue
-        merges = _merges(_distances(np.sum(list(by_class.values()), axis=0), 1))
+        distances = _distances(np.sum(list(by_class.values()), axis=0), 1)
+        if judge.sample.sources.hosting and feature_named(factor.feature).kind == "number":
+            # Far words all add little, so they look alike. Only runs of numbers mean something.
+            distances = np.triu(np.tril(distances - 1, 1), -1) + 1
+        merges = _merges(distances)
         whole, groups = formula, list(range(len(values)))
         # All at once usually holds. Otherwise each is tried, the closest first.
         for tried in (merges, *([merge] for merge in merges[: 2 * judge.shortlist])):

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...support.wording import ordinal
 from ...syntax.features.catalogue import feature_named
+from ...syntax.features.hosts import of_any_word
 from ...syntax.features.output import order_of
 from ...syntax.features.slot import BLANK, constituent_of, short_name
 from ...syntax.parsed import Parsed
@@ -47,10 +48,11 @@ def _name(values: Sequence[Value], *, short: bool) -> str:
 
 def turns(factor: Factor, parsed: Parsed) -> dict[str, tuple[int, float]]:
     """For labels of a slot: its constituent's usual turn in the output, and how often it has it."""
+    factor = replace(factor, feature=of_any_word(factor.feature))
     label = constituent_of(factor.feature)
     if label is None or parsed.sources.tracer is None:
         return {}
-    parsed = parsed.sample(_TRACED)
+    parsed = parsed.sample(_TRACED).plain
     own, orders = factor.column(parsed), parsed.column(order_of(label))
     found = {}
     for code, name in enumerate(own.values):

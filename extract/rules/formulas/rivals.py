@@ -25,6 +25,8 @@ class Rivals(BaseModel):
     by_output: dict[str, float]  # A further factor that would gain, but needs the output.
     at_limit: bool
     passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
+    decoded: int | None = None  # Within a budget, each step decoded so many of those tried.
+    ran_out: bool = False  # Of rows, so that some factor, merge or rival was not rated.
 
 
 def rivals_of(
@@ -45,13 +47,14 @@ def rivals_of(
             }:
                 continue
             instead = formula.with_factor(number, Factor(other))
-            if (
-                len(found) < _NAMED
-                and judge.has_room(instead.assign(judge.sample))
-                and judge.rate(instead).value >= own.value - own.slack
-                and judge.holds_on_rare(formula, instead, name)
-            ):
-                found.append(other)
+            with search.while_rows_last():
+                if (
+                    len(found) < _NAMED
+                    and judge.has_room(instead.assign(judge.sample))
+                    and judge.rate(instead).value >= own.value - own.slack
+                    and judge.holds_on_rare(formula, instead, name)
+                ):
+                    found.append(other)
         if found:
             alternatives[name] = found
     telling = {name for same in search.distinct(formula) for name in same}
@@ -59,7 +62,10 @@ def rivals_of(
     longer = {name: f for name, f in longer.items() if judge.has_room(f.assign(judge.sample))}
     following = [step.formula for step in steps[size + 1 :][:1]]
     longer.update({f.features[-1]: f for f in following})
-    gains = {name: judge.rate(f).value - own.value for name, f in longer.items()}
+    gains = {}
+    for name, other_formula in longer.items():
+        with search.while_rows_last():
+            gains[name] = judge.rate(other_formula).value - own.value
     passed = [step.by_output for step in steps[size + 1 :][:1] if step.by_output]
     by_output = {f.features[-1]: judge.rate(f).value - own.value for f in passed}
     return Rivals(
@@ -69,5 +75,7 @@ def rivals_of(
         unneeded={name: gain for name, gain in gains.items() if gain <= own.slack},
         best_addition=following[0].features[-1] if following else None,
         at_limit=at_limit,
+        decoded=judge.decoded,
+        ran_out=search.ran_out,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
     )

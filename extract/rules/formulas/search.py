@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from ...networks.budget import BudgetSpentError
 from ...support.arrays import joint_codes
 from ...support.progress import Progress
 from ...syntax.features.catalogue import feature_named, feature_names
@@ -16,7 +18,7 @@ from ...tasks.task import Task
 from ...tpr.counts import pairs_of, renumber
 from ..language import Test
 from .formula import Formula
-from .judge import Judge, Rating
+from .judge import EXACT_R2, Judge, Rating
 from .merging import in_ranges
 
 MAX_FACTORS = 8
@@ -50,12 +52,17 @@ class FormulaSearch:
         self.judge, self.sample = judge, judge.sample
         names = [
             *feature_names(self.sample, as_factors=True),
-            *(USER_PREFIX + n for n in task.schemes),
+            *(
+                USER_PREFIX + n
+                for n in task.schemes
+                if not self.sample.looks_ahead(USER_PREFIX + n)
+            ),
         ]
         self.on_content = {name for name in names if self._is_content(name, task, hidden)}
         self.features = sorted(dict.fromkeys(names), key=self._cost)
         self.too_large: set[str] = set()  # Those that some step had no room for.
         self.untried: set[str] = set()
+        self.ran_out = False  # Of rows to decode.
         self._weights = np.random.default_rng(0).integers(2**30, size=self.sample.word_count)
 
     def _is_content(self, name: str, task: Task, hidden: Collection[str]) -> bool:
@@ -74,8 +81,21 @@ class FormulaSearch:
 
     def steps(self, limit: int, progress: Progress) -> list[Extension]:
         """The best formula found of each size, from a bag of words to one that gains too little."""
-        rate, steps = self.judge.rate, [Extension(Formula(), [])]
-        stalled = False
+        steps = [Extension(Formula(), [])]
+        self.judge.rate(steps[0].formula)
+        with self.while_rows_last():
+            self._extend(steps, limit, progress)
+        return steps
+
+    @contextmanager
+    def while_rows_last(self) -> Iterator[None]:
+        try:
+            yield
+        except BudgetSpentError:
+            self.ran_out = True
+
+    def _extend(self, steps: list[Extension], limit: int, progress: Progress) -> None:
+        rate, stalled = self.judge.rate, False
         while len(steps) <= min(limit, MAX_FACTORS):
             progress.begin(f"Choosing factor {len(steps)} of the formula")
             last = steps[-1].formula
@@ -94,10 +114,12 @@ class FormulaSearch:
             now, before = rate(best), rate(last)
             gains = now.value - before.value > now.slack
             is_far = now.value < self.judge.ceiling / 2 and now.r2 - before.r2 > _PLATEAU
+            if self.judge.decoded:  # Few trials can hide a gain, so it looks further more readily.
+                is_short = min(now.criteria.values()) < self.judge.ceiling - 2 * now.slack
+                is_far = is_short or now.r2 - before.r2 > _PLATEAU
             if not gains and (stalled or not is_far):
                 break
             stalled = not gains
-        return steps
 
     def _preferred(self, ranked: Sequence[Formula], last: Formula) -> Formula:
         """A first feature of the output must close half the gap that the best other one leaves.
@@ -131,10 +153,10 @@ class FormulaSearch:
             for longer in products
             if (coarse := in_ranges(longer.features[-1], self.sample))
         ]
-        ranked = self._ranked(products)
+        ranked = self._ranked(products, formula)
         best = self.judge.rate(self._preferred(ranked, formula) if ranked else formula)
         before = self.judge.rate(formula)
-        is_enough = best.value >= self.judge.ceiling - 4 * best.slack or best.r2 > 0.999
+        is_enough = best.value >= self.judge.ceiling - 4 * best.slack or best.r2 > EXACT_R2
         # Where a product adds nothing though it had room, its part in a sum would add less.
         is_spent = best.value - before.value <= best.slack and not self.too_large
         if formula.factors and not (is_enough or is_spent) and self.judge.tries_sums:
@@ -142,16 +164,15 @@ class FormulaSearch:
             sums = [formula.plus(name, shared) for name in features]
             if len(formula.terms) > 1:
                 sums += [formula.times(name, [len(formula.terms) - 1]) for name in features]
-            ranked += self._ranked(sums)
+            ranked += self._ranked(sums, formula)
         return sorted(ranked, key=lambda f: -self.net(f, self.judge.rate(f)))
 
-    def _ranked(self, formulas: Sequence[Formula]) -> list[Formula]:
+    def _ranked(self, formulas: Sequence[Formula], before: Formula) -> list[Formula]:
         """The best by a rough rating, and by its R² alone, in the order of their full ratings."""
-        judge, rough = self.judge, {}
-        for formula in formulas:
-            if judge.has_room(formula.assign(self.sample)):
-                rough[formula] = judge.rate_roughly(formula)
-        self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in rough}
+        judge = self.judge
+        fitting = [f for f in formulas if judge.has_room(f.assign(self.sample))]
+        self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in fitting}
+        rough = judge.rate_roughly(fitting, before)
         order = sorted(rough, key=lambda f: -self.net(f, rough[f]))
         by_value = order[: judge.shortlist] + [f for f in order if not _reads_output(f)][:1]
         by_fit = sorted(rough, key=lambda f: -rough[f].r2)[: judge.shortlist // 4]

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+import numpy as np
 from pydantic import BaseModel
 
+from ...audit.results import site_is_used
 from ...audit.scorer import FitScores
 from ...rules.formulas.legend import bound_to, example_row
 from ...rules.formulas.rivals import Rivals
@@ -20,9 +22,12 @@ from .study import Study
 # Of the network's own accuracy. Below it, the paragraph does not speak of the network.
 _CLOSE = 0.9
 _NAMED = 3
+_SHOWN = 5  # Of the words that one state holds.
 
 
 class Labelled(BaseModel):
+    """Where each word has a state, the roles are those in the last word's."""
+
     words: list[str]
     roles: list[str]
 
@@ -31,33 +36,67 @@ def labelled_example(rules: RuleList, study: Study) -> Labelled:
     train = study.sample
     roles = rules.assign(train)
     row = example_row(roles, train)
-    return Labelled(words=list(train.inputs[row]), roles=roles[row])
+    words = list(train.inputs[row])
+    state = int(train.state_at(np.array([row]), np.array([len(words) - 1]))[0])
+    return Labelled(words=words, roles=roles[state])
 
 
 def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | None) -> str:
     """`rivals` is None unless validation chose this formula."""
     scorer, approximator = study.scorer, study.approximator
     bag = scorer.scores(approximator.baselines[BAG], "test", surgery=False)
+    unused = _unused_site(study)
+    opening = [unused, _states(study)]
     if (formula := rules.formula) is None:
-        return " ".join(filter(None, [_bag_of_words(bag, rivals), *_limits(rivals)]))
+        return " ".join(filter(None, [*opening, _bag_of_words(bag, rivals), *_limits(rivals)]))
     scores = scorer.scores(approximator.fit(rules), "test")
     own = scorer.own_accuracy()
-    is_close = scores.substitution is not None and scores.substitution >= _CLOSE * max(
-        own or 1, 0.5
+    is_close = (
+        not unused
+        and scores.substitution is not None
+        and scores.substitution >= _CLOSE * max(own or 1, 0.5)
     )
     topics = [
         f"to {bound_to(factor, study.data.splits.train, rules.task)}" for factor in formula.factors
     ]
     start = "The network binds each word" if is_close else "The best formula found binds each word"
-    sentences = [f"{start} {', '.join(topics[:-1])}{', and ' * (len(topics) > 1)}{topics[-1]}."]
+    if unused:
+        start = "The formula that fits its states best binds each word"
+    sentences = [
+        *opening,
+        f"{start} {', '.join(topics[:-1])}{', and ' * (len(topics) > 1)}{topics[-1]}.",
+    ]
     if len(formula.terms) > 1:
         sentences.append(f"These act as a sum of products: {format_expression(formula, ' × ')}.")
     if exceptions := len(rules.rules) - 1:
         sentences.append(f"The formula has {counted(exceptions, 'listed exception')}.")
-    sentences += [_example(example), _figures(scores, bag, study), rules.caveat]
+    if unused:
+        bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
+    sentences += [_example(example, study), _figures(scores, bag, study), rules.caveat]
     if rivals is not None:
         sentences += [*_unneeded(rivals), *_alternatives(rivals), *_limits(rivals)]
     return " ".join(filter(None, sentences))
+
+
+def _unused_site(study: Study) -> str:
+    suite = study.scorer.test_suite
+    if suite is None or not suite.answer_key.network.resumes or not len(trials := suite.swaps(1)):
+        return ""
+    with study.scorer.auditing():
+        patched, unpatched = trials.score_of(trials.ceiling), trials.score_of(trials.unpatched)
+    if patched is None or unpatched is None or site_is_used(patched, unpatched):
+        return ""
+    return "The model does not use this site for the task: patching it does not steer the output."
+
+
+def _states(study: Study) -> str:
+    if (hosting := study.data.task.hosting) is None:
+        return ""
+    unit, held = (
+        "token" if hosting.in_tokens else "word",
+        "the words up to it" if hosting.causal else "all the words",
+    )
+    return f"Each {unit} hosts a state, which is taken as a sum over {held}."
 
 
 def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
@@ -73,23 +112,30 @@ def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
     )
 
 
-def _example(example: Labelled) -> str:
+def _example(example: Labelled, study: Study) -> str:
+    task, pairs = study.data.task, list(zip(example.words, example.roles, strict=True))
     runs = [
-        (quoted(" ".join(word for word, _ in run)), role)
-        for role, run in groupby(zip(example.words, example.roles, strict=True), lambda p: p[1])
+        (quoted(" ".join(w for w, _ in run)), role) for role, run in groupby(pairs, lambda p: p[1])
     ]
+    where = f"the state at the last word of {quoted(' '.join(example.words))}"
+    if task.hosting is None:
+        where = quoted(" ".join(example.words))
+    elif len(runs) > _SHOWN:
+        content = [p for p in pairs if task.grammar.class_of(p[0]) in study.data.hidden]
+        runs = [(quoted(word), role) for word, role in (content or pairs)[:_SHOWN]]
     parts = [
         f"{words} {'has' if n else 'has the role'} {role}" for n, (words, role) in enumerate(runs)
     ]
-    return f"For example, in {quoted(' '.join(example.words))}, {listed(parts)}."
+    return f"For example, in {where}, {listed(parts)}."
 
 
 def _figures(scores: FitScores, bag: FitScores, study: Study) -> str:
     start = f"There are {scores.roles} roles. A sum of vectors, one for each word in its role,"
     if scores.substitution is None:
+        why = "That" if study.scorer.test_suite else "With no decoder, that"
         return (
             f"{start} explains {percent(scores.r2)} of the test encodings' variance, where a "
-            f"bag of words explains {percent(bag.r2)}. With no decoder, that is no causal claim."
+            f"bag of words explains {percent(bag.r2)}. {why} is no causal claim."
         )
     own = study.scorer.own_accuracy()
     outcome = "the network's own output" if own is None else "the correct output"
@@ -134,6 +180,13 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 
 
 def _limits(rivals: Rivals | None) -> Iterator[str]:
+    if rivals and rivals.decoded and rivals.decoded < rivals.tried:
+        yield (
+            f"To save rows, each step of the search decoded only the {rivals.decoded} "
+            "best-fitting formulas."
+        )
+    if rivals and rivals.ran_out:
+        yield "The search used up its rows, so a larger --budget might improve the formula."
     if rivals and rivals.at_limit:
         yield "The search stopped at its limit on factors, so more might help."
     if rivals and (names := rivals.passed_over):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,27 +11,28 @@ from typing import Any
 import numpy as np
 
 from ...corpus.corpus import Corpus
+from ...corpus.hosts import Hosting, TokenCounts
 from ...corpus.inputs import format_inputs
-from ...corpus.splits import SPLITS, Splits, complete, overlap
+from ...corpus.splits import Splits, overlap
+from ...corpus.states import looks_causal
 from ...networks.checked import CheckedNetwork
-from ...networks.loading import kind_of, load_network, require_device
-from ...networks.site import OWN_SITE
+from ...networks.loading import kind_of, load_network, require_device, require_site
 from ...runs.digests import digest, file_digest
 from ...runs.settings import FROM_PYTHON, Settings
 from ...support import limits
 from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
 from ...support.usercode import file_of, load_function
 from ...support.wording import counted
-from ...syntax.admission import admit, lowercased
-from ...syntax.language import whole_language
 from ...syntax.parsed import TAG
 from ...tasks.dataset import Dataset
-from ...tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task, tree_of_task
+from ...tasks.registry import tree_of_task
 from ...tasks.task import Task
 from ...tpr.lexicon import MAX_TABLE_WORDS
 from ...tpr.schemes import RoleScheme, scheme_of
 from ...tpr.visibility import choose_hidden
-from .split_files import read_splits
+from .inputs import gather_inputs
+from .stored_states import encoded, recalled, states_key
 from .study import Study
 from .tracing import with_tracing
 from .word_vectors import vector_bytes, with_word_vectors
@@ -48,6 +49,7 @@ class Preparation:
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     input_sha256: dict[str, str] = field(default_factory=dict)
+    states_key: str | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -57,10 +59,11 @@ class Preparation:
         outputs = study.scorer.fingerprint()
         return digest(
             *(format_inputs(parsed.corpus) for parsed in parts),
-            *(np.ascontiguousarray(parsed.encodings).tobytes() for parsed in parts),
+            *(np.ascontiguousarray(parsed.encodings).data for parsed in parts),
             *(digest(n, c.values, c.codes.tobytes()) for n, c in parts[0].user_columns.items()),
             vector_bytes(study.word_vectors) if study.word_vectors else None,
             [task.name, task.grammar.text, data.hidden, task.swappable, outputs, self.skipped],
+            *([study.budget.limit] if study.budget.limit else ()),
         )
 
     def user_roles(self) -> str:
@@ -69,74 +72,53 @@ class Preparation:
         return digest({name: s.assign(train).rows() for name, s in self.user_schemes.items()})
 
 
-def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
-    """`objects` holds the settings that were given as Python objects, not as names."""
+def prepare(
+    settings: Settings,
+    objects: Mapping[str, Any],
+    progress: Progress | None = None,
+    stored: Iterable[Path] = (),
+) -> Preparation:
+    """`objects` holds the settings that were given as Python objects, not as names.
+
+    `stored` names files that may hold this run's states already.
+    """
 
     def given(key: str) -> Any:
         return objects.get(key, getattr(settings, key))
 
     require_device(settings.device)
-    sources: list[str | None] = [settings.grammar, settings.word_vectors]
-    corpora = read_splits(settings, objects, sources)
-    kind = kind_of(settings.network)
-    is_text = (
-        kind.reads_text
-        or settings.word_vectors is not None
-        or any(corpus.word_features for corpus in corpora.values())
-    )
-    if not kind.has_sites and settings.site != OWN_SITE:
-        raise RoleRulesError("--layer and --pooling are for --network hf:NAME, or a model's folder")
-    task = load_task(
-        given("grammar") or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
-        hidden=settings.hidden,
-        swappable=settings.swappable,
-        interpreter=given("interpreter"),
-        features=given("features"),
-    )
+    require_site(settings.network, settings.site)
+    task, splits, are_own, notes, skipped, sources = gather_inputs(settings, objects)
     functions = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
-    notes: list[str] = []
-    skipped: list[str] = []
-    for name, corpus in corpora.items():
-        corpus = lowercased(corpus) if settings.lowercase else corpus
-        rows, dropped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
-        corpora[name] = corpus.take(rows) if dropped else corpus
-        skipped += dropped
-    if corpora:
-        splits, notes = complete(*map(corpora.get, SPLITS))
-    elif task.data is not None:
-        splits = task.data()
-    elif language := whole_language(task.grammar):
-        splits, notes = complete(Corpus(language, source="the grammar's language"), None, None)
-    else:
-        raise RoleRulesError(
-            f"the grammar {task.name} has too many inputs to list. Give --train or --encodings."
-        )
     encodings_given = _all_encoded(splits)
     reference = given("network")
     if reference is None and not encodings_given:
         if not kind_of(task.name).is_bundled:
             raise RoleRulesError("give a network with --network FILE.py:FACTORY, or --encodings")
         reference = task.name
-    if corpora and isinstance(reference, str) and kind_of(reference).is_bundled:
+    if are_own and isinstance(reference, str) and kind_of(reference).is_bundled:
         notes.append(
             "The bundled network was trained on its own split, which may hold these test inputs."
         )
-    network = None
+    network = key = None
     if reference is not None:
         network = load_network(reference, settings.device, settings.site, tree_of_task)
         notes += network.notes(splits)
         network.check(splits.train)
+        network.limit_to(settings.budget or network.default_budget, progress)
         if encodings_given:
             notes += _mismatch(network, splits.test)
         else:
-            splits = encoded(splits, network)
-    if not splits.train.encodings.var(axis=0).any():  # type: ignore[union-attr]
+            key = states_key(splits, reference, settings.site)
+            splits = recalled(splits, network, key, stored) or encoded(splits, network, progress)
+    states = np.asarray(splits.train.encodings)
+    if not any((state != states[0]).any() for state in states):
         raise RoleRulesError(
             "every training input has the same encoding, so there is nothing to explain"
         )
-    _require_room(splits.train)
+    _require_vocabulary_fits(splits.train)
     task, remarks = checked_interpreter(task, splits)
     notes += remarks + _overlaps(splits)
     if skipped:
@@ -146,6 +128,9 @@ def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
         )
     task = replace(task, schemes={name: f for name, f in functions.items() if name.isidentifier()})
     task = with_tracing(task, splits.train, network)
+    task = task.with_hosting(_hosting(task, splits, network), splits.train)
+    if task.hosting and settings.one_word_per_role:
+        raise RoleRulesError("--one-word-per-role needs one state for each input")
     parsed = splits.map(task.parse)
     if ambiguous := sum(
         p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
@@ -160,7 +145,9 @@ def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
     is_free_text = (
         task.grammar.is_flat and not has_tags and (len(parsed.train.words.values) > MAX_TABLE_WORDS)
     )
-    if task.hidden is None and not is_free_text:
+    if task.hosting:
+        hidden = tuple(task.content_classes(map(str, parsed.train.words.values)))
+    elif task.hidden is None and not is_free_text:
         hidden = choose_hidden(task, parsed.train, parsed.validation)
         notes.append(
             f"The hidden classes were chosen from the encodings: {', '.join(hidden) or 'none'}."
@@ -178,11 +165,22 @@ def prepare(settings: Settings, objects: Mapping[str, Any]) -> Preparation:
         notes=notes,
         skipped=skipped,
         input_sha256=_digests(settings, sources),
+        states_key=key,
     )
 
 
-def encoded(splits: Splits[Corpus], network: CheckedNetwork) -> Splits[Corpus]:
-    return splits.map(lambda corpus: replace(corpus, encodings=network.encode(corpus)))
+def _hosting(task: Task, splits: Splits[Corpus], network: CheckedNetwork | None) -> Hosting | None:
+    if splits.train.sizes is None:
+        return None
+    hosting = (network and network.hosting) or Hosting()
+    is_half = bool(network and network.is_half)
+    causal = hosting.causal or looks_causal(splits.train, hosting, is_half=is_half)
+    counts = None
+    if hosting.measure is not None:
+        inputs = [words for _, corpus in splits.items() for words in corpus.inputs]
+        vocabulary = {*task.grammar.vocabulary, *(word for words in inputs for word in words)}
+        counts = TokenCounts.of(hosting.measure, inputs, vocabulary)
+    return replace(hosting, causal=causal, counts=counts)
 
 
 def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[str]]:
@@ -214,10 +212,12 @@ def _all_encoded(splits: Splits[Corpus]) -> bool:
     if len(set(widths.values())) > 1:
         listed = ", ".join(f"{name} has {width or 'none'}" for name, width in widths.items())
         raise RoleRulesError(f"every split needs encodings of one width, but {listed}")
+    if len({corpus.sizes is None for _, corpus in splits.items()}) > 1:
+        raise RoleRulesError("either every split has a state for each word, or none has")
     return None not in widths.values()
 
 
-def _require_room(train: Corpus) -> None:
+def _require_vocabulary_fits(train: Corpus) -> None:
     words, width = (
         len({w for row in train.inputs for w in row}),
         np.asarray(train.encodings).shape[1],
@@ -232,6 +232,11 @@ def _require_room(train: Corpus) -> None:
 def _mismatch(network: CheckedNetwork, corpus: Corpus) -> list[str]:
     sample = corpus.take(range(min(64, len(corpus))))
     own, stored = network.encode(sample), np.asarray(sample.encodings)
+    if len(own) != len(stored):
+        raise RoleRulesError(
+            f"{network.name} gives {counted(len(own), 'state')} for the first "
+            f"{counted(len(sample), 'input')} of {corpus.source}, which has {len(stored):,}"
+        )
     if own.shape != stored.shape:
         raise RoleRulesError(
             f"{network.name} gives encodings of width {own.shape[1]}, but those of "

@@ -107,8 +107,8 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
                 support=len(words),
                 examples=[
                     Example(
-                        input=" ".join(test.inputs[row := test.input_of[word]]),
-                        position=word - test.offsets[row],
+                        input=" ".join(test.inputs[test.input_of[word]]),
+                        position=test.position_of[word],
                     )
                     for word in picked
                 ],

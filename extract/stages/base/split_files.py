@@ -10,6 +10,7 @@ from ...corpus.encodings import read_encoded_inputs, with_array, with_encodings
 from ...corpus.inputs import read_inputs, with_targets
 from ...corpus.sources import encoded_files
 from ...corpus.splits import SPLITS
+from ...corpus.states import is_per_word
 from ...runs.settings import Settings
 from ...support.errors import RoleRulesError
 
@@ -51,6 +52,8 @@ def read_splits(
             )
         if targets is not None:
             corpus = with_targets(corpus, targets)
+        if split in objects and corpus.sizes is None and is_per_word(corpus.encodings):
+            corpus = with_array(corpus, corpus.encodings, split)
         if f"{split}_encodings" in objects:
             corpus = with_array(corpus, objects[f"{split}_encodings"], f"{split}_encodings")
         elif array is not None:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ...audit.scorer import Scorer, scorer_for
 from ...corpus.word_vectors import WordVectors
+from ...networks.budget import Budget
 from ...networks.checked import CheckedNetwork
 from ...rules.growth import RuleGrower
 from ...syntax.parsed import Parsed
@@ -14,6 +15,7 @@ from ...tasks.dataset import Dataset
 from ...tpr.approximator import Approximator
 
 _SAMPLE_WORDS = 45_000
+_SAMPLE_HOSTED = 160_000  # A word counts once for each state that holds it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,10 @@ class Study:
     data: Dataset
     network: CheckedNetwork | None = None
     word_vectors: WordVectors | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return self.network.budget if self.network else Budget()
 
     @cached_property
     def approximator(self) -> Approximator:
@@ -34,7 +40,8 @@ class Study:
     def sample(self) -> Parsed:
         """Some training inputs, for work that would be slow on all."""
         train = self.data.splits.train
-        return train.sample(max(1, _SAMPLE_WORDS * len(train) // train.word_count))
+        words = _SAMPLE_WORDS if train.plain is train else _SAMPLE_HOSTED
+        return train.sample(max(1, words * len(train) // train.word_count))
 
     @cached_property
     def grower(self) -> RuleGrower:

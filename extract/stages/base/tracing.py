@@ -24,9 +24,9 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
         for word in sorted(words, key=lambda word: -uses[word])[:2]
     )
     task = replace(task, stand_ins=stand_ins)
-    return (
-        asking(task, network) if network and network.can_decode and not task.interpreter else task
-    )
+    # Tracing decodes each input once for every word, which no budget would allow.
+    can_ask = network and network.can_decode and network.budget.limit is None
+    return asking(task, network) if network and can_ask and not task.interpreter else task
 
 
 def asking(task: Task, network: CheckedNetwork) -> Task:

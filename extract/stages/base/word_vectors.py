@@ -29,6 +29,8 @@ def with_word_vectors(
 ) -> tuple[Study, list[str]]:
     """Without any given, a pretrained encoder's own are used if they help on validation data."""
     splits = study.data.splits
+    if study.data.task.hosting and given not in (None, NO_VECTORS):
+        raise RoleRulesError("word vectors need one state for each input, but each word has one")
     words = sorted({str(word) for _, part in splits.items() for word in part.words.values})
     source = f"the vectors of {given}" if isinstance(given, str) else "the given vectors"
     if isinstance(given, Mapping):

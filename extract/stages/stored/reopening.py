@@ -5,29 +5,25 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load
-
 from ...corpus.corpus import Corpus
-from ...corpus.encodings import with_array
+from ...corpus.hosts import Hosting
 from ...corpus.inputs import read_inputs
 from ...corpus.splits import SPLITS, Splits
-from ...corpus.text import read_bytes, read_text
-from ...networks.checked import CheckedNetwork, Network
+from ...corpus.text import read_text
+from ...networks.checked import Network
 from ...networks.loading import kind_of, load_network
 from ...runs.settings import Settings
-from ...support.arrays import Floats
 from ...support.errors import RoleRulesError, log
 from ...syntax.parsed import FeatureFunction
 from ...tasks.dataset import Dataset
 from ...tasks.registry import is_named, load_task, task_of_text, tree_of_task
 from ...tasks.task import Interpreter, Task
-from ..base.preparation import checked_interpreter, encoded
+from ..base.preparation import checked_interpreter
+from ..base.stored_states import ENCODINGS, encoded, read_states
 from ..base.study import Study
 from ..base.tracing import with_tracing
 from ..base.word_vectors import stored_vectors
-from ..data import ENCODINGS, GRAMMAR, IDENTITY, DataRecord
+from ..data import GRAMMAR, DataRecord
 
 
 def stored_task(
@@ -42,6 +38,8 @@ def stored_task(
         task = replace(task_of_text(read_text(path / GRAMMAR), str(path / GRAMMAR)), name=data.task)
     if not data.used_interpreter:
         task = replace(task, interpreter=None)
+    if data.hosts is not None:
+        task = replace(task, hosting=Hosting(data.hosts.causal, counts=data.hosts.tokens))
     return load_task(
         task,
         hidden=data.hidden,
@@ -70,41 +68,28 @@ def reopen(
     if network is not None:
         loaded = load_network(network, device, settings.site, tree_of_task)
     splits = stored_splits(path)
-    stored = _stored_encodings(path)
+    stored, hosting = read_states(path / ENCODINGS), task.hosting
     if loaded is not None:
         loaded.check(splits.train)
-    if loaded is not None and not (stored and _is_same(loaded, splits.test, stored[IDENTITY])):
+        loaded.limit_to(data.budget)
+        if (loaded.hosting is None) != (hosting is None):
+            has = "one state for each input" if hosting is None else "a state for each word"
+            raise RoleRulesError(f"the run has {has}, but {loaded.name} does not")
+        hosting = hosting and loaded.hosting and replace(hosting, measure=loaded.hosting.measure)
+    if loaded is not None and not (stored and stored.are_from(loaded, splits.test)):
         if stored:
             log.warning("This is not the network of the run, so the inputs are encoded anew.")
         splits = encoded(splits, loaded)
     elif stored:
-        splits = Splits(
-            *(with_array(corpus, stored[name], path / ENCODINGS) for name, corpus in splits.items())
-        )
+        splits = stored.put_into(splits, hosting, path / ENCODINGS)
     task, remarks = checked_interpreter(task, splits)
     if data.used_interpreter and task.interpreter is None and not remarks and loaded is not None:
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]
     for remark in remarks:
         log.warning("%s", remark)
     task = with_tracing(task, splits.train, None if data.used_interpreter else loaded)
+    task = task.with_hosting(hosting, splits.train)
     vectors = stored_vectors(path) if data.used_word_vectors else None
     return Study(
         Dataset(task, splits.map(task.parse), tuple(data.hidden), settings.seed), loaded, vectors
-    )
-
-
-def _stored_encodings(path: Path) -> dict[str, Floats]:
-    if not (path / ENCODINGS).exists():
-        return {}
-    try:
-        arrays = load(read_bytes(path / ENCODINGS))
-        return {name: arrays[name] for name in (*SPLITS, IDENTITY)}
-    except (SafetensorError, KeyError) as error:
-        raise RoleRulesError(f"{path / ENCODINGS} is damaged: {error}") from None
-
-
-def _is_same(network: CheckedNetwork, test: Corpus, stored: Floats) -> bool:
-    own = network.encode(test.take(range(len(stored))))
-    return own.shape == stored.shape and bool(
-        np.linalg.norm(own - stored) <= 1e-5 * np.linalg.norm(own)
     )

@@ -20,7 +20,7 @@ from ..fitted import FITTED_RULES, FittedRecord
 from ..frontier import FrontierRecord
 from ..order import OrderRecord
 from ..relation import RelationRecord
-from ..role import RoleRecord
+from ..role import RoleRecord, why_not
 from ..role_rules import ROLE_RULES, RoleRulesRecord
 
 SUMMARY = "summary.json"
@@ -36,8 +36,9 @@ class Summary(Record):
     command: str
     versions: dict[str, str]
     data: DataRecord
-    role: RoleRecord
-    role_rules: RoleRulesRecord
+    role: RoleRecord | None = None
+    role_rules: RoleRulesRecord | None = None
+    why_no_role: str = ""
     fitted_rules: FittedRecord
     table1: list[SchemeRow]
     schemes_too_large: list[str]
@@ -60,8 +61,9 @@ def summarise(job: Job) -> Summary:
         command=shlex.join(job.settings.command()),
         versions=job.folder.manifest.versions,
         fitted_rules=fitted,
+        why_no_role=why_not(job.settings, job.study.data),
         table1=_table1(
-            records["role"], records["role_rules"], fitted, others, records["data"].chain
+            records.get("role"), records.get("role_rules"), fitted, others, records["data"].chain
         ),
         schemes_too_large=baselines.too_large,
         audit=audited.audit,
@@ -71,8 +73,8 @@ def summarise(job: Job) -> Summary:
 
 
 def _table1(
-    role: RoleRecord,
-    role_rules: RulesRecord,
+    role: RoleRecord | None,
+    role_rules: RulesRecord | None,
     fitted: RulesRecord,
     others: list[SchemeRow],
     chain: int,
@@ -80,9 +82,11 @@ def _table1(
     learned = [
         SchemeRow(name=f"ROLE {name}", **dict(getattr(role, name)))
         for name in ("continuous", "snapped", "discrete")
+        if role
     ]
     rules = [
         SchemeRow(**{**dict(record), "name": name, "surgery": record.surgery.get(str(chain))})
         for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted))
+        if record
     ]
     return [*learned, *rules, *others]

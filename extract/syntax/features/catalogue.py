@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Modules of this package. `structure` stays first: its features win ties of cost, and it is asked
 # last for a name, since it takes any that it does not know for a word class.
-FAMILIES = ("structure", "given", "slot", "repetition", "output")
+FAMILIES = ("structure", "given", "slot", "repetition", "output", "hosts")
 
 
 def _families() -> list[Family]:
@@ -31,7 +31,7 @@ def feature_names(parsed: Parsed, *, as_factors: bool = False) -> list[str]:
     """The features worth trying on these inputs: those with more than one value."""
     names = (name for family in _families() for name in family.offered(parsed))
     wanted = (name for name in names if as_factors or not feature_named(name).factor_only)
-    return [name for name in wanted if len(parsed.column(name).values) > 1]
+    return [n for n in wanted if len(parsed.column(n).values) > 1 and not parsed.looks_ahead(n)]
 
 
 def fault_in(name: str, grammar: Grammar) -> str | None:

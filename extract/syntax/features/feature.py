@@ -63,6 +63,9 @@ class Feature:
     `reads_output`, `compute(shape, trace)`. Exported programs carry a copy, so it is a `partial` of
     a module's function, with literals as its positional arguments, and uses only the standard
     library. It is None for a feature that comes with the inputs.
+
+    Where each word has a state, a feature may relate a word to that state's *host*. It is then
+    `relate(values, word, host)`, given the input's values of the feature `base`, and two places.
     """
 
     name: str
@@ -80,6 +83,8 @@ class Feature:
     is_content: bool = False  # Whether any swap of a word may change it.
     factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
     since: int = 1  # The first version of the rule language to have it.
+    base: str = ""
+    relate: Callable[[Sequence[Value], int, int], Value] | None = None
 
     @property
     def about(self) -> str:

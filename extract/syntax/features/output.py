@@ -86,7 +86,7 @@ def named(name: str) -> Feature | None:
 
 
 def offered(parsed: Parsed) -> list[str]:
-    if parsed.sources.tracer is None:
+    if parsed.sources.tracer is None or parsed.sources.hosting is not None:
         return []
     labels = [] if parsed.grammar.is_flat else parsed.grammar.phrase_labels
     return [*(f"output({fact})" for fact in _TOPICS), *map(order_of, labels)]

@@ -18,6 +18,16 @@ def occurrences(shape: Shape, words: Sequence[str]) -> list[int]:
     return [words[: at + 1].count(word) for at, word in enumerate(words)]
 
 
+def class_occurrences(shape: Shape) -> list[int]:
+    return [shape.classes[: at + 1].count(name) for at, name in enumerate(shape.classes)]
+
+
+def _say_among_class(claim: Claim) -> str:
+    if claim.is_about_absence:
+        return "it is a word of the input" if claim.negated else "it is no word of the input"
+    return claim.as_place("it", "word of its class")
+
+
 def _say_count(claim: Claim) -> str:
     return f"the number of times that the word occurs {claim.verb} {claim.shown}"
 
@@ -40,6 +50,9 @@ _FEATURES = {
 
 
 def named(name: str) -> Feature | None:
+    if name == "occurrence(class)":  # Searches try it only where each word has a state.
+        compute, topic = partial(class_occurrences), "its rank among the words of its class"
+        return Feature(name, "number", 0.3, _say_among_class, compute, topic=topic, since=2)
     return _FEATURES.get(name)
 
 

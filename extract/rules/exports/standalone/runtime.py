@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
+from ....corpus.hosts import Layout, counted_layout, hosts_of
 from ....syntax.parser import Production, WordParser
 from ....syntax.shape import Shape, Value, settled
 from ....syntax.tracing import Trace, trace_of, with_each_swapped
@@ -20,6 +21,8 @@ from ...formulas.labels import ANY, TIMES, plain_label, summand_labels
 
 role: Callable[[Mapping[str, Value]], list[str]]
 FEATURES: dict[str, tuple[Callable[..., Any], tuple[Any, ...], str | None]]
+OF_HOSTS: dict[str, tuple[Callable[..., Value], str]]
+CAUSAL: bool
 USER_FEATURES: list[str]
 TASK_FEATURES: Any
 TASK_INTERPRETER: Any
@@ -75,7 +78,31 @@ def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace
     return trace_of(len(words), answer(words), {at: answer(new) for at, new in swapped.items()})
 
 
+def assign_by_host(
+    words: str | Sequence[str], features: Any = None, interpreter: Any = None
+) -> list[list[str]]:
+    """For each word of one input, the roles of the words that its state holds."""
+    words = words.split() if isinstance(words, str) else list(words)
+    columns = _columns(words, features, interpreter)
+    return [[r[0] for r in _held(columns, len(words), host)] for host in range(len(words))]
+
+
+def _held(columns: dict[str, list[Value]], length: int, host: int) -> list[list[str]]:
+    return [
+        role(
+            {name: column[i] for name, column in columns.items()}
+            | {name: relate(columns[base], i, host) for name, (relate, base) in OF_HOSTS.items()}
+        )
+        for i in range(min(length, host + 1) if CAUSAL else length)
+    ]
+
+
 def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
+    columns = _columns(words, features, interpreter)
+    return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+
+
+def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
         classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
@@ -93,13 +120,18 @@ def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
             columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
-    return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+    return columns
+
+
+@cache
+def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
+    arrays = load_file(Path(__file__).with_suffix(".safetensors"))
+    return arrays, json.loads(arrays["names"].tobytes())
 
 
 @cache
 def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
-    arrays = load_file(Path(__file__).with_suffix(".safetensors"))
-    names = json.loads(arrays["names"].tobytes())
+    arrays, names = _stored()
     fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
     return arrays, fillers, roles, set(map(tuple, names["seen"]))
 
@@ -126,6 +158,44 @@ def encode(
     return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
-def print_encodings() -> None:
-    for vector in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
-        print(*(f"{number:.6g}" for number in vector))
+@cache
+def _table_rows() -> dict[tuple[str, ...], int]:
+    pairs = ((kind, *pair) for kind, own in _stored()[1]["kinds"].items() for pair in own)
+    return {pair: row for row, pair in enumerate(pairs)}
+
+
+def encode_states(
+    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
+) -> list[Any]:
+    """For each string or list of words, its states [words or tokens, d].
+
+    Where a state joins several layers, they are [layers, tokens, d].
+    """
+    (arrays, names), found = _stored(), []
+    biases, tokens = dict(zip(names["kinds"], arrays["b"], strict=True)), names["tokens"]
+    for words in inputs:
+        words = words.split() if isinstance(words, str) else list(words)
+        if tokens and (unknown := set(words) - set(tokens["words"])):
+            raise ValueError(f"the run does not know how many tokens these have: {sorted(unknown)}")
+        layout = counted_layout(words, tokens) if tokens else Layout(0, (1,) * len(words), 0)
+        columns = _columns(words, features, interpreter)
+        states = np.zeros((layout.size, arrays["b"].shape[1]), np.float32)
+        for state, (host, kind) in zip(states, hosts_of(layout, bool(tokens)), strict=True):
+            state += biases.get(kind, 0)
+            for word, parts in zip(words, _held(columns, len(words), host), strict=False):
+                for part in parts[1:] or parts:
+                    if (row := _table_rows().get((kind, word, part))) is None:
+                        warnings.warn(f"training never showed {word} as {part}", stacklevel=2)
+                    else:
+                        state += arrays["table"][row]
+        layers = states.reshape(len(states), names["layers"], -1).swapaxes(0, 1)
+        found.append(layers if len(layers) > 1 else states)
+    return found
+
+
+def print_encodings(encode: Callable[[list[str]], Any]) -> None:
+    """A line for each state. Where an input has several, a blank line follows them."""
+    for states in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
+        for vector in states.reshape(-1, states.shape[-1]):
+            print(*(f"{number:.6g}" for number in vector))
+        print(end="\n" * (states.ndim > 1))

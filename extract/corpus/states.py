@@ -1,0 +1,76 @@
+"""Take a state for each word from the forms in which people keep them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+from operator import eq
+from typing import Any
+
+import numpy as np
+
+from ..support.arrays import Floats, as_numpy
+from ..support.errors import RoleRulesError
+from .corpus import Corpus
+from .hosts import Hosting
+
+_PAIRS = 200
+_SAME = 0.002  # Of the distance between unrelated states. Half precision rounds ten times as much.
+
+
+def is_per_word(values: Any) -> bool:
+    """Whether each input's entry is a matrix."""
+    try:
+        first = values[0]
+        return bool((first.ndim if hasattr(first, "ndim") else np.ndim(first)) == 2)
+    except (TypeError, LookupError, ValueError, RuntimeError):
+        return False
+
+
+def stacked(
+    values: Any, corpus: Corpus, rows: range, sizes: Sequence[int], source: object
+) -> Floats:
+    """These inputs' matrices, as [states, d]. Rows of zeros or NaN at an end are padding."""
+    if len(values) != len(rows):
+        shape = f", in the shape {list(values.shape)}" if hasattr(values, "shape") else ""
+        raise RoleRulesError(
+            f"{source}: there are {len(rows):,} inputs, but states for {len(values):,}{shape}"
+        )
+    parts: list[Floats] = []
+    for row, value, size in zip(rows, values, sizes, strict=True):
+        part = as_numpy(value)
+        if part.ndim == 2 and len(part) > size and part.dtype.kind == "f":
+            used = np.nan_to_num(part).any(axis=1)
+            if not used[size:].any():
+                part = part[:size]
+            elif not used[:-size].any():
+                part = part[-size:]
+        width = parts[0].shape[1] if parts else "width"
+        if part.ndim != 2 or len(part) != size or (parts and part.shape[1] != width):
+            raise RoleRulesError(
+                f"{source}: the states of {' '.join(corpus.inputs[row])!r} ({corpus.where(row)}) "
+                f"have the shape {list(part.shape)}, not [{size}, {width}]. Give one state for "
+                "each word: leave out special tokens, and cut padding off or set it to zero."
+            )
+        parts.append(part)
+    return np.concatenate(parts)
+
+
+def looks_causal(corpus: Corpus, hosting: Hosting, *, is_half: bool = False) -> bool:
+    """Whether inputs that begin alike have the same states there. With no such inputs, no."""
+    assert corpus.encodings is not None
+    order = sorted(range(len(corpus)), key=corpus.inputs.__getitem__)
+    pairs = [
+        (a, b)
+        for a, b in pairwise(order)
+        if corpus.inputs[a] != corpus.inputs[b] and corpus.inputs[a][0] == corpus.inputs[b][0]
+    ]
+    gaps = []
+    for a, b in pairs[:: 1 + len(pairs) // _PAIRS]:
+        shared = len(list(takewhile(bool, map(eq, corpus.inputs[a], corpus.inputs[b]))))
+        layout = hosting.layout(corpus.inputs[a])
+        count = layout.before + sum(layout.pieces[:shared])
+        first, second = (corpus.encodings[corpus.state_rows([row])[:count]] for row in (a, b))
+        gaps.append(np.linalg.norm(first - second, axis=1).max(initial=0))
+    usual = np.median(np.linalg.norm(np.diff(corpus.encodings[:1000], axis=0), axis=1))
+    return bool(gaps) and bool(max(gaps) <= _SAME * (10 if is_half else 1) * usual)

@@ -1,0 +1,1 @@
+"""A run for each layer of a pretrained model, and what changes between them."""

@@ -1,0 +1,127 @@
+"""A model of sentence-transformers. That library loads it and gives its vectors."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from ...corpus.corpus import Corpus
+from ...corpus.splits import Splits
+from ...corpus.text import pickle_refusal
+from ...corpus.word_vectors import WordVectors
+from ...support.errors import RoleRulesError
+from ..checked import CheckedNetwork
+from ..kind import HUB, NetworkRequest
+from ..site import ALL, INPUT_MARK, Site, layer_number
+from .models import load_model, loading
+from .tokens import Tokenizing
+
+_MODULES = "modules.json"
+_POOLING_MODES = {"cls": "cls", "mean": "mean", "last": "lasttoken"}
+
+
+def saved_file(name: str, file: str) -> Path | None:
+    """None only if the model is known not to have it."""
+    if Path(name).is_dir():
+        return Path(name, file) if Path(name, file).is_file() else None
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        return Path(hf_hub_download(name, file))
+    except errors.LocalEntryNotFoundError:
+        if try_to_load_from_cache(name, file) is not None:  # The cache has noted its absence.
+            return None
+        raise RoleRulesError(
+            f"the hub cannot be reached, and the cache cannot tell whether {name} has a {file}, "
+            "on which its vectors depend. Go online once, or name the model's folder."
+        ) from None
+    except errors.EntryNotFoundError:
+        return None
+
+
+def sentence_modules(name: str) -> list[dict[str, str]]:
+    """The modules of a sentence-transformers model. A plain model has none."""
+    with loading(name):
+        path = saved_file(name, _MODULES)
+        return list(json.loads(path.read_text(encoding="utf-8"))) if path else []
+
+
+class SentenceModel(CheckedNetwork):
+    """With another layer or pooling than its own, nothing is applied after the pooling."""
+
+    encode_batch = 256
+
+    def __init__(self, request: NetworkRequest, modules: list[dict[str, str]]) -> None:
+        name, site = request.reference.removeprefix(HUB), request.site
+        self._model = _load(name, modules, request)
+        self._reader = getattr(self._model[0], "auto_model", None)
+        self._tokens = None
+        self._prompt = (site.prompt or INPUT_MARK).partition(INPUT_MARK)
+        if self._reader is not None:
+            self._tokens = Tokenizing(self._model.tokenizer, self._reader.config, site.prompt)
+            self._tokens.longest = self._model.max_seq_length or self._tokens.longest
+        how = self._read_at(site, name) or "as sentence-transformers gives them"
+        super().__init__(SimpleNamespace(encode=self._vectors), f"{request.reference} ({how})")
+
+    def word_vectors(self, words: Sequence[str]) -> WordVectors | None:
+        return self._tokens.word_vectors(self._reader, words) if self._tokens else None
+
+    def notes(self, splits: Splits[Corpus]) -> list[str]:
+        more = self._tokens.notes(splits) if self._tokens else []
+        return [f"The encodings are those of {self.name}.", *more]
+
+    def _vectors(self, inputs: Sequence[Sequence[str]]) -> Any:
+        before, _, after = self._prompt
+        texts = [before + " ".join(words) + after for words in inputs]
+        return self._model.encode(texts, convert_to_tensor=True, show_progress_bar=False)
+
+    def _read_at(self, site: Site, name: str) -> str | None:
+        """Cut the model down to this site, and describe that. None leaves it whole."""
+        if site.layer is None and site.pooling is None:
+            return None
+        model = self._model
+        if self._reader is None or len(model) < 2 or not hasattr(model[1], "pooling_mode"):
+            raise RoleRulesError(f"{name} is no Transformer with a pooling, so it has no others")
+        assert site.layer != ALL
+        layers, own = self._reader.config.num_hidden_layers, model[1].pooling_mode
+        layer = layer_number(site.layer, layers, name)
+        mode = _POOLING_MODES[site.pooling] if site.pooling else own
+        if (layer, mode) == (layers, own):
+            return None
+
+        def take_layer(module: Any, arguments: Any, features: dict[str, Any]) -> None:
+            features["token_embeddings"] = features["all_layer_embeddings"][layer]
+
+        if layer < layers:
+            self._reader.config.output_hidden_states = True
+            model[0].register_forward_hook(take_layer)
+        model[1] = type(model[1])(model[1].embedding_dimension, mode, model[1].include_prompt)
+        model.truncate_dim = None
+        while len(model) > 2:
+            del model[-1]
+        return str(
+            Site(layer, site.pooling or (own if isinstance(own, str) else " and ".join(own)))
+        )
+
+
+def _load(name: str, modules: list[dict[str, str]], request: NetworkRequest) -> Any:
+    if modules[0]["type"].endswith(".Transformer") and not modules[0]["path"]:
+        load_model(replace(request, device="cpu"), with_head=False)  # It refuses random weights.
+    with loading(name):
+        from sentence_transformers import SentenceTransformer
+
+        for folder in (module["path"] for module in modules if module["path"]):
+            if not saved_file(name, f"{folder}/model.safetensors") and saved_file(
+                name, pickled := f"{folder}/pytorch_model.bin"
+            ):
+                raise pickle_refusal(f"{name}/{pickled}")
+        weights = {"use_safetensors": True, "dtype": getattr(torch, request.site.precision)}
+        return SentenceTransformer(
+            name, device=request.device, trust_remote_code=False, model_kwargs=weights
+        ).eval()

@@ -1,0 +1,36 @@
+"""Indirect objects: "When John and Mary went to the store, John gave a drink to" goes on "Mary"."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..corpus.corpus import Corpus
+from ..corpus.splits import Splits, complete, shuffled_key
+from ..syntax.language import whole_language
+from .task import Task, bundled_grammar
+
+_SENTENCES = 1500
+
+
+def interpret(words: Sequence[str]) -> list[str] | None:
+    """The name that does not give. There is none unless the giver is one of two different names."""
+    first, second, giver = words[1], words[3], words[-5]
+    if first == second or giver not in (first, second):
+        return None
+    return [second if giver == first else first]
+
+
+def _task() -> Task:
+    grammar = bundled_grammar("ioi.lark")
+
+    def data() -> Splits[Corpus]:
+        answered = filter(interpret, whole_language(grammar, limit=10**6) or ())
+        inputs = sorted(answered, key=lambda words: shuffled_key(words[::-1]))[:_SENTENCES]
+        outputs = [tuple(interpret(words) or ()) for words in inputs]
+        return complete(Corpus(inputs, outputs, source="the indirect objects"), None, None)[0]
+
+    content = ("NAME", "PLACE", "THING")
+    return Task("ioi", grammar, hidden=content, swappable=content, interpreter=interpret, data=data)
+
+
+TASKS = {"ioi": _task}

@@ -1,0 +1,219 @@
+"""A state for each word: planted networks, causal features, files of states, and the budget."""
+
+import json
+import runpy
+from collections import defaultdict
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import planted
+import pytest
+import sympy
+import torch
+from conftest import planted_corpus
+from planted_states import BothWays, Rereading, Shuffled, causal_states
+
+import rolerules
+from rolerules import RoleRulesError
+from rolerules.corpus.encodings import with_encodings
+from rolerules.corpus.hosts import Hosting
+from rolerules.explore.explorer import Explorer, Request
+from rolerules.networks.loading import load_network
+from rolerules.networks.transformer import Transformer
+from rolerules.rules.reading import parse_rules
+from rolerules.runs.settings import Settings
+from rolerules.stages.audit import audit_study
+from rolerules.stages.base.preparation import prepare
+from rolerules.support.progress import Progress
+from rolerules.syntax.features.catalogue import feature_names
+from rolerules.syntax.language import sample_language
+from rolerules.tasks.registry import load_task
+from rolerules.tpr.fit import AssignedStates
+from rolerules.tpr.host_table import HostFitter
+from rolerules.tpr.table import TableFitter
+
+pytestmark = pytest.mark.filterwarnings("ignore:training never showed")
+
+BUDGET = 9000
+
+
+@pytest.fixture(scope="module")
+def both_ways(toy, tmp_path_factory):
+    network, out = BothWays(), tmp_path_factory.mktemp("both")
+    settings = {"train": planted_corpus(), "grammar": toy, "budget": BUDGET, "out": out}
+    return rolerules.run(**settings, network=network), network.decoded, settings
+
+
+def study_of_states(toy, network, **settings):
+    objects = {"train": planted_corpus(400), "grammar": toy, "network": network}
+    return prepare(Settings(train="given", **{"budget": 3000, **settings}), objects).study
+
+
+def audited(study, formula="same(phrase) * host(position)"):
+    rules = parse_rules(f"rolerules 2\nformula {formula}", task=study.data.task)
+    return audit_study(study, rules, name="rules", replay=[], progress=Progress())
+
+
+def test_the_planted_formula_is_found_within_the_budget(both_ways):
+    run, decoded, _ = both_ways
+    fitted, audit = run.summary.fitted_rules, run.summary.audit
+    assert sorted(fitted.factors) == ["host(position)", "same(phrase)"] and fitted.r2 > 0.9999
+    assert "whether it is in the host's phrase" in fitted.finding
+    assert audit.verdict == "supported" and audit.lowest_surgery > 0.98
+    assert BUDGET / 3 < decoded <= BUDGET and "A budget of 9,000 rows" in str(audit)
+    assert {"add a word", "remove a word"} <= {kind.name for kind in audit.left_out}
+    assert run.summary.role is None and "ROLE did not run" in (run.path / "report.md").read_text(
+        "utf-8"
+    )
+    with pytest.raises(RoleRulesError, match="ROLE did not run"):
+        run.fit("ROLE")
+
+
+def test_a_resumed_run_encodes_no_split_again(both_ways):
+    network = BothWays()
+    rolerules.run(**both_ways[2], network=network)
+    assert network.encoded < 100  # To check the network, and to recognise it.
+    with pytest.raises(RoleRulesError, match="different inputs, encodings or code"):
+        rolerules.run(**both_ways[2], network=Shuffled())
+
+
+def test_every_form_of_the_formula_gives_the_networks_states(both_ways, cli, tmp_path):
+    run, words = rolerules.Run(both_ways[0].path), ["big", "cat", "on", "=1+1"]
+    (real,), equation = BothWays().encode([words]), run.equation()
+    exported = runpy.run_path(run.path / "encoder.py")
+    for (states,) in (equation.encode([words]), exported["encode"]([words])):
+        np.testing.assert_allclose(states, real, atol=0.02)
+    assert run.fit().r2 == pytest.approx(run.summary.fitted_rules.r2)
+    (tmp_path / "one.txt").write_text(" ".join(words), encoding="utf-8")
+    *lines, blank = cli("assign", run.path, "--inputs", tmp_path / "one.txt").out.splitlines()
+    assert not blank and [line.split() for line in lines] == exported["assign"](words)
+    assert [role.count("same") for role in lines[0].split()] == [1, 1, 0, 0]
+    assert "The state at word 3, on:" in cli("explain", run.path, *words).out
+    assert json.loads(cli("export", run.path, "--to", "json").out)["hosts"] == "all"
+    terms = equation.sympy(words).atoms(sympy.Indexed)
+    pairs = {(t.indices[1].name, t.indices[2].name) for t in terms if t.base.name == "W"}
+    assert pairs == set(zip(words, lines[-1].split(), strict=True))
+
+
+def test_surgery_and_the_explorer_edit_every_state(both_ways):
+    run = both_ways[0]
+    assert run.surgery("big cat on =1+1", "big=007").steps[-1].output == "=1+1 on cat 007"
+    with pytest.raises(RoleRulesError, match="edits each state in its place"):
+        run.surgery("big cat", to="cat")
+    shown = Explorer(run).analyse(
+        Request(input="007 cat on =1+1", origin="big cat on =1+1", host=1)
+    )
+    assert ["same" in word["role"] for word in shown["words"]] == [True, True, False, False]
+    assert {vector["output"] for vector in shown["vectors"]} == {"=1+1 on cat 007"}
+
+
+def test_the_smallest_budget_is_kept_too(toy, tmp_path):
+    network = BothWays()
+    run = rolerules.run(
+        train=planted_corpus(200), grammar=toy, network=network, budget=500, out=tmp_path
+    )
+    assert network.decoded <= 500
+    assert run.summary.audit.verdict != "supported" and run.summary.audit.swaps[0].score.low < 0.7
+
+
+def test_shuffled_states_and_an_untrained_transformer_are_not_supported(toy):
+    assert audited(study_of_states(toy, Shuffled())).verdict == "not supported"
+    torch.manual_seed(0)
+    untrained = Transformer(planted.WORDS, planted.WORDS, width=16, layers=1, max_steps=8).eval()
+    assert "cannot do the task" in str(audited(study_of_states(toy, untrained)))
+
+
+def test_a_site_that_is_not_read_is_said_to_be_so(toy):
+    audit = audited(study_of_states(toy, Rereading()))
+    assert audit.substitution.score.value == 1 and audit.swaps[0].score.value == 0
+    assert audit.verdict == "not supported" and audit.site_is_used is False
+    assert audit.reasons[0].startswith("The site does not carry the information")
+
+
+def test_edits_without_an_answer_are_counted_apart(toy):
+    def picky(words):
+        return None if "red" in words else planted.interpret(words)
+
+    audit = audited(study_of_states(replace(toy, interpreter=picky), BothWays()))
+    assert audit.measure == "accuracy" and audit.left_out[0].no_answer > 50
+
+
+def test_the_bundled_transformer_does_its_task():
+    network, test = load_network("scan_transformer"), load_task("scan").data().test.take(range(200))
+    outputs = network.decode(network.encode(test), test.inputs)
+    assert np.mean([a == b for a, b in zip(outputs, test.outputs, strict=True)]) > 0.98
+
+
+def test_a_causal_formula_is_found_in_a_file_of_states(cli, tmp_path):
+    inputs = [words for n in (3, 4, 5) for words in product("abcd", repeat=n)]
+    (tmp_path / "all.txt").write_text("\n".join(map(" ".join, inputs)))
+    np.savez(tmp_path / "all.npz", *map(causal_states, inputs))
+    out = tmp_path / "run"
+    said = cli("run", "--encodings", tmp_path / "all.npz", "--grammar", "none", "--out", out).out
+    run = rolerules.Run(out)
+    assert sorted(run.summary.fitted_rules.factors) == ["distance", "so_far(word)"]
+    assert "the words up to it" in said and run.summary.audit.verdict == "no causal claim"
+    first, second = runpy.run_path(out / "encoder.py")["encode"](["a b a c", "a b a a b"])
+    np.testing.assert_array_equal(first[:3], second[:3])
+    np.testing.assert_allclose(second, causal_states(list("abaab")), atol=0.02)
+    for feature in ("next_word", "count(word)", "host(length)"):
+        refused = cli("fit", out, "--rules", f"formula {feature}", status=2)
+        assert "depends on words after the host" in refused.err
+
+
+@pytest.mark.parametrize("name", ["scan", "ioi"])
+def test_no_causal_feature_depends_on_a_later_word(name):
+    """On other inputs than those by which the features were admitted."""
+    task = load_task(name)
+    inputs = sample_language(task.grammar, 350, max_words=15, seed=1, vocabulary="0123456789")
+    task = task.with_hosting(Hosting(causal=True), rolerules.Corpus(inputs[:100]))
+    parsed = task.parse(inputs[100:])
+    names = feature_names(parsed, as_factors=True)
+    assert {"so_far(word)", "distance", "host(class)"} <= set(names) and "count(word)" not in names
+    for feature in names:
+        seen = defaultdict(set)
+        rows = parsed.as_roles(parsed.column(feature)).rows()
+        for held, values in zip(parsed.held_words(), rows, strict=True):
+            seen[held].add(tuple(values))
+        assert max(map(len, seen.values())) == 1, feature
+
+
+@pytest.mark.parametrize(
+    "formula", ["position", "distance * host(class)", "same(word) + host(word)"]
+)
+def test_the_fit_by_blocks_is_the_plain_regression(toy, formula):
+    parsed = replace(toy, hosting=Hosting()).parse(planted_corpus(150))
+    states = np.random.default_rng(0).normal(3, 1, (len(parsed.hosts), 3)).astype(np.float32)
+    train = AssignedStates(
+        parsed.with_encodings(states), parse_rules(f"rolerules 2\nformula {formula}", task=toy)
+    )
+    fits = (fitter.fit(train, train) for fitter in (HostFitter(0.1), TableFitter(0.1)))
+    np.testing.assert_allclose(*(fit.predict(parsed, train.assignment) for fit in fits), atol=1e-3)
+
+
+def test_states_are_read_in_each_form_and_misfits_are_located(tmp_path):
+    corpus = rolerules.Corpus.of(["a b", "c", "a b c"] * 4)
+    states = [np.float32(causal_states(words)) for words in corpus.inputs]
+    right, left = (
+        [np.pad(s, (pad(3 - len(s)), (0, 0))) for s in states]
+        for pad in (lambda n: (0, n), lambda n: (n, 0))
+    )
+    np.savez(tmp_path / "each.npz", *states)
+    for name, array in (("right", right), ("left", left), ("flat", np.concatenate(states))):
+        np.save(tmp_path / f"{name}.npy", array)
+    for path in tmp_path.iterdir():
+        found = with_encodings(corpus, path)
+        assert found.sizes == [2, 1, 3] * 4
+        np.testing.assert_array_equal(found.take([10]).encodings, states[10])
+    np.save(tmp_path / "tokens.npy", np.ones((12, 4, 5)))
+    with pytest.raises(
+        RoleRulesError, match=r"tokens.npy: .*'a b' .*shape \[4, 5\], not \[2, width\]"
+    ):
+        with_encodings(corpus, tmp_path / "tokens.npy")
+
+
+def test_host_features_are_refused_where_an_input_has_one_state(toy_run, cli):
+    assert (
+        "needs a state for each word" in cli("fit", toy_run.path, "--add", "distance", status=2).err
+    )
