@@ -39,7 +39,7 @@ from .stages.role import ROLE_FILE
 from .stages.role_rules import ROLE_RULES
 from .stages.stored.reopening import reopen, stored_task
 from .stages.stored.summary import SUMMARY, Summary
-from .support.errors import RoleRulesError
+from .support.errors import RoleRulesError, log
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
 from .support.usercode import load_function
@@ -313,6 +313,10 @@ class Run:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
         self._require_network()
         self.study.budget.spent.clear()
+        if self.summary.settings.get("schemes") and not self.task.schemes:
+            log.warning(
+                "The run's own --scheme functions are not loaded, so they are no controls here."
+            )
         name, options = FITTED_RULES, []
         if scheme is not None:
             name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON

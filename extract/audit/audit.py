@@ -14,12 +14,14 @@ from ..support.progress import Progress
 from ..support.wording import counted
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
+from ..tpr.hand_made import BAG
 from ..tpr.schemes import RoleScheme
 from .controls import measure, rivals
 from .failures import by_swapped_word, rule_effects, shortest_failures, suspects
 from .intervals import Score, score
 from .results import TRUE_ENCODING, Audit, LeftOut, TrialScores, site_is_used
 from .scorer import Scorer
+from .slices import by_kind_of_input
 from .suite import Edits, TrialSuite
 from .systematicity import systematicity
 from .trials import Trials
@@ -31,6 +33,7 @@ def audit_scheme(
     approximator: Approximator,
     scorer: Scorer,
     *,
+    baseline: str,
     random_rules: Callable[[int], RoleScheme],
     name: str,
     network: str | None,
@@ -40,7 +43,8 @@ def audit_scheme(
 ) -> Audit:
     """Fit the scheme on the training split, then test it.
 
-    `random_rules` makes the control of a given size, and `replay` starts a surgery command.
+    `baseline` names the best hand-made scheme. `random_rules` makes the control of a given size,
+    and `replay` starts a surgery command.
     """
     splits, own = approximator.data.splits, approximator.fit(scheme)
     audit = Audit(
@@ -57,9 +61,12 @@ def audit_scheme(
         budget, is_hosted = suite.answer_key.network.budget, bool(approximator.data.task.hosting)
         # A formula has more roles than rules. Random rules know nothing of hosts.
         control = None if is_hosted else random_rules(max(audit.rules or 0, audit.roles))
-        others, audit.hand_made = rivals(own, control, approximator, scorer)
+        best = approximator.baselines[baseline]
+        others = rivals(own, best, control, approximator)
+        audit.hand_made = f"{baseline} ({counted(best.role_count, 'role')})"
         with scorer.auditing():
             results = _try_edits(audit, suite, own, others, progress)
+        audit.typical_length = suite.typical_length
         audit.failures = shortest_failures(results, replay)
         if suite.is_budgeted:
             audit.budget = budget.limit
@@ -71,7 +78,9 @@ def audit_scheme(
             progress.begin("Auditing: where it fails")
             _break_down(audit, own, *results[0][1:])
             with budget.using(COMPARISON):
-                audit.by_rule = rule_effects(own, approximator, suite)
+                audit.bag_of_words = suite.shares(approximator.baselines[BAG])
+                audit.by_input, audit.weakest_slice = by_kind_of_input(suite, own)
+                audit.by_rule = rule_effects(own, approximator, suite, replay)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             if not suite.is_budgeted:
                 progress.begin("Auditing: withheld pairs")

@@ -27,32 +27,23 @@ from .results import (
     WRONG_ROLE,
     TrialScores,
 )
-from .scorer import Scorer
 from .trials import Trials
 
 
 def rivals(
-    own: Approximation, random_rules: RoleScheme | None, approximator: Approximator, scorer: Scorer
-) -> tuple[dict[str, Approximation], str | None]:
-    """The controls that are themselves encoders, and which hand-made scheme is among them."""
-    data, found = approximator.data, {}
-    if (wrong := in_wrong_roles(own, data.task.grammar, data.seed)) is not None:
-        found[WRONG_ROLE] = wrong
-    on_validation = {
-        name: scorer.scores(baseline, "validation", surgery=False)
-        for name, baseline in approximator.baselines.items()
+    own: Approximation,
+    baseline: Approximation,
+    random_rules: RoleScheme | None,
+    approximator: Approximator,
+) -> dict[str, Approximation]:
+    """The controls that are themselves encoders."""
+    data = approximator.data
+    found = {
+        WRONG_ROLE: in_wrong_roles(own, data.task.grammar, data.seed),
+        HAND_MADE: baseline,
+        RANDOM_RULES: None if random_rules is None else approximator.fit(random_rules),
     }
-    best = max(
-        on_validation,
-        key=lambda n: (on_validation[n].substitution, on_validation[n].r2),
-        default=None,
-    )
-    if best is not None:
-        found[HAND_MADE] = approximator.baselines[best]
-        best = f"{best} ({on_validation[best].roles} roles)"
-    if random_rules is not None:
-        found[RANDOM_RULES] = approximator.fit(random_rules)
-    return found, best
+    return {name: fit for name, fit in found.items() if fit is not None}
 
 
 def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approximation | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from ..networks.budget import BudgetSpentError
 from ..rules.formulas.search import MAX_FACTORS
 from ..support.arrays import Bools, Ints
+from ..support.wording import counted
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
 from .intervals import Score
@@ -40,7 +42,7 @@ def _swapped_words(trials: Trials) -> Ints:
 
 
 def rule_effects(
-    own: Approximation, approximator: Approximator, suite: TrialSuite
+    own: Approximation, approximator: Approximator, suite: TrialSuite, replay: Sequence[str]
 ) -> list[RuleEffect]:
     """For each part of the scheme: how its words fare, and what is lost without it."""
     parts, swaps = own.scheme.parts(), suite.swaps(1)
@@ -64,7 +66,8 @@ def rule_effects(
     whole = figures(own)
     effects = []
     for index, part in enumerate(parts):
-        rest = [None] * 3 if part.without is None else figures(approximator.fit(part.without))
+        less = None if part.without is None else approximator.fit(part.without)
+        rest = figures(less) if less else [None] * 3
         losses = [
             None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)
         ]
@@ -72,6 +75,12 @@ def rule_effects(
             np.bincount(suite.parsed.input_of[fired == part.rule], minlength=len(suite.parsed)) > 0
         )
         touched = ((before == part.rule) | (after == part.rule)) & ~swaps.unchanged
+        failing, needed = _failures("1 swap", swaps, swapped, replay, touched), []
+        if less and losses[2] is not None:
+            chains, kind = samples[1], counted(suite.typical_length, "swap")
+            with suppress(BudgetSpentError):
+                succeeded = chains.outputs(own) == chains.expected
+                needed = _failures(kind, chains, chains.outputs(less), (), succeeded)
         effects.append(
             RuleEffect(
                 number=index + 1,
@@ -84,6 +93,8 @@ def rule_effects(
                 r2_loss=losses[0],
                 substitution_loss=losses[1],
                 surgery_loss=losses[2],
+                failure=failing[0] if failing else None,
+                failure_without=needed[0] if needed else None,
             )
         )
     return effects
@@ -105,30 +116,30 @@ def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -
 def shortest_failures(
     results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
 ) -> list[Failure]:
-    """Edits that fail though the true states of the edited input succeed.
+    """`replay` is the command's first words, up to the input."""
+    found = [
+        f
+        for kind, trials, outputs in results
+        if len(trials)
+        for f in _failures(kind, trials, outputs, replay)
+    ]
+    return sorted(found, key=lambda f: len(f"{f.input} {f.edited}".split()))[:_SHOWN_FAILURES]
 
-    `replay` is the command's first words, up to the input.
-    """
-    cases = []
-    for order, (_, trials, outputs) in enumerate(results):
-        if not len(trials):
-            continue
-        fair = trials.ceiling == trials.expected
-        failed = np.flatnonzero((outputs != trials.expected) & fair & ~trials.unchanged)
-        sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
-        for rank in np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES].tolist():
-            cases.append((int(sizes[rank]), order, int(failed[rank])))
+
+def _failures(
+    kind: str, trials: Trials, outputs: Ints, replay: Sequence[str], among: Bools | bool = True
+) -> list[Failure]:
+    """The shortest edits that fail though the true states of the edited input succeed."""
+    is_fair = (trials.ceiling == trials.expected) & ~trials.unchanged
+    failed = np.flatnonzero((outputs != trials.expected) & is_fair & among)
+    sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
     failures = []
-    for _, order, index in sorted(cases)[:_SHOWN_FAILURES]:
-        kind, trials, outputs = results[order]
+    for index in failed[np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES]].tolist():
         before = " ".join(trials.suite.parsed.inputs[trials.rows[index]])
         after = " ".join(trials.targets.inputs[index])
-        # An input that starts with a dash would be read as an option.
-        tail = (
-            [f"--to={after}", "--", before]
-            if "-" in (before[0], after[0])
-            else [before, "--to", after]
-        )
+        tail = [before, "--to", after]
+        if "-" in (before[0], after[0]):  # It would be read as an option.
+            tail = [f"--to={after}", "--", before]
         failures.append(
             Failure(
                 kind=kind,
@@ -136,7 +147,7 @@ def shortest_failures(
                 edited=after,
                 expected=" ".join(trials.suite.answer_key.output(trials.expected[index])),
                 got=" ".join(trials.suite.answer_key.output(outputs[index])),
-                command=shlex.join([*replay, *tail]),
+                command=shlex.join([*replay, *tail]) if replay else "",
             )
         )
     return failures

@@ -19,6 +19,7 @@ class Score(BaseModel):
     count: int
     low: float
     high: float
+    inputs: int | None = None  # The trials are on so many different ones.
 
     def __str__(self) -> str:
         return (
@@ -64,7 +65,7 @@ def score(hits: Bools, inputs: Ints) -> Score | None:
         # could have been missed, by the exact binomial bound.
         missed = 1 - _TAIL ** (1 / len(trials))
         low, high = value * (1 - missed), value + (1 - value) * missed
-    return Score(value=value, count=len(hits), low=float(low), high=float(high))
+    return Score(value=value, count=len(hits), low=float(low), high=float(high), inputs=len(trials))
 
 
 def two_standard_errors(share: float, inputs: int) -> float:

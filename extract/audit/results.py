@@ -9,7 +9,13 @@ from pydantic import BaseModel
 from ..support.records import Record
 from .intervals import Estimate, Score
 
-Verdict = Literal["supported", "partly supported", "not supported", "no causal claim"]
+Verdict = Literal[
+    "supported",
+    "partly supported",
+    "not supported",
+    "no causal claim",
+    "no role structure beyond a bag of words",
+]
 Measure = Literal["accuracy", "agreement"]
 
 NO_EDIT = "no edit"
@@ -74,6 +80,41 @@ class Slice(BaseModel):
     score: Score
 
 
+class InputSlice(BaseModel):
+    """The test inputs of one length or shape. `further` of the swaps were drawn for it alone."""
+
+    name: str
+    example: str
+    inputs: int
+    substitution: Score | None
+    substitution_ceiling: float | None
+    swaps: Score | None
+    swaps_ceiling: float | None
+    further: int
+
+
+class WeakestSlice(BaseModel):
+    """It `is_clear` if it falls short of its ceiling, allowing for how many it is `among`."""
+
+    name: str
+    count: int
+    score: float
+    ceiling: float
+    trial: str  # "substitution" or "surgery".
+    example: str
+    among: int
+    is_clear: bool
+
+
+class Failure(BaseModel):
+    kind: str
+    input: str
+    edited: str
+    expected: str
+    got: str
+    command: str
+
+
 class RuleEffect(BaseModel):
     """The losses are what the figures fall by when the rule is removed and the fit is redone."""
 
@@ -85,15 +126,8 @@ class RuleEffect(BaseModel):
     r2_loss: float | None
     substitution_loss: float | None
     surgery_loss: float | None
-
-
-class Failure(BaseModel):
-    kind: str
-    input: str
-    edited: str
-    expected: str
-    got: str
-    command: str
+    failure: Failure | None = None  # The shortest of its swaps that fail.
+    failure_without: Failure | None = None  # The shortest edit that fails only once it is removed.
 
 
 class Generalisation(BaseModel):
@@ -146,6 +180,10 @@ class Audit(Record):
     by_rule: list[RuleEffect] = []
     by_role: list[Slice] = []
     by_class: list[Slice] = []
+    by_input: list[InputSlice] = []
+    weakest_slice: WeakestSlice | None = None
+    bag_of_words: dict[str, float] = {}  # Its substitution, and its surgery at the typical length.
+    typical_length: int | None = None
     suspects: list[int] = []  # Rules under which failures gather, the worst first.
     failures: list[Failure] = []
     systematicity: Systematicity | None = None

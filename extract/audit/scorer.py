@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 
@@ -21,7 +20,6 @@ from ..tpr.fit import mean_squared_error, r_squared
 from .answer_key import AnswerKey
 from .planning import plan_audit
 from .suite import TrialSuite
-from .trials import Trials
 
 _FINGERPRINTED = 200
 _FEW = 6  # Within a budget.
@@ -125,14 +123,12 @@ class DecoderScorer(Scorer):
         return scores
 
     def causal_criteria(self, fitted: Approximation) -> dict[str, float]:
-        if self._is_budgeted:
-            return {}
-        suite = self.suites.validation
-        return _shares({"substitution": suite.substitution, "surgery": suite.typical_chain}, fitted)
+        return {} if self._is_budgeted else self.suites.validation.shares(fitted)
 
     def surgery_by_length(self, fitted: Approximation) -> dict[str, float]:
         suite = self.suites.test
-        return _shares({str(swaps): suite.swaps(swaps) for swaps in suite.chain_lengths}, fitted)
+        shares = {str(swaps): suite.swaps(swaps).share(fitted) for swaps in suite.chain_lengths}
+        return {swaps: share for swaps, share in shares.items() if share is not None}
 
     def own_accuracy(self) -> float | None:
         return self._own_accuracy
@@ -162,8 +158,3 @@ def scorer_for(data: Dataset, network: CheckedNetwork | None) -> Scorer:
 def _fit_scores(parsed: Parsed, states: Floats, roles: int) -> FitScores:
     error = mean_squared_error(parsed.encodings, states)
     return FitScores(roles=roles, mse=error, r2=r_squared(parsed, states))
-
-
-def _shares(trials: Mapping[str, Trials], fitted: Approximation) -> dict[str, float]:
-    shares = {name: some.share(fitted) for name, some in trials.items()}
-    return {name: share for name, share in shares.items() if share is not None}

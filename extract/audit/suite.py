@@ -12,6 +12,7 @@ import numpy as np
 from ..corpus.corpus import Words
 from ..support.arrays import at_most
 from ..syntax.parsed import Parsed
+from ..tpr.approximation import Approximation
 from .answer_key import NO_ANSWER, AnswerKey
 from .edits import EditedInput, Editor
 from .intervention import Intervention
@@ -67,10 +68,13 @@ class TrialSuite:
 
     @cached_property
     def editor(self) -> Editor:
+        return self.editor_of(self.parsed)
+
+    def editor_of(self, some: Parsed) -> Editor:
         lengths = np.concatenate([self.train.lengths, self.parsed.lengths])
         vocabulary = map(str, self.train.words.values)
         span = range(lengths.min(), lengths.max() + 1)
-        return Editor(self.parsed, self.answer_key.task, vocabulary, span, self.seed)
+        return Editor(some, self.answer_key.task, vocabulary, span, self.seed)
 
     @cached_property
     def training_inputs(self) -> set[Words]:
@@ -114,6 +118,11 @@ class TrialSuite:
     @property
     def typical_chain(self) -> Trials:
         return self.swaps(max(1, self.typical_length))
+
+    def shares(self, fitted: Approximation) -> dict[str, float]:
+        """Substitution, and surgery at the typical length, as far as there are any."""
+        kinds = {"substitution": self.substitution, "surgery": self.typical_chain}
+        return {n: share for n, t in kinds.items() if (share := t.share(fitted)) is not None}
 
     def swaps(self, count: int) -> Trials:
         if count not in self._chains:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from ..support.wording import counted, listed, percent
-from .intervals import Score
+from collections.abc import Iterator, Sequence
+
+from ..support.wording import counted, percent, quoted
 from .results import (
     HAND_MADE,
     NO_EDIT,
@@ -14,8 +15,9 @@ from .results import (
     Audit,
     TrialScores,
     Verdict,
-    site_is_used,
+    WeakestSlice,
 )
+from .systematicity import ADDITIVE, BINDING
 
 COMPETENT = 0.5  # The network's own accuracy.
 SUPPORTED = 0.9  # Of the ceiling, in substitution and at every chain length.
@@ -27,6 +29,7 @@ NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
     "the encodings of an untrained network can be fitted well too."
 )
+NOT_UNIQUE = "The roles are sufficient, not unique: another scheme may do as well."
 
 
 def judge(audit: Audit) -> tuple[Verdict, list[str]]:
@@ -40,14 +43,14 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
             "No word of the test inputs can be swapped so that the output should change. "
             f"Substitution is {percent(substitution.score.value)}."
         ]
-    single = audit.swaps[0]
-    kinds = [figure for figure in (*audit.swaps, *audit.repeats) if _is_carried(figure)]
-    chains = [figure for figure in kinds if figure.score.count >= MIN_TRIALS] or [single]
-    worst = min(chains, key=_of_ceiling)
-    few = f"; kinds with under {MIN_TRIALS} trials aside" * (len(chains) < len(kinds))
+    single, kinds = audit.swaps[0], [*audit.swaps, *audit.repeats]
+    telling = [figure for figure in kinds if figure is single or _is_telling(figure)]
+    worst = min(telling, key=_of_ceiling)
     reasons = [
         _against_ceiling("Substitution", substitution),
-        _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}{few}),", worst),
+        _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}),", worst),
+        *_set_aside([f for f in kinds if f not in telling and _of_ceiling(f) < _of_ceiling(worst)]),
+        *_weakest_slice(audit.weakest_slice),
     ]
     if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
         return "not supported", [
@@ -59,17 +62,19 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
         return "not supported", [
             *reasons,
             f"One swap succeeds {percent(single.score.value)} of the time, "
-            f"too close to the {percent(null)} "
-            "of no edit or a random vector.",
+            f"too close to the {percent(null)} of no edit or a random vector.",
         ]
     verdict: Verdict = "supported"
     if min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
         verdict = "partly supported"
-        reasons.append(f"Full support needs {SUPPORTED:.0%} of the ceiling in both.")
+        reasons.append(f"Full support needs {SUPPORTED:.0%} of the true encoding's score in both.")
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
         verdict = "partly supported"
         reasons.append(f"Full support needs at least {MIN_TRIALS} trials.")
-    return verdict, reasons + _caveats(audit, worst)
+    elif bag := _as_a_bag(audit, substitution):
+        return "no role structure beyond a bag of words", [bag, *reasons, *_measure(audit)]
+    limits = (*_withheld(audit), *_structural(audit), *_rivals(audit, worst), *_measure(audit))
+    return verdict, [*reasons, *limits, NOT_UNIQUE]
 
 
 def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
@@ -82,9 +87,11 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
         )
     if audit.site_is_used is False and (unpatched := audit.swaps[0].unpatched):
         return (
-            f"{unused_site(audit.swaps[0].controls[TRUE_ENCODING], unpatched)} So no formula can "
-            f"be tested here, and a substitution of {percent(substitution.score.value)} "
-            "is no evidence."
+            "The site does not carry the information: when one word is swapped, even the edited "
+            f"input's true states, patched in, give its output only "
+            f"{percent(_ceiling(audit.swaps[0]))} of the time, where the model on that input gives "
+            f"{percent(unpatched.value)}. So a substitution of "
+            f"{percent(substitution.score.value)} is no evidence for any formula."
         )
     if audit.ignores_encoding:
         return (
@@ -101,58 +108,105 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
     return None
 
 
-def _caveats(audit: Audit, worst: TrialScores) -> list[str]:
-    caveats = []
+def _is_telling(figure: TrialScores) -> bool:
+    """Whether enough inputs allow this kind of edit, and its true encodings mostly succeed."""
+    return (figure.score.inputs or 0) >= MIN_TRIALS and _ceiling(figure) >= COMPETENT
+
+
+def _set_aside(figures: Sequence[TrialScores]) -> Iterator[str]:
+    if figures:
+        lowest = min(figures, key=lambda figure: figure.score.value)
+        more = f", and so are {len(figures) - 1} more" * (len(figures) > 1)
+        yield (
+            f"Edits on under {MIN_TRIALS} inputs, or whose true encodings mostly fail, do not "
+            f"count: {lowest.name} is set aside at {percent(lowest.score.value)} (on "
+            f"{counted(lowest.score.inputs or 0, 'input')}; true encoding "
+            f"{percent(_ceiling(lowest))}){more}."
+        )
+
+
+def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
+    if weakest is None or not weakest.example:
+        return
+    figures = (
+        f"{weakest.name}, such as {quoted(weakest.example)}: {weakest.trial} gives "
+        f"{percent(weakest.score)} of {weakest.count:,}, and the true encoding "
+        f"{percent(weakest.ceiling)}"
+    )
+    if weakest.is_clear:
+        yield f"Of all lengths and shapes, it is weakest on {figures}."
+    elif weakest.score < weakest.ceiling:
+        yield f"No length or shape of input clearly falls short; the weakest is {figures}."
+    else:
+        yield f"No length or shape of input falls short, not even {figures}."
+
+
+def _as_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
+    """Why the success of the scheme shows nothing about roles, if it does not."""
+    if audit.roles == 1:
+        return "All words have one role, so the network only needs to know which words there are."
+    typical = [figure for figure in audit.swaps if figure.swaps == audit.typical_length]
+    own = dict(zip(("substitution", "surgery"), (substitution, *typical), strict=False))
+    bag = audit.bag_of_words
+    if len(own) < 2 or any(bag.get(name, -1) < figure.score.low for name, figure in own.items()):
+        return None
+    return (
+        f"One role for all words does as well as these {audit.roles}: "
+        f"{percent(bag['substitution'])} in substitution, and "
+        f"{percent(bag['surgery'])} at {typical[0].name}."
+    )
+
+
+def _withheld(audit: Audit) -> Iterator[str]:
+    encoders = audit.systematicity.encoders if audit.systematicity else []
+    scores = {entry.encoder: entry.substitution for entry in encoders}
+    if (bound := scores.get(BINDING)) is None or (unbound := scores.get(ADDITIVE)) is None:
+        yield "Words in roles that were withheld from the fit were not tested."
+        return
+    how = (
+        "mostly carry"
+        if bound.value >= 0.8
+        else "partly carry"
+        if bound.value >= 0.5
+        else "mostly do not carry"
+    )
+    yield (
+        f"The bindings {how} over to a word in a role that was withheld from the fit: "
+        f"substitution is then {percent(bound.value, 0)}, against {percent(unbound.value, 0)} "
+        "with no binding."
+    )
+
+
+def _structural(audit: Audit) -> Iterator[str]:
+    if audit.structural:
+        weakest = min(audit.structural, key=lambda figure: figure.score.value)
+        yield _against_ceiling(f"The weakest structural edit ({weakest.name})", weakest)
+
+
+def _rivals(audit: Audit, worst: TrialScores) -> Iterator[str]:
     for name, rival in (
         (WRONG_ROLE, "The same edits in a wrong role"),
         (RANDOM_RULES, "Random rules of the same size"),
         (HAND_MADE, f"The best hand-made scheme, {audit.hand_made},"),
     ):
         control = worst.controls.get(name)
-        if control is not None and control.high >= worst.score.low:
+        if control is not None and control.value > 0 and control.high >= worst.score.low:
             how = "did better" if control.low > worst.score.high else "cannot be shown to do worse"
-            caveats.append(f"{rival} {how}: {percent(control.value)} at {worst.name}.")
-    if lost := [f.name for f in audit.figures if not _is_carried(f)]:
-        caveats.append(
-            f"The site does not carry these edits, so they are set aside: {listed(lost)}."
-        )
-    if structural := [figure for figure in audit.structural if _is_carried(figure)]:
-        weakest = min(structural, key=lambda figure: figure.score.value)
-        caveats.append(
-            f"The verdict is about swaps; the weakest structural edit ({weakest.name}) "
-            f"scores {percent(weakest.score.value)}."
-        )
+            yield f"{rival} {how}: {percent(control.value)} ({worst.name})."
+
+
+def _measure(audit: Audit) -> Iterator[str]:
     if audit.measure == "agreement":
-        caveats.append(
+        yield (
             "Correct outputs are not known for the edits, so the scores are agreement with the "
             "network's own output."
         )
     if audit.most_trials:
-        caveats.append(budget_note(audit))
-    return caveats
-
-
-def unused_site(patched: Score, unpatched: Score) -> str:
-    return (
-        "The site does not carry the information: when one word is swapped, even the edited "
-        f"input's true states, patched in, give its output only {percent(patched.value)} of the "
-        f"time, where the model on that input gives {percent(unpatched.value)}."
-    )
-
-
-def budget_note(audit: Audit) -> str:
-    main, minor = audit.most_trials or (0, 0)
-    others = f"{minor:,} for" if minor else "none for"
-    return (
-        f"A budget of {audit.budget:,} rows allowed up to {counted(main, 'trial')} of each main "
-        f"kind, and {others} other chain lengths and structural edits; the intervals show the cost."
-    )
-
-
-def _is_carried(figure: TrialScores) -> bool:
-    return figure.unpatched is None or site_is_used(
-        figure.controls[TRUE_ENCODING], figure.unpatched
-    )
+        main, minor = audit.most_trials
+        yield (
+            f"A budget of {audit.budget:,} rows allowed up to {counted(main, 'trial')} of each "
+            f"main kind, and {minor or 'none'} for other chain lengths and structural edits."
+        )
 
 
 def _ceiling(figure: TrialScores) -> float:

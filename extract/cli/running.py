@@ -116,7 +116,9 @@ def run(
     ] = None,
     lowercase: o.Lowercase = False,
     skip_unparsed: o.SkipUnparsed = False,
-    full: Annotated[bool, flag("--full", "Print the rules and the main tables too.")] = False,
+    full: Annotated[
+        bool, flag("--full", "Print everything: the rules and the tables too.")
+    ] = False,
 ) -> None:
     """From a network to a finding, rules, an equation and an audit.
 

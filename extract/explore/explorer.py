@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..api import SNAPPED, Run
+from ..api import Run
 from ..audit.intervention import Intervention
 from ..audit.surgery import Edit
 from ..corpus.corpus import Corpus, Pair, Words, as_words
 from ..corpus.roles import read_roles
 from ..corpus.trees import Node
 from ..rules.diff import compare
-from ..rules.reading import load_rules, parse_rules
+from ..rules.rule_list import RuleList
 from ..rules.verify import check_language, coverage
-from ..rules.writing import GRAMMAR_MARK, format_rules
 from ..stages.fitted import FITTED_RULES
 from ..stages.role import snapped_file
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
-from ..support.wording import percent
+from ..support.wording import counted, percent
+from ..syntax.features.catalogue import feature_named
 from ..tpr.approximation import Approximation
+from .schemes import EDITED, Schemes
 
-EDITED = "edited rules"
 _MAX_CHOICES = 40
 
 
@@ -37,8 +37,9 @@ class Request(BaseModel):
     scheme: str = FITTED_RULES
     input: str = ""
     origin: str | None = None  # The input whose real encoding the swaps started from.
-    terms: list[str] = []  # a, b, c and d of the analogy a − b + c = d.
-    rules: str = ""
+    terms: list[str] = []  # a, b, c and d of the analogy a − b + c = d. The last may be empty.
+    rules: str = ""  # The text of the edited rules.
+    factors: list[str] | None = None  # Those that are switched on, if not the scheme's own.
     host: int | None = None  # Where each word has a state: the word whose state is shown, from 0.
 
 
@@ -59,18 +60,14 @@ class Explorer:
                 parsed.inputs, np.split(parsed.encodings, parsed.last_states[:-1] + 1), strict=True
             )
         }
-        self.editable = {
-            name: load_rules(run.path / name, self.data.task) for name in run.rules_files
-        }
-        schemes = {**self.editable, **({SNAPPED: run.scheme(SNAPPED)} if has_role else {})}
-        # Fitting everything now keeps each answer quick.
-        self.fits = {name: self.study.approximator.fit(found) for name, found in schemes.items()}
-        self.fits.update(self.study.approximator.baselines)
+        self.schemes = Schemes(run)
         self.actions: dict[str, Callable[[Request], dict[str, Any]]] = {
             "start": self.start,
             "analyse": self.analyse,
             "analogy": self.analogy,
             "rules": self.edit_rules,
+            "score": self.score,
+            "file": lambda request: {"text": self.schemes.as_file(request.rules)},
         }
         self.analyse(Request(input=" ".join(test.inputs[0])))
 
@@ -85,10 +82,9 @@ class Explorer:
             )
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
-            "schemes": list(self.fits),
+            "schemes": list(self.schemes.fits),
             "texts": {
-                name: format_rules(rules, hidden=data.hidden).split(GRAMMAR_MARK)[0]
-                for name, rules in reversed(self.editable.items())
+                name: self.schemes.editable(rules) for name, rules in self.schemes.files.items()
             },
             "input": " ".join(
                 test.inputs[int(np.argsort(test.lengths, kind="stable")[len(test) // 10])]
@@ -98,7 +94,7 @@ class Explorer:
         }
 
     def analyse(self, request: Request) -> dict[str, Any]:
-        fitted = self._fit(request.scheme)
+        fitted = self._fit(request)
         origin, words = as_words(request.origin or request.input), as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
         before, parsed = both.take([0]), both.take([len(both) - 1])
@@ -144,56 +140,63 @@ class Explorer:
         return answer
 
     def analogy(self, request: Request) -> dict[str, Any]:
-        if len(request.terms) != 4:
-            raise RoleRulesError("an analogy has four inputs: a − b + c = d")
+        """`left_over` has the bindings of a − b + c, less those of any d, each with its count."""
         if self.data.task.hosting:
             raise RoleRulesError("an analogy needs one state for each input")
-        a, b, c, d = self.run.task.parse(request.terms).inputs
-        fitted = self._fit(request.scheme)
-        left, right = (
-            Counter(self._bindings(fitted, x) + self._bindings(fitted, y))
-            for x, y in ((a, c), (b, d))
-        )
-        real = [vector for vector in map(self._real, (a, b, c)) if vector is not None]
+        texts = dict(zip("abcd", [*request.terms, ""], strict=False))
+        if len(request.terms) not in (3, 4) or not all(texts[name].strip() for name in "abc"):
+            raise RoleRulesError("an analogy needs a, b and c. You may leave d empty.")
+        fitted, terms, left = self._fit(request), {}, Counter[Pair]()
+        for (name, text), sign in zip(texts.items(), (1, -1, 1, -1), strict=True):
+            if words := as_words(text):
+                self.run.task.grammar.shape(words, f"term {name}")
+                terms[name], parsed = words, self.data.parse([words])
+                for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
+                    left[pair] += sign
+        a, b, c = (self._real(terms[name]) for name in "abc")
+        total = None if any(states is None for states in (a, b, c)) else a - b + c
+        d = terms.get("d")
+        vectors = [self._vector("a − b + c", total, d or terms["c"], origin=terms["c"])]
         return {
-            "predicted": left == right,
-            "correct": self._correct(d),
-            "vectors": [
-                self._vector(
-                    "a − b + c",
-                    real[0] - real[1] + real[2] if len(real) == 3 else None,
-                    d,
-                    origin=c,
-                ),
-                self._vector("Real encoding of d", self._real(d), d),
+            "predicted": None if d is None else not any(left.values()),
+            "left_over": [[*pair, count] for pair, count in left.items() if count],
+            "correct": None if d is None else self._correct(d),
+            "vectors": vectors
+            + ([self._vector("Real encoding of d", self._real(d), d)] if d else []),
+        }
+
+    def edit_rules(self, request: Request) -> dict[str, Any]:
+        self.schemes.read(request.rules)
+        self.schemes.last_edit = request.rules
+        return self.score(request.model_copy(update={"scheme": EDITED}))
+
+    @with_one_blas_thread
+    def score(self, request: Request) -> dict[str, Any]:
+        fitted, test, scorer = self._fit(request), self.data.splits.test, self.study.scorer
+        figures, rules = scorer.scores(fitted, "test"), fitted.scheme
+        rows = {"Roles": f"{figures.roles}", "R²": f"{figures.r2:.3f}"}
+        rows["Substitution"] = percent(figures.substitution, 2)
+        if figures.surgery is not None:
+            rows[f"Surgery, {counted(scorer.chain, 'swap')}"] = percent(figures.surgery)
+        if isinstance(rules, RuleList):
+            rows = {"Rules": f"{rules.size(test)}", "Tests": f"{rules.test_count}", **rows}
+            if self.snapped is not None:
+                renamed = compare(test, rules.assign(test), self.snapped).input_agreement
+                exact = coverage(rules, test, self.snapped).exact_match
+                rows["Exact match with ROLE"] = percent(exact, 2)
+                rows["The same, up to renaming"] = percent(renamed, 2)
+        return {
+            "scheme": request.scheme,
+            "figures": rows,
+            "note": str(check_language(rules, test)) if isinstance(rules, RuleList) else "",
+            "factors": [
+                {"name": name, "about": feature_named(name).about, "is_own": is_own}
+                for name, is_own in self.schemes.factors(request.scheme, request.rules).items()
             ],
         }
 
-    @with_one_blas_thread
-    def edit_rules(self, request: Request) -> dict[str, Any]:
-        """The task is fixed, so a `grammar` line in the text opens no file."""
-        rules = parse_rules(request.rules, "the rules", self.data.task)
-        test = self.data.splits.test
-        self.fits[EDITED] = fitted = self.study.approximator.fit(rules)
-        self.editable[EDITED] = rules
-        figures = self.study.scorer.scores(fitted, "test", surgery=False)
-        rows = {"Rules": f"{rules.size(test)}", "Tests": f"{rules.test_count}"}
-        if self.snapped is not None:
-            covered = coverage(rules, test, self.snapped)
-            renamed = compare(test, rules.assign(test), self.snapped)
-            rows["Exact match with ROLE"] = percent(covered.exact_match, 2)
-            rows["The same, up to renaming"] = percent(renamed.input_agreement, 2)
-        rows |= {"R²": f"{figures.r2:.3f}", "Substitution": percent(figures.substitution, 2)}
-        return {"scheme": EDITED, "figures": rows, "note": str(check_language(rules, test))}
-
-    def _fit(self, name: str) -> Approximation:
-        if name not in self.fits:
-            raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
-        return self.fits[name]
-
-    def _bindings(self, fitted: Approximation, words: Words) -> list[Pair]:
-        parsed = self.data.parse([words])
-        return parsed.bindings(fitted.scheme.assign(parsed))[0]
+    def _fit(self, request: Request) -> Approximation:
+        return self.schemes.fit(request.scheme, request.rules, request.factors)
 
     def _real(self, words: Words) -> Any:
         if words in self.stored or self.study.network is None:

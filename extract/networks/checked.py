@@ -107,6 +107,11 @@ class CheckedNetwork:
                 ]
             except RoleRulesError:
                 raise
+            except _ScoresError:
+                raise RoleRulesError(
+                    f"{self.name}: {self._method} must give a list of output symbols for each "
+                    "input, but gave fractions, as logits are. Take their argmax there."
+                ) from None
             except Exception as error:
                 raise RoleRulesError(
                     f"{self.name}: {self._method} failed: {describe_failure(error)}"
@@ -260,9 +265,21 @@ def _quietly(function: Callable[..., T], *arguments: object) -> T:
 
 
 def _symbols(row: Any) -> Words:
-    if type(row) is tuple and row and type(row[0]) is str:
-        return row
+    if type(row) in (tuple, list) and row and type(row[0]) is str:
+        return tuple(row)
     if isinstance(row, str | int):
         return as_words(str(row))
     row = row.tolist() if hasattr(row, "tolist") else row
+    if isinstance(row, float) or not all(map(_is_symbol, row)):
+        raise _ScoresError
     return tuple(row) if len(row) and isinstance(row[0], str) else tuple(map(str, row))
+
+
+def _is_symbol(item: Any) -> bool:
+    item = item.tolist() if hasattr(item, "tolist") else item
+    parts = item if isinstance(item, list) else [item]
+    return not any(isinstance(part, float) and not part.is_integer() for part in parts)
+
+
+class _ScoresError(Exception):
+    pass

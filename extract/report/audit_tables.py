@@ -31,16 +31,16 @@ def surgery(audit: Audit) -> Table:
         f"Substitution and surgery with {audit.scheme}, beside the controls",
         {
             "Trial": "text",
-            "Count": "count",
             "Score [95%]": "score",
+            "Count": "count",
             **dict.fromkeys(CONTROLS, "share"),
             "unpatched": "share",
         },
         [
             [
                 f.name,
-                f.score.count,
                 f.score,
+                f.score.count,
                 *(f.controls[c].value if c in f.controls else None for c in CONTROLS),
                 f.unpatched and f.unpatched.value,
             ]
@@ -131,21 +131,44 @@ def by_rule(effects: Sequence[RuleEffect], name: str = "by_rule") -> Table:
         name,
         "By rule",
         {
-            "No.": "count",
+            "Rule no.": "count",
             "Words": "count",
             "Its swaps": "score",
             "R² lost": "real",
-            "Subst. lost": "points",
-            "Surgery lost": "points",
+            "Subst. lost": "loss",
+            "Surgery lost": "loss",
             "Rule": "text",
         },
         [
             [e.number, e.support, e.swaps, e.r2_loss, e.substitution_loss, e.surgery_loss, e.rule]
             for e in effects
         ],
-        "What is lost, in points, when the rule is removed and the fit is redone. "
+        "What is lost when the rule or factor is removed and the fit is redone, in R² and in "
+        "percentage points. A negative loss is a gain. "
         f"Substitution and surgery are on up to {ABLATION_TRIALS:,} trials, and surgery is at "
         f"{TYPICAL_CHAIN} swaps, or the longest chain if that is shorter.",
+    )
+
+
+def by_input(audit: Audit) -> Table:
+    return Table(
+        "by_input",
+        "By the length and the shape of the input",
+        {
+            **{"Kind": "text", "Swaps [95%]": "score", "True encoding": "share", "Trials": "count"},
+            **{"Further": "count", "Substitution": "score", "Its ceiling": "share"},
+            **{"Inputs": "count", "Example": "text"},
+        },
+        [
+            [
+                *(part.name, part.swaps, part.swaps_ceiling, part.swaps and part.swaps.count),
+                *(part.further or None, part.substitution, part.substitution_ceiling),
+                *(part.inputs, part.example),
+            ]
+            for part in audit.by_input
+        ],
+        "Single swaps. A rare shape gets further trials: the single swaps that were not drawn, "
+        "and then pairs of swaps.",
     )
 
 
@@ -162,7 +185,7 @@ def systematicity(audit: Audit) -> Table:
     found = audit.systematicity
     return Table(
         "systematicity",
-        "Inputs with a (filler, role) pair that was withheld from the fit",
+        "Words in roles that were withheld from the fit",
         {
             "Encoder": "text",
             "Substitution": "score",
@@ -185,6 +208,8 @@ def systematicity(audit: Audit) -> Table:
             ]
             for e in (found.encoders if found else ())
         ],
+        "A filler is a word. Low-rank binding multiplies a small filler vector by a small role "
+        "vector; a lookup table has a free vector for each pair, and so none for a withheld one. "
         f"Pooled over {len(found.withheld)} draws. The intervals hold for these pairs only: "
         "the spread between draws shows how much the choice of pairs matters. "
         "The filler and role sizes, chosen on other withheld "
@@ -221,6 +246,7 @@ def all_of(audit: Audit, *, brief: bool = False) -> list[Table]:
         left_out(audit),
         scores(audit),
         *([] if brief else [controls(audit)]),
+        by_input(audit),
         systematicity(audit),
         by_slice(audit.by_class, "word class"),
         by_slice(audit.by_role, "role"),

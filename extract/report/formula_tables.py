@@ -9,7 +9,7 @@ from ..audit.intervals import Estimate
 from ..audit.scorer import FitScores
 from ..stages.frontier import FrontierRow
 from ..stages.stored.summary import Summary
-from ..support.wording import counted, percent
+from ..support.wording import counted, listed, percent
 from .tables import Table
 
 _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
@@ -57,7 +57,8 @@ def frontier(summary: Summary) -> Table:
         ],
         f"Size counts factors and exceptions. The starred row is fitted.rules: {how}. What the "
         f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
-        f"interval, beside a random factor with as many values.{_swaps(summary)}"
+        f"interval, beside a random factor with as many values.{_swaps(summary)} Subst. is "
+        "substitution, and Val. marks validation data."
         + "".join(
             f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
             for before, row in pairwise(rows)
@@ -143,18 +144,21 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
 
 
 def content_finding(summary: Summary) -> str:
-    gap = summary.frontier.content_gap
-    if gap is None and summary.data.budget:
-        return ""
-    if gap is None:
-        return "No word class is hidden, so nothing counts as content."
-    if gap.content is None or not gap.used:
-        return "The recommended row does not look at which content words an input holds."
+    gap, fitted = summary.frontier.content_gap, summary.fitted_rules
+    if fitted.classes_read is None:  # A run of version 0.1.
+        named = any('"' in detail.rule for detail in fitted.details)
+        said = "The rules name some words." if named else ""
+    elif fitted.classes_read:
+        said = f"A role depends on which words of {listed(fitted.classes_read)} an input holds."
+    else:
+        said = "No role depends on which word of a class an input holds."
+    if gap is None or gap.content is None or not gap.used:
+        return said
     plain, rich = (
         f"R² {s.r2:.3f}" if s.substitution is None else f"{percent(s.substitution)} substitution"
         for s in (gap.structure, gap.content)
     )
     return (
-        "How this network encodes a word depends on the content words around it: with tests or "
-        f"factors on them, the fit has {rich}, and without, {plain}."
-    )
+        f"{said} With tests or factors on content words ({listed(summary.data.hidden)}), the fit "
+        f"has {rich}, and without, {plain}."
+    ).strip()

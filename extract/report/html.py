@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,7 +22,8 @@ from ..stages.role_rules import MISMATCHES
 from ..stages.stored.summary import Summary
 from ..support.errors import RoleRulesError
 from ..support.wording import counted, percent
-from . import audit_tables, formula_tables, run_tables
+from . import audit_tables, formula_tables, glossary, run_tables
+from .colours import colours_of, host_grids
 
 _MAX_COUNTEREXAMPLES = 1000
 
@@ -41,11 +43,16 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, counted=counted, nested=_nested)
+    environment.filters.update(
+        percent=percent, counted=counted, nested=_nested, in_folder=_in_folder
+    )
     environment.globals.update(
         run_tables=run_tables,
         formula_tables=formula_tables,
         audit_tables=audit_tables,
+        glossary=glossary,
+        colours_of=colours_of,
+        host_grids=host_grids,
         zip=zip,
         how_to_read=HOW_TO_READ,
     )
@@ -83,6 +90,12 @@ def as_address(svg: bytes) -> str:
 
 def notebook_html(summary: Summary) -> str:
     return templates().get_template("notebook.html.jinja").render(s=summary)
+
+
+def _in_folder(command: str) -> str:
+    """A run of version 0.1 stored its folder's path in each command."""
+    program, name, _, *rest = shlex.split(command)
+    return shlex.join([program, name, ".", *rest])
 
 
 def _nested(outline: Sequence[OutlineLine]) -> list[_Branch]:

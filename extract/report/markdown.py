@@ -8,6 +8,7 @@ from ..rules.nesting import HOW_TO_READ, outline_text
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
 from . import audit_tables, formula_tables, run_tables
+from .glossary import CONTROLS_MEAN, TRIALS, symbols
 from .tables import Table, markdown_text
 from .terminal import legend_text, paragraphs
 
@@ -38,6 +39,7 @@ def markdown_report(summary: Summary) -> str:
             markdown_text(fitted.finding),
             _code(legend_text(fitted)) if fitted.legend else "",
             markdown_text(str(audit)),
+            TRIALS if audit.substitution else "",
             markdown_text(summary.order.statement),
             _table(run_tables.headline(summary)),
             _bullets(summary.data.notes),
@@ -49,14 +51,16 @@ def markdown_report(summary: Summary) -> str:
             ),
             "![Size against accuracy](figures/frontier.svg)",
             _table(formula_tables.frontier(summary)),
-            _table(run_tables.table1(summary)),
+            _table(run_tables.table1(summary, explained=True)),
             "## The equation",
             _code(run_tables.equation_text(summary)),
+            _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),
             markdown_text(run_tables.equation_facts(summary)),
             "## The audit",
             "![Surgery by the number of swaps](figures/surgery.svg)"
             if audit.swaps
             else markdown_text(audit.reasons[0]),
+            _bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items() if audit.swaps]),
             *map(_table, audit_tables.all_of(audit)),
             paragraphs("**One chain of swaps**", _code(audit_tables.chain_text(summary.example)))
             if summary.example

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -14,30 +15,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from ..audit.intervals import Score
 from ..audit.results import CONTROLS
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
+from ..support.arrays import Floats
 from ..support.wording import counted
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#666666",
-)
-_CONTROL_STYLES = (
-    (GREY, "x"),
-    (SKY, "+"),
-    (PINK, "v"),
-    (GREEN, "D"),
-    (ORANGE, "^"),
-    ("black", "_"),
-)
+BLUE, GREEN, RED, GREY = "#0072B2", "#009E73", "#D55E00", "#666666"
 _STYLE = {
     "text.parse_math": False,  # A user's `$x$` is a word.
     "svg.hashsalt": "rolerules",
@@ -88,96 +75,93 @@ def _axes(width: float = 6.4, height: float = 3.8) -> tuple[Figure, Axes]:
 def as_shares(axes: Axes, label: str) -> None:
     axes.set(ylabel=label, ylim=(-0.02, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y", alpha=0.25)
 
 
 def _frontier(summary: Summary) -> Figure:
     figure, axes = _axes()
     rows = summary.frontier.rows
-    sizes = [row.rules for row in rows]
-    control = "random" if summary.frontier.limit is None else "last one random"
+    sizes = np.array([row.rules for row in rows])
+    control = "random rules" if summary.frontier.limit is None else "last factor random"
     series = [("r2", "R²", GREEN, "s")]
-    if rows[0].substitution is not None:
+    if any(row.substitution is not None for row in rows):
         series = [
             ("substitution", "substitution", BLUE, "o"),
             ("surgery", f"surgery, {counted(summary.data.chain, 'swap')}", RED, "^"),
         ]
+    shifts = iter(_side_by_side(2 * len(series)))
     for field, label, colour, marker in series:
-        for figures, style, kind in (
-            (rows, "-", "fitted"),
-            ([row.control for row in rows], ":", control),
+        for figures, style, face, name in (
+            (rows, "-", colour, label),
+            ([row.control for row in rows], ":", "white", f"{label}, {control}"),
         ):
             values = np.array([getattr(row, field, None) for row in figures], dtype=float)
-            face = colour if kind == "fitted" else "white"
-            axes.plot(
-                sizes,
-                values,
-                style,
-                color=colour,
-                marker=marker,
-                mfc=face,
-                label=f"{kind}: {label}",
-            )
-    axes.axvline(
-        summary.fitted_rules.rules, color=GREY, linewidth=1, linestyle="--", label="chosen size"
-    )
-    as_shares(
-        axes, "Outputs as expected" if len(series) > 1 else "Variance explained on test inputs"
-    )
+            look: dict[str, Any] = {"color": colour, "marker": marker, "mfc": face, "ms": 6}
+            if not np.isnan(values).all():
+                axes.plot(sizes + next(shifts), values, style, label=name, clip_on=False, **look)
+    chosen = summary.fitted_rules.rules
+    axes.axvspan(chosen - 0.3, chosen + 0.3, color="#eeeeee", zorder=0, label="chosen size")
+    as_shares(axes, _outcome(summary) if len(series) > 1 else "Variance explained (R²)")
     axes.set_xlabel("Rules" if summary.frontier.limit is None else "Factors and exceptions")
-    figure.legend(loc="outside lower center", ncols=3, fontsize=9)
+    axes.set_xlim(sizes.min() - 0.5, sizes.max() + 0.5)
+    figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     return figure
+
+
+def _side_by_side(count: int) -> Floats:
+    """Small shifts along the x axis, so that curves with equal values all show."""
+    return 0.06 * (np.arange(count) - (count - 1) / 2)
+
+
+def _outcome(summary: Summary) -> str:
+    is_correct = summary.audit.measure != "agreement"
+    return "Outputs that are correct" if is_correct else "Outputs that agree with the network's"
 
 
 def _surgery(summary: Summary) -> Figure:
-    figure, axes = _axes(height=4.2)
-    curves = summary.audit.swaps
-    swaps = [curve.swaps or 0 for curve in curves]
-
-    def line(scores: list[Any], label: str, colour: str, **style: Any) -> None:
-        axes.plot(swaps, [score.value for score in scores], color=colour, label=label, **style)
-        axes.fill_between(
-            swaps,
-            [s.low for s in scores],
-            [s.high for s in scores],
-            color=colour,
-            alpha=0.15,
-            linewidth=0,
+    """A panel for each curve, since at 0% and 100% they would cover each other."""
+    curves, described = summary.audit.swaps, summary.role_rules
+    panels: dict[str, list[Score | float | None]] = {
+        FITTED_RULES: [curve.score for curve in curves]
+    }
+    if described:
+        panels[ROLE_RULES] = [described.surgery.get(str(curve.swaps)) for curve in curves]
+    panels |= {name: [curve.controls.get(name) for curve in curves] for name in reversed(CONTROLS)}
+    panels = {name: scores for name, scores in panels.items() if any(s is not None for s in scores)}
+    figure = Figure(figsize=(7.2, 0.7 + 1.7 * math.ceil(len(panels) / 4)), layout="constrained")
+    grid = figure.subplots(math.ceil(len(panels) / 4), 4, sharex=True, sharey=True, squeeze=False)
+    for axes, (name, scores) in zip(grid.flat, panels.items(), strict=False):
+        values, low, high = (
+            np.array([getattr(s, part, s) for s in scores], dtype=float)
+            for part in ("value", "low", "high")
         )
-
-    line([curve.score for curve in curves], FITTED_RULES, BLUE, marker="o", linewidth=2.2, zorder=3)
-    if described := summary.role_rules and summary.role_rules.surgery:
-        axes.plot(
-            [*map(int, described)], [*described.values()], color=RED, marker="s", label=ROLE_RULES
-        )
-    for name, (colour, marker) in zip(CONTROLS, _CONTROL_STYLES, strict=True):
-        if all(name in curve.controls for curve in curves):
-            line(
-                [curve.controls[name] for curve in curves],
-                name,
-                colour,
-                marker=marker,
-                linestyle="--",
-                linewidth=1,
-            )
-    as_shares(
-        axes,
-        "Correct outputs" if summary.audit.measure == "accuracy" else "Agreement with the network",
-    )
-    axes.set_xlabel("Words swapped")
-    figure.legend(loc="outside lower center", ncols=4, fontsize=9)
+        colour = {FITTED_RULES: BLUE, ROLE_RULES: RED}.get(name, GREY)
+        axes.fill_between(range(len(curves)), low, high, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(values, color=colour, marker="o", clip_on=False)
+        axes.set_title(name, fontsize=10)
+    for axes in grid.flat[len(panels) :]:
+        axes.set_axis_off()
+    first, step = grid[0, 0], math.ceil(len(curves) / 8)
+    first.set(ylim=(-0.05, 1.05), yticks=[0, 0.5, 1], yticklabels=["0%", "50%", "100%"])
+    first.set_xticks(range(0, len(curves), step), [str(c.swaps) for c in curves[::step]])
+    figure.supxlabel("Words swapped", fontsize=10)
+    figure.supylabel(_outcome(summary), fontsize=10)
     return figure
 
 
-def _heat_map(values: Any, rows: list[str], columns: list[str], label: str, **style: Any) -> Figure:
+def _heat_map(
+    values: Any, rows: list[str], columns: list[str], across: str, label: str, **style: Any
+) -> Figure:
     figure, axes = _axes(max(5.0, 2.4 + 0.2 * len(columns)), max(3.0, 1.4 + 0.2 * len(rows)))
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
     axes.set_xticks(
         np.arange(len(columns)) + 0.5, [name[:28] for name in columns], rotation=90, fontsize=9
     )
     axes.set_yticks(np.arange(len(rows)) + 0.5, [name[:28] for name in rows], fontsize=9)
-    axes.set_ylabel("Role")
+    axes.set(xlabel=across, ylabel="Role")
+    # No shade of the scale can be taken for a cross.
+    axes.plot(*(np.argwhere(np.isnan(values))[:, ::-1].T + 0.5), "x", color="#bbbbbb", ms=3)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     figure.colorbar(mesh, label=label, shrink=0.8)
@@ -189,14 +173,26 @@ def _role_map(summary: Summary) -> Figure:
     counts = np.array(found.counts, dtype=float)
     shares = np.where(counts > 0, counts / np.maximum(1, counts.sum(axis=0)), np.nan)
     return _heat_map(
-        shares, found.roles, found.fillers, "Share of the filler's uses", cmap="cividis_r", vmin=0
+        shares,
+        found.roles,
+        found.fillers,
+        "Word",
+        "Share of the word's uses",
+        cmap="viridis_r",
+        vmin=0,
     )
 
 
 def _similarity(summary: Summary) -> Figure:
     found = summary.equation.role_map
     values = np.array(found.similarity, dtype=float)
-    colours = matplotlib.colormaps["PuOr"].with_extremes(bad="#cccccc")
     return _heat_map(
-        values, found.roles, found.roles, "Cosine of the same swaps", cmap=colours, vmin=-1, vmax=1
+        values,
+        found.roles,
+        found.roles,
+        "Role",
+        "Cosine of the same swaps",
+        cmap="PuOr",
+        vmin=-1,
+        vmax=1,
     )

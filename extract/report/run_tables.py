@@ -10,9 +10,10 @@ from ..stages.role import RoleRecord
 from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..stages.stored.summary import Summary
 from ..support.wording import counted, percent
-from ..tpr.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT
+from ..tpr.hand_made import BAG
 from ..tpr.low_rank import MAX_ROLES
 from .formula_tables import frontier
+from .glossary import FIT, scheme_means
 from .tables import Table
 
 _POOLED = (
@@ -67,17 +68,36 @@ def _measure(summary: Summary) -> str:
     )
 
 
+def _baseline(summary: Summary) -> str:
+    name = summary.baseline_row.name
+    means = scheme_means(name)
+    return (
+        f"The baseline is the hand-made scheme that does best on validation data, {name}: "
+        f"{means[0].lower()}{means[1:]}."
+    )
+
+
+def brief(summary: Summary) -> Table:
+    """The formula beside the baseline."""
+    rows = {FITTED_RULES: next(row for row in summary.table1 if row.name == FITTED_RULES)}
+    rows[f"Baseline: {summary.baseline_row.name}"] = summary.baseline_row
+    return Table(
+        "brief",
+        "",
+        {
+            "On the test inputs": "text",
+            "Roles": "count",
+            "R²": "real",
+            "Substitution": "share",
+            _chain(summary): "share",
+        },
+        [[name, r.roles, r.r2, r.substitution, r.surgery] for name, r in rows.items()],
+    )
+
+
 def headline(summary: Summary) -> Table:
     described, fitted, paper = summary.role_rules, summary.fitted_rules, summary.published
-    rows_by_name = {row.name: row for row in summary.table1}
-    baseline = (
-        rows_by_name.get(TOP_LEVEL_SLOT)
-        or rows_by_name.get("Bi")
-        or rows_by_name.get(BOTH_POSITIONS)
-        or summary.table1[-1]
-    )
-    if not summary.data.can_decode:
-        baseline = rows_by_name.get(BAG, baseline)
+    baseline = summary.baseline_row
     held_out = described and described.held_out
     paper = paper if described else None
 
@@ -130,6 +150,13 @@ def headline(summary: Summary) -> Table:
             ),
         ],
     ]
+    what = f"{FITTED_RULES} is the formula, with any exceptions. {_baseline(summary)} {FIT}"
+    if described:
+        what += (
+            f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
+            "is the share of inputs on which the two agree, also for patterns of word classes "
+            "that the rules were not induced from. A test is one condition of a rule."
+        )
     if summary.data.chain == 1:
         del rows[-2]
     return Table(
@@ -137,17 +164,17 @@ def headline(summary: Summary) -> Table:
         "Test-set figures",
         {
             "": "text",
-            ROLE_RULES: "count",
             FITTED_RULES: "count",
-            baseline.name: "count",
+            ROLE_RULES: "count",
+            f"Baseline: {baseline.name}": "count",
             "The paper": "count",
         },
-        [row for row in rows if any(row[1:3])],
-        f"{conditions(summary)} {_measure(summary)}".strip(),
+        [[name, own, other, *rest] for name, other, own, *rest in rows if own or other],
+        " ".join(filter(None, [what, conditions(summary), _measure(summary)])),
     )
 
 
-def table1(summary: Summary) -> Table:
+def table1(summary: Summary, *, explained: bool = False) -> Table:
     paper = summary.published.table1 if summary.published and summary.role else {}
     too_large = ", ".join(summary.schemes_too_large)
     bag = next((row.mse for row in summary.table1 if row.name == BAG), 0.0)
@@ -165,17 +192,19 @@ def table1(summary: Summary) -> Table:
             "Substitution": "exact",
             _chain(summary): "share",
             "Paper's substitution": "exact",
+            "A word's role": "text",
         },
         [
             [
                 *(r.name, r.roles, r.mse, r.r2, 1 - r.mse / bag if number == 2 and bag else None),
                 *(r.substitution, r.surgery, paper.get(r.name) if number == 1 else None),
+                scheme_means(r.name) if explained else None,
             ]
             for r in summary.table1
         ],
         f"{conditions(summary)} {_measure(summary)}".strip()
         + (" The gain is the share of BOW's error that a scheme removes." if number == 2 else "")
-        + " A dash means that the budget had no rows left." * bool(summary.data.budget)
+        + " A dash can mean that the budget had no rows left." * bool(summary.data.budget)
         + (_POOLED if summary.equation.low_rank else "")
         + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
     )
@@ -218,7 +247,7 @@ def rule_use(record: RoleRulesRecord) -> Table:
         "rule_use",
         f"Each rule of {ROLE_RULES}: the words that it labels, and its errors",
         {
-            "No.": "count",
+            "Rule no.": "count",
             **{f"{name} {what}": "count" for name in splits for what in ("words", "errors")},
             "Rule": "text",
         },
@@ -283,6 +312,9 @@ def equation_facts(summary: Summary) -> str:
         f"{e.role_size}{shared or ','} "
         f"it has {e.parameters:,} parameters (one free vector per pair takes "
         f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
+    ) + (not e.low_rank) * (
+        " The headline's figures can differ, because they come from the free vectors, which this "
+        "equation compresses."
     )
 
 

@@ -13,6 +13,7 @@ from ..audit.intervals import Estimate, Score
 from ..support.latex import escape
 from ..support.wording import percent
 
+_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
 _INTERVALS = ("score", "estimate")
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "text": str,
@@ -23,6 +24,7 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "small": "{:.3g}".format,
     "points": lambda share: f"{100 * share:+.1f}",
     "estimate": lambda e: f"{e.value:.3f} [{e.low:.3f}, {e.high:.3f}]",
+    "loss": lambda share: f"{100 * share:.1f}",
     "score": lambda s: f"{percent(s.value)} [{percent(s.low)[:-1]}, {percent(s.high)[:-1]}]",
 }
 
@@ -55,6 +57,19 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [kind != "text" for _, _, kind in self._kept()]
+
+    @property
+    def main(self) -> tuple[int, int]:
+        """The column that names a row, and that of its main figure. A phone pairs them."""
+        kept = [(heading, kind) for _, heading, kind in self._kept()]
+        name = int(all(row[0] in ("", "*") for row in self.rows))
+        ranked = (
+            n
+            for wanted in _MAIN
+            for n, (h, kind) in enumerate(kept)
+            if wanted in (h, kind) and n > name
+        )
+        return name, next(ranked, name + 1)
 
     @property
     def cells(self) -> list[list[str]]:

@@ -15,6 +15,8 @@ from ..support.wording import counted, percent
 from . import audit_tables, formula_tables, run_tables
 from .tables import Table
 
+_SCREEN = 50  # Lines. A legend that would not fit is cut down to its factors.
+
 
 def wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(
@@ -47,22 +49,28 @@ def legend_text(fitted: FittedRecord) -> str:
 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
-    """The finding, its legend and the verdict. With `full`, the rules and main tables follow."""
+    """The finding, the verdict and the main figures, on one screen. With `full`, everything."""
     fitted, role_rules = summary.fitted_rules, f".\n{summary.why_no_role}"
     if described := summary.role_rules:
         size = counted(described.rules, "rule")
         role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
+    opening = paragraphs(wrap(run_tables.setting(summary)), wrap(fitted.finding))
+    verdict = paragraphs(wrap(summary.order.statement), wrap(str(summary.audit)))
+    legend, room = legend_text(fitted), _SCREEN - 12 - f"{opening}\n{verdict}".count("\n")
     return paragraphs(
-        wrap(run_tables.setting(summary)),
-        wrap(fitted.finding),
-        legend_text(fitted),
-        wrap(summary.order.statement),
-        wrap(str(summary.audit)),
+        opening,
+        legend if full or legend.count("\n") < room else _factors_only(fitted),
+        verdict,
+        run_tables.brief(summary).text(),
         _details(summary) if full else "",
         f"Report: {folder / 'report.html'}\n"
         f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}"
-        + ("" if full else "\nAdd --full to print the rules and the main tables."),
+        + ("" if full else "\nAdd --full to print everything."),
     )
+
+
+def _factors_only(fitted: FittedRecord) -> str:
+    return wrap(f"The formula is {fitted.formula}. The report says what each of its labels means.")
 
 
 def _details(summary: Summary) -> str:
@@ -75,10 +83,7 @@ def _details(summary: Summary) -> str:
         _role_details(summary),
         "== Figures ==",
         show(run_tables.table1(summary)),
-        *(
-            show(make(audit))
-            for make in (audit_tables.surgery, audit_tables.logits, audit_tables.left_out)
-        ),
+        *map(show, audit_tables.all_of(audit, brief=True)),
         show(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..corpus.corpus import Assignment
 from ..support.arrays import Bools, Ints
+from ..support.set_cover import cheapest_cover
 from ..syntax.parsed import Parsed
 from .problem import majorities
 
@@ -22,7 +23,6 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
     with some word of the role on each feature, so the roles of all such words need a rule above
     it. Roles with one rule therefore cannot form a cycle: a feedback vertex set needs two each.
     """
-    from scipy.optimize import Bounds, LinearConstraint, milp
 
     roles, labels = np.unique(labels, return_inverse=True)
     graph: nx.DiGraph[int] = nx.DiGraph()
@@ -37,18 +37,10 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
     for _ in range(50):
         doubled: set[int] = set()
         if cycles:
-            solution = milp(
-                np.ones(len(roles)),
-                constraints=LinearConstraint(
-                    np.array([np.isin(range(len(roles)), cycle) for cycle in cycles], float), lb=1
-                ),
-                integrality=np.ones(len(roles), dtype=int),
-                bounds=Bounds(0, 1),
-                options={"node_limit": _NODE_LIMIT},
-            )
-            if not solution.success:
+            covers = np.array([np.isin(range(len(roles)), cycle) for cycle in cycles])
+            if (taken := cheapest_cover(np.ones(len(roles)), covers, _NODE_LIMIT)) is None:
                 break
-            doubled = set(np.flatnonzero(solution.x > 0.5).tolist())
+            doubled = set(np.flatnonzero(taken).tolist())
             needed = len(doubled)
         try:
             cycles.append([edge[0] for edge in nx.find_cycle(graph.subgraph(set(graph) - doubled))])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..support.arrays import Floats
+from ..support.set_cover import cheapest_cover
 from .problem import Bits, Problem, unpack
 
 MAX_TESTS = 7
@@ -66,7 +67,6 @@ class BeamSearch:
 
 def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...] | None:
     """The cheapest tests that pass all of `keep` and none of `exclude`, or None if none do."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
 
     if not exclude.any():
         return ()
@@ -80,13 +80,8 @@ def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...]
     chosen = np.zeros(len(usable), dtype=bool)
     while len(missed := order[~rejects[order][:, chosen].any(axis=1)]):
         active = np.concatenate([active, missed[:20], missed[:: len(missed) // 20 + 1]])
-        solution = milp(
-            problem.costs[usable] + 1e-6 * np.arange(len(usable)),
-            constraints=LinearConstraint(np.unique(rejects[active], axis=0).astype(float), lb=1),
-            integrality=np.ones(len(usable), dtype=int),
-            bounds=Bounds(0, 1),
-        )
-        if solution.x is None:
+        costs = problem.costs[usable] + 1e-6 * np.arange(len(usable))
+        if (taken := cheapest_cover(costs, np.unique(rejects[active], axis=0))) is None:
             return None
-        chosen = solution.x > 0.5
+        chosen = taken
     return tuple(usable[chosen].tolist())

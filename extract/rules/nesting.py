@@ -70,10 +70,10 @@ def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:
 
 
 def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None = None) -> str:
-    """A nested list, with each rule's number in brackets, then the roles' names."""
+    """A nested list, with each rule's number, then the roles' names."""
     rows = [
         f"{'  ' * line.depth}- {line.condition}:"
-        + (f" {line.outcome}  [{line.rule}]" if line.rule else "")
+        + (f" {line.outcome}  (rule {line.rule})" if line.rule else "")
         for line in lines
     ]
     if names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..audit.results import Audit
 from ..audit.surgery import Surgery, one_at_a_time, operate
 from ..networks.loading import kind_of
 from ..rules.rule_list import RuleList
-from ..runs.settings import Settings
+from ..runs.settings import CODE_KEYS, Settings, beside
 from ..support.progress import Progress
 from ..syntax.parsed import USER_PREFIX
 from ..tpr.schemes import RoleScheme
@@ -33,11 +34,28 @@ STAGE = Stage("audit", AuditRecord, revision=3, after=(fitted.STAGE,))
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
     """The start of a `surgery` command that names all the code that the run needs."""
     words = ["rolerules", "surgery", str(folder), *options]
-    for key in ("network", "interpreter", "features"):
+    for key in CODE_KEYS:
         value = getattr(settings, key)
         if value is not None and not (key == "network" and kind_of(value).is_bundled):
             words += [f"--{key}", value]
     return words
+
+
+def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
+    """To be typed inside the run's folder, wherever that is. Code outside it has a full path."""
+    settings, folder = job.settings, job.folder.path.resolve()
+
+    def placed(key: str, value: str) -> str:
+        return str(beside(Path.cwd().resolve(), key, value)).removeprefix(f"{folder}{os.sep}")
+
+    # A scheme that the rules have as a feature is named as one more function of features.
+    used = [s for s in settings.schemes if USER_PREFIX + s.rpartition(":")[2] in rules.features()]
+    named = {key: [getattr(settings, key)] for key in CODE_KEYS}
+    named["features"] += used
+    code = {
+        key: ",".join(placed(key, v) for v in values if v) or None for key, values in named.items()
+    }
+    return replay_command(Path(), settings.model_copy(update=code), *options)
 
 
 def audit_study(
@@ -53,6 +71,7 @@ def audit_study(
         scheme,
         study.approximator,
         study.scorer,
+        baseline=study.baseline,
         random_rules=lambda size: study.grower.random_rules(size),  # Only then is a grower made.
         name=name,
         network=study.network.name if study.network else None,
@@ -64,15 +83,7 @@ def audit_study(
 
 @STAGE.stored
 def test(job: Job, rules: RuleList) -> AuditRecord:
-    study, settings = job.study, job.settings
-    # A scheme that the formula has as a factor is named as one more function of features.
-    if used := [
-        s for s in settings.schemes if USER_PREFIX + s.rpartition(":")[2] in rules.features()
-    ]:
-        settings = settings.model_copy(
-            update={"features": ",".join(filter(None, [settings.features, *used]))}
-        )
-    replay = replay_command(job.folder.path, settings)
+    study, replay = job.study, stored_replay(job, rules)
     audit = audit_study(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
     suite, example = study.scorer.test_suite, None
     if suite is not None and len(chains := suite.typical_chain):

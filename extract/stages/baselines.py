@@ -22,12 +22,13 @@ from .base.stage import Job, Stage
 class BaselinesRecord(BaseModel):
     rows: list[SchemeRow]
     too_large: list[str]  # Schemes with too many (filler, role) pairs to fit.
+    best: str  # On validation data.
 
 
 STAGE = Stage(
     "baselines",
     BaselinesRecord,
-    revision=2,
+    revision=3,
     settings=("max_rules",),
     fingerprint=Preparation.user_roles,
 )
@@ -36,28 +37,25 @@ STAGE = Stage(
 @STAGE.stored
 def score(job: Job) -> BaselinesRecord:
     job.progress.begin("Fitting the hand-made schemes")
-    study, user_schemes = job.study, job.prepared.user_schemes
+    study = job.study
     approximator = study.approximator
     fitted = approximator.baselines
-    schemes = {**approximator.hand_made, **user_schemes}
+    schemes = dict(approximator.hand_made)
     if TOP_LEVEL_SLOT in fitted and study.budget.limit is None:
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
             study.grower, schemes[TOP_LEVEL_SLOT], job.settings.max_rules
         )
-    study.scorer.scores(fitted[BAG], "test")  # The finding quotes it, so it gets rows first.
+    for name in (study.baseline, BAG):  # The finding quotes these, so they get rows first.
+        study.scorer.scores(fitted[name], "test")
     rows, too_large = [], []
     for name, scheme in schemes.items():
         try:
-            approximation = (
-                fitted[name]
-                if name in fitted and name not in user_schemes
-                else approximator.fit(scheme)
-            )
+            approximation = fitted.get(name) or approximator.fit(scheme)
         except TooManyPairsError:
             too_large.append(name)
             continue
         rows.append(SchemeRow(name=name, **dict(study.scorer.scores(approximation, "test"))))
-    return BaselinesRecord(rows=rows, too_large=too_large)
+    return BaselinesRecord(rows=rows, too_large=too_large, best=study.baseline)
 
 
 def _split_at_random(grower: RuleGrower, scheme: RoleScheme, size: int) -> RoleScheme:

@@ -6,9 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from ..rules.formulas.chart import RoleChart, role_chart
 from ..rules.formulas.legend import FactorLegend, formula_names, legend
+from ..rules.language import Test
 from ..rules.rule_list import RuleList
 from ..rules.text import format_expression
+from ..syntax.parsed import Parsed
 from ..tpr.schemes import RoleScheme
 from . import frontier
 from .base.finding import Labelled, finding, labelled_example
@@ -31,6 +34,8 @@ class FittedRecord(RulesRecord):
     legend: list[FactorLegend] = Field(default_factory=list)
     exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
     caveat: str = ""
+    chart: RoleChart | None = None
+    classes_read: list[str] | None = None  # Those whose words some factor or test tells apart.
     error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
 
 
@@ -58,6 +63,8 @@ def choose(job: Job, found: FrontierRecord) -> FittedRecord:
         legend=legend(formula, train, saved.task) if formula else [],
         exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
         caveat=saved.caveat,
+        chart=role_chart(saved, study.sample),
+        classes_read=_classes_read(saved, study.sample),
         error_removed=_error_removed(saved, study),
     ).holding(saved)
 
@@ -69,3 +76,15 @@ def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
     names, own = rules.formula.features if rules.formula else [], error(rules)
     without = (error(part.without) for part in rules.parts()[len(rules.rules) - 1 :])
     return {name: 1 - own / max(more, 1e-12) for name, more in zip(names, without, strict=False)}
+
+
+def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:
+    tests = [test for rule in rules.rules for test in rule.tests]
+    names = rules.formula.features if rules.formula else []
+    tests += [Test(name, "=", parsed.column(name).values) for name in names]
+    classes = rules.task.word_classes(map(str, parsed.words.values))
+    return [
+        name
+        for name, words in classes.items()
+        if len(words) > 1 and any(test.is_on_content(rules.task, [name]) for test in tests)
+    ]

@@ -54,7 +54,7 @@ class OrderRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("order", OrderRecord, revision=2, after=(fitted.STAGE,))
+STAGE = Stage("order", OrderRecord, revision=3, after=(fitted.STAGE,))
 
 
 @STAGE.stored

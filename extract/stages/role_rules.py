@@ -31,6 +31,7 @@ from ..syntax.parsed import Parsed
 from ..tasks.dataset import Dataset, PortableDataset
 from ..tpr.approximator import Approximator
 from . import role
+from .audit import stored_replay
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
 from .role import Trained, snapped_file, train_roles
@@ -77,7 +78,7 @@ class Induced(NamedTuple):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=2, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=3, after=(role.STAGE,), settings=("error_budget",)
 )
 
 
@@ -163,6 +164,7 @@ def describe(job: Job, induced: Induced | None) -> RoleRulesRecord:
     folder.write(MISMATCHES, "".join(mismatches))
     patterns = splits.map(lambda parsed: parsed.patterns(data.hidden))
     known = set(patterns.train)
+    replay = stored_replay(job, rules, "--rules", ROLE_RULES)
     return RoleRulesRecord(
         **dict(record),
         exact_match=covered["test"].exact_match,
@@ -174,7 +176,7 @@ def describe(job: Job, induced: Induced | None) -> RoleRulesRecord:
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
-        effects=rule_effects(study.approximator.fit(rules), study.approximator, suite)
+        effects=rule_effects(study.approximator.fit(rules), study.approximator, suite, replay)
         if suite
         else [],
         held_out=induced.held_out,

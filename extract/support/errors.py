@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import logging
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 log = logging.getLogger("rolerules")
 
@@ -34,15 +34,18 @@ def _columns(text: str) -> int:
     )
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, with a space before it, or nothing."""
+def suggest(name: str, known: Iterable[str], whole: Callable[[str], str] = str) -> str:
+    """A sentence that offers the nearest known name, with a space before it, or nothing.
+
+    If the name is a part of what the user wrote, `whole` puts another in its place.
+    """
     known = list(known)
     for other in known:
         if other != name and _folded(other) == _folded(name):
             cause = "letter case" if other.lower() == name.lower() else "the form of its accents"
-            return f" Did you mean {other!r}? It differs only in {cause}."
+            return f" Did you mean {whole(other)!r}? It differs only in {cause}."
     close = difflib.get_close_matches(name, known, n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    return f" Did you mean {whole(close[0])!r}?" if close else ""
 
 
 def _folded(text: str) -> str:

@@ -14,7 +14,7 @@ from .compact import CompactFactors
 from .fit import Bindings
 from .hand_made import for_hosts, hand_made
 from .methods import method_for
-from .schemes import RoleScheme
+from .schemes import RoleScheme, scheme_of
 from .table import TooManyPairsError
 
 _KEPT = 4  # A kept fit keeps its decoded outputs too, but holds a table of pairs.
@@ -38,11 +38,15 @@ class Approximator:
 
     @cached_property
     def hand_made(self) -> dict[str, RoleScheme]:
+        """Ours, and then the user's."""
         data = self.data
+        own = {name: scheme_of(function) for name, function in data.task.schemes.items()}
         if data.task.hosting is not None:
-            return for_hosts()
+            return for_hosts() | own
         schemes = hand_made(data.task.grammar.is_flat, data.hidden, data.splits.train.user_columns)
-        return {name: s for name, s in schemes.items() if name not in self.method.unfit_schemes}
+        return {
+            name: s for name, s in schemes.items() if name not in self.method.unfit_schemes
+        } | own
 
     @cached_property
     def baselines(self) -> dict[str, Approximation]:

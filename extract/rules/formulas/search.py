@@ -28,6 +28,7 @@ MAX_FEATURES = 160  # Of more, each step tries only the plainest.
 _PRODUCT = 1.0
 _CONTENT = 0.5
 _VALUES = 0.5
+_NAMING = 4.0  # Within a budget: twice the values of a factor that names another content word.
 _OUTPUT = 0.05  # The least that makes it worth needing the output.
 _PLATEAU = 0.05  # A factor that helps the decoder nothing is built on if it adds so much to R².
 
@@ -55,7 +56,7 @@ class FormulaSearch:
             *(
                 USER_PREFIX + n
                 for n in task.schemes
-                if not self.sample.looks_ahead(USER_PREFIX + n)
+                if n.isidentifier() and not self.sample.looks_ahead(USER_PREFIX + n)
             ),
         ]
         self.on_content = {name for name in names if self._is_content(name, task, hidden)}
@@ -69,9 +70,12 @@ class FormulaSearch:
         return Test(name, "=", self.sample.column(name).values).is_on_content(task, hidden)
 
     def _cost(self, name: str) -> float:
-        values = _VALUES * math.log2(len(self.sample.column(name).values))
-        own = feature_named(name).cost_in(self.sample.grammar)
-        return own + values + _CONTENT * (name in self.on_content)
+        """Pairs of words can stand in for any structure, and few trials cannot tell them apart."""
+        feature, is_content = feature_named(name), name in self.on_content
+        is_naming = self.judge.decoded and is_content and feature.kind == "word"
+        values = math.log2(len(self.sample.column(name).values))
+        own = feature.cost_in(self.sample.grammar) + _CONTENT * is_content
+        return own + values * (_NAMING if is_naming else _VALUES)
 
     def net(self, formula: Formula, rating: Rating) -> float:
         """The rating's value, less what the formula asks of a reader."""

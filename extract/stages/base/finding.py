@@ -30,6 +30,7 @@ class Labelled(BaseModel):
 
     words: list[str]
     roles: list[str]
+    held: list[list[str]] = []  # Then, the roles in each word's state.
 
 
 def labelled_example(rules: RuleList, study: Study) -> Labelled:
@@ -38,7 +39,11 @@ def labelled_example(rules: RuleList, study: Study) -> Labelled:
     row = example_row(roles, train)
     words = list(train.inputs[row])
     state = int(train.state_at(np.array([row]), np.array([len(words) - 1]))[0])
-    return Labelled(words=words, roles=roles[state])
+    held = []
+    if train.sources.hosting:
+        places = np.arange(len(words))
+        held = [roles[state] for state in train.state_at(np.full(len(words), row), places).tolist()]
+    return Labelled(words=words, roles=roles[state], held=held)
 
 
 def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | None) -> str:
@@ -131,18 +136,27 @@ def _example(example: Labelled, study: Study) -> str:
 
 def _figures(scores: FitScores, bag: FitScores, study: Study) -> str:
     start = f"There are {scores.roles} roles. A sum of vectors, one for each word in its role,"
+    best = study.scorer.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
+
+    def rivals(figure: str, verb: str) -> str:
+        baseline = f"the baseline, {study.baseline} with {counted(best.roles, 'role')},"
+        own = percent(getattr(best, figure))
+        if study.baseline == BAG:
+            return f"the baseline, a bag of words, {verb} {percent(getattr(bag, figure))}"
+        return f"{baseline} {verb} {own}, and a bag of words {percent(getattr(bag, figure))}"
+
     if scores.substitution is None:
         why = "That" if study.scorer.test_suite else "With no decoder, that"
         return (
-            f"{start} explains {percent(scores.r2)} of the test encodings' variance, where a "
-            f"bag of words explains {percent(bag.r2)}. {why} is no causal claim."
+            f"{start} explains {percent(scores.r2)} of the test encodings' variance; "
+            f"{rivals('r2', 'explains')}. {why} is no causal claim."
         )
     own = study.scorer.own_accuracy()
     outcome = "the network's own output" if own is None else "the correct output"
-    real = "" if own is None else f"the true encoding gives {percent(own)}, and "
+    real = "" if own is None else f"the true encoding gives {percent(own)}; "
     text = (
         f"{start} decodes to {outcome} for {percent(scores.substitution)} of the test inputs "
-        f"(substitution); {real}a bag of words gives {percent(bag.substitution)}."
+        f"(substitution); {real}{rivals('substitution', 'gives')}."
     )
     if scores.surgery is not None:
         text += (

@@ -29,7 +29,7 @@ from ...tasks.dataset import Dataset
 from ...tasks.registry import tree_of_task
 from ...tasks.task import Task
 from ...tpr.lexicon import MAX_TABLE_WORDS
-from ...tpr.schemes import RoleScheme, scheme_of
+from ...tpr.schemes import scheme_of
 from ...tpr.visibility import choose_hidden
 from .inputs import gather_inputs
 from .stored_states import encoded, recalled, states_key
@@ -45,7 +45,6 @@ class Preparation:
     study: Study
     network: str | None  # How the network is named on the command line.
     encodings_given: bool
-    user_schemes: dict[str, RoleScheme]
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     input_sha256: dict[str, str] = field(default_factory=dict)
@@ -69,7 +68,8 @@ class Preparation:
     def user_roles(self) -> str:
         """A digest of what the user's schemes give."""
         train = self.study.data.splits.train
-        return digest({name: s.assign(train).rows() for name, s in self.user_schemes.items()})
+        schemes = self.study.data.task.schemes
+        return digest({name: scheme_of(f).assign(train).rows() for name, f in schemes.items()})
 
 
 def prepare(
@@ -126,7 +126,7 @@ def prepare(
             f"Skipped {counted(len(skipped), 'input')} that "
             "the grammar rejects; skipped.txt lists them."
         )
-    task = replace(task, schemes={name: f for name, f in functions.items() if name.isidentifier()})
+    task = replace(task, schemes=dict(functions))
     task = with_tracing(task, splits.train, network)
     task = task.with_hosting(_hosting(task, splits, network), splits.train)
     if task.hosting and settings.one_word_per_role:
@@ -161,7 +161,6 @@ def prepare(
         study,
         network=reference if reference is None or isinstance(reference, str) else FROM_PYTHON,
         encodings_given=encodings_given,
-        user_schemes={name: scheme_of(function) for name, function in functions.items()},
         notes=notes,
         skipped=skipped,
         input_sha256=_digests(settings, sources),

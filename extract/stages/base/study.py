@@ -37,6 +37,15 @@ class Study:
         return scorer_for(self.data, self.network)
 
     @cached_property
+    def baseline(self) -> str:
+        """The hand-made scheme, ours or a user's, with the best validation substitution or R²."""
+        scores = {
+            name: self.scorer.scores(fit, "validation", surgery=False)
+            for name, fit in self.approximator.baselines.items()
+        }
+        return max(scores, key=lambda name: (scores[name].substitution, scores[name].r2))
+
+    @cached_property
     def sample(self) -> Parsed:
         """Some training inputs, for work that would be slow on all."""
         train = self.data.splits.train

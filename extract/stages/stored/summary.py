@@ -12,6 +12,7 @@ from ...audit.scorer import SchemeRow
 from ...audit.surgery import Surgery
 from ...support.records import Record
 from ...tasks.task import Published
+from ...tpr.hand_made import BAG
 from ..base.saved_rules import RulesRecord
 from ..base.stage import Job
 from ..data import DataRecord
@@ -42,6 +43,7 @@ class Summary(Record):
     fitted_rules: FittedRecord
     table1: list[SchemeRow]
     schemes_too_large: list[str]
+    baseline: str = ""  # The best hand-made scheme on validation data.
     frontier: FrontierRecord
     relation: RelationRecord = RelationRecord()
     order: OrderRecord
@@ -49,6 +51,12 @@ class Summary(Record):
     audit: Audit
     example: Surgery | None
     published: Published | None
+
+    @property
+    def baseline_row(self) -> SchemeRow:
+        """A run of version 0.1 names it only in its audit, if at all."""
+        name = self.baseline or (self.audit.hand_made or BAG).rpartition(" (")[0] or BAG
+        return next(row for row in reversed(self.table1) if row.name == name)
 
 
 def summarise(job: Job) -> Summary:
@@ -66,6 +74,7 @@ def summarise(job: Job) -> Summary:
             records.get("role"), records.get("role_rules"), fitted, others, records["data"].chain
         ),
         schemes_too_large=baselines.too_large,
+        baseline=baselines.best,
         audit=audited.audit,
         example=audited.example,
         published=job.study.data.task.published,

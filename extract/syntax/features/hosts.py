@@ -66,8 +66,15 @@ def _host(name: str, inner: str) -> Feature:
     own = feature_named(inner)
     if own.relate is not None:
         raise ValueError(f"{inner} looks at the host already")
+
+    def fault(grammar: Grammar) -> str | None:
+        found = own.fault(grammar)
+        hint = r"(?<=Did you mean ')(.*)(?='\?)"
+        return re.sub(hint, r"host(\1)", found) if found and own.path else found
+
     return replace(
         own,
+        fault=fault,
         name=name,
         cost=own.cost + _OF_HOST,
         say=lambda claim: _of_host(own.say(claim)),

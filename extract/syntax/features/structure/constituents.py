@@ -103,8 +103,9 @@ def _step(text: str) -> tuple[str, str]:
 
 def _fault(name: str, steps: Steps, fact: str, grammar: Grammar) -> str | None:
     for _, label in steps:
-        if fault := grammar.fault_in_label(label):
-            return fault
+        if label not in grammar.labels:
+            whole = partial(re.compile(rf"\b{label}\b").sub, string=name)
+            return f"the grammar has no rule {label!r}." + suggest(label, grammar.labels, whole)
     if not steps:
         known = [*OF_WORD, *NUMBERS, *EDGES]
     elif any(side for side, _ in steps):
@@ -113,7 +114,9 @@ def _fault(name: str, steps: Steps, fact: str, grammar: Grammar) -> str | None:
         known = [*NUMBERS, "parent", *EDGES]
     if fact in known or grammar.is_class(fact):
         return None
-    return f"there is no feature {name!r}." + suggest(fact, [*known, *grammar.class_names()])
+    return f"there is no feature {name!r}." + suggest(
+        fact, [*known, *grammar.class_names()], (name.removesuffix(fact) + "{}").format
+    )
 
 
 def _constituent(steps: Steps) -> str:

@@ -1,0 +1,77 @@
+"""What the report's terms, schemes, controls and symbols mean."""
+
+from __future__ import annotations
+
+from ..audit.results import (
+    HAND_MADE,
+    NO_EDIT,
+    RANDOM_RULES,
+    RANDOM_VECTOR,
+    TRUE_ENCODING,
+    WRONG_ROLE,
+)
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES
+from ..stages.stored.summary import Summary
+from ..tpr.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
+
+TRIALS = (
+    "Substitution gives the network the sum of the words' vectors in place of its own encoding. "
+    "Surgery edits its real encoding by them, to swap some words. The true encoding is the "
+    "network's own for that input, and so the ceiling."
+)
+FIT = (
+    "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "
+    "error."
+)
+CONTROLS_MEAN = {
+    NO_EDIT: "The real encoding, left as it is; for substitution, the bias alone.",
+    RANDOM_VECTOR: "That, plus a random vector as long as the edit.",
+    WRONG_ROLE: "The same edit, with each word in another role that its class takes.",
+    HAND_MADE: "The edit under the baseline, the best hand-made scheme.",
+    RANDOM_RULES: "The edit under as many random rules as there are roles.",
+    TRUE_ENCODING: "The network's own encoding of the edited input: the ceiling.",
+}
+_SCHEMES = {
+    "ROLE continuous": "ROLE, a network that learns roles, with its blend of them for each word",
+    "ROLE snapped": "Each word's strongest role from ROLE, with ROLE's own vectors",
+    "ROLE discrete": "Those roles, with the vectors fitted again",
+    ROLE_RULES: "Rules that describe those roles",
+    FITTED_RULES: "The formula of this report",
+    "LTR": "The word's position from the left",
+    "RTL": "Its position from the right",
+    "Bi": "Its positions from both ends",
+    WICKEL: "The words on either side of it",
+    BAG: "A bag of words: one role for all",
+    "Tree": "Its left and right turns from the root of the parse",
+    TOP_LEVEL_SLOT: "Which top-level part of the parse it is in",
+    "Labelled path": "Which part it is in, at every level of the parse",
+    f"{TOP_LEVEL_SLOT}, split at random": "The slots, split by random tests into more roles",
+    "Relation": "Its relation to its head in the treebank",
+    "Phrase": "The phrase above it in the treebank",
+    "Distance": "How far back from the host it stands",
+    BOTH_POSITIONS: "Its position, and the host's",
+    "Length": "The length of the input, for every word",
+    "Order-blind rules": "Rules that cannot see the order of words",
+    "Rules on sorted words": "Rules fitted after each input's words are sorted",
+}
+
+
+def scheme_means(name: str) -> str:
+    return _SCHEMES.get(name, "A scheme of your own")
+
+
+def symbols(summary: Summary) -> dict[str, str]:
+    hosts = summary.data.hosts
+    first = {"e(S)": "The encoding of the input S."}
+    if hosts:
+        over = "the words up to h" if hosts.causal else "all the words"
+        first = {"e(S, h)": f"The state of the input S at its host h. The sum runs over {over}."}
+    return {
+        **first,
+        "f": "A vector for each word, or filler. sₜ is the word at position t.",
+        "r": "A vector for each role.",
+        "ρ": f"The role that {FITTED_RULES} gives the word at position t.",
+        "⊗": "The outer product, which binds a filler to a role.",
+        "W, b": "A linear map into the network's space, and a bias.",
+    }
