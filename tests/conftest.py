@@ -1,3 +1,4 @@
+import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,8 @@ import planted
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from planted_states import BothWays
+from playwright.sync_api import sync_playwright
 
 import rolerules
 from rolerules.cli import main
@@ -32,6 +35,8 @@ torch.set_num_threads(1)  # The tests run side by side, and more threads would o
 
 ROOT = Path(__file__).parent.parent
 PLANTED = Path(planted.__file__)
+CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
+BUDGET = 9000
 
 
 @pytest.fixture(scope="session")
@@ -116,3 +121,21 @@ def toy_run(toy_settings, tmp_path_factory):
 @pytest.fixture
 def run_copy(toy_run, tmp_path):
     return shutil.copytree(toy_run.path, tmp_path / "moved")
+
+
+@pytest.fixture(scope="session")
+def both_ways(toy, tmp_path_factory):
+    network, out = BothWays(), tmp_path_factory.mktemp("both")
+    settings = {"train": planted_corpus(), "grammar": toy, "budget": BUDGET, "out": out}
+    return rolerules.run(**settings, network=network), network.decoded, settings
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    if not path:
+        pytest.skip("Chromium is not on PATH; set CHROMIUM to its location")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])

@@ -7,20 +7,19 @@ import numpy as np
 import planted
 import pytest
 import torch
-from conftest import PLANTED
+from conftest import CODE, PLANTED
 
 import rolerules
 from rolerules.audit.intervals import score
 from rolerules.audit.results import CONTROLS
 from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP
+from rolerules.audit.verdict import judge
 from rolerules.networks.gru import EncoderDecoder
 from rolerules.rules.reading import parse_rules
 from rolerules.stages.audit import audit_study
 from rolerules.support.progress import Progress
 from rolerules.support.wording import percent
 from rolerules.tpr.schemes import scheme_of
-
-CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -166,6 +165,58 @@ def test_edits_that_change_nothing_are_counted_apart(study_of):
     assert "COLOUR" not in [part.name for part in found.by_class]
 
 
+def test_the_kind_of_input_that_fails_is_named(study, supported):
+    def roles(words):
+        return planted.roles(words) if len(words) != 4 else ["top"] * 4
+
+    found = audit(study, scheme_of(roles))
+    weakest, lone = found.weakest_slice, found.by_input[-2]
+    assert weakest.score < found.swaps[0].score.low and weakest.ceiling == 1
+    assert weakest.is_clear and weakest.name == "inputs of 4 words"
+    assert lone.name == "inputs with 1 phrase" and lone.further
+    assert f"it is weakest on {weakest.name}" in str(found)
+    assert not supported.weakest_slice.is_clear and "withheld from the fit" in str(supported)
+
+
+def test_a_bag_of_words_is_no_role_structure(study_of, toy):
+    class Bag:
+        def encode(self, inputs):
+            return np.array([[words.count(w) for w in planted.WORDS] for words in inputs], float)
+
+        def decode(self, encodings, inputs):
+            return [
+                np.repeat(planted.WORDS, row.round().clip(0, 7).astype(int)) for row in encodings
+            ]
+
+    study = study_of(Bag(), lambda corpus: replace(corpus, outputs=None))
+    study = replace(study, data=replace(study.data, task=replace(toy, interpreter=None)))
+    for rules in ("rolerules 1\nrole a otherwise", planted.RULES):
+        assert audit(study, rules).verdict == "no role structure beyond a bag of words"
+
+
+def test_the_users_scheme_can_be_the_baseline(study, toy):
+    task = replace(toy, schemes={"mine": planted.roles})
+    assert audit(replace(study, data=replace(study.data, task=task))).hand_made == "mine (5 roles)"
+
+
+def test_the_verdict_quotes_the_lowest_edit_and_sets_rare_chains_aside(supported):
+    found, rare = supported.model_copy(deep=True), score(np.zeros(40, bool), np.arange(40) // 20)
+    found.swaps[-1].score = rare
+    found.structural[2].score = rare
+    verdict, reasons = judge(found)
+    assert verdict == "supported" and "7 swaps is set aside at 0.0% (on 2 inputs" in str(reasons)
+    assert f"edit ({found.structural[2].name}) is 0.0%" in str(reasons)
+
+
+def test_a_decoder_of_logits_is_a_usage_error(study_of):
+    class Logits(planted.Planted):
+        def decode(self, encodings, inputs):
+            return encodings[:, :3]
+
+    with pytest.raises(rolerules.RoleRulesError, match="logits"):
+        audit(study_of(Logits()))
+
+
 def test_no_decoder_means_no_causal_claim(study):
     found = audit(replace(study, network=None))
     assert (found.verdict, found.surgery, found.passes(0)) == ("no causal claim", {}, False)
@@ -189,6 +240,7 @@ def test_gate_json_and_replaying_a_failure(cli, run_copy):
         ).out
     )
     case = failed["failures"][0]
+    assert failed["weakest_slice"]["score"] < failed["weakest_slice"]["ceiling"]
     replayed = cli(*shlex.split(case["command"])[1:]).out
     assert f"→ {case['got']}  (WRONG)" in replayed
 

@@ -11,7 +11,7 @@ import planted
 import pytest
 import sympy
 import torch
-from conftest import planted_corpus
+from conftest import BUDGET, planted_corpus
 from planted_states import BothWays, Rereading, Shuffled, causal_states
 
 import rolerules
@@ -34,15 +34,6 @@ from rolerules.tpr.host_table import HostFitter
 from rolerules.tpr.table import TableFitter
 
 pytestmark = pytest.mark.filterwarnings("ignore:training never showed")
-
-BUDGET = 9000
-
-
-@pytest.fixture(scope="module")
-def both_ways(toy, tmp_path_factory):
-    network, out = BothWays(), tmp_path_factory.mktemp("both")
-    settings = {"train": planted_corpus(), "grammar": toy, "budget": BUDGET, "out": out}
-    return rolerules.run(**settings, network=network), network.decoded, settings
 
 
 def study_of_states(toy, network, **settings):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -23,7 +23,7 @@ class SchemePart(NamedTuple):
     rule: int  # It applies to the words for which `fired` gives this.
 
 
-class RoleScheme(Hashable, Protocol):
+class RoleScheme(Protocol):
     """Anything that gives every word of any input a role.
 
     The defaults suit a scheme that cannot be read, such as a function or a trained ROLE.

@@ -13,6 +13,7 @@ import numpy as np
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from collections.abc import Collection
 from collections.abc import Iterator
 from collections.abc import Mapping
@@ -189,6 +190,9 @@ class Shape:
                         return other
             origin, above = above, above.parent
         return None
+
+
+Value = int | str | None
 
 
 _SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
@@ -378,9 +382,6 @@ def _parser() -> WordParser:
     return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
 
 
-Value = int | str | None
-
-
 def _plain(value: Any) -> Value:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, bool):
@@ -460,7 +461,7 @@ def settled(value: ShapeValue, words: Sequence[str]) -> Value:
     return value
 
 
-def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
+def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
         classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
@@ -478,6 +479,11 @@ def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
             columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
+    return columns
+
+
+def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
+    columns = _columns(words, features, interpreter)
     return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
 
 
@@ -488,9 +494,14 @@ def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = 
 
 
 @cache
-def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
-    names = json.loads(arrays["names"].tobytes())
+    return arrays, json.loads(arrays["names"].tobytes())
+
+
+@cache
+def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+    arrays, names = _stored()
     fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
     return arrays, fillers, roles, set(map(tuple, names["seen"]))
 
@@ -517,9 +528,12 @@ def encode(
     return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
-def print_encodings() -> None:
-    for vector in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
-        print(*(f"{number:.6g}" for number in vector))
+def print_encodings(encode: Callable[[list[str]], Any]) -> None:
+    """A line for each state. Where an input has several, a blank line follows them."""
+    for states in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
+        for vector in states.reshape(-1, states.shape[-1]):
+            print(*(f"{number:.6g}" for number in vector))
+        print(end="\n" * (states.ndim > 1))
 
 
 BLANK = "_"
@@ -616,4 +630,4 @@ TASK_INTERPRETER = None
 
 
 if __name__ == "__main__":
-    print_encodings()
+    print_encodings(encode)

@@ -69,13 +69,16 @@ class FormulaSearch:
     def _is_content(self, name: str, task: Task, hidden: Collection[str]) -> bool:
         return Test(name, "=", self.sample.column(name).values).is_on_content(task, hidden)
 
-    def _cost(self, name: str) -> float:
+    def _is_naming(self, name: str) -> bool:
         """Pairs of words can stand in for any structure, and few trials cannot tell them apart."""
-        feature, is_content = feature_named(name), name in self.on_content
-        is_naming = self.judge.decoded and is_content and feature.kind == "word"
-        values = math.log2(len(self.sample.column(name).values))
-        own = feature.cost_in(self.sample.grammar) + _CONTENT * is_content
-        return own + values * (_NAMING if is_naming else _VALUES)
+        return name in self.on_content and feature_named(name).kind == "word"
+
+    def _cost(self, name: str) -> float:
+        weight = _NAMING if self.judge.decoded and self._is_naming(name) else _VALUES
+        own = feature_named(name).cost_in(self.sample.grammar) + _CONTENT * (
+            name in self.on_content
+        )
+        return own + weight * math.log2(len(self.sample.column(name).values))
 
     def net(self, formula: Formula, rating: Rating) -> float:
         """The rating's value, less what the formula asks of a reader."""
@@ -106,6 +109,8 @@ class FormulaSearch:
             ranked = self._extensions(last)
             if not ranked:
                 break
+            if self.judge.decoded and not last.factors:
+                ranked.sort(key=self._best_start(ranked).__ne__)
             best = self._preferred(ranked, last)
             rivals = [f.features[-1] for f in ranked if f.features[-1] != best.features[-1]]
             step = Extension(
@@ -124,6 +129,15 @@ class FormulaSearch:
             if not gains and (stalled or not is_far):
                 break
             stalled = not gains
+
+    def _best_start(self, ranked: Sequence[Formula]) -> Formula:
+        """Where more factors must follow and few trials cannot choose the first, the fit does."""
+        rate, top = self.judge.rate, self.judge.rate(ranked[0])
+        if top.value >= self.judge.ceiling - 2 * top.slack:
+            return ranked[0]
+        plain = (f for f in ranked if not self._is_naming(f.features[0]))
+        tied = (f for f in plain if rate(f).value >= top.value - top.slack)
+        return max([ranked[0], *tied], key=lambda formula: round(rate(formula).r2, 2))
 
     def _preferred(self, ranked: Sequence[Formula], last: Formula) -> Formula:
         """A first feature of the output must close half the gap that the best other one leaves.

@@ -43,7 +43,14 @@ class Study:
             name: self.scorer.scores(fit, "validation", surgery=False)
             for name, fit in self.approximator.baselines.items()
         }
-        return max(scores, key=lambda name: (scores[name].substitution, scores[name].r2))
+        return max(
+            scores,
+            key=lambda name: (
+                scores[name].substitution,
+                round(scores[name].r2, 3),
+                -scores[name].roles,
+            ),
+        )
 
     @cached_property
     def sample(self) -> Parsed:
