@@ -160,7 +160,7 @@ def layers(**options: Any) -> None:
     from ..experiments.layers.report import layers_text
 
     chosen = options.pop("layers")
-    settings = _as_settings({k: v for k, v in options.items() if k not in ("full", "jobs")})
+    settings = _as_settings(options)
     with o.showing_progress() as progress:
         found = scan.layers(
             layers=None if chosen is None else _numbers("--layers", chosen),
@@ -188,6 +188,7 @@ layers.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         parameter
         for function in (_options_of_layers, run)
         for parameter in inspect.signature(function, eval_str=True).parameters.values()
+        if parameter.name not in ("layer", "full", "jobs")
     ]
 )
 

@@ -166,7 +166,7 @@ function drawAnalogy(answer) {
     const holds = sum.output === (answer.correct ?? fourth.output);
     const outcome = sum.output === null ? "" : holds ? "The analogy holds: a − b + c decodes to the output for d. " : "The analogy fails: a − b + c does not decode to the output for d. ";
     said = outcome + (predicted
-      ? `Under ${state.scheme}, the bindings cancel exactly, so it predicts that it holds.`
+      ? `Under ${state.scheme}, the bindings cancel exactly, so it should hold.`
       : `Under ${state.scheme}, the bindings do not cancel exactly${holds && sum.output !== null ? ", so the network tolerates more than the scheme promises" : ""}. Left over from a − b + c − d:`);
   }
   byId("prediction").textContent = said;
@@ -176,7 +176,9 @@ function drawAnalogy(answer) {
 }
 
 function drawScores({ figures, factors, note }) {
-  byId("figures").replaceChildren(...Object.entries(figures).map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
+  // A formula does not set out to describe ROLE, and its size is its factors.
+  const shown = Object.entries(figures).filter(([name]) => !factors.length || !/^(Rules|Tests)$|ROLE|renaming/.test(name));
+  byId("figures").replaceChildren(...shown.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
   const focused = document.activeElement.value;
   const boxes = factors.map(({ name, is_own: isOwn }) => Object.assign(element("input", ""), { type: "checkbox", value: name, checked: state.factors?.includes(name) ?? isOwn }));
   const labels = boxes.map((box, n) => element("label", "", box, " ", element("code", "", box.value), `: ${factors[n].about}`));
