@@ -14,7 +14,8 @@ at_both_widths = pytest.mark.parametrize("width", [390, 1280])
 @contextmanager
 def visiting(browser, url, width=390):
     """The page must raise no error, fetch nothing from elsewhere, and fit its width."""
-    page = browser.new_page(viewport={"width": width, "height": 800})
+    page = browser.new_page()
+    page.set_viewport_size({"width": width, "height": 800})
     faults, own = [], (url.partition("#")[0], "data:", "blob:")
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error))

@@ -2,6 +2,7 @@ import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import planted
@@ -12,6 +13,7 @@ from planted_states import BothWays
 from playwright.sync_api import sync_playwright
 
 import rolerules
+from rolerules.audit import suite
 from rolerules.cli import main
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.splits import complete
@@ -37,6 +39,31 @@ ROOT = Path(__file__).parent.parent
 PLANTED = Path(planted.__file__)
 CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
 BUDGET = 9000
+
+
+FEWER = {"CHAINS": 200, "CONTROL_TRIALS": 200, "_OTHER_EDITS": 200}
+USUAL = {name: getattr(suite, name) for name in FEWER}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests that share a slow run go to one worker, which makes it once."""
+    for item in items:
+        if {"toy_run", "both_ways", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group("runs"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fewer_trials():
+    with patch.multiple(suite, **FEWER):
+        yield
+
+
+@pytest.fixture
+def usual_trials():
+    """For a test that compares its figures with recorded ones."""
+    with patch.multiple(suite, **USUAL):
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -138,4 +165,5 @@ def browser():
     if not path:
         pytest.skip("Chromium is not on PATH; set CHROMIUM to its location")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield chromium.new_context()

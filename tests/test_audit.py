@@ -22,15 +22,6 @@ from rolerules.support.wording import percent
 from rolerules.tpr.schemes import scheme_of
 
 
-@pytest.fixture(autouse=True, scope="module")
-def fewer_trials():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rolerules.audit.suite.CHAINS", 200)
-        patch.setattr("rolerules.audit.suite.CONTROL_TRIALS", 200)
-        patch.setattr("rolerules.audit.suite._OTHER_EDITS", 200)
-        yield
-
-
 def audit(study, scheme=planted.RULES, **options):
     scheme = parse_rules(scheme, task=study.data.task) if isinstance(scheme, str) else scheme
     return audit_study(

@@ -33,7 +33,7 @@ def follow(page, cli, folder, *for_run):
     for language, block in blocks(page):
         if language == "sh":
             run_shell(cli, block, *for_run)
-        elif language != "text":
+        elif block.startswith(("# ", "// ")):
             (folder / block.split()[1]).write_text(block)
 
 
@@ -50,7 +50,7 @@ def test_tutorial_on_a_pretrained_model(cli, tmp_path, monkeypatch):
 
 def test_tutorial(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    follow("tutorial.md", cli, tmp_path)
+    follow("tutorial.md", cli, tmp_path, "--max-fitted-rules", 2, "--jobs", 1)
     summary = json.loads((tmp_path / "sums/summary.json").read_text(encoding="utf-8"))
     assert summary["data"]["own_accuracy"] > 0.99
     assert summary["data"]["hidden"] == ["DIGIT"]

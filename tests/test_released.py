@@ -47,7 +47,7 @@ def in_a_copy(tmp_path):
 
 
 @pytest.mark.parametrize("name", observe.VALUES)
-def test_it_gives_what_the_release_gave(name):
+def test_it_gives_what_the_release_gave(name, usual_trials):
     assert_kept(stored("observed.json")[name], observe.VALUES[name]())
 
 

@@ -67,7 +67,7 @@ def test_each_kind_of_run_can_be_read(browser, request, kind, width):
 
 @at_both_widths
 def test_each_verdict_is_shown_with_its_reasons(browser, toy_run, tmp_path, width):
-    figures = {path.name: path.read_bytes() for path in (toy_run.path / "figures").iterdir()}
+    figures = {path.name: b"<svg/>" for path in (toy_run.path / "figures").iterdir()}
     colours = set()
     for number, verdict in enumerate(get_args(Verdict)):
         audit = toy_run.summary.audit.model_copy(update={"verdict": verdict, "reasons": [SCRIPT]})

@@ -99,7 +99,7 @@ def test_grouping_keeps_the_meaning(case):
     parsed = parsed_language(rules.task) or parsed
     assert sorted(flattened(grouped(rules))) == list(range(len(rules)))
     assert in_reading_order(rules).assign(parsed).agrees_with(rules.assign(parsed)).all()
-    assert len(re.findall(r"\[\d+\]$", rolerules.export(rules, "english"), re.M)) == len(rules)
+    assert len(re.findall(r"\(rule \d+\)$", rolerules.export(rules, "english"), re.M)) == len(rules)
 
 
 def scan_rules(*lines):
@@ -126,8 +126,11 @@ def test_english(test, english):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("role 1 if clause.postion = 1", "no feature 'clause.postion'. Did you mean 'position'"),
-        ("role 1 if claus.length = 1", "no rule 'claus'. Did you mean 'clause'"),
+        (
+            "role 1 if clause.postion = 1",
+            "no feature 'clause.postion'. Did you mean 'clause.position'",
+        ),
+        ("role 1 if claus.length = 1", "no rule 'claus'. Did you mean 'clause.length'"),
         ('role 1 if word = "wlak"', "no word 'wlak'. Did you mean 'walk'"),
         ("role 1 if class = action", "no word class 'action'.*letter case"),
         ("role 1 if word <= 2", "not a number"),

@@ -248,7 +248,7 @@ def test_finite_grammar_needs_no_inputs(toy_settings):
         prepare(make_settings({"grammar": "none"}), {})
 
 
-def test_committed_scan_report_is_true(cli):
+def test_committed_scan_report_is_true(cli, usual_trials):
     run = rolerules.Run(ROOT / "reports/scan")
     covered = rolerules.verify(
         run.role_rules, run.path / "test.txt", run.path / "snapped.test.roles"

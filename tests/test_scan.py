@@ -128,7 +128,7 @@ def test_string_edits():
         assert edits.interpret(text.split()) == output.split()
 
 
-def test_formula_for_the_bundled_network():
+def test_formula_for_the_bundled_network(usual_trials):
     study = prepare(Settings(), {}).study
     judge = judge_for(study.approximator, study.sample, study.scorer)
     rules = search_formulas(judge, study.approximator, 2, False, Progress()).choice
