@@ -28,6 +28,7 @@ from .validation import DecoderJudge, FitJudge, unbudgeted_judge
 _RATINGS = 36  # The search's rows should last for about so many full ratings,
 _ROUGH_SHARE = 0.06  # beside this share for each step's rough ones.
 _MOST_TRIALS = 600
+_PLENTY = 300  # With so many, chains of swaps get twice the trials: they tell good formulas apart.
 _HARD_TRIALS = (12, 30)  # The least and the most in a rough rating.
 _FIT_WEIGHT = 0.1  # With few trials, the fit must break more ties.
 _EXACT_BONUS = 0.02  # A formula that gives the states exactly is worth one more factor.
@@ -81,6 +82,13 @@ class BudgetedJudge(DecoderJudge):
             if shares[name] < 1
         }
         missing = sum(1 - share for share in shares.values())
+        if self._summed(shares, 1).value - _EXACT_BONUS >= 1 - self.rate(before).slack:
+            # The trials can show no clear gain, so only a step towards an exact fit is worth rows.
+            fits, least = (
+                self._promising(schemes, ()),
+                min(EXACT_R2, (4 + self.rate(before).r2) / 5),
+            )
+            return {s: self._summed(shares, r2) for s, r2 in fits.items() if r2 > least}
         hard = {
             name: trials.sample(math.ceil(self._hard * (1 - shares[name]) / missing))
             for name, trials in failed.items()
@@ -95,6 +103,9 @@ class BudgetedJudge(DecoderJudge):
                 mended[name] += (1 - shares[name]) * np.mean(trials.outputs(fit) == trials.expected)
             ratings[scheme] = self._summed(mended, r2)
         return ratings
+
+    def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
+        return FitJudge.holds_on_rare(self, before, after, feature)
 
     def _promising(self, schemes: Sequence[S], failed: Iterable[Trials]) -> dict[S, float]:
         """With their R². A sketch of the states is enough to tell, and nothing is decoded."""
@@ -141,9 +152,10 @@ def judge_for(approximator: Approximator, sample: Parsed, scorer: Scorer) -> Jud
         return unbudgeted_judge(approximator, sample, suite)
     rows = suite.answer_key.network.budget.caps[SEARCH]
     count = int(np.clip(rows // _RATINGS // 3, 3, _MOST_TRIALS))
-    suite.allowance = Allowance(count, count)
+    chains = count * (1 + (count >= _PLENTY))
+    suite.allowance = Allowance(chains, chains)
     kinds = {
-        "substitution": suite.substitution,
+        "substitution": suite.substitution.sample(count),
         "surgery": suite.typical_chain.changing,
         "repeats": _edits_of_repeats(suite, count).changing,
     }

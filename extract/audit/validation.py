@@ -44,6 +44,7 @@ class FitJudge(Judge):
         self.shortlist, self.tries_sums = method.shortlist, method.bag is None
         self._rough = method.rough(self.sample, self.data.splits.validation.sample(_ROUGH_INPUTS))
         self._ratings: dict[RoleScheme, Rating] = {}
+        self._fits: dict[RoleScheme, float] = {}
 
     def has_room(self, roles: Assignment) -> bool:
         return self.approximator.method.has_room(self.sample, roles)
@@ -59,9 +60,15 @@ class FitJudge(Judge):
     def rate(self, scheme: RoleScheme) -> Rating:
         if scheme not in self._ratings:
             fitted = self.approximator.fit(scheme)
-            r2 = fitted.r_squared(self.data.splits.validation)
-            self._ratings[scheme] = self._rating(fitted, r2, is_rough=False)
+            self._ratings[scheme] = self._rating(fitted, self.r_squared(scheme), is_rough=False)
         return self._ratings[scheme]
+
+    def r_squared(self, scheme: RoleScheme) -> float:
+        if scheme not in self._fits:
+            self._fits[scheme] = self.approximator.fit(scheme).r_squared(
+                self.data.splits.validation
+            )
+        return self._fits[scheme]
 
     def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
         return Rating({"r2": r2}, r2 - _HALVING * math.log2(max(1 - r2, _EXACT)), TOLERANCE, r2)
@@ -102,7 +109,6 @@ class DecoderJudge(FitJudge):
         self._suite = suite
         self._trials = {name: trials for name, trials in kinds.items() if len(trials)}
         self._few = {name: trials.sample(_ROUGH_TRIALS) for name, trials in self._trials.items()}
-        self._most = max(map(len, kinds.values())) if suite.is_budgeted else _TRIALS
         self.ceiling = float(
             np.mean([np.mean(t.ceiling == t.expected) for t in self._trials.values()])
         )
@@ -139,7 +145,7 @@ class DecoderJudge(FitJudge):
     def _rare_trials(self) -> list[Trials]:
         like = self._suite
         suite = TrialSuite(self._rare, like.train, like.answer_key, like.seed, like.avoided)
-        return [t.sample(self._most) for t in (suite.substitution, suite.swaps(1)) if len(t)]
+        return [t.sample(_TRIALS) for t in (suite.substitution, suite.swaps(1)) if len(t)]
 
 
 def unbudgeted_judge(approximator: Approximator, sample: Parsed, suite: TrialSuite) -> Judge:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
@@ -28,24 +28,34 @@ _ALIKE = 0.3  # Closer values are tried as one.
 _SAME = 0.01  # A factor is lifted from a class whose values are all so close.
 _LOSS = 0.002  # All merges together may lower the rating by so much,
 _MORE_ERROR = 4.0  # and multiply the error by so much, which keeps an exact fit exact.
+_CLOSE_ERROR = 1.05  # The same, within a budget.
 _RANGES = 6
 _FILLERS = 40  # The commonest words are compared.
 
 
 def simplified(formula: Formula, search: FormulaSearch) -> Formula:
+    """Few trials cannot see what a merge costs. Then the fit decides, and they check the result."""
     judge = search.judge
     start = judge.rate(formula)
+    most_error = (_CLOSE_ERROR if judge.decoded else _MORE_ERROR) * (1 - start.r2) + 1e-4
 
     def holds(before: Formula, after: Formula, feature: str) -> bool:
-        with search.while_rows_last():
-            rating = judge.rate(after)
-            return (
-                rating.value >= start.value - _LOSS
-                and 1 - rating.r2 <= _MORE_ERROR * (1 - start.r2) + 1e-4
-                and judge.holds_on_rare(before, after, feature)
-            )
-        return False
+        return (
+            1 - judge.r_squared(after) <= most_error
+            and bool(judge.decoded or judge.rate(after).value >= start.value - _LOSS)
+            and judge.holds_on_rare(before, after, feature)
+        )
 
+    merged = _merged(formula, judge, holds)
+    with search.while_rows_last():
+        if judge.rate(merged).value >= start.value - _LOSS:
+            return merged
+    return formula
+
+
+def _merged(
+    formula: Formula, judge: Judge, holds: Callable[[Formula, Formula, str], bool]
+) -> Formula:
     for number, factor in enumerate(formula.factors):
         if factor.groups:
             continue  # It was chosen in ranges.
