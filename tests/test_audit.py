@@ -165,7 +165,7 @@ def test_the_kind_of_input_that_fails_is_named(study, supported):
     assert weakest.score < found.swaps[0].score.low and weakest.ceiling == 1
     assert weakest.is_clear and weakest.name == "inputs of 4 words"
     assert lone.name == "inputs with 1 phrase" and lone.further
-    assert f"it is weakest on {weakest.name}" in str(found)
+    assert f"it falls furthest short on {weakest.name}" in str(found)
     assert not supported.weakest_slice.is_clear and "withheld from the fit" in str(supported)
 
 

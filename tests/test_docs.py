@@ -45,7 +45,7 @@ def test_tutorial_on_a_pretrained_model(cli, tmp_path, monkeypatch):
     )
     summary = json.loads((tmp_path / "towns/summary.json").read_text(encoding="utf-8"))
     assert summary["data"]["hosts"]["causal"] and summary["audit"]["site_is_used"]
-    assert summary["fitted_rules"]["finding"].startswith("Each token hosts a state")
+    assert summary["fitted_rules"]["finding"].startswith("Each token has a state")
 
 
 def test_tutorial(cli, tmp_path, monkeypatch):

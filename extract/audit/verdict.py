@@ -24,6 +24,7 @@ SUPPORTED = 0.9  # Of the ceiling, in substitution and at every chain length.
 PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
 MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
 MIN_TRIALS = 30
+_NOTABLE = 0.05
 
 NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
@@ -51,6 +52,7 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
         _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}),", worst),
         *_set_aside([f for f in kinds if f not in telling and _of_ceiling(f) < _of_ceiling(worst)]),
         *_weakest_slice(audit.weakest_slice),
+        *_lowest_slice(audit),
     ]
     if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
         return "not supported", [
@@ -73,7 +75,12 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
         reasons.append(f"Full support needs at least {MIN_TRIALS} trials.")
     elif bag := _as_a_bag(audit, substitution):
         return "no role structure beyond a bag of words", [bag, *reasons, *_measure(audit)]
-    limits = (*_withheld(audit), *_structural(audit), *_rivals(audit, worst), *_measure(audit))
+    limits = (
+        *_withheld(audit),
+        *_structural(audit),
+        *_rivals(audit, worst, telling),
+        *_measure(audit),
+    )
     return verdict, [*reasons, *limits, NOT_UNIQUE]
 
 
@@ -134,11 +141,26 @@ def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
         f"{percent(weakest.ceiling)}"
     )
     if weakest.is_clear:
-        yield f"Of all lengths and shapes, it is weakest on {figures}."
+        yield f"Of all lengths and shapes, it falls furthest short on {figures}."
     elif weakest.score < weakest.ceiling:
         yield f"No length or shape of input clearly falls short; the weakest is {figures}."
     else:
         yield f"No length or shape of input falls short, not even {figures}."
+
+
+def _lowest_slice(audit: Audit) -> Iterator[str]:
+    """A slice on which the network itself fails has no shortfall, but a reader should know it."""
+    scores = [
+        (part.swaps.value, part.swaps_ceiling, part.name)
+        for part in audit.by_input
+        if part.swaps and part.swaps.count >= MIN_TRIALS
+    ]
+    if scores and audit.weakest_slice and min(scores)[0] < audit.weakest_slice.score - _NOTABLE:
+        value, ceiling, name = min(scores)
+        yield (
+            f"Surgery is lowest on {name}, at {percent(value)}, where the true encoding gives "
+            f"{percent(ceiling)}."
+        )
 
 
 def _as_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
@@ -171,7 +193,8 @@ def _withheld(audit: Audit) -> Iterator[str]:
         else "mostly do not carry"
     )
     yield (
-        f"The bindings {how} over to a word in a role that was withheld from the fit: "
+        f"Refitted at low rank, the bindings {how} over to a word in a role that was withheld "
+        "from the fit: "
         f"substitution is then {percent(bound.value, 0)}, against {percent(unbound.value, 0)} "
         "with no binding."
     )
@@ -183,16 +206,20 @@ def _structural(audit: Audit) -> Iterator[str]:
         yield _against_ceiling(f"The weakest structural edit ({weakest.name})", weakest)
 
 
-def _rivals(audit: Audit, worst: TrialScores) -> Iterator[str]:
+def _rivals(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> Iterator[str]:
     for name, rival in (
         (WRONG_ROLE, "The same edits in a wrong role"),
         (RANDOM_RULES, "Random rules of the same size"),
         (HAND_MADE, f"The best hand-made scheme, {audit.hand_made},"),
     ):
         control = worst.controls.get(name)
-        if control is not None and control.value > 0 and control.high >= worst.score.low:
-            how = "did better" if control.low > worst.score.high else "cannot be shown to do worse"
-            yield f"{rival} {how}: {percent(control.value)} ({worst.name})."
+        if control is None or not control.value:
+            continue
+        is_better = control.low > worst.score.high
+        is_worse = any(name in f.controls and f.controls[name].high < f.score.low for f in kinds)
+        if is_better or not is_worse:
+            how = "did better" if is_better else "cannot be shown to do worse"
+            yield f"{rival} {how}: {percent(control.value)} of {control.count:,} ({worst.name})."
 
 
 def _measure(audit: Audit) -> Iterator[str]:
@@ -201,11 +228,14 @@ def _measure(audit: Audit) -> Iterator[str]:
             "Correct outputs are not known for the edits, so the scores are agreement with the "
             "network's own output."
         )
+    if unanswered := sum(kind.no_answer for kind in audit.left_out):
+        yield f"Left out: {counted(unanswered, 'edit')} for which the interpreter has no answer."
     if audit.most_trials:
         main, minor = audit.most_trials
         yield (
-            f"A budget of {audit.budget:,} rows allowed up to {counted(main, 'trial')} of each "
-            f"main kind, and {minor or 'none'} for other chain lengths and structural edits."
+            f"A budget of {audit.budget:,} rows, or decoded inputs, allowed up to "
+            f"{counted(main, 'trial')} of each main kind, and {minor or 'none'} for other chain "
+            "lengths and structural edits."
         )
 
 

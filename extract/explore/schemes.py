@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from ..api import SNAPPED, Run
 from ..rules.formulas.formula import Formula
@@ -29,7 +30,7 @@ class Schemes:
         self.fits = {name: approximator.fit(s) for name, s in (self.files | learned).items()}
         self.fits |= approximator.baselines
         self._tried = [name for row in run.summary.frontier.rows for name in row.factors]
-        self._fit: Callable[[RoleScheme], Approximation] = lru_cache(_KEPT)(approximator.fit)
+        self._fit: Callable[[Any], Approximation] = lru_cache(_KEPT)(approximator.fit)
         self.last_edit: str | None = None  # For a program that sends its rules only once.
 
     def read(self, text: str) -> RuleList:

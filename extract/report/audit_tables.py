@@ -23,8 +23,9 @@ def surgery(audit: Audit) -> Table:
         note += f" (for {', '.join(by_agreement)}: that agree with the network's own)"
     sample = "a fifth" if audit.budget else f"up to {CONTROL_TRIALS:,}"
     patched = any(figure.unpatched for figure in audit.figures) * (
-        " The model goes on from the original input, so the true encoding is the edited input's "
-        "states patched in. Unpatched is the model on the edited input itself."
+        " The model always reads the original input, with its states overwritten. The true "
+        "encoding "
+        "writes in those of the edited input. Unpatched is the model on the edited input itself."
     )
     return Table(
         "surgery",

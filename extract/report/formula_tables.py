@@ -58,7 +58,8 @@ def frontier(summary: Summary) -> Table:
         f"Size counts factors and exceptions. The starred row is fitted.rules: {how}. What the "
         f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
         f"interval, beside a random factor with as many values.{_swaps(summary)} Subst. is "
-        "substitution, and Val. marks validation data."
+        "substitution, and Val. marks validation data. Each row merges its own values, so a row "
+        "without its last factor need not be the one above."
         + "".join(
             f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
             for before, row in pairwise(rows)

@@ -10,6 +10,7 @@ from ..audit.results import (
     TRUE_ENCODING,
     WRONG_ROLE,
 )
+from ..audit.verdict import SUPPORTED
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
@@ -18,7 +19,8 @@ from ..tpr.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "
     "Surgery edits its real encoding by them, to swap some words. The true encoding is the "
-    "network's own for that input, and so the ceiling."
+    "network's own for that input: the score to reach, which the sum can pass where the network "
+    f"errs. Full support needs {SUPPORTED:.0%} of it."
 )
 FIT = (
     "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "

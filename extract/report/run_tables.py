@@ -155,7 +155,8 @@ def headline(summary: Summary) -> Table:
         what += (
             f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
             "is the share of inputs on which the two agree, also for patterns of word classes "
-            "that the rules were not induced from. A test is one condition of a rule."
+            "that the rules were not induced from. A test is one condition of a rule, or of its "
+            "heading. ROLE's assigner is its part that picks roles."
         )
     if summary.data.chain == 1:
         del rows[-2]
@@ -303,7 +304,8 @@ def equation_facts(summary: Summary) -> str:
         return (
             f"h is a state's host, and ρ is {FITTED_RULES}. Each of {e.fillers:,} fillers has a "
             f"free vector in each of the {e.roles:,} roles that it takes, and each kind of token "
-            f"has its own: {e.parameters:,} parameters, R² {e.figures.r2:.3f}{substitution}."
+            f"has its own: {e.parameters:,} parameters, R² {e.figures.r2:.3f}{substitution}. "
+            "Whether those vectors factor into smaller ones was not tested."
         )
     shared = ", and a full-width vector for each filler that its role scales," * e.low_rank
     return (

@@ -178,7 +178,8 @@ def quality_of(
             0,
             f"The outline has {counted(len(rules), 'line')}, with {counted(len(below), 'test')} "
             f"below the headings, {sum(test.negated for test in below)} of them negated. A line "
-            f"may have {LINE_TESTS}, so --style shortest may need fewer rules, or match more.",
+            f"may have at most {LINE_TESTS} tests, so --style shortest may need fewer rules, or "
+            "match more.",
         )
     if not short_list_found:
         sentences.insert(

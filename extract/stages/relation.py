@@ -70,7 +70,8 @@ def relate(job: Job, rules: RuleList) -> RelationRecord:
     ]
     found.statement = (
         "How ROLE's roles relate to the formula, in shares of the test words: a word and its role "
-        f"from ROLE tell the factor {listed(told)}. A word and its role in the formula tell ROLE's "
+        f"from ROLE predict the factor {listed(told)}. A word and its role in the formula predict "
+        "ROLE's "
         f"role for {percent(found.role_from_formula)} (the word alone: "
         f"{percent(found.role_from_word)}); the rest are distinctions that only ROLE makes."
     )

@@ -73,7 +73,7 @@ STAGE = Stage(
 def why_not(settings: Settings, data: Dataset) -> str:
     """Why a run trains no ROLE, if it trains none."""
     if data.task.hosting is not None:
-        return "ROLE did not run: it learns roles for one vector an input, and here there are many."
+        return "ROLE did not run: it needs one vector for each input, and this run has many."
     return "ROLE did not run, as --no-role asks." * settings.no_role
 
 

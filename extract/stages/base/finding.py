@@ -101,7 +101,9 @@ def _states(study: Study) -> str:
         "token" if hosting.in_tokens else "word",
         "the words up to it" if hosting.causal else "all the words",
     )
-    return f"Each {unit} hosts a state, which is taken as a sum over {held}."
+    return (
+        f"Each {unit} has a state, and is called its host. We model the state as a sum over {held}."
+    )
 
 
 def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
@@ -196,11 +198,11 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 def _limits(rivals: Rivals | None) -> Iterator[str]:
     if rivals and rivals.decoded and rivals.decoded < rivals.tried:
         yield (
-            f"To save rows, each step of the search decoded only the {rivals.decoded} "
+            f"To keep within its budget, each step of the search decoded only the {rivals.decoded} "
             "best-fitting formulas."
         )
     if rivals and rivals.ran_out:
-        yield "The search used up its rows, so a larger --budget might improve the formula."
+        yield "The search used up its budget, so a larger --budget might improve the formula."
     if rivals and rivals.at_limit:
         yield "The search stopped at its limit on factors, so more might help."
     if rivals and (names := rivals.passed_over):
