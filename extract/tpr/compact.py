@@ -24,6 +24,7 @@ from .table import PairTable
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80
 _WIDEST = 64
+_AXES = 128
 _BISECTED_PAIRS = 800  # With more, bisection would take minutes.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 
@@ -97,6 +98,14 @@ class Factoriser:
         self._scale = float(np.sqrt(encodings.var(axis=0).sum())) or 1.0
         self._cross = self.moments.cross / len(parsed) / self._scale
 
+    @cached_property
+    def _leading(self) -> Floats:
+        """Of wide encodings, the leading axes are enough to find F and R."""
+        if self._cross.shape[1] <= 2 * _AXES:
+            return self._cross
+        axes = linalg.eigh(self._cross.T @ self._cross)[1][:, -_AXES:]
+        return np.asarray(self._cross @ axes)
+
     def _gram_times(self, matrix: Floats) -> Floats:
         return self.moments.gram_times(matrix) / self.moments.inputs
 
@@ -114,7 +123,7 @@ class Factoriser:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
         cut = len(self.fillers) * filler_size
 
-        def solve(flat: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        def solve(flat: Floats, cross: Floats) -> tuple[Floats, Floats, Floats, Floats]:
             fillers = flat[:cut].reshape(-1, filler_size)[self._filler_of]
             roles = flat[cut:].reshape(-1, role_size)[self._role_of]
             bound = (fillers[:, :, None] * roles[:, None, :]).reshape(len(self.pairs), -1)
@@ -124,26 +133,26 @@ class Factoriser:
                 fillers,
                 roles,
                 bound,
-                linalg.cho_solve(factor, bound.T @ self._cross, check_finite=False),
+                linalg.cho_solve(factor, bound.T @ cross, check_finite=False),
             )
 
         def loss(flat: Floats) -> tuple[float, Floats]:
-            fillers, roles, bound, weights = solve(flat)
+            fillers, roles, bound, weights = solve(flat, self._leading)
             table = bound @ weights
-            slope = 2 * (self._gram_times(table) - self._cross) @ weights.T
+            slope = 2 * (self._gram_times(table) - self._leading) @ weights.T
             slope = slope.reshape(len(self.pairs), filler_size, role_size)
             by_filler = np.zeros((len(self.fillers), filler_size))
             by_role = np.zeros((len(self.roles), role_size))
             np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", slope, roles))
             np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", slope, fillers))
             gradient = np.concatenate([by_filler.ravel(), by_role.ravel()]) + 2 * decay * flat
-            return 1 - float((table * self._cross).sum()) + decay * float(flat @ flat), gradient
+            return 1 - float((table * self._leading).sum()) + decay * float(flat @ flat), gradient
 
         start = np.random.default_rng(0).normal(0, 0.3, cut + len(self.roles) * role_size)
         flat = optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "gtol": 1e-7}
         ).x
-        _, _, bound, weights = solve(flat)
+        _, _, bound, weights = solve(flat, self._cross)
         weights = weights * self._scale
         return CompactFactors(
             self.fillers,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -49,6 +50,7 @@ def _attempt(settings: dict[str, Any], folder: str, overwrite: bool) -> str | No
         return _run_when_free(settings, folder, overwrite)
     finally:
         log.setLevel(level)
+        gc.collect()  # The cell's network is in a cycle of references, and may be large.
 
 
 def _run_when_free(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
