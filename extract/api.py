@@ -23,14 +23,16 @@ from .rules.equation import Equation, load_factors
 from .rules.exports import export_rules
 from .rules.formulas.formula import Factor
 from .rules.host_equation import HostEquation, load_host_table
-from .rules.induce import Induction, induce_rules
+from .rules.induce import Induction, in_fixed_order, induce_rules
 from .rules.reading import load_rules, parse_rules
 from .rules.rule_list import RuleList
 from .rules.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
 from .rules.writing import FORMAT
+from .runs.integrity import read_back, require_unchanged
 from .runs.manifest import read_manifest, read_record
 from .runs.settings import FROM_PYTHON, OBJECT_KEYS, Settings, make_settings, read_settings
 from .stages.audit import audit_study, replay_command
+from .stages.base.stored_states import ENCODINGS
 from .stages.base.study import Study
 from .stages.base.tracing import own_outputs
 from .stages.equation import WEIGHTS, compact_equation
@@ -132,6 +134,8 @@ def induce(
     parsed = task.parse(_corpus(inputs))
     given = _roles(roles, parsed.corpus)
     require_aligned(parsed, given)
+    corpus, given = in_fixed_order(parsed.corpus, given)
+    parsed = task.parse(corpus)
     hidden = task.content_classes(map(str, parsed.words.values))
     return induce_rules(
         parsed,
@@ -210,10 +214,13 @@ class Run:
         device: str = "cpu",
     ) -> None:
         self.path = Path(path)
-        if not read_manifest(self.path).finished:
+        self._manifest = read_manifest(self.path)
+        if not self._manifest.finished:
             raise RoleRulesError(
                 f"the run in {path} is not finished. The same `rolerules run` command resumes it."
             )
+        small = [name for name in read_back(self._manifest) if name != ENCODINGS]
+        require_unchanged(self.path, self._manifest, small)
         self.summary = read_record(self.path / SUMMARY, Summary)
         self.task = stored_task(self.path, self.summary.data, interpreter, features)
         self._network, self._device = network, device
@@ -367,6 +374,7 @@ class Run:
     @cached_property
     def study(self) -> Study:
         summary = self.summary
+        require_unchanged(self.path, self._manifest, [ENCODINGS])
         return reopen(
             self.path,
             summary.data,

@@ -12,6 +12,7 @@ from .networks.site import ALL
 from .report import stage as report
 from .runs.digests import digest
 from .runs.folder import RunFolder, locked
+from .runs.integrity import existing_manifest
 from .runs.manifest import Manifest, versions
 from .runs.settings import Settings
 from .stages.base.preparation import prepare
@@ -57,6 +58,10 @@ def run_pipeline(
     `recorded` names a file that may hold the run's states.
     """
     wanted = jobs > 1 and settings.device == "cpu" and not settings.no_role and settings.at != ALL
+    if out:
+        existing_manifest(
+            out, overwrite
+        )  # A folder that cannot be used is refused before any work.
     folders = [out] if out else sorted(Path("reports").glob("*"))
     stored = [*filter(None, [recorded]), *(folder / ENCODINGS for folder in folders)]
     with second_process(stages.role_rules.SLOW_IMPORTS, wanted=wanted) as second:
@@ -71,6 +76,7 @@ def run_pipeline(
         )
         if stages.role.why_not(settings, prepared.study.data):
             keys = {name: key for name, key in keys.items() if name not in ROLE_STAGES}
+        existing_manifest(out, overwrite)
         with locked(out), prepared.study.budget.using(COMPARISON):
             folder = RunFolder(out, keys, manifest, overwrite)
             _run_stages(Job(prepared, settings, folder, progress), second)

@@ -150,6 +150,53 @@ def test_tiny_data_is_matched_exactly():
     assert rolerules.verify(rolerules.induce(inputs, roles).rules, inputs, roles).exact_match == 1
 
 
+def random_inputs(words, count, shortest, longest):
+    random = np.random.default_rng(0)
+    return [[*random.choice(words, random.integers(shortest, longest + 1))] for _ in range(count)]
+
+
+MANY = [f"w{n}" for n in range(60)]
+RARE = [
+    [*w[: n % 4], "not", *w[n % 4 + 1 :]] if n < 6 else w
+    for n, w in enumerate(random_inputs(MANY, 300, 4, 4))
+]
+LONG = random_inputs([*"abc"], 20, 50, 70)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "role", "expected"),
+    [
+        (RARE, lambda at, word: "no" if word == "not" else "yes", 2),
+        (LONG, lambda at, word: "early" if at <= 47 else "late", 2),
+        (random_inputs(MANY[:45], 60, 3, 3), lambda at, word: word.upper(), 45),
+        (LONG, lambda at, word: at, "role {position} otherwise"),
+        (
+            LONG,
+            lambda at, word: "x" if word == "a" else at,
+            'role x if word = "a"\nrole {position} otherwise',
+        ),
+    ],
+)
+def test_any_value_threshold_or_whole_feature_is_within_reach(inputs, role, expected):
+    roles = [[role(*pair) for pair in enumerate(words, start=1)] for words in inputs]
+    found = rolerules.induce(inputs, roles, "none", error_budget=0, effort=0.02)
+    assert found.quality.exceptions == 0 and found.quality.proved_minimal
+    assert expected in (len(found.rules), str(found.rules))
+
+
+def test_no_proof_is_claimed_for_a_list_that_could_get_more_words_right():
+    roles = [["no" if word == "not" else "yes" for word in words] for words in RARE]
+    found = rolerules.induce(RARE, roles, "none", max_rules=1)
+    assert not found.quality.proved_minimal and "Proved" not in found.quality.statement
+
+
+def test_the_order_of_the_rows_changes_nothing():
+    inputs = ["walk left", "run", "jump twice and look", "look after run right", "turn left twice"]
+    roles = ["a b", "c", "a d e c", "f e g b", "a b h"]
+    first, second = (rolerules.induce(inputs[::s], roles[::s], effort=0.1) for s in (1, -1))
+    assert first.rules.rules == second.rules.rules and first.quality.exceptions == 0
+
+
 def test_commands_with_a_users_grammar_and_features(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     labels = [[str(len(word) > 3) for word in words] for words in INPUTS]
@@ -170,7 +217,7 @@ def test_commands_with_a_users_grammar_and_features(cli, tmp_path, monkeypatch):
     found = json.loads(cli("verify", "r.rules", *files, *features, "--json", "--min-exact", 1).out)
     assert (found["rules"], found["tests"], found["exact_match"]) == (2, 1, 1)
     assert "--features" in cli("verify", "r.rules", *files, status=2).err
-    assert "overwrite an input" in cli("induce", *files, "--out", "in.roles", status=2).err
+    assert "is an input of this command" in cli("induce", *files, "--out", "in.roles", status=2).err
 
 
 def test_verify_gates_lists_mismatches_and_skips_on_request(cli, tmp_path):

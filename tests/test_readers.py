@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from rolerules import Corpus, RoleRulesError, read_inputs
-from rolerules.corpus.encodings import read_encoded_inputs, with_encodings
+from rolerules.corpus.encodings import with_encodings
 from rolerules.corpus.inputs import format_inputs
 from rolerules.corpus.roles import read_roles
 from rolerules.corpus.sources import encoded_files
 from rolerules.corpus.splits import complete, overlap
+from rolerules.corpus.vector_tables import read_encoded_inputs
 from rolerules.support import limits
 
 PAIRS = [("NA 007", "null"), ("café 猫", "1.50 x"), ("NA", "x"), ("007 café", "null x")]
@@ -42,6 +43,7 @@ FORMATS = {
     "pandas.csv": ",input,output\n" + rows("{n},{a},{b}"),
     "shuffled.csv": ",0,1\n" + rows("{n}7,{a},{b}"),
     "indexed.csv": rows("{n},{a},{b}"),
+    "meta.jsonl": rows('{{"src": "{a}", "tgt": "{b}", "meta": {{"input": null}}}}'),
     "lines.jsonl": rows('{{"id": {n}, "src": "{a}", "tgt": "{b}"}}'),
 }
 SAVINGS = {
@@ -80,7 +82,7 @@ def test_parallel_files_and_columns_by_name(tmp_path):
 def test_parallel_files_whose_blank_lines_differ_are_refused(tmp_path):
     source, target = saved(tmp_path, "s", "a\n\nb\nc\n"), saved(tmp_path, "t", "A\nX\nB\n\n")
     with pytest.raises(RoleRulesError, match="line 2"):
-        read_inputs(source, targets=target)
+        read_inputs(source, targets=target, format="lines")
 
 
 @pytest.mark.parametrize(

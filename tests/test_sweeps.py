@@ -24,10 +24,10 @@ from rolerules.support.progress import Progress
 distributed = pytest.importorskip("distributed")
 
 NETWORK = f"""
-import os, runpy, time, torch
+import multiprocessing, os, runpy, time, torch
 def network():
     with open(os.path.join(os.path.dirname(__file__), "starts"), "a+") as log:
-        print(os.getpid(), torch.get_num_threads(), file=log, flush=True)
+        print(os.getppid(), torch.get_num_threads(), file=log, flush=True)
         log.seek(0)
         if len(log.readlines()) == 3:
             time.sleep(600)  # Until it is killed.
@@ -35,6 +35,11 @@ def network():
     return type("Encoder", (), {{"encode": staticmethod(planted.encode)}})()
 def broken():
     raise ValueError("<b>no weights</b>")
+def deadly():
+    os._exit(1)
+def forking():
+    with multiprocessing.Pool(1) as pool:
+        raise ValueError(f"its pool gave {{pool.apply(abs, [-7])}}")
 """
 SWEEP = """
 train = "inputs.txt"
@@ -78,6 +83,14 @@ def cluster(tmp_path):
             workers[worker.pid] = worker
         scheduler.wait_for_workers(2, timeout=60)
         yield scheduler.scheduler_address, workers
+
+
+def test_a_cell_may_start_processes_and_its_death_fails_no_other(plan):
+    names = ("deadly", "forking")
+    cases = ", ".join(f'{{name = "{name}", network = "mine.py:{name}"}}' for name in names)
+    plan.write_text(plan.read_text().partition("case =")[0] + f"case = [{cases}]")
+    died, forked = rolerules.sweep(plan, plan.parent / "out", workers=1).failed
+    assert "its process died" in died.failure and "its pool gave 7" in forked.failure
 
 
 def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):

@@ -7,10 +7,11 @@ import io
 import logging
 import os
 import sys
+import traceback
 
 import typer
 
-from ..support.errors import RoleRulesError, log
+from ..support.errors import OUT_OF_MEMORY, RoleRulesError, is_out_of_memory, log
 from . import auditing, rules, running, training
 
 app = typer.Typer(
@@ -32,7 +33,7 @@ class _StandardError(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 1 when a threshold was missed, and 2 on bad input or usage."""
+    """Exit with 0 when done, 1 when a threshold was missed, 2 on bad input, and 3 on a fault."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     gc.set_threshold(50_000)  # At the default, a run spends seconds scanning its stored outputs.
@@ -47,4 +48,10 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         print(f"error: {error.filename or 'the system'}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            traceback.print_exc()
+            sys.exit(3)
+        print(f"error: {OUT_OF_MEMORY}", file=sys.stderr)
         sys.exit(2)

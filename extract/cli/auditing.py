@@ -62,6 +62,9 @@ def audit(
     from ..report.terminal import audit_text
     from ..runs.manifest import read_record
 
+    o.require_distinct(
+        save, rules, folder / (rules or "fitted.rules"), network, interpreter, features
+    )
     earlier = against and read_record(against, Audit)
     with o.showing_progress() as progress:
         result = _open(folder, network, interpreter, features, device).audit(
@@ -171,6 +174,12 @@ def equation(
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
     if to is not None and words is None:
         raise RoleRulesError("--to needs an input to start from")
+    sources = (rules, folder / (rules or "fitted.rules"), network, interpreter, features)
+    o.require_distinct(out, *sources)
+    if out is not None and (weights := out.with_suffix(".safetensors")).exists():
+        o.require_distinct(weights, *sources)
+        if not out.is_file() or not out.read_bytes().startswith(b'"""The closed form'):
+            raise RoleRulesError(f"the weights would replace {weights}. Give another --out.")
     found = _open(folder, network, interpreter, features, None).equation(rules)
     if out is not None:
         write_atomically(out.with_suffix(".safetensors"), found.weights())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,7 +55,7 @@ Grammar = Annotated[
     str | None,
     option(
         "NAME|FILE|none",
-        "A bundled task (scan, arithmetic, digits-copy, …), a lark grammar, "
+        "A bundled task (scan, arithmetic, digits-copy, …), a lark, NLTK or .gr grammar, "
         "or none. Default: scan, or what the rules record.",
     ),
 ]
@@ -83,6 +85,20 @@ Seed = Annotated[int | None, option("N", "Default: 0.", min=0, max=2**31 - 1)]
 InputColumn = Annotated[
     str | None, option("NAME|N", "The column or JSON key that holds the inputs.")
 ]
+OutputColumn = Annotated[
+    str | None, option("NAME|N", "The column or JSON key that holds the outputs.")
+]
+FileFormat = Annotated[
+    str | None,
+    option(
+        "WORDS",
+        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, json, "
+        "jsonl, parquet, conllu or brackets; and [no-]heading or [no-]quotes, after commas.",
+    ),
+]
+RoleColumn = Annotated[
+    str | None, option("NAME|N", "The column, key or treebank feature that holds the roles.")
+]
 Lowercase = Annotated[bool, flag("--lowercase", "Put the inputs in lower case.")]
 SkipUnparsed = Annotated[
     bool, flag("--skip-unparsed", "Leave out inputs that do not parse, and list them.")
@@ -107,28 +123,37 @@ def names(listed: str | None) -> list[str] | None:
     )
 
 
-def read(inputs: Path, input_column: str | None, lowercase: bool) -> Corpus:
+def read(inputs: Path, input_column: str | None, lowercase: bool, format: str | None) -> Corpus:
     from ..corpus.inputs import read_inputs
     from ..syntax.admission import lowercased
 
-    corpus = read_inputs(inputs, input_column=input_column)
+    corpus = read_inputs(inputs, input_column=input_column, format=format)
     return lowercased(corpus) if lowercase else corpus
 
 
-def emit(text: str, out: Path | None, *sources: Path) -> None:
-    """Print the text, or write it to a file that is not one of the command's own inputs."""
+def emit(text: str, out: Path | None) -> None:
     if out is None:
         print(text.rstrip("\n"))
     else:
-        require_distinct(out, *sources)
         write_atomically(out, text)
 
 
-def require_distinct(out: Path, *sources: Path) -> None:
+def require_distinct(out: Path | None, *sources: Path | str | None) -> None:
+    """Refuse to write over a file that the command reads, or over one that a run depends on.
+
+    A source may be any option's value, such as `FILE.py:NAME`.
+    """
+    from ..runs.integrity import is_needed_by_run
+
+    if out is None or not out.exists():
+        return
     if out.is_dir():
         raise RoleRulesError(f"--out {out} is a folder; give a file's name")
-    if any(source.exists() and out.exists() and out.samefile(source) for source in sources):
-        raise RoleRulesError(f"--out {out} would overwrite an input of this command")
+    names = (name for s in sources if s for name in (str(s), *re.findall(r"([^,]+\.py):", str(s))))
+    if out.is_file() and any(os.path.exists(name) and out.samefile(name) for name in names):
+        raise RoleRulesError(f"{out} is an input of this command, which would overwrite it")
+    if is_needed_by_run(out):
+        raise RoleRulesError(f"{out} belongs to a run, and this command would overwrite it")
 
 
 @contextmanager

@@ -53,18 +53,16 @@ def _load(
     return rules
 
 
-def _labelled(corpus: Corpus, roles: Path, task: Task, skip: bool) -> tuple[Corpus, Assignment]:
+def _parsing(
+    corpus: Corpus, given: Assignment, task: Task, skip: bool
+) -> tuple[Corpus, Assignment]:
     from ..corpus.corpus import Assignment
-    from ..corpus.roles import read_roles
     from ..syntax.admission import admit
 
     rows, skipped = admit(corpus, task.grammar, skip=skip)
-    given = read_roles(roles, corpus)
-    return (
-        (corpus.take(rows), Assignment.of(given[row] for row in rows))
-        if skipped
-        else (corpus, given)
-    )
+    if not skipped:
+        return corpus, given
+    return corpus.take(rows), Assignment.of(given[row] for row in rows)
 
 
 def _mismatch_lines(mismatches: list[Any], limit: int | None) -> list[str]:
@@ -102,21 +100,27 @@ def induce(
     hidden: o.Hidden = None,
     features: o.Features = None,
     input_column: o.InputColumn = None,
+    format: o.FileFormat = None,
     lowercase: o.Lowercase = False,
+    role_column: o.RoleColumn = None,
     skip_unparsed: o.SkipUnparsed = False,
 ) -> None:
     """Find the shortest rules that give words their roles."""
     from .. import api
+    from ..corpus.roles import read_roles
     from ..rules.describe import regularities, role_names
+    from ..rules.induce import in_fixed_order
     from ..rules.nesting import in_english
     from ..rules.reading import parse_rules
     from ..rules.verify import check_language, coverage
     from ..rules.writing import format_rules
     from ..tasks.registry import DEFAULT_TASK, load_task
 
-    o.require_distinct(out, inputs, roles, Path(grammar or DEFAULT_TASK))
+    o.require_distinct(out, inputs, roles, grammar, features)
     task = load_task(grammar or DEFAULT_TASK, hidden=o.names(hidden), features=features)
-    corpus, given = _labelled(o.read(inputs, input_column, lowercase), roles, task, skip_unparsed)
+    corpus = o.read(inputs, input_column, lowercase, format)
+    given = read_roles(roles, corpus, column=role_column, format=format)
+    corpus, given = in_fixed_order(*_parsing(corpus, given, task, skip_unparsed))
     with o.showing_progress() as progress:
         progress.begin("Searching for rules")
         found = api.induce(
@@ -139,7 +143,8 @@ def induce(
     print(in_english(saved, names), "\n".join(regularities(parsed, given)), sep="\n\n")
     print(f"\n{covered}\n{found.quality.statement}\n{check_language(saved, parsed)}")
     if covered.mismatches:
-        print("Exceptions:", *_mismatch_lines(covered.mismatches, _LISTED), sep="\n")
+        by_line = sorted(covered.mismatches, key=lambda case: case.line)
+        print("Exceptions:", *_mismatch_lines(by_line, _LISTED), sep="\n")
 
 
 def assign(
@@ -148,6 +153,7 @@ def assign(
     grammar: o.Grammar = None,
     features: o.Features = None,
     input_column: o.InputColumn = None,
+    format: o.FileFormat = None,
     lowercase: o.Lowercase = False,
     interpreter: o.Interpreter = None,
     network: TracedNetwork = None,
@@ -159,7 +165,7 @@ def assign(
     from ..corpus.roles import format_roles
 
     loaded = _load(rules, grammar, features, interpreter, network)
-    parsed = loaded.task.parse(o.read(inputs, input_column, lowercase))
+    parsed = loaded.task.parse(o.read(inputs, input_column, lowercase, format))
     lines = format_roles(loaded.assign(parsed)).splitlines(keepends=True)
     for state in parsed.last_states if loaded.task.hosting else ():
         lines[state] += "\n"
@@ -178,17 +184,21 @@ def verify(
     show_all: Annotated[bool, o.flag("--all", "List every mismatching input.")] = False,
     features: o.Features = None,
     input_column: o.InputColumn = None,
+    format: o.FileFormat = None,
     lowercase: o.Lowercase = False,
+    role_column: o.RoleColumn = None,
     skip_unparsed: o.SkipUnparsed = False,
     interpreter: o.Interpreter = None,
     network: TracedNetwork = None,
 ) -> None:
     """Execute rules, and compare them with stored roles."""
+    from ..corpus.roles import read_roles
     from ..rules.verify import check_language, coverage
 
     loaded = _load(rules, grammar, features, interpreter, network)
-    everything = o.read(inputs, input_column, lowercase)
-    corpus, given = _labelled(everything, roles, loaded.task, skip_unparsed)
+    everything = o.read(inputs, input_column, lowercase, format)
+    given = read_roles(roles, everything, column=role_column, format=format)
+    corpus, given = _parsing(everything, given, loaded.task, skip_unparsed)
     parsed = loaded.task.parse(corpus)
     covered, language = coverage(loaded, parsed, given), check_language(loaded, parsed)
     if as_json:
@@ -243,7 +253,9 @@ def export(
     features: o.Features = None,
 ) -> None:
     """Write rules as English, JSON, Python or LaTeX."""
-    o.emit(export_rules(_load(rules, grammar, features), to), out, rules)
+    loaded = _load(rules, grammar, features)
+    o.require_distinct(out, rules, rules / "fitted.rules", loaded.task.grammar.source, features)
+    o.emit(export_rules(loaded, to), out)
 
 
 def diff(
@@ -259,6 +271,8 @@ def diff(
     as_json: o.Json = False,
     interpreter: o.Interpreter = None,
     network: TracedNetwork = None,
+    input_column: o.InputColumn = None,
+    format: o.FileFormat = None,
 ) -> None:
     """Compare two role schemes, up to a renaming of roles."""
     from .. import api
@@ -272,7 +286,9 @@ def diff(
         )
         return path if is_roles else _load(path, grammar, features, interpreter, network)
 
-    found = api.diff(side(first), side(second), inputs)
+    found = api.diff(
+        side(first), side(second), inputs and o.read(inputs, input_column, False, format)
+    )
     if as_json:
         print(found.model_dump_json(indent=1))
         return
@@ -305,6 +321,7 @@ def check_grammar(
     grammar: Annotated[str | None, typer.Option(hidden=True)] = None,
     features: o.Features = None,
     input_column: o.InputColumn = None,
+    format: o.FileFormat = None,
     lowercase: o.Lowercase = False,
 ) -> None:
     """Show a grammar's parses, classes, features and ambiguity.
@@ -316,7 +333,7 @@ def check_grammar(
 
     task = load_task(name or grammar or DEFAULT_TASK, features=features)
     text, all_parse = grammar_report(
-        task, o.read(inputs, input_column, lowercase) if inputs else None
+        task, o.read(inputs, input_column, lowercase, format) if inputs else None
     )
     print(text)
     if not all_parse:

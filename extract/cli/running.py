@@ -111,9 +111,8 @@ def run(
     validation_encodings: Array = None,
     test_encodings: Array = None,
     input_column: o.InputColumn = None,
-    output_column: Annotated[
-        str | None, option("NAME|N", "The column or JSON key that holds the outputs.")
-    ] = None,
+    output_column: o.OutputColumn = None,
+    format: o.FileFormat = None,
     lowercase: o.Lowercase = False,
     skip_unparsed: o.SkipUnparsed = False,
     full: Annotated[
@@ -231,6 +230,7 @@ def frontier(
     from ..report import formula_tables
     from ..report.terminal import paragraphs, show, wrap
 
+    o.require_distinct(out)
     summary = Run(folder).summary
     if choose is None:
         o.emit(

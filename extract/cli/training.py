@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,9 @@ def train_network(
     ] = None,
     seed: o.Seed = None,
     overwrite: o.Overwrite = False,
+    input_column: o.InputColumn = None,
+    output_column: o.OutputColumn = None,
+    format: o.FileFormat = None,
 ) -> None:
     """Train a small encoder-decoder on a bundled task, or on files."""
     from ..corpus.inputs import read_inputs
@@ -52,10 +56,14 @@ def train_network(
         raise RoleRulesError(f"a checkpoint is past the last step, which is {chosen.steps}")
     for weights in (out, *(checkpoint_path(out, step) for step in checkpoint or ())):
         for path in (weights, weights.with_suffix(".json")):
+            o.require_distinct(path, train, test)
             if path.exists() and not overwrite:
                 raise RoleRulesError(f"{path} exists. Give another --out, or add --overwrite.")
     if train is not None:
-        data = complete(read_inputs(train), None, read_inputs(test) if test else None)[0]
+        read = partial(
+            read_inputs, input_column=input_column, output_column=output_column, format=format
+        )
+        data = complete(read(train), None, read(test) if test else None)[0]
     elif loaded.data is None or test is not None:
         raise RoleRulesError("give a bundled --task, or the data with --train")
     else:
@@ -66,6 +74,9 @@ def train_network(
         "task": task,
         "train": train,
         "test": test,
+        "input-column": input_column,
+        "output-column": output_column,
+        "format": format,
         "recipe": recipe,
         "architecture": architecture,
         "steps": chosen.steps,

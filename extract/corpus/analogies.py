@@ -7,7 +7,8 @@ from pathlib import Path
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
 from .corpus import Words
-from .delimited import Row, read_rows
+from .delimited import read_rows
+from .table import Row
 from .text import read_lines
 
 

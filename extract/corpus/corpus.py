@@ -23,6 +23,10 @@ def as_words(text: str | Sequence[str]) -> Words:
     return tuple(text.split()) if isinstance(text, str) else tuple(text)
 
 
+def _is_whole(word: str) -> bool:
+    return word.encode(errors="replace").decode() == word
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
     """Inputs, with their correct outputs and their encodings [N, d] where those are known.
@@ -122,7 +126,9 @@ class Corpus:
                 f"{name} holds {len(vocabulary):,} distinct words; "
                 f"the limit is {limits.VOCABULARY:,}"
             )
-        if odd := {w for w in vocabulary if not isinstance(w, str) or w.split() != [w]}:
+        if odd := {
+            w for w in vocabulary if not isinstance(w, str) or w.split() != [w] or not _is_whole(w)
+        }:
             row, word = next((r, w) for r, ws in enumerate(self.inputs) for w in ws if w in odd)
             raise RoleRulesError(
                 f"{self.where(row)}: a word must be text without spaces, but one is {word!r}"

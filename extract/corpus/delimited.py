@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from ..support import limits
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
+from .table import Row, shortened
 from .text import Line, note_skipped
 
 DELIMITERS = "\t;,|"
-
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
+ONE_COLUMN = "\x1f"  # A delimiter that no text has.
+_LOOKED_AT = 200
+_NEEDS_QUOTES = re.compile(r'[,;\t\n"]')
+csv.field_size_limit(max(csv.field_size_limit(), 32 * limits.WIDTH))  # A cell may hold a vector.
 
 
 def read_rows(
@@ -25,6 +26,7 @@ def read_rows(
     lines: Sequence[Line],
     delimiters: str = DELIMITERS,
     *,
+    quotes: bool | None = None,
     has_padding: bool = False,
 ) -> list[Row]:
     """Rows of equal width, without empty rows, empty columns or a title above them.
@@ -33,28 +35,87 @@ def read_rows(
     """
     if lines and len(first := lines[0].text.strip()) == 5 and first.lower().startswith("sep="):
         lines, delimiters = lines[1:], first[4]
+    head = lines[:_LOOKED_AT]
+    fits = {d: max(_regularity(split(head, d)) for split in (_quoted, _plain)) for d in delimiters}
     # Where two delimiters fit equally well, the earlier wins: commas are the likelier to be text.
-    delimiter = max(delimiters, key=lambda d: _regularity(_split(lines[:200], d)))
-    rows = _split(lines, delimiter)
-    if (
-        len(delimiters) > 1
-        and delimiter != "\t"
-        and not has_padding
-        and _stands_as_a_word(delimiter, lines)
-    ):
+    delimiter = max(fits, key=lambda d: (_regularity(_quoted(head, d)), d == "\t" and fits[d]))
+    if not _regularity(_quoted(head, delimiter)) and not fits.get("\t"):
+        delimiter = ONE_COLUMN
+    is_a_word = all(text.split().count(delimiter) == text.count(delimiter) for _, text in head)
+    if is_a_word and len(delimiters) > 1 and delimiter in ";,|" and not has_padding:
         raise RoleRulesError(
             f"{place(path, lines[0].number)}: {delimiter!r} always stands between spaces, so it "
-            "could be a word or could separate columns. Add a heading row, such as 'input' for "
-            f"one column or 'input{delimiter}output' for two."
+            f"could be a word or could separate columns. Give --format lines to read "
+            f"{shortened(lines[0].text.strip())} as one input, or add the heading "
+            f"'input{delimiter}output'."
         )
-    if not rows:
-        return rows
-    if _regularity(rows) == 0:
-        delimiter = "\0"
-        rows = _split(lines, delimiter)
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    usually_filled = Counter(_filled(row) for row in reversed(rows)).most_common(1)[0][0]
-    width = max(len(row.cells) for row in rows) if has_padding else width
+    rows = _split(path, lines, delimiter, quotes)
+    return _rectangular(path, rows, delimiter, has_padding) if rows else rows
+
+
+def _split(
+    path: str | Path, lines: Sequence[Line], delimiter: str, quotes: bool | None
+) -> list[Row]:
+    """Quotation marks are CSV's where a program could have written them so, and otherwise text."""
+    plain = _plain(lines, delimiter)
+    if quotes is False or not any('"' in line.text for line in lines):
+        return plain
+    quoted, cells = _quoted(lines, delimiter), [cell for row in plain for cell in row.cells]
+    if quotes or quoted == plain or _odd_rows(plain) > _odd_rows(quoted):
+        return quoted
+    if _odd_rows(quoted) > _odd_rows(plain):
+        return plain
+    has_tabs = delimiter == "\t"
+    wrapped = [cell[1:-1] for cell in cells if len(cell) > 2 and cell[0] == cell[-1] == '"']
+    if len(wrapped) >= sum(any(map(str.isalpha, cell)) for cell in cells) and not all(
+        inner[0] == inner[-1] == " " for inner in wrapped
+    ):
+        return quoted  # All the text is quoted, as R writes it.
+    needless = [inner for inner in wrapped if not _NEEDS_QUOTES.search(inner)]
+    is_spaced = any(inner[0] == inner[-1] == " " for inner in needless)
+    if is_spaced and has_tabs:
+        return plain
+    swallows = len(quoted) != len(plain) and len(plain[-1].cells) > 1
+    differing = [(a, b) for a, b in zip(quoted, plain, strict=False) if a != b]
+    if differing and (is_spaced or swallows or (has_tabs and needless)):
+        one, other = differing[0]
+        raise RoleRulesError(
+            f"{place(path, other.number)}: the quotation marks may or may not be text. Say which."
+            f"\n  --format quotes: {shortened(one.cells)}"
+            f"\n  --format no-quotes: {shortened(other.cells)}"
+        )
+    return quoted
+
+
+def _plain(lines: Sequence[Line], delimiter: str) -> list[Row]:
+    return _stripped([Row(number, text.split(delimiter)) for number, text in lines])
+
+
+def _quoted(lines: Sequence[Line], delimiter: str) -> list[Row]:
+    """A line that CSV's rules cannot read keeps its quotation marks."""
+    rows, start = [], 0
+    while start < len(lines):
+        texts = (lines[n].text.strip(" ") + "\n" for n in range(start, len(lines)))
+        reader, done = csv.reader(texts, delimiter=delimiter, strict=True), 0
+        try:
+            for cells in reader:
+                rows.append(Row(lines[start + done].number, cells))
+                done = reader.line_num
+        except csv.Error:
+            rows.append(Row(lines[start + done].number, lines[start + done].text.split(delimiter)))
+        start += done + 1
+    return _stripped(rows)
+
+
+def _stripped(rows: Sequence[Row]) -> list[Row]:
+    stripped = (Row(number, [cell.strip() for cell in cells]) for number, cells in rows)
+    return [row for row in stripped if any(row.cells)]
+
+
+def _rectangular(path: str | Path, rows: list[Row], delimiter: str, has_padding: bool) -> list[Row]:
+    widths = [len(row.cells) for row in rows]
+    width = max(widths) if has_padding else _commonest(widths)
+    usually_filled = _commonest([*map(_filled, rows)])
     start = 0
     while usually_filled > 1 and _filled(rows[start]) == 1 and _is_title(rows, start, width):
         start += 1
@@ -65,11 +126,6 @@ def read_rows(
             raise RoleRulesError(
                 f"{place(path, row.number)}: {counted(len(row.cells), 'column')}, but most rows "
                 f"have {width} (separated by {delimiter!r})"
-                + (
-                    ". A quoted cell cannot span lines."
-                    if "".join(row.cells).count('"') % 2
-                    else ""
-                )
             )
         row.cells.extend([""] * (width - len(row.cells)))
     kept = [column for column in range(width) if any(row.cells[column] for row in rows)]
@@ -78,13 +134,6 @@ def read_rows(
             "%s: skipped empty columns: %s", path, ", ".join(str(n + 1) for n in empty[:10])
         )
     return [Row(row.number, [row.cells[column] for column in kept]) for row in rows]
-
-
-def _stands_as_a_word(delimiter: str, lines: Sequence[Line]) -> bool:
-    texts = [line.text for line in lines[:200]]
-    return _regularity(_split(lines[:200], delimiter)) > 0 and all(
-        text.split().count(delimiter) == text.count(delimiter) for text in texts
-    )
 
 
 def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
@@ -97,52 +146,23 @@ def _is_title(rows: Sequence[Row], index: int, width: int) -> bool:
     return not is_pandas_header and any(word not in vocabulary for word in words)
 
 
-def without_index(
-    path: str | Path, rows: list[Row], is_data: Callable[[Row], bool], *, is_index: bool = False
-) -> list[Row]:
-    """Drop a first column that numbers the rows for which `is_data` holds, or `is_index`."""
-    firsts = [row.cells[0] for row in rows if is_data(row)]
-    counts_up = any(firsts == [str(n) for n in range(a, a + len(firsts))] for a in (0, 1))
-    if len(rows[0].cells) < 2 or not (is_index or (counts_up and len(firsts) >= 3)):
-        return rows
-    log.warning("%s: the first column numbers the rows, so it is read as an index", path)
-    return [Row(row.number, row.cells[1:]) for row in rows]
-
-
-def are_row_numbers(cells: Sequence[str]) -> bool:
-    """Distinct whole numbers, such as a table's index after its rows were shuffled."""
-    return len(set(cells)) == len(cells) >= 3 and all(cell.isdecimal() for cell in cells)
-
-
-def _split(lines: Sequence[Line], delimiter: str) -> list[Row]:
-    rows = []
-    for number, text in lines:
-        cells = text.split(delimiter)
-        if '"' in text and delimiter != "\0":
-            cells = _unquoted(text, delimiter) or cells
-        elif '"' in text:
-            cells = _unquoted(text, ",") if len(_unquoted(text, ",")) == 1 else cells
-        cells = [cell.strip() for cell in cells]
-        if any(cells):
-            rows.append(Row(number, cells))
-    return rows
-
-
-def _unquoted(text: str, delimiter: str) -> list[str]:
-    """The cells of a quoted line, or none where the quotation marks are part of the text."""
-    try:
-        return next(csv.reader([text.strip(" ")], delimiter=delimiter, strict=True))
-    except csv.Error:
-        return []
-
-
 def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
+def _commonest(numbers: Sequence[int]) -> int:
+    """A tie goes to the later rows, since titles come first."""
+    return Counter(reversed(numbers)).most_common(1)[0][0]
+
+
+def _odd_rows(rows: Sequence[Row]) -> int:
+    widths = [len(row.cells) for row in rows]
+    return len(rows) - widths.count(_commonest(widths)) if rows else 0
+
+
 def _regularity(rows: Sequence[Row]) -> float:
     """About the share of rows that have the commonest width, or 0 if that is one column."""
-    if not rows:
+    if not rows or _commonest([len(row.cells) for row in rows]) == 1:
         return 0.0
-    width, count = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0]
-    return round(count / len(rows), 1) if width > 1 and 2 * count >= len(rows) else 0.0
+    share = 1 - _odd_rows(rows) / len(rows)
+    return round(share, 1) if share >= 0.5 else 0.0

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ..support.errors import RoleRulesError
 from .encodings import ARRAY_SUFFIXES, PICKLE_SUFFIXES
-from .text import pickle_refusal
-from .treebanks import TREEBANK_SUFFIXES
+from .formats import INPUT_SUFFIXES
+from .text import pickle_refusal, suffix_of
 
 _AUTHORS_NAMES = {"train": "train", "validation": "dev", "test": "test"}
-_INPUT_SUFFIXES = (".txt", ".tsv", ".csv", ".jsonl", ".inputs", ".src", *TREEBANK_SUFFIXES)
+_INPUT_SUFFIXES = (".txt", ".inputs", ".src", *INPUT_SUFFIXES)
 
 
 def _existing(*names: str) -> list[str]:
@@ -44,6 +44,7 @@ def encoded_files(prefix: str) -> dict[str, tuple[str, str | None]]:
 def _inputs_beside(array: str) -> str:
     stem = str(Path(array.removesuffix(".gz")).with_suffix(""))
     files = _existing(*(stem + suffix for suffix in _INPUT_SUFFIXES))
+    files = [name for name in files if suffix_of(name) != ".json"] or files  # It may be a record.
     if len(files) != 1:
         raise RoleRulesError(
             f"{array} needs one file of inputs beside it, such as {stem}.txt, but there are "

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Sequence
@@ -14,12 +14,6 @@ from ..support import limits
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NEWLINE = re.compile(r"\r*\n|\r")
 
 
@@ -53,6 +47,10 @@ def read_bytes(path: str | Path) -> bytes:
     return data
 
 
+def suffix_of(path: str | Path) -> str:
+    return Path(str(path).lower().removesuffix(".gz")).suffix
+
+
 def pickle_refusal(path: str | Path) -> RoleRulesError:
     return RoleRulesError(
         f"{path} is a pickle, and loading one can run code. If you trust it, load it in your own "
@@ -61,21 +59,15 @@ def pickle_refusal(path: str | Path) -> RoleRulesError:
     )
 
 
-def text_encoding(head: bytes) -> str:
-    """The encoding of a file that starts with these bytes."""
-    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and head.count(0) * 8 > len(head):
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    return encoding
-
-
 def read_text(path: str | Path) -> str:
     """The file's text, with plain newlines and no byte-order mark."""
     data = read_bytes(path)
-    encoding = text_encoding(data[:4096])
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
+        if data.startswith(b"PAR1"):
+            raise RoleRulesError(f"{path} is Parquet, not text. Give --format parquet.") from None
         if data.startswith(b"PK"):
             raise RoleRulesError(
                 f"{path} is a zip archive or a spreadsheet, not text. Unpack it, or save it as CSV."
@@ -93,18 +85,23 @@ def read_text(path: str | Path) -> str:
     return text
 
 
-def read_lines(path: str | Path, text: str | None = None) -> list[Line]:
-    """The lines that hold data: neither blank nor comments. `text` is the file's, if already read.
+def read_lines(path: str | Path) -> list[Line]:
+    lines, comments = split_comments(path, read_text(path))
+    note_skipped(path, comments, "comment")
+    return lines
+
+
+def split_comments(path: str | Path, text: str) -> tuple[list[Line], list[Line]]:
+    """The lines that hold data, and the comments.
 
     A line that starts with `#` is a comment, unless other lines use its first word as a token,
     or it is a row of a table: one below the first, with the delimiter that all the others have.
     """
-    text = read_text(path) if text is None else text
     if text.count("\n") > 2 * limits.ROWS:
         raise RoleRulesError(f"{path} has too many lines; the limit is {limits.ROWS:,} rows")
     lines = [Line(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
     if "#" not in text:
-        return lines
+        return lines, []
     marked = {line.number for line in lines if line.text.lstrip().startswith("#")}
     used = {word for line in lines if line.number not in marked for word in line.text.split()}
     plain = [line for line in lines if line.number not in marked]
@@ -114,9 +111,8 @@ def read_lines(path: str | Path, text: str | None = None) -> list[Line]:
     comments = [
         line for line in lines if line.number in marked and line.text.split()[0] not in used
     ]
-    note_skipped(path, comments, "comment")
     skipped = {line.number for line in comments}
-    return [line for line in lines if line.number not in skipped]
+    return [line for line in lines if line.number not in skipped], comments
 
 
 def note_skipped(path: str | Path, lines: Sequence[Line], kind: str) -> None:

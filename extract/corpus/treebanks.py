@@ -15,30 +15,38 @@ from .corpus import Corpus, Words
 from .text import Line
 from .trees import FeatureLists, Node, left_right_paths, path_features
 
-_CONLLU = (".conllu", ".conll")
-_BRACKETS = (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses")
-TREEBANK_SUFFIXES = (*_CONLLU, *_BRACKETS)
+TREEBANKS = ("conllu", "brackets")
+_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_DECLARED = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
 _FIRST_WORD = re.compile(r"1(-\d+)?(\t[^\t]+){9}\s*$")
 _PENN_START = re.compile(r"\s*\((?:(?:ROOT|TOP)\s*(?:\(|$)|\s*\(S\w*\s*(?:\(|$))")
-_BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+")
+_BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+", re.ASCII)  # A no-break space parts no words.
 _TRACE = "-NONE-"
 
 _Sentence = tuple[int, Words, FeatureLists]  # Its line, its words, and their features.
 
 
-def read_treebank(path: str | Path, content: str, suffix: str) -> Corpus | None:
-    """None if neither the file's name nor its first line is that of a treebank."""
-    texts = content.split("\n")
-    lines = starmap(Line, enumerate(texts, start=1))
+def treebank_kind(content: str, *, brackets: bool) -> str | None:
+    """The kind of treebank whose first line this text has, if any."""
+    texts = content.split("\n", 1000)
     first = next((t for t in texts if t.strip() and not t.lstrip().startswith("#")), "")
-    if suffix in _CONLLU or (_FIRST_WORD.match(first) and "_" in first.split()):
-        sentences = list(_dependency_sentences(path, lines))
-    elif suffix in _BRACKETS or (suffix in ("", ".txt") and _opens_a_tree(first)):
+    if _DECLARED.match(content) or (_FIRST_WORD.match(first) and "_" in first.split()):
+        return "conllu"
+    return "brackets" if brackets and _opens_a_tree(first) else None
+
+
+def read_treebank(path: str | Path, content: str, kind: str) -> Corpus:
+    lines = starmap(Line, enumerate(content.split("\n"), start=1))
+    if kind == "conllu":
+        declared = _DECLARED.search(content)
+        names = declared[1].upper().split() if declared else _COLUMNS
+        if "FORM" not in names:
+            raise RoleRulesError(f"{path}: global.columns names no column FORM, for the words")
+        sentences = list(_dependency_sentences(path, lines, names))
+    else:
         sentences = [
             (n, *_phrase_structure(text, place(path, n))) for n, text in _tree_texts(path, lines)
         ]
-    else:
-        return None
     return Corpus(
         inputs=[words for _, words, _ in sentences],
         source=str(path),
@@ -49,37 +57,39 @@ def read_treebank(path: str | Path, content: str, suffix: str) -> Corpus | None:
 
 def _opens_a_tree(line: str) -> bool:
     """Whether its only words stand as (LABEL word). Spaced brackets, as in arithmetic, never do."""
-    rest, leaves = re.subn(r"\([^\s()]+\s+[^\s()]+\)", "", line)
+    rest, leaves = re.subn(r"\([^\s()]+\s+[^\s()]+\)", "", line, flags=re.ASCII)
     return bool(_PENN_START.match(line) or (leaves and re.fullmatch(r"(\([^\s()]*|[\s)])*+", rest)))
 
 
-def with_parses(corpus: Corpus) -> Corpus:
-    """Read each input as a bracketed parse, as in a column of SNLI."""
-    parsed = [
-        _phrase_structure(" ".join(words), corpus.where(row))
-        for row, words in enumerate(corpus.inputs)
-    ]
+def with_parses(corpus: Corpus, texts: Sequence[str]) -> Corpus:
+    """Read a bracketed parse for each input, as in a column of SNLI."""
+    parsed = [_phrase_structure(text, corpus.where(row)) for row, text in enumerate(texts)]
     return replace(
         corpus, inputs=[words for words, _ in parsed], word_features=[found for _, found in parsed]
     )
 
 
-def _dependency_sentences(path: str | Path, lines: Iterable[Line]) -> Iterator[_Sentence]:
+def _dependency_sentences(
+    path: str | Path, lines: Iterable[Line], names: Sequence[str]
+) -> Iterator[_Sentence]:
     rows: list[tuple[int, list[str]]] = []
     spaced = []
     for number, text in (*lines, Line(0, "")):
         cells = [cell.strip() for cell in text.strip().split("\t" if "\t" in text else None)]
         if text.lstrip().startswith("#"):
             continue
-        if rows and (not cells or not cells[0] or cells[0] == "1" or cells[0].startswith("1-")):
-            yield _dependencies(path, rows)
+        given = dict(zip(names, cells, strict=False))
+        if rows and (not text.strip() or re.fullmatch(r"1(-.*)?", given.get("ID", ""))):
+            yield _dependencies(path, rows) if "HEAD" in names else _tagged(rows)
             rows = []
         if not text.strip():
             continue
-        if len(cells) != 10:
+        if len(cells) != len(names):
             raise RoleRulesError(
-                f"{place(path, number)}: {counted(len(cells), 'column')}, but CoNLL-U has 10"
+                f"{place(path, number)}: {counted(len(cells), 'column')}, but CoNLL-U has "
+                f"{len(names)}. For one word a line in other columns, give --format words."
             )
+        cells = [{"ID": str(len(rows) + 1), **given}.get(name, "_") for name in _COLUMNS]
         if re.fullmatch(r"\d+[-.]\d+", cells[0]):
             continue  # A contraction, whose words follow it, or a word that is not spoken.
         if cells[0] != str(len(rows) + 1):
@@ -95,6 +105,11 @@ def _dependency_sentences(path: str | Path, lines: Iterable[Line]) -> Iterator[_
         log.warning("%s: spaces became _ in %s, from here on", where, counted(len(spaced), "word"))
 
 
+def _tagged(rows: Sequence[tuple[int, list[str]]]) -> _Sentence:
+    tags: FeatureLists = {"tag": [cells[3] if cells[3] != "_" else cells[4] for _, cells in rows]}
+    return rows[0][0], tuple(cells[1] for _, cells in rows), tags
+
+
 def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _Sentence:
     for number, cells in rows:
         if not cells[6].isdecimal() or int(cells[6]) > len(rows):
@@ -103,7 +118,8 @@ def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _S
                 f"but is {cells[6]!r}"
             )
     heads = [int(cells[6]) - 1 for _, cells in rows]
-    tags = [cells[3] if cells[3] != "_" else cells[4] for _, cells in rows]
+    first, words, tagged = _tagged(rows)
+    tags = tagged["tag"]
     relations = [cells[7] for _, cells in rows]
     lineages = [[word] for word in range(len(rows))]  # Each word and its heads, up to the root.
     for (number, _), lineage in zip(rows, lineages, strict=True):
@@ -124,7 +140,7 @@ def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _S
         "top_relation": [relations[lineage[-2:][0]] for lineage in lineages],
         "dependents": [heads.count(word) for word in range(len(rows))],
     }
-    return rows[0][0], tuple(cells[1] for _, cells in rows), features
+    return first, words, features
 
 
 def _tree_texts(path: str | Path, lines: Iterable[Line]) -> Iterator[Line]:
@@ -170,9 +186,9 @@ def _tree(text: str, where: str) -> tuple[Node, list[str]]:
             if len(stack) > limits.INPUT_WORDS:
                 raise RoleRulesError(f"{where}: over {limits.INPUT_WORDS} levels of brackets")
         elif token != ")":
-            if stack[-1].label != _TRACE:
+            if stack[-1].label != _TRACE and token.strip():
                 stack[-1].children.append(len(words))
-                words.append(token)
+                words.append("_".join(token.split()))
         elif len(stack) == 1:
             raise RoleRulesError(f"{where}: a bracket closes that was never opened")
         elif (node := stack.pop()).children:

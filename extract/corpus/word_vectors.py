@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Collection, Iterator
@@ -12,9 +13,10 @@ from pathlib import Path
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
-from .delimited import Row
-from .encodings import PICKLE_SUFFIXES, finite_numbers, is_number
-from .text import pickle_refusal, text_encoding
+from .encodings import PICKLE_SUFFIXES
+from .numbers import finite_numbers, is_number
+from .table import Row
+from .text import pickle_refusal
 
 WordVectors = dict[str, Floats]
 _SPACE = re.compile(r"[ \t]+")  # A no-break space can be part of a word.
@@ -67,7 +69,7 @@ def _lines(path: str | Path) -> Iterator[tuple[int, str]]:
     try:
         with open(path, "rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            encoding = text_encoding(stream.read(4096))
+            encoding = json.detect_encoding(stream.read(4))
             stream.seek(0)
             text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
             for number, line in enumerate(text, start=1):

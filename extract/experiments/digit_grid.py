@@ -9,7 +9,8 @@ from .. import api
 from ..networks.producing import produce_network
 from ..networks.recipes import NetworkRecord, recipe_named
 from ..report.tables import Table
-from ..runs.manifest import read_record
+from ..runs.integrity import stranger
+from ..runs.manifest import MANIFEST, read_record
 from ..stages.stored.summary import Summary
 from ..support.errors import RoleRulesError, suggest
 from ..support.progress import Progress
@@ -40,6 +41,9 @@ def run_grid(
     recipes = {name: recipe_named("tpdn", name, steps) for name in architectures}
     if not (tasks and recipes):
         raise RoleRulesError("give at least one task and one architecture")
+    tables = [out / f"{name}.{end}" for name in ("schemes", "learned") for end in ("csv", "tex")]
+    if not any(out.glob(f"*/{MANIFEST}")) and (found := [*filter(Path.exists, tables)]):
+        raise stranger(found[0])
     summaries = {}
     for architecture, recipe in recipes.items():
         for name in tasks:

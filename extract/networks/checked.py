@@ -11,8 +11,9 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ..corpus.corpus import Corpus, Words, as_words
-from ..corpus.encodings import first_not_finite, require_width
+from ..corpus.encodings import first_not_finite
 from ..corpus.hosts import Hosting
+from ..corpus.numbers import require_width
 from ..corpus.splits import Splits
 from ..corpus.states import is_per_word, stacked
 from ..corpus.word_vectors import WordVectors
@@ -150,8 +151,9 @@ class CheckedNetwork:
         spread = np.linspace(0, len(corpus) - 1, min(_CHECKED, len(corpus))).astype(int)
         sample = corpus.take(np.random.default_rng(0).permutation(by_length[spread]))
         together = self.encode(sample)
-        # Half precision rounds differently in batches of different sizes.
-        tolerance = (0.05 if self.is_half else 0.002) * float(np.abs(together).max())
+        # Half precision rounds differently in batches of different sizes, and so does a GPU's TF32.
+        on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
+        tolerance = (0.05 if self.is_half or on_gpu else 0.002) * float(np.abs(together).max())
         if np.abs(together - self.encode(sample)).max() > tolerance:
             raise RoleRulesError(
                 f"{self.name}: the same inputs got different encodings twice in a row. "

@@ -11,8 +11,15 @@ from ..support.threads import torch_threads
 
 
 @contextmanager
-def repeatably(seed: int) -> Iterator[None]:
-    """More threads are no faster for such small networks, and they change the rounding."""
-    with torch_threads(lambda _: 1), torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.manual_seed(seed)
+def repeatably(seed: int, device: str = "cpu") -> Iterator[None]:
+    """More threads are no faster for such small networks, and they change the rounding.
+
+    `torch.manual_seed` would seed every GPU's generator too, for good.
+    """
+    gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
+    with torch_threads(lambda _: 1), torch.random.fork_rng(devices=gpus), torch.enable_grad():
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
         yield

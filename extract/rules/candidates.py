@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ..support.arrays import Bools, Ints
+from ..corpus.corpus import Assignment
+from ..support.arrays import Bools, Ints, joint_codes
 from ..syntax.features.catalogue import feature_named, feature_names
-from ..syntax.parsed import Parsed
+from ..syntax.parsed import Column, Parsed
 from ..tasks.task import Task
 from .language import Test
 
-MAX_VALUES = 40  # Of a feature with more values, only the commonest are tested.
+_COMMONEST = 40  # Of a feature's values. Others are tested only if they tell about given roles.
+_THRESHOLDS = 1024
 _CONTENT = 2.0
 _NEGATION = 0.35
+
+
+class Further(NamedTuple):
+    """Codes of a feature's values, and how many more a limit kept out."""
+
+    values: list[int]
+    thresholds: list[int]
+    left_out: int
 
 
 @dataclass(frozen=True)
@@ -25,14 +37,20 @@ class Candidate:
     on_content: bool
 
 
-def candidates(parsed: Parsed, task: Task, hidden: Collection[str]) -> list[Candidate]:
-    """Every single-valued test of every feature."""
+def candidates(
+    parsed: Parsed,
+    task: Task,
+    hidden: Collection[str],
+    further: Mapping[str, Further] | None = None,
+) -> list[Candidate]:
+    """The single-valued tests of every feature: of its commonest values, and of `further` ones."""
     found = []
     for name in feature_names(parsed):
-        column = parsed.column(name)
-        commonest = np.argsort(-np.bincount(column.codes), kind="stable")[:MAX_VALUES]
-        values = [column.values[code] for code in sorted(commonest)]
-        numbers = [value for value in values if isinstance(value, int)]
+        column, more = parsed.column(name), (further or {}).get(name, Further([], [], 0))
+        commonest = _commonest(column).tolist()
+        values = [column.values[code] for code in sorted({*commonest, *more.values})]
+        bounds = (column.values[code] for code in sorted({*commonest, *more.thresholds}))
+        numbers = [value for value in bounds if isinstance(value, int)]
         tests = [(Test(name, "=", (v,)), 0.0 if v is not None else 0.25) for v in values]
         tests += [(Test(name, "!=", (v,)), _NEGATION if v is not None else 0.2) for v in values]
         if feature_named(name).kind in ("number", "user"):
@@ -42,6 +60,50 @@ def candidates(parsed: Parsed, task: Task, hidden: Collection[str]) -> list[Cand
             on_content = test.is_on_content(task, hidden)
             found.append(Candidate(test, base + extra + _CONTENT * on_content, on_content))
     return sorted(found, key=lambda candidate: candidate.awkwardness)
+
+
+def _commonest(column: Column) -> Ints:
+    return np.argsort(-np.bincount(column.codes), kind="stable")[:_COMMONEST]
+
+
+def telling_values(
+    parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str], most: int
+) -> dict[str, Further]:
+    """For each feature of many values, up to `most` whose words' roles structure does not tell."""
+    columns = {name: parsed.column(name) for name in feature_names(parsed)}
+    columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
+    if not columns:
+        return {}
+    structure = [c for c in candidates(parsed, task, hidden) if not c.on_content]
+    groups = np.unique(fingerprints(structure, parsed), return_inverse=True)[1]
+    cells = joint_codes(groups, roles.codes)
+    # A word that is alone in its group is judged by its role's rarity among all the words.
+    rarity = np.bincount(roles.codes)[roles.codes] / parsed.word_count
+    alike, sizes = np.bincount(cells)[cells], np.bincount(groups)[groups]
+    chance = np.where(sizes > 1, alike / sizes, rarity)
+    found = {}
+    for name, column in columns.items():
+        pairs = joint_codes(column.codes, roles.codes)
+        own = np.bincount(pairs)[pairs] / np.bincount(column.codes)[column.codes]
+        gains = np.bincount(column.codes, np.log(own / chance).clip(0))
+        gains[_commonest(column)] = 0
+        order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()
+        bounds = _boundaries(column, roles)
+        step = 1 + (len(bounds) - 1) // _THRESHOLDS if bounds else 1
+        left_out = max(0, len(order) - most) + len(bounds) - len(bounds[::step])
+        found[name] = Further(order[:most], bounds[::step], left_out)
+    return found
+
+
+def _boundaries(column: Column, roles: Assignment) -> list[int]:
+    """The numbers on either side of each step, but for those within a run of one role."""
+    numbers = sorted((v, code) for code, v in enumerate(column.values) if isinstance(v, int))
+    low, high = np.full(len(column.values), len(roles.roles)), np.full(len(column.values), -1)
+    np.minimum.at(low, column.codes, roles.codes)
+    np.maximum.at(high, column.codes, roles.codes)
+    steps = pairwise(code for _, code in numbers)
+    sides = (s for a, b in steps if not low[a] == high[a] == low[b] == high[b] for s in (a, b))
+    return list(dict.fromkeys(sides))
 
 
 def outcomes(test: Test, parsed: Parsed, words: Ints) -> Bools:

@@ -3,31 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
 
-from ..corpus.corpus import Assignment
+from ..corpus.corpus import Assignment, Corpus
 from ..support.arrays import Bools
 from ..support.errors import RoleRulesError
 from ..support.wording import counted, listed, percent
-from ..syntax.features.catalogue import feature_names
+from ..syntax.features.catalogue import feature_named, feature_names
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from .bound import attainable, lower_bound
-from .candidates import candidates
+from .candidates import candidates, telling_values
+from .language import Rule
 from .outlines import LINE_TESTS, search_outline
 from .precedence import in_reading_order
 from .problem import MergedWords
 from .rule_list import RuleList
 from .search import Listing, Search
-from .shortest import PATIENCE, shortest_list, work_for
+from .shortest import NOISE_PRICE, PATIENCE, shortest_list, work_for
 from .tidy import with_sets
 
 STYLES = ("shortest", "outline")
 SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
 _REWEIGHTINGS = 3
+_BY_FEATURE = "by feature"
 
 
 class Quality(BaseModel):
@@ -66,19 +69,66 @@ def induce_rules(
     style: str = "shortest",
 ) -> Induction:
     max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
-    rules = search_rules(
-        parsed,
-        roles,
-        task,
-        hidden,
+    search = partial(
+        search_rules,
         max_rules=max_rules,
         error_budget=error_budget,
         seed=seed,
         effort=effort,
         style=style,
     )
+    feature, is_equal = _equal_feature(parsed, roles, task)
+    options = []
+    if feature is not None:
+        # The words whose role is that feature's value are given one role, which no label can be.
+        labels = np.array(roles.roles, dtype=object)[roles.codes]
+        labels[is_equal] = _BY_FEATURE
+        joined = Assignment.of(map(list, np.split(labels, roles.offsets[1:-1])))
+        found = search(parsed, joined, task, hidden).rules
+        named = (
+            replace(r, role=feature, from_feature=True) if r.role == _BY_FEATURE else r
+            for r in found
+        )
+        options.append(RuleList(tuple(named), task))
+    if feature is None or not is_equal.all():
+        options.append(search(parsed, roles, task, hidden))
+    rules = min(
+        options, key=lambda r: len(r) + np.sum(~r.assign(parsed).agrees_with(roles)) / NOISE_PRICE
+    )
     rules = in_reading_order(rules)
-    return Induction(rules, quality_of(rules, parsed, roles, max_rules, error_budget))
+    quality = quality_of(rules, parsed, roles, max_rules, error_budget)
+    further = telling_values(parsed, roles, task, hidden, _values_for(max_rules))
+    if not quality.proved_minimal and (cut := [n for n, f in further.items() if f.left_out]):
+        quality.statement += (
+            f" Some rare values of {listed(cut)} were not tried; a higher --max-rules tries more."
+        )
+    return Induction(rules, quality)
+
+
+def in_fixed_order(corpus: Corpus, roles: Assignment) -> tuple[Corpus, Assignment]:
+    """The search breaks ties by order, so the rows of a file must not set it."""
+    rows = roles.rows()
+    order = sorted(range(len(corpus)), key=lambda row: (corpus.inputs[row], rows[row]))
+    return corpus.take(order), Assignment.of(rows[row] for row in order)
+
+
+def _equal_feature(parsed: Parsed, roles: Assignment, task: Task) -> tuple[str | None, Bools]:
+    """The plainest feature that gives several whole roles, or most words'; and those words."""
+    best: tuple[str | None, Bools] = None, np.zeros(parsed.word_count, bool)
+    for name in sorted(
+        feature_names(parsed), key=lambda n: feature_named(n).cost_in(parsed.grammar)
+    ):
+        own = RuleList((Rule(name, from_feature=True),), task).assign(parsed)
+        is_equal = own.agrees_with(roles)
+        named = set(roles.codes[is_equal].tolist())
+        named -= set(roles.codes[~is_equal].tolist()) if is_equal.mean() <= 0.5 else set()
+        if len(named) > 1 and is_equal.sum() > best[1].sum():
+            best = name, is_equal
+    return best
+
+
+def _values_for(max_rules: int) -> int:
+    return max(120, 2 * max_rules)
 
 
 def search_rules(
@@ -102,18 +152,20 @@ def search_rules(
     if style not in STYLES:
         raise RoleRulesError(f"there is no style {style!r}; there are {listed(STYLES)}")
     budget = None if error_budget is None else int(error_budget * parsed.word_count)
+    further = telling_values(parsed, roles, task, hidden, _values_for(max_rules))
+    tests = candidates(parsed, task, hidden, further)
     if style == "outline":
         return search_outline(
             parsed,
             roles,
             task,
-            hidden,
+            tests,
             max_rules=max_rules,
             budget=budget,
             seed=seed,
             effort=effort,
         )
-    rows = MergedWords.of(parsed, roles, candidates(parsed, task, hidden))
+    rows = MergedWords.of(parsed, roles, tests, is_exact=budget == 0)
     listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)
 
     def errors_by_word(listing: Listing) -> Bools:
@@ -160,6 +212,8 @@ def quality_of(
     exceptions = int((~right).sum())
     exact_match = 1 - len(set(parsed.input_of[~right].tolist())) / len(parsed)
     bound = lower_bound([parsed.column(name).codes[right] for name in features], roles.codes[right])
+    if any(rule.from_feature for rule in rules.rules):  # Such a rule serves many roles.
+        bound = min(len(rules), 2)
     ceiling = float(attainable(parsed, roles, features).mean())
     at_limit = len(rules) >= max_rules and exceptions > 0
     # Below the limit, a few wrong words in many inputs are noise, or what the budget allowed.
@@ -168,7 +222,9 @@ def quality_of(
     scope = "over these features " + (
         "gets the same words right" if exceptions else "gives these words their roles"
     )
-    if bound == len(rules):
+    # A bound over the words that it gets right proves little while more of them could be.
+    is_proved = bound == len(rules) and right.mean() >= ceiling
+    if is_proved:
         sentences = [f"Proved minimal: no shorter list {scope}."]
     else:
         sentences = [f"Best found: no list of fewer than {counted(bound, 'rule')} {scope}."]
@@ -197,7 +253,7 @@ def quality_of(
         )
     return Quality(
         lower_bound=bound,
-        proved_minimal=bound == len(rules),
+        proved_minimal=is_proved,
         exceptions=exceptions,
         ceiling=ceiling,
         at_limit=at_limit,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..support.arrays import Bools, Ints, joint_codes
 from ..syntax.features.catalogue import feature_named
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
-from .candidates import Candidate, candidates
+from .candidates import Candidate
 from .covering import by_covering
 from .language import Rule, Test
 from .problem import MergedWords, Problem
@@ -44,7 +44,7 @@ def search_outline(
     parsed: Parsed,
     roles: Assignment,
     task: Task,
-    hidden: Collection[str],
+    tests: Sequence[Candidate],
     *,
     max_rules: int,
     budget: int | None,
@@ -52,11 +52,8 @@ def search_outline(
     effort: float,
 ) -> RuleList:
     """`budget` is the number of words that may be wrong."""
-    found = [
-        replace(c, awkwardness=c.awkwardness + _NEGATION * c.test.negated)
-        for c in candidates(parsed, task, hidden)
-    ]
-    rows = MergedWords.of(parsed, roles, found)
+    found = [replace(c, awkwardness=c.awkwardness + _NEGATION * c.test.negated) for c in tests]
+    rows = MergedWords.of(parsed, roles, found, is_exact=budget == 0)
     options = {name: _sections(name, rows, parsed) for name in _headings(rows, parsed, max_rules)}
 
     def quick_cost(name: str) -> float:

@@ -105,8 +105,23 @@ class MergedWords:
     in_majority: Bools  # [words]
 
     @classmethod
-    def of(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> MergedWords:
-        found = _relevant(parsed, roles, found)
+    def of(
+        cls,
+        parsed: Parsed,
+        roles: Assignment,
+        found: Sequence[Candidate],
+        *,
+        is_exact: bool = False,
+    ) -> MergedWords:
+        """With `is_exact`, it gives up no word that some test could tell apart."""
+        merged = cls._by(parsed, roles, _relevant(parsed, roles, found))
+        if is_exact and not merged.in_majority.all():
+            finest = cls._by(parsed, roles, found)
+            return finest if finest.in_majority.sum() > merged.in_majority.sum() else merged
+        return merged
+
+    @classmethod
+    def _by(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> MergedWords:
         _, first, row_of = np.unique(
             fingerprints(found, parsed), return_index=True, return_inverse=True
         )

@@ -47,7 +47,8 @@ def shortest_list(
         search = Search(problem.without(listing.wrong), prices, seed)
     listing = search.improve(search.adopt(listing), search.beam.work + work * 2 / 3, patience)
     listing = Search(problem, prices, seed).adopt(listing)
-    if budget is None and not problem.unavoidable and 0 < listing.errors <= 5 * len(listing):
+    is_nearly_exact = 0 < listing.errors <= 5 * max(len(listing), len(problem.labels))
+    if budget is None and not problem.unavoidable and is_nearly_exact:
         return _made_exact(listing, seed, work / 3, patience) or listing
     return listing
 

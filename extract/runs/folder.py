@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -13,11 +15,13 @@ from pydantic import BaseModel
 
 from ..support.errors import RoleRulesError, log
 from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_content
+from . import integrity
 from .digests import file_digest
+from .integrity import existing_manifest, read_back, require_unchanged, stranger
 from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest, read_record
 
 M = TypeVar("M", bound=BaseModel)
-_LOCK = ".lock"
+LOCK = ".lock"
 
 
 class FolderInUseError(RoleRulesError):
@@ -29,11 +33,12 @@ def locked(path: Path) -> Iterator[None]:
     """The operating system drops the lock when a process dies, so a killed run leaves none."""
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _LOCK)
+        lock = FileLock(path / LOCK)
         lock.acquire(timeout=0)
     except Timeout:
         raise FolderInUseError(
-            f"another run is using {path}. Wait, or give another --out."
+            f"another run is using {path}. Wait, or give another --out. If none is, as after a "
+            f"kill on a file system without locks, delete {path / LOCK}."
         ) from None
     except OSError as error:
         raise RoleRulesError(f"cannot write to {path}: {error.strerror}") from None
@@ -47,27 +52,27 @@ class RunFolder:
     """A folder whose lock is held. `keys` says what each stage should have been made from."""
 
     def __init__(
-        self, path: Path, keys: Mapping[str, StageKey], wanted: Manifest, overwrite: bool
+        self,
+        path: Path,
+        keys: Mapping[str, StageKey],
+        wanted: Manifest,
+        overwrite: bool,
     ) -> None:
         self.path, self.keys = path, keys
         self._stage = ""
-        for leftover in path.rglob(f".*{PARTIAL_SUFFIX}"):
-            leftover.unlink()
-        if (path / MANIFEST).exists():
-            self.manifest = read_manifest(path)
-        elif overwrite or all(entry.name.startswith(".") for entry in path.iterdir()):
-            self.manifest = Manifest()
-        else:
-            raise RoleRulesError(
-                f"{path} holds other files. Give an empty or new folder, or add --overwrite."
-            )
-        old = self.manifest
+        old = self.manifest = existing_manifest(path, overwrite)
+        if old.finished and not overwrite:
+            require_unchanged(path, old, read_back(old))
+        damaged = integrity.changed(path, old, old.files if overwrite else read_back(old))
         changed = [name for name, entry in old.stages.items() if not entry.fits(keys.get(name))]
         if changed and old.finished and not overwrite:
             raise RoleRulesError(
                 f"{path} holds a finished run {self._difference(wanted)}. Give another --out, or "
                 f"add --overwrite to redo these stages: {', '.join(changed)}."
             )
+        changed += [old.files[name][0] for name in damaged]
+        self._require_no_input_is_replaced(wanted, changed)
+        self._remove_leftovers(MANIFEST)
         if changed or not old.finished or not all(map(self.is_done, keys)):
             kept = {name: entry for name, entry in old.stages.items() if name not in changed}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
@@ -80,6 +85,24 @@ class RunFolder:
         manifest = read_manifest(path)
         keys = {name: StageKey(e.key, e.revisions) for name, e in manifest.stages.items()}
         return cls(path, keys, manifest, False)
+
+    def _require_no_input_is_replaced(self, wanted: Manifest, changed: Collection[str]) -> None:
+        inputs = {Path(name).resolve() for name in wanted.input_sha256}
+        for name, (stage, _) in self.manifest.files.items():
+            if (stage in changed or not self.is_done(stage)) and (
+                self.path / name
+            ).resolve() in inputs:
+                raise RoleRulesError(
+                    f"{self.path / name} is an input of this run, which would replace it. "
+                    "Give another --out."
+                )
+
+    def _remove_leftovers(self, name: str) -> None:
+        """What a killed run left while it wrote this file."""
+        file = self.path / name
+        for leftover in file.parent.glob(f".{glob.escape(file.name)}.*{PARTIAL_SUFFIX}"):
+            if leftover.stem.rpartition(".")[2].isdecimal():
+                leftover.unlink()
 
     def _difference(self, wanted: Manifest) -> str:
         old = self.manifest
@@ -128,7 +151,10 @@ class RunFolder:
             self.manifest.files[name] = (self._stage, file_digest(partial))
             self._save()
 
+        if name not in self.manifest.files and os.path.lexists(self.path / name):
+            raise stranger(self.path / name)
         self._clear(name)
+        self._remove_leftovers(name)
         write_atomically(self.path / name, write_and_record)
         return self.path / name
 
@@ -146,7 +172,7 @@ class RunFolder:
         )
         backup = next(path for path in backups if not path.exists())
         file.rename(backup)
-        log.warning("%s was changed by hand, so it is kept as %s", file, backup.name)
+        log.warning("%s is not as the run wrote it, so it is kept as %s", file, backup.name)
 
     def _save(self) -> None:
         write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")

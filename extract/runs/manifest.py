@@ -80,7 +80,10 @@ def read_manifest(path: Path) -> Manifest:
     if not (path / MANIFEST).is_file():
         cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
         raise RoleRulesError(f"{path} is not a run's folder: {cause}")
-    return read_record(path / MANIFEST, Manifest)
+    manifest = read_record(path / MANIFEST, Manifest)
+    if not {"format", "stages", "files"} <= manifest.model_fields_set:
+        raise RoleRulesError(f"{path} is not a run's folder: another program wrote its {MANIFEST}")
+    return manifest
 
 
 def versions() -> dict[str, str]:

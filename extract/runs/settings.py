@@ -48,6 +48,7 @@ class Settings(BaseModel):
     test_encodings: str | None = None
     encodings: str | None = None
     sample: int | None = Field(default=None, ge=10, le=100_000)
+    format: str | None = None
     input_column: str | None = None
     output_column: str | None = None
     lowercase: bool = False

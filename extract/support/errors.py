@@ -8,10 +8,26 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 log = logging.getLogger("rolerules")
+OUT_OF_MEMORY = (
+    "there is not enough memory. A run keeps its finished stages: free some memory and repeat the "
+    "command, or give fewer inputs or --jobs 1."
+)
 
 
 class RoleRulesError(Exception):
     """Bad input or usage. The message is complete: the command line prints it and exits with 2."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch and the thread libraries raise other types than MemoryError."""
+    signs = (
+        "allocate memory",
+        "out of memory",
+        "bad_alloc",
+        "can't start new thread",
+        "map segment",
+    )
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
 
 
 def place(source: object, line: int | None = None) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..corpus.text import read_text
+from .notations import as_lark
 
 _MARK = "// The files that it imports: "
 _IMPORT = re.compile(r"^\s*%import\s+\.?([\w.]+)", re.MULTILINE)
@@ -15,7 +16,7 @@ _IMPORT = re.compile(r"^\s*%import\s+\.?([\w.]+)", re.MULTILINE)
 
 def read_grammar(path: Path) -> str:
     """The file's text, with any grammar files that it imports kept in a last comment."""
-    text = read_text(path)
+    text = as_lark(path, read_text(path))
     imported: dict[str, str] = {}
     waiting = [(path.parent, text)]
     for folder, importer in waiting:

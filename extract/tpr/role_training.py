@@ -35,7 +35,7 @@ def train_role(
 ) -> RoleLearner:
     """Return the weights with the lowest validation loss. A `bag` gives the fillers their start."""
     hidden = hidden if recipe.hides_content else ()
-    with repeatably(seed):
+    with repeatably(seed, device):
         model = _untrained(train, hidden, recipe, bag).to(device)
         _train(model, train, validation, recipe, bag, np.random.default_rng(seed), on_check)
     return model.eval()

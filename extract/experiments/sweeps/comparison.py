@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from ...api import Run
 from ...corpus.corpus import Assignment
-from ...corpus.inputs import read_inputs
+from ...corpus.inputs import read_quietly
 from ...rules.candidates import candidates, distinct
 from ...rules.describe import INEXACT, role_names
 from ...rules.diff import compare
@@ -112,7 +112,7 @@ def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
 def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     """Of the rules as each run saved them."""
     first = next(iter(runs.values()))
-    corpus = read_inputs(first.path / "test.txt")
+    corpus = read_quietly(first.path / "test.txt")
     parsed = first.task.parse(corpus)
     roles = {}
     for cell, run in runs.items():

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ...pipeline import ROLE_STAGES, STAGES
 from ...runs.digests import file_digest
-from ...runs.folder import locked
-from ...runs.manifest import Manifest, read_manifest
+from ...runs.folder import LOCK, locked
+from ...runs.integrity import stranger
+from ...runs.manifest import MANIFEST, Manifest, read_manifest
 from ...runs.settings import make_settings
 from ...support.errors import RoleRulesError, log
 from ...support.files import write_atomically
@@ -22,6 +23,7 @@ from .results import SWEEP, Sweep
 from .workers import run_cells, run_here
 
 CELLS = "cells"
+_WRITTEN = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
 
 
 def sweep(
@@ -49,9 +51,7 @@ def sweep(
 @contextmanager
 def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[list[Cell]]:
     """Lock the folder, and give the cells that are not finished."""
-    is_ours = (out / CELLS).is_dir() or not out.is_dir()
-    if not (is_ours or overwrite or all(entry.name.startswith(".") for entry in out.iterdir())):
-        raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
+    _require_ours(out, overwrite)
     with locked(out):
         (out / CELLS).mkdir(exist_ok=True)
         finished = {} if overwrite else _finished(cells, out / CELLS)
@@ -60,6 +60,19 @@ def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[li
         if len(waiting) < len(cells):
             log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
         yield waiting
+
+
+def _require_ours(out: Path, overwrite: bool) -> None:
+    def shown(folder: Path) -> list[str]:
+        return [entry.name for entry in folder.glob("[!.]*")]
+
+    marks = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
+    if (out / CELLS).is_dir() and (any(map(Path.exists, marks)) or not shown(out / CELLS)):
+        return
+    if in_the_way := [name for name in shown(out) if name in _WRITTEN]:
+        raise stranger(out / in_the_way[0])
+    if shown(out) and not overwrite:
+        raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
 
 
 def finish_cells(

@@ -4,28 +4,53 @@ from __future__ import annotations
 
 import gc
 import logging
+import multiprocessing
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
 from ...runs.folder import FolderInUseError
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
+from ...support.second_process import SecondProcess
 from ...support.threads import usable_cores
 from ...support.usercode import describe_failure
 from .plan import Cell
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a moment to let go.
+_idle: list[SecondProcess] = []  # On a worker. The next cell reuses one, to import torch once.
+_starting = threading.Lock()
 
 
 def run_cell(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
-    """On a worker, with one thread. Returns the cause of a failure, or None."""
+    """On a worker. Returns the cause of a failure, or None.
+
+    The cell has a process of its own. Dask would blame a dead worker on all the cells that it held.
+    """
+    with _starting:
+        if not _idle:
+            multiprocessing.current_process().daemon = False  # Or it may start no process.
+            _idle.append(SecondProcess(()))
+            Finalize(None, _idle[-1].close, exitpriority=100)
+        process = _idle.pop()
+    try:
+        cause = process.submit(_on_one_thread, settings, folder, overwrite)()
+    except RoleRulesError:
+        return "its process died, perhaps for want of memory or in the network's own code"
+    _idle.append(process)
+    return cause
+
+
+def _on_one_thread(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
     import torch
 
     torch.set_num_threads(1)
+    multiprocessing.set_start_method(None, force=True)  # A network's own processes start as usual.
     return _attempt(settings, folder, overwrite)
 
 
@@ -98,7 +123,7 @@ def run_cells(
             cell = waiting.pop(future)
             try:
                 cause = future.result()
-            except Exception as error:  # Such as a cell that killed several workers.
+            except Exception as error:  # Such as the loss of several workers.
                 cause = f"{type(error).__name__}: {error}"
             # Dask would compute a result again if its worker died while it was still wanted.
             future.release()

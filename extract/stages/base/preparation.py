@@ -32,6 +32,7 @@ from ...tpr.lexicon import MAX_TABLE_WORDS
 from ...tpr.schemes import scheme_of
 from ...tpr.visibility import choose_hidden
 from .inputs import gather_inputs
+from .magnitudes import require_usable
 from .stored_states import encoded, recalled, states_key
 from .study import Study
 from .tracing import with_tracing
@@ -113,11 +114,8 @@ def prepare(
         else:
             key = states_key(splits, reference, settings.site)
             splits = recalled(splits, network, key, stored) or encoded(splits, network, progress)
-    states = np.asarray(splits.train.encodings)
-    if not any((state != states[0]).any() for state in states):
-        raise RoleRulesError(
-            "every training input has the same encoding, so there is nothing to explain"
-        )
+    _all_encoded(splits)
+    require_usable(splits)
     _require_vocabulary_fits(splits.train)
     task, remarks = checked_interpreter(task, splits)
     notes += remarks + _overlaps(splits)

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...corpus.corpus import Corpus
-from ...corpus.encodings import read_encoded_inputs, with_array, with_encodings
-from ...corpus.inputs import read_inputs, with_targets
+from ...corpus.encodings import with_array, with_encodings
+from ...corpus.formats import Format
+from ...corpus.inputs import read_quietly, show_first, with_targets
 from ...corpus.sources import encoded_files
 from ...corpus.splits import SPLITS
 from ...corpus.states import is_per_word
+from ...corpus.vector_tables import read_encoded_inputs
 from ...runs.settings import Settings
 from ...support.errors import RoleRulesError
 
@@ -42,16 +44,17 @@ def read_splits(
                     f"--{split}-{'encodings' if array else 'targets'} needs --{split}"
                 )
             continue
+        columns = settings.input_column, settings.output_column
         if split in objects:
             corpus = Corpus.of(objects[split])
         elif split in authors_format:
-            corpus = read_encoded_inputs(inputs)
+            corpus = read_encoded_inputs(inputs, *columns)
         else:
-            corpus = read_inputs(
-                inputs, input_column=settings.input_column, output_column=settings.output_column
-            )
+            corpus = read_quietly(inputs, Format.of(inputs, settings.format), *columns)
         if targets is not None:
             corpus = with_targets(corpus, targets)
+        if split not in objects:
+            show_first(corpus)
         if split in objects and corpus.sizes is None and is_per_word(corpus.encodings):
             corpus = with_array(corpus, corpus.encodings, split)
         if f"{split}_encodings" in objects:

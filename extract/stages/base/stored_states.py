@@ -20,6 +20,8 @@ from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of
 from ...networks.site import Site
 from ...runs.digests import digest, file_digest
+from ...runs.integrity import changed
+from ...runs.manifest import read_manifest
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
@@ -99,10 +101,16 @@ def recalled(
 ) -> Splits[Corpus] | None:
     """With the states that an earlier start of this run left in one of these files."""
     for path in places:
-        stored = read_states(path) if has_key(path, key) else None
+        stored = read_states(path) if has_key(path, key) and _is_whole(path) else None
         if stored and stored.are_from(network, splits.test):
             return stored.put_into(splits, network.hosting, path)
     return None
+
+
+def _is_whole(path: Path) -> bool:
+    with suppress(RoleRulesError):  # It may be in no run's folder.
+        return not changed(path.parent, read_manifest(path.parent), [path.name])
+    return True
 
 
 def encoded(

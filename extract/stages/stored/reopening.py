@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...corpus.corpus import Corpus
 from ...corpus.hosts import Hosting
-from ...corpus.inputs import read_inputs
+from ...corpus.inputs import read_quietly
 from ...corpus.splits import SPLITS, Splits
 from ...corpus.text import read_text
 from ...networks.checked import Network
@@ -50,7 +50,7 @@ def stored_task(
 
 
 def stored_splits(path: Path) -> Splits[Corpus]:
-    return Splits(*(read_inputs(path / f"{name}.txt") for name in SPLITS))
+    return Splits(*(read_quietly(path / f"{name}.txt") for name in SPLITS))
 
 
 def reopen(

@@ -1,0 +1,83 @@
+"""Which files of a folder are a run's own, and whether they are still as it wrote them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ..support.errors import RoleRulesError
+from .digests import file_digest
+from .manifest import MANIFEST, Manifest, read_manifest
+
+_OURS = re.compile(
+    r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
+    r"|(encodings|encoder|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
+    r"|grammar\.lark|encoder\.py|equation\.tex|mismatches\.jsonl|stages|figures|tables"
+)
+_READ_BACK = re.compile(r"(train|validation|test)\.txt|.*\.(json|lark|roles|safetensors)")
+REMEDY = "The command that made the run rebuilds it, with --overwrite."
+
+
+def existing_manifest(path: Path, overwrite: bool) -> Manifest:
+    """An empty one for a folder that a new run may use. It changes nothing in the folder."""
+    names = sorted(entry.name for entry in path.iterdir()) if path.is_dir() else []
+    if MANIFEST in names:
+        try:
+            return read_manifest(path)
+        except RoleRulesError as error:
+            if "is damaged" not in str(error) or not (path / "stages/data.json").is_file():
+                raise
+            if not overwrite:
+                raise RoleRulesError(f"{error}. {REMEDY}") from None
+        # With no digests, each file counts as changed by hand, and so is kept.
+        found = (f for n in names if _OURS.fullmatch(n) for f in (path / n, *(path / n).glob("*")))
+        own = (file.relative_to(path).as_posix() for file in found if file.is_file())
+        return Manifest(files={name: ("", "") for name in own if name != MANIFEST})
+    if in_the_way := [name for name in names if _OURS.fullmatch(name)]:
+        raise stranger(path / in_the_way[0])
+    if not overwrite and not all(name.startswith(".") for name in names):
+        raise RoleRulesError(
+            f"{path} holds other files. Give an empty or new folder, or add --overwrite."
+        )
+    return Manifest()
+
+
+def stranger(file: Path) -> RoleRulesError:
+    return RoleRulesError(
+        f"{file.parent} holds other files, and rolerules would have to replace {file.name}, which "
+        "it did not write. Give another --out, or move that file."
+    )
+
+
+def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
+    """Those of these files that are there, but not as they were written. Rules may be edited."""
+    return [
+        name
+        for name in names
+        if name in manifest.files
+        and not name.endswith(".rules")
+        and (path / name).is_file()
+        and file_digest(path / name) != manifest.files[name][1]
+    ]
+
+
+def read_back(manifest: Manifest) -> list[str]:
+    """The files from which later figures come."""
+    return [name for name in manifest.files if _READ_BACK.fullmatch(name)]
+
+
+def require_unchanged(path: Path, manifest: Manifest, names: Collection[str]) -> None:
+    if found := changed(path, manifest, names):
+        raise RoleRulesError(
+            f"{path / found[0]} is damaged, or was changed after the run wrote it. {REMEDY}"
+        )
+
+
+def is_needed_by_run(file: Path) -> bool:
+    for folder in file.resolve().parents[:2]:
+        with suppress(RoleRulesError):
+            needed = (MANIFEST, *read_back(read_manifest(folder)))
+            return file.resolve().relative_to(folder).as_posix() in needed
+    return False
