@@ -32,11 +32,12 @@ def cases(data: Path) -> dict[str, list[object]]:
         "ioi": ["run", *GPT2, "--grammar", "ioi", "--layer", 7, "--at", "all"],
         "ioi-layers": ["layers", *GPT2, "--grammar", "ioi", "--at", "last"],
         "cities": [
-            *("run", "--network", "hf:google/flan-t5-small", "--layer", 4),
+            *("run", "--network", "hf:google/flan-t5-small", "--layer", 4, "--budget", 6000),
+            *("--prompt", "Extract the answer. Context: {} Answer:"),
             *own("cities.lark", "who_lives_there"),
         ],
         "lists": [
-            *("run", *GPT2, "--layer", "all", "--budget", 6000),
+            *("run", *GPT2, "--layer", "all", "--budget", 3000),
             *("--prompt", "List: sun hat. Again: sun hat. List: {}. Again:"),
             *own("lists.lark", "the_same"),
         ],

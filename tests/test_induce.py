@@ -168,7 +168,7 @@ LONG = random_inputs([*"abc"], 20, 50, 70)
     [
         (RARE, lambda at, word: "no" if word == "not" else "yes", 2),
         (LONG, lambda at, word: "early" if at <= 47 else "late", 2),
-        (random_inputs(MANY[:45], 60, 3, 3), lambda at, word: word.upper(), 45),
+        (random_inputs(MANY[:45], 120, 3, 3), lambda at, word: word.upper(), 45),
         (LONG, lambda at, word: at, "role {position} otherwise"),
         (
             LONG,

@@ -54,7 +54,7 @@ def test_no_output_replaces_an_input(cli, toy_settings, run_copy, tmp_path):
     "name", ["test.txt", "grammar.lark", "stages/audit.json", "encodings.safetensors"]
 )
 def test_damage_is_noticed(cli, run_copy, name):
-    (run_copy / name).write_bytes((run_copy / name).read_bytes()[:200])
+    (run_copy / name).write_bytes((run_copy / name).read_bytes()[:-30])
     assert "with --overwrite" in cli("fit", run_copy, status=2).err
 
 
