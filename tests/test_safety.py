@@ -9,6 +9,9 @@ from conftest import planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.networks.seeding import repeatably
+from rolerules.runs.settings import Settings
+from rolerules.stages.role import train_roles
+from rolerules.support.progress import Progress
 
 
 def contents(folder):
@@ -99,6 +102,12 @@ def test_a_width_that_differs_between_splits_is_refused(tmp_path):
         rolerules.run(
             train=train, test=["z", "a a"], grammar="none", network=Padding(), out=tmp_path
         )
+
+
+def test_the_papers_recipe_takes_a_number_of_steps(study_of):
+    settings = Settings(recipe="paper", role_steps=5)
+    trained = train_roles(study_of(planted.Planted()).approximator, settings, Progress())
+    assert len(trained.restarts) == 1
 
 
 def test_running_out_of_memory_is_no_missed_threshold(cli, monkeypatch):

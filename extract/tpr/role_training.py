@@ -144,10 +144,10 @@ def _train(
 
 def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:
     """The learning rate and the regulariser's weight, when this share of the steps is done."""
-    if recipe.steps is None:
+    start, end = recipe.ramp
+    if recipe.steps is None or start == end:
         return recipe.learning_rate, recipe.regularisation
     rate = min(done / 0.1, 0.5 + 0.5 * math.cos(math.pi * done))
-    start, end = recipe.ramp
     ramp = min(1.0, max(0.0, (done - start) / (end - start)))
     return recipe.learning_rate * rate, recipe.regularisation * ramp
 
