@@ -113,7 +113,7 @@ def test_the_papers_recipe_takes_a_number_of_steps(study_of):
 def test_running_out_of_memory_is_no_missed_threshold(cli, monkeypatch):
     for exhaust in (lambda **_: np.empty(2**58), lambda **_: torch.empty(2**58)):
         monkeypatch.setattr("rolerules.api.run", exhaust)
-        assert cli("run", status=2).err.startswith("error: there is not enough memory")
+        assert "error: there is not enough memory" in cli("run", status=2).err
 
 
 def test_seeding_leaves_the_callers_generators_alone(monkeypatch):

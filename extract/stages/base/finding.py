@@ -176,16 +176,19 @@ def _about(names: Iterable[str]) -> str:
 def _unneeded(rivals: Rivals) -> Iterator[str]:
     if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
         yield f"A word's role does not need {_about(familiar)}."
-    for name, gain in rivals.by_output.items():
+    for name, share in rivals.by_output.items():
         yield (
-            f"Adding {_about([name])} would gain {100 * gain:.1f} points on validation data, "
+            f"Adding {_about([name])} would gain {100 * share:.1f} points on validation data, "
             "too few for a factor that needs the output."
         )
     if rivals.best_addition in rivals.unneeded and not rivals.by_output:
         points = round(100 * rivals.unneeded[rivals.best_addition], 1)
+        gain = f"only {points} points" if points > 0 else "nothing"
+        if points > 1:
+            gain = f"{points} points, too few to be sure of,"
         yield (
             f"Of {counted(rivals.tried, 'feature')}, the one that the search would add next, "
-            f"{rivals.best_addition}, gains {f'only {points} points' if points > 0 else 'nothing'} "
+            f"{rivals.best_addition}, gains {gain} "
             "on validation data."
         )
 
