@@ -114,7 +114,7 @@ def test_each_addition_takes_one_file_and_one_line(tmp_path):
     found = json.loads(done.stdout)
     assert sum(found["lengths"].values()) == found["test inputs"]
     assert found["fit"] > 0.999
-    assert found["features"] == "copies\n" and "the number of its copies is" in found["english"]
+    assert found["features"] == "copies\n" and "its role is its copies" in found["english"]
     assert found["roles"] == ["2", "1", "2"]
 
 

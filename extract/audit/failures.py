@@ -120,7 +120,7 @@ def shortest_failures(
     found = [
         f
         for kind, trials, outputs in results
-        if len(trials)
+        if len(trials) and not trials.unchanged.all()  # No rows were spent on such a ceiling.
         for f in _failures(kind, trials, outputs, replay)
     ]
     return sorted(found, key=lambda f: len(f"{f.input} {f.edited}".split()))[:_SHOWN_FAILURES]
