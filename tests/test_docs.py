@@ -19,43 +19,18 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
 
 
-def run_shell(cli, block, *for_run):
+def run_shell(cli, block, **quicker):
+    """Returns what each command printed. `quicker` has more options for some commands."""
+    printed = {}
     for line in block.replace("\\\n", " ").splitlines():
-        program, *arguments = shlex.split(line)
+        program, command, *arguments = shlex.split(line)
         if program == "python":
-            with open(arguments[-1], "w") as out:
-                subprocess.run([sys.executable, arguments[0]], stdout=out, check=True)
+            script = line.removeprefix("python ")
+            subprocess.run(f"{shlex.quote(sys.executable)} {script}", shell=True, check=True)
         else:
-            assert cli(*arguments, *for_run * (arguments[0] == "run")).out
-
-
-def follow(page, cli, folder, *for_run):
-    for language, block in blocks(page):
-        if language == "sh":
-            run_shell(cli, block, *for_run)
-        elif block.startswith(("# ", "// ")):
-            (folder / block.split()[1]).write_text(block)
-
-
-def test_tutorial_on_a_pretrained_model(cli, tmp_path, monkeypatch):
-    """With fewer sentences and rows than it says."""
-    monkeypatch.chdir(tmp_path)
-    follow(
-        "transformers.md", cli, tmp_path, "--sample", 50, "--budget", 500, "--max-fitted-rules", 1
-    )
-    summary = json.loads((tmp_path / "towns/summary.json").read_text(encoding="utf-8"))
-    assert summary["data"]["hosts"]["causal"] and summary["audit"]["site_is_used"]
-    assert summary["fitted_rules"]["finding"].startswith("Each token has a state")
-
-
-def test_tutorial(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    follow("tutorial.md", cli, tmp_path, "--max-fitted-rules", 2, "--jobs", 1)
-    summary = json.loads((tmp_path / "sums/summary.json").read_text(encoding="utf-8"))
-    assert summary["data"]["own_accuracy"] > 0.99
-    assert summary["data"]["hidden"] == ["DIGIT"]
-    by_name = {row["name"]: row["substitution"] for row in summary["table1"]}
-    assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
+            printed[command] = cli(command, *arguments, *quicker.get(command, ())).out
+            assert printed[command]
+    return printed
 
 
 @pytest.mark.parametrize("page", ["commands.md", "rules.md", "python.md"])

@@ -1,0 +1,75 @@
+"""Follow each tutorial in an empty folder, and check what it tells its reader to expect."""
+
+import json
+from pathlib import Path
+
+import nbformat
+import pytest
+from conftest import ROOT
+from nbclient import NotebookClient
+from test_docs import blocks, run_shell
+
+
+@pytest.fixture
+def follow(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def page(name, **quicker):
+        printed = {}
+        for language, block in blocks(name):
+            if language == "sh":
+                printed |= run_shell(cli, block, **quicker)
+            elif block.startswith(("# ", "// ")):
+                Path(block.split()[1]).write_text(block, encoding="utf-8")
+        return {command: " ".join(text.split()) for command, text in printed.items()}
+
+    return page
+
+
+def summary_of(folder):
+    return json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
+
+
+def test_your_own_network(follow):
+    printed = follow("tutorial.md", run=("--max-fitted-rules", 2, "--jobs", 1))
+    summary = summary_of("sums")
+    assert summary["data"]["own_accuracy"] > 0.99
+    assert summary["data"]["hidden"] == ["DIGIT"]
+    assert 'depth(bracket,"-")' in Path("sums/fitted.rules").read_text(encoding="utf-8")
+    by_name = {row["name"]: row["substitution"] for row in summary["table1"]}
+    assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
+    assert "+2 -7 +3" in printed["surgery"]
+
+
+def test_a_pretrained_transformer(follow):
+    """With fewer sentences and rows than it says."""
+    follow("transformers.md", run=("--sample", 50, "--budget", 500, "--max-fitted-rules", 1))
+    summary = summary_of("towns")
+    assert summary["data"]["own_accuracy"] > 0.5
+    assert summary["data"]["hosts"]["causal"] and summary["audit"]["site_is_used"]
+    assert summary["fitted_rules"]["finding"].startswith("Each token has a state")
+
+
+def test_roles_or_encodings_that_you_have(follow):
+    printed = follow("existing.md", induce=("--effort", 0.05), run=("--jobs", 1))
+    assert "3 rules" in printed["induce"] and "Proved minimal" in printed["induce"]
+    assert "exact match 100.00%" in printed["verify"]
+    assert "cat role agent" in printed["explain"]
+    assert "where its phrase stands" in printed["run"]
+    assert "There is structure beyond bag-of-words" in printed["run"]
+    assert summary_of("vectors")["audit"]["verdict"] == "no causal claim"
+    assert "agree on 100.00% of the words" in printed["diff"]
+
+
+def test_the_notebook(tmp_path):
+    """With fewer inputs and trials than it says."""
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not any(cell.outputs or cell.execution_count for cell in code)
+    assert code[0].metadata.tags == ["parameters"]
+    code[0].source += "\nsettings.update(sample=300, budget=2000, max_fitted_rules=1)"
+    NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
+    printed = "".join(output.get("text", "") for cell in code for output in cell.outputs)
+    assert "The network binds each word to" in printed and "Verdict: " in printed
+    assert "jump thrice after walk left -> I_TURN_LEFT I_WALK I_JUMP I_JUMP I_JUMP\n" in printed
