@@ -68,7 +68,7 @@ def test_the_notebook(tmp_path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs or cell.execution_count for cell in code)
     assert code[0].metadata.tags == ["parameters"]
-    code[0].source += "\nsettings.update(sample=300, budget=2000, max_fitted_rules=1)"
+    code[0].source += "\ncount = 200\nsettings.update(budget=2000, max_fitted_rules=1)"
     NotebookClient(notebook, timeout=300).execute(cwd=tmp_path)
     printed = "".join(output.get("text", "") for cell in code for output in cell.outputs)
     assert "The network binds each word to" in printed and "Verdict: " in printed
