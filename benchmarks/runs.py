@@ -14,7 +14,7 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
-from rolerules.report.run_tables import table1
+from rolerules.report.run_tables import comparison
 from rolerules.stages.stored.summary import Summary
 from rolerules.support.wording import percent
 
@@ -112,7 +112,7 @@ def main() -> None:
                 print(f"{name}, seed {seed}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
             summary = rolerules.Run(folder).summary
             if not summary.data.can_decode:
-                print(name, table1(summary).markdown(), summary.order.statement, sep="\n")
+                print(name, comparison(summary).markdown(), summary.order.statement, sep="\n")
                 continue
             for table, row in zip(tables, cells(summary), strict=True):
                 table.append(f"| {name} | {seed} | {' | '.join(map(str, row))} |")

@@ -10,11 +10,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Run, diff, export, induce, run, verify
+    from .api import diff, export, find, induce, run, verify
     from .corpus.corpus import Corpus
     from .corpus.inputs import read_inputs
     from .experiments.layers.scan import layers
     from .experiments.sweeps.sweep import sweep
+    from .finished import Run
     from .rules.reading import load_rules
     from .rules.rule_list import RuleList
     from .support.errors import RoleRulesError
@@ -27,6 +28,7 @@ __all__ = [
     "Run",
     "diff",
     "export",
+    "find",
     "induce",
     "layers",
     "load_rules",
@@ -41,6 +43,7 @@ _MODULES = {
     "Corpus": "corpus.corpus",
     "RoleRulesError": "support.errors",
     "RuleList": "rules.rule_list",
+    "Run": "finished",
     "layers": "experiments.layers.scan",
     "load_rules": "rules.reading",
     "load_task": "tasks.registry",

@@ -1,63 +1,43 @@
-"""The public functions, and `Run`. `docs/python.md` shows them in use."""
+"""The public functions. `docs/python.md` shows them in use."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .audit.addition import Addition, addition, times
-from .audit.analogies import AnalogyResults, from_file, generate, try_analogies
-from .audit.results import Audit
-from .audit.scorer import FitScores
-from .audit.suite import TrialSuite
-from .audit.surgery import Surgery, operate, swapped
-from .corpus.corpus import Assignment, Corpus, InputsLike, Words, as_words
+from .corpus.corpus import Assignment, Corpus, InputsLike
 from .corpus.inputs import read_inputs
 from .corpus.roles import read_roles
-from .networks.checked import Network
+from .finished import Run
 from .rules.diff import Difference, compare
-from .rules.equation import Equation, load_factors
 from .rules.exports import export_rules
-from .rules.formulas.formula import Factor
-from .rules.host_equation import HostEquation, load_host_table
 from .rules.induce import Induction, in_fixed_order, induce_rules
-from .rules.reading import load_rules, parse_rules
 from .rules.rule_list import RuleList
 from .rules.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
-from .rules.writing import FORMAT
-from .runs.integrity import read_back, require_unchanged
-from .runs.manifest import read_manifest, read_record
-from .runs.settings import FROM_PYTHON, OBJECT_KEYS, Settings, make_settings, read_settings
-from .stages.audit import audit_study, replay_command
-from .stages.base.stored_states import ENCODINGS
-from .stages.base.study import Study
-from .stages.base.tracing import own_outputs
-from .stages.equation import WEIGHTS, compact_equation
+from .runs.settings import FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
 from .stages.fitted import FITTED_RULES
-from .stages.role import ROLE_FILE
-from .stages.role_rules import ROLE_RULES
-from .stages.stored.reopening import reopen, stored_task
-from .stages.stored.summary import SUMMARY, Summary
-from .support.errors import RoleRulesError, log
+from .support.errors import RoleRulesError
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
-from .support.usercode import load_function
-from .syntax.features.catalogue import fault_in
-from .syntax.parsed import FeatureFunction
 from .tasks.registry import DEFAULT_TASK, load_task
-from .tasks.task import Interpreter, Task
-from .tpr.schemes import FunctionScheme, RoleScheme, scheme_of
+from .tasks.task import Task
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from .stages.base.stage import Job
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
-SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
-SNAPPED = "ROLE"
+
+
+class Finding(NamedTuple):
+    """`text` is the paragraph that a run prints, and `file` holds the rules."""
+
+    text: str
+    formula: str
+    rules: RuleList
+    file: Path
 
 
 @with_one_blas_thread
@@ -75,10 +55,54 @@ def run(
 
     In place of a name, a split may be a list of inputs or a `Corpus`, its encodings an array, the
     network an object, the grammar a `Task`, `interpreter` and `features` functions, `schemes`
-    a dict of functions, and `word_vectors` a dict of arrays. With `jobs=2`, a second process
-    trains ROLE meanwhile. That changes no result. `recorded` names a file of states that `layers`
-    wrote; it is used only if they are this run's.
+    a dict of functions, and `word_vectors` a dict of arrays. `jobs` is the number of cores to use,
+    and changes no result. `recorded` names a file of states that `layers` wrote; it is used only
+    if they are this run's.
     """
+    job, objects = _analysed(settings, config, out, overwrite, jobs, progress, recorded)
+    task = job.study.data.task
+    code = {
+        key: objects.get(key, getattr(job.settings, key))
+        for key in ("network", "interpreter", "features")
+    }
+    if "grammar" in objects:
+        code.update(interpreter=task.interpreter, features=task.features)
+    if job.study.scorer.test_suite is None:
+        code["network"] = None  # The folder has its encodings, and it has nothing more to give.
+    finished = Run(job.folder.path, device=job.settings.device, **code)
+    finished.task = replace(finished.task, schemes=task.schemes)
+    return finished
+
+
+@with_one_blas_thread
+def find(
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    config: str | Path | None = None,
+    jobs: int = 1,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Finding:
+    """Do `run` only as far as the finding. `run` with the same arguments goes on from there."""
+    job, _ = _analysed(settings, config, out, overwrite, jobs, progress, finding_only=True)
+    fitted = job.records["fitted"]
+    rules = fitted.rule_list(job.study.data.task)
+    return Finding(fitted.finding, fitted.formula, rules, job.folder.path / FITTED_RULES)
+
+
+def _analysed(
+    settings: Mapping[str, Any],
+    config: str | Path | None,
+    out: str | Path | None,
+    overwrite: bool,
+    jobs: int,
+    progress: Progress | None,
+    recorded: str | Path | None = None,
+    *,
+    finding_only: bool = False,
+) -> tuple[Job, dict[str, Any]]:
+    """With the settings that were given as Python objects."""
     from .pipeline import run_pipeline  # It draws, and importing matplotlib takes a second.
 
     values = {
@@ -91,27 +115,17 @@ def run(
     values.update(dict.fromkeys(objects, FROM_PYTHON))
     if isinstance(values.get("schemes"), Mapping):
         objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
-    checked = make_settings(values)
-    folder, study = run_pipeline(
-        checked,
+    job = run_pipeline(
+        make_settings(values),
         objects,
         None if out is None else Path(out),
         overwrite=overwrite,
         jobs=jobs,
         progress=progress or Progress(),
         recorded=None if recorded is None else Path(recorded),
+        finding_only=finding_only,
     )
-    code = {
-        key: objects.get(key, getattr(checked, key))
-        for key in ("network", "interpreter", "features")
-    }
-    if "grammar" in objects:
-        code.update(interpreter=study.data.task.interpreter, features=study.data.task.features)
-    if study.scorer.test_suite is None:
-        code["network"] = None  # The folder has its encodings, and it has nothing more to give.
-    finished = Run(folder, device=checked.device, **code)
-    finished.task = replace(finished.task, schemes=study.data.task.schemes)
-    return finished
+    return job, objects
 
 
 @with_one_blas_thread
@@ -193,234 +207,3 @@ def _corpus(inputs: Inputs) -> Corpus:
 
 def _roles(roles: Roles, corpus: Corpus) -> Assignment:
     return read_roles(roles, corpus) if isinstance(roles, str | Path) else Assignment.of(roles)
-
-
-class Run:
-    """Opens a run's folder. A user's network, interpreter and features run only if given here.
-
-    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
-    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
-    or a function from words to roles.
-    The default is the folder's `fitted.rules`, with any edits made to it.
-    """
-
-    def __init__(
-        self,
-        path: str | Path,
-        *,
-        network: Network | str | None = None,
-        interpreter: Interpreter | str | None = None,
-        features: FeatureFunction | str | None = None,
-        device: str = "cpu",
-    ) -> None:
-        self.path = Path(path)
-        self._manifest = read_manifest(self.path)
-        if not self._manifest.finished:
-            raise RoleRulesError(
-                f"the run in {path} is not finished. The same `rolerules run` command resumes it."
-            )
-        small = [name for name in read_back(self._manifest) if name != ENCODINGS]
-        require_unchanged(self.path, self._manifest, small)
-        self.summary = read_record(self.path / SUMMARY, Summary)
-        self.task = stored_task(self.path, self.summary.data, interpreter, features)
-        self._network, self._device = network, device
-        data = self.summary.data
-        if data.can_decode and not data.used_interpreter and data.budget is None:
-            self.task = replace(self.task, own_outputs=self._own_outputs, traces_network=True)
-        named = {"network": network, "interpreter": interpreter, "features": features}
-        self._named = Settings.model_validate(
-            {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
-        )
-
-    def _own_outputs(self, inputs: Sequence[Words]) -> Sequence[Words | None]:
-        return own_outputs(self._suite("the output's features need").answer_key.network, inputs)
-
-    def __repr__(self) -> str:
-        return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
-
-    def _repr_html_(self) -> str:
-        from .report.html import notebook_html
-
-        return notebook_html(self.summary)
-
-    @property
-    def role_rules(self) -> RuleList:
-        self._require_role()
-        return load_rules(self.path / ROLE_RULES, self.task)
-
-    def _require_role(self) -> None:
-        if self.summary.role is None:
-            raise RoleRulesError(self.summary.why_no_role)
-
-    @property
-    def fitted_rules(self) -> RuleList:
-        return load_rules(self.path / FITTED_RULES, self.task)
-
-    @property
-    def rules_files(self) -> tuple[str, ...]:
-        return (FITTED_RULES, ROLE_RULES) if self.summary.role else (FITTED_RULES,)
-
-    @property
-    def table1(self) -> pd.DataFrame:
-        return self.summary.table("table1").set_index("name")
-
-    @property
-    def frontier(self) -> pd.DataFrame:
-        return self.summary.frontier.table("rows").drop(columns="text").set_index("rules")
-
-    def frontier_rules(self, size: int) -> RuleList:
-        """The rules of another row of the frontier."""
-        return self.summary.frontier.row(size).rule_list(self.task)
-
-    @with_one_blas_thread
-    def fit(self, scheme: SchemeLike | None = None) -> FitScores:
-        """Fit a scheme on the training split, and score it on the test split."""
-        return self.study.scorer.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
-
-    @with_one_blas_thread
-    def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
-        """What a feature adds to a scheme as one more factor, beside a random factor."""
-        if fault := fault_in(feature, self.task.grammar):
-            raise RoleRulesError(fault)
-        study, base, factor = self.study, self.scheme(scheme), Factor(feature)
-        longer = FunctionScheme(lambda parsed: times(base, parsed, factor.column(parsed)))
-        if study.data.splits.train.looks_ahead(feature):
-            raise RoleRulesError(f"the feature {feature} depends on words after the host")
-        values = len(factor.column(study.data.splits.train).values)
-        joined = partial(times, base)
-        return addition(
-            study.approximator, study.scorer, base, joined, longer, name=feature, values=values
-        )
-
-    @with_one_blas_thread
-    def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
-        """The run's equation, or a new one for other rules."""
-        wanted = self.scheme(rules)
-        if not isinstance(wanted, RuleList):
-            raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
-        if (
-            self._network is None
-            and wanted.rules == self.summary.fitted_rules.rule_list(self.task).rules
-        ):
-            parse = self.study.data.parse if self.summary.data.has_word_features else None
-            if self.task.hosting:
-                table = load_host_table(self.path / WEIGHTS)
-                return HostEquation(wanted, table, parse, self.summary.data.layers)
-            return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
-        return compact_equation(self.study, wanted)
-
-    @with_one_blas_thread
-    def audit(
-        self,
-        scheme: SchemeLike | None = None,
-        *,
-        exhaustive: bool = False,
-        progress: Progress | None = None,
-    ) -> Audit:
-        """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
-        self._require_network()
-        self.study.budget.spent.clear()
-        if self.summary.settings.get("schemes") and not self.task.schemes:
-            log.warning(
-                "The run's own --scheme functions are not loaded, so they are no controls here."
-            )
-        name, options = FITTED_RULES, []
-        if scheme is not None:
-            name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
-            options = ["--rules", name]
-        audit = audit_study(
-            self.study,
-            self.scheme(scheme),
-            name=name,
-            replay=replay_command(self.path, self._named, *options),
-            exhaustive=exhaustive,
-            progress=progress or Progress(),
-        )
-        return audit.compared_with(self.summary.audit)
-
-    def surgery(
-        self,
-        words: str | Sequence[str],
-        *swaps: str,
-        to: Sequence[str | Sequence[str]] = (),
-        scheme: SchemeLike | None = None,
-    ) -> Surgery:
-        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
-        answer_key = self._suite("surgery needs").answer_key
-        chain = [as_words(words)]
-        self.task.parse(chain)
-        for swap in swaps:
-            chain.append(swapped(chain[-1], swap))
-        chain += map(as_words, [to] if isinstance(to, str) else to)
-        return operate(
-            answer_key,
-            self.study.approximator.fit(self.scheme(scheme)),
-            self.study.data.parse(chain),
-        )
-
-    def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
-        """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
-        suite = self._suite("analogies need")
-        if self.summary.data.has_word_features:
-            raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
-        if self.task.hosting:
-            raise RoleRulesError("analogies need one state for each input, but each word has one")
-        found = generate(suite, count) if file is None else from_file(file, self.task.grammar)
-        if not found:
-            raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
-        learned = {name: self.scheme(self.path / name) for name in self.rules_files}
-        return try_analogies(suite, found, {**self.study.approximator.hand_made, **learned})
-
-    @cached_property
-    def study(self) -> Study:
-        summary = self.summary
-        require_unchanged(self.path, self._manifest, [ENCODINGS])
-        return reopen(
-            self.path,
-            summary.data,
-            self.task,
-            Settings.model_validate(summary.settings),
-            self._network,
-            self._device,
-        )
-
-    def _suite(self, needs: str) -> TrialSuite:
-        self._require_network()
-        if (suite := self.study.scorer.test_suite) is None:
-            raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
-        return suite
-
-    def _require_network(self) -> None:
-        data = self.summary.data
-        if data.can_decode and self.study.network is None:
-            flag = data.network if data.network != FROM_PYTHON else "FILE.py:FACTORY"
-            raise RoleRulesError(
-                f"this needs the run's network, and a folder never runs code on its own. "
-                f"If you trust it, add: --network {flag}"
-            )
-
-    def scheme(self, scheme: Any) -> RoleScheme:
-        if scheme is None:
-            return self.fitted_rules
-        if isinstance(scheme, RuleList):
-            # They may be for another grammar, and reading them checks them against this one.
-            return parse_rules(f"rolerules {FORMAT}\n{scheme}", task=self.task)
-        if callable(scheme):
-            return scheme_of(scheme)
-        name = str(scheme)
-        if Path(name).is_file():
-            return load_rules(name, self.task)
-        if name == SNAPPED:
-            from .tpr.role_storage import load_role
-
-            self._require_role()
-            return load_role(self.path / ROLE_FILE)
-        if name.lower() in (row.name.lower() for row in self.summary.table1 if "." not in row.name):
-            named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}
-            if name.lower() in named:
-                return named[name.lower()]
-        if ".py:" in name:
-            return scheme_of(load_function(name))
-        if name.startswith("formula "):
-            return parse_rules(f"rolerules {FORMAT}\n{name}", "the formula", self.task)
-        return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

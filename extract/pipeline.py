@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,37 +11,65 @@ from . import stages
 from .networks.budget import COMPARISON
 from .networks.site import ALL
 from .report import stage as report
+from .report.terminal import finding_text
 from .runs.digests import digest
 from .runs.folder import RunFolder, locked
 from .runs.integrity import existing_manifest
 from .runs.manifest import Manifest, versions
 from .runs.settings import Settings
 from .stages.base.preparation import prepare
+from .stages.base.role_search import SLOW_IMPORTS, RoleSearch, RoleSearchAhead
 from .stages.base.stage import Job, stage_keys
 from .stages.base.stored_states import ENCODINGS
-from .stages.base.study import Study
 from .support.progress import Progress
-from .support.second_process import SecondProcess, second_process
+from .support.threads import torch_threads, usable_cores, using_cores
+from .support.workers import Workers
+from .tpr.role_recipes import RECIPES
 
 STAGES = (*report.STAGE.after, report.STAGE)
 ROLE_STAGES = ("role", "role_rules", "relation")  # A run may go without these.
 
 
-def _run_stages(job: Job, second: SecondProcess | None) -> None:
+def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
     stages.data.store(job)
-    with stages.role_rules.searching_ahead(job, second) as searched:
-        stages.baselines.score(job)
-        frontier = stages.frontier.search(job)
-        rules = stages.fitted.choose(job, frontier).rule_list(job.study.data.task)
+    with _searching_for_roles(job, workers) as search:
+        if job.study.budget.limit is not None:  # The baselines have the first claim on its rows.
+            stages.baselines.score(job)
+        fitted = stages.fitted.choose(job, stages.frontier.search(job))
+        job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
+        if finding_only:
+            return
+        rules = fitted.rule_list(job.study.data.task)
+        if "baselines" not in job.records:
+            stages.baselines.score(job)
         stages.order.compare(job, rules)
         stages.equation.write(job, rules)
         stages.audit.test(job, rules)
-        trained, induced = searched()
     if not stages.role.why_not(job.settings, job.study.data):
-        stages.role.learn(job, trained)
-        stages.role_rules.describe(job, induced)
+        stages.role.learn(job, search)
+        stages.role_rules.describe(job, search)
         stages.relation.relate(job, rules)
     report.write_report(job)
+
+
+@contextmanager
+def _searching_for_roles(job: Job, workers: Workers) -> Iterator[RoleSearch]:
+    """Meanwhile, a user's network leaves the workers their cores."""
+    arguments = job.study.approximator, job.settings, job.progress
+    if stages.role.why_not(job.settings, job.study.data) or job.folder.is_done("role"):
+        workers.close()
+    if not workers:
+        yield RoleSearch(*arguments)
+        return
+    with torch_threads(lambda now: now - len(workers)):
+        yield RoleSearchAhead(*arguments, workers)
+
+
+def _workers_for(settings: Settings, cores: int) -> int:
+    """One for each restart of ROLE, or each of the two inductions. Threads use the other cores."""
+    if settings.device != "cpu" or settings.no_role or settings.at == ALL:
+        return 0
+    return min(cores - 1, max(2, settings.restarts or RECIPES[settings.recipe].restarts))
 
 
 def run_pipeline(
@@ -52,19 +81,19 @@ def run_pipeline(
     jobs: int,
     progress: Progress,
     recorded: Path | None = None,
-) -> tuple[Path, Study]:
-    """`objects` holds the settings that were given as Python objects. Returns the folder too.
+    finding_only: bool = False,
+) -> Job:
+    """`objects` holds the settings that were given as Python objects.
 
     `recorded` names a file that may hold the run's states.
     """
-    wanted = jobs > 1 and settings.device == "cpu" and not settings.no_role and settings.at != ALL
-    if out:
-        existing_manifest(
-            out, overwrite
-        )  # A folder that cannot be used is refused before any work.
+    if out:  # A folder that cannot be used is refused before any work.
+        existing_manifest(out, overwrite)
     folders = [out] if out else sorted(Path("reports").glob("*"))
     stored = [*filter(None, [recorded]), *(folder / ENCODINGS for folder in folders)]
-    with second_process(stages.role_rules.SLOW_IMPORTS, wanted=wanted) as second:
+    cores = min(jobs, usable_cores())
+    workers = Workers(SLOW_IMPORTS, 0 if finding_only else _workers_for(settings, cores))
+    with closing(workers), using_cores(lambda: cores - workers.busy):
         progress.begin("Reading, parsing and encoding")
         prepared = prepare(settings, objects, progress, stored)
         keys = stage_keys(STAGES, prepared, settings)
@@ -78,6 +107,6 @@ def run_pipeline(
             keys = {name: key for name, key in keys.items() if name not in ROLE_STAGES}
         existing_manifest(out, overwrite)
         with locked(out), prepared.study.budget.using(COMPARISON):
-            folder = RunFolder(out, keys, manifest, overwrite)
-            _run_stages(Job(prepared, settings, folder, progress), second)
-    return out, prepared.study
+            job = Job(prepared, settings, RunFolder(out, keys, manifest, overwrite), progress)
+            _run_stages(job, workers, finding_only=finding_only)
+    return job

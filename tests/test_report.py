@@ -19,7 +19,7 @@ import rolerules
 from rolerules.audit.results import Verdict
 from rolerules.report.html import html_report
 from rolerules.report.tables import Table
-from rolerules.report.terminal import run_text
+from rolerules.report.terminal import finding_text, run_text
 
 OPEN_ALL = "document.querySelectorAll('details').forEach((part) => (part.open = true))"
 CUT_OFF = """[...document.querySelectorAll('figure.table .scroll')]
@@ -128,7 +128,8 @@ def test_a_failure_replays_wherever_the_folder_is(browser, cli, tmp_path):
 
 def test_the_terminal_gets_one_screen(toy_run, both_ways):
     for run in (toy_run, both_ways[0], rolerules.Run(ROOT / "reports/scan")):
-        screen = run_text(run.summary, run.path)
+        opening = finding_text(run.summary.data, run.summary.fitted_rules)
+        screen = f"{opening}\n\n{run_text(run.summary, run.path)}"
         assert screen.count("\n") < 50 < run_text(run.summary, run.path, full=True).count("\n")
         assert "Verdict: supported" in screen and "report.html" in screen
 

@@ -266,3 +266,26 @@ def test_committed_scan_report_is_true(cli, usual_trials):
         not in cli("surgery", run.path, "jump opposite left", "--swap", "opposite=around").out
     )
     assert (run.path / "report.html").stat().st_size < 3_000_000
+
+
+def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_path, monkeypatch):
+    settings = {**toy_settings, "max_fitted_rules": 2, "role_steps": 5, "max_rules": 2}
+    options = [word for key, v in settings.items() for word in (f"--{key}".replace("_", "-"), v)]
+    command = ("run", *options, "--out", tmp_path, "--jobs", 1)
+    first = cli(*command, "--finding-only").out
+    assert "binds each word" in first and "not audited yet" in first
+    done = json.loads((tmp_path / "run.json").read_text())
+    assert set(done["stages"]) == {"data", "frontier", "fitted"} and not done["finished"]
+    monkeypatch.setattr("rolerules.stages.frontier.search_frontier", None)
+    found = rolerules.find(**settings, out=tmp_path)
+    assert found.text in " ".join(first.split()) and found.file == tmp_path / "fitted.rules"
+    assert found.rules.rules == rolerules.load_rules(found.file).rules
+
+    def failing_audit(*_, **__):
+        raise RoleRulesError("no audit")
+
+    with monkeypatch.context() as patched:
+        patched.setattr("rolerules.stages.audit.audit_study", failing_audit)
+        assert found.text in " ".join(cli(*command, status=2).out.split())
+    whole = cli(*command).out
+    assert whole.count("binds each word") == 1 and "Verdict" in whole

@@ -10,7 +10,7 @@ import rolerules
 from rolerules import RoleRulesError
 from rolerules.networks.seeding import repeatably
 from rolerules.runs.settings import Settings
-from rolerules.stages.role import train_roles
+from rolerules.stages.base.role_search import RoleSearch
 from rolerules.support.progress import Progress
 
 
@@ -106,7 +106,7 @@ def test_a_width_that_differs_between_splits_is_refused(tmp_path):
 
 def test_the_papers_recipe_takes_a_number_of_steps(study_of):
     settings = Settings(recipe="paper", role_steps=5)
-    trained = train_roles(study_of(planted.Planted()).approximator, settings, Progress())
+    trained = RoleSearch(study_of(planted.Planted()).approximator, settings, Progress()).trained()
     assert len(trained.restarts) == 1
 
 

@@ -12,12 +12,12 @@ from pydantic import Field
 from ..corpus.corpus import Assignment
 from ..networks.budget import BudgetSpentError
 from ..rules.formulas.labels import TIMES
+from ..support.arrays import renumber
 from ..support.records import Record
 from ..syntax.parsed import Column, Parsed
 from ..syntax.shape import Shape
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
-from ..tpr.counts import renumber
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from ..tpr.table import TooManyPairsError
 from .intervals import Estimate, ratio

@@ -8,12 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from ..corpus.corpus import Assignment
-from ..support.arrays import Ints
+from ..support.arrays import Ints, renumber
 from ..syntax.grammar import Grammar
 from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
-from ..tpr.counts import renumber
 from ..tpr.schemes import FunctionScheme, RoleScheme
 from .answer_key import NO_ANSWER
 from .intervals import Score, score
@@ -27,6 +26,7 @@ from .results import (
     WRONG_ROLE,
     TrialScores,
 )
+from .suite import NULL_TRIALS
 from .trials import Trials
 
 
@@ -112,6 +112,8 @@ def measure(
 def _controls(
     trials: Trials, own: Approximation, others: Mapping[str, Approximation]
 ) -> dict[str, Score | None]:
+    rival = {name: trials.score(other) for name, other in others.items() if name == HAND_MADE}
+    trials = trials.sample(NULL_TRIALS)
     start, built = trials.intervention.start(own), trials.intervention.states(own)
     sizes = np.linalg.norm(built - start, axis=1)
     noise = np.random.default_rng(trials.suite.seed).normal(size=start.shape).astype(np.float32)
@@ -119,7 +121,7 @@ def _controls(
     scores = {
         NO_EDIT: trials.score_of(trials.decode(start)),
         RANDOM_VECTOR: trials.score_of(trials.decode(start + noise)),
-        **{name: trials.score(other) for name, other in others.items()},
+        **{name: rival.get(name) or trials.score(other) for name, other in others.items()},
     }
     if wrong := others.get(WRONG_ROLE):
         # A class with one role has no wrong one, and there the control would be the edit itself.

@@ -19,7 +19,9 @@ from .results import Failure, RuleEffect, Slice
 from .suite import TrialSuite
 from .trials import Trials
 
-ABLATION_TRIALS = 1200
+ABLATION_TRIALS = 1200  # Of each kind, for each part that is left out.
+_FEW_PARTS = 12  # More share as many trials in all as these would have,
+_LEAST_TRIALS = 300  # down to so many each.
 _SHOWN_FAILURES = 10
 _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
 
@@ -55,9 +57,8 @@ def rule_effects(
         return []
     before = fired[suite.parsed.word_at(swaps.rows, swaps.positions)]
     after = own.scheme.fired(swaps.targets)[_swapped_words(swaps)]
-    samples = [
-        trials.sample(ABLATION_TRIALS) for trials in (suite.substitution, suite.typical_chain)
-    ]
+    count = int(np.clip(ABLATION_TRIALS * _FEW_PARTS // len(parts), _LEAST_TRIALS, ABLATION_TRIALS))
+    samples = [trials.sample(count) for trials in (suite.substitution, suite.typical_chain)]
 
     def figures(approximation: Approximation) -> list[float | None]:
         fit = approximation.r_squared(suite.parsed)

@@ -55,6 +55,7 @@ class BudgetedJudge(DecoderJudge):
         rows = int(_ROUGH_SHARE * suite.answer_key.network.budget.caps[SEARCH])
         self._hard = int(np.clip(rows // _MANY, *_HARD_TRIALS))
         self.decoded = decoded = max(2, min(rows // self._hard, _MANY))
+        self.screened = None
         self.shortlist, self.tries_sums = 4, decoded >= _MANY
         if not approximator.method.rough_fits_decode:
             self.decoded, self.shortlist, self.tries_sums = 2, 2, False
@@ -140,7 +141,7 @@ class BudgetedJudge(DecoderJudge):
         mean = sum(criteria.values()) / len(criteria)
         value = (mean + min(criteria.values())) / 2 - _FIT_WEIGHT * (1 - r2)
         value += _EXACT_BONUS * (r2 > EXACT_R2)
-        return Rating(criteria, value, self._slack(mean), r2)
+        return Rating(criteria, value, self._slack(mean, self._trials), r2)
 
 
 def judge_for(approximator: Approximator, sample: Parsed, scorer: Scorer) -> Judge:

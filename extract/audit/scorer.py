@@ -17,12 +17,14 @@ from ..syntax.parsed import Parsed
 from ..tasks.dataset import Dataset
 from ..tpr.approximation import Approximation
 from ..tpr.fit import mean_squared_error, r_squared
+from ..tpr.methods import is_wide
 from .answer_key import AnswerKey
 from .planning import plan_audit
-from .suite import TrialSuite
+from .suite import Allowance, TrialSuite
 
 _FINGERPRINTED = 200
 _FEW = 6  # Within a budget.
+_WIDE_TRIALS = Allowance(2000, 500), Allowance(600, 600)  # On test inputs, and on validation.
 
 
 class FitScores(BaseModel):
@@ -98,6 +100,8 @@ class DecoderScorer(Scorer):
         self._is_budgeted = network.budget.limit is not None
         if self._is_budgeted:
             plan_audit(self.suites.test)
+        elif is_wide(train.corpus):
+            self.suites.test.allowance, self.suites.validation.allowance = _WIDE_TRIALS
 
     def auditing(self) -> AbstractContextManager[None]:
         return self.network.budget.using(AUDIT)

@@ -21,7 +21,8 @@ from .trials import Trials
 TYPICAL_CHAIN = 5  # The chain length that stands for surgery where there is room for one figure.
 CHAINS = 3000
 MAX_SINGLE_SWAPS = 60_000
-CONTROL_TRIALS = 1500  # Each control decodes a sample of so many. The ceiling uses them all.
+CONTROL_TRIALS = 1500  # The hand-made control decodes a sample of so many, the ceiling all,
+NULL_TRIALS = 500  # and the other controls, which should fail, so many.
 _OTHER_EDITS = 1500
 _BUDGETED_SWAPS = 10_000  # To draw the trials from.
 _PER_CONTROL = 5  # Within a budget, a control decodes one trial in so many.

@@ -16,6 +16,7 @@ from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
 from ..tpr.fit import Bindings
 from ..tpr.schemes import RoleScheme
+from ..tpr.screening import promises
 from .intervals import two_standard_errors
 from .suite import TrialSuite
 from .trials import Trials
@@ -28,6 +29,7 @@ _RARE_KINDS = 24
 _PER_KIND = 30
 _HALVING = 0.004  # Without a decoder, what halving the error adds to a rating: exactness counts.
 _EXACT = 1e-5  # Less error than this is rounding.
+_LEAST_GROWTH = 0.25  # In doublings of the pairs.
 _TIE_BREAK = 0.01  # With one, the weight of R².
 
 
@@ -42,6 +44,7 @@ class FitJudge(Judge):
         self.approximator, self.data = approximator, approximator.data
         self.sample, method = sample, approximator.method
         self.shortlist, self.tries_sums = method.shortlist, method.bag is None
+        self.screened = method.screened
         self._rough = method.rough(self.sample, self.data.splits.validation.sample(_ROUGH_INPUTS))
         self._ratings: dict[RoleScheme, Rating] = {}
         self._fits: dict[RoleScheme, float] = {}
@@ -53,9 +56,19 @@ class FitJudge(Judge):
         return self.approximator.fit(scheme).bindings
 
     def rate_roughly(self, schemes: Sequence[S], before: RoleScheme) -> dict[S, Rating]:
-        fitter, train, validation = self._rough
-        fits = ((s, Approximation.of(s, fitter, train, validation)) for s in schemes)
-        return {s: self._rating(fit, fit.r_squared(validation), is_rough=True) for s, fit in fits}
+        if self.screened and len(schemes) > self.screened:
+            schemes = self._most_promising(schemes, before, self.screened)
+        fits = zip(schemes, Approximation.of_each(schemes, *self._rough), strict=True)
+        return {s: self._rating(f, f.r_squared(self._rough[2]), is_rough=True) for s, f in fits}
+
+    def _most_promising(self, schemes: Sequence[S], before: RoleScheme, count: int) -> list[S]:
+        """In turn, those that gain most, and those that gain most for their number of pairs."""
+        earlier = Approximation.of(before, *self._rough)
+        gains, pairs = np.array(promises(schemes, earlier, *self._rough[1:])).T
+        growth = np.log2(pairs / len(earlier.bindings.pairs)).clip(0) + _LEAST_GROWTH
+        orders = [np.argsort(-score, kind="stable") for score in (gains, gains / growth)]
+        in_turn = list(dict.fromkeys(np.column_stack(orders).ravel().tolist()))
+        return [schemes[number] for number in sorted(in_turn[:count])]
 
     def rate(self, scheme: RoleScheme) -> Rating:
         if scheme not in self._ratings:
@@ -71,7 +84,8 @@ class FitJudge(Judge):
         return self._fits[scheme]
 
     def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
-        return Rating({"r2": r2}, r2 - _HALVING * math.log2(max(1 - r2, _EXACT)), TOLERANCE, r2)
+        value = r2 - _HALVING * math.log2(max(1 - r2, _EXACT))
+        return Rating({"r2": r2}, value, math.inf if is_rough else TOLERANCE, r2)
 
     def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
         rare = self._rare
@@ -116,16 +130,17 @@ class DecoderJudge(FitJudge):
     def _rating(self, fitted: Approximation, r2: float, *, is_rough: bool) -> Rating:
         if is_rough and not self.approximator.method.rough_fits_decode:
             return super()._rating(fitted, r2, is_rough=True)
+        kinds = self._few if is_rough else self._trials
         criteria = {
             name: float(np.mean(trials.outputs(fitted) == trials.expected))
-            for name, trials in (self._few if is_rough else self._trials).items()
+            for name, trials in kinds.items()
         }
         mean = sum(criteria.values()) / len(criteria)
-        return Rating(criteria, mean - _TIE_BREAK * (1 - r2), self._slack(mean), r2)
+        return Rating(criteria, mean - _TIE_BREAK * (1 - r2), self._slack(mean, kinds), r2)
 
-    def _slack(self, mean: float) -> float:
+    def _slack(self, mean: float, kinds: Mapping[str, Trials]) -> float:
         """Trials on one input succeed together, and a few successes prove no perfect score."""
-        count = sum(min(len(trials), len(self._suite.parsed)) for trials in self._trials.values())
+        count = sum(min(len(trials), len(self._suite.parsed)) for trials in kinds.values())
         return max(TOLERANCE, two_standard_errors((mean * count + 1) / (count + 2), count))
 
     def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
@@ -145,6 +160,7 @@ class DecoderJudge(FitJudge):
     def _rare_trials(self) -> list[Trials]:
         like = self._suite
         suite = TrialSuite(self._rare, like.train, like.answer_key, like.seed, like.avoided)
+        suite.allowance = like.allowance
         return [t.sample(_TRIALS) for t in (suite.substitution, suite.swaps(1)) if len(t)]
 
 

@@ -13,7 +13,7 @@ from . import options as o
 from .options import flag, option
 
 if TYPE_CHECKING:
-    from ..api import Run
+    from ..finished import Run
 
 Swaps = Annotated[
     list[str] | None, option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable.")
@@ -28,7 +28,7 @@ def _open(
     features: str | None,
     device: str | None,
 ) -> Run:
-    from ..api import Run
+    from ..finished import Run
 
     return Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"
@@ -123,10 +123,10 @@ def fit(
         str | None, option("FEATURE", "Show what this feature adds to the rules as a factor.")
     ] = None,
 ) -> None:
-    """Fit other rules beside the run's Table 1, or test one more factor."""
+    """Fit other rules beside the run's schemes, or test one more factor."""
     from ..audit.scorer import SchemeRow
     from ..report.formula_tables import addition_table
-    from ..report.run_tables import table1
+    from ..report.run_tables import comparison
     from ..report.terminal import show
 
     run = _open(folder, network, interpreter, features, device)
@@ -141,7 +141,7 @@ def fit(
         print(show(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
         return
     row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
-    print(show(table1(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
+    print(show(comparison(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
 
 
 def equation(

@@ -75,7 +75,7 @@ Scheme = Annotated[
     str | None,
     option(
         "RULES",
-        "A rules file, a scheme of Table 1 such as LTR or ROLE, "
+        "A rules file, a scheme such as LTR or ROLE, "
         "FILE.py:NAME, or 'formula A * B'. Default: fitted.rules.",
     ),
 ]
@@ -191,6 +191,12 @@ def showing_progress() -> Iterator[Progress]:
 
         def advance(self) -> None:
             bar.advance(self.work)
+
+        def found(self, text: str) -> None:
+            if console.is_terminal:
+                bar.stop()
+            print(text, end="\n\n", flush=True)
+            bar.start()
 
         def count(self, what: str, done: int, most: int) -> None:
             now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..support.errors import RoleRulesError
+from ..support.threads import usable_cores
 from . import options as o
 from .options import flag, option
 
@@ -43,7 +44,8 @@ def run(
         int | None, option("N", "How often ROLE is trained. Default: 3 to 6.")
     ] = None,
     role_steps: Annotated[
-        int | None, option("N", "Steps in each training of ROLE. Default: 800.")
+        int | None,
+        option("N", "Steps in each training of ROLE. Default: 450, or 800 on many words."),
     ] = None,
     style: Annotated[
         str | None, option("outline|shortest", "The form of role.rules. Default: outline.")
@@ -102,8 +104,8 @@ def run(
     ] = None,
     device: o.Device = None,
     jobs: Annotated[
-        int, option("1|2", "With 2, the default, a second process trains ROLE.", min=1, max=2)
-    ] = 2,
+        int | None, option("N", "The cores to use. It changes no result. Default: all.", min=1)
+    ] = None,
     train_targets: Targets = None,
     validation_targets: Targets = None,
     test_targets: Targets = None,
@@ -118,19 +120,33 @@ def run(
     full: Annotated[
         bool, flag("--full", "Print everything: the rules and the tables too.")
     ] = False,
+    finding_only: Annotated[
+        bool, flag("--finding-only", "Stop at the finding: no audit, ROLE or report.")
+    ] = False,
 ) -> None:
     """From a network to a finding, rules, an equation and an audit.
 
     With no options, it analyses the bundled SCAN network. The same command resumes a run.
     """
     settings = _as_settings(locals())
-    settings.pop("full", None)
+    for name in ("full", "finding_only"):
+        settings.pop(name, None)
+    settings["jobs"] = jobs or usable_cores()
     from .. import api
     from ..report.terminal import run_text
 
     with o.showing_progress() as progress:
-        result = api.run(progress=progress, **settings)
-    print(run_text(result.summary, result.path, full=full))
+        if finding_only:
+            found = api.find(progress=progress, **settings)
+        else:
+            result = api.run(progress=progress, **settings)
+    if finding_only:
+        print(
+            f"The formula is in {found.file}. It is not audited yet:\n"
+            "the same command without --finding-only goes on from here."
+        )
+    else:
+        print(run_text(result.summary, result.path, full=full))
 
 
 def _as_settings(options: dict[str, Any]) -> dict[str, Any]:
@@ -187,7 +203,7 @@ layers.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
         parameter
         for function in (_options_of_layers, run)
         for parameter in inspect.signature(function, eval_str=True).parameters.values()
-        if parameter.name not in ("layer", "full", "jobs")
+        if parameter.name not in ("layer", "full", "jobs", "finding_only")
     ]
 )
 
@@ -226,7 +242,7 @@ def frontier(
     out: o.Out = None,
 ) -> None:
     """Show the formula at each size, or take another size."""
-    from ..api import Run
+    from ..finished import Run
     from ..report import formula_tables
     from ..report.terminal import paragraphs, show, wrap
 
@@ -246,7 +262,7 @@ def frontier(
 
 def report(folder: o.Folder) -> None:
     """Rebuild a run's report from its folder."""
-    from ..api import Run
+    from ..finished import Run
     from ..report.stage import report_files
     from ..runs.folder import RunFolder, locked
 
@@ -265,8 +281,8 @@ def explore(
     port: Annotated[int, option("N", "Default: any free port.", min=0, max=65535)] = 0,
 ) -> None:
     """Serve a page, on this machine only, to experiment in."""
-    from ..api import Run
     from ..explore.server import make_server
+    from ..finished import Run
 
     opened = Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"

@@ -178,6 +178,13 @@ class Assignment:
         labels = [self.roles[code] for code in self.codes.tolist()]
         return [labels[start:end] for start, end in pairwise(self.offsets.tolist())]
 
+    def as_read(self) -> Assignment:
+        """With the roles numbered in the order of their first use, as a file of them would give."""
+        used, firsts, codes = np.unique(self.codes, return_index=True, return_inverse=True)
+        order = np.argsort(firsts)
+        roles = tuple(self.roles[code] for code in used[order].tolist())
+        return Assignment(roles, np.argsort(order)[codes], self.offsets)
+
     @property
     def roles_used(self) -> int:
         return int(np.count_nonzero(np.bincount(self.codes)))

@@ -14,6 +14,7 @@ from ..runs.manifest import MANIFEST, read_record
 from ..stages.stored.summary import Summary
 from ..support.errors import RoleRulesError, suggest
 from ..support.progress import Progress
+from ..support.threads import usable_cores
 from ..support.wording import percent
 from ..tasks.digits import INTERPRETERS, PREFIX
 from ..tasks.digits_published import PUBLISHED, SCHEMES, SOURCE
@@ -77,7 +78,7 @@ def run_grid(
                 # The tree depends on the digits, so ROLE must see them to find it.
                 hidden=[] if "tree" in architecture else None,
                 seed=seed,
-                jobs=2,
+                jobs=usable_cores(),
                 progress=progress,
             ).summary
     return summaries

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..api import Run
 from ..audit.intervention import Intervention
 from ..audit.surgery import Edit
 from ..corpus.corpus import Corpus, Pair, Words, as_words
 from ..corpus.roles import read_roles
 from ..corpus.trees import Node
+from ..finished import Run
 from ..rules.diff import compare
 from ..rules.rule_list import RuleList
 from ..rules.verify import check_language, coverage

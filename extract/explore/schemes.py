@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..api import SNAPPED, Run
+from ..finished import SNAPPED, Run
 from ..rules.formulas.formula import Formula
 from ..rules.reading import load_rules, parse_rules
 from ..rules.rule_list import RuleList

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..support.arrays import Floats
+from ..support.threads import in_threads, torch_threads
 from .recurrence import run_gru
 
 END = 0  # The decoder's first input, and the output that ends a sequence.
+_CHUNK = 1024  # Rows. It is fixed, so that rounding does not depend on the number of cores.
 
 
 def padded(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
@@ -66,16 +68,22 @@ class EncoderDecoder(nn.Module):
     def encode(self, inputs: Sequence[Sequence[str]]) -> Tensor:
         ids, lengths = padded([[self.word_ids[word] for word in words] for words in inputs])
         device = self.readout.weight.device
-        states: Tensor = self.encoder(self.words(ids.to(device)))[0]
+        with torch_threads(lambda _: 1):  # More would wait for each other, and could round apart.
+            states: Tensor = self.encoder(self.words(ids.to(device)))[0]
         return states[torch.arange(len(ids)), lengths - 1]
 
     @torch.no_grad()
     def decode(self, encodings: Tensor, inputs: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
         device = self.readout.weight.device
-        emitted = self._emit(torch.as_tensor(encodings, dtype=torch.float32, device=device))
-        rows = emitted.view([("", np.void, emitted.itemsize * self.max_steps)])[:, 0].tolist()
-        return [self._spelled(row) for (row,) in rows]
+        start = torch.as_tensor(encodings, dtype=torch.float32, device=device)
+        if start.is_cpu:
+            parts = in_threads(self._cpu_decoder(), (rows.numpy() for rows in start.split(_CHUNK)))
+            emitted = np.concatenate(list(parts))
+        else:
+            emitted = self._emit(start)
+        rows = emitted.view(np.dtype((np.void, emitted.itemsize * self.max_steps)))[:, 0]
+        return list(map(self._spelled, rows.tolist()))
 
     def _spelled(self, row: bytes) -> tuple[str, ...]:
         if row not in self._spellings:
@@ -83,48 +91,58 @@ class EncoderDecoder(nn.Module):
             self._spellings[row] = tuple(names[index] for index in ids if index != END)
         return self._spellings[row]
 
-    def _emit(self, start: Tensor) -> NDArray[np.int32]:
-        """Symbol ids [N, max_steps], padded with END.
-
-        A run decodes about 10**6 vectors. The input half of every gate depends on the previous
-        symbol alone, so it is looked up. On a CPU, NumPy does the rest faster than torch.
-        """
-        gru, width = dict(self.decoder.named_parameters()), start.shape[1]
-        given = self.symbols.weight @ gru["weight_ih_l0"].T + gru["bias_ih_l0"]
-        bias = gru["bias_hh_l0"].view(3, width)
-        # sigmoid(x) = (1 + tanh(x / 2)) / 2, and every half is taken out of the loop.
-        given = given.view(-1, 3, width).transpose(0, 1)
-        tensors = (
-            start,
-            (gru["weight_hh_l0"] / 2).view(3, width, width).transpose(1, 2).contiguous(),
-            (given[:2] + bias[:2, None]) / 2,
-            given[2].contiguous(),
-            bias[2] / 2,
-            self.readout.weight.T.contiguous(),
-            self.readout.bias.detach(),
-            torch.arange(len(start), device=start.device),
-            torch.full((len(start), self.max_steps), END, device=start.device),
-        )
-        xp: Any = np if start.is_cpu else torch
-        arrays: list[Any] = [tensor.numpy() if start.is_cpu else tensor for tensor in tensors]
-        state, weights, to_gates, to_new, new_bias, readout, readout_bias, running, emitted = arrays
-        previous = emitted[:, 0]
+    def _emit(self, state: Tensor) -> NDArray[np.int32]:
+        """Symbol ids [N, max_steps], padded with END."""
+        emitted = torch.full((len(state), self.max_steps), END, device=state.device)
+        previous, running = emitted[:, 0], torch.ones_like(emitted[:, 0], dtype=torch.bool)
         for step in range(self.max_steps):
-            reset, update, new = state @ weights
-            for gate, table in zip((reset, update), to_gates, strict=True):
-                gate += table[previous]
-                xp.tanh(gate, out=gate)
-                gate += 1
-            new += new_bias
-            new *= reset
-            new += to_new[previous]
-            xp.tanh(new, out=new)
-            update *= 0.5
-            update *= state - new
-            state = xp.add(update, new, out=new)
-            emitted[running, step] = previous = (state @ readout + readout_bias).argmax(-1)
-            if not (alive := previous != END).all():
-                running, previous, state = running[alive], previous[alive], state[alive]
-            if not len(running):
+            state = self.decoder(self.symbols(previous)[:, None], state[None].contiguous())[1][0]
+            previous = self.readout(state).argmax(-1) * running
+            emitted[:, step], running = previous, previous != END
+            if not running.any():
                 break
-        return np.asarray(emitted if start.is_cpu else emitted.cpu(), dtype=np.int32)
+        return np.asarray(emitted.cpu(), dtype=np.int32)
+
+    def _cpu_decoder(self) -> Callable[[Floats], NDArray[np.int32]]:
+        """`_emit` in NumPy, which is faster on a CPU. A run decodes about 10**6 vectors.
+
+        The input half of every gate depends on the previous symbol alone, so it is looked up.
+        """
+        own = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        width, steps = self.decoder.hidden_size, self.max_steps
+        given = own["symbols.weight"] @ own["decoder.weight_ih_l0"].T + own["decoder.bias_ih_l0"]
+        given = given.reshape(-1, 3, width).swapaxes(0, 1)
+        bias = own["decoder.bias_hh_l0"].reshape(3, 1, width)
+        # sigmoid(x) = (1 + tanh(x / 2)) / 2, and every half is taken out of the loop.
+        weights = (own["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
+        to_gates, to_new, new_bias = (given[:2] + bias[:2]) / 2, given[2].copy(), bias[2] / 2
+        readout = own["readout.weight"].T.copy()
+
+        def emit(start: Floats) -> NDArray[np.int32]:
+            state, running = start.copy(), np.arange(len(start))
+            emitted = np.full((len(start), steps), END, dtype=np.int32)
+            previous = emitted[:, 0]
+            for step in range(steps):
+                sums = state @ weights
+                gates, new = sums[:2], sums[2]
+                gates += to_gates.take(previous, axis=1)
+                np.tanh(gates, out=gates)
+                gates += 1
+                new += new_bias
+                new *= gates[0]
+                new += to_new.take(previous, axis=0)
+                np.tanh(new, out=new)
+                state -= new
+                state *= gates[1]
+                state *= 0.5
+                state += new
+                previous = (state @ readout + own["readout.bias"]).argmax(-1)
+                emitted[running, step] = previous
+                if not (alive := previous != END).all():
+                    running, previous = running[alive], previous[alive]
+                    state = state.compress(alive, axis=0)
+                if not len(running):
+                    break
+            return emitted
+
+        return emit

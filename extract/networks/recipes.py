@@ -51,7 +51,7 @@ RECIPES = {
         clip_norm=5.0,
         averaged_share=0.2,
         weight_decay=0.3,
-        reads_output=False,
+        reads_output=False,  # Otherwise a word is also bound to how often it occurs.
     ),
     "transformer": NetworkRecipe(
         width=64,

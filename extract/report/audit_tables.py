@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ..audit.analogies import AnalogyResults
 from ..audit.failures import ABLATION_TRIALS
 from ..audit.intervals import Estimate
-from ..audit.results import CONTROLS, Audit, RuleEffect, Slice
-from ..audit.suite import CONTROL_TRIALS, TYPICAL_CHAIN
+from ..audit.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, RuleEffect, Slice
+from ..audit.suite import TYPICAL_CHAIN
 from ..audit.surgery import Surgery
 from ..support.wording import percent
 from .tables import Table
@@ -21,7 +21,10 @@ def surgery(audit: Audit) -> Table:
         note = "Whole outputs that agree with the network's own, since no correct ones are known"
     elif by_agreement:
         note += f" (for {', '.join(by_agreement)}: that agree with the network's own)"
-    sample = "a fifth" if audit.budget else f"up to {CONTROL_TRIALS:,}"
+    most = {
+        name: max((f.controls[name].count for f in audit.figures if name in f.controls), default=0)
+        for name in (HAND_MADE, NO_EDIT)
+    }
     patched = any(figure.unpatched for figure in audit.figures) * (
         " The model always reads the original input, with its states overwritten. The true "
         "encoding "
@@ -48,7 +51,8 @@ def surgery(audit: Audit) -> Table:
             for f in audit.figures
         ],
         f"{note}. The hand-made control is {audit.hand_made}. The true encoding is scored on every "
-        f"trial, the other controls on {sample}.{patched}",
+        f"trial, that control on up to {most[HAND_MADE]:,}, and the others on up to "
+        f"{most[NO_EDIT]:,}.{patched}",
     )
 
 

@@ -8,6 +8,7 @@ from ..corpus.corpus import Corpus
 from ..corpus.trees import bracketed
 from ..support.errors import RoleRulesError
 from ..support.wording import counted
+from ..syntax.admission import rejected_rows
 from ..syntax.features.catalogue import feature_names
 from ..syntax.language import sample_language, whole_language
 from ..tasks.task import Task
@@ -32,9 +33,10 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
                 "cannot generate inputs from this grammar. Give some with --inputs."
             )
         corpus = Corpus(generated, source="the generated inputs")
-    rows = [row for row, words in enumerate(corpus.inputs) if grammar.accepts(words)]
+    rejected = rejected_rows(corpus, grammar)
+    rows = sorted(set(range(len(corpus))) - set(rejected))
     lines.append(f"Parsed: {len(rows):,} of {len(corpus):,} ({corpus.source})")
-    for row in sorted(set(range(len(corpus))) - set(rows))[:_SHOWN]:
+    for row in rejected[:_SHOWN]:
         try:
             grammar.shape(corpus.inputs[row], corpus.where(row))
         except RoleRulesError as error:
@@ -67,7 +69,8 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
     ]
     example = parsed.inputs[int(parsed.lengths.argsort(kind="stable")[len(parsed) // 2])]
     lines.append(f"Example parse: {bracketed(grammar.shape(example).root, example)}")
-    ambiguous = [words for words in parsed.inputs if grammar.shape(words) in grammar.ambiguous]
+    shapes = zip(parsed.inputs, parsed.shape_of.tolist(), strict=True)
+    ambiguous = [words for words, shape in shapes if parsed.shapes[shape] in grammar.ambiguous]
     lines.append(f"Ambiguous: {counted(len(ambiguous), 'input') if ambiguous else 'none'}")
     if ambiguous:
         words = min(ambiguous, key=len)

@@ -35,7 +35,7 @@ def markdown_report(summary: Summary) -> str:
     return (
         paragraphs(
             "# rolerules report",
-            markdown_text(run_tables.setting(summary)),
+            markdown_text(run_tables.setting(summary.data)),
             markdown_text(fitted.finding),
             _code(legend_text(fitted)) if fitted.legend else "",
             markdown_text(str(audit)),
@@ -51,7 +51,7 @@ def markdown_report(summary: Summary) -> str:
             ),
             "![Size against accuracy](figures/frontier.svg)",
             _table(formula_tables.frontier(summary)),
-            _table(run_tables.table1(summary, explained=True)),
+            _table(run_tables.comparison(summary, explained=True)),
             "## The equation",
             _code(run_tables.equation_text(summary)),
             _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..rules.equation import FORMULA
 from ..rules.host_equation import HOST_FORMULA
 from ..stages.base.saved_rules import RulesRecord
+from ..stages.data import DataRecord
 from ..stages.fitted import FITTED_RULES
 from ..stages.role import RoleRecord
 from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
@@ -21,8 +22,7 @@ _POOLED = (
 )
 
 
-def setting(summary: Summary) -> str:
-    data = summary.data
+def setting(data: DataRecord) -> str:
     sizes = ", ".join(f"{size:,} {name}" for name, size in data.sizes.items())
     accuracy = (
         f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
@@ -175,15 +175,15 @@ def headline(summary: Summary) -> Table:
     )
 
 
-def table1(summary: Summary, *, explained: bool = False) -> Table:
+def comparison(summary: Summary, *, explained: bool = False) -> Table:
     paper = summary.published.table1 if summary.published and summary.role else {}
     too_large = ", ".join(summary.schemes_too_large)
     bag = next((row.mse for row in summary.table1 if row.name == BAG), 0.0)
-    # Without a decoder, the paper's Table 2 takes the place of its Table 1.
+    # The table's files are numbered as in the ROLE paper, whose second table has no decoder.
     number = 1 if summary.data.can_decode else 2
     return Table(
         f"table{number}",
-        f"Table {number}: each role scheme on the test inputs",
+        "Comparison of schemes, on the test inputs",
         {
             "Scheme": "text",
             "Roles": "count",
@@ -331,7 +331,7 @@ def equation_text(summary: Summary) -> str:
 
 
 def all_of(summary: Summary) -> list[Table]:
-    tables = [make(summary) for make in (headline, table1, frontier)]
+    tables = [make(summary) for make in (headline, comparison, frontier)]
     if summary.role and (described := summary.role_rules):
         tables += [coverage(described), rule_use(described), restarts(summary.role)]
     return tables

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..audit.results import Audit
 from ..rules.formulas.labels import TIMES
 from ..rules.nesting import HOW_TO_READ, outline_text
+from ..stages.data import DataRecord
 from ..stages.fitted import FITTED_RULES, FittedRecord
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
@@ -15,7 +16,7 @@ from ..support.wording import counted, percent
 from . import audit_tables, formula_tables, run_tables
 from .tables import Table
 
-_SCREEN = 50  # Lines. A legend that would not fit is cut down to its factors.
+_FINDING_LINES = 27  # Of a screen of 50. A legend that would not fit is cut down to its factors.
 
 
 def wrap(text: str, indent: str = "") -> str:
@@ -38,7 +39,7 @@ def legend_text(fitted: FittedRecord) -> str:
     lines = [f"A word's role joins its label for each factor with {TIMES}:"] * (len(legend) > 1)
     for number, factor in enumerate(legend, start=1):
         lines.append(wrap(f"{number}. {factor.heading}", "   "))
-        width = min(24, max(map(len, factor.meanings)))
+        width = min(40, max(map(len, factor.meanings)))
         lines += [
             wrap(f"   {label:<{width}}  {meaning}", " " * (width + 5))
             for label, meaning in factor.meanings.items()
@@ -48,19 +49,25 @@ def legend_text(fitted: FittedRecord) -> str:
     return "\n".join(lines)
 
 
+def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) -> str:
+    """What a run prints first. Unless `full`, it leaves room on the screen for `run_text`."""
+    opening = paragraphs(wrap(run_tables.setting(data)), wrap(fitted.finding))
+    legend = legend_text(fitted)
+    fits = full or f"{opening}\n{legend}".count("\n") < _FINDING_LINES
+    return paragraphs(opening, legend if fits else _factors_only(fitted))
+
+
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
-    """The finding, the verdict and the main figures, on one screen. With `full`, everything."""
+    """The verdict and the main figures. With `full`, everything that `finding_text` left out."""
     fitted, role_rules = summary.fitted_rules, f".\n{summary.why_no_role}"
     if described := summary.role_rules:
         size = counted(described.rules, "rule")
         role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
-    opening = paragraphs(wrap(run_tables.setting(summary)), wrap(fitted.finding))
-    verdict = paragraphs(wrap(summary.order.statement), wrap(str(summary.audit)))
-    legend, room = legend_text(fitted), _SCREEN - 12 - f"{opening}\n{verdict}".count("\n")
+    legend = legend_text(fitted)
     return paragraphs(
-        opening,
-        legend if full or legend.count("\n") < room else _factors_only(fitted),
-        verdict,
+        legend if full and legend not in finding_text(summary.data, fitted) else "",
+        wrap(summary.order.statement),
+        wrap(str(summary.audit)),
         run_tables.brief(summary).text(),
         _details(summary) if full else "",
         f"Report: {folder / 'report.html'}\n"
@@ -82,7 +89,7 @@ def _details(summary: Summary) -> str:
         show(formula_tables.frontier(summary)),
         _role_details(summary),
         "== Figures ==",
-        show(run_tables.table1(summary)),
+        show(run_tables.comparison(summary)),
         *map(show, audit_tables.all_of(audit, brief=True)),
         show(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),

@@ -5,9 +5,11 @@ Every pair of tests is tried, so where some such list is exact, this one tends t
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
-from ..support.arrays import at_most
+from ..support.arrays import Bools, Floats, at_most
 from .problem import unpack
 from .search import Entry, Listing, Search
 
@@ -26,18 +28,26 @@ def by_covering(search: Search, sample: int = 4000) -> Listing:
     costs = problem.costs[tests]
     handicap = 1e-7 * (costs[:, None] + costs * ~np.eye(len(tests), dtype=bool))
     entries: list[Entry] = []
-    while len(set(labels)) > 1 and len(tests) and len(entries) < 2 * search.prices.max_rules:
-        best, total = np.zeros(handicap.shape), np.zeros(handicap.shape)
-        for role in np.unique(labels):
-            own = passes[:, labels == role]
-            held = (own * weights[labels == role]) @ own.T
-            best, total = np.maximum(best, held), total + held
+
+    def held_by(rows: Bools) -> Floats:
+        """[tests, tests]: the weight of these rows that passes both."""
+        own = passes.compress(rows, axis=1)
+        both: Floats = (own * weights[rows]) @ own.T
+        return both
+
+    held = {role: held_by(labels == role) for role in np.unique(labels).tolist()}
+    while (
+        len(set(labels.tolist())) > 1 and len(tests) and len(entries) < 2 * search.prices.max_rules
+    ):
+        best, total = reduce(np.maximum, held.values()), reduce(np.add, held.values()).astype(float)
         pair = np.unravel_index((best / (total + _DOUBT) - handicap).argmax(), best.shape)
         taken = passes[list(pair)].all(axis=0)
         if taken.all() or not taken.any():
             break
         role = np.bincount(labels[taken], weights[taken]).argmax()
         entries.append(search.entry(int(role), sorted(set(tests[list(pair)].tolist()))))
-        passes, labels, weights = passes[:, ~taken], labels[~taken], weights[~taken]
+        for touched in np.unique(labels[taken]).tolist():
+            held[touched] -= held_by(taken & (labels == touched))
+        passes, labels, weights = passes.compress(~taken, axis=1), labels[~taken], weights[~taken]
     entries.append(search.entry(int(np.bincount(labels, weights).argmax()), ()))
     return search.prune(Listing(entries, problem, search.prices))

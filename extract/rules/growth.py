@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from ..support.arrays import Bools, Floats, Ints, at_most, joint_codes
+from ..support.arrays import Bools, Floats, Ints, at_most, joint_codes, renumber
 from ..syntax.parsed import Parsed
 from ..tasks.task import Task
 from ..tpr.approximator import Approximator
-from ..tpr.counts import count_matrix, renumber
+from ..tpr.counts import count_matrix
 from ..tpr.least_squares import DENSE_COLUMNS
 from ..tpr.regression import Regression, principal_components
 from ..tpr.word_terms import POOLED_FROM, WordTerm

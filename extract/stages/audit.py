@@ -28,7 +28,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=3, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=4, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:

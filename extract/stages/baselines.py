@@ -1,4 +1,4 @@
-"""The hand-made rows of Table 1."""
+"""Score the hand-made schemes, for the comparison."""
 
 from __future__ import annotations
 

@@ -87,7 +87,7 @@ class FrontierRecord(Record):
 STAGE = Stage(
     "frontier",
     FrontierRecord,
-    revision=2,
+    revision=3,
     settings=("max_fitted_rules", "one_word_per_role"),
     fingerprint=Preparation.user_roles,
 )

@@ -15,8 +15,20 @@ Floats = NDArray[np.floating[Any]]
 
 def joint_codes(first: Ints, second: Ints) -> Ints:
     """Number the distinct pairs (first[i], second[i]) from 0."""
-    keys = first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second
-    return np.unique(keys, return_inverse=True)[1]
+    size = int(second.max(initial=0)) + 1
+    keys = first.astype(np.int64) * size + second
+    return renumber(keys, (int(first.max(initial=0)) + 1) * size)[1]
+
+
+def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
+    """Like `np.unique` with the inverse, but without sorting when keys are below a small bound."""
+    if bound > 20 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    present, numbers = np.zeros(bound, dtype=bool), np.empty(bound, dtype=np.int64)
+    present[keys] = True
+    used = np.flatnonzero(present)
+    numbers[used] = np.arange(len(used))
+    return used, numbers.take(keys)
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:

@@ -4,6 +4,7 @@ FILE_BYTES = 4 * 2**30
 ROWS = 2_000_000
 INPUT_WORDS = 512
 NESTING = 100
+PARSES = 300_000  # Ways to build the parts of one input, if it has more words than NESTING.
 WIDTH = 65_536
 VOCABULARY = 200_000
 HOSTED_WORDS = 30_000_000  # With a state for each word: the words that all states hold together.

@@ -12,5 +12,8 @@ class Progress:
     def advance(self) -> None:
         """One of its steps is done."""
 
+    def found(self, text: str) -> None:
+        """A result to show at once, while the work goes on."""
+
     def count(self, what: str, done: int, most: int) -> None:
         """A count that runs beside the pieces of work, and from which the time left follows."""

@@ -1,20 +1,54 @@
-"""How many cores there are, and keeping linear algebra on one while the library works."""
+"""How many cores there are, and sharing work among them without changing its result."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+R = TypeVar("R")
+
+_free_cores: ContextVar[Callable[[], int]] = ContextVar("free cores", default=lambda: 1)
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def using_cores(free: Callable[[], int]) -> Iterator[None]:
+    """Within it, `in_threads` has so many cores, and not one. The number may change."""
+    token = _free_cores.set(free)
+    try:
+        yield
+    finally:
+        _free_cores.reset(token)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map`, for NumPy work that calls none of a user's code. The caller's thread makes the items.
+
+    It keeps only as many results as there are threads, since each may be large.
+    """
+    if (threads := _free_cores.get()()) <= 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[R]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:

@@ -18,9 +18,20 @@ def lowercased(corpus: Corpus) -> Corpus:
     )
 
 
+def rejected_rows(corpus: Corpus, grammar: Grammar, *, patient: bool = False) -> list[int]:
+    """Unless `patient`, an input that the parser gives up on is an error at once."""
+    rejected = []
+    for row, words in enumerate(corpus.inputs):
+        if not grammar.accepts(words):
+            rejected.append(row)
+            if not patient and grammar.gives_up_on(words):
+                grammar.shape(words, corpus.where(row))
+    return rejected
+
+
 def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], list[str]]:
     """The rows that parse, and a line about each of the others. Without `skip`, one is an error."""
-    rejected = [row for row, words in enumerate(corpus.inputs) if not grammar.accepts(words)]
+    rejected = rejected_rows(corpus, grammar, patient=skip)
     if not rejected:
         return list(range(len(corpus))), []
     if not skip or len(rejected) == len(corpus):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -13,7 +14,8 @@ from ..support import limits
 from ..support.errors import RoleRulesError, caret, suggest
 from .classes import WordClasses
 from .compile import compile_grammar
-from .parser import RejectedError
+from .deterministic import DeterministicParser
+from .parser import RejectedError, TooManyParsesError
 from .shape import Shape
 
 NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
@@ -35,8 +37,13 @@ class Grammar:
         self.classes = WordClasses(self.compiled)
         self._shape_numbers: dict[Hashable, int] = {}
         self._word_shapes: dict[str, int] = {}
+        self._word_classes: dict[str, str] = {}
         self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
         self.ambiguous: set[Shape] = set()
+
+    @cached_property
+    def _deterministic(self) -> DeterministicParser:
+        return DeterministicParser(self.parser)
 
     @cached_property
     def vocabulary(self) -> list[str]:
@@ -64,11 +71,12 @@ class Grammar:
     def phrase_labels(self) -> list[str]:
         """The labels that can cover several words, apart from one that only covers everything."""
         branching = {p.name for p in self.parser.productions if len(p.symbols) > 1}
+        above = nx.bfs_layers(self._derives.reverse(copy=False), branching)
+        wide = {label for layer in above for label in layer}
         return [
             label
             for label in self.labels
-            if (label != self.parser.start or label in self.recursive)
-            and branching & {label, *nx.descendants(self._derives, label)}
+            if label in wide and (label != self.parser.start or label in self.recursive)
         ]
 
     @cached_property
@@ -106,6 +114,10 @@ class Grammar:
     def accepts(self, words: Sequence[str]) -> bool:
         return isinstance(self._cached_shape(words), Shape)
 
+    def gives_up_on(self, words: Sequence[str]) -> bool:
+        """Whether the input is past the limit on parses. Each such input takes seconds."""
+        return isinstance(self._cached_shape(words), TooManyParsesError)
+
     def shape(self, words: Sequence[str], where: str = "the input") -> Shape:
         """Parse an input, or raise an error with a caret under the word that does not fit."""
         shape = self._cached_shape(words)
@@ -118,7 +130,10 @@ class Grammar:
             key = tuple(map(self._word_shapes.__getitem__, words))
         except KeyError:
             for word in words:
-                kind = (self.classes.shape(word), self.class_of(word))
+                if word in self._word_shapes:
+                    continue
+                self._word_classes[word] = self.class_of(word)
+                kind = (self.classes.shape(word), self._word_classes[word])
                 number = self._shape_numbers.setdefault(kind, len(self._shape_numbers))
                 self._word_shapes[word] = number
             return self._cached_shape(words)
@@ -129,17 +144,19 @@ class Grammar:
     def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
         if not words:
             return RejectedError(0, [])
-        classes = [self.class_of(word) for word in words]
+        classes = [*map(self._word_classes.__getitem__, words)]
         if self.is_flat and all(map(self.parser.matches, words)):
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
+        most = limits.PARSES if len(words) > limits.NESTING else math.inf
         try:
-            root, ambiguous = self.parser.parse(words)
+            only = self._deterministic.parse(words)
+            root, ambiguous = (only, False) if only else self.parser.parse(words, most=most)
         except RejectedError as error:
             return error.with_traceback(None)
         except RecursionError:
             return _TooDeepError(0, [])
         shape = Shape(root, classes, self.phrase_labels, self.function_classes)
-        if sum(1 for _ in shape.nodes[-1].lineage()) > limits.NESTING:
+        if _depth(root) > limits.NESTING:
             return _TooDeepError(shape.nodes[-1].start, [])
         if ambiguous:
             self.ambiguous.add(shape)
@@ -148,6 +165,12 @@ class Grammar:
     def _explain(self, words: Sequence[str], error: RejectedError) -> str:
         if isinstance(error, _TooDeepError):
             return f"the parse is nested deeper than the limit of {limits.NESTING} levels."
+        if isinstance(error, TooManyParsesError):
+            return (
+                f"the grammar is too ambiguous on an input this long: by this word, its parts can "
+                f"be built in more than the limit of {limits.PARSES:,} ways. Make the grammar "
+                "choose, as by grouping to the left, or use shorter inputs."
+            )
         options = [
             option
             for terminal in error.expected
@@ -165,6 +188,13 @@ class Grammar:
         if any(known in word and not known.isalnum() for known in self.vocabulary):
             hint = " Words must be separated by spaces."
         return f"the grammar has no word {word!r}.{hint or expected}"
+
+
+def _depth(root: Node) -> int:
+    level, depth = [root], 1
+    while level := [c for node in level for c in node.children if isinstance(c, Node)]:
+        depth += 1
+    return depth
 
 
 class _TooDeepError(RejectedError):

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import import_module
 from itertools import chain
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import numpy as np
 
 from ..corpus.corpus import Assignment, Corpus, Pair, Words
 from ..corpus.hosts import Hosting
-from ..support.arrays import Floats, Ints, at_most, joint_codes, spans
+from ..support.arrays import Floats, Ints, at_most, spans
 from ..support.errors import RoleRulesError
 from .features.catalogue import feature_named
+from .forest import Forest
 from .grammar import Grammar
-from .shape import CountOf, Shape, ShapeValue, Spelled, Value, WordAt, settled
+from .shape import Shape, ShapeValue, Value, settled
 from .tracing import Trace, Tracer
 
 # A user's features: from one input's words to named lists, each with one value per word.
@@ -36,11 +39,12 @@ class Column:
     @classmethod
     def of(cls, values: Sequence[Value], codes: Ints) -> Column:
         """Drop unused values and sort the rest, so that no result depends on the inputs' order."""
+        codes = codes.astype(np.intp, copy=False)
         used = np.flatnonzero(np.bincount(codes, minlength=len(values))).tolist()
         kept = sorted({values[code] for code in used}, key=lambda v: (str(type(v)), v))
         numbers = {value: code for code, value in enumerate(kept)}
         kind: Any = np.int16 if len(kept) < 2**15 else np.int32
-        return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], dtype=kind)[codes])
+        return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], kind).take(codes))
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class Parsed:
         self.lengths: Ints = sizes[self.shape_of]
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.lengths)])
         # A feature is worked out once per word of each shape; this spreads it over the inputs.
-        self._slot = spans((np.cumsum(sizes) - sizes)[self.shape_of], self.lengths)
+        self.slot_of = spans((np.cumsum(sizes) - sizes)[self.shape_of], self.lengths)
         self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
@@ -115,9 +119,18 @@ class Parsed:
         return self
 
     @cached_property
+    def start_of(self) -> Ints:
+        """For each word, the number of its input's first."""
+        return self.offsets[self.input_of]
+
+    @cached_property
     def position_of(self) -> Ints:
         """Each word's place in its input, from 0."""
-        return np.arange(self.word_count) - self.offsets[self.input_of]
+        return np.arange(self.word_count) - self.start_of
+
+    @cached_property
+    def forest(self) -> Forest:
+        return Forest(self.shapes)
 
     def state_at(self, rows: Ints, positions: Ints) -> Ints:
         """The states that hold some inputs' words as their own."""
@@ -207,6 +220,8 @@ class Parsed:
             )
         if (compute := feature.compute) is None:
             column = self._given(name)
+        elif (found := _bulk().column(compute, self)) is not None:
+            column = found
         elif feature.reads_output:
             traced = zip(self.shape_of.tolist(), self._traces(name), strict=True)
             column = _column_of([v for s, trace in traced for v in compute(self.shapes[s], trace)])
@@ -218,6 +233,15 @@ class Parsed:
         else:
             column = self._spread([value for shape in self.shapes for value in compute(shape)])
         return self._columns.setdefault(name, column)
+
+    def varies(self, name: str) -> bool:
+        """Whether a feature has several values. It keeps no column: there may be thousands."""
+        plain, feature = self.plain, feature_named(name)
+        if feature.compute is None or feature.relate is not None or name in self._columns:
+            return len(self.column(name).values) > 1
+        if (known := _bulk().varies(feature.compute, plain)) is not None:
+            return bool(known)
+        return len((_bulk().column(feature.compute, plain) or plain.column(name)).values) > 1
 
     def _given(self, name: str) -> Column:
         if name in self.user_columns:
@@ -260,38 +284,12 @@ class Parsed:
 
     def _spread(self, values: Sequence[ShapeValue]) -> Column:
         numbers = {value: code for code, value in enumerate(dict.fromkeys(values))}
-        codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))[self._slot]
-        starts = self.offsets[self.input_of]
-        words = self.words
-        if any(isinstance(value, Spelled) for value in numbers):
-            return self._spell(list(numbers), codes)
-        if counts := [value for value in numbers if isinstance(value, CountOf)]:
-            is_word = np.array([word == counts[0].word for word in words.values])[words.codes]
-            total = np.zeros(len(codes), dtype=np.int64)
-            for rank in range(max(len(count.positions) for count in counts)):
-                at = np.array([(*c.positions[rank:], -1)[0] for c in counts])[codes]
-                total += is_word[starts + at] & (at >= 0)
-            return Column.of(range(int(total.max()) + 1), total)
-        fixed = [None if isinstance(value, tuple) else value for value in numbers]
-        at = np.array([v.position if isinstance(v, WordAt) else -1 for v in numbers])[codes]
-        codes = np.where(at >= 0, words.codes[starts + at].astype(np.int64) + len(fixed), codes)
-        return Column.of([*fixed, *words.values], codes)
-
-    def _spell(self, values: Sequence[ShapeValue], codes: Ints) -> Column:
-        """Each value is spelled once for each way that its positions are filled."""
-        starts, filled = self.offsets[self.input_of], codes
-        places = [
-            [p for p in v.parts if isinstance(p, int)] if isinstance(v, Spelled) else []
-            for v in values
-        ]
-        for rank in range(max(map(len, places))):
-            at = np.array([(*own[rank:], -1)[0] for own in places])[codes]
-            filled = joint_codes(filled, np.where(at >= 0, self.words.codes[starts + at], 0))
-        firsts = np.unique(filled, return_index=True)[1]
-        return Column.of(
-            [settled(values[codes[word]], self.inputs[self.input_of[word]]) for word in firsts],
-            filled,
-        )
+        codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))[self.slot_of]
+        if not any(isinstance(value, tuple) for value in numbers):
+            return Column.of(cast(list[Value], list(numbers)), codes)
+        listed, rows = list(numbers), self.input_of.tolist()
+        found = zip(codes.tolist(), rows, strict=True)
+        return _column_of([settled(listed[code], self.inputs[row]) for code, row in found])
 
     @cached_property
     def user_columns(self) -> dict[str, Column]:
@@ -332,6 +330,10 @@ class Parsed:
                     )
                 gathered.setdefault(name, []).extend(values)
         return {name: _plain_values(values) for name, values in gathered.items()}
+
+
+def _bulk() -> ModuleType:
+    return import_module(".features.bulk", __package__)  # It needs this module's classes.
 
 
 def plain_value(value: object) -> Value:

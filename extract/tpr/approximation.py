@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..corpus.corpus import Assignment
 from ..support.arrays import Bools, Floats
+from ..support.threads import in_threads
 from ..syntax.parsed import Parsed
 from .counts import pair_counts
 from .fit import AssignedStates, Bindings, Fitter, r_squared
@@ -30,6 +32,26 @@ class Approximation:
     ) -> Approximation:
         assigned = AssignedStates(train, scheme), AssignedStates(validation, scheme)
         return cls(scheme, fitter.fit(*assigned))
+
+    @classmethod
+    def of_each(
+        cls,
+        schemes: Iterable[RoleScheme],
+        fitter: Fitter[Bindings],
+        train: Parsed,
+        validation: Parsed,
+    ) -> Iterator[Approximation]:
+        """On all free cores. This thread assigns the roles, since that may run a user's code."""
+
+        def assigned(scheme: RoleScheme) -> list[AssignedStates]:
+            both = [AssignedStates(train, scheme), AssignedStates(validation, scheme)]
+            for part in both:
+                part.assignment  # noqa: B018
+            return both
+
+        return in_threads(
+            lambda both: cls(both[0].scheme, fitter.fit(*both)), map(assigned, schemes)
+        )
 
     @property
     def role_count(self) -> int:

@@ -6,18 +6,29 @@ import numpy as np
 from scipy import sparse
 
 from ..corpus.corpus import Assignment, Pair
-from ..support.arrays import Ints
+from ..support.arrays import Ints, renumber
 from ..syntax.parsed import Parsed
 
 
 def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
     """The distinct (filler, role) pairs, and each binding's place among them."""
-    words, (word_of, bound) = parsed.words, roles.bound
-    keys = words.codes[word_of].astype(np.int64) * len(bound.roles) + bound.codes
-    used, numbers = renumber(keys, len(words.values) * len(bound.roles))
+    words, bound = parsed.words, roles.bound[1]
+    used, numbers = renumber(_keys(parsed, roles), len(words.values) * len(bound.roles))
     fillers, codes = np.divmod(used, len(bound.roles))
     places = zip(fillers.tolist(), codes.tolist(), strict=True)
     return [(str(words.values[f]), bound.roles[r]) for f, r in places], numbers
+
+
+def pair_total(parsed: Parsed, roles: Assignment) -> int:
+    """How many distinct pairs there are."""
+    bound = len(parsed.words.values) * len(roles.bound[1].roles)
+    return len(renumber(_keys(parsed, roles), bound)[0])
+
+
+def _keys(parsed: Parsed, roles: Assignment) -> Ints:
+    word_of, bound = roles.bound
+    keys: Ints = parsed.words.codes[word_of].astype(np.int64) * len(bound.roles) + bound.codes
+    return keys
 
 
 def pair_counts(
@@ -26,14 +37,6 @@ def pair_counts(
     """The distinct pairs, and how often each input holds each [inputs, pairs]."""
     pairs, numbers = pairs_of(parsed, roles)
     return pairs, count_matrix(numbers, roles.bound[1].offsets, len(pairs))
-
-
-def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
-    """Like `np.unique` with the inverse, but without sorting when keys are below a small bound."""
-    if bound > 20 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    present = np.bincount(keys, minlength=bound) > 0
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
 
 
 def count_matrix(columns: Ints, offsets: Ints, width: int) -> sparse.csr_array[np.float64]:

@@ -22,7 +22,7 @@ _FROM_FEATURES = {"@path": "Tree", "@relation": "Relation", "@phrase": "Phrase"}
 def hand_made(
     flat: bool, hidden: Collection[str], features: Collection[str] = ()
 ) -> dict[str, RoleScheme]:
-    """The baselines of Table 1. Without a grammar, a tree can come from further `features`."""
+    """The baselines. Without a grammar, a tree can come from further `features`."""
     schemes: dict[str, RoleScheme] = {
         "LTR": _by_position(lambda index, length: f"{index}"),
         "RTL": _by_position(lambda index, length: f"{length - 1 - index}"),

@@ -16,10 +16,10 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..corpus.corpus import Assignment, Pair
-from ..support.arrays import Floats, Ints, spans
+from ..support.arrays import Floats, Ints, renumber, spans
 from ..syntax.hosted import Hosted
 from ..syntax.parsed import Parsed
-from .counts import count_matrix, pairs_of, renumber
+from .counts import count_matrix, pairs_of
 from .fit import AssignedStates, mean_squared_error
 from .least_squares import RIDGE, Moments
 from .table import PairTable, require_room

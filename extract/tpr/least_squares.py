@@ -26,11 +26,13 @@ class Moments:
     """All that least squares needs of counts X [N, P] and encodings E [N, d], both centred.
 
     X may be sparse or dense, and its precision is kept. `weights` [N] are for a sparse X, and
-    must have the mean 1.
+    must have the mean 1. With `steps`, it is solved roughly, in so many iterations.
     """
 
-    def __init__(self, counts: Any, encodings: Floats, weights: Floats | None = None) -> None:
-        self.inputs = len(encodings)
+    def __init__(
+        self, counts: Any, encodings: Floats, weights: Floats | None = None, *, steps: int = 0
+    ) -> None:
+        self.inputs, self._steps = len(encodings), steps or _ITERATIONS
         self._counts, self._weighted = counts, counts.T
         if weights is None:
             weights = np.ones(self.inputs, counts.dtype)
@@ -41,7 +43,9 @@ class Moments:
         self.mean_counts = self._totals / self.inputs
         self.mean_encoding = weights @ encodings / self.inputs
         self.cross: Floats = self._weighted @ encodings - np.outer(self._totals, self.mean_encoding)
-        self._is_direct = counts.shape[1] <= DENSE_COLUMNS or not sparse.issparse(counts)
+        self._is_direct = not sparse.issparse(counts) or (
+            counts.shape[1] <= DENSE_COLUMNS and not steps
+        )
 
     @cached_property
     def _gram(self) -> Floats:
@@ -52,8 +56,8 @@ class Moments:
             centred: Floats = self._counts - self.mean_counts
             return (centred.T @ centred).astype(np.float64)
         gram: Floats = (self._weighted @ self._counts).toarray()
-        gram -= np.outer(self._totals, self.mean_counts)
-        return gram
+        gram = np.asfortranarray(gram)  # As LAPACK wants it, or each use would copy it.
+        return linalg.blas.dger(-1, self._totals, self.mean_counts, a=gram, overwrite_a=True)
 
     def gram_times(self, matrix: Floats) -> Floats:
         """XᵀX times a matrix [P, k]."""
@@ -64,7 +68,8 @@ class Moments:
 
     def cholesky(self, ridge: float = RIDGE) -> Floats:
         """The lower triangle L with L Lᵀ = XᵀX + ridge."""
-        ridged = self._gram + ridge * np.eye(len(self._gram))
+        ridged = self._gram.copy(order="F")
+        ridged[np.diag_indices_from(ridged)] += ridge
         return linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
 
     def solve(self, ridge: float = RIDGE, cross: Floats | None = None) -> Floats:
@@ -79,7 +84,7 @@ class Moments:
         tolerance = 1e-4 if cross.dtype == np.float32 else 1e-7
         direction = scale * residual
         size = start = float(np.vdot(residual, direction))
-        for _ in range(_ITERATIONS):
+        for _ in range(self._steps):
             if size <= tolerance * start:
                 break
             moved = self.gram_times(direction) + ridge * direction

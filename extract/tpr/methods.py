@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..corpus.corpus import Assignment
+from ..corpus.corpus import Assignment, Corpus
 from ..corpus.splits import Splits
 from ..corpus.word_vectors import WordVectors
 from ..support import limits
@@ -15,7 +15,7 @@ from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
 from .bag import BagOfWords
 from .compact import CompactFactors, CompactFitter
-from .counts import pairs_of
+from .counts import pair_total
 from .fit import Bindings, Fitter
 from .hand_made import WICKEL
 from .host_table import HostFitter, blocks_of, by_kind, sketched
@@ -27,6 +27,7 @@ from .role_recipes import RoleRecipe, for_large_vocabulary
 from .table import TableFitter
 from .word_terms import FixedWords, ScaledWords, WordTerm
 
+WIDE = 200  # From this width, fitting and decoding are so slow that a run does less of both.
 _ROLES_PER_WORD = 16
 _HOSTED_PAIRS = 30_000
 _ROUGH_WIDTH = 32
@@ -41,6 +42,7 @@ class FitMethod(Protocol):
     emphasis: float  # On the worst-fitted inputs, in the search for exceptions.
     shortlist: int  # At each step, a search fits so many formulas in full.
     rough_fits_decode: bool
+    screened: int | None = None  # With a number, only the most promising get even a rough fit.
 
     def rough(
         self, train: Parsed, validation: Parsed, /
@@ -73,7 +75,7 @@ class TableMethod(FitMethod):
         room = max(DENSE_COLUMNS, _ROLES_PER_WORD * len(parsed.words.values))
         # The whole training split may hold more pairs than these inputs do.
         room = min(room, limits.TABLE_NUMBERS // parsed.encodings.shape[1] // 2)
-        return len(pairs_of(parsed, roles)[0]) <= room
+        return pair_total(parsed, roles) <= room
 
     def compact_fitter(self, keeps_fit: Callable[[Bindings], bool]) -> CompactFitter:
         return CompactFitter(keeps_fit)
@@ -83,6 +85,10 @@ class TableMethod(FitMethod):
 
     def role_recipe(self, recipe: RoleRecipe) -> RoleRecipe:
         return recipe
+
+
+class WideMethod(TableMethod):
+    shortlist, screened = 4, 10
 
 
 class LowRankMethod(FitMethod):
@@ -142,10 +148,14 @@ class HostMethod(TableMethod):
         return bool(work <= len(kinds) * max(DENSE_COLUMNS, 2 * words) ** 3)
 
 
+def is_wide(corpus: Corpus) -> bool:
+    return corpus.encodings is not None and corpus.encodings.shape[1] >= WIDE
+
+
 def method_for(splits: Splits[Parsed], word_vectors: WordVectors | None) -> FitMethod:
     train = splits.train
     if train.sources.hosting is not None:
         return HostMethod()
     if word_vectors is None and len(train.words.values) <= MAX_TABLE_WORDS:
-        return TableMethod()
+        return WideMethod() if is_wide(train.corpus) else TableMethod()
     return LowRankMethod(BagOfWords(Lexicon(train, word_vectors), train, splits.validation))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, sparse
 
-from ..support.arrays import Floats, Ints
-from .counts import renumber
+from ..support.arrays import Floats, Ints, renumber
 from .least_squares import RIDGE, Moments
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..corpus.corpus import Assignment
 from ..support.arrays import Floats, Ints
+from ..support.threads import torch_threads
 from ..syntax.parsed import Column, Parsed
 from .lexicon import UNKNOWN
 from .role_recipes import RoleRecipe
@@ -78,31 +79,39 @@ class RoleLearner(nn.Module, RoleScheme):
         real = steps < lengths[:, None]
         # Two layers in two directions. Reversing each row within its length, instead of packing,
         # keeps torch on its fused CPU kernel.
-        mirror = torch.where(real, lengths[:, None] - 1 - steps, steps)[..., None]
+        places = torch.arange(real.numel(), device=real.device).view(real.shape)
+        mirror = places.gather(1, torch.where(real, lengths[:, None] - 1 - steps, steps)).flatten()
+
+        def mirrored(rows: Tensor) -> Tensor:
+            return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
+
         states = (self.symbols or self.fillers)(patterns)
         for layer in (0, 2):
-            forwards = self.lstms[layer](states)[0]
-            backwards = self.lstms[layer + 1](states.gather(1, mirror.expand_as(states)))[0]
-            states = torch.cat([forwards, backwards.gather(1, mirror.expand_as(backwards))], -1)
+            backwards = mirrored(self.lstms[layer + 1](mirrored(states))[0])
+            states = torch.cat([self.lstms[layer](states)[0], backwards], -1)
         logits = self.keys(states)
-        if noise:
-            logits = logits - noise * torch.empty_like(logits).exponential_().log()
+        if noise:  # Gumbel noise. torch draws uniform numbers much faster than exponential ones.
+            logits = logits - noise * torch.rand_like(logits).clamp_(1e-20).log_().neg_().log_()
         weights: Tensor = logits.softmax(-1) * real[..., None]
         return weights
 
     def forward(
         self, fillers: Tensor, attention: Tensor, bag: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
-        """W Σ f ⊗ r + b, for filler ids [N, longest] and attention [N, longest, roles].
+        """W Σ f ⊗ r + b, for filler ids [N × k, longest] and attention [N, longest, roles].
 
-        `bag` gives other ids, and another table for them, in place of the model's own bag.
+        So k inputs in a row may share their attention. `bag` gives other ids, and another table
+        for them, in place of the model's own bag.
         """
+        (count, longest, _), sharing = attention.shape, len(fillers) // len(attention)
         roles = attention @ nn.functional.normalize(self.roles, dim=1)
-        bound = self.fillers(fillers).transpose(1, 2) @ roles
-        encodings: Tensor = self.output(bound.flatten(1))
+        vectors = self.fillers(fillers.view(count, sharing, longest).transpose(1, 2))
+        bound = vectors.flatten(2).transpose(1, 2) @ roles
+        encodings: Tensor = self.output(bound.view(len(fillers), -1))
         if self.gains is not None:
+            gains = (attention @ self.gains).repeat_interleave(sharing, 0)
             encodings = encodings + nn.functional.embedding_bag(
-                *bag or (fillers, self.bag), per_sample_weights=attention @ self.gains, mode="sum"
+                *bag or (fillers, self.bag), per_sample_weights=gains, mode="sum"
             )
         return encodings
 
@@ -120,11 +129,13 @@ class RoleLearner(nn.Module, RoleScheme):
         return InputIds(*(torch.as_tensor(array, device=self.roles.device) for array in arrays))
 
     @torch.no_grad()
+    @torch_threads(lambda _: 1)  # As in training, so that no role depends on the number of cores.
     def all_attention(self, data: InputIds) -> Tensor:
         chunks = zip(data.patterns.split(_CHUNK), data.lengths.split(_CHUNK), strict=True)
         return torch.cat([self.attention(patterns, lengths) for patterns, lengths in chunks])
 
     @torch.no_grad()
+    @torch_threads(lambda _: 1)
     def approximate(self, data: InputIds, attention: Tensor) -> Tensor:
         chunks = zip(data.fillers.split(_CHUNK), data.pattern_of.split(_CHUNK), strict=True)
         return torch.cat([self(fillers, attention[patterns]) for fillers, patterns in chunks])

@@ -22,6 +22,7 @@ class RoleRecipe:
     # of the steps. Without, both are constant and training goes on until patience runs out.
     steps: int | None = None
     ramp: tuple[float, float] = (0.0, 0.0)
+    betas: tuple[float, float] = (0.9, 0.999)  # Adam's.
     r3_weight: float = 1.0
     attention_noise: float = 0.0  # The scale of Gumbel noise on the logits, in training only.
     standardises: bool = False  # With unit variance, one regularisation suits any network.
@@ -41,11 +42,12 @@ RECIPES = {
         lstm_size=32,
         batch_size=48,
         inputs_per_pattern=4,
-        learning_rate=0.02,
+        learning_rate=0.03,
         regularisation=0.3,
         restarts=3,
-        steps=800,
-        ramp=(0.2, 0.7),
+        steps=450,
+        ramp=(0.35, 0.85),  # Begun sooner, the regulariser freezes the roles while they are few.
+        betas=(0.85, 0.97),  # A short memory suits so few steps.
         r3_weight=0.02,
         attention_noise=0.3,
         standardises=True,
@@ -74,6 +76,10 @@ def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
         recipe,
         batch_size=64,
         inputs_per_pattern=1,
+        learning_rate=0.02,
+        steps=800,
+        ramp=(0.2, 0.7),
+        betas=RoleRecipe.betas,
         regularisation=0.01,
         r3_weight=0.1,
         adapts=False,

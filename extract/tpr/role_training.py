@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
+from typing import Any, cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from ..networks.seeding import repeatably
 from ..syntax.parsed import Parsed
@@ -100,9 +102,9 @@ def _train(
         torch.as_tensor((e - mean) / scale, dtype=torch.float32, device=device)
         for e in (encodings, validation.encodings)
     )
-    others = [p for p in model.parameters() if p is not model.output.weight]
-    optimiser = torch.optim.Adam(others, fused=True)
-    optimiser.add_param_group({"params": [model.output.weight]})
+    learned = [p for p in model.parameters() if p.requires_grad]
+    others = [p for p in learned if p is not model.output.weight]
+    optimisers = _Adam(others, recipe.betas), _Adam([model.output.weight], recipe.betas)
     output_rate = 1.0 if bags is None else _SLOW_OUTPUT
     between = math.ceil(recipe.steps / CHECKS if recipe.steps else len(train) / recipe.batch_size)
     steps = recipe.steps or between * recipe.max_epochs
@@ -110,7 +112,6 @@ def _train(
     batches = _batches(data, recipe, random)
     for step, rows in enumerate(islice(batches, steps), start=1):
         rate, weight = _schedule(recipe, step / steps)
-        optimiser.param_groups[0]["lr"], optimiser.param_groups[1]["lr"] = rate, rate * output_rate
         patterns = data.pattern_of[rows[:, 0]]
         longest = int(data.lengths[patterns].max())
         attention = model.attention(
@@ -119,11 +120,12 @@ def _train(
         fillers, held_out = data.fillers[rows.flatten(), :longest], None
         if bags is not None:
             held_out = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
-        predicted = model(fillers, attention.repeat_interleave(rows.shape[1], 0), held_out)
-        error = (predicted - targets[rows.flatten()]).square().mean()
-        optimiser.zero_grad()
-        torch.autograd.backward(error + weight * regulariser(attention, recipe.r3_weight).mean())
-        optimiser.step()
+        error = nn.functional.mse_loss(model(fillers, attention, held_out), targets[rows.flatten()])
+        if weight:
+            error = error + weight * regulariser(attention, recipe.r3_weight).mean()
+        torch.autograd.backward(error)
+        optimisers[0].step(rate)
+        optimisers[1].step(rate * output_rate)
         if step % between and step < steps:
             continue
         on_check()
@@ -140,6 +142,24 @@ def _train(
         if bags is not None:
             model.bag *= scale
         model.output.bias.mul_(scale).add_(torch.as_tensor(mean, device=device))
+
+
+class _Adam:
+    """torch's `Adam` class imports its compiler, which takes seconds."""
+
+    def __init__(self, parameters: Sequence[Tensor], betas: Sequence[float]) -> None:
+        self.parameters = list(parameters)
+        self.settings: Any = {"beta1": betas[0], "beta2": betas[1], "eps": 1e-8, "weight_decay": 0}
+        self.means, self.squares = ([*map(torch.zeros_like, parameters)] for _ in range(2))
+        self.steps = [torch.zeros((), device=p.device) for p in parameters]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        gradients = [cast(Tensor, parameter.grad) for parameter in self.parameters]
+        state: Any = self.parameters, gradients, self.means, self.squares, [], self.steps
+        adam(*state, lr=rate, fused=True, amsgrad=False, maximize=False, **self.settings)
+        for parameter in self.parameters:
+            parameter.grad = None
 
 
 def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:

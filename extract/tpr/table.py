@@ -62,8 +62,14 @@ class PairTable:
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
         counts = count_matrix(self.rows(parsed, roles), roles.bound[1].offsets, len(self.pairs))
-        encodings: Floats = (counts @ self.table + self.bias).astype(np.float32)
+        counts.data = counts.data.astype(np.float32)
+        encodings: Floats = counts @ self._single
+        encodings += self.bias.astype(np.float32)
         return encodings
+
+    @cached_property
+    def _single(self) -> Floats:
+        return np.ascontiguousarray(self.table, dtype=np.float32)
 
 
 @dataclass(frozen=True)

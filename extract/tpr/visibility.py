@@ -11,12 +11,15 @@ from ..tasks.task import Task
 from .approximation import Approximation
 from .fit import mean_squared_error
 from .hand_made import hand_made
+from .host_table import sketched
+from .methods import is_wide
 from .schemes import FunctionScheme
 from .table import TableFitter, TooManyPairsError
 
 _FIRST_GAIN = 0.25
 _LATER_GAIN = 0.5  # Once the error is small, even a content word accounts for much of it.
 _MAX_FUNCTION_WORDS = 8
+_SKETCH = 32
 
 
 def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
@@ -27,6 +30,10 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
     """
     classes = task.word_classes(map(str, train.words.values))
     hidden = [name for name, words in classes.items() if len(words) > 1]
+    if is_wide(train.corpus):  # Only ratios of errors matter, and a sketch keeps those.
+        train, validation = (
+            p.with_encodings(sketched(p.encodings, _SKETCH)) for p in (train, validation)
+        )
     # Unlabelled paths, since a rule's name could give away a word that the assigner would not see.
     base = hand_made(task.grammar.is_flat, ())["Bi" if task.grammar.is_flat else "Tree"]
 

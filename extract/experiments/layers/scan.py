@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...api import Run
+from ...finished import Run
 from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...runs.digests import digest

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from ...api import Run
 from ...corpus.corpus import Assignment
 from ...corpus.inputs import read_quietly
+from ...finished import Run
 from ...rules.candidates import candidates, distinct
 from ...rules.describe import INEXACT, role_names
 from ...rules.diff import compare

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...api import Run
+from ...finished import Run
 from ...rules.formulas.formula import Factor
 from .results import Recurrence
 

@@ -16,14 +16,14 @@ from typing import Any
 from ...runs.folder import FolderInUseError
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
-from ...support.second_process import SecondProcess
 from ...support.threads import usable_cores
 from ...support.usercode import describe_failure
+from ...support.workers import Worker
 from .plan import Cell
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a moment to let go.
-_idle: list[SecondProcess] = []  # On a worker. The next cell reuses one, to import torch once.
+_idle: list[Worker] = []  # On a worker. The next cell reuses one, to import torch once.
 _starting = threading.Lock()
 
 
@@ -35,7 +35,7 @@ def run_cell(settings: dict[str, Any], folder: str, overwrite: bool) -> str | No
     with _starting:
         if not _idle:
             multiprocessing.current_process().daemon = False  # Or it may start no process.
-            _idle.append(SecondProcess(()))
+            _idle.append(Worker(()))
             Finalize(None, _idle[-1].close, exitpriority=100)
         process = _idle.pop()
     try:

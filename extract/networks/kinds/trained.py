@@ -14,12 +14,14 @@ from ..recipes import NetworkRecord
 
 # These networks are small, and a larger batch shares the last steps of its longest outputs.
 _DECODE_BATCH = 3072
+_GRU_BATCH = 16_384  # A GRU divides it among the cores.
 
 
 def load_weights(path: Path, name: str, request: NetworkRequest) -> CheckedNetwork:
     from safetensors import SafetensorError
     from safetensors.torch import load
 
+    from ..gru import EncoderDecoder
     from ..producing import build_network
 
     weights = read_bytes(path)
@@ -32,7 +34,8 @@ def load_weights(path: Path, name: str, request: NetworkRequest) -> CheckedNetwo
             f"{path} is not a network from `rolerules train-network` "
             f"({str(error).splitlines()[0]}). Name your own network as FILE.py:FACTORY."
         ) from None
-    return CheckedNetwork(network.to(request.device).eval(), name, _DECODE_BATCH)
+    batch = _GRU_BATCH if isinstance(network, EncoderDecoder) else _DECODE_BATCH
+    return CheckedNetwork(network.to(request.device).eval(), name, batch)
 
 
 def _load(request: NetworkRequest) -> CheckedNetwork:

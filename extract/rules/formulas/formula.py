@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from ...corpus.corpus import Assignment
+from ...support.arrays import renumber
 from ...syntax.parsed import Column, Parsed
 from ...syntax.shape import Value
-from ...tpr.counts import renumber
 from ...tpr.schemes import RoleScheme
 from .labels import ANY, TIMES, plain_label, summand_labels
 
@@ -45,11 +45,12 @@ class Factor:
         """Each word's label."""
         values = parsed.column(self.feature)
         labels, codes = [*map(self.label, values.values), ANY], values.codes
-        if self.classes:
-            classes = parsed.column("class")
-            applies = np.array([name in self.classes for name in classes.values])[classes.codes]
-            codes = np.where(applies, codes, len(labels) - 1)
-        return Column.of(labels, codes)
+        if not self.classes:  # Every value occurs, so only the labels need to be put in order.
+            ordered = Column.of(labels, np.arange(len(values.values)))
+            return Column(ordered.values, ordered.codes.take(codes))
+        classes = parsed.column("class")
+        applies = np.array([name in self.classes for name in classes.values])[classes.codes]
+        return Column.of(labels, np.where(applies, codes, len(labels) - 1))
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ def search_formulas(
     formulas = []
     for step in kept:
         count = len(step.formula.factors)
-        is_merged = count == size or (count < min(size, _MERGED) and not judge.decoded)
+        is_merged = count == size or (
+            count < min(size, _MERGED) and not (judge.decoded or judge.screened)
+        )
         formula = simplified(step.formula, search) if is_merged else step.formula
         formulas.append(with_names(formula, judge.sample))
     if one_word_per_role:

@@ -30,6 +30,7 @@ class Judge(Protocol):
     `charge` is what a doubling of the (filler, role) pairs must add to a rating's value, and
     `shortlist` the number of schemes that are worth a full rating at each step. Within a budget,
     only `decoded` schemes get a rough one, and a rating may raise `BudgetSpentError`.
+    Without one, `screened` may limit their number too.
     """
 
     sample: Parsed
@@ -38,6 +39,7 @@ class Judge(Protocol):
     shortlist: int
     tries_sums: bool
     decoded: int | None
+    screened: int | None
 
     def has_room(self, roles: Assignment, /) -> bool:
         """Whether these roles of `sample` are few enough to fit."""

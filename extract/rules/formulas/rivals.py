@@ -26,6 +26,7 @@ class Rivals(BaseModel):
     at_limit: bool
     passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
     decoded: int | None = None  # Within a budget, each step decoded so many of those tried.
+    screened: int | None = None  # With wide encodings, each step fitted so many of each form.
     ran_out: bool = False  # Of rows, so that some factor, merge or rival was not rated.
 
 
@@ -76,6 +77,7 @@ def rivals_of(
         best_addition=following[0].features[-1] if following else None,
         at_limit=at_limit,
         decoded=judge.decoded,
+        screened=judge.screened,
         ran_out=search.ran_out,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
     )

@@ -5,17 +5,18 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...networks.budget import BudgetSpentError
-from ...support.arrays import joint_codes
+from ...support.arrays import joint_codes, renumber
 from ...support.progress import Progress
 from ...syntax.features.catalogue import feature_named, feature_names
 from ...syntax.parsed import USER_PREFIX
 from ...tasks.task import Task
-from ...tpr.counts import pairs_of, renumber
+from ...tpr.counts import pair_total
 from ..language import Test
 from .formula import Formula
 from .judge import EXACT_R2, Judge, Rating
@@ -31,6 +32,8 @@ _VALUES = 0.5
 _NAMING = 4.0  # Within a budget: twice the values of a factor that names another content word.
 _OUTPUT = 0.05  # The least that makes it worth needing the output.
 _PLATEAU = 0.05  # A factor that helps the decoder nothing is built on if it adds so much to R².
+_HOPELESS = 1.5  # So many slacks behind the best rough rating, a formula gets no full one.
+_AT_CEILING = 2  # The shortlist, where no factor can gain clearly.
 
 
 class Extension(NamedTuple):
@@ -65,6 +68,7 @@ class FormulaSearch:
         self.untried: set[str] = set()
         self.ran_out = False  # Of rows to decode.
         self._weights = np.random.default_rng(0).integers(2**30, size=self.sample.word_count)
+        self._pairs = cache(lambda f: pair_total(self.sample, f.assign(self.sample)))
 
     def _is_content(self, name: str, task: Task, hidden: Collection[str]) -> bool:
         return Test(name, "=", self.sample.column(name).values).is_on_content(task, hidden)
@@ -82,8 +86,7 @@ class FormulaSearch:
 
     def net(self, formula: Formula, rating: Rating) -> float:
         """The rating's value, less what the formula asks of a reader."""
-        pairs = len(pairs_of(self.sample, formula.assign(self.sample))[0])
-        burden = math.log2(pairs) + sum(map(self._cost, formula.features))
+        burden = math.log2(self._pairs(formula)) + sum(map(self._cost, formula.features))
         return rating.value - self.judge.charge * (burden + _PRODUCT * len(formula.terms))
 
     def steps(self, limit: int, progress: Progress) -> list[Extension]:
@@ -192,7 +195,14 @@ class FormulaSearch:
         self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in fitting}
         rough = judge.rate_roughly(fitting, before)
         order = sorted(rough, key=lambda f: -self.net(f, rough[f]))
-        by_value = order[: judge.shortlist] + [f for f in order if not _reads_output(f)][:1]
+        most = judge.shortlist
+        if order and not judge.decoded:
+            top, had = rough[order[0]], judge.rate(before)
+            if had.value >= judge.ceiling - had.slack:  # Then it only says how little is left.
+                most = min(most, _AT_CEILING)
+            bar = self.net(order[0], top) - _HOPELESS * top.slack
+            most = min(most, sum(self.net(f, rough[f]) >= bar for f in order))
+        by_value = order[:most] + [f for f in order if not _reads_output(f)][:1]
         by_fit = sorted(rough, key=lambda f: -rough[f].r2)[: judge.shortlist // 4]
         return sorted(dict.fromkeys(by_value + by_fit), key=lambda f: -self.net(f, judge.rate(f)))
 

@@ -53,7 +53,9 @@ def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | N
     unused = _unused_site(study)
     opening = [unused, _states(study)]
     if (formula := rules.formula) is None:
-        return " ".join(filter(None, [*opening, _bag_of_words(bag, rivals), *_limits(rivals)]))
+        return " ".join(
+            filter(None, [*opening, _bag_of_words(bag, rivals), *_limits(rivals, study)])
+        )
     scores = scorer.scores(approximator.fit(rules), "test")
     own = scorer.own_accuracy()
     is_close = (
@@ -79,7 +81,7 @@ def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | N
         bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
     sentences += [_example(example, study), _figures(scores, bag, study), rules.caveat]
     if rivals is not None:
-        sentences += [*_unneeded(rivals), *_alternatives(rivals), *_limits(rivals)]
+        sentences += [*_unneeded(rivals), *_alternatives(rivals), *_limits(rivals, study)]
     return " ".join(filter(None, sentences))
 
 
@@ -198,7 +200,15 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
         yield f"In place of {_about([name])}, {_about(others)} does about as well."
 
 
-def _limits(rivals: Rivals | None) -> Iterator[str]:
+def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
+    if rivals and rivals.screened and rivals.screened < rivals.tried:
+        untraced = study.scorer.test_suite and study.data.splits.train.sources.tracer is None
+        yield (
+            f"As the encodings are wide, each step of the search fitted only the {rivals.screened} "
+            "most promising factors"
+            + ", and none that needs the output, which --interpreter would allow" * bool(untraced)
+            + "."
+        )
     if rivals and rivals.decoded and rivals.decoded < rivals.tried:
         yield (
             f"To keep within its budget, each step of the search decoded only the {rivals.decoded} "

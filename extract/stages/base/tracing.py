@@ -10,6 +10,7 @@ from functools import partial
 from ...corpus.corpus import Corpus, Words
 from ...networks.checked import CheckedNetwork
 from ...tasks.task import Task
+from ...tpr.methods import is_wide
 
 _BATCH = 8192
 
@@ -24,8 +25,8 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
         for word in sorted(words, key=lambda word: -uses[word])[:2]
     )
     task = replace(task, stand_ins=stand_ins)
-    # Tracing decodes each input once for every word, which no budget would allow.
-    can_ask = network and network.can_decode and network.budget.limit is None
+    # Tracing decodes each input once for every word, which no budget or wide network allows.
+    can_ask = network and network.can_decode and network.budget.limit is None and not is_wide(train)
     return asking(task, network) if network and can_ask and not task.interpreter else task
 
 

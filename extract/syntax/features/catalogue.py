@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 FAMILIES = ("structure", "given", "slot", "repetition", "output", "hosts")
 
 
+@cache
 def _families() -> list[Family]:
     return [cast(Family, import_module(f".{name}", __package__)) for name in FAMILIES]
 
@@ -31,7 +32,7 @@ def feature_names(parsed: Parsed, *, as_factors: bool = False) -> list[str]:
     """The features worth trying on these inputs: those with more than one value."""
     names = (name for family in _families() for name in family.offered(parsed))
     wanted = (name for name in names if as_factors or not feature_named(name).factor_only)
-    return [n for n in wanted if len(parsed.column(n).values) > 1 and not parsed.looks_ahead(n)]
+    return [n for n in wanted if parsed.varies(n) and not parsed.looks_ahead(n)]
 
 
 def fault_in(name: str, grammar: Grammar) -> str | None:

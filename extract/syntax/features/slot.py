@@ -10,7 +10,9 @@ import re
 from functools import partial
 
 from ...corpus.trees import Node
+from ...support.arrays import Ints, joint_codes
 from ...support.wording import ordinal
+from ..forest import Forest
 from ..grammar import Grammar
 from ..parsed import Parsed
 from ..shape import Shape, Spelled
@@ -109,12 +111,31 @@ def offered(parsed: Parsed) -> list[str]:
         return []
     names = []
     for of in (*grammar.phrase_labels, "word", *_LEVELS):
+        most = _MAX_VALUES[bool(constituent_of(f"slot({of})"))]
+        if _places(of, parsed.plain.forest) > most:  # In a long list, spelling them would be slow.
+            continue
         bare = f"slot({of},none)"
         beside = {part for value in parsed.column(bare).values for part in str(value).split()}
         classes = [name for name in grammar.class_names() if name in beside][:_MAX_SPELLED]
-        names += [f"slot({of})", bare, *(f"slot({of},{name})" for name in classes)]
-    return [
-        name
-        for name in filter(_NAME.fullmatch, names)
-        if len(parsed.column(name).values) <= _MAX_VALUES[bool(constituent_of(name))]
-    ]
+        own = [f"slot({of})", bare, *(f"slot({of},{name})" for name in classes)]
+        names += [n for n in filter(_NAME.fullmatch, own) if len(parsed.column(n).values) <= most]
+    return names
+
+
+def in_slot(of: str, forest: Forest) -> Ints:
+    """For each word of the forest, the node whose slot it is."""
+    if of == "word":
+        return forest.leaves
+    if not of.isdecimal():
+        return forest.scope((("", of),))
+    branches = forest.past_children - forest.first_child > 1
+    wanted = branches[forest.parent] & (forest.sums(branches) - branches == int(of))
+    return forest.nearest(wanted)[forest.leaves]
+
+
+def _places(of: str, forest: Forest) -> int:
+    """Slots differ at least where the numbers of parts before or after the blank do."""
+    nodes = in_slot(of, forest)
+    nodes = nodes[forest.parent[nodes] >= 0]
+    after = forest.past_children[forest.parent[nodes]] - nodes
+    return int(joint_codes(forest.index[nodes], after).max(initial=0))

@@ -1,4 +1,4 @@
-"""Do work in a second process while the caller goes on."""
+"""Do work in other processes while the caller goes on."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -16,14 +16,13 @@ from types import ModuleType
 from typing import ParamSpec, TypeVar
 
 from .errors import RoleRulesError, log
-from .threads import usable_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class SecondProcess:
-    """It is started afresh, not forked: a fork loses the thread pools of OpenMP and of `milp`."""
+class Worker:
+    """A process. It is not forked: a fork loses the thread pools of OpenMP and of `milp`."""
 
     def __init__(self, modules: Sequence[str]) -> None:
         """It imports `modules` at once, so that it is ready when the work comes."""
@@ -54,20 +53,47 @@ class SecondProcess:
         self._heard.close()
 
 
-@contextmanager
-def second_process(modules: Sequence[str], *, wanted: bool) -> Iterator[SecondProcess | None]:
-    """None if it is not wanted, or if this machine has no room for one."""
-    process = None
-    if wanted and usable_cores() > 1:
+class Workers:
+    """Up to `count` processes, each of which takes the next piece of work when it is free."""
+
+    def __init__(self, modules: Sequence[str], count: int) -> None:
+        self._all: list[Worker] = []
         try:
-            process = SecondProcess(modules)
+            while len(self._all) < count:
+                self._all.append(Worker(modules))
         except (OSError, NotImplementedError) as error:  # Some containers have no semaphores.
-            log.warning("a second process cannot be started (%s), so one does all the work", error)
-    try:
-        yield process
-    finally:
-        if process is not None:
-            process.close()
+            log.warning("another process cannot be started (%s), so fewer do the work", error)
+        self._idle = list(self._all)
+        self._threads = ThreadPoolExecutor(max(1, len(self._all)))
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    @property
+    def busy(self) -> int:
+        return max(0, len(self._all) - len(self._idle))
+
+    def each(self, work: Callable[P, object], *arguments: P.args, **options: P.kwargs) -> None:
+        """Have every process do this before any later work. Its errors are not passed on."""
+        for worker in self._all:
+            worker.submit(work, *arguments, **options)
+
+    def submit(self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        """Work that no process has begun can be cancelled."""
+
+        def on_a_free_one() -> T:
+            worker = self._idle.pop()
+            try:
+                return worker.submit(work, *arguments, **options)()
+            finally:
+                self._idle.append(worker)
+
+        return self._threads.submit(on_a_free_one)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        while self._all:
+            self._all.pop().close()
 
 
 @contextmanager
@@ -91,7 +117,7 @@ def _explaining_death() -> Iterator[None]:
         yield
     except BrokenExecutor:
         raise RoleRulesError(
-            "the second process died, perhaps for want of memory. Finished stages are kept: "
+            "a worker process died, perhaps for want of memory. Finished stages are kept: "
             "to go on in one process, repeat the command with --jobs 1."
         ) from None
 
@@ -103,7 +129,7 @@ def _start(stop: Connection) -> None:
         finally:
             os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process answers Ctrl-C for both.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process answers Ctrl-C for all.
     threading.Thread(target=end_when_told, daemon=True).start()
 
 

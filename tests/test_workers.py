@@ -1,0 +1,164 @@
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import planted
+import pytest
+from conftest import ROOT, planted_corpus
+
+import rolerules
+from rolerules import RoleRulesError
+from rolerules.corpus.splits import complete
+from rolerules.networks.loading import load_network
+from rolerules.networks.site import Site
+from rolerules.runs.settings import Settings
+from rolerules.stages.base.restarts import Restart, Trained, best_of_restarts
+from rolerules.support.threads import in_threads, using_cores
+from rolerules.support.workers import Worker, Workers
+from rolerules.syntax.features.catalogue import feature_names
+from rolerules.tasks.dataset import Dataset, PortableDataset
+
+# It has no `if __name__ == "__main__"`, its features cannot be pickled, and it has used `milp`.
+SCRIPT = """
+import os, planted, rolerules
+from rolerules import pipeline
+from rolerules.tpr import role_training
+
+print("started")
+os.fork = None
+pipeline.usable_cores = lambda: 8
+rolerules.induce(["walk left", "run twice", "look"], ["a b", "a c", "a"], "scan")
+inputs = planted.language()[::9]
+
+def run(jobs):
+    return rolerules.run(
+        train=inputs,
+        train_encodings=planted.Planted().encode(inputs),
+        grammar="none",
+        error_budget=0.9,
+        features=lambda words: {"echo": planted.roles(words)},
+        out=f"jobs-{jobs}",
+        jobs=jobs,
+        **{"restarts": 2, "role_steps": 20, "max_rules": 6, "max_fitted_rules": 3},
+    )
+
+alone = run(1)
+role_training.train_role = None  # Only the workers have it now.
+print(run(8).summary == alone.summary)
+"""
+
+
+def test_a_plain_script_gets_the_same_result_from_many_cores(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/signal.py").write_text("raise SystemExit('a user module was imported')")
+    done = subprocess.run(
+        [sys.executable, tmp_path / "script.py"],
+        cwd=tmp_path / "work",
+        env={**os.environ, "PYTHONPATH": str(ROOT / "tests")},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.split() == ["started", "True"], done.stderr
+
+
+def test_a_dataset_travels_with_the_values_of_its_features(toy):
+    task = replace(toy, features=lambda words: planted.features(words))
+    splits = complete(planted_corpus(100), None, None)[0].map(task.parse)
+    sent = PortableDataset(Dataset(task, splits, task.hidden, seed=3))
+    arrived = pickle.loads(pickle.dumps(sent)).opened()
+    assert (arrived.hidden, arrived.seed) == (task.hidden, 3)
+    here, there = splits.test.take([4, 1]), arrived.splits.test.take([4, 1])
+    assert "@echo" in feature_names(here) and feature_names(there) == feature_names(here)
+    for name in feature_names(here):
+        assert there.as_roles(there.column(name)).rows() == here.as_roles(here.column(name)).rows()
+
+
+def test_its_errors_and_its_death_reach_the_caller():
+    with closing(Worker(())) as process:
+        assert process.submit(os.getpid)() != os.getpid()
+        with pytest.raises(RoleRulesError, match="no grammar file 'scna'"):
+            process.submit(rolerules.load_task, "scna")()
+        with pytest.raises(ValueError, match="invalid literal"):
+            process.submit(int, "x")()
+        with pytest.raises(RoleRulesError, match="worker process died.*--jobs 1"):
+            process.submit(os._exit, 1)()
+        with pytest.raises(RoleRulesError, match="worker process died"):
+            process.submit(os.getpid)
+
+
+def test_workers_work_side_by_side_and_waiting_work_can_be_taken_back():
+    with closing(Workers((), 2)) as workers:
+        sleeping = workers.submit(time.sleep, 3600)
+        assert workers.submit(abs, -3).result() == 3
+        assert workers.busy == 1
+        workers.submit(time.sleep, 3600)
+        assert workers.submit(abs, -4).cancel()
+    with pytest.raises(RoleRulesError):
+        sleeping.result()
+
+
+def test_threads_keep_the_order_and_leave_making_the_items_to_the_caller():
+    makers, three_at_once = set(), threading.Barrier(3, timeout=60)
+
+    def items():
+        for number in range(9):
+            makers.add(threading.current_thread())
+            yield number
+
+    def squared(number):
+        three_at_once.wait()
+        return number**2
+
+    with using_cores(lambda: 3):
+        assert list(in_threads(squared, items())) == [n**2 for n in range(9)]
+    assert makers == {threading.current_thread()}
+
+
+def test_a_gru_decodes_alike_on_any_number_of_cores_and_as_torch_does():
+    network = load_network("scan", "cpu", Site()).network
+    states = network.encode(rolerules.load_task("scan").data().test.inputs[:2500])
+    alone = network.decode(states, [])
+    with using_cores(lambda: 3):
+        assert network.decode(states, []) == alone
+    assert (network._emit(states[:200]) == network._cpu_decoder()(states[:200].numpy())).all()
+
+
+@pytest.mark.parametrize(
+    ("matches", "weights", "kept"),
+    [
+        ([1, 1, 1], [0.3, 0.15, 0.075], 2),
+        ([1, 0.9, 1], [0.3, 0.15, 0.3], 2),
+        ([0.8, 0.9, 0.9, 1], [0.3, 0.6, 1.2, 2.4], 3),
+        ([0.8, 0.95, 0.9, 0.9, 0.9, 0.9], [0.3, 0.6, 1.2, 2.4, 4.8, 9.6], 1),
+    ],
+)
+def test_restarts_follow_their_results_whatever_was_foreseen(study_of, matches, weights, kept):
+    def train(plan, *likely):
+        assert [p.number for p in likely] == list(range(plan.number + 1, 6))[: len(likely)]
+        figures = Restart(
+            regularisation=plan.recipe.regularisation,
+            roles=2,
+            rules=2,
+            exact_match=matches[plan.number],
+            r2=plan.number / 10,
+        )
+        return Trained(bytes([plan.number]), [figures], None)
+
+    found = best_of_restarts(study_of(planted.Planted()).approximator, Settings(), train)
+    assert [restart.regularisation for restart in found.restarts] == weights
+    assert found.weights == bytes([kept]) and found.restarts[kept].chosen
+
+
+def test_closing_ends_its_work():
+    with closing(Worker(())) as process:
+        number = process.submit(os.getpid)()
+        process.submit(time.sleep, 3600)
+        process.submit(len, bytes(10**7))  # More than the pipe holds.
+    with pytest.raises(ProcessLookupError):
+        os.kill(number, 0)
