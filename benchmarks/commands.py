@@ -25,7 +25,7 @@ def time_commands(folder: Path) -> None:
         "audit --exhaustive": ["audit", folder, "--exhaustive"],
     }
     for name, arguments in commands.items():
-        seconds, memory = measure(*arguments)
+        seconds, memory, _ = measure(*arguments)
         # A small process's peak is hidden by that of this one, from which it is forked.
         print(f"{name}: {seconds:.1f} s" + f", {memory:.2f} GB" * ("audit" in name), flush=True)
 

@@ -8,15 +8,26 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 
-def measure(*arguments: object) -> tuple[float, float]:
-    """Seconds, and gigabytes: the larger of one process's peak and the sampled sum of all."""
+class Measured(NamedTuple):
+    """Memory is the larger of one process's peak and the sampled sum of all, in gigabytes."""
+
+    seconds: float
+    memory: float
+    first_output: float  # The seconds until something stood on standard output.
+
+
+def measure(*arguments: object, package: Path | None = None, status: int = 0) -> Measured:
+    """`package` is a folder that holds another version of rolerules, to run in place of this."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "rolerules", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    variables = os.environ | ({"PYTHONPATH": str(package)} if package else {})
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, env=variables)
     ended, sums = threading.Event(), [0]
 
     def sample() -> None:
@@ -27,9 +38,13 @@ def measure(*arguments: object) -> tuple[float, float]:
                     sums.append(sum(p.memory_full_info().pss for p in (main, *children)))
 
     threading.Thread(target=sample, daemon=True).start()
-    _, status, usage = os.wait4(process.pid, 0)
+    with process.stdout as output:
+        output.read(1)
+        first = time.perf_counter() - started
+        output.read()
+    _, ending, usage = os.wait4(process.pid, 0)
     ended.set()
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{' '.join(command)} failed")
-    return time.perf_counter() - started, max(1024 * usage.ru_maxrss, *sums) / 1e9
+    process.returncode = os.waitstatus_to_exitcode(ending)
+    if process.returncode != status:
+        raise SystemExit(f"{' '.join(command)} exited with {process.returncode}")
+    return Measured(time.perf_counter() - started, max(1024 * usage.ru_maxrss, *sums) / 1e9, first)

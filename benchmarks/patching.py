@@ -53,7 +53,7 @@ def main() -> None:
     for name in options.cases:
         folder = options.out / f"patching-{name}"
         if not (folder / "report.html").exists():
-            seconds, memory = measure(*cases(options.data)[name], "--out", folder)
+            seconds, memory, _ = measure(*cases(options.data)[name], "--out", folder)
             print(f"{name}: {seconds:.0f} s, {memory:.2f} GB")
         if (folder / "layers.json").exists():
             print((folder / "tables/layers.csv").read_text(encoding="utf-8"), flush=True)

@@ -1,4 +1,4 @@
-"""Make the runs that docs/results.md and docs/papers.md quote, and print their rows.
+"""Make the runs that docs/results.md quotes, and print their rows.
 
     python benchmarks/runs.py [CASE ...] [--seeds 0 1 2] [--data FOLDER] [--out FOLDER]
 
@@ -106,7 +106,7 @@ def main() -> None:
         for seed in options.seeds:
             folder = options.out / f"{name}-{seed}"
             if not (folder / "report.html").exists():
-                seconds, memory = measure(
+                seconds, memory, _ = measure(
                     "run", *cases(options.data)[name], "--seed", seed, "--out", folder
                 )
                 print(f"{name}, seed {seed}: {seconds:.0f} s, {memory:.2f} GB", flush=True)

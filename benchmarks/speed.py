@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [PART ...]
 
-With no part it does all, which takes about half an hour. Leave the machine otherwise idle.
+With no part it does all, which takes up to an hour. Leave the machine otherwise idle.
 It needs the `benchmark` extra.
 """
 
@@ -11,57 +11,95 @@ from __future__ import annotations
 import argparse
 import json
 import random
+import shutil
+import tarfile
 import time
+from io import BytesIO
 from pathlib import Path
+from subprocess import check_output
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import grammars
 import numpy as np
+import questions
 import torch
 from commands import time_commands
-from measuring import measure
+from measuring import Measured, measure
 
 import rolerules
 from rolerules.runs.settings import Settings
 from rolerules.stages.base.preparation import prepare
-from rolerules.stages.role import train_roles
+from rolerules.stages.base.role_search import RoleSearch
 from rolerules.support.progress import Progress
-from rolerules.support.threads import with_one_blas_thread
+from rolerules.support.threads import usable_cores, with_one_blas_thread
 from rolerules.tpr.fit import AssignedStates, mean_squared_error
 from rolerules.tpr.role_storage import load_role
 from rolerules.tpr.table import TableFitter
 
+ROOT = Path(__file__).parent.parent
+RELEASE = "3018e6b"  # Version 0.1.0.
 
-def timed(label: str, *arguments: object) -> float:
-    seconds, memory = measure(*arguments)
-    print(f"{label}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
-    return seconds
+
+def timed(label: str, *arguments: object, **options: Any) -> Measured:
+    found = measure(*arguments, **options)
+    print(f"{label}: {found.seconds:.1f} s, {found.memory:.2f} GB", flush=True)
+    return found
+
+
+def released(scratch: Path) -> Path:
+    """A folder with the release's package, from this clone's history."""
+    with tarfile.open(fileobj=BytesIO(check_output(["git", "archive", RELEASE], cwd=ROOT))) as tar:
+        tar.extractall(scratch / "source", filter="data")
+    package = shutil.copytree(scratch / "source/extract", scratch / "release/rolerules")
+    for name in ("grammar", "models"):
+        shutil.copytree(scratch / "source" / name, package / name)
+    return package.parent
 
 
 def run(scratch: Path) -> None:
-    timed("run", "run", "--out", scratch / "run")
-    timed("run --jobs 1", "run", "--jobs", 1, "--out", scratch / "serial")
-    stages = json.loads((scratch / "serial/run.json").read_text())["stages"]
-    print(
-        "  its stages:", ", ".join(f"{n} {entry['seconds']:.1f} s" for n, entry in stages.items())
-    )
+    before = timed("run, released", "run", "--out", scratch / "old", package=released(scratch))
+    now = timed("run", "run", "--out", scratch / "run")
+    print(f"  {now.seconds / before.seconds:.0%} of that; the finding after", end=" ")
+    print(f"{now.first_output:.1f} s, {now.first_output / before.seconds:.0%}")
+    timed("run --finding-only", "run", "--finding-only", "--out", scratch / "finding")
+
+
+def cores(scratch: Path) -> None:
+    summaries = set()
+    for jobs in sorted({1, usable_cores()}):
+        timed(f"run --jobs {jobs}", "run", "--jobs", jobs, "--out", scratch / str(jobs))
+        summaries.add((scratch / f"{jobs}/summary.json").read_bytes())
+    print("  the results are", "the same" if len(summaries) == 1 else "DIFFERENT")
+
+
+def grammar(scratch: Path) -> None:
+    for name, case in grammars.CASES.items():
+        timed(name, *grammars.written(case(), scratch), status=2 * ("refused" in name))
+
+
+def wide(scratch: Path) -> None:
+    """The network is trained once, which takes some minutes, and kept."""
+    options = questions.prepared(ROOT / "reports/benchmarks/questions")
+    found = timed("run on 10,000 sentences, width 256", "run", *options, "--out", scratch / "run")
+    summary = rolerules.Run(scratch / "run").summary
+    print(f"  the finding after {found.first_output:.0f} s: {summary.fitted_rules.formula}")
+    print(summary.fitted_rules.finding, summary.audit, sep="\n")
 
 
 def commands(scratch: Path) -> None:
-    time_commands(Path(__file__).parent.parent / "reports/scan")
+    time_commands(ROOT / "reports/scan")
 
 
 @with_one_blas_thread
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = prepare(Settings(), {}).study
-    train_roles(
-        study.approximator, Settings(role_steps=2, restarts=1), Progress()
-    )  # Imports are not timed.
+    warming = Settings(role_steps=2, restarts=1)
+    RoleSearch(study.approximator, warming, Progress()).trained()  # Imports are not timed.
     for recipe in ("classes", "paper"):
-        started = time.perf_counter()
-        trained = train_roles(
-            study.approximator, Settings.model_validate({"recipe": recipe}), Progress()
-        )
+        started, settings = time.perf_counter(), Settings.model_validate({"recipe": recipe})
+        trained = RoleSearch(study.approximator, settings, Progress()).trained()
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
         figures = study.scorer.scores(study.approximator.fit(load_role(scratch / "role")), "test")
@@ -148,11 +186,12 @@ def vocabulary(scratch: Path) -> None:
         scratch / "words",
     )
     timed("run on 20,000 words", "run", *options)
-    print("  its R²:", rolerules.Run(scratch / "words").table1["r2"].round(3).to_dict())
+    print("  its R²:", rolerules.Run(scratch / "words").comparison["r2"].round(3).to_dict())
 
 
 def main() -> None:
-    parts = {f.__name__: f for f in (run, commands, fit, role, network, scale, vocabulary)}
+    every = (run, cores, grammar, wide, commands, fit, role, network, scale, vocabulary)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

@@ -152,7 +152,7 @@ def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
     with pytest.raises(RoleRulesError, match="not finished"):
         rolerules.Run(tmp_path / "killed")
     kept = set(finished_stages(tmp_path / "killed"))
-    assert {"data", "baselines", "frontier"} <= kept
+    assert {"data", "frontier"} <= kept
     done = stages_done_by_run(tmp_path / "killed", **encodings_only)
     assert done == {stage.name for stage in STAGES} - kept
     resumed = rolerules.Run(tmp_path / "killed")

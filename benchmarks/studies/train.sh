@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train the six networks of docs/studies.md. Usage: train.sh FOLDER_OF_THE_OFFICIAL_SCAN_FILES
+# Train the six networks of these studies. Usage: train.sh FOLDER_OF_THE_OFFICIAL_SCAN_FILES
 set -euo pipefail
 scan=$(cd "${1:?give the folder that holds tasks_train_simple.txt and the other splits}" && pwd)
 mkdir -p "$(dirname "$0")/networks"

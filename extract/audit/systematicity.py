@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..corpus.corpus import Assignment, Pair
 from ..support.arrays import Bools, Ints, at_most
+from ..support.threads import in_threads
 from ..syntax.parsed import Parsed
 from ..tasks.dataset import Dataset
 from ..tpr.approximation import Approximation
@@ -17,6 +18,7 @@ from ..tpr.compact import CompactFactors, Factoriser
 from ..tpr.counts import count_matrix, pair_counts, pairs_of
 from ..tpr.fit import AssignedStates, Bindings
 from ..tpr.least_squares import Moments
+from ..tpr.methods import is_wide
 from ..tpr.schemes import RoleScheme
 from ..tpr.table import PairTable, TableFitter
 from .intervals import Score, score
@@ -28,6 +30,7 @@ DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
 _ROLE_SIZES = (2, 4, 8, 16)
+_BOUND_SIZES = (512, 256)  # The most for filler size × role size. The second is for wide states.
 _DECAY = 1e-4
 _AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
 _TRIALS = 800
@@ -63,13 +66,13 @@ def systematicity(
         random = np.random.default_rng([data.seed, draw])
         chosen = _draw_pairs(train, roles, random)
         for_test, for_sizes = chosen[::2], chosen[1::2]
-        tuning = np.flatnonzero(
-            pair_index["validation"].holds(for_sizes) & ~pair_index["validation"].holds(for_test)
-        )
+        held = pair_index["validation"]
+        is_for_sizes = held.holds(for_sizes) & ~held.holds(for_test)
+        tuning = np.flatnonzero(is_for_sizes[tuner.substitution.rows])
         if not len(tuning):
             continue
         rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
-        assigned = AssignedStates(rest, scheme), AssignedStates(validation.take(tuning), scheme)
+        assigned = AssignedStates(rest, scheme), AssignedStates(validation, scheme)
         binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, _TRIALS, random)))
         fits: dict[str, Bindings] = {
             BINDING: binding,
@@ -83,7 +86,7 @@ def systematicity(
             & ~pair_index["test"].holds(chosen)[swaps.rows]
         )
         for kind, (trials, flags) in enumerate(
-            ((suite.substitution, in_test), (swaps, brought_in))
+            ((suite.substitution, in_test[suite.substitution.rows]), (swaps, brought_in))
         ):
             if not flags.any():
                 continue
@@ -156,8 +159,9 @@ def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
     """
     factoriser = Factoriser(train)
     widest = min(len(factoriser.fillers), 32)
-    sizes = {min(size, len(factoriser.roles), 512 // widest) for size in _ROLE_SIZES}
-    fits = [factoriser.fit(widest, size, _DECAY) for size in sorted(sizes)]
+    largest = _BOUND_SIZES[is_wide(train.parsed.corpus)] // widest
+    sizes = {min(size, len(factoriser.roles), largest) for size in _ROLE_SIZES}
+    fits = list(in_threads(lambda size: factoriser.fit(widest, size, _DECAY), sorted(sizes)))
     shares = [tuning.share(Approximation(train.scheme, fit)) or 0.0 for fit in fits]
     return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)
 

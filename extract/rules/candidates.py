@@ -109,7 +109,7 @@ def _boundaries(column: Column, roles: Assignment) -> list[int]:
 def outcomes(test: Test, parsed: Parsed, words: Ints) -> Bools:
     """Whether each of some words passes."""
     column = parsed.column(test.feature)
-    return np.array([test.passes(value) for value in column.values])[column.codes[words]]
+    return np.array([test.passes(value) for value in column.values]).take(column.codes.take(words))
 
 
 def distinct(

@@ -22,7 +22,7 @@ def by_covering(search: Search, sample: int = 4000) -> Listing:
     problem = search.problem
     rows = at_most(np.flatnonzero(problem.weights), sample, search.random)
     tests = np.flatnonzero(problem.costs < 2)[:_MAX_TESTS]
-    passes = unpack(problem.tests[tests])[:, rows].astype(np.float32)
+    passes = unpack(problem.tests[tests]).take(rows, axis=1).astype(np.float32)
     labels, weights = unpack(problem.labels)[:, rows].argmax(axis=0), problem.weights[rows]
     # Between equal rules, fewer and more natural tests win. The diagonal holds the single tests.
     costs = problem.costs[tests]

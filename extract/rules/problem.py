@@ -47,7 +47,7 @@ class Problem:
         real = rows >= 0
         padded = np.where(real, weights[rows], 0).astype(np.float32)
         return cls(
-            tests=pack(passes[:, rows] & real),
+            tests=pack(passes.take(rows, axis=1)) & pack(real),
             costs=costs,
             labels=pack((labels[rows] == np.arange(labels.max() + 1)[:, None]) & real),
             weights=padded,
@@ -135,9 +135,10 @@ class MergedWords:
 
     def among(self, rows: Bools) -> MergedWords:
         """Only these rows' words, and the most natural test for each way of dividing them."""
-        passes, words = self.passes[:, rows], rows[self.row_of]
+        passes, words = self.passes.compress(rows, axis=1), rows[self.row_of]
         divides = np.flatnonzero(passes.any(axis=1) & ~passes.all(axis=1)).tolist()
-        kept = sorted({passes[test].tobytes(): test for test in reversed(divides)}.values())
+        packed = np.packbits(passes, axis=1)
+        kept = sorted({packed[test].tobytes(): test for test in reversed(divides)}.values())
         return MergedWords(
             [self.found[test] for test in kept],
             passes[kept],

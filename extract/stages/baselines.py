@@ -28,7 +28,7 @@ class BaselinesRecord(BaseModel):
 STAGE = Stage(
     "baselines",
     BaselinesRecord,
-    revision=3,
+    revision=4,
     settings=("max_rules",),
     fingerprint=Preparation.user_roles,
 )

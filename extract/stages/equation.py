@@ -38,7 +38,7 @@ class EquationRecord(BaseModel):
     role_map: RoleMap
 
 
-STAGE = Stage("equation", EquationRecord, revision=3, after=(fitted.STAGE,))
+STAGE = Stage("equation", EquationRecord, revision=4, after=(fitted.STAGE,))
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:

@@ -170,16 +170,16 @@ class CompactFitter:
     """The smallest factors that `keeps_fit` accepts, by bisection: first the role size."""
 
     keeps_fit: Callable[[Bindings], bool]
+    is_frugal: bool = False  # Then it only tries two sizes.
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> CompactFactors:
         factoriser = Factoriser(train)
         widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
         if len(factoriser.pairs) > DENSE_COLUMNS:
             return factoriser.fit(widest, min(roles, 8))  # Each fit is too slow for a search.
-        if len(factoriser.pairs) > _BISECTED_PAIRS:
-            sizes = (
-                size for size in (4, 8, 16) if size < roles and size * widest <= MAX_BOUND_SIZE
-            )
+        if len(factoriser.pairs) > _BISECTED_PAIRS or self.is_frugal:
+            tried = (4, 8) if self.is_frugal else (4, 8, 16)
+            sizes = (size for size in tried if size < roles and size * widest <= MAX_BOUND_SIZE)
             fits = (factoriser.fit(widest, size) for size in sizes)
             return next(filter(self.keeps_fit, fits), None) or factoriser.full()
 

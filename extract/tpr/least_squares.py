@@ -43,9 +43,8 @@ class Moments:
         self.mean_counts = self._totals / self.inputs
         self.mean_encoding = weights @ encodings / self.inputs
         self.cross: Floats = self._weighted @ encodings - np.outer(self._totals, self.mean_encoding)
-        self._is_direct = not sparse.issparse(counts) or (
-            counts.shape[1] <= DENSE_COLUMNS and not steps
-        )
+        is_small = counts.shape[1] <= DENSE_COLUMNS and not steps
+        self._is_direct = is_small or not sparse.issparse(counts)
 
     @cached_property
     def _gram(self) -> Floats:

@@ -90,6 +90,9 @@ class TableMethod(FitMethod):
 class WideMethod(TableMethod):
     shortlist, screened = 4, 10
 
+    def compact_fitter(self, keeps_fit: Callable[[Bindings], bool]) -> CompactFitter:
+        return CompactFitter(keeps_fit, is_frugal=True)
+
 
 class LowRankMethod(FitMethod):
     """Each fit takes seconds, and there is rarely a decoder to please, so it searches less."""

@@ -149,7 +149,8 @@ class _Adam:
 
     def __init__(self, parameters: Sequence[Tensor], betas: Sequence[float]) -> None:
         self.parameters = list(parameters)
-        self.settings: Any = {"beta1": betas[0], "beta2": betas[1], "eps": 1e-8, "weight_decay": 0}
+        self.settings: Any = {"beta1": betas[0], "beta2": betas[1], "eps": 1e-8, "fused": True}
+        self.settings |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
         self.means, self.squares = ([*map(torch.zeros_like, parameters)] for _ in range(2))
         self.steps = [torch.zeros((), device=p.device) for p in parameters]
 
@@ -157,7 +158,7 @@ class _Adam:
     def step(self, rate: float) -> None:
         gradients = [cast(Tensor, parameter.grad) for parameter in self.parameters]
         state: Any = self.parameters, gradients, self.means, self.squares, [], self.steps
-        adam(*state, lr=rate, fused=True, amsgrad=False, maximize=False, **self.settings)
+        adam(*state, lr=rate, **self.settings)
         for parameter in self.parameters:
             parameter.grad = None
 
