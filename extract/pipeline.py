@@ -35,11 +35,13 @@ def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
     with _searching_for_roles(job, workers) as search:
         if job.study.budget.limit is not None:  # The baselines have the first claim on its rows.
             stages.baselines.score(job)
-        fitted = stages.fitted.choose(job, stages.frontier.search(job))
+        found = stages.search.search(job)
+        fitted = stages.fitted.choose(job, found)
         job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
         if finding_only:
             return
         rules = fitted.rule_list(job.study.data.task)
+        stages.frontier.score(job, found)
         if "baselines" not in job.records:
             stages.baselines.score(job)
         stages.order.compare(job, rules)

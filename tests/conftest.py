@@ -9,6 +9,8 @@ import planted
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from planted_states import BothWays
 from playwright.sync_api import sync_playwright
 
@@ -57,6 +59,14 @@ def pytest_collection_modifyitems(items):
 def fewer_trials():
     with patch.multiple(suite, **FEWER):
         yield
+
+
+@pytest.fixture(autouse=True)
+def blank_figures(request, monkeypatch):
+    """Saving figures is half of a small run. The shared runs, made before this, have real ones."""
+    if "toy_run" not in request.fixturenames:
+        monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
+        monkeypatch.setattr(Figure, "savefig", lambda _, stream, **__: stream.write(b"<svg/>"))
 
 
 @pytest.fixture

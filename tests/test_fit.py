@@ -15,7 +15,8 @@ from rolerules.rules.growth import RuleGrower, rules_of
 from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.equation import compact_equation
-from rolerules.stages.frontier import search_frontier
+from rolerules.stages.frontier import score_rows
+from rolerules.stages.search import search_rows
 from rolerules.support.progress import Progress
 from rolerules.tpr.approximation import Approximation
 from rolerules.tpr.counts import count_matrix, pairs_of
@@ -116,7 +117,8 @@ def test_factor_on_content_is_reported(study, toy_run):
     assert not toy_run.summary.frontier.content_gap.used
     # With the link hidden, the planted roles depend on a content word.
     hidden = replace(study, data=replace(study.data, hidden=("LINK",)))
-    frontier = search_frontier(hidden, Settings(max_fitted_rules=1), Progress())
+    found = search_rows(hidden, Settings(max_fitted_rules=1), Progress())
+    frontier = score_rows(hidden, found, Progress())
     gap = frontier.content_gap
     assert gap.used and frontier.rows[0].content_tests == 1
     assert gap.content.substitution > 0.99 > 0.9 > gap.structure.substitution

@@ -20,7 +20,8 @@ from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.base.finding import finding, labelled_example
 from rolerules.stages.base.study import Study
-from rolerules.stages.frontier import search_frontier
+from rolerules.stages.frontier import score_rows
+from rolerules.stages.search import search_rows
 from rolerules.support.progress import Progress
 from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
@@ -102,7 +103,7 @@ def study_for(inputs, task, bindings_of, noise=0.0):
 
 
 def search(study, **settings):
-    frontier = search_frontier(study, Settings(**settings), Progress())
+    frontier = score_rows(study, search_rows(study, Settings(**settings), Progress()), Progress())
     return frontier, frontier.row(None).rule_list(study.data.task)
 
 

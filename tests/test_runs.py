@@ -145,14 +145,14 @@ def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
     with subprocess.Popen(
         [sys.executable, "-m", *command], stderr=subprocess.PIPE, text=True
     ) as process:
-        while process.poll() is None and "frontier" not in finished_stages(tmp_path / "killed"):
+        while process.poll() is None and "search" not in finished_stages(tmp_path / "killed"):
             time.sleep(0.01)
         process.kill()
         process.stderr.read()  # Until the second process, which shares the pipe, has gone too.
     with pytest.raises(RoleRulesError, match="not finished"):
         rolerules.Run(tmp_path / "killed")
     kept = set(finished_stages(tmp_path / "killed"))
-    assert {"data", "frontier"} <= kept
+    assert {"data", "search"} <= kept
     done = stages_done_by_run(tmp_path / "killed", **encodings_only)
     assert done == {stage.name for stage in STAGES} - kept
     resumed = rolerules.Run(tmp_path / "killed")
@@ -269,14 +269,14 @@ def test_committed_scan_report_is_true(cli, usual_trials):
 
 
 def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_path, monkeypatch):
-    settings = {**toy_settings, "max_fitted_rules": 2, "role_steps": 5, "max_rules": 2}
+    settings = {**toy_settings, "max_fitted_rules": 1, "role_steps": 5, "max_rules": 1}
     options = [word for key, v in settings.items() for word in (f"--{key}".replace("_", "-"), v)]
     command = ("run", *options, "--out", tmp_path, "--jobs", 1)
     first = cli(*command, "--finding-only").out
     assert "binds each word" in first and "not audited yet" in first
     done = json.loads((tmp_path / "run.json").read_text())
-    assert set(done["stages"]) == {"data", "frontier", "fitted"} and not done["finished"]
-    monkeypatch.setattr("rolerules.stages.frontier.search_frontier", None)
+    assert set(done["stages"]) == {"data", "search", "fitted"} and not done["finished"]
+    monkeypatch.setattr("rolerules.stages.search.search_rows", None)
     found = rolerules.find(**settings, out=tmp_path)
     assert found.text in " ".join(first.split()) and found.file == tmp_path / "fitted.rules"
     assert found.rules.rules == rolerules.load_rules(found.file).rules

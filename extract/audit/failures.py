@@ -66,8 +66,9 @@ def rule_effects(
 
     whole = figures(own)
     effects = []
+    fits = approximator.fit_each(part.without for part in parts if part.without is not None)
     for index, part in enumerate(parts):
-        less = None if part.without is None else approximator.fit(part.without)
+        less = None if part.without is None else next(fits)
         rest = figures(less) if less else [None] * 3
         losses = [
             None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)

@@ -164,6 +164,7 @@ def search_rules(
             budget=budget,
             seed=seed,
             effort=effort,
+            polish=polish,
         )
     rows = MergedWords.of(parsed, roles, tests, is_exact=budget == 0)
     listing = shortest_list(rows.problem(), max_rules, budget, seed, effort)

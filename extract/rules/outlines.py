@@ -50,6 +50,7 @@ def search_outline(
     budget: int | None,
     seed: int,
     effort: float,
+    polish: bool,
 ) -> RuleList:
     """`budget` is the number of words that may be wrong."""
     found = [replace(c, awkwardness=c.awkwardness + _NEGATION * c.test.negated) for c in tests]
@@ -77,8 +78,9 @@ def search_outline(
     ]
     rules = []
     for section, listing in zip(sections, _within(listings, max_rules, seed), strict=True):
-        polished = Search(listing.problem, listing.prices, seed).polish(listing)
-        for rule in polished.as_rules(section.found, roles.roles, task).rules:
+        if polish:
+            listing = Search(listing.problem, listing.prices, seed).polish(listing)
+        for rule in listing.as_rules(section.found, roles.roles, task).rules:
             under = (section.heading, *rule.tests) if section.heading else rule.tests
             rules.append(Rule(rule.role, under, headed=bool(section.heading)))
     # The last heading's "otherwise" also serves any value that has no heading.

@@ -1,4 +1,4 @@
-"""Take one row of the frontier as `fitted.rules`."""
+"""Take one of the formulas that the search found as `fitted.rules`, and say it in words."""
 
 from __future__ import annotations
 
@@ -13,18 +13,21 @@ from ..rules.rule_list import RuleList
 from ..rules.text import format_expression
 from ..syntax.parsed import Parsed
 from ..tpr.schemes import RoleScheme
-from . import frontier
+from . import search
 from .base.finding import Labelled, finding, labelled_example
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
 from .base.study import Study
-from .frontier import FrontierRecord
+from .search import SearchRecord
 
 FITTED_RULES = "fitted.rules"
 
 
 class FittedRecord(RulesRecord):
-    """A run of version 0.1 has a list of rules, and so nothing after `chosen_by`."""
+    """A run of version 0.1 has a list of rules, and so nothing after `chosen_by`.
+
+    The finding need not wait for `surgery`, which the summary takes from the audit.
+    """
 
     chosen_by: Literal["validation", "user"]
     factors: list[str] = Field(default_factory=list)  # In the order in which they were chosen.
@@ -39,11 +42,11 @@ class FittedRecord(RulesRecord):
     error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=3, after=(frontier.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=3, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
-def choose(job: Job, found: FrontierRecord) -> FittedRecord:
+def choose(job: Job, found: SearchRecord) -> FittedRecord:
     job.progress.begin("Testing the formula")
     study, size = job.study, job.settings.choose
     row = found.row(size)
@@ -51,6 +54,7 @@ def choose(job: Job, found: FrontierRecord) -> FittedRecord:
     names = formula_names(rules, train)
     with study.scorer.auditing():
         saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
+        study.scorer.scores(study.approximator.fit(saved), "test")  # The finding quotes them.
     example, formula = labelled_example(saved, study), saved.formula
     rivals = found.rivals if row.rules == found.default_choice else None
     return FittedRecord(

@@ -78,10 +78,11 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
     ]
     folder.write(MISMATCHES, "".join(mismatches))
     patterns = splits.map(lambda parsed: parsed.patterns(data.hidden))
+    fitted = study.approximator.fit(rules)
     known = set(patterns.train)
     replay = stored_replay(job, rules, "--rules", ROLE_RULES)
     return RoleRulesRecord(
-        **dict(record),
+        **{**dict(record), "surgery": study.scorer.surgery_by_length(fitted)},
         exact_match=covered["test"].exact_match,
         word_match=covered["test"].word_match,
         quality=induced.quality,
@@ -91,8 +92,6 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
-        effects=rule_effects(study.approximator.fit(rules), study.approximator, suite, replay)
-        if suite
-        else [],
+        effects=rule_effects(fitted, study.approximator, suite, replay) if suite else [],
         held_out=search.held_out(snapped),
     )

@@ -16,6 +16,8 @@ from .fit import AssignedStates, Bindings, Fitter, r_squared
 from .host_table import HostTable
 from .schemes import RoleScheme
 
+_SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, to save memory.
+
 
 @dataclass(eq=False)
 class Approximation:
@@ -49,9 +51,8 @@ class Approximation:
                 part.assignment  # noqa: B018
             return both
 
-        return in_threads(
-            lambda both: cls(both[0].scheme, fitter.fit(*both)), map(assigned, schemes)
-        )
+        each = in_threads if train.encodings.size <= _SIDE_BY_SIDE else map
+        return each(lambda both: cls(both[0].scheme, fitter.fit(*both)), map(assigned, schemes))
 
     @property
     def role_count(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from typing import cast
@@ -31,6 +31,13 @@ class Approximator:
         fitted = self._fit(scheme, self.method.fitter)
         fitted.key = scheme
         return fitted
+
+    def fit_each(self, schemes: Iterable[RoleScheme]) -> Iterator[Approximation]:
+        """On all free cores. These fits are not kept."""
+        train, validation = self.data.splits.train, self.data.splits.validation
+        for fitted in Approximation.of_each(schemes, self.method.fitter, train, validation):
+            fitted.key = fitted.scheme
+            yield fitted
 
     def compact(self, scheme: RoleScheme, keeps_fit: Callable[[Bindings], bool]) -> CompactFactors:
         fitted = self._fit(scheme, self.method.compact_fitter(keeps_fit))

@@ -79,7 +79,7 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
         rules=rules.size(data.splits.train),
         tests=rules.test_count,
         content_tests=rules.content_tests(data.hidden),
-        surgery=study.scorer.surgery_by_length(fitted),
+        surgery={},
         shared_role_inputs=roles.sharing(),
         unseen_pair_inputs=int(fitted.has_unseen(test).sum()),
         names=names,

@@ -62,6 +62,8 @@ class Summary(Record):
 def summarise(job: Job) -> Summary:
     records = dict(job.records)
     fitted, baselines, audited = map(records.pop, ("fitted", "baselines", "audit"))
+    del records["search"]  # The frontier has all of it.
+    fitted.surgery = audited.audit.surgery
     others = [*baselines.rows, *records["order"].rows]
     return Summary(
         **records,

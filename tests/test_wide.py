@@ -1,0 +1,43 @@
+"""A wide network gets a screened search and fewer trials, and the finding says so."""
+
+from dataclasses import replace
+
+import numpy as np
+import planted
+from conftest import planted_corpus
+
+import rolerules
+from rolerules.audit import scorer
+from rolerules.audit.suite import Allowance
+
+AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(256, 24)))[0].T.astype(np.float32)
+
+
+class Wide:
+    def __init__(self):
+        self.narrow = planted.Planted()
+
+    def encode(self, inputs):
+        return self.narrow.encode(inputs) @ AXES
+
+    def decode(self, encodings, inputs):
+        return self.narrow.decode(encodings @ AXES.T, inputs)
+
+
+def test_planted_roles_are_found_frugally(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(scorer, "_WIDE_TRIALS", (Allowance(150, 40), Allowance(100, 100)))
+    task = replace(toy, interpreter=None, hidden=None)
+    run = rolerules.run(
+        train=planted_corpus(), grammar=task, network=Wide(), no_role=True, out=tmp_path
+    )
+    summary, inputs = run.summary, planted.language()
+    assert (
+        rolerules.diff(run.fitted_rules, map(planted.roles, inputs), inputs).word_agreement > 0.99
+    )
+    assert set(summary.data.hidden) == {"NOUN", "SIZE", "COLOUR"}
+    assert "fitted only the 10 most promising" in summary.fitted_rules.finding
+    assert "none that needs the output" in summary.fitted_rules.finding
+    audit = summary.audit
+    assert audit.verdict == "supported" and audit.substitution.score.count == 150
+    binding, lookup, _ = audit.systematicity.encoders
+    assert binding.substitution.value > 0.9 > 0.5 > lookup.substitution.value
