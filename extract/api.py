@@ -103,7 +103,7 @@ def _analysed(
     finding_only: bool = False,
 ) -> tuple[Job, dict[str, Any]]:
     """With the settings that were given as Python objects."""
-    from .pipeline import run_pipeline  # It draws, and importing matplotlib takes a second.
+    from .pipeline import run_pipeline  # Commands on rules start faster without it.
 
     values = {
         **(read_settings(config) if config else {}),

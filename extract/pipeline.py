@@ -24,7 +24,6 @@ from .stages.base.stored_states import ENCODINGS
 from .support.progress import Progress
 from .support.threads import torch_threads, usable_cores, using_cores
 from .support.workers import Workers
-from .tpr.role_recipes import RECIPES
 
 STAGES = (*report.STAGE.after, report.STAGE)
 ROLE_STAGES = ("role", "role_rules", "relation")  # A run may go without these.
@@ -68,10 +67,10 @@ def _searching_for_roles(job: Job, workers: Workers) -> Iterator[RoleSearch]:
 
 
 def _workers_for(settings: Settings, cores: int) -> int:
-    """One for each restart of ROLE, or each of the two inductions. Threads use the other cores."""
+    """For restarts of ROLE side by side, and then its two inductions. Threads use other cores."""
     if settings.device != "cpu" or settings.no_role or settings.at == ALL:
         return 0
-    return min(cores - 1, max(2, settings.restarts or RECIPES[settings.recipe].restarts))
+    return min(cores - 1, max(2, settings.restarts or 3))
 
 
 def run_pipeline(

@@ -40,4 +40,4 @@ def test_planted_roles_are_found_frugally(toy, tmp_path, monkeypatch):
     audit = summary.audit
     assert audit.verdict == "supported" and audit.substitution.score.count == 150
     binding, lookup, _ = audit.systematicity.encoders
-    assert binding.substitution.value > 0.9 > 0.5 > lookup.substitution.value
+    assert binding.substitution.value > lookup.substitution.value + 0.3

@@ -41,7 +41,7 @@ def run(
         str | None, option("classes|paper", "How ROLE is trained. Default: classes.")
     ] = None,
     restarts: Annotated[
-        int | None, option("N", "How often ROLE is trained. Default: 3 to 6.")
+        int | None, option("N", "How often ROLE is trained. Default: 2 to 6.")
     ] = None,
     role_steps: Annotated[
         int | None,

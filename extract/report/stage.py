@@ -12,7 +12,6 @@ from ..stages.stored.summary import SUMMARY, Summary, summarise
 from . import audit_tables, run_tables
 from .html import html_report
 from .markdown import markdown_report
-from .plots import draw_all
 
 
 class ReportRecord(BaseModel):
@@ -38,6 +37,8 @@ def write_report(job: Job) -> ReportRecord:
 
 
 def report_files(summary: Summary, folder: Path) -> dict[str, str | bytes]:
+    from .plots import draw_all  # The finding should not wait for matplotlib.
+
     figures = draw_all(summary)
     files: dict[str, str | bytes] = {
         f"figures/{name}": content for name, content in figures.items()

@@ -44,7 +44,7 @@ RECIPES = {
         inputs_per_pattern=4,
         learning_rate=0.03,
         regularisation=0.3,
-        restarts=3,
+        restarts=2,
         steps=450,
         ramp=(0.35, 0.85),  # Begun sooner, the regulariser freezes the roles while they are few.
         betas=(0.85, 0.97),  # A short memory suits so few steps.
@@ -77,6 +77,7 @@ def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
         batch_size=64,
         inputs_per_pattern=1,
         learning_rate=0.02,
+        restarts=3,
         steps=800,
         ramp=(0.2, 0.7),
         betas=RoleRecipe.betas,

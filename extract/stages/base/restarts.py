@@ -20,6 +20,7 @@ from ...tpr.role_recipes import RECIPES, RoleRecipe
 DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
 _SAME_FIT = 0.005  # Among restarts so close to the best R², the shortest rules win.
 _QUICK = 0.05
+_MOST = 6
 
 
 class Restart(BaseModel):
@@ -57,13 +58,13 @@ def best_of_restarts(
 ) -> Trained:
     """Prefer roles that short rules describe; among those, the rules that fit the encodings best.
 
-    Without a success, up to twice as many are tried. `train` gets a plan to carry out, and then
+    Without a success, up to six are tried. `train` gets a plan to carry out, and then
     those that would follow if each went as the last did.
     """
     recipe = approximator.method.role_recipe(RECIPES[settings.recipe])
     recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
     wanted = settings.restarts or recipe.restarts
-    most = 2 * wanted if recipe.adapts and not settings.restarts else wanted
+    most = _MOST if recipe.adapts and not settings.restarts else wanted
     plans, succeeded, done = [Plan(0, recipe)], True, list[Trained]()
     while plans[0].number < most:
         while plans[-1].number + 1 < (wanted if succeeded else most):
