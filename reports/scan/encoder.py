@@ -8,7 +8,9 @@ Written by rolerules.
 
 from __future__ import annotations
 
+import copy
 import json
+import math
 import numpy as np
 import re
 import sys
@@ -221,6 +223,25 @@ class _CycleError(Exception):
     """The preferred derivation goes round in a circle, as rules that can be empty allow."""
 
 
+class TooManyParsesError(RejectedError):
+    """The parser gave up at the word at `index`."""
+
+
+class _Earley(EarleyParser):
+    """It gives up when it has found more than `left` ways to build parts of the input."""
+
+    left = math.inf
+
+    def predict_and_complete(self, *arguments: Any) -> None:
+        super().predict_and_complete(*arguments)
+        if self.left < math.inf:
+            at, _, columns, *_ = arguments
+            symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
+            self.left -= sum(1 for symbol in symbols.values() for _ in symbol)
+            if self.left < 0:
+                raise TooManyParsesError(at - 1, [])
+
+
 def _symbols_below(packed: Any) -> list[Any]:
     return [part for part in packed.children if not isinstance(part, TokenNode)]
 
@@ -314,6 +335,20 @@ def _heights(forest: Any) -> dict[int, int]:
     return heights
 
 
+def as_root(parts: list[Node | int], start: str, length: int) -> Node:
+    """One tree of all the parts, in which each node knows its parent."""
+    root = parts[0] if len(parts) == 1 else None
+    if not isinstance(root, Node):
+        root = Node(start, parts, 0, length)
+    nodes = [root]
+    for node in nodes:
+        for child in node.children:
+            if isinstance(child, Node):
+                child.parent = node
+                nodes.append(child)
+    return root
+
+
 class WordParser:
     """`terminals` maps each terminal to a regular expression that a whole word must match."""
 
@@ -325,17 +360,20 @@ class WordParser:
         self.start = start
         self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
         self._matches: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def _earley(self) -> Any:
         rules = [
             LarkRule(
-                NonTerminal(production.name),
-                [Terminal(s) if s in terminals else NonTerminal(s) for s in production.symbols],
+                NonTerminal(name),
+                [Terminal(s) if s in self.terminals else NonTerminal(s) for s in symbols],
                 order=order,
             )
-            for order, production in enumerate(productions)
+            for order, (name, symbols, *_) in enumerate(self.productions)
         ]
-        self._earley = EarleyParser(
+        return _Earley(
             LexerConf([], re),
-            ParserConf(rules, {}, [start]),
+            ParserConf(rules, {}, [self.start]),
             lambda terminal, token: terminal.name in token[1],
             tree_class=None,
         )
@@ -348,15 +386,20 @@ class WordParser:
             )
         return self._matches[word]
 
-    def parse(self, words: Sequence[str], *, rival: bool = False) -> tuple[Node, bool]:
+    def parse(
+        self, words: Sequence[str], *, rival: bool = False, most: float = math.inf
+    ) -> tuple[Node, bool]:
         """Return the parse, and whether the input has another. `rival` asks for that other.
 
         Of several parses, the one with the higher priority wins, then the earlier alternative,
-        then the longer first part, which makes operators associate to the left.
+        then the longer first part, which makes operators associate to the left. `most` limits the
+        ways to build the input's parts, which can grow with the cube of its length.
         """
         tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
+        earley = copy.copy(self._earley)
+        earley.left = most
         try:
-            forest = self._earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
+            forest = earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
         except UnexpectedToken as error:
             raise RejectedError(error.token[0], list(error.expected)) from None
         except UnexpectedEOF as error:
@@ -367,14 +410,7 @@ class WordParser:
         except _CycleError:
             reader = _ForestReader(self.productions, rival, _heights(forest))
             parts = reader.read(forest)
-        root = parts[0] if len(parts) == 1 else None
-        if not isinstance(root, Node):
-            root = Node(self.start, parts, 0, len(words))
-        for node in root.walk():
-            for child in node.children:
-                if isinstance(child, Node):
-                    child.parent = node
-        return root, reader.ambiguous
+        return as_root(parts, self.start, len(words)), reader.ambiguous
 
 
 @cache
