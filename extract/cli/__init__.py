@@ -12,6 +12,7 @@ import traceback
 import typer
 
 from ..support.errors import OUT_OF_MEMORY, RoleRulesError, is_out_of_memory, log
+from ..support.threads import usable_cores, using_cores
 from . import auditing, rules, running, training
 
 app = typer.Typer(
@@ -40,7 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.handlers[:] = [_StandardError()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="rolerules")
+        with using_cores(usable_cores):
+            app(arguments, prog_name="rolerules")
     except RoleRulesError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
