@@ -36,7 +36,8 @@ def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
             stages.baselines.score(job)
         found = stages.search.search(job)
         fitted = stages.fitted.choose(job, found)
-        job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
+        if hasattr(job.progress, "found"):  # One that was written for version 0.1 may lack it.
+            job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
         if finding_only:
             return
         rules = fitted.rule_list(job.study.data.task)
