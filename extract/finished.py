@@ -163,7 +163,7 @@ class Run:
         ):
             parse = self.study.data.parse if self.summary.data.has_word_features else None
             if self.task.hosting:
-                table = load_host_table(self.path / WEIGHTS)
+                table = load_host_table(self.path / WEIGHTS, self.task.grammar.class_of)
                 return HostEquation(wanted, table, parse, self.summary.data.layers)
             return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
         return compact_equation(self.study, wanted)
@@ -179,6 +179,7 @@ class Run:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
         self._require_network()
         self.study.budget.spent.clear()
+        self.study.budget.renew()
         if self.summary.settings.get("schemes") and not self.task.schemes:
             log.warning(
                 "The run's own --scheme functions are not loaded, so they are no controls here."
@@ -241,6 +242,7 @@ class Run:
             Settings.model_validate(summary.settings),
             self._network,
             self._device,
+            is_interpreter_named=self._named.interpreter is not None,
         )
 
     def _suite(self, needs: str) -> TrialSuite:

@@ -112,7 +112,11 @@ def cli(capsys):
 
 
 def planted_corpus(count=1200):
-    rows = np.random.default_rng(0).permutation(len(planted.language()))[:count]
+    """With all the inputs of one phrase: they are few, and a fit needs them for their role."""
+    random = np.random.default_rng(0)
+    rows = random.permutation(len(planted.language()))
+    is_rare = np.array([not set(planted.LINKS) & set(planted.language()[row]) for row in rows])
+    rows = random.permutation(rows[np.argsort(~is_rare, kind="stable")[:count]])
     inputs = [tuple(planted.language()[row]) for row in rows]
     return rolerules.Corpus(inputs, [tuple(planted.interpret(words)) for words in inputs])
 

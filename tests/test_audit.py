@@ -12,9 +12,11 @@ from conftest import CODE, PLANTED
 import rolerules
 from rolerules.audit.intervals import score
 from rolerules.audit.results import CONTROLS
-from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP
+from rolerules.audit.slices import _weakest
+from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED
 from rolerules.audit.verdict import judge
 from rolerules.networks.gru import EncoderDecoder
+from rolerules.report.terminal import audit_text
 from rolerules.rules.reading import parse_rules
 from rolerules.stages.audit import audit_study
 from rolerules.support.progress import Progress
@@ -85,7 +87,7 @@ def test_withheld_pairs_need_binding(supported):
     found = {encoder.encoder: encoder for encoder in supported.systematicity.encoders}
     assert len(supported.systematicity.withheld) == 3
     assert found[BINDING].substitution.value > 0.9 and found[BINDING].surgery.value > 0.9
-    assert found[LOOKUP].substitution.value < 0.7
+    assert found[LOOKUP].substitution.value < 0.7 < found[PREDICTED].substitution.value
     assert found[ADDITIVE].substitution.value < 0.5
 
 
@@ -165,7 +167,12 @@ def test_the_kind_of_input_that_fails_is_named(study, supported):
     assert weakest.score < found.swaps[0].score.low and weakest.ceiling == 1
     assert weakest.is_clear and weakest.name == "inputs of 4 words"
     assert lone.name == "inputs with 1 phrase" and lone.further
-    assert f"it falls furthest short on {weakest.name}" in str(found)
+    assert weakest.score <= min(part.swaps.value for part in found.by_input if part.swaps)
+    assert weakest.low <= weakest.score <= weakest.high
+    assert f"the score is lowest on {weakest.name}" in str(found)
+    assert found.verdict == "partly supported" and f"on {weakest.name} (" in found.reasons[1]
+    short = next(part for part in found.by_input if part.name == "inputs of 3 words")
+    assert short.further > 0
     assert not supported.weakest_slice.is_clear and "withheld from the fit" in str(supported)
 
 
@@ -190,13 +197,68 @@ def test_the_users_scheme_can_be_the_baseline(study, toy):
     assert audit(replace(study, data=replace(study.data, task=task))).hand_made == "mine (5 roles)"
 
 
-def test_the_verdict_quotes_the_lowest_edit_and_sets_rare_chains_aside(supported):
-    found, rare = supported.model_copy(deep=True), score(np.zeros(40, bool), np.arange(40) // 20)
-    found.swaps[-1].score = rare
-    found.structural[2].score = rare
+def share(hits, trials, inputs=None):
+    return score(np.arange(trials) < hits, np.arange(trials) % (inputs or trials))
+
+
+def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
+    found = supported.model_copy(deep=True)
+    assert found.reasons[0] == (
+        "Supported for substitution, swapping words, edits of repeated words and changes of "
+        "structure."
+    )
+    found.structural[0].score = share(3, 4)
     verdict, reasons = judge(found)
-    assert verdict == "supported" and "7 swaps is set aside at 0.0% (on 2 inputs" in str(reasons)
-    assert f"edit ({found.structural[2].name}) is 0.0%" in str(reasons)
+    assert verdict == "supported" and reasons[1].endswith("to judge adding a word (75%).")
+    found.structural[0].score = share(130, 200)
+    verdict, reasons = judge(found)
+    assert verdict == "partly supported" and reasons[1] == "Not for adding a word (65%)."
+    assert "swapping words" in reasons[0] and "adding" not in reasons[0]
+    found.swaps[-1].score = share(0, 40, inputs=2)
+    assert "swapping up to 6 words" in judge(found)[1][0]
+    assert "swapping 7 words (0%)" in judge(found)[1][1]
+
+
+@pytest.mark.parametrize(
+    "change", [{"roles": 1}, {"bag_of_words": {"substitution": 0.85, "surgery": 0.9}}]
+)
+def test_partial_support_credits_no_roles_that_a_bag_matches(supported, change):
+    found = supported.model_copy(deep=True, update=change)
+    for figure in (found.substitution, *found.swaps):
+        figure.score = share(170, 200)
+    verdict, reasons = judge(found)
+    assert verdict == "no role structure beyond a bag of words"
+    assert "sufficient" not in str(reasons)
+
+
+def test_the_weakest_slice_is_the_lowest_and_not_the_surest(supported):
+    large, small = (part.model_copy() for part in supported.by_input[-2:])
+    large.swaps, small.swaps = share(9900, 10_000), share(16, 20)
+    weakest = _weakest([large, small])
+    assert (weakest.name, weakest.count, weakest.score) == (small.name, 20, 0.8)
+
+
+def test_inputs_that_the_network_gets_wrong_unedited_are_shown_apart(study_of):
+    class Unsure(planted.Planted):
+        """It encodes an input that starts with "big red" badly."""
+
+        def encode(self, inputs):
+            is_bad = np.array([hasattr(self, "known") and w[:2] == ["big", "red"] for w in inputs])
+            return super().encode(inputs) + 40 * is_bad[:, None]
+
+    def train_well(corpus):
+        is_test = len(corpus) == 240
+        return (
+            corpus
+            if is_test
+            else replace(corpus, encodings=planted.Planted().encode(corpus.inputs))
+        )
+
+    found = audit(study_of(Unsure(), train_well))
+    assert found.failed_already_wrong > 100 and len(found.already_wrong) == 10
+    assert all(case.input.startswith("big red") and case.unedited for case in found.already_wrong)
+    assert not [case for case in found.failures if case.input.startswith("big red")]
+    assert "gets the input wrong before any edit" in audit_text(found)
 
 
 def test_a_decoder_of_logits_is_a_usage_error(study_of):

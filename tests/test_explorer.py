@@ -2,12 +2,13 @@
 
 import http.client
 import json
+import re
 from urllib.parse import urlsplit
 
 import planted
 import pytest
 from browsing import SCRIPT, at_both_widths, serving, visiting
-from conftest import CODE, PLANTED
+from conftest import CODE, PLANTED, planted_corpus
 from playwright.sync_api import expect
 
 import rolerules
@@ -116,11 +117,11 @@ def test_without_the_network_it_says_what_is_missing(browser, run_copy, width):
 
 def test_a_mistake_of_the_network_is_told_from_one_of_the_formula(browser, run_copy):
     def other_task(words):
-        return ["other"] if len(words) == 7 else planted.interpret(words)
+        return ["other"] if words == unseen else planted.interpret(words)
 
-    run = rolerules.Run(run_copy, network=f"{PLANTED}:network", interpreter=other_task)
-    known = {words for _, split in run.study.data.splits.items() for words in split.inputs}
+    known = set(planted_corpus().inputs)
     unseen = next(w for w in planted.language() if len(w) == 7 and tuple(w) not in known)
+    run = rolerules.Run(run_copy, network=f"{PLANTED}:network", interpreter=other_task)
     with serving(run) as url, visiting(browser, url) as page:
         expect(page.locator("#outcome")).to_contain_text("agree")
         page.locator("#input").fill(" ".join(unseen))
@@ -149,10 +150,48 @@ def test_explorer_refuses_other_origins_paths_and_code(url, toy_run):
             "there is no scheme"
             in post(url, "analyse", {"input": "cat", "scheme": scheme})[1]["error"]
         )
-    assert (
-        "figures"
-        in post(url, "rules", {"rules": "rolerules 1\ngrammar absent.lark\nrole a otherwise"})[1]
-    )
+
+
+@pytest.mark.parametrize(
+    ("lines", "error"),
+    [
+        ("grammar absent.lark\nrole a otherwise", "line 2: the run fixes the line 'grammar'"),
+        ("grammar scan\nrole a otherwise", "line 2: the run fixes the line 'grammar'"),
+        ("hosts causal\nrole a otherwise", "line 2: the run fixes the line 'hosts'"),
+        ('role a otherwise\n--- grammar ---\nstart: "x"', "line 3: this is not the run's grammar"),
+    ],
+)
+def test_lines_that_cannot_apply_are_refused(url, lines, error):
+    body = {"scheme": "edited rules", "rules": f"rolerules 2\n{lines}"}
+    assert error in post(url, "score", body)[1]["error"]
+
+
+def test_scores_are_those_of_the_validation_inputs(url, toy_run):
+    study, figures = toy_run.study, post(url, "score", {"scheme": "LTR"})[1]["figures"]
+    fit = study.approximator.baselines["LTR"]
+    validation, test = (study.scorer.scores(fit, split) for split in ("validation", "test"))
+    assert figures["R²"] == f"{validation.r2:.3f}" != f"{test.r2:.3f}"
+    assert figures["Substitution"] == f"{validation.substitution:.2%}"
+
+
+def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
+    with visiting(browser, url) as page:
+        rules, note = page.locator("#rules"), page.locator("#rules-note")
+        rules.fill(typed := "rolerules 2\n# Mine.\nformula slot(phrase) * length")
+        expect(note).to_contain_text("Your edits: R² 1.000")
+        page.get_by_label("slot(phrase):").uncheck()
+        expect(rules).to_have_value(re.compile("formula length\n"))
+        expect(note).to_contain_text("Your edits: R² 0.")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download").click()
+        download.value.save_as(tmp_path / "mine.rules")
+        assert rolerules.load_rules(tmp_path / "mine.rules").features() == ["length"]
+        page.get_by_label("slot(phrase):").check()
+        expect(note).to_contain_text("Your edits: R² 1.000")
+        expect(rules).to_have_value(typed)
+        rules.fill("rolerules 2\nformula lenght")
+        expect(page.locator("#rules-error")).to_contain_text("lenght")
+        expect(note).to_be_empty()
 
 
 def test_a_program_may_send_its_rules_only_once(url):

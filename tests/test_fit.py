@@ -167,14 +167,6 @@ def test_compact_equation_finds_the_planted_sizes(study, rules):
     )
 
 
-def test_unseen_pair_is_flagged(study, toy):
-    rare = parse_rules("rolerules 1\nrole a if length = 1\nrole b otherwise", task=toy)
-    equation = compact_equation(study, rare)
-    unseen = next(noun for noun in planted.NOUNS if (noun,) not in study.data.splits.train.inputs)
-    assert "Training never showed" in equation.expanded(unseen)
-    assert "never" not in equation.expanded("red cat")
-
-
 def test_sympy_encoder_and_library_agree(toy_run, run_copy):
     equation = rolerules.Run(run_copy).equation()
     inputs = [" ".join(words) for words in toy_run.study.data.splits.test.inputs[:30]]

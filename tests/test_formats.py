@@ -10,6 +10,8 @@ from rolerules import Corpus, RoleRulesError, read_inputs
 from rolerules.corpus.encodings import with_encodings
 from rolerules.corpus.roles import read_roles
 from rolerules.corpus.vector_tables import read_encoded_inputs
+from rolerules.runs.settings import Settings
+from rolerules.stages.base.split_files import read_splits
 
 TEXTS, TAGS = ["up two", "go left two"], [["V", "N"], ["V", "D", "N"]]
 FRAME = pd.DataFrame({"text": TEXTS, "tags": TAGS, "embedding": [[0.5, 1, -2], [3, 0.25, 0]]})
@@ -105,6 +107,20 @@ def test_inputs_roles_and_vectors_in_one_file(tmp_path, name):
             {"input_column": "t.fr"},
             ["c"],
         ),
+        (
+            "a.json",
+            '{"input": ["a", "b"], "output": ["c"]}',
+            "differ in length.*--format jsonl",
+            {"format": "jsonl"},
+            ["a b"],
+        ),
+        (
+            "a.json",
+            '{"name": "x", "input": ["a", "b"]}',
+            "one input, or several",
+            {"format": "jsonl"},
+            ["a b"],
+        ),
         ("a.tsv", "a b;c\nd;e f\n", "--format csv", {"format": "csv"}, ["a b", "d"]),
         (
             "a.csv",
@@ -148,6 +164,8 @@ def test_two_readings_stop_and_an_option_settles_them(
         ("a.txt", "[1 2]\n[3 4]\n", ["[1 2]", "[3 4]"]),
         ("a.tsv", 'a b\tx\n""\t""\n', ["a b"]),
         ("a.json", '{"input": ["a b", "c"], "label": [0, 1]}', ["a b", "c"]),
+        ("a.json", '{"input": ["a", "b"], "output": ["c", "d"]}', ["a", "b"]),
+        ("a.json", '{"inputs": ["a", "b", "c"]}', ["a", "b", "c"]),
         ("a.json", '["a b", ["c", 1.50]]', ["a b", "c 1.50"]),
     ],
 )
@@ -187,6 +205,25 @@ def test_roles_as_printed_lists(tmp_path):
 def test_bad_records_are_located(tmp_path, name, text, message):
     with pytest.raises(RoleRulesError, match=message):
         read_inputs(saved(tmp_path, name, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "inputs"),
+    [
+        ('{"input": "a", "vector": [1, 2]}\n{"input": "b", "vector": [3, 4]}\n', "jsonl", "a b"),
+        ("x\t7\t8\na\t1\t2\nb\t3\t4\n", "tsv,heading", "a b"),
+        ("a\t0\t1\nb\t1\t2\nc\t3\t4\n", "no-heading", "a b c"),
+        ('"a"\t1\t2\n"b"\t3\t4\n', "no-quotes", '"a" "b"'),
+        ("input,output,d1,d2\na,x,1,2\nb,y,3,4\n", "csv", "a b"),
+    ],
+)
+def test_encodings_are_read_by_the_given_format(tmp_path, text, format, inputs):
+    settings = Settings(encodings=str(saved(tmp_path, "e.dat", text)), format=format)
+    found = read_splits(settings, {}, [])["train"]
+    assert texts(found.inputs) == inputs.split()
+    assert found.encodings[-2:].tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(RoleRulesError, match="--format lines has no place for the vectors"):
+        read_splits(settings.model_copy(update={"format": "lines"}), {}, [])
 
 
 @pytest.mark.parametrize("heading", ["0,1,label", "d1,d2,label"])

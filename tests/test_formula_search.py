@@ -193,7 +193,7 @@ def test_bag_of_words_is_said_to_be_one():
     study = study_for(flat_inputs(), FLAT, lambda words: [[0]] * len(words), noise=0.3)
     frontier, rules = search(study)
     assert rules.formula is None and [row.factors for row in frontier.rows] == [[]]
-    said = finding(rules, study, labelled_example(rules, study), frontier.rivals)
+    said, _ = finding(rules, study, labelled_example(rules, study), frontier.rivals, None)
     assert said.startswith("Nothing beats a bag of words")
 
 
@@ -201,9 +201,8 @@ def test_limit_and_one_word_per_role():
     study = study_of_rules(planted_rules("formula slot(group) * group.MARK"))
     frontier, rules = search(study, max_fitted_rules=1)
     assert [row.rules for row in frontier.rows] == [1] and frontier.rivals.at_limit
-    assert "stopped at its limit" in finding(
-        rules, study, labelled_example(rules, study), frontier.rivals
-    )
+    said, _ = finding(rules, study, labelled_example(rules, study), frontier.rivals, None)
+    assert "stopped at its limit" in said
     frontier, rules = search(study, one_word_per_role=True)
     assert all(row.shared_role_inputs == 0 for row in frontier.rows)
     assert frontier.row(None).r2 > 0.97

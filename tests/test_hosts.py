@@ -31,6 +31,7 @@ from rolerules.syntax.language import sample_language
 from rolerules.tasks.registry import load_task
 from rolerules.tpr.fit import AssignedStates
 from rolerules.tpr.host_table import HostFitter
+from rolerules.tpr.role_map import role_map
 from rolerules.tpr.table import TableFitter
 
 pytestmark = pytest.mark.filterwarnings("ignore:training never showed")
@@ -106,6 +107,34 @@ def test_the_smallest_budget_is_kept_too(toy, tmp_path):
     )
     assert network.decoded <= 500
     assert run.summary.audit.verdict != "supported" and run.summary.audit.swaps[0].score.low < 0.7
+
+
+def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, monkeypatch):
+    """This budget is too small for some of the comparisons."""
+    settings = {"train": planted_corpus(400), "grammar": toy, "budget": 2000}
+    whole = rolerules.run(**settings, network=BothWays(), out=tmp_path / "whole").summary
+    assert None in [row.surgery for row in (*whole.table1, *whole.frontier.rows)]
+    rolerules.find(**settings, network=BothWays(), out=tmp_path / "parts")
+    with monkeypatch.context() as broken, pytest.raises(TypeError):
+        broken.setattr("rolerules.stages.audit.audit_study", None)
+        rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts")
+    parts = rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts").summary
+    assert parts.model_dump() == whole.model_dump()
+
+
+def test_counts_and_shares_are_of_the_words(both_ways, monkeypatch):
+    run = both_ways[0]
+    splits, fit = run.study.data.splits, run.study.approximator.fit(run.fitted_rules)
+    words = sum(map(len, splits.test.inputs))
+    assert (
+        run.summary.fitted_rules.details[0].support == run.summary.audit.by_rule[0].support == words
+    )
+    whole = role_map(fit, splits.train)
+    np.testing.assert_allclose(np.nansum(whole.shares, axis=0), 1)
+    monkeypatch.setattr("rolerules.tpr.role_map._ROLES", 3)
+    some = role_map(fit, splits.train)
+    np.testing.assert_array_equal(some.shares, whole.shares[[*map(whole.roles.index, some.roles)]])
+    assert "Not tested: adding a word" in str(run.summary.audit)
 
 
 def test_shuffled_states_and_an_untrained_transformer_are_not_supported(toy):

@@ -13,6 +13,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 import rolerules
 from rolerules import Corpus, RoleRulesError
 from rolerules.networks.loading import load_network
+from rolerules.networks.pretrained.tokens import Tokenizing
 from rolerules.networks.site import Site
 
 PIECES = [
@@ -183,7 +184,7 @@ def test_layers_on_a_tiny_model(tiny, cli, tmp_path):
     inputs = [" ".join(words) for words in product(["cat", "cats", "dog", "dogs", "a"], repeat=4)]
     (tmp_path / "inputs.txt").write_text("\n".join(inputs))
     command = ["layers", "--network", folder, "--train", tmp_path / "inputs.txt", "--out", out]
-    command += ["--layers", "0,-1", "--prompt", PROMPT, "--budget", 1500, "--max-fitted-rules", 2]
+    command += ["--layers", "0,-1", "--prompt", PROMPT, "--budget", 2500, "--max-fitted-rules", 2]
     assert "At every token" in cli(*command).out and not (out / "states").exists()
     assert "2 of 2 cells are already done" in cli(*command).err
     first, last = json.loads((out / "layers.json").read_text())["layers"]
@@ -268,8 +269,74 @@ def test_sentence_transformers_gives_its_own_vectors(tiny, tmp_path):
         load_network(str(tmp_path))
 
 
-def test_offline_a_model_is_not_taken_for_a_plain_one(monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+@pytest.mark.parametrize(
+    ("name", "layer", "how"),
+    [
+        ("EleutherAI/pythia-70m", 3, "layer 3, mean pooling"),
+        ("sentence-transformers/all-MiniLM-L6-v2", None, "as sentence-transformers gives them"),
+    ],
+)
+def test_a_first_download_by_name(monkeypatch, tmp_path, name, layer, how):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(RoleRulesError, match="cannot tell whether any/model has a modules.json"):
-        load_network("hf:any/model")
+    network = load_network(f"hf:{name}", site=Site(layer))
+    assert how in network.name and len(network.encode(INPUTS)) == 4
+    assert list(tmp_path.rglob("model.safetensors"))
+
+
+@pytest.mark.parametrize(
+    ("text", "answers", "spelled"),
+    [
+        ("What time is it", (".", "?"), (".", "?")),
+        ("He said that he didn", ("'s", "'t"), ("'s", "'t")),
+        ("Mary and John met , and John gave it to", ("John", "Mary"), (" John", " Mary")),
+    ],
+)
+@torch.no_grad()
+def test_an_answer_is_scored_as_it_would_follow_its_prompt(gpt2, text, answers, spelled):
+    network, words = gpt2, Corpus.of([text])
+    tokenizer, model = network._tokens.tokenizer, network._head.model
+    logits = model(tokenizer(text, return_tensors="pt").input_ids).logits[0, -1]
+    (old,), (new,) = tokenizer(list(spelled)).input_ids
+    states = network.encode(words)
+    _, lead = network.logits(states, words.inputs, [tuple((answer,) for answer in answers)])
+    assert lead[0] == pytest.approx(float(logits[new] - logits[old]), abs=1e-3)
+    likeliest = (tokenizer.decode(logits.argmax()).strip(),)
+    assert network.decode(states, words.inputs, [likeliest]) == [likeliest]
+
+
+def test_an_answer_is_written_to_its_end_in_either_spelling(gpt2):
+    words, answer = Corpus.of(["He is the former President Barack"]), ("Obama",)
+    assert gpt2.decode(gpt2.encode(words), words.inputs, [answer]) == [answer]
+    spaced, joined = gpt2._tokens.spellings(words.inputs[0], ("'t",))
+    assert (len(spaced), len(joined)) == (2, 1)
+    assert gpt2._head.steps(words.inputs[0], ("'t",), so_far=("'",)) == 2
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    return opened("hf:openai-community/gpt2", 12, "last")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "tokens", "layout"),
+    [
+        ("<s>{}", "a b", "<s> a Ġb </s>", (1, (1, 1), 1)),
+        ("<s>{}</s>", "a b", "<s> a Ġb </s>", (1, (1, 1), 1)),
+        ("{}</s></s>c", "a b", "<s> a Ġb </s> </s> c </s>", (1, (1, 1), 4)),
+        ("<s>{}</s>c", "a <s>", "<s> a Ġ< s > </s> c </s>", (1, (1, 3), 3)),
+        ("<{}>", "s", "<s> < s > </s>", (2, (1,), 2)),
+    ],
+)
+def test_each_marker_is_read_once_and_words_as_text(prompt, text, tokens, layout):
+    tokenizer = hf.AutoTokenizer.from_pretrained("FacebookAI/roberta-base")
+    reading, words = Tokenizing(tokenizer, None, prompt), text.split()
+    assert tokenizer.convert_ids_to_tokens(reading.ids(words)) == tokens.split()
+    assert reading.layout(words) == layout
+
+
+def test_sentence_transformers_reads_each_marker_once_too():
+    name, inputs = "hf:sentence-transformers/all-MiniLM-L6-v2", Corpus.of(["a [SEP]", "a [ sep ]"])
+    plain, framed = (load_network(name, site=Site(prompt=p)) for p in (None, "[CLS] {} [SEP]"))
+    found = plain.encode(inputs)
+    np.testing.assert_allclose(found[0], found[1], atol=1e-5)
+    np.testing.assert_allclose(framed.encode(inputs), found, atol=1e-5)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -204,7 +205,7 @@ def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):
         assert (real.path / name).read_bytes() == (scrambled.path / name).read_bytes()
     assert real.table1.loc["mine", "r2"] > 0.99 > 0 > scrambled.table1.loc["mine", "r2"]
     assert "cat cat" in (real.path / "skipped.txt").read_text(encoding="utf-8")
-    assert any("1 of the 101 test inputs also stand" in note for note in real.summary.data.notes)
+    assert (real.summary.data.shared_inputs_left_out, real.summary.data.sizes["test"]) == (1, 100)
 
 
 def test_settings_file(tmp_path):
@@ -235,10 +236,33 @@ def test_damaged_or_newer_folder_is_refused(run_copy):
         rolerules.Run(run_copy)
 
 
-def test_interpreter_that_contradicts_the_files_is_dropped(toy_settings, tmp_path):
-    prepared = prepare(make_settings({**toy_settings, "interpreter": f"{PLANTED}:roles"}), {})
+def test_interpreter_that_contradicts_the_files(toy_settings, toy):
+    with pytest.raises(RoleRulesError, match=r"the interpreter gives .*data.txt, line \d"):
+        prepare(make_settings({**toy_settings, "interpreter": f"{PLANTED}:roles"}), {})
+    task = replace(toy, interpreter=planted.roles)  # One that comes with a grammar is dropped.
+    prepared = prepare(make_settings({**toy_settings, "interpreter": None}), {"grammar": task})
     assert prepared.study.data.task.interpreter is None
     assert any("interpreter is not used" in note for note in prepared.notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--network hf:any/model --layer 3 --budget 600", "--budget needs --at"),
+        ("--network hf:any/model --layer 3 --interpreter a.py:f", "--interpreter needs --at"),
+        ("--encodings e.npy --grammar none --budget 600", "--budget needs a --network that can"),
+        ("--encodings e.npy --grammar none --swappable WORD", "--swappable needs a --network"),
+        ("--no-role --restarts 2", "--restarts needs ROLE"),
+        ("--network scan_transformer --role-steps 9", "--role-steps needs one state for each"),
+        ("--format csv", "--format needs a file of inputs"),
+        ("--lowercase", "--lowercase needs your own inputs"),
+    ],
+)
+def test_an_option_that_cannot_apply_stops_the_run(cli, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "e.txt").write_text("\n".join(f"a w{n}" for n in range(20)))
+    np.save("e.npy", np.eye(20))
+    assert message in cli("run", *options.split(), status=2).err
 
 
 def test_finite_grammar_needs_no_inputs(toy_settings):

@@ -131,7 +131,7 @@ def test_string_edits():
 def test_formula_for_the_bundled_network(usual_trials):
     study = prepare(Settings(), {}).study
     judge = judge_for(study.approximator, study.sample, study.scorer)
-    rules = search_formulas(judge, study.approximator, 2, False, Progress()).choice
+    rules = search_formulas(judge, study.approximator, 2, False, lambda _: True, Progress()).choice
     assert rules.formula.features == ["slot(clause)", "clause.ROTATION"]
     scores = study.scorer.scores(study.approximator.fit(rules), "test")
     assert scores.roles == 10 and scores.substitution >= 0.995 and scores.surgery >= 0.99

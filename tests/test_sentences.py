@@ -22,8 +22,7 @@ from rolerules.networks.site import Site
 from rolerules.rules.growth import RuleGrower, rules_of
 from rolerules.runs.settings import Settings
 from rolerules.stages.base.preparation import prepare
-from rolerules.stages.order import LITTLE, compare_with_bags
-from rolerules.support.progress import Progress
+from rolerules.stages.order import compare_with_bags
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
 CONLLU = """# text = Don't # it
@@ -198,9 +197,8 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
     }
     study = prepare(Settings(train="given", grammar="none"), objects).study
     splits = list(islice(RuleGrower(study.approximator, content=True).by_fit(0.0), 15))
-    found = compare_with_bags(study, rules_of(splits, study.data.task), Progress())
-    # Without the rival on sorted words, this would be called structure.
-    assert all(gain.low >= LITTLE for gain in found.gains[:3])
+    found = compare_with_bags(study, rules_of(splits, study.data.task))
+    assert found.gains[0].over == "BOW" and found.gains[0].low > 0.05
     assert found.statement.startswith("No evidence")
 
 
@@ -285,13 +283,14 @@ def test_pooling_ignores_the_rest_of_the_batch(tiny_bert, pooling, layer):
         np.testing.assert_allclose(encoding, expected.detach(), atol=1e-5)
 
 
-def test_fillers_are_words_and_truncation_is_reported(tiny_bert):
-    inputs = ["the cats", "cats run .", "the cat", "cat", "cats cats cats cats"]
+def test_fillers_are_words_and_inputs_that_would_be_cut_are_left_out(tiny_bert):
+    inputs = ["the cats", "cats run .", "the cat", "cat", "cats cats cats cats", "run"]
     objects = {"train": inputs[:2], "validation": inputs[2:4], "test": inputs[4:]}
     settings = Settings.model_validate({**dict.fromkeys(objects, "given"), "network": tiny_bert[0]})
     prepared = prepare(settings, objects)
     assert prepared.study.data.splits.train.words.values == (".", "cats", "run", "the")
-    assert any("truncates 1 test input to 8 tokens" in note for note in prepared.notes)
+    assert prepared.study.data.splits.test.inputs == [("run",)]
+    assert any("Left out: 1 test input longer than the model" in note for note in prepared.notes)
     with pytest.raises(RoleRulesError, match="layers 0 .* to 2, not 3"):
         load_network(tiny_bert[0], site=Site(layer=3))
     with pytest.raises(RoleRulesError, match="--pooling are for"):

@@ -39,5 +39,5 @@ def test_planted_roles_are_found_frugally(toy, tmp_path, monkeypatch):
     assert "none that needs the output" in summary.fitted_rules.finding
     audit = summary.audit
     assert audit.verdict == "supported" and audit.substitution.score.count == 150
-    binding, lookup, _ = audit.systematicity.encoders
+    _, binding, lookup, _ = audit.systematicity.encoders
     assert binding.substitution.value > lookup.substitution.value + 0.3

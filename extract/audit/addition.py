@@ -56,7 +56,7 @@ def addition(
         values=values,
         before=scorer.scores(old, "test"),
         after=scorer.scores(new, "test"),
-        gains=_gains(scorer, old, new),
+        gains=gains(scorer, old, new),
     )
     seed = approximator.data.seed
     with suppress(TooManyPairsError):
@@ -64,7 +64,7 @@ def addition(
         fitted = approximator.fit(control)
         found.random, found.random_gains = (
             scorer.scores(fitted, "test"),
-            _gains(scorer, old, fitted),
+            gains(scorer, old, fitted),
         )
     return found
 
@@ -93,15 +93,16 @@ def _random(parsed: Parsed, values: int, seed: int) -> Column:
     return Column(roles.roles, roles.codes)
 
 
-def _gains(scorer: Scorer, old: Approximation, new: Approximation) -> dict[str, Estimate]:
+def gains(scorer: Scorer, old: Approximation, new: Approximation) -> dict[str, Estimate]:
+    """On the test inputs, as far as they can be measured."""
     test, suite = scorer.data.splits.test, scorer.test_suite
     before, after = (test.distances(fit.encode(test)) for fit in (old, new))
-    gains = {"r2": ratio(before - after, test.spread)}
+    found = {"r2": ratio(before - after, test.spread)}
     kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain} if suite else {}
     for name, trials in kinds.items():
         with suppress(BudgetSpentError):
             if len(trials) and (counted := ~trials.unchanged).any():
                 was, now = (trials.outputs(fit) == trials.expected for fit in (old, new))
                 change = np.bincount(trials.rows, (now.astype(float) - was) * counted)
-                gains[name] = ratio(change, np.bincount(trials.rows, counted))
-    return gains
+                found[name] = ratio(change, np.bincount(trials.rows, counted))
+    return {name: gain for name, gain in found.items() if gain is not None}

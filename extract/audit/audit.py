@@ -17,7 +17,8 @@ from ..tpr.approximator import Approximator
 from ..tpr.hand_made import BAG
 from ..tpr.schemes import RoleScheme
 from .controls import measure, rivals
-from .failures import by_swapped_word, rule_effects, shortest_failures, suspects
+from .evidence import weigh
+from .failures import add_failures, by_swapped_word, rule_effects, suspects
 from .intervals import Score, score
 from .results import TRUE_ENCODING, Audit, LeftOut, TrialScores, site_is_used
 from .scorer import Scorer
@@ -66,8 +67,8 @@ def audit_scheme(
         audit.hand_made = f"{baseline} ({counted(best.role_count, 'role')})"
         with scorer.auditing():
             results = _try_edits(audit, suite, own, others, progress)
+            add_failures(audit, results, replay)
         audit.typical_length = suite.typical_length
-        audit.failures = shortest_failures(results, replay)
         if suite.is_budgeted:
             audit.budget = budget.limit
             audit.most_trials = suite.allowance.main or 0, suite.allowance.minor or 0
@@ -77,9 +78,12 @@ def audit_scheme(
         if audit.swaps and audit.substitution is not None:
             progress.begin("Auditing: where it fails")
             _break_down(audit, own, *results[0][1:])
-            with budget.using(COMPARISON):
+            decoder = suite.answer_key.network
+            audit.evidence = weigh(scheme, splits.test, approximator, decoder, steers=True)
+            with scorer.auditing():
                 audit.bag_of_words = suite.shares(approximator.baselines[BAG])
                 audit.by_input, audit.weakest_slice = by_kind_of_input(suite, own)
+            with budget.using(COMPARISON):
                 audit.by_rule = rule_effects(own, approximator, suite, replay)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             if not suite.is_budgeted:

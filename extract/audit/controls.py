@@ -105,6 +105,7 @@ def measure(
         controls={name: found for name, found in controls.items() if found is not None},
         unpatched=trials.score_of(network) if answer_key.network.resumes else None,
         logits=logit_scores(few, own) if answer_key.network.has_logits else None,
+        unknown=trials.unknown(own),
     )
     return figure, outputs
 

@@ -111,6 +111,22 @@ class Editor:
         }
         return self._collect_all(kinds, count)
 
+    def reorderings(self, count: int) -> list[EditedInput]:
+        """Up to `count` of each kind of edit that keeps an input's words."""
+        kinds = {"transpose": self._transpose}
+        if self.parsed.corpus.word_features is None:
+            kinds["exchange"] = self._exchange
+        return [change for found in self._collect_all(kinds, count).values() for change in found]
+
+    def _transpose(self, row: int, chooser: random.Random) -> Words | None:
+        """Two words change places. A stored parse still holds if they have the same tag."""
+        words, stored = list(self.parsed.inputs[row]), self.parsed.corpus.word_features
+        tags = (stored[row] if stored else {}).get("tag") or [None] * len(words)
+        a = chooser.randrange(len(words))
+        b = chooser.choice([at for at, tag in enumerate(tags) if tag == tags[a]])
+        words[a], words[b] = words[b], words[a]
+        return tuple(words)
+
     def _collect_all(
         self, kinds: Mapping[str, Callable[[int, random.Random], Words | None]], count: int
     ) -> dict[str, list[EditedInput]]:

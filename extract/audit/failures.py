@@ -8,16 +8,18 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..corpus.corpus import as_words
 from ..networks.budget import BudgetSpentError
 from ..rules.formulas.search import MAX_FACTORS
 from ..support.arrays import Bools, Ints
 from ..support.wording import counted
 from ..tpr.approximation import Approximation
 from ..tpr.approximator import Approximator
+from .answer_key import NO_ANSWER
 from .intervals import Score
-from .results import Failure, RuleEffect, Slice
+from .results import Audit, Failure, RuleEffect, Slice
 from .suite import TrialSuite
-from .trials import Trials
+from .trials import NO_VECTOR, Trials
 
 ABLATION_TRIALS = 1200  # Of each kind, for each part that is left out.
 _FEW_PARTS = 12  # More share as many trials in all as these would have,
@@ -64,7 +66,7 @@ def rule_effects(
         fit = approximation.r_squared(suite.parsed)
         return [fit, *(trials.share(approximation) for trials in samples)]
 
-    whole = figures(own)
+    whole, failed_swaps = figures(own), _failed(swaps, swapped)[0]
     effects = []
     fits = approximator.fit_each(part.without for part in parts if part.without is not None)
     for index, part in enumerate(parts):
@@ -77,17 +79,19 @@ def rule_effects(
             np.bincount(suite.parsed.input_of[fired == part.rule], minlength=len(suite.parsed)) > 0
         )
         touched = ((before == part.rule) | (after == part.rule)) & ~swaps.unchanged
-        failing, needed = _failures("1 swap", swaps, swapped, replay, touched), []
+        failing, needed = _shortest("1 swap", swaps, swapped, failed_swaps & touched, replay), []
         if less and losses[2] is not None:
             chains, kind = samples[1], counted(suite.typical_length, "swap")
             with suppress(BudgetSpentError):
                 succeeded = chains.outputs(own) == chains.expected
-                needed = _failures(kind, chains, chains.outputs(less), (), succeeded)
+                outputs = chains.outputs(less)
+                failed = _failed(chains, outputs)[0] & succeeded
+                needed = _shortest(kind, chains, outputs, failed, ())
         effects.append(
             RuleEffect(
                 number=index + 1,
                 rule=part.text,
-                support=int((fired == part.rule).sum()),
+                support=suite.parsed.distinct_words(fired == part.rule),
                 swaps=swaps.score_of(swapped, touched),
                 substitution=suite.substitution.score_of(
                     substituted, fires_in[suite.substitution.rows]
@@ -115,25 +119,43 @@ def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -
     return []
 
 
-def shortest_failures(
-    results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
-) -> list[Failure]:
+def add_failures(
+    audit: Audit, results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
+) -> None:
     """`replay` is the command's first words, up to the input."""
-    found = [
-        f
-        for kind, trials, outputs in results
-        if len(trials) and not trials.unchanged.all()  # No rows were spent on such a ceiling.
-        for f in _failures(kind, trials, outputs, replay)
-    ]
-    return sorted(found, key=lambda f: len(f"{f.input} {f.edited}".split()))[:_SHOWN_FAILURES]
+    for kind, trials, outputs in results:
+        if len(trials) and not trials.unchanged.all():  # No rows were spent on such a ceiling.
+            failed, already = _failed(trials, outputs)
+            audit.failed += int(failed.sum())
+            audit.failed_already_wrong += int(already.sum())
+            audit.failures += _shortest(kind, trials, outputs, failed, replay)
+            audit.already_wrong += _shortest(kind, trials, outputs, already, replay)
+    key = results[0][1].suite.answer_key
+    for found in (audit.failures, audit.already_wrong):
+        found.sort(key=lambda case: len(f"{case.input} {case.edited}".split()))
+        del found[_SHOWN_FAILURES:]
+    for case in audit.already_wrong:
+        case.unedited = " ".join(key.output(key.own([as_words(case.input)])[0]))
 
 
-def _failures(
-    kind: str, trials: Trials, outputs: Ints, replay: Sequence[str], among: Bools | bool = True
+def _failed(trials: Trials, outputs: Ints) -> tuple[Bools, Bools]:
+    """The edits that fail though the true states of the edited input succeed.
+
+    First those of inputs that the network gets right, then those that it gets wrong unedited.
+    """
+    is_fair = (trials.ceiling == trials.expected) & ~trials.unchanged & (outputs != NO_VECTOR)
+    failed, already = (outputs != trials.expected) & is_fair, np.zeros(len(trials), dtype=bool)
+    if trials.by_correctness:
+        inputs = [trials.suite.parsed.inputs[row] for row in trials.rows[failed]]
+        correct = trials.expected_before[failed]
+        already[failed] = (trials.suite.answer_key.own(inputs) != correct) & (correct != NO_ANSWER)
+    return failed & ~already, already
+
+
+def _shortest(
+    kind: str, trials: Trials, outputs: Ints, among: Bools, replay: Sequence[str]
 ) -> list[Failure]:
-    """The shortest edits that fail though the true states of the edited input succeed."""
-    is_fair = (trials.ceiling == trials.expected) & ~trials.unchanged
-    failed = np.flatnonzero((outputs != trials.expected) & is_fair & among)
+    failed = np.flatnonzero(among)
     sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
     failures = []
     for index in failed[np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES]].tolist():

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import math
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
+from scipy.special import stdtrit
 
 from ..support.arrays import Bools, Floats, Ints, joint_codes
 from ..support.wording import percent
 
 _RESAMPLES = 1000
 _TAIL = 0.025
+
+# A figure that may not exist, such as the R² of one input. NaN becomes None.
+Figure = Annotated[
+    float | None, AfterValidator(lambda x: None if x is None or math.isnan(x) else x)
+]
 
 
 class Score(BaseModel):
@@ -28,21 +35,26 @@ class Score(BaseModel):
 
 
 class Estimate(BaseModel):
-    """A figure with a 95% interval from resampling the inputs."""
+    """A figure with a 95% interval, in which each input counts as one draw."""
 
     value: float
     low: float
     high: float
 
 
-def ratio(parts: Floats | Ints, totals: Floats | Ints) -> Estimate:
-    """The sum of one over the sum of the other. Both have a number for each input."""
-    parts, totals, random = parts[totals != 0], totals[totals != 0], np.random.default_rng(0)
-    if not len(totals):
-        return Estimate(value=0, low=0, high=0)
-    draws = (random.integers(len(totals), size=len(totals)) for _ in range(_RESAMPLES))
-    low, high = np.quantile([parts[d].sum() / totals[d].sum() for d in draws], [_TAIL, 1 - _TAIL])
-    return Estimate(value=parts.sum() / totals.sum(), low=low, high=high)
+def ratio(parts: Floats | Ints, totals: Floats | Ints, least: float = -math.inf) -> Estimate | None:
+    """The sum of one over the sum of the other. Both have a number for each input.
+
+    The interval is Student's, which holds for a few inputs too. Under two give none, and no figure.
+    """
+    counts = (parts != 0) | (totals != 0)
+    parts, totals = parts[counts], totals[counts]
+    if len(totals) < 2 or not totals.sum():
+        return None
+    value = parts.sum() / totals.sum()
+    error = np.std(parts - value * totals, ddof=1) / math.sqrt(len(totals)) / abs(totals.mean())
+    reach = stdtrit(len(totals) - 1, 1 - _TAIL) * error
+    return Estimate(value=value, low=max(least, value - reach), high=value + reach)
 
 
 def score(hits: Bools, inputs: Ints) -> Score | None:

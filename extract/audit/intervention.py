@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..support.arrays import Floats, Ints
 from ..support.errors import RoleRulesError
 from ..syntax.parsed import Parsed
 from ..tpr.approximation import Approximation
+from ..tpr.unknown import Unknown, UnknownError
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +67,24 @@ class Intervention:
                 self.original.corpus.state_rows(self.rows)
             ]
         return states
+
+    def unknown(self, approximation: Approximation) -> dict[int, Unknown]:
+        """The edits that need a vector which the fit lacks, by number, each with one such binding.
+
+        Surgery needs none for a binding that it leaves in place.
+        """
+        after = approximation.unknown(self.edited)
+        before = approximation.unknown(self.original) if self.is_surgery else {}
+        if before:
+            sources = self.original.corpus.state_rows(self.rows).tolist()
+            before = {state: before[old] for state, old in enumerate(sources) if old in before}
+        found: dict[int, Unknown] = {}
+        for state in sorted(before.keys() | after.keys()):
+            old, new = Counter(before.get(state, ())), Counter(after.get(state, ()))
+            if moved := (new - old) + (old - new):
+                found.setdefault(int(self.edited.input_of_state[state]), next(iter(moved)))
+        return found
+
+    def require_known(self, approximation: Approximation) -> None:
+        for number, unknown in self.unknown(approximation).items():
+            raise UnknownError(self.edited.inputs[number], unknown)

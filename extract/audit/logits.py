@@ -20,18 +20,19 @@ def logit_scores(trials: Trials, own: Approximation) -> LogitScores:
     after = [*map(key.output, trials.expected)]
     before = map(key.output, trials.expected_before) if intervention.is_surgery else repeat(())
     rivals = list(zip(before, after, strict=False))
-    true_states = key.true_states(edited)
-    wanted, new_lead = key.network.logits(true_states, edited, rivals)
+    true_states, asked = key.true_states(edited), list(zip(originals, edited, strict=True))
+    wanted, new_lead = key.network.logits(true_states, edited, rivals, asked)
     inputs = np.bincount(trials.rows)
 
-    def patched(states: Floats) -> tuple[Estimate, Floats]:
-        found, lead = key.network.logits(states, originals, rivals)
+    def patched(states: Floats) -> tuple[Estimate | None, Floats]:
+        found, lead = key.network.logits(states, originals, rivals, asked)
         divergence = (np.exp(wanted) * np.nan_to_num(wanted - found)).sum(axis=1).clip(0)
-        return ratio(np.bincount(trials.rows, divergence), inputs), lead
+        return ratio(np.bincount(trials.rows, divergence), inputs, least=0), lead
 
-    (divergence, lead), (unedited, old_lead) = map(
-        patched, (intervention.states(own), intervention.start(own))
-    )
+    start, built = intervention.start(own), intervention.states(own)
+    is_lacking = np.isin(trials.targets.input_of_state, list(intervention.unknown(own)))
+    built[is_lacking] = start[is_lacking]  # Such a trial fails: it recovers nothing.
+    (divergence, lead), (unedited, old_lead) = map(patched, (built, start))
     scores = LogitScores(count=len(trials), divergence=divergence, divergence_unedited=unedited)
     if intervention.is_surgery:
         scores.divergence_ceiling, true_lead = patched(true_states)

@@ -6,11 +6,13 @@ from bisect import bisect_right
 from collections.abc import Callable
 
 from ..networks.budget import AUDIT, COMPARISON
+from .slices import further_trials
 from .suite import TYPICAL_CHAIN, Allowance, TrialSuite
 
 _CONTROLS = 5
 _LOGIT_PASSES = 4
-_COMPARED = 10  # Other schemes for which rows are set aside: hand-made ones, and smaller formulas.
+_COMPARED = 8  # Other schemes for which rows are set aside: hand-made ones, and smaller formulas.
+_QUOTED = 3  # The bag, the baseline, and the row that was scored before a user chose another.
 _EXAMPLE_ROWS = 2 * (TYPICAL_CHAIN + 1)
 _FEW = 60  # With fewer trials than this for each main kind, the others get none.
 _MOST = 10_000
@@ -29,7 +31,7 @@ def plan_audit(suite: TrialSuite) -> None:
 
     suite.allowance = largest(lambda main: Allowance(main, main // 2), _COMPARED)
     if (suite.allowance.main or 0) < _FEW:
-        suite.allowance = largest(lambda main: Allowance(main, 0), _COMPARED // 2)
+        suite.allowance = largest(lambda main: Allowance(main, 0), _COMPARED // 2 - 1)
     budget.reserve_for_audit(_audit_rows(suite, suite.allowance))
 
 
@@ -57,7 +59,10 @@ def _audit_rows(suite: TrialSuite, allowance: Allowance) -> int:
         rows(min(most, len(edits.changes)), 2 + network.resumes + (not edits.by_correctness))
         for edits, most in kinds
     )
-    # A user may choose another row of the frontier than the one that was scored first.
-    return (
-        surgery + rows(min(main, len(suite.parsed)), 3) + _one_scheme(suite, main) + _EXAMPLE_ROWS
-    )
+    substitution = rows(min(main, len(suite.parsed)), 3)
+    # The network's own output for each input on which a trial fails.
+    answered = sum(min(most, len(edits.changes)) for edits, most in kinds if edits.by_correctness)
+    unedited = min(max(0, len(suite.parsed) - main), answered)
+    further = (2 + network.resumes) * further_trials(suite, main)
+    others = _QUOTED * _one_scheme(suite, main) + _EXAMPLE_ROWS
+    return surgery + substitution + unedited + further + others

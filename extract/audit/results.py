@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from ..support.records import Record
-from .intervals import Estimate, Score
+from .evidence import Evidence
+from .intervals import Estimate, Figure, Score
 
 Verdict = Literal[
     "supported",
@@ -25,13 +26,33 @@ HAND_MADE = "hand-made"
 RANDOM_RULES = "random rules"
 TRUE_ENCODING = "true encoding"
 CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
+ALL_INPUTS = "all inputs"  # The only slice, where they have one length and shape.
 SITE_USED = 0.5
+SUPPORTED = 0.9  # Of the ceiling, for each kind of trial and of input.
+MIN_TRIALS = 30
 _IGNORED = 0.5  # The share of edits that succeed without being made.
 
 
 def site_is_used(patched: Score, unpatched: Score) -> bool:
     """Whether the true states, put in place, do half of what the edited input itself does."""
     return patched.value >= SITE_USED * unpatched.value
+
+
+class Part(NamedTuple):
+    """A kind of trial or of input, as the verdict sees it."""
+
+    name: str
+    score: Score
+    ceiling: float
+
+    @property
+    def of_ceiling(self) -> float:
+        return self.score.value / self.ceiling if self.ceiling else 0.0
+
+    @property
+    def falls_short(self) -> bool:
+        """Clearly: its whole interval lies below what support needs."""
+        return self.score.high < SUPPORTED * self.ceiling
 
 
 class LogitScores(BaseModel):
@@ -44,9 +65,9 @@ class LogitScores(BaseModel):
     count: int
     recovered: Estimate | None = None
     recovered_ceiling: Estimate | None = None
-    divergence: Estimate
+    divergence: Estimate | None
     divergence_ceiling: Estimate | None = None
-    divergence_unedited: Estimate
+    divergence_unedited: Estimate | None
 
 
 class LeftOut(BaseModel):
@@ -71,6 +92,7 @@ class TrialScores(BaseModel):
     controls: dict[str, Score]
     unpatched: Score | None = None  # Where a network resumes: its own score on the edited inputs.
     logits: LogitScores | None = None
+    unknown: int = 0  # Trials that fail because training never showed a word or a role.
 
 
 class Slice(BaseModel):
@@ -92,13 +114,23 @@ class InputSlice(BaseModel):
     swaps_ceiling: float | None
     further: int
 
+    @property
+    def parts(self) -> dict[str, Part]:
+        scores = {
+            "surgery": (self.swaps, self.swaps_ceiling),
+            "substitution": (self.substitution, self.substitution_ceiling),
+        }
+        return {t: Part(self.name, s, ceiling or 0) for t, (s, ceiling) in scores.items() if s}
+
 
 class WeakestSlice(BaseModel):
-    """It `is_clear` if it falls short of its ceiling, allowing for how many it is `among`."""
+    """The lowest `among` so many scores. It `is_clear` if it clearly falls short of support."""
 
     name: str
     count: int
     score: float
+    low: float | None = None
+    high: float | None = None
     ceiling: float
     trial: str  # "substitution" or "surgery".
     example: str
@@ -113,6 +145,7 @@ class Failure(BaseModel):
     expected: str
     got: str
     command: str
+    unedited: str | None = None  # The network's own output for `input`, if that is wrong already.
 
 
 class RuleEffect(BaseModel):
@@ -123,7 +156,7 @@ class RuleEffect(BaseModel):
     support: int
     swaps: Score | None  # Of the words that this rule gives a role.
     substitution: Score | None  # Of the inputs in which it fires.
-    r2_loss: float | None
+    r2_loss: Figure
     substitution_loss: float | None
     surgery_loss: float | None
     failure: Failure | None = None  # The shortest of its swaps that fail.
@@ -161,7 +194,7 @@ class Audit(Record):
     network: str | None
     rules: int | None
     roles: int
-    r2: float
+    r2: Figure
     verdict: Verdict
     reasons: list[str]
     measure: Measure | None = None  # Of `surgery`.
@@ -185,7 +218,11 @@ class Audit(Record):
     bag_of_words: dict[str, float] = {}  # Its substitution, and its surgery at the typical length.
     typical_length: int | None = None
     suspects: list[int] = []  # Rules under which failures gather, the worst first.
-    failures: list[Failure] = []
+    failures: list[Failure] = []  # The shortest edits that fail, though the true states succeed.
+    already_wrong: list[Failure] = []  # The same, of inputs that the network gets wrong unedited.
+    failed: int = 0  # How many there are of the first kind,
+    failed_already_wrong: int = 0  # and of the second.
+    evidence: Evidence | None = None
     systematicity: Systematicity | None = None
     changes: list[ScoreChange] = []
     earlier_verdict: Verdict | None = None

@@ -19,6 +19,7 @@ from ..tpr.approximation import Approximation
 from ..tpr.fit import mean_squared_error, r_squared
 from ..tpr.methods import is_wide
 from .answer_key import AnswerKey
+from .intervals import Figure
 from .planning import plan_audit
 from .suite import Allowance, TrialSuite
 
@@ -28,13 +29,19 @@ _WIDE_TRIALS = Allowance(2000, 500), Allowance(600, 600)  # On test inputs, and 
 
 
 class FitScores(BaseModel):
-    """How well a role scheme explains one split. The last two need a decoder, and rows for it."""
+    """How well a role scheme explains one split. Substitution and surgery need a decoder.
+
+    The last two count the inputs, and the surgery trials, that need a word or a role which
+    training never showed. Those trials count as failed.
+    """
 
     roles: int
     mse: float
-    r2: float
+    r2: Figure
     substitution: float | None = None
     surgery: float | None = None  # For chains of `Scorer.chain` swaps.
+    unknown_inputs: int = 0
+    unknown_edits: int = 0
 
 
 class SchemeRow(FitScores):
@@ -60,7 +67,9 @@ class Scorer:
 
     def scores(self, fitted: Approximation, split: str, *, surgery: bool = True) -> FitScores:
         parsed: Parsed = getattr(self.data.splits, split)
-        return _fit_scores(parsed, fitted.encode(parsed), fitted.role_count)
+        scores = _fit_scores(parsed, fitted.encode(parsed), fitted.role_count)
+        scores.unknown_inputs = len(set(parsed.input_of_state[list(fitted.unknown(parsed))]))
+        return scores
 
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
         """For states [test inputs, d] that come from no fit of ours, such as ROLE's own."""
@@ -89,17 +98,20 @@ class DecoderScorer(Scorer):
         for _, parsed in data.splits.items():
             known.update(zip(parsed.inputs, parsed.corpus.outputs or (), strict=False))
         self.network, key = network, AnswerKey(network, data.task, known)
+        self._is_budgeted = network.budget.limit is not None
+        # What the search can afford must not depend on which earlier stages ran in this process.
+        tuning = AnswerKey(network, data.task, known) if self._is_budgeted else key
         train, validation, test = data.splits.train, data.splits.validation, data.splits.test
         self.suites = Splits(
             TrialSuite(train, train, key, data.seed),
             # These edits choose things, so none may lead to a test input.
-            TrialSuite(validation, train, key, 0, avoided=set(test.inputs) - set(train.inputs)),
+            TrialSuite(validation, train, tuning, 0, avoided=set(test.inputs) - set(train.inputs)),
             TrialSuite(test, train, key, data.seed),
         )
         self.validation_suite, self.test_suite = self.suites.validation, self.suites.test
-        self._is_budgeted = network.budget.limit is not None
         if self._is_budgeted:
             plan_audit(self.suites.test)
+            self.suites.validation.allowance = self.suites.test.allowance
         elif is_wide(train.corpus):
             self.suites.test.allowance, self.suites.validation.allowance = _WIDE_TRIALS
 
@@ -112,16 +124,19 @@ class DecoderScorer(Scorer):
 
     def scores(self, fitted: Approximation, split: str, *, surgery: bool = True) -> FitScores:
         scores = super().scores(fitted, split)
-        if self._is_budgeted and split != "test":
-            return scores  # Only the search may spend rows on validation data.
+        if self.network.budget.is_capping and split != "test":
+            return scores  # In a run, only the search may spend rows on validation data.
         suite: TrialSuite = getattr(self.suites, split)
         scores.substitution = suite.substitution.share(fitted)
         scores.surgery = suite.typical_chain.share(fitted) if surgery else None
+        if scores.surgery is not None:
+            scores.unknown_edits = suite.typical_chain.unknown(fitted)
         return scores
 
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
         scores, trials = super().scores_of_states(states, roles), self.suites.test.substitution
         with suppress(BudgetSpentError):
+            self.network.budget.claim(object(), len(trials))
             found = trials.score_of(trials.decode(states[trials.rows]))
             scores.substitution = found.value if found else None
         return scores

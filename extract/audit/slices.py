@@ -5,13 +5,11 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from ..networks.budget import BudgetSpentError
 from ..support.arrays import Bools, Ints
 from ..support.wording import counted, listed
 from ..syntax.parsed import Parsed
@@ -19,15 +17,13 @@ from ..syntax.shape import Shape
 from ..tpr.approximation import Approximation
 from .edits import EditedInput
 from .intervals import score
-from .results import InputSlice, WeakestSlice
+from .results import ALL_INPUTS, MIN_TRIALS, InputSlice, WeakestSlice
 from .suite import Edits, TrialSuite
 from .trials import Trials
 
-_ENOUGH = 200  # A rare shape gets further trials, up to so many.
+_ENOUGH = 200  # A rare kind of input gets further trials, up to so many.
 _MOST_SHAPES = 24  # The rarer shapes of a larger grammar are pooled.
 _MOST_LENGTHS = 16  # More lengths are pooled into ranges.
-_LEAST_INPUTS = 3
-_DOUBT = 0.05  # Divided among all the slices.
 
 
 class _Outcomes(NamedTuple):
@@ -49,15 +45,6 @@ class _Outcomes(NamedTuple):
         kept = inputs[self.rows]
         return _Outcomes(self.rows[kept], self.hits[kept], self.ceiling[kept])
 
-    def shortfall(self) -> tuple[float, float]:
-        """Below the ceiling, and its standard error. Trials on one input count as one draw."""
-        trials = np.bincount(self.rows)
-        lost = np.bincount(self.rows, self.ceiling.astype(float) - self.hits)
-        gap = lost.sum() / trials.sum()
-        # One more input is supposed to have gone the other way, so that a few prove little.
-        spread = np.square(lost - gap * trials).sum() + trials[trials > 0].mean() ** 2
-        return float(gap), float(np.sqrt(spread) / trials.sum())
-
 
 def shapes_of(parsed: Parsed) -> list[str]:
     """For each input, the phrases that it is made of, such as "2 clauses"."""
@@ -70,7 +57,8 @@ def shapes_of(parsed: Parsed) -> list[str]:
     return [names[shape] for shape in parsed.shape_of.tolist()]
 
 
-def _kinds_of_input(parsed: Parsed) -> tuple[dict[str, Bools], dict[str, Bools]]:
+@lru_cache(maxsize=1)  # Planning a budget asks for them many times.
+def _kinds_of_input(parsed: Parsed) -> dict[str, Bools]:
     """By length, and by shape. A division that leaves all the inputs together is none."""
     lengths = np.unique(parsed.lengths)
     by_length = {}
@@ -82,29 +70,44 @@ def _kinds_of_input(parsed: Parsed) -> tuple[dict[str, Bools], dict[str, Bools]]
     by_shape = {f"inputs with {name}": shapes == name for name in common}
     if (rest := ~np.isin(shapes, common)).any():
         by_shape["inputs of all rarer shapes"] = rest
-    return by_length if len(by_length) > 1 else {}, by_shape if len(by_shape) > 1 else {}
+    return {name: rows for name, rows in (by_length | by_shape).items() if not rows.all()}
+
+
+def _wanted(main: int | None) -> int:
+    """The trials that each kind of input should have."""
+    return _ENOUGH if main is None else min(_ENOUGH, main // 4)
+
+
+def further_trials(suite: TrialSuite, main: int) -> int:
+    """About how many the rare kinds of input need, beside so many single swaps."""
+    rows = np.array([change.row for change in suite.swap_edits(1).changes], dtype=np.int64)
+    shares = (
+        inputs[rows].sum() / (len(rows) or 1) for inputs in _kinds_of_input(suite.parsed).values()
+    )
+    return sum(max(0, _wanted(main) - int(share * min(main, len(rows)))) for share in shares)
 
 
 def by_kind_of_input(
     suite: TrialSuite, own: Approximation
 ) -> tuple[list[InputSlice], WeakestSlice | None]:
-    single, (by_length, by_shape) = suite.swaps(1), _kinds_of_input(suite.parsed)
+    single = suite.swaps(1)
     substituted, swapped = _Outcomes.of(suite.substitution, own), _Outcomes.of(single, own)
-    slices, candidates = [], []
-    for name, inputs in {**by_length, **by_shape}.items():
+    everything = {ALL_INPUTS: np.ones(len(suite.parsed), dtype=bool)}
+    spare = further_trials(suite, suite.allowance.main or 0)
+    slices: list[InputSlice] = []
+    for name, inputs in (_kinds_of_input(suite.parsed) or everything).items():
         substitution, swaps = substituted.among(inputs), swapped.among(inputs)
         drawn = len(swaps.rows)
-        if name in by_shape and drawn < min(_ENOUGH, len(swapped.rows) // 4):
-            with suppress(BudgetSpentError):
-                further = _further_swaps(suite, inputs, drawn)
-                if len(further):
-                    both = zip(swaps, _Outcomes.of(further, own), strict=True)
-                    swaps = _Outcomes(*(np.concatenate(parts) for parts in both))
-        example = " ".join(suite.parsed.inputs[int(inputs.argmax())])
+        wanted = _wanted(suite.allowance.main) - drawn
+        if suite.is_budgeted:
+            wanted = min(wanted, spare - sum(part.further for part in slices))
+        if wanted > 0 and len(further := _further_swaps(suite, inputs, wanted)):
+            both = zip(swaps, _Outcomes.of(further, own), strict=True)
+            swaps = _Outcomes(*(np.concatenate(parts) for parts in both))
         slices.append(
             InputSlice(
                 name=name,
-                example=example,
+                example=" ".join(suite.parsed.inputs[int(inputs.argmax())]),
                 inputs=int(inputs.sum()),
                 substitution=score(substitution.hits, substitution.rows),
                 substitution_ceiling=_share(substitution.ceiling),
@@ -113,24 +116,18 @@ def by_kind_of_input(
                 further=len(swaps.rows) - drawn,
             )
         )
-        candidates += [
-            (name, example, trial, outcomes)
-            for trial, outcomes in (("substitution", substitution), ("surgery", swaps))
-            if len(set(outcomes.rows.tolist())) >= _LEAST_INPUTS
-        ]
-    return slices, _weakest(candidates or [("all inputs", "", "surgery", swapped)])
+    return slices, _weakest(slices)
 
 
 def _share(hits: Bools) -> float | None:
     return float(hits.mean()) if len(hits) else None
 
 
-def _further_swaps(suite: TrialSuite, inputs: Bools, drawn: int) -> Trials:
+def _further_swaps(suite: TrialSuite, inputs: Bools, wanted: int) -> Trials:
     """Single swaps of these inputs that were not drawn, and when those run out, pairs of swaps."""
     single, rows = suite.swaps(1), np.flatnonzero(inputs)
     editor = suite.editor_of(suite.parsed.take(rows))
     done = set(zip(single.rows.tolist(), single.targets.inputs, strict=True))
-    wanted = min(_ENOUGH, (suite.allowance.main or 4 * _ENOUGH) // 4) - drawn
     changes: list[EditedInput] = []
     for found in (editor.single_swaps(10 * _ENOUGH), editor.chains(2, 10 * _ENOUGH)):
         moved = (change._replace(row=int(rows[change.row])) for change in found)
@@ -141,19 +138,26 @@ def _further_swaps(suite: TrialSuite, inputs: Bools, drawn: int) -> Trials:
     return suite.trials(Edits(changes, single.by_correctness, 0, 0))
 
 
-def _weakest(candidates: Sequence[tuple[str, str, str, _Outcomes]]) -> WeakestSlice:
-    """The largest shortfall that is sure, after Bonferroni's correction. Else the likeliest one."""
-    gaps, errors = np.array([outcomes.shortfall() for *_, outcomes in candidates]).T
-    sure = gaps - ndtri(1 - _DOUBT / len(candidates)) * errors
-    chosen = int(sure.argmax() if sure.max() > 0 else (gaps / errors).argmax())
-    name, example, trial, outcomes = candidates[chosen]
+def _weakest(slices: Sequence[InputSlice]) -> WeakestSlice | None:
+    """The lowest score. Substitution cannot get further trials, so a few unclear ones name none."""
+    parts = [
+        (kind, trial, part)
+        for kind in slices
+        for trial, part in kind.parts.items()
+        if trial == "surgery" or part.score.count >= MIN_TRIALS or part.falls_short
+    ]
+    if not parts:
+        return None
+    kind, trial, part = min(parts, key=lambda found: (found[2].score.value, found[2].score.low))
     return WeakestSlice(
-        name=name,
-        count=len(outcomes.rows),
-        score=float(outcomes.hits.mean()),
-        ceiling=float(outcomes.ceiling.mean()),
+        name=kind.name,
+        count=part.score.count,
+        score=part.score.value,
+        low=part.score.low,
+        high=part.score.high,
+        ceiling=part.ceiling,
         trial=trial,
-        example=example,
-        among=len(candidates),
-        is_clear=bool(sure[chosen] > 0),
+        example=kind.example,
+        among=len(parts),
+        is_clear=part.falls_short,
     )

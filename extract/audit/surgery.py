@@ -52,7 +52,7 @@ class Step(BaseModel):
     input: str
     roles: list[str]
     edit: Edit | None
-    unseen: list[Pair]  # Bindings of this edit that training never showed.
+    unseen: list[Pair]  # Bindings of this edit that training never showed, and so are predicted.
     output: str
     expected: str
     is_correct_known: bool  # Otherwise `expected` is the network's own output.
@@ -71,6 +71,7 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
     chain, network = parsed.inputs, answer_key.network
     first = parsed.take([0])
     intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
+    intervention.require_known(approximation)
     outputs = answer_key.decode(intervention.states(approximation), chain, intervention.originals)
     roles, last = approximation.scheme.assign(parsed), parsed.last_states.tolist()
     held = parsed.bindings(roles)

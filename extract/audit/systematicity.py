@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,7 @@ from .trials import Trials
 
 DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
+PREDICTED = "table, with missing pairs predicted"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
 _ROLE_SIZES = (2, 4, 8, 16)
 _BOUND_SIZES = (512, 256)  # The most for filler size × role size. The second is for wide states.
@@ -59,7 +61,7 @@ def systematicity(
         )
     }
     results: dict[str, list[list[tuple[Bools, Ints]]]] = {
-        n: [[], []] for n in (BINDING, LOOKUP, ADDITIVE)
+        n: [[], []] for n in (PREDICTED, BINDING, LOOKUP, ADDITIVE)
     }
     withheld, sizes = [], []
     for draw in range(DRAWS):
@@ -74,9 +76,11 @@ def systematicity(
         rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
         assigned = AssignedStates(rest, scheme), AssignedStates(validation, scheme)
         binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, _TRIALS, random)))
+        table = TableFitter().fit(*assigned)
         fits: dict[str, Bindings] = {
+            PREDICTED: table,
             BINDING: binding,
-            LOOKUP: TableFitter().fit(*assigned),
+            LOOKUP: replace(table, class_of=None),
             ADDITIVE: _AdditiveFitter().fit(*assigned),
         }
         in_test = pair_index["test"].holds(for_test) & ~pair_index["test"].holds(for_sizes)

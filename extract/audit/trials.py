@@ -21,6 +21,7 @@ from .intervention import Intervention
 if TYPE_CHECKING:
     from .suite import TrialSuite
 
+NO_VECTOR = -2  # In place of an output's number.
 _REMEMBERED = 64  # Fits whose outputs are kept.
 
 
@@ -101,10 +102,14 @@ class Trials:
         )
 
     def outputs(self, approximation: Approximation) -> Ints:
+        """A trial that needs a vector which the fit lacks has NO_VECTOR, and so fails."""
         known, key = self._outputs, approximation.key
+        budget = self.suite.answer_key.network.budget
+        budget.claim((self, key), len(self))
         if key not in known:
-            self.suite.answer_key.network.budget.require(len(self))
+            budget.require(len(self))
             known[key] = self.decode(self.intervention.states(approximation))
+            known[key][list(self.intervention.unknown(approximation))] = NO_VECTOR
             if len(known) > _REMEMBERED:
                 del known[next(iter(known))]
         return known[key]
@@ -120,6 +125,10 @@ class Trials:
 
     def score(self, approximation: Approximation) -> Score | None:
         return self.score_of(self.outputs(approximation)) if len(self) else None
+
+    def unknown(self, approximation: Approximation) -> int:
+        """How many of the trials that count fail for want of a vector."""
+        return int(((self.outputs(approximation) == NO_VECTOR) & ~self.unchanged).sum())
 
     def share(self, approximation: Approximation) -> float | None:
         """None if there are no trials, or no rows left for them."""

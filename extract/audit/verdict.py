@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..support.wording import counted, percent, quoted
+from ..support.wording import counted, listed, percent, quoted
 from .results import (
+    ALL_INPUTS,
     HAND_MADE,
+    MIN_TRIALS,
     NO_EDIT,
     RANDOM_RULES,
     RANDOM_VECTOR,
+    SUPPORTED,
     TRUE_ENCODING,
     WRONG_ROLE,
     Audit,
@@ -17,14 +20,11 @@ from .results import (
     Verdict,
     WeakestSlice,
 )
+from .scope import COMPETENT, part_of, scope_of
 from .systematicity import ADDITIVE, BINDING
 
-COMPETENT = 0.5  # The network's own accuracy.
-SUPPORTED = 0.9  # Of the ceiling, in substitution and at every chain length.
 PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
 MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
-MIN_TRIALS = 30
-_NOTABLE = 0.05
 
 NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
@@ -50,9 +50,8 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
     reasons = [
         _against_ceiling("Substitution", substitution),
         _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}),", worst),
-        *_set_aside([f for f in kinds if f not in telling and _of_ceiling(f) < _of_ceiling(worst)]),
         *_weakest_slice(audit.weakest_slice),
-        *_lowest_slice(audit),
+        *_unknown(audit),
     ]
     if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
         return "not supported", [
@@ -66,22 +65,27 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
             f"One swap succeeds {percent(single.score.value)} of the time, "
             f"too close to the {percent(null)} of no edit or a random vector.",
         ]
+    scope = scope_of(audit)
+    if bag := _as_a_bag(audit, substitution):
+        said = [bag, *filter(None, scope.sentences[1:]), *reasons, *_measure(audit)]
+        return "no role structure beyond a bag of words", said
     verdict: Verdict = "supported"
-    if min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
+    if scope.short or min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
         verdict = "partly supported"
-        reasons.append(f"Full support needs {SUPPORTED:.0%} of the true encoding's score in both.")
+        reasons.append(
+            f"Full support needs {SUPPORTED:.0%} of the true encoding's score for every kind of "
+            "edit and of input."
+        )
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
         verdict = "partly supported"
         reasons.append(f"Full support needs at least {MIN_TRIALS} trials.")
-    elif bag := _as_a_bag(audit, substitution):
-        return "no role structure beyond a bag of words", [bag, *reasons, *_measure(audit)]
     limits = (
+        *_blindness(audit),
         *_withheld(audit),
-        *_structural(audit),
         *_rivals(audit, worst, telling),
         *_measure(audit),
     )
-    return verdict, [*reasons, *limits, NOT_UNIQUE]
+    return verdict, [*filter(None, scope.sentences), *reasons, *limits, NOT_UNIQUE]
 
 
 def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
@@ -120,63 +124,44 @@ def _is_telling(figure: TrialScores) -> bool:
     return (figure.score.inputs or 0) >= MIN_TRIALS and _ceiling(figure) >= COMPETENT
 
 
-def _set_aside(figures: Sequence[TrialScores]) -> Iterator[str]:
-    if figures:
-        lowest = min(figures, key=lambda figure: figure.score.value)
-        more = f", and so are {len(figures) - 1} more" * (len(figures) > 1)
+def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
+    if weakest is not None and weakest.name != ALL_INPUTS:
         yield (
-            f"Edits on under {MIN_TRIALS} inputs, or whose true encodings mostly fail, do not "
-            f"count: {lowest.name} is set aside at {percent(lowest.score.value)} (on "
-            f"{counted(lowest.score.inputs or 0, 'input')}; true encoding "
-            f"{percent(_ceiling(lowest))}){more}."
+            f"Of all lengths and shapes, the score is lowest on {weakest.name}, such as "
+            f"{quoted(weakest.example)}: {weakest.trial} gives {percent(weakest.score)} "
+            f"[{percent(weakest.low)}, {percent(weakest.high)}] of "
+            f"{counted(weakest.count, 'trial')}, and the true encoding {percent(weakest.ceiling)}."
         )
 
 
-def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
-    if weakest is None or not weakest.example:
-        return
-    figures = (
-        f"{weakest.name}, such as {quoted(weakest.example)}: {weakest.trial} gives "
-        f"{percent(weakest.score)} of {weakest.count:,}, and the true encoding "
-        f"{percent(weakest.ceiling)}"
-    )
-    if weakest.is_clear:
-        yield f"Of all lengths and shapes, it falls furthest short on {figures}."
-    elif weakest.score < weakest.ceiling:
-        yield f"No length or shape of input clearly falls short; the weakest is {figures}."
-    else:
-        yield f"No length or shape of input falls short, not even {figures}."
-
-
-def _lowest_slice(audit: Audit) -> Iterator[str]:
-    """A slice on which the network itself fails has no shortfall, but a reader should know it."""
-    scores = [
-        (part.swaps.value, part.swaps_ceiling, part.name)
-        for part in audit.by_input
-        if part.swaps and part.swaps.count >= MIN_TRIALS
-    ]
-    if scores and audit.weakest_slice and min(scores)[0] < audit.weakest_slice.score - _NOTABLE:
-        value, ceiling, name = min(scores)
+def _unknown(audit: Audit) -> Iterator[str]:
+    if count := sum(figure.unknown for figure in audit.figures):
         yield (
-            f"Surgery is lowest on {name}, at {percent(value)}, where the true encoding gives "
-            f"{percent(ceiling)}."
+            f"Counted as failed: {counted(count, 'trial')} with a word or a role that training "
+            "never showed."
         )
 
 
 def _as_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
     """Why the success of the scheme shows nothing about roles, if it does not."""
     if audit.roles == 1:
-        return "All words have one role, so the network only needs to know which words there are."
+        return "All words have one role, so these scores come from knowing which words there are."
+    if audit.evidence and audit.evidence.is_refuted:
+        return f"The roles only stand in for interactions between words: {audit.evidence.reason}."
     typical = [figure for figure in audit.swaps if figure.swaps == audit.typical_length]
     own = dict(zip(("substitution", "surgery"), (substitution, *typical), strict=False))
     bag = audit.bag_of_words
-    if len(own) < 2 or any(bag.get(name, -1) < figure.score.low for name, figure in own.items()):
+    if any(bag[name] < figure.score.low for name, figure in own.items() if name in bag):
         return None
-    return (
-        f"One role for all words does as well as these {audit.roles}: "
-        f"{percent(bag['substitution'])} in substitution, and "
-        f"{percent(bag['surgery'])} at {typical[0].name}."
-    )
+    scores = [f"{percent(bag[name])} ({f.name})" for name, f in own.items() if name in bag]
+    return f"One role for all words does as well as these {audit.roles}: {listed(scores)}."
+
+
+def _blindness(audit: Audit) -> Iterator[str]:
+    if audit.evidence and audit.evidence.standing == "blind to order":
+        yield "The scheme does not depend on the order of words, so it says nothing of order."
+    elif audit.evidence and audit.evidence.standing == "untested":
+        yield f"Whether word order is stored was not tested: {audit.evidence.reason}."
 
 
 def _withheld(audit: Audit) -> Iterator[str]:
@@ -198,12 +183,6 @@ def _withheld(audit: Audit) -> Iterator[str]:
         f"substitution is then {percent(bound.value, 0)}, against {percent(unbound.value, 0)} "
         "with no binding."
     )
-
-
-def _structural(audit: Audit) -> Iterator[str]:
-    if audit.structural:
-        weakest = min(audit.structural, key=lambda figure: figure.score.value)
-        yield _against_ceiling(f"The weakest structural edit ({weakest.name})", weakest)
 
 
 def _rivals(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> Iterator[str]:
@@ -244,7 +223,7 @@ def _ceiling(figure: TrialScores) -> float:
 
 
 def _of_ceiling(figure: TrialScores) -> float:
-    return figure.score.value / _ceiling(figure) if _ceiling(figure) else 0.0
+    return part_of(figure).of_ceiling
 
 
 def _against_ceiling(subject: str, figure: TrialScores) -> str:

@@ -174,6 +174,10 @@ def equation(
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
     if to is not None and words is None:
         raise RoleRulesError("--to needs an input to start from")
+    if to is not None and form != "text":
+        raise RoleRulesError("--to needs --form text")
+    if words is not None and form == "latex":
+        raise RoleRulesError("an input needs --form text or sympy")
     sources = (rules, folder / (rules or "fitted.rules"), network, interpreter, features)
     o.require_distinct(out, *sources)
     if out is not None and (weights := out.with_suffix(".safetensors")).exists():

@@ -17,6 +17,7 @@ from .table import Row, Table
 from .text import Line, note_skipped, read_bytes
 
 FEATURES = "word_features"
+_ONE_RECORD = "If the file is one record, put it between [ and ], or give --format jsonl."
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -38,26 +39,29 @@ def json_document(path: str | Path, text: str, lines: Sequence[Line]) -> Table:
     value = _decoded(path, text, 1)
     if isinstance(value, list):
         return _table(path, list(zip(_item_lines(text), value, strict=False)))
-    parts: list[Any] = list(value.values()) if isinstance(value, dict) else [None]
+    value = value if isinstance(value, dict) else {"input": value}
+    parts: list[Any] = list(value.values())
     arrays = [part for part in parts if isinstance(part, list) and part and type(part[0]) is dict]
     records = [value]
     if len(arrays) == 1:
         records = arrays[0]
-    elif (
-        all(isinstance(part, list | dict) for part in parts)
-        and any(map(_is_column, parts))
-        and len(set(map(len, parts))) == 1
-    ):
+    elif parts and all(map(_is_column, parts)):
+        if len(set(map(len, parts))) > 1:
+            sizes = ", ".join(f"{name!r} has {len(part):,}" for name, part in value.items())
+            raise RoleRulesError(f"{path}: its columns differ in length: {sizes}. {_ONE_RECORD}")
         columns = (part.values() if isinstance(part, dict) else part for part in parts)
         records = [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    elif lists := [name for name, part in value.items() if isinstance(part, list)]:
+        raise RoleRulesError(
+            f"{path}: {lists[0]!r} could list the words of one input, or several inputs. If it is "
+            f"a column, remove the keys that are not. {_ONE_RECORD}"
+        )
     return _table(path, list(enumerate(records, start=1)), has_lines=False)
 
 
 def _is_column(part: Any) -> bool:
-    """As pandas writes one, or a list that cannot be the words of one input."""
-    if isinstance(part, dict):
-        return all(key.isdecimal() for key in part)
-    return isinstance(part, list) and any(isinstance(x, list) or " " in str(x) for x in part)
+    """A list, or as pandas writes one, an object with the rows' numbers for keys."""
+    return isinstance(part, list) or (isinstance(part, dict) and all(map(str.isdecimal, part)))
 
 
 def _decoded(path: str | Path, text: str, line: int) -> Any:

@@ -17,6 +17,8 @@ U = TypeVar("U")
 SPLITS = ("train", "validation", "test")
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.125  # Of what the test split leaves: a tenth of everything.
+LEAST_VALIDATION = 2  # Distinct inputs. One has no variance by which to judge a fit.
+_ENOUGH = 30  # Inputs. A split that loses most of its own must keep so many.
 
 
 @dataclass(frozen=True)
@@ -37,19 +39,20 @@ def shuffled_key(words: Words) -> bytes:
     return hashlib.sha256(" ".join(words).encode()).digest()
 
 
-def carve(corpus: Corpus, share: float) -> tuple[Corpus, Corpus]:
+def carve(corpus: Corpus, share: float, least: int = 1) -> tuple[Corpus, Corpus]:
     """Return what is left and what is carved off. All copies of an input stay together."""
     copies = Counter(corpus.inputs)
-    wanted = max(1, round(share * len(corpus)))
+    wanted = max(least, round(share * len(corpus)))
     carved: set[Words] = set()
     size = 0
-    for words in sorted(copies, key=shuffled_key, reverse=True):
+    ordered = sorted(copies, key=shuffled_key, reverse=True)
+    for words in ordered:
         # One input repeated a thousand times would be most of the carved split.
         if size < wanted and copies[words] <= max(1, wanted // 10):
             carved.add(words)
             size += copies[words]
-    if not carved:
-        carved = {max(copies, key=shuffled_key)}
+    if len(carved) < least:
+        carved = set(ordered[:least])
     if len(carved) == len(copies):
         raise RoleRulesError(
             f"{corpus.source or 'the data'} has too few distinct inputs to split into "
@@ -64,7 +67,7 @@ def carve(corpus: Corpus, share: float) -> tuple[Corpus, Corpus]:
 def complete(
     train: Corpus | None, validation: Corpus | None, test: Corpus | None
 ) -> tuple[Splits[Corpus], list[str]]:
-    """Carve the missing splits, and return a sentence about each."""
+    """Carve the missing splits, and keep each input in only one. Returns a note on each step."""
     notes = []
     if train is None:
         if validation is not None:
@@ -76,21 +79,56 @@ def complete(
         notes.append(f"No training split was given, so training uses {train.source}.")
     if test is None:
         train, test = carve(train, TEST_SHARE)
-        notes.append(_carved("test", test))
+        notes.append(f"No test split was given, so {_carved(test)}.")
+    elif shared := overlap(train, test):
+        notes.append(
+            f"Left out of the test split: {shared:,} of its {len(test):,} inputs, which are "
+            "training inputs too."
+        )
+        test = unseen_test(train, test)
+    why = "No validation split was given"
+    if validation is not None:
+        kept = _without(validation, train, test)
+        if _are_too_few(kept, validation) or len(set(kept.inputs)) < LEAST_VALIDATION:
+            why, validation = "The validation split has too few inputs that no other has", None
+        elif shared := len(validation) - len(kept):
+            notes.append(
+                f"Left out of the validation split: {shared:,} of its {len(validation):,} inputs, "
+                "which are training or test inputs too."
+            )
+            validation = kept
     if validation is None:
-        train, validation = carve(train, VALIDATION_SHARE)
-        notes.append(_carved("validation", validation))
+        train, validation = carve(train, VALIDATION_SHARE, LEAST_VALIDATION)
+        notes.append(f"{why}, so {_carved(validation)}.")
     return Splits(train, validation, test), notes
 
 
-def _carved(name: str, corpus: Corpus) -> str:
-    return (
-        f"No {name} split was given, so {counted(len(corpus), 'input')} were carved from "
-        f"{corpus.source or 'the training inputs'}."
-    )
+def unseen_test(train: Corpus, test: Corpus) -> Corpus:
+    """Without the training inputs, which a fit could have learned by heart."""
+    if _are_too_few(kept := _without(test, train), test):
+        raise RoleRulesError(
+            f"{test.source or 'the test split'}: {len(test) - len(kept):,} of its {len(test):,} "
+            f"inputs also stand in {train.source or 'the training split'}, which leaves too few "
+            "to test on. Give other test inputs, or none to have some carved from training."
+        )
+    return kept
+
+
+def _without(corpus: Corpus, *others: Corpus) -> Corpus:
+    known = {words for other in others for words in other.inputs}
+    rows = [row for row, words in enumerate(corpus.inputs) if words not in known]
+    return corpus if len(rows) == len(corpus) else corpus.take(rows)
+
+
+def _are_too_few(kept: Corpus, whole: Corpus) -> bool:
+    return len(kept) < min(_ENOUGH, len(whole) / 2)
+
+
+def _carved(corpus: Corpus) -> str:
+    source, verb = corpus.source or "the training inputs", "were" if len(corpus) > 1 else "was"
+    return f"{counted(len(corpus), 'input')} {verb} carved from {source}"
 
 
 def overlap(seen: Corpus, other: Corpus) -> int:
     """How many of `other`'s inputs also stand in `seen`."""
-    known = set(seen.inputs)
-    return sum(words in known for words in other.inputs)
+    return len(other) - len(_without(other, seen))

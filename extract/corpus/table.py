@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,9 +47,10 @@ class Table:
     def column(self, number: int) -> list[Any]:
         return [row.cells[number] for row in self.rows]
 
-    def without(self, column: int) -> Table:
-        rows = [Row(n, cells[:column] + cells[column + 1 :]) for n, cells in self.rows]
-        return replace(self, names=self.names[:column] + self.names[column + 1 :], rows=rows)
+    def without(self, *columns: int | None) -> Table:
+        kept = [n not in columns for n in range(len(self.names))]
+        rows = [Row(n, [*compress(cells, kept)]) for n, cells in self.rows]
+        return replace(self, names=[*compress(self.names, kept)], rows=rows)
 
     def find(self, chosen: str | None, known: Sequence[str], option: str) -> int | None:
         """The column that the user chose by its name or number, or else one with a known name."""

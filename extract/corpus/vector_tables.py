@@ -19,33 +19,54 @@ from .text import Line, note_skipped, read_lines
 
 _VECTOR_NAMES = ("encoding", "embedding", "vector", "state")
 _TYPED = ("json", "jsonl", "parquet")
+_DELIMITERS = {"csv": ";,", "tsv": "\t"}
 
 
 def read_encoded_inputs(
-    path: str | Path, source: str | None = None, target: str | None = None
+    path: str | Path,
+    given: Format | None = None,
+    source: str | None = None,
+    target: str | None = None,
 ) -> Corpus:
     """Read lines of tokens, a tab, and numbers; or records that hold an input and its vector."""
-    if (table := _typed(path)) is None:
-        lines = read_lines(path)
-        tabbed = any("\t" in line.text.strip() for line in lines[:20])
-        rows = read_rows(path, lines, "\t" if tabbed else ";,")
-        if not rows or len(rows[0].cells) < 2:
-            where = place(path, rows[0].number if rows else None)
-            raise RoleRulesError(f"{where}: expected an input's words, a tab, and its numbers")
-        table = _headed(path, rows)
-        table = _without_index(table, is_sure=table.names[0] == "" and any(table.names), least=3)
+    given = given or Format.of(path, None)
+    if (table := _typed(path, given)) is None:
+        table = _delimited(path, given)
     if (column := _vector_column(table)) is not None:
         vectors, corpus = _vectors(table, column), corpus_of(table.without(column), source, target)
     else:
         inputs = table.find(source, INPUT_NAMES, "--input-column") or 0
-        vectors = _dimensions(table.without(inputs)).rows
-        lines_read = [row.number for row in table.rows]
-        corpus = Corpus(table.words(inputs, "input"), source=str(path), lines=lines_read).checked()
+        outputs = table.find(target, OUTPUT_NAMES, "--output-column")
+        corpus = Corpus(
+            table.words(inputs, "input"),
+            None if outputs is None else table.words(outputs, "output"),
+            source=str(path),
+            lines=[row.number for row in table.rows],
+        ).checked()
+        vectors = _dimensions(table.without(inputs, outputs)).rows
     return replace(corpus, encodings=matrix(path, vectors))
 
 
+def _delimited(path: str | Path, given: Format) -> Table:
+    if given.is_told and given.reader not in _DELIMITERS:
+        raise RoleRulesError(
+            f"--format {given.reader} has no place for the vectors in {path}. "
+            f"Give one of {', '.join([*_DELIMITERS, *_TYPED])}."
+        )
+    lines = read_lines(path)
+    reader = "tsv" if any("\t" in line.text.strip() for line in lines[:20]) else "csv"
+    delimiters = _DELIMITERS[str(given.reader) if given.is_told else reader]
+    rows = read_rows(path, lines, delimiters, quotes=given.quotes)
+    if not rows or len(rows[0].cells) < 2:
+        where = place(path, rows[0].number if rows else None)
+        between = "a comma" if given.is_told and given.reader == "csv" else "a tab"
+        raise RoleRulesError(f"{where}: expected an input's words, {between}, and its numbers")
+    table = _headed(path, rows, given.heading)
+    return _without_index(table, is_sure=table.names[0] == "" and any(table.names), least=3)
+
+
 def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
-    if (table := _typed(path)) is None:
+    if (table := _typed(path, Format.of(path, None))) is None:
         lines = read_lines(path)
         last = lines[-1].text.strip() if lines else ""
         spaced = len(last.split()) > 1 and not re.search(r'[;\t"]|,[\s\[]|\.\d+,', last)
@@ -58,9 +79,7 @@ def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
         has_fractions = not all(cell.lstrip("-").isdecimal() for cell in table.rows[-1].cells)
         is_sure = has_fractions or (table.names[0] == "" and any(table.names))
         table = _without_index(table, is_sure, least=2)
-        for text in sorted(named(table.names, INPUT_NAMES), reverse=True):
-            table = table.without(text)
-        rows = _dimensions(table).rows
+        rows = _dimensions(table.without(*named(table.names, INPUT_NAMES))).rows
     else:
         rows = []
     require_one_each(corpus, path, [row.number for row in rows], "encoding")
@@ -80,8 +99,8 @@ def _require_same_inputs(table: Table, corpus: Corpus) -> None:
             )
 
 
-def _typed(path: str | Path) -> Table | None:
-    if (given := Format.of(path, None)).reader not in _TYPED:
+def _typed(path: str | Path, given: Format) -> Table | None:
+    if given.reader not in _TYPED:
         return None
     table = open_table(path, given, [None])[0]
     assert isinstance(table, Table)
@@ -93,8 +112,8 @@ def _typed(path: str | Path) -> Table | None:
     return replace(table, rows=rows)
 
 
-def _headed(path: str | Path, rows: list[Row]) -> Table:
-    """The first row is a heading if it has no numbers, or only those of the columns."""
+def _headed(path: str | Path, rows: list[Row], heading: bool | None = None) -> Table:
+    """Unless told, the first row is a heading if it has no numbers, or only the columns' own."""
     cells = rows[0].cells
     numbers = [
         value
@@ -103,7 +122,7 @@ def _headed(path: str | Path, rows: list[Row]) -> Table:
     ]
     own = [cell for cell in cells if is_number(cell)]
     is_numbered = len(cells) > 2 and len(own) > 1 and own == [*map(str, range(len(own)))]
-    if len(rows) > 1 and (is_numbered or not numbers):
+    if len(rows) > 1 and ((is_numbered or not numbers) if heading is None else heading):
         note_skipped(path, [Line(rows[0].number, " ".join(cells))], "heading")
         return Table(path, cells, rows[1:], heading_line=rows[0].number)
     return Table(path, [""] * len(cells), rows)

@@ -23,12 +23,13 @@ from ..stages.fitted import FITTED_RULES
 from ..stages.role import snapped_file
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
-from ..support.wording import counted, percent
+from ..support.wording import counted, fit_text, percent
 from ..syntax.features.catalogue import feature_named
 from ..tpr.approximation import Approximation
 from .schemes import EDITED, Schemes
 
 _MAX_CHOICES = 40
+_NOT_STORED = "the run has no encoding of this input"
 
 
 class Request(BaseModel):
@@ -47,11 +48,10 @@ class Explorer:
     def __init__(self, run: Run) -> None:
         self.run, self.study, self.data = run, run.study, run.study.data
         suite, splits = self.study.scorer.test_suite, self.data.splits
-        self.answer_key, test = suite.answer_key if suite else None, splits.test
-        has_role = run.summary.role is not None
-        self.snapped = (
-            read_roles(run.path / snapped_file("test"), test.corpus) if has_role else None
-        )
+        # Whatever a user tunes here, the test split must still be fair to it.
+        self.answer_key, self.scored = suite.answer_key if suite else None, splits.validation
+        roles = run.path / snapped_file("validation")
+        self.snapped = read_roles(roles, self.scored.corpus) if run.summary.role else None
         self.classes = run.task.word_classes(map(str, splits.train.words.values))
         self.stored = {
             words: states
@@ -67,12 +67,12 @@ class Explorer:
             "analogy": self.analogy,
             "rules": self.edit_rules,
             "score": self.score,
-            "file": lambda request: {"text": self.schemes.as_file(request.rules)},
+            "file": lambda r: {"text": self.schemes.as_file(r.rules, r.factors)},
         }
-        self.analyse(Request(input=" ".join(test.inputs[0])))
+        self.analyse(Request(input=" ".join(self.scored.inputs[0])))
 
     def start(self, request: Request) -> dict[str, Any]:
-        data, test = self.run.summary.data, self.data.splits.test
+        data, scored = self.run.summary.data, self.scored
         missing = ""
         if self.answer_key is None:
             missing = "Nothing can be decoded, because " + (
@@ -87,7 +87,7 @@ class Explorer:
                 name: self.schemes.editable(rules) for name, rules in self.schemes.files.items()
             },
             "input": " ".join(
-                test.inputs[int(np.argsort(test.lengths, kind="stable")[len(test) // 10])]
+                scored.inputs[int(np.argsort(scored.lengths, kind="stable")[len(scored) // 10])]
             ),
             "analogy": None if data.hosts else self._example_analogy(),
             "missing": missing,
@@ -102,7 +102,8 @@ class Explorer:
         host = min(len(words) - 1, max(0, len(words) if request.host is None else request.host))
         state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
         roles, sums = assigned[state], dict(zip(assigned.roles, assigned.summands, strict=False))
-        closed, real = fitted.encode(parsed), self._real(words)
+        rows = np.zeros(1, np.int64)
+        closed = Intervention(parsed, rows, parsed, is_surgery=False)
         reasons = fitted.scheme.reasons(parsed)[parsed.offsets[state] : parsed.offsets[state + 1]]
         reasons += ["It comes after the host, so this state does not hold it."] * len(words)
         answer: dict[str, Any] = {
@@ -122,18 +123,18 @@ class Explorer:
             ],
             "correct": self._correct(words),
             "vectors": [
-                self._vector("Real encoding", real, words, state),
-                self._vector("Closed form", closed, words, state),
+                self._vector("Real encoding", self._real(words), words, state),
+                self._built("Closed form", closed, fitted, state),
             ],
             "edit": "",
             "host": host if self.data.task.hosting else None,
         }
         if origin != words:
-            edited = None
+            edited = self._vector("After surgery", None, words)
             if (start := self._real(origin)) is not None:
                 surgery = Intervention.on_one(before.with_encodings(start), parsed)
-                edited = surgery.states(fitted)
-            answer["vectors"].append(self._vector("After surgery", edited, words, state, origin))
+                edited = self._built("After surgery", surgery, fitted, state)
+            answer["vectors"].append(edited)
             held = both.bindings(fitted.scheme.assign(both))
             shown = both.state_at(np.arange(2), np.full(2, host))
             answer["edit"] = str(Edit.between(both.inputs, [held[state] for state in shown]))
@@ -172,23 +173,28 @@ class Explorer:
 
     @with_one_blas_thread
     def score(self, request: Request) -> dict[str, Any]:
-        fitted, test, scorer = self._fit(request), self.data.splits.test, self.study.scorer
-        figures, rules = scorer.scores(fitted, "test"), fitted.scheme
-        rows = {"Roles": f"{figures.roles}", "R²": f"{figures.r2:.3f}"}
+        fitted, scored, scorer = self._fit(request), self.scored, self.study.scorer
+        figures, rules = scorer.scores(fitted, "validation"), fitted.scheme
+        rows = {"Roles": f"{figures.roles}", "R²": fit_text(figures.r2).removeprefix("R² ")}
         rows["Substitution"] = percent(figures.substitution, 2)
-        if figures.surgery is not None:
-            rows[f"Surgery, {counted(scorer.chain, 'swap')}"] = percent(figures.surgery)
+        if figures.surgery is not None and (suite := scorer.validation_suite):
+            rows[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(figures.surgery)
+        for noun, count in (("Inputs", figures.unknown_inputs), ("Edits", figures.unknown_edits)):
+            if count:
+                rows[f"{noun} with an unknown word or role"] = f"{count:,}"
         if isinstance(rules, RuleList):
-            rows = {"Rules": f"{rules.size(test)}", "Tests": f"{rules.test_count}", **rows}
+            size = rules.size(self.data.splits.train)
+            rows = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **rows}
             if self.snapped is not None:
-                renamed = compare(test, rules.assign(test), self.snapped).input_agreement
-                exact = coverage(rules, test, self.snapped).exact_match
+                renamed = compare(scored, rules.assign(scored), self.snapped).input_agreement
+                exact = coverage(rules, scored, self.snapped).exact_match
                 rows["Exact match with ROLE"] = percent(exact, 2)
                 rows["The same, up to renaming"] = percent(renamed, 2)
         return {
             "scheme": request.scheme,
             "figures": rows,
-            "note": str(check_language(rules, test)) if isinstance(rules, RuleList) else "",
+            "note": str(check_language(rules, scored)) if isinstance(rules, RuleList) else "",
+            "switched": self.schemes.switched_text(request.scheme, request.rules, request.factors),
             "factors": [
                 {"name": name, "about": feature_named(name).about, "is_own": is_own}
                 for name, is_own in self.schemes.factors(request.scheme, request.rules).items()
@@ -208,12 +214,20 @@ class Explorer:
         output = self.run.task.interpret(words) if known is None else known
         return None if output is None else " ".join(output)
 
+    def _built(
+        self, name: str, intervention: Intervention, fitted: Approximation, shown: int
+    ) -> dict[str, Any]:
+        words, origin = intervention.edited.inputs[0], intervention.originals[0]
+        for lacking, _ in intervention.unknown(fitted).values():
+            return {**self._vector(name, None, words), "why": f"training never showed {lacking}"}
+        return self._vector(name, intervention.states(fitted), words, shown, origin)
+
     def _vector(
         self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
     ) -> dict[str, Any]:
         """All the states are decoded, and one is shown."""
         if states is None:
-            return {"name": name, "values": None, "output": None}
+            return {"name": name, "values": None, "output": None, "why": _NOT_STORED}
         key, values = self.answer_key, np.round(states[shown].astype(float), 4).tolist()
         output = key and " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
         return {"name": name, "values": values, "output": output}
@@ -221,7 +235,7 @@ class Explorer:
     def _example_analogy(self) -> list[str]:
         """Two swaps at different places of one input, made apart and together."""
         grammar = self.run.task.grammar
-        for words in sorted(self.data.splits.test.inputs, key=len):
+        for words in sorted(self.scored.inputs, key=len):
             options = [
                 (n, other)
                 for n, word in enumerate(words)

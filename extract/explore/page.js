@@ -35,6 +35,15 @@ function showError(id, error = "") {
 }
 
 const rulesText = () => state.drafts[state.source] ?? run.texts[state.source];
+// The switches act on the editor's text only while the scheme in use is that text.
+const editorFactors = () => (state.scheme === (state.source in state.drafts ? EDITED : state.source) ? state.factors : null);
+
+// Switched rules stand in the editor, but the typed ones stay behind them until a key is pressed.
+function drawEditor() {
+  const text = (editorFactors() && panels.score.switched) || rulesText();
+  if (byId("rules").value !== text) byId("rules").value = text;
+  byId("numbers").textContent = text.split("\n").map((_, n) => n + 1).join("\n") + "\n\n";
+}
 
 // Keystrokes in one box make one step to undo.
 function change(changes, box = null) {
@@ -48,9 +57,8 @@ function show(next) {
   history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(state))}`);
   const names = [...run.schemes, ...(state.source in state.drafts ? [EDITED] : [])];
   byId("scheme").replaceChildren(...names.map((name) => new Option(name, name, false, name === state.scheme)));
-  const boxes = [[byId("input"), state.input], [byId("rules"), rulesText()], [byId("source"), state.source], ...termBoxes.map((box, n) => [box, state.terms[n] ?? ""])];
+  const boxes = [[byId("input"), state.input], [byId("source"), state.source], ...termBoxes.map((box, n) => [box, state.terms[n] ?? ""])];
   for (const [box, value] of boxes) if (box.value !== value) box.value = value;
-  byId("numbers").textContent = rulesText().split("\n").map((_, n) => n + 1).join("\n") + "\n\n";
   byId("undo").disabled = !earlier.length;
   byId("reset").disabled = state.origin === null;
   byId("discard").disabled = !(state.source in state.drafts);
@@ -58,6 +66,7 @@ function show(next) {
   refresh("analyse", { ...scheme, input: state.input, origin: state.origin, host: state.host });
   if (run.analogy) refresh("analogy", { ...scheme, terms: state.terms });
   refresh("score", scheme);
+  drawEditor();
 }
 
 // A panel is dimmed from the moment that it is out of date, and stays so after an error.
@@ -67,6 +76,7 @@ function refresh(action, body) {
   if (panel.wanted === wanted) return;
   panel.wanted = wanted;
   byId(panel.view).classList.add("stale");
+  if (action === "score") byId("rules-note").textContent = panel.switched = "";
   clearTimeout(panel.timer);
   panel.timer = setTimeout(async () => {
     const answer = await post(action, body);
@@ -97,7 +107,7 @@ function drawVectors(id, { vectors, correct }, own) {
   const scale = vectors.flatMap((vector) => vector.values ?? []).reduce((a, b) => Math.max(a, Math.abs(b)), 1e-9);
   const figures = vectors.map((vector) => {
     const figure = element("figure", "", element("figcaption", "", vector.name));
-    figure.append(vector.values ? bars(vector.values, scale, vector.name) : element("p", "note", "Not known: the run has no encoding of this input."));
+    figure.append(vector.values ? bars(vector.values, scale, vector.name) : element("p", "note", `Not known: ${vector.why}.`));
     if (vector.output === null) return figure;
     const tags = [];
     const tag = (good, yes, no) => tags.push(element("span", `tag ${good ? "good" : "bad"}`, good ? `✓ ${yes}` : `✗ ${no}`), " ");
@@ -146,8 +156,8 @@ function drawAnalysis(answer) {
   byId("host").replaceChildren(...words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n, false, n === answer.host)));
   Object.assign(byId("edit"), { textContent: answer.edit, hidden: !answer.edit });
   const said = correct === null ? [] : [`The correct output is ${correct}.`];
-  if (real.output !== null) {
-    if (correct !== null && real.output !== correct) said.push("The network itself gets it wrong.");
+  if (real.output !== null && correct !== null && real.output !== correct) said.push("The network itself gets it wrong.");
+  if (real.output !== null && closed.output !== null) {
     said.push(`The real encoding and the closed form, which is the sum of the words' vectors, ${real.output === closed.output ? "agree" : "disagree"}.`);
   }
   byId("outcome").textContent = said.join(" ");
@@ -175,7 +185,9 @@ function drawAnalogy(answer) {
   drawVectors("analogy-vectors", answer, fourth);
 }
 
-function drawScores({ figures, factors, note }) {
+function drawScores({ figures, factors, note, switched }) {
+  panels.score.switched = switched;
+  drawEditor();
   // A formula does not set out to describe ROLE, and its size is its factors.
   const shown = Object.entries(figures).filter(([name]) => !factors.length || !/^(Rules|Tests)$|ROLE|renaming/.test(name));
   byId("figures").replaceChildren(...shown.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
@@ -191,7 +203,7 @@ function drawScores({ figures, factors, note }) {
 }
 
 async function download() {
-  const answer = await post("file", { rules: rulesText() });
+  const answer = await post("file", { rules: rulesText() || "#", factors: editorFactors() });
   showError("rules-error", answer.error);
   if (answer.error) return;
   const href = URL.createObjectURL(new Blob([answer.text], { type: "text/plain" }));
@@ -224,7 +236,7 @@ async function start() {
   byId("input").oninput = ({ target }) => change({ input: target.value, origin: null }, "input");
   byId("host").onchange = ({ target }) => change({ host: Number(target.value) });
   byId("scheme").onchange = ({ target }) => change({ scheme: target.value, factors: null });
-  byId("factors").onchange = () => change({ factors: [...byId("factors").querySelectorAll(":checked")].map((box) => box.value) });
+  byId("factors").onchange = () => change({ source: state.scheme in run.texts && !(state.scheme in state.drafts) ? state.scheme : state.source, factors: [...byId("factors").querySelectorAll(":checked")].map((box) => box.value) });
   byId("analogy").oninput = () => change(terms(), "terms");
   byId("analogy").onsubmit = (event) => (event.preventDefault(), change(terms()));
   byId("source").onchange = ({ target }) => change(withSource(target.value, state.drafts));

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,12 +13,14 @@ from ..rules.formulas.formula import Formula
 from ..rules.reading import load_rules, parse_rules
 from ..rules.rule_list import RuleList
 from ..rules.writing import GRAMMAR_MARK, format_rules
-from ..support.errors import RoleRulesError
+from ..support.errors import RoleRulesError, place
 from ..tpr.approximation import Approximation
 from ..tpr.schemes import RoleScheme
 
 EDITED = "edited rules"
 _KEPT = 8
+_SOURCE = "the rules"
+_HEADING = re.compile(r"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:).*")
 
 
 class Schemes:
@@ -34,13 +37,27 @@ class Schemes:
         self.last_edit: str | None = None  # For a program that sends its rules only once.
 
     def read(self, text: str) -> RuleList:
-        """The task is fixed, so a `grammar` line in the text opens no file."""
-        rules = parse_rules(text, "the rules", self.task)
-        if rules.task.hosting is not self.task.hosting:
+        """The task is fixed, so the lines that describe it must say what the run's own do."""
+        rules = parse_rules(text, _SOURCE, self.task)
+        typed, mark, grammar = text.partition(GRAMMAR_MARK)
+        own = {line.split()[0]: line for line in self._heading(rules).split("\n")}
+        for number, line in enumerate(lines := typed.split("\n"), start=1):
+            key = found[1] if (found := _HEADING.match(line)) else None
+            if key in ("grammar", "hosts") or (key == "trace" and rules.needs_output):
+                rest = " ".join(line.split()).removeprefix(" ".join(own.get(key, "").split()))
+                if rest.strip()[:1] not in ("", "#"):
+                    remedy = f"Write {own[key]!r}" if key in own else "Remove the line"
+                    raise RoleRulesError(
+                        f"{place(_SOURCE, number)}: the run fixes the line {key!r}. {remedy}."
+                    )
+        if mark and grammar.split() != (self.task.grammar.text or "").split():
             raise RoleRulesError(
-                "this run has one state for each input, so remove the line 'hosts'"
+                f"{place(_SOURCE, len(lines))}: this is not the run's grammar. Remove it."
             )
         return rules
+
+    def _heading(self, rules: RuleList) -> str:
+        return format_rules(replace(rules, task=self.task)).partition("\n\n")[0]
 
     def fit(self, name: str, text: str, factors: Sequence[str] | None) -> Approximation:
         """`text` has the edited rules. `factors` are those that are switched on, if not its own."""
@@ -62,14 +79,21 @@ class Schemes:
     def editable(self, rules: RuleList) -> str:
         return format_rules(rules, hidden=self._study.data.hidden).split(GRAMMAR_MARK)[0]
 
-    def as_file(self, text: str) -> str:
-        """The text as typed, between the run's own heading and any grammar: a whole file."""
-        whole = format_rules(self.read(text))
-        heading, grammar = whole.partition("\n\n")[0], whole.partition(GRAMMAR_MARK)[1:]
-        typed = re.sub(
-            r"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:).*", "", text.split(GRAMMAR_MARK)[0]
-        )
-        return f"{heading}\n\n{typed.strip()}\n\n{''.join(grammar)}".rstrip("\n") + "\n"
+    def switched_text(self, name: str, text: str, factors: Sequence[str] | None) -> str | None:
+        """The rules with these factors switched on, if that changes them."""
+        rules = self._named(name, text)
+        if factors is None or not isinstance(rules, RuleList):
+            return None
+        switched = self._switched(rules, factors)
+        return None if switched.rules == rules.rules else self.editable(switched)
+
+    def as_file(self, text: str, factors: Sequence[str] | None) -> str:
+        """The editor's text, between the run's own heading and any grammar: a whole file."""
+        text = self.switched_text(EDITED, text, factors) or text
+        rules = self.read(text)
+        grammar = "".join(format_rules(rules).partition(GRAMMAR_MARK)[1:])
+        typed = _HEADING.sub("", text.split(GRAMMAR_MARK)[0]).strip()
+        return f"{self._heading(rules)}\n\n{typed}\n\n{grammar}".rstrip("\n") + "\n"
 
     def _named(self, name: str, text: str) -> RoleScheme:
         if name == EDITED and (text or self.last_edit):

@@ -126,10 +126,15 @@ class CheckedNetwork:
         return outputs
 
     def logits(
-        self, states: Floats, inputs: Sequence[Words], rivals: Sequence[tuple[Words, Words]]
+        self,
+        states: Floats,
+        inputs: Sequence[Words],
+        rivals: Sequence[tuple[Words, Words]],
+        asked: Sequence[tuple[Words, Words]] | None = None,
     ) -> tuple[Floats, Floats]:
         """Where two outputs first differ: the log-probabilities, and the second's lead [inputs].
 
+        `asked` has the inputs that those outputs answer, if they are not `inputs`.
         Only a network that `has_logits` can tell.
         """
         raise RoleRulesError(f"{self.name} gives no logits")
@@ -139,6 +144,10 @@ class CheckedNetwork:
 
     def notes(self, splits: Splits[Corpus]) -> list[str]:
         """What a user should know about how it reads these inputs."""
+        return []
+
+    def too_long(self, corpus: Corpus) -> list[int]:
+        """The rows of the inputs that it cannot read to their end."""
         return []
 
     def word_vectors(self, words: Sequence[str]) -> WordVectors | None:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from ..audit.analogies import AnalogyResults
 from ..audit.failures import ABLATION_TRIALS
 from ..audit.intervals import Estimate
-from ..audit.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, RuleEffect, Slice
+from ..audit.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, Failure, RuleEffect, Slice
 from ..audit.suite import TYPICAL_CHAIN
 from ..audit.surgery import Surgery
-from ..support.wording import percent
+from ..support.wording import counted, percent
 from .tables import Table
 
 
@@ -30,6 +30,9 @@ def surgery(audit: Audit) -> Table:
         "encoding "
         "writes in those of the edited input. Unpatched is the model on the edited input itself."
     )
+    unknown = any(figure.unknown for figure in audit.figures) * (
+        " Unknown trials need a word or a role that training never showed, and count as failed."
+    )
     return Table(
         "surgery",
         f"Substitution and surgery with {audit.scheme}, beside the controls",
@@ -39,6 +42,7 @@ def surgery(audit: Audit) -> Table:
             "Count": "count",
             **dict.fromkeys(CONTROLS, "share"),
             "unpatched": "share",
+            "Unknown": "count",
         },
         [
             [
@@ -47,12 +51,13 @@ def surgery(audit: Audit) -> Table:
                 f.score.count,
                 *(f.controls[c].value if c in f.controls else None for c in CONTROLS),
                 f.unpatched and f.unpatched.value,
+                f.unknown or None,
             ]
             for f in audit.figures
         ],
         f"{note}. The hand-made control is {audit.hand_made}. The true encoding is scored on every "
         f"trial, that control on up to {most[HAND_MADE]:,}, and the others on up to "
-        f"{most[NO_EDIT]:,}.{patched}",
+        f"{most[NO_EDIT]:,}.{patched}{unknown}",
     )
 
 
@@ -71,14 +76,16 @@ def logits(audit: Audit) -> Table:
         [
             [
                 *(f.name, s.count, s.recovered, value(s.recovered_ceiling), s.divergence),
-                *(value(s.divergence_ceiling), s.divergence_unedited.value),
+                *(value(s.divergence_ceiling), value(s.divergence_unedited)),
             ]
             for f in audit.figures
             if (s := f.logits)
         ],
         "At the first token in which the old and the new output differ. Editing the input changes "
         "the difference of their two logits, and patching recovers a share of that change. KL is "
-        "the divergence, in nats, of the patched model from the model on the edited input.",
+        "the divergence, in nats, of the patched model from the model on the edited input. A "
+        "language model's answer is spelled with or without a space before it, whichever the "
+        "model finds likelier after that prompt.",
     )
 
 
@@ -172,8 +179,8 @@ def by_input(audit: Audit) -> Table:
             ]
             for part in audit.by_input
         ],
-        "Single swaps. A rare shape gets further trials: the single swaps that were not drawn, "
-        "and then pairs of swaps.",
+        "Single swaps. A rare length or shape gets further trials: the single swaps that were "
+        "not drawn, and then pairs of swaps.",
     )
 
 
@@ -213,8 +220,9 @@ def systematicity(audit: Audit) -> Table:
             ]
             for e in (found.encoders if found else ())
         ],
-        "A filler is a word. Low-rank binding multiplies a small filler vector by a small role "
-        "vector; a lookup table has a free vector for each pair, and so none for a withheld one. "
+        "A filler is a word. A lookup table has a free vector for each pair, and so none for a "
+        "withheld one. The other scores use such a table with missing pairs predicted from the "
+        "rest. Low-rank binding multiplies a small filler vector by a small role vector. "
         f"Pooled over {len(found.withheld)} draws. The intervals hold for these pairs only: "
         "the spread between draws shows how much the choice of pairs matters. "
         "The filler and role sizes, chosen on other withheld "
@@ -222,6 +230,19 @@ def systematicity(audit: Audit) -> Table:
         if found
         else "",
     )
+
+
+def failing_cases(audit: Audit) -> dict[str, list[Failure]]:
+    """Under their titles."""
+    total = f", of {audit.failed:,}" * bool(audit.failed)
+    apart = counted(audit.failed_already_wrong, "further case")
+    cases = {
+        f"The shortest failing cases{total}": audit.failures,
+        f"The shortest of {apart}, in which the network gets the input wrong before any edit": (
+            audit.already_wrong
+        ),
+    }
+    return {title: some for title, some in cases.items() if some}
 
 
 def changes(audit: Audit) -> Table:
@@ -310,9 +331,8 @@ def chain_text(chain: Surgery) -> str:
         lines.append(f"{number}. " + "  ".join(f"{word}:{role}" for word, role in bound))
         lines.append(f"   {step.edit.difference() if step.edit else 'the real encoding'}")
         if step.unseen:
-            lines.append(
-                "   training never showed " + ", ".join(f"{f}:{r}" for f, r in step.unseen)
-            )
+            pairs = ", ".join(f"{filler}:{role}" for filler, role in step.unseen)
+            lines.append(f"   predicted, as training never showed them: {pairs}")
         standard = "correct" if step.is_correct_known else "the network's own output"
         lines.append(f"   → {step.output}  ({standard if step.succeeded else 'WRONG'})")
         if not step.succeeded:

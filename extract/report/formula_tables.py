@@ -9,7 +9,7 @@ from ..audit.intervals import Estimate
 from ..audit.scorer import FitScores
 from ..stages.frontier import FrontierRow
 from ..stages.stored.summary import Summary
-from ..support.wording import counted, listed, percent
+from ..support.wording import counted, fit_text, listed, percent
 from .tables import Table
 
 _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
@@ -156,7 +156,7 @@ def content_finding(summary: Summary) -> str:
     if gap is None or gap.content is None or not gap.used:
         return said
     plain, rich = (
-        f"R² {s.r2:.3f}" if s.substitution is None else f"{percent(s.substitution)} substitution"
+        fit_text(s.r2) if s.substitution is None else f"{percent(s.substitution)} substitution"
         for s in (gap.structure, gap.content)
     )
     return (

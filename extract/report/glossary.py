@@ -7,10 +7,10 @@ from ..audit.results import (
     NO_EDIT,
     RANDOM_RULES,
     RANDOM_VECTOR,
+    SUPPORTED,
     TRUE_ENCODING,
     WRONG_ROLE,
 )
-from ..audit.verdict import SUPPORTED
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary

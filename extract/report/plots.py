@@ -170,14 +170,12 @@ def _heat_map(
 
 def _role_map(summary: Summary) -> Figure:
     found = summary.equation.role_map
-    counts = np.array(found.counts, dtype=float)
-    shares = np.where(counts > 0, counts / np.maximum(1, counts.sum(axis=0)), np.nan)
     return _heat_map(
-        shares,
+        found.shares,
         found.roles,
         found.fillers,
         "Word",
-        "Share of the word's uses",
+        "Share of the word's uses" + " in these roles" * (not found.totals),
         cmap="viridis_r",
         vmin=0,
     )

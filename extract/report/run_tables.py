@@ -10,7 +10,7 @@ from ..stages.fitted import FITTED_RULES
 from ..stages.role import RoleRecord
 from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..stages.stored.summary import Summary
-from ..support.wording import counted, percent
+from ..support.wording import NO_VARIANCE, counted, fit_text, percent
 from ..tpr.hand_made import BAG
 from ..tpr.low_rank import MAX_ROLES
 from .formula_tables import frontier
@@ -20,6 +20,10 @@ from .tables import Table
 _POOLED = (
     f" In a scheme of over {MAX_ROLES} roles, all but the {MAX_ROLES - 1} commonest count as one."
 )
+_UNKNOWN = (
+    " Unknown inputs and edits need a word or a role that training never showed. It adds nothing "
+    "to the fit, and such a trial counts as failed."
+)
 
 
 def setting(data: DataRecord) -> str:
@@ -28,11 +32,20 @@ def setting(data: DataRecord) -> str:
         f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
     )
     site = f"{data.site}; " if data.site else ""
-    return (
+    text = (
         f"Grammar {data.task}; {sizes} inputs. Network: "
         f"{data.network or 'none, only encodings'} "
         f"({site}width {data.width // data.layers}{accuracy})."
     )
+    if data.shared_inputs_left_out:
+        shared = counted(data.shared_inputs_left_out, "input")
+        text += f" The test leaves out {shared} that training has too."
+    if data.sizes["test"] == 1 and not data.hosts:
+        text += f" There is no R² on the test split, since {NO_VARIANCE}."
+    if data.test_inputs_in_train:
+        shared = counted(data.test_inputs_in_train, "training input")
+        text += f" The test includes {shared}, which inflates its figures: repeat the run."
+    return text
 
 
 def conditions(summary: Summary) -> str:
@@ -104,7 +117,7 @@ def headline(summary: Summary) -> Table:
     def shares(*values: float | None, digits: int = 1) -> list[str | None]:
         return [None if value is None else percent(value, digits) for value in values]
 
-    chain = str(summary.data.chain)
+    chain, fits = str(summary.data.chain), (described and described.r2, fitted.r2, baseline.r2)
     listed_rules = str(fitted.rules - len(fitted.factors)) if fitted.factors else str(fitted.rules)
     rows: list[list[object]] = [
         ["Factors", None, str(len(fitted.factors)) if fitted.finding else None, None, None],
@@ -120,7 +133,7 @@ def headline(summary: Summary) -> Table:
             "  on held-out patterns",
             *shares(held_out.exact_match if held_out else None, None, None, None, digits=2),
         ],
-        ["R²", *(record and f"{record.r2:.3f}" for record in (described, fitted, baseline)), None],
+        ["R²", *(None if r2 is None else f"{r2:.3f}" for r2 in fits), None],
         [
             "Substitution",
             *shares(
@@ -193,18 +206,22 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
             "Substitution": "exact",
             _chain(summary): "share",
             "Paper's substitution": "exact",
+            "Unknown inputs": "count",
+            "Unknown edits": "count",
             "A word's role": "text",
         },
         [
             [
                 *(r.name, r.roles, r.mse, r.r2, 1 - r.mse / bag if number == 2 and bag else None),
                 *(r.substitution, r.surgery, paper.get(r.name) if number == 1 else None),
+                *(r.unknown_inputs or None, r.unknown_edits or None),
                 scheme_means(r.name) if explained else None,
             ]
             for r in summary.table1
         ],
         f"{conditions(summary)} {_measure(summary)}".strip()
         + (" The gain is the share of BOW's error that a scheme removes." if number == 2 else "")
+        + _UNKNOWN * any(r.unknown_inputs or r.unknown_edits for r in summary.table1)
         + " A dash can mean that the budget had no rows left." * bool(summary.data.budget)
         + (_POOLED if summary.equation.low_rank else "")
         + (f" Too many (filler, role) pairs to fit: {too_large}." if too_large else ""),
@@ -280,17 +297,16 @@ def restarts(role: RoleRecord) -> Table:
 
 
 def rules_facts(record: RulesRecord) -> str:
-    unseen = record.unseen_pair_inputs
-    return (
+    text = (
         f"{record.language} Two words share a role in "
         f"{percent(record.shared_role_inputs)} of the test states."
-        + (
-            " A (filler, role) pair that training never "
-            f"showed occurs in {counted(unseen, 'test input')}."
-            if unseen
-            else ""
-        )
     )
+    if record.unseen_pair_inputs:
+        inputs = counted(record.unseen_pair_inputs, "test input")
+        text += f" A (filler, role) pair that training never showed occurs in {inputs}."
+    if record.unknown_inputs:
+        text += f" In {record.unknown_inputs:,}, the word or the role itself is unknown."
+    return text
 
 
 def equation_facts(summary: Summary) -> str:
@@ -304,7 +320,7 @@ def equation_facts(summary: Summary) -> str:
         return (
             f"h is a state's host, and ρ is {FITTED_RULES}. Each of {e.fillers:,} fillers has a "
             f"free vector in each of the {e.roles:,} roles that it takes, and each kind of token "
-            f"has its own: {e.parameters:,} parameters, R² {e.figures.r2:.3f}{substitution}. "
+            f"has its own: {e.parameters:,} parameters, {fit_text(e.figures.r2)}{substitution}. "
             "Whether those vectors factor into smaller ones was not tested."
         )
     shared = ", and a full-width vector for each filler that its role scales," * e.low_rank
@@ -313,7 +329,7 @@ def equation_facts(summary: Summary) -> str:
         f"size {e.filler_size} and {e.roles} roles of size "
         f"{e.role_size}{shared or ','} "
         f"it has {e.parameters:,} parameters (one free vector per pair takes "
-        f"{e.table_parameters:,}): R² {e.figures.r2:.3f}{substitution}."
+        f"{e.table_parameters:,}): {fit_text(e.figures.r2)}{substitution}."
     ) + (not e.low_rank) * (
         " The headline's figures can differ, because they come from the free vectors, which this "
         "equation compresses."

@@ -5,14 +5,14 @@ from __future__ import annotations
 import textwrap
 from pathlib import Path
 
-from ..audit.results import Audit
+from ..audit.results import Audit, Failure
 from ..rules.formulas.labels import TIMES
 from ..rules.nesting import HOW_TO_READ, outline_text
 from ..stages.data import DataRecord
 from ..stages.fitted import FITTED_RULES, FittedRecord
 from ..stages.role_rules import ROLE_RULES
 from ..stages.stored.summary import Summary
-from ..support.wording import counted, percent
+from ..support.wording import counted, fit_text, percent
 from . import audit_tables, formula_tables, run_tables
 from .tables import Table
 
@@ -112,17 +112,22 @@ def _role_details(summary: Summary) -> str:
     )
 
 
+def _failure_text(case: Failure) -> str:
+    text = f"{case.command}\n    expected {case.expected}\n    got      {case.got}"
+    return text if case.unedited is None else f"{text}\n    unedited {case.unedited}"
+
+
 def audit_text(audit: Audit) -> str:
     size = f"size {audit.rules}, " if audit.rules else ""
     failures = [
-        f"{failure.command}\n    expected {failure.expected}\n    got      {failure.got}"
-        for failure in audit.failures
+        "\n".join([wrap(title), *map(_failure_text, cases)])
+        for title, cases in audit_tables.failing_cases(audit).items()
     ]
     return paragraphs(
         f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, "
-        f"R² {audit.r2:.3f}) on {audit.network or 'encodings alone'}",
+        f"{fit_text(audit.r2)}) on {audit.network or 'encodings alone'}",
         *map(show, audit_tables.all_of(audit, brief=True)),
-        "\n".join(["The shortest failing cases", *failures]) if failures else "",
+        *failures,
         "Failures gather under these rules, the worst first: "
         f"{', '.join(map(str, audit.suspects))}."
         if audit.suspects

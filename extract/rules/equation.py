@@ -21,6 +21,7 @@ from ..support.wording import counted
 from ..syntax.parsed import Parsed
 from ..tpr.compact import CompactFactors
 from ..tpr.low_rank import LowRankFactors
+from ..tpr.unknown import require_known
 from .exports import latex, python
 from .exports.standalone.runtime import encode
 from .text import format_expression
@@ -66,12 +67,16 @@ class Equation:
         return f"${LATEX}$"
 
     def encode(self, inputs: Corpus | InputsLike) -> Floats:
-        """The encodings [inputs, d]. Warns of a (filler, role) pair that training never showed."""
+        """The encodings [inputs, d]. It refuses a word or a role that training never showed."""
         parsed = self.rules.task.parse(inputs)
         roles = self.rules.assign(parsed)
+        require_known(self.factors, parsed, roles)
         pairs = {pair for row in parsed.bindings(roles) for pair in row}
         if unseen := self.unseen(sorted(pairs)):
-            log.warning("training never showed these (filler, role) pairs: %s", unseen[:10])
+            log.warning(
+                "these (filler, role) pairs are predicted, as training never showed them: %s",
+                unseen[:10],
+            )
         return self.factors.predict(parsed, roles)
 
     def bindings(self, words: str | Sequence[str]) -> list[Pair]:
@@ -80,7 +85,9 @@ class Equation:
         return parsed.bindings(self.rules.assign(parsed))[-1]
 
     def _parse(self, words: str | Sequence[str]) -> Parsed:
-        return (self.stored_parse or self.rules.task.parse)([as_words(words)])
+        parsed = (self.stored_parse or self.rules.task.parse)([as_words(words)])
+        require_known(self.factors, parsed, self.rules.assign(parsed))
+        return parsed
 
     def unseen(self, pairs: Sequence[Pair]) -> list[Pair]:
         seen = set(self.factors.seen)
@@ -145,4 +152,8 @@ def term(pair: Pair) -> str:
 
 
 def unseen_note(pairs: Sequence[Pair]) -> str:
-    return f"\nTraining never showed: {', '.join(map(term, pairs))}" if pairs else ""
+    return (
+        f"\nPredicted, as training never showed them: {', '.join(map(term, pairs))}"
+        if pairs
+        else ""
+    )

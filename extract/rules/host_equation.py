@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -119,12 +119,14 @@ class HostEquation(Equation):
         )
 
 
-def load_host_table(path: Path) -> HostTable:
+def load_host_table(path: Path, class_of: Callable[[str], str]) -> HostTable:
     try:
         arrays = load(read_bytes(path))
         kinds = json.loads(arrays["names"].tobytes())["kinds"]
         tables = np.split(arrays["table"], np.cumsum([*map(len, kinds.values())])[:-1])
         parts = zip(kinds.items(), tables, arrays["b"], strict=True)
-        return HostTable({k: PairTable([*map(tuple, pairs)], t, b) for (k, pairs), t, b in parts})
+        return HostTable(
+            {k: PairTable([*map(tuple, pairs)], t, b, class_of) for (k, pairs), t, b in parts}
+        )
     except (SafetensorError, KeyError, ValueError) as error:
         raise RoleRulesError(f"{path} does not hold an equation's weights: {error}") from None

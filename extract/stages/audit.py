@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -17,6 +18,7 @@ from ..runs.settings import CODE_KEYS, Settings, beside
 from ..support.progress import Progress
 from ..syntax.parsed import USER_PREFIX
 from ..tpr.schemes import RoleScheme
+from ..tpr.unknown import UnknownError
 from . import fitted
 from .base.stage import Job, Stage
 from .base.study import Study
@@ -28,7 +30,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=4, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=5, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -91,7 +93,7 @@ def test(job: Job, rules: RuleList) -> AuditRecord:
         chain = one_at_a_time(suite.parsed.inputs[chains.rows[0]], chains.targets.inputs[0])
         if hosting := study.data.task.hosting:
             chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
-        with study.scorer.auditing():
+        with study.scorer.auditing(), suppress(UnknownError):
             example = operate(
                 suite.answer_key, study.approximator.fit(rules), study.data.parse(chain)
             )

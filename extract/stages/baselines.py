@@ -28,7 +28,7 @@ class BaselinesRecord(BaseModel):
 STAGE = Stage(
     "baselines",
     BaselinesRecord,
-    revision=4,
+    revision=5,
     settings=("max_rules",),
     fingerprint=Preparation.user_roles,
 )
@@ -45,8 +45,9 @@ def score(job: Job) -> BaselinesRecord:
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
             study.grower, schemes[TOP_LEVEL_SLOT], job.settings.max_rules
         )
-    for name in (study.baseline, BAG):  # The finding quotes these, so they get rows first.
-        study.scorer.scores(fitted[name], "test")
+    with study.scorer.auditing():  # The finding quotes these, so their rows are set aside.
+        for name in (study.baseline, BAG):
+            study.scorer.scores(fitted[name], "test")
     rows, too_large = [], []
     for name, scheme in schemes.items():
         try:

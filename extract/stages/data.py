@@ -9,7 +9,6 @@ from pydantic import BaseModel
 
 from ..corpus.hosts import TokenCounts
 from ..corpus.inputs import format_inputs
-from ..corpus.splits import overlap
 from ..networks.loading import kind_of
 from ..tasks.registry import is_named
 from .base.stage import Job, Stage
@@ -33,7 +32,8 @@ class DataRecord(BaseModel):
     encodings_given: bool
     width: int
     sizes: dict[str, int]
-    test_inputs_in_train: int
+    test_inputs_in_train: int  # Scored though training has them, which only older runs did.
+    shared_inputs_left_out: int = 0
     skipped: int
     classes: dict[str, int]  # The number of words in each.
     hidden: list[str]
@@ -50,7 +50,7 @@ class DataRecord(BaseModel):
     budget: int | None = None
 
 
-STAGE = Stage("data", DataRecord, revision=1, uses_seed=False)
+STAGE = Stage("data", DataRecord, revision=2, uses_seed=False)
 
 
 @STAGE.stored
@@ -81,7 +81,8 @@ def store(job: Job) -> DataRecord:
         encodings_given=prepared.encodings_given,
         width=splits.train.encodings.shape[1],
         sizes={name: len(parsed) for name, parsed in splits.items()},
-        test_inputs_in_train=overlap(splits.train.corpus, splits.test.corpus),
+        test_inputs_in_train=0,
+        shared_inputs_left_out=prepared.shared,
         skipped=len(prepared.skipped),
         classes={name: len(words) for name, words in classes.items()},
         hidden=list(study.data.hidden),

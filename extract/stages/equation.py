@@ -38,7 +38,7 @@ class EquationRecord(BaseModel):
     role_map: RoleMap
 
 
-STAGE = Stage("equation", EquationRecord, revision=4, after=(fitted.STAGE,))
+STAGE = Stage("equation", EquationRecord, revision=5, after=(fitted.STAGE,))
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
@@ -72,7 +72,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
     folder.write(WEIGHTS, equation.weights())
     folder.write("equation.tex", equation.latex())
     folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
-    factors, test, full = equation.factors, study.data.splits.test, study.approximator.fit(rules)
+    factors, train, full = equation.factors, study.data.splits.train, study.approximator.fit(rules)
     if isinstance(equation, HostEquation):
         fillers, roles = (len({pair[side] for pair in factors.pairs}) for side in (0, 1))
         fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
@@ -89,6 +89,6 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         parameters=factors.parameters,
         table_parameters=table_parameters,
         figures=study.scorer.scores(fit, "test"),
-        role_map=role_map(full, study.data.splits.train),
-        example=equation.expanded(test.inputs[int(np.abs(test.lengths - 4).argmin())]),
+        role_map=role_map(full, train),
+        example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
     )

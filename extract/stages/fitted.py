@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ..audit.evidence import Evidence
 from ..rules.formulas.chart import RoleChart, role_chart
 from ..rules.formulas.legend import FactorLegend, formula_names, legend
 from ..rules.language import Test
@@ -33,6 +34,7 @@ class FittedRecord(RulesRecord):
     factors: list[str] = Field(default_factory=list)  # In the order in which they were chosen.
     formula: str = ""
     finding: str = ""
+    evidence: Evidence | None = None  # On the test inputs.
     example: Labelled | None = None
     legend: list[FactorLegend] = Field(default_factory=list)
     exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
@@ -42,7 +44,7 @@ class FittedRecord(RulesRecord):
     error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=3, after=(search.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=4, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
@@ -54,20 +56,23 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
     names = formula_names(rules, train)
     with study.scorer.auditing():
         saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
-        study.scorer.scores(study.approximator.fit(saved), "test")  # The finding quotes them.
-    example, formula = labelled_example(saved, study), saved.formula
-    rivals = found.rivals if row.rules == found.default_choice else None
+        example, formula = labelled_example(saved, study), saved.formula
+        is_default = row.rules == found.default_choice
+        rivals, set_aside = (found.rivals, found.set_aside) if is_default else (None, None)
+        text, evidence = finding(saved, study, example, rivals, set_aside)
+    shown = formula if evidence.standing == "roles" else None  # Only roles are illustrated.
     return FittedRecord(
         **{**dict(record), "content_tests": row.content_tests},
         chosen_by="user" if size else "validation",
         factors=row.factors,
         formula=format_expression(formula) if formula else "",
-        finding=finding(saved, study, example, rivals),
-        example=example,
-        legend=legend(formula, train, saved.task) if formula else [],
+        finding=text,
+        evidence=evidence,
+        example=example if shown else None,
+        legend=legend(shown, train, saved.task) if shown else [],
         exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
         caveat=saved.caveat,
-        chart=role_chart(saved, study.sample),
+        chart=role_chart(saved, study.sample) if shown else None,
         classes_read=_classes_read(saved, study.sample),
         error_removed=_error_removed(saved, study),
     ).holding(saved)
@@ -75,11 +80,12 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
 
 def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
     def error(scheme: RoleScheme | None) -> float:
-        return 1 - study.approximator.fit(scheme or rules).r_squared(study.data.splits.test)
+        test = study.data.splits.test
+        return float(test.distances(study.approximator.fit(scheme or rules).encode(test)).sum())
 
     names, own = rules.formula.features if rules.formula else [], error(rules)
     without = (error(part.without) for part in rules.parts()[len(rules.rules) - 1 :])
-    return {name: 1 - own / max(more, 1e-12) for name, more in zip(names, without, strict=False)}
+    return {name: 1 - own / more if more else 0 for name, more in zip(names, without, strict=False)}
 
 
 def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:

@@ -58,7 +58,7 @@ class FrontierRecord(Record):
         return row_of_size(self.rows, size or self.default_choice, self.limit or 0)
 
 
-STAGE = Stage("frontier", FrontierRecord, revision=3, after=(search.STAGE,))
+STAGE = Stage("frontier", FrontierRecord, revision=4, after=(search.STAGE,))
 
 
 @STAGE.stored
@@ -69,7 +69,7 @@ def score(job: Job, found: SearchRecord) -> FrontierRecord:
 def score_rows(study: Study, found: SearchRecord, progress: Progress) -> FrontierRecord:
     progress.begin("Scoring the frontier", len(found.rows))
     chosen, rows = found.row(None), []
-    with study.scorer.auditing():
+    with study.scorer.auditing():  # Its rows are set aside, so no comparison pays for them.
         _figures(chosen, study)
     for row in found.rows:
         rules = row.rule_list(study.data.task)

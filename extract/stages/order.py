@@ -1,36 +1,17 @@
-"""Does some scheme that knows the order of words explain more than any that does not?"""
+"""Without a decoder: does the best scheme, fitted or hand-made, show that word order is stored?"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
-from itertools import islice
-
 from pydantic import BaseModel
 
-from ..audit.intervals import ratio
+from ..audit.evidence import Evidence
 from ..audit.scorer import SchemeRow
-from ..audit.verdict import MIN_TRIALS
-from ..corpus.corpus import Corpus
-from ..rules.growth import RuleGrower, rules_of
 from ..rules.rule_list import RuleList
-from ..support.arrays import Floats
-from ..support.progress import Progress
-from ..support.wording import percent
-from ..syntax.parsed import TAG, Parsed
-from ..tasks.dataset import Dataset
-from ..tasks.registry import NO_GRAMMAR, load_task
-from ..tpr.approximation import Approximation
 from ..tpr.hand_made import BAG, BY_LENGTH
 from . import fitted
 from .base.stage import Job, Stage
 from .base.study import Study
 from .fitted import FITTED_RULES
-
-_BLIND_FEATURES = ("word", "class", TAG, "length")
-_MAX_RIVAL_RULES = 32
-LITTLE = 0.05
 
 
 class ErrorReduction(BaseModel):
@@ -43,7 +24,7 @@ class ErrorReduction(BaseModel):
 
 
 class OrderRecord(BaseModel):
-    """The scheme that is best on validation data, against those that ignore word order.
+    """The scheme that is best on validation data, against a bag and against another order.
 
     It is empty with a decoder, and where each word has a state.
     """
@@ -54,88 +35,39 @@ class OrderRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("order", OrderRecord, revision=3, after=(fitted.STAGE,))
+STAGE = Stage("order", OrderRecord, revision=4, after=(fitted.STAGE,))
 
 
 @STAGE.stored
 def compare(job: Job, rules: RuleList) -> OrderRecord:
-    return compare_with_bags(job.study, rules, job.progress)
+    return compare_with_bags(job.study, rules)
 
 
-def compare_with_bags(study: Study, rules: RuleList, progress: Progress) -> OrderRecord:
-    """Roles can beat a bag of words without order: by averaging it, by giving common words more
-    room, or by telling a word what else is in the bag. So the rules must beat those accounts too.
-
-    With a decoder, the audit is the better test.
-    """
+def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
+    """With a decoder, the audit is the better test."""
     if study.scorer.test_suite is not None or study.data.task.hosting is not None:
         return OrderRecord()
-    progress.begin("Fitting rules that are blind to order")
+    approximator, validation = study.approximator, study.data.splits.validation
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
-    ordered = {FITTED_RULES: study.approximator.fit(rules), **study.approximator.baselines}
-    del ordered[BAG]
-    scores = {name: study.scorer.scores(fit, "validation") for name, fit in ordered.items()}
-    best = max(scores, key=lambda name: scores[name].r2)
-    size = max(
-        len(rules), min(max(scores[n].roles for n in (best, FITTED_RULES)), _MAX_RIVAL_RULES)
+    fits = {FITTED_RULES: approximator.fit(rules), **approximator.baselines}
+    ordered = [name for name, fit in fits.items() if fit.role_count > 1] or [FITTED_RULES]
+    best = max(ordered, key=lambda name: fits[name].r_squared(validation))
+    evidence = study.weigh(fits[best].scheme, "test")
+    gains = {BAG: evidence.over_bag, "Another order": evidence.order and evidence.order.explained}
+    by_length = study.scorer.scores(approximator.fit(BY_LENGTH), "test")
+    return OrderRecord(
+        scheme=best,
+        rows=[SchemeRow(name="Length", **dict(by_length))],
+        gains=[ErrorReduction(over=name, **dict(gain)) for name, gain in gains.items() if gain],
+        statement=f"{_conclusion(evidence)}. Of all schemes, fitted or hand-made, {best} fits "
+        f"validation data best. In the test, {evidence.reason}.",
     )
 
-    def blind_rules(other: Study, features: Collection[str] | None) -> tuple[Study, Approximation]:
-        grower = RuleGrower(other.approximator, content=True, features=features)
-        splits = list(islice(grower.by_fit(0.0), size - 1))
-        sizes = sorted({len(splits), len(splits) // 2, len(splits) // 4})
-        fits = (other.approximator.fit(rules_of(splits[:kept], other.data.task)) for kept in sizes)
-        return other, max(fits, key=lambda fit: fit.r_squared(other.data.splits.validation))
 
-    rivals = {
-        BAG: (study, study.approximator.baselines[BAG]),
-        "Length": (study, study.approximator.fit(BY_LENGTH)),
-        "Order-blind rules": blind_rules(study, _BLIND_FEATURES),
-        "Rules on sorted words": blind_rules(_with_sorted_words(study), None),
-    }
-    own = _errors(study, ordered[best])
-    gains = [_error_reduction(name, own, _errors(*rival)) for name, rival in rivals.items()]
-    statement = _statement(min(gains, key=lambda gain: gain.low), best)
-    if len(set(study.data.splits.test.inputs)) < MIN_TRIALS:
-        gains, statement = [], f"Under {MIN_TRIALS} test inputs are too few to test for structure."
-    rows = [
-        SchemeRow(name=name, **dict(other.scorer.scores(fit, "test")))
-        for name, (other, fit) in rivals.items()
-        if name != BAG
-    ]
-    return OrderRecord(rows=rows, scheme=best, gains=gains, statement=statement)
-
-
-def _with_sorted_words(study: Study) -> Study:
-    """The same encodings, with each input's words in the order of their frequency."""
-    uses = Counter(word for words in study.data.splits.train.inputs for word in words)
-    task = load_task(NO_GRAMMAR)
-
-    def in_order(parsed: Parsed) -> Parsed:
-        inputs = [tuple(sorted(words, key=lambda w: (-uses[w], w))) for words in parsed.inputs]
-        return task.parse(Corpus(inputs, encodings=parsed.encodings))
-
-    return replace(study, data=Dataset(task, study.data.splits.map(in_order), (), study.data.seed))
-
-
-def _errors(study: Study, fit: Approximation) -> Floats:
-    """Each test input's squared error. Rounding error sets a floor, since it is no evidence."""
-    test = study.data.splits.test
-    return test.distances(fit.encode(test)) + (1e-6 * float(test.spread.mean()) or 1e-30)
-
-
-def _error_reduction(name: str, own: Floats, other: Floats) -> ErrorReduction:
-    return ErrorReduction(over=name, **dict(ratio(other - own, other)))
-
-
-def _statement(gain: ErrorReduction, scheme: str) -> str:
-    finding = "There is structure beyond bag-of-words"
-    if gain.low <= 0:
-        finding = "No evidence of structure beyond bag-of-words"
-    elif gain.low < LITTLE:
-        finding = "There is little structure beyond bag-of-words"
-    return (
-        f"{finding}: the best fitted or hand-made scheme that knows word order ({scheme}) "
-        f"removes {percent(gain.value)} [{percent(gain.low)}, {percent(gain.high)}] of the error "
-        f"that is left by its closest rival among those that do not ({gain.over})."
-    )
+def _conclusion(evidence: Evidence) -> str:
+    if evidence.standing == "roles":
+        return "There is structure beyond bag-of-words"
+    explained = evidence.order and evidence.order.explained
+    if evidence.standing == "no order" and explained and explained.low > 0:
+        return "There is little structure beyond bag-of-words"
+    return "No evidence of structure beyond bag-of-words"

@@ -35,7 +35,7 @@ class RoleRecord(BaseModel):
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=3,
+    revision=4,
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 

@@ -49,7 +49,7 @@ class RoleRulesRecord(RulesRecord):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=3, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=4, after=(role.STAGE,), settings=("error_budget",)
 )
 
 

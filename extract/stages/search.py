@@ -7,7 +7,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
+from ..audit.evidence import Evidence
 from ..audit.judges import judge_for
+from ..audit.validation import DecoderJudge
 from ..networks.budget import SEARCH
 from ..rules.formulas.formula import Formula
 from ..rules.formulas.frontier import Frontier, search_formulas
@@ -17,6 +19,7 @@ from ..rules.writing import format_rules
 from ..runs.settings import Settings
 from ..support.errors import RoleRulesError, log
 from ..support.progress import Progress
+from ..tpr.schemes import RoleScheme
 from .base.preparation import Preparation
 from .base.saved_rules import HoldsRules
 from .base.stage import Job, Stage
@@ -46,6 +49,7 @@ class SearchRecord(BaseModel):
     plain: SearchRow | None
     limit: int
     rivals: Rivals | None
+    set_aside: Evidence | None = None  # Against a larger formula that the search had preferred.
 
     def row(self, size: int | None) -> SearchRow:
         return row_of_size(self.rows, size or self.default_choice, self.limit)
@@ -68,7 +72,7 @@ def row_of_size(rows: Sequence[R], size: int, limit: int) -> R:
 STAGE = Stage(
     "search",
     SearchRecord,
-    revision=2,  # Revision 1 was part of the stage `frontier`.
+    revision=3,
     settings=("max_fitted_rules", "one_word_per_role"),
     fingerprint=Preparation.user_roles,
 )
@@ -81,10 +85,17 @@ def search(job: Job) -> SearchRecord:
 
 def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchRecord:
     limit, hidden = settings.max_fitted_rules, study.data.hidden
+    refuted: list[Evidence] = []
+
+    def stands(scheme: RoleScheme) -> bool:
+        evidence = study.weigh(scheme, "validation", steers=isinstance(judge, DecoderJudge))
+        refuted.extend([evidence] * evidence.is_refuted)
+        return not evidence.is_refuted
+
     with study.budget.using(SEARCH):
         judge = judge_for(study.approximator, study.sample, study.scorer)
         found = search_formulas(
-            judge, study.approximator, limit, settings.one_word_per_role, progress
+            judge, study.approximator, limit, settings.one_word_per_role, stands, progress
         )
 
     def row(rules: RuleList) -> SearchRow:
@@ -104,6 +115,7 @@ def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchR
         plain=row(_without_content(found, study)) if hidden and not study.budget.limit else None,
         limit=limit,
         rivals=found.rivals,
+        set_aside=refuted[0] if refuted else None,
     )
 
 

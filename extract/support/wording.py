@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
+NO_VARIANCE = "one input has no variance to explain"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 
 
@@ -19,6 +20,10 @@ def percent(share: float | None, digits: int = 1) -> str:
     while share < 1 and digits < 6 and round(100 * share, digits) >= 100:
         digits += 1
     return f"{share:.{digits}%}"
+
+
+def fit_text(r2: float | None) -> str:
+    return f"no R² ({NO_VARIANCE})" if r2 is None else f"R² {r2:.3f}"
 
 
 def ordinal(number: int, *, from_end: bool = False) -> str:

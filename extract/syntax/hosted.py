@@ -42,7 +42,7 @@ class Hosted(Parsed):
         slots = spans((np.cumsum(counts) - counts)[layouts], self.sizes)
         self.hosts: Ints = np.array([place for place, _ in listed], dtype=np.int64)[slots]
         self.kinds = Column.of([kind for _, kind in listed], slots)
-        self.input_of_state: Ints = np.repeat(np.arange(len(corpus)), self.sizes)
+        self.input_of_state = np.repeat(np.arange(len(corpus)), self.sizes)
         held = self.lengths[self.input_of_state]
         held = np.minimum(held, self.hosts + 1) if hosting.causal else held
         if held.sum() > limits.HOSTED_WORDS:
@@ -83,6 +83,9 @@ class Hosted(Parsed):
     def held_words(self) -> Sequence[Words]:
         held = zip(self.input_of_state.tolist(), np.diff(self.offsets).tolist(), strict=True)
         return [self.inputs[row][:count] for row, count in held]
+
+    def host_places(self) -> list[int]:
+        return [*np.where(self.hosts < self.lengths[self.input_of_state], self.hosts, -1).tolist()]
 
     def with_encodings(self, encodings: Floats) -> Parsed:
         return self.like(replace(self.corpus, encodings=encodings, sizes=self.sizes.tolist()))

@@ -13,8 +13,8 @@ from typing import Any, cast
 import numpy as np
 
 from ..corpus.corpus import Assignment, Corpus, Pair, Words
-from ..corpus.hosts import Hosting
-from ..support.arrays import Floats, Ints, at_most, spans
+from ..corpus.hosts import WORD_END, Hosting
+from ..support.arrays import Bools, Floats, Ints, at_most, spans
 from ..support.errors import RoleRulesError
 from .features.catalogue import feature_named
 from .forest import Forest
@@ -113,6 +113,15 @@ class Parsed:
     def input_of(self) -> Ints:
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    @cached_property
+    def input_of_state(self) -> Ints:
+        return np.arange(len(self))
+
+    @cached_property
+    def kinds(self) -> Column:
+        """Each state's kind of token."""
+        return Column((WORD_END,), np.zeros(len(self), np.int64))
+
     @property
     def plain(self) -> Parsed:
         """The same inputs, with each word once."""
@@ -193,9 +202,17 @@ class Parsed:
             tuple(map(str, merged.values)), merged.codes.astype(np.int64), self.offsets
         )
 
+    def distinct_words(self, among: Bools) -> int:
+        """How many of the inputs' words these are, though several states may hold each."""
+        return len(np.unique(self.plain.offsets[self.input_of[among]] + self.position_of[among]))
+
     def held_words(self) -> Sequence[Words]:
         """The words that each state holds."""
         return self.inputs
+
+    def host_places(self) -> list[int]:
+        """For each state, the place of its own word among those. -1 if it has none."""
+        return [-1] * len(self)
 
     def bindings(self, roles: Assignment) -> list[list[Pair]]:
         """Each state's words, with their roles. Where a role is a sum, once for each summand."""

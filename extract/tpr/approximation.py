@@ -15,6 +15,7 @@ from .counts import pair_counts
 from .fit import AssignedStates, Bindings, Fitter, r_squared
 from .host_table import HostTable
 from .schemes import RoleScheme
+from .unknown import Unknown, unknown_bindings
 
 _SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, to save memory.
 
@@ -27,6 +28,7 @@ class Approximation:
     bindings: Bindings
     key: object = field(default_factory=object)
     _residual: tuple[Parsed, Floats] | None = field(default=None, init=False, repr=False)
+    _assigned: dict[Parsed, Assignment] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(
@@ -59,7 +61,18 @@ class Approximation:
         return len({role for _, role in self.bindings.pairs})
 
     def encode(self, parsed: Parsed) -> Floats:
-        return self.bindings.predict(parsed, self.scheme.assign(parsed))
+        return self.bindings.predict(parsed, self.roles(parsed))
+
+    def roles(self, parsed: Parsed) -> Assignment:
+        """The last two are kept, since an edit asks for those before and after it in turn."""
+        kept = self._assigned
+        kept[parsed] = kept.pop(parsed) if parsed in kept else self.scheme.assign(parsed)
+        if len(kept) > 2:
+            del kept[next(iter(kept))]
+        return kept[parsed]
+
+    def unknown(self, parsed: Parsed) -> dict[int, list[Unknown]]:
+        return unknown_bindings(self.bindings, parsed, self.roles(parsed))
 
     def r_squared(self, parsed: Parsed) -> float:
         return r_squared(parsed, self.encode(parsed))
@@ -72,7 +85,7 @@ class Approximation:
 
     def has_unseen(self, parsed: Parsed) -> Bools:
         """For each input, whether it holds a pair that training never showed."""
-        pairs, counts = pair_counts(parsed, self.scheme.assign(parsed))
+        pairs, counts = pair_counts(parsed, self.roles(parsed))
         is_new = np.array([not self.bindings.knows(pair) for pair in pairs])
         return parsed.by_input(counts @ is_new) > 0
 

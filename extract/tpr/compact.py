@@ -16,6 +16,7 @@ from scipy import linalg, optimize
 from ..corpus.corpus import Assignment, Pair
 from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
+from .completion import Completion
 from .counts import pair_counts
 from .fit import AssignedStates, Bindings
 from .least_squares import DENSE_COLUMNS, Moments
@@ -70,6 +71,9 @@ class CompactFactors:
     def knows(self, pair: Pair) -> bool:
         return self._table.knows(pair)
 
+    def lacks(self, pair: Pair, kind: str) -> str:
+        return self._table.lacks(pair)
+
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         return self._table.vectors(pairs)
 
@@ -90,7 +94,7 @@ class Factoriser:
     def __init__(self, train: AssignedStates) -> None:
         parsed, encodings = train.parsed, train.states
         self.pairs, counts = pair_counts(parsed, train.assignment)
-        self.moments = Moments(counts, encodings)
+        self.moments, self._class_of = Moments(counts, encodings), parsed.grammar.class_of
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
@@ -110,10 +114,10 @@ class Factoriser:
         return self.moments.gram_times(matrix) / self.moments.inputs
 
     def full(self) -> CompactFactors:
-        """One-hot fillers and roles: W is the table itself."""
+        """One-hot fillers and roles: W is the table itself, with its unseen pairs predicted."""
         table = self.moments.solve()
-        weights = np.zeros((table.shape[1], len(self.fillers), len(self.roles)))
-        weights[:, self._filler_of, self._role_of] = table.T
+        vector = Completion(self.pairs, table, self._class_of).vector
+        weights = np.array([[vector(f, r) for f in self.fillers] for r in self.roles]).T
         fillers, roles = np.eye(len(self.fillers)), np.eye(len(self.roles))
         return CompactFactors(
             self.fillers, self.roles, self.pairs, weights, fillers, roles, self.moments.bias(table)

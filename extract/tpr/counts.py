@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
 from ..corpus.corpus import Assignment, Pair
 from ..support.arrays import Ints, renumber
 from ..syntax.parsed import Parsed
+
+Counts: TypeAlias = "sparse.csr_array[np.float64]"
 
 
 def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:

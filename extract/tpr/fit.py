@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,11 +25,16 @@ class Bindings(Protocol):
     @property
     def bias(self) -> Floats: ...
 
-    def knows(self, pair: Pair) -> bool: ...
+    def knows(self, pair: Pair) -> bool:
+        """Whether its vector was fitted. Others are predicted, unless the fit `lacks` something."""
+
+    def lacks(self, pair: Pair, kind: str, /) -> str:
+        """What training never showed in states of this kind, if that leaves the pair no vector."""
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats: ...
 
-    def predict(self, parsed: Parsed, roles: Assignment) -> Floats: ...
+    def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
+        """[states, d]. A binding with no vector is left out: `unknown_bindings` finds those."""
 
 
 B_co = TypeVar("B_co", bound=Bindings, covariant=True)
@@ -61,6 +67,9 @@ def mean_squared_error(encodings: Floats, predicted: Floats) -> float:
 
 
 def r_squared(parsed: Parsed, predicted: Floats) -> float:
-    """The share of the states' variance that is explained, summed over all dimensions."""
+    """The share of the states' variance that is explained, summed over all dimensions.
+
+    It is NaN where they have none, as in a split of one input.
+    """
     total = float(parsed.spread.sum())
-    return 1 - float(parsed.distances(predicted).sum()) / total if total else 0.0
+    return 1 - float(parsed.distances(predicted).sum()) / total if total else math.nan

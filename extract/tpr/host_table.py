@@ -9,22 +9,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..corpus.corpus import Assignment, Pair
+from ..corpus.hosts import WORD_END
 from ..support.arrays import Floats, Ints, renumber, spans
-from ..syntax.hosted import Hosted
 from ..syntax.parsed import Parsed
-from .counts import count_matrix, pairs_of
+from .counts import Counts, count_matrix, pairs_of
 from .fit import AssignedStates, mean_squared_error
 from .least_squares import RIDGE, Moments
 from .table import PairTable, require_room
-
-Counts: TypeAlias = "sparse.csr_array[np.float64]"
 
 _DENSE = 6000  # A larger block is solved iteratively.
 _TOGETHER = 128  # Blocks are solved in groups of about so many pairs, to save calls.
@@ -35,7 +32,7 @@ _SKETCH = 16
 
 @dataclass(frozen=True, eq=False)
 class HostTable:
-    """A table and a bias for each kind of token. A kind that training never showed gets zeros."""
+    """A table and a bias for each kind of token."""
 
     tables: dict[str, PairTable]  # The commonest kind first.
 
@@ -58,6 +55,12 @@ class HostTable:
     def knows(self, pair: Pair) -> bool:
         return pair in self._owners
 
+    def lacks(self, pair: Pair, kind: str) -> str:
+        if kind not in self.tables:
+            return f"a token of the kind {kind!r}"
+        lacking = self.tables[kind].lacks(pair)
+        return lacking and lacking + f" (in tokens of the kind {kind!r})" * (kind != WORD_END)
+
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         found = [self._owners[pair].vectors([pair]) for pair in pairs]
         return np.concatenate([np.empty((0, len(self.bias)), np.float32), *found])
@@ -66,17 +69,12 @@ class HostTable:
         states = np.zeros((len(roles), len(self.bias)), np.float32)
         for kind, rows, pairs, counts in by_kind(parsed, roles):
             if table := self.tables.get(kind):
-                places = np.array([table.row_of.get(pair, -1) for pair in pairs], dtype=np.int64)
-                known = count_matrix(places[counts.indices], counts.indptr, len(table.pairs))
-                if table.pairs:
-                    states[rows] = known.astype(np.float32) @ table.table
-                states[rows] += table.bias
+                states[rows] = table.summed(pairs, counts)
         return states
 
 
 def by_kind(parsed: Parsed, roles: Assignment) -> Iterator[tuple[str, Ints, list[Pair], Counts]]:
     """Each kind of token, the commonest first, with its states, its pairs and their counts."""
-    assert isinstance(parsed, Hosted)
     (pairs, numbers), offsets, kinds = pairs_of(parsed, roles), roles.bound[1].offsets, parsed.kinds
     for code in np.argsort(-np.bincount(kinds.codes), kind="stable").tolist():
         rows = np.flatnonzero(kinds.codes == code)
@@ -100,16 +98,18 @@ class HostFitter:
     """Without a `ridge`, the validation states choose one."""
 
     ridge: float | None = None
+    predicts_unseen: bool = True
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> HostTable:
         parts = list(by_kind(train.parsed, train.assignment))
         require_room(sum(len(pairs) for _, _, pairs, _ in parts), train.states.shape[1])
         regressions = [(kind, rows, pairs, _Regression(c)) for kind, rows, pairs, c in parts]
+        class_of = train.parsed.grammar.class_of if self.predicts_unseen else None
 
         def fitted(states: Floats, ridge: float) -> HostTable:
             return HostTable(
                 {
-                    k: PairTable(p, *each.solve(states, rows, ridge))
+                    k: PairTable(p, *each.solve(states, rows, ridge), class_of)
                     for k, rows, p, each in regressions
                 }
             )

@@ -18,6 +18,7 @@ from ..support.arrays import Floats, Ints, at_most
 from ..syntax.parsed import Parsed
 from .bag import BagOfWords, fit_word_vectors
 from .compact import CompactFactors
+from .completion import never_shown
 from .counts import pairs_of
 from .fit import AssignedStates
 from .least_squares import validated_ridge
@@ -60,6 +61,15 @@ class LowRankFactors(CompactFactors):
 
     def knows(self, pair: Pair) -> bool:
         return pair in self._seen
+
+    def lacks(self, pair: Pair, kind: str) -> str:
+        has = (pair[n] in self._numbers[n] or self._is_pooled[n] for n in (0, 1))
+        return never_shown(pair, *has)
+
+    @cached_property
+    def _is_pooled(self) -> list[bool]:
+        """Whether rare training words taught the last filler, and rare roles the last role."""
+        return [any(pair[n] not in self._numbers[n] for pair in self.seen) for n in (0, 1)]
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
         fillers = numbered(parsed.words.values, self._numbers[0])[parsed.words.codes]

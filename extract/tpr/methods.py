@@ -69,7 +69,7 @@ class TableMethod(FitMethod):
     emphasis, shortlist, rough_fits_decode = 1.5, 8, True
 
     def rough(self, train: Parsed, validation: Parsed) -> tuple[Fitter[Bindings], Parsed, Parsed]:
-        return TableFitter(_ROUGH_RIDGE), train, validation
+        return TableFitter(_ROUGH_RIDGE, predicts_unseen=False), train, validation
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
         room = max(DENSE_COLUMNS, _ROLES_PER_WORD * len(parsed.words.values))
@@ -138,7 +138,7 @@ class HostMethod(TableMethod):
         narrow = (
             p.with_encodings(sketched(p.encodings, _ROUGH_WIDTH)) for p in (train, validation)
         )
-        return HostFitter(_ROUGH_RIDGE), next(narrow), next(narrow)
+        return HostFitter(_ROUGH_RIDGE, predicts_unseen=False), next(narrow), next(narrow)
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
         """A block takes time by the cube of its size."""

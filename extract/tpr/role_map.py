@@ -8,6 +8,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from pydantic import BaseModel
 
+from ..support.arrays import Floats
 from ..syntax.parsed import Parsed
 from .approximation import Approximation
 from .counts import pairs_of
@@ -26,6 +27,13 @@ class RoleMap(BaseModel):
     fillers: list[str]
     counts: list[list[int]]
     similarity: list[list[float | None]]
+    totals: list[int] = []  # Each filler's uses in all roles, shown or not.
+
+    @property
+    def shares(self) -> Floats:
+        """[roles, fillers], with NaN for a pair that never occurs."""
+        counts = np.array(self.counts, dtype=float)
+        return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals or counts.sum(0))
 
 
 def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
@@ -41,8 +49,9 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     fillers = sorted(
         (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
     )
-    by_role: Counter[str] = Counter()
-    for (_, role), count in uses.items():
+    by_filler, by_role = Counter[str](), Counter[str]()
+    for (filler, role), count in uses.items():
+        by_filler[filler] += count
         by_role[role] += count
     roles = sorted(dict(by_role.most_common(_ROLES)), key=lambda role: (len(role), role))
     counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
@@ -65,4 +74,5 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
         fillers=fillers,
         counts=counts.tolist(),
         similarity=similarity,
+        totals=[by_filler[filler] for filler in fillers],
     )

@@ -6,7 +6,7 @@ are free, so ridge least squares on the counts of the pairs finds them, with no 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,10 +14,11 @@ import numpy as np
 
 from ..corpus.corpus import Assignment, Pair
 from ..support import limits
-from ..support.arrays import Floats, Ints
+from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..syntax.parsed import Parsed
-from .counts import count_matrix, pair_counts, pairs_of
+from .completion import Completion, never_shown
+from .counts import Counts, count_matrix, pair_counts
 from .fit import AssignedStates
 from .least_squares import Moments, best_ridge
 
@@ -38,38 +39,58 @@ def require_room(pairs: int, width: int) -> None:
 class PairTable:
     """An encoding is `bias` [d] plus the rows of `table` [pairs, d] for the input's pairs.
 
-    The table is silent on a pair that training never showed: such a word adds nothing.
+    With `class_of`, a pair that training never showed is predicted from the others. Without, it
+    adds nothing: that is for rough fits, and for the control that cannot generalise.
     """
 
     pairs: Sequence[Pair]
     table: Floats
     bias: Floats
+    class_of: Callable[[str], str] | None = None
 
     @cached_property
     def row_of(self) -> dict[Pair, int]:
         return {pair: row for row, pair in enumerate(self.pairs)}
 
+    @cached_property
+    def _names(self) -> list[set[str]]:
+        return [{pair[side] for pair in self.pairs} for side in (0, 1)]
+
     def knows(self, pair: Pair) -> bool:
         return pair in self.row_of
+
+    def lacks(self, pair: Pair, kind: str = "") -> str:
+        return never_shown(pair, pair[0] in self._names[0], pair[1] in self._names[1])
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         return self.table[[self.row_of[pair] for pair in pairs]]
 
-    def rows(self, parsed: Parsed, roles: Assignment) -> Ints:
-        """Each binding's row in the table, or -1."""
-        pairs, numbers = pairs_of(parsed, roles)
-        return np.array([self.row_of.get(pair, -1) for pair in pairs])[numbers]
-
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        counts = count_matrix(self.rows(parsed, roles), roles.bound[1].offsets, len(self.pairs))
-        counts.data = counts.data.astype(np.float32)
-        encodings: Floats = counts @ self._single
-        encodings += self.bias.astype(np.float32)
-        return encodings
+        return self.summed(*pair_counts(parsed, roles))
+
+    def summed(self, pairs: Sequence[Pair], counts: Counts) -> Floats:
+        """[states, d], from how often each state holds each of these pairs."""
+        states: Floats = np.zeros((counts.shape[0], len(self.bias)), np.float32)
+        rows = np.array([self.row_of.get(pair, -1) for pair in pairs], dtype=np.int64)
+        if self.pairs:
+            known = count_matrix(rows[counts.indices], counts.indptr, len(self.pairs))
+            known.data = known.data.astype(np.float32)
+            states = known @ self._single
+        unseen = np.flatnonzero(rows < 0).tolist() if self.class_of else []
+        if new := [number for number in unseen if not self.lacks(pairs[number])]:
+            vectors = np.array([self._completion.vector(*pairs[number]) for number in new])
+            states += counts[:, new] @ vectors
+        states += self.bias.astype(np.float32)
+        return states
 
     @cached_property
     def _single(self) -> Floats:
         return np.ascontiguousarray(self.table, dtype=np.float32)
+
+    @cached_property
+    def _completion(self) -> Completion:
+        assert self.class_of is not None
+        return Completion(self.pairs, self.table, self.class_of)
 
 
 @dataclass(frozen=True)
@@ -77,10 +98,12 @@ class TableFitter:
     """One free vector for each pair. Without a `ridge`, the inputs choose one."""
 
     ridge: float | None = None
+    predicts_unseen: bool = True
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
         pairs, counts = pair_counts(train.parsed, train.assignment)
         require_room(len(pairs), train.states.shape[1])
         moments = Moments(counts, train.states)
         table = moments.solve(self.ridge or best_ridge(counts, train.states))
-        return PairTable(pairs, table, moments.bias(table))
+        class_of = train.parsed.grammar.class_of if self.predicts_unseen else None
+        return PairTable(pairs, table, moments.bias(table), class_of)

@@ -50,7 +50,8 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
             return roles
 
         try:
-            fitted = Approximation.of(FunctionScheme(assign), TableFitter(), train, validation)
+            fitter = TableFitter(predicts_unseen=False)
+            fitted = Approximation.of(FunctionScheme(assign), fitter, train, validation)
         except TooManyPairsError:
             return np.inf
         return mean_squared_error(validation.encodings, fitted.encode(validation))

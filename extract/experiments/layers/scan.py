@@ -13,7 +13,7 @@ from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...runs.digests import digest
 from ...runs.settings import Settings, beside, make_settings, read_settings
-from ...stages.base.inputs import gather_inputs
+from ...stages.base.inputs import gather_inputs, readable
 from ...stages.base.stored_states import ENCODINGS, has_key, states_key
 from ...support.errors import RoleRulesError
 from ...support.files import write_atomically
@@ -61,7 +61,7 @@ def layers(
     progress.begin("Reading the inputs and the model")
     splits = gather_inputs(whole, {}).splits
     network = load_network(whole.network, whole.device, whole.site)
-    network.notes(splits)  # It refuses inputs that are too long.
+    splits = readable(splits, network)[0]
     last = network.layers - 1
     chosen = sorted({layer_number(n, last, whole.network) for n in layers or range(last + 1)})
     cells = {n: Cell(f"layer-{n}", {"layer": str(n)}, {**values, "layer": n}) for n in chosen}

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import math
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -14,6 +17,7 @@ from ...corpus.corpus import Words, as_words
 from ...support.errors import RoleRulesError
 from .tokens import Ids, Tokenizing
 
+_REMEMBERED = 2**16  # Answers whose spellings are kept.
 _USUAL_TOKENS = 20  # The most that an encoder-decoder writes, unless a correct output is longer.
 
 
@@ -28,12 +32,13 @@ class Classifier:
             # Without one, a decoder's classifier refuses batches, though none is padded.
             self.model.config.get_text_config().pad_token_id = -1
 
-    def ids(self, output: Words) -> Ids:
+    def ids(self, words: Words, output: Words) -> Ids:
+        """The tokens of an input's output."""
         labels = self.model.config.id2label.items()
         return tuple(int(number) for number, name in labels if as_words(name) == output)[:1]
 
-    def steps(self, wanted: Words | None) -> int:
-        """How many tokens to write for an input with this correct output."""
+    def steps(self, words: Words, wanted: Words, so_far: Words | None = None) -> int:
+        """How many tokens to write for an input with this correct output, or after `so_far`."""
         return 1
 
     def logits(self, ids: Tensor, written: Tensor) -> Tensor:
@@ -45,11 +50,11 @@ class Classifier:
         best = self.logits(ids, ids[:, :0]).argmax(dim=1).tolist()
         return [as_words(self.model.config.id2label[number]) for number in best]
 
-    def fork(self, first: Words, second: Words) -> tuple[Ids, int, int]:
-        """The tokens that two outputs start with, and each one's next: -1 if it has none."""
-        one, other = self.ids(first), self.ids(second)
-        shared = len(list(takewhile(bool, map(eq, one, other))))
-        return one[:shared], (*one[shared:], -1)[0], (*other[shared:], -1)[0]
+
+def fork(one: Ids, other: Ids) -> tuple[Ids, int, int]:
+    """The tokens that two outputs start with, and each one's next: -1 if it has none."""
+    shared = len(list(takewhile(bool, map(eq, one, other))))
+    return one[:shared], (*one[shared:], -1)[0], (*other[shared:], -1)[0]
 
 
 class LanguageModel(Classifier):
@@ -59,7 +64,8 @@ class LanguageModel(Classifier):
 
     def __init__(self, model: Any, tokens: Tokenizing) -> None:
         self.model, self.tokenizer = model, tokens.tokenizer
-        self._joint = "" if tokens.after[-1:].isspace() else " "
+        self._tokens, self._spellings = tokens, lru_cache(_REMEMBERED)(tokens.spellings)
+        self._likelier = lru_cache(_REMEMBERED)(self._likeliest)
         ends = model.generation_config.eos_token_id
         self._ends = torch.tensor(() if ends is None else ends, device=model.device).flatten()
         takes = inspect.signature(model.forward).parameters
@@ -68,12 +74,40 @@ class LanguageModel(Classifier):
             "cache" if "cache" in takes else "past_key_values"
         )  # Its name in older releases.
 
-    def ids(self, output: Words) -> Ids:
-        text = self._joint + " ".join(output) if output else ""
-        return tuple(self.tokenizer(text, add_special_tokens=False)["input_ids"])
+    def ids(self, words: Words, output: Words) -> Ids:
+        return self._likelier(words, output)
 
-    def steps(self, wanted: Words | None) -> int:
-        return max(1, len(self.ids(wanted or ())))
+    @torch.no_grad()
+    def _likeliest(self, words: Words, output: Words) -> Ids:
+        """Of an answer's spellings, the one that the unpatched model finds likeliest."""
+        spellings = self._spellings(words, output)
+        if len(spellings) == 1:
+            return spellings[0]
+        prompt = torch.tensor([self._tokens.ids(words)], device=self.model.device)
+
+        def chances(written: Ids) -> Tensor:
+            return self.logits(prompt, prompt.new_tensor([written])).float().log_softmax(1)[0]
+
+        first, best, most = chances(()), spellings[0], -math.inf
+        for ids in sorted(filter(None, spellings), key=lambda ids: -float(first[ids[0]])):
+            chance = float(first[ids[0]])
+            for done in range(1, len(ids)):
+                if chance > most:  # Further tokens can only lower it.
+                    chance += float(chances(ids[:done])[ids[done]])
+            if chance > most:
+                best, most = ids, chance
+        return best
+
+    def steps(self, words: Words, wanted: Words, so_far: Words | None = None) -> int:
+        """As many as its shortest spelling has, unless `so_far` is the start of a longer one."""
+        shortest, *longer = sorted(self._spellings(words, wanted), key=len)
+        for ids in longer if so_far not in (None, wanted) else ():
+            if self._words(ids[: len(shortest)]) == so_far:
+                return len(ids)
+        return max(1, len(shortest))
+
+    def _words(self, ids: Sequence[int]) -> Words:
+        return as_words(self.tokenizer.decode(list(ids), skip_special_tokens=True))
 
     def logits(self, ids: Tensor, written: Tensor) -> Tensor:
         found: Tensor = self._start(ids, written, use_cache=False).logits[:, -1]
@@ -90,7 +124,7 @@ class LanguageModel(Classifier):
                 break
             state = self._go_on(state, written[:, -1:])
         rows = (row[~ended].tolist() for row, ended in zip(written, has_ended, strict=True))
-        return [as_words(self.tokenizer.decode(row, skip_special_tokens=True)) for row in rows]
+        return [*map(self._words, rows)]
 
     def _start(self, ids: Tensor, written: Tensor, *, use_cache: bool) -> Any:
         whole = torch.cat([ids, written], dim=1)
@@ -108,11 +142,11 @@ class Translator(LanguageModel):
 
     rereads_input = False
 
-    def ids(self, output: Words) -> Ids:
+    def ids(self, words: Words, output: Words) -> Ids:
         return tuple(self.tokenizer(text_target=" ".join(output))["input_ids"])
 
-    def steps(self, wanted: Words | None) -> int:
-        return _USUAL_TOKENS * (1 + len(self.ids(wanted or ())) // _USUAL_TOKENS)
+    def steps(self, words: Words, wanted: Words, so_far: Words | None = None) -> int:
+        return _USUAL_TOKENS * (1 + len(self.ids(words, wanted)) // _USUAL_TOKENS)
 
     def _start(self, ids: Tensor, written: Tensor, *, use_cache: bool) -> Any:
         opening = ids.new_full((len(ids), 1), self.model.generation_config.decoder_start_token_id)

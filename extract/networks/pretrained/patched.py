@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ from ...support.errors import RoleRulesError
 from ..checked import CheckedNetwork
 from ..kind import NetworkRequest
 from ..site import ALL, layer_number
-from .heads import HEADS
+from .heads import HEADS, fork
 from .models import load_model, text_reader
 from .stream import Stream
 from .tokens import Ids, Tokenizing, unpadded_batches
@@ -61,18 +62,22 @@ class PatchedModel(CheckedNetwork):
     def word_vectors(self, words: Sequence[str]) -> WordVectors | None:
         return self._tokens.word_vectors(self._reader, words)
 
+    def too_long(self, corpus: Corpus) -> list[int]:
+        return self._tokens.too_long(corpus)
+
     def notes(self, splits: Splits[Corpus]) -> list[str]:
-        for _, corpus in splits.items():
-            if rows := self._tokens.too_long(corpus):
-                raise RoleRulesError(
-                    f"{corpus.where(rows[0])}: the input is longer than the "
-                    f"{self._tokens.longest} tokens that {self.name} reads"
-                )
         notes = [f"The states are those of {self.name}.", *self._tokens.notes(splits)]
         if self._head is None:
             return [*notes, "It was saved with no head that writes or classifies."]
-        steps = max(map(self._head.steps, splits.train.outputs or [()]))
-        if self._head.rereads_input and self.layers == 1 and steps > 1:
+        if not self._head.rereads_input:
+            return notes
+        if not self._tokens.after[-1:].isspace():
+            notes.append(
+                "Words cannot show whether a space comes before an answer. Either spelling counts "
+                "as correct, and logits are those of the one that the model finds likelier."
+            )
+        steps = map(self._head.steps, splits.train.inputs, splits.train.outputs or ())
+        if self.layers == 1 and any(count > 1 for count in steps):
             notes.append(
                 "Some outputs have several tokens. All but the first can read the input below the "
                 "site, which --layer all prevents."
@@ -80,11 +85,16 @@ class PatchedModel(CheckedNetwork):
         return notes
 
     def logits(
-        self, states: Floats, inputs: Sequence[Words], rivals: Sequence[tuple[Words, Words]]
+        self,
+        states: Floats,
+        inputs: Sequence[Words],
+        rivals: Sequence[tuple[Words, Words]],
+        asked: Sequence[tuple[Words, Words]] | None = None,
     ) -> tuple[Floats, Floats]:
         head = self._head
         assert head is not None
-        forks = [head.fork(*pair) for pair in rivals]
+        answered = zip(asked or zip(inputs, inputs, strict=True), rivals, strict=True)
+        forks = [fork(*map(head.ids, words, outputs)) for words, outputs in answered]
         found: list[Tensor] = []
         for rows, native in self._paid_batches(states, inputs):
             written = [shared for shared, _, _ in forks[rows]]
@@ -101,10 +111,22 @@ class PatchedModel(CheckedNetwork):
     def _outputs(self, states: Any, inputs: list[list[str]], wanted: Any) -> list[Words]:
         head = self._head
         assert head is not None
-        steps = [head.steps(output) for output in wanted or [None] * len(inputs)]
-        return self._patched(
-            states, inputs, steps, lambda ids, rows: head.outputs(ids, steps[rows[0]])
-        )
+        asked = [(tuple(words), want or ()) for words, want in zip_longest(inputs, wanted or ())]
+
+        def written(steps: dict[int, int]) -> dict[int, Words]:
+            some, counts = [inputs[row] for row in steps], list(steps.values())
+            found = self._patched(
+                [states[row] for row in steps],
+                some,
+                counts,
+                lambda ids, rows: head.outputs(ids, counts[rows[0]]),
+            )
+            return dict(zip(steps, found, strict=True))
+
+        least = {row: head.steps(*pair) for row, pair in enumerate(asked)}
+        found = written(least)
+        needed = {row: head.steps(*asked[row], output) for row, output in found.items()}
+        return [*(found | written({n: s for n, s in needed.items() if s > least[n]})).values()]
 
     @torch.no_grad()
     def _check_outputs(self, states: Floats, inputs: Sequence[Words]) -> None:

@@ -43,8 +43,11 @@ class PooledModel(CheckedNetwork):
     def notes(self, splits: Splits[Corpus]) -> list[str]:
         return [f"The encodings are those of {self.name}.", *self._tokens.notes(splits)]
 
+    def too_long(self, corpus: Corpus) -> list[int]:
+        return self._tokens.too_long(corpus)
+
     def _vectors(self, inputs: Sequence[Sequence[str]]) -> Tensor:
-        ids = [self._tokens.ids(words, truncation=True) for words in inputs]
+        ids = [self._tokens.ids(words) for words in inputs]
         found: dict[int, Tensor] = {}
         for rows in unpadded_batches(ids):
             batch = torch.tensor([ids[row] for row in rows], device=self._device)

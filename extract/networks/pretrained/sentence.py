@@ -26,30 +26,13 @@ _MODULES = "modules.json"
 _POOLING_MODES = {"cls": "cls", "mean": "mean", "last": "lasttoken"}
 
 
-def saved_file(name: str, file: str) -> Path | None:
-    """None only if the model is known not to have it."""
-    if Path(name).is_dir():
-        return Path(name, file) if Path(name, file).is_file() else None
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
-
-    try:
-        return Path(hf_hub_download(name, file))
-    except errors.LocalEntryNotFoundError:
-        if try_to_load_from_cache(name, file) is not None:  # The cache has noted its absence.
-            return None
-        raise RoleRulesError(
-            f"the hub cannot be reached, and the cache cannot tell whether {name} has a {file}, "
-            "on which its vectors depend. Go online once, or name the model's folder."
-        ) from None
-    except errors.EntryNotFoundError:
-        return None
-
-
 def sentence_modules(name: str) -> list[dict[str, str]]:
     """The modules of a sentence-transformers model. A plain model has none."""
     with loading(name):
-        path = saved_file(name, _MODULES)
-        return list(json.loads(path.read_text(encoding="utf-8"))) if path else []
+        from sentence_transformers.util import load_file_path
+
+        path = load_file_path(name, _MODULES)
+        return list(json.loads(Path(path).read_text(encoding="utf-8"))) if path else []
 
 
 class SentenceModel(CheckedNetwork):
@@ -66,6 +49,7 @@ class SentenceModel(CheckedNetwork):
         if self._reader is not None:
             self._tokens = Tokenizing(self._model.tokenizer, self._reader.config, site.prompt)
             self._tokens.longest = self._model.max_seq_length or self._tokens.longest
+            self._prompt = self._tokens.unframed_prompt().partition(INPUT_MARK)
         how = self._read_at(site, name) or "as sentence-transformers gives them"
         super().__init__(SimpleNamespace(encode=self._vectors), f"{request.reference} ({how})")
 
@@ -76,10 +60,27 @@ class SentenceModel(CheckedNetwork):
         more = self._tokens.notes(splits) if self._tokens else []
         return [f"The encodings are those of {self.name}.", *more]
 
+    def too_long(self, corpus: Corpus) -> list[int]:
+        return self._tokens.too_long(corpus) if self._tokens else []
+
     def _vectors(self, inputs: Sequence[Sequence[str]]) -> Any:
-        before, _, after = self._prompt
-        texts = [before + " ".join(words) + after for words in inputs]
-        return self._model.encode(texts, convert_to_tensor=True, show_progress_bar=False)
+        """The library tokenizes the text, so the tokenizer is told how to read markers in it."""
+        tokens, (before, _, after) = self._tokens, self._prompt
+        quoting = [bool(tokens and tokens.quotes_marker(words)) for words in inputs]
+        found: dict[int, torch.Tensor] = {}
+        for is_text in set(quoting):
+            rows = [row for row, flag in enumerate(quoting) if flag == is_text]
+            texts = [before + " ".join(inputs[row]) + after for row in rows]
+            if tokens:
+                if is_text and tokens.markers.search(f"{before} {after}"):
+                    raise RoleRulesError(
+                        f"both --prompt and the input {' '.join(inputs[rows[0]])!r} hold a special "
+                        "token, which sentence-transformers cannot tell apart"
+                    )
+                tokens.tokenizer.split_special_tokens = is_text
+            vectors = self._model.encode(texts, convert_to_tensor=True, show_progress_bar=False)
+            found.update(zip(rows, vectors, strict=True))
+        return torch.stack([found[row] for row in range(len(inputs))])
 
     def _read_at(self, site: Site, name: str) -> str | None:
         """Cut the model down to this site, and describe that. None leaves it whole."""
@@ -115,9 +116,10 @@ def _load(name: str, modules: list[dict[str, str]], request: NetworkRequest) -> 
         load_model(replace(request, device="cpu"), with_head=False)  # It refuses random weights.
     with loading(name):
         from sentence_transformers import SentenceTransformer
+        from sentence_transformers.util import load_file_path
 
         for folder in (module["path"] for module in modules if module["path"]):
-            if not saved_file(name, f"{folder}/model.safetensors") and saved_file(
+            if not load_file_path(name, f"{folder}/model.safetensors") and load_file_path(
                 name, pickled := f"{folder}/pytorch_model.bin"
             ):
                 raise pickle_refusal(f"{name}/{pickled}")

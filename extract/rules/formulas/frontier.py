@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -36,13 +36,16 @@ def search_formulas(
     approximator: Approximator,
     limit: int,
     one_word_per_role: bool,
+    stands: Callable[[RoleScheme], bool],
     progress: Progress,
 ) -> Frontier:
-    """`limit` is on factors and exceptions together."""
+    """`limit` is on factors and exceptions together. It recommends only a scheme that `stands`."""
     task = approximator.data.task
     search = FormulaSearch(judge, task, approximator.data.hidden)
     steps = search.steps(limit, progress)
     size = _smallest_good([step.formula for step in steps], judge)
+    while size and not one_word_per_role and not stands(steps[size].formula):
+        steps, size = steps[:size], size - 1
     progress.begin("Merging values")
     with search.while_rows_last():
         steps[size] = steps[size]._replace(formula=_with_fewest_roles(steps[size].formula, search))
@@ -72,7 +75,8 @@ def search_formulas(
     ):
         progress.begin("Looking for exceptions")
         options = with_exceptions(formulas[size - 1], approximator, limit - size)
-        if count := _smallest_good([formulas[size - 1], *options], judge):
+        count = _smallest_good([formulas[size - 1], *options], judge)
+        if count and stands(options[count - 1]):
             rows, choice = rows[:size] + options, options[count - 1]
     return Frontier(rows, choice, rivals_of(search, steps, size, at_limit), search.on_content)
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
 from pydantic import BaseModel
 
+from ...audit.addition import gains
+from ...audit.evidence import Evidence
 from ...audit.results import site_is_used
 from ...audit.scorer import FitScores
 from ...rules.formulas.legend import bound_to, example_row
 from ...rules.formulas.rivals import Rivals
 from ...rules.rule_list import RuleList
 from ...rules.text import format_expression
-from ...support.wording import counted, listed, percent, quoted
+from ...support.wording import counted, fit_text, listed, percent, quoted
 from ...syntax.features.catalogue import feature_named
 from ...tpr.hand_made import BAG
 from .study import Study
@@ -46,43 +48,86 @@ def labelled_example(rules: RuleList, study: Study) -> Labelled:
     return Labelled(words=words, roles=roles[state], held=held)
 
 
-def finding(rules: RuleList, study: Study, example: Labelled, rivals: Rivals | None) -> str:
-    """`rivals` is None unless validation chose this formula."""
+def finding(
+    rules: RuleList,
+    study: Study,
+    example: Labelled,
+    rivals: Rivals | None,
+    set_aside: Evidence | None,
+) -> tuple[str, Evidence]:
+    """With what the test inputs show. The last two are None unless validation chose the formula."""
     scorer, approximator = study.scorer, study.approximator
-    bag = scorer.scores(approximator.baselines[BAG], "test", surgery=False)
+    fits = approximator.baselines[BAG], approximator.fit(rules)
+    bag, scores = scorer.scores(fits[0], "test", surgery=False), scorer.scores(fits[1], "test")
     unused = _unused_site(study)
-    opening = [unused, _states(study)]
-    if (formula := rules.formula) is None:
-        return " ".join(
-            filter(None, [*opening, _bag_of_words(bag, rivals), *_limits(rivals, study)])
-        )
-    scores = scorer.scores(approximator.fit(rules), "test")
-    own = scorer.own_accuracy()
-    is_close = (
-        not unused
-        and scores.substitution is not None
-        and scores.substitution >= _CLOSE * max(own or 1, 0.5)
+    steers = not unused and any(
+        gain.low > 0 for name, gain in gains(scorer, *fits).items() if name != "r2"
     )
-    topics = [
-        f"to {bound_to(factor, study.data.splits.train, rules.task)}" for factor in formula.factors
-    ]
-    start = "The network binds each word" if is_close else "The best formula found binds each word"
+    evidence, sentences = study.weigh(rules, "test", steers=steers), [unused, _states(study)]
     if unused:
-        start = "The formula that fits its states best binds each word"
-    sentences = [
-        *opening,
-        f"{start} {', '.join(topics[:-1])}{', and ' * (len(topics) > 1)}{topics[-1]}.",
-    ]
-    if len(formula.terms) > 1:
+        bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
+    if (formula := rules.formula) is None:
+        sentences += [_bag_of_words(bag, evidence, rivals, set_aside), *_limits(rivals, study)]
+        return " ".join(filter(None, sentences)), evidence
+    topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
+    if has_roles := evidence.standing == "roles":
+        start = "The formula that fits its states best" if unused else "The best formula found"
+        if steers and (scores.substitution or 0) >= _CLOSE * max(scorer.own_accuracy() or 1, 0.5):
+            start = "The network"
+        sentences.append(f"{start} binds each word {_each('to', topics)}.")
+    else:
+        sentences.append(_no_roles(evidence, study))
+        if not evidence.is_refuted:
+            sentences.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+    if len(formula.terms) > 1 and not evidence.is_refuted:
         sentences.append(f"These act as a sum of products: {format_expression(formula, ' × ')}.")
     if exceptions := len(rules.rules) - 1:
         sentences.append(f"The formula has {counted(exceptions, 'listed exception')}.")
-    if unused:
-        bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
-    sentences += [_example(example, study), _figures(scores, bag, study), rules.caveat]
-    if rivals is not None:
-        sentences += [*_unneeded(rivals), *_alternatives(rivals), *_limits(rivals, study)]
-    return " ".join(filter(None, sentences))
+    if has_roles:
+        sentences += [_example(example, study), f"There are {scores.roles} roles."]
+    subject = "A sum of vectors, one for each word in its role," if has_roles else "Its fit"
+    sentences += [_figures(subject, scores, bag, study), _unknown(scores), rules.caveat]
+    if has_roles and not steers:
+        sentences.append(f"Word order matters as the formula predicts: {evidence.reason}.")
+    if has_roles and rivals is not None:
+        sentences += [*_unneeded(rivals), *_alternatives(rivals)]
+    if set_aside is not None:
+        sentences.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
+    return " ".join(filter(None, [*sentences, *_limits(rivals, study)])), evidence
+
+
+def _each(preposition: str, topics: Sequence[str]) -> str:
+    *others, last = (f"{preposition} {topic}" for topic in topics)
+    return f"{', '.join(others)}{', and ' * bool(others)}{last}"
+
+
+def _no_roles(evidence: Evidence, study: Study) -> str:
+    """What can be said of a formula that shows no roles."""
+    if evidence.standing == "untested":
+        start = "Whether the best formula found shows roles could not be tested"
+    elif evidence.standing == "no gain":
+        start = "The best formula found is no finding"
+    elif study.data.task.hosting:  # There a formula may just pick out the state's own word.
+        start = "The best formula found does not show that word order is stored"
+    else:
+        return _interaction(evidence, "the best formula found")
+    return f"{start}: {evidence.reason}."
+
+
+def _interaction(evidence: Evidence, formula: str) -> str:
+    is_absent = evidence.order is not None and evidence.order.is_absent
+    order = "their order is not stored" if is_absent else f"{formula} shows no role for their order"
+    return f"Words interact, but {order}: {evidence.reason}."
+
+
+def _unknown(scores: FitScores) -> str:
+    if not scores.unknown_inputs:
+        return ""
+    outcome = "" if scores.substitution is None else ", which count as failed"
+    return (
+        "A word or a role that training never showed occurs in "
+        f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
+    )
 
 
 def _unused_site(study: Study) -> str:
@@ -108,17 +153,30 @@ def _states(study: Study) -> str:
     )
 
 
-def _bag_of_words(bag: FitScores, rivals: Rivals | None) -> str:
+def _bag_of_words(
+    bag: FitScores, evidence: Evidence, rivals: Rivals | None, set_aside: Evidence | None
+) -> str:
     by = "in held-out error" if bag.substitution is None else "in substitution and surgery"
     tried = f"no factor (of {rivals.tried} tried)" if rivals else "no factor"
+    text = (
+        "Nothing beats a bag of words, in which all words have one role: on validation data, "
+        f"{tried} gains clearly {by}."
+    )
+    if set_aside is not None and set_aside.standing == "no order":
+        text = (
+            f"{_interaction(set_aside, 'the formula that fits validation data best')} A formula "
+            "can beat a bag of words merely by standing in for such interactions, so none is "
+            "reported, and all words get one role."
+        )
+    elif evidence.over_mean is not None and evidence.over_mean.low <= 0:
+        text = (
+            f"Nothing was found. On validation data, {tried} gains clearly {by}, and not even a "
+            "bag of words predicts the test encodings clearly better than their mean."
+        )
     substitution = (
         "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
     )
-    return (
-        "Nothing beats a bag of words, in which all words have one role: on validation data, "
-        f"{tried} gains clearly {by}. On the test inputs, the bag has R² {bag.r2:.3f}"
-        f"{substitution}."
-    )
+    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{substitution}."
 
 
 def _example(example: Labelled, study: Study) -> str:
@@ -138,8 +196,7 @@ def _example(example: Labelled, study: Study) -> str:
     return f"For example, in {where}, {listed(parts)}."
 
 
-def _figures(scores: FitScores, bag: FitScores, study: Study) -> str:
-    start = f"There are {scores.roles} roles. A sum of vectors, one for each word in its role,"
+def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str:
     best = study.scorer.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
 
     def rivals(figure: str, verb: str) -> str:
@@ -150,6 +207,8 @@ def _figures(scores: FitScores, bag: FitScores, study: Study) -> str:
         return f"{baseline} {verb} {own}, and a bag of words {percent(getattr(bag, figure))}"
 
     if scores.substitution is None:
+        if scores.r2 is None:
+            return f"The formula has {fit_text(None)}."
         why = "That" if study.scorer.test_suite else "With no decoder, that"
         return (
             f"{start} explains {percent(scores.r2)} of the test encodings' variance; "

@@ -7,7 +7,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...corpus.corpus import Corpus
-from ...corpus.splits import SPLITS, Splits, complete, shuffled_key
+from ...corpus.splits import LEAST_VALIDATION, SPLITS, Splits, complete, shuffled_key
+from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of
 from ...runs.settings import Settings
 from ...support.errors import RoleRulesError, log
@@ -16,6 +17,7 @@ from ...syntax.admission import admit, lowercased
 from ...syntax.language import sample_language, whole_language
 from ...tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task
 from ...tasks.task import Task
+from .options import require_applicable
 from .split_files import read_splits
 
 _DRAWS = 50  # For each input that is wanted from a grammar: an interpreter may answer few.
@@ -31,6 +33,7 @@ class Inputs(NamedTuple):
     notes: list[str]
     skipped: list[str]
     sources: list[str | None]
+    shared: int  # Test inputs that were left out, as training has them too.
 
 
 def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
@@ -39,6 +42,7 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
     def given(key: str) -> Any:
         return objects.get(key, getattr(settings, key))
 
+    require_applicable(settings)
     sources: list[str | None] = [settings.grammar, settings.word_vectors]
     corpora = read_splits(settings, objects, sources)
     is_text = (
@@ -62,8 +66,11 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
         skipped += dropped
     if corpora and settings.sample:
         raise RoleRulesError("--sample draws inputs from the grammar, so it takes no files of them")
+    shared = 0
     if corpora:
         splits, notes = complete(*map(corpora.get, SPLITS))
+        if "test" in corpora and len(corpora) > 1:
+            shared = len(corpora["test"]) - len(splits.test)
     elif settings.sample:
         splits, notes = complete(_drawn(task, settings.sample), None, None)
     elif task.data is not None:
@@ -75,7 +82,27 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
             f"the grammar {task.name} has too many inputs to list. "
             "Give --train or --encodings, or draw some with --sample."
         )
-    return Inputs(task, splits, bool(corpora), notes, skipped, sources)
+    return Inputs(task, splits, bool(corpora), notes, skipped, sources, shared)
+
+
+def readable(splits: Splits[Corpus], network: CheckedNetwork) -> tuple[Splits[Corpus], list[str]]:
+    """Without the inputs that the network would cut short, since no unread word has a role."""
+    parts, notes = [], []
+    for name, corpus in splits.items():
+        if rows := network.too_long(corpus):
+            kept = corpus.take(sorted(set(range(len(corpus))) - set(rows)))
+            if len(set(kept.inputs)) < (1 if name == "test" else LEAST_VALIDATION):
+                raise RoleRulesError(
+                    f"{corpus.where(rows[0])}: the input is longer than {network.name} reads, "
+                    f"and too few {name} inputs are not"
+                )
+            notes.append(
+                f"Left out: {counted(len(rows), name + ' input')} longer than the model reads, "
+                f"the first at {corpus.where(rows[0])}."
+            )
+            corpus = kept
+        parts.append(corpus)
+    return Splits(*parts), notes
 
 
 def _drawn(task: Task, count: int) -> Corpus:

@@ -13,7 +13,7 @@ import numpy as np
 from ...corpus.corpus import Corpus
 from ...corpus.hosts import Hosting, TokenCounts
 from ...corpus.inputs import format_inputs
-from ...corpus.splits import Splits, overlap
+from ...corpus.splits import Splits
 from ...corpus.states import looks_causal
 from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of, load_network, require_device, require_site
@@ -31,8 +31,9 @@ from ...tasks.task import Task
 from ...tpr.lexicon import MAX_TABLE_WORDS
 from ...tpr.schemes import scheme_of
 from ...tpr.visibility import choose_hidden
-from .inputs import gather_inputs
+from .inputs import gather_inputs, readable
 from .magnitudes import require_usable
+from .options import require_applicable_to
 from .stored_states import encoded, recalled, states_key
 from .study import Study
 from .tracing import with_tracing
@@ -50,6 +51,7 @@ class Preparation:
     skipped: list[str] = field(default_factory=list)
     input_sha256: dict[str, str] = field(default_factory=dict)
     states_key: str | None = None
+    shared: int = 0  # Test inputs that were left out, as training has them too.
 
     @cached_property
     def digest(self) -> str:
@@ -89,7 +91,7 @@ def prepare(
 
     require_device(settings.device)
     require_site(settings.network, settings.site)
-    task, splits, are_own, notes, skipped, sources = gather_inputs(settings, objects)
+    task, splits, are_own, notes, skipped, sources, shared = gather_inputs(settings, objects)
     functions = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
@@ -106,8 +108,16 @@ def prepare(
     network = key = None
     if reference is not None:
         network = load_network(reference, settings.device, settings.site, tree_of_task)
-        notes += network.notes(splits)
+        splits, remarks = readable(splits, network)
+        notes += network.notes(splits) + remarks
         network.check(splits.train)
+    is_hosted = splits.train.sizes is not None or bool(network and network.hosting)
+    require_applicable_to(
+        settings, network, has_interpreter=task.interpreter is not None, is_hosted=is_hosted
+    )
+    task, remarks = checked_interpreter(task, splits, is_named=given("interpreter") is not None)
+    notes += remarks
+    if network is not None:
         network.limit_to(settings.budget or network.default_budget, progress)
         if encodings_given:
             notes += _mismatch(network, splits.test)
@@ -117,8 +127,6 @@ def prepare(
     _all_encoded(splits)
     require_usable(splits)
     _require_vocabulary_fits(splits.train)
-    task, remarks = checked_interpreter(task, splits)
-    notes += remarks + _overlaps(splits)
     if skipped:
         notes.append(
             f"Skipped {counted(len(skipped), 'input')} that "
@@ -127,8 +135,6 @@ def prepare(
     task = replace(task, schemes=dict(functions))
     task = with_tracing(task, splits.train, network)
     task = task.with_hosting(_hosting(task, splits, network), splits.train)
-    if task.hosting and settings.one_word_per_role:
-        raise RoleRulesError("--one-word-per-role needs one state for each input")
     parsed = splits.map(task.parse)
     if ambiguous := sum(
         p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
@@ -163,6 +169,7 @@ def prepare(
         skipped=skipped,
         input_sha256=_digests(settings, sources),
         states_key=key,
+        shared=shared,
     )
 
 
@@ -180,15 +187,24 @@ def _hosting(task: Task, splits: Splits[Corpus], network: CheckedNetwork | None)
     return replace(hosting, causal=causal, counts=counts)
 
 
-def checked_interpreter(task: Task, splits: Splits[Corpus]) -> tuple[Task, list[str]]:
-    """Drop an interpreter that contradicts the files: it would mark right answers wrong."""
+def checked_interpreter(
+    task: Task, splits: Splits[Corpus], *, is_named: bool
+) -> tuple[Task, list[str]]:
+    """An interpreter that contradicts the files would mark right answers wrong.
+
+    One that the user named is refused. A task's own, which came with its grammar, is dropped.
+    """
     for _, corpus in splits.items() if task.interpreter else ():
         for row, output in enumerate(corpus.outputs or ()):
             if (other := task.interpret(corpus.inputs[row])) not in (None, output):
-                return replace(task, interpreter=None), [
-                    f"The interpreter is not used, because it gives {' '.join(other or ())[:60]!r} "
-                    f"where {corpus.where(row)} has {' '.join(output)[:60]!r}."
-                ]
+                fault = (
+                    f"gives {' '.join(other or ())[:60]!r} "
+                    f"where {corpus.where(row)} has {' '.join(output)[:60]!r}"
+                )
+                if is_named:
+                    raise RoleRulesError(f"the interpreter {fault}. Mend one, or leave it out.")
+                note = f"The interpreter is not used, because it {fault}."
+                return replace(task, interpreter=None), [note]
     return task, []
 
 
@@ -242,13 +258,3 @@ def _mismatch(network: CheckedNetwork, corpus: Corpus) -> list[str]:
     if np.linalg.norm(own - stored) <= 0.05 * np.linalg.norm(own):
         return []
     return [f"The given encodings differ from those of {network.name}. The given ones are used."]
-
-
-def _overlaps(splits: Splits[Corpus]) -> list[str]:
-    pairs = (("test", "train"), ("test", "validation"), ("validation", "train"))
-    return [
-        f"{count:,} of the {len(getattr(splits, name)):,} "
-        f"{name} inputs also stand in the {other} split."
-        for name, other in pairs
-        if (count := overlap(getattr(splits, other), getattr(splits, name)))
-    ]

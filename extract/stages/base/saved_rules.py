@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, PrivateAttr
 
+from ...audit.intervals import Figure
 from ...rules.nesting import OutlineLine, outline
 from ...rules.reading import load_rules, parse_rules
 from ...rules.rule_list import RuleList
@@ -53,11 +54,13 @@ class RulesRecord(HoldsRules):
     roles: int
     content_tests: int
     mse: float
-    r2: float
+    r2: Figure
     substitution: float | None
     surgery: dict[str, float]  # By the number of swaps.
     shared_role_inputs: float  # The share of inputs in which two words have one role.
     unseen_pair_inputs: int  # Inputs with a (filler, role) pair that training never showed.
+    unknown_inputs: int = 0  # Those in which it never showed the word or the role at all.
+    unknown_edits: int = 0
     names: dict[str, str]
     language: LanguageCheck
     outline: list[OutlineLine]
@@ -75,7 +78,7 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
     data, test = study.data, study.data.splits.test
     fitted, roles = study.approximator.fit(rules), rules.assign(test)
     return RulesRecord(
-        **study.scorer.scores(fitted, "test", surgery=False).model_dump(exclude={"surgery"}),
+        **study.scorer.scores(fitted, "test").model_dump(exclude={"surgery"}),
         rules=rules.size(data.splits.train),
         tests=rules.test_count,
         content_tests=rules.content_tests(data.hidden),
@@ -94,17 +97,17 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
     """Examples come from the test inputs: the shortest, a middling one and the longest."""
     test = data.splits.test
     by_length = np.argsort(test.lengths[test.input_of], kind="stable")
-    fired = rules.fired(test)[by_length]
+    fired = rules.fired(test)
     details = []
     for part in rules.parts():
-        rule, words = rules.rules[part.rule], by_length[fired == part.rule]
+        rule, words = rules.rules[part.rule], by_length[fired[by_length] == part.rule]
         picked = dict.fromkeys(words[[0, len(words) // 2, -1]].tolist() if len(words) else ())
         details.append(
             RuleDetail(
                 rule=part.text,
                 role=rule.role,
                 on_content=any(t.is_on_content(data.task, data.hidden) for t in rule.tests),
-                support=len(words),
+                support=test.distinct_words(fired == part.rule),
                 examples=[
                     Example(
                         input=" ".join(test.inputs[test.input_of[word]]),

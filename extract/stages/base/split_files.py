@@ -47,10 +47,9 @@ def read_splits(
         columns = settings.input_column, settings.output_column
         if split in objects:
             corpus = Corpus.of(objects[split])
-        elif split in authors_format:
-            corpus = read_encoded_inputs(inputs, *columns)
         else:
-            corpus = read_quietly(inputs, Format.of(inputs, settings.format), *columns)
+            read = read_encoded_inputs if split in authors_format else read_quietly
+            corpus = read(inputs, Format.of(inputs, settings.format), *columns)
         if targets is not None:
             corpus = with_targets(corpus, targets)
         if split not in objects:

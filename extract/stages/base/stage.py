@@ -61,7 +61,8 @@ class Stage(Generic[R]):
 
         def do(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
             compute = partial(work, job, *arguments, **options)
-            record = job.records[self.name] = job.folder.stage(self.name, self.record, compute)
+            record = job.folder.stage(self.name, self.record, compute, job.study.budget)
+            job.records[self.name] = record
             return record
 
         return do

@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...audit.evidence import Evidence, weigh
 from ...audit.scorer import Scorer, scorer_for
 from ...corpus.word_vectors import WordVectors
-from ...networks.budget import Budget
+from ...networks.budget import COMPARISON, Budget
 from ...networks.checked import CheckedNetwork
 from ...rules.growth import RuleGrower
 from ...syntax.parsed import Parsed
 from ...tasks.dataset import Dataset
 from ...tpr.approximator import Approximator
+from ...tpr.schemes import RoleScheme
 
 _SAMPLE_WORDS = 45_000
 _SAMPLE_HOSTED = 160_000  # A word counts once for each state that holds it.
@@ -39,18 +41,23 @@ class Study:
     @cached_property
     def baseline(self) -> str:
         """The hand-made scheme, ours or a user's, with the best validation substitution or R²."""
-        scores = {
-            name: self.scorer.scores(fit, "validation", surgery=False)
-            for name, fit in self.approximator.baselines.items()
-        }
+        with self.budget.using(COMPARISON):  # So a budget decides alike in a run and after it.
+            scores = {
+                name: self.scorer.scores(fit, "validation", surgery=False)
+                for name, fit in self.approximator.baselines.items()
+            }
         return max(
             scores,
             key=lambda name: (
                 scores[name].substitution,
-                round(scores[name].r2, 3),
+                round(scores[name].r2 or 0, 3),
                 -scores[name].roles,
             ),
         )
+
+    def weigh(self, scheme: RoleScheme, split: str, *, steers: bool = False) -> Evidence:
+        parsed = getattr(self.data.splits, split)
+        return weigh(scheme, parsed, self.approximator, self.network, steers=steers)
 
     @cached_property
     def sample(self) -> Parsed:

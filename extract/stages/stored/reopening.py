@@ -8,12 +8,13 @@ from pathlib import Path
 from ...corpus.corpus import Corpus
 from ...corpus.hosts import Hosting
 from ...corpus.inputs import read_quietly
-from ...corpus.splits import SPLITS, Splits
+from ...corpus.splits import SPLITS, Splits, overlap, unseen_test
 from ...corpus.text import read_text
 from ...networks.checked import Network
 from ...networks.loading import kind_of, load_network
 from ...runs.settings import Settings
 from ...support.errors import RoleRulesError, log
+from ...support.wording import counted
 from ...syntax.parsed import FeatureFunction
 from ...tasks.dataset import Dataset
 from ...tasks.registry import is_named, load_task, task_of_text, tree_of_task
@@ -60,6 +61,8 @@ def reopen(
     settings: Settings,
     network: Network | str | None,
     device: str,
+    *,
+    is_interpreter_named: bool,
 ) -> Study:
     """With another network than the run's, such as a checkpoint, inputs are encoded anew."""
     if network is None and kind_of(data.network).is_bundled:
@@ -82,7 +85,10 @@ def reopen(
         splits = encoded(splits, loaded)
     elif stored:
         splits = stored.put_into(splits, hosting, path / ENCODINGS)
-    task, remarks = checked_interpreter(task, splits)
+    if shared := overlap(splits.train, splits.test):  # Up to version 0.2, a run kept these.
+        splits = replace(splits, test=unseen_test(splits.train, splits.test))
+        log.warning("Left out: %s that training has too.", counted(shared, "test input"))
+    task, remarks = checked_interpreter(task, splits, is_named=is_interpreter_named)
     if data.used_interpreter and task.interpreter is None and not remarks and loaded is not None:
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]
     for remark in remarks:

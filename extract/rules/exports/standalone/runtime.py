@@ -17,6 +17,7 @@ from ....corpus.hosts import Layout, counted_layout, hosts_of
 from ....syntax.parser import Production, WordParser
 from ....syntax.shape import Shape, Value, settled
 from ....syntax.tracing import Trace, trace_of, with_each_swapped
+from ....tpr.completion import Completion, never_shown
 from ...formulas.labels import ANY, TIMES, plain_label, summand_labels
 
 role: Callable[[Mapping[str, Value]], list[str]]
@@ -102,10 +103,15 @@ def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]
     return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
 
 
+def _class_of(word: str) -> str:
+    names = _parser().matches(word)
+    return CLASSES.get(names) or "_".join(names)
+
+
 def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
-        classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
+        classes = [*map(_class_of, words)]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
     shape, columns = _SHAPES[terminals], {}
     read: dict[str | None, list[Any]] = {None: [], "words": [words]}
@@ -132,8 +138,19 @@ def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
 @cache
 def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
     arrays, names = _stored()
-    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
-    return arrays, fillers, roles, set(map(tuple, names["seen"]))
+    numbers = [{name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles")]
+    for side, known in enumerate(numbers):
+        # A low-rank fit has U and g, and under "" what training's rare fillers or roles share.
+        if all(pair[side] in known for pair in names["seen"]):
+            known.pop("", None)
+    return arrays, numbers[0], numbers[1], set(map(tuple, names["seen"]))
+
+
+def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
+    if lacking:
+        raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
+    if not is_seen:
+        warnings.warn(f"training never showed the pair {pair}, so it is predicted", stacklevel=3)
 
 
 def encode(
@@ -148,20 +165,20 @@ def encode(
         words = words.split() if isinstance(words, str) else list(words)
         found = zip(words, _roles(words, features, interpreter), strict=True)
         for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
-            if pair not in seen:
-                warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
-            # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.
             f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
-            if f is not None and r is not None:
-                bound[row] += np.outer(F[f], R[r])
-                shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
+            _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
+            bound[row] += np.outer(F[f], R[r])
+            shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
     return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
 @cache
-def _table_rows() -> dict[tuple[str, ...], int]:
-    pairs = ((kind, *pair) for kind, own in _stored()[1]["kinds"].items() for pair in own)
-    return {pair: row for row, pair in enumerate(pairs)}
+def _tables() -> dict[str, Completion]:
+    """For each kind of token."""
+    arrays, names = _stored()
+    tables = np.split(arrays["table"], np.cumsum([*map(len, names["kinds"].values())])[:-1])
+    kinds = zip(names["kinds"].items(), tables, strict=True)
+    return {kind: Completion(pairs, table, _class_of) for (kind, pairs), table in kinds}
 
 
 def encode_states(
@@ -181,13 +198,14 @@ def encode_states(
         columns = _columns(words, features, interpreter)
         states = np.zeros((layout.size, arrays["b"].shape[1]), np.float32)
         for state, (host, kind) in zip(states, hosts_of(layout, bool(tokens)), strict=True):
-            state += biases.get(kind, 0)
+            if (table := _tables().get(kind)) is None:
+                raise ValueError(f"training never showed a token of the kind {kind!r}: {words}")
+            state += biases[kind]
             for word, parts in zip(words, _held(columns, len(words), host), strict=False):
-                for part in parts[1:] or parts:
-                    if (row := _table_rows().get((kind, word, part))) is None:
-                        warnings.warn(f"training never showed {word} as {part}", stacklevel=2)
-                    else:
-                        state += arrays["table"][row]
+                for pair in ((word, part) for part in parts[1:] or parts):
+                    lacking = never_shown(pair, word in table.fillers, pair[1] in table.roles)
+                    _check(words, pair, lacking, not lacking and table.has(*pair))
+                    state += table.vector(*pair)
         layers = states.reshape(len(states), names["layers"], -1).swapaxes(0, 1)
         found.append(layers if len(layers) > 1 else states)
     return found

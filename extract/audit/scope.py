@@ -1,0 +1,107 @@
+"""For which kinds of edit and of input a scheme is supported, and for which it is not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from ..support.wording import counted, listed, percent
+from .results import ALL_INPUTS, SUPPORTED, TRUE_ENCODING, Audit, Part, TrialScores
+
+COMPETENT = 0.5  # The network's own accuracy.
+_NAMED = 3  # Kinds of input. The audit's table has the rest.
+
+
+class Scope(NamedTuple):
+    """Each is a list of phrases, such as "adding a word (65%)"."""
+
+    supported: list[str]
+    short: list[str]
+    unsure: list[str]
+    untested: list[str]
+
+    @property
+    def sentences(self) -> list[str]:
+        """One for each list, empty where that is."""
+        starts = (
+            ("Supported for", "and"),
+            ("Not for" if self.supported else "Not supported for", "or"),
+            ("Too few trials, or too few that the true encoding passes, to judge", "or"),
+            ("Not tested:", "and"),
+        )
+        pairs = zip(starts, self, strict=True)
+        return [f"{start} {listed(some, last)}." if some else "" for (start, last), some in pairs]
+
+
+def part_of(figure: TrialScores) -> Part:
+    name = f"swapping {counted(figure.swaps, 'word')}" if figure.swaps else _doing(figure.name)
+    return Part(name, figure.score, figure.controls[TRUE_ENCODING].value)
+
+
+def _doing(kind: str) -> str:
+    """From "add a word" to "adding a word"."""
+    verb, _, rest = kind.partition(" ")
+    return f"{verb.removesuffix('e')}ing {rest}" if rest else verb
+
+
+def _holds(part: Part) -> bool:
+    return part.ceiling >= COMPETENT and part.of_ceiling >= SUPPORTED
+
+
+def _scored(part: Part) -> str:
+    return f"{part.name} ({percent(part.score.value, 0)})"
+
+
+def scope_of(audit: Audit) -> Scope:
+    scope, tested = Scope([], [], [], []), {figure.name for figure in audit.figures}
+    scope.untested.extend(
+        _doing(kind.name)
+        for kind in audit.left_out
+        if kind.name not in tested and not kind.name[0].isdecimal()
+    )
+    for name, figures in (
+        ("substitution", [audit.substitution] if audit.substitution else []),
+        ("swapping words", audit.swaps),
+        ("edits of repeated words", audit.repeats),
+        ("changes of structure", audit.structural),
+    ):
+        parts = [*map(part_of, figures)]
+        held = [part.name for part in parts if _holds(part)]
+        short = [part for part in parts if part.falls_short]
+        unsure = [part for part in parts if not _holds(part) and not part.falls_short]
+        is_whole = len(held) == len(parts) and not (figures is audit.structural and scope.untested)
+        if figures is audit.swaps:  # Their lengths make a range, which one example stands for.
+            lengths = [f.swaps or 0 for f in takewhile(lambda f: _holds(part_of(f)), figures)]
+            held = [f"swapping up to {counted(most, 'word')}" for most in lengths[-1:]]
+            short, unsure = _lowest(short, 1), [] if short else _lowest(unsure, 1)
+        scope.supported.extend([name] if parts and is_whole else held)
+        scope.short.extend(map(_scored, short))
+        scope.unsure.extend(map(_scored, unsure))
+    scope.short.extend(_short_inputs(audit))
+    return scope
+
+
+def _lowest(parts: Sequence[Part], count: int) -> list[Part]:
+    return sorted(parts, key=lambda part: part.score.value)[:count]
+
+
+def _short_inputs(audit: Audit) -> Iterator[str]:
+    """Where a trial falls short on the whole, it is no news that it does on some inputs."""
+    wholes = {"substitution": audit.substitution, "surgery": audit.swaps[0]}
+    lowest = (
+        _lowest(
+            [
+                part._replace(name=f"{trial} on {kind.name}")
+                for trial, part in kind.parts.items()
+                if part.falls_short and (whole := wholes[trial]) and not part_of(whole).falls_short
+            ],
+            1,
+        )
+        for kind in audit.by_input
+        if kind.name != ALL_INPUTS
+    )
+    short = [part for found in lowest for part in found]
+    yield from map(_scored, _lowest(short, _NAMED))
+    if len(short) > _NAMED:
+        yield f"{counted(len(short) - _NAMED, 'more kind')} of input"
