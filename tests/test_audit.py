@@ -219,6 +219,17 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
     assert "swapping 7 words (0%)" in judge(found)[1][1]
 
 
+def test_a_low_ceiling_excuses_only_a_scheme_that_errs_as_the_network_does(supported):
+    found = supported.model_copy(deep=True)
+    adding = found.structural[0]
+    adding.score, adding.controls["true encoding"] = share(130, 200), share(126, 200)
+    assert adding.agreement.value > 0.99 and judge(found)[0] == "supported"
+    adding.agreement = share(116, 200)
+    verdict, reasons = judge(found)
+    assert verdict == "partly supported"
+    assert reasons[1] == "Not for adding a word (65%; the true encoding 63%)."
+
+
 @pytest.mark.parametrize(
     "change", [{"roles": 1}, {"bag_of_words": {"substitution": 0.85, "surgery": 0.9}}]
 )

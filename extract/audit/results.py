@@ -44,15 +44,20 @@ class Part(NamedTuple):
     name: str
     score: Score
     ceiling: float
+    least_goal: float = 0.0  # The score to reach, where the ceiling is lower and no excuse.
 
     @property
-    def of_ceiling(self) -> float:
-        return self.score.value / self.ceiling if self.ceiling else 0.0
+    def goal(self) -> float:
+        return max(self.ceiling, self.least_goal)
+
+    @property
+    def of_goal(self) -> float:
+        return self.score.value / self.goal if self.goal else 0.0
 
     @property
     def falls_short(self) -> bool:
         """Clearly: its whole interval lies below what support needs."""
-        return self.score.high < SUPPORTED * self.ceiling
+        return self.score.high < SUPPORTED * self.goal
 
 
 class LogitScores(BaseModel):

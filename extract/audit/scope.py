@@ -39,6 +39,16 @@ def part_of(figure: TrialScores) -> Part:
     return Part(name, figure.score, figure.controls[TRUE_ENCODING].value)
 
 
+def _judged(figure: TrialScores, audit: Audit) -> Part:
+    """The network's own errors on a kind of edit excuse a scheme only if it makes the same ones.
+
+    Otherwise the scheme is held to the ceiling of one swap.
+    """
+    if figure is audit.substitution or figure.agreement.high >= SUPPORTED:
+        return part_of(figure)
+    return part_of(figure)._replace(least_goal=part_of(audit.swaps[0]).ceiling)
+
+
 def _doing(kind: str) -> str:
     """From "add a word" to "adding a word"."""
     verb, _, rest = kind.partition(" ")
@@ -46,11 +56,12 @@ def _doing(kind: str) -> str:
 
 
 def _holds(part: Part) -> bool:
-    return part.ceiling >= COMPETENT and part.of_ceiling >= SUPPORTED
+    return part.ceiling >= COMPETENT and part.of_goal >= SUPPORTED
 
 
 def _scored(part: Part) -> str:
-    return f"{part.name} ({percent(part.score.value, 0)})"
+    own = f"; the true encoding {percent(part.ceiling, 0)}" * (part.ceiling < SUPPORTED)
+    return f"{part.name} ({percent(part.score.value, 0)}{own})"
 
 
 def scope_of(audit: Audit) -> Scope:
@@ -66,14 +77,14 @@ def scope_of(audit: Audit) -> Scope:
         ("edits of repeated words", audit.repeats),
         ("changes of structure", audit.structural),
     ):
-        parts = [*map(part_of, figures)]
+        parts = [_judged(figure, audit) for figure in figures]
         held = [part.name for part in parts if _holds(part)]
         short = [part for part in parts if part.falls_short]
         unsure = [part for part in parts if not _holds(part) and not part.falls_short]
         is_whole = len(held) == len(parts) and not (figures is audit.structural and scope.untested)
         if figures is audit.swaps:  # Their lengths make a range, which one example stands for.
-            lengths = [f.swaps or 0 for f in takewhile(lambda f: _holds(part_of(f)), figures)]
-            held = [f"swapping up to {counted(most, 'word')}" for most in lengths[-1:]]
+            longest = figures[: len([*takewhile(_holds, parts)])][-1:]
+            held = [f"swapping up to {counted(f.swaps or 0, 'word')}" for f in longest]
             short, unsure = _lowest(short, 1), [] if short else _lowest(unsure, 1)
         scope.supported.extend([name] if parts and is_whole else held)
         scope.short.extend(map(_scored, short))

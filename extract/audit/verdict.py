@@ -223,7 +223,7 @@ def _ceiling(figure: TrialScores) -> float:
 
 
 def _of_ceiling(figure: TrialScores) -> float:
-    return part_of(figure).of_ceiling
+    return part_of(figure).of_goal
 
 
 def _against_ceiling(subject: str, figure: TrialScores) -> str:
