@@ -209,7 +209,9 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
     )
     found.structural[0].score = share(3, 4)
     verdict, reasons = judge(found)
-    assert verdict == "supported" and reasons[1].endswith("to judge adding a word (75%).")
+    assert verdict == "supported" and reasons[1].endswith(
+        "to judge adding a word (75% of 4 trials)."
+    )
     found.structural[0].score = share(130, 200)
     verdict, reasons = judge(found)
     assert verdict == "partly supported" and reasons[1] == "Not for adding a word (65%)."
@@ -217,6 +219,16 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
     found.swaps[-1].score = share(0, 40, inputs=2)
     assert "swapping up to 6 words" in judge(found)[1][0]
     assert "swapping 7 words (0%)" in judge(found)[1][1]
+
+
+def test_a_low_score_on_too_few_inputs_is_not_passed_over(supported):
+    found = supported.model_copy(deep=True)
+    rare = found.by_input[0]
+    rare.swaps = share(3, 4)
+    verdict, reasons = judge(found)
+    assert verdict == "supported" and reasons[1].endswith(
+        f"surgery on {rare.name} (75% of 4 trials)."
+    )
 
 
 def test_a_low_ceiling_excuses_only_a_scheme_that_errs_as_the_network_does(supported):

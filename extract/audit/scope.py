@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from ..support.wording import counted, listed, percent
-from .results import ALL_INPUTS, SUPPORTED, TRUE_ENCODING, Audit, Part, TrialScores
+from .results import ALL_INPUTS, MIN_TRIALS, SUPPORTED, TRUE_ENCODING, Audit, Part, TrialScores
 
 COMPETENT = 0.5  # The network's own accuracy.
 _NAMED = 3  # Kinds of input. The audit's table has the rest.
@@ -61,7 +61,8 @@ def _holds(part: Part) -> bool:
 
 def _scored(part: Part) -> str:
     own = f"; the true encoding {percent(part.ceiling, 0)}" * (part.ceiling < SUPPORTED)
-    return f"{part.name} ({percent(part.score.value, 0)}{own})"
+    few = f" of {counted(part.score.count, 'trial')}" * (part.score.count < MIN_TRIALS)
+    return f"{part.name} ({percent(part.score.value, 0)}{few}{own})"
 
 
 def scope_of(audit: Audit) -> Scope:
@@ -89,7 +90,8 @@ def scope_of(audit: Audit) -> Scope:
         scope.supported.extend([name] if parts and is_whole else held)
         scope.short.extend(map(_scored, short))
         scope.unsure.extend(map(_scored, unsure))
-    scope.short.extend(_short_inputs(audit))
+    scope.short.extend(_kinds_of_input(audit, lambda part: part.falls_short))
+    scope.unsure.extend(_kinds_of_input(audit, _may_fall_short))
     return scope
 
 
@@ -97,7 +99,11 @@ def _lowest(parts: Sequence[Part], count: int) -> list[Part]:
     return sorted(parts, key=lambda part: part.score.value)[:count]
 
 
-def _short_inputs(audit: Audit) -> Iterator[str]:
+def _may_fall_short(part: Part) -> bool:
+    return part.score.value < SUPPORTED * part.goal and not part.falls_short
+
+
+def _kinds_of_input(audit: Audit, is_named: Callable[[Part], bool]) -> Iterator[str]:
     """Where a trial falls short on the whole, it is no news that it does on some inputs."""
     wholes = {"substitution": audit.substitution, "surgery": audit.swaps[0]}
     lowest = (
@@ -105,7 +111,7 @@ def _short_inputs(audit: Audit) -> Iterator[str]:
             [
                 part._replace(name=f"{trial} on {kind.name}")
                 for trial, part in kind.parts.items()
-                if part.falls_short and (whole := wholes[trial]) and not part_of(whole).falls_short
+                if is_named(part) and (whole := wholes[trial]) and not part_of(whole).falls_short
             ],
             1,
         )
