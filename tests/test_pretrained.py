@@ -184,7 +184,7 @@ def test_layers_on_a_tiny_model(tiny, cli, tmp_path):
     inputs = [" ".join(words) for words in product(["cat", "cats", "dog", "dogs", "a"], repeat=4)]
     (tmp_path / "inputs.txt").write_text("\n".join(inputs))
     command = ["layers", "--network", folder, "--train", tmp_path / "inputs.txt", "--out", out]
-    command += ["--layers", "0,-1", "--prompt", PROMPT, "--budget", 2500, "--max-fitted-rules", 2]
+    command += ["--layers", "0,-1", "--prompt", PROMPT, "--budget", 1500, "--max-fitted-rules", 2]
     assert "At every token" in cli(*command).out and not (out / "states").exists()
     assert "2 of 2 cells are already done" in cli(*command).err
     first, last = json.loads((out / "layers.json").read_text())["layers"]
