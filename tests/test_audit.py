@@ -304,6 +304,8 @@ def test_intervals_resample_inputs_and_never_collapse():
     assert apart.high - apart.low == pytest.approx(2 * 1.96 * 0.5 / 1000**0.5, rel=0.15)
     assert together.high - together.low > 5 * (apart.high - apart.low)
     assert score(np.ones(100, bool), np.arange(100)).low == pytest.approx(0.9638, abs=1e-4)
+    few = score(np.arange(8) < 5, np.arange(8) % 4)
+    assert (few.low, few.high) == pytest.approx((0.2449, 0.9148), abs=1e-4)
     assert (percent(0.99996), percent(1)) == ("99.996%", "100.0%")
 
 

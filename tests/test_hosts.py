@@ -21,6 +21,7 @@ from rolerules.corpus.hosts import Hosting
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
+from rolerules.report.run_tables import setting
 from rolerules.rules.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.stages.audit import audit_study
@@ -54,6 +55,8 @@ def test_the_planted_formula_is_found_within_the_budget(both_ways):
     assert "whether it is in the host's phrase" in fitted.finding
     assert audit.verdict == "supported" and audit.lowest_surgery > 0.98
     assert BUDGET / 3 < decoded <= BUDGET and "A budget of 9,000 rows" in str(audit)
+    sample = f"a sample of {audit.substitution.score.count} test inputs"
+    assert sample in fitted.finding and f"right on {sample}" in setting(run.summary.data)
     assert {"add a word", "remove a word"} <= {kind.name for kind in audit.left_out}
     assert run.summary.role is None and "ROLE did not run" in (run.path / "report.md").read_text(
         "utf-8"

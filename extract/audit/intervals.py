@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from ..support.arrays import Bools, Floats, Ints, joint_codes
 from ..support.wording import percent
@@ -77,6 +77,10 @@ def score(hits: Bools, inputs: Ints) -> Score | None:
         # could have been missed, by the exact binomial bound.
         missed = 1 - _TAIL ** (1 / len(trials))
         low, high = value * (1 - missed), value + (1 - value) * missed
+    else:  # A few inputs resample too narrowly, and never say more than independent trials would.
+        won, lost = int(hits.sum()), int((~hits).sum())
+        low = min(low, betaincinv(won, lost + 1, _TAIL))
+        high = max(high, betaincinv(won + 1, lost, 1 - _TAIL))
     return Score(value=value, count=len(hits), low=float(low), high=float(high), inputs=len(trials))
 
 

@@ -86,6 +86,12 @@ class Scorer:
         """The network's, on the test inputs, if their outputs are known."""
         return None
 
+    def sampled(self) -> int | None:
+        """How many test inputs that accuracy and substitution are of, if not all."""
+        suite = self.test_suite
+        count = len(suite.substitution) if suite else None
+        return None if count == len(self.data.splits.test) else count
+
     def fingerprint(self) -> object:
         """JSON values that change if the decoder or the interpreter does."""
         return None

@@ -28,9 +28,9 @@ _UNKNOWN = (
 
 def setting(data: DataRecord) -> str:
     sizes = ", ".join(f"{size:,} {name}" for name, size in data.sizes.items())
-    accuracy = (
-        f", {percent(data.own_accuracy, 2)} right on test" if data.own_accuracy is not None else ""
-    )
+    on = f"a sample of {counted(data.sampled, 'test input')}" if data.sampled else "test"
+    own = data.own_accuracy
+    accuracy = "" if own is None else f", {percent(own, 2)} right on {on}"
     site = f"{data.site}; " if data.site else ""
     text = (
         f"Grammar {data.task}; {sizes} inputs. Network: "

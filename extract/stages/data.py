@@ -42,6 +42,7 @@ class DataRecord(BaseModel):
     used_word_vectors: bool
     has_word_features: bool
     own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
+    sampled: int | None = None  # The test inputs behind that and substitution, if not all.
     chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
     notes: list[str]
     site: str | None = None  # Of a pretrained model that is patched in place.
@@ -91,6 +92,7 @@ def store(job: Job) -> DataRecord:
         used_word_vectors=study.word_vectors is not None,
         has_word_features=splits.train.corpus.word_features is not None,
         own_accuracy=study.scorer.own_accuracy(),
+        sampled=study.scorer.sampled(),
         chain=study.scorer.chain,
         notes=prepared.notes,
         site=study.network.site if study.network else None,

@@ -217,8 +217,10 @@ def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str
     own = study.scorer.own_accuracy()
     outcome = "the network's own output" if own is None else "the correct output"
     real = "" if own is None else f"the true encoding gives {percent(own)}; "
+    sampled = study.scorer.sampled()
+    inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
     text = (
-        f"{start} decodes to {outcome} for {percent(scores.substitution)} of the test inputs "
+        f"{start} decodes to {outcome} for {percent(scores.substitution)} of {inputs} "
         f"(substitution); {real}{rivals('substitution', 'gives')}."
     )
     if scores.surgery is not None:
