@@ -89,6 +89,15 @@ def test_words_that_interact_are_said_to(tmp_path, cli):
     assert "binds" not in (tmp_path / "run/report.html").read_text("utf-8").split("<section")[0]
 
 
+def test_order_is_tested_though_the_best_formula_is_blind_to_it(tmp_path):
+    inputs = drawn(np.random.default_rng(0), 600, 8, [3, 4, 5])
+    states = encoded(inputs, lambda v, random: v.sum(0) * vector(f"length {len(v)}"))
+    settings = {"grammar": "none", "no_role": True, "max_fitted_rules": 1}
+    summary = rolerules.run(train=inputs, train_encodings=states, out=tmp_path, **settings).summary
+    assert summary.fitted_rules.formula == "length" and summary.order.scheme != "fitted.rules"
+    assert summary.order.statement.startswith("No evidence")
+
+
 def test_noise_is_no_finding(toy, tmp_path):
     found = found_in(planted_corpus(150).inputs, NULLS["noise"], toy, tmp_path)
     assert found.text.startswith("Nothing was found") and not found.formula

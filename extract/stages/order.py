@@ -50,8 +50,14 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     approximator, validation = study.approximator, study.data.splits.validation
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
     fits = {FITTED_RULES: approximator.fit(rules), **approximator.baselines}
-    ordered = [name for name, fit in fits.items() if fit.role_count > 1] or [FITTED_RULES]
-    best = max(ordered, key=lambda name: fits[name].r_squared(validation))
+    ranked = sorted(fits, key=lambda name: -fits[name].r_squared(validation))
+    ordered = (
+        name
+        for name in ranked
+        if fits[name].role_count > 1
+        and study.weigh(fits[name].scheme, "validation").standing != "blind to order"
+    )
+    best = next(ordered, FITTED_RULES)
     evidence = study.weigh(fits[best].scheme, "test")
     gains = {BAG: evidence.over_bag, "Another order": evidence.order and evidence.order.explained}
     by_length = study.scorer.scores(approximator.fit(BY_LENGTH), "test")
@@ -59,8 +65,8 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
         scheme=best,
         rows=[SchemeRow(name="Length", **dict(by_length))],
         gains=[ErrorReduction(over=name, **dict(gain)) for name, gain in gains.items() if gain],
-        statement=f"{_conclusion(evidence)}. Of all schemes, fitted or hand-made, {best} fits "
-        f"validation data best. In the test, {evidence.reason}.",
+        statement=f"{_conclusion(evidence)}. No scheme that depends on order fits validation data "
+        f"better than {best}. In the test, {evidence.reason}.",
     )
 
 

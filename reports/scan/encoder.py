@@ -418,6 +418,11 @@ def _parser() -> WordParser:
     return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
 
 
+def _class_of(word: str) -> str:
+    names = _parser().matches(word)
+    return CLASSES.get(names) or "_".join(names)
+
+
 def _plain(value: Any) -> Value:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, bool):
@@ -500,7 +505,7 @@ def settled(value: ShapeValue, words: Sequence[str]) -> Value:
 def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
-        classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
+        classes = [*map(_class_of, words)]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
     shape, columns = _SHAPES[terminals], {}
     read: dict[str | None, list[Any]] = {None: [], "words": [words]}
@@ -529,6 +534,13 @@ def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = 
     return [parts[0] for parts in _roles(words, features, interpreter)]
 
 
+def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
+    if lacking:
+        raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
+    if not is_seen:
+        warnings.warn(f"training never showed the pair {pair}, so it is predicted", stacklevel=3)
+
+
 @cache
 def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
@@ -538,8 +550,19 @@ def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
 @cache
 def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
     arrays, names = _stored()
-    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
-    return arrays, fillers, roles, set(map(tuple, names["seen"]))
+    numbers = [{name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles")]
+    for side, known in enumerate(numbers):
+        # A low-rank fit has U and g, and under "" what training's rare fillers or roles share.
+        if all(pair[side] in known for pair in names["seen"]):
+            known.pop("", None)
+    return arrays, numbers[0], numbers[1], set(map(tuple, names["seen"]))
+
+
+def never_shown(pair: tuple[str, ...], has_filler: bool, has_role: bool) -> str:
+    """What training lacks for this pair to have a vector, if anything."""
+    if not has_filler:
+        return f"the word {pair[0]!r}"
+    return "" if has_role else f"the role {pair[1]!r}, which {pair[0]!r} has here"
 
 
 def encode(
@@ -554,13 +577,10 @@ def encode(
         words = words.split() if isinstance(words, str) else list(words)
         found = zip(words, _roles(words, features, interpreter), strict=True)
         for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
-            if pair not in seen:
-                warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
-            # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.
             f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
-            if f is not None and r is not None:
-                bound[row] += np.outer(F[f], R[r])
-                shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
+            _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
+            bound[row] += np.outer(F[f], R[r])
+            shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
     return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
 
 
