@@ -38,7 +38,7 @@ from rolerules.tpr.role_storage import load_role
 from rolerules.tpr.table import TableFitter
 
 ROOT = Path(__file__).parent.parent
-RELEASE = "3018e6b"  # Version 0.1.0.
+RELEASE = "3420716"  # Version 0.2.0.
 
 
 def timed(label: str, *arguments: object, **options: Any) -> Measured:
