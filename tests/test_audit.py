@@ -219,6 +219,8 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
     found.swaps[-1].score = share(0, 40, inputs=2)
     assert "swapping up to 6 words" in judge(found)[1][0]
     assert "swapping 7 words (0%)" in judge(found)[1][1]
+    found.swaps[2].score = share(100, 200)
+    assert judge(found)[1][1].startswith("Not for swapping 3 words (50%) or adding")
 
 
 def test_a_low_score_on_too_few_inputs_is_not_passed_over(supported):

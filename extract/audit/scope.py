@@ -83,15 +83,17 @@ def scope_of(audit: Audit) -> Scope:
         short = [part for part in parts if part.falls_short]
         unsure = [part for part in parts if not _holds(part) and not part.falls_short]
         is_whole = len(held) == len(parts) and not (figures is audit.structural and scope.untested)
-        if figures is audit.swaps:  # Their lengths make a range, which one example stands for.
+        if figures is audit.swaps:  # Their lengths make a range, so it says where support ends.
             longest = figures[: len([*takewhile(_holds, parts)])][-1:]
             held = [f"swapping up to {counted(f.swaps or 0, 'word')}" for f in longest]
-            short, unsure = _lowest(short, 1), [] if short else _lowest(unsure, 1)
+            short, unsure = short[:1], [] if short else unsure[:1]
         scope.supported.extend([name] if parts and is_whole else held)
         scope.short.extend(map(_scored, short))
         scope.unsure.extend(map(_scored, unsure))
-    scope.short.extend(_kinds_of_input(audit, lambda part: part.falls_short))
-    scope.unsure.extend(_kinds_of_input(audit, _may_fall_short))
+    if short_inputs := [*_kinds_of_input(audit, lambda part: part.falls_short)]:
+        scope.short.extend(short_inputs)
+    else:
+        scope.unsure.extend(_kinds_of_input(audit, _may_fall_short))
     return scope
 
 
@@ -100,7 +102,7 @@ def _lowest(parts: Sequence[Part], count: int) -> list[Part]:
 
 
 def _may_fall_short(part: Part) -> bool:
-    return part.score.value < SUPPORTED * part.goal and not part.falls_short
+    return part.score.value < SUPPORTED * part.goal
 
 
 def _kinds_of_input(audit: Audit, is_named: Callable[[Part], bool]) -> Iterator[str]:
