@@ -11,7 +11,11 @@ from planted_states import vector
 
 import rolerules
 from rolerules import Corpus, RoleRulesError
+from rolerules.audit.evidence import Evidence
+from rolerules.audit.intervals import error_removed
+from rolerules.audit.order import OrderTest
 from rolerules.corpus.splits import complete
+from rolerules.stages.base.finding import _interaction
 
 WIDTH = 16
 MIX = np.random.default_rng(0).normal(size=(WIDTH, WIDTH))
@@ -96,6 +100,14 @@ def test_order_is_tested_though_the_best_formula_is_blind_to_it(tmp_path):
     summary = rolerules.run(train=inputs, train_encodings=states, out=tmp_path, **settings).summary
     assert summary.fitted_rules.formula == "length" and summary.order.scheme != "fitted.rules"
     assert summary.order.statement.startswith("No evidence")
+
+
+def test_too_few_inputs_neither_show_nor_refute_order():
+    explained = error_removed(np.array([0.0, 0.1, 1.4]), np.ones(3))
+    assert (explained.value, explained.high) == (pytest.approx(0.5), 1) and explained.low < 0
+    order = OrderTest(by="reordering", inputs=3, explained=explained)
+    said = _interaction(Evidence(standing="no order", order=order), "the formula")
+    assert said.startswith("There are too few inputs to tell") and "(3 pairs)" in said
 
 
 def test_noise_is_no_finding(toy, tmp_path):

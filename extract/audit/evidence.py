@@ -12,7 +12,7 @@ from ..syntax.parsed import Parsed
 from ..tpr.approximator import Approximator
 from ..tpr.hand_made import BAG
 from ..tpr.schemes import RoleScheme
-from .intervals import Estimate, ratio
+from .intervals import Estimate, error_removed
 from .order import OrderTest, error_floor, order_test
 
 # Of the difference that order makes. A scheme that explains less does not describe it, and on real
@@ -33,6 +33,12 @@ class Evidence(BaseModel):
     @property
     def is_refuted(self) -> bool:
         return self.standing in ("no order", "no gain")
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether more inputs could yet show that it explains more than a little of order."""
+        explained = self.order.explained if self.order else None
+        return self.standing == "no order" and explained is not None and explained.high > LITTLE
 
     @property
     def reason(self) -> str:
@@ -78,7 +84,7 @@ def weigh(
         split.distances(fit.encode(split)) + error_floor(split)
         for fit in (approximator.fit(scheme), approximator.baselines[BAG])
     )
-    gains = ratio(split.spread - own, split.spread), ratio(bag - own, bag)
+    gains = error_removed(own, split.spread), error_removed(own, bag)
     found = Evidence(standing="untested", over_mean=gains[0], over_bag=gains[1])
     if gains[0] is None or gains[1] is None:
         return found

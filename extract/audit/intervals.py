@@ -57,6 +57,12 @@ def ratio(parts: Floats | Ints, totals: Floats | Ints, least: float = -math.inf)
     return Estimate(value=value, low=max(least, value - reach), high=value + reach)
 
 
+def error_removed(error: Floats, rival: Floats) -> Estimate | None:
+    """The share of the rival's error, which is at most all of it."""
+    found = ratio(rival - error, rival)
+    return found and found.model_copy(update={"high": min(1.0, found.high)})
+
+
 def score(hits: Bools, inputs: Ints) -> Score | None:
     """The share of hits, or None if there are no trials. `inputs` says whose trial each is.
 

@@ -23,7 +23,7 @@ from ..tpr.approximator import Approximator
 from ..tpr.hand_made import BAG
 from ..tpr.schemes import RoleScheme
 from .edits import Editor
-from .intervals import Estimate, ratio
+from .intervals import Estimate, error_removed, ratio
 
 ROUNDING = 1e-6  # A smaller share of the states' variance is no difference.
 _MOST_INPUTS = 1000
@@ -140,7 +140,7 @@ def _by_reordering(
     return OrderTest(
         by="reordering",
         inputs=_inputs_of(pairs, held),
-        explained=None if is_absent else ratio(2 * shared - claim, size),
+        explained=None if is_absent else error_removed(size - 2 * shared + claim, size),
         is_aligned=not is_absent and slope is not None and slope.low > 0,
         is_predicted=claim.sum() > rounding,
         is_absent=is_absent,
@@ -171,7 +171,7 @@ def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) ->
     states = own.encode(held)
     errors = (held.distances(s) + floor for s in (rival.encode(sorted_held), bag.encode(held)))
     least = min(errors, key=np.sum)
-    explained = ratio(least - held.distances(states) - floor, least)
+    explained = error_removed(held.distances(states) + floor, least)
     return OrderTest(
         by="sorting",
         inputs=len(held),

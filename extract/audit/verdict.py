@@ -147,7 +147,8 @@ def _as_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
     if audit.roles == 1:
         return "All words have one role, so these scores come from knowing which words there are."
     if audit.evidence and audit.evidence.is_refuted:
-        return f"The roles only stand in for interactions between words: {audit.evidence.reason}."
+        verb = "may only stand" if audit.evidence.is_undecided else "only stand"
+        return f"The roles {verb} in for interactions between words: {audit.evidence.reason}."
     typical = [figure for figure in audit.swaps if figure.swaps == audit.typical_length]
     own = dict(zip(("substitution", "surgery"), (substitution, *typical), strict=False))
     bag = audit.bag_of_words

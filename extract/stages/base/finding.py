@@ -115,6 +115,11 @@ def _no_roles(evidence: Evidence, study: Study) -> str:
 
 
 def _interaction(evidence: Evidence, formula: str) -> str:
+    if evidence.is_undecided:
+        return (
+            f"There are too few inputs to tell whether {formula} describes word order, or only "
+            f"how words interact: {evidence.reason}."
+        )
     is_absent = evidence.order is not None and evidence.order.is_absent
     order = "their order is not stored" if is_absent else f"{formula} shows no role for their order"
     return f"Words interact, but {order}: {evidence.reason}."
