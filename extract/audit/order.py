@@ -120,9 +120,7 @@ def _by_reordering(
     for number in np.unique(pairs[:, 1]).tolist():
         source, among = sources[number], pairs[:, 1] == number
         rows = np.unique(source.input_of_state[pairs[among, 2]])
-        states = np.searchsorted(
-            np.flatnonzero(np.isin(source.input_of_state, rows)), pairs[among, 2]
-        )
+        states = np.searchsorted(source.corpus.state_rows(rows), pairs[among, 2])
         real[among] -= source.encodings[pairs[among, 2]]
         predicted[among] -= fit.encode(source.take(rows))[states]
 

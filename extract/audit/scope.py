@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -97,8 +97,8 @@ def scope_of(audit: Audit) -> Scope:
     return scope
 
 
-def _lowest(parts: Sequence[Part], count: int) -> list[Part]:
-    return sorted(parts, key=lambda part: part.score.value)[:count]
+def _value(part: Part) -> float:
+    return part.score.value
 
 
 def _may_fall_short(part: Part) -> bool:
@@ -108,19 +108,16 @@ def _may_fall_short(part: Part) -> bool:
 def _kinds_of_input(audit: Audit, is_named: Callable[[Part], bool]) -> Iterator[str]:
     """Where a trial falls short on the whole, it is no news that it does on some inputs."""
     wholes = {"substitution": audit.substitution, "surgery": audit.swaps[0]}
-    lowest = (
-        _lowest(
-            [
-                part._replace(name=f"{trial} on {kind.name}")
-                for trial, part in kind.parts.items()
-                if is_named(part) and (whole := wholes[trial]) and not part_of(whole).falls_short
-            ],
-            1,
-        )
-        for kind in audit.by_input
-        if kind.name != ALL_INPUTS
-    )
-    short = [part for found in lowest for part in found]
-    yield from map(_scored, _lowest(short, _NAMED))
+    passed = {trial for trial, whole in wholes.items() if whole and not part_of(whole).falls_short}
+    short = []
+    for kind in audit.by_input:
+        parts = [
+            part._replace(name=f"{trial} on {kind.name}")
+            for trial, part in kind.parts.items()
+            if trial in passed and is_named(part)
+        ]
+        if parts and kind.name != ALL_INPUTS:
+            short.append(min(parts, key=_value))
+    yield from map(_scored, sorted(short, key=_value)[:_NAMED])
     if len(short) > _NAMED:
         yield f"{counted(len(short) - _NAMED, 'more kind')} of input"

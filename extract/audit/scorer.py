@@ -111,7 +111,7 @@ class DecoderScorer(Scorer):
         self.suites = Splits(
             TrialSuite(train, train, key, data.seed),
             # These edits choose things, so none may lead to a test input.
-            TrialSuite(validation, train, tuning, 0, avoided=set(test.inputs) - set(train.inputs)),
+            TrialSuite(validation, train, tuning, 0, avoided=set(test.inputs)),
             TrialSuite(test, train, key, data.seed),
         )
         self.validation_suite, self.test_suite = self.suites.validation, self.suites.test
