@@ -216,6 +216,7 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
     verdict, reasons = judge(found)
     assert verdict == "partly supported" and reasons[1] == "Not for adding a word (65%)."
     assert "swapping words" in reasons[0] and "adding" not in reasons[0]
+    assert "where it falls furthest short (add a word), is 65.0%" in reasons[3]
     found.swaps[-1].score = share(0, 40, inputs=2)
     assert "swapping up to 6 words" in judge(found)[1][0]
     assert "swapping 7 words (0%)" in judge(found)[1][1]

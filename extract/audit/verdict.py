@@ -47,9 +47,10 @@ def judge(audit: Audit) -> tuple[Verdict, list[str]]:
     single, kinds = audit.swaps[0], [*audit.swaps, *audit.repeats]
     telling = [figure for figure in kinds if figure is single or _is_telling(figure)]
     worst = min(telling, key=_of_ceiling)
+    lowest = min([worst, *filter(_is_telling, audit.structural)], key=_of_ceiling)
     reasons = [
         _against_ceiling("Substitution", substitution),
-        _against_ceiling(f"Surgery, where it falls furthest short ({worst.name}),", worst),
+        _against_ceiling(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
         *_weakest_slice(audit.weakest_slice),
         *_unknown(audit),
     ]
