@@ -19,12 +19,13 @@ import wittgenstein
 from sklearn.tree import DecisionTreeClassifier
 
 import rolerules
-from rolerules.corpus.corpus import Assignment
-from rolerules.corpus.roles import read_roles
-from rolerules.rules.candidates import candidates, distinct
+from rolerules.data.corpus import Assignment
+from rolerules.data.roles import read_roles
+from rolerules.features.catalogue import feature_names
+from rolerules.features.hosted import parse
+from rolerules.features.parsed import Parsed
+from rolerules.role.induction.candidates import candidates, distinct
 from rolerules.support.arrays import Bools, Ints, at_most
-from rolerules.syntax.features.catalogue import feature_names
-from rolerules.syntax.parsed import Parsed
 
 ROLE_SETS = {"paper": "paper", "authors": "authors", "paper-noisy": "paper", "tangled": "tangled"}
 LIMIT = 47
@@ -101,7 +102,7 @@ def main() -> None:
     options = parser.parse_args()
     task = rolerules.load_task("scan")
     train, test = (
-        task.parse(rolerules.read_inputs(options.folder / f"scan/tasks_{part}_simple.txt"))
+        parse(task, rolerules.read_inputs(options.folder / f"scan/tasks_{part}_simple.txt"))
         for part in ("train", "test")
     )
     print("| Roles | Learner | Rules | Tests | Exact match | Seconds |\n|---|---|--:|--:|--:|--:|")

@@ -28,14 +28,14 @@ from commands import time_commands
 from measuring import Measured, measure
 
 import rolerules
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.preparation import prepare
-from rolerules.stages.base.role_search import RoleSearch
+from rolerules.fit.fit import AssignedStates, mean_squared_error
+from rolerules.fit.table import TableFitter
+from rolerules.role.storage import load_role
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.preparation import prepare
+from rolerules.store.stages.base.role_search import RoleSearch
 from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
-from rolerules.tpr.fit import AssignedStates, mean_squared_error
-from rolerules.tpr.role_storage import load_role
-from rolerules.tpr.table import TableFitter
 
 ROOT = Path(__file__).parent.parent
 RELEASE = "3420716"  # Version 0.2.0.

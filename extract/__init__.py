@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .api import diff, export, find, induce, run, verify
-    from .corpus.corpus import Corpus
-    from .corpus.inputs import read_inputs
-    from .experiments.layers.scan import layers
-    from .experiments.sweeps.sweep import sweep
-    from .finished import Run
-    from .rules.reading import load_rules
-    from .rules.rule_list import RuleList
+    from .data.corpus import Corpus
+    from .data.inputs import read_inputs
+    from .schemes.reading import load_rules
+    from .schemes.rule_list import RuleList
+    from .store.finished import Run
     from .support.errors import RoleRulesError
+    from .sweeps.layers.scan import layers
+    from .sweeps.sweep import sweep
     from .tasks.registry import load_task
 
 __all__ = [
@@ -40,15 +40,15 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Corpus": "corpus.corpus",
+    "Corpus": "data.corpus",
     "RoleRulesError": "support.errors",
-    "RuleList": "rules.rule_list",
-    "Run": "finished",
-    "layers": "experiments.layers.scan",
-    "load_rules": "rules.reading",
+    "RuleList": "schemes.rule_list",
+    "Run": "store.finished",
+    "layers": "sweeps.layers.scan",
+    "load_rules": "schemes.reading",
     "load_task": "tasks.registry",
-    "read_inputs": "corpus.inputs",
-    "sweep": "experiments.sweeps.sweep",
+    "read_inputs": "data.inputs",
+    "sweep": "sweeps.sweep",
 }
 
 

@@ -7,17 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .corpus.corpus import Assignment, Corpus, InputsLike
-from .corpus.inputs import read_inputs
-from .corpus.roles import read_roles
-from .finished import Run
-from .rules.diff import Difference, compare
-from .rules.exports import export_rules
-from .rules.induce import Induction, in_fixed_order, induce_rules
-from .rules.rule_list import RuleList
-from .rules.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
-from .runs.settings import FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
-from .stages.fitted import FITTED_RULES
+from .data.corpus import Assignment, Corpus, InputsLike
+from .data.inputs import read_inputs
+from .data.roles import read_roles
+from .features.hosted import parse
+from .role.induction.induce import Induction, in_fixed_order, induce_rules
+from .schemes.diff import Difference, compare
+from .schemes.exports import export_rules
+from .schemes.rule_list import RuleList
+from .schemes.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
+from .store.finished import Run
+from .store.settings import FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
+from .store.stages.fitted import FITTED_RULES
 from .support.errors import RoleRulesError
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
@@ -25,7 +26,7 @@ from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Task
 
 if TYPE_CHECKING:
-    from .stages.base.stage import Job
+    from .store.stages.base.stage import Job
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
@@ -145,11 +146,11 @@ def induce(
     The style is "shortest", or "outline" for short lines below headings.
     """
     task = load_task(grammar)
-    parsed = task.parse(_corpus(inputs))
+    parsed = parse(task, _corpus(inputs))
     given = _roles(roles, parsed.corpus)
     require_aligned(parsed, given)
     corpus, given = in_fixed_order(parsed.corpus, given)
-    parsed = task.parse(corpus)
+    parsed = parse(task, corpus)
     hidden = task.content_classes(map(str, parsed.words.values))
     return induce_rules(
         parsed,
@@ -166,7 +167,7 @@ def induce(
 
 def verify(rules: RuleList, inputs: Inputs, roles: Roles) -> Coverage:
     """Execute the rules, and compare their roles with the given ones."""
-    parsed = rules.task.parse(_corpus(inputs))
+    parsed = parse(rules.task, _corpus(inputs))
     return coverage(rules, parsed, _roles(roles, parsed.corpus))
 
 
@@ -177,7 +178,7 @@ def diff(
     lists = [side for side in (first, second) if isinstance(side, RuleList)]
     language = parsed_language(lists[0].task) if len(lists) == 2 and inputs is None else None
     if inputs is not None:
-        parsed = load_task("none").parse(_corpus(inputs))
+        parsed = parse(load_task("none"), _corpus(inputs))
     elif language is not None:
         parsed = language
     else:

@@ -7,20 +7,20 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from . import stages
 from .networks.budget import COMPARISON
 from .networks.site import ALL
 from .report import stage as report
 from .report.terminal import finding_text
-from .runs.digests import digest
-from .runs.folder import RunFolder, locked
-from .runs.integrity import existing_manifest
-from .runs.manifest import Manifest, versions
-from .runs.settings import Settings
-from .stages.base.preparation import prepare
-from .stages.base.role_search import SLOW_IMPORTS, RoleSearch, RoleSearchAhead
-from .stages.base.stage import Job, stage_keys
-from .stages.base.stored_states import ENCODINGS
+from .store import stages
+from .store.digests import digest
+from .store.folder import RunFolder, locked
+from .store.integrity import existing_manifest
+from .store.manifest import Manifest, versions
+from .store.settings import Settings
+from .store.stages.base.preparation import prepare
+from .store.stages.base.role_search import SLOW_IMPORTS, RoleSearch, RoleSearchAhead
+from .store.stages.base.stage import Job, stage_keys
+from .store.stages.base.stored_states import ENCODINGS
 from .support.progress import Progress
 from .support.threads import torch_threads, usable_cores, using_cores
 from .support.workers import Workers

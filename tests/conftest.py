@@ -15,14 +15,15 @@ from planted_states import BothWays
 from playwright.sync_api import sync_playwright
 
 import rolerules
-from rolerules.audit import suite
+from rolerules.causal import suite
 from rolerules.cli import main
-from rolerules.corpus.inputs import format_inputs
-from rolerules.corpus.splits import complete
+from rolerules.data.inputs import format_inputs
+from rolerules.data.splits import complete
+from rolerules.features.dataset import Dataset
+from rolerules.features.hosted import parse
 from rolerules.networks.checked import CheckedNetwork
-from rolerules.stages.base.stored_states import encoded
-from rolerules.stages.base.study import Study
-from rolerules.tasks.dataset import Dataset
+from rolerules.store.stages.base.stored_states import encoded
+from rolerules.store.stages.base.study import Study
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(
@@ -132,7 +133,7 @@ def study_of(toy):
     def make(network, change=lambda corpus: corpus):
         checked = CheckedNetwork(network, "the toy network")
         splits = encoded(complete(planted_corpus(), None, None)[0], checked).map(change)
-        return Study(Dataset(toy, splits.map(toy.parse), toy.hidden, seed=0), checked)
+        return Study(Dataset(toy, splits.map(lambda c: parse(toy, c)), toy.hidden, seed=0), checked)
 
     return make
 

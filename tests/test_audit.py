@@ -10,18 +10,18 @@ import torch
 from conftest import CODE, PLANTED
 
 import rolerules
-from rolerules.audit.intervals import score
-from rolerules.audit.results import CONTROLS
-from rolerules.audit.slices import _weakest
-from rolerules.audit.systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED
-from rolerules.audit.verdict import judge
+from rolerules.causal.intervals import score
+from rolerules.causal.results import CONTROLS
+from rolerules.causal.slices import _weakest
+from rolerules.causal.systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED
+from rolerules.causal.verdict import judge
 from rolerules.networks.gru import EncoderDecoder
 from rolerules.report.terminal import audit_text
-from rolerules.rules.reading import parse_rules
-from rolerules.stages.audit import audit_study
+from rolerules.schemes.reading import parse_rules
+from rolerules.schemes.scheme import scheme_of
+from rolerules.store.stages.audit import audit_study
 from rolerules.support.progress import Progress
 from rolerules.support.wording import percent
-from rolerules.tpr.schemes import scheme_of
 
 
 def audit(study, scheme=planted.RULES, **options):

@@ -11,16 +11,25 @@ import torch
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.audit.analogies import AMBIGUOUS, BOTH, LEFT, RIGHT, answers, generate, try_analogies
-from rolerules.corpus.splits import Splits, overlap
-from rolerules.experiments import digit_grid
+from rolerules.causal.analogies import (
+    AMBIGUOUS,
+    BOTH,
+    LEFT,
+    RIGHT,
+    answers,
+    generate,
+    try_analogies,
+)
+from rolerules.data.splits import Splits, overlap
+from rolerules.features.dataset import Dataset
+from rolerules.features.hosted import parse
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
-from rolerules.rules.reading import parse_rules
-from rolerules.stages.base.stored_states import encoded
-from rolerules.stages.base.study import Study
-from rolerules.tasks.dataset import Dataset
+from rolerules.schemes.reading import parse_rules
+from rolerules.store.stages.base.stored_states import encoded
+from rolerules.store.stages.base.study import Study
+from rolerules.sweeps import digit_grid
 from rolerules.tasks.digit_tree import digit_tree, task_features
 
 DIGITS = list("0123456789")
@@ -49,7 +58,7 @@ def test_data_has_the_papers_sizes_and_no_repeats():
     assert overlap(data.train, data.test) == overlap(data.validation, data.test) == 0
     assert {len(words) for words in data.train.inputs} == {1, 2, 3, 4, 5, 6}
     with pytest.raises(RoleRulesError, match="no word 'x'"):
-        task.parse(["1 x"])
+        parse(task, ["1 x"])
 
 
 @pytest.mark.parametrize(
@@ -101,7 +110,7 @@ def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, 
 
 
 def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
-    for module in ("rolerules.experiments.digit_grid", "rolerules.stages.base.inputs"):
+    for module in ("rolerules.sweeps.digit_grid", "rolerules.store.stages.base.inputs"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
     (tmp_path / "small.toml").write_text(
         "restarts = 1\nrole_steps = 20\nmax_rules = 1\nmax_fitted_rules = 1"
@@ -141,7 +150,7 @@ class Positional:
 )
 def test_analogies_find_the_planted_direction(copying, step, own, other, name):
     checked = CheckedNetwork(Positional(step), "positional")
-    splits = Splits.map(encoded(copying.data(), checked), copying.parse)
+    splits = Splits.map(encoded(copying.data(), checked), lambda c: parse(copying, c))
     study = Study(Dataset(copying, splits, ("DIGIT",), seed=0), checked)
     suite = study.scorer.suites.test
     found = try_analogies(suite, generate(suite, 60), study.approximator.hand_made)

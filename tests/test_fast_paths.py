@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.corpus.trees import bracketed
+from rolerules.data.trees import bracketed
+from rolerules.features import repetition, slot, structure
+from rolerules.features.catalogue import feature_named
+from rolerules.features.hosted import parse
 from rolerules.support import limits
-from rolerules.syntax.deterministic import DeterministicParser
-from rolerules.syntax.features import repetition, slot, structure
-from rolerules.syntax.features.catalogue import feature_named
-from rolerules.syntax.language import sample_language
-from rolerules.syntax.parser import Production, RejectedError, WordParser
-from rolerules.syntax.shape import settled
+from rolerules.tasks.grammars.deterministic import DeterministicParser
+from rolerules.tasks.grammars.language import sample_language
+from rolerules.tasks.grammars.parser import Production, RejectedError, WordParser
+from rolerules.tasks.grammars.shape import settled
 from rolerules.tasks.registry import task_of_text
 
 FUNCTIONS = """
@@ -76,7 +77,7 @@ def test_features_in_bulk_are_those_of_each_shape(text):
     task = task_of_text(text, "test.lark") if ":" in text else rolerules.load_task(text)
     inputs = sample_language(task.grammar, 60, max_words=12, seed=0, vocabulary=["a", "{b}", "_"])
     assert text == "none" or compare_parsers(task.grammar.parser, inputs) > 30
-    parsed, labels = task.parse(inputs), task.grammar.labels
+    parsed, labels = parse(task, inputs), task.grammar.labels
     names = [*structure.offered(parsed), *repetition.offered(parsed)]
     names += [f"{a}.other({b}).right({a}).index" for a in labels for b in labels]
     names += [

@@ -11,21 +11,22 @@ import torch
 from conftest import r_squared
 
 import rolerules
-from rolerules.rules.growth import RuleGrower, rules_of
-from rolerules.rules.reading import parse_rules
-from rolerules.runs.settings import Settings
-from rolerules.stages.equation import compact_equation
-from rolerules.stages.frontier import score_rows
-from rolerules.stages.search import search_rows
+from rolerules.features.hosted import parse
+from rolerules.fit.approximation import Approximation
+from rolerules.fit.counts import count_matrix, pairs_of
+from rolerules.fit.regression import Regression
+from rolerules.fit.table import TableFitter
+from rolerules.role.learner import regulariser
+from rolerules.role.recipes import RECIPES
+from rolerules.role.training import train_role
+from rolerules.schemes.hand_made import hand_made
+from rolerules.schemes.reading import parse_rules
+from rolerules.search.growth import RuleGrower, rules_of
+from rolerules.store.settings import Settings
+from rolerules.store.stages.equation import compact_equation
+from rolerules.store.stages.frontier import score_rows
+from rolerules.store.stages.search import search_rows
 from rolerules.support.progress import Progress
-from rolerules.tpr.approximation import Approximation
-from rolerules.tpr.counts import count_matrix, pairs_of
-from rolerules.tpr.hand_made import hand_made
-from rolerules.tpr.regression import Regression
-from rolerules.tpr.role import regulariser
-from rolerules.tpr.role_recipes import RECIPES
-from rolerules.tpr.role_training import train_role
-from rolerules.tpr.table import TableFitter
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +68,7 @@ def phrase_roles(scheme, parsed):
 def test_hand_made_schemes(name, roles):
     task = rolerules.load_task("scan")
     scheme = hand_made(False, task.hidden)[name]
-    assert scheme.assign(task.parse(["run left and look"]))[0] == roles.split()
+    assert scheme.assign(parse(task, ["run left and look"]))[0] == roles.split()
 
 
 def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
@@ -142,7 +143,7 @@ def test_regulariser_is_the_papers():
 
 def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
     train, validation = study.data.splits.train, study.data.splits.validation
-    twins = study.data.task.parse(["big cat on red cat", "007 =1+1 on blå cat"])
+    twins = parse(study.data.task, ["big cat on red cat", "007 =1+1 on blå cat"])
     for name, short in (("paper", {"max_epochs": 3}), ("classes", {"steps": 40})):
         models = [
             train_role(
@@ -204,7 +205,7 @@ def test_sympy_encoder_and_library_agree(toy_run, run_copy):
 def test_iterative_solver_agrees_with_the_direct_one(study, monkeypatch):
     scheme, test = study.approximator.baselines["Bi"].scheme, study.data.splits.test
     direct = study.approximator.baselines["Bi"].encode(study.data.splits.train)
-    monkeypatch.setattr("rolerules.tpr.least_squares.DENSE_COLUMNS", 10)
+    monkeypatch.setattr("rolerules.fit.least_squares.DENSE_COLUMNS", 10)
     iterative = Approximation.of(
         scheme, TableFitter(), study.data.splits.train, study.data.splits.validation
     )

@@ -14,12 +14,13 @@ from hypothesis import strategies as st
 
 import rolerules
 from rolerules import RoleRulesError, RuleList
-from rolerules.rules.formulas.formula import Factor, Formula
-from rolerules.rules.language import Rule, Test
-from rolerules.rules.reading import parse_rules
-from rolerules.rules.symbolic import general_form, with_input
-from rolerules.syntax.features.catalogue import feature_named, feature_names
-from rolerules.syntax.language import sample_language
+from rolerules.features.catalogue import feature_named, feature_names
+from rolerules.features.hosted import parse
+from rolerules.fit.symbolic import general_form, with_input
+from rolerules.schemes.formulas.formula import Factor, Formula
+from rolerules.schemes.language import Rule, Test
+from rolerules.schemes.reading import parse_rules
+from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.registry import task_of_text
 
 ORDER = """
@@ -44,7 +45,7 @@ def read(text, grammar="scan"):
 
 
 def values(grammar, text, feature):
-    column = rolerules.load_task(grammar).parse([text]).column(feature)
+    column = parse(rolerules.load_task(grammar), [text]).column(feature)
     return [column.values[code] for code in column.codes]
 
 
@@ -87,7 +88,7 @@ def test_size_counts_factors_and_exceptions():
 
 def test_a_sum_binds_a_word_once_for_each_product():
     rules = read("factor length for COUNT\nformula position + length")
-    parsed = rules.task.parse(["run twice"])
+    parsed = parse(rules.task, ["run twice"])
     assert rules.assign(parsed)[0] == ["*·1", "2·2"]
     assert parsed.bindings(rules.assign(parsed)) == [
         [("run", "*·1"), ("run", "*·*"), ("twice", "*·2"), ("twice", "2·*")]
@@ -146,7 +147,7 @@ def setting(name):
         task = replace(task_of_text(planted.GRAMMAR, "toy.lark"), interpreter=planted.interpret)
     else:
         task = rolerules.load_task(name)
-    return task, task.parse(sample_language(task.grammar, 25, max_words=9, seed=0))
+    return task, parse(task, sample_language(task.grammar, 25, max_words=9, seed=0))
 
 
 @st.composite

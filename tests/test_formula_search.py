@@ -11,19 +11,20 @@ import pytest
 from conftest import r_squared
 
 import rolerules
-from rolerules.audit.judges import judge_for
-from rolerules.corpus.splits import complete
-from rolerules.rules.formulas.exceptions import with_exceptions
-from rolerules.rules.formulas.formula import Formula
-from rolerules.rules.formulas.merging import in_ranges
-from rolerules.rules.reading import parse_rules
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.finding import finding, labelled_example
-from rolerules.stages.base.study import Study
-from rolerules.stages.frontier import score_rows
-from rolerules.stages.search import search_rows
+from rolerules.data.splits import complete
+from rolerules.features.dataset import Dataset
+from rolerules.features.hosted import parse
+from rolerules.schemes.formulas.formula import Formula
+from rolerules.schemes.reading import parse_rules
+from rolerules.search.exceptions import with_exceptions
+from rolerules.search.judges import judge_for
+from rolerules.search.merging import in_ranges
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.finding import finding, labelled_example
+from rolerules.store.stages.base.study import Study
+from rolerules.store.stages.frontier import score_rows
+from rolerules.store.stages.search import search_rows
 from rolerules.support.progress import Progress
-from rolerules.tasks.dataset import Dataset
 from rolerules.tasks.registry import task_of_text
 
 LETTERS = "abcd"
@@ -99,7 +100,14 @@ def study_for(inputs, task, bindings_of, noise=0.0):
         return total + noise * random.normal(size=24)
 
     corpus = rolerules.Corpus(inputs, encodings=np.array([*map(encode, inputs)], dtype="f"))
-    return Study(Dataset(task, complete(corpus, None, None)[0].map(task.parse), (), seed=0))
+    return Study(
+        Dataset(
+            task,
+            complete(corpus, None, None)[0].map(lambda corpus: parse(task, corpus)),
+            (),
+            seed=0,
+        )
+    )
 
 
 def search(study, **settings):
@@ -287,7 +295,7 @@ def test_finding_and_legend_are_true_of_the_saved_formula(toy_run):
 
 
 def test_a_number_with_many_values_is_offered_in_ranges_too():
-    parsed = FLAT.parse([["a"] * size for size in (*range(1, 20), 30)])
+    parsed = parse(FLAT, [["a"] * size for size in (*range(1, 20), 30)])
     factor = in_ranges("length", parsed)
     assert len(factor.groups) == 6 and sorted(factor.names) == list(range(1, 31))
     assert factor.label(1) == "1..8" and in_ranges("length", parsed.take(range(12))) is None

@@ -16,24 +16,26 @@ from planted_states import BothWays, Rereading, Shuffled, causal_states
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.corpus.encodings import with_encodings
-from rolerules.corpus.hosts import Hosting
+from rolerules.data.encodings import with_encodings
+from rolerules.data.hosts import Hosting
 from rolerules.explore.explorer import Explorer, Request
+from rolerules.features.catalogue import feature_names
+from rolerules.features.hosted import parse
+from rolerules.features.lookahead import with_hosting
+from rolerules.fit.fit import AssignedStates
+from rolerules.fit.host_table import HostFitter
+from rolerules.fit.role_map import role_map
+from rolerules.fit.table import TableFitter
 from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
 from rolerules.report.run_tables import setting
-from rolerules.rules.reading import parse_rules
-from rolerules.runs.settings import Settings
-from rolerules.stages.audit import audit_study
-from rolerules.stages.base.preparation import prepare
+from rolerules.schemes.reading import parse_rules
+from rolerules.store.settings import Settings
+from rolerules.store.stages.audit import audit_study
+from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
-from rolerules.syntax.features.catalogue import feature_names
-from rolerules.syntax.language import sample_language
+from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.registry import load_task
-from rolerules.tpr.fit import AssignedStates
-from rolerules.tpr.host_table import HostFitter
-from rolerules.tpr.role_map import role_map
-from rolerules.tpr.table import TableFitter
 
 pytestmark = pytest.mark.filterwarnings("ignore:training never showed")
 
@@ -119,7 +121,7 @@ def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, 
     assert None in [row.surgery for row in (*whole.table1, *whole.frontier.rows)]
     rolerules.find(**settings, network=BothWays(), out=tmp_path / "parts")
     with monkeypatch.context() as broken, pytest.raises(TypeError):
-        broken.setattr("rolerules.stages.audit.audit_study", None)
+        broken.setattr("rolerules.store.stages.audit.audit_study", None)
         rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts")
     parts = rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts").summary
     assert parts.model_dump() == whole.model_dump()
@@ -134,7 +136,7 @@ def test_counts_and_shares_are_of_the_words(both_ways, monkeypatch):
     )
     whole = role_map(fit, splits.train)
     np.testing.assert_allclose(np.nansum(whole.shares, axis=0), 1)
-    monkeypatch.setattr("rolerules.tpr.role_map._ROLES", 3)
+    monkeypatch.setattr("rolerules.fit.role_map._ROLES", 3)
     some = role_map(fit, splits.train)
     np.testing.assert_array_equal(some.shares, whole.shares[[*map(whole.roles.index, some.roles)]])
     assert "Not tested: adding a word" in str(run.summary.audit)
@@ -190,8 +192,8 @@ def test_no_causal_feature_depends_on_a_later_word(name):
     """On other inputs than those by which the features were admitted."""
     task = load_task(name)
     inputs = sample_language(task.grammar, 350, max_words=15, seed=1, vocabulary="0123456789")
-    task = task.with_hosting(Hosting(causal=True), rolerules.Corpus(inputs[:100]))
-    parsed = task.parse(inputs[100:])
+    task = with_hosting(task, Hosting(causal=True), rolerules.Corpus(inputs[:100]))
+    parsed = parse(task, inputs[100:])
     names = feature_names(parsed, as_factors=True)
     assert {"so_far(word)", "distance", "host(class)"} <= set(names) and "count(word)" not in names
     for feature in names:
@@ -206,7 +208,7 @@ def test_no_causal_feature_depends_on_a_later_word(name):
     "formula", ["position", "distance * host(class)", "same(word) + host(word)"]
 )
 def test_the_fit_by_blocks_is_the_plain_regression(toy, formula):
-    parsed = replace(toy, hosting=Hosting()).parse(planted_corpus(150))
+    parsed = parse(replace(toy, hosting=Hosting()), planted_corpus(150))
     states = np.random.default_rng(0).normal(3, 1, (len(parsed.hosts), 3)).astype(np.float32)
     train = AssignedStates(
         parsed.with_encodings(states), parse_rules(f"rolerules 2\nformula {formula}", task=toy)

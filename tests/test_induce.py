@@ -9,12 +9,13 @@ import pytest
 from conftest import PLANTED, planted_corpus
 
 import rolerules
-from rolerules.corpus.corpus import Assignment
-from rolerules.rules.bound import lower_bound
-from rolerules.rules.conjunctions import fewest_tests
-from rolerules.rules.describe import regularities, role_names
-from rolerules.rules.problem import Problem, pack
-from rolerules.rules.shortest import shortest_list
+from rolerules.data.corpus import Assignment
+from rolerules.features.hosted import parse
+from rolerules.role.induction.bound import lower_bound
+from rolerules.role.induction.conjunctions import fewest_tests
+from rolerules.role.induction.problem import Problem, pack
+from rolerules.role.induction.shortest import shortest_list
+from rolerules.schemes.describe import regularities, role_names
 
 INPUTS = planted_corpus(800).inputs
 ROLES = [planted.roles(words) for words in INPUTS]
@@ -85,7 +86,7 @@ def test_planted_rules_come_back_in_natural_terms(toy):
 
 
 def test_roles_get_names_and_true_regularities(toy):
-    parsed, roles = toy.parse(INPUTS), Assignment.of(ROLES)
+    parsed, roles = parse(toy, INPUTS), Assignment.of(ROLES)
     names = role_names(parsed, roles, toy, toy.hidden)
     assert names["top"] == 'every word where its phrase comes just before "on"'
     mixed = Assignment.of(

@@ -9,8 +9,8 @@ from lark import Lark
 from lark.exceptions import GrammarError, UnexpectedInput
 
 from rolerules import RoleRulesError, load_task
-from rolerules.syntax.grammar import Grammar
-from rolerules.syntax.language import whole_language
+from rolerules.tasks.grammars.grammar import Grammar
+from rolerules.tasks.grammars.language import whole_language
 
 NAMES = ["start", "part", "_inner"]
 atoms = st.sampled_from(['"a"', '"b"', "CLASS", *NAMES])

@@ -11,11 +11,11 @@ from planted_states import vector
 
 import rolerules
 from rolerules import Corpus, RoleRulesError
-from rolerules.audit.evidence import Evidence
-from rolerules.audit.intervals import error_removed
-from rolerules.audit.order import OrderTest
-from rolerules.corpus.splits import complete
-from rolerules.stages.base.finding import _interaction
+from rolerules.causal.evidence import Evidence
+from rolerules.causal.intervals import error_removed
+from rolerules.causal.order import OrderTest
+from rolerules.data.splits import complete
+from rolerules.store.stages.base.finding import _interaction
 
 WIDTH = 16
 MIX = np.random.default_rng(0).normal(size=(WIDTH, WIDTH))

@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from rolerules import Corpus, RoleRulesError, read_inputs
-from rolerules.corpus.encodings import with_encodings
-from rolerules.corpus.inputs import format_inputs
-from rolerules.corpus.roles import read_roles
-from rolerules.corpus.sources import encoded_files
-from rolerules.corpus.splits import complete, overlap
-from rolerules.corpus.vector_tables import read_encoded_inputs
+from rolerules.data.encodings import with_encodings
+from rolerules.data.inputs import format_inputs
+from rolerules.data.roles import read_roles
+from rolerules.data.sources import encoded_files
+from rolerules.data.splits import complete, overlap
+from rolerules.data.vector_tables import read_encoded_inputs
 from rolerules.support import limits
 
 PAIRS = [("NA 007", "null"), ("café 猫", "1.50 x"), ("NA", "x"), ("007 café", "null x")]

@@ -11,12 +11,12 @@ from conftest import ROOT
 from released import observe
 
 import rolerules
-from rolerules.audit.results import Audit
-from rolerules.experiments.sweeps.report import sweep_files
-from rolerules.experiments.sweeps.results import Sweep
+from rolerules.causal.results import Audit
 from rolerules.networks.loading import load_network
 from rolerules.networks.recipes import NetworkRecord
-from rolerules.runs.manifest import read_record
+from rolerules.store.manifest import read_record
+from rolerules.sweeps.report import sweep_files
+from rolerules.sweeps.results import Sweep
 from rolerules.tasks.registry import tree_of_task
 
 RELEASE = ROOT / "tests/released/0.1"

@@ -16,7 +16,7 @@ from conftest import ROOT, planted_corpus
 from playwright.sync_api import expect
 
 import rolerules
-from rolerules.audit.results import Verdict
+from rolerules.causal.results import Verdict
 from rolerules.report.html import html_report
 from rolerules.report.tables import Table
 from rolerules.report.terminal import finding_text, run_text

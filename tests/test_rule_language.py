@@ -11,21 +11,22 @@ from hypothesis import strategies as st
 
 import rolerules
 from rolerules import RoleRulesError, RuleList
-from rolerules.rules.english import say
-from rolerules.rules.language import Rule, Test
-from rolerules.rules.precedence import flattened, grouped, in_reading_order
-from rolerules.rules.reading import parse_rules
-from rolerules.rules.symbolic import general_form, with_input
-from rolerules.rules.verify import check_language, parsed_language
-from rolerules.syntax.features.catalogue import feature_named, feature_names
-from rolerules.syntax.language import sample_language
+from rolerules.features.catalogue import feature_named, feature_names
+from rolerules.features.hosted import parse
+from rolerules.fit.symbolic import general_form, with_input
+from rolerules.schemes.english import say
+from rolerules.schemes.language import Rule, Test
+from rolerules.schemes.precedence import flattened, grouped, in_reading_order
+from rolerules.schemes.reading import parse_rules
+from rolerules.schemes.verify import check_language, parsed_language
+from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.registry import task_of_text
 
 
 @cache
 def setting(name):
     task = task_of_text(planted.GRAMMAR, "toy.lark") if name == "toy" else rolerules.load_task(name)
-    return task, task.parse(sample_language(task.grammar, 40, max_words=11, seed=0))
+    return task, parse(task, sample_language(task.grammar, 40, max_words=11, seed=0))
 
 
 @st.composite
@@ -88,7 +89,7 @@ def test_text_and_exports_agree_with_the_interpreter(tmp_path, case):
 def test_sympy_gives_each_word_the_interpreters_role(case):
     rules, parsed = case
     words = parsed.inputs[0]
-    form = with_input(general_form(rules, (1, 1), False), rules, rules.task.parse([words]))
+    form = with_input(general_form(rules, (1, 1), False), rules, parse(rules.task, [words]))
     found = {str(r.indices[0]) for r in form.atoms(sympy.Indexed) if r.base.name == "R"}
     assert found == set(rules.assign([words])[0])
 
@@ -178,12 +179,12 @@ def test_idle_rules_are_named():
         "role 3 if word = twice and position = 1",
         "role 0 otherwise",
     )
-    found = check_language(rules, rules.task.parse(["walk"]))
+    found = check_language(rules, parse(rules.task, ["walk"]))
     assert (found.inputs, found.shadowed, found.never_match) == (20_910, [2], [3])
     deep = parse_rules(
         "rolerules 1\ngrammar arithmetic\nrole 1 if depth(bracket) = 2\nrole 0 otherwise"
     )
-    found = check_language(deep, deep.task.parse(["( 1 + 2 ) + ( 3 + 4 )"]))
+    found = check_language(deep, parse(deep.task, ["( 1 + 2 ) + ( 3 + 4 )"]))
     assert not found.whole_language and not found.never_match
 
 

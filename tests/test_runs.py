@@ -16,9 +16,9 @@ from conftest import PLANTED, ROOT, planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.pipeline import STAGES
-from rolerules.runs.folder import locked
-from rolerules.runs.settings import make_settings, read_settings
-from rolerules.stages.base.preparation import prepare
+from rolerules.store.folder import locked
+from rolerules.store.settings import make_settings, read_settings
+from rolerules.store.stages.base.preparation import prepare
 
 SMALL = {"restarts": 1, "role_steps": 20, "max_rules": 4, "max_fitted_rules": 5}
 
@@ -300,7 +300,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
     assert "binds each word" in first and "not audited yet" in first
     done = json.loads((tmp_path / "run.json").read_text())
     assert set(done["stages"]) == {"data", "search", "fitted"} and not done["finished"]
-    monkeypatch.setattr("rolerules.stages.search.search_rows", None)
+    monkeypatch.setattr("rolerules.store.stages.search.search_rows", None)
     found = rolerules.find(**settings, out=tmp_path)
     assert found.text in " ".join(first.split()) and found.file == tmp_path / "fitted.rules"
     assert found.rules.rules == rolerules.load_rules(found.file).rules
@@ -309,7 +309,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
         raise RoleRulesError("no audit")
 
     with monkeypatch.context() as patched:
-        patched.setattr("rolerules.stages.audit.audit_study", failing_audit)
+        patched.setattr("rolerules.store.stages.audit.audit_study", failing_audit)
         assert found.text in " ".join(cli(*command, status=2).out.split())
     whole = cli(*command).out
     assert whole.count("binds each word") == 1 and "Verdict" in whole

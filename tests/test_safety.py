@@ -9,8 +9,8 @@ from conftest import planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.networks.seeding import repeatably
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.role_search import RoleSearch
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.role_search import RoleSearch
 from rolerules.support.progress import Progress
 
 

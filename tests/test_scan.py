@@ -8,17 +8,17 @@ import torch
 from conftest import ROOT
 
 import rolerules
-from rolerules.audit.edits import Editor
-from rolerules.audit.judges import judge_for
-from rolerules.audit.suite import TrialSuite
-from rolerules.corpus.splits import carve, overlap
+from rolerules.causal.edits import Editor
+from rolerules.causal.suite import TrialSuite
+from rolerules.data.splits import carve, overlap
 from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network
 from rolerules.networks.producing import split_digest
-from rolerules.rules.formulas.frontier import search_formulas
-from rolerules.rules.verify import parsed_language
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.preparation import prepare
+from rolerules.schemes.verify import parsed_language
+from rolerules.search.frontier import search_formulas
+from rolerules.search.judges import judge_for
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
 from rolerules.tasks import arithmetic, edits
 

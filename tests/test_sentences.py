@@ -14,15 +14,15 @@ from safetensors.torch import save_file
 
 import rolerules
 from rolerules import RoleRulesError, read_inputs
-from rolerules.corpus.inputs import format_inputs
-from rolerules.corpus.word_vectors import read_word_vectors
+from rolerules.data.inputs import format_inputs
+from rolerules.data.word_vectors import read_word_vectors
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Site
-from rolerules.rules.growth import RuleGrower, rules_of
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.preparation import prepare
-from rolerules.stages.order import compare_with_bags
+from rolerules.search.growth import RuleGrower, rules_of
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.preparation import prepare
+from rolerules.store.stages.order import compare_with_bags
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
 CONLLU = """# text = Don't # it

@@ -14,12 +14,12 @@ from conftest import PLANTED, ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.corpus.corpus import Assignment
-from rolerules.experiments.sweeps.comparison import common_kinds
-from rolerules.experiments.sweeps.plan import read_cells
-from rolerules.experiments.sweeps.recurrence import recurrences
-from rolerules.rules.reading import parse_rules
+from rolerules.data.corpus import Assignment
+from rolerules.schemes.reading import parse_rules
 from rolerules.support.progress import Progress
+from rolerules.sweeps.comparison import common_kinds
+from rolerules.sweeps.plan import read_cells
+from rolerules.sweeps.recurrence import recurrences
 
 distributed = pytest.importorskip("distributed")
 

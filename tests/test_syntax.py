@@ -6,10 +6,11 @@ import pytest
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.corpus.trees import bracketed
-from rolerules.syntax.features.catalogue import fault_in, feature_named, feature_names
-from rolerules.syntax.language import sample_language, whole_language
-from rolerules.syntax.shape import settled
+from rolerules.data.trees import bracketed
+from rolerules.features.catalogue import fault_in, feature_named, feature_names
+from rolerules.features.hosted import parse
+from rolerules.tasks.grammars.language import sample_language, whole_language
+from rolerules.tasks.grammars.shape import settled
 from rolerules.tasks.registry import task_of_text
 
 # SCAN as someone else might write it: literals, phrases and a rule for each connective.
@@ -32,7 +33,7 @@ def task(text):
     return task_of_text(text, "test.lark")
 
 
-def parse(text, words):
+def tree_of(text, words):
     return bracketed(task(text).grammar.shape(words.split()).root, words.split())
 
 
@@ -85,7 +86,7 @@ def test_words_that_replace_each_other_only_one_way_are_not_a_class():
     ],
 )
 def test_leaves_are_exactly_the_words(grammar, words, tree):
-    assert parse(grammar, words) == tree
+    assert tree_of(grammar, words) == tree
 
 
 def test_keywords_keep_their_own_class_and_any_case_makes_no_finite_list():
@@ -96,7 +97,7 @@ def test_keywords_keep_their_own_class_and_any_case_makes_no_finite_list():
 
 def test_words_are_never_split():
     with pytest.raises(RoleRulesError, match="no word 'walkleft'"):
-        rolerules.load_task("scan").parse(["walkleft"])
+        parse(rolerules.load_task("scan"), ["walkleft"])
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,7 @@ def test_words_are_never_split():
 )
 def test_rejected_input_gets_a_caret(text, message):
     with pytest.raises(RoleRulesError, match=message):
-        rolerules.load_task("scan").parse([text])
+        parse(rolerules.load_task("scan"), [text])
 
 
 @pytest.mark.parametrize(
@@ -125,11 +126,11 @@ def test_faulty_grammar_is_located(grammar, message):
 
 
 def test_long_lists_parse_and_deep_nesting_is_refused():
-    assert task('start: "a"+').parse([["a"] * 500]).word_count == 500
+    assert parse(task('start: "a"+'), [["a"] * 500]).word_count == 500
     with pytest.raises(RoleRulesError, match="deeper than the limit"):
-        task('start: "(" start ")" | "x"').parse([["("] * 150 + ["x"] + [")"] * 150])
+        parse(task('start: "(" start ")" | "x"'), [["("] * 150 + ["x"] + [")"] * 150])
     with pytest.raises(RoleRulesError, match="limit is 512"):
-        rolerules.load_task("none").parse([["a"] * 513])
+        parse(rolerules.load_task("none"), [["a"] * 513])
 
 
 @pytest.mark.parametrize(
@@ -160,14 +161,14 @@ def test_long_lists_parse_and_deep_nesting_is_refused():
     ],
 )
 def test_feature_values(grammar, text, feature, values):
-    column = rolerules.load_task(grammar).parse([text]).column(feature)
+    column = parse(rolerules.load_task(grammar), [text]).column(feature)
     assert [column.values[code] for code in column.codes] == values
 
 
 @pytest.mark.parametrize("name", ["scan", "arithmetic"])
 def test_columns_over_many_inputs_equal_each_input_alone(name):
     found = rolerules.load_task(name)
-    parsed = found.parse(sample_language(found.grammar, 60, max_words=15, seed=1))
+    parsed = parse(found, sample_language(found.grammar, 60, max_words=15, seed=1))
     for feature in feature_names(parsed, as_factors=True):
         assert fault_in(feature, found.grammar) is None
         if feature_named(feature).reads_words or feature_named(feature).reads_output:

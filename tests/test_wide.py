@@ -7,8 +7,8 @@ import planted
 from conftest import planted_corpus
 
 import rolerules
-from rolerules.audit import scorer
-from rolerules.audit.suite import Allowance
+from rolerules.causal import scorer
+from rolerules.causal.suite import Allowance
 
 AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(256, 24)))[0].T.astype(np.float32)
 

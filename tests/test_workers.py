@@ -13,15 +13,16 @@ from conftest import ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.corpus.splits import complete
+from rolerules.data.splits import complete
+from rolerules.features.catalogue import feature_names
+from rolerules.features.dataset import Dataset, PortableDataset
+from rolerules.features.hosted import parse
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Site
-from rolerules.runs.settings import Settings
-from rolerules.stages.base.restarts import Restart, Trained, best_of_restarts
+from rolerules.store.settings import Settings
+from rolerules.store.stages.base.restarts import Restart, Trained, best_of_restarts
 from rolerules.support.threads import in_threads, using_cores
 from rolerules.support.workers import Worker, Workers
-from rolerules.syntax.features.catalogue import feature_names
-from rolerules.tasks.dataset import Dataset, PortableDataset
 
 # It has no `if __name__ == "__main__"`, its features cannot be pickled, and it has used `milp`.
 SCRIPT = """
@@ -69,7 +70,7 @@ def test_a_plain_script_gets_the_same_result_from_many_cores(tmp_path):
 
 def test_a_dataset_travels_with_the_values_of_its_features(toy):
     task = replace(toy, features=lambda words: planted.features(words))
-    splits = complete(planted_corpus(100), None, None)[0].map(task.parse)
+    splits = complete(planted_corpus(100), None, None)[0].map(lambda corpus: parse(task, corpus))
     sent = PortableDataset(Dataset(task, splits, task.hidden, seed=3))
     arrived = pickle.loads(pickle.dumps(sent)).opened()
     assert (arrived.hidden, arrived.seed) == (task.hidden, 3)

@@ -13,7 +13,7 @@ from . import options as o
 from .options import flag, option
 
 if TYPE_CHECKING:
-    from ..finished import Run
+    from ..store.finished import Run
 
 Swaps = Annotated[
     list[str] | None, option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable.")
@@ -28,7 +28,7 @@ def _open(
     features: str | None,
     device: str | None,
 ) -> Run:
-    from ..finished import Run
+    from ..store.finished import Run
 
     return Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"
@@ -58,9 +58,9 @@ def audit(
 
     With another --network, such as a new checkpoint, the same rules are refitted to it.
     """
-    from ..audit.results import Audit
+    from ..causal.results import Audit
     from ..report.terminal import audit_text
-    from ..runs.manifest import read_record
+    from ..store.manifest import read_record
 
     o.require_distinct(
         save, rules, folder / (rules or "fitted.rules"), network, interpreter, features
@@ -124,7 +124,7 @@ def fit(
     ] = None,
 ) -> None:
     """Fit other rules beside the run's schemes, or test one more factor."""
-    from ..audit.scorer import SchemeRow
+    from ..causal.scorer import SchemeRow
     from ..report.formula_tables import addition_table
     from ..report.run_tables import comparison
     from ..report.terminal import show
@@ -165,9 +165,9 @@ def equation(
     interpreter: o.Interpreter = None,
 ) -> None:
     """Print the closed-form equation."""
-    from ..audit.surgery import Edit
-    from ..corpus.corpus import as_words
-    from ..rules.equation import unseen_note
+    from ..causal.surgery import Edit
+    from ..data.corpus import as_words
+    from ..fit.equation import unseen_note
     from ..support.files import write_atomically
 
     if form not in ("text", "latex", "sympy"):

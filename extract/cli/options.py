@@ -17,7 +17,7 @@ from ..support.files import write_atomically
 from ..support.progress import Progress
 
 if TYPE_CHECKING:
-    from ..corpus.corpus import Corpus
+    from ..data.corpus import Corpus
 
 
 _QUIET_SECONDS = 30
@@ -124,8 +124,8 @@ def names(listed: str | None) -> list[str] | None:
 
 
 def read(inputs: Path, input_column: str | None, lowercase: bool, format: str | None) -> Corpus:
-    from ..corpus.inputs import read_inputs
-    from ..syntax.admission import lowercased
+    from ..data.inputs import read_inputs
+    from ..tasks.grammars.admission import lowercased
 
     corpus = read_inputs(inputs, input_column=input_column, format=format)
     return lowercased(corpus) if lowercase else corpus
@@ -143,7 +143,7 @@ def require_distinct(out: Path | None, *sources: Path | str | None) -> None:
 
     A source may be any option's value, such as `FILE.py:NAME`.
     """
-    from ..runs.integrity import is_needed_by_run
+    from ..store.integrity import is_needed_by_run
 
     if out is None or not out.exists():
         return

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..rules.exports import FORMS, export_rules
+from ..features.hosted import parse
+from ..schemes.exports import FORMS, export_rules
 from ..support.errors import log
 from ..support.wording import counted, percent
 from . import options as o
 from .options import option
 
 if TYPE_CHECKING:
-    from ..corpus.corpus import Assignment, Corpus
-    from ..rules.rule_list import RuleList
+    from ..data.corpus import Assignment, Corpus
+    from ..schemes.rule_list import RuleList
     from ..tasks.task import Task
 
 _LISTED = 10
@@ -37,13 +38,13 @@ def _load(
     interpreter: str | None = None,
     network: str | None = None,
 ) -> RuleList:
-    from ..rules.reading import load_rules
+    from ..schemes.reading import load_rules
 
     file = path / "fitted.rules" if path.is_dir() else path
     rules = load_rules(file, grammar, features=features, interpreter=interpreter)
     if rules.needs_output and network is not None and interpreter is None:
         from ..networks.loading import load_network
-        from ..stages.base.tracing import asking
+        from ..store.stages.base.tracing import asking
         from ..tasks.registry import tree_of_task
 
         loaded = load_network(network, tree_for=tree_of_task)
@@ -56,8 +57,8 @@ def _load(
 def _parsing(
     corpus: Corpus, given: Assignment, task: Task, skip: bool
 ) -> tuple[Corpus, Assignment]:
-    from ..corpus.corpus import Assignment
-    from ..syntax.admission import admit
+    from ..data.corpus import Assignment
+    from ..tasks.grammars.admission import admit
 
     rows, skipped = admit(corpus, task.grammar, skip=skip)
     if not skipped:
@@ -107,13 +108,13 @@ def induce(
 ) -> None:
     """Find the shortest rules that give words their roles."""
     from .. import api
-    from ..corpus.roles import read_roles
-    from ..rules.describe import regularities, role_names
-    from ..rules.induce import in_fixed_order
-    from ..rules.nesting import in_english
-    from ..rules.reading import parse_rules
-    from ..rules.verify import check_language, coverage
-    from ..rules.writing import format_rules
+    from ..data.roles import read_roles
+    from ..role.induction.induce import in_fixed_order
+    from ..schemes.describe import regularities, role_names
+    from ..schemes.nesting import in_english
+    from ..schemes.reading import parse_rules
+    from ..schemes.verify import check_language, coverage
+    from ..schemes.writing import format_rules
     from ..tasks.registry import DEFAULT_TASK, load_task
 
     o.require_distinct(out, inputs, roles, grammar, features)
@@ -133,7 +134,7 @@ def induce(
             effort=effort,
             style=style,
         )
-    parsed = task.parse(corpus)
+    parsed = parse(task, corpus)
     content = task.content_classes(map(str, parsed.words.values))
     names = role_names(parsed, found.rules.assign(parsed), task, content)
     text = format_rules(found.rules, hidden=content, names=names)
@@ -162,10 +163,10 @@ def assign(
 
     Where each word has a state, an input gets a line for each word as the host, then a blank one.
     """
-    from ..corpus.roles import format_roles
+    from ..data.roles import format_roles
 
     loaded = _load(rules, grammar, features, interpreter, network)
-    parsed = loaded.task.parse(o.read(inputs, input_column, lowercase, format))
+    parsed = parse(loaded.task, o.read(inputs, input_column, lowercase, format))
     lines = format_roles(loaded.assign(parsed)).splitlines(keepends=True)
     for state in parsed.last_states if loaded.task.hosting else ():
         lines[state] += "\n"
@@ -192,14 +193,14 @@ def verify(
     network: TracedNetwork = None,
 ) -> None:
     """Execute rules, and compare them with stored roles."""
-    from ..corpus.roles import read_roles
-    from ..rules.verify import check_language, coverage
+    from ..data.roles import read_roles
+    from ..schemes.verify import check_language, coverage
 
     loaded = _load(rules, grammar, features, interpreter, network)
     everything = o.read(inputs, input_column, lowercase, format)
     given = read_roles(roles, everything, column=role_column, format=format)
     corpus, given = _parsing(everything, given, loaded.task, skip_unparsed)
-    parsed = loaded.task.parse(corpus)
+    parsed = parse(loaded.task, corpus)
     covered, language = coverage(loaded, parsed, given), check_language(loaded, parsed)
     if as_json:
         more = {"skipped": len(everything) - len(corpus), "language": language.model_dump()}
@@ -233,10 +234,10 @@ def explain(
     network: TracedNetwork = None,
 ) -> None:
     """Show one input's parse, roles, and the rules that fired."""
-    from ..corpus.trees import bracketed
+    from ..data.trees import bracketed
 
     loaded = _load(rules, grammar, features, interpreter, network)
-    parsed = loaded.task.parse([" ".join(words)])
+    parsed = parse(loaded.task, [" ".join(words)])
     tokens, reasons = parsed.inputs[0], iter(loaded.reasons(parsed))
     print(bracketed(parsed.shapes[0].root, tokens))
     for host, roles in enumerate(loaded.assign(parsed).rows()):
@@ -276,7 +277,7 @@ def diff(
 ) -> None:
     """Compare two role schemes, up to a renaming of roles."""
     from .. import api
-    from ..corpus.text import read_text
+    from ..data.text import read_text
 
     def side(path: Path) -> RuleList | Path:
         is_roles = (

@@ -171,8 +171,8 @@ def layers(**options: Any) -> None:
     It takes the options of `run`. --at defaults to all, and --budget, which is for each layer, to
     3,000. It trains no ROLE. The same command resumes it.
     """
-    from ..experiments.layers import scan
-    from ..experiments.layers.report import layers_text
+    from ..sweeps.layers import scan
+    from ..sweeps.layers.report import layers_text
 
     chosen = options.pop("layers")
     settings = _as_settings(options)
@@ -223,8 +223,8 @@ def sweep(
 
     The same command resumes it. It exits with 2 if a cell failed, after doing all the others.
     """
-    from ..experiments.sweeps import sweep as sweeps
-    from ..experiments.sweeps.report import sweep_text
+    from ..sweeps import sweep as sweeps
+    from ..sweeps.report import sweep_text
 
     out = out or Path("reports", file.stem)
     with o.showing_progress() as progress:
@@ -242,9 +242,9 @@ def frontier(
     out: o.Out = None,
 ) -> None:
     """Show the formula at each size, or take another size."""
-    from ..finished import Run
     from ..report import formula_tables
     from ..report.terminal import paragraphs, show, wrap
+    from ..store.finished import Run
 
     o.require_distinct(out)
     summary = Run(folder).summary
@@ -262,9 +262,9 @@ def frontier(
 
 def report(folder: o.Folder) -> None:
     """Rebuild a run's report from its folder."""
-    from ..finished import Run
     from ..report.stage import report_files
-    from ..runs.folder import RunFolder, locked
+    from ..store.finished import Run
+    from ..store.folder import RunFolder, locked
 
     summary = Run(folder).summary
     with locked(folder):
@@ -282,7 +282,7 @@ def explore(
 ) -> None:
     """Serve a page, on this machine only, to experiment in."""
     from ..explore.server import make_server
-    from ..finished import Run
+    from ..store.finished import Run
 
     opened = Run(
         folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"

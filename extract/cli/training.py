@@ -42,8 +42,8 @@ def train_network(
     format: o.FileFormat = None,
 ) -> None:
     """Train a small encoder-decoder on a bundled task, or on files."""
-    from ..corpus.inputs import read_inputs
-    from ..corpus.splits import complete
+    from ..data.inputs import read_inputs
+    from ..data.splits import complete
     from ..networks.recipes import checkpoint_path, recipe_named
     from ..tasks.registry import load_task
 
@@ -117,8 +117,8 @@ def digits(
 
     The same command resumes it.
     """
-    from ..experiments.digit_grid import grid_tables, run_grid
     from ..report.terminal import paragraphs, show
+    from ..sweeps.digit_grid import grid_tables, run_grid
 
     with o.showing_progress() as progress:
         runs = run_grid(

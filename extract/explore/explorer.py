@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..audit.intervention import Intervention
-from ..audit.surgery import Edit
-from ..corpus.corpus import Corpus, Pair, Words, as_words
-from ..corpus.roles import read_roles
-from ..corpus.trees import Node
-from ..finished import Run
-from ..rules.diff import compare
-from ..rules.rule_list import RuleList
-from ..rules.verify import check_language, coverage
-from ..stages.fitted import FITTED_RULES
-from ..stages.role import snapped_file
+from ..causal.intervention import Intervention
+from ..causal.surgery import Edit
+from ..data.corpus import Corpus, Pair, Words, as_words
+from ..data.roles import read_roles
+from ..data.trees import Node
+from ..features.catalogue import feature_named
+from ..fit.approximation import Approximation
+from ..schemes.diff import compare
+from ..schemes.rule_list import RuleList
+from ..schemes.verify import check_language, coverage
+from ..store.finished import Run
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role import snapped_file
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
 from ..support.wording import counted, fit_text, percent
-from ..syntax.features.catalogue import feature_named
-from ..tpr.approximation import Approximation
 from .schemes import EDITED, Schemes
 
 _MAX_CHOICES = 40

@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..finished import SNAPPED, Run
-from ..rules.formulas.formula import Formula
-from ..rules.reading import load_rules, parse_rules
-from ..rules.rule_list import RuleList
-from ..rules.writing import GRAMMAR_MARK, format_rules
+from ..fit.approximation import Approximation
+from ..schemes.formulas.formula import Formula
+from ..schemes.reading import load_rules, parse_rules
+from ..schemes.rule_list import RuleList
+from ..schemes.scheme import RoleScheme
+from ..schemes.writing import GRAMMAR_MARK, format_rules
+from ..store.finished import SNAPPED, Run
 from ..support.errors import RoleRulesError, place
-from ..tpr.approximation import Approximation
-from ..tpr.schemes import RoleScheme
 
 EDITED = "edited rules"
 _KEPT = 8

@@ -10,13 +10,13 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ..corpus.corpus import Corpus, Words, as_words
-from ..corpus.encodings import first_not_finite
-from ..corpus.hosts import Hosting
-from ..corpus.numbers import require_width
-from ..corpus.splits import Splits
-from ..corpus.states import is_per_word, stacked
-from ..corpus.word_vectors import WordVectors
+from ..data.corpus import Corpus, Words, as_words
+from ..data.encodings import first_not_finite
+from ..data.hosts import Hosting
+from ..data.numbers import require_width
+from ..data.splits import Splits
+from ..data.states import is_per_word, stacked
+from ..data.word_vectors import WordVectors
 from ..support.arrays import Floats, as_numpy, is_torch
 from ..support.errors import RoleRulesError
 from ..support.progress import Progress

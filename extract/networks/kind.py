@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..corpus.trees import TreeFunction
+from ..data.trees import TreeFunction
 from .checked import CheckedNetwork
 from .site import Site
 

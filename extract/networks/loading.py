@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
-from ..corpus.trees import TreeFunction
+from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError
 from .checked import CheckedNetwork, Network
 from .kind import NetworkKind, NetworkRequest

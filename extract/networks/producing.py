@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from safetensors.torch import save
 
-from ..corpus.corpus import Corpus
-from ..corpus.inputs import format_inputs
-from ..corpus.splits import Splits
-from ..corpus.trees import TreeFunction
+from ..data.corpus import Corpus
+from ..data.inputs import format_inputs
+from ..data.splits import Splits
+from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
 from ..support.progress import Progress

@@ -13,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..corpus.trees import Node, TreeFunction
+from ..data.trees import Node, TreeFunction
 from .recipes import Topology
 from .recurrence import run_gru
 

@@ -8,7 +8,7 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
-from ..corpus.corpus import Corpus
+from ..data.corpus import Corpus
 from .gru import END, EncoderDecoder, padded
 from .recipes import NetworkRecipe
 from .topologies import Transducer

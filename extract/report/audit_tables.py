@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..audit.analogies import AnalogyResults
-from ..audit.failures import ABLATION_TRIALS
-from ..audit.intervals import Estimate
-from ..audit.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, Failure, RuleEffect, Slice
-from ..audit.suite import TYPICAL_CHAIN
-from ..audit.surgery import Surgery
+from ..causal.analogies import AnalogyResults
+from ..causal.failures import ABLATION_TRIALS
+from ..causal.intervals import Estimate
+from ..causal.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, Failure, RuleEffect, Slice
+from ..causal.suite import TYPICAL_CHAIN
+from ..causal.surgery import Surgery
 from ..support.wording import counted, percent
 from .tables import Table
 

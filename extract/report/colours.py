@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..rules.formulas.labels import TIMES
-from ..stages.fitted import FittedRecord
+from ..schemes.formulas.labels import TIMES
+from ..store.stages.fitted import FittedRecord
 
 PALETTE = 10  # `page.css` has the classes c0 to c9.
 _SHORT = 6  # A longer label gets a letter in a grid.

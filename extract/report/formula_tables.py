@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from ..audit.addition import Addition
-from ..audit.intervals import Estimate
-from ..audit.scorer import FitScores
-from ..stages.frontier import FrontierRow
-from ..stages.stored.summary import Summary
+from ..causal.addition import Addition
+from ..causal.intervals import Estimate
+from ..causal.scorer import FitScores
+from ..store.stages.frontier import FrontierRow
+from ..store.stages.stored.summary import Summary
 from ..support.wording import counted, fit_text, listed, percent
 from .tables import Table
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..audit.results import (
+from ..causal.results import (
     HAND_MADE,
     NO_EDIT,
     RANDOM_RULES,
@@ -11,10 +11,10 @@ from ..audit.results import (
     TRUE_ENCODING,
     WRONG_ROLE,
 )
-from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES
-from ..stages.stored.summary import Summary
-from ..tpr.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
+from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role_rules import ROLE_RULES
+from ..store.stages.stored.summary import Summary
 
 TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import textwrap
 
-from ..corpus.corpus import Corpus
-from ..corpus.trees import bracketed
+from ..data.corpus import Corpus
+from ..data.trees import bracketed
+from ..features.catalogue import feature_names
+from ..features.hosted import parse
 from ..support.errors import RoleRulesError
 from ..support.wording import counted
-from ..syntax.admission import rejected_rows
-from ..syntax.features.catalogue import feature_names
-from ..syntax.language import sample_language, whole_language
+from ..tasks.grammars.admission import rejected_rows
+from ..tasks.grammars.language import sample_language, whole_language
 from ..tasks.task import Task
 
 _SHOWN = 3
@@ -44,7 +45,7 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
     if not rows:
         return "\n".join(lines), False
 
-    parsed = task.parse(corpus.take(rows))
+    parsed = parse(task, corpus.take(rows))
     lines.append("Word classes:")
     for name, members in task.word_classes(
         {*grammar.vocabulary, *map(str, parsed.words.values)}

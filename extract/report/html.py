@@ -14,12 +14,12 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 
-from ..corpus.text import read_text
-from ..rules.equation import LATEX
-from ..rules.host_equation import host_latex
-from ..rules.nesting import HOW_TO_READ, OutlineLine
-from ..stages.role_rules import MISMATCHES
-from ..stages.stored.summary import Summary
+from ..data.text import read_text
+from ..fit.equation import LATEX
+from ..fit.host_equation import host_latex
+from ..schemes.nesting import HOW_TO_READ, OutlineLine
+from ..store.stages.role_rules import MISMATCHES
+from ..store.stages.stored.summary import Summary
 from ..support.errors import RoleRulesError
 from ..support.wording import counted, percent
 from . import audit_tables, formula_tables, glossary, run_tables

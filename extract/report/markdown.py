@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..rules.nesting import HOW_TO_READ, outline_text
-from ..stages.role_rules import ROLE_RULES
-from ..stages.stored.summary import Summary
+from ..schemes.nesting import HOW_TO_READ, outline_text
+from ..store.stages.role_rules import ROLE_RULES
+from ..store.stages.stored.summary import Summary
 from . import audit_tables, formula_tables, run_tables
 from .glossary import CONTROLS_MEAN, TRIALS, symbols
 from .tables import Table, markdown_text

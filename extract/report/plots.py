@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..audit.intervals import Score
-from ..audit.results import CONTROLS
-from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES
-from ..stages.stored.summary import Summary
+from ..causal.intervals import Score
+from ..causal.results import CONTROLS
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role_rules import ROLE_RULES
+from ..store.stages.stored.summary import Summary
 from ..support.arrays import Floats
 from ..support.wording import counted
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ..rules.equation import FORMULA
-from ..rules.host_equation import HOST_FORMULA
-from ..stages.base.saved_rules import RulesRecord
-from ..stages.data import DataRecord
-from ..stages.fitted import FITTED_RULES
-from ..stages.role import RoleRecord
-from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
-from ..stages.stored.summary import Summary
+from ..fit.equation import FORMULA
+from ..fit.host_equation import HOST_FORMULA
+from ..fit.low_rank import MAX_ROLES
+from ..schemes.hand_made import BAG
+from ..store.stages.base.saved_rules import RulesRecord
+from ..store.stages.data import DataRecord
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role import RoleRecord
+from ..store.stages.role_rules import ROLE_RULES, RoleRulesRecord
+from ..store.stages.stored.summary import Summary
 from ..support.wording import NO_VARIANCE, counted, fit_text, percent
-from ..tpr.hand_made import BAG
-from ..tpr.low_rank import MAX_ROLES
 from .formula_tables import frontier
 from .glossary import FIT, scheme_means
 from .tables import Table

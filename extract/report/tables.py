@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..audit.intervals import Estimate, Score
+from ..causal.intervals import Estimate, Score
 from ..support.latex import escape
 from ..support.wording import percent
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import textwrap
 from pathlib import Path
 
-from ..audit.results import Audit, Failure
-from ..rules.formulas.labels import TIMES
-from ..rules.nesting import HOW_TO_READ, outline_text
-from ..stages.data import DataRecord
-from ..stages.fitted import FITTED_RULES, FittedRecord
-from ..stages.role_rules import ROLE_RULES
-from ..stages.stored.summary import Summary
+from ..causal.results import Audit, Failure
+from ..schemes.formulas.labels import TIMES
+from ..schemes.nesting import HOW_TO_READ, outline_text
+from ..store.stages.data import DataRecord
+from ..store.stages.fitted import FITTED_RULES, FittedRecord
+from ..store.stages.role_rules import ROLE_RULES
+from ..store.stages.stored.summary import Summary
 from ..support.wording import counted, fit_text, percent
 from . import audit_tables, formula_tables, run_tables
 from .tables import Table

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..corpus.corpus import Corpus
-from ..corpus.splits import Splits, complete, shuffled_key
-from ..syntax.language import sample_language
+from ..data.corpus import Corpus
+from ..data.splits import Splits, complete, shuffled_key
+from .grammars.language import sample_language
 from .task import Task, bundled_grammar
 
 _EXPRESSIONS = 10_000

@@ -6,8 +6,8 @@ import random
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from ..corpus.corpus import Corpus, Words
-from ..corpus.splits import Splits, shuffled_key
+from ..data.corpus import Corpus, Words
+from ..data.splits import Splits, shuffled_key
 from .digit_tree import digit_tree, task_features
 from .task import Task, bundled_grammar
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Sequence
 
-from ..corpus.corpus import Corpus, Words
-from ..corpus.splits import Splits, complete, shuffled_key
+from ..data.corpus import Corpus, Words
+from ..data.splits import Splits, complete, shuffled_key
 from .task import Task, bundled_grammar
 
 _LETTERS = "abcdef"

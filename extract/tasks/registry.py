@@ -9,13 +9,12 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from ..corpus.trees import TreeFunction
+from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import load_function
-from ..syntax.grammar import Grammar
-from ..syntax.imports import read_grammar
-from ..syntax.parsed import FeatureFunction
-from .task import Interpreter, Task
+from .grammars.grammar import Grammar
+from .grammars.imports import read_grammar
+from .task import FeatureFunction, Interpreter, Task
 
 # Modules of this package. The `TASKS` of each maps names to functions that make the tasks.
 MODULES = ("scan", "arithmetic", "digits", "edits", "ioi")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..corpus.corpus import Corpus
-from ..corpus.splits import Splits, complete, shuffled_key
-from ..syntax.language import whole_language
+from ..data.corpus import Corpus
+from ..data.splits import Splits, complete, shuffled_key
+from .grammars.language import whole_language
 from .task import Published, Task, bundled_grammar
 
 _REPEATS = {"twice": 2, "thrice": 3}

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.resources import files
 
 from pydantic import BaseModel
 
-from ..corpus.corpus import Corpus, InputsLike, Words, as_words
-from ..corpus.hosts import Hosting
-from ..corpus.splits import Splits
-from ..corpus.trees import TreeFunction
+from ..data.corpus import Corpus, Words, as_words
+from ..data.hosts import Hosting
+from ..data.splits import Splits
+from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import describe_failure
-from ..syntax.grammar import Grammar
-from ..syntax.hosted import Hosted
-from ..syntax.lookahead import Lookahead
-from ..syntax.parsed import FeatureFunction, Parsed, RoleFunction, Sources
-from ..syntax.tracing import Answers, Tracer
+from .grammars.grammar import Grammar
+from .tracing import Answers, Tracer
 
+# A user's features: from one input's words to named lists, each with one value per word.
+FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
+RoleFunction = Callable[[list[str]], Sequence[object]]
 Interpreter = Callable[[list[str]], Sequence[object] | str | None]
 
 
@@ -84,24 +84,13 @@ class Task:
                     + (suggest(name, known) or f" Its classes are {', '.join(known)}.")
                 )
 
-    def parse(self, inputs: Corpus | InputsLike) -> Parsed:
-        return (Hosted if self.hosting else Parsed)(Corpus.of(inputs), self.grammar, self._sources)
-
     @cached_property
-    def _sources(self) -> Sources:
+    def tracer(self) -> Tracer | None:
         def interpreted(inputs: Sequence[Words]) -> list[Words | None]:
             return list(map(self.interpret, inputs))
 
         answers = interpreted if self.interpreter else self.own_outputs
-        tracer = answers and Tracer(answers, self.swapped_in)
-        return Sources(self.features, self.schemes, tracer, self.hosting, self.looks_ahead)
-
-    def with_hosting(self, hosting: Hosting | None, train: Corpus) -> Task:
-        """Call it last, since it tests the features that the task has by then."""
-        task = replace(self, hosting=hosting)
-        if hosting is None or not hosting.causal:
-            return task
-        return replace(task, looks_ahead=Lookahead(Parsed(train, self.grammar, task._sources)))
+        return answers and Tracer(answers, self.swapped_in)
 
     @property
     def swapped_in(self) -> dict[str, list[str]]:

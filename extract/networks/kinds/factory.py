@@ -6,8 +6,8 @@ import inspect
 import sys
 from contextlib import redirect_stdout
 
-from ...corpus.encodings import PICKLE_SUFFIXES
-from ...corpus.text import pickle_refusal
+from ...data.encodings import PICKLE_SUFFIXES
+from ...data.text import pickle_refusal
 from ...support.errors import RoleRulesError
 from ...support.usercode import describe_failure, file_of, load_function
 from ..checked import CheckedNetwork

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ...corpus.text import read_bytes, read_text
+from ...data.text import read_bytes, read_text
 from ...support.errors import RoleRulesError
 from ..checked import CheckedNetwork
 from ..kind import NetworkKind, NetworkRequest

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...corpus.corpus import Words, as_words
+from ...data.corpus import Words, as_words
 from ...support.errors import RoleRulesError
 from .tokens import Ids, Tokenizing
 

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...corpus.corpus import Corpus, Words
-from ...corpus.hosts import Hosting
-from ...corpus.splits import Splits
-from ...corpus.word_vectors import WordVectors
+from ...data.corpus import Corpus, Words
+from ...data.hosts import Hosting
+from ...data.splits import Splits
+from ...data.word_vectors import WordVectors
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ..checked import CheckedNetwork

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import torch
 from torch import Tensor
 
-from ...corpus.corpus import Corpus
-from ...corpus.splits import Splits
-from ...corpus.word_vectors import WordVectors
+from ...data.corpus import Corpus
+from ...data.splits import Splits
+from ...data.word_vectors import WordVectors
 from ...support.errors import RoleRulesError
 from ..checked import CheckedNetwork
 from ..kind import HUB, NetworkRequest

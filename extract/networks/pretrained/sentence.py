@@ -11,10 +11,10 @@ from typing import Any
 
 import torch
 
-from ...corpus.corpus import Corpus
-from ...corpus.splits import Splits
-from ...corpus.text import pickle_refusal
-from ...corpus.word_vectors import WordVectors
+from ...data.corpus import Corpus
+from ...data.splits import Splits
+from ...data.text import pickle_refusal
+from ...data.word_vectors import WordVectors
 from ...support.errors import RoleRulesError
 from ..checked import CheckedNetwork
 from ..kind import HUB, NetworkRequest

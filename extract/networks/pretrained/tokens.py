@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
-from ...corpus.corpus import Corpus
-from ...corpus.hosts import Layout
-from ...corpus.splits import Splits
-from ...corpus.word_vectors import WordVectors
+from ...data.corpus import Corpus
+from ...data.hosts import Layout
+from ...data.splits import Splits
+from ...data.word_vectors import WordVectors
 from ...support.errors import RoleRulesError
 from ...support.wording import percent
 from ..site import INPUT_MARK

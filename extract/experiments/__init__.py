@@ -1,1 +1,0 @@
-"""Many runs at once: sweeps, and the grid of digit tasks."""

@@ -1,0 +1,1 @@
+"""What a role may depend on."""

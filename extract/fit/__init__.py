@@ -1,0 +1,1 @@
+"""Least squares, the compact factors and the equation."""

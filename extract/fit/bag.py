@@ -1,0 +1,43 @@
+"""The bag of words over a large vocabulary, from which the low-rank fit and ROLE start."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..features.parsed import Parsed
+from ..support.arrays import Bools, Floats
+from .least_squares import validated_ridge
+from .lexicon import Lexicon
+from .tokens import Tokens
+
+
+class BagOfWords:
+    """`vectors` [fillers, d] is U for one role. `error` is its mean squared validation error."""
+
+    def __init__(self, lexicon: Lexicon, train: Parsed, validation: Parsed) -> None:
+        self.lexicon, self.train, self._validation = lexicon, train, validation
+        tokens = [
+            Tokens(lexicon.codes(part), np.zeros(part.word_count, np.int64), part.offsets)
+            for part in (train, validation)
+        ]
+        targets = [train.encodings, validation.encodings]
+        self.vectors, sums, self.penalty = fit_word_vectors(lexicon, tokens, np.ones(1), targets)
+        rest = [target - part for target, part in zip(targets, sums, strict=True)]
+        self.error = float(np.square(rest[1] - rest[0].mean(axis=0)).mean())
+
+    def without(self, left_out: Bools) -> BagOfWords:
+        """Fitted again, without some training inputs."""
+        kept = self.train.take(np.flatnonzero(~left_out))
+        return BagOfWords(self.lexicon, kept, self._validation)
+
+
+def fit_word_vectors(
+    lexicon: Lexicon, tokens: Sequence[Tokens], gains: Floats, targets: Sequence[Floats]
+) -> tuple[Floats, list[Floats], float]:
+    """U, what it adds to the training and the validation encodings, and its penalty."""
+    counts = [part.counts(gains, len(lexicon.words)) for part in tokens]
+    weights, penalty = validated_ridge([*map(lexicon.design, counts)], targets)
+    words = lexicon.spread(weights)
+    return words, [np.asarray(part @ words) for part in counts], penalty

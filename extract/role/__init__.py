@@ -1,0 +1,1 @@
+"""ROLE, and rules induced from given roles."""

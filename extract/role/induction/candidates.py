@@ -1,0 +1,140 @@
+"""The tests that a search may use, the most natural first."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ...data.corpus import Assignment
+from ...features.catalogue import feature_named, feature_names
+from ...features.parsed import Column, Parsed
+from ...schemes.language import Test
+from ...support.arrays import Bools, Ints, joint_codes
+from ...tasks.task import Task
+
+_COMMONEST = 40  # Of a feature's values. Others are tested only if they tell about given roles.
+_THRESHOLDS = 1024
+_CONTENT = 2.0
+_NEGATION = 0.35
+
+
+class Further(NamedTuple):
+    """Codes of a feature's values, and how many more a limit kept out."""
+
+    values: list[int]
+    thresholds: list[int]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    test: Test
+    awkwardness: float
+    on_content: bool
+
+
+def candidates(
+    parsed: Parsed,
+    task: Task,
+    hidden: Collection[str],
+    further: Mapping[str, Further] | None = None,
+) -> list[Candidate]:
+    """The single-valued tests of every feature: of its commonest values, and of `further` ones."""
+    found = []
+    for name in feature_names(parsed):
+        column, more = parsed.column(name), (further or {}).get(name, Further([], [], 0))
+        commonest = _commonest(column).tolist()
+        values = [column.values[code] for code in sorted({*commonest, *more.values})]
+        bounds = (column.values[code] for code in sorted({*commonest, *more.thresholds}))
+        numbers = [value for value in bounds if isinstance(value, int)]
+        tests = [(Test(name, "=", (v,)), 0.0 if v is not None else 0.25) for v in values]
+        tests += [(Test(name, "!=", (v,)), _NEGATION if v is not None else 0.2) for v in values]
+        if feature_named(name).kind in ("number", "user"):
+            tests += [(Test(name, op, (v,)), 0.3) for v in numbers for op in ("<=", ">=")]
+        base = feature_named(name).cost_in(parsed.grammar)
+        for test, extra in tests:
+            on_content = test.is_on_content(task, hidden)
+            found.append(Candidate(test, base + extra + _CONTENT * on_content, on_content))
+    return sorted(found, key=lambda candidate: candidate.awkwardness)
+
+
+def _commonest(column: Column) -> Ints:
+    return np.argsort(-np.bincount(column.codes), kind="stable")[:_COMMONEST]
+
+
+def telling_values(
+    parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str], most: int
+) -> dict[str, Further]:
+    """For each feature of many values, up to `most` whose words' roles structure does not tell."""
+    columns = {name: parsed.column(name) for name in feature_names(parsed)}
+    columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
+    if not columns:
+        return {}
+    structure = [c for c in candidates(parsed, task, hidden) if not c.on_content]
+    groups = np.unique(fingerprints(structure, parsed), return_inverse=True)[1]
+    cells = joint_codes(groups, roles.codes)
+    # A word that is alone in its group is judged by its role's rarity among all the words.
+    rarity = np.bincount(roles.codes)[roles.codes] / parsed.word_count
+    alike, sizes = np.bincount(cells)[cells], np.bincount(groups)[groups]
+    chance = np.where(sizes > 1, alike / sizes, rarity)
+    found = {}
+    for name, column in columns.items():
+        pairs = joint_codes(column.codes, roles.codes)
+        own = np.bincount(pairs)[pairs] / np.bincount(column.codes)[column.codes]
+        gains = np.bincount(column.codes, np.log(own / chance).clip(0))
+        gains[_commonest(column)] = 0
+        order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()
+        bounds = _boundaries(column, roles)
+        step = 1 + (len(bounds) - 1) // _THRESHOLDS if bounds else 1
+        left_out = max(0, len(order) - most) + len(bounds) - len(bounds[::step])
+        found[name] = Further(order[:most], bounds[::step], left_out)
+    return found
+
+
+def _boundaries(column: Column, roles: Assignment) -> list[int]:
+    """The numbers on either side of each step, but for those within a run of one role."""
+    numbers = sorted((v, code) for code, v in enumerate(column.values) if isinstance(v, int))
+    low, high = np.full(len(column.values), len(roles.roles)), np.full(len(column.values), -1)
+    np.minimum.at(low, column.codes, roles.codes)
+    np.maximum.at(high, column.codes, roles.codes)
+    steps = pairwise(code for _, code in numbers)
+    sides = (s for a, b in steps if not low[a] == high[a] == low[b] == high[b] for s in (a, b))
+    return list(dict.fromkeys(sides))
+
+
+def outcomes(test: Test, parsed: Parsed, words: Ints) -> Bools:
+    """Whether each of some words passes."""
+    column = parsed.column(test.feature)
+    return np.array([test.passes(value) for value in column.values]).take(column.codes.take(words))
+
+
+def distinct(
+    found: Iterable[Candidate], parsed: Parsed, words: Ints
+) -> tuple[list[Candidate], Bools]:
+    """One candidate for each way of dividing these words, and its outcomes [tests, words]."""
+    kept: dict[bytes, tuple[Candidate, Bools]] = {}
+    for candidate in found:
+        passed = outcomes(candidate.test, parsed, words)
+        if passed.any() and not passed.all():
+            kept.setdefault(np.packbits(passed).tobytes(), (candidate, passed))
+    matrix = np.array([passed for _, passed in kept.values()], dtype=bool)
+    return [candidate for candidate, _ in kept.values()], matrix.reshape(len(kept), len(words))
+
+
+def fingerprints(found: Sequence[Candidate], parsed: Parsed) -> Ints:
+    """A 64-bit number per word, equal for words that pass the same tests."""
+    random = np.random.default_rng(0)
+    by_feature: dict[str, list[Test]] = {}
+    for candidate in found:
+        by_feature.setdefault(candidate.test.feature, []).append(candidate.test)
+    total = np.zeros(parsed.word_count, dtype=np.uint64)
+    for name, tests in by_feature.items():
+        column = parsed.column(name)
+        passed = np.array([[test.passes(value) for test in tests] for value in column.values])
+        keys = random.integers(0, 2**64, len(tests), dtype=np.uint64)
+        total += (passed * keys).sum(axis=1, dtype=np.uint64)[column.codes]
+    return total

@@ -1,1 +1,0 @@
-"""The rule language, and how rules are induced, verified and exported."""

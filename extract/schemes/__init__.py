@@ -1,0 +1,1 @@
+"""The rules language, its English and its exports."""

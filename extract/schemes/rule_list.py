@@ -1,0 +1,191 @@
+"""Ordered rules: the first that matches a word gives its role, and the last matches every word."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data.corpus import Assignment, Corpus, InputsLike
+from ..features.catalogue import feature_named
+from ..features.hosted import parse
+from ..features.parsed import Parsed
+from ..support.arrays import Bools, Ints
+from ..support.errors import RoleRulesError
+from ..tasks.task import Task
+from .english import say, say_condition
+from .formulas.formula import Formula
+from .formulas.labels import ANY
+from .language import Rule, Test
+from .scheme import RoleScheme, SchemePart
+from .text import format_factor, format_lines, format_rule
+
+BAG_ROLE = "any"
+
+
+@dataclass(frozen=True, repr=False)
+class RuleList(RoleScheme):
+    """A role scheme written as ordered rules over a task's features.
+
+    The last may be a formula. Those before it are then its exceptions.
+    """
+
+    rules: tuple[Rule, ...]
+    task: Task
+
+    def __post_init__(self) -> None:
+        if not self.rules or self.rules[-1].tests:
+            raise RoleRulesError("a rule list must end with a default rule, which has no tests")
+
+    @classmethod
+    def of(cls, formula: Formula, task: Task, exceptions: Sequence[Rule] = ()) -> RuleList:
+        return cls(
+            (*exceptions, Rule("", formula=formula) if formula.factors else Rule(BAG_ROLE)), task
+        )
+
+    @property
+    def formula(self) -> Formula | None:
+        return self.rules[-1].formula
+
+    @property
+    def is_outline(self) -> bool:
+        return any(rule.headed for rule in self.rules)
+
+    @property
+    def needs_output(self) -> bool:
+        return any(feature_named(name).reads_output for name in self.features())
+
+    @property
+    def traced_by(self) -> str:
+        return "interpreter" if self.task.interpreter or not self.task.traces_network else "network"
+
+    @property
+    def caveat(self) -> str:
+        """What must be said wherever these rules are used."""
+        if not self.needs_output:
+            return ""
+        return (
+            "These roles depend on the output, so the input alone does not give them: each word "
+            f"is swapped, and the {self.traced_by} shows where the output changes."
+        )
+
+    def __len__(self) -> int:
+        """The number of rules. A formula counts once for each factor."""
+        return len(self.rules) + (len(self.formula.factors) - 1 if self.formula else 0)
+
+    def __str__(self) -> str:
+        return "\n".join(format_lines(self.rules))
+
+    __repr__ = __str__
+
+    @property
+    def test_count(self) -> int:
+        """A test with a set of values counts once for each."""
+        return sum(len(test.values) for rule in self.rules for test in rule.tests)
+
+    def content_tests(self, hidden: Collection[str]) -> int:
+        return sum(t.is_on_content(self.task, hidden) for rule in self.rules for t in rule.tests)
+
+    def size(self, parsed: Parsed) -> int:
+        """The number of rules. One that takes its role from a feature counts once per role."""
+        if not any(rule.from_feature for rule in self.rules):
+            return len(self)
+        fired = self.fired(parsed)
+        return len(self) + sum(
+            max(0, len(np.unique(parsed.column(rule.role).codes[fired == number])) - 1)
+            for number, rule in enumerate(self.rules)
+            if rule.from_feature
+        )
+
+    def features(self) -> list[str]:
+        names = [test.feature for rule in self.rules for test in rule.tests]
+        names += [rule.role for rule in self.rules if rule.from_feature]
+        return list(dict.fromkeys(names + (self.formula.features if self.formula else [])))
+
+    def parts(self) -> list[SchemePart]:
+        """The rules, and then a formula's factors."""
+        parts = [
+            SchemePart(
+                format_rule(rule),
+                self.without(number) if len(self) > 1 else None,
+                number,
+            )
+            for number, rule in enumerate(self.rules)
+            if rule.formula is None
+        ]
+        if formula := self.formula:
+            for number, factor in enumerate(formula.factors):
+                rest = RuleList.of(formula.without(number), self.task, self.rules[:-1])
+                text = format_factor(factor)[0]
+                parts.append(SchemePart(text, rest, len(self.rules) - 1))
+        return parts
+
+    def reasons(self, parsed: Parsed) -> list[str]:
+        def reason(word: int, number: int) -> str:
+            rule = self.rules[number]
+            if rule.formula is None:
+                return f"rule {number + 1:<3} {say_condition(rule.tests)}"
+            return "; ".join(
+                say(Test(f.feature, "=", (column.values[column.codes[word]],)))
+                for f in rule.formula.factors
+                if (labels := f.column(parsed)).values[labels.codes[word]] != ANY
+                and (column := parsed.column(f.feature))
+            )
+
+        return [reason(word, number) for word, number in enumerate(self.fired(parsed).tolist())]
+
+    def without(self, number: int) -> RuleList:
+        """The list less one rule. Without its default, the rule before becomes the default."""
+        rules = [*self.rules[:number], *self.rules[number + 1 :]]
+        rules[-1] = replace(rules[-1], tests=(), headed=False)
+        return RuleList(tuple(rules), self.task)
+
+    def fired(self, parsed: Parsed) -> Ints:
+        """For each word, the index of the rule that gives it its role."""
+        fired = np.zeros(parsed.word_count, dtype=np.int32)
+        waiting = np.ones(parsed.word_count, dtype=bool)
+        outcomes: dict[Test, Bools] = {}
+        for rule in self.rules[:-1]:
+            matched = waiting.copy()
+            for test in rule.tests:
+                if test not in outcomes:
+                    outcomes[test] = test.holds(parsed)
+                matched &= outcomes[test]
+            waiting ^= matched
+            fired += waiting
+        return fired
+
+    def assign(self, inputs: Parsed | Corpus | InputsLike) -> Assignment:
+        """Execute the rules. Where each word has a state, there is a row of roles for each."""
+        parsed = inputs if isinstance(inputs, Parsed) else parse(self.task, inputs)
+        for name in filter(parsed.looks_ahead, self.features()):
+            raise RoleRulesError(
+                f"the feature {name} depends on words after the host, which the states of this "
+                "causal network cannot have seen"
+            )
+        if self.formula and len(self.rules) == 1:
+            return self.formula.assign(parsed)
+        fired = self.fired(parsed)
+        numbers: dict[str, int] = {}
+        codes = np.array(
+            [
+                0
+                if rule.from_feature or rule.formula
+                else numbers.setdefault(rule.role, len(numbers))
+                for rule in self.rules
+            ]
+        )[fired]
+        sums: dict[str, tuple[str, ...]] = {}
+        for number, rule in enumerate(self.rules):
+            if rule.formula:
+                taken = rule.formula.assign(parsed)
+                sums = dict(zip(taken.roles, taken.summands, strict=False))
+            elif rule.from_feature:
+                taken = parsed.as_roles(parsed.column(rule.role))
+            else:
+                continue
+            renamed = np.array([numbers.setdefault(role, len(numbers)) for role in taken.roles])
+            codes = np.where(fired == number, renamed[taken.codes], codes)
+        summands = tuple(sums.get(role, (role,)) for role in numbers) if sums else ()
+        return Assignment(tuple(numbers), codes, parsed.offsets, summands)

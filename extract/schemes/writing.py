@@ -1,0 +1,57 @@
+"""Write a rules file. `docs/rules.md` describes the format."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Collection, Mapping
+
+from ..features.catalogue import feature_named
+from ..support.wording import quoted
+from ..tasks.registry import is_named
+from .language import Rule
+from .rule_list import RuleList
+from .text import format_lines
+
+FORMAT = 2
+GRAMMAR_MARK = "--- grammar ---"
+
+
+def version_of(rules: RuleList) -> int:
+    """The oldest version of the language that can hold these rules."""
+    if rules.formula or rules.is_outline or rules.task.hosting:
+        return 2
+    return max((feature_named(name).since for name in rules.features()), default=1)
+
+
+def format_rules(
+    rules: RuleList,
+    *,
+    title: str = "",
+    hidden: Collection[str] = (),
+    names: Mapping[str, str] | None = None,
+) -> str:
+    """The text of a rules file. Tests on the words of `hidden` classes are marked in comments."""
+
+    def note(rule: Rule) -> str:
+        return "  # tests a content word" * any(t.is_on_content(task, hidden) for t in rule.tests)
+
+    task = rules.task
+    lines = [
+        f"rolerules {version_of(rules)}",
+        f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
+    ]
+    if task.hosting:
+        lines.append(f"hosts {'causal' if task.hosting.causal else 'all'}")
+    if rules.needs_output:
+        words = (quoted(word) for words in task.swapped_in.values() for word in words)
+        lines.append(" ".join(["trace", rules.traced_by, *words]))
+    comments = [*title.splitlines(), rules.caveat]
+    if len(rules.rules) > 1 or not rules.formula:
+        comments.append("The first rule that matches a word gives its role.")
+    lines += ["", *(f"# {line}" for text in comments for line in textwrap.wrap(text, 98)), ""]
+    lines += format_lines(rules.rules, note)
+    if names:
+        lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
+    if not is_named(task.name):
+        lines += ["", GRAMMAR_MARK, (task.grammar.text or "").rstrip("\n")]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,292 @@
+"""The finding: a paragraph on what a formula claims, how well it does, and what it leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+from pydantic import BaseModel
+
+from ....causal.addition import gains
+from ....causal.evidence import Evidence
+from ....causal.results import site_is_used
+from ....causal.scorer import FitScores
+from ....features.catalogue import feature_named
+from ....schemes.formulas.legend import bound_to, example_row
+from ....schemes.hand_made import BAG
+from ....schemes.rule_list import RuleList
+from ....schemes.text import format_expression
+from ....search.rivals import Rivals
+from ....support.wording import counted, fit_text, listed, percent, quoted
+from .study import Study
+
+# Of the network's own accuracy. Below it, the paragraph does not speak of the network.
+_CLOSE = 0.9
+_NAMED = 3
+_SHOWN = 5  # Of the words that one state holds.
+
+
+class Labelled(BaseModel):
+    """Where each word has a state, the roles are those in the last word's."""
+
+    words: list[str]
+    roles: list[str]
+    held: list[list[str]] = []  # Then, the roles in each word's state.
+
+
+def labelled_example(rules: RuleList, study: Study) -> Labelled:
+    train = study.sample
+    roles = rules.assign(train)
+    row = example_row(roles, train)
+    words = list(train.inputs[row])
+    state = int(train.state_at(np.array([row]), np.array([len(words) - 1]))[0])
+    held = []
+    if train.task.hosting:
+        places = np.arange(len(words))
+        held = [roles[state] for state in train.state_at(np.full(len(words), row), places).tolist()]
+    return Labelled(words=words, roles=roles[state], held=held)
+
+
+def finding(
+    rules: RuleList,
+    study: Study,
+    example: Labelled,
+    rivals: Rivals | None,
+    set_aside: Evidence | None,
+) -> tuple[str, Evidence]:
+    """With what the test inputs show. The last two are None unless validation chose the formula."""
+    scorer, approximator = study.scorer, study.approximator
+    fits = approximator.baselines[BAG], approximator.fit(rules)
+    bag, scores = scorer.scores(fits[0], "test", surgery=False), scorer.scores(fits[1], "test")
+    unused = _unused_site(study)
+    steers = not unused and any(
+        gain.low > 0 for name, gain in gains(scorer, *fits).items() if name != "r2"
+    )
+    evidence, sentences = study.weigh(rules, "test", steers=steers), [unused, _states(study)]
+    if unused:
+        bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
+    if (formula := rules.formula) is None:
+        sentences += [_bag_of_words(bag, evidence, rivals, set_aside), *_limits(rivals, study)]
+        return " ".join(filter(None, sentences)), evidence
+    topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
+    if has_roles := evidence.standing == "roles":
+        start = "The formula that fits its states best" if unused else "The best formula found"
+        if steers and (scores.substitution or 0) >= _CLOSE * max(scorer.own_accuracy() or 1, 0.5):
+            start = "The network"
+        sentences.append(f"{start} binds each word {_each('to', topics)}.")
+    else:
+        sentences.append(_no_roles(evidence, study))
+        if not evidence.is_refuted:
+            sentences.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+    if len(formula.terms) > 1 and not evidence.is_refuted:
+        sentences.append(f"These act as a sum of products: {format_expression(formula, ' × ')}.")
+    if exceptions := len(rules.rules) - 1:
+        sentences.append(f"The formula has {counted(exceptions, 'listed exception')}.")
+    if has_roles:
+        sentences += [_example(example, study), f"There are {scores.roles} roles."]
+    subject = "A sum of vectors, one for each word in its role," if has_roles else "Its fit"
+    sentences += [_figures(subject, scores, bag, study), _unknown(scores), rules.caveat]
+    if has_roles and not steers:
+        sentences.append(f"Word order matters as the formula predicts: {evidence.reason}.")
+    if has_roles and rivals is not None:
+        sentences += [*_unneeded(rivals), *_alternatives(rivals)]
+    if set_aside is not None:
+        sentences.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
+    return " ".join(filter(None, [*sentences, *_limits(rivals, study)])), evidence
+
+
+def _each(preposition: str, topics: Sequence[str]) -> str:
+    *others, last = (f"{preposition} {topic}" for topic in topics)
+    return f"{', '.join(others)}{', and ' * bool(others)}{last}"
+
+
+def _no_roles(evidence: Evidence, study: Study) -> str:
+    """What can be said of a formula that shows no roles."""
+    if evidence.standing == "untested":
+        start = "Whether the best formula found shows roles could not be tested"
+    elif evidence.standing == "no gain":
+        start = "The best formula found is no finding"
+    elif study.data.task.hosting:  # There a formula may just pick out the state's own word.
+        start = "The best formula found does not show that word order is stored"
+    else:
+        return _interaction(evidence, "the best formula found")
+    return f"{start}: {evidence.reason}."
+
+
+def _interaction(evidence: Evidence, formula: str) -> str:
+    if evidence.is_undecided:
+        return (
+            f"There are too few inputs to tell whether {formula} describes word order, or only "
+            f"how words interact: {evidence.reason}."
+        )
+    is_absent = evidence.order is not None and evidence.order.is_absent
+    order = "their order is not stored" if is_absent else f"{formula} shows no role for their order"
+    return f"Words interact, but {order}: {evidence.reason}."
+
+
+def _unknown(scores: FitScores) -> str:
+    if not scores.unknown_inputs:
+        return ""
+    outcome = "" if scores.substitution is None else ", which count as failed"
+    return (
+        "A word or a role that training never showed occurs in "
+        f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
+    )
+
+
+def _unused_site(study: Study) -> str:
+    suite = study.scorer.test_suite
+    if suite is None or not suite.answer_key.network.resumes or not len(trials := suite.swaps(1)):
+        return ""
+    with study.scorer.auditing():
+        patched, unpatched = trials.score_of(trials.ceiling), trials.score_of(trials.unpatched)
+    if patched is None or unpatched is None or site_is_used(patched, unpatched):
+        return ""
+    return "The model does not use this site for the task: patching it does not steer the output."
+
+
+def _states(study: Study) -> str:
+    if (hosting := study.data.task.hosting) is None:
+        return ""
+    unit, held = (
+        "token" if hosting.in_tokens else "word",
+        "the words up to it" if hosting.causal else "all the words",
+    )
+    return (
+        f"Each {unit} has a state, and is called its host. We model the state as a sum over {held}."
+    )
+
+
+def _bag_of_words(
+    bag: FitScores, evidence: Evidence, rivals: Rivals | None, set_aside: Evidence | None
+) -> str:
+    by = "in held-out error" if bag.substitution is None else "in substitution and surgery"
+    tried = f"no factor (of {rivals.tried} tried)" if rivals else "no factor"
+    text = (
+        "Nothing beats a bag of words, in which all words have one role: on validation data, "
+        f"{tried} gains clearly {by}."
+    )
+    if set_aside is not None and set_aside.standing == "no order":
+        text = (
+            f"{_interaction(set_aside, 'the formula that fits validation data best')} A formula "
+            "can beat a bag of words merely by standing in for such interactions, so none is "
+            "reported, and all words get one role."
+        )
+    elif evidence.over_mean is not None and evidence.over_mean.low <= 0:
+        text = (
+            f"Nothing was found. On validation data, {tried} gains clearly {by}, and not even a "
+            "bag of words predicts the test encodings clearly better than their mean."
+        )
+    substitution = (
+        "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
+    )
+    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{substitution}."
+
+
+def _example(example: Labelled, study: Study) -> str:
+    task, pairs = study.data.task, list(zip(example.words, example.roles, strict=True))
+    runs = [
+        (quoted(" ".join(w for w, _ in run)), role) for role, run in groupby(pairs, lambda p: p[1])
+    ]
+    where = f"the state at the last word of {quoted(' '.join(example.words))}"
+    if task.hosting is None:
+        where = quoted(" ".join(example.words))
+    elif len(runs) > _SHOWN:
+        content = [p for p in pairs if task.grammar.class_of(p[0]) in study.data.hidden]
+        runs = [(quoted(word), role) for word, role in (content or pairs)[:_SHOWN]]
+    parts = [
+        f"{words} {'has' if n else 'has the role'} {role}" for n, (words, role) in enumerate(runs)
+    ]
+    return f"For example, in {where}, {listed(parts)}."
+
+
+def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str:
+    best = study.scorer.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
+
+    def rivals(figure: str, verb: str) -> str:
+        baseline = f"the baseline, {study.baseline} with {counted(best.roles, 'role')},"
+        own = percent(getattr(best, figure))
+        if study.baseline == BAG:
+            return f"the baseline, a bag of words, {verb} {percent(getattr(bag, figure))}"
+        return f"{baseline} {verb} {own}, and a bag of words {percent(getattr(bag, figure))}"
+
+    if scores.substitution is None:
+        if scores.r2 is None:
+            return f"The formula has {fit_text(None)}."
+        why = "That" if study.scorer.test_suite else "With no decoder, that"
+        return (
+            f"{start} explains {percent(scores.r2)} of the test encodings' variance; "
+            f"{rivals('r2', 'explains')}. {why} is no causal claim."
+        )
+    own = study.scorer.own_accuracy()
+    outcome = "the network's own output" if own is None else "the correct output"
+    real = "" if own is None else f"the true encoding gives {percent(own)}; "
+    sampled = study.scorer.sampled()
+    inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
+    text = (
+        f"{start} decodes to {outcome} for {percent(scores.substitution)} of {inputs} "
+        f"(substitution); {real}{rivals('substitution', 'gives')}."
+    )
+    if scores.surgery is not None:
+        text += (
+            f" Replacing the vectors of {counted(study.scorer.chain, 'word')} in a true encoding "
+            f"with those of other words gives the edited input's output {percent(scores.surgery)} "
+            "of the time (surgery)."
+        )
+    return text
+
+
+def _about(names: Iterable[str]) -> str:
+    return listed([feature_named(name).about for name in names], "or")
+
+
+def _unneeded(rivals: Rivals) -> Iterator[str]:
+    if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
+        yield f"A word's role does not need {_about(familiar)}."
+    for name, share in rivals.by_output.items():
+        yield (
+            f"Adding {_about([name])} would gain {100 * share:.1f} points on validation data, "
+            "too few for a factor that needs the output."
+        )
+    if rivals.best_addition in rivals.unneeded and not rivals.by_output:
+        points = round(100 * rivals.unneeded[rivals.best_addition], 1)
+        gain = f"only {points} points" if points > 0 else "nothing"
+        if points > 1:
+            gain = f"{points} points, too few to be sure of,"
+        yield (
+            f"Of {counted(rivals.tried, 'feature')}, the one that the search would add next, "
+            f"{rivals.best_addition}, gains {gain} "
+            "on validation data."
+        )
+
+
+def _alternatives(rivals: Rivals) -> Iterator[str]:
+    for name, others in rivals.alternatives.items():
+        yield f"In place of {_about([name])}, {_about(others)} does about as well."
+
+
+def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
+    if rivals and rivals.screened and rivals.screened < rivals.tried:
+        untraced = study.scorer.test_suite and study.data.splits.train.task.tracer is None
+        yield (
+            f"As the encodings are wide, each step of the search fitted only the {rivals.screened} "
+            "most promising factors"
+            + ", and none that needs the output, which --interpreter would allow" * bool(untraced)
+            + "."
+        )
+    if rivals and rivals.decoded and rivals.decoded < rivals.tried:
+        yield (
+            f"To keep within its budget, each step of the search decoded only the {rivals.decoded} "
+            "best-fitting formulas."
+        )
+    if rivals and rivals.ran_out:
+        yield "The search used up its budget, so a larger --budget might improve the formula."
+    if rivals and rivals.at_limit:
+        yield "The search stopped at its limit on factors, so more might help."
+    if rivals and (names := rivals.passed_over):
+        more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
+        yield (
+            f"The search skipped {listed([*names[:_NAMED], *more])} at some step, "
+            "where there were too many roles to fit or features to try."
+        )

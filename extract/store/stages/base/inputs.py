@@ -1,0 +1,124 @@
+"""From settings to a task and its three splits, before any network is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ....data.corpus import Corpus
+from ....data.splits import LEAST_VALIDATION, SPLITS, Splits, complete, shuffled_key
+from ....networks.checked import CheckedNetwork
+from ....networks.loading import kind_of
+from ....support.errors import RoleRulesError, log
+from ....support.wording import counted
+from ....tasks.grammars.admission import admit, lowercased
+from ....tasks.grammars.language import sample_language, whole_language
+from ....tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task
+from ....tasks.task import Task
+from ...settings import Settings
+from .options import require_applicable
+from .split_files import read_splits
+
+_DRAWS = 50  # For each input that is wanted from a grammar: an interpreter may answer few.
+_LONGEST_DRAWN = 40
+
+
+class Inputs(NamedTuple):
+    """`sources` names the files that were read. `are_own` unless the task or grammar gave them."""
+
+    task: Task
+    splits: Splits[Corpus]
+    are_own: bool
+    notes: list[str]
+    skipped: list[str]
+    sources: list[str | None]
+    shared: int  # Test inputs that were left out, as training has them too.
+
+
+def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
+    """`objects` holds the settings that were given as Python objects, not as names."""
+
+    def given(key: str) -> Any:
+        return objects.get(key, getattr(settings, key))
+
+    require_applicable(settings)
+    sources: list[str | None] = [settings.grammar, settings.word_vectors]
+    corpora = read_splits(settings, objects, sources)
+    is_text = (
+        kind_of(settings.network).reads_text
+        or settings.word_vectors is not None
+        or any(corpus.word_features for corpus in corpora.values())
+    )
+    task = load_task(
+        given("grammar") or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
+        hidden=settings.hidden,
+        swappable=settings.swappable,
+        interpreter=given("interpreter"),
+        features=given("features"),
+    )
+    notes: list[str] = []
+    skipped: list[str] = []
+    for name, corpus in corpora.items():
+        corpus = lowercased(corpus) if settings.lowercase else corpus
+        rows, dropped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
+        corpora[name] = corpus.take(rows) if dropped else corpus
+        skipped += dropped
+    if corpora and settings.sample:
+        raise RoleRulesError("--sample draws inputs from the grammar, so it takes no files of them")
+    shared = 0
+    if corpora:
+        splits, notes = complete(*map(corpora.get, SPLITS))
+        if "test" in corpora and len(corpora) > 1:
+            shared = len(corpora["test"]) - len(splits.test)
+    elif settings.sample:
+        splits, notes = complete(_drawn(task, settings.sample), None, None)
+    elif task.data is not None:
+        splits = task.data()
+    elif language := whole_language(task.grammar):
+        splits, notes = complete(Corpus(language, source="the grammar's language"), None, None)
+    else:
+        raise RoleRulesError(
+            f"the grammar {task.name} has too many inputs to list. "
+            "Give --train or --encodings, or draw some with --sample."
+        )
+    return Inputs(task, splits, bool(corpora), notes, skipped, sources, shared)
+
+
+def readable(splits: Splits[Corpus], network: CheckedNetwork) -> tuple[Splits[Corpus], list[str]]:
+    """Without the inputs that the network would cut short, since no unread word has a role."""
+    parts, notes = [], []
+    for name, corpus in splits.items():
+        if rows := network.too_long(corpus):
+            kept = corpus.take(sorted(set(range(len(corpus))) - set(rows)))
+            if len(set(kept.inputs)) < (1 if name == "test" else LEAST_VALIDATION):
+                raise RoleRulesError(
+                    f"{corpus.where(rows[0])}: the input is longer than {network.name} reads, "
+                    f"and too few {name} inputs are not"
+                )
+            notes.append(
+                f"Left out: {counted(len(rows), name + ' input')} longer than the model reads, "
+                f"the first at {corpus.where(rows[0])}."
+            )
+            corpus = kept
+        parts.append(corpus)
+    return Splits(*parts), notes
+
+
+def _drawn(task: Task, count: int) -> Corpus:
+    """With an interpreter, only inputs that it answers. Like a split, it heeds no seed."""
+    drawn = whole_language(task.grammar, _DRAWS * count) or sample_language(
+        task.grammar,
+        _DRAWS * count if task.interpreter else count,
+        max_words=_LONGEST_DRAWN,
+        seed=0,
+    )
+    # Not in the order by which splits are carved, of which these would then be the low end.
+    ordered = sorted(drawn, key=lambda words: shuffled_key((*words, "drawn")))
+    answered = (w for w in ordered if task.interpreter is None or task.interpret(w) is not None)
+    if len(inputs := list(islice(answered, count))) < count:
+        log.warning(
+            "--sample %d found only %s in the grammar", count, counted(len(inputs), "input")
+        )
+    outputs = [task.interpret(words) or () for words in inputs] if task.interpreter else None
+    return Corpus(inputs, outputs, source="a sample of the grammar").checked()

@@ -1,0 +1,68 @@
+"""Read the inputs, outputs and encodings that the settings name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....data.corpus import Corpus
+from ....data.encodings import with_array, with_encodings
+from ....data.formats import Format
+from ....data.inputs import read_quietly, show_first, with_targets
+from ....data.sources import encoded_files
+from ....data.splits import SPLITS
+from ....data.states import is_per_word
+from ....data.vector_tables import read_encoded_inputs
+from ....support.errors import RoleRulesError
+from ...settings import Settings
+
+
+def read_splits(
+    settings: Settings, objects: Mapping[str, Any], sources: list[str | None]
+) -> dict[str, Corpus]:
+    """The splits that are given. The name of each file that is read is added to `sources`."""
+    files = {
+        split: (getattr(settings, split), getattr(settings, f"{split}_encodings"))
+        for split in SPLITS
+    }
+    authors_format = set()
+    if settings.encodings is not None:
+        if any(inputs or array for inputs, array in files.values()):
+            raise RoleRulesError(
+                "--encodings finds its own inputs. To pair files yourself, give --train with "
+                "--train-encodings, and likewise for the other splits."
+            )
+        found = encoded_files(settings.encodings)
+        files.update(found)
+        authors_format = {split for split, (_, array) in found.items() if array is None}
+    corpora = {}
+    for split, (inputs, array) in files.items():
+        targets = getattr(settings, f"{split}_targets")
+        if inputs is None:
+            if array or targets:
+                raise RoleRulesError(
+                    f"--{split}-{'encodings' if array else 'targets'} needs --{split}"
+                )
+            continue
+        columns = settings.input_column, settings.output_column
+        if split in objects:
+            corpus = Corpus.of(objects[split])
+        else:
+            read = read_encoded_inputs if split in authors_format else read_quietly
+            corpus = read(inputs, Format.of(inputs, settings.format), *columns)
+        if targets is not None:
+            corpus = with_targets(corpus, targets)
+        if split not in objects:
+            show_first(corpus)
+        if split in objects and corpus.sizes is None and is_per_word(corpus.encodings):
+            corpus = with_array(corpus, corpus.encodings, split)
+        if f"{split}_encodings" in objects:
+            corpus = with_array(corpus, objects[f"{split}_encodings"], f"{split}_encodings")
+        elif array is not None:
+            corpus = with_encodings(corpus, array)
+        corpora[split] = corpus
+        sources += [inputs, array, targets]
+    if len({tuple(sorted((c.word_features or [{}])[0])) for c in corpora.values()}) > 1:
+        names = ", ".join(str(corpus.source) for corpus in corpora.values())
+        raise RoleRulesError(f"the splits must all have the same kind of parse, or none: {names}")
+    return corpora

@@ -1,0 +1,104 @@
+"""Store the splits, so that the folder can be used again without the original files."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...data.hosts import TokenCounts
+from ...data.inputs import format_inputs
+from ...networks.loading import kind_of
+from ...tasks.registry import is_named
+from .base.stage import Job, Stage
+from .base.stored_states import ENCODINGS, IDENTITY, StoredStates, identifying, write_states
+from .base.word_vectors import WORD_VECTORS, vector_bytes
+
+GRAMMAR = "grammar.lark"
+
+
+class HostsRecord(BaseModel):
+    """Where each word has a state, or with `tokens`, each token."""
+
+    causal: bool
+    tokens: TokenCounts | None
+
+
+class DataRecord(BaseModel):
+    task: str
+    network: str | None
+    can_decode: bool
+    encodings_given: bool
+    width: int
+    sizes: dict[str, int]
+    test_inputs_in_train: int  # Scored though training has them, which only older runs did.
+    shared_inputs_left_out: int = 0
+    skipped: int
+    classes: dict[str, int]  # The number of words in each.
+    hidden: list[str]
+    swappable: list[str] | None
+    used_interpreter: bool
+    used_word_vectors: bool
+    has_word_features: bool
+    own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
+    sampled: int | None = None  # The test inputs behind that and substitution, if not all.
+    chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
+    notes: list[str]
+    site: str | None = None  # Of a pretrained model that is patched in place.
+    layers: int = 1  # A state of `width` numbers joins so many layers.
+    hosts: HostsRecord | None = None
+    budget: int | None = None
+
+
+STAGE = Stage("data", DataRecord, revision=2, uses_seed=False)
+
+
+@STAGE.stored
+def store(job: Job) -> DataRecord:
+    prepared, study, folder = job.prepared, job.study, job.folder
+    task, splits = study.data.task, study.data.splits
+    for name, parsed in splits.items():
+        folder.write(f"{name}.txt", format_inputs(parsed.corpus))
+    if prepared.skipped:
+        folder.write("skipped.txt", "\n".join(prepared.skipped) + "\n")
+    if not is_named(task.name):
+        folder.write(GRAMMAR, task.grammar.text or "")
+    # A bundled network gives its encodings again in a moment, so they need no room.
+    if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
+        arrays = {name: parsed.encodings for name, parsed in splits.items()}
+        sample = identifying(splits.test.corpus)
+        arrays[IDENTITY] = (
+            study.network.encode(sample) if study.network else np.asarray(sample.encodings)
+        )
+        folder.write(ENCODINGS, partial(write_states, StoredStates(arrays, prepared.states_key)))
+    if study.word_vectors:
+        folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))
+    classes = task.word_classes(map(str, splits.train.words.values))
+    return DataRecord(
+        task=task.name,
+        network=prepared.network,
+        can_decode=study.scorer.test_suite is not None,
+        encodings_given=prepared.encodings_given,
+        width=splits.train.encodings.shape[1],
+        sizes={name: len(parsed) for name, parsed in splits.items()},
+        test_inputs_in_train=0,
+        shared_inputs_left_out=prepared.shared,
+        skipped=len(prepared.skipped),
+        classes={name: len(words) for name, words in classes.items()},
+        hidden=list(study.data.hidden),
+        swappable=None if task.swappable is None else list(task.swappable),
+        used_interpreter=task.interpreter is not None,
+        used_word_vectors=study.word_vectors is not None,
+        has_word_features=splits.train.corpus.word_features is not None,
+        own_accuracy=study.scorer.own_accuracy(),
+        sampled=study.scorer.sampled(),
+        chain=study.scorer.chain,
+        notes=prepared.notes,
+        site=study.network.site if study.network else None,
+        layers=study.network.layers if study.network else 1,
+        hosts=HostsRecord(causal=hosts.causal, tokens=hosts.counts)
+        if (hosts := task.hosting)
+        else None,
+        budget=study.budget.limit,
+    )

@@ -1,0 +1,100 @@
+"""Take one of the formulas that the search found as `fitted.rules`, and say it in words."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...causal.evidence import Evidence
+from ...features.parsed import Parsed
+from ...schemes.formulas.chart import RoleChart, role_chart
+from ...schemes.formulas.legend import FactorLegend, formula_names, legend
+from ...schemes.language import Test
+from ...schemes.rule_list import RuleList
+from ...schemes.scheme import RoleScheme
+from ...schemes.text import format_expression
+from . import search
+from .base.finding import Labelled, finding, labelled_example
+from .base.saved_rules import RulesRecord, save_rules
+from .base.stage import Job, Stage
+from .base.study import Study
+from .search import SearchRecord
+
+FITTED_RULES = "fitted.rules"
+
+
+class FittedRecord(RulesRecord):
+    """A run of version 0.1 has a list of rules, and so nothing after `chosen_by`.
+
+    The finding need not wait for `surgery`, which the summary takes from the audit.
+    """
+
+    chosen_by: Literal["validation", "user"]
+    factors: list[str] = Field(default_factory=list)  # In the order in which they were chosen.
+    formula: str = ""
+    finding: str = ""
+    evidence: Evidence | None = None  # On the test inputs.
+    example: Labelled | None = None
+    legend: list[FactorLegend] = Field(default_factory=list)
+    exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
+    caveat: str = ""
+    chart: RoleChart | None = None
+    classes_read: list[str] | None = None  # Those whose words some factor or test tells apart.
+    error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
+
+
+STAGE = Stage("fitted", FittedRecord, revision=4, after=(search.STAGE,), settings=("choose",))
+
+
+@STAGE.stored
+def choose(job: Job, found: SearchRecord) -> FittedRecord:
+    job.progress.begin("Testing the formula")
+    study, size = job.study, job.settings.choose
+    row = found.row(size)
+    rules, train = row.rule_list(study.data.task), study.data.splits.train
+    names = formula_names(rules, train)
+    with study.scorer.auditing():
+        saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
+        example, formula = labelled_example(saved, study), saved.formula
+        is_default = row.rules == found.default_choice
+        rivals, set_aside = (found.rivals, found.set_aside) if is_default else (None, None)
+        text, evidence = finding(saved, study, example, rivals, set_aside)
+    shown = formula if evidence.standing == "roles" else None  # Only roles are illustrated.
+    return FittedRecord(
+        **{**dict(record), "content_tests": row.content_tests},
+        chosen_by="user" if size else "validation",
+        factors=row.factors,
+        formula=format_expression(formula) if formula else "",
+        finding=text,
+        evidence=evidence,
+        example=example if shown else None,
+        legend=legend(shown, train, saved.task) if shown else [],
+        exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
+        caveat=saved.caveat,
+        chart=role_chart(saved, study.sample) if shown else None,
+        classes_read=_classes_read(saved, study.sample),
+        error_removed=_error_removed(saved, study),
+    ).holding(saved)
+
+
+def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
+    def error(scheme: RoleScheme | None) -> float:
+        test = study.data.splits.test
+        return float(test.distances(study.approximator.fit(scheme or rules).encode(test)).sum())
+
+    names, own = rules.formula.features if rules.formula else [], error(rules)
+    without = (error(part.without) for part in rules.parts()[len(rules.rules) - 1 :])
+    return {name: 1 - own / more if more else 0 for name, more in zip(names, without, strict=False)}
+
+
+def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:
+    tests = [test for rule in rules.rules for test in rule.tests]
+    names = rules.formula.features if rules.formula else []
+    tests += [Test(name, "=", parsed.column(name).values) for name in names]
+    classes = rules.task.word_classes(map(str, parsed.words.values))
+    return [
+        name
+        for name, words in classes.items()
+        if len(words) > 1 and any(test.is_on_content(rules.task, [name]) for test in tests)
+    ]

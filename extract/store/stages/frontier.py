@@ -1,0 +1,123 @@
+"""Score the best formula of each size on the test inputs, and test what each factor adds."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from pydantic import BaseModel
+
+from ...causal.addition import Addition, addition, times
+from ...causal.scorer import FitScores
+from ...data.corpus import Assignment
+from ...features.parsed import Column, Parsed
+from ...schemes.formulas.formula import product
+from ...schemes.rule_list import RuleList
+from ...search.rivals import Rivals
+from ...support.progress import Progress
+from ...support.records import Record
+from . import search
+from .base.stage import Job, Stage
+from .base.study import Study
+from .search import SearchRecord, SearchRow, row_of_size
+
+
+class FrontierRow(SearchRow, FitScores):
+    """Test figures, apart from `validation`, which is the only one that chooses anything.
+
+    `control` has a random factor in place of the last.
+    """
+
+    shared_role_inputs: float
+    control: FitScores | None
+    added: Addition | None = None
+
+
+class ContentGap(BaseModel):
+    """The recommended row without its factors and exceptions on content words, and with them.
+
+    The validation figures are substitution, or R² without a decoder.
+    """
+
+    used: bool = False
+    structure: FitScores
+    content: FitScores | None = None
+    structure_validation: float
+    content_validation: float | None = None
+
+
+class FrontierRecord(Record):
+    """A run of version 0.1 has lists of rules for rows, and no `limit` or `rivals`."""
+
+    rows: list[FrontierRow]
+    default_choice: int
+    content_gap: ContentGap | None
+    limit: int | None = None
+    rivals: Rivals | None = None
+
+    def row(self, size: int | None) -> FrontierRow:
+        return row_of_size(self.rows, size or self.default_choice, self.limit or 0)
+
+
+STAGE = Stage("frontier", FrontierRecord, revision=4, after=(search.STAGE,))
+
+
+@STAGE.stored
+def score(job: Job, found: SearchRecord) -> FrontierRecord:
+    return score_rows(job.study, found, job.progress)
+
+
+def score_rows(study: Study, found: SearchRecord, progress: Progress) -> FrontierRecord:
+    progress.begin("Scoring the frontier", len(found.rows))
+    chosen, rows = found.row(None), []
+    with study.scorer.auditing():  # Its rows are set aside, so no comparison pays for them.
+        _figures(chosen, study)
+    for row in found.rows:
+        rules = row.rule_list(study.data.task)
+        added = _last_addition(rules, study) if row is chosen or not study.budget.limit else None
+        scored = FrontierRow(
+            **dict(row),
+            **dict(_figures(row, study)),
+            shared_role_inputs=rules.assign(study.data.splits.test).sharing(),
+            control=added.random if added else None,
+            added=added,
+        )
+        rows.append(scored.holding(rules))
+        progress.advance()
+    return FrontierRecord(
+        rows=rows,
+        default_choice=found.default_choice,
+        content_gap=_content_gap(chosen, found.plain, study) if found.plain else None,
+        limit=found.limit,
+        rivals=found.rivals,
+    )
+
+
+def _figures(row: SearchRow, study: Study) -> FitScores:
+    return study.scorer.scores(study.approximator.fit(row.rule_list(study.data.task)), "test")
+
+
+def _last_addition(rules: RuleList, study: Study) -> Addition | None:
+    if (formula := rules.formula) is None:
+        return None
+    compare = partial(addition, study.approximator, study.scorer)
+    if exceptions := [rule.role for rule in rules.rules[:-1]]:
+        before = rules.without(exceptions.index(max(exceptions)))
+        return compare(before, partial(times, before), rules, name=max(exceptions), values=2)
+    *earlier, last = formula.factors
+
+    def joined(parsed: Parsed, column: Column) -> Assignment:
+        return product(parsed, [*(f.column(parsed) for f in earlier), column], formula.terms)
+
+    values = len(last.column(study.data.splits.train).values)
+    return compare(formula.without(len(earlier)), joined, rules, name=last.feature, values=values)
+
+
+def _content_gap(chosen: SearchRow, plain: SearchRow, study: Study) -> ContentGap:
+    def figures(row: SearchRow) -> tuple[FitScores, float]:
+        return _figures(row, study), next(iter(row.validation.values()))
+
+    structure, validation = figures(plain)
+    gap = ContentGap(structure=structure, structure_validation=validation)
+    if plain.text != chosen.text:
+        gap.used, (gap.content, gap.content_validation) = True, figures(chosen)
+    return gap

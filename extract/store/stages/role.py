@@ -1,0 +1,75 @@
+"""Store and score the ROLE that was kept, with its snapped roles."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ...causal.scorer import FitScores
+from ...data.corpus import Assignment
+from ...data.roles import format_roles
+from ...features.dataset import Dataset
+from ...features.parsed import TAG
+from ...schemes.describe import regularities
+from ..settings import Settings
+from .base.restarts import Restart
+from .base.role_search import RoleSearch
+from .base.stage import Job, Stage
+
+ROLE_FILE = "role.safetensors"
+
+
+def snapped_file(split: str) -> str:
+    return f"snapped.{split}.roles"
+
+
+class RoleRecord(BaseModel):
+    recipe: str
+    assigner_saw: str
+    restarts: list[Restart]
+    continuous: FitScores
+    snapped: FitScores
+    discrete: FitScores
+    regularities: list[str]
+
+
+STAGE = Stage(
+    "role",
+    RoleRecord,
+    revision=4,
+    settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
+)
+
+
+def why_not(settings: Settings, data: Dataset) -> str:
+    """Why a run trains no ROLE, if it trains none."""
+    if data.task.hosting is not None:
+        return "ROLE did not run: it needs one vector for each input, and this run has many."
+    return "ROLE did not run, as --no-role asks." * settings.no_role
+
+
+@STAGE.stored
+def learn(job: Job, search: RoleSearch) -> RoleRecord:
+    from ...role.storage import load_role
+
+    study, splits, folder = job.study, job.study.data.splits, job.folder
+    trained = search.trained()
+    job.progress.begin("Scoring ROLE")
+    model = load_role(folder.write(ROLE_FILE, trained.weights))
+    for name, roles in trained.snapped.items():
+        folder.write(snapped_file(name), format_roles(roles))
+    discrete = study.scorer.scores(study.approximator.fit(model), "test")
+    continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
+    train, everything = splits.train.corpus, study.data.everything
+    all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
+    kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
+    return RoleRecord(
+        recipe=job.settings.recipe,
+        assigner_saw=f"only the {kind} of {' and '.join(model.hidden)} words"
+        if model.hidden
+        else "every word",
+        restarts=trained.restarts,
+        continuous=study.scorer.scores_of_states(continuous, model.recipe.roles),
+        snapped=study.scorer.scores_of_states(snapped, discrete.roles),
+        discrete=discrete,
+        regularities=regularities(everything, all_roles),
+    )

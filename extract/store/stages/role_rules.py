@@ -1,0 +1,97 @@
+"""Describe ROLE's snapped roles by rules, and measure their coverage."""
+
+from __future__ import annotations
+
+import json
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...causal.failures import rule_effects
+from ...causal.results import RuleEffect
+from ...data.roles import read_roles
+from ...data.splits import Splits
+from ...role.induction.induce import Quality
+from ...schemes.describe import role_names
+from ...schemes.precedence import in_reading_order
+from ...schemes.rule_list import RuleList
+from ...schemes.verify import RuleUse, coverage
+from ...schemes.writing import format_rules
+from . import role
+from .audit import stored_replay
+from .base.inducing import HeldOut
+from .base.role_search import RoleSearch
+from .base.saved_rules import RulesRecord, save_rules
+from .base.stage import Job, Stage
+from .role import snapped_file
+
+ROLE_RULES = "role.rules"
+MISMATCHES = "mismatches.jsonl"
+
+
+class SplitCoverage(BaseModel):
+    inputs: int
+    exact_match: float
+    word_match: float
+    mismatches: int
+    by_rule: list[RuleUse]
+
+
+class RoleRulesRecord(RulesRecord):
+    exact_match: float
+    word_match: float
+    quality: Quality
+    coverage: dict[str, SplitCoverage]
+    patterns: int
+    pattern_overlap: float  # The share of test inputs whose pattern is also in training.
+    held_out: HeldOut | None
+    effects: list[RuleEffect]
+
+
+STAGE = Stage(
+    "role_rules", RoleRulesRecord, revision=4, after=(role.STAGE,), settings=("error_budget",)
+)
+
+
+@STAGE.stored
+def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
+    study, data, folder = job.study, job.study.data, job.folder
+    splits, suite = data.splits, study.scorer.test_suite
+    snapped = Splits(
+        *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
+    )
+    induced = search.induced(snapped)
+    job.progress.begin("Verifying the saved rules")
+    title = "These rules describe the roles that ROLE learned."
+    ordered = in_reading_order(RuleList(induced.rules, data.task))
+    names = role_names(data.everything, ordered.assign(data.everything), data.task, data.hidden)
+    text = format_rules(ordered, title=title, hidden=data.hidden, names=names)
+    rules, record = save_rules(study, folder, ROLE_RULES, text, names)
+    covered = {
+        name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
+    }
+    mismatches = [
+        json.dumps({"split": name, **mismatch.model_dump(exclude={"line"})}, ensure_ascii=False)
+        + "\n"
+        for name in ("test", "validation", "train")
+        for mismatch in covered[name].mismatches
+    ]
+    folder.write(MISMATCHES, "".join(mismatches))
+    patterns = splits.map(lambda parsed: parsed.patterns(data.hidden))
+    fitted = study.approximator.fit(rules)
+    known = set(patterns.train)
+    replay = stored_replay(job, rules, "--rules", ROLE_RULES)
+    return RoleRulesRecord(
+        **{**dict(record), "surgery": study.scorer.surgery_by_length(fitted)},
+        exact_match=covered["test"].exact_match,
+        word_match=covered["test"].word_match,
+        quality=induced.quality,
+        coverage={
+            name: SplitCoverage(**{**dict(found), "mismatches": len(found.mismatches)})
+            for name, found in covered.items()
+        },
+        patterns=len(known),
+        pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
+        effects=rule_effects(fitted, study.approximator, suite, replay) if suite else [],
+        held_out=search.held_out(snapped),
+    )

@@ -1,0 +1,103 @@
+"""`summary.json`, which gathers the stages' records. Shares run from 0 to 1."""
+
+from __future__ import annotations
+
+import shlex
+from typing import Any, Literal
+
+from pydantic import ConfigDict
+
+from ....causal.results import Audit
+from ....causal.scorer import SchemeRow
+from ....causal.surgery import Surgery
+from ....schemes.hand_made import BAG
+from ....support.records import Record
+from ....tasks.task import Published
+from ..base.saved_rules import RulesRecord
+from ..base.stage import Job
+from ..data import DataRecord
+from ..equation import EquationRecord
+from ..fitted import FITTED_RULES, FittedRecord
+from ..frontier import FrontierRecord
+from ..order import OrderRecord
+from ..relation import RelationRecord
+from ..role import RoleRecord, why_not
+from ..role_rules import ROLE_RULES, RoleRulesRecord
+
+SUMMARY = "summary.json"
+
+
+class Summary(Record):
+    """The record of a stage that is not listed here stands under that stage's name."""
+
+    model_config = ConfigDict(extra="allow")
+
+    format: Literal[1] = 1
+    settings: dict[str, Any]
+    command: str
+    versions: dict[str, str]
+    data: DataRecord
+    role: RoleRecord | None = None
+    role_rules: RoleRulesRecord | None = None
+    why_no_role: str = ""
+    fitted_rules: FittedRecord
+    table1: list[SchemeRow]
+    schemes_too_large: list[str]
+    baseline: str = ""  # The best hand-made scheme on validation data.
+    frontier: FrontierRecord
+    relation: RelationRecord = RelationRecord()
+    order: OrderRecord
+    equation: EquationRecord
+    audit: Audit
+    example: Surgery | None
+    published: Published | None
+
+    @property
+    def baseline_row(self) -> SchemeRow:
+        """A run of version 0.1 names it only in its audit, if at all."""
+        name = self.baseline or (self.audit.hand_made or BAG).rpartition(" (")[0] or BAG
+        return next(row for row in reversed(self.table1) if row.name == name)
+
+
+def summarise(job: Job) -> Summary:
+    records = dict(job.records)
+    fitted, baselines, audited = map(records.pop, ("fitted", "baselines", "audit"))
+    del records["search"]  # The frontier has all of it.
+    fitted.surgery = audited.audit.surgery
+    others = [*baselines.rows, *records["order"].rows]
+    return Summary(
+        **records,
+        settings=job.settings.model_dump(),
+        command=shlex.join(job.settings.command()),
+        versions=job.folder.manifest.versions,
+        fitted_rules=fitted,
+        why_no_role=why_not(job.settings, job.study.data),
+        table1=_table1(
+            records.get("role"), records.get("role_rules"), fitted, others, records["data"].chain
+        ),
+        schemes_too_large=baselines.too_large,
+        baseline=baselines.best,
+        audit=audited.audit,
+        example=audited.example,
+        published=job.study.data.task.published,
+    )
+
+
+def _table1(
+    role: RoleRecord | None,
+    role_rules: RulesRecord | None,
+    fitted: RulesRecord,
+    others: list[SchemeRow],
+    chain: int,
+) -> list[SchemeRow]:
+    learned = [
+        SchemeRow(name=f"ROLE {name}", **dict(getattr(role, name)))
+        for name in ("continuous", "snapped", "discrete")
+        if role
+    ]
+    rules = [
+        SchemeRow(**{**dict(record), "name": name, "surgery": record.surgery.get(str(chain))})
+        for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted))
+        if record
+    ]
+    return [*learned, *rules, *others]

@@ -1,0 +1,182 @@
+"""Gather the runs of a sweep: their figures, the spread of each, and what their rules share."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+
+from ..data.corpus import Assignment
+from ..data.inputs import read_quietly
+from ..features.hosted import parse
+from ..features.parsed import Parsed
+from ..role.induction.candidates import candidates, distinct
+from ..schemes.describe import INEXACT, role_names
+from ..schemes.diff import compare
+from ..schemes.english import say
+from ..store.finished import Run
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role_rules import ROLE_RULES
+from ..store.stages.stored.summary import Summary
+from ..support.arrays import Ints, joint_codes
+from ..support.errors import RoleRulesError
+from .plan import Cell
+from .recurrence import recurrences
+from .results import Agreement, CellResult, Comparison, Spread, Sweep, WordGroup
+
+_MAX_COMPARED = 40  # Every pair of so many runs.
+_SHARED = 0.99  # A run makes a distinction if its roles tell so much of it.
+_SHOWN_TESTS = 12
+
+
+def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, str]) -> Sweep:
+    results, runs = [], {}
+    for cell in cells:
+        result = CellResult(name=cell.name, labels=cell.labels, failure=failures.get(cell.name))
+        results.append(result)
+        if result.failure is not None:
+            continue
+        try:
+            runs[cell.name] = run = Run(folder / cell.name)
+        except RoleRulesError as error:
+            result.failure = f"{error}. Do the workers share this disk?"
+            continue
+        audit = run.summary.audit
+        result.verdict, result.figures = audit.verdict, _figures(run.summary)
+        result.measure = audit.substitution.measure if audit.substitution else None
+    comparisons, notes = [], []
+    if len(runs) > _MAX_COMPARED:
+        notes.append(f"Rules are compared among the first {_MAX_COMPARED} runs only.")
+    if len({result.measure for result in results if result.verdict}) > 1:
+        notes.append(
+            "Some runs score accuracy and others agreement or nothing; the means mix them."
+        )
+    if any(run.task.hosting for run in runs.values()):
+        notes.append("Runs with a state for each word are compared by their factors only.")
+    for name in (FITTED_RULES, ROLE_RULES):
+        having = [(n, r) for n, r in runs.items() if name in r.rules_files and not r.task.hosting]
+        try:
+            if len(having) > 1:
+                comparisons.append(_comparison(name, dict(having[:_MAX_COMPARED])))
+        except RoleRulesError as error:
+            notes.append(f"The runs' {name} cannot be compared on the same inputs: {error}")
+    return Sweep(
+        cells=results,
+        spreads=list(_spreads(results)),
+        comparisons=comparisons,
+        notes=notes,
+        recurrences=recurrences(runs.values()),
+    )
+
+
+def _figures(summary: Summary) -> dict[str, float]:
+    described, fitted = summary.role_rules, summary.fitted_rules
+    figures = {
+        "network accuracy": summary.data.own_accuracy,
+        f"{ROLE_RULES} rules": described.rules if described else None,
+        f"{ROLE_RULES} exact match": described.exact_match if described else None,
+        f"{FITTED_RULES} rules": fitted.rules,
+        f"{FITTED_RULES} factors": len(fitted.factors),
+        f"{FITTED_RULES} lowest surgery": summary.audit.lowest_surgery,
+    }
+    for row in summary.table1:
+        figures.update({f"{row.name} R²": row.r2, f"{row.name} substitution": row.substitution})
+    if summary.audit.substitution is not None:
+        figures[f"{FITTED_RULES} agreement"] = summary.audit.substitution.agreement.value
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
+    groups: dict[str, list[CellResult]] = {"all": list(results)}
+    for result in results if len(results[0].labels) > 1 else ():
+        for axis, label in result.labels.items():
+            groups.setdefault(f"{axis} = {label}", []).append(result)
+    for group, members in groups.items():
+        for figure in dict.fromkeys(name for member in members for name in member.figures):
+            values = [member.figures[figure] for member in members if figure in member.figures]
+            yield Spread(
+                group=group,
+                figure=figure,
+                runs=len(values),
+                mean=statistics.fmean(values),
+                deviation=statistics.stdev(values) if len(values) > 1 else None,
+                least=min(values),
+                most=max(values),
+            )
+
+
+def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
+    """Of the rules as each run saved them."""
+    first = next(iter(runs.values()))
+    corpus = read_quietly(first.path / "test.txt")
+    parsed = parse(first.task, corpus)
+    roles = {}
+    for cell, run in runs.items():
+        record = run.summary.fitted_rules if name == FITTED_RULES else run.summary.role_rules
+        assert record is not None
+        roles[cell] = record.rule_list(run.task).assign(corpus)
+    agreements = []
+    for a, b in combinations(roles, 2):
+        found = compare(parsed, roles[a], roles[b])
+        agreements.append(
+            Agreement(
+                first=a,
+                second=b,
+                words=found.word_agreement,
+                inputs=found.input_agreement,
+                adjusted_rand=adjusted_rand_score(roles[a].codes, roles[b].codes),
+            )
+        )
+    kinds = common_kinds(list(roles.values()))
+    assignment = Assignment(tuple(map(str, range(kinds.max() + 1))), kinds, parsed.offsets)
+    names = role_names(parsed, assignment, first.task, first.summary.data.hidden)
+    shares = np.bincount(kinds) / len(kinds)
+    described = [WordGroup(description=names[str(k)], share=shares[k]) for k in np.argsort(-shares)]
+    return Comparison(
+        rules=name,
+        inputs=len(parsed),
+        agreements=agreements,
+        kinds=[kind for kind in described if not kind.description.startswith(INEXACT)],
+        other_kinds=[kind.share for kind in described if kind.description.startswith(INEXACT)],
+        shared_tests=_shared_tests(parsed, first, list(roles.values())),
+    )
+
+
+def common_kinds(schemes: Sequence[Assignment]) -> Ints:
+    """The finest division of the words that every scheme refines."""
+    starts = np.cumsum([0, *(len(scheme.roles) for scheme in schemes)])
+    others = np.concatenate([s.codes + start for s, start in zip(schemes, starts, strict=False)])
+    firsts = np.tile(schemes[0].codes, len(schemes))
+    links = sparse.coo_array((np.ones(len(others)), (firsts, others)), (starts[-1], starts[-1]))
+    component = sparse.csgraph.connected_components(links, directed=False)[1]
+    return np.unique(component[schemes[0].codes], return_inverse=True)[1]
+
+
+def _shared_tests(parsed: Parsed, run: Run, schemes: Sequence[Assignment]) -> list[str]:
+    """Tests whose outcome every run's bindings give away, though the word alone does not.
+
+    A binding is a word with its role, so roles need not repeat what the word already says.
+    """
+    found = candidates(parsed, run.task, run.summary.data.hidden)
+    found = [c for c in found if c.test.operator in ("=", "<=")]
+    found, passes = distinct(found, parsed, np.arange(parsed.word_count))
+    bindings = [joint_codes(parsed.words.codes, scheme.codes) for scheme in schemes]
+
+    def undecided(groups: Ints, passed: Ints) -> float:
+        inside = np.bincount(groups, passed)
+        return float(np.minimum(inside, np.bincount(groups) - inside).sum())
+
+    shared = []
+    for candidate, passed in zip(found, passes, strict=True):
+        by_word = undecided(parsed.words.codes, passed)
+        allowed = (1 - _SHARED) * by_word
+        if by_word >= parsed.word_count / 200 and all(
+            undecided(groups, passed) <= allowed for groups in bindings
+        ):
+            shared.append(say(candidate.test))
+    return shared[:_SHOWN_TESTS]

@@ -1,0 +1,119 @@
+"""Record the layers, make a run for each as a sweep's cell, and gather what they find."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...networks.loading import kind_of, load_network, require_site
+from ...networks.site import ALL, layer_number
+from ...store.digests import digest
+from ...store.finished import Run
+from ...store.settings import Settings, beside, make_settings, read_settings
+from ...store.stages.base.inputs import gather_inputs, readable
+from ...store.stages.base.stored_states import ENCODINGS, has_key, states_key
+from ...support.errors import RoleRulesError
+from ...support.files import write_atomically
+from ...support.progress import Progress
+from ...support.wording import counted
+from ..plan import Cell
+from ..sweep import CELLS, finish_cells, open_sweep
+from .recording import record_layers
+from .report import layer_files
+from .results import LAYERS, LayerResult, Layers
+
+_ROWS_PER_LAYER = 3000
+_STATES = "states"
+
+
+def layers(
+    *,
+    layers: Sequence[int] | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    config: str | Path | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Layers:
+    """The settings are those of `run`, but for `layer`. `budget` is for each layer.
+
+    The layers take turns in this process, or go to Dask if `workers` or `scheduler` is given.
+    """
+    values = {"at": ALL, "budget": _ROWS_PER_LAYER, "no_role": True}
+    values |= read_settings(config) if config else {}
+    values |= {key: value for key, value in settings.items() if value is not None}
+    if values.pop("layer", ALL) != ALL:
+        raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
+    values = {
+        k: beside(Path.cwd(), k, v)
+        for k, v in make_settings(values).model_dump(exclude_defaults=True).items()
+    }
+    whole, progress = make_settings({**values, "layer": ALL}), progress or Progress()
+    if whole.network is None or not kind_of(whole.network).has_sites:
+        raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
+    require_site(whole.network, whole.site)
+    folder = default_folder(whole) if out is None else Path(out)
+    progress.begin("Reading the inputs and the model")
+    splits = gather_inputs(whole, {}).splits
+    network = load_network(whole.network, whole.device, whole.site)
+    splits = readable(splits, network)[0]
+    last = network.layers - 1
+    chosen = sorted({layer_number(n, last, whole.network) for n in layers or range(last + 1)})
+    cells = {n: Cell(f"layer-{n}", {"layer": str(n)}, {**values, "layer": n}) for n in chosen}
+    with open_sweep(folder, list(cells.values()), overwrite) as waiting:
+        files = {
+            layer: (
+                folder.resolve() / _STATES / f"{cell.name}.safetensors",
+                states_key(splits, whole.network, replace(whole.site, layer=layer)),
+            )
+            for layer, cell in cells.items()
+            if cell in waiting
+        }
+        missing = {
+            layer: (path, key)
+            for layer, (path, key) in files.items()
+            if not any(
+                has_key(p, key) for p in (path, folder / CELLS / cells[layer].name / ENCODINGS)
+            )
+        }
+        if missing:
+            progress.begin(f"Recording {counted(len(missing), 'layer')}")
+            network.check(splits.train)
+            (folder / _STATES).mkdir(exist_ok=True)
+            record_layers(network, splits, missing, progress)
+        del network
+        recorded = [replace(cells[layer], recorded=str(path)) for layer, (path, _) in files.items()]
+        workers = workers or (None if scheduler else 0)
+        failures = finish_cells(recorded, folder, scheduler, workers, overwrite, progress)
+        for layer, (path, _) in files.items():
+            if cells[layer].name not in failures:
+                path.unlink(missing_ok=True)  # The cell has its own copy.
+        with suppress(OSError):
+            (folder / _STATES).rmdir()
+        found = Layers(
+            network=whole.network,
+            at=whole.at or ALL,
+            budget=whole.budget or 0,
+            folder=str(folder),
+            layers=[
+                LayerResult(layer=layer, failure=failures[cell.name])
+                if cell.name in failures
+                else LayerResult.of(layer, Run(folder / CELLS / cell.name).summary)
+                for layer, cell in cells.items()
+            ],
+        )
+        for name, content in {
+            LAYERS: found.model_dump_json(indent=1) + "\n",
+            **layer_files(found),
+        }.items():
+            write_atomically(folder / name, content)
+    return found
+
+
+def default_folder(settings: Settings) -> Path:
+    return Path("reports", f"layers-{digest(settings.model_dump())[:8]}")

@@ -1,0 +1,154 @@
+"""A sweep's results, as text, as tables and as one HTML page."""
+
+from __future__ import annotations
+
+from ..report.html import templates
+from ..report.tables import Table
+from ..report.terminal import paragraphs, show, wrap
+from ..schemes.text import format_value
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role_rules import ROLE_RULES
+from ..support.wording import counted, percent
+from .results import Comparison, Spread, Sweep
+
+# For each figure of the main table, its heading and its kind.
+_MAIN = {
+    "network accuracy": ("Network", "exact"),
+    f"{ROLE_RULES} rules": ("ROLE rules", "count"),
+    f"{ROLE_RULES} exact match": ("Exact", "exact"),
+    f"{ROLE_RULES} substitution": ("ROLE subst.", "exact"),
+    f"{FITTED_RULES} rules": ("Formula size", "count"),
+    f"{FITTED_RULES} R²": ("R²", "real"),
+    f"{FITTED_RULES} substitution": ("Subst.", "exact"),
+    f"{FITTED_RULES} agreement": ("Agrees", "exact"),
+    f"{FITTED_RULES} lowest surgery": ("Surgery", "share"),
+    "BOW R²": ("BOW R²", "real"),
+}
+
+
+def cells(sweep: Sweep) -> Table:
+    axes = [f"[{axis}]" for axis in sweep.cells[0].labels]
+    return Table(
+        "cells",
+        "Each run, on its test inputs",
+        {**dict.fromkeys(axes, "text"), **dict(_MAIN.values()), "Verdict": "text"},
+        [
+            [
+                *cell.labels.values(),
+                *(_whole(cell.figures.get(name), kind) for name, (_, kind) in _MAIN.items()),
+                cell.verdict or "FAILED",
+            ]
+            for cell in sweep.cells
+        ],
+        f"The ROLE columns and Exact are for {ROLE_RULES}, and the later ones for {FITTED_RULES}. "
+        "Agrees is substitution against the network's own output. Surgery is the lowest over "
+        "chain lengths.",
+    )
+
+
+def _whole(value: float | None, kind: str) -> float | None:
+    return round(value) if kind == "count" and value is not None else value
+
+
+def spreads(sweep: Sweep, *, brief: bool = False) -> Table:
+    def shown(spread: Spread, value: float | None) -> str | None:
+        if value is None:
+            return None
+        if spread.figure.endswith((" rules", " factors")):
+            return f"{value:.1f}"
+        return f"{value:.3f}" if spread.figure.endswith("R²") else percent(value, 2)
+
+    return Table(
+        "spreads",
+        "Means and spreads",
+        {
+            "Group": "text",
+            "Figure": "text",
+            **dict.fromkeys(("Runs", "Mean", "Std. deviation", "Least", "Most"), "count"),
+        },
+        [
+            [
+                s.group,
+                s.figure,
+                s.runs,
+                *(shown(s, v) for v in (s.mean, s.deviation, s.least, s.most)),
+            ]
+            for s in sweep.spreads
+            if not brief or s.figure in _MAIN
+        ],
+    )
+
+
+def recurring(sweep: Sweep) -> Table:
+    return Table(
+        "recurring",
+        "The formulas' factors and merges, and the runs that have each",
+        {"Factor": "text", "Values taken as one": "text", "Runs": "count", "Of": "count"},
+        [
+            [
+                r.factor,
+                ", ".join(format_value(r.factor, v) for v in r.values or ()),
+                r.runs,
+                r.among,
+            ]
+            for r in sweep.recurrences
+        ],
+        "A merge is counted among the runs that have its factor.",
+    )
+
+
+def agreement(comparison: Comparison) -> Table:
+    return Table(
+        f"agreement_{comparison.rules.split('.')[0]}",
+        f"Agreement between the runs' {comparison.rules}, up to a renaming of roles",
+        {"Run": "text", "Other": "text", "Words": "share", "Inputs": "share", "Adj. Rand": "real"},
+        [[a.first, a.second, a.words, a.inputs, a.adjusted_rand] for a in comparison.agreements],
+        f"On the first run's {counted(comparison.inputs, 'test input')}. The adjusted Rand index "
+        "is 0 for unrelated schemes, and 1 for equal ones.",
+    )
+
+
+def distinctions(comparison: Comparison) -> list[str]:
+    lines = [f"A word's binding tells whether {test}." for test in comparison.shared_tests]
+    if len(comparison.kinds) + len(comparison.other_kinds) > 1:
+        lines += [
+            f"No role of these words goes to any other: {kind.description} ({percent(kind.share)})."
+            for kind in comparison.kinds
+        ]
+        if others := comparison.other_kinds:
+            lines.append(
+                f"{percent(sum(others))} of the words form {counted(len(others), 'set')} that "
+                "no role leaves either, but with no short exact description."
+            )
+    return lines or ["None was found."]
+
+
+def sweep_text(sweep: Sweep) -> str:
+    parts = [show(cells(sweep)), show(recurring(sweep)), show(spreads(sweep, brief=True))]
+    for comparison in sweep.comparisons:
+        title = f"Distinctions that every run's {comparison.rules} makes:"
+        parts.append(show(agreement(comparison)) if len(comparison.agreements) <= 15 else "")
+        parts.append("\n- ".join([title, *distinctions(comparison)]))
+    failures = [f"{cell.name} failed: {cell.failure}" for cell in sweep.failed]
+    return paragraphs(*parts, *map(wrap, sweep.notes), *failures)
+
+
+def sweep_files(sweep: Sweep) -> dict[str, str]:
+    unrounded = Table(
+        "spreads",
+        "",
+        dict.fromkeys(Spread.model_fields, "text"),
+        [list(spread.model_dump().values()) for spread in sweep.spreads],
+    )
+    files = {}
+    for table in (
+        cells(sweep),
+        recurring(sweep),
+        spreads(sweep),
+        *map(agreement, sweep.comparisons),
+    ):
+        files[f"tables/{table.name}.csv"] = (unrounded if table.name == "spreads" else table).csv()
+        files[f"tables/{table.name}.tex"] = table.latex()
+    parts = {make.__name__: make for make in (cells, recurring, spreads, agreement, distinctions)}
+    page = templates().get_template("sweep.html.jinja").render(sweep=sweep, **parts)
+    return {**files, "report.html": page}

@@ -1,0 +1,135 @@
+"""A whole sweep: run the cells that are not finished, then compare them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..pipeline import ROLE_STAGES, STAGES
+from ..store.digests import file_digest
+from ..store.folder import LOCK, locked
+from ..store.integrity import stranger
+from ..store.manifest import MANIFEST, Manifest, read_manifest
+from ..store.settings import make_settings
+from ..support.errors import RoleRulesError, log
+from ..support.files import write_atomically
+from ..support.progress import Progress
+from ..support.wording import counted
+from .comparison import compare_cells
+from .plan import Cell, read_cells
+from .report import sweep_files
+from .results import SWEEP, Sweep
+from .workers import run_cells, run_here
+
+CELLS = "cells"
+_WRITTEN = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
+
+
+def sweep(
+    file: str | Path,
+    out: str | Path,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
+    path, out, progress = Path(file), Path(out), progress or Progress()
+    cells = read_cells(path)
+    with open_sweep(out, cells, overwrite) as waiting:
+        failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
+        progress.begin("Comparing the runs")
+        found = compare_cells(cells, out / CELLS, failures)
+        files = {SWEEP: found.model_dump_json(indent=1) + "\n", **sweep_files(found)}
+        for name, content in files.items():
+            write_atomically(out / name, content)
+    return found
+
+
+@contextmanager
+def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[list[Cell]]:
+    """Lock the folder, and give the cells that are not finished."""
+    _require_ours(out, overwrite)
+    with locked(out):
+        (out / CELLS).mkdir(exist_ok=True)
+        finished = {} if overwrite else _finished(cells, out / CELLS)
+        _require_current_code(finished, out)
+        waiting = [cell for cell in cells if not _is_done(cell, finished.get(cell.name))]
+        if len(waiting) < len(cells):
+            log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
+        yield waiting
+
+
+def _require_ours(out: Path, overwrite: bool) -> None:
+    def shown(folder: Path) -> list[str]:
+        return [entry.name for entry in folder.glob("[!.]*")]
+
+    marks = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
+    if (out / CELLS).is_dir() and (any(map(Path.exists, marks)) or not shown(out / CELLS)):
+        return
+    if in_the_way := [name for name in shown(out) if name in _WRITTEN]:
+        raise stranger(out / in_the_way[0])
+    if shown(out) and not overwrite:
+        raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
+
+
+def finish_cells(
+    cells: Sequence[Cell],
+    out: Path,
+    scheduler: str | None,
+    workers: int | None,
+    overwrite: bool,
+    progress: Progress,
+) -> dict[str, str]:
+    """Returns the cause of each failure. With 0 workers, the cells take turns in this process."""
+    failures = {}
+    if workers == 0:
+        ended = run_here(cells, out / CELLS, overwrite, progress)
+    else:
+        ended = run_cells(
+            cells,
+            out / CELLS,
+            scheduler=scheduler,
+            workers=workers,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    for cell, cause in ended:
+        log.info("%s %s", cell.name, "is done" if cause is None else f"failed: {cause}")
+        if cause is not None:
+            failures[cell.name] = cause
+    return failures
+
+
+def _finished(cells: Sequence[Cell], folder: Path) -> dict[str, Manifest]:
+    found = {}
+    for cell in cells:
+        with suppress(RoleRulesError):  # The cell's own run will say what is wrong.
+            found[cell.name] = read_manifest(folder / cell.name)
+    return {name: manifest for name, manifest in found.items() if manifest.finished}
+
+
+def _require_current_code(finished: Mapping[str, Manifest], out: Path) -> None:
+    """Each such cell would fail, and a report of the failures would replace the sweep's own."""
+    revisions = {stage.name: stage.revisions for stage in STAGES}
+    if count := sum(
+        manifest.is_from_other_code(revisions, ROLE_STAGES) for manifest in finished.values()
+    ):
+        raise RoleRulesError(
+            f"{out} holds {counted(count, 'cell')} that another version of rolerules made. "
+            "Give another --out, or add --overwrite to redo the stages that have changed."
+        )
+
+
+def _is_done(cell: Cell, manifest: Manifest | None) -> bool:
+    """With these settings, and with the files as they are now. Otherwise the run itself decides."""
+    if manifest is None:
+        return False
+    try:
+        unchanged = all(file_digest(f) == old for f, old in manifest.input_sha256.items())
+    except OSError:
+        return False
+    same = make_settings(cell.settings).model_dump(include=set(manifest.settings))
+    return unchanged and manifest.settings == same

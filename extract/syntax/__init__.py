@@ -1,1 +1,0 @@
-"""Grammars, parses, word classes and structural features."""

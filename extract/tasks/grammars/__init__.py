@@ -1,0 +1,1 @@
+"""Grammars, their parses and their word classes."""

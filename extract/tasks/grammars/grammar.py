@@ -1,0 +1,201 @@
+"""A grammar: its parses, its word classes and its vocabulary."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+import networkx as nx
+
+from ...data.trees import Node
+from ...support import limits
+from ...support.errors import RoleRulesError, caret, suggest
+from .classes import WordClasses
+from .compile import compile_grammar
+from .deterministic import DeterministicParser
+from .parser import RejectedError, TooManyParsesError
+from .shape import Shape
+
+NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
+FUNCTION_CLASS = 5  # The most words in a class of function words.
+
+
+class Grammar:
+    """A lark grammar, read as a grammar over whole words. Without text, any words in any order.
+
+    A flat grammar allows its words in any order, so its parses offer no features.
+    """
+
+    def __init__(self, text: str | None, source: str, *, flat: bool = False) -> None:
+        self.text = text
+        self.is_flat = flat or text is None
+        self.source = source
+        self.compiled = compile_grammar(NO_GRAMMAR if text is None else text, source)
+        self.parser = self.compiled.parser
+        self.classes = WordClasses(self.compiled)
+        self._shape_numbers: dict[Hashable, int] = {}
+        self._word_shapes: dict[str, int] = {}
+        self._word_classes: dict[str, str] = {}
+        self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
+        self.ambiguous: set[Shape] = set()
+
+    @cached_property
+    def _deterministic(self) -> DeterministicParser:
+        return DeterministicParser(self.parser)
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """The words that the grammar spells out. An open terminal admits others."""
+        listed = (word for words in self.compiled.words.values() for word in words or ())
+        return list(dict.fromkeys(listed))
+
+    @cached_property
+    def _derives(self) -> nx.DiGraph[str]:
+        return nx.DiGraph([(p.name, s) for p in self.parser.productions for s in p.symbols])
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The labels that a constituent can have."""
+        names = dict.fromkeys(p.name for p in self.parser.productions)
+        return [name for name in names if not name.startswith("_")]
+
+    @cached_property
+    def recursive(self) -> set[str]:
+        """The rules that can hold themselves."""
+        cycles = [part for part in nx.strongly_connected_components(self._derives) if len(part) > 1]
+        return {name for name, _ in nx.selfloop_edges(self._derives)}.union(*cycles)
+
+    @cached_property
+    def phrase_labels(self) -> list[str]:
+        """The labels that can cover several words, apart from one that only covers everything."""
+        branching = {p.name for p in self.parser.productions if len(p.symbols) > 1}
+        above = nx.bfs_layers(self._derives.reverse(copy=False), branching)
+        wide = {label for layer in above for label in layer}
+        return [
+            label
+            for label in self.labels
+            if label in wide and (label != self.parser.start or label in self.recursive)
+        ]
+
+    @cached_property
+    def function_classes(self) -> list[str]:
+        """The classes that are closed, and have only a few words."""
+        sizes = Counter(map(self.class_of, self.vocabulary))
+        opened = [terminal for terminal, words in self.compiled.words.items() if words is None]
+        return [name for name, n in sizes.items() if n <= FUNCTION_CLASS and name not in opened]
+
+    def class_of(self, word: str) -> str:
+        terminals = self.parser.matches(word)
+        return self.classes.names.get(terminals) or "_".join(terminals)
+
+    def class_names(self) -> list[str]:
+        return list(dict.fromkeys(self.classes.names.values()))
+
+    def is_class(self, name: str) -> bool:
+        """Whether a word could have this class. One in two open terminals has both names."""
+        open_terminals = [t for t, words in self.compiled.words.items() if words is None]
+        rest = name
+        for terminal in open_terminals:
+            rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
+        return name in self.class_names() or rest in open_terminals
+
+    def fault_in_label(self, label: str) -> str | None:
+        if label in self.labels:
+            return None
+        return f"the grammar has no rule {label!r}." + suggest(label, self.labels)
+
+    def fault_in_class(self, name: str) -> str | None:
+        if self.is_class(name):
+            return None
+        return f"the grammar has no word class {name!r}." + suggest(name, self.class_names())
+
+    def accepts(self, words: Sequence[str]) -> bool:
+        return isinstance(self._cached_shape(words), Shape)
+
+    def gives_up_on(self, words: Sequence[str]) -> bool:
+        """Whether the input is past the limit on parses. Each such input takes seconds."""
+        return isinstance(self._cached_shape(words), TooManyParsesError)
+
+    def shape(self, words: Sequence[str], where: str = "the input") -> Shape:
+        """Parse an input, or raise an error with a caret under the word that does not fit."""
+        shape = self._cached_shape(words)
+        if isinstance(shape, Shape):
+            return shape
+        raise RoleRulesError(f"{where}: {self._explain(words, shape)}\n{caret(words, shape.index)}")
+
+    def _cached_shape(self, words: Sequence[str]) -> Shape | RejectedError:
+        try:
+            key = tuple(map(self._word_shapes.__getitem__, words))
+        except KeyError:
+            for word in words:
+                if word in self._word_shapes:
+                    continue
+                self._word_classes[word] = self.class_of(word)
+                kind = (self.classes.shape(word), self._word_classes[word])
+                number = self._shape_numbers.setdefault(kind, len(self._shape_numbers))
+                self._word_shapes[word] = number
+            return self._cached_shape(words)
+        if key not in self._shapes:
+            self._shapes[key] = self._parse(words)
+        return self._shapes[key]
+
+    def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
+        if not words:
+            return RejectedError(0, [])
+        classes = [*map(self._word_classes.__getitem__, words)]
+        if self.is_flat and all(map(self.parser.matches, words)):
+            return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
+        most = limits.PARSES if len(words) > limits.NESTING else math.inf
+        try:
+            only = self._deterministic.parse(words)
+            root, ambiguous = (only, False) if only else self.parser.parse(words, most=most)
+        except RejectedError as error:
+            return error.with_traceback(None)
+        except RecursionError:
+            return _TooDeepError(0, [])
+        shape = Shape(root, classes, self.phrase_labels, self.function_classes)
+        if _depth(root) > limits.NESTING:
+            return _TooDeepError(shape.nodes[-1].start, [])
+        if ambiguous:
+            self.ambiguous.add(shape)
+        return shape
+
+    def _explain(self, words: Sequence[str], error: RejectedError) -> str:
+        if isinstance(error, _TooDeepError):
+            return f"the parse is nested deeper than the limit of {limits.NESTING} levels."
+        if isinstance(error, TooManyParsesError):
+            return (
+                f"the grammar is too ambiguous on an input this long: by this word, its parts can "
+                f"be built in more than the limit of {limits.PARSES:,} ways. Make the grammar "
+                "choose, as by grouping to the left, or use shorter inputs."
+            )
+        options = [
+            option
+            for terminal in error.expected
+            for option in map(repr, self.compiled.words[terminal] or ())
+        ] + [terminal for terminal in error.expected if self.compiled.words[terminal] is None]
+        options = list(dict.fromkeys(options))
+        listed = ", ".join(options[:10]) + (", …" if len(options) > 10 else "")
+        expected = f" Expected one of: {listed}." if options else " Expected the end of the input."
+        if error.index == len(words):
+            return "the input ends too early for the grammar." + (expected if words else "")
+        word = words[error.index]
+        if self.parser.matches(word):
+            return f"the grammar does not allow {word!r} here.{expected}"
+        hint = suggest(word, self.vocabulary)
+        if any(known in word and not known.isalnum() for known in self.vocabulary):
+            hint = " Words must be separated by spaces."
+        return f"the grammar has no word {word!r}.{hint or expected}"
+
+
+def _depth(root: Node) -> int:
+    level, depth = [root], 1
+    while level := [c for node in level for c in node.children if isinstance(c, Node)]:
+        depth += 1
+    return depth
+
+
+class _TooDeepError(RejectedError):
+    pass

@@ -1,0 +1,236 @@
+"""Parse a list of words with lark's Earley parser, so that the leaves are exactly the words.
+
+Exported programs carry a copy of it, so it may use only lark and the standard library.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from lark.common import LexerConf, ParserConf
+from lark.exceptions import UnexpectedEOF, UnexpectedToken
+from lark.grammar import NonTerminal, Terminal
+from lark.grammar import Rule as LarkRule
+from lark.parsers.earley import Parser as EarleyParser
+from lark.parsers.earley_forest import TokenNode
+
+from ...data.trees import Node
+
+
+class Production(NamedTuple):
+    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+
+    name: str
+    symbols: tuple[str, ...]
+    alias: str | None = None
+    inline_single: bool = False
+    priority: int = 0
+
+
+class RejectedError(ValueError):
+    """The word at `index`, or the end of the input, is not one of the `expected` terminals."""
+
+    def __init__(self, index: int, expected: Sequence[str]) -> None:
+        super().__init__(f"the grammar rejects the input at word {index + 1}")
+        self.index = index
+        self.expected = sorted(set(expected))
+
+
+class TooManyParsesError(RejectedError):
+    """The parser gave up at the word at `index`."""
+
+
+class WordParser:
+    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+
+    def __init__(
+        self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
+    ) -> None:
+        self.productions = list(productions)
+        self.terminals = dict(terminals)
+        self.start = start
+        self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
+        self._matches: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def _earley(self) -> Any:
+        rules = [
+            LarkRule(
+                NonTerminal(name),
+                [Terminal(s) if s in self.terminals else NonTerminal(s) for s in symbols],
+                order=order,
+            )
+            for order, (name, symbols, *_) in enumerate(self.productions)
+        ]
+        return _Earley(
+            LexerConf([], re),
+            ParserConf(rules, {}, [self.start]),
+            lambda terminal, token: terminal.name in token[1],
+            tree_class=None,
+        )
+
+    def matches(self, word: str) -> tuple[str, ...]:
+        """The terminals that this word can be."""
+        if word not in self._matches:
+            self._matches[word] = tuple(
+                name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
+            )
+        return self._matches[word]
+
+    def parse(
+        self, words: Sequence[str], *, rival: bool = False, most: float = math.inf
+    ) -> tuple[Node, bool]:
+        """Return the parse, and whether the input has another. `rival` asks for that other.
+
+        Of several parses, the one with the higher priority wins, then the earlier alternative,
+        then the longer first part, which makes operators associate to the left. `most` limits the
+        ways to build the input's parts, which can grow with the cube of its length.
+        """
+        tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
+        earley = copy.copy(self._earley)
+        earley.left = most
+        try:
+            forest = earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
+        except UnexpectedToken as error:
+            raise RejectedError(error.token[0], list(error.expected)) from None
+        except UnexpectedEOF as error:
+            raise RejectedError(len(words), [str(name) for name in error.expected]) from None
+        try:
+            reader = _ForestReader(self.productions, rival, {})
+            parts = reader.read(forest)
+        except _CycleError:
+            reader = _ForestReader(self.productions, rival, _heights(forest))
+            parts = reader.read(forest)
+        return as_root(parts, self.start, len(words)), reader.ambiguous
+
+
+def as_root(parts: list[Node | int], start: str, length: int) -> Node:
+    """One tree of all the parts, in which each node knows its parent."""
+    root = parts[0] if len(parts) == 1 else None
+    if not isinstance(root, Node):
+        root = Node(start, parts, 0, length)
+    nodes = [root]
+    for node in nodes:
+        for child in node.children:
+            if isinstance(child, Node):
+                child.parent = node
+                nodes.append(child)
+    return root
+
+
+class _Earley(EarleyParser):
+    """It gives up when it has found more than `left` ways to build parts of the input."""
+
+    left = math.inf
+
+    def predict_and_complete(self, *arguments: Any) -> None:
+        super().predict_and_complete(*arguments)  # type: ignore[no-untyped-call]
+        if self.left < math.inf:
+            at, _, columns, *_ = arguments
+            symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
+            self.left -= sum(1 for symbol in symbols.values() for _ in symbol)
+            if self.left < 0:
+                raise TooManyParsesError(at - 1, [])
+
+
+class _CycleError(Exception):
+    """The preferred derivation goes round in a circle, as rules that can be empty allow."""
+
+
+def _symbols_below(packed: Any) -> list[Any]:
+    return [part for part in packed.children if not isinstance(part, TokenNode)]
+
+
+def _heights(forest: Any) -> dict[int, int]:
+    """For each symbol of the forest, the height of its lowest derivation."""
+    symbols, met = [forest], {id(forest)}
+    for symbol in symbols:
+        for part in (part for packed in symbol for part in _symbols_below(packed)):
+            if id(part) not in met:
+                met.add(id(part))
+                symbols.append(part)
+    heights: dict[int, int] = {}
+    for height in range(len(symbols)):
+        ready = [
+            id(symbol)
+            for symbol in symbols
+            if id(symbol) not in heights
+            and any(all(id(part) in heights for part in _symbols_below(p)) for p in symbol)
+        ]
+        if not ready:
+            break
+        heights.update(dict.fromkeys(ready, height))
+    return heights
+
+
+class _ForestReader:
+    """Takes one tree out of lark's shared parse forest. With `heights`, a lowest one."""
+
+    def __init__(
+        self, productions: Sequence[Production], rival: bool, heights: Mapping[int, int]
+    ) -> None:
+        self.heights = heights
+        self._has_priorities = any(production.priority for production in productions)
+        self._best: dict[int, int] = {}
+        self.productions = productions
+        self.rival = rival
+        self.ambiguous = False
+        self._open: set[int] = set()
+
+    def read(self, symbol: Any) -> list[Node | int]:
+        """What a symbol adds to its parent's children."""
+        # A loop, not recursion, along the left edge: `word*` nests once per word.
+        edge = []
+        while symbol is not None and not isinstance(symbol, TokenNode):
+            self._open.add(id(symbol))
+            edge.append((symbol, self._choose(symbol)))
+            symbol = edge[-1][1].left or edge[-1][1].right
+        parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]
+        for symbol, packed in reversed(edge):
+            if packed.left is not None and packed.right is not None:
+                parts += self.read(packed.right)
+            self._open.discard(id(symbol))
+            production = self.productions[packed.rule.order]
+            if symbol.is_intermediate or production.name.startswith("_") or not parts:
+                continue
+            if not (production.inline_single and len(parts) == 1 and not production.alias):
+                parts = [Node(production.name, parts, symbol.start, symbol.end, production.alias)]
+        return parts
+
+    def _choose(self, symbol: Any) -> Any:
+        options = sorted(
+            (p for p in symbol if all(self._may_enter(b, symbol) for b in _symbols_below(p))),
+            key=lambda p: (
+                -self._priority(p, symbol),
+                p.rule.order,
+                -(p.left.end if p.left else 0),
+            ),
+        )
+        if not options:
+            raise _CycleError
+        first_fork = len(options) > 1 and not self.ambiguous
+        self.ambiguous |= first_fork
+        return options[1 if first_fork and self.rival else 0]
+
+    def _may_enter(self, part: Any, symbol: Any) -> bool:
+        if self.heights:
+            return self.heights[id(part)] < self.heights[id(symbol)]
+        return id(part) not in self._open
+
+    def _priority(self, packed: Any, symbol: Any) -> int:
+        """As in lark, the priorities of a whole derivation are summed."""
+        if not self._has_priorities:
+            return 0
+        total = 0 if symbol.is_intermediate else self.productions[packed.rule.order].priority
+        for part in _symbols_below(packed):
+            if id(part) not in self._best:
+                self._best[id(part)] = 0  # In case it derives itself.
+                self._best[id(part)] = max(self._priority(option, part) for option in part)
+            total += self._best[id(part)]
+        return int(total)

@@ -1,0 +1,65 @@
+"""Find where each word shows up in the output, by swapping it and seeing what changes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..data.corpus import Words
+
+Answers = Callable[[Sequence[Words]], Sequence[Words | None]]  # Each input's output, if it has one.
+
+
+class Trace(NamedTuple):
+    """The output's length, and for each word the places in it that show the word, from 1."""
+
+    length: int | None
+    places: tuple[tuple[int, ...], ...]
+
+
+def with_each_swapped(
+    words: Sequence[str], classes: Sequence[str], stand_ins: Mapping[str, Sequence[str]]
+) -> dict[int, tuple[str, ...]]:
+    """By position, the input with another word of the same class there, if there is one."""
+    found = {}
+    for at, (word, name) in enumerate(zip(words, classes, strict=True)):
+        for other in stand_ins.get(name, ()):
+            if other != word:
+                found[at] = (*words[:at], other, *words[at + 1 :])
+                break
+    return found
+
+
+def trace_of(
+    size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
+) -> Trace:
+    """A word shows up where its swap turns one symbol into one other, and changes nothing else."""
+    places: list[tuple[int, ...]] = [()] * size
+    for at, other in swapped.items():
+        if output is not None and other is not None and len(other) == len(output):
+            changed = [n for n in range(len(output)) if output[n] != other[n]]
+            if len({(output[n], other[n]) for n in changed}) == 1:
+                places[at] = tuple(n + 1 for n in changed)
+    return Trace(None if output is None else len(output), tuple(places))
+
+
+class Tracer:
+    """`stand_ins` has the words to swap in, by class. Each input is traced once."""
+
+    def __init__(self, answers: Answers, stand_ins: Mapping[str, Sequence[str]]) -> None:
+        self._answers, self._stand_ins = answers, stand_ins
+        self._known: dict[Words, Trace] = {}
+
+    def traces(self, inputs: Sequence[Words], classes: Sequence[Sequence[str]]) -> list[Trace]:
+        new = {
+            words: with_each_swapped(words, names, self._stand_ins)
+            for words, names in zip(inputs, classes, strict=True)
+            if words not in self._known
+        }
+        asked = [each for words, swaps in new.items() for each in (words, *swaps.values())]
+        distinct = list(dict.fromkeys(asked))
+        answers = dict(zip(distinct, self._answers(distinct) if distinct else (), strict=True))
+        for words, swaps in new.items():
+            outputs = {at: answers[other] for at, other in swaps.items()}
+            self._known[words] = trace_of(len(words), answers[words], outputs)
+        return [self._known[words] for words in inputs]

@@ -1,1 +1,0 @@
-"""Tensor product representations: role schemes, ROLE, the fit and the equation."""
