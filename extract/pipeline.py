@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from .networks.budget import COMPARISON
 from .networks.site import ALL
 from .report import stage as report
 from .report.terminal import finding_text
@@ -32,8 +31,6 @@ ROLE_STAGES = ("role", "role_rules", "relation")  # A run may go without these.
 def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
     stages.data.store(job)
     with _searching_for_roles(job, workers) as search:
-        if job.study.budget.limit is not None:  # The baselines have the first claim on its rows.
-            stages.baselines.score(job)
         found = stages.search.search(job)
         fitted = stages.fitted.choose(job, found)
         if hasattr(job.progress, "found"):  # One that was written for version 0.1 may lack it.
@@ -42,8 +39,7 @@ def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
             return
         rules = fitted.rule_list(job.study.data.task)
         stages.frontier.score(job, found)
-        if "baselines" not in job.records:
-            stages.baselines.score(job)
+        stages.baselines.score(job)
         stages.order.compare(job, rules)
         stages.equation.write(job, rules)
         stages.audit.test(job, rules)
@@ -108,7 +104,7 @@ def run_pipeline(
         if stages.role.why_not(settings, prepared.study.data):
             keys = {name: key for name, key in keys.items() if name not in ROLE_STAGES}
         existing_manifest(out, overwrite)
-        with locked(out), prepared.study.budget.using(COMPARISON):
+        with locked(out):
             job = Job(prepared, settings, RunFolder(out, keys, manifest, overwrite), progress)
             _run_stages(job, workers, finding_only=finding_only)
     return job

@@ -16,6 +16,7 @@ from playwright.sync_api import sync_playwright
 
 import rolerules
 from rolerules.causal import suite
+from rolerules.causal.study import Study
 from rolerules.cli import main
 from rolerules.data.inputs import format_inputs
 from rolerules.data.splits import complete
@@ -23,7 +24,6 @@ from rolerules.features.dataset import Dataset
 from rolerules.features.hosted import parse
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.store.stages.base.stored_states import encoded
-from rolerules.store.stages.base.study import Study
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(

@@ -20,6 +20,7 @@ from rolerules.causal.analogies import (
     generate,
     try_analogies,
 )
+from rolerules.causal.study import Study
 from rolerules.data.splits import Splits, overlap
 from rolerules.features.dataset import Dataset
 from rolerules.features.hosted import parse
@@ -28,7 +29,6 @@ from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
 from rolerules.schemes.reading import parse_rules
 from rolerules.store.stages.base.stored_states import encoded
-from rolerules.store.stages.base.study import Study
 from rolerules.sweeps import digit_grid
 from rolerules.tasks.digit_tree import digit_tree, task_features
 

@@ -11,6 +11,7 @@ import pytest
 from conftest import r_squared
 
 import rolerules
+from rolerules.causal.study import Study
 from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
 from rolerules.features.hosted import parse
@@ -21,7 +22,6 @@ from rolerules.search.judges import judge_for
 from rolerules.search.merging import in_ranges
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.finding import finding, labelled_example
-from rolerules.store.stages.base.study import Study
 from rolerules.store.stages.frontier import score_rows
 from rolerules.store.stages.search import search_rows
 from rolerules.support.progress import Progress

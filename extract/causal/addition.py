@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,16 +11,14 @@ from pydantic import Field
 from ..data.corpus import Assignment
 from ..features.parsed import Column, Parsed
 from ..fit.approximation import Approximation
-from ..fit.approximator import Approximator
 from ..fit.table import TooManyPairsError
-from ..networks.budget import BudgetSpentError
 from ..schemes.formulas.labels import TIMES
 from ..schemes.scheme import FunctionScheme, RoleScheme
 from ..support.arrays import renumber
 from ..support.records import Record
-from ..tasks.grammars.shape import Shape
+from .controls import random_factor
 from .intervals import Estimate, ratio
-from .scorer import FitScores, Scorer
+from .study import FitScores, Study
 
 
 class Addition(Record):
@@ -40,8 +37,7 @@ class Addition(Record):
 
 
 def addition(
-    approximator: Approximator,
-    scorer: Scorer,
+    study: Study,
     before: RoleScheme,
     joined: Callable[[Parsed, Column], Assignment],
     after: RoleScheme,
@@ -50,22 +46,20 @@ def addition(
     values: int,
 ) -> Addition:
     """`after` has the factor. `joined` gives the roles with any other column in its place."""
+    approximator = study.approximator
     old, new = approximator.fit(before), approximator.fit(after)
     found = Addition(
         factor=name,
         values=values,
-        before=scorer.scores(old, "test"),
-        after=scorer.scores(new, "test"),
-        gains=gains(scorer, old, new),
+        before=study.scores(old),
+        after=study.scores(new),
+        gains=gains(study, old, new),
     )
     seed = approximator.data.seed
     with suppress(TooManyPairsError):
-        control = FunctionScheme(lambda parsed: joined(parsed, _random(parsed, values, seed)))
+        control = FunctionScheme(lambda parsed: joined(parsed, random_factor(parsed, values, seed)))
         fitted = approximator.fit(control)
-        found.random, found.random_gains = (
-            scorer.scores(fitted, "test"),
-            gains(scorer, old, fitted),
-        )
+        found.random, found.random_gains = study.scores(fitted), gains(study, old, fitted)
     return found
 
 
@@ -80,29 +74,15 @@ def times(scheme: RoleScheme, parsed: Parsed, column: Column) -> Assignment:
     return Assignment(labels, codes, parsed.offsets, tuple(summands) if roles.summands else ())
 
 
-def _random(parsed: Parsed, values: int, seed: int) -> Column:
-    """A value drawn for each place in each sequence of word classes, so that swaps keep it."""
-
-    def drawn(shape: Shape) -> list[str]:
-        key = zlib.crc32(" ".join(shape.classes).encode())
-        return list(
-            map(str, np.random.default_rng([seed, key]).integers(values, size=shape.root.end))
-        )
-
-    roles = parsed.by_shape(drawn)
-    return Column(roles.roles, roles.codes)
-
-
-def gains(scorer: Scorer, old: Approximation, new: Approximation) -> dict[str, Estimate]:
+def gains(study: Study, old: Approximation, new: Approximation) -> dict[str, Estimate]:
     """On the test inputs, as far as they can be measured."""
-    test, suite = scorer.data.splits.test, scorer.test_suite
+    test, suite = study.data.splits.test, study.test_suite
     before, after = (test.distances(fit.encode(test)) for fit in (old, new))
     found = {"r2": ratio(before - after, test.spread)}
-    kinds = {"substitution": suite.substitution, "surgery": suite.typical_chain} if suite else {}
-    for name, trials in kinds.items():
-        with suppress(BudgetSpentError):
-            if len(trials) and (counted := ~trials.unchanged).any():
-                was, now = (trials.outputs(fit) == trials.expected for fit in (old, new))
-                change = np.bincount(trials.rows, (now.astype(float) - was) * counted)
-                found[name] = ratio(change, np.bincount(trials.rows, counted))
+    if suite and study.may_decode(old.key) and study.may_decode(new.key):
+        for name, trials in suite.headline.items():
+            if trials.counts.any():
+                change = (trials.fails(old).astype(float) - trials.fails(new)) * trials.counts
+                parts, totals = (np.bincount(trials.inputs, x) for x in (change, trials.counts))
+                found[name] = ratio(parts, totals)
     return {name: gain for name, gain in found.items() if gain is not None}

@@ -194,7 +194,7 @@ def try_analogies(
         cases=[
             Case(
                 analogy=_written(x),
-                output=" ".join(answer_key.output(outputs[row])),
+                output=answer_key.text(outputs[row]),
                 holds=holds[row],
                 predicted_by=[name for name, predicts in predictions.items() if predicts[row]],
             )

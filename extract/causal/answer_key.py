@@ -32,6 +32,9 @@ class AnswerKey:
     def output(self, number: int) -> Words:
         return self._outputs[number]
 
+    def text(self, number: int) -> str:
+        return " ".join(self._outputs[number])
+
     def decode(
         self,
         states: Floats,
@@ -57,7 +60,6 @@ class AnswerKey:
     def own(self, inputs: Sequence[Words], *, by_correctness: bool = True) -> Ints:
         own = self._own[by_correctness or not self.network.has_logits]
         if new := [words for words in dict.fromkeys(inputs) if words not in own]:
-            self.network.budget.require(len(new))
             outputs = self.decode(self.true_states(new), new, by_correctness=by_correctness)
             own.update(zip(new, outputs.tolist(), strict=True))
         return np.array([own[words] for words in inputs], dtype=np.int64)

@@ -1,141 +1,177 @@
-"""The whole audit of one role scheme on one network's test inputs."""
+"""The whole audit of one role scheme: fill the table of trials, and read every figure from it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from pandas import DataFrame, concat
 
 from ..fit.approximation import Approximation
-from ..fit.approximator import Approximator
-from ..networks.budget import COMPARISON
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
 from ..schemes.verify import parsed_language
-from ..support.arrays import Ints
 from ..support.errors import RoleRulesError
 from ..support.progress import Progress
 from ..support.wording import counted
-from .controls import measure, rivals
-from .evidence import weigh
+from .controls import control_outputs, in_wrong_roles, random_rules
 from .failures import add_failures, by_swapped_word, rule_effects, suspects
 from .intervals import Score, score
-from .results import TRUE_ENCODING, Audit, LeftOut, TrialScores, site_is_used
-from .scorer import Scorer
-from .slices import by_kind_of_input
-from .suite import Edits, TrialSuite
+from .logits import logit_scores
+from .results import (
+    CONTROLS,
+    HAND_MADE,
+    RANDOM_RULES,
+    TRUE_ENCODING,
+    WRONG_ROLE,
+    Audit,
+    LeftOut,
+    TrialScores,
+    site_is_used,
+)
+from .slices import by_kind_of_input, further_swaps, weakest
+from .study import Study
+from .suite import TrialSuite
 from .systematicity import systematicity
-from .trials import Trials
+from .trials import NO_VECTOR, NOT_TRIED, Trials, matching
 from .verdict import judge
 
 
 def audit_scheme(
+    study: Study,
     scheme: RoleScheme,
-    approximator: Approximator,
-    scorer: Scorer,
     *,
-    baseline: str,
-    random_rules: Callable[[int], RoleScheme],
     name: str,
-    network: str | None,
     replay: Sequence[str],
     exhaustive: bool = False,
     progress: Progress,
 ) -> Audit:
-    """Fit the scheme on the training split, then test it.
-
-    `baseline` names the best hand-made scheme. `random_rules` makes the control of a given size,
-    and `replay` starts a surgery command.
-    """
-    splits, own = approximator.data.splits, approximator.fit(scheme)
+    """Fit the scheme on the training split, then test it. `replay` starts a surgery command."""
+    splits, own = study.data.splits, study.approximator.fit(scheme)
     audit = Audit(
         scheme=name,
-        network=network,
+        network=study.network.name if study.network else None,
         rules=scheme.size(splits.train),
         roles=own.role_count,
         r2=own.r_squared(splits.test),
         verdict="no causal claim",
         reasons=[],
     )
-    if (suite := scorer.test_suite) and (tuner := scorer.validation_suite):
-        progress.begin("Auditing: edits and controls", len(suite.chain_lengths) + 2)
-        budget, is_hosted = suite.answer_key.network.budget, bool(approximator.data.task.hosting)
-        # A formula has more roles than rules. Random rules know nothing of hosts.
-        control = None if is_hosted else random_rules(max(audit.rules or 0, audit.roles))
-        best = approximator.baselines[baseline]
-        others = rivals(own, best, control, approximator)
-        audit.hand_made = f"{baseline} ({counted(best.role_count, 'role')})"
-        with scorer.auditing():
-            results = _try_edits(audit, suite, own, others, progress)
-            add_failures(audit, results, replay)
-        audit.typical_length = suite.typical_length
-        if suite.is_budgeted:
-            audit.budget = budget.limit
-            audit.most_trials = suite.allowance.main or 0, suite.allowance.minor or 0
+    if suite := study.test_suite:
+        if exhaustive and study.budget:
+            raise RoleRulesError("every single swap is more than the run's budget of rows allows")
+        baseline = study.approximator.baselines[study.baseline]
+        audit.hand_made = f"{study.baseline} ({counted(baseline.role_count, 'role')})"
+        # A formula has more roles than rules.
+        random = study.approximator.fit(random_rules(study, max(audit.rules or 0, audit.roles)))
+        wrong = in_wrong_roles(own, study.data.task.grammar, study.data.seed)
+        rivals = {WRONG_ROLE: wrong, HAND_MADE: baseline, RANDOM_RULES: random}
+        trier = _Trier(suite, own, {name: fit for name, fit in rivals.items() if fit})
+        table = _try_edits(audit, trier, progress)
+        add_failures(audit, suite, table, replay)
+        if study.budget:
+            audit.budget = study.budget
+            audit.most_trials = suite.allowance.main, suite.allowance.minor
         if exhaustive:
             progress.begin("Auditing: every single swap")
-            audit.whole_language = _every_swap(suite, own, others)
+            audit.whole_language = trier.figure(_every_swap(suite))
         if audit.swaps and audit.substitution is not None:
             progress.begin("Auditing: where it fails")
-            _break_down(audit, own, *results[0][1:])
-            decoder = suite.answer_key.network
-            audit.evidence = weigh(scheme, splits.test, approximator, decoder, steers=True)
-            with scorer.auditing():
-                audit.bag_of_words = suite.shares(approximator.baselines[BAG])
-                audit.by_input, audit.weakest_slice = by_kind_of_input(suite, own)
-            with budget.using(COMPARISON):
-                audit.by_rule = rule_effects(own, approximator, suite, replay)
+            _break_down(audit, study, trier, table)
+            with study.comparing(own.key, (own.key, 1)):
+                audit.by_rule = rule_effects(study, own, replay)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
-            if not suite.is_budgeted:
-                progress.begin("Auditing: withheld pairs")
-                audit.systematicity = systematicity(scheme, approximator.data, suite, tuner)
+            progress.begin("Auditing: withheld pairs")
+            audit.systematicity = systematicity(study, scheme)
     audit.verdict, audit.reasons = judge(audit)
     return audit
 
 
-def _try_edits(
-    audit: Audit,
-    suite: TrialSuite,
-    own: Approximation,
-    others: Mapping[str, Approximation],
-    progress: Progress,
-) -> list[tuple[str, Trials, Ints]]:
-    """Fill in the scores. Returns each kind of edit with its trials and outputs, one swap first."""
-    audit.substitution, _ = measure("substitution", suite.substitution, own, others)
-    audit.with_other_encoding = _with_other_encoding(suite)
-    progress.advance()
-    results: list[tuple[str, Trials, Ints]] = []
+class _Trier:
+    """Tries each kind with its controls, and keeps their tables. `rivals` are encoders too."""
 
-    def run(
-        kind: str, edits: Edits, trials: Trials, into: list[TrialScores], swaps: int | None = None
+    def __init__(
+        self, suite: TrialSuite, own: Approximation, rivals: Mapping[str, Approximation]
     ) -> None:
-        figure, outputs = measure(kind, trials, own, others)
-        results.append((kind, trials, outputs))
-        if figure is not None:
-            into.append(figure.model_copy(update={"swaps": swaps}))
-        if edits.no_answer or edits.other_tokens:
-            audit.left_out.append(
-                LeftOut(name=kind, no_answer=edits.no_answer, other_tokens=edits.other_tokens)
-            )
+        self.suite, self.own, self.rivals = suite, own, rivals
+        self.tables: list[DataFrame] = []
+        self._training = set(suite.train.inputs)
 
-    for count in suite.chain_lengths or [1]:
-        run(counted(count, "swap"), suite.swap_edits(count), suite.swaps(count), audit.swaps, count)
-        progress.advance()
-    for kind, edits in suite.repeat_edits.items():
-        run(kind, edits, suite.trials(edits, suite.allowance.main), audit.repeats)
-    for kind, edits in suite.structural_edits.items():
-        run(kind, edits, suite.trials(edits, suite.allowance.minor), audit.structural)
+    def figure(self, trials: Trials, swaps: int | None = None) -> TrialScores | None:
+        """There is none if no edit changes the output."""
+        if not trials.counts.any():
+            return None
+        table, network = trials.table(self.own), trials.answer_key.network
+        few = trials.counted.sample(self.suite.allowance.controls(len(trials)))
+        for name, (numbers, outputs) in control_outputs(few, self.own, self.rivals).items():
+            column = np.full(len(trials), NOT_TRIED)
+            column[np.searchsorted(trials.numbers, numbers)] = outputs
+            table[name] = column
+        table[TRUE_ENCODING] = table["ceiling"]
+        self.tables.append(table)
+        counting = table[table["counts"]]
+        headline, agreement = matching(counting), matching(counting, goal="unpatched")
+        assert headline is not None and agreement is not None
+        controls = {name: matching(counting, name) for name in CONTROLS if name in counting}
+        is_new = np.array([words not in self._training for words in counting["edited"]])
+        return TrialScores(
+            name=trials.kind,
+            swaps=swaps,
+            measure="accuracy" if trials.by_correctness else "agreement",
+            score=headline,
+            accuracy=matching(counting, goal="correct"),
+            agreement=agreement,
+            unchanged=matching(table[~table["counts"]]),
+            outside_training=matching(counting[is_new]),
+            controls={name: found for name, found in controls.items() if found is not None},
+            unpatched=matching(counting, "unpatched") if network.resumes else None,
+            logits=logit_scores(few, self.own) if network.has_logits else None,
+            unknown=int((counting["output"] == NO_VECTOR).sum()),
+        )
+
+
+def _try_edits(audit: Audit, trier: _Trier, progress: Progress) -> DataFrame:
+    """Fill in the figure of each kind, and return the table of them all."""
+    suite = trier.suite
+    progress.begin("Auditing: edits and controls", len(suite.edits) + 1)
+    audit.substitution = trier.figure(suite.substitution)
+    audit.with_other_encoding = _with_other_encoding(suite)
+    for figures, kinds in (
+        (audit.swaps, [(suite.swap_edits(count), count) for count in suite.chain_lengths]),
+        (audit.repeats, [(edits, None) for edits in suite.repeat_edits]),
+        (audit.structural, [(edits, None) for edits in suite.structural_edits]),
+    ):
+        for edits, swaps in kinds:
+            progress.advance()
+            figures.extend(filter(None, [trier.figure(suite.allowed(edits), swaps)]))
+    audit.left_out = [
+        LeftOut(name=kind, no_answer=edits.no_answer, other_tokens=edits.other_tokens)
+        for kind, edits in suite.edits.items()
+        if edits.no_answer or edits.other_tokens
+    ]
     if audit.swaps and (unpatched := audit.swaps[0].unpatched) and unpatched.value:
-        audit.site_is_used = site_is_used(audit.swaps[0].controls[TRUE_ENCODING], unpatched)
+        audit.site_is_used = site_is_used(
+            audit.swaps[0].controls[TRUE_ENCODING].value, unpatched.value
+        )
     audit.surgery = {str(figure.swaps): figure.score.value for figure in audit.swaps}
     audit.measure = audit.swaps[0].measure if audit.swaps else None
-    return results
+    audit.typical_length = suite.typical_length
+    return concat(trier.tables, ignore_index=True)
 
 
-def _break_down(audit: Audit, own: Approximation, single: Trials, swapped: Ints) -> None:
-    roles, classes = own.scheme.assign(single.targets), single.targets.column("class")
-    audit.by_role = by_swapped_word(single, swapped, roles.roles, roles.codes)
-    audit.by_class = by_swapped_word(single, swapped, classes.values, classes.codes)
+def _break_down(audit: Audit, study: Study, trier: _Trier, table: DataFrame) -> None:
+    suite, own, single = trier.suite, trier.own, trier.suite.swaps(1)
+    if len(swaps := table[table["kind"] == single.kind]):
+        roles, classes = own.scheme.assign(single.edited), single.edited.column("class")
+        audit.by_role = by_swapped_word(swaps, single, roles.roles, roles.codes)
+        audit.by_class = by_swapped_word(swaps, single, classes.values, classes.codes)
+    audit.evidence = study.weigh(own.scheme, "test", steers=True)
+    bag = study.approximator.baselines[BAG]
+    shares = {name: trials.share(bag) for name, trials in suite.headline.items()}
+    audit.bag_of_words = {name: share for name, share in shares.items() if share is not None}
+    further = [t.table(own).assign(drawn_for=name) for name, t in further_swaps(suite).items()]
+    audit.by_input = by_kind_of_input(suite, concat([table, *further], ignore_index=True))
+    audit.weakest_slice = weakest(audit.by_input)
 
 
 def _with_other_encoding(suite: TrialSuite) -> Score | None:
@@ -143,32 +179,23 @@ def _with_other_encoding(suite: TrialSuite) -> Score | None:
     trials, hosting = suite.substitution, suite.answer_key.task.hosting
     trials = trials.sample(suite.allowance.controls(len(trials)))
     alike: dict[object, list[int]] = {}
-    for row in np.random.default_rng(suite.seed).permutation(len(trials)).tolist():
-        alike.setdefault(hosting and hosting.layout(trials.targets.inputs[row]), []).append(row)
+    for trial in np.random.default_rng(suite.seed).permutation(len(trials)).tolist():
+        alike.setdefault(hosting and hosting.layout(trials.edited.inputs[trial]), []).append(trial)
     pairs = [
-        (rows[n], rows[n - 1]) for rows in alike.values() for n in range(len(rows)) if rows[1:]
+        (some[n], some[n - 1]) for some in alike.values() for n in range(len(some)) if some[1:]
     ]
     if not pairs:
         return None
     takers, donors = np.array(sorted(pairs)).T
-    states = trials.targets.encodings[trials.targets.corpus.state_rows(donors)]
+    states = trials.edited.encodings[trials.edited.corpus.state_rows(donors)]
     trials = trials.take(takers)
-    return score(trials.decode(states) == trials.unpatched, trials.rows)
+    return score(trials.decode(states) == trials.unpatched, trials.inputs)
 
 
-def _every_swap(
-    suite: TrialSuite, own: Approximation, others: Mapping[str, Approximation]
-) -> TrialScores | None:
+def _every_swap(suite: TrialSuite) -> Trials:
     """Every single swap of the language where it is finite, and otherwise of the test inputs."""
-    if suite.is_budgeted:
-        raise RoleRulesError("every single swap is more than the run's budget of rows allows")
-    language = parsed_language(suite.answer_key.task)
     name = "every swap of the test inputs"
-    if language is not None:
-        parsed = language.with_encodings(suite.answer_key.network.encode(language.corpus))
-        suite, name = (
-            TrialSuite(parsed, suite.train, suite.answer_key, suite.seed),
-            "every swap of the language",
-        )
-    edits = suite.sorted_out(suite.editor.single_swaps(None))
-    return measure(name, suite.trials(edits), own, others)[0]
+    if (language := parsed_language(suite.answer_key.task)) is not None:
+        states = suite.answer_key.network.encode(language.corpus)
+        suite, name = suite.like(language.with_encodings(states)), "every swap of the language"
+    return suite.trials(suite.sorted_out(name, suite.editor.single_swaps(None)))

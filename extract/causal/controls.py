@@ -1,49 +1,51 @@
-"""Score one kind of trial, with every control beside it."""
+"""Controls: edits that should fail, and schemes that should do worse."""
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Mapping
 from itertools import groupby
 
 import numpy as np
 
 from ..data.corpus import Assignment
-from ..features.parsed import Parsed
+from ..features.catalogue import feature_named, feature_names
+from ..features.parsed import Column, Parsed
 from ..fit.approximation import Approximation
-from ..fit.approximator import Approximator
-from ..schemes.scheme import FunctionScheme, RoleScheme
+from ..schemes.language import Rule, Test
+from ..schemes.rule_list import RuleList
+from ..schemes.scheme import FunctionScheme
 from ..support.arrays import Ints, renumber
 from ..tasks.grammars.grammar import Grammar
-from .answer_key import NO_ANSWER
-from .intervals import Score, score
-from .logits import logit_scores
-from .results import (
-    HAND_MADE,
-    NO_EDIT,
-    RANDOM_RULES,
-    RANDOM_VECTOR,
-    TRUE_ENCODING,
-    WRONG_ROLE,
-    TrialScores,
-)
-from .suite import NULL_TRIALS
-from .trials import Trials
+from ..tasks.grammars.shape import Shape
+from .allowance import NULL_TRIALS
+from .results import HAND_MADE, NO_EDIT, RANDOM_VECTOR, WRONG_ROLE
+from .study import Study
+from .trials import NOT_TRIED, Trials
+
+_RANDOM_FEATURES = 6  # Each costs time on every edited input.
 
 
-def rivals(
-    own: Approximation,
-    baseline: Approximation,
-    random_rules: RoleScheme | None,
-    approximator: Approximator,
-) -> dict[str, Approximation]:
-    """The controls that are themselves encoders."""
-    data = approximator.data
-    found = {
-        WRONG_ROLE: in_wrong_roles(own, data.task.grammar, data.seed),
-        HAND_MADE: baseline,
-        RANDOM_RULES: None if random_rules is None else approximator.fit(random_rules),
-    }
-    return {name: fit for name, fit in found.items() if fit is not None}
+def control_outputs(
+    trials: Trials, own: Approximation, rivals: Mapping[str, Approximation]
+) -> dict[str, tuple[Ints, Ints]]:
+    """For each control: the numbers of the trials that it is tried on, and its outputs there."""
+    few = trials.sample(NULL_TRIALS)
+    start, built = few.intervention.start(own), few.intervention.states(own)
+    sizes = np.linalg.norm(built - start, axis=1)
+    noise = np.random.default_rng(few.seed).normal(size=start.shape).astype(np.float32)
+    noise *= (sizes / np.linalg.norm(noise, axis=1))[:, None]
+    found = {NO_EDIT: (few.numbers, few.decode(start))}
+    found[RANDOM_VECTOR] = few.numbers, few.decode(start + noise)
+    for name, rival in rivals.items():
+        tried = trials if name == HAND_MADE else few
+        found[name] = tried.numbers, tried.outputs(rival)
+    if wrong := rivals.get(WRONG_ROLE):
+        # A class with one role has no wrong one, and there the control would be the edit itself.
+        gaps = np.linalg.norm(few.intervention.states(wrong) - built, axis=1)
+        moved = few.edited.by_input(gaps) > 1e-3 * few.edited.by_input(sizes)
+        found[WRONG_ROLE] = few.numbers, np.where(moved, few.outputs(wrong), NOT_TRIED)
+    return found
 
 
 def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approximation | None:
@@ -75,58 +77,31 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
     return Approximation(FunctionScheme(assign), own.bindings)
 
 
-def measure(
-    name: str, trials: Trials, own: Approximation, others: Mapping[str, Approximation]
-) -> tuple[TrialScores | None, Ints]:
-    """The figure, and each trial's output. There is no figure if no edit changes the output."""
-    if not len(trials):
-        return None, trials.rows
-    outputs = trials.outputs(own)
-    answer_key, counted = trials.suite.answer_key, ~trials.unchanged
-    correct, network = answer_key.correct(trials.targets.inputs), trials.unpatched
-    known = counted & (correct != NO_ANSWER)
-    headline, agreement = (
-        trials.score_of(outputs),
-        score((outputs == network)[counted], trials.rows[counted]),
-    )
-    if headline is None or agreement is None:
-        return None, outputs
-    few = trials.changing.sample(trials.suite.allowance.controls(len(trials)))
-    controls = {**_controls(few, own, others), TRUE_ENCODING: trials.score_of(trials.ceiling)}
-    is_new = np.array([w not in trials.suite.training_inputs for w in trials.targets.inputs])
-    figure = TrialScores(
-        name=name,
-        measure="accuracy" if trials.by_correctness else "agreement",
-        score=headline,
-        accuracy=score((outputs == correct)[known], trials.rows[known]),
-        agreement=agreement,
-        unchanged=trials.score_of(outputs, trials.unchanged),
-        outside_training=trials.score_of(outputs, counted & is_new),
-        controls={name: found for name, found in controls.items() if found is not None},
-        unpatched=trials.score_of(network) if answer_key.network.resumes else None,
-        logits=logit_scores(few, own) if answer_key.network.has_logits else None,
-        unknown=trials.unknown(own),
-    )
-    return figure, outputs
+def random_rules(study: Study, size: int) -> RuleList:
+    """Each rule tests two random features of structure, for the values that a random word has."""
+    data, parsed, random = study.data, study.sample, np.random.default_rng(study.data.seed)
+    names = [
+        name
+        for name in feature_names(parsed)
+        if (feature := feature_named(name)).kind != "word"
+        and not (feature.reads_output or feature.is_content or feature.counted_word)
+    ]
+    names = [*random.permutation(names)[:_RANDOM_FEATURES].tolist()]
+    rules = [Rule("0")]
+    for number in range(1, size if names else 0):
+        word, tested = random.integers(parsed.word_count), random.permutation(names)[:2].tolist()
+        columns = {name: parsed.column(name) for name in tested}
+        tests = (Test(name, "=", (c.values[c.codes[word]],)) for name, c in columns.items())
+        rules.insert(0, Rule(str(number), tuple(tests)))
+    return RuleList(tuple(rules), data.task)
 
 
-def _controls(
-    trials: Trials, own: Approximation, others: Mapping[str, Approximation]
-) -> dict[str, Score | None]:
-    rival = {name: trials.score(other) for name, other in others.items() if name == HAND_MADE}
-    trials = trials.sample(NULL_TRIALS)
-    start, built = trials.intervention.start(own), trials.intervention.states(own)
-    sizes = np.linalg.norm(built - start, axis=1)
-    noise = np.random.default_rng(trials.suite.seed).normal(size=start.shape).astype(np.float32)
-    noise *= (sizes / np.linalg.norm(noise, axis=1))[:, None]
-    scores = {
-        NO_EDIT: trials.score_of(trials.decode(start)),
-        RANDOM_VECTOR: trials.score_of(trials.decode(start + noise)),
-        **{name: rival.get(name) or trials.score(other) for name, other in others.items()},
-    }
-    if wrong := others.get(WRONG_ROLE):
-        # A class with one role has no wrong one, and there the control would be the edit itself.
-        gaps = np.linalg.norm(trials.intervention.states(wrong) - built, axis=1)
-        moved = trials.targets.by_input(gaps) > 1e-3 * trials.targets.by_input(sizes)
-        scores[WRONG_ROLE] = trials.score_of(trials.outputs(wrong), moved)
-    return scores
+def random_factor(parsed: Parsed, values: int, seed: int) -> Column:
+    """A value drawn for each place in each sequence of word classes, so that swaps keep it."""
+
+    def drawn(shape: Shape) -> list[str]:
+        random = np.random.default_rng([seed, zlib.crc32(" ".join(shape.classes).encode())])
+        return [*map(str, random.integers(values, size=shape.root.end))]
+
+    roles = parsed.by_shape(drawn)
+    return Column(roles.roles, roles.codes)

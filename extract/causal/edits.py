@@ -19,9 +19,9 @@ _ATTEMPTS = 40  # Per structural edit that is wanted: many random ones do not pa
 
 
 class EditedInput(NamedTuple):
-    """Input number `row` becomes `words`. A single swap also has its `position`."""
+    """The input with the number `input` becomes `words`. A single swap also has its `position`."""
 
-    row: int
+    input: int
     words: Words
     position: int = -1
 
@@ -55,8 +55,10 @@ class Editor:
     def single_swaps(self, limit: int | None) -> list[EditedInput]:
         """Every swap of one word, or a seeded sample if there are more than `limit`."""
         inputs = self.parsed.inputs
-        places = [(row, p) for row, positions in enumerate(self._open) for p in positions]
-        ends = np.cumsum([len(self._swaps[inputs[row][p]][0]) - 1 for row, p in places], dtype=int)
+        places = [(origin, p) for origin, positions in enumerate(self._open) for p in positions]
+        ends = np.cumsum(
+            [len(self._swaps[inputs[origin][p]][0]) - 1 for origin, p in places], dtype=int
+        )
         total = int(ends[-1]) if places else 0
         if limit is None or total <= limit:
             numbers = np.arange(total)
@@ -65,26 +67,26 @@ class Editor:
         found = np.searchsorted(ends, numbers, side="right")
         changes = []
         for place, offset in zip(found.tolist(), (ends[found] - numbers).tolist(), strict=True):
-            row, position = places[place]
-            words = inputs[row]
+            origin, position = places[place]
+            words = inputs[origin]
             members, own = self._swaps[words[position]]
             new = members[own - offset]
             changes.append(
-                EditedInput(row, (*words[:position], new, *words[position + 1 :]), position)
+                EditedInput(origin, (*words[:position], new, *words[position + 1 :]), position)
             )
         return changes
 
     def chains(self, swaps: int, count: int) -> list[EditedInput]:
         """Up to `count` different edits that each change `swaps` distinct words."""
         eligible = np.flatnonzero([len(positions) >= swaps for positions in self._open])
-        rows = at_most(eligible, count, np.random.default_rng([self.seed, swaps])).tolist()
+        origins = at_most(eligible, count, np.random.default_rng([self.seed, swaps])).tolist()
         chooser = random.Random(f"{self.seed} {swaps}")
         changes = []
-        for row in rows * (count // max(1, len(rows))):
-            words = list(self.parsed.inputs[row])
-            for position in chooser.sample(self._open[row], swaps):
+        for origin in origins * (count // max(1, len(origins))):
+            words = list(self.parsed.inputs[origin])
+            for position in chooser.sample(self._open[origin], swaps):
                 words[position] = _another(self._swaps[words[position]], chooser)
-            changes.append(EditedInput(row, tuple(words)))
+            changes.append(EditedInput(origin, tuple(words)))
         return list(dict.fromkeys(changes))
 
     def of_repeats(self, count: int) -> dict[str, list[EditedInput]]:
@@ -118,10 +120,10 @@ class Editor:
             kinds["exchange"] = self._exchange
         return [change for found in self._collect_all(kinds, count).values() for change in found]
 
-    def _transpose(self, row: int, chooser: random.Random) -> Words | None:
+    def _transpose(self, origin: int, chooser: random.Random) -> Words | None:
         """Two words change places. A stored parse still holds if they have the same tag."""
-        words, stored = list(self.parsed.inputs[row]), self.parsed.corpus.word_features
-        tags = (stored[row] if stored else {}).get("tag") or [None] * len(words)
+        words, stored = list(self.parsed.inputs[origin]), self.parsed.corpus.word_features
+        tags = (stored[origin] if stored else {}).get("tag") or [None] * len(words)
         a = chooser.randrange(len(words))
         b = chooser.choice([at for at, tag in enumerate(tags) if tag == tags[a]])
         words[a], words[b] = words[b], words[a]
@@ -141,51 +143,57 @@ class Editor:
         for attempt in range(_ATTEMPTS * count):
             if len(changes) == count or (attempt >= 400 and len(changes) * _ATTEMPTS < attempt):
                 break
-            row = chooser.randrange(len(self.parsed))
-            words = edit(row, chooser)
-            is_new = words and words != self.parsed.inputs[row] and len(words) in self.lengths
+            origin = chooser.randrange(len(self.parsed))
+            words = edit(origin, chooser)
+            is_new = words and words != self.parsed.inputs[origin] and len(words) in self.lengths
             if words and is_new and self.parsed.grammar.accepts(words):
-                changes[EditedInput(row, words)] = None
+                changes[EditedInput(origin, words)] = None
         return sorted(changes)
 
     def _two_of_a_class(
-        self, row: int, chooser: random.Random, *, present: bool
+        self, origin: int, chooser: random.Random, *, present: bool
     ) -> tuple[int, str] | None:
         """A position, and another word of its class that the input has too, or that it lacks."""
-        if not self._open[row]:
+        if not self._open[origin]:
             return None
-        words, at = self.parsed.inputs[row], chooser.choice(self._open[row])
+        words, at = self.parsed.inputs[origin], chooser.choice(self._open[origin])
         entry = self._swaps[words[at]]
         if not present:
             return None if (new := _another(entry, chooser)) in words else (at, new)
         others = [w for w in words if w != words[at] and self._swaps.get(w, [()])[0] is entry[0]]
         return (at, chooser.choice(others)) if others else None
 
-    def _rename(self, row: int, chooser: random.Random) -> Words | None:
-        words, found = self.parsed.inputs[row], self._two_of_a_class(row, chooser, present=False)
+    def _rename(self, origin: int, chooser: random.Random) -> Words | None:
+        words, found = (
+            self.parsed.inputs[origin],
+            self._two_of_a_class(origin, chooser, present=False),
+        )
         return found and tuple(found[1] if word == words[found[0]] else word for word in words)
 
-    def _exchange_words(self, row: int, chooser: random.Random) -> Words | None:
-        if (found := self._two_of_a_class(row, chooser, present=True)) is None:
+    def _exchange_words(self, origin: int, chooser: random.Random) -> Words | None:
+        if (found := self._two_of_a_class(origin, chooser, present=True)) is None:
             return None
-        words = self.parsed.inputs[row]
+        words = self.parsed.inputs[origin]
         others = {words[found[0]]: found[1], found[1]: words[found[0]]}
         return tuple(others.get(word, word) for word in words)
 
-    def _repeat(self, row: int, chooser: random.Random) -> Words | None:
-        words, found = self.parsed.inputs[row], self._two_of_a_class(row, chooser, present=True)
+    def _repeat(self, origin: int, chooser: random.Random) -> Words | None:
+        words, found = (
+            self.parsed.inputs[origin],
+            self._two_of_a_class(origin, chooser, present=True),
+        )
         return found and (*words[: found[0]], found[1], *words[found[0] + 1 :])
 
-    def _change_fixed(self, row: int, chooser: random.Random) -> Words | None:
-        words = self.parsed.inputs[row]
+    def _change_fixed(self, origin: int, chooser: random.Random) -> Words | None:
+        words = self.parsed.inputs[origin]
         if not (positions := [p for p, word in enumerate(words) if word in self._fixed]):
             return None
         at = chooser.choice(positions)
         return (*words[:at], _another(self._fixed[words[at]], chooser), *words[at + 1 :])
 
-    def _add(self, row: int, chooser: random.Random) -> Words | None:
+    def _add(self, origin: int, chooser: random.Random) -> Words | None:
         """Nearly all insertions would not parse, so a class goes only between known neighbours."""
-        words = self.parsed.inputs[row]
+        words = self.parsed.inputs[origin]
         around = ["", *map(self.parsed.grammar.class_of, words), ""]
         places = [
             (at, name)
@@ -198,40 +206,40 @@ class Editor:
         at, name = chooser.choice(places)
         return (*words[:at], chooser.choice(self.classes[name]), *words[at:])
 
-    def _remove(self, row: int, chooser: random.Random) -> Words:
-        words = self.parsed.inputs[row]
+    def _remove(self, origin: int, chooser: random.Random) -> Words:
+        words = self.parsed.inputs[origin]
         at = chooser.randrange(len(words))
         return (*words[:at], *words[at + 1 :])
 
-    def _constituents(self, row: int) -> Sequence[Node]:
-        shape = self.parsed.shapes[self.parsed.shape_of[row]]
+    def _constituents(self, origin: int) -> Sequence[Node]:
+        shape = self.parsed.shapes[self.parsed.shape_of[origin]]
         if self.parsed.grammar.is_flat:
             return [Node("word", [p], p, p + 1) for p in range(shape.root.end)]
         phrases = self.parsed.grammar.phrase_labels
         return [n for n in shape.nodes if n.label in phrases and n.end - n.start < shape.root.end]
 
-    def _exchange(self, row: int, chooser: random.Random) -> Words | None:
-        nodes = sorted(self._constituents(row), key=lambda node: node.start)
+    def _exchange(self, origin: int, chooser: random.Random) -> Words | None:
+        nodes = sorted(self._constituents(origin), key=lambda node: node.start)
         pairs = [
             (a, b) for a, b in combinations(nodes, 2) if a.label == b.label and a.end <= b.start
         ]
         if not pairs:
             return None
         a, b = chooser.choice(pairs)
-        w = self.parsed.inputs[row]
+        w = self.parsed.inputs[origin]
         return (
             w[: a.start] + w[b.start : b.end] + w[a.end : b.start] + w[a.start : a.end] + w[b.end :]
         )
 
-    def _transplant(self, row: int, chooser: random.Random) -> Words | None:
+    def _transplant(self, origin: int, chooser: random.Random) -> Words | None:
         donor = chooser.randrange(len(self.parsed))
-        if not (nodes := self._constituents(row)):
+        if not (nodes := self._constituents(origin)):
             return None
         old = chooser.choice(nodes)
         if not (offers := [node for node in self._constituents(donor) if node.label == old.label]):
             return None
         new = chooser.choice(offers)
-        words = self.parsed.inputs[row]
+        words = self.parsed.inputs[origin]
         return (
             words[: old.start] + self.parsed.inputs[donor][new.start : new.end] + words[old.end :]
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Literal
 
 from pydantic import BaseModel
@@ -67,35 +69,34 @@ class Evidence(BaseModel):
         )
 
 
-def weigh(
-    scheme: RoleScheme,
-    split: Parsed,
-    approximator: Approximator,
-    network: CheckedNetwork | None,
-    *,
-    steers: bool,
-) -> Evidence:
-    """`steers` if a decoder clearly does better with the scheme than with a bag of words.
+class Weighing:
+    """It keeps each test of order, which the search, the finding and the audit all ask for."""
 
-    That says more than R², as a decoder may read only a small part of an encoding. Reorderings
-    then need only differ in the predicted direction.
-    """
-    own, bag = (
-        split.distances(fit.encode(split)) + error_floor(split)
-        for fit in (approximator.fit(scheme), approximator.baselines[BAG])
-    )
-    gains = error_removed(own, split.spread), error_removed(own, bag)
-    found = Evidence(standing="untested", over_mean=gains[0], over_bag=gains[1])
-    if gains[0] is None or gains[1] is None:
+    def __init__(self, approximator: Approximator, network: CheckedNetwork | None) -> None:
+        self._approximator = approximator
+        test = partial(order_test, approximator=approximator, network=network)
+        self._order_test: Callable[[RoleScheme, Parsed], OrderTest] = cache(test)
+
+    def weigh(self, scheme: RoleScheme, split: Parsed, *, steers: bool) -> Evidence:
+        """`steers` if a decoder clearly does better with the scheme than with a bag of words.
+
+        That says more than R², as a decoder may read only a small part of an encoding. Reorderings
+        then need only differ in the predicted direction.
+        """
+        fits = self._approximator.fit(scheme), self._approximator.baselines[BAG]
+        own, bag = (split.distances(fit.encode(split)) + error_floor(split) for fit in fits)
+        gains = error_removed(own, split.spread), error_removed(own, bag)
+        found = Evidence(standing="untested", over_mean=gains[0], over_bag=gains[1])
+        if gains[0] is None or gains[1] is None:
+            return found
+        if not steers and min(gains[0].low, gains[1].low) <= 0:
+            return found.model_copy(update={"standing": "no gain"})
+        order = found.order = self._order_test(scheme, split)
+        if not order.is_predicted:
+            found.standing = "blind to order"
+        elif order.is_absent:
+            found.standing = "no order"
+        elif order.explained is not None:
+            holds = order.is_aligned if steers else order.explained.low > LITTLE
+            found.standing = "roles" if holds else "no order"
         return found
-    if not steers and min(gains[0].low, gains[1].low) <= 0:
-        return found.model_copy(update={"standing": "no gain"})
-    order = found.order = order_test(scheme, split, approximator, network)
-    if not order.is_predicted:
-        found.standing = "blind to order"
-    elif order.is_absent:
-        found.standing = "no order"
-    elif order.explained is not None:
-        holds = order.is_aligned if steers else order.explained.low > LITTLE
-        found.standing = "roles" if holds else "no order"
-    return found

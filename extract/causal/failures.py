@@ -4,98 +4,82 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..data.corpus import as_words
 from ..fit.approximation import Approximation
-from ..fit.approximator import Approximator
-from ..networks.budget import BudgetSpentError
-from ..search.search import MAX_FACTORS
-from ..support.arrays import Bools, Ints
-from ..support.wording import counted
+from ..support.arrays import Ints
 from .answer_key import NO_ANSWER
 from .intervals import Score
 from .results import Audit, Failure, RuleEffect, Slice
-from .suite import TrialSuite
-from .trials import NO_VECTOR, Trials
+from .study import Study
+from .suite import SUBSTITUTION, TrialSuite
+from .trials import NO_VECTOR, Trials, matching
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 ABLATION_TRIALS = 1200  # Of each kind, for each part that is left out.
-_FEW_PARTS = 12  # More share as many trials in all as these would have,
-_LEAST_TRIALS = 300  # down to so many each.
+_FEW_PARTS = 12  # More share as many trials in all as these would have.
 _SHOWN_FAILURES = 10
 _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
 
 
 def by_swapped_word(
-    trials: Trials, outputs: Ints, names: Sequence[object], codes: Ints
+    table: DataFrame, swaps: Trials, names: Sequence[object], codes: Ints
 ) -> list[Slice]:
-    """Single swaps by a property of the new word. `codes` has it for each word of the targets."""
-    of_swap = codes[_swapped_words(trials)]
-    slices = [
-        Slice(name=str(name), score=found)
-        for code, name in enumerate(names)
-        if (found := trials.score_of(outputs, (of_swap == code) & ~trials.unchanged))
-    ]
+    """Single swaps by a property of the new word. `codes` has it for each edited input's words."""
+    groups = table.assign(code=codes[_swapped_words(swaps)])[table["counts"]].groupby("code")
+    scores = ((names[group["code"].iloc[0]], matching(group)) for _, group in groups)
+    slices = [Slice(name=str(name), score=found) for name, found in scores if found]
     return sorted(slices, key=lambda part: part.score.value)
 
 
-def _swapped_words(trials: Trials) -> Ints:
-    return trials.targets.word_at(np.arange(len(trials)), trials.positions)
+def _swapped_words(swaps: Trials) -> Ints:
+    return swaps.edited.word_at(np.arange(len(swaps)), swaps.positions)
 
 
-def rule_effects(
-    own: Approximation, approximator: Approximator, suite: TrialSuite, replay: Sequence[str]
-) -> list[RuleEffect]:
+def rule_effects(study: Study, own: Approximation, replay: Sequence[str]) -> list[RuleEffect]:
     """For each part of the scheme: how its words fare, and what is lost without it."""
-    parts, swaps = own.scheme.parts(), suite.swaps(1)
-    if not parts or not len(swaps) or (suite.is_budgeted and len(parts) > MAX_FACTORS):
+    parts, suite = own.scheme.parts(), study.test_suite
+    if suite is None or not parts or not len(single := suite.swaps(1)):
         return []
-    fired = own.scheme.fired(suite.parsed)
-    try:
-        substituted, swapped = suite.substitution.outputs(own), swaps.outputs(own)
-    except BudgetSpentError:
+    if not (study.may_decode(own.key) and study.may_decode((own.key, 1))):
         return []
-    before = fired[suite.parsed.word_at(swaps.rows, swaps.positions)]
-    after = own.scheme.fired(swaps.targets)[_swapped_words(swaps)]
-    count = int(np.clip(ABLATION_TRIALS * _FEW_PARTS // len(parts), _LEAST_TRIALS, ABLATION_TRIALS))
-    samples = [trials.sample(count) for trials in (suite.substitution, suite.typical_chain)]
+    test, swaps, substituted = suite.parsed, single.table(own), suite.substitution.table(own)
+    fired = own.scheme.fired(test)
+    before = fired[test.word_at(single.inputs, single.positions)]
+    after = own.scheme.fired(single.edited)[_swapped_words(single)]
+    failed = _failed(suite, swaps)[0]
+    count = ABLATION_TRIALS * _FEW_PARTS // int(np.clip(len(parts), _FEW_PARTS, 4 * _FEW_PARTS))
+    substitution, chains = (trials.sample(count) for trials in suite.headline.values())
 
-    def figures(approximation: Approximation) -> list[float | None]:
-        fit = approximation.r_squared(suite.parsed)
-        return [fit, *(trials.share(approximation) for trials in samples)]
-
-    whole, failed_swaps = figures(own), _failed(swaps, swapped)[0]
-    effects = []
-    fits = approximator.fit_each(part.without for part in parts if part.without is not None)
-    for index, part in enumerate(parts):
-        less = None if part.without is None else next(fits)
-        rest = figures(less) if less else [None] * 3
-        losses = [
-            None if a is None or b is None else a - b for a, b in zip(whole, rest, strict=True)
-        ]
-        fires_in: Bools = (
-            np.bincount(suite.parsed.input_of[fired == part.rule], minlength=len(suite.parsed)) > 0
+    def figures(fit: Approximation) -> list[float | None]:
+        shares = (
+            t.share(fit) if study.may_decode(fit.key) else None for t in (substitution, chains)
         )
-        touched = ((before == part.rule) | (after == part.rule)) & ~swaps.unchanged
-        failing, needed = _shortest("1 swap", swaps, swapped, failed_swaps & touched, replay), []
+        return [fit.r_squared(test), *shares]
+
+    whole, effects = figures(own), []
+    fits = study.approximator.fit_each(part.without for part in parts if part.without is not None)
+    for number, part in enumerate(parts, start=1):
+        less = None if part.without is None else next(fits)
+        pairs = zip(whole, figures(less) if less else [None] * 3, strict=True)
+        losses = [None if a is None or b is None else a - b for a, b in pairs]
+        touched = (before == part.rule) | (after == part.rule)
+        failing, needed = _shortest(suite, failed[touched[failed.index]], replay, 1), []
         if less and losses[2] is not None:
-            chains, kind = samples[1], counted(suite.typical_length, "swap")
-            with suppress(BudgetSpentError):
-                succeeded = chains.outputs(own) == chains.expected
-                outputs = chains.outputs(less)
-                failed = _failed(chains, outputs)[0] & succeeded
-                needed = _shortest(kind, chains, outputs, failed, ())
+            broken = _failed(suite, chains.table(less)[~chains.fails(own)])[0]
+            needed = _shortest(suite, broken, (), 1)
+        fires_in = np.unique(test.input_of[fired == part.rule])
         effects.append(
             RuleEffect(
-                number=index + 1,
+                number=number,
                 rule=part.text,
-                support=suite.parsed.distinct_words(fired == part.rule),
-                swaps=swaps.score_of(swapped, touched),
-                substitution=suite.substitution.score_of(
-                    substituted, fires_in[suite.substitution.rows]
-                ),
+                support=test.distinct_words(fired == part.rule),
+                swaps=matching(swaps[touched & single.counts]),
+                substitution=matching(substituted[substituted["input"].isin(fires_in)]),
                 r2_loss=losses[0],
                 substitution_loss=losses[1],
                 surgery_loss=losses[2],
@@ -119,58 +103,48 @@ def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -
     return []
 
 
-def add_failures(
-    audit: Audit, results: Sequence[tuple[str, Trials, Ints]], replay: Sequence[str]
-) -> None:
+def add_failures(audit: Audit, suite: TrialSuite, table: DataFrame, replay: Sequence[str]) -> None:
     """`replay` is the command's first words, up to the input."""
-    for kind, trials, outputs in results:
-        if len(trials) and not trials.unchanged.all():  # No rows were spent on such a ceiling.
-            failed, already = _failed(trials, outputs)
-            audit.failed += int(failed.sum())
-            audit.failed_already_wrong += int(already.sum())
-            audit.failures += _shortest(kind, trials, outputs, failed, replay)
-            audit.already_wrong += _shortest(kind, trials, outputs, already, replay)
-    key = results[0][1].suite.answer_key
-    for found in (audit.failures, audit.already_wrong):
-        found.sort(key=lambda case: len(f"{case.input} {case.edited}".split()))
-        del found[_SHOWN_FAILURES:]
+    failed, already = _failed(suite, table[table["kind"] != SUBSTITUTION])
+    audit.failed, audit.failed_already_wrong = len(failed), len(already)
+    audit.failures, audit.already_wrong = (_shortest(suite, t, replay) for t in (failed, already))
+    key = suite.answer_key
     for case in audit.already_wrong:
-        case.unedited = " ".join(key.output(key.own([as_words(case.input)])[0]))
+        case.unedited = key.text(key.own([tuple(case.input.split())])[0])
 
 
-def _failed(trials: Trials, outputs: Ints) -> tuple[Bools, Bools]:
+def _failed(suite: TrialSuite, table: DataFrame) -> tuple[DataFrame, DataFrame]:
     """The edits that fail though the true states of the edited input succeed.
 
     First those of inputs that the network gets right, then those that it gets wrong unedited.
     """
-    is_fair = (trials.ceiling == trials.expected) & ~trials.unchanged & (outputs != NO_VECTOR)
-    failed, already = (outputs != trials.expected) & is_fair, np.zeros(len(trials), dtype=bool)
-    if trials.by_correctness:
-        inputs = [trials.suite.parsed.inputs[row] for row in trials.rows[failed]]
-        correct = trials.expected_before[failed]
-        already[failed] = (trials.suite.answer_key.own(inputs) != correct) & (correct != NO_ANSWER)
-    return failed & ~already, already
+    output, expected, key = table["output"], table["expected"], suite.answer_key
+    is_fair = (table["ceiling"] == expected) & table["counts"] & (output != NO_VECTOR)
+    failed = table[is_fair & (output != expected)]
+    known = failed["by_correctness"].to_numpy()
+    inputs = [suite.parsed.inputs[number] for number in failed["input"][known]]
+    already, correct = np.zeros(len(failed), dtype=bool), key.correct(inputs)
+    already[known] = (key.own(inputs) != correct) & (correct != NO_ANSWER)
+    return failed[~already], failed[already]
 
 
 def _shortest(
-    kind: str, trials: Trials, outputs: Ints, among: Bools, replay: Sequence[str]
+    suite: TrialSuite, table: DataFrame, replay: Sequence[str], count: int = _SHOWN_FAILURES
 ) -> list[Failure]:
-    failed = np.flatnonzero(among)
-    sizes = trials.targets.lengths[failed] + trials.suite.parsed.lengths[trials.rows[failed]]
+    sizes = suite.parsed.lengths[table["input"]] + [*map(len, table["edited"])]
     failures = []
-    for index in failed[np.argsort(sizes, kind="stable")[:_SHOWN_FAILURES]].tolist():
-        before = " ".join(trials.suite.parsed.inputs[trials.rows[index]])
-        after = " ".join(trials.targets.inputs[index])
+    for trial in table.iloc[np.argsort(sizes, kind="stable")[:count]].to_dict("records"):
+        before, after = " ".join(suite.parsed.inputs[trial["input"]]), " ".join(trial["edited"])
         tail = [before, "--to", after]
         if "-" in (before[0], after[0]):  # It would be read as an option.
             tail = [f"--to={after}", "--", before]
         failures.append(
             Failure(
-                kind=kind,
+                kind=trial["kind"],
                 input=before,
                 edited=after,
-                expected=" ".join(trials.suite.answer_key.output(trials.expected[index])),
-                got=" ".join(trials.suite.answer_key.output(outputs[index])),
+                expected=suite.answer_key.text(trial["expected"]),
+                got=suite.answer_key.text(trial["output"]),
                 command=shlex.join([*replay, *tail]) if replay else "",
             )
         )

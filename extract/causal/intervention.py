@@ -17,7 +17,7 @@ from ..support.errors import RoleRulesError
 
 @dataclass(frozen=True, eq=False)
 class Intervention:
-    """Input `rows[i]` of `original` becomes input i of `edited`, at the network's site.
+    """Input `inputs[i]` of `original` becomes input i of `edited`, at the network's site.
 
     Surgery takes the original's bindings out of its real states, and puts the edited input's in.
     Substitution keeps nothing of the real states: it puts in bindings alone.
@@ -25,7 +25,7 @@ class Intervention:
     """
 
     original: Parsed
-    rows: Ints
+    inputs: Ints
     edited: Parsed
     is_surgery: bool = True
 
@@ -44,27 +44,27 @@ class Intervention:
         return cls(original, np.zeros(len(edited), dtype=np.int64), edited)
 
     def take(self, which: Ints) -> Intervention:
-        return replace(self, rows=self.rows[which], edited=self.edited.take(which))
+        return replace(self, inputs=self.inputs[which], edited=self.edited.take(which))
 
     @property
     def originals(self) -> list[Words]:
-        return [self.original.inputs[row] for row in self.rows.tolist()]
+        return [self.original.inputs[number] for number in self.inputs.tolist()]
 
     @property
     def real(self) -> Floats:
         """[states, d]: the originals' real states, edit by edit."""
-        return self.original.encodings[self.original.corpus.state_rows(self.rows)]
+        return self.original.encodings[self.original.corpus.state_rows(self.inputs)]
 
     def start(self, approximation: Approximation) -> Floats:
         """[states, d]: what the bindings are added to. The real states, or else the fit's bias."""
-        return self.real if self.is_surgery else approximation.without_words(self.edited)
+        return self.real if self.is_surgery else approximation.bindings.biases(self.edited)
 
     def states(self, approximation: Approximation) -> Floats:
         """[states, d]: the states to put in place."""
         states = approximation.encode(self.edited)
         if self.is_surgery:
             states += approximation.residual(self.original)[
-                self.original.corpus.state_rows(self.rows)
+                self.original.corpus.state_rows(self.inputs)
             ]
         return states
 
@@ -76,7 +76,7 @@ class Intervention:
         after = approximation.unknown(self.edited)
         before = approximation.unknown(self.original) if self.is_surgery else {}
         if before:
-            sources = self.original.corpus.state_rows(self.rows).tolist()
+            sources = self.original.corpus.state_rows(self.inputs).tolist()
             before = {state: before[old] for state, old in enumerate(sources) if old in before}
         found: dict[int, Unknown] = {}
         for state in sorted(before.keys() | after.keys()):

@@ -98,7 +98,7 @@ def _reorderings(held: Parsed, approximator: Approximator, network: CheckedNetwo
     data = approximator.data
     known = {words for _, split in data.splits.items() for words in split.inputs}
     editor = Editor(held, data.task, (), range(held.lengths.max() + 1), data.seed)
-    edits = {c.row: c.words for c in editor.reorderings(len(held)) if c.words not in known}
+    edits = {c.input: c.words for c in editor.reorderings(len(held)) if c.words not in known}
     if not edits:
         return []
     corpus = held.corpus.edited(list(edits), list(edits.values()))
@@ -115,7 +115,7 @@ def _by_reordering(
     pairs = np.delete(pairs, np.setdiff1d(trained, spared), axis=0)
     gone = {train.inputs[row] for row in train.input_of_state[pairs[pairs[:, 1] == 1, 2]]}
     rest = train.take(row for row, words in enumerate(train.inputs) if words not in gone)
-    fit = Approximation.of(scheme, approximator.method.fitter, rest, validation)
+    fit = Approximation.of(scheme, approximator.fitter, rest, validation)
     real, predicted = held.encodings[pairs[:, 0]], fit.encode(held)[pairs[:, 0]]
     for number in np.unique(pairs[:, 1]).tolist():
         source, among = sources[number], pairs[:, 1] == number
@@ -163,7 +163,7 @@ def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) ->
         rows = np.split(np.array(own.values, dtype=object)[codes], parsed.offsets[1:-1])
         return parsed.like(replace(parsed.corpus, inputs=[*map(tuple, rows)]))
 
-    fitter, sorted_held = approximator.method.fitter, in_order(held)
+    fitter, sorted_held = approximator.fitter, in_order(held)
     rival = Approximation.of(scheme, fitter, in_order(splits.train), in_order(splits.validation))
     own, bag, floor = approximator.fit(scheme), approximator.baselines[BAG], error_floor(held)
     states = own.encode(held)

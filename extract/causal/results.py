@@ -33,9 +33,9 @@ MIN_TRIALS = 30
 _IGNORED = 0.5  # The share of edits that succeed without being made.
 
 
-def site_is_used(patched: Score, unpatched: Score) -> bool:
+def site_is_used(patched: float, unpatched: float) -> bool:
     """Whether the true states, put in place, do half of what the edited input itself does."""
-    return patched.value >= SITE_USED * unpatched.value
+    return patched >= SITE_USED * unpatched
 
 
 class Part(NamedTuple):

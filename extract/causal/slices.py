@@ -6,44 +6,27 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
-from ..support.arrays import Bools, Ints
+from ..support.arrays import Bools
 from ..support.wording import counted, listed
 from ..tasks.grammars.shape import Shape
+from .allowance import Allowance
 from .edits import EditedInput
-from .intervals import score
 from .results import ALL_INPUTS, MIN_TRIALS, InputSlice, WeakestSlice
-from .suite import Edits, TrialSuite
-from .trials import Trials
+from .suite import SUBSTITUTION, Edits, TrialSuite
+from .trials import Trials, matching
 
-_ENOUGH = 200  # A rare kind of input gets further trials, up to so many.
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FURTHER = "further swaps"
+_DRAWN = 2000  # Of each length of chain, to take a rare kind's further swaps from.
 _MOST_SHAPES = 24  # The rarer shapes of a larger grammar are pooled.
 _MOST_LENGTHS = 16  # More lengths are pooled into ranges.
-
-
-class _Outcomes(NamedTuple):
-    """For each trial: its input, and whether the scheme and the true states succeed."""
-
-    rows: Ints
-    hits: Bools
-    ceiling: Bools
-
-    @classmethod
-    def of(cls, trials: Trials, own: Approximation) -> _Outcomes:
-        counted = ~trials.unchanged
-        hits, ceiling = (
-            found == trials.expected for found in (trials.outputs(own), trials.ceiling)
-        )
-        return cls(trials.rows[counted], hits[counted], ceiling[counted])
-
-    def among(self, inputs: Bools) -> _Outcomes:
-        kept = inputs[self.rows]
-        return _Outcomes(self.rows[kept], self.hits[kept], self.ceiling[kept])
 
 
 def shapes_of(parsed: Parsed) -> list[str]:
@@ -70,75 +53,73 @@ def _kinds_of_input(parsed: Parsed) -> dict[str, Bools]:
     by_shape = {f"inputs with {name}": shapes == name for name in common}
     if (rest := ~np.isin(shapes, common)).any():
         by_shape["inputs of all rarer shapes"] = rest
-    return {name: rows for name, rows in (by_length | by_shape).items() if not rows.all()}
+    kinds = {name: among for name, among in (by_length | by_shape).items() if not among.all()}
+    return kinds or {ALL_INPUTS: np.ones(len(parsed), dtype=bool)}
 
 
-def _wanted(main: int | None) -> int:
-    """The trials that each kind of input should have."""
-    return _ENOUGH if main is None else min(_ENOUGH, main // 4)
+def _single_swaps_of(suite: TrialSuite, allowance: Allowance) -> dict[str, float]:
+    """About how many each kind of input gets by chance."""
+    owners = np.array([change.input for change in suite.swap_edits(1).changes], dtype=np.int64)
+    tried = min(1, allowance.main / (len(owners) or 1))
+    return {
+        name: among[owners].sum() * tried for name, among in _kinds_of_input(suite.parsed).items()
+    }
 
 
-def further_trials(suite: TrialSuite, main: int) -> int:
-    """About how many the rare kinds of input need, beside so many single swaps."""
-    rows = np.array([change.row for change in suite.swap_edits(1).changes], dtype=np.int64)
-    shares = (
-        inputs[rows].sum() / (len(rows) or 1) for inputs in _kinds_of_input(suite.parsed).values()
-    )
-    return sum(max(0, _wanted(main) - int(share * min(main, len(rows)))) for share in shares)
+def further_trials(suite: TrialSuite, allowance: Allowance) -> int:
+    """The most that the rare kinds of input get in all, besides the usual single swaps."""
+    usual = _single_swaps_of(suite, allowance).values()
+    return sum(max(0, allowance.per_slice - int(count)) for count in usual)
 
 
-def by_kind_of_input(
-    suite: TrialSuite, own: Approximation
-) -> tuple[list[InputSlice], WeakestSlice | None]:
-    single = suite.swaps(1)
-    substituted, swapped = _Outcomes.of(suite.substitution, own), _Outcomes.of(single, own)
-    everything = {ALL_INPUTS: np.ones(len(suite.parsed), dtype=bool)}
-    spare = further_trials(suite, suite.allowance.main or 0)
-    slices: list[InputSlice] = []
-    for name, inputs in (_kinds_of_input(suite.parsed) or everything).items():
-        substitution, swaps = substituted.among(inputs), swapped.among(inputs)
-        drawn = len(swaps.rows)
-        wanted = _wanted(suite.allowance.main) - drawn
-        if suite.is_budgeted:
-            wanted = min(wanted, spare - sum(part.further for part in slices))
-        if wanted > 0 and len(further := _further_swaps(suite, inputs, wanted)):
-            both = zip(swaps, _Outcomes.of(further, own), strict=True)
-            swaps = _Outcomes(*(np.concatenate(parts) for parts in both))
+def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
+    """For each rare kind of input: single swaps that were not drawn, and then pairs of swaps."""
+    single, spare, found = suite.swaps(1), further_trials(suite, suite.allowance), {}
+    done = set(zip(single.inputs.tolist(), single.edited.inputs, strict=True))
+    for name, among in _kinds_of_input(suite.parsed).items():
+        wanted = min(spare, suite.allowance.per_slice - among[single.inputs[single.counts]].sum())
+        if wanted <= 0:
+            continue
+        inputs, changes = np.flatnonzero(among), list[EditedInput]()
+        editor = suite.like(suite.parsed.take(inputs)).editor
+        for drawn in (editor.single_swaps(_DRAWN), editor.chains(2, _DRAWN)):
+            moved = (change._replace(input=int(inputs[change.input])) for change in drawn)
+            edits = suite.sorted_out(
+                FURTHER, [change for change in moved if change[:2] not in done]
+            )
+            if edits.by_correctness == single.by_correctness:
+                count = min(len(edits.changes), wanted - len(changes))
+                changes += random.Random(suite.seed).sample(edits.changes, count)
+        if changes:
+            found[name] = suite.trials(Edits(FURTHER, changes, single.by_correctness))
+            spare -= len(changes)
+    return found
+
+
+def by_kind_of_input(suite: TrialSuite, table: DataFrame) -> list[InputSlice]:
+    table, slices = table[table["counts"]], []
+    for name, among in _kinds_of_input(suite.parsed).items():
+        own = table[among[table["input"]]]
+        is_further = own["drawn_for"] == name
+        substituted = own[own["kind"] == SUBSTITUTION]
+        swaps = own[(own["kind"] == suite.swaps(1).kind) | is_further]
+        ceilings = [matching(part, "ceiling") for part in (substituted, swaps)]
         slices.append(
             InputSlice(
                 name=name,
-                example=" ".join(suite.parsed.inputs[int(inputs.argmax())]),
-                inputs=int(inputs.sum()),
-                substitution=score(substitution.hits, substitution.rows),
-                substitution_ceiling=_share(substitution.ceiling),
-                swaps=score(swaps.hits, swaps.rows),
-                swaps_ceiling=_share(swaps.ceiling),
-                further=len(swaps.rows) - drawn,
+                example=" ".join(suite.parsed.inputs[int(among.argmax())]),
+                inputs=int(among.sum()),
+                substitution=matching(substituted),
+                substitution_ceiling=ceilings[0].value if ceilings[0] else None,
+                swaps=matching(swaps),
+                swaps_ceiling=ceilings[1].value if ceilings[1] else None,
+                further=int(is_further.sum()),
             )
         )
-    return slices, _weakest(slices)
+    return slices
 
 
-def _share(hits: Bools) -> float | None:
-    return float(hits.mean()) if len(hits) else None
-
-
-def _further_swaps(suite: TrialSuite, inputs: Bools, wanted: int) -> Trials:
-    """Single swaps of these inputs that were not drawn, and when those run out, pairs of swaps."""
-    single, rows = suite.swaps(1), np.flatnonzero(inputs)
-    editor = suite.editor_of(suite.parsed.take(rows))
-    done = set(zip(single.rows.tolist(), single.targets.inputs, strict=True))
-    changes: list[EditedInput] = []
-    for found in (editor.single_swaps(10 * _ENOUGH), editor.chains(2, 10 * _ENOUGH)):
-        moved = (change._replace(row=int(rows[change.row])) for change in found)
-        edits = suite.sorted_out([change for change in moved if change[:2] not in done])
-        if edits.by_correctness == single.by_correctness:
-            count = min(len(edits.changes), max(0, wanted - len(changes)))
-            changes += random.Random(suite.seed).sample(edits.changes, count)
-    return suite.trials(Edits(changes, single.by_correctness, 0, 0))
-
-
-def _weakest(slices: Sequence[InputSlice]) -> WeakestSlice | None:
+def weakest(slices: Sequence[InputSlice]) -> WeakestSlice | None:
     """The lowest score. Substitution cannot get further trials, so a few unclear ones name none."""
     parts = [
         (kind, trial, part)

@@ -87,8 +87,8 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
                 roles=roles[last[row]],
                 edit=edit,
                 unseen=[pair for pair in moved if not approximation.bindings.knows(pair)],
-                output=" ".join(answer_key.output(outputs[row])),
-                expected=" ".join(answer_key.output(expected)),
+                output=answer_key.text(outputs[row]),
+                expected=answer_key.text(expected),
                 is_correct_known=correct != NO_ANSWER,
             )
         )

@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from ..data.corpus import Assignment, Pair
-from ..features.dataset import Dataset
 from ..features.parsed import Parsed
 from ..fit.approximation import Approximation
 from ..fit.compact import CompactFactors, Factoriser
 from ..fit.counts import count_matrix, pair_counts, pairs_of
 from ..fit.fit import AssignedStates, Bindings
-from ..fit.least_squares import Moments
-from ..fit.methods import is_wide
+from ..fit.least_squares import Ridge
 from ..fit.table import PairTable, TableFitter
 from ..schemes.scheme import RoleScheme
 from ..support.arrays import Bools, Ints, at_most
 from ..support.threads import in_threads
 from .intervals import Score, score
 from .results import Generalisation, Systematicity
-from .suite import TrialSuite
+from .study import Study
 from .trials import Trials
 
 DRAWS = 3
@@ -32,24 +29,21 @@ BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus rol
 PREDICTED = "table, with missing pairs predicted"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
 _ROLE_SIZES = (2, 4, 8, 16)
-_BOUND_SIZES = (512, 256)  # The most for filler size × role size. The second is for wide states.
+_MOST_WEIGHTS = 64_000  # In W, whose size is the width × the filler size × the role size.
 _DECAY = 1e-4
 _AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
-_TRIALS = 800
 _MAX_PAIRS = 2000
 
 
-def systematicity(
-    scheme: RoleScheme, data: Dataset, suite: TrialSuite, tuner: TrialSuite
-) -> Systematicity | None:
-    """None if no pair can be withheld, because no role takes two words of one class.
-
-    `suite` has the test trials, and `tuner` those of validation.
-    """
+def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
+    """None if no pair can be withheld, because no role takes two words of one class."""
+    data, suite, tuner = study.data, study.test_suite, study.validation_suite
+    if suite is None or tuner is None or not (most := study.allowance.withheld):
+        return None
     train, validation = data.splits.train, data.splits.validation
     roles = scheme.assign(train)
     pairs, _ = pairs_of(train, roles)
-    swaps = suite.swaps(1).changing
+    swaps = suite.swaps(1).counted
     if len(pairs) > _MAX_PAIRS or not len(swaps):
         return None
     pair_index = {
@@ -57,7 +51,7 @@ def systematicity(
         for name, parsed in (
             ("validation", validation),
             ("test", suite.parsed),
-            ("swaps", swaps.targets),
+            ("swaps", swaps.edited),
         )
     }
     results: dict[str, list[list[tuple[Bools, Ints]]]] = {
@@ -70,34 +64,33 @@ def systematicity(
         for_test, for_sizes = chosen[::2], chosen[1::2]
         held = pair_index["validation"]
         is_for_sizes = held.holds(for_sizes) & ~held.holds(for_test)
-        tuning = np.flatnonzero(is_for_sizes[tuner.substitution.rows])
+        tuning = np.flatnonzero(is_for_sizes[tuner.substitution.inputs])
         if not len(tuning):
             continue
         rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
         assigned = AssignedStates(rest, scheme), AssignedStates(validation, scheme)
-        binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, _TRIALS, random)))
-        table = TableFitter().fit(*assigned)
+        binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, most, random)))
         fits: dict[str, Bindings] = {
-            PREDICTED: table,
+            PREDICTED: TableFitter().fit(*assigned),
             BINDING: binding,
-            LOOKUP: replace(table, class_of=None),
-            ADDITIVE: _AdditiveFitter().fit(*assigned),
+            LOOKUP: TableFitter(predicts_unseen=False).fit(*assigned),
+            ADDITIVE: _additive(assigned[0]),
         }
         in_test = pair_index["test"].holds(for_test) & ~pair_index["test"].holds(for_sizes)
         brought_in = (
             pair_index["swaps"].holds(for_test)
             & ~pair_index["swaps"].holds(for_sizes)
-            & ~pair_index["test"].holds(chosen)[swaps.rows]
+            & ~pair_index["test"].holds(chosen)[swaps.inputs]
         )
         for kind, (trials, flags) in enumerate(
-            ((suite.substitution, in_test[suite.substitution.rows]), (swaps, brought_in))
+            ((suite.substitution, in_test[suite.substitution.inputs]), (swaps, brought_in))
         ):
             if not flags.any():
                 continue
-            trials = trials.take(at_most(np.flatnonzero(flags), _TRIALS, random))
+            trials = trials.take(at_most(np.flatnonzero(flags), most, random))
             for name, fit in fits.items():
-                outputs = trials.outputs(Approximation(scheme, fit))
-                results[name][kind].append((outputs == trials.expected, trials.rows))
+                hits = ~trials.fails(Approximation(scheme, fit))
+                results[name][kind].append((hits, trials.inputs))
         withheld.append(for_test)
         sizes.append(binding.sizes)
     if not withheld:
@@ -163,28 +156,20 @@ def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
     """
     factoriser = Factoriser(train)
     widest = min(len(factoriser.fillers), 32)
-    largest = _BOUND_SIZES[is_wide(train.parsed.corpus)] // widest
+    largest = int(np.clip(_MOST_WEIGHTS // train.states.shape[1], 256, 512)) // widest
     sizes = {min(size, len(factoriser.roles), largest) for size in _ROLE_SIZES}
     fits = list(in_threads(lambda size: factoriser.fit(widest, size, _DECAY), sorted(sizes)))
     shares = [tuning.share(Approximation(train.scheme, fit)) or 0.0 for fit in fits]
     return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)
 
 
-class _AdditiveFitter:
+def _additive(train: AssignedStates) -> PairTable:
     """A vector for each filler plus a vector for each role."""
-
-    def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
-        parsed, (word_of, roles) = train.parsed, train.assignment.bound
-        fillers = [str(word) for word in parsed.words.values]
-        counts = sparse.hstack(
-            [
-                count_matrix(parsed.words.codes[word_of], roles.offsets, len(fillers)),
-                count_matrix(roles.codes, roles.offsets, len(roles.roles)),
-            ],
-            format="csr",
-        )
-        moments = Moments(counts, train.states)
-        vectors = moments.solve()
-        table = vectors[: len(fillers), None] + vectors[None, len(fillers) :]
-        pairs = [(filler, role) for filler in fillers for role in roles.roles]
-        return PairTable(pairs, table.reshape(len(pairs), -1), moments.bias(vectors))
+    parsed, (word_of, roles) = train.parsed, train.assignment.bound
+    fillers = [str(word) for word in parsed.words.values]
+    by_filler = count_matrix(parsed.words.codes[word_of], roles.offsets, len(fillers))
+    by_role = count_matrix(roles.codes, roles.offsets, len(roles.roles))
+    vectors, bias = Ridge(sparse.hstack([by_filler, by_role], format="csr")).solve(train.states)
+    table = vectors[: len(fillers), None] + vectors[None, len(fillers) :]
+    pairs = [(filler, role) for filler in fillers for role in roles.roles]
+    return PairTable.of(pairs, table.reshape(len(pairs), -1), bias)

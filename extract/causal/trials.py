@@ -1,10 +1,9 @@
-"""Decode approximated and edited encodings, and compare the outputs with what they should be."""
+"""Trials of one kind, and the table that holds the outcomes of all kinds."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,129 +12,153 @@ import numpy as np
 from ..data.corpus import Words
 from ..features.parsed import Parsed
 from ..fit.approximation import Approximation
-from ..networks.budget import BudgetSpentError
 from ..support.arrays import Bools, Floats, Ints, at_most
+from .answer_key import AnswerKey
 from .intervals import Score, score
 from .intervention import Intervention
 
 if TYPE_CHECKING:
-    from .suite import TrialSuite
+    from pandas import DataFrame
 
-NO_VECTOR = -2  # In place of an output's number.
+# In place of an output's number:
+NO_VECTOR = -2  # The fit lacks a vector that the trial needs, so it fails.
+NOT_TRIED = -3  # A control is tried on a sample.
 _REMEMBERED = 64  # Fits whose outputs are kept.
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """An intervention with the outputs that it should give. A single swap has its position."""
+    """An intervention with the outputs that it should give. A single swap has its position.
 
-    suite: TrialSuite
+    `numbers` has each trial's place among those that it was first drawn with.
+    """
+
+    kind: str
+    answer_key: AnswerKey
     intervention: Intervention
     positions: Ints
+    numbers: Ints
     by_correctness: bool  # Otherwise the expected output is the network's own.
+    seed: int
+    _outputs: dict[object, Ints] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.numbers)
 
     @property
-    def rows(self) -> Ints:
-        return self.intervention.rows
+    def inputs(self) -> Ints:
+        """The number of each trial's input, before the edit."""
+        return self.intervention.inputs
 
     @property
-    def targets(self) -> Parsed:
+    def edited(self) -> Parsed:
         return self.intervention.edited
 
     def take(self, which: Ints) -> Trials:
         if len(which) == len(self):
             return self
-        taken = self.intervention.take(which)
-        some = replace(self, intervention=taken, positions=self.positions[which])
+        some = replace(
+            self,
+            intervention=self.intervention.take(which),
+            positions=self.positions[which],
+            numbers=self.numbers[which],
+        )
+        # What is decoded already need not be decoded again.
+        some._outputs.update({key: outputs[which] for key, outputs in self._outputs.items()})
         if "ceiling" in vars(self):
             vars(some)["ceiling"] = self.ceiling[which]
         return some
 
     def sample(self, limit: int) -> Trials:
-        return self.take(
-            at_most(np.arange(len(self)), limit, np.random.default_rng(self.suite.seed))
-        )
+        return self.take(at_most(np.arange(len(self)), limit, np.random.default_rng(self.seed)))
 
     @cached_property
     def expected(self) -> Ints:
-        return self._expect(self.targets.inputs)
+        return self._expect(self.edited.inputs)
 
     @cached_property
     def expected_before(self) -> Ints:
-        """For the originals."""
         return self._expect(self.intervention.originals)
 
     @cached_property
-    def unchanged(self) -> Bools:
-        """The edits after which the expected output is what it was before."""
+    def counts(self) -> Bools:
+        """Which trials count. An edit after which the same output is expected shows little."""
         if not self.intervention.is_surgery:
-            return np.zeros(len(self), dtype=bool)
-        same: Bools = self.expected_before == self.expected
-        return same
+            return np.ones(len(self), dtype=bool)
+        changes: Bools = self.expected_before != self.expected
+        return changes
 
     @cached_property
-    def changing(self) -> Trials:
-        return self.take(np.flatnonzero(~self.unchanged))
+    def counted(self) -> Trials:
+        return self.take(np.flatnonzero(self.counts))
 
     @cached_property
     def unpatched(self) -> Ints:
         """The network's own outputs for the edited inputs."""
-        return self.suite.answer_key.own(self.targets.inputs, by_correctness=self.by_correctness)
+        return self.answer_key.own(self.edited.inputs, by_correctness=self.by_correctness)
 
     @cached_property
     def ceiling(self) -> Ints:
         """The outputs with the edited inputs' true states in place."""
-        key = self.suite.answer_key
-        if not (key.network.resumes and self.intervention.is_surgery):
+        if not (self.answer_key.network.resumes and self.intervention.is_surgery):
             return self.unpatched
-        return self.decode(key.true_states(self.targets.inputs))
+        return self.decode(self.answer_key.true_states(self.edited.inputs))
 
     def decode(self, states: Floats) -> Ints:
-        return self.suite.answer_key.decode(
-            states,
-            self.targets.inputs,
-            self.intervention.originals,
-            by_correctness=self.by_correctness,
-        )
+        edited, originals = self.edited.inputs, self.intervention.originals
+        return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
-    def outputs(self, approximation: Approximation) -> Ints:
-        """A trial that needs a vector which the fit lacks has NO_VECTOR, and so fails."""
-        known, key = self._outputs, approximation.key
-        budget = self.suite.answer_key.network.budget
-        budget.claim((self, key), len(self))
-        if key not in known:
-            budget.require(len(self))
-            known[key] = self.decode(self.intervention.states(approximation))
-            known[key][list(self.intervention.unknown(approximation))] = NO_VECTOR
+    def outputs(self, fit: Approximation) -> Ints:
+        known = self._outputs
+        if fit.key not in known:
+            known[fit.key] = self.decode(self.intervention.states(fit))
+            known[fit.key][list(self.intervention.unknown(fit))] = NO_VECTOR
             if len(known) > _REMEMBERED:
                 del known[next(iter(known))]
-        return known[key]
+        return known[fit.key]
 
-    @cached_property
-    def _outputs(self) -> dict[object, Ints]:
-        return {}
+    def fails(self, fit: Approximation) -> Bools:
+        failed: Bools = self.outputs(fit) != self.expected
+        return failed
 
-    def score_of(self, outputs: Ints, among: Bools | None = None) -> Score | None:
-        """The share of outputs that are as expected, by default among the edits that change one."""
-        among = ~self.unchanged if among is None else among
-        return score((outputs == self.expected)[among], self.rows[among])
+    def share_of(self, outputs: Ints) -> float | None:
+        """Of the trials that count, those with the expected output. None if there are none."""
+        return float((outputs == self.expected)[self.counts].mean()) if self.counts.any() else None
 
-    def score(self, approximation: Approximation) -> Score | None:
-        return self.score_of(self.outputs(approximation)) if len(self) else None
+    def share(self, fit: Approximation) -> float | None:
+        return self.share_of(self.outputs(fit)) if len(self) else None
 
-    def unknown(self, approximation: Approximation) -> int:
-        """How many of the trials that count fail for want of a vector."""
-        return int(((self.outputs(approximation) == NO_VECTOR) & ~self.unchanged).sum())
+    def table(self, fit: Approximation) -> DataFrame:
+        """A row for each trial. Outputs are the answer key's numbers.
 
-    def share(self, approximation: Approximation) -> float | None:
-        """None if there are no trials, or no rows left for them."""
-        with suppress(BudgetSpentError):
-            return found.value if (found := self.score(approximation)) else None
-        return None
+        The audit joins the tables of all kinds, and adds a column of outputs for each control.
+        """
+        from pandas import DataFrame
+
+        return DataFrame(
+            {
+                "kind": self.kind,
+                "drawn_for": "",  # The rare kind of input for which it was drawn besides.
+                "input": self.inputs,
+                "edited": np.fromiter(self.edited.inputs, object, len(self)),
+                "position": self.positions,
+                "by_correctness": self.by_correctness,
+                "counts": self.counts,
+                "expected": self.expected,
+                "correct": self.answer_key.correct(self.edited.inputs),
+                "unpatched": self.unpatched,
+                "ceiling": self.ceiling,
+                "output": self.outputs(fit),
+            }
+        )
 
     def _expect(self, inputs: Sequence[Words]) -> Ints:
-        key = self.suite.answer_key
+        key = self.answer_key
         return key.correct(inputs) if self.by_correctness else key.own(inputs, by_correctness=False)
+
+
+def matching(table: DataFrame, column: str = "output", goal: str = "expected") -> Score | None:
+    """The share of a table's trials in which two outputs agree, among those that have both."""
+    found, wanted = table[column].to_numpy(), table[goal].to_numpy()
+    tried = (found != NOT_TRIED) & (wanted >= 0)
+    return score((found == wanted)[tried], table["input"].to_numpy()[tried])

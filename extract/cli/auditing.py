@@ -124,7 +124,7 @@ def fit(
     ] = None,
 ) -> None:
     """Fit other rules beside the run's schemes, or test one more factor."""
-    from ..causal.scorer import SchemeRow
+    from ..causal.study import SchemeRow
     from ..report.formula_tables import addition_table
     from ..report.run_tables import comparison
     from ..report.terminal import show

@@ -14,7 +14,6 @@ from ..support.arrays import Bools, Floats
 from ..support.threads import in_threads
 from .counts import pair_counts
 from .fit import AssignedStates, Bindings, Fitter, r_squared
-from .host_table import HostTable
 from .unknown import Unknown, unknown_bindings
 
 _SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, to save memory.
@@ -32,7 +31,7 @@ class Approximation:
 
     @classmethod
     def of(
-        cls, scheme: RoleScheme, fitter: Fitter[Bindings], train: Parsed, validation: Parsed
+        cls, scheme: RoleScheme, fitter: Fitter, train: Parsed, validation: Parsed
     ) -> Approximation:
         assigned = AssignedStates(train, scheme), AssignedStates(validation, scheme)
         return cls(scheme, fitter.fit(*assigned))
@@ -41,7 +40,7 @@ class Approximation:
     def of_each(
         cls,
         schemes: Iterable[RoleScheme],
-        fitter: Fitter[Bindings],
+        fitter: Fitter,
         train: Parsed,
         validation: Parsed,
     ) -> Iterator[Approximation]:
@@ -88,10 +87,3 @@ class Approximation:
         pairs, counts = pair_counts(parsed, self.roles(parsed))
         is_new = np.array([not self.bindings.knows(pair) for pair in pairs])
         return parsed.by_input(counts @ is_new) > 0
-
-    def without_words(self, parsed: Parsed) -> Floats:
-        """The states with no binding in them: the bias alone."""
-        nothing = Assignment(("",), np.zeros(parsed.word_count, np.int64), parsed.offsets)
-        if isinstance(self.bindings, HostTable):
-            return self.bindings.predict(parsed, nothing)
-        return np.tile(self.bindings.bias.astype(np.float32), (len(parsed), 1))

@@ -4,56 +4,60 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
-from typing import cast
+from functools import cached_property, lru_cache
 
 from ..data.word_vectors import WordVectors
 from ..features.dataset import Dataset
-from ..schemes.hand_made import for_hosts, hand_made
+from ..schemes.hand_made import WICKEL, for_hosts, hand_made
 from ..schemes.scheme import RoleScheme, scheme_of
 from .approximation import Approximation
-from .compact import CompactFactors
-from .fit import Bindings
-from .methods import method_for
-from .table import TooManyPairsError
+from .bag import BagOfWords
+from .fit import Fitter
+from .lexicon import MAX_TABLE_WORDS, Lexicon
+from .low_rank import LowRankFitter
+from .table import TableFitter, TooManyPairsError
 
-_KEPT = 4  # A kept fit keeps its decoded outputs too, but holds a table of pairs.
+_KEPT = 4  # Each holds a table of pairs, which may be large.
 
 
 class Approximator:
+    """Each pair gets a free vector, unless a large vocabulary or word vectors call for low rank.
+
+    Then `bag` is the bag of words from which the low-rank fit and ROLE start.
+    """
+
     def __init__(self, data: Dataset, word_vectors: WordVectors | None = None) -> None:
         self.data, self.word_vectors = data, word_vectors
-        self.method = method_for(data.splits, word_vectors)
-        fit = partial(Approximation.of, train=data.splits.train, validation=data.splits.validation)
-        self._fit: Callable[..., Approximation] = lru_cache(_KEPT)(fit)
+        train, validation = self._splits = data.splits.train, data.splits.validation
+        self.bag = None
+        if not data.task.hosting and (word_vectors or len(train.words.values) > MAX_TABLE_WORDS):
+            self.bag = BagOfWords(Lexicon(train, word_vectors), train, validation)
+        self.fitter: Fitter = LowRankFitter(self.bag) if self.bag else TableFitter()
+        self.fit: Callable[[RoleScheme], Approximation] = lru_cache(_KEPT)(self._fit)
 
-    def fit(self, scheme: RoleScheme) -> Approximation:
-        fitted = self._fit(scheme, self.method.fitter)
+    def _fit(self, scheme: RoleScheme) -> Approximation:
+        fitted = Approximation.of(scheme, self.fitter, *self._splits)
         fitted.key = scheme
         return fitted
 
     def fit_each(self, schemes: Iterable[RoleScheme]) -> Iterator[Approximation]:
         """On all free cores. These fits are not kept."""
-        train, validation = self.data.splits.train, self.data.splits.validation
-        for fitted in Approximation.of_each(schemes, self.method.fitter, train, validation):
+        for fitted in Approximation.of_each(schemes, self.fitter, *self._splits):
             fitted.key = fitted.scheme
             yield fitted
-
-    def compact(self, scheme: RoleScheme, keeps_fit: Callable[[Bindings], bool]) -> CompactFactors:
-        fitted = self._fit(scheme, self.method.compact_fitter(keeps_fit))
-        return cast(CompactFactors, fitted.bindings)
 
     @cached_property
     def hand_made(self) -> dict[str, RoleScheme]:
         """Ours, and then the user's."""
-        data = self.data
-        own = {name: scheme_of(function) for name, function in data.task.schemes.items()}
-        if data.task.hosting is not None:
-            return for_hosts() | own
-        schemes = hand_made(data.task.grammar.is_flat, data.hidden, data.splits.train.user_columns)
-        return {
-            name: s for name, s in schemes.items() if name not in self.method.unfit_schemes
-        } | own
+        task, features = self.data.task, self.data.splits.train.user_columns
+        schemes = (
+            for_hosts()
+            if task.hosting
+            else hand_made(task.grammar.is_flat, self.data.hidden, features)
+        )
+        if self.bag:
+            del schemes[WICKEL]  # Nearly all of its roles would be too rare to fit.
+        return schemes | {name: scheme_of(function) for name, function in task.schemes.items()}
 
     @cached_property
     def baselines(self) -> dict[str, Approximation]:

@@ -6,9 +6,10 @@ the table is pairs that never occur, and much of the rest cancels in any real in
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg, optimize
@@ -19,14 +20,15 @@ from ..support.arrays import Floats
 from .completion import Completion
 from .counts import pair_counts
 from .fit import AssignedStates, Bindings
-from .least_squares import DENSE_COLUMNS, Moments
+from .least_squares import DIRECT_COLUMNS, Ridge
 from .table import PairTable
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80
 _WIDEST = 64
 _AXES = 128
-_BISECTED_PAIRS = 800  # With more, bisection would take minutes.
+_BISECTED_NUMBERS = 80_000  # In the table of pairs. With more, bisection would take minutes.
+_SEARCHED_PAIRS = 2000  # With more, even a few tries would, so one size is fitted.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 
 
@@ -64,15 +66,14 @@ class CompactFactors:
     def pairs(self) -> Sequence[Pair]:
         return self._table.pairs
 
-    @property
-    def bias(self) -> Floats:
-        return self.b
+    def biases(self, parsed: Parsed) -> Floats:
+        return np.tile(self.b.astype(np.float32), (len(parsed), 1))
 
     def knows(self, pair: Pair) -> bool:
         return self._table.knows(pair)
 
     def lacks(self, pair: Pair, kind: str) -> str:
-        return self._table.lacks(pair)
+        return self._table.lacks(pair, kind)
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         return self._table.vectors(pairs)
@@ -85,7 +86,7 @@ class CompactFactors:
         """The table over every filler and role, also the pairs that training never showed."""
         table = np.einsum("dij,fi,rj->frd", self.W, self.F, self.R, optimize=True)
         pairs = [(filler, role) for filler in self.fillers for role in self.roles]
-        return PairTable(pairs, table.reshape(len(pairs), -1), self.b)
+        return PairTable.of(pairs, table.reshape(len(pairs), -1), self.b)
 
 
 class Factoriser:
@@ -94,13 +95,17 @@ class Factoriser:
     def __init__(self, train: AssignedStates) -> None:
         parsed, encodings = train.parsed, train.states
         self.pairs, counts = pair_counts(parsed, train.assignment)
-        self.moments, self._class_of = Moments(counts, encodings), parsed.grammar.class_of
+        self._ridge, self._class_of = Ridge(counts), parsed.grammar.class_of
+        self._encodings, self._gram = encodings, None
+        if len(self.pairs) <= DIRECT_COLUMNS:
+            means = self._ridge.means
+            self._gram = (counts.T @ counts).toarray() / len(parsed) - np.outer(means, means)
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
         self._role_of = np.array([self.roles.index(role) for _, role in self.pairs])
         self._scale = float(np.sqrt(encodings.var(axis=0).sum())) or 1.0
-        self._cross = self.moments.cross / len(parsed) / self._scale
+        self._cross = self._ridge.cross(encodings) / len(parsed) / self._scale
 
     @cached_property
     def _leading(self) -> Floats:
@@ -111,17 +116,17 @@ class Factoriser:
         return np.asarray(self._cross @ axes)
 
     def _gram_times(self, matrix: Floats) -> Floats:
-        return self.moments.gram_times(matrix) / self.moments.inputs
+        if self._gram is not None:
+            return np.asarray(self._gram @ matrix)
+        return self._ridge.gram_times(matrix) / len(self._encodings)
 
     def full(self) -> CompactFactors:
         """One-hot fillers and roles: W is the table itself, with its unseen pairs predicted."""
-        table = self.moments.solve()
+        table, bias = self._ridge.solve(self._encodings)
         vector = Completion(self.pairs, table, self._class_of).vector
         weights = np.array([[vector(f, r) for f in self.fillers] for r in self.roles]).T
         fillers, roles = np.eye(len(self.fillers)), np.eye(len(self.roles))
-        return CompactFactors(
-            self.fillers, self.roles, self.pairs, weights, fillers, roles, self.moments.bias(table)
-        )
+        return CompactFactors(self.fillers, self.roles, self.pairs, weights, fillers, roles, bias)
 
     def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> CompactFactors:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
@@ -165,39 +170,29 @@ class Factoriser:
             weights.T.reshape(-1, filler_size, role_size),
             flat[:cut].reshape(-1, filler_size),
             flat[cut:].reshape(-1, role_size),
-            self.moments.bias(bound @ weights),
+            self._encodings.mean(axis=0, dtype=np.float64) - self._ridge.means @ bound @ weights,
         )
 
 
-@dataclass(frozen=True)
-class CompactFitter:
+def smallest_factors(
+    train: AssignedStates, keeps_fit: Callable[[Bindings], bool]
+) -> CompactFactors:
     """The smallest factors that `keeps_fit` accepts, by bisection: first the role size."""
+    factoriser = Factoriser(train)
+    widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
+    if len(factoriser.pairs) > _SEARCHED_PAIRS:
+        return factoriser.fit(widest, min(roles, 8))
+    if len(factoriser.pairs) * train.states.shape[1] > _BISECTED_NUMBERS:
+        sizes = (size for size in (4, 8, 16) if size < roles and size * widest <= MAX_BOUND_SIZE)
+        fits = (factoriser.fit(widest, size) for size in sizes)
+        return next(filter(keeps_fit, fits), None) or factoriser.full()
 
-    keeps_fit: Callable[[Bindings], bool]
-    is_frugal: bool = False  # Then it only tries two sizes.
+    def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
+        fit = cache(fit)
+        size = 1 + bisect_left(range(1, top + 1), True, key=lambda size: keeps_fit(fit(size)))
+        return fit(size) if size <= top else None
 
-    def fit(self, train: AssignedStates, validation: AssignedStates) -> CompactFactors:
-        factoriser = Factoriser(train)
-        widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
-        if len(factoriser.pairs) > DENSE_COLUMNS:
-            return factoriser.fit(widest, min(roles, 8))  # Each fit is too slow for a search.
-        if len(factoriser.pairs) > _BISECTED_PAIRS or self.is_frugal:
-            tried = (4, 8) if self.is_frugal else (4, 8, 16)
-            sizes = (size for size in tried if size < roles and size * widest <= MAX_BOUND_SIZE)
-            fits = (factoriser.fit(widest, size) for size in sizes)
-            return next(filter(self.keeps_fit, fits), None) or factoriser.full()
-
-        def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
-            low, high, accepted = 1, top + 1, None
-            while low < high:
-                middle = (low + high) // 2
-                if self.keeps_fit(factors := fit(middle)):
-                    high, accepted = middle, factors
-                else:
-                    low = middle + 1
-            return accepted
-
-        wide = least(min(roles, MAX_BOUND_SIZE // widest), lambda n: factoriser.fit(widest, n))
-        if wide is None:
-            return factoriser.full()
-        return least(widest - 1, lambda n: factoriser.fit(n, wide.sizes[1])) or wide
+    wide = least(min(roles, MAX_BOUND_SIZE // widest), lambda n: factoriser.fit(widest, n))
+    if wide is None:
+        return factoriser.full()
+    return least(widest - 1, lambda n: factoriser.fit(n, wide.sizes[1])) or wide

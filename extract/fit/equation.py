@@ -1,84 +1,101 @@
-"""The closed form e(S) = W Σ f ⊗ r + b, with a rule list as the role function."""
+"""The closed form e(S) = W Σ f ⊗ r + b, with rules as the role function."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
 from ..data.corpus import Corpus, InputsLike, Pair, Words, as_words
-from ..data.text import read_bytes
 from ..features.hosted import parse
 from ..features.parsed import Parsed
 from ..schemes.exports import latex, python
-from ..schemes.exports.standalone.runtime import encode
+from ..schemes.exports.standalone.runtime import encode, encode_states
 from ..schemes.rule_list import RuleList
 from ..schemes.text import format_expression
-from ..support.arrays import Floats
-from ..support.errors import RoleRulesError, log
+from ..support.errors import log
 from ..support.wording import counted
 from .compact import CompactFactors
-from .low_rank import LowRankFactors
+from .table import PairTable
 from .unknown import require_known
+from .weights import weights_bytes
 
-FORMULA = "e(S) = W Σₜ f(sₜ) ⊗ r(ρ(t)) + b"
-LATEX = (
-    r"\mathbf{e}(S) = W \sum_{t=1}^{T} \mathbf{f}_{s_t} \otimes \mathbf{r}_{\rho(t)} + \mathbf{b}"
-)
-WEIGHTS_FORMAT = 1
+
+def general_text(has_hosts: bool) -> str:
+    return "e(S{0}) = W Σₜ f(sₜ) ⊗ r(ρ(t{0})) + b".format(", h" * has_hosts)
+
+
+def general_latex(has_hosts: bool, is_causal: bool) -> str:
+    host, last = ", h" * has_hosts, "h" if is_causal else "T"
+    return (
+        rf"\mathbf{{e}}(S{host}) = W \sum_{{t=1}}^{{{last}}} "
+        rf"\mathbf{{f}}_{{s_t}} \otimes \mathbf{{r}}_{{\rho(t{host})}} + \mathbf{{b}}"
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Equation:
-    """Rules, and the factors that were fitted with them.
+    """Rules, and the factors that were fitted with them. A table is W for one-hot f and r.
 
-    `stored_parse` finds a typed input in a treebank.
+    `stored_parse` finds a typed input in a treebank. A state joins so many `layers`.
     """
 
     rules: RuleList
-    factors: CompactFactors
+    factors: CompactFactors | PairTable
     stored_parse: Callable[[Sequence[Words]], Parsed] | None = None
+    layers: int = 1
 
     def __str__(self) -> str:
-        factors = self.factors
-        fillers, roles = factors.sizes
+        rules, factors, hosting = self.rules, self.factors, self.rules.task.hosting
+        rho = (
+            format_expression(rules.formula, " × ") if rules.formula else f"the {len(rules)} rules"
+        )
+        if rules.formula and (exceptions := len(rules.rules) - 1):
+            rho += f" with {counted(exceptions, 'exception')}"
+        hosts = sizes = ""
+        if hosting:
+            over = "the words up to h" if hosting.causal else "all the words"
+            hosts = f"h is the state's host, t runs over {over}, and "
+        if isinstance(factors, CompactFactors):
+            sizes = (
+                f"{len(factors.fillers)} fillers of size {factors.sizes[0]}, "
+                f"{len(factors.roles)} roles of size {factors.sizes[1]}, "
+            )
         return (
-            f"{FORMULA}, where ρ is {self._rho}; {len(factors.fillers)} fillers of "
-            f"size {fillers}, {len(factors.roles)} roles of size {roles}, "
-            f"{factors.parameters:,} parameters"
-        ) + (f". {self.rules.caveat}" if self.rules.caveat else "")
+            f"{general_text(bool(hosting))}, where {hosts}ρ is {rho}; "
+            f"{sizes}{factors.parameters:,} parameters"
+        ) + (f". {rules.caveat}" if rules.caveat else "")
 
     __repr__ = __str__
 
     @property
-    def _rho(self) -> str:
-        formula = self.rules.formula
-        rho = format_expression(formula, " × ") if formula else f"the {len(self.rules)} rules"
-        if formula and (exceptions := len(self.rules.rules) - 1):
-            rho += f" with {counted(exceptions, 'exception')}"
-        return rho
+    def _general(self) -> str:
+        hosting = self.rules.task.hosting
+        return general_latex(bool(hosting), bool(hosting and hosting.causal))
 
     def _repr_latex_(self) -> str:
-        return f"${LATEX}$"
+        return f"${self._general}$"
 
-    def encode(self, inputs: Corpus | InputsLike) -> Floats:
-        """The encodings [inputs, d]. It refuses a word or a role that training never showed."""
+    def encode(self, inputs: Corpus | InputsLike) -> Any:
+        """The encodings [inputs, d]. It refuses a word or a role that training never showed.
+
+        With a state for each word, each input has an array [states, d], or [layers, states, d].
+        """
         parsed = parse(self.rules.task, inputs)
         roles = self.rules.assign(parsed)
         require_known(self.factors, parsed, roles)
-        pairs = {pair for row in parsed.bindings(roles) for pair in row}
-        if unseen := self.unseen(sorted(pairs)):
+        if unseen := self.unseen(pair for held in parsed.bindings(roles) for pair in held):
             log.warning(
                 "these (filler, role) pairs are predicted, as training never showed them: %s",
-                unseen[:10],
+                sorted(unseen)[:10],
             )
-        return self.factors.predict(parsed, roles)
+        states = self.factors.predict(parsed, roles)
+        if not self.rules.task.hosting:
+            return states
+        each = np.split(states, parsed.last_states[:-1] + 1)
+        return each if self.layers == 1 else [np.stack(np.hsplit(s, self.layers)) for s in each]
 
     def bindings(self, words: str | Sequence[str]) -> list[Pair]:
         """Of the input's last state."""
@@ -91,25 +108,36 @@ class Equation:
         require_known(self.factors, parsed, self.rules.assign(parsed))
         return parsed
 
-    def unseen(self, pairs: Sequence[Pair]) -> list[Pair]:
+    def unseen(self, pairs: Iterable[Pair]) -> list[Pair]:
         seen = set(self.factors.seen)
-        return [pair for pair in pairs if pair not in seen]
+        return [pair for pair in dict.fromkeys(pairs) if pair not in seen]
 
     def expanded(self, words: str | Sequence[str]) -> str:
-        """The equation written out for one input."""
-        pairs = self.bindings(words)
-        text = f"e({' '.join(as_words(words))}) = W({' + '.join(map(term, pairs))}) + b"
-        return text + unseen_note(self.unseen(pairs))
+        """The equation written out for one input, with a line for each word that has a state."""
+        parsed = self._parse(words)
+        held, text = parsed.bindings(self.rules.assign(parsed)), " ".join(parsed.inputs[0])
+        lines, shown = [], {text: held[0]}
+        if self.rules.task.hosting:
+            places = np.arange(parsed.lengths[0])
+            states = zip(parsed.inputs[0], parsed.state_at(0 * places, places), strict=True)
+            lines = [f"S = {text}"]
+            shown = {f"S, {n}: {word}": held[s] for n, (word, s) in enumerate(states, start=1)}
+        lines += [f"e({of}) = W({' + '.join(map(term, p))}) + b" for of, p in shown.items()]
+        unseen = self.unseen(pair for pairs in shown.values() for pair in pairs)
+        return "\n".join(lines) + unseen_note(unseen)
 
     def latex(self) -> str:
         """Two displayed equations; they need amsmath."""
-        return f"\\[\n{LATEX}\n\\]\n\\[\n{latex.write(self.rules)}\n\\]\n"
+        return f"\\[\n{self._general}\n\\]\n\\[\n{latex.write(self.rules)}\n\\]\n"
 
     def sympy(self, words: str | Sequence[str] | None = None) -> Any:
-        """Component i of the encoding, for any input or with one input's features put in."""
-        from .symbolic import general_form, with_input
+        """Component i of a state, for any input or with the features of one's last state put in."""
+        from .symbolic import general_form, table_form, with_input
 
-        form = general_form(self.rules, self.factors.sizes, self.factors.has_word_term)
+        if isinstance(self.factors, CompactFactors):
+            form = general_form(self.rules, self.factors.sizes, self.factors.has_word_term)
+        else:
+            form = table_form(self.rules)
         return form if words is None else with_input(form, self.rules, self._parse(words))
 
     def python(self) -> str:
@@ -118,35 +146,15 @@ class Equation:
             self.rules,
             docstring=(
                 "The closed form e(S) = W sum(f (x) r) + b: "
-                "`encode(inputs)` gives the encodings.\n\n"
+                "`encode(inputs)` gives the network's states.\n\n"
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
-            encode=encode,
+            encode=encode_states if self.rules.task.hosting else encode,
         )
 
     def weights(self) -> bytes:
-        factors = self.factors
-        names = {
-            "format": WEIGHTS_FORMAT,
-            "fillers": factors.fillers,
-            "roles": factors.roles,
-            "seen": factors.seen,
-        }
-        arrays: dict[str, Any] = {
-            key: np.ascontiguousarray(array, np.float32) for key, array in factors.arrays.items()
-        }
-        return save({**arrays, "names": np.frombuffer(json.dumps(names).encode(), np.uint8)})
-
-
-def load_factors(path: Path) -> CompactFactors:
-    try:
-        arrays = load(read_bytes(path))
-        names = json.loads(arrays["names"].tobytes())
-        seen = [(filler, role) for filler, role in names["seen"]]
-        kind, keys = (LowRankFactors, "WFRbUg") if "U" in arrays else (CompactFactors, "WFRb")
-        return kind(names["fillers"], names["roles"], seen, *(arrays[key] for key in keys))
-    except (SafetensorError, KeyError, ValueError) as error:
-        raise RoleRulesError(f"{path} does not hold an equation's weights: {error}") from None
+        hosting = self.rules.task.hosting
+        return weights_bytes(self.factors, hosting.counts if hosting else None, self.layers)
 
 
 def term(pair: Pair) -> str:
@@ -154,8 +162,5 @@ def term(pair: Pair) -> str:
 
 
 def unseen_note(pairs: Sequence[Pair]) -> str:
-    return (
-        f"\nPredicted, as training never showed them: {', '.join(map(term, pairs))}"
-        if pairs
-        else ""
-    )
+    listed = ", ".join(map(term, pairs))
+    return listed and f"\nPredicted, as training never showed them: {listed}"

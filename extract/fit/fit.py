@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -23,7 +23,10 @@ class Bindings(Protocol):
     def pairs(self) -> Sequence[Pair]: ...
 
     @property
-    def bias(self) -> Floats: ...
+    def parameters(self) -> int: ...
+
+    def biases(self, parsed: Parsed) -> Floats:
+        """[states, d]: the states with no binding in them."""
 
     def knows(self, pair: Pair) -> bool:
         """Whether its vector was fitted. Others are predicted, unless the fit `lacks` something."""
@@ -35,9 +38,6 @@ class Bindings(Protocol):
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
         """[states, d]. A binding with no vector is left out: `unknown_bindings` finds those."""
-
-
-B_co = TypeVar("B_co", bound=Bindings, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +57,15 @@ class AssignedStates:
         return self.parsed.encodings
 
 
-class Fitter(Protocol[B_co]):
-    def fit(self, train: AssignedStates, validation: AssignedStates) -> B_co:
+class Fitter(Protocol):
+    def fit(self, train: AssignedStates, validation: AssignedStates) -> Bindings:
         """The vectors are fitted to `train`. `validation` may choose a size or a penalty."""
+
+    def rough(self, train: Parsed, validation: Parsed) -> Fitter:
+        """A quicker fitter for these inputs, which is good enough to compare schemes."""
+
+    def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
+        """Whether these roles are few enough for a search to fit."""
 
 
 def mean_squared_error(encodings: Floats, predicted: Floats) -> float:

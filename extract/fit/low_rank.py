@@ -16,17 +16,17 @@ import numpy as np
 from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
 from ..support.arrays import Floats, Ints, at_most
-from .bag import BagOfWords, fit_word_vectors
+from .bag import BagOfWords, fit_weights, fit_word_vectors
 from .compact import CompactFactors
 from .completion import never_shown
 from .counts import pairs_of
 from .fit import AssignedStates
-from .least_squares import validated_ridge
 from .lexicon import UNKNOWN, numbered
 from .tokens import Tokens, summed
 
 FILLER_SIZE = 24
 MAX_ROLES = 64  # The rarer roles of a larger scheme share the last one.
+_POOLED_SHARE = 0.05  # In a search, so many of the words may have those rarer roles.
 _ROUNDS = 10
 _WORTHWHILE = 0.02  # Another round follows one that removes this share of the validation error.
 _MAX_INPUTS = 30_000  # For the roles' maps, whose design matrix is dense.
@@ -109,7 +109,7 @@ class LowRankFitter:
         for done in range(self.rounds):
             rest = [target - part for target, part in zip(targets, mapped, strict=True)]
             gains = fit_gains(tokens[0], words, lexicon.uses, len(names), rest[0])
-            words, shared, _ = fit_word_vectors(lexicon, tokens, gains, rest)
+            words, shared = fit_word_vectors(lexicon, tokens, gains, rest)
             rest = [target - part for target, part in zip(targets, shared, strict=True)]
             if fillers is None or maps is None:
                 fillers = leading_fillers(words, lexicon.uses)
@@ -129,6 +129,13 @@ class LowRankFitter:
             least = min(least, error)
         assert best is not None
         return best
+
+    def rough(self, train: Parsed, validation: Parsed) -> LowRankFitter:
+        return LowRankFitter(BagOfWords(self.bag.lexicon, train, validation), rounds=1)
+
+    def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
+        uses = np.sort(np.bincount(roles.bound[1].codes))[::-1]
+        return bool(uses[MAX_ROLES - 1 :].sum() <= _POOLED_SHARE * uses.sum())
 
     def _step(self, tokens: Tokens, fillers: Floats, maps: Floats, residual: Floats) -> Floats:
         """A damped Newton step for each filler on its own, all scaled to the best length."""
@@ -196,7 +203,5 @@ def _role_maps(
         part.bound(fillers, roles, some).reshape(len(some), -1)
         for part, some in zip(tokens, rows, strict=True)
     ]
-    maps, _ = validated_ridge(
-        designs, [target[some] for target, some in zip(targets, rows, strict=True)]
-    )
+    maps = fit_weights(designs, [target[some] for target, some in zip(targets, rows, strict=True)])
     return maps.reshape(roles, fillers.shape[1], -1)

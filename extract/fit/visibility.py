@@ -12,8 +12,7 @@ from ..support.arrays import Ints
 from ..tasks.task import Task
 from .approximation import Approximation
 from .fit import mean_squared_error
-from .host_table import sketched
-from .methods import is_wide
+from .least_squares import sketched
 from .table import TableFitter, TooManyPairsError
 
 _FIRST_GAIN = 0.25
@@ -30,10 +29,10 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
     """
     classes = task.word_classes(map(str, train.words.values))
     hidden = [name for name, words in classes.items() if len(words) > 1]
-    if is_wide(train.corpus):  # Only ratios of errors matter, and a sketch keeps those.
-        train, validation = (
-            p.with_encodings(sketched(p.encodings, _SKETCH)) for p in (train, validation)
-        )
+    # Only ratios of errors matter, and a sketch keeps those.
+    train, validation = (
+        p.with_encodings(sketched(p.encodings, _SKETCH)) for p in (train, validation)
+    )
     # Unlabelled paths, since a rule's name could give away a word that the assigner would not see.
     base = hand_made(task.grammar.is_flat, ())["Bi" if task.grammar.is_flat else "Tree"]
 

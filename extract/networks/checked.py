@@ -202,7 +202,6 @@ class CheckedNetwork:
         """Each batch's inputs, and their states in the network's own form."""
         if self._sample is None and inputs:
             self.encode(Corpus(inputs[:1]))
-        self.budget.require(len(inputs))
         first = 0
         for start in range(0, len(inputs), self._decode_batch):
             rows = slice(start, start + self._decode_batch)

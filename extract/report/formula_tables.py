@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ..causal.addition import Addition
 from ..causal.intervals import Estimate
-from ..causal.scorer import FitScores
+from ..causal.study import FitScores
 from ..store.stages.frontier import FrontierRow
 from ..store.stages.stored.summary import Summary
 from ..support.wording import counted, fit_text, listed, percent

@@ -15,8 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
 
 from ..data.text import read_text
-from ..fit.equation import LATEX
-from ..fit.host_equation import host_latex
+from ..fit.equation import general_latex
 from ..schemes.nesting import HOW_TO_READ, OutlineLine
 from ..store.stages.role_rules import MISMATCHES
 from ..store.stages.stored.summary import Summary
@@ -77,7 +76,7 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
             },
             counterexamples=counterexamples,
             formula=convert(
-                host_latex(hosts.causal) if (hosts := summary.data.hosts) else LATEX,
+                general_latex(bool(hosts := summary.data.hosts), bool(hosts and hosts.causal)),
                 display="block",
             ),
         )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..fit.equation import FORMULA
-from ..fit.host_equation import HOST_FORMULA
+from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
 from ..schemes.hand_made import BAG
 from ..store.stages.base.saved_rules import RulesRecord
@@ -343,7 +342,7 @@ def fitted_title(summary: Summary) -> str:
 
 
 def equation_text(summary: Summary) -> str:
-    return f"{HOST_FORMULA if summary.data.hosts else FORMULA}\n{summary.equation.example}"
+    return f"{general_text(bool(summary.data.hosts))}\n{summary.equation.example}"
 
 
 def all_of(summary: Summary) -> list[Table]:

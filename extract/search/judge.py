@@ -1,57 +1,207 @@
-"""What the search for a formula is handed: a way to score role schemes on validation data."""
+"""The losses by which the search compares role schemes. They are all on validation inputs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol, TypeVar
+import math
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from ..data.corpus import Assignment
+import numpy as np
+
+from ..causal.results import MIN_TRIALS, SITE_USED
+from ..causal.study import Study
+from ..causal.suite import Edits, TrialSuite
+from ..causal.trials import Trials
 from ..features.parsed import Parsed
-from ..fit.fit import Bindings
+from ..fit.approximation import Approximation
+from ..fit.least_squares import sketched
+from ..schemes.formulas.formula import Formula
 from ..schemes.scheme import RoleScheme
+from ..support.arrays import Bools, Floats, Ints
+from .halving import Loss, Round
 
-EXACT_R2 = 0.999  # A better fit leaves nothing to explain.
+FINALISTS = 4  # So many candidates of a race get a full fit and all the trials.
+_FIRST_TRIALS = (12, 48)  # The least and the most for each candidate, in the first decoded round.
+_SKETCH = 32
+_SKETCHED_INPUTS = 1000
+# Between these shares of unexplained variance, each halving counts for so much. A formula that
+# gives the states exactly is worth a factor, even if the decoder is content without it.
+_NEARLY_EXACT, _EXACT, _HALVING = 1e-2, 1e-5, 0.004
 
-S = TypeVar("S", bound=RoleScheme)
+
+class OutOfTrialsError(Exception):
+    pass
 
 
 class Rating(NamedTuple):
-    """`value` sums up the criteria, as a share. A gain below `slack` is too small to count."""
+    """`criteria` has the share of each kind of trial that succeeds, or else R²."""
 
-    criteria: dict[str, float]
-    value: float
-    slack: float
+    loss: Loss
     r2: float
+    criteria: dict[str, float]
+    fails: dict[str, Bools]
 
 
-class Judge(Protocol):
-    """`sample` has some training inputs. No scheme can rate much above `ceiling`.
+def partition(codes: Ints) -> bytes:
+    """The same for any codes that divide the items alike."""
+    sums = np.bincount(codes, np.sin(np.arange(1, len(codes) + 1, dtype=np.float32)))
+    return np.sort(sums[sums != 0]).tobytes()
 
-    `charge` is what a doubling of the (filler, role) pairs must add to a rating's value, and
-    `shortlist` the number of schemes that are worth a full rating at each step. Within a budget,
-    only `decoded` schemes get a rough one, and a rating may raise `BudgetSpentError`.
-    Without one, `screened` may limit their number too.
+
+class Judge:
+    """A scheme's loss is the share of trials that fail, plus a little of the fit's error.
+
+    The fewer the trials, the more the error counts. With none, as without a decoder, it is all.
+    Any method that decodes may raise `OutOfTrialsError`.
     """
 
-    sample: Parsed
-    ceiling: float
-    charge: float
-    shortlist: int
-    tries_sums: bool
-    decoded: int | None
-    screened: int | None
+    def __init__(self, study: Study) -> None:
+        self.study, self.sample = study, study.sample
+        self.validation, self.fitter = study.data.splits.validation, study.approximator.fitter
+        self.limit, self.spent, self.ran_out = study.allowance.search, 0, False
+        self.trials = self._usable_trials()
+        count = sum(map(len, self.trials.values()))
+        # About one standard error of the trials, so that the fit decides what they cannot.
+        self.error_weight = 0.6 / math.sqrt(count) if count else 1.0
+        # What a doubling of the (filler, role) pairs must gain: more than a few lucky trials.
+        self.charge = max(0.004, 2 / count) if count else 0.001
+        self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
+        self._first = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
+        self._ratings: dict[bytes, Rating] = {}
+        self._keys: dict[RoleScheme, bytes] = {}
 
-    def has_room(self, roles: Assignment, /) -> bool:
-        """Whether these roles of `sample` are few enough to fit."""
+    def _usable_trials(self) -> dict[str, Trials]:
+        """None where they are too few, or even the true states mostly fail."""
+        suite, count = self.study.validation_suite, self.study.allowance.rating
+        if suite is None or count < MIN_TRIALS:
+            return {}
+        self.spend(3 * count)  # For the outputs before and after each edit, and the ceiling.
+        kinds = {**suite.headline, "repeats": _edits_of_repeats(suite, count // 3)}
+        drawn = {name: trials.sample(count // 3).counted for name, trials in kinds.items()}
+        passed = {name: t.share_of(t.ceiling) or 0 for name, t in drawn.items() if len(t)}
+        usable = {name: drawn[name] for name, share in passed.items() if share >= SITE_USED}
+        return {} if passed.keys() - usable.keys() - {"repeats"} else usable
 
-    def rate_roughly(self, schemes: Sequence[S], before: RoleScheme, /) -> dict[S, Rating]:
-        """Of schemes that each add something to `before`. It may leave out unpromising ones."""
+    def spend(self, trials: int) -> None:
+        if self.spent + trials > self.limit:
+            self.ran_out = True
+            raise OutOfTrialsError
+        self.spent += trials
 
-    def rate(self, scheme: RoleScheme, /) -> Rating: ...
+    def rate(self, scheme: RoleScheme) -> Rating:
+        """Schemes that divide the words alike share a rating, so naming roles costs nothing."""
+        if scheme not in self._keys:
+            self._keys[scheme] = partition(
+                scheme.assign(self.study.data.splits.train).bound[1].codes
+            )
+        if (key := self._keys[scheme]) not in self._ratings:
+            self.spend(sum(map(len, self.trials.values())))
+            fit = self.study.approximator.fit(scheme)
+            fails = {name: trials.fails(fit) for name, trials in self.trials.items()}
+            errors = self.errors(fit)
+            r2, failures = 1 - float(errors.sum()), self._failures(self.trials, fails)
+            criteria = {name: 1 - float(failed.mean()) for name, failed in fails.items()}
+            loss = Loss(failures + self.error_weight * errors, _exactness(1 - r2))
+            self._ratings[key] = Rating(loss, r2, criteria or {"r2": r2}, fails)
+        return self._ratings[key]
 
-    def r_squared(self, scheme: RoleScheme, /) -> float: ...
+    def loss(self, scheme: RoleScheme) -> Loss:
+        return self.rate(scheme).loss
 
-    def bindings(self, scheme: RoleScheme, /) -> Bindings: ...
+    def errors(self, fit: Approximation) -> Floats:
+        """[inputs]: each one's part of the variance that is left unexplained."""
+        return _errors(self.validation, fit.encode(self.validation))
 
-    def holds_on_rare(self, before: RoleScheme, after: RoleScheme, feature: str, /) -> bool:
-        """Whether `after` does as well on each rare shape of input, and each value of a feature."""
+    def shortfall(self, scheme: RoleScheme) -> float:
+        """How far the scheme's score lies below that of the true states."""
+        criteria = self.rate(scheme).criteria
+        ceilings = {name: t.share_of(t.ceiling) or 0 for name, t in self.trials.items()}
+        return float(np.mean([ceilings.get(name, 1) - share for name, share in criteria.items()]))
+
+    def rounds(self, before: Formula) -> list[Round[Formula]]:
+        """For formulas that each add something to `before`. Only the finalists are left.
+
+        Few trials tell most where `before` fails, so the rounds use only those.
+        """
+        failed = self.rate(before).fails
+        hard = {
+            name: trials.take(np.flatnonzero(failed[name] & (trials.ceiling == trials.expected)))
+            for name, trials in self.trials.items()
+        }
+        if not (hard := {name: trials for name, trials in hard.items() if len(trials)}):
+            return [Round(partial(self._sketched, {}), FINALISTS)]
+        semifinalists = int(np.clip(self.entrants // 4, FINALISTS, 4 * FINALISTS))
+        return [
+            # A sketch's error only hints at what the decoder does, so it shows no clear loser.
+            Round(partial(self._sketched, hard), self.entrants, math.inf),
+            Round(partial(self._decoded, hard, self._first), semifinalists),
+            Round(partial(self._decoded, hard, 4 * self._first), FINALISTS),
+        ]
+
+    def _sketched(self, hard: Mapping[str, Trials], schemes: Sequence[Formula]) -> Iterator[Loss]:
+        """The error on a sketch of the states: of validation inputs, and of those trials."""
+        train, validation = self._sketches
+        edits = []
+        for trials in (trials.sample(4 * self._first) for trials in hard.values()):
+            original = _sketch(self.validation.take(trials.inputs))
+            true = sketched(trials.answer_key.true_states(trials.edited.inputs), _SKETCH)
+            edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))
+            edits.append((edit, true, validation.spread.mean() * len(trials)))
+        fitter = self.fitter.rough(train, validation)
+        for fit in Approximation.of_each(schemes, fitter, train, validation):
+            errors = _errors(validation, fit.encode(validation))
+            missed = [np.square(edit.states(fit) - true).sum() / size for edit, true, size in edits]
+            yield Loss(errors, _exactness(errors.sum()) + (float(np.mean(missed)) if edits else 0))
+
+    @cached_property
+    def _sketches(self) -> tuple[Parsed, Parsed]:
+        return _sketch(self.sample), _sketch(self._some_validation)
+
+    @cached_property
+    def _some_validation(self) -> Parsed:
+        return self.validation.sample(_SKETCHED_INPUTS)
+
+    def _decoded(
+        self, hard: Mapping[str, Trials], count: int, schemes: Sequence[Formula]
+    ) -> Iterator[Loss]:
+        """By rough fits, on about `count` trials. It supposes that all the other trials succeed."""
+        shares = {name: len(trials) / len(self.trials[name]) for name, trials in hard.items()}
+        each = {name: math.ceil(count * s / sum(shares.values())) for name, s in shares.items()}
+        few = {name: trials.sample(each[name]) for name, trials in hard.items()}
+        self.spend(len(schemes) * sum(map(len, few.values())))
+        held = self._some_validation
+        fitter = self.fitter.rough(self.sample, held)
+        for fit in Approximation.of_each(schemes, fitter, self.sample, held):
+            failures = self._failures(few, {n: t.fails(fit) * shares[n] for n, t in few.items()})
+            error = float(_errors(held, fit.encode(held)).sum())
+            yield Loss(failures, self.error_weight * error + _exactness(error))
+
+    def _failures(self, kinds: Mapping[str, Trials], fails: Mapping[str, Floats | Bools]) -> Floats:
+        """[inputs]: each one's part of the share that fails. Every kind counts alike."""
+        parts = np.zeros(len(self.validation))
+        for name, trials in kinds.items():
+            parts += np.bincount(trials.inputs, fails[name], len(parts)) / len(trials)
+        return parts / max(1, len(self.trials))
+
+
+def _errors(parsed: Parsed, states: Floats) -> Floats:
+    return parsed.distances(states) / (parsed.spread.sum() or 1)
+
+
+def _exactness(error: float) -> float:
+    return _HALVING * math.log2(np.clip(error, _EXACT, _NEARLY_EXACT) / _EXACT)
+
+
+def _sketch(parsed: Parsed) -> Parsed:
+    return parsed.with_encodings(sketched(parsed.encodings, _SKETCH))
+
+
+def _edits_of_repeats(suite: TrialSuite, count: int) -> Trials:
+    """Equally many of each kind."""
+    kinds = [edits for edits in suite.repeat_edits if edits.changes]
+    chooser, each = random.Random(suite.seed), count // max(1, len(kinds))
+    changes = [c for e in kinds for c in chooser.sample(e.changes, min(each, len(e.changes)))]
+    return suite.trials(Edits("repeats", changes, all(edits.by_correctness for edits in kinds)))

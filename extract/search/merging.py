@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -14,48 +14,47 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from ..features.catalogue import feature_named
 from ..features.parsed import Parsed
 from ..schemes.formulas.formula import Factor, Formula
-from ..support.arrays import Floats, joint_codes
-from ..tasks.grammars.shape import Value
-from .judge import Judge
-
-if TYPE_CHECKING:
-    from .search import FormulaSearch
 from ..schemes.formulas.labels import TIMES
 from ..schemes.formulas.naming import with_groups
+from ..support.arrays import Floats, joint_codes
+from ..tasks.grammars.shape import Value
+from .judge import Judge, OutOfTrialsError
+from .rare import RareInputs
 
 # Distances between the vectors of two values: 0 where they are equal, and 1 where unrelated.
 _ALIKE = 0.3  # Closer values are tried as one.
 _SAME = 0.01  # A factor is lifted from a class whose values are all so close.
-_LOSS = 0.002  # All merges together may lower the rating by so much,
+_LOSS = 0.002  # All merges together may raise the loss by so much,
 _MORE_ERROR = 4.0  # and multiply the error by so much, which keeps an exact fit exact.
-_CLOSE_ERROR = 1.05  # The same, within a budget.
+_SINGLE_MERGES = 12  # So many are tried one by one, if all at once do not hold.
 _RANGES = 6
 _FILLERS = 40  # The commonest words are compared.
 
 
-def simplified(formula: Formula, search: FormulaSearch) -> Formula:
-    """Few trials cannot see what a merge costs. Then the fit decides, and they check the result."""
-    judge = search.judge
+def simplified(formula: Formula, judge: Judge, rare: RareInputs) -> Formula:
+    """With as many merges as the judge's trials last for."""
     start = judge.rate(formula)
-    most_error = (_CLOSE_ERROR if judge.decoded else _MORE_ERROR) * (1 - start.r2) + 1e-4
+    error = 1 - start.r2
 
     def holds(before: Formula, after: Formula, feature: str) -> bool:
-        return (
-            1 - judge.r_squared(after) <= most_error
-            and bool(judge.decoded or judge.rate(after).value >= start.value - _LOSS)
-            and judge.holds_on_rare(before, after, feature)
+        more = judge.errors(judge.study.approximator.fit(after)).sum() - error
+        return bool(
+            more <= (_MORE_ERROR - 1) * error + 1e-4
+            and judge.error_weight * more <= _LOSS  # If not, no trials need be spent on it.
+            and judge.loss(after).value <= start.loss.value + _LOSS
+            and rare.are_unharmed(before, after, feature)
         )
 
-    merged = _merged(formula, judge, holds)
-    with search.while_rows_last():
-        if judge.rate(merged).value >= start.value - _LOSS:
-            return merged
+    with suppress(OutOfTrialsError):
+        for step in _merged(formula, judge, holds):
+            formula = step
     return formula
 
 
 def _merged(
     formula: Formula, judge: Judge, holds: Callable[[Formula, Formula, str], bool]
-) -> Formula:
+) -> Iterator[Formula]:
+    """The formula after each change that holds."""
     for number, factor in enumerate(formula.factors):
         if factor.groups:
             continue  # It was chosen in ranges.
@@ -69,6 +68,7 @@ def _merged(
             limited = formula.with_factor(number, replace(factor, classes=kept))
             if holds(formula, limited, factor.feature):
                 formula, by_class = limited, {name: by_class[name] for name in needed}
+                yield formula
         if not by_class:
             continue
         distances = _distances(np.sum(list(by_class.values()), axis=0), 1)
@@ -78,12 +78,12 @@ def _merged(
         merges = _merges(distances)
         whole, groups = formula, list(range(len(values)))
         # All at once usually holds. Otherwise each is tried, the closest first.
-        for tried in (merges, *([merge] for merge in merges[: 2 * judge.shortlist])):
+        for tried in (merges, *([merge] for merge in merges[:_SINGLE_MERGES])):
             joined = _joined(groups, tried)
             merged = formula.with_factor(number, _grouped(formula.factors[number], values, joined))
             if joined != groups and len(set(joined)) > 1 and holds(whole, merged, factor.feature):
                 formula, groups = merged, joined
-    return formula
+                yield formula
 
 
 def in_ranges(feature: str, parsed: Parsed) -> Factor | None:
@@ -104,7 +104,8 @@ def _differences(formula: Formula, number: int, judge: Judge) -> dict[str, Float
     A swap is the difference between two words' vectors in one role. Only swaps are compared,
     because a fit fixes a pair's own vector only up to terms that cancel in every input.
     """
-    sample, factor, bindings = judge.sample, formula.factors[number], judge.bindings(formula)
+    sample, factor = judge.sample, formula.factors[number]
+    bindings = judge.study.approximator.fit(formula).bindings
     roles, values, words = formula.assign(sample), sample.column(factor.feature), sample.words
     common = np.isin(words.codes, np.argsort(-np.bincount(words.codes), kind="stable")[:_FILLERS])
     _, firsts, uses = np.unique(

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pydantic import BaseModel
 
 from ..features.catalogue import feature_named
 from ..schemes.formulas.formula import Factor
-from .search import Extension, FormulaSearch
+from .judge import OutOfTrialsError
+from .rare import RareInputs
+from .search import FormulaSearch, Step
 
 _FAMILIAR = ("position", "length", "previous_word")  # What a reader would ask about first.
-_TRIED = 3
 _NAMED = 2
 
 
@@ -25,59 +27,53 @@ class Rivals(BaseModel):
     by_output: dict[str, float]  # A further factor that would gain, but needs the output.
     at_limit: bool
     passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
-    decoded: int | None = None  # Within a budget, each step decoded so many of those tried.
-    screened: int | None = None  # With wide encodings, each step fitted so many of each form.
-    ran_out: bool = False  # Of rows, so that some factor, merge or rival was not rated.
+    decoded: int | None = None  # If a step had more candidates, only so many were decoded.
+    ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
 
 
 def rivals_of(
-    search: FormulaSearch, steps: Sequence[Extension], size: int, at_limit: bool
+    search: FormulaSearch, rare: RareInputs, steps: Sequence[Step], size: int, *, at_limit: bool
 ) -> Rivals:
     """Of the formula with `size` factors."""
-    judge, formula = search.judge, steps[size].formula
-    own = judge.rate(formula)
-    runners_up = {step.formula.features[-1]: step.rivals for step in steps[1:]}
-    alternatives = {}
-    for number, name in enumerate(formula.features):
-        same = search.same_as(formula, number)
-        found: list[str] = []
-        for other in dict.fromkeys([*same[: _NAMED + 1], *runners_up.get(name, [])[:_TRIED]]):
-            # Slots at other levels, or with other words spelled out, are no news.
-            if other in formula.features or {feature_named(n).kind for n in (name, other)} == {
-                "slot"
-            }:
-                continue
-            instead = formula.with_factor(number, Factor(other))
-            with search.while_rows_last():
-                if (
-                    len(found) < _NAMED
-                    and judge.has_room(instead.assign(judge.sample))
-                    and judge.rate(instead).value >= own.value - own.slack
-                    and judge.holds_on_rare(formula, instead, name)
-                ):
-                    found.append(other)
-        if found:
-            alternatives[name] = found
+    judge, formula, following = search.judge, steps[size].formula, steps[size + 1 :][:1]
+    own = judge.loss(formula)
     telling = {name for same in search.distinct(formula) for name in same}
     longer = {name: formula.times(name) for name in _FAMILIAR if name in telling}
-    longer = {name: f for name, f in longer.items() if judge.has_room(f.assign(judge.sample))}
-    following = [step.formula for step in steps[size + 1 :][:1]]
-    longer.update({f.features[-1]: f for f in following})
-    gains = {}
-    for name, other_formula in longer.items():
-        with search.while_rows_last():
-            gains[name] = judge.rate(other_formula).value - own.value
-    passed = [step.by_output for step in steps[size + 1 :][:1] if step.by_output]
-    by_output = {f.features[-1]: judge.rate(f).value - own.value for f in passed}
+    longer.update({step.formula.features[-1]: step.formula for step in following})
+    unneeded, alternatives = {}, dict[str, list[str]]()
+    for name, other in longer.items():
+        with suppress(OutOfTrialsError):
+            if search.has_room(other) and not own.clearly_exceeds(judge.loss(other)):
+                unneeded[name] = own.value - judge.loss(other).value
+
+    runners_up = {step.formula.features[-1]: step.rivals for step in steps[1:]}
+    for number, name in enumerate(formula.features):
+        options = [*search.same_as(formula, number)[: _NAMED + 1], *runners_up.get(name, [])]
+        for option in dict.fromkeys(options):
+            instead = formula.with_factor(number, Factor(option))
+            with suppress(OutOfTrialsError):
+                if (
+                    len(alternatives.get(name, ())) < _NAMED
+                    and option not in formula.features
+                    # Slots at other levels, or with other words spelled out, are no news.
+                    and {feature_named(n).kind for n in (name, option)} != {"slot"}
+                    and search.has_room(instead)
+                    and not judge.loss(instead).clearly_exceeds(own)
+                    and rare.are_unharmed(formula, instead, name)
+                ):
+                    alternatives.setdefault(name, []).append(option)
     return Rivals(
-        by_output={name: gain for name, gain in by_output.items() if gain > own.slack},
         tried=len(set(search.features) - search.untried),
         alternatives=alternatives,
-        unneeded={name: gain for name, gain in gains.items() if gain <= own.slack},
-        best_addition=following[0].features[-1] if following else None,
+        unneeded=unneeded,
+        best_addition=following[0].formula.features[-1] if following else None,
+        by_output={
+            step.by_output.features[-1]: own.value - judge.loss(step.by_output).value
+            for step in following
+            if step.by_output and own.clearly_exceeds(judge.loss(step.by_output))
+        },
         at_limit=at_limit,
-        decoded=judge.decoded,
-        screened=judge.screened,
-        ran_out=search.ran_out,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
+        decoded=judge.entrants if search.was_screened else None,
+        ran_out=judge.ran_out,
     )

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from ..causal.addition import Addition, addition, times
 from ..causal.analogies import AnalogyResults, from_file, generate, try_analogies
 from ..causal.results import Audit
-from ..causal.scorer import FitScores
+from ..causal.study import FitScores, Study
 from ..causal.suite import TrialSuite
 from ..causal.surgery import Surgery, operate, swapped
 from ..data.corpus import Words, as_words
 from ..features.catalogue import fault_in
 from ..features.hosted import parse
-from ..fit.equation import Equation, load_factors
-from ..fit.host_equation import HostEquation, load_host_table
+from ..fit.equation import Equation
+from ..fit.weights import load_weights
 from ..networks.checked import Network
 from ..schemes.formulas.formula import Factor
 from ..schemes.reading import load_rules, parse_rules
@@ -33,9 +33,8 @@ from ..tasks.task import FeatureFunction, Interpreter
 from .integrity import read_back, require_unchanged
 from .manifest import read_manifest, read_record
 from .settings import FROM_PYTHON, Settings
-from .stages.audit import audit_study, replay_command
+from .stages.audit import replay_command
 from .stages.base.stored_states import ENCODINGS
-from .stages.base.study import Study
 from .stages.base.tracing import own_outputs
 from .stages.equation import WEIGHTS, compact_equation
 from .stages.fitted import FITTED_RULES
@@ -147,9 +146,7 @@ class Run:
             raise RoleRulesError(f"the feature {feature} depends on words after the host")
         values = len(factor.column(study.data.splits.train).values)
         joined = partial(times, base)
-        return addition(
-            study.approximator, study.scorer, base, joined, longer, name=feature, values=values
-        )
+        return addition(study, base, joined, longer, name=feature, values=values)
 
     @with_one_blas_thread
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
@@ -162,10 +159,8 @@ class Run:
             and wanted.rules == self.summary.fitted_rules.rule_list(self.task).rules
         ):
             parse = self.study.data.parse if self.summary.data.has_word_features else None
-            if self.task.hosting:
-                table = load_host_table(self.path / WEIGHTS, self.task.grammar.class_of)
-                return HostEquation(wanted, table, parse, self.summary.data.layers)
-            return Equation(wanted, load_factors(self.path / WEIGHTS), parse)
+            factors = load_weights(self.path / WEIGHTS, self.task.grammar.class_of)
+            return Equation(wanted, factors, parse, self.summary.data.layers)
         return compact_equation(self.study, wanted)
 
     @with_one_blas_thread
@@ -177,9 +172,9 @@ class Run:
         progress: Progress | None = None,
     ) -> Audit:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
+        from ..causal.audit import audit_scheme
+
         self._require_network()
-        self.study.budget.spent.clear()
-        self.study.budget.renew()
         if self.summary.settings.get("schemes") and not self.task.schemes:
             log.warning(
                 "The run's own --scheme functions are not loaded, so they are no controls here."
@@ -188,7 +183,7 @@ class Run:
         if scheme is not None:
             name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
             options = ["--rules", name]
-        audit = audit_study(
+        audit = audit_scheme(
             self.study,
             self.scheme(scheme),
             name=name,

@@ -13,7 +13,6 @@ from typing import TypeVar
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from ..networks.budget import Budget
 from ..support.errors import RoleRulesError, log
 from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_content
 from . import integrity
@@ -125,25 +124,21 @@ class RunFolder:
         files = [name for name, (owner, _) in self.manifest.files.items() if owner == stage]
         return stage in self.manifest.stages and all((self.path / name).is_file() for name in files)
 
-    def stage(self, name: str, kind: type[M], compute: Callable[[], M], budget: Budget) -> M:
+    def stage(self, name: str, kind: type[M], compute: Callable[[], M]) -> M:
         """The stage's stored record if it is still good. Otherwise compute and store it."""
         record_file = f"stages/{name}.json"
         if self.is_done(name):
             log.info("%s: already done", name)
-            budget.renew(budget.claimed + self.manifest.stages[name].rows)
             return read_record(self.path / record_file, kind)
         started = time.perf_counter()
         self._stage = name
         for file in [file for file, (owner, _) in self.manifest.files.items() if owner == name]:
             self._clear(file)
-        budget.renew(before := budget.claimed)
         record = compute()
         self.write(record_file, record.model_dump_json() + "\n")
         seconds = round(time.perf_counter() - started, 2)
         key, revisions = self.keys[name]
-        self.manifest.stages[name] = StageEntry(
-            key=key, revisions=revisions, seconds=seconds, rows=budget.claimed - before
-        )
+        self.manifest.stages[name] = StageEntry(key=key, revisions=revisions, seconds=seconds)
         self.manifest.finished = all(map(self.is_done, self.keys))
         self._save()
         return record

@@ -31,7 +31,6 @@ class StageEntry(BaseModel):
     key: str
     seconds: float
     revisions: dict[str, int] = {}
-    rows: int = 0  # Of a budget: what its comparisons claimed.
 
     def has(self, revisions: Mapping[str, int]) -> bool:
         """Release 0.1 recorded none. All its stages were at their first."""

@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ...causal.audit import audit_scheme
 from ...causal.results import Audit
 from ...causal.surgery import Surgery, one_at_a_time, operate
 from ...features.parsed import USER_PREFIX
 from ...fit.unknown import UnknownError
 from ...networks.loading import kind_of
 from ...schemes.rule_list import RuleList
-from ...schemes.scheme import RoleScheme
-from ...support.progress import Progress
 from ..settings import CODE_KEYS, Settings, beside
 from . import fitted
 from .base.stage import Job, Stage
-from .base.study import Study
 from .fitted import FITTED_RULES
 
 
@@ -30,7 +25,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=5, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=6, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -60,40 +55,19 @@ def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
     return replay_command(Path(), settings.model_copy(update=code), *options)
 
 
-def audit_study(
-    study: Study,
-    scheme: RoleScheme,
-    *,
-    name: str,
-    replay: Sequence[str],
-    exhaustive: bool = False,
-    progress: Progress,
-) -> Audit:
-    return audit_scheme(
-        scheme,
-        study.approximator,
-        study.scorer,
-        baseline=study.baseline,
-        random_rules=lambda size: study.grower.random_rules(size),  # Only then is a grower made.
-        name=name,
-        network=study.network.name if study.network else None,
-        replay=replay,
-        exhaustive=exhaustive,
-        progress=progress,
-    )
-
-
 @STAGE.stored
 def test(job: Job, rules: RuleList) -> AuditRecord:
+    from ...causal.audit import audit_scheme  # It loads pandas.
+
     study, replay = job.study, stored_replay(job, rules)
-    audit = audit_study(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
+    audit = audit_scheme(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
     suite, example = study.scorer.test_suite, None
-    if suite is not None and len(chains := suite.typical_chain):
+    if suite is not None and len(chains := suite.headline["surgery"]):
         # The first chain, whether or not it succeeds: an example must not be picked by its result.
-        chain = one_at_a_time(suite.parsed.inputs[chains.rows[0]], chains.targets.inputs[0])
+        chain = one_at_a_time(suite.parsed.inputs[chains.inputs[0]], chains.edited.inputs[0])
         if hosting := study.data.task.hosting:
             chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
-        with study.scorer.auditing(), suppress(UnknownError):
+        with suppress(UnknownError):
             example = operate(
                 suite.answer_key, study.approximator.fit(rules), study.data.parse(chain)
             )

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
 from pydantic import BaseModel
 
-from ...causal.scorer import SchemeRow
+from ...causal.addition import times
+from ...causal.controls import random_rules
+from ...causal.study import SchemeRow, Study
 from ...data.corpus import Assignment
-from ...features.parsed import Parsed
+from ...features.parsed import Column, Parsed
 from ...fit.table import TooManyPairsError
 from ...schemes.hand_made import BAG, TOP_LEVEL_SLOT
-from ...schemes.language import Rule
 from ...schemes.scheme import FunctionScheme, RoleScheme
-from ...search.growth import Refinement, RuleGrower
 from .base.preparation import Preparation
 from .base.stage import Job, Stage
 
@@ -25,13 +22,8 @@ class BaselinesRecord(BaseModel):
     best: str  # On validation data.
 
 
-STAGE = Stage(
-    "baselines",
-    BaselinesRecord,
-    revision=5,
-    settings=("max_rules",),
-    fingerprint=Preparation.user_roles,
-)
+STAGE = Stage("baselines", BaselinesRecord, revision=6, fingerprint=Preparation.user_roles)
+_RANDOM_RULES = 8
 
 
 @STAGE.stored
@@ -41,36 +33,26 @@ def score(job: Job) -> BaselinesRecord:
     approximator = study.approximator
     fitted = approximator.baselines
     schemes = dict(approximator.hand_made)
-    if TOP_LEVEL_SLOT in fitted and study.budget.limit is None:
-        schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(
-            study.grower, schemes[TOP_LEVEL_SLOT], job.settings.max_rules
-        )
-    with study.scorer.auditing():  # The finding quotes these, so their rows are set aside.
-        for name in (study.baseline, BAG):
-            study.scorer.scores(fitted[name], "test")
+    if slot := schemes.get(TOP_LEVEL_SLOT):
+        schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(study, slot)
     rows, too_large = [], []
-    for name, scheme in schemes.items():
-        try:
-            approximation = fitted.get(name) or approximator.fit(scheme)
-        except TooManyPairsError:
-            too_large.append(name)
-            continue
-        rows.append(SchemeRow(name=name, **dict(study.scorer.scores(approximation, "test"))))
+    with study.comparing(fitted[study.baseline].key, fitted[BAG].key):
+        for name, scheme in schemes.items():
+            try:
+                scores = study.scores(fitted.get(name) or approximator.fit(scheme))
+            except TooManyPairsError:
+                too_large.append(name)
+            else:
+                rows.append(SchemeRow(name=name, **dict(scores)))
     return BaselinesRecord(rows=rows, too_large=too_large, best=study.baseline)
 
 
-def _split_at_random(grower: RuleGrower, scheme: RoleScheme, size: int) -> RoleScheme:
+def _split_at_random(study: Study, scheme: RoleScheme) -> RoleScheme:
     """Shows how much of a gain over the scheme comes from merely having more roles."""
-    start = scheme.assign(grower.parsed)
-    splits: Sequence[Refinement] = list(grower.at_random(size, start.codes))
-    numbers = {role: code for code, role in enumerate(start.roles)}
-    count = len(numbers) + len(splits)
+    rules = random_rules(study, _RANDOM_RULES)
 
     def assign(parsed: Parsed) -> Assignment:
-        roles = scheme.assign(parsed)
-        codes = np.array([numbers.get(role, count) for role in roles.roles])[roles.codes]
-        for new, split in enumerate(splits, start=len(numbers)):
-            codes[(codes == split.role) & Rule("", split.tests).matches(parsed)] = new
-        return Assignment(tuple(map(str, range(count + 1))), codes, parsed.offsets)
+        random = rules.assign(parsed)
+        return times(scheme, parsed, Column(random.roles, random.codes))
 
     return FunctionScheme(assign)

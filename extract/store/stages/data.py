@@ -91,8 +91,8 @@ def store(job: Job) -> DataRecord:
         used_interpreter=task.interpreter is not None,
         used_word_vectors=study.word_vectors is not None,
         has_word_features=splits.train.corpus.word_features is not None,
-        own_accuracy=study.scorer.own_accuracy(),
-        sampled=study.scorer.sampled(),
+        own_accuracy=study.scorer.own_accuracy,
+        sampled=study.scorer.sampled,
         chain=study.scorer.chain,
         notes=prepared.notes,
         site=study.network.site if study.network else None,
@@ -100,5 +100,5 @@ def store(job: Job) -> DataRecord:
         hosts=HostsRecord(causal=hosts.causal, tokens=hosts.counts)
         if (hosts := task.hosting)
         else None,
-        budget=study.budget.limit,
+        budget=study.budget,
     )

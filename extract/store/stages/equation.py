@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from pydantic import BaseModel
 
-from ...causal.scorer import FitScores
+from ...causal.study import FitScores, Study
 from ...fit.approximation import Approximation
+from ...fit.compact import CompactFactors, smallest_factors
 from ...fit.equation import Equation
-from ...fit.fit import Bindings
-from ...fit.host_equation import HostEquation
-from ...fit.host_table import HostTable
+from ...fit.fit import AssignedStates, Bindings
 from ...fit.lexicon import UNKNOWN
 from ...fit.role_map import RoleMap, role_map
+from ...fit.table import PairTable
 from ...schemes.rule_list import RuleList
 from . import fitted
 from .base.stage import Job, Stage
-from .base.study import Study
 
 WEIGHTS = "encoder.safetensors"
 R2_TOLERANCE = 0.005
@@ -38,29 +38,27 @@ class EquationRecord(BaseModel):
     role_map: RoleMap
 
 
-STAGE = Stage("equation", EquationRecord, revision=5, after=(fitted.STAGE,))
+STAGE = Stage("equation", EquationRecord, revision=6, after=(fitted.STAGE,))
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
     """On validation data, the factors stay within the two tolerances of the full fit."""
-    scorer, validation = study.scorer, study.data.splits.validation
-    full = study.approximator.fit(rules)
-    if isinstance(full.bindings, HostTable):  # Its roles are too many to compress in good time.
-        rules, layers = (
-            replace(rules, task=study.data.task),
-            study.network.layers if study.network else 1,
-        )
-        return HostEquation(rules, full.bindings, study.data.parse, layers)
-    least_r2 = full.r_squared(validation) - R2_TOLERANCE
-    least = {name: share - CAUSAL_TOLERANCE for name, share in scorer.causal_criteria(full).items()}
+    full, splits = study.approximator.fit(rules), study.data.splits
+    factors = cast("CompactFactors | PairTable", full.bindings)
+    least_r2 = full.r_squared(splits.validation) - R2_TOLERANCE
 
     def keeps_fit(bindings: Bindings) -> bool:
         compact = Approximation(rules, bindings)
-        return compact.r_squared(validation) >= least_r2 and all(
-            share >= least[name] for name, share in scorer.causal_criteria(compact).items()
+        return compact.r_squared(splits.validation) >= least_r2 and all(
+            (trials.share(compact) or 0) >= (trials.share(full) or 0) - CAUSAL_TOLERANCE
+            for trials in study.tuning.values()
         )
 
-    return Equation(rules, study.approximator.compact(rules, keeps_fit), study.data.parse)
+    # A low-rank fit is compact already. Roles for hosts are too many to compress in good time.
+    if isinstance(factors, PairTable) and not study.data.task.hosting:
+        factors = smallest_factors(AssignedStates(splits.train, rules), keeps_fit)
+    layers = study.network.layers if study.network else 1
+    return Equation(replace(rules, task=study.data.task), factors, study.data.parse, layers)
 
 
 @STAGE.stored
@@ -73,7 +71,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
     folder.write("equation.tex", equation.latex())
     folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
     factors, train, full = equation.factors, study.data.splits.train, study.approximator.fit(rules)
-    if isinstance(equation, HostEquation):
+    if isinstance(factors, PairTable):
         fillers, roles = (len({pair[side] for pair in factors.pairs}) for side in (0, 1))
         fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
     else:
@@ -81,7 +79,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         fit, sizes = Approximation(rules, factors), factors.sizes
         table_parameters = (len(factors.seen) + 1) * len(factors.b)
     return EquationRecord(
-        low_rank=fit is not full and factors.has_word_term,
+        low_rank=study.approximator.bag is not None,
         filler_size=sizes[0],
         role_size=sizes[1],
         fillers=fillers,

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from ...causal.evidence import Evidence
+from ...causal.study import Study
 from ...features.parsed import Parsed
 from ...schemes.formulas.chart import RoleChart, role_chart
 from ...schemes.formulas.legend import FactorLegend, formula_names, legend
@@ -18,7 +19,6 @@ from . import search
 from .base.finding import Labelled, finding, labelled_example
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
-from .base.study import Study
 from .search import SearchRecord
 
 FITTED_RULES = "fitted.rules"
@@ -44,7 +44,7 @@ class FittedRecord(RulesRecord):
     error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=4, after=(search.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=5, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
@@ -54,12 +54,11 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
     row = found.row(size)
     rules, train = row.rule_list(study.data.task), study.data.splits.train
     names = formula_names(rules, train)
-    with study.scorer.auditing():
-        saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
-        example, formula = labelled_example(saved, study), saved.formula
-        is_default = row.rules == found.default_choice
-        rivals, set_aside = (found.rivals, found.set_aside) if is_default else (None, None)
-        text, evidence = finding(saved, study, example, rivals, set_aside)
+    saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
+    example, formula = labelled_example(saved, study), saved.formula
+    is_default = row.rules == found.default_choice
+    rivals, set_aside = (found.rivals, found.set_aside) if is_default else (None, None)
+    text, evidence = finding(saved, study, example, rivals, set_aside)
     shown = formula if evidence.standing == "roles" else None  # Only roles are illustrated.
     return FittedRecord(
         **{**dict(record), "content_tests": row.content_tests},

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from pydantic import BaseModel
 
-from ...causal.addition import Addition, addition, times
-from ...causal.scorer import FitScores
+from ...causal.addition import Addition, addition
+from ...causal.study import FitScores, Study
 from ...data.corpus import Assignment
 from ...features.parsed import Column, Parsed
 from ...schemes.formulas.formula import product
@@ -17,7 +15,6 @@ from ...support.progress import Progress
 from ...support.records import Record
 from . import search
 from .base.stage import Job, Stage
-from .base.study import Study
 from .search import SearchRecord, SearchRow, row_of_size
 
 
@@ -58,7 +55,7 @@ class FrontierRecord(Record):
         return row_of_size(self.rows, size or self.default_choice, self.limit or 0)
 
 
-STAGE = Stage("frontier", FrontierRecord, revision=4, after=(search.STAGE,))
+STAGE = Stage("frontier", FrontierRecord, revision=5, after=(search.STAGE,))
 
 
 @STAGE.stored
@@ -67,26 +64,30 @@ def score(job: Job, found: SearchRecord) -> FrontierRecord:
 
 
 def score_rows(study: Study, found: SearchRecord, progress: Progress) -> FrontierRecord:
-    progress.begin("Scoring the frontier", len(found.rows))
+    progress.begin("Scoring the frontier")
     chosen, rows = found.row(None), []
-    with study.scorer.auditing():  # Its rows are set aside, so no comparison pays for them.
-        _figures(chosen, study)
-    for row in found.rows:
-        rules = row.rule_list(study.data.task)
-        added = _last_addition(rules, study) if row is chosen or not study.budget.limit else None
+    with study.comparing(chosen.rule_list(study.data.task)):
+        # The rows' own figures have the first claim on a budget, and then the chosen one's factor.
+        figures = [_figures(row, study) for row in found.rows]
+        order = sorted(found.rows, key=lambda row: row is not chosen)
+        additions = {
+            row.rules: _last_addition(row.rule_list(study.data.task), study) for row in order
+        }
+        gap = _content_gap(chosen, found.plain, study) if found.plain else None
+    for row, scores in zip(found.rows, figures, strict=True):
+        rules, added = row.rule_list(study.data.task), additions[row.rules]
         scored = FrontierRow(
             **dict(row),
-            **dict(_figures(row, study)),
+            **dict(scores),
             shared_role_inputs=rules.assign(study.data.splits.test).sharing(),
             control=added.random if added else None,
             added=added,
         )
         rows.append(scored.holding(rules))
-        progress.advance()
     return FrontierRecord(
         rows=rows,
         default_choice=found.default_choice,
-        content_gap=_content_gap(chosen, found.plain, study) if found.plain else None,
+        content_gap=gap,
         limit=found.limit,
         rivals=found.rivals,
     )
@@ -99,17 +100,15 @@ def _figures(row: SearchRow, study: Study) -> FitScores:
 def _last_addition(rules: RuleList, study: Study) -> Addition | None:
     if (formula := rules.formula) is None:
         return None
-    compare = partial(addition, study.approximator, study.scorer)
-    if exceptions := [rule.role for rule in rules.rules[:-1]]:
-        before = rules.without(exceptions.index(max(exceptions)))
-        return compare(before, partial(times, before), rules, name=max(exceptions), values=2)
     *earlier, last = formula.factors
 
     def joined(parsed: Parsed, column: Column) -> Assignment:
         return product(parsed, [*(f.column(parsed) for f in earlier), column], formula.terms)
 
     values = len(last.column(study.data.splits.train).values)
-    return compare(formula.without(len(earlier)), joined, rules, name=last.feature, values=values)
+    return addition(
+        study, formula.without(len(earlier)), joined, rules, name=last.feature, values=values
+    )
 
 
 def _content_gap(chosen: SearchRow, plain: SearchRow, study: Study) -> ContentGap:

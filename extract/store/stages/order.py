@@ -5,12 +5,11 @@ from __future__ import annotations
 from pydantic import BaseModel
 
 from ...causal.evidence import Evidence
-from ...causal.scorer import SchemeRow
+from ...causal.study import SchemeRow, Study
 from ...schemes.hand_made import BAG, BY_LENGTH
 from ...schemes.rule_list import RuleList
 from . import fitted
 from .base.stage import Job, Stage
-from .base.study import Study
 from .fitted import FITTED_RULES
 
 

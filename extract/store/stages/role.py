@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import BaseModel
 
-from ...causal.scorer import FitScores
+from ...causal.study import FitScores
 from ...data.corpus import Assignment
 from ...data.roles import format_roles
 from ...features.dataset import Dataset

@@ -56,7 +56,7 @@ STAGE = Stage(
 @STAGE.stored
 def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
     study, data, folder = job.study, job.study.data, job.folder
-    splits, suite = data.splits, study.scorer.test_suite
+    splits = data.splits
     snapped = Splits(
         *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
     )
@@ -92,6 +92,6 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
-        effects=rule_effects(fitted, study.approximator, suite, replay) if suite else [],
+        effects=rule_effects(study, fitted, replay),
         held_out=search.held_out(snapped),
     )

@@ -3,27 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
 from ...causal.evidence import Evidence
-from ...networks.budget import SEARCH
+from ...causal.study import Study
 from ...schemes.formulas.formula import Formula
 from ...schemes.rule_list import RuleList
-from ...schemes.scheme import RoleScheme
 from ...schemes.writing import format_rules
-from ...search.frontier import Frontier, search_formulas
-from ...search.judges import judge_for
+from ...search.frontier import search_formulas
 from ...search.rivals import Rivals
-from ...search.validation import DecoderJudge
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
 from ..settings import Settings
 from .base.preparation import Preparation
 from .base.saved_rules import HoldsRules
 from .base.stage import Job, Stage
-from .base.study import Study
 
 TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
 
@@ -42,7 +39,7 @@ R = TypeVar("R", bound=SearchRow)
 
 
 class SearchRecord(BaseModel):
-    """`plain` is the recommended row without its factors and exceptions on content words."""
+    """`plain` is the recommended row without its factors on content words."""
 
     rows: list[SearchRow]
     default_choice: int
@@ -72,7 +69,7 @@ def row_of_size(rows: Sequence[R], size: int, limit: int) -> R:
 STAGE = Stage(
     "search",
     SearchRecord,
-    revision=3,
+    revision=4,
     settings=("max_fitted_rules", "one_word_per_role"),
     fingerprint=Preparation.user_roles,
 )
@@ -85,44 +82,24 @@ def search(job: Job) -> SearchRecord:
 
 def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchRecord:
     limit, hidden = settings.max_fitted_rules, study.data.hidden
-    refuted: list[Evidence] = []
+    found = search_formulas(study, limit, settings.one_word_per_role, progress)
 
-    def stands(scheme: RoleScheme) -> bool:
-        evidence = study.weigh(scheme, "validation", steers=isinstance(judge, DecoderJudge))
-        refuted.extend([evidence] * evidence.is_refuted)
-        return not evidence.is_refuted
-
-    with study.budget.using(SEARCH):
-        judge = judge_for(study.approximator, study.sample, study.scorer)
-        found = search_formulas(
-            judge, study.approximator, limit, settings.one_word_per_role, stands, progress
-        )
-
-    def row(rules: RuleList) -> SearchRow:
-        factors = rules.formula.features if rules.formula else []
+    def row(formula: Formula, validation: dict[str, float]) -> SearchRow:
+        rules = RuleList.of(formula, study.data.task)
         return SearchRow(
             rules=len(rules),
-            tests=rules.test_count,
-            content_tests=rules.content_tests(hidden) + len(set(factors) & found.on_content),
-            validation=judge.rate(rules).criteria,
-            factors=factors,
+            tests=0,
+            content_tests=len(set(formula.features) & found.on_content),
+            validation=validation,
+            factors=formula.features,
             text=format_rules(rules, title=TITLE, hidden=hidden),
         ).holding(rules)
 
     return SearchRecord(
-        rows=[*map(row, found.rows)],
-        default_choice=len(found.choice),
-        plain=row(_without_content(found, study)) if hidden and not study.budget.limit else None,
+        rows=[*starmap(row, found.formulas.items())],
+        default_choice=max(1, len(found.choice.factors)),
+        plain=row(*found.plain) if hidden and found.plain else None,
         limit=limit,
         rivals=found.rivals,
-        set_aside=refuted[0] if refuted else None,
+        set_aside=found.set_aside,
     )
-
-
-def _without_content(found: Frontier, study: Study) -> RuleList:
-    chosen, task, hidden = found.choice, study.data.task, study.data.hidden
-    formula = chosen.formula or Formula()
-    for name in found.on_content & set(formula.features):
-        formula = formula.without(formula.features.index(name))
-    kept = [r for r in chosen.rules[:-1] if not any(t.is_on_content(task, hidden) for t in r.tests)]
-    return RuleList.of(formula, task, kept)

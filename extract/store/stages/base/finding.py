@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ....causal.addition import gains
 from ....causal.evidence import Evidence
 from ....causal.results import site_is_used
-from ....causal.scorer import FitScores
+from ....causal.study import FitScores, Study
 from ....features.catalogue import feature_named
 from ....schemes.formulas.legend import bound_to, example_row
 from ....schemes.hand_made import BAG
@@ -19,7 +19,6 @@ from ....schemes.rule_list import RuleList
 from ....schemes.text import format_expression
 from ....search.rivals import Rivals
 from ....support.wording import counted, fit_text, listed, percent, quoted
-from .study import Study
 
 # Of the network's own accuracy. Below it, the paragraph does not speak of the network.
 _CLOSE = 0.9
@@ -56,12 +55,12 @@ def finding(
     set_aside: Evidence | None,
 ) -> tuple[str, Evidence]:
     """With what the test inputs show. The last two are None unless validation chose the formula."""
-    scorer, approximator = study.scorer, study.approximator
+    approximator = study.approximator
     fits = approximator.baselines[BAG], approximator.fit(rules)
-    bag, scores = scorer.scores(fits[0], "test", surgery=False), scorer.scores(fits[1], "test")
+    bag, scores = study.scores(fits[0], "test", surgery=False), study.scores(fits[1], "test")
     unused = _unused_site(study)
     steers = not unused and any(
-        gain.low > 0 for name, gain in gains(scorer, *fits).items() if name != "r2"
+        gain.low > 0 for name, gain in gains(study, *fits).items() if name != "r2"
     )
     evidence, sentences = study.weigh(rules, "test", steers=steers), [unused, _states(study)]
     if unused:
@@ -72,7 +71,7 @@ def finding(
     topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
     if has_roles := evidence.standing == "roles":
         start = "The formula that fits its states best" if unused else "The best formula found"
-        if steers and (scores.substitution or 0) >= _CLOSE * max(scorer.own_accuracy() or 1, 0.5):
+        if steers and (scores.substitution or 0) >= _CLOSE * max(study.own_accuracy or 1, 0.5):
             start = "The network"
         sentences.append(f"{start} binds each word {_each('to', topics)}.")
     else:
@@ -136,11 +135,10 @@ def _unknown(scores: FitScores) -> str:
 
 
 def _unused_site(study: Study) -> str:
-    suite = study.scorer.test_suite
+    suite = study.test_suite
     if suite is None or not suite.answer_key.network.resumes or not len(trials := suite.swaps(1)):
         return ""
-    with study.scorer.auditing():
-        patched, unpatched = trials.score_of(trials.ceiling), trials.score_of(trials.unpatched)
+    patched, unpatched = trials.share_of(trials.ceiling), trials.share_of(trials.unpatched)
     if patched is None or unpatched is None or site_is_used(patched, unpatched):
         return ""
     return "The model does not use this site for the task: patching it does not steer the output."
@@ -202,7 +200,7 @@ def _example(example: Labelled, study: Study) -> str:
 
 
 def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str:
-    best = study.scorer.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
+    best = study.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
 
     def rivals(figure: str, verb: str) -> str:
         baseline = f"the baseline, {study.baseline} with {counted(best.roles, 'role')},"
@@ -214,15 +212,15 @@ def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str
     if scores.substitution is None:
         if scores.r2 is None:
             return f"The formula has {fit_text(None)}."
-        why = "That" if study.scorer.test_suite else "With no decoder, that"
+        why = "That" if study.test_suite else "With no decoder, that"
         return (
             f"{start} explains {percent(scores.r2)} of the test encodings' variance; "
             f"{rivals('r2', 'explains')}. {why} is no causal claim."
         )
-    own = study.scorer.own_accuracy()
+    own = study.own_accuracy
     outcome = "the network's own output" if own is None else "the correct output"
     real = "" if own is None else f"the true encoding gives {percent(own)}; "
-    sampled = study.scorer.sampled()
+    sampled = study.sampled
     inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
     text = (
         f"{start} decodes to {outcome} for {percent(scores.substitution)} of {inputs} "
@@ -230,7 +228,7 @@ def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str
     )
     if scores.surgery is not None:
         text += (
-            f" Replacing the vectors of {counted(study.scorer.chain, 'word')} in a true encoding "
+            f" Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
             f"with those of other words gives the edited input's output {percent(scores.surgery)} "
             "of the time (surgery)."
         )
@@ -267,19 +265,13 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 
 
 def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
-    if rivals and rivals.screened and rivals.screened < rivals.tried:
-        untraced = study.scorer.test_suite and study.data.splits.train.task.tracer is None
+    if rivals and rivals.decoded:
         yield (
-            f"As the encodings are wide, each step of the search fitted only the {rivals.screened} "
-            "most promising factors"
-            + ", and none that needs the output, which --interpreter would allow" * bool(untraced)
-            + "."
+            f"At each step, the search decoded only the {rivals.decoded} formulas that came "
+            "closest to the true states."
         )
-    if rivals and rivals.decoded and rivals.decoded < rivals.tried:
-        yield (
-            f"To keep within its budget, each step of the search decoded only the {rivals.decoded} "
-            "best-fitting formulas."
-        )
+    if study.test_suite and not study.data.task.hosting and study.data.task.tracer is None:
+        yield "The search tried no factor that needs the output, which --interpreter would allow."
     if rivals and rivals.ran_out:
         yield "The search used up its budget, so a larger --budget might improve the formula."
     if rivals and rivals.at_limit:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ....causal.study import Study
 from ....data.corpus import Corpus
 from ....data.hosts import Hosting, TokenCounts
 from ....data.inputs import format_inputs
@@ -37,7 +38,6 @@ from .inputs import gather_inputs, readable
 from .magnitudes import require_usable
 from .options import require_applicable_to
 from .stored_states import encoded, recalled, states_key
-from .study import Study
 from .tracing import with_tracing
 from .word_vectors import vector_bytes, with_word_vectors
 
@@ -67,7 +67,7 @@ class Preparation:
             *(digest(n, c.values, c.codes.tobytes()) for n, c in parts[0].user_columns.items()),
             vector_bytes(study.word_vectors) if study.word_vectors else None,
             [task.name, task.grammar.text, data.hidden, task.swappable, outputs, self.skipped],
-            *([study.budget.limit] if study.budget.limit else ()),
+            *filter(None, [study.budget]),
         )
 
     def user_roles(self) -> str:

@@ -12,7 +12,7 @@ from ....data.corpus import Assignment
 from ....data.splits import Splits
 from ....fit.approximator import Approximator
 from ....role.induction.induce import search_rules
-from ....role.recipes import RECIPES, RoleRecipe
+from ....role.recipes import RECIPES, RoleRecipe, for_large_vocabulary
 from ....schemes.verify import coverage
 from ....support.progress import Progress
 from ...settings import Settings
@@ -61,7 +61,8 @@ def best_of_restarts(
     Without a success, up to six are tried. `train` gets a plan to carry out, and then
     those that would follow if each went as the last did.
     """
-    recipe = approximator.method.role_recipe(RECIPES[settings.recipe])
+    recipe = RECIPES[settings.recipe]
+    recipe = for_large_vocabulary(recipe) if approximator.bag else recipe
     recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
     wanted = settings.restarts or recipe.restarts
     most = _MOST if recipe.adapts and not settings.restarts else wanted
@@ -98,7 +99,7 @@ def restart(
         recipe,
         seed=seed,
         device=settings.device,
-        bag=approximator.method.bag,
+        bag=approximator.bag,
         on_check=progress.advance,
     )
     roles = data.splits.map(model.assign)

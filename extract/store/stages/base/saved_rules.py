@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, PrivateAttr
 
 from ....causal.intervals import Figure
+from ....causal.study import Study
 from ....features.dataset import Dataset
 from ....schemes.nesting import OutlineLine, outline
 from ....schemes.reading import load_rules, parse_rules
@@ -15,7 +16,6 @@ from ....schemes.rule_list import RuleList
 from ....schemes.verify import LanguageCheck, check_language
 from ....tasks.task import Task
 from ...folder import RunFolder
-from .study import Study
 
 
 class HoldsRules(BaseModel):

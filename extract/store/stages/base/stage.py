@@ -9,13 +9,13 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from pydantic import BaseModel
 
+from ....causal.study import Study
 from ....support.progress import Progress
 from ...digests import digest
 from ...folder import RunFolder
 from ...manifest import StageKey
 from ...settings import Settings
 from .preparation import Preparation
-from .study import Study
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)
@@ -61,7 +61,7 @@ class Stage(Generic[R]):
 
         def do(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
             compute = partial(work, job, *arguments, **options)
-            record = job.folder.stage(self.name, self.record, compute, job.study.budget)
+            record = job.folder.stage(self.name, self.record, compute)
             job.records[self.name] = record
             return record
 

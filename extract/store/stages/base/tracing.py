@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from ....causal.allowance import is_wide
 from ....data.corpus import Corpus, Words
-from ....fit.methods import is_wide
 from ....networks.checked import CheckedNetwork
 from ....tasks.task import Task
 

@@ -12,13 +12,13 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from ....causal.study import Study
 from ....data.text import read_bytes
 from ....data.word_vectors import WordVectors, read_word_vectors
 from ....fit.lexicon import UNKNOWN
 from ....support.arrays import as_numpy
 from ....support.errors import RoleRulesError
 from ....support.wording import counted, percent
-from .study import Study
 
 WORD_VECTORS = "word_vectors.safetensors"
 NO_VECTORS = "none"
@@ -37,11 +37,11 @@ def with_word_vectors(
         study = replace(study, word_vectors=_checked(given, words))
     elif given not in (None, NO_VECTORS):
         study = replace(study, word_vectors=read_word_vectors(str(given), words))
-    if (bag := study.approximator.method.bag) is None:
+    if (bag := study.approximator.bag) is None:
         return study, []
     if given is None and study.network and (offered := study.network.word_vectors(words)):
         other = replace(study, word_vectors=offered)
-        if (other_bag := other.approximator.method.bag) and other_bag.error < bag.error:
+        if (other_bag := other.approximator.bag) and other_bag.error < bag.error:
             study, bag, source = other, other_bag, "the model's input embeddings"
     lexicon = bag.lexicon
     unknown = np.mean(lexicon.codes(splits.test) == lexicon.words.index(UNKNOWN))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from ....causal.study import Study
 from ....data.corpus import Corpus
 from ....data.hosts import Hosting
 from ....data.inputs import read_quietly
@@ -22,7 +23,6 @@ from ....tasks.task import FeatureFunction, Interpreter, Task
 from ...settings import Settings
 from ..base.preparation import checked_interpreter
 from ..base.stored_states import ENCODINGS, encoded, read_states
-from ..base.study import Study
 from ..base.tracing import with_tracing
 from ..base.word_vectors import stored_vectors
 from ..data import GRAMMAR, DataRecord

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from ....causal.results import Audit
-from ....causal.scorer import SchemeRow
+from ....causal.study import SchemeRow
 from ....causal.surgery import Surgery
 from ....schemes.hand_made import BAG
 from ....support.records import Record
