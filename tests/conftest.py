@@ -44,7 +44,7 @@ CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpre
 BUDGET = 9000
 
 
-FEWER = {"CHAINS": 200, "CONTROL_TRIALS": 200, "_OTHER_EDITS": 200}
+FEWER = {"CHAINS": 200, "OTHER_EDITS": 200}
 USUAL = {name: getattr(suite, name) for name in FEWER}
 
 

@@ -10,23 +10,23 @@ import torch
 from conftest import CODE, PLANTED
 
 import rolerules
+from rolerules.causal.audit import audit_scheme
 from rolerules.causal.intervals import score
 from rolerules.causal.results import CONTROLS
-from rolerules.causal.slices import _weakest
+from rolerules.causal.slices import weakest as weakest_of
 from rolerules.causal.systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED
 from rolerules.causal.verdict import judge
 from rolerules.networks.gru import EncoderDecoder
 from rolerules.report.terminal import audit_text
 from rolerules.schemes.reading import parse_rules
 from rolerules.schemes.scheme import scheme_of
-from rolerules.store.stages.audit import audit_study
 from rolerules.support.progress import Progress
 from rolerules.support.wording import percent
 
 
 def audit(study, scheme=planted.RULES, **options):
     scheme = parse_rules(scheme, task=study.data.task) if isinstance(scheme, str) else scheme
-    return audit_study(
+    return audit_scheme(
         study, scheme, name="rules", replay=["replay"], progress=Progress(), **options
     )
 
@@ -67,9 +67,9 @@ def test_every_figure_has_every_control_and_the_controls_fail(supported):
 def test_validation_edits_never_lead_to_a_test_input(study, supported):
     test, train = set(study.data.splits.test.inputs), set(study.data.splits.train.inputs)
     for swaps in (1, 5):
-        targets = study.scorer.suites.validation.swaps(swaps).targets.inputs
+        targets = study.validation_suite.swaps(swaps).edited.inputs
         assert targets and not test.intersection(targets)
-    targets = study.scorer.suites.test.swaps(1).targets.inputs
+    targets = study.test_suite.swaps(1).edited.inputs
     assert supported.swaps[0].outside_training.count == sum(words not in train for words in targets)
 
 
@@ -260,7 +260,7 @@ def test_partial_support_credits_no_roles_that_a_bag_matches(supported, change):
 def test_the_weakest_slice_is_the_lowest_and_not_the_surest(supported):
     large, small = (part.model_copy() for part in supported.by_input[-2:])
     large.swaps, small.swaps = share(9900, 10_000), share(16, 20)
-    weakest = _weakest([large, small])
+    weakest = weakest_of([large, small])
     assert (weakest.name, weakest.count, weakest.score) == (small.name, 20, 0.8)
 
 

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import planted
@@ -9,19 +8,17 @@ import pytest
 import sympy
 import torch
 from conftest import r_squared
+from sklearn import linear_model
 
 import rolerules
 from rolerules.features.hosted import parse
-from rolerules.fit.approximation import Approximation
-from rolerules.fit.counts import count_matrix, pairs_of
-from rolerules.fit.regression import Regression
-from rolerules.fit.table import TableFitter
+from rolerules.fit.counts import count_matrix
+from rolerules.fit.least_squares import Ridge
 from rolerules.role.learner import regulariser
 from rolerules.role.recipes import RECIPES
 from rolerules.role.training import train_role
 from rolerules.schemes.hand_made import hand_made
 from rolerules.schemes.reading import parse_rules
-from rolerules.search.growth import RuleGrower, rules_of
 from rolerules.store.settings import Settings
 from rolerules.store.stages.equation import compact_equation
 from rolerules.store.stages.frontier import score_rows
@@ -72,25 +69,8 @@ def test_hand_made_schemes(name, roles):
 
 
 def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
-    assert study.scorer.scores(study.approximator.fit(rules), "train").r2 > 0.9999
+    assert study.scores(study.approximator.fit(rules)).r2 > 0.9999
     assert study.scorer.scores(study.approximator.baselines["Bi"], "test").r2 < 0.9
-
-
-def test_predicted_gain_is_the_gain_of_refitting(study):
-    train = study.data.splits.train
-    targets = train.encodings.astype(float)
-
-    def regression(text):
-        roles = parse_rules(f"rolerules 1\n{text}\nrole b otherwise", task=study.data.task).assign(
-            train
-        )
-        pairs, numbers = pairs_of(train, roles)
-        return Regression(count_matrix(numbers, train.offsets, len(pairs)), targets, 0), roles
-
-    (before, _), (after, roles) = regression(""), regression("role a if position <= 2")
-    moved = np.flatnonzero(roles.codes == roles.roles.index("a"))
-    gain = before.gain(train.input_of[moved], train.words.codes[moved])
-    assert 0.9 * (before.error - after.error) < gain < before.error - after.error
 
 
 def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
@@ -123,14 +103,6 @@ def test_factor_on_content_is_reported(study, toy_run):
     gap = frontier.content_gap
     assert gap.used and frontier.rows[0].content_tests == 1
     assert gap.content.substitution > 0.99 > 0.9 > gap.structure.substitution
-
-
-def test_search_repeats(study):
-    def search():
-        grower = RuleGrower(study.approximator, content=False)
-        return rules_of(list(islice(grower.by_fit(1.5), 6)), study.data.task).rules
-
-    assert search() == search()
 
 
 def test_regulariser_is_the_papers():
@@ -202,12 +174,16 @@ def test_sympy_encoder_and_library_agree(toy_run, run_copy):
     assert float(form.xreplace(numbers)) == pytest.approx(expected[0, 5], abs=1e-3)
 
 
-def test_iterative_solver_agrees_with_the_direct_one(study, monkeypatch):
-    scheme, test = study.approximator.baselines["Bi"].scheme, study.data.splits.test
-    direct = study.approximator.baselines["Bi"].encode(study.data.splits.train)
-    monkeypatch.setattr("rolerules.fit.least_squares.DENSE_COLUMNS", 10)
-    iterative = Approximation.of(
-        scheme, TableFitter(), study.data.splits.train, study.data.splits.validation
+@pytest.mark.parametrize("solved", ["at once", "by blocks", "by iteration", "densely"])
+def test_each_way_to_solve_gives_scikit_learns_ridge(solved):
+    random = np.random.default_rng(0)
+    blocks = 30 if solved in ("by blocks", "by iteration") else 2
+    columns = 20 * random.integers(blocks, size=(4000, 1)) + random.integers(20, size=(4000, 3))
+    design = count_matrix(columns.ravel(), 3 * np.arange(4001), 20 * blocks)
+    targets, dense = 5 + design @ random.normal(size=(20 * blocks, 3)), design.toarray()
+    ridge = Ridge(
+        dense if solved == "densely" else design, 10 if solved == "by iteration" else 3000
     )
-    assert r_squared(direct, iterative.encode(study.data.splits.train)) > 0.9999
-    assert r_squared(study.approximator.baselines["Bi"].encode(test), iterative.encode(test)) > 0.99
+    (weights, bias), plain = ridge.solve(targets, 0.5), linear_model.Ridge(0.5).fit(dense, targets)
+    np.testing.assert_allclose(weights, plain.coef_.T, atol=0.02)
+    np.testing.assert_allclose(bias, plain.intercept_, atol=0.02)

@@ -15,10 +15,7 @@ from rolerules.causal.study import Study
 from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
 from rolerules.features.hosted import parse
-from rolerules.schemes.formulas.formula import Formula
 from rolerules.schemes.reading import parse_rules
-from rolerules.search.exceptions import with_exceptions
-from rolerules.search.judges import judge_for
 from rolerules.search.merging import in_ranges
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.finding import finding, labelled_example
@@ -179,22 +176,6 @@ def test_a_sum_is_fitted_with_a_vector_for_each_product():
     fitted = study.approximator.fit(planted)
     assert fitted.r_squared(study.data.splits.test) > 0.999
     assert fitted.role_count == 5 * 3 + 1 + 5
-
-
-def test_what_no_factor_can_say_becomes_an_exception():
-    def roles_of(words):
-        odd = [len(words) == 5 and at == 2 and words[1] == "a" for at in range(len(words))]
-        return [
-            [(at, copy) for copy in ("odd", 2, 3)] if is_odd else [at]
-            for at, is_odd in enumerate(odd)
-        ]
-
-    study = study_for(flat_inputs(), FLAT, roles_of)
-    judge = judge_for(study.approximator, study.sample, study.scorer)
-    formula = Formula().times("position")
-    first = with_exceptions(formula, study.approximator, 1)[0]
-    assert len(first) == 2 and first.rules[0].role == "exception-1"
-    assert judge.rate(first).r2 > 0.999 > 0.97 > judge.rate(formula).r2
 
 
 def test_bag_of_words_is_said_to_be_one():

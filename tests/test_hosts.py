@@ -16,22 +16,19 @@ from planted_states import BothWays, Rereading, Shuffled, causal_states
 
 import rolerules
 from rolerules import RoleRulesError
+from rolerules.causal.audit import audit_scheme
 from rolerules.data.encodings import with_encodings
 from rolerules.data.hosts import Hosting
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.features.catalogue import feature_names
 from rolerules.features.hosted import parse
 from rolerules.features.lookahead import with_hosting
-from rolerules.fit.fit import AssignedStates
-from rolerules.fit.host_table import HostFitter
 from rolerules.fit.role_map import role_map
-from rolerules.fit.table import TableFitter
 from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
 from rolerules.report.run_tables import setting
 from rolerules.schemes.reading import parse_rules
 from rolerules.store.settings import Settings
-from rolerules.store.stages.audit import audit_study
 from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
 from rolerules.tasks.grammars.language import sample_language
@@ -47,7 +44,7 @@ def study_of_states(toy, network, **settings):
 
 def audited(study, formula="same(phrase) * host(position)"):
     rules = parse_rules(f"rolerules 2\nformula {formula}", task=study.data.task)
-    return audit_study(study, rules, name="rules", replay=[], progress=Progress())
+    return audit_scheme(study, rules, name="rules", replay=[], progress=Progress())
 
 
 def test_the_planted_formula_is_found_within_the_budget(both_ways):
@@ -121,7 +118,7 @@ def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, 
     assert None in [row.surgery for row in (*whole.table1, *whole.frontier.rows)]
     rolerules.find(**settings, network=BothWays(), out=tmp_path / "parts")
     with monkeypatch.context() as broken, pytest.raises(TypeError):
-        broken.setattr("rolerules.store.stages.audit.audit_study", None)
+        broken.setattr("rolerules.causal.audit.audit_scheme", None)
         rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts")
     parts = rolerules.run(**settings, network=BothWays(), out=tmp_path / "parts").summary
     assert parts.model_dump() == whole.model_dump()
@@ -202,19 +199,6 @@ def test_no_causal_feature_depends_on_a_later_word(name):
         for held, values in zip(parsed.held_words(), rows, strict=True):
             seen[held].add(tuple(values))
         assert max(map(len, seen.values())) == 1, feature
-
-
-@pytest.mark.parametrize(
-    "formula", ["position", "distance * host(class)", "same(word) + host(word)"]
-)
-def test_the_fit_by_blocks_is_the_plain_regression(toy, formula):
-    parsed = parse(replace(toy, hosting=Hosting()), planted_corpus(150))
-    states = np.random.default_rng(0).normal(3, 1, (len(parsed.hosts), 3)).astype(np.float32)
-    train = AssignedStates(
-        parsed.with_encodings(states), parse_rules(f"rolerules 2\nformula {formula}", task=toy)
-    )
-    fits = (fitter.fit(train, train) for fitter in (HostFitter(0.1), TableFitter(0.1)))
-    np.testing.assert_allclose(*(fit.predict(parsed, train.assignment) for fit in fits), atol=1e-3)
 
 
 def test_states_are_read_in_each_form_and_misfits_are_located(tmp_path):

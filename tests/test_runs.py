@@ -309,7 +309,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
         raise RoleRulesError("no audit")
 
     with monkeypatch.context() as patched:
-        patched.setattr("rolerules.store.stages.audit.audit_study", failing_audit)
+        patched.setattr("rolerules.causal.audit.audit_scheme", failing_audit)
         assert found.text in " ".join(cli(*command, status=2).out.split())
     whole = cli(*command).out
     assert whole.count("binds each word") == 1 and "Verdict" in whole

@@ -9,14 +9,13 @@ from conftest import ROOT
 
 import rolerules
 from rolerules.causal.edits import Editor
-from rolerules.causal.suite import TrialSuite
 from rolerules.data.splits import carve, overlap
 from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network
 from rolerules.networks.producing import split_digest
+from rolerules.schemes.rule_list import RuleList
 from rolerules.schemes.verify import parsed_language
 from rolerules.search.frontier import search_formulas
-from rolerules.search.judges import judge_for
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
@@ -130,8 +129,7 @@ def test_string_edits():
 
 def test_formula_for_the_bundled_network(usual_trials):
     study = prepare(Settings(), {}).study
-    judge = judge_for(study.approximator, study.sample, study.scorer)
-    rules = search_formulas(judge, study.approximator, 2, False, lambda _: True, Progress()).choice
+    rules = RuleList.of(search_formulas(study, 2, False, Progress()).choice, study.data.task)
     assert rules.formula.features == ["slot(clause)", "clause.ROTATION"]
     scores = study.scorer.scores(study.approximator.fit(rules), "test")
     assert scores.roles == 10 and scores.substitution >= 0.995 and scores.surgery >= 0.99
@@ -143,6 +141,6 @@ def test_formula_for_the_bundled_network(usual_trials):
     # One-clause commands are too rare to show in those figures.
     suite, test = study.scorer.test_suite, study.data.splits.test
     rows = [n for n, words in enumerate(test.inputs) if not {"and", "after"} & set(words)]
-    swaps = TrialSuite(test.take(rows), suite.train, suite.answer_key, 0).swaps(1)
-    ceiling = swaps.score_of(suite.answer_key.own(swaps.targets.inputs)).value
+    swaps = suite.like(test.take(rows)).swaps(1)
+    ceiling = swaps.share_of(swaps.ceiling)
     assert swaps.share(study.approximator.fit(rules)) >= ceiling - 0.05

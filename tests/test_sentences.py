@@ -3,7 +3,6 @@
 import gzip
 import json
 import runpy
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ from rolerules.data.word_vectors import read_word_vectors
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Site
-from rolerules.search.growth import RuleGrower, rules_of
+from rolerules.schemes.reading import parse_rules
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.preparation import prepare
 from rolerules.store.stages.order import compare_with_bags
@@ -196,8 +195,9 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
         "train_encodings": np.array([pool(vectors[row]) for row in rows]),
     }
     study = prepare(Settings(train="given", grammar="none"), objects).study
-    splits = list(islice(RuleGrower(study.approximator, content=True).by_fit(0.0), 15))
-    found = compare_with_bags(study, rules_of(splits, study.data.task))
+    found = compare_with_bags(
+        study, parse_rules("rolerules 2\nformula next_word", task=study.data.task)
+    )
     assert found.gains[0].over == "BOW" and found.gains[0].low > 0.05
     assert found.statement.startswith("No evidence")
 

@@ -7,8 +7,6 @@ import planted
 from conftest import planted_corpus
 
 import rolerules
-from rolerules.causal import scorer
-from rolerules.causal.suite import Allowance
 
 AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(256, 24)))[0].T.astype(np.float32)
 
@@ -24,8 +22,7 @@ class Wide:
         return self.narrow.decode(encodings @ AXES.T, inputs)
 
 
-def test_planted_roles_are_found_frugally(toy, tmp_path, monkeypatch):
-    monkeypatch.setattr(scorer, "_WIDE_TRIALS", (Allowance(150, 40), Allowance(100, 100)))
+def test_planted_roles_are_found_frugally(toy, tmp_path):
     task = replace(toy, interpreter=None, hidden=None)
     run = rolerules.run(
         train=planted_corpus(), grammar=task, network=Wide(), no_role=True, out=tmp_path
@@ -35,9 +32,10 @@ def test_planted_roles_are_found_frugally(toy, tmp_path, monkeypatch):
         rolerules.diff(run.fitted_rules, map(planted.roles, inputs), inputs).word_agreement > 0.99
     )
     assert set(summary.data.hidden) == {"NOUN", "SIZE", "COLOUR"}
-    assert "fitted only the 10 most promising" in summary.fitted_rules.finding
-    assert "none that needs the output" in summary.fitted_rules.finding
+    assert "decoded only the 16 formulas" in summary.fitted_rules.finding
+    assert "no factor that needs the output" in summary.fitted_rules.finding
     audit = summary.audit
-    assert audit.verdict == "supported" and audit.substitution.score.count == 150
+    assert audit.verdict == "supported"
+    assert audit.swaps[0].controls["hand-made"].count <= 400 < audit.swaps[0].score.count
     _, binding, lookup, _ = audit.systematicity.encoders
     assert binding.substitution.value > lookup.substitution.value + 0.3

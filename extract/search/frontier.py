@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from ..causal.evidence import Evidence
 from ..causal.study import Study
-from ..schemes.formulas.formula import Formula
+from ..features.catalogue import feature_named
+from ..schemes.formulas.formula import Factor, Formula
 from ..schemes.formulas.naming import with_names
 from ..support.progress import Progress
 from .halving import simplest_good
@@ -19,7 +21,7 @@ from .rivals import Rivals, rivals_of
 from .search import MAX_FACTORS, FormulaSearch
 
 _GROWING = 0.75  # Of the search's trials. The rest are for merging, and for the choice's rivals.
-_MERGED = 2  # Merging is slow, so beside the choice, only formulas of up to this size get it.
+_MERGED = 2  # Merging is slow, so of larger formulas than this, only the choice gets it.
 
 
 class Frontier(NamedTuple):
@@ -53,15 +55,18 @@ def search_formulas(
             break
         steps, size, set_aside = steps[:size], size - 1, set_aside or evidence
     progress.begin("Merging values")
+    merged = cache(lambda formula: simplified(formula, judge, rare))
     formulas, rivals = [step.formula for step in steps], None
     if one_word_per_role:
         formulas = _separated(formulas, search, limit)
         choice = formulas[simplest_good([*map(judge.loss, formulas)])]
     else:
-        choice = formulas[size] = simplified(formulas[size], judge, rare)
+        reworded = _with_fewest_roles(formulas[size], search, merged)
+        steps[size] = steps[size]._replace(formula=reworded)
+        choice = formulas[size] = merged(reworded)
         rivals = rivals_of(search, rare, steps, size, at_limit=size == min(limit, MAX_FACTORS))
         for smaller in range(1, min(size, _MERGED + 1)):
-            formulas[smaller] = simplified(formulas[smaller], judge, rare)
+            formulas[smaller] = merged(formulas[smaller])
         formulas = formulas[1:] if size else formulas[:1]  # A bag stands only if nothing beats it.
     named = {formula: with_names(formula, judge.sample) for formula in formulas}
     plain, figures = named[choice], None
@@ -71,6 +76,24 @@ def search_formulas(
         figures = plain, judge.rate(plain).criteria
     rated = {named[formula]: judge.rate(formula).criteria for formula in formulas}
     return Frontier(rated, named[choice], figures, search.on_content, rivals, set_aside)
+
+
+def _with_fewest_roles(
+    formula: Formula, search: FormulaSearch, merged: Callable[[Formula], Formula]
+) -> Formula:
+    """Given its other factors, several numbers may say the same, yet one merge better."""
+    for number in reversed(range(len(formula.factors)) if len(formula.factors) <= _MERGED else ()):
+        own = feature_named(formula.features[number])
+        others = [
+            formula.with_factor(number, Factor(other.name))
+            for other in map(feature_named, search.same_as(formula, number))
+            if other.kind == "number" and other.name != own.name
+            if other.reads_output <= own.reads_output
+        ]
+        with suppress(OutOfTrialsError):
+            options = [formula, *others[:2]]
+            formula = min(options, key=lambda f: merged(f).assign(search.sample).roles_used)
+    return formula
 
 
 def _separated(formulas: Sequence[Formula], search: FormulaSearch, limit: int) -> list[Formula]:
