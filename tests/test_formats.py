@@ -66,7 +66,7 @@ def test_inputs_roles_and_vectors_in_one_file(tmp_path, name):
             ["claim", "a claim here", "it is dry"],
         ),
         (
-            "a.txt",
+            "a.tsv",
             "tr\ta b\ntr\tc d\nte\ta d\n",
             "--input-column.*\n  1: 'tr'\n  2: 'a b'",
             {"input_column": "2"},
@@ -82,7 +82,7 @@ def test_inputs_roles_and_vectors_in_one_file(tmp_path, name):
         (
             "a.txt",
             "up\tV\ntwo\tN\n\ngo\tV\n",
-            "--format words: 'up two'",
+            "--format words",
             {"format": "words"},
             ["up two", "go"],
         ),
@@ -110,33 +110,27 @@ def test_inputs_roles_and_vectors_in_one_file(tmp_path, name):
         (
             "a.json",
             '{"input": ["a", "b"], "output": ["c"]}',
-            "differ in length.*--format jsonl",
+            "one length.*--format jsonl",
             {"format": "jsonl"},
             ["a b"],
         ),
         (
             "a.json",
             '{"name": "x", "input": ["a", "b"]}',
-            "one input, or several",
+            "one length.*--format jsonl",
             {"format": "jsonl"},
             ["a b"],
         ),
-        ("a.tsv", "a b;c\nd;e f\n", "--format csv", {"format": "csv"}, ["a b", "d"]),
-        (
-            "a.csv",
-            "text\nthe text\nmore\n",
-            "--format heading",
-            {"format": "heading"},
-            ["the text", "more"],
-        ),
-        (
-            "a.csv",
-            '" a,x\nb c,y\nd ",z\n',
-            "--format quotes",
-            {"format": "no-quotes"},
-            ['" a', "b c", 'd "'],
-        ),
-        ("a.csv", "a , b\nb , a\n", "--format lines", {"format": "lines"}, ["a , b", "b , a"]),
+        ("a.tsv", "a b;c\nd;e f\n", "--format semicolons", {"format": "semicolons"}, ["a b", "d"]),
+        ("a.csv", "a b|c\nd|e f\n", "--format pipes", {"format": "pipes"}, ["a b", "d"]),
+        ("a.csv", ",x\n7,a b\n", "--input-column", {"input_column": "x"}, ["a b"]),
+        ("a.csv", "0,1\na b,c\n", "--format heading", {"format": "heading"}, ["a b"]),
+        ("a.txt", "a b\tc\nd\te f\n", "--format tsv", {"format": "tsv"}, ["a b", "d"]),
+        ("a.txt", "input,output\na b,c\n", "--format csv", {"format": "csv"}, ["a b"]),
+        ("a.txt", "text\na b\n", "--format lines", {"format": "lines"}, ["text", "a b"]),
+        ("a.txt", "up\ntwo\n\ngo\n", "--format words", {"format": "words"}, ["up two", "go"]),
+        ("a.txt", "(3 (2 It) (4 is))", "--format brackets", {"format": "brackets"}, ["It is"]),
+        ("a.tsv", '" oh "\tA\nb\tB\n', "no-quotes", {"format": "no-quotes"}, ['" oh "', "b"]),
     ],
 )
 def test_two_readings_stop_and_an_option_settles_them(
@@ -153,14 +147,15 @@ def test_two_readings_stop_and_an_option_settles_them(
     [
         ("a.tsv", "input\toutput\n1\ti\n2\tii\n3\tiii\n", ["1", "2", "3"]),
         ("a.csv", 'input\na b\n"c\nd"\ne f\n', ["a b", "c d", "e f"]),
-        ("a.tsv", '" oh no "\tA\nplain words\tB\n', ['" oh no "', "plain words"]),
-        ("a.tsv", 'text\tb\tc\n"a b\tc"\t1\n" d "\te\t2\nf\tg\t3\n', ['"a b', '" d "', "f"]),
+        ("a.tsv", 'text\tb\n"a" b\tc\n" d "\te\n', ['"a" b', '" d "']),
+        ("a.tsv", 'text\tb\n"a ""b"""\tc\n', ['a "b"']),
+        ("a.tsv", "go , in , now\tx\nstay\ty\n", ["go , in , now", "stay"]),
         ("a.tsv", '"input"\t"n"\n"a b"\t1\n', ["a b"]),
         ("a.txt", "a b\nIn: a journal\nc d\n", ["a b", "In: a journal", "c d"]),
         ("a.txt", "['a' 'b']\n[\"it's\"]\n", ["a b", "it's"]),
         ("a.txt", "[ 1 , 2 ]\n[ 3 ]\n", ["[ 1 , 2 ]", "[ 3 ]"]),
         ("a.csv", 'input,n\n"a\n#b\nc",1\n', ["a #b c"]),
-        ("a.txt", "Mine\nIN: a b\nIN: c\n", ["a b", "c"]),
+        ("a.txt", "IN: a b\nIN: c\n", ["a b", "c"]),
         ("a.txt", "[1 2]\n[3 4]\n", ["[1 2]", "[3 4]"]),
         ("a.tsv", 'a b\tx\n""\t""\n', ["a b"]),
         ("a.json", '{"input": ["a b", "c"], "label": [0, 1]}', ["a b", "c"]),
@@ -197,7 +192,7 @@ def test_roles_as_printed_lists(tmp_path):
     ("name", "text", "message"),
     [
         ("a.jsonl", '{"input": "a"}\n{"input": "\\ud83d4"}\n', "line 2: .* half of a character"),
-        ("a.json", '[\n{"input": "a"},\n\n{"input": 5.0, "output": "b"}]', "line 2: no output"),
+        ("a.json", '[\n{"input": "a"},\n\n{"input": 5.0, "output": "b"}]', "row 1: .* no output"),
         ("a.json", '[\n{"input": "a"},\n{"input" "b"}]', "line 3: not a JSON value"),
         ("a.parquet", "PAR1", "not a whole Parquet file"),
     ],
@@ -212,7 +207,8 @@ def test_bad_records_are_located(tmp_path, name, text, message):
     [
         ('{"input": "a", "vector": [1, 2]}\n{"input": "b", "vector": [3, 4]}\n', "jsonl", "a b"),
         ("x\t7\t8\na\t1\t2\nb\t3\t4\n", "tsv,heading", "a b"),
-        ("a\t0\t1\nb\t1\t2\nc\t3\t4\n", "no-heading", "a b c"),
+        ("a\t0\t1\nb\t1.0\t2\nc\t3\t4\n", "no-heading", "a b c"),
+        ("in\t1.0 2.0\nout\t3 4\n", None, "in out"),
         ('"a"\t1\t2\n"b"\t3\t4\n', "no-quotes", '"a" "b"'),
         ("input,output,d1,d2\na,x,1,2\nb,y,3,4\n", "csv", "a b"),
     ],
@@ -222,7 +218,7 @@ def test_encodings_are_read_by_the_given_format(tmp_path, text, format, inputs):
     found = read_splits(settings, {}, [])["train"]
     assert texts(found.inputs) == inputs.split()
     assert found.encodings[-2:].tolist() == [[1, 2], [3, 4]]
-    with pytest.raises(RoleRulesError, match="--format lines has no place for the vectors"):
+    with pytest.raises(RoleRulesError, match="expected an input's words, a tab"):
         read_splits(settings.model_copy(update={"format": "lines"}), {}, [])
 
 
@@ -250,5 +246,5 @@ def test_vectors_are_never_paired_with_other_inputs(tmp_path):
 
 def test_the_first_row_is_shown_as_it_was_read(cli, tmp_path):
     path = saved(tmp_path, "a.dat", "walk twice;W W\nrun;R\n")
-    said = cli("assign", "scan-appendix-a5", "--inputs", path, "--format", "csv").err
+    said = cli("assign", "scan-appendix-a5", "--inputs", path, "--format", "semicolons").err
     assert "2 inputs; the first is 'walk twice', with the output 'W W'" in said

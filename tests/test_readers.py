@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from rolerules import Corpus, RoleRulesError, read_inputs
-from rolerules.data.encodings import with_encodings
-from rolerules.data.inputs import format_inputs
+from rolerules.data.encodings import encoded_files, with_encodings
+from rolerules.data.inputs import format_inputs, read_stored
 from rolerules.data.roles import read_roles
-from rolerules.data.sources import encoded_files
 from rolerules.data.splits import complete, overlap
 from rolerules.data.vector_tables import read_encoded_inputs
 from rolerules.support import limits
@@ -34,15 +33,15 @@ def rows(template):
 
 FORMATS = {
     "scan.txt": rows("IN: {a} OUT: {b}"),
-    "titled.txt": "My commands\n" + rows("in:  {a}   out: {b} "),
+    "loose.txt": rows("in:  {a}   out: {b} "),
     "bare.tsv": rows("{a}\t{b}"),
-    "tabs.txt": rows("{a}\t{b}\tignored"),
+    "three.tsv": rows("{a}\t{b}\tignored"),
     "named.csv": "Target,Source\n" + rows("{b},{a}"),
     "quoted.csv": '"input","output"\n' + rows('"{a}","{b}"'),
-    "semicolons.csv": "sep=;\nResults 2020;;\ninput;output;\n" + rows("{a}; {b};") + ";;\n",
+    "semicolons.csv": "input;output;\n" + rows("{a}; {b};") + ";;\n",
     "pandas.csv": ",input,output\n" + rows("{n},{a},{b}"),
-    "shuffled.csv": ",0,1\n" + rows("{n}7,{a},{b}"),
-    "indexed.csv": rows("{n},{a},{b}"),
+    "r.tsv": '"input"\t"output"\n' + rows('"{a}"\t"{b}"'),
+    "lines.json": rows('{{"src": "{a}", "tgt": "{b}"}}'),
     "meta.jsonl": rows('{{"src": "{a}", "tgt": "{b}", "meta": {{"input": null}}}}'),
     "lines.jsonl": rows('{{"id": {n}, "src": "{a}", "tgt": "{b}"}}'),
 }
@@ -66,7 +65,11 @@ def saved(folder, name, content):
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_every_format_saved_in_every_way_gives_the_same_inputs(tmp_path, saving):
     for name, text in FORMATS.items():
-        corpus = read_inputs(saved(tmp_path, name, SAVINGS[saving](text)))
+        if (name, saving) == ("lines.json", "comment"):
+            continue  # A JSON document has no comments.
+        corpus = read_inputs(
+            saved(tmp_path, name + ".gz" * (saving == "gzip"), SAVINGS[saving](text))
+        )
         assert (corpus.inputs, corpus.outputs) == (INPUTS, OUTPUTS), name
 
 
@@ -90,8 +93,8 @@ def test_parallel_files_whose_blank_lines_differ_are_refused(tmp_path):
     [
         ("a.txt", "a , b\nb , a\n", ["a , b", "b , a"]),
         ("a.txt", "# a\nb # c\n", ["# a", "b # c"]),
-        ("a.txt", "text\nthe text\n", ["text", "the text"]),
-        ("a.txt", "command\nwalk\n", ["walk"]),
+        ("a.txt", "the text\ntext\n", ["the text", "text"]),
+        ("a.csv", "command\nwalk\n", ["walk"]),
         ("a.txt", "0\n1\n2\n", ["0", "1", "2"]),
         ("a.tsv", '" a b\tx\nc , d\ty\n', ['" a b', "c , d"]),
         ("a.csv", 'input\n"a , b"\nc\n', ["a , b", "c"]),
@@ -108,15 +111,18 @@ def test_tokens_that_look_like_markup_stay_tokens(tmp_path, name, text, inputs):
     [
         ("a.txt", "", "holds no inputs"),
         ("a.txt", "IN: a OUT: b\n\nc OUT: d\n", "line 3: expected 'IN:"),
-        ("a.txt", "IN: a OUT: b\nIN: c\n", "line 2: no output"),
+        ("a.txt", "IN: a OUT: b\nIN: c\n", "line 2: .* no output"),
         ("a.txt", "IN: OUT: b\n", "line 1: the input is empty"),
         ("a.txt", "a\ncafé\n".encode("latin-1"), "line 2: the byte 0xe9"),
-        ("a.txt", gzip.compress(b"a b c", mtime=0)[:-6], "damaged gzip"),
+        ("a.txt.gz", gzip.compress(b"a b c", mtime=0)[:-6], "damaged gzip"),
+        ("a.txt", gzip.compress(b"a b c", mtime=0), "extension, such as .gz"),
+        ("a.txt", "My commands\nIN: a OUT: b\n", "line 1: expected 'IN:"),
+        ("a.csv", "My commands,\na b,c\nb a,d\n", "line 1: .* a title"),
+        ("a.csv", 'a b,c\n"b" a,d\n', "line 2: .*--format no-quotes"),
         ("a.txt", pickle.dumps(["a"]), "pickle.*numpy.save"),
         ("a.csv", "input,output\na,b\nc,d,e\nf,g\n", "line 3: 3 columns"),
-        ("a.csv", "a | b\nb | a\n", "line 1: '.' always stands between spaces"),
-        ("a.csv", "In English,In French\n" + "a,b\n" * 30, "line 1.*--input-column"),
-        ("a.csv", "en,fr\na,b\nc,d\n", "line 1.*--input-column"),
+        ("a.csv", "In English,In French\n" + "a c,b\n" * 30, "line 1.*--input-column"),
+        ("a.csv", "en,fr\na b,b\nc,d\n", "line 1.*--input-column"),
         ("a.jsonl", '{"input": "a"}\n{"input": \n', "line 2: not a JSON"),
         ("a.jsonl", '{"input": null}\n', "line 1: 'input' must be text"),
         ("a.jsonl", '{"input": ["a b"]}\n', "line 1: a word must be text without spaces"),
@@ -128,9 +134,14 @@ def test_bad_inputs_are_located(tmp_path, name, content, message):
 
 
 def test_a_shuffled_index_is_no_dimension(tmp_path):
-    for header in (True, False):
-        pd.DataFrame(VECTORS, index=[7, 2, 9, 4]).to_csv(tmp_path / "e.csv", header=header)
-        assert (with_encodings(Corpus(INPUTS), tmp_path / "e.csv").encodings == VECTORS).all()
+    frame, path = pd.DataFrame(VECTORS, index=[7, 2, 9, 4]), tmp_path / "e.csv"
+    frame.to_csv(path)
+    assert (with_encodings(Corpus(INPUTS), path).encodings == VECTORS).all()
+    frame.rename(columns=str).to_parquet(tmp_path / "e.parquet")
+    assert (with_encodings(Corpus(INPUTS), tmp_path / "e.parquet").encodings == VECTORS).all()
+    frame.to_csv(path, header=False)
+    with pytest.raises(RoleRulesError, match="line 1: this column may number the rows"):
+        with_encodings(Corpus(INPUTS), path)
 
 
 def test_inputs_can_come_from_a_pipe():
@@ -142,7 +153,7 @@ def test_inputs_can_come_from_a_pipe():
 
 
 def test_limits_are_enforced(tmp_path, monkeypatch):
-    path = saved(tmp_path, "a.txt", gzip.compress(b"a b c\n" * 1000))
+    path = saved(tmp_path, "a.txt.gz", gzip.compress(b"a b c\n" * 1000))
     for name, value in (("ROWS", 999), ("VOCABULARY", 2), ("FILE_BYTES", 1000)):
         with monkeypatch.context() as patch, pytest.raises(RoleRulesError, match="limit"):
             patch.setattr(limits, name, value)
@@ -160,8 +171,14 @@ pairs = st.lists(st.tuples(sentences, sentences), min_size=1, max_size=5)
 @given(pairs, st.booleans())
 def test_stored_inputs_read_back(tmp_path, pairs, with_outputs):
     corpus = Corpus([a for a, _ in pairs], [b for _, b in pairs] if with_outputs else None)
-    again = read_inputs(saved(tmp_path, "stored.txt", format_inputs(corpus)))
-    assert (again.inputs, again.outputs) == (corpus.inputs, corpus.outputs)
+    for read in read_stored, read_inputs:
+        again = read(saved(tmp_path, "stored.txt", format_inputs(corpus)))
+        assert (again.inputs, again.outputs) == (corpus.inputs, corpus.outputs)
+
+
+def test_a_stored_split_has_no_heading(tmp_path):
+    """Version 0.1 wrote such a first input as a plain line."""
+    assert read_stored(saved(tmp_path, "train.txt", "out\nin\n")).inputs == [("out",), ("in",)]
 
 
 @given(pairs, st.sampled_from(",;\t"))
@@ -217,14 +234,14 @@ def test_roles_that_do_not_line_up_are_located(tmp_path, text, message):
 
 @pytest.mark.parametrize(
     ("separator", "decimal"),
-    [(" ", "."), ("\t", "."), (",", "."), (", ", "."), (";", ","), (" ", ",")],
+    [(" ", "."), ("\t", "."), (",", "."), (", ", "."), (";", ",")],
 )
 def test_authors_format_with_any_separator(tmp_path, separator, decimal):
     lines = [
         " ".join(tokens) + "\t" + separator.join(str(x).replace(".", decimal) for x in vector)
         for tokens, vector in zip(INPUTS, VECTORS, strict=True)
     ]
-    corpus = read_encoded_inputs(saved(tmp_path, "e", "Encodings\n" + "\n".join(lines)))
+    corpus = read_encoded_inputs(saved(tmp_path, "e", "\n".join(lines)))
     assert corpus.inputs == INPUTS
     np.testing.assert_array_equal(corpus.encodings, VECTORS)
 
@@ -232,9 +249,10 @@ def test_authors_format_with_any_separator(tmp_path, separator, decimal):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a\t1 2\nb\t1 2 3\nc\t1 2\n", "line 2: 3 numbers, but the other lines have 2"),
+        ("a\t1 2\nb\t1 2 3\nc\t1 2\n", "line 2: 3 numbers, but the first vector has 2"),
         ("a\t1 2\nb\t1 nan\n", "line 2: number 2 is 'nan'"),
         ("a\t1 2\nb\t1e99 x\n", "line 2: number 1 is '1e99'"),
+        ("a\t0,5 1,5\n", "line 1: number 2 is '5 1'"),
         ("a b\n", "line 1: expected an input's words, a tab"),
     ],
 )

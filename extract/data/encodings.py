@@ -1,4 +1,4 @@
-"""Attach stored encodings to their inputs."""
+"""Find stored encodings, and attach them to their inputs."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import numpy as np
 from ..support.arrays import Floats, as_numpy
 from ..support.errors import RoleRulesError
 from .corpus import Corpus
+from .formats import SUFFIXES
 from .inputs import require_one_each
 from .numbers import require_width
 from .states import is_per_word, stacked
@@ -23,6 +24,47 @@ from .vector_tables import with_vector_table
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
+_TPDN_NAMES = {"train": "train", "validation": "dev", "test": "test"}
+
+
+def _existing(*names: str) -> list[str]:
+    return [name + end for name in names for end in ("", ".gz") if Path(name + end).is_file()]
+
+
+def encoded_files(prefix: str) -> dict[str, tuple[str, str | None]]:
+    """For each split that is there, its file of inputs, and its array if that is a second file."""
+    found: dict[str, tuple[str, str | None]] = {}
+    for split, name in _TPDN_NAMES.items():
+        if files := _existing(f"{prefix}.data_from_{name}"):
+            found[split] = (files[0], None)
+        stems = [f"{prefix}.{part}" for part in dict.fromkeys((split, name))]
+        if arrays := _existing(*(stem + suffix for stem in stems for suffix in ARRAY_SUFFIXES)):
+            found.setdefault(split, (_inputs_beside(arrays[0]), arrays[0]))
+    if found:
+        return found
+    files = _existing(prefix, *(prefix + suffix for suffix in (*ARRAY_SUFFIXES, *PICKLE_SUFFIXES)))
+    if not files:
+        raise RoleRulesError(
+            f"found no encodings at {prefix}: expected {prefix}.data_from_train, _dev or _test, "
+            f"or an array ({', '.join(ARRAY_SUFFIXES)}) beside a file of inputs"
+        )
+    if suffix_of(files[0]) in PICKLE_SUFFIXES:
+        raise pickle_refusal(files[0])
+    if suffix_of(files[0]) in ARRAY_SUFFIXES:
+        return {"train": (_inputs_beside(files[0]), files[0])}
+    return {"train": (files[0], None)}
+
+
+def _inputs_beside(array: str) -> str:
+    stem = str(Path(array.removesuffix(".gz")).with_suffix(""))
+    files = _existing(*(stem + suffix for suffix in (".txt", ".inputs", ".src", *SUFFIXES)))
+    files = [name for name in files if suffix_of(name) != ".json"] or files  # It may be a record.
+    if len(files) != 1:
+        raise RoleRulesError(
+            f"{array} needs one file of inputs beside it, such as {stem}.txt, but there are "
+            f"{len(files)}. Or name both: --train FILE --train-encodings {array}."
+        )
+    return files[0]
 
 
 def with_encodings(corpus: Corpus, path: str | Path) -> Corpus:
@@ -42,11 +84,8 @@ def with_array(corpus: Corpus, values: Any, path: str | Path) -> Corpus:
     """
     lengths = [len(words) for words in corpus.inputs]
     is_nested = is_per_word(values)
-    array = (
-        stacked(values, corpus, range(len(corpus)), lengths, path)
-        if is_nested
-        else as_numpy(values)
-    )
+    indices = range(len(corpus))
+    array = stacked(values, corpus, indices, lengths, path) if is_nested else as_numpy(values)
     if array.ndim != 2 or array.dtype.kind not in "fiu":
         raise RoleRulesError(
             f"{path}: expected numbers of shape [inputs, width], or [words, width] for each input, "
@@ -58,10 +97,10 @@ def with_array(corpus: Corpus, values: Any, path: str | Path) -> Corpus:
     require_width(path, array.shape[1])
     with np.errstate(over="ignore"):
         array = array.astype(np.float32)
-    if (row := first_not_finite(array, sizes)) is not None:
+    if (index := first_not_finite(array, sizes)) is not None:
         raise RoleRulesError(
-            f"{path}{f', row {row + 1}' * (sizes is None)}: the encoding of {corpus.where(row)} "
-            "holds NaN or an infinite value"
+            f"{path}{f', row {index + 1}' * (sizes is None)}: the encoding of "
+            f"{corpus.where(index)} holds NaN or an infinite value"
         )
     return replace(corpus, encodings=array, sizes=sizes)
 

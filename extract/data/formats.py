@@ -1,100 +1,144 @@
-"""Choose a file's reader by `--format` or by its extension. `docs/files.md` gives the rule."""
+"""The formats of input files. To add one, write a reader and enter it in `READERS`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from ..support.errors import RoleRulesError, place, suggest
-from .table import INPUT_NAMES, OUTPUT_NAMES, named
-from .text import Line, suffix_of
-from .treebanks import treebank_kind
+from ..support.wording import counted
+from .delimited import delimited
+from .records import json_document, json_lines, parquet
+from .table import File, Row, Table, named, shortened
+from .text import suffix_of
+from .treebanks import brackets, conllu
 
-_SUFFIXES = {
-    "lines": (),
-    "scan": (),
-    "words": (),
-    "csv": (".csv",),
-    "tsv": (".tsv", ".tab"),
-    "json": (".json",),
-    "jsonl": (".jsonl", ".ndjson"),
-    "parquet": (".parquet", ".pq"),
-    "conllu": (".conllu", ".conll", ".conllup"),
-    "brackets": (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses"),
-}
-INPUT_SUFFIXES = tuple(suffix for some in _SUFFIXES.values() for suffix in some)
-_SWITCHES = ("heading", "no-heading", "quotes", "no-quotes")
-IN = re.compile(r"\s*IN:", re.IGNORECASE)
-OUT = re.compile(r"\sOUT:", re.IGNORECASE)
-_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
-_LOOKED_AT = 20
+SCAN_OUTPUT = re.compile(r"\sOUT:", re.IGNORECASE)
+_SCAN_LINE = re.compile(r"\s*(IN: |(?i:in:.*\sout:))")
+_JSON_LINE = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+_TREE = re.compile(r"\s*(\((ROOT|TOP|S|\s*\(S\w*)\s*(\(|$)|(\([^\s()]*\s*)+\(\S+ [^\s()]+\))")
+_TOP_LINES = 20  # Those looked at for the signs of a format. More than a title takes.
 
 
-class Format(NamedTuple):
-    """None is what the file itself must show. `is_told` if the user named the reader."""
+def lines(file: File) -> Table:
+    rows = [Row(number, [text]) for number, text in file.lines[bool(file.heading) :]]
+    return Table(file.path, ["input"], rows)
 
-    reader: str | None = None
-    heading: bool | None = None
-    quotes: bool | None = None
-    is_told: bool = False
 
-    @classmethod
-    def of(cls, path: str | Path, option: str | None) -> Format:
-        """`option` is such as "tsv,no-heading"."""
-        words = (option or "").lower().replace(",", " ").split()
-        for word in words:
-            if word not in (known := (*_SUFFIXES, *_SWITCHES)):
+def scan(file: File) -> Table:
+    rows = []
+    for number, text in file.lines:
+        if text.lstrip()[:3].upper() != "IN:":
+            raise RoleRulesError(
+                f"{place(file.path, number)}: expected 'IN: … OUT: …', but found "
+                f"{shortened(text)}. To read each whole line as an input, give --format lines."
+            )
+        rows.append(Row(number, [*SCAN_OUTPUT.split(text.lstrip()[3:], maxsplit=1), None][:2]))
+    has_outputs = any(row.cells[1] is not None for row in rows)
+    return Table(file.path, ["input", "output"] if has_outputs else ["input"], rows)
+
+
+def words(file: File) -> Table:
+    """A blank line ends an input. Each column gives a list, with a value for each word."""
+    names: list[str] = []
+    rows: list[Row] = []
+    starts_input = True
+    for number, text in enumerate(file.text.split("\n"), start=1):
+        cells = [
+            "_".join(cell.split()) for cell in text.strip().split("\t" if "\t" in text else None)
+        ]
+        is_comment = text.startswith(("# ", "-DOCSTART-")) and cells[:2] != ["#", "#"]
+        if not text.strip() or (starts_input and is_comment):
+            starts_input = True
+        elif file.heading and not names:
+            names = cells
+        else:
+            names = names or ["input", "tag", *[""] * len(cells)][: len(cells)]
+            if len(cells) != len(names):
                 raise RoleRulesError(
-                    f"--format has no {word!r}; it has {', '.join(known)}.{suggest(word, known)}"
+                    f"{place(file.path, number)}: {counted(len(cells), 'column')}, "
+                    f"but the first line has {len(names)}"
                 )
-        readers = [word for word in words if word in _SUFFIXES]
-        if len(readers) > 1:
-            raise RoleRulesError(f"--format takes one of {' and '.join(readers)}")
-        heading, quotes = (
-            True if name in words else False if f"no-{name}" in words else None
-            for name in ("heading", "quotes")
+            rows += [Row(number, [[] for _ in names])] if starts_input else []
+            for column, cell in zip(rows[-1].cells, cells, strict=True):
+                column.append(cell)
+            starts_input = False
+    return Table(file.path, names, rows, tags=next(iter(named(names, ["tag"])), None))
+
+
+# The name that --format takes, the reader, and the extensions that pick it.
+READERS: dict[str, tuple[Callable[[File], Table], tuple[str, ...]]] = {
+    "lines": (lines, ()),
+    "scan": (scan, ()),
+    "words": (words, ()),
+    "csv": (partial(delimited, delimiter=","), (".csv",)),
+    "tsv": (partial(delimited, delimiter="\t"), (".tsv", ".tab")),
+    "semicolons": (partial(delimited, delimiter=";"), ()),
+    "pipes": (partial(delimited, delimiter="|"), ()),
+    "json": (json_document, (".json",)),
+    "jsonl": (json_lines, (".jsonl", ".ndjson")),
+    "parquet": (parquet, (".parquet", ".pq")),
+    "conllu": (conllu, (".conllu", ".conll", ".conllup")),
+    "brackets": (brackets, (".mrg", ".ptb", ".tree", ".trees", ".parse", ".parses")),
+}
+SUFFIXES = {suffix: name for name, (_, suffixes) in READERS.items() for suffix in suffixes}
+
+
+def file_of(path: str | Path, option: str | None = None, *columns: str | None) -> File:
+    """`option` is that of --format, such as "tsv,no-heading". Else the extension names a format."""
+    given = (option or "").lower().replace(",", " ").split()
+    for word in given:
+        if word not in (known := (*READERS, "heading", "no-heading", "quotes", "no-quotes")):
+            raise RoleRulesError(
+                f"--format has no {word!r}; it has {', '.join(known)}.{suggest(word, known)}"
+            )
+    formats = [word for word in given if word in READERS]
+    if len(formats) > 1:
+        raise RoleRulesError(f"--format takes one of {' and '.join(formats)}")
+    heading, quotes = (
+        True if name in given else False if f"no-{name}" in given else None
+        for name in ("heading", "quotes")
+    )
+    format = formats[0] if formats else SUFFIXES.get(suffix_of(path))
+    return File(path, format, heading, quotes, [*filter(None, columns)])
+
+
+def read_table(file: File) -> Table:
+    """A file that names no format, such as a .txt, is read like the splits that a run stores."""
+    format = file.format or marked_format(file) or ("tsv" if file.columns else None)
+    if format is not None:
+        return READERS[format][0](file)
+    _require_plain(file)
+    return replace(lines(file), typed=False)
+
+
+def marked_format(file: File) -> str | None:
+    """SCAN's format and JSON Lines mark every line, and their readers refuse an unmarked one."""
+    for format, mark in (("scan", _SCAN_LINE), ("jsonl", _JSON_LINE)):
+        if any(mark.match(line.text) for line in file.lines[:_TOP_LINES]):
+            return format
+    return None
+
+
+def _require_plain(file: File) -> None:
+    def stop(number: int, sign: str, formats: str) -> RoleRulesError:
+        return RoleRulesError(
+            f"{place(file.path, number)}: {sign}, and the file's extension names no format. Give "
+            f"{formats}; or --format lines to read each line as one input."
         )
-        own = [name for name, suffixes in _SUFFIXES.items() if suffix_of(path) in suffixes]
-        return cls((*readers, *own, None)[0], heading, quotes, bool(readers))
 
-
-def reader_of(path: str | Path, text: str, lines: Sequence[Line], given: Format) -> str:
-    """Some formats mark every line, and so are known under any name."""
-    if given.reader and (given.is_told or given.reader not in ("csv", "tsv")):
-        return given.reader
-    head = [line.text for line in lines[:_LOOKED_AT]]
-    if kind := treebank_kind(text, brackets=suffix_of(path) in ("", ".txt")):
-        return kind
-    marked = [line for line in head if IN.match(line)]
-    is_rest_marked = marked == head[-len(marked) :] and len(marked) >= min(2, len(head))
-    if marked and (is_rest_marked or any(map(OUT.search, marked))):
-        return "scan"
-    if 2 * sum(bool(_JSON_OBJECT.match(line)) for line in head) >= max(1, len(head)):
-        return "jsonl"
-    has_tabs = 2 * sum("\t" in line.strip() for line in head) >= max(1, len(head))
-    reader = given.reader or ("tsv" if has_tabs else "lines")
-    top = head[0].split("\t") if head else []
-    if (
-        reader != "csv"
-        and given.heading is None
-        and not (named(top, INPUT_NAMES) and named(top, OUTPUT_NAMES))
-    ):
-        _require_no_word_groups(path, text, lines, reader)
-    return reader
-
-
-def _require_no_word_groups(path: str | Path, text: str, lines: Sequence[Line], other: str) -> None:
-    if any(len(line.text.strip().split("\t")[0].split()) > 1 for line in lines):
-        return
-    texts = text.split("\n")
-    gaps = [not all(map(str.strip, texts[a.number : b.number - 1])) for a, b in pairwise(lines)]
-    if any(gaps) and not all(gaps):
-        words = [line.text.split()[0] for line in lines[: gaps.index(True) + 1]]
-        raise RoleRulesError(
-            f"{place(path, lines[0].number)}: each line has one word, and blank lines part them "
-            f"into groups. Say which is the first input.\n"
-            f"  --format words: {' '.join(words)[:80]!r}\n  --format {other}: {words[0]!r}"
-        )
+    for number, text in file.lines[:_TOP_LINES]:
+        if "\t" in text.strip():
+            raise stop(number, "there are tabs", "--format tsv, --format words or --format conllu")
+    for number, text in file.lines[:1]:
+        if _TREE.match(text):
+            raise stop(number, "this may be a parse", "--format brackets")
+        if file.heading is None and named(re.split(r"(?<! )[,;]", text), file.known):
+            raise stop(number, "this may be a heading", "--format csv")
+    steps = {after.number - line.number for line, after in pairwise(file.lines)}
+    if 1 in steps and len(steps) > 1 and all(len(text.split()) == 1 for _, text in file.lines):
+        raise stop(file.lines[0].number, "blank lines part words into groups", "--format words")

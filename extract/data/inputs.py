@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,15 @@ from typing import Any
 
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
-from .columns import inputs_and_outputs, read_table
 from .corpus import Corpus, WordFeatures
-from .formats import OUT, Format, reader_of
-from .records import FEATURES, Numeral
-from .table import INPUT_NAMES, OUTPUT_NAMES, Table, named, shortened
-from .text import Line, note_skipped, read_lines, read_text, split_comments
-from .treebanks import TREEBANKS, read_treebank, with_parses
+from .delimited import DELIMITERS
+from .formats import READERS, SCAN_OUTPUT, file_of, marked_format, read_table
+from .numbers import is_number
+from .records import Numeral
+from .table import FEATURES, INPUT_NAMES, OUTPUT_NAMES, File, Table, named, shortened
+from .treebanks import with_parses
+
+_MANY_ROWS = 20  # In fewer, a phrase whose words never recur is no sign of a heading.
 
 
 def read_inputs(
@@ -31,14 +34,14 @@ def read_inputs(
 
     `targets` is a parallel file of outputs. A column is given by its name, or its number from 1.
     """
-    corpus = read_quietly(path, Format.of(path, format), input_column, output_column)
+    corpus = read_quietly(path, format, input_column, output_column)
     corpus = corpus if targets is None else with_targets(corpus, targets)
     show_first(corpus)
     return corpus
 
 
 def show_first(corpus: Corpus) -> None:
-    """Say how the first row was read, so that a misreading cannot pass unseen."""
+    """Say how the first input was read, so that a misreading cannot pass unseen."""
     output = corpus.outputs and f", with the output {shortened(' '.join(corpus.outputs[0]))}"
     first, count = shortened(" ".join(corpus.inputs[0])), counted(len(corpus), "input")
     log.info("%s: %s; the first is %s%s", corpus.source, count, first, output or "")
@@ -46,53 +49,51 @@ def show_first(corpus: Corpus) -> None:
 
 def read_quietly(
     path: str | Path,
-    given: Format | None = None,
+    format: str | None = None,
     source: str | None = None,
     target: str | None = None,
 ) -> Corpus:
-    found, given = open_table(path, given or Format(), [source, target])
-    if isinstance(found, Corpus):
-        return found.checked()
-    if not found.rows:
-        raise RoleRulesError(f"{path} holds no inputs")
-    return corpus_of(found, source, target, has_tags=given.reader == "words")
+    file = file_of(path, format, source, target)
+    table = read_table(file)
+    if table.rows and not any(table.names):
+        _require_data_on_top(table, file)
+    return corpus_of(table, source, target)
 
 
-def open_table(
-    path: str | Path,
-    given: Format,
-    chosen: Sequence[str | None],
-    known: Sequence[str] = INPUT_NAMES,
-) -> tuple[Table | Corpus, Format]:
-    """A treebank is a corpus already. The format that comes back names the reader."""
-    text = "" if given.reader == "parquet" else read_text(path)  # Once only: it may be a pipe.
-    is_by_line = given.reader not in (*TREEBANKS, "words")
-    lines, comments = split_comments(path, text) if is_by_line else ([], [])
-    given = given._replace(reader=reader_of(path, text, lines, given))
-    if given.reader in TREEBANKS:
-        return read_treebank(path, text, given.reader), given
-    if given.reader == "csv" and given.quotes is not False and comments:
-        lines, comments = _with_lines_of_cells(lines, comments)
-    note_skipped(path, comments, "comment")
-    return read_table(path, text, lines, given, chosen, known), given
-
-
-def _with_lines_of_cells(lines: list[Line], comments: list[Line]) -> tuple[list[Line], list[Line]]:
-    """Inside a quoted cell, a line that starts with # is no comment."""
-    marked, kept, is_open = set(comments), [], False
-    for line in sorted([*lines, *comments]):
-        if is_open or line not in marked:
-            kept.append(line)
-            is_open ^= line.text.count('"') % 2 == 1
-    return (lines, comments) if is_open else (kept, sorted(marked - set(kept)))
+def _require_data_on_top(table: Table, file: File) -> None:
+    """A table without a heading that we know may have another heading, or another delimiter."""
+    top, below = table.rows[0].cells, table.rows[1:]
+    for format, delimiter in DELIMITERS.items():
+        sign = re.compile(rf"\S[{delimiter}]")
+        if len(top) == 1 and format != file.format and all(map(sign.search, table.column(0))):
+            raise table.unsure(
+                f"there is one column, but every line has {delimiter!r}. Give --format {format}, "
+                "or --format lines to read each line as one input."
+            )
+    longest = 3 if len(below) >= _MANY_ROWS else 1
+    is_short = all(len(cell.split()) <= longest and not is_number(cell) for cell in top)
+    is_unlike_data = is_short and any(
+        all(set(cell.split()).isdisjoint(row.cells[n].split()) for row in below)
+        for n, cell in enumerate(top)
+    )
+    is_title = not all(top) or any(named(row.cells, file.known) for row in below[:5])
+    is_numbered = top == [*map(str, range(len(top)))]  # As pandas heads columns without names.
+    if file.heading is None and below and (is_unlike_data or is_title or is_numbered):
+        raise RoleRulesError(
+            f"{table.where(table.rows[0])}: this row may be headings, a title or data. Remove a "
+            "title, give --input-column a heading, or say which is the first row of data."
+            f"\n  --format heading: {shortened(below[0].cells)}"
+            f"\n  --format no-heading: {shortened(top)}"
+        )
 
 
 def corpus_of(
-    table: Table, source: str | None, target: str | None, has_tags: bool = False
+    table: Table, source: str | None = None, target: str | None = None, taken: Sequence[int] = ()
 ) -> Corpus:
-    inputs, outputs = inputs_and_outputs(table, source, target)
-    if outputs is not None and (lacking := [r for r in table.rows if r.cells[outputs] is None]):
-        raise RoleRulesError(f"{table.where(lacking[0])}: no output, though other lines have one")
+    """`source` and `target` are the user's choice of columns. Those `taken` hold something else."""
+    if not table.rows:
+        raise RoleRulesError(f"{table.path} holds no inputs")
+    inputs, outputs = _inputs_and_outputs(table, source, target, taken)
     corpus = Corpus(
         inputs=table.words(inputs, "input"),
         outputs=None if outputs is None else table.words(outputs, "output"),
@@ -100,42 +101,41 @@ def corpus_of(
         lines=[row.number for row in table.rows] if table.has_lines else None,
     )
     features = table.names.index(FEATURES) if table.typed and FEATURES in table.names else None
-    tags = table.find(None, ["tag"], "--format no-heading") if has_tags else None
-    if (source or "").lower().endswith("parse") and features is None:
-        corpus = with_parses(corpus, [*map(str, table.column(inputs))])
-    elif features is not None:
+    if features is not None:
         corpus = replace(corpus, word_features=_features(corpus, table.column(features)))
-    elif tags is not None and tags != inputs:
-        corpus = replace(corpus, word_features=[{"tag": found} for found in table.column(tags)])
-    table.note_unused(inputs, outputs, features, tags)
+    elif (source or "").lower().endswith("parse"):
+        corpus = with_parses(corpus, [*map(str, table.column(inputs))])
+    elif table.tags is not None and table.tags != inputs:
+        corpus = replace(corpus, word_features=[{"tag": tags} for tags in table.column(table.tags)])
+    if unused := table.others(inputs, outputs, features, table.tags, *taken):
+        names = ", ".join(table.names[n] or str(n + 1) for n in unused[:10])
+        log.warning("%s: columns not used: %s", table.path, names)
     return corpus.checked()
 
 
-def format_inputs(corpus: Corpus) -> str:
-    """Text that `read_inputs` reads back as the same inputs and outputs."""
-    texts = [" ".join(words) for words in corpus.inputs]
-    is_plain = all(word.isalnum() for words in corpus.inputs for word in words)
-    is_bare = corpus.outputs is None and corpus.word_features is None
-    is_heading = named(corpus.inputs[0], INPUT_NAMES) or named(texts[:1], OUTPUT_NAMES)
-    if is_bare and is_plain and not is_heading:
-        return "".join(text + "\n" for text in texts)
-    rows: list[dict[str, object]] = [{"input": text} for text in texts]
-    for row, output in zip(rows, corpus.outputs or (), strict=False):
-        row["output"] = " ".join(output)
-    for row, features in zip(rows, corpus.word_features or (), strict=False):
-        row[FEATURES] = features
-    if corpus.word_features or any(OUT.search(" " + text) for text in texts):
-        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    return "".join(
-        f"IN: {row['input']}" + (f" OUT: {row['output']}\n" if "output" in row else "\n")
-        for row in rows
-    )
+def _inputs_and_outputs(
+    table: Table, source: str | None, target: str | None, taken: Sequence[int]
+) -> tuple[int, int | None]:
+    """Their columns. Where nothing names them, they are the first two."""
+    inputs = table.find(source, INPUT_NAMES, "--input-column")
+    outputs = table.find(target, OUTPUT_NAMES, "--output-column")
+    if inputs is not None:
+        return inputs, outputs
+    rest = table.others(outputs, *taken)
+    if table.typed or not rest or (any(table.names) and outputs is not None and len(rest) > 1):
+        raise table.unsure("no name here is known for the inputs. Give it with --input-column.")
+    if len(rest) > 1 and all(len(cell.split()) == 1 for cell in table.column(rest[0])):
+        raise table.unsure(
+            "the first column has one word in each row, as a label or an index would. Give the "
+            "inputs' column with --input-column, and any --output-column; or give --format words."
+        )
+    return rest[0], (*rest[1:2], None)[0] if outputs is None else outputs
 
 
 def _features(corpus: Corpus, found: Sequence[Any]) -> list[WordFeatures] | None:
     if not any(found):
         return None
-    for row, (features, words) in enumerate(zip(found, corpus.inputs, strict=True)):
+    for index, (features, words) in enumerate(zip(found, corpus.inputs, strict=True)):
         if not (
             isinstance(features, dict)
             and features.keys() == found[0].keys()
@@ -143,7 +143,7 @@ def _features(corpus: Corpus, found: Sequence[Any]) -> list[WordFeatures] | None
             and all(isinstance(v, list) and len(v) == len(words) for v in features.values())
         ):
             raise RoleRulesError(
-                f"{corpus.where(row)}: {FEATURES} must map plain names, the same on every line, "
+                f"{corpus.where(index)}: {FEATURES} must map plain names, the same on every line, "
                 "to lists with one value for each word"
             )
     return [
@@ -155,19 +155,52 @@ def _features(corpus: Corpus, found: Sequence[Any]) -> list[WordFeatures] | None
     ]
 
 
+def format_inputs(corpus: Corpus) -> str:
+    """A split as a run stores it: plain lines, SCAN's format or JSON Lines.
+
+    Stored runs hold digests of this text, so it must not change.
+    """
+    texts = [" ".join(words) for words in corpus.inputs]
+    is_plain = all(word.isalnum() for words in corpus.inputs for word in words)
+    is_bare = corpus.outputs is None and corpus.word_features is None
+    is_heading = named(corpus.inputs[0], INPUT_NAMES) or named(texts[:1], OUTPUT_NAMES)
+    if is_bare and is_plain and not is_heading:
+        return "".join(text + "\n" for text in texts)
+    records: list[dict[str, object]] = [{"input": text} for text in texts]
+    for record, output in zip(records, corpus.outputs or (), strict=False):
+        record["output"] = " ".join(output)
+    for record, features in zip(records, corpus.word_features or (), strict=False):
+        record[FEATURES] = features
+    if corpus.word_features or any(SCAN_OUTPUT.search(" " + text) for text in texts):
+        return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    return "".join(
+        f"IN: {record['input']}" + (f" OUT: {record['output']}\n" if "output" in record else "\n")
+        for record in records
+    )
+
+
+def read_stored(path: str | Path) -> Corpus:
+    """Read what `format_inputs` wrote. Its plain lines hold only letters and digits, so no mark."""
+    file = File(path)
+    return corpus_of(READERS[marked_format(file) or "lines"][0](file))
+
+
 def with_targets(corpus: Corpus, path: str | Path) -> Corpus:
-    lines = read_lines(path)
-    numbers = [line.number for line in lines]
+    file = File(path)
+    numbers = [line.number for line in file.lines]
     require_one_each(corpus, path, numbers, "output")
     ours = list(corpus.lines or numbers)
     # Files of equal length whose blank lines differ each lack a line that the other has.
-    if ours != numbers and _line_count(path) == _line_count(corpus.source or path):
+    if ours != numbers and _line_count(file) == _line_count(File(corpus.source or path)):
         raise RoleRulesError(
-            f"{place(path, min(set(ours) ^ set(numbers)))}: "
-            f"this line is blank in only one of {path} and "
-            f"{corpus.source}, so inputs would be paired with the wrong outputs"
+            f"{place(path, min(set(ours) ^ set(numbers)))}: this line is blank in only one of "
+            f"{path} and {corpus.source}, so inputs would be paired with the wrong outputs"
         )
-    return replace(corpus, outputs=[tuple(line.text.split()) for line in lines])
+    return replace(corpus, outputs=[tuple(line.text.split()) for line in file.lines])
+
+
+def _line_count(file: File) -> int:
+    return file.text.removesuffix("\n").count("\n") + 1
 
 
 def require_one_each(corpus: Corpus, path: str | Path, lines: Sequence[int], noun: str) -> None:
@@ -182,7 +215,3 @@ def require_one_each(corpus: Corpus, path: str | Path, lines: Sequence[int], nou
         f"{path} has {counted(len(lines), noun)}, but {corpus.source or 'the list'} has "
         f"{counted(len(corpus), 'input')}. {first}"
     )
-
-
-def _line_count(path: str | Path) -> int:
-    return len(read_text(path).removesuffix("\n").split("\n"))

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ..support.errors import RoleRulesError, caret, place
 from ..support.wording import counted
 from .corpus import Assignment, Corpus, InputsLike
-from .formats import Format
-from .inputs import open_table, require_one_each
-from .table import Row, Table, named, printed_lists
-from .text import Line, read_lines
+from .delimited import DELIMITERS
+from .formats import file_of, read_table
+from .inputs import require_one_each
+from .table import FEATURES, Row, named, printed_lists
+from .text import Line
 
 _ROLE_NAMES = ("role", "tag", "label")
-_TOP_LINES = 6  # A heading may stand below a title.
 _SPACED_PAIR = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -31,43 +32,40 @@ def read_roles(
     """
     corpus = Corpus.of(inputs)
     lines = _role_lines(path, column, format)
-    listed = printed_lists([line.text for line in lines]) if lines else None
-    rows = []
-    for row, (line, words) in enumerate(zip(lines, corpus.inputs, strict=False)):
+    listed = printed_lists([line.text for line in lines])
+    roles = []
+    for index, (line, words) in enumerate(zip(lines, corpus.inputs, strict=False)):
         labels = line.text.split()
-        if listed and len(listed[row]) == len(words):
-            labels = ["_".join(label.split()) for label in listed[row]]
+        if listed and len(listed[index]) == len(words):
+            labels = ["_".join(label.split()) for label in listed[index]]
         elif len(labels) != len(words):
             labels = _SPACED_PAIR.sub(lambda m: "".join(m[0].split()), line.text).split()
         if len(labels) != len(words):
             totals = f" The file has {len(lines):,} lines of roles for {len(corpus):,} inputs."
             raise RoleRulesError(
                 f"{place(path, line.number)}: {counted(len(labels), 'role')} for the "
-                f"{counted(len(words), 'word')} of {corpus.where(row)}."
+                f"{counted(len(words), 'word')} of {corpus.where(index)}."
                 f"{totals if len(lines) != len(corpus) else ''}\n"
                 + caret(words, min(len(labels), len(words)))
             )
-        rows.append(labels)
+        roles.append(labels)
     require_one_each(corpus, path, [line.number for line in lines], "role line")
-    return Assignment.of(rows)
+    return Assignment.of(roles)
 
 
 def _role_lines(path: str | Path, column: str | None, format: str | None) -> list[Line]:
-    given = Format.of(path, format if column else None)
-    if column is None and given.reader in (None, "csv", "tsv"):
-        lines = read_lines(path)
-        tops = [re.split(r"[,;\t]", text.replace('"', "")) for _, text in lines[:_TOP_LINES]]
-        is_table = any(named(top, _ROLE_NAMES) and (given.reader or len(top) > 1) for top in tops)
-        if not is_table and not (lines and lines[0].text.lstrip().startswith('{"')):
-            return lines
-    table = open_table(path, given, [column], _ROLE_NAMES)[0]
-    if isinstance(table, Corpus):
-        features = table.word_features or []
-        cells = ([[*map(str, values)] for values in found.values()] for found in features)
-        rows = [Row(*row) for row in zip(table.lines or (), cells, strict=True)]
-        table = Table(path, list(features[0]) if features else [], rows, typed=True)
+    file = replace(file_of(path, format if column else None, column), known=_ROLE_NAMES)
+    if column is None and file.format in (None, *DELIMITERS):
+        top = re.split(r"[,;\t]", file.lines[0].text) if file.lines and file.format else []
+        if not named(top, _ROLE_NAMES):
+            return file.lines
+    table = read_table(file)
     if not table.rows:
         return []
+    if table.names == ["input", FEATURES] and all(type(f) is dict for f in table.column(1)):
+        names = list(table.rows[0].cells[1])
+        rows = [Row(n, [[*map(str, f.get(x, ()))] for x in names]) for n, (_, f) in table.rows]
+        table = replace(table, names=names, rows=rows)
     if (found := table.find(column, _ROLE_NAMES, "--role-column")) is None:
         raise table.unsure("no name here is known for the roles. Give it with --role-column.")
     return [
@@ -77,4 +75,4 @@ def _role_lines(path: str | Path, column: str | None, format: str | None) -> lis
 
 
 def format_roles(assignment: Assignment) -> str:
-    return "".join(" ".join(row) + "\n" for row in assignment.rows())
+    return "".join(" ".join(roles) + "\n" for roles in assignment.rows())

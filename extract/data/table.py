@@ -1,4 +1,4 @@
-"""What every reader gives: rows of cells. And the words that a column holds."""
+"""What every reader takes, a `File`, and what it gives, a `Table`."""
 
 from __future__ import annotations
 
@@ -6,19 +6,45 @@ import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..support.errors import RoleRulesError, log, place, suggest
+from ..support.errors import RoleRulesError, place, suggest
 from ..support.wording import counted
 from .corpus import Words
+from .text import Line, comments_among, note_skipped, numbered, read_text
 
 INPUT_NAMES = ("input", "source", "src", "command", "sentence", "text", "tokens", "in")
 OUTPUT_NAMES = ("output", "target", "tgt", "action", "out")
+FEATURES = "word_features"  # A column whose cells map each feature to its value for each word.
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d+(?:\.\d+)?"""
 _PRINTED_LIST = re.compile(rf"[\[(](?:{_ITEM})(?:(?:,\s*|\s+)(?:{_ITEM}))*,?[\])]")
 _HALF_CHARACTER = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class File:
+    """A path, and what the user said about reading it. It is read once only: it may be a pipe."""
+
+    path: str | Path
+    format: str | None = None
+    heading: bool | None = None
+    quotes: bool | None = None
+    columns: Sequence[str] = ()  # Those that the user chose, by name or by number.
+    known: Sequence[str] = (*INPUT_NAMES, *OUTPUT_NAMES)  # Names that mark a row as the heading.
+
+    @cached_property
+    def text(self) -> str:
+        return read_text(self.path)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """Without blank lines and comments."""
+        lines = [line for line in numbered(self.path, self.text) if line.text.strip()]
+        comments = comments_among(lines)
+        note_skipped(self.path, sorted(comments), "comment")
+        return [line for line in lines if line not in comments]
 
 
 class Row(NamedTuple):
@@ -30,41 +56,45 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Without headings, `names` are empty. A `typed` file says which cells are lists."""
+    """Without a heading, `names` are empty. A `typed` file says which cells are lists."""
 
     path: str | Path
     names: list[str]
     rows: list[Row]
-    typed: bool = False
-    has_lines: bool = True
+    typed: bool = True
+    has_lines: bool = True  # Whether rows are numbered by the lines of the file.
     heading_line: int | None = None
+    tags: int | None = None  # The column that gives the feature `tag`.
 
-    def where(self, row: Row | None = None) -> str:
-        if row is None or self.has_lines:
-            return place(self.path, row and row.number)
-        return f"{self.path}, row {row.number}"
+    def headed(self) -> Table:
+        """With the first row as its heading."""
+        number, names = self.rows[0]
+        return replace(self, names=names, rows=self.rows[1:], heading_line=number)
+
+    def where(self, row: Row) -> str:
+        return place(self.path, row.number) if self.has_lines else f"{self.path}, row {row.number}"
 
     def column(self, number: int) -> list[Any]:
         return [row.cells[number] for row in self.rows]
 
-    def without(self, *columns: int | None) -> Table:
-        kept = [n not in columns for n in range(len(self.names))]
-        rows = [Row(n, [*compress(cells, kept)]) for n, cells in self.rows]
-        return replace(self, names=[*compress(self.names, kept)], rows=rows)
+    def others(self, *used: int | None) -> list[int]:
+        """The other columns, apart from an index as pandas and R write one."""
+        index = ("Unnamed: 0", "__index_level_0__")
+        start = int(self.names[0] == "" and any(self.names))
+        columns = range(start, len(self.names))
+        return [n for n in columns if n not in used and self.names[n] not in index]
 
     def find(self, chosen: str | None, known: Sequence[str], option: str) -> int | None:
         """The column that the user chose by its name or number, or else one with a known name."""
         if chosen is None:
             found = named(self.names, known)
-        else:
-            found = [n for n, name in enumerate(self.names) if name.lower() == chosen.lower()]
-            if not found and chosen.isdecimal() and 1 <= int(chosen) <= len(self.names):
+        elif not (found := [n for n, x in enumerate(self.names) if x.lower() == chosen.lower()]):
+            if chosen.isdecimal() and 1 <= int(chosen) <= len(self.names):
                 return int(chosen) - 1
-            if not found:
-                raise RoleRulesError(
-                    f"{place(self.path, self.heading_line)}: no column {chosen!r} among its "
-                    f"{counted(len(self.names), 'column')}.{suggest(chosen, self.names)}"
-                )
+            raise RoleRulesError(
+                f"{place(self.path, self.heading_line)}: no column {chosen!r} among its "
+                f"{counted(len(self.names), 'column')}.{suggest(chosen, self.names)}"
+            )
         if len(found) > 1:
             raise self.unsure(f"several columns could be meant. Choose one with {option}.", found)
         return found[0] if found else None
@@ -78,38 +108,34 @@ class Table:
         )
         return RoleRulesError("\n".join([f"{self.where(first)}: {why}", *shown]))
 
-    def note_unused(self, *used: int | None) -> None:
-        if unused := [name or f"{n + 1}" for n, name in enumerate(self.names) if n not in used]:
-            log.warning("%s: columns not used: %s", self.path, ", ".join(unused[:10]))
-
     def words(self, column: int, noun: str) -> list[Words]:
         """A column in which every cell is a list as Python prints one is read as those lists."""
+        if self.typed:
+            return [self._typed_words(row, column, noun) for row in self.rows]
         cells = self.column(column)
-        if not self.typed:
-            # Without commas or quotes, brackets and numbers may well be tokens.
-            lists = any(re.search("[,'\"]", cell) for cell in cells) and printed_lists(cells)
-            return lists or [tuple(cell.split()) for cell in cells]
-        return [self._typed_words(row, column, noun) for row in self.rows]
+        # Without quotes or a list's commas, brackets and numbers may well be tokens.
+        are_lists = any(re.search(r"""['"]|, |^\[.*,""", cell) for cell in cells)
+        return (are_lists and printed_lists(cells)) or [tuple(cell.split()) for cell in cells]
 
     def _typed_words(self, row: Row, column: int, noun: str) -> Words:
         cell, name = row.cells[column], self.names[column]
-        words = cell.split() if isinstance(cell, str) else cell
-        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        words = (
+            cell if isinstance(cell, list) else cell.split() if isinstance(cell, str) else [cell]
+        )
+        if not all(isinstance(word, str) or type(word) in (int, float) for word in words):
             found = f"there is no {noun}" if cell is None else f"it is {shortened(cell)}"
-            raise RoleRulesError(
-                f"{self.where(row)}: {name!r} must be text or a list of words, but {found}"
-            )
-        if half := _HALF_CHARACTER.search("".join(words)):
-            raise RoleRulesError(
-                f"{self.where(row)}: {half[0]!a} is half of a character, or no text at all"
-            )
-        return tuple(str(word.strip()) for word in words)
+            problem = f"{name!r} must be text or a list of words, but {found}"
+        elif half := _HALF_CHARACTER.search("".join(map(str, words))):
+            problem = f"{half[0]!a} is half of a character, or no text at all"
+        else:
+            return tuple(str(word).strip() for word in words)
+        raise RoleRulesError(f"{self.where(row)}: {problem}")
 
 
 def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
     """The columns that carry the first of the known names to occur, singular or plural."""
-    folded = [name.strip().lower() for name in names]
-    for name in known:
+    folded = [name.strip(' "').lower() for name in names]
+    for name in map(str.lower, known):
         if found := [n for n, other in enumerate(folded) if other in (name, name + "s")]:
             return found
     return []
@@ -124,9 +150,7 @@ def printed_lists(cells: Sequence[str]) -> list[Words] | None:
         lists = [tuple(ast.literal_eval(i) if i[0] in "'\"" else i for i in row) for row in items]
     except (SyntaxError, ValueError):
         return None
-    is_one_token = all(len(c.split()) == 1 and not re.search("['\"]", c) for c in cells)
-    is_pair = is_one_token and (cells[0][0] == "(" or max(map(len, lists)) == 1)
-    return None if is_pair or _HALF_CHARACTER.search("".join(map("".join, lists))) else lists
+    return None if _HALF_CHARACTER.search("".join(map("".join, lists))) else lists
 
 
 def shortened(cell: object) -> str:

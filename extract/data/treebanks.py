@@ -3,162 +3,127 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import starmap
-from pathlib import Path
 
 from ..support import limits
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
-from .corpus import Corpus, Words
+from .corpus import Corpus
+from .table import FEATURES, File, Row, Table
 from .text import Line
 from .trees import FeatureLists, Node, left_right_paths, path_features
 
-TREEBANKS = ("conllu", "brackets")
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARED = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
-_FIRST_WORD = re.compile(r"1(-\d+)?(\t[^\t]+){9}\s*$")
-_PENN_START = re.compile(r"\s*\((?:(?:ROOT|TOP)\s*(?:\(|$)|\s*\(S\w*\s*(?:\(|$))")
 _BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+", re.ASCII)  # A no-break space parts no words.
 _TRACE = "-NONE-"
 
-_Sentence = tuple[int, Words, FeatureLists]  # Its line, its words, and their features.
+
+def conllu(file: File) -> Table:
+    rows = [_dependencies(file, words) for words in _sentences(file)]
+    return Table(file.path, ["input", FEATURES], rows)
 
 
-def treebank_kind(content: str, *, brackets: bool) -> str | None:
-    """The kind of treebank whose first line this text has, if any."""
-    texts = content.split("\n", 1000)
-    first = next((t for t in texts if t.strip() and not t.lstrip().startswith("#")), "")
-    if _DECLARED.match(content) or (_FIRST_WORD.match(first) and "_" in first.split()):
-        return "conllu"
-    return "brackets" if brackets and _opens_a_tree(first) else None
-
-
-def read_treebank(path: str | Path, content: str, kind: str) -> Corpus:
-    lines = starmap(Line, enumerate(content.split("\n"), start=1))
-    if kind == "conllu":
-        declared = _DECLARED.search(content)
-        names = declared[1].upper().split() if declared else _COLUMNS
-        if "FORM" not in names:
-            raise RoleRulesError(f"{path}: global.columns names no column FORM, for the words")
-        sentences = list(_dependency_sentences(path, lines, names))
-    else:
-        sentences = [
-            (n, *_phrase_structure(text, place(path, n))) for n, text in _tree_texts(path, lines)
-        ]
-    return Corpus(
-        inputs=[words for _, words, _ in sentences],
-        source=str(path),
-        lines=[number for number, _, _ in sentences],
-        word_features=[features for _, _, features in sentences],
-    )
-
-
-def _opens_a_tree(line: str) -> bool:
-    """Whether its only words stand as (LABEL word). Spaced brackets, as in arithmetic, never do."""
-    rest, leaves = re.subn(r"\([^\s()]+\s+[^\s()]+\)", "", line, flags=re.ASCII)
-    return bool(_PENN_START.match(line) or (leaves and re.fullmatch(r"(\([^\s()]*|[\s)])*+", rest)))
+def brackets(file: File) -> Table:
+    rows = [Row(n, [*_phrase_structure(text, place(file.path, n))]) for n, text in _trees(file)]
+    return Table(file.path, ["input", FEATURES], rows)
 
 
 def with_parses(corpus: Corpus, texts: Sequence[str]) -> Corpus:
     """Read a bracketed parse for each input, as in a column of SNLI."""
-    parsed = [_phrase_structure(text, corpus.where(row)) for row, text in enumerate(texts)]
-    return replace(
-        corpus, inputs=[words for words, _ in parsed], word_features=[found for _, found in parsed]
-    )
+    parsed = [_phrase_structure(text, corpus.where(index)) for index, text in enumerate(texts)]
+    inputs = [tuple(words) for words, _ in parsed]
+    return replace(corpus, inputs=inputs, word_features=[features for _, features in parsed])
 
 
-def _dependency_sentences(
-    path: str | Path, lines: Iterable[Line], names: Sequence[str]
-) -> Iterator[_Sentence]:
-    rows: list[tuple[int, list[str]]] = []
+def _sentences(file: File) -> Iterator[dict[int, dict[str, str]]]:
+    """For each sentence, its words' fields by the numbers of their lines."""
+    declared = _DECLARED.search(file.text)
+    names = declared[1].upper().split() if declared else _COLUMNS
+    if "FORM" not in names:
+        raise RoleRulesError(f"{file.path}: global.columns names no column FORM, for the words")
+    words: dict[int, dict[str, str]] = {}
     spaced = []
-    for number, text in (*lines, Line(0, "")):
+    for number, text in enumerate([*file.text.split("\n"), ""], start=1):
         cells = [cell.strip() for cell in text.strip().split("\t" if "\t" in text else None)]
-        if text.lstrip().startswith("#"):
+        fields = dict(zip(names, cells, strict=False))
+        if words and (not text.strip() or re.fullmatch(r"1(-.*)?", fields.get("ID", ""))):
+            yield words
+            words = {}
+        if not text.strip() or text.lstrip().startswith("#"):
             continue
-        given = dict(zip(names, cells, strict=False))
-        if rows and (not text.strip() or re.fullmatch(r"1(-.*)?", given.get("ID", ""))):
-            yield _dependencies(path, rows) if "HEAD" in names else _tagged(rows)
-            rows = []
-        if not text.strip():
-            continue
+        where, expected = place(file.path, number), str(len(words) + 1)
         if len(cells) != len(names):
             raise RoleRulesError(
-                f"{place(path, number)}: {counted(len(cells), 'column')}, but CoNLL-U has "
-                f"{len(names)}. For one word a line in other columns, give --format words."
+                f"{where}: {counted(len(cells), 'column')}, but CoNLL-U has {len(names)}. "
+                "For one word a line in other columns, give --format words."
             )
-        cells = [{"ID": str(len(rows) + 1), **given}.get(name, "_") for name in _COLUMNS]
-        if re.fullmatch(r"\d+[-.]\d+", cells[0]):
-            continue  # A contraction, whose words follow it, or a word that is not spoken.
-        if cells[0] != str(len(rows) + 1):
-            raise RoleRulesError(
-                f"{place(path, number)}: expected word {len(rows) + 1}, but found {cells[0]!r}"
-            )
-        if len(cells[1].split()) > 1:
-            cells[1] = "_".join(cells[1].split())
-            spaced.append(number)
-        rows.append((number, cells))
+        if (own := fields.get("ID", expected)) == expected:
+            words[number] = fields
+            spaced += [where] if len(fields["FORM"].split()) > 1 else []
+        elif not re.fullmatch(r"\d+[-.]\d+", own):  # A contraction, or a word that is not spoken.
+            raise RoleRulesError(f"{where}: expected word {expected}, but found {own!r}")
     if spaced:
-        where = place(path, spaced[0])
-        log.warning("%s: spaces became _ in %s, from here on", where, counted(len(spaced), "word"))
+        log.warning("%s and on: spaces became _ in %s", spaced[0], counted(len(spaced), "word"))
 
 
-def _tagged(rows: Sequence[tuple[int, list[str]]]) -> _Sentence:
-    tags: FeatureLists = {"tag": [cells[3] if cells[3] != "_" else cells[4] for _, cells in rows]}
-    return rows[0][0], tuple(cells[1] for _, cells in rows), tags
+def _dependencies(file: File, words: dict[int, dict[str, str]]) -> Row:
+    def field(name: str) -> list[str]:
+        return [fields.get(name, "_") for fields in words.values()]
 
-
-def _dependencies(path: str | Path, rows: Sequence[tuple[int, list[str]]]) -> _Sentence:
-    for number, cells in rows:
-        if not cells[6].isdecimal() or int(cells[6]) > len(rows):
+    first, forms = min(words), ["_".join(form.split()) for form in field("FORM")]
+    tags = [
+        x if upos == "_" else upos for upos, x in zip(field("UPOS"), field("XPOS"), strict=True)
+    ]
+    if "HEAD" not in words[first]:
+        return Row(first, [forms, {"tag": tags}])
+    for number, given in zip(words, field("HEAD"), strict=True):
+        if not given.isdecimal() or int(given) > len(words):
             raise RoleRulesError(
-                f"{place(path, number)}: the head must be 0 or a word of the sentence, "
-                f"but is {cells[6]!r}"
+                f"{place(file.path, number)}: the head must be 0 or a word of the sentence, "
+                f"but is {given!r}"
             )
-    heads = [int(cells[6]) - 1 for _, cells in rows]
-    first, words, tagged = _tagged(rows)
-    tags = tagged["tag"]
-    relations = [cells[7] for _, cells in rows]
-    lineages = [[word] for word in range(len(rows))]  # Each word and its heads, up to the root.
-    for (number, _), lineage in zip(rows, lineages, strict=True):
+    heads, relations = [int(head) - 1 for head in field("HEAD")], field("DEPREL")
+    lineages = [[word] for word in range(len(words))]  # Each word and its heads, up to the root.
+    for number, lineage in zip(words, lineages, strict=True):
         while (head := heads[lineage[-1]]) >= 0:
-            if len(lineage) > len(rows):
-                raise RoleRulesError(f"{place(path, number)}: this word's heads form a cycle")
+            if len(lineage) > len(words):
+                raise RoleRulesError(f"{place(file.path, number)}: this word's heads form a cycle")
             lineage.append(head)
     paths = [
         "".join("L" if word < heads[word] else "R" for word in reversed(lineage[:-1])) or "root"
         for lineage in lineages
     ]
-    features: FeatureLists = {
+    features = {
         **path_features(paths),
-        "tag": [*tags],
-        "relation": [*relations],
+        "tag": tags,
+        "relation": relations,
         "head_tag": [tags[head] if head >= 0 else None for head in heads],
         "head_relation": [relations[head] if head >= 0 else None for head in heads],
         "top_relation": [relations[lineage[-2:][0]] for lineage in lineages],
-        "dependents": [heads.count(word) for word in range(len(rows))],
+        "dependents": [heads.count(word) for word in range(len(words))],
     }
-    return first, words, features
+    return Row(first, [forms, features])
 
 
-def _tree_texts(path: str | Path, lines: Iterable[Line]) -> Iterator[Line]:
+def _trees(file: File) -> Iterator[Line]:
     """A tree goes on over further lines until its brackets close."""
     parts: list[Line] = []
     depth = 0
-    for line in lines:
-        if parts or (line.text.strip() and not line.text.lstrip().startswith(("#", "*x*"))):
-            parts.append(line)
-            depth += line.text.count("(") - line.text.count(")")
+    for number, text in enumerate(file.text.split("\n"), start=1):
+        if parts or (text.strip() and not text.lstrip().startswith(("#", "*x*"))):
+            parts.append(Line(number, text))
+            depth += text.count("(") - text.count(")")
         if parts and depth <= 0:
             yield Line(parts[0].number, " ".join(part.text for part in parts))
             parts, depth = [], 0
     if parts:
-        raise RoleRulesError(f"{place(path, parts[0].number)}: this tree's brackets never close")
+        where = place(file.path, parts[0].number)
+        raise RoleRulesError(f"{where}: this tree's brackets never close")
 
 
-def _phrase_structure(text: str, where: str) -> tuple[Words, FeatureLists]:
+def _phrase_structure(text: str, where: str) -> tuple[list[str], FeatureLists]:
     root, words = _tree(text, where)
     above = {c: node for node in root.walk() for c in node.children if isinstance(c, int)}
     tags, phrases = [], []
@@ -166,7 +131,7 @@ def _phrase_structure(text: str, where: str) -> tuple[Words, FeatureLists]:
         is_tag = len(node.children) == 1
         tags.append(node.label or None if is_tag else None)
         phrases.append([outer.label or None for outer in node.lineage()][is_tag:])
-    return tuple(words), {
+    return words, {
         **path_features(left_right_paths(root)),
         "tag": [*tags],
         "phrase": [(*labels, None)[0] for labels in phrases],

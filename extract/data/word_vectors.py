@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import json
 import re
-import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -15,8 +13,7 @@ from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
 from .encodings import PICKLE_SUFFIXES
 from .numbers import finite_numbers, is_number
-from .table import Row
-from .text import pickle_refusal
+from .text import opened, pickle_refusal
 
 WordVectors = dict[str, Floats]
 _SPACE = re.compile(r"[ \t]+")  # A no-break space can be part of a word.
@@ -49,7 +46,7 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
             raise RoleRulesError(
                 f"{place(path, number)}: {counted(len(values), 'number')}, {expected}"
             )
-        found[word] = finite_numbers(path, Row(number, values))
+        found[word] = finite_numbers(place(path, number), values)
     if entries < promised:
         raise RoleRulesError(
             f"{path} ends after {entries:,} of the {promised:,} vectors in its first line"
@@ -65,24 +62,12 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
 def _lines(path: str | Path) -> Iterator[tuple[int, str]]:
     if str(path).lower().endswith(PICKLE_SUFFIXES):
         raise pickle_refusal(path)
-    advice = "Word vectors must be text in UTF-8: a word, then its numbers."
-    try:
-        with open(path, "rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            encoding = json.detect_encoding(stream.read(4))
-            stream.seek(0)
-            text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-            for number, line in enumerate(text, start=1):
-                # word2vec can cut a long word inside a character, so only the rest must decode.
-                if "\0" in line or not (line.isascii() or _is_unicode(line.partition(" ")[2])):
-                    raise RoleRulesError(f"{place(path, number)}: this is not text. {advice}")
-                if line := line.replace("\ufeff", "").strip("\x1a \t\r\n"):
-                    yield number, line
-    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
-        raise RoleRulesError(f"{path} is damaged: {error}. {advice}") from None
-    except OSError as error:
-        raise RoleRulesError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _is_unicode(line: str) -> bool:
-    return not any("\udc80" <= character <= "\udcff" for character in line)
+    problem = "this is not text. Word vectors must be text in UTF-8: a word, then its numbers."
+    with opened(path) as stream:
+        # word2vec can cut a long word inside a character, so a byte that does not decode is let by.
+        text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), errors="replace")
+        for number, line in enumerate(text, start=1):
+            if "\0" in line or "\ufffd" in line.partition(" ")[2]:
+                raise RoleRulesError(f"{place(path, number)}: {problem}")
+            if line := line.strip("\ufeff \t\n"):
+                yield number, line

@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....data.corpus import Corpus
-from ....data.encodings import with_array, with_encodings
-from ....data.formats import Format
+from ....data.encodings import encoded_files, with_array, with_encodings
 from ....data.inputs import read_quietly, show_first, with_targets
-from ....data.sources import encoded_files
 from ....data.splits import SPLITS
 from ....data.states import is_per_word
 from ....data.vector_tables import read_encoded_inputs
@@ -25,16 +23,13 @@ def read_splits(
         split: (getattr(settings, split), getattr(settings, f"{split}_encodings"))
         for split in SPLITS
     }
-    authors_format = set()
     if settings.encodings is not None:
         if any(inputs or array for inputs, array in files.values()):
             raise RoleRulesError(
                 "--encodings finds its own inputs. To pair files yourself, give --train with "
                 "--train-encodings, and likewise for the other splits."
             )
-        found = encoded_files(settings.encodings)
-        files.update(found)
-        authors_format = {split for split, (_, array) in found.items() if array is None}
+        files.update(encoded_files(settings.encodings))
     corpora = {}
     for split, (inputs, array) in files.items():
         targets = getattr(settings, f"{split}_targets")
@@ -48,8 +43,9 @@ def read_splits(
         if split in objects:
             corpus = Corpus.of(objects[split])
         else:
-            read = read_encoded_inputs if split in authors_format else read_quietly
-            corpus = read(inputs, Format.of(inputs, settings.format), *columns)
+            has_vectors = settings.encodings is not None and array is None
+            read = read_encoded_inputs if has_vectors else read_quietly
+            corpus = read(inputs, settings.format, *columns)
         if targets is not None:
             corpus = with_targets(corpus, targets)
         if split not in objects:
