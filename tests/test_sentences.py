@@ -43,8 +43,10 @@ PENN = """( (S (NP-SBJ-1 (DT The) (NN cat))
 
 
 def saved(folder, name, text, saving=str.encode):
-    (folder / name).write_bytes(saving(text))
-    return folder / name
+    content = saving(text)
+    path = folder / (name + ".gz" * content.startswith(b"\x1f\x8b"))
+    path.write_bytes(content)
+    return path
 
 
 SAVINGS = [
@@ -55,9 +57,9 @@ SAVINGS = [
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("name", ["a.conllu", "a.txt"])
-def test_conllu(tmp_path, name, saving):
-    corpus = read_inputs(saved(tmp_path, name, CONLLU, saving))
+@pytest.mark.parametrize(("name", "format"), [("a.conllu", None), ("a.txt", "conllu")])
+def test_conllu(tmp_path, name, format, saving):
+    corpus = read_inputs(saved(tmp_path, name, CONLLU, saving), format=format)
     assert corpus.inputs == [("Do", "n't", "#", "it"), ("NA",)] and corpus.lines == [3, 9]
     features = corpus.word_features[0]
     assert features["path"] == ["L", "L", "root", "R"]
@@ -67,9 +69,9 @@ def test_conllu(tmp_path, name, saving):
     assert (again.inputs, again.word_features) == (corpus.inputs, corpus.word_features)
 
 
-@pytest.mark.parametrize("name", ["a.mrg", "a.txt"])
-def test_penn_brackets(tmp_path, name):
-    corpus = read_inputs(saved(tmp_path, name, PENN))
+@pytest.mark.parametrize(("name", "format"), [("a.mrg", None), ("a.txt", "brackets")])
+def test_penn_brackets(tmp_path, name, format):
+    corpus = read_inputs(saved(tmp_path, name, PENN), format=format)
     assert corpus.inputs == [("The", "cat", "left", "."), ("Yes",)]
     features = corpus.word_features[0]
     assert features["tag"] == ["DT", "NN", "VBD", "."]
@@ -86,7 +88,7 @@ def test_snli_columns_are_parses_and_arithmetic_is_not(tmp_path):
         corpus = read_inputs(saved(tmp_path, name, text), input_column="sentence1_binary_parse")
         assert corpus.inputs == [("A", "dog", "runs", ".")]
         assert corpus.word_features[0]["path"] == ["LL", "LR", "RL", "RR"]
-    assert read_inputs(saved(tmp_path, "sst.txt", "(3 (2 It) (4 works))")).inputs == [
+    assert read_inputs(saved(tmp_path, "sst.trees", "(3 (2 It) (4 works))")).inputs == [
         ("It", "works")
     ]
     assert read_inputs(saved(tmp_path, "b.txt", "( ( 1 + 2 ) - 3 )")).word_features is None

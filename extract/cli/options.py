@@ -92,8 +92,9 @@ FileFormat = Annotated[
     str | None,
     option(
         "WORDS",
-        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, json, "
-        "jsonl, parquet, conllu or brackets; and [no-]heading or [no-]quotes, after commas.",
+        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, "
+        "semicolons, pipes, json, jsonl, parquet, conllu or brackets; and [no-]heading or "
+        "[no-]quotes, after commas.",
     ),
 ]
 RoleColumn = Annotated[

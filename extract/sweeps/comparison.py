@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from ..data.corpus import Assignment
-from ..data.inputs import read_quietly
+from ..data.inputs import read_stored
 from ..features.hosted import parse
 from ..features.parsed import Parsed
 from ..role.induction.candidates import candidates, distinct
@@ -113,7 +113,7 @@ def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
 def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     """Of the rules as each run saved them."""
     first = next(iter(runs.values()))
-    corpus = read_quietly(first.path / "test.txt")
+    corpus = read_stored(first.path / "test.txt")
     parsed = parse(first.task, corpus)
     roles = {}
     for cell, run in runs.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....data.corpus import Corpus
 from ....data.hosts import Hosting
-from ....data.inputs import read_quietly
+from ....data.inputs import read_stored
 from ....data.splits import SPLITS, Splits, overlap, unseen_test
 from ....data.text import read_text
 from ....features.dataset import Dataset
@@ -52,7 +52,7 @@ def stored_task(
 
 
 def stored_splits(path: Path) -> Splits[Corpus]:
-    return Splits(*(read_quietly(path / f"{name}.txt") for name in SPLITS))
+    return Splits(*(read_stored(path / f"{name}.txt") for name in SPLITS))
 
 
 def reopen(
