@@ -1,4 +1,4 @@
-"""Our GRU code beside torch's: in training, and in greedy decoding. Both are on one thread.
+"""Our GRU code beside torch's: in training, and in greedy decoding. CPU time, on one thread.
 
 python benchmarks/recurrence.py
 """
@@ -14,29 +14,26 @@ import torch
 from torch import Tensor, nn
 
 import rolerules
-from rolerules.networks.gru import END, EncoderDecoder
+from rolerules.networks.gru import EncoderDecoder
 from rolerules.networks.loading import load_network
+from rolerules.networks.producing import train_network
 from rolerules.networks.recipes import RECIPES
-from rolerules.networks.recurrence import run_gru
 from rolerules.networks.seeding import repeatably
-from rolerules.networks.training import train_network
+from rolerules.networks.topologies import Transducer
+from rolerules.networks.writer import END
 from rolerules.support.threads import with_one_blas_thread
 
-STEPS = 500
+STEPS = 300
 REPEATS = 3
-
-
-def torch_gru(gru: nn.GRU, inputs: Tensor, start: Tensor | None) -> Tensor:
-    return gru(inputs.transpose(0, 1), None if start is None else start[None])[0].transpose(0, 1)
 
 
 @torch.no_grad()
 def torch_decode(network: EncoderDecoder, state: Tensor) -> Tensor:
-    """Like ours, it drops each row once its output has ended."""
+    """Like ours, it drops each encoding once its output has ended."""
     emitted = torch.full((len(state), network.max_steps), END)
     running, previous = torch.arange(len(state)), emitted[:, 0]
     for step in range(network.max_steps):
-        state = network.decoder(network.symbols(previous)[:, None], state[None])[1][0]
+        state = network.decoder(network.symbols(previous)[None], state[None])[1][0]
         emitted[running, step] = previous = network.readout(state).argmax(-1)
         alive = previous != END
         running, previous, state = running[alive], previous[alive], state[alive]
@@ -45,20 +42,13 @@ def torch_decode(network: EncoderDecoder, state: Tensor) -> Tensor:
     return emitted
 
 
-def passes(run: Callable[..., Tensor], gru: nn.GRU, batch_size: int) -> None:
-    """Forwards and backwards over 15 symbols, which is about SCAN's mean output."""
-    inputs = torch.randn(15, batch_size, gru.input_size, requires_grad=True)
-    for _ in range(STEPS):
-        run(gru, inputs, None).sum().backward()
-
-
 def least_seconds(work: Callable[[], object]) -> float:
     seconds = []
     for _ in range(REPEATS):
         with repeatably(0):
-            started = time.perf_counter()
+            started = time.process_time()
             work()
-            seconds.append(time.perf_counter() - started)
+            seconds.append(time.process_time() - started)
     return min(seconds)
 
 
@@ -76,17 +66,21 @@ def main() -> None:
         least_seconds(lambda: [network.decode(batch, ()) for batch in batches]),
         least_seconds(lambda: [torch_decode(network, batch) for batch in batches]),
     )
-    for name in ("averaged", "paper"):
+    task = rolerules.load_task("digits-copy")
+    digits, copies = list("0123456789"), task.data().train.take(range(2000))
+    copier = Transducer(digits, digits, width=60, topologies=("uni", "uni"), tree_of=task.tree)
+    commands = data.train.take(range(2000))
+    for name, trained, corpus in (
+        ("averaged", network, commands),
+        ("paper", network, commands),
+        ("tpdn", copier, copies),
+    ):
         recipe = RECIPES[name].model_copy(update={"steps": STEPS})
-        show(
-            f"{STEPS} passes of the GRU alone, in batches of {recipe.batch_size}",
-            least_seconds(partial(passes, run_gru, network.decoder, recipe.batch_size)),
-            least_seconds(partial(passes, torch_gru, network.decoder, recipe.batch_size)),
-        )
-        train = partial(train_network, network, data.train, recipe, lambda step: None)
+        train = partial(train_network, trained, corpus, recipe, lambda step: None)
         ours = least_seconds(train)
-        with patch("rolerules.networks.gru.run_gru", torch_gru):
-            show(f"{STEPS} steps of the recipe {name}", ours, least_seconds(train))
+        with patch.object(nn.GRU, "train", lambda gru, mode: nn.Module.train(gru, False)):
+            theirs = least_seconds(train)  # Outside training mode, `run_gru` is torch's own.
+        show(f"{STEPS} steps of the recipe {name}", ours, theirs)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import torch
 
 from rolerules import Corpus, RoleRulesError
 from rolerules.networks.loading import load_network
+from rolerules.networks.site import Site
 
 CORPUS = Corpus([("a",), ("a", "b"), ("b", "b", "a")], source="in.txt", lines=[1, 2, 5])
 
@@ -78,6 +79,19 @@ def test_faulty_reference(tmp_path, monkeypatch, code, reference, message):
     (tmp_path / "m.py").write_text(code)
     with pytest.raises(RoleRulesError, match=message):
         load_network(reference)
+
+
+@pytest.mark.parametrize(
+    ("site", "text"),
+    [
+        (Site(), "the encoding"),
+        (Site(0, "last"), "layer 0, at the last token"),
+        (Site("all", "all"), "every layer, at every token"),
+        (Site(9, "giver", head=0), "head 9.0, at the giver token"),
+    ],
+)
+def test_a_site_is_printed_in_words(site, text):
+    assert str(site) == text
 
 
 def test_unusable_device_is_refused():

@@ -13,8 +13,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 import rolerules
 from rolerules import Corpus, RoleRulesError
 from rolerules.networks.loading import load_network
+from rolerules.networks.pretrained.patched import PatchedNetwork
+from rolerules.networks.pretrained.stream import Stream
 from rolerules.networks.pretrained.tokens import Tokenizing
-from rolerules.networks.site import Site
+from rolerules.networks.site import Setup, Site
 
 PIECES = [
     "[PAD]",
@@ -88,8 +90,8 @@ def tiny(tmp_path_factory):
     return make
 
 
-def opened(folder, *site, **options):
-    network = load_network(folder, site=Site(site[0], None, *site[1:], **options))
+def opened(folder, layer, position, prompt=None, **options):
+    network = load_network(folder, setup=Setup(Site(layer, position), prompt=prompt, **options))
     network.check(INPUTS)
     return network
 
@@ -123,7 +125,7 @@ def test_states_are_read_and_written_where_they_belong(tiny, name):
             own = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=steps)[0]
             own = own[1:] if name == "t5" else own[ids.shape[1] :]
             assert words == tuple(
-                network._tokens.tokenizer.decode(own, skip_special_tokens=True).split()
+                network.tokens.tokenizer.decode(own, skip_special_tokens=True).split()
             )
 
 
@@ -141,6 +143,36 @@ def test_one_token_is_patched_as_a_plain_hook_would(tiny):
     found, lead = network.logits(state, [("a", "dog")], [(("a",), ("b",))])
     np.testing.assert_allclose(found[0], expected, atol=1e-4)
     assert lead[0] == pytest.approx(float(expected[12] - expected[11]), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "gemma3", "t5"])
+def test_a_loaded_model_skips_the_blocks_below_a_patch_and_is_left_as_it_was(tiny, name):
+    folder, model, _ = tiny(name)
+    tokenizer, modules = hf.AutoTokenizer.from_pretrained(folder), list(model.modules())
+    network = PatchedNetwork(model, tokenizer, name, Setup(Site(2, "last")))
+    network.check(INPUTS)
+    assert list(model.modules()) == modules
+    assert not any(m._forward_hooks or m._forward_pre_hooks for m in Stream(model).blocks)
+    states, called = network.encode(INPUTS), set()
+    for number, block in enumerate(Stream(model).blocks):
+        block.register_forward_hook(lambda *_, number=number: called.add(number))
+    network.logits(states, INPUTS.inputs, [(("a",), ("b",))] * 4)
+    assert called == ({0, 2} if name == "t5" else {2})
+    with pytest.raises(RoleRulesError, match="cannot be patched at head 2.1, at the last token"):
+        PatchedNetwork(model, tokenizer, name, Setup(Site(2, "last", head=1)))
+
+
+def test_a_patch_of_one_token_has_a_gradient(tiny):
+    _, model, ids_of = tiny("gpt2")
+    stream, ids = Stream(model.double()), ids_of("the cats runs")
+    state = stream.read(ids, [0, 1, 3])[1][:, 2:3].detach().requires_grad_()
+
+    def logit(state):
+        with stream.patched({1: state}, slice(2, 3)):
+            return model(ids).logits[0, -1, 4]
+
+    assert logit(state) == model(ids).logits[0, -1, 4] != logit(-state)
+    assert torch.autograd.gradcheck(logit, state)
 
 
 def test_half_precision_gives_nearly_the_same_states(tiny):
@@ -262,7 +294,7 @@ def test_sentence_transformers_gives_its_own_vectors(tiny, tmp_path):
         load_network(str(tmp_path)).encode(Corpus.of(texts)), expected, atol=1e-5
     )
     lower = bert.bert(ids_of("say : a dog"), output_hidden_states=True).hidden_states[1][0].mean(0)
-    found = load_network(str(tmp_path), site=Site(1, "mean")).encode(Corpus.of(texts))
+    found = load_network(str(tmp_path), setup=Setup(Site(1), "mean")).encode(Corpus.of(texts))
     np.testing.assert_allclose(found[1], lower.detach(), atol=1e-4)
     (tmp_path / "2_Dense/model.safetensors").rename(tmp_path / "2_Dense/pytorch_model.bin")
     with pytest.raises(RoleRulesError, match="pickle"):
@@ -278,7 +310,7 @@ def test_sentence_transformers_gives_its_own_vectors(tiny, tmp_path):
 )
 def test_a_first_download_by_name(monkeypatch, tmp_path, name, layer, how):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    network = load_network(f"hf:{name}", site=Site(layer))
+    network = load_network(f"hf:{name}", setup=Setup(Site(layer)))
     assert how in network.name and len(network.encode(INPUTS)) == 4
     assert list(tmp_path.rglob("model.safetensors"))
 
@@ -294,7 +326,7 @@ def test_a_first_download_by_name(monkeypatch, tmp_path, name, layer, how):
 @torch.no_grad()
 def test_an_answer_is_scored_as_it_would_follow_its_prompt(gpt2, text, answers, spelled):
     network, words = gpt2, Corpus.of([text])
-    tokenizer, model = network._tokens.tokenizer, network._head.model
+    tokenizer, model = network.tokens.tokenizer, network._readout.model
     logits = model(tokenizer(text, return_tensors="pt").input_ids).logits[0, -1]
     (old,), (new,) = tokenizer(list(spelled)).input_ids
     states = network.encode(words)
@@ -307,9 +339,9 @@ def test_an_answer_is_scored_as_it_would_follow_its_prompt(gpt2, text, answers, 
 def test_an_answer_is_written_to_its_end_in_either_spelling(gpt2):
     words, answer = Corpus.of(["He is the former President Barack"]), ("Obama",)
     assert gpt2.decode(gpt2.encode(words), words.inputs, [answer]) == [answer]
-    spaced, joined = gpt2._tokens.spellings(words.inputs[0], ("'t",))
+    spaced, joined = gpt2.tokens.spellings(words.inputs[0], ("'t",))
     assert (len(spaced), len(joined)) == (2, 1)
-    assert gpt2._head.steps(words.inputs[0], ("'t",), so_far=("'",)) == 2
+    assert gpt2._readout.steps(words.inputs[0], ("'t",), so_far=("'",)) == 2
 
 
 @pytest.fixture(scope="module")
@@ -336,7 +368,7 @@ def test_each_marker_is_read_once_and_words_as_text(prompt, text, tokens, layout
 
 def test_sentence_transformers_reads_each_marker_once_too():
     name, inputs = "hf:sentence-transformers/all-MiniLM-L6-v2", Corpus.of(["a [SEP]", "a [ sep ]"])
-    plain, framed = (load_network(name, site=Site(prompt=p)) for p in (None, "[CLS] {} [SEP]"))
+    plain, framed = (load_network(name, setup=Setup(prompt=p)) for p in (None, "[CLS] {} [SEP]"))
     found = plain.encode(inputs)
     np.testing.assert_allclose(found[0], found[1], atol=1e-5)
     np.testing.assert_allclose(framed.encode(inputs), found, atol=1e-5)

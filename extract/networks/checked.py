@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
@@ -25,9 +25,10 @@ from ..support.wording import counted
 from .budget import Budget
 
 T = TypeVar("T")
+Inputs = Sequence[Sequence[str]]
 
 _BATCH = 1024
-_CHECKED = 16
+_CHECKED = 16  # Inputs of all lengths, on which a network is tried before any work.
 _RESUMED_ROWS = 24_000  # The default budget where a network goes on from its input,
 _PER_WORD_ROWS = 100_000  # and where it decodes a state for each word.
 
@@ -46,7 +47,8 @@ class Network(Protocol):
 class CheckedNetwork:
     """A network that takes and gives float32 NumPy arrays [states, d], whatever it uses itself.
 
-    `hosting` is None for one state an input. It is known once anything has been encoded.
+    This is the only code that calls a `Network`'s methods. `hosting` is None if an input has one
+    state, and is known once anything has been encoded.
     """
 
     encode_batch = _BATCH
@@ -82,9 +84,9 @@ class CheckedNetwork:
         return np.concatenate(list(self.batches(corpus)))
 
     def batches(self, corpus: Corpus) -> Iterator[Floats]:
-        widths = set()
-        for start in range(0, len(corpus), self.encode_batch):
-            batch = self._encode(corpus, range(start, min(start + self.encode_batch, len(corpus))))
+        widths, numbers = set(), range(len(corpus))
+        for start in numbers[:: self.encode_batch]:
+            batch = self._encode(corpus, numbers[start : start + self.encode_batch])
             widths.add(batch.shape[1])
             if len(widths) > 1:
                 raise RoleRulesError(
@@ -99,29 +101,19 @@ class CheckedNetwork:
         if not self.can_decode:
             raise RoleRulesError(f"{self.name} has no method decode(encodings, inputs)")
         outputs: list[Words] = []
-        for rows, native in self._paid_batches(states, inputs):
-            batch = [list(words) for words in inputs[rows]]
+        method = f"{self.name}: {self._method}"
+        for batch, native in self._paid_batches(states, inputs):
+            given = [list(words) for words in inputs[batch]]
             try:
-                found = _quietly(self._outputs, native, batch, wanted and wanted[rows])
-                found = [
-                    _symbols(row) for row in (found.tolist() if hasattr(found, "tolist") else found)
-                ]
+                raw = _quietly(self._outputs, native, given, wanted and wanted[batch])
+                found = [_symbols(output, method) for output in _plain(raw)]
             except RoleRulesError:
                 raise
-            except _ScoresError:
-                raise RoleRulesError(
-                    f"{self.name}: {self._method} must give a list of output symbols for each "
-                    "input, but gave fractions, as logits are. Take their argmax there."
-                ) from None
             except Exception as error:
-                raise RoleRulesError(
-                    f"{self.name}: {self._method} failed: {describe_failure(error)}"
-                ) from error
-            if len(found) != len(batch):
-                raise RoleRulesError(
-                    f"{self.name}: {self._method} gave {counted(len(found), 'output')} for "
-                    f"{counted(len(batch), 'encoding')}"
-                )
+                raise RoleRulesError(f"{method} failed: {describe_failure(error)}") from error
+            if len(found) != len(given):
+                gave = f"{counted(len(found), 'output')} for {counted(len(given), 'encoding')}"
+                raise RoleRulesError(f"{method} gave {gave}")
             outputs += found
         return outputs
 
@@ -147,7 +139,7 @@ class CheckedNetwork:
         return []
 
     def too_long(self, corpus: Corpus) -> list[int]:
-        """The rows of the inputs that it cannot read to their end."""
+        """The numbers of the inputs that it cannot read to their end."""
         return []
 
     def word_vectors(self, words: Sequence[str]) -> WordVectors | None:
@@ -168,12 +160,12 @@ class CheckedNetwork:
                 f"{self.name}: the same inputs got different encodings twice in a row. "
                 "Is dropout left on? Call .eval() on the model."
             )
-        for row, own in enumerate(self._by_input(together, sample.inputs)):
-            alone = self._encode(sample, range(row, row + 1))
+        for n, own in enumerate(self._by_input(together, sample.inputs)):
+            alone = self._encode(sample, range(n, n + 1))
             if alone.size != own.size or np.abs(alone - own).max() > tolerance:
                 raise RoleRulesError(
-                    f"{self.name}: the encoding of {' '.join(sample.inputs[row])!r} "
-                    f"({sample.where(row)}) depends on the other inputs in its batch. Does padding "
+                    f"{self.name}: the encoding of {' '.join(sample.inputs[n])!r} "
+                    f"({sample.where(n)}) depends on the other inputs in its batch. Does padding "
                     "reach the final state, are the rows reordered, or is batch norm left on?"
                 )
         if self.can_decode:
@@ -205,41 +197,40 @@ class CheckedNetwork:
         self.budget.require(len(inputs))
         first = 0
         for start in range(0, len(inputs), self._decode_batch):
-            rows = slice(start, start + self._decode_batch)
-            some = inputs[rows]
+            batch = slice(start, start + self._decode_batch)
+            some = inputs[batch]
             last = first + sum(self.sizes(some) or [len(some)])
             self.budget.charge(len(some))
-            yield rows, self._by_input(self._native(states[first:last]), some)
+            yield batch, self._by_input(self._native(states[first:last]), some)
             first = last
 
-    def _encode(self, corpus: Corpus, rows: range) -> Floats:
+    def _encode(self, corpus: Corpus, batch: range) -> Floats:
+        inputs = [corpus.inputs[n] for n in batch]
         try:
-            raw = _quietly(self.network.encode, [list(corpus.inputs[row]) for row in rows])
+            raw = _quietly(self.network.encode, [list(words) for words in inputs])
         except RoleRulesError:
             raise
         except Exception as error:
             # Halve the batch until the input that fails is found, such as one with an unknown word.
-            if len(rows) > 1:
-                self._encode(corpus, rows[: len(rows) // 2])
-                self._encode(corpus, rows[len(rows) // 2 :])
-            which = (
-                f"{' '.join(corpus.inputs[rows[0]])!r}" if len(rows) == 1 else "the batch from here"
-            )
+            if half := len(batch) // 2:
+                self._encode(corpus, batch[:half])
+                self._encode(corpus, batch[half:])
+            which = "the batch from here" if half else repr(" ".join(inputs[0]))
             raise RoleRulesError(
-                f"{corpus.where(rows[0])}: {self.name} cannot encode {which}: "
+                f"{corpus.where(batch[0])}: {self.name} cannot encode {which}: "
                 f"{describe_failure(error)}"
             ) from error
         sizes = None
         if is_per_word(raw):
             self.hosting = self.hosting or Hosting()
-            sizes = self.hosting.sizes(corpus.inputs[row] for row in rows)
-            array, raw = stacked(raw, corpus, rows, sizes, self.name).astype(np.float32), raw[0]
+            sizes = self.hosting.sizes(inputs)
+            array, raw = stacked(raw, corpus, batch, sizes, self.name).astype(np.float32), raw[0]
         else:
-            array = self._one_each(raw, len(rows))
+            array = self._one_each(raw, len(batch))
         require_width(self.name, array.shape[1] // self.layers)
         if (bad := first_not_finite(array, sizes)) is not None:
             raise RoleRulesError(
-                f"{corpus.where(rows[bad])}: {self.name} gave an encoding with NaN or infinity"
+                f"{corpus.where(batch[bad])}: {self.name} gave an encoding with NaN or infinity"
             )
         self._sample = raw[:1]
         return array
@@ -268,29 +259,29 @@ class CheckedNetwork:
 
 def _quietly(function: Callable[..., T], *arguments: object) -> T:
     """Call a user's code without gradients, and keep what it prints out of our results."""
-    no_gradients: AbstractContextManager[object] = (
-        sys.modules["torch"].no_grad() if "torch" in sys.modules else nullcontext()
-    )
-    with no_gradients, redirect_stdout(sys.stderr):
+    torch = sys.modules.get("torch")
+    with torch.no_grad() if torch else nullcontext(), redirect_stdout(sys.stderr):
         return function(*arguments)
 
 
-def _symbols(row: Any) -> Words:
-    if type(row) in (tuple, list) and row and type(row[0]) is str:
-        return tuple(row)
-    if isinstance(row, str | int):
-        return as_words(str(row))
-    row = row.tolist() if hasattr(row, "tolist") else row
-    if isinstance(row, float) or not all(map(_is_symbol, row)):
-        raise _ScoresError
-    return tuple(row) if len(row) and isinstance(row[0], str) else tuple(map(str, row))
+def _plain(value: Any) -> Any:
+    """An array or a tensor as lists."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
-def _is_symbol(item: Any) -> bool:
-    item = item.tolist() if hasattr(item, "tolist") else item
-    parts = item if isinstance(item, list) else [item]
-    return not any(isinstance(part, float) and not part.is_integer() for part in parts)
+def _symbols(output: Any, method: str) -> Words:
+    if type(output) in (tuple, list) and output and type(output[0]) is str:
+        return tuple(output)
+    if isinstance(output, str | int):
+        return as_words(str(output))
+    if isinstance(output := _plain(output), float) or any(map(_has_fraction, output)):
+        raise RoleRulesError(
+            f"{method} must give a list of output symbols for each input, but gave fractions, as "
+            "logits are. Take their argmax there."
+        )
+    return tuple(map(str, output))
 
 
-class _ScoresError(Exception):
-    pass
+def _has_fraction(item: Any) -> bool:
+    parts = item if isinstance(item := _plain(item), list) else [item]
+    return any(isinstance(part, float) and not part.is_integer() for part in parts)

@@ -9,23 +9,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ..support.arrays import Floats
+from ..data.corpus import Words
+from ..support.arrays import Floats, as_numpy
 from ..support.threads import in_threads, torch_threads
+from .checked import Inputs
 from .recurrence import run_gru
+from .writer import END, Writer
 
-END = 0  # The decoder's first input, and the output that ends a sequence.
-_CHUNK = 1024  # Rows. It is fixed, so that rounding does not depend on the number of cores.
-
-
-def padded(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    """Return ids [N, longest], padded with END, and lengths [N]."""
-    longest = max(map(len, rows))
-    ids = torch.tensor([[*row, *[END] * (longest - len(row))] for row in rows])
-    return ids, torch.tensor([len(row) for row in rows])
+_CHUNK = 1024  # Encodings. It is fixed, so that rounding does not depend on the number of cores.
 
 
-class EncoderDecoder(nn.Module):
+class EncoderDecoder(Writer):
     """Two GRUs joined by a single vector, the encoding."""
+
+    decode_batch = 16 * _CHUNK  # The cores share its chunks.
 
     def __init__(
         self,
@@ -36,26 +33,13 @@ class EncoderDecoder(nn.Module):
         max_steps: int,
         dropout: float = 0.0,
     ) -> None:
-        super().__init__()
-        self.word_ids = {word: index for index, word in enumerate(words)}
-        self.symbol_ids = {symbol: index for index, symbol in enumerate(symbols, start=END + 1)}
-        self.max_steps = max_steps
-        self.words = nn.Embedding(len(words), width)
-        self.encoder = nn.GRU(width, width, batch_first=True)
-        self.symbols = nn.Embedding(len(symbols) + 1, width)
-        self.decoder = nn.GRU(width, width, batch_first=True)
-        self.readout = nn.Linear(width, len(symbols) + 1)
-        self.dropout = dropout
-        self._spellings: dict[bytes, tuple[str, ...]] = {}
+        super().__init__(words, symbols, max_steps)
+        self.words, self.encoder = nn.Embedding(len(words), width), nn.GRU(width, width)
+        self.symbols, self.decoder = nn.Embedding(len(symbols) + 1, width), nn.GRU(width, width)
+        self.readout, self.dropout = nn.Linear(width, len(symbols) + 1), dropout
 
-    def forward(self, ids: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
-        """For training: teacher-forced logits [steps, N, symbols + 1].
-
-        `ids` is [longest, N], and `targets` [steps, N].
-        """
-        encoded = run_gru(self.encoder, self._dropped(self.words(ids)), None)
-        start = encoded[lengths - 1, torch.arange(len(lengths))]
-        previous = nn.functional.pad(targets[:-1], (0, 0, 1, 0), value=END)
+    def forward(self, ids: Tensor, lengths: Tensor, previous: Tensor) -> Tensor:
+        start = self._encodings(self._dropped(self.words(ids)), lengths)
         states = run_gru(self.decoder, self._dropped(self.symbols(previous)), start)
         logits: Tensor = self.readout(self._dropped(states))
         return logits
@@ -64,51 +48,27 @@ class EncoderDecoder(nn.Module):
         """Dropout. torch's own draws its mask several times as slowly on a CPU."""
         return values * (torch.rand_like(values) >= self.dropout).mul(1 / (1 - self.dropout))
 
+    def _encodings(self, embedded: Tensor, lengths: Tensor) -> Tensor:
+        return run_gru(self.encoder, embedded)[lengths - 1, torch.arange(len(lengths))]
+
     @torch.no_grad()
-    def encode(self, inputs: Sequence[Sequence[str]]) -> Tensor:
-        ids, lengths = padded([[self.word_ids[word] for word in words] for words in inputs])
-        device = self.readout.weight.device
+    def encode(self, inputs: Inputs) -> Tensor:
+        ids, lengths = self.ids(inputs)
         with torch_threads(lambda _: 1):  # More would wait for each other, and could round apart.
-            states: Tensor = self.encoder(self.words(ids.to(device)))[0]
-        return states[torch.arange(len(ids)), lengths - 1]
+            return self._encodings(self.words(ids), lengths)
 
-    @torch.no_grad()
-    def decode(self, encodings: Tensor, inputs: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
-        device = self.readout.weight.device
-        start = torch.as_tensor(encodings, dtype=torch.float32, device=device)
-        if start.is_cpu:
-            parts = in_threads(self._cpu_decoder(), (rows.numpy() for rows in start.split(_CHUNK)))
-            emitted = np.concatenate(list(parts))
-        else:
-            emitted = self._emit(start)
-        rows = emitted.view(np.dtype((np.void, emitted.itemsize * self.max_steps)))[:, 0]
-        return list(map(self._spelled, rows.tolist()))
+        chunks = map(as_numpy, torch.as_tensor(encodings).split(_CHUNK))
+        return self.spelled(np.concatenate(list(in_threads(self._greedy(), chunks))))
 
-    def _spelled(self, row: bytes) -> tuple[str, ...]:
-        if row not in self._spellings:
-            names, ids = ["", *self.symbol_ids], np.frombuffer(row, np.int32).tolist()
-            self._spellings[row] = tuple(names[index] for index in ids if index != END)
-        return self._spellings[row]
+    def _greedy(self) -> Callable[[Floats], NDArray[np.int32]]:
+        """From encodings [N, width] to symbol ids [N, max_steps], padded with END.
 
-    def _emit(self, state: Tensor) -> NDArray[np.int32]:
-        """Symbol ids [N, max_steps], padded with END."""
-        emitted = torch.full((len(state), self.max_steps), END, device=state.device)
-        previous, running = emitted[:, 0], torch.ones_like(emitted[:, 0], dtype=torch.bool)
-        for step in range(self.max_steps):
-            state = self.decoder(self.symbols(previous)[:, None], state[None].contiguous())[1][0]
-            previous = self.readout(state).argmax(-1) * running
-            emitted[:, step], running = previous, previous != END
-            if not running.any():
-                break
-        return np.asarray(emitted.cpu(), dtype=np.int32)
-
-    def _cpu_decoder(self) -> Callable[[Floats], NDArray[np.int32]]:
-        """`_emit` in NumPy, which is faster on a CPU. A run decodes about 10**6 vectors.
-
+        Much of a run's time is spent here, and NumPy takes half as long as torch's GRU on a CPU.
         The input half of every gate depends on the previous symbol alone, so it is looked up.
         """
-        own = {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+        own = {name: as_numpy(tensor) for name, tensor in self.state_dict().items()}
         width, steps = self.decoder.hidden_size, self.max_steps
         given = own["symbols.weight"] @ own["decoder.weight_ih_l0"].T + own["decoder.bias_ih_l0"]
         given = given.reshape(-1, 3, width).swapaxes(0, 1)

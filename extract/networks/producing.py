@@ -4,58 +4,74 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors.torch import save
+from torch import nn
 
 from ..data.corpus import Corpus
 from ..data.inputs import format_inputs
 from ..data.splits import Splits
-from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.threads import with_one_blas_thread
+from ..tasks.registry import tree_of_task
 from .checked import CheckedNetwork
 from .gru import EncoderDecoder
 from .recipes import NetworkRecipe, NetworkRecord, checkpoint_path
 from .seeding import repeatably
 from .topologies import Transducer
-from .training import train_network
 from .transformer import Transformer
+from .writer import Writer
 
 
-def build_network(
-    record: NetworkRecord, tree_of: TreeFunction | None
-) -> EncoderDecoder | Transducer | Transformer:
+def build_network(record: NetworkRecord) -> EncoderDecoder | Transformer | Transducer:
     """The network that a record describes, untrained."""
-    recipe = record.recipe
+    recipe, names, steps = record.recipe, (record.words, record.symbols), record.max_steps
     if recipe.layers:
-        sizes = {"width": recipe.width, "layers": recipe.layers, "max_steps": record.max_steps}
-        return Transformer(record.words, record.symbols, **sizes)
-    if recipe.topologies is None:
-        network = EncoderDecoder(
-            record.words,
-            record.symbols,
-            width=recipe.width,
-            max_steps=record.max_steps,
-            dropout=recipe.dropout,
-        )
-        if not recipe.reads_output:
-            network.symbols.weight.requires_grad_(False).zero_()
-        return network
-    if tree_of is None:
-        raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
-    return Transducer(
-        record.words,
-        record.symbols,
-        width=recipe.width,
-        topologies=recipe.topologies,
-        tree_of=tree_of,
+        return Transformer(*names, width=recipe.width, layers=recipe.layers, max_steps=steps)
+    if recipe.topologies is not None:
+        if (tree_of := tree_of_task(record.task)) is None:
+            raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
+        return Transducer(*names, width=recipe.width, topologies=recipe.topologies, tree_of=tree_of)
+    network = EncoderDecoder(*names, width=recipe.width, max_steps=steps, dropout=recipe.dropout)
+    if not recipe.reads_output:
+        network.symbols.weight.requires_grad_(False).zero_()
+    return network
+
+
+def train_network(
+    network: Writer | Transducer,
+    corpus: Corpus,
+    recipe: NetworkRecipe,
+    on_step: Callable[[int], None],
+) -> None:
+    """Randomness comes from torch's own seed."""
+    parameters = list(network.train().parameters())
+    optimiser = torch.optim.AdamW(
+        parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
+    averaged_steps = max(1, round(recipe.steps * recipe.averaged_share))
+    total = torch.zeros(sum(parameter.numel() for parameter in parameters), dtype=torch.float64)
+    batches = islice(network.predictions(corpus, recipe), recipe.steps)
+    for step, (logits, wanted) in enumerate(batches, start=1):
+        loss = nn.functional.cross_entropy(
+            logits.flatten(0, 1), wanted.flatten(), reduction="sum", ignore_index=-1
+        )
+        optimiser.zero_grad()
+        torch.autograd.backward(loss / wanted.shape[1])
+        if recipe.clip_norm is not None:
+            nn.utils.clip_grad_norm_(parameters, recipe.clip_norm)
+        optimiser.step()
+        if step > recipe.steps - averaged_steps:
+            total += nn.utils.parameters_to_vector(parameters).detach()
+        on_step(step)
+    nn.utils.vector_to_parameters((total / averaged_steps).float(), parameters)
 
 
 @with_one_blas_thread
@@ -65,7 +81,6 @@ def produce_network(
     recipe: NetworkRecipe,
     out: Path,
     *,
-    tree_of: TreeFunction | None,
     seed: int,
     command: str,
     progress: Progress,
@@ -74,7 +89,6 @@ def produce_network(
     """Write the weights to `out`, and the record beside them as JSON; likewise each checkpoint."""
     for _, corpus in data.items():
         _require_outputs(corpus, same_length=recipe.topologies is not None)
-    outputs = data.train.outputs or ()
     record = NetworkRecord(
         command=command,
         task=task,
@@ -82,7 +96,7 @@ def produce_network(
         seed=seed,
         # A word that only another split holds gets a row too, which stays untrained.
         words=sorted({word for _, c in data.items() for words in c.inputs for word in words}),
-        symbols=sorted({symbol for symbols in outputs for symbol in symbols}),
+        symbols=sorted({symbol for output in data.train.outputs or () for symbol in output}),
         # A decoder that is cut off at its training lengths could never be seen to generalise.
         max_steps=max(len(output) for _, c in data.items() for output in c.outputs or ()) + 1,
         split_sizes={name: len(corpus) for name, corpus in data.items()},
@@ -106,7 +120,7 @@ def produce_network(
 
     progress.begin(f"Training {out.stem}", recipe.steps)
     with repeatably(seed):
-        network = build_network(record, tree_of)
+        network = build_network(record)
         train_network(network, data.train, recipe, on_step)
     return store(out, None)
 
@@ -118,9 +132,9 @@ def split_digest(corpus: Corpus) -> str:
 def _require_outputs(corpus: Corpus, *, same_length: bool) -> None:
     if corpus.outputs is None:
         raise RoleRulesError(f"{corpus.source} has no outputs to train or score a network on")
-    for row, output in enumerate(corpus.outputs if same_length else ()):
-        if len(output) != len(corpus.inputs[row]):
-            raise RoleRulesError(f"{corpus.where(row)}: the output must be as long as the input")
+    for n, output in enumerate(corpus.outputs if same_length else ()):
+        if len(output) != len(corpus.inputs[n]):
+            raise RoleRulesError(f"{corpus.where(n)}: the output must be as long as the input")
 
 
 def _accuracy(checked: CheckedNetwork, corpus: Corpus) -> float:

@@ -7,27 +7,29 @@ much faster that is.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 
-def run_gru(gru: nn.GRU, inputs: Tensor, start: Tensor | None, suffix: str = "") -> Tensor:
-    """The states [steps, N, width] of one layer, for inputs [steps, N, size].
+def run_gru(gru: nn.GRU, inputs: Tensor, start: Tensor | None = None) -> Tensor:
+    """One layer's states [steps, N, width], for inputs [steps, N, size] and a start [N, width].
 
-    The suffix "_reverse" takes the weights of the second direction.
+    With two directions, each has half of that width. Outside training, this is torch's own.
     """
-    w_input, b_input, w_state, b_state = (
-        getattr(gru, f"{name}_l0{suffix}")
-        for name in ("weight_ih", "bias_ih", "weight_hh", "bias_hh")
-    )
+    directions = 1 + gru.bidirectional
     if start is None:
-        start = inputs.new_zeros(inputs.shape[1], gru.hidden_size)
+        start = inputs.new_zeros(inputs.shape[1], directions * gru.hidden_size)
+    starts = start.chunk(directions, dim=1)
     apply: Any = _Recurrence.apply
-    states: Tensor = apply(inputs, start, w_input, b_input, w_state, b_state)
-    return states
+    if not (gru.training and torch.is_grad_enabled()):
+        return cast(Tensor, gru(inputs, torch.stack(starts))[0])
+    states: Tensor = apply(inputs, starts[0], *gru.all_weights[0])
+    if not gru.bidirectional:
+        return states
+    return torch.cat([states, apply(inputs.flip(0), starts[1], *gru.all_weights[1]).flip(0)], dim=2)
 
 
 class _Recurrence(torch.autograd.Function):
@@ -35,7 +37,7 @@ class _Recurrence(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, *tensors: Tensor) -> Tensor:
-        inputs, start, w_input, b_input, w_state, b_state = (t.detach().numpy() for t in tensors)
+        inputs, start, w_input, w_state, b_input, b_state = (t.detach().numpy() for t in tensors)
         steps, (rows, width) = len(inputs), start.shape
         given = inputs.reshape(steps * rows, -1) @ w_input.T + b_input
         gates = given.reshape(steps, rows, 3, width).transpose(0, 2, 1, 3).copy()
@@ -81,8 +83,9 @@ class _Recurrence(torch.autograd.Function):
             carried *= update[step]
             carried += by_gate[step].reshape(rows, -1) @ w_state
         flat = by_gate.reshape(steps * rows, -1)
-        of_state = flat.T @ before.reshape(steps * rows, -1), flat.sum(axis=0)
+        of_w_state, of_b_state = flat.T @ before.reshape(steps * rows, -1), flat.sum(axis=0)
         by_gate[:, :, 2] = by_new
-        of_input = flat.T @ inputs.reshape(steps * rows, -1), flat.sum(axis=0)
-        found = ((flat @ w_input).reshape(inputs.shape), carried, *of_input, *of_state)
+        of_w_input, of_b_input = flat.T @ inputs.reshape(steps * rows, -1), flat.sum(axis=0)
+        of_inputs = (flat @ w_input).reshape(inputs.shape)
+        found = of_inputs, carried, of_w_input, of_w_state, of_b_input, of_b_state
         return tuple(map(torch.from_numpy, found))

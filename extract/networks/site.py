@@ -1,4 +1,4 @@
-"""Where in a network its states are read."""
+"""Where in a network its states are read, and how a pretrained model is set up to give them."""
 
 from __future__ import annotations
 
@@ -13,31 +13,37 @@ INPUT_MARK = "{}"
 
 @dataclass(frozen=True)
 class Site:
-    """A layer, and either the tokens `at` which it is read, or a `pooling` of them all.
+    """Layer n is the residual stream after n blocks, and a `head` is one of the next block's.
 
-    None leaves a choice to the network. `prompt` surrounds each input, and `blocks` names the
-    model's list of layers. The model computes in `precision`.
+    `Site()` is a network's own encoding. Without a `position`, the tokens are pooled.
     """
 
     layer: int | Literal["all"] | None = None
-    pooling: str | None = None
-    at: str | None = None
-    prompt: str | None = None
-    blocks: str | None = None
-    precision: str = "float32"
+    position: str | None = None
+    head: int | None = None
 
     def __str__(self) -> str:
-        layer = "every layer" if self.layer == ALL else f"layer {self.layer}"
-        if self.at is None:
-            return f"{layer}, {self.pooling} pooling"
-        return f"{layer}, at {'every' if self.at == ALL else f'the {self.at}'} token"
+        where = f"layer {self.layer}" if self.head is None else f"head {self.layer}.{self.head}"
+        if not isinstance(self.layer, int):
+            where = "every layer" if self.layer == ALL else "the encoding"
+        token = "every" if self.position == ALL else f"the {self.position}"
+        return f"{where}, at {token} token" if self.position else where
 
 
-OWN_SITE = Site()
+@dataclass(frozen=True)
+class Setup:
+    """All that decides a pretrained model's states, besides its weights and the inputs."""
+
+    site: Site = Site()
+    pooling: str | None = None
+    prompt: str | None = None  # It surrounds each input.
+    blocks: str | None = None  # The name of the model's list of blocks, if that cannot be found.
+    precision: str = "float32"
 
 
-def layer_number(layer: int | None, layers: int, name: str) -> int:
+def layer_number(layer: int | str | None, depth: int, name: str) -> int:
     """-1 and None are the last."""
-    if layer is not None and not -layers - 1 <= layer <= layers:
-        raise RoleRulesError(f"{name} has the layers 0 (the embeddings) to {layers}, not {layer}")
-    return layers if layer is None else layer % (layers + 1)
+    number = depth if layer is None else int(layer)
+    if not -depth - 1 <= number <= depth:
+        raise RoleRulesError(f"{name} has the layers 0 (the embeddings) to {depth}, not {layer}")
+    return number % (depth + 1)

@@ -13,45 +13,31 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ..data.corpus import Corpus, Words
 from ..data.trees import Node, TreeFunction
-from .recipes import Topology
+from .checked import Inputs
+from .recipes import NetworkRecipe, Topology
 from .recurrence import run_gru
 
 _EMBEDDING = 10
-Inputs = Sequence[Sequence[str]]
 
 
-class _Sequential(nn.Module):
+class _SequentialEncoder(nn.Module):
     """With two directions, each has half the width."""
 
     def __init__(self, width: int, directions: int) -> None:
         super().__init__()
         self.gru = nn.GRU(_EMBEDDING, width // directions, bidirectional=directions == 2)
-        self.directions = directions
 
-    def states(self, inputs: Tensor, start: Tensor | None) -> list[Tensor]:
-        """Each direction's states [steps, N, ·], in the order in which it makes them."""
-        starts = [None, None] if start is None else start.chunk(self.directions, dim=1)
-        if not self.training:
-            initial = None if start is None else torch.stack(start.chunk(self.directions, dim=1))
-            first, *second = self.gru(inputs, initial)[0].chunk(self.directions, dim=2)
-            return [first, *(states.flip(0) for states in second)]
-        return [
-            run_gru(self.gru, inputs.flip(0) if suffix else inputs, initial, suffix)
-            for initial, suffix in zip(starts, ("", "_reverse")[: self.directions], strict=False)
-        ]
-
-
-class _SequentialEncoder(_Sequential):
     def forward(self, embedded: Tensor, merges: Tensor) -> Tensor:
-        return torch.cat([states[-1] for states in self.states(embedded, None)], dim=1)
+        states, own = run_gru(self.gru, embedded), self.gru.hidden_size
+        return torch.cat([states[-1, :, :own], states[0, :, own:]], dim=1)
 
 
-class _SequentialDecoder(_Sequential):
+class _SequentialDecoder(_SequentialEncoder):
     def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
         silence = encodings.new_zeros(len(merges) + 1, len(encodings), _EMBEDDING)
-        first, *second = self.states(silence, encodings.relu())
-        return torch.cat([first, *(states.flip(0) for states in second)], dim=2)
+        return run_gru(self.gru, silence, encodings.relu())
 
 
 class _TreeEncoder(nn.Module):
@@ -97,6 +83,8 @@ class _TreeDecoder(nn.Module):
 class Transducer(nn.Module):
     """Encoders and decoders take inputs of one length at a time, with their `merges`."""
 
+    decode_batch = 3072
+
     def __init__(
         self,
         words: Sequence[str],
@@ -117,49 +105,66 @@ class Transducer(nn.Module):
         self.readout = nn.Linear(width, len(symbols))
 
     def by_length(self, inputs: Inputs) -> Iterator[tuple[list[int], Tensor]]:
-        """Row numbers, and their merges [length - 1, 2, N].
+        """The numbers of equally long inputs, and their merges [length - 1, 2, N].
 
         A merge names a left and a right child. Leaves are numbered first, then the merges.
         """
         groups: dict[int, list[int]] = {}
-        for row, words in enumerate(inputs):
-            groups.setdefault(len(words), []).append(row)
-        for length, rows in sorted(groups.items()):
-            merges = np.zeros((len(rows), length - 1, 2), dtype=np.int64)
+        for n, words in enumerate(inputs):
+            groups.setdefault(len(words), []).append(n)
+        for length, some in sorted(groups.items()):
+            merges = np.zeros((len(some), length - 1, 2), dtype=np.int64)
             if self.follows_tree and length > 1:
-                merges = np.array([_merges(self.tree_of, tuple(inputs[row])) for row in rows])
-            yield rows, torch.as_tensor(merges.transpose(1, 2, 0), device=self.words.weight.device)
+                merges = np.array([_merges(self.tree_of, tuple(inputs[n])) for n in some])
+            yield some, torch.as_tensor(merges.transpose(1, 2, 0), device=self.words.weight.device)
 
-    def ids(self, inputs: Inputs, rows: Sequence[int]) -> Tensor:
-        """[length, N], for rows of one length."""
-        ids = np.array([self.word_ids[word] for row in rows for word in inputs[row]])
-        return torch.as_tensor(ids.reshape(len(rows), -1).T, device=self.words.weight.device)
+    def ids(self, inputs: Inputs, some: Sequence[int]) -> Tensor:
+        """[length, N], for the numbers of equally long inputs."""
+        ids = np.array([self.word_ids[word] for n in some for word in inputs[n]])
+        return torch.as_tensor(ids.reshape(len(some), -1).T, device=self.words.weight.device)
 
     def forward(self, ids: Tensor, merges: Tensor) -> Tensor:
         """Logits [length, N, symbols]."""
         logits: Tensor = self.readout(self.decoder(self.encoder(self.words(ids), merges), merges))
         return logits
 
+    def predictions(self, corpus: Corpus, recipe: NetworkRecipe) -> Iterator[tuple[Tensor, Tensor]]:
+        """For endless training batches, each of one length: the logits, and the wanted ids."""
+        outputs = [[self.symbol_ids[s] for s in output] for output in corpus.outputs or ()]
+        groups = [
+            (self.ids(corpus.inputs, some), merges, torch.tensor([outputs[n] for n in some]).T)
+            for some, merges in self.by_length(corpus.inputs)
+        ]
+        while True:
+            batches = [
+                (group, batch)
+                for group in groups
+                for batch in torch.randperm(group[0].shape[1]).split(recipe.batch_size)
+            ]
+            for index in torch.randperm(len(batches)).tolist():
+                (ids, merges, wanted), batch = batches[index]
+                yield self(ids[:, batch], merges[..., batch]), wanted[:, batch]
+
     @torch.no_grad()
     def encode(self, inputs: Inputs) -> Tensor:
         encodings = self.readout.weight.new_empty(len(inputs), self.readout.in_features)
-        for rows, merges in self.by_length(inputs):
-            encodings[rows] = self.encoder(self.words(self.ids(inputs, rows)), merges)
+        for some, merges in self.by_length(inputs):
+            encodings[some] = self.encoder(self.words(self.ids(inputs, some)), merges)
         return encodings
 
     @torch.no_grad()
-    def decode(self, encodings: Tensor, inputs: Inputs) -> list[tuple[str, ...]]:
+    def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         names = np.array(list(self.symbol_ids), dtype=object)
-        outputs: list[tuple[str, ...]] = [()] * len(inputs)
-        for rows, merges in self.by_length(inputs):
-            best = self.readout(self.decoder(encodings[rows], merges)).argmax(-1).T
-            for row, symbols in zip(rows, names[best.cpu().numpy()].tolist(), strict=True):
-                outputs[row] = tuple(symbols)
+        outputs: list[Words] = [()] * len(inputs)
+        for some, merges in self.by_length(inputs):
+            best = self.readout(self.decoder(encodings[some], merges)).argmax(-1).T
+            for n, symbols in zip(some, names[best.cpu().numpy()].tolist(), strict=True):
+                outputs[n] = tuple(symbols)
         return outputs
 
 
 @lru_cache(maxsize=2**18)
-def _merges(tree_of: TreeFunction, words: tuple[str, ...]) -> NDArray[np.int64]:
+def _merges(tree_of: TreeFunction, words: Words) -> NDArray[np.int64]:
     root = tree_of(words)
     merges: list[tuple[int, int]] = []
 

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..data.corpus import Words
 from ..support import limits
-from .gru import END, padded
+from .checked import Inputs
+from .writer import END, Writer
 
 _HEADS = 4
 
@@ -49,7 +51,7 @@ class _Block(nn.Module):
         return self.within.memory(self.within.norm(stream))
 
 
-class Transformer(nn.Module):
+class Transformer(Writer):
     def __init__(
         self,
         words: Sequence[str],
@@ -59,9 +61,7 @@ class Transformer(nn.Module):
         layers: int,
         max_steps: int,
     ) -> None:
-        super().__init__()
-        self.word_ids = {word: index for index, word in enumerate(words)}
-        self.symbol_ids = {symbol: index for index, symbol in enumerate(symbols, start=END + 1)}
+        super().__init__(words, symbols, max_steps)
         self.words = nn.Embedding(len(words), width)
         self.positions = nn.Embedding(limits.INPUT_WORDS, width)
         self.symbols = nn.Embedding(len(symbols) + 1, width)
@@ -72,15 +72,10 @@ class Transformer(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.readout = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(symbols) + 1))
 
-    def forward(self, ids: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
-        """For training: teacher-forced logits [steps, N, symbols + 1].
-
-        `ids` is [longest, N], and `targets` [steps, N].
-        """
+    def forward(self, ids: Tensor, lengths: Tensor, previous: Tensor) -> Tensor:
         states, real = self._states(ids.T, lengths), _real(lengths, len(ids))
-        previous = nn.functional.pad(targets[:-1], (0, 0, 1, 0), value=END).T
-        stream = self.symbols(previous) + self.steps.weight[: len(targets)]
-        earlier = torch.ones(len(targets), len(targets), dtype=torch.bool).tril()
+        stream = self.symbols(previous.T) + self.steps.weight[: len(previous)]
+        earlier = torch.ones(len(previous), len(previous), dtype=torch.bool).tril()
         for block in self._decoder:
             stream = block.within(stream, block.own_memory(stream), earlier)
             stream = block.across(stream, block.across.memory(states), real)
@@ -89,6 +84,7 @@ class Transformer(nn.Module):
         return logits
 
     def _states(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        """[N, longest, width], from ids [N, longest]."""
         stream = self.words(ids) + self.positions.weight[: ids.shape[1]]
         for block in self._encoder:
             stream = block.within(stream, block.own_memory(stream), _real(lengths, ids.shape[1]))
@@ -97,22 +93,21 @@ class Transformer(nn.Module):
         return states
 
     @torch.no_grad()
-    def encode(self, inputs: Sequence[Sequence[str]]) -> list[Tensor]:
+    def encode(self, inputs: Inputs) -> list[Tensor]:
         """The encoder's last states: [words, width] for each input."""
-        ids, lengths = padded([[self.word_ids[word] for word in words] for words in inputs])
-        device = self.words.weight.device
-        states = self._states(ids.to(device), lengths.to(device))
+        ids, lengths = self.ids(inputs)
+        states = self._states(ids.T, lengths)
         return [own[: len(words)] for own, words in zip(states, inputs, strict=True)]
 
     @torch.no_grad()
-    def decode(self, encodings: list[Tensor], inputs: Sequence[Sequence[str]]) -> list[list[str]]:
+    def decode(self, encodings: list[Tensor], inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
         states = nn.utils.rnn.pad_sequence(encodings, batch_first=True)
         lengths = torch.tensor([len(own) for own in encodings], device=states.device)
         real, running = _real(lengths, states.shape[1]), torch.arange(len(states)).to(lengths)
         across = [block.across.memory(states) for block in self._decoder]
         within = [(keys[:, :, :0], values[:, :, :0]) for keys, values in across]
-        emitted = lengths.new_full((len(states), len(self.steps.weight)), END)
+        emitted = lengths.new_full((len(states), self.max_steps), END)
         previous = emitted[:, 0]
         for step, place in enumerate(self.steps.weight):
             stream = (self.symbols(previous) + place)[:, None]
@@ -127,8 +122,7 @@ class Transformer(nn.Module):
                 across, within = ([(k[alive], v[alive]) for k, v in m] for m in (across, within))
             if not len(running):
                 break
-        names = ["", *self.symbol_ids]
-        return [[names[index] for index in row if index != END] for row in emitted.tolist()]
+        return self.spelled(emitted.int().cpu().numpy())
 
 
 def _real(lengths: Tensor, longest: int) -> Tensor:

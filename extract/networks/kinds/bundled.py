@@ -1,11 +1,10 @@
 """NAME: a trained network that comes with rolerules, and is named after its task."""
 
-from __future__ import annotations
-
 from importlib.resources import as_file, files
 
 from ..checked import CheckedNetwork
-from ..kind import NetworkKind, NetworkRequest
+from ..site import Setup
+from . import NetworkKind
 from .trained import load_weights
 
 
@@ -13,10 +12,9 @@ def _claims(name: str) -> bool:
     return name.isidentifier() and files("rolerules.models").joinpath(f"{name}.json").is_file()
 
 
-def _load(request: NetworkRequest) -> CheckedNetwork:
-    name = request.reference
+def _load(name: str, device: str, setup: Setup) -> CheckedNetwork:
     with as_file(files("rolerules.models").joinpath(f"{name}.safetensors")) as path:
-        return load_weights(path, f"the bundled {name} network", request)
+        return load_weights(path, f"the bundled {name} network", device)
 
 
 KIND = NetworkKind(_claims, _load, is_bundled=True)

@@ -1,7 +1,5 @@
 """FILE.py:FACTORY: a user's function that builds their network."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from contextlib import redirect_stdout
@@ -11,11 +9,11 @@ from ...data.text import pickle_refusal
 from ...support.errors import RoleRulesError
 from ...support.usercode import describe_failure, file_of, load_function
 from ..checked import CheckedNetwork
-from ..kind import NetworkKind, NetworkRequest
+from ..site import Setup
+from . import NetworkKind
 
 
-def _load(request: NetworkRequest) -> CheckedNetwork:
-    reference, device = request.reference, request.device
+def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     if reference.endswith(PICKLE_SUFFIXES):
         raise RoleRulesError(
             f"{pickle_refusal(reference)} For a network, write a function that builds it, "
@@ -33,4 +31,4 @@ def _load(request: NetworkRequest) -> CheckedNetwork:
     return CheckedNetwork(network, reference)
 
 
-KIND = NetworkKind(lambda reference: True, _load, lambda reference: [file_of(reference)])
+KIND = NetworkKind(lambda name: ".py:" in name, _load, lambda name: [file_of(name)])

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import torch
 
+from ...data.text import pickle_refusal
 from ...support.errors import RoleRulesError
 from ...support.wording import counted
-from ..kind import HUB, NetworkRequest
-
-Head = Literal["CausalLM", "Seq2SeqLM", "SequenceClassification", ""]
+from .readouts import readout_of
 
 
 @contextmanager
-def loading(name: str) -> Iterator[Any]:
+def _loading(name: str) -> Iterator[Any]:
     """Gives the transformers library, and turns whatever it raises into a message."""
     try:
         import transformers
@@ -37,25 +38,24 @@ def loading(name: str) -> Iterator[Any]:
         ) from None
 
 
-def load_model(request: NetworkRequest, *, with_head: bool) -> tuple[Any, Any, Head]:
-    """The tokenizer, the model, and which head it was saved with, if that is wanted."""
-    name = request.reference.removeprefix(HUB)
-    with loading(name) as transformers:
+def load_model(name: str, device: str, precision: str, *, with_readout: bool) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    with _loading(name) as transformers:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         saved_as = (config.architectures or [""])[0]
-        head = _head_of(saved_as, config) if with_head else ""
-        kind = getattr(transformers, f"AutoModelFor{head}" if head else "AutoModel")
+        readout = readout_of(saved_as, config) if with_readout else None
+        kind = getattr(transformers, readout.auto_class if readout else "AutoModel")
         if saved_as.endswith("EncoderModel"):  # Half a model, which AutoModel would make whole.
             kind = getattr(transformers, saved_as, kind)
         model, report = kind.from_pretrained(
             name,
             use_safetensors=True,
             trust_remote_code=False,
-            dtype=getattr(torch, request.site.precision),
+            dtype=getattr(torch, precision),
             output_loading_info=True,
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    unused = () if head else ("pooler.", *["decoder."] * config.is_encoder_decoder)
+    unused = () if readout else ("pooler.", *["decoder."] * config.is_encoder_decoder)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise RoleRulesError(
             f"{name} has no weights for {counted(len(missing), 'part')} of a "
@@ -64,20 +64,26 @@ def load_model(request: NetworkRequest, *, with_head: bool) -> tuple[Any, Any, H
         )
     if len(tokenizer) <= len(set(tokenizer.all_special_ids)):
         raise RoleRulesError(f"{name} has no tokenizer. Save one there with its save_pretrained.")
-    return tokenizer, model.to(request.device).eval(), head
+    return model.to(device).eval(), tokenizer
 
 
-def _head_of(saved_as: str, config: Any) -> Head:
-    if saved_as.endswith("ForSequenceClassification"):
-        return "SequenceClassification"
-    if saved_as.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "MTModel")):
-        return "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
-    return ""
+def load_sentence_model(name: str, device: str, precision: str) -> Any | None:
+    """None if it is no model of sentence-transformers."""
+    with _loading(name):
+        from sentence_transformers import SentenceTransformer
+        from sentence_transformers.util import load_file_path
 
-
-def text_reader(model: Any) -> Any:
-    """The part that turns tokens into states: no head, no decoder, and nothing for images."""
-    if model.config.is_encoder_decoder or hasattr(model, "shared"):
-        return model.get_encoder() if hasattr(model, "get_encoder") else model.encoder
-    base = model.base_model
-    return getattr(base, "text_model", None) or getattr(base, "language_model", None) or base
+        if not (listing := load_file_path(name, "modules.json")):
+            return None
+        if not (modules := json.loads(Path(listing).read_text(encoding="utf-8"))):
+            return None
+        if modules[0]["type"].endswith(".Transformer") and not modules[0]["path"]:
+            load_model(name, "cpu", precision, with_readout=False)  # It refuses random weights.
+        for folder in (module["path"] for module in modules if module["path"]):
+            is_safe = load_file_path(name, f"{folder}/model.safetensors")
+            if not is_safe and load_file_path(name, pickled := f"{folder}/pytorch_model.bin"):
+                raise pickle_refusal(f"{name}/{pickled}")
+        weights = {"use_safetensors": True, "dtype": getattr(torch, precision)}
+        return SentenceTransformer(
+            name, device=device, trust_remote_code=False, model_kwargs=weights
+        ).eval()

@@ -1,9 +1,10 @@
-"""Read and write a model's residual stream with plain hooks. Layer n comes after n blocks."""
+"""Read and write a loaded model's residual stream with plain hooks, which leave nothing behind."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,29 +12,22 @@ from torch import Tensor, nn
 
 from ...support.errors import RoleRulesError
 
-# From the stream [rows, tokens, width] to what replaces it, or None to leave it.
-Visitor = Callable[[Tensor], Tensor | None]
-
 _NAME_THEM = "Name its list of Transformer blocks with --blocks, or wrap it as FILE.py:FACTORY."
 
 
-class _FarEnoughError(Exception):
-    pass
-
-
 class Stream:
-    """`reader` is the part of `model` that reads the input, and `path` the name of its blocks."""
+    """Layer n comes after n blocks. `blocks` names the model's list of them, if that is needed."""
 
-    def __init__(self, model: Any, reader: Any, path: str | None) -> None:
-        self._reader, self._kind = reader, type(model).__name__
-        self.blocks = _find_blocks(model, reader, path)
-        self._gives_tuples = True
+    def __init__(self, model: Any, blocks: str | None = None) -> None:
+        self.reader, self._kind = text_reader(model), type(model).__name__
+        self.blocks = _find_blocks(model, self.reader, blocks)
+        self._gives_tuples = True  # Until a hook has seen what its blocks give.
 
     def read(self, ids: Tensor, layers: Sequence[int]) -> list[Tensor]:
-        """The stream at these layers, in rising order. The blocks after the last are not run."""
+        """[texts, tokens, width] for each layer, in rising order. No later block is run."""
         found: list[Tensor] = []
 
-        def keep(stream: Tensor) -> None:
+        def keep(stream: Tensor) -> Tensor:
             if stream.ndim != 3 or stream.shape[:2] != ids.shape:
                 raise RoleRulesError(
                     f"the blocks of a {self._kind} give {list(stream.shape)} for {list(ids.shape)} "
@@ -42,24 +36,40 @@ class Stream:
             found.append(stream.clone())
             if len(found) == len(layers):
                 raise _FarEnoughError
+            return stream
 
-        with self.visiting(dict.fromkeys(layers, keep)), suppress(_FarEnoughError):
-            self._reader(input_ids=ids, attention_mask=torch.ones_like(ids))
+        with ExitStack() as undo, suppress(_FarEnoughError):
+            for layer in layers:
+                undo.enter_context(self._hook(layer, keep))
+            self.reader(input_ids=ids, attention_mask=torch.ones_like(ids))
             raise RoleRulesError(f"a {self._kind} does not call those blocks. {_NAME_THEM}")
         return found
 
     @contextmanager
-    def visiting(self, visitors: Mapping[int, Visitor]) -> Iterator[None]:
-        """Each is called in the first pass only, so that generated tokens are left alone."""
-        with ExitStack() as hooks:
-            for layer, visitor in visitors.items():
-                hooks.enter_context(self._hook(layer, visitor))
+    def patched(self, states: Mapping[int, Tensor], tokens: slice, skip: int = 0) -> Iterator[None]:
+        """The next pass has these layers' states [texts, tokens, width], with their gradients.
+
+        A patch of every token makes the blocks below it needless, so it may `skip` that many.
+        Where blocks give tuples, the first still runs: T5's hands on its position bias.
+        """
+        first: list[Any] = []
+        with ExitStack() as undo:
+            if self._gives_tuples:
+                note = self.blocks[0].register_forward_hook(lambda b, a, out: first.append(out))
+                undo.enter_context(note)
+            for number in range(self._gives_tuples, skip):
+                undo.callback(self.blocks.__setitem__, number, self.blocks[number])
+                self.blocks[number] = _Skipped(self.blocks[number], first)
+            for layer, new in states.items():
+                undo.enter_context(self._hook(layer, partial(with_states, new, tokens)))
             yield
 
-    def _hook(self, layer: int, visitor: Visitor) -> Any:
+    def _hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
+        """It acts once, so that generated tokens are left alone."""
+
         def visit(stream: Tensor) -> Tensor:
             handle.remove()
-            return stream if (new := visitor(stream)) is None else new
+            return change(stream)
 
         def before(block: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
             if arguments:
@@ -78,28 +88,44 @@ class Stream:
         )
         return handle
 
-    @contextmanager
-    def skipping(self, count: int) -> Iterator[None]:
-        """The first blocks do nothing, for a pass that replaces all that they would give.
 
-        Where blocks give tuples, the first still runs: T5's hands on its position bias.
-        """
-        skipped, first = self.blocks[self._gives_tuples : count], list[Any]()
-
-        def idle(*arguments: Any, **options: Any) -> Any:
-            return first[0] if first else arguments[0] if arguments else options["hidden_states"]
-
-        with ExitStack() as undo:
-            if self._gives_tuples:
-                note = self.blocks[0].register_forward_hook(lambda b, a, out: first.append(out))
-                undo.enter_context(note)
-            for block in skipped:
-                undo.callback(setattr, block, "forward", block.forward)
-                block.forward = idle
-            yield
+class _FarEnoughError(Exception):
+    """Ends a pass once all that is wanted has been read."""
 
 
-def _find_blocks(model: Any, reader: Any, path: str | None) -> list[nn.Module]:
+class _Skipped(nn.Module):
+    """Stands in for a block, with its attributes. It gives the `first` output, or else its input.
+
+    No hook can keep a block from running, and a shorter list would renumber the others.
+    """
+
+    def __init__(self, block: nn.Module, first: list[Any]) -> None:
+        super().__init__()
+        vars(self).update(_block=block, _first=first)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._block, name)
+
+    def forward(self, *arguments: Any, **options: Any) -> Any:
+        return (self._first or arguments or [options["hidden_states"]])[0]
+
+
+def with_states(states: Tensor, tokens: slice, stream: Tensor) -> Tensor:
+    patched = stream.clone()
+    patched[:, tokens] = states
+    return patched
+
+
+def text_reader(model: Any) -> Any:
+    """The part that turns tokens into states: no readout, no decoder, and nothing for images."""
+    if model.config.is_encoder_decoder or hasattr(model, "shared"):
+        return model.get_encoder() if hasattr(model, "get_encoder") else model.encoder
+    base = model.base_model
+    return getattr(base, "text_model", None) or getattr(base, "language_model", None) or base
+
+
+def _find_blocks(model: Any, reader: Any, path: str | None) -> nn.ModuleList | nn.Sequential:
+    """Unless named, they are the reader's only list with as many modules as it has layers."""
     lists = {
         name: module
         for name, module in model.named_modules()
@@ -116,4 +142,4 @@ def _find_blocks(model: Any, reader: Any, path: str | None) -> list[nn.Module]:
             f"cannot tell which are the blocks of a {type(model).__name__}. {_NAME_THEM} "
             f"Its lists are: {listed}."
         )
-    return list(lists[found[0]])
+    return lists[found[0]]

@@ -5,22 +5,22 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, TypeVar
 
-from ...data.corpus import Corpus
+import torch
+from torch import Tensor
+
 from ...data.hosts import Layout
-from ...data.splits import Splits
-from ...data.word_vectors import WordVectors
 from ...support.errors import RoleRulesError
-from ...support.wording import percent
 from ..site import INPUT_MARK
 
 _BATCH_TOKENS = 1024
 _NO_LIMIT = 10**6
 
 Ids = tuple[int, ...]
+T = TypeVar("T")
 
 
 class Tokenizing:
@@ -42,20 +42,17 @@ class Tokenizing:
         is_added, name = framed["special_tokens_mask"], tokenizer.convert_ids_to_tokens
         self._opening = framed["input_ids"][: is_added.index(0)]
         self._closing = framed["input_ids"][len(is_added) - is_added[::-1].index(0) :]
-        self._bare_before, self._bare_after = self.before, self.after
+        before, after = self.before, self.after
         for token in list(self._opening):
-            if (text := self._bare_before.lstrip()).startswith(name(token)):
-                self._bare_before = text.removeprefix(name(token))
+            if before.lstrip().startswith(name(token)):
+                before = before.lstrip().removeprefix(name(token))
                 self._opening.remove(token)
         for token in self._closing[::-1]:
-            if (text := self._bare_after.rstrip()).endswith(name(token)):
-                self._bare_after = text.removesuffix(name(token))
+            if after.rstrip().endswith(name(token)):
+                after = after.rstrip().removesuffix(name(token))
                 self._closing.remove(token)
+        self.unframed = before, after  # Without the markers that the tokenizer would add itself.
         self._layouts: dict[tuple[str, ...], Layout] = {}
-
-    def unframed_prompt(self) -> str:
-        """Without the markers that the tokenizer would add itself."""
-        return self._bare_before + INPUT_MARK + self._bare_after
 
     def quotes_marker(self, words: Sequence[str]) -> bool:
         return len(self._parts(words)) > 1
@@ -76,6 +73,10 @@ class Tokenizing:
             text, add_special_tokens=False, split_special_tokens=is_text, verbose=False, **options
         )
 
+    def text_ids(self, text: str) -> list[int]:
+        """With neither the prompt nor any special token."""
+        return list(self._tokenized(text)["input_ids"])
+
     def ids(self, words: Sequence[str]) -> Ids:
         parts = (self._tokenized(*part)["input_ids"] for part in self._parts(words))
         return tuple(chain(self._opening, *parts, self._closing))
@@ -92,7 +93,7 @@ class Tokenizing:
     def _following(self, prompt: str, text: str) -> Ids:
         # If the text would merge with the prompt's last token, a line break keeps them apart.
         for context in (prompt, "\n", ""):
-            own, both = (self._tokenized(t)["input_ids"] for t in (context, context + text))
+            own, both = self.text_ids(context), self.text_ids(context + text)
             if both[: len(own)] == own:
                 break
         return tuple(both[len(own) :])
@@ -120,33 +121,24 @@ class Tokenizing:
             shift += len(part[0])
         return Layout(owners[-1], tuple(owners[n] for n in range(len(words))), owners[len(words)])
 
-    def too_long(self, corpus: Corpus) -> list[int]:
-        return [n for n, words in enumerate(corpus.inputs) if len(self.ids(words)) > self.longest]
 
-    def notes(self, splits: Splits[Corpus]) -> list[str]:
-        found = (self._tokenized(" ".join(words))["input_ids"] for words in splits.train.inputs)
-        pieces = [piece for ids in found for piece in ids]
-        if (share := pieces.count(self.tokenizer.unk_token_id) / max(1, len(pieces))) < 0.001:
-            return []
-        return [f"Its tokenizer does not know {percent(share)} of the training inputs' pieces."]
+def in_batches(
+    work: Callable[[Tensor, list[int]], Iterable[T]],
+    ids: Sequence[Ids],
+    device: torch.device,
+    keys: Sequence[object] = (),
+) -> list[T]:
+    """What `work` gives for each text, from a batch's ids [texts, tokens] and their numbers.
 
-    def word_vectors(self, reader: Any, words: Sequence[str]) -> WordVectors | None:
-        """The sum of the model's input embeddings of each word's pieces."""
-        try:
-            table = reader.get_input_embeddings().weight.detach().float().cpu()
-        except (AttributeError, NotImplementedError):
-            return None
-        found = ((word, self._tokenized(f" {word}")["input_ids"]) for word in words)
-        return {word: table[ids].sum(dim=0).numpy() for word, ids in found if ids}
-
-
-def unpadded_batches(
-    rows: Sequence[Sequence[int]], keys: Sequence[object] = ()
-) -> Iterator[list[int]]:
-    """The numbers of rows that are equally long, and have the same key, so that none is padded."""
+    A batch's texts have the same key and are equally long, so no padding can shift a position.
+    """
     groups: dict[tuple[int, object], list[int]] = {}
-    for number, ids in enumerate(rows):
-        groups.setdefault((len(ids), keys[number] if keys else None), []).append(number)
+    for number, tokens in enumerate(ids):
+        groups.setdefault((len(tokens), keys[number] if keys else None), []).append(number)
+    found: dict[int, T] = {}
     for (length, _), numbers in groups.items():
         size = max(1, _BATCH_TOKENS // max(1, length))
-        yield from (numbers[start : start + size] for start in range(0, len(numbers), size))
+        for batch in (numbers[start : start + size] for start in range(0, len(numbers), size)):
+            tensor = torch.tensor([ids[number] for number in batch], device=device)
+            found.update(zip(batch, work(tensor, batch), strict=True))
+    return [found[number] for number in range(len(ids))]

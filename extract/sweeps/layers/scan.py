@@ -56,11 +56,11 @@ def layers(
     whole, progress = make_settings({**values, "layer": ALL}), progress or Progress()
     if whole.network is None or not kind_of(whole.network).has_sites:
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
-    require_site(whole.network, whole.site)
+    require_site(whole.network, whole.setup)
     folder = default_folder(whole) if out is None else Path(out)
     progress.begin("Reading the inputs and the model")
     splits = gather_inputs(whole, {}).splits
-    network = load_network(whole.network, whole.device, whole.site)
+    network = load_network(whole.network, whole.device, whole.setup)
     splits = readable(splits, network)[0]
     last = network.layers - 1
     chosen = sorted({layer_number(n, last, whole.network) for n in layers or range(last + 1)})
@@ -69,7 +69,7 @@ def layers(
         files = {
             layer: (
                 folder.resolve() / _STATES / f"{cell.name}.safetensors",
-                states_key(splits, whole.network, replace(whole.site, layer=layer)),
+                states_key(splits, whole.network, make_settings(cell.settings).setup),
             )
             for layer, cell in cells.items()
             if cell in waiting

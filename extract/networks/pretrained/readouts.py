@@ -6,8 +6,6 @@ import inspect
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
-from operator import eq
 from typing import Any
 
 import torch
@@ -22,15 +20,15 @@ _USUAL_TOKENS = 20  # The most that an encoder-decoder writes, unless a correct 
 
 
 class Classifier:
-    """The output is the name of the likeliest label. Other heads differ from this one."""
+    """The output is the name of the likeliest label. The other readouts extend this one."""
 
+    auto_class = "AutoModelForSequenceClassification"
     rereads_input = False  # Whether a token after the first looks at the input below the site.
 
     def __init__(self, model: Any, tokens: Tokenizing) -> None:
-        self.model, self.tokenizer = model, tokens.tokenizer
-        if self.model.config.get_text_config().pad_token_id is None:
-            # Without one, a decoder's classifier refuses batches, though none is padded.
-            self.model.config.get_text_config().pad_token_id = -1
+        self.model = model
+        if (config := model.config.get_text_config()).pad_token_id is None:
+            config.pad_token_id = -1  # Without one, a decoder refuses batches, padded or not.
 
     def ids(self, words: Words, output: Words) -> Ids:
         """The tokens of an input's output."""
@@ -42,7 +40,7 @@ class Classifier:
         return 1
 
     def logits(self, ids: Tensor, written: Tensor) -> Tensor:
-        """[rows, choices], for the step after the tokens that are `written`."""
+        """[texts, choices], for prompts [texts, tokens] and what is `written` [texts, steps]."""
         found: Tensor = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).logits
         return found
 
@@ -51,16 +49,10 @@ class Classifier:
         return [as_words(self.model.config.id2label[number]) for number in best]
 
 
-def fork(one: Ids, other: Ids) -> tuple[Ids, int, int]:
-    """The tokens that two outputs start with, and each one's next: -1 if it has none."""
-    shared = len(list(takewhile(bool, map(eq, one, other))))
-    return one[:shared], (*one[shared:], -1)[0], (*other[shared:], -1)[0]
-
-
 class LanguageModel(Classifier):
     """It never stops by itself, so it writes as many tokens as the correct output has, or one."""
 
-    rereads_input = True
+    auto_class, rereads_input = "AutoModelForCausalLM", True
 
     def __init__(self, model: Any, tokens: Tokenizing) -> None:
         self.model, self.tokenizer = model, tokens.tokenizer
@@ -70,9 +62,7 @@ class LanguageModel(Classifier):
         self._ends = torch.tensor(() if ends is None else ends, device=model.device).flatten()
         takes = inspect.signature(model.forward).parameters
         self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
-        self._cache = (
-            "cache" if "cache" in takes else "past_key_values"
-        )  # Its name in older releases.
+        self._cache = "cache" if "cache" in takes else "past_key_values"  # Releases differ.
 
     def ids(self, words: Words, output: Words) -> Ids:
         return self._likelier(words, output)
@@ -123,8 +113,7 @@ class LanguageModel(Classifier):
             if written.shape[1] == steps or has_ended[:, -1].all():
                 break
             state = self._go_on(state, written[:, -1:])
-        rows = (row[~ended].tolist() for row, ended in zip(written, has_ended, strict=True))
-        return [*map(self._words, rows)]
+        return [self._words(w[~end].tolist()) for w, end in zip(written, has_ended, strict=True)]
 
     def _start(self, ids: Tensor, written: Tensor, *, use_cache: bool) -> Any:
         whole = torch.cat([ids, written], dim=1)
@@ -140,7 +129,7 @@ class LanguageModel(Classifier):
 class Translator(LanguageModel):
     """An encoder-decoder, which writes until its end token."""
 
-    rereads_input = False
+    auto_class, rereads_input = "AutoModelForSeq2SeqLM", False
 
     def ids(self, words: Words, output: Words) -> Ids:
         return tuple(self.tokenizer(text_target=" ".join(output))["input_ids"])
@@ -162,4 +151,9 @@ class Translator(LanguageModel):
         )
 
 
-HEADS = {"SequenceClassification": Classifier, "CausalLM": LanguageModel, "Seq2SeqLM": Translator}
+def readout_of(architecture: str, config: Any) -> type[Classifier] | None:
+    """From the name of a model's class. None if it neither writes nor classifies."""
+    writers = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration", "MTModel")
+    if architecture.endswith(writers):
+        return Translator if config.is_encoder_decoder else LanguageModel
+    return Classifier if architecture.endswith("ForSequenceClassification") else None
