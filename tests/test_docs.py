@@ -70,7 +70,7 @@ print(json.dumps({
 
 def test_each_addition_takes_one_file_and_one_line(tmp_path):
     package = shutil.copytree(ROOT / "extract", tmp_path / "rolerules")
-    assert len(blocks("code.md")) == 10
+    assert len(blocks("code.md")) == 9
     for language, block in blocks("code.md"):
         name, *lines = block.splitlines()
         path = package / name.removeprefix("# extract/")
