@@ -17,7 +17,6 @@ from rolerules.networks.recipes import NetworkRecord
 from rolerules.store.manifest import read_record
 from rolerules.sweeps.report import sweep_files
 from rolerules.sweeps.results import Sweep
-from rolerules.tasks.registry import tree_of_task
 
 RELEASE = ROOT / "tests/released/0.1"
 
@@ -118,7 +117,7 @@ def test_rules_file_exports_a_program_that_gives_its_roles(tmp_path):
 def test_trained_network_has_its_recorded_accuracy(name):
     digits = rolerules.load_task("digits-copy")
     test = digits.data().test if name == "tree" else rolerules.read_inputs("run/test.txt")
-    network = load_network(f"{name}.safetensors", tree_for=tree_of_task)
+    network = load_network(f"{name}.safetensors")
     outputs = network.decode(network.encode(test), test.inputs)
     right = sum(a == b for a, b in zip(outputs, test.outputs, strict=True)) / len(test)
     assert right == pytest.approx(stored(f"{name}.json")["accuracy"]["test"], abs=1e-3)

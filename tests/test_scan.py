@@ -11,9 +11,9 @@ import rolerules
 from rolerules.causal.edits import Editor
 from rolerules.causal.suite import TrialSuite
 from rolerules.data.splits import carve, overlap
-from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network
 from rolerules.networks.producing import split_digest
+from rolerules.networks.writer import END
 from rolerules.schemes.verify import parsed_language
 from rolerules.search.frontier import search_formulas
 from rolerules.search.judges import judge_for

@@ -18,7 +18,7 @@ from rolerules.data.inputs import format_inputs
 from rolerules.data.word_vectors import read_word_vectors
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
-from rolerules.networks.site import Site
+from rolerules.networks.site import Setup, Site
 from rolerules.search.growth import RuleGrower, rules_of
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.preparation import prepare
@@ -275,7 +275,7 @@ def tiny_bert(tmp_path_factory):
 def test_pooling_ignores_the_rest_of_the_batch(tiny_bert, pooling, layer):
     folder, tokenizer, model = tiny_bert
     corpus = rolerules.Corpus.of(["cats", "the cats run .", "the cat"])
-    found = load_network(folder, site=Site(layer, pooling)).encode(corpus)
+    found = load_network(folder, setup=Setup(Site(layer), pooling)).encode(corpus)
     for words, encoding in zip(corpus.inputs, found, strict=True):
         tokens = tokenizer(" ".join(words), return_tensors="pt")
         states = model(**tokens, output_hidden_states=True).hidden_states[layer or -1][0]
@@ -292,7 +292,7 @@ def test_fillers_are_words_and_inputs_that_would_be_cut_are_left_out(tiny_bert):
     assert prepared.study.data.splits.test.inputs == [("run",)]
     assert any("Left out: 1 test input longer than the model" in note for note in prepared.notes)
     with pytest.raises(RoleRulesError, match="layers 0 .* to 2, not 3"):
-        load_network(tiny_bert[0], site=Site(layer=3))
+        load_network(tiny_bert[0], setup=Setup(Site(layer=3)))
     with pytest.raises(RoleRulesError, match="--pooling are for"):
         prepare(Settings(pooling="cls"), {})
 

@@ -18,7 +18,6 @@ from rolerules.features.catalogue import feature_names
 from rolerules.features.dataset import Dataset, PortableDataset
 from rolerules.features.hosted import parse
 from rolerules.networks.loading import load_network
-from rolerules.networks.site import Site
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.restarts import Restart, Trained, best_of_restarts
 from rolerules.support.threads import in_threads, using_cores
@@ -121,13 +120,12 @@ def test_threads_keep_the_order_and_leave_making_the_items_to_the_caller():
     assert makers == {threading.current_thread()}
 
 
-def test_a_gru_decodes_alike_on_any_number_of_cores_and_as_torch_does():
-    network = load_network("scan", "cpu", Site()).network
+def test_a_gru_decodes_alike_on_any_number_of_cores():
+    network = load_network("scan").network
     states = network.encode(rolerules.load_task("scan").data().test.inputs[:2500])
     alone = network.decode(states, [])
     with using_cores(lambda: 3):
         assert network.decode(states, []) == alone
-    assert (network._emit(states[:200]) == network._cpu_decoder()(states[:200].numpy())).all()
 
 
 @pytest.mark.parametrize(

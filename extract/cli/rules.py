@@ -45,9 +45,8 @@ def _load(
     if rules.needs_output and network is not None and interpreter is None:
         from ..networks.loading import load_network
         from ..store.stages.base.tracing import asking
-        from ..tasks.registry import tree_of_task
 
-        loaded = load_network(network, tree_for=tree_of_task)
+        loaded = load_network(network)
         rules = replace(rules, task=asking(replace(rules.task, interpreter=None), loaded))
     if rules.caveat:
         log.warning("%s", rules.caveat)

@@ -90,7 +90,6 @@ def train_network(
             data,
             chosen,
             out,
-            tree_of=loaded.tree,
             seed=seed or 0,
             command=shlex.join(["rolerules", "train-network", *words]),
             progress=progress,

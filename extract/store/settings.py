@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ..data.text import read_text
 from ..networks.budget import LEAST_BUDGET
 from ..networks.loading import kind_of
-from ..networks.site import Site
+from ..networks.site import Setup, Site
 from ..support.errors import RoleRulesError, place, suggest
 
 FILE_KEYS = (
@@ -84,8 +84,9 @@ class Settings(BaseModel):
     one_word_per_role: bool = False
 
     @property
-    def site(self) -> Site:
-        return Site(self.layer, self.pooling, self.at, self.prompt, self.blocks, self.precision)
+    def setup(self) -> Setup:
+        site = Site(self.layer, self.at)
+        return Setup(site, self.pooling, self.prompt, self.blocks, self.precision)
 
     def command(self) -> list[str]:
         """The command line that gives these settings."""

@@ -62,7 +62,6 @@ def run_grid(
                     task.data(),
                     recipe,
                     weights,
-                    tree_of=task.tree,
                     seed=seed,
                     command=command,
                     progress=progress,

@@ -29,7 +29,6 @@ from ....support.errors import RoleRulesError, log
 from ....support.progress import Progress
 from ....support.usercode import file_of, load_function
 from ....support.wording import counted
-from ....tasks.registry import tree_of_task
 from ....tasks.task import Task
 from ...digests import digest, file_digest
 from ...settings import FROM_PYTHON, Settings
@@ -92,7 +91,7 @@ def prepare(
         return objects.get(key, getattr(settings, key))
 
     require_device(settings.device)
-    require_site(settings.network, settings.site)
+    require_site(settings.network, settings.setup)
     task, splits, are_own, notes, skipped, sources, shared = gather_inputs(settings, objects)
     functions = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
@@ -109,7 +108,7 @@ def prepare(
         )
     network = key = None
     if reference is not None:
-        network = load_network(reference, settings.device, settings.site, tree_of_task)
+        network = load_network(reference, settings.device, settings.setup)
         splits, remarks = readable(splits, network)
         notes += network.notes(splits) + remarks
         network.check(splits.train)
@@ -124,7 +123,7 @@ def prepare(
         if encodings_given:
             notes += _mismatch(network, splits.test)
         else:
-            key = states_key(splits, reference, settings.site)
+            key = states_key(splits, reference, settings.setup)
             splits = recalled(splits, network, key, stored) or encoded(splits, network, progress)
     _all_encoded(splits)
     require_usable(splits)

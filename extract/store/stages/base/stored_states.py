@@ -18,7 +18,7 @@ from ....data.hosts import Hosting
 from ....data.splits import SPLITS, Splits
 from ....networks.checked import CheckedNetwork
 from ....networks.loading import kind_of
-from ....networks.site import Site
+from ....networks.site import Setup
 from ....support.arrays import Floats
 from ....support.errors import RoleRulesError
 from ....support.progress import Progress
@@ -89,11 +89,11 @@ def write_states(states: StoredStates, path: Path) -> None:
         raise OSError(0, str(error)) from None
 
 
-def states_key(splits: Splits[Corpus], reference: object, site: Site) -> str:
-    """It changes with the inputs, the site and the network's files."""
+def states_key(splits: Splits[Corpus], reference: object, setup: Setup) -> str:
+    """It changes with the inputs, the setup and the network's files."""
     files = kind_of(reference).files(reference) if isinstance(reference, str) else []
     digests = [file_digest(path) for path in files if path.is_file()]
-    return digest([corpus.inputs for _, corpus in splits.items()], repr(site), digests)
+    return digest([corpus.inputs for _, corpus in splits.items()], repr(setup), digests)
 
 
 def recalled(

@@ -17,7 +17,7 @@ from ....networks.checked import Network
 from ....networks.loading import kind_of, load_network
 from ....support.errors import RoleRulesError, log
 from ....support.wording import counted
-from ....tasks.registry import is_named, load_task, task_of_text, tree_of_task
+from ....tasks.registry import is_named, load_task, task_of_text
 from ....tasks.task import FeatureFunction, Interpreter, Task
 from ...settings import Settings
 from ..base.preparation import checked_interpreter
@@ -70,7 +70,7 @@ def reopen(
         network = data.network
     loaded = None
     if network is not None:
-        loaded = load_network(network, device, settings.site, tree_of_task)
+        loaded = load_network(network, device, settings.setup)
     splits = stored_splits(path)
     stored, hosting = read_states(path / ENCODINGS), task.hosting
     if loaded is not None:
