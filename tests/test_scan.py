@@ -10,9 +10,9 @@ from conftest import ROOT
 import rolerules
 from rolerules.causal.edits import Editor
 from rolerules.data.splits import carve, overlap
-from rolerules.networks.gru import END
 from rolerules.networks.loading import load_network
 from rolerules.networks.producing import split_digest
+from rolerules.networks.writer import END
 from rolerules.schemes.rule_list import RuleList
 from rolerules.schemes.verify import parsed_language
 from rolerules.search.frontier import search_formulas
