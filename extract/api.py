@@ -17,7 +17,7 @@ from .schemes.exports import export_rules
 from .schemes.rule_list import RuleList
 from .schemes.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
 from .store.finished import Run
-from .store.settings import FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
+from .store.settings import CODE_KEYS, FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
 from .store.stages.fitted import FITTED_RULES
 from .support.errors import RoleRulesError
 from .support.progress import Progress
@@ -60,12 +60,12 @@ def run(
     and changes no result. `recorded` names a file of states that `layers` wrote; it is used only
     if they are this run's.
     """
-    job, objects = _analysed(settings, config, out, overwrite, jobs, progress, recorded)
+    states = None if recorded is None else Path(recorded)
+    job, objects = _analyse(
+        settings, config, out, progress, overwrite=overwrite, jobs=jobs, recorded=states
+    )
     task = job.study.data.task
-    code = {
-        key: objects.get(key, getattr(job.settings, key))
-        for key in ("network", "interpreter", "features")
-    }
+    code = {key: objects.get(key, getattr(job.settings, key)) for key in CODE_KEYS}
     if "grammar" in objects:
         code.update(interpreter=task.interpreter, features=task.features)
     if job.study.scorer.test_suite is None:
@@ -86,46 +86,32 @@ def find(
     **settings: Any,
 ) -> Finding:
     """Do `run` only as far as the finding. `run` with the same arguments goes on from there."""
-    job, _ = _analysed(settings, config, out, overwrite, jobs, progress, finding_only=True)
+    job, _ = _analyse(
+        settings, config, out, progress, overwrite=overwrite, jobs=jobs, finding_only=True
+    )
     fitted = job.records["fitted"]
     rules = fitted.rule_list(job.study.data.task)
     return Finding(fitted.finding, fitted.formula, rules, job.folder.path / FITTED_RULES)
 
 
-def _analysed(
-    settings: Mapping[str, Any],
+def _analyse(
+    given: Mapping[str, Any],
     config: str | Path | None,
     out: str | Path | None,
-    overwrite: bool,
-    jobs: int,
     progress: Progress | None,
-    recorded: str | Path | None = None,
-    *,
-    finding_only: bool = False,
+    **options: Any,
 ) -> tuple[Job, dict[str, Any]]:
-    """With the settings that were given as Python objects."""
+    """Also returns the settings that were given as Python objects."""
     from .pipeline import run_pipeline  # Commands on rules start faster without it.
 
-    values = {
-        **(read_settings(config) if config else {}),
-        **{k: v for k, v in settings.items() if v is not None},
-    }
-    objects = {
-        k: v for k, v in values.items() if k in OBJECT_KEYS and not isinstance(v, str | Path)
-    }
+    values = read_settings(config) if config else {}
+    values |= {key: value for key, value in given.items() if value is not None}
+    objects = {k: values[k] for k in OBJECT_KEYS if not isinstance(values.get(k, ""), str | Path)}
     values.update(dict.fromkeys(objects, FROM_PYTHON))
     if isinstance(values.get("schemes"), Mapping):
         objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
-    job = run_pipeline(
-        make_settings(values),
-        objects,
-        None if out is None else Path(out),
-        overwrite=overwrite,
-        jobs=jobs,
-        progress=progress or Progress(),
-        recorded=None if recorded is None else Path(recorded),
-        finding_only=finding_only,
-    )
+    folder, progress = None if out is None else Path(out), progress or Progress()
+    job = run_pipeline(make_settings(values), objects, folder, progress=progress, **options)
     return job, objects
 
 
@@ -176,12 +162,8 @@ def diff(
 ) -> Difference:
     """Compare two rule lists or stored roles, by default over the rules' whole language."""
     lists = [side for side in (first, second) if isinstance(side, RuleList)]
-    language = parsed_language(lists[0].task) if len(lists) == 2 and inputs is None else None
-    if inputs is not None:
-        parsed = parse(load_task("none"), _corpus(inputs))
-    elif language is not None:
-        parsed = language
-    else:
+    parsed = None if inputs is None else parse(load_task("none"), _corpus(inputs))
+    if parsed is None and (len(lists) < 2 or (parsed := parsed_language(lists[0].task)) is None):
         raise RoleRulesError(
             "give the inputs to compare on (--inputs); "
             "only two rule lists over a finite language need none"

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 from conftest import ROOT
@@ -50,6 +51,12 @@ def test_wheel_is_whole_and_works_beside_a_users_modules(tmp_path):
         check=True,
     ).stdout
     assert out.strip() == f"{site / 'rolerules/__init__.py'} 38 (1, 100)"
+
+
+def test_version(cli):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    printed = cli("--version")
+    assert (printed.out, printed.err) == (f"rolerules {project['version']}\n", "")
 
 
 def test_every_public_name_loads_and_is_documented():

@@ -110,6 +110,20 @@ def test_the_papers_recipe_takes_a_number_of_steps(study_of):
     assert len(trained.restarts) == 1
 
 
+def test_only_the_options_that_are_typed_override_a_file(cli, monkeypatch):
+    def run(*, out, overwrite, config, jobs, progress, **settings):
+        asked.append(settings)
+        raise RoleRulesError("stop here")
+
+    asked = []
+    monkeypatch.setattr("rolerules.api.run", run)
+    given = {"seed": 3, "error_budget": 0.5, "lowercase": True, "hidden": [], "layer": -1}
+    given |= {"swappable": ["A", "B"], "schemes": ["a.py:f", "b.py:g"], "style": "shortest"}
+    for options in ([], ["--seed", 0, "--layer", "all"], Settings(**given).command()[2:]):
+        cli("run", *options, status=2)
+    assert asked == [{}, {"seed": 0, "layer": "all"}, given]
+
+
 def test_running_out_of_memory_is_no_missed_threshold(cli, monkeypatch):
     for exhaust in (lambda **_: np.empty(2**58), lambda **_: torch.empty(2**58)):
         monkeypatch.setattr("rolerules.api.run", exhaust)

@@ -1,4 +1,4 @@
-"""The `rolerules` command. Each command imports the library only when it runs, to start fast."""
+"""The `rolerules` command. To start fast, a command imports slow libraries only when it runs."""
 
 from __future__ import annotations
 
@@ -8,22 +8,26 @@ import logging
 import os
 import sys
 import traceback
+from importlib.metadata import version
 
 import typer
 
 from ..support.errors import OUT_OF_MEMORY, RoleRulesError, is_out_of_memory, log
 from ..support.threads import usable_cores, using_cores
 from . import auditing, rules, running, training
+from .options import flag
 
-app = typer.Typer(
-    help="Turn a neural network's encodings into a short, readable, causally tested program.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (*running.COMMANDS, *rules.COMMANDS, *auditing.COMMANDS, *training.COMMANDS):
     app.command()(command)
+
+
+@app.callback(invoke_without_command=True, no_args_is_help=True)
+def _before(show_version: bool = flag("--version", "Print the version and exit.")) -> None:
+    """Turn a neural network's encodings into a short, readable, causally tested program."""
+    if show_version:
+        print(f"rolerules {version('rolerules')}")
+        raise typer.Exit
 
 
 class _StandardError(logging.Handler):

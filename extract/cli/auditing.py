@@ -3,56 +3,40 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..data.corpus import as_words
+from ..store.settings import Settings
 from ..support.errors import RoleRulesError, log
+from ..support.files import write_atomically
 from ..support.wording import percent
 from . import options as o
-from .options import flag, option
+from .options import flag, option, with_settings
+from .progress import ShownProgress
 
-if TYPE_CHECKING:
-    from ..store.finished import Run
-
-Swaps = Annotated[
-    list[str] | None, option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable.")
-]
-Targets = Annotated[list[str] | None, option("INPUT", "Then edit into this input. Repeatable.")]
-
-
-def _open(
-    folder: Path,
-    network: str | None,
-    interpreter: str | None,
-    features: str | None,
-    device: str | None,
-) -> Run:
-    from ..store.finished import Run
-
-    return Run(
-        folder, network=network, interpreter=interpreter, features=features, device=device or "cpu"
-    )
+_SCHEME = option(
+    "RULES",
+    "A rules file, a scheme such as LTR or ROLE, FILE.py:NAME, or 'formula A * B'. "
+    "Default: fitted.rules.",
+)
 
 
+def _sources(folder: Path, rules: str | None, settings: Settings) -> list[Path | str | None]:
+    code = settings.network, settings.interpreter, settings.features
+    return [rules, folder / (rules or "fitted.rules"), *code]
+
+
+@with_settings(*o.RUN_SETTINGS)
 def audit(
-    folder: o.Folder,
-    rules: o.Scheme = None,
-    network: o.Network = None,
-    min_accuracy: Annotated[
-        float | None, o.share("Exit with 1 if surgery is below this share at any length.")
-    ] = None,
-    as_json: o.Json = False,
-    exhaustive: Annotated[
-        bool, flag("--exhaustive", "Add every single swap of the language.")
-    ] = False,
-    save: Annotated[Path | None, option("FILE", "Save the audit as JSON.")] = None,
-    against: Annotated[
-        Path | None, option("FILE", "Compare with this saved audit, not the run's own.")
-    ] = None,
-    interpreter: o.Interpreter = None,
-    features: o.Features = None,
-    device: o.Device = None,
+    settings: Settings,
+    folder: Path = o.FOLDER,
+    rules: str | None = _SCHEME,
+    min_accuracy: float | None = o.share("Exit with 1 if surgery is below this at any length."),
+    as_json: bool = o.JSON,
+    exhaustive: bool = flag("--exhaustive", "Add every single swap of the language."),
+    save: Path | None = option("FILE", "Save the audit as JSON."),
+    against: Path | None = option("FILE", "Compare with this saved audit, not the run's own."),
 ) -> None:
     """Test rules causally, with controls and a verdict.
 
@@ -62,66 +46,48 @@ def audit(
     from ..report.terminal import audit_text
     from ..store.manifest import read_record
 
-    o.require_distinct(
-        save, rules, folder / (rules or "fitted.rules"), network, interpreter, features
-    )
+    o.require_distinct(save, *_sources(folder, rules, settings))
     earlier = against and read_record(against, Audit)
-    with o.showing_progress() as progress:
-        result = _open(folder, network, interpreter, features, device).audit(
-            rules, exhaustive=exhaustive, progress=progress
-        )
+    with ShownProgress() as progress:
+        result = o.open_run(folder, settings).audit(rules, exhaustive=exhaustive, progress=progress)
     if earlier:
         result = result.compared_with(earlier)
     print(result.model_dump_json(indent=1) if as_json else audit_text(result))
     if save is not None:
         o.emit(result.model_dump_json(indent=1) + "\n", save)
     if min_accuracy is not None and not result.passes(min_accuracy):
-        lowest = result.lowest_surgery
-        cause = (
-            result.reasons[0]
-            if lowest is None or lowest >= min_accuracy
-            else f"surgery falls to {percent(lowest, 2)}"
-        )
+        is_low = (lowest := result.lowest_surgery) is not None and lowest < min_accuracy
+        cause = f"surgery falls to {percent(lowest, 2)}" if is_low else result.reasons[0]
         log.warning("--min-accuracy %s is not met: %s", min_accuracy, cause)
         raise typer.Exit(1)
 
 
+@with_settings(*o.RUN_SETTINGS)
 def surgery(
-    folder: o.Folder,
-    words: Annotated[
-        str, typer.Argument(metavar="INPUT", help="One input, in quotes.", show_default=False)
-    ],
-    swap: Swaps = None,
-    to: Targets = None,
-    rules: o.Scheme = None,
-    network: o.Network = None,
-    as_json: o.Json = False,
-    interpreter: o.Interpreter = None,
-    features: o.Features = None,
-    device: o.Device = None,
+    settings: Settings,
+    folder: Path = o.FOLDER,
+    words: str = o.argument("INPUT", "One input, in quotes."),
+    swap: list[str] | None = option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable."),
+    to: list[str] | None = option("INPUT", "Then edit into this input. Repeatable."),
+    rules: str | None = _SCHEME,
+    as_json: bool = o.JSON,
 ) -> None:
     """Edit one input's real encoding, step by step."""
     from ..report.audit_tables import chain_text
 
     if not swap and not to:
         raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
-    chain = _open(folder, network, interpreter, features, device).surgery(
-        words, *swap or (), to=to or (), scheme=rules
-    )
+    chain = o.open_run(folder, settings).surgery(words, *swap or (), to=to or (), scheme=rules)
     print(chain.model_dump_json(indent=1) if as_json else chain_text(chain))
 
 
+@with_settings(*o.RUN_SETTINGS)
 def fit(
-    folder: o.Folder,
-    rules: o.Scheme = None,
-    network: o.Network = None,
-    as_json: o.Json = False,
-    interpreter: o.Interpreter = None,
-    features: o.Features = None,
-    device: o.Device = None,
-    add: Annotated[
-        str | None, option("FEATURE", "Show what this feature adds to the rules as a factor.")
-    ] = None,
+    settings: Settings,
+    folder: Path = o.FOLDER,
+    rules: str | None = _SCHEME,
+    add: str | None = option("FEATURE", "Show what this feature adds to the rules as a factor."),
+    as_json: bool = o.JSON,
 ) -> None:
     """Fit other rules beside the run's schemes, or test one more factor."""
     from ..causal.scorer import SchemeRow
@@ -129,7 +95,7 @@ def fit(
     from ..report.run_tables import comparison
     from ..report.terminal import show
 
-    run = _open(folder, network, interpreter, features, device)
+    run = o.open_run(folder, settings)
     added = None if add is None else run.add(add, rules)
     figures = added.after if added else run.fit(rules)
     if run.summary.data.can_decode and figures.substitution is None:
@@ -144,78 +110,57 @@ def fit(
     print(show(comparison(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
 
 
+@with_settings(*o.RUN_SETTINGS)
 def equation(
-    folder: o.Folder,
-    words: Annotated[
-        str | None,
-        typer.Argument(metavar="[INPUT]", help="Write it out for this input.", show_default=False),
-    ] = None,
-    to: Annotated[
-        str | None, option("INPUT", "Print the surgery from INPUT to this one, as a difference.")
-    ] = None,
-    form: Annotated[str, option("text|latex|sympy", "Default: text.")] = "text",
-    out: Annotated[
-        Path | None, option("FILE.py", "Write it as a program, with its weights beside it.")
-    ] = None,
-    rules: Annotated[
-        str | None, option("RULES", "Fit it for these rules. Default: fitted.rules.")
-    ] = None,
-    network: o.Network = None,
-    features: o.Features = None,
-    interpreter: o.Interpreter = None,
+    settings: Settings,
+    folder: Path = o.FOLDER,
+    words: str | None = o.argument("[INPUT]", "Write it out for this input.", None),
+    to: str | None = option("INPUT", "Print the surgery from INPUT to this one, as a difference."),
+    form: str = option("text|latex|sympy", "How to print it.", "text"),
+    out: Path | None = option("FILE.py", "Write it as a program, with its weights beside it."),
+    rules: str | None = option("RULES", "Fit it for these rules. Default: fitted.rules."),
 ) -> None:
     """Print the closed-form equation."""
     from ..causal.surgery import Edit
-    from ..data.corpus import as_words
     from ..fit.equation import unseen_note
-    from ..support.files import write_atomically
 
     if form not in ("text", "latex", "sympy"):
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
-    if to is not None and words is None:
-        raise RoleRulesError("--to needs an input to start from")
-    if to is not None and form != "text":
-        raise RoleRulesError("--to needs --form text")
+    if to is not None and (words is None or form != "text"):
+        raise RoleRulesError("--to needs an input to start from, and --form text")
     if words is not None and form == "latex":
         raise RoleRulesError("an input needs --form text or sympy")
-    sources = (rules, folder / (rules or "fitted.rules"), network, interpreter, features)
-    o.require_distinct(out, *sources)
+    o.require_distinct(out, *_sources(folder, rules, settings))
     if out is not None and (weights := out.with_suffix(".safetensors")).exists():
-        o.require_distinct(weights, *sources)
+        o.require_distinct(weights, *_sources(folder, rules, settings))
         if not out.is_file() or not out.read_bytes().startswith(b'"""The closed form'):
             raise RoleRulesError(f"the weights would replace {weights}. Give another --out.")
-    found = _open(folder, network, interpreter, features, None).equation(rules)
+    found = o.open_run(folder, settings).equation(rules)
     if out is not None:
-        write_atomically(out.with_suffix(".safetensors"), found.weights())
-        o.emit(found.python(), out)
+        write_atomically(weights, found.weights())
+        write_atomically(out, found.python())
     if form != "text":
         print(found.latex() if form == "latex" else found.sympy(words))
-    elif words is None:
-        print(found)
-    elif to is None:
-        print(found.expanded(words))
+    elif words is None or to is None:
+        print(found if words is None else found.expanded(words))
     else:
         edit = Edit.between([as_words(words), as_words(to)], [*map(found.bindings, (words, to))])
         print(f"{edit}{unseen_note(found.unseen([*edit.remove, *edit.add]))}")
 
 
+@with_settings(*o.RUN_SETTINGS)
 def analogies(
-    folder: o.Folder,
-    file: Annotated[
-        Path | None, option("FILE", "Your own: a table with the columns a, b, c and perhaps d.")
-    ] = None,
-    count: Annotated[int, option("N", "How many of each kind. Default: 1000.", min=1)] = 1000,
-    network: o.Network = None,
-    as_json: o.Json = False,
-    interpreter: o.Interpreter = None,
-    features: o.Features = None,
-    device: o.Device = None,
+    settings: Settings,
+    folder: Path = o.FOLDER,
+    file: Path | None = option("FILE", "Your own: a table with the columns a, b, c and perhaps d."),
+    count: int = option("N", "How many of each kind.", 1000, min=1),
+    as_json: bool = o.JSON,
 ) -> None:
     """Decode a − b + c, and see which scheme predicts it."""
     from ..report import audit_tables
     from ..report.terminal import paragraphs, show
 
-    found = _open(folder, network, interpreter, features, device).analogies(file, count=count)
+    found = o.open_run(folder, settings).analogies(file, count=count)
     cases = [
         f"{case.analogy}\n    → {case.output} ({'holds' if case.holds else 'FAILS'}); "
         f"predicted by {', '.join(case.predicted_by) or 'no scheme'}"

@@ -1,134 +1,124 @@
-"""Options that several commands share, and what they all do with them."""
+"""How commands declare their options, and what several of them do with those."""
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
+from ..store.settings import Settings, flag_of, make_settings
 from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
-from ..support.progress import Progress
 
 if TYPE_CHECKING:
-    from ..data.corpus import Corpus
+    from ..store.finished import Run
+
+Command = Callable[..., None]
+# What the command line parses a setting of each type as. All others arrive as text.
+_PARSED_AS: dict[object, object] = {
+    bool: bool,
+    int: int,
+    int | None: int,
+    float | None: float,
+    list[str]: list[str],
+}
 
 
-_QUIET_SECONDS = 30
+def argument(form: str, about: str, default: object = ...) -> Any:
+    return typer.Argument(default, metavar=form, help=about, show_default=False)
 
 
-def option(metavar: str, help: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False, **more)
+def option(form: str, about: str, default: object = None, **more: Any) -> Any:
+    """With `...` as its default, the option is required."""
+    about = _with_default(about, default)
+    return typer.Option(default, metavar=form, help=about, show_default=False, **more)
 
 
-def flag(name: str, help: str) -> Any:
-    return typer.Option(name, help=help, show_default=False)
+def flag(name: str, about: str) -> Any:
+    return typer.Option(False, name, help=about, show_default=False)
 
 
-def share(help: str) -> Any:
+def share(about: str) -> Any:
     def check(value: float | None) -> float | None:
         if value is not None and not 0 <= value <= 1:
             raise typer.BadParameter(f"expected a share from 0 to 1, such as 0.99, but got {value}")
         return value
 
-    return option("X", help, callback=check)
+    return option("X", about, callback=check)
 
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run's folder.", show_default=False)]
-RulesFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="RULES",
-        help="A rules file, or a run's folder for its fitted.rules.",
-        show_default=False,
-    ),
-]
-Inputs = Annotated[Path, option("FILE", "The inputs.")]
-Roles = Annotated[Path, option("FILE", "One line of roles for each input.")]
-Grammar = Annotated[
-    str | None,
-    option(
-        "NAME|FILE|none",
-        "A bundled task (scan, arithmetic, digits-copy, …), a lark, NLTK or .gr grammar, "
-        "or none. Default: scan, or what the rules record.",
-    ),
-]
-Network = Annotated[
-    str | None,
-    option(
-        "FILE.py:FACTORY", "Your network, weights from train-network, hf:NAME, or a model's folder."
-    ),
-]
-Interpreter = Annotated[
-    str | None, option("FILE.py:NAME", "Your function from an input to its correct output.")
-]
-Features = Annotated[
-    str | None, option("FILE.py:NAME", "Your function from an input to more features, or to roles.")
-]
-Scheme = Annotated[
-    str | None,
-    option(
-        "RULES",
-        "A rules file, a scheme such as LTR or ROLE, "
-        "FILE.py:NAME, or 'formula A * B'. Default: fitted.rules.",
-    ),
-]
-Hidden = Annotated[str | None, option("A,B", "The classes of content words, or none.")]
-Device = Annotated[str | None, option("NAME", "A torch device, such as cuda. Default: cpu.")]
-Seed = Annotated[int | None, option("N", "Default: 0.", min=0, max=2**31 - 1)]
-InputColumn = Annotated[
-    str | None, option("NAME|N", "The column or JSON key that holds the inputs.")
-]
-OutputColumn = Annotated[
-    str | None, option("NAME|N", "The column or JSON key that holds the outputs.")
-]
-FileFormat = Annotated[
-    str | None,
-    option(
-        "WORDS",
-        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, json, "
-        "jsonl, parquet, conllu or brackets; and [no-]heading or [no-]quotes, after commas.",
-    ),
-]
-RoleColumn = Annotated[
-    str | None, option("NAME|N", "The column, key or treebank feature that holds the roles.")
-]
-Lowercase = Annotated[bool, flag("--lowercase", "Put the inputs in lower case.")]
-SkipUnparsed = Annotated[
-    bool, flag("--skip-unparsed", "Leave out inputs that do not parse, and list them.")
-]
-ErrorBudget = Annotated[
-    float | None,
-    share("The share of words that the rules may get wrong. Default: decided from the data."),
-]
-Overwrite = Annotated[bool, flag("--overwrite", "Replace a finished result.")]
-Redo = Annotated[
-    bool, flag("--overwrite", "Redo the stages that other settings, files or code affect.")
-]
-Json = Annotated[bool, flag("--json", "Print every figure as JSON.")]
-Out = Annotated[Path | None, option("FILE", "Write to this file, not to standard output.")]
+def _with_default(about: str, default: object) -> str:
+    is_shown = isinstance(default, str | int | Path) and not isinstance(default, bool)
+    return f"{about} Default: {default}." if is_shown else about
 
 
-def names(listed: str | None) -> list[str] | None:
-    return (
-        None
-        if listed is None
-        else [name for name in listed.replace(",", " ").split() if name != "none"]
+FOLDER = argument("DIR", "A run's folder.")
+OUT = option("FILE", "Write to this file, not to standard output.")
+JSON = flag("--json", "Print every figure as JSON.")
+OVERWRITE = flag("--overwrite", "Replace a finished result.")
+REDO = flag("--overwrite", "Redo the stages that other settings, files or code affect.")
+
+
+def with_settings(*names: str, **other_help: str) -> Callable[[Command], Command]:
+    """Give a command these settings as options. It gets them as its first parameter."""
+    parameters = {name: _parameter(name, other_help.get(name)) for name in (*names, *other_help)}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def call(**options: Any) -> None:
+            typed = {name: options.pop(name) for name in parameters}
+            given = {name: _value(name, v) for name, v in typed.items() if v is not None}
+            command(make_settings(given), **options)
+
+        _, *own = inspect.signature(command, eval_str=True).parameters.values()
+        call.__signature__ = inspect.Signature([*own, *parameters.values()])  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def _parameter(name: str, about: str | None) -> inspect.Parameter:
+    """Its default is None, so that an option which is not typed overrides no `--config`."""
+    field = Settings.model_fields[name]
+    about = about or _with_default(field.description or "", field.default)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=typer.Option(None, flag_of(name), metavar=field.title, help=about),
+        annotation=_PARSED_AS.get(field.annotation, str),
     )
 
 
-def read(inputs: Path, input_column: str | None, lowercase: bool, format: str | None) -> Corpus:
-    from ..data.inputs import read_inputs
-    from ..tasks.grammars.admission import lowercased
+def _value(name: str, typed: Any) -> Any:
+    if name == "layer" and typed != "all":
+        return number(typed, "--layer takes a number or all")
+    return names(typed) if Settings.model_fields[name].annotation == list[str] | None else typed
 
-    corpus = read_inputs(inputs, input_column=input_column, format=format)
-    return lowercased(corpus) if lowercase else corpus
+
+def number(text: str, expected: str) -> int:
+    if not re.fullmatch(r"\s*[-+]?\d{1,9}\s*", text):
+        raise RoleRulesError(f"{expected}, but got {text!r}")
+    return int(text)
+
+
+def names(listed: str) -> list[str]:
+    return [name for name in listed.replace(",", " ").split() if name != "none"]
+
+
+# A folder runs no code on its own, so a command that opens one takes the user's code again.
+RUN_SETTINGS = ("network", "interpreter", "features", "device")
+
+
+def open_run(folder: Path, settings: Settings | None = None) -> Run:
+    from ..store.finished import Run
+
+    return Run(folder, **(settings or Settings()).model_dump(include=set(RUN_SETTINGS)))
 
 
 def emit(text: str, out: Path | None) -> None:
@@ -154,59 +144,3 @@ def require_distinct(out: Path | None, *sources: Path | str | None) -> None:
         raise RoleRulesError(f"{out} is an input of this command, which would overwrite it")
     if is_needed_by_run(out):
         raise RoleRulesError(f"{out} belongs to a run, and this command would overwrite it")
-
-
-@contextmanager
-def showing_progress() -> Iterator[Progress]:
-    """A bar on a terminal, and otherwise a line for each piece of work."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    console = Console(stderr=True, highlight=False)
-    columns = (
-        bars.SpinnerColumn(),
-        bars.TextColumn("{task.description}"),
-        bars.BarColumn(),
-        bars.TimeElapsedColumn(),
-        bars.TimeRemainingColumn(),
-    )
-    bar = bars.Progress(
-        *columns,
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
-
-    class Shown(Progress):
-        work = bar.add_task("", visible=False)
-        counted, first, began, said = "", 0, 0.0, 0.0
-        counter = bar.add_task("", visible=False)
-
-        def begin(self, what: str, steps: int | None = None) -> None:
-            bar.remove_task(self.work)
-            self.work = bar.add_task(what, total=steps)
-            if not console.is_terminal:
-                console.print(f"{what} …", markup=False)
-
-        def advance(self) -> None:
-            bar.advance(self.work)
-
-        def found(self, text: str) -> None:
-            if console.is_terminal:
-                bar.stop()
-            print(text, end="\n\n", flush=True)
-            bar.start()
-
-        def count(self, what: str, done: int, most: int) -> None:
-            now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"
-            if what != self.counted or done < self.first:
-                self.counted, self.first, self.began, self.said = what, done, now, now
-                bar.reset(self.counter, total=most, completed=done)
-            bar.update(self.counter, description=text, completed=done, visible=done < most)
-            if not console.is_terminal and now - self.said > _QUIET_SECONDS and done > self.first:
-                left, self.said = (now - self.began) * (most - done) / (done - self.first), now
-                console.print(f"{text}; the rest would take {left / 60:.1f} minutes", markup=False)
-
-    with bar:
-        yield Shown()

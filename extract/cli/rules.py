@@ -5,135 +5,115 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
 import typer
 
+from ..data.corpus import Assignment, Corpus
+from ..data.inputs import read_inputs
+from ..data.roles import format_roles, read_roles
+from ..data.text import read_text
+from ..data.trees import bracketed
 from ..features.hosted import parse
+from ..networks.loading import load_network
 from ..schemes.exports import FORMS, export_rules
+from ..schemes.reading import load_rules, parse_rules
+from ..schemes.rule_list import RuleList
+from ..schemes.verify import check_language, coverage
+from ..store.settings import Settings
 from ..support.errors import log
 from ..support.wording import counted, percent
+from ..tasks.grammars.admission import admit, lowercased
+from ..tasks.registry import DEFAULT_TASK, load_task, tree_of_task
+from ..tasks.task import Task
 from . import options as o
-from .options import option
-
-if TYPE_CHECKING:
-    from ..data.corpus import Assignment, Corpus
-    from ..schemes.rule_list import RuleList
-    from ..tasks.task import Task
+from .options import option, with_settings
+from .progress import ShownProgress
 
 _LISTED = 10
-TracedNetwork = Annotated[
-    str | None,
-    option("FILE.py:FACTORY", "For rules that need the output, if there is no interpreter."),
-]
-MaybeInputs = Annotated[
-    Path | None, option("FILE", "The inputs. Default: generated from the grammar.")
-]
+_TASK = ("grammar", "features")
+_READING = ("input_column", "format", "lowercase")
+_FOR_OUTPUTS = "For rules that need the output, if there is no interpreter."
+_RULES = o.argument("RULES", "A rules file, or a run's folder for its fitted.rules.")
+_INPUTS = option("FILE", "The inputs.", ...)
+_ANY_INPUTS = option("FILE", "The inputs. Default: generated from the grammar.")
+_ROLES = option("FILE", "One line of roles for each input.", ...)
+_ROLE_COLUMN = option("NAME|N", "The column, key or treebank feature that holds the roles.")
 
 
-def _load(
-    path: Path,
-    grammar: str | None,
-    features: str | None,
-    interpreter: str | None = None,
-    network: str | None = None,
-) -> RuleList:
-    from ..schemes.reading import load_rules
-
+def _load(path: Path, given: Settings) -> RuleList:
     file = path / "fitted.rules" if path.is_dir() else path
-    rules = load_rules(file, grammar, features=features, interpreter=interpreter)
-    if rules.needs_output and network is not None and interpreter is None:
-        from ..networks.loading import load_network
+    rules = load_rules(file, given.grammar, features=given.features, interpreter=given.interpreter)
+    if rules.needs_output and given.network is not None and given.interpreter is None:
         from ..store.stages.base.tracing import asking
-        from ..tasks.registry import tree_of_task
 
-        loaded = load_network(network, tree_for=tree_of_task)
-        rules = replace(rules, task=asking(replace(rules.task, interpreter=None), loaded))
+        network = load_network(given.network, tree_for=tree_of_task)
+        rules = replace(rules, task=asking(replace(rules.task, interpreter=None), network))
     if rules.caveat:
         log.warning("%s", rules.caveat)
     return rules
 
 
-def _parsing(
-    corpus: Corpus, given: Assignment, task: Task, skip: bool
+def _read(inputs: Path, settings: Settings) -> Corpus:
+    corpus = read_inputs(inputs, input_column=settings.input_column, format=settings.format)
+    return lowercased(corpus) if settings.lowercase else corpus
+
+
+def _with_roles(
+    corpus: Corpus, roles: Path, column: str | None, task: Task, settings: Settings
 ) -> tuple[Corpus, Assignment]:
-    from ..data.corpus import Assignment
-    from ..tasks.grammars.admission import admit
+    """The inputs that parse, and their roles."""
+    given = read_roles(roles, corpus, column=column, format=settings.format)
+    kept, skipped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
+    return (
+        (corpus.take(kept), Assignment.of(given[n] for n in kept)) if skipped else (corpus, given)
+    )
 
-    rows, skipped = admit(corpus, task.grammar, skip=skip)
-    if not skipped:
-        return corpus, given
-    return corpus.take(rows), Assignment.of(given[row] for row in rows)
 
-
-def _mismatch_lines(mismatches: list[Any], limit: int | None) -> list[str]:
-    lines = [
-        f"  line {case.line}: "
-        + " ".join(
+def _print_mismatches(title: str, mismatches: list[Any], limit: int | None) -> None:
+    if mismatches:
+        print(title)
+    for case in mismatches[:limit]:
+        words = zip(case.input.split(), case.expected, case.got, case.rules, strict=True)
+        marked = (
             word if given == got else f"[{word}: {given}, but rule {rule} gives {got}]"
-            for word, given, got, rule in zip(
-                case.input.split(), case.expected, case.got, case.rules, strict=True
-            )
+            for word, given, got, rule in words
         )
-        for case in mismatches[:limit]
-    ]
-    more = len(mismatches) - len(lines)
-    return lines + [f"  and {more:,} more; `rolerules verify --all` lists them"] * (more > 0)
+        print(f"  line {case.line}:", *marked)
+    if limit is not None and len(mismatches) > limit:
+        print(f"  and {len(mismatches) - limit:,} more; `rolerules verify --all` lists them")
 
 
+@with_settings(*_TASK, "error_budget", "seed", "hidden", *_READING, "skip_unparsed")
 def induce(
-    inputs: o.Inputs,
-    roles: o.Roles,
-    out: Annotated[Path, option("RULES", "The rules file to write.")],
-    grammar: o.Grammar = None,
-    max_rules: Annotated[
-        int | None, option("N", "The default rule counts. Default: 60, or twice the roles.", min=1)
-    ] = None,
-    error_budget: o.ErrorBudget = None,
-    effort: Annotated[
-        float, option("X", "Search X times as long. Default: 1.", min=0.01, max=1000)
-    ] = 1.0,
-    style: Annotated[
-        str,
-        option("shortest|outline", "An outline has short lines below headings. Default: shortest."),
-    ] = "shortest",
-    seed: o.Seed = None,
-    hidden: o.Hidden = None,
-    features: o.Features = None,
-    input_column: o.InputColumn = None,
-    format: o.FileFormat = None,
-    lowercase: o.Lowercase = False,
-    role_column: o.RoleColumn = None,
-    skip_unparsed: o.SkipUnparsed = False,
+    settings: Settings,
+    inputs: Path = _INPUTS,
+    roles: Path = _ROLES,
+    out: Path = option("RULES", "The rules file to write.", ...),
+    max_rules: int | None = option(
+        "N", "The default rule counts. Default: 60, or twice the roles.", min=1
+    ),
+    effort: float = option("X", "Search X times as long.", 1, min=0.01, max=1000),
+    style: str = option("shortest|outline", "Outlines put short lines below headings.", "shortest"),
+    role_column: str | None = _ROLE_COLUMN,
 ) -> None:
     """Find the shortest rules that give words their roles."""
     from .. import api
-    from ..data.roles import read_roles
     from ..role.induction.induce import in_fixed_order
     from ..schemes.describe import regularities, role_names
     from ..schemes.nesting import in_english
-    from ..schemes.reading import parse_rules
-    from ..schemes.verify import check_language, coverage
     from ..schemes.writing import format_rules
-    from ..tasks.registry import DEFAULT_TASK, load_task
 
+    grammar, features = settings.grammar, settings.features
     o.require_distinct(out, inputs, roles, grammar, features)
-    task = load_task(grammar or DEFAULT_TASK, hidden=o.names(hidden), features=features)
-    corpus = o.read(inputs, input_column, lowercase, format)
-    given = read_roles(roles, corpus, column=role_column, format=format)
-    corpus, given = in_fixed_order(*_parsing(corpus, given, task, skip_unparsed))
-    with o.showing_progress() as progress:
+    task = load_task(grammar or DEFAULT_TASK, hidden=settings.hidden, features=features)
+    corpus = _read(inputs, settings)
+    corpus, given = in_fixed_order(*_with_roles(corpus, roles, role_column, task, settings))
+    search = settings.model_dump(include={"error_budget", "seed"})
+    search.update(max_rules=max_rules, effort=effort, style=style)
+    with ShownProgress() as progress:
         progress.begin("Searching for rules")
-        found = api.induce(
-            corpus,
-            given,
-            task,
-            max_rules=max_rules,
-            error_budget=error_budget,
-            seed=seed or 0,
-            effort=effort,
-            style=style,
-        )
+        found = api.induce(corpus, given, task, **search)
     parsed = parse(task, corpus)
     content = task.content_classes(map(str, parsed.words.values))
     names = role_names(parsed, found.rules.assign(parsed), task, content)
@@ -143,63 +123,37 @@ def induce(
     covered = coverage(saved, parsed, given)
     print(in_english(saved, names), "\n".join(regularities(parsed, given)), sep="\n\n")
     print(f"\n{covered}\n{found.quality.statement}\n{check_language(saved, parsed)}")
-    if covered.mismatches:
-        by_line = sorted(covered.mismatches, key=lambda case: case.line)
-        print("Exceptions:", *_mismatch_lines(by_line, _LISTED), sep="\n")
+    _print_mismatches("Exceptions:", sorted(covered.mismatches, key=lambda c: c.line), _LISTED)
 
 
-def assign(
-    rules: o.RulesFile,
-    inputs: o.Inputs,
-    grammar: o.Grammar = None,
-    features: o.Features = None,
-    input_column: o.InputColumn = None,
-    format: o.FileFormat = None,
-    lowercase: o.Lowercase = False,
-    interpreter: o.Interpreter = None,
-    network: TracedNetwork = None,
-) -> None:
+@with_settings(*_TASK, *_READING, "interpreter", network=_FOR_OUTPUTS)
+def assign(settings: Settings, rules: Path = _RULES, inputs: Path = _INPUTS) -> None:
     """Print one line of roles for each input.
 
     Where each word has a state, an input gets a line for each word as the host, then a blank one.
     """
-    from ..data.roles import format_roles
-
-    loaded = _load(rules, grammar, features, interpreter, network)
-    parsed = parse(loaded.task, o.read(inputs, input_column, lowercase, format))
+    loaded = _load(rules, settings)
+    parsed = parse(loaded.task, _read(inputs, settings))
     lines = format_roles(loaded.assign(parsed)).splitlines(keepends=True)
     for state in parsed.last_states if loaded.task.hosting else ():
         lines[state] += "\n"
     print(*lines, sep="", end="")
 
 
+@with_settings(*_TASK, *_READING, "skip_unparsed", "interpreter", network=_FOR_OUTPUTS)
 def verify(
-    rules: o.RulesFile,
-    inputs: o.Inputs,
-    roles: o.Roles,
-    grammar: o.Grammar = None,
-    min_exact: Annotated[
-        float | None, o.share("Exit with 1 if exact match is below this share.")
-    ] = None,
-    as_json: o.Json = False,
-    show_all: Annotated[bool, o.flag("--all", "List every mismatching input.")] = False,
-    features: o.Features = None,
-    input_column: o.InputColumn = None,
-    format: o.FileFormat = None,
-    lowercase: o.Lowercase = False,
-    role_column: o.RoleColumn = None,
-    skip_unparsed: o.SkipUnparsed = False,
-    interpreter: o.Interpreter = None,
-    network: TracedNetwork = None,
+    settings: Settings,
+    rules: Path = _RULES,
+    inputs: Path = _INPUTS,
+    roles: Path = _ROLES,
+    min_exact: float | None = o.share("Exit with 1 if exact match is below this share."),
+    as_json: bool = o.JSON,
+    show_all: bool = o.flag("--all", "List every mismatching input."),
+    role_column: str | None = _ROLE_COLUMN,
 ) -> None:
     """Execute rules, and compare them with stored roles."""
-    from ..data.roles import read_roles
-    from ..schemes.verify import check_language, coverage
-
-    loaded = _load(rules, grammar, features, interpreter, network)
-    everything = o.read(inputs, input_column, lowercase, format)
-    given = read_roles(roles, everything, column=role_column, format=format)
-    corpus, given = _parsing(everything, given, loaded.task, skip_unparsed)
+    loaded, everything = _load(rules, settings), _read(inputs, settings)
+    corpus, given = _with_roles(everything, roles, role_column, loaded.task, settings)
     parsed = parse(loaded.task, corpus)
     covered, language = coverage(loaded, parsed, given), check_language(loaded, parsed)
     if as_json:
@@ -209,34 +163,20 @@ def verify(
         print(f"{'No.':>4}{'Words':>9}{'Errors':>8}  Rule")
         for use in covered.by_rule:
             print(f"{use.number:>4}{use.support:>9,}{use.errors:>8,}  {use.rule}")
-        if covered.mismatches:
-            print(
-                "\nMismatches:",
-                *_mismatch_lines(covered.mismatches, None if show_all else _LISTED),
-                sep="\n",
-            )
+        _print_mismatches("\nMismatches:", covered.mismatches, None if show_all else _LISTED)
         print(f"\n{language}\n{covered}")
     if min_exact is not None and covered.exact_match < min_exact:
-        log.warning(
-            "exact match is %s, below --min-exact %s", percent(covered.exact_match, 2), min_exact
-        )
+        exact = percent(covered.exact_match, 2)
+        log.warning("exact match is %s, below --min-exact %s", exact, min_exact)
         raise typer.Exit(1)
 
 
+@with_settings(*_TASK, "interpreter", network=_FOR_OUTPUTS)
 def explain(
-    rules: o.RulesFile,
-    words: Annotated[
-        list[str], typer.Argument(metavar="INPUT", help="One input.", show_default=False)
-    ],
-    grammar: o.Grammar = None,
-    features: o.Features = None,
-    interpreter: o.Interpreter = None,
-    network: TracedNetwork = None,
+    settings: Settings, rules: Path = _RULES, words: list[str] = o.argument("INPUT", "One input.")
 ) -> None:
     """Show one input's parse, roles, and the rules that fired."""
-    from ..data.trees import bracketed
-
-    loaded = _load(rules, grammar, features, interpreter, network)
+    loaded = _load(rules, settings)
     parsed = parse(loaded.task, [" ".join(words)])
     tokens, reasons = parsed.inputs[0], iter(loaded.reasons(parsed))
     print(bracketed(parsed.shapes[0].root, tokens))
@@ -246,50 +186,36 @@ def explain(
             print(f"{word:<{max(map(len, tokens))}}  role {role:<{max(map(len, roles))}}  {reason}")
 
 
+@with_settings(*_TASK)
 def export(
-    rules: o.RulesFile,
-    to: Annotated[str, option("FORM", f"One of {', '.join(FORMS)}. Default: english.")] = "english",
-    out: o.Out = None,
-    grammar: o.Grammar = None,
-    features: o.Features = None,
+    settings: Settings,
+    rules: Path = _RULES,
+    to: str = option("FORM", f"One of {', '.join(FORMS)}.", "english"),
+    out: Path | None = o.OUT,
 ) -> None:
     """Write rules as English, JSON, Python or LaTeX."""
-    loaded = _load(rules, grammar, features)
-    o.require_distinct(out, rules, rules / "fitted.rules", loaded.task.grammar.source, features)
+    loaded = _load(rules, settings)
+    sources = rules, rules / "fitted.rules", loaded.task.grammar.source, settings.features
+    o.require_distinct(out, *sources)
     o.emit(export_rules(loaded, to), out)
 
 
+@with_settings(*_TASK, *_READING, "interpreter", network=_FOR_OUTPUTS)
 def diff(
-    first: Annotated[
-        Path, typer.Argument(metavar="A", help="A rules file, or a file of roles for --inputs.")
-    ],
-    second: Annotated[
-        Path, typer.Argument(metavar="B", help="Another. scan-appendix-a5 is bundled.")
-    ],
-    inputs: MaybeInputs = None,
-    grammar: o.Grammar = None,
-    features: o.Features = None,
-    as_json: o.Json = False,
-    interpreter: o.Interpreter = None,
-    network: TracedNetwork = None,
-    input_column: o.InputColumn = None,
-    format: o.FileFormat = None,
+    settings: Settings,
+    first: Path = o.argument("A", "A rules file, or a file of roles for --inputs."),
+    second: Path = o.argument("B", "Another. scan-appendix-a5 is bundled."),
+    inputs: Path | None = _ANY_INPUTS,
+    as_json: bool = o.JSON,
 ) -> None:
     """Compare two role schemes, up to a renaming of roles."""
     from .. import api
-    from ..data.text import read_text
 
     def side(path: Path) -> RuleList | Path:
-        is_roles = (
-            path.is_file()
-            and path.suffix != ".rules"
-            and "rolerules" not in read_text(path).split()
-        )
-        return path if is_roles else _load(path, grammar, features, interpreter, network)
+        is_rules = not path.is_file() or path.suffix == ".rules"
+        return _load(path, settings) if is_rules or "rolerules" in read_text(path).split() else path
 
-    found = api.diff(
-        side(first), side(second), inputs and o.read(inputs, input_column, False, format)
-    )
+    found = api.diff(side(first), side(second), inputs and _read(inputs, settings))
     if as_json:
         print(found.model_dump_json(indent=1))
         return
@@ -311,31 +237,20 @@ def diff(
     )
 
 
+@with_settings("features", *_READING)
 def check_grammar(
-    name: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="GRAMMAR", help="A lark file, or a bundled name.", show_default=False
-        ),
-    ] = None,
-    inputs: MaybeInputs = None,
-    grammar: Annotated[str | None, typer.Option(hidden=True)] = None,
-    features: o.Features = None,
-    input_column: o.InputColumn = None,
-    format: o.FileFormat = None,
-    lowercase: o.Lowercase = False,
+    settings: Settings,
+    grammar: str = o.argument("GRAMMAR", "A lark file, or a bundled name.", DEFAULT_TASK),
+    inputs: Path | None = _ANY_INPUTS,
 ) -> None:
     """Show a grammar's parses, classes, features and ambiguity.
 
     Exits with 1 if some input does not parse.
     """
     from ..report.grammar import grammar_report
-    from ..tasks.registry import DEFAULT_TASK, load_task
 
-    task = load_task(name or grammar or DEFAULT_TASK, features=features)
-    text, all_parse = grammar_report(
-        task, o.read(inputs, input_column, lowercase, format) if inputs else None
-    )
+    task = load_task(grammar, features=settings.features)
+    text, all_parse = grammar_report(task, _read(inputs, settings) if inputs else None)
     print(text)
     if not all_parse:
         raise typer.Exit(1)

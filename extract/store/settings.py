@@ -1,4 +1,4 @@
-"""A run's settings, from flags or a TOML file. `docs/runs.md` lists them."""
+"""A run's settings, each declared once for the command line, TOML files and Python."""
 
 from __future__ import annotations
 
@@ -10,78 +10,127 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..data.splits import SPLITS
 from ..data.text import read_text
 from ..networks.budget import LEAST_BUDGET
 from ..networks.loading import kind_of
 from ..networks.site import Site
 from ..support.errors import RoleRulesError, place, suggest
 
-FILE_KEYS = (
-    *(
-        split + part
-        for split in ("train", "validation", "test")
-        for part in ("", "_targets", "_encodings")
-    ),
-    "encodings",
-    "word_vectors",
-)
 CODE_KEYS = ("network", "interpreter", "features")
-OBJECT_KEYS = (
-    *(key for key in FILE_KEYS if "targets" not in key and key != "encodings"),
-    *CODE_KEYS,
-    "grammar",
-)
+_DATA_KEYS = (*SPLITS, *(f"{split}_encodings" for split in SPLITS), "word_vectors")
+_FILE_KEYS = (*_DATA_KEYS, *(f"{split}_targets" for split in SPLITS), "encodings")
+OBJECT_KEYS = (*_DATA_KEYS, *CODE_KEYS, "grammar")  # From Python, these need not be names.
 FROM_PYTHON = "<given from Python>"
 
 
+def _takes(form: str, about: str, default: object = None, **limits: Any) -> Any:
+    """`form` is how `--help` shows the value, and `about` is what it says."""
+    return Field(default, title=form, description=about, **limits)
+
+
+def _switch(about: str) -> Any:
+    return Field(False, description=about)
+
+
 class Settings(BaseModel):
+    """Each field is an option of `rolerules run`. `--help` lists them in this order."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
-    train: str | None = None
-    validation: str | None = None
-    test: str | None = None
-    train_targets: str | None = None
-    validation_targets: str | None = None
-    test_targets: str | None = None
-    train_encodings: str | None = None
-    validation_encodings: str | None = None
-    test_encodings: str | None = None
-    encodings: str | None = None
-    sample: int | None = Field(default=None, ge=10, le=100_000)
-    format: str | None = None
-    input_column: str | None = None
-    output_column: str | None = None
-    lowercase: bool = False
-    skip_unparsed: bool = False
+    train: str | None = _takes("FILE", "The inputs to fit on.")
+    validation: str | None = _takes("FILE", "The inputs to choose the formula on.")
+    test: str | None = _takes("FILE", "The inputs to score on.")
+    sample: int | None = _takes(
+        "N", "Draw so many inputs from the grammar, in place of --train.", ge=10, le=100_000
+    )
+    encodings: str | None = _takes(
+        "PREFIX", "PREFIX.data_from_train, _dev and _test, or an array beside its inputs."
+    )
+    network: str | None = _takes(
+        "FILE.py:FACTORY", "Your network, weights from train-network, hf:NAME, or a model's folder."
+    )
+    grammar: str | None = _takes(
+        "NAME|FILE|none",
+        "A bundled task (scan, arithmetic, digits-copy, …), a lark, NLTK or .gr grammar, "
+        "or none. Default: scan, or what the rules record.",
+    )
+    hidden: list[str] | None = _takes("A,B", "The classes of content words, or none.")
+    swappable: list[str] | None = _takes("A,B", "The classes that surgery swaps within.")
+    interpreter: str | None = _takes(
+        "FILE.py:NAME", "Your function from an input to its correct output."
+    )
+    features: str | None = _takes(
+        "FILE.py:NAME", "Your function from an input to more features, or to roles."
+    )
+    schemes: list[str] = _takes(
+        "FILE.py:NAME", "Your own role scheme, to compare and as a factor. Repeatable.", []
+    )
+    seed: int = _takes("N", "For every random choice.", 0, ge=0, lt=2**31)
+    device: str = _takes("NAME", "A torch device, such as cuda.", "cpu")
 
-    network: str | None = None
-    layer: int | Literal["all"] | None = None
-    at: Literal["all", "last", "first"] | None = None
-    prompt: str | None = None
-    blocks: str | None = None
-    precision: Literal["float32", "float16", "bfloat16"] = "float32"
-    pooling: Literal["cls", "mean", "last"] | None = None
-    word_vectors: str | None = None
-    device: str = "cpu"
-    grammar: str | None = None
-    hidden: list[str] | None = None
-    swappable: list[str] | None = None
-    interpreter: str | None = None
-    features: str | None = None
-    schemes: list[str] = []
+    # The search for a formula
+    budget: int | None = _takes(
+        "ROWS", "The most rows to decode. Default: 24,000 where a model resumes.", ge=LEAST_BUDGET
+    )
+    max_fitted_rules: int = _takes(
+        "N", "The limit on the formula's factors and exceptions together.", 47, ge=1, le=1000
+    )
+    choose: int | None = _takes("N", "Take the frontier's row of size N.", ge=1)
+    one_word_per_role: bool = _switch("Fit rules that give no role to two words of an input.")
+    word_vectors: str | None = _takes(
+        "FILE|none", "GloVe or word2vec text, for fillers to be a map of."
+    )
 
-    seed: int = Field(default=0, ge=0, lt=2**31)
-    budget: int | None = Field(default=None, ge=LEAST_BUDGET)
-    no_role: bool = False
-    recipe: Literal["classes", "paper"] = "classes"
-    restarts: int | None = Field(default=None, ge=1)
-    role_steps: int | None = Field(default=None, ge=1)
-    style: Literal["outline", "shortest"] = "outline"
-    max_rules: int = Field(default=47, ge=1)
-    error_budget: float | None = Field(default=None, ge=0, le=1)
-    max_fitted_rules: int = Field(default=47, ge=1, le=1000)
-    choose: int | None = Field(default=None, ge=1)
-    one_word_per_role: bool = False
+    # ROLE
+    no_role: bool = _switch("Find and audit the formula, but train no ROLE.")
+    recipe: Literal["classes", "paper"] = _takes("classes|paper", "How ROLE is trained.", "classes")
+    restarts: int | None = _takes("N", "How often ROLE is trained. Default: 2 to 6.", ge=1)
+    role_steps: int | None = _takes(
+        "N", "Steps in each training of ROLE. Default: 450, or 800 on many words.", ge=1
+    )
+    style: Literal["outline", "shortest"] = _takes(
+        "outline|shortest", "The form of role.rules.", "outline"
+    )
+    max_rules: int = _takes("N", "The limit for role.rules.", 47, ge=1)
+    error_budget: float | None = _takes(
+        "X", "The share of words that rules may get wrong. Default: set from the data.", ge=0, le=1
+    )
+
+    # Pretrained models
+    layer: int | Literal["all"] | None = _takes(
+        "N|all", "Of a pretrained model; 0 is the embeddings. Default: the last."
+    )
+    at: Literal["all", "last", "first"] | None = _takes(
+        "all|last|first", "Patch these tokens' states, in place of pooling them."
+    )
+    pooling: Literal["cls", "mean", "last"] | None = _takes(
+        "cls|mean|last", "Default: a sentence encoder's own, or else mean."
+    )
+    prompt: str | None = _takes("TEXT", "Fixed text around each input, which stands at its {}.")
+    blocks: str | None = _takes("NAME", "The model's list of blocks, such as transformer.h.")
+    precision: Literal["float32", "float16", "bfloat16"] = _takes(
+        "float32|float16|bfloat16", "Of a pretrained model.", "float32"
+    )
+
+    # Files
+    train_targets: str | None = _takes("FILE", "The outputs for --train, line for line.")
+    validation_targets: str | None = _takes("FILE", "The same for --validation.")
+    test_targets: str | None = _takes("FILE", "The same for --test.")
+    train_encodings: str | None = _takes(
+        "FILE", "The encodings for --train: .npy, .npz, .safetensors or CSV."
+    )
+    validation_encodings: str | None = _takes("FILE", "The same for --validation.")
+    test_encodings: str | None = _takes("FILE", "The same for --test.")
+    input_column: str | None = _takes("NAME|N", "The column or JSON key that holds the inputs.")
+    output_column: str | None = _takes("NAME|N", "The column or JSON key that holds the outputs.")
+    format: str | None = _takes(
+        "WORDS",
+        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, json, "
+        "jsonl, parquet, conllu or brackets; and [no-]heading or [no-]quotes, after commas.",
+    )
+    lowercase: bool = _switch("Put the inputs in lower case.")
+    skip_unparsed: bool = _switch("Leave out inputs that do not parse, and list them.")
 
     @property
     def site(self) -> Site:
@@ -91,25 +140,24 @@ class Settings(BaseModel):
         """The command line that gives these settings."""
         words = ["rolerules", "run"]
         for key, value in self.model_dump(exclude_defaults=True).items():
-            flag = "--" + ("scheme" if key == "schemes" else key.replace("_", "-"))
-            if key == "schemes":
-                words += [word for scheme in value for word in (flag, scheme)]
-            elif value is True:
-                words.append(flag)
-            else:
-                words += [flag, ",".join(value) if isinstance(value, list) else str(value)]
+            for item in value if key == "schemes" else [value]:
+                text = ",".join(item) if isinstance(item, list) else str(item)
+                words += [flag_of(key)] if item is True else [flag_of(key), text]
         return words
+
+
+def flag_of(key: str) -> str:
+    return "--scheme" if key == "schemes" else f"--{key.replace('_', '-')}"
 
 
 def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -> Settings:
     """`source` is the TOML file that the values came from, if any."""
+    plain = {
+        key: str(v) if isinstance(v, Path) else list(v) if isinstance(v, tuple) else v
+        for key, v in values.items()
+    }
     try:
-        return Settings.model_validate(
-            {
-                k: str(v) if isinstance(v, Path) else list(v) if isinstance(v, tuple) else v
-                for k, v in values.items()
-            }
-        )
+        return Settings.model_validate(plain)
     except ValidationError as error:
         fault = error.errors()[0]
         key = str(fault["loc"][0])
@@ -130,15 +178,12 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 def read_settings(path: str | Path) -> dict[str, Any]:
     """The checked values of a TOML file. Its paths are taken from the file's own folder."""
-    return checked_values(read_toml(path), Path(path))
+    return checked_values(read_toml(path), path, Path(path).parent)
 
 
-def checked_values(
-    values: Mapping[str, Any], path: Path, *, absolute: bool = False
-) -> dict[str, Any]:
+def checked_values(values: Mapping[str, Any], source: str | Path, folder: Path) -> dict[str, Any]:
     values = {key.replace("-", "_"): value for key, value in values.items()}
-    make_settings(values, path)
-    folder = path.absolute().parent if absolute else path.parent
+    make_settings(values, source)
     return {key: beside(folder, key, value) for key, value in values.items()}
 
 
@@ -146,7 +191,7 @@ def beside(folder: Path, key: str, value: Any) -> Any:
     """A setting's value, with any relative path in it taken from `folder`."""
     if key == "schemes":
         return [beside(folder, "features", item) for item in value]
-    is_path = key in FILE_KEYS and (key, value) != ("word_vectors", "none")
+    is_path = key in _FILE_KEYS and (key, value) != ("word_vectors", "none")
     if key in (*CODE_KEYS, "grammar"):
         path = folder / value.split(":")[0]
         is_path = path.suffix in (".py", ".safetensors", ".lark") or path.is_file()
@@ -156,10 +201,7 @@ def beside(folder: Path, key: str, value: Any) -> Any:
 
 
 def locate_key(path: str | Path, key: str) -> str:
-    lines = read_text(path).replace("-", "_").split("\n")
-    found = (
-        n
-        for n, line in enumerate(lines, start=1)
-        if key in re.findall(r"(\w+)[\"\s]*(?:=|\]\])", line)
-    )
-    return place(path, next(found, None))
+    """The file, and the first line of it that sets this key."""
+    sets_key = re.compile(rf"\b{re.escape(key.replace('-', '_'))}[\"\s]*(=|\]\])")
+    lines = enumerate(read_text(path).replace("-", "_").split("\n"), start=1)
+    return place(path, next((number for number, line in lines if sets_key.search(line)), None))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from .. import api
 from ..networks.producing import produce_network
@@ -13,6 +16,7 @@ from ..store.integrity import stranger
 from ..store.manifest import MANIFEST, read_record
 from ..store.stages.stored.summary import Summary
 from ..support.errors import RoleRulesError, suggest
+from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.threads import usable_cores
 from ..support.wording import percent
@@ -20,20 +24,26 @@ from ..tasks.digits import INTERPRETERS, PREFIX
 from ..tasks.digits_published import PUBLISHED, SCHEMES, SOURCE
 from ..tasks.registry import load_task
 
-Grid = Mapping[tuple[str, str], Summary]  # By architecture and task.
+_CELL = {"Encoder/decoder": "text", "Task": "text"}
+_BY_HAND = {**_CELL, "Network": "exact", **dict.fromkeys(SCHEMES, "count"), "Best": "text"}
+_LEARNED = {
+    **_CELL,
+    **{"ROLE continuous": "share", "ROLE discrete": "share"},
+    **{"role.rules": "count", "Exact match": "share", "Its subst.": "share"},
+    **{"fitted.rules": "text", "Subst.": "share", "Surgery": "share", "Verdict": "text"},
+}
 
 
 def run_grid(
     tasks: Sequence[str],
     architectures: Sequence[str],
     out: Path,
-    *,
     steps: int | None,
     seed: int,
-    config: Path | None,
-    overwrite: bool,
     progress: Progress,
-) -> Grid:
+    **options: Any,
+) -> list[Table]:
+    """Returns the tables, which it also writes to `out`. `options` go to each run."""
     for name in tasks:
         if name not in INTERPRETERS:
             hint = suggest(name, INTERPRETERS) or f" There are {', '.join(INTERPRETERS)}."
@@ -42,94 +52,57 @@ def run_grid(
     recipes = {name: recipe_named("tpdn", name, steps) for name in architectures}
     if not (tasks and recipes):
         raise RoleRulesError("give at least one task and one architecture")
-    tables = [out / f"{name}.{end}" for name in ("schemes", "learned") for end in ("csv", "tex")]
-    if not any(out.glob(f"*/{MANIFEST}")) and (found := [*filter(Path.exists, tables)]):
+    files = [out / f"{name}.{end}" for name in ("schemes", "learned") for end in ("csv", "tex")]
+    if not any(out.glob(f"*/{MANIFEST}")) and (found := [*filter(Path.exists, files)]):
         raise stranger(found[0])
-    summaries = {}
-    for architecture, recipe in recipes.items():
-        for name in tasks:
-            task = load_task(PREFIX + name)
-            assert task.data is not None
-            folder = out / f"{architecture.replace('/', '-')}-{name}-{seed}"
-            weights, record = folder.with_suffix(".safetensors"), folder.with_suffix(".json")
-            if not record.exists():
-                command = (
-                    f"rolerules train-network --task {task.name} --architecture {architecture} "
-                    f"--steps {recipe.steps} --seed {seed} --out {weights.name}"
-                )
-                produce_network(
-                    task.name,
-                    task.data(),
-                    recipe,
-                    weights,
-                    tree_of=task.tree,
-                    seed=seed,
-                    command=command,
-                    progress=progress,
-                )
-            elif read_record(record, NetworkRecord).recipe != recipe:
-                raise RoleRulesError(f"{weights} was trained in another way. Give another --out.")
-            summaries[architecture, name] = api.run(
-                out=folder,
-                config=config,
-                overwrite=overwrite,
-                grammar=task.name,
-                network=str(weights),
-                # The tree depends on the digits, so ROLE must see them to find it.
-                hidden=[] if "tree" in architecture else None,
-                seed=seed,
-                jobs=usable_cores(),
-                progress=progress,
-            ).summary
-    return summaries
-
-
-def grid_tables(grid: Grid) -> list[Table]:
     by_hand, learned = [], []
-    for (architecture, task), summary in grid.items():
-        ours = {row.name: row.substitution or 0.0 for row in summary.table1}
-        theirs = dict(zip(SCHEMES, PUBLISHED[architecture][task], strict=True))
-        by_hand.append(
-            [
-                *(architecture, task, summary.data.own_accuracy),
-                *(f"{percent(ours[name])[:-1]} ({theirs[name]})" for name in SCHEMES),
-                f"{_best({name: ours[name] for name in SCHEMES})} ({_best(theirs)})",
-            ]
-        )
-        described, fitted = summary.role_rules, summary.fitted_rules
-        learned.append(
-            [
-                *(architecture, task, ours["ROLE continuous"], ours["ROLE discrete"]),
-                *(
-                    getattr(described, name, None)
-                    for name in ("rules", "exact_match", "substitution")
-                ),
-                *(fitted.formula or "none", fitted.substitution, summary.audit.lowest_surgery),
-                summary.audit.verdict,
-            ]
-        )
-    cell = {"Encoder/decoder": "text", "Task": "text"}
+    options.update(seed=seed, jobs=usable_cores(), progress=progress)
+    for (architecture, recipe), name in product(recipes.items(), dict.fromkeys(tasks)):
+        task = load_task(PREFIX + name)
+        weights = out / f"{architecture.replace('/', '-')}-{name}-{seed}.safetensors"
+        if not (record := weights.with_suffix(".json")).exists():
+            assert task.data is not None
+            command = (
+                f"rolerules train-network --task {task.name} --architecture {architecture} "
+                f"--steps {recipe.steps} --seed {seed} --out {weights.name}"
+            )
+            train = partial(produce_network, task.name, task.data(), recipe, weights)
+            train(tree_of=task.tree, seed=seed, command=command, progress=progress)
+        elif read_record(record, NetworkRecord).recipe != recipe:
+            raise RoleRulesError(f"{weights} was trained in another way. Give another --out.")
+        # The tree depends on the digits, so ROLE must see them to find it.
+        options["hidden"] = [] if "tree" in architecture else None
+        run = api.run(out=out / weights.stem, grammar=task.name, network=str(weights), **options)
+        by_hand.append([architecture, name, *_by_hand(run.summary, PUBLISHED[architecture][name])])
+        learned.append([architecture, name, *_learned(run.summary)])
+    title = "Substitution with the hand-made schemes, in % of the test inputs"
+    note = "Surgery is for fitted.rules, and the lowest over chain lengths."
+    tables = [
+        Table(
+            "schemes", title, _BY_HAND, by_hand, f"In brackets: {SOURCE}, on their own networks."
+        ),
+        Table("learned", "Substitution with learned roles", _LEARNED, learned, note),
+    ]
+    for table in tables:
+        write_atomically(out / f"{table.name}.csv", table.csv())
+        write_atomically(out / f"{table.name}.tex", table.latex())
+    return tables
+
+
+def _by_hand(summary: Summary, published: Sequence[float]) -> list[object]:
+    scores = {row.name: row.substitution or 0.0 for row in summary.table1}
+    ours, theirs = {n: scores[n] for n in SCHEMES}, dict(zip(SCHEMES, published, strict=True))
+    pairs = [f"{percent(ours[name])[:-1]} ({theirs[name]})" for name in SCHEMES]
+    return [summary.data.own_accuracy, *pairs, f"{_best(ours)} ({_best(theirs)})"]
+
+
+def _learned(summary: Summary) -> list[object]:
+    scores = {row.name: row.substitution for row in summary.table1}
+    fitted, audit = summary.fitted_rules, summary.audit
     return [
-        Table(
-            "schemes",
-            "Substitution with the hand-made schemes, in % of the test inputs",
-            {**cell, "Network": "exact", **dict.fromkeys(SCHEMES, "count"), "Best": "text"},
-            by_hand,
-            f"In brackets: {SOURCE}, on their own networks.",
-        ),
-        Table(
-            "learned",
-            "Substitution with learned roles",
-            {
-                **cell,
-                **dict.fromkeys(("ROLE continuous", "ROLE discrete"), "share"),
-                **{"role.rules": "count", "Exact match": "share", "Its subst.": "share"},
-                **{"fitted.rules": "text", "Subst.": "share", "Surgery": "share"},
-                "Verdict": "text",
-            },
-            learned,
-            "Surgery is for fitted.rules, and the lowest over chain lengths.",
-        ),
+        *(scores.get("ROLE continuous"), scores.get("ROLE discrete")),
+        *(getattr(summary.role_rules, n, None) for n in ("rules", "exact_match", "substitution")),
+        *(fitted.formula or "none", fitted.substitution, audit.lowest_surgery, audit.verdict),
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from itertools import product
@@ -13,7 +14,6 @@ from ..store.settings import checked_values, locate_key, read_toml
 from ..support.errors import RoleRulesError, suggest
 
 MAX_CELLS = 10_000
-_LABEL = "name"
 
 
 @dataclass(frozen=True)
@@ -35,33 +35,34 @@ def read_cells(path: Path) -> list[Cell]:
             f"{path} has no [grid] table, such as one with 'seed = [0, 1, 2]'."
             + suggest("grid", values)
         )
-    base = checked_values(values, path, absolute=True)
+    base = checked_values(values, path, path.absolute().parent)
     axes = {axis: _points(path, axis, points) for axis, points in grid.items()}
-    cells: list[Cell] = []
-    for points in product(*axes.values()):
-        if len(cells) == MAX_CELLS:
-            raise RoleRulesError(f"{path}: the grid is past the limit of {MAX_CELLS:,} cells")
-        labels = {axis: label for axis, (label, _) in zip(axes, points, strict=True)}
-        keys = [key for _, settings in points for key in settings]
-        if twice := next((key for key in keys if keys.count(key) > 1), None):
-            raise RoleRulesError(f"{locate_key(path, twice)}: two axes both set {twice}")
-        own = {key: value for _, settings in points for key, value in settings.items()}
-        cells.append(Cell(_folder_name(labels), labels, {**base, **own}))
+    if math.prod(map(len, axes.values())) > MAX_CELLS:
+        raise RoleRulesError(f"{path}: the grid is past the limit of {MAX_CELLS:,} cells")
+    cells = []
+    for chosen in product(*axes.values()):
+        labels = dict(zip(axes, chosen, strict=True))
+        own: dict[str, Any] = {}
+        for axis, label in labels.items():
+            if twice := min(own.keys() & axes[axis][label], default=None):
+                raise RoleRulesError(f"{locate_key(path, twice)}: two axes both set {twice}")
+            own |= axes[axis][label]
+        cells.append(Cell(_folder_name(labels), labels, base | own))
     return cells
 
 
-def _points(path: Path, axis: str, points: object) -> list[tuple[str, dict[str, Any]]]:
-    """A point is a value of the setting that names the axis, or a table of several settings."""
-    where = locate_key(path, axis.replace("-", "_"))
+def _points(path: Path, axis: str, points: object) -> dict[str, dict[str, Any]]:
+    """Each point's settings, by its label. A point is a value of the setting `axis`, or a table."""
+    where = locate_key(path, axis)
     if not isinstance(points, list) or not points:
         raise RoleRulesError(f"{where}: the axis {axis} must be a list of values, or of tables")
-    found = []
+    found = {}
     for number, point in enumerate(points, start=1):
         settings = dict(point) if isinstance(point, dict) else {axis: point}
-        label = settings.pop(_LABEL, number) if isinstance(point, dict) else point
+        label = settings.pop("name", number) if isinstance(point, dict) else point
         text = ",".join(map(str, label)) if isinstance(label, list) else str(label)
-        found.append((text, checked_values(settings, path, absolute=True)))
-    if len({label for label, _ in found}) < len(found):
+        found[text] = checked_values(settings, path, path.absolute().parent)
+    if len(found) < len(points):
         raise RoleRulesError(f"{where}: the axis {axis} has the same value or name twice")
     return found
 
@@ -70,8 +71,5 @@ def _folder_name(labels: dict[str, str]) -> str:
     """It depends on the cell's labels alone, so a grid can grow without losing finished cells."""
     text = "_".join(f"{axis}-{label}" for axis, label in sorted(labels.items()))
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")
-    return (
-        safe
-        if safe == text and len(safe) <= 60
-        else f"{safe[-50:].lstrip('.-')}-{digest(labels)[:8]}"
-    )
+    is_plain = safe == text and len(safe) <= 60
+    return safe if is_plain else f"{safe[-50:].lstrip('.-')}-{digest(labels)[:8]}"

@@ -1,0 +1,63 @@
+"""Progress on standard error: a bar on a terminal, and otherwise a line for each piece of work."""
+
+from __future__ import annotations
+
+import time
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+
+from ..support.progress import Progress
+
+_QUIET_SECONDS = 30  # Between two lines about a count, where there is no bar.
+
+
+class ShownProgress(Progress):
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, highlight=False, markup=False)
+        self.bar = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.TextColumn("{task.description}"),
+            bars.BarColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TimeRemainingColumn(),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self.console.is_terminal,
+        )
+        self.work, self.counter = (self.bar.add_task("", visible=False) for _ in range(2))
+        self.counted, self.first, self.began, self.said = "", 0, 0.0, 0.0
+
+    def __enter__(self) -> Self:
+        self.bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.stop()
+
+    def begin(self, what: str, steps: int | None = None) -> None:
+        self.bar.remove_task(self.work)
+        self.work = self.bar.add_task(what, total=steps)
+        if not self.console.is_terminal:
+            self.console.print(f"{what} …")
+
+    def advance(self) -> None:
+        self.bar.advance(self.work)
+
+    def found(self, text: str) -> None:
+        if self.console.is_terminal:
+            self.bar.stop()
+        print(text, end="\n\n", flush=True)
+        self.bar.start()
+
+    def count(self, what: str, done: int, most: int) -> None:
+        now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"
+        if what != self.counted or done < self.first:
+            self.counted, self.first, self.began, self.said = what, done, now, now
+            self.bar.reset(self.counter, total=most, completed=done)
+        self.bar.update(self.counter, description=text, completed=done, visible=done < most)
+        if not self.console.is_terminal and now - self.said > _QUIET_SECONDS and done > self.first:
+            left, self.said = (now - self.began) * (most - done) / (done - self.first), now
+            self.console.print(f"{text}; the rest would take {left / 60:.1f} minutes")
