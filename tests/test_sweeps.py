@@ -1,6 +1,7 @@
-"""Sweeps, on a real Dask scheduler with two worker processes."""
+"""Sweeps, on local processes and on a real Dask scheduler with two workers."""
 
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
@@ -17,11 +18,8 @@ from rolerules import RoleRulesError
 from rolerules.data.corpus import Assignment
 from rolerules.schemes.reading import parse_rules
 from rolerules.support.progress import Progress
-from rolerules.sweeps.comparison import common_kinds
+from rolerules.sweeps.comparison import common_kinds, recurrences
 from rolerules.sweeps.plan import read_cells
-from rolerules.sweeps.recurrence import recurrences
-
-distributed = pytest.importorskip("distributed")
 
 NETWORK = f"""
 import multiprocessing, os, runpy, time, torch
@@ -69,6 +67,7 @@ def plan(tmp_path, toy_settings):
 @pytest.fixture
 def cluster(tmp_path):
     """The scheduler's address, and the workers by their process ids."""
+    distributed = pytest.importorskip("distributed")
     with ExitStack() as stack:
         scheduler = stack.enter_context(
             distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
@@ -85,12 +84,15 @@ def cluster(tmp_path):
         yield scheduler.scheduler_address, workers
 
 
-def test_a_cell_may_start_processes_and_its_death_fails_no_other(plan):
+def test_a_cell_may_start_processes_and_its_death_fails_no_other(plan, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)  # Only a scheduler needs it.
     names = ("deadly", "forking")
     cases = ", ".join(f'{{name = "{name}", network = "mine.py:{name}"}}' for name in names)
     plan.write_text(plan.read_text().partition("case =")[0] + f"case = [{cases}]")
+    before = set(multiprocessing.active_children())
     died, forked = rolerules.sweep(plan, plan.parent / "out", workers=1).failed
     assert "its process died" in died.failure and "its pool gave 7" in forked.failure
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):

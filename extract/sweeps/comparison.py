@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ..role.induction.candidates import candidates, distinct
 from ..schemes.describe import INEXACT, role_names
 from ..schemes.diff import compare
 from ..schemes.english import say
+from ..schemes.formulas.formula import Factor
 from ..store.finished import Run
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
@@ -26,52 +27,44 @@ from ..store.stages.stored.summary import Summary
 from ..support.arrays import Ints, joint_codes
 from ..support.errors import RoleRulesError
 from .plan import Cell
-from .recurrence import recurrences
-from .results import Agreement, CellResult, Comparison, Spread, Sweep, WordGroup
+from .results import Agreement, CellResult, Comparison, Recurrence, Spread, Sweep, WordGroup
 
 _MAX_COMPARED = 40  # Every pair of so many runs.
 _SHARED = 0.99  # A run makes a distinction if its roles tell so much of it.
+_LEAST_OPEN = 0.005  # A test that the word alone decides for all but this share is no distinction.
 _SHOWN_TESTS = 12
 
 
 def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, str]) -> Sweep:
-    results, runs = [], {}
-    for cell in cells:
-        result = CellResult(name=cell.name, labels=cell.labels, failure=failures.get(cell.name))
-        results.append(result)
-        if result.failure is not None:
-            continue
+    results = [
+        CellResult(name=c.name, labels=c.labels, failure=failures.get(c.name)) for c in cells
+    ]
+    sweep, runs = Sweep(cells=results, spreads=[], comparisons=[], notes=[]), {}
+    for result in (result for result in sweep.cells if result.failure is None):
         try:
-            runs[cell.name] = run = Run(folder / cell.name)
+            runs[result.name] = run = Run(folder / result.name)
         except RoleRulesError as error:
             result.failure = f"{error}. Do the workers share this disk?"
             continue
         audit = run.summary.audit
         result.verdict, result.figures = audit.verdict, _figures(run.summary)
         result.measure = audit.substitution.measure if audit.substitution else None
-    comparisons, notes = [], []
+    sweep.spreads, sweep.recurrences = list(_spreads(sweep.cells)), recurrences(runs.values())
+    note = sweep.notes.append
     if len(runs) > _MAX_COMPARED:
-        notes.append(f"Rules are compared among the first {_MAX_COMPARED} runs only.")
-    if len({result.measure for result in results if result.verdict}) > 1:
-        notes.append(
-            "Some runs score accuracy and others agreement or nothing; the means mix them."
-        )
+        note(f"Rules are compared among the first {_MAX_COMPARED} runs only.")
+    if len({result.measure for result in sweep.cells if result.verdict}) > 1:
+        note("Some runs score accuracy and others agreement or nothing; the means mix them.")
     if any(run.task.hosting for run in runs.values()):
-        notes.append("Runs with a state for each word are compared by their factors only.")
+        note("Runs with a state for each word are compared by their factors only.")
     for name in (FITTED_RULES, ROLE_RULES):
         having = [(n, r) for n, r in runs.items() if name in r.rules_files and not r.task.hosting]
         try:
             if len(having) > 1:
-                comparisons.append(_comparison(name, dict(having[:_MAX_COMPARED])))
+                sweep.comparisons.append(_comparison(name, dict(having[:_MAX_COMPARED])))
         except RoleRulesError as error:
-            notes.append(f"The runs' {name} cannot be compared on the same inputs: {error}")
-    return Sweep(
-        cells=results,
-        spreads=list(_spreads(results)),
-        comparisons=comparisons,
-        notes=notes,
-        recurrences=recurrences(runs.values()),
-    )
+            note(f"The runs' {name} cannot be compared on the same inputs: {error}")
+    return sweep
 
 
 def _figures(summary: Summary) -> dict[str, float]:
@@ -110,6 +103,25 @@ def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
             )
 
 
+def recurrences(runs: Collection[Run]) -> list[Recurrence]:
+    """In how many runs each factor recurs, the commonest first, each followed by its merges."""
+    by_feature: dict[str, list[Factor]] = {}
+    for run in runs:
+        formula = run.summary.fitted_rules.rule_list(run.task).formula
+        for factor in formula.factors if formula else ():
+            by_feature.setdefault(factor.feature, []).append(factor)
+    found = []
+    for name, factors in sorted(by_feature.items(), key=lambda item: -len(item[1])):
+        found.append(Recurrence(factor=name, runs=len(factors), among=len(runs)))
+        merges = {frozenset(v): v for f in factors for _, v in f.groups if len(v) > 1}.values()
+        counts = {v: sum(len(set(map(f.label, v))) == 1 for f in factors) for v in merges}
+        found += [
+            Recurrence(factor=name, values=list(values), runs=count, among=len(factors))
+            for values, count in sorted(counts.items(), key=lambda item: -item[1])
+        ]
+    return found
+
+
 def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     """Of the rules as each run saved them."""
     first = next(iter(runs.values()))
@@ -123,15 +135,9 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     agreements = []
     for a, b in combinations(roles, 2):
         found = compare(parsed, roles[a], roles[b])
-        agreements.append(
-            Agreement(
-                first=a,
-                second=b,
-                words=found.word_agreement,
-                inputs=found.input_agreement,
-                adjusted_rand=adjusted_rand_score(roles[a].codes, roles[b].codes),
-            )
-        )
+        alike = {"words": found.word_agreement, "inputs": found.input_agreement}
+        rand = adjusted_rand_score(roles[a].codes, roles[b].codes)
+        agreements.append(Agreement(first=a, second=b, adjusted_rand=rand, **alike))
     kinds = common_kinds(list(roles.values()))
     assignment = Assignment(tuple(map(str, range(kinds.max() + 1))), kinds, parsed.offsets)
     names = role_names(parsed, assignment, first.task, first.summary.data.hidden)
@@ -168,15 +174,14 @@ def _shared_tests(parsed: Parsed, run: Run, schemes: Sequence[Assignment]) -> li
     bindings = [joint_codes(parsed.words.codes, scheme.codes) for scheme in schemes]
 
     def undecided(groups: Ints, passed: Ints) -> float:
+        """The words whose outcome is not the commoner one of their group."""
         inside = np.bincount(groups, passed)
         return float(np.minimum(inside, np.bincount(groups) - inside).sum())
 
     shared = []
     for candidate, passed in zip(found, passes, strict=True):
         by_word = undecided(parsed.words.codes, passed)
-        allowed = (1 - _SHARED) * by_word
-        if by_word >= parsed.word_count / 200 and all(
-            undecided(groups, passed) <= allowed for groups in bindings
-        ):
+        is_open, allowed = by_word >= _LEAST_OPEN * parsed.word_count, (1 - _SHARED) * by_word
+        if is_open and all(undecided(groups, passed) <= allowed for groups in bindings):
             shared.append(say(candidate.test))
     return shared[:_SHOWN_TESTS]

@@ -9,7 +9,7 @@ from ..schemes.text import format_value
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
 from ..support.wording import counted, percent
-from .results import Comparison, Spread, Sweep
+from .results import SWEEP, CellResult, Comparison, Recurrence, Spread, Sweep
 
 # For each figure of the main table, its heading and its kind.
 _MAIN = {
@@ -27,17 +27,17 @@ _MAIN = {
 
 
 def cells(sweep: Sweep) -> Table:
-    axes = [f"[{axis}]" for axis in sweep.cells[0].labels]
+    def shown(cell: CellResult, figure: str) -> float | None:
+        value = cell.figures.get(figure)
+        return round(value) if value is not None and _MAIN[figure][1] == "count" else value
+
+    axes = {f"[{axis}]": "text" for axis in sweep.cells[0].labels}
     return Table(
         "cells",
         "Each run, on its test inputs",
-        {**dict.fromkeys(axes, "text"), **dict(_MAIN.values()), "Verdict": "text"},
+        {**axes, **dict(_MAIN.values()), "Verdict": "text"},
         [
-            [
-                *cell.labels.values(),
-                *(_whole(cell.figures.get(name), kind) for name, (_, kind) in _MAIN.items()),
-                cell.verdict or "FAILED",
-            ]
+            [*cell.labels.values(), *(shown(cell, f) for f in _MAIN), cell.verdict or "FAILED"]
             for cell in sweep.cells
         ],
         f"The ROLE columns and Exact are for {ROLE_RULES}, and the later ones for {FITTED_RULES}. "
@@ -46,53 +46,34 @@ def cells(sweep: Sweep) -> Table:
     )
 
 
-def _whole(value: float | None, kind: str) -> float | None:
-    return round(value) if kind == "count" and value is not None else value
-
-
 def spreads(sweep: Sweep, *, brief: bool = False) -> Table:
-    def shown(spread: Spread, value: float | None) -> str | None:
+    def shown(figure: str, value: float | None) -> str | None:
         if value is None:
             return None
-        if spread.figure.endswith((" rules", " factors")):
+        if figure.endswith((" rules", " factors")):
             return f"{value:.1f}"
-        return f"{value:.3f}" if spread.figure.endswith("R²") else percent(value, 2)
+        return f"{value:.3f}" if figure.endswith("R²") else percent(value, 2)
 
+    def row(s: Spread) -> list[object]:
+        values = s.mean, s.deviation, s.least, s.most
+        return [s.group, s.figure, s.runs, *(shown(s.figure, value) for value in values)]
+
+    numbers = dict.fromkeys(("Runs", "Mean", "Std. deviation", "Least", "Most"), "count")
+    rows = [row(spread) for spread in sweep.spreads if not brief or spread.figure in _MAIN]
     return Table(
-        "spreads",
-        "Means and spreads",
-        {
-            "Group": "text",
-            "Figure": "text",
-            **dict.fromkeys(("Runs", "Mean", "Std. deviation", "Least", "Most"), "count"),
-        },
-        [
-            [
-                s.group,
-                s.figure,
-                s.runs,
-                *(shown(s, v) for v in (s.mean, s.deviation, s.least, s.most)),
-            ]
-            for s in sweep.spreads
-            if not brief or s.figure in _MAIN
-        ],
+        "spreads", "Means and spreads", {"Group": "text", "Figure": "text"} | numbers, rows
     )
 
 
 def recurring(sweep: Sweep) -> Table:
+    def merged(r: Recurrence) -> str:
+        return ", ".join(format_value(r.factor, value) for value in r.values or ())
+
     return Table(
         "recurring",
         "The formulas' factors and merges, and the runs that have each",
         {"Factor": "text", "Values taken as one": "text", "Runs": "count", "Of": "count"},
-        [
-            [
-                r.factor,
-                ", ".join(format_value(r.factor, v) for v in r.values or ()),
-                r.runs,
-                r.among,
-            ]
-            for r in sweep.recurrences
-        ],
+        [[r.factor, merged(r), r.runs, r.among] for r in sweep.recurrences],
         "A merge is counted among the runs that have its factor.",
     )
 
@@ -134,21 +115,17 @@ def sweep_text(sweep: Sweep) -> str:
 
 
 def sweep_files(sweep: Sweep) -> dict[str, str]:
-    unrounded = Table(
-        "spreads",
-        "",
-        dict.fromkeys(Spread.model_fields, "text"),
-        [list(spread.model_dump().values()) for spread in sweep.spreads],
-    )
-    files = {}
-    for table in (
-        cells(sweep),
-        recurring(sweep),
-        spreads(sweep),
-        *map(agreement, sweep.comparisons),
-    ):
-        files[f"tables/{table.name}.csv"] = (unrounded if table.name == "spreads" else table).csv()
-        files[f"tables/{table.name}.tex"] = table.latex()
+    files = {SWEEP: sweep.model_dump_json(indent=1) + "\n"}
+    tables = cells(sweep), recurring(sweep), spreads(sweep), *map(agreement, sweep.comparisons)
+    for table in tables:
+        files |= {
+            f"tables/{table.name}.csv": table.csv(),
+            f"tables/{table.name}.tex": table.latex(),
+        }
+    # The table of spreads holds rounded text, but a CSV file has every digit.
+    unrounded = [list(spread.model_dump().values()) for spread in sweep.spreads]
+    columns = dict.fromkeys(Spread.model_fields, "text")
+    files["tables/spreads.csv"] = Table("spreads", "", columns, unrounded).csv()
     parts = {make.__name__: make for make in (cells, recurring, spreads, agreement, distinctions)}
-    page = templates().get_template("sweep.html.jinja").render(sweep=sweep, **parts)
-    return {**files, "report.html": page}
+    files["report.html"] = templates().get_template("sweep.html.jinja").render(sweep=sweep, **parts)
+    return files

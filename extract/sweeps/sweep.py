@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from .comparison import compare_cells
 from .plan import Cell, read_cells
 from .report import sweep_files
 from .results import SWEEP, Sweep
-from .workers import run_cells, run_here
+from .workers import run_all
 
 CELLS = "cells"
 _WRITTEN = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
@@ -35,15 +35,13 @@ def sweep(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Make a run for each cell of a TOML file's grid, on Dask, and compare them."""
-    path, out, progress = Path(file), Path(out), progress or Progress()
-    cells = read_cells(path)
+    """Make a run for each cell of a TOML file's grid, and compare them."""
+    cells, out, progress = read_cells(Path(file)), Path(out), progress or Progress()
     with open_sweep(out, cells, overwrite) as waiting:
         failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
         progress.begin("Comparing the runs")
         found = compare_cells(cells, out / CELLS, failures)
-        files = {SWEEP: found.model_dump_json(indent=1) + "\n", **sweep_files(found)}
-        for name, content in files.items():
+        for name, content in sweep_files(found).items():
             write_atomically(out / name, content)
     return found
 
@@ -54,8 +52,7 @@ def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[li
     _require_ours(out, overwrite)
     with locked(out):
         (out / CELLS).mkdir(exist_ok=True)
-        finished = {} if overwrite else _finished(cells, out / CELLS)
-        _require_current_code(finished, out)
+        finished = {} if overwrite else _finished(cells, out)
         waiting = [cell for cell in cells if not _is_done(cell, finished.get(cell.name))]
         if len(waiting) < len(cells):
             log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
@@ -84,52 +81,42 @@ def finish_cells(
     progress: Progress,
 ) -> dict[str, str]:
     """Returns the cause of each failure. With 0 workers, the cells take turns in this process."""
-    failures = {}
-    if workers == 0:
-        ended = run_here(cells, out / CELLS, overwrite, progress)
-    else:
-        ended = run_cells(
-            cells,
-            out / CELLS,
-            scheduler=scheduler,
-            workers=workers,
-            overwrite=overwrite,
-            progress=progress,
-        )
-    for cell, cause in ended:
-        log.info("%s %s", cell.name, "is done" if cause is None else f"failed: {cause}")
-        if cause is not None:
-            failures[cell.name] = cause
+    folder, failures = out.resolve() / CELLS, {}
+    runs = {
+        c.name: dict(c.settings, out=folder / c.name, overwrite=overwrite, recorded=c.recorded)
+        for c in cells
+    }
+    progress.begin("Running the cells", len(cells))
+    progress.count("cells run", 0, len(cells))
+    for done, (name, failure) in enumerate(run_all(runs, scheduler, workers), start=1):
+        log.info("%s %s", name, "is done" if failure is None else f"failed: {failure}")
+        if failure is not None:
+            failures[name] = failure
+        progress.count("cells run", done, len(cells))
+        progress.advance()
     return failures
 
 
-def _finished(cells: Sequence[Cell], folder: Path) -> dict[str, Manifest]:
+def _finished(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]:
+    """Cells from other code are refused here, lest a report of failures replace the sweep's."""
     found = {}
     for cell in cells:
         with suppress(RoleRulesError):  # The cell's own run will say what is wrong.
-            found[cell.name] = read_manifest(folder / cell.name)
-    return {name: manifest for name, manifest in found.items() if manifest.finished}
-
-
-def _require_current_code(finished: Mapping[str, Manifest], out: Path) -> None:
-    """Each such cell would fail, and a report of the failures would replace the sweep's own."""
+            if (manifest := read_manifest(out / CELLS / cell.name)).finished:
+                found[cell.name] = manifest
     revisions = {stage.name: stage.revisions for stage in STAGES}
-    if count := sum(
-        manifest.is_from_other_code(revisions, ROLE_STAGES) for manifest in finished.values()
-    ):
+    if count := sum(m.is_from_other_code(revisions, ROLE_STAGES) for m in found.values()):
         raise RoleRulesError(
             f"{out} holds {counted(count, 'cell')} that another version of rolerules made. "
             "Give another --out, or add --overwrite to redo the stages that have changed."
         )
+    return found
 
 
 def _is_done(cell: Cell, manifest: Manifest | None) -> bool:
     """With these settings, and with the files as they are now. Otherwise the run itself decides."""
-    if manifest is None:
+    if manifest is None or manifest.settings != make_settings(cell.settings).model_dump():
         return False
-    try:
-        unchanged = all(file_digest(f) == old for f, old in manifest.input_sha256.items())
-    except OSError:
-        return False
-    same = make_settings(cell.settings).model_dump(include=set(manifest.settings))
-    return unchanged and manifest.settings == same
+    with suppress(OSError):
+        return all(file_digest(name) == old for name, old in manifest.input_sha256.items())
+    return False

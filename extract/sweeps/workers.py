@@ -1,165 +1,137 @@
-"""Run a sweep's cells on Dask. A cell's folder is its only result, so workers share a disk."""
+"""Make many runs, here or on Dask. A run's folder is its only result, so workers share a disk."""
 
 from __future__ import annotations
 
 import gc
 import logging
 import multiprocessing
+import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager, suppress
+from functools import cache, partial
 from multiprocessing.util import Finalize
-from pathlib import Path
 from typing import Any
 
 from ..store.folder import FolderInUseError
 from ..support.errors import RoleRulesError, log
-from ..support.progress import Progress
 from ..support.threads import usable_cores
 from ..support.usercode import describe_failure
 from ..support.workers import Worker
-from .plan import Cell
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+Arguments = dict[str, Any]  # Of `api.run`.
+Failure = str | None  # Why a run failed, if it did.
+Submit = Callable[[Arguments], Future[Failure]]
 _LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a moment to let go.
-_idle: list[Worker] = []  # On a worker. The next cell reuses one, to import torch once.
-_starting = threading.Lock()
 
 
-def run_cell(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
-    """On a worker. Returns the cause of a failure, or None.
+def run_all(
+    runs: Mapping[str, Arguments], scheduler: str | None, workers: int | None
+) -> Iterator[tuple[str, Failure]]:
+    """Each run's name as it ends. With 0 workers, the runs take turns in this process."""
+    if workers == 0 or not runs:
+        yield from ((name, _attempt(arguments)) for name, arguments in runs.items())
+        return
+    with _on_dask(scheduler) if scheduler else _on_threads(workers or usable_cores()) as submit:
+        waiting = {submit(arguments): name for name, arguments in runs.items()}
+        for future in as_completed(waiting):
+            name = waiting.pop(future)
+            try:
+                failure = future.result()
+            except Exception as error:  # Such as the loss of several Dask workers.
+                failure = f"{type(error).__name__}: {error}"
+            del future  # While it is held, Dask would repeat the run if its worker died.
+            yield name, failure
 
-    The cell has a process of its own. Dask would blame a dead worker on all the cells that it held.
-    """
-    with _starting:
-        if not _idle:
-            multiprocessing.current_process().daemon = False  # Or it may start no process.
-            _idle.append(Worker(()))
-            Finalize(None, _idle[-1].close, exitpriority=100)
-        process = _idle.pop()
+
+@contextmanager
+def _on_threads(count: int) -> Iterator[Submit]:
+    with ThreadPoolExecutor(count) as threads, closing(_Processes()) as processes:
+        yield lambda arguments: threads.submit(processes.run, arguments)
+
+
+@contextmanager
+def _on_dask(scheduler: str) -> Iterator[Submit]:
     try:
-        cause = process.submit(_on_one_thread, settings, folder, overwrite)()
-    except RoleRulesError:
-        return "its process died, perhaps for want of memory or in the network's own code"
-    _idle.append(process)
-    return cause
+        from distributed import Client
+
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except ImportError:
+        raise RoleRulesError(
+            "--scheduler needs the `sweep` extra: in a clone, pip install '.[sweep]'"
+        ) from None
+    except (OSError, ValueError) as error:
+        raise RoleRulesError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        if not client.nthreads():
+            log.warning("the scheduler has no workers yet, so the cells wait for some")
+        yield partial(client.get_executor(pure=False).submit, _run_on_dask_worker)
 
 
-def _on_one_thread(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
+def _run_on_dask_worker(arguments: Arguments) -> Failure:
+    return _processes_of_dask_worker().run(arguments)
+
+
+@cache
+def _processes_of_dask_worker() -> _Processes:
+    multiprocessing.current_process().daemon = False  # Or it may start no process.
+    processes = _Processes()
+    Finalize(None, processes.close, exitpriority=100)
+    return processes
+
+
+class _Processes:
+    """A process for each run, so that a crash fails no other. Later runs reuse them, for speed."""
+
+    def __init__(self) -> None:
+        self._of_thread: dict[int, Worker] = {}
+        self._lock, self._is_closed = threading.Lock(), False
+
+    def run(self, arguments: Arguments) -> Failure:
+        with self._lock:
+            if self._is_closed:
+                return "the sweep was stopped"
+            if (thread := threading.get_ident()) not in self._of_thread:
+                self._of_thread[thread] = Worker(())
+        try:
+            return self._of_thread[thread].submit(_on_one_thread, arguments)()
+        except RoleRulesError:
+            del self._of_thread[thread]
+            return "its process died, perhaps for want of memory or in the network's own code"
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for process in list(self._of_thread.values()):
+                process.close()
+
+
+def _on_one_thread(arguments: Arguments) -> Failure:
+    os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     import torch
 
     torch.set_num_threads(1)
     multiprocessing.set_start_method(None, force=True)  # A network's own processes start as usual.
-    return _attempt(settings, folder, overwrite)
+    return _attempt(arguments)
 
 
-def run_here(
-    cells: Sequence[Cell], out: Path, overwrite: bool, progress: Progress
-) -> Iterator[tuple[Cell, str | None]]:
-    progress.begin("Running the cells", len(cells))
-    for done, cell in enumerate(cells):
-        progress.count("cells run", done, len(cells))
-        yield cell, _attempt(_arguments(cell), str(out / cell.name), overwrite)
-        progress.advance()
+def _attempt(arguments: Arguments) -> Failure:
+    from .. import api
 
-
-def _arguments(cell: Cell) -> dict[str, Any]:
-    return {**cell.settings, "recorded": cell.recorded}
-
-
-def _attempt(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
     level = log.level
     log.setLevel(logging.ERROR)  # Each run's summary keeps its notes.
     try:
-        return _run_when_free(settings, folder, overwrite)
+        for _ in range(_LOCK_WAIT):
+            with suppress(FolderInUseError):
+                api.run(**arguments)
+                return None
+            time.sleep(1)
+        api.run(**arguments)
+    except (Exception, SystemExit) as error:
+        return str(error) if isinstance(error, RoleRulesError) else describe_failure(error)
     finally:
         log.setLevel(level)
-        gc.collect()  # The cell's network is in a cycle of references, and may be large.
-
-
-def _run_when_free(settings: dict[str, Any], folder: str, overwrite: bool) -> str | None:
-    from .. import api
-
-    for waited in range(_LOCK_WAIT + 1):
-        try:
-            api.run(out=folder, overwrite=overwrite, **settings)
-        except FolderInUseError as error:
-            if waited == _LOCK_WAIT:
-                return str(error)
-            time.sleep(1)
-        except RoleRulesError as error:
-            return str(error)
-        except (Exception, SystemExit) as error:
-            return describe_failure(error)
-        else:
-            break
+        gc.collect()  # The run's network is in a cycle of references, and may be large.
     return None
-
-
-def run_cells(
-    cells: Sequence[Cell],
-    out: Path,
-    *,
-    scheduler: str | None,
-    workers: int | None,
-    overwrite: bool,
-    progress: Progress,
-) -> Iterator[tuple[Cell, str | None]]:
-    """Each cell as it ends, with the cause if it failed."""
-    if not cells:
-        return
-    with _client(scheduler, min(workers or usable_cores(), len(cells))) as client:
-        from distributed import as_completed
-
-        progress.begin("Running the cells", len(cells))
-        waiting = {
-            client.submit(
-                run_cell, _arguments(cell), str(out.resolve() / cell.name), overwrite, pure=False
-            ): cell
-            for cell in cells
-        }
-        for future in as_completed(list(waiting), loop=client.loop):
-            cell = waiting.pop(future)
-            try:
-                cause = future.result()
-            except Exception as error:  # Such as the loss of several workers.
-                cause = f"{type(error).__name__}: {error}"
-            # Dask would compute a result again if its worker died while it was still wanted.
-            future.release()
-            progress.advance()
-            yield cell, cause
-
-
-@contextmanager
-def _client(scheduler: str | None, workers: int) -> Iterator[Any]:
-    try:
-        from distributed import Client, LocalCluster
-    except ImportError:
-        raise RoleRulesError(
-            "a sweep needs the `sweep` extra: in a clone, pip install '.[sweep]'"
-        ) from None
-    if scheduler is not None:
-        try:
-            client = Client(scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise RoleRulesError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-        with client:
-            if not client.nthreads():
-                log.warning("the scheduler has no workers yet, so the cells wait for some")
-            yield client
-        return
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            memory_limit=0,
-            env=dict.fromkeys(_THREAD_VARIABLES, "1"),
-            silence_logs=logging.ERROR,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
