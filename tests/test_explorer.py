@@ -194,7 +194,14 @@ def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
         expect(note).to_be_empty()
 
 
-def test_a_program_may_send_its_rules_only_once(url):
-    scheme = post(url, "rules", {"rules": ONE_ROLE})[1]["scheme"]
-    words = post(url, "analyse", {"input": "red cat", "scheme": scheme})[1]["words"]
+def test_edited_rules_are_not_remembered(url):
+    asked = {"input": "red cat", "scheme": "edited rules"}
+    words = post(url, "analyse", {**asked, "rules": ONE_ROLE})[1]["words"]
     assert [word["role"] for word in words] == ["a", "a"]
+    assert post(url, "analyse", asked)[1]["error"].startswith("the rules")
+
+
+def test_only_a_list_of_rules_is_compared_with_role(url):
+    for name, is_compared in (("role.rules", True), ("fitted.rules", False)):
+        figures = post(url, "score", {"scheme": name})[1]["figures"]
+        assert ("Rules" in figures) == ("Exact match with ROLE" in figures) == is_compared

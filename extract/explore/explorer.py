@@ -1,10 +1,9 @@
-"""What the page can ask of a run. Nothing here takes a path or code from the page."""
+"""What the page can ask of a run. No request names a path or code, or leaves anything behind."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
-from itertools import zip_longest
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,13 @@ from ..schemes.verify import check_language, coverage
 from ..store.finished import Run
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role import snapped_file
+from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
 from ..support.wording import counted, fit_text, percent
-from .schemes import EDITED, Schemes
+from .schemes import Schemes
 
+Answer = dict[str, Any]  # It goes to the page as JSON.
 _MAX_CHOICES = 40
 _NOT_STORED = "the run has no encoding of this input"
 
@@ -46,54 +47,35 @@ class Request(BaseModel):
 
 class Explorer:
     def __init__(self, run: Run) -> None:
-        self.run, self.study, self.data = run, run.study, run.study.data
-        suite, splits = self.study.scorer.test_suite, self.data.splits
+        self.run, self.data, self.schemes = run, run.study.data, Schemes(run)
+        self.scorer, self.network = run.study.scorer, run.study.network
+        self.answer_key = suite.answer_key if (suite := self.scorer.test_suite) else None
         # Whatever a user tunes here, the test split must still be fair to it.
-        self.answer_key, self.scored = suite.answer_key if suite else None, splits.validation
+        self.scored = self.data.splits.validation
         roles = run.path / snapped_file("validation")
         self.snapped = read_roles(roles, self.scored.corpus) if run.summary.role else None
-        self.classes = run.task.word_classes(map(str, splits.train.words.values))
-        self.stored = {
-            words: states
-            for _, parsed in splits.items()
-            for words, states in zip(
-                parsed.inputs, np.split(parsed.encodings, parsed.last_states[:-1] + 1), strict=True
-            )
-        }
-        self.schemes = Schemes(run)
-        self.actions: dict[str, Callable[[Request], dict[str, Any]]] = {
-            "start": self.start,
-            "analyse": self.analyse,
-            "analogy": self.analogy,
-            "rules": self.edit_rules,
-            "score": self.score,
-            "file": lambda r: {"text": self.schemes.as_file(r.rules, r.factors)},
-        }
-        self.analyse(Request(input=" ".join(self.scored.inputs[0])))
+        self.classes = run.task.word_classes(map(str, self.data.splits.train.words.values))
+        self.stored: dict[Words, Floats] = {}
+        for _, parsed in self.data.splits.items():
+            states = np.split(parsed.encodings, parsed.last_states[:-1] + 1)
+            self.stored.update(zip(parsed.inputs, states, strict=True))
+        self.analyse(Request(input=" ".join(self.scored.inputs[0])))  # The first answer is slow.
 
-    def start(self, request: Request) -> dict[str, Any]:
-        data, scored = self.run.summary.data, self.scored
-        missing = ""
-        if self.answer_key is None:
-            missing = "Nothing can be decoded, because " + (
-                "the network was not named. Start the page with --network."
-                if data.can_decode
-                else "this run has no decoder."
-            )
+    def start(self, request: Request) -> Answer:
+        data, schemes = self.run.summary.data, self.schemes
+        by_length = sorted(self.scored.inputs, key=len)
+        cause = "the network was not named. Start the page with --network."
+        cause = cause if data.can_decode else "this run has no decoder."
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
-            "schemes": list(self.schemes.fits),
-            "texts": {
-                name: self.schemes.editable(rules) for name, rules in self.schemes.files.items()
-            },
-            "input": " ".join(
-                scored.inputs[int(np.argsort(scored.lengths, kind="stable")[len(scored) // 10])]
-            ),
-            "analogy": None if data.hosts else self._example_analogy(),
-            "missing": missing,
+            "schemes": list(schemes.fits),
+            "texts": {name: schemes.editable(rules) for name, rules in schemes.files.items()},
+            "input": " ".join(by_length[len(by_length) // 10]),
+            "analogy": None if data.hosts else self._example_analogy(by_length),
+            "missing": "" if self.answer_key else f"Nothing can be decoded, because {cause}",
         }
 
-    def analyse(self, request: Request) -> dict[str, Any]:
+    def analyse(self, request: Request) -> Answer:
         fitted = self._fit(request)
         origin, words = as_words(request.origin or request.input), as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
@@ -101,46 +83,43 @@ class Explorer:
         assigned = fitted.scheme.assign(parsed)
         host = min(len(words) - 1, max(0, len(words) if request.host is None else request.host))
         state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
-        roles, sums = assigned[state], dict(zip(assigned.roles, assigned.summands, strict=False))
-        rows = np.zeros(1, np.int64)
-        closed = Intervention(parsed, rows, parsed, is_surgery=False)
+        sums = dict(zip(assigned.roles, assigned.summands, strict=False))
         reasons = fitted.scheme.reasons(parsed)[parsed.offsets[state] : parsed.offsets[state + 1]]
         reasons += ["It comes after the host, so this state does not hold it."] * len(words)
-        answer: dict[str, Any] = {
-            "tree": _tree(parsed.shapes[0].root),
-            "words": [
-                {
-                    "word": word,
-                    "role": role,
-                    "rule": reasons[n],
-                    "unseen": role != ""
-                    and not all(fitted.bindings.knows((word, r)) for r in sums.get(role, [role])),
-                    "choices": [
-                        w for w in self.classes.get(parsed.grammar.class_of(word), []) if w != word
-                    ][:_MAX_CHOICES],
-                }
-                for n, (word, role) in enumerate(zip_longest(words, roles, fillvalue=""))
-            ],
-            "correct": self._correct(words),
-            "vectors": [
-                self._vector("Real encoding", self._real(words), words, state),
-                self._built("Closed form", closed, fitted, state),
-            ],
-            "edit": "",
-            "host": host if self.data.task.hosting else None,
-        }
+
+        def described(word: str, role: str, rule: str) -> Answer:
+            pairs = [(word, part) for part in sums.get(role, [role])] if role else []
+            unseen, choices = not all(map(fitted.bindings.knows, pairs)), self._swaps_of(word)
+            return {"word": word, "role": role, "rule": rule, "unseen": unseen, "choices": choices}
+
+        def built(name: str, change: Intervention) -> Answer:
+            for lacking, _ in change.unknown(fitted).values():
+                return self._vector(name, None, words) | {"why": f"training never showed {lacking}"}
+            return self._vector(name, change.states(fitted), words, state, change.originals[0])
+
+        closed = Intervention(parsed, np.zeros(1, np.int64), parsed, is_surgery=False)
+        vectors = [self._vector("Real encoding", self._real(words), words, state)]
+        vectors.append(built("Closed form", closed))
+        edit = ""
         if origin != words:
-            edited = self._vector("After surgery", None, words)
-            if (start := self._real(origin)) is not None:
+            if (start := self._real(origin)) is None:
+                vectors.append(self._vector("After surgery", None, words))
+            else:
                 surgery = Intervention.on_one(before.with_encodings(start), parsed)
-                edited = self._built("After surgery", surgery, fitted, state)
-            answer["vectors"].append(edited)
+                vectors.append(built("After surgery", surgery))
             held = both.bindings(fitted.scheme.assign(both))
             shown = both.state_at(np.arange(2), np.full(2, host))
-            answer["edit"] = str(Edit.between(both.inputs, [held[state] for state in shown]))
-        return answer
+            edit = str(Edit.between(both.inputs, [held[n] for n in shown]))
+        return {
+            "tree": _tree(parsed.shapes[0].root),
+            "words": list(map(described, words, chain(assigned[state], repeat("")), reasons)),
+            "correct": self._correct(words),
+            "vectors": vectors,
+            "edit": edit,
+            "host": host if self.data.task.hosting else None,
+        }
 
-    def analogy(self, request: Request) -> dict[str, Any]:
+    def analogy(self, request: Request) -> Answer:
         """`left_over` has the bindings of a − b + c, less those of any d, each with its count."""
         if self.data.task.hosting:
             raise RoleRulesError("an analogy needs one state for each input")
@@ -158,73 +137,66 @@ class Explorer:
         total = None if any(states is None for states in (a, b, c)) else a - b + c
         d = terms.get("d")
         vectors = [self._vector("a − b + c", total, d or terms["c"], origin=terms["c"])]
+        vectors += [self._vector("Real encoding of d", self._real(d), d)] if d else []
         return {
             "predicted": None if d is None else not any(left.values()),
             "left_over": [[*pair, count] for pair, count in left.items() if count],
             "correct": None if d is None else self._correct(d),
-            "vectors": vectors
-            + ([self._vector("Real encoding of d", self._real(d), d)] if d else []),
+            "vectors": vectors,
         }
 
-    def edit_rules(self, request: Request) -> dict[str, Any]:
-        self.schemes.read(request.rules)
-        self.schemes.last_edit = request.rules
-        return self.score(request.model_copy(update={"scheme": EDITED}))
-
     @with_one_blas_thread
-    def score(self, request: Request) -> dict[str, Any]:
-        fitted, scored, scorer = self._fit(request), self.scored, self.study.scorer
-        figures, rules = scorer.scores(fitted, "validation"), fitted.scheme
-        rows = {"Roles": f"{figures.roles}", "R²": fit_text(figures.r2).removeprefix("R² ")}
-        rows["Substitution"] = percent(figures.substitution, 2)
-        if figures.surgery is not None and (suite := scorer.validation_suite):
-            rows[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(figures.surgery)
-        for noun, count in (("Inputs", figures.unknown_inputs), ("Edits", figures.unknown_edits)):
+    def score(self, request: Request) -> Answer:
+        fitted, scored = self._fit(request), self.scored
+        scores, rules = self.scorer.scores(fitted, "validation"), fitted.scheme
+        figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
+        figures["Substitution"] = percent(scores.substitution, 2)
+        if scores.surgery is not None and (suite := self.scorer.validation_suite):
+            figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
+        for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
             if count:
-                rows[f"{noun} with an unknown word or role"] = f"{count:,}"
-        if isinstance(rules, RuleList):
+                figures[f"{noun} with an unknown word or role"] = f"{count:,}"
+        own = self.schemes.named(request.scheme, request.rules)
+        factors, switched = self.schemes.factors(own), self.schemes.switched(own, request.factors)
+        # A formula does not set out to describe ROLE, and its size is its factors.
+        if isinstance(rules, RuleList) and not factors:
             size = rules.size(self.data.splits.train)
-            rows = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **rows}
+            figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
             if self.snapped is not None:
                 renamed = compare(scored, rules.assign(scored), self.snapped).input_agreement
                 exact = coverage(rules, scored, self.snapped).exact_match
-                rows["Exact match with ROLE"] = percent(exact, 2)
-                rows["The same, up to renaming"] = percent(renamed, 2)
+                figures["Exact match with ROLE"] = percent(exact, 2)
+                figures["The same, up to renaming"] = percent(renamed, 2)
         return {
-            "scheme": request.scheme,
-            "figures": rows,
+            "figures": figures,
             "note": str(check_language(rules, scored)) if isinstance(rules, RuleList) else "",
-            "switched": self.schemes.switched_text(request.scheme, request.rules, request.factors),
+            "switched": switched and self.schemes.editable(switched),
             "factors": [
                 {"name": name, "about": feature_named(name).about, "is_own": is_own}
-                for name, is_own in self.schemes.factors(request.scheme, request.rules).items()
+                for name, is_own in factors.items()
             ],
         }
+
+    def file(self, request: Request) -> Answer:
+        return {"text": self.schemes.as_file(request.rules, request.factors)}
 
     def _fit(self, request: Request) -> Approximation:
         return self.schemes.fit(request.scheme, request.rules, request.factors)
 
     def _real(self, words: Words) -> Any:
-        if words in self.stored or self.study.network is None:
+        """[states, d], or None if the run has no such input and there is no network to ask."""
+        if words in self.stored or self.network is None:
             return self.stored.get(words)
-        return self.study.network.encode(Corpus([words]))
+        return self.network.encode(Corpus([words]))
 
     def _correct(self, words: Words) -> str | None:
         known = self.answer_key.known.get(words) if self.answer_key else None
         output = self.run.task.interpret(words) if known is None else known
         return None if output is None else " ".join(output)
 
-    def _built(
-        self, name: str, intervention: Intervention, fitted: Approximation, shown: int
-    ) -> dict[str, Any]:
-        words, origin = intervention.edited.inputs[0], intervention.originals[0]
-        for lacking, _ in intervention.unknown(fitted).values():
-            return {**self._vector(name, None, words), "why": f"training never showed {lacking}"}
-        return self._vector(name, intervention.states(fitted), words, shown, origin)
-
     def _vector(
         self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
-    ) -> dict[str, Any]:
+    ) -> Answer:
         """All the states are decoded, and one is shown."""
         if states is None:
             return {"name": name, "values": None, "output": None, "why": _NOT_STORED}
@@ -232,25 +204,23 @@ class Explorer:
         output = key and " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
         return {"name": name, "values": values, "output": output}
 
-    def _example_analogy(self) -> list[str]:
+    def _swaps_of(self, word: str) -> list[str]:
+        alike = self.classes.get(self.run.task.grammar.class_of(word), [])
+        return [other for other in alike if other != word][:_MAX_CHOICES]
+
+    def _example_analogy(self, inputs: list[Words]) -> list[str]:
         """Two swaps at different places of one input, made apart and together."""
-        grammar = self.run.task.grammar
-        for words in sorted(self.scored.inputs, key=len):
-            options = [
-                (n, other)
-                for n, word in enumerate(words)
-                for other in [w for w in self.classes.get(grammar.class_of(word), []) if w != word][
-                    :1
-                ]
+        for words in inputs:
+            swaps = [
+                {n: others[0]} for n, others in enumerate(map(self._swaps_of, words)) if others
             ]
-            if len(options) >= 2:
-                first, second = dict(options[:1]), dict(options[-1:])
-                changes: list[dict[int, str]] = [first, {}, second, first | second]
+            if len(swaps) >= 2:
+                changes = [swaps[0], {}, swaps[-1], swaps[0] | swaps[-1]]
                 return [" ".join(c.get(n, word) for n, word in enumerate(words)) for c in changes]
         return [""] * 4
 
 
-def _tree(node: Node | int) -> dict[str, Any]:
+def _tree(node: Node | int) -> Answer:
     if isinstance(node, int):
         return {"position": node}
     return {"label": node.alias or node.label, "children": [_tree(c) for c in node.children]}

@@ -62,7 +62,7 @@ function show(next) {
   byId("undo").disabled = !earlier.length;
   byId("reset").disabled = state.origin === null;
   byId("discard").disabled = !(state.source in state.drafts);
-  const scheme = { scheme: state.scheme, rules: state.scheme === EDITED ? rulesText() || "#" : "", factors: state.factors };
+  const scheme = { scheme: state.scheme, rules: state.scheme === EDITED ? rulesText() : "", factors: state.factors };
   refresh("analyse", { ...scheme, input: state.input, origin: state.origin, host: state.host });
   if (run.analogy) refresh("analogy", { ...scheme, terms: state.terms });
   refresh("score", scheme);
@@ -188,9 +188,7 @@ function drawAnalogy(answer) {
 function drawScores({ figures, factors, note, switched }) {
   panels.score.switched = switched;
   drawEditor();
-  // A formula does not set out to describe ROLE, and its size is its factors.
-  const shown = Object.entries(figures).filter(([name]) => !factors.length || !/^(Rules|Tests)$|ROLE|renaming/.test(name));
-  byId("figures").replaceChildren(...shown.map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
+  byId("figures").replaceChildren(...Object.entries(figures).map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
   const focused = document.activeElement.value;
   const boxes = factors.map(({ name, is_own: isOwn }) => Object.assign(element("input", ""), { type: "checkbox", value: name, checked: state.factors?.includes(name) ?? isOwn }));
   const labels = boxes.map((box, n) => element("label", "", box, " ", element("code", "", box.value), `: ${factors[n].about}`));
@@ -203,7 +201,7 @@ function drawScores({ figures, factors, note, switched }) {
 }
 
 async function download() {
-  const answer = await post("file", { rules: rulesText() || "#", factors: editorFactors() });
+  const answer = await post("file", { rules: rulesText(), factors: editorFactors() });
   showError("rules-error", answer.error);
   if (answer.error) return;
   const href = URL.createObjectURL(new Blob([answer.text], { type: "text/plain" }));

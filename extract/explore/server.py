@@ -15,6 +15,8 @@ from ..support.errors import RoleRulesError
 from .explorer import Explorer, Request
 
 _MAX_BODY = 2**20
+_POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
+_ACTIONS = ("start", "analyse", "analogy", "score", "file")  # Methods of `Explorer`.
 _ASSETS = {
     "/": ("rolerules.explore", "page.html", "text/html"),
     "/page.js": ("rolerules.explore", "page.js", "text/javascript"),
@@ -23,23 +25,20 @@ _ASSETS = {
 }
 
 
-class _Server(ThreadingHTTPServer):
-    def __init__(self, port: int, explorer: Explorer) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.explorer = explorer
-        self.busy = Lock()  # A user's network need not be safe to call from two threads.
-
-
 def make_server(run: Run, port: int = 0) -> ThreadingHTTPServer:
-    explorer = Explorer(run)
+    class Handler(_Handler):
+        explorer = Explorer(run)
+        busy = Lock()  # A user's network need not be safe to call from two threads.
+
     try:
-        return _Server(port, explorer)
+        return ThreadingHTTPServer(("127.0.0.1", port), Handler)
     except OSError as error:
         raise RoleRulesError(f"cannot listen on port {port}: {error.strerror}") from None
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    explorer: Explorer
+    busy: Lock
     timeout = 30
 
     def do_GET(self) -> None:
@@ -53,24 +52,21 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         if not self._is_own_origin():
             return
-        action = self.server.explorer.actions.get(self.path.removeprefix("/api/"))
-        length = self.headers.get("Content-Length", "")
-        if action is None:
+        action, length = self.path.removeprefix("/api/"), self.headers.get("Content-Length", "")
+        if action not in _ACTIONS:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
         # A form on another site cannot send this type without asking first.
         if self.headers.get_content_type() != "application/json":
             return self._refuse(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
         if not length.isdecimal() or len(length) > 9 or int(length) > _MAX_BODY:
-            return self._refuse(
-                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"send at most {_MAX_BODY:,} bytes"
-            )
+            return self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "send at most a megabyte")
         try:
             request = Request.model_validate_json(self.rfile.read(int(length)))
         except ValidationError as error:
             return self._refuse(HTTPStatus.BAD_REQUEST, error.errors()[0]["msg"])
         try:
-            with self.server.busy:
-                answer = action(request)
+            with self.busy:
+                answer = getattr(self.explorer, action)(request)
         except RoleRulesError as error:
             answer = {"error": str(error)}  # A typing mistake is an answer, not a failed request.
         self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
@@ -91,9 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", f"{kind}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
-        self.send_header(
-            "Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'none'"
-        )
+        self.send_header("Content-Security-Policy", _POLICY)
         self.send_header("X-Content-Type-Options", "nosniff")
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
