@@ -1,0 +1,622 @@
+"""The closed form e(S) = W sum(f (x) r) + b: `encode(inputs)` gives the encodings.
+
+It needs numpy, lark, safetensors, and the weights file of the same name.
+
+Written by rolerules.
+"""
+
+
+from __future__ import annotations
+
+import copy
+import json
+import math
+import numpy as np
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from collections.abc import Collection
+from collections.abc import Iterator
+from collections.abc import Mapping
+from collections.abc import Sequence
+from functools import cache
+from functools import cached_property
+from lark.common import LexerConf
+from lark.common import ParserConf
+from lark.exceptions import UnexpectedEOF
+from lark.exceptions import UnexpectedToken
+from lark.grammar import NonTerminal
+from lark.grammar import Rule as LarkRule
+from lark.grammar import Terminal
+from lark.parsers.earley import Parser as EarleyParser
+from lark.parsers.earley_forest import TokenNode
+from pathlib import Path
+from safetensors.numpy import load_file
+from types import SimpleNamespace
+from typing import Any
+from typing import NamedTuple
+
+
+def role(x):
+    """The role of a word with the features `x`, then any that it is a sum of."""
+    return formula_roles(x)
+
+
+FACTORS = [('slot(item)',
+  {'_': 'alone/left-of-on/right-of-under',
+   '_ on item': 'alone/left-of-on/right-of-under',
+   'item under _': 'alone/left-of-on/right-of-under',
+   '_ under item': 'left-of-under/right-of-on',
+   'item on _': 'left-of-under/right-of-on'},
+  ())]
+TERMS = ((0,),)
+USER_FEATURES = []
+START = 'start'
+PRODUCTIONS = [('start', ('item', 'LINK', 'item'), None, False, 0),
+ ('start', ('item',), None, False, 0),
+ ('item', ('COLOUR', 'THING'), None, False, 0),
+ ('item', ('THING',), None, False, 0)]
+TERMINALS = {'THING': '(?:cup|key|pen|clé)', 'COLOUR': '(?:blue|red)', 'LINK': '(?:under|on)'}
+CLASSES = {('COLOUR',): 'COLOUR', ('LINK',): 'LINK', ('THING',): 'THING'}
+PHRASES = ['item']
+FUNCTION_CLASSES = ['THING', 'COLOUR', 'LINK']
+STAND_INS = None
+
+
+# How inputs are parsed, and what each feature means.
+
+
+class Node:
+    """A constituent that covers words[start:end]. An integer child is a word's index."""
+
+    # No dataclass: one cannot be defined in an exported copy that is loaded by its path.
+    def __init__(
+        self, label: str, children: list[Node | int], start: int, end: int, alias: str | None = None
+    ) -> None:
+        self.label, self.alias, self.children = label, alias, children
+        self.start, self.end = start, end
+        self.parent: Node | None = None
+
+    @property
+    def index(self) -> int:
+        """Which of its parent's children this is, counted from 1."""
+        return self.parent.children.index(self) + 1 if self.parent else 1
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, the shallowest first, then from left to right."""
+        queue = [self]
+        for node in queue:
+            queue.extend(child for child in node.children if isinstance(child, Node))
+        return iter(queue)
+
+    def lineage(self) -> Iterator[Node]:
+        """This node and its ancestors, the nearest first."""
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+
+Steps = tuple[tuple[str, str], ...]
+
+
+class WordAt(NamedTuple):
+    """The value is whichever word stands at this position."""
+
+    position: int
+
+
+class Shape:
+    """A parse and its words' classes: all that inputs with the same structure have in common.
+
+    `phrases` and `function_classes` are the grammar's.
+    """
+
+    def __init__(
+        self,
+        root: Node,
+        classes: Sequence[str],
+        phrases: Collection[str] = (),
+        function_classes: Collection[str] = (),
+    ) -> None:
+        self.root, self.classes = root, classes
+        self.phrases, self.function_classes = phrases, function_classes
+        self._scopes: dict[Steps, list[Node | None]] = {}
+        self._heads: dict[Node, dict[str, int]] = {}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return list(self.root.walk())
+
+    @cached_property
+    def parents(self) -> list[Node]:
+        """The node directly above each word."""
+        above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
+        return [above[position] for position in range(self.root.end)]
+
+    def word_at(self, position: int) -> WordAt | None:
+        return WordAt(position) if 0 <= position < self.root.end else None
+
+    def head(self, node: Node, word_class: str) -> WordAt | None:
+        """The node's word of this class: the highest in the tree, then the leftmost."""
+        if node not in self._heads:
+            leaves = [c for below in node.walk() for c in below.children if isinstance(c, int)]
+            self._heads[node] = {self.classes[leaf]: leaf for leaf in reversed(leaves)}
+        return self.word_at(self._heads[node].get(word_class, -1))
+
+    def scope(self, steps: Steps) -> list[Node | None]:
+        """The constituent that the steps lead to, from each word."""
+        if not steps:
+            return [self.root] * self.root.end
+        if steps not in self._scopes:
+            origins: Sequence[Node | int | None] = (
+                self.scope(steps[:-1]) if steps[:-1] else range(self.root.end)
+            )
+            self._scopes[steps] = [self._step(origin, *steps[-1]) for origin in origins]
+        return self._scopes[steps]
+
+    def _step(self, origin: Node | int | None, side: str, label: str) -> Node | None:
+        """The nearest such ancestor, or the nearest sibling of the origin or of an ancestor."""
+        if origin is None:
+            return None
+        above = self.parents[origin] if isinstance(origin, int) else origin.parent
+        while above is not None:
+            if not side and above.label == label:
+                return above
+            if side:
+                place = above.children.index(origin)
+                before, after = above.children[:place], above.children[place + 1 :]
+                sides = {"left": before[::-1], "right": after, "other": before[::-1] + after}
+                for other in sides[side]:
+                    if isinstance(other, Node) and other.label == label:
+                        return other
+            origin, above = above, above.parent
+        return None
+
+
+Value = int | str | None
+
+
+_SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
+
+
+class Production(NamedTuple):
+    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+
+    name: str
+    symbols: tuple[str, ...]
+    alias: str | None = None
+    inline_single: bool = False
+    priority: int = 0
+
+
+class RejectedError(ValueError):
+    """The word at `index`, or the end of the input, is not one of the `expected` terminals."""
+
+    def __init__(self, index: int, expected: Sequence[str]) -> None:
+        super().__init__(f"the grammar rejects the input at word {index + 1}")
+        self.index = index
+        self.expected = sorted(set(expected))
+
+
+class _CycleError(Exception):
+    """The preferred derivation goes round in a circle, as rules that can be empty allow."""
+
+
+class TooManyParsesError(RejectedError):
+    """The parser gave up at the word at `index`."""
+
+
+class _Earley(EarleyParser):
+    """It gives up when it has found more than `left` ways to build parts of the input."""
+
+    left = math.inf
+
+    def predict_and_complete(self, *arguments: Any) -> None:
+        super().predict_and_complete(*arguments)
+        if self.left < math.inf:
+            at, _, columns, *_ = arguments
+            symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
+            self.left -= sum(1 for symbol in symbols.values() for _ in symbol)
+            if self.left < 0:
+                raise TooManyParsesError(at - 1, [])
+
+
+def _symbols_below(packed: Any) -> list[Any]:
+    return [part for part in packed.children if not isinstance(part, TokenNode)]
+
+
+class _ForestReader:
+    """Takes one tree out of lark's shared parse forest. With `heights`, a lowest one."""
+
+    def __init__(
+        self, productions: Sequence[Production], rival: bool, heights: Mapping[int, int]
+    ) -> None:
+        self.heights = heights
+        self._has_priorities = any(production.priority for production in productions)
+        self._best: dict[int, int] = {}
+        self.productions = productions
+        self.rival = rival
+        self.ambiguous = False
+        self._open: set[int] = set()
+
+    def read(self, symbol: Any) -> list[Node | int]:
+        """What a symbol adds to its parent's children."""
+        # A loop, not recursion, along the left edge: `word*` nests once per word.
+        edge = []
+        while symbol is not None and not isinstance(symbol, TokenNode):
+            self._open.add(id(symbol))
+            edge.append((symbol, self._choose(symbol)))
+            symbol = edge[-1][1].left or edge[-1][1].right
+        parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]
+        for symbol, packed in reversed(edge):
+            if packed.left is not None and packed.right is not None:
+                parts += self.read(packed.right)
+            self._open.discard(id(symbol))
+            production = self.productions[packed.rule.order]
+            if symbol.is_intermediate or production.name.startswith("_") or not parts:
+                continue
+            if not (production.inline_single and len(parts) == 1 and not production.alias):
+                parts = [Node(production.name, parts, symbol.start, symbol.end, production.alias)]
+        return parts
+
+    def _choose(self, symbol: Any) -> Any:
+        options = sorted(
+            (p for p in symbol if all(self._may_enter(b, symbol) for b in _symbols_below(p))),
+            key=lambda p: (
+                -self._priority(p, symbol),
+                p.rule.order,
+                -(p.left.end if p.left else 0),
+            ),
+        )
+        if not options:
+            raise _CycleError
+        first_fork = len(options) > 1 and not self.ambiguous
+        self.ambiguous |= first_fork
+        return options[1 if first_fork and self.rival else 0]
+
+    def _may_enter(self, part: Any, symbol: Any) -> bool:
+        if self.heights:
+            return self.heights[id(part)] < self.heights[id(symbol)]
+        return id(part) not in self._open
+
+    def _priority(self, packed: Any, symbol: Any) -> int:
+        """As in lark, the priorities of a whole derivation are summed."""
+        if not self._has_priorities:
+            return 0
+        total = 0 if symbol.is_intermediate else self.productions[packed.rule.order].priority
+        for part in _symbols_below(packed):
+            if id(part) not in self._best:
+                self._best[id(part)] = 0  # In case it derives itself.
+                self._best[id(part)] = max(self._priority(option, part) for option in part)
+            total += self._best[id(part)]
+        return int(total)
+
+
+def _heights(forest: Any) -> dict[int, int]:
+    """For each symbol of the forest, the height of its lowest derivation."""
+    symbols, met = [forest], {id(forest)}
+    for symbol in symbols:
+        for part in (part for packed in symbol for part in _symbols_below(packed)):
+            if id(part) not in met:
+                met.add(id(part))
+                symbols.append(part)
+    heights: dict[int, int] = {}
+    for height in range(len(symbols)):
+        ready = [
+            id(symbol)
+            for symbol in symbols
+            if id(symbol) not in heights
+            and any(all(id(part) in heights for part in _symbols_below(p)) for p in symbol)
+        ]
+        if not ready:
+            break
+        heights.update(dict.fromkeys(ready, height))
+    return heights
+
+
+def as_root(parts: list[Node | int], start: str, length: int) -> Node:
+    """One tree of all the parts, in which each node knows its parent."""
+    root = parts[0] if len(parts) == 1 else None
+    if not isinstance(root, Node):
+        root = Node(start, parts, 0, length)
+    nodes = [root]
+    for node in nodes:
+        for child in node.children:
+            if isinstance(child, Node):
+                child.parent = node
+                nodes.append(child)
+    return root
+
+
+class WordParser:
+    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+
+    def __init__(
+        self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
+    ) -> None:
+        self.productions = list(productions)
+        self.terminals = dict(terminals)
+        self.start = start
+        self._patterns = {name: re.compile(pattern) for name, pattern in terminals.items()}
+        self._matches: dict[str, tuple[str, ...]] = {}
+
+    @cached_property
+    def _earley(self) -> Any:
+        rules = [
+            LarkRule(
+                NonTerminal(name),
+                [Terminal(s) if s in self.terminals else NonTerminal(s) for s in symbols],
+                order=order,
+            )
+            for order, (name, symbols, *_) in enumerate(self.productions)
+        ]
+        return _Earley(
+            LexerConf([], re),
+            ParserConf(rules, {}, [self.start]),
+            lambda terminal, token: terminal.name in token[1],
+            tree_class=None,
+        )
+
+    def matches(self, word: str) -> tuple[str, ...]:
+        """The terminals that this word can be."""
+        if word not in self._matches:
+            self._matches[word] = tuple(
+                name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
+            )
+        return self._matches[word]
+
+    def parse(
+        self, words: Sequence[str], *, rival: bool = False, most: float = math.inf
+    ) -> tuple[Node, bool]:
+        """Return the parse, and whether the input has another. `rival` asks for that other.
+
+        Of several parses, the one with the higher priority wins, then the earlier alternative,
+        then the longer first part, which makes operators associate to the left. `most` limits the
+        ways to build the input's parts, which can grow with the cube of its length.
+        """
+        tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
+        earley = copy.copy(self._earley)
+        earley.left = most
+        try:
+            forest = earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
+        except UnexpectedToken as error:
+            raise RejectedError(error.token[0], list(error.expected)) from None
+        except UnexpectedEOF as error:
+            raise RejectedError(len(words), [str(name) for name in error.expected]) from None
+        try:
+            reader = _ForestReader(self.productions, rival, {})
+            parts = reader.read(forest)
+        except _CycleError:
+            reader = _ForestReader(self.productions, rival, _heights(forest))
+            parts = reader.read(forest)
+        return as_root(parts, self.start, len(words)), reader.ambiguous
+
+
+@cache
+def _parser() -> WordParser:
+    return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
+
+
+def _plain(value: Any) -> Value:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+class Trace(NamedTuple):
+    """The output's length, and for each word the places in it that show the word, from 1."""
+
+    length: int | None
+    places: tuple[tuple[int, ...], ...]
+
+
+def trace_of(
+    size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
+) -> Trace:
+    """A word shows up where its swap turns one symbol into one other, and changes nothing else."""
+    places: list[tuple[int, ...]] = [()] * size
+    for at, other in swapped.items():
+        if output is not None and other is not None and len(other) == len(output):
+            changed = [n for n in range(len(output)) if output[n] != other[n]]
+            if len({(output[n], other[n]) for n in changed}) == 1:
+                places[at] = tuple(n + 1 for n in changed)
+    return Trace(None if output is None else len(output), tuple(places))
+
+
+def with_each_swapped(
+    words: Sequence[str], classes: Sequence[str], stand_ins: Mapping[str, Sequence[str]]
+) -> dict[int, tuple[str, ...]]:
+    """By position, the input with another word of the same class there, if there is one."""
+    found = {}
+    for at, (word, name) in enumerate(zip(words, classes, strict=True)):
+        for other in stand_ins.get(name, ()):
+            if other != word:
+                found[at] = (*words[:at], other, *words[at + 1 :])
+                break
+    return found
+
+
+def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace:
+    def answer(some: Sequence[str]) -> list[str] | None:
+        output = interpreter(list(some))
+        if output is None:
+            return None
+        return output.split() if isinstance(output, str) else [*map(str, output)]
+
+    if interpreter is None:
+        raise ValueError("the rules need each input's output: pass a function as `interpreter`")
+    swapped = with_each_swapped(words, classes, STAND_INS or {})
+    return trace_of(len(words), answer(words), {at: answer(new) for at, new in swapped.items()})
+
+
+class CountOf(NamedTuple):
+    """The value is how many of these positions hold the word."""
+
+    word: str
+    positions: tuple[int, ...]
+
+
+class Spelled(NamedTuple):
+    """The value is these parts, joined by spaces. A number stands for the word at that position."""
+
+    parts: tuple[str | int, ...]
+
+
+ShapeValue = Value | WordAt | CountOf | Spelled
+
+
+def settled(value: ShapeValue, words: Sequence[str]) -> Value:
+    if isinstance(value, WordAt):
+        return words[value.position]
+    if isinstance(value, CountOf):
+        return sum(words[position] == value.word for position in value.positions)
+    if isinstance(value, Spelled):
+        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
+    return value
+
+
+def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
+    terminals = tuple(map(_parser().matches, words))
+    if terminals not in _SHAPES:
+        classes = [CLASSES.get(names) or "_".join(names) for names in terminals]
+        _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
+    shape, columns = _SHAPES[terminals], {}
+    read: dict[str | None, list[Any]] = {None: [], "words": [words]}
+    if STAND_INS is not None:
+        read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
+    for name, (compute, arguments, reads) in FEATURES.items():
+        columns[name] = [settled(v, words) for v in compute(*arguments, shape, *read[reads])]
+    if USER_FEATURES:
+        features = features or TASK_FEATURES
+        if features is None:
+            raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
+        given = features(words)
+        for name in USER_FEATURES:  # A role scheme gives its one list with no name.
+            columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
+    return columns
+
+
+def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
+    columns = _columns(words, features, interpreter)
+    return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+
+
+def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
+    """The role of each word of one input. The others are a user's functions, if rules need them."""
+    words = words.split() if isinstance(words, str) else list(words)
+    return [parts[0] for parts in _roles(words, features, interpreter)]
+
+
+@cache
+def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
+    arrays = load_file(Path(__file__).with_suffix(".safetensors"))
+    return arrays, json.loads(arrays["names"].tobytes())
+
+
+@cache
+def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+    arrays, names = _stored()
+    fillers, roles = ({name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles"))
+    return arrays, fillers, roles, set(map(tuple, names["seen"]))
+
+
+def encode(
+    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
+) -> Any:
+    """The encodings [inputs, d] of strings, or of lists of words."""
+    arrays, fillers, roles, seen = _weights()
+    W, F, R, b = (arrays[key] for key in "WFRb")
+    bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
+    shared = np.zeros((len(inputs), len(b)))
+    for row, words in enumerate(inputs):
+        words = words.split() if isinstance(words, str) else list(words)
+        found = zip(words, _roles(words, features, interpreter), strict=True)
+        for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
+            if pair not in seen:
+                warnings.warn(f"training never showed the (filler, role) pair {pair}", stacklevel=2)
+            # A low-rank fit has U and g, and under "" a filler and a role for all that it lacks.
+            f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
+            if f is not None and r is not None:
+                bound[row] += np.outer(F[f], R[r])
+                shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
+    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
+
+
+def print_encodings(encode: Callable[[list[str]], Any]) -> None:
+    """A line for each state. Where an input has several, a blank line follows them."""
+    for states in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
+        for vector in states.reshape(-1, states.shape[-1]):
+            print(*(f"{number:.6g}" for number in vector))
+        print(end="\n" * (states.ndim > 1))
+
+
+BLANK = "_"
+
+
+def slots(of: str, spelled: str | None, shape: Shape) -> list[Spelled | None]:
+    shown = shape.function_classes if spelled is None else [spelled]
+
+    def part(child: Node | int) -> str | int:
+        if isinstance(child, Node) and child.label in shape.phrases:
+            return child.label
+        at = child if isinstance(child, int) else child.start
+        return at if shape.classes[at] in shown else shape.classes[at]
+
+    def slot(at: int) -> Spelled | None:
+        nodes = list(shape.parents[at].lineage())
+        steps = list(zip([at, *nodes[:-1]], nodes, strict=True))  # Child and parent, upwards.
+        if of.isdecimal():
+            steps = [step for step in reversed(steps) if len(step[1].children) > 1][int(of) - 1 :]
+        elif of != "word":
+            steps = [step for step in steps if isinstance(step[0], Node) and step[0].label == of]
+        if not steps:
+            return Spelled((BLANK,)) if shape.root.label == of else None
+        own, parent = steps[0]
+        return Spelled(tuple(BLANK if child == own else part(child) for child in parent.children))
+
+    return [slot(at) for at in range(shape.root.end)]
+
+
+ANY = "*"  # In place of a factor that does not apply.
+
+
+TIMES = "·"
+
+
+def plain_label(value: Value) -> str:
+    """The name of a value that the formula does not list."""
+    if value is None:
+        return "none"
+    text = "-".join(str(value).split())
+    return json.dumps(text) if text in ("none", ANY, "") or TIMES in text else text
+
+
+def summand_labels(labels: Sequence[str], terms: Sequence[Collection[int]]) -> tuple[str, ...]:
+    """The role in each product of a sum, given the word's label for each factor."""
+    return tuple(
+        TIMES.join(label if n in term else ANY for n, label in enumerate(labels)) for term in terms
+    )
+
+
+def formula_roles(x: Mapping[str, Value]) -> list[str]:
+    labels = [
+        ANY if classes and x["class"] not in classes else names.get(x[name]) or plain_label(x[name])
+        for name, names, classes in FACTORS
+    ]
+    return [TIMES.join(labels), *summand_labels(labels, TERMS)]
+
+
+FEATURES = {
+    'slot(item)': (slots, ('item', None), None),
+}
+
+
+TASK_FEATURES = None
+TASK_INTERPRETER = None
+
+
+if __name__ == "__main__":
+    print_encodings(encode)
