@@ -10,7 +10,8 @@ from ..causal.scorer import FitScores
 from ..store.stages.frontier import FrontierRow
 from ..store.stages.stored.summary import Summary
 from ..support.wording import counted, fit_text, listed, percent
-from .tables import Table
+from .glossary import captions
+from .tables import Table, tabulate
 
 _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
 
@@ -21,138 +22,78 @@ def _gain(gain: Estimate | None) -> str | None:
     return f"{100 * gain.value:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
 
 
+def _figures(fit: FitScores) -> dict[str, object]:
+    return {"Roles": fit.roles, "R²": fit.r2, "Subst.": fit.substitution, "Surgery": fit.surgery}
+
+
+def _swaps(chain: int) -> str:
+    return f" Surgery is at {counted(chain, 'swap')}." if chain else ""
+
+
 def frontier(summary: Summary) -> Table:
-    rows = summary.frontier.rows
-    if summary.frontier.limit is None:
-        return _frontier_of_lists(summary)
+    rows, fitted, words = summary.frontier.rows, summary.fitted_rules, captions(summary)
     figure = "surgery" if rows[0].surgery is not None else next(iter(rows[0].validation))
-    how = (
-        "the user chose it"
-        if summary.fitted_rules.chosen_by == "user"
-        else ("on validation data, it is the smallest that is not clearly worse than the best")
+
+    def cells(row: FrontierRow) -> dict[str, object]:
+        added, factors = row.added, row.factors or ["none: a bag of words"]
+        # Where no gain was measured, the control's own figures show what it adds.
+        control = added.random if added and not added.random_gains else None
+        return {
+            "": "*" if row.rules == fitted.rules else "",
+            "Size": row.rules,
+            words["added"]: added.factor if added else factors[-1],
+            **_figures(row),
+            "It adds": added and _gain(added.gains.get(figure)),
+            "A random one": added and _gain(added.random_gains.get(figure)),
+            "Random R²": control and control.r2,
+            "Random subst.": control and control.substitution,
+            "Random surgery": control and control.surgery,
+            **{f"Val. {_NAMES[name]}": row.validation.get(name) for name in rows[0].validation},
+        }
+
+    how = "on validation data, it is the smallest that is not clearly worse than the best"
+    note = (
+        "Size counts factors and exceptions. The starred row is fitted.rules: "
+        f"{'the user chose it' if fitted.chosen_by == 'user' else how}. What the last factor adds "
+        f"to the row without it is in points of {_NAMES[figure]}, with a 95% interval, beside a "
+        f"random factor with as many values.{_swaps(summary.data.chain)} Subst. is substitution, "
+        "and Val. marks validation data. Each row merges its own values, so a row without its "
+        "last factor need not be the one above."
     )
-    return Table(
-        "frontier",
-        "The best formula of each size, on the test inputs",
-        {
-            **{"": "text", "Size": "count", "Last factor": "text", "Roles": "count", "R²": "real"},
-            **{"Subst.": "share", "Surgery": "share", "It adds": "count", "A random one": "count"},
-            **_validation_columns(rows[0]),
-        },
-        [
-            [
-                "*" if row.rules == summary.fitted_rules.rules else "",
-                *(
-                    row.rules,
-                    row.added.factor
-                    if row.added
-                    else (row.factors or ["none: a bag of words"])[-1],
-                ),
-                *(row.roles, row.r2, row.substitution, row.surgery),
-                row.added and _gain(row.added.gains.get(figure)),
-                row.added and _gain(row.added.random_gains.get(figure)),
-                *row.validation.values(),
-            ]
-            for row in rows
-        ],
-        f"Size counts factors and exceptions. The starred row is fitted.rules: {how}. What the "
-        f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
-        f"interval, beside a random factor with as many values.{_swaps(summary)} Subst. is "
-        "substitution, and Val. marks validation data. Each row merges its own values, so a row "
-        "without its last factor need not be the one above."
-        + "".join(
-            f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
-            for before, row in pairwise(rows)
-            if row.factors[: len(before.factors)] != before.factors
-        ),
-    )
-
-
-def _validation_columns(row: FrontierRow) -> dict[str, str]:
-    return {f"Val. {_NAMES[name]}": "real" if name == "r2" else "share" for name in row.validation}
-
-
-def _swaps(summary: Summary) -> str:
-    return f" Surgery is at {counted(summary.data.chain, 'swap')}." if summary.data.chain else ""
-
-
-def _frontier_of_lists(summary: Summary) -> Table:
-    """A run of version 0.1 has a list of rules in each row."""
-    rows = summary.frontier.rows
-    return Table(
-        "frontier",
-        "Rules fitted to the encodings: size against accuracy",
-        {
-            "": "text",
-            **dict.fromkeys(("Rules", "Tests", "Roles"), "count"),
-            **{"R²": "real", "Subst.": "share", "Surgery": "share"},
-            **{"Random R²": "real", "Random subst.": "share", "Random surgery": "share"},
-            **_validation_columns(rows[0]),
-        },
-        [
-            [
-                "*" if row.rules == summary.fitted_rules.rules else "",
-                *(row.rules, row.tests, row.roles, row.r2, row.substitution, row.surgery),
-                *(getattr(row.control, name) for name in ("r2", "substitution", "surgery")),
-                *row.validation.values(),
-            ]
-            for row in rows
-        ],
-        f"The starred row was chosen by {summary.fitted_rules.chosen_by}. The random columns are "
-        f"a control of the same size, made of random splits.{_swaps(summary)}",
-    )
+    for before, row in pairwise(rows):
+        if row.factors[: len(before.factors)] != before.factors:
+            note += f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
+    note, kinds = words.get("frontier note", note), {"It adds": "count", "A random one": "count"}
+    return tabulate("frontier", words["frontier"], map(cells, rows), note, kinds)
 
 
 def addition_table(added: Addition, base: str, chain: int) -> Table:
-    rows: tuple[tuple[str, FitScores | None, dict[str, Estimate]], ...] = (
+    random = f"a random factor of {counted(added.values, 'value')}"
+    schemes: list[tuple[str, FitScores | None, dict[str, Estimate]]] = [
         (base, added.before, {}),
         (f"× {added.factor}", added.after, added.gains),
-        (
-            f"× a random factor of {counted(added.values, 'value')}",
-            added.random,
-            added.random_gains,
-        ),
+        (f"× {random}", added.random, added.random_gains),
+    ]
+    gained = {f"Gain in {_NAMES[figure]}": figure for figure in added.gains}
+    rows = (
+        {"Scheme": name, **_figures(fit)} | {h: _gain(gains.get(f)) for h, f in gained.items()}
+        for name, fit, gains in schemes
+        if fit
     )
-    return Table(
-        "addition",
-        f"What {added.factor} adds, on the test inputs",
-        {
-            **{
-                "Scheme": "text",
-                "Roles": "count",
-                "R²": "real",
-                "Subst.": "share",
-                "Surgery": "share",
-            },
-            **{f"Gain in {_NAMES[name]}": "count" for name in added.gains},
-        },
-        [
-            [
-                name,
-                s.roles,
-                s.r2,
-                s.substitution,
-                s.surgery,
-                *map(_gain, map(gains.get, added.gains)),
-            ]
-            for name, s, gains in rows
-            if s is not None
-        ],
+    note = (
         "Gains are in points, with 95% intervals. A factor tells something where its gain is "
         "clearly above both zero and the random factor's."
-        + (f" Surgery is at {counted(chain, 'swap')}." if "surgery" in added.gains else ""),
-    )
+    ) + (_swaps(chain) if "surgery" in added.gains else "")
+    title = f"What {added.factor} adds, on the test inputs"
+    return tabulate("addition", title, rows, note, dict.fromkeys(gained, "count"))
 
 
 def content_finding(summary: Summary) -> str:
-    gap, fitted = summary.frontier.content_gap, summary.fitted_rules
-    if fitted.classes_read is None:  # A run of version 0.1.
-        named = any('"' in detail.rule for detail in fitted.details)
-        said = "The rules name some words." if named else ""
-    elif fitted.classes_read:
-        said = f"A role depends on which words of {listed(fitted.classes_read)} an input holds."
-    else:
-        said = "No role depends on which word of a class an input holds."
+    gap, read = summary.frontier.content_gap, summary.fitted_rules.classes_read
+    said = "No role depends on which word of a class an input holds."
+    if read:
+        said = f"A role depends on which words of {listed(read)} an input holds."
+    said = summary.captions.get("content", said)
     if gap is None or gap.content is None or not gap.used:
         return said
     plain, rich = (

@@ -2,15 +2,7 @@
 
 from __future__ import annotations
 
-from ..causal.results import (
-    HAND_MADE,
-    NO_EDIT,
-    RANDOM_RULES,
-    RANDOM_VECTOR,
-    SUPPORTED,
-    TRUE_ENCODING,
-    WRONG_ROLE,
-)
+from ..causal import results
 from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
@@ -20,19 +12,19 @@ TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "
     "Surgery edits its real encoding by them, to swap some words. The true encoding is the "
     "network's own for that input: the score to reach, which the sum can pass where the network "
-    f"errs. Full support needs {SUPPORTED:.0%} of it."
+    f"errs. Full support needs {results.SUPPORTED:.0%} of it."
 )
 FIT = (
     "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "
     "error."
 )
 CONTROLS_MEAN = {
-    NO_EDIT: "The real encoding, left as it is; for substitution, the bias alone.",
-    RANDOM_VECTOR: "That, plus a random vector as long as the edit.",
-    WRONG_ROLE: "The same edit, with each word in another role that its class takes.",
-    HAND_MADE: "The edit under the baseline, the best hand-made scheme.",
-    RANDOM_RULES: "The edit under as many random rules as there are roles.",
-    TRUE_ENCODING: "The network's own encoding of the edited input: the ceiling.",
+    results.NO_EDIT: "The real encoding, left as it is; for substitution, the bias alone.",
+    results.RANDOM_VECTOR: "That, plus a random vector as long as the edit.",
+    results.WRONG_ROLE: "The same edit, with each word in another role that its class takes.",
+    results.HAND_MADE: "The edit under the baseline, the best hand-made scheme.",
+    results.RANDOM_RULES: "The edit under as many random rules as there are roles.",
+    results.TRUE_ENCODING: "The network's own encoding of the edited input: the ceiling.",
 }
 _SCHEMES = {
     "ROLE continuous": "ROLE, a network that learns roles, with its blend of them for each word",
@@ -57,6 +49,22 @@ _SCHEMES = {
     "Order-blind rules": "Rules that cannot see the order of words",
     "Rules on sorted words": "Rules fitted after each input's words are sorted",
 }
+_CAPTIONS = {
+    "frontier": "The best formula of each size, on the test inputs",
+    "added": "Last factor",
+    "size": "Factors and exceptions",
+    "control": "last factor random",
+    "growth": "What each further factor buys",
+    "best": "formula",
+    "uses": "Share of the word's uses",
+    "used in": "all the roles",
+    "caution": "",
+}
+
+
+def captions(summary: Summary) -> dict[str, str]:
+    """Those that a summary may replace with its own."""
+    return _CAPTIONS | summary.captions
 
 
 def scheme_means(name: str) -> str:

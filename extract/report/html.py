@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import base64
 import json
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from latex2mathml.converter import convert
@@ -28,10 +27,9 @@ from .colours import colours_of, host_grids
 _MAX_COUNTEREXAMPLES = 1000
 
 
-@dataclass
-class _Branch:
+class _Branch(NamedTuple):
     line: OutlineLine
-    children: list[_Branch] = field(default_factory=list)
+    children: list[_Branch]
 
 
 @cache
@@ -43,9 +41,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        percent=percent, counted=counted, nested=_nested, in_folder=_in_folder
-    )
+    environment.filters.update(percent=percent, counted=counted, nested=_nested)
     environment.globals.update(
         run_tables=run_tables,
         formula_tables=formula_tables,
@@ -65,22 +61,15 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
         counterexamples = [json.loads(line) for line in islice(lines, _MAX_COUNTEREXAMPLES)]
     except json.JSONDecodeError as error:
         raise RoleRulesError(f"{folder / MISMATCHES} is damaged: {error}") from None
-    return (
-        templates()
-        .get_template("report.html.jinja")
-        .render(
-            s=summary,
-            images={
-                name.removesuffix(".svg"): as_address(content)
-                for name, content in figures.items()
-                if name.endswith(".svg")
-            },
-            counterexamples=counterexamples,
-            formula=convert(
-                host_latex(hosts.causal) if (hosts := summary.data.hosts) else LATEX,
-                display="block",
-            ),
-        )
+    svgs = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
+    latex = host_latex(hosts.causal) if (hosts := summary.data.hosts) else LATEX
+    page = templates().get_template("report.html.jinja")
+    return page.render(
+        s=summary,
+        captions=glossary.captions(summary),
+        images={name: as_address(svg) for name, svg in svgs.items()},
+        counterexamples=counterexamples,
+        formula=convert(latex, display="block"),
     )
 
 
@@ -92,16 +81,10 @@ def notebook_html(summary: Summary) -> str:
     return templates().get_template("notebook.html.jinja").render(s=summary)
 
 
-def _in_folder(command: str) -> str:
-    """A run of version 0.1 stored its folder's path in each command."""
-    program, name, _, *rest = shlex.split(command)
-    return shlex.join([program, name, ".", *rest])
-
-
 def _nested(outline: Sequence[OutlineLine]) -> list[_Branch]:
     levels: list[list[_Branch]] = [[]]
     for line in outline:
-        branch = _Branch(line)
+        branch = _Branch(line, [])
         levels[line.depth].append(branch)
         levels[line.depth + 1 :] = [branch.children]
     return levels[0]

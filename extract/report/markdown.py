@@ -14,11 +14,8 @@ from .terminal import legend_text, paragraphs
 
 
 def _table(table: Table) -> str:
-    return (
-        paragraphs(f"**{markdown_text(table.title)}**", table.markdown(), markdown_text(table.note))
-        if table
-        else ""
-    )
+    title = f"**{markdown_text(table.title)}**"
+    return paragraphs(title, table.markdown(), markdown_text(table.note))
 
 
 def _code(text: str) -> str:
@@ -32,45 +29,39 @@ def _bullets(sentences: list[str]) -> str:
 
 def markdown_report(summary: Summary) -> str:
     fitted, audit = summary.fitted_rules, summary.audit
-    return (
-        paragraphs(
-            "# rolerules report",
-            markdown_text(run_tables.setting(summary.data)),
-            markdown_text(fitted.finding),
-            _code(legend_text(fitted)) if fitted.legend else "",
-            markdown_text(str(audit)),
-            TRIALS if audit.substitution else "",
-            markdown_text(summary.order.statement),
-            _table(run_tables.headline(summary)),
-            _bullets(summary.data.notes),
-            _role_section(summary),
-            f"## {markdown_text(run_tables.fitted_title(summary))}",
-            _code(outline_text(fitted.outline, fitted.names)),
-            markdown_text(
-                f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}"
-            ),
-            "![Size against accuracy](figures/frontier.svg)",
-            _table(formula_tables.frontier(summary)),
-            _table(run_tables.comparison(summary, explained=True)),
-            "## The equation",
-            _code(run_tables.equation_text(summary)),
-            _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),
-            markdown_text(run_tables.equation_facts(summary)),
-            "## The audit",
-            "![Surgery by the number of swaps](figures/surgery.svg)"
-            if audit.swaps
-            else markdown_text(audit.reasons[0]),
-            _bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items() if audit.swaps]),
-            *map(_table, audit_tables.all_of(audit)),
-            paragraphs("**One chain of swaps**", _code(audit_tables.chain_text(summary.example)))
-            if summary.example
-            else "",
-            "## What produced this",
-            _code(summary.command),
-            ", ".join(f"{name} {version}" for name, version in summary.versions.items()),
-        )
-        + "\n"
-    )
+    parts = [
+        "# rolerules report",
+        markdown_text(run_tables.full_setting(summary)),
+        markdown_text(fitted.finding),
+        _code(legend_text(fitted)) if fitted.legend else "",
+        markdown_text(str(audit)),
+        TRIALS if audit.substitution else "",
+        markdown_text(summary.order.statement),
+        _table(run_tables.headline(summary)),
+        _bullets(summary.data.notes),
+        _role_section(summary),
+        f"## {markdown_text(run_tables.fitted_title(summary))}",
+        _code(outline_text(fitted.outline, fitted.names)),
+        markdown_text(run_tables.fitted_facts(summary)),
+        "![Size against accuracy](figures/frontier.svg)",
+        _table(formula_tables.frontier(summary)),
+        _table(run_tables.comparison(summary, explained=True)),
+        "## The equation",
+        _code(run_tables.equation_text(summary)),
+        _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),
+        markdown_text(run_tables.equation_facts(summary)),
+        "## The audit",
+    ]
+    if audit.swaps:
+        parts.append("![Surgery by the number of swaps](figures/surgery.svg)")
+        parts.append(_bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items()]))
+    else:
+        parts.append(markdown_text(audit.reasons[0]))
+    parts += map(_table, audit_tables.all_of(audit))
+    if summary.example:
+        parts += ["**One chain of swaps**", _code(audit_tables.chain_text(summary.example))]
+    versions = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
+    return paragraphs(*parts, "## What produced this", _code(summary.command), versions) + "\n"
 
 
 def _role_section(summary: Summary) -> str:
@@ -82,7 +73,7 @@ def _role_section(summary: Summary) -> str:
         _code(outline_text(described.outline, described.names)),
         _bullets(summary.role.regularities),
         markdown_text(summary.relation.statement),
-        markdown_text(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
+        markdown_text(run_tables.role_facts(described)),
         _table(run_tables.coverage(described)),
         "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
         _table(run_tables.rule_use(described)),

@@ -20,8 +20,8 @@ from ..causal.results import CONTROLS
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
 from ..store.stages.stored.summary import Summary
-from ..support.arrays import Floats
 from ..support.wording import counted
+from .glossary import captions
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, GREEN, RED, GREY = "#0072B2", "#009E73", "#D55E00", "#666666"
@@ -38,11 +38,7 @@ _STYLE = {
 
 
 def draw_all(summary: Summary) -> dict[str, bytes]:
-    plots: dict[str, Callable[[Summary], Figure]] = {
-        "frontier": _frontier,
-        "role_map": _role_map,
-        "role_similarity": _similarity,
-    }
+    plots = {"frontier": _frontier, "role_map": _role_map, "role_similarity": _similarity}
     if summary.audit.swaps:
         plots["surgery"] = _surgery
     return rendered({name: partial(plot, summary) for name, plot in plots.items()})
@@ -83,18 +79,19 @@ def _frontier(summary: Summary) -> Figure:
     figure, axes = _axes()
     rows = summary.frontier.rows
     sizes = np.array([row.rules for row in rows])
-    control = "random rules" if summary.frontier.limit is None else "last factor random"
+    controls, words = [row.added and row.added.random for row in rows], captions(summary)
     series = [("r2", "R²", GREEN, "s")]
     if any(row.substitution is not None for row in rows):
         series = [
             ("substitution", "substitution", BLUE, "o"),
             ("surgery", f"surgery, {counted(summary.data.chain, 'swap')}", RED, "^"),
         ]
-    shifts = iter(_side_by_side(2 * len(series)))
+    # Small shifts along the x axis, so that curves with equal values all show.
+    shifts = iter(0.06 * (np.arange(2 * len(series)) - len(series) + 0.5))
     for field, label, colour, marker in series:
         for figures, style, face, name in (
             (rows, "-", colour, label),
-            ([row.control for row in rows], ":", "white", f"{label}, {control}"),
+            (controls, ":", "white", f"{label}, {words['control']}"),
         ):
             values = np.array([getattr(row, field, None) for row in figures], dtype=float)
             look: dict[str, Any] = {"color": colour, "marker": marker, "mfc": face, "ms": 6}
@@ -103,15 +100,10 @@ def _frontier(summary: Summary) -> Figure:
     chosen = summary.fitted_rules.rules
     axes.axvspan(chosen - 0.3, chosen + 0.3, color="#eeeeee", zorder=0, label="chosen size")
     as_shares(axes, _outcome(summary) if len(series) > 1 else "Variance explained (R²)")
-    axes.set_xlabel("Rules" if summary.frontier.limit is None else "Factors and exceptions")
+    axes.set_xlabel(words["size"])
     axes.set_xlim(sizes.min() - 0.5, sizes.max() + 0.5)
     figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     return figure
-
-
-def _side_by_side(count: int) -> Floats:
-    """Small shifts along the x axis, so that curves with equal values all show."""
-    return 0.06 * (np.arange(count) - (count - 1) / 2)
 
 
 def _outcome(summary: Summary) -> str:
@@ -169,28 +161,12 @@ def _heat_map(
 
 
 def _role_map(summary: Summary) -> Figure:
-    found = summary.equation.role_map
-    return _heat_map(
-        found.shares,
-        found.roles,
-        found.fillers,
-        "Word",
-        "Share of the word's uses" + " in these roles" * (not found.totals),
-        cmap="viridis_r",
-        vmin=0,
-    )
+    found, label = summary.equation.role_map, captions(summary)["uses"]
+    style = {"cmap": "viridis_r", "vmin": 0}
+    return _heat_map(found.shares, found.roles, found.fillers, "Word", label, **style)
 
 
 def _similarity(summary: Summary) -> Figure:
-    found = summary.equation.role_map
+    found, style = summary.equation.role_map, {"cmap": "PuOr", "vmin": -1, "vmax": 1}
     values = np.array(found.similarity, dtype=float)
-    return _heat_map(
-        values,
-        found.roles,
-        found.roles,
-        "Role",
-        "Cosine of the same swaps",
-        cmap="PuOr",
-        vmin=-1,
-        vmax=1,
-    )
+    return _heat_map(values, found.roles, found.roles, "Role", "Cosine of the same swaps", **style)

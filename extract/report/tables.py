@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..causal.intervals import Estimate, Score
@@ -15,6 +16,7 @@ from ..support.wording import percent
 
 _MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
 _INTERVALS = ("score", "estimate")
+_KINDS = {int: "count", float: "share", Score: "score", Estimate: "estimate"}
 _FORMATS: dict[str, Callable[[Any], str]] = {
     "text": str,
     "count": "{:,}".format,
@@ -42,39 +44,35 @@ class Table:
     def __bool__(self) -> bool:
         return bool(self.rows)
 
-    def _kept(self) -> list[tuple[int, str, str]]:
-        """A column with no value at all, such as surgery without a decoder, is left out."""
-        return [
-            (index, heading, kind)
+    @cached_property
+    def _kept(self) -> dict[str, tuple[str, Sequence[Any]]]:
+        """Each column's kind and values. One with no value at all, such as surgery, is left out."""
+        return {
+            heading: (kind, [row[index] for row in self.rows])
             for index, (heading, kind) in enumerate(self.columns.items())
             if any(row[index] is not None for row in self.rows)
-        ]
+        }
 
     @property
     def headings(self) -> list[str]:
-        return [heading for _, heading, _ in self._kept()]
+        return list(self._kept)
 
     @property
     def numeric(self) -> list[bool]:
-        return [kind != "text" for _, _, kind in self._kept()]
+        return [kind != "text" for kind, _ in self._kept.values()]
 
     @property
     def main(self) -> tuple[int, int]:
         """The column that names a row, and that of its main figure. A phone pairs them."""
-        kept = [(heading, kind) for _, heading, kind in self._kept()]
         name = int(all(row[0] in ("", "*") for row in self.rows))
-        ranked = (
-            n
-            for wanted in _MAIN
-            for n, (h, kind) in enumerate(kept)
-            if wanted in (h, kind) and n > name
-        )
-        return name, next(ranked, name + 1)
+        later = [(heading, kind) for heading, (kind, _) in self._kept.items()][name + 1 :]
+        ranked = (n for wanted in _MAIN for n, column in enumerate(later) if wanted in column)
+        return name, name + 1 + next(ranked, 0)
 
     @property
-    def cells(self) -> list[list[str]]:
-        kept = self._kept()
-        return [[_cell(row[index], kind) for index, _, kind in kept] for row in self.rows]
+    def cells(self) -> list[Sequence[str]]:
+        columns = ([_cell(v, kind) for v in values] for kind, values in self._kept.values())
+        return list(zip(*columns, strict=True))
 
     def text(self) -> str:
         lines = [self.headings, *self.cells]
@@ -89,26 +87,23 @@ class Table:
         return "\n".join(padded)
 
     def markdown(self) -> str:
+        head, *body = (map(markdown_text, line) for line in (self.headings, *self.cells))
         rule = ["---:" if right else "---" for right in self.numeric]
-        lines = [
-            map(markdown_text, self.headings),
-            rule,
-            *(map(markdown_text, row) for row in self.cells),
-        ]
-        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
 
     def csv(self) -> str:
         """Unrounded values. A score becomes four columns."""
-        kept = self._kept()
+        columns = []
+        for heading, (kind, values) in self._kept.items():
+            if kind not in _INTERVALS:
+                columns.append([heading, *values])
+                continue
+            for part in ("value", "low", "high", "count"):
+                name = heading if part == "value" else f"{heading} {part}"
+                columns.append([name, *(getattr(value, part, None) for value in values)])
         stream = io.StringIO()
-        writer = csv.writer(stream, lineterminator="\n")
-        parts = {
-            kind: ("", " low", " high", " count") if kind in _INTERVALS else ("",)
-            for _, _, kind in kept
-        }
-        writer.writerow(_inert(heading + part) for _, heading, kind in kept for part in parts[kind])
-        for row in self.rows:
-            writer.writerow(_inert(v) for index, _, kind in kept for v in _fields(row[index], kind))
+        lines = (map(_inert, line) for line in zip(*columns, strict=True))
+        csv.writer(stream, lineterminator="\n").writerows(lines)
         return stream.getvalue()
 
     def latex(self) -> str:
@@ -120,20 +115,33 @@ class Table:
         return "\n".join([*lines, r"\end{tabular}", ""])
 
 
+def tabulate(
+    name: str,
+    title: str,
+    rows: Iterable[Mapping[str, object]],
+    note: str = "",
+    kinds: Mapping[str, str] | None = None,
+) -> Table:
+    """Each row maps the same headings to values.
+
+    A column's kind follows from the type of its values, unless `kinds` names it. A float is a
+    share, except for R².
+    """
+    rows = list(rows)
+    columns = dict.fromkeys(rows[0] if rows else (), "text")
+    for heading in columns:
+        first = next((row[heading] for row in rows if row[heading] is not None), None)
+        usual = "real" if "R²" in heading else _KINDS.get(type(first), "text")
+        columns[heading] = (kinds or {}).get(heading, usual)
+    return Table(name, title, columns, [list(row.values()) for row in rows], note)
+
+
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|$~&<>]", lambda found: "\\" + found[0], text)
 
 
 def _cell(value: Any, kind: str) -> str:
     return "–" if value is None else value if isinstance(value, str) else _FORMATS[kind](value)
-
-
-def _fields(value: Any, kind: str) -> Sequence[object]:
-    if isinstance(value, Score):
-        return value.value, value.low, value.high, value.count
-    if isinstance(value, Estimate):
-        return value.value, value.low, value.high, None
-    return (value,) * (4 if kind in _INTERVALS else 1)
 
 
 def _inert(value: object) -> object:

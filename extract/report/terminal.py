@@ -54,7 +54,8 @@ def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) 
     opening = paragraphs(wrap(run_tables.setting(data)), wrap(fitted.finding))
     legend = legend_text(fitted)
     fits = full or f"{opening}\n{legend}".count("\n") < _FINDING_LINES
-    return paragraphs(opening, legend if fits else _factors_only(fitted))
+    short = f"The formula is {fitted.formula}. The report says what each of its labels means."
+    return paragraphs(opening, legend if fits else wrap(short))
 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
@@ -76,16 +77,12 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     )
 
 
-def _factors_only(fitted: FittedRecord) -> str:
-    return wrap(f"The formula is {fitted.formula}. The report says what each of its labels means.")
-
-
 def _details(summary: Summary) -> str:
     fitted, audit = summary.fitted_rules, summary.audit
     return paragraphs(
         f"== {run_tables.fitted_title(summary)} ==",
         outline_text(fitted.outline),
-        wrap(f"{formula_tables.content_finding(summary)} {run_tables.rules_facts(fitted)}".strip()),
+        wrap(run_tables.fitted_facts(summary)),
         show(formula_tables.frontier(summary)),
         _role_details(summary),
         "== Figures ==",
@@ -107,7 +104,7 @@ def _role_details(summary: Summary) -> str:
         "\n".join(summary.role.regularities),
         wrap(summary.relation.statement),
         show(run_tables.coverage(described)),
-        wrap(f"{described.quality.statement} {run_tables.rules_facts(described)}"),
+        wrap(run_tables.role_facts(described)),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
     )
 
@@ -119,6 +116,7 @@ def _failure_text(case: Failure) -> str:
 
 def audit_text(audit: Audit) -> str:
     size = f"size {audit.rules}, " if audit.rules else ""
+    suspects = ", ".join(map(str, audit.suspects))
     failures = [
         "\n".join([wrap(title), *map(_failure_text, cases)])
         for title, cases in audit_tables.failing_cases(audit).items()
@@ -128,10 +126,7 @@ def audit_text(audit: Audit) -> str:
         f"{fit_text(audit.r2)}) on {audit.network or 'encodings alone'}",
         *map(show, audit_tables.all_of(audit, brief=True)),
         *failures,
-        "Failures gather under these rules, the worst first: "
-        f"{', '.join(map(str, audit.suspects))}."
-        if audit.suspects
-        else "",
+        suspects and f"Failures gather under these rules, the worst first: {suspects}.",
         show(audit_tables.changes(audit)),
         wrap(str(audit)),
     )

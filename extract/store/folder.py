@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,9 +17,8 @@ from pydantic import BaseModel
 from ..networks.budget import Budget
 from ..support.errors import RoleRulesError, log
 from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_content
-from . import integrity
 from .digests import file_digest
-from .integrity import existing_manifest, read_back, require_unchanged, stranger
+from .integrity import changed, existing_manifest, read_back, require_unchanged, stranger
 from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest, read_record
 
 M = TypeVar("M", bound=BaseModel)
@@ -53,29 +53,25 @@ class RunFolder:
     """A folder whose lock is held. `keys` says what each stage should have been made from."""
 
     def __init__(
-        self,
-        path: Path,
-        keys: Mapping[str, StageKey],
-        wanted: Manifest,
-        overwrite: bool,
+        self, path: Path, keys: Mapping[str, StageKey], wanted: Manifest, overwrite: bool
     ) -> None:
         self.path, self.keys = path, keys
-        self._stage = ""
+        self._stage = ""  # The one that owns what is written.
         old = self.manifest = existing_manifest(path, overwrite)
+        stale = [name for name, entry in old.stages.items() if entry.made_from != keys.get(name)]
         if old.finished and not overwrite:
             require_unchanged(path, old, read_back(old))
-        damaged = integrity.changed(path, old, old.files if overwrite else read_back(old))
-        changed = [name for name, entry in old.stages.items() if not entry.fits(keys.get(name))]
-        if changed and old.finished and not overwrite:
-            raise RoleRulesError(
-                f"{path} holds a finished run {self._difference(wanted)}. Give another --out, or "
-                f"add --overwrite to redo these stages: {', '.join(changed)}."
-            )
-        changed += [old.files[name][0] for name in damaged]
-        self._require_no_input_is_replaced(wanted, changed)
+            if stale:
+                raise RoleRulesError(
+                    f"{path} holds a finished run {self._difference(wanted)}. Give another --out, "
+                    f"or add --overwrite to redo these stages: {', '.join(stale)}."
+                )
+        damaged = changed(path, old, old.files if overwrite else read_back(old))
+        stale += [old.files[name][0] for name in damaged]
+        self._require_no_input_is_replaced(wanted, stale)
         self._remove_leftovers(MANIFEST)
-        if changed or not old.finished or not all(map(self.is_done, keys)):
-            kept = {name: entry for name, entry in old.stages.items() if name not in changed}
+        if stale or not old.finished or not all(map(self.is_done, keys)):
+            kept = {name: entry for name, entry in old.stages.items() if name not in stale}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
             for name in [name for name, (owner, _) in old.files.items() if owner not in keys]:
                 self._clear(name)
@@ -84,18 +80,16 @@ class RunFolder:
     @classmethod
     def reopened(cls, path: Path) -> RunFolder:
         manifest = read_manifest(path)
-        keys = {name: StageKey(e.key, e.revisions) for name, e in manifest.stages.items()}
+        keys = {name: entry.made_from for name, entry in manifest.stages.items()}
         return cls(path, keys, manifest, False)
 
-    def _require_no_input_is_replaced(self, wanted: Manifest, changed: Collection[str]) -> None:
+    def _require_no_input_is_replaced(self, wanted: Manifest, stale: Collection[str]) -> None:
         inputs = {Path(name).resolve() for name in wanted.input_sha256}
         for name, (stage, _) in self.manifest.files.items():
-            if (stage in changed or not self.is_done(stage)) and (
-                self.path / name
-            ).resolve() in inputs:
+            file = self.path / name
+            if file.resolve() in inputs and (stage in stale or not self.is_done(stage)):
                 raise RoleRulesError(
-                    f"{self.path / name} is an input of this run, which would replace it. "
-                    "Give another --out."
+                    f"{file} is an input of this run, which would replace it. Give another --out."
                 )
 
     def _remove_leftovers(self, name: str) -> None:
@@ -122,8 +116,11 @@ class RunFolder:
         self._save()
 
     def is_done(self, stage: str) -> bool:
-        files = [name for name, (owner, _) in self.manifest.files.items() if owner == stage]
-        return stage in self.manifest.stages and all((self.path / name).is_file() for name in files)
+        files = (self.path / name for name in self._files_of(stage))
+        return stage in self.manifest.stages and all(file.is_file() for file in files)
+
+    def _files_of(self, stage: str) -> list[str]:
+        return [name for name, (owner, _) in self.manifest.files.items() if owner == stage]
 
     def stage(self, name: str, kind: type[M], compute: Callable[[], M], budget: Budget) -> M:
         """The stage's stored record if it is still good. Otherwise compute and store it."""
@@ -134,7 +131,7 @@ class RunFolder:
             return read_record(self.path / record_file, kind)
         started = time.perf_counter()
         self._stage = name
-        for file in [file for file, (owner, _) in self.manifest.files.items() if owner == name]:
+        for file in self._files_of(name):
             self._clear(file)
         budget.renew(before := budget.claimed)
         record = compute()
@@ -172,9 +169,7 @@ class RunFolder:
         if file_digest(file) == written:
             file.unlink()
             return
-        backups = (
-            file.with_name(f"{file.stem}.edited{n or ''}{file.suffix}") for n in range(10**6)
-        )
+        backups = (file.with_stem(f"{file.stem}.edited{n or ''}") for n in count())
         backup = next(path for path in backups if not path.exists())
         file.rename(backup)
         log.warning("%s is not as the run wrote it, so it is kept as %s", file, backup.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..support.errors import RoleRulesError
 from .digests import file_digest
-from .manifest import MANIFEST, Manifest, read_manifest
+from .manifest import MANIFEST, DamagedError, Manifest, read_manifest
 
 _OURS = re.compile(
     r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
@@ -26,8 +26,8 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
     if MANIFEST in names:
         try:
             return read_manifest(path)
-        except RoleRulesError as error:
-            if "is damaged" not in str(error) or not (path / "stages/data.json").is_file():
+        except DamagedError as error:
+            if not (path / "stages/data.json").is_file():
                 raise
             if not overwrite:
                 raise RoleRulesError(f"{error}. {REMEDY}") from None

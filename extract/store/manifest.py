@@ -7,17 +7,21 @@ import platform
 from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from ..data.text import read_text
 from ..support.errors import RoleRulesError
+from .upgrade import upgraded
 
-FORMAT = 1
 MANIFEST = "run.json"
 M = TypeVar("M", bound=BaseModel)
 _LIBRARIES = ("rolerules", "torch", "numpy", "scipy", "scikit-learn", "lark")
+
+
+class DamagedError(RoleRulesError):
+    pass
 
 
 class StageKey(NamedTuple):
@@ -30,19 +34,16 @@ class StageKey(NamedTuple):
 class StageEntry(BaseModel):
     key: str
     seconds: float
-    revisions: dict[str, int] = {}
+    revisions: dict[str, int]
     rows: int = 0  # Of a budget: what its comparisons claimed.
 
-    def has(self, revisions: Mapping[str, int]) -> bool:
-        """Release 0.1 recorded none. All its stages were at their first."""
-        return all(self.revisions.get(name, 1) == wanted for name, wanted in revisions.items())
-
-    def fits(self, key: StageKey | None) -> bool:
-        return key is not None and self.key == key.inputs and self.has(key.revisions)
+    @property
+    def made_from(self) -> StageKey:
+        return StageKey(self.key, self.revisions)
 
 
 class Manifest(BaseModel):
-    format: int = FORMAT
+    format: Literal[1] = 1
     finished: bool = False
     settings: dict[str, Any] = {}
     versions: dict[str, str] = {}
@@ -54,27 +55,30 @@ class Manifest(BaseModel):
         self, revisions: Mapping[str, Mapping[str, int]], optional: Collection[str] = ()
     ) -> bool:
         """Whether it has other stages than these, or some of them at other revisions."""
-        return bool((self.stages.keys() ^ revisions.keys()) - set(optional)) or not all(
-            entry.has(revisions[name]) for name, entry in self.stages.items() if name in revisions
-        )
+        own = {name: entry.revisions for name, entry in self.stages.items()}
+        compared = (own.keys() & revisions.keys()) | ({*own, *revisions} - {*optional})
+        return any(own.get(name) != revisions.get(name) for name in compared)
 
 
 def read_record(path: Path, kind: type[M]) -> M:
-    text = read_text(path)
+    """In today's format, whichever release up to this one wrote it."""
+    text, field = read_text(path), kind.model_fields.get("format")
     try:
-        found = json.loads(text).get("format", FORMAT)
-        if isinstance(found, int) and found > FORMAT:
+        stored = json.loads(text)
+        if field and isinstance(found := stored.get("format"), int) and found > field.default:
             raise RoleRulesError(
-                f"{path} has format {found}, but this release reads format {FORMAT}. "
+                f"{path} has format {found}, but this release reads formats up to {field.default}. "
                 "Upgrade rolerules."
             )
-        return kind.model_validate_json(text)
+        return kind.model_validate(upgraded(kind.__name__, stored))
     except ValidationError as error:
         fault = error.errors()[0]
-        field = ".".join(map(str, fault["loc"]))
-        raise RoleRulesError(f"{path} is damaged: {field}: {fault['msg']}") from None
-    except (ValueError, AttributeError) as error:
-        raise RoleRulesError(f"{path} is damaged: {error}") from None
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except KeyError as error:
+        cause = f"it lacks {error}"
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = str(error)
+    raise DamagedError(f"{path} is damaged: {cause}")
 
 
 def read_manifest(path: Path) -> Manifest:

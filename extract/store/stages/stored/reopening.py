@@ -8,7 +8,7 @@ from pathlib import Path
 from ....data.corpus import Corpus
 from ....data.hosts import Hosting
 from ....data.inputs import read_quietly
-from ....data.splits import SPLITS, Splits, overlap, unseen_test
+from ....data.splits import SPLITS, Splits
 from ....data.text import read_text
 from ....features.dataset import Dataset
 from ....features.hosted import parse
@@ -16,10 +16,10 @@ from ....features.lookahead import with_hosting
 from ....networks.checked import Network
 from ....networks.loading import kind_of, load_network
 from ....support.errors import RoleRulesError, log
-from ....support.wording import counted
 from ....tasks.registry import is_named, load_task, task_of_text, tree_of_task
 from ....tasks.task import FeatureFunction, Interpreter, Task
 from ...settings import Settings
+from ...upgrade import without_shared_inputs
 from ..base.preparation import checked_interpreter
 from ..base.stored_states import ENCODINGS, encoded, read_states
 from ..base.study import Study
@@ -86,9 +86,7 @@ def reopen(
         splits = encoded(splits, loaded)
     elif stored:
         splits = stored.put_into(splits, hosting, path / ENCODINGS)
-    if shared := overlap(splits.train, splits.test):  # Up to version 0.2, a run kept these.
-        splits = replace(splits, test=unseen_test(splits.train, splits.test))
-        log.warning("Left out: %s that training has too.", counted(shared, "test input"))
+    splits = without_shared_inputs(splits)
     task, remarks = checked_interpreter(task, splits, is_named=is_interpreter_named)
     if data.used_interpreter and task.interpreter is None and not remarks and loaded is not None:
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]

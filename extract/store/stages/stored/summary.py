@@ -5,12 +5,11 @@ from __future__ import annotations
 import shlex
 from typing import Any, Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from ....causal.results import Audit
 from ....causal.scorer import SchemeRow
 from ....causal.surgery import Surgery
-from ....schemes.hand_made import BAG
 from ....support.records import Record
 from ....tasks.task import Published
 from ..base.saved_rules import RulesRecord
@@ -32,18 +31,18 @@ class Summary(Record):
 
     model_config = ConfigDict(extra="allow")
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     settings: dict[str, Any]
     command: str
     versions: dict[str, str]
     data: DataRecord
     role: RoleRecord | None = None
     role_rules: RoleRulesRecord | None = None
-    why_no_role: str = ""
+    why_no_role: str
     fitted_rules: FittedRecord
-    table1: list[SchemeRow]
+    comparison: list[SchemeRow]
     schemes_too_large: list[str]
-    baseline: str = ""  # The best hand-made scheme on validation data.
+    baseline: str  # The best hand-made scheme on validation data.
     frontier: FrontierRecord
     relation: RelationRecord = RelationRecord()
     order: OrderRecord
@@ -51,12 +50,11 @@ class Summary(Record):
     audit: Audit
     example: Surgery | None
     published: Published | None
+    captions: dict[str, str] = Field(default={}, exclude=True)  # In place of the report's own.
 
     @property
     def baseline_row(self) -> SchemeRow:
-        """A run of version 0.1 names it only in its audit, if at all."""
-        name = self.baseline or (self.audit.hand_made or BAG).rpartition(" (")[0] or BAG
-        return next(row for row in reversed(self.table1) if row.name == name)
+        return next(row for row in reversed(self.comparison) if row.name == self.baseline)
 
 
 def summarise(job: Job) -> Summary:
@@ -72,7 +70,7 @@ def summarise(job: Job) -> Summary:
         versions=job.folder.manifest.versions,
         fitted_rules=fitted,
         why_no_role=why_not(job.settings, job.study.data),
-        table1=_table1(
+        comparison=_comparison(
             records.get("role"), records.get("role_rules"), fitted, others, records["data"].chain
         ),
         schemes_too_large=baselines.too_large,
@@ -83,7 +81,7 @@ def summarise(job: Job) -> Summary:
     )
 
 
-def _table1(
+def _comparison(
     role: RoleRecord | None,
     role_rules: RulesRecord | None,
     fitted: RulesRecord,
