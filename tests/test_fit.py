@@ -103,7 +103,7 @@ def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
     assert len(found) == len({a for a, _ in found}) == len({b for _, b in found}) == 4
     assert toy_run.summary.fitted_rules.rules == 1
     assert toy_run.summary.fitted_rules.substitution > 0.99
-    assert toy_run.summary.frontier.rows[0].control.r2 < 0.9
+    assert toy_run.summary.frontier.rows[0].added.random.r2 < 0.9
 
 
 def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):

@@ -118,7 +118,7 @@ def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, 
     """This budget is too small for some of the comparisons."""
     settings = {"train": planted_corpus(400), "grammar": toy, "budget": 2000}
     whole = rolerules.run(**settings, network=BothWays(), out=tmp_path / "whole").summary
-    assert None in [row.surgery for row in (*whole.table1, *whole.frontier.rows)]
+    assert None in [row.surgery for row in (*whole.comparison, *whole.frontier.rows)]
     rolerules.find(**settings, network=BothWays(), out=tmp_path / "parts")
     with monkeypatch.context() as broken, pytest.raises(TypeError):
         broken.setattr("rolerules.store.stages.audit.audit_study", None)

@@ -165,7 +165,7 @@ def test_one_test_input_has_no_r_squared(toy, tmp_path, network):
         **{"max_fitted_rules": 1, "restarts": 1, "role_steps": 5, "max_rules": 2},
     )
     summary = json.loads((tmp_path / "summary.json").read_text("utf-8"))
-    assert {row["r2"] for row in summary["table1"]} == {summary["audit"]["r2"]} == {None}
+    assert {row["r2"] for row in summary["comparison"]} == {summary["audit"]["r2"]} == {None}
     assert run.fit().r2 is None and run.summary.fitted_rules.formula
     for text in ((tmp_path / f"report.{end}").read_text("utf-8") for end in ("md", "html")):
         assert "one input has no variance to explain" in text

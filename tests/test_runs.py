@@ -57,11 +57,11 @@ def test_folder_keeps_the_contract(toy_run, cli):
 
 def test_results_are_tables_that_display_themselves(toy_run):
     assert (
-        toy_run.table1.loc["fitted.rules", "substitution"]
+        toy_run.comparison.loc["fitted.rules", "substitution"]
         == toy_run.summary.fitted_rules.substitution
     )
     assert toy_run.frontier.loc[1, "added.before.r2"] == pytest.approx(
-        toy_run.table1.loc["BOW", "r2"]
+        toy_run.comparison.loc["BOW", "r2"]
     )
     for result in (toy_run, toy_run.summary.audit):
         assert "<table" in result._repr_html_() and "<script" not in result._repr_html_()
@@ -203,7 +203,7 @@ def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):
     real, scrambled = run("real", encodings[299:]), run("scrambled", encodings[:101])
     for name in ("role.rules", "fitted.rules", "encoder.safetensors"):
         assert (real.path / name).read_bytes() == (scrambled.path / name).read_bytes()
-    assert real.table1.loc["mine", "r2"] > 0.99 > 0 > scrambled.table1.loc["mine", "r2"]
+    assert real.comparison.loc["mine", "r2"] > 0.99 > 0 > scrambled.comparison.loc["mine", "r2"]
     assert "cat cat" in (real.path / "skipped.txt").read_text(encoding="utf-8")
     assert (real.summary.data.shared_inputs_left_out, real.summary.data.sizes["test"]) == (1, 100)
 

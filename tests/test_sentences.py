@@ -172,11 +172,11 @@ def text_run(tmp_path_factory):
 
 
 def test_planted_structure_is_found_through_a_treebanks_features(text_run):
-    summary, table = text_run.summary, text_run.table1
+    summary, table = text_run.summary, text_run.comparison
     assert summary.fitted_rules.factors == ["@relation"]
     assert table.loc["fitted.rules", "r2"] > 0.99 > 0.7 > table.loc["BOW", "r2"]
     assert summary.order.statement.startswith("There is structure beyond bag-of-words")
-    assert "Gain over BOW" in (text_run.path / "tables/table2.csv").read_text(encoding="utf-8")
+    assert "Gain over BOW" in (text_run.path / "tables/comparison.csv").read_text(encoding="utf-8")
 
 
 def test_an_average_of_words_beats_their_sum_but_is_no_structure(tmp_path):

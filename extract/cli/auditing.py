@@ -141,7 +141,8 @@ def fit(
         print(show(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
         return
     row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
-    print(show(comparison(run.summary.model_copy(update={"table1": [row, *run.summary.table1]}))))
+    rows = [row, *run.summary.comparison]
+    print(show(comparison(run.summary.model_copy(update={"comparison": rows}))))
 
 
 def equation(

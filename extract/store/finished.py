@@ -119,9 +119,7 @@ class Run:
     @property
     def comparison(self) -> pd.DataFrame:
         """Every role scheme's scores on the test inputs."""
-        return self.summary.table("table1").set_index("name")
-
-    table1 = comparison  # Its name in version 0.1.
+        return self.summary.table("comparison").set_index("name")
 
     @property
     def frontier(self) -> pd.DataFrame:
@@ -276,7 +274,8 @@ class Run:
 
             self._require_role()
             return load_role(self.path / ROLE_FILE)
-        if name.lower() in (row.name.lower() for row in self.summary.table1 if "." not in row.name):
+        compared = [row.name.lower() for row in self.summary.comparison if "." not in row.name]
+        if name.lower() in compared:
             named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}
             if name.lower() in named:
                 return named[name.lower()]

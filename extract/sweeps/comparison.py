@@ -84,7 +84,7 @@ def _figures(summary: Summary) -> dict[str, float]:
         f"{FITTED_RULES} factors": len(fitted.factors),
         f"{FITTED_RULES} lowest surgery": summary.audit.lowest_surgery,
     }
-    for row in summary.table1:
+    for row in summary.comparison:
         figures.update({f"{row.name} R²": row.r2, f"{row.name} substitution": row.substitution})
     if summary.audit.substitution is not None:
         figures[f"{FITTED_RULES} agreement"] = summary.audit.substitution.agreement.value

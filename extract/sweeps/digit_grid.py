@@ -87,7 +87,7 @@ def run_grid(
 def grid_tables(grid: Grid) -> list[Table]:
     by_hand, learned = [], []
     for (architecture, task), summary in grid.items():
-        ours = {row.name: row.substitution or 0.0 for row in summary.table1}
+        ours = {row.name: row.substitution or 0.0 for row in summary.comparison}
         theirs = dict(zip(SCHEMES, PUBLISHED[architecture][task], strict=True))
         by_hand.append(
             [

@@ -22,13 +22,9 @@ from .search import SearchRecord, SearchRow, row_of_size
 
 
 class FrontierRow(SearchRow, FitScores):
-    """Test figures, apart from `validation`, which is the only one that chooses anything.
-
-    `control` has a random factor in place of the last.
-    """
+    """Test figures, apart from `validation`, which is the only one that chooses anything."""
 
     shared_role_inputs: float
-    control: FitScores | None
     added: Addition | None = None
 
 
@@ -46,16 +42,14 @@ class ContentGap(BaseModel):
 
 
 class FrontierRecord(Record):
-    """A run of version 0.1 has lists of rules for rows, and no `limit` or `rivals`."""
-
     rows: list[FrontierRow]
     default_choice: int
     content_gap: ContentGap | None
-    limit: int | None = None
-    rivals: Rivals | None = None
+    limit: int
+    rivals: Rivals | None
 
     def row(self, size: int | None) -> FrontierRow:
-        return row_of_size(self.rows, size or self.default_choice, self.limit or 0)
+        return row_of_size(self.rows, size or self.default_choice, self.limit)
 
 
 STAGE = Stage("frontier", FrontierRecord, revision=4, after=(search.STAGE,))
@@ -78,7 +72,6 @@ def score_rows(study: Study, found: SearchRecord, progress: Progress) -> Frontie
             **dict(row),
             **dict(_figures(row, study)),
             shared_role_inputs=rules.assign(study.data.splits.test).sharing(),
-            control=added.random if added else None,
             added=added,
         )
         rows.append(scored.holding(rules))
