@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -10,6 +9,9 @@ import sys
 
 import pytest
 from conftest import ROOT
+
+import rolerules
+from rolerules.report.terminal import finding_text
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,32 +21,61 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
 
 
-def run_shell(cli, block, **quicker):
-    """Returns what each command printed. `quicker` has more options for some commands."""
-    printed = {}
+def one_line(text):
+    return " ".join(text.split())
+
+
+def run_shell(cli, block, patterns, **quicker):
+    """Each command must print what matches its pattern. `quicker` has more options for some."""
     for line in block.replace("\\\n", " ").splitlines():
         program, command, *arguments = shlex.split(line)
         if program == "python":
             script = line.removeprefix("python ")
             subprocess.run(f"{shlex.quote(sys.executable)} {script}", shell=True, check=True)
-        else:
-            printed[command] = cli(command, *arguments, *quicker.get(command, ())).out
-            assert printed[command]
-    return printed
+            continue
+        assert command in patterns, f"say what this example should print: {line}"
+        printed = one_line(cli(command, *arguments, *quicker.get(command, ())).out)
+        assert re.search(patterns[command], printed), (line, printed)
 
 
-@pytest.mark.parametrize("page", ["commands.md", "rules.md", "python.md"])
-def test_examples_on_the_committed_run(cli, tmp_path, monkeypatch, page):
+@pytest.mark.parametrize("page", ["commands.md", "rules.md"])
+def test_commands_on_the_committed_run(cli, monkeypatch, page):
     monkeypatch.chdir(ROOT)
-    for language, block in blocks(page):
-        example = tmp_path / "example"
-        example.write_text(block, encoding="utf-8")
-        if language == "sh":
-            run_shell(cli, block)
-        elif language == "python":
-            assert "rules" in runpy.run_path(example)
-        else:
-            assert re.search("role (30|none·none)", cli("explain", example, "walk and run").out)
+    patterns = {
+        "explain": r"\[clause jump around left\] after .* jump role \d+ rule \d+ If ",
+        "fit": r"position 9 0\.5\d+ .* × slot\(clause\) 30 0\.8\d+ .* × a random factor",
+        "surgery": r"→ (I_TURN_RIGHT I_JUMP ){4}\(correct\)$",
+        "equation": r"^e\(jump thrice\) = e\(jump twice\) \+ W\(f\[thrice\]\S+ − f\[twice\]\S+\)$",
+        "diff": r"agree on [\d.]+% of the words and [\d.]+% of 20,910 inputs",
+    }
+    [commands] = [block for language, block in blocks(page) if language == "sh"]
+    run_shell(cli, commands, patterns)
+
+
+def test_rules_files_give_the_roles_that_the_page_says(cli, tmp_path):
+    formula, outline = [text for _, text in blocks("rules.md") if text.startswith("rolerules 2")]
+    for text, words, roles in (
+        (formula, "jump around left and run", "first·around " * 3 + "none·none second·none"),
+        (outline, "walk left twice after run", "11 11 8 none 1"),
+        (outline, "walk and run", "1 30 1"),
+    ):
+        (tmp_path / "example").write_text(text, encoding="utf-8")
+        printed = cli("explain", tmp_path / "example", words).out
+        assert re.findall(r"^\w+ +role (\S+)", printed, re.M) == roles.split()
+
+
+def test_python_on_the_committed_run(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    [(_, program)] = blocks("python.md")
+    exec(program, {})
+    finding, output = capsys.readouterr().out.splitlines()
+    assert finding.startswith("The network binds each word to") and output == "I_JUMP I_JUMP I_JUMP"
+
+
+def test_the_readme_quotes_what_the_committed_run_printed():
+    summary = rolerules.Run(ROOT / "reports/scan").summary
+    [quoted] = [block for language, block in blocks("../README.md") if language == "text"]
+    assert one_line(quoted) in one_line(finding_text(summary.data, summary.fitted_rules, full=True))
 
 
 USE_THE_ADDITIONS = """
@@ -60,7 +91,7 @@ open("exported.py", "w").write(rolerules.export(rules, "python"))
 print(json.dumps({
     "lengths": json.load(open("run/summary.json"))["lengths"]["inputs"],
     "test inputs": run.summary.data.sizes["test"],
-    "fit": run.table1.loc["BOW", "r2"],
+    "fit": run.comparison.loc["BOW", "r2"],
     "features": rolerules.export(rules, "features"),
     "english": rolerules.export(rules, "english"),
     "roles": runpy.run_path("exported.py")["assign"]("c b c"),

@@ -45,6 +45,7 @@ def without_decoder(toy, tmp_path_factory):
 
 @at_both_widths
 @pytest.mark.parametrize("kind", ["toy_run", "without_decoder", "both_ways"])
+@pytest.mark.usefixtures("toy_run")  # Made on request, it would have blank figures.
 def test_each_kind_of_run_can_be_read(browser, request, kind, width):
     run = request.getfixturevalue(kind)
     run = run[0] if kind == "both_ways" else run

@@ -14,14 +14,12 @@ from test_docs import blocks, run_shell
 def follow(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def page(name, **quicker):
-        printed = {}
+    def page(name, patterns, **quicker):
         for language, block in blocks(name):
             if language == "sh":
-                printed |= run_shell(cli, block, **quicker)
+                run_shell(cli, block, patterns, **quicker)
             elif block.startswith(("# ", "// ")):
                 Path(block.split()[1]).write_text(block, encoding="utf-8")
-        return {command: " ".join(text.split()) for command, text in printed.items()}
 
     return page
 
@@ -31,34 +29,46 @@ def summary_of(folder):
 
 
 def test_your_own_network(follow):
-    printed = follow("tutorial.md", run=("--max-fitted-rules", 2, "--jobs", 1))
+    patterns = {
+        "check-grammar": r"Parsed: ([\d,]+) of \1 .* Word classes: .*DIGIT: 1 2 3 .* Features",
+        "run": r"The network binds each word to .*position.* Verdict: .* sums/report\.html",
+        "explain": r"\[bracket \( 1 - 3 \)\]\] 2 role \S+ .* 3 role \S+",
+        "surgery": r"f\[7\]\S+ − f\[1\]\S+ → \+2 -7 \+3 ",
+        # The brackets add over ten points of surgery, and a random factor adds under ten.
+        "fit": r"× depth.* \+\d\d\.\d \[[^]]*\] × a random factor .* [+-]\d\.\d \[[^]]*\] Gains",
+    }
+    follow("tutorial.md", patterns, run=("--max-fitted-rules", 2, "--jobs", 1))
     summary = summary_of("sums")
     assert summary["data"]["own_accuracy"] > 0.99
     assert summary["data"]["hidden"] == ["DIGIT"]
     assert 'depth(bracket,"-")' in Path("sums/fitted.rules").read_text(encoding="utf-8")
-    by_name = {row["name"]: row["substitution"] for row in summary["table1"]}
+    by_name = {row["name"]: row["substitution"] for row in summary["comparison"]}
     assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
-    assert "+2 -7 +3" in printed["surgery"]
 
 
 def test_a_pretrained_transformer(follow):
     """With fewer sentences and rows than it says."""
-    follow("transformers.md", run=("--sample", 50, "--budget", 500, "--max-fitted-rules", 1))
+    patterns = {
+        "run": r"Each token has a state.* Verdict: .* towns/report\.html",
+        "explain": r"The state at word 1, I: I role \S+ .* The state at word 13, of: I role",
+    }
+    quicker = ("--sample", 50, "--budget", 500, "--max-fitted-rules", 1)
+    follow("transformers.md", patterns, run=quicker)
     summary = summary_of("towns")
     assert summary["data"]["own_accuracy"] > 0.5
     assert summary["data"]["hosts"]["causal"] and summary["audit"]["site_is_used"]
-    assert summary["fitted_rules"]["finding"].startswith("Each token has a state")
 
 
 def test_roles_or_encodings_that_you_have(follow):
-    printed = follow("existing.md", induce=("--effort", 0.05), run=("--jobs", 1))
-    assert "3 rules" in printed["induce"] and "Proved minimal" in printed["induce"]
-    assert "exact match 100.00%" in printed["verify"]
-    assert "cat role agent" in printed["explain"]
-    assert "where its phrase stands" in printed["run"]
-    assert "There is structure beyond bag-of-words" in printed["run"]
+    patterns = {
+        "induce": "3 rules.*Proved minimal",
+        "verify": r"exact match 100\.00%",
+        "explain": "red role agent .* cat role agent",
+        "run": "where its phrase stands.* There is structure beyond bag-of-words",
+        "diff": r"agree on 100\.00% of the words",
+    }
+    follow("existing.md", patterns, induce=("--effort", 0.05), run=("--jobs", 1))
     assert summary_of("vectors")["audit"]["verdict"] == "no causal claim"
-    assert "agree on 100.00% of the words" in printed["diff"]
 
 
 def test_the_notebook(tmp_path):
