@@ -126,8 +126,9 @@ class Settings(BaseModel):
     output_column: str | None = _takes("NAME|N", "The column or JSON key that holds the outputs.")
     format: str | None = _takes(
         "WORDS",
-        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, json, "
-        "jsonl, parquet, conllu or brackets; and [no-]heading or [no-]quotes, after commas.",
+        "How to read the inputs, if not by their extension: lines, scan, words, csv, tsv, "
+        "semicolons, pipes, json, jsonl, parquet, conllu or brackets; and [no-]heading or "
+        "[no-]quotes, after commas.",
     )
     lowercase: bool = _switch("Put the inputs in lower case.")
     skip_unparsed: bool = _switch("Leave out inputs that do not parse, and list them.")

@@ -67,6 +67,7 @@ def run_grid(
                 f"--steps {recipe.steps} --seed {seed} --out {weights.name}"
             )
             train = partial(produce_network, task.name, task.data(), recipe, weights)
+            train(seed=seed, command=command, progress=progress)
         elif read_record(record, NetworkRecord).recipe != recipe:
             raise RoleRulesError(f"{weights} was trained in another way. Give another --out.")
         # The tree depends on the digits, so ROLE must see them to find it.
@@ -89,14 +90,14 @@ def run_grid(
 
 
 def _by_hand(summary: Summary, published: Sequence[float]) -> list[object]:
-    scores = {row.name: row.substitution or 0.0 for row in summary.table1}
+    scores = {row.name: row.substitution or 0.0 for row in summary.comparison}
     ours, theirs = {n: scores[n] for n in SCHEMES}, dict(zip(SCHEMES, published, strict=True))
     pairs = [f"{percent(ours[name])[:-1]} ({theirs[name]})" for name in SCHEMES]
     return [summary.data.own_accuracy, *pairs, f"{_best(ours)} ({_best(theirs)})"]
 
 
 def _learned(summary: Summary) -> list[object]:
-    scores = {row.name: row.substitution for row in summary.table1}
+    scores = {row.name: row.substitution for row in summary.comparison}
     fitted, audit = summary.fitted_rules, summary.audit
     return [
         *(scores.get("ROLE continuous"), scores.get("ROLE discrete")),
