@@ -23,6 +23,7 @@ from .counts import Counts, count_matrix, pair_counts, pair_total
 from .fit import AssignedStates
 from .least_squares import DIRECT_COLUMNS, LEAST_PENALTY, Ridge, blocks_of
 
+_STATES_PER_PAIR = 5  # With fewer, a fit would memorise them, so validation chooses a penalty.
 _PENALTIES = (LEAST_PENALTY, 0.1, 1.0, 10.0)
 # A search keeps its fits fast: a block may have so many pairs, or so many for each word,
 _BLOCK_PAIRS, _PAIRS_PER_WORD = 2000, 16
@@ -149,9 +150,19 @@ def by_kind(
         yield str(kinds.values[code]), states, [pairs[number] for number in used.tolist()], own
 
 
+def _best_penalty(
+    ridge: Ridge, states: Floats, pairs: Sequence[Pair], kind: str, validation: AssignedStates
+) -> float:
+    for own, among, held, counts in by_kind(validation.parsed, validation.assignment):
+        if own == kind:
+            design = _recounted({pair: n for n, pair in enumerate(pairs)}, held, counts)
+            return ridge.best_penalty(states, design, validation.states[among], _PENALTIES)
+    return LEAST_PENALTY
+
+
 @dataclass(frozen=True)
 class TableFitter:
-    """One free vector for each pair. Without a `penalty`, the validation states choose one."""
+    """One free vector for each pair. Without a `penalty`, the states choose one."""
 
     penalty: float | None = None
     predicts_unseen: bool = True
@@ -164,17 +175,13 @@ class TableFitter:
                 f"the roles make {total:,} (filler, role) pairs of width {width:,}; "
                 f"the limit is {limits.TABLE_NUMBERS:,} numbers in all"
             )
-        held = [] if self.penalty else by_kind(validation.parsed, validation.assignment)
-        held_by_kind = {part[0]: part for part in held}
         class_of = train.parsed.grammar.class_of if self.predicts_unseen else None
         kinds = {}
         for kind, among, pairs, counts in parts:
             ridge, states = Ridge(counts, *self.solving), train.states[among]
             penalty = self.penalty or LEAST_PENALTY
-            if pairs and kind in held_by_kind:
-                _, among, *counted = held_by_kind[kind]
-                design = _recounted({pair: n for n, pair in enumerate(pairs)}, *counted)  # type: ignore[arg-type]
-                penalty = ridge.best_penalty(states, design, validation.states[among], _PENALTIES)
+            if not self.penalty and len(states) < _STATES_PER_PAIR * len(pairs):
+                penalty = _best_penalty(ridge, states, pairs, kind, validation)
             kinds[kind] = PairVectors(pairs, *ridge.solve(states, penalty), class_of)
         return PairTable(kinds)
 
