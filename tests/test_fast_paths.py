@@ -1,6 +1,7 @@
-"""The one-pass parser and the features in bulk give what Earley and single shapes give."""
+"""The one-pass parser and the table of features give what Earley and single words give."""
 
 import itertools
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +9,9 @@ from hypothesis import strategies as st
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.data.trees import bracketed
-from rolerules.features import repetition, slot, structure
-from rolerules.features.catalogue import feature_named
-from rolerules.features.hosted import parse
+from rolerules.data.trees import Node, bracketed
+from rolerules.features.catalogue import feature_named, offered_by_families
+from rolerules.features.parsed import parse
 from rolerules.support import limits
 from rolerules.tasks.grammars.deterministic import DeterministicParser
 from rolerules.tasks.grammars.language import sample_language
@@ -72,27 +72,62 @@ def test_an_ambiguous_grammar_needs_earley_only_where_there_is_a_choice():
     assert grammar.shape("1 + 1 + 1".split()) in grammar.ambiguous
 
 
-@pytest.mark.parametrize("text", [FUNCTIONS, SUMS, "scan", "none"])
-def test_features_in_bulk_are_those_of_each_shape(text):
+def sampled(text):
     task = task_of_text(text, "test.lark") if ":" in text else rolerules.load_task(text)
-    inputs = sample_language(task.grammar, 60, max_words=12, seed=0, vocabulary=["a", "{b}", "_"])
+    return task, sample_language(
+        task.grammar, 90, max_words=12, seed=0, vocabulary=["a", "{b}", "_"]
+    )
+
+
+def climbed(shape, origin, side, label):
+    """One step of a path, by looking around at each level above the origin."""
+    above = shape.parents[origin] if isinstance(origin, int) else origin and origin.parent
+    while above:
+        at = above.children.index(origin)
+        left, right = above.children[:at][::-1], above.children[at + 1 :]
+        for node in {"": [above], "left": left, "right": right, "other": left + right}[side]:
+            if isinstance(node, Node) and node.label == label:
+                return node
+        origin, above = above, above.parent
+    return None
+
+
+@pytest.mark.parametrize(
+    "text", [FUNCTIONS, SUMS, 'x: y+ | x "!"\ny: "a" | "(" x ")" | z\nz: "b" y']
+)
+def test_paths_lead_where_climbing_the_tree_does(text):
+    task, inputs = sampled(text)
+    steps = list(itertools.product(("", "left", "right", "other"), task.grammar.labels))
+    for shape in map(task.grammar.shape, inputs[:25]):
+        for first in steps:
+            origins = [climbed(shape, at, *first) for at in range(shape.root.end)]
+            assert shape.scope((first,)) == origins
+            for then in steps:
+                assert shape.scope((first, then)) == [climbed(shape, n, *then) for n in origins]
+
+
+@pytest.mark.parametrize("text", [FUNCTIONS, SUMS, "scan", "none"])
+def test_columns_are_what_each_word_gives_alone(text):
+    task, inputs = sampled(text)
     assert text == "none" or compare_parsers(task.grammar.parser, inputs) > 30
     parsed, labels = parse(task, inputs), task.grammar.labels
-    names = [*structure.offered(parsed), *repetition.offered(parsed)]
+    names = [name for name in offered_by_families(parsed.table) if "output" not in name]
     names += [f"{a}.other({b}).right({a}).index" for a in labels for b in labels]
     names += [
         f"slot({of}{spelled})"
         for of in (*labels, "word", 1, 2, 3)
         for spelled in ("", ",none", *(f",{name}" for name in task.grammar.class_names()))
     ]
-    assert set(slot.offered(parsed)) <= set(names)
+
+    def alone(feature, words):
+        shape, compute = task.grammar.shape(words), partial(feature.compute, *feature.arguments)
+        if feature.reads == "node":
+            return [compute(shape, node) for node in shape.scope(feature.steps)]
+        return compute(shape, words) if feature.reads == "words" else compute(shape)
+
     for name in names:
         feature, varies, column = feature_named(name), parsed.varies(name), parsed.column(name)
-        expected = [
-            settled(value, words)
-            for words in inputs
-            for value in feature.compute(task.grammar.shape(words), *[words] * feature.reads_words)
-        ]
+        expected = [settled(v, w, at) for w in inputs for at, v in enumerate(alone(feature, w))]
         assert [column.values[code] for code in column.codes] == expected, name
         assert varies == (len(set(expected)) > 1) and len(column.values) == len(set(expected)), name
 

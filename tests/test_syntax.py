@@ -7,10 +7,9 @@ import pytest
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.data.trees import bracketed
-from rolerules.features.catalogue import fault_in, feature_named, feature_names
-from rolerules.features.hosted import parse
+from rolerules.features.catalogue import fault_in
+from rolerules.features.parsed import feature_names, parse
 from rolerules.tasks.grammars.language import sample_language, whole_language
-from rolerules.tasks.grammars.shape import settled
 from rolerules.tasks.registry import task_of_text
 
 # SCAN as someone else might write it: literals, phrases and a rule for each connective.
@@ -31,6 +30,10 @@ AMBIGUOUS = 'start: e\ne: e OP e | NUMBER\nOP: "+" | "*"\n%import common.NUMBER\
 
 def task(text):
     return task_of_text(text, "test.lark")
+
+
+def values_of(column):
+    return [column.values[code] for code in column.codes]
 
 
 def tree_of(text, words):
@@ -142,6 +145,20 @@ def test_long_lists_parse_and_deep_nesting_is_refused():
         ("scan", "run left and look", "left(clause).length", [None, None, 2, 2]),
         ("scan", "run left and look", "clause.index", [1, 1, None, 3]),
         ("scan", "run left", "next_class", ["DIRECTION", None]),
+        ("scan", "run and look", "other(clause).ACTION", ["look", "run", "run"]),
+        (
+            "scan",
+            "run left and look",
+            "slot(1)",
+            ["_ and clause"] * 2 + ["clause _ clause", "clause and _"],
+        ),
+        ("scan", "run left and look", "slot(2,none)", ["_ DIRECTION", "ACTION _", None, None]),
+        (
+            "scan",
+            "run left twice",
+            "slot(word,COUNT)",
+            ["_ DIRECTION twice", "ACTION _ twice", "ACTION DIRECTION _"],
+        ),
         ("arithmetic", "( 1 + 2 ) - 3", "SIGN", ["-"] * 7),
         ("arithmetic", "( 1 + 2 ) - 3", "depth(bracket,OPEN)", [1, 1, 1, 1, 1, 0, 0]),
         ("arithmetic", "( 1 + 2 ) - 3", "depth(start,OPEN)", [0] * 7),
@@ -162,24 +179,18 @@ def test_long_lists_parse_and_deep_nesting_is_refused():
 )
 def test_feature_values(grammar, text, feature, values):
     column = parse(rolerules.load_task(grammar), [text]).column(feature)
-    assert [column.values[code] for code in column.codes] == values
+    assert values_of(column) == values
 
 
 @pytest.mark.parametrize("name", ["scan", "arithmetic"])
 def test_columns_over_many_inputs_equal_each_input_alone(name):
     found = rolerules.load_task(name)
     parsed = parse(found, sample_language(found.grammar, 60, max_words=15, seed=1))
+    alone = [parse(found, [words]) for words in parsed.inputs[:15]]
     for feature in feature_names(parsed, as_factors=True):
         assert fault_in(feature, found.grammar) is None
-        if feature_named(feature).reads_words or feature_named(feature).reads_output:
-            continue
-        column = parsed.column(feature)
-        alone = [
-            settled(value, words)
-            for words in parsed.inputs
-            for value in feature_named(feature).compute(found.grammar.shape(words))
-        ]
-        assert [column.values[code] for code in column.codes] == alone
+        expected = [value for one in alone for value in values_of(one.column(feature))]
+        assert values_of(parsed.column(feature))[: len(expected)] == expected
 
 
 def test_check_grammar_reports_rejections_and_ambiguity_whatever_the_hash_seed(tmp_path):

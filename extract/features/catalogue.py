@@ -1,38 +1,27 @@
-"""Find a feature by its name, and list those that some inputs offer."""
+"""Find a feature by its name."""
 
 from __future__ import annotations
 
 from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
 
+from ..support.discovery import modules_in
 from ..tasks.grammars.grammar import Grammar
-from .feature import Family, Feature
+from . import hosts
+from .feature import Feature
+from .table import WordTable
 
-if TYPE_CHECKING:
-    from .parsed import Parsed
-
-# Modules of this package. `structure` stays first: its features win ties of cost, and it is asked
-# last for a name, since it takes any that it does not know for a word class.
-FAMILIES = ("structure", "given", "slot", "repetition", "output", "hosts")
-
-
-@cache
-def _families() -> list[Family]:
-    return [cast(Family, import_module(f".{name}", __package__)) for name in FAMILIES]
+_FAMILIES = f"{__package__}.families"
 
 
 @cache
 def feature_named(name: str) -> Feature:
     """Raises ValueError for a name that no grammar could have."""
-    return next(found for family in reversed(_families()) if (found := family.named(name)))
+    answers = (family.named(name) for family in reversed(modules_in(_FAMILIES)))
+    return hosts.named(name, feature_named) or next(filter(None, answers))
 
 
-def feature_names(parsed: Parsed, *, as_factors: bool = False) -> list[str]:
-    """The features worth trying on these inputs: those with more than one value."""
-    names = (name for family in _families() for name in family.offered(parsed))
-    wanted = (name for name in names if as_factors or not feature_named(name).factor_only)
-    return [n for n in wanted if parsed.varies(n) and not parsed.looks_ahead(n)]
+def offered_by_families(table: WordTable) -> list[str]:
+    return [name for family in modules_in(_FAMILIES) for name in family.offered(table)]
 
 
 def fault_in(name: str, grammar: Grammar) -> str | None:

@@ -12,8 +12,7 @@ from ..data.splits import Splits
 from ..support.errors import RoleRulesError
 from ..tasks.grammars.grammar import Grammar
 from ..tasks.task import Task
-from .hosted import parse
-from .parsed import Parsed
+from .parsed import Parsed, parse
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,8 @@ class Dataset:
             return parse(self.task, corpus)
         for _, parsed in self.splits.items():
             if chain[0] in parsed.inputs:
-                rows = [parsed.inputs.index(chain[0])] * len(chain)
-                return parsed.like(parsed.corpus.edited(rows, chain))
+                stored = [parsed.inputs.index(chain[0])] * len(chain)
+                return parsed.like(parsed.corpus.edited(stored, chain))
         raise RoleRulesError(f"the run's treebank has no parse of {' '.join(chain[0])!r}")
 
 
@@ -55,10 +54,14 @@ class PortableDataset:
         self.text, self.source, self.is_flat = grammar.text, grammar.source, grammar.is_flat
         self.corpora = data.splits.map(lambda parsed: parsed.corpus)
         self.features = {
-            words: {name: values[start:end] for name, values in parsed.computed_features.items()}
+            words: {
+                name: values[start:end] for name, values in parsed.table.computed_features.items()
+            }
             for _, parsed in data.splits.items()
-            if parsed.computed_features
-            for words, (start, end) in zip(parsed.inputs, pairwise(parsed.offsets), strict=True)
+            if parsed.table.computed_features
+            for words, (start, end) in zip(
+                parsed.inputs, pairwise(parsed.plain.offsets), strict=True
+            )
         }
 
     def opened(self) -> Dataset:

@@ -1,26 +1,20 @@
-"""The record of one feature, and what a family of features must offer."""
+"""The record of one feature."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from ..support.wording import ordinal
 from ..tasks.grammars.grammar import Grammar
 from ..tasks.grammars.shape import Steps, Value
 
-if TYPE_CHECKING:
-    from .parsed import Parsed
-
 Operator = Literal["=", "!=", "<=", ">="]
 ValueKind = Literal["number", "word", "class", "label", "slot", "user"]
 
 _VERBS = {"=": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
-_OVER_INPUT = (
-    1.2  # Where there are phrases, counting over the whole input tends to fit by accident.
-)
+_OVER_INPUT = 1.2  # Where there are phrases, counting over the whole input often fits by accident.
 
 
 class Claim(NamedTuple):
@@ -56,13 +50,19 @@ class Feature:
     """Something that each word has a value of. None means that there is no such thing.
 
     `cost` is the work that a test of it asks of a reader, from 0 to about 3. Of tests that say the
-    same on the data, the cheapest is printed. `say` puts a test in English, calling the word "it".
+    same on the data, the cheapest is printed. `about` says what it is, as in "a word is bound to
+    its position in its clause". `wording` puts a test in English, if "`about` is 2" will not do.
 
-    `compute(shape)` gives a `ShapeValue` for each word, and is called once for all inputs of that
-    shape. With `reads_words`, it is `compute(shape, words)`, for each input, and with
-    `reads_output`, `compute(shape, trace)`. Exported programs carry a copy, so it is a `partial` of
-    a module's function, with literals as its positional arguments, and uses only the standard
-    library. It is None for a feature that comes with the inputs.
+    What `compute` is given after its `arguments` depends on `reads`:
+
+        "shape"   the shape         gives a value for each word, once for all inputs of that shape
+        "words"   the shape, words  the same, for each input
+        "output"  the shape, trace  the same, for each input
+        "node"    the shape, node   gives one value, for the words whose `steps` lead to the node.
+                                    Where they lead nowhere, the node is None
+
+    Exported programs carry a copy, so it is a module's function that uses only the standard
+    library, and the arguments are literals. It is None for a feature that comes with the inputs.
 
     Where each word has a state, a feature may relate a word to that state's *host*. It is then
     `relate(values, word, host)`, given the input's values of the feature `base`, and two places.
@@ -71,34 +71,28 @@ class Feature:
     name: str
     kind: ValueKind
     cost: float
-    say: Callable[[Claim], str]
-    compute: partial[Any] | None
-    reads_words: bool = False
+    about: str
+    compute: Callable[..., Any] | None = None
+    arguments: tuple[Value, ...] = ()
+    reads: Literal["shape", "words", "output", "node"] = "shape"
+    steps: Steps = ()
+    wording: Callable[[Claim], str] | None = None
     fault: Callable[[Grammar], str | None] = lambda grammar: None  # Why a grammar lacks it.
     counts_over_input: bool = False
     counted_word: str | None = None  # If it counts one word, a test of it names that word.
-    path: tuple[Steps, str] | None = None  # If it is a fact about the word or a constituent.
-    topic: str = ""  # What it is, as in "a word is bound to its position in its clause".
-    reads_output: bool = False
+    is_fact: bool = False  # Whether its name is a path and a fact, as `clause.length` is.
     is_content: bool = False  # Whether any swap of a word may change it.
     factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
-    since: int = 1  # The first version of the rule language to have it.
     base: str = ""
     relate: Callable[[Sequence[Value], int, int], Value] | None = None
 
     @property
-    def about(self) -> str:
-        return self.topic or f"its {self.name}"
+    def reads_output(self) -> bool:
+        return self.reads == "output"
+
+    def say(self, claim: Claim) -> str:
+        """A test in English, calling the word "it"."""
+        return self.wording(claim) if self.wording else f"{self.about} {claim.verb} {claim.shown}"
 
     def cost_in(self, grammar: Grammar) -> float:
         return self.cost + _OVER_INPUT * bool(self.counts_over_input and grammar.phrase_labels)
-
-
-class Family(Protocol):
-    """A module of this package with these two functions."""
-
-    def named(self, name: str, /) -> Feature | None:
-        """None if the name is not of this family."""
-
-    def offered(self, parsed: Parsed, /) -> Sequence[str]:
-        """The names that a search should try on these inputs."""

@@ -8,13 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from operator import methodcaller
 
+from ..data.trees import Node
 from ..tasks.grammars.grammar import Grammar
 from ..tasks.grammars.shape import Shape, Value
-from .catalogue import feature_named, feature_names
 from .feature import Claim, Feature
-from .parsed import Parsed
 
 _NAME = re.compile(r"(host|same|span)\((.+)\)")
 _OF_HOST = 0.2  # What a reader pays for looking at the host, beyond the feature's own cost.
@@ -45,14 +44,14 @@ def count_so_far(values: Sequence[Value], word: int, host: int) -> Value:
     return values[: host + 1].count(values[word])
 
 
-def constituent_spans(label: str, shape: Shape) -> list[str | None]:
-    return [f"{n.start + 1}..{n.end}" if n else None for n in shape.scope((("", label),))]
+def span_of(shape: Shape, node: Node | None) -> str | None:
+    return f"{node.start + 1}..{node.end}" if node else None
 
 
 def of_any_word(name: str) -> str:
     """F for host(F), and otherwise the name itself."""
-    feature = feature_named(name)
-    return feature.base if feature.relate is host_value else name
+    found = _NAME.fullmatch(name)
+    return found[2] if found and found[1] == "host" else name
 
 
 def _of_host(text: str) -> str:
@@ -62,29 +61,22 @@ def _of_host(text: str) -> str:
     return said if "host" in said or "the input" in said else f"{said}, seen from the host"
 
 
-def _host(name: str, inner: str) -> Feature:
-    own = feature_named(inner)
+def _host(own: Feature) -> Feature:
     if own.relate is not None:
-        raise ValueError(f"{inner} looks at the host already")
+        raise ValueError(f"{own.name} looks at the host already")
 
     def fault(grammar: Grammar) -> str | None:
         found = own.fault(grammar)
         hint = r"(?<=Did you mean ')(.*)(?='\?)"
-        return re.sub(hint, r"host(\1)", found) if found and own.path else found
+        return re.sub(hint, r"host(\1)", found) if found and own.is_fact else found
 
     return replace(
-        own,
-        fault=fault,
-        name=name,
+        _related(own, own.name, host_value),
+        name=f"host({own.name})",
         cost=own.cost + _OF_HOST,
-        say=lambda claim: _of_host(own.say(claim)),
-        compute=None,
-        path=None,
-        topic=_of_host(own.about),
-        factor_only=True,
-        since=2,
-        base=inner,
-        relate=host_value,
+        about=_of_host(own.about),
+        wording=lambda claim: _of_host(own.say(claim)),
+        fault=fault,
     )
 
 
@@ -96,48 +88,42 @@ def _same(name: str, of: str) -> Feature:
     def say(claim: Claim) -> str:
         return f"it is {'' if ('same' in claim.values) != claim.negated else 'not '}{what}"
 
-    related = _related(name, base, is_shared, f"whether it is {what}", 0.1, say)
-    return replace(related, kind="user", fault=feature_named(base).fault, is_content=of == "word")
+    feature = Feature(name, "user", 0.1, f"whether it is {what}", is_content=of == "word")
+    fault = feature.fault if base == of else _span(base, of).fault
+    return replace(_related(feature, base, is_shared), wording=say, fault=fault)
 
 
 def _span(name: str, label: str) -> Feature:
-    def fault(grammar: Grammar) -> str | None:
-        return grammar.fault_in_label(label)
-
-    topic, compute = f"the positions that its {label} covers", partial(constituent_spans, label)
-    return Feature(name, "user", 1.0, _saying(topic), compute, fault=fault, topic=topic, since=2)
-
-
-def _saying(topic: str) -> Callable[[Claim], str]:
-    return lambda claim: f"{topic} {claim.verb} {claim.shown}"
+    about, fault = f"the positions that its {label} covers", methodcaller("fault_in_label", label)
+    return Feature(name, "user", 1.0, about, span_of, (), "node", (("", label),), fault=fault)
 
 
 def _related(
-    name: str,
-    base: str,
-    relate: Callable[[Sequence[Value], int, int], Value],
-    topic: str,
-    cost: float,
-    say: Callable[[Claim], str] | None = None,
+    feature: Feature, base: str, relate: Callable[[Sequence[Value], int, int], Value]
 ) -> Feature:
-    feature = Feature(name, "number", cost, say or _saying(topic), None, topic=topic, since=2)
-    return replace(feature, factor_only=True, base=base, relate=relate)
+    return replace(feature, compute=None, is_fact=False, factor_only=True, base=base, relate=relate)
 
 
-def named(name: str) -> Feature | None:
+def named(name: str, feature_named: Callable[[str], Feature]) -> Feature | None:
     if name == "distance":
-        return _related(name, "position", distance_back, "its distance back from the host", 0.3)
+        feature = Feature(name, "number", 0.3, "its distance back from the host")
+        return _related(feature, "position", distance_back)
     if name == "so_far(word)":
-        topic = "the number of times that it has occurred up to the host"
-        return replace(_related(name, "word", count_so_far, topic, 0.4), is_content=True)
-    found = _NAME.fullmatch(name)
-    return found and {"host": _host, "same": _same, "span": _span}[found[1]](name, found[2])
+        about = "the number of times that it has occurred up to the host"
+        return _related(Feature(name, "number", 0.4, about, is_content=True), "word", count_so_far)
+    if not (found := _NAME.fullmatch(name)):
+        return None
+    kind, of = found.groups()
+    return (
+        _host(feature_named(of))
+        if kind == "host"
+        else {"same": _same, "span": _span}[kind](name, of)
+    )
 
 
-def offered(parsed: Parsed) -> list[str]:
-    if parsed.plain is parsed:
-        return []
-    labels = [] if parsed.grammar.is_flat else parsed.grammar.phrase_labels
-    own = [*feature_names(parsed.plain, as_factors=True), "occurrence(class)"]
+def offered(grammar: Grammar, of_words: Sequence[str]) -> list[str]:
+    """`of_words` names the features that are worth trying of a word alone."""
+    labels = [] if grammar.is_flat else grammar.phrase_labels
+    own = [*of_words, "occurrence(class)"]
     together = [f"same({of})" for of in ("position", "word", *labels)]
     return [own[-1], *together, "distance", "so_far(word)", *(f"host({name})" for name in own)]

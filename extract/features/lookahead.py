@@ -14,8 +14,8 @@ from ..support.arrays import Ints, joint_codes
 from ..tasks.grammars.language import sample_language
 from ..tasks.task import Task
 from .catalogue import feature_named
-from .hosted import Hosted
-from .parsed import USER_PREFIX, Parsed
+from .parsed import Parsed, parse
+from .table import USER_PREFIX, WordTable
 
 _SAMPLE = 600  # Inputs drawn from the grammar, beside the given ones.
 _GIVEN = 100
@@ -44,14 +44,14 @@ class Lookahead:
         return self._known[name]
 
     @cached_property
-    def _experiment(self) -> tuple[Hosted, Ints]:
+    def _experiment(self) -> tuple[Parsed, Ints]:
         """The inputs, and for each word that a state holds, a number for all that it has seen."""
         inputs = self._inputs()
         held = np.cumsum([len(words) * (len(words) + 1) // 2 for words in inputs])
         inputs = inputs[: max(1, int(np.searchsorted(held, _MOST_WORDS)))]
         task = replace(self._given.task, hosting=Hosting(causal=True))
         corpus = Corpus(inputs, source="the inputs that test for looking ahead")
-        tried = Hosted(corpus, task)
+        tried = parse(task, corpus)
         prefixes = Assignment.of([tried.held_words()]).codes
         return tried, joint_codes(np.repeat(prefixes, np.diff(tried.offsets)), tried.position_of)
 
@@ -67,7 +67,7 @@ class Lookahead:
             seed=0,
             vocabulary=map(str, given.words.values),
         )
-        each_shape = [given.inputs[row] for row in np.unique(given.shape_of, return_index=True)[1]]
+        each_shape = [given.inputs[n] for n in np.unique(given.shape_of, return_index=True)[1]]
         spelled = (
             tuple(classes.get(grammar.class_of(word), [word])[0] for word in words)
             for words in (*each_shape, *drawn)
@@ -88,4 +88,4 @@ def with_hosting(task: Task, hosting: Hosting | None, train: Corpus) -> Task:
     task = replace(task, hosting=hosting)
     if hosting is None or not hosting.causal:
         return task
-    return replace(task, looks_ahead=Lookahead(Parsed(train, task)))
+    return replace(task, looks_ahead=Lookahead(Parsed(WordTable(train, task))))

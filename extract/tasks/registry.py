@@ -1,30 +1,24 @@
-"""Find a task by its name or its grammar file."""
+"""Find the task that a reference names, and apply a user's options to it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from ..data.trees import TreeFunction
+from ..support.discovery import modules_in
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import load_function
-from .grammars.grammar import Grammar
-from .grammars.imports import read_grammar
+from .bundled.none import NO_GRAMMAR
+from .formats.grammar_file import task_of_text
+from .formats.named import TASKS
 from .task import FeatureFunction, Interpreter, Task
 
-# Modules of this package. The `TASKS` of each maps names to functions that make the tasks.
-MODULES = ("scan", "arithmetic", "digits", "edits", "ioi")
-BUNDLED: dict[str, Callable[[], Task]] = {
-    name: make
-    for module in MODULES
-    for name, make in import_module(f".{module}", __package__).TASKS.items()
-}
+__all__ = ["DEFAULT_TASK", "NO_GRAMMAR", "is_named", "load_task", "task_of_text", "tree_of_task"]
+
 DEFAULT_TASK = "scan"
-NO_GRAMMAR = "none"
 
 
 def load_task(
@@ -43,7 +37,7 @@ def load_task(
     if isinstance(interpreter, str):
         interpreter = load_function(interpreter)
     if isinstance(features, str):
-        features = _Features(features)
+        features = _features_of(features)
     if (hidden, swappable, interpreter, features) == (None,) * 4:
         return task
     return replace(
@@ -55,54 +49,39 @@ def load_task(
     )
 
 
-class _Features:
+def is_named(name: str) -> bool:
+    """Whether the name alone says which grammar it is."""
+    return name in TASKS
+
+
+def tree_of_task(name: str) -> TreeFunction | None:
+    return TASKS[name]().background.tree if is_named(name) else None
+
+
+def _find(reference: str) -> Task:
+    for task_format in modules_in(f"{__package__}.formats"):
+        if isinstance(task := task_format.load(reference), Task):
+            return task
+    raise RoleRulesError(
+        f"there is no grammar file {reference!r}. The bundled names are {', '.join(TASKS)}."
+        + suggest(reference, list(TASKS))
+    )
+
+
+def _features_of(references: str) -> FeatureFunction:
     """The features of some functions, each `FILE.py:NAME`, with commas between them.
 
     A role scheme gives one list, which becomes the feature with its name.
     """
+    is_several = references.count(".py:") > 1
+    each = re.split(r",(?=[^,]*\.py:)", references) if is_several else [references]
+    functions = [(name.rpartition(":")[2], load_function(name)) for name in each]
 
-    def __init__(self, references: str) -> None:
-        each = (
-            re.split(r",(?=[^,]*\.py:)", references)
-            if references.count(".py:") > 1
-            else [references]
-        )
-        self._functions = [(name.rpartition(":")[2], load_function(name)) for name in each]
-
-    def __call__(self, words: list[str]) -> dict[str, Sequence[object]]:
+    def features(words: list[str]) -> dict[str, Sequence[object]]:
         found: dict[str, Sequence[object]] = {}
-        for name, function in self._functions:
+        for name, function in functions:
             given = function(list(words))
             found.update(given if hasattr(given, "keys") else {name: given})
         return found
 
-
-def is_named(name: str) -> bool:
-    """Whether the name alone says which grammar it is."""
-    return name in BUNDLED or name == NO_GRAMMAR
-
-
-def tree_of_task(name: str) -> TreeFunction | None:
-    return _named(name).tree if is_named(name) else None
-
-
-def task_of_text(text: str, source: str) -> Task:
-    name = Path(source).name
-    return Task(name + ".lark" if is_named(name) else name, Grammar(text, source))
-
-
-def _find(name: str) -> Task:
-    if is_named(name):
-        return _named(name)
-    if not Path(name).exists():
-        names = [*BUNDLED, NO_GRAMMAR]
-        raise RoleRulesError(
-            f"there is no grammar file {name!r}. The bundled names are {', '.join(names)}."
-            + suggest(name, names)
-        )
-    return task_of_text(read_grammar(Path(name)), name)
-
-
-@cache
-def _named(name: str) -> Task:
-    return Task(name, Grammar(None, name)) if name == NO_GRAMMAR else BUNDLED[name]()
+    return features

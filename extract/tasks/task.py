@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from ..data.corpus import Corpus, Words, as_words
 from ..data.hosts import Hosting
-from ..data.splits import Splits
+from ..data.splits import Splits, complete
 from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import describe_failure
 from .grammars.grammar import Grammar
-from .tracing import Answers, Tracer
+from .tracing import Tracer, Tracing
 
 # A user's features: from one input's words to named lists, each with one value per word.
 FeatureFunction = Callable[[list[str]], Mapping[str, Sequence[object]]]
@@ -29,6 +30,12 @@ def bundled_grammar(file: str, *, flat: bool = False) -> Grammar:
     return Grammar(text, file, flat=flat)
 
 
+def with_outputs(inputs: Sequence[Words], interpret: Interpreter, source: str) -> Splits[Corpus]:
+    """A bundled task's data, split in the usual way."""
+    outputs = [tuple(map(str, interpret(list(words)) or ())) for words in inputs]
+    return complete(Corpus(inputs, outputs, source=source), None, None)[0]
+
+
 class Published(BaseModel):
     """Figures in print for a task, to show beside a run's own."""
 
@@ -39,19 +46,23 @@ class Published(BaseModel):
     table1: dict[str, float]  # Substitution accuracy by scheme.
 
 
+class Background(NamedTuple):
+    """What training and reports may know of a bundled task. No search depends on it."""
+
+    network_recipe: str = "averaged"
+    tree: TreeFunction | None = None  # For networks that follow an input's tree.
+    published: Published | None = None
+    output_verb: str = "shows up in the output"  # As in "the clause that … first".
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A grammar and its declarations.
+    """A grammar, what its author declares, and from `schemes` on, what a run adds.
 
     `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
     or None if it has none. Exported programs carry a copy of a bundled task's `features`.
-    `tree` is for networks that follow an input's tree.
-
-    The output's features are traced by swapping in `stand_ins`, or else the grammar's first words
-    of each class, and asking the interpreter, or else `own_outputs`: a network's. A finding says
-    that a constituent which leads the output "`output_verb` first".
 
     `hosting` is the network's, if it has a state for each word or token, and `looks_ahead` names
     the features that it cannot know then.
@@ -63,15 +74,10 @@ class Task:
     swappable: tuple[str, ...] | None = None
     interpreter: Interpreter | None = None
     features: FeatureFunction | None = None
-    tree: TreeFunction | None = None
-    network_recipe: str = "averaged"
     data: Callable[[], Splits[Corpus]] | None = None
-    published: Published | None = None
+    background: Background = field(default_factory=Background)
     schemes: Mapping[str, RoleFunction] = field(default_factory=dict)
-    stand_ins: tuple[str, ...] = ()
-    own_outputs: Answers | None = None
-    traces_network: bool = False  # Also where the network is not at hand.
-    output_verb: str = "shows up in the output"
+    tracing: Tracing = field(default_factory=Tracing)
     hosting: Hosting | None = None
     looks_ahead: Callable[[str], bool] = lambda name: False
 
@@ -84,17 +90,21 @@ class Task:
                     + (suggest(name, known) or f" Its classes are {', '.join(known)}.")
                 )
 
+    def traced(self, **changes: Any) -> Task:
+        """The same task, with these fields of `tracing` changed."""
+        return replace(self, tracing=self.tracing._replace(**changes))
+
     @cached_property
     def tracer(self) -> Tracer | None:
         def interpreted(inputs: Sequence[Words]) -> list[Words | None]:
             return list(map(self.interpret, inputs))
 
-        answers = interpreted if self.interpreter else self.own_outputs
+        answers = interpreted if self.interpreter else self.tracing.own_outputs
         return answers and Tracer(answers, self.swapped_in)
 
     @property
     def swapped_in(self) -> dict[str, list[str]]:
-        classes = self.word_classes(self.stand_ins or self.grammar.vocabulary)
+        classes = self.word_classes(self.tracing.stand_ins or self.grammar.vocabulary)
         return {name: words[:2] for name, words in classes.items()}
 
     def interpret(self, words: Words) -> Words | None:

@@ -10,6 +10,14 @@ from ..data.corpus import Words
 Answers = Callable[[Sequence[Words]], Sequence[Words | None]]  # Each input's output, if it has one.
 
 
+class Tracing(NamedTuple):
+    """The words to swap in, if not the grammar's first, and whom to ask without an interpreter."""
+
+    stand_ins: tuple[str, ...] = ()
+    own_outputs: Answers | None = None  # A network's.
+    by_network: bool = False  # Also where the network is not at hand.
+
+
 class Trace(NamedTuple):
     """The output's length, and for each word the places in it that show the word, from 1."""
 

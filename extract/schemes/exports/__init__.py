@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from ...support.errors import RoleRulesError
 if TYPE_CHECKING:
     from ..rule_list import RuleList
 
-FORMS = ("text", "english", "json", "python", "latex")
+FORMS = tuple(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
 
 
 def export_rules(rules: RuleList, form: str) -> str:

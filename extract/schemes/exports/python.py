@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pprint import pformat
 from typing import Any
 
@@ -24,35 +24,33 @@ def write(rules: RuleList) -> str:
 def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None = None) -> str:
     """A module with `assign(words)`, and perhaps `encode`, whose results it prints as a script."""
     grammar, task = rules.task.grammar, rules.task
-    carried: list[Callable[..., Any]] = [
-        runtime.assign_by_host if task.hosting else runtime.assign,
-        *([encode, runtime.print_encodings] if encode else []),
-    ]
-    computed, related, given = [], [], []
     factors = rules.formula.factors if rules.formula else ()
     names = [*rules.features(), *("class" for factor in factors if factor.classes)]
     names += [base for name in names if (base := feature_named(name).base)]
-    for feature in map(feature_named, dict.fromkeys(names)):
-        if feature.relate is not None:
-            carried.append(feature.relate)
-            related.append(
-                f"    {feature.name!r}: ({feature.relate.__name__}, {feature.base!r}),\n"
-            )
-            continue
-        if feature.compute is None:
-            given.append(feature.name)
-            continue
-        carried.append(feature.compute.func)
-        reads = "output" if feature.reads_output else "words" if feature.reads_words else None
-        fields = (feature.compute.func.__name__, repr(feature.compute.args), repr(reads))
-        computed.append(f"    {feature.name!r}: ({', '.join(map(str, fields))}),\n")
-    own = {
-        "TASK_FEATURES": task.features if given else None,
-        "TASK_INTERPRETER": task.interpreter if rules.needs_output else None,
+    features = [*map(feature_named, dict.fromkeys(names))]
+    computed = {f.name: (f.compute, f.arguments, f.reads, f.steps) for f in features if f.compute}
+    related = {f.name: (f.relate, f.base) for f in features if f.relate}
+    given = [f.name for f in features if not (f.compute or f.relate)]
+    # Each name is bound to a copy of the function. A user's function cannot be copied.
+    bound = {
+        "assign": runtime.assign_by_host if task.hosting else runtime.assign,
+        "TASK_FEATURES": task.features if given and is_ours(task.features) else None,
+        "TASK_INTERPRETER": (
+            task.interpreter if rules.needs_output and is_ours(task.interpreter) else None
+        ),
+        **({"encode": encode} if encode else {}),
     }
-    ours = {name: function for name, function in own.items() if function and is_ours(function)}
-    carried += [*ours.values(), *([runtime.formula_roles] if factors else [])]
-    literals: dict[str, object] = {
+    carried = [
+        *filter(None, bound.values()),
+        *(entry[0] for entry in (*computed.values(), *related.values())),
+        *([runtime.print_encodings] if encode else []),
+        *([runtime.formula_roles] if factors else []),
+    ]
+    literals: dict[str, object] = {}
+    if rules.formula:
+        literals["FACTORS"] = [(factor.feature, factor.names, factor.classes) for factor in factors]
+        literals["TERMS"] = rules.formula.terms
+    literals |= {
         "USER_FEATURES": given,
         "START": grammar.parser.start,
         "PRODUCTIONS": [tuple(production) for production in grammar.parser.productions],
@@ -61,43 +59,41 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
         "PHRASES": grammar.phrase_labels,
         "FUNCTION_CLASSES": grammar.function_classes,
         "STAND_INS": task.swapped_in if rules.needs_output else None,
+        "CAUSAL": bool(task.hosting and task.hosting.causal),
     }
-    if task.hosting:
-        literals["CAUSAL"] = task.hosting.causal
-    if rules.formula:
-        literals = {
-            "FACTORS": [(factor.feature, factor.names, factor.classes) for factor in factors],
-            "TERMS": rules.formula.terms,
-            **literals,
-        }
     if rules.needs_output:
         docstring += f"\n\n{textwrap.fill(rules.caveat, 96)}"
-        if "TASK_INTERPRETER" not in ours:
+        if not bound["TASK_INTERPRETER"]:
             docstring += "\nPass a function from words to output as `interpreter`."
     imports, definitions = copy_of(carried)
     sections = [
         f'"""{docstring}\n\nWritten by rolerules.\n"""',
         imports,
-        "\n".join(
-            [
-                "def role(x):",
-                '    """The role of a word with the features `x`, then any that it is a sum of."""',
-                *map(_python_rule, rules.rules),
-            ]
-        ),
-        "\n".join(
-            f"{name} = {pformat(value, width=96, sort_dicts=False)}"
-            for name, value in literals.items()
-        ),
+        "def role(x):\n"
+        '    """The role of a word with the features `x`, then any that it is a sum of."""\n'
+        + "\n".join(map(_python_rule, rules.rules)),
+        "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items()),
         "# How inputs are parsed, and what each feature means.",
         definitions,
-        f"FEATURES = {{\n{''.join(computed)}}}",
-        f"OF_HOSTS = {{\n{''.join(related)}}}\nassign = assign_by_host" if task.hosting else "",
-        "\n".join(f"{name} = {ours[name].__name__ if name in ours else None}" for name in own),
-        f"encode = {encode.__name__}" if encode and encode.__name__ != "encode" else "",
-        'if __name__ == "__main__":\n    print_encodings(encode)' if encode else "",
+        _table("FEATURES", computed),
+        _table("OF_HOSTS", related),
+        "\n".join(
+            f"{name} = {copied}"
+            for name, function in bound.items()
+            if (copied := function and function.__name__) != name
+        ),
+        *(['if __name__ == "__main__":\n    print_encodings(encode)'] if encode else []),
     ]
-    return "\n\n\n".join(filter(None, sections)) + "\n"
+    return "\n\n\n".join(sections) + "\n"
+
+
+def _table(name: str, entries: Mapping[str, tuple[Any, ...]]) -> str:
+    """The source of a dict. Each entry is a function that is carried, and then literals."""
+    lines = (
+        f"    {key!r}: ({', '.join([function.__name__, *map(repr, literals)])}),\n"
+        for key, (function, *literals) in entries.items()
+    )
+    return f"{name} = {{\n{''.join(lines)}}}"
 
 
 def _python_rule(rule: Rule) -> str:

@@ -21,16 +21,16 @@ def lowercased(corpus: Corpus) -> Corpus:
 def rejected_rows(corpus: Corpus, grammar: Grammar, *, patient: bool = False) -> list[int]:
     """Unless `patient`, an input that the parser gives up on is an error at once."""
     rejected = []
-    for row, words in enumerate(corpus.inputs):
+    for number, words in enumerate(corpus.inputs):
         if not grammar.accepts(words):
-            rejected.append(row)
+            rejected.append(number)
             if not patient and grammar.gives_up_on(words):
-                grammar.shape(words, corpus.where(row))
+                grammar.shape(words, corpus.where(number))
     return rejected
 
 
 def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], list[str]]:
-    """The rows that parse, and a line about each of the others. Without `skip`, one is an error."""
+    """The numbers of the inputs that parse, and a line about each other, if told to `skip` it."""
     rejected = rejected_rows(corpus, grammar, patient=skip)
     if not rejected:
         return list(range(len(corpus))), []
@@ -46,7 +46,7 @@ def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], l
                     "--skip-unparsed leaves them out."
                 )
             raise RoleRulesError(f"{error}\n{advice}") from None
-    skipped = [f"{corpus.where(row)}: {' '.join(corpus.inputs[row])}" for row in rejected]
+    skipped = [f"{corpus.where(n)}: {' '.join(corpus.inputs[n])}" for n in rejected]
     log.warning(
         "skipped %s that the grammar rejects:\n  %s%s",
         counted(len(skipped), "input"),

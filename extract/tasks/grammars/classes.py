@@ -9,7 +9,8 @@ from collections.abc import Hashable
 
 import networkx as nx
 
-from .compile import CompiledGrammar
+from .compile import Spellings
+from .parser import WordParser
 
 Terminals = tuple[str, ...]
 
@@ -22,8 +23,8 @@ class WordClasses:
     grammar happens to treat alike.
     """
 
-    def __init__(self, grammar: CompiledGrammar) -> None:
-        self._parser = parser = grammar.parser
+    def __init__(self, parser: WordParser, spellings: Spellings) -> None:
+        self._parser = parser
         self._renames: nx.DiGraph[str] = nx.DiGraph()
         self._renames.add_nodes_from([*parser.terminals, *(p.name for p in parser.productions)])
         self._renames.add_edges_from(
@@ -37,15 +38,15 @@ class WordClasses:
                 )
         self._block = self._interchangeable_rules()
 
-        listed = dict.fromkeys(word for words in grammar.words.values() for word in words or ())
+        listed = dict.fromkeys(word for words in spellings.values() for word in words or ())
         groups = [parser.matches(word) for word in listed]
-        groups += [(name,) for name, words in grammar.words.items() if words is None]
+        groups += [(name,) for name, words in spellings.items() if words is None]
         graph: nx.Graph[Hashable] = nx.Graph()
         graph.add_edges_from((terminals, self._contexts(terminals)) for terminals in groups)
         self.names: dict[Terminals, str] = {}
         for component in nx.connected_components(graph):
             members = [terminals for terminals in dict.fromkeys(groups) if terminals in component]
-            name = self._name(members, grammar)
+            name = self._name(members, spellings)
             while name in self.names.values():
                 name += "_"
             self.names.update(dict.fromkeys(members, name))
@@ -76,24 +77,24 @@ class WordClasses:
                 return merged
             self._block = merged
 
-    def _name(self, members: list[Terminals], grammar: CompiledGrammar) -> str:
+    def _name(self, members: list[Terminals], spellings: Spellings) -> str:
         """Its terminal's name, else the name of the rule that lists it, else its first words."""
         terminals = list(dict.fromkeys(name for names in members for name in names))
-        if all(any(grammar.words[name] for name in names) for names in members):
+        if all(any(spellings[name] for name in names) for names in members):
             # A keyword also matches an open terminal such as NAME, but is not named after it.
-            terminals = [name for name in terminals if grammar.words[name]]
+            terminals = [name for name in terminals if spellings[name]]
         named = [name for name in terminals if name[0].isalpha()]
         if named == terminals and len(named) <= 3:
             return "_".join(named)
         shared = set.intersection(*(nx.descendants(self._renames, name) for name in terminals))
         for rule in sorted(shared, key=lambda r: (len(nx.ancestors(self._renames, r)), r)):
-            below = {s for s in nx.ancestors(self._renames, rule) if s in grammar.words}
+            below = {s for s in nx.ancestors(self._renames, rule) if s in spellings}
             lists_words = all(
                 len(p.symbols) == 1 for p in self._parser.productions if p.name == rule
             )
             if below == set(terminals) and lists_words:
                 return rule.strip("_").upper()
-        labels = [(grammar.words[name] or ("WORD",))[0] for name in terminals]
+        labels = [(spellings[name] or ("WORD",))[0] for name in terminals]
         return _identifier(named[:3] or labels[:3])
 
 

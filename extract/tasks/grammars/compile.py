@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -21,17 +20,10 @@ from .terminals import is_run_of_words, needs_space, spellings_of
 
 _MAX_ALTERNATIVES = 4096  # Lark writes out every combination of a rule's optional parts.
 _RULE = re.compile(r"^\s*[?!]?(_?[a-z][a-z_0-9]*)(?:\.-?\d+)?\s*:", re.MULTILINE)
+Spellings = dict[str, tuple[str, ...] | None]  # Each terminal's words; None for one like NUMBER.
 
 
-@dataclass(frozen=True)
-class CompiledGrammar:
-    """`words` lists each terminal's words, or holds None for an open one such as NUMBER."""
-
-    parser: WordParser
-    words: dict[str, tuple[str, ...] | None]
-
-
-def compile_grammar(text: str, source: str) -> CompiledGrammar:
+def compile_grammar(text: str, source: str) -> tuple[WordParser, Spellings]:
     """A terminal that holds spaces, such as "turn left", becomes one leaf per word."""
     start = _start_of(text)
     try:
@@ -47,7 +39,7 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
         raise RoleRulesError(f"{source}: lark cannot load this grammar: {cause}") from None
 
     patterns: dict[str, str] = {}
-    words: dict[str, tuple[str, ...] | None] = {}
+    words: Spellings = {}
     phrases: list[Production] = []
     renamed: dict[str, str] = {}
 
@@ -113,7 +105,7 @@ def compile_grammar(text: str, source: str) -> CompiledGrammar:
     defined = {production.name for production in productions} | set(patterns)
     if missing := sorted({s for p in productions for s in p.symbols} - defined):
         raise RoleRulesError(f"{source}: {missing[0]} is declared, but no words are given for it")
-    return CompiledGrammar(WordParser(productions, patterns, renamed[start]), words)
+    return WordParser(productions, patterns, renamed[start]), words
 
 
 def _start_of(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import networkx as nx
 
@@ -18,28 +18,35 @@ from .deterministic import DeterministicParser
 from .parser import RejectedError, TooManyParsesError
 from .shape import Shape
 
-NO_GRAMMAR = "start: WORD+\nWORD: /\\S+/\n"
+_ANY_WORDS = "start: WORD+\nWORD: /\\S+/\n"
 FUNCTION_CLASS = 5  # The most words in a class of function words.
 
 
 class Grammar:
     """A lark grammar, read as a grammar over whole words. Without text, any words in any order.
 
-    A flat grammar allows its words in any order, so its parses offer no features.
+    A flat grammar allows its words in any order, so its parses offer no features. `labels` are
+    those that a constituent can have.
     """
 
     def __init__(self, text: str | None, source: str, *, flat: bool = False) -> None:
-        self.text = text
-        self.is_flat = flat or text is None
-        self.source = source
-        self.compiled = compile_grammar(NO_GRAMMAR if text is None else text, source)
-        self.parser = self.compiled.parser
-        self.classes = WordClasses(self.compiled)
-        self._shape_numbers: dict[Hashable, int] = {}
-        self._word_shapes: dict[str, int] = {}
-        self._word_classes: dict[str, str] = {}
-        self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
+        self.text, self.source, self.is_flat = text, source, flat or text is None
+        self.parser, self.spellings = compile_grammar(_ANY_WORDS if text is None else text, source)
+        self.open_terminals = [name for name, words in self.spellings.items() if words is None]
+        self.classes = WordClasses(self.parser, self.spellings)
+        self.alternatives: dict[str, list[tuple[str, ...]]] = {}
+        for production in self.parser.productions:
+            self.alternatives.setdefault(production.name, []).append(production.symbols)
+        self.labels = [name for name in self.alternatives if not name.startswith("_")]
         self.ambiguous: set[Shape] = set()
+        # Inputs whose words are of the same kinds have the same shape, so it is parsed once.
+        kinds: dict[Hashable, int] = {}
+        self._kind_of = cache(
+            lambda word: kinds.setdefault(
+                (self.classes.shape(word), self.class_of(word)), len(kinds)
+            )
+        )
+        self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
 
     @cached_property
     def _deterministic(self) -> DeterministicParser:
@@ -48,18 +55,12 @@ class Grammar:
     @cached_property
     def vocabulary(self) -> list[str]:
         """The words that the grammar spells out. An open terminal admits others."""
-        listed = (word for words in self.compiled.words.values() for word in words or ())
+        listed = (word for words in self.spellings.values() for word in words or ())
         return list(dict.fromkeys(listed))
 
     @cached_property
     def _derives(self) -> nx.DiGraph[str]:
         return nx.DiGraph([(p.name, s) for p in self.parser.productions for s in p.symbols])
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """The labels that a constituent can have."""
-        names = dict.fromkeys(p.name for p in self.parser.productions)
-        return [name for name in names if not name.startswith("_")]
 
     @cached_property
     def recursive(self) -> set[str]:
@@ -83,8 +84,8 @@ class Grammar:
     def function_classes(self) -> list[str]:
         """The classes that are closed, and have only a few words."""
         sizes = Counter(map(self.class_of, self.vocabulary))
-        opened = [terminal for terminal, words in self.compiled.words.items() if words is None]
-        return [name for name, n in sizes.items() if n <= FUNCTION_CLASS and name not in opened]
+        small = (name for name, size in sizes.items() if size <= FUNCTION_CLASS)
+        return [name for name in small if name not in self.open_terminals]
 
     def class_of(self, word: str) -> str:
         terminals = self.parser.matches(word)
@@ -95,11 +96,10 @@ class Grammar:
 
     def is_class(self, name: str) -> bool:
         """Whether a word could have this class. One in two open terminals has both names."""
-        open_terminals = [t for t, words in self.compiled.words.items() if words is None]
         rest = name
-        for terminal in open_terminals:
+        for terminal in self.open_terminals:
             rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
-        return name in self.class_names() or rest in open_terminals
+        return name in self.class_names() or rest in self.open_terminals
 
     def fault_in_label(self, label: str) -> str | None:
         if label in self.labels:
@@ -126,25 +126,14 @@ class Grammar:
         raise RoleRulesError(f"{where}: {self._explain(words, shape)}\n{caret(words, shape.index)}")
 
     def _cached_shape(self, words: Sequence[str]) -> Shape | RejectedError:
-        try:
-            key = tuple(map(self._word_shapes.__getitem__, words))
-        except KeyError:
-            for word in words:
-                if word in self._word_shapes:
-                    continue
-                self._word_classes[word] = self.class_of(word)
-                kind = (self.classes.shape(word), self._word_classes[word])
-                number = self._shape_numbers.setdefault(kind, len(self._shape_numbers))
-                self._word_shapes[word] = number
-            return self._cached_shape(words)
-        if key not in self._shapes:
+        if (key := tuple(map(self._kind_of, words))) not in self._shapes:
             self._shapes[key] = self._parse(words)
         return self._shapes[key]
 
     def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
         if not words:
             return RejectedError(0, [])
-        classes = [*map(self._word_classes.__getitem__, words)]
+        classes = [*map(self.class_of, words)]
         if self.is_flat and all(map(self.parser.matches, words)):
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
         most = limits.PARSES if len(words) > limits.NESTING else math.inf
@@ -156,8 +145,8 @@ class Grammar:
         except RecursionError:
             return _TooDeepError(0, [])
         shape = Shape(root, classes, self.phrase_labels, self.function_classes)
-        if _depth(root) > limits.NESTING:
-            return _TooDeepError(shape.nodes[-1].start, [])
+        if len([*(deepest := shape.nodes[-1]).lineage()]) > limits.NESTING:
+            return _TooDeepError(deepest.start, [])
         if ambiguous:
             self.ambiguous.add(shape)
         return shape
@@ -171,12 +160,11 @@ class Grammar:
                 f"be built in more than the limit of {limits.PARSES:,} ways. Make the grammar "
                 "choose, as by grouping to the left, or use shorter inputs."
             )
+        spelled = (repr(word) for name in error.expected for word in self.spellings[name] or ())
         options = [
-            option
-            for terminal in error.expected
-            for option in map(repr, self.compiled.words[terminal] or ())
-        ] + [terminal for terminal in error.expected if self.compiled.words[terminal] is None]
-        options = list(dict.fromkeys(options))
+            *dict.fromkeys(spelled),
+            *(t for t in error.expected if t in self.open_terminals),
+        ]
         listed = ", ".join(options[:10]) + (", …" if len(options) > 10 else "")
         expected = f" Expected one of: {listed}." if options else " Expected the end of the input."
         if error.index == len(words):
@@ -188,13 +176,6 @@ class Grammar:
         if any(known in word and not known.isalnum() for known in self.vocabulary):
             hint = " Words must be separated by spaces."
         return f"the grammar has no word {word!r}.{hint or expected}"
-
-
-def _depth(root: Node) -> int:
-    level, depth = [root], 1
-    while level := [c for node in level for c in node.children if isinstance(c, Node)]:
-        depth += 1
-    return depth
 
 
 class _TooDeepError(RejectedError):

@@ -17,12 +17,11 @@ MAX_LANGUAGE = 250_000
 
 def whole_language(grammar: Grammar, limit: int = MAX_LANGUAGE) -> list[Words] | None:
     """Every input, in the grammar's order, or None if there are more than `limit` derivations."""
-    if grammar.recursive or None in grammar.compiled.words.values():
+    if grammar.recursive or grammar.open_terminals:
         return None
     if any("(?i:" in pattern for pattern in grammar.parser.terminals.values()):
         return None  # Each word is listed in one letter case only.
-    options = _alternatives(grammar)
-    words = grammar.compiled.words
+    options, words = grammar.alternatives, grammar.spellings
 
     @cache
     def count(symbol: str) -> int:
@@ -49,12 +48,10 @@ def sample_language(
 
     An open terminal takes its words from `vocabulary`.
     """
-    choose = random.Random(seed).choice
-    options = _alternatives(grammar)
-    known = sorted(vocabulary)
+    choose, options, known = random.Random(seed).choice, grammar.alternatives, sorted(vocabulary)
     words = {
         name: listed or [word for word in known if name in grammar.parser.matches(word)]
-        for name, listed in grammar.compiled.words.items()
+        for name, listed in grammar.spellings.items()
     }
     shortest: dict[str, float] = defaultdict(lambda: math.inf, {t: 1 for t in words if words[t]})
     for _ in range(len(options)):
@@ -85,10 +82,3 @@ def sample_language(
         if derived := derive():
             found[derived] = None
     return list(found)
-
-
-def _alternatives(grammar: Grammar) -> dict[str, list[tuple[str, ...]]]:
-    options = defaultdict(list)
-    for production in grammar.parser.productions:
-        options[production.name].append(production.symbols)
-    return options

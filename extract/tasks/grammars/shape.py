@@ -1,9 +1,13 @@
-"""A parse with its words' classes, and values that such a parse leaves for the words to settle."""
+"""A parse with its words' classes, and values that such a parse leaves for the words to settle.
+
+Exported programs carry a copy, so it may use only the standard library.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from ...data.trees import Node
@@ -12,6 +16,16 @@ Value = int | str | None
 # (side, label) pairs that lead to a constituent.
 # The side is "left", "right", "other" for either, or "" for upwards.
 Steps = tuple[tuple[str, str], ...]
+
+
+class Spelled(NamedTuple):
+    """The value is these parts, joined by spaces. A number stands for the word at that position."""
+
+    parts: tuple[str | int, ...]
+
+    @property
+    def positions(self) -> list[int]:
+        return [part for part in self.parts if isinstance(part, int)]
 
 
 class WordAt(NamedTuple):
@@ -27,23 +41,25 @@ class CountOf(NamedTuple):
     positions: tuple[int, ...]
 
 
-class Spelled(NamedTuple):
-    """The value is these parts, joined by spaces. A number stands for the word at that position."""
+class DistanceFrom(NamedTuple):
+    """The value is how far the word itself stands from this position."""
 
-    parts: tuple[str | int, ...]
-
-
-ShapeValue = Value | WordAt | CountOf | Spelled
+    position: int
 
 
-def settled(value: ShapeValue, words: Sequence[str]) -> Value:
+_word_at = cache(WordAt)  # Looking one up is quicker than making one.
+ShapeValue = Value | Spelled | WordAt | CountOf | DistanceFrom
+
+
+def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
+    """The value for the word at the position `at` of an input."""
+    if isinstance(value, Spelled):
+        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     if isinstance(value, WordAt):
         return words[value.position]
     if isinstance(value, CountOf):
         return sum(words[position] == value.word for position in value.positions)
-    if isinstance(value, Spelled):
-        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
-    return value
+    return abs(at - value.position) if isinstance(value, DistanceFrom) else value
 
 
 class Shape:
@@ -61,12 +77,19 @@ class Shape:
     ) -> None:
         self.root, self.classes = root, classes
         self.phrases, self.function_classes = phrases, function_classes
-        self._scopes: dict[Steps, list[Node | None]] = {}
-        self._heads: dict[Node, dict[str, int]] = {}
 
     @cached_property
     def nodes(self) -> list[Node]:
+        """The highest first, then from left to right."""
         return list(self.root.walk())
+
+    @cached_property
+    def labelled(self) -> dict[str, list[Node]]:
+        """The nodes by label, in that order."""
+        labelled: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            labelled.setdefault(node.label, []).append(node)
+        return labelled
 
     @cached_property
     def parents(self) -> list[Node]:
@@ -74,41 +97,48 @@ class Shape:
         above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
         return [above[position] for position in range(self.root.end)]
 
-    def word_at(self, position: int) -> WordAt | None:
-        return WordAt(position) if 0 <= position < self.root.end else None
+    @cached_property
+    def heads(self) -> dict[str, dict[Node, int]]:
+        """By class, the position of each node's word of it: the highest, then the leftmost."""
+        heads: dict[str, dict[Node, int]] = {name: {} for name in self.classes}
+        for node in self.nodes:
+            for word in node.children:
+                if isinstance(word, int):
+                    known, above = heads[self.classes[word]], node
+                    while above not in known:
+                        known[above], above = word, above.parent or above
+        return heads
 
-    def head(self, node: Node, word_class: str) -> WordAt | None:
-        """The node's word of this class: the highest in the tree, then the leftmost."""
-        if node not in self._heads:
-            leaves = [c for below in node.walk() for c in below.children if isinstance(c, int)]
-            self._heads[node] = {self.classes[leaf]: leaf for leaf in reversed(leaves)}
-        return self.word_at(self._heads[node].get(word_class, -1))
+    def word_at(self, position: int) -> WordAt | None:
+        return _word_at(position) if 0 <= position < self.root.end else None
 
     def scope(self, steps: Steps) -> list[Node | None]:
-        """The constituent that the steps lead to, from each word."""
-        if not steps:
-            return [self.root] * self.root.end
-        if steps not in self._scopes:
-            origins: Sequence[Node | int | None] = (
-                self.scope(steps[:-1]) if steps[:-1] else range(self.root.end)
-            )
-            self._scopes[steps] = [self._step(origin, *steps[-1]) for origin in origins]
-        return self._scopes[steps]
+        """The constituent that the steps lead to, from each word.
 
-    def _step(self, origin: Node | int | None, side: str, label: str) -> Node | None:
-        """The nearest such ancestor, or the nearest sibling of the origin or of an ancestor."""
-        if origin is None:
-            return None
-        above = self.parents[origin] if isinstance(origin, int) else origin.parent
-        while above is not None:
-            if not side and above.label == label:
-                return above
-            if side:
-                place = above.children.index(origin)
-                before, after = above.children[:place], above.children[place + 1 :]
-                sides = {"left": before[::-1], "right": after, "other": before[::-1] + after}
-                for other in sides[side]:
-                    if isinstance(other, Node) and other.label == label:
-                        return other
-            origin, above = above, above.parent
-        return None
+        A step leads to the nearest such ancestor, or sibling of the origin or of an ancestor.
+        """
+        found: list[Node | None] = [None if steps else self.root] * self.root.end
+        for side, label in steps[:1]:
+            for start, end, node in self._reaches(side, label):
+                found[start:end] = [node] * (end - start)
+        for side, label in steps[1:]:
+            leads = {node: node and self._step(node, side, label) for node in set(found)}
+            found = [leads[node] for node in found]
+        return found
+
+    def _step(self, origin: Node, side: str, label: str) -> Node | None:
+        if not side:
+            return next((n for n in origin.lineage() if n.label == label and n is not origin), None)
+        reaches = reversed(list(self._reaches(side, label)))
+        return next((n for a, b, n in reaches if a <= origin.start and origin.end <= b), None)
+
+    def _reaches(self, side: str, label: str) -> Iterator[tuple[int, int, Node]]:
+        """Runs of words from which a step reaches a node. A later run has a nearer node."""
+        for parent, group in groupby(self.labelled.get(label, ()), lambda node: node.parent):
+            siblings = list(group)
+            if not side:
+                yield from [(node.start, node.end, node) for node in siblings]
+            if parent and side in ("right", "other"):
+                yield from [(parent.start, node.start, node) for node in reversed(siblings)]
+            if parent and side in ("left", "other"):
+                yield from [(node.end, parent.end, node) for node in siblings]

@@ -21,8 +21,11 @@ class _Module(NamedTuple):
     others: dict[str, str]  # With the statement that imports them.
 
 
-def is_ours(function: Callable[..., Any]) -> bool:
-    return inspect.isfunction(function) and function.__module__.startswith("rolerules.")
+def is_ours(function: object) -> bool:
+    """Whether it stands at the top level of one of our modules, so that it can be copied."""
+    if not inspect.isfunction(function):
+        return False
+    return function.__module__.startswith("rolerules.") and function.__qualname__.isidentifier()
 
 
 def copy_of(functions: Iterable[Callable[..., Any]]) -> tuple[str, str]:

@@ -14,14 +14,15 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ....data.hosts import Layout, counted_layout, hosts_of
+from ....features.table import plain_values
 from ....fit.completion import Completion, never_shown
 from ....tasks.grammars.parser import Production, WordParser
-from ....tasks.grammars.shape import Shape, Value, settled
+from ....tasks.grammars.shape import Shape, Steps, Value, settled
 from ....tasks.tracing import Trace, trace_of, with_each_swapped
 from ...formulas.labels import ANY, TIMES, plain_label, summand_labels
 
 role: Callable[[Mapping[str, Value]], list[str]]
-FEATURES: dict[str, tuple[Callable[..., Any], tuple[Any, ...], str | None]]
+FEATURES: dict[str, tuple[Callable[..., Any], tuple[Value, ...], str, Steps]]
 OF_HOSTS: dict[str, tuple[Callable[..., Value], str]]
 CAUSAL: bool
 USER_FEATURES: list[str]
@@ -43,13 +44,6 @@ _SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
 @cache
 def _parser() -> WordParser:
     return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
-
-
-def _plain(value: Any) -> Value:
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return value if value is None or isinstance(value, int) else str(value)
 
 
 def formula_roles(x: Mapping[str, Value]) -> list[str]:
@@ -99,8 +93,7 @@ def _held(columns: dict[str, list[Value]], length: int, host: int) -> list[list[
 
 
 def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
-    columns = _columns(words, features, interpreter)
-    return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+    return _held(_columns(words, features, interpreter), len(words), -1)
 
 
 def _class_of(word: str) -> str:
@@ -114,18 +107,22 @@ def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, lis
         classes = [*map(_class_of, words)]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
     shape, columns = _SHAPES[terminals], {}
-    read: dict[str | None, list[Any]] = {None: [], "words": [words]}
+    read: dict[str, list[Any]] = {"shape": [], "words": [words]}
     if STAND_INS is not None:
         read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
-    for name, (compute, arguments, reads) in FEATURES.items():
-        columns[name] = [settled(v, words) for v in compute(*arguments, shape, *read[reads])]
+    for name, (compute, arguments, reads, steps) in FEATURES.items():
+        if reads == "node":
+            values = [compute(*arguments, shape, node) for node in shape.scope(steps)]
+        else:
+            values = compute(*arguments, shape, *read[reads])
+        columns[name] = [settled(value, words, at) for at, value in enumerate(values)]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
-            columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
+            columns[name] = plain_values(given[name[1:]] if hasattr(given, "keys") else given)
     return columns
 
 

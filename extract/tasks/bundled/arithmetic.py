@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..data.corpus import Corpus
-from ..data.splits import Splits, complete, shuffled_key
-from .grammars.language import sample_language
-from .task import Task, bundled_grammar
+from ...data.corpus import Corpus
+from ...data.splits import Splits, shuffled_key
+from ..grammars.language import sample_language
+from ..task import Task, bundled_grammar, with_outputs
 
 _EXPRESSIONS = 10_000
 _MAX_WORDS = 11  # Four digits.
@@ -34,17 +34,11 @@ def _task() -> Task:
 
     def data() -> Splits[Corpus]:
         sample = sample_language(grammar, _EXPRESSIONS, max_words=_MAX_WORDS, seed=0)
-        expressions = sorted(sample, key=shuffled_key)
-        terms = [tuple(interpret(expression)) for expression in expressions]
-        return complete(Corpus(expressions, terms, source="arithmetic"), None, None)[0]
+        return with_outputs(sorted(sample, key=shuffled_key), interpret, "arithmetic")
 
+    digits = ("DIGIT",)
     return Task(
-        "arithmetic",
-        grammar,
-        hidden=("DIGIT",),
-        swappable=("DIGIT",),
-        interpreter=interpret,
-        data=data,
+        "arithmetic", grammar, hidden=digits, swappable=digits, interpreter=interpret, data=data
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 
-from ..data.trees import FeatureLists, Node, left_right_paths, path_features
+from ...data.trees import FeatureLists, Node, left_right_paths, path_features
 
 
 def digit_tree(words: Sequence[str]) -> Node:

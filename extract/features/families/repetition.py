@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
-from ..tasks.grammars.shape import Shape
-from .feature import Claim, Feature
-from .parsed import Parsed
+from ...tasks.grammars.shape import Shape
+from ..feature import Claim, Feature
+from ..table import WordTable
+
+ORDER = 30
 
 
 def word_counts(shape: Shape, words: Sequence[str]) -> list[int]:
@@ -38,23 +39,21 @@ def _say_occurrence(claim: Claim) -> str:
     return claim.as_place("it", "occurrence of the word")
 
 
-_FEATURES = {
-    name: Feature(
-        name, "number", 0.9, say, partial(compute), True, topic=topic, is_content=True, since=2
-    )
-    for name, say, compute, topic in (
-        ("count(word)", _say_count, word_counts, "how often it occurs in the input"),
-        ("occurrence(word)", _say_occurrence, occurrences, "which occurrence of the word it is"),
+_OF_WORDS = {
+    name: Feature(name, "number", 0.9, about, compute, reads="words", wording=say, is_content=True)
+    for name, about, compute, say in (
+        ("count(word)", "how often it occurs in the input", word_counts, _say_count),
+        ("occurrence(word)", "which occurrence of the word it is", occurrences, _say_occurrence),
     )
 }
 
 
 def named(name: str) -> Feature | None:
     if name == "occurrence(class)":  # Searches try it only where each word has a state.
-        compute, topic = partial(class_occurrences), "its rank among the words of its class"
-        return Feature(name, "number", 0.3, _say_among_class, compute, topic=topic, since=2)
-    return _FEATURES.get(name)
+        about = "its rank among the words of its class"
+        return Feature(name, "number", 0.3, about, class_occurrences, wording=_say_among_class)
+    return _OF_WORDS.get(name)
 
 
-def offered(parsed: Parsed) -> list[str]:
-    return list(_FEATURES)
+def offered(table: WordTable) -> list[str]:
+    return list(_OF_WORDS)

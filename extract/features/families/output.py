@@ -1,16 +1,16 @@
-"""`output(position)` and the like: where a word shows up in the output. See `syntax/tracing.py`."""
+"""`output(position)` and the like: where a word shows up in the output. See `tasks/tracing.py`."""
 
 from __future__ import annotations
 
 import re
 from functools import partial
 
-from ..tasks.grammars.grammar import Grammar
-from ..tasks.grammars.shape import Shape
-from ..tasks.tracing import Trace
-from .feature import Claim, Feature
-from .parsed import Parsed
+from ...tasks.grammars.shape import Shape
+from ...tasks.tracing import Trace
+from ..feature import Claim, Feature
+from ..table import WordTable
 
+ORDER = 40
 _NAME = re.compile(r"(output|output_order)\((\w+)\)")
 _COST = 3.0  # Using a formula with one of these takes an interpreter, or the network.
 _TOPICS = {
@@ -67,26 +67,22 @@ def named(name: str) -> Feature | None:
     is_order, of = found[1] == "output_order", found[2]
     if not is_order and of not in _TOPICS:
         raise ValueError(f"of the output, there are {', '.join(_TOPICS)}")
-
-    def fault(grammar: Grammar) -> str | None:
-        return grammar.fault_in_label(of) if is_order else None
-
     return Feature(
         name,
         "number",
         _COST + 0.2 * (of == "position_from_end"),
-        partial(_say_order if is_order else _say_fact, of),
-        partial(output_orders if is_order else output_facts, of),
-        fault=fault,
-        topic=f"the turn in which its {of} shows up in the output" if is_order else _TOPICS[of],
-        reads_output=True,
+        f"the turn in which its {of} shows up in the output" if is_order else _TOPICS[of],
+        output_orders if is_order else output_facts,
+        (of,),
+        reads="output",
+        wording=partial(_say_order if is_order else _say_fact, of),
+        fault=lambda grammar: grammar.fault_in_label(of) if is_order else None,
         factor_only=True,
-        since=2,
     )
 
 
-def offered(parsed: Parsed) -> list[str]:
-    if parsed.task.tracer is None or parsed.task.hosting is not None:
+def offered(table: WordTable) -> list[str]:
+    if table.task.tracer is None or table.task.hosting is not None:
         return []
-    labels = [] if parsed.grammar.is_flat else parsed.grammar.phrase_labels
+    labels = [] if table.grammar.is_flat else table.grammar.phrase_labels
     return [*(f"output({fact})" for fact in _TOPICS), *map(order_of, labels)]

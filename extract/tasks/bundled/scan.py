@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..data.corpus import Corpus
-from ..data.splits import Splits, complete, shuffled_key
-from .grammars.language import whole_language
-from .task import Published, Task, bundled_grammar
+from ...data.corpus import Corpus
+from ...data.splits import Splits, shuffled_key
+from ..grammars.language import whole_language
+from ..task import Background, Published, Task, bundled_grammar, with_outputs
 
 _REPEATS = {"twice": 2, "thrice": 3}
 _PUBLISHED = Published(
@@ -52,8 +52,7 @@ def _task() -> Task:
 
     def data() -> Splits[Corpus]:
         commands = sorted(whole_language(grammar) or (), key=shuffled_key)
-        actions = [tuple(interpret(command)) for command in commands]
-        return complete(Corpus(commands, actions, source="SCAN"), None, None)[0]
+        return with_outputs(commands, interpret, "SCAN")
 
     return Task(
         "scan",
@@ -62,8 +61,7 @@ def _task() -> Task:
         swappable=("ACTION", "ROTATION", "DIRECTION", "COUNT"),
         interpreter=interpret,
         data=data,
-        published=_PUBLISHED,
-        output_verb="is carried out",
+        background=Background(published=_PUBLISHED, output_verb="is carried out"),
     )
 
 

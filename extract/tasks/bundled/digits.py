@@ -6,10 +6,10 @@ import random
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from ..data.corpus import Corpus, Words
-from ..data.splits import Splits, shuffled_key
+from ...data.corpus import Corpus, Words
+from ...data.splits import Splits, shuffled_key
+from ..task import Background, Task, bundled_grammar
 from .digit_tree import digit_tree, task_features
-from .task import Task, bundled_grammar
 
 PREFIX = "digits-"
 _TRAIN, _VALIDATION, _TEST = 40_000, 5_000, 5_000
@@ -46,8 +46,8 @@ def _task(name: str) -> Task:
         inputs = _sequences()
         corpus = Corpus(inputs, [tuple(interpret(words)) for words in inputs], source="the digits")
         held = _TRAIN + _VALIDATION
-        rows = Splits(range(_TRAIN), range(_TRAIN, held), range(held, len(inputs)))
-        return rows.map(corpus.take)
+        parts = Splits(range(_TRAIN), range(_TRAIN, held), range(held, len(inputs)))
+        return parts.map(corpus.take)
 
     return Task(
         PREFIX + name,
@@ -55,9 +55,8 @@ def _task(name: str) -> Task:
         hidden=("DIGIT",),
         interpreter=interpret,
         features=task_features,
-        tree=digit_tree,
         data=data,
-        network_recipe="tpdn",
+        background=Background(network_recipe="tpdn", tree=digit_tree),
     )
 
 

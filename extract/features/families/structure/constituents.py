@@ -8,40 +8,28 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from ...data.trees import Node
-from ...support.errors import suggest
-from ...support.wording import counted, with_article
-from ...tasks.grammars.grammar import Grammar
-from ...tasks.grammars.shape import Shape, ShapeValue, Steps
-from ..feature import Claim, Feature, ValueKind
+from ....data.trees import Node
+from ....support.errors import suggest
+from ....support.wording import counted, with_article
+from ....tasks.grammars.grammar import Grammar
+from ....tasks.grammars.shape import DistanceFrom, Shape, ShapeValue, Steps
+from ...feature import Claim, Feature, ValueKind
 from .words import OF_WORD
 
 NUMBERS = ("position", "position_from_end", "length", "index")
 EDGES = ("first_word", "last_word", "word_before", "word_after")
 
 _STEP = re.compile(r"(left|right|other)\((\w+)\)|(\w+)")
-_FACTS: dict[str, tuple[ValueKind, float]] = {  # Each one's kind and cost.
-    "position": ("number", 0.2),
-    "position_from_end": ("number", 0.2),
-    "length": ("number", 0.8),
-    "index": ("number", 0.3),
-    "parent": ("label", 0.5),
-    "first_word": ("word", 0.6),
-    "last_word": ("word", 0.5),
-    "word_before": ("word", 0.15),
-    "word_after": ("word", 0.15),
-}
-_OF_CLASS: tuple[ValueKind, float] = ("word", 0.3)
-_TOPICS = {
-    "position": "its position in {}",
-    "position_from_end": "its position from the end of {}",
-    "length": "the length of {}",
-    "index": "which part of its parent {} is",
-    "parent": "the rule above {}",
-    "first_word": "the first word of {}",
-    "last_word": "the last word of {}",
-    "word_before": "the word before {}",
-    "word_after": "the word after {}",
+_FACTS: dict[str, tuple[ValueKind, float, str]] = {  # Each one's kind, cost and English.
+    "position": ("number", 0.2, "its position in {}"),
+    "position_from_end": ("number", 0.2, "its position from the end of {}"),
+    "length": ("number", 0.8, "the length of {}"),
+    "index": ("number", 0.3, "which part of its parent {} is"),
+    "parent": ("label", 0.5, "the rule above {}"),
+    "first_word": ("word", 0.6, "the first word of {}"),
+    "last_word": ("word", 0.5, "the last word of {}"),
+    "word_before": ("word", 0.15, "the word before {}"),
+    "word_after": ("word", 0.15, "the word after {}"),
 }
 _EDGE_VERBS = {
     "first_word": ("starts with", "does not start with"),
@@ -54,45 +42,39 @@ _EDGE_VERBS = {
 def named(name: str) -> Feature:
     *path, fact = name.split(".")
     steps = tuple(map(_step, path))
-    kind, cost = _FACTS.get(fact, _OF_CLASS)
-    is_new = any(side == "other" for side, _ in steps)
+    kind, cost, about = _FACTS.get(fact) or ("word", 0.3, f"the {fact} of {{}}")
     return Feature(
         name,
         kind,
         cost + sum(1.0 if side else 0.3 * rank for rank, (side, _) in enumerate(steps)),
-        partial(_say, steps, fact),
-        partial(facts, steps, fact),
+        about.replace("{}", _constituent(steps)),
+        fact_about,
+        (fact,),
+        reads="node",
+        steps=steps,
+        wording=partial(_say, steps, fact),
         fault=partial(_fault, name, steps, fact),
         counts_over_input=not steps and fact in _FACTS,
-        path=(steps, fact),
-        topic=_TOPICS.get(fact, f"the {fact} of {{}}").format(_constituent(steps)),
-        factor_only=is_new,
-        since=1 + is_new,
+        is_fact=True,
+        factor_only=any(side == "other" for side, _ in steps),
     )
 
 
-def facts(steps: Steps, fact: str, shape: Shape) -> list[ShapeValue]:
-    """For each word, this fact about the constituent that the steps lead to."""
-
-    def of(node: Node) -> ShapeValue:
-        if fact == "length":
-            return node.end - node.start
-        if fact == "index":
-            return node.index
-        if fact == "parent":
-            return (node.parent.alias or node.parent.label) if node.parent else None
-        if fact in EDGES:
-            edges = (node.start, node.end - 1, node.start - 1, node.end)
-            return shape.word_at(edges[EDGES.index(fact)])
-        return shape.head(node, fact)
-
-    scope = shape.scope(steps)
-    if fact == "position":
-        return [i - node.start + 1 if node else None for i, node in enumerate(scope)]
-    if fact == "position_from_end":
-        return [node.end - i if node else None for i, node in enumerate(scope)]
-    found = {node: of(node) if node else None for node in set(scope)}
-    return [found[node] for node in scope]
+def fact_about(fact: str, shape: Shape, node: Node | None) -> ShapeValue:
+    if node is None:
+        return None
+    if fact in EDGES:
+        edges = (node.start, node.end - 1, node.start - 1, node.end)
+        return shape.word_at(edges[EDGES.index(fact)])
+    if fact in ("position", "position_from_end"):
+        return DistanceFrom(node.start - 1 if fact == "position" else node.end)
+    if fact == "length":
+        return node.end - node.start
+    if fact == "index":
+        return node.index
+    if fact == "parent":
+        return (node.parent.alias or node.parent.label) if node.parent else None
+    return shape.word_at(shape.heads.get(fact, {}).get(node, -1))
 
 
 def _step(text: str) -> tuple[str, str]:

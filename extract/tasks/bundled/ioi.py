@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..data.corpus import Corpus
-from ..data.splits import Splits, complete, shuffled_key
-from .grammars.language import whole_language
-from .task import Task, bundled_grammar
+from ...data.corpus import Corpus
+from ...data.splits import Splits, shuffled_key
+from ..grammars.language import whole_language
+from ..task import Task, bundled_grammar, with_outputs
 
 _SENTENCES = 1500
 
@@ -26,8 +26,7 @@ def _task() -> Task:
     def data() -> Splits[Corpus]:
         answered = filter(interpret, whole_language(grammar, limit=10**6) or ())
         inputs = sorted(answered, key=lambda words: shuffled_key(words[::-1]))[:_SENTENCES]
-        outputs = [tuple(interpret(words) or ()) for words in inputs]
-        return complete(Corpus(inputs, outputs, source="the indirect objects"), None, None)[0]
+        return with_outputs(inputs, interpret, "the indirect objects")
 
     content = ("NAME", "PLACE", "THING")
     return Task("ioi", grammar, hidden=content, swappable=content, interpreter=interpret, data=data)

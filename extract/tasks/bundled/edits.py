@@ -5,9 +5,9 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Sequence
 
-from ..data.corpus import Corpus, Words
-from ..data.splits import Splits, complete, shuffled_key
-from .task import Task, bundled_grammar
+from ...data.corpus import Corpus, Words
+from ...data.splits import Splits, shuffled_key
+from ..task import Background, Task, bundled_grammar, with_outputs
 
 _LETTERS = "abcdef"
 _UNARY = ("copy", "reverse", "shift")
@@ -55,9 +55,7 @@ def _data() -> Splits[Corpus]:
     found: set[Words] = set()
     while len(found) < _INPUTS:
         found.add(_drawn(1 + below(_MAX_LETTERS), 1 + below(_MAX_EDITS), below))
-    inputs = sorted(found, key=shuffled_key)
-    outputs = [tuple(interpret(words)) for words in inputs]
-    return complete(Corpus(inputs, outputs, source="the string edits"), None, None)[0]
+    return with_outputs(sorted(found, key=shuffled_key), interpret, "the string edits")
 
 
 def _task() -> Task:
@@ -68,7 +66,7 @@ def _task() -> Task:
         swappable=("LETTER",),
         interpreter=interpret,
         data=_data,
-        network_recipe="steady",
+        background=Background(network_recipe="steady"),
     )
 
 

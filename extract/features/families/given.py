@@ -1,0 +1,16 @@
+"""`@name`: the features that a treebank, a task or a user's function gives."""
+
+from __future__ import annotations
+
+from ..feature import Feature
+from ..table import USER_PREFIX, WordTable
+
+ORDER = 10
+
+
+def named(name: str) -> Feature | None:
+    return Feature(name, "user", 0.2, f"its {name[1:]}") if name.startswith(USER_PREFIX) else None
+
+
+def offered(table: WordTable) -> list[str]:
+    return list(table.user_columns)

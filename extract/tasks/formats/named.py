@@ -1,0 +1,21 @@
+"""A bundled task, by its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from ...support.discovery import modules_in
+from .. import bundled
+from ..task import Task
+
+ORDER = 0  # A file does not hide a bundled task.
+TASKS: dict[str, Callable[[], Task]] = {
+    name: cache(make)
+    for module in modules_in(bundled.__name__)
+    for name, make in getattr(module, "TASKS", {}).items()
+}
+
+
+def load(reference: str) -> Task | None:
+    return TASKS[reference]() if reference in TASKS else None
