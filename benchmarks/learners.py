@@ -21,9 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rolerules
 from rolerules.data.corpus import Assignment
 from rolerules.data.roles import read_roles
-from rolerules.features.catalogue import feature_names
-from rolerules.features.hosted import parse
-from rolerules.features.parsed import Parsed
+from rolerules.features.parsed import Parsed, feature_names, parse
 from rolerules.role.induction.candidates import candidates, distinct
 from rolerules.support.arrays import Bools, Ints, at_most
 

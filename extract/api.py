@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .data.corpus import Assignment, Corpus, InputsLike
 from .data.inputs import read_inputs
 from .data.roles import read_roles
-from .features.hosted import parse
+from .features.parsed import parse
 from .role.induction.induce import Induction, in_fixed_order, induce_rules
 from .schemes.diff import Difference, compare
 from .schemes.exports import export_rules

@@ -20,7 +20,7 @@ from rolerules.cli import main
 from rolerules.data.inputs import format_inputs
 from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.store.stages.base.stored_states import encoded
 from rolerules.store.stages.base.study import Study

@@ -22,7 +22,7 @@ from rolerules.causal.analogies import (
 )
 from rolerules.data.splits import Splits, overlap
 from rolerules.features.dataset import Dataset
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
@@ -30,7 +30,7 @@ from rolerules.schemes.reading import parse_rules
 from rolerules.store.stages.base.stored_states import encoded
 from rolerules.store.stages.base.study import Study
 from rolerules.sweeps import digit_grid
-from rolerules.tasks.digit_tree import digit_tree, task_features
+from rolerules.tasks.bundled.digit_tree import digit_tree, task_features
 
 DIGITS = list("0123456789")
 

@@ -11,7 +11,7 @@ import torch
 from conftest import r_squared
 
 import rolerules
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.fit.approximation import Approximation
 from rolerules.fit.counts import count_matrix, pairs_of
 from rolerules.fit.regression import Regression

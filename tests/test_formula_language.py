@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import rolerules
 from rolerules import RoleRulesError, RuleList
-from rolerules.features.catalogue import feature_named, feature_names
-from rolerules.features.hosted import parse
+from rolerules.features.catalogue import feature_named
+from rolerules.features.parsed import feature_names, parse
 from rolerules.fit.symbolic import general_form, with_input
 from rolerules.schemes.formulas.formula import Factor, Formula
 from rolerules.schemes.language import Rule, Test

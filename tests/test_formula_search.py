@@ -13,7 +13,7 @@ from conftest import r_squared
 import rolerules
 from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.schemes.formulas.formula import Formula
 from rolerules.schemes.reading import parse_rules
 from rolerules.search.exceptions import with_exceptions

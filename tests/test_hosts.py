@@ -19,9 +19,8 @@ from rolerules import RoleRulesError
 from rolerules.data.encodings import with_encodings
 from rolerules.data.hosts import Hosting
 from rolerules.explore.explorer import Explorer, Request
-from rolerules.features.catalogue import feature_names
-from rolerules.features.hosted import parse
 from rolerules.features.lookahead import with_hosting
+from rolerules.features.parsed import feature_names, parse
 from rolerules.fit.fit import AssignedStates
 from rolerules.fit.host_table import HostFitter
 from rolerules.fit.role_map import role_map

@@ -10,7 +10,7 @@ from conftest import PLANTED, planted_corpus
 
 import rolerules
 from rolerules.data.corpus import Assignment
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.role.induction.bound import lower_bound
 from rolerules.role.induction.conjunctions import fewest_tests
 from rolerules.role.induction.problem import Problem, pack

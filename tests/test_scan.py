@@ -20,7 +20,7 @@ from rolerules.search.judges import judge_for
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
-from rolerules.tasks import arithmetic, edits
+from rolerules.tasks.bundled import arithmetic, edits
 
 
 @pytest.fixture(scope="module")

@@ -14,9 +14,8 @@ from conftest import ROOT, planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.data.splits import complete
-from rolerules.features.catalogue import feature_names
 from rolerules.features.dataset import Dataset, PortableDataset
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import feature_names, parse
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Site
 from rolerules.store.settings import Settings

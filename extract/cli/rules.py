@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..features.hosted import parse
+from ..features.parsed import parse
 from ..schemes.exports import FORMS, export_rules
 from ..support.errors import log
 from ..support.wording import counted, percent

@@ -48,7 +48,7 @@ def train_network(
     from ..tasks.registry import load_task
 
     loaded = load_task(task)
-    recipe = recipe or loaded.network_recipe
+    recipe = recipe or loaded.background.network_recipe
     chosen = recipe_named(recipe, architecture, steps)
     if out.suffix != ".safetensors":
         raise RoleRulesError(f"--out must end in .safetensors, but is {out}")
@@ -90,7 +90,7 @@ def train_network(
             data,
             chosen,
             out,
-            tree_of=loaded.tree,
+            tree_of=loaded.background.tree,
             seed=seed or 0,
             command=shlex.join(["rolerules", "train-network", *words]),
             progress=progress,

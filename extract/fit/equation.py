@@ -14,8 +14,7 @@ from safetensors.numpy import load, save
 
 from ..data.corpus import Corpus, InputsLike, Pair, Words, as_words
 from ..data.text import read_bytes
-from ..features.hosted import parse
-from ..features.parsed import Parsed
+from ..features.parsed import Parsed, parse
 from ..schemes.exports import latex, python
 from ..schemes.exports.standalone.runtime import encode
 from ..schemes.rule_list import RuleList

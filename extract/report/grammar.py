@@ -6,8 +6,7 @@ import textwrap
 
 from ..data.corpus import Corpus
 from ..data.trees import bracketed
-from ..features.catalogue import feature_names
-from ..features.hosted import parse
+from ..features.parsed import feature_names, parse
 from ..support.errors import RoleRulesError
 from ..support.wording import counted
 from ..tasks.grammars.admission import rejected_rows

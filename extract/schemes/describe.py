@@ -7,8 +7,8 @@ from collections.abc import Collection
 import numpy as np
 
 from ..data.corpus import Assignment
-from ..features.catalogue import feature_named, feature_names
-from ..features.parsed import Parsed
+from ..features.catalogue import feature_named
+from ..features.parsed import Parsed, feature_names
 from ..support.wording import quoted
 from ..tasks.task import Task
 from .english import say

@@ -7,8 +7,8 @@ import re
 from typing import NoReturn
 
 from ..features.catalogue import fault_in, feature_named
+from ..features.families.slot import BLANK
 from ..features.feature import Operator
-from ..features.slot import BLANK
 from ..support.errors import RoleRulesError, suggest
 from ..tasks.grammars.shape import Value
 from ..tasks.task import Task

@@ -84,9 +84,9 @@ def _tracing(line: RulesLine, task: Task) -> Task:
     words = []
     while not line.at_end():
         words.append(str(read_value(line, "word", task)))
-    if by_network and not task.traces_network:
-        task = replace(task, interpreter=None, traces_network=True)
-    return task if task.stand_ins else replace(task, stand_ins=tuple(words))
+    if by_network and not task.tracing.by_network:
+        task = replace(task, interpreter=None).traced(by_network=True)
+    return task if task.tracing.stand_ins else task.traced(stand_ins=tuple(words))
 
 
 def _rules(lines: Sequence[RulesLine], task: Task) -> list[Rule]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from ..data.corpus import Assignment, Corpus, InputsLike
 from ..features.catalogue import feature_named
-from ..features.hosted import parse
-from ..features.parsed import Parsed
+from ..features.parsed import Parsed, parse
 from ..support.arrays import Bools, Ints
 from ..support.errors import RoleRulesError
 from ..tasks.task import Task
@@ -58,7 +57,11 @@ class RuleList(RoleScheme):
 
     @property
     def traced_by(self) -> str:
-        return "interpreter" if self.task.interpreter or not self.task.traces_network else "network"
+        return (
+            "interpreter"
+            if self.task.interpreter or not self.task.tracing.by_network
+            else "network"
+        )
 
     @property
     def caveat(self) -> str:

@@ -8,8 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..data.corpus import Assignment, Corpus
-from ..features.hosted import parse
-from ..features.parsed import Parsed
+from ..features.parsed import Parsed, parse
 from ..support.errors import RoleRulesError
 from ..support.records import Record
 from ..support.wording import counted, percent

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features.catalogue import feature_named, feature_names
-from ..features.parsed import USER_PREFIX
+from ..features.catalogue import feature_named
+from ..features.parsed import USER_PREFIX, feature_names
 from ..fit.counts import pair_total
 from ..networks.budget import BudgetSpentError
 from ..schemes.formulas.formula import Formula

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,7 @@ from ..causal.suite import TrialSuite
 from ..causal.surgery import Surgery, operate, swapped
 from ..data.corpus import Words, as_words
 from ..features.catalogue import fault_in
-from ..features.hosted import parse
+from ..features.parsed import parse
 from ..fit.equation import Equation, load_factors
 from ..fit.host_equation import HostEquation, load_host_table
 from ..networks.checked import Network
@@ -82,7 +81,7 @@ class Run:
         self._network, self._device = network, device
         data = self.summary.data
         if data.can_decode and not data.used_interpreter and data.budget is None:
-            self.task = replace(self.task, own_outputs=self._own_outputs, traces_network=True)
+            self.task = self.task.traced(own_outputs=self._own_outputs, by_network=True)
         named = {"network": network, "interpreter": interpreter, "features": features}
         self._named = Settings.model_validate(
             {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}

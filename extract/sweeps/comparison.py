@@ -13,8 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from ..data.corpus import Assignment
 from ..data.inputs import read_quietly
-from ..features.hosted import parse
-from ..features.parsed import Parsed
+from ..features.parsed import Parsed, parse
 from ..role.induction.candidates import candidates, distinct
 from ..schemes.describe import INEXACT, role_names
 from ..schemes.diff import compare

@@ -16,8 +16,8 @@ from ..support.errors import RoleRulesError, suggest
 from ..support.progress import Progress
 from ..support.threads import usable_cores
 from ..support.wording import percent
-from ..tasks.digits import INTERPRETERS, PREFIX
-from ..tasks.digits_published import PUBLISHED, SCHEMES, SOURCE
+from ..tasks.bundled.digits import INTERPRETERS, PREFIX
+from ..tasks.bundled.digits_published import PUBLISHED, SCHEMES, SOURCE
 from ..tasks.registry import load_task
 
 Grid = Mapping[tuple[str, str], Summary]  # By architecture and task.
@@ -62,7 +62,7 @@ def run_grid(
                     task.data(),
                     recipe,
                     weights,
-                    tree_of=task.tree,
+                    tree_of=task.background.tree,
                     seed=seed,
                     command=command,
                     progress=progress,

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.corpus import Assignment
-from ...features.catalogue import feature_named, feature_names
-from ...features.parsed import Column, Parsed
+from ...features.catalogue import feature_named
+from ...features.parsed import Column, Parsed, feature_names
 from ...schemes.language import Test
 from ...support.arrays import Bools, Ints, joint_codes
 from ...tasks.task import Task

@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment, Corpus
-from ...features.catalogue import feature_named, feature_names
-from ...features.parsed import Parsed
+from ...features.catalogue import feature_named
+from ...features.parsed import Parsed, feature_names
 from ...schemes.language import Rule
 from ...schemes.precedence import in_reading_order
 from ...schemes.rule_list import RuleList

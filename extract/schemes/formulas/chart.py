@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from ...data.corpus import Assignment
 from ...features.catalogue import feature_named
-from ...features.hosted import Hosted
 from ...features.parsed import Parsed
 from ..rule_list import RuleList
 from .formula import Factor
@@ -100,7 +99,7 @@ def _cell(code: int, roles: Assignment, parsed: Parsed) -> ChartCell:
     word = int(words[np.where(lengths < _LEAST_WORDS, 1000, lengths).argmin()])
     state = int(np.searchsorted(roles.offsets, word, "right")) - 1
     inputs = parsed.inputs[parsed.input_of[word]]
-    host = int(parsed.hosts[state]) if isinstance(parsed, Hosted) else -1
+    host = int(parsed.hosts[state])
     return ChartCell(
         role=roles.roles[code],
         share=len(words) / len(roles.codes),

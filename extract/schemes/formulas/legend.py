@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from ...data.corpus import Assignment
 from ...features.catalogue import feature_named
+from ...features.families.slot import BLANK, constituent_of
 from ...features.hosts import of_any_word
 from ...features.parsed import Parsed
-from ...features.slot import BLANK, constituent_of
 from ...support.arrays import joint_codes, spans
 from ...support.wording import listed, ordinal, percent, quoted, with_article
 from ...tasks.task import Task
@@ -86,7 +86,7 @@ def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
     alone = " (or stands alone)" * bool(rest)
     own = of_any_word(factor.feature)
     whose = "its" if own == factor.feature else "the host's"
-    return f"whether {whose} {constituent_of(own)} {task.output_verb} {when}{alone}"
+    return f"whether {whose} {constituent_of(own)} {task.background.output_verb} {when}{alone}"
 
 
 def example_row(roles: Assignment, parsed: Parsed) -> int:
@@ -126,7 +126,7 @@ def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
         if label in in_output and values != (BLANK,):
             turn, share = in_output[label]
             how_often = f" in {percent(share)} of the cases" * (share < 1)
-            text += f", and {task.output_verb} {ordinal(turn)}{how_often}"
+            text += f", and {task.background.output_verb} {ordinal(turn)}{how_often}"
         meanings[label] = text
     if ANY in present:
         meanings[ANY] = f"its class is not {listed(factor.classes, 'or')}"

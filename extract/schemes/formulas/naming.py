@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...features.catalogue import feature_named
+from ...features.families.output import order_of
+from ...features.families.slot import BLANK, constituent_of, short_name
 from ...features.hosts import of_any_word
-from ...features.output import order_of
 from ...features.parsed import Parsed
-from ...features.slot import BLANK, constituent_of, short_name
 from ...support.wording import ordinal
 from ...tasks.grammars.shape import Value
 from ..english import ends_of_run

@@ -16,9 +16,8 @@ from ....data.inputs import format_inputs
 from ....data.splits import Splits
 from ....data.states import looks_causal
 from ....features.dataset import Dataset
-from ....features.hosted import parse
 from ....features.lookahead import with_hosting
-from ....features.parsed import TAG
+from ....features.parsed import TAG, parse
 from ....fit.lexicon import MAX_TABLE_WORDS
 from ....fit.visibility import choose_hidden
 from ....networks.checked import CheckedNetwork

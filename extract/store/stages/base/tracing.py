@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from ....data.corpus import Corpus, Words
@@ -24,14 +23,14 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
         if len(words) > 1 and (task.swappable is None or name in task.swappable)
         for word in sorted(words, key=lambda word: -uses[word])[:2]
     )
-    task = replace(task, stand_ins=stand_ins)
+    task = task.traced(stand_ins=stand_ins)
     # Tracing decodes each input once for every word, which no budget or wide network allows.
     can_ask = network and network.can_decode and network.budget.limit is None and not is_wide(train)
     return asking(task, network) if network and can_ask and not task.interpreter else task
 
 
 def asking(task: Task, network: CheckedNetwork) -> Task:
-    return replace(task, own_outputs=partial(own_outputs, network), traces_network=True)
+    return task.traced(own_outputs=partial(own_outputs, network), by_network=True)
 
 
 def own_outputs(network: CheckedNetwork, inputs: Sequence[Words]) -> list[Words]:

@@ -11,8 +11,8 @@ from ....data.inputs import read_quietly
 from ....data.splits import SPLITS, Splits, overlap, unseen_test
 from ....data.text import read_text
 from ....features.dataset import Dataset
-from ....features.hosted import parse
 from ....features.lookahead import with_hosting
+from ....features.parsed import parse
 from ....networks.checked import Network
 from ....networks.loading import kind_of, load_network
 from ....support.errors import RoleRulesError, log

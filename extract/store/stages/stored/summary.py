@@ -79,7 +79,7 @@ def summarise(job: Job) -> Summary:
         baseline=baselines.best,
         audit=audited.audit,
         example=audited.example,
-        published=job.study.data.task.published,
+        published=job.study.data.task.background.published,
     )
 
 
