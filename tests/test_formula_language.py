@@ -104,14 +104,9 @@ def test_outline_lines_are_rules_with_their_heading_as_a_test():
     assert OUTLINE.strip() in rolerules.export(rules)
 
 
-def test_a_file_has_the_oldest_version_that_can_hold_it():
-    for text, version in (
-        ("role {position} otherwise", 1),
-        ("role {slot(clause)} otherwise", 2),
-        (ORDER, 2),
-        (OUTLINE, 2),
-    ):
-        assert rolerules.export(read(text)).startswith(f"rolerules {version}\n")
+def test_a_file_of_version_1_is_written_in_the_current_version():
+    rules = parse_rules("rolerules 1\ngrammar scan\nrole {position} otherwise")
+    assert rolerules.export(rules).startswith("rolerules 2\n")
 
 
 @pytest.mark.parametrize(
@@ -154,10 +149,10 @@ def setting(name):
 def formulas(draw):
     task, parsed = setting(draw(st.sampled_from(["toy", "arithmetic", "edits"])))
     offered = feature_names(parsed, as_factors=True)
-    new = [name for name in offered if feature_named(name).since == 2]
+    rarer = [name for name in offered if feature_named(name).factor_only]
     names = draw(
         st.lists(
-            st.sampled_from(new) | st.sampled_from(offered), min_size=1, max_size=3, unique=True
+            st.sampled_from(rarer) | st.sampled_from(offered), min_size=1, max_size=3, unique=True
         )
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Mapping
 
-from ..features.catalogue import feature_named
 from ..support.wording import quoted
 from ..tasks.registry import is_named
 from .language import Rule
@@ -14,13 +13,6 @@ from .text import format_lines
 
 FORMAT = 2
 GRAMMAR_MARK = "--- grammar ---"
-
-
-def version_of(rules: RuleList) -> int:
-    """The oldest version of the language that can hold these rules."""
-    if rules.formula or rules.is_outline or rules.task.hosting:
-        return 2
-    return max((feature_named(name).since for name in rules.features()), default=1)
 
 
 def format_rules(
@@ -37,7 +29,7 @@ def format_rules(
 
     task = rules.task
     lines = [
-        f"rolerules {version_of(rules)}",
+        f"rolerules {FORMAT}",
         f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
     ]
     if task.hosting:

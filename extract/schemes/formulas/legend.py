@@ -135,8 +135,7 @@ def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
 
 def _outside(feature: str, parsed: Parsed) -> str:
     """For a fact about a constituent that some words lack, the statement that it is missing."""
-    path = feature_named(feature).path
-    if path is None or not path[0]:
+    if not (feature_named(feature).is_fact and feature_named(feature).steps):
         return ""
     length = f"{feature.rpartition('.')[0]}.length"
     return say(Test(length, "=", (None,))) if None in parsed.column(length).values else ""
