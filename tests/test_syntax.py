@@ -228,3 +228,18 @@ def test_rules_carry_a_grammar_that_imports_other_files(tmp_path):
         file.unlink()
     (tmp_path / "saved.rules").write_text(rolerules.export(rules))
     assert rolerules.load_rules(tmp_path / "saved.rules").assign(["x 7"])[0] == ["a", "b"]
+
+
+def test_exported_rules_need_only_lark(tmp_path):
+    (tmp_path / "f.rules").write_text(
+        'rolerules 2\ngrammar scan\nrole a if depth(clause,"and") = 1 and count(word) = 2\n'
+        'role b if slot(1,none) = "clause _ clause"\nrole {clause.position_from_end} otherwise'
+    )
+    rules = rolerules.load_rules(tmp_path / "f.rules")
+    (tmp_path / "exported.py").write_text(rolerules.export(rules, "python"), encoding="utf-8")
+    program = (
+        "import sys; sys.modules.update(numpy=None, rolerules=None); import exported; "
+        "print(*exported.assign('run left and run'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed == "2 1 b a\n"

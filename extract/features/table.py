@@ -112,7 +112,8 @@ class WordTable:
 
     def has_more_values(self, feature: Feature, most: int) -> bool:
         """A quick test, for a feature of the shape or of a node that looks at no word."""
-        compute, values = partial(feature.compute, *feature.arguments), set()
+        assert feature.compute is not None
+        compute, values = partial(feature.compute, *feature.arguments), set[ShapeValue]()
         for number in self._constituents.with_scope(feature.steps):
             shape = self.shapes[number]
             if feature.reads == "node":

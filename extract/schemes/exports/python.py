@@ -32,7 +32,7 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
     related = {f.name: (f.relate, f.base) for f in features if f.relate}
     given = [f.name for f in features if not (f.compute or f.relate)]
     # Each name is bound to a copy of the function. A user's function cannot be copied.
-    bound = {
+    bound: dict[str, Callable[..., Any] | None] = {
         "assign": runtime.assign_by_host if task.hosting else runtime.assign,
         "TASK_FEATURES": task.features if given and is_ours(task.features) else None,
         "TASK_INTERPRETER": (
@@ -40,9 +40,9 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
         ),
         **({"encode": encode} if encode else {}),
     }
-    carried = [
+    carried: list[Callable[..., Any]] = [
         *filter(None, bound.values()),
-        *(entry[0] for entry in (*computed.values(), *related.values())),
+        *(function for f in features if (function := f.compute or f.relate)),
         *([runtime.print_encodings] if encode else []),
         *([runtime.formula_roles] if factors else []),
     ]
