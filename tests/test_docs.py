@@ -57,7 +57,11 @@ inputs = ["a b a", "a b c", "b b", "c d", "d a a d", "c a b"]
 roles = ["2 1 2", "1 1 1", "2 2", "1 1", "2 2 2 2", "1 1 1"]
 rules = rolerules.induce(inputs, roles, "letters").rules
 open("exported.py", "w").write(rolerules.export(rules, "python"))
+open("pairs.slots", "w").write("x y\\nz w\\n")
+slotted = rolerules.induce(["x z", "y w"], ["1 2", "1 2"], "pairs.slots").rules
+open("slotted.rules", "w").write(rolerules.export(slotted))
 print(json.dumps({
+    "slotted": rolerules.load_rules("slotted.rules").assign(["y z"]).rows(),
     "lengths": json.load(open("run/summary.json"))["lengths"]["inputs"],
     "test inputs": run.summary.data.sizes["test"],
     "fit": run.table1.loc["BOW", "r2"],
@@ -68,9 +72,9 @@ print(json.dumps({
 """
 
 
-def test_each_addition_takes_one_file_and_one_line(tmp_path):
+def test_each_addition_takes_one_file(tmp_path):
     package = shutil.copytree(ROOT / "extract", tmp_path / "rolerules")
-    assert len(blocks("code.md")) == 10
+    assert len(blocks("code.md")) == 8
     for language, block in blocks("code.md"):
         name, *lines = block.splitlines()
         path = package / name.removeprefix("# extract/")
@@ -90,7 +94,7 @@ def test_each_addition_takes_one_file_and_one_line(tmp_path):
     assert sum(found["lengths"].values()) == found["test inputs"]
     assert found["fit"] > 0.999
     assert found["features"] == "copies\n" and "its role is its copies" in found["english"]
-    assert found["roles"] == ["2", "1", "2"]
+    assert found["roles"] == ["2", "1", "2"] and found["slotted"] == [["1", "2"]]
 
 
 def test_links_lead_somewhere():
