@@ -89,7 +89,7 @@ class WordTable:
 
     @cached_property
     def _first_few(self) -> WordTable:
-        """Most features that vary do so on these already, which spares the other shapes."""
+        """Most features that vary do so on these already, which spares the other inputs."""
         return WordTable(Corpus(self.corpus.inputs[:_FEW]), self.task)
 
     def column(self, feature: Feature) -> Column:
@@ -100,7 +100,7 @@ class WordTable:
     def varies(self, feature: Feature) -> bool:
         """Whether a feature has several values."""
         of_shapes = feature.compute is not None and feature.reads in ("shape", "node")
-        if of_shapes and len(self.shapes) > _FEW and self._first_few.varies(feature):
+        if of_shapes and len(self.corpus) > _FEW and self._first_few.varies(feature):
             return True
         if feature.reads != "node":
             return len(self.column(feature).values) > 1
