@@ -68,7 +68,9 @@ def main() -> None:
     )
     task = rolerules.load_task("digits-copy")
     digits, copies = list("0123456789"), task.data().train.take(range(2000))
-    copier = Transducer(digits, digits, width=60, topologies=("uni", "uni"), tree_of=task.tree)
+    copier = Transducer(
+        digits, digits, width=60, topologies=("uni", "uni"), tree_of=task.background.tree
+    )
     commands = data.train.take(range(2000))
     for name, trained, corpus in (
         ("averaged", network, commands),

@@ -11,7 +11,7 @@ from conftest import r_squared
 from sklearn import linear_model
 
 import rolerules
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.fit.counts import count_matrix
 from rolerules.fit.least_squares import Ridge
 from rolerules.role.learner import regulariser

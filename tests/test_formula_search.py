@@ -14,7 +14,7 @@ import rolerules
 from rolerules.causal.study import Study
 from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
-from rolerules.features.hosted import parse
+from rolerules.features.parsed import parse
 from rolerules.schemes.reading import parse_rules
 from rolerules.search.merging import in_ranges
 from rolerules.store.settings import Settings

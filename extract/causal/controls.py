@@ -9,8 +9,8 @@ from itertools import groupby
 import numpy as np
 
 from ..data.corpus import Assignment
-from ..features.catalogue import feature_named, feature_names
-from ..features.parsed import Column, Parsed
+from ..features.catalogue import feature_named
+from ..features.parsed import Column, Parsed, feature_names
 from ..fit.approximation import Approximation
 from ..schemes.language import Rule, Test
 from ..schemes.rule_list import RuleList

@@ -75,7 +75,7 @@ class Weighing:
     def __init__(self, approximator: Approximator, network: CheckedNetwork | None) -> None:
         self._approximator = approximator
         test = partial(order_test, approximator=approximator, network=network)
-        self._order_test: Callable[[RoleScheme, Parsed], OrderTest] = cache(test)
+        self._order_test: Callable[..., OrderTest] = cache(test)
 
     def weigh(self, scheme: RoleScheme, split: Parsed, *, steers: bool) -> Evidence:
         """`steers` if a decoder clearly does better with the scheme than with a bag of words.

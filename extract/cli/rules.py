@@ -14,7 +14,7 @@ from ..data.inputs import read_inputs
 from ..data.roles import format_roles, read_roles
 from ..data.text import read_text
 from ..data.trees import bracketed
-from ..features.hosted import parse
+from ..features.parsed import parse
 from ..networks.loading import load_network
 from ..schemes.exports import FORMS, export_rules
 from ..schemes.reading import load_rules, parse_rules

@@ -39,7 +39,7 @@ def train_network(
     from ..networks.recipes import checkpoint_path, recipe_named
 
     loaded, reading = load_task(task), {name: getattr(settings, name) for name in _READING}
-    recipe = recipe or loaded.network_recipe
+    recipe = recipe or loaded.background.network_recipe
     chosen = recipe_named(recipe, architecture, steps)
     if out.suffix != ".safetensors":
         raise RoleRulesError(f"--out must end in .safetensors, but is {out}")

@@ -33,7 +33,7 @@ class Approximator:
         if not data.task.hosting and (word_vectors or len(train.words.values) > MAX_TABLE_WORDS):
             self.bag = BagOfWords(Lexicon(train, word_vectors), train, validation)
         self.fitter: Fitter = LowRankFitter(self.bag) if self.bag else TableFitter()
-        self.fit: Callable[[RoleScheme], Approximation] = lru_cache(_KEPT)(self._fit)
+        self.fit: Callable[..., Approximation] = lru_cache(_KEPT)(self._fit)
 
     def _fit(self, scheme: RoleScheme) -> Approximation:
         fitted = Approximation.of(scheme, self.fitter, *self._splits)

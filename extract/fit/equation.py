@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data.corpus import Corpus, InputsLike, Pair, Words, as_words
-from ..features.hosted import parse
-from ..features.parsed import Parsed
+from ..features.parsed import Parsed, parse
 from ..schemes.exports import latex, python
 from ..schemes.exports.standalone.runtime import encode, encode_states
 from ..schemes.rule_list import RuleList

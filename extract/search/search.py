@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from ..features.catalogue import feature_named, feature_names
-from ..features.parsed import USER_PREFIX
+from ..features.catalogue import feature_named
+from ..features.parsed import USER_PREFIX, feature_names
 from ..fit.counts import pair_total
 from ..schemes.formulas.formula import Formula
 from ..schemes.language import Test

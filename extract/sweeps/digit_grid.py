@@ -20,8 +20,8 @@ from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.threads import usable_cores
 from ..support.wording import percent
-from ..tasks.digits import INTERPRETERS, PREFIX
-from ..tasks.digits_published import PUBLISHED, SCHEMES, SOURCE
+from ..tasks.bundled.digits import INTERPRETERS, PREFIX
+from ..tasks.bundled.digits_published import PUBLISHED, SCHEMES, SOURCE
 from ..tasks.registry import load_task
 
 _CELL = {"Encoder/decoder": "text", "Task": "text"}

@@ -12,8 +12,8 @@ from ....data.inputs import read_stored
 from ....data.splits import SPLITS, Splits
 from ....data.text import read_text
 from ....features.dataset import Dataset
-from ....features.hosted import parse
 from ....features.lookahead import with_hosting
+from ....features.parsed import parse
 from ....networks.checked import Network
 from ....networks.loading import kind_of, load_network
 from ....support.errors import RoleRulesError, log
