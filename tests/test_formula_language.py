@@ -187,7 +187,7 @@ def test_text_and_exports_agree_with_the_interpreter(tmp_path, case):
 
     (tmp_path / "f.rules").write_text(rolerules.export(rules), encoding="utf-8")
     again = rolerules.load_rules(tmp_path / "f.rules", interpreter=interpreter)
-    assert again.rules == rules.rules
+    assert (again.rules, again.formula) == (rules.rules, rules.formula)
     assert again.assign(parsed.inputs).rows() == expected
 
     (tmp_path / "exported.py").write_text(rolerules.export(rules, "python"), encoding="utf-8")

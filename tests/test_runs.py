@@ -303,7 +303,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
     monkeypatch.setattr("rolerules.store.stages.search.search_rows", None)
     found = rolerules.find(**settings, out=tmp_path)
     assert found.text in " ".join(first.split()) and found.file == tmp_path / "fitted.rules"
-    assert found.rules.rules == rolerules.load_rules(found.file).rules
+    assert str(found.rules) == str(rolerules.load_rules(found.file))
 
     def failing_audit(*_, **__):
         raise RoleRulesError("no audit")

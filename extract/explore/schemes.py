@@ -67,8 +67,8 @@ class Schemes:
         for feature in factors:
             if feature in self._tried and feature not in formula.features:
                 formula = formula.times(feature)
-        switched = RuleList.of(formula, rules.task, rules.rules[:-1])
-        return None if switched.rules == rules.rules else switched
+        switched = RuleList.of(formula, rules.task, rules.conditional)
+        return None if switched == rules else switched
 
     def editable(self, rules: RuleList) -> str:
         return format_rules(rules, hidden=self._data.hidden).split(GRAMMAR_MARK)[0]

@@ -13,7 +13,6 @@ from ..features.parsed import Parsed, parse
 from ..schemes.exports import latex, python
 from ..schemes.exports.standalone.runtime import encode, encode_states
 from ..schemes.rule_list import RuleList
-from ..schemes.text import format_expression
 from ..support.errors import log
 from ..support.wording import counted
 from .compact import CompactFactors
@@ -48,10 +47,8 @@ class Equation:
 
     def __str__(self) -> str:
         rules, factors, hosting = self.rules, self.factors, self.rules.task.hosting
-        rho = (
-            format_expression(rules.formula, " × ") if rules.formula else f"the {len(rules)} rules"
-        )
-        if rules.formula and (exceptions := len(rules.rules) - 1):
+        rho = rules.formula.expression(" × ") if rules.formula else f"the {len(rules)} rules"
+        if rules.formula and (exceptions := len(rules.rules)):
             rho += f" with {counted(exceptions, 'exception')}"
         hosts = sizes = ""
         if hosting:

@@ -81,7 +81,8 @@ def _by_role(rules: RuleList, lookup: Callable[[Any], Any]) -> Any:
         return _feature(rule.role) if rule.from_feature else Text(rule.role)
 
     def cases(outcomes: Iterable[Any]) -> Any:
-        conditions = (sympy.And(*map(_condition, rule.tests)) for rule in rules.rules)
+        tests = [*(rule.tests for rule in rules.conditional), ()]
+        conditions = (sympy.And(*map(_condition, each)) for each in tests)
         # Evaluating would merge adjacent rules with one role.
         return sympy.Piecewise(*zip(outcomes, conditions, strict=True), evaluate=False)
 
@@ -92,7 +93,7 @@ def _by_role(rules: RuleList, lookup: Callable[[Any], Any]) -> Any:
         lookup(Role(*(label if n in term else Text(ANY) for n, label in enumerate(labels))))
         for term in formula.terms
     )
-    exceptions = [lookup(role(rule)) for rule in rules.rules[:-1]]
+    exceptions = [lookup(role(rule)) for rule in rules.rules]
     return cases([*exceptions, total]) if exceptions else total
 
 

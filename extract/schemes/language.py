@@ -13,7 +13,6 @@ from ..features.parsed import Parsed
 from ..support.arrays import Bools
 from ..tasks.grammars.shape import Value
 from ..tasks.task import Task
-from .formulas.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,12 @@ class Test:
 class Rule:
     """With `from_feature`, `role` names a feature, and the role is that feature's value.
 
-    With a `formula`, that gives the role. If `headed`, the first test is an outline's heading.
+    If `headed`, the first test is an outline's heading.
     """
 
     role: str
     tests: tuple[Test, ...] = ()
     from_feature: bool = False
-    formula: Formula | None = None
     headed: bool = False
 
     def matches(self, parsed: Parsed) -> Bools:

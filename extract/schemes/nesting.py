@@ -40,9 +40,6 @@ def outline(rules: RuleList) -> list[OutlineLine]:
                 yield from walk(inner, (*stated, *shared), depth + 1)
                 continue
             rule = rules.rules[member]
-            if rule.formula:
-                yield from _factor_lines(rule.formula, member)
-                continue
             yield OutlineLine(
                 depth=depth,
                 condition=say_condition([test for test in rule.tests if test not in stated]),
@@ -52,7 +49,8 @@ def outline(rules: RuleList) -> list[OutlineLine]:
                 else f"role {rule.role}",
             )
 
-    return list(walk(grouped(rules), (), 0))
+    factors = _factor_lines(rules.formula, len(rules.rules)) if rules.formula else ()
+    return [*walk(grouped(rules), (), 0), *factors]
 
 
 def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:

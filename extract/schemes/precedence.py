@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, groupby
 
 import networkx as nx
@@ -63,7 +63,7 @@ def flattened(members: Sequence[Group | int]) -> Iterator[int]:
 
 def in_reading_order(rules: RuleList) -> RuleList:
     """The same role scheme, with the rules in the order in which they are printed."""
-    return RuleList(tuple(rules.rules[index] for index in flattened(grouped(rules))), rules.task)
+    return replace(rules, rules=tuple(rules.rules[index] for index in flattened(grouped(rules))))
 
 
 def _nest(

@@ -13,6 +13,7 @@ from ..data.text import read_text
 from ..support.errors import RoleRulesError, place
 from ..tasks.registry import is_named, load_task, task_of_text
 from ..tasks.task import FeatureFunction, Interpreter, Task
+from .formulas.formula import Formula
 from .formulas.reading import GROUP, FormulaReader
 from .language import Rule
 from .lines import RulesLine, read_feature, read_test, read_value
@@ -38,7 +39,7 @@ def load_rules(
         text = read_text(path)
     task = None if grammar is None else load_task(grammar)
     rules = parse_rules(text, str(path), task)
-    return RuleList(rules.rules, load_task(rules.task, features=features, interpreter=interpreter))
+    return replace(rules, task=load_task(rules.task, features=features, interpreter=interpreter))
 
 
 def parse_rules(text: str, source: str = "the rules", task: Task | None = None) -> RuleList:
@@ -70,13 +71,13 @@ def parse_rules(text: str, source: str = "the rules", task: Task | None = None) 
         task = task if task.hosting else replace(task, hosting=Hosting(causal))
     if lines and lines[0].take(r"trace\b"):
         task = _tracing(lines.pop(0), task)
-    rules = _rules(lines, task)
-    if not rules or rules[-1].tests:
+    rules, formula = _rules(lines, task)
+    if not formula and (not rules or rules[-1].tests):
         where = lines[-1].where if lines else source
         raise RoleRulesError(
             f"{where}: the last rule must be a default: 'role NAME otherwise', or a formula."
         )
-    return RuleList(tuple(rules), task)
+    return RuleList(tuple(rules), task, formula)
 
 
 def _tracing(line: RulesLine, task: Task) -> Task:
@@ -89,19 +90,19 @@ def _tracing(line: RulesLine, task: Task) -> Task:
     return task if task.tracing.stand_ins else task.traced(stand_ins=tuple(words))
 
 
-def _rules(lines: Sequence[RulesLine], task: Task) -> list[Rule]:
+def _rules(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula | None]:
     """A rule belongs to the heading above it, but a last 'otherwise' is the default of all."""
     rules: list[Rule] = []
-    reader, heading, is_closed = FormulaReader(task), None, False
+    reader, formula, heading, is_closed = FormulaReader(task), None, None, False
     for line in lines:
-        if rules and not rules[-1].tests:
+        if formula or (rules and not rules[-1].tests):
             line.fail("this comes after the default rule, so it could never apply.")
         if re.match(rf"\s*(?!role\s){GROUP}", line.text):
             reader.group(line)
         elif line.take(r"factor\b"):
             reader.factor(line)
         elif line.take(r"formula\b"):
-            rules.append(Rule("", formula=reader.formula(line)))
+            formula = reader.formula(line)
         elif line.take(r"when\b"):
             heading, is_closed = read_test(line, task), False
             line.finish()
@@ -115,9 +116,9 @@ def _rules(lines: Sequence[RulesLine], task: Task) -> list[Rule]:
                 is_closed = not rule.tests
                 rule = replace(rule, tests=(heading, *rule.tests), headed=True)
             rules.append(rule)
-    if not (rules and rules[-1].formula):
+    if formula is None:
         reader.require_used(())
-    return rules
+    return rules, formula
 
 
 def _recorded_task(line: RulesLine, name: str, embedded: str, folder: Path) -> Task:

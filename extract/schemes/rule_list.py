@@ -1,9 +1,10 @@
-"""Ordered rules: the first that matches a word gives its role, and the last matches every word."""
+"""What a rules file holds: ordered rules, a formula, or a formula with exceptions."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -18,34 +19,41 @@ from .formulas.formula import Formula
 from .formulas.labels import ANY
 from .language import Rule, Test
 from .scheme import RoleScheme, SchemePart
-from .text import format_factor, format_lines, format_rule
+from .text import format_formula, format_lines, format_rule
 
 BAG_ROLE = "any"
 
 
 @dataclass(frozen=True, repr=False)
 class RuleList(RoleScheme):
-    """A role scheme written as ordered rules over a task's features.
+    """The first rule that matches a word gives its role. If none does, the formula gives it.
 
-    The last may be a formula. Those before it are then its exceptions.
+    Without a formula, the last rule matches every word.
     """
 
     rules: tuple[Rule, ...]
     task: Task
+    formula: Formula | None = None
 
     def __post_init__(self) -> None:
-        if not self.rules or self.rules[-1].tests:
+        if self.formula is None and (not self.rules or self.rules[-1].tests):
             raise RoleRulesError("a rule list must end with a default rule, which has no tests")
 
     @classmethod
     def of(cls, formula: Formula, task: Task, exceptions: Sequence[Rule] = ()) -> RuleList:
-        return cls(
-            (*exceptions, Rule("", formula=formula) if formula.factors else Rule(BAG_ROLE)), task
-        )
+        if formula.factors:
+            return cls(tuple(exceptions), task, formula)
+        return cls((*exceptions, Rule(BAG_ROLE)), task)
 
     @property
-    def formula(self) -> Formula | None:
-        return self.rules[-1].formula
+    def conditional(self) -> tuple[Rule, ...]:
+        """The rules that have tests. Before a formula, they are its exceptions."""
+        return self.rules if self.formula else self.rules[:-1]
+
+    @property
+    def lines(self) -> list[str]:
+        """Each rule as text, and then the formula. `fired` numbers them."""
+        return [*map(format_rule, self.rules), *map(format_formula, filter(None, [self.formula]))]
 
     @property
     def is_outline(self) -> bool:
@@ -75,10 +83,10 @@ class RuleList(RoleScheme):
 
     def __len__(self) -> int:
         """The number of rules. A formula counts once for each factor."""
-        return len(self.rules) + (len(self.formula.factors) - 1 if self.formula else 0)
+        return len(self.rules) + (len(self.formula.factors) if self.formula else 0)
 
     def __str__(self) -> str:
-        return "\n".join(format_lines(self.rules))
+        return "\n".join(format_lines(self.rules, self.formula))
 
     __repr__ = __str__
 
@@ -86,9 +94,6 @@ class RuleList(RoleScheme):
     def test_count(self) -> int:
         """A test with a set of values counts once for each."""
         return sum(len(test.values) for rule in self.rules for test in rule.tests)
-
-    def content_tests(self, hidden: Collection[str]) -> int:
-        return sum(t.is_on_content(self.task, hidden) for rule in self.rules for t in rule.tests)
 
     def size(self, parsed: Parsed) -> int:
         """The number of rules. One that takes its role from a feature counts once per role."""
@@ -109,47 +114,40 @@ class RuleList(RoleScheme):
     def parts(self) -> list[SchemePart]:
         """The rules, and then a formula's factors."""
         parts = [
-            SchemePart(
-                format_rule(rule),
-                self.without(number) if len(self) > 1 else None,
-                number,
-            )
+            SchemePart(format_rule(rule), self._without(number) if len(self) > 1 else None, number)
             for number, rule in enumerate(self.rules)
-            if rule.formula is None
         ]
-        if formula := self.formula:
-            for number, factor in enumerate(formula.factors):
-                rest = RuleList.of(formula.without(number), self.task, self.rules[:-1])
-                text = format_factor(factor)[0]
-                parts.append(SchemePart(text, rest, len(self.rules) - 1))
+        for factor in self.formula.parts() if self.formula else ():
+            rest = RuleList.of(cast(Formula, factor.without), self.task, self.rules)
+            parts.append(SchemePart(factor.text, rest, len(self.rules)))
         return parts
+
+    def _without(self, number: int) -> RuleList:
+        """Without its default, the rule before becomes the default."""
+        rules = [*self.rules[:number], *self.rules[number + 1 :]]
+        if self.formula is None:
+            rules[-1] = replace(rules[-1], tests=(), headed=False)
+        return replace(self, rules=tuple(rules))
 
     def reasons(self, parsed: Parsed) -> list[str]:
         def reason(word: int, number: int) -> str:
-            rule = self.rules[number]
-            if rule.formula is None:
-                return f"rule {number + 1:<3} {say_condition(rule.tests)}"
+            if number < len(self.rules) or self.formula is None:
+                return f"rule {number + 1:<3} {say_condition(self.rules[number].tests)}"
             return "; ".join(
                 say(Test(f.feature, "=", (column.values[column.codes[word]],)))
-                for f in rule.formula.factors
+                for f in self.formula.factors
                 if (labels := f.column(parsed)).values[labels.codes[word]] != ANY
                 and (column := parsed.column(f.feature))
             )
 
         return [reason(word, number) for word, number in enumerate(self.fired(parsed).tolist())]
 
-    def without(self, number: int) -> RuleList:
-        """The list less one rule. Without its default, the rule before becomes the default."""
-        rules = [*self.rules[:number], *self.rules[number + 1 :]]
-        rules[-1] = replace(rules[-1], tests=(), headed=False)
-        return RuleList(tuple(rules), self.task)
-
     def fired(self, parsed: Parsed) -> Ints:
-        """For each word, the index of the rule that gives it its role."""
+        """For each word, the index of the line that gives it its role."""
         fired = np.zeros(parsed.word_count, dtype=np.int32)
         waiting = np.ones(parsed.word_count, dtype=bool)
         outcomes: dict[Test, Bools] = {}
-        for rule in self.rules[:-1]:
+        for rule in self.conditional:
             matched = waiting.copy()
             for test in rule.tests:
                 if test not in outcomes:
@@ -167,28 +165,24 @@ class RuleList(RoleScheme):
                 f"the feature {name} depends on words after the host, which the states of this "
                 "causal network cannot have seen"
             )
-        if self.formula and len(self.rules) == 1:
+        if self.formula and not self.rules:
             return self.formula.assign(parsed)
-        fired = self.fired(parsed)
-        numbers: dict[str, int] = {}
-        codes = np.array(
-            [
-                0
-                if rule.from_feature or rule.formula
-                else numbers.setdefault(rule.role, len(numbers))
-                for rule in self.rules
-            ]
-        )[fired]
+        fired, numbers = self.fired(parsed), dict[str, int]()
+        named = [
+            0 if r.from_feature else numbers.setdefault(r.role, len(numbers)) for r in self.rules
+        ]
+        codes = np.array([*named, 0])[fired]
+        given = {
+            number: parsed.as_roles(parsed.column(rule.role))
+            for number, rule in enumerate(self.rules)
+            if rule.from_feature
+        }
+        if self.formula:
+            given[len(self.rules)] = self.formula.assign(parsed)
         sums: dict[str, tuple[str, ...]] = {}
-        for number, rule in enumerate(self.rules):
-            if rule.formula:
-                taken = rule.formula.assign(parsed)
-                sums = dict(zip(taken.roles, taken.summands, strict=False))
-            elif rule.from_feature:
-                taken = parsed.as_roles(parsed.column(rule.role))
-            else:
-                continue
-            renamed = np.array([numbers.setdefault(role, len(numbers)) for role in taken.roles])
-            codes = np.where(fired == number, renamed[taken.codes], codes)
+        for number, roles in given.items():
+            renamed = np.array([numbers.setdefault(role, len(numbers)) for role in roles.roles])
+            codes = np.where(fired == number, renamed[roles.codes], codes)
+            sums.update(zip(roles.roles, roles.summands, strict=False))
         summands = tuple(sums.get(role, (role,)) for role in numbers) if sums else ()
         return Assignment(tuple(numbers), codes, parsed.offsets, summands)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -44,37 +44,33 @@ def format_name(name: str) -> str:
     return name if is_plain else quoted(name)
 
 
-def format_expression(formula: Formula, times: str = " * ") -> str:
-    """Such as: position * length."""
-    return " + ".join(times.join(formula.features[n] for n in term) for term in formula.terms)
+def format_formula(formula: Formula) -> str:
+    return f"formula {formula.expression()}"
 
 
-def format_factor(factor: Factor) -> list[str]:
-    classes = f" for {', '.join(factor.classes)}" if factor.classes else ""
-    return [
-        f"factor {factor.feature}{classes}",
-        *(
-            f"  {format_name(name)}: {', '.join(format_value(factor.feature, v) for v in values)}"
-            for name, values in factor.groups
-        ),
+def _factor_lines(factor: Factor) -> Iterator[str]:
+    yield factor.heading
+    for name, values in factor.groups:
+        yield f"  {format_name(name)}: {', '.join(format_value(factor.feature, v) for v in values)}"
+    yield ""
+
+
+def format_lines(
+    rules: Sequence[Rule], formula: Formula | None, note: Callable[[Rule], str] = lambda rule: ""
+) -> list[str]:
+    """The factors, the rules and the formula. `note` gives what follows a rule on its line."""
+    lines = [
+        line for factor in (formula.factors if formula else ()) for line in _factor_lines(factor)
     ]
-
-
-def format_lines(rules: Sequence[Rule], note: Callable[[Rule], str] = lambda rule: "") -> list[str]:
-    """The factors, the headings and the rules. `note` gives what follows a rule on its line."""
-    factors = rules[-1].formula.factors if rules[-1].formula else ()
-    lines = [line for factor in factors for line in (*format_factor(factor), "")]
     for heading, run in groupby(rules, key=lambda rule: rule.tests[0] if rule.headed else None):
         if heading is None:
             lines += [format_rule(rule) + note(rule) for rule in run]
         else:
             lines.append(f"when {format_test(heading)}")
             lines += [f"  {format_rule(replace(r, tests=r.tests[1:]))}{note(r)}" for r in run]
-    return lines
+    return [*lines, format_formula(formula)] if formula else lines
 
 
 def format_rule(rule: Rule) -> str:
-    if rule.formula:
-        return f"formula {format_expression(rule.formula)}"
     condition = "if " + " and ".join(map(format_test, rule.tests)) if rule.tests else "otherwise"
     return f"role {format_role(rule)} {condition}"

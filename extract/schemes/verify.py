@@ -15,7 +15,6 @@ from ..support.wording import counted, percent
 from ..tasks.grammars.language import sample_language, whole_language
 from ..tasks.task import Task
 from .rule_list import RuleList
-from .text import format_rule
 
 _SAMPLE = 1000
 
@@ -106,8 +105,8 @@ def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
     require_aligned(parsed, roles)
     given, fired = rules.assign(parsed), rules.fired(parsed)
     wrong = ~given.agrees_with(roles)
-    support = np.bincount(fired, minlength=len(rules.rules))
-    errors = np.bincount(fired[wrong], minlength=len(rules.rules))
+    support = np.bincount(fired, minlength=len(rules.lines))
+    errors = np.bincount(fired[wrong], minlength=len(rules.lines))
     lines = parsed.corpus.lines
     mismatches = [
         Mismatch(
@@ -127,8 +126,8 @@ def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
         exact_match=(len(parsed) - len(mismatches)) / len(parsed),
         word_match=float(np.mean(~wrong)),
         by_rule=[
-            RuleUse(number=n + 1, rule=format_rule(rule), support=support[n], errors=errors[n])
-            for n, rule in enumerate(rules.rules)
+            RuleUse(number=n + 1, rule=line, support=support[n], errors=errors[n])
+            for n, line in enumerate(rules.lines)
         ],
         mismatches=mismatches,
     )
@@ -159,9 +158,9 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
         inputs = dict.fromkeys([*given.inputs, *filter(given.grammar.accepts, sample)])
         parsed = given.like(Corpus(list(inputs), source="a sample of the grammar"))
     idle = np.flatnonzero(
-        np.bincount(rules.fired(parsed), minlength=len(rules.rules)) == 0
+        np.bincount(rules.fired(parsed), minlength=len(rules.lines)) == 0
     ).tolist()
-    shadowed = [index for index in idle if rules.rules[index].matches(parsed).any()]
+    shadowed = [n for n in idle if n == len(rules.rules) or rules.rules[n].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,
         sampled=whole is None and not only_given,

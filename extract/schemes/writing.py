@@ -38,10 +38,10 @@ def format_rules(
         words = (quoted(word) for words in task.swapped_in.values() for word in words)
         lines.append(" ".join(["trace", rules.traced_by, *words]))
     comments = [*title.splitlines(), rules.caveat]
-    if len(rules.rules) > 1 or not rules.formula:
+    if rules.rules:
         comments.append("The first rule that matches a word gives its role.")
     lines += ["", *(f"# {line}" for text in comments for line in textwrap.wrap(text, 98)), ""]
-    lines += format_lines(rules.rules, note)
+    lines += format_lines(rules.rules, rules.formula, note)
     if names:
         lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
     if not is_named(task.name):

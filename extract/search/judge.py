@@ -70,6 +70,7 @@ class Judge:
         self.charge = max(0.004, 2 / count) if count else 0.001
         self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
         self._first = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
+        self.is_narrow = self.validation.encodings.shape[1] <= _SKETCH  # Then it is its own sketch.
         self._ratings: dict[bytes, Rating] = {}
         self._keys: dict[RoleScheme, bytes] = {}
 

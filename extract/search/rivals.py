@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from ..features.catalogue import feature_named
 from ..schemes.formulas.formula import Factor
-from .judge import OutOfTrialsError
+from .judge import FINALISTS, OutOfTrialsError
 from .rare import RareInputs
 from .search import FormulaSearch, Step
 
@@ -28,6 +28,7 @@ class Rivals(BaseModel):
     at_limit: bool
     passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
     decoded: int | None = None  # If a step had more candidates, only so many were decoded.
+    screened: int | None = None  # With no trials, a sketch of the states chose so many to fit.
     ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
 
 
@@ -75,5 +76,6 @@ def rivals_of(
         at_limit=at_limit,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
         decoded=judge.entrants if search.was_screened else None,
+        screened=None if judge.trials or judge.is_narrow else FINALISTS,
         ran_out=judge.ran_out,
     )

@@ -151,9 +151,8 @@ class Run:
         wanted = self.scheme(rules)
         if not isinstance(wanted, RuleList):
             raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
-        if (
-            self._network is None
-            and wanted.rules == self.summary.fitted_rules.rule_list(self.task).rules
+        if self._network is None and str(wanted) == str(
+            self.summary.fitted_rules.rule_list(self.task)
         ):
             parse = self.study.data.parse if self.summary.data.has_word_features else None
             factors = load_weights(self.path / WEIGHTS, self.task.grammar.class_of)

@@ -88,8 +88,6 @@ def _summary(summary: Json) -> None:
         _from_lists_of_rules(summary)
     for row in summary["frontier"]["rows"]:
         del row["control"]  # It repeats `added.random`.
-    if (rivals := summary["frontier"]["rivals"]) and (screened := rivals.pop("screened", None)):
-        rivals["decoded"] = screened  # Both said how many candidates a step went on with.
     _fill(summary["fitted_rules"], evidence=None)
     _fill(summary["data"], shared_inputs_left_out=0, sampled=None)
     if shared := summary["data"]["test_inputs_in_train"]:

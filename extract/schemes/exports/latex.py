@@ -20,8 +20,13 @@ def write(rules: RuleList) -> str:
     of = "(t, h)" if rules.task.hosting else "(t)"
     if rules.formula is None and not rules.caveat:
         return rf"\rho{of} = {_cases(map(_case, rules.rules))}"
-    cases = [_case(rule, of) for rule in rules.rules]
-    whole = _role(rules.rules[0], of) if len(cases) == 1 else _cases(cases)
+    cases = [*map(_case, rules.rules)]
+    whole = _role(rules.rules[0]) if rules.rules else ""
+    if rules.formula:
+        products = ((rf"\phi_{{{n + 1}}}{of}" for n in term) for term in rules.formula.terms)
+        whole = " + ".join(map(r" \cdot ".join, products))
+        cases.append(rf"  {whole} & \text{{otherwise}}")
+    whole = whole if len(cases) == 1 else _cases(cases)
     lines = [rf"\rho{of} &= {whole}"]
     for number, factor in enumerate(rules.formula.factors if rules.formula else (), start=1):
         lines.append(rf"\phi_{{{number}}}{of} &= {_factor(factor)}")
@@ -41,17 +46,13 @@ def _test(test: Test) -> str:
     return rf"{_text(test.feature)} {sign} \{{{', '.join(values)}\}}"
 
 
-def _role(rule: Rule, of: str = "") -> str:
-    if rule.formula is None:
-        return _text(f"{{{rule.role}}}" if rule.from_feature else rule.role)
-    return " + ".join(
-        r" \cdot ".join(rf"\phi_{{{n + 1}}}{of}" for n in term) for term in rule.formula.terms
-    )
+def _role(rule: Rule) -> str:
+    return _text(f"{{{rule.role}}}" if rule.from_feature else rule.role)
 
 
-def _case(rule: Rule, of: str = "") -> str:
+def _case(rule: Rule) -> str:
     tests = r" \land ".join(map(_test, rule.tests))
-    return f"  {_role(rule, of)} & " + (rf"\text{{if }} {tests}" if tests else r"\text{otherwise}")
+    return f"  {_role(rule)} & " + (rf"\text{{if }} {tests}" if tests else r"\text{otherwise}")
 
 
 def _cases(lines: Iterable[str]) -> str:

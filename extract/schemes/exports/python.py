@@ -71,7 +71,12 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
         imports,
         "def role(x):\n"
         '    """The role of a word with the features `x`, then any that it is a sum of."""\n'
-        + "\n".join(map(_python_rule, rules.rules)),
+        + "\n".join(
+            [
+                *map(_python_rule, rules.rules),
+                *["    return formula_roles(x)"] * bool(rules.formula),
+            ]
+        ),
         "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items()),
         "# How inputs are parsed, and what each feature means.",
         definitions,
@@ -111,7 +116,6 @@ def _python_rule(rule: Rule) -> str:
     role = f"{rule.role!r}"
     if rule.from_feature:
         role = f"'none' if x[{role}] is None else ''.join(str(x[{role}]).split())"
-    role = "formula_roles(x)" if rule.formula else f"[{role}]"
     if not rule.tests:
-        return f"    return {role}"
-    return f"    if {' and '.join(map(test_of, rule.tests))}:\n        return {role}"
+        return f"    return [{role}]"
+    return f"    if {' and '.join(map(test_of, rule.tests))}:\n        return [{role}]"

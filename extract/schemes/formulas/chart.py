@@ -45,7 +45,7 @@ def role_chart(rules: RuleList, parsed: Parsed) -> RoleChart | None:
         return None
     roles = rules.assign(parsed)
     uses = np.bincount(roles.codes, minlength=len(roles.roles))
-    exceptions = {rule.role for rule in rules.rules[:-1]}
+    exceptions = {rule.role for rule in rules.conditional}
     labels = {
         code: role.split(TIMES)
         for code, role in enumerate(roles.roles)

@@ -10,9 +10,9 @@ import numpy as np
 
 from ...data.corpus import Assignment
 from ...features.parsed import Column, Parsed
-from ...support.arrays import renumber
+from ...support.arrays import Ints, renumber
 from ...tasks.grammars.shape import Value
-from ..scheme import RoleScheme
+from ..scheme import RoleScheme, SchemePart
 from .labels import ANY, TIMES, plain_label, summand_labels
 
 Terms = tuple[tuple[int, ...], ...]  # For each product of a sum, the numbers of its factors.
@@ -32,6 +32,11 @@ class Factor:
     @cached_property
     def names(self) -> dict[Value, str]:
         return {value: name for name, values in self.groups for value in values}
+
+    @property
+    def heading(self) -> str:
+        """Its first line in a rules file."""
+        return f"factor {self.feature}" + f" for {', '.join(self.classes)}" * bool(self.classes)
 
     def label(self, value: Value) -> str:
         return self.names.get(value) or plain_label(value)
@@ -63,6 +68,19 @@ class Formula(RoleScheme):
     @property
     def features(self) -> list[str]:
         return [factor.feature for factor in self.factors]
+
+    def expression(self, times: str = " * ") -> str:
+        """Such as: position * length."""
+        return " + ".join(times.join(self.features[n] for n in term) for term in self.terms)
+
+    def size(self, parsed: Parsed) -> int:
+        return len(self.factors)
+
+    def parts(self) -> list[SchemePart]:
+        return [SchemePart(f.heading, self.without(n), 0) for n, f in enumerate(self.factors)]
+
+    def fired(self, parsed: Parsed) -> Ints:
+        return np.zeros(parsed.word_count, dtype=np.int32)
 
     def assign(self, parsed: Parsed) -> Assignment:
         return product(parsed, [factor.column(parsed) for factor in self.factors], self.terms)

@@ -65,7 +65,7 @@ def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
 def formula_names(rules: RuleList, parsed: Parsed) -> dict[str, str]:
     """What each role means. With too many roles to list, only the exceptions are."""
     names = {
-        rule.role: say_condition(rule.tests).replace("If ", "", 1) for rule in rules.rules[:-1]
+        rule.role: say_condition(rule.tests).replace("If ", "", 1) for rule in rules.conditional
     }
     if rules.formula and len(roles := rules.formula.assign(parsed).roles) <= _NAMED_ROLES:
         meanings = [_meanings(factor, parsed, rules.task) for factor in rules.formula.factors]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import Field
-
 from ...causal.evidence import Evidence
 from ...causal.study import Study
 from ...features.parsed import Parsed
@@ -14,7 +12,6 @@ from ...schemes.formulas.legend import FactorLegend, formula_names, legend
 from ...schemes.language import Test
 from ...schemes.rule_list import RuleList
 from ...schemes.scheme import RoleScheme
-from ...schemes.text import format_expression
 from . import search
 from .base.finding import Labelled, finding, labelled_example
 from .base.saved_rules import RulesRecord, save_rules
@@ -25,23 +22,20 @@ FITTED_RULES = "fitted.rules"
 
 
 class FittedRecord(RulesRecord):
-    """A run of version 0.1 has a list of rules, and so nothing after `chosen_by`.
-
-    The finding need not wait for `surgery`, which the summary takes from the audit.
-    """
+    """The finding need not wait for `surgery`, which the summary takes from the audit."""
 
     chosen_by: Literal["validation", "user"]
-    factors: list[str] = Field(default_factory=list)  # In the order in which they were chosen.
-    formula: str = ""
-    finding: str = ""
-    evidence: Evidence | None = None  # On the test inputs.
-    example: Labelled | None = None
-    legend: list[FactorLegend] = Field(default_factory=list)
-    exceptions: dict[str, str] = Field(default_factory=dict)  # Each one's role and condition.
-    caveat: str = ""
-    chart: RoleChart | None = None
-    classes_read: list[str] | None = None  # Those whose words some factor or test tells apart.
-    error_removed: dict[str, float] = Field(default_factory=dict)  # By each factor, given the rest.
+    factors: list[str]  # In the order in which they were chosen.
+    formula: str
+    finding: str
+    evidence: Evidence | None  # On the test inputs.
+    example: Labelled | None
+    legend: list[FactorLegend]
+    exceptions: dict[str, str]  # Each one's role and condition. The search itself makes none.
+    caveat: str
+    chart: RoleChart | None
+    classes_read: list[str] | None  # Those whose words some factor tells apart.
+    error_removed: dict[str, float]  # By each factor, given the rest.
 
 
 STAGE = Stage("fitted", FittedRecord, revision=5, after=(search.STAGE,), settings=("choose",))
@@ -64,12 +58,12 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
         **{**dict(record), "content_tests": row.content_tests},
         chosen_by="user" if size else "validation",
         factors=row.factors,
-        formula=format_expression(formula) if formula else "",
+        formula=formula.expression() if formula else "",
         finding=text,
         evidence=evidence,
         example=example if shown else None,
         legend=legend(shown, train, saved.task) if shown else [],
-        exceptions={rule.role: names[rule.role] for rule in saved.rules[:-1]},
+        exceptions={},
         caveat=saved.caveat,
         chart=role_chart(saved, study.sample) if shown else None,
         classes_read=_classes_read(saved, study.sample),
@@ -83,14 +77,13 @@ def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
         return float(test.distances(study.approximator.fit(scheme or rules).encode(test)).sum())
 
     names, own = rules.formula.features if rules.formula else [], error(rules)
-    without = (error(part.without) for part in rules.parts()[len(rules.rules) - 1 :])
+    without = (error(part.without) for part in rules.parts())
     return {name: 1 - own / more if more else 0 for name, more in zip(names, without, strict=False)}
 
 
 def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:
-    tests = [test for rule in rules.rules for test in rule.tests]
     names = rules.formula.features if rules.formula else []
-    tests += [Test(name, "=", parsed.column(name).values) for name in names]
+    tests = [Test(name, "=", parsed.column(name).values) for name in names]
     classes = rules.task.word_classes(map(str, parsed.words.values))
     return [
         name

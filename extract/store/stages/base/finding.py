@@ -16,7 +16,6 @@ from ....features.catalogue import feature_named
 from ....schemes.formulas.legend import bound_to, example_row
 from ....schemes.hand_made import BAG
 from ....schemes.rule_list import RuleList
-from ....schemes.text import format_expression
 from ....search.rivals import Rivals
 from ....support.wording import counted, fit_text, listed, percent, quoted
 
@@ -79,9 +78,7 @@ def finding(
         if not evidence.is_refuted:
             sentences.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
     if len(formula.terms) > 1 and not evidence.is_refuted:
-        sentences.append(f"These act as a sum of products: {format_expression(formula, ' × ')}.")
-    if exceptions := len(rules.rules) - 1:
-        sentences.append(f"The formula has {counted(exceptions, 'listed exception')}.")
+        sentences.append(f"These act as a sum of products: {formula.expression(' × ')}.")
     if has_roles:
         sentences += [_example(example, study), f"There are {scores.roles} roles."]
     subject = "A sum of vectors, one for each word in its role," if has_roles else "Its fit"
@@ -265,6 +262,11 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 
 
 def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
+    if rivals and rivals.screened and rivals.screened < rivals.tried:
+        yield (
+            "At each step, the search compared the formulas on a random projection of the states, "
+            f"and fitted the best {rivals.screened} in full."
+        )
     if rivals and rivals.decoded:
         yield (
             f"At each step, the search decoded only the {rivals.decoded} formulas that came "

@@ -10,6 +10,7 @@ from pydantic import BaseModel, PrivateAttr
 from ....causal.intervals import Figure
 from ....causal.study import Study
 from ....features.dataset import Dataset
+from ....schemes.language import Rule
 from ....schemes.nesting import OutlineLine, outline
 from ....schemes.reading import load_rules, parse_rules
 from ....schemes.rule_list import RuleList
@@ -81,7 +82,9 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
         **study.scorer.scores(fitted, "test").model_dump(exclude={"surgery"}),
         rules=rules.size(data.splits.train),
         tests=rules.test_count,
-        content_tests=rules.content_tests(data.hidden),
+        content_tests=sum(
+            t.is_on_content(data.task, data.hidden) for r in rules.rules for t in r.tests
+        ),
         surgery={},
         shared_role_inputs=roles.sharing(),
         unseen_pair_inputs=int(fitted.has_unseen(test).sum()),
@@ -100,7 +103,8 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
     fired = rules.fired(test)
     details = []
     for part in rules.parts():
-        rule, words = rules.rules[part.rule], by_length[fired[by_length] == part.rule]
+        rule = (*rules.rules, Rule(""))[part.rule]  # A factor has no role or tests of its own.
+        words = by_length[fired[by_length] == part.rule]
         picked = dict.fromkeys(words[[0, len(words) // 2, -1]].tolist() if len(words) else ())
         details.append(
             RuleDetail(
