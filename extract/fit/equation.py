@@ -11,11 +11,11 @@ import numpy as np
 from ..data.corpus import Corpus, InputsLike, Pair, Words, as_words
 from ..features.parsed import Parsed, parse
 from ..schemes.exports import latex, python
-from ..schemes.exports.standalone.runtime import encode, encode_states
 from ..schemes.rule_list import RuleList
 from ..support.errors import log
 from ..support.wording import counted
 from .compact import CompactFactors
+from .standalone import encode, encode_states, print_encodings
 from .table import PairTable
 from .unknown import require_known
 from .weights import weights_bytes
@@ -138,7 +138,7 @@ class Equation:
 
     def python(self) -> str:
         """A module with `encode(inputs)`. It reads the weights file of the same name."""
-        return python.program(
+        program = python.program(
             self.rules,
             docstring=(
                 "The closed form e(S) = W sum(f (x) r) + b: "
@@ -146,7 +146,9 @@ class Equation:
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
             encode=encode_states if self.rules.task.hosting else encode,
+            print_encodings=print_encodings,
         )
+        return f'{program}\n\nif __name__ == "__main__":\n    print_encodings(encode)\n'
 
     def weights(self) -> bytes:
         hosting = self.rules.task.hosting

@@ -21,8 +21,8 @@ def write(rules: RuleList) -> str:
     return program(rules, docstring)
 
 
-def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None = None) -> str:
-    """A module with `assign(words)`, and perhaps `encode`, whose results it prints as a script."""
+def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
+    """A module with `assign(words)`, and copies of `more` functions under those names."""
     grammar, task = rules.task.grammar, rules.task
     factors = rules.formula.factors if rules.formula else ()
     names = [*rules.features(), *("class" for factor in factors if factor.classes)]
@@ -38,12 +38,11 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
         "TASK_INTERPRETER": (
             task.interpreter if rules.needs_output and is_ours(task.interpreter) else None
         ),
-        **({"encode": encode} if encode else {}),
+        **more,
     }
     carried: list[Callable[..., Any]] = [
         *filter(None, bound.values()),
         *(function for f in features if (function := f.compute or f.relate)),
-        *([runtime.print_encodings] if encode else []),
         *([runtime.formula_roles] if factors else []),
     ]
     literals: dict[str, object] = {}
@@ -87,7 +86,6 @@ def program(rules: RuleList, docstring: str, encode: Callable[..., Any] | None =
             for name, function in bound.items()
             if (copied := function and function.__name__) != name
         ),
-        *(['if __name__ == "__main__":\n    print_encodings(encode)'] if encode else []),
     ]
     return "\n\n\n".join(sections) + "\n"
 
