@@ -55,6 +55,7 @@ class Judge:
     """A scheme's loss is the share of trials that fail, plus a little of the fit's error.
 
     The fewer the trials, the more the error counts. With none, as without a decoder, it is all.
+    A failure also weighs more with the error, so that the fit leads on while every trial fails.
     Any method that decodes may raise `OutOfTrialsError`.
     """
 
@@ -105,7 +106,7 @@ class Judge:
             errors = self.errors(fit)
             r2, failures = 1 - float(errors.sum()), self._failures(self.trials, fails)
             criteria = {name: 1 - float(failed.mean()) for name, failed in fails.items()}
-            loss = Loss(failures + self.error_weight * errors, _exactness(1 - r2))
+            loss = Loss(failures * (2 - r2) + self.error_weight * errors, _exactness(1 - r2))
             self._ratings[key] = Rating(loss, r2, criteria or {"r2": r2}, fails)
         return self._ratings[key]
 
@@ -121,6 +122,10 @@ class Judge:
         criteria = self.rate(scheme).criteria
         ceilings = {name: t.share_of(t.ceiling) or 0 for name, t in self.trials.items()}
         return float(np.mean([ceilings.get(name, 1) - share for name, share in criteria.items()]))
+
+    def gain(self, scheme: RoleScheme, before: RoleScheme) -> float:
+        """In the mean of the criteria."""
+        return self.shortfall(before) - self.shortfall(scheme)
 
     def rounds(self, before: Formula) -> list[Round[Formula]]:
         """For formulas that each add something to `before`. Only the finalists are left.
@@ -178,7 +183,7 @@ class Judge:
         for fit in Approximation.of_each(schemes, fitter, self.sample, held):
             failures = self._failures(few, {n: t.fails(fit) * shares[n] for n, t in few.items()})
             error = float(_errors(held, fit.encode(held)).sum())
-            yield Loss(failures, self.error_weight * error + _exactness(error))
+            yield Loss(failures * (1 + error), self.error_weight * error + _exactness(error))
 
     def _failures(self, kinds: Mapping[str, Trials], fails: Mapping[str, Floats | Bools]) -> Floats:
         """[inputs]: each one's part of the share that fails. Every kind counts alike."""

@@ -22,7 +22,7 @@ class Rivals(BaseModel):
 
     tried: int
     alternatives: dict[str, list[str]]  # For a factor, those that do about as well in its place.
-    unneeded: dict[str, float]  # What each adds to the rating.
+    unneeded: dict[str, float]  # What each adds to the mean score.
     best_addition: str | None  # One of those. None if the search stopped at its limit.
     by_output: dict[str, float]  # A further factor that would gain, but needs the output.
     at_limit: bool
@@ -45,7 +45,7 @@ def rivals_of(
     for name, other in longer.items():
         with suppress(OutOfTrialsError):
             if search.has_room(other) and not own.clearly_exceeds(judge.loss(other)):
-                unneeded[name] = own.value - judge.loss(other).value
+                unneeded[name] = judge.gain(other, formula)
 
     runners_up = {step.formula.features[-1]: step.rivals for step in steps[1:]}
     for number, name in enumerate(formula.features):
@@ -69,7 +69,7 @@ def rivals_of(
         unneeded=unneeded,
         best_addition=following[0].formula.features[-1] if following else None,
         by_output={
-            step.by_output.features[-1]: own.value - judge.loss(step.by_output).value
+            step.by_output.features[-1]: judge.gain(step.by_output, formula)
             for step in following
             if step.by_output and own.clearly_exceeds(judge.loss(step.by_output))
         },

@@ -139,7 +139,7 @@ class FormulaSearch:
         plain = next((f for f in ranked if not _reads_output(f)), None)
         if plain is None or _reads_output(last):
             return ranked[0]
-        gain = self.judge.loss(plain).value - self.judge.loss(ranked[0]).value
+        gain = self.judge.gain(ranked[0], plain)
         return ranked[0] if gain > max(_FAR, self.judge.shortfall(plain) / 2) else plain
 
     def _better_without_one(self, formula: Formula, last: Formula) -> Formula | None:
