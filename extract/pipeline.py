@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .networks.site import ALL
 from .report import stage as report
 from .report.terminal import finding_text
 from .store import stages
@@ -17,24 +15,21 @@ from .store.integrity import existing_manifest
 from .store.manifest import Manifest, versions
 from .store.settings import Settings
 from .store.stages.base.preparation import prepare
-from .store.stages.base.role_search import SLOW_IMPORTS, RoleSearch, RoleSearchAhead
 from .store.stages.base.stage import Job, stage_keys
 from .store.stages.base.stored_states import ENCODINGS
 from .support.progress import Progress
-from .support.threads import torch_threads, usable_cores, using_cores
 from .support.workers import Workers
 
 STAGES = (*report.STAGE.after, report.STAGE)
 ROLE_STAGES = ("role", "role_rules", "relation")  # A run may go without these.
 
 
-def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
+def _run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None:
     stages.data.store(job)
-    with _searching_for_roles(job, workers) as search:
+    with stages.role.searching(job, workers) as search:
         found = stages.search.search(job)
         fitted = stages.fitted.choose(job, found)
-        if hasattr(job.progress, "found"):  # One that was written for version 0.1 may lack it.
-            job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
+        job.progress.found(finding_text(job.records["data"], fitted, full=finding_only))
         if finding_only:
             return
         rules = fitted.rule_list(job.study.data.task)
@@ -48,26 +43,6 @@ def _run_stages(job: Job, workers: Workers, *, finding_only: bool) -> None:
         stages.role_rules.describe(job, search)
         stages.relation.relate(job, rules)
     report.write_report(job)
-
-
-@contextmanager
-def _searching_for_roles(job: Job, workers: Workers) -> Iterator[RoleSearch]:
-    """Meanwhile, a user's network leaves the workers their cores."""
-    arguments = job.study.approximator, job.settings, job.progress
-    if stages.role.why_not(job.settings, job.study.data) or job.folder.is_done("role"):
-        workers.close()
-    if not workers:
-        yield RoleSearch(*arguments)
-        return
-    with torch_threads(lambda now: now - len(workers)):
-        yield RoleSearchAhead(*arguments, workers)
-
-
-def _workers_for(settings: Settings, cores: int) -> int:
-    """For restarts of ROLE side by side, and then its two inductions. Threads use other cores."""
-    if settings.device != "cpu" or settings.no_role or settings.at == ALL:
-        return 0
-    return min(cores - 1, max(2, settings.restarts or 3))
 
 
 def run_pipeline(
@@ -89,9 +64,7 @@ def run_pipeline(
         existing_manifest(out, overwrite)
     folders = [out] if out else sorted(Path("reports").glob("*"))
     stored = [*filter(None, [recorded]), *(folder / ENCODINGS for folder in folders)]
-    cores = min(jobs, usable_cores())
-    workers = Workers(SLOW_IMPORTS, 0 if finding_only else _workers_for(settings, cores))
-    with closing(workers), using_cores(lambda: cores - workers.busy):
+    with stages.role.workers_for(settings, jobs, finding_only=finding_only) as workers:
         progress.begin("Reading, parsing and encoding")
         prepared = prepare(settings, objects, progress, stored)
         keys = stage_keys(STAGES, prepared, settings)

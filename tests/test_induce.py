@@ -11,10 +11,10 @@ from conftest import PLANTED, planted_corpus
 import rolerules
 from rolerules.data.corpus import Assignment
 from rolerules.features.parsed import parse
-from rolerules.role.induction.bound import lower_bound
 from rolerules.role.induction.conjunctions import fewest_tests
 from rolerules.role.induction.problem import Problem, pack
-from rolerules.role.induction.shortest import shortest_list
+from rolerules.role.induction.quality import lower_bound
+from rolerules.role.induction.shortest import RuleOptions, shortest_list
 from rolerules.schemes.describe import regularities, role_names
 
 INPUTS = planted_corpus(800).inputs
@@ -54,7 +54,7 @@ def test_search_and_bound_against_exhaustive_search():
     excess = []
     for seed in range(12):
         columns, passes, labels, problem = small_problem(seed)
-        found = shortest_list(problem, max_rules=20, budget=0, seed=0, effort=0.5)
+        found = shortest_list(problem, RuleOptions(max_rules=20, effort=0.5), budget=0)
         fewest = fewest_rules(passes, labels)
         assert found.errors == 0 and lower_bound(columns, labels) <= fewest <= len(found)
         excess.append(len(found) - fewest)

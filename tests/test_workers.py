@@ -4,8 +4,9 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
+from functools import partial
 
 import planted
 import pytest
@@ -17,20 +18,20 @@ from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset, PortableDataset
 from rolerules.features.parsed import feature_names, parse
 from rolerules.networks.loading import load_network
-from rolerules.store.settings import Settings
-from rolerules.store.stages.base.restarts import Restart, Trained, best_of_restarts
+from rolerules.role.induction.shortest import RuleOptions
+from rolerules.role.restarts import Restart, RoleOptions, Trained, best_of_restarts
 from rolerules.support.threads import in_threads, using_cores
-from rolerules.support.workers import Worker, Workers
+from rolerules.support.workers import InProcess, Workers, sharing_cores
 
 # It has no `if __name__ == "__main__"`, its features cannot be pickled, and it has used `milp`.
 SCRIPT = """
 import os, planted, rolerules
-from rolerules import pipeline
-from rolerules.tpr import role_training
+from rolerules.role import training
+from rolerules.store.stages import role
 
 print("started")
 os.fork = None
-pipeline.usable_cores = lambda: 8
+role.usable_cores = lambda: 8
 rolerules.induce(["walk left", "run twice", "look"], ["a b", "a c", "a"], "scan")
 inputs = planted.language()[::9]
 
@@ -47,7 +48,7 @@ def run(jobs):
     )
 
 alone = run(1)
-role_training.train_role = None  # Only the workers have it now.
+training.train_role = None  # Only the workers have it now.
 print(run(8).summary == alone.summary)
 """
 
@@ -78,28 +79,37 @@ def test_a_dataset_travels_with_the_values_of_its_features(toy):
         assert there.as_roles(there.column(name)).rows() == here.as_roles(here.column(name)).rows()
 
 
-def test_its_errors_and_its_death_reach_the_caller():
-    with closing(Worker(())) as process:
-        assert process.submit(os.getpid)() != os.getpid()
-        with pytest.raises(RoleRulesError, match="no grammar file 'scna'"):
-            process.submit(rolerules.load_task, "scna")()
+def test_a_workers_errors_and_its_death_reach_the_caller():
+    died = pytest.raises(RoleRulesError, match="worker process died.*--jobs 1")
+    with died, sharing_cores(2, 3, ()) as workers:
+        assert workers.count == 1 and workers.submit(os.getpid).result() != os.getpid()
         with pytest.raises(ValueError, match="invalid literal"):
-            process.submit(int, "x")()
-        with pytest.raises(RoleRulesError, match="worker process died.*--jobs 1"):
-            process.submit(os._exit, 1)()
-        with pytest.raises(RoleRulesError, match="worker process died"):
-            process.submit(os.getpid)
+            workers.submit(int, "x").result()
+        workers.submit(os._exit, 1).result()
 
 
-def test_workers_work_side_by_side_and_waiting_work_can_be_taken_back():
-    with closing(Workers((), 2)) as workers:
+def test_workers_work_side_by_side_and_end_at_once():
+    with Workers(2) as workers:
         sleeping = workers.submit(time.sleep, 3600)
-        assert workers.submit(abs, -3).result() == 3
-        assert workers.busy == 1
+        number = workers.submit(os.getpid).result()
         workers.submit(time.sleep, 3600)
-        assert workers.submit(abs, -4).cancel()
-    with pytest.raises(RoleRulesError):
+        workers.submit(len, bytes(10**7))  # More than the pipe holds.
+        assert workers.busy == 2
+    with pytest.raises(BrokenExecutor):
         sleeping.result()
+    with pytest.raises(ProcessLookupError):
+        os.kill(number, 0)
+
+
+def test_workers_end_when_their_caller_is_killed():
+    code = (
+        "import os, time; from rolerules.support.workers import Workers\n"
+        "workers = Workers(2); workers.submit(time.sleep, 3600); workers.submit(int).result()\n"
+        "os.kill(os.getpid(), 9)"
+    )
+    # A worker that lived on would keep the captured output open.
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert done.returncode == -9
 
 
 def test_threads_keep_the_order_and_leave_making_the_items_to_the_caller():
@@ -136,27 +146,18 @@ def test_a_gru_decodes_alike_on_any_number_of_cores():
         ([0.8, 0.95, 0.9, 0.9, 0.9, 0.9], [0.3, 0.6, 1.2, 2.4, 4.8, 9.6], 1),
     ],
 )
-def test_restarts_follow_their_results_whatever_was_foreseen(study_of, matches, weights, kept):
-    def train(plan, *likely):
-        assert [p.number for p in likely] == list(range(plan.number + 1, 6))[: len(likely)]
+def test_restarts_follow_their_results(matches, weights, kept):
+    def restart(number, recipe):
         figures = Restart(
-            regularisation=plan.recipe.regularisation,
+            regularisation=recipe.regularisation,
             roles=2,
             rules=2,
-            exact_match=matches[plan.number],
-            r2=plan.number / 10,
+            exact_match=matches[number],
+            r2=number / 10,
         )
-        return Trained(bytes([plan.number]), [figures], None)
+        return Trained(bytes([number]), [figures], None)
 
-    found = best_of_restarts(study_of(planted.Planted()).approximator, Settings(), train)
+    start = partial(InProcess().submit, restart)
+    found = best_of_restarts(RoleOptions(RuleOptions(47)), None, start)
     assert [restart.regularisation for restart in found.restarts] == weights
     assert found.weights == bytes([kept]) and found.restarts[kept].chosen
-
-
-def test_closing_ends_its_work():
-    with closing(Worker(())) as process:
-        number = process.submit(os.getpid)()
-        process.submit(time.sleep, 3600)
-        process.submit(len, bytes(10**7))  # More than the pipe holds.
-    with pytest.raises(ProcessLookupError):
-        os.kill(number, 0)

@@ -1,99 +1,87 @@
-"""Do work in other processes while the caller goes on."""
+"""Executors: other processes that work while the caller goes on, or else the caller's own."""
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from multiprocessing.connection import Connection
 from types import ModuleType
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from .errors import RoleRulesError, log
+from .threads import using_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Worker:
-    """A process. It is not forked: a fork loses the thread pools of OpenMP and of `milp`."""
+class InProcess(Executor):
+    """Does the work at once."""
 
-    def __init__(self, modules: Sequence[str]) -> None:
-        """It imports `modules` at once, so that it is ready when the work comes."""
+    def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future = Future[T]()
+        future.set_result(work(*args, **kwargs))
+        return future
+
+
+class Workers(ProcessPoolExecutor):
+    """A pool whose processes run none of a user's code, and end with their caller.
+
+    They are not forked: a fork loses the thread pools of OpenMP and of `milp`.
+    """
+
+    def __init__(self, count: int, modules: Sequence[str] = ()) -> None:
+        """They all start now and import `modules`, so that they are ready when the work comes."""
+        self.count, self._unfinished = count, set[Future[Any]]()
         context = multiprocessing.get_context("spawn")
         self._heard, self._stop = context.Pipe(duplex=False)
-        with _running_no_user_code():
-            self._pool = ProcessPoolExecutor(1, context, _start, (self._heard,))
-            self._pool.submit(_import_all, modules)
-
-    def submit(
-        self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs
-    ) -> Callable[[], T]:
-        """Returns a function that waits for the result, or raises what the work raised."""
-        with _explaining_death():
-            future = self._pool.submit(work, *arguments, **options)
-
-        def result() -> T:
-            with _explaining_death():
-                return future.result()
-
-        return result
-
-    def close(self) -> None:
-        """End the process now, whatever it is doing. The pool itself would wait for its work."""
-        self._stop.send_bytes(b"")
-        self._pool.shutdown(cancel_futures=True)
-        self._stop.close()
-        self._heard.close()
-
-
-class Workers:
-    """Up to `count` processes, each of which takes the next piece of work when it is free."""
-
-    def __init__(self, modules: Sequence[str], count: int) -> None:
-        self._all: list[Worker] = []
-        try:
-            while len(self._all) < count:
-                self._all.append(Worker(modules))
-        except (OSError, NotImplementedError) as error:  # Some containers have no semaphores.
-            log.warning("another process cannot be started (%s), so fewer do the work", error)
-        self._idle = list(self._all)
-        self._threads = ThreadPoolExecutor(max(1, len(self._all)))
-
-    def __len__(self) -> int:
-        return len(self._all)
+        # The pool starts a process for work that finds none idle. Behind the gate, none is.
+        with _running_no_user_code(), (gate := context.Lock()):
+            super().__init__(count, context, _start, (self._heard, gate))
+            for _ in range(count):
+                self.submit(_import_all, modules)
 
     @property
     def busy(self) -> int:
-        return max(0, len(self._all) - len(self._idle))
+        return min(self.count, len(self._unfinished))
 
-    def each(self, work: Callable[P, object], *arguments: P.args, **options: P.kwargs) -> None:
-        """Have every process do this before any later work. Its errors are not passed on."""
-        for worker in self._all:
-            worker.submit(work, *arguments, **options)
+    def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future = super().submit(work, *args, **kwargs)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
 
-    def submit(self, work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> Future[T]:
-        """Work that no process has begun can be cancelled."""
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """End the processes now, whatever they are doing. The pool would wait for their work."""
+        self._stop.send_bytes(b"")
+        super().shutdown(wait, cancel_futures=cancel_futures)
 
-        def on_a_free_one() -> T:
-            worker = self._idle.pop()
-            try:
-                return worker.submit(work, *arguments, **options)()
-            finally:
-                self._idle.append(worker)
 
-        return self._threads.submit(on_a_free_one)
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        while self._all:
-            self._all.pop().close()
+@contextmanager
+def sharing_cores(cores: int, most: int, modules: Sequence[str]) -> Iterator[Workers | None]:
+    """Give up to `most` spare cores a worker. Threads get those that no worker is using."""
+    workers = None
+    try:
+        if (count := min(most, cores - 1)) > 0:
+            workers = Workers(count, modules)
+    except (OSError, NotImplementedError) as error:  # Some containers have no semaphores.
+        log.warning("another process cannot be started (%s), so this one does the work", error)
+    try:
+        with workers or InProcess(), using_cores(lambda: cores - (workers.busy if workers else 0)):
+            yield workers
+    except BrokenExecutor:
+        raise RoleRulesError(
+            "a worker process died, perhaps for want of memory. Finished stages are kept: "
+            "to go on in one process, repeat the command with --jobs 1."
+        ) from None
 
 
 @contextmanager
@@ -111,26 +99,18 @@ def _running_no_user_code() -> Iterator[None]:
             del os.environ["PYTHONSAFEPATH"]
 
 
-@contextmanager
-def _explaining_death() -> Iterator[None]:
-    try:
-        yield
-    except BrokenExecutor:
-        raise RoleRulesError(
-            "a worker process died, perhaps for want of memory. Finished stages are kept: "
-            "to go on in one process, repeat the command with --jobs 1."
-        ) from None
-
-
-def _start(stop: Connection) -> None:
+def _start(stop: Connection, gate: AbstractContextManager[bool]) -> None:
     def end_when_told() -> None:
         try:
-            stop.poll(None)  # It also returns if the first process dies.
+            stop.poll(None)  # It also returns if the caller dies.
         finally:
             os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process answers Ctrl-C for all.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller answers Ctrl-C for all.
     threading.Thread(target=end_when_told, daemon=True).start()
+    gc.set_threshold(50_000)  # At the default, collecting garbage slows the imports down.
+    with gate:
+        pass
 
 
 def _import_all(modules: Sequence[str]) -> None:

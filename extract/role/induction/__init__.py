@@ -1,1 +1,1 @@
-"""The search for a short list of rules that gives words the roles they are known to have."""
+"""Rules for given roles. Start reading at `induce.py`."""

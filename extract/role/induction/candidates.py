@@ -17,8 +17,8 @@ from ...support.arrays import Bools, Ints, joint_codes
 from ...tasks.task import Task
 
 _COMMONEST = 40  # Of a feature's values. Others are tested only if they tell about given roles.
-_THRESHOLDS = 1024
-_CONTENT = 2.0
+_THRESHOLDS = 1024  # For one feature.
+_CONTENT = 2.0  # These add to a test's awkwardness.
 _NEGATION = 0.35
 
 
@@ -67,24 +67,22 @@ def _commonest(column: Column) -> Ints:
 
 
 def telling_values(
-    parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str], most: int
+    parsed: Parsed, roles: Assignment, hidden: Collection[str], max_rules: int
 ) -> dict[str, Further]:
-    """For each feature of many values, up to `most` whose words' roles structure does not tell."""
+    """For each feature of many values, those that tell more about the roles than structure does."""
+    most = max(120, 2 * max_rules)
     columns = {name: parsed.column(name) for name in feature_names(parsed)}
     columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
     if not columns:
         return {}
-    structure = [c for c in candidates(parsed, task, hidden) if not c.on_content]
-    groups = np.unique(fingerprints(structure, parsed), return_inverse=True)[1]
-    cells = joint_codes(groups, roles.codes)
+    structure = [c for c in candidates(parsed, parsed.task, hidden) if not c.on_content]
+    groups = grouped(structure, parsed)[1]
+    alike, sizes = group_sizes(joint_codes(groups, roles.codes)), group_sizes(groups)
     # A word that is alone in its group is judged by its role's rarity among all the words.
-    rarity = np.bincount(roles.codes)[roles.codes] / parsed.word_count
-    alike, sizes = np.bincount(cells)[cells], np.bincount(groups)[groups]
-    chance = np.where(sizes > 1, alike / sizes, rarity)
+    chance = np.where(sizes > 1, alike / sizes, group_sizes(roles.codes) / parsed.word_count)
     found = {}
     for name, column in columns.items():
-        pairs = joint_codes(column.codes, roles.codes)
-        own = np.bincount(pairs)[pairs] / np.bincount(column.codes)[column.codes]
+        own = group_sizes(joint_codes(column.codes, roles.codes)) / group_sizes(column.codes)
         gains = np.bincount(column.codes, np.log(own / chance).clip(0))
         gains[_commonest(column)] = 0
         order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()
@@ -106,35 +104,35 @@ def _boundaries(column: Column, roles: Assignment) -> list[int]:
     return list(dict.fromkeys(sides))
 
 
-def outcomes(test: Test, parsed: Parsed, words: Ints) -> Bools:
-    """Whether each of some words passes."""
-    column = parsed.column(test.feature)
-    return np.array([test.passes(value) for value in column.values]).take(column.codes.take(words))
-
-
 def distinct(
     found: Iterable[Candidate], parsed: Parsed, words: Ints
 ) -> tuple[list[Candidate], Bools]:
     """One candidate for each way of dividing these words, and its outcomes [tests, words]."""
     kept: dict[bytes, tuple[Candidate, Bools]] = {}
     for candidate in found:
-        passed = outcomes(candidate.test, parsed, words)
+        column = parsed.column(candidate.test.feature)
+        passed = np.array([*map(candidate.test.passes, column.values)])[column.codes[words]]
         if passed.any() and not passed.all():
             kept.setdefault(np.packbits(passed).tobytes(), (candidate, passed))
     matrix = np.array([passed for _, passed in kept.values()], dtype=bool)
     return [candidate for candidate, _ in kept.values()], matrix.reshape(len(kept), len(words))
 
 
-def fingerprints(found: Sequence[Candidate], parsed: Parsed) -> Ints:
-    """A 64-bit number per word, equal for words that pass the same tests."""
+def grouped(found: Sequence[Candidate], parsed: Parsed) -> tuple[Ints, Ints]:
+    """Of the groups of words that pass the same tests: a word of each, and each word's group."""
     random = np.random.default_rng(0)
     by_feature: dict[str, list[Test]] = {}
     for candidate in found:
         by_feature.setdefault(candidate.test.feature, []).append(candidate.test)
-    total = np.zeros(parsed.word_count, dtype=np.uint64)
+    hashes = np.zeros(parsed.word_count, dtype=np.uint64)
     for name, tests in by_feature.items():
         column = parsed.column(name)
         passed = np.array([[test.passes(value) for test in tests] for value in column.values])
         keys = random.integers(0, 2**64, len(tests), dtype=np.uint64)
-        total += (passed * keys).sum(axis=1, dtype=np.uint64)[column.codes]
-    return total
+        hashes += (passed * keys).sum(axis=1, dtype=np.uint64)[column.codes]
+    return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+
+
+def group_sizes(group_of: Ints) -> Ints:
+    """For each word, the size of its group."""
+    return np.bincount(group_of)[group_of]

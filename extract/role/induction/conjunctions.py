@@ -8,45 +8,46 @@ from ...support.arrays import Floats
 from ...support.set_cover import cheapest_cover
 from .problem import Bits, Problem, unpack
 
-MAX_TESTS = 7
 _BEAM = 4
 
 
 class BeamSearch:
     """`work` counts the blocks looked at. Searches stop by it, not by the clock, so they repeat."""
 
-    def __init__(self, problem: Problem, test_price: float, max_tests: int = MAX_TESTS) -> None:
-        self.problem, self.max_tests = problem, max_tests
+    def __init__(
+        self, problem: Problem, test_price: float, max_tests: int, random: np.random.Generator
+    ) -> None:
+        self.problem, self.max_tests, self.random = problem, max_tests, random
         self.prices = (test_price * problem.costs).astype(np.float32)
-        self.by_block = np.ascontiguousarray(problem.tests.T)
         self.work = 0
 
-    def best(self, wanted: Bits, unwanted: Bits, random: np.random.Generator) -> tuple[int, ...]:
-        """The tests that pass the most wanted weight, less unwanted weight and their price."""
+    def best(self, wanted: Bits, unwanted: Bits) -> tuple[int, ...]:
+        """The tests that pass the most wanted words, less the unwanted ones and their price."""
         problem = self.problem
         total, against = float(problem.weigh(wanted)), float(problem.weigh(unwanted))
         best: tuple[int, ...] = ()
-        best_value = total - against
+        best_value, chance = total - against, total / (total + against or 1)
+        # How far the beam prefers coverage to purity. Varying it lets repeats find other rules.
+        coverage = self.random.uniform(0.7, 1.3)
         beam = [(best, wanted, unwanted)]
-        # How far the beam trades coverage for purity. Varying it lets repeats find other rules.
-        start = total / (total + against or 1)
-        purity = random.uniform(0.7, 1.3)
-        for _ in range(self.max_tests):
-            gained = np.stack([self._weigh_each(rows) for _, rows, _ in beam])
-            lost = np.stack([self._weigh_each(rows) for _, _, rows in beam])
-            spent = np.array([self.prices[list(tests)].sum() for tests, _, _ in beam])[:, None]
+        for size in range(1, self.max_tests + 1):
+            # These are [beam, tests]: each member of the beam, with each further test.
+            gained = np.array([self._weigh_each(groups) for _, groups, _ in beam])
+            lost = np.array([self._weigh_each(groups) for _, _, groups in beam])
+            spent = np.array([[sum(self.prices[test] for test in tests)] for tests, _, _ in beam])
             ceiling = gained - spent - self.prices
             member, test = divmod(int((ceiling - lost).argmax()), len(self.prices))
             if (value := ceiling[member, test] - lost[member, test]) > best_value:
                 best, best_value = (*beam[member][0], test), value
-            before = np.array([problem.weigh(rows) for _, _, rows in beam])[:, None]
+            if size == self.max_tests:
+                break
+            before = problem.weigh(np.array([groups for _, _, groups in beam]))[:, None]
             narrows = (lost > 0) & (lost < before - 0.5)
-            hopeful = np.flatnonzero((ceiling > max(best_value, 0)) & narrows)
-            if not len(hopeful):
+            if not len(hopeful := np.flatnonzero((ceiling > max(best_value, 0)) & narrows)):
                 break
             gained, lost = gained.ravel()[hopeful], lost.ravel()[hopeful]
-            promise = gained**purity * np.log(gained / (gained + lost) / start)
-            chosen: dict[tuple[float, float], int] = {}
+            promise = gained**coverage * np.log(gained / (gained + lost) / chance)
+            chosen: dict[tuple[float, float], int] = {}  # One of those that do alike.
             for index in np.argsort(-promise, kind="stable")[: 4 * _BEAM].tolist():
                 chosen.setdefault((gained[index], lost[index]), int(hopeful[index]))
             steps = [divmod(flat, len(self.prices)) for flat in list(chosen.values())[:_BEAM]]
@@ -56,31 +57,28 @@ class BeamSearch:
             ]
         return tuple(sorted(best))
 
-    def _weigh_each(self, rows: Bits) -> Floats:
-        """The weight of these rows that passes each test."""
-        blocks = rows.nonzero()[0]
-        self.work += (len(blocks) + 40) * len(self.prices)
-        counts = np.bitwise_count(self.by_block[blocks] & rows[blocks, None])
+    def _weigh_each(self, groups: Bits) -> Floats:
+        """How many of these groups' words pass each test."""
+        blocks = groups.nonzero()[0]
+        self.work += (len(blocks) + 40) * len(self.prices)  # A call costs as much as 40 blocks.
+        counts = np.bitwise_count(self.problem.by_block[blocks] & groups[blocks, None])
         weights: Floats = self.problem.block_weights[blocks] @ counts.astype(np.float32)
         return weights
 
 
 def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...] | None:
     """The cheapest tests that pass all of `keep` and none of `exclude`, or None if none do."""
-
-    if not exclude.any():
-        return ()
     usable = np.flatnonzero(~(keep & ~problem.tests).any(axis=1))
     if (problem.passing(usable.tolist()) & exclude).any():
         return None
-    rejects = ~unpack(problem.tests[usable])[:, unpack(exclude)].T  # [rows, usable tests]
-    # Start from the rows that fewest tests reject, and add those that the answer lets through.
+    costs = problem.costs[usable] + 1e-6 * np.arange(len(usable))
+    rejects = ~unpack(problem.tests[usable])[:, unpack(exclude)].T  # [groups, usable tests]
+    # Start from the groups that fewest tests reject, and add those that the answer lets through.
     order = np.argsort(rejects.sum(axis=1), kind="stable")
     active = order[:0]
     chosen = np.zeros(len(usable), dtype=bool)
-    while len(missed := order[~rejects[order][:, chosen].any(axis=1)]):
+    while len(missed := order[~rejects[:, chosen].any(axis=1)[order]]):
         active = np.concatenate([active, missed[:20], missed[:: len(missed) // 20 + 1]])
-        costs = problem.costs[usable] + 1e-6 * np.arange(len(usable))
         if (taken := cheapest_cover(costs, np.unique(rejects[active], axis=0))) is None:
             return None
         chosen = taken

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from ...data.corpus import Assignment
 from ...features.parsed import Parsed
 from ...support.arrays import Bools, Floats, Ints, joint_codes
-from .candidates import Candidate, distinct, fingerprints
+from .candidates import Candidate, distinct, group_sizes, grouped
 
-Bits = NDArray[np.uint64]  # One bit per row, in blocks of 64.
+Bits = NDArray[np.uint64]  # A set of groups: one bit for each, in blocks of 64.
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Rows stand for words that no test tells apart. A row's label is their commonest role.
+    """A group stands for words that no test tells apart. Its label is their commonest role.
 
-    Rows are ordered so that each block of 64 has about one weight. Counting a set's weight is
+    Groups are ordered so that each block of 64 has about one weight. Counting a set's words is
     then a population count and a dot product.
     """
 
@@ -31,59 +31,57 @@ class Problem:
     labels: Bits  # [roles, blocks]
     weights: Floats  # [64 × blocks], zero in padding
     block_weights: Floats  # [blocks]
-    unavoidable: int  # Words that are not in their row's majority.
+    unavoidable: int  # Words that are not in their group's majority.
 
     @classmethod
     def of(
         cls, passes: Bools, costs: Floats, labels: Ints, weights: Ints, unavoidable: int = 0
     ) -> Problem:
-        """`passes` is [tests, rows]."""
+        """`passes` is [tests, groups]."""
         levels = np.round(np.log2(weights)).astype(int)
+        # Like groups lie together, so that a rule's groups fill few blocks.
         order = np.lexsort((*passes[:24][::-1], labels, levels))
         parts = [order[levels[order] == level] for level in np.unique(levels)]
-        rows = np.concatenate(
-            [np.pad(part, (0, -len(part) % 64), constant_values=-1) for part in parts]
-        )
-        real = rows >= 0
-        padded = np.where(real, weights[rows], 0).astype(np.float32)
-        return cls(
-            tests=pack(passes.take(rows, axis=1)) & pack(real),
-            costs=costs,
-            labels=pack((labels[rows] == np.arange(labels.max() + 1)[:, None]) & real),
-            weights=padded,
-            block_weights=(padded.reshape(-1, 64).sum(1) / real.reshape(-1, 64).sum(1)).astype(
-                np.float32
-            ),
-            unavoidable=unavoidable,
-        )
+        order = np.concatenate([np.pad(p, (0, -len(p) % 64), constant_values=-1) for p in parts])
+        real = order >= 0
+        padded = np.where(real, weights[order], 0).astype(np.float32)
+        means = padded.reshape(-1, 64).mean(axis=1, where=real.reshape(-1, 64))
+        tests = pack(passes.take(order, axis=1)) & pack(real)
+        by_role = pack((labels[order] == np.arange(labels.max() + 1)[:, None]) & real)
+        return cls(tests, costs, by_role, padded, means, unavoidable)
 
     @cached_property
     def everything(self) -> Bits:
         return pack(self.weights > 0)
 
+    @cached_property
+    def by_block(self) -> Bits:
+        """`tests` as [blocks, tests], from which a few blocks are quick to take."""
+        return np.ascontiguousarray(self.tests.T)
+
     def weigh(self, sets: Bits) -> Any:
         """About how many words each set holds. It is zero only for an empty set."""
         return np.bitwise_count(sets).astype(np.float32) @ self.block_weights
 
-    def count(self, rows: Bits) -> int:
+    def count(self, groups: Bits) -> int:
         """Exactly how many words a set holds."""
-        return int(self.weights[unpack(rows)].sum(dtype=np.float64))
+        return int(self.weights[unpack(groups)].sum(dtype=np.float64))
 
-    def without(self, rows: Bits) -> Problem:
-        """The problem with these rows given up as errors."""
+    def without(self, groups: Bits) -> Problem:
+        """The problem with these groups given up as errors."""
         return replace(
             self,
-            tests=self.tests & ~rows,
-            labels=self.labels & ~rows,
-            weights=self.weights * ~unpack(rows),
-            unavoidable=self.unavoidable + self.count(rows),
+            tests=self.tests & ~groups,
+            labels=self.labels & ~groups,
+            weights=self.weights * ~unpack(groups),
+            unavoidable=self.unavoidable + self.count(groups),
         )
 
     def passing(self, tests: Sequence[int]) -> Bits:
-        rows = self.everything
+        groups = self.everything
         for test in tests:
-            rows = rows & self.tests[test]
-        return rows
+            groups = groups & self.tests[test]
+        return groups
 
 
 def pack(flags: Bools) -> Bits:
@@ -95,61 +93,48 @@ def unpack(bits: Bits) -> Bools:
 
 
 @dataclass(frozen=True, eq=False)
-class MergedWords:
-    """Some words, merged into rows. `found` holds the candidate that each test stands for."""
+class WordGroups:
+    """Some words, in the groups that tests tell apart."""
 
-    found: list[Candidate]
-    passes: Bools  # [tests, rows]
-    labels: Ints
-    row_of: Ints  # [words]
+    found: list[Candidate]  # What each test stands for.
+    passes: Bools  # [tests, groups]
+    labels: Ints  # [groups]
+    group_of: Ints  # [words]
     in_majority: Bools  # [words]
 
     @classmethod
     def of(
-        cls,
-        parsed: Parsed,
-        roles: Assignment,
-        found: Sequence[Candidate],
-        *,
-        is_exact: bool = False,
-    ) -> MergedWords:
+        cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate], *, is_exact: bool
+    ) -> WordGroups:
         """With `is_exact`, it gives up no word that some test could tell apart."""
-        merged = cls._by(parsed, roles, _relevant(parsed, roles, found))
-        if is_exact and not merged.in_majority.all():
-            finest = cls._by(parsed, roles, found)
-            return finest if finest.in_majority.sum() > merged.in_majority.sum() else merged
-        return merged
 
-    @classmethod
-    def _by(cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> MergedWords:
-        _, first, row_of = np.unique(
-            fingerprints(found, parsed), return_index=True, return_inverse=True
-        )
-        labels = majorities(row_of, roles.codes)
-        return cls(*distinct(found, parsed, first), labels, row_of, labels[row_of] == roles.codes)
+        def by(tests: Sequence[Candidate]) -> WordGroups:
+            firsts, group_of = grouped(tests, parsed)
+            labels = majorities(group_of, roles.codes)
+            in_majority = labels[group_of] == roles.codes
+            return cls(*distinct(tests, parsed, firsts), labels, group_of, in_majority)
 
-    @cached_property
-    def firsts(self) -> Ints:
-        """A word of each row."""
-        return np.unique(self.row_of, return_index=True)[1]
+        groups = by(_relevant(parsed, roles, found))
+        if is_exact and not groups.in_majority.all():
+            return max(groups, by(found), key=lambda option: option.in_majority.sum())
+        return groups
 
-    def among(self, rows: Bools) -> MergedWords:
-        """Only these rows' words, and the most natural test for each way of dividing them."""
-        passes, words = self.passes.compress(rows, axis=1), rows[self.row_of]
+    def among(self, groups: Bools) -> WordGroups:
+        """Only these groups' words, and the most natural test for each way of dividing them."""
+        passes, words = self.passes.compress(groups, axis=1), groups[self.group_of]
         divides = np.flatnonzero(passes.any(axis=1) & ~passes.all(axis=1)).tolist()
         packed = np.packbits(passes, axis=1)
         kept = sorted({packed[test].tobytes(): test for test in reversed(divides)}.values())
-        return MergedWords(
+        return WordGroups(
             [self.found[test] for test in kept],
             passes[kept],
-            self.labels[rows],
-            (np.cumsum(rows) - 1)[self.row_of[words]],
+            self.labels[groups],
+            (np.cumsum(groups) - 1)[self.group_of[words]],
             self.in_majority[words],
         )
 
-    def problem(self, word_weights: Ints | None = None) -> Problem:
-        counted = self.in_majority * (1 if word_weights is None else word_weights)
-        weights = np.bincount(self.row_of, counted).astype(int)
+    def problem(self, word_weights: Ints | int = 1) -> Problem:
+        weights = np.bincount(self.group_of, self.in_majority * word_weights).astype(int)
         costs = np.array([1 + candidate.awkwardness / 10 for candidate in self.found])
         return Problem.of(self.passes, costs, self.labels, weights, int((~self.in_majority).sum()))
 
@@ -168,26 +153,23 @@ def majorities(group_of: Ints, labels: Ints) -> Ints:
 def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> list[Candidate]:
     """Leave out tests on content words that say nothing about the roles.
 
-    They would make every word a row of its own, and give the search accidents to fit.
+    They would make every word a group of its own, and give the search accidents to fit.
     """
-    kept = [candidate for candidate in found if not candidate.on_content]
-    waiting: dict[str, list[Candidate]] = {}
-    for candidate in found:
-        if candidate.on_content:
-            waiting.setdefault(candidate.test.feature, []).append(candidate)
-    groups: Ints = np.unique(fingerprints(kept, parsed), return_inverse=True)[1]
-    while waiting and (disagreement := _disagreement(groups, roles.codes)) > 0:
-        refined = {name: joint_codes(groups, parsed.column(name).codes) for name in waiting}
-        left = {name: _disagreement(finer, roles.codes) for name, finer in refined.items()}
-        best = min(left, key=left.__getitem__)
-        if left[best] > 0.9 * disagreement:
+    groups = grouped([candidate for candidate in found if not candidate.on_content], parsed)[1]
+    left_out = dict.fromkeys(candidate.test.feature for candidate in found if candidate.on_content)
+
+    def finer(name: str) -> Ints:
+        return joint_codes(groups, parsed.column(name).codes)
+
+    while left_out and (disagreement := _disagreement(groups, roles.codes)) > 0:
+        best = min(left_out, key=lambda name: _disagreement(finer(name), roles.codes))
+        if _disagreement(finer(best), roles.codes) > 0.9 * disagreement:
             break
-        groups = refined[best]
-        kept += waiting.pop(best)
-    # Features that the kept ones determine cost nothing more.
-    for name, more in waiting.items():
-        if joint_codes(groups, parsed.column(name).codes).max() <= 1.25 * groups.max():
-            kept += more
+        groups = finer(best)
+        del left_out[best]
+    # Features that the kept ones nearly determine cost nothing more.
+    costly = {name for name in left_out if finer(name).max() > 1.25 * groups.max()}
+    kept = (c for c in found if not (c.on_content and c.test.feature in costly))
     return sorted(kept, key=lambda candidate: candidate.awkwardness)
 
 
@@ -196,8 +178,6 @@ def _disagreement(group_of: Ints, labels: Ints) -> float:
 
     Random errors in the labels leave this unchanged however the groups are divided.
     """
-    sizes = np.bincount(group_of)[group_of]
-    cells = joint_codes(group_of, labels)
-    alike = np.bincount(cells)[cells]
+    sizes, alike = group_sizes(group_of), group_sizes(joint_codes(group_of, labels))
     paired = sizes > 1
     return float(((sizes - alike)[paired] / (sizes[paired] - 1)).mean()) if paired.any() else 0.0

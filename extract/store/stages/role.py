@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
 from pydantic import BaseModel
 
 from ...causal.study import FitScores
@@ -9,10 +12,14 @@ from ...data.corpus import Assignment
 from ...data.roles import format_roles
 from ...features.dataset import Dataset
 from ...features.parsed import TAG
+from ...networks.site import ALL
+from ...role.induction.shortest import RuleOptions
+from ...role.restarts import Restart, RoleOptions
+from ...role.search import SLOW_IMPORTS, RoleSearch
 from ...schemes.describe import regularities
+from ...support.threads import torch_threads, usable_cores
+from ...support.workers import Workers, sharing_cores
 from ..settings import Settings
-from .base.restarts import Restart
-from .base.role_search import RoleSearch
 from .base.stage import Job, Stage
 
 ROLE_FILE = "role.safetensors"
@@ -35,7 +42,7 @@ class RoleRecord(BaseModel):
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=4,
+    revision=5,
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 
@@ -47,11 +54,38 @@ def why_not(settings: Settings, data: Dataset) -> str:
     return "ROLE did not run, as --no-role asks." * settings.no_role
 
 
+def options_of(settings: Settings) -> RoleOptions:
+    rules = RuleOptions(settings.max_rules, settings.error_budget, settings.style, settings.seed)
+    return RoleOptions(
+        rules, settings.recipe, settings.restarts, settings.role_steps, settings.device
+    )
+
+
+def workers_for(
+    settings: Settings, jobs: int, *, finding_only: bool
+) -> AbstractContextManager[Workers | None]:
+    """For restarts side by side, and then two inductions. Start them early: imports are slow."""
+    is_idle = finding_only or settings.no_role or settings.at == ALL or settings.device != "cpu"
+    most = 0 if is_idle else max(2, settings.restarts or 3)
+    return sharing_cores(min(jobs, usable_cores()), most, SLOW_IMPORTS)
+
+
+@contextmanager
+def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
+    """Any workers start on ROLE now. Meanwhile, a user's network leaves them their cores."""
+    if workers and (why_not(job.settings, job.study.data) or job.folder.is_done(STAGE.name)):
+        workers.shutdown()
+        workers = None
+    with torch_threads(lambda now: now - workers.count) if workers else nullcontext():
+        yield RoleSearch(job.study.approximator, options_of(job.settings), job.progress, workers)
+
+
 @STAGE.stored
 def learn(job: Job, search: RoleSearch) -> RoleRecord:
     from ...role.storage import load_role
 
     study, splits, folder = job.study, job.study.data.splits, job.folder
+    job.progress.begin("Training ROLE")
     trained = search.trained()
     job.progress.begin("Scoring ROLE")
     model = load_role(folder.write(ROLE_FILE, trained.weights))

@@ -11,7 +11,9 @@ from ...causal.failures import rule_effects
 from ...causal.results import RuleEffect
 from ...data.roles import read_roles
 from ...data.splits import Splits
-from ...role.induction.induce import Quality
+from ...role.inducing import HeldOut
+from ...role.induction.quality import Quality
+from ...role.search import RoleSearch
 from ...schemes.describe import role_names
 from ...schemes.precedence import in_reading_order
 from ...schemes.rule_list import RuleList
@@ -19,8 +21,6 @@ from ...schemes.verify import RuleUse, coverage
 from ...schemes.writing import format_rules
 from . import role
 from .audit import stored_replay
-from .base.inducing import HeldOut
-from .base.role_search import RoleSearch
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
 from .role import snapped_file
@@ -49,7 +49,7 @@ class RoleRulesRecord(RulesRecord):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=4, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=5, after=(role.STAGE,), settings=("error_budget",)
 )
 
 
@@ -60,7 +60,9 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
     snapped = Splits(
         *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
     )
-    induced = search.induced(snapped)
+    job.progress.begin("Inducing rules for ROLE's roles")
+    inducing, holding_out = search.induced(snapped)
+    induced = inducing.result()
     job.progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
     ordered = in_reading_order(RuleList(induced.rules, data.task))
@@ -93,5 +95,5 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
         effects=rule_effects(study, fitted, replay),
-        held_out=search.held_out(snapped),
+        held_out=holding_out.result(),
     )
