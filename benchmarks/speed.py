@@ -30,10 +30,11 @@ from measuring import Measured, measure
 import rolerules
 from rolerules.fit.fit import AssignedStates, mean_squared_error
 from rolerules.fit.table import TableFitter
+from rolerules.role.search import RoleSearch
 from rolerules.role.storage import load_role
 from rolerules.store.settings import Settings
 from rolerules.store.stages.base.preparation import prepare
-from rolerules.store.stages.base.role_search import RoleSearch
+from rolerules.store.stages.role import options_of
 from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
 
@@ -95,11 +96,11 @@ def commands(scratch: Path) -> None:
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = prepare(Settings(), {}).study
-    warming = Settings(role_steps=2, restarts=1)
+    warming = options_of(Settings(role_steps=2, restarts=1))
     RoleSearch(study.approximator, warming, Progress()).trained()  # Imports are not timed.
     for recipe in ("classes", "paper"):
         started, settings = time.perf_counter(), Settings.model_validate({"recipe": recipe})
-        trained = RoleSearch(study.approximator, settings, Progress()).trained()
+        trained = RoleSearch(study.approximator, options_of(settings), Progress()).trained()
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
         figures = study.scorer.scores(study.approximator.fit(load_role(scratch / "role")), "test")

@@ -9,8 +9,9 @@ from conftest import planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.networks.seeding import repeatably
+from rolerules.role.search import RoleSearch
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.role_search import RoleSearch
+from rolerules.store.stages.role import options_of
 from rolerules.support.progress import Progress
 
 
@@ -105,8 +106,8 @@ def test_a_width_that_differs_between_splits_is_refused(tmp_path):
 
 
 def test_the_papers_recipe_takes_a_number_of_steps(study_of):
-    settings = Settings(recipe="paper", role_steps=5)
-    trained = RoleSearch(study_of(planted.Planted()).approximator, settings, Progress()).trained()
+    options = options_of(Settings(recipe="paper", role_steps=5))
+    trained = RoleSearch(study_of(planted.Planted()).approximator, options, Progress()).trained()
     assert len(trained.restarts) == 1
 
 

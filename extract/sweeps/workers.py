@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from multiprocessing.util import Finalize
@@ -19,7 +19,7 @@ from ..store.folder import FolderInUseError
 from ..support.errors import RoleRulesError, log
 from ..support.threads import usable_cores
 from ..support.usercode import describe_failure
-from ..support.workers import Worker
+from ..support.workers import Workers
 
 Arguments = dict[str, Any]  # Of `api.run`.
 Failure = str | None  # Why a run failed, if it did.
@@ -86,7 +86,7 @@ class _Processes:
     """A process for each run, so that a crash fails no other. Later runs reuse them, for speed."""
 
     def __init__(self) -> None:
-        self._of_thread: dict[int, Worker] = {}
+        self._of_thread: dict[int, Workers] = {}
         self._lock, self._is_closed = threading.Lock(), False
 
     def run(self, arguments: Arguments) -> Failure:
@@ -94,10 +94,10 @@ class _Processes:
             if self._is_closed:
                 return "the sweep was stopped"
             if (thread := threading.get_ident()) not in self._of_thread:
-                self._of_thread[thread] = Worker(())
+                self._of_thread[thread] = Workers(1)
         try:
-            return self._of_thread[thread].submit(_on_one_thread, arguments)()
-        except RoleRulesError:
+            return self._of_thread[thread].submit(_on_one_thread, arguments).result()
+        except BrokenExecutor:
             del self._of_thread[thread]
             return "its process died, perhaps for want of memory or in the network's own code"
 
@@ -105,7 +105,7 @@ class _Processes:
         with self._lock:
             self._is_closed = True
             for process in list(self._of_thread.values()):
-                process.close()
+                process.shutdown()
 
 
 def _on_one_thread(arguments: Arguments) -> Failure:
