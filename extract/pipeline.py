@@ -40,8 +40,9 @@ def _run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> Non
         stages.audit.test(job, rules)
     if not stages.role.why_not(job.settings, job.study.data):
         stages.role.learn(job, search)
-        stages.role_rules.describe(job, search)
-        stages.relation.relate(job, rules)
+        snapped = stages.role.stored_roles(job)
+        stages.role_rules.describe(job, search, snapped)
+        stages.relation.relate(job, rules, snapped)
     report.write_report(job)
 
 

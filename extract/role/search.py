@@ -56,8 +56,8 @@ class RoleSearch:
         return self._inducing.result() if self._inducing else self._induce(snapped)
 
     def _train(self) -> Trained:
-        start = partial(self._executor.submit, restart, self._data, self._options, self._progress)
-        return best_of_restarts(self._options, self._bag, start)
+        work = partial(restart, self._data, self._options, self._progress)
+        return best_of_restarts(self._options, self._bag, partial(self._executor.submit, work))
 
     def _induce(self, snapped: Splits[Assignment]) -> Inductions:
         arguments = self._data, snapped, self._options.rules

@@ -145,7 +145,8 @@ def _train(
 
 
 class _Adam:
-    """torch's `Adam` class imports its compiler, which takes seconds."""
+    """The state for torch's `adam`. Its own class imports the compiler, which takes as long as a
+    third of a training."""
 
     def __init__(self, parameters: Sequence[Tensor], betas: Sequence[float]) -> None:
         self.parameters = list(parameters)

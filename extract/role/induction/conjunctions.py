@@ -77,7 +77,7 @@ def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...]
     order = np.argsort(rejects.sum(axis=1), kind="stable")
     active = order[:0]
     chosen = np.zeros(len(usable), dtype=bool)
-    while len(missed := order[~rejects[:, chosen].any(axis=1)[order]]):
+    while len(missed := order[~rejects[:, chosen][order].any(axis=1)]):
         active = np.concatenate([active, missed[:20], missed[:: len(missed) // 20 + 1]])
         if (taken := cheapest_cover(costs, np.unique(rejects[active], axis=0))) is None:
             return None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
-from ...data.roles import read_roles
+from ...data.splits import Splits
 from ...features.parsed import Parsed
 from ...role.induction.problem import majorities
 from ...schemes.formulas.formula import Formula
@@ -18,7 +18,6 @@ from ...support.arrays import Ints, joint_codes
 from ...support.wording import listed, percent
 from . import fitted, role
 from .base.stage import Job, Stage
-from .role import snapped_file
 
 
 class RelationRecord(BaseModel):
@@ -38,25 +37,24 @@ STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.
 
 
 @STAGE.stored
-def relate(job: Job, rules: RuleList) -> RelationRecord:
+def relate(job: Job, rules: RuleList, roles: Splits[Assignment]) -> RelationRecord:
     if rules.formula is None:
         return RelationRecord()
-    splits = job.study.data.splits
-    parts = {"train": splits.train, "test": splits.test}
+    train, test = job.study.data.splits.train, job.study.data.splits.test
 
     def coded(labels_of: Callable[[Parsed], Assignment]) -> Ints:
-        return Assignment.of(row for part in parts.values() for row in labels_of(part).rows()).codes
+        """For the training words, and then the test words."""
+        return role.joined(map(labels_of, (train, test))).codes
 
     def right(target: Ints, *clues: Ints) -> float:
-        groups, known = reduce(joint_codes, clues, words), splits.train.word_count
+        groups, known = reduce(joint_codes, clues, words), train.word_count
         seen, numbers = np.unique(groups[:known], return_inverse=True)
         guesses = np.full(groups.max() + 1, np.bincount(target[:known]).argmax())
         guesses[seen] = majorities(numbers, target[:known])
         return float(np.mean(guesses[groups[known:]] == target[known:]))
 
-    words = Assignment.of(row for part in parts.values() for row in part.inputs).codes
-    stored = {p: read_roles(job.folder.path / snapped_file(n), p.corpus) for n, p in parts.items()}
-    snapped = coded(stored.__getitem__)
+    words = coded(lambda parsed: parsed.as_roles(parsed.words))
+    snapped = role.joined([roles.train, roles.test]).codes
     factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}
     found = RelationRecord(
         factor_from_role={name: right(codes, snapped) for name, codes in factors.items()},
@@ -71,8 +69,7 @@ def relate(job: Job, rules: RuleList) -> RelationRecord:
     found.statement = (
         "How ROLE's roles relate to the formula, in shares of the test words: a word and its role "
         f"from ROLE predict the factor {listed(told)}. A word and its role in the formula predict "
-        "ROLE's "
-        f"role for {percent(found.role_from_formula)} (the word alone: "
+        f"ROLE's role for {percent(found.role_from_formula)} (the word alone: "
         f"{percent(found.role_from_word)}); the rest are distinctions that only ROLE makes."
     )
     return found

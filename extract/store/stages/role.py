@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+import numpy as np
 from pydantic import BaseModel
 
 from ...causal.study import FitScores
 from ...data.corpus import Assignment
-from ...data.roles import format_roles
+from ...data.roles import format_roles, read_roles
+from ...data.splits import Splits
 from ...features.dataset import Dataset
 from ...features.parsed import TAG
 from ...networks.site import ALL
@@ -94,7 +96,7 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
     discrete = study.scorer.scores(study.approximator.fit(model), "test")
     continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
     train, everything = splits.train.corpus, study.data.everything
-    all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
+    all_roles = joined(roles for _, roles in trained.snapped.items())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
         recipe=job.settings.recipe,
@@ -107,3 +109,18 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
         discrete=discrete,
         regularities=regularities(everything, all_roles),
     )
+
+
+def stored_roles(job: Job) -> Splits[Assignment]:
+    parts = job.study.data.splits.items()
+    return Splits(*(read_roles(job.folder.path / snapped_file(n), p.corpus) for n, p in parts))
+
+
+def joined(assignments: Iterable[Assignment]) -> Assignment:
+    """The inputs of each, one after another."""
+    parts, numbers = list(assignments), dict[str, int]()
+    codes = [
+        np.array([numbers.setdefault(r, len(numbers)) for r in p.roles])[p.codes] for p in parts
+    ]
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]))
+    return Assignment(tuple(numbers), np.concatenate(codes), offsets).as_read()

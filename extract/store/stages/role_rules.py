@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from ...causal.failures import rule_effects
 from ...causal.results import RuleEffect
-from ...data.roles import read_roles
+from ...data.corpus import Assignment
 from ...data.splits import Splits
 from ...role.inducing import HeldOut
 from ...role.induction.quality import Quality
@@ -23,7 +23,6 @@ from . import role
 from .audit import stored_replay
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
-from .role import snapped_file
 
 ROLE_RULES = "role.rules"
 MISMATCHES = "mismatches.jsonl"
@@ -54,12 +53,9 @@ STAGE = Stage(
 
 
 @STAGE.stored
-def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
+def describe(job: Job, search: RoleSearch, snapped: Splits[Assignment]) -> RoleRulesRecord:
     study, data, folder = job.study, job.study.data, job.folder
     splits = data.splits
-    snapped = Splits(
-        *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
-    )
     job.progress.begin("Inducing rules for ROLE's roles")
     inducing, holding_out = search.induced(snapped)
     induced = inducing.result()
