@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import numpy as np
 from pydantic import BaseModel
 
 from ...causal.study import FitScores
 from ...data.corpus import Assignment
-from ...data.roles import format_roles
+from ...data.roles import format_roles, read_roles
+from ...data.splits import Splits
 from ...features.dataset import Dataset
 from ...features.parsed import TAG
+from ...networks.site import ALL
+from ...role.induction.shortest import RuleOptions
+from ...role.restarts import Restart, RoleOptions
+from ...role.search import SLOW_IMPORTS, RoleSearch
 from ...schemes.describe import regularities
+from ...support.threads import torch_threads, usable_cores
+from ...support.workers import Workers, sharing_cores
 from ..settings import Settings
-from .base.restarts import Restart
-from .base.role_search import RoleSearch
 from .base.stage import Job, Stage
 
 ROLE_FILE = "role.safetensors"
@@ -35,7 +44,7 @@ class RoleRecord(BaseModel):
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=4,
+    revision=5,
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 
@@ -47,11 +56,38 @@ def why_not(settings: Settings, data: Dataset) -> str:
     return "ROLE did not run, as --no-role asks." * settings.no_role
 
 
+def options_of(settings: Settings) -> RoleOptions:
+    rules = RuleOptions(settings.max_rules, settings.error_budget, settings.style, settings.seed)
+    return RoleOptions(
+        rules, settings.recipe, settings.restarts, settings.role_steps, settings.device
+    )
+
+
+def workers_for(
+    settings: Settings, jobs: int, *, finding_only: bool
+) -> AbstractContextManager[Workers | None]:
+    """For restarts side by side, and then two inductions. Start them early: imports are slow."""
+    is_idle = finding_only or settings.no_role or settings.at == ALL or settings.device != "cpu"
+    most = 0 if is_idle else max(2, settings.restarts or 3)
+    return sharing_cores(min(jobs, usable_cores()), most, SLOW_IMPORTS)
+
+
+@contextmanager
+def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
+    """Any workers start on ROLE now. Meanwhile, a user's network leaves them their cores."""
+    if workers and (why_not(job.settings, job.study.data) or job.folder.is_done(STAGE.name)):
+        workers.shutdown()
+        workers = None
+    with torch_threads(lambda now: now - workers.count) if workers else nullcontext():
+        yield RoleSearch(job.study.approximator, options_of(job.settings), job.progress, workers)
+
+
 @STAGE.stored
 def learn(job: Job, search: RoleSearch) -> RoleRecord:
     from ...role.storage import load_role
 
     study, splits, folder = job.study, job.study.data.splits, job.folder
+    job.progress.begin("Training ROLE")
     trained = search.trained()
     job.progress.begin("Scoring ROLE")
     model = load_role(folder.write(ROLE_FILE, trained.weights))
@@ -60,7 +96,7 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
     discrete = study.scorer.scores(study.approximator.fit(model), "test")
     continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
     train, everything = splits.train.corpus, study.data.everything
-    all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
+    all_roles = joined(roles for _, roles in trained.snapped.items())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
         recipe=job.settings.recipe,
@@ -73,3 +109,18 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
         discrete=discrete,
         regularities=regularities(everything, all_roles),
     )
+
+
+def stored_roles(job: Job) -> Splits[Assignment]:
+    parts = job.study.data.splits.items()
+    return Splits(*(read_roles(job.folder.path / snapped_file(n), p.corpus) for n, p in parts))
+
+
+def joined(assignments: Iterable[Assignment]) -> Assignment:
+    """The inputs of each, one after another."""
+    parts, numbers = list(assignments), dict[str, int]()
+    codes = [
+        np.array([numbers.setdefault(r, len(numbers)) for r in p.roles])[p.codes] for p in parts
+    ]
+    offsets = np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]))
+    return Assignment(tuple(numbers), np.concatenate(codes), offsets).as_read()

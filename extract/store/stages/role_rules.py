@@ -9,9 +9,11 @@ from pydantic import BaseModel
 
 from ...causal.failures import rule_effects
 from ...causal.results import RuleEffect
-from ...data.roles import read_roles
+from ...data.corpus import Assignment
 from ...data.splits import Splits
-from ...role.induction.induce import Quality
+from ...role.inducing import HeldOut
+from ...role.induction.quality import Quality
+from ...role.search import RoleSearch
 from ...schemes.describe import role_names
 from ...schemes.precedence import in_reading_order
 from ...schemes.rule_list import RuleList
@@ -19,11 +21,8 @@ from ...schemes.verify import RuleUse, coverage
 from ...schemes.writing import format_rules
 from . import role
 from .audit import stored_replay
-from .base.inducing import HeldOut
-from .base.role_search import RoleSearch
 from .base.saved_rules import RulesRecord, save_rules
 from .base.stage import Job, Stage
-from .role import snapped_file
 
 ROLE_RULES = "role.rules"
 MISMATCHES = "mismatches.jsonl"
@@ -49,18 +48,17 @@ class RoleRulesRecord(RulesRecord):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=4, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=5, after=(role.STAGE,), settings=("error_budget",)
 )
 
 
 @STAGE.stored
-def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
+def describe(job: Job, search: RoleSearch, snapped: Splits[Assignment]) -> RoleRulesRecord:
     study, data, folder = job.study, job.study.data, job.folder
     splits = data.splits
-    snapped = Splits(
-        *(read_roles(folder.path / snapped_file(n), part.corpus) for n, part in splits.items())
-    )
-    induced = search.induced(snapped)
+    job.progress.begin("Inducing rules for ROLE's roles")
+    inducing, holding_out = search.induced(snapped)
+    induced = inducing.result()
     job.progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
     ordered = in_reading_order(RuleList(induced.rules, data.task))
@@ -93,5 +91,5 @@ def describe(job: Job, search: RoleSearch) -> RoleRulesRecord:
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
         effects=rule_effects(study, fitted, replay),
-        held_out=search.held_out(snapped),
+        held_out=holding_out.result(),
     )
