@@ -15,7 +15,7 @@ from measuring import measure
 
 import rolerules
 from rolerules.report.run_tables import comparison
-from rolerules.store.stages.stored.summary import Summary
+from rolerules.store.summary import Summary
 from rolerules.support.wording import percent
 
 

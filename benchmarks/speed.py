@@ -28,12 +28,12 @@ from commands import time_commands
 from measuring import Measured, measure
 
 import rolerules
-from rolerules.fit.fit import AssignedStates, mean_squared_error
+from rolerules.fit.bindings import AssignedStates, mean_squared_error
 from rolerules.fit.table import TableFitter
 from rolerules.role.search import RoleSearch
 from rolerules.role.storage import load_role
+from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.preparation import prepare
 from rolerules.store.stages.role import options_of
 from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
@@ -103,7 +103,7 @@ def role(scratch: Path) -> None:
         trained = RoleSearch(study.approximator, options_of(settings), Progress()).trained()
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
-        figures = study.scorer.scores(study.approximator.fit(load_role(scratch / "role")), "test")
+        figures = study.scores(study.approximator.fit(load_role(scratch / "role")), "test")
         print(
             f"ROLE, --recipe {recipe}: {seconds:.1f} s for {len(trained.restarts)} training(s), "
             f"discrete substitution {figures.substitution:.2%}",

@@ -10,12 +10,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import diff, export, find, induce, run, verify
+    from .api import Run, diff, export, find, induce, run, verify
     from .data.corpus import Corpus
     from .data.inputs import read_inputs
     from .schemes.reading import load_rules
     from .schemes.rule_list import RuleList
-    from .store.finished import Run
     from .support.errors import RoleRulesError
     from .sweeps.layers.scan import layers
     from .sweeps.sweep import sweep
@@ -43,7 +42,6 @@ _MODULES = {
     "Corpus": "data.corpus",
     "RoleRulesError": "support.errors",
     "RuleList": "schemes.rule_list",
-    "Run": "store.finished",
     "layers": "sweeps.layers.scan",
     "load_rules": "schemes.reading",
     "load_task": "tasks.registry",

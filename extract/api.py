@@ -16,9 +16,9 @@ from .schemes.diff import Difference, compare
 from .schemes.exports import export_rules
 from .schemes.rule_list import RuleList
 from .schemes.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
-from .store.finished import Run
 from .store.settings import CODE_KEYS, FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
 from .store.stages.fitted import FITTED_RULES
+from .store.stored_run import StoredRun
 from .support.errors import RoleRulesError
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
@@ -26,10 +26,25 @@ from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Task
 
 if TYPE_CHECKING:
-    from .store.stages.base.stage import Job
+    from .store.stage import Job
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
+
+
+class Run(StoredRun):
+    """Opens a run's folder. A user's network, interpreter and features run only if given here.
+
+    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
+    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
+    or a function from words to roles.
+    The default is the folder's `fitted.rules`, with any edits made to it.
+    """
+
+    def _repr_html_(self) -> str:
+        from .report.html import notebook_html
+
+        return notebook_html(self.summary)
 
 
 class Finding(NamedTuple):
@@ -68,7 +83,7 @@ def run(
     code = {key: objects.get(key, getattr(job.settings, key)) for key in CODE_KEYS}
     if "grammar" in objects:
         code.update(interpreter=task.interpreter, features=task.features)
-    if job.study.scorer.test_suite is None:
+    if job.study.test_suite is None:
         code["network"] = None  # The folder has its encodings, and it has nothing more to give.
     finished = Run(job.folder.path, device=job.settings.device, **code)
     finished.task = replace(finished.task, schemes=task.schemes)
@@ -137,12 +152,12 @@ def induce(
     require_aligned(parsed, given)
     corpus, given = in_fixed_order(parsed.corpus, given)
     parsed = parse(task, corpus)
-    hidden = task.content_classes(map(str, parsed.words.values))
+    content_classes = task.content_among(map(str, parsed.words.values))
     return induce_rules(
         parsed,
         given,
         task,
-        hidden,
+        content_classes,
         max_rules=max_rules,
         error_budget=error_budget,
         seed=seed,

@@ -13,10 +13,10 @@ from .store.digests import digest
 from .store.folder import RunFolder, locked
 from .store.integrity import existing_manifest
 from .store.manifest import Manifest, versions
+from .store.preparing.preparation import prepare
+from .store.preparing.stored_states import ENCODINGS
 from .store.settings import Settings
-from .store.stages.base.preparation import prepare
-from .store.stages.base.stage import Job, stage_keys
-from .store.stages.base.stored_states import ENCODINGS
+from .store.stage import Job, stage_keys
 from .support.progress import Progress
 from .support.workers import Workers
 

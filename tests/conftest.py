@@ -23,7 +23,7 @@ from rolerules.data.splits import complete
 from rolerules.features.dataset import Dataset
 from rolerules.features.parsed import parse
 from rolerules.networks.checked import CheckedNetwork
-from rolerules.store.stages.base.stored_states import encoded
+from rolerules.store.preparing.stored_states import encoded
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(
@@ -125,7 +125,7 @@ def planted_corpus(count=1200):
 @pytest.fixture(scope="session")
 def toy():
     task = task_of_text(planted.GRAMMAR, "toy.lark")
-    return replace(task, hidden=("NOUN", "COLOUR", "SIZE"), interpreter=planted.interpret)
+    return replace(task, content_classes=("NOUN", "COLOUR", "SIZE"), interpreter=planted.interpret)
 
 
 @pytest.fixture(scope="session")
@@ -133,7 +133,9 @@ def study_of(toy):
     def make(network, change=lambda corpus: corpus):
         checked = CheckedNetwork(network, "the toy network")
         splits = encoded(complete(planted_corpus(), None, None)[0], checked).map(change)
-        return Study(Dataset(toy, splits.map(lambda c: parse(toy, c)), toy.hidden, seed=0), checked)
+        return Study(
+            Dataset(toy, splits.map(lambda c: parse(toy, c)), toy.content_classes, seed=0), checked
+        )
 
     return make
 

@@ -28,7 +28,7 @@ from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.recurrence import run_gru
 from rolerules.networks.topologies import Transducer
 from rolerules.schemes.reading import parse_rules
-from rolerules.store.stages.base.stored_states import encoded
+from rolerules.store.preparing.stored_states import encoded
 from rolerules.sweeps import digit_grid
 from rolerules.tasks.bundled.digit_tree import digit_tree, task_features
 
@@ -110,7 +110,7 @@ def test_every_pair_decodes_as_it_trains_and_only_from_the_encoding(topologies, 
 
 
 def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
-    for module in ("rolerules.sweeps.digit_grid", "rolerules.store.stages.base.inputs"):
+    for module in ("rolerules.sweeps.digit_grid", "rolerules.store.preparing.inputs"):
         monkeypatch.setattr(f"{module}.load_task", lambda *_, **__: copying)
     (tmp_path / "small.toml").write_text(
         "restarts = 1\nrole_steps = 20\nmax_rules = 1\nmax_fitted_rules = 1"

@@ -64,13 +64,13 @@ def phrase_roles(scheme, parsed):
 )
 def test_hand_made_schemes(name, roles):
     task = rolerules.load_task("scan")
-    scheme = hand_made(False, task.hidden)[name]
+    scheme = hand_made(False, task.content_classes)[name]
     assert scheme.assign(parse(task, ["run left and look"]))[0] == roles.split()
 
 
 def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
     assert study.scores(study.approximator.fit(rules)).r2 > 0.9999
-    assert study.scorer.scores(study.approximator.baselines["Bi"], "test").r2 < 0.9
+    assert study.scores(study.approximator.baselines["Bi"], "test").r2 < 0.9
 
 
 def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):
@@ -97,7 +97,7 @@ def test_role_learns_the_planted_roles_and_rules_describe_them(toy_run, study):
 def test_factor_on_content_is_reported(study, toy_run):
     assert not toy_run.summary.frontier.content_gap.used
     # With the link hidden, the planted roles depend on a content word.
-    hidden = replace(study, data=replace(study.data, hidden=("LINK",)))
+    hidden = replace(study, data=replace(study.data, content_classes=("LINK",)))
     found = search_rows(hidden, Settings(max_fitted_rules=1), Progress())
     frontier = score_rows(hidden, found, Progress())
     gap = frontier.content_gap
@@ -119,7 +119,11 @@ def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
     for name, short in (("paper", {"max_epochs": 3}), ("classes", {"steps": 40})):
         models = [
             train_role(
-                train, validation, study.data.hidden, replace(RECIPES[name], **short), seed=1
+                train,
+                validation,
+                study.data.content_classes,
+                replace(RECIPES[name], **short),
+                seed=1,
             )
             for _ in range(2)
         ]
@@ -185,5 +189,4 @@ def test_each_way_to_solve_gives_scikit_learns_ridge(solved):
         dense if solved == "densely" else design, 10 if solved == "by iteration" else 3000
     )
     (weights, bias), plain = ridge.solve(targets, 0.5), linear_model.Ridge(0.5).fit(dense, targets)
-    np.testing.assert_allclose(weights, plain.coef_.T, atol=0.02)
-    np.testing.assert_allclose(bias, plain.intercept_, atol=0.02)
+    np.testing.assert_allclose(dense @ weights + bias, plain.predict(dense), atol=0.005)

@@ -10,8 +10,8 @@ from rolerules import Corpus, RoleRulesError, read_inputs
 from rolerules.data.encodings import with_encodings
 from rolerules.data.roles import read_roles
 from rolerules.data.vector_tables import read_encoded_inputs
+from rolerules.store.preparing.split_files import read_splits
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.split_files import read_splits
 
 TEXTS, TAGS = ["up two", "go left two"], [["V", "N"], ["V", "D", "N"]]
 FRAME = pd.DataFrame({"text": TEXTS, "tags": TAGS, "embedding": [[0.5, 1, -2], [3, 0.25, 0]]})

@@ -17,7 +17,7 @@ from rolerules import RoleRulesError, RuleList
 from rolerules.features.catalogue import feature_named
 from rolerules.features.parsed import feature_names, parse
 from rolerules.fit.symbolic import general_form, with_input
-from rolerules.schemes.formulas.formula import Factor, Formula
+from rolerules.schemes.formula import Factor, Formula
 from rolerules.schemes.language import Rule, Test
 from rolerules.schemes.reading import parse_rules
 from rolerules.tasks.grammars.language import sample_language

@@ -17,8 +17,8 @@ from rolerules.features.dataset import Dataset
 from rolerules.features.parsed import parse
 from rolerules.schemes.reading import parse_rules
 from rolerules.search.merging import in_ranges
+from rolerules.store.finding import finding, labelled_example
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.finding import finding, labelled_example
 from rolerules.store.stages.frontier import score_rows
 from rolerules.store.stages.search import search_rows
 from rolerules.support.progress import Progress

@@ -27,8 +27,8 @@ from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
 from rolerules.report.run_tables import setting
 from rolerules.schemes.reading import parse_rules
+from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
 from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.registry import load_task

@@ -87,12 +87,14 @@ def test_planted_rules_come_back_in_natural_terms(toy):
 
 def test_roles_get_names_and_true_regularities(toy):
     parsed, roles = parse(toy, INPUTS), Assignment.of(ROLES)
-    names = role_names(parsed, roles, toy, toy.hidden)
+    names = role_names(parsed, roles, toy, toy.content_classes)
     assert names["top"] == 'every word where its phrase comes just before "on"'
     mixed = Assignment.of(
         [[role if at else "start" for at, role in enumerate(r)] for r in ROLES[:9]] + ROLES[9:]
     )
-    assert role_names(parsed, mixed, toy, toy.hidden)["start"].startswith("some words where")
+    assert role_names(parsed, mixed, toy, toy.content_classes)["start"].startswith(
+        "some words where"
+    )
     found = regularities(parsed, roles)
     assert 'An input has role top if and only if it holds "on".' in found
     broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])

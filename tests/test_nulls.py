@@ -15,7 +15,7 @@ from rolerules.causal.evidence import Evidence
 from rolerules.causal.intervals import error_removed
 from rolerules.causal.order import OrderTest
 from rolerules.data.splits import complete
-from rolerules.store.stages.base.finding import _interaction
+from rolerules.store.finding import _interaction
 
 WIDTH = 16
 MIX = np.random.default_rng(0).normal(size=(WIDTH, WIDTH))

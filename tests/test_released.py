@@ -21,7 +21,7 @@ from rolerules.networks.loading import load_network
 from rolerules.networks.recipes import NetworkRecord
 from rolerules.store.manifest import read_manifest, read_record
 from rolerules.store.stages import declared_stages
-from rolerules.store.stages.stored.summary import Summary
+from rolerules.store.summary import Summary
 from rolerules.sweeps.layers.report import layer_files
 from rolerules.sweeps.layers.results import Layers
 from rolerules.sweeps.report import sweep_files

@@ -17,8 +17,8 @@ import rolerules
 from rolerules import RoleRulesError
 from rolerules.pipeline import STAGES
 from rolerules.store.folder import locked
+from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import make_settings, read_settings
-from rolerules.store.stages.base.preparation import prepare
 
 SMALL = {"restarts": 1, "role_steps": 20, "max_rules": 4, "max_fitted_rules": 5}
 

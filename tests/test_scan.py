@@ -16,8 +16,8 @@ from rolerules.networks.writer import END
 from rolerules.schemes.rule_list import RuleList
 from rolerules.schemes.verify import parsed_language
 from rolerules.search.frontier import search_formulas
+from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.preparation import prepare
 from rolerules.support.progress import Progress
 from rolerules.tasks.bundled import arithmetic, edits
 
@@ -131,7 +131,7 @@ def test_formula_for_the_bundled_network(usual_trials):
     study = prepare(Settings(), {}).study
     rules = RuleList.of(search_formulas(study, 2, False, Progress()).choice, study.data.task)
     assert rules.formula.features == ["slot(clause)", "clause.ROTATION"]
-    scores = study.scorer.scores(study.approximator.fit(rules), "test")
+    scores = study.scores(study.approximator.fit(rules), "test")
     assert scores.roles == 10 and scores.substitution >= 0.995 and scores.surgery >= 0.99
     assert rules.assign(["run and look", "look after run", "run"]).rows() == [
         ["first·none", "none·none", "second·none"],
@@ -139,7 +139,7 @@ def test_formula_for_the_bundled_network(usual_trials):
         ["alone·none"],
     ]
     # One-clause commands are too rare to show in those figures.
-    suite, test = study.scorer.test_suite, study.data.splits.test
+    suite, test = study.test_suite, study.data.splits.test
     rows = [n for n, words in enumerate(test.inputs) if not {"and", "after"} & set(words)]
     swaps = suite.like(test.take(rows)).swaps(1)
     ceiling = swaps.share_of(swaps.ceiling)

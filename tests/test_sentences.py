@@ -19,8 +19,8 @@ from rolerules.explore.explorer import Explorer, Request
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Setup, Site
 from rolerules.schemes.reading import parse_rules
+from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import Settings
-from rolerules.store.stages.base.preparation import prepare
 from rolerules.store.stages.order import compare_with_bags
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}

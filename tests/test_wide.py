@@ -23,7 +23,7 @@ class Wide:
 
 
 def test_planted_roles_are_found_frugally(toy, tmp_path):
-    task = replace(toy, interpreter=None, hidden=None)
+    task = replace(toy, interpreter=None, content_classes=None)
     run = rolerules.run(
         train=planted_corpus(), grammar=task, network=Wide(), no_role=True, out=tmp_path
     )

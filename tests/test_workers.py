@@ -70,9 +70,9 @@ def test_a_plain_script_gets_the_same_result_from_many_cores(tmp_path):
 def test_a_dataset_travels_with_the_values_of_its_features(toy):
     task = replace(toy, features=lambda words: planted.features(words))
     splits = complete(planted_corpus(100), None, None)[0].map(lambda corpus: parse(task, corpus))
-    sent = PortableDataset(Dataset(task, splits, task.hidden, seed=3))
+    sent = PortableDataset(Dataset(task, splits, task.content_classes, seed=3))
     arrived = pickle.loads(pickle.dumps(sent)).opened()
-    assert (arrived.hidden, arrived.seed) == (task.hidden, 3)
+    assert (arrived.content_classes, arrived.seed) == (task.content_classes, 3)
     here, there = splits.test.take([4, 1]), arrived.splits.test.take([4, 1])
     assert "@echo" in feature_names(here) and feature_names(there) == feature_names(here)
     for name in feature_names(here):

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from ..data.corpus import Assignment
 from ..features.parsed import Column, Parsed
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..fit.table import TooManyPairsError
-from ..schemes.formulas.labels import TIMES
+from ..schemes.labels import TIMES
 from ..schemes.scheme import FunctionScheme, RoleScheme
 from ..support.arrays import renumber
 from ..support.records import Record
@@ -74,7 +74,7 @@ def times(scheme: RoleScheme, parsed: Parsed, column: Column) -> Assignment:
     return Assignment(labels, codes, parsed.offsets, tuple(summands) if roles.summands else ())
 
 
-def gains(study: Study, old: Approximation, new: Approximation) -> dict[str, Estimate]:
+def gains(study: Study, old: Fit, new: Fit) -> dict[str, Estimate]:
     """On the test inputs, as far as they can be measured."""
     test, suite = study.data.splits.test, study.test_suite
     before, after = (test.distances(fit.encode(test)) for fit in (old, new))

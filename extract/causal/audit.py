@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pandas import DataFrame, concat
 
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
 from ..schemes.verify import parsed_language
@@ -90,9 +90,7 @@ def audit_scheme(
 class _Trier:
     """Tries each kind with its controls, and keeps their tables. `rivals` are encoders too."""
 
-    def __init__(
-        self, suite: TrialSuite, own: Approximation, rivals: Mapping[str, Approximation]
-    ) -> None:
+    def __init__(self, suite: TrialSuite, own: Fit, rivals: Mapping[str, Fit]) -> None:
         self.suite, self.own, self.rivals = suite, own, rivals
         self.tables: list[DataFrame] = []
         self._training = set(suite.train.inputs)

@@ -11,7 +11,7 @@ import numpy as np
 from ..data.corpus import Assignment
 from ..features.catalogue import feature_named
 from ..features.parsed import Column, Parsed, feature_names
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..schemes.language import Rule, Test
 from ..schemes.rule_list import RuleList
 from ..schemes.scheme import FunctionScheme
@@ -27,7 +27,7 @@ _RANDOM_FEATURES = 6  # Each costs time on every edited input.
 
 
 def control_outputs(
-    trials: Trials, own: Approximation, rivals: Mapping[str, Approximation]
+    trials: Trials, own: Fit, rivals: Mapping[str, Fit]
 ) -> dict[str, tuple[Ints, Ints]]:
     """For each control: the numbers of the trials that it is tried on, and its outputs there."""
     few = trials.sample(NULL_TRIALS)
@@ -48,7 +48,7 @@ def control_outputs(
     return found
 
 
-def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approximation | None:
+def in_wrong_roles(own: Fit, grammar: Grammar, seed: int) -> Fit | None:
     """The same fit, with each role replaced by another that the word's class takes.
 
     The words of a class move together, so a swap is still a clean swap, but in the wrong place.
@@ -74,7 +74,7 @@ def in_wrong_roles(own: Approximation, grammar: Grammar, seed: int) -> Approxima
         )
         return Assignment(tuple(map("+".join, moved)), codes, parsed.offsets, moved)
 
-    return Approximation(FunctionScheme(assign), own.bindings)
+    return Fit(FunctionScheme(assign), own.bindings)
 
 
 def random_rules(study: Study, size: int) -> RuleList:

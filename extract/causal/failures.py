@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..support.arrays import Ints
 from .answer_key import NO_ANSWER
 from .intervals import Score
@@ -40,7 +40,7 @@ def _swapped_words(swaps: Trials) -> Ints:
     return swaps.edited.word_at(np.arange(len(swaps)), swaps.positions)
 
 
-def rule_effects(study: Study, own: Approximation, replay: Sequence[str]) -> list[RuleEffect]:
+def rule_effects(study: Study, own: Fit, replay: Sequence[str]) -> list[RuleEffect]:
     """For each part of the scheme: how its words fare, and what is lost without it."""
     parts, suite = own.scheme.parts(), study.test_suite
     if suite is None or not parts or not len(single := suite.swaps(1)):
@@ -55,7 +55,7 @@ def rule_effects(study: Study, own: Approximation, replay: Sequence[str]) -> lis
     count = ABLATION_TRIALS * _FEW_PARTS // int(np.clip(len(parts), _FEW_PARTS, 4 * _FEW_PARTS))
     substitution, chains = (trials.sample(count) for trials in suite.headline.values())
 
-    def figures(fit: Approximation) -> list[float | None]:
+    def figures(fit: Fit) -> list[float | None]:
         shares = (
             t.share(fit) if study.may_decode(fit.key) else None for t in (substitution, chains)
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.corpus import Words
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..fit.unknown import Unknown, UnknownError
 from ..support.arrays import Floats, Ints
 from ..support.errors import RoleRulesError
@@ -55,26 +55,24 @@ class Intervention:
         """[states, d]: the originals' real states, edit by edit."""
         return self.original.encodings[self.original.corpus.state_rows(self.inputs)]
 
-    def start(self, approximation: Approximation) -> Floats:
+    def start(self, fit: Fit) -> Floats:
         """[states, d]: what the bindings are added to. The real states, or else the fit's bias."""
-        return self.real if self.is_surgery else approximation.bindings.biases(self.edited)
+        return self.real if self.is_surgery else fit.bindings.biases(self.edited)
 
-    def states(self, approximation: Approximation) -> Floats:
+    def states(self, fit: Fit) -> Floats:
         """[states, d]: the states to put in place."""
-        states = approximation.encode(self.edited)
+        states = fit.encode(self.edited)
         if self.is_surgery:
-            states += approximation.residual(self.original)[
-                self.original.corpus.state_rows(self.inputs)
-            ]
+            states += fit.residual(self.original)[self.original.corpus.state_rows(self.inputs)]
         return states
 
-    def unknown(self, approximation: Approximation) -> dict[int, Unknown]:
+    def unknown(self, fit: Fit) -> dict[int, Unknown]:
         """The edits that need a vector which the fit lacks, by number, each with one such binding.
 
         Surgery needs none for a binding that it leaves in place.
         """
-        after = approximation.unknown(self.edited)
-        before = approximation.unknown(self.original) if self.is_surgery else {}
+        after = fit.unknown(self.edited)
+        before = fit.unknown(self.original) if self.is_surgery else {}
         if before:
             sources = self.original.corpus.state_rows(self.inputs).tolist()
             before = {state: before[old] for state, old in enumerate(sources) if old in before}
@@ -85,6 +83,6 @@ class Intervention:
                 found.setdefault(int(self.edited.input_of_state[state]), next(iter(moved)))
         return found
 
-    def require_known(self, approximation: Approximation) -> None:
-        for number, unknown in self.unknown(approximation).items():
+    def require_known(self, fit: Fit) -> None:
+        for number, unknown in self.unknown(fit).items():
             raise UnknownError(self.edited.inputs[number], unknown)

@@ -6,14 +6,14 @@ from itertools import repeat
 
 import numpy as np
 
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..support.arrays import Floats
 from .intervals import Estimate, ratio
 from .results import LogitScores
 from .trials import Trials
 
 
-def logit_scores(trials: Trials, own: Approximation) -> LogitScores:
+def logit_scores(trials: Trials, own: Fit) -> LogitScores:
     """Substitution has one expected output, so it is scored at the first token, by KL alone."""
     key, intervention = trials.answer_key, trials.intervention
     originals, edited = intervention.originals, trials.edited.inputs

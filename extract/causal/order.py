@@ -15,8 +15,8 @@ from pydantic import BaseModel
 
 from ..data.corpus import Words
 from ..features.parsed import TAG, Parsed
-from ..fit.approximation import Approximation
 from ..fit.approximator import Approximator
+from ..fit.fit import Fit
 from ..networks.checked import CheckedNetwork
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
@@ -115,7 +115,7 @@ def _by_reordering(
     pairs = np.delete(pairs, np.setdiff1d(trained, spared), axis=0)
     gone = {train.inputs[row] for row in train.input_of_state[pairs[pairs[:, 1] == 1, 2]]}
     rest = train.take(row for row, words in enumerate(train.inputs) if words not in gone)
-    fit = Approximation.of(scheme, approximator.fitter, rest, validation)
+    fit = Fit.of(scheme, approximator.fitter, rest, validation)
     real, predicted = held.encodings[pairs[:, 0]], fit.encode(held)[pairs[:, 0]]
     for number in np.unique(pairs[:, 1]).tolist():
         source, among = sources[number], pairs[:, 1] == number
@@ -164,7 +164,7 @@ def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) ->
         return parsed.like(replace(parsed.corpus, inputs=[*map(tuple, rows)]))
 
     fitter, sorted_held = approximator.fitter, in_order(held)
-    rival = Approximation.of(scheme, fitter, in_order(splits.train), in_order(splits.validation))
+    rival = Fit.of(scheme, fitter, in_order(splits.train), in_order(splits.validation))
     own, bag, floor = approximator.fit(scheme), approximator.baselines[BAG], error_floor(held)
     states = own.encode(held)
     errors = (held.distances(s) + floor for s in (rival.encode(sorted_held), bag.encode(held)))

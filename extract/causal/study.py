@@ -14,9 +14,9 @@ from ..data.corpus import Words
 from ..data.word_vectors import WordVectors
 from ..features.dataset import Dataset
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
 from ..fit.approximator import Approximator
-from ..fit.fit import mean_squared_error, r_squared
+from ..fit.bindings import mean_squared_error, r_squared
+from ..fit.fit import Fit
 from ..networks.checked import CheckedNetwork
 from ..schemes.scheme import RoleScheme
 from ..support.arrays import Floats
@@ -59,10 +59,6 @@ class Study:
     network: CheckedNetwork | None = None
     word_vectors: WordVectors | None = None
     _decodable: tuple[set[Hashable], int] | None = field(default=None, init=False)
-
-    @property
-    def scorer(self) -> Study:
-        return self
 
     @property
     def budget(self) -> int | None:
@@ -129,7 +125,7 @@ class Study:
             granted.add(what)
         return self.test_suite is not None and what in granted
 
-    def scores(self, fit: Approximation, split: str = "test", *, surgery: bool = True) -> FitScores:
+    def scores(self, fit: Fit, split: str = "test", *, surgery: bool = True) -> FitScores:
         parsed: Parsed = getattr(self.data.splits, split)
         scores = _fit_scores(parsed, fit.encode(parsed), fit.role_count)
         scores.unknown_inputs = len(set(parsed.input_of_state[list(fit.unknown(parsed))]))
@@ -149,7 +145,7 @@ class Study:
             scores.substitution = trials.share_of(trials.decode(states[trials.inputs]))
         return scores
 
-    def surgery_by_length(self, fit: Approximation) -> dict[str, float]:
+    def surgery_by_length(self, fit: Fit) -> dict[str, float]:
         suite = self.test_suite
         return {
             str(swaps): share

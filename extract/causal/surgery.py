@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from ..data.corpus import Pair, Words
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
 from ..fit.equation import term
+from ..fit.fit import Fit
 from ..support.errors import RoleRulesError, caret
 from ..support.records import Record
 from .answer_key import NO_ANSWER, AnswerKey
@@ -66,14 +66,14 @@ class Surgery(Record):
     steps: list[Step]
 
 
-def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed) -> Surgery:
+def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
     """Edit the real encoding of the first input into each of the others in turn."""
     chain, network = parsed.inputs, answer_key.network
     first = parsed.take([0])
     intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
-    intervention.require_known(approximation)
-    outputs = answer_key.decode(intervention.states(approximation), chain, intervention.originals)
-    roles, last = approximation.scheme.assign(parsed), parsed.last_states.tolist()
+    intervention.require_known(fit)
+    outputs = answer_key.decode(intervention.states(fit), chain, intervention.originals)
+    roles, last = fit.scheme.assign(parsed), parsed.last_states.tolist()
     held = parsed.bindings(roles)
     bindings = [held[state] for state in last]
     edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
@@ -86,7 +86,7 @@ def operate(answer_key: AnswerKey, approximation: Approximation, parsed: Parsed)
                 input=" ".join(chain[row]),
                 roles=roles[last[row]],
                 edit=edit,
-                unseen=[pair for pair in moved if not approximation.bindings.knows(pair)],
+                unseen=[pair for pair in moved if not fit.bindings.knows(pair)],
                 output=answer_key.text(outputs[row]),
                 expected=answer_key.text(expected),
                 is_correct_known=correct != NO_ANSWER,

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
+from ..fit.bindings import AssignedStates, Bindings
 from ..fit.compact import CompactFactors, Factoriser
 from ..fit.counts import count_matrix, pair_counts, pairs_of
-from ..fit.fit import AssignedStates, Bindings
+from ..fit.fit import Fit
 from ..fit.least_squares import Ridge
 from ..fit.table import PairTable, TableFitter
 from ..schemes.scheme import RoleScheme
@@ -89,7 +89,7 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
                 continue
             trials = trials.take(at_most(np.flatnonzero(flags), most, random))
             for name, fit in fits.items():
-                hits = ~trials.fails(Approximation(scheme, fit))
+                hits = ~trials.fails(Fit(scheme, fit))
                 results[name][kind].append((hits, trials.inputs))
         withheld.append(for_test)
         sizes.append(binding.sizes)
@@ -159,7 +159,7 @@ def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
     largest = int(np.clip(_MOST_WEIGHTS // train.states.shape[1], 256, 512)) // widest
     sizes = {min(size, len(factoriser.roles), largest) for size in _ROLE_SIZES}
     fits = list(in_threads(lambda size: factoriser.fit(widest, size, _DECAY), sorted(sizes)))
-    shares = [tuning.share(Approximation(train.scheme, fit)) or 0.0 for fit in fits]
+    shares = [tuning.share(Fit(train.scheme, fit)) or 0.0 for fit in fits]
     return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)
 
 

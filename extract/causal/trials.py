@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.corpus import Words
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..support.arrays import Bools, Floats, Ints, at_most
 from .answer_key import AnswerKey
 from .intervals import Score, score
@@ -108,7 +108,7 @@ class Trials:
         edited, originals = self.edited.inputs, self.intervention.originals
         return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
-    def outputs(self, fit: Approximation) -> Ints:
+    def outputs(self, fit: Fit) -> Ints:
         known = self._outputs
         if fit.key not in known:
             known[fit.key] = self.decode(self.intervention.states(fit))
@@ -117,7 +117,7 @@ class Trials:
                 del known[next(iter(known))]
         return known[fit.key]
 
-    def fails(self, fit: Approximation) -> Bools:
+    def fails(self, fit: Fit) -> Bools:
         failed: Bools = self.outputs(fit) != self.expected
         return failed
 
@@ -125,10 +125,10 @@ class Trials:
         """Of the trials that count, those with the expected output. None if there are none."""
         return float((outputs == self.expected)[self.counts].mean()) if self.counts.any() else None
 
-    def share(self, fit: Approximation) -> float | None:
+    def share(self, fit: Fit) -> float | None:
         return self.share_of(self.outputs(fit)) if len(self) else None
 
-    def table(self, fit: Approximation) -> DataFrame:
+    def table(self, fit: Fit) -> DataFrame:
         """A row for each trial. Outputs are the answer key's numbers.
 
         The audit joins the tables of all kinds, and adds a column of outputs for each control.

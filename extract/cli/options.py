@@ -17,7 +17,7 @@ from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
 
 if TYPE_CHECKING:
-    from ..store.finished import Run
+    from ..api import Run
 
 Command = Callable[..., None]
 # What the command line parses a setting of each type as. All others arrive as text.
@@ -116,7 +116,7 @@ RUN_SETTINGS = ("network", "interpreter", "features", "device")
 
 
 def open_run(folder: Path, settings: Settings | None = None) -> Run:
-    from ..store.finished import Run
+    from ..api import Run
 
     return Run(folder, **(settings or Settings()).model_dump(include=set(RUN_SETTINGS)))
 

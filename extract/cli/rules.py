@@ -45,7 +45,7 @@ def _load(path: Path, given: Settings) -> RuleList:
     file = path / "fitted.rules" if path.is_dir() else path
     rules = load_rules(file, given.grammar, features=given.features, interpreter=given.interpreter)
     if rules.needs_output and given.network is not None and given.interpreter is None:
-        from ..store.stages.base.tracing import asking
+        from ..store.preparing.tracing import asking
 
         network = load_network(given.network)
         rules = replace(rules, task=asking(replace(rules.task, interpreter=None), network))
@@ -115,9 +115,9 @@ def induce(
         progress.begin("Searching for rules")
         found = api.induce(corpus, given, task, **search)
     parsed = parse(task, corpus)
-    content = task.content_classes(map(str, parsed.words.values))
+    content = task.content_among(map(str, parsed.words.values))
     names = role_names(parsed, found.rules.assign(parsed), task, content)
-    text = format_rules(found.rules, hidden=content, names=names)
+    text = format_rules(found.rules, content_classes=content, names=names)
     o.emit(text, out)
     saved = parse_rules(text, task=task)
     covered = coverage(saved, parsed, given)

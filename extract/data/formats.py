@@ -109,11 +109,19 @@ def file_of(path: str | Path, option: str | None = None, *columns: str | None) -
 
 def read_table(file: File) -> Table:
     """A file that names no format, such as a .txt, is read like the splits that a run stores."""
-    format = file.format or marked_format(file) or ("tsv" if file.columns else None)
+    format = (
+        file.format or marked_format(file) or ("tsv" if file.columns or _has_tabs(file) else None)
+    )
     if format is not None:
         return READERS[format][0](file)
     _require_plain(file)
     return replace(lines(file), typed=False)
+
+
+def _has_tabs(file: File) -> bool:
+    """On every line, as in a table that a spreadsheet saved as text. A gap would end a sentence."""
+    is_unbroken = all(after.number == line.number + 1 for line, after in pairwise(file.lines))
+    return is_unbroken and all("\t" in line.text.strip() for line in file.lines)
 
 
 def marked_format(file: File) -> str | None:

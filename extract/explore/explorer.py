@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from ..api import Run
 from ..causal.intervention import Intervention
 from ..causal.surgery import Edit
 from ..data.corpus import Corpus, Pair, Words, as_words
 from ..data.roles import read_roles
 from ..data.trees import Node
 from ..features.catalogue import feature_named
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..schemes.diff import compare
 from ..schemes.rule_list import RuleList
 from ..schemes.verify import check_language, coverage
-from ..store.finished import Run
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role import snapped_file
 from ..support.arrays import Floats
@@ -48,8 +48,8 @@ class Request(BaseModel):
 class Explorer:
     def __init__(self, run: Run) -> None:
         self.run, self.data, self.schemes = run, run.study.data, Schemes(run)
-        self.scorer, self.network = run.study.scorer, run.study.network
-        self.answer_key = suite.answer_key if (suite := self.scorer.test_suite) else None
+        self.study, self.network = run.study, run.study.network
+        self.answer_key = suite.answer_key if (suite := self.study.test_suite) else None
         # Whatever a user tunes here, the test split must still be fair to it.
         self.scored = self.data.splits.validation
         roles = run.path / snapped_file("validation")
@@ -148,10 +148,10 @@ class Explorer:
     @with_one_blas_thread
     def score(self, request: Request) -> Answer:
         fitted, scored = self._fit(request), self.scored
-        scores, rules = self.scorer.scores(fitted, "validation"), fitted.scheme
+        scores, rules = self.study.scores(fitted, "validation"), fitted.scheme
         figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
         figures["Substitution"] = percent(scores.substitution, 2)
-        if scores.surgery is not None and (suite := self.scorer.validation_suite):
+        if scores.surgery is not None and (suite := self.study.validation_suite):
             figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
         for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
             if count:
@@ -180,7 +180,7 @@ class Explorer:
     def file(self, request: Request) -> Answer:
         return {"text": self.schemes.as_file(request.rules, request.factors)}
 
-    def _fit(self, request: Request) -> Approximation:
+    def _fit(self, request: Request) -> Fit:
         return self.schemes.fit(request.scheme, request.rules, request.factors)
 
     def _real(self, words: Words) -> Any:

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..fit.approximation import Approximation
-from ..schemes.formulas.formula import Formula
+from ..api import Run
+from ..fit.fit import Fit
+from ..schemes.formula import Formula
 from ..schemes.reading import load_rules, parse_rules
 from ..schemes.rule_list import RuleList
 from ..schemes.scheme import RoleScheme
 from ..schemes.writing import GRAMMAR_MARK, format_rules
-from ..store.finished import SNAPPED, Run
+from ..store.stored_run import SNAPPED
 from ..support.errors import RoleRulesError, place
 
 EDITED = "edited rules"
@@ -33,7 +34,7 @@ class Schemes:
         # Fitting everything now keeps each answer quick.
         self.fits = {name: approximator.fit(s) for name, s in (self.files | learned).items()}
         self.fits |= approximator.baselines
-        self._fit: Callable[[Any], Approximation] = lru_cache(_KEPT)(approximator.fit)
+        self._fit: Callable[[Any], Fit] = lru_cache(_KEPT)(approximator.fit)
         self._tried = [name for row in run.summary.frontier.rows for name in row.factors]
 
     def named(self, name: str, edited: str) -> RoleScheme:
@@ -43,7 +44,7 @@ class Schemes:
             raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
         return self.fits[name].scheme
 
-    def fit(self, name: str, edited: str, factors: Sequence[str] | None) -> Approximation:
+    def fit(self, name: str, edited: str, factors: Sequence[str] | None) -> Fit:
         switched = self.switched(scheme := self.named(name, edited), factors)
         if switched is None and name in self.fits:
             return self.fits[name]
@@ -71,7 +72,9 @@ class Schemes:
         return None if switched == rules else switched
 
     def editable(self, rules: RuleList) -> str:
-        return format_rules(rules, hidden=self._data.hidden).split(GRAMMAR_MARK)[0]
+        return format_rules(rules, content_classes=self._data.content_classes).split(GRAMMAR_MARK)[
+            0
+        ]
 
     def as_file(self, text: str, factors: Sequence[str] | None) -> str:
         """The editor's text, between the run's own heading and any grammar: a whole file."""

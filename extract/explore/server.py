@@ -10,7 +10,7 @@ from threading import Lock
 
 from pydantic import ValidationError
 
-from ..store.finished import Run
+from ..api import Run
 from ..support.errors import RoleRulesError
 from .explorer import Explorer, Request
 

@@ -17,11 +17,11 @@ from .parsed import Parsed, parse
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`hidden` is what the task declares, or else what was chosen from the encodings."""
+    """`content_classes` is what the task declares, or else what was chosen from the encodings."""
 
     task: Task
     splits: Splits[Parsed]
-    hidden: tuple[str, ...]
+    content_classes: tuple[str, ...]
     seed: int
 
     @cached_property
@@ -50,7 +50,7 @@ class PortableDataset:
 
     def __init__(self, data: Dataset) -> None:
         grammar = data.task.grammar
-        self.name, self.hidden, self.seed = data.task.name, data.hidden, data.seed
+        self.name, self.content_classes, self.seed = data.task.name, data.content_classes, data.seed
         self.text, self.source, self.is_flat = grammar.text, grammar.source, grammar.is_flat
         self.corpora = data.splits.map(lambda parsed: parsed.corpus)
         self.features = {
@@ -71,5 +71,8 @@ class PortableDataset:
             features=(lambda words: self.features[tuple(words)]) if self.features else None,
         )
         return Dataset(
-            task, self.corpora.map(lambda corpus: parse(task, corpus)), self.hidden, self.seed
+            task,
+            self.corpora.map(lambda corpus: parse(task, corpus)),
+            self.content_classes,
+            self.seed,
         )

@@ -178,13 +178,13 @@ class Parsed:
         """How many of the inputs' words these are, though several states may hold each."""
         return len(np.unique(self.table.offsets[self.input_of[among]] + self.position_of[among]))
 
-    def symbols(self, hidden: Collection[str]) -> Column:
-        """Each word, or `<CLASS>` in its place if its class is hidden."""
-        return self._copied(self.table.symbols(hidden))
+    def symbols(self, content_classes: Collection[str]) -> Column:
+        """Each word, or `<CLASS>` in its place if it is a content word."""
+        return self._copied(self.table.symbols(content_classes))
 
-    def patterns(self, hidden: Collection[str]) -> list[Words]:
+    def patterns(self, content_classes: Collection[str]) -> list[Words]:
         """Each input as ROLE's assigner sees it."""
-        return [*map(tuple, self.as_roles(self.symbols(hidden)).rows())]
+        return [*map(tuple, self.as_roles(self.symbols(content_classes)).rows())]
 
     def by_shape(self, roles_of: Callable[[Shape], Sequence[str]]) -> Assignment:
         """The assignment of a role scheme that looks only at the parse."""

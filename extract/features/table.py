@@ -166,16 +166,17 @@ class WordTable:
         at = np.array(places)[codes]
         return np.where(at < 0, 0, self.words.codes[self._start_of + at].astype(np.int64) + 1)
 
-    def symbols(self, hidden: Collection[str]) -> Column:
-        """Each word, or if its class is hidden, `<CLASS>` or else a treebank's `<TAG>`."""
+    def symbols(self, content_classes: Collection[str]) -> Column:
+        """Each word, or for a content word, `<CLASS>` or else a treebank's `<TAG>`."""
         classes = [self.grammar.class_of(str(word)) for word in self.words.values]
         shown = [
-            f"<{c}>" if c in hidden else w for w, c in zip(self.words.values, classes, strict=True)
+            f"<{c}>" if c in content_classes else w
+            for w, c in zip(self.words.values, classes, strict=True)
         ]
         codes = self.words.codes.astype(np.int64)
         if self.corpus.word_features and (tags := self.user_columns.get(TAG)):
-            is_hidden = np.array([name in hidden for name in classes])[codes]
-            codes = np.where(is_hidden, len(shown) + tags.codes.astype(np.int64), codes)
+            is_content = np.array([name in content_classes for name in classes])[codes]
+            codes = np.where(is_content, len(shown) + tags.codes.astype(np.int64), codes)
             shown += [f"<{tag}>" for tag in tags.values]
         return Column.of(shown, codes)
 

@@ -10,9 +10,9 @@ from ..data.word_vectors import WordVectors
 from ..features.dataset import Dataset
 from ..schemes.hand_made import WICKEL, for_hosts, hand_made
 from ..schemes.scheme import RoleScheme, scheme_of
-from .approximation import Approximation
 from .bag import BagOfWords
-from .fit import Fitter
+from .bindings import Fitter
+from .fit import Fit
 from .lexicon import MAX_TABLE_WORDS, Lexicon
 from .low_rank import LowRankFitter
 from .table import TableFitter, TooManyPairsError
@@ -33,16 +33,16 @@ class Approximator:
         if not data.task.hosting and (word_vectors or len(train.words.values) > MAX_TABLE_WORDS):
             self.bag = BagOfWords(Lexicon(train, word_vectors), train, validation)
         self.fitter: Fitter = LowRankFitter(self.bag) if self.bag else TableFitter()
-        self.fit: Callable[..., Approximation] = lru_cache(_KEPT)(self._fit)
+        self.fit: Callable[..., Fit] = lru_cache(_KEPT)(self._fit)
 
-    def _fit(self, scheme: RoleScheme) -> Approximation:
-        fitted = Approximation.of(scheme, self.fitter, *self._splits)
+    def _fit(self, scheme: RoleScheme) -> Fit:
+        fitted = Fit.of(scheme, self.fitter, *self._splits)
         fitted.key = scheme
         return fitted
 
-    def fit_each(self, schemes: Iterable[RoleScheme]) -> Iterator[Approximation]:
+    def fit_each(self, schemes: Iterable[RoleScheme]) -> Iterator[Fit]:
         """On all free cores. These fits are not kept."""
-        for fitted in Approximation.of_each(schemes, self.fitter, *self._splits):
+        for fitted in Fit.of_each(schemes, self.fitter, *self._splits):
             fitted.key = fitted.scheme
             yield fitted
 
@@ -53,14 +53,14 @@ class Approximator:
         schemes = (
             for_hosts()
             if task.hosting
-            else hand_made(task.grammar.is_flat, self.data.hidden, features)
+            else hand_made(task.grammar.is_flat, self.data.content_classes, features)
         )
         if self.bag:
             del schemes[WICKEL]  # Nearly all of its roles would be too rare to fit.
         return schemes | {name: scheme_of(function) for name, function in task.schemes.items()}
 
     @cached_property
-    def baselines(self) -> dict[str, Approximation]:
+    def baselines(self) -> dict[str, Fit]:
         """The hand-made schemes, less any with too many (filler, role) pairs to fit."""
         fitted = {}
         for name, scheme in self.hand_made.items():

@@ -17,9 +17,9 @@ from scipy import linalg, optimize
 from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
 from ..support.arrays import Floats
+from .bindings import AssignedStates, Bindings
 from .completion import Completion
 from .counts import pair_counts
-from .fit import AssignedStates, Bindings
 from .least_squares import DIRECT_COLUMNS, Ridge
 from .table import PairTable
 

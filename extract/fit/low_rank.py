@@ -17,10 +17,10 @@ from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
 from ..support.arrays import Floats, Ints, at_most
 from .bag import BagOfWords, fit_weights, fit_word_vectors
+from .bindings import AssignedStates
 from .compact import CompactFactors
 from .completion import never_shown
 from .counts import pairs_of
-from .fit import AssignedStates
 from .lexicon import UNKNOWN, numbered
 from .tokens import Tokens, summed
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from ..features.parsed import Parsed
 from ..support.arrays import Floats
-from .approximation import Approximation
 from .counts import pairs_of
+from .fit import Fit
 
 _FILLERS = 30
 _ROLES = 48
@@ -36,14 +36,14 @@ class RoleMap(BaseModel):
         return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals or counts.sum(0))
 
 
-def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
+def role_map(fit: Fit, train: Parsed) -> RoleMap:
     """Two roles are alike when the same swap of words moves the encoding the same way in both.
 
     Only such differences are compared, because a fit fixes a pair's own vector only up to terms
     that cancel in every input. Roles that share no two words of a class have no similarity.
     """
-    fit, class_of = approximation.bindings, train.grammar.class_of
-    pairs, numbers = pairs_of(train, approximation.scheme.assign(train))
+    class_of = train.grammar.class_of
+    pairs, numbers = pairs_of(train, fit.scheme.assign(train))
     uses = dict(zip(pairs, np.bincount(numbers).tolist(), strict=True))
     commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]
     fillers = sorted(
@@ -56,7 +56,7 @@ def role_map(approximation: Approximation, train: Parsed) -> RoleMap:
     roles = sorted(dict(by_role.most_common(_ROLES)), key=lambda role: (len(role), role))
     counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
     shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
-    table = fit.vectors(shown)
+    table = fit.bindings.vectors(shown)
     rows = np.where(counts > 0, np.cumsum(counts > 0).reshape(counts.shape) - 1, -1)
     classes = np.array([class_of(filler) for filler in fillers])
     similarity: list[list[float | None]] = [[None] * len(roles) for _ in roles]

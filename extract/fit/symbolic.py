@@ -8,8 +8,8 @@ from typing import Any
 import sympy
 
 from ..features.parsed import Parsed
-from ..schemes.formulas.formula import Factor
-from ..schemes.formulas.labels import ANY, TIMES, plain_label
+from ..schemes.formula import Factor
+from ..schemes.labels import ANY, TIMES, plain_label
 from ..schemes.language import Rule, Test
 from ..schemes.rule_list import RuleList
 from ..tasks.grammars.shape import Value

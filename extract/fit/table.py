@@ -18,9 +18,9 @@ from ..features.parsed import Parsed
 from ..support import limits
 from ..support.arrays import Floats, Ints, renumber, spans
 from ..support.errors import RoleRulesError
+from .bindings import AssignedStates
 from .completion import Completion, never_shown
 from .counts import Counts, count_matrix, pair_counts, pair_total
-from .fit import AssignedStates
 from .least_squares import DIRECT_COLUMNS, LEAST_PENALTY, Ridge, blocks_of
 
 _STATES_PER_PAIR = 5  # With fewer, a fit would memorise them, so validation chooses a penalty.

@@ -10,8 +10,8 @@ from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
 from ..support.arrays import renumber
 from ..support.errors import RoleRulesError
+from .bindings import Bindings
 from .counts import pairs_of
-from .fit import Bindings
 
 Unknown = tuple[str, Pair]  # What training never showed, in words, and the binding that needs it.
 

@@ -10,8 +10,8 @@ from ..schemes.hand_made import hand_made
 from ..schemes.scheme import FunctionScheme
 from ..support.arrays import Ints
 from ..tasks.task import Task
-from .approximation import Approximation
-from .fit import mean_squared_error
+from .bindings import mean_squared_error
+from .fit import Fit
 from .least_squares import sketched
 from .table import TableFitter, TooManyPairsError
 
@@ -21,14 +21,14 @@ _MAX_FUNCTION_WORDS = 8
 _SKETCH = 32
 
 
-def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
+def choose_content(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
     """Hide every class of several words, unless its words change how the others are encoded.
 
     A class stays visible if telling each role which of its words is nearest removes a quarter of
     the validation error of roles that know only the parse. Any further class must remove half.
     """
     classes = task.word_classes(map(str, train.words.values))
-    hidden = [name for name, words in classes.items() if len(words) > 1]
+    content_classes = [name for name, words in classes.items() if len(words) > 1]
     # Only ratios of errors matter, and a sketch keeps those.
     train, validation = (
         p.with_encodings(sketched(p.encodings, _SKETCH)) for p in (train, validation)
@@ -50,13 +50,13 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
 
         try:
             fitter = TableFitter(predicts_unseen=False)
-            fitted = Approximation.of(FunctionScheme(assign), fitter, train, validation)
+            fitted = Fit.of(FunctionScheme(assign), fitter, train, validation)
         except TooManyPairsError:
             return np.inf
         return mean_squared_error(validation.encodings, fitted.encode(validation))
 
     visible: list[str] = []
-    options = [name for name in hidden if len(classes[name]) <= _MAX_FUNCTION_WORDS]
+    options = [name for name in content_classes if len(classes[name]) <= _MAX_FUNCTION_WORDS]
     current = error(visible) if options else 0.0
     while options and 1e-4 * validation.encodings.var(axis=0).mean() < current < np.inf:
         errors = {name: error([*visible, name]) for name in options}
@@ -66,7 +66,7 @@ def choose_hidden(task: Task, train: Parsed, validation: Parsed) -> tuple[str, .
         visible.append(best)
         options.remove(best)
         current = errors[best]
-    return tuple(name for name in hidden if name not in visible)
+    return tuple(name for name in content_classes if name not in visible)
 
 
 def _nearest_of_class(parsed: Parsed, name: str) -> Ints:

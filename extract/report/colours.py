@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..schemes.formulas.labels import TIMES
+from ..schemes.labels import TIMES
 from ..store.stages.fitted import FittedRecord
 
 PALETTE = 10  # `page.css` has the classes c0 to c9.

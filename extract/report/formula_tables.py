@@ -8,7 +8,7 @@ from ..causal.addition import Addition
 from ..causal.intervals import Estimate
 from ..causal.study import FitScores
 from ..store.stages.frontier import FrontierRow
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.wording import counted, fit_text, listed, percent
 from .glossary import captions
 from .tables import Table, tabulate

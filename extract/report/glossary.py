@@ -6,7 +6,7 @@ from ..causal import results
 from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 
 TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "

@@ -49,7 +49,7 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
     for name, members in task.word_classes(
         {*grammar.vocabulary, *map(str, parsed.words.values)}
     ).items():
-        marks = ["hidden"] * (name in (task.hidden or ())) + ["not swapped"] * (
+        marks = ["hidden"] * (name in (task.content_classes or ())) + ["not swapped"] * (
             task.swappable is not None and name not in task.swappable
         )
         listed = " ".join(members[:12]) + (

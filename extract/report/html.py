@@ -17,7 +17,7 @@ from ..data.text import read_text
 from ..fit.equation import general_latex
 from ..schemes.nesting import HOW_TO_READ, OutlineLine
 from ..store.stages.role_rules import MISMATCHES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.errors import RoleRulesError
 from ..support.wording import counted, percent
 from . import audit_tables, formula_tables, glossary, run_tables

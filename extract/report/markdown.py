@@ -6,7 +6,7 @@ import re
 
 from ..schemes.nesting import HOW_TO_READ, outline_text
 from ..store.stages.role_rules import ROLE_RULES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from . import audit_tables, formula_tables, run_tables
 from .glossary import CONTROLS_MEAN, TRIALS, symbols
 from .tables import Table, markdown_text

@@ -19,7 +19,7 @@ from ..causal.intervals import Score
 from ..causal.results import CONTROLS
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.wording import counted
 from .glossary import captions
 

@@ -10,12 +10,12 @@ from ..causal.study import FitScores
 from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
 from ..schemes.hand_made import BAG
-from ..store.stages.base.saved_rules import RulesRecord
+from ..store.saved_rules import RulesRecord
 from ..store.stages.data import DataRecord
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role import RoleRecord
 from ..store.stages.role_rules import ROLE_RULES, RoleRulesRecord
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.wording import NO_VARIANCE, counted, fit_text, percent
 from .formula_tables import content_finding, frontier
 from .glossary import FIT, captions, scheme_means

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ..store.stage import Job, Stage
 from ..store.stages import declared_stages
-from ..store.stages.base.stage import Job, Stage
-from ..store.stages.stored.summary import SUMMARY, Summary, summarise
+from ..store.summary import SUMMARY, Summary, summarise
 from . import audit_tables, run_tables
 from .html import html_report
 from .markdown import markdown_report

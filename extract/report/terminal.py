@@ -6,12 +6,12 @@ import textwrap
 from pathlib import Path
 
 from ..causal.results import Audit, Failure
-from ..schemes.formulas.labels import TIMES
+from ..schemes.labels import TIMES
 from ..schemes.nesting import HOW_TO_READ, outline_text
 from ..store.stages.data import DataRecord
 from ..store.stages.fitted import FITTED_RULES, FittedRecord
 from ..store.stages.role_rules import ROLE_RULES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.wording import counted, fit_text, percent
 from . import audit_tables, formula_tables, run_tables
 from .tables import Table

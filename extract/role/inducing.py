@@ -39,8 +39,8 @@ class HeldOut(BaseModel):
 def induce(
     approximator: Approximator, snapped: Splits[Assignment], options: RuleOptions
 ) -> Induced:
-    train, hidden = approximator.data.splits.train, approximator.data.hidden
-    rules = search_rules(train, snapped.train, hidden, replace(options, effort=_EFFORT))
+    train, content_classes = approximator.data.splits.train, approximator.data.content_classes
+    rules = search_rules(train, snapped.train, content_classes, replace(options, effort=_EFFORT))
     return Induced(rules.rules, quality_of(rules, train, snapped.train, options))
 
 
@@ -51,7 +51,10 @@ def held_out(
     """A lookup table of patterns would pass the test split, but it would fail this."""
     data = approximator.data
     train, test = data.splits.train, data.splits.test
-    trained_on, tested_on = train.patterns(data.hidden), test.patterns(data.hidden)
+    trained_on, tested_on = (
+        train.patterns(data.content_classes),
+        test.patterns(data.content_classes),
+    )
     ordered = sorted(set(trained_on), key=lambda pattern: shuffled_key((str(data.seed), *pattern)))
     kept = set(ordered[round(_HELD_OUT_SHARE * len(ordered)) :])
     seen = [number for number, pattern in enumerate(trained_on) if pattern in kept]
@@ -59,7 +62,9 @@ def held_out(
     if not unseen:
         return None
     roles = Assignment.of(snapped.train[number] for number in seen)
-    rules = search_rules(train.take(seen), roles, data.hidden, replace(options, effort=_EFFORT))
+    rules = search_rules(
+        train.take(seen), roles, data.content_classes, replace(options, effort=_EFFORT)
+    )
     found = coverage(rules, test.take(unseen), Assignment.of(snapped.test[n] for n in unseen))
     return HeldOut(
         patterns=len(set(tested_on) - kept),

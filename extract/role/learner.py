@@ -38,7 +38,7 @@ class RoleLearner(nn.Module, RoleScheme):
         self,
         fillers: Sequence[str],
         symbols: Sequence[str],
-        hidden: Collection[str],
+        content_classes: Collection[str],
         width: int,
         recipe: RoleRecipe,
         *,
@@ -51,7 +51,11 @@ class RoleLearner(nn.Module, RoleScheme):
         low-rank fit. The caller fills both in.
         """
         super().__init__()
-        self.filler_names, self.symbol_names, self.hidden = list(fillers), list(symbols), hidden
+        self.filler_names, self.symbol_names, self.content_classes = (
+            list(fillers),
+            list(symbols),
+            content_classes,
+        )
         self.recipe = recipe
         self.fillers: nn.Module
         self.vectors = torch.zeros(len(fillers) + 1, vector_size)
@@ -65,7 +69,9 @@ class RoleLearner(nn.Module, RoleScheme):
         self.register_buffer("bag", torch.zeros(len(fillers) + 1, width) if shares else None)
         # In the paper the assigner reads the filler vectors themselves.
         self.symbols = (
-            nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD) if hidden else None
+            nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD)
+            if content_classes
+            else None
         )
         sizes = [recipe.filler_size] * 2 + [2 * recipe.lstm_size] * 2
         self.lstms = nn.ModuleList(nn.LSTM(n, recipe.lstm_size, batch_first=True) for n in sizes)
@@ -116,7 +122,7 @@ class RoleLearner(nn.Module, RoleScheme):
         return encodings
 
     def prepare(self, parsed: Parsed) -> InputIds:
-        symbols = _padded_ids(parsed, parsed.symbols(self.hidden), self.symbol_names)
+        symbols = _padded_ids(parsed, parsed.symbols(self.content_classes), self.symbol_names)
         rows = np.column_stack([parsed.lengths, symbols])
         keys = np.ascontiguousarray(rows).view([("", np.void, rows.itemsize * rows.shape[1])])
         _, first, pattern_of = np.unique(keys[:, 0], return_index=True, return_inverse=True)

@@ -99,7 +99,7 @@ def restart(
     model = train_role(
         train,
         validation,
-        data.hidden,
+        data.content_classes,
         recipe,
         seed=seed,
         device=options.device,
@@ -108,7 +108,7 @@ def restart(
     )
     roles = data.splits.map(model.assign)
     quick = replace(options.rules, error_budget=None, seed=seed, effort=_QUICK_EFFORT, polish=False)
-    rules = search_rules(train, roles.train, data.hidden, quick)
+    rules = search_rules(train, roles.train, data.content_classes, quick)
     figures = Restart(
         regularisation=recipe.regularisation,
         roles=roles.train.roles_used,

@@ -21,7 +21,7 @@ def role_bytes(model: RoleLearner) -> bytes:
         "format": 1,
         "fillers": model.filler_names,
         "symbols": model.symbol_names,
-        "hidden": list(model.hidden),
+        "hidden": list(model.content_classes),
         "recipe": asdict(model.recipe),
         "vector_size": model.vectors.shape[1],
     }

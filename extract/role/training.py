@@ -27,7 +27,7 @@ _SLOW_OUTPUT = 0.05  # Beside a bag of words, W has little left to learn, and wo
 def train_role(
     train: Parsed,
     validation: Parsed,
-    hidden: Collection[str],
+    content_classes: Collection[str],
     recipe: RoleRecipe,
     *,
     seed: int,
@@ -36,22 +36,24 @@ def train_role(
     on_check: Callable[[], None] = lambda: None,
 ) -> RoleLearner:
     """Return the weights with the lowest validation loss. A `bag` gives the fillers their start."""
-    hidden = hidden if recipe.hides_content else ()
+    content_classes = content_classes if recipe.hides_content else ()
     with repeatably(seed, device):
-        model = _untrained(train, hidden, recipe, bag).to(device)
+        model = _untrained(train, content_classes, recipe, bag).to(device)
         _train(model, train, validation, recipe, bag, np.random.default_rng(seed), on_check)
     return model.eval()
 
 
 def _untrained(
-    train: Parsed, hidden: Collection[str], recipe: RoleRecipe, bag: BagOfWords | None
+    train: Parsed, content_classes: Collection[str], recipe: RoleRecipe, bag: BagOfWords | None
 ) -> RoleLearner:
     fillers = bag.lexicon.words if bag else [str(word) for word in train.words.values]
     basis = bag.lexicon.basis if bag else None
     model = RoleLearner(
         fillers,
-        [str(symbol) for symbol in train.symbols(hidden).values] if hidden else fillers,
-        hidden,
+        [str(symbol) for symbol in train.symbols(content_classes).values]
+        if content_classes
+        else fillers,
+        content_classes,
         train.encodings.shape[1],
         recipe,
         vector_size=0 if basis is None else basis.shape[1],

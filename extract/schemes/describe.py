@@ -22,7 +22,7 @@ _MIN_INPUTS = 5  # A regularity must be seen in so many inputs.
 
 
 def role_names(
-    parsed: Parsed, roles: Assignment, task: Task, hidden: Collection[str]
+    parsed: Parsed, roles: Assignment, task: Task, content_classes: Collection[str]
 ) -> dict[str, str]:
     """For each role, up to three things that are true of all its words among these inputs.
 
@@ -38,7 +38,7 @@ def role_names(
             codes = np.flatnonzero(np.bincount(column.codes[own]))
             test = Test(name, "=", tuple(column.values[code] for code in codes))
             if len(codes) <= _MAX_VALUES and (
-                name == "word" or not test.is_on_content(task, hidden)
+                name == "word" or not test.is_on_content(task, content_classes)
             ):
                 true[test] = ~test.holds(parsed)
         tests: list[Test] = []

@@ -8,8 +8,8 @@ from ..features.catalogue import feature_named
 from ..features.feature import Claim
 from ..support.wording import listed
 from ..tasks.grammars.shape import Value
-from .formulas.formula import Factor, Formula
-from .formulas.labels import TIMES
+from .formula import Factor, Formula
+from .labels import TIMES
 from .language import Test
 from .text import format_value
 

@@ -20,7 +20,7 @@ _FROM_FEATURES = {"@path": "Tree", "@relation": "Relation", "@phrase": "Phrase"}
 
 
 def hand_made(
-    flat: bool, hidden: Collection[str], features: Collection[str] = ()
+    flat: bool, content_classes: Collection[str], features: Collection[str] = ()
 ) -> dict[str, RoleScheme]:
     """The baselines. Without a grammar, a tree can come from further `features`."""
     schemes: dict[str, RoleScheme] = {
@@ -38,10 +38,10 @@ def hand_made(
             lambda parsed: parsed.by_shape(lambda s: left_right_paths(s.root))
         )
         schemes[TOP_LEVEL_SLOT] = FunctionScheme(
-            lambda p: _labelled_paths(p, hidden, top_only=True)
+            lambda p: _labelled_paths(p, content_classes, top_only=True)
         )
         schemes["Labelled path"] = FunctionScheme(
-            lambda p: _labelled_paths(p, hidden, top_only=False)
+            lambda p: _labelled_paths(p, content_classes, top_only=False)
         )
     return schemes
 
@@ -87,11 +87,13 @@ def _wickel(parsed: Parsed) -> Assignment:
     return Assignment(roles, codes, parsed.offsets)
 
 
-def _labelled_paths(parsed: Parsed, hidden: Collection[str], *, top_only: bool) -> Assignment:
+def _labelled_paths(
+    parsed: Parsed, content_classes: Collection[str], *, top_only: bool
+) -> Assignment:
     """Each step spells out a node, with its function words, and marks the child that it takes."""
     phrases = set(parsed.grammar.phrase_labels)
     known: dict[tuple[int, tuple[str, ...]], list[str]] = {}
-    keys = list(zip(parsed.shape_of.tolist(), parsed.patterns(hidden), strict=True))
+    keys = list(zip(parsed.shape_of.tolist(), parsed.patterns(content_classes), strict=True))
     for shape, pattern in keys:
         if (shape, pattern) not in known:
             root = parsed.shapes[shape].root

@@ -42,15 +42,15 @@ class Test:
         column = parsed.column(self.feature)
         return np.take([self.passes(value) for value in column.values], column.codes)
 
-    def is_on_content(self, task: Task, hidden: Collection[str]) -> bool:
-        """Whether the test tells the words of a hidden class apart."""
+    def is_on_content(self, task: Task, content_classes: Collection[str]) -> bool:
+        """Whether the test tells the words of a content class apart."""
         feature = feature_named(self.feature)
         words = self.values if feature.kind == "word" else (feature.counted_word,)
         if feature.kind == "slot":
             parts = (part for value in self.values for part in str(value).split())
             words = tuple(part for part in parts if part in task.grammar.vocabulary)
         return feature.is_content or any(
-            isinstance(w, str) and task.grammar.class_of(w) in hidden for w in words
+            isinstance(w, str) and task.grammar.class_of(w) in content_classes for w in words
         )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydantic import BaseModel
 
 from .english import say_condition, say_formula, say_topic, say_values
-from .formulas.formula import Formula
+from .formula import Formula
 from .language import Test
 from .precedence import Group, grouped
 from .rule_list import RuleList

@@ -13,8 +13,8 @@ from ..data.text import read_text
 from ..support.errors import RoleRulesError, place
 from ..tasks.registry import is_named, load_task, task_of_text
 from ..tasks.task import FeatureFunction, Interpreter, Task
-from .formulas.formula import Formula
-from .formulas.reading import GROUP, FormulaReader
+from .formula import Formula
+from .formula_reading import GROUP, FormulaReader
 from .language import Rule
 from .lines import RulesLine, read_feature, read_test, read_value
 from .rule_list import RuleList

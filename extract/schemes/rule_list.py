@@ -15,8 +15,8 @@ from ..support.arrays import Bools, Ints
 from ..support.errors import RoleRulesError
 from ..tasks.task import Task
 from .english import say, say_condition
-from .formulas.formula import Formula
-from .formulas.labels import ANY
+from .formula import Formula
+from .labels import ANY
 from .language import Rule, Test
 from .scheme import RoleScheme, SchemePart
 from .text import format_formula, format_lines, format_rule

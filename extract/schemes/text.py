@@ -10,7 +10,7 @@ from itertools import groupby
 from ..features.catalogue import feature_named
 from ..support.wording import quoted
 from ..tasks.grammars.shape import Value
-from .formulas.formula import Factor, Formula
+from .formula import Factor, Formula
 from .language import Rule, Test
 
 

@@ -19,13 +19,15 @@ def format_rules(
     rules: RuleList,
     *,
     title: str = "",
-    hidden: Collection[str] = (),
+    content_classes: Collection[str] = (),
     names: Mapping[str, str] | None = None,
 ) -> str:
-    """The text of a rules file. Tests on the words of `hidden` classes are marked in comments."""
+    """The text of a rules file. Tests on content words are marked in comments."""
 
     def note(rule: Rule) -> str:
-        return "  # tests a content word" * any(t.is_on_content(task, hidden) for t in rule.tests)
+        return "  # tests a content word" * any(
+            t.is_on_content(task, content_classes) for t in rule.tests
+        )
 
     task = rules.task
     lines = [

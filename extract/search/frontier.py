@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ..causal.evidence import Evidence
 from ..causal.study import Study
 from ..features.catalogue import feature_named
-from ..schemes.formulas.formula import Factor, Formula
-from ..schemes.formulas.naming import with_names
+from ..schemes.formula import Factor, Formula
+from ..schemes.naming import with_names
 from ..support.progress import Progress
 from .halving import simplest_good
 from .judge import Judge, OutOfTrialsError

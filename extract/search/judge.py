@@ -16,9 +16,9 @@ from ..causal.study import Study
 from ..causal.suite import Edits, TrialSuite
 from ..causal.trials import Trials
 from ..features.parsed import Parsed
-from ..fit.approximation import Approximation
+from ..fit.fit import Fit
 from ..fit.least_squares import sketched
-from ..schemes.formulas.formula import Formula
+from ..schemes.formula import Formula
 from ..schemes.scheme import RoleScheme
 from ..support.arrays import Bools, Floats, Ints
 from .halving import Loss, Round
@@ -113,7 +113,7 @@ class Judge:
     def loss(self, scheme: RoleScheme) -> Loss:
         return self.rate(scheme).loss
 
-    def errors(self, fit: Approximation) -> Floats:
+    def errors(self, fit: Fit) -> Floats:
         """[inputs]: each one's part of the variance that is left unexplained."""
         return _errors(self.validation, fit.encode(self.validation))
 
@@ -157,7 +157,7 @@ class Judge:
             edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))
             edits.append((edit, true, validation.spread.mean() * len(trials)))
         fitter = self.fitter.rough(train, validation)
-        for fit in Approximation.of_each(schemes, fitter, train, validation):
+        for fit in Fit.of_each(schemes, fitter, train, validation):
             errors = _errors(validation, fit.encode(validation))
             missed = [np.square(edit.states(fit) - true).sum() / size for edit, true, size in edits]
             yield Loss(errors, _exactness(errors.sum()) + (float(np.mean(missed)) if edits else 0))
@@ -180,7 +180,7 @@ class Judge:
         self.spend(len(schemes) * sum(map(len, few.values())))
         held = self._some_validation
         fitter = self.fitter.rough(self.sample, held)
-        for fit in Approximation.of_each(schemes, fitter, self.sample, held):
+        for fit in Fit.of_each(schemes, fitter, self.sample, held):
             failures = self._failures(few, {n: t.fails(fit) * shares[n] for n, t in few.items()})
             error = float(_errors(held, fit.encode(held)).sum())
             yield Loss(failures * (1 + error), self.error_weight * error + _exactness(error))

@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ..features.catalogue import feature_named
 from ..features.parsed import Parsed
-from ..schemes.formulas.formula import Factor, Formula
-from ..schemes.formulas.labels import TIMES
-from ..schemes.formulas.naming import with_groups
+from ..schemes.formula import Factor, Formula
+from ..schemes.labels import TIMES
+from ..schemes.naming import with_groups
 from ..support.arrays import Floats, joint_codes
 from ..tasks.grammars.shape import Value
 from .judge import Judge, OutOfTrialsError

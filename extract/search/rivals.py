@@ -8,7 +8,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from ..features.catalogue import feature_named
-from ..schemes.formulas.formula import Factor
+from ..schemes.formula import Factor
 from .judge import FINALISTS, OutOfTrialsError
 from .rare import RareInputs
 from .search import FormulaSearch, Step

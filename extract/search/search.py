@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..features.catalogue import feature_named
 from ..features.parsed import USER_PREFIX, feature_names
 from ..fit.counts import pair_total
-from ..schemes.formulas.formula import Formula
+from ..schemes.formula import Formula
 from ..schemes.language import Test
 from ..support.arrays import joint_codes
 from ..support.progress import Progress
@@ -47,7 +47,9 @@ class FormulaSearch:
         names = feature_names(self.sample, as_factors=True)
         names += [name for name in own if not self.sample.looks_ahead(name)]
         tests = (Test(name, "=", self.sample.column(name).values) for name in names)
-        self.on_content = {t.feature for t in tests if t.is_on_content(data.task, data.hidden)}
+        self.on_content = {
+            t.feature for t in tests if t.is_on_content(data.task, data.content_classes)
+        }
         self.features = sorted(dict.fromkeys(names), key=self._cost)
         self.too_large: set[str] = set()  # Those that some step had no room for.
         self.untried: set[str] = set()

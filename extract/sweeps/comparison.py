@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
+from ..api import Run
 from ..data.corpus import Assignment
 from ..data.inputs import read_stored
 from ..features.parsed import Parsed, parse
@@ -18,11 +19,10 @@ from ..role.induction.candidates import candidates, distinct
 from ..schemes.describe import INEXACT, role_names
 from ..schemes.diff import compare
 from ..schemes.english import say
-from ..schemes.formulas.formula import Factor
-from ..store.finished import Run
+from ..schemes.formula import Factor
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.arrays import Ints, joint_codes
 from ..support.errors import RoleRulesError
 from .plan import Cell

@@ -14,7 +14,7 @@ from ..networks.recipes import NetworkRecord, recipe_named
 from ..report.tables import Table
 from ..store.integrity import stranger
 from ..store.manifest import MANIFEST, read_record
-from ..store.stages.stored.summary import Summary
+from ..store.summary import Summary
 from ..support.errors import RoleRulesError, suggest
 from ..support.files import write_atomically
 from ..support.progress import Progress

@@ -42,7 +42,7 @@ def load_task(
         return task
     return replace(
         task,
-        hidden=task.hidden if hidden is None else tuple(hidden),
+        content_classes=task.content_classes if hidden is None else tuple(hidden),
         swappable=task.swappable if swappable is None else tuple(swappable),
         interpreter=interpreter or task.interpreter,
         features=features or task.features,

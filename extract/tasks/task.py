@@ -59,7 +59,7 @@ class Background(NamedTuple):
 class Task:
     """A grammar, what its author declares, and from `schemes` on, what a run adds.
 
-    `hidden` names the classes of content words, which ROLE's assigner sees only as a class.
+    ROLE's assigner sees the words of `content_classes` only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
     or None if it has none. Exported programs carry a copy of a bundled task's `features`.
@@ -70,7 +70,7 @@ class Task:
 
     name: str
     grammar: Grammar
-    hidden: tuple[str, ...] | None = None
+    content_classes: tuple[str, ...] | None = None
     swappable: tuple[str, ...] | None = None
     interpreter: Interpreter | None = None
     features: FeatureFunction | None = None
@@ -82,7 +82,7 @@ class Task:
     looks_ahead: Callable[[str], bool] = lambda name: False
 
     def __post_init__(self) -> None:
-        for name in (*(self.hidden or ()), *(self.swappable or ())):
+        for name in (*(self.content_classes or ()), *(self.swappable or ())):
             if not self.grammar.is_class(name):
                 known = self.grammar.class_names()
                 raise RoleRulesError(
@@ -127,8 +127,8 @@ class Task:
             classes.setdefault(self.grammar.class_of(word), []).append(word)
         return classes
 
-    def content_classes(self, vocabulary: Iterable[str]) -> Collection[str]:
-        """The hidden classes, or without a declaration, every class of three words or more."""
-        if self.hidden is not None:
-            return self.hidden
+    def content_among(self, vocabulary: Iterable[str]) -> Collection[str]:
+        """The content classes, or without a declaration, every class of three words or more."""
+        if self.content_classes is not None:
+            return self.content_classes
         return [name for name, words in self.word_classes(vocabulary).items() if len(words) > 2]

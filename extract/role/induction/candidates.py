@@ -40,7 +40,7 @@ class Candidate:
 def candidates(
     parsed: Parsed,
     task: Task,
-    hidden: Collection[str],
+    content_classes: Collection[str],
     further: Mapping[str, Further] | None = None,
 ) -> list[Candidate]:
     """The single-valued tests of every feature: of its commonest values, and of `further` ones."""
@@ -57,7 +57,7 @@ def candidates(
             tests += [(Test(name, op, (v,)), 0.3) for v in numbers for op in ("<=", ">=")]
         base = feature_named(name).cost_in(parsed.grammar)
         for test, extra in tests:
-            on_content = test.is_on_content(task, hidden)
+            on_content = test.is_on_content(task, content_classes)
             found.append(Candidate(test, base + extra + _CONTENT * on_content, on_content))
     return sorted(found, key=lambda candidate: candidate.awkwardness)
 
@@ -67,7 +67,7 @@ def _commonest(column: Column) -> Ints:
 
 
 def telling_values(
-    parsed: Parsed, roles: Assignment, hidden: Collection[str], max_rules: int
+    parsed: Parsed, roles: Assignment, content_classes: Collection[str], max_rules: int
 ) -> dict[str, Further]:
     """For each feature of many values, those that tell more about the roles than structure does."""
     most = max(120, 2 * max_rules)
@@ -75,7 +75,7 @@ def telling_values(
     columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
     if not columns:
         return {}
-    structure = [c for c in candidates(parsed, parsed.task, hidden) if not c.on_content]
+    structure = [c for c in candidates(parsed, parsed.task, content_classes) if not c.on_content]
     groups = grouped(structure, parsed)[1]
     alike, sizes = group_sizes(joint_codes(groups, roles.codes)), group_sizes(groups)
     # A word that is alone in its group is judged by its role's rarity among all the words.

@@ -39,7 +39,7 @@ def induce_rules(
     parsed: Parsed,
     roles: Assignment,
     task: Task,
-    hidden: Collection[str],
+    content_classes: Collection[str],
     *,
     max_rules: int | None = None,
     error_budget: float | None = None,
@@ -57,18 +57,18 @@ def induce_rules(
         joined = Assignment.of(map(list, np.split(labels, roles.offsets[1:-1])))
         named = (
             replace(rule, role=feature, from_feature=True) if rule.role == _BY_FEATURE else rule
-            for rule in search_rules(parsed, joined, hidden, options).rules
+            for rule in search_rules(parsed, joined, content_classes, options).rules
         )
         lists.append(RuleList(tuple(named), task))
     if not is_equal.all():
-        lists.append(search_rules(parsed, roles, hidden, options))
+        lists.append(search_rules(parsed, roles, content_classes, options))
 
     def cost(rules: RuleList) -> float:
         return len(rules) + int((~rules.assign(parsed).agrees_with(roles)).sum()) / NOISE_PRICE
 
     rules = in_reading_order(min(lists, key=cost))
     quality = quality_of(rules, parsed, roles, options)
-    further = telling_values(parsed, roles, hidden, max_rules)
+    further = telling_values(parsed, roles, content_classes, max_rules)
     if not quality.proved_minimal and (cut := [n for n, f in further.items() if f.left_out]):
         quality.statement += (
             f" Some rare values of {listed(cut)} were not tried; a higher --max-rules tries more."
@@ -77,10 +77,10 @@ def induce_rules(
 
 
 def search_rules(
-    parsed: Parsed, roles: Assignment, hidden: Collection[str], options: RuleOptions
+    parsed: Parsed, roles: Assignment, content_classes: Collection[str], options: RuleOptions
 ) -> RuleList:
-    further = telling_values(parsed, roles, hidden, options.max_rules)
-    tests = candidates(parsed, parsed.task, hidden, further)
+    further = telling_values(parsed, roles, content_classes, options.max_rules)
+    tests = candidates(parsed, parsed.task, content_classes, further)
     if options.style == "outline":
         return RuleList(outline(parsed, roles, tests, options), parsed.task)
     rules = flat_list(parsed, roles, tests, options)

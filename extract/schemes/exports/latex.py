@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Iterable
 
 from ...support.latex import escape
-from ..formulas.formula import Factor
-from ..formulas.labels import ANY
+from ..formula import Factor
+from ..labels import ANY
 from ..language import Rule, Test
 from ..rule_list import RuleList
 from ..text import format_value

@@ -7,4 +7,4 @@ from ..writing import format_rules
 
 
 def write(rules: RuleList) -> str:
-    return format_rules(rules, hidden=rules.task.hidden or ())
+    return format_rules(rules, content_classes=rules.task.content_classes or ())

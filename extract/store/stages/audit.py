@@ -15,8 +15,8 @@ from ...fit.unknown import UnknownError
 from ...networks.loading import kind_of
 from ...schemes.rule_list import RuleList
 from ..settings import CODE_KEYS, Settings, beside
+from ..stage import Job, Stage
 from . import fitted
-from .base.stage import Job, Stage
 from .fitted import FITTED_RULES
 
 
@@ -61,7 +61,7 @@ def test(job: Job, rules: RuleList) -> AuditRecord:
 
     study, replay = job.study, stored_replay(job, rules)
     audit = audit_scheme(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
-    suite, example = study.scorer.test_suite, None
+    suite, example = study.test_suite, None
     if suite is not None and len(chains := suite.headline["surgery"]):
         # The first chain, whether or not it succeeds: an example must not be picked by its result.
         chain = one_at_a_time(suite.parsed.inputs[chains.inputs[0]], chains.edited.inputs[0])

@@ -12,8 +12,8 @@ from ...features.parsed import Column, Parsed
 from ...fit.table import TooManyPairsError
 from ...schemes.hand_made import BAG, TOP_LEVEL_SLOT
 from ...schemes.scheme import FunctionScheme, RoleScheme
-from .base.preparation import Preparation
-from .base.stage import Job, Stage
+from ..preparing.preparation import Preparation
+from ..stage import Job, Stage
 
 
 class BaselinesRecord(BaseModel):

@@ -11,9 +11,9 @@ from ...data.hosts import TokenCounts
 from ...data.inputs import format_inputs
 from ...networks.loading import kind_of
 from ...tasks.registry import is_named
-from .base.stage import Job, Stage
-from .base.stored_states import ENCODINGS, IDENTITY, StoredStates, identifying, write_states
-from .base.word_vectors import WORD_VECTORS, vector_bytes
+from ..preparing.stored_states import ENCODINGS, IDENTITY, StoredStates, identifying, write_states
+from ..preparing.word_vectors import WORD_VECTORS, vector_bytes
+from ..stage import Job, Stage
 
 GRAMMAR = "grammar.lark"
 
@@ -78,7 +78,7 @@ def store(job: Job) -> DataRecord:
     return DataRecord(
         task=task.name,
         network=prepared.network,
-        can_decode=study.scorer.test_suite is not None,
+        can_decode=study.test_suite is not None,
         encodings_given=prepared.encodings_given,
         width=splits.train.encodings.shape[1],
         sizes={name: len(parsed) for name, parsed in splits.items()},
@@ -86,14 +86,14 @@ def store(job: Job) -> DataRecord:
         shared_inputs_left_out=prepared.shared,
         skipped=len(prepared.skipped),
         classes={name: len(words) for name, words in classes.items()},
-        hidden=list(study.data.hidden),
+        hidden=list(study.data.content_classes),
         swappable=None if task.swappable is None else list(task.swappable),
         used_interpreter=task.interpreter is not None,
         used_word_vectors=study.word_vectors is not None,
         has_word_features=splits.train.corpus.word_features is not None,
-        own_accuracy=study.scorer.own_accuracy,
-        sampled=study.scorer.sampled,
-        chain=study.scorer.chain,
+        own_accuracy=study.own_accuracy,
+        sampled=study.sampled,
+        chain=study.chain,
         notes=prepared.notes,
         site=study.network.site if study.network else None,
         layers=study.network.layers if study.network else 1,

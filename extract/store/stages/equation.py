@@ -9,16 +9,16 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...causal.study import FitScores, Study
-from ...fit.approximation import Approximation
+from ...fit.bindings import AssignedStates, Bindings
 from ...fit.compact import CompactFactors, smallest_factors
 from ...fit.equation import Equation
-from ...fit.fit import AssignedStates, Bindings
+from ...fit.fit import Fit
 from ...fit.lexicon import UNKNOWN
 from ...fit.role_map import RoleMap, role_map
 from ...fit.table import PairTable
 from ...schemes.rule_list import RuleList
+from ..stage import Job, Stage
 from . import fitted
-from .base.stage import Job, Stage
 
 WEIGHTS = "encoder.safetensors"
 R2_TOLERANCE = 0.005
@@ -48,7 +48,7 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
     least_r2 = full.r_squared(splits.validation) - R2_TOLERANCE
 
     def keeps_fit(bindings: Bindings) -> bool:
-        compact = Approximation(rules, bindings)
+        compact = Fit(rules, bindings)
         return compact.r_squared(splits.validation) >= least_r2 and all(
             (trials.share(compact) or 0) >= (trials.share(full) or 0) - CAUSAL_TOLERANCE
             for trials in study.tuning.values()
@@ -76,7 +76,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
     else:
         fillers, roles = (len(set(names) - {UNKNOWN}) for names in (factors.fillers, factors.roles))
-        fit, sizes = Approximation(rules, factors), factors.sizes
+        fit, sizes = Fit(rules, factors), factors.sizes
         table_parameters = (len(factors.seen) + 1) * len(factors.b)
     return EquationRecord(
         low_rank=study.approximator.bag is not None,
@@ -86,7 +86,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         roles=roles,
         parameters=factors.parameters,
         table_parameters=table_parameters,
-        figures=study.scorer.scores(fit, "test"),
+        figures=study.scores(fit, "test"),
         role_map=role_map(full, train),
         example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
     )

@@ -7,15 +7,15 @@ from typing import Literal
 from ...causal.evidence import Evidence
 from ...causal.study import Study
 from ...features.parsed import Parsed
-from ...schemes.formulas.chart import RoleChart, role_chart
-from ...schemes.formulas.legend import FactorLegend, formula_names, legend
+from ...schemes.chart import RoleChart, role_chart
 from ...schemes.language import Test
+from ...schemes.legend import FactorLegend, formula_names, legend
 from ...schemes.rule_list import RuleList
 from ...schemes.scheme import RoleScheme
+from ..finding import Labelled, finding, labelled_example
+from ..saved_rules import RulesRecord, save_rules
+from ..stage import Job, Stage
 from . import search
-from .base.finding import Labelled, finding, labelled_example
-from .base.saved_rules import RulesRecord, save_rules
-from .base.stage import Job, Stage
 from .search import SearchRecord
 
 FITTED_RULES = "fitted.rules"

@@ -8,13 +8,13 @@ from ...causal.addition import Addition, addition
 from ...causal.study import FitScores, Study
 from ...data.corpus import Assignment
 from ...features.parsed import Column, Parsed
-from ...schemes.formulas.formula import product
+from ...schemes.formula import product
 from ...schemes.rule_list import RuleList
 from ...search.rivals import Rivals
 from ...support.progress import Progress
 from ...support.records import Record
+from ..stage import Job, Stage
 from . import search
-from .base.stage import Job, Stage
 from .search import SearchRecord, SearchRow, row_of_size
 
 
@@ -87,7 +87,7 @@ def score_rows(study: Study, found: SearchRecord, progress: Progress) -> Frontie
 
 
 def _figures(row: SearchRow, study: Study) -> FitScores:
-    return study.scorer.scores(study.approximator.fit(row.rule_list(study.data.task)), "test")
+    return study.scores(study.approximator.fit(row.rule_list(study.data.task)), "test")
 
 
 def _last_addition(rules: RuleList, study: Study) -> Addition | None:

@@ -8,8 +8,8 @@ from ...causal.evidence import Evidence
 from ...causal.study import SchemeRow, Study
 from ...schemes.hand_made import BAG, BY_LENGTH
 from ...schemes.rule_list import RuleList
+from ..stage import Job, Stage
 from . import fitted
-from .base.stage import Job, Stage
 from .fitted import FITTED_RULES
 
 
@@ -44,7 +44,7 @@ def compare(job: Job, rules: RuleList) -> OrderRecord:
 
 def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     """With a decoder, the audit is the better test."""
-    if study.scorer.test_suite is not None or study.data.task.hosting is not None:
+    if study.test_suite is not None or study.data.task.hosting is not None:
         return OrderRecord()
     approximator, validation = study.approximator, study.data.splits.validation
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
@@ -59,7 +59,7 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     best = next(ordered, FITTED_RULES)
     evidence = study.weigh(fits[best].scheme, "test")
     gains = {BAG: evidence.over_bag, "Another order": evidence.order and evidence.order.explained}
-    by_length = study.scorer.scores(approximator.fit(BY_LENGTH), "test")
+    by_length = study.scores(approximator.fit(BY_LENGTH), "test")
     return OrderRecord(
         scheme=best,
         rows=[SchemeRow(name="Length", **dict(by_length))],

@@ -12,12 +12,12 @@ from ...data.corpus import Assignment
 from ...data.splits import Splits
 from ...features.parsed import Parsed
 from ...role.induction.problem import majorities
-from ...schemes.formulas.formula import Formula
+from ...schemes.formula import Formula
 from ...schemes.rule_list import RuleList
 from ...support.arrays import Ints, joint_codes
 from ...support.wording import listed, percent
+from ..stage import Job, Stage
 from . import fitted, role
-from .base.stage import Job, Stage
 
 
 class RelationRecord(BaseModel):

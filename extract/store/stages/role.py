@@ -22,7 +22,7 @@ from ...schemes.describe import regularities
 from ...support.threads import torch_threads, usable_cores
 from ...support.workers import Workers, sharing_cores
 from ..settings import Settings
-from .base.stage import Job, Stage
+from ..stage import Job, Stage
 
 ROLE_FILE = "role.safetensors"
 
@@ -93,19 +93,22 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
     model = load_role(folder.write(ROLE_FILE, trained.weights))
     for name, roles in trained.snapped.items():
         folder.write(snapped_file(name), format_roles(roles))
-    discrete = study.scorer.scores(study.approximator.fit(model), "test")
     continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
+    with study.comparing():
+        discrete = study.scores(study.approximator.fit(model))
+        blended = study.scores_of_states(continuous, model.recipe.roles)
+        strongest = study.scores_of_states(snapped, discrete.roles)
     train, everything = splits.train.corpus, study.data.everything
     all_roles = joined(roles for _, roles in trained.snapped.items())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
     return RoleRecord(
         recipe=job.settings.recipe,
-        assigner_saw=f"only the {kind} of {' and '.join(model.hidden)} words"
-        if model.hidden
+        assigner_saw=f"only the {kind} of {' and '.join(model.content_classes)} words"
+        if model.content_classes
         else "every word",
         restarts=trained.restarts,
-        continuous=study.scorer.scores_of_states(continuous, model.recipe.roles),
-        snapped=study.scorer.scores_of_states(snapped, discrete.roles),
+        continuous=blended,
+        snapped=strongest,
         discrete=discrete,
         regularities=regularities(everything, all_roles),
     )

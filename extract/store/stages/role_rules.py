@@ -19,10 +19,10 @@ from ...schemes.precedence import in_reading_order
 from ...schemes.rule_list import RuleList
 from ...schemes.verify import RuleUse, coverage
 from ...schemes.writing import format_rules
+from ..saved_rules import RulesRecord, save_rules
+from ..stage import Job, Stage
 from . import role
 from .audit import stored_replay
-from .base.saved_rules import RulesRecord, save_rules
-from .base.stage import Job, Stage
 
 ROLE_RULES = "role.rules"
 MISMATCHES = "mismatches.jsonl"
@@ -62,9 +62,15 @@ def describe(job: Job, search: RoleSearch, snapped: Splits[Assignment]) -> RoleR
     job.progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
     ordered = in_reading_order(RuleList(induced.rules, data.task))
-    names = role_names(data.everything, ordered.assign(data.everything), data.task, data.hidden)
-    text = format_rules(ordered, title=title, hidden=data.hidden, names=names)
-    rules, record = save_rules(study, folder, ROLE_RULES, text, names)
+    names = role_names(
+        data.everything, ordered.assign(data.everything), data.task, data.content_classes
+    )
+    text = format_rules(ordered, title=title, content_classes=data.content_classes, names=names)
+    with study.comparing():
+        rules, record = save_rules(study, folder, ROLE_RULES, text, names)
+        fitted = study.approximator.fit(rules)
+        surgery = study.surgery_by_length(fitted)
+        effects = rule_effects(study, fitted, stored_replay(job, rules, "--rules", ROLE_RULES))
     covered = {
         name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
     }
@@ -75,12 +81,10 @@ def describe(job: Job, search: RoleSearch, snapped: Splits[Assignment]) -> RoleR
         for mismatch in covered[name].mismatches
     ]
     folder.write(MISMATCHES, "".join(mismatches))
-    patterns = splits.map(lambda parsed: parsed.patterns(data.hidden))
-    fitted = study.approximator.fit(rules)
+    patterns = splits.map(lambda parsed: parsed.patterns(data.content_classes))
     known = set(patterns.train)
-    replay = stored_replay(job, rules, "--rules", ROLE_RULES)
     return RoleRulesRecord(
-        **{**dict(record), "surgery": study.scorer.surgery_by_length(fitted)},
+        **{**dict(record), "surgery": surgery},
         exact_match=covered["test"].exact_match,
         word_match=covered["test"].word_match,
         quality=induced.quality,
@@ -90,6 +94,6 @@ def describe(job: Job, search: RoleSearch, snapped: Splits[Assignment]) -> RoleR
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
-        effects=rule_effects(study, fitted, replay),
+        effects=effects,
         held_out=holding_out.result(),
     )

@@ -10,17 +10,17 @@ from pydantic import BaseModel, Field
 
 from ...causal.evidence import Evidence
 from ...causal.study import Study
-from ...schemes.formulas.formula import Formula
+from ...schemes.formula import Formula
 from ...schemes.rule_list import RuleList
 from ...schemes.writing import format_rules
 from ...search.frontier import search_formulas
 from ...search.rivals import Rivals
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
+from ..preparing.preparation import Preparation
+from ..saved_rules import HoldsRules
 from ..settings import Settings
-from .base.preparation import Preparation
-from .base.saved_rules import HoldsRules
-from .base.stage import Job, Stage
+from ..stage import Job, Stage
 
 TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
 
@@ -81,7 +81,7 @@ def search(job: Job) -> SearchRecord:
 
 
 def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchRecord:
-    limit, hidden = settings.max_fitted_rules, study.data.hidden
+    limit, content_classes = settings.max_fitted_rules, study.data.content_classes
     found = search_formulas(study, limit, settings.one_word_per_role, progress)
 
     def row(formula: Formula, validation: dict[str, float]) -> SearchRow:
@@ -92,13 +92,13 @@ def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchR
             content_tests=len(set(formula.features) & found.on_content),
             validation=validation,
             factors=formula.features,
-            text=format_rules(rules, title=TITLE, hidden=hidden),
+            text=format_rules(rules, title=TITLE, content_classes=content_classes),
         ).holding(rules)
 
     return SearchRecord(
         rows=[*starmap(row, found.formulas.items())],
         default_choice=max(1, len(found.choice.factors)),
-        plain=row(*found.plain) if hidden and found.plain else None,
+        plain=row(*found.plain) if content_classes and found.plain else None,
         limit=limit,
         rivals=found.rivals,
         set_aside=found.set_aside,

@@ -12,7 +12,7 @@ import numpy as np
 from ...data.corpus import Corpus
 from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
-from ...store.stages.base.stored_states import (
+from ...store.preparing.stored_states import (
     IDENTITY,
     Encoding,
     StoredStates,

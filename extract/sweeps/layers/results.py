@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from ...causal.intervals import Score
 from ...causal.results import TRUE_ENCODING
-from ...store.stages.stored.summary import Summary
+from ...store.summary import Summary
 from ...support.records import Record
 
 LAYERS = "layers.json"

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...api import Run
 from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...store.digests import digest
-from ...store.finished import Run
+from ...store.preparing.inputs import gather_inputs, readable
+from ...store.preparing.stored_states import ENCODINGS, has_key, states_key
 from ...store.settings import Settings, beside, make_settings, read_settings
-from ...store.stages.base.inputs import gather_inputs, readable
-from ...store.stages.base.stored_states import ENCODINGS, has_key, states_key
 from ...support.errors import RoleRulesError
 from ...support.files import write_atomically
 from ...support.progress import Progress

@@ -38,7 +38,12 @@ def _task() -> Task:
 
     digits = ("DIGIT",)
     return Task(
-        "arithmetic", grammar, hidden=digits, swappable=digits, interpreter=interpret, data=data
+        "arithmetic",
+        grammar,
+        content_classes=digits,
+        swappable=digits,
+        interpreter=interpret,
+        data=data,
     )
 
 

@@ -52,7 +52,7 @@ def _task(name: str) -> Task:
     return Task(
         PREFIX + name,
         bundled_grammar("digits.lark", flat=True),
-        hidden=("DIGIT",),
+        content_classes=("DIGIT",),
         interpreter=interpret,
         features=task_features,
         data=data,

@@ -62,7 +62,7 @@ def _task() -> Task:
     return Task(
         "edits",
         bundled_grammar("edits.lark"),
-        hidden=("LETTER",),
+        content_classes=("LETTER",),
         swappable=("LETTER",),
         interpreter=interpret,
         data=_data,

@@ -29,7 +29,9 @@ def _task() -> Task:
         return with_outputs(inputs, interpret, "the indirect objects")
 
     content = ("NAME", "PLACE", "THING")
-    return Task("ioi", grammar, hidden=content, swappable=content, interpreter=interpret, data=data)
+    return Task(
+        "ioi", grammar, content_classes=content, swappable=content, interpreter=interpret, data=data
+    )
 
 
 TASKS = {"ioi": _task}

@@ -57,7 +57,7 @@ def _task() -> Task:
     return Task(
         "scan",
         grammar,
-        hidden=("ACTION", "DIRECTION"),
+        content_classes=("ACTION", "DIRECTION"),
         swappable=("ACTION", "ROTATION", "DIRECTION", "COUNT"),
         interpreter=interpret,
         data=data,

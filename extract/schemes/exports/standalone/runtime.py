@@ -10,7 +10,7 @@ from ....features.table import plain_values
 from ....tasks.grammars.parser import Production, WordParser
 from ....tasks.grammars.shape import Shape, Steps, Value, settled
 from ....tasks.tracing import Trace, trace_of, with_each_swapped
-from ...formulas.labels import ANY, TIMES, plain_label, summand_labels
+from ...labels import ANY, TIMES, plain_label, summand_labels
 
 role: Callable[[Mapping[str, Value]], list[str]]
 FEATURES: dict[str, tuple[Callable[..., Any], tuple[Value, ...], str, Steps]]

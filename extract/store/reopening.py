@@ -5,27 +5,27 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ....causal.study import Study
-from ....data.corpus import Corpus
-from ....data.hosts import Hosting
-from ....data.inputs import read_stored
-from ....data.splits import SPLITS, Splits
-from ....data.text import read_text
-from ....features.dataset import Dataset
-from ....features.lookahead import with_hosting
-from ....features.parsed import parse
-from ....networks.checked import Network
-from ....networks.loading import kind_of, load_network
-from ....support.errors import RoleRulesError, log
-from ....tasks.registry import is_named, load_task, task_of_text
-from ....tasks.task import FeatureFunction, Interpreter, Task
-from ...settings import Settings
-from ...upgrade import without_shared_inputs
-from ..base.preparation import checked_interpreter
-from ..base.stored_states import ENCODINGS, encoded, read_states
-from ..base.tracing import with_tracing
-from ..base.word_vectors import stored_vectors
-from ..data import GRAMMAR, DataRecord
+from ..causal.study import Study
+from ..data.corpus import Corpus
+from ..data.hosts import Hosting
+from ..data.inputs import read_stored
+from ..data.splits import SPLITS, Splits
+from ..data.text import read_text
+from ..features.dataset import Dataset
+from ..features.lookahead import with_hosting
+from ..features.parsed import parse
+from ..networks.checked import Network
+from ..networks.loading import kind_of, load_network
+from ..support.errors import RoleRulesError, log
+from ..tasks.registry import is_named, load_task, task_of_text
+from ..tasks.task import FeatureFunction, Interpreter, Task
+from .preparing.preparation import checked_interpreter
+from .preparing.stored_states import ENCODINGS, encoded, read_states
+from .preparing.tracing import with_tracing
+from .preparing.word_vectors import stored_vectors
+from .settings import Settings
+from .stages.data import GRAMMAR, DataRecord
+from .upgrade import without_shared_inputs
 
 
 def stored_task(

@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ....data.corpus import Corpus
-from ....data.splits import LEAST_VALIDATION, SPLITS, Splits, complete, shuffled_key
-from ....networks.checked import CheckedNetwork
-from ....networks.loading import kind_of
-from ....support.errors import RoleRulesError, log
-from ....support.wording import counted
-from ....tasks.grammars.admission import admit, lowercased
-from ....tasks.grammars.language import sample_language, whole_language
-from ....tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task
-from ....tasks.task import Task
-from ...settings import Settings
+from ...data.corpus import Corpus
+from ...data.splits import LEAST_VALIDATION, SPLITS, Splits, complete, shuffled_key
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of
+from ...support.errors import RoleRulesError, log
+from ...support.wording import counted
+from ...tasks.grammars.admission import admit, lowercased
+from ...tasks.grammars.language import sample_language, whole_language
+from ...tasks.registry import DEFAULT_TASK, NO_GRAMMAR, load_task
+from ...tasks.task import Task
+from ..settings import Settings
 from .options import require_applicable
 from .split_files import read_splits
 

@@ -8,20 +8,20 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel
 
-from ...data.corpus import Assignment
-from ...features.catalogue import feature_named
-from ...features.families.slot import BLANK, constituent_of
-from ...features.hosts import of_any_word
-from ...features.parsed import Parsed
-from ...support.arrays import joint_codes, spans
-from ...support.wording import listed, ordinal, percent, quoted, with_article
-from ...tasks.task import Task
-from ..english import say, say_condition, say_topic, say_values
-from ..language import Test
-from ..rule_list import RuleList
+from ..data.corpus import Assignment
+from ..features.catalogue import feature_named
+from ..features.families.slot import BLANK, constituent_of
+from ..features.hosts import of_any_word
+from ..features.parsed import Parsed
+from ..support.arrays import joint_codes, spans
+from ..support.wording import listed, ordinal, percent, quoted, with_article
+from ..tasks.task import Task
+from .english import say, say_condition, say_topic, say_values
 from .formula import Factor, Formula
 from .labels import ANY, TIMES
+from .language import Test
 from .naming import turns
+from .rule_list import RuleList
 
 _SPELLED_OUT = 6  # Of a factor with more values, those that are their own name share a line.
 _NAMED_ROLES = 64

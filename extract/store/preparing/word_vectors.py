@@ -12,13 +12,13 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from ....causal.study import Study
-from ....data.text import read_bytes
-from ....data.word_vectors import WordVectors, read_word_vectors
-from ....fit.lexicon import UNKNOWN
-from ....support.arrays import as_numpy
-from ....support.errors import RoleRulesError
-from ....support.wording import counted, percent
+from ...causal.study import Study
+from ...data.text import read_bytes
+from ...data.word_vectors import WordVectors, read_word_vectors
+from ...fit.lexicon import UNKNOWN
+from ...support.arrays import as_numpy
+from ...support.errors import RoleRulesError
+from ...support.wording import counted, percent
 
 WORD_VECTORS = "word_vectors.safetensors"
 NO_VECTORS = "none"

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ....data.corpus import Corpus
-from ....data.encodings import encoded_files, with_array, with_encodings
-from ....data.inputs import read_quietly, show_first, with_targets
-from ....data.splits import SPLITS
-from ....data.states import is_per_word
-from ....data.vector_tables import read_encoded_inputs
-from ....support.errors import RoleRulesError
-from ...settings import Settings
+from ...data.corpus import Corpus
+from ...data.encodings import encoded_files, with_array, with_encodings
+from ...data.inputs import read_quietly, show_first, with_targets
+from ...data.splits import SPLITS
+from ...data.states import is_per_word
+from ...data.vector_tables import read_encoded_inputs
+from ...support.errors import RoleRulesError
+from ..settings import Settings
 
 
 def read_splits(

@@ -8,16 +8,16 @@ from itertools import groupby
 import numpy as np
 from pydantic import BaseModel
 
-from ....causal.addition import gains
-from ....causal.evidence import Evidence
-from ....causal.results import site_is_used
-from ....causal.study import FitScores, Study
-from ....features.catalogue import feature_named
-from ....schemes.formulas.legend import bound_to, example_row
-from ....schemes.hand_made import BAG
-from ....schemes.rule_list import RuleList
-from ....search.rivals import Rivals
-from ....support.wording import counted, fit_text, listed, percent, quoted
+from ..causal.addition import gains
+from ..causal.evidence import Evidence
+from ..causal.results import site_is_used
+from ..causal.study import FitScores, Study
+from ..features.catalogue import feature_named
+from ..schemes.hand_made import BAG
+from ..schemes.legend import bound_to, example_row
+from ..schemes.rule_list import RuleList
+from ..search.rivals import Rivals
+from ..support.wording import counted, fit_text, listed, percent, quoted
 
 # Of the network's own accuracy. Below it, the paragraph does not speak of the network.
 _CLOSE = 0.9
@@ -188,7 +188,7 @@ def _example(example: Labelled, study: Study) -> str:
     if task.hosting is None:
         where = quoted(" ".join(example.words))
     elif len(runs) > _SHOWN:
-        content = [p for p in pairs if task.grammar.class_of(p[0]) in study.data.hidden]
+        content = [p for p in pairs if task.grammar.class_of(p[0]) in study.data.content_classes]
         runs = [(quoted(word), role) for word, role in (content or pairs)[:_SHOWN]]
     parts = [
         f"{words} {'has' if n else 'has the role'} {role}" for n, (words, role) in enumerate(runs)

@@ -1,4 +1,4 @@
-"""`Run`: a finished run's folder, and what can be asked of it."""
+"""A finished run's folder, and what can be asked of it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..features.parsed import parse
 from ..fit.equation import Equation
 from ..fit.weights import load_weights
 from ..networks.checked import Network
-from ..schemes.formulas.formula import Factor
+from ..schemes.formula import Factor
 from ..schemes.reading import load_rules, parse_rules
 from ..schemes.rule_list import RuleList
 from ..schemes.scheme import FunctionScheme, RoleScheme, scheme_of
@@ -31,16 +31,16 @@ from ..support.usercode import load_function
 from ..tasks.task import FeatureFunction, Interpreter
 from .integrity import read_back, require_unchanged
 from .manifest import read_manifest, read_record
+from .preparing.stored_states import ENCODINGS
+from .preparing.tracing import own_outputs
+from .reopening import reopen, stored_task
 from .settings import FROM_PYTHON, Settings
 from .stages.audit import replay_command
-from .stages.base.stored_states import ENCODINGS
-from .stages.base.tracing import own_outputs
 from .stages.equation import WEIGHTS, compact_equation
 from .stages.fitted import FITTED_RULES
 from .stages.role import ROLE_FILE
 from .stages.role_rules import ROLE_RULES
-from .stages.stored.reopening import reopen, stored_task
-from .stages.stored.summary import SUMMARY, Summary
+from .summary import SUMMARY, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,14 +49,8 @@ SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
 SNAPPED = "ROLE"
 
 
-class Run:
-    """Opens a run's folder. A user's network, interpreter and features run only if given here.
-
-    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
-    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
-    or a function from words to roles.
-    The default is the folder's `fitted.rules`, with any edits made to it.
-    """
+class StoredRun:
+    """All of `rolerules.Run` but its display in a notebook, which needs the report."""
 
     def __init__(
         self,
@@ -92,11 +86,6 @@ class Run:
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
 
-    def _repr_html_(self) -> str:
-        from ..report.html import notebook_html
-
-        return notebook_html(self.summary)
-
     @property
     def role_rules(self) -> RuleList:
         self._require_role()
@@ -130,7 +119,7 @@ class Run:
     @with_one_blas_thread
     def fit(self, scheme: SchemeLike | None = None) -> FitScores:
         """Fit a scheme on the training split, and score it on the test split."""
-        return self.study.scorer.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
+        return self.study.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
 
     @with_one_blas_thread
     def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
@@ -238,7 +227,7 @@ class Run:
 
     def _suite(self, needs: str) -> TrialSuite:
         self._require_network()
-        if (suite := self.study.scorer.test_suite) is None:
+        if (suite := self.study.test_suite) is None:
             raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
         return suite
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Sequence
 
-from ...tasks.grammars.shape import Value
+from ..tasks.grammars.shape import Value
 
 TIMES = "·"
 ANY = "*"  # In place of a factor that does not apply.

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ....data.splits import SPLITS
-from ....networks.checked import CheckedNetwork
-from ....networks.loading import kind_of
-from ....support.errors import RoleRulesError
-from ...settings import FROM_PYTHON, Settings
+from ...data.splits import SPLITS
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of
+from ...support.errors import RoleRulesError
+from ..settings import FROM_PYTHON, Settings
 
 _FOR_ROLE = ("recipe", "restarts", "role_steps", "style", "error_budget")
 

@@ -10,28 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from ....causal.study import Study
-from ....data.corpus import Corpus
-from ....data.hosts import Hosting, TokenCounts
-from ....data.inputs import format_inputs
-from ....data.splits import Splits
-from ....data.states import looks_causal
-from ....features.dataset import Dataset
-from ....features.lookahead import with_hosting
-from ....features.parsed import TAG, parse
-from ....fit.lexicon import MAX_TABLE_WORDS
-from ....fit.visibility import choose_hidden
-from ....networks.checked import CheckedNetwork
-from ....networks.loading import kind_of, load_network, require_device, require_site
-from ....schemes.scheme import scheme_of
-from ....support import limits
-from ....support.errors import RoleRulesError, log
-from ....support.progress import Progress
-from ....support.usercode import file_of, load_function
-from ....support.wording import counted
-from ....tasks.task import Task
-from ...digests import digest, file_digest
-from ...settings import FROM_PYTHON, Settings
+from ...causal.study import Study
+from ...data.corpus import Corpus
+from ...data.hosts import Hosting, TokenCounts
+from ...data.inputs import format_inputs
+from ...data.splits import Splits
+from ...data.states import looks_causal
+from ...features.dataset import Dataset
+from ...features.lookahead import with_hosting
+from ...features.parsed import TAG, parse
+from ...fit.lexicon import MAX_TABLE_WORDS
+from ...fit.visibility import choose_content
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of, load_network, require_device, require_site
+from ...schemes.scheme import scheme_of
+from ...support import limits
+from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
+from ...support.usercode import file_of, load_function
+from ...support.wording import counted
+from ...tasks.task import Task
+from ..digests import digest, file_digest
+from ..settings import FROM_PYTHON, Settings
 from .inputs import gather_inputs, readable
 from .magnitudes import require_usable
 from .options import require_applicable_to
@@ -58,13 +58,20 @@ class Preparation:
         """Files and a user's code count by what they give, so renaming one changes nothing."""
         study, data = self.study, self.study.data
         task, parts = data.task, [parsed for _, parsed in data.splits.items()]
-        outputs = study.scorer.fingerprint()
+        outputs = study.fingerprint()
         return digest(
             *(format_inputs(parsed.corpus) for parsed in parts),
             *(np.ascontiguousarray(parsed.encodings).data for parsed in parts),
             *(digest(n, c.values, c.codes.tobytes()) for n, c in parts[0].user_columns.items()),
             vector_bytes(study.word_vectors) if study.word_vectors else None,
-            [task.name, task.grammar.text, data.hidden, task.swappable, outputs, self.skipped],
+            [
+                task.name,
+                task.grammar.text,
+                data.content_classes,
+                task.swappable,
+                outputs,
+                self.skipped,
+            ],
             *filter(None, [study.budget]),
         )
 
@@ -143,20 +150,21 @@ def prepare(
             f"The grammar is ambiguous on {counted(ambiguous, 'input')}; "
             "`rolerules check-grammar` shows which parse is used."
         )
-    hidden = task.hidden or ()
+    content_classes = task.content_classes or ()
     has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
     # In free text, a hidden word would leave the assigner nothing but its position.
     is_free_text = (
         task.grammar.is_flat and not has_tags and (len(parsed.train.words.values) > MAX_TABLE_WORDS)
     )
     if task.hosting:
-        hidden = tuple(task.content_classes(map(str, parsed.train.words.values)))
-    elif task.hidden is None and not is_free_text:
-        hidden = choose_hidden(task, parsed.train, parsed.validation)
+        content_classes = tuple(task.content_among(map(str, parsed.train.words.values)))
+    elif task.content_classes is None and not is_free_text:
+        content_classes = choose_content(task, parsed.train, parsed.validation)
         notes.append(
-            f"The hidden classes were chosen from the encodings: {', '.join(hidden) or 'none'}."
+            "The hidden classes were chosen from the encodings: "
+            f"{', '.join(content_classes) or 'none'}."
         )
-    study = Study(Dataset(task, parsed, hidden, settings.seed), network)
+    study = Study(Dataset(task, parsed, content_classes, settings.seed), network)
     study, remarks = with_word_vectors(study, given("word_vectors"))
     notes += remarks
     for note in notes:

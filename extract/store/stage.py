@@ -9,13 +9,13 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from pydantic import BaseModel
 
-from ....causal.study import Study
-from ....support.progress import Progress
-from ...digests import digest
-from ...folder import RunFolder
-from ...manifest import StageKey
-from ...settings import Settings
-from .preparation import Preparation
+from ..causal.study import Study
+from ..support.progress import Progress
+from .digests import digest
+from .folder import RunFolder
+from .manifest import StageKey
+from .preparing.preparation import Preparation
+from .settings import Settings
 
 P = ParamSpec("P")
 R = TypeVar("R", bound=BaseModel)

@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...data.corpus import Assignment
-from ...features.parsed import Column, Parsed
-from ...support.arrays import Ints, renumber
-from ...tasks.grammars.shape import Value
-from ..scheme import RoleScheme, SchemePart
+from ..data.corpus import Assignment
+from ..features.parsed import Column, Parsed
+from ..support.arrays import Ints, renumber
+from ..tasks.grammars.shape import Value
 from .labels import ANY, TIMES, plain_label, summand_labels
+from .scheme import RoleScheme, SchemePart
 
 Terms = tuple[tuple[int, ...], ...]  # For each product of a sum, the numbers of its factors.
 

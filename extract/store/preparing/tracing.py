@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from ....causal.allowance import is_wide
-from ....data.corpus import Corpus, Words
-from ....networks.checked import CheckedNetwork
-from ....tasks.task import Task
+from ...causal.allowance import is_wide
+from ...data.corpus import Corpus, Words
+from ...networks.checked import CheckedNetwork
+from ...tasks.task import Task
 
 _BATCH = 8192
 

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...features.catalogue import feature_named
-from ...features.families.output import order_of
-from ...features.families.slot import BLANK, constituent_of, short_name
-from ...features.hosts import of_any_word
-from ...features.parsed import Parsed
-from ...support.wording import ordinal
-from ...tasks.grammars.shape import Value
-from ..english import ends_of_run
+from ..features.catalogue import feature_named
+from ..features.families.output import order_of
+from ..features.families.slot import BLANK, constituent_of, short_name
+from ..features.hosts import of_any_word
+from ..features.parsed import Parsed
+from ..support.wording import ordinal
+from ..tasks.grammars.shape import Value
+from .english import ends_of_run
 from .formula import Factor, Formula
 from .labels import plain_label
 

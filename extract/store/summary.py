@@ -7,21 +7,21 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from ....causal.results import Audit
-from ....causal.study import SchemeRow
-from ....causal.surgery import Surgery
-from ....support.records import Record
-from ....tasks.task import Published
-from ..base.saved_rules import RulesRecord
-from ..base.stage import Job
-from ..data import DataRecord
-from ..equation import EquationRecord
-from ..fitted import FITTED_RULES, FittedRecord
-from ..frontier import FrontierRecord
-from ..order import OrderRecord
-from ..relation import RelationRecord
-from ..role import RoleRecord, why_not
-from ..role_rules import ROLE_RULES, RoleRulesRecord
+from ..causal.results import Audit
+from ..causal.study import SchemeRow
+from ..causal.surgery import Surgery
+from ..support.records import Record
+from ..tasks.task import Published
+from .saved_rules import RulesRecord
+from .stage import Job
+from .stages.data import DataRecord
+from .stages.equation import EquationRecord
+from .stages.fitted import FITTED_RULES, FittedRecord
+from .stages.frontier import FrontierRecord
+from .stages.order import OrderRecord
+from .stages.relation import RelationRecord
+from .stages.role import RoleRecord, why_not
+from .stages.role_rules import ROLE_RULES, RoleRulesRecord
 
 SUMMARY = "summary.json"
 

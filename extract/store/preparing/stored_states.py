@@ -13,19 +13,19 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from ....data.corpus import Corpus
-from ....data.hosts import Hosting
-from ....data.splits import SPLITS, Splits
-from ....networks.checked import CheckedNetwork
-from ....networks.loading import kind_of
-from ....networks.site import Setup
-from ....support.arrays import Floats
-from ....support.errors import RoleRulesError
-from ....support.progress import Progress
-from ....support.wording import counted
-from ...digests import digest, file_digest
-from ...integrity import changed
-from ...manifest import read_manifest
+from ...data.corpus import Corpus
+from ...data.hosts import Hosting
+from ...data.splits import SPLITS, Splits
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of
+from ...networks.site import Setup
+from ...support.arrays import Floats
+from ...support.errors import RoleRulesError
+from ...support.progress import Progress
+from ...support.wording import counted
+from ..digests import digest, file_digest
+from ..integrity import changed
+from ..manifest import read_manifest
 
 ENCODINGS = "encodings.safetensors"
 IDENTITY = "probe"  # The network's states for a few test inputs, which identify it later.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ...tasks.grammars.shape import Value
-from ...tasks.task import Task
-from ..lines import RulesLine, read_feature, read_value
+from ..tasks.grammars.shape import Value
+from ..tasks.task import Task
 from .formula import Factor, Formula
 from .labels import ANY, TIMES
+from .lines import RulesLine, read_feature, read_value
 
 GROUP = r'(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'
 

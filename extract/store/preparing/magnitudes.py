@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....data.corpus import Corpus
-from ....data.splits import Splits
-from ....support.errors import RoleRulesError
+from ...data.corpus import Corpus
+from ...data.splits import Splits
+from ...support.errors import RoleRulesError
 
 _LARGEST = 1e12
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from ...data.corpus import Assignment
-from ...features.catalogue import feature_named
-from ...features.parsed import Parsed
-from ..rule_list import RuleList
+from ..data.corpus import Assignment
+from ..features.catalogue import feature_named
+from ..features.parsed import Parsed
 from .formula import Factor
 from .labels import ANY, TIMES
+from .rule_list import RuleList
 
 _MOST_COLUMNS = 6
 _MOST_ROWS = 16

@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, PrivateAttr
 
-from ....causal.intervals import Figure
-from ....causal.study import Study
-from ....features.dataset import Dataset
-from ....schemes.language import Rule
-from ....schemes.nesting import OutlineLine, outline
-from ....schemes.reading import load_rules, parse_rules
-from ....schemes.rule_list import RuleList
-from ....schemes.verify import LanguageCheck, check_language
-from ....tasks.task import Task
-from ...folder import RunFolder
+from ..causal.intervals import Figure
+from ..causal.study import Study
+from ..features.dataset import Dataset
+from ..schemes.language import Rule
+from ..schemes.nesting import OutlineLine, outline
+from ..schemes.reading import load_rules, parse_rules
+from ..schemes.rule_list import RuleList
+from ..schemes.verify import LanguageCheck, check_language
+from ..tasks.task import Task
+from .folder import RunFolder
 
 
 class HoldsRules(BaseModel):
@@ -79,11 +79,11 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
     data, test = study.data, study.data.splits.test
     fitted, roles = study.approximator.fit(rules), rules.assign(test)
     return RulesRecord(
-        **study.scorer.scores(fitted, "test").model_dump(exclude={"surgery"}),
+        **study.scores(fitted, "test").model_dump(exclude={"surgery"}),
         rules=rules.size(data.splits.train),
         tests=rules.test_count,
         content_tests=sum(
-            t.is_on_content(data.task, data.hidden) for r in rules.rules for t in r.tests
+            t.is_on_content(data.task, data.content_classes) for r in rules.rules for t in r.tests
         ),
         surgery={},
         shared_role_inputs=roles.sharing(),
@@ -110,7 +110,9 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
             RuleDetail(
                 rule=part.text,
                 role=rule.role,
-                on_content=any(t.is_on_content(data.task, data.hidden) for t in rule.tests),
+                on_content=any(
+                    t.is_on_content(data.task, data.content_classes) for t in rule.tests
+                ),
                 support=test.distinct_words(fired == part.rule),
                 examples=[
                     Example(

@@ -1,1 +1,0 @@
-"""Formulas: roles as products of named factors, and the search for them."""

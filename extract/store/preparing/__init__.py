@@ -1,0 +1,1 @@
+"""From settings to a study: inputs, network and states, each checked."""

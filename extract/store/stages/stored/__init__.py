@@ -1,1 +1,0 @@
-"""What a finished run holds, taken together."""
