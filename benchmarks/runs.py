@@ -1,122 +1,143 @@
-"""Make the runs that docs/results.md quotes, and print their rows.
+"""Make the runs that docs/results.md quotes, print their rows, and check the goals that they meet.
 
     python benchmarks/runs.py [CASE ...] [--seeds 0 1 2] [--data FOLDER] [--out FOLDER]
 
-The cases other than `scan`, `arithmetic` and `edits` need the files that docs/results.md describes.
-A run that is already in the output folder is read, not made again.
+With no case, it makes those that have goals, and then the grid of digit tasks. It exits with 1 if a
+goal is missed. Networks and data that are not bundled come from the data folder. A run that is
+already in the output folder is read, not made again.
 """
 
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 from measuring import measure
 
 import rolerules
+from rolerules.report import audit_tables
 from rolerules.report.run_tables import comparison
 from rolerules.store.summary import Summary
 from rolerules.support.wording import percent
 
+PROMPTS = Path(__file__).with_name("prompts")
+# The most factors, and the scores that the intervals of substitution and surgery must reach.
+GOALS = {
+    "scan": (2, 0.999, 0.993),
+    "paper": (3, 0.975, 0.96),
+    "edits": (2, 0.999, 0.967),
+    "digits": (2, 0.999, 0.996),
+    "transformer": (3, 0.998, 0.974),
+}
+ROLE_GOALS = dict.fromkeys(("scan", "paper"), (47, 0.995))  # The most rules, and exact match.
+
 
 def cases(data: Path) -> dict[str, list[object]]:
-    def split(name: str) -> list[object]:
-        return [
-            word
-            for part in ("train", "test")
-            for word in (f"--{part}", data / f"data/scan/tasks_{part}_{name}.txt")
-        ]
+    def files(pattern: str, **names: str) -> list[object]:
+        return [f"--{split}={data}/data/{pattern.format(name)}" for split, name in names.items()]
 
-    paper = ["--network", f"{data}/networks/scan_gru.py:paper"]
+    def own(grammar: str, answer: str) -> list[object]:
+        named = ["--grammar", PROMPTS / grammar, "--interpreter", f"{PROMPTS}/answers.py:{answer}"]
+        return [*named, "--sample", 1000, "--at", "all"]
+
+    simple = files("scan/tasks_{}_simple.txt", train="train", test="test")
     texts = {
-        "cogs": [
-            word
-            for part, name in (("train", "train"), ("validation", "dev"), ("test", "test"))
-            for word in (f"--{part}", data / f"data/cogs/{name}.tsv")
-        ],
-        "ewt": [
-            word
-            for part, name in (("train", "dev"), ("test", "test"))
-            for word in (f"--{part}", data / f"data/ewt/en_ewt-ud-{name}.conllu")
-        ],
+        "cogs": files("cogs/{}.tsv", train="train", validation="dev", test="test"),
+        "ewt": files("ewt/en_ewt-ud-{}.conllu", train="dev", test="test"),
     }
     encoders = {
         "minilm": ["--network", "hf:sentence-transformers/all-MiniLM-L6-v2"],
         "bert": ["--network", "hf:google-bert/bert-base-uncased", "--pooling", "cls"],
     }
-    return {
-        **{f"{e}-{t}": [*encoders[e], *texts[t]] for e in encoders for t in texts},
+    given, gpt2 = f"--network={data}/networks", "--network=hf:openai-community/gpt2"
+    runs: dict[str, list[object]] = {
         "scan": [],
-        "paper": [*split("simple"), *paper],
-        "hurried": [*split("simple"), "--network", f"{data}/networks/scan_gru.py:hurried"],
-        "paper-recipe": [*split("simple"), *paper, "--recipe", "paper"],
+        "paper": [*simple, f"{given}/scan_gru.py:paper"],
+        "hurried": [*simple, f"{given}/scan_gru.py:hurried"],
+        "paper-recipe": [*simple, f"{given}/scan_gru.py:paper", "--recipe", "paper"],
         "arithmetic": ["--grammar", "arithmetic"],
         "edits": ["--grammar", "edits"],
         "digits": [
-            "--encodings",
-            data / "data/digits/example",
-            "--grammar",
-            "none",
-            "--network",
-            f"{data}/networks/digit_gru.py:published",
+            *("--encodings", data / "data/digits/example", "--grammar", "none"),
+            f"{given}/digit_gru.py:published",
         ],
+        "transformer": ["--network", "scan_transformer"],
+        "other-transformer": [*simple, f"{given}/scan_transformer.py:network"],
+        "ioi": [gpt2, "--grammar", "ioi", "--layer", 7, "--at", "all"],
+        "cities": [
+            *("--network", "hf:google/flan-t5-small", "--layer", 4, "--budget", 6000),
+            *("--prompt", "Extract the answer. Context: {} Answer:"),
+            *own("cities.lark", "who_lives_there"),
+        ],
+        "lists": [
+            *(gpt2, "--layer", "all", "--budget", 3000),
+            *("--prompt", "List: sun hat. Again: sun hat. List: {}. Again:"),
+            *own("lists.lark", "the_same"),
+        ],
+        **{f"{e}-{t}": [*encoders[e], *texts[t]] for e in encoders for t in texts},
+    }
+    return {name: ["run", *options] for name, options in runs.items()} | {
+        "ioi-layers": ["layers", gpt2, "--grammar", "ioi", "--at", "last"],
+        "digit-grid": ["digits"],
     }
 
 
-def cells(summary: Summary) -> tuple[list[object], list[object]]:
-    described, fitted, chain = summary.role_rules, summary.fitted_rules, str(summary.data.chain)
-    held_out = described.held_out.exact_match if described.held_out else None
-    extra = fitted.rules - max(1, len(fitted.factors))
-    below = sum(
-        line.condition.count(", and ") + 1
-        for line in described.outline
-        if line.rule and line.condition != "Otherwise"
-    )
-    structural = min(figure.score.value for figure in summary.audit.structural)
-    return (
-        [
-            described.rules,
-            below,
-            *(percent(share, 2) for share in (described.exact_match, held_out)),
-            f"{described.r2:.3f}",
-            *map(
-                percent, (described.substitution, described.surgery["1"], described.surgery[chain])
-            ),
-        ],
-        [
-            f"`{fitted.formula}`" + f", with {extra} exceptions" * bool(extra),
-            fitted.roles,
-            f"{fitted.r2:.3f}",
-            *(percent(share, 2) for share in (summary.data.own_accuracy, fitted.substitution)),
-            *map(percent, (summary.audit.lowest_surgery, structural)),
-            summary.audit.verdict,
-        ],
-    )
+def described(summary: Summary) -> Iterator[str]:
+    fitted, rules, audit = summary.fitted_rules, summary.role_rules, summary.audit
+    yield f"`{fitted.formula}`, {fitted.roles} roles, R² {fitted.r2:.3f}"
+    if rules:
+        held_out = rules.held_out.exact_match if rules.held_out else None
+        yield (
+            f"role.rules: {rules.rules} lines, exact match {percent(rules.exact_match, 2)}, on "
+            f"held-out patterns {percent(held_out, 2)}"
+        )
+    yield comparison(summary).text()
+    if summary.data.can_decode:
+        yield f"The network's accuracy: {percent(summary.data.own_accuracy, 2)}"
+        yield from (audit_tables.surgery(audit).text(), str(audit))
+    else:
+        yield from (summary.order.statement, str(summary.order.gains))
+
+
+def missed(name: str, summary: Summary) -> Iterator[str]:
+    if name in GOALS:
+        (factors, substitution, surgery), audit = GOALS[name], summary.audit
+        if len(summary.fitted_rules.factors) > factors:
+            yield f"{name} has more than {factors} factors"
+        if audit.substitution is None or audit.substitution.score.high < substitution:
+            yield f"{name}'s substitution is clearly below {percent(substitution)}"
+        if min((figure.score.high for figure in audit.swaps), default=0) < surgery:
+            yield f"{name}'s surgery is clearly below {percent(surgery)} at some number of swaps"
+    if name in ROLE_GOALS:
+        (most, least), rules = ROLE_GOALS[name], summary.role_rules
+        if rules is None or rules.rules > most or rules.exact_match < least:
+            yield f"{name}'s role.rules is not {percent(least)} exact within {most} lines"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["scan"])
+    parser.add_argument("cases", nargs="*", default=[*GOALS, "digit-grid"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--out", type=Path, default=Path("reports/benchmarks"))
-    options = parser.parse_args()
-    tables: tuple[list[str], list[str]] = ([], [])
+    options, misses = parser.parse_args(), []
     for name in options.cases:
         for seed in options.seeds:
-            folder = options.out / f"{name}-{seed}"
+            folder, command = options.out / f"{name}-{seed}", cases(options.data)[name]
+            print(f"\n== {name}, seed {seed}", flush=True)
             if not (folder / "report.html").exists():
-                seconds, memory, _ = measure(
-                    "run", *cases(options.data)[name], "--seed", seed, "--out", folder
-                )
-                print(f"{name}, seed {seed}: {seconds:.0f} s, {memory:.2f} GB", flush=True)
-            summary = rolerules.Run(folder).summary
-            if not summary.data.can_decode:
-                print(name, comparison(summary).markdown(), summary.order.statement, sep="\n")
-                continue
-            for table, row in zip(tables, cells(summary), strict=True):
-                table.append(f"| {name} | {seed} | {' | '.join(map(str, row))} |")
-    print("role.rules", *tables[0], "fitted.rules", *tables[1], sep="\n")
+                seconds, memory, _ = measure(*command, "--seed", seed, "--out", folder)
+                print(f"{seconds:.0f} s, {memory:.2f} GB")
+            if command[0] == "run":
+                summary = rolerules.Run(folder).summary
+                print(*described(summary), sep="\n", flush=True)
+                misses += missed(name, summary)
+            else:
+                for table in (*folder.glob("*.csv"), *folder.glob("tables/*.csv")):
+                    print(table.read_text(encoding="utf-8"), flush=True)
+    if misses:
+        raise SystemExit("\n".join(["Missed:", *misses]))
 
 
 if __name__ == "__main__":

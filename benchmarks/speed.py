@@ -59,10 +59,14 @@ def released(scratch: Path) -> Path:
 
 
 def run(scratch: Path) -> None:
-    before = timed("run, released", "run", "--out", scratch / "old", package=released(scratch))
-    now = timed("run", "run", "--out", scratch / "run")
-    print(f"  {now.seconds / before.seconds:.0%} of that; the finding after", end=" ")
-    print(f"{now.first_output:.1f} s, {now.first_output / before.seconds:.0%}")
+    """The two versions take turns, since a machine's speed drifts."""
+    package, ratios = released(scratch), []
+    for turn in range(3):
+        before = timed("run, released", "run", "--out", scratch / f"old{turn}", package=package)
+        now = timed("run", "run", "--out", scratch / f"run{turn}")
+        print(f"  the finding after {now.first_output:.1f} s")
+        ratios.append(now.seconds / before.seconds)
+    print("  shares of the release's time:", *(f"{ratio:.0%}" for ratio in ratios))
     timed("run --finding-only", "run", "--finding-only", "--out", scratch / "finding")
 
 

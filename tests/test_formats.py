@@ -125,7 +125,7 @@ def test_inputs_roles_and_vectors_in_one_file(tmp_path, name):
         ("a.csv", "a b|c\nd|e f\n", "--format pipes", {"format": "pipes"}, ["a b", "d"]),
         ("a.csv", ",x\n7,a b\n", "--input-column", {"input_column": "x"}, ["a b"]),
         ("a.csv", "0,1\na b,c\n", "--format heading", {"format": "heading"}, ["a b"]),
-        ("a.txt", "a b\tc\nd\te f\n", "--format tsv", {"format": "tsv"}, ["a b", "d"]),
+        ("a.txt", "a b\tc\n\nd\te f\n", "--format tsv", {"format": "tsv"}, ["a b", "d"]),
         ("a.txt", "input,output\na b,c\n", "--format csv", {"format": "csv"}, ["a b"]),
         ("a.txt", "text\na b\n", "--format lines", {"format": "lines"}, ["text", "a b"]),
         ("a.txt", "up\ntwo\n\ngo\n", "--format words", {"format": "words"}, ["up two", "go"]),
@@ -248,3 +248,8 @@ def test_the_first_row_is_shown_as_it_was_read(cli, tmp_path):
     path = saved(tmp_path, "a.dat", "walk twice;W W\nrun;R\n")
     said = cli("assign", "scan-appendix-a5", "--inputs", path, "--format", "semicolons").err
     assert "2 inputs; the first is 'walk twice', with the output 'W W'" in said
+
+
+def test_a_spreadsheets_text_with_a_tab_on_every_line_is_a_table(tmp_path):
+    corpus = read_inputs(saved(tmp_path, "a.txt", "a b\tc\nd\te f\n"))
+    assert (texts(corpus.inputs), texts(corpus.outputs)) == (["a b", "d"], ["c", "e f"])

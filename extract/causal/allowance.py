@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..data.corpus import Corpus
 
-CONTROL_TRIALS = 1500  # The hand-made control decodes a sample of up to so many, the ceiling all,
+CONTROL_TRIALS = 1000  # The hand-made control decodes a sample of up to so many, the ceiling all,
 NULL_TRIALS = 500  # and the other controls, which should fail, up to so many.
 _WIDE = 200  # From this width, decoding is so slow that a run does less of it.
 
@@ -22,10 +22,10 @@ class Allowance(NamedTuple):
     per_slice: int = 200  # A rare kind of input gets further swaps, up to so many in all.
     withheld: int = 800  # For each draw of withheld pairs.
     compared: int = sys.maxsize  # Further schemes that each comparison decodes.
-    rating: int = 4500  # Validation trials behind the search's full rating of a formula,
+    rating: int = 3000  # Validation trials behind the search's full rating of a formula,
     search: int = sys.maxsize  # and behind all its ratings.
     entrants: int = 200  # Candidates that each race decodes. Each needs a fit at full width.
-    tuning: int = 2000  # Validation trials of a kind, to choose the baseline and the equation.
+    tuning: int = 1500  # Validation trials of a kind, to choose the baseline and the equation.
 
     def controls(self, trials: int) -> int:
         return min(CONTROL_TRIALS, math.ceil(self.control_share * trials))

@@ -22,8 +22,8 @@ from .trials import Trials
 SUBSTITUTION = "substitution"
 TYPICAL_CHAIN = 5  # The chain length that stands for surgery where there is room for one figure.
 # So many edits of a kind are drawn. The allowance says how many of them are tried.
-SINGLE_SWAPS = 20_000
-CHAINS = 3000
+SINGLE_SWAPS = 10_000
+CHAINS = 2000
 OTHER_EDITS = 1500
 
 

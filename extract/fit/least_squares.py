@@ -87,7 +87,8 @@ class Ridge:
 
     def cross(self, targets: Floats) -> Floats:
         """XᵀY [P, d], with both centred."""
-        centred = targets - targets.mean(axis=0, dtype=np.float64).astype(self._design.dtype)
+        centred = targets.astype(self._design.dtype)
+        centred -= centred.mean(axis=0, dtype=np.float64)
         return np.asarray(self._design.T @ centred)
 
     def gram_times(self, matrix: Floats) -> Floats:
