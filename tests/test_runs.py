@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import planted
@@ -15,6 +16,7 @@ from conftest import PLANTED, ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
+from rolerules.cli.progress import ShownProgress
 from rolerules.pipeline import STAGES
 from rolerules.store.folder import locked
 from rolerules.store.preparing.preparation import prepare
@@ -313,3 +315,11 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
         assert found.text in " ".join(cli(*command, status=2).out.split())
     whole = cli(*command).out
     assert whole.count("binds each word") == 1 and "Verdict" in whole
+
+
+def test_a_second_count_of_the_same_thing_starts_its_own_clock(monkeypatch, capsys):
+    clock, progress = iter([0, 1, 5000, 5060]), ShownProgress()
+    monkeypatch.setattr("rolerules.cli.progress.time", SimpleNamespace(monotonic=clock.__next__))
+    for done in (10, 30, 10, 20):
+        progress.count("inputs encoded", done, 30)
+    assert capsys.readouterr().err.endswith("the rest would take 1.0 minutes\n")

@@ -29,6 +29,7 @@ class ShownProgress(Progress):
         )
         self.work, self.counter = (self.bar.add_task("", visible=False) for _ in range(2))
         self.counted, self.first, self.began, self.said = "", 0, 0.0, 0.0
+        self.last = 0
 
     def __enter__(self) -> Self:
         self.bar.start()
@@ -54,9 +55,10 @@ class ShownProgress(Progress):
 
     def count(self, what: str, done: int, most: int) -> None:
         now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"
-        if what != self.counted or done < self.first:
+        if what != self.counted or done <= self.last:  # Then a new count has begun.
             self.counted, self.first, self.began, self.said = what, done, now, now
             self.bar.reset(self.counter, total=most, completed=done)
+        self.last = done
         self.bar.update(self.counter, description=text, completed=done, visible=done < most)
         if not self.console.is_terminal and now - self.said > _QUIET_SECONDS and done > self.first:
             left, self.said = (now - self.began) * (most - done) / (done - self.first), now

@@ -55,7 +55,6 @@ class Judge:
     """A scheme's loss is the share of trials that fail, plus a little of the fit's error.
 
     The fewer the trials, the more the error counts. With none, as without a decoder, it is all.
-    A failure also weighs more with the error, so that the fit leads on while every trial fails.
     Any method that decodes may raise `OutOfTrialsError`.
     """
 
@@ -67,8 +66,7 @@ class Judge:
         count = sum(map(len, self.trials.values()))
         # About one standard error of the trials, so that the fit decides what they cannot.
         self.error_weight = 0.6 / math.sqrt(count) if count else 1.0
-        # What a doubling of the (filler, role) pairs must gain: more than a few lucky trials.
-        self.charge = max(0.004, 2 / count) if count else 0.001
+        self.charge = 0.004 if count else 0.001  # What a doubling of the pairs must gain.
         self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
         self._first = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
         self.is_narrow = self.validation.encodings.shape[1] <= _SKETCH  # Then it is its own sketch.
@@ -106,7 +104,7 @@ class Judge:
             errors = self.errors(fit)
             r2, failures = 1 - float(errors.sum()), self._failures(self.trials, fails)
             criteria = {name: 1 - float(failed.mean()) for name, failed in fails.items()}
-            loss = Loss(failures * (2 - r2) + self.error_weight * errors, _exactness(1 - r2))
+            loss = Loss(failures + self.error_weight * errors, _exactness(1 - r2))
             self._ratings[key] = Rating(loss, r2, criteria or {"r2": r2}, fails)
         return self._ratings[key]
 
@@ -172,7 +170,7 @@ class Judge:
 
     def _decoded(
         self, hard: Mapping[str, Trials], count: int, schemes: Sequence[Formula]
-    ) -> Iterator[Loss]:
+    ) -> list[Loss]:
         """By rough fits, on about `count` trials. It supposes that all the other trials succeed."""
         shares = {name: len(trials) / len(self.trials[name]) for name, trials in hard.items()}
         each = {name: math.ceil(count * s / sum(shares.values())) for name, s in shares.items()}
@@ -180,10 +178,34 @@ class Judge:
         self.spend(len(schemes) * sum(map(len, few.values())))
         held = self._some_validation
         fitter = self.fitter.rough(self.sample, held)
-        for fit in Fit.of_each(schemes, fitter, self.sample, held):
-            failures = self._failures(few, {n: t.fails(fit) * shares[n] for n, t in few.items()})
-            error = float(_errors(held, fit.encode(held)).sum())
-            yield Loss(failures * (1 + error), self.error_weight * error + _exactness(error))
+        rated = [
+            (
+                self._failures(few, {name: t.fails(fit) * shares[name] for name, t in few.items()}),
+                float(_errors(held, fit.encode(held)).sum()),
+            )
+            for fit in Fit.of_each(schemes, fitter, self.sample, held)
+        ]
+        return self._in_race(rated)
+
+    def race_losses(self, schemes: Sequence[Formula]) -> list[Loss]:
+        """As in the rounds, but with full fits and all the trials."""
+        ratings = map(self.rate, schemes)
+        return self._in_race([(self._failures(self.trials, r.fails), 1 - r.r2) for r in ratings])
+
+    def _in_race(self, rated: Sequence[tuple[Floats, float]]) -> list[Loss]:
+        """From each candidate's failures and error.
+
+        A formula that fails often will get more factors, and a closer fit is a better start for
+        those. So failures weigh more, by the fourth root of the error's ratio to the least.
+        """
+        least = max(_EXACT, min((error for _, error in rated), default=1))
+        return [
+            Loss(
+                failures * max(1, error / least) ** 0.25,
+                self.error_weight * error + _exactness(error),
+            )
+            for failures, error in rated
+        ]
 
     def _failures(self, kinds: Mapping[str, Trials], fails: Mapping[str, Floats | Bools]) -> Floats:
         """[inputs]: each one's part of the share that fails. Every kind counts alike."""

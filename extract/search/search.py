@@ -24,6 +24,11 @@ MAX_FEATURES = 160  # Of more, each step tries only the plainest.
 _NEAR = 0.02  # So near to the true states' score, no sum of products is tried.
 _FAR = 0.05  # Further than this, a factor that gains nothing may still prepare for one that does.
 
+# Two kinds of factor help with any network. One holds part of the answer. The other names a second
+# content word, and pairs of words can stand in for any structure. Each must gain at least so much.
+_OUTPUT, _NAMING, _PLAIN = "output", "naming", "plain"
+_LEAST_GAIN = {_OUTPUT: 0.05, _NAMING: 0.0}
+
 
 class Step(NamedTuple):
     """A formula, with the features that came closest in place of its last factor.
@@ -34,10 +39,6 @@ class Step(NamedTuple):
     formula: Formula
     rivals: list[str]
     by_output: Formula | None = None
-
-
-def _reads_output(formula: Formula) -> bool:
-    return any(feature_named(name).reads_output for name in formula.features)
 
 
 class FormulaSearch:
@@ -116,33 +117,46 @@ class FormulaSearch:
             if len(formula.terms) > 1:
                 sums += [formula.times(name, [len(formula.terms) - 1]) for name in features]
             with suppress(OutOfTrialsError):
-                ranked = sorted(ranked + self._race(sums, formula), key=self._net)
+                ranked = self._in_order(ranked + self._race(sums, formula))
         if not ranked:
             return None
         best = self._preferred(ranked, formula)
         rivals = dict.fromkeys(
             f.features[-1] for f in ranked if f.features[-1] != best.features[-1]
         )
-        return Step(best, list(rivals), None if best is ranked[0] else ranked[0])
+        is_passed_over = best is not ranked[0] and self._last_kind(ranked[0]) == _OUTPUT
+        return Step(best, list(rivals), ranked[0] if is_passed_over else None)
 
     def _race(self, formulas: Sequence[Formula], before: Formula) -> list[Formula]:
         """The finalists, the best first."""
         fitting = [*filter(self.has_room, formulas)]
         self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in fitting}
         self.was_screened |= bool(self.judge.trials) and len(fitting) > self.judge.entrants
-        finalists = halve(fitting, self.judge.rounds(before), self._charge, _reads_output)
-        return sorted(finalists, key=self._net)
+        finalists = halve(fitting, self.judge.rounds(before), self._charge, self._last_kind)
+        return self._in_order(finalists)
+
+    def _in_order(self, formulas: Sequence[Formula]) -> list[Formula]:
+        losses = dict(zip(formulas, self.judge.race_losses(formulas), strict=True))
+        return sorted(losses, key=lambda f: losses[f].value + self._charge(f))
+
+    def _kind(self, name: str) -> str:
+        if (feature := feature_named(name)).reads_output:
+            return _OUTPUT
+        return _NAMING if name in self.on_content and feature.kind == "word" else _PLAIN
+
+    def _last_kind(self, formula: Formula) -> str:
+        return self._kind(formula.features[-1])
 
     def _preferred(self, ranked: Sequence[Formula], last: Formula) -> Formula:
-        """A first feature of the output must close half the gap that the best other one leaves.
-
-        Such features tell much about any network, since they hold part of the answer.
-        """
-        plain = next((f for f in ranked if not _reads_output(f)), None)
-        if plain is None or _reads_output(last):
-            return ranked[0]
-        gain = self.judge.gain(ranked[0], plain)
-        return ranked[0] if gain > max(_FAR, self.judge.shortfall(plain) / 2) else plain
+        """A first factor of either kind must clearly close half the gap left by a plain one."""
+        accepted = {_PLAIN, *map(self._kind, last.features)}
+        plain = next((f for f in ranked if self._last_kind(f) in accepted), ranked[0])
+        half = self.judge.shortfall(plain) / 2
+        for formula in ranked[: ranked.index(plain)]:
+            least = max(half, _LEAST_GAIN[self._last_kind(formula)])
+            if self.judge.gain(formula, plain) > least and self._gains(formula, plain):
+                return formula
+        return plain
 
     def _better_without_one(self, formula: Formula, last: Formula) -> Formula | None:
         """The formula less an earlier factor, if that clearly beats the last one of that size."""
