@@ -27,13 +27,13 @@ class RoleMap(BaseModel):
     fillers: list[str]
     counts: list[list[int]]
     similarity: list[list[float | None]]
-    totals: list[int] = []  # Each filler's uses in all roles, shown or not.
+    totals: list[int]  # Each filler's uses in all roles, shown or not.
 
     @property
     def shares(self) -> Floats:
         """[roles, fillers], with NaN for a pair that never occurs."""
         counts = np.array(self.counts, dtype=float)
-        return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals or counts.sum(0))
+        return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals)
 
 
 def role_map(fit: Fit, train: Parsed) -> RoleMap:

@@ -29,6 +29,7 @@ class Rivals(BaseModel):
     passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
     decoded: int | None = None  # If a step had more candidates, only so many were decoded.
     screened: int | None = None  # With no trials, a sketch of the states chose so many to fit.
+    by_fit_alone: bool = False  # There were no trials, or too few that the true states pass.
     ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
 
 
@@ -77,5 +78,6 @@ def rivals_of(
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
         decoded=judge.entrants if search.was_screened else None,
         screened=None if judge.trials or judge.is_narrow else FINALISTS,
+        by_fit_alone=not judge.trials,
         ran_out=judge.ran_out,
     )

@@ -1,1 +1,1 @@
-"""A run's folder: settings, storage, locking and resuming. It knows no stage."""
+"""A run: its settings, its stages, and the folder that holds their results."""

@@ -156,7 +156,8 @@ def _states(study: Study) -> str:
 def _bag_of_words(
     bag: FitScores, evidence: Evidence, rivals: Rivals | None, set_aside: Evidence | None
 ) -> str:
-    by = "in held-out error" if bag.substitution is None else "in substitution and surgery"
+    is_by_fit = rivals.by_fit_alone if rivals else bag.substitution is None
+    by = "in held-out error" if is_by_fit else "in substitution and surgery"
     tried = f"no factor (of {rivals.tried} tried)" if rivals else "no factor"
     text = (
         "Nothing beats a bag of words, in which all words have one role: on validation data, "
@@ -262,6 +263,8 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 
 
 def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
+    if rivals and rivals.by_fit_alone and study.test_suite:
+        yield "The search had too few trials that the true states pass, so the fit alone chose."
     if rivals and rivals.screened and rivals.screened < rivals.tried:
         yield (
             "At each step, the search compared the formulas on a random projection of the states, "

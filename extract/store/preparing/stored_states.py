@@ -34,7 +34,7 @@ _IN_MEMORY = 2**28  # Bytes. More states than this go straight to the disk.
 
 
 class StoredStates(NamedTuple):
-    """`key` says what they were made from. A file of version 0.1 has none."""
+    """`key` says what they were made from. Given encodings have none."""
 
     arrays: dict[str, Floats]
     key: str | None

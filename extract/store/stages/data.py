@@ -32,8 +32,8 @@ class DataRecord(BaseModel):
     encodings_given: bool
     width: int
     sizes: dict[str, int]
-    test_inputs_in_train: int  # Scored though training has them, which only older runs did.
-    shared_inputs_left_out: int = 0
+    test_inputs_in_train: int  # Scored though training has them. A run now leaves them out.
+    shared_inputs_left_out: int
     skipped: int
     classes: dict[str, int]  # The number of words in each.
     hidden: list[str]
@@ -42,13 +42,13 @@ class DataRecord(BaseModel):
     used_word_vectors: bool
     has_word_features: bool
     own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
-    sampled: int | None = None  # The test inputs behind that and substitution, if not all.
+    sampled: int | None  # The test inputs behind that and substitution, if not all.
     chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
     notes: list[str]
-    site: str | None = None  # Of a pretrained model that is patched in place.
-    layers: int = 1  # A state of `width` numbers joins so many layers.
-    hosts: HostsRecord | None = None
-    budget: int | None = None
+    site: str | None  # Of a pretrained model that is patched in place.
+    layers: int  # A state of `width` numbers joins so many layers.
+    hosts: HostsRecord | None
+    budget: int | None
 
 
 STAGE = Stage("data", DataRecord, revision=2, uses_seed=False)

@@ -22,11 +22,11 @@ class FrontierRow(SearchRow, FitScores):
     """Test figures, apart from `validation`, which is the only one that chooses anything."""
 
     shared_role_inputs: float
-    added: Addition | None = None
+    added: Addition | None
 
 
 class ContentGap(BaseModel):
-    """The recommended row without its factors and exceptions on content words, and with them.
+    """The recommended row without its factors on content words, and with them.
 
     The validation figures are substitution, or R² without a decoder.
     """

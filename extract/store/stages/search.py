@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import starmap
 from typing import TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from ...causal.evidence import Evidence
 from ...causal.study import Study
@@ -26,13 +26,13 @@ TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
 
 
 class SearchRow(HoldsRules):
-    """`rules` counts factors and exceptions."""
+    """`rules` counts its factors."""
 
     rules: int
     tests: int
     content_tests: int
     validation: dict[str, float]
-    factors: list[str] = Field(default_factory=list)
+    factors: list[str]
 
 
 R = TypeVar("R", bound=SearchRow)
