@@ -296,6 +296,12 @@ def test_a_decoder_of_logits_is_a_usage_error(study_of):
         audit(study_of(Logits()))
 
 
+def test_two_surviving_outputs_do_not_show_that_the_encoding_is_unused(supported):
+    for trials, verdict in ((2, "supported"), (40, "not supported")):
+        found = supported.model_copy(update={"with_other_encoding": share(trials, trials)})
+        assert judge(found)[0] == verdict
+
+
 def test_no_decoder_means_no_causal_claim(study):
     found = audit(replace(study, network=None))
     assert (found.verdict, found.surgery, found.passes(0)) == ("no causal claim", {}, False)

@@ -40,3 +40,8 @@ def test_the_simplest_wins_unless_the_trials_clearly_say_otherwise():
         return simplest_good([loss(rate, trials) for rate in (0.9, 0.13, 0.1, 0.099)])
 
     assert (choice(40), choice(4000)) == (1, 2)
+
+
+def test_a_few_inputs_that_all_agree_are_a_clear_gain():
+    assert Loss(np.array([0.2, 0.25, 0.22])).clearly_exceeds(Loss(np.zeros(3)))
+    assert not Loss(np.array([0.6, 0.0, 0.0])).clearly_exceeds(Loss(np.zeros(3)))

@@ -225,3 +225,13 @@ def test_host_features_are_refused_where_an_input_has_one_state(toy_run, cli):
     assert (
         "needs a state for each word" in cli("fit", toy_run.path, "--add", "distance", status=2).err
     )
+
+
+def test_the_test_inputs_do_not_change_the_validation_trials(toy):
+    corpus, drawn = planted_corpus(800), []
+    for size in (20, 400):
+        objects = {"train": corpus.take(range(400)), "test": corpus.take(range(400, 400 + size))}
+        settings = Settings(train="given", test="given", budget=5000)
+        study = prepare(settings, objects | {"grammar": toy, "network": BothWays()}).study
+        drawn.append(study.validation_suite.substitution.edited.inputs)
+    assert drawn[0] == drawn[1]

@@ -22,6 +22,7 @@ class Allowance(NamedTuple):
     per_slice: int = 200  # A rare kind of input gets further swaps, up to so many in all.
     withheld: int = 800  # For each draw of withheld pairs.
     compared: int = sys.maxsize  # Further schemes that each comparison decodes.
+    validation: int = sys.maxsize  # Of each kind, for the choices below to draw from.
     rating: int = 3000  # Validation trials behind the search's full rating of a formula,
     search: int = sys.maxsize  # and behind all its ratings.
     entrants: int = 200  # Candidates that each race decodes. Each needs a fit at full width.
@@ -36,5 +37,5 @@ def is_wide(corpus: Corpus) -> bool:
 
 
 def usual_allowance(train: Corpus) -> Allowance:
-    fewer = Allowance(2000, 500, 0.2, rating=1500, entrants=16, tuning=600)
+    fewer = Allowance(2000, 500, 0.2, validation=2000, rating=1500, entrants=16, tuning=600)
     return fewer if is_wide(train) else Allowance()

@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_right
 
 from .allowance import Allowance
+from .results import MIN_TRIALS
 from .slices import further_trials
 from .suite import TYPICAL_CHAIN, TrialSuite
 
@@ -17,7 +18,9 @@ _RATINGS = 40  # The search's rows should last for about so many full ratings.
 _ENTRANTS = 32
 _CONTROLS = 5
 _LOGIT_PASSES = 4
-_QUOTED = 4  # Schemes beside the formula: the bag, the baseline, the equation, the search's choice.
+# Beside the formula, these always get substitution and surgery: the bag of words, the baseline,
+# the equation, and the search's own choice if the user took another.
+_ALWAYS_COMPARED = 4
 _EXAMPLE = 2 * (TYPICAL_CHAIN + 1)
 _FEW = 60  # With fewer trials than this for each main kind, the minor kinds get none.
 _MOST = 10_000
@@ -26,6 +29,9 @@ _MOST = 10_000
 def planned(suite: TrialSuite, budget: int) -> Allowance:
     """The largest allowance that fits. `suite` has the test inputs."""
     search = int(_SEARCH_SHARE * (budget - _CHECKS))
+    rating = min(Allowance().rating, search // _RATINGS)
+    if rating < MIN_TRIALS:  # So few would tell the search nothing, so the audit gets its rows.
+        search = rating = 0
     # The hand-made schemes, the frontier and the formula's parts; then ROLE and its rules.
     comparisons = 3 if suite.answer_key.task.hosting else 5
 
@@ -38,14 +44,15 @@ def planned(suite: TrialSuite, budget: int) -> Allowance:
                 per_slice=min(Allowance().per_slice, main // 4),
                 withheld=0,
                 compared=schemes // comparisons,
-                rating=min(Allowance().rating, search // _RATINGS),
+                validation=max(MIN_TRIALS, rating // 3),
+                rating=rating,
                 search=search,
                 entrants=_ENTRANTS,
                 tuning=0,
             )
 
         def needed(main: int) -> int:
-            others = _QUOTED + schemes // comparisons * comparisons
+            others = _ALWAYS_COMPARED + schemes // comparisons * comparisons
             return _audit_rows(suite, allowance(main)) + others * 2 * main
 
         return allowance(
@@ -57,7 +64,11 @@ def planned(suite: TrialSuite, budget: int) -> Allowance:
 
 
 def _audit_rows(suite: TrialSuite, allowance: Allowance) -> int:
-    """At most. Each kind decodes the scheme's states, the true ones, and the controls."""
+    """At most.
+
+    A trial decodes the scheme's states and the edited input. It also decodes the true states if the
+    network resumes, and the original input if no correct output is known.
+    """
     network, main = suite.answer_key.network, allowance.main
 
     def rows(trials: int, passes: int) -> int:

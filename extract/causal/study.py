@@ -96,7 +96,9 @@ class Study:
         if (test := self.test_suite) is None:
             return None
         validation, avoided = self.data.splits.validation, set(test.parsed.inputs)
-        return TrialSuite(validation, test.train, test.answer_key, 0, test.allowance, avoided)
+        # The test suite's own numbers may depend on the test inputs.
+        allowance = Allowance(test.allowance.validation, test.allowance.validation)
+        return TrialSuite(validation, test.train, test.answer_key, 0, allowance, avoided)
 
     @property
     def allowance(self) -> Allowance:

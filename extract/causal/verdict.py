@@ -112,7 +112,7 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
             "It must be reading `inputs`."
         )
     other = audit.with_other_encoding
-    if other is not None and other.value >= SUPPORTED:
+    if other is not None and other.count >= MIN_TRIALS and other.value >= SUPPORTED:
         return (
             "The network cannot be doing a task through its encoding: the output stays the same "
             f"{percent(other.value)} of the time when another input's encoding is put in."

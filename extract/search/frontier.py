@@ -35,7 +35,7 @@ class Frontier(NamedTuple):
     choice: Formula
     plain: tuple[Formula, dict[str, float]] | None
     on_content: set[str]
-    rivals: Rivals | None
+    rivals: Rivals
     set_aside: Evidence | None
 
 
@@ -56,15 +56,16 @@ def search_formulas(
         steps, size, set_aside = steps[:size], size - 1, set_aside or evidence
     progress.begin("Merging values")
     merged = cache(lambda formula: simplified(formula, judge, rare))
-    formulas, rivals = [step.formula for step in steps], None
+    formulas, at_limit = [step.formula for step in steps], size == min(limit, MAX_FACTORS)
     if one_word_per_role:
         formulas = _separated(formulas, search, limit)
         choice = formulas[simplest_good([*map(judge.loss, formulas)])]
+        rivals = rivals_of(search, rare, steps[:1], 0, at_limit=at_limit).only_limits()
     else:
         reworded = _with_fewest_roles(formulas[size], search, merged)
         steps[size] = steps[size]._replace(formula=reworded)
         choice = formulas[size] = merged(reworded)
-        rivals = rivals_of(search, rare, steps, size, at_limit=size == min(limit, MAX_FACTORS))
+        rivals = rivals_of(search, rare, steps, size, at_limit=at_limit)
         for smaller in range(1, min(size, _MERGED + 1)):
             formulas[smaller] = merged(formulas[smaller])
         formulas = formulas[1:] if size else formulas[:1]  # A bag stands only if nothing beats it.

@@ -7,8 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from ..support.arrays import Floats
 
 TOLERANCE = 0.005  # A smaller difference in the mean loss is not worth a reader's attention.
@@ -36,7 +34,8 @@ class Loss:
 
     def clearly_exceeds(self, other: Loss, margin: float = TOLERANCE) -> bool:
         """By the margin, and by two standard errors of the difference on the same trials."""
-        noise = math.sqrt(np.square(self.parts - other.parts).sum())
+        gaps = self.parts - other.parts
+        noise = math.sqrt(len(gaps)) * float(gaps.std(ddof=1)) if len(gaps) > 1 else 0.0
         return self.value - other.value > max(margin, 2 * noise)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..causal.results import MIN_TRIALS, SITE_USED
+from ..causal.results import SITE_USED
 from ..causal.study import Study
 from ..causal.suite import Edits, TrialSuite
 from ..causal.trials import Trials
@@ -46,7 +46,10 @@ class Rating(NamedTuple):
 
 
 def partition(codes: Ints) -> bytes:
-    """The same for any codes that divide the items alike."""
+    """A fingerprint that is the same for any codes which divide the items alike.
+
+    Each item gets an irregular weight, so each group's sum identifies its members.
+    """
     sums = np.bincount(codes, np.sin(np.arange(1, len(codes) + 1, dtype=np.float32)))
     return np.sort(sums[sums != 0]).tobytes()
 
@@ -68,15 +71,15 @@ class Judge:
         self.error_weight = 0.6 / math.sqrt(count) if count else 1.0
         self.charge = 0.004 if count else 0.001  # What a doubling of the pairs must gain.
         self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
-        self._first = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
+        self._first_trials = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
         self.is_narrow = self.validation.encodings.shape[1] <= _SKETCH  # Then it is its own sketch.
         self._ratings: dict[bytes, Rating] = {}
         self._keys: dict[RoleScheme, bytes] = {}
 
     def _usable_trials(self) -> dict[str, Trials]:
-        """None where they are too few, or even the true states mostly fail."""
+        """None where the allowance has none, or even the true states mostly fail."""
         suite, count = self.study.validation_suite, self.study.allowance.rating
-        if suite is None or count < MIN_TRIALS:
+        if suite is None or not count:
             return {}
         self.spend(3 * count)  # For the outputs before and after each edit, and the ceiling.
         kinds = {**suite.headline, "repeats": _edits_of_repeats(suite, count // 3)}
@@ -128,7 +131,7 @@ class Judge:
     def rounds(self, before: Formula) -> list[Round[Formula]]:
         """For formulas that each add something to `before`. Only the finalists are left.
 
-        Few trials tell most where `before` fails, so the rounds use only those.
+        Few trials tell most where `before` fails, so the rounds use only those `hard` ones.
         """
         failed = self.rate(before).fails
         hard = {
@@ -141,15 +144,15 @@ class Judge:
         return [
             # A sketch's error only hints at what the decoder does, so it shows no clear loser.
             Round(partial(self._sketched, hard), self.entrants, math.inf),
-            Round(partial(self._decoded, hard, self._first), semifinalists),
-            Round(partial(self._decoded, hard, 4 * self._first), FINALISTS),
+            Round(partial(self._decoded, hard, self._first_trials), semifinalists),
+            Round(partial(self._decoded, hard, 4 * self._first_trials), FINALISTS),
         ]
 
     def _sketched(self, hard: Mapping[str, Trials], schemes: Sequence[Formula]) -> Iterator[Loss]:
         """The error on a sketch of the states: of validation inputs, and of those trials."""
         train, validation = self._sketches
         edits = []
-        for trials in (trials.sample(4 * self._first) for trials in hard.values()):
+        for trials in (trials.sample(4 * self._first_trials) for trials in hard.values()):
             original = _sketch(self.validation.take(trials.inputs))
             true = sketched(trials.answer_key.true_states(trials.edited.inputs), _SKETCH)
             edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))

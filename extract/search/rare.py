@@ -10,7 +10,6 @@ from ..causal.trials import Trials
 from ..features.parsed import Parsed
 from ..schemes.scheme import RoleScheme
 from ..support.arrays import Bools, Ints, at_most, joint_codes
-from .halving import Loss
 from .judge import Judge
 
 _KINDS = 24
@@ -42,9 +41,10 @@ class RareInputs:
         judge.spend(len({before, after} - self._paid) * sum(map(len, self._trials)))
         self._paid |= {before, after}
         for trials in self._trials:
-            old, new = (trials.fails(fit).astype(float) for fit in fits)
+            was, now = (trials.fails(fit) for fit in fits)
             for among in (kind[trials.inputs] for kind in kinds):
-                if Loss(new[among]).clearly_exceeds(Loss(old[among]), _HARM * among.sum()):
+                lost, gained = (now & ~was)[among].sum(), (was & ~now)[among].sum()
+                if lost - gained > max(_HARM * among.sum(), 2 * np.sqrt(lost + gained)):
                     return False
         return True
 

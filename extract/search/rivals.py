@@ -32,6 +32,11 @@ class Rivals(BaseModel):
     by_fit_alone: bool = False  # There were no trials, or too few that the true states pass.
     ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
 
+    def only_limits(self) -> Rivals:
+        """What also holds of another formula from the same search."""
+        empty: dict[str, object] = {"alternatives": {}, "unneeded": {}, "by_output": {}}
+        return self.model_copy(update=empty | {"best_addition": None})
+
 
 def rivals_of(
     search: FormulaSearch, rare: RareInputs, steps: Sequence[Step], size: int, *, at_limit: bool
@@ -64,10 +69,11 @@ def rivals_of(
                     and rare.are_unharmed(formula, instead, name)
                 ):
                     alternatives.setdefault(name, []).append(option)
+    stand_ins = {name for names in alternatives.values() for name in names}
     return Rivals(
         tried=len(set(search.features) - search.untried),
         alternatives=alternatives,
-        unneeded=unneeded,
+        unneeded={name: gain for name, gain in unneeded.items() if name not in stand_ins},
         best_addition=following[0].formula.features[-1] if following else None,
         by_output={
             step.by_output.features[-1]: judge.gain(step.by_output, formula)
@@ -76,7 +82,7 @@ def rivals_of(
         },
         at_limit=at_limit,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
-        decoded=judge.entrants if search.was_screened else None,
+        decoded=judge.entrants if search.has_undecoded else None,
         screened=None if judge.trials or judge.is_narrow else FINALISTS,
         by_fit_alone=not judge.trials,
         ran_out=judge.ran_out,

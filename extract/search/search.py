@@ -54,7 +54,7 @@ class FormulaSearch:
         self.features = sorted(dict.fromkeys(names), key=self._cost)
         self.too_large: set[str] = set()  # Those that some step had no room for.
         self.untried: set[str] = set()
-        self.was_screened = False  # Whether some race had more candidates than could be decoded.
+        self.has_undecoded = False  # Whether some race had more candidates than could be decoded.
         self._pairs = cache(lambda f: pair_total(self.sample, f.assign(self.sample)))
 
     def _cost(self, name: str) -> float:
@@ -112,6 +112,7 @@ class FormulaSearch:
         # Where a product adds nothing though it had room, its part in a sum would add less.
         may_help = self._gains(best, formula) or self.too_large
         if formula.factors and may_help and self.judge.shortfall(best) > _NEAR:
+            # A new product keeps the first factor, which mostly says where a word stands.
             shared = (0,) if len(formula.factors) > 1 else ()
             sums = [formula.plus(name, shared) for name in features]
             if len(formula.terms) > 1:
@@ -131,7 +132,7 @@ class FormulaSearch:
         """The finalists, the best first."""
         fitting = [*filter(self.has_room, formulas)]
         self.too_large |= {f.features[-1] for f in formulas} - {f.features[-1] for f in fitting}
-        self.was_screened |= bool(self.judge.trials) and len(fitting) > self.judge.entrants
+        self.has_undecoded |= bool(self.judge.trials) and len(fitting) > self.judge.entrants
         finalists = halve(fitting, self.judge.rounds(before), self._charge, self._last_kind)
         return self._in_order(finalists)
 

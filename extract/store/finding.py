@@ -50,10 +50,10 @@ def finding(
     rules: RuleList,
     study: Study,
     example: Labelled,
-    rivals: Rivals | None,
+    rivals: Rivals,
     set_aside: Evidence | None,
 ) -> tuple[str, Evidence]:
-    """With what the test inputs show. The last two are None unless validation chose the formula."""
+    """With what the test inputs show. `set_aside` is None unless validation chose the formula."""
     approximator = study.approximator
     fits = approximator.baselines[BAG], approximator.fit(rules)
     bag, scores = study.scores(fits[0], "test", surgery=False), study.scores(fits[1], "test")
@@ -85,7 +85,7 @@ def finding(
     sentences += [_figures(subject, scores, bag, study), _unknown(scores), rules.caveat]
     if has_roles and not steers:
         sentences.append(f"Word order matters as the formula predicts: {evidence.reason}.")
-    if has_roles and rivals is not None:
+    if has_roles:
         sentences += [*_unneeded(rivals), *_alternatives(rivals)]
     if set_aside is not None:
         sentences.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
@@ -154,11 +154,10 @@ def _states(study: Study) -> str:
 
 
 def _bag_of_words(
-    bag: FitScores, evidence: Evidence, rivals: Rivals | None, set_aside: Evidence | None
+    bag: FitScores, evidence: Evidence, rivals: Rivals, set_aside: Evidence | None
 ) -> str:
-    is_by_fit = rivals.by_fit_alone if rivals else bag.substitution is None
-    by = "in held-out error" if is_by_fit else "in substitution and surgery"
-    tried = f"no factor (of {rivals.tried} tried)" if rivals else "no factor"
+    by = "in held-out error" if rivals.by_fit_alone else "in what the decoder gives"
+    tried = f"no factor (of {rivals.tried} tried)"
     text = (
         "Nothing beats a bag of words, in which all words have one role: on validation data, "
         f"{tried} gains clearly {by}."
@@ -262,26 +261,27 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
         yield f"In place of {_about([name])}, {_about(others)} does about as well."
 
 
-def _limits(rivals: Rivals | None, study: Study) -> Iterator[str]:
-    if rivals and rivals.by_fit_alone and study.test_suite:
-        yield "The search had too few trials that the true states pass, so the fit alone chose."
-    if rivals and rivals.screened and rivals.screened < rivals.tried:
+def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
+    if rivals.by_fit_alone and study.test_suite:
+        why = "the true states mostly fail" if study.allowance.rating else "the budget is small"
+        yield f"As {why}, the fit alone chose the formula."
+    if rivals.screened and rivals.screened < rivals.tried:
         yield (
             "At each step, the search compared the formulas on a random projection of the states, "
             f"and fitted the best {rivals.screened} in full."
         )
-    if rivals and rivals.decoded:
+    if rivals.decoded:
         yield (
             f"At each step, the search decoded only the {rivals.decoded} formulas that came "
             "closest to the true states."
         )
     if study.test_suite and not study.data.task.hosting and study.data.task.tracer is None:
         yield "The search tried no factor that needs the output, which --interpreter would allow."
-    if rivals and rivals.ran_out:
+    if rivals.ran_out:
         yield "The search used up its budget, so a larger --budget might improve the formula."
-    if rivals and rivals.at_limit:
+    if rivals.at_limit:
         yield "The search stopped at its limit on factors, so more might help."
-    if rivals and (names := rivals.passed_over):
+    if names := rivals.passed_over:
         more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
         yield (
             f"The search skipped {listed([*names[:_NAMED], *more])} at some step, "

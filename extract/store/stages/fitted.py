@@ -51,7 +51,9 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
     saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
     example, formula = labelled_example(saved, study), saved.formula
     is_default = row.rules == found.default_choice
-    rivals, set_aside = (found.rivals, found.set_aside) if is_default else (None, None)
+    rivals, set_aside = (
+        (found.rivals, found.set_aside) if is_default else (found.rivals.only_limits(), None)
+    )
     text, evidence = finding(saved, study, example, rivals, set_aside)
     shown = formula if evidence.standing == "roles" else None  # Only roles are illustrated.
     return FittedRecord(

@@ -45,7 +45,7 @@ class SearchRecord(BaseModel):
     default_choice: int
     plain: SearchRow | None
     limit: int
-    rivals: Rivals | None
+    rivals: Rivals
     set_aside: Evidence | None = None  # Against a larger formula that the search had preferred.
 
     def row(self, size: int | None) -> SearchRow:
