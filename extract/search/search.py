@@ -25,9 +25,8 @@ _NEAR = 0.02  # So near to the true states' score, no sum of products is tried.
 _FAR = 0.05  # Further than this, a factor that gains nothing may still prepare for one that does.
 
 # Two kinds of factor help with any network. One holds part of the answer. The other names a second
-# content word, and pairs of words can stand in for any structure. Each must gain at least so much.
+# content word, and pairs of words can stand in for any structure.
 _OUTPUT, _NAMING, _PLAIN = "output", "naming", "plain"
-_LEAST_GAIN = {_OUTPUT: 0.05, _NAMING: 0.0}
 
 
 class Step(NamedTuple):
@@ -149,13 +148,18 @@ class FormulaSearch:
         return self._kind(formula.features[-1])
 
     def _preferred(self, ranked: Sequence[Formula], last: Formula) -> Formula:
-        """A first factor of either kind must clearly close half the gap left by a plain one."""
+        """The first factor of either kind must clearly beat a plain one.
+
+        One of the output must also gain much, and close half the gap that the plain one leaves.
+        """
         accepted = {_PLAIN, *map(self._kind, last.features)}
         plain = next((f for f in ranked if self._last_kind(f) in accepted), ranked[0])
-        half = self.judge.shortfall(plain) / 2
+        much = max(_FAR, self.judge.shortfall(plain) / 2)
         for formula in ranked[: ranked.index(plain)]:
-            least = max(half, _LEAST_GAIN[self._last_kind(formula)])
-            if self.judge.gain(formula, plain) > least and self._gains(formula, plain):
+            is_enough = (
+                self._last_kind(formula) == _NAMING or self.judge.gain(formula, plain) > much
+            )
+            if is_enough and self._gains(formula, plain):
                 return formula
         return plain
 
