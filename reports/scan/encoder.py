@@ -1,4 +1,4 @@
-"""The closed form e(S) = W sum(f (x) r) + b: `encode(inputs)` gives the encodings.
+"""The closed form e(S) = W sum(f (x) r) + b: `encode(inputs)` gives the network's states.
 
 It needs numpy, lark, safetensors, and the weights file of the same name.
 
@@ -17,11 +17,13 @@ import sys
 import warnings
 from collections.abc import Callable
 from collections.abc import Collection
+from collections.abc import Iterable
 from collections.abc import Iterator
 from collections.abc import Mapping
 from collections.abc import Sequence
 from functools import cache
 from functools import cached_property
+from itertools import groupby
 from lark.common import LexerConf
 from lark.common import ParserConf
 from lark.exceptions import UnexpectedEOF
@@ -31,6 +33,7 @@ from lark.grammar import Rule as LarkRule
 from lark.grammar import Terminal
 from lark.parsers.earley import Parser as EarleyParser
 from lark.parsers.earley_forest import TokenNode
+from numbers import Integral
 from pathlib import Path
 from safetensors.numpy import load_file
 from types import SimpleNamespace
@@ -81,6 +84,7 @@ CLASSES = {('ACTION',): 'ACTION',
 PHRASES = ['clause']
 FUNCTION_CLASSES = ['ACTION', 'TURN', 'ROTATION', 'DIRECTION', 'COUNT', 'CONNECTIVE']
 STAND_INS = None
+CAUSAL = False
 
 
 # How inputs are parsed, and what each feature means.
@@ -126,6 +130,9 @@ class WordAt(NamedTuple):
     position: int
 
 
+_word_at = cache(WordAt)  # Looking one up is quicker than making one.
+
+
 class Shape:
     """A parse and its words' classes: all that inputs with the same structure have in common.
 
@@ -141,12 +148,19 @@ class Shape:
     ) -> None:
         self.root, self.classes = root, classes
         self.phrases, self.function_classes = phrases, function_classes
-        self._scopes: dict[Steps, list[Node | None]] = {}
-        self._heads: dict[Node, dict[str, int]] = {}
 
     @cached_property
     def nodes(self) -> list[Node]:
+        """The highest first, then from left to right."""
         return list(self.root.walk())
+
+    @cached_property
+    def labelled(self) -> dict[str, list[Node]]:
+        """The nodes by label, in that order."""
+        labelled: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            labelled.setdefault(node.label, []).append(node)
+        return labelled
 
     @cached_property
     def parents(self) -> list[Node]:
@@ -154,44 +168,51 @@ class Shape:
         above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
         return [above[position] for position in range(self.root.end)]
 
-    def word_at(self, position: int) -> WordAt | None:
-        return WordAt(position) if 0 <= position < self.root.end else None
+    @cached_property
+    def heads(self) -> dict[str, dict[Node, int]]:
+        """By class, the position of each node's word of it: the highest, then the leftmost."""
+        heads: dict[str, dict[Node, int]] = {name: {} for name in self.classes}
+        for node in self.nodes:
+            for word in node.children:
+                if isinstance(word, int):
+                    known, above = heads[self.classes[word]], node
+                    while above not in known:
+                        known[above], above = word, above.parent or above
+        return heads
 
-    def head(self, node: Node, word_class: str) -> WordAt | None:
-        """The node's word of this class: the highest in the tree, then the leftmost."""
-        if node not in self._heads:
-            leaves = [c for below in node.walk() for c in below.children if isinstance(c, int)]
-            self._heads[node] = {self.classes[leaf]: leaf for leaf in reversed(leaves)}
-        return self.word_at(self._heads[node].get(word_class, -1))
+    def word_at(self, position: int) -> WordAt | None:
+        return _word_at(position) if 0 <= position < self.root.end else None
 
     def scope(self, steps: Steps) -> list[Node | None]:
-        """The constituent that the steps lead to, from each word."""
-        if not steps:
-            return [self.root] * self.root.end
-        if steps not in self._scopes:
-            origins: Sequence[Node | int | None] = (
-                self.scope(steps[:-1]) if steps[:-1] else range(self.root.end)
-            )
-            self._scopes[steps] = [self._step(origin, *steps[-1]) for origin in origins]
-        return self._scopes[steps]
+        """The constituent that the steps lead to, from each word.
 
-    def _step(self, origin: Node | int | None, side: str, label: str) -> Node | None:
-        """The nearest such ancestor, or the nearest sibling of the origin or of an ancestor."""
-        if origin is None:
-            return None
-        above = self.parents[origin] if isinstance(origin, int) else origin.parent
-        while above is not None:
-            if not side and above.label == label:
-                return above
-            if side:
-                place = above.children.index(origin)
-                before, after = above.children[:place], above.children[place + 1 :]
-                sides = {"left": before[::-1], "right": after, "other": before[::-1] + after}
-                for other in sides[side]:
-                    if isinstance(other, Node) and other.label == label:
-                        return other
-            origin, above = above, above.parent
-        return None
+        A step leads to the nearest such ancestor, or sibling of the origin or of an ancestor.
+        """
+        found: list[Node | None] = [None if steps else self.root] * self.root.end
+        for side, label in steps[:1]:
+            for start, end, node in self._reaches(side, label):
+                found[start:end] = [node] * (end - start)
+        for side, label in steps[1:]:
+            leads = {node: node and self._step(node, side, label) for node in set(found)}
+            found = [leads[node] for node in found]
+        return found
+
+    def _step(self, origin: Node, side: str, label: str) -> Node | None:
+        if not side:
+            return next((n for n in origin.lineage() if n.label == label and n is not origin), None)
+        reaches = reversed(list(self._reaches(side, label)))
+        return next((n for a, b, n in reaches if a <= origin.start and origin.end <= b), None)
+
+    def _reaches(self, side: str, label: str) -> Iterator[tuple[int, int, Node]]:
+        """Runs of words from which a step reaches a node. A later run has a nearer node."""
+        for parent, group in groupby(self.labelled.get(label, ()), lambda node: node.parent):
+            siblings = list(group)
+            if not side:
+                yield from [(node.start, node.end, node) for node in siblings]
+            if parent and side in ("right", "other"):
+                yield from [(parent.start, node.start, node) for node in reversed(siblings)]
+            if parent and side in ("left", "other"):
+                yield from [(node.end, parent.end, node) for node in siblings]
 
 
 Value = int | str | None
@@ -418,18 +439,6 @@ def _parser() -> WordParser:
     return WordParser([Production(*fields) for fields in PRODUCTIONS], TERMINALS, START)
 
 
-def _class_of(word: str) -> str:
-    names = _parser().matches(word)
-    return CLASSES.get(names) or "_".join(names)
-
-
-def _plain(value: Any) -> Value:
-    value = value.item() if hasattr(value, "item") else value
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return value if value is None or isinstance(value, int) else str(value)
-
-
 class Trace(NamedTuple):
     """The output's length, and for each word the places in it that show the word, from 1."""
 
@@ -476,6 +485,22 @@ def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace
     return trace_of(len(words), answer(words), {at: answer(new) for at, new in swapped.items()})
 
 
+def class_of_word(word: str) -> str:
+    names = _parser().matches(word)
+    return CLASSES.get(names) or "_".join(names)
+
+
+def plain_values(values: Iterable[Any]) -> list[Value]:
+    """A user's values as whole numbers, text or None. Exported programs carry a copy."""
+
+    def plain(value: Any) -> Value:
+        if type(value).__name__ == "bool":  # NumPy's too.
+            return "yes" if value else "no"
+        return int(value) if isinstance(value, Integral) else str(value)
+
+    return [v if v is None or type(v) in (int, str) else plain(v) for v in values]
+
+
 class CountOf(NamedTuple):
     """The value is how many of these positions hold the word."""
 
@@ -483,55 +508,79 @@ class CountOf(NamedTuple):
     positions: tuple[int, ...]
 
 
+class DistanceFrom(NamedTuple):
+    """The value is how far the word itself stands from this position."""
+
+    position: int
+
+
 class Spelled(NamedTuple):
     """The value is these parts, joined by spaces. A number stands for the word at that position."""
 
     parts: tuple[str | int, ...]
 
+    @property
+    def positions(self) -> list[int]:
+        return [part for part in self.parts if isinstance(part, int)]
 
-ShapeValue = Value | WordAt | CountOf | Spelled
+
+ShapeValue = Value | Spelled | WordAt | CountOf | DistanceFrom
 
 
-def settled(value: ShapeValue, words: Sequence[str]) -> Value:
+def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
+    """The value for the word at the position `at` of an input."""
+    if isinstance(value, Spelled):
+        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     if isinstance(value, WordAt):
         return words[value.position]
     if isinstance(value, CountOf):
         return sum(words[position] == value.word for position in value.positions)
-    if isinstance(value, Spelled):
-        return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
-    return value
+    return abs(at - value.position) if isinstance(value, DistanceFrom) else value
 
 
-def _columns(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
+def columns_of(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
-        classes = [*map(_class_of, words)]
+        classes = [*map(class_of_word, words)]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
     shape, columns = _SHAPES[terminals], {}
-    read: dict[str | None, list[Any]] = {None: [], "words": [words]}
+    read: dict[str, list[Any]] = {"shape": [], "words": [words]}
     if STAND_INS is not None:
         read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
-    for name, (compute, arguments, reads) in FEATURES.items():
-        columns[name] = [settled(v, words) for v in compute(*arguments, shape, *read[reads])]
+    for name, (compute, arguments, reads, steps) in FEATURES.items():
+        if reads == "node":
+            values = [compute(*arguments, shape, node) for node in shape.scope(steps)]
+        else:
+            values = compute(*arguments, shape, *read[reads])
+        columns[name] = [settled(value, words, at) for at, value in enumerate(values)]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
-            columns[name] = [*map(_plain, given[name[1:]] if hasattr(given, "keys") else given)]
+            columns[name] = plain_values(given[name[1:]] if hasattr(given, "keys") else given)
     return columns
 
 
-def _roles(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
-    columns = _columns(words, features, interpreter)
-    return [role({name: column[i] for name, column in columns.items()}) for i in range(len(words))]
+def held_roles(columns: dict[str, list[Value]], length: int, host: int) -> list[list[str]]:
+    return [
+        role(
+            {name: column[i] for name, column in columns.items()}
+            | {name: relate(columns[base], i, host) for name, (relate, base) in OF_HOSTS.items()}
+        )
+        for i in range(min(length, host + 1) if CAUSAL else length)
+    ]
+
+
+def roles_of(words: list[str], features: Any, interpreter: Any) -> list[list[str]]:
+    return held_roles(columns_of(words, features, interpreter), len(words), -1)
 
 
 def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
     """The role of each word of one input. The others are a user's functions, if rules need them."""
     words = words.split() if isinstance(words, str) else list(words)
-    return [parts[0] for parts in _roles(words, features, interpreter)]
+    return [parts[0] for parts in roles_of(words, features, interpreter)]
 
 
 def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
@@ -575,7 +624,7 @@ def encode(
     shared = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        found = zip(words, _roles(words, features, interpreter), strict=True)
+        found = zip(words, roles_of(words, features, interpreter), strict=True)
         for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
             f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
             _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
@@ -595,7 +644,7 @@ def print_encodings(encode: Callable[[list[str]], Any]) -> None:
 BLANK = "_"
 
 
-def slots(of: str, spelled: str | None, shape: Shape) -> list[Spelled | None]:
+def _slot_in(parent: Node, own: Node | int, spelled: str | None, shape: Shape) -> Spelled:
     shown = shape.function_classes if spelled is None else [spelled]
 
     def part(child: Node | int) -> str | int:
@@ -604,46 +653,33 @@ def slots(of: str, spelled: str | None, shape: Shape) -> list[Spelled | None]:
         at = child if isinstance(child, int) else child.start
         return at if shape.classes[at] in shown else shape.classes[at]
 
-    def slot(at: int) -> Spelled | None:
-        nodes = list(shape.parents[at].lineage())
-        steps = list(zip([at, *nodes[:-1]], nodes, strict=True))  # Child and parent, upwards.
-        if of.isdecimal():
-            steps = [step for step in reversed(steps) if len(step[1].children) > 1][int(of) - 1 :]
-        elif of != "word":
-            steps = [step for step in steps if isinstance(step[0], Node) and step[0].label == of]
-        if not steps:
-            return Spelled((BLANK,)) if shape.root.label == of else None
-        own, parent = steps[0]
-        return Spelled(tuple(BLANK if child == own else part(child) for child in parent.children))
+    return Spelled(tuple([BLANK if child == own else part(child) for child in parent.children]))
 
-    return [slot(at) for at in range(shape.root.end)]
+
+def node_slot(spelled: str | None, shape: Shape, node: Node | None) -> Spelled | None:
+    if node is None:
+        return None
+    return _slot_in(node.parent, node, spelled, shape) if node.parent else Spelled((BLANK,))
 
 
 EDGES = ("first_word", "last_word", "word_before", "word_after")
 
 
-def facts(steps: Steps, fact: str, shape: Shape) -> list[ShapeValue]:
-    """For each word, this fact about the constituent that the steps lead to."""
-
-    def of(node: Node) -> ShapeValue:
-        if fact == "length":
-            return node.end - node.start
-        if fact == "index":
-            return node.index
-        if fact == "parent":
-            return (node.parent.alias or node.parent.label) if node.parent else None
-        if fact in EDGES:
-            edges = (node.start, node.end - 1, node.start - 1, node.end)
-            return shape.word_at(edges[EDGES.index(fact)])
-        return shape.head(node, fact)
-
-    scope = shape.scope(steps)
-    if fact == "position":
-        return [i - node.start + 1 if node else None for i, node in enumerate(scope)]
-    if fact == "position_from_end":
-        return [node.end - i if node else None for i, node in enumerate(scope)]
-    found = {node: of(node) if node else None for node in set(scope)}
-    return [found[node] for node in scope]
+def fact_about(fact: str, shape: Shape, node: Node | None) -> ShapeValue:
+    if node is None:
+        return None
+    if fact in EDGES:
+        edges = (node.start, node.end - 1, node.start - 1, node.end)
+        return shape.word_at(edges[EDGES.index(fact)])
+    if fact in ("position", "position_from_end"):
+        return DistanceFrom(node.start - 1 if fact == "position" else node.end)
+    if fact == "length":
+        return node.end - node.start
+    if fact == "index":
+        return node.index
+    if fact == "parent":
+        return (node.parent.alias or node.parent.label) if node.parent else None
+    return shape.word_at(shape.heads.get(fact, {}).get(node, -1))
 
 
 ANY = "*"  # In place of a factor that does not apply.
@@ -676,8 +712,12 @@ def formula_roles(x: Mapping[str, Value]) -> list[str]:
 
 
 FEATURES = {
-    'slot(clause)': (slots, ('clause', None), None),
-    'clause.ROTATION': (facts, ((('', 'clause'),), 'ROTATION'), None),
+    'slot(clause)': (node_slot, (None,), 'node', (('', 'clause'),)),
+    'clause.ROTATION': (fact_about, ('ROTATION',), 'node', (('', 'clause'),)),
+}
+
+
+OF_HOSTS = {
 }
 
 
