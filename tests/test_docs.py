@@ -105,8 +105,9 @@ print(json.dumps({
 
 def test_each_addition_takes_one_file(tmp_path):
     package = shutil.copytree(ROOT / "extract", tmp_path / "rolerules")
-    assert len(blocks("code.md")) == 7
-    for language, block in blocks("code.md"):
+    recipes = [(language, block) for language, block in blocks("code.md") if language != "text"]
+    assert len(recipes) == 7
+    for language, block in recipes:
         name, *lines = block.splitlines()
         path = package / name.removeprefix("# extract/")
         if language == "python":

@@ -28,7 +28,7 @@ def summary_of(folder):
     return json.loads(Path(folder, "summary.json").read_text(encoding="utf-8"))
 
 
-def test_your_own_network(follow):
+def test_your_own_network(follow, usual_trials):
     patterns = {
         "check-grammar": r"Parsed: ([\d,]+) of \1 .* Word classes: .*DIGIT: 1 2 3 .* Features",
         "run": r"The network binds each word to .*position.* Verdict: .* sums/report\.html",
