@@ -11,6 +11,7 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
+from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 
 
@@ -39,7 +40,7 @@ def time_commands(folder: Path) -> None:
             for n in run.frontier.index
         ],
     }
-    with make_server(run) as server:
+    with make_server(Explorer(run)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for name, calls in requests.items():
             slowest = 0.0

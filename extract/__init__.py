@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from .schemes.reading import load_rules
     from .schemes.rule_list import RuleList
     from .support.errors import RoleRulesError
-    from .sweeps.layers.scan import layers
+    from .sweeps.layers.command import layers
+    from .sweeps.layers.results import Layers
     from .sweeps.sweep import sweep
     from .tasks.registry import load_task
 
 __all__ = [
     "Corpus",
+    "Layers",
     "RoleRulesError",
     "RuleList",
     "Run",
@@ -42,7 +44,8 @@ _MODULES = {
     "Corpus": "data.corpus",
     "RoleRulesError": "support.errors",
     "RuleList": "schemes.rule_list",
-    "layers": "sweeps.layers.scan",
+    "layers": "sweeps.layers.command",
+    "Layers": "sweeps.layers.results",
     "load_rules": "schemes.reading",
     "load_task": "tasks.registry",
     "read_inputs": "data.inputs",

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 
 SCRIPT = "<script>alert(1)</script>"
@@ -29,8 +30,8 @@ def visiting(browser, url, width=390):
 
 
 @contextmanager
-def serving(run):
-    with make_server(run) as server:
+def serving(opened):
+    with make_server(opened if hasattr(opened, "actions") else Explorer(opened)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         assert server.server_address[0] == "127.0.0.1"
         yield f"http://127.0.0.1:{server.server_port}/"

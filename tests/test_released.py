@@ -16,6 +16,7 @@ from conftest import ROOT
 import rolerules
 from rolerules.causal.results import Audit
 from rolerules.cli import app
+from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 from rolerules.networks.loading import load_network
 from rolerules.networks.recipes import NetworkRecord
@@ -152,7 +153,7 @@ def test_the_equation_gives_what_the_folders_own_program_gives(run):
 
 @each_run
 def test_the_explorer_starts(run):
-    with make_server(run) as server:
+    with make_server(Explorer(run)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         for request in (("GET", "/", None), ("POST", "/api/start", "{}")):
             connection = HTTPConnection("127.0.0.1", server.server_port)

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from ..support.progress import Progress
 
-_QUIET_SECONDS = 30  # Between two lines about a count, where there is no bar.
+_QUIET_SECONDS = 20  # Between two lines about the time left, where there is no bar.
 
 
 class ShownProgress(Progress):
@@ -43,9 +43,14 @@ class ShownProgress(Progress):
         self.work = self.bar.add_task(what, total=steps)
         if not self.console.is_terminal:
             self.console.print(f"{what} …")
+        self.said = time.monotonic()
 
-    def advance(self) -> None:
-        self.bar.advance(self.work)
+    def advance(self, steps: int = 1) -> None:
+        self.bar.advance(self.work, steps)
+        work, now = self.bar.tasks[-1], time.monotonic()
+        if not self.console.is_terminal and now - self.said > _QUIET_SECONDS and work.remaining:
+            left, self.said = (work.elapsed or 0) * work.remaining / max(1, work.completed), now
+            self.console.print(f"{work.percentage:.0f}% of that is done; about {left:.0f} s left")
 
     def found(self, text: str) -> None:
         if self.console.is_terminal:

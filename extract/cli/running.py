@@ -49,29 +49,44 @@ def run(
 @with_settings(*(name for name in Settings.model_fields if name != "layer"))
 def layers(
     settings: Settings,
+    prompts: str | None = option(
+        "FILE", "A TOML template, CausalGym's FILE.json:TASK, or a table of pairs."
+    ),
     layers: str | None = option("1,7,11", "0 is the embeddings. Default: all."),
+    chat: bool = flag("--chat", "Put each prompt into the model's chat template."),
+    answer: list[str] | None = option("TEXT", "Compare only these next tokens. Repeatable."),
+    edited_column: str | None = option("NAME|N", "Of a table; --input-column names the other."),
+    trials: int | None = option(
+        "N", "More edits make a map's intervals narrower. Default: 40.", min=1
+    ),
     out: Path | None = _OUT,
     overwrite: bool = o.OVERWRITE,
     config: Path | None = _CONFIG,
     scheduler: str | None = option("ADDRESS", "Send the layers to this Dask scheduler."),
     workers: int | None = option("N", "Run so many layers at once. Default: one.", min=1),
 ) -> None:
-    """Find a formula for each layer of a pretrained model, and see where surgery starts to work.
+    """Map what a language model stores where, from a few lines of prompts.
 
-    It takes the options of `run`. --at defaults to all, and --budget, which is for each layer, to
-    3,000. It trains no ROLE. The same command resumes it.
+    With a grammar's task, --at each makes the same map. Otherwise it makes a run for each layer,
+    with the options of `run`: --at defaults to all, and --budget to 3,000 for each layer.
+    The same command resumes it.
     """
-    from ..sweeps.layers import scan
+    from ..sweeps.layers import command
+    from ..sweeps.layers.map_report import map_text
     from ..sweeps.layers.report import layers_text
 
     given = settings.model_dump(exclude_unset=True)
     given.update(out=out, overwrite=overwrite, config=config, scheduler=scheduler, workers=workers)
+    given.update(
+        prompts=prompts, chat=chat, answers=answer, edited_column=edited_column, trials=trials
+    )
     if layers is not None:
         expected = "--layers takes numbers such as 1,7,11"
         given["layers"] = [o.number(part, expected) for part in layers.split(",")]
     with ShownProgress() as progress:
-        found = scan.layers(progress=progress, **given)
-    print(f"{layers_text(found)}\n\nReport: {Path(found.folder, 'report.html')}")
+        found = command.layers(progress=progress, **given)
+    text = map_text(found) if found.measured else layers_text(found)
+    print(f"{text}\n\nReport: {Path(found.folder, 'report.html')}")
     if found.failed:
         raise RoleRulesError(f"{len(found.failed)} of {len(found.layers)} layers failed")
 
@@ -136,9 +151,10 @@ def explore(
     port: int | None = option("N", "Default: any free port.", min=0, max=65535),
 ) -> None:
     """Serve a page, on this machine only, to experiment in."""
+    from ..explore.opening import explorer_of
     from ..explore.server import make_server
 
-    with make_server(o.open_run(folder, settings), port or 0) as server:
+    with explorer_of(folder, settings) as explorer, make_server(explorer, port or 0) as server:
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
         server.serve_forever()
 

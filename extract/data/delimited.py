@@ -85,21 +85,24 @@ def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
 
 
 def _split(file: File, lines: list[Line], delimiter: str, *, quotes: bool) -> list[Row]:
+    # Spaces in the heading show that a file has them after every delimiter.
+    top = _first_line(file).split(f"{delimiter} ")
+    is_padded = not file.verbatim or bool(top[1:] and named(top, [*file.known, *file.columns]))
     reader = csv.reader(
-        (line.text.rstrip(" ") + "\n" for line in lines),
+        (line.text.rstrip(" " * is_padded) + "\n" for line in lines),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=is_padded,
         strict=True,
     )
     rows, number = [], 1
     try:
         for cells in reader:
-            rows.append(Row(number, [cell.strip() for cell in cells]))
+            rows.append(Row(number, [cell.strip() for cell in cells] if is_padded else cells))
             number = reader.line_num + 1
     except csv.Error as error:
         raise RoleRulesError(
             f"{place(file.path, number)}: {error}. If the quotation marks are text, give --format "
             "no-quotes. If the delimiter is another, give --format tsv or semicolons."
         ) from None
-    return [row for row in rows if any(row.cells)]
+    return [row for row in rows if any(map(str.strip, row.cells))]

@@ -33,6 +33,7 @@ class File:
     quotes: bool | None = None
     columns: Sequence[str] = ()  # Those that the user chose, by name or by number.
     known: Sequence[str] = (*INPUT_NAMES, *OUTPUT_NAMES)  # Names that mark a row as the heading.
+    verbatim: bool = False  # Whether the spaces around a cell's text belong to it.
 
     @cached_property
     def text(self) -> str:

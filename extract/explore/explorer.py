@@ -46,6 +46,9 @@ class Request(BaseModel):
 
 
 class Explorer:
+    page, script, request = "page.html", "page.js", Request
+    actions = ("start", "analyse", "analogy", "score", "file")
+
     def __init__(self, run: Run) -> None:
         self.run, self.data, self.schemes = run, run.study.data, Schemes(run)
         self.study, self.network = run.study, run.study.network

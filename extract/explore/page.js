@@ -1,9 +1,7 @@
 "use strict";
-// Users' text enters the page only as text nodes, never as markup.
 // Every panel is drawn from `state`, which the address mirrors. The server keeps none of it.
 
 const EDITED = "edited rules";
-const byId = (id) => document.getElementById(id);
 const termBoxes = [...byId("analogy").querySelectorAll("input")];
 const panels = {
   analyse: { view: "analysis", error: "input-error", draw: drawAnalysis },
@@ -12,27 +10,6 @@ const panels = {
 };
 const earlier = [];
 let run, state, typingIn;
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
-
-async function post(action, body) {
-  try {
-    const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-    return await (await fetch(`/api/${action}`, options)).json();
-  } catch {
-    return { error: "rolerules explore did not answer. Is it still running?" };
-  }
-}
-
-// The sentence wraps. The lines below it hold a caret, so they must not.
-function showError(id, error = "") {
-  const [sentence, ...lines] = error.split("\n");
-  byId(id).replaceChildren(...(error ? [element("p", "", sentence)] : []), ...(lines.length ? [element("pre", "", lines.join("\n"))] : []));
-}
 
 const rulesText = () => state.drafts[state.source] ?? run.texts[state.source];
 // The switches act on the editor's text only while the scheme in use is that text.

@@ -3,31 +3,44 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from threading import Lock
+from typing import Protocol
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from ..api import Run
 from ..support.errors import RoleRulesError
-from .explorer import Explorer, Request
 
 _MAX_BODY = 2**20
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
-_ACTIONS = ("start", "analyse", "analogy", "score", "file")  # Methods of `Explorer`.
+_KINDS = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _ASSETS = {
-    "/": ("rolerules.explore", "page.html", "text/html"),
-    "/page.js": ("rolerules.explore", "page.js", "text/javascript"),
-    "/explore.css": ("rolerules.explore", "explore.css", "text/css"),
-    "/page.css": ("rolerules.report", "page.css", "text/css"),
+    "/shared.js": ("explore", "shared.js"),
+    "/explore.css": ("explore", "explore.css"),
+    "/page.css": ("report", "page.css"),
+    "/map.css": ("report", "map.css"),
 }
 
 
-def make_server(run: Run, port: int = 0) -> ThreadingHTTPServer:
+class Served(Protocol):
+    """A page with its script. Each of the `actions` is a method, which takes a `request`."""
+
+    page: str
+    script: str
+
+    @property
+    def request(self) -> type[BaseModel]: ...
+
+    @property
+    def actions(self) -> Sequence[str]: ...
+
+
+def make_server(served: Served, port: int = 0) -> ThreadingHTTPServer:
     class Handler(_Handler):
-        explorer = Explorer(run)
+        explorer = served
         busy = Lock()  # A user's network need not be safe to call from two threads.
 
     try:
@@ -37,23 +50,25 @@ def make_server(run: Run, port: int = 0) -> ThreadingHTTPServer:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    explorer: Explorer
+    explorer: Served
     busy: Lock
     timeout = 30
 
     def do_GET(self) -> None:
         if not self._is_own_origin():
             return
-        if self.path not in _ASSETS:
+        own = {"/": ("explore", self.explorer.page), "/page.js": ("explore", self.explorer.script)}
+        if self.path not in (assets := _ASSETS | own):
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such page")
-        package, name, kind = _ASSETS[self.path]
-        self._send(HTTPStatus.OK, kind, files(package).joinpath(name).read_bytes())
+        package, name = assets[self.path]
+        content = files(f"rolerules.{package}").joinpath(name).read_bytes()
+        self._send(HTTPStatus.OK, _KINDS[name.rpartition(".")[2]], content)
 
     def do_POST(self) -> None:
         if not self._is_own_origin():
             return
         action, length = self.path.removeprefix("/api/"), self.headers.get("Content-Length", "")
-        if action not in _ACTIONS:
+        if action not in self.explorer.actions:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
         # A form on another site cannot send this type without asking first.
         if self.headers.get_content_type() != "application/json":
@@ -61,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or len(length) > 9 or int(length) > _MAX_BODY:
             return self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "send at most a megabyte")
         try:
-            request = Request.model_validate_json(self.rfile.read(int(length)))
+            request = self.explorer.request.model_validate_json(self.rfile.read(int(length)))
         except ValidationError as error:
             return self._refuse(HTTPStatus.BAD_REQUEST, error.errors()[0]["msg"])
         try:

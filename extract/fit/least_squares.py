@@ -64,6 +64,11 @@ class Ridge:
             bias[some] -= self.means @ found
         return weights, bias.astype(np.float32)
 
+    def influence(self, rows: Floats, penalty: float) -> Floats:
+        """[N, k]: the weight of each target in the predictions for some rows [k, P], less the bias."""
+        solved = self._exact(rows.T, penalty)
+        return np.asarray(self._design @ solved - self.means @ solved)
+
     def best_penalty(
         self, targets: Floats, held: Any, wanted: Floats, penalties: Sequence[float]
     ) -> float:

@@ -9,7 +9,7 @@ from ..support.errors import RoleRulesError
 from . import kinds
 from .checked import CheckedNetwork, Network
 from .kinds import NetworkKind, factory
-from .site import ALL, INPUT_MARK, Setup
+from .site import ALL, EACH, INPUT_MARK, Setup
 
 _KINDS: list[NetworkKind] = [
     import_module(f"{kinds.__name__}.{module.name}").KIND for module in iter_modules(kinds.__path__)
@@ -48,6 +48,8 @@ def require_site(reference: str | None, setup: Setup) -> None:
             "--layer, --at, --prompt, --blocks, --precision and --pooling are for "
             "--network hf:NAME, or a model's folder"
         )
+    if setup.site.position == EACH:
+        raise RoleRulesError("--at each makes a map, so it is for `rolerules layers`")
     if setup.site.position is not None and setup.pooling is not None:
         raise RoleRulesError("give --at to patch tokens in place, or --pooling, but not both")
     if setup.site.position is None and (setup.site.layer == ALL or setup.blocks is not None):

@@ -8,6 +8,7 @@ from typing import Literal
 from ..support.errors import RoleRulesError
 
 ALL: Literal["all"] = "all"
+EACH = "each"
 INPUT_MARK = "{}"
 
 

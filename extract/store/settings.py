@@ -99,8 +99,9 @@ class Settings(BaseModel):
     layer: int | Literal["all"] | None = _takes(
         "N|all", "Of a pretrained model; 0 is the embeddings. Default: the last."
     )
-    at: Literal["all", "last", "first"] | None = _takes(
-        "all|last|first", "Patch these tokens' states, in place of pooling them."
+    at: Literal["all", "last", "first", "each"] | None = _takes(
+        "all|last|first|each",
+        "Patch these tokens' states, in place of pooling them. For `layers`, each makes a map with a position for each word.",
     )
     pooling: Literal["cls", "mean", "last"] | None = _takes(
         "cls|mean|last", "Default: a sentence encoder's own, or else mean."

@@ -154,9 +154,14 @@ def _from_lists_of_rules(summary: Json) -> None:
     }
 
 
+def _layers(layers: Json) -> None:
+    layers["format"] = 2  # It only gained keys.
+
+
 _UPGRADES: dict[str, Callable[[Json], None]] = {
     "Manifest": _manifest,
     "Summary": _summary,
     "Audit": _small_records,
     "Sweep": _sweep,
+    "Layers": _layers,
 }

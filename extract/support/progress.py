@@ -9,8 +9,8 @@ class Progress:
     def begin(self, what: str, steps: int | None = None) -> None:
         """A new piece of work starts, and the one before has ended."""
 
-    def advance(self) -> None:
-        """One of its steps is done."""
+    def advance(self, steps: int = 1) -> None:
+        """So many of its steps are done."""
 
     def found(self, text: str) -> None:
         """A result to show at once, while the work goes on."""

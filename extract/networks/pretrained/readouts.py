@@ -61,8 +61,8 @@ class LanguageModel(Classifier):
         ends = model.generation_config.eos_token_id
         self._ends = torch.tensor(() if ends is None else ends, device=model.device).flatten()
         takes = inspect.signature(model.forward).parameters
-        self._last_only = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
-        self._cache = "cache" if "cache" in takes else "past_key_values"  # Releases differ.
+        self.last_only = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
+        self.cache_name = "cache" if "cache" in takes else "past_key_values"  # Releases differ.
 
     def ids(self, words: Words, output: Words) -> Ids:
         return self._likelier(words, output)
@@ -118,12 +118,12 @@ class LanguageModel(Classifier):
     def _start(self, ids: Tensor, written: Tensor, *, use_cache: bool) -> Any:
         whole = torch.cat([ids, written], dim=1)
         mask = torch.ones_like(whole)
-        return self.model(whole, attention_mask=mask, use_cache=use_cache, **self._last_only)
+        return self.model(whole, attention_mask=mask, use_cache=use_cache, **self.last_only)
 
     def _go_on(self, state: Any, token: Tensor) -> Any:
-        if self._cache not in state:
+        if self.cache_name not in state:
             raise RoleRulesError(f"a {type(self.model).__name__} can write only one token here")
-        return self.model(token, use_cache=True, **{self._cache: state[self._cache]})
+        return self.model(token, use_cache=True, **{self.cache_name: state[self.cache_name]})
 
 
 class Translator(LanguageModel):
@@ -147,7 +147,7 @@ class Translator(LanguageModel):
             encoder_outputs=(state.encoder_last_hidden_state,),
             decoder_input_ids=token,
             use_cache=True,
-            **{self._cache: state[self._cache]},
+            **{self.cache_name: state[self.cache_name]},
         )
 
 

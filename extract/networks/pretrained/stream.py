@@ -23,7 +23,7 @@ class Stream:
         self.blocks = _find_blocks(model, self.reader, blocks)
         self._gives_tuples = True  # Until a hook has seen what its blocks give.
 
-    def read(self, ids: Tensor, layers: Sequence[int]) -> list[Tensor]:
+    def read(self, ids: Tensor, layers: Sequence[int], **options: Any) -> list[Tensor]:
         """[texts, tokens, width] for each layer, in rising order. No later block is run."""
         found: list[Tensor] = []
 
@@ -41,7 +41,7 @@ class Stream:
         with ExitStack() as undo, suppress(_FarEnoughError):
             for layer in layers:
                 undo.enter_context(self._hook(layer, keep))
-            self.reader(input_ids=ids, attention_mask=torch.ones_like(ids))
+            self.reader(input_ids=ids, **{"attention_mask": torch.ones_like(ids), **options})
             raise RoleRulesError(f"a {self._kind} does not call those blocks. {_NAME_THEM}")
         return found
 

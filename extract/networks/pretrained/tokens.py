@@ -88,9 +88,9 @@ class Tokenizing:
         """
         prompt, text = self.before + " ".join(words) + self.after, " ".join(answer)
         joints = [""] if prompt[-1].isspace() or not text else [" ", ""]
-        return list(dict.fromkeys(self._following(prompt, joint + text) for joint in joints))
+        return list(dict.fromkeys(self.following(prompt, joint + text) for joint in joints))
 
-    def _following(self, prompt: str, text: str) -> Ids:
+    def following(self, prompt: str, text: str) -> Ids:
         # If the text would merge with the prompt's last token, a line break keeps them apart.
         for context in (prompt, "\n", ""):
             own, both = self.text_ids(context), self.text_ids(context + text)

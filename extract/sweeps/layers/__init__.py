@@ -1,1 +1,1 @@
-"""A run for each layer of a pretrained model, and what changes between them."""
+"""A pretrained model, layer by layer: a map of its sites, or a run for each layer."""

@@ -1,21 +1,25 @@
-"""What a scan over layers finds, as `layers.json` holds it. Shares are on the test inputs."""
+"""What `layers` finds, as `layers.json` holds it."""
 
 from __future__ import annotations
 
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from ...causal.intervals import Score
 from ...causal.results import TRUE_ENCODING
+from ...store.manifest import read_record
 from ...store.summary import Summary
+from ...support.errors import RoleRulesError, suggest
 from ...support.records import Record
-
-LAYERS = "layers.json"
+from .map_folder import LAYERS, PROMPTS, VECTORS, MadeFrom, read_step
+from .site_formula import SiteFormula
+from .site_results import Measured, SiteResult
 
 
 class LayerResult(BaseModel):
-    """Surgery, its ceiling and the unpatched model are scored on single swaps."""
+    """Surgery, its ceiling and the unpatched model are scored on single swaps of test inputs."""
 
     layer: int
     failure: str | None = None
@@ -50,12 +54,59 @@ class LayerResult(BaseModel):
 
 
 class Layers(Record):
-    format: Literal[1] = 1
+    """A map has `sites`, and a scan with a run for each layer has `layers`.
+
+    `Layers(DIR)` opens the folder of either.
+    """
+
+    format: Literal[2] = 2
     network: str
     at: str
-    budget: int  # For each layer.
-    layers: list[LayerResult]
+    finding: str = ""
+    prefix: str = ""
+    chat: bool = False
+    answers: list[str] | None = None
+    legend: str = ""
+    measured: Measured | None = None
+    sites: list[SiteResult] = []
+    budget: int = 0  # For each layer's run.
+    layers: list[LayerResult] = []
     folder: str = Field(default="", exclude=True)
+
+    def __init__(self, path: str | Path | None = None, /, **fields: Any) -> None:
+        if path is not None:
+            if not Path(path, LAYERS).is_file():
+                raise RoleRulesError(f"{path} has no {LAYERS}. `rolerules layers` makes one.")
+            fields = {**dict(read_record(Path(path, LAYERS), Layers)), "folder": str(path)}
+        super().__init__(**fields)
+
+    @property
+    def made_from(self) -> MadeFrom:
+        if self.measured is None:
+            raise RoleRulesError(
+                f"{self.folder} has a run for each layer, in {Path(self.folder, 'cells')}, but no "
+                "map. --prompts or --at each makes one."
+            )
+        return read_record(Path(self.folder, PROMPTS), MadeFrom)
+
+    def site(self, layer: int, position: str) -> SiteFormula:
+        """The formula of a site that the model uses."""
+        task, name = self.made_from.task, position
+        if not (alike := [site for site in self.sites if site.position == name]):
+            alike = [site for site in self.sites if site.position == task.aliases.get(name)]
+        if not alike:
+            known = list(dict.fromkeys(site.position for site in self.sites))
+            raise RoleRulesError(
+                f"the map has no position {name!r}.{suggest(name, known)} It has {known}."
+            )
+        for result in alike:
+            if result.layer == layer and result.formula:
+                return SiteFormula.of(result, task, read_step(Path(self.folder, VECTORS)))
+        layers = [site.layer for site in alike if site.formula]
+        raise RoleRulesError(
+            f"the map has no formula at layer {layer} of {name!r}. Only sites that the model uses "
+            f"have one, and there those are the layers {layers}."
+        )
 
     @property
     def failed(self) -> list[LayerResult]:

@@ -14,46 +14,38 @@ from ...networks.site import ALL, layer_number
 from ...store.digests import digest
 from ...store.preparing.inputs import gather_inputs, readable
 from ...store.preparing.stored_states import ENCODINGS, has_key, states_key
-from ...store.settings import Settings, beside, make_settings, read_settings
+from ...store.settings import Settings, beside, make_settings
 from ...support.errors import RoleRulesError
 from ...support.files import write_atomically
 from ...support.progress import Progress
 from ...support.wording import counted
 from ..plan import Cell
 from ..sweep import CELLS, finish_cells, open_sweep
+from .map_folder import LAYERS
 from .recording import record_layers
-from .report import layer_files
-from .results import LAYERS, LayerResult, Layers
+from .report import layer_files, layer_finding
+from .results import LayerResult, Layers
 
 _ROWS_PER_LAYER = 3000
 _STATES = "states"
 
 
-def layers(
-    *,
-    layers: Sequence[int] | None = None,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-    config: str | Path | None = None,
-    scheduler: str | None = None,
-    workers: int | None = None,
-    progress: Progress | None = None,
-    **settings: Any,
+def scan(
+    values: dict[str, Any],
+    layers: Sequence[int] | None,
+    out: str | Path | None,
+    overwrite: bool,
+    scheduler: str | None,
+    workers: int | None,
+    progress: Progress,
 ) -> Layers:
-    """The settings are those of `run`, but for `layer`. `budget` is for each layer.
-
-    The layers take turns in this process, or go to Dask if `workers` or `scheduler` is given.
-    """
-    values = {"at": ALL, "budget": _ROWS_PER_LAYER, "no_role": True}
-    values |= read_settings(config) if config else {}
-    values |= {key: value for key, value in settings.items() if value is not None}
-    if values.pop("layer", ALL) != ALL:
-        raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
+    """The layers take turns in this process, or go to Dask if `workers` or `scheduler` is given."""
+    values = {"at": ALL, "budget": _ROWS_PER_LAYER, "no_role": True, **values}
     values = {
         k: beside(Path.cwd(), k, v)
         for k, v in make_settings(values).model_dump(exclude_defaults=True).items()
     }
-    whole, progress = make_settings({**values, "layer": ALL}), progress or Progress()
+    whole = make_settings({**values, "layer": ALL})
     if whole.network is None or not kind_of(whole.network).has_sites:
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
     require_site(whole.network, whole.setup)
@@ -107,6 +99,7 @@ def layers(
                 for layer, cell in cells.items()
             ],
         )
+        found.finding = layer_finding(found)
         for name, content in {
             LAYERS: found.model_dump_json(indent=1) + "\n",
             **layer_files(found),

@@ -1,0 +1,166 @@
+"""Patch a language model's sites on some edits, and score what that does to its prediction.
+
+No right answer is needed: what the model does on the edited prompt is what is to be explained.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from ..networks.site import Site
+from ..support.arrays import Floats, Ints
+from .intervals import Estimate, error_removed, ratio
+from .prompt_edits import Edit
+
+if TYPE_CHECKING:
+    from ..networks.pretrained.language_model import PromptedModel
+
+USED = 0.2  # A site is used if so much of some slot's effect passes through it.
+_AT_ONCE = 16  # Edits whose prompts are read together.
+_FIRST_LOOK = 4  # Edits of each slot. If they show under half of `USED`, a site gets no more.
+_ROUNDING = 1e-4  # A change this close to the real one, for its length, is not run again.
+_STILL = 1e-6  # A smaller divergence may be rounding.
+
+
+def shift(before: Floats, after: Floats) -> Floats:
+    """[trials, answers]: the change in the probabilities."""
+    return np.asarray(softmax(after, axis=1) - softmax(before, axis=1))
+
+
+def divergence(one: Floats, other: Floats) -> Floats:
+    """[trials]: the symmetric KL divergence of two predictions, from their logits."""
+    logs = log_softmax(other, axis=1) - log_softmax(one, axis=1)
+    return np.asarray((shift(one, other) * logs).sum(axis=1, dtype=np.float64))
+
+
+class Slopes(NamedTuple):
+    """How the prediction depends on a site's state, for each edit that reaches it.
+
+    A change that is wrong by e [width] has about the share (e · gradient)² of the divergence that
+    no change would have on all of them. `wanted` [edits, gradients] has the real changes along them.
+    """
+
+    gradients: Floats
+    wanted: Floats
+
+
+class Outcome(NamedTuple):
+    """The logits [trials, answers] with no patch, with the real one and with another."""
+
+    before: Floats
+    real: Floats
+    other: Floats
+
+    @property
+    def recovered(self) -> Estimate | None:
+        return error_removed(divergence(self.real, self.other), divergence(self.real, self.before))
+
+
+class Patches:
+    """Edits, with the predictions [edits, answers] `before` and `after` each."""
+
+    def __init__(self, model: PromptedModel, edits: Sequence[Edit], sites: Sequence[Site]) -> None:
+        self.model, self.edits, self._sites = (
+            model,
+            edits,
+            {site: n for n, site in enumerate(sites)},
+        )
+        changes, logits = [], []
+        for start in range(0, len(edits), _AT_ONCE):
+            prompts = [prompt for edit in edits[start : start + _AT_ONCE] for prompt in edit[1:]]
+            states = dict(model.record(prompts, sites, keep=True))
+            changes += [states[n + 1] - states[n] for n in range(0, len(prompts), 2)]
+            logits.append(model.logits(prompts))
+        self._changes, both = changes, np.concatenate(logits)
+        self.before, self.after = both[::2], both[1::2]
+        self.moved = divergence(self.before, self.after)
+        self.slots = np.array([edit.slot for edit in edits])
+
+    def having(self, position: str) -> Ints:
+        """The edits whose two prompts both have this position."""
+        places = self.model.places
+        return np.flatnonzero([all(position in places(p) for p in edit[1:]) for edit in self.edits])
+
+    def reaching(self, position: str) -> Ints:
+        """Those of them that change a token up to there. Others cannot change its state."""
+        model = self.model
+
+        def differs(edit: Edit) -> bool:
+            one, other = (model.ids(p)[: model.places(p)[position] + 1] for p in edit[1:])
+            return one != other
+
+        return np.array([n for n in self.having(position) if differs(self.edits[n])], dtype=int)
+
+    def real_changes(self, site: Site, rows: Ints) -> Floats:
+        return np.stack([self._changes[row][self._sites[site]] for row in rows])
+
+    def patched(self, site: Site, rows: Ints, changes: Floats) -> Floats:
+        found = self.before[rows]
+        if len(some := np.flatnonzero(changes.any(axis=1))):
+            prompts = [self.edits[row].prompt for row in rows[some]]
+            found[some] = self.model.patched(prompts, site, changes[some])
+        return found
+
+    def effects(self, site: Site) -> tuple[dict[str, Estimate], int, Floats]:
+        """Each slot's effect by real patches, the number of edits used, and the patched logits.
+
+        The first look takes the edits that move the prediction most, since those weigh most.
+        """
+        assert site.position
+        rows, reaching = self.having(site.position), self.reaching(site.position)
+        rows, real = rows[np.argsort(-self.moved[rows], kind="stable")], self.before.copy()
+        by_slot = {str(slot): rows[self.slots[rows] == slot] for slot in dict.fromkeys(self.slots)}
+        done = rows[:0]
+        for count in (_FIRST_LOOK, None):
+            tried = np.concatenate([each[:count] for each in by_slot.values()])
+            if len(new := np.intersect1d(np.setdiff1d(tried, done), reaching)):
+                real[new] = self.patched(site, new, self.real_changes(site, new))
+            found = {slot: self._effect(each[:count], real) for slot, each in by_slot.items()}
+            effects, done = {slot: each for slot, each in found.items() if each}, tried
+            if all(abs(each.value) < USED / 2 for each in effects.values()):
+                break
+        return effects, len(done), real
+
+    def _effect(self, rows: Ints, real: Floats) -> Estimate | None:
+        before = self.before[rows]
+        gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
+        return ratio(
+            (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64),
+            self.moved[rows],
+        )
+
+    def slopes(self, site: Site, real: Floats) -> Slopes:
+        """Halfway along each real patch, in the direction in which that moved the probabilities."""
+        assert site.position
+        rows = self.reaching(site.position)
+        changes, before = self.real_changes(site, rows), self.before[rows]
+        moved, gradients = divergence(before, real[rows]), np.zeros_like(changes)
+        some = np.flatnonzero(moved > _STILL)
+        directions = shift(before, real[rows])[some] / np.sqrt(moved[some, None])
+        prompts = [self.edits[row].prompt for row in rows[some]]
+        gradients[some] = self.model.gradients(prompts, site, changes[some] / 2, directions)
+        wanted = changes @ gradients.T
+        size = np.linalg.norm(wanted.diagonal())
+        return Slopes(gradients / size, wanted / size)
+
+    def outcome(
+        self, site: Site, rows: Ints, changes: Floats, real: Floats | None = None
+    ) -> Outcome:
+        """Of patching `changes` [rows, width]. `real` spares the real patches, if they are known."""
+        wanted = self.real_changes(site, rows)
+        real = self.patched(site, rows, wanted) if real is None else real
+        gaps, sizes = (np.linalg.norm(each, axis=1) for each in (changes - wanted, wanted))
+        other, some = real.copy(), np.flatnonzero(gaps > _ROUNDING * sizes)
+        other[some] = self.patched(site, rows[some], changes[some])
+        return Outcome(self.before[rows], real, other)
+
+
+def at_random(changes: Floats, seed: int) -> Floats:
+    """As long, but each in a random direction."""
+    noise = np.random.default_rng(seed).normal(size=changes.shape).astype(np.float32)
+    lengths = (np.linalg.norm(each, axis=1, keepdims=True) for each in (changes, noise))
+    return np.asarray(noise * np.divide(*lengths))

@@ -1,0 +1,74 @@
+"""Draw the edits that a map is measured on, and the other prompts that it is fitted on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+from ..tasks.prompts.prompt import Prompt, Prompts
+
+_PATIENCE = 300  # So many draws in a row that give nothing new mean that there are no more.
+_FAMILY = 8  # A larger one would waste fewer prompts on its mean, but show fewer contexts.
+
+
+class Edit(NamedTuple):
+    slot: str
+    prompt: Prompt
+    edited: Prompt
+
+
+def draw_edits(task: Prompts, slot: str, count: int, seed: int) -> list[list[Edit]]:
+    """At most so many for validation, and as many for the test. No two prompts meet in both.
+
+    They are dealt in turn, so a small task has some of each, and more edits begin with the same.
+    """
+    random, owners = Random(f"{seed} {slot}"), dict[frozenset[str], str]()
+    found: dict[str, dict[tuple[str, str], Edit]] = {"validation": {}, "test": {}}
+    for turn in range(count):
+        for split, edits in found.items():
+            for _ in range(_PATIENCE if len(edits) == turn else 0):
+                prompt = task.draw(random, split)
+                if edited := task.edit(prompt, slot, random):
+                    texts = prompt.text, edited.text
+                    if texts not in edits and owners.setdefault(frozenset(texts), split) == split:
+                        edits[texts] = Edit(slot, prompt, edited)
+                        break
+    return [list(edits.values()) for edits in found.values()]
+
+
+def draw_families(
+    task: Prompts, slots: Sequence[str], held: Sequence[Edit], count: int, seed: int
+) -> list[list[Prompt]]:
+    """About `count` prompts to fit on. A family's differ only in slots with the lists of `slots`.
+
+    The prompts of the `held` edits are left out, unless a template has too few others with a word.
+    """
+    lists, random = task.lists, Random(seed)
+    varied = [name for name in lists if any(set(lists[name]) == set(lists[s]) for s in slots)]
+    families, met, idle = list[list[Prompt]](), set[Prompt](), 0
+    while sum(map(len, families)) < count and (idle := idle + 1) < _PATIENCE:
+        family = [*dict.fromkeys(islice(_walk(task, varied, random), _FAMILY))]
+        if not met.issuperset(family):
+            families, idle = [*families, family], 0
+            met.update(family)
+    excluded = {prompt for edit in held for prompt in edit[1:]}
+    if task.is_closed:
+        every, kept = (Counter(w for p in some for w in p.parts) for some in (met, met - excluded))
+        scarce = {
+            word for word, seen in every.items() if word.slot in varied and 2 * kept[word] < seen
+        }
+        excluded = {prompt for prompt in excluded if scarce.isdisjoint(prompt.parts)}
+    families = [[prompt for prompt in family if prompt not in excluded] for family in families]
+    return [family for family in families if len(family) > 1]
+
+
+def _walk(task: Prompts, slots: Sequence[str], random: Random) -> Iterator[Prompt]:
+    """Each step edits a random choice of the slots, so that no two of them change in lockstep."""
+    prompt = task.draw(random, "train")
+    while True:
+        yield prompt
+        for slot in [slot for slot in slots if random.random() < 0.75] or [random.choice(slots)]:
+            prompt = task.edit(prompt, slot, random) or prompt

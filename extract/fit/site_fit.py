@@ -1,0 +1,125 @@
+"""Fit a site's formula to its states, and work out what it adds for an edit.
+
+The prompts come in families that differ only in the words under study. Each family's mean is taken
+from its states first, so whatever else a site holds adds no noise to the fit.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..schemes.terms import Binding, Term
+from ..support.arrays import Floats, Ints
+from ..tasks.prompts.prompt import Prompt
+from .least_squares import Ridge
+
+Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
+Column = tuple[str | None, str | None]  # A word and a role. None stands for any.
+_CACHED_TERMS = 64
+
+
+def _columns(binding: Binding) -> list[Column]:
+    """A pair's vector is the sum of its role's, its word's and its own, so a rare one leans on those."""
+    word, role = binding
+    return [*dict.fromkeys([(None, role), *[(word, None)] * bool(role and word), (word, role)])]
+
+
+@dataclass(frozen=True, eq=False)
+class TermColumns:
+    term: Term
+    position: str
+    columns: Sequence[Column]
+
+    @cached_property
+    def numbers(self) -> dict[Column, int]:
+        return {column: n for n, column in enumerate(self.columns)}
+
+    def of_bindings(self, rows: Sequence[Sequence[Binding]]) -> Floats:
+        """[rows, columns]"""
+        found = np.zeros((len(rows), len(self.columns)))
+        for row, bindings in zip(found, rows, strict=True):
+            for column in (column for binding in bindings for column in _columns(binding)):
+                if column in self.numbers:
+                    row[self.numbers[column]] += 1
+        return found
+
+    def of(self, prompts: Sequence[Prompt]) -> Floats:
+        return self.of_bindings([self.term.bindings(prompt, self.position) for prompt in prompts])
+
+    def of_edits(self, pairs: Sequence[Pair]) -> Floats:
+        return self.of([edited for _, edited in pairs]) - self.of([prompt for prompt, _ in pairs])
+
+
+@dataclass(frozen=True, eq=False)
+class SiteFit:
+    """`weights` [columns, width] has the columns of each of the `parts` in turn."""
+
+    parts: Sequence[TermColumns]
+    weights: Floats
+    bias: Floats
+
+    def encode(self, prompts: Sequence[Prompt]) -> Floats:
+        rows = np.hstack([part.of(prompts) for part in self.parts]).astype(np.float32)
+        return np.asarray(rows @ self.weights + self.bias)
+
+    def change(self, pairs: Sequence[Pair]) -> Floats:
+        rows = np.hstack([part.of_edits(pairs) for part in self.parts]).astype(np.float32)
+        return np.asarray(rows @ self.weights)
+
+    def vectors(self, number: int, bindings: Sequence[Binding]) -> Floats:
+        """[bindings, width], in one of the terms."""
+        start = sum(len(part.columns) for part in self.parts[:number])
+        rows = self.parts[number].of_bindings([[binding] for binding in bindings])
+        return np.asarray(rows @ self.weights[start : start + rows.shape[1]], np.float32)
+
+    def bindings(self, number: int) -> list[Binding]:
+        """Those that the fit has seen."""
+        part = self.parts[number]
+        has_words = bool(part.term.slots)
+        return [(w, r) for w, r in part.columns if r is not None and (w is not None) == has_words]
+
+
+class Fitter:
+    """For all layers at one position. `families` has a number for each prompt."""
+
+    def __init__(self, prompts: Sequence[Prompt], families: Ints, position: str) -> None:
+        self.prompts, self.position = prompts, position
+        self._families = np.unique(families, return_inverse=True)[1]
+        self.design = lru_cache(_CACHED_TERMS)(self._design)
+
+    def centred(self, values: Floats) -> Floats:
+        sums = np.zeros((self._families.max() + 1, values.shape[1]))
+        np.add.at(sums, self._families, values)
+        return np.asarray(values - (sums / np.bincount(self._families)[:, None])[self._families])
+
+    def _design(self, term: Term) -> tuple[TermColumns, Floats]:
+        rows = [term.bindings(prompt, self.position) for prompt in self.prompts]
+        columns = dict.fromkeys(c for row in rows for binding in row for c in _columns(binding))
+        part = TermColumns(term, self.position, list(columns))
+        return part, self.centred(part.of_bindings(rows)).astype(np.float32)
+
+    def counts(self, term: Term) -> Counter[str]:
+        """How often each word was met."""
+        found = (word for p in self.prompts for word, _ in term.bindings(p, self.position))
+        return Counter(word for word in found if word is not None)
+
+    def _ridge(self, terms: Sequence[Term]) -> Ridge:
+        return Ridge(np.hstack([self.design(term)[1] for term in terms], dtype=np.float64))
+
+    def influences(
+        self, terms: Sequence[Term], rows: Floats, penalties: Sequence[float]
+    ) -> Iterator[Floats]:
+        """For each penalty, [prompts, edits]: each state's weight in the change for each edit."""
+        ridge = self._ridge(terms)
+        return (ridge.influence(rows, penalty).astype(np.float32) for penalty in penalties)
+
+    def fit(self, terms: Sequence[Term], states: Floats, penalty: float) -> SiteFit:
+        parts = [self.design(term)[0] for term in terms]
+        weights, _ = self._ridge(terms).solve(states, penalty)
+        means = np.concatenate([part.of(self.prompts).mean(axis=0) for part in parts])
+        return SiteFit(parts, weights, (states.mean(axis=0) - means @ weights).astype(np.float32))

@@ -1,0 +1,239 @@
+"""Run a language model on from one changed state, and repeat none of the work before it.
+
+A patch at a layer and a token leaves all lower layers and earlier tokens as they were. So a prompt
+is read once, and a patch runs only the later blocks on the later tokens, with the stored keys and
+values of the earlier ones. A model that this does not suit is run whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import groupby
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ...support.errors import RoleRulesError, is_out_of_memory
+from .readouts import LanguageModel
+from .stream import Stream
+from .tokens import Ids
+
+_BATCH_TOKENS = 512  # Fewer would leave a CPU waiting for the weights, and more only take memory.
+_KEPT_BYTES = 2**29  # Of readings. A prompt whose reading was dropped is read again.
+
+
+class Patch(NamedTuple):
+    """`change` [width] is added to the state of one token of a prompt."""
+
+    ids: Ids
+    token: int
+    change: Tensor
+
+
+class _Reading(NamedTuple):
+    """Of the tokens after the first `shared`, which are those of the opening.
+
+    `stream` is [layers, tokens, width]. `memory` is [blocks, 2, heads, tokens, size]: keys, values.
+    """
+
+    shared: int
+    stream: Tensor
+    memory: Tensor
+
+
+class Resuming:
+    def __init__(self, readout: LanguageModel, blocks: str | None) -> None:
+        self.model, self._readout, self._stream = (
+            readout.model,
+            readout,
+            Stream(readout.model, blocks),
+        )
+        self.depth, self.is_fast = len(self._stream.blocks), False
+        self._opening: tuple[Ids, _Reading] | None = None
+        self._kept: dict[Ids, _Reading] = {}
+
+    @torch.no_grad()
+    def prepare(self, prompts: Sequence[Ids]) -> None:
+        """Read what the prompts begin with, and take the short cuts only if they change nothing."""
+        some = [prompts[0], prompts[-1] + prompts[-1][-1:]]  # Of two lengths, to try the padding.
+        inputs = (torch.tensor([ids], device=self.model.device) for ids in some)
+        own = torch.cat([self._readout.logits(ids, ids[:, :0]) for ids in inputs]).float()
+        allowed = (2e-3 if self.model.dtype.itemsize > 2 else 0.2) * float(own.std(dim=1).mean())
+
+        def agree(one: Tensor, other: Tensor) -> bool:
+            return float((one.log_softmax(1) - other.log_softmax(1)).abs().mean()) <= allowed
+
+        def patched(scale: float) -> Tensor:
+            layer, places = self.depth // 2, [len(some[0]) - 1, len(some[1]) // 2]
+            states = (self.states(ids, layer, n) for ids, n in zip(some, places, strict=True))
+            patches = [*map(Patch, some, places, (scale * state.flip(0) for state in states))]
+            return self.logits(patches, layer, None)
+
+        if not agree(patched(0), own):
+            raise RoleRulesError(
+                "writing the model's own states back changes its logits, so they are not its "
+                "residual stream. Name its list of Transformer blocks with --blocks."
+            )
+        whole, self.is_fast, self._kept = patched(0.1), True, {}
+        try:
+            if opening := tuple(commonprefix(list(prompts)))[: min(map(len, prompts)) - 1]:  # type: ignore[type-var]
+                self._opening = opening, next(self.read([opening]))[1]
+            self.is_fast = agree(patched(0.1), whole)
+        except Exception as error:  # Each kind of model fails in its own way on a plain cache.
+            if is_out_of_memory(error):
+                raise
+            self.is_fast = False
+        if not self.is_fast:
+            self._opening, self._kept = None, {}
+
+    def read(self, prompts: Sequence[Ids]) -> Iterator[tuple[Ids, _Reading]]:
+        """In batches that are equally long, and in no particular order. Nothing is kept."""
+
+        def shape(ids: Ids) -> tuple[int, int]:
+            opening = self._opening[0] if self._opening else ()
+            return len(ids), len(commonprefix([opening, ids[:-1]]))  # type: ignore[type-var]
+
+        for (length, shared), alike in groupby(sorted(dict.fromkeys(prompts), key=shape), shape):
+            group, size = list(alike), max(1, _BATCH_TOKENS // (length - shared))
+            for batch in (group[n : n + size] for n in range(0, len(group), size)):
+                yield from zip(batch, self._read(batch, shared), strict=True)
+
+    @torch.no_grad()
+    def _read(self, batch: Sequence[Ids], shared: int) -> list[_Reading]:
+        ids = torch.tensor(batch, device=self.model.device)
+        options: dict[str, Any] = {
+            "attention_mask": torch.ones_like(ids),
+            "use_cache": self.is_fast,
+        }
+        if self.is_fast:
+            before = self._opening[1].memory[:, :, None, :, :shared] if self._opening else ids[:0]
+            cache = _cache(before.expand(-1, -1, len(ids), -1, -1, -1) if shared else [])
+            options[self._readout.cache_name] = cache
+        layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
+        streams = torch.stack([layer.to(ids.device) for layer in layers], dim=1)
+        memory = streams[:, :0]
+        if self.is_fast:
+            both = [
+                part[:, :, shared:] for each in cache.layers for part in (each.keys, each.values)
+            ]
+            memory = torch.stack(both, dim=1).unflatten(1, (self.depth, 2))
+        return [
+            _Reading(shared, a.clone(), b.clone()) for a, b in zip(streams, memory, strict=True)
+        ]
+
+    def keep(self, prompts: Sequence[Ids]) -> list[_Reading]:
+        """Read those that were not read lately."""
+        found = {ids: self._kept.pop(ids) for ids in prompts if ids in self._kept}
+        found |= self.read([ids for ids in prompts if ids not in found])
+        self._kept |= found
+        excess = sum(r.stream.nbytes + r.memory.nbytes for r in self._kept.values()) - _KEPT_BYTES
+        while excess > 0:
+            dropped = self._kept.pop(next(iter(self._kept)))
+            excess -= dropped.stream.nbytes + dropped.memory.nbytes
+        return [found[ids] for ids in prompts]
+
+    def states(self, ids: Ids, layer: int, token: int) -> Tensor:
+        return self.stream(self.keep([ids])[0], layer)[token].float()
+
+    def stream(self, reading: _Reading, layer: int) -> Tensor:
+        """[tokens, width]"""
+        if self._opening is None:
+            return reading.stream[layer]
+        return torch.cat([self._opening[1].stream[layer, : reading.shared], reading.stream[layer]])
+
+    def batches(self, patches: Sequence[Patch]) -> Iterator[list[int]]:
+        """Their numbers, with those together that have about as many tokens left to run."""
+
+        def left(number: int) -> int:
+            return len(patches[number].ids) - patches[number].token * self.is_fast
+
+        batch: list[int] = []
+        for number in sorted(range(len(patches)), key=left):
+            # Each patch also copies its earlier tokens' keys and values, at a fraction of the cost.
+            size = max(left(number), len(patches[number].ids) // 8)
+            if batch and (len(batch) + 1) * size > _BATCH_TOKENS:
+                yield batch
+                batch = []
+            batch.append(number)
+        yield from [batch] * bool(batch)
+
+    def logits(self, patches: Sequence[Patch], layer: int, only: Sequence[int] | None) -> Tensor:
+        """For one batch, the next token's [patches, columns], with gradients if those are on."""
+        if not self.is_fast and len({len(patch.ids) for patch in patches}) > 1:
+            return torch.cat([self.logits([patch], layer, only) for patch in patches])
+        readings, device = self.keep([patch.ids for patch in patches]), self.model.device
+        longest = max(len(patch.ids) for patch in patches)
+        width = max(len(patch.ids) - patch.token * self.is_fast for patch in patches)
+        # Prompts are padded on the left, so the last `width` tokens of each line up.
+        ids = torch.tensor([(0,) * (longest - len(p.ids)) + p.ids for p in patches], device=device)
+        lengths = ids.new_tensor([len(patch.ids) for patch in patches])
+        places = torch.arange(longest, device=device) - (longest - lengths)[:, None]
+        tails = [self.stream(reading, layer)[-width:] for reading in readings]
+        stream = torch.stack(
+            [nn.functional.pad(tail, (0, 0, width - len(tail), 0)) for tail in tails]
+        )
+        is_patched = places[:, -width:] == ids.new_tensor([[patch.token] for patch in patches])
+        changes = torch.stack([patch.change for patch in patches]).to(device)
+        stream = (stream + is_patched[:, :, None] * changes[:, None]).to(stream.dtype)
+        options = {"attention_mask": (places >= 0).long(), "use_cache": self.is_fast}
+        if self.is_fast:
+            options["position_ids"] = places[:, -width:].clamp(min=0)
+            memory = self._memory(readings, min(layer, self.depth - 1), longest - width, width)
+            options[self._readout.cache_name] = _cache(memory)
+        with (
+            self._stream.patched({layer: stream}, slice(None), layer * self.is_fast),
+            _output_rows(self.model, only if self.is_fast else None) as is_cut,
+        ):
+            found = self.model(ids[:, -width:], **options, **self._readout.last_only).logits[:, -1]
+        logits: Tensor = found[:, only] if only and not is_cut else found
+        return logits.float()
+
+    def _memory(self, readings: list[_Reading], layer: int, size: int, width: int) -> list[Tensor]:
+        """For each block, the keys and values [2, prompts, heads, size, …] of the earlier tokens.
+
+        Blocks below `layer` are skipped, so theirs need only be as long. The first may still run.
+        """
+        if not size:
+            return []
+        blocks, _, heads, _, each = (like := readings[0].memory[layer:]).shape
+        found = like.new_zeros(blocks, 2, len(readings), heads, size, each)
+        for row, (shared, _, own) in enumerate(readings):
+            count = max(0, shared + own.shape[3] - width)
+            padding, shared = size - count, min(shared, count)
+            found[:, :, row, :, padding + shared :] = own[layer:, :, :, : count - shared]
+            if self._opening:
+                opening = self._opening[1].memory[layer:, :, :, :shared]
+                found[:, :, row, :, padding : padding + shared] = opening
+        return [*(found[0][..., : 1 if n else None] for n in range(layer)), *found]
+
+
+def _cache(memory: Any) -> Any:
+    from transformers import DynamicCache
+
+    cache = DynamicCache()
+    for block, (keys, values) in enumerate(memory):
+        cache.update(keys, values, block)
+    return cache
+
+
+@contextmanager
+def _output_rows(model: Any, tokens: Sequence[int] | None) -> Iterator[bool]:
+    """Use only these rows of the output matrix, if it is a plain one. Any scaling still happens."""
+    head, given = model.get_output_embeddings(), list[Tensor]()
+
+    def before(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
+        given.append(arguments[0])
+        return (arguments[0][:0],)
+
+    def after(module: nn.Module, arguments: Any, output: Tensor) -> Tensor:
+        bias = None if head.bias is None else head.bias[tokens].float()
+        return nn.functional.linear(given.pop().float(), head.weight[tokens].float(), bias)
+
+    with ExitStack() as undo:
+        if is_cut := bool(tokens) and type(head) is nn.Linear and not head._forward_hooks:
+            undo.enter_context(head.register_forward_pre_hook(before))
+            undo.enter_context(head.register_forward_hook(after))
+        yield is_cut

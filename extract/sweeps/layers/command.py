@@ -1,0 +1,182 @@
+"""`layers`: check what was given, and make a map or a run for each layer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from ...networks.loading import kind_of, require_device
+from ...networks.site import ALL, EACH, INPUT_MARK, layer_number
+from ...store.digests import digest
+from ...store.preparing.inputs import gather_inputs
+from ...store.settings import Settings, flag_of, make_settings, read_settings
+from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
+from ...support.threads import with_one_blas_thread
+from ...tasks.prompts.pairs import Pairs
+from ...tasks.prompts.reading import read_prompts
+from ...tasks.prompts.sentences import Sentences
+from ...tasks.prompts.template import Template
+from ...tasks.prompts.template_files import Source, checked_answers
+from .map_finding import map_finding
+from .map_folder import LAYERS, MadeFrom, open_map, require_ours
+from .map_report import map_files
+from .results import Layers
+from .scan import scan
+
+_TRIALS = 40
+_REVISION = 1  # Raise it when a map would come out otherwise, lest an old one pass for current.
+_EXAMPLES = 50
+_FOR_ANY_MAP = {
+    "network",
+    "at",
+    "sample",
+    "seed",
+    "device",
+    "blocks",
+    "precision",
+    "format",
+    "input_column",
+}
+_FOR_SENTENCES = {"grammar", "swappable", "interpreter", "prompt", "lowercase", "skip_unparsed"}
+_FOR_SENTENCES |= {"train", "validation", "test", "output_column"}
+
+
+def layers(
+    *,
+    prompts: Any = None,
+    layers: Sequence[int] | None = None,
+    tokenizer: Any = None,
+    chat: bool = False,
+    answers: Sequence[str] | None = None,
+    edited_column: str | None = None,
+    trials: int | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    config: str | Path | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Layers:
+    """Map what a language model stores where.
+
+    `prompts` is a file's name, a template as a dict, or a DataFrame of pairs. `network` is a name,
+    or a loaded model with its `tokenizer`. `sample` is the number of prompts to fit on.
+
+    Without `prompts` or `at="each"`, it makes a run for each layer. The settings are then those of
+    `run`, but for `layer`, and `budget` is for each layer.
+    """
+    values = read_settings(config) if config else {}
+    values |= {key: value for key, value in settings.items() if value is not None}
+    if values.pop("layer", ALL) != ALL:
+        raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
+    progress = progress or Progress()
+    if prompts is None and values.get("at") != EACH:
+        if chat or answers or edited_column or trials or tokenizer:
+            raise RoleRulesError(
+                "--chat, --answer, --edited-column and --trials are for a map: give --prompts or --at each"
+            )
+        return scan(values, layers, out, overwrite, scheduler, workers, progress)
+    if scheduler or workers:
+        raise RoleRulesError("--scheduler and --workers do not apply to a map")
+    network = values.pop("network", None)
+    if isinstance(network, tuple | list) and len(network) == 2:
+        network, tokenizer = network
+    if network is None or isinstance(network, str | Path):
+        values["network"] = network = str(network or "")
+        if not kind_of(network).has_sites:
+            raise RoleRulesError(
+                "layers needs a pretrained model: --network hf:NAME, or its folder"
+            )
+    checked = make_settings(values)
+    task = _task(prompts, edited_column, checked)
+    if answers:
+        task.answers = checked_answers(answers, Source("--answer"), "answers")
+    options = {"chat": chat, "layers": layers, "trials": trials or _TRIALS, "overwrite": overwrite}
+    return _map(task, network, tokenizer, checked, out, progress, **options)
+
+
+def _task(
+    prompts: Any, edited_column: str | None, settings: Settings
+) -> Template | Pairs | Sentences:
+    given: Mapping[str, Any] = settings.model_dump(exclude_defaults=True)
+    for key in given.keys() - _FOR_ANY_MAP - (_FOR_SENTENCES if prompts is None else set()):
+        raise RoleRulesError(
+            f"{flag_of(key)} does not apply to a map{' of --prompts' * (key in _FOR_SENTENCES)}"
+        )
+    if prompts is not None:
+        if settings.at not in (None, EACH):
+            raise RoleRulesError(
+                f"--prompts maps every position, so it takes no --at {settings.at}"
+            )
+        return read_prompts(prompts, settings.format, settings.input_column, edited_column)
+    if (frame := settings.prompt or INPUT_MARK).count(INPUT_MARK) != 1:
+        raise RoleRulesError(f"--prompt must hold {INPUT_MARK} once, where the input goes")
+    inputs, (before, after) = gather_inputs(settings, {}), frame.split(INPUT_MARK)
+    return Sentences.of(inputs.task, inputs.splits, (before, after))
+
+
+@with_one_blas_thread
+def _map(
+    task: Template | Pairs | Sentences,
+    network: Any,
+    tokenizer: Any,
+    settings: Settings,
+    out: str | Path | None,
+    progress: Progress,
+    *,
+    chat: bool,
+    layers: Sequence[int] | None,
+    trials: int,
+    overwrite: bool,
+) -> Layers:
+    from ...networks.pretrained.language_model import PromptedModel, borrowed
+    from .mapping import Mapping
+
+    if out is not None:
+        require_ours(Path(out))
+    require_device(settings.device)
+    progress.begin("Loading the model")
+    with borrowed(network, tokenizer, settings.device, settings.setup) as (loaded, tokenizer):
+        random = Random(settings.seed)
+        examples = [task.draw(random, "train") for _ in range(_EXAMPLES)]
+        model = PromptedModel(loaded, tokenizer, task, examples, settings.blocks, chat=chat)
+        if not model.is_fast:
+            log.info(
+                "This model cannot go on from stored keys and values, so each patch runs it whole."
+            )
+        name = settings.network or loaded.name_or_path or f"the {type(loaded).__name__}"
+        depth = model.depth
+        chosen = sorted({layer_number(n, depth, name) for n in layers or range(depth + 1)})
+        drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], model.fingerprint()]
+        key = digest(_REVISION, drawn, chosen, trials, settings.sample, settings.seed)
+        made_from = MadeFrom(
+            key=key,
+            task=task,
+            weights=model.fingerprint(),
+            chat=chat,
+            blocks=settings.blocks,
+            precision=str(loaded.dtype).removeprefix("torch."),
+        )
+        path = Path("reports", f"layers-{key[:8]}") if out is None else Path(out)
+        with open_map(path, made_from, overwrite) as folder:
+            if not folder.is_finished:
+                options = trials, settings.sample, settings.seed, progress
+                measured, sites, vectors = Mapping(task, model, folder, chosen, *options).run()
+                found = Layers(
+                    network=name,
+                    at=EACH,
+                    prefix=model.prompting.prefix,
+                    chat=chat,
+                    answers=task.answers,
+                    legend=task.legend,
+                    measured=measured,
+                    sites=sites,
+                )
+                found.finding = map_finding(found)
+                text = found.model_dump_json(indent=1) + "\n"
+                folder.finish(vectors, {LAYERS: text, **map_files(found)})
+    return Layers(path)

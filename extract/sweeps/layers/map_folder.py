@@ -1,0 +1,102 @@
+"""A map's folder: what it was made from, the steps of an unfinished one, and its results."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ...store.folder import locked
+from ...store.integrity import stranger
+from ...store.manifest import read_record
+from ...support.arrays import Floats
+from ...support.errors import RoleRulesError, log
+from ...support.files import write_atomically
+from ...tasks.prompts.pairs import Pairs
+from ...tasks.prompts.sentences import Sentences
+from ...tasks.prompts.template import Template
+
+LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
+_WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
+
+Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
+
+
+class MadeFrom(BaseModel):
+    """`key` is a digest of all that decides the map."""
+
+    format: Literal[1] = 1
+    key: str
+    task: Annotated[Template | Pairs | Sentences, Field(discriminator="kind")]
+    weights: list[float]  # The model's fingerprint.
+    chat: bool
+    blocks: str | None
+    precision: str
+
+
+def write_step(path: Path, step: Step) -> None:
+    write_atomically(
+        path,
+        save({k: v.copy(order="C") for k, v in step[1].items()}, {"record": json.dumps(step[0])}),
+    )
+
+
+def read_step(path: Path) -> Step:
+    try:
+        with safe_open(path, "numpy") as file:
+            names = file.keys()
+            return json.loads(file.metadata()["record"]), {n: file.get_tensor(n) for n in names}
+    except (SafetensorError, OSError, ValueError, TypeError, KeyError) as error:
+        raise RoleRulesError(f"cannot read {path}: {error}") from None
+
+
+def require_ours(folder: Path) -> None:
+    if not (folder / WORK).is_dir() and not all((folder / n).exists() for n in (PROMPTS, VECTORS)):
+        for name in _WRITTEN:
+            if (folder / name).exists():
+                raise stranger(folder / name)
+
+
+class MapFolder:
+    """Its lock is held. A finished map stays whole until the new one is complete."""
+
+    def __init__(self, path: Path, made_from: MadeFrom, overwrite: bool) -> None:
+        self.path, self._made_from, self.work = path, made_from, path / WORK / made_from.key[:16]
+        is_whole = all((path / name).exists() for name in (LAYERS, PROMPTS, VECTORS))
+        self.is_finished = is_whole and not overwrite and not self.work.exists()
+        if self.is_finished and read_record(path / PROMPTS, MadeFrom).key != made_from.key:
+            raise RoleRulesError(
+                f"{path} holds a finished map of other prompts, another model or other options. "
+                "Give another --out, or add --overwrite."
+            )
+        if self.is_finished or self.work.exists():
+            log.info("%s: %s", path, "already done" if self.is_finished else "going on from before")
+        if not self.is_finished:
+            self.work.mkdir(parents=True, exist_ok=True)
+
+    def step(self, name: str, compute: Callable[[], Step]) -> Step:
+        """Its result, which a killed run may have left."""
+        if not (path := self.work / f"{name}.safetensors").exists():
+            write_step(path, compute())
+        return read_step(path)
+
+    def finish(self, vectors: Step, files: Mapping[str, str | bytes]) -> None:
+        (self.path / LAYERS).unlink(missing_ok=True)  # It must never stand beside other vectors.
+        write_step(self.path / VECTORS, vectors)
+        write_atomically(self.path / PROMPTS, self._made_from.model_dump_json(indent=1) + "\n")
+        for name in sorted(files, key=lambda name: name == LAYERS):
+            write_atomically(self.path / name, files[name])
+        shutil.rmtree(self.path / WORK)
+
+
+@contextmanager
+def open_map(path: Path, made_from: MadeFrom, overwrite: bool) -> Iterator[MapFolder]:
+    with locked(path):
+        yield MapFolder(path, made_from, overwrite)

@@ -1,0 +1,216 @@
+"""Make a map: which edits matter, where they pass, and a tested formula for each such site."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from scipy.special import softmax
+
+from ...causal.patches import USED, Outcome, Patches, Slopes, at_random, divergence
+from ...causal.prompt_edits import Edit, draw_edits, draw_families
+from ...fit.site_fit import Fitter, SiteFit
+from ...networks.pretrained.language_model import PromptedModel
+from ...networks.site import Site
+from ...search.site_search import SiteSearch
+from ...support.arrays import Floats
+from ...support.errors import RoleRulesError
+from ...support.progress import Progress
+from ...tasks.prompts.prompt import LAST, Prompt, Prompts
+from .map_folder import MapFolder, Step
+from .site_formula import described, stored
+from .site_results import WEAK, Example, Measured, SiteResult, Worked, likeliest
+
+_SCREENED = 8  # Edits of each slot, to see which slots matter.
+_LEAST_EDITS = 2  # An interval needs them.
+_RANDOM_EDITS = 16  # They only show that the length of a change does nothing.
+_SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
+
+
+@dataclass
+class Mapping:
+    """`trials` is the number of validation edits, and of test edits, if only one slot matters."""
+
+    task: Prompts
+    model: PromptedModel
+    folder: MapFolder
+    layers: Sequence[int]
+    trials: int
+    sample: int | None
+    seed: int
+    progress: Progress
+
+    def run(self) -> tuple[Measured, list[SiteResult], Step]:
+        """What was measured, each site's result, and the fits as they are stored."""
+        moved, validation, test = self._edits()
+        example = max(validation, key=lambda edit: len(self.model.places(edit.prompt)))
+        positions = self._positions(validation)
+        sites = [Site(layer, position) for position in positions for layer in self.layers]
+        patches = Patches(self.model, validation, sites)
+        measured = Measured(
+            moved=moved,
+            edited=list(dict.fromkeys(edit.slot for edit in validation)),
+            flipped=float(np.mean(patches.before.argmax(1) != patches.after.argmax(1))),
+            validation_edits=len(validation),
+            positions=positions,
+            slots=sorted({p.position for e in validation for p in e.prompt.parts if p.slot} - {""}),
+            example=self._example(example, positions),
+        )
+        if not measured.is_moved:
+            return measured, [], ({}, {})
+        results, slopes = self._effects(patches, sites)
+        if not slopes:
+            return measured, [*results.values()], ({}, {})
+        words = max(len(self.task.lists[slot]) for slot in measured.edited)
+        count = self.sample or int(np.clip(_SIGHTINGS * words, *_FITTED))
+        families = draw_families(self.task, measured.edited, validation + test, count, self.seed)
+        fitted = {prompt.text for family in families for prompt in family}
+        measured.fitted_prompts, measured.test_edits = len(fitted), len(test)
+        measured.test_edits_fitted = sum({e.prompt.text, e.edited.text} <= fitted for e in test)
+        fits = dict(self._fits(patches, families, slopes))
+        del patches
+        results |= self._tested(test, fits, results)
+        return measured, [*results.values()], stored(fits)
+
+    def _edits(self) -> tuple[dict[str, float], list[Edit], list[Edit]]:
+        """How far each slot's edits move the prediction, and the edits of those that matter."""
+        self.progress.begin("Trying edits of each slot")
+        moved = {}
+        for slot in self.task.lists:
+            edits = draw_edits(self.task, slot, _SCREENED, self.seed)[0]
+            if len(edits) >= _LEAST_EDITS:
+                logits = self.model.logits([prompt for edit in edits for prompt in edit[1:]])
+                moved[slot] = float(divergence(logits[::2], logits[1::2]).mean())
+        if not moved:
+            raise RoleRulesError(
+                "the prompts allow too few different edits. Give more words or rows."
+            )
+        slots = [slot for slot, each in moved.items() if each >= WEAK * max(moved.values())]
+        # A formula needs enough edits of each slot, and the time grows with their total.
+        count = max(_SCREENED, round(self.trials / math.sqrt(len(slots))))
+        drawn = [draw_edits(self.task, slot, count, self.seed) for slot in slots]
+        # Slots take turns, so that any few edits are of all of them.
+        turns = (
+            [e[split][n] for n in range(count) for e in drawn if n < len(e[split])]
+            for split in (0, 1)
+        )
+        return moved, next(turns), next(turns)
+
+    def _positions(self, edits: Sequence[Edit]) -> list[str]:
+        """Those of at least a quarter of the edits, in their usual order."""
+        found: dict[str, list[float]] = {}
+        for _, prompt, edited in edits:
+            places = self.model.places(prompt)
+            for order, (name, token) in enumerate(places.items()):
+                if name in self.model.places(edited):
+                    found.setdefault(name, []).append(token + order / len(places))
+        common = [name for name in found if len(found[name]) >= max(_LEAST_EDITS, len(edits) / 4)]
+        return sorted(common, key=lambda name: (name == LAST, np.mean(found[name])))
+
+    def _example(self, edit: Edit, positions: Sequence[str]) -> Example:
+        model, places = self.model, self.model.places(edit.prompt)
+        chances = softmax(model.logits(edit[1:]), axis=1)
+        return Example(
+            prompt=edit.prompt.text,
+            edited=edit.edited.text,
+            tokens=[*map(model.prompting.shown, model.ids(edit.prompt))],
+            places={name: places[name] for name in positions if name in places},
+            chances=likeliest(chances, model.answers.name),
+        )
+
+    def _cost(self, site: Site, patches: Patches) -> int:
+        """About how many tokens its patches take through a block."""
+        prompts = [patches.edits[row].prompt for row in patches.reaching(site.position or LAST)]
+        tokens = sum(len(self.model.ids(p)) - self.model.places(p)[site.position] for p in prompts)
+        return tokens * (self.model.depth + 1 - int(site.layer or 0))
+
+    def _effects(
+        self, patches: Patches, sites: Sequence[Site]
+    ) -> tuple[dict[Site, SiteResult], dict[Site, Slopes]]:
+        def measure(site: Site) -> Step:
+            effects, edits, real = patches.effects(site)
+            result = SiteResult.of(site, effects, edits)
+            return result.model_dump(), patches.slopes(
+                site, real
+            )._asdict() if result.effect >= USED else {}
+
+        self.progress.begin(
+            f"Patching {len(sites)} sites", sum(self._cost(s, patches) for s in sites)
+        )
+        results, slopes = {}, {}
+        # Layer by layer, cheap and dear sites mix, so the time left is right from early on.
+        for number, site in sorted(enumerate(sites), key=lambda pair: int(pair[1].layer or 0)):
+            record, arrays = self.folder.step(f"effect-{number}", partial(measure, site))
+            results[site] = SiteResult.model_validate(record)
+            slopes |= {site: Slopes(**arrays)} if arrays else {}
+            self.progress.advance(self._cost(site, patches))
+        return {s: results[s] for s in sites}, {s: slopes[s] for s in sites if s in slopes}
+
+    def _record(self, prompts: Sequence[Prompt], sites: Sequence[Site], path: Path) -> Step:
+        """Write the states [sites, prompts, width] to a file, so that memory does not hold them."""
+        self.progress.begin(f"Reading {len(prompts):,} prompts", len(prompts))
+        with path.open("wb") as file:
+            for number, states in self.model.record(prompts, sites):
+                for place, state in enumerate(states):
+                    file.seek((place * len(prompts) + number) * state.nbytes)
+                    file.write(state.tobytes())
+                self.progress.advance()
+        return None, {}
+
+    def _fits(
+        self, patches: Patches, families: Sequence[Sequence[Prompt]], slopes: dict[Site, Slopes]
+    ) -> Iterator[tuple[Site, SiteFit]]:
+        prompts, sites = [prompt for family in families for prompt in family], list(slopes)
+        numbers = np.repeat(np.arange(len(families)), [*map(len, families)])
+        path = self.folder.work / "states"
+        self.folder.step("states", partial(self._record, prompts, sites, path))
+        self.progress.begin(f"Finding formulas for {len(sites)} sites", len(sites))
+        for position, alike in groupby(sites, lambda site: site.position or LAST):
+            rows = np.flatnonzero([position in self.model.places(prompt) for prompt in prompts])
+            if not len(rows):
+                continue
+            fitter = Fitter([prompts[row] for row in rows], numbers[rows], position)
+            search = SiteSearch(fitter, [patches.edits[n][1:] for n in patches.reaching(position)])
+            for site in alike:
+                size = len(prompts) * slopes[site].gradients.shape[1]
+                states = np.fromfile(path, np.float32, size, offset=4 * size * sites.index(site))
+                if fit := search.best(states.reshape(len(prompts), -1)[rows], slopes[site]):
+                    yield site, fit
+                self.progress.advance()
+
+    def _tested(
+        self, test: Sequence[Edit], fits: dict[Site, SiteFit], results: dict[Site, SiteResult]
+    ) -> dict[Site, SiteResult]:
+        def score(site: Site, fit: SiteFit) -> Step:
+            found = results[site].model_copy(update=described(fit, self.task))
+            if patches and len(rows := patches.reaching(site.position or LAST)):
+                changes = fit.change([test[row][1:] for row in rows])
+                outcome, few = patches.outcome(site, rows, changes), slice(_RANDOM_EDITS)
+                noise = at_random(changes[few], self.seed)
+                control = patches.outcome(site, rows[few], noise, outcome.real[few])
+                found = found.scored(outcome.recovered, control.recovered, len(rows))
+                found.worked = self._worked([test[row] for row in rows], outcome)
+            return found.model_dump(), {}
+
+        patches = Patches(self.model, test, list(fits)) if test and fits else None
+        costs = {site: self._cost(site, patches) if patches else 1 for site in fits}
+        self.progress.begin("Testing the formulas", sum(costs.values()))
+        found = {}
+        for number, (site, fit) in enumerate(fits.items()):
+            record, _ = self.folder.step(f"test-{number}", partial(score, site, fit))
+            found[site] = SiteResult.model_validate(record)
+            self.progress.advance(costs[site])
+        return found
+
+    def _worked(self, edits: Sequence[Edit], outcome: Outcome) -> Worked:
+        """The edit whose real patch does most, however the formula fares on it."""
+        row = int(divergence(outcome.before, outcome.real).argmax())
+        chances: Floats = softmax(np.stack([logits[row] for logits in outcome]), axis=1)
+        _, prompt, edited = edits[row]
+        shown = likeliest(chances, self.model.answers.name)
+        return Worked(prompt=prompt.text, edited=edited.text, chances=shown)

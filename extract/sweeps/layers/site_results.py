@@ -1,0 +1,127 @@
+"""What a map finds, as `layers.json` holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
+
+from ...causal.intervals import Estimate
+from ...causal.patches import USED
+from ...networks.site import Site
+from ...schemes.terms import Term
+from ...support.arrays import Floats
+
+WEAK = 0.15  # Of the strongest slot's movement. The edits of a weaker slot are not mapped.
+LEAST_MOVED = 0.01  # A smaller divergence shifts no probability by more than 5 points.
+GOOD = 0.8  # A formula that recovers less does not do well.
+_SHOWN = 3
+
+Chances = list[tuple[str, list[float]]]  # Some answers, each with its probability in some cases.
+
+
+def likeliest(chances: Floats, name: Callable[[int], str]) -> Chances:
+    """The few that lead in any of the cases [cases, answers]."""
+    leaders = dict.fromkeys(np.argsort(-chances, axis=1)[:, :_SHOWN].ravel().tolist())
+    return [(name(column), chances[:, column].tolist()) for column in leaders]
+
+
+class Worked(BaseModel):
+    """The cases are: no patch, the real one, and the formula's."""
+
+    prompt: str
+    edited: str
+    chances: Chances
+
+
+class Example(Worked):
+    """The cases are the prompt and its edit. `places` has each position's token."""
+
+    tokens: list[str]
+    places: dict[str, int]
+
+
+class Measured(BaseModel):
+    """`moved` is the mean divergence that a few edits of each slot make.
+
+    The map is of the `edited` slots. `flipped` is the share of their validation edits that change
+    the likeliest answer. Both prompts of `test_edits_fitted` were among those that were fitted.
+    """
+
+    moved: dict[str, float]
+    edited: list[str]
+    flipped: float
+    validation_edits: int
+    test_edits: int = 0
+    test_edits_fitted: int = 0
+    fitted_prompts: int = 0
+    positions: list[str]
+    slots: list[str]  # The positions that are slots.
+    example: Example
+
+    @property
+    def is_moved(self) -> bool:
+        return max(self.moved.values()) >= LEAST_MOVED
+
+
+class SiteResult(BaseModel):
+    """Effects are on so many validation `edits`. The keys from `formula` on are a used site's."""
+
+    layer: int
+    position: str
+    effects: dict[str, float]
+    effect: float
+    effect_low: float
+    effect_high: float
+    edits: int
+    formula: str | None = None
+    terms: list[str] | None = None
+    roles: int | None = None
+    groups: list[list[str]] | None = None
+    group_names: list[str | None] | None = None
+    role_names: list[list[str]] | None = None  # For each term.
+    structure: list[Term] | None = None
+    recovered: float | None = None
+    low: float | None = None
+    high: float | None = None
+    random: float | None = None
+    test_edits: int | None = None
+    worked: Worked | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if value is not None}
+
+    @classmethod
+    def of(cls, site: Site, effects: Mapping[str, Estimate], edits: int) -> SiteResult:
+        nothing = Estimate(value=0, low=0, high=0)
+        largest = max(effects.values(), key=lambda each: each.value, default=nothing)
+        return cls(
+            layer=int(site.layer or 0),
+            position=site.position or "",
+            effects={slot: each.value for slot, each in effects.items()},
+            effect=largest.value,
+            effect_low=largest.low,
+            effect_high=largest.high,
+            edits=edits,
+        )
+
+    def scored(self, found: Estimate | None, control: Estimate | None, edits: int) -> SiteResult:
+        scores = {"test_edits": edits, "random": control and control.value}
+        if found:
+            scores |= {"recovered": found.value, "low": found.low, "high": found.high}
+        return self.model_copy(update=scores)
+
+    @property
+    def site(self) -> Site:
+        return Site(self.layer, self.position)
+
+    @property
+    def is_used(self) -> bool:
+        return self.effect >= USED
+
+    @property
+    def does_well(self) -> bool:
+        return self.recovered is not None and self.recovered >= GOOD

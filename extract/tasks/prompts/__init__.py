@@ -1,0 +1,1 @@
+"""Prompts for a language model: a template, a table of pairs, or a grammar's sentences."""

@@ -1,0 +1,154 @@
+"""A prompt as named parts, and what every source of prompts can do."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+from random import Random
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+LAST = "last"
+
+
+class Part(NamedTuple):
+    """A slot's word, or fixed text. Slots with the same `kind` draw on one list of words."""
+
+    text: str
+    position: str = ""
+    slot: str = ""
+    kind: str = ""
+
+
+class Tokens(NamedTuple):
+    """`starts` has each token's place in the prompt's text. It is negative before that text."""
+
+    ids: tuple[int, ...]
+    starts: tuple[int, ...]
+
+
+Tokenize = Callable[[str], Tokens]
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`layout` tells apart the templates of one task.
+
+    `origin` is what the task edits it by. In a table, `partner` is the other prompt of its row.
+    """
+
+    parts: tuple[Part, ...]
+    layout: int = 0
+    origin: Mapping[str, int] = field(default_factory=dict, compare=False)
+    partner: str = ""
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts)
+
+    def slots_up_to(self, position: str) -> tuple[Part, ...]:
+        """A state cannot know of a later word."""
+        ends = (n + 1 for n, part in enumerate(self.parts) if part.position == position)
+        return tuple(part for part in self.parts[: next(ends, None)] if part.slot)
+
+
+class Prompts(BaseModel):
+    """Draws prompts and edits them. Its stored fields are enough to `parse` a user's own."""
+
+    answers: list[str] | None = None
+    prefix: str | None = ""  # None stands for the tokenizer's BOS text, unless it adds that itself.
+
+    @property
+    @abstractmethod
+    def lists(self) -> dict[str, list[str]]:
+        """The words that each slot may hold, for the slots that can be edited."""
+
+    @abstractmethod
+    def draw(self, random: Random, split: str) -> Prompt:
+        """`split` is train, validation or test."""
+
+    @abstractmethod
+    def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
+        """The prompt with that slot drawn anew, if it can be."""
+
+    @abstractmethod
+    def parse(self, text: str, edited: str) -> tuple[Prompt, Prompt]:
+        """A prompt and its edit, from their texts."""
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether any word can be drawn at will, so that no fit need do without one."""
+        return True
+
+    @property
+    def contents(self) -> object:
+        """What it draws from, besides its stored fields."""
+        return None
+
+    @property
+    def legend(self) -> str:
+        """What the slots are, if the user did not name them."""
+        return ""
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """Other names of positions."""
+        return {}
+
+    def knows(self, word: Part) -> bool:
+        """Whether the user's file has this word for its slot."""
+        return word.text in self.lists.get(word.kind, self.lists.get(word.slot, ()))
+
+    def choices(self, prompt: Prompt) -> dict[str, list[tuple[str, str]]]:
+        """For each slot, the words that it could hold, each with the text that would then be read."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        for part in prompt.parts:
+            if (
+                part.slot
+                and part.position
+                and (words := self.lists.get(part.kind) or self.lists.get(part.slot))
+            ):
+                texts = ("".join(w if p is part else p.text for p in prompt.parts) for w in words)
+                found[part.slot] = [*zip(words, texts, strict=True)]
+        return found
+
+    def label(self, slot: str, word: str) -> str | None:
+        """What the user's file calls a word."""
+        return None
+
+    def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
+        """Each position's token: its last, or for an empty value the one before it.
+
+        A space belongs to the word after it.
+        """
+        starts = tokenize(prompt.text).starts
+        ends = accumulate(len(part.text) for part in prompt.parts)
+        found = {
+            part.position: bisect_left(starts, len(prompt.text[:end].rstrip(" "))) - 1
+            for part, end in zip(prompt.parts, ends, strict=True)
+            if part.position
+        }
+        final = len(starts) - 1
+        if prompt.parts[-1].position in self.aliases and found[prompt.parts[-1].position] == final:
+            del found[prompt.parts[-1].position]
+        return {name: token for name, token in found.items() if token >= 0} | {LAST: final}
+
+
+def numbered_apart(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """A name that was used before becomes "name (2)"."""
+    found = [*taken]
+    for name in names:
+        options = (name, *(f"{name} ({n})" for n in range(2, len(found) + 3)))
+        found.append(next(option for option in options if option not in found))
+    return found[len(taken) :]
+
+
+def stretch_name(text: str) -> str:
+    """Fixed text is called by its last few words."""
+    words = [word for word in text.replace("\n", "\\n").replace("\t", "\\t").split(" ") if word]
+    return "… " * (len(words) > 4) + " ".join(words[-4:])
