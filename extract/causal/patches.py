@@ -41,7 +41,8 @@ class Slopes(NamedTuple):
     """How the prediction depends on a site's state, for each edit that reaches it.
 
     A change that is wrong by e [width] has about the share (e · gradient)² of the divergence that
-    no change would have on all of them. `wanted` [edits, gradients] has the real changes along them.
+    no change would have on all of them. `wanted` [edits, gradients] has the real changes
+    along them.
     """
 
     gradients: Floats
@@ -143,6 +144,9 @@ class Patches:
         directions = shift(before, real[rows])[some] / np.sqrt(moved[some, None])
         prompts = [self.edits[row].prompt for row in rows[some]]
         gradients[some] = self.model.gradients(prompts, site, changes[some] / 2, directions)
+        # Where the patch's effect sets in steeply, the slope there overstates it.
+        steepness = np.abs((gradients * changes).sum(axis=1))[some] / np.sqrt(moved[some])
+        gradients[some] /= np.maximum(1, steepness)[:, None]
         wanted = changes @ gradients.T
         size = np.linalg.norm(wanted.diagonal())
         return Slopes(gradients / size, wanted / size)
@@ -150,7 +154,7 @@ class Patches:
     def outcome(
         self, site: Site, rows: Ints, changes: Floats, real: Floats | None = None
     ) -> Outcome:
-        """Of patching `changes` [rows, width]. `real` spares the real patches, if they are known."""
+        """Of patching `changes` [rows, width]. `real` spares the real patches, if it is known."""
         wanted = self.real_changes(site, rows)
         real = self.patched(site, rows, wanted) if real is None else real
         gaps, sizes = (np.linalg.norm(each, axis=1) for each in (changes - wanted, wanted))

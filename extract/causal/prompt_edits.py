@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from ..tasks.prompts.prompt import Prompt, Prompts
 
+FEW_EDITS = 8  # Of each slot: enough to see whether it matters.
 _PATIENCE = 300  # So many draws in a row that give nothing new mean that there are no more.
 _FAMILY = 8  # A larger one would waste fewer prompts on its mean, but show fewer contexts.
 
@@ -37,6 +39,14 @@ def draw_edits(task: Prompts, slot: str, count: int, seed: int) -> list[list[Edi
                         edits[texts] = Edit(slot, prompt, edited)
                         break
     return [list(edits.values()) for edits in found.values()]
+
+
+def held_edits(task: Prompts, slots: Sequence[str], trials: int, seed: int) -> list[list[Edit]]:
+    """For validation, and for the test. Slots take turns, so any few edits are of all of them."""
+    # A formula needs enough edits of each slot, but the time grows with their total.
+    count = max(FEW_EDITS, round(trials / math.sqrt(len(slots))))
+    splits = zip(*(draw_edits(task, slot, count, seed) for slot in slots), strict=True)
+    return [[e[n] for n in range(count) for e in by_slot if n < len(e)] for by_slot in splits]
 
 
 def draw_families(

@@ -1,4 +1,4 @@
-"""What the explorer's page can ask about a map: the next tokens under a patch of the user's choice."""
+"""What the explorer's page can ask about a map: the next tokens under any patch."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from ..causal.patches import Patches, divergence
 from ..causal.prompt_edits import Edit
 from ..networks.pretrained.language_model import PromptedModel
 from ..networks.site import Site
+from ..schemes.terms import in_words
 from ..support.errors import RoleRulesError
 from ..support.wording import percent, quoted
 from ..sweeps.layers import map_picture
-from ..sweeps.layers.map_finding import place
+from ..sweeps.layers.map_finding import place, share
 from ..sweeps.layers.results import Layers
 from ..sweeps.layers.site_results import likeliest
 
@@ -77,15 +78,14 @@ class MapExplorer:
         cases = {"No patch": patches.before, "Real patch": real}
         about = "The map has no formula for this site."
         if result.structure:
-            holds = ", and ".join(term.english(request.position) for term in result.structure)
-            about = f"Its formula holds {holds}."
+            about = f"By its formula, it holds {in_words(result.structure, request.position)}."
             try:
                 formula = self._found.site(request.layer, request.position)
                 change = formula.change([request.prompt], [request.edited])
                 cases["Formula's patch"] = own = patches.patched(site, rows, change)
                 if (moved := divergence(real, patches.before)[0]) > 0.001:
-                    share = 1 - divergence(real, own)[0] / moved
-                    about += f" It recovers {percent(share, 0)} of this patch."
+                    recovered = 1 - divergence(real, own)[0] / moved
+                    about += f" It recovers {share(recovered)} of this patch."
             except RoleRulesError as error:
                 about += f" It cannot make this edit: {error}."
         cases["Edited prompt"] = patches.after

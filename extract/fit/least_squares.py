@@ -65,7 +65,7 @@ class Ridge:
         return weights, bias.astype(np.float32)
 
     def influence(self, rows: Floats, penalty: float) -> Floats:
-        """[N, k]: the weight of each target in the predictions for some rows [k, P], less the bias."""
+        """[N, k]: each target's weight in the predictions for rows [k, P], less the bias."""
         solved = self._exact(rows.T, penalty)
         return np.asarray(self._design @ solved - self.means @ solved)
 

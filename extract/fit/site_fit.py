@@ -24,7 +24,7 @@ _CACHED_TERMS = 64
 
 
 def _columns(binding: Binding) -> list[Column]:
-    """A pair's vector is the sum of its role's, its word's and its own, so a rare one leans on those."""
+    """A pair adds its own vector to its role's and its word's, so a rare one leans on those."""
     word, role = binding
     return [*dict.fromkeys([(None, role), *[(word, None)] * bool(role and word), (word, role)])]
 

@@ -75,10 +75,6 @@ class Factor(NamedTuple):
     def __str__(self) -> str:
         return f"{self.feature}({self.of})" if self.of else self.feature
 
-    @property
-    def about(self) -> str:
-        return FEATURES[self.feature].about.format(braced(self.of))
-
 
 @dataclass(frozen=True)
 class Term:
@@ -113,24 +109,22 @@ class Term:
 
     def english(self, position: str = "") -> str:
         """It completes "the site holds …"."""
-        roles = " and to ".join(factor.about for factor in self.factors)
+        own = self.slots[0] if len(self.slots) == 1 else None
+        roles = " and to ".join(
+            FEATURES[feature].about.format("it" if of == own else braced(of))
+            for feature, of in self.factors
+        )
         if not self.slots:
             return roles
-        if len(self.slots) == 1:
-            word = (
-                "its own word"
-                if self.slots == (position,)
-                else f"the word in {braced(self.slots[0])}"
-            )
-            return (
-                f"the group of {word}" * bool(self.groups)
-                + word * (not self.groups)
-                + f", bound to {roles}" * bool(roles)
-            )
-        words = (
-            f"the {'groups of the ' * bool(self.groups)}words in {listed(map(braced, self.slots))}"
-        )
-        return f"{words}, each bound to {roles}" if roles else f"{words}, in no order"
+        if own:
+            word = "its own word" if own == position else f"the word in {braced(own)}"
+            return "the group of " * bool(self.groups) + word + f", bound to {roles}" * bool(roles)
+        words = "groups of the " * bool(self.groups) + f"words in {listed(map(braced, self.slots))}"
+        return f"the {words}, each bound to {roles}" if roles else f"the {words}, in no order"
+
+
+def in_words(terms: Sequence[Term], position: str = "") -> str:
+    return "; and ".join(term.english(position) for term in terms)
 
 
 def braced(slot: str) -> str:
@@ -148,7 +142,7 @@ def offered(prompts: Sequence[Prompt], position: str) -> Iterator[Term]:
     lists = [
         tuple(s for s in slots if kinds[s] == kind) for kind in dict.fromkeys(map(kinds.get, slots))
     ]
-    latest = sorted(slots[::-1], key=lambda slot: slot != position)
+    latest = slots[::-1]
 
     def repeats(slot: str) -> bool:
         """An earlier slot."""

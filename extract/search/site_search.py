@@ -1,13 +1,13 @@
 """Find the simplest formula whose patches would do what a site's real ones do.
 
 A formula is fitted to the states alone. Its loss on a validation edit is its error along that
-edit's gradient, so the search runs no model.
+edit's gradient, so the race among formulas runs no model.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from ..support.arrays import Floats, Ints
 from .halving import Loss, Round, halve, simplest_good
 
 MOST_TERMS, MOST_GROUPS = 3, 8
-_EXTENDED = 4  # So many of the best sums get a further term.
+_EXTENDED = 3  # So many of the best sums get a further term.
 _PENALTIES = (LEAST_PENALTY, 1.0)  # For a site that the words decide, and for a noisy one.
 _WORTH = 0.01  # Of the divergence: what each further word or factor in a formula must gain.
 _LOST_BY_GROUPS = 0.15  # At most, of what is gained by telling all words apart.
@@ -44,11 +44,11 @@ class _Site(NamedTuple):
 
 
 class SiteSearch:
-    """For all layers at one position, which share their designs. `pairs` are the validation edits."""
+    """For all layers at one position, which share designs. `pairs` are the validation edits."""
 
     def __init__(self, fitter: Fitter, pairs: Sequence[Pair]) -> None:
         self._fitter, self._pairs = fitter, pairs
-        self._influences = lru_cache(512)(self._influence)
+        self._influences = lru_cache(1024)(self._influence)
         self._edits = lru_cache(256)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
         for term in offered(fitter.prompts, fitter.position):
@@ -70,8 +70,13 @@ class SiteSearch:
         losses = [Loss(each / 2) for each in parts]
         return min(zip(losses, _PENALTIES, strict=True), key=lambda rated: rated[0].value)
 
-    def best(self, states: Floats, slopes: Slopes) -> SiteFit | None:
-        """Its terms are in order of how much they do. None if no edit changes any term."""
+    def best(
+        self, states: Floats, slopes: Slopes, tried: Callable[[SiteFit], Loss]
+    ) -> SiteFit | None:
+        """Its terms are in order of how much they do. None if no edit changes any term.
+
+        `tried` patches a fit in for real. It guards against groups that the gradients overrate.
+        """
         if not self.terms:
             return None
         states = self._fitter.centred(states) + states.mean(axis=0)
@@ -86,10 +91,11 @@ class SiteSearch:
         shorter: list[Sum] = [()]
         for length in range(1, MOST_TERMS + 1):
             longer = (sorted({*s, t}, key=self.terms.index) for s in shorter for t in self.terms)
-            sums = list(dict.fromkeys(tuple(terms) for terms in longer if len(terms) == length))
-            if min((loss.value for loss in losses(sums)), default=0) < _WORTH * (length + 1):
-                break  # A longer sum would be charged more than that.
-            shorter = halve(sums, [Round(losses, _EXTENDED, math.inf)], lambda _: 0, len)
+            least = min((loss.value for loss in rated.values()), default=math.inf)
+            sums = [tuple(s) for s in longer if len(s) == length and _WORTH * _size(s) < least]
+            losses(sums := list(dict.fromkeys(sums)))
+            # The best of each size goes on too, as two plain terms may do what a large one does.
+            shorter = halve(sums, [Round(losses, _EXTENDED, math.inf)], lambda _: 0, _size)
         order = sorted(rated, key=lambda terms: (_size(terms), rated[terms].value))
         found = order[simplest_good([rated[terms] for terms in order])]
         # Several sums may say the same of these prompts. `self.terms` has the plainest first.
@@ -98,12 +104,18 @@ class SiteSearch:
             for s in order
             if _size(s) == _size(found) and rated[s].value <= rated[found].value + _WORTH
         )
-        chosen = min(alike, key=lambda terms: [*map(self.terms.index, terms)])
+        chosen = min(alike, key=lambda terms: (len(terms), *map(self.terms.index, terms)))
         if others := {term: tuple(t for t in chosen if t != term) for term in chosen if chosen[1:]}:
             chosen = tuple(sorted(chosen, key=lambda t: -self._rated(others[t], site)[0].value))
+        grouped = chosen
         for number in range(len(chosen)):
-            chosen = self._grouped(chosen, number, site)
-        return self._fitter.fit(chosen, states, self._rated(chosen, site)[1])
+            grouped = self._grouped(grouped, number, site)
+        whole, merged = (
+            self._fitter.fit(s, states, self._rated(s, site)[1]) for s in (chosen, grouped)
+        )
+        if grouped == chosen or tried(merged).clearly_exceeds(tried(whole), _LOST_BY_GROUPS):
+            return whole
+        return merged
 
     def _grouped(self, terms: Sum, number: int, site: _Site) -> Sum:
         """With one term's words in the fewest groups that lose little, if there are such.
@@ -148,7 +160,7 @@ def _spread(points: Floats, labels: Ints) -> float:
     return sum(float(group.var(axis=0).sum()) * len(group) for group in groups)
 
 
-def _size(terms: Sum) -> float:
-    """What a reader must take in: each word and factor, and half as much for a list or a binding."""
+def _size(terms: Sequence[Term]) -> float:
+    """What a reader must take in: one for each word and factor, half for a list or a binding."""
     parts = (bool(term.slots) + len(term.factors) for term in terms)
     return sum(1.5 * count - 0.5 for count in parts) + sum(len(t.slots) > 1 for t in terms) / 2

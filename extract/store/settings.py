@@ -101,7 +101,8 @@ class Settings(BaseModel):
     )
     at: Literal["all", "last", "first", "each"] | None = _takes(
         "all|last|first|each",
-        "Patch these tokens' states, in place of pooling them. For `layers`, each makes a map with a position for each word.",
+        "Patch these tokens' states, in place of pooling them. "
+        "For `layers`, each makes a map with a position for each word.",
     )
     pooling: Literal["cls", "mean", "last"] | None = _takes(
         "cls|mean|last", "Default: a sentence encoder's own, or else mean."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,3 +53,9 @@ def is_torch(value: object) -> bool:
 def as_numpy(values: Any) -> NDArray[Any]:
     """Also for torch tensors on any device, and of types that NumPy lacks, such as bfloat16."""
     return np.asarray(values.detach().cpu().float().numpy() if is_torch(values) else values)
+
+
+def shared_start(*sequences: Sequence[object]) -> int:
+    """How many items they all begin with."""
+    columns = enumerate(zip(*sequences, strict=False))
+    return next((n for n, items in columns if len(set(items)) > 1), min(map(len, sequences)))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from itertools import takewhile, zip_longest
-from operator import eq
+from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from torch import Tensor
 from ...data.corpus import Corpus, Words
 from ...data.hosts import Hosting
 from ...data.splits import Splits
-from ...support.arrays import Floats
+from ...support.arrays import Floats, shared_start
 from ...support.errors import RoleRulesError
 from ..checked import Inputs
 from ..site import ALL, Setup, Site, layer_number
@@ -180,5 +179,5 @@ class PatchedNetwork(TextEncoder):
 
 def _fork(one: Ids, other: Ids) -> tuple[Ids, int, int]:
     """The tokens that two outputs start with, and each one's next: -1 if it has none."""
-    shared = len(list(takewhile(bool, map(eq, one, other))))
+    shared = shared_start(one, other)
     return one[:shared], (*one[shared:], -1)[0], (*other[shared:], -1)[0]

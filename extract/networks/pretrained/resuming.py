@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import groupby
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, is_out_of_memory
 from .readouts import LanguageModel
 from .stream import Stream
@@ -79,7 +79,7 @@ class Resuming:
             )
         whole, self.is_fast, self._kept = patched(0.1), True, {}
         try:
-            if opening := tuple(commonprefix(list(prompts)))[: min(map(len, prompts)) - 1]:  # type: ignore[type-var]
+            if opening := prompts[0][: shared_start(*(ids[:-1] for ids in prompts))]:
                 self._opening = opening, next(self.read([opening]))[1]
             self.is_fast = agree(patched(0.1), whole)
         except Exception as error:  # Each kind of model fails in its own way on a plain cache.
@@ -94,7 +94,7 @@ class Resuming:
 
         def shape(ids: Ids) -> tuple[int, int]:
             opening = self._opening[0] if self._opening else ()
-            return len(ids), len(commonprefix([opening, ids[:-1]]))  # type: ignore[type-var]
+            return len(ids), shared_start(opening, ids[:-1])
 
         for (length, shared), alike in groupby(sorted(dict.fromkeys(prompts), key=shape), shape):
             group, size = list(alike), max(1, _BATCH_TOKENS // (length - shared))

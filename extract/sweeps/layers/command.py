@@ -26,7 +26,7 @@ from .map_report import map_files
 from .results import Layers
 from .scan import scan
 
-_TRIALS = 40
+TRIALS = 40
 _REVISION = 1  # Raise it when a map would come out otherwise, lest an old one pass for current.
 _EXAMPLES = 50
 _FOR_ANY_MAP = {
@@ -77,7 +77,7 @@ def layers(
     if prompts is None and values.get("at") != EACH:
         if chat or answers or edited_column or trials or tokenizer:
             raise RoleRulesError(
-                "--chat, --answer, --edited-column and --trials are for a map: give --prompts or --at each"
+                "--chat, --answer, --edited-column and --trials need --prompts or --at each"
             )
         return scan(values, layers, out, overwrite, scheduler, workers, progress)
     if scheduler or workers:
@@ -95,7 +95,12 @@ def layers(
     task = _task(prompts, edited_column, checked)
     if answers:
         task.answers = checked_answers(answers, Source("--answer"), "answers")
-    options = {"chat": chat, "layers": layers, "trials": trials or _TRIALS, "overwrite": overwrite}
+    options: dict[str, Any] = {
+        "chat": chat,
+        "layers": layers,
+        "trials": trials or TRIALS,
+        "overwrite": overwrite,
+    }
     return _map(task, network, tokenizer, checked, out, progress, **options)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from statistics import median
 
@@ -20,6 +21,13 @@ _GROUP_WORDS = 3
 Stretch = Sequence[SiteResult]  # Neighbouring layers at one position.
 
 
+def share(value: float | None, digits: int = 0) -> str:
+    """What falls short of 100% is not rounded up to it."""
+    if value is not None and 0.9995 <= value < 1:
+        return ">99.9%"
+    return percent(value, digits).replace("-0%", "0%")
+
+
 def map_finding(found: Layers) -> str:
     assert found.measured
     if not found.measured.is_moved:
@@ -29,41 +37,49 @@ def map_finding(found: Layers) -> str:
         )
     if not (used := [site for site in found.sites if site.is_used]):
         return (
-            f"The edits move the model's prediction, but no site that was measured carries {USED:.0%} "
-            "of that, so no formula was sought."
+            "The edits move the model's prediction, but no site that was measured carries "
+            f"{USED:.0%} of that, so no formula was sought."
         )
     stretches = _stretches(found.sites)
-    own = [each for each in stretches if _story(each[0]) == (str(Term((each[0].position,))), True)]
+    own = [each for each in stretches if _is_own_word(each[0]) and not _with_groups(each)]
     others = [each for each in stretches if each not in own]
     told = sorted(others, key=lambda each: -sum(site.effect for site in each))[:_SENTENCES]
-    seen: list[list[list[str]]] = []
-    sentences = [_own_words(own, found)] if own else []
-    in_order = sorted(told, key=lambda each: (each[0].position == LAST, others.index(each)))
-    sentences += [_sentence(each, found, seen) for each in in_order]
+    sentences, seen = [_own_words(own, found)] if own else [], list[list[list[str]]]()
+    for each in sorted(told, key=others.index):
+        sentences += [_sentence(each, found), *_groups(each, seen)]
     if rest := sum(len(each) for each in others if each not in told):
         sentences.append(f"The map has {counted(rest, 'more used site')}.")
     return " ".join([*sentences, *_evidence(used, found)])
 
 
-def _story(site: SiteResult) -> tuple[str, bool]:
-    """Its leading term, if it does well, and whether that is the only one."""
-    return (site.terms[0], len(site.terms) == 1) if site.terms and site.does_well else ("", False)
+def _held(site: SiteResult) -> list[Term]:
+    """Its terms without their groups, if they do well."""
+    return [replace(term, groups=()) for term in site.structure or () if site.does_well]
+
+
+def _is_own_word(site: SiteResult) -> bool:
+    return _held(site) == [Term((site.position,))]
+
+
+def _with_groups(stretch: Stretch) -> Stretch:
+    return [site for site in stretch if site.groups and site.does_well]
 
 
 def _stretches(sites: Sequence[SiteResult]) -> list[Stretch]:
-    def key(site: SiteResult) -> object:
-        lead, is_alone = _story(site)
-        return site.position, site.is_used, lead, is_alone and lead == str(Term((site.position,)))
-
-    return [each for _, alike in groupby(sites, key) if (each := list(alike))[0].is_used]
+    """A stretch has one leading term."""
+    alike = groupby(sites, lambda s: (s.position, s.is_used, _held(s)[:1], _is_own_word(s)))
+    return [each for _, some in alike if (each := list(some))[0].is_used]
 
 
 def layer_span(sites: Stretch) -> str:
-    """Layers that were not measured are never implied."""
-    layers = [site.layer for site in sites]
-    if len(layers) > 2 and layers == [*range(layers[0], layers[-1] + 1)]:
-        return f"layers {layers[0]} to {layers[-1]}"
-    return f"layer{'s' * (len(layers) > 1)} {listed(map(str, layers))}"
+    return runs_of([site.layer for site in sites])
+
+
+def runs_of(layers: Sequence[int]) -> str:
+    """Such as: layers 0 to 7 and 9."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(layers), lambda p: p[1] - p[0])]
+    parts = [p for run in runs for p in ([f"{run[0]} to {run[-1]}"] if run[2:] else map(str, run))]
+    return f"layer{'s' * (len(layers) > 1)} {listed(parts)}"
 
 
 def place(position: str, found: Layers) -> str:
@@ -74,46 +90,56 @@ def place(position: str, found: Layers) -> str:
 
 
 def _own_words(stretches: Sequence[Stretch], found: Layers) -> str:
-    by_span: dict[str, list[str]] = {}
+    layers: dict[str, list[int]] = {}
     for each in stretches:
-        by_span.setdefault(layer_span(each), []).append(place(each[0].position, found))
-    where = "; ".join(f"{listed(places)} at {span}" for span, places in by_span.items())
-    if len(stretches) == 1:
-        return f"At {min(by_span)}, {where.partition(' at layer')[0]} holds its own word, with no role."
-    return f"The word alone, with no role, explains {where}."
+        layers.setdefault(place(each[0].position, found), []).extend(s.layer for s in each)
+    by_span: dict[str, list[str]] = {}
+    for where, its in layers.items():
+        by_span.setdefault(runs_of(its), []).append(where)
+    (span, places), *others = by_span.items()
+    verb = "each hold their" if places[1:] else "holds its"
+    more = [f"{listed(its)} at {other}" for other, its in others]
+    also = f" The same goes for {', and for '.join(more)}." * bool(more)
+    return f"At {span}, {listed(places)} {verb} own word alone, with no role.{also}"
 
 
-def _sentence(stretch: Stretch, found: Layers, seen: list[list[list[str]]]) -> str:
-    """`seen` has the groups that were already spelt out."""
+def _sentence(stretch: Stretch, found: Layers) -> str:
     span, where = layer_span(stretch), place(stretch[0].position, found)
-    best = max(stretch, key=lambda site: site.recovered or 0)
+    best = max(stretch, key=lambda site: (site.recovered is not None, site.recovered))
     if best.recovered is None:
-        return f"The model uses {where} at {span}, but too few edits reach it to test a formula."
+        return f"The model uses {where} at {span}, but no formula could be tested there."
     if not best.does_well:
         return (
-            f"The model uses {where} at {span}, but no formula of up to {MOST_TERMS} terms does well "
-            f"there: the best recovers {percent(best.recovered, 0)}."
+            f"The model uses {where} at {span}, but no formula of up to {MOST_TERMS} terms does "
+            f"well there: the best recovers {share(best.recovered)}."
         )
-    shared = [t for t in best.structure or () if all(str(t) in (s.terms or ()) for s in stretch)]
-    verb = "holds" if all(len(s.terms or ()) == len(shared) for s in stretch) else "mainly holds"
-    holds = ", and ".join(term.english(best.position) for term in shared)
-    text = f"At {span}, {where} {verb} {holds}."
-    if best.groups and any(term.groups for term in shared) and best.groups not in seen:
-        seen.append(best.groups)
-        when = (
-            "The"
-            if all(s.groups == best.groups for s in stretch)
-            else f"At layer {best.layer}, the"
-        )
-        text += f" {when} groups are {'; '.join(group_texts(best, _GROUP_WORDS))}."
-    return text
+    shared = [term for term in _held(best) if all(term in _held(site) for site in stretch)]
+    verb = "holds" if all(len(_held(site)) == len(shared) for site in stretch) else "mainly holds"
+    first, *more = (term.english(best.position) for term in shared)
+    alone = " alone, with no role" * _is_own_word(best)
+    return f"At {span}, {where} {verb} {first}{alone}." + "".join(
+        f" It also holds {m}." for m in more
+    )
+
+
+def _groups(stretch: Stretch, seen: list[list[list[str]]]) -> list[str]:
+    """The commonest grouping in a stretch. `seen` has those that were already spelt out."""
+    if not (grouped := _with_groups(stretch)):
+        return []
+    alike = max(([s for s in grouped if s.groups == one.groups] for one in grouped), key=len)
+    when = "There" if len(alike) == len(stretch) else f"At {layer_span(alike)}"
+    if alike[0].groups in seen[-1:]:
+        return [f"{when} too, only those groups matter."]
+    seen.append(alike[0].groups or [])
+    groups = " against ".join(group_texts(alike[0], _GROUP_WORDS))
+    return [f"{when}, only a word's group matters: {groups}."]
 
 
 def group_texts(site: SiteResult, most: int | None = None) -> list[str]:
     found = []
     for words, name in zip(site.groups or (), site.group_names or (), strict=True):
         shown = ", ".join([*map(quoted, words[:most]), *["…"] * (len(words) > len(words[:most]))])
-        found.append(f"{name} ({shown})" if name else shown)
+        found.append(f"{name} ({shown})" if name else f"({shown})")
     return found
 
 
@@ -122,10 +148,10 @@ def _evidence(used: Sequence[SiteResult], found: Layers) -> list[str]:
     if not (scores := [site.recovered for site in used if site.recovered is not None]):
         return []
     sentences = [
-        f"On test edits, the formulas recover a median of {percent(median(scores), 0)} of what the "
-        f"real states do at {counted(len(scores), 'used site')}, and {percent(min(scores), 0)} at the worst."
+        f"On test edits, the formulas recover a median of {share(median(scores))} of what the real "
+        f"states do at {counted(len(scores), 'used site')}, and {share(min(scores))} at the worst."
     ]
-    if loose := [s for s in used if s.does_well and (s.random or 0) >= 0.5]:
+    if loose := [site for site in used if site.does_well and (site.random or 0) >= 0.5]:
         sentences.append(
             f"At {len(loose)} of them, even a random change of the same length recovers half, so "
             "the formula is weakly tested there."

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 
+from ...schemes.terms import in_words
 from .results import Layers
 from .site_results import SiteResult
 
@@ -68,7 +69,7 @@ def map_figure(found: Layers) -> Figure:
     width, key = max(7.0, 2.2 + 0.45 * len(layers)), list[str]()
     for formula, letter in names.items():
         site = next(site for site in found.sites if site.formula == formula)
-        holds = ", and ".join(term.english() for term in site.structure or ())
+        holds = in_words(site.structure or ())
         key += textwrap.wrap(f"{letter}:  {holds}", int(13 * width), subsequent_indent="     ")
     if any(site.formula and not site.does_well for site in found.sites):
         key.append("?:  the formula does not do well")

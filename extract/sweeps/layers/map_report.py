@@ -11,10 +11,11 @@ from ...report.html import templates
 from ...report.plots import rendered
 from ...report.tables import Table, tabulate
 from ...report.terminal import paragraphs, show, wrap
-from ...schemes.terms import braced
+from ...schemes.terms import braced, in_words
 from ...search.site_search import MOST_GROUPS, MOST_TERMS
-from ...support.wording import counted, listed, percent, quoted
+from ...support.wording import counted, listed, quoted
 from . import map_finding, map_picture
+from .map_finding import share
 from .results import Layers
 from .site_formula import equation
 from .site_results import GOOD, WEAK, Example, Measured, SiteResult
@@ -54,13 +55,11 @@ def _tokens_text(example: Example) -> str:
 
 def predictions(found: Layers, example: Example) -> list[str]:
     """What comes after the prompt, and after its edit."""
-    among = f", among the {len(found.answers)} answers" if found.answers else ""
+    among = f" among the {len(found.answers)} answers" if found.answers else ""
     leaders = [max(example.chances, key=lambda row: row[1][case]) for case in (0, 1)]
-    before, after = (f"{quoted(a)} ({percent(c[n], 0)})" for n, (a, c) in enumerate(leaders))
+    before, after = (f"{quoted(a)} ({share(c[n])})" for n, (a, c) in enumerate(leaders))
     return [
-        f"Its likeliest next token{among}, is {before}."
-        if among
-        else f"Its likeliest next token is {before}.",
+        f"The likeliest next token{among} is {before}.",
         f"After the edited prompt {quoted(example.edited)}, it is {after}.",
     ]
 
@@ -71,13 +70,13 @@ def notes(found: Layers, measured: Measured) -> list[str]:
     if found.sites:
         texts.append(
             f"The map is of {counted(measured.validation_edits, 'validation edit')} of "
-            f"{listed(map(braced, measured.edited))}. {percent(measured.flipped, 0)} of them change "
+            f"{listed(map(braced, measured.edited))}. {share(measured.flipped)} of them change "
             "the likeliest answer."
         )
     if found.sites and (weak := [slot for slot in measured.moved if slot not in measured.edited]):
         texts.append(
-            f"Edits of {listed(map(braced, weak))} were left out, as they move the prediction under "
-            f"{WEAK:.0%} as much as the strongest slot's. A formula may still use those words."
+            f"Edits of {listed(map(braced, weak))} were left out, as they move the prediction "
+            f"under {WEAK:.0%} as much as the strongest slot's. Formulas may still use those words."
         )
     if measured.fitted_prompts:
         texts.append(
@@ -89,7 +88,7 @@ def notes(found: Layers, measured: Measured) -> list[str]:
 
 def _range(values: list[float | None]) -> str | None:
     known = [value for value in values if value is not None]
-    ends = dict.fromkeys(percent(end(known), 0) for end in (min, max) if known)
+    ends = dict.fromkeys(share(end(known)) for end in (min, max) if known)
     return " to ".join(ends) or None
 
 
@@ -126,7 +125,7 @@ def map_text(found: Layers) -> str:
     measured = found.measured
     assert measured
     return paragraphs(
-        f"{found.network} reads the first prompt as these tokens. Positions are marked with ^.\n"
+        f"{found.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
         + _tokens_text(measured.example),
         wrap(" ".join(predictions(found, measured.example))),
         *([map_picture.grid_text(found), wrap(_HOW_TO_READ)] if found.sites else []),
@@ -161,6 +160,8 @@ def map_files(found: Layers) -> dict[str, str | bytes]:
             picture=map_picture,
             words=map_finding,
             equation=equation,
+            in_words=in_words,
             quoted=quoted,
+            share=share,
         ),
     }

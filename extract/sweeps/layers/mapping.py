@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from ...search.halving import Loss
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ...causal.patches import USED, Outcome, Patches, Slopes, at_random, divergence
-from ...causal.prompt_edits import Edit, draw_edits, draw_families
+from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, held_edits
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
@@ -26,9 +26,8 @@ from .map_folder import MapFolder, Step
 from .site_formula import described, stored
 from .site_results import WEAK, Example, Measured, SiteResult, Worked, likeliest
 
-_SCREENED = 8  # Edits of each slot, to see which slots matter.
 _LEAST_EDITS = 2  # An interval needs them.
-_RANDOM_EDITS = 16  # They only show that the length of a change does nothing.
+_CHECKED_EDITS = 16  # For a check that need only show a large gap: of groups, or a random change.
 _SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
 
 
@@ -48,7 +47,7 @@ class Mapping:
     def run(self) -> tuple[Measured, list[SiteResult], Step]:
         """What was measured, each site's result, and the fits as they are stored."""
         moved, validation, test = self._edits()
-        example = max(validation, key=lambda edit: len(self.model.places(edit.prompt)))
+        fullest = max(validation, key=lambda edit: len(self.model.places(edit.prompt)))
         positions = self._positions(validation)
         sites = [Site(layer, position) for position in positions for layer in self.layers]
         patches = Patches(self.model, validation, sites)
@@ -59,7 +58,7 @@ class Mapping:
             validation_edits=len(validation),
             positions=positions,
             slots=sorted({p.position for e in validation for p in e.prompt.parts if p.slot} - {""}),
-            example=self._example(example, positions),
+            example=self._example(*(self.task.first() or fullest[1:]), positions),
         )
         if not measured.is_moved:
             return measured, [], ({}, {})
@@ -82,7 +81,7 @@ class Mapping:
         self.progress.begin("Trying edits of each slot")
         moved = {}
         for slot in self.task.lists:
-            edits = draw_edits(self.task, slot, _SCREENED, self.seed)[0]
+            edits = draw_edits(self.task, slot, FEW_EDITS, self.seed)[0]
             if len(edits) >= _LEAST_EDITS:
                 logits = self.model.logits([prompt for edit in edits for prompt in edit[1:]])
                 moved[slot] = float(divergence(logits[::2], logits[1::2]).mean())
@@ -91,15 +90,8 @@ class Mapping:
                 "the prompts allow too few different edits. Give more words or rows."
             )
         slots = [slot for slot, each in moved.items() if each >= WEAK * max(moved.values())]
-        # A formula needs enough edits of each slot, and the time grows with their total.
-        count = max(_SCREENED, round(self.trials / math.sqrt(len(slots))))
-        drawn = [draw_edits(self.task, slot, count, self.seed) for slot in slots]
-        # Slots take turns, so that any few edits are of all of them.
-        turns = (
-            [e[split][n] for n in range(count) for e in drawn if n < len(e[split])]
-            for split in (0, 1)
-        )
-        return moved, next(turns), next(turns)
+        validation, test = held_edits(self.task, slots, self.trials, self.seed)
+        return moved, validation, test
 
     def _positions(self, edits: Sequence[Edit]) -> list[str]:
         """Those of at least a quarter of the edits, in their usual order."""
@@ -112,21 +104,22 @@ class Mapping:
         common = [name for name in found if len(found[name]) >= max(_LEAST_EDITS, len(edits) / 4)]
         return sorted(common, key=lambda name: (name == LAST, np.mean(found[name])))
 
-    def _example(self, edit: Edit, positions: Sequence[str]) -> Example:
-        model, places = self.model, self.model.places(edit.prompt)
-        chances = softmax(model.logits(edit[1:]), axis=1)
+    def _example(self, prompt: Prompt, edited: Prompt, positions: Sequence[str]) -> Example:
+        model, places = self.model, self.model.places(prompt)
+        chances = softmax(model.logits([prompt, edited]), axis=1)
         return Example(
-            prompt=edit.prompt.text,
-            edited=edit.edited.text,
-            tokens=[*map(model.prompting.shown, model.ids(edit.prompt))],
+            prompt=prompt.text,
+            edited=edited.text,
+            tokens=[*map(model.prompting.shown, model.ids(prompt))],
             places={name: places[name] for name in positions if name in places},
             chances=likeliest(chances, model.answers.name),
         )
 
     def _cost(self, site: Site, patches: Patches) -> int:
         """About how many tokens its patches take through a block."""
-        prompts = [patches.edits[row].prompt for row in patches.reaching(site.position or LAST)]
-        tokens = sum(len(self.model.ids(p)) - self.model.places(p)[site.position] for p in prompts)
+        position = site.position or LAST
+        prompts = [patches.edits[row].prompt for row in patches.reaching(position)]
+        tokens = sum(len(self.model.ids(p)) - self.model.places(p)[position] for p in prompts)
         return tokens * (self.model.depth + 1 - int(site.layer or 0))
 
     def _effects(
@@ -142,7 +135,7 @@ class Mapping:
         self.progress.begin(
             f"Patching {len(sites)} sites", sum(self._cost(s, patches) for s in sites)
         )
-        results, slopes = {}, {}
+        results, slopes = {}, dict[Site, Slopes]()
         # Layer by layer, cheap and dear sites mix, so the time left is right from early on.
         for number, site in sorted(enumerate(sites), key=lambda pair: int(pair[1].layer or 0)):
             record, arrays = self.folder.step(f"effect-{number}", partial(measure, site))
@@ -179,7 +172,8 @@ class Mapping:
             for site in alike:
                 size = len(prompts) * slopes[site].gradients.shape[1]
                 states = np.fromfile(path, np.float32, size, offset=4 * size * sites.index(site))
-                if fit := search.best(states.reshape(len(prompts), -1)[rows], slopes[site]):
+                states = states.reshape(len(prompts), -1)[rows]
+                if fit := search.best(states, slopes[site], _by_real_patches(patches, site)):
                     yield site, fit
                 self.progress.advance()
 
@@ -190,7 +184,7 @@ class Mapping:
             found = results[site].model_copy(update=described(fit, self.task))
             if patches and len(rows := patches.reaching(site.position or LAST)):
                 changes = fit.change([test[row][1:] for row in rows])
-                outcome, few = patches.outcome(site, rows, changes), slice(_RANDOM_EDITS)
+                outcome, few = patches.outcome(site, rows, changes), slice(_CHECKED_EDITS)
                 noise = at_random(changes[few], self.seed)
                 control = patches.outcome(site, rows[few], noise, outcome.real[few])
                 found = found.scored(outcome.recovered, control.recovered, len(rows))
@@ -214,3 +208,15 @@ class Mapping:
         _, prompt, edited = edits[row]
         shown = likeliest(chances, self.model.answers.name)
         return Worked(prompt=prompt.text, edited=edited.text, chances=shown)
+
+
+def _by_real_patches(patches: Patches, site: Site) -> Callable[[SiteFit], Loss]:
+    rows = patches.reaching(site.position or LAST)[:_CHECKED_EDITS]
+    real = cache(lambda: patches.patched(site, rows, patches.real_changes(site, rows)))
+
+    def loss(fit: SiteFit) -> Loss:
+        changes = fit.change([patches.edits[row][1:] for row in rows])
+        before, wanted, found = patches.outcome(site, rows, changes, real())
+        return Loss(divergence(wanted, found) / divergence(wanted, before).sum())
+
+    return loss

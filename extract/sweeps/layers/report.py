@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from ...report.plots import BLUE, GREEN, GREY, RED, as_shares, rendered
 from ...report.tables import Table
 from ...report.terminal import paragraphs, show, wrap
 from ...support.arrays import Floats
-from ...support.wording import listed
+from .map_finding import runs_of
 from .results import Layers
 
 _WORKS = 0.5  # Surgery works where it reaches so much of the unpatched model's score.
@@ -27,18 +26,11 @@ _CAPTION = (
 )
 
 
-def _runs_of(layers: Sequence[int]) -> str:
-    """Such as: layers 0 to 7 and 9."""
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(layers), lambda p: p[1] - p[0])]
-    parts = [p for run in runs for p in ([f"{run[0]} to {run[-1]}"] if run[2:] else map(str, run))]
-    return f"layer{'s' * (len(layers) > 1)} {listed(parts)}"
-
-
 def layer_finding(found: Layers) -> str:
     results = [result for result in found.layers if result.failure is None]
     site = f"At {'every' if found.at == ALL else f'the {found.at}'} token of {found.network}"
     use = [
-        f"{verb} at {_runs_of(layers)}"
+        f"{verb} at {runs_of(layers)}"
         for verb, is_used in (("is not used", False), ("is used", True))
         if (layers := [result.layer for result in results if result.site_is_used is is_used])
     ]
@@ -49,7 +41,7 @@ def layer_finding(found: Layers) -> str:
         for r in results
         if r.site_is_used and r.surgery and r.surgery.value >= _WORKS * (r.unpatched or 1)
     ]
-    works = f"at {_runs_of(working)}" if working else "at none"
+    works = f"at {runs_of(working)}" if working else "at none"
     return (
         f"{site}, the site {', and '.join(use)}. A site is used if the true states of an edited "
         f"input, patched in, mostly give that input's output. Surgery by the layer's formula does "

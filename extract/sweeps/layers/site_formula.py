@@ -126,7 +126,7 @@ class SiteFormula:
         return self.fit.change(pairs)
 
     def _require_known(self, pair: Pair) -> None:
-        """A word that is not in the user's file may stand in a prompt, unless its vector is needed."""
+        """A prompt may have a word that the user's file lacks, unless its vector is needed."""
         for part in self.fit.parts:
             one, other = (Counter(part.term.bindings(prompt, self.position)) for prompt in pair)
             needed = {word for word, _ in (one - other) + (other - one)}

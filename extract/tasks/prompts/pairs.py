@@ -7,13 +7,13 @@ from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import count, groupby
-from os.path import commonprefix
 from random import Random
 from typing import Literal
 
 from pydantic import Field
 
 from ...data.table import Table, named, shortened
+from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed
 from .prompt import LAST, Part, Prompt, Prompts, Tokenize
@@ -34,15 +34,16 @@ _WORD = re.compile(r" *(?:[^\W\u3040-\u9fff]+|[^ ])| +")
 
 def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
     """The spans of `one` that `other` has otherwise. Where `other` only adds, a span is empty."""
-    start = len(commonprefix([one, other]))  # type: ignore[type-var]
-    shared = len(commonprefix([one[start:][::-1], other[start:][::-1]]))  # type: ignore[type-var]
+    start = shared_start(one, other)
+    shared = shared_start(one[start:][::-1], other[start:][::-1])
     one, other = one[start : len(one) - shared], other[start : len(other) - shared]
     if len(one) == len(other):
         runs = groupby(range(len(one)), lambda n: one[n] != other[n])
         spans = [(places[0], places[-1] + 1) for odd, run in runs if odd and (places := [*run])]
     else:
         is_swapped = repr(one) > repr(other)  # Both prompts of a pair must get the same alignment.
-        codes = SequenceMatcher(None, *(one, other)[:: 1 - 2 * is_swapped], False).get_opcodes()
+        left, right = (other, one) if is_swapped else (one, other)
+        codes = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
         spans = [(c, d) if is_swapped else (a, b) for tag, a, b, c, d in codes if tag != "equal"]
     spans[_SPANS - 1 :] = [(first, spans[-1][1]) for first, _ in spans[_SPANS - 1 : _SPANS]]
     return [(start + a, start + b) for a, b in spans]
@@ -122,12 +123,15 @@ class Pairs(Prompts):
     @property
     def legend(self) -> str:
         return (
-            "{changed} is the text in which a pair differs, and next is the token after it. {other1}, "
-            "{other2} and so on are words that this pair shares, but that some row changes."
+            "{changed} is the text in which a pair differs, and next is the token after it. "
+            "{other1}, {other2} and so on are words that a pair shares, but that some row changes."
         )
 
     def draw(self, random: Random, split: str) -> Prompt:
         return self.parse(*random.choice(self.rows))[0]
+
+    def first(self) -> tuple[Prompt, Prompt]:
+        return self.parse(*self.rows[0])
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
         return self._parsed(prompt.partner, prompt.text)
@@ -154,7 +158,7 @@ class Pairs(Prompts):
         return Prompt(tuple(parts), partner=other)
 
     def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
-        ids, found = tokenize(prompt.text).ids, {}
+        ids, found = tokenize(prompt.text).ids, dict[str, int]()
         for span, (_, end) in enumerate(_differences(ids, tokenize(prompt.partner).ids)):
             found |= {_numbered(CHANGED, span): end - 1, _numbered("next", span): end}
         return {name: n for name, n in found.items() if 0 <= n < len(ids)} | {LAST: len(ids) - 1}

@@ -72,6 +72,10 @@ class Prompts(BaseModel):
     def draw(self, random: Random, split: str) -> Prompt:
         """`split` is train, validation or test."""
 
+    def first(self) -> tuple[Prompt, Prompt] | None:
+        """The prompt and edit that a user would know best."""
+        return None
+
     @abstractmethod
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
         """The prompt with that slot drawn anew, if it can be."""
@@ -105,7 +109,7 @@ class Prompts(BaseModel):
         return word.text in self.lists.get(word.kind, self.lists.get(word.slot, ()))
 
     def choices(self, prompt: Prompt) -> dict[str, list[tuple[str, str]]]:
-        """For each slot, the words that it could hold, each with the text that would then be read."""
+        """For each slot, the words that it could hold, each with the text that would result."""
         found: dict[str, list[tuple[str, str]]] = {}
         for part in prompt.parts:
             if (

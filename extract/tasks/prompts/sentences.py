@@ -93,7 +93,7 @@ class Sentences(Prompts):
         return self._prompt(random.choice(self.inputs[split]))
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
-        """Later copies of a word follow its first occurrence. The input must still have an answer."""
+        """Later copies of a word follow its first. The input must still have an answer."""
         parts = [part for part in prompt.parts if part.position]
         words = [part.text for part in parts]
         for at in (n for n, part in enumerate(parts) if part.slot == slot):

@@ -24,7 +24,7 @@ class Source(NamedTuple):
     text: str = ""
 
     def fault(self, cause: str, *keys: str, value: object = None) -> RoleRulesError:
-        """It names the line of the last key, or of the value: each is sought after the one before."""
+        """It names the line of the value or last key. Each is sought after the one before."""
         patterns = [rf"""(^|[\s"'\[.{{,]){re.escape(key)}(?=["']?\s*[=:\].])""" for key in keys]
         start, line = 0, None
         for pattern in [*patterns, *[re.escape(str(value))] * (value is not None)]:
@@ -77,11 +77,16 @@ def from_toml(given: Mapping[str, Any], source: Source) -> Template:
         raise source.fault('it needs a line template = "…" above [slots]', "template")
     templates = given["template"]
     templates = source.texts([templates] if isinstance(templates, str) else templates, "template")
+    for key in _KEYS:
+        if (
+            key in lists
+            and f"{{{key}}}" not in str([templates, lists])
+            and key not in lists.values()
+        ):
+            raise source.fault(f"{key} must stand above [slots]", "slots", key)
     slots = {str(name): _toml_slot(str(name), lists, source) for name in lists}
     slots = _used(templates, slots, source, ("template",), ("slots",))
     for name in set(lists) - set(slots) - {slot.list_name for slot in slots.values()}:
-        if name in _KEYS:
-            raise source.fault(f"{name} must stand above [slots]", "slots", name)
         log.warning("%s", source.fault(f"no template uses the slot {name!r}", "slots", name))
     for name, count in Counter(slot.list_name for slot in slots.values()).items():
         words = {v for slot in slots.values() if slot.list_name == name for v in slot.values}

@@ -1,0 +1,273 @@
+"""The map of a language model. Plain hooks on the whole model are the oracle."""
+
+import json
+from random import Random
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from browsing import SCRIPT, at_both_widths, serving, visiting
+from playwright.sync_api import expect
+
+import rolerules
+from rolerules import Layers, RoleRulesError
+from rolerules.causal.prompt_edits import held_edits
+from rolerules.explore.map_explorer import MapExplorer
+from rolerules.networks.pretrained.language_model import PromptedModel
+from rolerules.networks.pretrained.stream import Stream
+from rolerules.networks.site import Site
+from rolerules.support.progress import Progress
+from rolerules.tasks.prompts.reading import read_prompts
+
+ANIMALS = ["cat", "dog", "hens", "foxs", "big cat", SCRIPT]
+PROMPTS = {
+    "template": "say : the {one} saw{how} the {other} and {again}",
+    "slots": {"one": ANIMALS, "other": "one", "how": ["", " a b"], "again": ["{one}", "{other}"]},
+}
+one_worker = pytest.mark.xdist_group("maps")
+
+
+def hooked(model, ids, layer, token, change):
+    """The logits at every token, and the state before the change was added."""
+    blocks, seen = Stream(model).blocks, []
+
+    def patch(stream):
+        seen.append(stream[0, token].detach().clone())
+        return stream + (torch.arange(len(ids)) == token)[:, None] * change
+
+    def after(block, arguments, out):
+        return patch(out) if torch.is_tensor(out) else (patch(out[0]), *out[1:])
+
+    with (
+        blocks[layer - 1].register_forward_hook(after)
+        if layer
+        else blocks[0].register_forward_pre_hook(lambda _, given: (patch(given[0]), *given[1:]))
+    ):
+        return model(torch.tensor([ids])).logits[0], seen[0]
+
+
+def prompted(name, count=12, chat=False, **keys):
+    task, random = read_prompts(PROMPTS | keys), Random(0)
+    prompts = [task.draw(random, "train") for _ in range(count)]
+    return PromptedModel(
+        tiny.model(name), tiny.tokenizer(), task, prompts, None, chat=chat
+    ), prompts
+
+
+@pytest.mark.parametrize("name", tiny.CONFIGS)
+def test_patches_and_gradients_are_those_of_the_whole_model(name):
+    model, prompts = prompted(name, answers=[" cat", " a", " b"])
+    assert model.is_fast == (name != "mamba")
+    random = np.random.default_rng(0)
+    changes, directions = random.normal(size=(12, 16)), random.normal(size=(12, 3))
+    for site in (Site(0, "one"), Site(1, "how"), Site(2, "other"), Site(3, "last")):
+        found = model.patched(prompts, site, changes)
+        slopes = model.gradients(prompts, site, changes, directions)
+        states = dict(model.record(prompts, [site]))
+        for n, prompt in enumerate(prompts):
+            change = torch.tensor(changes[n], dtype=torch.float32, requires_grad=True)
+            where = site.layer, model.places(prompt)[site.position]
+            logits, state = hooked(model.model, model.ids(prompt), *where, change)
+            logits = logits[-1, [5, 13, 14]]
+            [slope] = torch.autograd.grad(logits, change, torch.tensor(directions[n]).float())
+            for own, plain in ((found[n], logits), (slopes[n], slope), (states[n][0], state)):
+                np.testing.assert_allclose(own, plain.detach(), rtol=2e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("chat", "before", "after"), [(False, "[BOS] b", ""), (True, "[BOS] user : b", "bot :")]
+)
+def test_the_model_reads_the_text_and_a_position_is_its_last_token(chat, before, after):
+    model, _ = prompted("llama", chat=chat, prefix=" b ")
+    prompt, _ = read_prompts(PROMPTS).parse(*["say : the hens saw the big cat and hens"] * 2)
+    tokens = [tiny.WORDS[n] for n in model.ids(prompt)]
+    assert (
+        " ".join(tokens)
+        == f"{before} say : the hen ##s saw the big cat and hen ##s {after}".strip()
+    )
+    found = {name: tokens[n] for name, n in model.places(prompt).items()}
+    ending = {"again": "##s", "last": ":"} if chat else {"last": "##s"}
+    fixed = {"say : the": "the", "saw": "saw", "the": "the", "and": "and"}
+    assert found == {"one": "##s", "how": "saw", "other": "cat", **fixed, **ending}
+
+
+def test_answers_that_begin_alike_are_scored_apart():
+    model, prompts = prompted(
+        "gpt2", 3, answers=[" big cat", " big dog runs", " hen", " hens", " a"]
+    )
+    for prompt, found in zip(prompts, model.logits(prompts), strict=True):
+
+        def chance(words, after="", prompt=prompt):
+            ids = [*model.ids(prompt), *map(tiny.WORDS.index, after.split())]
+            with torch.no_grad():
+                return (
+                    model.model(torch.tensor([ids]))
+                    .logits[0, -1]
+                    .softmax(0)[tiny.WORDS.index(words)]
+                )
+
+        big, hen, plural = chance("big"), chance("hen"), chance("##s", "hen")
+        wanted = [big * chance("cat", "big"), big * chance("dog", "big"), hen * (1 - plural)]
+        wanted = np.log([*wanted, hen * plural, chance("a")])
+        np.testing.assert_allclose(found - found[0], wanted - wanted[0], atol=1e-3)
+    with pytest.raises(RoleRulesError, match="same tokens"):
+        prompted("gpt2", answers=[" yak", " emu"])
+
+
+def mapped(out, network=None, **options):
+    network = network or (tiny.model("llama"), tiny.tokenizer())
+    return rolerules.layers(
+        **{"prompts": PROMPTS, "trials": 16, **options}, network=network, out=out
+    )
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    return mapped(tmp_path_factory.mktemp("map"))
+
+
+@one_worker
+@torch.no_grad()
+def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found):
+    model, _ = prompted("llama")
+    validation, test = held_edits(read_prompts(PROMPTS), found.measured.edited, 16, 0)
+    site = Layers(found.folder).site(1, "again")
+    assert site.position == "last" and site.equation.startswith("h = b + ")
+
+    def cases(edit):
+        one, other = (
+            hooked(model.model, model.ids(p), 1, len(model.ids(p)) - 1, 0) for p in edit[1:]
+        )
+        change = torch.tensor(site.change([edit.prompt.text], [edit.edited.text])[0])
+        ids = model.ids(edit.prompt)
+        patched = (
+            hooked(model.model, ids, 1, len(ids) - 1, c) for c in (other[1] - one[1], change)
+        )
+        return [logits[-1].log_softmax(0) for logits, _ in (one, other, *patched)]
+
+    def along(start, end, other):
+        return float((end.exp() - start.exp()) @ (other - start))
+
+    for slot, effect in site.effects.items():
+        each = [cases(edit) for edit in validation if edit.slot == slot]
+        whole = sum(along(before, after, after) for before, after, _, _ in each)
+        assert effect == pytest.approx(sum(along(*c[:3]) for c in each) / whole, abs=1e-3)
+    each = [cases(edit) for edit in test]
+    error, whole = (sum(along(c[2], c[n], c[n]) for c in each) for n in (3, 0))
+    assert site.recovered == pytest.approx(1 - error / whole, abs=1e-3)
+    assert site.low < site.recovered < site.high and site.random < site.recovered
+
+
+@one_worker
+def test_what_cannot_be_steered_is_refused(found):
+    site, prompt = found.site(0, "last"), "say : the cat saw the dog and cat"
+    assert not site.change([prompt], [prompt.replace("dog", "yak")]).any()
+    for call, message in (
+        (lambda: site.change([prompt], [prompt.replace("cat", "yak")]), '"yak" is not one of'),
+        (lambda: site.change([prompt], ["hello"]), "does not fit the template"),
+        (lambda: site.change(prompt, prompt), "two lists"),
+        (lambda: found.site(0, "lats"), "Did you mean 'last'"),
+        (lambda: found.site(3, "one"), "no formula at layer 3"),
+        (lambda: mapped(found.folder, seed=1), "holds a finished map"),
+        (lambda: mapped(found.folder, budget=900), "--budget does not apply"),
+    ):
+        with pytest.raises(RoleRulesError, match=message):
+            call()
+
+
+@one_worker
+def test_a_killed_map_goes_on_and_the_model_is_left_as_it_was(found, tmp_path):
+    model, calls = tiny.model("llama").train(), []
+    model.lm_head.eval()
+    before = [(m, m.training, len(m._forward_pre_hooks)) for m in model.modules()]
+
+    class Killing(Progress):
+        def begin(self, what, steps=None):
+            if what.startswith("Testing"):
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        mapped(tmp_path, (model, tiny.tokenizer()), progress=Killing())
+    with model.model.norm.register_full_backward_hook(lambda *_: calls.append(1)):
+        again = mapped(tmp_path, model, tokenizer=tiny.tokenizer())
+    assert not calls and again.finding == found.finding
+    assert [s.recovered for s in again.sites] == pytest.approx(
+        [s.recovered for s in found.sites], abs=1e-3
+    )
+    assert before == [(m, m.training, len(m._forward_pre_hooks)) for m in model.modules()]
+    assert all(p.requires_grad and p.grad is None for p in model.parameters())
+    assert not (tmp_path / ".unfinished").exists()
+
+
+def test_half_precision_and_a_table_of_pairs(tmp_path):
+    rows = [
+        (f"{a} {b} saw the", f"{a} {b}s saw the") for a in tiny.WORDS[10:] for b in tiny.WORDS[5:9]
+    ]
+    network = tiny.model("gpt2").bfloat16(), tiny.tokenizer()
+    found = mapped(
+        tmp_path,
+        network,
+        prompts=dict(zip(["base", "source"], zip(*rows, strict=True), strict=True)),
+    )
+    assert found.measured.example.places == {"changed": 2, "next": 3, "last": 4}
+    assert found.site(3, "last").recovered > 0.5 and network[0].dtype == torch.bfloat16
+
+
+def test_edits_that_move_nothing_give_no_claim(tmp_path):
+    found = mapped(tmp_path, prompts={"template": "a {x} b", "slots": {"x": ["yak", "emu", "gnu"]}})
+    assert not found.sites and "do not move the model's prediction" in found.finding
+
+
+def test_a_users_file_is_not_replaced(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(RoleRulesError, match="did not write"):
+        mapped(tmp_path, overwrite=True)
+
+
+def test_a_grammar_gets_a_position_for_each_word(cli, tmp_path):
+    for part in (tiny.model("gpt2"), tiny.tokenizer()):
+        part.save_pretrained(tmp_path / "model")
+    grammar = 'start: "the" PET "saw" "big"? PET "and" PET\nPET: "cat" | "dog" | "hens" | "fox"'
+    (tmp_path / "pets.lark").write_text(grammar)
+    options = ["--network", tmp_path / "model", "--grammar", tmp_path / "pets.lark", "--at", "each"]
+    assert "^PET2" in cli("layers", *options, "--trials", 8, "--out", tmp_path / "map").out
+    sites = json.loads((tmp_path / "map/layers.json").read_text())["sites"]
+    positions = ["the", "PET1", "saw", "big", "PET2", "and", "last"]
+    assert [site["position"] for site in sites if site["layer"] == 0] == positions
+    change = Layers(tmp_path / "map").site(0, "PET3").change
+    assert change(["the cat saw dog and fox"], ["the cat saw dog and hens"]).any()
+    assert "for `rolerules layers`" in cli("run", *options, status=2).err
+
+
+@one_worker
+@at_both_widths
+def test_a_cell_of_the_report_opens_its_site(found, browser, width):
+    with visiting(browser, f"file://{found.folder}/report.html", width) as page:
+        expect(page.locator(".site:visible")).to_have_count(0)
+        page.get_by_label("Layer 0, last", exact=True).click()
+        expect(site := page.locator(".site:visible")).to_be_in_viewport()
+        for text in ("Layer 0, the last token", found.site(0, "last").formula, "Formula's patch"):
+            expect(site).to_contain_text(text)
+        assert SCRIPT in page.locator("main").text_content()
+
+
+@one_worker
+@at_both_widths
+def test_the_explorer_patches_a_typed_prompt(found, browser, width):
+    explorer = MapExplorer(found, tiny.model("llama"), tiny.tokenizer())
+    with serving(explorer) as url, visiting(browser, url, width) as page:
+        page.get_by_label("Layer 0, last", exact=True).click()
+        page.locator("#prompt").fill("say : the cat saw the dog and cat")
+        expect(page.get_by_label("Edit again")).to_have_value("say : the cat saw the dog and cat")
+        page.get_by_label("Edit again").select_option(label="dog")
+        expect(page.locator("#edited")).to_have_value("say : the cat saw the dog and dog")
+        expect(page.locator("#about")).to_contain_text("It recovers")
+        before, real, own, edited = (
+            page.locator("#chances tr").nth(1).locator(".n").all_inner_texts()
+        )
+        assert before != real == own == edited
+        page.locator("#edited").fill("nonsense")
+        expect(page.locator("#error")).to_contain_text("does not fit the template")
+    with pytest.raises(RoleRulesError, match="other weights"):
+        MapExplorer(found, tiny.model("qwen2"), tiny.tokenizer())

@@ -1,0 +1,171 @@
+"""Templates, CausalGym's files and tables of pairs: what is drawn, and what is refused."""
+
+import json
+from collections import Counter
+from random import Random
+
+import pandas as pd
+import pytest
+
+from rolerules import RoleRulesError
+from rolerules.causal.prompt_edits import draw_families, held_edits
+from rolerules.tasks.prompts.reading import read_prompts
+
+GIFTS = """\
+# template = "an old {try}"
+template = "{first} and {second}\\n at the {place}{{s}}, {giver} gave to "
+answers = [" Ann", " Bo"]
+
+[slots]
+first = ["Ann", "Bo", "Cy", "Di"]
+second = "first"
+place = ["", "car park", 7]
+giver = ["{first}", "{second}"]
+"""
+GYM = {
+    "templates": ["{opener}{the} {v.verb} {v.rest}"],
+    "label": ["opener", "the"],
+    "result_prepend_space": True,
+    "labels": {"yes": ["they", "it"], "no": ["."]},
+    "variables": {
+        "opener": {"yes": ["If", "As"], "no": [""]},
+        "the": {"yes": [" the"], "no": ["The"]},
+        "v.verb": ["ate", "ran"],
+        "v.rest": ["{food}", "far"],
+    },
+}
+ROWS = [(" Hi, Ann and Bo.\nBo ", " Hi, Ann and Bo.\nCy "), ("# Cy saw Ann", "# Cy saw Di")]
+
+
+@pytest.fixture
+def written(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return str(tmp_path / name)
+
+    return write
+
+
+def words_of(prompt):
+    return {part.slot: part.text for part in prompt.parts if part.slot}
+
+
+def test_a_template_is_filled_and_edited_as_the_file_says(written):
+    task, random = read_prompts(written("a.toml", GIFTS)), Random(0)
+    places = set()
+    for _ in range(100):
+        old = words_of(prompt := task.draw(random, "train"))
+        text = "{first} and {second}\n at the {place}{{s}}, {giver} gave to ".format(**old)
+        assert prompt.text == text and old["first"] != old["second"]
+        places.add(old["place"])
+        for slot in task.lists:
+            new = words_of(edited := task.edit(prompt, slot, random))
+            follows = {"giver"} if old[slot] == old["giver"] else set()
+            assert {name for name in old if old[name] != new[name]} == {slot} | follows
+            assert new["giver"] in (new["first"], new["second"]) and new["first"] != new["second"]
+            assert task.parse(prompt.text, edited.text) == (prompt, edited)
+    assert places == {"", "car park", "7"}
+
+
+def test_two_slots_that_use_up_a_list_swap_their_words():
+    task = read_prompts({"template": "{a} {b}", "slots": {"a": ["x", "y"], "b": "a"}})
+    prompt = task.draw(Random(0), "train")
+    assert task.edit(prompt, "a", Random(0)).text == prompt.text[::-1]
+
+
+def test_every_position_has_a_name_of_its_own():
+    slots = {"last": ["x", "y"], "of": ["z", "w"]}
+    templates = ["A {last} of {of} of {last}!", "The {last} of {of} of {last}!"]
+    task = read_prompts({"template": templates, "slots": slots})
+    names = [part.position for part in task.draw(Random(0), "train").parts]
+    assert names == ["start", "last (slot)", "of (2)", "of", "of (3)", "last (2)", "!"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{place}", "{plaec}", "line 2: there is no slot 'plaec'. Did you mean 'place'"),
+        ("{{s}}", "s}", "line 2: .*Single '}'"),
+        ("{place}", "{place:>9}", "line 2: .*nothing else between the braces"),
+        ("answers", "answer", "line 3: there is no key 'answer'. Did you mean 'answers'"),
+        (', " Bo"]', "]", "line 3: there must be two answers"),
+        ('= "first"', '= "frist"', "line 7: 'frist' is no slot with a list.*'first'"),
+        ('"Ann", "Bo", "Cy", "Di"', '"Ann"', "line 6: 2 slots need different words"),
+        (", 7]", ", 1.50]", "line 8: place holds 1.5, which is no text"),
+        ('["", "car park", 7]', "[]", "line 8: place must be a list"),
+        ('"{second}"]', '"{giver}"]', "line 9: giver is a copy of itself"),
+        ('"{second}"]', '"{third}"]', "line 9: there is no slot 'third'"),
+        ('"{second}"]', '"{second}"]\nprefix = "x"', "line 10: prefix must stand above"),
+        ('"Di"]', '"Di]', "not valid TOML.*line 6"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line_before_any_model_loads(written, cli, old, new, message):
+    path = written("a.toml", GIFTS.replace(old, new))
+    error = cli("layers", "--network", "hf:no/such-model", "--prompts", path, status=2).err
+    with pytest.raises(RoleRulesError, match=f"a.toml.*{message}") as raised:
+        read_prompts(path)
+    assert error == f"error: {raised.value}\n"
+
+
+def test_a_causalgym_edit_changes_the_label_and_tied_variables_go_together(written):
+    path = written("gym.json", json.dumps({"one": GYM, "two": GYM}, indent=1))
+    task, random = read_prompts(f"{path}:two"), Random(0)
+    assert task.answers == [" they", " it", " ."] and list(task.lists) == ["opener", "v.verb"]
+    texts = Counter()
+    for _ in range(200):
+        prompt = task.draw(random, "train")
+        texts[prompt.text] += 1
+        assert (task.edit(prompt, "opener", random).text[0] == "T") != (prompt.text[0] == "T")
+    openers, rests = ("If the", "As the", "The"), ("ate {food}", "ran far")
+    assert set(texts) == {f"{opener} {rest}" for opener in openers for rest in rests}
+    assert task.label("opener", "If") == "yes"
+    for name, message in ((path, "name a task.* one and two"), (f"{path}:on", "Did you mean")):
+        with pytest.raises(RoleRulesError, match=message):
+            read_prompts(name)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", None])
+@pytest.mark.parametrize("names", [("clean", "corrupted"), ("base", "source"), ("a", "b")])
+def test_a_table_gives_exactly_its_text(tmp_path, suffix, names):
+    given = frame = pd.DataFrame(ROWS, columns=names).assign(corrupted_hard="no", label=1)
+    if suffix == "parquet":
+        pytest.importorskip("pyarrow")
+        frame.to_parquet(given := tmp_path / "a.parquet")
+    elif suffix == "jsonl":
+        frame.to_json(given := tmp_path / "a.jsonl", orient="records", lines=True)
+    elif suffix:
+        frame.to_csv(given := tmp_path / f"a.{suffix}", sep=",\t"[suffix == "tsv"], index=False)
+    columns = names if names[0] == "a" else (None, None)
+    task = read_prompts(given, "quotes" if suffix == "tsv" else None, *columns)
+    assert task.rows == ROWS
+    prompt, edited = task.first()
+    assert (prompt.text, edited.text) == ROWS[0]
+    assert words_of(prompt) == {"other1": "Ann", "other2": "Bo", "changed": "Bo"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("one,two\na,b\n", "line 1: the headings of two columns should be clean and corrupted"),
+        ("clean,corrupted\na,b\nc,\n", "line 3: a prompt must be text"),
+        ("clean,corrupted\na,a\n", "line 2: in every row, the prompts are the same"),
+        ("clean,corrupted\n", "has no rows"),
+    ],
+)
+def test_a_bad_table_is_refused(written, text, message):
+    with pytest.raises(RoleRulesError, match=message):
+        read_prompts(written("a.csv", text))
+
+
+def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
+    words = [f"w{n}" for n in range(20)]
+    large = read_prompts({"template": "{a} {b} {c}", "slots": dict.fromkeys("abc", words)})
+    small = read_prompts({"template": "{a} is", "slots": {"a": words}})
+    for task, is_apart in ((large, True), (small, False)):
+        validation, test = held_edits(task, ["a"], 40, 0)
+        pairs = [{frozenset(edit[1:]) for edit in edits} for edits in (validation, test)]
+        assert len(validation) == len(test) == 40 and not pairs[0] & pairs[1]
+        families = draw_families(task, ["a"], validation + test, 400, 0)
+        fitted = {prompt for family in families for prompt in family}
+        assert fitted.isdisjoint(p for edit in validation + test for p in edit[1:]) == is_apart
+        assert {words_of(prompt)["a"] for prompt in fitted} == set(words)
