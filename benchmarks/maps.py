@@ -127,8 +127,10 @@ def main() -> None:
             f"at most {max(len(site.terms) for site in used)} terms\n  {found.finding}",
             flush=True,
         )
-        if is_compared:
-            compare(found, name, prompts, options)
+    # Afterwards, since a new process would count the memory of the models that this one has loaded.
+    for case in (options.cases or known) if is_compared else ():
+        print(f"{case}:", flush=True)
+        compare(rolerules.Layers(options.out / f"map-{case}"), *known[case][:2], options)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ class Oracle:
         return lambda edits: (self.real(site, edits) @ unit)[:, None] * unit
 
     def recovered(self, site, edits, changes) -> float:
-        edits = self.reaching(site, edits)
+        edits = self.reaching(site, edits)[: site.test_edits]
         real = self.patched(site, edits, self.real(site, edits))
         before = torch.stack([self.read(edit.prompt)[1] for edit in edits])
         error, whole = (

@@ -153,7 +153,7 @@ def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found
         each = [cases(edit) for edit in validation if edit.slot == slot]
         whole = sum(along(before, after, after) for before, after, _, _ in each)
         assert effect == pytest.approx(sum(along(*c[:3]) for c in each) / whole, abs=1e-3)
-    each = [cases(edit) for edit in test]
+    each = [cases(edit) for edit in test[: site.test_edits]]
     error, whole = (sum(along(c[2], c[n], c[n]) for c in each) for n in (3, 0))
     assert site.recovered == pytest.approx(1 - error / whole, abs=1e-3)
     assert site.low < site.recovered < site.high and site.random < site.recovered

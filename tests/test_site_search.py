@@ -40,7 +40,7 @@ def searched(keys, noise=0.1):
         errors = np.square(fit.change([edit[1:] for edit in validation]) - changes).sum(axis=1)
         return Loss(errors / np.square(changes).sum())
 
-    fit = search.best(np.array([*map(state, prompts)]), slopes, tried)
+    fit = search.best(np.array([*map(state, prompts)]), slopes, tried).fit
     wanted = np.array([state(edited) - state(prompt) for _, prompt, edited in test])
     error = np.square(fit.change([edit[1:] for edit in test]) - wanted).sum()
     assert error < 0.15 * np.square(wanted).sum()

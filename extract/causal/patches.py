@@ -5,6 +5,7 @@ No right answer is needed: what the model does on the edited prompt is what is t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,7 @@ from scipy.special import log_softmax, softmax
 
 from ..networks.site import Site
 from ..support.arrays import Floats, Ints
-from .intervals import Estimate, error_removed, ratio
+from .intervals import Estimate, ratio
 from .prompt_edits import Edit
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ USED = 0.2  # A site is used if so much of some slot's effect passes through it.
 _AT_ONCE = 16  # Edits whose prompts are read together.
 _FIRST_LOOK = 4  # Edits of each slot. If they show under half of `USED`, a site gets no more.
 _ROUNDING = 1e-4  # A change this close to the real one, for its length, is not run again.
-_STILL = 1e-6  # A smaller divergence may be rounding.
+_NEGLIGIBLE = 0.02  # Of all that a site's patches do. Edits that do less together get no more work.
 
 
 def shift(before: Floats, after: Floats) -> Floats:
@@ -58,7 +59,14 @@ class Outcome(NamedTuple):
 
     @property
     def recovered(self) -> Estimate | None:
-        return error_removed(divergence(self.real, self.other), divergence(self.real, self.before))
+        """A few edits often make most of the error, so the interval is that of its logarithm."""
+        left = ratio(divergence(self.real, self.other), divergence(self.real, self.before))
+        if left is None:
+            return None
+        factor = math.exp((left.high - left.value) / left.value) if left.value > 0 else 1
+        return Estimate(
+            value=1 - left.value, low=1 - left.value * factor, high=1 - left.value / factor
+        )
 
 
 class Patches:
@@ -110,21 +118,26 @@ class Patches:
         """Each slot's effect by real patches, the number of edits used, and the patched logits.
 
         The first look takes the edits that move the prediction most, since those weigh most.
+        Only if that shows an effect do the rest follow, for the slots whose patches did anything.
         """
         assert site.position
         rows, reaching = self.having(site.position), self.reaching(site.position)
         rows, real = rows[np.argsort(-self.moved[rows], kind="stable")], self.before.copy()
         by_slot = {str(slot): rows[self.slots[rows] == slot] for slot in dict.fromkeys(self.slots)}
-        done = rows[:0]
-        for count in (_FIRST_LOOK, None):
-            tried = np.concatenate([each[:count] for each in by_slot.values()])
-            if len(new := np.intersect1d(np.setdiff1d(tried, done), reaching)):
-                real[new] = self.patched(site, new, self.real_changes(site, new))
-            found = {slot: self._effect(each[:count], real) for slot, each in by_slot.items()}
-            effects, done = {slot: each for slot, each in found.items() if each}, tried
-            if all(abs(each.value) < USED / 2 for each in effects.values()):
-                break
-        return effects, len(done), real
+
+        def patch(some: Ints) -> None:
+            if len(some := np.intersect1d(some, reaching)):
+                real[some] = self.patched(site, some, self.real_changes(site, some))
+
+        tried = {slot: each[:_FIRST_LOOK] for slot, each in by_slot.items()}
+        patch(first := np.concatenate([*tried.values()]))
+        found = (self._effect(each, real) for each in tried.values())
+        if any(each and abs(each.value) >= USED / 2 for each in found):
+            done = {slot: divergence(self.before[e], real[e]).sum() for slot, e in tried.items()}
+            tried |= {s: by_slot[s] for s in tried if done[s] > _NEGLIGIBLE * sum(done.values())}
+            patch(np.setdiff1d(np.concatenate([*tried.values()]), first))
+        effects = {slot: each for slot in tried if (each := self._effect(tried[slot], real))}
+        return effects, sum(map(len, tried.values())), real
 
     def _effect(self, rows: Ints, real: Floats) -> Estimate | None:
         before = self.before[rows]
@@ -140,7 +153,8 @@ class Patches:
         rows = self.reaching(site.position)
         changes, before = self.real_changes(site, rows), self.before[rows]
         moved, gradients = divergence(before, real[rows]), np.zeros_like(changes)
-        some = np.flatnonzero(moved > _STILL)
+        order = np.argsort(moved)
+        some = np.sort(order[np.cumsum(moved[order]) > _NEGLIGIBLE * moved.sum()])
         directions = shift(before, real[rows])[some] / np.sqrt(moved[some, None])
         prompts = [self.edits[row].prompt for row in rows[some]]
         gradients[some] = self.model.gradients(prompts, site, changes[some] / 2, directions)

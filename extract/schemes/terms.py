@@ -110,8 +110,9 @@ class Term:
     def english(self, position: str = "") -> str:
         """It completes "the site holds …"."""
         own = self.slots[0] if len(self.slots) == 1 else None
+        it = own if self.slots else position
         roles = " and to ".join(
-            FEATURES[feature].about.format("it" if of == own else braced(of))
+            FEATURES[feature].about.format("it" if of == it else braced(of))
             for feature, of in self.factors
         )
         if not self.slots:

@@ -35,6 +35,13 @@ _CLUSTERED = 500  # Points, about. The time grows with their square.
 Sum = tuple[Term, ...]
 
 
+class Found(NamedTuple):
+    """`loss` is about the share that the fit would fail to recover on the validation edits."""
+
+    fit: SiteFit
+    loss: float
+
+
 class _Site(NamedTuple):
     """`along` [prompts, edits] has each fitted state along each gradient."""
 
@@ -47,7 +54,7 @@ class SiteSearch:
     """For all layers at one position, which share designs. `pairs` are the validation edits."""
 
     def __init__(self, fitter: Fitter, pairs: Sequence[Pair]) -> None:
-        self._fitter, self._pairs = fitter, pairs
+        self._fitter = fitter
         self._influences = lru_cache(1024)(self._influence)
         self._edits = lru_cache(256)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
@@ -72,7 +79,7 @@ class SiteSearch:
 
     def best(
         self, states: Floats, slopes: Slopes, tried: Callable[[SiteFit], Loss]
-    ) -> SiteFit | None:
+    ) -> Found | None:
         """Its terms are in order of how much they do. None if no edit changes any term.
 
         `tried` patches a fit in for real. It guards against groups that the gradients overrate.
@@ -114,8 +121,8 @@ class SiteSearch:
             self._fitter.fit(s, states, self._rated(s, site)[1]) for s in (chosen, grouped)
         )
         if grouped == chosen or tried(merged).clearly_exceeds(tried(whole), _LOST_BY_GROUPS):
-            return whole
-        return merged
+            return Found(whole, self._rated(chosen, site)[0].value)
+        return Found(merged, self._rated(grouped, site)[0].value)
 
     def _grouped(self, terms: Sum, number: int, site: _Site) -> Sum:
         """With one term's words in the fewest groups that lose little, if there are such.
@@ -129,7 +136,9 @@ class SiteSearch:
             term = replace(terms[number], groups=tuple(sorted(tuple(sorted(g)) for g in groups)))
             return (*terms[:number], term, *terms[number + 1 :])
 
-        if (most := min(MOST_GROUPS, len(counts) // 2)) < 2 or len(self._pairs) < 2:
+        if (most := min(MOST_GROUPS, len(counts) // 2)) < 2 or site.slopes.gradients.any(
+            axis=1
+        ).sum() < 2:
             return terms
         gain = self._rated(merged([counts]), site)[0].value - whole.value
         fit, words = self._fitter.fit(terms, site.along, penalty), np.array([*counts], dtype=object)
@@ -139,13 +148,14 @@ class SiteSearch:
         repeats = np.ceil(
             np.array([*counts.values()]) * min(1, _CLUSTERED / counts.total())
         ).astype(int)
+        vectors = vectors[:, :, site.slopes.gradients.any(axis=1)]
         halves = [vectors[:, :, n::2].reshape(len(words), -1).repeat(repeats, 0) for n in (0, 1)]
         *trees, tree = map(ward, (*halves, np.hstack(halves)))
 
         def spread(count: int) -> float:
             return sum(map(_spread, halves[::-1], (fcluster(t, count, "maxclust") for t in trees)))
 
-        for count in range(2, most + 1) if gain > _WORTH else ():
+        for count in range(2, most + 1) if gain > _LOST_BY_GROUPS else ():
             if spread(count) <= _GAP * spread(count - 1):
                 labels = fcluster(tree, count, "maxclust")[np.cumsum(repeats) - 1]
                 grouped = merged(words[labels == label] for label in set(labels))
@@ -161,6 +171,13 @@ def _spread(points: Floats, labels: Ints) -> float:
 
 
 def _size(terms: Sequence[Term]) -> float:
-    """What a reader must take in: one for each word and factor, half for a list or a binding."""
-    parts = (bool(term.slots) + len(term.factors) for term in terms)
-    return sum(1.5 * count - 0.5 for count in parts) + sum(len(t.slots) > 1 for t in terms) / 2
+    """What a reader must take in: one for each word and factor, half for a list or a binding.
+
+    A slot in two terms is a binding that the reader must work out, so it counts once more.
+    """
+    parts, slots = (
+        (bool(t.slots) + len(t.factors) for t in terms),
+        [s for t in terms for s in t.slots],
+    )
+    lists, twice = sum(len(term.slots) > 1 for term in terms), len(slots) > len(set(slots))
+    return sum(1.5 * count - 0.5 for count in parts) + lists / 2 + twice

@@ -66,9 +66,19 @@ def _with_groups(stretch: Stretch) -> Stretch:
 
 
 def _stretches(sites: Sequence[SiteResult]) -> list[Stretch]:
-    """A stretch has one leading term."""
-    alike = groupby(sites, lambda s: (s.position, s.is_used, _held(s)[:1], _is_own_word(s)))
-    return [each for _, some in alike if (each := list(some))[0].is_used]
+    """In a stretch, every site has the leading term of the first, and of each later one."""
+    found: list[list[SiteResult]] = []
+    for _, alike in groupby(sites, lambda site: (site.position, site.is_used, _is_own_word(site))):
+        found.append([])
+        for site in (site for site in alike if site.is_used):
+            held, before = _held(site), [*map(_held, found[-1])]
+            is_same = all(set(held) == set(each) for each in before)
+            if not is_same and not (
+                held and all(held[0] in each for each in before) and before[0][0] in held
+            ):
+                found.append([])
+            found[-1].append(site)
+    return [each for each in found if each]
 
 
 def layer_span(sites: Stretch) -> str:
@@ -128,11 +138,17 @@ def _groups(stretch: Stretch, seen: list[list[list[str]]]) -> list[str]:
         return []
     alike = max(([s for s in grouped if s.groups == one.groups] for one in grouped), key=len)
     when = "There" if len(alike) == len(stretch) else f"At {layer_span(alike)}"
+    slots = [slot for term in alike[0].structure or () if term.groups for slot in term.slots]
+    word = (
+        f"the word in {listed(map(braced, slots), 'or')}"
+        if (alike[0].terms or ())[1:]
+        else "the word"
+    )
     if alike[0].groups in seen[-1:]:
         return [f"{when} too, only those groups matter."]
     seen.append(alike[0].groups or [])
     groups = " against ".join(group_texts(alike[0], _GROUP_WORDS))
-    return [f"{when}, only a word's group matters: {groups}."]
+    return [f"{when}, only the group of {word} matters: {groups}."]
 
 
 def group_texts(site: SiteResult, most: int | None = None) -> list[str]:

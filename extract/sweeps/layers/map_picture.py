@@ -21,11 +21,11 @@ _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#
 
 
 def letters(found: Layers) -> dict[str, str]:
-    """A short name for each formula."""
+    """A short name for each formula. The order of its terms makes no difference."""
     names = ("".join(p) for size in count(1) for p in product(ascii_lowercase, repeat=size))
-    return dict(
-        zip(dict.fromkeys(s.formula for s in found.sites if s.formula), names, strict=False)
-    )
+    sets = {site.formula: frozenset(site.terms or ()) for site in found.sites if site.formula}
+    named = dict(zip(dict.fromkeys(sets.values()), names, strict=False))
+    return {formula: named[terms] for formula, terms in sets.items()}
 
 
 def grid(found: Layers) -> dict[str, list[SiteResult]]:
@@ -67,8 +67,8 @@ def map_figure(found: Layers) -> Figure:
     rows, names = grid(found), letters(found)
     layers = [site.layer for site in next(iter(rows.values()))]
     width, key = max(7.0, 2.2 + 0.45 * len(layers)), list[str]()
-    for formula, letter in names.items():
-        site = next(site for site in found.sites if site.formula == formula)
+    for letter in dict.fromkeys(names.values()):
+        site = next(site for site in found.sites if names.get(site.formula or "") == letter)
         holds = in_words(site.structure or ())
         key += textwrap.wrap(f"{letter}:  {holds}", int(13 * width), subsequent_indent="     ")
     if any(site.formula and not site.does_well for site in found.sites):

@@ -94,15 +94,16 @@ def _range(values: list[float | None]) -> str | None:
 
 def formula_table(found: Layers) -> Table:
     names, rows = map_picture.letters(found), []
-    for (position, formula), alike in groupby(found.sites, lambda s: (s.position, s.formula)):
-        if formula and (sites := list(alike)):
+    runs = groupby(found.sites, lambda site: (site.position, names.get(site.formula or "")))
+    for (position, letter), alike in runs:
+        if letter and (sites := list(alike)):
             rows.append(
                 {
                     "Position": position,
                     "Layers": map_finding.layer_span(sites).partition(" ")[2],
                     "Recovered": _range([site.recovered for site in sites]),
                     "Random": _range([site.random for site in sites]),
-                    "Formula": f"{names[formula]}: {formula}",
+                    "Formula": f"{letter}: {sites[0].formula}",
                 }
             )
     return tabulate("formulas", "The formulas", rows, _RECOVERED)

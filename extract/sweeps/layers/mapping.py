@@ -17,7 +17,7 @@ from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, h
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
-from ...search.site_search import SiteSearch
+from ...search.site_search import Found, SiteSearch
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
@@ -27,7 +27,9 @@ from .site_formula import described, stored
 from .site_results import WEAK, Example, Measured, SiteResult, Worked, likeliest
 
 _LEAST_EDITS = 2  # An interval needs them.
-_CHECKED_EDITS = 16  # For a check that need only show a large gap: of groups, or a random change.
+_CHECKED_EDITS = 12  # For a check that need only show a large gap: of groups, or a random change.
+# A formula that comes so close on validation gets a narrow interval from few test edits.
+_CLOSE, _CLOSE_EDITS = 0.02, 24
 _SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
 
 
@@ -74,7 +76,11 @@ class Mapping:
         fits = dict(self._fits(patches, families, slopes))
         del patches
         results |= self._tested(test, fits, results)
-        return measured, [*results.values()], stored(fits)
+        return (
+            measured,
+            [*results.values()],
+            stored({site: each.fit for site, each in fits.items()}),
+        )
 
     def _edits(self) -> tuple[dict[str, float], list[Edit], list[Edit]]:
         """How far each slot's edits move the prediction, and the edits of those that matter."""
@@ -157,7 +163,7 @@ class Mapping:
 
     def _fits(
         self, patches: Patches, families: Sequence[Sequence[Prompt]], slopes: dict[Site, Slopes]
-    ) -> Iterator[tuple[Site, SiteFit]]:
+    ) -> Iterator[tuple[Site, Found]]:
         prompts, sites = [prompt for family in families for prompt in family], list(slopes)
         numbers = np.repeat(np.arange(len(families)), [*map(len, families)])
         path = self.folder.work / "states"
@@ -173,16 +179,17 @@ class Mapping:
                 size = len(prompts) * slopes[site].gradients.shape[1]
                 states = np.fromfile(path, np.float32, size, offset=4 * size * sites.index(site))
                 states = states.reshape(len(prompts), -1)[rows]
-                if fit := search.best(states, slopes[site], _by_real_patches(patches, site)):
-                    yield site, fit
+                if found := search.best(states, slopes[site], _by_real_patches(patches, site)):
+                    yield site, found
                 self.progress.advance()
 
     def _tested(
-        self, test: Sequence[Edit], fits: dict[Site, SiteFit], results: dict[Site, SiteResult]
+        self, test: Sequence[Edit], fits: dict[Site, Found], results: dict[Site, SiteResult]
     ) -> dict[Site, SiteResult]:
-        def score(site: Site, fit: SiteFit) -> Step:
+        def score(site: Site, fit: SiteFit, loss: float) -> Step:
             found = results[site].model_copy(update=described(fit, self.task))
             if patches and len(rows := patches.reaching(site.position or LAST)):
+                rows = rows[: _CLOSE_EDITS if loss < _CLOSE else None]
                 changes = fit.change([test[row][1:] for row in rows])
                 outcome, few = patches.outcome(site, rows, changes), slice(_CHECKED_EDITS)
                 noise = at_random(changes[few], self.seed)
@@ -196,7 +203,7 @@ class Mapping:
         self.progress.begin("Testing the formulas", sum(costs.values()))
         found = {}
         for number, (site, fit) in enumerate(fits.items()):
-            record, _ = self.folder.step(f"test-{number}", partial(score, site, fit))
+            record, _ = self.folder.step(f"test-{number}", partial(score, site, *fit))
             found[site] = SiteResult.model_validate(record)
             self.progress.advance(costs[site])
         return found
