@@ -1,12 +1,12 @@
 """The search for a site's formula, on planted states whose formula is known."""
 
-from rolerules.search.halving import Loss
 import numpy as np
 import pytest
 
 from rolerules.causal.patches import Slopes
 from rolerules.causal.prompt_edits import draw_families, held_edits
 from rolerules.fit.site_fit import Fitter
+from rolerules.search.halving import Loss
 from rolerules.search.site_search import SiteSearch
 from rolerules.support.threads import with_one_blas_thread
 from rolerules.tasks.prompts.reading import read_prompts

@@ -1,13 +1,17 @@
 """Follow each tutorial in an empty folder, and check what it tells its reader to expect."""
 
 import json
+import runpy
 from pathlib import Path
 
 import nbformat
 import pytest
+import torch
+import transformers as hf
 from conftest import ROOT
 from nbclient import NotebookClient
 from test_docs import blocks, run_shell
+from test_maps import hooked
 
 
 @pytest.fixture
@@ -46,14 +50,36 @@ def test_your_own_network(follow, usual_trials):
     assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
 
 
-def test_a_pretrained_transformer(follow):
+def test_a_map_of_a_language_model(follow):
+    """At two of the layers. The change must do what the page says, under a plain hook."""
+    patterns = {
+        "layers": r"\^city1 .* the last token holds the words in \{city1\} and \{city2\}, each bound to whether it goes with"
+    }
+    follow("transformers.md", patterns, layers=("--layers", "11,12"))
+    steer = runpy.run_path("steer.py")
+    assert steer["site"].recovered > 0.85 > 0.3 > steer["site"].random
+    name = "openai-community/gpt2"
+    model, tokenizer = (
+        hf.AutoModelForCausalLM.from_pretrained(name),
+        hf.AutoTokenizer.from_pretrained(name),
+    )
+    ids = tokenizer.encode(steer["prompt"])
+    rome, paris = tokenizer.encode(" Rome Paris")
+    before, after = (
+        hooked(model, ids, 11, len(ids) - 1, change)[0][-1]
+        for change in (0, torch.tensor(steer["change"][0]))
+    )
+    assert before[rome] > before[paris] and after[rome] < after[paris]
+
+
+def test_one_layer_in_depth(follow):
     """With fewer sentences and rows than it says."""
     patterns = {
         "run": r"Each token has a state.* Verdict: .* towns/report\.html",
         "explain": r"The state at word 1, I: I role \S+ .* The state at word 13, of: I role",
     }
     quicker = ("--sample", 50, "--budget", 500, "--max-fitted-rules", 1)
-    follow("transformers.md", patterns, run=quicker)
+    follow("patching.md", patterns, run=quicker)
     summary = summary_of("towns")
     assert summary["data"]["own_accuracy"] > 0.5
     assert summary["data"]["hosts"]["causal"] and summary["audit"]["site_is_used"]

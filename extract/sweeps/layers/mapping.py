@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ...search.halving import Loss
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,6 +16,7 @@ from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, h
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
+from ...search.halving import Loss
 from ...search.site_search import Found, SiteSearch
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
