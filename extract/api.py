@@ -16,7 +16,11 @@ from .schemes.diff import Difference, compare
 from .schemes.exports import export_rules
 from .schemes.rule_list import RuleList
 from .schemes.verify import Coverage, coverage, parsed_language, require_aligned, require_one_state
-from .store.settings import CODE_KEYS, FROM_PYTHON, OBJECT_KEYS, make_settings, read_settings
+from .store.settings import (
+    CODE_KEYS,
+    read_settings,
+    split_objects,
+)
 from .store.stages.fitted import FITTED_RULES
 from .store.stored_run import StoredRun
 from .support.errors import RoleRulesError
@@ -120,13 +124,9 @@ def _analyse(
     from .pipeline import run_pipeline  # Commands on rules start faster without it.
 
     values = read_settings(config) if config else {}
-    values |= {key: value for key, value in given.items() if value is not None}
-    objects = {k: values[k] for k in OBJECT_KEYS if not isinstance(values.get(k, ""), str | Path)}
-    values.update(dict.fromkeys(objects, FROM_PYTHON))
-    if isinstance(values.get("schemes"), Mapping):
-        objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
+    settings, objects = split_objects(values | {k: v for k, v in given.items() if v is not None})
     folder, progress = None if out is None else Path(out), progress or Progress()
-    job = run_pipeline(make_settings(values), objects, folder, progress=progress, **options)
+    job = run_pipeline(settings, objects, folder, progress=progress, **options)
     return job, objects
 
 

@@ -18,6 +18,7 @@ from rolerules.networks.pretrained.language_model import PromptedModel
 from rolerules.networks.pretrained.stream import Stream
 from rolerules.networks.site import Site
 from rolerules.support.progress import Progress
+from rolerules.sweeps.layers.reopening import reopened
 from rolerules.tasks.prompts.reading import read_prompts
 
 ANIMALS = ["cat", "dog", "hens", "foxs", "big cat", SCRIPT]
@@ -161,7 +162,7 @@ def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found
 
 @one_worker
 def test_what_cannot_be_steered_is_refused(found):
-    site, prompt = found.site(0, "last"), "say : the cat saw the dog and cat"
+    site, prompt = Layers(found.folder).site(0, "last"), "say : the cat saw the dog and cat"
     assert not site.change([prompt], [prompt.replace("dog", "yak")]).any()
     for call, message in (
         (lambda: site.change([prompt], [prompt.replace("cat", "yak")]), '"yak" is not one of'),
@@ -255,8 +256,12 @@ def test_a_cell_of_the_report_opens_its_site(found, browser, width):
 @one_worker
 @at_both_widths
 def test_the_explorer_patches_a_typed_prompt(found, browser, width):
-    explorer = MapExplorer(found, tiny.model("llama"), tiny.tokenizer())
-    with serving(explorer) as url, visiting(browser, url, width) as page:
+    opened = reopened(found.made_from, (tiny.model("llama"), tiny.tokenizer()))
+    with (
+        opened as model,
+        serving(MapExplorer(found, model)) as url,
+        visiting(browser, url, width) as page,
+    ):
         page.get_by_label("Layer 0, last", exact=True).click()
         page.locator("#prompt").fill("say : the cat saw the dog and cat")
         expect(page.get_by_label("Edit again")).to_have_value("say : the cat saw the dog and cat")
@@ -270,4 +275,4 @@ def test_the_explorer_patches_a_typed_prompt(found, browser, width):
         page.locator("#edited").fill("nonsense")
         expect(page.locator("#error")).to_contain_text("does not fit the template")
     with pytest.raises(RoleRulesError, match="other weights"):
-        MapExplorer(found, tiny.model("qwen2"), tiny.tokenizer())
+        reopened(found.made_from, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()

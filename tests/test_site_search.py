@@ -33,7 +33,7 @@ def searched(keys, noise=0.1):
     changes = np.array([state(edited) - state(prompt) for _, prompt, edited in validation])
     size = np.linalg.norm((changes * changes).sum(axis=1))
     fitter = Fitter(prompts, np.repeat(range(len(families)), [*map(len, families)]), "last")
-    search = SiteSearch(fitter, [edit[1:] for edit in validation])
+    search = SiteSearch(fitter, [edit[1:] for edit in validation], 0)
     slopes = Slopes(changes / size, changes @ changes.T / size)
 
     def tried(fit):

@@ -53,7 +53,7 @@ def test_your_own_network(follow, usual_trials):
 def test_a_map_of_a_language_model(follow):
     """At two of the layers. The change must do what the page says, under a plain hook."""
     patterns = {
-        "layers": r"\^city1 .* the last token holds the words in \{city1\} and \{city2\}, each bound to whether it goes with"
+        "layers": r"\^city1 .* last token holds .*city2.* goes with the word that .asked. repeats"
     }
     follow("transformers.md", patterns, layers=("--layers", "11,12"))
     steer = runpy.run_path("steer.py")

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from ..networks.pretrained.language_model import PromptedModel
 
 USED = 0.2  # A site is used if so much of some slot's effect passes through it.
+HEAD_USED = 0.04  # The same for a head, with either sign. Many heads share each step of the work.
 _AT_ONCE = 16  # Edits whose prompts are read together.
-_FIRST_LOOK = 4  # Edits of each slot. If they show under half of `USED`, a site gets no more.
+FIRST_LOOK = 4  # Edits of each slot. A site that shows under half of what counts gets no more.
 _ROUNDING = 1e-4  # A change this close to the real one, for its length, is not run again.
 _NEGLIGIBLE = 0.02  # Of all that a site's patches do. Edits that do less together get no more work.
 
@@ -73,7 +74,7 @@ class Patches:
     """Edits, with the predictions [edits, answers] `before` and `after` each."""
 
     def __init__(self, model: PromptedModel, edits: Sequence[Edit], sites: Sequence[Site]) -> None:
-        self.model, self.edits, self._sites = (
+        self.model, self.edits, self.sites = (
             model,
             edits,
             {site: n for n, site in enumerate(sites)},
@@ -105,7 +106,7 @@ class Patches:
         return np.array([n for n in self.having(position) if differs(self.edits[n])], dtype=int)
 
     def real_changes(self, site: Site, rows: Ints) -> Floats:
-        return np.stack([self._changes[row][self._sites[site]] for row in rows])
+        return np.stack([self._changes[row][self.sites[site]] for row in rows])
 
     def patched(self, site: Site, rows: Ints, changes: Floats) -> Floats:
         found = self.before[rows]
@@ -114,7 +115,7 @@ class Patches:
             found[some] = self.model.patched(prompts, site, changes[some])
         return found
 
-    def effects(self, site: Site) -> tuple[dict[str, Estimate], int, Floats]:
+    def effects(self, site: Site, used: float) -> tuple[dict[str, Estimate], int, Floats]:
         """Each slot's effect by real patches, the number of edits used, and the patched logits.
 
         The first look takes the edits that move the prediction most, since those weigh most.
@@ -129,10 +130,10 @@ class Patches:
             if len(some := np.intersect1d(some, reaching)):
                 real[some] = self.patched(site, some, self.real_changes(site, some))
 
-        tried = {slot: each[:_FIRST_LOOK] for slot, each in by_slot.items()}
+        tried = {slot: each[:FIRST_LOOK] for slot, each in by_slot.items()}
         patch(first := np.concatenate([*tried.values()]))
         found = (self._effect(each, real) for each in tried.values())
-        if any(each and abs(each.value) >= USED / 2 for each in found):
+        if any(each and abs(each.value) >= used / 2 for each in found):
             done = {slot: divergence(self.before[e], real[e]).sum() for slot, e in tried.items()}
             tried |= {s: by_slot[s] for s in tried if done[s] > _NEGLIGIBLE * sum(done.values())}
             patch(np.setdiff1d(np.concatenate([*tried.values()]), first))

@@ -54,6 +54,9 @@ def layers(
     ),
     layers: str | None = option("1,7,11", "0 is the embeddings. Default: all."),
     chat: bool = flag("--chat", "Put each prompt into the model's chat template."),
+    heads: bool = flag(
+        "--heads", "Also find the attention heads that bring something to a position."
+    ),
     answer: list[str] | None = option("TEXT", "Compare only these next tokens. Repeatable."),
     edited_column: str | None = option("NAME|N", "Of a table; --input-column names the other."),
     trials: int | None = option(
@@ -67,25 +70,34 @@ def layers(
 ) -> None:
     """Map what a language model stores where, from a few lines of prompts.
 
-    With a grammar's task, --at each makes the same map. Otherwise it makes a run for each layer,
-    with the options of `run`: --at defaults to all, and --budget to 3,000 for each layer.
-    The same command resumes it.
+    With a grammar's task, --at each makes the same map, or follows a recurrent network word by
+    word. Otherwise it makes a run for each layer, with the options of `run`: --at defaults to all,
+    and --budget to 3,000 for each layer. The same command resumes it.
     """
     from ..sweeps.layers import command
     from ..sweeps.layers.map_report import map_text
+    from ..sweeps.layers.reading_report import reading_text
     from ..sweeps.layers.report import layers_text
 
     given = settings.model_dump(exclude_unset=True)
     given.update(out=out, overwrite=overwrite, config=config, scheduler=scheduler, workers=workers)
     given.update(
-        prompts=prompts, chat=chat, answers=answer, edited_column=edited_column, trials=trials
+        prompts=prompts,
+        chat=chat,
+        heads=heads,
+        answers=answer,
+        edited_column=edited_column,
+        trials=trials,
     )
     if layers is not None:
         expected = "--layers takes numbers such as 1,7,11"
         given["layers"] = [o.number(part, expected) for part in layers.split(",")]
     with ShownProgress() as progress:
         found = command.layers(progress=progress, **given)
-    text = map_text(found) if found.measured else layers_text(found)
+    if found.reading:
+        text = reading_text(found, found.reading)
+    else:
+        text = map_text(found) if found.measured else layers_text(found)
     print(f"{text}\n\nReport: {Path(found.folder, 'report.html')}")
     if found.failed:
         raise RoleRulesError(f"{len(found.failed)} of {len(found.layers)} layers failed")

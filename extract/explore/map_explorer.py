@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,17 +32,11 @@ class MapRequest(BaseModel):
 class MapExplorer:
     page, script, request, actions = "map.html", "map.js", MapRequest, ("start", "patch")
 
-    def __init__(self, found: Layers, model: Any, tokenizer: Any) -> None:
-        made_from, self._found = found.made_from, found
+    def __init__(self, found: Layers, model: PromptedModel) -> None:
         if not found.measured or not found.sites:
             raise RoleRulesError(f"{found.folder} has no sites to explore. {found.finding}")
-        self._task, self._example = made_from.task, found.measured.example
-        examples = self._task.parse(self._example.prompt, self._example.edited)
-        self._model = PromptedModel(
-            model, tokenizer, self._task, examples, made_from.blocks, chat=made_from.chat
-        )
-        if not np.allclose(self._model.fingerprint(), made_from.weights, rtol=1e-3, atol=1e-3):
-            raise RoleRulesError(f"the map is of {found.network}, and this model has other weights")
+        self._found, self._model, self._formula = found, model, cache(found.site)
+        self._task, self._example = found.made_from.task, found.measured.example
 
     def start(self, request: MapRequest) -> dict[str, Any]:
         found, names = self._found, map_picture.letters(self._found)
@@ -80,7 +75,7 @@ class MapExplorer:
         if result.structure:
             about = f"By its formula, it holds {in_words(result.structure, request.position)}."
             try:
-                formula = self._found.site(request.layer, request.position)
+                formula = self._formula(request.layer, request.position)
                 change = formula.change([request.prompt], [request.edited])
                 cases["Formula's patch"] = own = patches.patched(site, rows, change)
                 if (moved := divergence(real, patches.before)[0]) > 0.001:

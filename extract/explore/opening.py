@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..api import Run
-from ..networks.loading import kind_of, require_device
-from ..networks.site import Setup
 from ..store.settings import CODE_KEYS, Settings
-from ..support.errors import RoleRulesError
 from ..sweeps.layers.map_folder import LAYERS
+from ..sweeps.layers.reopening import reopened
 from ..sweeps.layers.results import Layers
 from .explorer import Explorer
 from .server import Served
@@ -23,15 +21,8 @@ def explorer_of(folder: Path, settings: Settings) -> Iterator[Served]:
     if not (folder / LAYERS).is_file():
         yield Explorer(Run(folder, **settings.model_dump(include={*CODE_KEYS, "device"})))
         return
-    from ..networks.pretrained.language_model import borrowed
     from .map_explorer import MapExplorer
 
     found = Layers(folder)
-    setup, network = Setup(precision=found.made_from.precision), settings.network or found.network
-    if not kind_of(network).has_sites:
-        raise RoleRulesError(
-            f"cannot find {network}. Give --network hf:NAME, or the model's folder."
-        )
-    require_device(settings.device)
-    with borrowed(network, None, settings.device, setup) as loaded:
-        yield MapExplorer(found, *loaded)
+    with reopened(found.made_from, settings.network or found.network, settings.device) as model:
+        yield MapExplorer(Layers(folder, network=(model.model, model.prompting.tokenizer)), model)

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 
 from ..schemes.terms import Binding, Term
 from ..support.arrays import Floats, Ints
-from ..tasks.prompts.prompt import Prompt
+from ..tasks.prompts.prompt import Pair, Prompt
 from .least_squares import Ridge
 
-Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
 Column = tuple[str | None, str | None]  # A word and a role. None stands for any.
 _CACHED_TERMS = 64
 
@@ -34,6 +34,11 @@ class TermColumns:
     term: Term
     position: str
     columns: Sequence[Column]
+
+    @classmethod
+    def seen(cls, term: Term, position: str, prompts: Sequence[Prompt]) -> TermColumns:
+        met = dict.fromkeys(binding for p in prompts for binding in term.bindings(p, position))
+        return cls(term, position, [*dict.fromkeys(c for each in met for c in _columns(each))])
 
     @cached_property
     def numbers(self) -> dict[Column, int]:
@@ -63,10 +68,6 @@ class SiteFit:
     weights: Floats
     bias: Floats
 
-    def encode(self, prompts: Sequence[Prompt]) -> Floats:
-        rows = np.hstack([part.of(prompts) for part in self.parts]).astype(np.float32)
-        return np.asarray(rows @ self.weights + self.bias)
-
     def change(self, pairs: Sequence[Pair]) -> Floats:
         rows = np.hstack([part.of_edits(pairs) for part in self.parts]).astype(np.float32)
         return np.asarray(rows @ self.weights)
@@ -83,6 +84,30 @@ class SiteFit:
         has_words = bool(part.term.slots)
         return [(w, r) for w, r in part.columns if r is not None and (w is not None) == has_words]
 
+    def keys(self, number: int) -> tuple[list[str | None], list[str]]:
+        """A term's words and its roles."""
+        seen = self.bindings(number)
+        return [*dict.fromkeys(word for word, _ in seen)], [
+            *dict.fromkeys(role for _, role in seen)
+        ]
+
+    def table(self, number: int) -> Floats:
+        """[words, roles, width]"""
+        words, roles = self.keys(number)
+        return self.vectors(number, [*product(words, roles)]).reshape(len(words), len(roles), -1)
+
+    def with_table(self, number: int, table: Floats) -> SiteFit:
+        """With other vectors for a term's pairs. An unseen word gets its role's mean."""
+        part, (words, roles), means = self.parts[number], self.keys(number), table.mean(axis=0)
+        columns: list[Column] = [(None, role) for role in roles]
+        rows = [means]
+        if part.term.slots:
+            columns, rows = [*columns, *product(words, roles)], [means, *(table - means)]
+        start = sum(len(each.columns) for each in self.parts[:number])
+        weights = [self.weights[:start], *rows, self.weights[start + len(part.columns) :]]
+        parts = [*self.parts[:number], replace(part, columns=columns), *self.parts[number + 1 :]]
+        return SiteFit(parts, np.vstack(weights), self.bias)
+
 
 class Fitter:
     """For all layers at one position. `families` has a number for each prompt."""
@@ -98,10 +123,11 @@ class Fitter:
         return np.asarray(values - (sums / np.bincount(self._families)[:, None])[self._families])
 
     def _design(self, term: Term) -> tuple[TermColumns, Floats]:
-        rows = [term.bindings(prompt, self.position) for prompt in self.prompts]
-        columns = dict.fromkeys(c for row in rows for binding in row for c in _columns(binding))
-        part = TermColumns(term, self.position, list(columns))
-        return part, self.centred(part.of_bindings(rows)).astype(np.float32)
+        part = TermColumns.seen(term, self.position, self.prompts)
+        return part, self.centred(part.of(self.prompts)).astype(np.float32)
+
+    def of(self, rows: Ints) -> Fitter:
+        return Fitter([self.prompts[row] for row in rows], self._families[rows], self.position)
 
     def counts(self, term: Term) -> Counter[str]:
         """How often each word was met."""

@@ -39,6 +39,9 @@ class Network(Protocol):
     A network may also have one of two methods, which give a list of output symbols for each input:
     `decode(encodings, inputs)` gets the edited inputs, and may use only their length or tree.
     `resume(encodings, inputs)` gets the original inputs, puts the states in place, and goes on.
+
+    A recurrent one may have `read_on(states, inputs)`: the states [inputs, d] after it has read
+    those words too. `states` is None at the start. After a whole input, they are its encoding.
     """
 
     def encode(self, inputs: Any, /) -> Any: ...
@@ -131,6 +134,47 @@ class CheckedNetwork:
         """
         raise RoleRulesError(f"{self.name} gives no logits")
 
+    def require_reading_on(self) -> None:
+        if not self.can_decode or not callable(getattr(self.network, "read_on", None)):
+            raise RoleRulesError(
+                f"--at each needs a causal language model, or a network with the methods decode "
+                f"and read_on(states, inputs), which {self.name} is not"
+            )
+
+    def read_on(self, states: Floats | None, inputs: Sequence[Words]) -> Floats:
+        found = []
+        for start in range(0, len(inputs), self.encode_batch):
+            batch = slice(start, start + self.encode_batch)
+            given = None if states is None else self._native(states[batch])
+            try:
+                raw = _quietly(self.network.read_on, given, [*map(list, inputs[batch])])
+            except Exception as error:
+                raise RoleRulesError(
+                    f"{self.name}: read_on failed: {describe_failure(error)}"
+                ) from error
+            found.append(self._one_each(raw, len(inputs[batch]), "read_on"))
+        return np.concatenate(found)
+
+    def check_reading_on(self, corpus: Corpus) -> None:
+        """A pause in the middle of an input must change nothing."""
+        sample = corpus.take([n for n, words in enumerate(corpus.inputs) if words[1:]][:_CHECKED])
+        whole, halves = (
+            self.encode(sample),
+            [(w[: len(w) // 2], w[len(w) // 2 :]) for w in sample.inputs],
+        )
+        found = self.read_on(
+            self.read_on(None, [one for one, _ in halves]), [rest for _, rest in halves]
+        )
+        if found.shape != whole.shape or not np.abs(found - whole).max() <= self._tolerance(whole):
+            raise RoleRulesError(
+                f"{self.name}: reading an input in two parts with read_on does not give its encoding"
+            )
+
+    def _tolerance(self, states: Floats) -> float:
+        """Half precision rounds differently in batches of other sizes, and so does a GPU's TF32."""
+        on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
+        return (0.05 if self.is_half or on_gpu else 0.002) * float(np.abs(states).max())
+
     def limit_to(self, rows: int | None, progress: Progress | None = None) -> None:
         self.budget = Budget(rows if self.can_decode else None, progress)
 
@@ -152,9 +196,7 @@ class CheckedNetwork:
         spread = np.linspace(0, len(corpus) - 1, min(_CHECKED, len(corpus))).astype(int)
         sample = corpus.take(np.random.default_rng(0).permutation(by_length[spread]))
         together = self.encode(sample)
-        # Half precision rounds differently in batches of different sizes, and so does a GPU's TF32.
-        on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
-        tolerance = (0.05 if self.is_half or on_gpu else 0.002) * float(np.abs(together).max())
+        tolerance = self._tolerance(together)
         if np.abs(together - self.encode(sample)).max() > tolerance:
             raise RoleRulesError(
                 f"{self.name}: the same inputs got different encodings twice in a row. "
@@ -234,17 +276,17 @@ class CheckedNetwork:
         self._sample = raw[:1]
         return array
 
-    def _one_each(self, raw: Any, count: int) -> Floats:
+    def _one_each(self, raw: Any, count: int, method: str = "encode") -> Floats:
         try:
             array = as_numpy(raw).astype(np.float32)
         except (TypeError, ValueError, RuntimeError) as error:
             raise RoleRulesError(
-                f"{self.name}: encode must return one array [inputs, width], or an array [words, "
+                f"{self.name}: {method} must return one array [inputs, width], or an array [words, "
                 f"width] for each input, but its {type(raw).__name__} cannot be read so: {error}"
             ) from None
         if array.ndim != 2 or len(array) != count:
             raise RoleRulesError(
-                f"{self.name}: encode must return the shape [{count}, width] for "
+                f"{self.name}: {method} must return the shape [{count}, width] for "
                 f"{counted(count, 'input')}, but returned {list(array.shape)}"
             )
         return array

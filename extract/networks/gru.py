@@ -48,14 +48,17 @@ class EncoderDecoder(Writer):
         """Dropout. torch's own draws its mask several times as slowly on a CPU."""
         return values * (torch.rand_like(values) >= self.dropout).mul(1 / (1 - self.dropout))
 
-    def _encodings(self, embedded: Tensor, lengths: Tensor) -> Tensor:
-        return run_gru(self.encoder, embedded)[lengths - 1, torch.arange(len(lengths))]
+    def _encodings(self, embedded: Tensor, lengths: Tensor, start: Tensor | None = None) -> Tensor:
+        return run_gru(self.encoder, embedded, start)[lengths - 1, torch.arange(len(lengths))]
+
+    def encode(self, inputs: Inputs) -> Tensor:
+        return self.read_on(None, inputs)
 
     @torch.no_grad()
-    def encode(self, inputs: Inputs) -> Tensor:
+    def read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
         ids, lengths = self.ids(inputs)
         with torch_threads(lambda _: 1):  # More would wait for each other, and could round apart.
-            return self._encodings(self.words(ids), lengths)
+            return self._encodings(self.words(ids), lengths, states)
 
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""

@@ -103,6 +103,7 @@ class Transducer(nn.Module):
         self.encoder = _SequentialEncoder(width, encoder) if encoder else _TreeEncoder(width)
         self.decoder = _SequentialDecoder(width, decoder) if decoder else _TreeDecoder(width)
         self.readout = nn.Linear(width, len(symbols))
+        self.read_on = self._read_on if encoder == 1 else None
 
     def by_length(self, inputs: Inputs) -> Iterator[tuple[list[int], Tensor]]:
         """The numbers of equally long inputs, and their merges [length - 1, 2, N].
@@ -151,6 +152,13 @@ class Transducer(nn.Module):
         for some, merges in self.by_length(inputs):
             encodings[some] = self.encoder(self.words(self.ids(inputs, some)), merges)
         return encodings
+
+    @torch.no_grad()
+    def _read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
+        assert isinstance(self.encoder, _SequentialEncoder)
+        ids = nn.utils.rnn.pad_sequence([self.ids(inputs, [n])[:, 0] for n in range(len(inputs))])
+        found = run_gru(self.encoder.gru, self.words(ids), states)
+        return found[[len(words) - 1 for words in inputs], list(range(len(inputs)))]
 
     @torch.no_grad()
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:

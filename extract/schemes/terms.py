@@ -5,66 +5,36 @@ A formula is a sum of terms. A term has a vector for each pair of a word and a r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 from ..support.wording import listed
-from ..tasks.prompts.prompt import Part, Prompt
+from ..tasks.prompts.prompt import Prompt
+from .slot_roles import bound, source_of
 
-Words = Sequence[Part]  # The filled slots up to the site's position.
 Binding = tuple[str | None, str]  # A word and its role. A term that holds no word has None.
 
-
-def _source(words: Words, slot: str) -> Part | None:
-    """The first other slot with the same word."""
-    text = next((word.text for word in words if word.slot == slot), "")
-    return next((w for w in words if text and w.text == text and w.slot != slot), None)
-
-
-def _rank(words: Words, word: Part) -> int:
-    return [other for other in words if other.kind == word.kind].index(word)
-
-
-def _count(prompt: Prompt, words: Words, word: Part, of: str) -> str:
-    count = sum(other.text == word.text for other in words)
-    return {1: "once", 2: "twice"}.get(count, f"{count} times")
-
-
-def _same(prompt: Prompt, words: Words, word: Part, of: str) -> str:
-    source = _source(words, of)
-    return "no repeat" if source is None else "same" if source.text == word.text else "other"
-
-
-def _paired(prompt: Prompt, words: Words, word: Part, of: str) -> str:
-    if (source := _source(words, of)) is None:
-        return "no repeat"
-    return "paired" if _rank(words, word) == _rank(words, source) else "other"
-
-
-class _Feature(NamedTuple):
-    """`about` completes "each word is bound to …". Its {} is the slot that the factor names."""
-
-    about: str
-    value: Callable[[Prompt, Words, Part, str], str]
-
-
-FEATURES = {
-    "count": _Feature("how often it has appeared", _count),
-    "slot": _Feature("its slot", lambda prompt, words, word, of: word.slot),
-    "same": _Feature("whether it is the word that {} repeats", _same),
-    "paired": _Feature("whether it goes with the word that {} repeats", _paired),
-    "source": _Feature(
-        "which slot {} repeats",
-        lambda prompt, words, word, of: found.slot if (found := _source(words, of)) else "none",
-    ),
-    "word": _Feature(
-        "the word in {}",
-        lambda prompt, words, word, of: next((w.text for w in words if w.slot == of), ""),
-    ),
-    "template": _Feature("the template", lambda prompt, words, word, of: str(prompt.layout + 1)),
+# These complete "each word is bound to …". The {} is the slot that a factor names.
+_ABOUT = {
+    "count": "how often it has appeared",
+    "slot": "its slot",
+    "same": "whether it is the word that {} repeats",
+    "paired": "whether it goes with the word that {} repeats",
+    "source": "which slot {} repeats",
+    "word": "the word in {}",
+    "template": "the template",
+}
+# These complete "the word that …", for the roles that a term may keep to.
+ONLY = {
+    ("count", "once"): "has appeared once",
+    ("count", "twice"): "has appeared twice",
+    ("same", "same"): "{} repeats",
+    ("same", "other"): "{} does not repeat",
+    ("paired", "paired"): "goes with the word that {} repeats",
+    ("paired", "other"): "does not go with the word that {} repeats",
 }
 
 
@@ -81,42 +51,46 @@ class Term:
     """The words of `slots`, each bound to its values of the `factors`.
 
     The words of one of the `groups` share their vectors. With no slots, a term holds one role.
+    With `only`, it holds just the words that have that role.
     """
 
     slots: tuple[str, ...]
     factors: tuple[Factor, ...] = ()
     groups: tuple[tuple[str, ...], ...] = ()
+    only: str | None = None
+
+    @property
+    def binds(self) -> bool:
+        return bool(self.slots and self.factors)
 
     def __str__(self) -> str:
         fillers = f"{'group' if self.groups else 'word'}({', '.join(self.slots)})"
-        return " * ".join([*[fillers] * bool(self.slots), *map(str, self.factors)])
+        product = " * ".join([*[fillers] * bool(self.slots), *map(str, self.factors)])
+        return f"{product}[{self.only}]" if self.only else product
 
     @cached_property
-    def _filler(self) -> dict[str, str]:
+    def _filler(self) -> dict[str | None, str]:
         return {word: group[0] for group in self.groups for word in group}
 
     def bindings(self, prompt: Prompt, position: str) -> list[Binding]:
         """A group goes by its first word."""
-        words = prompt.slots_up_to(position)
-
-        def role(word: Part) -> str:
-            values = (FEATURES[f.feature].value(prompt, words, word, f.of) for f in self.factors)
-            return "·".join(values)
-
-        if not self.slots:
-            return [(None, role(Part("")))]
-        return [(self._filler.get(w.text, w.text), role(w)) for w in words if w.slot in self.slots]
+        found = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
+        kept = ((word, role) for word, role in found if self.only in (None, role))
+        return [(self._filler.get(word, word), role) for word, role in kept]
 
     def english(self, position: str = "") -> str:
         """It completes "the site holds …"."""
         own = self.slots[0] if len(self.slots) == 1 else None
         it = own if self.slots else position
         roles = " and to ".join(
-            FEATURES[feature].about.format("it" if of == it else braced(of))
-            for feature, of in self.factors
+            _ABOUT[feature].format("it" if of == it else braced(of)) for feature, of in self.factors
         )
         if not self.slots:
             return roles
+        if self.only:
+            (feature, of), slots = self.factors[0], listed(map(braced, self.slots), "or")
+            which = ONLY[feature, self.only].format(braced(of))
+            return "the group of " * bool(self.groups) + f"the word in {slots} that {which}"
         if own:
             word = "its own word" if own == position else f"the word in {braced(own)}"
             return "the group of " * bool(self.groups) + word + f", bound to {roles}" * bool(roles)
@@ -147,7 +121,7 @@ def offered(prompts: Sequence[Prompt], position: str) -> Iterator[Term]:
 
     def repeats(slot: str) -> bool:
         """An earlier slot."""
-        found = ((words, _source(words, slot)) for words in filled)
+        found = ((words, source_of(words, slot)) for words in filled)
         return any(s and slot in [w.slot for w in words[words.index(s) :]] for words, s in found)
 
     copies = [*filter(repeats, latest)]

@@ -13,33 +13,38 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
 
 from ..causal.patches import Slopes
 from ..fit.least_squares import LEAST_PENALTY
-from ..fit.site_fit import Fitter, Pair, SiteFit
-from ..schemes.terms import Term, offered
-from ..support.arrays import Floats, Ints
+from ..fit.site_bilinear import Product, smallest_products
+from ..fit.site_fit import Fitter, SiteFit
+from ..fit.site_unseen import Withheld, withheld
+from ..schemes.terms import ONLY, Term, offered
+from ..support.arrays import Floats
+from ..tasks.prompts.prompt import Pair
 from .halving import Loss, Round, halve, simplest_good
+from .site_groups import groupings
 
-MOST_TERMS, MOST_GROUPS = 3, 8
+MOST_TERMS = 3
 _EXTENDED = 3  # So many of the best sums get a further term.
 _PENALTIES = (LEAST_PENALTY, 1.0)  # For a site that the words decide, and for a noisy one.
 _WORTH = 0.01  # Of the divergence: what each further word or factor in a formula must gain.
 _LOST_BY_GROUPS = 0.15  # At most, of what is gained by telling all words apart.
-# A further group must leave at most so much of the spread. Cutting evenly spread words leaves a
-# quarter or more, so that makes no groups.
-_GAP = 0.2
-_CLUSTERED = 500  # Points, about. The time grows with their square.
 
 Sum = tuple[Term, ...]
 
 
 class Found(NamedTuple):
-    """`loss` is about the share that the fit would fail to recover on the validation edits."""
+    """`loss` is about the share that the fit would fail to recover on the validation edits.
+
+    If the formula binds words to roles, `compact` is the fit as the tensor `products`.
+    """
 
     fit: SiteFit
     loss: float
+    compact: SiteFit | None = None
+    products: Sequence[Product] = ()
+    withheld: Withheld | None = None
 
 
 class _Site(NamedTuple):
@@ -53,8 +58,8 @@ class _Site(NamedTuple):
 class SiteSearch:
     """For all layers at one position, which share designs. `pairs` are the validation edits."""
 
-    def __init__(self, fitter: Fitter, pairs: Sequence[Pair]) -> None:
-        self._fitter = fitter
+    def __init__(self, fitter: Fitter, pairs: Sequence[Pair], seed: int) -> None:
+        self._fitter, self._pairs, self._seed = fitter, pairs, seed
         self._influences = lru_cache(1024)(self._influence)
         self._edits = lru_cache(256)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
@@ -70,11 +75,7 @@ class SiteSearch:
 
     def _rated(self, terms: Sum, site: _Site) -> tuple[Loss, float]:
         """The loss with the better penalty, and that penalty."""
-        wanted = site.slopes.wanted
-        errors = (np.square(each.T @ site.along - wanted) for each in self._influences(terms))
-        # One gradient says little of an edit's error, so all the others together count as much.
-        parts = (each.diagonal() + each.sum(axis=1) / np.square(wanted).sum() for each in errors)
-        losses = [Loss(each / 2) for each in parts]
+        losses = [_loss(each.T @ site.along, site.slopes) for each in self._influences(terms)]
         return min(zip(losses, _PENALTIES, strict=True), key=lambda rated: rated[0].value)
 
     def best(
@@ -88,6 +89,28 @@ class SiteSearch:
             return None
         states = self._fitter.centred(states) + states.mean(axis=0)
         site = _Site(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
+        chosen = self._simplest(site)
+        for number in range(len(chosen)):
+            chosen = self._narrowed(chosen, number, site)
+        grouped = chosen
+        for number in range(len(chosen)):
+            grouped = self._grouped(grouped, number, site)
+        fits = {s: self._fitter.fit(s, states, self._rated(s, site)[1]) for s in {chosen, grouped}}
+        if grouped != chosen and not tried(fits[grouped]).clearly_exceeds(
+            tried(fits[chosen]), _LOST_BY_GROUPS
+        ):
+            chosen = grouped
+        fit, (loss, penalty) = fits[chosen], self._rated(chosen, site)
+        if not any(term.binds for term in chosen):
+            return Found(fit, loss.value)
+        compact = smallest_products(
+            fit, slopes.gradients, lambda f: _loss(f.change(self._pairs), slopes).value
+        )
+        return Found(
+            fit, loss.value, *compact, withheld(fit, self._fitter, states, penalty, self._seed)
+        )
+
+    def _simplest(self, site: _Site) -> Sum:
         rated: dict[Sum, Loss] = {}
 
         def losses(sums: Sequence[Sum]) -> Iterable[Loss]:
@@ -114,60 +137,55 @@ class SiteSearch:
         chosen = min(alike, key=lambda terms: (len(terms), *map(self.terms.index, terms)))
         if others := {term: tuple(t for t in chosen if t != term) for term in chosen if chosen[1:]}:
             chosen = tuple(sorted(chosen, key=lambda t: -self._rated(others[t], site)[0].value))
-        grouped = chosen
-        for number in range(len(chosen)):
-            grouped = self._grouped(grouped, number, site)
-        whole, merged = (
-            self._fitter.fit(s, states, self._rated(s, site)[1]) for s in (chosen, grouped)
+        return chosen
+
+    def _narrowed(self, terms: Sum, number: int, site: _Site) -> Sum:
+        """With one term kept to the words of one role, if the other roles do next to nothing."""
+        term = terms[number]
+        features = [factor.feature for factor in term.factors if len(term.slots) > 1]
+        roles = {role for _, role in self._fitter.design(term)[0].columns}
+        options = [
+            _with(terms, number, replace(term, only=role))
+            for feature, role in ONLY
+            if [feature] == features and role in roles
+        ]
+        allowed = self._rated(terms, site)[0].value + _WORTH
+        return next(
+            (each for each in options if self._rated(each, site)[0].value <= allowed), terms
         )
-        if grouped == chosen or tried(merged).clearly_exceeds(tried(whole), _LOST_BY_GROUPS):
-            return Found(whole, self._rated(chosen, site)[0].value)
-        return Found(merged, self._rated(grouped, site)[0].value)
 
     def _grouped(self, terms: Sum, number: int, site: _Site) -> Sum:
-        """With one term's words in the fewest groups that lose little, if there are such.
-
-        Words are alike if their vectors are, along the gradients. A gradient knows only its own
-        edit's words well, so groups from half of the gradients must hold along the other half.
-        """
+        """With one term's words in the fewest groups that lose little, if there are such."""
         counts, (whole, penalty) = self._fitter.counts(terms[number]), self._rated(terms, site)
 
         def merged(groups: Iterable[Iterable[str]]) -> Sum:
-            term = replace(terms[number], groups=tuple(sorted(tuple(sorted(g)) for g in groups)))
-            return (*terms[:number], term, *terms[number + 1 :])
+            ordered = tuple(sorted(tuple(sorted(group)) for group in groups))
+            return _with(terms, number, replace(terms[number], groups=ordered))
 
-        if (most := min(MOST_GROUPS, len(counts) // 2)) < 2 or site.slopes.gradients.any(
-            axis=1
-        ).sum() < 2:
+        gain = self._rated(merged([counts]), site)[0].value - whole.value if counts else 0
+        if gain <= _LOST_BY_GROUPS:
             return terms
-        gain = self._rated(merged([counts]), site)[0].value - whole.value
-        fit, words = self._fitter.fit(terms, site.along, penalty), np.array([*counts], dtype=object)
-        roles = dict.fromkeys(role for _, role in fit.bindings(number))
-        vectors = np.stack([fit.vectors(number, [(w, role) for w in words]) for role in roles], 1)
-        # Ward's method weighs a word by how often it is repeated.
-        repeats = np.ceil(
-            np.array([*counts.values()]) * min(1, _CLUSTERED / counts.total())
-        ).astype(int)
-        vectors = vectors[:, :, site.slopes.gradients.any(axis=1)]
-        halves = [vectors[:, :, n::2].reshape(len(words), -1).repeat(repeats, 0) for n in (0, 1)]
-        *trees, tree = map(ward, (*halves, np.hstack(halves)))
-
-        def spread(count: int) -> float:
-            return sum(map(_spread, halves[::-1], (fcluster(t, count, "maxclust") for t in trees)))
-
-        for count in range(2, most + 1) if gain > _LOST_BY_GROUPS else ():
-            if spread(count) <= _GAP * spread(count - 1):
-                labels = fcluster(tree, count, "maxclust")[np.cumsum(repeats) - 1]
-                grouped = merged(words[labels == label] for label in set(labels))
-                if self._rated(grouped, site)[0].value <= whole.value + _LOST_BY_GROUPS * gain:
-                    return grouped
-        return terms
+        along = site.along[:, site.slopes.gradients.any(axis=1)]
+        options = map(
+            merged, groupings(counts, self._fitter.fit(terms, along, penalty).table(number))
+        )
+        allowed = whole.value + _LOST_BY_GROUPS * gain
+        return next(
+            (each for each in options if self._rated(each, site)[0].value <= allowed), terms
+        )
 
 
-def _spread(points: Floats, labels: Ints) -> float:
-    """The sum of squares around each group's mean."""
-    groups = (points[labels == label] for label in set(labels))
-    return sum(float(group.var(axis=0).sum()) * len(group) for group in groups)
+def _with(terms: Sum, number: int, term: Term) -> Sum:
+    return (*terms[:number], term, *terms[number + 1 :])
+
+
+def _loss(changes: Floats, slopes: Slopes) -> Loss:
+    """Of changes along the gradients [edits, gradients].
+
+    An edit's own gradient says little of its error, so all the others together count as much.
+    """
+    errors = np.square(changes - slopes.wanted)
+    return Loss((errors.diagonal() + errors.sum(axis=1) / np.square(slopes.wanted).sum()) / 2)
 
 
 def _size(terms: Sequence[Term]) -> float:
@@ -175,9 +193,7 @@ def _size(terms: Sequence[Term]) -> float:
 
     A slot in two terms is a binding that the reader must work out, so it counts once more.
     """
-    parts, slots = (
-        (bool(t.slots) + len(t.factors) for t in terms),
-        [s for t in terms for s in t.slots],
-    )
+    slots = [slot for term in terms for slot in term.slots]
+    parts = (bool(term.slots) + len(term.factors) for term in terms)
     lists, twice = sum(len(term.slots) > 1 for term in terms), len(slots) > len(set(slots))
     return sum(1.5 * count - 0.5 for count in parts) + lists / 2 + twice

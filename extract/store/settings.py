@@ -171,6 +171,16 @@ def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -
         raise RoleRulesError(f"{where}{key} {cause}, but is {fault['input']!r}") from None
 
 
+def split_objects(given: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The settings, and those among them that were given as Python objects."""
+    values = {key: value for key, value in given.items() if value is not None}
+    objects = {k: values[k] for k in OBJECT_KEYS if not isinstance(values.get(k, ""), str | Path)}
+    values.update(dict.fromkeys(objects, FROM_PYTHON))
+    if isinstance(values.get("schemes"), Mapping):
+        objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
+    return make_settings(values), objects
+
+
 def read_toml(path: str | Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
-from ...tasks.prompts.prompt import LAST, Prompt, Prompts
+from ...tasks.prompts.prompt import LAST, Pair, Prompt, Prompts
 from ..site import Setup, Site
 from .models import load_model
 from .prompting import Answers, Prompting
@@ -33,6 +33,7 @@ class PromptedModel:
         blocks: str | None,
         *,
         chat: bool,
+        heads: bool = False,
     ) -> None:
         kinds = (readout_of(kind.__name__, model.config) for kind in type(model).__mro__)
         if LanguageModel not in kinds:
@@ -46,8 +47,9 @@ class PromptedModel:
         )
         self.answers = Answers(task.answers, self.prompting, examples[0].text)
         self.places = lru_cache(2**12)(lambda prompt: task.places(prompt, self.prompting.tokens))
-        self._resuming = Resuming(LanguageModel(model, self.prompting), blocks)
+        self._resuming = Resuming(LanguageModel(model, self.prompting), blocks, heads=heads)
         self._resuming.prepare([*map(self.ids, examples)])
+        self.heads = self._resuming.heads.count if self._resuming.heads else 0
         self.depth, self.is_fast = self._resuming.depth, self._resuming.is_fast
 
     def ids(self, prompt: Prompt) -> tuple[int, ...]:
@@ -74,16 +76,22 @@ class PromptedModel:
         numbers: dict[tuple[int, ...], list[int]] = {}
         for number, prompt in enumerate(prompts):
             numbers.setdefault(self.ids(prompt), []).append(number)
-        texts, layers = list(numbers), set(map(_layer, sites))
+        texts, sources = list(numbers), {(_layer(site), site.head) for site in sites}
         kept = zip(texts, self._resuming.keep(texts), strict=True) if keep else None
         for ids, reading in kept or self._resuming.read(texts):
-            streams = {layer: self._resuming.stream(reading, layer) for layer in layers}
+            streams = {source: self._resuming.states(reading, *source) for source in sources}
             for number in numbers[ids]:
                 places = self.places(prompts[number])
                 tokens = [places.get(site.position or LAST, -1) for site in sites]
-                found = [streams[_layer(site)][n] for site, n in zip(sites, tokens, strict=True)]
+                found = [streams[_layer(s), s.head][n] for s, n in zip(sites, tokens, strict=True)]
                 states = torch.stack(found).float().cpu().numpy()
                 yield number, np.where(np.less(tokens, 0)[:, None], np.nan, states)
+
+    def changes(self, edits: Sequence[Pair], site: Site) -> tuple[list[Pair], Floats]:
+        """The edits whose prompts have a site, and what they really change there [edits, width]."""
+        edits = [pair for pair in edits if all(site.position in self.places(p) for p in pair)]
+        states = dict(self.record([prompt for pair in edits for prompt in pair], [site], keep=True))
+        return edits, np.array([states[2 * n + 1][0] - states[2 * n][0] for n in range(len(edits))])
 
     def logits(self, prompts: Sequence[Prompt]) -> Floats:
         """[prompts, answers], with no patch."""
@@ -111,7 +119,7 @@ class PromptedModel:
     def _logits(self, patches: list[Patch], site: Site) -> Tensor:
         def after(more: tuple[int, ...], only: Sequence[int] | None) -> Tensor:
             longer = [patch._replace(ids=patch.ids + more) for patch in patches]
-            return self._resuming.logits(longer, _layer(site), only)
+            return self._resuming.logits(longer, _layer(site), only, site.head)
 
         return self.answers.logits(after)
 
@@ -140,11 +148,13 @@ def _layer(site: Site) -> int:
 
 
 @contextmanager
-def borrowed(network: Any, tokenizer: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any]]:
+def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any]]:
     """A model and its tokenizer, from their name or as given. A given one is left as it was."""
     if isinstance(network, str):
-        name = network.removeprefix("hf:")
-        network, tokenizer = load_model(name, device, setup.precision, with_readout=True)
+        network = load_model(
+            network.removeprefix("hf:"), device, setup.precision, with_readout=True
+        )
+    network, tokenizer = network if isinstance(network, tuple | list) else (network, None)
     if not isinstance(network, torch.nn.Module) or not hasattr(network, "config") or not tokenizer:
         raise RoleRulesError(
             "network must be hf:NAME, a model's folder, or a model of transformers with its "

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, is_out_of_memory
+from .heads import Heads
 from .readouts import LanguageModel
 from .stream import Stream
 from .tokens import Ids
@@ -26,7 +27,7 @@ _KEPT_BYTES = 2**29  # Of readings. A prompt whose reading was dropped is read a
 
 
 class Patch(NamedTuple):
-    """`change` [width] is added to the state of one token of a prompt."""
+    """`change` [width] is added at one token of a prompt: to the stream, or to a head's output."""
 
     ids: Ids
     token: int
@@ -37,21 +38,28 @@ class _Reading(NamedTuple):
     """Of the tokens after the first `shared`, which are those of the opening.
 
     `stream` is [layers, tokens, width]. `memory` is [blocks, 2, heads, tokens, size]: keys, values.
+    `heads` is [blocks, tokens, heads, size], if they are wanted.
     """
 
     shared: int
     stream: Tensor
     memory: Tensor
+    heads: Tensor
+
+    @property
+    def size(self) -> int:
+        return self.stream.nbytes + self.memory.nbytes + self.heads.nbytes
 
 
 class Resuming:
-    def __init__(self, readout: LanguageModel, blocks: str | None) -> None:
+    def __init__(self, readout: LanguageModel, blocks: str | None, *, heads: bool) -> None:
         self.model, self._readout, self._stream = (
             readout.model,
             readout,
             Stream(readout.model, blocks),
         )
         self.depth, self.is_fast = len(self._stream.blocks), False
+        self.heads = Heads(self.model.config, self._stream.blocks) if heads else None
         self._opening: tuple[Ids, _Reading] | None = None
         self._kept: dict[Ids, _Reading] = {}
 
@@ -68,7 +76,10 @@ class Resuming:
 
         def patched(scale: float) -> Tensor:
             layer, places = self.depth // 2, [len(some[0]) - 1, len(some[1]) // 2]
-            states = (self.states(ids, layer, n) for ids, n in zip(some, places, strict=True))
+            states = (
+                self.states(r, layer)[n].float()
+                for r, n in zip(self.keep(some), places, strict=True)
+            )
             patches = [*map(Patch, some, places, (scale * state.flip(0) for state in states))]
             return self.logits(patches, layer, None)
 
@@ -112,16 +123,24 @@ class Resuming:
             before = self._opening[1].memory[:, :, None, :, :shared] if self._opening else ids[:0]
             cache = _cache(before.expand(-1, -1, len(ids), -1, -1, -1) if shared else [])
             options[self._readout.cache_name] = cache
-        layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
+        outputs: list[Tensor] = []
+        with ExitStack() as undo:
+            for block in range(self.depth):
+                undo.enter_context(
+                    self.heads.hook(block, outputs.append) if self.heads else ExitStack()
+                )
+            layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
         streams = torch.stack([layer.to(ids.device) for layer in layers], dim=1)
         memory = streams[:, :0]
+        heads = torch.stack([each.to(ids.device) for each in outputs], dim=1) if outputs else memory
         if self.is_fast:
             both = [
                 part[:, :, shared:] for each in cache.layers for part in (each.keys, each.values)
             ]
             memory = torch.stack(both, dim=1).unflatten(1, (self.depth, 2))
         return [
-            _Reading(shared, a.clone(), b.clone()) for a, b in zip(streams, memory, strict=True)
+            _Reading(shared, *map(torch.clone, each))
+            for each in zip(streams, memory, heads, strict=True)
         ]
 
     def keep(self, prompts: Sequence[Ids]) -> list[_Reading]:
@@ -129,20 +148,20 @@ class Resuming:
         found = {ids: self._kept.pop(ids) for ids in prompts if ids in self._kept}
         found |= self.read([ids for ids in prompts if ids not in found])
         self._kept |= found
-        excess = sum(r.stream.nbytes + r.memory.nbytes for r in self._kept.values()) - _KEPT_BYTES
+        excess = sum(reading.size for reading in self._kept.values()) - _KEPT_BYTES
         while excess > 0:
-            dropped = self._kept.pop(next(iter(self._kept)))
-            excess -= dropped.stream.nbytes + dropped.memory.nbytes
+            excess -= self._kept.pop(next(iter(self._kept))).size
         return [found[ids] for ids in prompts]
 
-    def states(self, ids: Ids, layer: int, token: int) -> Tensor:
-        return self.stream(self.keep([ids])[0], layer)[token].float()
+    def states(self, reading: _Reading, layer: int, head: int | None = None) -> Tensor:
+        """[tokens, width]: the stream at a layer, or the output of a head of the next block."""
 
-    def stream(self, reading: _Reading, layer: int) -> Tensor:
-        """[tokens, width]"""
+        def of(part: _Reading) -> Tensor:
+            return part.stream[layer] if head is None else part.heads[layer, :, head]
+
         if self._opening is None:
-            return reading.stream[layer]
-        return torch.cat([self._opening[1].stream[layer, : reading.shared], reading.stream[layer]])
+            return of(reading)
+        return torch.cat([of(self._opening[1])[: reading.shared], of(reading)])
 
     def batches(self, patches: Sequence[Patch]) -> Iterator[list[int]]:
         """Their numbers, with those together that have about as many tokens left to run."""
@@ -160,10 +179,16 @@ class Resuming:
             batch.append(number)
         yield from [batch] * bool(batch)
 
-    def logits(self, patches: Sequence[Patch], layer: int, only: Sequence[int] | None) -> Tensor:
+    def logits(
+        self,
+        patches: Sequence[Patch],
+        layer: int,
+        only: Sequence[int] | None,
+        head: int | None = None,
+    ) -> Tensor:
         """For one batch, the next token's [patches, columns], with gradients if those are on."""
         if not self.is_fast and len({len(patch.ids) for patch in patches}) > 1:
-            return torch.cat([self.logits([patch], layer, only) for patch in patches])
+            return torch.cat([self.logits([patch], layer, only, head) for patch in patches])
         readings, device = self.keep([patch.ids for patch in patches]), self.model.device
         longest = max(len(patch.ids) for patch in patches)
         width = max(len(patch.ids) - patch.token * self.is_fast for patch in patches)
@@ -171,13 +196,20 @@ class Resuming:
         ids = torch.tensor([(0,) * (longest - len(p.ids)) + p.ids for p in patches], device=device)
         lengths = ids.new_tensor([len(patch.ids) for patch in patches])
         places = torch.arange(longest, device=device) - (longest - lengths)[:, None]
-        tails = [self.stream(reading, layer)[-width:] for reading in readings]
+        tails = [self.states(reading, layer)[-width:] for reading in readings]
         stream = torch.stack(
             [nn.functional.pad(tail, (0, 0, width - len(tail), 0)) for tail in tails]
         )
         is_patched = places[:, -width:] == ids.new_tensor([[patch.token] for patch in patches])
         changes = torch.stack([patch.change for patch in patches]).to(device)
-        stream = (stream + is_patched[:, :, None] * changes[:, None]).to(stream.dtype)
+        changes = is_patched[:, :, None] * changes[:, None]
+        stream = (stream + changes).to(stream.dtype) if head is None else stream
+
+        def with_head(outputs: Tensor) -> Tensor:
+            changed = outputs.clone()
+            changed[:, :, head] = outputs[:, :, head] + changes.to(outputs.device)
+            return changed
+
         options = {"attention_mask": (places >= 0).long(), "use_cache": self.is_fast}
         if self.is_fast:
             options["position_ids"] = places[:, -width:].clamp(min=0)
@@ -185,6 +217,7 @@ class Resuming:
             options[self._readout.cache_name] = _cache(memory)
         with (
             self._stream.patched({layer: stream}, slice(None), layer * self.is_fast),
+            self.heads.hook(layer, with_head) if self.heads and head is not None else ExitStack(),
             _output_rows(self.model, only if self.is_fast else None) as is_cut,
         ):
             found = self.model(ids[:, -width:], **options, **self._readout.last_only).logits[:, -1]
@@ -200,7 +233,7 @@ class Resuming:
             return []
         blocks, _, heads, _, each = (like := readings[0].memory[layer:]).shape
         found = like.new_zeros(blocks, 2, len(readings), heads, size, each)
-        for row, (shared, _, own) in enumerate(readings):
+        for row, (shared, _, own, _) in enumerate(readings):
             count = max(0, shared + own.shape[3] - width)
             padding, shared = size - count, min(shared, count)
             found[:, :, row, :, padding + shared :] = own[layer:, :, :, : count - shared]

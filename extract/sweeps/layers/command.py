@@ -11,7 +11,7 @@ from ...networks.loading import kind_of, require_device
 from ...networks.site import ALL, EACH, INPUT_MARK, layer_number
 from ...store.digests import digest
 from ...store.preparing.inputs import gather_inputs
-from ...store.settings import Settings, flag_of, make_settings, read_settings
+from ...store.settings import Settings, flag_of, make_settings, read_settings, split_objects
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
@@ -23,8 +23,11 @@ from ...tasks.prompts.template_files import Source, checked_answers
 from .map_finding import map_finding
 from .map_folder import LAYERS, MadeFrom, open_map, require_ours
 from .map_report import map_files
+from .reading import follow_reading
 from .results import Layers
 from .scan import scan
+from .site_equations import equation_files
+from .site_formula import key_of, stored
 
 TRIALS = 40
 _REVISION = 1  # Raise it when a map would come out otherwise, lest an old one pass for current.
@@ -50,6 +53,7 @@ def layers(
     layers: Sequence[int] | None = None,
     tokenizer: Any = None,
     chat: bool = False,
+    heads: bool = False,
     answers: Sequence[str] | None = None,
     edited_column: str | None = None,
     trials: int | None = None,
@@ -75,16 +79,25 @@ def layers(
         raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
     progress = progress or Progress()
     if prompts is None and values.get("at") != EACH:
-        if chat or answers or edited_column or trials or tokenizer:
+        if chat or heads or answers or edited_column or trials or tokenizer:
             raise RoleRulesError(
-                "--chat, --answer, --edited-column and --trials need --prompts or --at each"
+                "--chat, --heads, --answer, --edited-column and --trials are for a map. "
+                "Give --prompts or --at each."
             )
         return scan(values, layers, out, overwrite, scheduler, workers, progress)
     if scheduler or workers:
         raise RoleRulesError("--scheduler and --workers do not apply to a map")
     network = values.pop("network", None)
-    if isinstance(network, tuple | list) and len(network) == 2:
-        network, tokenizer = network
+    if prompts is None and not tokenizer and not _is_pretrained(network):
+        if chat or heads or answers or edited_column or trials or layers:
+            raise RoleRulesError(
+                "--chat, --heads, --answer, --layers and --trials need a pretrained model"
+            )
+        values.pop("at")
+        checked, objects = split_objects({**values, "network": network})
+        path = Path(out or Path("reports", f"layers-{digest(checked.model_dump())[:8]}"))
+        return follow_reading(checked, objects, path, overwrite, progress)
+    network = (network, tokenizer) if tokenizer else network
     if network is None or isinstance(network, str | Path):
         values["network"] = network = str(network or "")
         if not kind_of(network).has_sites:
@@ -97,11 +110,17 @@ def layers(
         task.answers = checked_answers(answers, Source("--answer"), "answers")
     options: dict[str, Any] = {
         "chat": chat,
+        "heads": heads,
         "layers": layers,
         "trials": trials or TRIALS,
         "overwrite": overwrite,
     }
-    return _map(task, network, tokenizer, checked, out, progress, **options)
+    return _map(task, network, checked, out, progress, **options)
+
+
+def _is_pretrained(network: Any) -> bool:
+    is_loaded = isinstance(network, tuple | list) or hasattr(network, "name_or_path")
+    return is_loaded or (isinstance(network, str | Path) and kind_of(str(network)).has_sites)
 
 
 def _task(
@@ -128,12 +147,12 @@ def _task(
 def _map(
     task: Template | Pairs | Sentences,
     network: Any,
-    tokenizer: Any,
     settings: Settings,
     out: str | Path | None,
     progress: Progress,
     *,
     chat: bool,
+    heads: bool,
     layers: Sequence[int] | None,
     trials: int,
     overwrite: bool,
@@ -145,10 +164,12 @@ def _map(
         require_ours(Path(out))
     require_device(settings.device)
     progress.begin("Loading the model")
-    with borrowed(network, tokenizer, settings.device, settings.setup) as (loaded, tokenizer):
+    with borrowed(network, settings.device, settings.setup) as (loaded, tokenizer):
         random = Random(settings.seed)
         examples = [task.draw(random, "train") for _ in range(_EXAMPLES)]
-        model = PromptedModel(loaded, tokenizer, task, examples, settings.blocks, chat=chat)
+        model = PromptedModel(
+            loaded, tokenizer, task, examples, settings.blocks, chat=chat, heads=heads
+        )
         if not model.is_fast:
             log.info(
                 "This model cannot go on from stored keys and values, so each patch runs it whole."
@@ -157,20 +178,24 @@ def _map(
         depth = model.depth
         chosen = sorted({layer_number(n, depth, name) for n in layers or range(depth + 1)})
         drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], model.fingerprint()]
-        key = digest(_REVISION, drawn, chosen, trials, settings.sample, settings.seed)
+        key = digest(_REVISION, drawn, chosen, heads, trials, settings.sample, settings.seed)
         made_from = MadeFrom(
             key=key,
             task=task,
             weights=model.fingerprint(),
+            contexts=examples,
             chat=chat,
+            heads=heads,
             blocks=settings.blocks,
             precision=str(loaded.dtype).removeprefix("torch."),
         )
         path = Path("reports", f"layers-{key[:8]}") if out is None else Path(out)
         with open_map(path, made_from, overwrite) as folder:
             if not folder.is_finished:
-                options = trials, settings.sample, settings.seed, progress
-                measured, sites, vectors = Mapping(task, model, folder, chosen, *options).run()
+                options = trials, settings.sample, settings.seed, progress, examples
+                measured, sites, by_head, fits = Mapping(
+                    task, model, folder, chosen, *options
+                ).run()
                 found = Layers(
                     network=name,
                     at=EACH,
@@ -180,8 +205,13 @@ def _map(
                     legend=task.legend,
                     measured=measured,
                     sites=sites,
+                    heads=by_head,
                 )
                 found.finding = map_finding(found)
                 text = found.model_dump_json(indent=1) + "\n"
-                folder.finish(vectors, {LAYERS: text, **map_files(found)})
-    return Layers(path)
+                bilinear = {
+                    key_of(r.site): (r, fits[r.site].fit) for r in (*sites, *by_head) if r.sizes
+                }
+                files = {LAYERS: text, **map_files(found), **equation_files(bilinear, examples)}
+                folder.finish(stored(fits), files)
+    return Layers(path, network=network)

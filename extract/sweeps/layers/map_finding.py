@@ -13,10 +13,11 @@ from ...search.site_search import MOST_TERMS
 from ...support.wording import counted, listed, percent, quoted
 from ...tasks.prompts.prompt import LAST
 from .results import Layers
-from .site_results import SiteResult
+from .site_results import GOOD, Beside, HeadResult, Result, SiteResult
 
 _SENTENCES = 6  # About what the sites hold. The table has the rest.
 _GROUP_WORDS = 3
+_HEADS = 6  # In one sentence.
 
 Stretch = Sequence[SiteResult]  # Neighbouring layers at one position.
 
@@ -49,10 +50,10 @@ def map_finding(found: Layers) -> str:
         sentences += [_sentence(each, found), *_groups(each, seen)]
     if rest := sum(len(each) for each in others if each not in told):
         sentences.append(f"The map has {counted(rest, 'more used site')}.")
-    return " ".join([*sentences, *_evidence(used, found)])
+    return " ".join([*sentences, *_evidence(used, found), *_unseen(used), *_heads(found)])
 
 
-def _held(site: SiteResult) -> list[Term]:
+def _held(site: Result) -> list[Term]:
     """Its terms without their groups, if they do well."""
     return [replace(term, groups=()) for term in site.structure or () if site.does_well]
 
@@ -151,7 +152,7 @@ def _groups(stretch: Stretch, seen: list[list[list[str]]]) -> list[str]:
     return [f"{when}, only the group of {word} matters: {groups}."]
 
 
-def group_texts(site: SiteResult, most: int | None = None) -> list[str]:
+def group_texts(site: Result, most: int | None = None) -> list[str]:
     found = []
     for words, name in zip(site.groups or (), site.group_names or (), strict=True):
         shown = ", ".join([*map(quoted, words[:most]), *["…"] * (len(words) > len(words[:most]))])
@@ -177,4 +178,69 @@ def _evidence(used: Sequence[SiteResult], found: Layers) -> list[str]:
             f"Both prompts of {fitted} of the {found.measured.test_edits} test edits were among "
             "those that were fitted, so those edits do not test new prompts."
         )
+    return sentences
+
+
+def is_systematic(site: Result) -> bool | None:
+    """Whether withheld pairs do nearly as well as the table. None if the edits cannot tell."""
+    if (pairs := site.new_pairs) is None:
+        return None
+    return (
+        True
+        if pairs.value >= GOOD * pairs.table
+        else False
+        if pairs.high < GOOD * pairs.table
+        else None
+    )
+
+
+def _unseen(used: Sequence[SiteResult]) -> list[str]:
+    def beside(found: Sequence[Beside]) -> str:
+        own, table = median(each.value for each in found), median(each.table for each in found)
+        return f"{share(own)}, against {share(table)} when they were fitted"
+
+    sentences, good = [], [site for site in used if site.does_well]
+    if pairs := [site.new_pairs for site in good if site.new_pairs]:
+        where = (
+            f"At the {counted(len(pairs), 'site')} with roles"
+            if pairs[1:]
+            else "At the site with roles"
+        )
+        median_of = "a median of " * bool(pairs[1:])
+        sentences.append(
+            f"{where}, words in roles that the fit never saw them in recover {median_of}{beside(pairs)}."
+        )
+        if words := [site.new_words for site in good if site.new_words]:
+            sentences.append(f"New words, measured in a few prompts, recover {beside(words)}.")
+    if failed := [site.name for site in good if is_systematic(site) is False]:
+        sentences.append(
+            f"Binding is not systematic at {'; '.join(failed)}: a word's vector in one role does "
+            "not follow from its vectors in the others."
+        )
+    return sentences
+
+
+def _heads(found: Layers) -> list[str]:
+    """Heads go together if they have one position, sign and leading term."""
+    alike: dict[tuple[str, bool, tuple[Term, ...]], list[HeadResult]] = {}
+    for head in sorted(found.heads, key=lambda head: -abs(head.effect)):
+        if head.is_used:
+            alike.setdefault((head.position, head.effect < 0, (*_held(head)[:1],)), []).append(head)
+    sentences = []
+    for (position, is_against, held), heads in list(alike.items())[:_SENTENCES]:
+        names = [f"{head.block}.{head.head} ({head.effect:+.0%})" for head in heads[:_HEADS]]
+        names += [f"{len(heads) - _HEADS} more"] * (len(heads) > _HEADS)
+        ending = "" if heads[1:] else "s"
+        mainly = "mainly " * any(len(_held(head)) > 1 for head in heads)
+        does = (
+            f"{mainly}write{ending} {held[0].english()}"
+            if held
+            else f"matter{ending}, but no formula does well"
+        )
+        sentences.append(
+            f"At {place(position, found)}, head{'s' * (not ending)} {listed(names)} {does}"
+            f"{', which works against the prediction' * is_against}."
+        )
+    if found.heads and not alike:
+        return [f"No single head carries {HeadResult.used:.0%} of an edit's effect."]
     return sentences

@@ -20,11 +20,13 @@ from ...support.arrays import Floats
 from ...support.errors import RoleRulesError, log
 from ...support.files import write_atomically
 from ...tasks.prompts.pairs import Pairs
+from ...tasks.prompts.prompt import Prompt
 from ...tasks.prompts.sentences import Sentences
 from ...tasks.prompts.template import Template
 
 LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
-_WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
+_WRITTEN = [LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells"]
+_WRITTEN += ["equation.py", "equation.tex", "equation.sympy.txt"]
 
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
 
@@ -36,7 +38,9 @@ class MadeFrom(BaseModel):
     key: str
     task: Annotated[Template | Pairs | Sentences, Field(discriminator="kind")]
     weights: list[float]  # The model's fingerprint.
+    contexts: list[Prompt]  # Some of the task's prompts, in which new words are measured.
     chat: bool
+    heads: bool
     blocks: str | None
     precision: str
 
@@ -59,9 +63,13 @@ def read_step(path: Path) -> Step:
 
 def require_ours(folder: Path) -> None:
     if not (folder / WORK).is_dir() and not all((folder / n).exists() for n in (PROMPTS, VECTORS)):
-        for name in _WRITTEN:
-            if (folder / name).exists():
-                raise stranger(folder / name)
+        require_none_written(folder)
+
+
+def require_none_written(folder: Path) -> None:
+    for name in _WRITTEN:
+        if (folder / name).exists():
+            raise stranger(folder / name)
 
 
 class MapFolder:

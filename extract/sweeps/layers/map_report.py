@@ -6,19 +6,21 @@ from functools import partial
 from itertools import groupby
 
 from ...causal.intervals import Estimate
-from ...causal.patches import USED
+from ...causal.patches import FIRST_LOOK, USED
+from ...fit.site_unseen import MEASURING_PROMPTS
 from ...report.html import templates
 from ...report.plots import rendered
 from ...report.tables import Table, tabulate
 from ...report.terminal import paragraphs, show, wrap
 from ...schemes.terms import braced, in_words
-from ...search.site_search import MOST_GROUPS, MOST_TERMS
+from ...search.site_groups import MOST_GROUPS
+from ...search.site_search import MOST_TERMS
 from ...support.wording import counted, listed, quoted
 from . import map_finding, map_picture
 from .map_finding import share
 from .results import Layers
-from .site_formula import equation
-from .site_results import GOOD, WEAK, Example, Measured, SiteResult
+from .site_equations import table_equation
+from .site_results import GOOD, WEAK, Beside, Example, HeadResult, Measured, Result
 
 _HOW_TO_READ = (
     "Each cell is a site: the state of one position at one layer. Its number is the per cent of an "
@@ -83,6 +85,20 @@ def notes(found: Layers, measured: Measured) -> list[str]:
             f"Formulas were fitted to the states of {counted(measured.fitted_prompts, 'prompt')}. "
             f"Each has at most {MOST_TERMS} terms, and a term at most {MOST_GROUPS} groups."
         )
+    if found.heads:
+        positions = dict.fromkeys(map_finding.place(head.position, found) for head in found.heads)
+        few = sum(
+            head.edits <= FIRST_LOOK * len(head.effects) and not head.is_used
+            for head in found.heads
+        )
+        texts.append(
+            f"Heads were patched where something arrives from earlier: at {listed(positions)}. Each "
+            f"first got the {FIRST_LOOK} strongest edits of each slot. {few} of {len(found.heads)} "
+            f"got no more, as the screen is an effect of {HeadResult.used / 2:.0%} on those. "
+            f"A head gets a formula from {HeadResult.used:.0%}, with either sign."
+        )
+    elif measured.asked_for_heads:
+        texts.append("No head was patched, as nothing arrives at any position from an earlier one.")
     return texts
 
 
@@ -109,16 +125,75 @@ def formula_table(found: Layers) -> Table:
     return tabulate("formulas", "The formulas", rows, _RECOVERED)
 
 
-def _site_row(site: SiteResult) -> dict[str, object]:
-    scores = {"value": site.recovered, "low": site.low, "high": site.high}
+def _recovered(result: Result) -> str | None:
+    if result.recovered is None:
+        return None
+    return f"{share(result.recovered)} [{share(result.low)}, {share(result.high)}]"
+
+
+def used_heads(found: Layers) -> list[HeadResult]:
+    return sorted((head for head in found.heads if head.is_used), key=lambda head: -head.effect)
+
+
+def head_table(found: Layers) -> Table:
+    rows = (
+        {
+            "Head": f"{head.block}.{head.head}",
+            "Position": head.position,
+            "Effect": f"{head.effect:+.0%} [{head.effect_low:+.0%}, {head.effect_high:+.0%}]",
+            "Of": max(head.effects, key=lambda slot: abs(head.effects[slot])),
+            "Recovered": _recovered(head),
+            "Formula": head.formula,
+        }
+        for head in used_heads(found)
+    )
+    note = (
+        "Head 2.5 is head 5 of block 2, both counted from 0. Its effect is that of patching its "
+        "output alone, for the slot whose effect is furthest from 0. A negative one works against "
+        "the edit."
+    )
+    return tabulate("heads", "The attention heads that matter", rows, note)
+
+
+def beside_text(found: Beside | None) -> str | None:
+    return f"{share(found.value)} ({share(found.table)})" if found else None
+
+
+def binding_table(found: Layers) -> Table:
+    verdicts = {True: "yes", False: "no", None: "cannot tell"}
+    rows = (
+        {
+            "Site": result.name,
+            "f ⊗ r": ", ".join(f"{m} × {n}" for m, n in result.sizes),
+            "Bilinear": beside_text(result.bilinear),
+            "Withheld pairs": beside_text(result.new_pairs),
+            "New words": beside_text(result.new_words),
+            "Systematic": verdicts[map_finding.is_systematic(result)],
+        }
+        for result in (*found.sites, *used_heads(found))
+        if result.sizes
+    )
+    note = (
+        "What is recovered by the equation W Σ f ⊗ r + b with vectors of those lengths; by a fit "
+        "that never saw some words in one of their roles; and by one that never saw those words, "
+        f"and measured each in up to {MEASURING_PROMPTS} prompts. In brackets is the full table, on the same edits. "
+        "Withholding needs four words that each have two roles."
+    )
+    return tabulate("bindings", "Is each binding a tensor product?", rows, note)
+
+
+def _row(result: Result) -> dict[str, object]:
+    scores = {"value": result.recovered, "low": result.low, "high": result.high}
     return {
-        "Position": site.position,
-        "Layer": site.layer,
-        "Effect": Estimate(value=site.effect, low=site.effect_low, high=site.effect_high),
-        "Recovered": None if site.recovered is None else Estimate.model_validate(scores),
-        "Random": site.random,
-        "Test edits": site.test_edits,
-        "Formula": site.formula,
+        "Position": result.position,
+        "Layer": result.site.layer,
+        "Head": result.site.head,
+        "Effect": Estimate(value=result.effect, low=result.effect_low, high=result.effect_high),
+        "Validation edits": result.edits,
+        "Recovered": None if result.recovered is None else Estimate.model_validate(scores),
+        "Random": result.random,
+        "Test edits": result.test_edits,
+        "Formula": result.formula,
     }
 
 
@@ -130,7 +205,7 @@ def map_text(found: Layers) -> str:
         + _tokens_text(measured.example),
         wrap(" ".join(predictions(found, measured.example))),
         *([map_picture.grid_text(found), wrap(_HOW_TO_READ)] if found.sites else []),
-        show(formula_table(found)),
+        *(show(table(found)) for table in (formula_table, binding_table, head_table)),
         wrap(" ".join(notes(found, measured))),
         wrap(found.finding),
     )
@@ -140,27 +215,26 @@ def map_files(found: Layers) -> dict[str, str | bytes]:
     measured = found.measured
     assert measured
     plots = {"map": partial(map_picture.map_figure, found)} if found.sites else {}
-    sites, formulas = (
-        tabulate("sites", "", map(_site_row, found.sites), kinds={"Random": "real"}),
-        formula_table(found),
-    )
+    sites = tabulate("sites", "", map(_row, (*found.sites, *found.heads)))
+    tables = {t.name: t for t in (formula_table(found), binding_table(found), head_table(found))}
     page = templates().get_template("map.html.jinja")
     return {
         **{f"figures/{name}": content for name, content in rendered(plots).items()},
         "tables/sites.csv": sites.csv() if sites else "",
-        "tables/formulas.tex": formulas.latex() if formulas else "",
+        **{f"tables/{name}.tex": table.latex() if table else "" for name, table in tables.items()},
         "report.html": page.render(
             found=found,
             example=measured.example,
             tokens=marked_tokens(measured.example),
             predictions=predictions(found, measured.example),
             notes=notes(found, measured),
-            formulas=formulas,
+            tables=tables,
+            heads=used_heads(found),
+            beside=beside_text,
             how_to_read=_HOW_TO_READ,
-            recovered=_RECOVERED,
             picture=map_picture,
             words=map_finding,
-            equation=equation,
+            equation=table_equation,
             in_words=in_words,
             quoted=quoted,
             share=share,

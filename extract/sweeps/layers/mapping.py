@@ -5,32 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.special import softmax
 
-from ...causal.patches import USED, Outcome, Patches, Slopes, at_random, divergence
+from ...causal.patches import USED, Patches, Slopes, divergence
 from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, held_edits
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
 from ...search.halving import Loss
 from ...search.site_search import Found, SiteSearch
-from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
 from ...tasks.prompts.prompt import LAST, Prompt, Prompts
 from .map_folder import MapFolder, Step
-from .site_formula import described, stored
-from .site_results import WEAK, Example, Measured, SiteResult, Worked, likeliest
+from .site_formula import described
+from .site_results import WEAK, Example, HeadResult, Measured, Result, SiteResult, likeliest
+from .site_testing import CHECKED_EDITS, SiteTest
 
 _LEAST_EDITS = 2  # An interval needs them.
-_CHECKED_EDITS = 12  # For a check that need only show a large gap: of groups, or a random change.
-# A formula that comes so close on validation gets a narrow interval from few test edits.
-_CLOSE, _CLOSE_EDITS = 0.02, 24
 _SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
+
+R = TypeVar("R", bound=Result)
+
+
+class Mapped(NamedTuple):
+    measured: Measured
+    sites: list[SiteResult]
+    heads: list[HeadResult]
+    fits: dict[Site, Found]
 
 
 @dataclass
@@ -45,9 +52,9 @@ class Mapping:
     sample: int | None
     seed: int
     progress: Progress
+    contexts: Sequence[Prompt]
 
-    def run(self) -> tuple[Measured, list[SiteResult], Step]:
-        """What was measured, each site's result, and the fits as they are stored."""
+    def run(self) -> Mapped:
         moved, validation, test = self._edits()
         fullest = max(validation, key=lambda edit: len(self.model.places(edit.prompt)))
         positions = self._positions(validation)
@@ -59,28 +66,38 @@ class Mapping:
             flipped=float(np.mean(patches.before.argmax(1) != patches.after.argmax(1))),
             validation_edits=len(validation),
             positions=positions,
+            asked_for_heads=bool(self.model.heads),
             slots=sorted({p.position for e in validation for p in e.prompt.parts if p.slot} - {""}),
             example=self._example(*(self.task.first() or fullest[1:]), positions),
         )
-        if not measured.is_moved:
-            return measured, [], ({}, {})
-        results, slopes = self._effects(patches, sites)
-        if not slopes:
-            return measured, [*results.values()], ({}, {})
-        words = max(len(self.task.lists[slot]) for slot in measured.edited)
-        count = self.sample or int(np.clip(_SIGHTINGS * words, *_FITTED))
-        families = draw_families(self.task, measured.edited, validation + test, count, self.seed)
-        fitted = {prompt.text for family in families for prompt in family}
-        measured.fitted_prompts, measured.test_edits = len(fitted), len(test)
-        measured.test_edits_fitted = sum({e.prompt.text, e.edited.text} <= fitted for e in test)
-        fits = dict(self._fits(patches, families, slopes))
-        del patches
-        results |= self._tested(test, fits, results)
-        return (
-            measured,
-            [*results.values()],
-            stored({site: each.fit for site, each in fits.items()}),
-        )
+        found = Mapped(measured, [], [], {})
+        if measured.is_moved:
+            found.sites.extend(self._stage(SiteResult, patches, test, found))
+        heads = product(_arrivals(found.sites), range(self.model.depth), range(self.model.heads))
+        if sites := [Site(block, position, head) for position, block, head in heads]:
+            found.heads.extend(
+                self._stage(HeadResult, Patches(self.model, validation, sites), test, found)
+            )
+        return found
+
+    def _stage(self, kind: type[R], patches: Patches, test: list[Edit], found: Mapped) -> list[R]:
+        """The results for the sites of `patches`. It adds their fits to what is `found`."""
+        noun, measured = "heads" if kind is HeadResult else "sites", found.measured
+        results, slopes = self._effects(kind, noun, patches)
+        if slopes:
+            held, words = (
+                [*patches.edits, *test],
+                max(len(self.task.lists[s]) for s in measured.edited),
+            )
+            count = self.sample or int(np.clip(_SIGHTINGS * words, *_FITTED))
+            families = draw_families(self.task, measured.edited, held, count, self.seed)
+            fitted = {prompt.text for family in families for prompt in family}
+            measured.fitted_prompts, measured.test_edits = len(fitted), len(test)
+            measured.test_edits_fitted = sum({e.prompt.text, e.edited.text} <= fitted for e in test)
+            fits = dict(self._fits(noun, patches, families, slopes))
+            results |= self._tested(noun, test, fits, results)
+            found.fits.update(fits)
+        return list(results.values())
 
     def _edits(self) -> tuple[dict[str, float], list[Edit], list[Edit]]:
         """How far each slot's edits move the prediction, and the edits of those that matter."""
@@ -129,26 +146,24 @@ class Mapping:
         return tokens * (self.model.depth + 1 - int(site.layer or 0))
 
     def _effects(
-        self, patches: Patches, sites: Sequence[Site]
-    ) -> tuple[dict[Site, SiteResult], dict[Site, Slopes]]:
+        self, kind: type[R], noun: str, patches: Patches
+    ) -> tuple[dict[Site, R], dict[Site, Slopes]]:
         def measure(site: Site) -> Step:
-            effects, edits, real = patches.effects(site)
-            result = SiteResult.of(site, effects, edits)
-            return result.model_dump(), patches.slopes(
-                site, real
-            )._asdict() if result.effect >= USED else {}
+            effects, edits, real = patches.effects(site, kind.used)
+            result = kind.of(site, effects, edits)
+            slopes = patches.slopes(site, real)._asdict() if result.is_used else {}
+            return result.model_dump(), slopes
 
-        self.progress.begin(
-            f"Patching {len(sites)} sites", sum(self._cost(s, patches) for s in sites)
-        )
+        costs = {site: self._cost(site, patches) for site in patches.sites}
+        self.progress.begin(f"Patching {len(costs)} {noun}", sum(costs.values()))
         results, slopes = {}, dict[Site, Slopes]()
         # Layer by layer, cheap and dear sites mix, so the time left is right from early on.
-        for number, site in sorted(enumerate(sites), key=lambda pair: int(pair[1].layer or 0)):
-            record, arrays = self.folder.step(f"effect-{number}", partial(measure, site))
-            results[site] = SiteResult.model_validate(record)
+        for number, site in sorted(enumerate(costs), key=lambda pair: int(pair[1].layer or 0)):
+            record, arrays = self.folder.step(f"{noun}-effect-{number}", partial(measure, site))
+            results[site] = kind.model_validate(record)
             slopes |= {site: Slopes(**arrays)} if arrays else {}
-            self.progress.advance(self._cost(site, patches))
-        return {s: results[s] for s in sites}, {s: slopes[s] for s in sites if s in slopes}
+            self.progress.advance(costs[site])
+        return {s: results[s] for s in costs}, {s: slopes[s] for s in costs if s in slopes}
 
     def _record(self, prompts: Sequence[Prompt], sites: Sequence[Site], path: Path) -> Step:
         """Write the states [sites, prompts, width] to a file, so that memory does not hold them."""
@@ -162,19 +177,25 @@ class Mapping:
         return None, {}
 
     def _fits(
-        self, patches: Patches, families: Sequence[Sequence[Prompt]], slopes: dict[Site, Slopes]
+        self,
+        noun: str,
+        patches: Patches,
+        families: Sequence[Sequence[Prompt]],
+        slopes: dict[Site, Slopes],
     ) -> Iterator[tuple[Site, Found]]:
         prompts, sites = [prompt for family in families for prompt in family], list(slopes)
         numbers = np.repeat(np.arange(len(families)), [*map(len, families)])
-        path = self.folder.work / "states"
-        self.folder.step("states", partial(self._record, prompts, sites, path))
-        self.progress.begin(f"Finding formulas for {len(sites)} sites", len(sites))
+        path = self.folder.work / f"{noun}-states"
+        self.folder.step(path.name, partial(self._record, prompts, sites, path))
+        self.progress.begin(f"Finding formulas for {len(sites)} {noun}", len(sites))
         for position, alike in groupby(sites, lambda site: site.position or LAST):
             rows = np.flatnonzero([position in self.model.places(prompt) for prompt in prompts])
             if not len(rows):
                 continue
             fitter = Fitter([prompts[row] for row in rows], numbers[rows], position)
-            search = SiteSearch(fitter, [patches.edits[n][1:] for n in patches.reaching(position)])
+            search = SiteSearch(
+                fitter, [patches.edits[n][1:] for n in patches.reaching(position)], self.seed
+            )
             for site in alike:
                 size = len(prompts) * slopes[site].gradients.shape[1]
                 states = np.fromfile(path, np.float32, size, offset=4 * size * sites.index(site))
@@ -184,41 +205,41 @@ class Mapping:
                 self.progress.advance()
 
     def _tested(
-        self, test: Sequence[Edit], fits: dict[Site, Found], results: dict[Site, SiteResult]
-    ) -> dict[Site, SiteResult]:
-        def score(site: Site, fit: SiteFit, loss: float) -> Step:
-            found = results[site].model_copy(update=described(fit, self.task))
-            if patches and len(rows := patches.reaching(site.position or LAST)):
-                rows = rows[: _CLOSE_EDITS if loss < _CLOSE else None]
-                changes = fit.change([test[row][1:] for row in rows])
-                outcome, few = patches.outcome(site, rows, changes), slice(_CHECKED_EDITS)
-                noise = at_random(changes[few], self.seed)
-                control = patches.outcome(site, rows[few], noise, outcome.real[few])
-                found = found.scored(outcome.recovered, control.recovered, len(rows))
-                found.worked = self._worked([test[row] for row in rows], outcome)
-            return found.model_dump(), {}
+        self, noun: str, test: Sequence[Edit], fits: dict[Site, Found], results: dict[Site, R]
+    ) -> dict[Site, R]:
+        def score(site: Site) -> Step:
+            result = results[site].model_copy(update=described(fits[site], self.task))
+            if patches:
+                held = {prompt for edit in test for prompt in edit[1:]}
+                contexts = [prompt for prompt in self.contexts if prompt not in held]
+                SiteTest(patches, self.task, contexts, self.seed).score(site, fits[site], result)
+            return result.model_dump(), {}
 
         patches = Patches(self.model, test, list(fits)) if test and fits else None
         costs = {site: self._cost(site, patches) if patches else 1 for site in fits}
         self.progress.begin("Testing the formulas", sum(costs.values()))
         found = {}
-        for number, (site, fit) in enumerate(fits.items()):
-            record, _ = self.folder.step(f"test-{number}", partial(score, site, *fit))
-            found[site] = SiteResult.model_validate(record)
+        for number, site in enumerate(fits):
+            record, _ = self.folder.step(f"{noun}-test-{number}", partial(score, site))
+            found[site] = results[site].model_validate(record)
             self.progress.advance(costs[site])
         return found
 
-    def _worked(self, edits: Sequence[Edit], outcome: Outcome) -> Worked:
-        """The edit whose real patch does most, however the formula fares on it."""
-        row = int(divergence(outcome.before, outcome.real).argmax())
-        chances: Floats = softmax(np.stack([logits[row] for logits in outcome]), axis=1)
-        _, prompt, edited = edits[row]
-        shown = likeliest(chances, self.model.answers.name)
-        return Worked(prompt=prompt.text, edited=edited.text, chances=shown)
+
+def _arrivals(sites: Sequence[SiteResult]) -> list[str]:
+    """The positions where more of some slot's effect passes at a layer than at the embeddings."""
+    given = {site.position: site.effects for site in sites if site.layer == 0}
+    arriving = (
+        site.position
+        for site in sites
+        for slot, effect in site.effects.items()
+        if effect - given.get(site.position, {site.position: 1.0}).get(slot, 0) >= USED
+    )
+    return list(dict.fromkeys(arriving))
 
 
 def _by_real_patches(patches: Patches, site: Site) -> Callable[[SiteFit], Loss]:
-    rows = patches.reaching(site.position or LAST)[:_CHECKED_EDITS]
+    rows = patches.reaching(site.position or LAST)[:CHECKED_EDITS]
     real = cache(lambda: patches.patched(site, rows, patches.real_changes(site, rows)))
 
     def loss(fit: SiteFit) -> Loss:

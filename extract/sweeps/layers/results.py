@@ -5,17 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PrivateAttr
 
 from ...causal.intervals import Score
 from ...causal.results import TRUE_ENCODING
+from ...networks.site import Site
 from ...store.manifest import read_record
 from ...store.summary import Summary
 from ...support.errors import RoleRulesError, suggest
 from ...support.records import Record
 from .map_folder import LAYERS, PROMPTS, VECTORS, MadeFrom, read_step
+from .reading_results import Reading
 from .site_formula import SiteFormula
-from .site_results import Measured, SiteResult
+from .site_results import HeadResult, Measured, SiteResult
 
 
 class LayerResult(BaseModel):
@@ -56,7 +58,7 @@ class LayerResult(BaseModel):
 class Layers(Record):
     """A map has `sites`, and a scan with a run for each layer has `layers`.
 
-    `Layers(DIR)` opens the folder of either.
+    `Layers(DIR)` opens the folder of either. With `network=`, a map can measure new words.
     """
 
     format: Literal[2] = 2
@@ -69,43 +71,48 @@ class Layers(Record):
     legend: str = ""
     measured: Measured | None = None
     sites: list[SiteResult] = []
+    heads: list[HeadResult] = []
+    reading: Reading | None = None
     budget: int = 0  # For each layer's run.
     layers: list[LayerResult] = []
     folder: str = Field(default="", exclude=True)
+    _model: Any = PrivateAttr(None)
 
     def __init__(self, path: str | Path | None = None, /, **fields: Any) -> None:
+        model = None if path is None else fields.get("network")
         if path is not None:
             if not Path(path, LAYERS).is_file():
                 raise RoleRulesError(f"{path} has no {LAYERS}. `rolerules layers` makes one.")
             fields = {**dict(read_record(Path(path, LAYERS), Layers)), "folder": str(path)}
         super().__init__(**fields)
+        self._model = str(model) if isinstance(model, Path) else model
 
     @property
     def made_from(self) -> MadeFrom:
         if self.measured is None:
             raise RoleRulesError(
-                f"{self.folder} has a run for each layer, in {Path(self.folder, 'cells')}, but no "
-                "map. --prompts or --at each makes one."
+                f"{self.folder} has no map of a language model. --prompts makes one."
             )
         return read_record(Path(self.folder, PROMPTS), MadeFrom)
 
-    def site(self, layer: int, position: str) -> SiteFormula:
-        """The formula of a site that the model uses."""
-        task, name = self.made_from.task, position
-        if not (alike := [site for site in self.sites if site.position == name]):
-            alike = [site for site in self.sites if site.position == task.aliases.get(name)]
-        if not alike:
-            known = list(dict.fromkeys(site.position for site in self.sites))
+    def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
+        """The formula of a site that the model uses. With a `head`, `layer` is its block."""
+        made_from, known = self.made_from, [*dict.fromkeys(site.position for site in self.sites)]
+        name = position if position in known else made_from.task.aliases.get(position)
+        if name not in known:
             raise RoleRulesError(
-                f"the map has no position {name!r}.{suggest(name, known)} It has {known}."
+                f"the map has no position {position!r}.{suggest(position, known)} It has {known}."
             )
-        for result in alike:
-            if result.layer == layer and result.formula:
-                return SiteFormula.of(result, task, read_step(Path(self.folder, VECTORS)))
-        layers = [site.layer for site in alike if site.formula]
+        results = self.sites if head is None else self.heads
+        alike = {r.site: r for r in results if r.position == name and r.formula}
+        if result := alike.get(Site(layer, name, head)):
+            return SiteFormula(
+                result, made_from, read_step(Path(self.folder, VECTORS)), self._model
+            )
+        others = ", ".join(str(Site(site.layer, head=site.head)) for site in alike) or "none"
         raise RoleRulesError(
-            f"the map has no formula at layer {layer} of {name!r}. Only sites that the model uses "
-            f"have one, and there those are the layers {layers}."
+            f"the map has no formula at {Site(layer, head=head)} of {position!r}. Only what the "
+            f"model uses has one, which there is: {others}."
         )
 
     @property

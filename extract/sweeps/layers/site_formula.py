@@ -3,50 +3,62 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ...fit.site_fit import Pair, SiteFit, TermColumns
+from ...fit.site_bilinear import Product
+from ...fit.site_fit import SiteFit, TermColumns
+from ...fit.site_unseen import measuring_edits, with_word
 from ...networks.site import Site
 from ...schemes.terms import Binding, Term, braced
+from ...search.site_search import Found
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
-from ...support.latex import escape
 from ...support.wording import quoted
-from ...tasks.prompts.prompt import Prompts
-from .map_folder import Step
-from .site_results import SiteResult
+from ...tasks.prompts.prompt import Pair, Part, Prompts
+from .map_folder import MadeFrom, Step
+from .reopening import reopened
+from .site_equations import bilinear_latex, bilinear_sympy, table_equation
+from .site_results import HeadResult, Result, SiteResult
 
 _MOSTLY = 0.9  # A label names a group if so many of the group's words have it, and the reverse.
 
 
-def _key(site: Site) -> str:
-    return f"{site.layer}/{site.position}"
+def key_of(site: Site) -> str:
+    return f"{site.layer}{'' if site.head is None else f'.{site.head}'}/{site.position}"
 
 
-def stored(fits: Mapping[Site, SiteFit]) -> Step:
-    """Each site has one array: its columns' weights, and then the bias."""
-    columns = {_key(site): [part.columns for part in fit.parts] for site, fit in fits.items()}
-    arrays = {_key(site): np.vstack([fit.weights, fit.bias]) for site, fit in fits.items()}
+def stored(fits: Mapping[Site, Found]) -> Step:
+    """A site's array has its columns' weights, and then the bias. Each term may have f, r and w."""
+    columns, arrays = {}, {}
+    for site, found in fits.items():
+        columns[key := key_of(site)] = [part.columns for part in found.fit.parts]
+        arrays[key] = np.vstack([found.fit.weights, found.fit.bias])
+        for number, product in enumerate(found.products):
+            arrays |= {f"{number}{name}/{key}": each for name, each in product._asdict().items()}
     return {"format": 1, "columns": columns}, arrays
 
 
-def described(fit: SiteFit, task: Prompts) -> dict[str, Any]:
-    """The fields of a `SiteResult` that say what a fit's formula is."""
+def described(found: Found, task: Prompts) -> dict[str, Any]:
+    """The fields of a `Result` that say what its formula is."""
+    fit = found.fit
     terms = [part.term for part in fit.parts]
     roles = [sorted({role for _, role in fit.bindings(n)}) for n in range(len(terms))]
     names = {group: _name(group, term, task) for term in terms for group in term.groups}
     return {
         "formula": " + ".join(map(str, terms)),
         "terms": [*map(str, terms)],
-        "roles": max(len(its) if term.slots else 1 for term, its in zip(terms, roles, strict=True)),
+        "roles": max(
+            len(its) + bool(term.only) if term.slots else 1
+            for term, its in zip(terms, roles, strict=True)
+        ),
         "groups": [*map(list, names)],
         "group_names": [*names.values()],
         "role_names": roles,
         "structure": terms,
+        "sizes": [product.w.shape[:2] for product in found.products] or None,
     }
 
 
@@ -57,54 +69,51 @@ def _name(group: Sequence[str], term: Term, task: Prompts) -> str | None:
     return label if count >= _MOSTLY * max(len(group), [*labels.values()].count(label)) else None
 
 
-def equation(terms: Sequence[Term], *, latex: bool = False) -> str:
-    """The state, as a sum of vectors that are looked up in a table for each term."""
-
-    def written(number: int, term: Term) -> str:
-        each = "s" if term.slots[1:] else "".join(term.slots)
-        filler = [f"{'group' if term.groups else 'word'}({each})"] * bool(term.slots)
-        keys, slots = ", ".join([*filler, *map(str, term.factors)]), ", ".join(term.slots)
-        if not latex:
-            return (
-                f"Σ(s in {slots}) " * (each == "s" and len(term.slots) > 1) + f"V{number}[{keys}]"
-            )
-        total = rf"\sum_{{s \in \{{\text{{{escape(slots)}}}\}}}} " * (len(term.slots) > 1)
-        return rf"{total}V_{number}[\text{{{escape(keys)}}}]"
-
-    return " + ".join(["h = b", *(written(n, term) for n, term in enumerate(terms, start=1))])
-
-
-@dataclass(frozen=True)
 class SiteFormula:
-    """One site of a map. It also has the fields of that site's entry in `layers.json`."""
+    """One site of a map. It also has the fields of that site's entry in `layers.json`.
 
-    result: SiteResult
-    task: Prompts
-    fit: SiteFit
+    `network` is the model, if it is at hand to measure new words.
+    """
 
-    @classmethod
-    def of(cls, result: SiteResult, task: Prompts, vectors: Step) -> SiteFormula:
-        array, columns = vectors[1][_key(result.site)], vectors[0]["columns"][_key(result.site)]
+    def __init__(self, result: Result, made_from: MadeFrom, vectors: Step, network: Any) -> None:
+        self.result, self._made_from, self._network = result, made_from, network
+        self._key, self._task = key_of(result.site), made_from.task
+        array, columns = vectors[1][self._key], vectors[0]["columns"][self._key]
         parts = [
             TermColumns(term, result.position, [(word, role) for word, role in its])
             for term, its in zip(result.structure or (), columns, strict=True)
         ]
-        return cls(result, task, SiteFit(parts, array[:-1], array[-1]))
+        self.fit, self._measured = SiteFit(parts, array[:-1], array[-1]), set[str]()
+        self.products = [
+            Product(*(vectors[1][f"{number}{name}/{self._key}"] for name in Product._fields))
+            for number in range(len(result.sizes or ()))
+        ]
 
     def __getattr__(self, name: str) -> Any:
-        if name not in SiteResult.model_fields:
+        if name not in {*SiteResult.model_fields, *HeadResult.model_fields}:
             raise AttributeError(f"a site has no {name!r}")
         return getattr(self.result, name)
 
     def __repr__(self) -> str:
-        return f"Layer {self.layer}, {self.position}: {self.equation}"
+        return f"{self.result.name}: {self.equation}"
 
     @property
     def equation(self) -> str:
-        return equation(self.structure)
+        return table_equation(self.structure)
 
     def latex(self) -> str:
-        return equation(self.structure, latex=True)
+        """If the formula has roles, this is its bilinear form."""
+        return (
+            bilinear_latex(self.result)
+            if self.products
+            else table_equation(self.structure, latex=True)
+        )
+
+    def sympy(self) -> Any:
+        """The bilinear form, which only a formula with roles has."""
+        if not self.products:
+            raise RoleRulesError(f"{self.result.name} has no roles, so it has no bilinear equation")
+        return bilinear_sympy(self.result)
 
     @property
     def bias(self) -> Floats:
@@ -120,21 +129,30 @@ class SiteFormula:
         """[prompts, width]: what the formula adds to the state here to make each edit."""
         if isinstance(prompts, str) or isinstance(edited, str) or len(prompts) != len(edited):
             raise RoleRulesError("change takes two lists of prompts, which must be equally long")
-        pairs = [self.task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
-        for pair in pairs:
-            self._require_known(pair)
+        pairs = [self._task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
+        if new := {word.text: word for pair in pairs for word in self._new_words(pair)}:
+            self._measure([*new.values()])
         return self.fit.change(pairs)
 
-    def _require_known(self, pair: Pair) -> None:
-        """A prompt may have a word that the user's file lacks, unless its vector is needed."""
-        for part in self.fit.parts:
-            one, other = (Counter(part.term.bindings(prompt, self.position)) for prompt in pair)
+    def _new_words(self, pair: Pair) -> Iterator[Part]:
+        """Those that the user's file lacks, and whose vectors this edit needs."""
+        for term in (part.term for part in self.fit.parts):
+            one, other = (Counter(term.bindings(prompt, self.position)) for prompt in pair)
             needed = {word for word, _ in (one - other) + (other - one)}
-            keys = {factor.of for factor in part.term.factors if factor.feature == "word"}
+            keys = {factor.of for factor in term.factors if factor.feature == "word" and needed}
             for word in (word for prompt in pair for word in prompt.slots_up_to(self.position)):
-                is_needed = word.slot in part.term.slots and word.text in needed
-                if (is_needed or (word.slot in keys and needed)) and not self.task.knows(word):
-                    raise RoleRulesError(
-                        f"{quoted(word.text)} is not one of the words of {braced(word.slot)}, so "
-                        "the formula has no vector for it"
-                    )
+                is_needed = word.slot in keys or (word.slot in term.slots and word.text in needed)
+                if is_needed and not self._task.knows(word) and word.text not in self._measured:
+                    yield word
+
+    def _measure(self, words: Sequence[Part]) -> None:
+        if self._network is None:
+            raise RoleRulesError(
+                f"{quoted(words[0].text)} is not one of the words of {braced(words[0].slot)}. To "
+                "measure its vectors, open the map with its model: Layers(DIR, network=…)"
+            )
+        with reopened(self._made_from, self._network) as model:
+            for word in words:
+                edits = measuring_edits(self._task, self._made_from.contexts, word.text, word.kind)
+                self.fit = with_word(self.fit, word.text, *model.changes(edits, self.result.site))
+                self._measured.add(word.text)

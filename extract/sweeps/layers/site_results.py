@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from ...causal.intervals import Estimate
-from ...causal.patches import USED
+from ...causal.patches import HEAD_USED, USED
 from ...networks.site import Site
-from ...schemes.terms import Term
+from ...schemes.terms import Binding, Term
 from ...support.arrays import Floats
 
 WEAK = 0.15  # Of the strongest slot's movement. The edits of a weaker slot are not mapped.
@@ -60,16 +61,27 @@ class Measured(BaseModel):
     positions: list[str]
     slots: list[str]  # The positions that are slots.
     example: Example
+    asked_for_heads: bool = False
 
     @property
     def is_moved(self) -> bool:
         return max(self.moved.values()) >= LEAST_MOVED
 
 
-class SiteResult(BaseModel):
-    """Effects are on so many validation `edits`. The keys from `formula` on are a used site's."""
+class Beside(Estimate):
+    """What another fit recovers on some test `edits`, beside the formula's `table` on the same."""
 
-    layer: int
+    table: float
+    edits: int
+
+
+class Result(BaseModel):
+    """Effects are on so many validation `edits`. The keys from `formula` on are a used site's.
+
+    Those from `sizes` on need a formula with roles. `sizes` has each term's lengths of f and r.
+    """
+
+    used: ClassVar[float]
     position: str
     effects: dict[str, float]
     effect: float
@@ -89,39 +101,72 @@ class SiteResult(BaseModel):
     random: float | None = None
     test_edits: int | None = None
     worked: Worked | None = None
+    sizes: list[tuple[int, int]] | None = None
+    bilinear: Beside | None = None
+    withheld: list[Binding] | None = None
+    new_pairs: Beside | None = None
+    new_words: Beside | None = None
 
     @model_serializer(mode="wrap")
     def _without_blanks(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in dump(self).items() if value is not None}
+        fields = sorted(dump(self).items(), key=lambda field: field[0] in Result.model_fields)
+        return {key: value for key, value in fields if value is not None}
 
     @classmethod
-    def of(cls, site: Site, effects: Mapping[str, Estimate], edits: int) -> SiteResult:
+    def of(cls, site: Site, effects: Mapping[str, Estimate], edits: int) -> Self:
         nothing = Estimate(value=0, low=0, high=0)
-        largest = max(effects.values(), key=lambda each: each.value, default=nothing)
-        return cls(
-            layer=int(site.layer or 0),
-            position=site.position or "",
-            effects={slot: each.value for slot, each in effects.items()},
-            effect=largest.value,
-            effect_low=largest.low,
-            effect_high=largest.high,
-            edits=edits,
+        largest = max(effects.values(), key=lambda each: cls.strength(each.value), default=nothing)
+        return cls.model_validate(
+            {
+                **{"layer": site.layer, "block": site.layer, "head": site.head},
+                "position": site.position,
+                "effects": {slot: each.value for slot, each in effects.items()},
+                **{"effect": largest.value, "effect_low": largest.low, "effect_high": largest.high},
+                "edits": edits,
+            }
         )
 
-    def scored(self, found: Estimate | None, control: Estimate | None, edits: int) -> SiteResult:
-        scores = {"test_edits": edits, "random": control and control.value}
-        if found:
-            scores |= {"recovered": found.value, "low": found.low, "high": found.high}
-        return self.model_copy(update=scores)
+    @staticmethod
+    def strength(effect: float) -> float:
+        return effect
+
+    @property
+    @abstractmethod
+    def site(self) -> Site: ...
+
+    @property
+    def name(self) -> str:
+        return f"{Site(self.site.layer, head=self.site.head)}, {self.position}"
+
+    @property
+    def is_used(self) -> bool:
+        return self.strength(self.effect) >= self.used
+
+    @property
+    def does_well(self) -> bool:
+        return self.recovered is not None and self.recovered >= GOOD
+
+
+class SiteResult(Result):
+    used: ClassVar[float] = USED
+    layer: int
 
     @property
     def site(self) -> Site:
         return Site(self.layer, self.position)
 
-    @property
-    def is_used(self) -> bool:
-        return self.effect >= USED
+
+class HeadResult(Result):
+    """Its `effect` is the one furthest from 0, since a head may work against the rest."""
+
+    used: ClassVar[float] = HEAD_USED
+    block: int
+    head: int
+
+    @staticmethod
+    def strength(effect: float) -> float:
+        return abs(effect)
 
     @property
-    def does_well(self) -> bool:
-        return self.recovered is not None and self.recovered >= GOOD
+    def site(self) -> Site:
+        return Site(self.block, self.position, self.head)

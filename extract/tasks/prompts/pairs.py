@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import count, groupby
@@ -16,7 +17,7 @@ from ...data.table import Table, named, shortened
 from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed
-from .prompt import LAST, Part, Prompt, Prompts, Tokenize
+from .prompt import LAST, Pair, Part, Prompt, Prompts, Tokenize
 
 CHANGED = "changed"
 HEADINGS = (
@@ -130,13 +131,17 @@ class Pairs(Prompts):
     def draw(self, random: Random, split: str) -> Prompt:
         return self.parse(*random.choice(self.rows))[0]
 
-    def first(self) -> tuple[Prompt, Prompt]:
+    def first(self) -> Pair:
         return self.parse(*self.rows[0])
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
         return self._parsed(prompt.partner, prompt.text)
 
-    def parse(self, text: str, edited: str) -> tuple[Prompt, Prompt]:
+    def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
+        partner = super().renamed(self._parsed(prompt.partner, prompt.text), old, new)
+        return replace(super().renamed(prompt, old, new), partner=partner.text)
+
+    def parse(self, text: str, edited: str) -> Pair:
         return self._parsed(text, edited), self._parsed(edited, text)
 
     def _parsed(self, text: str, other: str) -> Prompt:

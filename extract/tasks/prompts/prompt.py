@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
 from random import Random
@@ -57,6 +57,9 @@ class Prompt:
         return tuple(part for part in self.parts[: next(ends, None)] if part.slot)
 
 
+Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
+
+
 class Prompts(BaseModel):
     """Draws prompts and edits them. Its stored fields are enough to `parse` a user's own."""
 
@@ -72,7 +75,7 @@ class Prompts(BaseModel):
     def draw(self, random: Random, split: str) -> Prompt:
         """`split` is train, validation or test."""
 
-    def first(self) -> tuple[Prompt, Prompt] | None:
+    def first(self) -> Pair | None:
         """The prompt and edit that a user would know best."""
         return None
 
@@ -81,7 +84,7 @@ class Prompts(BaseModel):
         """The prompt with that slot drawn anew, if it can be."""
 
     @abstractmethod
-    def parse(self, text: str, edited: str) -> tuple[Prompt, Prompt]:
+    def parse(self, text: str, edited: str) -> Pair:
         """A prompt and its edit, from their texts."""
 
     @property
@@ -120,6 +123,11 @@ class Prompts(BaseModel):
                 texts = ("".join(w if p is part else p.text for p in prompt.parts) for w in words)
                 found[part.slot] = [*zip(words, texts, strict=True)]
         return found
+
+    def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
+        """With another word in every slot that has this one."""
+        parts = (p._replace(text=new) if p.slot and p.text == old else p for p in prompt.parts)
+        return replace(prompt, parts=tuple(parts))
 
     def label(self, slot: str, word: str) -> str | None:
         """What the user's file calls a word."""

@@ -15,7 +15,7 @@ from ...data.splits import Splits
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from ..task import Task
-from .prompt import LAST, Part, Prompt, Prompts, numbered_apart
+from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart
 
 
 class Sentences(Prompts):
@@ -108,7 +108,7 @@ class Sentences(Prompts):
                     return self._prompt(edited)
         return None
 
-    def parse(self, text: str, edited: str) -> tuple[Prompt, Prompt]:
+    def parse(self, text: str, edited: str) -> Pair:
         before, after = self.frame
         for each in (text, edited):
             if not (each.startswith(before) and each.endswith(after) and each.strip()):

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
-from .prompt import LAST, Part, Prompt, Prompts, numbered_apart, stretch_name
+from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart, stretch_name
 
 
 class Slot(BaseModel):
@@ -163,7 +163,7 @@ class Template(Prompts):
         parts = (p._replace(text=word(p.text)) if p.slot else p for p in self._layouts[layout])
         return Prompt(tuple(parts), layout, chosen)
 
-    def parse(self, text: str, edited: str) -> tuple[Prompt, Prompt]:
+    def parse(self, text: str, edited: str) -> Pair:
         return self._parsed(text), self._parsed(edited)
 
     def _parsed(self, text: str) -> Prompt:

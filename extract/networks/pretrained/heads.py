@@ -1,0 +1,39 @@
+"""Find where a model's attention heads are still apart: at the input of their output projection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import Any
+
+from torch import Tensor, nn
+
+from ...support.errors import RoleRulesError
+
+_PROJECTIONS = {
+    "gpt2": "attn.c_proj",
+    "gpt_neox": "attention.dense",
+    **dict.fromkeys(("llama", "mistral", "qwen2", "qwen3"), "self_attn.o_proj"),
+}
+
+
+class Heads:
+    """With grouped queries, too, each of the `count` query heads has its own part of that input."""
+
+    def __init__(self, config: Any, blocks: Iterable[nn.Module]) -> None:
+        if config.model_type not in _PROJECTIONS:
+            raise RoleRulesError(
+                "--heads knows the attention of GPT-2, GPT-NeoX, Llama, Mistral, Qwen2 and Qwen3, "
+                f"but not that of {config.model_type}"
+            )
+        self._projections = [*map(attrgetter(_PROJECTIONS[config.model_type]), blocks)]
+        self.count: int = config.num_attention_heads
+
+    def hook(self, block: int, change: Callable[[Tensor], Tensor | None]) -> Any:
+        """`change` gets the heads' outputs [texts, tokens, heads, size], and may give others."""
+
+        def before(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor] | None:
+            changed = change(arguments[0].unflatten(-1, (self.count, -1)))
+            return None if changed is None else (changed.flatten(-2),)
+
+        return self._projections[block].register_forward_pre_hook(before)

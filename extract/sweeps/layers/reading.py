@@ -1,0 +1,190 @@
+"""How a recurrent network builds its encoding: the roles after each word, and when they change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...causal.intervals import Score, score
+from ...causal.midway import Midway, Trial, states_at
+from ...fit.running_fit import RunningFit
+from ...networks.loading import load_network
+from ...networks.site import EACH
+from ...schemes.formula import Formula
+from ...schemes.labels import TIMES
+from ...schemes.so_far import OPEN, Labelled, SoFar, accounts
+from ...search.halving import Loss, simplest_good
+from ...store.folder import locked
+from ...store.manifest import MANIFEST
+from ...store.settings import Settings
+from ...support.arrays import Bools, Floats
+from ...support.errors import RoleRulesError
+from ...support.files import write_atomically
+from ...support.progress import Progress
+from ...support.threads import with_one_blas_thread
+from ...tasks.registry import DEFAULT_TASK, is_named
+from .map_folder import LAYERS, require_none_written
+from .reading_report import reading_files, reading_finding
+from .reading_results import Reading, Rebinding
+from .results import Layers
+from .site_results import SiteResult
+
+FINAL = "final"  # The folder of the run that finds the final roles.
+_FITTED_INPUTS, _SWAPS = 6000, 1500
+_LEAST_TRIALS = 30  # For a claim about one kind of word.
+_EXAMPLE_WORDS = 7
+
+
+class _Quiet(Progress):
+    """The final roles are only a step here, so their finding is not printed."""
+
+    def __init__(self, shown: Progress) -> None:
+        vars(self).update(begin=shown.begin, advance=shown.advance, count=shown.count)
+
+
+@with_one_blas_thread
+def follow_reading(
+    settings: Settings, objects: dict[str, object], out: Path, overwrite: bool, progress: Progress
+) -> Layers:
+    from ...pipeline import run_pipeline
+
+    if not (out / FINAL / MANIFEST).exists():
+        require_none_written(out)
+    grammar = settings.grammar or DEFAULT_TASK
+    if reference := objects.get("network") or settings.network or (is_named(grammar) and grammar):
+        load_network(reference, settings.device).require_reading_on()  # type: ignore[arg-type]
+    with locked(out):
+        options = {"overwrite": overwrite, "jobs": 1, "finding_only": True}
+        job = run_pipeline(settings, objects, out / FINAL, progress=_Quiet(progress), **options)  # type: ignore[arg-type]
+        fitted, data, network = job.records["fitted"], job.study.data, job.study.network
+        if network is None:
+            raise RoleRulesError("--at each needs a --network")
+        network.limit_to(None)
+        network.check_reading_on(data.splits.train.corpus)
+        formula = fitted.rule_list(data.task).formula or Formula()
+        progress.begin("Fitting the state after each word")
+        so_far, known = SoFar(formula, data.splits.train), accounts(formula)
+        read = so_far(data.splits.train.sample(_FITTED_INPUTS))
+        moments = list(
+            {
+                each.words[: t + 1]: (each, t) for each in read for t in range(len(each.words))
+            }.values()
+        )
+        states = states_at(network, moments)
+        fits = {name: RunningFit(account, moments, states) for name, account in known.items()}
+        progress.begin("Surgery in mid-sentence")
+        validation, test = (
+            Midway(data, split, network, so_far, _SWAPS)
+            for split in (data.splits.validation, data.splits.test)
+        )
+        if not validation.trials or not test.trials:
+            raise RoleRulesError("no swap of a word before the last changes the network's output")
+        misses = (~validation.hits(validation.changes(fit)) for fit in fits.values())
+        losses = [
+            Loss(np.bincount(validation.inputs, m / len(m))[np.unique(validation.inputs)])
+            for m in misses
+        ]
+        chosen = list(fits)[simplest_good(losses)]
+        hits = {name: test.hits(test.changes(fit)) for name, fit in fits.items()}
+        real = test.real_changes()
+        ceiling = test.hits(real)
+        example = _example(so_far(data.splits.validation.sample(_FITTED_INPUTS // 20)))
+        reading = Reading(
+            formula=formula.expression(),
+            topics={entry.feature: entry.topic for entry in fitted.legend},
+            account=chosen,
+            about=known[chosen].about,
+            surgery={name: _score(test, each) for name, each in hits.items()},
+            ceiling=_score(test, ceiling),
+            rebindings=list(_rebindings(test, formula, real, hits[chosen])),
+            words=list(example.words),
+            roles=[[TIMES.join(labels) for labels in step] for step in example.steps],
+        )
+        sites = list(_sites(test, ceiling, hits[chosen], chosen))
+        found = Layers(network=network.name, at=EACH, reading=reading, sites=sites)
+        found.finding = reading_finding(found, reading)
+        for name, content in {
+            **reading_files(found, reading),
+            LAYERS: found.model_dump_json(indent=1) + "\n",
+        }.items():
+            write_atomically(out / name, content)
+    return Layers(out)
+
+
+def _score(test: Midway, hits: Bools, among: Bools | slice = slice(None)) -> Score:
+    found = score(hits[among], test.inputs[among])
+    assert found
+    return found
+
+
+def _decided(read: Labelled, t: int, i: int) -> list[int]:
+    """The factors of word i that word t decides."""
+    pairs = zip(read.steps[t - 1][i], read.steps[t][i], strict=True) if i < t else ()
+    return [k for k, (old, new) in enumerate(pairs) if old == OPEN != new]
+
+
+def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> Iterator[Rebinding]:
+    """A word is bound anew if the true change from one word earlier no longer makes its swap."""
+    stale = test.hits(np.roll(real, 1, axis=0))  # Each trial but a swap's first follows its last.
+    is_later = np.array([trial.before[1] > trial.swapped for trial in test.trials])
+    decided = [_decided(*trial.before, trial.swapped) for trial in test.trials]
+    is_calm = is_later & np.array([not factors for factors in decided])
+    classes = np.array([read.classes[t] for read, t in (trial.before for trial in test.trials)])
+    for k, feature in enumerate(formula.features):
+        for name in dict.fromkeys(classes):
+            among = (classes == name) & np.array([k in factors for factors in decided])
+            if among.sum() >= _LEAST_TRIALS:
+                moments = (
+                    trial.before for trial, is_in in zip(test.trials, among, strict=True) if is_in
+                )
+                yield Rebinding(
+                    feature=feature,
+                    words=sorted({read.words[t] for read, t in moments}),
+                    surgery=_score(test, hits, among),
+                    stale=_score(test, stale, among),
+                    stale_elsewhere=_score(test, stale, is_calm) if is_calm.any() else None,
+                )
+
+
+def _sites(test: Midway, ceiling: Bools, hits: Bools, formula: str) -> Iterator[SiteResult]:
+    """A patch either gives the edited input's output or does not, so both scores are shares."""
+
+    def class_of(trial: Trial) -> str:
+        return trial.before[0].classes[trial.swapped]
+
+    steps, classes = (
+        np.array([trial.before[1] for trial in test.trials]),
+        np.array([*map(class_of, test.trials)]),
+    )
+    for t in np.unique(steps):
+        effect, recovered = (_score(test, each, steps == t) for each in (ceiling, hits))
+        yield SiteResult(
+            layer=1,
+            position=f"word {t + 1}",
+            effects={
+                c: float(ceiling[(steps == t) & (classes == c)].mean())
+                for c in sorted(set(classes[steps == t]))
+            },
+            effect=effect.value,
+            effect_low=effect.low,
+            effect_high=effect.high,
+            edits=effect.count,
+            formula=formula,
+            terms=[formula],
+            recovered=recovered.value,
+            low=recovered.low,
+            high=recovered.high,
+            test_edits=recovered.count,
+        )
+
+
+def _example(inputs: Sequence[Labelled]) -> Labelled:
+    """One that is short enough to draw, and in which many labels are decided late."""
+
+    def worth(read: Labelled) -> tuple[bool, int]:
+        late = sum(len(_decided(read, t, i)) for t in range(len(read.words)) for i in range(t))
+        return len(read.words) <= _EXAMPLE_WORDS, late
+
+    return max(inputs, key=worth)

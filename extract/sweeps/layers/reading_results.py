@@ -1,0 +1,43 @@
+"""What following a recurrent network word by word finds. Scores are on the test inputs."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ...causal.intervals import Score
+
+
+class Rebinding(BaseModel):
+    """Swaps of a word, made just after one of the `words` has decided its value of a `feature`.
+
+    `stale` makes them with the true change from one word earlier. `stale_elsewhere` does the same
+    after words that decide nothing about the swapped one.
+    """
+
+    feature: str
+    words: list[str]
+    surgery: Score
+    stale: Score
+    stale_elsewhere: Score | None
+
+    @property
+    def is_anew(self) -> bool:
+        """Whether the old vectors clearly fail more here than they do elsewhere."""
+        return self.stale.high < min(self.surgery.low, (self.stale_elsewhere or self.surgery).low)
+
+
+class Reading(BaseModel):
+    """`formula` gives the final roles. Of the accounts in `surgery`, validation chose `account`.
+
+    `roles[t][i]` is the role of word i of an example, once word t has been read.
+    """
+
+    formula: str
+    topics: dict[str, str]
+    account: str
+    about: str
+    surgery: dict[str, Score]
+    ceiling: Score
+    rebindings: list[Rebinding]
+    words: list[str]
+    roles: list[list[str]]

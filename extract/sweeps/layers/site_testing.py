@@ -1,0 +1,101 @@
+"""Score a site's formula on the test edits, which had no part in choosing it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from ...causal.patches import Outcome, Patches, at_random, divergence
+from ...fit.site_fit import SiteFit
+from ...fit.site_unseen import Withheld, measuring_edits, with_word
+from ...networks.site import Site
+from ...search.site_search import Found
+from ...support.arrays import Ints
+from ...tasks.prompts.prompt import LAST, Prompt, Prompts
+from .site_results import Beside, Result, Worked, likeliest
+
+CHECKED_EDITS = 12  # For a check that need only show a large gap: of groups, or a random change.
+# A formula that comes so close on validation gets a narrow interval from few test edits.
+_CLOSE, _CLOSE_EDITS = 0.02, 24
+
+
+@dataclass
+class SiteTest:
+    """New words are measured in the `contexts`, which are no prompts of an edit."""
+
+    patches: Patches
+    task: Prompts
+    contexts: Sequence[Prompt]
+    seed: int
+
+    def score(self, site: Site, found: Found, result: Result) -> None:
+        """It fills in the result."""
+        patches = self.patches
+        if not len(rows := patches.reaching(site.position or LAST)):
+            return
+        rows = rows[: _CLOSE_EDITS if found.loss < _CLOSE and not found.compact else None]
+        changes = found.fit.change([patches.edits[row][1:] for row in rows])
+        outcome, few = patches.outcome(site, rows, changes), slice(CHECKED_EDITS)
+        noise = at_random(changes[few], self.seed)
+        control = patches.outcome(site, rows[few], noise, outcome.real[few]).recovered
+        result.test_edits, result.random = len(rows), control.value if control else None
+        result.worked = self._worked(rows, outcome)
+        if score := outcome.recovered:
+            result.recovered, result.low, result.high = score.value, score.low, score.high
+
+        def beside(fit: SiteFit, some: Sequence[int]) -> Beside | None:
+            """Another fit on some of the edits, and the formula on the same."""
+            if len(some) < 2:
+                return None
+            table = Outcome(*(logits[some] for logits in outcome))
+            changes = fit.change([patches.edits[row][1:] for row in rows[some]])
+            own, theirs = (
+                patches.outcome(site, rows[some], changes, table.real).recovered,
+                table.recovered,
+            )
+            if own is None or theirs is None:
+                return None
+            return Beside(**dict(own), table=theirs.value, edits=len(some))
+
+        if found.compact:
+            result.bilinear = beside(found.compact, range(len(rows)))
+        if held := found.withheld:
+            term, words = (
+                held.without_words.parts[held.number].term,
+                {word for word, _ in held.pairs},
+            )
+            changed = []
+            for row in rows:
+                one, other = (
+                    Counter(term.bindings(p, site.position or LAST)) for p in patches.edits[row][1:]
+                )
+                changed.append(set((one - other) + (other - one)))
+            result.withheld = held.pairs
+            result.new_pairs = beside(
+                held.without_pairs, [n for n, c in enumerate(changed) if c & set(held.pairs)]
+            )
+            with_words = [n for n, c in enumerate(changed) if words & {word for word, _ in c}]
+            result.new_words = beside(self._measured(site, held), with_words)
+
+    def _measured(self, site: Site, held: Withheld) -> SiteFit:
+        fit, words = held.without_words, [str(word) for word, _ in held.pairs]
+        contexts = [p for p in self.contexts if not any(part.text in words for part in p.parts)]
+        slots = fit.parts[held.number].term.slots
+        kinds = (part.kind for prompt in contexts for part in prompt.parts if part.slot in slots)
+        kind = next(kinds, "")
+        for word in words:
+            edits = measuring_edits(self.task, contexts, word, kind)
+            fit = with_word(fit, word, *self.patches.model.changes(edits, site))
+        return fit
+
+    def _worked(self, rows: Ints, outcome: Outcome) -> Worked:
+        """The edit whose real patch does most, however the formula fares on it."""
+        row = int(divergence(outcome.before, outcome.real).argmax())
+        chances = softmax(np.stack([logits[row] for logits in outcome]), axis=1)
+        _, prompt, edited = self.patches.edits[rows[row]]
+        shown = likeliest(chances, self.patches.model.answers.name)
+        return Worked(prompt=prompt.text, edited=edited.text, chances=shown)
