@@ -1,10 +1,13 @@
 """The map of a language model. Plain hooks on the whole model are the oracle."""
 
 import json
+import runpy
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
+import sympy
 import tiny
 import torch
 from browsing import SCRIPT, at_both_widths, serving, visiting
@@ -48,11 +51,11 @@ def hooked(model, ids, layer, token, change):
         return model(torch.tensor([ids])).logits[0], seen[0]
 
 
-def prompted(name, count=12, chat=False, **keys):
+def prompted(name, count=12, chat=False, heads=False, **keys):
     task, random = read_prompts(PROMPTS | keys), Random(0)
     prompts = [task.draw(random, "train") for _ in range(count)]
     return PromptedModel(
-        tiny.model(name), tiny.tokenizer(), task, prompts, None, chat=chat
+        tiny.model(name), tiny.tokenizer(), task, prompts, None, chat=chat, heads=heads
     ), prompts
 
 
@@ -128,6 +131,13 @@ def found(tmp_path_factory):
     return mapped(tmp_path_factory.mktemp("map"))
 
 
+@pytest.fixture(scope="module")
+def ungrouped(tmp_path_factory):
+    """Three words are too few for groups, so at layer 0 the formula is exact."""
+    slots = PROMPTS["slots"] | {"one": ANIMALS[:3]}
+    return mapped(tmp_path_factory.mktemp("map"), prompts=PROMPTS | {"slots": slots}, layers=[0])
+
+
 @one_worker
 @torch.no_grad()
 def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found):
@@ -201,6 +211,38 @@ def test_a_killed_map_goes_on_and_the_model_is_left_as_it_was(found, tmp_path):
     assert not (tmp_path / ".unfinished").exists()
 
 
+@one_worker
+def test_a_new_word_is_measured_if_the_model_is_at_hand(ungrouped):
+    prompt, network = "say : the cat saw the dog and cat", (tiny.model("llama"), tiny.tokenizer())
+    site = Layers(ungrouped.folder, network=network).site(0, "last")
+    table = network[0].get_input_embeddings().weight.detach()
+    wanted = table[tiny.WORDS.index("bot")] - table[tiny.WORDS.index("cat")]
+    np.testing.assert_allclose(
+        site.change([prompt], [prompt.replace("cat", "bot")])[0], wanted, atol=0.01
+    )
+
+
+@one_worker
+def test_the_exported_equations_agree(found):
+    result = next(site for site in found.sites if site.sizes)
+    site, program = (
+        found.site(result.layer, result.position),
+        runpy.run_path(f"{found.folder}/equation.py"),
+    )
+    prompt, state = found.made_from.contexts[0], site.bias.copy()
+    for number, (term, (f, r, w)) in enumerate(zip(site.structure, site.products, strict=True)):
+        words, roles = site.fit.keys(number)
+        for word, role in term.bindings(prompt, site.position):
+            state += np.einsum("m,n,mnd->d", f[words.index(word)], r[roles.index(role)], w)
+    words = {part.slot: part.text for part in prompt.parts if part.slot}
+    np.testing.assert_allclose(program["encode"](result.name, words), state, atol=1e-3)
+    assert (
+        site.latex() in Path(found.folder, "equation.tex").read_text() and "otimes" in site.latex()
+    )
+    lines = Path(found.folder, "equation.sympy.txt").read_text().splitlines()
+    assert sympy.sympify(lines[0])[result.name] == site.sympy()
+
+
 def test_half_precision_and_a_table_of_pairs(tmp_path):
     rows = [
         (f"{a} {b} saw the", f"{a} {b}s saw the") for a in tiny.WORDS[10:] for b in tiny.WORDS[5:9]
@@ -255,11 +297,11 @@ def test_a_cell_of_the_report_opens_its_site(found, browser, width):
 
 @one_worker
 @at_both_widths
-def test_the_explorer_patches_a_typed_prompt(found, browser, width):
-    opened = reopened(found.made_from, (tiny.model("llama"), tiny.tokenizer()))
+def test_the_explorer_patches_a_typed_prompt(ungrouped, browser, width):
+    opened = reopened(ungrouped.made_from, (tiny.model("llama"), tiny.tokenizer()))
     with (
         opened as model,
-        serving(MapExplorer(found, model)) as url,
+        serving(MapExplorer(ungrouped, model)) as url,
         visiting(browser, url, width) as page,
     ):
         page.get_by_label("Layer 0, last", exact=True).click()
@@ -275,4 +317,4 @@ def test_the_explorer_patches_a_typed_prompt(found, browser, width):
         page.locator("#edited").fill("nonsense")
         expect(page.locator("#error")).to_contain_text("does not fit the template")
     with pytest.raises(RoleRulesError, match="other weights"):
-        reopened(found.made_from, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()
+        reopened(ungrouped.made_from, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()

@@ -17,9 +17,9 @@ TASK = read_prompts({"template": "{a} {x} {b} {y} {asked} of", "slots": SLOTS})
 
 
 @with_one_blas_thread
-def searched(keys, noise=0.1):
+def searched(keys, noise=0.1, vectors=()):
     """The state is a sum of random vectors, one for each of the `keys` of a prompt's words."""
-    random, vectors = np.random.default_rng(0), {}
+    random, vectors = np.random.default_rng(0), dict(vectors)
 
     def state(prompt):
         words = {part.slot: part.text for part in prompt.parts if part.slot}
@@ -40,11 +40,12 @@ def searched(keys, noise=0.1):
         errors = np.square(fit.change([edit[1:] for edit in validation]) - changes).sum(axis=1)
         return Loss(errors / np.square(changes).sum())
 
-    fit = search.best(np.array([*map(state, prompts)]), slopes, tried).fit
+    found = search.best(np.array([*map(state, prompts)]), slopes, tried)
+    fit = found.fit
     wanted = np.array([state(edited) - state(prompt) for _, prompt, edited in test])
     error = np.square(fit.change([edit[1:] for edit in test]) - wanted).sum()
     assert error < 0.15 * np.square(wanted).sum()
-    return [part.term for part in fit.parts]
+    return [part.term for part in fit.parts], found
 
 
 @pytest.mark.parametrize(
@@ -58,9 +59,37 @@ def searched(keys, noise=0.1):
     ],
 )
 def test_the_planted_formula_is_found_and_no_groups_are_invented(keys, terms):
-    assert set(map(str, searched(keys))) == terms
+    assert set(map(str, searched(keys)[0])) == terms
 
 
 def test_planted_groups_are_found():
-    [term] = searched(lambda a, **_: [NAMES.index(a) % 3])
+    [term], _ = searched(lambda a, **_: [NAMES.index(a) % 3])
     assert set(map(frozenset, term.groups)) == {frozenset(NAMES[n::3]) for n in range(3)}
+
+
+@pytest.mark.parametrize("is_product", [True, False])
+def test_withheld_pairs_are_predicted_only_in_a_tensor_product(is_product):
+    """In the product, a word has three numbers and a role two."""
+    random = np.random.default_rng(1)
+    f, r, w = (random.normal(size=size) for size in ((12, 3), (2, 2), (3, 2, WIDTH)))
+    table = (
+        np.einsum("am,bn,mnd->abd", f, r, w) if is_product else random.normal(size=(12, 2, WIDTH))
+    )
+    vectors = {(word, role): table[n, role] for n, word in enumerate(NAMES) for role in (0, 1)}
+    [term], found = searched(
+        lambda a, b, asked, **_: [(x, int(x == asked)) for x in (a, b)], 0.02, vectors
+    )
+    assert str(term) == "word(a, b, asked) * count" and len(found.withheld.pairs) == 3
+    [(m, _, _)] = [product.w.shape for product in found.products]
+    assert (m <= 4) == is_product
+
+    def contrasts(fit):
+        pairs = found.withheld.pairs
+        other = next(name for name in NAMES if name not in dict(pairs))
+        return fit.vectors(0, pairs) - fit.vectors(0, [(other, role) for _, role in pairs])
+
+    wanted = contrasts(found.fit)
+    error = (
+        np.square(contrasts(found.withheld.without_pairs) - wanted).sum() / np.square(wanted).sum()
+    )
+    assert error < 0.02 if is_product else error > 0.3

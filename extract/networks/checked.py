@@ -137,8 +137,8 @@ class CheckedNetwork:
     def require_reading_on(self) -> None:
         if not self.can_decode or not callable(getattr(self.network, "read_on", None)):
             raise RoleRulesError(
-                f"--at each needs a causal language model, or a network with the methods decode "
-                f"and read_on(states, inputs), which {self.name} is not"
+                "--at each needs a causal language model, or a network with the methods decode and "
+                f"read_on(states, inputs). {self.name} is neither."
             )
 
     def read_on(self, states: Floats | None, inputs: Sequence[Words]) -> Floats:

@@ -27,8 +27,8 @@ _ABOUT = {
     "word": "the word in {}",
     "template": "the template",
 }
-# These complete "the word that …", for the roles that a term may keep to.
-ONLY = {
+# These complete "the word that …", for the roles that single out a word.
+_SINGLED = {
     ("count", "once"): "has appeared once",
     ("count", "twice"): "has appeared twice",
     ("same", "same"): "{} repeats",
@@ -51,13 +51,11 @@ class Term:
     """The words of `slots`, each bound to its values of the `factors`.
 
     The words of one of the `groups` share their vectors. With no slots, a term holds one role.
-    With `only`, it holds just the words that have that role.
     """
 
     slots: tuple[str, ...]
     factors: tuple[Factor, ...] = ()
     groups: tuple[tuple[str, ...], ...] = ()
-    only: str | None = None
 
     @property
     def binds(self) -> bool:
@@ -65,8 +63,7 @@ class Term:
 
     def __str__(self) -> str:
         fillers = f"{'group' if self.groups else 'word'}({', '.join(self.slots)})"
-        product = " * ".join([*[fillers] * bool(self.slots), *map(str, self.factors)])
-        return f"{product}[{self.only}]" if self.only else product
+        return " * ".join([*[fillers] * bool(self.slots), *map(str, self.factors)])
 
     @cached_property
     def _filler(self) -> dict[str | None, str]:
@@ -75,8 +72,7 @@ class Term:
     def bindings(self, prompt: Prompt, position: str) -> list[Binding]:
         """A group goes by its first word."""
         found = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
-        kept = ((word, role) for word, role in found if self.only in (None, role))
-        return [(self._filler.get(word, word), role) for word, role in kept]
+        return [(self._filler.get(word, word), role) for word, role in found]
 
     def english(self, position: str = "") -> str:
         """It completes "the site holds …"."""
@@ -87,15 +83,18 @@ class Term:
         )
         if not self.slots:
             return roles
-        if self.only:
-            (feature, of), slots = self.factors[0], listed(map(braced, self.slots), "or")
-            which = ONLY[feature, self.only].format(braced(of))
-            return "the group of " * bool(self.groups) + f"the word in {slots} that {which}"
         if own:
             word = "its own word" if own == position else f"the word in {braced(own)}"
             return "the group of " * bool(self.groups) + word + f", bound to {roles}" * bool(roles)
         words = "groups of the " * bool(self.groups) + f"words in {listed(map(braced, self.slots))}"
         return f"the {words}, each bound to {roles}" if roles else f"the {words}, in no order"
+
+    def word_with(self, role: str) -> str | None:
+        """Such as: the word in {a} or {b} that has appeared once."""
+        if len(self.factors) != 1 or (key := (self.factors[0].feature, role)) not in _SINGLED:
+            return None
+        which = _SINGLED[key].format(braced(self.factors[0].of))
+        return f"the word in {listed(map(braced, self.slots), 'or')} that {which}"
 
 
 def in_words(terms: Sequence[Term], position: str = "") -> str:

@@ -19,7 +19,7 @@ from ..fit.least_squares import LEAST_PENALTY
 from ..fit.site_bilinear import Product, smallest_products
 from ..fit.site_fit import Fitter, SiteFit
 from ..fit.site_unseen import Withheld, withheld
-from ..schemes.terms import ONLY, Term, offered
+from ..schemes.terms import Term, offered
 from ..support.arrays import Floats
 from ..tasks.prompts.prompt import Pair
 from .halving import Loss, Round, halve, simplest_good
@@ -90,8 +90,6 @@ class SiteSearch:
         states = self._fitter.centred(states) + states.mean(axis=0)
         site = _Site(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
         chosen = self._simplest(site)
-        for number in range(len(chosen)):
-            chosen = self._narrowed(chosen, number, site)
         grouped = chosen
         for number in range(len(chosen)):
             grouped = self._grouped(grouped, number, site)
@@ -139,21 +137,6 @@ class SiteSearch:
             chosen = tuple(sorted(chosen, key=lambda t: -self._rated(others[t], site)[0].value))
         return chosen
 
-    def _narrowed(self, terms: Sum, number: int, site: _Site) -> Sum:
-        """With one term kept to the words of one role, if the other roles do next to nothing."""
-        term = terms[number]
-        features = [factor.feature for factor in term.factors if len(term.slots) > 1]
-        roles = {role for _, role in self._fitter.design(term)[0].columns}
-        options = [
-            _with(terms, number, replace(term, only=role))
-            for feature, role in ONLY
-            if [feature] == features and role in roles
-        ]
-        allowed = self._rated(terms, site)[0].value + _WORTH
-        return next(
-            (each for each in options if self._rated(each, site)[0].value <= allowed), terms
-        )
-
     def _grouped(self, terms: Sum, number: int, site: _Site) -> Sum:
         """With one term's words in the fewest groups that lose little, if there are such."""
         counts, (whole, penalty) = self._fitter.counts(terms[number]), self._rated(terms, site)
@@ -195,5 +178,6 @@ def _size(terms: Sequence[Term]) -> float:
     """
     slots = [slot for term in terms for slot in term.slots]
     parts = (bool(term.slots) + len(term.factors) for term in terms)
-    lists, twice = sum(len(term.slots) > 1 for term in terms), len(slots) > len(set(slots))
+    lists = sum(len(term.slots) > 1 for term in terms)
+    twice = len(slots) > len(set(slots))
     return sum(1.5 * count - 0.5 for count in parts) + lists / 2 + twice

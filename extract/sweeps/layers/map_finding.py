@@ -208,7 +208,8 @@ def _unseen(used: Sequence[SiteResult]) -> list[str]:
         )
         median_of = "a median of " * bool(pairs[1:])
         sentences.append(
-            f"{where}, words in roles that the fit never saw them in recover {median_of}{beside(pairs)}."
+            f"{where}, words in roles that the fit never saw them in "
+            f"recover {median_of}{beside(pairs)}."
         )
         if words := [site.new_words for site in good if site.new_words]:
             sentences.append(f"New words, measured in a few prompts, recover {beside(words)}.")
@@ -220,27 +221,39 @@ def _unseen(used: Sequence[SiteResult]) -> list[str]:
     return sentences
 
 
+def _written(head: HeadResult) -> str:
+    """Its leading term, or one role of that if the others are faint. Plain words are all listed."""
+    if not (terms := [replace(term, groups=()) for term in head.structure or ()]):
+        return ""
+    strong = (role for role, part in (head.role_shares or {}).items() if part >= GOOD)
+    plain = sorted(slot for term in terms if not term.factors for slot in term.slots)
+    lead = (
+        terms[0].english()
+        if terms[0].factors
+        else f"the word{'s' * (len(plain) > 1)} in {listed(map(braced, plain))}"
+    )
+    return next(filter(None, map(terms[0].word_with, strong)), lead)
+
+
 def _heads(found: Layers) -> list[str]:
     """Heads go together if they have one position, sign and leading term."""
-    alike: dict[tuple[str, bool, tuple[Term, ...]], list[HeadResult]] = {}
+    alike: dict[tuple[str, bool, str], list[HeadResult]] = {}
     for head in sorted(found.heads, key=lambda head: -abs(head.effect)):
         if head.is_used:
-            alike.setdefault((head.position, head.effect < 0, (*_held(head)[:1],)), []).append(head)
-    sentences = []
-    for (position, is_against, held), heads in list(alike.items())[:_SENTENCES]:
+            alike.setdefault((head.position, head.effect < 0, _written(head)), []).append(head)
+    sentences, where = [], None
+    for (position, is_against, lead), heads in list(alike.items())[:_SENTENCES]:
         names = [f"{head.block}.{head.head} ({head.effect:+.0%})" for head in heads[:_HEADS]]
         names += [f"{len(heads) - _HEADS} more"] * (len(heads) > _HEADS)
-        ending = "" if heads[1:] else "s"
-        mainly = "mainly " * any(len(_held(head)) > 1 for head in heads)
-        does = (
-            f"{mainly}write{ending} {held[0].english()}"
-            if held
-            else f"matter{ending}, but no formula does well"
-        )
-        sentences.append(
-            f"At {place(position, found)}, head{'s' * (not ending)} {listed(names)} {does}"
-            f"{', which works against the prediction' * is_against}."
-        )
+        opening = f"At {place(position, found)}, head" if position != where else "Head"
+        noun, verb = ("s", "") if heads[1:] else ("", "s")
+        does = f"mainly write{verb} {lead}"
+        does = f"work{verb} against the edit, and {does}" if is_against else does
+        sentences.append(f"{opening}{noun} {listed(names)} {does if lead else f'matter{verb}'}.")
+        if lead and not all(head.does_well for head in heads):
+            least = min(head.recovered or 0 for head in heads)
+            sentences.append(f"That is rough: it recovers as little as {share(least)}.")
+        where = position
     if found.heads and not alike:
         return [f"No single head carries {HeadResult.used:.0%} of an edit's effect."]
     return sentences

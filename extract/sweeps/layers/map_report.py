@@ -92,10 +92,10 @@ def notes(found: Layers, measured: Measured) -> list[str]:
             for head in found.heads
         )
         texts.append(
-            f"Heads were patched where something arrives from earlier: at {listed(positions)}. Each "
-            f"first got the {FIRST_LOOK} strongest edits of each slot. {few} of {len(found.heads)} "
-            f"got no more, as the screen is an effect of {HeadResult.used / 2:.0%} on those. "
-            f"A head gets a formula from {HeadResult.used:.0%}, with either sign."
+            f"Heads were patched where something arrives from earlier: at {listed(positions)}. "
+            f"Each first got the {FIRST_LOOK} strongest edits of each slot, and the rest only if "
+            f"those showed an effect of {HeadResult.used / 2:.0%}. {few} of {len(found.heads)} got "
+            f"no more. A head gets a formula from {HeadResult.used:.0%}, with either sign."
         )
     elif measured.asked_for_heads:
         texts.append("No head was patched, as nothing arrives at any position from an earlier one.")
@@ -176,8 +176,8 @@ def binding_table(found: Layers) -> Table:
     note = (
         "What is recovered by the equation W Σ f ⊗ r + b with vectors of those lengths; by a fit "
         "that never saw some words in one of their roles; and by one that never saw those words, "
-        f"and measured each in up to {MEASURING_PROMPTS} prompts. In brackets is the full table, on the same edits. "
-        "Withholding needs four words that each have two roles."
+        f"and measured each in up to {MEASURING_PROMPTS} prompts. In brackets is the full table, "
+        "on the same edits. Withholding needs four words that each have two roles."
     )
     return tabulate("bindings", "Is each binding a tensor product?", rows, note)
 

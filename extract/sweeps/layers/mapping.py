@@ -208,7 +208,9 @@ class Mapping:
         self, noun: str, test: Sequence[Edit], fits: dict[Site, Found], results: dict[Site, R]
     ) -> dict[Site, R]:
         def score(site: Site) -> Step:
-            result = results[site].model_copy(update=described(fits[site], self.task))
+            result = results[site].model_copy(
+                update=described(fits[site], self.task, self.contexts)
+            )
             if patches:
                 held = {prompt for edit in test for prompt in edit[1:]}
                 contexts = [prompt for prompt in self.contexts if prompt not in held]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -34,6 +35,7 @@ from .site_results import SiteResult
 FINAL = "final"  # The folder of the run that finds the final roles.
 _FITTED_INPUTS, _SWAPS = 6000, 1500
 _LEAST_TRIALS = 30  # For a claim about one kind of word.
+_DELAYS = 2  # A word may be bound anew at the word that decides its role, or at the next.
 _EXAMPLE_WORDS = 7
 
 
@@ -113,7 +115,7 @@ def follow_reading(
     return Layers(out)
 
 
-def _score(test: Midway, hits: Bools, among: Bools | slice = slice(None)) -> Score:
+def _score(test: Midway, hits: Bools, among: Bools | list[int] | slice = slice(None)) -> Score:
     found = score(hits[among], test.inputs[among])
     assert found
     return found
@@ -126,25 +128,26 @@ def _decided(read: Labelled, t: int, i: int) -> list[int]:
 
 
 def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> Iterator[Rebinding]:
-    """A word is bound anew if the true change from one word earlier no longer makes its swap."""
-    stale = test.hits(np.roll(real, 1, axis=0))  # Each trial but a swap's first follows its last.
-    is_later = np.array([trial.before[1] > trial.swapped for trial in test.trials])
-    decided = [_decided(*trial.before, trial.swapped) for trial in test.trials]
-    is_calm = is_later & np.array([not factors for factors in decided])
-    classes = np.array([read.classes[t] for read, t in (trial.before for trial in test.trials)])
-    for k, feature in enumerate(formula.features):
-        for name in dict.fromkeys(classes):
-            among = (classes == name) & np.array([k in factors for factors in decided])
-            if among.sum() >= _LEAST_TRIALS:
-                moments = (
-                    trial.before for trial, is_in in zip(test.trials, among, strict=True) if is_in
-                )
+    """A swap's trials follow each other, so the true change from n words before is n rows up."""
+    for delay in range(_DELAYS):
+        old, events = test.hits(np.roll(real, delay + 1, axis=0)), defaultdict(list)
+        is_calm = np.zeros(len(old), dtype=bool)
+        for row, (_, i, (read, t), (edited, _)) in enumerate(test.trials):
+            if t - delay > i and read.steps[t] == edited.steps[t]:  # The swap changes no role.
+                is_calm[row] = read.steps[t][i] == read.steps[max(i, t - delay - _DELAYS)][i]
+                for k in _decided(read, t - delay, i):
+                    events[k, read.classes[t - delay], read.steps[t - delay][i][k]].append(row)
+        for (k, _, label), rows in sorted(events.items()):
+            if len(rows) >= _LEAST_TRIALS:
+                moments = (test.trials[row].before for row in rows)
                 yield Rebinding(
-                    feature=feature,
-                    words=sorted({read.words[t] for read, t in moments}),
-                    surgery=_score(test, hits, among),
-                    stale=_score(test, stale, among),
-                    stale_elsewhere=_score(test, stale, is_calm) if is_calm.any() else None,
+                    feature=formula.features[k],
+                    label=label,
+                    words=sorted({read.words[t - delay] for read, t in moments}),
+                    delay=delay,
+                    surgery=_score(test, hits, rows),
+                    old=_score(test, old, rows),
+                    old_elsewhere=score(old[is_calm], test.inputs[is_calm]),
                 )
 
 

@@ -21,7 +21,8 @@ _STEPS = "The role of each word so far, after each word is read"
 
 
 def _at(each: Rebinding) -> str:
-    return listed([*map(quoted, each.words[:4]), *["the like"] * (len(each.words) > 4)], "or")
+    words = listed([*map(quoted, each.words[:4]), *["the like"] * (len(each.words) > 4)], "or")
+    return "the word after " * each.delay + words
 
 
 def reading_finding(found: Layers, reading: Reading) -> str:
@@ -33,20 +34,22 @@ def reading_finding(found: Layers, reading: Reading) -> str:
     ]
     if own.value < GOOD * reading.ceiling.value:
         sentences.append(
-            f"None of {len(reading.surgery)} accounts does well while the input is read. The best binds a word to {reading.about}."
+            f"None of {len(reading.surgery)} accounts does well while the input is read. The best "
+            f"binds a word to {reading.about}."
         )
     else:
         sentences.append(f"While the input is read, a word is bound to {reading.about}.")
-        for feature, topic in reading.topics.items():
-            if anew := [
-                each for each in reading.rebindings if each.feature == feature and each.is_anew
-            ]:
-                places = listed((f"at {_at(each)}" for each in anew), "or")
-                sentences.append(f"Earlier words are bound anew, to {topic}, {places}.")
-        if not any(each.is_anew for each in reading.rebindings):
-            sentences.append("No word was shown to bind earlier ones anew.")
+        anew = {
+            (e.feature, e.label, *e.words): e for e in reversed(reading.rebindings) if e.is_anew
+        }
+        sentences += [
+            f"An earlier word is bound anew at {_at(each)}: for {reading.topics[each.feature]}, it "
+            f"then has the label {each.label}, and its old vectors make only "
+            f"{percent(each.old.value, 0)} of swaps."
+            for each in reversed(anew.values())
+        ] or ["No word was shown to bind earlier ones anew."]
     sentences.append(
-        f"Swapping a word in mid-sentence by this account, and reading on, gives the edited input's "
+        "Swapping a word in mid-sentence by this account, and reading on, gives the edited input's "
         f"output in {percent(own.value)} of {own.count:,} trials. The true state gives "
         f"{percent(reading.ceiling.value)}, and words with no role give {percent(bag.value)}."
     )
@@ -63,26 +66,27 @@ def _steps(reading: Reading) -> Table:
         [word, *roles, *blanks[len(roles) :]]
         for word, roles in zip(reading.words, reading.roles, strict=True)
     ]
-    note = f"A role joins a word's labels for {reading.formula}. A label is {OPEN} until the words read decide it."
+    note = f"A role joins a word's labels for {reading.formula}. "
+    note += f"A label is {OPEN} until the words read decide it."
     return Table("steps", _STEPS, columns, rows if reading.formula else [], note)
 
 
 def _tables(found: Layers, reading: Reading) -> list[Table]:
     rebindings = (
         {
-            "Factor": each.feature,
-            "Decided by": ", ".join(each.words),
-            "Surgery": each.surgery,
-            "Old vectors": each.stale,
+            "Label": each.label,
+            "Swapped at": _at(each),
+            "New vectors": each.surgery,
+            "Old vectors": each.old,
+            "Elsewhere": each.old_elsewhere.value if each.old_elsewhere else None,
             "Anew": "yes" if each.is_anew else "not shown",
         }
         for each in reading.rebindings
     )
-    calm = next((each.stale_elsewhere for each in reading.rebindings if each.stale_elsewhere), None)
     note = (
-        "Just after a word decides a factor of an earlier one, that earlier word is swapped: by the "
-        "account, and by the true change from one word before."
-        + (f" After words that decide nothing, such old vectors give {calm}." if calm else "")
+        "Once a word has decided a label of an earlier one, that earlier word is swapped: by the "
+        "starred account, and by the true change from before the decision. Elsewhere is the score "
+        "of as old a change where no label was decided."
     )
     accounts = (
         {"": "*" * (name == reading.account), "Account": name, "Surgery": each}

@@ -8,22 +8,24 @@ from ...causal.intervals import Score
 
 
 class Rebinding(BaseModel):
-    """Swaps of a word, made just after one of the `words` has decided its value of a `feature`.
+    """Swaps of a word, made `delay` words after one of the `words` has decided its `label`.
 
-    `stale` makes them with the true change from one word earlier. `stale_elsewhere` does the same
-    after words that decide nothing about the swapped one.
+    `old` makes them with the true change from just before that. `old_elsewhere` does so with as
+    old a change, where the swapped word's role has stayed the same.
     """
 
     feature: str
+    label: str
     words: list[str]
+    delay: int
     surgery: Score
-    stale: Score
-    stale_elsewhere: Score | None
+    old: Score
+    old_elsewhere: Score | None
 
     @property
     def is_anew(self) -> bool:
         """Whether the old vectors clearly fail more here than they do elsewhere."""
-        return self.stale.high < min(self.surgery.low, (self.stale_elsewhere or self.surgery).low)
+        return self.old.high < min(self.surgery.low, (self.old_elsewhere or self.surgery).low)
 
 
 class Reading(BaseModel):

@@ -36,11 +36,10 @@ def encode(site, words, template=1):
         if slot not in later
     ]
     state = arrays[key][-1].copy()
-    for number, (slots, factors, only, fillers, roles) in enumerate(terms):
+    for number, (slots, factors, fillers, roles) in enumerate(terms):
         f, r, w = (arrays[f"{number}{name}/{key}"] for name in "frw")
         for word, role in bound(slots, factors, filled, template - 1):
-            if only in (None, role):
-                state += r[roles.index(role)] @ (f[fillers[word]] @ w.swapaxes(0, 1))
+            state += r[roles.index(role)] @ (f[fillers[word]] @ w.swapaxes(0, 1))
     return state
 '''
 
@@ -49,22 +48,16 @@ def table_equation(terms: Sequence[Term], *, latex: bool = False) -> str:
     """The state, as a sum of vectors that are looked up in a table for each term."""
 
     def written(number: int, term: Term) -> str:
-        each = "s" if term.slots[1:] else "".join(term.slots)
-        filler = [f"{'group' if term.groups else 'word'}({each})"] * bool(term.slots)
-        keys = ", ".join([*filler, *map(str, () if term.only else term.factors)])
+        keys = ", ".join(filter(None, _keys(term)))
         if latex:
             return rf"{_latex_sum(term)}V_{number}[\text{{{escape(keys)}}}]"
-        return f"Σ(s in {_range(term)}) " * (len(term.slots) > 1) + f"V{number}[{keys}]"
+        return f"Σ(s in {', '.join(term.slots)}) " * (len(term.slots) > 1) + f"V{number}[{keys}]"
 
     return " + ".join(["h = b", *(written(n, term) for n, term in enumerate(terms, start=1))])
 
 
-def _range(term: Term) -> str:
-    return ", ".join(term.slots) + (f" with {term.factors[0]} = {term.only}" if term.only else "")
-
-
 def _latex_sum(term: Term) -> str:
-    return rf"\sum_{{s \in \text{{{escape(_range(term))}}}}} " * (len(term.slots) > 1)
+    return rf"\sum_{{s \in \text{{{escape(', '.join(term.slots))}}}}} " * (len(term.slots) > 1)
 
 
 def _keys(term: Term) -> tuple[str, str]:
@@ -123,7 +116,7 @@ def bilinear_python(fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequen
             words, roles = fit.keys(number)
             fillers = {word: n for n, word in enumerate(words)}
             fillers |= {word: fillers[group[0]] for group in term.groups for word in group}
-            terms.append((term.slots, [*map(tuple, term.factors)], term.only, fillers, roles))
+            terms.append((term.slots, [*map(tuple, term.factors)], fillers, roles))
         sites[result.name] = key, sorted({part.slot for part in slots} - held), terms
     kinds = {part.slot: part.kind for part in slots}
     _, _, code = inspect.getsource(slot_roles).partition("\n")

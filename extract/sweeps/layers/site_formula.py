@@ -17,7 +17,7 @@ from ...search.site_search import Found
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
-from ...tasks.prompts.prompt import Pair, Part, Prompts
+from ...tasks.prompts.prompt import Pair, Part, Prompt, Prompts
 from .map_folder import MadeFrom, Step
 from .reopening import reopened
 from .site_equations import bilinear_latex, bilinear_sympy, table_equation
@@ -41,7 +41,7 @@ def stored(fits: Mapping[Site, Found]) -> Step:
     return {"format": 1, "columns": columns}, arrays
 
 
-def described(found: Found, task: Prompts) -> dict[str, Any]:
+def described(found: Found, task: Prompts, contexts: Sequence[Prompt]) -> dict[str, Any]:
     """The fields of a `Result` that say what its formula is."""
     fit = found.fit
     terms = [part.term for part in fit.parts]
@@ -50,16 +50,27 @@ def described(found: Found, task: Prompts) -> dict[str, Any]:
     return {
         "formula": " + ".join(map(str, terms)),
         "terms": [*map(str, terms)],
-        "roles": max(
-            len(its) + bool(term.only) if term.slots else 1
-            for term, its in zip(terms, roles, strict=True)
-        ),
+        "roles": max(len(its) if term.slots else 1 for term, its in zip(terms, roles, strict=True)),
         "groups": [*map(list, names)],
         "group_names": [*names.values()],
         "role_names": roles,
+        "role_shares": _role_shares(fit, contexts) if terms[0].binds else None,
         "structure": terms,
         "sizes": [product.w.shape[:2] for product in found.products] or None,
     }
+
+
+def _role_shares(fit: SiteFit, prompts: Sequence[Prompt]) -> dict[str, float]:
+    """Each role's share of the variance that the words give the first term."""
+    part, table, roles = fit.parts[0], fit.table(0), fit.keys(0)[1]
+    spreads, totals = (
+        dict(zip(roles, table.var(axis=0).sum(axis=1), strict=True)),
+        dict.fromkeys(roles, 0.0),
+    )
+    for prompt in prompts:
+        for (_, role), count in Counter(part.term.bindings(prompt, part.position)).items():
+            totals[role] = totals.get(role, 0) + count**2 * float(spreads.get(role, 0))
+    return {role: total / (sum(totals.values()) or 1) for role, total in totals.items()}
 
 
 def _name(group: Sequence[str], term: Term, task: Prompts) -> str | None:

@@ -94,6 +94,7 @@ class Result(BaseModel):
     groups: list[list[str]] | None = None
     group_names: list[str | None] | None = None
     role_names: list[list[str]] | None = None  # For each term.
+    role_shares: dict[str, float] | None = None  # Of the first term's variance.
     structure: list[Term] | None = None
     recovered: float | None = None
     low: float | None = None
