@@ -7,21 +7,22 @@ the table is pairs that never occur, and much of the rest cancels in any real in
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
 from scipy import linalg, optimize
 
 from ..data.corpus import Assignment, Pair
+from ..data.hosts import WORD_END
 from ..features.parsed import Parsed
 from ..support.arrays import Floats
 from .bindings import AssignedStates, Bindings
-from .completion import Completion
-from .counts import pair_counts
+from .completion import Completion, never_shown, role_in
+from .counts import Counts
 from .least_squares import DIRECT_COLUMNS, Ridge
-from .table import PairTable
+from .table import PairTable, PairVectors, by_kind, lacking_in
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80
@@ -30,11 +31,15 @@ _AXES = 128
 _BISECTED_NUMBERS = 80_000  # In the table of pairs. With more, bisection would take minutes.
 _SEARCHED_PAIRS = 2000  # With more, even a few tries would, so one size is fitted.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
+MOST_TRIES = MAX_BOUND_SIZE.bit_length() + 1  # Of both bisections together.
 
 
 @dataclass(frozen=True, eq=False)
 class CompactFactors:
-    """e = W Σ f ⊗ r + b, with W [d, filler size, role size], F [fillers, ·] and R [roles, ·]."""
+    """e = W Σ f ⊗ r + b, with W [d, filler size, role size], F [fillers, ·] and R [roles, ·].
+
+    Several `kinds` of token share W and F. Each has its own rows of R, and its row of b [kinds, d].
+    """
 
     fillers: Sequence[str]
     roles: Sequence[str]
@@ -43,6 +48,7 @@ class CompactFactors:
     F: Floats
     R: Floats
     b: Floats
+    kinds: Sequence[str] = field(default=(WORD_END,), kw_only=True)
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -64,66 +70,102 @@ class CompactFactors:
 
     @property
     def pairs(self) -> Sequence[Pair]:
-        return self._table.pairs
-
-    def biases(self, parsed: Parsed) -> Floats:
-        return np.tile(self.b.astype(np.float32), (len(parsed), 1))
-
-    def knows(self, pair: Pair) -> bool:
-        return self._table.knows(pair)
-
-    def lacks(self, pair: Pair, kind: str) -> str:
-        return self._table.lacks(pair, kind)
-
-    def vectors(self, pairs: Sequence[Pair]) -> Floats:
-        return self._table.vectors(pairs)
-
-    def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        return self._table.predict(parsed, roles)
+        return [(filler, role) for filler in self.fillers for role in self.roles]
 
     @cached_property
-    def _table(self) -> PairTable:
-        """The table over every filler and role, also the pairs that training never showed."""
-        table = np.einsum("dij,fi,rj->frd", self.W, self.F, self.R, optimize=True)
-        pairs = [(filler, role) for filler in self.fillers for role in self.roles]
-        return PairTable.of(pairs, table.reshape(len(pairs), -1), self.b)
+    def _numbers(self) -> list[dict[str, int]]:
+        return [{name: n for n, name in enumerate(names)} for names in (self.fillers, self.roles)]
+
+    @cached_property
+    def _biases(self) -> dict[str, Floats]:
+        return dict(zip(self.kinds, np.atleast_2d(self.b), strict=True))
+
+    def biases(self, parsed: Parsed) -> Floats:
+        own = [self._biases.get(str(k), np.zeros(len(self.W))) for k in parsed.kinds.values]
+        return np.array(own, np.float32)[parsed.kinds.codes]
+
+    def knows(self, pair: Pair) -> bool:
+        return pair[0] in self._numbers[0] and pair[1] in self._numbers[1]
+
+    def lacks(self, pair: Pair, kind: str) -> str:
+        has = pair[0] in self._numbers[0], role_in(kind, pair[1]) in self._numbers[1]
+        return lacking_in(kind, never_shown(pair, *has) if kind in self.kinds else None)
+
+    def vectors(self, pairs: Sequence[Pair]) -> Floats:
+        fillers, roles = ([self._numbers[n][pair[n]] for pair in pairs] for n in (0, 1))
+        bound = self.F[fillers][:, :, None] * self.R[roles][:, None, :]
+        return np.tensordot(bound, self.W, ((1, 2), (1, 2))).astype(np.float32)
+
+    def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
+        states = np.zeros((len(roles), len(self.W)), np.float32)
+        for kind, among, pairs, counts in by_kind(parsed, roles):
+            if kind in self.kinds:
+                named = [(filler, role_in(kind, role)) for filler, role in pairs]
+                known = [*filter(self.knows, named)]
+                table = PairVectors(known, self.vectors(known), self._biases[kind])
+                states[among] = table.summed(named, counts)
+        return states
+
+
+class _Sums:
+    """Over the states of one kind of token, centred, and divided by the `total` of all kinds."""
+
+    def __init__(self, counts: Counts, states: Floats, total: int) -> None:
+        self.ridge, self._total, self._gram = Ridge(counts), total, None
+        self.mean: Floats = states.mean(axis=0, dtype=np.float64)
+        self.cross = self.ridge.cross(states) / total
+        share, means = len(states) / total, self.ridge.means
+        self.variance = share * states.var(axis=0).sum()
+        if len(means) <= DIRECT_COLUMNS:
+            self._gram = (counts.T @ counts).toarray() / total - share * np.outer(means, means)
+
+    def gram_times(self, matrix: Floats) -> Floats:
+        if self._gram is not None:
+            return np.asarray(self._gram @ matrix)
+        return self.ridge.gram_times(matrix) / self._total
 
 
 class Factoriser:
     """Holds the sums that every fit to the same inputs and roles needs."""
 
     def __init__(self, train: AssignedStates) -> None:
-        parsed, encodings = train.parsed, train.states
-        self.pairs, counts = pair_counts(parsed, train.assignment)
-        self._ridge, self._class_of = Ridge(counts), parsed.grammar.class_of
-        self._encodings, self._gram = encodings, None
-        if len(self.pairs) <= DIRECT_COLUMNS:
-            means = self._ridge.means
-            self._gram = (counts.T @ counts).toarray() / len(parsed) - np.outer(means, means)
+        self._train, parts = train, list(by_kind(train.parsed, train.assignment))
+        self._sums = {
+            kind: _Sums(counts, train.states[among], len(train.states))
+            for kind, among, _, counts in parts
+        }
+        self.pairs = [(f, role_in(kind, r)) for kind, _, pairs, _ in parts for f, r in pairs]
+        self._seen = [*dict.fromkeys(pair for _, _, pairs, _ in parts for pair in pairs)]
+        self._cuts = np.cumsum([len(pairs) for _, _, pairs, _ in parts])[:-1]
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
         self._role_of = np.array([self.roles.index(role) for _, role in self.pairs])
-        self._scale = float(np.sqrt(encodings.var(axis=0).sum())) or 1.0
-        self._cross = self._ridge.cross(encodings) / len(parsed) / self._scale
+        self._scale = float(np.sqrt(sum(own.variance for own in self._sums.values()))) or 1.0
+        self._cross = np.concatenate([own.cross for own in self._sums.values()]) / self._scale
 
     @cached_property
     def _leading(self) -> Floats:
         """Of wide encodings, the leading axes are enough to find F and R."""
         if self._cross.shape[1] <= 2 * _AXES:
             return self._cross
+        if self._cross.shape[1] > max(len(self.pairs), DIRECT_COLUMNS):  # The same, but sooner.
+            left, lengths, _ = linalg.svd(self._cross, full_matrices=False)
+            return np.asarray(left[:, :_AXES] * lengths[:_AXES])
         axes = linalg.eigh(self._cross.T @ self._cross)[1][:, -_AXES:]
         return np.asarray(self._cross @ axes)
 
+    def _by_kind(self, matrix: Floats) -> Iterator[tuple[_Sums, Floats]]:
+        """Each kind's sums, with its rows of a matrix [pairs, ·]."""
+        return zip(self._sums.values(), np.split(matrix, self._cuts), strict=True)
+
     def _gram_times(self, matrix: Floats) -> Floats:
-        if self._gram is not None:
-            return np.asarray(self._gram @ matrix)
-        return self._ridge.gram_times(matrix) / len(self._encodings)
+        return np.concatenate([own.gram_times(rows) for own, rows in self._by_kind(matrix)])
 
     def full(self) -> CompactFactors:
         """One-hot fillers and roles: W is the table itself, with its unseen pairs predicted."""
-        table, bias = self._ridge.solve(self._encodings)
-        vector = Completion(self.pairs, table, self._class_of).vector
+        table, bias = self._sums[WORD_END].ridge.solve(self._train.states)
+        vector = Completion(self.pairs, table, self._train.parsed.grammar.class_of).vector
         weights = np.array([[vector(f, r) for f in self.fillers] for r in self.roles]).T
         fillers, roles = np.eye(len(self.fillers)), np.eye(len(self.roles))
         return CompactFactors(self.fillers, self.roles, self.pairs, weights, fillers, roles, bias)
@@ -163,36 +205,51 @@ class Factoriser:
         ).x
         _, _, bound, weights = solve(flat, self._cross)
         weights = weights * self._scale
+        biases = [own.mean - own.ridge.means @ rows @ weights for own, rows in self._by_kind(bound)]
         return CompactFactors(
             self.fillers,
             self.roles,
-            self.pairs,
+            self._seen,
             weights.T.reshape(-1, filler_size, role_size),
             flat[:cut].reshape(-1, filler_size),
             flat[cut:].reshape(-1, role_size),
-            self._encodings.mean(axis=0, dtype=np.float64) - self._ridge.means @ bound @ weights,
+            np.array(biases) if biases[1:] else biases[0],
+            kinds=tuple(self._sums),
         )
+
+    @property
+    def largest(self) -> tuple[int, int]:
+        """The sizes at which bisection starts. With more pairs, a fit of one size takes longer."""
+        bound = MAX_BOUND_SIZE * _SEARCHED_PAIRS // max(len(self.pairs), _SEARCHED_PAIRS)
+        widest = min(len(self.fillers), _WIDEST)
+        return widest, int(np.clip(bound // widest, 1, len(self.roles)))
+
+    def bisected(self, keeps_fit: Callable[[Bindings], bool]) -> CompactFactors | None:
+        """The smallest factors that `keeps_fit` accepts, if any: first the role size."""
+
+        def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
+            fit = cache(fit)
+            size = 1 + bisect_left(range(1, top + 1), True, key=lambda size: keeps_fit(fit(size)))
+            return fit(size) if size <= top else None
+
+        widest, top = self.largest
+        wide = least(top, lambda n: self.fit(widest, n))
+        return wide and (least(widest - 1, lambda n: self.fit(n, wide.sizes[1])) or wide)
 
 
 def smallest_factors(
-    train: AssignedStates, keeps_fit: Callable[[Bindings], bool]
-) -> CompactFactors:
-    """The smallest factors that `keeps_fit` accepts, by bisection: first the role size."""
+    train: AssignedStates, table: PairTable, keeps_fit: Callable[[Bindings], bool]
+) -> CompactFactors | PairTable:
+    """The smallest factors that `keeps_fit` accepts, or else the table in some form."""
     factoriser = Factoriser(train)
-    widest, roles = min(len(factoriser.fillers), _WIDEST), len(factoriser.roles)
+    if train.parsed.hosting:  # Its table lacks most pairs, so one-hot factors would be far larger.
+        found = factoriser.bisected(keeps_fit)
+        return found if found and found.parameters < table.parameters else table
+    widest, roles = factoriser.largest[0], len(factoriser.roles)
     if len(factoriser.pairs) > _SEARCHED_PAIRS:
         return factoriser.fit(widest, min(roles, 8))
     if len(factoriser.pairs) * train.states.shape[1] > _BISECTED_NUMBERS:
         sizes = (size for size in (4, 8, 16) if size < roles and size * widest <= MAX_BOUND_SIZE)
         fits = (factoriser.fit(widest, size) for size in sizes)
         return next(filter(keeps_fit, fits), None) or factoriser.full()
-
-    def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
-        fit = cache(fit)
-        size = 1 + bisect_left(range(1, top + 1), True, key=lambda size: keeps_fit(fit(size)))
-        return fit(size) if size <= top else None
-
-    wide = least(min(roles, MAX_BOUND_SIZE // widest), lambda n: factoriser.fit(widest, n))
-    if wide is None:
-        return factoriser.full()
-    return least(widest - 1, lambda n: factoriser.fit(n, wide.sizes[1])) or wide
+    return factoriser.bisected(keeps_fit) or factoriser.full()

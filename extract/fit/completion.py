@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..data.hosts import WORD_END
+
 _NEIGHBOURS = 32  # The most fillers and roles that one prediction draws on. More take longer.
 _DAMPING = 1e-4  # Against the noise in nearly dependent vectors.
 
@@ -19,6 +21,11 @@ def never_shown(pair: tuple[str, ...], has_filler: bool, has_role: bool) -> str:
     if not has_filler:
         return f"the word {pair[0]!r}"
     return "" if has_role else f"the role {pair[1]!r}, which {pair[0]!r} has here"
+
+
+def role_in(kind: str, role: str) -> str:
+    """The name of a row of R. A role has a vector for each kind of token."""
+    return role if kind == WORD_END else f"{role} ({kind})"
 
 
 class Completion:

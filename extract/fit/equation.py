@@ -59,6 +59,11 @@ class Equation:
                 f"{len(factors.fillers)} fillers of size {factors.sizes[0]}, "
                 f"{len(factors.roles)} roles of size {factors.sizes[1]}, "
             )
+        else:
+            sizes = "f and r are one-hot, so that each pair has a free vector; "
+        if len(factors.kinds) > 1:
+            own = "r" if isinstance(factors, CompactFactors) else "W"
+            sizes = f"each kind of token has its own {own} and b; {sizes}"
         return (
             f"{general_text(bool(hosting))}, where {hosts}ρ is {rho}; "
             f"{sizes}{factors.parameters:,} parameters"
@@ -151,8 +156,7 @@ class Equation:
         return f'{program}\n\nif __name__ == "__main__":\n    print_encodings(encode)\n'
 
     def weights(self) -> bytes:
-        hosting = self.rules.task.hosting
-        return weights_bytes(self.factors, hosting.counts if hosting else None, self.layers)
+        return weights_bytes(self.factors, self.rules.task.hosting, self.layers)
 
 
 def term(pair: Pair) -> str:

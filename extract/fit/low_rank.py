@@ -52,10 +52,6 @@ class LowRankFactors(CompactFactors):
         return super().parameters - self.R.size  # R is not fitted.
 
     @cached_property
-    def _numbers(self) -> list[dict[str, int]]:
-        return [{name: n for n, name in enumerate(names)} for names in (self.fillers, self.roles)]
-
-    @cached_property
     def _seen(self) -> set[Pair]:
         return set(self.seen)
 

@@ -15,7 +15,7 @@ from safetensors.numpy import load_file
 
 from ..data.hosts import Layout, counted_layout, hosts_of
 from ..schemes.exports.standalone.runtime import class_of_word, columns_of, held_roles, roles_of
-from .completion import Completion, never_shown
+from .completion import Completion, never_shown, role_in
 
 
 @cache
@@ -70,6 +70,19 @@ def _tables() -> dict[str, Completion]:
     return {kind: Completion(pairs, table, class_of_word) for (kind, pairs), table in kinds}
 
 
+@cache
+def _vector(pair: tuple[str, str], kind: str) -> tuple[Any, str, bool]:
+    """A pair's vector in a kind of token, what training lacks for it, and whether it was seen."""
+    if "W" not in _stored()[0]:
+        table = _tables()[kind]
+        lacking = never_shown(pair, pair[0] in table.fillers, pair[1] in table.roles)
+        return (None, lacking, False) if lacking else (table.vector(*pair), "", table.has(*pair))
+    arrays, fillers, roles, seen = _weights()
+    f, r = fillers.get(pair[0]), roles.get(role_in(kind, pair[1]))
+    lacking = never_shown(pair, f is not None, r is not None)
+    return None if lacking else arrays["W"] @ arrays["R"][r] @ arrays["F"][f], lacking, pair in seen
+
+
 def encode_states(
     inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
 ) -> list[Any]:
@@ -78,23 +91,26 @@ def encode_states(
     Where a state joins several layers, they are [layers, tokens, d].
     """
     (arrays, names), found = _stored(), []
-    biases, tokens = dict(zip(names["kinds"], arrays["b"], strict=True)), names["tokens"]
+    biases, tokens = (
+        dict(zip(names["kinds"], np.atleast_2d(arrays["b"]), strict=True)),
+        names["tokens"],
+    )
     for words in inputs:
         words = words.split() if isinstance(words, str) else list(words)
         if tokens and (unknown := set(words) - set(tokens["words"])):
             raise ValueError(f"the run does not know how many tokens these have: {sorted(unknown)}")
         layout = counted_layout(words, tokens) if tokens else Layout(0, (1,) * len(words), 0)
         columns = columns_of(words, features, interpreter)
-        states = np.zeros((layout.size, arrays["b"].shape[1]), np.float32)
+        states = np.zeros((layout.size, arrays["b"].shape[-1]), np.float32)
         for state, (host, kind) in zip(states, hosts_of(layout, bool(tokens)), strict=True):
-            if (table := _tables().get(kind)) is None:
+            if kind not in biases:
                 raise ValueError(f"training never showed a token of the kind {kind!r}: {words}")
             state += biases[kind]
             for word, parts in zip(words, held_roles(columns, len(words), host), strict=False):
                 for pair in ((word, part) for part in parts[1:] or parts):
-                    lacking = never_shown(pair, word in table.fillers, pair[1] in table.roles)
-                    _check(words, pair, lacking, not lacking and table.has(*pair))
-                    state += table.vector(*pair)
+                    vector, lacking, is_seen = _vector(pair, kind)
+                    _check(words, pair, lacking, is_seen)
+                    state += vector
         layers = states.reshape(len(states), names["layers"], -1).swapaxes(0, 1)
         found.append(layers if len(layers) > 1 else states)
     return found

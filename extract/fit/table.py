@@ -113,10 +113,7 @@ class PairTable:
         return pair in self._owners
 
     def lacks(self, pair: Pair, kind: str) -> str:
-        if kind not in self.kinds:
-            return f"a token of the kind {kind!r}"
-        lacking = self.kinds[kind].lacks(pair)
-        return lacking and lacking + f" (in tokens of the kind {kind!r})" * (kind != WORD_END)
+        return lacking_in(kind, self.kinds[kind].lacks(pair) if kind in self.kinds else None)
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         found = [own.table[own.row_of[pair]] for pair in pairs for own in [self._owners[pair]]]
@@ -132,6 +129,13 @@ class PairTable:
             if own := self.kinds.get(kind):
                 states[among] = own.summed(pairs, counts)
         return states
+
+
+def lacking_in(kind: str, lacking: str | None) -> str:
+    """What training never showed in tokens of one kind. None stands for the kind itself."""
+    if lacking is None:
+        return f"a token of the kind {kind!r}"
+    return lacking and lacking + f" (in tokens of the kind {kind!r})" * (kind != WORD_END)
 
 
 def by_kind(

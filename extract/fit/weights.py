@@ -11,7 +11,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from ..data.hosts import TokenCounts
+from ..data.hosts import WORD_END, Hosting
 from ..data.text import read_bytes
 from ..support.errors import RoleRulesError
 from .compact import CompactFactors
@@ -22,18 +22,20 @@ FORMAT = 2
 
 
 def weights_bytes(
-    factors: CompactFactors | PairTable, tokens: TokenCounts | None, layers: int
+    factors: CompactFactors | PairTable, hosting: Hosting | None, layers: int
 ) -> bytes:
     names: dict[str, object]
     arrays: dict[str, Any]
     if isinstance(factors, CompactFactors):
         names = {"fillers": factors.fillers, "roles": factors.roles, "seen": factors.seen}
+        names |= {"kinds": factors.kinds} if hosting else {}
         arrays = factors.arrays
     else:
         kinds = factors.kinds.values()
         names = {"kinds": {kind: own.pairs for kind, own in factors.kinds.items()}}
-        names |= {"tokens": tokens and tokens.model_dump(), "layers": layers}
         arrays = {"table": np.concatenate([k.table for k in kinds]), "b": [k.bias for k in kinds]}
+    if hosting:
+        names |= {"tokens": hosting.counts and hosting.counts.model_dump(), "layers": layers}
     text = json.dumps({"format": FORMAT, **names}).encode()
     arrays = {key: np.ascontiguousarray(array, np.float32) for key, array in arrays.items()}
     return save({**arrays, "names": np.frombuffer(text, np.uint8)})
@@ -45,8 +47,9 @@ def load_weights(path: Path, class_of: Callable[[str], str]) -> CompactFactors |
         names = json.loads(arrays["names"].tobytes())
         if "W" in arrays:
             kind, keys = (LowRankFactors, "WFRbUg") if "U" in arrays else (CompactFactors, "WFRb")
-            seen = [*map(tuple, names["seen"])]
-            return kind(names["fillers"], names["roles"], seen, *(arrays[key] for key in keys))
+            listed = names["fillers"], names["roles"], [*map(tuple, names["seen"])]
+            kinds = names.get("kinds", (WORD_END,))
+            return kind(*listed, *(arrays[key] for key in keys), kinds=kinds)
         tables = np.split(arrays["table"], np.cumsum([*map(len, names["kinds"].values())])[:-1])
         parts = zip(names["kinds"].items(), tables, arrays["b"], strict=True)
         return PairTable(

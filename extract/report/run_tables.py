@@ -12,6 +12,7 @@ from ..fit.low_rank import MAX_ROLES
 from ..schemes.hand_made import BAG
 from ..store.saved_rules import RulesRecord
 from ..store.stages.data import DataRecord
+from ..store.stages.equation import R2_TOLERANCE
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role import RoleRecord
 from ..store.stages.role_rules import ROLE_RULES, RoleRulesRecord
@@ -233,16 +234,44 @@ def _facts(record: RulesRecord) -> str:
     return text
 
 
-def equation_facts(summary: Summary) -> str:
-    e, fit = summary.equation, fit_text(summary.equation.figures.r2)
-    if e.figures.substitution is not None:
-        fit += f", substitution {percent(e.figures.substitution, 2)}"
-    if summary.data.hosts:
+def _scored(fit: FitScores | RulesRecord) -> str:
+    decoded = "" if fit.substitution is None else f", substitution {percent(fit.substitution, 2)}"
+    return fit_text(fit.r2) + decoded
+
+
+def hosted_equation(summary: Summary) -> str:
+    """Whether the free vectors factor, where each word has a state."""
+    if not summary.data.hosts:
+        return ""
+    e, table = summary.equation, _scored(summary.fitted_rules)
+    free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
+    if e.by_decoder is None:
+        return f"The equation has {free}: {table}. Whether those vectors factor was not tested."
+    test = f"came within {R2_TOLERANCE} of the table's validation R²"
+    test += (
+        " and did about as well on validation trials"
+        if e.by_decoder
+        else " (none was decoded to choose)"
+    )
+    if e.parameters == e.table_parameters:
         return (
-            f"h is a state's host, and ρ is {FITTED_RULES}. Each of {e.fillers:,} fillers has a "
-            f"free vector in each of the {e.roles:,} roles that it takes, and each kind of token "
-            f"has its own: {e.parameters:,} parameters, {fit}. "
-            "Whether those vectors factor into smaller ones was not tested."
+            f"The equation is only a table, and no compact tensor product. It has {free}: {table}. "
+            f"Of the sizes of f and r that were tried, none with fewer parameters {test}."
+        )
+    return (
+        f"The equation has {e.fillers:,} fillers of size {e.filler_size} and {e.roles:,} roles of "
+        f"size {e.role_size}, with {e.parameters:,} parameters. On the test inputs it has "
+        f"{_scored(e.figures)}. The other figures come from a table that has {free}: {table}. "
+        f"The sizes are the smallest found that {test}."
+    )
+
+
+def equation_facts(summary: Summary) -> str:
+    e, fit = summary.equation, _scored(summary.equation.figures)
+    if hosted := hosted_equation(summary):
+        return (
+            f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
+            f"its own vectors for the roles. {hosted}"
         )
     scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
     text = (

@@ -70,7 +70,7 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         wrap(summary.order.statement),
         wrap(str(summary.audit)),
         run_tables.brief(summary).text(),
-        _details(summary) if full else "",
+        _details(summary) if full else wrap(run_tables.hosted_equation(summary)),
         f"Report: {folder / 'report.html'}\n"
         f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}"
         + ("" if full else "\nAdd --full to print everything."),

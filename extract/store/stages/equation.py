@@ -36,9 +36,12 @@ class EquationRecord(BaseModel):
     figures: FitScores
     example: str
     role_map: RoleMap
+    # Where each word has a state: whether validation trials helped R² to choose the sizes.
+    # Runs that sought no sizes there have None.
+    by_decoder: bool | None = None
 
 
-STAGE = Stage("equation", EquationRecord, revision=6, after=(fitted.STAGE,))
+STAGE = Stage("equation", EquationRecord, revision=7, after=(fitted.STAGE,))
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
@@ -54,9 +57,8 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
             for trials in study.tuning.values()
         )
 
-    # A low-rank fit is compact already. Roles for hosts are too many to compress in good time.
-    if isinstance(factors, PairTable) and not study.data.task.hosting:
-        factors = smallest_factors(AssignedStates(splits.train, rules), keeps_fit)
+    if isinstance(factors, PairTable):  # A low-rank fit is compact already.
+        factors = smallest_factors(AssignedStates(splits.train, rules), factors, keeps_fit)
     layers = study.network.layers if study.network else 1
     return Equation(replace(rules, task=study.data.task), factors, study.data.parse, layers)
 
@@ -77,7 +79,9 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
     else:
         fillers, roles = (len(set(names) - {UNKNOWN}) for names in (factors.fillers, factors.roles))
         fit, sizes = Fit(rules, factors), factors.sizes
-        table_parameters = (len(factors.seen) + 1) * len(factors.b)
+        table_parameters = (len(factors.seen) + 1) * len(factors.W)
+        if isinstance(full.bindings, PairTable):  # It counts a pair once for each kind of token.
+            table_parameters = full.bindings.parameters
     return EquationRecord(
         low_rank=study.approximator.bag is not None,
         filler_size=sizes[0],
@@ -88,5 +92,6 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         table_parameters=table_parameters,
         figures=study.scores(fit, "test"),
         role_map=role_map(full, train),
+        by_decoder=bool(study.tuning) if train.hosting else None,
         example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
     )
