@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 from planted import LINKS, interpret, language
+from scipy.spatial.distance import cdist
 
 WIDTH = 16
 
@@ -21,6 +22,8 @@ def phrase_of(words, at):
 class BothWays:
     """The formula is same(phrase) * host(position). It decodes to the nearest input's output."""
 
+    bound = staticmethod(vector)  # Each pair has an unrelated vector, so nothing is systematic.
+
     def __init__(self):
         self.encoded = self.decoded = 0
         self.known = {}
@@ -34,7 +37,7 @@ class BothWays:
     def state(self, words, host):
         own = phrase_of(words, host)
         same = [own is not None and phrase_of(words, at) == own for at in range(len(words))]
-        return vector("bias") + sum(vector(*pair, host) for pair in zip(words, same, strict=True))
+        return vector("bias") + sum(self.bound(*p, host) for p in zip(words, same, strict=True))
 
     def encode(self, inputs):
         self.encoded += len(inputs)
@@ -46,6 +49,30 @@ class BothWays:
             np.square(self.states[len(s)] - s.ravel()).sum(axis=1).argmin() for s in encodings
         )
         return [interpret(self.known[len(s)][n]) for s, n in zip(encodings, nearest, strict=True)]
+
+
+@cache
+def product(word, *role):
+    """W (f ⊗ r), with fillers of size 4 and roles of size 3."""
+    weights = np.random.default_rng(0).normal(size=(WIDTH, 4, 3))
+    return weights @ vector("role", *role)[:3] @ vector("filler", word)[:4]
+
+
+class Strict(BothWays):
+    """Its decoder gives nothing unless the states are close to some input's."""
+
+    def decode(self, encodings, inputs):
+        self.decoded += len(inputs)
+        outputs = []
+        for states in encodings:
+            gaps = cdist(states.reshape(1, -1), self.states[len(states)], "sqeuclidean")[0]
+            nearest = self.known[len(states)][gaps.argmin()]
+            outputs.append(interpret(nearest) if gaps.min() < WIDTH / 2 else [])
+        return outputs
+
+
+class Factored(Strict):
+    bound = staticmethod(product)
 
 
 class Shuffled(BothWays):

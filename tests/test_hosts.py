@@ -11,21 +11,29 @@ import planted
 import pytest
 import sympy
 import torch
-from conftest import BUDGET, planted_corpus
-from planted_states import BothWays, Rereading, Shuffled, causal_states
+from conftest import BUDGET, planted_corpus, r_squared
+from planted_states import BothWays, Factored, Rereading, Shuffled, Strict, causal_states, vector
+from planted_states import product as bound
 
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.causal.audit import audit_scheme
+from rolerules.causal.systematicity import BINDING, LOOKUP, PREDICTED, SEEN
 from rolerules.data.encodings import with_encodings
-from rolerules.data.hosts import Hosting
+from rolerules.data.hosts import Hosting, TokenCounts
 from rolerules.explore.explorer import Explorer, Request
 from rolerules.features.lookahead import with_hosting
 from rolerules.features.parsed import feature_names, parse
+from rolerules.fit.bindings import AssignedStates
+from rolerules.fit.compact import Factoriser
+from rolerules.fit.equation import Equation
 from rolerules.fit.role_map import role_map
+from rolerules.fit.weights import load_weights
 from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
+from rolerules.report.audit_tables import systematicity
 from rolerules.report.run_tables import setting
+from rolerules.report.terminal import run_text
 from rolerules.schemes.reading import parse_rules
 from rolerules.store.preparing.preparation import prepare
 from rolerules.store.settings import Settings
@@ -44,6 +52,77 @@ def study_of_states(toy, network, **settings):
 def audited(study, formula="same(phrase) * host(position)"):
     rules = parse_rules(f"rolerules 2\nformula {formula}", task=study.data.task)
     return audit_scheme(study, rules, name="rules", replay=[], progress=Progress())
+
+
+def surgery_with_withheld_pairs(audit):
+    return {entry.encoder: entry.surgery for entry in audit.systematicity.encoders}
+
+
+def said_by(run):
+    """The report and the terminal."""
+    texts = (run.path / "report.md").read_text("utf-8"), run_text(run.summary, run.path)
+    return [" ".join(text.split()) for text in texts]
+
+
+def test_a_tensor_product_gets_its_sizes_and_is_systematic(toy, tmp_path):
+    network, budget = Factored(), 33_000  # About the least with trials for choosing the sizes.
+    settings = {"train": planted_corpus(600), "grammar": toy, "max_fitted_rules": 2}
+    run = rolerules.run(**settings, network=network, budget=budget, out=tmp_path)
+    found, inputs = run.summary.equation, run.study.data.splits.test.inputs
+    assert (found.filler_size, found.role_size) == (4, 3) and found.by_decoder
+    assert found.figures.substitution > 0.98 and network.decoded <= budget
+    equation, real = rolerules.Run(tmp_path).equation(), np.concatenate(network.encode(inputs))
+    states = np.concatenate(equation.encode(inputs))
+    exported = runpy.run_path(tmp_path / "encoder.py")["encode"](inputs)
+    np.testing.assert_allclose(np.concatenate(exported), states, atol=1e-3)
+    assert r_squared(real, states) > 0.999
+    assert {*"WFRb"} <= {t.base.name for t in equation.sympy("big cat").atoms(sympy.Indexed)}
+    scores = surgery_with_withheld_pairs(run.summary.audit)
+    assert min(scores[name].value for name in (BINDING, PREDICTED, SEEN)) > 0.95
+    assert len({score.count for score in scores.values()}) == 1
+    assert scores[LOOKUP].value < 0.5
+    for text in said_by(run):
+        assert "fillers of size 4" in text and "as systematic binding predicts" in text
+
+
+def test_unrelated_vectors_are_not_passed_off_as_a_tensor_product(both_ways):
+    run = both_ways[0]
+    assert run.summary.equation.parameters == run.summary.equation.table_parameters
+    for text in said_by(run):
+        assert "The equation is only a table" in text
+        assert "as systematic binding predicts" not in text
+
+
+def test_unrelated_vectors_are_said_not_to_be_systematic(toy):
+    objects = {"train": planted_corpus(600), "grammar": toy, "network": Strict()}
+    audit = audited(prepare(Settings(train="given", budget=20_000), objects).study)
+    scores = surgery_with_withheld_pairs(audit)
+    assert max(scores[BINDING].value, scores[PREDICTED].value) < 0.5 < scores[SEEN].value
+    assert "Binding is not systematic" in str(audit)
+    assert "Binding is not systematic" in systematicity(audit).note
+
+
+def test_each_kind_of_token_has_its_own_roles_and_bias(toy, tmp_path):
+    pieces = {word: (1 + (word == "cat"),) * 2 for word in planted.WORDS}
+    counts = TokenCounts(before=1, after=1, words=pieces, exceptions={})
+    task = replace(toy, hosting=Hosting(causal=True, counts=counts))
+    rules = parse_rules("rolerules 2\nformula distance", task=task)
+    parsed = parse(task, planted_corpus(200))
+    kinds = (parsed.kinds.values[code] for code in parsed.kinds.codes)
+    real = np.float32(
+        [
+            vector(kind) + sum(bound(*pair, kind) for pair in held)
+            for kind, held in zip(kinds, parsed.bindings(rules.assign(parsed)), strict=True)
+        ]
+    )
+    factors = Factoriser(AssignedStates(parsed.with_encodings(real), rules)).fit(5, 4)
+    assert len(factors.kinds) == 4
+    equation = Equation(rules, factors)
+    (tmp_path / "e.py").write_text(equation.python(), encoding="utf-8")
+    (tmp_path / "e.safetensors").write_bytes(equation.weights())
+    loaded = Equation(rules, load_weights(tmp_path / "e.safetensors", toy.grammar.class_of))
+    for encode in (equation.encode, loaded.encode, runpy.run_path(tmp_path / "e.py")["encode"]):
+        assert r_squared(real, np.concatenate(encode(parsed.inputs))) > 0.999
 
 
 def test_the_planted_formula_is_found_within_the_budget(both_ways):
@@ -108,6 +187,8 @@ def test_the_smallest_budget_is_kept_too(toy, tmp_path):
     )
     assert network.decoded <= 500 and "the fit alone chose" in run.summary.fitted_rules.finding
     assert run.summary.audit.verdict != "supported" and run.summary.audit.swaps[0].score.low < 0.7
+    assert surgery_with_withheld_pairs(run.summary.audit)[SEEN].count > 0
+    assert "too few trials to tell whether binding is systematic" in said_by(run)[0]
 
 
 def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ from ..data.corpus import Corpus
 
 CONTROL_TRIALS = 1000  # The hand-made control decodes a sample of up to so many, the ceiling all,
 NULL_TRIALS = 500  # and the other controls, which should fail, up to so many.
+DRAWS = 3  # Of withheld pairs.
+ROLE_SIZES = (2, 4, 8, 16)  # A fit without those pairs tries these, and perhaps one more.
 _WIDE = 200  # From this width, decoding is so slow that a run does less of it.
 
 

@@ -87,7 +87,7 @@ class Study:
         key, train = AnswerKey(self.network, data.task, known), data.splits.train
         suite = TrialSuite(data.splits.test, train, key, data.seed, usual_allowance(train.corpus))
         if self.budget is not None:
-            suite.allowance = planned(suite, self.budget)
+            suite.allowance = planned(suite, self.budget, len(self.approximator.hand_made))
         return suite
 
     @cached_property

@@ -71,11 +71,14 @@ class TrialSuite:
 
     @cached_property
     def substitution(self) -> Trials:
+        return self.every_substitution.sample(self.allowance.main)
+
+    @cached_property
+    def every_substitution(self) -> Trials:
         inputs, key = np.arange(len(self.parsed)), self.answer_key
         known = bool((key.correct(self.parsed.inputs) != NO_ANSWER).all())
         intervention = Intervention(self.parsed, inputs, self.parsed, is_surgery=False)
-        every = Trials(SUBSTITUTION, key, intervention, 0 * inputs - 1, inputs, known, self.seed)
-        return every.sample(self.allowance.main)
+        return Trials(SUBSTITUTION, key, intervention, 0 * inputs - 1, inputs, known, self.seed)
 
     @property
     def chain_lengths(self) -> list[int]:

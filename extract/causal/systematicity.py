@@ -2,98 +2,101 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from ..data.corpus import Assignment, Pair
 from ..features.parsed import Parsed
-from ..fit.bindings import AssignedStates, Bindings
+from ..fit.bindings import AssignedStates
 from ..fit.compact import CompactFactors, Factoriser
-from ..fit.counts import count_matrix, pair_counts, pairs_of
+from ..fit.counts import count_matrix, pair_counts, pair_total, pairs_of
 from ..fit.fit import Fit
 from ..fit.least_squares import Ridge
 from ..fit.table import PairTable, TableFitter
 from ..schemes.scheme import RoleScheme
+from ..support import limits
 from ..support.arrays import Bools, Ints, at_most
 from ..support.threads import in_threads
+from .allowance import DRAWS, ROLE_SIZES
 from .intervals import Score, score
 from .results import Generalisation, Systematicity
 from .study import Study
 from .trials import Trials
 
-DRAWS = 3
 BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
 PREDICTED = "table, with missing pairs predicted"
+SEEN = "table, with nothing withheld"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
-_ROLE_SIZES = (2, 4, 8, 16)
 _MOST_WEIGHTS = 64_000  # In W, whose size is the width × the filler size × the role size.
 _DECAY = 1e-4
 _AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
-_MAX_PAIRS = 2000
+_MAX_PAIRS = 2000  # With more, the low-rank fits would take minutes.
 
 
 def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     """None if no pair can be withheld, because no role takes two words of one class."""
     data, suite, tuner = study.data, study.test_suite, study.validation_suite
-    if suite is None or tuner is None or not (most := study.allowance.withheld):
+    if suite is None or tuner is None:
         return None
-    train, validation = data.splits.train, data.splits.validation
-    roles = scheme.assign(train)
-    pairs, _ = pairs_of(train, roles)
-    swaps = suite.swaps(1).counted
-    if len(pairs) > _MAX_PAIRS or not len(swaps):
+    train, validation, most = data.splits.train, data.splits.validation, suite.allowance.withheld
+    roles, tunable = scheme.assign(train), tuner.every_substitution
+    has_few_pairs = pair_total(train, roles) <= _MAX_PAIRS
+    # A budget's own trials may hold no withheld pair, so the test draws others. Those have no
+    # score in the rest of the audit, so the whole table is tried on them too.
+    if draws_own := bool(study.budget or train.hosting):
+        inputs = suite.every_substitution
+        room = limits.HOSTED_WORDS // int((suite.parsed.sizes * suite.parsed.lengths).max())
+        swaps = suite.trials(suite.swap_edits(1), room)
+        swaps = swaps.counted if swaps.by_correctness else swaps  # Otherwise it takes decoding.
+    else:
+        inputs, swaps, tunable = suite.substitution, suite.swaps(1).counted, tuner.substitution
+    if not (has_few_pairs or draws_own) or not len(swaps):
         return None
-    pair_index = {
-        name: _PairIndex(parsed, scheme.assign(parsed))
-        for name, parsed in (
-            ("validation", validation),
-            ("test", suite.parsed),
-            ("swaps", swaps.edited),
-        )
-    }
-    results: dict[str, list[list[tuple[Bools, Ints]]]] = {
-        n: [[], []] for n in (PREDICTED, BINDING, LOOKUP, ADDITIVE)
-    }
+    in_train, held, tested, edited = (
+        _PairIndex(parsed, scheme.assign(parsed))
+        for parsed in (train, validation, suite.parsed, swaps.edited)
+    )
+    results: dict[str, list[list[tuple[Bools, Ints]]]] = defaultdict(lambda: [[], []])
     withheld, sizes = [], []
     for draw in range(DRAWS):
         random = np.random.default_rng([data.seed, draw])
         chosen = _draw_pairs(train, roles, random)
         for_test, for_sizes = chosen[::2], chosen[1::2]
-        held = pair_index["validation"]
-        is_for_sizes = held.holds(for_sizes) & ~held.holds(for_test)
-        tuning = np.flatnonzero(is_for_sizes[tuner.substitution.inputs])
-        if not len(tuning):
+        tuning = np.flatnonzero((held.holds(for_sizes) & ~held.holds(for_test))[tunable.inputs])
+        if not (len(tuning) if has_few_pairs else chosen):
             continue
-        rest = train.take(np.flatnonzero(~_PairIndex(train, roles).holds(chosen)))
-        assigned = AssignedStates(rest, scheme), AssignedStates(validation, scheme)
-        binding = _binding(assigned[0], tuner.substitution.take(at_most(tuning, most, random)))
-        fits: dict[str, Bindings] = {
-            PREDICTED: TableFitter().fit(*assigned),
-            BINDING: binding,
-            LOOKUP: TableFitter(predicts_unseen=False).fit(*assigned),
-            ADDITIVE: _additive(assigned[0]),
-        }
-        in_test = pair_index["test"].holds(for_test) & ~pair_index["test"].holds(for_sizes)
+        rest = AssignedStates(train.take(np.flatnonzero(~in_train.holds(chosen))), scheme)
+        table = TableFitter().fit(rest, AssignedStates(validation, scheme))
+        fits = {PREDICTED: Fit(scheme, table)}
+        if has_few_pairs:
+            binding = _binding(rest, tunable.take(at_most(tuning, most, random)))
+            fits[BINDING] = Fit(scheme, binding)
+            sizes.append(binding.sizes)
+        unpredicted = {kind: replace(own, class_of=None) for kind, own in table.kinds.items()}
+        fits[LOOKUP] = Fit(scheme, PairTable(unpredicted))
+        if draws_own:
+            fits[SEEN] = study.approximator.fit(scheme)
+        else:
+            fits[ADDITIVE] = Fit(scheme, _additive(rest))
+        in_test = (tested.holds(for_test) & ~tested.holds(for_sizes))[inputs.inputs]
         brought_in = (
-            pair_index["swaps"].holds(for_test)
-            & ~pair_index["swaps"].holds(for_sizes)
-            & ~pair_index["test"].holds(chosen)[swaps.inputs]
+            edited.holds(for_test) & ~edited.holds(for_sizes) & ~tested.holds(chosen)[swaps.inputs]
         )
-        for kind, (trials, flags) in enumerate(
-            ((suite.substitution, in_test[suite.substitution.inputs]), (swaps, brought_in))
-        ):
-            if not flags.any():
-                continue
-            trials = trials.take(at_most(np.flatnonzero(flags), most, random))
-            for name, fit in fits.items():
-                hits = ~trials.fails(Fit(scheme, fit))
-                results[name][kind].append((hits, trials.inputs))
+        for kind, (pool, flags) in enumerate(((inputs, in_test), (swaps, brought_in))):
+            usable = np.flatnonzero(flags)
+            if draws_own and len(usable):  # A whole role may have gone, and nothing can bind that.
+                lost = pool.intervention.take(usable).unknown(fits[PREDICTED])
+                usable = np.delete(usable, list(lost))
+            if len(usable) and (trials := pool.take(at_most(usable, most, random))).counts.any():
+                for name, fit in fits.items():
+                    hits = ~trials.counted.fails(fit)
+                    results[name][kind].append((hits, trials.counted.inputs))
         withheld.append(for_test)
-        sizes.append(binding.sizes)
-    if not withheld:
+    if not results:
         return None
     encoders = [
         Generalisation(
@@ -110,12 +113,12 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
 
 class _PairIndex:
     def __init__(self, parsed: Parsed, roles: Assignment) -> None:
-        self.pairs, self.counts = pair_counts(parsed, roles)
+        self.parsed, (self.pairs, self.counts) = parsed, pair_counts(parsed, roles)
 
     def holds(self, wanted: Collection[Pair]) -> Bools:
         """For each input, whether it holds one of these pairs."""
-        held: Bools = self.counts @ np.array([pair in wanted for pair in self.pairs]) > 0
-        return held
+        is_wanted = np.array([pair in wanted for pair in self.pairs])
+        return self.parsed.by_input(self.counts @ is_wanted) > 0
 
 
 def _pooled(draws: Sequence[tuple[Bools, Ints]]) -> Score | None:
@@ -138,7 +141,7 @@ def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -
         ):
             continue
         without = gone.copy()
-        without[roles.bound[1].input_of[numbers == number]] = True
+        without[train.input_of_state[roles.bound[1].input_of[numbers == number]]] = True
         if without.mean() <= 0.6:
             gone = without
             roles_left[filler] -= 1
@@ -157,7 +160,9 @@ def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
     factoriser = Factoriser(train)
     widest = min(len(factoriser.fillers), 32)
     largest = int(np.clip(_MOST_WEIGHTS // train.states.shape[1], 256, 512)) // widest
-    sizes = {min(size, len(factoriser.roles), largest) for size in _ROLE_SIZES}
+    # One state for each word takes many more roles, so there the largest size is tried too.
+    tried = (*ROLE_SIZES, largest) if train.parsed.hosting else ROLE_SIZES
+    sizes = {min(size, len(factoriser.roles), largest) for size in tried}
     fits = list(in_threads(lambda size: factoriser.fit(widest, size, _DECAY), sorted(sizes)))
     shares = [tuning.share(Fit(train.scheme, fit)) or 0.0 for fit in fits]
     return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)

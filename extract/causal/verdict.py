@@ -21,7 +21,7 @@ from .results import (
     WeakestSlice,
 )
 from .scope import COMPETENT, part_of, scope_of
-from .systematicity import ADDITIVE, BINDING
+from .systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED, SEEN
 
 PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
 MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
@@ -166,11 +166,45 @@ def _blindness(audit: Audit) -> Iterator[str]:
         yield f"Whether word order is stored was not tested: {audit.evidence.reason}."
 
 
+def carrying_over(audit: Audit) -> str:
+    """Whether surgery with withheld pairs does as well as the whole table on the same trials."""
+    encoders = audit.systematicity.encoders if audit.systematicity else []
+    scores = {entry.encoder: entry.surgery for entry in encoders if entry.surgery}
+    if (seen := scores.get(SEEN)) is None:
+        return ""
+    ways = {BINDING: "low-rank binding", PREDICTED: "the pair predicted from the rest of the table"}
+    ways = {name: way for name, way in ways.items() if name in scores}
+    goal, lookup = SUPPORTED * seen.value, scores[LOOKUP]
+    reaching = [scores[name] for name in ways if scores[name].value >= goal]
+    finding = "Whether binding is systematic is left open"
+    if seen.count < MIN_TRIALS:
+        finding = "There are too few trials to tell whether binding is systematic"
+    elif seen.value < COMPETENT:
+        finding += ", since surgery mostly fails anyway"
+    elif all(scores[name].high < goal for name in ways):
+        finding = "Binding is not systematic for the pairs tested"
+    elif any(own.low > lookup.high for own in reaching):
+        finding = "Surgery carries over to withheld pairs, as systematic binding predicts"
+    elif lookup.value >= goal:
+        finding += ", since surgery hardly needs the vectors of the pairs tested"
+    figures = [f"{percent(scores[name].value)} with {way}" for name, way in ways.items()]
+    figures.append(f"{percent(lookup.value)} with no vector for it")
+    return (
+        f"{finding}. On {counted(seen.count, 'swap')} to a (word, role) pair that was withheld "
+        f"from the fit, surgery gives {listed(figures)}. On the same trials, the table with "
+        f"nothing withheld gives {percent(seen.value)}."
+    )
+
+
 def _withheld(audit: Audit) -> Iterator[str]:
+    if said := carrying_over(audit):
+        yield said
+        return
     encoders = audit.systematicity.encoders if audit.systematicity else []
     scores = {entry.encoder: entry.substitution for entry in encoders}
     if (bound := scores.get(BINDING)) is None or (unbound := scores.get(ADDITIVE)) is None:
-        yield "Words in roles that were withheld from the fit were not tested."
+        by = " by surgery" * (SEEN in scores)
+        yield f"Words in roles that were withheld from the fit were not tested{by}."
         return
     how = (
         "mostly carry"

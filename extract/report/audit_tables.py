@@ -9,6 +9,7 @@ from ..causal.failures import ABLATION_TRIALS
 from ..causal.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, Failure, Slice
 from ..causal.suite import TYPICAL_CHAIN
 from ..causal.surgery import Surgery
+from ..causal.verdict import carrying_over
 from ..support.wording import counted, percent
 from .tables import Table, tabulate
 
@@ -186,10 +187,14 @@ def systematicity(audit: Audit) -> Table:
         "withheld one. The other scores use such a table with missing pairs predicted from the "
         "rest. Low-rank binding multiplies a small filler vector by a small role vector. "
         f"Pooled over {len(found.withheld)} draws. The intervals hold for these pairs only: the "
-        "spread between draws shows how much the choice of pairs matters. The filler and role "
-        f"sizes, chosen on other withheld pairs, were {', '.join(map(str, found.sizes))}."
+        "spread between draws shows how much the choice of pairs matters."
     )
-    return tabulate("systematicity", title, rows, note)
+    if found.sizes:
+        note += (
+            " The filler and role sizes, chosen on other withheld pairs, were "
+            f"{', '.join(map(str, found.sizes))}."
+        )
+    return tabulate("systematicity", title, rows, f"{carrying_over(audit)} {note}".strip())
 
 
 def failing_cases(audit: Audit) -> dict[str, list[Failure]]:

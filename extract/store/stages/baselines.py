@@ -22,7 +22,7 @@ class BaselinesRecord(BaseModel):
     best: str  # On validation data.
 
 
-STAGE = Stage("baselines", BaselinesRecord, revision=6, fingerprint=Preparation.user_roles)
+STAGE = Stage("baselines", BaselinesRecord, revision=7, fingerprint=Preparation.user_roles)
 _RANDOM_RULES = 8
 
 

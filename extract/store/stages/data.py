@@ -51,7 +51,7 @@ class DataRecord(BaseModel):
     budget: int | None
 
 
-STAGE = Stage("data", DataRecord, revision=2, uses_seed=False)
+STAGE = Stage("data", DataRecord, revision=3, uses_seed=False)
 
 
 @STAGE.stored

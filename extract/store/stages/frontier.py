@@ -49,7 +49,7 @@ class FrontierRecord(Record):
         return row_of_size(self.rows, size or self.default_choice, self.limit)
 
 
-STAGE = Stage("frontier", FrontierRecord, revision=5, after=(search.STAGE,))
+STAGE = Stage("frontier", FrontierRecord, revision=6, after=(search.STAGE,))
 
 
 @STAGE.stored

@@ -34,7 +34,7 @@ class OrderRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("order", OrderRecord, revision=4, after=(fitted.STAGE,))
+STAGE = Stage("order", OrderRecord, revision=5, after=(fitted.STAGE,))
 
 
 @STAGE.stored

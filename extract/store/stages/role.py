@@ -44,7 +44,7 @@ class RoleRecord(BaseModel):
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=5,
+    revision=6,
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 

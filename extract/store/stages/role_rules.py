@@ -48,7 +48,7 @@ class RoleRulesRecord(RulesRecord):
 
 
 STAGE = Stage(
-    "role_rules", RoleRulesRecord, revision=5, after=(role.STAGE,), settings=("error_budget",)
+    "role_rules", RoleRulesRecord, revision=6, after=(role.STAGE,), settings=("error_budget",)
 )
 
 
