@@ -14,6 +14,7 @@ import json
 import time
 from pathlib import Path
 from statistics import median
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -31,6 +32,8 @@ from rolerules.tasks.prompts.reading import read_prompts
 PROMPTS = Path(__file__).with_name("prompts")
 GPT2, PYTHIA = "openai-community/gpt2", "EleutherAI/pythia-70m"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Wang et al. (2023): name movers, negative movers, and inhibitors.
+PUBLISHED = ("9.9", "9.6", "10.0", "10.7", "11.10", "7.3", "7.9", "8.6", "8.10")
 DAS_PAIRS, FRESH_EDITS = 400, 200
 
 
@@ -46,10 +49,17 @@ def cases(data: Path) -> dict[str, tuple[object, ...]]:
         "ioi-pairs": (GPT2, gym.with_name("ioi-pairs.csv")),
         "gender-pairs": (GPT2, gym.with_name("gender-pairs.csv")),
         "chat": (CHAT, PROMPTS / "countries.toml", "--chat"),
+        "ioi-heads": (GPT2, PROMPTS / "ioi.toml", "--heads"),
         "ioi-few-layers": (GPT2, PROMPTS / "ioi.toml", "--layers", "0,4,8,11"),
         "ioi-more-prompts": (GPT2, PROMPTS / "ioi.toml", "--layers", "0,4,8,11", "--sample", 3200),
         "ioi-shallow": ("distilbert/distilgpt2", PROMPTS / "ioi.toml"),
     }
+
+
+def speed() -> float:
+    """GFLOP/s, on matrices of GPT-2's sizes. Nearly all of a map's time goes with it."""
+    states, weights = torch.ones(256, 768), torch.ones(768, 3072)
+    return 0.2 * 256 * 768 * 3072 / 1e6 / timeit(lambda: states @ weights, number=100)
 
 
 def scores(values: list[float]) -> str:
@@ -117,7 +127,7 @@ def main() -> None:
         if not is_compared or not (folder / "layers.json").exists():
             given = "--network", f"hf:{name}", "--prompts", prompts, "--out", folder, "--overwrite"
             taken = measure("layers", *given, *more)
-            cost = f"{taken.seconds:.0f} s, {taken.memory:.1f} GB, "
+            cost = f"{taken.seconds:.0f} s at {speed():.0f} GFLOP/s, {taken.memory:.1f} GB, "
         found = rolerules.Layers(folder)
         used = [site for site in found.sites if site.recovered is not None]
         print(
@@ -127,6 +137,8 @@ def main() -> None:
             f"at most {max(len(site.terms) for site in used)} terms\n  {found.finding}",
             flush=True,
         )
+        for head in (head for head in found.heads if f"{head.block}.{head.head}" in PUBLISHED):
+            print(f"  {head.name}: {head.effect:+.0%}, {head.formula}, recovered {head.recovered}")
     # Afterwards, since a new process would count the memory of the models that this one has loaded.
     for case in (options.cases or known) if is_compared else ():
         print(f"{case}:", flush=True)

@@ -169,3 +169,12 @@ def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
         fitted = {prompt for family in families for prompt in family}
         assert fitted.isdisjoint(p for edit in validation + test for p in edit[1:]) == is_apart
         assert {words_of(prompt)["a"] for prompt in fitted} == set(words)
+
+
+def test_half_of_a_small_table_is_left_for_the_fit():
+    task = read_prompts({"clean": [f"a {n}" for n in range(40)], "corrupted": ["a b"] * 40})
+    validation, test = held_edits(task, ["changed"], 40, 0)
+    families = draw_families(task, ["changed"], validation + test, 400, 0)
+    fitted = {prompt.text for family in families for prompt in family}
+    assert (len(validation), len(test), len(fitted)) == (10, 10, 21)
+    assert fitted.isdisjoint(edit.prompt.text for edit in validation + test)

@@ -6,7 +6,6 @@ import pytest
 from rolerules.causal.patches import Slopes
 from rolerules.causal.prompt_edits import draw_families, held_edits
 from rolerules.fit.site_fit import Fitter
-from rolerules.search.halving import Loss
 from rolerules.search.site_search import SiteSearch
 from rolerules.support.threads import with_one_blas_thread
 from rolerules.tasks.prompts.reading import read_prompts
@@ -38,7 +37,7 @@ def searched(keys, noise=0.1, vectors=()):
 
     def tried(fit):
         errors = np.square(fit.change([edit[1:] for edit in validation]) - changes).sum(axis=1)
-        return Loss(errors / np.square(changes).sum())
+        return errors.sum() / np.square(changes).sum()
 
     found = search.best(np.array([*map(state, prompts)]), slopes, tried)
     fit = found.fit

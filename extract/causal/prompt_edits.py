@@ -29,7 +29,7 @@ def draw_edits(task: Prompts, slot: str, count: int, seed: int) -> list[list[Edi
     """
     random, owners = Random(f"{seed} {slot}"), dict[frozenset[str], str]()
     found: dict[str, dict[tuple[str, str], Edit]] = {"validation": {}, "test": {}}
-    for turn in range(count):
+    for turn in range(int(min(count, task.most_edits))):
         for split, edits in found.items():
             for _ in range(_PATIENCE if len(edits) == turn else 0):
                 prompt = task.draw(random, split)

@@ -167,7 +167,7 @@ class CheckedNetwork:
         )
         if found.shape != whole.shape or not np.abs(found - whole).max() <= self._tolerance(whole):
             raise RoleRulesError(
-                f"{self.name}: reading an input in two parts with read_on does not give its encoding"
+                f"{self.name}: read in two parts by read_on, an input gets another encoding"
             )
 
     def _tolerance(self, states: Floats) -> float:

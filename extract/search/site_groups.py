@@ -11,6 +11,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from ..support.arrays import Floats, Ints
 
 MOST_GROUPS = 8
+_LEAST_SIZE = 3  # Of a group, on average. A few words can fall into pairs by chance.
 # A further group must leave at most so much of the spread. Cutting evenly spread words leaves a
 # quarter or more, so that makes no groups.
 _GAP = 0.2
@@ -23,7 +24,7 @@ def groupings(counts: Counter[str], vectors: Floats) -> Iterator[list[list[str]]
     A gradient knows only its own edit's words well, so groups that are formed along half of the
     gradients must hold along the other half.
     """
-    if (most := min(MOST_GROUPS, len(counts) // 2)) < 2 or vectors.shape[2] < 2:
+    if (most := min(MOST_GROUPS, len(counts) // _LEAST_SIZE)) < 2 or vectors.shape[2] < 2:
         return
     # Ward's method weighs a word by how often it is repeated.
     shares = np.array([*counts.values()]) * min(1, _CLUSTERED / counts.total())

@@ -79,11 +79,11 @@ class SiteSearch:
         return min(zip(losses, _PENALTIES, strict=True), key=lambda rated: rated[0].value)
 
     def best(
-        self, states: Floats, slopes: Slopes, tried: Callable[[SiteFit], Loss]
+        self, states: Floats, slopes: Slopes, tried: Callable[[SiteFit], float]
     ) -> Found | None:
         """Its terms are in order of how much they do. None if no edit changes any term.
 
-        `tried` patches a fit in for real. It guards against groups that the gradients overrate.
+        `tried` is a fit's loss by real patches. It guards against groups that gradients overrate.
         """
         if not self.terms:
             return None
@@ -94,9 +94,7 @@ class SiteSearch:
         for number in range(len(chosen)):
             grouped = self._grouped(grouped, number, site)
         fits = {s: self._fitter.fit(s, states, self._rated(s, site)[1]) for s in {chosen, grouped}}
-        if grouped != chosen and not tried(fits[grouped]).clearly_exceeds(
-            tried(fits[chosen]), _LOST_BY_GROUPS
-        ):
+        if grouped != chosen and tried(fits[grouped]) <= tried(fits[chosen]) + _LOST_BY_GROUPS:
             chosen = grouped
         fit, (loss, penalty) = fits[chosen], self._rated(chosen, site)
         if not any(term.binds for term in chosen):

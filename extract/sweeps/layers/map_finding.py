@@ -118,7 +118,7 @@ def _sentence(stretch: Stretch, found: Layers) -> str:
     span, where = layer_span(stretch), place(stretch[0].position, found)
     best = max(stretch, key=lambda site: (site.recovered is not None, site.recovered))
     if best.recovered is None:
-        return f"The model uses {where} at {span}, but no formula could be tested there."
+        return f"The model uses {where} at {span}, but too few prompts test a formula there."
     if not best.does_well:
         return (
             f"The model uses {where} at {span}, but no formula of up to {MOST_TERMS} terms does "

@@ -17,7 +17,6 @@ from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, h
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
-from ...search.halving import Loss
 from ...search.site_search import Found, SiteSearch
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
@@ -25,9 +24,10 @@ from ...tasks.prompts.prompt import LAST, Prompt, Prompts
 from .map_folder import MapFolder, Step
 from .site_formula import described
 from .site_results import WEAK, Example, HeadResult, Measured, Result, SiteResult, likeliest
-from .site_testing import CHECKED_EDITS, SiteTest
+from .site_testing import SiteTest
 
 _LEAST_EDITS = 2  # An interval needs them.
+_GROUP_EDITS = 16  # On which groups are checked by real patches.
 _SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
 
 R = TypeVar("R", bound=Result)
@@ -240,13 +240,13 @@ def _arrivals(sites: Sequence[SiteResult]) -> list[str]:
     return list(dict.fromkeys(arriving))
 
 
-def _by_real_patches(patches: Patches, site: Site) -> Callable[[SiteFit], Loss]:
-    rows = patches.reaching(site.position or LAST)[:CHECKED_EDITS]
+def _by_real_patches(patches: Patches, site: Site) -> Callable[[SiteFit], float]:
+    rows = patches.reaching(site.position or LAST)[:_GROUP_EDITS]
     real = cache(lambda: patches.patched(site, rows, patches.real_changes(site, rows)))
 
-    def loss(fit: SiteFit) -> Loss:
+    def loss(fit: SiteFit) -> float:
         changes = fit.change([patches.edits[row][1:] for row in rows])
         before, wanted, found = patches.outcome(site, rows, changes, real())
-        return Loss(divergence(wanted, found) / divergence(wanted, before).sum())
+        return float(divergence(wanted, found).sum() / divergence(wanted, before).sum())
 
     return loss

@@ -18,7 +18,7 @@ from ...support.arrays import Ints
 from ...tasks.prompts.prompt import LAST, Prompt, Prompts
 from .site_results import Beside, Result, Worked, likeliest
 
-CHECKED_EDITS = 12  # For a check that need only show a large gap: of groups, or a random change.
+_RANDOM_EDITS = 12  # They need only show a large gap.
 # A formula that comes so close on validation gets a narrow interval from few test edits.
 _CLOSE, _CLOSE_EDITS = 0.02, 24
 
@@ -39,7 +39,7 @@ class SiteTest:
             return
         rows = rows[: _CLOSE_EDITS if found.loss < _CLOSE and not found.compact else None]
         changes = found.fit.change([patches.edits[row][1:] for row in rows])
-        outcome, few = patches.outcome(site, rows, changes), slice(CHECKED_EDITS)
+        outcome, few = patches.outcome(site, rows, changes), slice(_RANDOM_EDITS)
         noise = at_random(changes[few], self.seed)
         control = patches.outcome(site, rows[few], noise, outcome.real[few]).recovered
         result.test_edits, result.random = len(rows), control.value if control else None

@@ -118,6 +118,10 @@ class Pairs(Prompts):
         return False
 
     @property
+    def most_edits(self) -> float:
+        return max(2, len(self.rows) // 4)
+
+    @property
     def contents(self) -> object:
         return self.rows
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
@@ -91,6 +92,11 @@ class Prompts(BaseModel):
     def is_closed(self) -> bool:
         """Whether any word can be drawn at will, so that no fit need do without one."""
         return True
+
+    @property
+    def most_edits(self) -> float:
+        """For validation, and as many for the test, if others are to be left for the fit."""
+        return math.inf
 
     @property
     def contents(self) -> object:

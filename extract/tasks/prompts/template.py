@@ -109,8 +109,7 @@ class Template(Prompts):
 
     @property
     def aliases(self) -> dict[str, str]:
-        finals = {layout[-1].position for layout in self._layouts}
-        return dict.fromkeys(finals - {""}, LAST) if len(finals) == 1 else {}
+        return {layout[-1].position: LAST for layout in self._layouts if layout[-1].position}
 
     def knows(self, word: Part) -> bool:
         return word.text in self._words[word.kind]
