@@ -266,6 +266,12 @@ def test_a_users_file_is_not_replaced(tmp_path):
     (tmp_path / "report.html").write_text("mine")
     with pytest.raises(RoleRulesError, match="did not write"):
         mapped(tmp_path, overwrite=True)
+    mapped(out := tmp_path / "map", layers=[0], trials=1)
+    (out / "report.html").write_text("changed")
+    mapped(
+        out, prompts={"template": "a {x}", "slots": {"x": ["yak", "emu", "gnu"]}}, overwrite=True
+    )
+    assert (out / "report.edited.html").read_text() == "changed" and not [*out.glob("figures/*")]
 
 
 def test_a_grammar_gets_a_position_for_each_word(cli, tmp_path):

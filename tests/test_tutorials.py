@@ -72,6 +72,11 @@ def test_a_map_of_a_language_model(follow):
     assert before[rome] > before[paris] and after[rome] < after[paris]
 
 
+def test_word_by_word(follow):
+    patterns = {"layers": r'open.* bound anew at the word after "after".* output in (9[5-9]|100)\.'}
+    follow("reading.md", patterns, layers=("--max-fitted-rules", 2, "--budget", 20000))
+
+
 def test_one_layer_in_depth(follow):
     """With fewer sentences and rows than it says."""
     patterns = {

@@ -30,6 +30,7 @@ _EXTENDED = 3  # So many of the best sums get a further term.
 _PENALTIES = (LEAST_PENALTY, 1.0)  # For a site that the words decide, and for a noisy one.
 _WORTH = 0.01  # Of the divergence: what each further word or factor in a formula must gain.
 _LOST_BY_GROUPS = 0.15  # At most, of what is gained by telling all words apart.
+_CACHED_BYTES = 2**27  # Of what the layers share. A sum that was dropped is solved again.
 
 Sum = tuple[Term, ...]
 
@@ -60,7 +61,8 @@ class SiteSearch:
 
     def __init__(self, fitter: Fitter, pairs: Sequence[Pair], seed: int) -> None:
         self._fitter, self._pairs, self._seed = fitter, pairs, seed
-        self._influences = lru_cache(1024)(self._influence)
+        each_sum = 4 * len(_PENALTIES) * len(fitter.prompts) * max(1, len(pairs))
+        self._influences = lru_cache(_CACHED_BYTES // each_sum)(self._influence)
         self._edits = lru_cache(256)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
         for term in offered(fitter.prompts, fitter.position):

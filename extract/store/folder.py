@@ -48,6 +48,20 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+def remove_written(folder: Path, name: str, digest: str) -> None:
+    """Remove a file that was written with this digest. One that a person changed is renamed."""
+    file = folder / name
+    if not file.is_file() or not file.resolve().is_relative_to(folder.resolve()):
+        return
+    if file_digest(file) == digest:
+        file.unlink()
+        return
+    backups = (file.with_stem(f"{file.stem}.edited{n or ''}") for n in count())
+    backup = next(path for path in backups if not path.exists())
+    file.rename(backup)
+    log.warning("%s is not as the run wrote it, so it is kept as %s", file, backup.name)
+
+
 class RunFolder:
     """A folder whose lock is held. `keys` says what each stage should have been made from."""
 
@@ -156,18 +170,8 @@ class RunFolder:
         return self.path / name
 
     def _clear(self, name: str) -> None:
-        """Remove a file that a stage wrote. Keep it under another name if a person changed it."""
-        file = self.path / name
         _, written = self.manifest.files.pop(name, ("", ""))
-        if not file.is_file() or not file.resolve().is_relative_to(self.path.resolve()):
-            return
-        if file_digest(file) == written:
-            file.unlink()
-            return
-        backups = (file.with_stem(f"{file.stem}.edited{n or ''}") for n in count())
-        backup = next(path for path in backups if not path.exists())
-        file.rename(backup)
-        log.warning("%s is not as the run wrote it, so it is kept as %s", file, backup.name)
+        remove_written(self.path, name, written)
 
     def _save(self) -> None:
         write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")

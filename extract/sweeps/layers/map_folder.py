@@ -6,6 +6,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +14,7 @@ from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ...store.folder import locked
+from ...store.folder import locked, remove_written
 from ...store.integrity import stranger
 from ...store.manifest import read_record
 from ...support.arrays import Floats
@@ -25,8 +26,7 @@ from ...tasks.prompts.sentences import Sentences
 from ...tasks.prompts.template import Template
 
 LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
-_WRITTEN = [LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells"]
-_WRITTEN += ["equation.py", "equation.tex", "equation.sympy.txt"]
+_WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
 
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
 
@@ -43,6 +43,7 @@ class MadeFrom(BaseModel):
     heads: bool
     blocks: str | None
     precision: str
+    files: dict[str, str] = {}  # The digest of each file that is there for a reader.
 
 
 def write_step(path: Path, step: Step) -> None:
@@ -96,11 +97,17 @@ class MapFolder:
         return read_step(path)
 
     def finish(self, vectors: Step, files: Mapping[str, str | bytes]) -> None:
-        (self.path / LAYERS).unlink(missing_ok=True)  # It must never stand beside other vectors.
+        """A file with no content is not written. `layers.json` is there only beside its vectors."""
+        contents = {n: c.encode() if isinstance(c, str) else c for n, c in files.items() if c}
+        stored = self.path / PROMPTS
+        earlier = read_record(stored, MadeFrom).files if stored.exists() else {}
+        for name in dict.fromkeys([LAYERS, *earlier, *contents]):
+            remove_written(self.path, name, earlier.get(name, ""))
         write_step(self.path / VECTORS, vectors)
-        write_atomically(self.path / PROMPTS, self._made_from.model_dump_json(indent=1) + "\n")
-        for name in sorted(files, key=lambda name: name == LAYERS):
-            write_atomically(self.path / name, files[name])
+        self._made_from.files = {name: sha256(each).hexdigest() for name, each in contents.items()}
+        write_atomically(stored, self._made_from.model_dump_json() + "\n")
+        for name in sorted(contents, key=lambda name: name == LAYERS):
+            write_atomically(self.path / name, contents[name])
         shutil.rmtree(self.path / WORK)
 
 

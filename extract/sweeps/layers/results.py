@@ -111,8 +111,8 @@ class Layers(Record):
             )
         others = ", ".join(str(Site(site.layer, head=site.head)) for site in alike) or "none"
         raise RoleRulesError(
-            f"the map has no formula at {Site(layer, head=head)} of {position!r}. Only what the "
-            f"model uses has one, which there is: {others}."
+            f"the map has no formula at {Site(layer, head=head)} of {position!r}. At that "
+            f"position, those that the model uses have one: {others}."
         )
 
     @property

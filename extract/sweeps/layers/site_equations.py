@@ -130,7 +130,7 @@ def equation_files(
 ) -> dict[str, str]:
     results = [result for result, _ in fits.values()]
     return {
-        "equation.py": bilinear_python(fits, examples),
+        "equation.py": bilinear_python(fits, examples) if fits else "",
         "equation.tex": "".join(f"{escape(r.name)}:\n\\[{bilinear_latex(r)}\\]\n" for r in results),
         "equation.sympy.txt": "".join(
             f"{{{r.name!r}: {sympy.srepr(bilinear_sympy(r))}}}\n" for r in results
