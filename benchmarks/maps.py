@@ -81,7 +81,7 @@ def compare(
 
     def others(count: int) -> list:
         drawn = zip(
-            *(draw_edits(task, slot, count // len(slots), 1)[0] for slot in slots), strict=False
+            *map(draw_edits(task, count // len(slots), 1)["validation"].get, slots), strict=False
         )
         return [edit for each in drawn for edit in each if edit not in test]
 

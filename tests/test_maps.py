@@ -175,7 +175,10 @@ def test_what_cannot_be_steered_is_refused(found):
     site, prompt = Layers(found.folder).site(0, "last"), "say : the cat saw the dog and cat"
     assert not site.change([prompt], [prompt.replace("dog", "yak")]).any()
     for call, message in (
-        (lambda: site.change([prompt], [prompt.replace("cat", "yak")]), '"yak" is not one of'),
+        (
+            lambda: site.change([prompt], [prompt.replace("cat", "yak")]),
+            '"yak" is no word that the fit saw',
+        ),
         (lambda: site.change([prompt], ["hello"]), "does not fit the template"),
         (lambda: site.change(prompt, prompt), "two lists"),
         (lambda: found.site(0, "lats"), "Did you mean 'last'"),

@@ -178,3 +178,20 @@ def test_half_of_a_small_table_is_left_for_the_fit():
     fitted = {prompt.text for family in families for prompt in family}
     assert (len(validation), len(test), len(fitted)) == (10, 10, 21)
     assert fitted.isdisjoint(edit.prompt.text for edit in validation + test)
+
+
+def test_a_clean_prompt_with_several_corruptions_is_held_out_whole():
+    rows = [(f"a {n}", f"a {n}{end}") for n in range(60) for end in "xy"]
+    task = read_prompts(pd.DataFrame(rows, columns=["clean", "corrupted"]))
+    held = [edit for edits in held_edits(task, ["changed"], 10, 0) for edit in edits]
+    fitted = {p.text for family in draw_families(task, ["changed"], held, 400, 0) for p in family}
+    assert len(fitted) > 60 and fitted.isdisjoint(p.text for edit in held for p in edit[1:])
+
+
+def test_a_swap_that_two_slots_share_is_in_one_split_only():
+    slots = {"a": ["x", "y"], "b": "a", "c": [*"mnopqr"]}
+    task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
+    one, other = (
+        {frozenset(e[1:]) for e in edits} for edits in held_edits(task, ["a", "b"], 40, 0)
+    )
+    assert one and other and not one & other

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, product, zip_longest
 from random import Random
 from typing import NamedTuple
 
@@ -22,31 +22,35 @@ class Edit(NamedTuple):
     edited: Prompt
 
 
-def draw_edits(task: Prompts, slot: str, count: int, seed: int) -> list[list[Edit]]:
-    """At most so many for validation, and as many for the test. No two prompts meet in both.
+def draw_edits(task: Prompts, count: int, seed: int) -> dict[str, dict[str, list[Edit]]]:
+    """By split and slot: so many for validation, and for the test. No two prompts meet in both.
 
     They are dealt in turn, so a small task has some of each, and more edits begin with the same.
     """
-    random, owners = Random(f"{seed} {slot}"), dict[frozenset[str], str]()
-    found: dict[str, dict[tuple[str, str], Edit]] = {"validation": {}, "test": {}}
-    for turn in range(int(min(count, task.most_edits))):
-        for split, edits in found.items():
-            for _ in range(_PATIENCE if len(edits) == turn else 0):
-                prompt = task.draw(random, split)
-                if edited := task.edit(prompt, slot, random):
-                    texts = prompt.text, edited.text
-                    if texts not in edits and owners.setdefault(frozenset(texts), split) == split:
-                        edits[texts] = Edit(slot, prompt, edited)
-                        break
-    return [list(edits.values()) for edits in found.values()]
+    randoms = {slot: Random(f"{seed} {slot}") for slot in task.lists}
+    found = {split: {slot: list[Edit]() for slot in randoms} for split in ("validation", "test")}
+    owners: dict[frozenset[str], str] = {}
+    for turn, slot, split in product(range(int(min(count, task.most_edits))), randoms, found):
+        edits = found[split][slot]
+        for _ in range(_PATIENCE if len(edits) == turn else 0):
+            prompt = task.draw(randoms[slot], split)
+            edited = task.edit(prompt, slot, randoms[slot])
+            if edited is None or (slot, prompt, edited) in edits:
+                continue
+            if owners.setdefault(frozenset([prompt.text, edited.text]), split) == split:
+                edits.append(Edit(slot, prompt, edited))
+                break
+    return found
 
 
 def held_edits(task: Prompts, slots: Sequence[str], trials: int, seed: int) -> list[list[Edit]]:
     """For validation, and for the test. Slots take turns, so any few edits are of all of them."""
     # A formula needs enough edits of each slot, but the time grows with their total.
     count = max(FEW_EDITS, round(trials / math.sqrt(len(slots))))
-    splits = zip(*(draw_edits(task, slot, count, seed) for slot in slots), strict=True)
-    return [[e[n] for n in range(count) for e in by_slot if n < len(e)] for by_slot in splits]
+    return [
+        [edit for turn in zip_longest(*(by_slot[slot] for slot in slots)) for edit in turn if edit]
+        for by_slot in draw_edits(task, count, seed).values()
+    ]
 
 
 def draw_families(
@@ -55,6 +59,7 @@ def draw_families(
     """About `count` prompts to fit on. A family's differ only in slots with the lists of `slots`.
 
     The prompts of the `held` edits are left out, unless a template has too few others with a word.
+    In a table, an edited prompt may stay as part of another row: often many rows share one.
     """
     lists, random = task.lists, Random(seed)
     varied = [name for name in lists if any(set(lists[name]) == set(lists[s]) for s in slots)]
@@ -64,7 +69,8 @@ def draw_families(
         if not met.issuperset(family):
             families, idle = [*families, family], 0
             met.update(family)
-    excluded = {prompt for edit in held for prompt in edit[1:]}
+    texts = {edit.prompt.text for edit in held}
+    excluded = {edit.edited for edit in held} | {prompt for prompt in met if prompt.text in texts}
     if task.is_closed:
         every, kept = (Counter(w for p in some for w in p.parts) for some in (met, met - excluded))
         scarce = {

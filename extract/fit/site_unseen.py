@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from random import Random
 from typing import NamedTuple
@@ -20,11 +20,15 @@ _PENALTIES = (1e-3, 0.03, 1.0, 1e3)  # For a kernel whose diagonal is about 1.
 
 
 class Withheld(NamedTuple):
-    """Fits that never met some `pairs` of term `number`, and never met their words at all."""
+    """Fits that never met some `pairs` of term `number`, and never met their words at all.
+
+    `without_pairs` predicts those pairs' vectors, and `blank` gives each its role's mean.
+    """
 
     number: int
     pairs: list[Binding]
     without_pairs: SiteFit
+    blank: SiteFit
     without_words: SiteFit
 
 
@@ -50,7 +54,13 @@ def withheld(
     other = without(lambda prompt: any(part.slot and part.text in chosen for part in prompt.parts))
     if not (pairs and one and other):
         return None
-    return Withheld(number, pairs, _completed(one, number, pairs), other)
+    (words, roles), table = one.keys(number), one.table(number)
+    for word, role in pairs:
+        if word in words and role in roles:
+            table[words.index(word), roles.index(role)] = table[:, roles.index(role)].mean(axis=0)
+    return Withheld(
+        number, pairs, _completed(one, number, pairs), one.with_table(number, table), other
+    )
 
 
 def _completed(fit: SiteFit, number: int, pairs: Sequence[Binding]) -> SiteFit:
@@ -79,7 +89,9 @@ def _completed(fit: SiteFit, number: int, pairs: Sequence[Binding]) -> SiteFit:
     return fit.with_table(number, table)
 
 
-def measuring_edits(task: Prompts, contexts: Sequence[Prompt], word: str, kind: str) -> list[Pair]:
+def measuring_edits(
+    task: Prompts, contexts: Sequence[Prompt], word: str, kind: str, barred: Container[str] = ()
+) -> list[Pair]:
     """Edits that put a word in each slot of its list in turn, in place of all copies of another."""
     found: list[Pair] = []
     for prompt in contexts:
@@ -87,7 +99,7 @@ def measuring_edits(task: Prompts, contexts: Sequence[Prompt], word: str, kind: 
             found += [(prompt, task.renamed(prompt, olds[len(found) % len(olds)], word))] * (
                 word not in olds
             )
-    return found[:MEASURING_PROMPTS]
+    return [pair for pair in found if not any(p.text in barred for p in pair)][:MEASURING_PROMPTS]
 
 
 def with_word(fit: SiteFit, word: str, edits: Sequence[Pair], changes: Floats) -> SiteFit:

@@ -178,7 +178,9 @@ def _map(
         depth = model.depth
         chosen = sorted({layer_number(n, depth, name) for n in layers or range(depth + 1)})
         drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], model.fingerprint()]
-        key = digest(_REVISION, drawn, chosen, heads, trials, settings.sample, settings.seed)
+        precision = str(loaded.dtype).removeprefix("torch.")
+        asked = chosen, heads, trials, precision, settings.blocks, settings.sample, settings.seed
+        key = digest(_REVISION, drawn, asked)
         made_from = MadeFrom(
             key=key,
             task=task,
@@ -187,7 +189,7 @@ def _map(
             chat=chat,
             heads=heads,
             blocks=settings.blocks,
-            precision=str(loaded.dtype).removeprefix("torch."),
+            precision=precision,
         )
         path = Path("reports", f"layers-{key[:8]}") if out is None else Path(out)
         with open_map(path, made_from, overwrite) as folder:

@@ -121,8 +121,9 @@ def _sentence(stretch: Stretch, found: Layers) -> str:
         return f"The model uses {where} at {span}, but too few prompts test a formula there."
     if not best.does_well:
         return (
-            f"The model uses {where} at {span}, but no formula of up to {MOST_TERMS} terms does "
-            f"well there: the best recovers {share(best.recovered)}."
+            f"The model uses {where} at {span}, but no formula was found that does well there. "
+            f"Those chosen, from sums of up to {MOST_TERMS} terms, recover at most "
+            f"{share(best.recovered)}."
         )
     shared = [term for term in _held(best) if all(term in _held(site) for site in stretch)]
     verb = "holds" if all(len(_held(site)) == len(shared) for site in stretch) else "mainly holds"
@@ -175,45 +176,41 @@ def _evidence(used: Sequence[SiteResult], found: Layers) -> list[str]:
         )
     if fitted := found.measured.test_edits_fitted:
         sentences.append(
-            f"Both prompts of {fitted} of the {found.measured.test_edits} test edits were among "
-            "those that were fitted, so those edits do not test new prompts."
+            f"{fitted} of the {found.measured.test_edits} test edits have a prompt that was also "
+            "fitted, so those do not test new prompts."
         )
     return sentences
 
 
 def is_systematic(site: Result) -> bool | None:
-    """Whether withheld pairs do nearly as well as the table. None if the edits cannot tell."""
-    if (pairs := site.new_pairs) is None:
+    """Whether withheld pairs do clearly more like the table than like the floor, or clearly less.
+
+    None if the edits cannot tell, or the table itself does badly or hardly needs those pairs.
+    """
+    pairs = site.new_pairs
+    if not pairs or pairs.floor is None or not site.does_well or pairs.floor > GOOD * pairs.table:
         return None
-    return (
-        True
-        if pairs.value >= GOOD * pairs.table
-        else False
-        if pairs.high < GOOD * pairs.table
-        else None
-    )
+    halfway = (pairs.floor + pairs.table) / 2
+    return True if pairs.low > halfway else False if pairs.high < halfway else None
 
 
 def _unseen(used: Sequence[SiteResult]) -> list[str]:
-    def beside(found: Sequence[Beside]) -> str:
-        own, table = median(each.value for each in found), median(each.table for each in found)
-        return f"{share(own)}, against {share(table)} when they were fitted"
+    def middle(found: Sequence[Beside], field: str) -> str:
+        return share(median(getattr(each, field) or 0 for each in found))
 
-    sentences, good = [], [site for site in used if site.does_well]
-    if pairs := [site.new_pairs for site in good if site.new_pairs]:
-        where = (
-            f"At the {counted(len(pairs), 'site')} with roles"
-            if pairs[1:]
-            else "At the site with roles"
-        )
-        median_of = "a median of " * bool(pairs[1:])
+    sentences, bound = [], [site for site in used if site.sizes]
+    if pairs := [site.new_pairs for site in bound if site.new_pairs]:
         sentences.append(
-            f"{where}, words in roles that the fit never saw them in "
-            f"recover {median_of}{beside(pairs)}."
+            f"At {len(pairs)} of the {counted(len(bound), 'site')} with roles, some words were "
+            f"withheld from one role. With their vectors predicted, a median of "
+            f"{middle(pairs, 'value')} is recovered, against {middle(pairs, 'table')} with them "
+            f"fitted and {middle(pairs, 'floor')} without them."
         )
-        if words := [site.new_words for site in good if site.new_words]:
-            sentences.append(f"New words, measured in a few prompts, recover {beside(words)}.")
-    if failed := [site.name for site in good if is_systematic(site) is False]:
+    if words := [site.new_words for site in bound if site.new_words]:
+        sentences.append(
+            f"New words, measured in a few prompts, recover a median of {middle(words, 'value')}."
+        )
+    if failed := [site.name for site in bound if is_systematic(site) is False]:
         sentences.append(
             f"Binding is not systematic at {'; '.join(failed)}: a word's vector in one role does "
             "not follow from its vectors in the others."
@@ -223,8 +220,10 @@ def _unseen(used: Sequence[SiteResult]) -> list[str]:
 
 def _written(head: HeadResult) -> str:
     """Its leading term, or one role of that if the others are faint. Plain words are all listed."""
-    if not (terms := [replace(term, groups=()) for term in head.structure or ()]):
+    if not (terms := head.structure):
         return ""
+    if terms[0].groups:
+        return terms[0].english()
     strong = (role for role, part in (head.role_shares or {}).items() if part >= GOOD)
     plain = sorted(slot for term in terms if not term.factors for slot in term.slots)
     lead = (

@@ -27,6 +27,7 @@ from ...tasks.prompts.template import Template
 
 LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
 _WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
+_DIGESTS = ".written.json"
 
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
 
@@ -43,14 +44,32 @@ class MadeFrom(BaseModel):
     heads: bool
     blocks: str | None
     precision: str
-    files: dict[str, str] = {}  # The digest of each file that is there for a reader.
 
 
-def write_step(path: Path, step: Step) -> None:
-    write_atomically(
-        path,
-        save({k: v.copy(order="C") for k, v in step[1].items()}, {"record": json.dumps(step[0])}),
+class _Written(BaseModel):
+    format: Literal[1] = 1
+    digests: dict[str, str] = {}
+
+
+def replace_results(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    """A file that a user changed is renamed first. One with no content is not written.
+
+    `layers.json` goes first and comes last, so it is never there beside another result's files.
+    """
+    contents = {n: c.encode() if isinstance(c, str) else c for n, c in files.items() if c}
+    earlier = (
+        read_record(folder / _DIGESTS, _Written) if (folder / _DIGESTS).exists() else _Written()
     )
+    for name in dict.fromkeys([LAYERS, *earlier.digests, *contents]):
+        remove_written(folder, name, earlier.digests.get(name, ""))
+    written = _Written(digests={name: sha256(each).hexdigest() for name, each in contents.items()})
+    write_atomically(folder / _DIGESTS, written.model_dump_json())
+    for name in sorted(contents, key=lambda name: name == LAYERS):
+        write_atomically(folder / name, contents[name])
+
+
+def _packed(step: Step) -> bytes:
+    return save({k: v.copy(order="C") for k, v in step[1].items()}, {"record": json.dumps(step[0])})
 
 
 def read_step(path: Path) -> Step:
@@ -93,21 +112,15 @@ class MapFolder:
     def step(self, name: str, compute: Callable[[], Step]) -> Step:
         """Its result, which a killed run may have left."""
         if not (path := self.work / f"{name}.safetensors").exists():
-            write_step(path, compute())
+            write_atomically(path, _packed(compute()))
         return read_step(path)
 
     def finish(self, vectors: Step, files: Mapping[str, str | bytes]) -> None:
-        """A file with no content is not written. `layers.json` is there only beside its vectors."""
-        contents = {n: c.encode() if isinstance(c, str) else c for n, c in files.items() if c}
-        stored = self.path / PROMPTS
-        earlier = read_record(stored, MadeFrom).files if stored.exists() else {}
-        for name in dict.fromkeys([LAYERS, *earlier, *contents]):
-            remove_written(self.path, name, earlier.get(name, ""))
-        write_step(self.path / VECTORS, vectors)
-        self._made_from.files = {name: sha256(each).hexdigest() for name, each in contents.items()}
-        write_atomically(stored, self._made_from.model_dump_json() + "\n")
-        for name in sorted(contents, key=lambda name: name == LAYERS):
-            write_atomically(self.path / name, contents[name])
+        stored: dict[str, str | bytes] = {
+            VECTORS: _packed(vectors),
+            PROMPTS: self._made_from.model_dump_json() + "\n",
+        }
+        replace_results(self.path, {**stored, **files})
         shutil.rmtree(self.path / WORK)
 
 

@@ -26,7 +26,7 @@ _HOW_TO_READ = (
     "Each cell is a site: the state of one position at one layer. Its number is the per cent of an "
     "edit's effect on the prediction that passes through it, for the slot whose effect passes "
     f"most. From {USED:.0%} the model uses the site, and a letter names the formula for what it "
-    f"holds. A ? marks a formula that recovers under {GOOD:.0%}."
+    f"holds. A ? marks a formula that recovers under {GOOD:.0%}, or could not be tested."
 )
 _RECOVERED = (
     "Recovered is 100% if patching in the formula's change does just what patching in the real "
@@ -83,7 +83,8 @@ def notes(found: Layers, measured: Measured) -> list[str]:
     if measured.fitted_prompts:
         texts.append(
             f"Formulas were fitted to the states of {counted(measured.fitted_prompts, 'prompt')}. "
-            f"Each has at most {MOST_TERMS} terms, and a term at most {MOST_GROUPS} groups."
+            f"Each has at most {MOST_TERMS} terms, and a term at most {MOST_GROUPS} groups. At an "
+            "early position, a test prompt often begins like a fitted one, and so has its state."
         )
     if found.heads:
         positions = dict.fromkeys(map_finding.place(head.position, found) for head in found.heads)
@@ -92,13 +93,14 @@ def notes(found: Layers, measured: Measured) -> list[str]:
             for head in found.heads
         )
         texts.append(
-            f"Heads were patched where something arrives from earlier: at {listed(positions)}. "
+            f"Heads were patched only where a slot's effect rises by {USED:.0%} after the "
+            f"embeddings: at {listed(positions)}. "
             f"Each first got the {FIRST_LOOK} strongest edits of each slot, and the rest only if "
             f"those showed an effect of {HeadResult.used / 2:.0%}. {few} of {len(found.heads)} got "
             f"no more. A head gets a formula from {HeadResult.used:.0%}, with either sign."
         )
     elif measured.asked_for_heads:
-        texts.append("No head was patched, as nothing arrives at any position from an earlier one.")
+        texts.append(f"No head was patched, as no effect rises by {USED:.0%} after the embeddings.")
     return texts
 
 
@@ -141,7 +143,7 @@ def head_table(found: Layers) -> Table:
             "Head": f"{head.block}.{head.head}",
             "Position": head.position,
             "Effect": f"{head.effect:+.0%} [{head.effect_low:+.0%}, {head.effect_high:+.0%}]",
-            "Of": max(head.effects, key=lambda slot: abs(head.effects[slot])),
+            "Edited slot": max(head.effects, key=lambda slot: abs(head.effects[slot])),
             "Recovered": _recovered(head),
             "Formula": head.formula,
         }
@@ -164,20 +166,24 @@ def binding_table(found: Layers) -> Table:
     rows = (
         {
             "Site": result.name,
-            "f ⊗ r": ", ".join(f"{m} × {n}" for m, n in result.sizes),
+            "f, r (of)": "{}, {} ({}, {})".format(*result.sizes[first], *result.full_sizes[first]),
             "Bilinear": beside_text(result.bilinear),
             "Withheld pairs": beside_text(result.new_pairs),
+            "Floor": share(result.new_pairs.floor) if result.new_pairs else None,
             "New words": beside_text(result.new_words),
             "Systematic": verdicts[map_finding.is_systematic(result)],
         }
         for result in (*found.sites, *used_heads(found))
-        if result.sizes
+        if result.sizes and result.full_sizes
+        for first in [[term.binds for term in result.structure or ()].index(True)]
     )
     note = (
-        "What is recovered by the equation W Σ f ⊗ r + b with vectors of those lengths; by a fit "
-        "that never saw some words in one of their roles; and by one that never saw those words, "
-        f"and measured each in up to {MEASURING_PROMPTS} prompts. In brackets is the full table, "
-        "on the same edits. Withholding needs four words that each have two roles."
+        "Bilinear is what W Σ f ⊗ r + b recovers, with f and r of those lengths in place of one "
+        "number for each word and role. Withheld pairs is what a fit recovers that never saw some "
+        "words in one role and predicts those vectors; Floor is the same with no prediction. New "
+        f"words were left out of the fit, and then measured in up to {MEASURING_PROMPTS} prompts. "
+        "In brackets is the full table, on the same edits. Withholding needs four words that each "
+        "have two roles."
     )
     return tabulate("bindings", "Is each binding a tensor product?", rows, note)
 

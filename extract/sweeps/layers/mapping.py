@@ -93,7 +93,9 @@ class Mapping:
             families = draw_families(self.task, measured.edited, held, count, self.seed)
             fitted = {prompt.text for family in families for prompt in family}
             measured.fitted_prompts, measured.test_edits = len(fitted), len(test)
-            measured.test_edits_fitted = sum({e.prompt.text, e.edited.text} <= fitted for e in test)
+            measured.test_edits_fitted = sum(
+                bool({e.prompt.text, e.edited.text} & fitted) for e in test
+            )
             fits = dict(self._fits(noun, patches, families, slopes))
             results |= self._tested(noun, test, fits, results)
             found.fits.update(fits)
@@ -103,8 +105,7 @@ class Mapping:
         """How far each slot's edits move the prediction, and the edits of those that matter."""
         self.progress.begin("Trying edits of each slot")
         moved = {}
-        for slot in self.task.lists:
-            edits = draw_edits(self.task, slot, FEW_EDITS, self.seed)[0]
+        for slot, edits in draw_edits(self.task, FEW_EDITS, self.seed)["validation"].items():
             if len(edits) >= _LEAST_EDITS:
                 logits = self.model.logits([prompt for edit in edits for prompt in edit[1:]])
                 moved[slot] = float(divergence(logits[::2], logits[1::2]).mean())
@@ -212,9 +213,9 @@ class Mapping:
                 update=described(fits[site], self.task, self.contexts)
             )
             if patches:
-                held = {prompt for edit in test for prompt in edit[1:]}
-                contexts = [prompt for prompt in self.contexts if prompt not in held]
-                SiteTest(patches, self.task, contexts, self.seed).score(site, fits[site], result)
+                SiteTest(patches, self.task, self.contexts, self.seed).score(
+                    site, fits[site], result
+                )
             return result.model_dump(), {}
 
         patches = Patches(self.model, test, list(fits)) if test and fits else None

@@ -22,11 +22,10 @@ from ...store.manifest import MANIFEST
 from ...store.settings import Settings
 from ...support.arrays import Bools, Floats
 from ...support.errors import RoleRulesError
-from ...support.files import write_atomically
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
 from ...tasks.registry import DEFAULT_TASK, is_named
-from .map_folder import LAYERS, require_none_written
+from .map_folder import LAYERS, replace_results, require_none_written
 from .reading_report import reading_files, reading_finding
 from .reading_results import Reading, Rebinding
 from .results import Layers
@@ -107,11 +106,8 @@ def follow_reading(
         sites = list(_sites(test, ceiling, hits[chosen], chosen))
         found = Layers(network=network.name, at=EACH, reading=reading, sites=sites)
         found.finding = reading_finding(found, reading)
-        for name, content in {
-            **reading_files(found, reading),
-            LAYERS: found.model_dump_json(indent=1) + "\n",
-        }.items():
-            write_atomically(out / name, content)
+        text = found.model_dump_json(indent=1) + "\n"
+        replace_results(out, {LAYERS: text, **reading_files(found, reading)})
     return Layers(out)
 
 

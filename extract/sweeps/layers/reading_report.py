@@ -34,8 +34,8 @@ def reading_finding(found: Layers, reading: Reading) -> str:
     ]
     if own.value < GOOD * reading.ceiling.value:
         sentences.append(
-            f"None of {len(reading.surgery)} accounts does well while the input is read. The best "
-            f"binds a word to {reading.about}."
+            f"None of {len(reading.surgery)} accounts does well while the input is read. The one "
+            f"chosen binds a word to {reading.about}."
         )
     else:
         sentences.append(f"While the input is read, a word is bound to {reading.about}.")
@@ -43,9 +43,9 @@ def reading_finding(found: Layers, reading: Reading) -> str:
             (e.feature, e.label, *e.words): e for e in reversed(reading.rebindings) if e.is_anew
         }
         sentences += [
-            f"An earlier word is bound anew at {_at(each)}: for {reading.topics[each.feature]}, it "
-            f"then has the label {each.label}, and its old vectors make only "
-            f"{percent(each.old.value, 0)} of swaps."
+            f"An earlier word is bound anew at {_at(each)}, to the label {each.label} for "
+            f"{reading.topics[each.feature]}: there, only {percent(each.old.value, 0)} of swaps "
+            "still work with its old vectors."
             for each in reversed(anew.values())
         ] or ["No word was shown to bind earlier ones anew."]
     sentences.append(

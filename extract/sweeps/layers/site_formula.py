@@ -57,6 +57,7 @@ def described(found: Found, task: Prompts, contexts: Sequence[Prompt]) -> dict[s
         "role_shares": _role_shares(fit, contexts) if terms[0].binds else None,
         "structure": terms,
         "sizes": [product.w.shape[:2] for product in found.products] or None,
+        "full_sizes": [(len(product.f), len(product.r)) for product in found.products] or None,
     }
 
 
@@ -94,7 +95,7 @@ class SiteFormula:
             TermColumns(term, result.position, [(word, role) for word, role in its])
             for term, its in zip(result.structure or (), columns, strict=True)
         ]
-        self.fit, self._measured = SiteFit(parts, array[:-1], array[-1]), set[str]()
+        self.fit = SiteFit(parts, array[:-1], array[-1])
         self.products = [
             Product(*(vectors[1][f"{number}{name}/{self._key}"] for name in Product._fields))
             for number in range(len(result.sizes or ()))
@@ -143,27 +144,37 @@ class SiteFormula:
         pairs = [self._task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
         if new := {word.text: word for pair in pairs for word in self._new_words(pair)}:
             self._measure([*new.values()])
+        for pair in pairs:
+            for number, needed in self._needed(pair):
+                if roles := {role for _, role in needed} - set(self.fit.keys(number)[1]):
+                    raise RoleRulesError(
+                        f"the edit to {quoted(pair[1].text)} needs the role {quoted(min(roles))} "
+                        f"of {self.terms[number]}, which no fitted prompt has"
+                    )
         return self.fit.change(pairs)
 
+    def _needed(self, pair: Pair) -> Iterator[tuple[int, set[Binding]]]:
+        """Each term's number, and its bindings that differ between the two prompts."""
+        for number, part in enumerate(self.fit.parts):
+            one, other = (Counter(part.term.bindings(prompt, self.position)) for prompt in pair)
+            yield number, set((one - other) + (other - one))
+
     def _new_words(self, pair: Pair) -> Iterator[Part]:
-        """Those that the user's file lacks, and whose vectors this edit needs."""
-        for term in (part.term for part in self.fit.parts):
-            one, other = (Counter(term.bindings(prompt, self.position)) for prompt in pair)
-            needed = {word for word, _ in (one - other) + (other - one)}
-            keys = {factor.of for factor in term.factors if factor.feature == "word" and needed}
-            for word in (word for prompt in pair for word in prompt.slots_up_to(self.position)):
-                is_needed = word.slot in keys or (word.slot in term.slots and word.text in needed)
-                if is_needed and not self._task.knows(word) and word.text not in self._measured:
-                    yield word
+        """Those that the fit has not seen, and whose vectors this edit needs."""
+        filled = [word for prompt in pair for word in prompt.slots_up_to(self.position)]
+        for number, needed in self._needed(pair):
+            seen = {name for binding in self.fit.bindings(number) for name in binding}
+            term, unseen = self.fit.parts[number].term, {n for each in needed for n in each} - seen
+            slots = {*term.slots, *(of for feature, of in term.factors if feature == "word")}
+            yield from (word for word in filled if word.slot in slots and word.text in unseen)
 
     def _measure(self, words: Sequence[Part]) -> None:
         if self._network is None:
             raise RoleRulesError(
-                f"{quoted(words[0].text)} is not one of the words of {braced(words[0].slot)}. To "
-                "measure its vectors, open the map with its model: Layers(DIR, network=…)"
+                f"{quoted(words[0].text)} is no word that the fit saw in {braced(words[0].slot)}. "
+                "To measure it, open the map with its model: Layers(DIR, network=…)"
             )
         with reopened(self._made_from, self._network) as model:
             for word in words:
                 edits = measuring_edits(self._task, self._made_from.contexts, word.text, word.kind)
                 self.fit = with_word(self.fit, word.text, *model.changes(edits, self.result.site))
-                self._measured.add(word.text)

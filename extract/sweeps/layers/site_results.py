@@ -48,7 +48,7 @@ class Measured(BaseModel):
     """`moved` is the mean divergence that a few edits of each slot make.
 
     The map is of the `edited` slots. `flipped` is the share of their validation edits that change
-    the likeliest answer. Both prompts of `test_edits_fitted` were among those that were fitted.
+    the likeliest answer. `test_edits_fitted` have a prompt that was also fitted.
     """
 
     moved: dict[str, float]
@@ -69,9 +69,13 @@ class Measured(BaseModel):
 
 
 class Beside(Estimate):
-    """What another fit recovers on some test `edits`, beside the formula's `table` on the same."""
+    """What another fit recovers on some test `edits`, beside the formula's `table` on the same.
+
+    `floor` is what it recovers if it knows nothing of the word in a withheld pair.
+    """
 
     table: float
+    floor: float | None = None
     edits: int
 
 
@@ -103,6 +107,7 @@ class Result(BaseModel):
     test_edits: int | None = None
     worked: Worked | None = None
     sizes: list[tuple[int, int]] | None = None
+    full_sizes: list[tuple[int, int]] | None = None  # Its numbers of words and of roles.
     bilinear: Beside | None = None
     withheld: list[Binding] | None = None
     new_pairs: Beside | None = None

@@ -25,7 +25,7 @@ _CLOSE, _CLOSE_EDITS = 0.02, 24
 
 @dataclass
 class SiteTest:
-    """New words are measured in the `contexts`, which are no prompts of an edit."""
+    """New words are measured in the `contexts`, but in no prompt of a test edit."""
 
     patches: Patches
     task: Prompts
@@ -75,9 +75,12 @@ class SiteTest:
                 )
                 changed.append(set((one - other) + (other - one)))
             result.withheld = held.pairs
-            result.new_pairs = beside(
-                held.without_pairs, [n for n, c in enumerate(changed) if c & set(held.pairs)]
+            with_pairs = [n for n, each in enumerate(changed) if each & set(held.pairs)]
+            result.new_pairs, floor = (
+                beside(fit, with_pairs) for fit in (held.without_pairs, held.blank)
             )
+            if result.new_pairs and floor:
+                result.new_pairs.floor = floor.value
             with_words = [n for n, c in enumerate(changed) if words & {word for word, _ in c}]
             result.new_words = beside(self._measured(site, held), with_words)
 
@@ -87,8 +90,9 @@ class SiteTest:
         slots = fit.parts[held.number].term.slots
         kinds = (part.kind for prompt in contexts for part in prompt.parts if part.slot in slots)
         kind = next(kinds, "")
+        tested = {prompt.text for edit in self.patches.edits for prompt in edit[1:]}
         for word in words:
-            edits = measuring_edits(self.task, contexts, word, kind)
+            edits = measuring_edits(self.task, contexts, word, kind, tested)
             fit = with_word(fit, word, *self.patches.model.changes(edits, site))
         return fit
 

@@ -113,21 +113,18 @@ class Prompts(BaseModel):
         """Other names of positions."""
         return {}
 
-    def knows(self, word: Part) -> bool:
-        """Whether the user's file has this word for its slot."""
-        return word.text in self.lists.get(word.kind, self.lists.get(word.slot, ()))
-
     def choices(self, prompt: Prompt) -> dict[str, list[tuple[str, str]]]:
-        """For each slot, the words that it could hold, each with the text that would result."""
+        """For each slot, the words that it could hold, each with the text that would result.
+
+        Later copies of a word follow it.
+        """
         found: dict[str, list[tuple[str, str]]] = {}
-        for part in prompt.parts:
-            if (
-                part.slot
-                and part.position
-                and (words := self.lists.get(part.kind) or self.lists.get(part.slot))
-            ):
-                texts = ("".join(w if p is part else p.text for p in prompt.parts) for w in words)
-                found[part.slot] = [*zip(words, texts, strict=True)]
+        for part in (part for part in prompt.parts if part.slot and part.position):
+            copies = [p for p in prompt.parts if p.slot and p.text == part.text]
+            changed = copies if copies[0] is part and part.text else [part]
+            words = self.lists.get(part.kind) or self.lists.get(part.slot, [])
+            texts = ("".join(w if p in changed else p.text for p in prompt.parts) for w in words)
+            found |= {part.slot: [*zip(words, texts, strict=True)]} if words else {}
         return found
 
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:

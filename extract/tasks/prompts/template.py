@@ -104,15 +104,13 @@ class Template(Prompts):
                 parts += [Part(text, names[before] if text.strip(" ") else "")] * bool(text)
                 if name:
                     kind = next(other for other in kinds if kinds[other] == kinds[name])
-                    parts.append(Part(name, f"{slot} (slot)" if slot == LAST else slot, slot, kind))
+                    own = f"{slot} (slot)" if slot == LAST else slot
+                    parts.append(Part(name, own, own, kind))
         return layouts
 
     @property
     def aliases(self) -> dict[str, str]:
         return {layout[-1].position: LAST for layout in self._layouts if layout[-1].position}
-
-    def knows(self, word: Part) -> bool:
-        return word.text in self._words[word.kind]
 
     def label(self, slot: str, word: str) -> str | None:
         found = self.slots.get(slot, Slot(values=[], list_name="", unit="", tie=""))
