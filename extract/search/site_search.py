@@ -22,7 +22,7 @@ from ..fit.site_unseen import Withheld, withheld
 from ..schemes.terms import Term, offered
 from ..support.arrays import Floats
 from ..tasks.prompts.prompt import Pair
-from .halving import Loss, Round, halve, simplest_good
+from .halving import TOLERANCE, Loss, Round, halve, simplest_good
 from .site_groups import groupings
 
 MOST_TERMS = 3
@@ -125,7 +125,9 @@ class SiteSearch:
             # The best of each size goes on too, as two plain terms may do what a large one does.
             shorter = halve(sums, [Round(losses, _EXTENDED, math.inf)], lambda _: 0, _size)
         order = sorted(rated, key=lambda terms: (_size(terms), rated[terms].value))
-        found = order[simplest_good([rated[terms] for terms in order])]
+        best = min(rated.values(), key=lambda loss: loss.value)
+        close = [terms for terms in order if not _mostly_worse(rated[terms], best)]
+        found = close[simplest_good([rated[terms] for terms in close])]
         # Several sums may say the same of these prompts. `self.terms` has the plainest first.
         alike = (
             s
@@ -169,6 +171,12 @@ def _loss(changes: Floats, slopes: Slopes) -> Loss:
     """
     errors = np.square(changes - slopes.wanted)
     return Loss((errors.diagonal() + errors.sum(axis=1) / np.square(slopes.wanted).sum()) / 2)
+
+
+def _mostly_worse(loss: Loss, best: Loss) -> bool:
+    """A few edits make most of a squared error, and hide a gap that the errors themselves show."""
+    own, other = (Loss(np.sqrt(each.parts)) for each in (loss, best))
+    return loss.value > best.value + TOLERANCE and own.clearly_exceeds(other, 0)
 
 
 def _size(terms: Sequence[Term]) -> float:
