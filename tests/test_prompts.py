@@ -195,3 +195,11 @@ def test_a_swap_that_two_slots_share_is_in_one_split_only():
         {frozenset(e[1:]) for e in edits} for edits in held_edits(task, ["a", "b"], 40, 0)
     )
     assert one and other and not one & other
+
+
+def test_every_word_of_a_template_is_fitted():
+    slots = {"a": ["x", "y"], "b": [f"w{n}" for n in range(60)], "c": [*"mnopqrstuv"]}
+    task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
+    held = [edit for edits in held_edits(task, ["a"], 40, 0) for edit in edits]
+    families = draw_families(task, ["a"], held, 80, 0)
+    assert {words_of(p)["b"] for family in families for p in family} == set(slots["b"])

@@ -69,13 +69,19 @@ def draw_families(
         if not met.issuperset(family):
             families, idle = [*families, family], 0
             met.update(family)
+    seen, idle = {word for prompt in met for word in prompt.parts}, 0
+    # Any word of a template may be steered with, so those that chance left out get a few prompts.
+    while task.is_closed and len(met) < 2 * count and (idle := idle + 1) < _PATIENCE:
+        family = [*dict.fromkeys(islice(_walk(task, varied, random), _FAMILY // 2))]
+        if not seen.issuperset(words := [word for prompt in family for word in prompt.parts]):
+            families, idle = [*families, family], 0
+            met.update(family)
+            seen.update(words)
     texts = {edit.prompt.text for edit in held}
     excluded = {edit.edited for edit in held} | {prompt for prompt in met if prompt.text in texts}
     if task.is_closed:
         every, kept = (Counter(w for p in some for w in p.parts) for some in (met, met - excluded))
-        scarce = {
-            word for word, seen in every.items() if word.slot in varied and 2 * kept[word] < seen
-        }
+        scarce = {word for word, seen in every.items() if word.slot and 2 * kept[word] < seen}
         excluded = {prompt for prompt in excluded if scarce.isdisjoint(prompt.parts)}
     families = [[prompt for prompt in family if prompt not in excluded] for family in families]
     return [family for family in families if len(family) > 1]

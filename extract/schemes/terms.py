@@ -16,6 +16,7 @@ from ..tasks.prompts.prompt import Prompt
 from .slot_roles import bound, source_of
 
 Binding = tuple[str | None, str]  # A word and its role. A term that holds no word has None.
+_MOST_ROLES = 8  # Where one slot's word is the role of another's.
 
 # These complete "each word is bound to …". The {} is the slot that a factor names.
 _ABOUT = {
@@ -134,9 +135,7 @@ def offered(prompts: Sequence[Prompt], position: str) -> Iterator[Term]:
         yield from (Term(each, pair) for pair in combinations(factors, 2) if factors[1] in pair)
     for slot in latest:
         factors = [Factor("source", other) for other in copies] + [Factor("template")]
-        # A table of two words' pairs can be learned only if each pair is met a few times.
-        few = (
-            o for o in slots if o != slot and 4 * len(texts[o]) * len(texts[slot]) < len(prompts)
-        )
-        factors += [Factor("word", other) for other in few]
+        # Each pair must be met a few times. With many roles, a table would stand in for any rule.
+        most = min(_MOST_ROLES, len(prompts) / len(texts[slot]) / 4)
+        factors += [Factor("word", o) for o in slots if o != slot and len(texts[o]) <= most]
         yield from (Term((slot,), (factor,)) for factor in factors)

@@ -26,6 +26,8 @@ def share(value: float | None, digits: int = 0) -> str:
     """What falls short of 100% is not rounded up to it."""
     if value is not None and 0.9995 <= value < 1:
         return ">99.9%"
+    if value is not None and value < -9.99:  # As the end of an interval from very few edits.
+        return "<-999%"
     return percent(value, digits).replace("-0%", "0%")
 
 
@@ -200,8 +202,9 @@ def _unseen(used: Sequence[SiteResult]) -> list[str]:
 
     sentences, bound = [], [site for site in used if site.sizes]
     if pairs := [site.new_pairs for site in bound if site.new_pairs]:
+        some = f"{len(pairs)} of " * (len(pairs) < len(bound))
         sentences.append(
-            f"At {len(pairs)} of the {counted(len(bound), 'site')} with roles, some words were "
+            f"At {some}the {counted(len(bound), 'site')} with roles, some words were "
             f"withheld from one role. With their vectors predicted, a median of "
             f"{middle(pairs, 'value')} is recovered, against {middle(pairs, 'table')} with them "
             f"fitted and {middle(pairs, 'floor')} without them."
