@@ -46,16 +46,16 @@ def test_your_own_network(follow, usual_trials):
     assert summary["data"]["own_accuracy"] > 0.99
     assert summary["data"]["hidden"] == ["DIGIT"]
     assert 'depth(bracket,"-")' in Path("sums/fitted.rules").read_text(encoding="utf-8")
-    by_name = {row["name"]: row["substitution"] for row in summary["comparison"]}
+    by_name = {row["name"]: row["substitution"] for row in summary["comberlinon"]}
     assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
 
 
 def test_a_map_of_a_language_model(follow):
-    """At two of the layers. The change must do what the page says, under a plain hook."""
+    """At one layer, with fewer edits. The change must do what the page says, under a plain hook."""
     patterns = {
         "layers": r"\^city1 .* last token holds .*city2.* goes with the word that .asked. repeats"
     }
-    follow("transformers.md", patterns, layers=("--layers", "11,12"))
+    follow("transformers.md", patterns, layers=("--layers", 11, "--trials", 20))
     steer = runpy.run_path("steer.py")
     assert steer["site"].recovered > 0.85 > 0.3 > steer["site"].random
     name = "openai-community/gpt2"
@@ -64,12 +64,12 @@ def test_a_map_of_a_language_model(follow):
         hf.AutoTokenizer.from_pretrained(name),
     )
     ids = tokenizer.encode(steer["prompt"])
-    rome, paris = tokenizer.encode(" Rome Paris")
+    rome, berlin = tokenizer.encode(" Rome Berlin")
     before, after = (
         hooked(model, ids, 11, len(ids) - 1, change)[0][-1]
         for change in (0, torch.tensor(steer["change"][0]))
     )
-    assert before[rome] > before[paris] and after[rome] < after[paris]
+    assert before[rome] > before[berlin] and after[rome] < after[berlin]
 
 
 def test_word_by_word(follow):

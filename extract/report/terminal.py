@@ -65,12 +65,13 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         size = counted(described.rules, "rule")
         role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
     legend = legend_text(fitted)
+    equation, stop, _ = run_tables.hosted_equation(summary).partition(". ")  # One sentence fits.
     return paragraphs(
         legend if full and legend not in finding_text(summary.data, fitted) else "",
         wrap(summary.order.statement),
         wrap(str(summary.audit)),
         run_tables.brief(summary).text(),
-        _details(summary) if full else wrap(run_tables.hosted_equation(summary)),
+        _details(summary) if full else wrap(equation + stop),
         f"Report: {folder / 'report.html'}\n"
         f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}"
         + ("" if full else "\nAdd --full to print everything."),
