@@ -56,6 +56,11 @@ class TermColumns:
     def of(self, prompts: Sequence[Prompt]) -> Floats:
         return self.of_bindings([self.term.bindings(prompt, self.position) for prompt in prompts])
 
+    def changed(self, pair: Pair) -> set[Binding]:
+        """The bindings that differ between a prompt and its edit."""
+        one, other = (Counter(self.term.bindings(prompt, self.position)) for prompt in pair)
+        return set((one - other) + (other - one))
+
     def of_edits(self, pairs: Sequence[Pair]) -> Floats:
         return self.of([edited for _, edited in pairs]) - self.of([prompt for prompt, _ in pairs])
 

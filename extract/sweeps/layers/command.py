@@ -177,14 +177,15 @@ def _map(
         name = settings.network or loaded.name_or_path or f"the {type(loaded).__name__}"
         depth = model.depth
         chosen = sorted({layer_number(n, depth, name) for n in layers or range(depth + 1)})
-        drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], model.fingerprint()]
+        weights = model.fingerprint()
+        drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], weights]
         precision = str(loaded.dtype).removeprefix("torch.")
         asked = chosen, heads, trials, precision, settings.blocks, settings.sample, settings.seed
         key = digest(_REVISION, drawn, asked)
         made_from = MadeFrom(
             key=key,
             task=task,
-            weights=model.fingerprint(),
+            weights=weights,
             contexts=examples,
             chat=chat,
             heads=heads,

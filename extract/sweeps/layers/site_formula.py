@@ -144,27 +144,22 @@ class SiteFormula:
         pairs = [self._task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
         if new := {word.text: word for pair in pairs for word in self._new_words(pair)}:
             self._measure([*new.values()])
-        for pair in pairs:
-            for number, needed in self._needed(pair):
-                if roles := {role for _, role in needed} - set(self.fit.keys(number)[1]):
+        for number, part in enumerate(self.fit.parts):
+            known = set(self.fit.keys(number)[1])
+            for pair in pairs:
+                if roles := {role for _, role in part.changed(pair)} - known:
                     raise RoleRulesError(
                         f"the edit to {quoted(pair[1].text)} needs the role {quoted(min(roles))} "
-                        f"of {self.terms[number]}, which no fitted prompt has"
+                        f"of {part.term}, which no fitted prompt has"
                     )
         return self.fit.change(pairs)
-
-    def _needed(self, pair: Pair) -> Iterator[tuple[int, set[Binding]]]:
-        """Each term's number, and its bindings that differ between the two prompts."""
-        for number, part in enumerate(self.fit.parts):
-            one, other = (Counter(part.term.bindings(prompt, self.position)) for prompt in pair)
-            yield number, set((one - other) + (other - one))
 
     def _new_words(self, pair: Pair) -> Iterator[Part]:
         """Those that the fit has not seen, and whose vectors this edit needs."""
         filled = [word for prompt in pair for word in prompt.slots_up_to(self.position)]
-        for number, needed in self._needed(pair):
+        for number, part in enumerate(self.fit.parts):
             seen = {name for binding in self.fit.bindings(number) for name in binding}
-            term, unseen = self.fit.parts[number].term, {n for each in needed for n in each} - seen
+            term, unseen = part.term, {n for each in part.changed(pair) for n in each} - seen
             slots = {*term.slots, *(of for feature, of in term.factors if feature == "word")}
             yield from (word for word in filled if word.slot in slots and word.text in unseen)
 

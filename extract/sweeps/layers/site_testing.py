@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,16 +63,8 @@ class SiteTest:
         if found.compact:
             result.bilinear = beside(found.compact, range(len(rows)))
         if held := found.withheld:
-            term, words = (
-                held.without_words.parts[held.number].term,
-                {word for word, _ in held.pairs},
-            )
-            changed = []
-            for row in rows:
-                one, other = (
-                    Counter(term.bindings(p, site.position or LAST)) for p in patches.edits[row][1:]
-                )
-                changed.append(set((one - other) + (other - one)))
+            part, words = held.without_words.parts[held.number], {word for word, _ in held.pairs}
+            changed = [part.changed(patches.edits[row][1:]) for row in rows]
             result.withheld = held.pairs
             with_pairs = [n for n, each in enumerate(changed) if each & set(held.pairs)]
             result.new_pairs, floor = (
