@@ -46,7 +46,7 @@ def test_your_own_network(follow, usual_trials):
     assert summary["data"]["own_accuracy"] > 0.99
     assert summary["data"]["hidden"] == ["DIGIT"]
     assert 'depth(bracket,"-")' in Path("sums/fitted.rules").read_text(encoding="utf-8")
-    by_name = {row["name"]: row["substitution"] for row in summary["comberlinon"]}
+    by_name = {row["name"]: row["substitution"] for row in summary["comparison"]}
     assert by_name["fitted.rules"] > by_name["LTR"] + 0.2
 
 
