@@ -36,7 +36,7 @@ def time_commands(folder: Path) -> None:
         "a typed input": [("analyse", {"input": text}) for text in typed],
         "a swap": [("analyse", {"input": t.replace("left", "right"), "origin": t}) for t in typed],
         "a rules edit": [
-            ("score", {"scheme": "edited rules", "rules": rolerules.export(run.frontier_rules(n))})
+            ("score", {"rules": rolerules.export(run.frontier_rules(n))})
             for n in run.frontier.index
         ],
     }

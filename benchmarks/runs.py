@@ -16,8 +16,8 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
-from rolerules.report import audit_tables
-from rolerules.report.run_tables import comparison
+from rolerules.report import audit_tables, formula_tables, role_tables
+from rolerules.report.run_tables import comparison, equation_facts
 from rolerules.store.summary import Summary
 from rolerules.support.wording import percent
 
@@ -55,7 +55,6 @@ def cases(data: Path) -> dict[str, list[object]]:
         "scan": [],
         "paper": [*simple, f"{given}/scan_gru.py:paper"],
         "hurried": [*simple, f"{given}/scan_gru.py:hurried"],
-        "paper-recipe": [*simple, f"{given}/scan_gru.py:paper", "--recipe", "paper"],
         "arithmetic": ["--grammar", "arithmetic"],
         "edits": ["--grammar", "edits"],
         "digits": [
@@ -78,7 +77,6 @@ def cases(data: Path) -> dict[str, list[object]]:
         **{f"{e}-{t}": [*encoders[e], *texts[t]] for e in encoders for t in texts},
     }
     return {name: ["run", *options] for name, options in runs.items()} | {
-        "ioi-layers": ["layers", gpt2, "--grammar", "ioi", "--at", "last"],
         "digit-grid": ["digits"],
     }
 
@@ -86,16 +84,23 @@ def cases(data: Path) -> dict[str, list[object]]:
 def described(summary: Summary) -> Iterator[str]:
     fitted, rules, audit = summary.fitted_rules, summary.role_rules, summary.audit
     yield f"`{fitted.formula}`, {fitted.roles} roles, R² {fitted.r2:.3f}"
+    yield fitted.finding
     if rules:
         held_out = rules.held_out.exact_match if rules.held_out else None
         yield (
             f"role.rules: {rules.rules} lines, exact match {percent(rules.exact_match, 2)}, on "
             f"held-out patterns {percent(held_out, 2)}"
         )
+        yield role_tables.restarts(summary.role).text()
     yield comparison(summary).text()
     if summary.data.can_decode:
         yield f"The network's accuracy: {percent(summary.data.own_accuracy, 2)}"
-        yield from (audit_tables.surgery(audit).text(), str(audit))
+        yield from (audit_tables.surgery(audit).text(), str(audit), equation_facts(summary))
+        yield audit_tables.systematicity(audit).text()
+        yield from (
+            formula_tables.frontier(summary).text(),
+            formula_tables.content_finding(summary),
+        )
     else:
         yield from (summary.order.statement, str(summary.order.gains))
 

@@ -52,7 +52,7 @@ class Run(StoredRun):
 
 
 class Finding(NamedTuple):
-    """`text` is the paragraph that a run prints, and `file` holds the rules."""
+    """`text` is the finding as one paragraph, and `file` holds the rules."""
 
     text: str
     formula: str

@@ -39,9 +39,9 @@ def _run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> Non
         stages.equation.write(job, rules)
         stages.audit.test(job, rules)
     if not stages.role.why_not(job.settings, job.study.data):
-        stages.role.learn(job, search)
+        learned = stages.role.learn(job, search, found.row(None).rule_list(rules.task))
         snapped = stages.role.stored_roles(job)
-        stages.role_rules.describe(job, search, snapped)
+        stages.role_rules.describe(job, search, snapped, learned, rules.formula)
         stages.relation.relate(job, rules, snapped)
     report.write_report(job)
 
@@ -70,7 +70,8 @@ def run_pipeline(
         prepared = prepare(settings, objects, progress, stored)
         keys = stage_keys(STAGES, prepared, settings)
         # Choosing another row of the frontier leads to the same folder, where the search is kept.
-        name = digest(*(keys[n].inputs for n in ("role_rules", "baselines", "frontier")))[:8]
+        named_by = (keys[stage].inputs for stage in ("role", "baselines", "frontier"))
+        name = digest(*named_by, settings.error_budget)[:8]
         out = out or Path("reports", f"{Path(prepared.study.data.task.name).stem}-{name}")
         manifest = Manifest(
             settings=settings.model_dump(), versions=versions(), input_sha256=prepared.input_sha256

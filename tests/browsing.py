@@ -4,12 +4,17 @@ import threading
 from contextlib import contextmanager
 
 import pytest
+from playwright.sync_api import expect
 
 from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 
 SCRIPT = "<script>alert(1)</script>"
 at_both_widths = pytest.mark.parametrize("width", [390, 1280])
+_HOLD = """action => {
+  const usual = fetch, held = new Promise((resolve) => (window.release = resolve));
+  window.fetch = async (url, body) => (url.endsWith(action) && (await held), usual(url, body));
+}"""
 
 
 @contextmanager
@@ -27,6 +32,28 @@ def visiting(browser, url, width=390):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert not faults
     page.close()
+
+
+@contextmanager
+def holding(page, action):
+    """The server's answers to this action arrive only after the block, as if it were slow."""
+    page.evaluate(_HOLD, action)
+    yield
+    page.evaluate("release()")
+
+
+@contextmanager
+def failing(page):
+    """No answer can be read, as when the server has stopped."""
+    page.route("**/api/*", lambda route: route.fulfill(body=""))
+    yield
+    page.unroute("**/api/*")
+
+
+def settle(page):
+    """Wait until every panel is up to date."""
+    expect(page.locator("#about")).not_to_be_empty()
+    expect(page.locator("[inert]")).to_have_count(0)
 
 
 @contextmanager

@@ -208,15 +208,15 @@ def test_every_kind_of_edit_counts_once_its_shortfall_is_clear(supported):
         "structure."
     )
     found.structural[0].score = share(3, 4)
-    verdict, reasons = judge(found)
+    verdict, reasons, _ = judge(found)
     assert verdict == "supported" and reasons[1].endswith(
         "to judge adding a word (75% of 4 trials)."
     )
     found.structural[0].score = share(130, 200)
-    verdict, reasons = judge(found)
+    verdict, reasons, _ = judge(found)
     assert verdict == "partly supported" and reasons[1] == "Not for adding a word (65%)."
     assert "swapping words" in reasons[0] and "adding" not in reasons[0]
-    assert "where it falls furthest short (add a word), is 65.0%" in reasons[3]
+    assert "where it falls furthest short (add a word), is 65.0%" in judge(found)[2][1]
     found.swaps[-1].score = share(0, 40, inputs=2)
     assert "swapping up to 6 words" in judge(found)[1][0]
     assert "swapping 7 words (0%)" in judge(found)[1][1]
@@ -228,7 +228,7 @@ def test_a_low_score_on_too_few_inputs_is_not_passed_over(supported):
     found = supported.model_copy(deep=True)
     rare = found.by_input[0]
     rare.swaps = share(3, 4)
-    verdict, reasons = judge(found)
+    verdict, reasons, _ = judge(found)
     assert verdict == "supported" and reasons[1].endswith(
         f"surgery on {rare.name} (75% of 4 trials)."
     )
@@ -240,7 +240,7 @@ def test_a_low_ceiling_excuses_only_a_scheme_that_errs_as_the_network_does(suppo
     adding.score, adding.controls["true encoding"] = share(130, 200), share(126, 200)
     assert adding.agreement.value > 0.99 and judge(found)[0] == "supported"
     adding.agreement = share(116, 200)
-    verdict, reasons = judge(found)
+    verdict, reasons, _ = judge(found)
     assert verdict == "partly supported"
     assert reasons[1] == "Not for adding a word (65%; the true encoding 63%)."
 
@@ -252,7 +252,7 @@ def test_partial_support_credits_no_roles_that_a_bag_matches(supported, change):
     found = supported.model_copy(deep=True, update=change)
     for figure in (found.substitution, *found.swaps):
         figure.score = share(170, 200)
-    verdict, reasons = judge(found)
+    verdict, *reasons = judge(found)
     assert verdict == "no role structure beyond a bag of words"
     assert "sufficient" not in str(reasons)
 

@@ -3,17 +3,31 @@
 import http.client
 import json
 import re
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import planted
 import pytest
-from browsing import SCRIPT, at_both_widths, serving, visiting
+from browsing import SCRIPT, failing, holding, serving, settle, visiting
 from conftest import CODE, PLANTED, planted_corpus
 from playwright.sync_api import expect
 
 import rolerules
+from rolerules.explore.map_explorer import MapRequest
 
 ONE_ROLE = "rolerules 1\n# Mine.\nrole a otherwise"
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+  while (texts.nextNode()) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/\\w+/g)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word);
+    }
+  }
+  return broken;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -26,76 +40,145 @@ def figure(page, name):
     return page.locator("#figures div", has_text=name).first.locator("dd")
 
 
-@at_both_widths
-def test_swaps_can_be_undone_reset_and_restored(browser, url, width):
-    with visiting(browser, url, width) as page:
-        expect(page.locator("#figures")).to_contain_text("Substitution")
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def expect_dimmed(page, *panels):
+    for panel in panels:
+        expect(page.locator(f"#{panel}")).to_have_attribute("inert", "")
+
+
+def test_quick_swaps_all_count_and_can_be_undone_and_reset(browser, url):
+    with visiting(browser, url, 1280) as page:
+        settle(page)
         page.locator("#input").fill("red cat on cat")
-        for position, word in ((1, SCRIPT), (0, "blå")):
-            expect(page.locator("#analysis")).not_to_have_class("stale")
-            page.locator(f"#word-{position}").click()
-            page.locator("#choices").get_by_text(word).click()
+        settle(page)
+        with holding(page, "analyse"):
+            for position, word in ((1, SCRIPT), (0, "blå")):
+                page.locator(f"#word-{position}").click()
+                page.locator("#choices").get_by_text(word).click()
+            page.locator("#word-3").click()
         expect(page.locator("#edit")).to_contain_text(f"f[{SCRIPT}]")
-        edited = f"✓ correct cat on {SCRIPT} blå"
-        expect(page.locator("#vectors figure").nth(2)).to_contain_text(edited)
-        with visiting(browser, page.url, width) as other:
-            expect(other.locator("#vectors figure").nth(2)).to_contain_text(edited)
+        expect(page.locator("#vectors figure").nth(2)).to_contain_text(
+            f"✓ correct cat on {SCRIPT} blå"
+        )
+        expect(page.locator("#choices")).to_contain_text("Swap cat for")
         for button, words in (("Undo", f"red {SCRIPT} on cat"), ("Reset", "red cat on cat")):
-            page.get_by_role("button", name=button).click()
+            press(page, button)
             expect(page.locator("#input")).to_have_value(words)
-        page.get_by_label("Role scheme").select_option("RTL")
+        page.locator("#scheme").select_option("RTL")
         expect(page.locator("#word-0 small")).to_have_text("3")
-
-        page.locator("#input").fill("red on")
-        expect(page.locator("#input-error")).to_contain_text("does not allow 'on' here")
-        expect(page.locator("#analysis")).to_have_class("stale")
-        assert page.locator("#input-error p").evaluate("e => e.scrollWidth <= e.clientWidth")
+        expect(page.locator("#about")).to_contain_text("from the right")
+        expect(page.locator("#rules")).to_be_hidden()
 
 
-def test_an_analogy_needs_no_fourth_term(browser, url):
+def test_a_phone_shows_whole_words_and_the_caret_and_ignores_dimmed_words(browser, url):
     with visiting(browser, url) as page:
-        expect(page.locator("#analogy-vectors figure")).to_have_count(2)
-        terms = page.locator("#analogy input")
-        for number, words in enumerate(["red cat", "cat", "=1+1", ""]):
+        settle(page)
+        page.locator("#input").fill("big red cat under 007 blå cat")
+        page.locator("#rules").fill("rolerules 2\nrole somewhere_or_other_in_the_input otherwise")
+        settle(page)
+        assert page.evaluate(BROKEN_WORDS) == []
+        page.locator("#word-0").click()
+        page.locator("#input").fill(wrong := f"big red {SCRIPT} on big red {SCRIPT} on")
+        expect(page.locator("#input-error")).to_contain_text("does not allow 'on' here")
+        expect(page.locator("#input-error pre b")).to_be_in_viewport(ratio=0.99)
+        expect_dimmed(page, "picker", "analysis")
+        page.locator("#word-1").click(force=True)
+        expect(page.locator("#choices")).to_be_empty()
+        expect(page.locator("#input")).to_have_value(wrong)
+
+
+def test_edits_of_the_rules_are_undone_and_redone_step_by_step(browser, url):
+    with visiting(browser, url) as page:
+        settle(page)
+        rules = page.locator("#rules")
+        texts = [rules.input_value()]
+        rules.press("Control+End")
+        # A pause ends the first step, and a move to another line the second.
+        for time, move, keys in (
+            (0, "End", "# a"),
+            (9000, "End", "bc"),
+            (9000, "Control+Home", "  "),
+        ):
+            page.evaluate(f"Date.now = () => {time}")
+            rules.press(move)
+            rules.press_sequentially(keys)
+            texts.append(rules.input_value())
+        for text in texts[2::-1]:
+            press(page, "Undo")
+            expect(rules).to_have_value(text)
+        expect(page.locator("#undo")).to_be_disabled()
+        for keys, step in (("Control+Shift+Z", 1), ("Control+y", 2), ("Control+z", 1)):
+            rules.press(keys)
+            expect(rules).to_have_value(texts[step])
+        press(page, "Discard")
+        expect(rules).to_have_value(texts[0])
+        expect(page.locator("#redo")).to_be_disabled()
+
+
+def test_only_the_users_own_fourth_term_makes_an_analogy_fail(browser, url):
+    with visiting(browser, url) as page:
+        terms, said = page.locator("#analogy input"), page.locator("#prediction")
+        expect(said).to_contain_text("The analogy holds")
+        for number, words in enumerate(["red cat", "cat", "=1+1"]):
             terms.nth(number).fill(words)
-        expect(page.locator("#analogy-vectors figure")).to_have_text(["a − b + c=1+1 red"])
-        expect(page.locator("#left-over")).to_contain_text("+ red as")
-        terms.nth(3).fill("big =1+1")
-        expect(page.locator("#prediction")).to_contain_text("The analogy fails")
+        expect(said).to_contain_text("The analogy holds for d = “red =1+1”")
+        terms.nth(1).fill("big cat")
+        expect(page.locator("#analogy-vectors figure")).to_have_count(1)
+        expect(page.locator("#left-over")).to_contain_text("− big as")
+        terms.nth(3).fill("big cat on cat")
+        expect(said).to_contain_text("The analogy fails for d = “big cat on cat”")
         terms.nth(0).fill("on")
         expect(page.locator("#analogy-error")).to_contain_text("term a")
-        expect(page.locator("#analogy-result")).to_have_class("stale")
+        expect_dimmed(page, "analogy-result")
+
+
+def test_a_request_that_failed_can_be_repeated(browser, url):
+    with visiting(browser, url) as page:
+        for button in ("Decode", "Try again"):
+            settle(page)
+            with failing(page):
+                page.locator("#scheme").select_option("LTR" if button == "Decode" else "RTL")
+                for panel in ("scores", "input", "analogy"):
+                    expect(page.locator(f"#{panel}-error")).to_contain_text("did not answer")
+            page.get_by_role("button", name=button).first.click()
+        settle(page)
+        assert set(page.locator(".error").all_text_contents()) == {""}
 
 
 def test_edits_stay_in_their_own_tab_and_can_be_downloaded(browser, url, cli, toy_run, tmp_path):
     with visiting(browser, url) as page, visiting(browser, url) as other:
-        expect(page.locator("#figures")).to_contain_text("Roles")
+        settle(page)
+        settle(other)
         page.locator("#rules").fill("rolerules 1\nrole a if phrase.positon = 1")
-        expect(page.locator("#rules-error")).to_contain_text("Did you mean 'phrase.position'?")
-        for panel in ("scores", "analysis", "analogy-result"):
-            expect(page.locator(f"#{panel}")).to_have_class("stale")
-        page.locator("#rules").fill(ONE_ROLE)
-        expect(figure(page, "Roles")).to_have_text("1")
-        expect(page.locator("#numbers")).to_have_text("1 2 3")
         other.locator("#rules").fill("rolerules 1\nrole {class} otherwise")
-        expect(figure(other, "Roles")).to_have_text("4")
+        expect(page.locator("#rules-error")).to_contain_text("Did you mean 'phrase.position'?")
+        expect_dimmed(page, "figures", "factors", "analysis", "analogy-result")
+        page.locator("#rules").fill(ONE_ROLE)
+        expect(figure(page, "Roles")).to_have_text(re.compile("^1was"))
+        expect(figure(other, "Roles")).to_have_text(re.compile("^4(was|$)"))
 
         for name in ("role.rules", "fitted.rules"):
-            page.get_by_label("Start from").select_option(name)
-        expect(page.locator("#rules")).to_have_value(ONE_ROLE)
-        page.locator("#input").fill("red cat")
-        expect(page.locator("#tree small")).to_have_text(["a", "a"])
+            page.locator("#scheme").select_option(name)
+            assert (page.locator("#rules").input_value() == ONE_ROLE) == (name == "fitted.rules")
+        expect(page.locator("#numbers")).to_have_text("1 2 3")
+        page.get_by_role("link", name="Line 3").first.click()
+        chosen = page.locator("#rules").evaluate(
+            "e => e.value.slice(e.selectionStart, e.selectionEnd)"
+        )
+        assert chosen == "role a otherwise"
         with page.expect_download() as download:
-            page.get_by_role("button", name="Download").click()
+            press(page, "Download")
         download.value.save_as(saved := tmp_path / "mine.rules")
     assert "# Mine." in saved.read_text(encoding="utf-8")
     assert "role a" in cli("explain", saved, "red cat").out
     assert "1 role" in cli("audit", toy_run.path, *CODE, "--rules", saved).out
 
 
-@at_both_widths
-def test_a_factor_of_a_state_for_each_word_can_be_switched_off(browser, both_ways, width):
-    with serving(both_ways[0]) as url, visiting(browser, url, width) as page:
+def test_a_factor_of_a_state_for_each_word_can_be_switched_off(browser, both_ways):
+    with serving(both_ways[0]) as url, visiting(browser, url) as page:
         expect(figure(page, "R²")).to_have_text("1.000")
         expect(page.locator("#analogy-section")).to_be_hidden()
         page.locator("#input").fill("big cat on =1+1")
@@ -103,16 +186,56 @@ def test_a_factor_of_a_state_for_each_word_can_be_switched_off(browser, both_way
         page.get_by_label("State at").select_option("1")
         expect(page.locator("#word-0 small")).to_contain_text("same")
         page.get_by_label("same(phrase)").uncheck()
-        expect(figure(page, "R²")).to_contain_text("0.")
+        expect(figure(page, "R²")).to_contain_text("was 1.000")
         expect(page.locator("#word-0 small")).not_to_contain_text("same")
 
 
-@at_both_widths
-def test_without_the_network_it_says_what_is_missing(browser, run_copy, width):
-    with serving(rolerules.Run(run_copy)) as url, visiting(browser, url, width) as page:
+def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, run_copy):
+    with serving(rolerules.Run(run_copy)) as url, visiting(browser, url) as page:
         expect(page.locator("#missing")).to_contain_text("--network")
         expect(page.locator("#vectors canvas")).to_have_count(2)
         expect(page.locator("#vectors .tag")).to_have_count(0)
+        page.locator("#rules").fill("rolerules 2\nformula class * length")
+        page.get_by_label("length:").uncheck()
+        page.locator("#word-0").click()
+        page.locator("#choices button").first.click()
+        settle(page)
+        kept, shown = page.url, page.locator("main").inner_text()
+    with serving(rolerules.Run(run_copy)), visiting(browser, kept) as page:
+        settle(page)
+        assert page.locator("main").inner_text() == shown
+        expect(page.locator("#rules")).to_have_value(re.compile("formula class\n"))
+        page.goto(kept[:-9])
+        expect(page.locator("#address-error")).to_contain_text("incomplete")
+
+
+def test_the_maps_page_keeps_quick_edits_retries_and_follows_its_address(browser, tmp_path):
+    def patch(request):
+        one, two = request.edited.split()
+        choices = {
+            "one": [(w, f"{w} {two}") for w in "ab"],
+            "two": [(w, f"{one} {w}") for w in "ab"],
+        }
+        return {"about": request.edited, "cases": [], "chances": [], "choices": choices}
+
+    state = MapRequest(prompt="a a", edited="a a", position="last").model_dump()
+    start = {"finding": "", "state": state, "rows": [["last", [[0, "50", "A", "#fff"]]]]}
+    served = SimpleNamespace(page="map.html", script="map.js", request=MapRequest, folder=tmp_path)
+    served.actions, served.start, served.patch = ("start", "patch"), lambda _: start, patch
+    with serving(served) as url, visiting(browser, url) as page:
+        settle(page)
+        first = page.url
+        with holding(page, "patch"):
+            page.get_by_label("Edit one").select_option(label="b")
+            expect_dimmed(page, "slots", "result")
+        settle(page)
+        with failing(page):
+            page.get_by_label("Edit two").select_option(label="b")
+            expect(page.locator("#error")).to_contain_text("did not answer")
+        press(page, "Try again")
+        expect(page.locator("#about")).to_have_text("b b")
+        page.goto(first)
+        expect(page.locator("#about")).to_have_text("a a")
 
 
 def test_a_mistake_of_the_network_is_told_from_one_of_the_formula(browser, run_copy):
@@ -123,7 +246,7 @@ def test_a_mistake_of_the_network_is_told_from_one_of_the_formula(browser, run_c
     unseen = next(w for w in planted.language() if len(w) == 7 and tuple(w) not in known)
     run = rolerules.Run(run_copy, network=f"{PLANTED}:network", interpreter=other_task)
     with serving(run) as url, visiting(browser, url) as page:
-        expect(page.locator("#outcome")).to_contain_text("agree")
+        expect(page.locator("#outcome")).to_contain_text("the same output")
         page.locator("#input").fill(" ".join(unseen))
         said = "The correct output is other. The network itself gets it wrong."
         expect(page.locator("#outcome")).to_contain_text(said)
@@ -162,7 +285,7 @@ def test_explorer_refuses_other_origins_paths_and_code(url, toy_run):
     ],
 )
 def test_lines_that_cannot_apply_are_refused(url, lines, error):
-    body = {"scheme": "edited rules", "rules": f"rolerules 2\n{lines}"}
+    body = {"rules": f"rolerules 2\n{lines}"}
     assert error in post(url, "score", body)[1]["error"]
 
 
@@ -177,6 +300,7 @@ def test_scores_are_those_of_the_validation_inputs(url, toy_run):
 def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
     with visiting(browser, url) as page:
         rules, note = page.locator("#rules"), page.locator("#rules-note")
+        settle(page)
         rules.fill(typed := "rolerules 2\n# Mine.\nformula slot(phrase) * length")
         expect(note).to_contain_text("Your edits: R² 1.000")
         page.get_by_label("slot(phrase):").uncheck()
@@ -194,11 +318,21 @@ def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
         expect(note).to_be_empty()
 
 
-def test_edited_rules_are_not_remembered(url):
-    asked = {"input": "red cat", "scheme": "edited rules"}
-    words = post(url, "analyse", {**asked, "rules": ONE_ROLE})[1]["words"]
-    assert [word["role"] for word in words] == ["a", "a"]
-    assert post(url, "analyse", asked)[1]["error"].startswith("the rules")
+def test_edited_rules_are_cited_by_their_lines_and_not_remembered(url):
+    rules = """rolerules 2
+factor length
+  formula: 2
+# role
+when class = COLOUR
+  role a if position = 1
+  role b if position = 1
+role c if position = 1
+formula length"""
+    before = post(url, "analyse", {"input": "red cat"})
+    words = post(url, "analyse", {"input": "red cat", "rules": rules})[1]["words"]
+    assert [(word["line"], "rule" in word["why"]) for word in words] == [(6, False), (9, False)]
+    assert post(url, "score", {"rules": rules})[1]["idle"].startswith("Line 7 comes too late")
+    assert post(url, "analyse", {"input": "red cat"}) == before
 
 
 def test_only_a_list_of_rules_is_compared_with_role(url):

@@ -17,7 +17,7 @@ from rolerules.features.dataset import Dataset
 from rolerules.features.parsed import parse
 from rolerules.schemes.reading import parse_rules
 from rolerules.search.merging import in_ranges
-from rolerules.store.finding import finding, labelled_example
+from rolerules.store.finding import finding
 from rolerules.store.settings import Settings
 from rolerules.store.stages.frontier import score_rows
 from rolerules.store.stages.search import search_rows
@@ -182,7 +182,7 @@ def test_bag_of_words_is_said_to_be_one():
     study = study_for(flat_inputs(), FLAT, lambda words: [[0]] * len(words), noise=0.3)
     frontier, rules = search(study)
     assert rules.formula is None and [row.factors for row in frontier.rows] == [[]]
-    said, _ = finding(rules, study, labelled_example(rules, study), frontier.rivals, None)
+    [said] = finding(rules, study, frontier.rivals, None).lead
     assert said.startswith("Nothing beats a bag of words")
 
 
@@ -190,8 +190,7 @@ def test_limit_and_one_word_per_role():
     study = study_of_rules(planted_rules("formula slot(group) * group.MARK"))
     frontier, rules = search(study, max_fitted_rules=1)
     assert [row.rules for row in frontier.rows] == [1] and frontier.rivals.at_limit
-    said, _ = finding(rules, study, labelled_example(rules, study), frontier.rivals, None)
-    assert "stopped at its limit" in said
+    assert "stopped at its limit" in " ".join(finding(rules, study, frontier.rivals, None).limits)
     frontier, rules = search(study, one_word_per_role=True)
     assert all(row.shared_role_inputs == 0 for row in frontier.rows)
     assert frontier.row(None).r2 > 0.97
@@ -268,7 +267,7 @@ def test_finding_and_legend_are_true_of_the_saved_formula(toy_run):
     fitted, rules = toy_run.summary.fitted_rules, toy_run.fitted_rules
     assert fitted.factors == ["slot(phrase)"]
     assert rules.assign([fitted.example.words])[0] == fitted.example.roles
-    assert all(role in fitted.finding for role in fitted.example.roles)
+    assert fitted.example.output.split() == fitted.example.words[::-1]
     assert "does not need its position in the input" in fitted.finding
     assert set(fitted.legend[0].meanings) == set(rules.assign(toy_run.study.data.splits.test).roles)
     assert '"_ on phrase"' in fitted.legend[0].meanings[rules.assign(["cat on cat"])[0][0]]

@@ -31,8 +31,8 @@ from rolerules.fit.role_map import role_map
 from rolerules.fit.weights import load_weights
 from rolerules.networks.loading import load_network
 from rolerules.networks.transformer import Transformer
+from rolerules.report import opening
 from rolerules.report.audit_tables import systematicity
-from rolerules.report.run_tables import setting
 from rolerules.report.terminal import run_text
 from rolerules.schemes.reading import parse_rules
 from rolerules.store.preparing.preparation import prepare
@@ -60,7 +60,7 @@ def surgery_with_withheld_pairs(audit):
 
 def said_by(run):
     """The report and the terminal."""
-    texts = (run.path / "report.md").read_text("utf-8"), run_text(run.summary, run.path)
+    texts = (run.path / "report.md").read_text("utf-8"), run_text(run.summary, run.path, full=True)
     return [" ".join(text.split()) for text in texts]
 
 
@@ -133,7 +133,7 @@ def test_the_planted_formula_is_found_within_the_budget(both_ways):
     assert audit.verdict == "supported" and audit.lowest_surgery > 0.98
     assert BUDGET / 3 < decoded <= BUDGET and "A budget of 9,000 rows" in str(audit)
     sample = f"a sample of {audit.substitution.score.count} test inputs"
-    assert sample in fitted.finding and f"right on {sample}" in setting(run.summary.data)
+    assert sample in fitted.finding and f"of {sample} right" in opening.network(run.summary.data)
     assert {"add a word", "remove a word"} <= {kind.name for kind in audit.left_out}
     assert run.summary.role is None and "ROLE did not run" in (run.path / "report.md").read_text(
         "utf-8"

@@ -15,7 +15,9 @@ from rolerules.role.induction.conjunctions import fewest_tests
 from rolerules.role.induction.problem import Problem, pack
 from rolerules.role.induction.quality import lower_bound
 from rolerules.role.induction.shortest import RuleOptions, shortest_list
-from rolerules.schemes.describe import regularities, role_names
+from rolerules.schemes.portraits import portraits
+from rolerules.schemes.reading import parse_rules
+from rolerules.schemes.regularities import regularities
 
 INPUTS = planted_corpus(800).inputs
 ROLES = [planted.roles(words) for words in INPUTS]
@@ -87,14 +89,17 @@ def test_planted_rules_come_back_in_natural_terms(toy):
 
 def test_roles_get_names_and_true_regularities(toy):
     parsed, roles = parse(toy, INPUTS), Assignment.of(ROLES)
-    names = role_names(parsed, roles, toy, toy.content_classes)
-    assert names["top"] == 'every word where its phrase comes just before "on"'
-    mixed = Assignment.of(
-        [[role if at else "start" for at, role in enumerate(r)] for r in ROLES[:9]] + ROLES[9:]
-    )
-    assert role_names(parsed, mixed, toy, toy.content_classes)["start"].startswith(
-        "some words where"
-    )
+    top = {p.role: p for p in portraits(parsed, roles, toy.content_classes)}["top"]
+    assert top.name == 'a word in a phrase before "on"' and top.is_exact and top.fits == 1
+    assert planted.roles(top.example.input.split())[top.example.position] == "top"
+    assert top.share == sum(row.count("top") for row in ROLES) / parsed.word_count
+    strays = [[role if at else "top" for at, role in enumerate(row)] for row in ROLES[:40]]
+    mixed = Assignment.of(strays + ROLES[40:])
+    formula = parse_rules("rolerules 2\nformula phrase.word_after", task=toy).formula
+    top = {p.role: p for p in portraits(parsed, mixed, toy.content_classes, formula)}["top"]
+    own = [sum(row.count("top") for row in rows) for rows in (ROLES, mixed.rows())]
+    assert top.fits == own[0] / own[1] < 1 and not top.is_exact and top.in_formula == "on"
+    assert f"({top.fits:.0%} of its words)" in str(top)
     found = regularities(parsed, roles)
     assert 'An input has role top if and only if it holds "on".' in found
     broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])

@@ -3,12 +3,14 @@
 import csv
 import io
 import json
+import re
 import shlex
 import shutil
 from contextlib import chdir
 from typing import get_args
 from xml.etree import ElementTree
 
+import numpy as np
 import planted
 import pytest
 from browsing import SCRIPT, at_both_widths, visiting
@@ -17,11 +19,14 @@ from playwright.sync_api import expect
 
 import rolerules
 from rolerules.causal.results import Verdict
+from rolerules.fit.role_map import RoleMap
+from rolerules.report.glossary import VERDICTS
 from rolerules.report.html import html_report
 from rolerules.report.tables import Table
 from rolerules.report.terminal import finding_text, run_text
+from rolerules.support.wording import marked
 
-OPEN_ALL = "document.querySelectorAll('details').forEach((part) => (part.open = true))"
+SCALES = "[...document.images].map((i) => i.getBoundingClientRect().width / i.naturalWidth)"
 CUT_OFF = """[...document.querySelectorAll('figure.table .scroll')]
     .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.ariaLabel)"""
 
@@ -50,18 +55,25 @@ def test_each_kind_of_run_can_be_read(browser, request, kind, width):
     run = request.getfixturevalue(kind)
     run = run[0] if kind == "both_ways" else run
     with visiting(browser, report_of(run), width) as page:
-        expect(page.locator("#finding")).to_have_text(run.summary.fitted_rules.finding)
-        expect(page.locator("#verdict")).to_contain_text("not unique")
-        verdict = page.get_by_text(f"Verdict: {run.summary.audit.verdict}").locator("visible=true")
-        expect(verdict.first).to_be_in_viewport()
-        if width == 1280:
-            expect(page.locator("#coloured")).to_be_in_viewport()
-        expect(page.locator("#chart mark").first).to_be_visible()
+        fitted = run.summary.fitted_rules
+        expect(page.locator("#finding")).to_have_text(" ".join(fitted.lead))
+        expect(page.locator("#surgery")).to_contain_text("not unique")
+        shown = [" ".join(fitted.example.words), *filter(None, [fitted.example.output])]
+        expect(page.locator("#example dd")).to_have_text(shown)
+        assert len(shown) == 1 + run.summary.data.can_decode
+        parts = ("#example", "#coloured", "#finding", "#reasons", "#verdict .table")
+        tops = [page.locator(part).bounding_box()["y"] for part in parts]
+        assert tops == sorted(tops) and tops[-1] < (800 if width == 1280 else 1600)
         expect(page.locator(".hosts")).to_have_count(2 * (kind == "both_ways"))
-        page.evaluate(OPEN_ALL)
+        page.get_by_role("button", name="Unfold everything").click()
+        expect(page.locator("#chart mark").first).to_be_visible()
+        assert min(page.evaluate(SCALES)) > 0.9 and not re.search(
+            r"-0\.0+\b", page.inner_text("main")
+        )
+        expect(page.locator("#roles, #fit").get_by_text("first line that fits")).to_have_count(0)
         assert page.evaluate(CUT_OFF) == []
-        assert page.locator("figure:not(:has(figcaption))").count() == 0
-        for row in page.locator("#surgery > .table tbody tr").all()[:3]:
+        assert page.locator("figure:not(:has(figcaption))").count() == 1  # The opening table.
+        for row in page.locator("#controls > .table tbody tr").all()[:3]:
             name, score = (row.locator(cell).bounding_box() for cell in (".name", ".main"))
             assert abs(name["y"] - score["y"]) < 10 and score["x"] + score["width"] <= width
 
@@ -78,21 +90,22 @@ def test_each_verdict_is_shown_with_its_reasons(browser, toy_run, tmp_path, widt
         )
         path.write_text(html_report(summary, figures, toy_run.path), encoding="utf-8")
         with visiting(browser, path.as_uri(), width) as page:
-            expect(page.locator(".verdict")).to_contain_text(f"Verdict: {verdict}. {SCRIPT}")
+            expect(page.locator(".verdict")).to_contain_text(
+                f"Verdict: {verdict}. {VERDICTS[verdict]} {SCRIPT}"
+            )
             colours.add(
                 page.locator(".verdict").evaluate("e => getComputedStyle(e).borderLeftColor")
             )
     assert len(colours) == 4
 
 
-def test_print_shows_the_legend_and_each_rules_evidence(browser, toy_run):
-    with visiting(browser, report_of(toy_run), 800) as page:
-        expect(page.locator(".rules .detail").last).to_be_hidden()
+def test_the_default_report_prints_on_six_pages_with_the_rules(browser):
+    with visiting(browser, (ROOT / "reports/scan/report.html").as_uri(), 800) as page:
         page.emulate_media(media="print")
         expect(page.locator(".legend")).to_be_visible()
-        assert page.evaluate(
-            "[...document.querySelectorAll('.detail')].every((part) => part.checkVisibility())"
-        )
+        expect(page.locator("#rules .rules summary:visible")).to_have_count(43)
+        margin = dict.fromkeys(("top", "bottom", "left", "right"), "15mm")
+        assert 3 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4", margin=margin))) <= 6
 
 
 def test_rules_open_and_counterexamples_can_be_searched(browser, cli, run_copy):
@@ -104,9 +117,10 @@ def test_rules_open_and_counterexamples_can_be_searched(browser, cli, run_copy):
     cli("report", run_copy)
     with visiting(browser, (run_copy / "report.html").as_uri()) as page:
         expect(page.locator(".verdict")).to_contain_text("supported")
+        page.locator("#coverage > summary").click()
         page.locator(".rules summary").first.focus()
         page.keyboard.press("Enter")
-        expect(page.locator(".rules .detail mark").first).to_be_visible()
+        expect(page.locator(".rules summary mark").first).to_be_visible()
         expect(page.locator(".rules .detail").first).to_contain_text("Swaps of its words succeed")
         page.get_by_label("Search").fill("alert")
         expect(page.locator("#counterexamples > li:visible")).to_have_count(1)
@@ -120,11 +134,33 @@ def test_rules_open_and_counterexamples_can_be_searched(browser, cli, run_copy):
 def test_a_failure_replays_wherever_the_folder_is(browser, cli, tmp_path):
     with chdir(shutil.copytree(ROOT / "reports/scan", tmp_path / "sent to me")):
         with visiting(browser, (tmp_path / "sent to me/report.html").as_uri()) as page:
-            page.locator(".rules summary").first.click()
-            case = page.locator(".rules .failure").first
-            expect(case).to_contain_text("A case that fails")
-            got, command = case.locator("q").last.inner_text(), case.locator("code").inner_text()
+            page.get_by_text("The shortest failing cases").click()
+            case = page.locator("#surgery .failure").first
+            expected, got = case.locator("dd").all()
+            expect(expected.locator("mark").first).to_be_visible()
+            expect(got.locator("mark").first).to_be_visible()
+            got = " ".join(got.inner_text().replace("‸", "").split())
+            command = case.locator("code").inner_text()
         assert f"{got}  (WRONG)" in cli(*shlex.split(command)[1:]).out
+
+
+def test_outputs_are_marked_where_they_differ():
+    assert marked("a b c d", "a x c") == "a «b» c «d»"
+    assert marked("a x c", "a b c d") == "a «x» c «‸»"
+
+
+def test_a_figure_has_the_commonest_labels_and_their_own_values():
+    counts = np.arange(1, 48 * 30 + 1).reshape(48, 30)
+    whole = RoleMap(
+        roles=[*map(str, range(48))],
+        fillers=[*map(str, range(30))],
+        counts=counts.tolist(),
+        similarity=np.subtract.outer(range(48), range(48)).tolist(),
+        totals=counts.sum(axis=0).tolist(),
+    )
+    drawn = whole.commonest()
+    assert drawn.roles == whole.roles[-14:] and drawn.fillers == whole.fillers[-14:]
+    assert np.array_equal(drawn.shares, whole.shares[-14:, -14:]) and drawn.similarity[0][13] == -13
 
 
 def test_the_terminal_gets_one_screen(toy_run, both_ways):
@@ -132,7 +168,8 @@ def test_the_terminal_gets_one_screen(toy_run, both_ways):
         opening = finding_text(run.summary.data, run.summary.fitted_rules)
         screen = f"{opening}\n\n{run_text(run.summary, run.path)}"
         assert screen.count("\n") < 50 < run_text(run.summary, run.path, full=True).count("\n")
-        assert "Verdict: supported" in screen and "report.html" in screen
+        parts = ("Input ", "Output ", "Roles ", "binds each", "Verdict: supported", "report.html")
+        assert sorted(parts, key=" ".join(screen.split()).index) == list(parts)
 
 
 def test_words_stay_text_in_tables_and_plots(toy_run):

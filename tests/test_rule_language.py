@@ -99,7 +99,7 @@ def test_grouping_keeps_the_meaning(case):
     rules, parsed = case
     parsed = parsed_language(rules.task) or parsed
     assert sorted(flattened(grouped(rules))) == list(range(len(rules)))
-    assert in_reading_order(rules).assign(parsed).agrees_with(rules.assign(parsed)).all()
+    assert in_reading_order(rules, parsed).assign(parsed).agrees_with(rules.assign(parsed)).all()
     assert len(re.findall(r"\(rule \d+\)$", rolerules.export(rules, "english"), re.M)) == len(rules)
 
 
@@ -141,11 +141,39 @@ def test_english(test, english):
         ("role 1 if word = “and”", "straight quotation marks"),
         ("role 1 when position = 1", "expected 'if' or 'otherwise'"),
         ("position = 1", "expected a rule"),
+        ("formla position", "Did you mean 'formula'"),
+        ("formula: position", "leave out the ':'"),
+        ("grammar scan", "belongs at the top"),
     ],
 )
 def test_mistakes_get_their_line_cause_and_caret(line, message):
     with pytest.raises(RoleRulesError, match=f"my.rules, line 4: .*{message}.*\n.*\n +\\^"):
         scan_rules("# a comment", line, "role 0 otherwise")
+
+
+EVERY_KEYWORD = """rolerules 2
+grammar scan
+hosts causal
+trace interpreter
+factor position for ACTION
+when length in {1, 2}
+  role a if position not in {1} and index = 1
+  role b otherwise
+formula position"""
+
+
+def test_a_misspelt_keyword_gets_the_right_one():
+    parse_rules(EVERY_KEYWORD)
+    for keyword in set(re.findall("[a-z]{2,}", EVERY_KEYWORD)) - {
+        "scan",
+        "position",
+        "length",
+        "index",
+    }:
+        for wrong in (keyword[0] + keyword, keyword.title()):
+            text = re.sub(rf"\b{keyword}\b", wrong, EVERY_KEYWORD, count=1)
+            with pytest.raises(RoleRulesError, match=rf"Did you mean '{keyword}'.*\n.*{wrong}"):
+                parse_rules(text)
 
 
 def test_default_rule_must_exist_and_come_last():

@@ -97,7 +97,7 @@ def test_changed_setting_redoes_only_what_it_affects(toy_settings, run_copy):
         rolerules.run(**toy_settings, out=run_copy, choose=2)
     (run_copy / "fitted.rules").write_text("my edit")
     redone = stages_done_by_run(run_copy, **toy_settings, choose=2, overwrite=True)
-    assert redone == {"fitted", "order", "equation", "audit", "relation", "report"}
+    assert redone == {"fitted", "order", "equation", "audit", "role_rules", "relation", "report"}
     run = rolerules.Run(run_copy)
     assert (run.summary.fitted_rules.rules, run.summary.fitted_rules.chosen_by) == (2, "user")
     assert (run_copy / "fitted.edited.rules").read_text() == "my edit"
@@ -121,7 +121,8 @@ def test_new_revision_redoes_its_stage_and_those_that_build_on_it(
     fitted = next(stage for stage in STAGES if stage.name == "fitted")
     monkeypatch.setitem(vars(fitted), "revision", fitted.revision + 1)
     with pytest.raises(
-        RoleRulesError, match="stages: fitted, order, equation, audit, relation, report.$"
+        RoleRulesError,
+        match="stages: fitted, order, equation, audit, role_rules, relation, report.$",
     ):
         rolerules.run(**toy_settings, out=run_copy)
 
@@ -162,7 +163,7 @@ def test_killed_run_resumes_and_gives_the_same_result(encodings_only, tmp_path):
     whole = rolerules.run(**encodings_only, out=tmp_path / "whole")
     assert resumed.summary == whole.summary
     assert resumed.summary.audit.verdict == "no causal claim"
-    assert "This run has no surgery" in (resumed.path / "report.html").read_text(encoding="utf-8")
+    assert "no output can be checked" in (resumed.path / "report.html").read_text(encoding="utf-8")
 
 
 def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
@@ -312,7 +313,8 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
 
     with monkeypatch.context() as patched:
         patched.setattr("rolerules.causal.audit.audit_scheme", failing_audit)
-        assert found.text in " ".join(cli(*command, status=2).out.split())
+        printed = " ".join(cli(*command, status=2).out.split())
+        assert found.text.partition(" The baseline")[0] in printed and "its limit on" in printed
     whole = cli(*command).out
     assert whole.count("binds each word") == 1 and "Verdict" in whole
 

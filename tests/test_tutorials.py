@@ -80,7 +80,7 @@ def test_word_by_word(follow):
 def test_one_layer_in_depth(follow):
     """With fewer sentences and rows than it says."""
     patterns = {
-        "run": r"Each token has a state.* Verdict: .* towns/report\.html",
+        "run": r"Each token is the host.* Verdict: .* towns/report\.html",
         "explain": r"The state at word 1, I: I role \S+ .* The state at word 13, of: I role",
     }
     quicker = ("--sample", 50, "--budget", 500, "--max-fitted-rules", 1)

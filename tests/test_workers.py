@@ -155,7 +155,7 @@ def test_restarts_follow_their_results(matches, weights, kept):
             exact_match=matches[number],
             r2=number / 10,
         )
-        return Trained(bytes([number]), [figures], None)
+        return Trained(bytes([number]), [figures], None, ())
 
     start = partial(InProcess().submit, restart)
     found = best_of_restarts(RoleOptions(RuleOptions(47)), None, start)

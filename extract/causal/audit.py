@@ -83,7 +83,8 @@ def audit_scheme(
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             progress.begin("Auditing: withheld pairs")
             audit.systematicity = systematicity(study, scheme)
-    audit.verdict, audit.reasons = judge(audit)
+    audit.verdict, main, further = judge(audit)
+    audit.reasons, audit.main_reasons = [*main, *further], len(main)
     return audit
 
 

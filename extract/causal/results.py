@@ -202,6 +202,7 @@ class Audit(Record):
     r2: Figure
     verdict: Verdict
     reasons: list[str]
+    main_reasons: int | None = None  # How many of those, from the first, a short report must give.
     measure: Measure | None = None  # Of `surgery`.
     surgery: dict[str, float] = {}  # By the number of swaps.
     substitution: TrialScores | None = None
@@ -242,6 +243,10 @@ class Audit(Record):
             *self.structural,
         )
         return [figure for figure in found if figure is not None]
+
+    @property
+    def gist(self) -> list[str]:
+        return self.reasons[: self.main_reasons]
 
     @property
     def lowest_surgery(self) -> float | None:

@@ -33,60 +33,64 @@ NO_DECODER = (
 NOT_UNIQUE = "The roles are sufficient, not unique: another scheme may do as well."
 
 
-def judge(audit: Audit) -> tuple[Verdict, list[str]]:
+def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
+    """With the reasons that decide it or narrow it, and then the further ones."""
     substitution = audit.substitution
     if substitution is None:
-        return "no causal claim", [NO_DECODER]
+        return "no causal claim", [NO_DECODER], []
     if obstacle := _obstacle(audit, substitution):
-        return "not supported", [obstacle]
+        return "not supported", [obstacle], []
     if not audit.swaps:
-        return "no causal claim", [
-            "No word of the test inputs can be swapped so that the output should change. "
-            f"Substitution is {percent(substitution.score.value)}."
-        ]
+        no_swap = "No word of the test inputs can be swapped so that the output should change."
+        score = percent(substitution.score.value)
+        return "no causal claim", [f"{no_swap} Substitution is {score}."], []
     single, kinds = audit.swaps[0], [*audit.swaps, *audit.repeats]
     telling = [figure for figure in kinds if figure is single or _is_telling(figure)]
     worst = min(telling, key=_of_ceiling)
     lowest = min([worst, *filter(_is_telling, audit.structural)], key=_of_ceiling)
-    reasons = [
+    scores = [
         _against_ceiling("Substitution", substitution),
         _against_ceiling(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
-        *_weakest_slice(audit.weakest_slice),
-        *_unknown(audit),
     ]
-    if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
-        return "not supported", [
-            *reasons,
-            f"Partial support needs {PARTLY:.0%} of the ceiling in substitution and at one swap.",
-        ]
-    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
-    if single.score.value - null < MARGIN * _ceiling(single):
-        return "not supported", [
-            *reasons,
-            f"One swap succeeds {percent(single.score.value)} of the time, "
-            f"too close to the {percent(null)} of no edit or a random vector.",
-        ]
+    weakest, unknown = [*_weakest_slice(audit.weakest_slice)], [*_unknown(audit)]
+    if shortfall := _shortfall(substitution, single):
+        return "not supported", [*scores, shortfall], [*weakest, *unknown]
     scope = scope_of(audit)
+    supported, short, unsure, untested = scope.sentences
     if bag := _as_a_bag(audit, substitution):
-        said = [bag, *filter(None, scope.sentences[1:]), *reasons, *_measure(audit)]
-        return "no role structure beyond a bag of words", said
-    verdict: Verdict = "supported"
+        further = [short, unsure, untested, *scores, *weakest, *unknown, *_measure(audit)]
+        return "no role structure beyond a bag of words", [bag], [*filter(None, further)]
+    needed = ""
     if scope.short or min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
-        verdict = "partly supported"
-        reasons.append(
+        needed = (
             f"Full support needs {SUPPORTED:.0%} of the true encoding's score for every kind of "
             "edit and of input."
         )
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
-        verdict = "partly supported"
-        reasons.append(f"Full support needs at least {MIN_TRIALS} trials.")
-    limits = (
-        *_blindness(audit),
-        *_withheld(audit),
-        *_rivals(audit, worst, telling),
-        *_measure(audit),
+        needed = f"Full support needs at least {MIN_TRIALS} trials."
+    main = [supported, short, unsure, untested, needed, *weakest, *_blindness(audit)]
+    further = [*scores, *unknown, *_withheld(audit), *_rivals(audit, worst, telling)]
+    return (
+        "partly supported" if needed else "supported",
+        [*filter(None, main)],
+        [*further, *_measure(audit), NOT_UNIQUE],
     )
-    return verdict, [*filter(None, scope.sentences), *reasons, *limits, NOT_UNIQUE]
+
+
+def _shortfall(substitution: TrialScores, single: TrialScores) -> str | None:
+    """Why there is not even partial support."""
+    if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
+        return (
+            f"Partial support needs {PARTLY:.0%} of the true encoding's score in substitution and "
+            "at one swap."
+        )
+    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
+    if single.score.value - null < MARGIN * _ceiling(single):
+        return (
+            f"One swap succeeds {percent(single.score.value)} of the time, "
+            f"too close to the {percent(null)} of no edit or a random vector."
+        )
+    return None
 
 
 def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from typing import Self
 
+import typer
 from rich import progress as bars
 from rich.console import Console
 
@@ -55,7 +56,7 @@ class ShownProgress(Progress):
     def found(self, text: str) -> None:
         if self.console.is_terminal:
             self.bar.stop()
-        print(text, end="\n\n", flush=True)
+        typer.echo(f"{text}\n")  # It drops the colours unless they go to a terminal.
         self.bar.start()
 
     def count(self, what: str, done: int, most: int) -> None:

@@ -100,8 +100,9 @@ def induce(
     """Find the shortest rules that give words their roles."""
     from .. import api
     from ..role.induction.induce import in_fixed_order
-    from ..schemes.describe import regularities, role_names
     from ..schemes.nesting import in_english
+    from ..schemes.portraits import portraits
+    from ..schemes.regularities import regularities
     from ..schemes.writing import format_rules
 
     grammar, features = settings.grammar, settings.features
@@ -116,7 +117,7 @@ def induce(
         found = api.induce(corpus, given, task, **search)
     parsed = parse(task, corpus)
     content = task.content_among(map(str, parsed.words.values))
-    names = role_names(parsed, found.rules.assign(parsed), task, content)
+    names = {p.role: str(p) for p in portraits(parsed, found.rules.assign(parsed), content)}
     text = format_rules(found.rules, content_classes=content, names=names)
     o.emit(text, out)
     saved = parse_rules(text, task=task)

@@ -160,7 +160,7 @@ def report(folder: Path = o.FOLDER) -> None:
 def explore(
     settings: Settings,
     folder: Path = o.FOLDER,
-    port: int | None = option("N", "Default: any free port.", min=0, max=65535),
+    port: int | None = option("N", "Default: the same each time, if it is free.", min=0, max=65535),
 ) -> None:
     """Serve a page, on this machine only, to experiment in."""
     from ..explore.opening import explorer_of

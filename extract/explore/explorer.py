@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from functools import cache
 from itertools import chain, repeat
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from ..api import Run
+from ..causal.analogies import answers
 from ..causal.intervention import Intervention
 from ..causal.surgery import Edit
 from ..data.corpus import Corpus, Pair, Words, as_words
@@ -18,6 +21,7 @@ from ..data.trees import Node
 from ..features.catalogue import feature_named
 from ..fit.fit import Fit
 from ..schemes.diff import compare
+from ..schemes.reading import rule_lines
 from ..schemes.rule_list import RuleList
 from ..schemes.verify import check_language, coverage
 from ..store.stages.fitted import FITTED_RULES
@@ -26,7 +30,7 @@ from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
 from ..support.wording import counted, fit_text, percent
-from .schemes import Schemes
+from .schemes import Schemes, about
 
 Answer = dict[str, Any]  # It goes to the page as JSON.
 _MAX_CHOICES = 40
@@ -40,7 +44,7 @@ class Request(BaseModel):
     input: str = ""
     origin: str | None = None  # The input whose real encoding the swaps started from.
     terms: list[str] = []  # a, b, c and d of the analogy a − b + c = d. The last may be empty.
-    rules: str = ""  # The text of the edited rules.
+    rules: str | None = None  # The scheme's text, if it was edited.
     factors: list[str] | None = None  # Those that are switched on, if not the scheme's own.
     host: int | None = None  # Where each word has a state: the word whose state is shown, from 0.
 
@@ -51,7 +55,8 @@ class Explorer:
 
     def __init__(self, run: Run) -> None:
         self.run, self.data, self.schemes = run, run.study.data, Schemes(run)
-        self.study, self.network = run.study, run.study.network
+        self.folder, self.study, self.network = run.path, run.study, run.study.network
+        self._own_figures = cache(lambda name: self._figures(self.schemes.fits[name]))
         self.answer_key = suite.answer_key if (suite := self.study.test_suite) else None
         # Whatever a user tunes here, the test split must still be fair to it.
         self.scored = self.data.splits.validation
@@ -71,8 +76,8 @@ class Explorer:
         cause = cause if data.can_decode else "this run has no decoder."
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
-            "schemes": list(schemes.fits),
-            "texts": {name: schemes.editable(rules) for name, rules in schemes.files.items()},
+            "schemes": {name: about(name) for name in schemes.fits},
+            "texts": schemes.texts,
             "input": " ".join(by_length[len(by_length) // 10]),
             "analogy": None if data.hosts else self._example_analogy(by_length),
             "missing": "" if self.answer_key else f"Nothing can be decoded, because {cause}",
@@ -87,13 +92,23 @@ class Explorer:
         host = min(len(words) - 1, max(0, len(words) if request.host is None else request.host))
         state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
         sums = dict(zip(assigned.roles, assigned.summands, strict=False))
-        reasons = fitted.scheme.reasons(parsed)[parsed.offsets[state] : parsed.offsets[state + 1]]
+        in_state = slice(parsed.offsets[state], parsed.offsets[state + 1])
+        # The page cites the editor's lines, so a second numbering would only mislead.
+        reasons = [re.sub(r"^rule \d+ +", "", r) for r in fitted.scheme.reasons(parsed)[in_state]]
         reasons += ["It comes after the host, so this state does not hold it."] * len(words)
+        numbers = dict(enumerate(rule_lines(self._text(request))))
+        lines = chain(map(numbers.get, fitted.scheme.fired(parsed)[in_state]), repeat(None))
 
-        def described(word: str, role: str, rule: str) -> Answer:
+        def described(word: str, role: str, why: str, line: int | None) -> Answer:
             pairs = [(word, part) for part in sums.get(role, [role])] if role else []
-            unseen, choices = not all(map(fitted.bindings.knows, pairs)), self._swaps_of(word)
-            return {"word": word, "role": role, "rule": rule, "unseen": unseen, "choices": choices}
+            return {
+                "word": word,
+                "role": role,
+                "why": why,
+                "line": line,
+                "unseen": not all(map(fitted.bindings.knows, pairs)),
+                "choices": self._swaps_of(word),
+            }
 
         def built(name: str, change: Intervention) -> Answer:
             for lacking, _ in change.unknown(fitted).values():
@@ -102,7 +117,7 @@ class Explorer:
 
         closed = Intervention(parsed, np.zeros(1, np.int64), parsed, is_surgery=False)
         vectors = [self._vector("Real encoding", self._real(words), words, state)]
-        vectors.append(built("Closed form", closed))
+        vectors.append(built("Sum of the words' vectors", closed))
         edit = ""
         if origin != words:
             if (start := self._real(origin)) is None:
@@ -113,9 +128,10 @@ class Explorer:
             held = both.bindings(fitted.scheme.assign(both))
             shown = both.state_at(np.arange(2), np.full(2, host))
             edit = str(Edit.between(both.inputs, [held[n] for n in shown]))
+        roles = chain(assigned[state], repeat(""))
         return {
             "tree": _tree(parsed.shapes[0].root),
-            "words": list(map(described, words, chain(assigned[state], repeat("")), reasons)),
+            "words": list(map(described, words, roles, reasons, lines)),
             "correct": self._correct(words),
             "vectors": vectors,
             "edit": edit,
@@ -129,51 +145,49 @@ class Explorer:
         texts = dict(zip("abcd", [*request.terms, ""], strict=False))
         if len(request.terms) not in (3, 4) or not all(texts[name].strip() for name in "abc"):
             raise RoleRulesError("an analogy needs a, b and c. You may leave d empty.")
-        fitted, terms, left = self._fit(request), {}, Counter[Pair]()
-        for (name, text), sign in zip(texts.items(), (1, -1, 1, -1), strict=True):
-            if words := as_words(text):
-                self.run.task.grammar.shape(words, f"term {name}")
-                terms[name], parsed = words, self.data.parse([words])
-                for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
-                    left[pair] += sign
+        fitted, terms = self._fit(request), {n: as_words(t) for n, t in texts.items() if t.strip()}
+        for name, words in terms.items():
+            self.run.task.grammar.shape(words, f"term {name}")
         a, b, c = (self._real(terms[name]) for name in "abc")
         total = None if any(states is None for states in (a, b, c)) else a - b + c
-        d = terms.get("d")
-        vectors = [self._vector("a − b + c", total, d or terms["c"], origin=terms["c"])]
+
+        def decoded(words: Words) -> Answer:
+            return self._vector("a − b + c", total, words, origin=terms["c"])
+
+        def holds(words: Words) -> bool:
+            expected = self._correct(words) or self._vector("", self._real(words), words)["output"]
+            return expected is not None and decoded(words)["output"] == expected
+
+        # Only the user's own d can make an analogy fail, so a guess counts only if it holds.
+        guesses = answers(terms["a"], terms["b"], terms["c"]).values()
+        accepted = filter(self.run.task.grammar.accepts, guesses)
+        d, left = terms.get("d") or next(filter(holds, accepted), None), Counter[Pair]()
+        for term, sign in ((terms["a"], 1), (terms["b"], -1), (terms["c"], 1), (d, -1)):
+            if term:
+                parsed = self.data.parse([term])
+                for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
+                    left[pair] += sign
+        vectors = [decoded(d or terms["c"])]
         vectors += [self._vector("Real encoding of d", self._real(d), d)] if d else []
         return {
-            "predicted": None if d is None else not any(left.values()),
+            "d": d and " ".join(d),
             "left_over": [[*pair, count] for pair, count in left.items() if count],
-            "correct": None if d is None else self._correct(d),
+            "correct": self._correct(d) if d else None,
             "vectors": vectors,
         }
 
     @with_one_blas_thread
     def score(self, request: Request) -> Answer:
-        fitted, scored = self._fit(request), self.scored
-        scores, rules = self.study.scores(fitted, "validation"), fitted.scheme
-        figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
-        figures["Substitution"] = percent(scores.substitution, 2)
-        if scores.surgery is not None and (suite := self.study.validation_suite):
-            figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
-        for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
-            if count:
-                figures[f"{noun} with an unknown word or role"] = f"{count:,}"
-        own = self.schemes.named(request.scheme, request.rules)
-        factors, switched = self.schemes.factors(own), self.schemes.switched(own, request.factors)
-        # A formula does not set out to describe ROLE, and its size is its factors.
-        if isinstance(rules, RuleList) and not factors:
-            size = rules.size(self.data.splits.train)
-            figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
-            if self.snapped is not None:
-                renamed = compare(scored, rules.assign(scored), self.snapped).input_agreement
-                exact = coverage(rules, scored, self.snapped).exact_match
-                figures["Exact match with ROLE"] = percent(exact, 2)
-                figures["The same, up to renaming"] = percent(renamed, 2)
+        fitted, text = self._fit(request), self._text(request)
+        own = self._own_figures(request.scheme)
+        is_changed = fitted is not self.schemes.fits[request.scheme]
+        factors = self.schemes.factors(self.schemes.named(request.scheme, request.rules))
+        rules = fitted.scheme
         return {
-            "figures": figures,
-            "note": str(check_language(rules, scored)) if isinstance(rules, RuleList) else "",
-            "switched": switched and self.schemes.editable(switched),
+            "figures": self._figures(fitted) if is_changed else own,
+            "was": own if is_changed else None,
+            "idle": self._idle_lines(rules, text) if text and isinstance(rules, RuleList) else "",
+            "text": text,
             "factors": [
                 {"name": name, "about": feature_named(name).about, "is_own": is_own}
                 for name, is_own in factors.items()
@@ -181,7 +195,39 @@ class Explorer:
         }
 
     def file(self, request: Request) -> Answer:
-        return {"text": self.schemes.as_file(request.rules, request.factors)}
+        return {"text": self.schemes.as_file(self._text(request))}
+
+    def _figures(self, fitted: Fit) -> dict[str, str]:
+        scores, rules, scored = self.study.scores(fitted, "validation"), fitted.scheme, self.scored
+        figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
+        figures["Substitution"] = percent(scores.substitution, 2)
+        if scores.surgery is not None and (suite := self.study.validation_suite):
+            figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
+        for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
+            if count:
+                figures[f"{noun} with an unknown word or role"] = f"{count:,}"
+        # A formula does not set out to describe ROLE, and its size is its factors.
+        if isinstance(rules, RuleList) and not self.schemes.factors(rules):
+            size = rules.size(self.data.splits.train)
+            figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
+            if self.snapped is not None:
+                renamed = compare(scored, rules.assign(scored), self.snapped).input_agreement
+                exact = coverage(rules, scored, self.snapped).exact_match
+                figures["Exact match with ROLE"] = percent(exact, 2)
+                figures["The same, up to renaming"] = percent(renamed, 2)
+        return figures
+
+    def _idle_lines(self, rules: RuleList, text: str) -> str:
+        check, lines = check_language(rules, self.scored), rule_lines(text)
+        inputs = counted(check.inputs, "input")
+        causes = dict.fromkeys(check.never_match, f"matches no word of {inputs}")
+        causes |= dict.fromkeys(
+            check.shadowed, f"comes too late: on {inputs}, earlier lines take all its words"
+        )
+        return " ".join(f"Line {lines[n - 1]} {cause}." for n, cause in sorted(causes.items()))
+
+    def _text(self, request: Request) -> str:
+        return self.schemes.text(request.scheme, request.rules, request.factors)
 
     def _fit(self, request: Request) -> Fit:
         return self.schemes.fit(request.scheme, request.rules, request.factors)
@@ -212,15 +258,15 @@ class Explorer:
         return [other for other in alike if other != word][:_MAX_CHOICES]
 
     def _example_analogy(self, inputs: list[Words]) -> list[str]:
-        """Two swaps at different places of one input, made apart and together."""
+        """a, b and c: an input between two swaps at different places of it."""
         for words in inputs:
             swaps = [
                 {n: others[0]} for n, others in enumerate(map(self._swaps_of, words)) if others
             ]
             if len(swaps) >= 2:
-                changes = [swaps[0], {}, swaps[-1], swaps[0] | swaps[-1]]
+                changes = [swaps[0], {}, swaps[-1]]
                 return [" ".join(c.get(n, word) for n, word in enumerate(words)) for c in changes]
-        return [""] * 4
+        return [""] * 3
 
 
 def _tree(node: Node | int) -> Answer:

@@ -1,7 +1,8 @@
 "use strict";
-// The page is drawn from `state`, which the address mirrors. Only the latest answer is drawn.
+// The page is drawn from `state`, which the address mirrors.
 
-let state, asked = 0, waiting;
+const patch = panel("patch", "result", drawPatch, (error) => showError("error", error, () => change({})));
+let state, slotsOf, focused;
 
 const row = (tag, cells) => element("tr", "", ...cells.map((text, n) => element(tag, n ? "n" : "name", text)));
 
@@ -29,43 +30,33 @@ function drawSlot([slot, options]) {
   return element("label", "", `Edit ${slot}`, select);
 }
 
-async function change(changes) {
-  state = { ...state, ...changes };
-  history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(state))}`);
+function drawPatch({ about, cases, chances, choices }, { edited }) {
+  byId("about").textContent = about;
+  byId("chances").replaceChildren(row("th", ["Next", ...cases]), ...chances.map((cells) => row("td", cells)));
+  rebuild("slots", [edited, choices], () => Object.entries(choices).map(drawSlot));
+  slotsOf = edited;
+  byId("slots").inert = false;
+  if (document.activeElement === document.body) byId("slots").querySelectorAll("select")[focused]?.focus();
+}
+
+function change(changes, delay = 0) {
+  keep((state = { ...state, ...changes }));
   for (const id of ["prompt", "edited"]) if (byId(id).value !== state[id]) byId(id).value = state[id];
   for (const button of byId("map").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", button.dataset.layer === `${state.layer}` && button.dataset.position === state.position);
   }
-  byId("result").classList.add("stale");
-  const number = ++asked, answer = await post("patch", state);
-  if (number !== asked) return;
-  showError("error", answer.error);
-  if (answer.error) return byId("slots").replaceChildren();
-  byId("result").classList.remove("stale");
-  byId("about").textContent = answer.about;
-  byId("chances").replaceChildren(row("th", ["Next", ...answer.cases]), ...answer.chances.map((cells) => row("td", cells)));
-  byId("slots").replaceChildren(...Object.entries(answer.choices).map(drawSlot));
-}
-
-function kept() {
-  try {
-    return JSON.parse(decodeURIComponent(location.hash.slice(1)));
-  } catch {
-    return {};
-  }
+  focused = [...byId("slots").querySelectorAll("select")].indexOf(document.activeElement);
+  // An option of an earlier prompt would undo the latest edit.
+  byId("slots").inert = slotsOf !== state.edited;
+  patch(state, delay);
 }
 
 post("start", {}).then((answer) => {
-  if (answer.error) return showError("error", answer.error);
+  if (answer.error) return showError("error", answer.error, () => location.reload());
   byId("finding").textContent = answer.finding;
   drawMap(answer.rows);
-  for (const id of ["prompt", "edited"]) {
-    byId(id).oninput = () => {
-      // A new prompt starts with no edit.
-      state = { ...state, [id]: byId(id).value, edited: byId(id).value };
-      clearTimeout(waiting);
-      waiting = setTimeout(() => change({}), 250);
-    };
-  }
-  change({ ...answer.state, ...kept() });
+  // A new prompt starts with no edit.
+  for (const id of ["prompt", "edited"]) byId(id).oninput = () => change({ [id]: byId(id).value, edited: byId(id).value }, 250);
+  onhashchange = () => change(kept(answer.state, (given) => Object.keys(given).every((key) => key in answer.state)));
+  onhashchange();
 });

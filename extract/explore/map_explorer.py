@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ class MapExplorer:
         if not found.measured or not found.sites:
             raise RoleRulesError(f"{found.folder} has no sites to explore. {found.finding}")
         self._found, self._model, self._formula = found, model, cache(found.site)
+        self.folder = Path(found.folder)
         self._task, self._example = found.made_from.task, found.measured.example
 
     def start(self, request: MapRequest) -> dict[str, Any]:

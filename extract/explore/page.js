@@ -1,70 +1,106 @@
 "use strict";
 // Every panel is drawn from `state`, which the address mirrors. The server keeps none of it.
 
-const EDITED = "edited rules";
+const PAUSE = 1000; // Milliseconds without a keystroke that end a step to undo.
 const termBoxes = [...byId("analogy").querySelectorAll("input")];
-const panels = {
-  analyse: { view: "analysis", error: "input-error", draw: drawAnalysis },
-  analogy: { view: "analogy-result", error: "analogy-error", draw: drawAnalogy },
-  score: { view: "scores", error: "scores-error", draw: drawScores },
-};
-const earlier = [];
-let run, state, typingIn;
+const analyse = panel("analyse", "analysis", drawAnalysis, reporter("input-error"));
+const analogy = panel("analogy", "analogy-result", drawAnalogy, reporter("analogy-error"));
+const score = panel("score", "figures", drawScores, (error) => {
+  reporter("scores-error")(error);
+  showError("rules-error", error, isInRules(error) ? null : retry);
+});
+const earlier = [], later = [];
+let run, state, typing;
+// The latest answers, each with what it was `asked`, and the word whose swaps are offered.
+let analysed, scored, picked;
 
-const rulesText = () => state.drafts[state.source] ?? run.texts[state.source];
-// The switches act on the editor's text only while the scheme in use is that text.
-const editorFactors = () => (state.scheme === (state.source in state.drafts ? EDITED : state.source) ? state.factors : null);
+const retry = () => show(state);
+const isInRules = (error) => /^the rules\b/.test(error ?? "");
+const wordsOf = (text) => text.trim().split(/\s+/);
+const schemeAsked = () => ({ scheme: state.scheme, rules: state.drafts[state.scheme] ?? null, factors: state.factors[state.scheme] ?? null });
+const isAsked = (answer, keys) => answer && keys.every((key) => JSON.stringify(answer.asked[key]) === JSON.stringify(schemeAsked()[key]));
+// `drafts` and `factors` have an entry for each scheme that was changed. Undefined removes it.
+const forScheme = (key, value) => ({ [key]: { ...state[key], [state.scheme]: value } });
 
-// Switched rules stand in the editor, but the typed ones stay behind them until a key is pressed.
-function drawEditor() {
-  const text = (editorFactors() && panels.score.switched) || rulesText();
-  if (byId("rules").value !== text) byId("rules").value = text;
-  byId("numbers").textContent = text.split("\n").map((_, n) => n + 1).join("\n") + "\n\n";
+function reporter(id) {
+  return (error) => (isInRules(error) ? showError(id, "The edited rules have a mistake. See below the editor.") : showError(id, error, retry));
 }
 
-// Keystrokes in one box make one step to undo.
-function change(changes, box = null) {
-  if (box === null || box !== typingIn) earlier.push(state);
-  typingIn = box;
+function change(changes) {
+  typing = null;
+  earlier.push(state);
+  later.length = 0;
   show({ ...state, ...changes });
 }
 
-function show(next) {
-  state = next;
-  history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(state))}`);
-  const names = [...run.schemes, ...(state.source in state.drafts ? [EDITED] : [])];
-  byId("scheme").replaceChildren(...names.map((name) => new Option(name, name, false, name === state.scheme)));
-  const boxes = [[byId("input"), state.input], [byId("source"), state.source], ...termBoxes.map((box, n) => [box, state.terms[n] ?? ""])];
-  for (const [box, value] of boxes) if (box.value !== value) box.value = value;
-  byId("undo").disabled = !earlier.length;
-  byId("reset").disabled = state.origin === null;
-  byId("discard").disabled = !(state.source in state.drafts);
-  const scheme = { scheme: state.scheme, rules: state.scheme === EDITED ? rulesText() : "", factors: state.factors };
-  refresh("analyse", { ...scheme, input: state.input, origin: state.origin, host: state.host });
-  if (run.analogy) refresh("analogy", { ...scheme, terms: state.terms });
-  refresh("score", scheme);
-  drawEditor();
+// Keystrokes make one step to undo, until a pause or a move to another line or box.
+function typed(box, changes, delay) {
+  const now = { box, line: box.value.slice(0, box.selectionStart).split("\n").length, time: Date.now() };
+  if (!(typing?.box === box && typing.line === now.line && now.time - typing.time < PAUSE)) earlier.push(state);
+  typing = now;
+  later.length = 0;
+  show({ ...state, ...changes }, delay);
 }
 
-// A panel is dimmed from the moment that it is out of date, and stays so after an error.
-function refresh(action, body) {
-  const panel = panels[action];
-  const wanted = JSON.stringify(body);
-  if (panel.wanted === wanted) return;
-  panel.wanted = wanted;
-  byId(panel.view).classList.add("stale");
-  if (action === "score") byId("rules-note").textContent = panel.switched = "";
-  clearTimeout(panel.timer);
-  panel.timer = setTimeout(async () => {
-    const answer = await post(action, body);
-    if (panel.wanted !== wanted) return;
-    const isInRules = /^the rules\b/.test(answer.error ?? "");
-    showError(panel.error, isInRules && action !== "score" ? "The edited rules have a mistake." : answer.error);
-    if (action === "score") showError("rules-error", state.scheme === EDITED ? answer.error : "");
-    if (answer.error) return;
-    panel.draw(answer);
-    byId(panel.view).classList.remove("stale");
-  }, typingIn === "rules" ? 400 : typingIn ? 120 : 0);
+function step(from, to) {
+  if (!from.length) return;
+  typing = null;
+  to.push(state);
+  show(from.pop());
+}
+
+// The cursor goes to the change, where the browser would put it at the end.
+function fill(box, text) {
+  const old = box.value;
+  if (old === text) return;
+  let at = 0;
+  while (old[at] === text[at]) at++;
+  box.value = text;
+  if (box === document.activeElement) box.setSelectionRange(at, at);
+}
+
+function show(next, delay = 0) {
+  keep((state = next));
+  const scheme = schemeAsked(), isEdited = (name) => (state.drafts[name] ?? state.factors[name]) != null;
+  for (const option of byId("scheme").options) option.text = option.value + (isEdited(option.value) ? " (edited)" : "");
+  byId("scheme").value = state.scheme;
+  byId("about").textContent = run.schemes[state.scheme] + (isEdited(state.scheme) ? " You have edited it." : "");
+  fill(byId("input"), state.input);
+  termBoxes.forEach((box, n) => fill(box, state.terms[n] ?? ""));
+  byId("undo").disabled = !earlier.length;
+  byId("redo").disabled = !later.length;
+  byId("reset").disabled = state.origin === null;
+  byId("discard").disabled = !isEdited(state.scheme);
+  analyse({ ...scheme, input: state.input, origin: state.origin, host: state.host }, delay);
+  if (run.analogy) analogy({ ...scheme, terms: state.terms }, delay);
+  score(scheme, delay);
+  drawPicker();
+  drawRules();
+}
+
+// Switched rules stand in the editor, but the typed ones stay behind them until a key is pressed.
+function drawRules() {
+  const { rules, factors } = schemeAsked(), isScored = isAsked(scored, ["scheme", "rules", "factors"]);
+  const text = isScored ? scored.text : rules ?? run.texts[state.scheme] ?? "";
+  byId("editing").hidden = !(byId("no-rules").hidden = state.scheme in run.texts);
+  fill(byId("rules"), text);
+  byId("numbers").textContent = text.split("\n").map((_, n) => n + 1).join("\n") + "\n\n";
+  // Typing before the switched text arrives would silently switch the factors back.
+  byId("rules").readOnly = factors !== null && !isScored;
+  const compared = (name) => `${name} ${scored.figures[name]} (was ${scored.was[name]})`;
+  const edits = isScored && scored.was ? `Your edits: ${["R²", "Substitution"].map(compared).join(", ")}. ` : "";
+  byId("rules-note").textContent = isScored ? edits + scored.idle : "";
+  byId("factors").inert = !isAsked(scored, ["scheme", "rules"]);
+  if (byId("factors").inert) return;
+  byId("factors").querySelectorAll("input").forEach((box, n) => (box.checked = factors?.includes(box.value) ?? scored.factors[n].is_own));
+}
+
+function showLine(number) {
+  const box = byId("rules"), lines = box.value.split("\n");
+  const end = lines.slice(0, number).join("\n").length;
+  box.focus();
+  box.setSelectionRange(end - lines[number - 1].length, end);
+  box.scrollTo(0, (box.scrollHeight * (number - 4)) / lines.length);
 }
 
 function bars(values, scale, name) {
@@ -96,132 +132,146 @@ function drawVectors(id, { vectors, correct }, own) {
   byId(id).replaceChildren(...figures);
 }
 
-function drawTree(node, words, colours) {
-  if (node.children) {
-    const children = element("div", "children", ...node.children.map((child) => drawTree(child, words, colours)));
-    return element("div", "node", element("div", "label", node.label), children);
-  }
-  const { word, role, choices } = words[node.position];
-  const changed = state.origin !== null && state.origin.split(" ")[node.position] !== word;
-  const button = element("button", `${role ? `c${colours.indexOf(role) % 10}` : ""} ${changed ? "changed" : ""}`, word, element("small", "", role || "–"));
-  Object.assign(button, { disabled: !choices.length, id: `word-${node.position}`, title: `role ${role}` });
-  button.onclick = () => offerSwaps(words, node.position);
-  return button;
+function drawTree(node) {
+  if (node.children) return element("div", "node", element("div", "label", node.label), element("div", "children", ...node.children.map(drawTree)));
+  const button = element("button", "", element("span", ""), element("small", ""));
+  return Object.assign(button, { id: `word-${node.position}`, onclick: () => pick(node.position) });
 }
 
-function offerSwaps(words, position) {
-  const tokens = words.map((entry) => entry.word);
-  const buttons = words[position].choices.map((choice) => {
-    const button = element("button", "", choice);
-    button.onclick = () => {
-      panels.analyse.focus = `word-${position}`;
-      change({ origin: state.origin ?? tokens.join(" "), input: tokens.with(position, choice).join(" ") });
-    };
-    return button;
+function pick(position) {
+  picked = position;
+  drawPicker();
+  byId("choices").querySelector("button").focus();
+}
+
+function swap(position, word) {
+  const words = wordsOf(state.input), origin = state.origin ?? words.join(" "), input = words.with(position, word).join(" ");
+  picked = null;
+  change({ input, origin: input === origin ? null : origin });
+  byId(`word-${position}`).focus();
+}
+
+// Swaps show at once and can follow each other without an answer. Typing makes the tree inert.
+function drawPicker() {
+  const start = ({ origin, input }) => wordsOf(origin ?? input).join(" ");
+  const words = wordsOf(state.input), origin = wordsOf(start(state));
+  const isCurrent = analysed && start(analysed.asked) === start(state) && analysed.words.length === words.length;
+  byId("picker").inert = !isCurrent;
+  if (!isCurrent) picked = null;
+  const offered = picked === null ? [] : [analysed.words[picked].word, ...analysed.words[picked].choices].filter((word) => word !== words[picked]).sort();
+  const choice = (word) => Object.assign(element("button", "", word), { onclick: () => swap(picked, word) });
+  rebuild("choices", [words[picked], offered], () => (offered.length ? [`Swap ${words[picked]} for: `, ...offered.map(choice)] : []));
+  if (!isCurrent) return;
+  rebuild("tree", analysed.tree, () => [drawTree(analysed.tree)]);
+  const roles = [...new Set(analysed.words.map(({ role }) => role))];
+  analysed.words.forEach(({ role, choices }, n) => {
+    const button = byId(`word-${n}`), colour = role ? `c${roles.indexOf(role) % 10}` : "";
+    Object.assign(button, { className: `${colour} ${words[n] === origin[n] ? "" : "changed"}`, disabled: !choices.length, ariaExpanded: n === picked });
+    [button.firstChild.textContent, button.lastChild.textContent] = [words[n], role || "–"];
   });
-  byId("choices").replaceChildren(`Swap ${tokens[position]} for: `, ...buttons);
-  buttons[0].focus();
 }
 
-function drawAnalysis(answer) {
-  const { words, correct, vectors: [real, closed] } = answer;
-  byId("tree").replaceChildren(drawTree(answer.tree, words, [...new Set(words.map(({ role }) => role))]));
-  byId(panels.analyse.focus)?.focus();
-  panels.analyse.focus = null;
-  byId("choices").replaceChildren();
+function drawAnalysis(answer, asked) {
+  const { words, correct, vectors: [real, closed] } = (analysed = { ...answer, asked });
+  drawPicker();
   byId("host-label").hidden = answer.host === null;
-  byId("host").replaceChildren(...words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n, false, n === answer.host)));
-  Object.assign(byId("edit"), { textContent: answer.edit, hidden: !answer.edit });
-  const said = correct === null ? [] : [`The correct output is ${correct}.`];
+  rebuild("host", words.map(({ word }) => word), () => words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n)));
+  byId("host").value = answer.host;
+  byId("edit").textContent = answer.edit;
+  byId("surgery").hidden = !answer.edit;
+  const said = correct === null || real.output === correct ? [] : [`The correct output is ${correct}.`];
   if (real.output !== null && correct !== null && real.output !== correct) said.push("The network itself gets it wrong.");
   if (real.output !== null && closed.output !== null) {
-    said.push(`The real encoding and the closed form, which is the sum of the words' vectors, ${real.output === closed.output ? "agree" : "disagree"}.`);
+    said.push(`The real encoding and the sum of the words' vectors decode to ${real.output === closed.output ? "the same output" : "different outputs"}.`);
   }
   byId("outcome").textContent = said.join(" ");
   drawVectors("vectors", answer, real);
-  const rows = words.map(({ word, role, rule, unseen }) => {
+  const rows = words.map(({ word, role, why, line, unseen }) => {
     const flag = unseen ? element("span", "tag bad", "unseen in training") : "";
-    return element("tr", "", element("td", "", word), element("td", "", role, " ", flag), element("td", "", rule || "This scheme has no rules."));
+    const link = line ? Object.assign(element("a", "", `Line ${line}`), { href: location.hash, onclick: () => (showLine(line), false) }) : "";
+    return element("tr", "", element("td", "", word), element("td", "", role, " ", flag), element("td", "", link, " ", why || run.schemes[asked.scheme]));
   });
   byId("words").replaceChildren(...rows);
 }
 
 function drawAnalogy(answer) {
-  const { predicted, left_over: leftOver, vectors: [sum, fourth] } = answer;
+  const { d, correct, left_over: leftOver, vectors: [sum, fourth] } = answer;
   let said = `Under ${state.scheme}, these bindings are left over from a − b + c:`;
-  if (predicted !== null) {
-    const holds = sum.output === (answer.correct ?? fourth.output);
-    const outcome = sum.output === null ? "" : holds ? "The analogy holds: a − b + c decodes to the output for d. " : "The analogy fails: a − b + c does not decode to the output for d. ";
-    said = outcome + (predicted
-      ? `Under ${state.scheme}, the bindings cancel exactly, so it should hold.`
-      : `Under ${state.scheme}, the bindings do not cancel exactly${holds && sum.output !== null ? ", so the network tolerates more than the scheme promises" : ""}. Left over from a − b + c − d:`);
+  if (d !== null) {
+    const holds = sum.output !== null && sum.output === (correct ?? fourth.output);
+    let outcome = `The analogy ${holds ? "holds" : "fails"} for d = “${d}”: a − b + c ${holds ? "decodes" : "does not decode"} to its output. `;
+    if (!holds && sum.output === fourth.output) outcome = `a − b + c decodes as d = “${d}” does, but the network itself gets d wrong. `;
+    said = (sum.output === null ? `Take d = “${d}”. ` : outcome) + (leftOver.length
+      ? `Under ${state.scheme}, the bindings do not cancel exactly${holds ? ", so the network tolerates more than the scheme promises" : ""}. Left over from a − b + c − d:`
+      : `Under ${state.scheme}, the bindings cancel exactly, so it should hold.`);
   }
   byId("prediction").textContent = said;
   const terms = leftOver.map(([word, role, count]) => `${count < 0 ? "−" : "+"} ${Math.abs(count) > 1 ? `${Math.abs(count)} × ` : ""}${word} as ${role}`);
-  Object.assign(byId("left-over"), { textContent: terms.join("\n") || "none", hidden: predicted === true });
+  Object.assign(byId("left-over"), { textContent: terms.join("\n") || "none", hidden: d !== null && !leftOver.length });
   drawVectors("analogy-vectors", answer, fourth);
 }
 
-function drawScores({ figures, factors, note, switched }) {
-  panels.score.switched = switched;
-  drawEditor();
-  byId("figures").replaceChildren(...Object.entries(figures).map(([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
-  const focused = document.activeElement.value;
-  const boxes = factors.map(({ name, is_own: isOwn }) => Object.assign(element("input", ""), { type: "checkbox", value: name, checked: state.factors?.includes(name) ?? isOwn }));
-  const labels = boxes.map((box, n) => element("label", "", box, " ", element("code", "", box.value), `: ${factors[n].about}`));
-  const hadFocus = byId("factors").contains(document.activeElement);
-  byId("factors").replaceChildren(element("legend", "", "Factors: switch one to see the scores change"), ...labels);
-  if (hadFocus) boxes.find((box) => box.value === focused)?.focus();
+function drawScores(answer, asked) {
+  const { figures, was, factors } = (scored = { ...answer, asked });
+  const before = (name) => (was?.[name] && was[name] !== figures[name] ? element("small", "", `was ${was[name]}`) : "");
+  byId("figures").replaceChildren(...Object.keys(figures).map((name) => element("div", "", element("dt", "", name), element("dd", "", figures[name], before(name)))));
+  const label = ({ name, about }) => element("label", "", Object.assign(element("input", ""), { type: "checkbox", value: name }), " ", element("code", "", name), `: ${about}`);
+  rebuild("factors", factors, () => [element("legend", "", "Switch a factor to see the scores change"), ...factors.map(label)]);
   byId("factors").hidden = !factors.length;
-  const scores = ["R²", "Substitution"].map((name) => `${name} ${figures[name]}`).join(", ");
-  byId("rules-note").textContent = state.scheme === EDITED ? `Your edits: ${scores}. ${note}` : "";
+  drawRules();
 }
 
 async function download() {
-  const answer = await post("file", { rules: rulesText(), factors: editorFactors() });
-  showError("rules-error", answer.error);
+  const name = state.scheme.replace(".rules", ".edited.rules"), answer = await post("file", schemeAsked());
+  showError("rules-error", answer.error, isInRules(answer.error) ? null : download);
   if (answer.error) return;
   const href = URL.createObjectURL(new Blob([answer.text], { type: "text/plain" }));
-  Object.assign(element("a", ""), { href, download: state.source.replace(".rules", ".edited.rules") }).click();
+  Object.assign(element("a", ""), { href, download: name }).click();
 }
 
-// An address may be cut short, or come from another run.
 function fromAddress() {
-  const source = Object.keys(run.texts)[0];
-  const fresh = { scheme: source, source, drafts: {}, factors: null, input: run.input, origin: null, host: null, terms: run.analogy ?? [] };
-  try {
-    const given = { ...fresh, ...JSON.parse(decodeURIComponent(location.hash.slice(1))) };
-    const known = given.source in run.texts && (run.schemes.includes(given.scheme) || given.source in given.drafts);
-    return known && Array.isArray(given.terms) && typeof (given.drafts[given.source] ?? "") === "string" ? given : fresh;
-  } catch {
-    return fresh;
-  }
+  const fresh = { scheme: Object.keys(run.texts)[0], drafts: {}, factors: {}, input: run.input, origin: null, host: null, terms: run.analogy ?? [] };
+  return kept(fresh, ({ scheme, drafts, factors, input, origin, terms }) => {
+    const texts = [input, origin ?? "", ...terms, ...Object.values(drafts)];
+    return scheme in run.schemes && texts.every((text) => typeof text === "string") && Object.values(factors).every(Array.isArray);
+  });
 }
 
 async function start() {
   run = await post("start", {});
-  if (run.error) return showError("input-error", run.error);
+  if (run.error) return showError("scores-error", run.error, start);
   byId("title").textContent = `${run.title}.`;
   byId("missing").textContent = run.missing;
   byId("analogy-section").hidden = !run.analogy;
-  Object.keys(run.texts).forEach((name) => byId("source").add(new Option(name)));
+  byId("no-rules").textContent = `This scheme has no rules to edit. Choose ${Object.keys(run.texts).join(" or ")} at the top.`;
+  for (const name of Object.keys(run.schemes)) byId("scheme").add(Object.assign(new Option(name, name), { title: run.schemes[name] }));
 
-  const withSource = (source, drafts) => ({ source, drafts, scheme: source in drafts ? EDITED : source, factors: null });
-  const terms = () => ({ terms: termBoxes.map((box) => box.value) });
-  byId("input").oninput = ({ target }) => change({ input: target.value, origin: null }, "input");
+  const withDraft = (text) => ({ ...forScheme("drafts", text === run.texts[state.scheme] ? undefined : text), ...forScheme("factors") });
+  byId("input").oninput = ({ target }) => typed(target, { input: target.value, origin: null }, 120);
   byId("host").onchange = ({ target }) => change({ host: Number(target.value) });
-  byId("scheme").onchange = ({ target }) => change({ scheme: target.value, factors: null });
-  byId("factors").onchange = () => change({ source: state.scheme in run.texts && !(state.scheme in state.drafts) ? state.scheme : state.source, factors: [...byId("factors").querySelectorAll(":checked")].map((box) => box.value) });
-  byId("analogy").oninput = () => change(terms(), "terms");
-  byId("analogy").onsubmit = (event) => (event.preventDefault(), change(terms()));
-  byId("source").onchange = ({ target }) => change(withSource(target.value, state.drafts));
-  byId("rules").oninput = ({ target }) => change(withSource(state.source, { ...state.drafts, [state.source]: target.value }), "rules");
+  byId("scheme").onchange = ({ target }) => change({ scheme: target.value });
+  byId("factors").onchange = () => {
+    const boxes = [...byId("factors").querySelectorAll("input")];
+    const isOwn = boxes.every((box, n) => box.checked === scored.factors[n].is_own);
+    change(forScheme("factors", isOwn ? undefined : boxes.filter((box) => box.checked).map((box) => box.value)));
+  };
+  byId("analogy").oninput = ({ target }) => typed(target, { terms: termBoxes.map((box) => box.value) }, 120);
+  byId("analogy").onsubmit = (event) => (event.preventDefault(), retry());
+  byId("rules").oninput = ({ target }) => typed(target, withDraft(target.value), 400);
   byId("rules").onscroll = ({ target }) => (byId("numbers").scrollTop = target.scrollTop);
-  byId("discard").onclick = () => change(withSource(state.source, Object.fromEntries(Object.entries(state.drafts).filter(([name]) => name !== state.source))));
+  byId("discard").onclick = () => change(withDraft());
   byId("download").onclick = download;
   byId("reset").onclick = () => change({ input: state.origin, origin: null });
-  byId("undo").onclick = () => ((typingIn = null), show(earlier.pop()));
-  addEventListener("hashchange", () => change(fromAddress()));
+  byId("undo").onclick = () => step(earlier, later);
+  byId("redo").onclick = () => step(later, earlier);
+  // The browser's own undo loses track of a box once the page has filled it.
+  onkeydown = (event) => {
+    const key = event.key?.toLowerCase();
+    if (!(event.ctrlKey || event.metaKey) || event.altKey || !["z", "y"].includes(key)) return;
+    event.preventDefault();
+    byId(key === "y" || event.shiftKey ? "redo" : "undo").click();
+  };
+  onhashchange = () => change(fromAddress());
   show(fromAddress());
 }
 

@@ -10,45 +10,61 @@ from typing import Any
 
 from ..api import Run
 from ..fit.fit import Fit
+from ..report.glossary import scheme_means
 from ..schemes.formula import Formula
 from ..schemes.reading import load_rules, parse_rules
 from ..schemes.rule_list import RuleList
 from ..schemes.scheme import RoleScheme
 from ..schemes.writing import GRAMMAR_MARK, format_rules
+from ..store.stages.fitted import FITTED_RULES
+from ..store.stages.role_rules import ROLE_RULES
 from ..store.stored_run import SNAPPED
 from ..support.errors import RoleRulesError, place
 
-EDITED = "edited rules"
 _KEPT = 8
 _SOURCE = "the rules"
 _HEADING = re.compile(r"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:).*")
+# The glossary's words for these depend on their order in the report's table.
+_LEARNED = {
+    FITTED_RULES: "The formula that the run found.",
+    ROLE_RULES: "Rules that describe the roles of ROLE, a network that learns roles.",
+    SNAPPED: "Each word's strongest role from ROLE, a network that learns roles.",
+}
+
+
+def about(name: str) -> str:
+    means = scheme_means(name)
+    return _LEARNED.get(name, f"A word's role: {means[0].lower()}{means[1:]}.")
 
 
 class Schemes:
     def __init__(self, run: Run) -> None:
         self._data, approximator = run.study.data, run.study.approximator
-        self.files = {
-            name: load_rules(run.path / name, self._data.task) for name in run.rules_files
-        }
+        files = {name: load_rules(run.path / name, self._data.task) for name in run.rules_files}
+        self.texts = {name: self._editable(rules) for name, rules in files.items()}
         learned = {SNAPPED: run.scheme(SNAPPED)} if run.summary.role else {}
         # Fitting everything now keeps each answer quick.
-        self.fits = {name: approximator.fit(s) for name, s in (self.files | learned).items()}
+        self.fits = {name: approximator.fit(s) for name, s in (files | learned).items()}
         self.fits |= approximator.baselines
         self._fit: Callable[[Any], Fit] = lru_cache(_KEPT)(approximator.fit)
         self._tried = [name for row in run.summary.frontier.rows for name in row.factors]
 
-    def named(self, name: str, edited: str) -> RoleScheme:
-        if name == EDITED:
-            return self._read(edited)
+    def named(self, name: str, edited: str | None) -> RoleScheme:
         if name not in self.fits:
             raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
-        return self.fits[name].scheme
+        return self.fits[name].scheme if edited is None else self._read(edited)
 
-    def fit(self, name: str, edited: str, factors: Sequence[str] | None) -> Fit:
+    def fit(self, name: str, edited: str | None, factors: Sequence[str] | None) -> Fit:
         switched = self.switched(scheme := self.named(name, edited), factors)
-        if switched is None and name in self.fits:
+        if switched is None and edited is None:
             return self.fits[name]
         return self._fit(switched or scheme)
+
+    def text(self, name: str, edited: str | None, factors: Sequence[str] | None) -> str:
+        """What the editor shows. It is empty for a scheme that is not a rules file."""
+        if switched := self.switched(self.named(name, edited), factors):
+            return self._editable(switched)
+        return edited or self.texts.get(name, "")
 
     def factors(self, rules: RoleScheme) -> dict[str, bool]:
         """Those that can be switched: its own, which are on, and the frontier's others."""
@@ -71,18 +87,16 @@ class Schemes:
         switched = RuleList.of(formula, rules.task, rules.conditional)
         return None if switched == rules else switched
 
-    def editable(self, rules: RuleList) -> str:
-        return format_rules(rules, content_classes=self._data.content_classes).split(GRAMMAR_MARK)[
-            0
-        ]
-
-    def as_file(self, text: str, factors: Sequence[str] | None) -> str:
+    def as_file(self, text: str) -> str:
         """The editor's text, between the run's own heading and any grammar: a whole file."""
-        if switched := self.switched(rules := self._read(text), factors):
-            rules = self._read(text := self.editable(switched))
+        rules = self._read(text)
         grammar = "".join(format_rules(rules).partition(GRAMMAR_MARK)[1:])
         typed = _HEADING.sub("", text.split(GRAMMAR_MARK)[0]).strip()
         return f"{self._heading(rules)}\n\n{typed}\n\n{grammar}".rstrip("\n") + "\n"
+
+    def _editable(self, rules: RuleList) -> str:
+        text = format_rules(rules, content_classes=self._data.content_classes)
+        return text.split(GRAMMAR_MARK)[0].replace("\n\n\n", "\n\n")
 
     def _read(self, text: str) -> RuleList:
         """The task is fixed, so the lines that describe it must say what the run's own do."""

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
+from pathlib import Path
 from threading import Lock
 from typing import Protocol
+from zlib import crc32
 
 from pydantic import BaseModel, ValidationError
 
 from ..support.errors import RoleRulesError
 
 _MAX_BODY = 2**20
+_PORTS = range(20_000, 30_000)  # Below those that systems give to outgoing connections.
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
 _KINDS = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _ASSETS = {
@@ -30,6 +34,7 @@ class Served(Protocol):
 
     page: str
     script: str
+    folder: Path
 
     @property
     def request(self) -> type[BaseModel]: ...
@@ -39,10 +44,16 @@ class Served(Protocol):
 
 
 def make_server(served: Served, port: int = 0) -> ThreadingHTTPServer:
+    """Without a port, a folder gets the same one each time it is free, so kept addresses work."""
+
     class Handler(_Handler):
         explorer = served
         busy = Lock()  # A user's network need not be safe to call from two threads.
 
+    if not port:
+        usual = _PORTS[crc32(bytes(served.folder.resolve())) % len(_PORTS)]
+        with suppress(OSError):
+            return ThreadingHTTPServer(("127.0.0.1", usual), Handler)
     try:
         return ThreadingHTTPServer(("127.0.0.1", port), Handler)
     except OSError as error:

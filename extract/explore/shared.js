@@ -9,17 +9,68 @@ function element(tag, className, ...children) {
   return made;
 }
 
+// A click is lost if its target is replaced between press and release, so controls stay while they can.
+function rebuild(id, basis, make) {
+  const key = JSON.stringify(basis);
+  if (byId(id).builtFrom === key) return;
+  byId(id).builtFrom = key;
+  byId(id).replaceChildren(...make());
+}
+
 async function post(action, body) {
   try {
     const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
     return await (await fetch(`/api/${action}`, options)).json();
   } catch {
-    return { error: "rolerules explore did not answer. Is it still running?" };
+    return { error: "rolerules explore did not answer. Look at its terminal, and start it again if it has stopped." };
   }
 }
 
-// The sentence wraps. The lines below it hold a caret, so they must not.
-function showError(id, error = "") {
+// The sentence wraps. The lines below it hold a caret, so they scroll to it instead.
+function showError(id, error = "", retry = null) {
   const [sentence, ...lines] = error.split("\n");
-  byId(id).replaceChildren(...(error ? [element("p", "", sentence)] : []), ...(lines.length ? [element("pre", "", lines.join("\n"))] : []));
+  const [, quoted, carets] = lines.join("\n").match(/^(.*?)(\^*)$/s);
+  const caret = element("b", "", carets), pre = element("pre", "", quoted, caret);
+  const again = retry && !carets ? [" ", Object.assign(element("button", "", "Try again"), { onclick: retry })] : [];
+  byId(id).replaceChildren(...(error ? [element("p", "", sentence, ...again)] : []), ...(lines.length ? [pre] : []));
+  pre.scrollLeft = caret.offsetLeft + Math.min(0, caret.offsetWidth + 40 - pre.clientWidth);
+}
+
+// Gives a function that keeps the element `view` up to date with a request. The view is inert,
+// and so dimmed, from the moment that it is out of date, and stays so after an error.
+// The server answers one request at a time, so of those that wait only the latest is sent.
+function panel(action, view, draw, report) {
+  let wanted, timer, sent = Promise.resolve();
+  return (body, delay = 0) => {
+    if (JSON.stringify(wanted) === JSON.stringify(body)) return;
+    wanted = body;
+    byId(view).inert = true;
+    const ask = async () => {
+      if (wanted !== body) return;
+      const answer = await post(action, body);
+      if (wanted !== body) return;
+      report(answer.error);
+      if (answer.error) return void (wanted = null); // The same request may work the next time.
+      byId(view).inert = false;
+      draw(answer, body);
+    };
+    clearTimeout(timer);
+    timer = setTimeout(() => (sent = sent.then(ask).catch(reportError)), delay);
+  };
+}
+
+const keep = (state) => history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(state))}`);
+
+// The state in the address, which may be cut short or come from another folder.
+function kept(fresh, fits) {
+  showError("address-error");
+  if (!location.hash) return fresh;
+  try {
+    const given = { ...fresh, ...JSON.parse(decodeURIComponent(location.hash.slice(1))) };
+    if (fits(given)) return given;
+  } catch {
+    // It gets the same message as one that does not fit.
+  }
+  showError("address-error", "That address is incomplete or belongs to another folder, so the page starts afresh.");
+  return fresh;
 }

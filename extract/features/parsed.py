@@ -258,10 +258,15 @@ def parse(task: Task, inputs: Corpus | InputsLike) -> Parsed:
     return Parsed(WordTable(Corpus.of(inputs), task), task.hosting)
 
 
-def feature_names(parsed: Parsed, *, as_factors: bool = False) -> list[str]:
-    """The features worth trying on these inputs: those with more than one value."""
+def feature_names(
+    parsed: Parsed, *, as_factors: bool = False, also: Collection[str] = ()
+) -> list[str]:
+    """The features worth trying on these inputs: those with more than one value.
+
+    Some are offered only as factors, unless `also` names them.
+    """
     names = offered_by_families(parsed.table)
     if parsed.hosting:
         names += of_hosts.offered(parsed.grammar, [*filter(parsed.varies, names)])
-    wanted = (name for name in names if as_factors or not feature_named(name).factor_only)
+    wanted = (n for n in names if as_factors or n in also or not feature_named(n).factor_only)
     return [name for name in wanted if parsed.varies(name) and not parsed.looks_ahead(name)]

@@ -15,6 +15,7 @@ from .fit import Fit
 
 _FILLERS = 30
 _ROLES = 48
+_DRAWN = 14  # A figure with more labels on a side cannot be read.
 
 
 class RoleMap(BaseModel):
@@ -34,6 +35,20 @@ class RoleMap(BaseModel):
         """[roles, fillers], with NaN for a pair that never occurs."""
         counts = np.array(self.counts, dtype=float)
         return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals)
+
+    def commonest(self) -> RoleMap:
+        """As many roles and fillers as a figure can show."""
+        counts = np.array(self.counts)
+        roles, fillers = (
+            np.sort(np.argsort(-counts.sum(axis), kind="stable")[:_DRAWN]) for axis in (1, 0)
+        )
+        return RoleMap(
+            roles=[self.roles[n] for n in roles],
+            fillers=[self.fillers[n] for n in fillers],
+            counts=counts[np.ix_(roles, fillers)].tolist(),
+            similarity=[[self.similarity[a][b] for b in roles] for a in roles],
+            totals=[self.totals[n] for n in fillers],
+        )
 
 
 def role_map(fit: Fit, train: Parsed) -> RoleMap:

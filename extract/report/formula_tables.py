@@ -6,7 +6,9 @@ from itertools import pairwise
 
 from ..causal.addition import Addition
 from ..causal.intervals import Estimate
+from ..causal.results import RuleEffect
 from ..causal.study import FitScores
+from ..features.catalogue import feature_named
 from ..store.stages.frontier import FrontierRow
 from ..store.summary import Summary
 from ..support.wording import counted, fit_text, listed, percent
@@ -19,7 +21,7 @@ _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", 
 def _gain(gain: Estimate | None) -> str | None:
     if gain is None:
         return None
-    return f"{100 * gain.value:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
+    return f"{100 * gain.value:+z.1f} [{100 * gain.low:+z.1f}, {100 * gain.high:+z.1f}]"
 
 
 def _figures(fit: FitScores) -> dict[str, object]:
@@ -35,13 +37,13 @@ def frontier(summary: Summary) -> Table:
     figure = "surgery" if rows[0].surgery is not None else next(iter(rows[0].validation))
 
     def cells(row: FrontierRow) -> dict[str, object]:
-        added, factors = row.added, row.factors or ["none: a bag of words"]
+        added, last = row.added, [f"{feature_named(n).about} ({n})" for n in row.factors[-1:]]
         # Where no gain was measured, the control's own figures show what it adds.
         control = added.random if added and not added.random_gains else None
         return {
             "": "*" if row.rules == fitted.rules else "",
             "Size": row.rules,
-            words["added"]: added.factor if added else factors[-1],
+            words["added"]: last[0] if last else added.factor if added else "none: a bag of words",
             **_figures(row),
             "It adds": added and _gain(added.gains.get(figure)),
             "A random one": added and _gain(added.random_gains.get(figure)),
@@ -86,6 +88,17 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
     ) + (_swaps(chain) if "surgery" in added.gains else "")
     title = f"What {added.factor} adds, on the test inputs"
     return tabulate("addition", title, rows, note, dict.fromkeys(gained, "count"))
+
+
+def lost_without(effect: RuleEffect) -> str:
+    """What a rule or a factor is worth, if that was measured."""
+    losses = {"substitution": effect.substitution_loss, "surgery": effect.surgery_loss}
+    changes = [f"{name} by {-100 * loss:+z.1f} points" for name, loss in losses.items() if loss]
+    if effect.r2_loss is None:
+        return ""
+    if round(effect.r2_loss, 3):
+        changes.append(f"R² by {-effect.r2_loss:+.3f}")
+    return f"Leaving it out changes {listed(changes or ['no score'])}."
 
 
 def content_finding(summary: Summary) -> str:

@@ -14,6 +14,13 @@ TRIALS = (
     "network's own for that input: the score to reach, which the sum can pass where the network "
     f"errs. Full support needs {results.SUPPORTED:.0%} of it."
 )
+VERDICTS = {
+    "supported": "Edits of the encoding change the output as the formula predicts.",
+    "partly supported": "The formula passes some of the tests, but not all.",
+    "not supported": "The tests do not show that the network works by the formula.",
+    "no causal claim": "Whether the network works by the formula could not be tested.",
+    "no role structure beyond a bag of words": "Knowing which words there are explains as much.",
+}
 FIT = (
     "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "
     "error."
@@ -33,19 +40,19 @@ _SCHEMES = {
     ROLE_RULES: "Rules that describe those roles",
     FITTED_RULES: "The formula of this report",
     "LTR": "The word's position from the left",
-    "RTL": "Its position from the right",
-    "Bi": "Its positions from both ends",
-    WICKEL: "The words on either side of it",
+    "RTL": "The word's position from the right",
+    "Bi": "The word's positions from both ends",
+    WICKEL: "The words on either side",
     BAG: "A bag of words: one role for all",
-    "Tree": "Its left and right turns from the root of the parse",
-    TOP_LEVEL_SLOT: "Which top-level part of the parse it is in",
-    "Labelled path": "Which part it is in, at every level of the parse",
+    "Tree": "The word's left and right turns from the root of the parse",
+    TOP_LEVEL_SLOT: "Which top-level part of the parse the word is in",
+    "Labelled path": "Which part the word is in, at every level of the parse",
     f"{TOP_LEVEL_SLOT}, split at random": "The slots, split by random tests into more roles",
-    "Relation": "Its relation to its head in the treebank",
-    "Phrase": "The phrase above it in the treebank",
-    "Distance": "How far back from the host it stands",
-    BOTH_POSITIONS: "Its position, and the host's",
-    "Length": "The length of the input, for every word",
+    "Relation": "The word's relation to its head in the treebank",
+    "Phrase": "The phrase above the word in the treebank",
+    "Distance": "How far back from the host the word stands",
+    BOTH_POSITIONS: "The word's position, and the host's",
+    "Length": "The length of the input",
     "Order-blind rules": "Rules that cannot see the order of words",
     "Rules on sorted words": "Rules fitted after each input's words are sorted",
 }

@@ -19,8 +19,8 @@ from ..schemes.nesting import HOW_TO_READ, OutlineLine
 from ..store.stages.role_rules import MISMATCHES
 from ..store.summary import Summary
 from ..support.errors import RoleRulesError
-from ..support.wording import counted, percent
-from . import audit_tables, formula_tables, glossary, run_tables
+from ..support.wording import counted, differences, percent
+from . import audit_tables, formula_tables, glossary, opening, role_tables, run_tables
 from .colours import colours_of, host_grids
 
 _MAX_COUNTEREXAMPLES = 1000
@@ -42,7 +42,10 @@ def templates() -> Environment:
     )
     environment.filters.update(percent=percent, counted=counted, nested=_nested)
     environment.globals.update(
+        opening=opening,
         run_tables=run_tables,
+        role_tables=role_tables,
+        differences=differences,
         formula_tables=formula_tables,
         audit_tables=audit_tables,
         glossary=glossary,

@@ -25,6 +25,9 @@ from .glossary import captions
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, GREEN, RED, GREY = "#0072B2", "#009E73", "#D55E00", "#666666"
+_WIDTH = 4.0  # Inches. A phone shows that at nearly full size, and so does a column of a paper.
+_PANELS = 3  # Side by side.
+_LETTER = 0.075  # Inches.
 _STYLE = {
     "text.parse_math": False,  # A user's `$x$` is a word.
     "svg.hashsalt": "rolerules",
@@ -63,7 +66,7 @@ def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
     return files
 
 
-def _axes(width: float = 6.4, height: float = 3.8) -> tuple[Figure, Axes]:
+def _axes(width: float = _WIDTH, height: float = 4.2) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(width, height), layout="constrained")
     return figure, figure.add_subplot()
 
@@ -102,7 +105,7 @@ def _frontier(summary: Summary) -> Figure:
     as_shares(axes, _outcome(summary) if len(series) > 1 else "Variance explained (R²)")
     axes.set_xlabel(words["size"])
     axes.set_xlim(sizes.min() - 0.5, sizes.max() + 0.5)
-    figure.legend(loc="outside lower center", ncols=2, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=1)
     return figure
 
 
@@ -121,8 +124,9 @@ def _surgery(summary: Summary) -> Figure:
         panels[ROLE_RULES] = [described.surgery.get(str(curve.swaps)) for curve in curves]
     panels |= {name: [curve.controls.get(name) for curve in curves] for name in reversed(CONTROLS)}
     panels = {name: scores for name, scores in panels.items() if any(s is not None for s in scores)}
-    figure = Figure(figsize=(7.2, 0.7 + 1.7 * math.ceil(len(panels) / 4)), layout="constrained")
-    grid = figure.subplots(math.ceil(len(panels) / 4), 4, sharex=True, sharey=True, squeeze=False)
+    rows = math.ceil(len(panels) / _PANELS)
+    figure = Figure(figsize=(_WIDTH, 0.6 + 1.2 * rows), layout="constrained")
+    grid = figure.subplots(rows, _PANELS, sharex=True, sharey=True, squeeze=False)
     for axes, (name, scores) in zip(grid.flat, panels.items(), strict=False):
         values, low, high = (
             np.array([getattr(s, part, s) for s in scores], dtype=float)
@@ -134,7 +138,7 @@ def _surgery(summary: Summary) -> Figure:
         axes.set_title(name, fontsize=10)
     for axes in grid.flat[len(panels) :]:
         axes.set_axis_off()
-    first, step = grid[0, 0], math.ceil(len(curves) / 8)
+    first, step = grid[0, 0], math.ceil(len(curves) / 4)
     first.set(ylim=(-0.05, 1.05), yticks=[0, 0.5, 1], yticklabels=["0%", "50%", "100%"])
     first.set_xticks(range(0, len(curves), step), [str(c.swaps) for c in curves[::step]])
     figure.supxlabel("Words swapped", fontsize=10)
@@ -145,28 +149,30 @@ def _surgery(summary: Summary) -> Figure:
 def _heat_map(
     values: Any, rows: list[str], columns: list[str], across: str, label: str, **style: Any
 ) -> Figure:
-    figure, axes = _axes(max(5.0, 2.4 + 0.2 * len(columns)), max(3.0, 1.4 + 0.2 * len(rows)))
-    mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
-    axes.set_xticks(
-        np.arange(len(columns)) + 0.5, [name[:28] for name in columns], rotation=90, fontsize=9
+    """It grows with its labels, so that they are never cut or crowded."""
+    left, below = (_LETTER * max(map(len, names)) for names in (rows, columns))
+    figure, axes = _axes(
+        max(_WIDTH, 0.5 + left + 0.18 * len(columns)), 1.3 + below + 0.2 * len(rows)
     )
-    axes.set_yticks(np.arange(len(rows)) + 0.5, [name[:28] for name in rows], fontsize=9)
+    mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.set(xlabel=across, ylabel="Role")
     # No shade of the scale can be taken for a cross.
     axes.plot(*(np.argwhere(np.isnan(values))[:, ::-1].T + 0.5), "x", color="#bbbbbb", ms=3)
     axes.invert_yaxis()
     axes.tick_params(length=0)
-    figure.colorbar(mesh, label=label, shrink=0.8)
+    figure.colorbar(mesh, label=label, location="top")
     return figure
 
 
 def _role_map(summary: Summary) -> Figure:
-    found, label = summary.equation.role_map, captions(summary)["uses"]
+    found, label = summary.equation.role_map.commonest(), captions(summary)["uses"]
     style = {"cmap": "viridis_r", "vmin": 0}
     return _heat_map(found.shares, found.roles, found.fillers, "Word", label, **style)
 
 
 def _similarity(summary: Summary) -> Figure:
-    found, style = summary.equation.role_map, {"cmap": "PuOr", "vmin": -1, "vmax": 1}
+    found, style = summary.equation.role_map.commonest(), {"cmap": "PuOr", "vmin": -1, "vmax": 1}
     values = np.array(found.similarity, dtype=float)
     return _heat_map(values, found.roles, found.roles, "Role", "Cosine of the same swaps", **style)

@@ -11,35 +11,16 @@ from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
 from ..schemes.hand_made import BAG
 from ..store.saved_rules import RulesRecord
-from ..store.stages.data import DataRecord
 from ..store.stages.equation import R2_TOLERANCE
 from ..store.stages.fitted import FITTED_RULES
-from ..store.stages.role import RoleRecord
 from ..store.stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..store.summary import Summary
-from ..support.wording import NO_VARIANCE, counted, fit_text, percent
+from ..support.wording import counted, fit_text, percent
 from .formula_tables import content_finding, frontier
 from .glossary import FIT, captions, scheme_means
+from .opening import setting
+from .role_tables import coverage, restarts, roles, rule_use
 from .tables import Table, tabulate
-
-
-def setting(data: DataRecord) -> str:
-    sizes = ", ".join(f"{size:,} {name}" for name, size in data.sizes.items())
-    on = f"a sample of {counted(data.sampled, 'test input')}" if data.sampled else "test"
-    own = data.own_accuracy
-    accuracy = "" if own is None else f", {percent(own, 2)} right on {on}"
-    site = f"{data.site}; " if data.site else ""
-    network = data.network or "none, only encodings"
-    text = (
-        f"Grammar {data.task}; {sizes} inputs. "
-        f"Network: {network} ({site}width {data.width // data.layers}{accuracy})."
-    )
-    if data.shared_inputs_left_out:
-        shared = counted(data.shared_inputs_left_out, "input")
-        text += f" The test leaves out {shared} that training has too."
-    if data.sizes["test"] == 1 and not data.hosts:
-        text += f" There is no R² on the test split, since {NO_VARIANCE}."
-    return text
 
 
 def full_setting(summary: Summary) -> str:
@@ -69,18 +50,6 @@ def _measure(summary: Summary) -> str:
     return f"{names.capitalize()}: {why}." if names else ""
 
 
-def brief(summary: Summary) -> Table:
-    """The formula beside the baseline."""
-    fitted = next(row for row in summary.comparison if row.name == FITTED_RULES)
-    schemes = {FITTED_RULES: fitted, f"Baseline: {summary.baseline}": summary.baseline_row}
-    rows = (
-        {"On the test inputs": name, "Roles": fit.roles, "R²": fit.r2}
-        | {"Substitution": fit.substitution, _chain(summary): fit.surgery}
-        for name, fit in schemes.items()
-    )
-    return tabulate("brief", "", rows)
-
-
 def headline(summary: Summary) -> Table:
     """A column for each scheme, and a row for each figure that a rules file has."""
     fitted, described, baseline = summary.fitted_rules, summary.role_rules, summary.baseline_row
@@ -88,7 +57,7 @@ def headline(summary: Summary) -> Table:
     forms: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
         **dict.fromkeys((match, held_out), partial(percent, digits=2)),
-        "R²": "{:.3f}".format,
+        "R²": "{:z.3f}".format,
         "Substitution": partial(percent, digits=2),
         **dict.fromkeys(("Surgery, 1 swap", chain), percent),
     }
@@ -171,48 +140,6 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
         note += f" Too many (filler, role) pairs to fit: {', '.join(summary.schemes_too_large)}."
     kinds = {"MSE": "small", "Substitution": "exact", "Paper's substitution": "exact"}
     return tabulate("comparison", "Comparison of schemes, on the test inputs", rows, note, kinds)
-
-
-def coverage(record: RoleRulesRecord) -> Table:
-    rows = (
-        {"Split": name, "Inputs": split.inputs, "Exact match": split.exact_match}
-        | {"By word": split.word_match, "Mismatches": split.mismatches}
-        for name, split in record.coverage.items()
-    )
-    note = (
-        f"The training inputs have {counted(record.patterns, 'pattern')} as the assigner sees "
-        f"them, and {percent(record.pattern_overlap, 2)} of the test inputs have one of those."
-    )
-    if held := record.held_out:
-        note += (
-            f" A second list ({counted(held.rules, 'rule')}), induced with a fifth of the patterns "
-            f"held out, matches {percent(held.exact_match, 2)} of the "
-            f"{counted(held.inputs, 'test input')} whose patterns it never saw."
-        )
-    title = f"Coverage: the saved {ROLE_RULES} against ROLE's snapped roles"
-    return tabulate("coverage", title, rows, note, {"Exact match": "exact", "By word": "exact"})
-
-
-def rule_use(record: RoleRulesRecord) -> Table:
-    rows = []
-    for uses in zip(*(split.by_rule for split in record.coverage.values()), strict=True):
-        row: dict[str, object] = {"Rule no.": uses[0].number}
-        for split, use in zip(record.coverage, uses, strict=True):
-            row |= {f"{split} words": use.support, f"{split} errors": use.errors}
-        rows.append(row | {"Rule": uses[0].rule})
-    title = f"Each rule of {ROLE_RULES}: the words that it labels, and its errors"
-    return tabulate("rule_use", title, rows)
-
-
-def restarts(role: RoleRecord) -> Table:
-    rows = (
-        {"": "*" if r.chosen else "", "Regularisation": r.regularisation, "Roles": r.roles}
-        | {"Rules": r.rules, "Exact match": r.exact_match, "R²": r.r2}
-        for r in role.restarts
-    )
-    note = "Rules are from a quick search. The starred restart was kept."
-    kinds = {"Regularisation": "small", "Exact match": "exact"}
-    return tabulate("restarts", "ROLE's restarts, on validation data", rows, note, kinds)
 
 
 def fitted_facts(summary: Summary) -> str:
@@ -300,5 +227,10 @@ def equation_text(summary: Summary) -> str:
 def all_of(summary: Summary) -> list[Table]:
     tables = [make(summary) for make in (headline, comparison, frontier)]
     if summary.role and (described := summary.role_rules):
-        tables += [coverage(described), rule_use(described), restarts(summary.role)]
+        tables += [
+            roles(described),
+            coverage(described),
+            rule_use(described),
+            restarts(summary.role),
+        ]
     return tables

@@ -19,7 +19,7 @@ class ReportRecord(BaseModel):
 
 
 STAGE = Stage(
-    "report", ReportRecord, revision=6, after=tuple(declared_stages()), settings=("no_role",)
+    "report", ReportRecord, revision=7, after=tuple(declared_stages()), settings=("no_role",)
 )
 
 

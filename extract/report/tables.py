@@ -22,11 +22,11 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
     "count": "{:,}".format,
     "share": percent,
     "exact": lambda share: percent(share, 2),
-    "real": "{:.3f}".format,
+    "real": "{:z.3f}".format,
     "small": "{:.3g}".format,
-    "points": lambda share: f"{100 * share:+.1f}",
-    "estimate": lambda e: f"{e.value:.3f} [{e.low:.3f}, {e.high:.3f}]",
-    "loss": lambda share: f"{100 * share:.1f}",
+    "points": lambda share: f"{100 * share:+z.1f}",
+    "estimate": lambda e: f"{e.value:z.3f} [{e.low:z.3f}, {e.high:z.3f}]",
+    "loss": lambda share: f"{100 * share:z.1f}",
     "score": lambda s: f"{percent(s.value)} [{percent(s.low)[:-1]}, {percent(s.high)[:-1]}]",
 }
 

@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import textwrap
+from itertools import cycle
 from pathlib import Path
+
+import typer
 
 from ..causal.results import Audit, Failure
 from ..schemes.labels import TIMES
 from ..schemes.nesting import HOW_TO_READ, outline_text
+from ..store.finding import Labelled
 from ..store.stages.data import DataRecord
 from ..store.stages.fitted import FITTED_RULES, FittedRecord
 from ..store.stages.role_rules import ROLE_RULES
 from ..store.summary import Summary
-from ..support.wording import counted, fit_text, percent
-from . import audit_tables, formula_tables, run_tables
+from ..support.wording import counted, fit_text, listed, marked, percent, quoted
+from . import audit_tables, formula_tables, opening, role_tables, run_tables
+from .glossary import VERDICTS
 from .tables import Table
 
 _FINDING_LINES = 27  # Of a screen of 50. A legend that would not fit is cut down to its factors.
+_STRETCHES = 8
+_COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
 
 def wrap(text: str, indent: str = "") -> str:
@@ -49,31 +56,56 @@ def legend_text(fitted: FittedRecord) -> str:
     return "\n".join(lines)
 
 
+def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
+    """`coloured` adds escape codes, for a terminal."""
+    if example is None:
+        return ""
+    rows = {"Input": " ".join(example.words), "Output": example.output}
+    lines = [wrap(f"{name:<8}{text}", " " * 8) for name, text in rows.items() if text is not None]
+    runs = opening.stretches(example)
+    colours = dict(zip(dict.fromkeys(example.roles), cycle(_COLOURS)))
+    if example.held:
+        lines.append(f"In the state whose host is the last word, {quoted(example.words[-1])}:")
+    for number, (words, role) in enumerate(runs[:_STRETCHES]):
+        text = f"{words:<{max(len(run[0]) for run in runs)}}  {role}"
+        text = typer.style(text, fg=colours[role]) if coloured else text
+        lines.append(f"{'' if number else 'Roles':<8}{text}")
+    return "\n".join(lines + [" " * 8 + "…"] * (len(runs) > _STRETCHES))
+
+
 def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) -> str:
     """What a run prints first. Unless `full`, it leaves room on the screen for `run_text`."""
-    opening = paragraphs(wrap(run_tables.setting(data)), wrap(fitted.finding))
+    start = paragraphs(
+        wrap(opening.network(data)),
+        example_text(fitted.example, coloured=True),
+        wrap(" ".join(fitted.lead)),
+        wrap(" ".join([*(fitted.remarks if full else ()), *fitted.limits])),
+    )
     legend = legend_text(fitted)
-    fits = full or f"{opening}\n{legend}".count("\n") < _FINDING_LINES
+    fits = full or f"{start}\n{legend}".count("\n") < _FINDING_LINES
     short = f"The formula is {fitted.formula}. The report says what each of its labels means."
-    return paragraphs(opening, legend if fits else wrap(short))
+    return paragraphs(start, legend if fits or not legend else wrap(short))
 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     """The verdict and the main figures. With `full`, everything that `finding_text` left out."""
-    fitted, role_rules = summary.fitted_rules, f".\n{summary.why_no_role}"
+    fitted, audit, role_rules = summary.fitted_rules, summary.audit, f". {summary.why_no_role}"
     if described := summary.role_rules:
-        size = counted(described.rules, "rule")
+        size, faults = counted(described.rules, "rule"), role_tables.faults(summary, described)
         role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
+        role_rules += f" They fall short: {listed(faults)}." if faults else ""
     legend = legend_text(fitted)
     equation, stop, _ = run_tables.hosted_equation(summary).partition(". ")  # One sentence fits.
+    reasons = audit.reasons if full else audit.gist
     return paragraphs(
         legend if full and legend not in finding_text(summary.data, fitted) else "",
+        wrap(" ".join(fitted.remarks)) if full else "",
         wrap(summary.order.statement),
-        wrap(str(summary.audit)),
-        run_tables.brief(summary).text(),
+        wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
+        show(opening.brief(summary)),
         _details(summary) if full else wrap(equation + stop),
-        f"Report: {folder / 'report.html'}\n"
-        f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}"
+        f"{wrap(run_tables.full_setting(summary))}\nReport: {folder / 'report.html'}\n"
+        + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}")
         + ("" if full else "\nAdd --full to print everything."),
     )
 
@@ -100,18 +132,21 @@ def _role_details(summary: Summary) -> str:
     curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
     return paragraphs(
         f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
-        wrap(HOW_TO_READ),
+        wrap(role_tables.warning(summary, described)),
+        wrap(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
+        wrap(" ".join([*described.terms, HOW_TO_READ])),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),
         wrap(summary.relation.statement),
-        show(run_tables.coverage(described)),
+        show(role_tables.coverage(described)),
         wrap(run_tables.role_facts(described)),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
     )
 
 
 def _failure_text(case: Failure) -> str:
-    text = f"{case.command}\n    expected {case.expected}\n    got      {case.got}"
+    expected, got = marked(case.expected, case.got), marked(case.got, case.expected)
+    text = f"{case.command}\n    expected {expected}\n    got      {got}"
     return text if case.unedited is None else f"{text}\n    unedited {case.unedited}"
 
 

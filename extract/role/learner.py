@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +27,7 @@ class InputIds:
 
     fillers: Tensor  # [inputs, longest]
     pattern_of: Tensor  # [inputs]
-    patterns: Tensor  # [patterns, longest]
+    patterns: Tensor  # [patterns, longest, 1 + features]
     lengths: Tensor  # [patterns]
 
 
@@ -44,11 +44,15 @@ class RoleLearner(nn.Module, RoleScheme):
         *,
         vector_size: int = 0,
         shares: bool = False,
+        features: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         """With a `vector_size`, fillers are a linear map of the frozen `vectors`.
 
         With `shares`, a word also adds its frozen row of `bag`, scaled by its role, as in the
         low-rank fit. The caller fills both in.
+
+        With `features`, which come with their values, the assigner is told those of each word,
+        and sees no other word. Given context too, it adds distinctions that no short rules make.
         """
         super().__init__()
         self.filler_names, self.symbol_names, self.content_classes = (
@@ -73,6 +77,11 @@ class RoleLearner(nn.Module, RoleScheme):
             if content_classes
             else None
         )
+        self.features = {name: list(values) for name, values in (features or {}).items()}
+        self.told = nn.ModuleList(
+            nn.Embedding(len(values) + 1, recipe.filler_size, padding_idx=PAD)
+            for values in self.features.values()
+        )
         sizes = [recipe.filler_size] * 2 + [2 * recipe.lstm_size] * 2
         self.lstms = nn.ModuleList(nn.LSTM(n, recipe.lstm_size, batch_first=True) for n in sizes)
         self.keys = nn.Linear(2 * recipe.lstm_size, recipe.roles)
@@ -83,6 +92,9 @@ class RoleLearner(nn.Module, RoleScheme):
         """Each word's weights on the roles [patterns, longest, roles], zero past the end."""
         steps = torch.arange(patterns.shape[1], device=patterns.device)
         real = steps < lengths[:, None]
+        if self.features and len(steps) > 1:  # Each word goes in as an input of its own.
+            alone = self.attention(patterns.flatten(0, 1)[:, None], real.flatten().long(), noise)
+            return alone.view(*real.shape, -1)
         # Two layers in two directions. Reversing each row within its length, instead of packing,
         # keeps torch on its fused CPU kernel.
         places = torch.arange(real.numel(), device=real.device).view(real.shape)
@@ -91,7 +103,8 @@ class RoleLearner(nn.Module, RoleScheme):
         def mirrored(rows: Tensor) -> Tensor:
             return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
 
-        states = (self.symbols or self.fillers)(patterns)
+        tables = (self.symbols or self.fillers, *self.told)
+        states = torch.stack([table(patterns[..., n]) for n, table in enumerate(tables)]).sum(0)
         for layer in (0, 2):
             backwards = mirrored(self.lstms[layer + 1](mirrored(states))[0])
             states = torch.cat([self.lstms[layer](states)[0], backwards], -1)
@@ -122,8 +135,10 @@ class RoleLearner(nn.Module, RoleScheme):
         return encodings
 
     def prepare(self, parsed: Parsed) -> InputIds:
-        symbols = _padded_ids(parsed, parsed.symbols(self.content_classes), self.symbol_names)
-        rows = np.column_stack([parsed.lengths, symbols])
+        seen = [(parsed.symbols(self.content_classes), self.symbol_names)]
+        seen += [(parsed.column(name), values) for name, values in self.features.items()]
+        symbols = np.stack([_padded_ids(parsed, *each) for each in seen], -1)
+        rows = np.column_stack([parsed.lengths, symbols.reshape(len(parsed), -1)])
         keys = np.ascontiguousarray(rows).view([("", np.void, rows.itemsize * rows.shape[1])])
         _, first, pattern_of = np.unique(keys[:, 0], return_index=True, return_inverse=True)
         arrays = (

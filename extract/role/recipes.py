@@ -32,6 +32,7 @@ class RoleRecipe:
     patience: int = 10
     max_epochs: int = 200
     roles: int = 50
+    features: tuple[str, ...] = ()  # What the assigner is told of each word, besides its symbol.
 
 
 RECIPES = {
@@ -87,3 +88,11 @@ def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
         starts_from_bag=True,
         sorts_by_length=True,
     )
+
+
+def with_features(recipe: RoleRecipe, features: tuple[str, ...]) -> RoleRecipe:
+    """An assigner that sees one word at a time cannot keep two words out of one role, as R3 asks.
+
+    Finer roles also take longer to come apart.
+    """
+    return replace(recipe, features=features, r3_weight=0.0, steps=3 * (recipe.steps or 0))

@@ -13,6 +13,7 @@ from ..data.corpus import Assignment
 from ..data.splits import Splits
 from ..fit.approximator import Approximator
 from ..fit.bag import BagOfWords
+from ..schemes.language import Rule
 from ..schemes.verify import coverage
 from ..support.progress import Progress
 from ..support.threads import with_one_blas_thread
@@ -20,7 +21,7 @@ from .induction.induce import search_rules
 from .induction.shortest import RuleOptions
 from .recipes import RECIPES, RoleRecipe, for_large_vocabulary
 
-_DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
+DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
 _SAME_FIT = 0.005  # Among restarts so close to the best R², the shortest rules win.
 _QUICK_EFFORT = 0.05
 _MOST = 6  # Restarts, while none is describable.
@@ -45,12 +46,19 @@ class Restart(BaseModel):
     exact_match: float
     r2: float
     chosen: bool = False
+    features: list[str] = []  # Of the formula, if the assigner was told them.
+    substitution: float | None = None  # Of the rules, where that had a part in the choice.
 
 
 class Trained(NamedTuple):
     weights: bytes
     restarts: list[Restart]
     snapped: Splits[Assignment]
+    rules: tuple[Rule, ...]  # From the quick induction.
+
+    @property
+    def kept(self) -> Restart:
+        return max(self.restarts, key=lambda restart: restart.chosen)
 
 
 def best_of_restarts(
@@ -70,11 +78,11 @@ def best_of_restarts(
     while len(started) < most:
         started.append(start(len(started), recipe))
         if recipe.adapts:  # Weaker regularisation gives richer roles, and stronger simpler ones.
-            succeeded = started[-1].result().restarts[0].exact_match >= _DESCRIBABLE
+            succeeded = started[-1].result().restarts[0].exact_match >= DESCRIBABLE
             most, factor = (wanted, 0.5) if succeeded else (most, 2.0)
             recipe = replace(recipe, regularisation=recipe.regularisation * factor)
     restarts = [future.result().restarts[0] for future in started]
-    bar = min(_DESCRIBABLE, max(r.exact_match for r in restarts)) if recipe.adapts else 0.0
+    bar = min(DESCRIBABLE, max(r.exact_match for r in restarts)) if recipe.adapts else 0.0
     eligible = [found for found in restarts if found.exact_match >= bar]
     best_fit = max(found.r2 for found in eligible)
     chosen = min((r for r in eligible if r.r2 >= best_fit - _SAME_FIT), key=lambda r: r.rules)
@@ -108,6 +116,7 @@ def restart(
     )
     roles = data.splits.map(model.assign)
     quick = replace(options.rules, error_budget=None, seed=seed, effort=_QUICK_EFFORT, polish=False)
+    quick = replace(quick, features=recipe.features)
     rules = search_rules(train, roles.train, data.content_classes, quick)
     figures = Restart(
         regularisation=recipe.regularisation,
@@ -115,5 +124,6 @@ def restart(
         rules=len(rules),
         exact_match=coverage(rules, validation, roles.validation).exact_match,
         r2=approximator.fit(rules).r_squared(validation),
+        features=list(recipe.features),
     )
-    return Trained(role_bytes(model), [figures], roles.map(Assignment.as_read))
+    return Trained(role_bytes(model), [figures], roles.map(Assignment.as_read), rules.rules)

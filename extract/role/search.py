@@ -5,7 +5,9 @@ None of it calls the network or a user's code, so a process needs only the datas
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +38,7 @@ class RoleSearch:
         progress: Progress,
         workers: Executor | None = None,
     ) -> None:
-        self._options, self._bag = options, approximator.bag
+        self._options, self._approximator = options, approximator
         self._executor = workers or InProcess()
         self._data: Any = _Sent(approximator) if workers else approximator
         self._progress = Progress() if workers else progress
@@ -51,13 +53,21 @@ class RoleSearch:
     def trained(self) -> Trained:
         return self._training.result() if self._training else self._train()
 
-    def induced(self, snapped: Splits[Assignment]) -> Inductions:
-        """`snapped` has the trained roles. A run that is taken up again reads them from files."""
+    def induced(self, snapped: Splits[Assignment], features: Sequence[str]) -> Inductions:
+        """`snapped` has the trained roles. A run that is taken up again reads them from files.
+
+        The rules of a guided restart may test its `features`, which can need the network.
+        """
+        if features:
+            rules = replace(self._options.rules, features=tuple(features))
+            here = RoleSearch(self._approximator, self._options._replace(rules=rules), Progress())
+            return here.induced(snapped, ())
         return self._inducing.result() if self._inducing else self._induce(snapped)
 
     def _train(self) -> Trained:
         work = partial(restart, self._data, self._options, self._progress)
-        return best_of_restarts(self._options, self._bag, partial(self._executor.submit, work))
+        start = partial(self._executor.submit, work)
+        return best_of_restarts(self._options, self._approximator.bag, start)
 
     def _induce(self, snapped: Splits[Assignment]) -> Inductions:
         arguments = self._data, snapped, self._options.rules

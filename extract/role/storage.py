@@ -18,7 +18,8 @@ from .recipes import RoleRecipe
 
 def role_bytes(model: RoleLearner) -> bytes:
     layout = {
-        "format": 1,
+        "format": 2,  # Version 1 has no features.
+        "features": model.features,
         "fillers": model.filler_names,
         "symbols": model.symbol_names,
         "hidden": list(model.content_classes),
@@ -43,6 +44,7 @@ def load_role(path: Path) -> RoleLearner:
             RoleRecipe(**layout["recipe"]),
             vector_size=layout["vector_size"],
             shares="gains" in tensors,
+            features=layout.get("features"),
         )
         model.load_state_dict(tensors)
     except (SafetensorError, KeyError, ValueError, RuntimeError) as error:

@@ -58,6 +58,7 @@ def _untrained(
         recipe,
         vector_size=0 if basis is None else basis.shape[1],
         shares=bag is not None and recipe.starts_from_bag,
+        features={name: [*map(str, train.column(name).values)] for name in recipe.features},
     )
     with torch.no_grad():
         if basis is not None:

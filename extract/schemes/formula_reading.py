@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -27,7 +28,7 @@ class FormulaReader:
         classes: list[str] = []
         if feature in self.factors:
             line.fail("this factor is described twice.", back=True)
-        while line.take("," if classes else r"for\b"):
+        while line.take(",") if classes else line.keyword("for"):
             classes.append(line.need(r"[^\s,#]+", "a word class"))
             if fault := self.task.grammar.fault_in_class(classes[-1]):
                 line.fail(fault, back=True)
@@ -35,6 +36,8 @@ class FormulaReader:
         self.factors[feature], self._lines[feature] = Factor(feature, (), tuple(classes)), line
 
     def group(self, line: RulesLine) -> None:
+        if found := re.match(r"\s*(factor|formula|when)\s*:", line.text):
+            line.advice = f" If you mean the keyword {found[1]!r}, leave out the ':'."
         if not self.factors:
             line.fail("a group of values belongs below a line such as 'factor position'.")
         factor = self.factors[next(reversed(self.factors))]

@@ -14,7 +14,7 @@ from ..features.families.slot import BLANK, constituent_of
 from ..features.hosts import of_any_word
 from ..features.parsed import Parsed
 from ..support.arrays import joint_codes, spans
-from ..support.wording import listed, ordinal, percent, quoted, with_article
+from ..support.wording import as_sentence, listed, ordinal, percent, quoted, with_article
 from ..tasks.task import Task
 from .english import say, say_condition, say_topic, say_values
 from .formula import Factor, Formula
@@ -24,6 +24,7 @@ from .naming import turns
 from .rule_list import RuleList
 
 _SPELLED_OUT = 6  # Of a factor with more values, those that are their own name share a line.
+_GLOSSED = 3
 _NAMED_ROLES = 64
 _EXAMPLE_WORDS = 8
 
@@ -38,7 +39,7 @@ class FactorLegend(BaseModel):
 
     @property
     def heading(self) -> str:
-        return " ".join(f"{text[0].upper()}{text[1:]}." for text in (self.topic, *self.terms))
+        return " ".join(map(as_sentence, (self.topic, *self.terms)))
 
 
 def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
@@ -52,7 +53,11 @@ def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
             shown = own if len(own) <= _SPELLED_OUT else [*own[:3], "…", own[-1]]
             others = {name: text for name, text in meanings.items() if name not in own}
             meanings = {", ".join(shown): "that value", **others}
-        terms = [text for text in _terms(factor, parsed) if text not in told]
+        terms = [
+            text
+            for text in terms_in(factor.heading.removeprefix("factor"), parsed)
+            if text not in told
+        ]
         told.update(terms)
         entries.append(
             FactorLegend(
@@ -81,12 +86,20 @@ def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
     in_turn = [n for n, (turn, _) in turns(factor, parsed).items() if n == ordinal(turn)]
     rest = set(labels) - set(in_turn)
     if len(in_turn) < 2 or not rest <= {"alone"} or factor.classes:
-        return say_topic(factor)
+        return say_topic(factor) + _of_class(factor, parsed)
     when = listed([name for name, _ in factor.groups if name in in_turn], "or")
     alone = " (or stands alone)" * bool(rest)
     own = of_any_word(factor.feature)
     whose = "its" if own == factor.feature else "the host's"
     return f"whether {whose} {constituent_of(own)} {task.background.output_verb} {when}{alone}"
+
+
+def _of_class(factor: Factor, parsed: Parsed) -> str:
+    """If the factor is a word of a small class, those words: they say more than its name."""
+    words = [quoted(v) for v in parsed.column(factor.feature).values if isinstance(v, str)]
+    is_class = parsed.grammar.is_class(re.findall(r"\w+", factor.feature)[-1])
+    is_word = is_class and feature_named(factor.feature).kind == "word"
+    return f" ({listed(words, 'or')})" if is_word and 0 < len(words) <= _GLOSSED else ""
 
 
 def example_row(roles: Assignment, parsed: Parsed) -> int:
@@ -141,12 +154,12 @@ def _outside(feature: str, parsed: Parsed) -> str:
     return say(Test(length, "=", (None,))) if None in parsed.column(length).values else ""
 
 
-def _terms(factor: Factor, parsed: Parsed) -> Iterator[str]:
-    """An example of each phrase that the factor names, and the words of each class."""
+def terms_in(text: str, parsed: Parsed) -> Iterator[str]:
+    """An example of each phrase that some rules or factors name, and the words of each class."""
     grammar = parsed.grammar
-    for label in re.findall(r"other\((\w+)\)", factor.feature):
+    for label in dict.fromkeys(re.findall(r"other\((\w+)\)", text)):
         yield f"the other {label} is the nearest one beside the word, or the left one of two"
-    for name in dict.fromkeys([*re.findall(r"\w+", factor.feature), *factor.classes]):
+    for name in dict.fromkeys(re.findall(r"\w+", text)):
         if name in grammar.phrase_labels:
             spans = (
                 " ".join(words[node.start : node.end])
@@ -154,8 +167,8 @@ def _terms(factor: Factor, parsed: Parsed) -> Iterator[str]:
                 for node in parsed.shapes[shape].nodes
                 if node.label == name and node.end - node.start < len(words)
             )
-            by_length = sorted({text.count(" "): text for text in spans}.items())
-            if examples := [quoted(text) for _, text in by_length[:3:2]]:
+            by_length = sorted({span.count(" "): span for span in spans}.items())
+            if examples := [quoted(span) for _, span in by_length[:3:2]]:
                 yield f"{with_article(name)} is a part such as {listed(examples, 'or')}"
         elif words := [
             quoted(str(w)) for w in parsed.words.values if grammar.class_of(str(w)) == name

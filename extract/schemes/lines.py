@@ -32,19 +32,38 @@ class RulesLine:
     def __init__(self, text: str, where: str) -> None:
         self.text, self.where = text.replace("\t", " "), where
         self.start = self.end = 0  # The last thing taken.
+        self.advice = ""  # It follows the cause of any mistake in this line.
+        self._sought: list[str] = []  # The keywords that could have come next.
 
     def take(self, pattern: str) -> str | None:
         found = re.compile(rf"\s*({pattern})").match(self.text, self.end)
         if found:
             self.start, self.end = found.span(1)
+            self._sought = []
         return found[1] if found else None
+
+    def keyword(self, *words: str, then: str = r"\b") -> str | None:
+        """Take one of them. If none comes next, a failure here offers the nearest."""
+        self._sought += words
+        return self.take(f"(?:{'|'.join(words)}){then}")
+
+    def need_keyword(self, *words: str, wanted: str = "", then: str = r"\b") -> str:
+        return self.keyword(*words, then=then) or self._lacks(
+            wanted or " or ".join(map(repr, words))
+        )
+
+    def nearest_keyword(self) -> str:
+        """A sentence, if what comes next resembles a keyword that could stand there."""
+        found = re.match(r"\s*(\w+)", self.text[self.end :])
+        return suggest(found[1], self._sought) if found and found[1] not in self._sought else ""
 
     def need(self, pattern: str, wanted: str) -> str:
         found = self.take(pattern)
-        if found is None:
-            hint = " Use straight quotation marks." if re.search("[“”]", self.text) else ""
-            self.fail(f"expected {wanted}.{hint}")
-        return found
+        return self._lacks(wanted) if found is None else found
+
+    def _lacks(self, wanted: str) -> NoReturn:
+        hint = " Use straight quotation marks." if re.search("[“”]", self.text) else ""
+        self.fail(f"expected {wanted}.{hint}")
 
     def string(self) -> str | None:
         found = self.take(_STRING)
@@ -66,7 +85,9 @@ class RulesLine:
 
     def fail(self, cause: str, *, back: bool = False) -> NoReturn:
         """Point at the last thing taken, or else at what comes next."""
+        cause += self.advice
         if not back:
+            cause += self.nearest_keyword()
             self.take(r"\S*")
         carets = " " * self.start + "^" * max(1, self.end - self.start)
         raise RoleRulesError(f"{self.where}: {cause}\n    {self.text.rstrip()}\n    {carets}")
@@ -81,8 +102,12 @@ def read_feature(line: RulesLine, task: Task) -> str:
 
 def read_test(line: RulesLine, task: Task) -> Test:
     feature = read_feature(line, task)
-    sign = line.need(r"[=!<>]=|[=<>]|in\b|not\s+in\b", "=, !=, <=, >=, <, >, 'in' or 'not in'")
-    if sign.endswith("in"):
+    sign = line.take(r"[=!<>]=|[=<>]") or line.need_keyword(
+        "in", "not", wanted="=, !=, <=, >=, <, >, 'in' or 'not in'"
+    )
+    if sign == "not":
+        line.need_keyword("in")
+    if sign not in _OPERATORS:
         line.need(r"\{", "a set, such as {1, 2}")
         values = [read_value(line, feature, task)]
         while line.need(r"[,}]", "',' or '}'") == ",":

@@ -13,8 +13,9 @@ from .precedence import Group, grouped
 from .rule_list import RuleList
 
 HOW_TO_READ = (
-    "Read from the top: the first line that fits a word gives its role. Where a word has no such "
-    "constituent or neighbour, every statement with 'no' or 'not' about it counts as true."
+    "Read from the top: the first line that fits a word gives its role. The next and the previous "
+    "word are those of the whole input. Of something that is not there, such as a word after the "
+    "last, only statements with 'no' or 'not' are true."
 )
 
 
@@ -49,8 +50,11 @@ def outline(rules: RuleList) -> list[OutlineLine]:
                 else f"role {rule.role}",
             )
 
+    lines = [*walk(grouped(rules), (), 0)]
+    if rules.formula is None and rules.is_outline and lines[-2].depth:  # It ends the last section.
+        lines[-1].depth, lines[-1].condition = 1, "Otherwise, or if no heading fits"
     factors = _factor_lines(rules.formula, len(rules.rules)) if rules.formula else ()
-    return [*walk(grouped(rules), (), 0), *factors]
+    return [*lines, *factors]
 
 
 def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:

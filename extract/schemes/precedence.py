@@ -9,6 +9,7 @@ from itertools import combinations, groupby
 import networkx as nx
 import numpy as np
 
+from ..features.parsed import Parsed
 from ..tasks.grammars.shape import Value
 from .language import Rule, Test
 from .rule_list import RuleList
@@ -61,9 +62,23 @@ def flattened(members: Sequence[Group | int]) -> Iterator[int]:
         yield from flattened(member.members) if isinstance(member, Group) else [member]
 
 
-def in_reading_order(rules: RuleList) -> RuleList:
-    """The same role scheme, with the rules in the order in which they are printed."""
-    return replace(rules, rules=tuple(rules.rules[index] for index in flattened(grouped(rules))))
+def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
+    """The same role scheme, with the rules in the order in which they are best read.
+
+    Under one heading, they follow their words from left to right, as far as precedence allows.
+    """
+    if not rules.is_outline:
+        return replace(rules, rules=tuple(rules.rules[n] for n in flattened(grouped(rules))))
+    fired = rules.fired(parsed)
+    uses, places = (np.bincount(fired, each, len(rules)) for each in (None, parsed.position_of))
+    headings = [rule.tests[: rule.headed] for rule in rules.rules]
+
+    def key(n: int) -> tuple[int, bool, float]:
+        is_otherwise = rules.rules[n].tests == headings[n]
+        return headings.index(headings[n]), is_otherwise, places[n] / max(1, uses[n])
+
+    order = nx.lexicographical_topological_sort(precedence(rules), key)
+    return replace(rules, rules=tuple(rules.rules[n] for n in order))
 
 
 def _nest(

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 
 from ..data.hosts import Hosting
@@ -19,6 +20,8 @@ from .language import Rule
 from .lines import RulesLine, read_feature, read_test, read_value
 from .rule_list import RuleList
 from .writing import FORMAT, GRAMMAR_MARK
+
+_GROUP = re.compile(rf"\s*(?!role\s){GROUP}")
 
 
 def load_rules(
@@ -52,24 +55,26 @@ def parse_rules(text: str, source: str = "the rules", task: Task | None = None) 
     if not lines:
         raise RoleRulesError(f"{source} holds no rules")
     header = lines.pop(0)
-    header.need(r"rolerules\b", f"a rules file to begin with 'rolerules {FORMAT}'")
+    header.need_keyword("rolerules", wanted=f"a rules file to begin with 'rolerules {FORMAT}'")
     if not 1 <= int(header.need(r"\d{1,9}", "the format's version")) <= FORMAT:
         header.fail(f"this release reads formats 1 to {FORMAT} only. Upgrade rolerules.", back=True)
     header.finish()
-    if lines and lines[0].take(r"grammar\b"):
+    if lines and lines[0].keyword("grammar"):
         line = lines.pop(0)
         name = line.text_or(r"[^\s#]+", "the grammar's name")
         line.finish()
         embedded = "\n".join(rows[mark + 1 :])
         task = task or _recorded_task(line, name, embedded, Path(source).parent)
     if task is None:
+        if lines and lines[0].nearest_keyword():
+            lines[0].fail("expected a line such as 'grammar scan'.")
         raise RoleRulesError(f"{source} names no grammar. Add a line such as 'grammar scan'.")
-    if lines and lines[0].take(r"hosts\b"):
+    if lines and lines[0].keyword("hosts"):
         line = lines.pop(0)
-        causal = line.need(r"(?:all|causal)\b", "'all' or 'causal'") == "causal"
+        causal = line.need_keyword("all", "causal") == "causal"
         line.finish()
         task = task if task.hosting else replace(task, hosting=Hosting(causal))
-    if lines and lines[0].take(r"trace\b"):
+    if lines and lines[0].keyword("trace"):
         task = _tracing(lines.pop(0), task)
     rules, formula = _rules(lines, task)
     if not formula and (not rules or rules[-1].tests):
@@ -80,8 +85,18 @@ def parse_rules(text: str, source: str = "the rules", task: Task | None = None) 
     return RuleList(tuple(rules), task, formula)
 
 
+def rule_lines(text: str) -> list[int]:
+    """The line number of each rule and then of the formula, in a text that `parse_rules` reads."""
+    rows = takewhile(lambda row: row.strip() != GRAMMAR_MARK, text.split("\n"))
+    return [
+        number
+        for number, row in enumerate(rows, start=1)
+        if re.match(r"\s*(role|formula)\b", row) and not _GROUP.match(row)
+    ]
+
+
 def _tracing(line: RulesLine, task: Task) -> Task:
-    by_network = line.need(r"(?:interpreter|network)\b", "'interpreter' or 'network'") == "network"
+    by_network = line.need_keyword("interpreter", "network") == "network"
     words = []
     while not line.at_end():
         words.append(str(read_value(line, "word", task)))
@@ -97,15 +112,17 @@ def _rules(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula 
     for line in lines:
         if formula or (rules and not rules[-1].tests):
             line.fail("this comes after the default rule, so it could never apply.")
-        if re.match(rf"\s*(?!role\s){GROUP}", line.text):
+        if _GROUP.match(line.text):
             reader.group(line)
-        elif line.take(r"factor\b"):
+        elif line.keyword("factor"):
             reader.factor(line)
-        elif line.take(r"formula\b"):
+        elif line.keyword("formula"):
             formula = reader.formula(line)
-        elif line.take(r"when\b"):
+        elif line.keyword("when"):
             heading, is_closed = read_test(line, task), False
             line.finish()
+        elif line.keyword("grammar", "hosts", "trace"):
+            line.fail("this belongs at the top, in the order grammar, hosts, trace.", back=True)
         else:
             rule = _rule(line, task)
             if heading and (rule.tests or line is not lines[-1]):
@@ -131,7 +148,8 @@ def _recorded_task(line: RulesLine, name: str, embedded: str, folder: Path) -> T
 
 
 def _rule(line: RulesLine, task: Task) -> Rule:
-    line.need(r"role(?=\s)", "a rule: 'role NAME if TEST and TEST', or 'role NAME otherwise'")
+    wanted = "a rule, such as 'role NAME if TEST', or 'formula', 'factor' or 'when'"
+    line.need_keyword("role", wanted=wanted, then=r"(?=\s)")
     from_feature = bool(line.take(r"\{"))
     if from_feature:
         role = read_feature(line, task)
@@ -141,9 +159,10 @@ def _rule(line: RulesLine, task: Task) -> Rule:
         if role.split() != [role]:
             line.fail("a role's name cannot be empty or hold spaces.", back=True)
     tests = []
-    if line.need(r"(?:if|otherwise)\b", "'if' or 'otherwise' after the role's name") == "if":
+    wanted = "'if' or 'otherwise' after the role's name"
+    if line.need_keyword("if", "otherwise", wanted=wanted) == "if":
         tests.append(read_test(line, task))
-        while line.take(r"and\b"):
+        while line.keyword("and"):
             tests.append(read_test(line, task))
     line.finish("'and' or the end of the line" if tests else "the end of the line")
     return Rule(role, tuple(tests), from_feature)

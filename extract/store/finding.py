@@ -1,9 +1,9 @@
-"""The finding: a paragraph on what a formula claims, how well it does, and what it leaves out."""
+"""The finding: what a formula claims, how well it does, and what it leaves out."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,43 +17,51 @@ from ..schemes.hand_made import BAG
 from ..schemes.legend import bound_to, example_row
 from ..schemes.rule_list import RuleList
 from ..search.rivals import Rivals
-from ..support.wording import counted, fit_text, listed, percent, quoted
+from ..support.wording import counted, fit_text, listed, percent
 
-# Of the network's own accuracy. Below it, the paragraph does not speak of the network.
+# Of the network's own accuracy. Below it, the finding does not speak of the network.
 _CLOSE = 0.9
 _NAMED = 3
-_SHOWN = 5  # Of the words that one state holds.
 
 
 class Labelled(BaseModel):
-    """Where each word has a state, the roles are those in the last word's."""
+    """An input with the network's output, if it gives one, and its roles, if any were found.
+
+    Where each word has a state, the roles are those in the last word's.
+    """
 
     words: list[str]
-    roles: list[str]
+    output: str | None = None
+    roles: list[str] = []
     held: list[list[str]] = []  # Then, the roles in each word's state.
 
 
-def labelled_example(rules: RuleList, study: Study) -> Labelled:
+class Statement(NamedTuple):
+    """The claim in a few sentences, what supports it, and what could change it."""
+
+    lead: list[str]
+    remarks: list[str]
+    limits: list[str]
+    evidence: Evidence  # On the test inputs.
+
+
+def labelled_example(rules: RuleList, study: Study, *, has_roles: bool) -> Labelled:
     train = study.sample
     roles = rules.assign(train)
     row = example_row(roles, train)
-    words = list(train.inputs[row])
-    state = int(train.state_at(np.array([row]), np.array([len(words) - 1]))[0])
-    held = []
-    if train.task.hosting:
-        places = np.arange(len(words))
-        held = [roles[state] for state in train.state_at(np.full(len(words), row), places).tolist()]
-    return Labelled(words=words, roles=roles[state], held=held)
+    example = Labelled(words=list(train.inputs[row]))
+    if study.test_suite:
+        key = study.test_suite.answer_key
+        example.output = key.text(key.own([train.inputs[row]])[0])
+    if has_roles:
+        places = np.arange(len(example.words))
+        held = [roles[state] for state in train.state_at(np.full_like(places, row), places)]
+        example.roles, example.held = held[-1], held if train.task.hosting else []
+    return example
 
 
-def finding(
-    rules: RuleList,
-    study: Study,
-    example: Labelled,
-    rivals: Rivals,
-    set_aside: Evidence | None,
-) -> tuple[str, Evidence]:
-    """With what the test inputs show. `set_aside` is None unless validation chose the formula."""
+def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence | None) -> Statement:
+    """`set_aside` is None unless validation chose the formula."""
     approximator = study.approximator
     fits = approximator.baselines[BAG], approximator.fit(rules)
     bag, scores = study.scores(fits[0], "test", surgery=False), study.scores(fits[1], "test")
@@ -61,35 +69,42 @@ def finding(
     steers = not unused and any(
         gain.low > 0 for name, gain in gains(study, *fits).items() if name != "r2"
     )
-    evidence, sentences = study.weigh(rules, "test", steers=steers), [unused, _states(study)]
+    evidence = study.weigh(rules, "test", steers=steers)
+    lead, remarks, limits = [unused, _states(study)], list[str](), [*_limits(rivals, study)]
+
+    def stated() -> Statement:
+        return Statement([*filter(None, lead)], [*filter(None, remarks)], limits, evidence)
+
     if unused:
         bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
     if (formula := rules.formula) is None:
-        sentences += [_bag_of_words(bag, evidence, rivals, set_aside), *_limits(rivals, study)]
-        return " ".join(filter(None, sentences)), evidence
+        lead.append(_bag_of_words(bag, evidence, rivals, set_aside))
+        return stated()
     topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
     if has_roles := evidence.standing == "roles":
         start = "The formula that fits its states best" if unused else "The best formula found"
         if steers and (scores.substitution or 0) >= _CLOSE * max(study.own_accuracy or 1, 0.5):
             start = "The network"
-        sentences.append(f"{start} binds each word {_each('to', topics)}.")
+        lead.append(f"{start} binds each word {_each('to', topics)}.")
+        lead.append(f"This formula makes {counted(scores.roles, 'role')}.")
     else:
-        sentences.append(_no_roles(evidence, study))
+        lead.append(_no_roles(evidence, study))
         if not evidence.is_refuted:
-            sentences.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+            lead.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+    subject = "A sum of one vector for each word in its role" if has_roles else "Its fit"
+    figure, *comparisons = _figures(subject, scores, bag, study)
+    lead += [figure, rules.caveat]
+    remarks += comparisons
     if len(formula.terms) > 1 and not evidence.is_refuted:
-        sentences.append(f"These act as a sum of products: {formula.expression(' × ')}.")
-    if has_roles:
-        sentences += [_example(example, study), f"There are {scores.roles} roles."]
-    subject = "A sum of vectors, one for each word in its role," if has_roles else "Its fit"
-    sentences += [_figures(subject, scores, bag, study), _unknown(scores), rules.caveat]
+        remarks.append(f"The factors act as a sum of products: {formula.expression(' × ')}.")
     if has_roles and not steers:
-        sentences.append(f"Word order matters as the formula predicts: {evidence.reason}.")
+        remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
-        sentences += [*_unneeded(rivals), *_alternatives(rivals)]
+        remarks += [*_unneeded(rivals), *_alternatives(rivals)]
     if set_aside is not None:
-        sentences.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
-    return " ".join(filter(None, [*sentences, *_limits(rivals, study)])), evidence
+        remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
+    limits[:0] = filter(None, [_unknown(scores)])
+    return stated()
 
 
 def _each(preposition: str, topics: Sequence[str]) -> str:
@@ -148,9 +163,7 @@ def _states(study: Study) -> str:
         "token" if hosting.in_tokens else "word",
         "the words up to it" if hosting.causal else "all the words",
     )
-    return (
-        f"Each {unit} has a state, and is called its host. We model the state as a sum over {held}."
-    )
+    return f"Each {unit} is the host of one state, which we model as a sum over {held}."
 
 
 def _bag_of_words(
@@ -179,57 +192,43 @@ def _bag_of_words(
     return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{substitution}."
 
 
-def _example(example: Labelled, study: Study) -> str:
-    task, pairs = study.data.task, list(zip(example.words, example.roles, strict=True))
-    runs = [
-        (quoted(" ".join(w for w, _ in run)), role) for role, run in groupby(pairs, lambda p: p[1])
-    ]
-    where = f"the state at the last word of {quoted(' '.join(example.words))}"
-    if task.hosting is None:
-        where = quoted(" ".join(example.words))
-    elif len(runs) > _SHOWN:
-        content = [p for p in pairs if task.grammar.class_of(p[0]) in study.data.content_classes]
-        runs = [(quoted(word), role) for word, role in (content or pairs)[:_SHOWN]]
-    parts = [
-        f"{words} {'has' if n else 'has the role'} {role}" for n, (words, role) in enumerate(runs)
-    ]
-    return f"For example, in {where}, {listed(parts)}."
-
-
-def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> str:
+def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> Iterator[str]:
+    """The main figure, and then those to compare it with."""
     best = study.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
 
     def rivals(figure: str, verb: str) -> str:
-        baseline = f"the baseline, {study.baseline} with {counted(best.roles, 'role')},"
-        own = percent(getattr(best, figure))
+        of_bag = percent(getattr(bag, figure))
         if study.baseline == BAG:
-            return f"the baseline, a bag of words, {verb} {percent(getattr(bag, figure))}"
-        return f"{baseline} {verb} {own}, and a bag of words {percent(getattr(bag, figure))}"
+            return f"The baseline is a bag of words. {verb} {of_bag}."
+        return (
+            f"The baseline is the best hand-made scheme, with {counted(best.roles, 'role')}. "
+            f"{verb} {percent(getattr(best, figure))}, and a bag of words {of_bag}."
+        )
 
     if scores.substitution is None:
         if scores.r2 is None:
-            return f"The formula has {fit_text(None)}."
-        why = "That" if study.test_suite else "With no decoder, that"
-        return (
-            f"{start} explains {percent(scores.r2)} of the test encodings' variance; "
-            f"{rivals('r2', 'explains')}. {why} is no causal claim."
-        )
+            yield f"The formula has {fit_text(None)}."
+            return
+        explained = f"{percent(scores.r2)} of the test encodings' variance"
+        yield f"{start} explains {explained}, which is no causal claim."
+        yield rivals("r2", "It explains")
+        return
     own = study.own_accuracy
     outcome = "the network's own output" if own is None else "the correct output"
-    real = "" if own is None else f"the true encoding gives {percent(own)}; "
     sampled = study.sampled
     inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
-    text = (
-        f"{start} decodes to {outcome} for {percent(scores.substitution)} of {inputs} "
-        f"(substitution); {real}{rivals('substitution', 'gives')}."
+    yield (
+        f"{start}, put in place of the encoding, gives {outcome} for "
+        f"{percent(scores.substitution)} of {inputs} (substitution)."
     )
+    real = "" if own is None else f" The true encoding gives {percent(own)}."
+    yield rivals("substitution", "In substitution, it gives") + real
     if scores.surgery is not None:
-        text += (
-            f" Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
+        yield (
+            f"Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
             f"with those of other words gives the edited input's output {percent(scores.surgery)} "
             "of the time (surgery)."
         )
-    return text
 
 
 def _about(names: Iterable[str]) -> str:
@@ -241,7 +240,7 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
         yield f"A word's role does not need {_about(familiar)}."
     for name, share in rivals.by_output.items():
         yield (
-            f"Adding {_about([name])} would gain {100 * share:.1f} points on validation data, "
+            f"Adding {_about([name])} would gain {100 * share:z.1f} points on validation data, "
             "too few for a factor that needs the output."
         )
     if rivals.best_addition in rivals.unneeded and not rivals.by_output:
@@ -250,9 +249,8 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
         if points > 1:
             gain = f"{points} points, too few to be sure of,"
         yield (
-            f"Of {counted(rivals.tried, 'feature')}, the one that the search would add next, "
-            f"{rivals.best_addition}, gains {gain} "
-            "on validation data."
+            f"Of {counted(rivals.tried, 'feature')}, the search would next add "
+            f"{_about([rivals.best_addition])}, which gains {gain} on validation data."
         )
 
 
@@ -284,6 +282,6 @@ def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
     if names := rivals.passed_over:
         more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
         yield (
-            f"The search skipped {listed([*names[:_NAMED], *more])} at some step, "
-            "where there were too many roles to fit or features to try."
+            f"At some step there were too many roles to fit or features to try, so the search "
+            f"skipped {listed([*(_about([name]) for name in names[:_NAMED]), *more])}."
         )

@@ -12,6 +12,7 @@ from ..causal.study import Study
 from ..features.dataset import Dataset
 from ..schemes.language import Rule
 from ..schemes.nesting import OutlineLine, outline
+from ..schemes.portraits import Example, example_among
 from ..schemes.reading import load_rules, parse_rules
 from ..schemes.rule_list import RuleList
 from ..schemes.verify import LanguageCheck, check_language
@@ -32,11 +33,6 @@ class HoldsRules(BaseModel):
     def rule_list(self, task: Task) -> RuleList:
         """Only a record that was read from a folder has to parse its text."""
         return self._rules or parse_rules(self.text, task=task)
-
-
-class Example(BaseModel):
-    input: str
-    position: int  # Of the word, from 0.
 
 
 class RuleDetail(BaseModel):
@@ -97,15 +93,12 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
 
 
 def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
-    """Examples come from the test inputs: the shortest, a middling one and the longest."""
-    test = data.splits.test
-    by_length = np.argsort(test.lengths[test.input_of], kind="stable")
-    fired = rules.fired(test)
-    details = []
+    """A rule's example is a training input. A factor has none, since it labels every word."""
+    train, test, details = data.splits.train, data.splits.test, []
+    in_train, fired = rules.fired(train), rules.fired(test)
     for part in rules.parts():
         rule = (*rules.rules, Rule(""))[part.rule]  # A factor has no role or tests of its own.
-        words = by_length[fired[by_length] == part.rule]
-        picked = dict.fromkeys(words[[0, len(words) // 2, -1]].tolist() if len(words) else ())
+        words = np.flatnonzero(in_train == part.rule)
         details.append(
             RuleDetail(
                 rule=part.text,
@@ -114,13 +107,7 @@ def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
                     t.is_on_content(data.task, data.content_classes) for t in rule.tests
                 ),
                 support=test.distinct_words(fired == part.rule),
-                examples=[
-                    Example(
-                        input=" ".join(test.inputs[test.input_of[word]]),
-                        position=test.position_of[word],
-                    )
-                    for word in picked
-                ],
+                examples=[example_among(train, words)] if rule.role and len(words) else [],
             )
         )
     return details

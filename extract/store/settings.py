@@ -83,7 +83,9 @@ class Settings(BaseModel):
     # ROLE
     no_role: bool = _switch("Find and audit the formula, but train no ROLE.")
     recipe: Literal["classes", "paper"] = _takes("classes|paper", "How ROLE is trained.", "classes")
-    restarts: int | None = _takes("N", "How often ROLE is trained. Default: 2 to 6.", ge=1)
+    restarts: int | None = _takes(
+        "N", "How often ROLE is trained. Default: 2 to 6, and up to 3 guided.", ge=1
+    )
     role_steps: int | None = _takes(
         "N", "Steps in each training of ROLE. Default: 450, or 800 on many words.", ge=1
     )

@@ -88,7 +88,13 @@ def _summary(summary: Json) -> None:
         _from_lists_of_rules(summary)
     for row in summary["frontier"]["rows"]:
         del row["control"]  # It repeats `added.random`.
-    _fill(summary["fitted_rules"], evidence=None)
+    fitted = summary["fitted_rules"]
+    _fill(fitted, evidence=None, lead=[fitted["finding"]], remarks=[], limits=[])
+    if fitted["example"]:
+        _fill(fitted["example"], output=None)
+    if described := summary.get("role_rules"):
+        named = [{"role": role, "name": name} for role, name in described["names"].items()]
+        _fill(described, portraits=named, terms=[])
     _fill(summary["data"], shared_inputs_left_out=0, sampled=None)
     if shared := summary["data"]["test_inputs_in_train"]:
         summary["captions"]["caution"] = (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from difflib import SequenceMatcher
 
 NO_VARIANCE = "one input has no variance to explain"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -19,11 +20,11 @@ def percent(share: float | None, digits: int = 1) -> str:
         return "–"
     while share < 1 and digits < 6 and round(100 * share, digits) >= 100:
         digits += 1
-    return f"{share:.{digits}%}"
+    return f"{share:z.{digits}%}"
 
 
 def fit_text(r2: float | None) -> str:
-    return f"no R² ({NO_VARIANCE})" if r2 is None else f"R² {r2:.3f}"
+    return f"no R² ({NO_VARIANCE})" if r2 is None else f"R² {r2:z.3f}"
 
 
 def ordinal(number: int, *, from_end: bool = False) -> str:
@@ -45,3 +46,22 @@ def quoted(text: str) -> str:
 def listed(items: Iterable[str], last: str = "and") -> str:
     *others, final = items
     return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def as_sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def differences(text: str, other: str) -> list[tuple[str, bool]]:
+    """`text` in stretches of words, each with whether it differs from `other`.
+
+    Where only `other` has words, the stretch is a caret.
+    """
+    words = text.split()
+    steps = SequenceMatcher(None, words, other.split(), autojunk=False).get_opcodes()
+    return [(" ".join(words[start:end]) or "‸", kind != "equal") for kind, start, end, *_ in steps]
+
+
+def marked(text: str, other: str) -> str:
+    """With «» round what differs from `other`."""
+    return " ".join(f"«{part}»" if differs else part for part, differs in differences(text, other))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,12 @@ from ..api import Run
 from ..data.corpus import Assignment
 from ..data.inputs import read_stored
 from ..features.parsed import Parsed, parse
+from ..report import opening
 from ..role.induction.candidates import candidates, distinct
-from ..schemes.describe import INEXACT, role_names
 from ..schemes.diff import compare
 from ..schemes.english import say
 from ..schemes.formula import Factor
+from ..schemes.portraits import portraits
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
 from ..store.summary import Summary
@@ -47,8 +48,12 @@ def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, st
             continue
         audit = run.summary.audit
         result.verdict, result.figures = audit.verdict, _figures(run.summary)
+        result.formula = run.summary.fitted_rules.formula
         result.measure = audit.substitution.measure if audit.substitution else None
     sweep.spreads, sweep.recurrences = list(_spreads(sweep.cells)), recurrences(runs.values())
+    for name, run in islice(runs.items(), 1):
+        sweep.network = f"The first run is {name}. {opening.network(run.summary.data)}"
+        sweep.example = run.summary.fitted_rules.example
     note = sweep.notes.append
     if len(runs) > _MAX_COMPARED:
         note(f"Rules are compared among the first {_MAX_COMPARED} runs only.")
@@ -139,15 +144,14 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
         agreements.append(Agreement(first=a, second=b, adjusted_rand=rand, **alike))
     kinds = common_kinds(list(roles.values()))
     assignment = Assignment(tuple(map(str, range(kinds.max() + 1))), kinds, parsed.offsets)
-    names = role_names(parsed, assignment, first.task, first.summary.data.hidden)
-    shares = np.bincount(kinds) / len(kinds)
-    described = [WordGroup(description=names[str(k)], share=shares[k]) for k in np.argsort(-shares)]
+    named = portraits(parsed, assignment, first.summary.data.hidden)
+    named.sort(key=lambda kind: -kind.share)
     return Comparison(
         rules=name,
         inputs=len(parsed),
         agreements=agreements,
-        kinds=[kind for kind in described if not kind.description.startswith(INEXACT)],
-        other_kinds=[kind.share for kind in described if kind.description.startswith(INEXACT)],
+        kinds=[WordGroup(description=k.name, share=k.share) for k in named if k.is_exact],
+        other_kinds=[kind.share for kind in named if not kind.is_exact],
         shared_tests=_shared_tests(parsed, first, list(roles.values())),
     )
 

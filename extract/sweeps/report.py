@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
+
+from ..features.catalogue import feature_named
 from ..report.html import templates
-from ..report.tables import Table
-from ..report.terminal import paragraphs, show, wrap
+from ..report.tables import Table, tabulate
+from ..report.terminal import example_text, paragraphs, show, wrap
 from ..schemes.text import format_value
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES
-from ..support.wording import counted, percent
+from ..support.wording import counted, listed, percent
 from .results import SWEEP, CellResult, Comparison, Recurrence, Spread, Sweep
 
 # For each figure of the main table, its heading and its kind.
@@ -24,6 +28,46 @@ _MAIN = {
     f"{FITTED_RULES} lowest surgery": ("Surgery", "share"),
     "BOW R²": ("BOW R²", "real"),
 }
+
+
+def finding(sweep: Sweep) -> str:
+    """How the runs differ, what their formulas share, and their verdicts."""
+    done, axes = [cell for cell in sweep.cells if cell.verdict], sweep.cells[0].labels
+    varied = [axis for axis in axes if len({cell.labels[axis] for cell in sweep.cells}) > 1]
+    said = [f"The {len(sweep.cells)} runs differ in {listed(varied)}."] if varied else []
+    factors = [r for r in sweep.recurrences if r.values is None]
+    shared = [feature_named(r.factor).about for r in factors if r.runs == r.among]
+    if shared:
+        said.append(f"In every formula, a word's vector depends on {listed(shared)}.")
+    elif factors:
+        said.append("No factor is in every formula.")
+    if others := len(factors) - len(shared):
+        said.append(f"{counted(others, 'factor')} occur{'s' * (others == 1)} only in some.")
+    verdicts = Counter(cell.verdict for cell in done).most_common()
+    counts = [f"“{verdict}” for {counted(count, 'run')}" for verdict, count in verdicts]
+    said += [f"The verdict is {listed(counts)}."] if counts else []
+    said += [f"{counted(len(sweep.failed), 'run')} failed."] if sweep.failed else []
+    return " ".join(said)
+
+
+def brief(sweep: Sweep) -> Table:
+    figures = {"Substitution": "substitution", "Surgery": "lowest surgery", "R²": "R²"}
+    rows = (
+        {"Run": cell.name, "Network": cell.figures.get("network accuracy")}
+        | {name: cell.figures.get(f"{FITTED_RULES} {key}") for name, key in figures.items()}
+        | {"Verdict": cell.verdict or "FAILED", "Formula": cell.formula or None}
+        for cell in sweep.cells
+    )
+    means = {
+        "Network": "Network is the share of the test inputs that it gets right.",
+        "Substitution": "Substitution is the share that get the expected output when a sum of one "
+        "vector for each word in its role replaces the encoding.",
+        "Surgery": "Surgery is the share of edits by those vectors that give the edited input's "
+        "output, at the worst number of swaps.",
+        "R²": "R² is the share of the encodings' variance that the sum explains.",
+    }
+    table = tabulate("brief", "Each run's formula", rows)
+    return replace(table, note=" ".join(means[name] for name in table.headings if name in means))
 
 
 def cells(sweep: Sweep) -> Table:
@@ -46,20 +90,20 @@ def cells(sweep: Sweep) -> Table:
     )
 
 
-def spreads(sweep: Sweep, *, brief: bool = False) -> Table:
+def spreads(sweep: Sweep, *, main: bool = False) -> Table:
     def shown(figure: str, value: float | None) -> str | None:
         if value is None:
             return None
         if figure.endswith((" rules", " factors")):
             return f"{value:.1f}"
-        return f"{value:.3f}" if figure.endswith("R²") else percent(value, 2)
+        return f"{value:z.3f}" if figure.endswith("R²") else percent(value, 2)
 
     def row(s: Spread) -> list[object]:
         values = s.mean, s.deviation, s.least, s.most
         return [s.group, s.figure, s.runs, *(shown(s.figure, value) for value in values)]
 
     numbers = dict.fromkeys(("Runs", "Mean", "Std. deviation", "Least", "Most"), "count")
-    rows = [row(spread) for spread in sweep.spreads if not brief or spread.figure in _MAIN]
+    rows = [row(spread) for spread in sweep.spreads if not main or spread.figure in _MAIN]
     return Table(
         "spreads", "Means and spreads", {"Group": "text", "Figure": "text"} | numbers, rows
     )
@@ -72,8 +116,23 @@ def recurring(sweep: Sweep) -> Table:
     return Table(
         "recurring",
         "The formulas' factors and merges, and the runs that have each",
-        {"Factor": "text", "Values taken as one": "text", "Runs": "count", "Of": "count"},
-        [[r.factor, merged(r), r.runs, r.among] for r in sweep.recurrences],
+        {
+            "Factor": "text",
+            "Values taken as one": "text",
+            "Runs": "count",
+            "Of": "count",
+            "It is": "text",
+        },
+        [
+            [
+                r.factor,
+                merged(r),
+                r.runs,
+                r.among,
+                "" if r.values else feature_named(r.factor).about,
+            ]
+            for r in sweep.recurrences
+        ],
         "A merge is counted among the runs that have its factor.",
     )
 
@@ -105,11 +164,9 @@ def distinctions(comparison: Comparison) -> list[str]:
 
 
 def sweep_text(sweep: Sweep) -> str:
-    parts = [show(cells(sweep)), show(recurring(sweep)), show(spreads(sweep, brief=True))]
-    for comparison in sweep.comparisons:
-        title = f"Distinctions that every run's {comparison.rules} makes:"
-        parts.append(show(agreement(comparison)) if len(comparison.agreements) <= 15 else "")
-        parts.append("\n- ".join([title, *distinctions(comparison)]))
+    """The report has the rest."""
+    parts = [wrap(sweep.network), example_text(sweep.example), wrap(finding(sweep))]
+    parts += [show(brief(sweep)), show(recurring(sweep)), show(spreads(sweep, main=True))]
     failures = [f"{cell.name} failed: {cell.failure}" for cell in sweep.failed]
     return paragraphs(*parts, *map(wrap, sweep.notes), *failures)
 
@@ -126,6 +183,9 @@ def sweep_files(sweep: Sweep) -> dict[str, str]:
     unrounded = [list(spread.model_dump().values()) for spread in sweep.spreads]
     columns = dict.fromkeys(Spread.model_fields, "text")
     files["tables/spreads.csv"] = Table("spreads", "", columns, unrounded).csv()
-    parts = {make.__name__: make for make in (cells, recurring, spreads, agreement, distinctions)}
+    parts = {
+        make.__name__: make
+        for make in (finding, brief, cells, recurring, spreads, agreement, distinctions)
+    }
     files["report.html"] = templates().get_template("sweep.html.jinja").render(sweep=sweep, **parts)
     return files

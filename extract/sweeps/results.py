@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ..store.finding import Labelled
 from ..support.records import Record
 
 SWEEP = "sweep.json"
@@ -16,6 +17,7 @@ class CellResult(BaseModel):
     labels: dict[str, str]
     failure: str | None = None
     verdict: str | None = None
+    formula: str = ""
     measure: str | None = None  # Of substitution: accuracy, or agreement with the network.
     figures: dict[str, float] = {}
 
@@ -79,6 +81,8 @@ class Sweep(Record):
     comparisons: list[Comparison]
     notes: list[str]
     recurrences: list[Recurrence] = Field(default_factory=list)
+    network: str = ""  # What that of the first finished run does, with an example.
+    example: Labelled | None = None
 
     @property
     def failed(self) -> list[CellResult]:

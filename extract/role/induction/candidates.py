@@ -42,10 +42,11 @@ def candidates(
     task: Task,
     content_classes: Collection[str],
     further: Mapping[str, Further] | None = None,
+    also: Collection[str] = (),
 ) -> list[Candidate]:
     """The single-valued tests of every feature: of its commonest values, and of `further` ones."""
     found = []
-    for name in feature_names(parsed):
+    for name in feature_names(parsed, also=also):
         column, more = parsed.column(name), (further or {}).get(name, Further([], [], 0))
         commonest = _commonest(column).tolist()
         values = [column.values[code] for code in sorted({*commonest, *more.values})]

@@ -13,12 +13,13 @@ from ...features.parsed import Parsed, feature_names
 from ...schemes.language import Rule, Test
 from ...schemes.precedence import in_reading_order
 from ...schemes.rule_list import RuleList
+from ...schemes.verify import coverage
 from ...support.arrays import Bools
 from ...support.wording import listed
 from ...tasks.task import Task
 from .candidates import candidates, telling_values
 from .outlines import outline
-from .quality import Quality, quality_of
+from .quality import SHORT_LIST, Quality, quality_of
 from .shortest import NOISE_PRICE, RuleOptions, flat_list
 
 _BY_FEATURE = "by feature"  # One label for all the words whose role is some feature's value.
@@ -66,7 +67,7 @@ def induce_rules(
     def cost(rules: RuleList) -> float:
         return len(rules) + int((~rules.assign(parsed).agrees_with(roles)).sum()) / NOISE_PRICE
 
-    rules = in_reading_order(min(lists, key=cost))
+    rules = in_reading_order(min(lists, key=cost), parsed)
     quality = quality_of(rules, parsed, roles, options)
     further = telling_values(parsed, roles, content_classes, max_rules)
     if not quality.proved_minimal and (cut := [n for n, f in further.items() if f.left_out]):
@@ -80,9 +81,12 @@ def search_rules(
     parsed: Parsed, roles: Assignment, content_classes: Collection[str], options: RuleOptions
 ) -> RuleList:
     further = telling_values(parsed, roles, content_classes, options.max_rules)
-    tests = candidates(parsed, parsed.task, content_classes, further)
+    tests = candidates(parsed, parsed.task, content_classes, further, options.features)
     if options.style == "outline":
-        return RuleList(outline(parsed, roles, tests, options), parsed.task)
+        found = RuleList(outline(parsed, roles, tests, options), parsed.task)
+        # Roles that were made of a formula's features may need more of them than a line holds.
+        if not options.features or coverage(found, parsed, roles).exact_match >= SHORT_LIST:
+            return found
     rules = flat_list(parsed, roles, tests, options)
     return RuleList(tuple(_with_sets(rule, parsed) for rule in rules), parsed.task)
 

@@ -11,9 +11,10 @@ from scipy import special
 
 from ...data.corpus import Assignment
 from ...features.catalogue import feature_named
-from ...features.parsed import Parsed
+from ...features.parsed import Column, Parsed
 from ...schemes.language import Rule, Test
 from ...support.arrays import Ints, joint_codes
+from ...tasks.grammars.shape import Value
 from .candidates import Candidate
 from .covering import by_covering
 from .listing import Listing, Prices
@@ -28,6 +29,7 @@ _NEGATION = 600.0  # As awkwardness. At this price a negated test must save more
 _QUICK_GROUPS = 1500
 _HOPELESS = 0.05  # With this share of its words wrong, a quick list is not worth improving.
 _LONG = 0.2  # Times its lines squared: what a long section costs a reader.
+_RARE = 0.1  # Times the words below the commonest heading.
 _EFFORT = 0.08  # Of a flat list's, for each heading. Their problems are small.
 
 Sections = dict[tuple[Test, ...], WordGroups]  # The words below each heading.
@@ -67,7 +69,7 @@ def _best_sections(groups: WordGroups, parsed: Parsed, options: RuleOptions) -> 
         column = parsed.column(name)
         sections: Sections = {
             (Test(name, "=", (value,)),): groups.among(column.codes[firsts] == code)
-            for code, value in sorted(enumerate(column.values), key=lambda v: v[1] is None)
+            for code, value in _in_order(column, parsed)
         }
         prices = Prices(NOISE_PRICE, 0, _share(options, sections), LINE_TESTS)
         cost = 5 * NOISE_PRICE * feature_named(name).cost_in(parsed.grammar)
@@ -80,6 +82,15 @@ def _best_sections(groups: WordGroups, parsed: Parsed, options: RuleOptions) -> 
         else:
             best, least = sections, cost
     return best
+
+
+def _in_order(column: Column, parsed: Parsed) -> list[tuple[int, Value]]:
+    """The codes and values. Numbers ascend; others go as an input is read, with rare ones last."""
+    if any(isinstance(value, int) for value in column.values):
+        return sorted(enumerate(column.values), key=lambda each: each[1] is None)
+    uses = np.bincount(column.codes)
+    is_rare, place = uses < _RARE * uses.max(), np.bincount(column.codes, parsed.position_of) / uses
+    return sorted(enumerate(column.values), key=lambda each: (is_rare[each[0]], place[each[0]]))
 
 
 def _promising_headings(groups: WordGroups, firsts: Ints, parsed: Parsed, limit: int) -> list[str]:

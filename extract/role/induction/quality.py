@@ -19,7 +19,7 @@ from .outlines import LINE_TESTS
 from .problem import majorities
 from .shortest import RuleOptions
 
-_SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
+SHORT_LIST = 0.95  # A list that matches fewer inputs than this does not describe the roles.
 _NODE_LIMIT = 200  # This and the next trade the bound's tightness for time.
 _MOST_CYCLES = 50
 
@@ -37,7 +37,7 @@ class Quality(BaseModel):
 
 
 def quality_of(rules: RuleList, parsed: Parsed, roles: Assignment, options: RuleOptions) -> Quality:
-    columns = [parsed.column(name).codes for name in feature_names(parsed)]
+    columns = [parsed.column(name).codes for name in feature_names(parsed, also=options.features)]
     right = rules.assign(parsed).agrees_with(roles)
     exceptions = int((~right).sum())
     exact_match = 1 - len(np.unique(parsed.input_of[~right])) / len(parsed)
@@ -49,8 +49,8 @@ def quality_of(rules: RuleList, parsed: Parsed, roles: Assignment, options: Rule
     ceiling = float(np.mean(majorities(alike, roles.codes)[alike] == roles.codes))
     at_limit = len(rules) >= options.max_rules and exceptions > 0
     # Below the limit, a few wrong words in many inputs are noise, or what the budget allowed.
-    is_close = not at_limit and 1 - right.mean() <= max(options.error_budget or 0, 1 - _SHORT_LIST)
-    short_list_found = is_close or exact_match >= _SHORT_LIST
+    is_close = not at_limit and 1 - right.mean() <= max(options.error_budget or 0, 1 - SHORT_LIST)
+    short_list_found = is_close or exact_match >= SHORT_LIST
     # A bound over the words that it gets right proves little while more of them could be.
     is_proved = bound == len(rules) and right.mean() >= ceiling
     sentences = []

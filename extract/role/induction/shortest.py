@@ -40,6 +40,7 @@ class RuleOptions:
     seed: int = 0
     effort: float = 1.0
     polish: bool = True  # Whether the list is to be read, and not only counted.
+    features: tuple[str, ...] = ()  # Those that tests may use besides the usual ones.
 
     def __post_init__(self) -> None:
         if self.max_rules < 1:

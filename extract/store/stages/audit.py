@@ -25,7 +25,7 @@ class AuditRecord(BaseModel):
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=7, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=8, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:

@@ -27,7 +27,10 @@ class FittedRecord(RulesRecord):
     chosen_by: Literal["validation", "user"]
     factors: list[str]  # In the order in which they were chosen.
     formula: str
-    finding: str
+    finding: str  # The next three in one paragraph.
+    lead: list[str]
+    remarks: list[str]
+    limits: list[str]
     evidence: Evidence | None  # On the test inputs.
     example: Labelled | None
     legend: list[FactorLegend]
@@ -38,7 +41,7 @@ class FittedRecord(RulesRecord):
     error_removed: dict[str, float]  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=6, after=(search.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=7, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
@@ -49,21 +52,21 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
     rules, train = row.rule_list(study.data.task), study.data.splits.train
     names = formula_names(rules, train)
     saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
-    example, formula = labelled_example(saved, study), saved.formula
+    formula = saved.formula
     is_default = row.rules == found.default_choice
     rivals, set_aside = (
         (found.rivals, found.set_aside) if is_default else (found.rivals.only_limits(), None)
     )
-    text, evidence = finding(saved, study, example, rivals, set_aside)
-    shown = formula if evidence.standing == "roles" else None  # Only roles are illustrated.
+    said = finding(saved, study, rivals, set_aside)
+    shown = formula if said.evidence.standing == "roles" else None  # Only roles are illustrated.
     return FittedRecord(
         **{**dict(record), "content_tests": row.content_tests},
         chosen_by="user" if size else "validation",
         factors=row.factors,
         formula=formula.expression() if formula else "",
-        finding=text,
-        evidence=evidence,
-        example=example if shown else None,
+        finding=" ".join([*said.lead, *said.remarks, *said.limits]),
+        **said._asdict(),
+        example=labelled_example(saved, study, has_roles=shown is not None),
         legend=legend(shown, train, saved.task) if shown else [],
         exceptions={},
         caveat=saved.caveat,

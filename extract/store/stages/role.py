@@ -15,14 +15,17 @@ from ...data.splits import Splits
 from ...features.dataset import Dataset
 from ...features.parsed import TAG
 from ...networks.site import ALL
+from ...role.guided import with_guided_restarts
 from ...role.induction.shortest import RuleOptions
 from ...role.restarts import Restart, RoleOptions
 from ...role.search import SLOW_IMPORTS, RoleSearch
-from ...schemes.describe import regularities
+from ...schemes.regularities import regularities
+from ...schemes.rule_list import RuleList
 from ...support.threads import torch_threads, usable_cores
 from ...support.workers import Workers, sharing_cores
 from ..settings import Settings
 from ..stage import Job, Stage
+from . import search as formula_search
 
 ROLE_FILE = "role.safetensors"
 
@@ -40,11 +43,17 @@ class RoleRecord(BaseModel):
     discrete: FitScores
     regularities: list[str]
 
+    @property
+    def features(self) -> list[str]:
+        """Those of the formula, if the restart that was kept is a guided one."""
+        return [name for restart in self.restarts if restart.chosen for name in restart.features]
+
 
 STAGE = Stage(
     "role",
     RoleRecord,
-    revision=6,
+    revision=7,
+    after=(formula_search.STAGE,),
     settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
 )
 
@@ -83,12 +92,14 @@ def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
 
 
 @STAGE.stored
-def learn(job: Job, search: RoleSearch) -> RoleRecord:
+def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
+    """`formula` is the search's own choice."""
     from ...role.storage import load_role
 
     study, splits, folder = job.study, job.study.data.splits, job.folder
     job.progress.begin("Training ROLE")
-    trained = search.trained()
+    options = options_of(job.settings)
+    trained = with_guided_restarts(study, search.trained(), formula, options, job.progress)
     job.progress.begin("Scoring ROLE")
     model = load_role(folder.write(ROLE_FILE, trained.weights))
     for name, roles in trained.snapped.items():
@@ -101,11 +112,13 @@ def learn(job: Job, search: RoleSearch) -> RoleRecord:
     train, everything = splits.train.corpus, study.data.everything
     all_roles = joined(roles for _, roles in trained.snapped.items())
     kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
+    hidden = " and ".join(model.content_classes)
+    saw = f"only the {kind} of {hidden} words" if hidden else "every word"
     return RoleRecord(
         recipe=job.settings.recipe,
-        assigner_saw=f"only the {kind} of {' and '.join(model.content_classes)} words"
-        if model.content_classes
-        else "every word",
+        assigner_saw=f"{saw}, one at a time, with the formula's features"
+        if model.features
+        else saw,
         restarts=trained.restarts,
         continuous=blended,
         snapped=strongest,
