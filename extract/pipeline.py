@@ -42,7 +42,7 @@ def _run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> Non
         learned = stages.role.learn(job, search, found.row(None).rule_list(rules.task))
         snapped = stages.role.stored_roles(job)
         stages.role_rules.describe(job, search, snapped, learned, rules.formula)
-        stages.relation.relate(job, rules, snapped)
+        stages.relation.relate(job, rules, snapped, learned)
     report.write_report(job)
 
 

@@ -169,7 +169,7 @@ def test_the_kind_of_input_that_fails_is_named(study, supported):
     assert lone.name == "inputs with 1 phrase" and lone.further
     assert weakest.score <= min(part.swaps.value for part in found.by_input if part.swaps)
     assert weakest.low <= weakest.score <= weakest.high
-    assert f"the score is lowest on {weakest.name}" in str(found)
+    assert f"It does worst on {weakest.name}" in str(found)
     assert found.verdict == "partly supported" and f"on {weakest.name} (" in found.reasons[1]
     short = next(part for part in found.by_input if part.name == "inputs of 3 words")
     assert short.further > 0

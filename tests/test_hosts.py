@@ -185,7 +185,7 @@ def test_the_smallest_budget_is_kept_too(toy, tmp_path):
     run = rolerules.run(
         train=planted_corpus(200), grammar=toy, network=network, budget=500, out=tmp_path
     )
-    assert network.decoded <= 500 and "the fit alone chose" in run.summary.fitted_rules.finding
+    assert network.decoded <= 500 and "by the fit alone" in run.summary.fitted_rules.finding
     assert run.summary.audit.verdict != "supported" and run.summary.audit.swaps[0].score.low < 0.7
     assert surgery_with_withheld_pairs(run.summary.audit)[SEEN].count > 0
     assert "too few trials to tell whether binding is systematic" in said_by(run)[0]

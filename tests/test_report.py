@@ -20,6 +20,7 @@ from playwright.sync_api import expect
 import rolerules
 from rolerules.causal.results import Verdict
 from rolerules.fit.role_map import RoleMap
+from rolerules.report.formula_tables import lost_without
 from rolerules.report.glossary import VERDICTS
 from rolerules.report.html import html_report
 from rolerules.report.tables import Table
@@ -187,3 +188,9 @@ def test_words_stay_text_in_tables_and_plots(toy_run):
     labels = {node.text for node in ElementTree.parse(toy_run.path / "figures/role_map.svg").iter()}
     assert {r"$\alpha_1$", SCRIPT} <= labels
     assert (toy_run.path / "figures/surgery.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_only_losses_that_were_measured_are_said(toy_run):
+    effect = toy_run.summary.audit.by_rule[0]
+    unmeasured = {"substitution_loss": None, "surgery_loss": None, "r2_loss": 1e-9}
+    assert lost_without(effect.model_copy(update=unmeasured)).endswith("changes R² by +0.000.")

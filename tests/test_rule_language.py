@@ -16,6 +16,7 @@ from rolerules.features.parsed import feature_names, parse
 from rolerules.fit.symbolic import general_form, with_input
 from rolerules.schemes.english import say
 from rolerules.schemes.language import Rule, Test
+from rolerules.schemes.nesting import outline
 from rolerules.schemes.precedence import flattened, grouped, in_reading_order
 from rolerules.schemes.reading import parse_rules
 from rolerules.schemes.verify import check_language, parsed_language
@@ -228,3 +229,19 @@ def test_diff_sees_through_renaming_and_finds_splits():
         ("a", ["walk [twice]", "look [thrice]"])
     ]
     assert not found.merges and rolerules.diff(finer, first).merges[0].role == "a"
+
+
+@pytest.mark.parametrize(("first", "depth"), [('if word = "walk"', 0), ("otherwise", 1)])
+def test_the_default_is_shown_under_a_heading_only_if_no_other_leads_to_it(first, depth):
+    text = f'when position = 1\nrole A {first}\nwhen position = 2\nrole B if word = "left"\n'
+    rules = parse_rules(f"rolerules 2\ngrammar scan\n{text}role C otherwise")
+    assert outline(rules)[-1].depth == depth
+
+
+def test_rules_on_given_features_are_put_in_order_without_the_whole_language():
+    text = 'when position = 1\nrole A if @tag = "N"\nrole B if @tag = "V"\nrole C otherwise'
+    rules = parse_rules(f"rolerules 2\ngrammar scan\n{text}")
+    tags = [{"tag": ["V", "N"]}, {"tag": ["N"]}]
+    corpus = rolerules.Corpus([("walk", "left"), ("run",)], word_features=tags)
+    parsed = parse(rules.task, corpus)
+    assert in_reading_order(rules, parsed).assign(parsed).rows() == [["B", "C"], ["A"]]

@@ -32,7 +32,7 @@ def test_planted_roles_are_found_frugally(toy, tmp_path):
         rolerules.diff(run.fitted_rules, map(planted.roles, inputs), inputs).word_agreement > 0.99
     )
     assert set(summary.data.hidden) == {"NOUN", "SIZE", "COLOUR"}
-    assert "decoded only the 16 formulas" in summary.fitted_rules.finding
+    assert "only for the 16 candidates" in summary.fitted_rules.finding
     assert "no factor that needs the output" in summary.fitted_rules.finding
     audit = summary.audit
     assert audit.verdict == "supported"

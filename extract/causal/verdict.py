@@ -132,10 +132,10 @@ def _is_telling(figure: TrialScores) -> bool:
 def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
     if weakest is not None and weakest.name != ALL_INPUTS:
         yield (
-            f"Of all lengths and shapes, the score is lowest on {weakest.name}, such as "
-            f"{quoted(weakest.example)}: {weakest.trial} gives {percent(weakest.score)} "
-            f"[{percent(weakest.low)}, {percent(weakest.high)}] of "
-            f"{counted(weakest.count, 'trial')}, and the true encoding {percent(weakest.ceiling)}."
+            f"It does worst on {weakest.name}, such as {quoted(weakest.example)}. There the "
+            f"network's own encodings succeed in {percent(weakest.ceiling)} of "
+            f"{counted(weakest.count, 'trial')}, and {weakest.trial} in {percent(weakest.score)} "
+            f"[{percent(weakest.low)}, {percent(weakest.high)}]."
         )
 
 
@@ -238,7 +238,10 @@ def _rivals(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> I
         is_worse = any(name in f.controls and f.controls[name].high < f.score.low for f in kinds)
         if is_better or not is_worse:
             how = "did better" if is_better else "cannot be shown to do worse"
-            yield f"{rival} {how}: {percent(control.value)} of {control.count:,} ({worst.name})."
+            yield (
+                f"{rival} {how} ({worst.name}): {percent(control.value)} of "
+                f"{counted(control.count, 'trial')}, against {percent(worst.score.value)}."
+            )
 
 
 def _measure(audit: Audit) -> Iterator[str]:

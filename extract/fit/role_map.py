@@ -39,9 +39,8 @@ class RoleMap(BaseModel):
     def commonest(self) -> RoleMap:
         """As many roles and fillers as a figure can show."""
         counts = np.array(self.counts)
-        roles, fillers = (
-            np.sort(np.argsort(-counts.sum(axis), kind="stable")[:_DRAWN]) for axis in (1, 0)
-        )
+        roles = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_DRAWN])
+        fillers = np.sort(np.argsort(-counts[roles].sum(axis=0), kind="stable")[:_DRAWN])
         return RoleMap(
             roles=[self.roles[n] for n in roles],
             fillers=[self.fillers[n] for n in fillers],

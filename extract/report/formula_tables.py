@@ -93,12 +93,10 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
 def lost_without(effect: RuleEffect) -> str:
     """What a rule or a factor is worth, if that was measured."""
     losses = {"substitution": effect.substitution_loss, "surgery": effect.surgery_loss}
-    changes = [f"{name} by {-100 * loss:+z.1f} points" for name, loss in losses.items() if loss]
-    if effect.r2_loss is None:
-        return ""
-    if round(effect.r2_loss, 3):
-        changes.append(f"R² by {-effect.r2_loss:+.3f}")
-    return f"Leaving it out changes {listed(changes or ['no score'])}."
+    changes = [f"{n} by {-100 * v:+z.1f} points" for n, v in losses.items() if v is not None]
+    if effect.r2_loss is not None:
+        changes.append(f"R² by {-effect.r2_loss:+z.3f}")
+    return f"Leaving it out changes {listed(changes)}." if changes else ""
 
 
 def content_finding(summary: Summary) -> str:

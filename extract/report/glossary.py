@@ -12,14 +12,14 @@ TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "
     "Surgery edits its real encoding by them, to swap some words. The true encoding is the "
     "network's own for that input: the score to reach, which the sum can pass where the network "
-    f"errs. Full support needs {results.SUPPORTED:.0%} of it."
+    f"errs. “Supported” needs {results.SUPPORTED:.0%} of that score."
 )
 VERDICTS = {
     "supported": "Edits of the encoding change the output as the formula predicts.",
     "partly supported": "The formula passes some of the tests, but not all.",
     "not supported": "The tests do not show that the network works by the formula.",
     "no causal claim": "Whether the network works by the formula could not be tested.",
-    "no role structure beyond a bag of words": "Knowing which words there are explains as much.",
+    "no role structure beyond a bag of words": "The tests show no more than which words there are.",
 }
 FIT = (
     "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "
@@ -43,7 +43,7 @@ _SCHEMES = {
     "RTL": "The word's position from the right",
     "Bi": "The word's positions from both ends",
     WICKEL: "The words on either side",
-    BAG: "A bag of words: one role for all",
+    BAG: "The same for all words, as in a bag of words",
     "Tree": "The word's left and right turns from the root of the parse",
     TOP_LEVEL_SLOT: "Which top-level part of the parse the word is in",
     "Labelled path": "Which part the word is in, at every level of the parse",
@@ -75,7 +75,7 @@ def captions(summary: Summary) -> dict[str, str]:
 
 
 def scheme_means(name: str) -> str:
-    return _SCHEMES.get(name, "A scheme of your own")
+    return _SCHEMES.get(name, "What your own function gives")
 
 
 def symbols(summary: Summary) -> dict[str, str]:

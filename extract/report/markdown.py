@@ -90,7 +90,7 @@ def _role_section(summary: Summary) -> str:
         return ""
     warning = markdown_text(role_tables.warning(summary, described))
     return paragraphs(
-        f"## {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE",
+        f"## {ROLE_RULES}: ROLE's roles, in {counted(described.rules, 'rule')}",
         warning and f"**{warning}**",
         markdown_text(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
         markdown_text(" ".join([*described.terms, HOW_TO_READ])),

@@ -64,6 +64,7 @@ def brief(summary: Summary) -> Table:
             f"{means[0].lower()}{means[1:]}."
         )
     schemes["No roles"] = fits[BAG]
+    notes.append("No roles means a bag of words.")
 
     def row(name: str, cells: list[str], trials: TrialScores | None = None) -> dict[str, object]:
         ceiling = trials and percent(trials.controls[TRUE_ENCODING].value)

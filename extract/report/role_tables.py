@@ -11,8 +11,8 @@ from ..support.wording import counted, listed, percent
 from .tables import Table, tabulate
 
 ROLE_IS = (
-    "ROLE is a second network, which learns a role for each word from the encodings and gives it "
-    "a number. These rules say which number a word gets."
+    "This is a second account of the same encodings; the verdict is about the formula alone. ROLE "
+    "is a network that learns a numbered role for each word, and these rules say which it gives."
 )
 
 
@@ -62,7 +62,10 @@ def roles(record: RoleRulesRecord) -> Table:
     )
     note = "A name describes a role, but only the rules define it. Shares are of training words."
     if any(portrait.in_formula for portrait in record.portraits):
-        note += " In the formula, nine in ten of a role's words have the labels shown."
+        note += (
+            " Each label from the formula is that of nine in ten of the role's words, and “any” "
+            "stands where no label is."
+        )
     return tabulate("role_names", "ROLE's roles", rows, note)
 
 
@@ -73,8 +76,9 @@ def coverage(record: RoleRulesRecord) -> Table:
         for name, split in record.coverage.items()
     )
     note = (
-        f"The training inputs have {counted(record.patterns, 'pattern')} as the assigner sees "
-        f"them, and {percent(record.pattern_overlap, 2)} of the test inputs have one of those."
+        f"The training inputs have {counted(record.patterns, 'pattern')}, or sequences with "
+        f"content words taken as their class, and {percent(record.pattern_overlap, 2)} of the "
+        "test inputs have one of those."
     )
     if held := record.held_out:
         note += (

@@ -203,13 +203,12 @@ def equation_facts(summary: Summary) -> str:
     scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
     text = (
         f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
-        f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (one free vector "
-        f"per pair takes {e.table_parameters:,}): {fit}."
+        f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (a free vector "
+        f"for each (word, role) pair takes {e.table_parameters:,}): {fit}."
     )
     if not e.low_rank:
         text += (
-            " The headline's figures can differ, because they come from the free vectors, which "
-            "this equation compresses."
+            " The formula's other figures can differ, because they come from those free vectors."
         )
     return text
 

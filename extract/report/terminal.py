@@ -21,7 +21,7 @@ from . import audit_tables, formula_tables, opening, role_tables, run_tables
 from .glossary import VERDICTS
 from .tables import Table
 
-_FINDING_LINES = 27  # Of a screen of 50. A legend that would not fit is cut down to its factors.
+_FINDING_LINES = 28  # Of a screen of 50. A legend that would not fit is cut down to its factors.
 _STRETCHES = 8
 _COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
@@ -60,7 +60,7 @@ def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
     """`coloured` adds escape codes, for a terminal."""
     if example is None:
         return ""
-    rows = {"Input": " ".join(example.words), "Output": example.output}
+    rows = {"Input": " ".join(example.words), "Output": example.output, "Correct": example.correct}
     lines = [wrap(f"{name:<8}{text}", " " * 8) for name, text in rows.items() if text is not None]
     runs = opening.stretches(example)
     colours = dict(zip(dict.fromkeys(example.roles), cycle(_COLOURS)))
@@ -78,8 +78,7 @@ def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) 
     start = paragraphs(
         wrap(opening.network(data)),
         example_text(fitted.example, coloured=True),
-        wrap(" ".join(fitted.lead)),
-        wrap(" ".join([*(fitted.remarks if full else ()), *fitted.limits])),
+        wrap(fitted.finding if full else " ".join([*fitted.lead, *fitted.limits])),
     )
     legend = legend_text(fitted)
     fits = full or f"{start}\n{legend}".count("\n") < _FINDING_LINES
@@ -92,11 +91,15 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     fitted, audit, role_rules = summary.fitted_rules, summary.audit, f". {summary.why_no_role}"
     if described := summary.role_rules:
         size, faults = counted(described.rules, "rule"), role_tables.faults(summary, described)
-        role_rules = f", and {ROLE_RULES}, {size} for the roles that ROLE learned."
+        role_rules = (
+            f", and {ROLE_RULES}, {size} for the roles that a second method, ROLE, learned."
+        )
         role_rules += f" They fall short: {listed(faults)}." if faults else ""
     legend = legend_text(fitted)
     equation, stop, _ = run_tables.hosted_equation(summary).partition(". ")  # One sentence fits.
-    reasons = audit.reasons if full else audit.gist
+    reasons, more = (
+        (audit.reasons, "") if full else (audit.gist, " Add --full to print everything.")
+    )
     return paragraphs(
         legend if full and legend not in finding_text(summary.data, fitted) else "",
         wrap(" ".join(fitted.remarks)) if full else "",
@@ -105,8 +108,7 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         show(opening.brief(summary)),
         _details(summary) if full else wrap(equation + stop),
         f"{wrap(run_tables.full_setting(summary))}\nReport: {folder / 'report.html'}\n"
-        + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}")
-        + ("" if full else "\nAdd --full to print everything."),
+        + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}{more}"),
     )
 
 

@@ -157,6 +157,8 @@ def _outside(feature: str, parsed: Parsed) -> str:
 def terms_in(text: str, parsed: Parsed) -> Iterator[str]:
     """An example of each phrase that some rules or factors name, and the words of each class."""
     grammar = parsed.grammar
+    if text.split()[:1] == ["distance"] and parsed.hosting and not parsed.hosting.causal:
+        yield "it is negative for a word after the host"
     for label in dict.fromkeys(re.findall(r"other\((\w+)\)", text)):
         yield f"the other {label} is the nearest one beside the word, or the left one of two"
     for name in dict.fromkeys(re.findall(r"\w+", text)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 from pydantic import BaseModel
 
@@ -51,10 +52,19 @@ def outline(rules: RuleList) -> list[OutlineLine]:
             )
 
     lines = [*walk(grouped(rules), (), 0)]
-    if rules.formula is None and rules.is_outline and lines[-2].depth:  # It ends the last section.
+    if _default_ends_last_section(rules):
         lines[-1].depth, lines[-1].condition = 1, "Otherwise, or if no heading fits"
     factors = _factor_lines(rules.formula, len(rules.rules)) if rules.formula else ()
     return [*lines, *factors]
+
+
+def _default_ends_last_section(rules: RuleList) -> bool:
+    """Whether no word gets to the default from under an earlier heading."""
+    if rules.formula or not rules.conditional or not all(r.headed for r in rules.conditional):
+        return False
+    sections = groupby(rules.conditional, key=lambda rule: rule.tests[0])
+    *earlier, last = (any(len(rule.tests) == 1 for rule in section) for _, section in sections)
+    return all(earlier) and not last
 
 
 def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:

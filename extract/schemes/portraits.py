@@ -48,7 +48,7 @@ class Portrait(BaseModel):
     is_exact: bool = False  # Whether the name fits all the role's words, and no other.
     share: float = 0.0  # Of all words.
     example: Example | None = None
-    in_formula: str = ""  # The labels that nearly all of its words have.
+    in_formula: str = ""  # For each factor, the label that nearly all of its words have.
 
     @property
     def heading(self) -> str:
@@ -141,7 +141,7 @@ def _name(tests: Sequence[Test]) -> str:
     for test in tests:
         scope, _, fact = test.feature.rpartition(".")
         said = _in_short(test, fact) if scope.isidentifier() or not scope else None
-        if test.feature in ("word", "class"):
+        if test.feature in ("word", "class") and noun == "a word":
             noun = _values(test) if fact == "word" else with_article(_values(test))
         elif said is None:
             clauses.append(say(test))

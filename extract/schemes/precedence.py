@@ -9,6 +9,7 @@ from itertools import combinations, groupby
 import networkx as nx
 import numpy as np
 
+from ..features.catalogue import feature_named
 from ..features.parsed import Parsed
 from ..tasks.grammars.shape import Value
 from .language import Rule, Test
@@ -27,10 +28,11 @@ class Group:
 def precedence(rules: RuleList) -> nx.DiGraph[int]:
     """An edge from i to j where swapping the two rules could change some word's role.
 
-    Where the language is finite, it says which rules can match one word. Otherwise two rules
-    are taken to overlap unless their tests contradict each other.
+    Where the language is finite and the grammar gives every feature, it says which rules can match
+    one word. Otherwise two rules are taken to overlap unless their tests contradict each other.
     """
-    language = parsed_language(rules.task)
+    is_plain = all(feature_named(name).compute for name in rules.features())
+    language = parsed_language(rules.task) if is_plain and not rules.needs_output else None
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(range(len(rules)))
     matches = [np.packbits(rule.matches(language)) for rule in rules.rules] if language else []

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ..causal.addition import gains
+from ..causal.answer_key import NO_ANSWER
 from ..causal.evidence import Evidence
 from ..causal.results import site_is_used
 from ..causal.study import FitScores, Study
@@ -32,14 +33,16 @@ class Labelled(BaseModel):
 
     words: list[str]
     output: str | None = None
+    correct: str | None = None  # The correct output, if it is known to be another.
     roles: list[str] = []
     held: list[list[str]] = []  # Then, the roles in each word's state.
 
 
 class Statement(NamedTuple):
-    """The claim in a few sentences, what supports it, and what could change it."""
+    """The claim in a few sentences, figures to set beside it, its grounds and its limits."""
 
     lead: list[str]
+    figures: list[str]
     remarks: list[str]
     limits: list[str]
     evidence: Evidence  # On the test inputs.
@@ -51,8 +54,10 @@ def labelled_example(rules: RuleList, study: Study, *, has_roles: bool) -> Label
     row = example_row(roles, train)
     example = Labelled(words=list(train.inputs[row]))
     if study.test_suite:
-        key = study.test_suite.answer_key
-        example.output = key.text(key.own([train.inputs[row]])[0])
+        key, inputs = study.test_suite.answer_key, [train.inputs[row]]
+        [own], [correct] = key.own(inputs), key.correct(inputs)
+        example.output = key.text(own)
+        example.correct = None if correct in (own, NO_ANSWER) else key.text(correct)
     if has_roles:
         places = np.arange(len(example.words))
         held = [roles[state] for state in train.state_at(np.full_like(places, row), places)]
@@ -72,14 +77,11 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     evidence = study.weigh(rules, "test", steers=steers)
     lead, remarks, limits = [unused, _states(study)], list[str](), [*_limits(rivals, study)]
 
-    def stated() -> Statement:
-        return Statement([*filter(None, lead)], [*filter(None, remarks)], limits, evidence)
-
     if unused:
         bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
     if (formula := rules.formula) is None:
         lead.append(_bag_of_words(bag, evidence, rivals, set_aside))
-        return stated()
+        return Statement([*filter(None, lead)], [], [], limits, evidence)
     topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
     if has_roles := evidence.standing == "roles":
         start = "The formula that fits its states best" if unused else "The best formula found"
@@ -94,7 +96,6 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     subject = "A sum of one vector for each word in its role" if has_roles else "Its fit"
     figure, *comparisons = _figures(subject, scores, bag, study)
     lead += [figure, rules.caveat]
-    remarks += comparisons
     if len(formula.terms) > 1 and not evidence.is_refuted:
         remarks.append(f"The factors act as a sum of products: {formula.expression(' × ')}.")
     if has_roles and not steers:
@@ -103,8 +104,8 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
         remarks += [*_unneeded(rivals), *_alternatives(rivals)]
     if set_aside is not None:
         remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
-    limits[:0] = filter(None, [_unknown(scores)])
-    return stated()
+    limits[:0] = filter(None, [_unknown(scores), _ties(rivals) * has_roles])
+    return Statement([*filter(None, lead)], comparisons, remarks, limits, evidence)
 
 
 def _each(preposition: str, topics: Sequence[str]) -> str:
@@ -254,6 +255,12 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
         )
 
 
+def _ties(rivals: Rivals) -> str:
+    if not rivals.alternatives:
+        return ""
+    return f"Some other feature would do about as well as {_about(rivals.alternatives)}."
+
+
 def _alternatives(rivals: Rivals) -> Iterator[str]:
     for name, others in rivals.alternatives.items():
         yield f"In place of {_about([name])}, {_about(others)} does about as well."
@@ -261,17 +268,17 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
 
 def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
     if rivals.by_fit_alone and study.test_suite:
-        why = "the true states mostly fail" if study.allowance.rating else "the budget is small"
-        yield f"As {why}, the fit alone chose the formula."
+        why = "the network mostly fails" if study.allowance.rating else "the budget is small"
+        yield f"As {why}, the formula was chosen by the fit alone, and not by any output."
     if rivals.screened and rivals.screened < rivals.tried:
         yield (
-            "At each step, the search compared the formulas on a random projection of the states, "
-            f"and fitted the best {rivals.screened} in full."
+            "At each step, the search ranked its candidates by a rough fit, and fitted only the "
+            f"best {rivals.screened} in full."
         )
     if rivals.decoded:
         yield (
-            f"At each step, the search decoded only the {rivals.decoded} formulas that came "
-            "closest to the true states."
+            "At each step, the search tested the network's output only for the "
+            f"{rivals.decoded} candidates that fit best."
         )
     if study.test_suite and not study.data.task.hosting and study.data.task.tracer is None:
         yield "The search tried no factor that needs the output, which --interpreter would allow."

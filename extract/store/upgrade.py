@@ -90,8 +90,6 @@ def _summary(summary: Json) -> None:
         del row["control"]  # It repeats `added.random`.
     fitted = summary["fitted_rules"]
     _fill(fitted, evidence=None, lead=[fitted["finding"]], remarks=[], limits=[])
-    if fitted["example"]:
-        _fill(fitted["example"], output=None)
     if described := summary.get("role_rules"):
         named = [{"role": role, "name": name} for role, name in described["names"].items()]
         _fill(described, portraits=named, terms=[])

@@ -33,14 +33,18 @@ _MAIN = {
 def finding(sweep: Sweep) -> str:
     """How the runs differ, what their formulas share, and their verdicts."""
     done, axes = [cell for cell in sweep.cells if cell.verdict], sweep.cells[0].labels
-    varied = [axis for axis in axes if len({cell.labels[axis] for cell in sweep.cells}) > 1]
+    varied = [
+        "the seed of the analysis" if axis == "seed" else axis
+        for axis in axes
+        if len({cell.labels[axis] for cell in sweep.cells}) > 1
+    ]
     said = [f"The {len(sweep.cells)} runs differ in {listed(varied)}."] if varied else []
     factors = [r for r in sweep.recurrences if r.values is None]
     shared = [feature_named(r.factor).about for r in factors if r.runs == r.among]
     if shared:
-        said.append(f"In every formula, a word's vector depends on {listed(shared)}.")
+        said.append(f"In every run, a word's vector depends on {listed(shared)}.")
     elif factors:
-        said.append("No factor is in every formula.")
+        said.append("No factor is found in every run.")
     if others := len(factors) - len(shared):
         said.append(f"{counted(others, 'factor')} occur{'s' * (others == 1)} only in some.")
     verdicts = Counter(cell.verdict for cell in done).most_common()

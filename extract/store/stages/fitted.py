@@ -27,7 +27,7 @@ class FittedRecord(RulesRecord):
     chosen_by: Literal["validation", "user"]
     factors: list[str]  # In the order in which they were chosen.
     formula: str
-    finding: str  # The next three in one paragraph.
+    finding: str  # The next three in one paragraph, with the figures of a report's table.
     lead: list[str]
     remarks: list[str]
     limits: list[str]
@@ -64,8 +64,11 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
         chosen_by="user" if size else "validation",
         factors=row.factors,
         formula=formula.expression() if formula else "",
-        finding=" ".join([*said.lead, *said.remarks, *said.limits]),
-        **said._asdict(),
+        finding=" ".join([*said.lead, *said.figures, *said.remarks, *said.limits]),
+        lead=said.lead,
+        remarks=said.remarks,
+        limits=said.limits,
+        evidence=said.evidence,
         example=labelled_example(saved, study, has_roles=shown is not None),
         legend=legend(shown, train, saved.task) if shown else [],
         exceptions={},

@@ -34,7 +34,7 @@ class OrderRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("order", OrderRecord, revision=5, after=(fitted.STAGE,))
+STAGE = Stage("order", OrderRecord, revision=6, after=(fitted.STAGE,))
 
 
 @STAGE.stored
@@ -64,8 +64,8 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
         scheme=best,
         rows=[SchemeRow(name="Length", **dict(by_length))],
         gains=[ErrorReduction(over=name, **dict(gain)) for name, gain in gains.items() if gain],
-        statement=f"{_conclusion(evidence)}. No scheme that depends on order fits validation data "
-        f"better than {best}. In the test, {evidence.reason}.",
+        statement=f"{_conclusion(evidence)}. Of the schemes that depend on order, none fits "
+        f"validation data better than {best}. In the test, {evidence.reason}.",
     )
 
 

@@ -37,7 +37,9 @@ STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.
 
 
 @STAGE.stored
-def relate(job: Job, rules: RuleList, roles: Splits[Assignment]) -> RelationRecord:
+def relate(
+    job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord
+) -> RelationRecord:
     if rules.formula is None:
         return RelationRecord()
     train, test = job.study.data.splits.train, job.study.data.splits.test
@@ -72,4 +74,6 @@ def relate(job: Job, rules: RuleList, roles: Splits[Assignment]) -> RelationReco
         f"ROLE's role for {percent(found.role_from_formula)} (the word alone: "
         f"{percent(found.role_from_word)}); the rest are distinctions that only ROLE makes."
     )
+    if learned.features:
+        found.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."
     return found
