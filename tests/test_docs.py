@@ -9,7 +9,6 @@ import sys
 
 import pytest
 from conftest import ROOT
-from typer import unstyle
 
 import rolerules
 from rolerules.report.terminal import finding_text
@@ -76,7 +75,7 @@ def test_python_on_the_committed_run(monkeypatch, capsys):
 def test_the_readme_quotes_what_the_committed_run_printed():
     summary = rolerules.Run(ROOT / "reports/scan").summary
     [quoted] = [block for language, block in blocks("../README.md") if language == "text"]
-    assert one_line(quoted) in one_line(unstyle(finding_text(summary.data, summary.fitted_rules)))
+    assert one_line(quoted) in one_line(finding_text(summary.data, summary.fitted_rules))
 
 
 USE_THE_ADDITIONS = """
