@@ -89,7 +89,7 @@ def portraits(
         found.append(
             Portrait(
                 role=roles.roles[code],
-                name=_name(tests) if tests or is_exact else "no one plain kind of word",
+                name=_name(tests) if tests or is_exact else "words of many kinds",
                 fits=float(fitting[own].mean()),
                 is_exact=is_exact,
                 share=float(own.mean()),
@@ -144,7 +144,9 @@ def _name(tests: Sequence[Test]) -> str:
         if test.feature in ("word", "class") and noun == "a word":
             noun = _values(test) if fact == "word" else with_article(_values(test))
         elif said is None:
-            clauses.append(say(test))
+            is_number = all(isinstance(value, int) for value in test.values)
+            about = feature_named(test.feature).about
+            clauses.append(f"{about} is {_values(test)}" if is_number else say(test))
         elif fact.startswith("position"):
             own.append(f"{said} in {f'its {scope}' if scope else 'the input'}")
         elif test.feature in OF_WORD or feature_named(test.feature).kind == "slot":
