@@ -38,7 +38,10 @@ def parts(data: Path, out: Path) -> dict[str, list[Command]]:
         "maps": [cases("maps"), cases("maps", "agr_sv_num_pp", "--rivals", "--fresh")],
         "reading": [rolerules("layers", "--at", "each", "--out", out / "reading")],
         "layer": [cases("runs", "transformer", "other-transformer", "ioi", "cities", "lists")],
-        "digits": [cases("runs", "digit-grid"), rolerules("analogies", copier)],
+        "digits": [
+            cases("runs", "digit-grid"),
+            rolerules("analogies", copier, "--network", f"{copier}.safetensors"),
+        ],
         "sentences": [cases("runs", "minilm-cogs", "minilm-ewt", "bert-cogs", "bert-ewt")],
         "studies": [
             ["bash", HERE / "studies/train.sh", data / "data/scan"],
