@@ -101,10 +101,11 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     if has_roles and not steers:
         remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
-        remarks += [*_unneeded(rivals), *_alternatives(rivals)]
+        remarks += _unneeded(rivals)
+        limits[:0] = _alternatives(rivals)
     if set_aside is not None:
         remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
-    limits[:0] = filter(None, [_unknown(scores), _ties(rivals) * has_roles])
+    limits[:0] = filter(None, [_unknown(scores)])
     return Statement([*filter(None, lead)], comparisons, remarks, limits, evidence)
 
 
@@ -255,15 +256,9 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
         )
 
 
-def _ties(rivals: Rivals) -> str:
-    if not rivals.alternatives:
-        return ""
-    return f"Some other feature would do about as well as {_about(rivals.alternatives)}."
-
-
 def _alternatives(rivals: Rivals) -> Iterator[str]:
     for name, others in rivals.alternatives.items():
-        yield f"In place of {_about([name])}, {_about(others)} does about as well."
+        yield f"For a word's role, {_about(others)} does about as well as {_about([name])}."
 
 
 def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
