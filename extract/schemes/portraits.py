@@ -144,9 +144,7 @@ def _name(tests: Sequence[Test]) -> str:
         if test.feature in ("word", "class") and noun == "a word":
             noun = _values(test) if fact == "word" else with_article(_values(test))
         elif said is None:
-            is_number = all(isinstance(value, int) for value in test.values)
-            about = feature_named(test.feature).about
-            clauses.append(f"{about} is {_values(test)}" if is_number else say(test))
+            clauses.append(say(test))
         elif fact.startswith("position"):
             own.append(f"{said} in {f'its {scope}' if scope else 'the input'}")
         elif test.feature in OF_WORD or feature_named(test.feature).kind == "slot":

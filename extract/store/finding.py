@@ -101,8 +101,10 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     if has_roles and not steers:
         remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
-        remarks += _unneeded(rivals)
-        limits[:0] = _alternatives(rivals)
+        remarks += [*_unneeded(rivals), *_alternatives(rivals)]
+        if tied := len(rivals.alternatives):
+            which = f"{tied} of its {len(topics)} factors" if topics[1:] else "its one factor"
+            limits.insert(0, f"For {which}, another feature does about as well.")
     if set_aside is not None:
         remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
     limits[:0] = filter(None, [_unknown(scores)])
@@ -283,7 +285,8 @@ def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
         yield "The search stopped at its limit on factors, so more might help."
     if names := rivals.passed_over:
         more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
+        named = (f"{_about([name])} ({name})" for name in names[:_NAMED])
         yield (
             f"At some step there were too many roles to fit or features to try, so the search "
-            f"skipped {listed([*(_about([name]) for name in names[:_NAMED]), *more])}."
+            f"skipped {listed([*named, *more])}."
         )

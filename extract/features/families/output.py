@@ -51,7 +51,7 @@ def _say_fact(fact: str, claim: Claim) -> str:
     if claim.is_about_absence:
         return f"it {'shows' if claim.negated else 'does not show'} up in the output"
     from_end = fact != "position"
-    subject = f"where it {'last' if from_end else 'first'} shows up"
+    subject = f"its {'last' if from_end else 'first'} appearance"
     return claim.as_place(subject, "place of the output", from_end=from_end)
 
 
