@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from planted_states import BothWays
 from playwright.sync_api import sync_playwright
+from threadpoolctl import threadpool_limits
 
 import rolerules
 from rolerules.causal import suite
@@ -54,6 +55,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"toy_run", "both_ways", "browser"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("runs"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """As in the public functions. Many tests call what lies below those."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")
