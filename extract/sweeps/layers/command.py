@@ -20,8 +20,9 @@ from ...tasks.prompts.reading import read_prompts
 from ...tasks.prompts.sentences import Sentences
 from ...tasks.prompts.template import Template
 from ...tasks.prompts.template_files import Source, checked_answers
+from .made_from import MadeFrom
 from .map_finding import map_finding
-from .map_folder import LAYERS, MadeFrom, open_map, require_ours
+from .map_folder import LAYERS, open_map, require_ours
 from .map_report import map_files
 from .reading import follow_reading
 from .results import Layers

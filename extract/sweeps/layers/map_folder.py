@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -20,30 +20,13 @@ from ...store.manifest import read_record
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError, log
 from ...support.files import write_atomically
-from ...tasks.prompts.pairs import Pairs
-from ...tasks.prompts.prompt import Prompt
-from ...tasks.prompts.sentences import Sentences
-from ...tasks.prompts.template import Template
+from .made_from import MadeFrom
 
 LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
 _WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
 _DIGESTS = ".written.json"
 
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
-
-
-class MadeFrom(BaseModel):
-    """`key` is a digest of all that decides the map."""
-
-    format: Literal[1] = 1
-    key: str
-    task: Annotated[Template | Pairs | Sentences, Field(discriminator="kind")]
-    weights: list[float]  # The model's fingerprint.
-    contexts: list[Prompt]  # Some of the task's prompts, in which new words are measured.
-    chat: bool
-    heads: bool
-    blocks: str | None
-    precision: str
 
 
 class _Written(BaseModel):
@@ -81,6 +64,14 @@ def read_step(path: Path) -> Step:
         raise RoleRulesError(f"cannot read {path}: {error}") from None
 
 
+def read_made_from(folder: Path) -> MadeFrom:
+    return read_record(folder / PROMPTS, MadeFrom)
+
+
+def read_vectors(folder: Path) -> Step:
+    return read_step(folder / VECTORS)
+
+
 def require_ours(folder: Path) -> None:
     if not (folder / WORK).is_dir() and not all((folder / n).exists() for n in (PROMPTS, VECTORS)):
         require_none_written(folder)
@@ -99,7 +90,7 @@ class MapFolder:
         self.path, self._made_from, self.work = path, made_from, path / WORK / made_from.key[:16]
         is_whole = all((path / name).exists() for name in (LAYERS, PROMPTS, VECTORS))
         self.is_finished = is_whole and not overwrite and not self.work.exists()
-        if self.is_finished and read_record(path / PROMPTS, MadeFrom).key != made_from.key:
+        if self.is_finished and read_made_from(path).key != made_from.key:
             raise RoleRulesError(
                 f"{path} holds a finished map of other prompts, another model or other options. "
                 "Give another --out, or add --overwrite."

@@ -11,7 +11,7 @@ import numpy as np
 from ...networks.loading import kind_of, require_device
 from ...networks.site import Setup
 from ...support.errors import RoleRulesError
-from .map_folder import MadeFrom
+from .made_from import MadeFrom
 
 if TYPE_CHECKING:
     from ...networks.pretrained.language_model import PromptedModel

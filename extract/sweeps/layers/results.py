@@ -14,7 +14,8 @@ from ...store.manifest import read_record
 from ...store.summary import Summary
 from ...support.errors import RoleRulesError, suggest
 from ...support.records import Record
-from .map_folder import LAYERS, PROMPTS, VECTORS, MadeFrom, read_step
+from .made_from import MadeFrom
+from .map_folder import LAYERS, read_made_from, read_vectors
 from .reading_results import Reading
 from .site_formula import SiteFormula
 from .site_results import HeadResult, Measured, SiteResult
@@ -93,7 +94,7 @@ class Layers(Record):
             raise RoleRulesError(
                 f"{self.folder} has no map of a language model. --prompts makes one."
             )
-        return read_record(Path(self.folder, PROMPTS), MadeFrom)
+        return read_made_from(Path(self.folder))
 
     def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
         """The formula of a site that the model uses. With a `head`, `layer` is its block."""
@@ -106,9 +107,7 @@ class Layers(Record):
         results = self.sites if head is None else self.heads
         alike = {r.site: r for r in results if r.position == name and r.formula}
         if result := alike.get(Site(layer, name, head)):
-            return SiteFormula(
-                result, made_from, read_step(Path(self.folder, VECTORS)), self._model
-            )
+            return SiteFormula(result, made_from, read_vectors(Path(self.folder)), self._model)
         others = ", ".join(str(Site(site.layer, head=site.head)) for site in alike) or "none"
         raise RoleRulesError(
             f"the map has no formula at {Site(layer, head=head)} of {position!r}. At that "

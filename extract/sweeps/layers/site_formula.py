@@ -18,7 +18,8 @@ from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from ...tasks.prompts.prompt import Pair, Part, Prompt, Prompts
-from .map_folder import MadeFrom, Step
+from .made_from import MadeFrom
+from .map_folder import Step
 from .reopening import reopened
 from .site_equations import bilinear_latex, bilinear_sympy, table_equation
 from .site_results import HeadResult, Result, SiteResult
