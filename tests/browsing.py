@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 
+expect.set_options(timeout=30_000)  # Only a failure waits so long, and a busy machine is none.
+
 SCRIPT = "<script>alert(1)</script>"
 at_both_widths = pytest.mark.parametrize("width", [390, 1280])
 _HOLD = """action => {

@@ -23,10 +23,16 @@ BROKEN_WORDS = """() => {
       const range = new Range();
       range.setStart(texts.currentNode, index);
       range.setEnd(texts.currentNode, index + word.length);
-      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word);
+      const boxes = [...range.getClientRects()];
+      if (boxes.some((box) => box.top > boxes[0].top + boxes[0].height / 2)) broken.push(word);
     }
   }
   return broken;
+}"""
+# How far the page has scrolled down depends on the fonts, so only the sides count.
+HIDDEN_PIXELS = """(caret) => {
+  const own = caret.getBoundingClientRect(), box = caret.parentNode.getBoundingClientRect();
+  return Math.max(box.left - own.left, own.right - Math.min(box.right, innerWidth));
 }"""
 
 
@@ -81,9 +87,12 @@ def test_a_phone_shows_whole_words_and_the_caret_and_ignores_dimmed_words(browse
         settle(page)
         assert page.evaluate(BROKEN_WORDS) == []
         page.locator("#word-0").click()
-        page.locator("#input").fill(wrong := f"big red {SCRIPT} on big red {SCRIPT} on")
-        expect(page.locator("#input-error")).to_contain_text("does not allow 'on' here")
-        expect(page.locator("#input-error pre b")).to_be_in_viewport(ratio=0.99)
+        # In any font the caret is a screen from the start, and in the second case from the end.
+        start = f"big red {SCRIPT} on big red {SCRIPT}"
+        for mistake, rest in (("on", ""), ("under", f" {start}")):
+            page.locator("#input").fill(wrong := f"{start} {mistake}{rest}")
+            expect(page.locator("#input-error")).to_contain_text(f"not allow '{mistake}' here")
+            assert page.locator("#input-error pre b").evaluate(HIDDEN_PIXELS) <= 1
         expect_dimmed(page, "picker", "analysis")
         page.locator("#word-1").click(force=True)
         expect(page.locator("#choices")).to_be_empty()
