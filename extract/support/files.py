@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import RoleRulesError
@@ -13,6 +13,15 @@ PARTIAL_SUFFIX = ".partial"
 
 
 Content = str | bytes | Callable[[Path], None]  # Or a function that writes a large file itself.
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Turn a failure to write, such as a full disk, into an error that names the path and cause."""
+    try:
+        yield
+    except OSError as error:
+        raise RoleRulesError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 def write_content(path: Path, content: Content) -> None:
@@ -24,23 +33,18 @@ def write_content(path: Path, content: Content) -> None:
 
 def write_atomically(path: str | Path, content: Content) -> None:
     target = Path(path)
-    partial = None
-    try:
+    with writing(path):
         if target.exists() and not target.is_file():
-            write_content(
-                target, content
-            )  # A pipe or a device, such as /dev/stdout, is not replaced.
+            write_content(target, content)  # A pipe or a device, such as /dev/stdout, stays.
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}")
-        write_content(partial, content)
-        with partial.open("r+b") as stream:
-            os.fsync(stream.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise RoleRulesError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if partial is not None:
+        try:
+            write_content(partial, content)
+            with partial.open("r+b") as stream:
+                os.fsync(stream.fileno())
+            partial.replace(target)
+        finally:
             with suppress(OSError):
                 partial.unlink()
