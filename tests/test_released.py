@@ -20,8 +20,8 @@ from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
 from rolerules.networks.loading import load_network
 from rolerules.networks.recipes import NetworkRecord
+from rolerules.pipeline import STAGES
 from rolerules.store.manifest import read_manifest, read_record
-from rolerules.store.stages import declared_stages
 from rolerules.store.summary import Summary
 from rolerules.sweeps.layers.report import layer_files
 from rolerules.sweeps.layers.results import Layers
@@ -37,6 +37,7 @@ CODE = {  # For each run, the code that its user names.
     "0.2/each-word": SHELF | {"network": "shelf.py:each_word"},
     "0.2/pretrained": {"network": "pretrained/model"},
     "0.2/no-decoder": {},
+    "0.3/run": SHELF | {"features": "shelf.py:features,shelf.py:roles"},
 }
 each_run = pytest.mark.parametrize("name", CODE)
 
@@ -54,22 +55,22 @@ def stored(name):
 def recorded(kind):
     return [
         pytest.param(release, command, output, id=f"{release} {command.partition(' --netw')[0]}")
-        for release in ("0.1", "0.2")
+        for release in ("0.1", "0.2", "0.3")
         for command, output in stored(f"{release}/observed.json")[kind].items()
     ]
 
 
-def assert_kept(old, new, tolerances=None, ignored=(), path=""):
-    """All of `old` is in `new`, which may have more keys. Both of the options name keys."""
+def assert_kept(old, new, tolerances=None, ignored=(), path="", rounding=0):
+    """All of `old` is in `new`, which may have more keys. `tolerances` and `ignored` name keys."""
     if isinstance(old, dict):
         assert old.keys() <= new.keys(), path
         for key in old.keys() - set(ignored):
-            assert_kept(old[key], new[key], tolerances, ignored, f"{path}/{key}")
+            assert_kept(old[key], new[key], tolerances, ignored, f"{path}/{key}", rounding)
     elif isinstance(old, list):
         for number, pair in enumerate(zip(old, new, strict=True)):
-            assert_kept(*pair, tolerances, ignored, f"{path}/{number}")
+            assert_kept(*pair, tolerances, ignored, f"{path}/{number}", rounding)
     elif isinstance(old, float):
-        tolerance = (tolerances or {}).get(path.rpartition("/")[2], 0)
+        tolerance = (tolerances or {}).get(path.rpartition("/")[2], rounding)
         assert new == pytest.approx(old, rel=1e-9, abs=tolerance), path
     else:
         assert new == old, path
@@ -89,11 +90,11 @@ def run(name, copies, monkeypatch):
 @each_run
 def test_a_summary_opens_whole(name, run):
     old, new = stored(f"{name}/summary.json"), run.summary.model_dump(mode="json")
-    assert (old.pop("format"), new["format"]) == (1, 2)
-    old["comparison"] = old.pop("table1")
-    for row in old["frontier"]["rows"]:
-        if control := row.pop("control"):
-            row["added"] = row.get("added", {}) | {"random": control}
+    if old.pop("format") == 1:
+        old["comparison"] = old.pop("table1")
+        for row in old["frontier"]["rows"]:
+            if control := row.pop("control"):
+                row["added"] = row.get("added", {}) | {"random": control}
     # A command that replays a failure is typed inside the folder.
     old = json.loads(json.dumps(old).replace('"rolerules surgery run ', '"rolerules surgery . '))
     assert_kept(old, new)
@@ -102,14 +103,18 @@ def test_a_summary_opens_whole(name, run):
     assert list(run.frontier.index) == [row["rules"] for row in old["frontier"]["rows"]]
 
 
-@each_run
-def test_a_stage_that_would_not_be_redone_has_todays_record(run):
-    entries = read_manifest(run.path).stages
-    for stage in declared_stages():
-        if stage.name in entries and entries[stage.name].revisions == stage.revisions:
-            path = run.path / f"stages/{stage.name}.json"
-            record = read_record(path, stage.record).model_dump(mode="json")
-            assert record == json.loads(path.read_text(encoding="utf-8")), "raise its revision"
+def test_a_stage_that_would_not_be_redone_has_todays_record():
+    current = [
+        (f"{name}/stages/{stage.name}.json", stage.record)
+        for name in CODE
+        for stage in STAGES
+        if (entry := read_manifest(RELEASED / name).stages.get(stage.name))
+        and entry.revisions == stage.revisions
+    ]
+    assert current, "every stage has been revised, so this test needs a newer release's run"
+    for file, kind in current:
+        record = read_record(RELEASED / file, kind).model_dump(mode="json")
+        assert record == stored(file), f"raise the revision of the stage that wrote {file}"
 
 
 @each_run
@@ -178,9 +183,10 @@ def test_a_command_prints_what_it_printed(release, command, output, cli, monkeyp
     assert cli(*shlex.split(command)).out == output
 
 
-def test_the_documented_flags_remain():
+@pytest.mark.parametrize("release", ["0.2", "0.3"])
+def test_the_documented_flags_remain(release):
     commands = typer.main.get_command(app).commands
-    for name, flags in stored("0.2/observed.json")["flags"].items():
+    for name, flags in stored(f"{release}/observed.json")["flags"].items():
         options = [p for p in commands[name].params if p.param_type_name == "option"]
         takes_value = {flag: not option.is_flag for option in options for flag in option.opts}
         assert flags.items() <= takes_value.items(), name
