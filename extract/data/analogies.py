@@ -7,16 +7,20 @@ from pathlib import Path
 from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
 from .corpus import Words
-from .delimited import first_delimiter, read_rows
+from .delimited import read_rows
+from .headings import table_start
 from .table import File, Row
 
 
 def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
     """Each row's place in the file, and its three or four inputs."""
-    file = File(path)
-    rows = read_rows(file, first_delimiter(file))
-    names = [cell.lower() for cell in rows[0].cells] if rows else []
-    if sorted(filter(None, names)) in ([*"abc"], [*"abcd"]):
+    file = File(path, known=[*"abcd"], least_known=3)
+    start = table_start(file)
+    rows = read_rows(file, start)
+    if start.heading and not start.is_doubtful:
+        names = [cell.lower() for cell in rows[0].cells]
+        if missing := [name for name in "abc" if name not in names]:
+            raise RoleRulesError(f"{place(path, rows[0].number)}: no column {missing[0]!r}")
         order = [names.index(name) for name in "abcd" if name in names]
         rows = [Row(n, [(cells + [""] * len(names))[i] for i in order]) for n, cells in rows[1:]]
     if not rows:
@@ -25,9 +29,11 @@ def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
     for number, cells in rows:
         terms = [tuple(cell.split()) for cell in (*cells[:3], *filter(None, cells[3:]))]
         if len(terms) not in (3, 4) or not all(terms):
+            is_on_top = start.heading is None and number == rows[0].number
+            advice = ". A title needs those headings below it." if is_on_top else ""
             raise RoleRulesError(
                 f"{place(path, number)}: expected the columns a, b, c and perhaps d, but found "
-                f"{counted(sum(map(bool, terms)), 'input')}"
+                f"{counted(sum(map(bool, terms)), 'input')}{advice}"
             )
         found.append((place(path, number), terms))
     return found

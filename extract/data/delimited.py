@@ -4,56 +4,64 @@ from __future__ import annotations
 
 import csv
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 
 from ..support import limits
 from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
+from .headings import Start, apparent_title, table_start
 from .table import File, Row, Table, named, shortened
 from .text import Line, comments_among, note_skipped, numbered
 
-DELIMITERS = {"tsv": "\t", "semicolons": ";", "csv": ",", "pipes": "|"}
-_FRACTION = re.compile(r"\b\d+\.\d")  # Beside a vector, "text" is an input and no heading.
+_TITLE_ADVICE = "Remove any title above the table, or name a heading, as with --input-column."
 csv.field_size_limit(max(csv.field_size_limit(), 32 * limits.WIDTH))  # A cell may hold a vector.
 
 
-def delimited(file: File, delimiter: str) -> Table:
-    """The first row is the heading if it holds a name that is known, or that the user chose."""
-    names = [*file.known, *(name for name in file.columns if not name.isdecimal())]
-    top = _first_line(file)
-    if delimiter not in top:  # A spreadsheet may have saved another, which a heading gives away.
-        found = (d for d in DELIMITERS.values() if d in top and named(top.split(d), names))
-        delimiter = next(found, delimiter)
-    rows = read_rows(file, delimiter)
+def delimited(file: File, delimiter: str | None = None) -> Table:
+    """The heading is the row with a name that is known, or that the user chose."""
+    start = table_start(file, delimiter)
+    if start.heading and start.is_doubtful:
+        raise RoleRulesError(
+            f"{place(file.path, start.heading.number)}: {shortened(start.heading.cells)} may be "
+            f"the headings below a title, or data. {_TITLE_ADVICE} If there is no title, give "
+            "--format heading or no-heading, for the first row."
+        )
+    rows = read_rows(file, start)
     if not rows:
         return Table(file.path, [], [])
+    is_known = start.heading is not None and start.heading.number == rows[0].number
     for row in rows:
         if len(row.cells) != len(rows[0].cells):
+            is_top_odd = not is_known and len(rows[0].cells) != len(rows[len(rows) // 2].cells)
+            advice = _TITLE_ADVICE if is_top_odd else "For another layout, give --format."
             raise RoleRulesError(
                 f"{place(file.path, row.number)}: {counted(len(row.cells), 'column')}, but line "
-                f"{rows[0].number} has {len(rows[0].cells)}. Remove any title above the table, or "
-                "name its layout with --format."
+                f"{rows[0].number} has {len(rows[0].cells)}. {advice}\n  {shortened(row.cells)}"
             )
+    if file.heading is None and not is_known and apparent_title(rows):
+        raise RoleRulesError(
+            f"{place(file.path, rows[0].number)}: {shortened(rows[0].cells[0])} may be a title, "
+            f"but no heading below it is known. {_TITLE_ADVICE} If it is none, give --format "
+            "heading or no-heading."
+        )
     while not any(row.cells[-1] for row in rows):
         rows = [Row(number, cells[:-1]) for number, cells in rows]
     table = Table(file.path, [""] * len(rows[0].cells), rows, typed=False)
-    is_heading = named(rows[0].cells, names) and not _FRACTION.search(top)
-    return table.headed() if (is_heading if file.heading is None else file.heading) else table
+    return table.headed() if (is_known if file.heading is None else file.heading) else table
 
 
-def first_delimiter(file: File) -> str:
-    """For numbers and analogies, to which --format does not apply."""
-    return next((d for d in DELIMITERS.values() if d in _first_line(file)), ",")
+def _first_line(lines: Sequence[Line]) -> str:
+    return next((line.text for line in lines if line.text.strip()[:1] not in ("", "#")), "")
 
 
-def _first_line(file: File) -> str:
-    found = re.search(r"^[^\S\n]*[^#\s].*", file.text, re.MULTILINE)
-    return found[0] if found else ""
-
-
-def read_rows(file: File, delimiter: str) -> list[Row]:
-    """Without empty rows and comments. Below the first row, a comment has no delimiter."""
-    lines = numbered(file.path, file.text)
+def read_rows(file: File, start: Start) -> list[Row]:
+    """Without a title, empty rows and comments. Below the first row, a comment has no delimiter."""
+    lines, delimiter = numbered(file.path, file.text), start.delimiter
+    title = lines[start.sep_lines : start.title_lines]
+    note_skipped(file.path, [line for line in title if line.text.strip(f"{delimiter} ")], "title")
+    above = max(start.sep_lines, start.title_lines)
+    lines[:above] = [Line(line.number, "") for line in lines[:above]]
     if delimiter == "\t" and file.quotes is None:
         rows = _tab_rows(file, lines)
     else:
@@ -72,7 +80,7 @@ def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
         quoted = _split(file, lines, "\t", quotes=True) if '"' in file.text else plain
     except RoleRulesError:
         return plain
-    if '""' in file.text or re.fullmatch(r'"[^"]*"(\t"[^"]*")+', _first_line(file)):
+    if '""' in file.text or re.fullmatch(r'"[^"]*"(\t"[^"]*")+', _first_line(lines)):
         return quoted  # Doubled marks, as pandas writes them, or all text quoted, as R does.
     for one, other in zip(quoted, plain, strict=False):
         if one != other:
@@ -86,7 +94,7 @@ def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
 
 def _split(file: File, lines: list[Line], delimiter: str, *, quotes: bool) -> list[Row]:
     # Spaces in the heading show that a file has them after every delimiter.
-    top = _first_line(file).split(f"{delimiter} ")
+    top = _first_line(lines).split(f"{delimiter} ")
     is_padded = not file.verbatim or bool(top[1:] and named(top, [*file.known, *file.columns]))
     reader = csv.reader(
         (line.text.rstrip(" " * is_padded) + "\n" for line in lines),

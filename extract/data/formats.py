@@ -12,6 +12,7 @@ from pathlib import Path
 from ..support.errors import RoleRulesError, place, suggest
 from ..support.wording import counted
 from .delimited import delimited
+from .headings import TOP_LINES, stated_delimiter, table_start
 from .records import json_document, json_lines, parquet
 from .table import File, Row, Table, named, shortened
 from .text import suffix_of
@@ -21,7 +22,6 @@ SCAN_OUTPUT = re.compile(r"\sOUT:", re.IGNORECASE)
 _SCAN_LINE = re.compile(r"\s*(IN: |(?i:in:.*\sout:))")
 _JSON_LINE = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 _TREE = re.compile(r"\s*(\((ROOT|TOP|S|\s*\(S\w*)\s*(\(|$)|(\([^\s()]*\s*)+\(\S+ [^\s()]+\))")
-_TOP_LINES = 20  # Those looked at for the signs of a format. More than a title takes.
 
 
 def lines(file: File) -> Table:
@@ -59,14 +59,21 @@ def words(file: File) -> Table:
         else:
             names = names or ["input", "tag", *[""] * len(cells)][: len(cells)]
             if len(cells) != len(names):
+                advice = ". Remove any title above the words." if len(names) == 1 else ""
                 raise RoleRulesError(
                     f"{place(file.path, number)}: {counted(len(cells), 'column')}, "
-                    f"but the first line has {len(names)}"
+                    f"but the first line has {len(names)}{advice}"
                 )
             rows += [Row(number, [[] for _ in names])] if starts_input else []
             for column, cell in zip(rows[-1].cells, cells, strict=True):
                 column.append(cell)
             starts_input = False
+    firsts = [word for row in rows for word in row.cells[0]]
+    if firsts and all(re.fullmatch(r'".+"|.+[,;].+', word) for word in firsts):
+        raise RoleRulesError(
+            f"{place(file.path, rows[0].number)}: every word is like {shortened(firsts[0])}. Put a "
+            "tab or a space between a word and its tag, and no quotation marks around them."
+        )
     return Table(file.path, names, rows, tags=next(iter(named(names, ["tag"])), None))
 
 
@@ -109,17 +116,21 @@ def file_of(path: str | Path, option: str | None = None, *columns: str | None) -
 
 def read_table(file: File) -> Table:
     """A file that names no format, such as a .txt, is read like the splits that a run stores."""
-    format = (
-        file.format or marked_format(file) or ("tsv" if file.columns or _has_tabs(file) else None)
-    )
+    format = file.format or marked_format(file) or ("tsv" if _is_table(file) else None)
     if format is not None:
         return READERS[format][0](file)
     _require_plain(file)
     return replace(lines(file), typed=False)
 
 
-def _has_tabs(file: File) -> bool:
-    """On every line, as in a table that a spreadsheet saved as text. A gap would end a sentence."""
+def _is_table(file: File) -> bool:
+    """Whether a file that names no format shows in some other way that it is a table."""
+    if file.columns or stated_delimiter(file)[0]:
+        return True
+    start = table_start(file, "\t")
+    if start.heading and start.title_lines and start.delimiter == "\t":
+        return len(start.heading.cells) > 1
+    # A spreadsheet that is saved as text has tabs on every line. A gap would end a sentence.
     is_unbroken = all(after.number == line.number + 1 for line, after in pairwise(file.lines))
     return is_unbroken and all("\t" in line.text.strip() for line in file.lines)
 
@@ -127,7 +138,7 @@ def _has_tabs(file: File) -> bool:
 def marked_format(file: File) -> str | None:
     """SCAN's format and JSON Lines mark every line, and their readers refuse an unmarked one."""
     for format, mark in (("scan", _SCAN_LINE), ("jsonl", _JSON_LINE)):
-        if any(mark.match(line.text) for line in file.lines[:_TOP_LINES]):
+        if any(mark.match(line.text) for line in file.lines[:TOP_LINES]):
             return format
     return None
 
@@ -139,12 +150,14 @@ def _require_plain(file: File) -> None:
             f"{formats}; or --format lines to read each line as one input."
         )
 
-    for number, text in file.lines[:_TOP_LINES]:
+    for number, text in file.lines[:TOP_LINES]:
         if "\t" in text.strip():
             raise stop(number, "there are tabs", "--format tsv, --format words or --format conllu")
     for number, text in file.lines[:1]:
         if _TREE.match(text):
             raise stop(number, "this may be a parse", "--format brackets")
+    title_lines = table_start(file, ",").title_lines
+    for number, text in [line for line in file.lines[:TOP_LINES] if line.number > title_lines][:1]:
         if file.heading is None and named(re.split(r"(?<! )[,;]", text), file.known):
             raise stop(number, "this may be a heading", "--format csv")
     steps = {after.number - line.number for line, after in pairwise(file.lines)}

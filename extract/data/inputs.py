@@ -12,8 +12,8 @@ from typing import Any
 from ..support.errors import RoleRulesError, log, place
 from ..support.wording import counted
 from .corpus import Corpus, WordFeatures
-from .delimited import DELIMITERS
 from .formats import READERS, SCAN_OUTPUT, file_of, marked_format, read_table
+from .headings import DELIMITERS
 from .numbers import is_number
 from .records import Numeral
 from .table import FEATURES, INPUT_NAMES, OUTPUT_NAMES, File, Table, named, shortened
@@ -76,9 +76,8 @@ def _require_data_on_top(table: Table, file: File) -> None:
         all(set(cell.split()).isdisjoint(row.cells[n].split()) for row in below)
         for n, cell in enumerate(top)
     )
-    is_title = not all(top) or any(named(row.cells, file.known) for row in below[:5])
     is_numbered = top == [*map(str, range(len(top)))]  # As pandas heads columns without names.
-    if file.heading is None and below and (is_unlike_data or is_title or is_numbered):
+    if file.heading is None and below and (is_unlike_data or not all(top) or is_numbered):
         raise RoleRulesError(
             f"{table.where(table.rows[0])}: this row may be headings, a title or data. Remove a "
             "title, give --input-column a heading, or say which is the first row of data."

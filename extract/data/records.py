@@ -10,6 +10,7 @@ from typing import Any
 
 from ..support import limits
 from ..support.errors import RoleRulesError, place
+from .syntax import json_fault
 from .table import FEATURES, File, Row, Table
 from .text import read_bytes
 
@@ -22,14 +23,17 @@ _DECODER = json.JSONDecoder(parse_float=Numeral)
 
 
 def json_lines(file: File) -> Table:
-    return _table(file, [(n, _decoded(file, text, n)) for n, text in file.lines], has_lines=True)
+    if file.lines and file.lines[0].text.strip() in ("[", "{"):
+        where = place(file.path, file.lines[0].number)
+        raise RoleRulesError(f"{where}: this value runs over several lines. Give --format json.")
+    return _table(file, [(n, decoded(file, text, n)) for n, text in file.lines], has_lines=True)
 
 
 def json_document(file: File) -> Table:
     """An array of records, an object that holds one, or an object of columns."""
     if re.match(r"\s*\{.*\}\s*\n\s*\{", file.text):  # Hugging Face writes JSON Lines as .json.
         return json_lines(file)
-    value = _decoded(file, file.text, 1)
+    value = decoded(file, file.text, 1)
     records = _records(file, value) if isinstance(value, dict) else value
     records = records if isinstance(records, list) else [records]
     return _table(file, enumerate(records, start=1), has_lines=False)
@@ -54,13 +58,15 @@ def _records(file: File, value: dict[str, Any]) -> list[Any]:
     )
 
 
-def _decoded(file: File, text: str, line: int) -> Any:
+def decoded(file: File, text: str, line: int) -> Any:
+    """The JSON value of a text that starts at this line of the file."""
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
         where = place(file.path, line + getattr(error, "lineno", 1) - 1)
         cause = getattr(error, "msg", "too long or too deeply nested")
-        raise RoleRulesError(f"{where}: not a JSON value ({cause})") from None
+        advice = json_fault(text, error.pos) if isinstance(error, json.JSONDecodeError) else ""
+        raise RoleRulesError(f"{where}: not a JSON value ({cause}). {advice}".strip()) from None
 
 
 def parquet(file: File) -> Table:

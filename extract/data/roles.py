@@ -9,10 +9,10 @@ from pathlib import Path
 from ..support.errors import RoleRulesError, caret, place
 from ..support.wording import counted
 from .corpus import Assignment, Corpus, InputsLike
-from .delimited import DELIMITERS
 from .formats import file_of, read_table
+from .headings import DELIMITERS, table_start
 from .inputs import require_one_each
-from .table import FEATURES, Row, named, printed_lists
+from .table import FEATURES, INPUT_NAMES, Row, named, printed_lists
 from .text import Line
 
 _ROLE_NAMES = ("role", "tag", "label")
@@ -54,10 +54,13 @@ def read_roles(
 
 
 def _role_lines(path: str | Path, column: str | None, format: str | None) -> list[Line]:
-    file = replace(file_of(path, format if column else None, column), known=_ROLE_NAMES)
-    if column is None and file.format in (None, *DELIMITERS):
-        top = re.split(r"[,;\t]", file.lines[0].text) if file.lines and file.format else []
-        if not named(top, _ROLE_NAMES):
+    known = _ROLE_NAMES if column else (*_ROLE_NAMES, *INPUT_NAMES)
+    file = replace(file_of(path, format if column else None, column), known=known)
+    if column is None and file.format is None:
+        return file.lines
+    if column is None and file.format in DELIMITERS:
+        heading = table_start(file, DELIMITERS[file.format]).heading
+        if heading is None or not (heading.cells[1:] or named(heading.cells, _ROLE_NAMES)):
             return file.lines
     table = read_table(file)
     if not table.rows:

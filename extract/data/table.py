@@ -33,6 +33,8 @@ class File:
     quotes: bool | None = None
     columns: Sequence[str] = ()  # Those that the user chose, by name or by number.
     known: Sequence[str] = (*INPUT_NAMES, *OUTPUT_NAMES)  # Names that mark a row as the heading.
+    least_known: int = 1  # How many of those a heading has.
+    has_vectors: bool = False  # Then a row without numbers is no data.
     verbatim: bool = False  # Whether the spaces around a cell's text belong to it.
 
     @cached_property
@@ -136,9 +138,10 @@ class Table:
 def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
     """The columns that carry the first of the known names to occur, singular or plural."""
     folded = [name.strip(' "').lower() for name in names]
+    present = set(folded)  # A table of vectors has thousands of columns.
     for name in map(str.lower, known):
-        if found := [n for n, other in enumerate(folded) if other in (name, name + "s")]:
-            return found
+        if forms := present & {name, name + "s"}:
+            return [n for n, other in enumerate(folded) if other in forms]
     return []
 
 

@@ -13,8 +13,9 @@ from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
 from .corpus import Corpus
-from .delimited import DELIMITERS, delimited, first_delimiter
+from .delimited import delimited
 from .formats import file_of, read_table
+from .headings import DELIMITERS
 from .inputs import corpus_of, require_one_each
 from .numbers import finite_numbers, is_number, require_width
 from .table import INPUT_NAMES, OUTPUT_NAMES, File, Table, named
@@ -30,7 +31,7 @@ def read_encoded_inputs(
     target: str | None = None,
 ) -> Corpus:
     """Read a table of inputs and their vectors. By default: words, a tab, and numbers."""
-    file = file_of(path, format, source, target)
+    file = _of_vectors(file_of(path, format, source, target))
     table = _headed(read_table(replace(file, format=file.format or "tsv")), file)
     if len(table.others()) < 2:
         raise RoleRulesError(
@@ -39,15 +40,23 @@ def read_encoded_inputs(
         )
     inputs = table.find(source, INPUT_NAMES, "--input-column")
     outputs = table.find(target, OUTPUT_NAMES, "--output-column")
-    columns = _vector_columns(table, table.others()[0] if inputs is None else inputs, outputs)
+    if inputs is None:
+        inputs = table.others()[0]
+        cells = [*map(str, table.column(inputs))]
+        if all(map(is_number, cells)) and not all(map(str.isdecimal, cells)):
+            raise table.unsure(
+                "the first column has numbers where the inputs should be. Name their column with "
+                "--input-column, or give --train INPUTS with this file as --train-encodings."
+            )
+    columns = _vector_columns(table, inputs, outputs)
     return replace(corpus_of(table, source, target, columns), encodings=_matrix(table, columns))
 
 
 def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
     """Attach a table's vectors to the inputs, in order."""
-    file = file_of(path)
+    file = _of_vectors(file_of(path))
     is_text = file.format in (None, *DELIMITERS)
-    table = _headed(delimited(file, first_delimiter(file)) if is_text else read_table(file), file)
+    table = _headed(delimited(file) if is_text else read_table(file), file)
     inputs = named(table.names, INPUT_NAMES) if len(table.names) > 1 else []
     own = table.words(inputs[0], "input") if inputs else []
     if own != list(corpus.inputs) and sorted(own) == sorted(corpus.inputs):
@@ -59,6 +68,10 @@ def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
     columns = _vector_columns(table, *inputs, *named(table.names, OUTPUT_NAMES))
     require_one_each(corpus, path, [row.number for row in table.rows], "encoding")
     return replace(corpus, encodings=_matrix(table, columns))
+
+
+def _of_vectors(file: File) -> File:
+    return replace(file, known=(*file.known, *_VECTOR_NAMES), has_vectors=True)
 
 
 def _headed(table: Table, file: File) -> Table:

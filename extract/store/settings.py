@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..data.splits import SPLITS
+from ..data.syntax import parse_toml
 from ..data.text import read_text
 from ..networks.budget import LEAST_BUDGET
 from ..networks.loading import kind_of
@@ -184,10 +184,7 @@ def split_objects(given: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise RoleRulesError(f"{path} is not valid TOML: {error}") from None
+    return parse_toml(path, read_text(path))
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ...data.formats import file_of, read_table
+from ...data.records import decoded
+from ...data.syntax import parse_toml, require_plain_numbers
 from ...data.table import Row, Table
 from ...data.text import read_text, suffix_of
-from ...support.errors import RoleRulesError, place
+from ...support.errors import RoleRulesError
 from .pairs import HEADINGS, Pairs
 from .template import Template
 from .template_files import Source, from_causalgym, from_toml, is_causalgym
@@ -47,24 +47,22 @@ def _opened(given: Any, format: str | None, *columns: str | None) -> Template | 
         stem, _, task = path.rpartition(".json:")
         path = f"{stem}.json"
     if suffix_of(path) == ".toml":
-        try:
-            return from_toml(tomllib.loads(text := read_text(path)), Source(path, text))
-        except tomllib.TOMLDecodeError as error:
-            cause = str(error).replace(
-                "end of document", f"line {text.rstrip().count(chr(10)) + 1}"
-            )
-            raise RoleRulesError(f"{path} is not valid TOML: {cause}") from None
+        text = read_text(path)
+        template = from_toml(parse_toml(path, text), Source(path, text))
+        require_plain_numbers(path, text)
+        return template
     known = [name for pair in HEADINGS for name in pair]
     file = replace(file_of(path, format, *columns), known=known, verbatim=True)
     if file.format == "json":
         try:
-            if is_causalgym(document := json.loads(file.text)) or task is not None:
-                tasks = document if isinstance(document, dict) else {}
-                return from_causalgym(tasks, task, Source(path, file.text))
-        except json.JSONDecodeError as error:
-            if task is not None:  # Otherwise it may be JSON Lines.
-                where = place(path, error.lineno)
-                raise RoleRulesError(f"{where}: not a JSON value ({error.msg})") from None
+            document = decoded(file, file.text, 1)
+        except RoleRulesError:
+            if task is not None:
+                raise
+            document = None  # It may be JSON Lines.
+        if is_causalgym(document) or task is not None:
+            tasks = document if isinstance(document, dict) else {}
+            return from_causalgym(tasks, task, Source(path, file.text))
     return read_table(file)
 
 
