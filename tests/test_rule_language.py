@@ -245,3 +245,17 @@ def test_rules_on_given_features_are_put_in_order_without_the_whole_language():
     corpus = rolerules.Corpus([("walk", "left"), ("run",)], word_features=tags)
     parsed = parse(rules.task, corpus)
     assert in_reading_order(rules, parsed).assign(parsed).rows() == [["B", "C"], ["A"]]
+
+
+@pytest.mark.parametrize(
+    ("version", "works"), [("1.2.2", False), ("1.3.0", True), ("1.10.0", True)]
+)
+def test_an_export_refuses_a_lark_that_gives_wrong_roles(tmp_path, monkeypatch, version, works):
+    rules = rolerules.load_rules("scan-appendix-a5")
+    (path := tmp_path / "exported.py").write_text(rolerules.export(rules, "python"), "utf-8")
+    monkeypatch.setattr("lark.__version__", version)
+    if works:
+        assert len(runpy.run_path(path)["assign"]("walk twice")) == 2
+    else:
+        with pytest.raises(ImportError, match="needs lark 1.3 or later, since lark 1.2.2"):
+            runpy.run_path(path)

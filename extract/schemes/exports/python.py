@@ -41,6 +41,7 @@ def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
         **more,
     }
     carried: list[Callable[..., Any]] = [
+        runtime.require_lark,
         *filter(None, bound.values()),
         *(function for f in features if (function := f.compute or f.relate)),
         *([runtime.formula_roles] if factors else []),
@@ -79,6 +80,7 @@ def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
         "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items()),
         "# How inputs are parsed, and what each feature means.",
         definitions,
+        f"{runtime.require_lark.__name__}()",
         _table("FEATURES", computed),
         _table("OF_HOSTS", related),
         "\n".join(

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import lark
+
 from ....features.table import plain_values
 from ....tasks.grammars.parser import Production, WordParser
 from ....tasks.grammars.shape import Shape, Steps, Value, settled
@@ -30,6 +32,14 @@ TERMINALS: dict[str, str]
 CLASSES: dict[tuple[str, ...], str]
 
 _SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
+
+
+def require_lark() -> None:
+    if tuple(map(int, lark.__version__.split(".")[:2])) < (1, 3):
+        raise ImportError(
+            f"this program needs lark 1.3 or later, since lark {lark.__version__} would give wrong "
+            "roles. Run: pip install 'lark>=1.3'"
+        )
 
 
 @cache
