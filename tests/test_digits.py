@@ -122,7 +122,9 @@ def test_grid_trains_analyses_and_resumes(cli, tmp_path, monkeypatch, copying):
     record = json.loads((tmp_path / "tree-tree-copy-0.json").read_text())
     assert record["accuracy"]["test"] > 0.7
     monkeypatch.setattr(digit_grid, "produce_network", None)
+    (tmp_path / "schemes.tex").write_text("my edit")
     assert cli("digits", *options).out == out
+    assert (tmp_path / "schemes.tex").read_text() == "my edit"
     assert "another way" in cli("digits", *options, "--steps", 9, status=2).err
     assert "Did you mean 'sort'" in cli("digits", "--tasks", "srot", status=2).err
     assert "ENCODER/DECODER" in cli("digits", "--architectures", "uni", status=2).err

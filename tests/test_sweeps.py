@@ -134,12 +134,14 @@ def test_a_killed_worker_loses_and_repeats_no_finished_cell(plan, cluster, cli):
     assert "&lt;b&gt;no weights" in page and "<b>no" not in page
 
     # Again, on local processes: only the failed cell is tried.
+    (out / "tables/cells.tex").write_text("my edit")
     again = cli("sweep", plan, "--out", out, status=2)
     assert "3 of 4 cells are already done" in again.err and "no weights" in again.out
     said = "In every run, a word's vector depends on where its phrase stands."
     assert said in " ".join(again.out.split()) and "1 run failed." in page
     assert again.out.index("Input ") < again.out.index("slot(phrase)")
     assert len(starts.read_text().splitlines()) == 4
+    assert (out / "tables/cells.tex").read_text() == "my edit"
     assert json.loads((out / "sweep.json").read_text(encoding="utf-8"))["format"] == 1
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..data.inputs import read_inputs
 from ..data.splits import complete
+from ..store.manifest import read_record
+from ..store.ownership import vacate
 from ..store.settings import Settings, flag_of
 from ..support.errors import RoleRulesError
 from ..support.wording import percent
@@ -45,7 +47,8 @@ def train_network(
         raise RoleRulesError(f"--out must end in .safetensors, but is {out}")
     if max(checkpoint or [0]) > chosen.steps:
         raise RoleRulesError(f"a checkpoint is past the last step, which is {chosen.steps}")
-    for weights in (out, *(checkpoint_path(out, step) for step in checkpoint or ())):
+    targets = [out, *(checkpoint_path(out, step) for step in checkpoint or ())]
+    for weights in targets:
         for path in (weights, weights.with_suffix(".json")):
             o.require_distinct(path, train, test)
             if path.exists() and not overwrite:
@@ -59,6 +62,8 @@ def train_network(
         data = loaded.data()
     from ..networks.producing import produce_network
 
+    for weights in targets:
+        _keep_strangers(weights)
     given = {"task": task, "train": train, "test": test, **reading, "recipe": recipe}
     given.update(architecture=architecture, steps=chosen.steps, seed=settings.seed, out=out.name)
     words = [w for key, v in given.items() if v is not None for w in (flag_of(key), str(v))]
@@ -75,6 +80,18 @@ def train_network(
         )
     shares = (f"{name} {percent(share, 2)}" for name, share in record.accuracy.items())
     print(f"{out}: {', '.join(shares)}")
+
+
+def _keep_strangers(weights: Path) -> None:
+    """Rename the files that would be replaced, unless they are a network that was trained here."""
+    from ..networks.recipes import NetworkRecord
+
+    record = weights.with_suffix(".json")
+    try:
+        read_record(record, NetworkRecord)
+    except RoleRulesError:
+        vacate(weights, None)
+        vacate(record, None)
 
 
 @with_settings("seed")

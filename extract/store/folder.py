@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,10 +13,10 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ..support.errors import RoleRulesError, log
-from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_content
-from .digests import file_digest
-from .integrity import changed, existing_manifest, read_back, require_unchanged, stranger
+from ..support.files import Content, write_atomically
+from .integrity import changed, existing_manifest, read_back, require_unchanged
 from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest, read_record
+from .ownership import remove_leftovers, remove_written, stranger, write_owned
 
 M = TypeVar("M", bound=BaseModel)
 LOCK = ".lock"
@@ -48,20 +46,6 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def remove_written(folder: Path, name: str, digest: str) -> None:
-    """Remove a file that was written with this digest. One that a person changed is renamed."""
-    file = folder / name
-    if not file.is_file() or not file.resolve().is_relative_to(folder.resolve()):
-        return
-    if file_digest(file) == digest:
-        file.unlink()
-        return
-    backups = (file.with_stem(f"{file.stem}.edited{n or ''}") for n in count())
-    backup = next(path for path in backups if not path.exists())
-    file.rename(backup)
-    log.warning("%s is not as the run wrote it, so it is kept as %s", file, backup.name)
-
-
 class RunFolder:
     """A folder whose lock is held. `keys` says what each stage should have been made from."""
 
@@ -82,7 +66,7 @@ class RunFolder:
         damaged = changed(path, old, old.files if overwrite else read_back(old))
         stale += [old.files[name][0] for name in damaged]
         self._require_no_input_is_replaced(wanted, stale)
-        self._remove_leftovers(MANIFEST)
+        remove_leftovers(path / MANIFEST)
         if stale or not old.finished or not all(map(self.is_done, keys)):
             kept = {name: entry for name, entry in old.stages.items() if name not in stale}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
@@ -104,13 +88,6 @@ class RunFolder:
                 raise RoleRulesError(
                     f"{file} is an input of this run, which would replace it. Give another --out."
                 )
-
-    def _remove_leftovers(self, name: str) -> None:
-        """What a killed run left while it wrote this file."""
-        file = self.path / name
-        for leftover in file.parent.glob(f".{glob.escape(file.name)}.*{PARTIAL_SUFFIX}"):
-            if leftover.stem.rpartition(".")[2].isdecimal():
-                leftover.unlink()
 
     def _difference(self, wanted: Manifest) -> str:
         old = self.manifest
@@ -155,23 +132,22 @@ class RunFolder:
         return record
 
     def write(self, name: str, content: Content) -> Path:
-        """Its digest is recorded before the file is in place, lest it pass for a user's."""
-
-        def write_and_record(partial: Path) -> None:
-            write_content(partial, content)
-            self.manifest.files[name] = (self._stage, file_digest(partial))
+        def record(written: str) -> None:
+            self.manifest.files[name] = (self._stage, written)
             self._save()
 
-        if name not in self.manifest.files and os.path.lexists(self.path / name):
-            raise stranger(self.path / name)
-        self._clear(name)
-        self._remove_leftovers(name)
-        write_atomically(self.path / name, write_and_record)
-        return self.path / name
+        file = self.path / name
+        _, earlier = self.manifest.files.get(name, (None, None))
+        if earlier is None and os.path.lexists(file):
+            raise stranger(file)
+        write_owned(file, content, earlier, record)
+        return file
 
     def _clear(self, name: str) -> None:
-        _, written = self.manifest.files.pop(name, ("", ""))
+        _, written = self.manifest.files[name]
         remove_written(self.path, name, written)
+        if not os.path.lexists(self.path / name):  # A link that leads out of the folder stays.
+            del self.manifest.files[name]
 
     def _save(self) -> None:
         write_atomically(self.path / MANIFEST, self.manifest.model_dump_json(indent=1) + "\n")

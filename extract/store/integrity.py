@@ -7,27 +7,28 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from ..data.text import read_text
 from ..support.errors import RoleRulesError
-from .digests import file_digest
 from .manifest import MANIFEST, DamagedError, Manifest, read_manifest
+from .ownership import READ_BACK, has_digest, stranger
 
 _OURS = re.compile(
     r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
     r"|(encodings|encoder|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
     r"|grammar\.lark|encoder\.py|equation\.tex|mismatches\.jsonl|stages|figures|tables"
 )
-_READ_BACK = re.compile(r"(train|validation|test)\.txt|.*\.(json|lark|roles|safetensors)")
 REMEDY = "The command that made the run rebuilds it, with --overwrite."
 
 
 def existing_manifest(path: Path, overwrite: bool) -> Manifest:
     """An empty one for a folder that a new run may use. It changes nothing in the folder."""
     names = sorted(entry.name for entry in path.iterdir()) if path.is_dir() else []
-    if MANIFEST in names:
+    was_a_run = (path / "stages/data.json").is_file()
+    if MANIFEST in names or was_a_run:
         try:
-            return read_manifest(path)
+            return _read_whole_manifest(path)
         except DamagedError as error:
-            if not (path / "stages/data.json").is_file():
+            if not was_a_run:
                 raise
             if not overwrite:
                 raise RoleRulesError(f"{error}. {REMEDY}") from None
@@ -44,11 +45,13 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
     return Manifest()
 
 
-def stranger(file: Path) -> RoleRulesError:
-    return RoleRulesError(
-        f"{file.parent} holds other files, and rolerules would have to replace {file.name}, which "
-        "it did not write. Give another --out, or move that file."
-    )
+def _read_whole_manifest(path: Path) -> Manifest:
+    """A manifest that is missing, or is no text, counts as damaged too."""
+    try:
+        read_text(path / MANIFEST)
+    except RoleRulesError:
+        raise DamagedError(f"{path / MANIFEST} is missing or damaged") from None
+    return read_manifest(path)
 
 
 def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
@@ -59,13 +62,13 @@ def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
         if name in manifest.files
         and not name.endswith(".rules")
         and (path / name).is_file()
-        and file_digest(path / name) != manifest.files[name][1]
+        and not has_digest(path / name, manifest.files[name][1])
     ]
 
 
 def read_back(manifest: Manifest) -> list[str]:
     """The files from which later figures come."""
-    return [name for name in manifest.files if _READ_BACK.fullmatch(name)]
+    return [name for name in manifest.files if READ_BACK.fullmatch(name)]
 
 
 def require_unchanged(path: Path, manifest: Manifest, names: Collection[str]) -> None:

@@ -12,11 +12,11 @@ from .. import api
 from ..networks.producing import produce_network
 from ..networks.recipes import NetworkRecord, recipe_named
 from ..report.tables import Table
-from ..store.integrity import stranger
+from ..store.folder import locked
 from ..store.manifest import MANIFEST, read_record
+from ..store.ownership import OwnedFiles, vacate
 from ..store.summary import Summary
 from ..support.errors import RoleRulesError, suggest
-from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.threads import usable_cores
 from ..support.wording import percent
@@ -52,15 +52,18 @@ def run_grid(
     recipes = {name: recipe_named("tpdn", name, steps) for name in architectures}
     if not (tasks and recipes):
         raise RoleRulesError("give at least one task and one architecture")
-    files = [out / f"{name}.{end}" for name in ("schemes", "learned") for end in ("csv", "tex")]
-    if not any(out.glob(f"*/{MANIFEST}")) and (found := [*filter(Path.exists, files)]):
-        raise stranger(found[0])
+    names = [f"{name}.{end}" for name in ("schemes", "learned") for end in ("csv", "tex")]
+    OwnedFiles(out).require_ours(names[0], names, is_begun=any(out.glob(f"*/{MANIFEST}")))
     by_hand, learned = [], []
     options.update(seed=seed, jobs=usable_cores(), progress=progress)
     for (architecture, recipe), name in product(recipes.items(), dict.fromkeys(tasks)):
         task = load_task(PREFIX + name)
         weights = out / f"{architecture.replace('/', '-')}-{name}-{seed}.safetensors"
-        if not (record := weights.with_suffix(".json")).exists():
+        record = weights.with_suffix(".json")
+        if record.exists() and read_record(record, NetworkRecord).recipe != recipe:
+            raise RoleRulesError(f"{weights} was trained in another way. Give another --out.")
+        if not (record.exists() and weights.exists()):
+            vacate(weights, None)
             assert task.data is not None
             command = (
                 f"rolerules train-network --task {task.name} --architecture {architecture} "
@@ -68,8 +71,6 @@ def run_grid(
             )
             train = partial(produce_network, task.name, task.data(), recipe, weights)
             train(seed=seed, command=command, progress=progress)
-        elif read_record(record, NetworkRecord).recipe != recipe:
-            raise RoleRulesError(f"{weights} was trained in another way. Give another --out.")
         # The tree depends on the digits, so ROLE must see them to find it.
         options["hidden"] = [] if "tree" in architecture else None
         run = api.run(out=out / weights.stem, grammar=task.name, network=str(weights), **options)
@@ -83,9 +84,10 @@ def run_grid(
         ),
         Table("learned", "Substitution with learned roles", _LEARNED, learned, note),
     ]
-    for table in tables:
-        write_atomically(out / f"{table.name}.csv", table.csv())
-        write_atomically(out / f"{table.name}.tex", table.latex())
+    files = {f"{table.name}.csv": table.csv() for table in tables}
+    files |= {f"{table.name}.tex": table.latex() for table in tables}
+    with locked(out):
+        OwnedFiles(out).replace(files, options.get("overwrite", False))
     return tables
 
 

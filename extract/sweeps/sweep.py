@@ -9,11 +9,11 @@ from pathlib import Path
 from ..pipeline import ROLE_STAGES, STAGES
 from ..store.digests import file_digest
 from ..store.folder import LOCK, locked
-from ..store.integrity import stranger
 from ..store.manifest import MANIFEST, Manifest, read_manifest
+from ..store.ownership import OwnedFiles
 from ..store.settings import make_settings
 from ..support.errors import RoleRulesError, log
-from ..support.files import write_atomically
+from ..support.files import writing
 from ..support.progress import Progress
 from ..support.wording import counted
 from .comparison import compare_cells
@@ -37,38 +37,42 @@ def sweep(
 ) -> Sweep:
     """Make a run for each cell of a TOML file's grid, and compare them."""
     cells, out, progress = read_cells(Path(file)), Path(out), progress or Progress()
-    with open_sweep(out, cells, overwrite) as waiting:
+    with open_sweep(out, SWEEP, cells, overwrite) as waiting:
         failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
         progress.begin("Comparing the runs")
         found = compare_cells(cells, out / CELLS, failures)
-        for name, content in sweep_files(found).items():
-            write_atomically(out / name, content)
+        OwnedFiles(out).replace(sweep_files(found), overwrite)
     return found
 
 
 @contextmanager
-def open_sweep(out: Path, cells: Sequence[Cell], overwrite: bool) -> Iterator[list[Cell]]:
-    """Lock the folder, and give the cells that are not finished."""
-    _require_ours(out, overwrite)
+def open_sweep(
+    out: Path, mark: str, cells: Sequence[Cell], overwrite: bool
+) -> Iterator[list[Cell]]:
+    """Lock the folder, and give the cells that are not finished.
+
+    `mark` is a file that the results of this kind of sweep have, and those of no other.
+    """
+    _require_ours(out, mark, overwrite)
     with locked(out):
-        (out / CELLS).mkdir(exist_ok=True)
+        with writing(out / CELLS):
+            (out / CELLS).mkdir(exist_ok=True)
         finished = {} if overwrite else _finished(cells, out)
-        waiting = [cell for cell in cells if not _is_done(cell, finished.get(cell.name))]
+        waiting = [cell for cell in cells if not _is_done(cell, out, finished.get(cell.name))]
         if len(waiting) < len(cells):
             log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
         yield waiting
 
 
-def _require_ours(out: Path, overwrite: bool) -> None:
+def _require_ours(out: Path, mark: str, overwrite: bool) -> None:
     def shown(folder: Path) -> list[str]:
         return [entry.name for entry in folder.glob("[!.]*")]
 
-    marks = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
-    if (out / CELLS).is_dir() and (any(map(Path.exists, marks)) or not shown(out / CELLS)):
-        return
-    if in_the_way := [name for name in shown(out) if name in _WRITTEN]:
-        raise stranger(out / in_the_way[0])
-    if shown(out) and not overwrite:
+    traces = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
+    is_begun = (out / CELLS).is_dir() and (any(map(Path.exists, traces)) or not shown(out / CELLS))
+    files = OwnedFiles(out)
+    files.require_ours(mark, _WRITTEN, is_begun=is_begun)
+    if shown(out) and not (overwrite or is_begun or files.digests):
         raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
 
 
@@ -113,9 +117,11 @@ def _finished(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]:
     return found
 
 
-def _is_done(cell: Cell, manifest: Manifest | None) -> bool:
+def _is_done(cell: Cell, out: Path, manifest: Manifest | None) -> bool:
     """With these settings, and with the files as they are now. Otherwise the run itself decides."""
     if manifest is None or manifest.settings != make_settings(cell.settings).model_dump():
+        return False
+    if not all((out / CELLS / cell.name / name).is_file() for name in manifest.files):
         return False
     with suppress(OSError):
         return all(file_digest(name) == old for name, old in manifest.input_sha256.items())

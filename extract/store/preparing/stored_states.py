@@ -21,6 +21,7 @@ from ...networks.loading import kind_of
 from ...networks.site import Setup
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
+from ...support.files import writing
 from ...support.progress import Progress
 from ...support.wording import counted
 from ..digests import digest, file_digest
@@ -117,7 +118,10 @@ def encoded(
     splits: Splits[Corpus], network: CheckedNetwork, progress: Progress | None = None
 ) -> Splits[Corpus]:
     def encode(corpus: Corpus) -> Corpus:
-        with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
+        with (
+            writing("the states to the temporary folder, which TMPDIR sets"),
+            tempfile.SpooledTemporaryFile(_IN_MEMORY) as file,
+        ):
             for batch in counted_batches(corpus):
                 file.write(batch.tobytes())
             shape = (file.tell() // batch[0].nbytes, batch.shape[1])

@@ -5,50 +5,26 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from hashlib import sha256
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ...store.folder import locked, remove_written
-from ...store.integrity import stranger
+from ...store.digests import digest, file_digest
+from ...store.folder import locked
 from ...store.manifest import read_record
+from ...store.ownership import OwnedFiles, require_intact
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError, log
-from ...support.files import write_atomically
+from ...support.files import write_atomically, writing
 from .made_from import MadeFrom
 
 LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
-_WRITTEN = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
-_DIGESTS = ".written.json"
+RESULTS = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
 
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
-
-
-class _Written(BaseModel):
-    format: Literal[1] = 1
-    digests: dict[str, str] = {}
-
-
-def replace_results(folder: Path, files: Mapping[str, str | bytes]) -> None:
-    """A file that a user changed is renamed first. One with no content is not written.
-
-    `layers.json` goes first and comes last, so it is never there beside another result's files.
-    """
-    contents = {n: c.encode() if isinstance(c, str) else c for n, c in files.items() if c}
-    earlier = (
-        read_record(folder / _DIGESTS, _Written) if (folder / _DIGESTS).exists() else _Written()
-    )
-    for name in dict.fromkeys([LAYERS, *earlier.digests, *contents]):
-        remove_written(folder, name, earlier.digests.get(name, ""))
-    written = _Written(digests={name: sha256(each).hexdigest() for name, each in contents.items()})
-    write_atomically(folder / _DIGESTS, written.model_dump_json())
-    for name in sorted(contents, key=lambda name: name == LAYERS):
-        write_atomically(folder / name, contents[name])
 
 
 def _packed(step: Step) -> bytes:
@@ -65,54 +41,76 @@ def read_step(path: Path) -> Step:
 
 
 def read_made_from(folder: Path) -> MadeFrom:
+    require_intact(folder, PROMPTS)
     return read_record(folder / PROMPTS, MadeFrom)
 
 
 def read_vectors(folder: Path) -> Step:
+    require_intact(folder, VECTORS)
     return read_step(folder / VECTORS)
 
 
 def require_ours(folder: Path) -> None:
-    if not (folder / WORK).is_dir() and not all((folder / n).exists() for n in (PROMPTS, VECTORS)):
-        require_none_written(folder)
-
-
-def require_none_written(folder: Path) -> None:
-    for name in _WRITTEN:
-        if (folder / name).exists():
-            raise stranger(folder / name)
+    is_begun = (folder / WORK).is_dir() or all((folder / n).exists() for n in (PROMPTS, VECTORS))
+    OwnedFiles(folder).require_ours(PROMPTS, RESULTS, is_begun=is_begun)
 
 
 class MapFolder:
     """Its lock is held. A finished map stays whole until the new one is complete."""
 
     def __init__(self, path: Path, made_from: MadeFrom, overwrite: bool) -> None:
-        self.path, self._made_from, self.work = path, made_from, path / WORK / made_from.key[:16]
-        is_whole = all((path / name).exists() for name in (LAYERS, PROMPTS, VECTORS))
-        self.is_finished = is_whole and not overwrite and not self.work.exists()
-        if self.is_finished and read_made_from(path).key != made_from.key:
-            raise RoleRulesError(
-                f"{path} holds a finished map of other prompts, another model or other options. "
-                "Give another --out, or add --overwrite."
-            )
-        if self.is_finished or self.work.exists():
-            log.info("%s: %s", path, "already done" if self.is_finished else "going on from before")
+        self.path = path
+        self.work = path / WORK / made_from.key[:16]
+        self._prompts = made_from.model_dump_json() + "\n"
+        self._files = OwnedFiles(path)
+        self._overwrite = overwrite
+        self.is_finished = False
+        if self.work.exists():
+            log.info("%s: going on from before", path)
+        elif not overwrite and (self._files.digests or (path / PROMPTS).exists()):
+            self._require_same_map(made_from.key)
+            broken = self._files.broken() if self._files.digests else ["the list of its files"]
+            self.is_finished = not broken
+            if broken:
+                log.warning("%s: %s is missing or damaged, so the map is redone", path, broken[0])
+            else:
+                log.info("%s: already done", path)
         if not self.is_finished:
-            self.work.mkdir(parents=True, exist_ok=True)
+            with writing(self.work):
+                self.work.mkdir(parents=True, exist_ok=True)
+
+    def _require_same_map(self, key: str) -> None:
+        if self._files.digests.get(PROMPTS) == digest(self._prompts.encode()):
+            return  # This tells it even if prompts.json is lost.
+        with suppress(RoleRulesError):
+            if read_made_from(self.path).key == key:
+                return
+        raise RoleRulesError(
+            f"{self.path} holds a finished map of other prompts, another model or other options. "
+            "Give another --out, or add --overwrite."
+        )
 
     def step(self, name: str, compute: Callable[[], Step]) -> Step:
-        """Its result, which a killed run may have left."""
-        if not (path := self.work / f"{name}.safetensors").exists():
+        """Give what a killed run left of this step if that is whole, and otherwise compute it.
+
+        `compute` may also write a large file of its own, `work / name`, which is checked too.
+        """
+        path, seal = (self.work / f"{name}.{suffix}" for suffix in ("safetensors", "sha256"))
+
+        def digests() -> bytes:
+            files = filter(Path.is_file, (path, self.work / name))
+            return "\n".join(map(file_digest, files)).encode()
+
+        if not (path.is_file() and seal.is_file() and seal.read_bytes() == digests()):
             write_atomically(path, _packed(compute()))
+            write_atomically(seal, digests())
         return read_step(path)
 
     def finish(self, vectors: Step, files: Mapping[str, str | bytes]) -> None:
-        stored: dict[str, str | bytes] = {
-            VECTORS: _packed(vectors),
-            PROMPTS: self._made_from.model_dump_json() + "\n",
-        }
-        replace_results(self.path, {**stored, **files})
-        shutil.rmtree(self.path / WORK)
+        stored: dict[str, str | bytes] = {VECTORS: _packed(vectors), PROMPTS: self._prompts}
+        self._files.replace({**stored, **files}, self._overwrite)
+        with writing(self.path / WORK):
+            shutil.rmtree(self.path / WORK)
 
 
 @contextmanager

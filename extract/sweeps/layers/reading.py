@@ -19,13 +19,14 @@ from ...schemes.so_far import OPEN, Labelled, SoFar, accounts
 from ...search.halving import Loss, simplest_good
 from ...store.folder import locked
 from ...store.manifest import MANIFEST
+from ...store.ownership import OwnedFiles
 from ...store.settings import Settings
 from ...support.arrays import Bools, Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
 from ...tasks.registry import DEFAULT_TASK, is_named
-from .map_folder import LAYERS, replace_results, require_none_written
+from .map_folder import LAYERS, RESULTS
 from .reading_report import reading_files, reading_finding
 from .reading_results import Reading, Rebinding
 from .results import Layers
@@ -51,8 +52,8 @@ def follow_reading(
 ) -> Layers:
     from ...pipeline import run_pipeline
 
-    if not (out / FINAL / MANIFEST).exists():
-        require_none_written(out)
+    is_begun = (out / FINAL / MANIFEST).exists()
+    OwnedFiles(out).require_ours("figures/steps.svg", RESULTS, is_begun=is_begun)
     grammar = settings.grammar or DEFAULT_TASK
     if reference := objects.get("network") or settings.network or (is_named(grammar) and grammar):
         load_network(reference, settings.device).require_reading_on()  # type: ignore[arg-type]
@@ -107,7 +108,7 @@ def follow_reading(
         found = Layers(network=network.name, at=EACH, reading=reading, sites=sites)
         found.finding = reading_finding(found, reading)
         text = found.model_dump_json(indent=1) + "\n"
-        replace_results(out, {LAYERS: text, **reading_files(found, reading)})
+        OwnedFiles(out).replace({LAYERS: text, **reading_files(found, reading)}, overwrite)
     return Layers(out)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from ...data.corpus import Corpus
 from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
+from ...store.ownership import OwnedFiles
 from ...store.preparing.stored_states import (
     IDENTITY,
     Encoding,
@@ -19,19 +20,23 @@ from ...store.preparing.stored_states import (
     identifying,
     write_states,
 )
-from ...support.files import write_atomically
+from ...support.files import writing
 from ...support.progress import Progress
 
 
 def record_layers(
     network: CheckedNetwork,
     splits: Splits[Corpus],
-    files: Mapping[int, tuple[Path, str]],
+    states: OwnedFiles,
+    files: Mapping[int, tuple[str, str]],
     progress: Progress,
 ) -> None:
-    """`network` reads every layer. `files` has the path and the key for each one that is wanted."""
+    """`network` reads every layer. `files` has the name and the key for each one that is wanted."""
     batches = Encoding(splits, network, progress)
-    with tempfile.TemporaryDirectory(dir=next(iter(files.values()))[0].parent) as scratch:
+    with writing(states.folder):
+        states.folder.mkdir(exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(dir=states.folder)
+    with temporary as scratch:
 
         def raw(name: str, layer: int) -> Path:
             return Path(scratch, f"{name}-{layer}")
@@ -41,12 +46,12 @@ def record_layers(
         for name, part in parts.items():
             for batch in part:
                 by_layer = np.hsplit(batch, network.layers)
-                for layer in files:
-                    with raw(name, layer).open("ab") as file:
+                for layer, (target, _) in files.items():
+                    with writing(states.folder / target), raw(name, layer).open("ab") as file:
                         file.write(by_layer[layer].tobytes())
         width = by_layer[0].shape[1]
-        for layer, (path, key) in files.items():
+        for layer, (target, key) in files.items():
             arrays = {n: np.fromfile(raw(n, layer), np.float32).reshape(-1, width) for n in parts}
-            write_atomically(path, partial(write_states, StoredStates(arrays, key)))
+            states.write(target, partial(write_states, StoredStates(arrays, key)))
             for name in parts:
                 raw(name, layer).unlink()

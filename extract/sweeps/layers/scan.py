@@ -12,11 +12,11 @@ from ...api import Run
 from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...store.digests import digest
+from ...store.ownership import OwnedFiles
 from ...store.preparing.inputs import gather_inputs, readable
 from ...store.preparing.stored_states import ENCODINGS, has_key, states_key
 from ...store.settings import Settings, beside, make_settings
 from ...support.errors import RoleRulesError
-from ...support.files import write_atomically
 from ...support.progress import Progress
 from ...support.wording import counted
 from ..plan import Cell
@@ -57,17 +57,20 @@ def scan(
     last = network.layers - 1
     chosen = sorted({layer_number(n, last, whole.network) for n in layers or range(last + 1)})
     cells = {n: Cell(f"layer-{n}", {"layer": str(n)}, {**values, "layer": n}) for n in chosen}
-    with open_sweep(folder, list(cells.values()), overwrite) as waiting:
+    with open_sweep(folder, "tables/layers.csv", list(cells.values()), overwrite) as waiting:
+        states = OwnedFiles(folder.resolve() / _STATES)
+        for name in states.broken():
+            states.remove(name)
         files = {
             layer: (
-                folder.resolve() / _STATES / f"{cell.name}.safetensors",
+                states.folder / f"{cell.name}.safetensors",
                 states_key(splits, whole.network, make_settings(cell.settings).setup),
             )
             for layer, cell in cells.items()
             if cell in waiting
         }
         missing = {
-            layer: (path, key)
+            layer: (path.name, key)
             for layer, (path, key) in files.items()
             if not any(
                 has_key(p, key) for p in (path, folder / CELLS / cells[layer].name / ENCODINGS)
@@ -76,17 +79,16 @@ def scan(
         if missing:
             progress.begin(f"Recording {counted(len(missing), 'layer')}")
             network.check(splits.train)
-            (folder / _STATES).mkdir(exist_ok=True)
-            record_layers(network, splits, missing, progress)
+            record_layers(network, splits, states, missing, progress)
         del network
         recorded = [replace(cells[layer], recorded=str(path)) for layer, (path, _) in files.items()]
         workers = workers or (None if scheduler else 0)
         failures = finish_cells(recorded, folder, scheduler, workers, overwrite, progress)
         for layer, (path, _) in files.items():
             if cells[layer].name not in failures:
-                path.unlink(missing_ok=True)  # The cell has its own copy.
+                states.remove(path.name)  # The cell has its own copy.
         with suppress(OSError):
-            (folder / _STATES).rmdir()
+            states.folder.rmdir()
         found = Layers(
             network=whole.network,
             at=whole.at or ALL,
@@ -100,11 +102,8 @@ def scan(
             ],
         )
         found.finding = layer_finding(found)
-        for name, content in {
-            LAYERS: found.model_dump_json(indent=1) + "\n",
-            **layer_files(found),
-        }.items():
-            write_atomically(folder / name, content)
+        text = found.model_dump_json(indent=1) + "\n"
+        OwnedFiles(folder).replace({LAYERS: text, **layer_files(found)}, overwrite)
     return found
 
 
