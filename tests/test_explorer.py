@@ -69,6 +69,7 @@ def test_quick_swaps_all_count_and_can_be_undone_and_reset(browser, url):
         expect(page.locator("#vectors figure").nth(2)).to_contain_text(
             f"✓ correct cat on {SCRIPT} blå"
         )
+        expect(page.locator("#surgery-outcome")).to_contain_text("Surgery worked")
         expect(page.locator("#choices")).to_contain_text("Swap cat for")
         for button, words in (("Undo", f"red {SCRIPT} on cat"), ("Reset", "red cat on cat")):
             press(page, button)
@@ -202,6 +203,7 @@ def test_a_factor_of_a_state_for_each_word_can_be_switched_off(browser, both_way
 def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, run_copy):
     with serving(rolerules.Run(run_copy)) as url, visiting(browser, url) as page:
         expect(page.locator("#missing")).to_contain_text("--network")
+        expect(page.locator("#outcome")).to_contain_text("cannot be tested")
         expect(page.locator("#vectors canvas")).to_have_count(2)
         expect(page.locator("#vectors .tag")).to_have_count(0)
         page.locator("#rules").fill("rolerules 2\nformula class * length")
@@ -209,11 +211,12 @@ def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, 
         page.locator("#word-0").click()
         page.locator("#choices button").first.click()
         settle(page)
+        expect(page.locator("#rules-note")).not_to_contain_text("Substitution")
         kept, shown = page.url, page.locator("main").inner_text()
     with serving(rolerules.Run(run_copy)), visiting(browser, kept) as page:
         settle(page)
         assert page.locator("main").inner_text() == shown
-        expect(page.locator("#rules")).to_have_value(re.compile("formula class\n"))
+        expect(page.locator("#rules")).to_have_value(re.compile("\nformula class$"))
         page.goto(kept[:-9])
         expect(page.locator("#address-error")).to_contain_text("incomplete")
 
@@ -255,10 +258,14 @@ def test_a_mistake_of_the_network_is_told_from_one_of_the_formula(browser, run_c
     unseen = next(w for w in planted.language() if len(w) == 7 and tuple(w) not in known)
     run = rolerules.Run(run_copy, network=f"{PLANTED}:network", interpreter=other_task)
     with serving(run) as url, visiting(browser, url) as page:
-        expect(page.locator("#outcome")).to_contain_text("the same output")
+        expect(page.locator("#outcome")).to_have_text(
+            "Substitution worked: it gives the correct output."
+        )
         page.locator("#input").fill(" ".join(unseen))
-        said = "The correct output is other. The network itself gets it wrong."
-        expect(page.locator("#outcome")).to_contain_text(said)
+        expect(page.locator("#outcome")).to_have_text(
+            "Substitution gives the same wrong output as the network. "
+            "The correct output is other. The network itself gets this input wrong."
+        )
         expect(page.locator("#vectors figure").nth(1)).to_contain_text("✓ as the network")
 
 
@@ -313,7 +320,7 @@ def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
         rules.fill(typed := "rolerules 2\n# Mine.\nformula slot(phrase) * length")
         expect(note).to_contain_text("Your edits: R² 1.000")
         page.get_by_label("slot(phrase):").uncheck()
-        expect(rules).to_have_value(re.compile("formula length\n"))
+        expect(rules).to_have_value(re.compile("# Mine.*\nformula length$", re.S))
         expect(note).to_contain_text("Your edits: R² 0.")
         with page.expect_download() as download:
             page.get_by_role("button", name="Download").click()
@@ -325,6 +332,30 @@ def test_the_editor_its_scores_and_its_download_agree(browser, url, tmp_path):
         rules.fill("rolerules 2\nformula lenght")
         expect(page.locator("#rules-error")).to_contain_text("lenght")
         expect(note).to_be_empty()
+
+
+def test_what_was_typed_outlasts_switches_edits_undo_and_reload(browser, url):
+    typed = "rolerules 2\nfactor length  # Few.\n  short: 1, 2\nformula length * class  # Both."
+    with visiting(browser, url) as page:
+        rules, length = page.locator("#rules"), page.get_by_label("length:")
+        settle(page)
+        rules.fill(typed)
+        length.uncheck()
+        expect(rules).to_have_value(re.compile("\nformula class  # Both.$"))
+        rules.press("Control+End")
+        page.keyboard.insert_text(" Or one.")
+        page.reload()
+        length.check()
+        expect(rules).to_have_value(f"{typed} Or one.")
+        press(page, "Undo")
+        expect(length).not_to_be_checked()
+
+        # A mistake in lines that are switched off shows when they come back, and can be mended.
+        rules.fill(rules.input_value().replace("1, 2", "1, two"))
+        length.check()
+        expect(page.locator("#rules-error")).to_contain_text("line 3: length is a whole number")
+        rules.fill(rules.input_value().replace("1, two", "1, 2"))
+        expect(length).not_to_be_checked()
 
 
 def test_edited_rules_are_cited_by_their_lines_and_not_remembered(url):

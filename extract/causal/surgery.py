@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from ..data.corpus import Pair, Words
+from ..data.corpus import Pair, Words, as_words
 from ..features.parsed import Parsed
 from ..fit.equation import term
 from ..fit.fit import Fit
@@ -16,6 +16,7 @@ from ..support.errors import RoleRulesError, caret
 from ..support.records import Record
 from .answer_key import NO_ANSWER, AnswerKey
 from .intervention import Intervention
+from .outcome import Outcome
 
 
 class Edit(BaseModel):
@@ -93,6 +94,20 @@ def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
             )
         )
     return Surgery(steps=steps)
+
+
+def remarks(answer_key: AnswerKey, surgery: Surgery) -> list[str]:
+    """Say more of each edit of which "correct" or "wrong" alone would mislead."""
+    first, *edited = surgery.steps
+    owns = answer_key.own([as_words(step.input) for step in edited])
+    lines = []
+    for number, (step, own) in enumerate(zip(edited, owns, strict=True), start=1):
+        correct = step.expected if step.is_correct_known else None
+        outcome = Outcome(step.output, correct, answer_key.text(own), first.output)
+        caveats = outcome.caveats("its input")
+        if caveats or outcome.needs_no_edit:
+            lines.append(" ".join([outcome.sentence(f"Step {number}"), *caveats]))
+    return lines
 
 
 def swapped(words: Words, swap: str) -> Words:

@@ -73,12 +73,17 @@ def surgery(
     as_json: bool = o.JSON,
 ) -> None:
     """Edit one input's real encoding, step by step."""
+    from ..causal.surgery import remarks
     from ..report.audit_tables import chain_text
 
     if not swap and not to:
         raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
-    chain = o.open_run(folder, settings).surgery(words, *swap or (), to=to or (), scheme=rules)
-    print(chain.model_dump_json(indent=1) if as_json else chain_text(chain))
+    run = o.open_run(folder, settings)
+    chain = run.surgery(words, *swap or (), to=to or (), scheme=rules)
+    if as_json:
+        print(chain.model_dump_json(indent=1))
+    elif suite := run.study.test_suite:
+        print(chain_text(chain), *remarks(suite.answer_key, chain), sep="\n")
 
 
 @with_settings(*o.RUN_SETTINGS)

@@ -14,11 +14,13 @@ from pydantic import BaseModel, ConfigDict
 from ..api import Run
 from ..causal.analogies import answers
 from ..causal.intervention import Intervention
+from ..causal.outcome import Outcome, standard
 from ..causal.surgery import Edit
 from ..data.corpus import Corpus, Pair, Words, as_words
 from ..data.roles import read_roles
 from ..data.trees import Node
 from ..features.catalogue import feature_named
+from ..features.parsed import Parsed
 from ..fit.fit import Fit
 from ..schemes.diff import compare
 from ..schemes.reading import rule_lines
@@ -30,11 +32,12 @@ from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
 from ..support.wording import counted, fit_text, percent
+from . import verdicts
 from .schemes import Schemes, about
+from .switching import has_switches
 
 Answer = dict[str, Any]  # It goes to the page as JSON.
 _MAX_CHOICES = 40
-_NOT_STORED = "the run has no encoding of this input"
 
 
 class Request(BaseModel):
@@ -58,6 +61,9 @@ class Explorer:
         self.folder, self.study, self.network = run.path, run.study, run.study.network
         self._own_figures = cache(lambda name: self._figures(self.schemes.fits[name]))
         self.answer_key = suite.answer_key if (suite := self.study.test_suite) else None
+        self._no_output = "this run has no decoder"
+        if run.summary.data.can_decode and self.network is None:
+            self._no_output = "the page was started without --network"
         # Whatever a user tunes here, the test split must still be fair to it.
         self.scored = self.data.splits.validation
         roles = run.path / snapped_file("validation")
@@ -72,15 +78,14 @@ class Explorer:
     def start(self, request: Request) -> Answer:
         data, schemes = self.run.summary.data, self.schemes
         by_length = sorted(self.scored.inputs, key=len)
-        cause = "the network was not named. Start the page with --network."
-        cause = cause if data.can_decode else "this run has no decoder."
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
             "schemes": {name: about(name) for name in schemes.fits},
             "texts": schemes.texts,
             "input": " ".join(by_length[len(by_length) // 10]),
             "analogy": None if data.hosts else self._example_analogy(by_length),
-            "missing": "" if self.answer_key else f"Nothing can be decoded, because {cause}",
+            "missing": "" if self.answer_key else f"Nothing can be decoded: {self._no_output}.",
+            "scores_note": self._scores_note(),
         }
 
     def analyse(self, request: Request) -> Answer:
@@ -110,29 +115,33 @@ class Explorer:
                 "choices": self._swaps_of(word),
             }
 
-        def built(name: str, change: Intervention) -> Answer:
-            for lacking, _ in change.unknown(fitted).values():
-                return self._vector(name, None, words) | {"why": f"training never showed {lacking}"}
-            return self._vector(name, change.states(fitted), words, state, change.originals[0])
-
         closed = Intervention(parsed, np.zeros(1, np.int64), parsed, is_surgery=False)
-        vectors = [self._vector("Real encoding", self._real(words), words, state)]
-        vectors.append(built("Sum of the words' vectors", closed))
-        edit = ""
+        real = self._vector("Real encoding", self._real(words), words, state)
+        summed = self._built("Sum of the words' vectors", fitted, closed, state)
+        correct = self._correct(words)
+        vectors = [real, summed]
+        said = [
+            verdicts.on_trial("Substitution", summed, verdicts.outcome_of(summed, real, correct)),
+            verdicts.on_input(real, correct),
+        ]
+        edit = None
         if origin != words:
-            if (start := self._real(origin)) is None:
-                vectors.append(self._vector("After surgery", None, words))
-            else:
-                surgery = Intervention.on_one(before.with_encodings(start), parsed)
-                vectors.append(built("After surgery", surgery))
+            after, unedited = self._operated(fitted, before, parsed, state)
+            vectors.append(after)
+            outcome = verdicts.outcome_of(after, real, correct, unedited)
             held = both.bindings(fitted.scheme.assign(both))
             shown = both.state_at(np.arange(2), np.full(2, host))
-            edit = str(Edit.between(both.inputs, [held[n] for n in shown]))
+            change = Edit.between(both.inputs, [held[n] for n in shown])
+            edit = {
+                "sum": f"e({change.before}) {change.difference()}",
+                "said": verdicts.on_trial("Surgery", after, outcome),
+            }
         roles = chain(assigned[state], repeat(""))
         return {
             "tree": _tree(parsed.shapes[0].root),
             "words": list(map(described, words, roles, reasons, lines)),
-            "correct": self._correct(words),
+            "correct": correct,
+            "said": " ".join(said).rstrip(),
             "vectors": vectors,
             "edit": edit,
             "host": host if self.data.task.hosting else None,
@@ -148,15 +157,24 @@ class Explorer:
         fitted, terms = self._fit(request), {n: as_words(t) for n, t in texts.items() if t.strip()}
         for name, words in terms.items():
             self.run.task.grammar.shape(words, f"term {name}")
-        a, b, c = (self._real(terms[name]) for name in "abc")
-        total = None if any(states is None for states in (a, b, c)) else a - b + c
+        a, b, c = reals = [self._real(terms[name]) for name in "abc"]
+        unstored = next((terms[n] for n, e in zip("abc", reals, strict=True) if e is None), None)
+        total = None if unstored else a - b + c
 
-        def decoded(words: Words) -> Answer:
-            return self._vector("a − b + c", total, words, origin=terms["c"])
+        def tried(words: Words) -> tuple[list[Answer], Outcome | None]:
+            def decoded(states: Any) -> Answer:
+                return self._vector("a − b + c", states, unstored or words, origin=terms["c"])
+
+            summed = decoded(total)
+            real = self._vector("Real encoding of d", self._real(words), words)
+            # If a term alone gives the output, so that no arithmetic is needed, it is no evidence.
+            alone = (decoded(states)["output"] for states in (a, c))
+            unedited = summed["output"] if summed["output"] in alone else None
+            return [summed, real], verdicts.outcome_of(summed, real, self._correct(words), unedited)
 
         def holds(words: Words) -> bool:
-            expected = self._correct(words) or self._vector("", self._real(words), words)["output"]
-            return expected is not None and decoded(words)["output"] == expected
+            outcome = tried(words)[1]
+            return outcome is not None and outcome.succeeded
 
         # Only the user's own d can make an analogy fail, so a guess counts only if it holds.
         guesses = answers(terms["a"], terms["b"], terms["c"]).values()
@@ -167,13 +185,19 @@ class Explorer:
                 parsed = self.data.parse([term])
                 for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
                     left[pair] += sign
-        vectors = [decoded(d or terms["c"])]
-        vectors += [self._vector("Real encoding of d", self._real(d), d)] if d else []
+        vectors, outcome = tried(d or terms["c"])
+        left_over = [[*pair, count] for pair, count in left.items() if count]
+        is_edited = fitted is not self.schemes.fits[request.scheme]
+        scheme = f"your edit of {request.scheme}" if is_edited else request.scheme
+        said = [
+            verdicts.on_analogy(" ".join(d or ()), vectors[0], outcome),
+            verdicts.on_bindings(scheme, has_d=bool(d), cancel=not left_over),
+        ]
         return {
-            "d": d and " ".join(d),
-            "left_over": [[*pair, count] for pair, count in left.items() if count],
+            "said": " ".join(said),
+            "left_over": left_over,
             "correct": self._correct(d) if d else None,
-            "vectors": vectors,
+            "vectors": vectors if d else vectors[:1],
         }
 
     @with_one_blas_thread
@@ -181,7 +205,7 @@ class Explorer:
         fitted, text = self._fit(request), self._text(request)
         own = self._own_figures(request.scheme)
         is_changed = fitted is not self.schemes.fits[request.scheme]
-        factors = self.schemes.factors(self.schemes.named(request.scheme, request.rules))
+        factors = self.schemes.factors(self.schemes.text(request.scheme, request.rules, None))
         rules = fitted.scheme
         return {
             "figures": self._figures(fitted) if is_changed else own,
@@ -200,14 +224,15 @@ class Explorer:
     def _figures(self, fitted: Fit) -> dict[str, str]:
         scores, rules, scored = self.study.scores(fitted, "validation"), fitted.scheme, self.scored
         figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
-        figures["Substitution"] = percent(scores.substitution, 2)
+        if scores.substitution is not None:
+            figures["Substitution"] = percent(scores.substitution, 2)
         if scores.surgery is not None and (suite := self.study.validation_suite):
             figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
         for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
             if count:
                 figures[f"{noun} with an unknown word or role"] = f"{count:,}"
         # A formula does not set out to describe ROLE, and its size is its factors.
-        if isinstance(rules, RuleList) and not self.schemes.factors(rules):
+        if isinstance(rules, RuleList) and not has_switches(rules):
             size = rules.size(self.data.splits.train)
             figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
             if self.snapped is not None:
@@ -216,6 +241,17 @@ class Explorer:
                 figures["Exact match with ROLE"] = percent(exact, 2)
                 figures["The same, up to renaming"] = percent(renamed, 2)
         return figures
+
+    def _scores_note(self) -> str:
+        if (suite := self.study.validation_suite) is None:
+            return ""
+        substitution, surgery = (
+            standard(is_correct_known=trials.by_correctness) for trials in suite.headline.values()
+        )
+        return (
+            f"Substitution is how often the sum decodes to {substitution}. Surgery is how often "
+            f"the real encoding, edited to swap some words, decodes to {surgery} for the new input."
+        )
 
     def _idle_lines(self, rules: RuleList, text: str) -> str:
         check, lines = check_language(rules, self.scored), rule_lines(text)
@@ -230,7 +266,7 @@ class Explorer:
         return self.schemes.text(request.scheme, request.rules, request.factors)
 
     def _fit(self, request: Request) -> Fit:
-        return self.schemes.fit(request.scheme, request.rules, request.factors)
+        return self.schemes.fit(request.scheme, self._text(request))
 
     def _real(self, words: Words) -> Any:
         """[states, d], or None if the run has no such input and there is no network to ask."""
@@ -243,15 +279,35 @@ class Explorer:
         output = self.run.task.interpret(words) if known is None else known
         return None if output is None else " ".join(output)
 
+    def _built(self, name: str, fitted: Fit, change: Intervention, shown: int) -> Answer:
+        for lacking, _ in change.unknown(fitted).values():
+            return _absent(name, f"training never showed {lacking}")
+        words = change.edited.inputs[0]
+        return self._vector(name, change.states(fitted), words, shown, change.originals[0])
+
+    def _operated(
+        self, fitted: Fit, before: Parsed, after: Parsed, shown: int
+    ) -> tuple[Answer, str | None]:
+        """The vector after surgery, and what the encoding decodes to without it."""
+        name, origin = "After surgery", before.inputs[0]
+        if (start := self._real(origin)) is None:
+            return self._vector(name, None, origin), None
+        try:
+            surgery = Intervention.on_one(before.with_encodings(start), after)
+        except RoleRulesError as error:  # The new word has another number of tokens.
+            return _absent(name, str(error)), None
+        unedited = self._vector(name, start, after.inputs[0], origin=origin)["output"]
+        return self._built(name, fitted, surgery, shown), unedited
+
     def _vector(
         self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
     ) -> Answer:
         """All the states are decoded, and one is shown."""
         if states is None:
-            return {"name": name, "values": None, "output": None, "why": _NOT_STORED}
+            return _absent(name, f"the run has no encoding of “{' '.join(words)}”")
         key, values = self.answer_key, np.round(states[shown].astype(float), 4).tolist()
         output = key and " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
-        return {"name": name, "values": values, "output": output}
+        return {"name": name, "values": values, "output": output, "why": self._no_output}
 
     def _swaps_of(self, word: str) -> list[str]:
         alike = self.classes.get(self.run.task.grammar.class_of(word), [])
@@ -267,6 +323,10 @@ class Explorer:
                 changes = [swaps[0], {}, swaps[-1]]
                 return [" ".join(c.get(n, word) for n, word in enumerate(words)) for c in changes]
         return [""] * 3
+
+
+def _absent(name: str, why: str) -> Answer:
+    return {"name": name, "values": None, "output": None, "why": why}
 
 
 def _tree(node: Node | int) -> Answer:

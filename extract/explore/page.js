@@ -8,6 +8,7 @@ const analogy = panel("analogy", "analogy-result", drawAnalogy, reporter("analog
 const score = panel("score", "figures", drawScores, (error) => {
   reporter("scores-error")(error);
   showError("rules-error", error, isInRules(error) ? null : retry);
+  if (error) byId("rules").readOnly = false; // No switched text will come, and the mistake may be in the editor.
 });
 const earlier = [], later = [];
 let run, state, typing;
@@ -88,7 +89,7 @@ function drawRules() {
   // Typing before the switched text arrives would silently switch the factors back.
   byId("rules").readOnly = factors !== null && !isScored;
   const compared = (name) => `${name} ${scored.figures[name]} (was ${scored.was[name]})`;
-  const edits = isScored && scored.was ? `Your edits: ${["R²", "Substitution"].map(compared).join(", ")}. ` : "";
+  const edits = isScored && scored.was ? `Your edits: ${["R²", "Substitution"].filter((name) => name in scored.figures).map(compared).join(", ")}. ` : "";
   byId("rules-note").textContent = isScored ? edits + scored.idle : "";
   byId("factors").inert = !isAsked(scored, ["scheme", "rules"]);
   if (byId("factors").inert) return;
@@ -172,19 +173,15 @@ function drawPicker() {
 }
 
 function drawAnalysis(answer, asked) {
-  const { words, correct, vectors: [real, closed] } = (analysed = { ...answer, asked });
+  const { words, vectors: [real] } = (analysed = { ...answer, asked });
   drawPicker();
-  byId("host-label").hidden = answer.host === null;
+  byId("host-label").hidden = byId("one-state").hidden = answer.host === null;
   rebuild("host", words.map(({ word }) => word), () => words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n)));
   byId("host").value = answer.host;
-  byId("edit").textContent = answer.edit;
+  byId("edit").textContent = answer.edit?.sum ?? "";
+  byId("surgery-outcome").textContent = answer.edit?.said ?? "";
   byId("surgery").hidden = !answer.edit;
-  const said = correct === null || real.output === correct ? [] : [`The correct output is ${correct}.`];
-  if (real.output !== null && correct !== null && real.output !== correct) said.push("The network itself gets it wrong.");
-  if (real.output !== null && closed.output !== null) {
-    said.push(`The real encoding and the sum of the words' vectors decode to ${real.output === closed.output ? "the same output" : "different outputs"}.`);
-  }
-  byId("outcome").textContent = said.join(" ");
+  byId("outcome").textContent = answer.said;
   drawVectors("vectors", answer, real);
   const rows = words.map(({ word, role, why, line, unseen }) => {
     const flag = unseen ? element("span", "tag bad", "unseen in training") : "";
@@ -195,19 +192,10 @@ function drawAnalysis(answer, asked) {
 }
 
 function drawAnalogy(answer) {
-  const { d, correct, left_over: leftOver, vectors: [sum, fourth] } = answer;
-  let said = `Under ${state.scheme}, these bindings are left over from a − b + c:`;
-  if (d !== null) {
-    const holds = sum.output !== null && sum.output === (correct ?? fourth.output);
-    let outcome = `The analogy ${holds ? "holds" : "fails"} for d = “${d}”: a − b + c ${holds ? "decodes" : "does not decode"} to its output. `;
-    if (!holds && sum.output === fourth.output) outcome = `a − b + c decodes as d = “${d}” does, but the network itself gets d wrong. `;
-    said = (sum.output === null ? `Take d = “${d}”. ` : outcome) + (leftOver.length
-      ? `Under ${state.scheme}, the bindings do not cancel exactly${holds ? ", so the network tolerates more than the scheme promises" : ""}. Left over from a − b + c − d:`
-      : `Under ${state.scheme}, the bindings cancel exactly, so it should hold.`);
-  }
+  const { said, left_over: leftOver, vectors: [, fourth] } = answer;
   byId("prediction").textContent = said;
   const terms = leftOver.map(([word, role, count]) => `${count < 0 ? "−" : "+"} ${Math.abs(count) > 1 ? `${Math.abs(count)} × ` : ""}${word} as ${role}`);
-  Object.assign(byId("left-over"), { textContent: terms.join("\n") || "none", hidden: d !== null && !leftOver.length });
+  Object.assign(byId("left-over"), { textContent: terms.join("\n") || "none", hidden: fourth && !leftOver.length });
   drawVectors("analogy-vectors", answer, fourth);
 }
 
@@ -242,6 +230,7 @@ async function start() {
   if (run.error) return showError("scores-error", run.error, start);
   byId("title").textContent = `${run.title}.`;
   byId("missing").textContent = run.missing;
+  byId("scores-note").textContent = run.scores_note;
   byId("analogy-section").hidden = !run.analogy;
   byId("no-rules").textContent = `This scheme has no rules to edit. Choose ${Object.keys(run.texts).join(" or ")} at the top.`;
   for (const name of Object.keys(run.schemes)) byId("scheme").add(Object.assign(new Option(name, name), { title: run.schemes[name] }));

@@ -12,7 +12,7 @@ from .formula import Factor, Formula
 from .labels import ANY, TIMES
 from .lines import RulesLine, read_feature, read_value
 
-GROUP = r'(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'
+GROUP = r'(?!role\s)(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'
 
 
 class FormulaReader:

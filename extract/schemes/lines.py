@@ -15,6 +15,7 @@ from ..tasks.task import Task
 from .language import Test
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
+CODE = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
 _OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"
 _FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
 _OPERATORS: dict[str, tuple[Operator, int]] = {
