@@ -114,6 +114,9 @@ def missed(name: str, summary: Summary) -> Iterator[str]:
             yield f"{name}'s substitution is clearly below {percent(substitution)}"
         if min((figure.score.high for figure in audit.swaps), default=0) < surgery:
             yield f"{name}'s surgery is clearly below {percent(surgery)} at some number of swaps"
+    formula, equation = summary.audit.substitution, summary.equation.figures.substitution
+    if formula and equation is not None and equation < formula.score.low:
+        yield f"{name}'s equation substitutes clearly less than its formula"
     if name in ROLE_GOALS:
         (most, least), rules = ROLE_GOALS[name], summary.role_rules
         if rules is None or rules.rules > most or rules.exact_match < least:

@@ -89,7 +89,7 @@ def test_unrelated_vectors_are_not_passed_off_as_a_tensor_product(both_ways):
     run = both_ways[0]
     assert run.summary.equation.parameters == run.summary.equation.table_parameters
     for text in said_by(run):
-        assert "The equation is only a table" in text
+        assert "The equation has a free vector for each" in text  # Its budget seeks no sizes.
         assert "as systematic binding predicts" not in text
 
 

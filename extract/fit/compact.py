@@ -19,7 +19,7 @@ from ..data.hosts import WORD_END
 from ..features.parsed import Parsed
 from ..support.arrays import Floats
 from .bindings import AssignedStates, Bindings
-from .completion import Completion, never_shown, role_in
+from .completion import never_shown, role_in
 from .counts import Counts
 from .least_squares import DIRECT_COLUMNS, Ridge
 from .table import PairTable, PairVectors, by_kind, lacking_in
@@ -29,7 +29,7 @@ _ITERATIONS = 80
 _WIDEST = 64
 _AXES = 128
 _BISECTED_NUMBERS = 80_000  # In the table of pairs. With more, bisection would take minutes.
-_SEARCHED_PAIRS = 2000  # With more, even a few tries would, so one size is fitted.
+_SEARCHED_PAIRS = 2000  # With more, even a few tries would, so the largest size shrinks.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 MOST_TRIES = MAX_BOUND_SIZE.bit_length() + 1  # Of both bisections together.
 
@@ -129,7 +129,7 @@ class Factoriser:
     """Holds the sums that every fit to the same inputs and roles needs."""
 
     def __init__(self, train: AssignedStates) -> None:
-        self._train, parts = train, list(by_kind(train.parsed, train.assignment))
+        parts = list(by_kind(train.parsed, train.assignment))
         self._sums = {
             kind: _Sums(counts, train.states[among], len(train.states))
             for kind, among, _, counts in parts
@@ -161,14 +161,6 @@ class Factoriser:
 
     def _gram_times(self, matrix: Floats) -> Floats:
         return np.concatenate([own.gram_times(rows) for own, rows in self._by_kind(matrix)])
-
-    def full(self) -> CompactFactors:
-        """One-hot fillers and roles: W is the table itself, with its unseen pairs predicted."""
-        table, bias = self._sums[WORD_END].ridge.solve(self._train.states)
-        vector = Completion(self.pairs, table, self._train.parsed.grammar.class_of).vector
-        weights = np.array([[vector(f, r) for f in self.fillers] for r in self.roles]).T
-        fillers, roles = np.eye(len(self.fillers)), np.eye(len(self.roles))
-        return CompactFactors(self.fillers, self.roles, self.pairs, weights, fillers, roles, bias)
 
     def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> CompactFactors:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
@@ -240,16 +232,15 @@ class Factoriser:
 def smallest_factors(
     train: AssignedStates, table: PairTable, keeps_fit: Callable[[Bindings], bool]
 ) -> CompactFactors | PairTable:
-    """The smallest factors that `keeps_fit` accepts, or else the table in some form."""
+    """Find the smallest factors that `keeps_fit` accepts. If none is smaller, the table stays."""
     factoriser = Factoriser(train)
-    if train.parsed.hosting:  # Its table lacks most pairs, so one-hot factors would be far larger.
-        found = factoriser.bisected(keeps_fit)
-        return found if found and found.parameters < table.parameters else table
-    widest, roles = factoriser.largest[0], len(factoriser.roles)
-    if len(factoriser.pairs) > _SEARCHED_PAIRS:
-        return factoriser.fit(widest, min(roles, 8))
-    if len(factoriser.pairs) * train.states.shape[1] > _BISECTED_NUMBERS:
-        sizes = (size for size in (4, 8, 16) if size < roles and size * widest <= MAX_BOUND_SIZE)
+    pairs = len(factoriser.pairs)
+    is_slow = pairs > _SEARCHED_PAIRS or pairs * train.states.shape[1] > _BISECTED_NUMBERS
+    if is_slow and not train.parsed.hosting:
+        widest, top = factoriser.largest
+        sizes = sorted({min(size, top) for size in (4, 8, 16)})
         fits = (factoriser.fit(widest, size) for size in sizes)
-        return next(filter(keeps_fit, fits), None) or factoriser.full()
-    return factoriser.bisected(keeps_fit) or factoriser.full()
+        factors = next(filter(keeps_fit, fits), None)
+    else:
+        factors = factoriser.bisected(keeps_fit)
+    return factors if factors and factors.parameters < table.parameters else table

@@ -15,7 +15,7 @@ from ..schemes.rule_list import RuleList
 from ..support.errors import log
 from ..support.wording import counted
 from .compact import CompactFactors
-from .standalone import encode, encode_states, print_encodings
+from .standalone import encode, encode_by_table, encode_states, print_encodings
 from .table import PairTable
 from .unknown import require_known
 from .weights import weights_bytes
@@ -128,7 +128,7 @@ class Equation:
         return "\n".join(lines) + unseen_note(unseen)
 
     def latex(self) -> str:
-        """Two displayed equations; they need amsmath."""
+        """The result is two displayed equations, which need no package."""
         return f"\\[\n{self._general}\n\\]\n\\[\n{latex.write(self.rules)}\n\\]\n"
 
     def sympy(self, words: str | Sequence[str] | None = None) -> Any:
@@ -143,6 +143,11 @@ class Equation:
 
     def python(self) -> str:
         """A module with `encode(inputs)`. It reads the weights file of the same name."""
+        encoder: Callable[..., Any] = encode
+        if self.rules.task.hosting:
+            encoder = encode_states
+        elif isinstance(self.factors, PairTable):
+            encoder = encode_by_table
         program = python.program(
             self.rules,
             docstring=(
@@ -150,7 +155,7 @@ class Equation:
                 "`encode(inputs)` gives the network's states.\n\n"
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
-            encode=encode_states if self.rules.task.hosting else encode,
+            encode=encoder,
             print_encodings=print_encodings,
         )
         return f'{program}\n\nif __name__ == "__main__":\n    print_encodings(encode)\n'

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load_file
 
-from ..data.hosts import Layout, counted_layout, hosts_of
+from ..data.hosts import WORD_END, Layout, counted_layout, hosts_of
 from ..schemes.exports.standalone.runtime import class_of_word, columns_of, held_roles, roles_of
 from .completion import Completion, never_shown, role_in
 
@@ -83,6 +83,29 @@ def _vector(pair: tuple[str, str], kind: str) -> tuple[Any, str, bool]:
     return None if lacking else arrays["W"] @ arrays["R"][r] @ arrays["F"][f], lacking, pair in seen
 
 
+def _summed(words: list[str], roles: Sequence[Sequence[str]], kind: str, bias: Any) -> Any:
+    """Add up a state [d]. `roles` has each held word's role, and then any summands of that."""
+    state = bias.copy()
+    for word, parts in zip(words, roles, strict=False):
+        for pair in ((word, part) for part in parts[1:] or parts):
+            vector, lacking, is_seen = _vector(pair, kind)
+            _check(words, pair, lacking, is_seen)
+            state += vector
+    return state
+
+
+def encode_by_table(
+    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
+) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words."""
+    (bias,) = _stored()[0]["b"]
+    states = np.zeros((len(inputs), len(bias)))
+    for row, words in enumerate(inputs):
+        words = words.split() if isinstance(words, str) else list(words)
+        states[row] = _summed(words, roles_of(words, features, interpreter), WORD_END, bias)
+    return states
+
+
 def encode_states(
     inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
 ) -> list[Any]:
@@ -105,12 +128,7 @@ def encode_states(
         for state, (host, kind) in zip(states, hosts_of(layout, bool(tokens)), strict=True):
             if kind not in biases:
                 raise ValueError(f"training never showed a token of the kind {kind!r}: {words}")
-            state += biases[kind]
-            for word, parts in zip(words, held_roles(columns, len(words), host), strict=False):
-                for pair in ((word, part) for part in parts[1:] or parts):
-                    vector, lacking, is_seen = _vector(pair, kind)
-                    _check(words, pair, lacking, is_seen)
-                    state += vector
+            state += _summed(words, held_roles(columns, len(words), host), kind, biases[kind])
         layers = states.reshape(len(states), names["layers"], -1).swapaxes(0, 1)
         found.append(layers if len(layers) > 1 else states)
     return found

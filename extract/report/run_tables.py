@@ -53,7 +53,7 @@ def _measure(summary: Summary) -> str:
 def headline(summary: Summary) -> Table:
     """A column for each scheme, and a row for each figure that a rules file has."""
     fitted, described, baseline = summary.fitted_rules, summary.role_rules, summary.baseline_row
-    chain, match, held_out = _chain(summary), "Exact match with ROLE", "  on held-out patterns"
+    chain, match, held_out = _chain(summary), "Exact match with ROLE", "… on held-out patterns"
     forms: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
         **dict.fromkeys((match, held_out), partial(percent, digits=2)),
@@ -168,12 +168,17 @@ def _scored(fit: FitScores | RulesRecord) -> str:
 
 def hosted_equation(summary: Summary) -> str:
     """Whether the free vectors factor, where each word has a state."""
-    if not summary.data.hosts:
-        return ""
+    return _factoring(summary) if summary.data.hosts else ""
+
+
+def _factoring(summary: Summary) -> str:
     e, table = summary.equation, _scored(summary.fitted_rules)
     free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
     if e.by_decoder is None:
-        return f"The equation has {free}: {table}. Whether those vectors factor was not tested."
+        return (
+            f"The equation has {free}: {table}. Whether those vectors factor was not tested. "
+            "That takes validation trials, for which a small budget has no rows."
+        )
     test = f"came within {R2_TOLERANCE} of the table's validation R²"
     test += (
         " and did about as well on validation trials"
@@ -200,6 +205,8 @@ def equation_facts(summary: Summary) -> str:
             f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
             f"its own vectors for the roles. {hosted}"
         )
+    if e.parameters == e.table_parameters:
+        return f"ρ is {FITTED_RULES}. {_factoring(summary)}"
     scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
     text = (
         f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "

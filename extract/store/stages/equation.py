@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...causal.study import FitScores, Study
+from ...causal.trials import Trials
 from ...fit.bindings import AssignedStates, Bindings
 from ...fit.compact import CompactFactors, smallest_factors
 from ...fit.equation import Equation
@@ -36,16 +37,28 @@ class EquationRecord(BaseModel):
     figures: FitScores
     example: str
     role_map: RoleMap
-    # Where each word has a state: whether validation trials helped R² to choose the sizes.
-    # Runs that sought no sizes there have None.
+    # Whether validation trials helped R² to choose the sizes. None where no sizes were sought.
     by_decoder: bool | None = None
 
 
-STAGE = Stage("equation", EquationRecord, revision=7, after=(fitted.STAGE,))
+STAGE = Stage("equation", EquationRecord, revision=8, after=(fitted.STAGE,))
+
+
+def _seeks_sizes(study: Study) -> bool:
+    """Factors can match the table's R² and still decode worse, so a decoder must try them."""
+    return study.test_suite is None or bool(study.tuning)
+
+
+def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
+    fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
+    allowed = CAUSAL_TOLERANCE * len(fails)
+    if allowed < 1:  # Among so few trials, a lucky gain could hide a loss of several points.
+        return not (fails & ~full_fails).any()
+    return bool(fails.sum() - full_fails.sum() <= allowed)
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
-    """On validation data, the factors stay within the two tolerances of the full fit."""
+    """The equation is the full fit, unless smaller factors do as well on validation data."""
     full, splits = study.approximator.fit(rules), study.data.splits
     factors = cast("CompactFactors | PairTable", full.bindings)
     least_r2 = full.r_squared(splits.validation) - R2_TOLERANCE
@@ -53,11 +66,11 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
     def keeps_fit(bindings: Bindings) -> bool:
         compact = Fit(rules, bindings)
         return compact.r_squared(splits.validation) >= least_r2 and all(
-            (trials.share(compact) or 0) >= (trials.share(full) or 0) - CAUSAL_TOLERANCE
-            for trials in study.tuning.values()
+            _does_as_well(trials, compact, full) for trials in study.tuning.values()
         )
 
-    if isinstance(factors, PairTable):  # A low-rank fit is compact already.
+    # A low-rank fit is compact already.
+    if isinstance(factors, PairTable) and _seeks_sizes(study):
         factors = smallest_factors(AssignedStates(splits.train, rules), factors, keeps_fit)
     layers = study.network.layers if study.network else 1
     return Equation(replace(rules, task=study.data.task), factors, study.data.parse, layers)
@@ -82,8 +95,9 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         table_parameters = (len(factors.seen) + 1) * len(factors.W)
         if isinstance(full.bindings, PairTable):  # It counts a pair once for each kind of token.
             table_parameters = full.bindings.parameters
+    low_rank = study.approximator.bag is not None
     return EquationRecord(
-        low_rank=study.approximator.bag is not None,
+        low_rank=low_rank,
         filler_size=sizes[0],
         role_size=sizes[1],
         fillers=fillers,
@@ -92,6 +106,6 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         table_parameters=table_parameters,
         figures=study.scores(fit, "test"),
         role_map=role_map(full, train),
-        by_decoder=bool(study.tuning) if train.hosting else None,
+        by_decoder=bool(study.tuning) if _seeks_sizes(study) and not low_rank else None,
         example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
     )
