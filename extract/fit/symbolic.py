@@ -23,9 +23,19 @@ class Text(sympy.Symbol):  # type: ignore[misc]
     def _eval_Eq(self, other: Any) -> Any:
         return sympy.sympify(self == other) if isinstance(other, Text | sympy.Number) else None
 
+    def __str__(self) -> str:
+        return str(self.name)
+
+    def _sympystr(self, printer: Any) -> str:
+        """Within an expression it has quotes, lest it pass for a number or for more formula."""
+        return repr(self.name)
+
 
 class Absent(Text):
     """The value `none`, which is not the word "none"."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return "None"
 
 
 class Role(sympy.Function):  # type: ignore[misc]

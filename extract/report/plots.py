@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import unicodedata
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,7 +13,10 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..causal.intervals import Score
@@ -57,13 +61,46 @@ def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
             # Saving would otherwise lay the figure out anew, by drawing it twice for each format.
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
-            for suffix, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
+            is_respelled = False
+            for suffix, undated, shows in (
+                ("svg", {"Date": None}, str.isprintable),
+                ("pdf", {"CreationDate": None}, _is_drawn),
+            ):
+                is_respelled |= _respell(figure, shows)
+                page = "tight" if is_respelled else None  # It then grows to hold the longer names.
                 stream = io.BytesIO()
                 # In SVG, text stays text, so that a browser can find a font for any script.
                 with matplotlib.rc_context({"svg.fonttype": "none"}):
-                    figure.savefig(stream, format=suffix, metadata=undated)
+                    figure.savefig(stream, format=suffix, metadata=undated, bbox_inches=page)
                 files[f"{name}.{suffix}"] = stream.getvalue()
     return files
+
+
+def _is_drawn(character: str) -> bool:
+    """A PDF has only the figure's font, and older matplotlib sets every script left to right."""
+    if character.isascii():
+        return True
+    glyph = get_font(findfont(FontProperties())).get_char_index(ord(character))
+    return bool(glyph) and unicodedata.bidirectional(character) not in ("R", "AL")
+
+
+def _respell(figure: Figure, shows: Callable[[str], bool]) -> bool:
+    """Write as its code point each character that would not show, and say whether there was any."""
+    is_changed = False
+
+    def spelled(text: str) -> str:
+        nonlocal is_changed
+        hidden = {ord(c): f"<U+{ord(c):04X}>" for c in set(text) if not shows(c)}
+        is_changed |= bool(hidden)
+        return text.translate(hidden)
+
+    for axis in figure.findobj(Axis):
+        names = [label.get_text() for label in axis.get_ticklabels()]
+        if (respelled := [*map(spelled, names)]) != names:
+            axis.set_ticks(axis.get_ticklocs(), respelled)
+    for text in figure.findobj(Text):  # Outside the axes' labels, a newline is the figure's own.
+        text.set_text("\n".join(map(spelled, text.get_text().split("\n"))))
+    return is_changed
 
 
 def _axes(width: float = _WIDTH, height: float = 4.2) -> tuple[Figure, Axes]:

@@ -50,14 +50,14 @@ def table_equation(terms: Sequence[Term], *, latex: bool = False) -> str:
     def written(number: int, term: Term) -> str:
         keys = ", ".join(filter(None, _keys(term)))
         if latex:
-            return rf"{_latex_sum(term)}V_{number}[\text{{{escape(keys)}}}]"
+            return rf"{_latex_sum(term)}V_{{{number}}}[\textrm{{{escape(keys)}}}]"
         return f"Σ(s in {', '.join(term.slots)}) " * (len(term.slots) > 1) + f"V{number}[{keys}]"
 
     return " + ".join(["h = b", *(written(n, term) for n, term in enumerate(terms, start=1))])
 
 
 def _latex_sum(term: Term) -> str:
-    return rf"\sum_{{s \in \text{{{escape(', '.join(term.slots))}}}}} " * (len(term.slots) > 1)
+    return rf"\sum_{{s \in \textrm{{{escape(', '.join(term.slots))}}}}} " * (len(term.slots) > 1)
 
 
 def _keys(term: Term) -> tuple[str, str]:
@@ -70,15 +70,15 @@ def _keys(term: Term) -> tuple[str, str]:
 def bilinear_latex(result: Result) -> str:
     def written(n: int, term: Term, sizes: tuple[int, int]) -> str:
         vectors = (
-            rf"{name}_{n}[\text{{{escape(key)}}}]"
+            rf"{name}_{{{n}}}[\textrm{{{escape(key)}}}]"
             for name, key in zip("fr", _keys(term), strict=True)
             if key
         )
-        return rf"W_{n} {_latex_sum(term)}" + r" \otimes ".join(vectors)
+        return rf"W_{{{n}}} {_latex_sum(term)}" + r" \otimes ".join(vectors)
 
     terms = list(enumerate(zip(result.structure or (), result.sizes or (), strict=True), start=1))
     spaces = (
-        rf"{name}_{n} \in \mathbb{{R}}^{{{size}}}"
+        rf"{name}_{{{n}}} \in \mathbf{{R}}^{{{size}}}"
         for n, (term, sizes) in terms
         for name, key, size in zip("fr", _keys(term), sizes, strict=True)
         if key
