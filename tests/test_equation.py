@@ -36,8 +36,10 @@ class Decoding(Unrelated):
 class Faint(Decoding):
     """Nearly all its variance is a bag of words, which its decoder does not read."""
 
+    loudness = 100
+
     def encode(self, inputs):
-        bags = [[100 * words.count(word) for word in WORDS] for words in inputs]
+        bags = [[self.loudness * words.count(word) for word in WORDS] for words in inputs]
         return np.hstack([super().encode(inputs), bags])
 
 
@@ -76,6 +78,21 @@ def test_many_pairs_are_not_forced_into_small_factors(network, tmp_path, monkeyp
 def test_what_only_the_decoder_needs_is_kept_under_any_budget(network, budget, tmp_path):
     inputs, states = exported(network, tmp_path, budget=budget)
     assert network.decode(states, inputs) == [*map(list, inputs)]
+
+
+class Heedless(Faint):
+    """Its decoder reads only the bag of words, so that no trial shows the loss of the rest."""
+
+    loudness = 20  # The rest is then 0.25% of the variance.
+
+    def decode(self, encodings, inputs):
+        counts = np.rint(encodings[:, -len(WORDS) :] / self.loudness).astype(int)
+        return [[*map(str, row)] for row in counts]
+
+
+def test_few_trials_ask_for_a_closer_fit(tmp_path):
+    inputs, states = exported(Heedless(), tmp_path)
+    assert r_squared(Heedless().encode(inputs), states) > 0.9985
 
 
 @pytest.mark.parametrize(

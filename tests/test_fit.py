@@ -135,9 +135,10 @@ def test_papers_recipe_sees_every_word_and_the_default_does_not(study):
 
 def test_compact_equation_finds_the_planted_sizes(study, rules):
     equation = compact_equation(study, rules)
-    assert equation.factors.sizes[0] <= 8 and equation.factors.sizes[1] == 3
+    # At exactly the planted sizes, (8, 3), the optimiser can stop just short of the table.
+    assert equation.factors.sizes in ((8, 3), (9, 3))
     test = study.data.splits.test
-    assert r_squared(test.encodings, equation.encode(test.inputs)) > 0.99
+    assert r_squared(test.encodings, equation.encode(test.inputs)) > 0.999
     assert (
         equation.expanded("cat on cat")
         == "e(cat on cat) = W(f[cat]⊗r[top] + f[on]⊗r[other] + f[cat]⊗r[bottom]) + b"

@@ -11,7 +11,6 @@ from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
 from ..schemes.hand_made import BAG
 from ..store.saved_rules import RulesRecord
-from ..store.stages.equation import R2_TOLERANCE
 from ..store.stages.fitted import FITTED_RULES
 from ..store.stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..store.summary import Summary
@@ -179,7 +178,7 @@ def _factoring(summary: Summary) -> str:
             f"The equation has {free}: {table}. Whether those vectors factor was not tested. "
             "That takes validation trials, for which a small budget has no rows."
         )
-    test = f"came within {R2_TOLERANCE} of the table's validation R²"
+    test = f"came within {e.r2_tolerance} of the table's validation R²"
     test += (
         " and did about as well on validation trials"
         if e.by_decoder

@@ -23,6 +23,7 @@ from . import fitted
 
 WEIGHTS = "encoder.safetensors"
 R2_TOLERANCE = 0.005
+CLOSE_R2_TOLERANCE = 0.001  # The last digit that is printed. Less would cost larger factors.
 CAUSAL_TOLERANCE = 0.003
 
 
@@ -39,6 +40,7 @@ class EquationRecord(BaseModel):
     role_map: RoleMap
     # Whether validation trials helped R² to choose the sizes. None where no sizes were sought.
     by_decoder: bool | None = None
+    r2_tolerance: float = R2_TOLERANCE
 
 
 STAGE = Stage("equation", EquationRecord, revision=8, after=(fitted.STAGE,))
@@ -49,19 +51,28 @@ def _seeks_sizes(study: Study) -> bool:
     return study.test_suite is None or bool(study.tuning)
 
 
+def _are_few(trials: Trials) -> bool:
+    """One trial among so few is worth more than the tolerance."""
+    return bool(CAUSAL_TOLERANCE * trials.counts.sum() < 1)
+
+
+def _r2_tolerance(study: Study) -> float:
+    """Where the trials would miss a small loss, the states themselves must be closer."""
+    return CLOSE_R2_TOLERANCE if any(map(_are_few, study.tuning.values())) else R2_TOLERANCE
+
+
 def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
     fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
-    allowed = CAUSAL_TOLERANCE * len(fails)
-    if allowed < 1:  # Among so few trials, a lucky gain could hide a loss of several points.
+    if _are_few(trials):  # A lucky gain could then hide a loss of several points.
         return not (fails & ~full_fails).any()
-    return bool(fails.sum() - full_fails.sum() <= allowed)
+    return bool(fails.sum() - full_fails.sum() <= CAUSAL_TOLERANCE * len(fails))
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
     """The equation is the full fit, unless smaller factors do as well on validation data."""
     full, splits = study.approximator.fit(rules), study.data.splits
     factors = cast("CompactFactors | PairTable", full.bindings)
-    least_r2 = full.r_squared(splits.validation) - R2_TOLERANCE
+    least_r2 = full.r_squared(splits.validation) - _r2_tolerance(study)
 
     def keeps_fit(bindings: Bindings) -> bool:
         compact = Fit(rules, bindings)
@@ -107,5 +118,6 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         figures=study.scores(fit, "test"),
         role_map=role_map(full, train),
         by_decoder=bool(study.tuning) if _seeks_sizes(study) and not low_rank else None,
+        r2_tolerance=_r2_tolerance(study),
         example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
     )
