@@ -74,8 +74,9 @@ def compare(
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
     validation, test = held_edits(task, slots, TRIALS, 0)
     examples = [edit.prompt for edit in validation]
+    chat = found.chat_options if found.chat else None
     prompted = PromptedModel(
-        model.requires_grad_(False), tokenizer, task, examples, None, chat=found.chat
+        model.requires_grad_(False), tokenizer, task, examples, None, chat=chat
     )
     sites = [found.site(s.layer, s.position) for s in found.sites if s.recovered is not None]
 

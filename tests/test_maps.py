@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shutil
 from pathlib import Path
 from random import Random
 
@@ -51,7 +52,7 @@ def hooked(model, ids, layer, token, change):
         return model(torch.tensor([ids])).logits[0], seen[0]
 
 
-def prompted(name, count=12, chat=False, heads=False, **keys):
+def prompted(name, count=12, chat=None, heads=False, **keys):
     task, random = read_prompts(PROMPTS | keys), Random(0)
     prompts = [task.draw(random, "train") for _ in range(count)]
     return PromptedModel(
@@ -80,7 +81,8 @@ def test_patches_and_gradients_are_those_of_the_whole_model(name):
 
 
 @pytest.mark.parametrize(
-    ("chat", "before", "after"), [(False, "[BOS] b", ""), (True, "[BOS] user : b", "bot :")]
+    ("chat", "before", "after"),
+    [(None, "[BOS] b", ""), ({"date": "2025-01-01"}, "[BOS] user : b", "bot :")],
 )
 def test_the_model_reads_the_text_and_a_position_is_its_last_token(chat, before, after):
     model, _ = prompted("llama", chat=chat, prefix=" b ")
@@ -226,7 +228,7 @@ def test_a_new_word_is_measured_if_the_model_is_at_hand(ungrouped):
 
 
 @one_worker
-def test_the_exported_equations_agree(found):
+def test_the_exported_equations_agree(found, tmp_path):
     result = next(site for site in found.sites if site.sizes)
     site, program = (
         found.site(result.layer, result.position),
@@ -244,6 +246,11 @@ def test_the_exported_equations_agree(found):
     )
     lines = Path(found.folder, "equation.sympy.txt").read_text().splitlines()
     assert sympy.sympify(lines[0])[result.name] == site.sympy()
+    shutil.copy(Path(found.folder, "equation.py"), tmp_path)
+    vectors = Path(found.folder, "vectors.safetensors").read_bytes()
+    (tmp_path / "vectors.safetensors").write_bytes(vectors[:-64] + bytes(64))
+    with pytest.raises(ValueError, match="is damaged"):
+        runpy.run_path(tmp_path / "equation.py")["encode"](result.name, words)
 
 
 def test_half_precision_and_a_table_of_pairs(tmp_path):
@@ -320,7 +327,7 @@ def test_the_explorer_patches_a_typed_prompt(ungrouped, browser, width):
         expect(page.locator("#edited")).to_have_value("say : the cat saw the dog and dog")
         expect(page.locator("#about")).to_contain_text("It recovers")
         before, real, own, edited = (
-            page.locator("#chances tr").nth(1).locator(".n").all_inner_texts()
+            page.locator("#chances tr").nth(2).locator(".n").all_inner_texts()
         )
         assert before != real == own == edited
         page.locator("#edited").fill("nonsense")

@@ -135,6 +135,7 @@ def steering(folder):
         ("vectors.safetensors", zero_the_end),
         ("vectors.safetensors", Path.unlink),
         ("prompts.json", zero_the_end),
+        ("layers.json", zero_the_end),
         ("layers.json", Path.unlink),
     ],
 )

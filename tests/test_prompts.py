@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from random import Random
 
+import networkx as nx
 import pandas as pd
 import pytest
 
@@ -203,3 +204,26 @@ def test_every_word_of_a_template_is_fitted():
     held = [edit for edits in held_edits(task, ["a"], 40, 0) for edit in edits]
     families = draw_families(task, ["a"], held, 80, 0)
     assert {words_of(p)["b"] for family in families for p in family} == set(slots["b"])
+
+
+def test_every_word_of_a_long_list_is_linked_to_the_others_in_the_fit():
+    words = [f"w{n}" for n in range(1500)]
+    task = read_prompts({"template": "{a} {b}", "slots": {"a": words, "b": [*"xyz"]}})
+    families = draw_families(task, ["a", "b"], [], 3 * len(words), 0)
+    links = nx.Graph()
+    for family in families:
+        nx.add_path(links, [words_of(prompt)["a"] for prompt in family])
+    assert set(links) == set(words) and nx.is_connected(links)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"slots": {"a": [*range(10_001)]}}, "a can hold over 10,000 texts"),
+        ({"slots": {"a": ["{b}{b}{b}{b}"], "b": [*range(1000)]}}, "a can hold over 10,000 texts"),
+        ({"answers": [*range(10_001)]}, "over 10,000 answers"),
+    ],
+)
+def test_what_is_past_a_limit_is_refused_at_once(keys, message):
+    with pytest.raises(RoleRulesError, match=message):
+        read_prompts({"template": "{a}", "slots": {"a": ["x", "y"]}} | keys)

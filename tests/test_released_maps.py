@@ -1,6 +1,7 @@
 """A map that a release stored still opens whole, and steers as it did."""
 
 import html
+import re
 import runpy
 
 import pytest
@@ -35,6 +36,8 @@ def test_a_map_steers_as_it_did(name):
     old = stored("0.3/steered.json")[name]
     new = runpy.run_path("steer.py")["steered"](name, "model")
     assert old and old.keys() == new.keys()
+    for site in (*old.values(), *new.values()):  # Its fonts and braces may change.
+        site["latex"] = re.sub(r"\\(text|math)\w*|[{}]", "", site["latex"])
     assert_kept(old, new, rounding=1e-3)
 
 

@@ -302,7 +302,7 @@ def test_fillers_are_words_and_inputs_that_would_be_cut_are_left_out(tiny_bert):
 def test_a_pickle_or_a_model_that_lacks_a_part_is_refused(tiny_bert, tmp_path):
     tiny_bert[2].config.save_pretrained(tmp_path)
     torch.save(tiny_bert[2].state_dict(), tmp_path / "pytorch_model.bin")
-    with pytest.raises(RoleRulesError, match="needs safetensors"):
+    with pytest.raises(RoleRulesError, match="no weights as safetensors"):
         load_network(str(tmp_path))
     tiny_bert[2].save_pretrained(tmp_path)
     with pytest.raises(RoleRulesError, match="has no tokenizer"):

@@ -24,6 +24,8 @@ USED = 0.2  # A site is used if so much of some slot's effect passes through it.
 HEAD_USED = 0.04  # The same for a head, with either sign. Many heads share each step of the work.
 _AT_ONCE = 16  # Edits whose prompts are read together.
 FIRST_LOOK = 4  # Edits of each slot. A site that shows under half of what counts gets no more.
+RANDOM_EDITS = 12  # For the control with random changes. They need only show a large gap.
+SEARCH_EDITS = 256  # At most. The cost of choosing a formula grows with their square.
 _ROUNDING = 1e-4  # A change this close to the real one, for its length, is not run again.
 _NEGLIGIBLE = 0.02  # Of all that a site's patches do. Edits that do less together get no more work.
 
@@ -39,8 +41,14 @@ def divergence(one: Floats, other: Floats) -> Floats:
     return np.asarray((shift(one, other) * logs).sum(axis=1, dtype=np.float64))
 
 
+class Effect(Estimate):
+    """One slot's effect at a site, on so many of that slot's `edits`."""
+
+    edits: int
+
+
 class Slopes(NamedTuple):
-    """How the prediction depends on a site's state, for each edit that reaches it.
+    """How the prediction depends on a site's state, for each edit that the search uses.
 
     A change that is wrong by e [width] has about the share (e · gradient)² of the divergence that
     no change would have on all of them. `wanted` [edits, gradients] has the real changes
@@ -105,6 +113,10 @@ class Patches:
 
         return np.array([n for n in self.having(position) if differs(self.edits[n])], dtype=int)
 
+    def searched(self, position: str) -> Ints:
+        """Those of them on which a formula is chosen."""
+        return self.reaching(position)[:SEARCH_EDITS]
+
     def real_changes(self, site: Site, rows: Ints) -> Floats:
         return np.stack([self._changes[row][self.sites[site]] for row in rows])
 
@@ -115,8 +127,8 @@ class Patches:
             found[some] = self.model.patched(prompts, site, changes[some])
         return found
 
-    def effects(self, site: Site, used: float) -> tuple[dict[str, Estimate], int, Floats]:
-        """Each slot's effect by real patches, the number of edits used, and the patched logits.
+    def effects(self, site: Site, used: float) -> tuple[dict[str, Effect], Floats]:
+        """Each slot's effect by real patches, and the patched logits.
 
         The first look takes the edits that move the prediction most, since those weigh most.
         Only if that shows an effect do the rest follow, for the slots whose patches did anything.
@@ -138,20 +150,19 @@ class Patches:
             tried |= {s: by_slot[s] for s in tried if done[s] > _NEGLIGIBLE * sum(done.values())}
             patch(np.setdiff1d(np.concatenate([*tried.values()]), first))
         effects = {slot: each for slot in tried if (each := self._effect(tried[slot], real))}
-        return effects, sum(map(len, tried.values())), real
+        return effects, real
 
-    def _effect(self, rows: Ints, real: Floats) -> Estimate | None:
+    def _effect(self, rows: Ints, real: Floats) -> Effect | None:
         before = self.before[rows]
         gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
-        return ratio(
-            (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64),
-            self.moved[rows],
-        )
+        toward = (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64)
+        estimate = ratio(toward, self.moved[rows])
+        return Effect(**dict(estimate), edits=len(rows)) if estimate else None
 
     def slopes(self, site: Site, real: Floats) -> Slopes:
         """Halfway along each real patch, in the direction in which that moved the probabilities."""
         assert site.position
-        rows = self.reaching(site.position)
+        rows = self.searched(site.position)
         changes, before = self.real_changes(site, rows), self.before[rows]
         moved, gradients = divergence(before, real[rows]), np.zeros_like(changes)
         order = np.argsort(moved)

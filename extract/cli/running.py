@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from ..store.settings import Settings
@@ -54,14 +55,18 @@ def layers(
     ),
     layers: str | None = option("1,7,11", "0 is the embeddings. Default: all."),
     chat: bool = flag("--chat", "Put each prompt into the model's chat template."),
+    chat_option: list[str] | None = option(
+        "NAME=VALUE", "For the chat template, such as enable_thinking=false. Repeatable."
+    ),
     heads: bool = flag(
         "--heads", "Also find the attention heads that bring something to a position."
     ),
     answer: list[str] | None = option("TEXT", "Compare only these next tokens. Repeatable."),
-    edited_column: str | None = option("NAME|N", "Of a table; --input-column names the other."),
-    trials: int | None = option(
-        "N", "More edits make a map's intervals narrower. Default: 40.", min=1
+    rare_answers: bool = flag(
+        "--rare-answers", "Go on even if the model would hardly ever give the answers."
     ),
+    edited_column: str | None = option("NAME|N", "Of a table; --input-column names the other."),
+    trials: int | None = option("N", "More edits make a map's intervals narrower. Default: 40."),
     out: Path | None = _OUT,
     overwrite: bool = o.OVERWRITE,
     config: Path | None = _CONFIG,
@@ -85,7 +90,9 @@ def layers(
         prompts=prompts,
         chat=chat,
         heads=heads,
-        answers=answer,
+        chat_options=dict(map(_chat_option, chat_option or ())),
+        answers=answer or None,
+        rare_answers=rare_answers,
         edited_column=edited_column,
         trials=trials,
     )
@@ -101,6 +108,17 @@ def layers(
     print(f"{text}\n\nReport: {Path(found.folder, 'report.html')}")
     if found.failed:
         raise RoleRulesError(f"{len(found.failed)} of {len(found.layers)} layers failed")
+
+
+def _chat_option(given: str) -> tuple[str, object]:
+    """The value is read as JSON if it can be. A template would take the text False for true."""
+    name, equals, value = given.partition("=")
+    if not equals:
+        raise RoleRulesError(f"--chat-option takes NAME=VALUE, but got {given!r}")
+    try:
+        return name, json.loads(value.lower() if value.lower() in ("true", "false") else value)
+    except json.JSONDecodeError:
+        return name, value
 
 
 def sweep(

@@ -32,7 +32,9 @@ function drawSlot([slot, options]) {
 
 function drawPatch({ about, cases, chances, choices }, { edited }) {
   byId("about").textContent = about;
-  byId("chances").replaceChildren(row("th", ["Next", ...cases]), ...chances.map((cells) => row("td", cells)));
+  const heading = (text) => element("tr", "", Object.assign(element("th", "", text), { colSpan: cases.length + 1 }));
+  const sections = chances.flatMap(([text, rows]) => [heading(text), ...rows.map((cells) => row("td", cells))]);
+  byId("chances").replaceChildren(row("th", ["Next", ...cases]), ...sections);
   rebuild("slots", [edited, choices], () => Object.entries(choices).map(drawSlot));
   slotsOf = edited;
   byId("slots").inert = false;

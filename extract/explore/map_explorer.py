@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import softmax
 
-from ..causal.patches import Patches, divergence
-from ..causal.prompt_edits import Edit
+from ..causal.patches import divergence
 from ..networks.pretrained.language_model import PromptedModel
 from ..networks.site import Site
 from ..schemes.terms import in_words
+from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
-from ..support.wording import percent, quoted
+from ..support.wording import listed, quoted
 from ..sweeps.layers import map_picture
+from ..sweeps.layers.behaviour import worked
 from ..sweeps.layers.map_finding import place, share
+from ..sweeps.layers.map_report import chance_sections
 from ..sweeps.layers.results import Layers
-from ..sweeps.layers.site_results import likeliest
+from ..tasks.prompts.prompt import Pair
 
 
 class MapRequest(BaseModel):
@@ -63,33 +64,57 @@ class MapExplorer:
         }
 
     def patch(self, request: MapRequest) -> dict[str, Any]:
-        model, site = self._model, Site(request.layer, request.position)
+        site = Site(request.layer, request.position)
         if not (result := next((s for s in self._found.sites if s.site == site), None)):
             raise RoleRulesError(f"the map has no site at {site}")
         prompt, edited = self._task.parse(request.prompt, request.edited)
-        patches = Patches(model, [Edit("", prompt, edited)], [site])
+        typed = self._typed_answers((prompt, edited))
+        model = self._model
+        if typed:
+            model = model.comparing([*(model.answers.texts or ()), *typed], prompt)
         where = f"Layer {site.layer}, {place(request.position, self._found)}"
-        if not len(rows := patches.having(request.position)):
+        having, real = model.changes([(prompt, edited)], site)
+        if not having:
             raise RoleRulesError(f"{where}: these prompts have no such position")
-        real = patches.patched(site, rows, patches.real_changes(site, rows))
-        cases = {"No patch": patches.before, "Real patch": real}
+        changes = {"No patch": np.zeros_like(real), "Real patch": real}
         about = "The map has no formula for this site."
         if result.structure:
             about = f"By its formula, it holds {in_words(result.structure, request.position)}."
             try:
                 formula = self._formula(request.layer, request.position)
-                change = formula.change([request.prompt], [request.edited])
-                cases["Formula's patch"] = own = patches.patched(site, rows, change)
-                if (moved := divergence(real, patches.before)[0]) > 0.001:
-                    recovered = 1 - divergence(real, own)[0] / moved
-                    about += f" It recovers {share(recovered)} of this patch."
+                changes["Formula's patch"] = formula.change([request.prompt], [request.edited])
             except RoleRulesError as error:
                 about += f" It cannot make this edit: {error}."
-        cases["Edited prompt"] = patches.after
-        chances = likeliest(softmax(np.concatenate([*cases.values()]), axis=1), model.answers.name)
+
+        def logits(each: PromptedModel) -> Floats:
+            patched = each.patched([prompt] * len(changes), site, np.vstack([*changes.values()]))
+            return np.vstack([patched, each.logits([edited])])
+
+        compared = logits(model)
+        if "Formula's patch" in changes:
+            moved, missed = divergence(compared[[0, 2]], compared[[1, 1]])
+            if moved > 0.001:
+                about += f" It recovers {share(1 - missed / moved)} of this patch."
+        predicted = worked(model, (prompt, edited), compared, logits, always=typed)
+        if typed:
+            about += f" The answers here include {listed(map(quoted, typed))}, which you typed."
         return {
             "about": f"{where}. {about}",
-            "cases": list(cases),
-            "chances": [[quoted(name), *map(percent, each)] for name, each in chances],
-            "choices": self._task.choices(edited),
+            "cases": [*changes, "Edited prompt"],
+            "chances": chance_sections(predicted),
+            "choices": self._task.choices(prompt, edited),
         }
+
+    def _typed_answers(self, pair: Pair) -> list[str]:
+        """New words in a slot whose own words are answers, each spelt as those answers are."""
+        answers = self._model.answers
+        spaces = {text.lstrip(): text.removesuffix(text.lstrip()) for text in answers.texts or ()}
+        typed = {}
+        for part in (part for prompt in pair for part in prompt.parts if part.slot and part.text):
+            words = self._task.lists.get(part.kind) or self._task.lists.get(part.slot, [])
+            space = next((spaces[word] for word in words if word in spaces), None)
+            if space is not None and part.text not in words:
+                ids = self._model.prompting.continuation(pair[0].text, space + part.text)
+                if ids and ids not in answers.by_tokens:
+                    typed[ids] = space + part.text
+        return list(typed.values())

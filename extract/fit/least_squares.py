@@ -59,14 +59,14 @@ class Ridge:
         for start in range(0, targets.shape[1], _CHUNK):
             some = slice(start, start + _CHUNK)
             cross = self.cross(targets[:, some])
-            found = (self._iterate if self._blocks is None else self._exact)(cross, penalty)
+            found = self._solved(cross, penalty)
             weights[:, some] = found
             bias[some] -= self.means @ found
         return weights, bias.astype(np.float32)
 
     def influence(self, rows: Floats, penalty: float) -> Floats:
         """[N, k]: each target's weight in the predictions for rows [k, P], less the bias."""
-        solved = self._exact(rows.T, penalty)
+        solved = self._solved(rows.T, penalty)
         return np.asarray(self._design @ solved - self.means @ solved)
 
     def best_penalty(
@@ -126,6 +126,11 @@ class Ridge:
         if not self._is_sparse:
             return np.zeros(len(self.means))
         return np.asarray(self._design.astype(np.float64).sum(axis=0))
+
+    def _solved(self, cross: Floats, penalty: float) -> Floats:
+        if self._blocks is None:
+            return self._iterate(cross, penalty)
+        return self._exact(cross, penalty)
 
     def _exact(self, cross: Floats, penalty: float) -> Floats:
         """Centring would join the blocks, so it is done afterwards, by Sherman and Morrison."""

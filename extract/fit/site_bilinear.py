@@ -30,7 +30,7 @@ class Product(NamedTuple):
 def _axes(table: Floats, axis: int) -> Floats:
     """The principal directions among the words, or among the roles, as columns."""
     rows = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).astype(np.float64)
-    return np.linalg.eigh(rows @ rows.T)[1][:, ::-1].astype(np.float32)
+    return np.asarray(np.linalg.svd(rows, full_matrices=False)[0], np.float32)
 
 
 def _product(table: Floats, f: Floats, r: Floats) -> Product:
@@ -54,15 +54,15 @@ def smallest_products(
             cut = _product(small, f[:, :m], r[:, :n]).table  # noqa: B023
             return loss(projected.with_table(number, cut)) <= allowed  # noqa: B023
 
-        counts = range(1, len(f) + 1)
+        counts = range(1, f.shape[1] + 1)
         sizes = [
             (bisect_left(counts, True, key=partial(will_do, n)) + 1, n)
-            for n in range(1, len(r) + 1)
+            for n in range(1, r.shape[1] + 1)
         ]
         m, n = min(
-            (s for s in sizes if s[0] <= len(f)),
+            (s for s in sizes if s[0] <= f.shape[1]),
             key=lambda s: s[0] * s[1],
-            default=(len(f), len(r)),
+            default=(f.shape[1], r.shape[1]),
         )
         products.append(_product(table, f[:, :m], r[:, :n]))
         fit = fit.with_table(number, products[-1].table)

@@ -11,8 +11,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..schemes.terms import Binding, Term
 from ..support.arrays import Floats, Ints
@@ -20,6 +22,7 @@ from ..tasks.prompts.prompt import Pair, Prompt
 from .least_squares import Ridge
 
 Column = tuple[str | None, str | None]  # A word and a role. None stands for any.
+Sparse = Any  # A `csr_array`. A prompt has a few of the words, of which there may be thousands.
 _CACHED_TERMS = 64
 
 
@@ -44,16 +47,18 @@ class TermColumns:
     def numbers(self) -> dict[Column, int]:
         return {column: n for n, column in enumerate(self.columns)}
 
-    def of_bindings(self, rows: Sequence[Sequence[Binding]]) -> Floats:
+    def of_bindings(self, rows: Sequence[Sequence[Binding]]) -> Sparse:
         """[rows, columns]"""
-        found = np.zeros((len(rows), len(self.columns)))
-        for row, bindings in zip(found, rows, strict=True):
-            for column in (column for binding in bindings for column in _columns(binding)):
-                if column in self.numbers:
-                    row[self.numbers[column]] += 1
-        return found
+        numbers: list[int] = []
+        ends = [0]
+        for bindings in rows:
+            columns = (column for binding in bindings for column in _columns(binding))
+            numbers += [self.numbers[column] for column in columns if column in self.numbers]
+            ends.append(len(numbers))
+        ones = np.ones(len(numbers))
+        return sparse.csr_array((ones, numbers, ends), shape=(len(rows), len(self.columns)))
 
-    def of(self, prompts: Sequence[Prompt]) -> Floats:
+    def of(self, prompts: Sequence[Prompt]) -> Sparse:
         return self.of_bindings([self.term.bindings(prompt, self.position) for prompt in prompts])
 
     def changed(self, pair: Pair) -> set[Binding]:
@@ -62,7 +67,8 @@ class TermColumns:
         return set((one - other) + (other - one))
 
     def of_edits(self, pairs: Sequence[Pair]) -> Floats:
-        return self.of([edited for _, edited in pairs]) - self.of([prompt for prompt, _ in pairs])
+        after = self.of([edited for _, edited in pairs])
+        return np.asarray((after - self.of([prompt for prompt, _ in pairs])).toarray())
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,16 +126,20 @@ class Fitter:
     def __init__(self, prompts: Sequence[Prompt], families: Ints, position: str) -> None:
         self.prompts, self.position = prompts, position
         self._families = np.unique(families, return_inverse=True)[1]
+        members = sparse.eye_array(self._families.max() + 1, format="csr")[self._families]
+        self._members: Sparse = members  # [prompts, families]
         self.design = lru_cache(_CACHED_TERMS)(self._design)
 
-    def centred(self, values: Floats) -> Floats:
-        sums = np.zeros((self._families.max() + 1, values.shape[1]))
-        np.add.at(sums, self._families, values)
-        return np.asarray(values - (sums / np.bincount(self._families)[:, None])[self._families])
+    def centred(self, values: Any) -> Any:
+        """An array [prompts, columns], dense or sparse, less each family's mean."""
+        sizes = sparse.diags_array(np.bincount(self._families)[self._families], dtype=float)
+        sums = self._members @ (self._members.T @ values)
+        # Dividing last leaves an exact 0 where a family's values are all alike.
+        return sizes.power(-1) @ (sizes @ values - sums)
 
-    def _design(self, term: Term) -> tuple[TermColumns, Floats]:
+    def _design(self, term: Term) -> tuple[TermColumns, Sparse]:
         part = TermColumns.seen(term, self.position, self.prompts)
-        return part, self.centred(part.of(self.prompts)).astype(np.float32)
+        return part, self.centred(part.of(self.prompts))
 
     def of(self, rows: Ints) -> Fitter:
         return Fitter([self.prompts[row] for row in rows], self._families[rows], self.position)
@@ -140,7 +150,7 @@ class Fitter:
         return Counter(word for word in found if word is not None)
 
     def _ridge(self, terms: Sequence[Term]) -> Ridge:
-        return Ridge(np.hstack([self.design(term)[1] for term in terms], dtype=np.float64))
+        return Ridge(sparse.hstack([self.design(term)[1] for term in terms], format="csr"))
 
     def influences(
         self, terms: Sequence[Term], rows: Floats, penalties: Sequence[float]

@@ -16,6 +16,7 @@ from .site_fit import Fitter, SiteFit, TermColumns
 
 MEASURING_PROMPTS = 12
 _WITHHELD, _MOST_WITHHELD = 4, 8  # One word in so many, but no more than this many.
+_MOST_KNOWN = 500  # Words from which a pair is predicted. The time grows with their cube.
 _PENALTIES = (1e-3, 0.03, 1.0, 1e3)  # For a kernel whose diagonal is about 1.
 
 
@@ -40,9 +41,10 @@ def withheld(
         return None
     terms = [replace(part.term, groups=()) for part in fit.parts]  # A group would give a word away.
     fit, random = fitter.fit(terms, states, penalty), Random(seed)
-    words, _ = fit.keys(number)
-    seen = {word: [role for own, role in fit.bindings(number) if own == word] for word in words}
-    able = [word for word in words if word and seen[word][1:]]
+    seen: dict[str | None, list[str]] = {}
+    for word, role in fit.bindings(number):
+        seen.setdefault(word, []).append(role)
+    able = [word for word in seen if word and seen[word][1:]]
     chosen = random.sample(able, min(_MOST_WITHHELD, len(able) // _WITHHELD))
     pairs: list[Binding] = [(word, random.choice(seen[word])) for word in chosen]
 
@@ -74,6 +76,7 @@ def _completed(fit: SiteFit, number: int, pairs: Sequence[Binding]) -> SiteFit:
         others = [n for n, other in enumerate(roles) if (word, other) in seen]
         needed = [role, *(roles[n] for n in others)]
         known = [n for n, other in enumerate(words) if all((other, r) in seen for r in needed)]
+        known = known[:_MOST_KNOWN]
         if not others or len(known) < 2:
             continue
         means, at = table[known].mean(axis=0), (words.index(word), roles.index(role))

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from rich.cells import cell_len
+
 from ..causal.intervals import Estimate, Score
 from ..support.latex import escape
-from ..support.wording import percent
+from ..support.wording import padded, percent, visible
 
 _MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
 _INTERVALS = ("score", "estimate")
@@ -75,16 +77,16 @@ class Table:
         return list(zip(*columns, strict=True))
 
     def text(self) -> str:
-        lines = [self.headings, *self.cells]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        padded = (
+        lines = [[*map(visible, line)] for line in (self.headings, *self.cells)]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        aligned = (
             "  ".join(
-                cell.rjust(width) if right else cell.ljust(width)
+                cell.rjust(width) if right else padded(cell, width)
                 for cell, width, right in zip(line, widths, self.numeric, strict=True)
             ).rstrip()
             for line in lines
         )
-        return "\n".join(padded)
+        return "\n".join(aligned)
 
     def markdown(self) -> str:
         head, *body = (map(markdown_text, line) for line in (self.headings, *self.cells))
@@ -137,7 +139,7 @@ def tabulate(
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|$~&<>]", lambda found: "\\" + found[0], text)
+    return re.sub(r"[\\`*_\[\]|$~&<>]", lambda found: "\\" + found[0], visible(text))
 
 
 def _cell(value: Any, kind: str) -> str:

@@ -21,7 +21,7 @@ from .lines import RulesLine, read_feature, read_test, read_value
 from .rule_list import RuleList
 from .writing import FORMAT, GRAMMAR_MARK
 
-_GROUP = re.compile(rf"\s*(?!role\s){GROUP}")
+_GROUP = re.compile(rf"\s*{GROUP}")
 
 
 def load_rules(

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from ..support.wording import listed
+from ..support.wording import listed, visible
 from ..tasks.prompts.prompt import Prompt
 from .slot_roles import bound, source_of
 
@@ -88,7 +88,7 @@ class Term:
             word = "its own word" if own == position else f"the word in {braced(own)}"
             return "the group of " * bool(self.groups) + word + f", bound to {roles}" * bool(roles)
         words = "groups of the " * bool(self.groups) + f"words in {listed(map(braced, self.slots))}"
-        return f"the {words}, each bound to {roles}" if roles else f"the {words}, in no order"
+        return f"the {words}, each bound to {roles}" if roles else f"the {words}"
 
     def word_with(self, role: str) -> str | None:
         """Such as: the word in {a} or {b} that has appeared once."""
@@ -103,7 +103,7 @@ def in_words(terms: Sequence[Term], position: str = "") -> str:
 
 
 def braced(slot: str) -> str:
-    return f"{{{slot}}}"
+    return f"{{{visible(slot)}}}"
 
 
 def offered(prompts: Sequence[Prompt], position: str) -> Iterator[Term]:

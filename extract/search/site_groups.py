@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
+from scipy.spatial.distance import cdist
 
 from ..support.arrays import Floats, Ints
 
@@ -26,21 +27,27 @@ def groupings(counts: Counter[str], vectors: Floats) -> Iterator[list[list[str]]
     """
     if (most := min(MOST_GROUPS, len(counts) // _LEAST_SIZE)) < 2 or vectors.shape[2] < 2:
         return
-    # Ward's method weighs a word by how often it is repeated.
-    shares = np.array([*counts.values()]) * min(1, _CLUSTERED / counts.total())
-    repeats = np.ceil(shares).astype(int)
-    halves = [vectors[:, :, n::2].reshape(len(counts), -1).repeat(repeats, 0) for n in (0, 1)]
-    *trees, tree = map(ward, (*halves, np.hstack(halves)))
+    # Ward's method weighs a word by how often it is repeated. Rarer words join a group afterwards.
+    sightings = np.array([*counts.values()])
+    common = np.sort(np.argsort(-sightings, kind="stable")[:_CLUSTERED])
+    shares = sightings[common] * min(1, _CLUSTERED / sightings[common].sum())
+    clustered = common.repeat(np.ceil(shares).astype(int))
+    halves = [vectors[:, :, n::2].reshape(len(counts), -1) for n in (0, 1)]
+    points = np.hstack(halves)
+    halves = [half[clustered] for half in halves]
+    *trees, tree = map(ward, (*halves, points[clustered]))
 
     def spread(count: int) -> float:
         return sum(map(_spread, halves[::-1], (fcluster(t, count, "maxclust") for t in trees)))
 
     for count in range(2, most + 1):
         if spread(count) <= _GAP * spread(count - 1):
-            labels = dict(
-                zip(counts, fcluster(tree, count, "maxclust")[np.cumsum(repeats) - 1], strict=True)
-            )
-            yield [[word for word in labels if labels[word] == n] for n in set(labels.values())]
+            own = np.unique(fcluster(tree, count, "maxclust"), return_inverse=True)[1]
+            centres = [points[clustered[own == n]].mean(axis=0) for n in range(own.max() + 1)]
+            labels = cdist(points, np.array(centres)).argmin(axis=1)
+            labels[clustered] = own
+            words = list(counts)
+            yield [[words[n] for n in np.flatnonzero(labels == label)] for label in set(own)]
 
 
 def _spread(points: Floats, labels: Ints) -> float:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 from ..causal.patches import Slopes
 from ..fit.least_squares import LEAST_PENALTY
 from ..fit.site_bilinear import Product, smallest_products
-from ..fit.site_fit import Fitter, SiteFit
+from ..fit.site_fit import Fitter, SiteFit, Sparse
 from ..fit.site_unseen import Withheld, withheld
 from ..schemes.terms import Term, offered
 from ..support.arrays import Floats
@@ -67,8 +68,7 @@ class SiteSearch:
         distinct: dict[frozenset[int], Term] = {}
         for term in offered(fitter.prompts, fitter.position):
             if self._edits(term).any():  # No edit could test a term that none of them changes.
-                columns = (column.tobytes() for column in fitter.design(term)[1].T if column.any())
-                distinct.setdefault(frozenset(map(hash, columns)), term)
+                distinct.setdefault(_column_digests(fitter.design(term)[1]), term)
         self.terms = list(distinct.values())
 
     def _influence(self, terms: Sum) -> list[Floats]:
@@ -158,6 +158,17 @@ class SiteSearch:
         return next(
             (each for each in options if self._rated(each, site)[0].value <= allowed), terms
         )
+
+
+def _column_digests(design: Sparse) -> frozenset[int]:
+    """Two terms that have the same ones say the same of the fitted prompts."""
+    columns = design.tocsc()
+    columns.eliminate_zeros()
+    return frozenset(
+        hash((columns.indices[start:end].tobytes(), columns.data[start:end].tobytes()))
+        for start, end in pairwise(columns.indptr)
+        if start < end
+    )
 
 
 def _with(terms: Sum, number: int, term: Term) -> Sum:

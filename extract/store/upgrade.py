@@ -159,7 +159,16 @@ def _from_lists_of_rules(summary: Json) -> None:
 
 
 def _layers(layers: Json) -> None:
-    layers["format"] = 2  # It only gained keys.
+    """It only gained keys. Without `slot_edits`, a site's `edits` are those of all slots."""
+    layers["format"] = 3
+
+
+def _made_from(made_from: Json) -> None:
+    """Format 1 has no outputs to know the model by, and no date for a chat template."""
+    if made_from["format"] == 1:
+        options = {"date": "2025-01-01"} if made_from["chat"] else {}
+        made_from.update(format=2, outputs=[], floor=0, chat_options=options)
+        made_from["computed_in"] = made_from["precision"]
 
 
 _UPGRADES: dict[str, Callable[[Json], None]] = {
@@ -168,4 +177,5 @@ _UPGRADES: dict[str, Callable[[Json], None]] = {
     "Audit": _small_records,
     "Sweep": _sweep,
     "Layers": _layers,
+    "MadeFrom": _made_from,
 }

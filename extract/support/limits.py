@@ -9,3 +9,8 @@ WIDTH = 65_536
 VOCABULARY = 200_000
 HOSTED_WORDS = 30_000_000  # With a state for each word: the words that all states hold together.
 TABLE_NUMBERS = 10**8  # Words × width for a run, and pairs × width for one role scheme.
+
+# For a map
+TRIALS = 2_000
+SLOT_VALUES = 10_000  # The texts that one slot can hold. There may be as many answers.
+SHARED_BEGINNINGS = 128  # Among the answers. With a token for each digit, 0 to 999 have about 100.

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 from difflib import SequenceMatcher
+
+from rich.cells import cell_len
 
 NO_VARIANCE = "one input has no variance to explain"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -23,6 +26,12 @@ def percent(share: float | None, digits: int = 1) -> str:
     return f"{share:z.{digits}%}"
 
 
+def probability(chance: float) -> str:
+    """In per cent, and with a digit that is not 0, however small it is."""
+    digits = -math.floor(math.log10(100 * chance)) if 0 < chance < 0.01 else 0
+    return percent(chance, digits) if digits <= 6 else "<0.000001%"
+
+
 def fit_text(r2: float | None) -> str:
     return f"no R² ({NO_VARIANCE})" if r2 is None else f"R² {r2:z.3f}"
 
@@ -39,8 +48,18 @@ def with_article(noun: str) -> str:
     return f"{'an' if noun[:1].upper() in 'AEIOU' else 'a'} {noun}"
 
 
+def visible(text: str) -> str:
+    """The text on one line, with an escape for each character that would not show as itself."""
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+
+
 def quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+    return visible(json.dumps(text, ensure_ascii=False))
+
+
+def padded(text: str, width: int) -> str:
+    """The text, filled with spaces to so many of a terminal's columns."""
+    return text + " " * (width - cell_len(text))
 
 
 def listed(items: Iterable[str], last: str = "and") -> str:

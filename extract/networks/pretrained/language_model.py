@@ -2,27 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import Tensor
 
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
+from ...support.wording import quoted
 from ...tasks.prompts.prompt import LAST, Pair, Prompt, Prompts
-from ..site import Setup, Site
-from .models import load_model
-from .prompting import Answers, Prompting
+from ..site import Site
+from .answers import Answers
+from .prompting import Prompting
 from .readouts import LanguageModel, readout_of
 from .resuming import Patch, Resuming
 
+_SAMPLED_PROMPTS = 8
+_SAMPLED_TOKENS = 8  # Of the likeliest, and as many others, in a sample of the model's outputs.
+
 
 class PromptedModel:
-    """`examples` are some of the task's prompts. The first shows how answers are tokenized."""
+    """`examples` are some of the task's prompts. The first shows how answers are tokenized.
+
+    With `chat`, which has the chat template's options, each prompt is a user's message.
+    """
 
     def __init__(
         self,
@@ -32,7 +40,7 @@ class PromptedModel:
         examples: Sequence[Prompt],
         blocks: str | None,
         *,
-        chat: bool,
+        chat: Mapping[str, Any] | None = None,
         heads: bool = False,
     ) -> None:
         kinds = (readout_of(kind.__name__, model.config) for kind in type(model).__mro__)
@@ -42,15 +50,19 @@ class PromptedModel:
                 "For other models, use a grammar's task with --at all or --at last."
             )
         self.model = model
-        self.prompting = Prompting(
-            tokenizer, model.config.get_text_config(), task.prefix, chat=chat
-        )
+        self.prompting = Prompting(tokenizer, model.config.get_text_config(), task.prefix, chat)
         self.answers = Answers(task.answers, self.prompting, examples[0].text)
         self.places = lru_cache(2**12)(lambda prompt: task.places(prompt, self.prompting.tokens))
         self._resuming = Resuming(LanguageModel(model, self.prompting), blocks, heads=heads)
         self._resuming.prepare([*map(self.ids, examples)])
         self.heads = self._resuming.heads.count if self._resuming.heads else 0
         self.depth, self.is_fast = self._resuming.depth, self._resuming.is_fast
+
+    def comparing(self, answers: Sequence[str] | None, prompt: Prompt) -> PromptedModel:
+        """The same model with other answers, which would follow this prompt."""
+        other = copy(self)
+        other.answers = Answers(answers, self.prompting, prompt.text)
+        return other
 
     def ids(self, prompt: Prompt) -> tuple[int, ...]:
         return self.prompting.tokens(prompt.text).ids
@@ -65,6 +77,14 @@ class PromptedModel:
         )
         sums = np.array([float(sample.double().sum()) for sample in samples])
         return [round(float(sums[start::8].sum()), 6) for start in range(8)]
+
+    def sampled_outputs(self, prompts: Sequence[Prompt]) -> list[float]:
+        """Some log-probabilities. They tell apart models with equal weights, as adapters make."""
+        logits = self.comparing(None, prompts[0]).logits(prompts[:_SAMPLED_PROMPTS])
+        chances = log_softmax(logits, axis=1)
+        likeliest = np.sort(chances, axis=1)[:, -_SAMPLED_TOKENS:]
+        others = chances[:, :: 1 + chances.shape[1] // _SAMPLED_TOKENS]
+        return [round(float(each), 4) for each in np.hstack([likeliest, others]).ravel()]
 
     def record(
         self, prompts: Sequence[Prompt], sites: Sequence[Site], *, keep: bool = False
@@ -117,11 +137,22 @@ class PromptedModel:
             return self._in_batches(prompts, site, changes, gradient)
 
     def _logits(self, patches: list[Patch], site: Site) -> Tensor:
-        def after(more: tuple[int, ...], only: Sequence[int] | None) -> Tensor:
-            longer = [patch._replace(ids=patch.ids + more) for patch in patches]
-            return self._resuming.logits(longer, _layer(site), only, site.head)
+        forks = self.answers.forks
+        first = self._resuming.logits(patches, _layer(site), self.answers.first_tokens, site.head)
+        if not forks:
+            return first
+        if max(len(patch.ids) for patch in patches) + len(forks[-1]) > self.prompting.longest:
+            raise RoleRulesError(
+                f"the model reads {self.prompting.longest:,} tokens, and the prompts leave no room "
+                f"for {quoted(self.prompting.shown(*forks[-1]))}, with which several answers begin"
+            )
+        further = self._resuming.after_forks(patches, _layer(site), forks, site.head)
+        return self.answers.scores(first, further)
 
-        return self.answers.logits(after)
+    def _token(self, prompt: Prompt, site: Site) -> int:
+        if site.position in (None, LAST):
+            return len(self.ids(prompt)) - 1
+        return self.places(prompt)[site.position]
 
     def _in_batches(
         self,
@@ -131,39 +162,17 @@ class PromptedModel:
         work: Callable[[list[Patch], list[int]], Tensor],
     ) -> Floats:
         patches = [
-            Patch(self.ids(prompt), self.places(prompt)[site.position or LAST], change)
+            Patch(self.ids(prompt), self._token(prompt, site), change)
             for prompt, change in zip(prompts, torch.tensor(changes).float(), strict=True)
         ]
         found: dict[int, Floats] = {}
-        for numbers in self._resuming.batches(patches):
+        for numbers in self._resuming.batches(patches, len(self.answers.forks)):
             rows = work([patches[n] for n in numbers], numbers).cpu().numpy()
             found.update(zip(numbers, rows, strict=True))
         if not np.isfinite(stacked := np.stack([found[n] for n in range(len(patches))])).all():
-            raise RoleRulesError(f"the model overflows at {site}. Try --precision float32.")
+            raise RoleRulesError(f"the model's logits or gradients are not finite at {site}")
         return stacked
 
 
 def _layer(site: Site) -> int:
     return int(site.layer or 0)
-
-
-@contextmanager
-def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any]]:
-    """A model and its tokenizer, from their name or as given. A given one is left as it was."""
-    if isinstance(network, str):
-        network = load_model(
-            network.removeprefix("hf:"), device, setup.precision, with_readout=True
-        )
-    network, tokenizer = network if isinstance(network, tuple | list) else (network, None)
-    if not isinstance(network, torch.nn.Module) or not hasattr(network, "config") or not tokenizer:
-        raise RoleRulesError(
-            "network must be hf:NAME, a model's folder, or a model of transformers with its "
-            "tokenizer: network=(model, tokenizer)"
-        )
-    modes = {module: module.training for module in network.modules()}
-    try:
-        with torch.inference_mode(False):
-            yield network.eval(), tokenizer
-    finally:
-        for module, mode in modes.items():
-            module.training = mode

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,10 +16,15 @@ from ...support.errors import RoleRulesError
 from ...support.wording import counted
 from .readouts import readout_of
 
+_NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
+
 
 @contextmanager
 def _loading(name: str) -> Iterator[Any]:
     """Gives the transformers library, and turns whatever it raises into a message."""
+    # Otherwise transformers asks the hub to open a pull request on a model with no safetensors.
+    before = os.environ.get(_NO_CONVERSION)
+    os.environ[_NO_CONVERSION] = "1"
     try:
         import transformers
 
@@ -32,10 +38,44 @@ def _loading(name: str) -> Iterator[Any]:
             f"{name} needs {error.name}. For the `hf` extra, in a clone: pip install '.[hf]'"
         ) from None
     except Exception as error:  # The hub, the file formats and each model all have their own.
-        cause = str(error).strip().split("\n")[0]
-        raise RoleRulesError(
-            f"cannot load the model {name}, which needs safetensors weights: {cause}"
-        ) from None
+        raise RoleRulesError(f"cannot load the model {name}: {_cause(error)}") from None
+    finally:
+        if before is None:
+            del os.environ[_NO_CONVERSION]
+        else:
+            os.environ[_NO_CONVERSION] = before
+
+
+def _cause(error: Exception) -> str:
+    """It replaces the library's message where that advises options which rolerules has not."""
+    from huggingface_hub import errors
+
+    message = str(error).strip()
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, errors.HfHubHTTPError | errors.HFValidationError):
+        cause = cause.__cause__
+    if isinstance(cause, errors.GatedRepoError):
+        return (
+            "it is gated. Ask for access on its page at the hub, and log in with `hf auth login`."
+        )
+    if isinstance(cause, errors.RepositoryNotFoundError | errors.HFValidationError):
+        return (
+            "there is no such folder, and the hub shows no model of that name. If it is private, "
+            "log in with `hf auth login`."
+        )
+    if isinstance(cause, errors.HfHubHTTPError):
+        return f"the hub answers {cause.response.status_code} {cause.response.reason_phrase}."
+    if "trust_remote_code" in message:
+        return (
+            "it needs code of its own, which rolerules does not run. Load it in Python, and give "
+            "network=(model, tokenizer)."
+        )
+    if "file named model.safetensors" in message:
+        return (
+            "it has no weights as safetensors, and rolerules loads no pickle, such as a .bin file. "
+            "If you trust the model, load it in Python, and save it again with save_pretrained."
+        )
+    return message.split("\n")[0]
 
 
 def load_model(name: str, device: str, precision: str, *, with_readout: bool) -> tuple[Any, Any]:
@@ -45,7 +85,8 @@ def load_model(name: str, device: str, precision: str, *, with_readout: bool) ->
         saved_as = (config.architectures or [""])[0]
         readout = readout_of(saved_as, config) if with_readout else None
         kind = getattr(transformers, readout.auto_class if readout else "AutoModel")
-        if saved_as.endswith("EncoderModel"):  # Half a model, which AutoModel would make whole.
+        # The automatic classes would make half a model whole, and lack some that also see images.
+        if saved_as.endswith("EncoderModel") or type(config) not in kind._model_mapping:
             kind = getattr(transformers, saved_as, kind)
         model, report = kind.from_pretrained(
             name,

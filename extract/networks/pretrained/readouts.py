@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ...data.corpus import Words, as_words
 from ...support.errors import RoleRulesError
+from .stream import input_device
 from .tokens import Ids, Tokenizing
 
 _REMEMBERED = 2**16  # Answers whose spellings are kept.
@@ -59,9 +60,11 @@ class LanguageModel(Classifier):
         self._tokens, self._spellings = tokens, lru_cache(_REMEMBERED)(tokens.spellings)
         self._likelier = lru_cache(_REMEMBERED)(self._likeliest)
         ends = model.generation_config.eos_token_id
-        self._ends = torch.tensor(() if ends is None else ends, device=model.device).flatten()
+        self.device = input_device(model)
+        self._ends = torch.tensor(() if ends is None else ends, device=self.device).flatten()
         takes = inspect.signature(model.forward).parameters
-        self.last_only = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
+        # Given a count in place of an index, some models also cut the stream that hooks see.
+        self.last_only = {"logits_to_keep": torch.tensor([-1])} if "logits_to_keep" in takes else {}
         self.cache_name = "cache" if "cache" in takes else "past_key_values"  # Releases differ.
 
     def ids(self, words: Words, output: Words) -> Ids:
@@ -73,7 +76,7 @@ class LanguageModel(Classifier):
         spellings = self._spellings(words, output)
         if len(spellings) == 1:
             return spellings[0]
-        prompt = torch.tensor([self._tokens.ids(words)], device=self.model.device)
+        prompt = torch.tensor([self._tokens.ids(words)], device=self.device)
 
         def chances(written: Ids) -> Tensor:
             return self.logits(prompt, prompt.new_tensor([written])).float().log_softmax(1)[0]

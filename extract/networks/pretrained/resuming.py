@@ -23,6 +23,7 @@ from .stream import Stream
 from .tokens import Ids
 
 _BATCH_TOKENS = 512  # Fewer would leave a CPU waiting for the weights, and more only take memory.
+_COPIES_PER_TOKEN = 8  # Copying so many tokens' keys and values costs as much as running one.
 _KEPT_BYTES = 2**29  # Of readings. A prompt whose reading was dropped is read again.
 
 
@@ -53,11 +54,10 @@ class _Reading(NamedTuple):
 
 class Resuming:
     def __init__(self, readout: LanguageModel, blocks: str | None, *, heads: bool) -> None:
-        self.model, self._readout, self._stream = (
-            readout.model,
-            readout,
-            Stream(readout.model, blocks),
-        )
+        self.model = readout.model
+        self._readout = readout
+        self._device = readout.device
+        self._stream = Stream(readout.model, blocks)
         self.depth, self.is_fast = len(self._stream.blocks), False
         self.heads = Heads(self.model.config, self._stream.blocks) if heads else None
         self._opening: tuple[Ids, _Reading] | None = None
@@ -65,34 +65,54 @@ class Resuming:
 
     @torch.no_grad()
     def prepare(self, prompts: Sequence[Ids]) -> None:
-        """Read what the prompts begin with, and take the short cuts only if they change nothing."""
-        some = [prompts[0], prompts[-1] + prompts[-1][-1:]]  # Of two lengths, to try the padding.
-        inputs = (torch.tensor([ids], device=self.model.device) for ids in some)
-        own = torch.cat([self._readout.logits(ids, ids[:, :0]) for ids in inputs]).float()
+        """Check that patches act, and take the short cuts only if they change nothing."""
+        # Two lengths try the padding, and both leave room for a further token.
+        longest = max([*prompts, prompts[0][:1] * 3], key=len)
+        some = [longest[:-1], prompts[-1][: len(longest) - 2]]
+        places = [len(some[0]) - 1, len(some[1]) // 2]
+
+        def unhooked(ids: Ids) -> Tensor:
+            tokens = torch.tensor([ids], device=self._device)
+            return self._readout.logits(tokens, tokens[:, :0]).float()
+
+        def patches(layer: int, scale: float) -> list[Patch]:
+            readings = zip(self.keep(some), places, strict=True)
+            states = (self.states(reading, layer)[n].float() for reading, n in readings)
+            return [*map(Patch, some, places, (scale * state.flip(0) for state in states))]
+
+        def patched(layer: int, scale: float) -> Tensor:
+            return self.logits(patches(layer, scale), layer, None)
+
+        def patched_and_one_token_on(layer: int) -> Tensor:
+            further = self.after_forks(patches(layer, 0.1), layer, [longest[-1:]])
+            return torch.cat([patched(layer, 0.1), further[:, 0]])
+
+        self._stream.require_one_call_each(lambda: unhooked(some[1]))
+        own = torch.cat([*map(unhooked, some)])
         allowed = (2e-3 if self.model.dtype.itemsize > 2 else 0.2) * float(own.std(dim=1).mean())
 
         def agree(one: Tensor, other: Tensor) -> bool:
             return float((one.log_softmax(1) - other.log_softmax(1)).abs().mean()) <= allowed
 
-        def patched(scale: float) -> Tensor:
-            layer, places = self.depth // 2, [len(some[0]) - 1, len(some[1]) // 2]
-            states = (
-                self.states(r, layer)[n].float()
-                for r, n in zip(self.keep(some), places, strict=True)
-            )
-            patches = [*map(Patch, some, places, (scale * state.flip(0) for state in states))]
-            return self.logits(patches, layer, None)
-
-        if not agree(patched(0), own):
+        middle = self.depth // 2
+        if not agree(written_back := patched(middle, 0), own):
             raise RoleRulesError(
                 "writing the model's own states back changes its logits, so they are not its "
                 "residual stream. Name its list of Transformer blocks with --blocks."
             )
-        whole, self.is_fast, self._kept = patched(0.1), True, {}
+        for layer in sorted({0, middle, self.depth}):
+            if torch.equal(patched(layer, 1), written_back):
+                raise RoleRulesError(
+                    f"changing the state at layer {layer} leaves the model's logits just as they "
+                    "were, so patches do not reach it. Name its list of blocks with --blocks."
+                )
+        whole = patched_and_one_token_on(middle)
+        self.is_fast = True
+        self._kept = {}
         try:
             if opening := prompts[0][: shared_start(*(ids[:-1] for ids in prompts))]:
                 self._opening = opening, next(self.read([opening]))[1]
-            self.is_fast = agree(patched(0.1), whole)
+            self.is_fast = agree(patched_and_one_token_on(middle), whole)
         except Exception as error:  # Each kind of model fails in its own way on a plain cache.
             if is_out_of_memory(error):
                 raise
@@ -114,7 +134,7 @@ class Resuming:
 
     @torch.no_grad()
     def _read(self, batch: Sequence[Ids], shared: int) -> list[_Reading]:
-        ids = torch.tensor(batch, device=self.model.device)
+        ids = torch.tensor(batch, device=self._device)
         options: dict[str, Any] = {
             "attention_mask": torch.ones_like(ids),
             "use_cache": self.is_fast,
@@ -163,7 +183,7 @@ class Resuming:
             return of(reading)
         return torch.cat([of(self._opening[1])[: reading.shared], of(reading)])
 
-    def batches(self, patches: Sequence[Patch]) -> Iterator[list[int]]:
+    def batches(self, patches: Sequence[Patch], forks: int = 0) -> Iterator[list[int]]:
         """Their numbers, with those together that have about as many tokens left to run."""
 
         def left(number: int) -> int:
@@ -171,13 +191,15 @@ class Resuming:
 
         batch: list[int] = []
         for number in sorted(range(len(patches)), key=left):
-            # Each patch also copies its earlier tokens' keys and values, at a fraction of the cost.
-            size = max(left(number), len(patches[number].ids) // 8)
+            copied = len(patches[number].ids) // _COPIES_PER_TOKEN
+            each_fork = 1 + copied if self.is_fast else left(number)
+            size = max(left(number), copied) + forks * each_fork
             if batch and (len(batch) + 1) * size > _BATCH_TOKENS:
                 yield batch
                 batch = []
             batch.append(number)
-        yield from [batch] * bool(batch)
+        if batch:
+            yield batch
 
     def logits(
         self,
@@ -189,7 +211,50 @@ class Resuming:
         """For one batch, the next token's [patches, columns], with gradients if those are on."""
         if not self.is_fast and len({len(patch.ids) for patch in patches}) > 1:
             return torch.cat([self.logits([patch], layer, only, head) for patch in patches])
-        readings, device = self.keep([patch.ids for patch in patches]), self.model.device
+        return self._run(patches, layer, only, head)[0]
+
+    def after_forks(
+        self, patches: Sequence[Patch], layer: int, forks: Sequence[Ids], head: int | None = None
+    ) -> Tensor:
+        """For one batch, the logits [patches, forks, vocabulary] after each fork's further tokens.
+
+        The patched prompt is run once, and all the forks go on from its keys and values.
+        """
+        if not self.is_fast:
+            longer = ([patch._replace(ids=patch.ids + fork) for patch in patches] for fork in forks)
+            return torch.stack([self.logits(each, layer, None, head) for each in longer], dim=1)
+        _, options = self._run(patches, layer, [0], head)
+        mask = options["attention_mask"]
+        below = self._memory(self.keep([patch.ids for patch in patches]), 0, mask.shape[1], 0)
+        above = options[self._readout.cache_name].layers[layer:]
+        memory = [*below[:layer], *((block.keys, block.values) for block in above)]
+        most = max(1, _BATCH_TOKENS * _COPIES_PER_TOKEN // mask.numel())
+        logits = []
+        for _, equally_long in groupby(forks, len):
+            tokens = torch.tensor(list(equally_long), device=self._device)
+            logits += [self._go_on(memory, mask, some) for some in tokens.split(most)]
+        return torch.cat(logits, dim=1)
+
+    def _go_on(self, memory: Sequence[Any], mask: Tensor, forks: Tensor) -> Tensor:
+        """[prompts, forks, vocabulary], for `forks` [forks, tokens] after each prompt's memory."""
+        ids = forks.repeat(len(mask), 1)
+        longer = torch.cat([mask.repeat_interleave(len(forks), 0), torch.ones_like(ids)], dim=1)
+        cache = _cache([part.repeat_interleave(len(forks), 0) for part in both] for both in memory)
+        predicted = self.model(
+            ids,
+            attention_mask=longer,
+            position_ids=longer.cumsum(1)[:, -ids.shape[1] :] - 1,
+            use_cache=True,
+            **{self._readout.cache_name: cache, **self._readout.last_only},
+        )
+        logits: Tensor = predicted.logits[:, -1].float().unflatten(0, (len(mask), len(forks)))
+        return logits
+
+    def _run(
+        self, patches: Sequence[Patch], layer: int, only: Sequence[int] | None, head: int | None
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """The logits, and the options of the pass, with the cache that it filled."""
+        readings, device = self.keep([patch.ids for patch in patches]), self._device
         longest = max(len(patch.ids) for patch in patches)
         width = max(len(patch.ids) - patch.token * self.is_fast for patch in patches)
         # Prompts are padded on the left, so the last `width` tokens of each line up.
@@ -222,7 +287,7 @@ class Resuming:
         ):
             found = self.model(ids[:, -width:], **options, **self._readout.last_only).logits[:, -1]
         logits: Tensor = found[:, only] if only and not is_cut else found
-        return logits.float()
+        return logits.float(), options
 
     def _memory(self, readings: list[_Reading], layer: int, size: int, width: int) -> list[Tensor]:
         """For each block, the keys and values [2, prompts, heads, size, …] of the earlier tokens.
@@ -266,7 +331,9 @@ def _output_rows(model: Any, tokens: Sequence[int] | None) -> Iterator[bool]:
         return nn.functional.linear(given.pop().float(), head.weight[tokens].float(), bias)
 
     with ExitStack() as undo:
-        if is_cut := bool(tokens) and type(head) is nn.Linear and not head._forward_hooks:
+        # An offloaded matrix is there only while its module runs.
+        is_plain = type(head) is nn.Linear and not head._forward_hooks and not head.weight.is_meta
+        if is_cut := bool(tokens) and is_plain:
             undo.enter_context(head.register_forward_pre_hook(before))
             undo.enter_context(head.register_forward_hook(after))
         yield is_cut

@@ -64,6 +64,25 @@ class Stream:
                 undo.enter_context(self._hook(layer, partial(with_states, new, tokens)))
             yield
 
+    def require_one_call_each(self, predict: Callable[[], object]) -> None:
+        """A block that runs twice has two outputs, and so the layer after it has no one state."""
+        calls: list[nn.Module] = []
+        with ExitStack() as undo:
+            for block in set(self.blocks):
+                undo.enter_context(block.register_forward_hook(lambda b, *_: calls.append(b)))
+            predict()
+        for number, block in enumerate(self.blocks):
+            if block not in calls:
+                raise RoleRulesError(
+                    f"hooks on block {number} of this {self._kind} never fire when it predicts, so "
+                    f"it cannot be patched. {_NAME_THEM}"
+                )
+            if calls.count(block) > 1:
+                raise RoleRulesError(
+                    f"this {self._kind} runs block {number} {calls.count(block)} times in a pass. "
+                    "A map needs a model that runs each block once."
+                )
+
     def _hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
         """It acts once, so that generated tokens are left alone."""
 
@@ -114,6 +133,12 @@ def with_states(states: Tensor, tokens: slice, stream: Tensor) -> Tensor:
     patched = stream.clone()
     patched[:, tokens] = states
     return patched
+
+
+def input_device(model: Any) -> torch.device:
+    """Where a model takes its tokens. Weights that are offloaded lie on no real device."""
+    devices = (weights.device for weights in model.parameters() if not weights.is_meta)
+    return next(devices, torch.device("cpu"))
 
 
 def text_reader(model: Any) -> Any:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
 
+from ...causal.prompt_edits import first_edits
 from ...networks.loading import kind_of, require_device
 from ...networks.site import ALL, EACH, INPUT_MARK, layer_number
 from ...store.digests import digest
 from ...store.preparing.inputs import gather_inputs
 from ...store.settings import Settings, flag_of, make_settings, read_settings, split_objects
+from ...support import limits
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
@@ -19,10 +24,10 @@ from ...tasks.prompts.pairs import Pairs
 from ...tasks.prompts.reading import read_prompts
 from ...tasks.prompts.sentences import Sentences
 from ...tasks.prompts.template import Template
-from ...tasks.prompts.template_files import Source, checked_answers
-from .made_from import MadeFrom
+from ...tasks.prompts.template_files import Source, filled_answers
+from .made_from import CHAT_DATE, MadeFrom
 from .map_finding import map_finding
-from .map_folder import LAYERS, open_map, require_ours
+from .map_folder import LAYERS, default_folder, open_map, packed, require_ours
 from .map_report import map_files
 from .reading import follow_reading
 from .results import Layers
@@ -31,7 +36,7 @@ from .site_equations import equation_files
 from .site_formula import key_of, stored
 
 TRIALS = 40
-_REVISION = 1  # Raise it when a map would come out otherwise, lest an old one pass for current.
+_REVISION = 2  # Raise it when a map would come out otherwise, lest an old one pass for current.
 _EXAMPLES = 50
 _FOR_ANY_MAP = {
     "network",
@@ -54,8 +59,10 @@ def layers(
     layers: Sequence[int] | None = None,
     tokenizer: Any = None,
     chat: bool = False,
+    chat_options: Mapping[str, Any] | None = None,
     heads: bool = False,
     answers: Sequence[str] | None = None,
+    rare_answers: bool = False,
     edited_column: str | None = None,
     trials: int | None = None,
     out: str | Path | None = None,
@@ -79,20 +86,28 @@ def layers(
     if values.pop("layer", ALL) != ALL:
         raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
     progress = progress or Progress()
+    if trials is not None and (type(trials) is not int or not 1 <= trials <= limits.TRIALS):
+        raise RoleRulesError(
+            f"trials must be a whole number from 1 to {limits.TRIALS:,}, but is {trials!r}"
+        )
+    if chat_options and not chat:
+        raise RoleRulesError("--chat-option needs --chat")
+    is_for_map = chat or heads or answers or rare_answers or edited_column or trials
     if prompts is None and values.get("at") != EACH:
-        if chat or heads or answers or edited_column or trials or tokenizer:
+        if is_for_map or tokenizer:
             raise RoleRulesError(
-                "--chat, --heads, --answer, --edited-column and --trials are for a map. "
-                "Give --prompts or --at each."
+                "--chat, --heads, --answer, --rare-answers, --edited-column and --trials are for "
+                "a map. Give --prompts or --at each."
             )
         return scan(values, layers, out, overwrite, scheduler, workers, progress)
     if scheduler or workers:
         raise RoleRulesError("--scheduler and --workers do not apply to a map")
     network = values.pop("network", None)
     if prompts is None and not tokenizer and not _is_pretrained(network):
-        if chat or heads or answers or edited_column or trials or layers:
+        if is_for_map or layers:
             raise RoleRulesError(
-                "--chat, --heads, --answer, --layers and --trials need a pretrained model"
+                "--chat, --heads, --answer, --rare-answers, --layers and --trials need a "
+                "pretrained model"
             )
         values.pop("at")
         checked, objects = split_objects({**values, "network": network})
@@ -107,16 +122,25 @@ def layers(
             )
     checked = make_settings(values)
     task = _task(prompts, edited_column, checked)
-    if answers:
-        task.answers = checked_answers(answers, Source("--answer"), "answers")
+    if answers is not None:
+        task.answers = filled_answers(answers, task, Source("--answer"), "answers")
     options: dict[str, Any] = {
-        "chat": chat,
+        "chat": _chat_options(chat_options or {}) if chat else None,
+        "rare_answers": rare_answers,
         "heads": heads,
         "layers": layers,
         "trials": trials or TRIALS,
         "overwrite": overwrite,
     }
     return _map(task, network, checked, out, progress, **options)
+
+
+def _chat_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """With a fixed date, and as `prompts.json` will hold them."""
+    try:
+        return dict(json.loads(json.dumps({"date": CHAT_DATE, **given})))
+    except (TypeError, ValueError) as error:
+        raise RoleRulesError(f"chat_options must be a dict that JSON can hold: {error}") from None
 
 
 def _is_pretrained(network: Any) -> bool:
@@ -152,25 +176,39 @@ def _map(
     out: str | Path | None,
     progress: Progress,
     *,
-    chat: bool,
+    chat: dict[str, Any] | None,
+    rare_answers: bool,
     heads: bool,
     layers: Sequence[int] | None,
     trials: int,
     overwrite: bool,
 ) -> Layers:
-    from ...networks.pretrained.language_model import PromptedModel, borrowed
+    from ...networks.pretrained.borrowing import borrowed
+    from ...networks.pretrained.language_model import PromptedModel
+    from .behaviour import measure_behaviour, require_likely_answers
     from .mapping import Mapping
+    from .rounding import precise_enough
 
     if out is not None:
         require_ours(Path(out))
     require_device(settings.device)
+    random = Random(settings.seed)
+    examples = [task.draw(random, "train") for _ in range(_EXAMPLES)]
+    edits = list(first_edits(task, settings.seed).values())
     progress.begin("Loading the model")
-    with borrowed(network, settings.device, settings.setup) as (loaded, tokenizer):
-        random = Random(settings.seed)
-        examples = [task.draw(random, "train") for _ in range(_EXAMPLES)]
-        model = PromptedModel(
-            loaded, tokenizer, task, examples, settings.blocks, chat=chat, heads=heads
+    with ExitStack() as undo:
+        loaded, tokenizer = undo.enter_context(borrowed(network, settings.device, settings.setup))
+        prompted = partial(
+            PromptedModel,
+            loaded,
+            tokenizer,
+            task,
+            examples,
+            settings.blocks,
+            chat=chat,
+            heads=heads,
         )
+        model, precision = undo.enter_context(precise_enough(loaded, prompted, edits))
         if not model.is_fast:
             log.info(
                 "This model cannot go on from stored keys and values, so each patch runs it whole."
@@ -178,22 +216,28 @@ def _map(
         name = settings.network or loaded.name_or_path or f"the {type(loaded).__name__}"
         depth = model.depth
         chosen = sorted({layer_number(n, depth, name) for n in layers or range(depth + 1)})
+        behaviour = measure_behaviour(model, examples)
+        if behaviour.answers_share is not None and not rare_answers:
+            require_likely_answers(model, examples, behaviour.answers_share)
         weights = model.fingerprint()
-        drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], weights]
-        precision = str(loaded.dtype).removeprefix("torch.")
-        asked = chosen, heads, trials, precision, settings.blocks, settings.sample, settings.seed
-        key = digest(_REVISION, drawn, asked)
+        drawn = [task.model_dump(), task.contents, [*map(model.ids, examples)], weights, chat]
+        asked = chosen, heads, trials, settings.blocks, settings.sample, settings.seed
+        key = digest(_REVISION, drawn, asked, precision.weights, precision.computed)
         made_from = MadeFrom(
             key=key,
             task=task,
             weights=weights,
+            outputs=model.sampled_outputs(examples),
             contexts=examples,
-            chat=chat,
+            chat=chat is not None,
+            chat_options=chat or {},
             heads=heads,
             blocks=settings.blocks,
-            precision=precision,
+            precision=precision.weights,
+            computed_in=precision.computed,
+            floor=precision.floor,
         )
-        path = Path("reports", f"layers-{key[:8]}") if out is None else Path(out)
+        path = default_folder(made_from) if out is None else Path(out)
         with open_map(path, made_from, overwrite) as folder:
             if not folder.is_finished:
                 options = trials, settings.sample, settings.seed, progress, examples
@@ -204,8 +248,11 @@ def _map(
                     network=name,
                     at=EACH,
                     prefix=model.prompting.prefix,
-                    chat=chat,
+                    chat=made_from.chat,
+                    chat_options=made_from.chat_options,
                     answers=task.answers,
+                    behaviour=behaviour,
+                    precision=precision,
                     legend=task.legend,
                     measured=measured,
                     sites=sites,
@@ -216,6 +263,7 @@ def _map(
                 bilinear = {
                     key_of(r.site): (r, fits[r.site].fit) for r in (*sites, *by_head) if r.sizes
                 }
-                files = {LAYERS: text, **map_files(found), **equation_files(bilinear, examples)}
-                folder.finish(stored(fits), files)
+                vectors = packed(stored(fits))
+                equations = equation_files(bilinear, examples, vectors)
+                folder.finish(vectors, {LAYERS: text, **map_files(found), **equations})
     return Layers(path, network=network)

@@ -10,10 +10,10 @@ from statistics import median
 from ...causal.patches import USED
 from ...schemes.terms import Term, braced
 from ...search.site_search import MOST_TERMS
-from ...support.wording import counted, listed, percent, quoted
+from ...support.wording import counted, listed, percent, probability, quoted, visible
 from ...tasks.prompts.prompt import LAST
 from .results import Layers
-from .site_results import GOOD, Beside, HeadResult, Result, SiteResult
+from .site_results import GOOD, RARE, Beside, HeadResult, Result, SiteResult
 
 _SENTENCES = 6  # About what the sites hold. The table has the rest.
 _GROUP_WORDS = 3
@@ -32,6 +32,16 @@ def share(value: float | None, digits: int = 0) -> str:
 
 
 def map_finding(found: Layers) -> str:
+    chance = found.behaviour.answers_share if found.behaviour else None
+    if chance is not None and chance < RARE:
+        return (
+            "The model would hardly ever give the answers: together they have "
+            f"{probability(chance)}. What follows is only about how it ranks them. {_claims(found)}"
+        )
+    return _claims(found)
+
+
+def _claims(found: Layers) -> str:
     assert found.measured
     if not found.measured.is_moved:
         return (
@@ -113,7 +123,7 @@ def _own_words(stretches: Sequence[Stretch], found: Layers) -> str:
     verb = "each hold their" if places[1:] else "holds its"
     more = [f"{listed(its)} at {other}" for other, its in others]
     also = f" The same goes for {', and for '.join(more)}." * bool(more)
-    return f"At {span}, {listed(places)} {verb} own word alone, with no role.{also}"
+    return f"At {span}, {listed(places)} {verb} own word.{also}"
 
 
 def _sentence(stretch: Stretch, found: Layers) -> str:
@@ -128,12 +138,8 @@ def _sentence(stretch: Stretch, found: Layers) -> str:
             f"{share(best.recovered)}."
         )
     shared = [term for term in _held(best) if all(term in _held(site) for site in stretch)]
-    verb = "holds" if all(len(_held(site)) == len(shared) for site in stretch) else "mainly holds"
     first, *more = (term.english(best.position) for term in shared)
-    alone = " alone, with no role" * _is_own_word(best)
-    return f"At {span}, {where} {verb} {first}{alone}." + "".join(
-        f" It also holds {m}." for m in more
-    )
+    return f"At {span}, {where} holds {first}." + "".join(f" It also holds {m}." for m in more)
 
 
 def _groups(stretch: Stretch, seen: list[list[list[str]]]) -> list[str]:
@@ -148,18 +154,19 @@ def _groups(stretch: Stretch, seen: list[list[list[str]]]) -> list[str]:
         if (alike[0].terms or ())[1:]
         else "the word"
     )
+    least = share(min(site.recovered or 0 for site in alike))
     if alike[0].groups in seen[-1:]:
-        return [f"{when} too, only those groups matter."]
+        return [f"{when} too, those groups are enough to recover {least} or more."]
     seen.append(alike[0].groups or [])
     groups = " against ".join(group_texts(alike[0], _GROUP_WORDS))
-    return [f"{when}, only the group of {word} matters: {groups}."]
+    return [f"{when}, the group of {word} is enough to recover {least} or more: {groups}."]
 
 
 def group_texts(site: Result, most: int | None = None) -> list[str]:
     found = []
     for words, name in zip(site.groups or (), site.group_names or (), strict=True):
         shown = ", ".join([*map(quoted, words[:most]), *["…"] * (len(words) > len(words[:most]))])
-        found.append(f"{name} ({shown})" if name else f"({shown})")
+        found.append(f"{visible(name)} ({shown})" if name else f"({shown})")
     return found
 
 
@@ -213,7 +220,7 @@ def _unseen(used: Sequence[SiteResult]) -> list[str]:
         sentences.append(
             f"New words, measured in a few prompts, recover a median of {middle(words, 'value')}."
         )
-    if failed := [site.name for site in bound if is_systematic(site) is False]:
+    if failed := [visible(site.name) for site in bound if is_systematic(site) is False]:
         sentences.append(
             f"Binding is not systematic at {'; '.join(failed)}: a word's vector in one role does "
             "not follow from its vectors in the others."
@@ -249,7 +256,7 @@ def _heads(found: Layers) -> list[str]:
         names += [f"{len(heads) - _HEADS} more"] * (len(heads) > _HEADS)
         opening = f"At {place(position, found)}, head" if position != where else "Head"
         noun, verb = ("s", "") if heads[1:] else ("", "s")
-        does = f"mainly write{verb} {lead}"
+        does = f"write{verb} {lead}"
         does = f"work{verb} against the edit, and {does}" if is_against else does
         sentences.append(f"{opening}{noun} {listed(names)} {does if lead else f'matter{verb}'}.")
         if lead and not all(head.does_well for head in heads):

@@ -6,6 +6,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ RESULTS = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells"
 Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
 
 
-def _packed(step: Step) -> bytes:
+def packed(step: Step) -> bytes:
     return save({k: v.copy(order="C") for k, v in step[1].items()}, {"record": json.dumps(step[0])})
 
 
@@ -50,6 +51,20 @@ def read_vectors(folder: Path) -> Step:
     return read_step(folder / VECTORS)
 
 
+def default_folder(made_from: MadeFrom) -> Path:
+    """It is named by the key. Models that only their outputs tell apart get a number too."""
+
+    def holds_another(path: Path) -> bool:
+        try:
+            return not read_made_from(path).has_outputs(made_from.outputs)
+        except RoleRulesError:
+            return False
+
+    first = Path("reports", f"layers-{made_from.key[:8]}")
+    paths = chain([first], (Path(f"{first}-{number}") for number in count(2)))
+    return next(path for path in paths if not holds_another(path))
+
+
 def require_ours(folder: Path) -> None:
     is_begun = (folder / WORK).is_dir() or all((folder / n).exists() for n in (PROMPTS, VECTORS))
     OwnedFiles(folder).require_ours(PROMPTS, RESULTS, is_begun=is_begun)
@@ -65,10 +80,13 @@ class MapFolder:
         self._files = OwnedFiles(path)
         self._overwrite = overwrite
         self.is_finished = False
+        if self.work.exists() and not made_from.has_outputs(self._first_outputs(made_from)):
+            with writing(self.work):
+                shutil.rmtree(self.work)
         if self.work.exists():
             log.info("%s: going on from before", path)
         elif not overwrite and (self._files.digests or (path / PROMPTS).exists()):
-            self._require_same_map(made_from.key)
+            self._require_same_map(made_from)
             broken = self._files.broken() if self._files.digests else ["the list of its files"]
             self.is_finished = not broken
             if broken:
@@ -78,12 +96,18 @@ class MapFolder:
         if not self.is_finished:
             with writing(self.work):
                 self.work.mkdir(parents=True, exist_ok=True)
+            self._first_outputs(made_from)
 
-    def _require_same_map(self, key: str) -> None:
+    def _first_outputs(self, made_from: MadeFrom) -> list[float]:
+        """The outputs of the model with which the unfinished steps were begun."""
+        return list(self.step("outputs", lambda: (made_from.outputs, {}))[0])
+
+    def _require_same_map(self, made_from: MadeFrom) -> None:
         if self._files.digests.get(PROMPTS) == digest(self._prompts.encode()):
             return  # This tells it even if prompts.json is lost.
         with suppress(RoleRulesError):
-            if read_made_from(self.path).key == key:
+            stored = read_made_from(self.path)
+            if stored.key == made_from.key and stored.has_outputs(made_from.outputs):
                 return
         raise RoleRulesError(
             f"{self.path} holds a finished map of other prompts, another model or other options. "
@@ -102,12 +126,12 @@ class MapFolder:
             return "\n".join(map(file_digest, files)).encode()
 
         if not (path.is_file() and seal.is_file() and seal.read_bytes() == digests()):
-            write_atomically(path, _packed(compute()))
+            write_atomically(path, packed(compute()))
             write_atomically(seal, digests())
         return read_step(path)
 
-    def finish(self, vectors: Step, files: Mapping[str, str | bytes]) -> None:
-        stored: dict[str, str | bytes] = {VECTORS: _packed(vectors), PROMPTS: self._prompts}
+    def finish(self, vectors: bytes, files: Mapping[str, str | bytes]) -> None:
+        stored: dict[str, str | bytes] = {VECTORS: vectors, PROMPTS: self._prompts}
         self._files.replace({**stored, **files}, self._overwrite)
         with writing(self.path / WORK):
             shutil.rmtree(self.path / WORK)

@@ -10,8 +10,10 @@ from string import ascii_lowercase
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
 from ...schemes.terms import in_words
+from ...support.wording import padded, visible
 from .results import Layers
 from .site_results import SiteResult
 
@@ -47,12 +49,14 @@ def colour(site: SiteResult) -> str:
 
 def grid_text(found: Layers) -> str:
     rows, names, blocks = grid(found), letters(found), []
-    layers, width = [s.layer for s in next(iter(rows.values()))], max(5, *map(len, rows))
+    layers = [site.layer for site in next(iter(rows.values()))]
+    width = max(cell_len(visible(name)) for name in ("Layer", *rows))
     for start in range(0, len(layers), _TEXT_LAYERS):
         some = slice(start, start + _TEXT_LAYERS)
         lines = {"Layer".ljust(width) + " ": [(str(layer), "") for layer in layers[some]]}
         lines |= {
-            f"{p:<{width}}|": [cell(s, names) for s in sites[some]] for p, sites in rows.items()
+            padded(visible(p), width) + "|": [cell(s, names) for s in sites[some]]
+            for p, sites in rows.items()
         }
         size = max(1, *(len(letter) for cells in lines.values() for _, letter in cells))
         texts = (
@@ -83,7 +87,7 @@ def map_figure(found: Layers) -> Figure:
             axes.text(x + 0.5, y + 0.3, effect, ha="center", va="center", size=8, color="#333333")
             axes.text(x + 0.5, y + 0.7, letter, ha="center", va="center", weight="bold")
     axes.set_xticks(np.arange(len(layers)) + 0.5, map(str, layers))
-    axes.set_yticks(np.arange(len(rows)) + 0.5, list(rows))
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [*map(visible, rows)])
     axes.set(xlabel="Layer", ylim=(len(rows), 0))
     axes.set_title("Per cent of an edit's effect that passes, and what is stored", size=10)
     axes.tick_params(length=0)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import partial
 from itertools import groupby
 
+from rich.cells import cell_len
+
 from ...causal.intervals import Estimate
-from ...causal.patches import FIRST_LOOK, USED
+from ...causal.patches import FIRST_LOOK, RANDOM_EDITS, SEARCH_EDITS, USED
 from ...fit.site_unseen import MEASURING_PROMPTS
 from ...report.html import templates
 from ...report.plots import rendered
@@ -15,13 +17,14 @@ from ...report.terminal import paragraphs, show, wrap
 from ...schemes.terms import braced, in_words
 from ...search.site_groups import MOST_GROUPS
 from ...search.site_search import MOST_TERMS
-from ...support.wording import counted, listed, quoted
+from ...support.wording import counted, listed, padded, probability, quoted, visible
 from . import map_finding, map_picture
 from .map_finding import share
 from .results import Layers
 from .site_equations import table_equation
-from .site_results import GOOD, WEAK, Beside, Example, HeadResult, Measured, Result
+from .site_results import GOOD, WEAK, Beside, Chances, Example, HeadResult, Measured, Result, Worked
 
+_TOKENS = 3  # Named in a sentence.
 _HOW_TO_READ = (
     "Each cell is a site: the state of one position at one layer. Its number is the per cent of an "
     "edit's effect on the prediction that passes through it, for the slot whose effect passes "
@@ -31,49 +34,113 @@ _HOW_TO_READ = (
 _RECOVERED = (
     "Recovered is 100% if patching in the formula's change does just what patching in the real "
     "state does, and 0% if it is no closer than no patch. It is measured on test edits. Random is "
-    "the same for a change of that length in a random direction."
+    f"the same for a change of that length in a random direction, on up to {RANDOM_EDITS} of them."
 )
 
 
-def marked_tokens(example: Example) -> list[tuple[str, str]]:
-    """Each token, with the positions that are read there."""
+def marked_tokens(measured: Measured) -> list[tuple[str, str]]:
+    """Each token of the example, with the positions that are read there."""
+    example = measured.example
     shown = (quoted(token)[1:-1].replace('\\"', '"') for token in example.tokens)
     return [
-        (token, ", ".join(name for name, place in example.places.items() if place == number))
+        (
+            token,
+            ", ".join(visible(name) for name, place in example.places.items() if place == number),
+        )
         for number, token in enumerate(shown)
     ]
 
 
-def _tokens_text(example: Example) -> str:
+def _tokens_text(measured: Measured) -> str:
     """The positions' names stand below their tokens."""
     lines = [["", ""]]
-    for token, names in marked_tokens(example):
-        mark = f"^{names} " * bool(names)
-        width = max(len(token) + 1, len(mark))
-        lines += [["", ""]] * (len(lines[-1][0]) + width > 98)
-        lines[-1] = [lines[-1][0] + f"|{token}".ljust(width), lines[-1][1] + mark.ljust(width)]
+    for token, names in marked_tokens(measured):
+        mark = f"^{names} " if names else ""
+        width = max(cell_len(token) + 1, cell_len(mark))
+        if cell_len(lines[-1][0]) + width > 98:
+            lines.append(["", ""])
+        lines[-1][0] += padded(f"|{token}", width)
+        lines[-1][1] += padded(mark, width)
     return "\n".join(f"  {line.rstrip()}" for pair in lines for line in pair if line.strip())
 
 
-def predictions(found: Layers, example: Example) -> list[str]:
+def predictions(example: Example) -> list[str]:
     """What comes after the prompt, and after its edit."""
-    among = f" among the {len(found.answers)} answers" if found.answers else ""
-    leaders = [max(example.chances, key=lambda row: row[1][case]) for case in (0, 1)]
-    before, after = (f"{quoted(a)} ({share(c[n])})" for n, (a, c) in enumerate(leaders))
+
+    def ranked(chances: Chances, case: int) -> list[str]:
+        rows = sorted(chances, key=lambda row: -row[1][case])[:_TOKENS]
+        return [f"{quoted(name)} ({probability(each[case])})" for name, each in rows]
+
+    sentences = []
+    openings = (
+        "The likeliest next tokens",
+        f"After the edited prompt {quoted(example.edited)}, they",
+    )
+    for case, opening in enumerate(openings):
+        sentences.append(
+            f"{opening} are {listed(ranked(example.top_tokens or example.chances, case))}."
+        )
+        if example.answers_share:
+            answer, chances = max(example.chances, key=lambda row: row[1][case])
+            sentences.append(
+                f"The answers have {probability(example.answers_share[case])} together, and "
+                f"{quoted(answer)} has {probability(chances[case])} of that."
+            )
+    return sentences
+
+
+def chance_sections(worked: Worked) -> list[tuple[str, list[list[str]]]]:
+    """The rows of a table of predictions, under headings that say what each per cent is of."""
+
+    def rows(chances: Chances) -> list[list[str]]:
+        return [[quoted(name), *map(probability, each)] for name, each in chances]
+
+    if not worked.answers_share:
+        return [("Of all next tokens", rows(worked.chances))]
+    together = ["The answers together", *map(probability, worked.answers_share)]
     return [
-        f"The likeliest next token{among} is {before}.",
-        f"After the edited prompt {quoted(example.edited)}, it is {after}.",
+        ("Of all next tokens", [*rows(worked.top_tokens), together]),
+        ("Of the answers' total", rows(worked.chances)),
     ]
+
+
+def _model_notes(found: Layers) -> list[str]:
+    """What was compared, and in which precision."""
+    texts = []
+    if found.answers and found.behaviour and found.behaviour.answers_share is not None:
+        texts.append(
+            f"All scores compare only the {len(found.answers):,} answers. Together they have "
+            f"{probability(found.behaviour.answers_share)} of the probability, on average over "
+            f"{counted(found.behaviour.prompts, 'prompt')}."
+        )
+    if found.behaviour and (cut := found.behaviour.cut_short):
+        answer, beginning = next(iter(cut.items()))
+        texts.append(
+            f"Of {counted(len(cut), 'answer')}, only the beginning that tells it from the others "
+            f"is scored. So {quoted(beginning + '…')} stands for {quoted(answer)}."
+        )
+    if precision := found.precision:
+        text = f"The model ran in {precision.computed}"
+        if precision.weights != precision.computed:
+            text += f", since rounding in its own {precision.weights} could change the map"
+        texts.append(f"{text}.")
+    return texts
 
 
 def notes(found: Layers, measured: Measured) -> list[str]:
     """What was measured, and what was left out."""
-    texts = [found.legend] * bool(found.legend)
+    texts = [found.legend] if found.legend else []
+    texts += _model_notes(found)
+    for name, other in measured.same_token.items():
+        texts.append(
+            f"The positions {quoted(name)} and {quoted(other)} are one token, so they share a row."
+        )
     if found.sites:
         texts.append(
             f"The map is of {counted(measured.validation_edits, 'validation edit')} of "
             f"{listed(map(braced, measured.edited))}. {share(measured.flipped)} of them change "
-            "the likeliest answer."
+            f"the likeliest {'answer' if found.answers else 'token'}. A cell's number rests on one "
+            f"slot's edits, and on only the {FIRST_LOOK} strongest where those showed little."
         )
     if found.sites and (weak := [slot for slot in measured.moved if slot not in measured.edited]):
         texts.append(
@@ -86,10 +153,18 @@ def notes(found: Layers, measured: Measured) -> list[str]:
             f"Each has at most {MOST_TERMS} terms, and a term at most {MOST_GROUPS} groups. At an "
             "early position, a test prompt often begins like a fitted one, and so has its state."
         )
+        if measured.validation_edits > SEARCH_EDITS:
+            texts.append(f"Each was chosen on at most {SEARCH_EDITS} of the validation edits.")
+    if measured.unfitted:
+        counts = (f"{counted(n, 'word')} of {braced(s)}" for s, n in measured.unfitted.items())
+        texts.append(
+            f"The fitted prompts lack {listed(counts)}. Steering with a word that the fit has not "
+            "seen needs the model."
+        )
     if found.heads:
         positions = dict.fromkeys(map_finding.place(head.position, found) for head in found.heads)
         few = sum(
-            head.edits <= FIRST_LOOK * len(head.effects) and not head.is_used
+            max(head.slot_edits.values(), default=0) <= FIRST_LOOK and not head.is_used
             for head in found.heads
         )
         texts.append(
@@ -143,7 +218,7 @@ def head_table(found: Layers) -> Table:
             "Head": f"{head.block}.{head.head}",
             "Position": head.position,
             "Effect": f"{head.effect:+.0%} [{head.effect_low:+.0%}, {head.effect_high:+.0%}]",
-            "Edited slot": max(head.effects, key=lambda slot: abs(head.effects[slot])),
+            "Edited slot": head.leading_slot,
             "Recovered": _recovered(head),
             "Formula": head.formula,
         }
@@ -195,6 +270,7 @@ def _row(result: Result) -> dict[str, object]:
         "Layer": result.site.layer,
         "Head": result.site.head,
         "Effect": Estimate(value=result.effect, low=result.effect_low, high=result.effect_high),
+        "Edited slot": result.leading_slot,
         "Validation edits": result.edits,
         "Recovered": None if result.recovered is None else Estimate.model_validate(scores),
         "Random": result.random,
@@ -208,8 +284,8 @@ def map_text(found: Layers) -> str:
     assert measured
     return paragraphs(
         f"{found.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
-        + _tokens_text(measured.example),
-        wrap(" ".join(predictions(found, measured.example))),
+        + _tokens_text(measured),
+        wrap(" ".join(predictions(measured.example))),
         *([map_picture.grid_text(found), wrap(_HOW_TO_READ)] if found.sites else []),
         *(show(table(found)) for table in (formula_table, binding_table, head_table)),
         wrap(" ".join(notes(found, measured))),
@@ -231,12 +307,14 @@ def map_files(found: Layers) -> dict[str, str | bytes]:
         "report.html": page.render(
             found=found,
             example=measured.example,
-            tokens=marked_tokens(measured.example),
-            predictions=predictions(found, measured.example),
+            tokens=marked_tokens(measured),
+            predictions=predictions(measured.example),
+            chance_sections=chance_sections,
             notes=notes(found, measured),
             tables=tables,
             heads=used_heads(found),
             beside=beside_text,
+            random_edits=RANDOM_EDITS,
             how_to_read=_HOW_TO_READ,
             picture=map_picture,
             words=map_finding,

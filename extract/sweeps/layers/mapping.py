@@ -5,30 +5,38 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import groupby, product
+from itertools import combinations, groupby, product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import softmax
 
 from ...causal.patches import USED, Patches, Slopes, divergence
-from ...causal.prompt_edits import FEW_EDITS, Edit, draw_edits, draw_families, held_edits
+from ...causal.prompt_edits import (
+    LEAST_EDITS,
+    Edit,
+    draw_families,
+    first_edits,
+    held_edits,
+    shown_words,
+)
 from ...fit.site_fit import Fitter, SiteFit
 from ...networks.pretrained.language_model import PromptedModel
 from ...networks.site import Site
 from ...search.site_search import Found, SiteSearch
-from ...support.errors import RoleRulesError
+from ...support.files import writing
 from ...support.progress import Progress
 from ...tasks.prompts.prompt import LAST, Prompt, Prompts
+from .behaviour import worked
 from .map_folder import MapFolder, Step
 from .site_formula import described
-from .site_results import WEAK, Example, HeadResult, Measured, Result, SiteResult, likeliest
+from .site_results import WEAK, Example, HeadResult, Measured, Result, SiteResult
 from .site_testing import SiteTest
 
-_LEAST_EDITS = 2  # An interval needs them.
 _GROUP_EDITS = 16  # On which groups are checked by real patches.
-_SIGHTINGS, _FITTED = 12, (320, 2000)  # Of each word, within so many prompts.
+_SIGHTINGS = 12  # Each word should be in so many fitted prompts.
+_USUAL_PROMPTS = (320, 2000)  # The fewest and the most to fit on, unless a list is very long.
+_LEAST_SIGHTINGS = 3  # With fewer, most words would be compared with those of one family alone.
 
 R = TypeVar("R", bound=Result)
 
@@ -58,6 +66,8 @@ class Mapping:
         moved, validation, test = self._edits()
         fullest = max(validation, key=lambda edit: len(self.model.places(edit.prompt)))
         positions = self._positions(validation)
+        same_token = self._same_token(positions, validation)
+        positions = [name for name in positions if name not in same_token]
         sites = [Site(layer, position) for position in positions for layer in self.layers]
         patches = Patches(self.model, validation, sites)
         measured = Measured(
@@ -66,6 +76,7 @@ class Mapping:
             flipped=float(np.mean(patches.before.argmax(1) != patches.after.argmax(1))),
             validation_edits=len(validation),
             positions=positions,
+            same_token=same_token,
             asked_for_heads=bool(self.model.heads),
             slots=sorted({p.position for e in validation for p in e.prompt.parts if p.slot} - {""}),
             example=self._example(*(self.task.first() or fullest[1:]), positions),
@@ -85,12 +96,10 @@ class Mapping:
         noun, measured = "heads" if kind is HeadResult else "sites", found.measured
         results, slopes = self._effects(kind, noun, patches)
         if slopes:
-            held, words = (
-                [*patches.edits, *test],
-                max(len(self.task.lists[s]) for s in measured.edited),
-            )
-            count = self.sample or int(np.clip(_SIGHTINGS * words, *_FITTED))
+            held = [*patches.edits, *test]
+            count = self.sample or self._usual_sample(measured.edited)
             families = draw_families(self.task, measured.edited, held, count, self.seed)
+            measured.unfitted = self._unfitted(measured.edited, families)
             fitted = {prompt.text for family in families for prompt in family}
             measured.fitted_prompts, measured.test_edits = len(fitted), len(test)
             measured.test_edits_fitted = sum(
@@ -101,18 +110,28 @@ class Mapping:
             found.fits.update(fits)
         return list(results.values())
 
+    def _usual_sample(self, slots: Sequence[str]) -> int:
+        words = max(len(self.task.lists[slot]) for slot in slots)
+        usual = int(np.clip(_SIGHTINGS * words, *_USUAL_PROMPTS))
+        return max(usual, _LEAST_SIGHTINGS * words)
+
+    def _unfitted(
+        self, slots: Sequence[str], families: Sequence[Sequence[Prompt]]
+    ) -> dict[str, int]:
+        """For each slot that the prompts show, how many of its words the fit cannot learn there."""
+        seen: dict[str, set[str]] = {}
+        for part in (part for family in families for part in shown_words(family, slots)):
+            seen.setdefault(part.slot, set()).add(part.text)
+        unseen = {slot: set(self.task.lists[slot]) - seen[slot] for slot in slots if slot in seen}
+        return {slot: len(words) for slot, words in unseen.items() if words}
+
     def _edits(self) -> tuple[dict[str, float], list[Edit], list[Edit]]:
         """How far each slot's edits move the prediction, and the edits of those that matter."""
         self.progress.begin("Trying edits of each slot")
         moved = {}
-        for slot, edits in draw_edits(self.task, FEW_EDITS, self.seed)["validation"].items():
-            if len(edits) >= _LEAST_EDITS:
-                logits = self.model.logits([prompt for edit in edits for prompt in edit[1:]])
-                moved[slot] = float(divergence(logits[::2], logits[1::2]).mean())
-        if not moved:
-            raise RoleRulesError(
-                "the prompts allow too few different edits. Give more words or rows."
-            )
+        for slot, edits in first_edits(self.task, self.seed).items():
+            logits = self.model.logits([prompt for edit in edits for prompt in edit[1:]])
+            moved[slot] = float(divergence(logits[::2], logits[1::2]).mean())
         slots = [slot for slot, each in moved.items() if each >= WEAK * max(moved.values())]
         validation, test = held_edits(self.task, slots, self.trials, self.seed)
         return moved, validation, test
@@ -125,18 +144,26 @@ class Mapping:
             for order, (name, token) in enumerate(places.items()):
                 if name in self.model.places(edited):
                     found.setdefault(name, []).append(token + order / len(places))
-        common = [name for name in found if len(found[name]) >= max(_LEAST_EDITS, len(edits) / 4)]
+        common = [name for name in found if len(found[name]) >= max(LEAST_EDITS, len(edits) / 4)]
         return sorted(common, key=lambda name: (name == LAST, np.mean(found[name])))
+
+    def _same_token(self, positions: Sequence[str], edits: Sequence[Edit]) -> dict[str, str]:
+        """Each position that is only ever read at a later one's token, with the last of those."""
+        places = [self.model.places(prompt) for edit in edits for prompt in edit[1:]]
+        same = {}
+        for name, later in combinations(positions, 2):
+            if all(each.get(later) == each[name] for each in places if name in each):
+                same[name] = later
+        return same
 
     def _example(self, prompt: Prompt, edited: Prompt, positions: Sequence[str]) -> Example:
         model, places = self.model, self.model.places(prompt)
-        chances = softmax(model.logits([prompt, edited]), axis=1)
+        pair = prompt, edited
+        predicted = worked(model, pair, model.logits(pair), lambda each: each.logits(pair))
         return Example(
-            prompt=prompt.text,
-            edited=edited.text,
+            **dict(predicted),
             tokens=[*map(model.prompting.shown, model.ids(prompt))],
             places={name: places[name] for name in positions if name in places},
-            chances=likeliest(chances, model.answers.name),
         )
 
     def _cost(self, site: Site, patches: Patches) -> int:
@@ -150,8 +177,8 @@ class Mapping:
         self, kind: type[R], noun: str, patches: Patches
     ) -> tuple[dict[Site, R], dict[Site, Slopes]]:
         def measure(site: Site) -> Step:
-            effects, edits, real = patches.effects(site, kind.used)
-            result = kind.of(site, effects, edits)
+            effects, real = patches.effects(site, kind.used)
+            result = kind.of(site, effects)
             slopes = patches.slopes(site, real)._asdict() if result.is_used else {}
             return result.model_dump(), slopes
 
@@ -169,7 +196,7 @@ class Mapping:
     def _record(self, prompts: Sequence[Prompt], sites: Sequence[Site], path: Path) -> Step:
         """Write the states [sites, prompts, width] to a file, so that memory does not hold them."""
         self.progress.begin(f"Reading {len(prompts):,} prompts", len(prompts))
-        with path.open("wb") as file:
+        with writing(path), path.open("wb") as file:
             for number, states in self.model.record(prompts, sites):
                 for place, state in enumerate(states):
                     file.seek((place * len(prompts) + number) * state.nbytes)
@@ -195,7 +222,7 @@ class Mapping:
                 continue
             fitter = Fitter([prompts[row] for row in rows], numbers[rows], position)
             search = SiteSearch(
-                fitter, [patches.edits[n][1:] for n in patches.reaching(position)], self.seed
+                fitter, [patches.edits[n][1:] for n in patches.searched(position)], self.seed
             )
             for site in alike:
                 size = len(prompts) * slopes[site].gradients.shape[1]

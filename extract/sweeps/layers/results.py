@@ -5,12 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, PrivateAttr
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr
 
 from ...causal.intervals import Score
 from ...causal.results import TRUE_ENCODING
 from ...networks.site import Site
 from ...store.manifest import read_record
+from ...store.ownership import require_intact
 from ...store.summary import Summary
 from ...support.errors import RoleRulesError, suggest
 from ...support.records import Record
@@ -18,7 +19,7 @@ from .made_from import MadeFrom
 from .map_folder import LAYERS, read_made_from, read_vectors
 from .reading_results import Reading
 from .site_formula import SiteFormula
-from .site_results import HeadResult, Measured, SiteResult
+from .site_results import Behaviour, HeadResult, Measured, Precision, SiteResult
 
 
 class LayerResult(BaseModel):
@@ -62,13 +63,16 @@ class Layers(Record):
     `Layers(DIR)` opens the folder of either. With `network=`, a map can measure new words.
     """
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     network: str
     at: str
     finding: str = ""
     prefix: str = ""
     chat: bool = False
+    chat_options: dict[str, JsonValue] = {}
     answers: list[str] | None = None
+    behaviour: Behaviour | None = None
+    precision: Precision | None = None
     legend: str = ""
     measured: Measured | None = None
     sites: list[SiteResult] = []
@@ -82,6 +86,7 @@ class Layers(Record):
     def __init__(self, path: str | Path | None = None, /, **fields: Any) -> None:
         model = None if path is None else fields.get("network")
         if path is not None:
+            require_intact(Path(path), LAYERS)
             if not Path(path, LAYERS).is_file():
                 raise RoleRulesError(f"{path} has no {LAYERS}. `rolerules layers` makes one.")
             fields = {**dict(read_record(Path(path, LAYERS), Layers)), "folder": str(path)}
@@ -99,7 +104,8 @@ class Layers(Record):
     def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
         """The formula of a site that the model uses. With a `head`, `layer` is its block."""
         made_from, known = self.made_from, [*dict.fromkeys(site.position for site in self.sites)]
-        name = position if position in known else made_from.task.aliases.get(position)
+        aliases = made_from.task.aliases | (self.measured.same_token if self.measured else {})
+        name = position if position in known else aliases.get(position)
         if name not in known:
             raise RoleRulesError(
                 f"the map has no position {position!r}.{suggest(position, known)} It has {known}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pprint import pformat
 from typing import Any
 
@@ -17,19 +18,33 @@ from ...tasks.prompts.prompt import Prompt
 from .site_results import Result
 
 _PROGRAM = '''
+_LOADED = {}
+
+
+def _vectors():
+    from hashlib import sha256
+    from pathlib import Path
+
+    from safetensors.numpy import load
+
+    if not _LOADED:
+        path = Path(__file__).with_name("vectors.safetensors")
+        content = path.read_bytes()
+        if sha256(content).hexdigest() != VECTORS_SHA256:
+            raise ValueError(f"{path} is damaged, or belongs to another map")
+        _LOADED.update(load(content))
+    return _LOADED
+
 
 def encode(site, words, template=1):
     """The state b + Σ over the terms of W Σ f ⊗ r, for one of the `SITES`.
 
     `words` maps each slot to its word. It must list the slots in the order of the prompt.
     """
-    from pathlib import Path
     from types import SimpleNamespace
 
-    from safetensors.numpy import load_file
-
     key, later, terms = SITES[site]
-    arrays = load_file(Path(__file__).with_name("vectors.safetensors"))
+    arrays = _vectors()
     filled = [
         SimpleNamespace(text=text, slot=slot, kind=KINDS.get(slot))
         for slot, text in words.items()
@@ -105,7 +120,9 @@ def bilinear_sympy(result: Result) -> Any:
     return total
 
 
-def bilinear_python(fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt]) -> str:
+def bilinear_python(
+    fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt], vectors: bytes
+) -> str:
     """A program that needs only safetensors and the map's vectors. `fits` go by their keys."""
     slots = [part for prompt in examples for part in prompt.parts if part.slot]
     sites = {}
@@ -122,15 +139,16 @@ def bilinear_python(fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequen
     _, _, code = inspect.getsource(slot_roles).partition("\n")
     title = '"""The bilinear equations of a map\'s sites. See `encode`, at the end."""'
     data = f"KINDS = {pformat(kinds)}\nSITES = {pformat(sites, compact=True, sort_dicts=False)}"
+    data += f"\nVECTORS_SHA256 = {sha256(vectors).hexdigest()!r}"
     return f"{title}\n{code}\n\n{data}\n{_PROGRAM}"
 
 
 def equation_files(
-    fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt]
+    fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt], vectors: bytes
 ) -> dict[str, str]:
     results = [result for result, _ in fits.values()]
     return {
-        "equation.py": bilinear_python(fits, examples) if fits else "",
+        "equation.py": bilinear_python(fits, examples, vectors) if fits else "",
         "equation.tex": "".join(f"{escape(r.name)}:\n\\[{bilinear_latex(r)}\\]\n" for r in results),
         "equation.sympy.txt": "".join(
             f"{{{r.name!r}: {sympy.srepr(bilinear_sympy(r))}}}\n" for r in results

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
 
 from ...causal.intervals import Estimate
-from ...causal.patches import HEAD_USED, USED
+from ...causal.patches import HEAD_USED, USED, Effect
 from ...networks.site import Site
 from ...schemes.terms import Binding, Term
 from ...support.arrays import Floats
@@ -18,23 +18,30 @@ from ...support.arrays import Floats
 WEAK = 0.15  # Of the strongest slot's movement. The edits of a weaker slot are not mapped.
 LEAST_MOVED = 0.01  # A smaller divergence shifts no probability by more than 5 points.
 GOOD = 0.8  # A formula that recovers less does not do well.
+RARE = 0.001  # The model would hardly ever give answers that have less probability together.
 _SHOWN = 3
 
 Chances = list[tuple[str, list[float]]]  # Some answers, each with its probability in some cases.
 
 
-def likeliest(chances: Floats, name: Callable[[int], str]) -> Chances:
-    """The few that lead in any of the cases [cases, answers]."""
-    leaders = dict.fromkeys(np.argsort(-chances, axis=1)[:, :_SHOWN].ravel().tolist())
+def likeliest(chances: Floats, name: Callable[[int], str], also: Sequence[int] = ()) -> Chances:
+    """The few that lead in any of the cases [cases, answers], and `also` those columns."""
+    leaders = dict.fromkeys([*np.argsort(-chances, axis=1)[:, :_SHOWN].ravel().tolist(), *also])
     return [(name(column), chances[:, column].tolist()) for column in leaders]
 
 
 class Worked(BaseModel):
-    """The cases are: no patch, the real one, and the formula's."""
+    """Predictions in some cases. For a site: no patch, the real one, and the formula's.
+
+    `chances` are among what the map compares. If that is a list of answers, `top_tokens` and
+    `answers_share` have the real probabilities.
+    """
 
     prompt: str
     edited: str
     chances: Chances
+    top_tokens: Chances = []
+    answers_share: list[float] = []
 
 
 class Example(Worked):
@@ -44,11 +51,32 @@ class Example(Worked):
     places: dict[str, int]
 
 
+class Behaviour(BaseModel):
+    """`answers_share` is the answers' real probability together, as a mean over so many `prompts`.
+
+    `cut_short` has each answer of which only a beginning is scored, with that beginning.
+    """
+
+    prompts: int
+    answers_share: float | None = None
+    cut_short: dict[str, str] = {}
+
+
+class Precision(BaseModel):
+    """`floor` is the divergence that rounding alone makes, in the precision that was `computed`."""
+
+    weights: str
+    computed: str
+    floor: float
+
+
 class Measured(BaseModel):
     """`moved` is the mean divergence that a few edits of each slot make.
 
     The map is of the `edited` slots. `flipped` is the share of their validation edits that change
-    the likeliest answer. `test_edits_fitted` have a prompt that was also fitted.
+    the likeliest answer. `test_edits_fitted` have a prompt that was also fitted. `unfitted`
+    counts the words of each edited slot that no fitted prompt has. `same_token` has each position
+    that is always read at another's token, with that other.
     """
 
     moved: dict[str, float]
@@ -58,7 +86,9 @@ class Measured(BaseModel):
     test_edits: int = 0
     test_edits_fitted: int = 0
     fitted_prompts: int = 0
+    unfitted: dict[str, int] = {}
     positions: list[str]
+    same_token: dict[str, str] = {}
     slots: list[str]  # The positions that are slots.
     example: Example
     asked_for_heads: bool = False
@@ -80,9 +110,10 @@ class Beside(Estimate):
 
 
 class Result(BaseModel):
-    """Effects are on so many validation `edits`. The keys from `formula` on are a used site's.
+    """`effect` is one slot's, on so many of its validation `edits`. `slot_edits` has every slot's.
 
-    Those from `sizes` on need a formula with roles. `sizes` has each term's lengths of f and r.
+    The keys from `formula` on are a used site's. Those from `sizes` on need a formula with
+    roles. `sizes` has each term's lengths of f and r.
     """
 
     used: ClassVar[float]
@@ -92,6 +123,7 @@ class Result(BaseModel):
     effect_low: float
     effect_high: float
     edits: int
+    slot_edits: dict[str, int] = {}
     formula: str | None = None
     terms: list[str] | None = None
     roles: int | None = None
@@ -119,8 +151,8 @@ class Result(BaseModel):
         return {key: value for key, value in fields if value is not None}
 
     @classmethod
-    def of(cls, site: Site, effects: Mapping[str, Estimate], edits: int) -> Self:
-        nothing = Estimate(value=0, low=0, high=0)
+    def of(cls, site: Site, effects: Mapping[str, Effect]) -> Self:
+        nothing = Effect(value=0, low=0, high=0, edits=0)
         largest = max(effects.values(), key=lambda each: cls.strength(each.value), default=nothing)
         return cls.model_validate(
             {
@@ -128,7 +160,8 @@ class Result(BaseModel):
                 "position": site.position,
                 "effects": {slot: each.value for slot, each in effects.items()},
                 **{"effect": largest.value, "effect_low": largest.low, "effect_high": largest.high},
-                "edits": edits,
+                "edits": largest.edits,
+                "slot_edits": {slot: each.edits for slot, each in effects.items()},
             }
         )
 
@@ -143,6 +176,11 @@ class Result(BaseModel):
     @property
     def name(self) -> str:
         return f"{Site(self.site.layer, head=self.site.head)}, {self.position}"
+
+    @property
+    def leading_slot(self) -> str | None:
+        """The slot whose effect is shown."""
+        return max(self.effects, key=lambda slot: self.strength(self.effects[slot]), default=None)
 
     @property
     def is_used(self) -> bool:

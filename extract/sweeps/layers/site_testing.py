@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
-from ...causal.patches import Outcome, Patches, at_random, divergence
+from ...causal.patches import RANDOM_EDITS, Outcome, Patches, at_random, divergence
 from ...fit.site_fit import SiteFit
 from ...fit.site_unseen import Withheld, measuring_edits, with_word
 from ...networks.site import Site
 from ...search.site_search import Found
-from ...support.arrays import Ints
+from ...support.arrays import Floats, Ints
 from ...tasks.prompts.prompt import LAST, Prompt, Prompts
-from .site_results import Beside, Result, Worked, likeliest
+from .behaviour import worked
+from .site_results import Beside, Result, Worked
 
-_RANDOM_EDITS = 12  # They need only show a large gap.
 # A formula that comes so close on validation gets a narrow interval from few test edits.
 _CLOSE, _CLOSE_EDITS = 0.02, 24
 
@@ -38,11 +37,11 @@ class SiteTest:
             return
         rows = rows[: _CLOSE_EDITS if found.loss < _CLOSE and not found.compact else None]
         changes = found.fit.change([patches.edits[row][1:] for row in rows])
-        outcome, few = patches.outcome(site, rows, changes), slice(_RANDOM_EDITS)
+        outcome, few = patches.outcome(site, rows, changes), slice(RANDOM_EDITS)
         noise = at_random(changes[few], self.seed)
         control = patches.outcome(site, rows[few], noise, outcome.real[few]).recovered
         result.test_edits, result.random = len(rows), control.value if control else None
-        result.worked = self._worked(rows, outcome)
+        result.worked = self._worked(site, rows, changes, outcome)
         if score := outcome.recovered:
             result.recovered, result.low, result.high = score.value, score.low, score.high
 
@@ -87,10 +86,15 @@ class SiteTest:
             fit = with_word(fit, word, *self.patches.model.changes(edits, site))
         return fit
 
-    def _worked(self, rows: Ints, outcome: Outcome) -> Worked:
+    def _worked(self, site: Site, rows: Ints, changes: Floats, outcome: Outcome) -> Worked:
         """The edit whose real patch does most, however the formula fares on it."""
-        row = int(divergence(outcome.before, outcome.real).argmax())
-        chances = softmax(np.stack([logits[row] for logits in outcome]), axis=1)
-        _, prompt, edited = self.patches.edits[rows[row]]
-        shown = likeliest(chances, self.patches.model.answers.name)
-        return Worked(prompt=prompt.text, edited=edited.text, chances=shown)
+        number = int(divergence(outcome.before, outcome.real).argmax())
+        _, prompt, edited = self.patches.edits[rows[number]]
+        [real] = self.patches.real_changes(site, rows[[number]])
+        cases = np.stack([np.zeros_like(real), real, changes[number]])
+        return worked(
+            self.patches.model,
+            (prompt, edited),
+            np.stack([logits[number] for logits in outcome]),
+            lambda model: model.patched([prompt] * len(cases), site, cases),
+        )

@@ -16,7 +16,7 @@ from pydantic import Field
 from ...data.table import Table, named, shortened
 from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, log
-from ...support.wording import counted, listed
+from ...support.wording import counted, listed, quoted
 from .prompt import LAST, Pair, Part, Prompt, Prompts, Tokenize
 
 CHANGED = "changed"
@@ -48,6 +48,14 @@ def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tup
         spans = [(c, d) if is_swapped else (a, b) for tag, a, b, c, d in codes if tag != "equal"]
     spans[_SPANS - 1 :] = [(first, spans[-1][1]) for first, _ in spans[_SPANS - 1 : _SPANS]]
     return [(start + a, start + b) for a, b in spans]
+
+
+def _end_differently(one: str, other: str) -> bool:
+    """Whether only one ends in a space, or white space is all that tells their ends apart."""
+    if one.endswith(" ") != other.endswith(" "):
+        return True
+    same_word = one.split()[-1] == other.split()[-1]
+    return same_word and one[len(one.rstrip()) :] != other[len(other.rstrip()) :]
 
 
 def _numbered(name: str, span: int) -> str:
@@ -88,6 +96,12 @@ class Pairs(Prompts):
                     raise RoleRulesError(
                         f"{table.where(row)}: a prompt must be text, but is {shortened(cell)}"
                     )
+            if _end_differently(*pair):
+                raise RoleRulesError(
+                    f"{table.where(row)}: the prompts end in different white space, "
+                    f"{quoted(pair[0][-20:])} and {quoted(pair[1][-20:])}, so the model would not "
+                    "predict the same kind of token after them. Make the two ends alike."
+                )
             if pair[0] == pair[1]:
                 alike.append(row)
             else:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
 from pydantic import BaseModel
+
+from ...support.wording import visible
 
 LAST = "last"
 
@@ -113,19 +115,22 @@ class Prompts(BaseModel):
         """Other names of positions."""
         return {}
 
-    def choices(self, prompt: Prompt) -> dict[str, list[tuple[str, str]]]:
-        """For each slot, the words that it could hold, each with the text that would result.
+    def choices(self, prompt: Prompt, edited: Prompt) -> dict[str, list[tuple[str, str]]]:
+        """For each slot of an edited prompt, the words that it could hold, with the new texts."""
+        choices = {}
+        for number, part in enumerate(edited.parts):
+            words = self.lists.get(part.kind) or self.lists.get(part.slot)
+            if part.slot and part.position and words:
+                rewritten = self._rewriter(prompt, edited, number)
+                choices[part.slot] = [(word, rewritten(word)) for word in words]
+        return choices
 
-        Later copies of a word follow it.
+    def _rewriter(self, prompt: Prompt, edited: Prompt, number: int) -> Callable[[str], str]:
+        """It gives the edited text with another word in one of its parts, and in that one's copies.
+
+        Two slots may hold one word by chance. The unedited `prompt` helps to tell that from a copy.
         """
-        found: dict[str, list[tuple[str, str]]] = {}
-        for part in (part for part in prompt.parts if part.slot and part.position):
-            copies = [p for p in prompt.parts if p.slot and p.text == part.text]
-            changed = copies if copies[0] is part and part.text else [part]
-            words = self.lists.get(part.kind) or self.lists.get(part.slot, [])
-            texts = ("".join(w if p in changed else p.text for p in prompt.parts) for w in words)
-            found |= {part.slot: [*zip(words, texts, strict=True)]} if words else {}
-        return found
+        return partial(text_with, edited, [number])
 
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
         """With another word in every slot that has this one."""
@@ -154,6 +159,11 @@ class Prompts(BaseModel):
         return {name: token for name, token in found.items() if token >= 0} | {LAST: final}
 
 
+def text_with(prompt: Prompt, numbers: Container[int], word: str) -> str:
+    """The prompt's text with a word in place of some of its parts."""
+    return "".join(word if n in numbers else part.text for n, part in enumerate(prompt.parts))
+
+
 def numbered_apart(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     """A name that was used before becomes "name (2)"."""
     found = [*taken]
@@ -165,5 +175,5 @@ def numbered_apart(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]
 
 def stretch_name(text: str) -> str:
     """Fixed text is called by its last few words."""
-    words = [word for word in text.replace("\n", "\\n").replace("\t", "\\t").split(" ") if word]
+    words = [word for word in visible(text).split(" ") if word]
     return "… " * (len(words) > 4) + " ".join(words[-4:])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from random import Random
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from ...data.splits import Splits
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from ..task import Task
-from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart
+from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart, text_with
 
 
 class Sentences(Prompts):
@@ -107,6 +107,14 @@ class Sentences(Prompts):
                 if new != old and is_answered and self.task.grammar.accepts(edited):
                     return self._prompt(edited)
         return None
+
+    def _rewriter(self, prompt: Prompt, edited: Prompt, number: int) -> Callable[[str], str]:
+        """Later copies follow a word's first use, unless it was the edit that made them alike."""
+        is_aligned = len(prompt.parts) == len(edited.parts)
+        both = zip((prompt if is_aligned else edited).parts, edited.parts, strict=True)
+        words = [(old.text, new.text) for old, new in both]
+        copies = [n for n, each in enumerate(words) if each == words[number]]
+        return partial(text_with, edited, copies if copies[0] == number else [number])
 
     def parse(self, text: str, edited: str) -> Pair:
         before, after = self.frame

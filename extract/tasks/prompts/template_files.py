@@ -10,11 +10,14 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from ...data.table import shortened
+from ...support import limits
 from ...support.errors import RoleRulesError, log, place, suggest
 from ...support.wording import counted, listed
-from .template import Slot, Template, references
+from .prompt import Prompts
+from .template import Slot, Template, distinct_texts, references, texts
 
 _KEYS = ("template", "slots", "answers", "prefix")
+_NAMES_SLOT = re.compile(r"\{\w+\}")
 
 
 class Source(NamedTuple):
@@ -95,11 +98,10 @@ def from_toml(given: Mapping[str, Any], source: Source) -> Template:
             raise source.fault(cause, "slots", name)
     if not isinstance(prefix := given.get("prefix", ""), str):
         raise source.fault(f"prefix must be text, but is {shortened(prefix)}", "prefix")
-    answers = given.get("answers")
-    answers = None if answers is None else checked_answers(answers, source, "answers")
-    return _varied(
-        Template(templates=templates, slots=slots, answers=answers, prefix=prefix), source
-    )
+    template = _checked(Template(templates=templates, slots=slots, prefix=prefix), source, "slots")
+    if given.get("answers") is not None:
+        template.answers = filled_answers(given["answers"], template, source, "answers")
+    return template
 
 
 def _toml_slot(name: str, lists: Mapping[str, Any], source: Source) -> Slot:
@@ -146,16 +148,38 @@ def _used(
     return {name: slots[name] for name in first}
 
 
-def _varied(template: Template, source: Source) -> Template:
+def _checked(template: Template, source: Source, *slot_keys: str) -> Template:
+    for name, words in template.words.items():
+        if len(words) > limits.SLOT_VALUES:
+            cause = f"{name} can hold over {limits.SLOT_VALUES:,} texts, which is the limit"
+            raise source.fault(cause, *slot_keys, template.slots[name].list_name)
+    if not template.slots:
+        raise source.fault("the template has no {slot}, so there is nothing to edit", "template")
     if not template.lists:
         raise source.fault("no slot has two values, so there is nothing to edit", "template")
     return template
 
 
-def checked_answers(given: Any, source: Source, *keys: str) -> list[str]:
-    answers = list(dict.fromkeys(source.texts(given, *keys)))
+def filled_answers(given: Any, task: Prompts, source: Source, *keys: str) -> list[str]:
+    """An answer that names a slot stands for each word of that slot. Other braces are text."""
+    words = task.words if isinstance(task, Template) else task.lists
+    answers = []
+    for answer in source.texts(given, *keys):
+        if _NAMES_SLOT.search(answer) or any(f"{{{name}}}" in answer for name in words):
+            source.slots_in(answer, words, *keys)
+            answers += distinct_texts(texts(answer, words.__getitem__))
+        else:
+            answers.append(answer)
+    return _checked_answers(answers, source, *keys)
+
+
+def _checked_answers(given: Iterable[str], source: Source, *keys: str) -> list[str]:
+    answers = distinct_texts(given)
     if len(answers) < 2 or "" in answers:
         raise source.fault("there must be two answers or more to compare, and none empty", *keys)
+    if len(answers) > limits.SLOT_VALUES:
+        cause = f"there are over {limits.SLOT_VALUES:,} answers, which is the limit"
+        raise source.fault(f"{cause}. With none, the whole vocabulary is compared.", *keys)
     return answers
 
 
@@ -207,5 +231,6 @@ def from_causalgym(tasks: Mapping[str, Any], name: str | None, source: Source) -
             raise source.fault(cause, name, "variables", variable)
     space = " " * bool(task.get("result_prepend_space"))
     answers = [space + word for word in source.labelled(task["labels"], name, "labels")[0]]
-    answers = checked_answers(answers, source, name, "labels")
-    return _varied(Template(templates=templates, slots=slots, answers=answers, prefix=None), source)
+    answers = _checked_answers(answers, source, name, "labels")
+    template = Template(templates=templates, slots=slots, answers=answers, prefix=None)
+    return _checked(template, source, name, "variables")
