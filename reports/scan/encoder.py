@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import copy
 import json
+import lark
 import math
 import numpy as np
 import re
@@ -88,6 +89,14 @@ CAUSAL = False
 
 
 # How inputs are parsed, and what each feature means.
+
+
+def require_lark() -> None:
+    if tuple(map(int, lark.__version__.split(".")[:2])) < (1, 3):
+        raise ImportError(
+            f"this program needs lark 1.3 or later, since lark {lark.__version__} would give wrong "
+            "roles. Run: pip install 'lark>=1.3'"
+        )
 
 
 class Node:
@@ -709,6 +718,9 @@ def formula_roles(x: Mapping[str, Value]) -> list[str]:
         for name, names, classes in FACTORS
     ]
     return [TIMES.join(labels), *summand_labels(labels, TERMS)]
+
+
+require_lark()
 
 
 FEATURES = {
