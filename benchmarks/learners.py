@@ -21,8 +21,8 @@ from sklearn.tree import DecisionTreeClassifier
 import rolerules
 from rolerules.data.corpus import Assignment
 from rolerules.data.roles import read_roles
-from rolerules.features.parsed import Parsed, feature_names, parse
-from rolerules.role.induction.candidates import candidates, distinct
+from rolerules.runs.features.parsed import Parsed, feature_names, parse
+from rolerules.runs.role.induction.candidates import candidates, distinct
 from rolerules.support.arrays import Bools, Ints, at_most
 
 ROLE_SETS = {"paper": "paper", "authors": "authors", "paper-noisy": "paper", "tangled": "tangled"}

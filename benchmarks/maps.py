@@ -23,11 +23,11 @@ from measuring import measure
 from rivals import Oracle, das, difference_of_means
 
 import rolerules
-from rolerules.causal.patches import Patches
-from rolerules.causal.prompt_edits import draw_edits, held_edits
-from rolerules.networks.pretrained.language_model import PromptedModel
-from rolerules.sweeps.layers.command import TRIALS
-from rolerules.tasks.prompts.reading import read_prompts
+from rolerules.layers_command import TRIALS
+from rolerules.maps.patching.language_model import PromptedModel
+from rolerules.maps.patching.patches import Patches
+from rolerules.maps.prompts.edits import draw_edits, held_edits
+from rolerules.maps.prompts.reading import read_prompts
 
 PROMPTS = Path(__file__).with_name("prompts")
 GPT2, PYTHIA = "openai-community/gpt2", "EleutherAI/pythia-70m"

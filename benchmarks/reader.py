@@ -14,7 +14,7 @@ import random
 from pathlib import Path
 
 import rolerules
-from rolerules.schemes.nesting import HOW_TO_READ, outline_text
+from rolerules.runs.schemes.nesting import HOW_TO_READ, outline_text
 
 RUN = Path(__file__).parent.parent / "reports/scan"
 

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor, nn
 
 import rolerules
-from rolerules.networks.gru import EncoderDecoder
 from rolerules.networks.loading import load_network
-from rolerules.networks.producing import train_network
-from rolerules.networks.recipes import RECIPES
-from rolerules.networks.seeding import repeatably
-from rolerules.networks.topologies import Transducer
-from rolerules.networks.writer import END
+from rolerules.networks.small.gru import EncoderDecoder
+from rolerules.networks.small.producing import train_network
+from rolerules.networks.small.recipes import RECIPES
+from rolerules.networks.small.seeding import repeatably
+from rolerules.networks.small.topologies import Transducer
+from rolerules.networks.small.writer import END
 from rolerules.support.threads import with_one_blas_thread
 
 STEPS = 300

@@ -16,9 +16,9 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
-from rolerules.report import audit_tables, formula_tables, role_tables
-from rolerules.report.run_tables import comparison, equation_facts
-from rolerules.store.summary import Summary
+from rolerules.runs.report import audit_tables, formula_tables, role_tables
+from rolerules.runs.report.run_tables import comparison, equation_facts
+from rolerules.runs.stored.summary import Summary
 from rolerules.support.wording import percent
 
 PROMPTS = Path(__file__).with_name("prompts")

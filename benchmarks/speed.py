@@ -28,13 +28,13 @@ from commands import time_commands
 from measuring import Measured, measure
 
 import rolerules
-from rolerules.fit.bindings import AssignedStates, mean_squared_error
-from rolerules.fit.table import TableFitter
-from rolerules.role.search import RoleSearch
-from rolerules.role.storage import load_role
-from rolerules.store.preparing.preparation import prepare
-from rolerules.store.settings import Settings
-from rolerules.store.stages.role import options_of
+from rolerules.runs.fit.bindings import AssignedStates, mean_squared_error
+from rolerules.runs.fit.table import TableFitter
+from rolerules.runs.preparing.preparation import prepare
+from rolerules.runs.role.search import RoleSearch
+from rolerules.runs.role.storage import load_role
+from rolerules.runs.settings import Settings
+from rolerules.runs.stages.role import options_of
 from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
 

@@ -10,15 +10,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Run, diff, export, find, induce, run, verify
+    from .api import diff, export, induce, verify
     from .data.corpus import Corpus
     from .data.inputs import read_inputs
-    from .schemes.reading import load_rules
-    from .schemes.rule_list import RuleList
+    from .layers_command import layers
+    from .layers_results import Layers
+    from .runs.analysis import Run, find, run
+    from .runs.schemes.reading import load_rules
+    from .runs.schemes.rule_list import RuleList
+    from .studies.sweeps.sweep import sweep
     from .support.errors import RoleRulesError
-    from .sweeps.layers.command import layers
-    from .sweeps.layers.results import Layers
-    from .sweeps.sweep import sweep
     from .tasks.registry import load_task
 
 __all__ = [
@@ -41,15 +42,18 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Run": "runs.analysis",
+    "find": "runs.analysis",
+    "run": "runs.analysis",
     "Corpus": "data.corpus",
     "RoleRulesError": "support.errors",
-    "RuleList": "schemes.rule_list",
-    "layers": "sweeps.layers.command",
-    "Layers": "sweeps.layers.results",
-    "load_rules": "schemes.reading",
+    "RuleList": "runs.schemes.rule_list",
+    "layers": "layers_command",
+    "Layers": "layers_results",
+    "load_rules": "runs.schemes.reading",
     "load_task": "tasks.registry",
     "read_inputs": "data.inputs",
-    "sweep": "sweeps.sweep",
+    "sweep": "studies.sweeps.sweep",
 }
 
 

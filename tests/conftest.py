@@ -1,13 +1,12 @@
 import os
 import shutil
 from dataclasses import dataclass, replace
-from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
 import planted
 import pytest
 import torch
+from common import BUDGET, PLANTED, ROOT, planted_corpus
 from hypothesis import HealthCheck, settings
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -16,15 +15,15 @@ from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 import rolerules
-from rolerules.causal import suite
-from rolerules.causal.study import Study
 from rolerules.cli import main
 from rolerules.data.inputs import format_inputs
 from rolerules.data.splits import complete
-from rolerules.features.dataset import Dataset
-from rolerules.features.parsed import parse
 from rolerules.networks.checked import CheckedNetwork
-from rolerules.store.preparing.stored_states import encoded
+from rolerules.runs.causal import suite
+from rolerules.runs.causal.study import Study
+from rolerules.runs.features.dataset import Dataset
+from rolerules.runs.features.parsed import parse
+from rolerules.runs.preparing.stored_states import encoded
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(
@@ -38,11 +37,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 torch.set_num_threads(1)  # The tests run side by side, and more threads would only compete.
-
-ROOT = Path(__file__).parent.parent
-PLANTED = Path(planted.__file__)
-CODE = ("--network", f"{PLANTED}:network", "--interpreter", f"{PLANTED}:interpret")
-BUDGET = 9000
 
 
 FEWER = {"CHAINS": 200, "OTHER_EDITS": 200}
@@ -94,10 +88,6 @@ def shared():
     return folder
 
 
-def r_squared(real, predicted):
-    return 1 - np.square(real - predicted).mean() / real.var(axis=0).mean()
-
-
 @dataclass
 class Result:
     status: int
@@ -118,16 +108,6 @@ def cli(capsys):
         return result
 
     return call
-
-
-def planted_corpus(count=1200):
-    """With all the inputs of one phrase: they are few, and a fit needs them for their role."""
-    random = np.random.default_rng(0)
-    rows = random.permutation(len(planted.language()))
-    is_rare = np.array([not set(planted.LINKS) & set(planted.language()[row]) for row in rows])
-    rows = random.permutation(rows[np.argsort(~is_rare, kind="stable")[:count]])
-    inputs = [tuple(planted.language()[row]) for row in rows]
-    return rolerules.Corpus(inputs, [tuple(planted.interpret(words)) for words in inputs])
 
 
 @pytest.fixture(scope="session")

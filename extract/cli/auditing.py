@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from ..data.corpus import as_words
-from ..store.settings import Settings
+from ..runs.settings import Settings
 from ..support.errors import RoleRulesError, log
 from ..support.files import write_atomically
 from ..support.wording import percent
@@ -42,9 +42,9 @@ def audit(
 
     With another --network, such as a new checkpoint, the same rules are refitted to it.
     """
-    from ..causal.results import Audit
-    from ..report.terminal import audit_text
-    from ..store.manifest import read_record
+    from ..runs.causal.results import Audit
+    from ..runs.report.terminal import audit_text
+    from ..storage.records import read_record
 
     o.require_distinct(save, *_sources(folder, rules, settings))
     earlier = against and read_record(against, Audit)
@@ -73,8 +73,8 @@ def surgery(
     as_json: bool = o.JSON,
 ) -> None:
     """Edit one input's real encoding, step by step."""
-    from ..causal.surgery import remarks
-    from ..report.audit_tables import chain_text
+    from ..runs.causal.surgery import remarks
+    from ..runs.report.audit_tables import chain_text
 
     if not swap and not to:
         raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
@@ -95,10 +95,10 @@ def fit(
     as_json: bool = o.JSON,
 ) -> None:
     """Fit other rules beside the run's schemes, or test one more factor."""
-    from ..causal.study import SchemeRow
-    from ..report.formula_tables import addition_table
-    from ..report.run_tables import comparison
-    from ..report.terminal import show
+    from ..render.terminal import show
+    from ..runs.causal.study import SchemeRow
+    from ..runs.report.formula_tables import addition_table
+    from ..runs.report.run_tables import comparison
 
     run = o.open_run(folder, settings)
     added = None if add is None else run.add(add, rules)
@@ -127,8 +127,8 @@ def equation(
     rules: str | None = option("RULES", "Fit it for these rules. Default: fitted.rules."),
 ) -> None:
     """Print the closed-form equation."""
-    from ..causal.surgery import Edit
-    from ..fit.equation import unseen_note
+    from ..runs.causal.surgery import Edit
+    from ..runs.fit.equation import unseen_note
 
     if form not in ("text", "latex", "sympy"):
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
@@ -163,8 +163,8 @@ def analogies(
     as_json: bool = o.JSON,
 ) -> None:
     """Decode a − b + c, and see which scheme predicts it."""
-    from ..report import audit_tables
-    from ..report.terminal import paragraphs, show
+    from ..render.terminal import paragraphs, show
+    from ..runs.report import audit_tables
 
     found = o.open_run(folder, settings).analogies(file, count=count)
     cases = [

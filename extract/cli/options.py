@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ..store.settings import Settings, flag_of, make_settings
+from ..runs.settings import Settings, flag_of, make_settings
 from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
 
 if TYPE_CHECKING:
-    from ..api import Run
+    from ..runs.analysis import Run
 
 Command = Callable[..., None]
 # What the command line parses a setting of each type as. All others arrive as text.
@@ -116,7 +116,7 @@ RUN_SETTINGS = ("network", "interpreter", "features", "device")
 
 
 def open_run(folder: Path, settings: Settings | None = None) -> Run:
-    from ..api import Run
+    from ..runs.analysis import Run
 
     return Run(folder, **(settings or Settings()).model_dump(include=set(RUN_SETTINGS)))
 
@@ -133,7 +133,7 @@ def require_distinct(out: Path | None, *sources: Path | str | None) -> None:
 
     A source may be any option's value, such as `FILE.py:NAME`.
     """
-    from ..store.integrity import is_needed_by_run
+    from ..runs.folder.integrity import is_needed_by_run
 
     if out is None or not out.exists():
         return

@@ -14,13 +14,13 @@ from ..data.inputs import read_inputs
 from ..data.roles import format_roles, read_roles
 from ..data.text import read_text
 from ..data.trees import bracketed
-from ..features.parsed import parse
 from ..networks.loading import load_network
-from ..schemes.exports import FORMS, export_rules
-from ..schemes.reading import load_rules, parse_rules
-from ..schemes.rule_list import RuleList
-from ..schemes.verify import check_language, coverage
-from ..store.settings import Settings
+from ..runs.features.parsed import parse
+from ..runs.schemes.exports import FORMS, export_rules
+from ..runs.schemes.reading import load_rules, parse_rules
+from ..runs.schemes.rule_list import RuleList
+from ..runs.schemes.verify import check_language, coverage
+from ..runs.settings import Settings
 from ..support.errors import log
 from ..support.wording import counted, percent
 from ..tasks.grammars.admission import admit, lowercased
@@ -45,7 +45,7 @@ def _load(path: Path, given: Settings) -> RuleList:
     file = path / "fitted.rules" if path.is_dir() else path
     rules = load_rules(file, given.grammar, features=given.features, interpreter=given.interpreter)
     if rules.needs_output and given.network is not None and given.interpreter is None:
-        from ..store.preparing.tracing import asking
+        from ..runs.preparing.tracing import asking
 
         network = load_network(given.network)
         rules = replace(rules, task=asking(replace(rules.task, interpreter=None), network))
@@ -99,11 +99,11 @@ def induce(
 ) -> None:
     """Find the shortest rules that give words their roles."""
     from .. import api
-    from ..role.induction.induce import in_fixed_order
-    from ..schemes.nesting import in_english
-    from ..schemes.portraits import portraits
-    from ..schemes.regularities import regularities
-    from ..schemes.writing import format_rules
+    from ..runs.role.induction.induce import in_fixed_order
+    from ..runs.schemes.nesting import in_english
+    from ..runs.schemes.portraits import portraits
+    from ..runs.schemes.regularities import regularities
+    from ..runs.schemes.writing import format_rules
 
     grammar, features = settings.grammar, settings.features
     o.require_distinct(out, inputs, roles, grammar, features)
@@ -248,7 +248,7 @@ def check_grammar(
 
     Exits with 1 if some input does not parse.
     """
-    from ..report.grammar import grammar_report
+    from ..runs.report.grammar import grammar_report
 
     task = load_task(grammar, features=settings.features)
     text, all_parse = grammar_report(task, _read(inputs, settings) if inputs else None)

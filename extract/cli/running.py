@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ..store.settings import Settings
+from ..runs.settings import Settings
 from ..support.errors import RoleRulesError
 from ..support.threads import usable_cores
 from . import options as o
@@ -30,19 +30,19 @@ def run(
 
     With no options, it analyses the bundled SCAN network. The same command resumes a run.
     """
-    from .. import api
-    from ..report.terminal import run_text
+    from ..runs import analysis
+    from ..runs.report.terminal import run_text
 
     given = settings.model_dump(exclude_unset=True)
     given.update(out=out, overwrite=overwrite, config=config, jobs=jobs or usable_cores())
     with ShownProgress() as progress:
         if finding_only:
             text = (
-                f"The formula is in {api.find(progress=progress, **given).file}. It is not "
+                f"The formula is in {analysis.find(progress=progress, **given).file}. It is not "
                 "audited yet:\nthe same command without --finding-only goes on from here."
             )
         else:
-            result = api.run(progress=progress, **given)
+            result = analysis.run(progress=progress, **given)
             text = run_text(result.summary, result.path, full=full)
     print(text)
 
@@ -79,10 +79,10 @@ def layers(
     word. Otherwise it makes a run for each layer, with the options of `run`: --at defaults to all,
     and --budget to 3,000 for each layer. The same command resumes it.
     """
-    from ..sweeps.layers import command
-    from ..sweeps.layers.map_report import map_text
-    from ..sweeps.layers.reading_report import reading_text
-    from ..sweeps.layers.report import layers_text
+    from .. import layers_command as command
+    from ..maps.report.report import map_text
+    from ..studies.reading.report import reading_text
+    from ..studies.scan.report import layers_text
 
     given = settings.model_dump(exclude_unset=True)
     given.update(out=out, overwrite=overwrite, config=config, scheduler=scheduler, workers=workers)
@@ -132,8 +132,8 @@ def sweep(
 
     The same command resumes it. It exits with 2 if a cell failed, after doing all the others.
     """
-    from ..sweeps import sweep as sweeps
-    from ..sweeps.report import sweep_text
+    from ..studies.sweeps import sweep as sweeps
+    from ..studies.sweeps.report import sweep_text
 
     out = out or Path("reports", file.stem)
     with ShownProgress() as progress:
@@ -151,8 +151,8 @@ def frontier(
     out: Path | None = o.OUT,
 ) -> None:
     """Show the formula at each size, or take another size."""
-    from ..report import formula_tables
-    from ..report.terminal import paragraphs, show, wrap
+    from ..render.terminal import paragraphs, show, wrap
+    from ..runs.report import formula_tables
 
     o.require_distinct(out)
     summary = o.open_run(folder).summary
@@ -165,8 +165,9 @@ def frontier(
 
 def report(folder: Path = o.FOLDER) -> None:
     """Rebuild a run's report from its folder."""
-    from ..report.stage import report_files
-    from ..store.folder import RunFolder, locked
+    from ..runs.folder.folder import RunFolder
+    from ..runs.report.stage import report_files
+    from ..storage.locks import locked
 
     summary = o.open_run(folder).summary
     with locked(folder):

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..data.inputs import read_inputs
 from ..data.splits import complete
-from ..store.manifest import read_record
-from ..store.ownership import vacate
-from ..store.settings import Settings, flag_of
+from ..runs.settings import Settings, flag_of
+from ..storage.ownership import vacate
+from ..storage.records import read_record
 from ..support.errors import RoleRulesError
 from ..support.wording import percent
 from ..tasks.registry import DEFAULT_TASK, load_task
@@ -38,7 +38,7 @@ def train_network(
     overwrite: bool = o.OVERWRITE,
 ) -> None:
     """Train a small encoder-decoder on a bundled task, or on files."""
-    from ..networks.recipes import checkpoint_path, recipe_named
+    from ..networks.small.recipes import checkpoint_path, recipe_named
 
     loaded, reading = load_task(task), {name: getattr(settings, name) for name in _READING}
     recipe = recipe or loaded.background.network_recipe
@@ -60,7 +60,7 @@ def train_network(
         raise RoleRulesError("give a bundled --task, or the data with --train")
     else:
         data = loaded.data()
-    from ..networks.producing import produce_network
+    from ..networks.small.producing import produce_network
 
     for weights in targets:
         _keep_strangers(weights)
@@ -84,7 +84,7 @@ def train_network(
 
 def _keep_strangers(weights: Path) -> None:
     """Rename the files that would be replaced, unless they are a network that was trained here."""
-    from ..networks.recipes import NetworkRecord
+    from ..networks.small.recipes import NetworkRecord
 
     record = weights.with_suffix(".json")
     try:
@@ -108,8 +108,8 @@ def digits(
 
     The same command resumes it.
     """
-    from ..report.terminal import paragraphs, show
-    from ..sweeps.digit_grid import run_grid
+    from ..render.terminal import paragraphs, show
+    from ..studies.digit_grid import run_grid
 
     grid = o.names(tasks), o.names(architectures)
     with ShownProgress() as progress:

@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ..api import Run
-from ..causal.analogies import answers
-from ..causal.intervention import Intervention
-from ..causal.outcome import Outcome, standard
-from ..causal.surgery import Edit
 from ..data.corpus import Corpus, Pair, Words, as_words
 from ..data.roles import read_roles
 from ..data.trees import Node
-from ..features.catalogue import feature_named
-from ..features.parsed import Parsed
-from ..fit.fit import Fit
-from ..schemes.diff import compare
-from ..schemes.reading import rule_lines
-from ..schemes.rule_list import RuleList
-from ..schemes.verify import check_language, coverage
-from ..store.stages.fitted import FITTED_RULES
-from ..store.stages.role import snapped_file
+from ..runs.analysis import Run
+from ..runs.causal.analogies import answers
+from ..runs.causal.intervention import Intervention
+from ..runs.causal.outcome import Outcome, standard
+from ..runs.causal.surgery import Edit
+from ..runs.features.catalogue import feature_named
+from ..runs.features.parsed import Parsed
+from ..runs.fit.fit import Fit
+from ..runs.schemes.diff import compare
+from ..runs.schemes.reading import rule_lines
+from ..runs.schemes.rule_list import RuleList
+from ..runs.schemes.verify import check_language, coverage
+from ..runs.stages.fitted import FITTED_RULES
+from ..runs.stages.role import snapped_file
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread

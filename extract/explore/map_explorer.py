@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from ..causal.patches import divergence
-from ..networks.pretrained.language_model import PromptedModel
+from ..layers_results import Layers
+from ..maps.claims.finding import place, share
+from ..maps.patching.behaviour import worked
+from ..maps.patching.language_model import PromptedModel
+from ..maps.patching.patches import divergence
+from ..maps.prompts.prompt import Pair
+from ..maps.report import picture as map_picture
+from ..maps.report.report import chance_sections
+from ..maps.roles.terms import in_words
 from ..networks.site import Site
-from ..schemes.terms import in_words
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import listed, quoted
-from ..sweeps.layers import map_picture
-from ..sweeps.layers.behaviour import worked
-from ..sweeps.layers.map_finding import place, share
-from ..sweeps.layers.map_report import chance_sections
-from ..sweeps.layers.results import Layers
-from ..tasks.prompts.prompt import Pair
 
 
 class MapRequest(BaseModel):

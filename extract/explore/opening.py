@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..api import Run
-from ..store.settings import CODE_KEYS, Settings
-from ..sweeps.layers.map_folder import LAYERS
-from ..sweeps.layers.reopening import reopened
-from ..sweeps.layers.results import Layers
+from ..layers_results import Layers
+from ..maps.folder import LAYERS
+from ..maps.reopening import reopened
+from ..runs.analysis import Run
+from ..runs.settings import CODE_KEYS, Settings
 from .explorer import Explorer
 from .server import Served
 

@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..api import Run
 from ..data.text import read_text
-from ..fit.fit import Fit
-from ..report.glossary import scheme_means
-from ..schemes.lines import CODE
-from ..schemes.reading import load_rules, parse_rules
-from ..schemes.rule_list import RuleList
-from ..schemes.writing import GRAMMAR_MARK, format_rules
-from ..store.stages.fitted import FITTED_RULES
-from ..store.stages.role_rules import ROLE_RULES
-from ..store.stored_run import SNAPPED
+from ..runs.analysis import Run
+from ..runs.fit.fit import Fit
+from ..runs.report.glossary import scheme_means
+from ..runs.schemes.lines import CODE
+from ..runs.schemes.reading import load_rules, parse_rules
+from ..runs.schemes.rule_list import RuleList
+from ..runs.schemes.writing import GRAMMAR_MARK, format_rules
+from ..runs.stages.fitted import FITTED_RULES
+from ..runs.stages.role_rules import ROLE_RULES
+from ..runs.stored.stored_run import SNAPPED
 from ..support.errors import RoleRulesError, place
 from .switching import Switchboard, has_switches
 

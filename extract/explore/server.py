@@ -24,8 +24,8 @@ _KINDS = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 _ASSETS = {
     "/shared.js": ("explore", "shared.js"),
     "/explore.css": ("explore", "explore.css"),
-    "/page.css": ("report", "page.css"),
-    "/map.css": ("report", "map.css"),
+    "/page.css": ("render", "page.css"),
+    "/map.css": ("maps.report", "map.css"),
 }
 
 

@@ -14,13 +14,13 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
-from ..schemes.formula import Formula
-from ..schemes.formula_reading import GROUP, FormulaReader
-from ..schemes.language import Rule
-from ..schemes.lines import CODE, RulesLine, read_feature
-from ..schemes.reading import rule_lines
-from ..schemes.rule_list import BAG_ROLE, RuleList
-from ..schemes.text import format_formula, format_rule
+from ..runs.schemes.formula import Formula
+from ..runs.schemes.formula_reading import GROUP, FormulaReader
+from ..runs.schemes.language import Rule
+from ..runs.schemes.lines import CODE, RulesLine, read_feature
+from ..runs.schemes.reading import rule_lines
+from ..runs.schemes.rule_list import BAG_ROLE, RuleList
+from ..runs.schemes.text import format_formula, format_rule
 from ..support.errors import RoleRulesError
 from ..tasks.task import Task
 

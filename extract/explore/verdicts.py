@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..causal.outcome import Outcome
+from ..runs.causal.outcome import Outcome
 
 Vector = dict[str, Any]  # Its `output`, or else `why` it has none.
 

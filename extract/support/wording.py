@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 
 from rich.cells import cell_len
 
@@ -84,3 +85,10 @@ def differences(text: str, other: str) -> list[tuple[str, bool]]:
 def marked(text: str, other: str) -> str:
     """With «» round what differs from `other`."""
     return " ".join(f"«{part}»" if differs else part for part, differs in differences(text, other))
+
+
+def runs_of(layers: Sequence[int]) -> str:
+    """Such as: layers 0 to 7 and 9."""
+    runs = [[n for _, n in run] for _, run in groupby(enumerate(layers), lambda p: p[1] - p[0])]
+    parts = [p for run in runs for p in ([f"{run[0]} to {run[-1]}"] if run[2:] else map(str, run))]
+    return f"layer{'s' * (len(layers) > 1)} {listed(parts)}"

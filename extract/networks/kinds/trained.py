@@ -13,8 +13,8 @@ def load_weights(path: Path, name: str, device: str) -> CheckedNetwork:
     from safetensors import SafetensorError
     from safetensors.torch import load
 
-    from ..producing import build_network
-    from ..recipes import NetworkRecord
+    from ..small.producing import build_network
+    from ..small.recipes import NetworkRecord
 
     weights = read_bytes(path)
     try:

@@ -1,0 +1,1 @@
+"""The map: what a language model stores where. Start at `pipeline.py`."""

@@ -1,0 +1,1 @@
+"""Find a site's formula, fit it and test it."""

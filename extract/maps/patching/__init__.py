@@ -1,0 +1,1 @@
+"""Patch a language model's states, and measure what that does."""

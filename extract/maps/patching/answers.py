@@ -1,0 +1,90 @@
+"""Score the answers to a prompt from a language model's predictions of its next tokens."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ...networks.pretrained.tokens import Ids
+from ...support import limits
+from ...support.errors import RoleRulesError
+from ...support.wording import quoted
+from .prompting import Prompting
+
+
+class Answers:
+    """What the scores compare: the whole vocabulary, or the `texts` that may follow a prompt.
+
+    An answer is scored by its first token. A *fork* is a beginning that several answers share. Each
+    of those is scored by as many tokens as tell it from the others. One that another merely extends
+    is scored by the chance that the model does not go on to that other.
+    """
+
+    def __init__(self, texts: Sequence[str] | None, prompting: Prompting, prompt: str) -> None:
+        self.texts = texts
+        self._prompting = prompting
+        self.by_tokens: dict[Ids, str] = {}
+        for text in texts or ():
+            ids = prompting.continuation(prompt, text)
+            if not ids or ids in self.by_tokens:
+                cause = f"the same tokens as {quoted(self.by_tokens[ids])}" if ids else "no token"
+                raise RoleRulesError(f"the answer {quoted(text)} has {cause} for this model")
+            self.by_tokens[ids] = text
+        self.first_tokens = [ids[0] for ids in self.by_tokens] or None
+        starts = Counter(ids[:n] for ids in self.by_tokens for n in range(1, len(ids) + 1))
+        self.forks = sorted((start for start in starts if starts[start] > 1), key=len)
+        if len(self.forks) > limits.SHARED_BEGINNINGS:
+            raise RoleRulesError(
+                f"the answers have {len(self.forks):,} shared beginnings for this model, such as "
+                f"{quoted(prompting.shown(*self.forks[0]))}. Each adds to the cost of every patch, "
+                f"so the limit is {limits.SHARED_BEGINNINGS}. Give fewer answers, or none, which "
+                "compares the whole vocabulary."
+            )
+        self._fork_numbers = {fork: number for number, fork in enumerate(self.forks)}
+        # Each row has an answer, a fork on its way, and the answer's token after that fork.
+        self._steps = torch.tensor(
+            [
+                (answer, self._fork_numbers[ids[:n]], ids[n])
+                for answer, ids in enumerate(self.by_tokens)
+                for n in range(1, len(ids))
+                if ids[:n] in self._fork_numbers
+            ],
+            dtype=torch.long,
+        )
+
+    def name(self, column: int) -> str:
+        """What a column's probability is of: a token, an answer, or an answer's beginning."""
+        if not self.texts:
+            return self._prompting.shown(column)
+        text = self.texts[column]
+        return f"{self.cut_short[text]}…" if text in self.cut_short else text
+
+    @cached_property
+    def cut_short(self) -> dict[str, str]:
+        """The answers whose last tokens are not scored, each with the text that is."""
+        scored = {}
+        for ids, text in self.by_tokens.items():
+            count = 1
+            while ids[:count] in self._fork_numbers and count < len(ids):
+                count += 1
+            if count < len(ids):
+                scored[text] = self._prompting.shown(*ids[:count])
+        return scored
+
+    def scores(self, first: Tensor, after_forks: Tensor) -> Tensor:
+        """[prompts, answers], which are logits on the scale of the first token's.
+
+        `first` has the logits of `first_tokens`, and `after_forks` is [prompts, forks, vocabulary].
+        """
+        chances = after_forks.log_softmax(2)
+        answers, forks, tokens = self._steps.to(first.device).unbind(1)
+        scores = first.index_add(1, answers, chances[:, forks, tokens])
+        for answer, ids in enumerate(self.by_tokens):
+            if (fork := self._fork_numbers.get(ids)) is not None:
+                ending = chances[:, fork].index_fill(1, tokens[forks == fork], -torch.inf)
+                scores[:, answer] += ending.logsumexp(1)
+        return scores

@@ -1,0 +1,1 @@
+"""A map's terminal text, page, picture, tables and equations."""

@@ -1,0 +1,1 @@
+"""The terms that a formula is made of."""

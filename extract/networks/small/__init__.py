@@ -1,0 +1,1 @@
+"""The small networks that come with rolerules, and their training."""

@@ -1,0 +1,189 @@
+"""The unidirectional, bidirectional and tree GRUs of McCoy et al. (2019), in any pair.
+
+Outputs are as long as inputs. A decoder gets zeros as input, and is told the length or the tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ...data.corpus import Corpus, Words
+from ...data.trees import Node, TreeFunction
+from ..checked import Inputs
+from .recipes import NetworkRecipe, Topology
+from .recurrence import run_gru
+
+_EMBEDDING = 10
+
+
+class _SequentialEncoder(nn.Module):
+    """With two directions, each has half the width."""
+
+    def __init__(self, width: int, directions: int) -> None:
+        super().__init__()
+        self.gru = nn.GRU(_EMBEDDING, width // directions, bidirectional=directions == 2)
+
+    def forward(self, embedded: Tensor, merges: Tensor) -> Tensor:
+        states, own = run_gru(self.gru, embedded), self.gru.hidden_size
+        return torch.cat([states[-1, :, :own], states[0, :, own:]], dim=1)
+
+
+class _SequentialDecoder(_SequentialEncoder):
+    def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
+        silence = encodings.new_zeros(len(merges) + 1, len(encodings), _EMBEDDING)
+        return run_gru(self.gru, silence, encodings.relu())
+
+
+class _TreeEncoder(nn.Module):
+    """A GRU with a reset gate and an update gate for each child. A leaf's children are zero."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.leaf = nn.Linear(_EMBEDDING, 2 * width)
+        self.gates = nn.Linear(2 * width, 5 * width)
+        self.new = nn.Linear(2 * width, width)
+
+    def forward(self, embedded: Tensor, merges: Tensor) -> Tensor:
+        gate, new = self.leaf(embedded).chunk(2, dim=2)
+        states: Tensor = gate.sigmoid() * new.tanh()
+        rows = torch.arange(states.shape[1], device=states.device)
+        for children in merges:
+            left, right = states[children, rows]
+            both = torch.cat([left, right], dim=1)
+            gates = self.gates(both).sigmoid()
+            new = self.new(gates[:, : both.shape[1]] * both).tanh()
+            of_left, of_right, of_new = gates[:, both.shape[1] :].chunk(3, dim=1)
+            states = torch.cat([states, (of_left * left + of_right * right + of_new * new)[None]])
+        return states[-1]
+
+
+class _TreeDecoder(nn.Module):
+    """One GRU step leads to a node's left child, and another to its right."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.sides = nn.ModuleList(nn.GRUCell(_EMBEDDING, width) for _ in range(2))
+
+    def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
+        leaves, rows = len(merges) + 1, torch.arange(len(encodings), device=encodings.device)
+        silence = encodings.new_zeros(len(encodings), _EMBEDDING)
+        states = encodings.expand(2 * leaves - 1, -1, -1)
+        for step in reversed(range(len(merges))):
+            below = torch.stack([side(silence, states[leaves + step]) for side in self.sides])
+            states = states.index_put((merges[step], rows), below)
+        return states[:leaves]
+
+
+class Transducer(nn.Module):
+    """Encoders and decoders take inputs of one length at a time, with their `merges`."""
+
+    decode_batch = 3072
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        symbols: Sequence[str],
+        *,
+        width: int,
+        topologies: tuple[Topology, Topology],
+        tree_of: TreeFunction,
+    ) -> None:
+        super().__init__()
+        self.word_ids = {word: index for index, word in enumerate(words)}
+        self.symbol_ids = {symbol: index for index, symbol in enumerate(symbols)}
+        self.tree_of, self.follows_tree = tree_of, "tree" in topologies
+        encoder, decoder = ({"uni": 1, "bi": 2}.get(name) for name in topologies)
+        self.words = nn.Embedding(len(words), _EMBEDDING)
+        self.encoder = _SequentialEncoder(width, encoder) if encoder else _TreeEncoder(width)
+        self.decoder = _SequentialDecoder(width, decoder) if decoder else _TreeDecoder(width)
+        self.readout = nn.Linear(width, len(symbols))
+        self.read_on = self._read_on if encoder == 1 else None
+
+    def by_length(self, inputs: Inputs) -> Iterator[tuple[list[int], Tensor]]:
+        """The numbers of equally long inputs, and their merges [length - 1, 2, N].
+
+        A merge names a left and a right child. Leaves are numbered first, then the merges.
+        """
+        groups: dict[int, list[int]] = {}
+        for n, words in enumerate(inputs):
+            groups.setdefault(len(words), []).append(n)
+        for length, some in sorted(groups.items()):
+            merges = np.zeros((len(some), length - 1, 2), dtype=np.int64)
+            if self.follows_tree and length > 1:
+                merges = np.array([_merges(self.tree_of, tuple(inputs[n])) for n in some])
+            yield some, torch.as_tensor(merges.transpose(1, 2, 0), device=self.words.weight.device)
+
+    def ids(self, inputs: Inputs, some: Sequence[int]) -> Tensor:
+        """[length, N], for the numbers of equally long inputs."""
+        ids = np.array([self.word_ids[word] for n in some for word in inputs[n]])
+        return torch.as_tensor(ids.reshape(len(some), -1).T, device=self.words.weight.device)
+
+    def forward(self, ids: Tensor, merges: Tensor) -> Tensor:
+        """Logits [length, N, symbols]."""
+        logits: Tensor = self.readout(self.decoder(self.encoder(self.words(ids), merges), merges))
+        return logits
+
+    def predictions(self, corpus: Corpus, recipe: NetworkRecipe) -> Iterator[tuple[Tensor, Tensor]]:
+        """For endless training batches, each of one length: the logits, and the wanted ids."""
+        outputs = [[self.symbol_ids[s] for s in output] for output in corpus.outputs or ()]
+        groups = [
+            (self.ids(corpus.inputs, some), merges, torch.tensor([outputs[n] for n in some]).T)
+            for some, merges in self.by_length(corpus.inputs)
+        ]
+        while True:
+            batches = [
+                (group, batch)
+                for group in groups
+                for batch in torch.randperm(group[0].shape[1]).split(recipe.batch_size)
+            ]
+            for index in torch.randperm(len(batches)).tolist():
+                (ids, merges, wanted), batch = batches[index]
+                yield self(ids[:, batch], merges[..., batch]), wanted[:, batch]
+
+    @torch.no_grad()
+    def encode(self, inputs: Inputs) -> Tensor:
+        encodings = self.readout.weight.new_empty(len(inputs), self.readout.in_features)
+        for some, merges in self.by_length(inputs):
+            encodings[some] = self.encoder(self.words(self.ids(inputs, some)), merges)
+        return encodings
+
+    @torch.no_grad()
+    def _read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
+        assert isinstance(self.encoder, _SequentialEncoder)
+        ids = nn.utils.rnn.pad_sequence([self.ids(inputs, [n])[:, 0] for n in range(len(inputs))])
+        found = run_gru(self.encoder.gru, self.words(ids), states)
+        return found[[len(words) - 1 for words in inputs], list(range(len(inputs)))]
+
+    @torch.no_grad()
+    def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
+        names = np.array(list(self.symbol_ids), dtype=object)
+        outputs: list[Words] = [()] * len(inputs)
+        for some, merges in self.by_length(inputs):
+            best = self.readout(self.decoder(encodings[some], merges)).argmax(-1).T
+            for n, symbols in zip(some, names[best.cpu().numpy()].tolist(), strict=True):
+                outputs[n] = tuple(symbols)
+        return outputs
+
+
+@lru_cache(maxsize=2**18)
+def _merges(tree_of: TreeFunction, words: Words) -> NDArray[np.int64]:
+    root = tree_of(words)
+    merges: list[tuple[int, int]] = []
+
+    def number(node: Node | int) -> int:
+        if isinstance(node, int):
+            return node
+        left, *others = map(number, node.children)
+        for right in others:
+            merges.append((left, right))
+            left = root.end + len(merges) - 1
+        return left
+
+    number(root)
+    return np.array(merges, dtype=np.int64)

@@ -1,0 +1,1 @@
+"""Tables, HTML, LaTeX, plots and the terminal."""

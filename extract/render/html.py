@@ -1,0 +1,26 @@
+"""HTML pages from templates, which escape all text."""
+
+from __future__ import annotations
+
+import base64
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from ..support.wording import counted, percent
+
+
+def templates(*packages: str) -> Environment:
+    """Load the templates that lie in these packages, and the shared ones that lie here."""
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(name, ".") for name in (*packages, __package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=counted)
+    return environment
+
+
+def as_address(svg: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()

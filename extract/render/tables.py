@@ -1,0 +1,151 @@
+"""A table of results, and its rendering as text, Markdown, CSV and LaTeX."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rich.cells import cell_len
+
+from ..stats.intervals import Estimate, Score
+from ..support.wording import padded, percent, visible
+from .latex import escape
+
+_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
+_INTERVALS = ("score", "estimate")
+_KINDS = {int: "count", float: "share", Score: "score", Estimate: "estimate"}
+_FORMATS: dict[str, Callable[[Any], str]] = {
+    "text": str,
+    "count": "{:,}".format,
+    "share": percent,
+    "exact": lambda share: percent(share, 2),
+    "real": "{:z.3f}".format,
+    "small": "{:.3g}".format,
+    "points": lambda share: f"{100 * share:+z.1f}",
+    "estimate": lambda e: f"{e.value:z.3f} [{e.low:z.3f}, {e.high:z.3f}]",
+    "loss": lambda share: f"{100 * share:z.1f}",
+    "score": lambda s: f"{percent(s.value)} [{percent(s.low)[:-1]}, {percent(s.high)[:-1]}]",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    """`columns` maps each heading to the kind of its values. None is printed as a dash."""
+
+    name: str
+    title: str
+    columns: dict[str, str]
+    rows: Sequence[Sequence[Any]]
+    note: str = ""
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    @cached_property
+    def _kept(self) -> dict[str, tuple[str, Sequence[Any]]]:
+        """Each column's kind and values. One with no value at all, such as surgery, is left out."""
+        return {
+            heading: (kind, [row[index] for row in self.rows])
+            for index, (heading, kind) in enumerate(self.columns.items())
+            if any(row[index] is not None for row in self.rows)
+        }
+
+    @property
+    def headings(self) -> list[str]:
+        return list(self._kept)
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [kind != "text" for kind, _ in self._kept.values()]
+
+    @property
+    def main(self) -> tuple[int, int]:
+        """The column that names a row, and that of its main figure. A phone pairs them."""
+        name = int(all(row[0] in ("", "*") for row in self.rows))
+        later = [(heading, kind) for heading, (kind, _) in self._kept.items()][name + 1 :]
+        ranked = (n for wanted in _MAIN for n, column in enumerate(later) if wanted in column)
+        return name, name + 1 + next(ranked, 0)
+
+    @property
+    def cells(self) -> list[Sequence[str]]:
+        columns = ([_cell(v, kind) for v in values] for kind, values in self._kept.values())
+        return list(zip(*columns, strict=True))
+
+    def text(self) -> str:
+        lines = [[*map(visible, line)] for line in (self.headings, *self.cells)]
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        aligned = (
+            "  ".join(
+                cell.rjust(width) if right else padded(cell, width)
+                for cell, width, right in zip(line, widths, self.numeric, strict=True)
+            ).rstrip()
+            for line in lines
+        )
+        return "\n".join(aligned)
+
+    def markdown(self) -> str:
+        head, *body = (map(markdown_text, line) for line in (self.headings, *self.cells))
+        rule = ["---:" if right else "---" for right in self.numeric]
+        return "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
+
+    def csv(self) -> str:
+        """Unrounded values. A score becomes four columns."""
+        columns = []
+        for heading, (kind, values) in self._kept.items():
+            if kind not in _INTERVALS:
+                columns.append([heading, *values])
+                continue
+            for part in ("value", "low", "high", "count"):
+                name = heading if part == "value" else f"{heading} {part}"
+                columns.append([name, *(getattr(value, part, None) for value in values)])
+        stream = io.StringIO()
+        lines = (map(_inert, line) for line in zip(*columns, strict=True))
+        csv.writer(stream, lineterminator="\n").writerows(lines)
+        return stream.getvalue()
+
+    def latex(self) -> str:
+        head, *body = (
+            " & ".join(map(escape, line)) + r" \\" for line in (self.headings, *self.cells)
+        )
+        layout = "".join("r" if right else "l" for right in self.numeric)
+        lines = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+        return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def tabulate(
+    name: str,
+    title: str,
+    rows: Iterable[Mapping[str, object]],
+    note: str = "",
+    kinds: Mapping[str, str] | None = None,
+) -> Table:
+    """Each row maps the same headings to values.
+
+    A column's kind follows from the type of its values, unless `kinds` names it. A float is a
+    share, except for R².
+    """
+    rows = list(rows)
+    columns = dict.fromkeys(rows[0] if rows else (), "text")
+    for heading in columns:
+        first = next((row[heading] for row in rows if row[heading] is not None), None)
+        usual = "real" if "R²" in heading else _KINDS.get(type(first), "text")
+        columns[heading] = (kinds or {}).get(heading, usual)
+    return Table(name, title, columns, [list(row.values()) for row in rows], note)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|$~&<>]", lambda found: "\\" + found[0], visible(text))
+
+
+def _cell(value: Any, kind: str) -> str:
+    return "–" if value is None else value if isinstance(value, str) else _FORMATS[kind](value)
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return "'" + value if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value

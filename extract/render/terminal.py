@@ -1,0 +1,21 @@
+"""Text and tables for a terminal."""
+
+from __future__ import annotations
+
+import textwrap
+
+from .tables import Table
+
+
+def wrap(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def show(table: Table) -> str:
+    return "\n".join(filter(None, [table.title, table.text(), wrap(table.note)])) if table else ""
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,283 @@
+"""What an audit finds. `docs/audit.md` explains each figure."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from ...stats.intervals import Estimate, Figure, Score
+from ...support.records import Record
+from .evidence import Evidence
+
+Verdict = Literal[
+    "supported",
+    "partly supported",
+    "not supported",
+    "no causal claim",
+    "no role structure beyond a bag of words",
+]
+Measure = Literal["accuracy", "agreement"]
+
+NO_EDIT = "no edit"
+RANDOM_VECTOR = "random vector"
+WRONG_ROLE = "wrong role"
+HAND_MADE = "hand-made"
+RANDOM_RULES = "random rules"
+TRUE_ENCODING = "true encoding"
+CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
+ALL_INPUTS = "all inputs"  # The only slice, where they have one length and shape.
+SITE_USED = 0.5
+SUPPORTED = 0.9  # Of the ceiling, for each kind of trial and of input.
+MIN_TRIALS = 30
+_IGNORED = 0.5  # The share of edits that succeed without being made.
+
+
+def site_is_used(patched: float, unpatched: float) -> bool:
+    """Whether the true states, put in place, do half of what the edited input itself does."""
+    return patched >= SITE_USED * unpatched
+
+
+class Part(NamedTuple):
+    """A kind of trial or of input, as the verdict sees it."""
+
+    name: str
+    score: Score
+    ceiling: float
+    least_goal: float = 0.0  # The score to reach, where the ceiling is lower and no excuse.
+
+    @property
+    def goal(self) -> float:
+        return max(self.ceiling, self.least_goal)
+
+    @property
+    def of_goal(self) -> float:
+        return self.score.value / self.goal if self.goal else 0.0
+
+    @property
+    def falls_short(self) -> bool:
+        """Clearly: its whole interval lies below what support needs."""
+        return self.score.high < SUPPORTED * self.goal
+
+
+class LogitScores(BaseModel):
+    """Of the scheme's states, and with `ceiling` of the edited input's true ones, on a sample.
+
+    `recovered` is the share of the change in the logit difference that editing the input makes.
+    `divergence` is the mean KL, in nats, of the patched model from the model on the edited input.
+    """
+
+    count: int
+    recovered: Estimate | None = None
+    recovered_ceiling: Estimate | None = None
+    divergence: Estimate | None
+    divergence_ceiling: Estimate | None = None
+    divergence_unedited: Estimate | None
+
+
+class LeftOut(BaseModel):
+    """Edits of one kind that were drawn but not scored."""
+
+    name: str
+    no_answer: int  # The interpreter has none for the edited input.
+    other_tokens: int  # The edit changes the number of words, or of some word's tokens.
+
+
+class TrialScores(BaseModel):
+    """One kind of trial. `score` and the controls are by `measure`."""
+
+    name: str
+    swaps: int | None = None
+    measure: Measure
+    score: Score
+    accuracy: Score | None  # Among the trials whose correct output is known.
+    agreement: Score
+    unchanged: Score | None  # Edits that leave the expected output as it was, counted apart.
+    outside_training: Score | None  # Among the trials whose (edited) input is no training input.
+    controls: dict[str, Score]
+    unpatched: Score | None = None  # Where a network resumes: its own score on the edited inputs.
+    logits: LogitScores | None = None
+    unknown: int = 0  # Trials that fail because training never showed a word or a role.
+
+
+class Slice(BaseModel):
+    """Single swaps, by something about the swapped word."""
+
+    name: str
+    score: Score
+
+
+class InputSlice(BaseModel):
+    """The test inputs of one length or shape. `further` of the swaps were drawn for it alone."""
+
+    name: str
+    example: str
+    inputs: int
+    substitution: Score | None
+    substitution_ceiling: float | None
+    swaps: Score | None
+    swaps_ceiling: float | None
+    further: int
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        scores = {
+            "surgery": (self.swaps, self.swaps_ceiling),
+            "substitution": (self.substitution, self.substitution_ceiling),
+        }
+        return {t: Part(self.name, s, ceiling or 0) for t, (s, ceiling) in scores.items() if s}
+
+
+class WeakestSlice(BaseModel):
+    """The lowest `among` so many scores. It `is_clear` if it clearly falls short of support."""
+
+    name: str
+    count: int
+    score: float
+    low: float | None = None
+    high: float | None = None
+    ceiling: float
+    trial: str  # "substitution" or "surgery".
+    example: str
+    among: int
+    is_clear: bool
+
+
+class Failure(BaseModel):
+    kind: str
+    input: str
+    edited: str
+    expected: str
+    got: str
+    command: str
+    unedited: str | None = None  # The network's own output for `input`, if that is wrong already.
+
+
+class RuleEffect(BaseModel):
+    """The losses are what the figures fall by when the rule is removed and the fit is redone."""
+
+    number: int
+    rule: str
+    support: int
+    swaps: Score | None  # Of the words that this rule gives a role.
+    substitution: Score | None  # Of the inputs in which it fires.
+    r2_loss: Figure
+    substitution_loss: float | None
+    surgery_loss: float | None
+    failure: Failure | None = None  # The shortest of its swaps that fail.
+    failure_without: Failure | None = None  # The shortest edit that fails only once it is removed.
+
+
+class Generalisation(BaseModel):
+    """One encoder on inputs that hold a withheld pair, pooled over the draws."""
+
+    encoder: str
+    substitution: Score | None
+    surgery: Score | None
+    substitution_by_draw: list[float]
+    surgery_by_draw: list[float]
+
+
+class Systematicity(BaseModel):
+    withheld: list[list[tuple[str, str]]]  # The (filler, role) pairs of each draw.
+    sizes: list[tuple[int, int]]  # The filler and role sizes chosen in each draw.
+    encoders: list[Generalisation]
+
+
+class ScoreChange(BaseModel):
+    """A figure that an earlier audit also had. It is `clear` if the intervals do not overlap."""
+
+    name: str
+    before: float
+    after: float
+    clear: bool
+
+
+class Audit(Record):
+    format: Literal[1] = 1
+    scheme: str
+    network: str | None
+    rules: int | None
+    roles: int
+    r2: Figure
+    verdict: Verdict
+    reasons: list[str]
+    main_reasons: int | None = None  # How many of those, from the first, a short report must give.
+    measure: Measure | None = None  # Of `surgery`.
+    surgery: dict[str, float] = {}  # By the number of swaps.
+    substitution: TrialScores | None = None
+    swaps: list[TrialScores] = []
+    repeats: list[TrialScores] = []  # Renaming, exchanging and repeating words.
+    structural: list[TrialScores] = []
+    left_out: list[LeftOut] = []
+    site_is_used: bool | None = None  # None unless the network resumes from its input.
+    budget: int | None = None  # The most rows that a run may decode.
+    most_trials: tuple[int, int] | None = None  # Then of a main kind, and of the others.
+    whole_language: TrialScores | None = None
+    hand_made: str | None = None  # The scheme of the control of that name.
+    with_other_encoding: Score | None = None  # Outputs as expected from another input's encoding.
+    by_rule: list[RuleEffect] = []
+    by_role: list[Slice] = []
+    by_class: list[Slice] = []
+    by_input: list[InputSlice] = []
+    weakest_slice: WeakestSlice | None = None
+    bag_of_words: dict[str, float] = {}  # Its substitution, and its surgery at the typical length.
+    typical_length: int | None = None
+    suspects: list[int] = []  # Rules under which failures gather, the worst first.
+    failures: list[Failure] = []  # The shortest edits that fail, though the true states succeed.
+    already_wrong: list[Failure] = []  # The same, of inputs that the network gets wrong unedited.
+    failed: int = 0  # How many there are of the first kind,
+    failed_already_wrong: int = 0  # and of the second.
+    evidence: Evidence | None = None
+    systematicity: Systematicity | None = None
+    changes: list[ScoreChange] = []
+    earlier_verdict: Verdict | None = None
+
+    @property
+    def figures(self) -> list[TrialScores]:
+        found = (
+            self.substitution,
+            *self.swaps,
+            self.whole_language,
+            *self.repeats,
+            *self.structural,
+        )
+        return [figure for figure in found if figure is not None]
+
+    @property
+    def gist(self) -> list[str]:
+        return self.reasons[: self.main_reasons]
+
+    @property
+    def lowest_surgery(self) -> float | None:
+        return min(self.surgery.values(), default=None)
+
+    @property
+    def ignores_encoding(self) -> bool:
+        return bool(self.swaps) and self.swaps[0].controls[NO_EDIT].value >= _IGNORED
+
+    def passes(self, min_accuracy: float) -> bool:
+        """Whether surgery reaches this share at every length, through the encoding.
+
+        A decoder that gives the right answer whatever the encoding never passes.
+        """
+        lowest = self.lowest_surgery
+        return lowest is not None and lowest >= min_accuracy and not self.ignores_encoding
+
+    def compared_with(self, earlier: Audit) -> Audit:
+        """This audit, with `changes` filled in."""
+        before = {(figure.name, figure.measure): figure.score for figure in earlier.figures}
+        changes = [
+            ScoreChange(
+                name=figure.name,
+                before=old.value,
+                after=figure.score.value,
+                clear=figure.score.high < old.low or old.high < figure.score.low,
+            )
+            for figure in self.figures
+            if (old := before.get((figure.name, figure.measure)))
+        ]
+        return self.model_copy(update={"changes": changes, "earlier_verdict": earlier.verdict})
+
+    def __str__(self) -> str:
+        return f"Verdict: {self.verdict}. " + " ".join(self.reasons)

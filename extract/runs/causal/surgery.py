@@ -1,0 +1,135 @@
+"""Surgery on one input, step by step, like the paper's Figure 5."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from ...data.corpus import Pair, Words, as_words
+from ...support.errors import RoleRulesError, caret
+from ...support.records import Record
+from ..features.parsed import Parsed
+from ..fit.equation import term
+from ..fit.fit import Fit
+from .answer_key import NO_ANSWER, AnswerKey
+from .intervention import Intervention
+from .outcome import Outcome
+
+
+class Edit(BaseModel):
+    """An input, the edited input, and the bindings that turn one's encoding into the other's."""
+
+    before: str
+    after: str
+    remove: list[Pair]
+    add: list[Pair]
+
+    @classmethod
+    def between(cls, inputs: Sequence[Words], bindings: Sequence[Sequence[Pair]]) -> Edit:
+        """From two inputs, and the (word, role) pairs of each."""
+        (before, after), (old, new) = map(" ".join, inputs), map(Counter, bindings)
+        removed, added = list((old - new).elements()), list((new - old).elements())
+        return cls(before=before, after=after, remove=removed, add=added)
+
+    def difference(self) -> str:
+        terms = [f"+ {term(pair)}" for pair in self.add] + [
+            f"− {term(pair)}" for pair in self.remove
+        ]
+        return f"+ W({' '.join(terms).removeprefix('+ ') or 0})"
+
+    def __str__(self) -> str:
+        return f"e({self.after}) = e({self.before}) {self.difference()}"
+
+
+class Step(BaseModel):
+    """The first step has no edit: it decodes the real encoding.
+
+    Where an input has many states, all are edited, and the bindings shown are the last one's.
+    """
+
+    input: str
+    roles: list[str]
+    edit: Edit | None
+    unseen: list[Pair]  # Bindings of this edit that training never showed, and so are predicted.
+    output: str
+    expected: str
+    is_correct_known: bool  # Otherwise `expected` is the network's own output.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.output == self.expected
+
+
+class Surgery(Record):
+    steps: list[Step]
+
+
+def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
+    """Edit the real encoding of the first input into each of the others in turn."""
+    chain, network = parsed.inputs, answer_key.network
+    first = parsed.take([0])
+    intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
+    intervention.require_known(fit)
+    outputs = answer_key.decode(intervention.states(fit), chain, intervention.originals)
+    roles, last = fit.scheme.assign(parsed), parsed.last_states.tolist()
+    held = parsed.bindings(roles)
+    bindings = [held[state] for state in last]
+    edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
+    steps = []
+    for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
+        expected = answer_key.own(chain[row : row + 1])[0] if correct == NO_ANSWER else correct
+        moved = [*edit.remove, *edit.add] if edit else []
+        steps.append(
+            Step(
+                input=" ".join(chain[row]),
+                roles=roles[last[row]],
+                edit=edit,
+                unseen=[pair for pair in moved if not fit.bindings.knows(pair)],
+                output=answer_key.text(outputs[row]),
+                expected=answer_key.text(expected),
+                is_correct_known=correct != NO_ANSWER,
+            )
+        )
+    return Surgery(steps=steps)
+
+
+def remarks(answer_key: AnswerKey, surgery: Surgery) -> list[str]:
+    """Say more of each edit of which "correct" or "wrong" alone would mislead."""
+    first, *edited = surgery.steps
+    owns = answer_key.own([as_words(step.input) for step in edited])
+    lines = []
+    for number, (step, own) in enumerate(zip(edited, owns, strict=True), start=1):
+        correct = step.expected if step.is_correct_known else None
+        outcome = Outcome(step.output, correct, answer_key.text(own), first.output)
+        caveats = outcome.caveats("its input")
+        if caveats or outcome.needs_no_edit:
+            lines.append(" ".join([outcome.sentence(f"Step {number}"), *caveats]))
+    return lines
+
+
+def swapped(words: Words, swap: str) -> Words:
+    """Apply `OLD=NEW`, or `@POSITION=NEW` with positions counted from 1."""
+    old, _, new = swap[1:].partition("=")
+    old = swap[:1] + old
+    if not new:
+        raise RoleRulesError(f"expected a swap as OLD=NEW or @POSITION=NEW, but got {swap!r}")
+    positions = [position for position, word in enumerate(words) if word == old]
+    if not positions and old[0] == "@" and old[1:].isdecimal() and 1 <= int(old[1:]) <= len(words):
+        positions = [int(old[1:]) - 1]
+    if not positions:
+        raise RoleRulesError(f"the swap {swap!r} finds no {old!r} in {' '.join(words)!r}")
+    if len(positions) > 1:
+        choices = " or ".join(f"@{position + 1}={new}" for position in positions)
+        raise RoleRulesError(
+            f"{old!r} occurs more than once, so say which: {choices}\n{caret(words, positions[1])}"
+        )
+    return (*words[: positions[0]], new, *words[positions[0] + 1 :])
+
+
+def one_at_a_time(before: Words, after: Words) -> list[Words]:
+    """The inputs on the way from one to another of the same length, one swap apart."""
+    steps = (after[:cut] + before[cut:] for cut in range(len(before) + 1))
+    return list(dict.fromkeys(steps))

@@ -1,0 +1,164 @@
+"""Trials of one kind, and the table that holds the outcomes of all kinds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...data.corpus import Words
+from ...stats.intervals import Score, score
+from ...support.arrays import Bools, Floats, Ints, at_most
+from ..features.parsed import Parsed
+from ..fit.fit import Fit
+from .answer_key import AnswerKey
+from .intervention import Intervention
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+# In place of an output's number:
+NO_VECTOR = -2  # The fit lacks a vector that the trial needs, so it fails.
+NOT_TRIED = -3  # A control is tried on a sample.
+_REMEMBERED = 64  # Fits whose outputs are kept.
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """An intervention with the outputs that it should give. A single swap has its position.
+
+    `numbers` has each trial's place among those that it was first drawn with.
+    """
+
+    kind: str
+    answer_key: AnswerKey
+    intervention: Intervention
+    positions: Ints
+    numbers: Ints
+    by_correctness: bool  # Otherwise the expected output is the network's own.
+    seed: int
+    _outputs: dict[object, Ints] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def inputs(self) -> Ints:
+        """The number of each trial's input, before the edit."""
+        return self.intervention.inputs
+
+    @property
+    def edited(self) -> Parsed:
+        return self.intervention.edited
+
+    def take(self, which: Ints) -> Trials:
+        if len(which) == len(self):
+            return self
+        some = replace(
+            self,
+            intervention=self.intervention.take(which),
+            positions=self.positions[which],
+            numbers=self.numbers[which],
+        )
+        # What is decoded already need not be decoded again.
+        some._outputs.update({key: outputs[which] for key, outputs in self._outputs.items()})
+        if "ceiling" in vars(self):
+            vars(some)["ceiling"] = self.ceiling[which]
+        return some
+
+    def sample(self, limit: int) -> Trials:
+        return self.take(at_most(np.arange(len(self)), limit, np.random.default_rng(self.seed)))
+
+    @cached_property
+    def expected(self) -> Ints:
+        return self._expect(self.edited.inputs)
+
+    @cached_property
+    def expected_before(self) -> Ints:
+        return self._expect(self.intervention.originals)
+
+    @cached_property
+    def counts(self) -> Bools:
+        """Which trials count. An edit after which the same output is expected shows little."""
+        if not self.intervention.is_surgery:
+            return np.ones(len(self), dtype=bool)
+        changes: Bools = self.expected_before != self.expected
+        return changes
+
+    @cached_property
+    def counted(self) -> Trials:
+        return self.take(np.flatnonzero(self.counts))
+
+    @cached_property
+    def unpatched(self) -> Ints:
+        """The network's own outputs for the edited inputs."""
+        return self.answer_key.own(self.edited.inputs, by_correctness=self.by_correctness)
+
+    @cached_property
+    def ceiling(self) -> Ints:
+        """The outputs with the edited inputs' true states in place."""
+        if not (self.answer_key.network.resumes and self.intervention.is_surgery):
+            return self.unpatched
+        return self.decode(self.answer_key.true_states(self.edited.inputs))
+
+    def decode(self, states: Floats) -> Ints:
+        edited, originals = self.edited.inputs, self.intervention.originals
+        return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
+
+    def outputs(self, fit: Fit) -> Ints:
+        known = self._outputs
+        if fit.key not in known:
+            known[fit.key] = self.decode(self.intervention.states(fit))
+            known[fit.key][list(self.intervention.unknown(fit))] = NO_VECTOR
+            if len(known) > _REMEMBERED:
+                del known[next(iter(known))]
+        return known[fit.key]
+
+    def fails(self, fit: Fit) -> Bools:
+        failed: Bools = self.outputs(fit) != self.expected
+        return failed
+
+    def share_of(self, outputs: Ints) -> float | None:
+        """Of the trials that count, those with the expected output. None if there are none."""
+        return float((outputs == self.expected)[self.counts].mean()) if self.counts.any() else None
+
+    def share(self, fit: Fit) -> float | None:
+        return self.share_of(self.outputs(fit)) if len(self) else None
+
+    def table(self, fit: Fit) -> DataFrame:
+        """A row for each trial. Outputs are the answer key's numbers.
+
+        The audit joins the tables of all kinds, and adds a column of outputs for each control.
+        """
+        from pandas import DataFrame
+
+        return DataFrame(
+            {
+                "kind": self.kind,
+                "drawn_for": "",  # The rare kind of input for which it was drawn besides.
+                "input": self.inputs,
+                "edited": np.fromiter(self.edited.inputs, object, len(self)),
+                "position": self.positions,
+                "by_correctness": self.by_correctness,
+                "counts": self.counts,
+                "expected": self.expected,
+                "correct": self.answer_key.correct(self.edited.inputs),
+                "unpatched": self.unpatched,
+                "ceiling": self.ceiling,
+                "output": self.outputs(fit),
+            }
+        )
+
+    def _expect(self, inputs: Sequence[Words]) -> Ints:
+        key = self.answer_key
+        return key.correct(inputs) if self.by_correctness else key.own(inputs, by_correctness=False)
+
+
+def matching(table: DataFrame, column: str = "output", goal: str = "expected") -> Score | None:
+    """The share of a table's trials in which two outputs agree, among those that have both."""
+    found, wanted = table[column].to_numpy(), table[goal].to_numpy()
+    tried = (found != NOT_TRIED) & (wanted >= 0)
+    return score((found == wanted)[tried], table["input"].to_numpy()[tried])

@@ -1,0 +1,88 @@
+"""`output(position)` and the like: where a word shows up in the output. See `tasks/tracing.py`."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+
+from ....tasks.grammars.shape import Shape
+from ....tasks.tracing import Trace
+from ..feature import Claim, Feature
+from ..table import WordTable
+
+ORDER = 40
+_NAME = re.compile(r"(output|output_order)\((\w+)\)")
+_COST = 3.0  # Using a formula with one of these takes an interpreter, or the network.
+_TOPICS = {
+    "position": "its position in the output",
+    "position_from_end": "its position from the end of the output",
+    "count": "how often it shows up in the output",
+    "length": "the length of the output",
+}
+
+
+def output_facts(fact: str, shape: Shape, trace: Trace) -> list[int | None]:
+    if fact == "length":
+        return [trace.length] * len(trace.places)
+    if fact == "count":
+        return [len(places) for places in trace.places]
+    if fact == "position":
+        return [places[0] if places else None for places in trace.places]
+    return [(trace.length or 0) + 1 - places[-1] if places else None for places in trace.places]
+
+
+def output_orders(label: str, shape: Shape, trace: Trace) -> list[int | None]:
+    """Constituents with this label are ranked by the first place that shows a word of theirs."""
+    scope = shape.scope((("", label),))
+    shown = sorted((places[0], at) for at, places in enumerate(trace.places) if places)
+    order = list(dict.fromkeys(scope[at] for _, at in shown if scope[at]))
+    return [order.index(node) + 1 if node in order else None for node in scope]
+
+
+def order_of(label: str) -> str:
+    return f"output_order({label})"
+
+
+def _say_fact(fact: str, claim: Claim) -> str:
+    if fact == "length":
+        return f"the length of the output {claim.verb} {claim.shown}"
+    if fact == "count":
+        return f"the number of times that it shows up in the output {claim.verb} {claim.shown}"
+    if claim.is_about_absence:
+        return f"it {'shows' if claim.negated else 'does not show'} up in the output"
+    from_end = fact != "position"
+    subject = f"its {'last' if from_end else 'first'} appearance"
+    return claim.as_place(subject, "place of the output", from_end=from_end)
+
+
+def _say_order(label: str, claim: Claim) -> str:
+    if claim.is_about_absence:
+        return f"it is in {'some' if claim.negated else 'no'} {label} that shows up in the output"
+    return claim.as_place(f"its {label}", "to show up in the output")
+
+
+def named(name: str) -> Feature | None:
+    if not (found := _NAME.fullmatch(name)):
+        return None
+    is_order, of = found[1] == "output_order", found[2]
+    if not is_order and of not in _TOPICS:
+        raise ValueError(f"of the output, there are {', '.join(_TOPICS)}")
+    return Feature(
+        name,
+        "number",
+        _COST + 0.2 * (of == "position_from_end"),
+        f"the turn in which its {of} shows up in the output" if is_order else _TOPICS[of],
+        output_orders if is_order else output_facts,
+        (of,),
+        reads="output",
+        wording=partial(_say_order if is_order else _say_fact, of),
+        fault=lambda grammar: grammar.fault_in_label(of) if is_order else None,
+        factor_only=True,
+    )
+
+
+def offered(table: WordTable) -> list[str]:
+    if table.task.tracer is None or table.task.hosting is not None:
+        return []
+    labels = [] if table.grammar.is_flat else table.grammar.phrase_labels
+    return [*(f"output({fact})" for fact in _TOPICS), *map(order_of, labels)]

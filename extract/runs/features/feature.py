@@ -1,0 +1,98 @@
+"""The record of one feature."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ...support.wording import ordinal
+from ...tasks.grammars.grammar import Grammar
+from ...tasks.grammars.shape import Steps, Value
+
+Operator = Literal["=", "!=", "<=", ">="]
+ValueKind = Literal["number", "word", "class", "label", "slot", "user"]
+
+_VERBS = {"=": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
+_OVER_INPUT = 1.2  # Where there are phrases, counting over the whole input often fits by accident.
+
+
+class Claim(NamedTuple):
+    """What a test says of a feature's value. `shown` is the values as a reader sees them."""
+
+    operator: Operator
+    values: tuple[Value, ...]
+    shown: str
+
+    @property
+    def verb(self) -> str:
+        return _VERBS[self.operator]
+
+    @property
+    def negated(self) -> bool:
+        return self.operator == "!="
+
+    @property
+    def is_about_absence(self) -> bool:
+        return self.values == (None,)
+
+    def as_place(self, subject: str, noun: str, *, from_end: bool = False) -> str:
+        """Such as: it is the second word of its clause."""
+        place = " or ".join(ordinal(int(v or 0), from_end=from_end) for v in self.values)
+        if self.operator in ("=", "!="):
+            return f"{subject} {self.verb} the {place} {noun}"
+        earlier = (self.operator == "<=") != from_end
+        return f"{subject} is the {place} {noun} or {'an earlier' if earlier else 'a later'} one"
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Something that each word has a value of. None means that there is no such thing.
+
+    `cost` is the work that a test of it asks of a reader, from 0 to about 3. Of tests that say the
+    same on the data, the cheapest is printed. `about` says what it is, as in "a word is bound to
+    its position in its clause". `wording` puts a test in English, if "`about` is 2" will not do.
+
+    What `compute` is given after its `arguments` depends on `reads`:
+
+        "shape"   the shape         gives a value for each word, once for all inputs of that shape
+        "words"   the shape, words  the same, for each input
+        "output"  the shape, trace  the same, for each input
+        "node"    the shape, node   gives one value, for the words whose `steps` lead to the node.
+                                    Where they lead nowhere, the node is None
+
+    Exported programs carry a copy, so it is a module's function that uses only the standard
+    library, and the arguments are literals. It is None for a feature that comes with the inputs.
+
+    Where each word has a state, a feature may relate a word to that state's *host*. It is then
+    `relate(values, word, host)`, given the input's values of the feature `base`, and two places.
+    """
+
+    name: str
+    kind: ValueKind
+    cost: float
+    about: str
+    compute: Callable[..., Any] | None = None
+    arguments: tuple[Value, ...] = ()
+    reads: Literal["shape", "words", "output", "node"] = "shape"
+    steps: Steps = ()
+    wording: Callable[[Claim], str] | None = None
+    fault: Callable[[Grammar], str | None] = lambda grammar: None  # Why a grammar lacks it.
+    counts_over_input: bool = False
+    counted_word: str | None = None  # If it counts one word, a test of it names that word.
+    is_fact: bool = False  # Whether its name is a path and a fact, as `clause.length` is.
+    is_content: bool = False  # Whether any swap of a word may change it.
+    factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
+    base: str = ""
+    relate: Callable[[Sequence[Value], int, int], Value] | None = None
+
+    @property
+    def reads_output(self) -> bool:
+        return self.reads == "output"
+
+    def say(self, claim: Claim) -> str:
+        """A test in English, calling the word "it"."""
+        return self.wording(claim) if self.wording else f"{self.about} {claim.verb} {claim.shown}"
+
+    def cost_in(self, grammar: Grammar) -> float:
+        return self.cost + _OVER_INPUT * bool(self.counts_over_input and grammar.phrase_labels)

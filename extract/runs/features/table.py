@@ -1,0 +1,259 @@
+"""Parsed inputs as a table, with a row for each word and a column for each feature."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, count, zip_longest
+from numbers import Integral
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from ...data.corpus import Corpus
+from ...support.arrays import Ints, joint_codes, spans
+from ...support.errors import RoleRulesError
+from ...tasks.grammars.shape import DistanceFrom, Shape, ShapeValue, Value, WordAt, settled
+from ...tasks.task import FeatureFunction, Task
+from ...tasks.tracing import Trace
+from .constituents import Constituents
+from .feature import Feature
+
+USER_PREFIX = "@"
+TAG = "@tag"
+_FEW = 50
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Word i has the value `values[codes[i]]`. Every value occurs."""
+
+    values: tuple[Value, ...]
+    codes: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[Value], codes: Ints) -> Column:
+        """Drop unused values and sort the rest, so that no result depends on the inputs' order."""
+        codes = codes.astype(np.intp, copy=False)
+        used = np.flatnonzero(np.bincount(codes, minlength=len(values))).tolist()
+        kept = sorted({values[code] for code in used}, key=lambda v: (str(type(v)), v))
+        numbers = {value: code for code, value in enumerate(kept)}
+        kind: Any = np.int16 if len(kept) < 2**15 else np.int32
+        return cls(tuple(kept), np.array([numbers.get(v, 0) for v in values], kind).take(codes))
+
+
+class WordTable:
+    """The words of all inputs are numbered in one run, and `offsets` has each input's first.
+
+    Input i has the parse `shapes[shape_of[i]]`.
+    """
+
+    def __init__(self, corpus: Corpus, task: Task) -> None:
+        self.corpus, self.task, self.grammar = corpus, task, task.grammar
+        try:
+            self.shapes, self.shape_of = numbered(map(task.grammar.shape, corpus.inputs))
+        except RoleRulesError:  # Again, to say where.
+            for number, words in enumerate(corpus.inputs):
+                task.grammar.shape(words, corpus.where(number))
+            raise
+        sizes = np.array([shape.root.end for shape in self.shapes], dtype=np.int64)
+        self.lengths: Ints = sizes[self.shape_of]
+        self.offsets: Ints = np.concatenate([[0], np.cumsum(self.lengths)])
+        # Each word's number among the words of the shapes, for which most features are worked out.
+        self._in_shapes = spans((np.cumsum(sizes) - sizes)[self.shape_of], self.lengths)
+        self._columns: dict[str, Column] = {}
+
+    @cached_property
+    def input_of(self) -> Ints:
+        return np.repeat(np.arange(len(self.corpus)), self.lengths)
+
+    @cached_property
+    def position_of(self) -> Ints:
+        """Each word's place in its input, from 0."""
+        return np.arange(self.offsets[-1]) - self._start_of
+
+    @cached_property
+    def _start_of(self) -> Ints:
+        return self.offsets[self.input_of]
+
+    @cached_property
+    def words(self) -> Column:
+        return Column.of(*numbered(chain.from_iterable(self.corpus.inputs)))
+
+    @cached_property
+    def _constituents(self) -> Constituents:
+        return Constituents(self.shapes)
+
+    @cached_property
+    def _first_few(self) -> WordTable:
+        """Most features that vary do so on these already, which spares the other inputs."""
+        return WordTable(Corpus(self.corpus.inputs[:_FEW]), self.task)
+
+    def column(self, feature: Feature) -> Column:
+        if feature.name not in self._columns:
+            self._columns[feature.name] = self._column(feature)
+        return self._columns[feature.name]
+
+    def varies(self, feature: Feature) -> bool:
+        """Whether a feature has several values."""
+        of_shapes = feature.compute is not None and feature.reads in ("shape", "node")
+        if of_shapes and len(self.corpus) > _FEW and self._first_few.varies(feature):
+            return True
+        if feature.reads != "node":
+            return len(self.column(feature).values) > 1
+        # There may be thousands of these, so their columns are seldom made and never kept.
+        values = self._constituents.values(feature)[0]
+        if None in values or not _wait_for_words(values):
+            return len(values) > 1
+        return len(self._column(feature).values) > 1
+
+    def has_more_values(self, feature: Feature, most: int) -> bool:
+        """A quick test, for a feature of the shape or of a node that looks at no word."""
+        assert feature.compute is not None
+        compute, values = partial(feature.compute, *feature.arguments), set[ShapeValue]()
+        for number in self._constituents.with_scope(feature.steps):
+            shape = self.shapes[number]
+            if feature.reads == "node":
+                values.update(compute(shape, node) for node in set(shape.scope(feature.steps)))
+            else:
+                values.update(compute(shape))
+            if len(values) > most:
+                return True
+        return False
+
+    def _column(self, feature: Feature) -> Column:
+        if feature.compute is None:
+            return self._given(feature.name)
+        compute = partial(feature.compute, *feature.arguments)
+        if feature.reads == "shape":
+            return self.by_shape(compute)
+        if feature.reads == "node":
+            values, codes = self._constituents.values(feature)
+            return self._settled(values, codes[self._constituents.scope(feature.steps)[1]])
+        read = self._traces(feature.name) if feature.reads_output else self.corpus.inputs
+        shapes = map(self.shapes.__getitem__, self.shape_of.tolist())
+        return Column.of(*numbered(chain.from_iterable(map(compute, shapes, read))))
+
+    def by_shape(self, values_of: Callable[[Shape], Sequence[ShapeValue]]) -> Column:
+        return self._settled(*numbered(chain.from_iterable(map(values_of, self.shapes))))
+
+    def _settled(self, values: list[ShapeValue], codes: Ints) -> Column:
+        """From the value of each word of each shape to that of each word of each input."""
+        if not _wait_for_words(values):
+            column = Column.of(cast(list[Value], values), codes)
+            return Column(column.values, column.codes[self._in_shapes])
+        keys = codes = codes[self._in_shapes]
+        if all(value is None or isinstance(value, WordAt) for value in values):
+            places = [-1 if value is None else cast(WordAt, value).position for value in values]
+            return Column.of([None, *self.words.values], self._words_at(places, codes))
+        # Words with the same key agree in all that their value depends on, so one is asked.
+        if any(isinstance(value, DistanceFrom) for value in values):
+            keys = joint_codes(keys, self.position_of)
+        for read in zip_longest(*(getattr(v, "positions", ()) for v in values), fillvalue=-1):
+            keys = joint_codes(keys, self._words_at(read, codes))
+        asked = np.empty(keys.max() + 1, np.int64)
+        asked[keys] = np.arange(len(keys))
+        each = (array[asked].tolist() for array in (codes, self.input_of, self.position_of))
+        inputs = self.corpus.inputs
+        found = [settled(values[c], inputs[n], at) for c, n, at in zip(*each, strict=True)]
+        return Column.of(found, keys)
+
+    def _words_at(self, places: Sequence[int], codes: Ints) -> Ints:
+        """For each word, 1 plus the code of its input's word at `places[code]`, or 0 for -1."""
+        at = np.array(places)[codes]
+        return np.where(at < 0, 0, self.words.codes[self._start_of + at].astype(np.int64) + 1)
+
+    def symbols(self, content_classes: Collection[str]) -> Column:
+        """Each word, or for a content word, `<CLASS>` or else a treebank's `<TAG>`."""
+        classes = [self.grammar.class_of(str(word)) for word in self.words.values]
+        shown = [
+            f"<{c}>" if c in content_classes else w
+            for w, c in zip(self.words.values, classes, strict=True)
+        ]
+        codes = self.words.codes.astype(np.int64)
+        if self.corpus.word_features and (tags := self.user_columns.get(TAG)):
+            is_content = np.array([name in content_classes for name in classes])[codes]
+            codes = np.where(is_content, len(shown) + tags.codes.astype(np.int64), codes)
+            shown += [f"<{tag}>" for tag in tags.values]
+        return Column.of(shown, codes)
+
+    def _traces(self, name: str) -> list[Trace]:
+        if self.task.tracer is None:
+            raise RoleRulesError(
+                f"the feature {name} needs each input's output. Name what gives it, with "
+                "--interpreter FILE.py:NAME or --network FILE.py:FACTORY."
+            )
+        classes = [self.shapes[shape].classes for shape in self.shape_of.tolist()]
+        return self.task.tracer.traces(self.corpus.inputs, classes)
+
+    def _given(self, name: str) -> Column:
+        if name in self.user_columns:
+            return self.user_columns[name]
+        if (scheme := self.task.schemes.get(name.removeprefix(USER_PREFIX))) is None:
+            raise RoleRulesError(
+                f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
+                "has it, or name the function that gives it with --features FILE.py:FUNCTION."
+            )
+        return Column.of(*numbered(self._computed(lambda words: {"roles": scheme(words)})["roles"]))
+
+    @cached_property
+    def user_columns(self) -> dict[str, Column]:
+        """Those that came with the inputs, and those of the features function."""
+        stored = self.corpus.word_features or [{}]
+        lists = {n: plain_values([v for each in stored for v in each[n]]) for n in stored[0]}
+        lists.update(self.computed_features)
+        return {USER_PREFIX + name: Column.of(*numbered(values)) for name, values in lists.items()}
+
+    @cached_property
+    def computed_features(self) -> dict[str, list[Value]]:
+        """What the features function gives, for all the words in one list."""
+        return self._computed(self.task.features) if self.task.features else {}
+
+    def _computed(self, function: FeatureFunction) -> dict[str, list[Value]]:
+        gathered: dict[str, list[Any]] = {}
+
+        def fault(number: int, cause: str) -> RoleRulesError:
+            return RoleRulesError(f"{self.corpus.where(number)}: the features function {cause}")
+
+        for number, words in enumerate(self.corpus.inputs):
+            try:
+                found = {n: list(values) for n, values in function(list(words)).items()}
+            except Exception as error:
+                cause = f"must return a dict of lists, but there was a {type(error).__name__}"
+                raise fault(number, f"{cause}: {error}") from error
+            if number and found.keys() != gathered.keys():
+                raise fault(number, f"gave {list(found)}, but before {list(gathered)}")
+            for name, values in found.items():
+                if len(values) != len(words) or not str(name).isidentifier():
+                    raise fault(
+                        number,
+                        "must give one value per word under a plain name, but gave "
+                        f"{len(values)} for {len(words)} words under {name!r}",
+                    )
+                gathered.setdefault(name, []).extend(values)
+        return {name: plain_values(values) for name, values in gathered.items()}
+
+
+def numbered(items: Iterable[_T]) -> tuple[list[_T], Ints]:
+    """The distinct items in order, and for each item, which of those it is."""
+    numbers: dict[_T, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, items), np.int64)
+    return list(numbers), codes
+
+
+def plain_values(values: Iterable[Any]) -> list[Value]:
+    """A user's values as whole numbers, text or None. Exported programs carry a copy."""
+
+    def plain(value: Any) -> Value:
+        if type(value).__name__ == "bool":  # NumPy's too.
+            return "yes" if value else "no"
+        return int(value) if isinstance(value, Integral) else str(value)
+
+    return [v if v is None or type(v) in (int, str) else plain(v) for v in values]
+
+
+def _wait_for_words(values: list[ShapeValue]) -> bool:
+    return any(isinstance(value, tuple) for value in values)

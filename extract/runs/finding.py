@@ -1,0 +1,292 @@
+"""The finding: what a formula claims, how well it does, and what it leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..support.wording import counted, fit_text, listed, percent
+from .causal.addition import gains
+from .causal.answer_key import NO_ANSWER
+from .causal.evidence import Evidence
+from .causal.results import site_is_used
+from .causal.study import FitScores, Study
+from .features.catalogue import feature_named
+from .schemes.hand_made import BAG
+from .schemes.legend import bound_to, example_row
+from .schemes.rule_list import RuleList
+from .search.rivals import Rivals
+
+# Of the network's own accuracy. Below it, the finding does not speak of the network.
+_CLOSE = 0.9
+_NAMED = 3
+
+
+class Labelled(BaseModel):
+    """An input with the network's output, if it gives one, and its roles, if any were found.
+
+    Where each word has a state, the roles are those in the last word's.
+    """
+
+    words: list[str]
+    output: str | None = None
+    correct: str | None = None  # The correct output, if it is known to be another.
+    roles: list[str] = []
+    held: list[list[str]] = []  # Then, the roles in each word's state.
+
+
+class Statement(NamedTuple):
+    """The claim in a few sentences, figures to set beside it, its grounds and its limits."""
+
+    lead: list[str]
+    figures: list[str]
+    remarks: list[str]
+    limits: list[str]
+    evidence: Evidence  # On the test inputs.
+
+
+def labelled_example(rules: RuleList, study: Study, *, has_roles: bool) -> Labelled:
+    train = study.sample
+    roles = rules.assign(train)
+    row = example_row(roles, train)
+    example = Labelled(words=list(train.inputs[row]))
+    if study.test_suite:
+        key, inputs = study.test_suite.answer_key, [train.inputs[row]]
+        [own], [correct] = key.own(inputs), key.correct(inputs)
+        example.output = key.text(own)
+        example.correct = None if correct in (own, NO_ANSWER) else key.text(correct)
+    if has_roles:
+        places = np.arange(len(example.words))
+        held = [roles[state] for state in train.state_at(np.full_like(places, row), places)]
+        example.roles, example.held = held[-1], held if train.task.hosting else []
+    return example
+
+
+def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence | None) -> Statement:
+    """`set_aside` is None unless validation chose the formula."""
+    approximator = study.approximator
+    fits = approximator.baselines[BAG], approximator.fit(rules)
+    bag, scores = study.scores(fits[0], "test", surgery=False), study.scores(fits[1], "test")
+    unused = _unused_site(study)
+    steers = not unused and any(
+        gain.low > 0 for name, gain in gains(study, *fits).items() if name != "r2"
+    )
+    evidence = study.weigh(rules, "test", steers=steers)
+    lead, remarks, limits = [unused, _states(study)], list[str](), [*_limits(rivals, study)]
+
+    if unused:
+        bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
+    if (formula := rules.formula) is None:
+        lead.append(_bag_of_words(bag, evidence, rivals, set_aside))
+        return Statement([*filter(None, lead)], [], [], limits, evidence)
+    topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
+    if has_roles := evidence.standing == "roles":
+        start = "The formula that fits its states best" if unused else "The best formula found"
+        if steers and (scores.substitution or 0) >= _CLOSE * max(study.own_accuracy or 1, 0.5):
+            start = "The network"
+        lead.append(f"{start} binds each word {_each('to', topics)}.")
+        lead.append(f"This formula makes {counted(scores.roles, 'role')}.")
+    else:
+        lead.append(_no_roles(evidence, study))
+        if not evidence.is_refuted:
+            lead.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+    subject = "A sum of one vector for each word in its role" if has_roles else "Its fit"
+    figure, *comparisons = _figures(subject, scores, bag, study)
+    lead += [figure, rules.caveat]
+    if len(formula.terms) > 1 and not evidence.is_refuted:
+        remarks.append(f"The factors act as a sum of products: {formula.expression(' × ')}.")
+    if has_roles and not steers:
+        remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
+    if has_roles:
+        remarks += [*_unneeded(rivals), *_alternatives(rivals)]
+        if tied := len(rivals.alternatives):
+            which = f"{tied} of its {len(topics)} factors" if topics[1:] else "its one factor"
+            limits.insert(0, f"For {which}, another feature does about as well.")
+    if set_aside is not None:
+        remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
+    limits[:0] = filter(None, [_unknown(scores)])
+    return Statement([*filter(None, lead)], comparisons, remarks, limits, evidence)
+
+
+def _each(preposition: str, topics: Sequence[str]) -> str:
+    *others, last = (f"{preposition} {topic}" for topic in topics)
+    return f"{', '.join(others)}{', and ' * bool(others)}{last}"
+
+
+def _no_roles(evidence: Evidence, study: Study) -> str:
+    """What can be said of a formula that shows no roles."""
+    if evidence.standing == "untested":
+        start = "Whether the best formula found shows roles could not be tested"
+    elif evidence.standing == "no gain":
+        start = "The best formula found is no finding"
+    elif study.data.task.hosting:  # There a formula may just pick out the state's own word.
+        start = "The best formula found does not show that word order is stored"
+    else:
+        return _interaction(evidence, "the best formula found")
+    return f"{start}: {evidence.reason}."
+
+
+def _interaction(evidence: Evidence, formula: str) -> str:
+    if evidence.is_undecided:
+        return (
+            f"There are too few inputs to tell whether {formula} describes word order, or only "
+            f"how words interact: {evidence.reason}."
+        )
+    is_absent = evidence.order is not None and evidence.order.is_absent
+    order = "their order is not stored" if is_absent else f"{formula} shows no role for their order"
+    return f"Words interact, but {order}: {evidence.reason}."
+
+
+def _unknown(scores: FitScores) -> str:
+    if not scores.unknown_inputs:
+        return ""
+    outcome = "" if scores.substitution is None else ", which count as failed"
+    return (
+        "A word or a role that training never showed occurs in "
+        f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
+    )
+
+
+def _unused_site(study: Study) -> str:
+    suite = study.test_suite
+    if suite is None or not suite.answer_key.network.resumes or not len(trials := suite.swaps(1)):
+        return ""
+    patched, unpatched = trials.share_of(trials.ceiling), trials.share_of(trials.unpatched)
+    if patched is None or unpatched is None or site_is_used(patched, unpatched):
+        return ""
+    return "The model does not use this site for the task: patching it does not steer the output."
+
+
+def _states(study: Study) -> str:
+    if (hosting := study.data.task.hosting) is None:
+        return ""
+    unit, held = (
+        "token" if hosting.in_tokens else "word",
+        "the words up to it" if hosting.causal else "all the words",
+    )
+    return f"Each {unit} is the host of one state, which we model as a sum over {held}."
+
+
+def _bag_of_words(
+    bag: FitScores, evidence: Evidence, rivals: Rivals, set_aside: Evidence | None
+) -> str:
+    by = "in held-out error" if rivals.by_fit_alone else "in what the decoder gives"
+    tried = f"no factor (of {rivals.tried} tried)"
+    text = (
+        "Nothing beats a bag of words, in which all words have one role: on validation data, "
+        f"{tried} gains clearly {by}."
+    )
+    if set_aside is not None and set_aside.standing == "no order":
+        text = (
+            f"{_interaction(set_aside, 'the formula that fits validation data best')} A formula "
+            "can beat a bag of words merely by standing in for such interactions, so none is "
+            "reported, and all words get one role."
+        )
+    elif evidence.over_mean is not None and evidence.over_mean.low <= 0:
+        text = (
+            f"Nothing was found. On validation data, {tried} gains clearly {by}, and not even a "
+            "bag of words predicts the test encodings clearly better than their mean."
+        )
+    substitution = (
+        "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
+    )
+    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{substitution}."
+
+
+def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> Iterator[str]:
+    """The main figure, and then those to compare it with."""
+    best = study.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
+
+    def rivals(figure: str, verb: str) -> str:
+        of_bag = percent(getattr(bag, figure))
+        if study.baseline == BAG:
+            return f"The baseline is a bag of words. {verb} {of_bag}."
+        return (
+            f"The baseline is the best hand-made scheme, with {counted(best.roles, 'role')}. "
+            f"{verb} {percent(getattr(best, figure))}, and a bag of words {of_bag}."
+        )
+
+    if scores.substitution is None:
+        if scores.r2 is None:
+            yield f"The formula has {fit_text(None)}."
+            return
+        explained = f"{percent(scores.r2)} of the test encodings' variance"
+        yield f"{start} explains {explained}, which is no causal claim."
+        yield rivals("r2", "It explains")
+        return
+    own = study.own_accuracy
+    outcome = "the network's own output" if own is None else "the correct output"
+    sampled = study.sampled
+    inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
+    yield (
+        f"{start}, put in place of the encoding, gives {outcome} for "
+        f"{percent(scores.substitution)} of {inputs} (substitution)."
+    )
+    real = "" if own is None else f" The true encoding gives {percent(own)}."
+    yield rivals("substitution", "In substitution, it gives") + real
+    if scores.surgery is not None:
+        yield (
+            f"Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
+            f"with those of other words gives the edited input's output {percent(scores.surgery)} "
+            "of the time (surgery)."
+        )
+
+
+def _about(names: Iterable[str]) -> str:
+    return listed([feature_named(name).about for name in names], "or")
+
+
+def _unneeded(rivals: Rivals) -> Iterator[str]:
+    if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
+        yield f"A word's role does not need {_about(familiar)}."
+    for name, share in rivals.by_output.items():
+        yield (
+            f"Adding {_about([name])} would gain {100 * share:z.1f} points on validation data, "
+            "too few for a factor that needs the output."
+        )
+    if rivals.best_addition in rivals.unneeded and not rivals.by_output:
+        points = round(100 * rivals.unneeded[rivals.best_addition], 1)
+        gain = f"only {points} points" if points > 0 else "nothing"
+        if points > 1:
+            gain = f"{points} points, too few to be sure of,"
+        yield (
+            f"Of {counted(rivals.tried, 'feature')}, the search would next add "
+            f"{_about([rivals.best_addition])}, which gains {gain} on validation data."
+        )
+
+
+def _alternatives(rivals: Rivals) -> Iterator[str]:
+    for name, others in rivals.alternatives.items():
+        yield f"For a word's role, {_about(others)} does about as well as {_about([name])}."
+
+
+def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
+    if rivals.by_fit_alone and study.test_suite:
+        why = "the network mostly fails" if study.allowance.rating else "the budget is small"
+        yield f"As {why}, the formula was chosen by the fit alone, and not by any output."
+    if rivals.screened and rivals.screened < rivals.tried:
+        yield (
+            "At each step, the search ranked its candidates by a rough fit, and fitted only the "
+            f"best {rivals.screened} in full."
+        )
+    if rivals.decoded:
+        yield (
+            "At each step, the search tested the network's output only for the "
+            f"{rivals.decoded} candidates that fit best."
+        )
+    if study.test_suite and not study.data.task.hosting and study.data.task.tracer is None:
+        yield "The search tried no factor that needs the output, which --interpreter would allow."
+    if rivals.ran_out:
+        yield "The search used up its budget, so a larger --budget might improve the formula."
+    if rivals.at_limit:
+        yield "The search stopped at its limit on factors, so more might help."
+    if names := rivals.passed_over:
+        more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
+        named = (f"{_about([name])} ({name})" for name in names[:_NAMED])
+        yield (
+            f"At some step there were too many roles to fit or features to try, so the search "
+            f"skipped {listed([*named, *more])}."
+        )

@@ -1,0 +1,87 @@
+"""A role scheme with its bindings: an encoder for any input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...data.corpus import Assignment
+from ...support.arrays import Bools, Floats
+from ...support.threads import in_threads
+from ..features.parsed import Parsed
+from ..schemes.scheme import RoleScheme
+from .bindings import AssignedStates, Bindings, Fitter, r_squared
+from .counts import pair_counts
+from .unknown import Unknown, unknown_bindings
+
+_SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, to save memory.
+
+
+@dataclass(eq=False)
+class Fit:
+    """Two with the same `key` are the same fit, so one's decoded outputs serve for the other."""
+
+    scheme: RoleScheme
+    bindings: Bindings
+    key: object = field(default_factory=object)
+    _residual: tuple[Parsed, Floats] | None = field(default=None, init=False, repr=False)
+    _assigned: dict[Parsed, Assignment] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, scheme: RoleScheme, fitter: Fitter, train: Parsed, validation: Parsed) -> Fit:
+        assigned = AssignedStates(train, scheme), AssignedStates(validation, scheme)
+        return cls(scheme, fitter.fit(*assigned))
+
+    @classmethod
+    def of_each(
+        cls,
+        schemes: Iterable[RoleScheme],
+        fitter: Fitter,
+        train: Parsed,
+        validation: Parsed,
+    ) -> Iterator[Fit]:
+        """On all free cores. This thread assigns the roles, since that may run a user's code."""
+
+        def assigned(scheme: RoleScheme) -> list[AssignedStates]:
+            both = [AssignedStates(train, scheme), AssignedStates(validation, scheme)]
+            for part in both:
+                part.assignment  # noqa: B018
+            return both
+
+        each = in_threads if train.encodings.size <= _SIDE_BY_SIDE else map
+        return each(lambda both: cls(both[0].scheme, fitter.fit(*both)), map(assigned, schemes))
+
+    @property
+    def role_count(self) -> int:
+        return len({role for _, role in self.bindings.pairs})
+
+    def encode(self, parsed: Parsed) -> Floats:
+        return self.bindings.predict(parsed, self.roles(parsed))
+
+    def roles(self, parsed: Parsed) -> Assignment:
+        """The last two are kept, since an edit asks for those before and after it in turn."""
+        kept = self._assigned
+        kept[parsed] = kept.pop(parsed) if parsed in kept else self.scheme.assign(parsed)
+        if len(kept) > 2:
+            del kept[next(iter(kept))]
+        return kept[parsed]
+
+    def unknown(self, parsed: Parsed) -> dict[int, list[Unknown]]:
+        return unknown_bindings(self.bindings, parsed, self.roles(parsed))
+
+    def r_squared(self, parsed: Parsed) -> float:
+        return r_squared(parsed, self.encode(parsed))
+
+    def residual(self, parsed: Parsed) -> Floats:
+        """What the bindings leave of the real encodings. Many edits in a row ask for the same."""
+        if self._residual is None or self._residual[0] is not parsed:
+            self._residual = parsed, parsed.encodings - self.encode(parsed)
+        return self._residual[1]
+
+    def has_unseen(self, parsed: Parsed) -> Bools:
+        """For each input, whether it holds a pair that training never showed."""
+        pairs, counts = pair_counts(parsed, self.roles(parsed))
+        is_new = np.array([not self.bindings.knows(pair) for pair in pairs])
+        return parsed.by_input(counts @ is_new) > 0

@@ -1,0 +1,92 @@
+"""Which fillers each role takes, and which roles are alike."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import combinations_with_replacement
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...support.arrays import Floats
+from ..features.parsed import Parsed
+from .counts import pairs_of
+from .fit import Fit
+
+_FILLERS = 30
+_ROLES = 48
+_DRAWN = 14  # A figure with more labels on a side cannot be read.
+
+
+class RoleMap(BaseModel):
+    """Over the commonest fillers and roles.
+
+    `counts` is [roles, fillers], and `similarity` [roles, roles].
+    """
+
+    roles: list[str]
+    fillers: list[str]
+    counts: list[list[int]]
+    similarity: list[list[float | None]]
+    totals: list[int]  # Each filler's uses in all roles, shown or not.
+
+    @property
+    def shares(self) -> Floats:
+        """[roles, fillers], with NaN for a pair that never occurs."""
+        counts = np.array(self.counts, dtype=float)
+        return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals)
+
+    def commonest(self) -> RoleMap:
+        """As many roles and fillers as a figure can show."""
+        counts = np.array(self.counts)
+        roles = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_DRAWN])
+        fillers = np.sort(np.argsort(-counts[roles].sum(axis=0), kind="stable")[:_DRAWN])
+        return RoleMap(
+            roles=[self.roles[n] for n in roles],
+            fillers=[self.fillers[n] for n in fillers],
+            counts=counts[np.ix_(roles, fillers)].tolist(),
+            similarity=[[self.similarity[a][b] for b in roles] for a in roles],
+            totals=[self.totals[n] for n in fillers],
+        )
+
+
+def role_map(fit: Fit, train: Parsed) -> RoleMap:
+    """Two roles are alike when the same swap of words moves the encoding the same way in both.
+
+    Only such differences are compared, because a fit fixes a pair's own vector only up to terms
+    that cancel in every input. Roles that share no two words of a class have no similarity.
+    """
+    class_of = train.grammar.class_of
+    pairs, numbers = pairs_of(train, fit.scheme.assign(train))
+    uses = dict(zip(pairs, np.bincount(numbers).tolist(), strict=True))
+    commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]
+    fillers = sorted(
+        (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
+    )
+    by_filler, by_role = Counter[str](), Counter[str]()
+    for (filler, role), count in uses.items():
+        by_filler[filler] += count
+        by_role[role] += count
+    roles = sorted(dict(by_role.most_common(_ROLES)), key=lambda role: (len(role), role))
+    counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
+    shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
+    table = fit.bindings.vectors(shown)
+    rows = np.where(counts > 0, np.cumsum(counts > 0).reshape(counts.shape) - 1, -1)
+    classes = np.array([class_of(filler) for filler in fillers])
+    similarity: list[list[float | None]] = [[None] * len(roles) for _ in roles]
+    for a, b in combinations_with_replacement(range(len(roles)), 2):
+        shared = (rows[a] >= 0) & (rows[b] >= 0)
+        products = np.zeros((2, 2))
+        for name in np.unique(classes[shared]):
+            vectors = table[rows[[a, b]][:, shared & (classes == name)]]
+            contrasts = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(2, -1)
+            products += contrasts @ contrasts.T
+        if norm := np.sqrt(products[0, 0] * products[1, 1]):
+            similarity[a][b] = similarity[b][a] = round(float(products[0, 1] / norm), 3)
+    return RoleMap(
+        roles=roles,
+        fillers=fillers,
+        counts=counts.tolist(),
+        similarity=similarity,
+        totals=[by_filler[filler] for filler in fillers],
+    )

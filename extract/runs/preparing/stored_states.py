@@ -1,0 +1,153 @@
+"""Encode a run's inputs once, and keep the states in a file that is mapped into memory."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from ...data.corpus import Corpus
+from ...data.hosts import Hosting
+from ...data.splits import SPLITS, Splits
+from ...networks.checked import CheckedNetwork
+from ...networks.loading import kind_of
+from ...networks.site import Setup
+from ...storage.digests import digest, file_digest
+from ...support.arrays import Floats
+from ...support.errors import RoleRulesError
+from ...support.files import writing
+from ...support.progress import Progress
+from ...support.wording import counted
+from ..folder.integrity import changed
+from ..folder.manifest import read_manifest
+
+ENCODINGS = "encodings.safetensors"
+IDENTITY = "probe"  # The network's states for a few test inputs, which identify it later.
+_IDENTIFYING = 16
+_IN_MEMORY = 2**28  # Bytes. More states than this go straight to the disk.
+
+
+class StoredStates(NamedTuple):
+    """`key` says what they were made from. Given encodings have none."""
+
+    arrays: dict[str, Floats]
+    key: str | None
+
+    def put_into(
+        self, splits: Splits[Corpus], hosting: Hosting | None, source: Path
+    ) -> Splits[Corpus]:
+        def attached(name: str, corpus: Corpus) -> Corpus:
+            sizes, states = hosting.sizes(corpus.inputs) if hosting else None, self.arrays[name]
+            if states.ndim != 2 or len(states) != sum(sizes or [len(corpus)]):
+                raise RoleRulesError(
+                    f"{source} has {counted(len(states), 'state')} of the {name} split, which do "
+                    f"not fit the {counted(len(corpus), 'input')} of {corpus.source}"
+                )
+            return replace(corpus, encodings=states, sizes=sizes)
+
+        return Splits(*(attached(name, corpus) for name, corpus in splits.items()))
+
+    def are_from(self, network: CheckedNetwork, test: Corpus) -> bool:
+        own, stored = network.encode(identifying(test)), self.arrays[IDENTITY]
+        tolerance = (0.02 if network.is_half else 1e-4) * np.linalg.norm(own)
+        return own.shape == stored.shape and bool(np.linalg.norm(own - stored) <= tolerance)
+
+
+def identifying(test: Corpus) -> Corpus:
+    return test.take(range(min(_IDENTIFYING, len(test))))
+
+
+def read_states(path: Path) -> StoredStates | None:
+    if not path.exists():
+        return None
+    try:
+        # Through torch, which maps the file where NumPy would copy it.
+        with safe_open(path, "pt") as file:
+            arrays = {name: file.get_tensor(name).numpy() for name in (*SPLITS, IDENTITY)}
+            return StoredStates(arrays, (file.metadata() or {}).get("key"))
+    except (SafetensorError, OSError) as error:
+        raise RoleRulesError(f"{path} is damaged: {error}") from None
+
+
+def has_key(path: Path, key: str) -> bool:
+    with suppress(RoleRulesError):
+        return (stored := read_states(path)) is not None and stored.key == key
+    return False
+
+
+def write_states(states: StoredStates, path: Path) -> None:
+    arrays = {name: np.ascontiguousarray(a, np.float32) for name, a in states.arrays.items()}
+    try:
+        save_file(arrays, path, {"key": states.key} if states.key else None)
+    except SafetensorError as error:
+        raise OSError(0, str(error)) from None
+
+
+def states_key(splits: Splits[Corpus], reference: object, setup: Setup) -> str:
+    """It changes with the inputs, the setup and the network's files."""
+    files = kind_of(reference).files(reference) if isinstance(reference, str) else []
+    digests = [file_digest(path) for path in files if path.is_file()]
+    return digest([corpus.inputs for _, corpus in splits.items()], repr(setup), digests)
+
+
+def recalled(
+    splits: Splits[Corpus], network: CheckedNetwork, key: str, places: Iterable[Path]
+) -> Splits[Corpus] | None:
+    """With the states that an earlier start of this run left in one of these files."""
+    for path in places:
+        stored = read_states(path) if has_key(path, key) and _is_whole(path) else None
+        if stored and stored.are_from(network, splits.test):
+            return stored.put_into(splits, network.hosting, path)
+    return None
+
+
+def _is_whole(path: Path) -> bool:
+    with suppress(RoleRulesError):  # It may be in no run's folder.
+        return not changed(path.parent, read_manifest(path.parent), [path.name])
+    return True
+
+
+def encoded(
+    splits: Splits[Corpus], network: CheckedNetwork, progress: Progress | None = None
+) -> Splits[Corpus]:
+    def encode(corpus: Corpus) -> Corpus:
+        with (
+            writing("the states to the temporary folder, which TMPDIR sets"),
+            tempfile.SpooledTemporaryFile(_IN_MEMORY) as file,
+        ):
+            for batch in counted_batches(corpus):
+                file.write(batch.tobytes())
+            shape = (file.tell() // batch[0].nbytes, batch.shape[1])
+            if file.tell() > _IN_MEMORY:
+                file.flush()
+                states: Floats = np.asarray(np.memmap(file, np.float32, "c", shape=shape))
+            else:
+                file.seek(0)
+                states = np.empty(shape, np.float32)
+                file.readinto(states.data)
+        return replace(corpus, encodings=states, sizes=network.sizes(corpus.inputs))
+
+    counted_batches = Encoding(splits, network, progress or Progress())
+    return splits.map(encode)
+
+
+class Encoding:
+    """Gives a split's states batch by batch, and counts the inputs of all the splits."""
+
+    def __init__(self, splits: Splits[Corpus], network: CheckedNetwork, progress: Progress) -> None:
+        self._network, self._progress = network, progress
+        self._done, self._total = 0, sum(len(corpus) for _, corpus in splits.items())
+
+    def __call__(self, corpus: Corpus) -> Iterator[Floats]:
+        end = self._done + len(corpus)
+        for batch in self._network.batches(corpus):
+            self._done = min(end, self._done + self._network.encode_batch)
+            self._progress.count("inputs encoded", self._done, self._total)
+            yield batch

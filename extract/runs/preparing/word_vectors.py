@@ -1,0 +1,81 @@
+"""Choose the word vectors of a run, and keep them in its folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from ...data.text import read_bytes
+from ...data.word_vectors import WordVectors, read_word_vectors
+from ...support.arrays import as_numpy
+from ...support.errors import RoleRulesError
+from ...support.wording import counted, percent
+from ..causal.study import Study
+from ..fit.lexicon import UNKNOWN
+
+WORD_VECTORS = "word_vectors.safetensors"
+NO_VECTORS = "none"
+
+
+def with_word_vectors(
+    study: Study, given: str | Mapping[str, Any] | None
+) -> tuple[Study, list[str]]:
+    """Without any given, a pretrained encoder's own are used if they help on validation data."""
+    splits = study.data.splits
+    if study.data.task.hosting and given not in (None, NO_VECTORS):
+        raise RoleRulesError("word vectors need one state for each input, but each word has one")
+    words = sorted({str(word) for _, part in splits.items() for word in part.words.values})
+    source = f"the vectors of {given}" if isinstance(given, str) else "the given vectors"
+    if isinstance(given, Mapping):
+        study = replace(study, word_vectors=_checked(given, words))
+    elif given not in (None, NO_VECTORS):
+        study = replace(study, word_vectors=read_word_vectors(str(given), words))
+    if (bag := study.approximator.bag) is None:
+        return study, []
+    if given is None and study.network and (offered := study.network.word_vectors(words)):
+        other = replace(study, word_vectors=offered)
+        if (other_bag := other.approximator.bag) and other_bag.error < bag.error:
+            study, bag, source = other, other_bag, "the model's input embeddings"
+    lexicon = bag.lexicon
+    unknown = np.mean(lexicon.codes(splits.test) == lexicon.words.index(UNKNOWN))
+    own = counted(len(lexicon.words) - 1, "word")
+    how = (
+        f"{own} that training shows twice have a free filler"
+        if study.word_vectors is None
+        else f"the fillers of {own} are a linear map of {source}"
+    )
+    return study, [
+        f"The fit is low-rank: {how}. All other words, {percent(float(unknown))} of those in the "
+        "test inputs, share one filler."
+    ]
+
+
+def vector_bytes(vectors: WordVectors) -> bytes:
+    words = sorted(vectors)
+    names = np.frombuffer(json.dumps(words).encode(), np.uint8)
+    return save({"words": names, "vectors": np.stack([vectors[word] for word in words])})
+
+
+def stored_vectors(folder: Path) -> WordVectors:
+    try:
+        arrays = load(read_bytes(folder / WORD_VECTORS))
+        return dict(zip(json.loads(arrays["words"].tobytes()), arrays["vectors"], strict=True))
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise RoleRulesError(f"{folder / WORD_VECTORS} is damaged: {error}") from None
+
+
+def _checked(given: Mapping[str, Any], words: list[str]) -> WordVectors:
+    found = {word: as_numpy(given[word]).astype(np.float32) for word in words if word in given}
+    shapes = {vector.shape for vector in found.values()}
+    if [len(shape) for shape in shapes] != [1] or not np.isfinite(list(found.values())).all():
+        raise RoleRulesError(
+            "word_vectors must map some of the inputs' words to finite vectors of one size"
+        )
+    return found

@@ -1,0 +1,39 @@
+"""Colours for the report's roles. Each stands beside its label, so none has to be told apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..schemes.labels import TIMES
+from ..stages.fitted import FittedRecord
+
+PALETTE = 10  # `page.css` has the classes c0 to c9.
+_SHORT = 6  # A longer label gets a letter in a grid.
+
+
+def colours_of(labels: Iterable[str]) -> dict[str, str]:
+    return {label: f"c{n % PALETTE}" for n, label in enumerate(dict.fromkeys(labels))}
+
+
+class HostGrid(NamedTuple):
+    """One factor's label for each word, host by host. `key` spells out the shortened labels."""
+
+    topic: str
+    rows: list[list[tuple[str, str]]]  # Each cell's text and colour.
+    key: dict[str, str]
+
+
+def host_grids(fitted: FittedRecord) -> list[HostGrid]:
+    held = fitted.example.held if fitted.example else []
+    grids = []
+    for number, factor in enumerate(fitted.legend if held else ()):
+        labels = [[role.split(TIMES)[number] for role in roles] for roles in held]
+        colours = colours_of(label for row in labels for label in row)
+        long = [label for label in colours if len(label) > _SHORT]
+        letters = {
+            label: f"{chr(ord('A') + n % 26)}{n // 26 or ''}" for n, label in enumerate(long)
+        }
+        rows = [[(letters.get(label, label), colours[label]) for label in row] for row in labels]
+        grids.append(HostGrid(factor.topic, rows, {new: old for old, new in letters.items()}))
+    return grids

@@ -1,0 +1,83 @@
+"""The run's report as one HTML file that needs nothing else."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import Environment
+from latex2mathml.converter import convert
+
+from ...data.text import read_text
+from ...render.html import as_address, templates
+from ...support.errors import RoleRulesError
+from ...support.wording import differences
+from ..fit.equation import general_latex
+from ..schemes.nesting import HOW_TO_READ, OutlineLine
+from ..stages.role_rules import MISMATCHES
+from ..stored.summary import Summary
+from . import audit_tables, formula_tables, glossary, opening, role_tables, run_tables
+from .colours import colours_of, host_grids
+
+_MAX_COUNTEREXAMPLES = 1000
+
+
+class _Branch(NamedTuple):
+    line: OutlineLine
+    children: list[_Branch]
+
+
+@cache
+def run_templates(*packages: str) -> Environment:
+    """Load the templates of a run's report, and those of any packages that use its parts."""
+    environment = templates(*packages, __package__)
+    environment.filters.update(nested=_nested)
+    environment.globals.update(
+        opening=opening,
+        run_tables=run_tables,
+        role_tables=role_tables,
+        differences=differences,
+        formula_tables=formula_tables,
+        audit_tables=audit_tables,
+        glossary=glossary,
+        colours_of=colours_of,
+        host_grids=host_grids,
+        zip=zip,
+        how_to_read=HOW_TO_READ,
+    )
+    return environment
+
+
+def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) -> str:
+    try:
+        lines = filter(None, read_text(folder / MISMATCHES).split("\n") if summary.role else ())
+        counterexamples = [json.loads(line) for line in islice(lines, _MAX_COUNTEREXAMPLES)]
+    except json.JSONDecodeError as error:
+        raise RoleRulesError(f"{folder / MISMATCHES} is damaged: {error}") from None
+    svgs = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
+    latex = general_latex(bool(hosts := summary.data.hosts), bool(hosts and hosts.causal))
+    page = run_templates().get_template("report.html.jinja")
+    return page.render(
+        s=summary,
+        captions=glossary.captions(summary),
+        images={name: as_address(svg) for name, svg in svgs.items()},
+        counterexamples=counterexamples,
+        formula=convert(latex, display="block"),
+    )
+
+
+def notebook_html(summary: Summary) -> str:
+    return run_templates().get_template("notebook.html.jinja").render(s=summary)
+
+
+def _nested(outline: Sequence[OutlineLine]) -> list[_Branch]:
+    levels: list[list[_Branch]] = [[]]
+    for line in outline:
+        branch = _Branch(line, [])
+        levels[line.depth].append(branch)
+        levels[line.depth + 1 :] = [branch.children]
+    return levels[0]

@@ -1,0 +1,110 @@
+"""The run's report as Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ...render.tables import Table, markdown_text
+from ...render.terminal import paragraphs
+from ...support.wording import counted
+from ..schemes.nesting import HOW_TO_READ, outline_text
+from ..stages.role_rules import ROLE_RULES
+from ..stored.summary import Summary
+from . import audit_tables, formula_tables, opening, role_tables, run_tables
+from .glossary import CONTROLS_MEAN, TRIALS, VERDICTS, symbols
+from .terminal import example_text, legend_text
+
+
+def _table(table: Table) -> str:
+    title = table.title and f"**{markdown_text(table.title)}**"
+    return paragraphs(title, table.markdown(), markdown_text(table.note))
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _bullets(sentences: list[str]) -> str:
+    return "\n".join(f"- {markdown_text(sentence)}" for sentence in sentences)
+
+
+def _folded(title: str, *parts: str) -> str:
+    return paragraphs(f"<details><summary>{title}</summary>", *parts, "</details>")
+
+
+def markdown_report(summary: Summary) -> str:
+    fitted, audit = summary.fitted_rules, summary.audit
+    versions = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
+    parts = [
+        "# rolerules report",
+        markdown_text(opening.network(summary.data)),
+        _code(example_text(fitted.example)) if fitted.example else "",
+        markdown_text(" ".join(fitted.lead)),
+        markdown_text(" ".join(fitted.limits)),
+        _code(legend_text(fitted)) if fitted.legend else "",
+        markdown_text(summary.order.statement),
+        f"**Verdict: {audit.verdict}.** {VERDICTS[audit.verdict]}",
+        _bullets(audit.gist),
+        _table(opening.brief(summary)),
+        markdown_text(run_tables.full_setting(summary)),
+        "## The evidence",
+        TRIALS if audit.substitution else "",
+        _bullets([*audit.reasons[len(audit.gist) :], *fitted.remarks, *summary.data.notes]),
+        _role_section(summary),
+        "## The equation",
+        _code(run_tables.equation_text(summary)),
+        _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),
+        markdown_text(run_tables.equation_facts(summary)),
+        "## In detail",
+        _folded(
+            "The formula, and what each factor adds",
+            f"**{markdown_text(run_tables.fitted_title(summary))}**",
+            _code(outline_text(fitted.outline, fitted.names)),
+            markdown_text(run_tables.fitted_facts(summary)),
+            "![Size against accuracy](figures/frontier.svg)",
+            _table(formula_tables.frontier(summary)),
+        ),
+        _folded(
+            "Other role schemes",
+            _table(run_tables.headline(summary)),
+            _table(run_tables.comparison(summary, explained=True)),
+        ),
+        _folded("Every trial, beside its controls", *_audit(summary)) if audit.figures else "",
+        "## What produced this",
+    ]
+    return paragraphs(*parts, _code(summary.command), versions) + "\n"
+
+
+def _audit(summary: Summary) -> Iterator[str]:
+    if summary.audit.swaps:
+        yield "![Surgery by the number of swaps](figures/surgery.svg)"
+        yield _bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items()])
+    yield from map(_table, audit_tables.all_of(summary.audit))
+    if summary.example:
+        yield from ("**One chain of swaps**", _code(audit_tables.chain_text(summary.example)))
+
+
+def _role_section(summary: Summary) -> str:
+    if summary.role is None or (described := summary.role_rules) is None:
+        return ""
+    warning = markdown_text(role_tables.warning(summary, described))
+    return paragraphs(
+        f"## {ROLE_RULES}: ROLE's roles, in {counted(described.rules, 'rule')}",
+        warning and f"**{warning}**",
+        markdown_text(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
+        markdown_text(" ".join([*described.terms, HOW_TO_READ])),
+        _code(outline_text(described.outline)),
+        _table(role_tables.roles(described)),
+        _folded(
+            "How well these rules match ROLE",
+            _bullets(summary.role.regularities),
+            markdown_text(summary.relation.statement),
+            markdown_text(run_tables.role_facts(described)),
+            _table(role_tables.coverage(described)),
+            "Every mismatching input is in [mismatches.jsonl](mismatches.jsonl).",
+            _table(role_tables.rule_use(described)),
+            _table(role_tables.restarts(summary.role)),
+        ),
+    )

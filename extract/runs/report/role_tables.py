@@ -1,0 +1,115 @@
+"""ROLE's rules in a report: how far they can be trusted, their roles, and their coverage."""
+
+from __future__ import annotations
+
+from ...render.tables import Table, tabulate
+from ...support.wording import counted, listed, percent
+from ..causal.results import SUPPORTED
+from ..role.induction.quality import SHORT_LIST
+from ..stages.role import RoleRecord
+from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
+from ..stored.summary import Summary
+
+ROLE_IS = (
+    "This is a second account of the same encodings; the verdict is about the formula alone. ROLE "
+    "is a network that learns a numbered role for each word, and these rules say which it gives."
+)
+
+
+def faults(summary: Summary, rules: RoleRulesRecord) -> list[str]:
+    """What a reader must know before the rules, each as a clause."""
+    found, fitted, chain = [], summary.fitted_rules, str(summary.data.chain)
+    if rules.exact_match < SHORT_LIST:
+        share = percent(rules.exact_match)
+        found.append(f"they give ROLE's role to every word of only {share} of the test inputs")
+    goal = max(summary.data.own_accuracy or 0, fitted.substitution or 0)
+    for name, own, best, formula in (
+        ("substitution", rules.substitution, goal, fitted.substitution),
+        ("surgery", rules.surgery.get(chain), fitted.surgery.get(chain), fitted.surgery.get(chain)),
+    ):
+        if own is not None and own < SUPPORTED * (best or 0):
+            found.append(f"their {name} is only {percent(own)} (the formula: {percent(formula)})")
+    return found
+
+
+def warning(summary: Summary, rules: RoleRulesRecord) -> str:
+    found = faults(summary, rules)
+    return f"These rules fall short: {listed(found)}." if found else ""
+
+
+def standing(summary: Summary, rules: RoleRulesRecord) -> str:
+    text = (
+        f"They agree with ROLE on every word of {percent(rules.exact_match, 2)} of the test "
+        f"inputs, and use {counted(rules.roles, 'role')}."
+    )
+    if rules.substitution is not None:
+        text += f" With them, substitution is {percent(rules.substitution)}."
+    if summary.role and (features := summary.role.features):
+        before = next(r.substitution for r in summary.role.restarts if r.substitution is not None)
+        text += (
+            " They come from a guided restart, so they are no separate evidence for the formula: "
+            f"ROLE was told each word's {listed(features)}. Untold, its rules substituted "
+            f"{percent(before)} of the validation inputs."
+        )
+    return text
+
+
+def roles(record: RoleRulesRecord) -> Table:
+    rows = (
+        {"Role": p.role, "Typically": p.heading, "In the formula": p.in_formula or None}
+        | {"Example": p.example and str(p.example), "Share": p.share or None}
+        for p in record.portraits
+    )
+    note = "A name describes a role, but only the rules define it. Shares are of training words."
+    if any(portrait.in_formula for portrait in record.portraits):
+        note += (
+            " Each label from the formula is that of nine in ten of the role's words, and “any” "
+            "stands where no label is."
+        )
+    return tabulate("role_names", "ROLE's roles", rows, note)
+
+
+def coverage(record: RoleRulesRecord) -> Table:
+    rows = (
+        {"Split": name, "Inputs": split.inputs, "Exact match": split.exact_match}
+        | {"By word": split.word_match, "Mismatches": split.mismatches}
+        for name, split in record.coverage.items()
+    )
+    note = (
+        f"The training inputs have {counted(record.patterns, 'pattern')}, or sequences with "
+        f"content words taken as their class, and {percent(record.pattern_overlap, 2)} of the "
+        "test inputs have one of those."
+    )
+    if held := record.held_out:
+        note += (
+            f" A second list ({counted(held.rules, 'rule')}), induced with a fifth of the patterns "
+            f"held out, matches {percent(held.exact_match, 2)} of the "
+            f"{counted(held.inputs, 'test input')} whose patterns it never saw."
+        )
+    title = f"Coverage: the saved {ROLE_RULES} against ROLE's snapped roles"
+    return tabulate("coverage", title, rows, note, {"Exact match": "exact", "By word": "exact"})
+
+
+def rule_use(record: RoleRulesRecord) -> Table:
+    rows = []
+    for uses in zip(*(split.by_rule for split in record.coverage.values()), strict=True):
+        row: dict[str, object] = {"Rule no.": uses[0].number}
+        for split, use in zip(record.coverage, uses, strict=True):
+            row |= {f"{split} words": use.support, f"{split} errors": use.errors}
+        rows.append(row | {"Rule": uses[0].rule})
+    title = f"Each rule of {ROLE_RULES}: the words that it labels, and its errors"
+    return tabulate("rule_use", title, rows)
+
+
+def restarts(role: RoleRecord) -> Table:
+    rows = (
+        {"": "*" if r.chosen else "", "Regularisation": r.regularisation, "Roles": r.roles}
+        | {"Rules": r.rules, "Exact match": r.exact_match, "R²": r.r2}
+        | {"Substitution": r.substitution, "Guided": "yes" if r.features else None}
+        for r in role.restarts
+    )
+    note = "Rules are from a quick search. The starred restart was kept."
+    if any(restart.features for restart in role.restarts):
+        note += " In a guided one, ROLE was told the formula's features."
+    kinds = {"Regularisation": "small", "Exact match": "exact"}
+    return tabulate("restarts", "ROLE's restarts, on validation data", rows, note, kinds)

@@ -1,0 +1,241 @@
+"""A run's figures as tables, and the sentences that must go with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...render.tables import Table, tabulate
+from ...support.wording import counted, fit_text, percent
+from ..causal.study import FitScores
+from ..fit.equation import general_text
+from ..fit.low_rank import MAX_ROLES
+from ..saved_rules import RulesRecord
+from ..schemes.hand_made import BAG
+from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
+from ..stored.summary import Summary
+from .formula_tables import content_finding, frontier
+from .glossary import FIT, captions, scheme_means
+from .opening import setting
+from .role_tables import coverage, restarts, roles, rule_use
+
+
+def full_setting(summary: Summary) -> str:
+    return setting(summary.data) + captions(summary)["caution"]
+
+
+def conditions(summary: Summary) -> str:
+    """It goes wherever a figure of ours stands beside a published one."""
+    if summary.role is None:
+        return summary.why_no_role
+    ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
+    paper = summary.published
+    return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
+
+
+def _chain(summary: Summary) -> str:
+    return f"Surgery, {counted(summary.data.chain, 'swap')}"
+
+
+def _measure(summary: Summary) -> str:
+    audit = summary.audit
+    if audit.substitution is None:
+        return "There is no decoder, so there is no substitution or surgery."
+    measures = {"substitution": audit.substitution.measure, "surgery": audit.measure}
+    names = " and ".join(name for name, measure in measures.items() if measure == "agreement")
+    why = "agreement with the network's own output, since no correct output is known"
+    return f"{names.capitalize()}: {why}." if names else ""
+
+
+def headline(summary: Summary) -> Table:
+    """A column for each scheme, and a row for each figure that a rules file has."""
+    fitted, described, baseline = summary.fitted_rules, summary.role_rules, summary.baseline_row
+    chain, match, held_out = _chain(summary), "Exact match with ROLE", "… on held-out patterns"
+    forms: dict[str, Callable[[Any], str]] = {
+        **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
+        **dict.fromkeys((match, held_out), partial(percent, digits=2)),
+        "R²": "{:z.3f}".format,
+        "Substitution": partial(percent, digits=2),
+        **dict.fromkeys(("Surgery, 1 swap", chain), percent),
+    }
+
+    def of_fit(fit: RulesRecord | FitScores) -> dict[str, object]:
+        return {"Roles": fit.roles, "R²": fit.r2, "Substitution": fit.substitution}
+
+    def of_rules(rules: RulesRecord) -> dict[str, object]:
+        surgery = {f"Surgery, {counted(int(n), 'swap')}": v for n, v in rules.surgery.items()}
+        return of_fit(rules) | {"Rules": rules.rules, "Tests": rules.tests} | surgery
+
+    factors, means = len(fitted.factors), scheme_means(baseline.name)
+    columns = {
+        FITTED_RULES: of_rules(fitted) | {"Factors": factors, "Rules": fitted.rules - factors},
+        ROLE_RULES: {},
+        f"Baseline: {baseline.name}": of_fit(baseline) | {chain: baseline.surgery},
+    }
+    note = (
+        f"{FITTED_RULES} is the formula, with any exceptions. The baseline is the hand-made scheme "
+        f"that does best on validation data, {baseline.name}: {means[0].lower()}{means[1:]}. {FIT}"
+    )
+    if described:
+        columns[ROLE_RULES] = of_rules(described) | {match: described.exact_match}
+        columns[ROLE_RULES][held_out] = described.held_out and described.held_out.exact_match
+        note += (
+            f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
+            "is the share of inputs on which the two agree, also for patterns of word classes "
+            "that the rules were not induced from. A test is one condition of a rule, or of its "
+            "heading. ROLE's assigner is its part that picks roles."
+        )
+        if paper := summary.published:
+            columns["The paper"] = {"Rules": paper.rules, match: percent(paper.exact_match)}
+            columns["The paper"]["Substitution"] = paper.table1["ROLE discrete"]
+    rows = []
+    for figure, form in forms.items():
+        values = {heading: column.get(figure) for heading, column in columns.items()}
+        cells = {h: v if v is None or isinstance(v, str) else form(v) for h, v in values.items()}
+        if cells[FITTED_RULES] or cells[ROLE_RULES]:
+            rows.append({"": figure, **cells})
+    note = f"{note} {conditions(summary)} {_measure(summary)}".strip()
+    return tabulate("headline", "Test-set figures", rows, note, dict.fromkeys(columns, "count"))
+
+
+def comparison(summary: Summary, *, explained: bool = False) -> Table:
+    fits, decodes = summary.comparison, summary.data.can_decode
+    paper = summary.published.table1 if summary.published and summary.role and decodes else {}
+    bag = next((fit.mse for fit in fits if fit.name == BAG), 0.0)
+    rows = (
+        {
+            "Scheme": fit.name,
+            "Roles": fit.roles,
+            "MSE": fit.mse,
+            "R²": fit.r2,
+            "Gain over BOW": 1 - fit.mse / bag if bag and not decodes else None,
+            "Substitution": fit.substitution,
+            _chain(summary): fit.surgery,
+            "Paper's substitution": paper.get(fit.name),
+            "Unknown inputs": fit.unknown_inputs or None,
+            "Unknown edits": fit.unknown_edits or None,
+            "A word's role": scheme_means(fit.name) if explained else None,
+        }
+        for fit in fits
+    )
+    note = f"{conditions(summary)} {_measure(summary)}".strip()
+    if not decodes:
+        note += " The gain is the share of BOW's error that a scheme removes."
+    if any(fit.unknown_inputs or fit.unknown_edits for fit in fits):
+        note += (
+            " Unknown inputs and edits need a word or a role that training never showed. It adds "
+            "nothing to the fit, and such a trial counts as failed."
+        )
+    if summary.data.budget:
+        note += " A dash can mean that the budget had no rows left."
+    if summary.equation.low_rank:
+        kept = MAX_ROLES - 1
+        note += (
+            f" In a scheme of over {MAX_ROLES} roles, all but the {kept} commonest count as one."
+        )
+    if summary.schemes_too_large:
+        note += f" Too many (filler, role) pairs to fit: {', '.join(summary.schemes_too_large)}."
+    kinds = {"MSE": "small", "Substitution": "exact", "Paper's substitution": "exact"}
+    return tabulate("comparison", "Comparison of schemes, on the test inputs", rows, note, kinds)
+
+
+def fitted_facts(summary: Summary) -> str:
+    return f"{content_finding(summary)} {_facts(summary.fitted_rules)}".strip()
+
+
+def role_facts(record: RoleRulesRecord) -> str:
+    return f"{record.quality.statement} {_facts(record)}"
+
+
+def _facts(record: RulesRecord) -> str:
+    shared = percent(record.shared_role_inputs)
+    text = f"{record.language} Two words share a role in {shared} of the test states."
+    if record.unseen_pair_inputs:
+        inputs = counted(record.unseen_pair_inputs, "test input")
+        text += f" A (filler, role) pair that training never showed occurs in {inputs}."
+    if record.unknown_inputs:
+        text += f" In {record.unknown_inputs:,}, the word or the role itself is unknown."
+    return text
+
+
+def _scored(fit: FitScores | RulesRecord) -> str:
+    decoded = "" if fit.substitution is None else f", substitution {percent(fit.substitution, 2)}"
+    return fit_text(fit.r2) + decoded
+
+
+def hosted_equation(summary: Summary) -> str:
+    """Whether the free vectors factor, where each word has a state."""
+    return _factoring(summary) if summary.data.hosts else ""
+
+
+def _factoring(summary: Summary) -> str:
+    e, table = summary.equation, _scored(summary.fitted_rules)
+    free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
+    if e.by_decoder is None:
+        return (
+            f"The equation has {free}: {table}. Whether those vectors factor was not tested. "
+            "That takes validation trials, for which a small budget has no rows."
+        )
+    test = f"came within {e.r2_tolerance} of the table's validation R²"
+    test += (
+        " and did about as well on validation trials"
+        if e.by_decoder
+        else " (none was decoded to choose)"
+    )
+    if e.parameters == e.table_parameters:
+        return (
+            f"The equation is only a table, and no compact tensor product. It has {free}: {table}. "
+            f"Of the sizes of f and r that were tried, none with fewer parameters {test}."
+        )
+    return (
+        f"The equation has {e.fillers:,} fillers of size {e.filler_size} and {e.roles:,} roles of "
+        f"size {e.role_size}, with {e.parameters:,} parameters. On the test inputs it has "
+        f"{_scored(e.figures)}. The other figures come from a table that has {free}: {table}. "
+        f"The sizes are the smallest found that {test}."
+    )
+
+
+def equation_facts(summary: Summary) -> str:
+    e, fit = summary.equation, _scored(summary.equation.figures)
+    if hosted := hosted_equation(summary):
+        return (
+            f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
+            f"its own vectors for the roles. {hosted}"
+        )
+    if e.parameters == e.table_parameters:
+        return f"ρ is {FITTED_RULES}. {_factoring(summary)}"
+    scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
+    text = (
+        f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
+        f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (a free vector "
+        f"for each (word, role) pair takes {e.table_parameters:,}): {fit}."
+    )
+    if not e.low_rank:
+        text += (
+            " The formula's other figures can differ, because they come from those free vectors."
+        )
+    return text
+
+
+def fitted_title(summary: Summary) -> str:
+    fitted = summary.fitted_rules
+    size = f"the formula {fitted.formula}" if fitted.formula else counted(fitted.rules, "rule")
+    return f"{FITTED_RULES}: {size}, fitted to the encodings"
+
+
+def equation_text(summary: Summary) -> str:
+    return f"{general_text(bool(summary.data.hosts))}\n{summary.equation.example}"
+
+
+def all_of(summary: Summary) -> list[Table]:
+    tables = [make(summary) for make in (headline, comparison, frontier)]
+    if summary.role and (described := summary.role_rules):
+        tables += [
+            roles(described),
+            coverage(described),
+            rule_use(described),
+            restarts(summary.role),
+        ]
+    return tables

@@ -1,0 +1,155 @@
+"""Results as plain text, for standard output."""
+
+from __future__ import annotations
+
+from itertools import cycle
+from pathlib import Path
+
+import typer
+
+from ...render.terminal import paragraphs, show, wrap
+from ...support.wording import counted, fit_text, listed, marked, percent, quoted
+from ..causal.results import Audit, Failure
+from ..finding import Labelled
+from ..schemes.labels import TIMES
+from ..schemes.nesting import HOW_TO_READ, outline_text
+from ..stages.data import DataRecord
+from ..stages.fitted import FITTED_RULES, FittedRecord
+from ..stages.role_rules import ROLE_RULES
+from ..stored.summary import Summary
+from . import audit_tables, formula_tables, opening, role_tables, run_tables
+from .glossary import VERDICTS
+
+_FINDING_LINES = 28  # Of a screen of 50. A legend that would not fit is cut down to its factors.
+_STRETCHES = 8
+_COLOURS = ("blue", "magenta", "green", "red", "cyan")
+
+
+def legend_text(fitted: FittedRecord) -> str:
+    """How to give any word its role."""
+    legend = fitted.legend
+    lines = [f"A word's role joins its label for each factor with {TIMES}:"] * (len(legend) > 1)
+    for number, factor in enumerate(legend, start=1):
+        lines.append(wrap(f"{number}. {factor.heading}", "   "))
+        width = min(40, max(map(len, factor.meanings)))
+        lines += [
+            wrap(f"   {label:<{width}}  {meaning}", " " * (width + 5))
+            for label, meaning in factor.meanings.items()
+        ]
+    for role, condition in fitted.exceptions.items():
+        lines.append(wrap(f"But a word has the role {role} if {condition}.", "   "))
+    return "\n".join(lines)
+
+
+def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
+    """`coloured` adds escape codes, for a terminal."""
+    if example is None:
+        return ""
+    rows = {"Input": " ".join(example.words), "Output": example.output, "Correct": example.correct}
+    lines = [wrap(f"{name:<8}{text}", " " * 8) for name, text in rows.items() if text is not None]
+    runs = opening.stretches(example)
+    colours = dict(zip(dict.fromkeys(example.roles), cycle(_COLOURS)))
+    if example.held:
+        lines.append(f"In the state whose host is the last word, {quoted(example.words[-1])}:")
+    for number, (words, role) in enumerate(runs[:_STRETCHES]):
+        text = f"{words:<{max(len(run[0]) for run in runs)}}  {role}"
+        text = typer.style(text, fg=colours[role]) if coloured else text
+        lines.append(f"{'' if number else 'Roles':<8}{text}")
+    return "\n".join(lines + [" " * 8 + "…"] * (len(runs) > _STRETCHES))
+
+
+def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) -> str:
+    """What a run prints first. Unless `full`, it leaves room on the screen for `run_text`."""
+    start = paragraphs(
+        wrap(opening.network(data)),
+        example_text(fitted.example, coloured=True),
+        wrap(fitted.finding if full else " ".join([*fitted.lead, *fitted.limits])),
+    )
+    legend = legend_text(fitted)
+    fits = full or f"{start}\n{legend}".count("\n") < _FINDING_LINES
+    short = f"The formula is {fitted.formula}. The report says what each of its labels means."
+    return paragraphs(start, legend if fits or not legend else wrap(short))
+
+
+def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
+    """The verdict and the main figures. With `full`, everything that `finding_text` left out."""
+    fitted, audit, role_rules = summary.fitted_rules, summary.audit, f". {summary.why_no_role}"
+    if described := summary.role_rules:
+        size, faults = counted(described.rules, "rule"), role_tables.faults(summary, described)
+        role_rules = (
+            f", and {ROLE_RULES}, {size} for the roles that a second method, ROLE, learned."
+        )
+        role_rules += f" They fall short: {listed(faults)}." if faults else ""
+    legend = legend_text(fitted)
+    equation, stop, _ = run_tables.hosted_equation(summary).partition(". ")  # One sentence fits.
+    reasons, more = (
+        (audit.reasons, "") if full else (audit.gist, " Add --full to print everything.")
+    )
+    return paragraphs(
+        legend if full and legend not in finding_text(summary.data, fitted) else "",
+        wrap(" ".join(fitted.remarks)) if full else "",
+        wrap(summary.order.statement),
+        wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
+        show(opening.brief(summary)),
+        _details(summary) if full else wrap(equation + stop),
+        f"{wrap(run_tables.full_setting(summary))}\nReport: {folder / 'report.html'}\n"
+        + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}{more}"),
+    )
+
+
+def _details(summary: Summary) -> str:
+    fitted, audit = summary.fitted_rules, summary.audit
+    return paragraphs(
+        f"== {run_tables.fitted_title(summary)} ==",
+        outline_text(fitted.outline),
+        wrap(run_tables.fitted_facts(summary)),
+        show(formula_tables.frontier(summary)),
+        _role_details(summary),
+        "== Figures ==",
+        show(run_tables.comparison(summary)),
+        *map(show, audit_tables.all_of(audit, brief=True)),
+        show(run_tables.headline(summary)),
+        run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
+    )
+
+
+def _role_details(summary: Summary) -> str:
+    if summary.role is None or (described := summary.role_rules) is None:
+        return ""
+    curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
+    return paragraphs(
+        f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
+        wrap(role_tables.warning(summary, described)),
+        wrap(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
+        wrap(" ".join([*described.terms, HOW_TO_READ])),
+        outline_text(described.outline, described.names),
+        "\n".join(summary.role.regularities),
+        wrap(summary.relation.statement),
+        show(role_tables.coverage(described)),
+        wrap(run_tables.role_facts(described)),
+        wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
+    )
+
+
+def _failure_text(case: Failure) -> str:
+    expected, got = marked(case.expected, case.got), marked(case.got, case.expected)
+    text = f"{case.command}\n    expected {expected}\n    got      {got}"
+    return text if case.unedited is None else f"{text}\n    unedited {case.unedited}"
+
+
+def audit_text(audit: Audit) -> str:
+    size = f"size {audit.rules}, " if audit.rules else ""
+    suspects = ", ".join(map(str, audit.suspects))
+    failures = [
+        "\n".join([wrap(title), *map(_failure_text, cases)])
+        for title, cases in audit_tables.failing_cases(audit).items()
+    ]
+    return paragraphs(
+        f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, "
+        f"{fit_text(audit.r2)}) on {audit.network or 'encodings alone'}",
+        *map(show, audit_tables.all_of(audit, brief=True)),
+        *failures,
+        suspects and f"Failures gather under these rules, the worst first: {suspects}.",
+        show(audit_tables.changes(audit)),
+        wrap(str(audit)),
+    )

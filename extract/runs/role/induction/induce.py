@@ -1,0 +1,126 @@
+"""From given roles to the shortest rule list that the search can find."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ....data.corpus import Assignment, Corpus
+from ....support.arrays import Bools
+from ....support.wording import listed
+from ....tasks.task import Task
+from ...features.catalogue import feature_named
+from ...features.parsed import Parsed, feature_names
+from ...schemes.language import Rule, Test
+from ...schemes.precedence import in_reading_order
+from ...schemes.rule_list import RuleList
+from ...schemes.verify import coverage
+from .candidates import candidates, telling_values
+from .outlines import outline
+from .quality import SHORT_LIST, Quality, quality_of
+from .shortest import NOISE_PRICE, RuleOptions, flat_list
+
+_BY_FEATURE = "by feature"  # One label for all the words whose role is some feature's value.
+
+
+@dataclass(frozen=True)
+class Induction:
+    rules: RuleList
+    quality: Quality
+
+    def __str__(self) -> str:
+        return f"{self.rules}\n\n{self.quality.statement}"
+
+    __repr__ = __str__
+
+
+def induce_rules(
+    parsed: Parsed,
+    roles: Assignment,
+    task: Task,
+    content_classes: Collection[str],
+    *,
+    max_rules: int | None = None,
+    error_budget: float | None = None,
+    seed: int = 0,
+    effort: float = 1.0,
+    style: str = "shortest",
+) -> Induction:
+    """Unlike `search_rules`, it may give a rule that takes its role from a feature."""
+    max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
+    options = RuleOptions(max_rules, error_budget, style, seed, effort)
+    feature, is_equal = _equal_feature(parsed, roles)
+    lists = []
+    if feature is not None:
+        labels = np.where(is_equal, _BY_FEATURE, np.array(roles.roles, dtype=object)[roles.codes])
+        joined = Assignment.of(map(list, np.split(labels, roles.offsets[1:-1])))
+        named = (
+            replace(rule, role=feature, from_feature=True) if rule.role == _BY_FEATURE else rule
+            for rule in search_rules(parsed, joined, content_classes, options).rules
+        )
+        lists.append(RuleList(tuple(named), task))
+    if not is_equal.all():
+        lists.append(search_rules(parsed, roles, content_classes, options))
+
+    def cost(rules: RuleList) -> float:
+        return len(rules) + int((~rules.assign(parsed).agrees_with(roles)).sum()) / NOISE_PRICE
+
+    rules = in_reading_order(min(lists, key=cost), parsed)
+    quality = quality_of(rules, parsed, roles, options)
+    further = telling_values(parsed, roles, content_classes, max_rules)
+    if not quality.proved_minimal and (cut := [n for n, f in further.items() if f.left_out]):
+        quality.statement += (
+            f" Some rare values of {listed(cut)} were not tried; a higher --max-rules tries more."
+        )
+    return Induction(rules, quality)
+
+
+def search_rules(
+    parsed: Parsed, roles: Assignment, content_classes: Collection[str], options: RuleOptions
+) -> RuleList:
+    further = telling_values(parsed, roles, content_classes, options.max_rules)
+    tests = candidates(parsed, parsed.task, content_classes, further, options.features)
+    if options.style == "outline":
+        found = RuleList(outline(parsed, roles, tests, options), parsed.task)
+        # Roles that were made of a formula's features may need more of them than a line holds.
+        if not options.features or coverage(found, parsed, roles).exact_match >= SHORT_LIST:
+            return found
+    rules = flat_list(parsed, roles, tests, options)
+    return RuleList(tuple(_with_sets(rule, parsed) for rule in rules), parsed.task)
+
+
+def in_fixed_order(corpus: Corpus, roles: Assignment) -> tuple[Corpus, Assignment]:
+    """The search breaks ties by order, so the order in a file must not set it."""
+    labels = roles.rows()
+    order = sorted(range(len(corpus)), key=lambda number: (corpus.inputs[number], labels[number]))
+    return corpus.take(order), Assignment.of(labels[number] for number in order)
+
+
+def _with_sets(rule: Rule, parsed: Parsed) -> Rule:
+    """Join a rule's `!=` tests on one feature into a set, or into its complement if smaller."""
+    tests: dict[str | Test, Test] = {}
+    for test in rule.tests:
+        key = test.feature if test.operator == "!=" else test
+        earlier = tests[key].values if key in tests else ()
+        tests[key] = replace(test, values=(*earlier, *test.values))
+    for key, test in tests.items():
+        rest = tuple(v for v in parsed.column(test.feature).values if v not in test.values)
+        if test.operator == "!=" and 0 < len(rest) < len(test.values):
+            tests[key] = Test(test.feature, "=", rest)
+    return replace(rule, tests=tuple(tests.values()))
+
+
+def _equal_feature(parsed: Parsed, roles: Assignment) -> tuple[str | None, Bools]:
+    """The plainest feature that gives several whole roles, or most words'; and those words."""
+    best: tuple[str | None, Bools] = None, np.zeros(parsed.word_count, bool)
+    names = sorted(feature_names(parsed), key=lambda n: feature_named(n).cost_in(parsed.grammar))
+    for name in names:
+        own = RuleList((Rule(name, from_feature=True),), parsed.task).assign(parsed)
+        is_equal = own.agrees_with(roles)
+        named = set(roles.codes[is_equal].tolist())
+        named -= set(roles.codes[~is_equal].tolist()) if is_equal.mean() <= 0.5 else set()
+        if len(named) > 1 and is_equal.sum() > best[1].sum():
+            best = name, is_equal
+    return best

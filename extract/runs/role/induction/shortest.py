@@ -1,0 +1,122 @@
+"""The shortest list: what a rule costs, and how long to search."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....data.corpus import Assignment
+from ....support.arrays import Bools
+from ....support.errors import RoleRulesError
+from ....support.wording import listed
+from ...features.parsed import Parsed
+from ...schemes.language import Rule
+from ...schemes.rule_list import RuleList
+from .candidates import Candidate
+from .covering import by_covering
+from .listing import Listing, Prices
+from .problem import Problem, WordGroups
+from .search import improved
+from .trees import by_trees
+
+STYLES = ("shortest", "outline")
+# Writing a rule down takes about as many bits as listing this many exceptions, so a rule that
+# mends fewer words is more likely to describe noise than structure.
+NOISE_PRICE = 3.5
+_EXACT_PRICE = 0.5  # Less than a word, so that a rule pays if it mends one.
+_WORK = 3e9  # At an effort of 1. It takes about ten seconds.
+_PATIENCE = 1500
+_REWEIGHTINGS = 3
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    max_rules: int
+    error_budget: float | None = None  # The share of words that may be wrong, or the data decide.
+    style: str = "shortest"
+    seed: int = 0
+    effort: float = 1.0
+    polish: bool = True  # Whether the list is to be read, and not only counted.
+    features: tuple[str, ...] = ()  # Those that tests may use besides the usual ones.
+
+    def __post_init__(self) -> None:
+        if self.max_rules < 1:
+            raise RoleRulesError(
+                "a list has at least its default rule, so the limit must be 1 or more"
+            )
+        if (budget := self.error_budget) is not None and not 0 <= budget <= 1:
+            raise RoleRulesError(f"the error budget is a share from 0 to 1, not {budget}")
+        if self.style not in STYLES:
+            raise RoleRulesError(f"there is no style {self.style!r}; there are {listed(STYLES)}")
+
+    def budget(self, words: int) -> int | None:
+        """How many of these words may be wrong."""
+        return None if self.error_budget is None else int(self.error_budget * words)
+
+
+def flat_list(
+    parsed: Parsed, roles: Assignment, tests: Sequence[Candidate], options: RuleOptions
+) -> list[Rule]:
+    budget = options.budget(parsed.word_count)
+    groups = WordGroups.of(parsed, roles, tests, is_exact=budget == 0)
+    listing = shortest_list(groups.problem(), options, budget)
+    if options.polish and budget is None and len(listing) == options.max_rules:
+        listing = _for_whole_inputs(listing, groups, parsed, roles, options)
+    return (listing.polished() if options.polish else listing).rules(groups.found, roles.roles)
+
+
+def shortest_list(
+    problem: Problem, options: RuleOptions, budget: int | None, max_tests: int | None = None
+) -> Listing:
+    seed, work = options.seed, _work(problem, options)
+    patience = round(min(1.0, options.effort) * min(_PATIENCE, 200 + problem.tests.size))
+    prices = Prices(NOISE_PRICE, 0, options.max_rules, max_tests)
+    if budget is not None:
+        prices = prices._replace(rule=_EXACT_PRICE, budget=max(budget, problem.unavoidable))
+    first = (by_covering if max_tests else by_trees)(problem, prices, seed)
+    listing = improved(first, seed, work / 3, patience)
+    if budget is None and len(listing) < prices.max_rules:
+        # What is still wrong is not worth a rule. Giving it up spares trying again and again.
+        listing = Listing(listing.entries, problem.without(listing.wrong), prices)
+    listing = Listing(improved(listing, seed + 1, work * 2 / 3, patience).entries, problem, prices)
+    is_nearly_exact = 0 < listing.errors <= 5 * max(len(listing), len(problem.labels))
+    if budget is not None or problem.unavoidable or not is_nearly_exact:
+        return listing
+    # With few errors and no sign of noise, a few more rules may remove them all. In little data a
+    # true rule may cover only a word or two, so there any number may be added.
+    is_little = problem.count(problem.everything) < 50 * len(listing)
+    room = prices.max_rules if is_little else min(prices.max_rules, 2 + len(listing) * 6 // 5)
+    exact = Listing(listing.entries, problem, Prices(_EXACT_PRICE, 0, room, max_tests))
+    exact = improved(exact, seed, work / 3, patience)
+    return listing if exact.errors else exact
+
+
+def _work(problem: Problem, options: RuleOptions) -> float:
+    """A larger problem gets more, but not in proportion."""
+    return options.effort * _WORK * math.sqrt(max(1.0, len(problem.block_weights) / 400))
+
+
+def _for_whole_inputs(
+    listing: Listing, groups: WordGroups, parsed: Parsed, roles: Assignment, options: RuleOptions
+) -> Listing:
+    """Where the limit leaves errors, gather them in few inputs, since exact match counts inputs.
+
+    A word weighs more when the rest of its input is right.
+    """
+
+    def wrong_words(listing: Listing) -> Bools:
+        rules = RuleList(tuple(listing.rules(groups.found, roles.roles)), parsed.task)
+        return ~rules.assign(parsed).agrees_with(roles)
+
+    for attempt in range(_REWEIGHTINGS if listing.wrong.any() else 0):
+        wrong = wrong_words(listing)
+        in_input = np.bincount(parsed.input_of, wrong)
+        problem = groups.problem(np.where(in_input[parsed.input_of] == wrong, 4, 1))
+        start, work = Listing(listing.entries, problem, listing.prices), _work(problem, options)
+        trial = improved(start, options.seed + attempt, work / _REWEIGHTINGS, _PATIENCE)
+        if len(np.unique(parsed.input_of[wrong_words(trial)])) < np.count_nonzero(in_input):
+            listing = trial
+    return listing

@@ -1,0 +1,93 @@
+"""Train ROLE and induce its rules, here or in other processes, with the same result.
+
+None of it calls the network or a user's code, so a process needs only the dataset.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ...data.corpus import Assignment
+from ...data.splits import Splits
+from ...data.word_vectors import WordVectors
+from ...support.progress import Progress
+from ...support.workers import InProcess
+from ..features.dataset import PortableDataset
+from ..fit.approximator import Approximator
+from .inducing import HeldOut, Induced, held_out, induce
+from .restarts import RoleOptions, Trained, best_of_restarts, restart
+
+SLOW_IMPORTS = (__name__, "rolerules.runs.role.training")  # For a worker to start on.
+
+Inductions = tuple[Future[Induced], Future[HeldOut | None]]
+
+_received: Approximator | None = None  # In a worker, which serves one run.
+
+
+class RoleSearch:
+    """With `workers`, it starts at once and the caller goes on. Without, it works when asked."""
+
+    def __init__(
+        self,
+        approximator: Approximator,
+        options: RoleOptions,
+        progress: Progress,
+        workers: Executor | None = None,
+    ) -> None:
+        self._options, self._approximator = options, approximator
+        self._executor = workers or InProcess()
+        self._data: Any = _Sent(approximator) if workers else approximator
+        self._progress = Progress() if workers else progress
+        self._training: Future[Trained] | None = None
+        self._inducing: Future[Inductions] | None = None
+        if workers:
+            director = ThreadPoolExecutor(1)
+            self._training = director.submit(self._train)
+            self._inducing = director.submit(lambda: self._induce(self.trained().snapped))
+            director.shutdown(wait=False)  # Its thread ends with the workers, at the latest.
+
+    def trained(self) -> Trained:
+        return self._training.result() if self._training else self._train()
+
+    def induced(self, snapped: Splits[Assignment], features: Sequence[str]) -> Inductions:
+        """`snapped` has the trained roles. A run that is taken up again reads them from files.
+
+        The rules of a guided restart may test its `features`, which can need the network.
+        """
+        if features:
+            rules = replace(self._options.rules, features=tuple(features))
+            here = RoleSearch(self._approximator, self._options._replace(rules=rules), Progress())
+            return here.induced(snapped, ())
+        return self._inducing.result() if self._inducing else self._induce(snapped)
+
+    def _train(self) -> Trained:
+        work = partial(restart, self._data, self._options, self._progress)
+        start = partial(self._executor.submit, work)
+        return best_of_restarts(self._options, self._approximator.bag, start)
+
+    def _induce(self, snapped: Splits[Assignment]) -> Inductions:
+        arguments = self._data, snapped, self._options.rules
+        return self._executor.submit(induce, *arguments), self._executor.submit(
+            held_out, *arguments
+        )
+
+
+class _Sent:
+    """It travels as plain values, and arrives in a worker as an approximator."""
+
+    def __init__(self, approximator: Approximator) -> None:
+        self.values = PortableDataset(approximator.data), approximator.word_vectors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _receive, self.values
+
+
+def _receive(data: PortableDataset, vectors: WordVectors | None) -> Approximator:
+    """The first is kept, with the features that it has worked out."""
+    global _received
+    _received = _received or Approximator(data.opened(), vectors)
+    return _received

@@ -1,0 +1,91 @@
+"""Compare two role schemes, up to a renaming of their roles."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.optimize import linear_sum_assignment
+
+from ...data.corpus import Assignment
+from ...support.records import Record
+from ..features.parsed import Parsed
+
+_EXAMPLES = 5
+
+
+class Part(BaseModel):
+    role: str
+    words: int
+    example: str  # An input, with one such word in brackets.
+
+
+class Division(BaseModel):
+    """A role of one scheme whose words the other scheme divides among several roles."""
+
+    role: str
+    parts: list[Part]
+
+
+class Disagreement(BaseModel):
+    input: str
+    first: list[str]
+    second: list[str]
+
+
+class Difference(Record):
+    """Agreement is under `renaming`, the one-to-one map of roles that makes most words agree."""
+
+    inputs: int
+    word_agreement: float
+    input_agreement: float
+    renaming: dict[str, str]
+    splits: list[Division]  # Roles of the first scheme that the second splits.
+    merges: list[Division]  # Roles of the second scheme that merge roles of the first.
+    examples: list[Disagreement]
+
+
+def compare(parsed: Parsed, first: Assignment, second: Assignment) -> Difference:
+    shape = (len(first.roles), len(second.roles))
+    cells = first.codes * shape[1] + second.codes
+    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+    matched = [(a, b) for a, b in zip(*linear_sum_assignment(-counts), strict=True) if counts[a, b]]
+    agree = np.isin(cells, [a * shape[1] + b for a, b in matched])
+    differing = np.unique(parsed.input_of[~agree])
+    shortest = differing[np.argsort(parsed.lengths[differing], kind="stable")[:_EXAMPLES]]
+    return Difference(
+        inputs=len(parsed),
+        word_agreement=float(agree.mean()),
+        input_agreement=1 - len(differing) / len(parsed),
+        renaming={first.roles[a]: second.roles[b] for a, b in matched},
+        splits=_divisions(parsed, first, second),
+        merges=_divisions(parsed, second, first),
+        examples=[
+            Disagreement(input=" ".join(parsed.inputs[row]), first=first[row], second=second[row])
+            for row in shortest.tolist()
+        ],
+    )
+
+
+def _divisions(parsed: Parsed, whole: Assignment, parts: Assignment) -> list[Division]:
+    by_length = np.argsort(parsed.lengths[parsed.input_of], kind="stable")
+    divisions = []
+    for code, role in enumerate(whole.roles):
+        words = by_length[whole.codes[by_length] == code]
+        others, firsts, sizes = np.unique(parts.codes[words], return_index=True, return_counts=True)
+        found = [
+            Part(
+                role=parts.roles[others[n]],
+                words=sizes[n],
+                example=_marked(parsed, words[firsts[n]]),
+            )
+            for n in np.argsort(-sizes, kind="stable")
+        ]
+        if len(found) > 1:
+            divisions.append(Division(role=role, parts=found))
+    return sorted(divisions, key=lambda division: -sum(part.words for part in division.parts[1:]))
+
+
+def _marked(parsed: Parsed, word: int) -> str:
+    row = parsed.input_of[word]
+    position = word - parsed.offsets[row]
+    return " ".join(f"[{w}]" if n == position else w for n, w in enumerate(parsed.inputs[row]))

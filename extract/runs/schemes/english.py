@@ -1,0 +1,59 @@
+"""Say a rule's tests in plain English."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...support.wording import listed
+from ...tasks.grammars.shape import Value
+from ..features.catalogue import feature_named
+from ..features.feature import Claim
+from .formula import Factor, Formula
+from .labels import TIMES
+from .language import Test
+from .text import format_value
+
+
+def say(test: Test) -> str:
+    """One test as a statement about a word, which is called "it"."""
+    if None in test.values and len(test.values) > 1:
+        rest = tuple(value for value in test.values if value is not None)
+        parts = [say(Test(test.feature, test.operator, values)) for values in (rest, (None,))]
+        return f"either {parts[0]} or {parts[1]}" if test.operator == "=" else " and ".join(parts)
+    shown = " or ".join(format_value(test.feature, value) for value in test.values)
+    return feature_named(test.feature).say(Claim(test.operator, test.values, shown))
+
+
+def say_condition(tests: Sequence[Test]) -> str:
+    return "If " + ", and ".join(map(say, tests)) if tests else "Otherwise"
+
+
+def ends_of_run(values: Sequence[Value]) -> tuple[int, int] | None:
+    """The least and the greatest, if the values are three or more numbers in a row."""
+    numbers = sorted(value for value in values if isinstance(value, int))
+    is_run = len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return (numbers[0], numbers[-1]) if is_run else None
+
+
+def say_values(feature: str, values: tuple[Value, ...]) -> str:
+    """That the feature has one of these values. A run of numbers is said by its ends."""
+    if ends := ends_of_run(values):
+        return f"{feature_named(feature).about} is from {ends[0]} to {ends[1]}"
+    return say(Test(feature, "=", values))
+
+
+def say_topic(factor: Factor) -> str:
+    """What a factor is, such as: the length of its clause."""
+    only = f" (for {listed(factor.classes)} words only)" if factor.classes else ""
+    return feature_named(factor.feature).about + only
+
+
+def say_formula(formula: Formula) -> str:
+    """How the factors, by their numbers, make a role."""
+    if len(formula.terms) == 1:
+        return f"The role joins the word's value of each factor with {TIMES}."
+    products = " + ".join("×".join(str(n + 1) for n in term) for term in formula.terms)
+    return (
+        f"The role joins the word's value of each factor with {TIMES}. Its vector is a sum, with "
+        f"one vector for each of these products of factors: {products}."
+    )

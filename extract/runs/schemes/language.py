@@ -1,0 +1,73 @@
+"""What rules are made of: a test compares one feature, and a rule gives a role if all pass."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...support.arrays import Bools
+from ...tasks.grammars.shape import Value
+from ...tasks.task import Task
+from ..features.catalogue import feature_named
+from ..features.feature import Operator
+from ..features.parsed import Parsed
+
+
+@dataclass(frozen=True)
+class Test:
+    """Compares one feature. With several values, `=` means "is one of" and `!=` "is none of"."""
+
+    __test__ = False  # Not for pytest to collect.
+
+    feature: str
+    operator: Operator
+    values: tuple[Value, ...]
+
+    @property
+    def negated(self) -> bool:
+        return self.operator == "!="
+
+    def passes(self, value: Value) -> bool:
+        if self.operator in ("=", "!="):
+            return (value in self.values) == (self.operator == "=")
+        bound = self.values[0]
+        if not isinstance(value, int) or not isinstance(bound, int):
+            return False
+        return value <= bound if self.operator == "<=" else value >= bound
+
+    def holds(self, parsed: Parsed) -> Bools:
+        """For each word, whether it passes."""
+        column = parsed.column(self.feature)
+        return np.take([self.passes(value) for value in column.values], column.codes)
+
+    def is_on_content(self, task: Task, content_classes: Collection[str]) -> bool:
+        """Whether the test tells the words of a content class apart."""
+        feature = feature_named(self.feature)
+        words = self.values if feature.kind == "word" else (feature.counted_word,)
+        if feature.kind == "slot":
+            parts = (part for value in self.values for part in str(value).split())
+            words = tuple(part for part in parts if part in task.grammar.vocabulary)
+        return feature.is_content or any(
+            isinstance(w, str) and task.grammar.class_of(w) in content_classes for w in words
+        )
+
+
+@dataclass(frozen=True)
+class Rule:
+    """With `from_feature`, `role` names a feature, and the role is that feature's value.
+
+    If `headed`, the first test is an outline's heading.
+    """
+
+    role: str
+    tests: tuple[Test, ...] = ()
+    from_feature: bool = False
+    headed: bool = False
+
+    def matches(self, parsed: Parsed) -> Bools:
+        matched = np.ones(parsed.word_count, dtype=bool)
+        for test in self.tests:
+            matched &= test.holds(parsed)
+        return matched

@@ -1,0 +1,152 @@
+"""Read the parts of one line of a rules file, and point at any mistake in it."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NoReturn
+
+from ...support.errors import RoleRulesError, suggest
+from ...tasks.grammars.shape import Value
+from ...tasks.task import Task
+from ..features.catalogue import fault_in, feature_named
+from ..features.families.slot import BLANK
+from ..features.feature import Operator
+from .language import Test
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+CODE = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
+_OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"
+_FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
+_OPERATORS: dict[str, tuple[Operator, int]] = {
+    "=": ("=", 0),
+    "==": ("=", 0),
+    "!=": ("!=", 0),
+    "<=": ("<=", 0),
+    ">=": (">=", 0),
+    "<": ("<=", -1),
+    ">": (">=", 1),
+}
+
+
+class RulesLine:
+    def __init__(self, text: str, where: str) -> None:
+        self.text, self.where = text.replace("\t", " "), where
+        self.start = self.end = 0  # The last thing taken.
+        self.advice = ""  # It follows the cause of any mistake in this line.
+        self._sought: list[str] = []  # The keywords that could have come next.
+
+    def take(self, pattern: str) -> str | None:
+        found = re.compile(rf"\s*({pattern})").match(self.text, self.end)
+        if found:
+            self.start, self.end = found.span(1)
+            self._sought = []
+        return found[1] if found else None
+
+    def keyword(self, *words: str, then: str = r"\b") -> str | None:
+        """Take one of them. If none comes next, a failure here offers the nearest."""
+        self._sought += words
+        return self.take(f"(?:{'|'.join(words)}){then}")
+
+    def need_keyword(self, *words: str, wanted: str = "", then: str = r"\b") -> str:
+        return self.keyword(*words, then=then) or self._lacks(
+            wanted or " or ".join(map(repr, words))
+        )
+
+    def nearest_keyword(self) -> str:
+        """A sentence, if what comes next resembles a keyword that could stand there."""
+        found = re.match(r"\s*(\w+)", self.text[self.end :])
+        return suggest(found[1], self._sought) if found and found[1] not in self._sought else ""
+
+    def need(self, pattern: str, wanted: str) -> str:
+        found = self.take(pattern)
+        return self._lacks(wanted) if found is None else found
+
+    def _lacks(self, wanted: str) -> NoReturn:
+        hint = " Use straight quotation marks." if re.search("[“”]", self.text) else ""
+        self.fail(f"expected {wanted}.{hint}")
+
+    def string(self) -> str | None:
+        found = self.take(_STRING)
+        try:
+            return None if found is None else str(json.loads(found))
+        except json.JSONDecodeError:
+            self.fail("in quoted text, write a backslash twice.", back=True)
+
+    def text_or(self, pattern: str, wanted: str) -> str:
+        found = self.string()
+        return self.need(pattern, wanted) if found is None else found
+
+    def at_end(self) -> bool:
+        return self.text[self.end :].strip()[:1] in ("", "#")
+
+    def finish(self, wanted: str = "the end of the line") -> None:
+        if not self.at_end():
+            self.fail(f"expected {wanted}.")
+
+    def fail(self, cause: str, *, back: bool = False) -> NoReturn:
+        """Point at the last thing taken, or else at what comes next."""
+        cause += self.advice
+        if not back:
+            cause += self.nearest_keyword()
+            self.take(r"\S*")
+        carets = " " * self.start + "^" * max(1, self.end - self.start)
+        raise RoleRulesError(f"{self.where}: {cause}\n    {self.text.rstrip()}\n    {carets}")
+
+
+def read_feature(line: RulesLine, task: Task) -> str:
+    name = line.need(_FEATURE, "a feature, such as word or position")
+    if fault := fault_in(name, task.grammar):
+        line.fail(fault, back=True)
+    return name
+
+
+def read_test(line: RulesLine, task: Task) -> Test:
+    feature = read_feature(line, task)
+    sign = line.take(r"[=!<>]=|[=<>]") or line.need_keyword(
+        "in", "not", wanted="=, !=, <=, >=, <, >, 'in' or 'not in'"
+    )
+    if sign == "not":
+        line.need_keyword("in")
+    if sign not in _OPERATORS:
+        line.need(r"\{", "a set, such as {1, 2}")
+        values = [read_value(line, feature, task)]
+        while line.need(r"[,}]", "',' or '}'") == ",":
+            values.append(read_value(line, feature, task))
+        return Test(feature, "=" if sign == "in" else "!=", tuple(dict.fromkeys(values)))
+    operator, shift = _OPERATORS[sign]
+    if operator in ("=", "!="):
+        return Test(feature, operator, (read_value(line, feature, task),))
+    if feature_named(feature).kind not in ("number", "user"):
+        line.fail(f"{feature} is not a number, so only = and != can compare it.", back=True)
+    return Test(feature, operator, (int(line.need(r"-?\d{1,18}\b", "a whole number")) + shift,))
+
+
+def read_value(line: RulesLine, feature: str, task: Task) -> Value:
+    kind, grammar = feature_named(feature).kind, task.grammar
+    text = line.string()
+    if text is None:
+        text = line.need(r'[^\s"“”#{},]+', "a value")
+        if text == "none":
+            return None
+        if kind in ("number", "user") and re.fullmatch(r"-?\d{1,18}", text):
+            return int(text)
+    labels = [*grammar.labels, *(p.alias for p in grammar.parser.productions if p.alias)]
+    if kind == "number":
+        line.fail(f"{feature} is a whole number or none.", back=True)
+    if kind == "word" and not grammar.parser.matches(text):
+        line.fail(
+            f"the grammar has no word {text!r}.{suggest(text, grammar.vocabulary)}", back=True
+        )
+    if kind == "slot" and text.split().count(BLANK) != 1:
+        line.fail(f'a slot has one {BLANK} among its parts, as in "{BLANK} and clause".', back=True)
+    for part in text.split() if kind == "slot" else ():
+        known = [BLANK, *labels, *grammar.class_names()]
+        if part not in known and not grammar.parser.matches(part):
+            hint = suggest(part, [*known, *grammar.vocabulary])
+            line.fail(f"the grammar has no rule, class or word {part!r}.{hint}", back=True)
+    if kind == "class" and (fault := grammar.fault_in_class(text)):
+        line.fail(fault, back=True)
+    if kind == "label" and text not in labels:
+        line.fail(f"the grammar has no rule {text!r}.{suggest(text, labels)}", back=True)
+    return " ".join(text.split()) if kind == "slot" else text

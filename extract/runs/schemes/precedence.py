@@ -1,0 +1,122 @@
+"""Which rule must precede which, and the grouping of rules that this leaves room for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, groupby
+
+import networkx as nx
+import numpy as np
+
+from ...tasks.grammars.shape import Value
+from ..features.catalogue import feature_named
+from ..features.parsed import Parsed
+from .language import Rule, Test
+from .rule_list import RuleList
+from .verify import parsed_language
+
+
+@dataclass(frozen=True)
+class Group:
+    """Rules, by index, and further groups, that all make the same test."""
+
+    test: Test
+    members: Sequence[Group | int]
+
+
+def precedence(rules: RuleList) -> nx.DiGraph[int]:
+    """An edge from i to j where swapping the two rules could change some word's role.
+
+    Where the language is finite and the grammar gives every feature, it says which rules can match
+    one word. Otherwise two rules are taken to overlap unless their tests contradict each other.
+    """
+    is_plain = all(feature_named(name).compute for name in rules.features())
+    language = parsed_language(rules.task) if is_plain and not rules.needs_output else None
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_nodes_from(range(len(rules)))
+    matches = [np.packbits(rule.matches(language)) for rule in rules.rules] if language else []
+    for (i, first), (j, second) in combinations(enumerate(rules.rules), 2):
+        if (first.role, first.from_feature) == (second.role, second.from_feature) and second.tests:
+            continue
+        overlap = (matches[i] & matches[j]).any() if matches else _compatible(first, second)
+        if overlap or not second.tests:
+            graph.add_edge(i, j)
+    return graph
+
+
+def grouped(rules: RuleList) -> list[Group | int]:
+    """Nest the rules under shared tests. Read from the top, they mean what the list means."""
+    if rules.is_outline or rules.formula:
+        return list(_as_written(rules))
+    return _nest(rules, precedence(rules), list(range(len(rules))), ())
+
+
+def _as_written(rules: RuleList) -> Iterator[Group | int]:
+    headings = [rule.tests[0] if rule.headed else None for rule in rules.rules]
+    for heading, run in groupby(range(len(headings)), key=headings.__getitem__):
+        members = list(run)
+        yield from members if heading is None else [Group(heading, members)]
+
+
+def flattened(members: Sequence[Group | int]) -> Iterator[int]:
+    for member in members:
+        yield from flattened(member.members) if isinstance(member, Group) else [member]
+
+
+def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
+    """The same role scheme, with the rules in the order in which they are best read.
+
+    Under one heading, they follow their words from left to right, as far as precedence allows.
+    """
+    if not rules.is_outline:
+        return replace(rules, rules=tuple(rules.rules[n] for n in flattened(grouped(rules))))
+    fired = rules.fired(parsed)
+    uses, places = (np.bincount(fired, each, len(rules)) for each in (None, parsed.position_of))
+    headings = [rule.tests[: rule.headed] for rule in rules.rules]
+
+    def key(n: int) -> tuple[int, bool, float]:
+        is_otherwise = rules.rules[n].tests == headings[n]
+        return headings.index(headings[n]), is_otherwise, places[n] / max(1, uses[n])
+
+    order = nx.lexicographical_topological_sort(precedence(rules), key)
+    return replace(rules, rules=tuple(rules.rules[n] for n in order))
+
+
+def _nest(
+    rules: RuleList, graph: nx.DiGraph[int], waiting: list[int], stated: tuple[Test, ...]
+) -> list[Group | int]:
+    def ready_with(test: Test) -> list[int]:
+        """The rules with this test that can all come next."""
+        group: list[int] = []
+        for index in waiting:
+            blocked = any(p in waiting and p not in group for p in graph.predecessors(index))
+            if test in rules.rules[index].tests and not blocked:
+                group.append(index)
+        return group
+
+    nested: list[Group | int] = []
+    while waiting:
+        tests = dict.fromkeys(t for i in waiting for t in rules.rules[i].tests if t not in stated)
+        groups = {test: ready_with(test) for test in tests}
+        test = max(groups, key=lambda t: len(groups[t]), default=None)
+        if test is None or len(groups[test]) < 2:
+            nested.append(waiting[0])
+            waiting = waiting[1:]
+        else:
+            nested.append(Group(test, _nest(rules, graph, groups[test], (*stated, test))))
+            waiting = [index for index in waiting if index not in groups[test]]
+    return nested
+
+
+def _compatible(first: Rule, second: Rule) -> bool:
+    """Whether each feature has some value that passes both rules' tests on it."""
+    tests = [*first.tests, *second.tests]
+    for feature in {test.feature for test in tests}:
+        on_it = [test for test in tests if test.feature == feature]
+        named = [value for test in on_it for value in test.values]
+        near = [v + step for v in named if isinstance(v, int) for step in (-1, 1)]
+        values: list[Value] = [*named, *near, None, "any other value"]
+        if not any(all(test.passes(value) for test in on_it) for value in values):
+            return False
+    return True

@@ -1,0 +1,51 @@
+"""Write a rules file. `docs/rules.md` describes the format."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Collection, Mapping
+
+from ...support.wording import quoted
+from ...tasks.registry import is_named
+from .language import Rule
+from .rule_list import RuleList
+from .text import format_lines
+
+FORMAT = 2
+GRAMMAR_MARK = "--- grammar ---"
+
+
+def format_rules(
+    rules: RuleList,
+    *,
+    title: str = "",
+    content_classes: Collection[str] = (),
+    names: Mapping[str, str] | None = None,
+) -> str:
+    """The text of a rules file. Tests on content words are marked in comments."""
+
+    def note(rule: Rule) -> str:
+        return "  # tests a content word" * any(
+            t.is_on_content(task, content_classes) for t in rule.tests
+        )
+
+    task = rules.task
+    lines = [
+        f"rolerules {FORMAT}",
+        f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
+    ]
+    if task.hosting:
+        lines.append(f"hosts {'causal' if task.hosting.causal else 'all'}")
+    if rules.needs_output:
+        words = (quoted(word) for words in task.swapped_in.values() for word in words)
+        lines.append(" ".join(["trace", rules.traced_by, *words]))
+    comments = [*title.splitlines(), rules.caveat]
+    if rules.rules:
+        comments.append("The first rule that matches a word gives its role.")
+    lines += ["", *(f"# {line}" for text in comments for line in textwrap.wrap(text, 98)), ""]
+    lines += format_lines(rules.rules, rules.formula, note)
+    if names:
+        lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
+    if not is_named(task.name):
+        lines += ["", GRAMMAR_MARK, (task.grammar.text or "").rstrip("\n")]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,86 @@
+"""What a stage declares, and what it is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from pydantic import BaseModel
+
+from ..storage.digests import digest
+from ..support.progress import Progress
+from .causal.study import Study
+from .folder.folder import RunFolder
+from .folder.manifest import StageKey
+from .preparing.preparation import Preparation
+from .settings import Settings
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=BaseModel)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One run in progress. `records` has those of the stages so far, by name."""
+
+    prepared: Preparation
+    settings: Settings
+    folder: RunFolder
+    progress: Progress
+    records: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def study(self) -> Study:
+        return self.prepared.study
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Generic[R]):
+    """A stage is redone when the data, the seed or anything declared here changes.
+
+    Raise `revision` with any change of code that gives another record or other files.
+    """
+
+    name: str
+    record: type[R]
+    revision: int
+    after: tuple[Stage[Any], ...] = ()  # The stages whose results it uses.
+    settings: tuple[str, ...] = ()  # The fields of `Settings` that it reads.
+    fingerprint: Callable[[Preparation], str] | None = None  # Of anything else that it reads.
+    uses_seed: bool = True
+
+    @property
+    def revisions(self) -> dict[str, int]:
+        earlier = {name: n for stage in self.after for name, n in stage.revisions.items()}
+        return {**earlier, self.name: self.revision}
+
+    def stored(self, work: Callable[Concatenate[Job, P], R]) -> Callable[Concatenate[Job, P], R]:
+        """Make `work` store its record, and read that back in place of doing it again."""
+
+        def do(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
+            compute = partial(work, job, *arguments, **options)
+            record = job.folder.stage(self.name, self.record, compute)
+            job.records[self.name] = record
+            return record
+
+        return do
+
+
+def stage_keys(
+    stages: Iterable[Stage[Any]], prepared: Preparation, settings: Settings
+) -> dict[str, StageKey]:
+    """Stored folders hold these digests, so another way to make them would redo every stage."""
+
+    @cache
+    def inputs(stage: Stage[Any]) -> str:
+        own = [getattr(settings, name) for name in stage.settings]
+        own += [stage.fingerprint(prepared)] if stage.fingerprint else []
+        if not own and [earlier.uses_seed for earlier in stage.after] == [True]:
+            return inputs(stage.after[0])
+        if not (own or stage.after or stage.uses_seed):
+            return prepared.digest
+        return digest(prepared.digest, settings.seed, *map(inputs, stage.after), *own)
+
+    return {stage.name: StageKey(inputs(stage), stage.revisions) for stage in stages}

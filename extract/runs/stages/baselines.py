@@ -1,0 +1,58 @@
+"""Score the hand-made schemes, for the comparison."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ...data.corpus import Assignment
+from ..causal.addition import times
+from ..causal.controls import random_rules
+from ..causal.study import SchemeRow, Study
+from ..features.parsed import Column, Parsed
+from ..fit.table import TooManyPairsError
+from ..preparing.preparation import Preparation
+from ..schemes.hand_made import BAG, TOP_LEVEL_SLOT
+from ..schemes.scheme import FunctionScheme, RoleScheme
+from ..stage import Job, Stage
+
+
+class BaselinesRecord(BaseModel):
+    rows: list[SchemeRow]
+    too_large: list[str]  # Schemes with too many (filler, role) pairs to fit.
+    best: str  # On validation data.
+
+
+STAGE = Stage("baselines", BaselinesRecord, revision=7, fingerprint=Preparation.user_roles)
+_RANDOM_RULES = 8
+
+
+@STAGE.stored
+def score(job: Job) -> BaselinesRecord:
+    job.progress.begin("Fitting the hand-made schemes")
+    study = job.study
+    approximator = study.approximator
+    fitted = approximator.baselines
+    schemes = dict(approximator.hand_made)
+    if slot := schemes.get(TOP_LEVEL_SLOT):
+        schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(study, slot)
+    rows, too_large = [], []
+    with study.comparing(fitted[study.baseline].key, fitted[BAG].key):
+        for name, scheme in schemes.items():
+            try:
+                scores = study.scores(fitted.get(name) or approximator.fit(scheme))
+            except TooManyPairsError:
+                too_large.append(name)
+            else:
+                rows.append(SchemeRow(name=name, **dict(scores)))
+    return BaselinesRecord(rows=rows, too_large=too_large, best=study.baseline)
+
+
+def _split_at_random(study: Study, scheme: RoleScheme) -> RoleScheme:
+    """Shows how much of a gain over the scheme comes from merely having more roles."""
+    rules = random_rules(study, _RANDOM_RULES)
+
+    def assign(parsed: Parsed) -> Assignment:
+        random = rules.assign(parsed)
+        return times(scheme, parsed, Column(random.roles, random.codes))
+
+    return FunctionScheme(assign)

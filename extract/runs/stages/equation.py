@@ -1,0 +1,123 @@
+"""Find the smallest factors that keep the rules' fit, and write the equation in each form."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from pydantic import BaseModel
+
+from ..causal.study import FitScores, Study
+from ..causal.trials import Trials
+from ..fit.bindings import AssignedStates, Bindings
+from ..fit.compact import CompactFactors, smallest_factors
+from ..fit.equation import Equation
+from ..fit.fit import Fit
+from ..fit.lexicon import UNKNOWN
+from ..fit.role_map import RoleMap, role_map
+from ..fit.table import PairTable
+from ..schemes.rule_list import RuleList
+from ..stage import Job, Stage
+from . import fitted
+
+WEIGHTS = "encoder.safetensors"
+R2_TOLERANCE = 0.005
+CLOSE_R2_TOLERANCE = 0.001  # The last digit that is printed. Less would cost larger factors.
+CAUSAL_TOLERANCE = 0.003
+
+
+class EquationRecord(BaseModel):
+    low_rank: bool  # Then each filler also has a vector of full width, and each role a gain.
+    filler_size: int
+    role_size: int
+    fillers: int
+    roles: int
+    parameters: int
+    table_parameters: int  # Of the fit that has one free vector for each pair.
+    figures: FitScores
+    example: str
+    role_map: RoleMap
+    # Whether validation trials helped R² to choose the sizes. None where no sizes were sought.
+    by_decoder: bool | None = None
+    r2_tolerance: float = R2_TOLERANCE
+
+
+STAGE = Stage("equation", EquationRecord, revision=8, after=(fitted.STAGE,))
+
+
+def _seeks_sizes(study: Study) -> bool:
+    """Factors can match the table's R² and still decode worse, so a decoder must try them."""
+    return study.test_suite is None or bool(study.tuning)
+
+
+def _are_few(trials: Trials) -> bool:
+    """One trial among so few is worth more than the tolerance."""
+    return bool(CAUSAL_TOLERANCE * trials.counts.sum() < 1)
+
+
+def _r2_tolerance(study: Study) -> float:
+    """Where the trials would miss a small loss, the states themselves must be closer."""
+    return CLOSE_R2_TOLERANCE if any(map(_are_few, study.tuning.values())) else R2_TOLERANCE
+
+
+def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
+    fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
+    if _are_few(trials):  # A lucky gain could then hide a loss of several points.
+        return not (fails & ~full_fails).any()
+    return bool(fails.sum() - full_fails.sum() <= CAUSAL_TOLERANCE * len(fails))
+
+
+def compact_equation(study: Study, rules: RuleList) -> Equation:
+    """The equation is the full fit, unless smaller factors do as well on validation data."""
+    full, splits = study.approximator.fit(rules), study.data.splits
+    factors = cast("CompactFactors | PairTable", full.bindings)
+    least_r2 = full.r_squared(splits.validation) - _r2_tolerance(study)
+
+    def keeps_fit(bindings: Bindings) -> bool:
+        compact = Fit(rules, bindings)
+        return compact.r_squared(splits.validation) >= least_r2 and all(
+            _does_as_well(trials, compact, full) for trials in study.tuning.values()
+        )
+
+    # A low-rank fit is compact already.
+    if isinstance(factors, PairTable) and _seeks_sizes(study):
+        factors = smallest_factors(AssignedStates(splits.train, rules), factors, keeps_fit)
+    layers = study.network.layers if study.network else 1
+    return Equation(replace(rules, task=study.data.task), factors, study.data.parse, layers)
+
+
+@STAGE.stored
+def write(job: Job, rules: RuleList) -> EquationRecord:
+    study, folder = job.study, job.folder
+    job.progress.begin("Fitting the equation")
+    equation = compact_equation(study, rules)
+    folder.write("encoder.py", equation.python())
+    folder.write(WEIGHTS, equation.weights())
+    folder.write("equation.tex", equation.latex())
+    folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
+    factors, train, full = equation.factors, study.data.splits.train, study.approximator.fit(rules)
+    if isinstance(factors, PairTable):
+        fillers, roles = (len({pair[side] for pair in factors.pairs}) for side in (0, 1))
+        fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
+    else:
+        fillers, roles = (len(set(names) - {UNKNOWN}) for names in (factors.fillers, factors.roles))
+        fit, sizes = Fit(rules, factors), factors.sizes
+        table_parameters = (len(factors.seen) + 1) * len(factors.W)
+        if isinstance(full.bindings, PairTable):  # It counts a pair once for each kind of token.
+            table_parameters = full.bindings.parameters
+    low_rank = study.approximator.bag is not None
+    return EquationRecord(
+        low_rank=low_rank,
+        filler_size=sizes[0],
+        role_size=sizes[1],
+        fillers=fillers,
+        roles=roles,
+        parameters=factors.parameters,
+        table_parameters=table_parameters,
+        figures=study.scores(fit, "test"),
+        role_map=role_map(full, train),
+        by_decoder=bool(study.tuning) if _seeks_sizes(study) and not low_rank else None,
+        r2_tolerance=_r2_tolerance(study),
+        example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
+    )

@@ -1,0 +1,100 @@
+"""Take one of the formulas that the search found as `fitted.rules`, and say it in words."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ..causal.evidence import Evidence
+from ..causal.study import Study
+from ..features.parsed import Parsed
+from ..finding import Labelled, finding, labelled_example
+from ..saved_rules import RulesRecord, save_rules
+from ..schemes.chart import RoleChart, role_chart
+from ..schemes.language import Test
+from ..schemes.legend import FactorLegend, formula_names, legend
+from ..schemes.rule_list import RuleList
+from ..schemes.scheme import RoleScheme
+from ..stage import Job, Stage
+from . import search
+from .search import SearchRecord
+
+FITTED_RULES = "fitted.rules"
+
+
+class FittedRecord(RulesRecord):
+    """The finding need not wait for `surgery`, which the summary takes from the audit."""
+
+    chosen_by: Literal["validation", "user"]
+    factors: list[str]  # In the order in which they were chosen.
+    formula: str
+    finding: str  # The next three in one paragraph, with the figures of a report's table.
+    lead: list[str]
+    remarks: list[str]
+    limits: list[str]
+    evidence: Evidence | None  # On the test inputs.
+    example: Labelled | None
+    legend: list[FactorLegend]
+    exceptions: dict[str, str]  # Each one's role and condition. The search itself makes none.
+    caveat: str
+    chart: RoleChart | None
+    classes_read: list[str] | None  # Those whose words some factor tells apart.
+    error_removed: dict[str, float]  # By each factor, given the rest.
+
+
+STAGE = Stage("fitted", FittedRecord, revision=7, after=(search.STAGE,), settings=("choose",))
+
+
+@STAGE.stored
+def choose(job: Job, found: SearchRecord) -> FittedRecord:
+    job.progress.begin("Testing the formula")
+    study, size = job.study, job.settings.choose
+    row = found.row(size)
+    rules, train = row.rule_list(study.data.task), study.data.splits.train
+    names = formula_names(rules, train)
+    saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
+    formula = saved.formula
+    is_default = row.rules == found.default_choice
+    rivals, set_aside = (
+        (found.rivals, found.set_aside) if is_default else (found.rivals.only_limits(), None)
+    )
+    said = finding(saved, study, rivals, set_aside)
+    shown = formula if said.evidence.standing == "roles" else None  # Only roles are illustrated.
+    return FittedRecord(
+        **{**dict(record), "content_tests": row.content_tests},
+        chosen_by="user" if size else "validation",
+        factors=row.factors,
+        formula=formula.expression() if formula else "",
+        finding=" ".join([*said.lead, *said.figures, *said.remarks, *said.limits]),
+        lead=said.lead,
+        remarks=said.remarks,
+        limits=said.limits,
+        evidence=said.evidence,
+        example=labelled_example(saved, study, has_roles=shown is not None),
+        legend=legend(shown, train, saved.task) if shown else [],
+        exceptions={},
+        caveat=saved.caveat,
+        chart=role_chart(saved, study.sample) if shown else None,
+        classes_read=_classes_read(saved, study.sample),
+        error_removed=_error_removed(saved, study),
+    ).holding(saved)
+
+
+def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
+    def error(scheme: RoleScheme | None) -> float:
+        test = study.data.splits.test
+        return float(test.distances(study.approximator.fit(scheme or rules).encode(test)).sum())
+
+    names, own = rules.formula.features if rules.formula else [], error(rules)
+    without = (error(part.without) for part in rules.parts())
+    return {name: 1 - own / more if more else 0 for name, more in zip(names, without, strict=False)}
+
+
+def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:
+    names = rules.formula.features if rules.formula else []
+    tests = [Test(name, "=", parsed.column(name).values) for name in names]
+    classes = rules.task.word_classes(map(str, parsed.words.values))
+    return [
+        name
+        for name, words in classes.items()
+        if len(words) > 1 and any(test.is_on_content(rules.task, [name]) for test in tests)
+    ]

@@ -1,0 +1,78 @@
+"""Without a decoder: does the best scheme, fitted or hand-made, show that word order is stored?"""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ..causal.evidence import Evidence
+from ..causal.study import SchemeRow, Study
+from ..schemes.hand_made import BAG, BY_LENGTH
+from ..schemes.rule_list import RuleList
+from ..stage import Job, Stage
+from . import fitted
+from .fitted import FITTED_RULES
+
+
+class ErrorReduction(BaseModel):
+    """The share of another scheme's test error that a scheme removes, with its interval."""
+
+    over: str
+    value: float
+    low: float
+    high: float
+
+
+class OrderRecord(BaseModel):
+    """The scheme that is best on validation data, against a bag and against another order.
+
+    It is empty with a decoder, and where each word has a state.
+    """
+
+    scheme: str = ""
+    rows: list[SchemeRow] = []
+    gains: list[ErrorReduction] = []
+    statement: str = ""
+
+
+STAGE = Stage("order", OrderRecord, revision=6, after=(fitted.STAGE,))
+
+
+@STAGE.stored
+def compare(job: Job, rules: RuleList) -> OrderRecord:
+    return compare_with_bags(job.study, rules)
+
+
+def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
+    """With a decoder, the audit is the better test."""
+    if study.test_suite is not None or study.data.task.hosting is not None:
+        return OrderRecord()
+    approximator, validation = study.approximator, study.data.splits.validation
+    # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
+    fits = {FITTED_RULES: approximator.fit(rules), **approximator.baselines}
+    ranked = sorted(fits, key=lambda name: -fits[name].r_squared(validation))
+    ordered = (
+        name
+        for name in ranked
+        if fits[name].role_count > 1
+        and study.weigh(fits[name].scheme, "validation").standing != "blind to order"
+    )
+    best = next(ordered, FITTED_RULES)
+    evidence = study.weigh(fits[best].scheme, "test")
+    gains = {BAG: evidence.over_bag, "Another order": evidence.order and evidence.order.explained}
+    by_length = study.scores(approximator.fit(BY_LENGTH), "test")
+    return OrderRecord(
+        scheme=best,
+        rows=[SchemeRow(name="Length", **dict(by_length))],
+        gains=[ErrorReduction(over=name, **dict(gain)) for name, gain in gains.items() if gain],
+        statement=f"{_conclusion(evidence)}. Of the schemes that depend on order, none fits "
+        f"validation data better than {best}. In the test, {evidence.reason}.",
+    )
+
+
+def _conclusion(evidence: Evidence) -> str:
+    if evidence.standing == "roles":
+        return "There is structure beyond bag-of-words"
+    explained = evidence.order and evidence.order.explained
+    if evidence.standing == "no order" and explained and explained.low > 0:
+        return "There is little structure beyond bag-of-words"
+    return "No evidence of structure beyond bag-of-words"

@@ -1,0 +1,79 @@
+"""How the roles that ROLE learned relate to the factors of the formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...data.corpus import Assignment
+from ...data.splits import Splits
+from ...support.arrays import Ints, joint_codes
+from ...support.wording import listed, percent
+from ..features.parsed import Parsed
+from ..role.induction.problem import majorities
+from ..schemes.formula import Formula
+from ..schemes.rule_list import RuleList
+from ..stage import Job, Stage
+from . import fitted, role
+
+
+class RelationRecord(BaseModel):
+    """Shares of the test words for which a guess, learned on training words, is right.
+
+    Every guess also sees the word, since a role need not repeat what its word already says.
+    """
+
+    factor_from_role: dict[str, float] = {}
+    factor_from_word: dict[str, float] = {}
+    role_from_formula: float | None = None
+    role_from_word: float | None = None
+    statement: str = ""
+
+
+STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.STAGE))
+
+
+@STAGE.stored
+def relate(
+    job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord
+) -> RelationRecord:
+    if rules.formula is None:
+        return RelationRecord()
+    train, test = job.study.data.splits.train, job.study.data.splits.test
+
+    def coded(labels_of: Callable[[Parsed], Assignment]) -> Ints:
+        """For the training words, and then the test words."""
+        return role.joined(map(labels_of, (train, test))).codes
+
+    def right(target: Ints, *clues: Ints) -> float:
+        groups, known = reduce(joint_codes, clues, words), train.word_count
+        seen, numbers = np.unique(groups[:known], return_inverse=True)
+        guesses = np.full(groups.max() + 1, np.bincount(target[:known]).argmax())
+        guesses[seen] = majorities(numbers, target[:known])
+        return float(np.mean(guesses[groups[known:]] == target[known:]))
+
+    words = coded(lambda parsed: parsed.as_roles(parsed.words))
+    snapped = role.joined([roles.train, roles.test]).codes
+    factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}
+    found = RelationRecord(
+        factor_from_role={name: right(codes, snapped) for name, codes in factors.items()},
+        factor_from_word={name: right(codes) for name, codes in factors.items()},
+        role_from_formula=right(snapped, coded(rules.assign)),
+        role_from_word=right(snapped),
+    )
+    told = [
+        f"{name} for {percent(share)} (the word alone: {percent(found.factor_from_word[name])})"
+        for name, share in found.factor_from_role.items()
+    ]
+    found.statement = (
+        "How ROLE's roles relate to the formula, in shares of the test words: a word and its role "
+        f"from ROLE predict the factor {listed(told)}. A word and its role in the formula predict "
+        f"ROLE's role for {percent(found.role_from_formula)} (the word alone: "
+        f"{percent(found.role_from_word)}); the rest are distinctions that only ROLE makes."
+    )
+    if learned.features:
+        found.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."
+    return found

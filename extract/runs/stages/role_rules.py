@@ -1,0 +1,118 @@
+"""Describe ROLE's snapped roles by rules, and measure their coverage."""
+
+from __future__ import annotations
+
+import json
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...data.corpus import Assignment
+from ...data.splits import Splits
+from ...support.wording import as_sentence
+from ..causal.failures import rule_effects
+from ..causal.results import RuleEffect
+from ..role.inducing import HeldOut
+from ..role.induction.quality import Quality
+from ..role.search import RoleSearch
+from ..saved_rules import RulesRecord, save_rules
+from ..schemes.formula import Formula
+from ..schemes.legend import terms_in
+from ..schemes.portraits import Portrait, portraits
+from ..schemes.precedence import in_reading_order
+from ..schemes.rule_list import RuleList
+from ..schemes.verify import RuleUse, coverage
+from ..schemes.writing import format_rules
+from ..stage import Job, Stage
+from . import fitted, role
+from .audit import stored_replay
+
+ROLE_RULES = "role.rules"
+MISMATCHES = "mismatches.jsonl"
+
+
+class SplitCoverage(BaseModel):
+    inputs: int
+    exact_match: float
+    word_match: float
+    mismatches: int
+    by_rule: list[RuleUse]
+
+
+class RoleRulesRecord(RulesRecord):
+    exact_match: float
+    word_match: float
+    quality: Quality
+    coverage: dict[str, SplitCoverage]
+    patterns: int
+    pattern_overlap: float  # The share of test inputs whose pattern is also in training.
+    held_out: HeldOut | None
+    effects: list[RuleEffect]
+    portraits: list[Portrait]
+    terms: list[str]  # What the grammar's names in the rules stand for.
+
+
+STAGE = Stage(
+    "role_rules",
+    RoleRulesRecord,
+    revision=7,
+    after=(role.STAGE, fitted.STAGE),
+    settings=("error_budget",),
+)
+
+
+@STAGE.stored
+def describe(
+    job: Job,
+    search: RoleSearch,
+    snapped: Splits[Assignment],
+    learned: role.RoleRecord,
+    formula: Formula | None,
+) -> RoleRulesRecord:
+    study, data, folder = job.study, job.study.data, job.folder
+    splits = data.splits
+    job.progress.begin("Inducing rules for ROLE's roles")
+    inducing, holding_out = search.induced(snapped, learned.features)
+    induced = inducing.result()
+    job.progress.begin("Verifying the saved rules")
+    title = "These rules describe the roles that ROLE learned."
+    if learned.features:
+        title += "\nIts assigner was told the formula's features, so they are no separate evidence."
+    ordered = in_reading_order(RuleList(induced.rules, data.task), splits.train)
+    roles = ordered.assign(splits.train)
+    named = portraits(splits.train, roles, data.content_classes, formula, learned.features)
+    names = {portrait.role: str(portrait) for portrait in named}
+    text = format_rules(ordered, title=title, content_classes=data.content_classes, names=names)
+    with study.comparing():
+        rules, record = save_rules(study, folder, ROLE_RULES, text, names)
+        fit = study.approximator.fit(rules)
+        surgery = study.surgery_by_length(fit)
+        effects = rule_effects(study, fit, stored_replay(job, rules, "--rules", ROLE_RULES))
+    covered = {
+        name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
+    }
+    mismatches = [
+        json.dumps({"split": name, **mismatch.model_dump(exclude={"line"})}, ensure_ascii=False)
+        + "\n"
+        for name in ("test", "validation", "train")
+        for mismatch in covered[name].mismatches
+    ]
+    folder.write(MISMATCHES, "".join(mismatches))
+    patterns = splits.map(lambda parsed: parsed.patterns(data.content_classes))
+    known = set(patterns.train)
+    return RoleRulesRecord(
+        **{**dict(record), "surgery": surgery},
+        exact_match=covered["test"].exact_match,
+        word_match=covered["test"].word_match,
+        quality=induced.quality,
+        coverage={
+            name: SplitCoverage(**{**dict(found), "mismatches": len(found.mismatches)})
+            for name, found in covered.items()
+        },
+        patterns=len(known),
+        pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
+        effects=effects,
+        portraits=named,
+        terms=[as_sentence(term) for term in terms_in(str(rules), splits.train)],
+        held_out=holding_out.result(),
+    )

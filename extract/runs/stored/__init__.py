@@ -1,0 +1,1 @@
+"""A finished run, opened from its folder."""

@@ -1,0 +1,269 @@
+"""A finished run's folder, and what can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...data.corpus import Words, as_words
+from ...networks.checked import Network
+from ...storage.records import read_record
+from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
+from ...support.threads import with_one_blas_thread
+from ...support.usercode import load_function
+from ...tasks.task import FeatureFunction, Interpreter
+from ..causal.addition import Addition, addition, times
+from ..causal.analogies import AnalogyResults, from_file, generate, try_analogies
+from ..causal.results import Audit
+from ..causal.study import FitScores, Study
+from ..causal.suite import TrialSuite
+from ..causal.surgery import Surgery, operate, swapped
+from ..features.catalogue import fault_in
+from ..features.parsed import parse
+from ..fit.equation import Equation
+from ..fit.weights import load_weights
+from ..folder.integrity import read_back, require_unchanged
+from ..folder.manifest import read_manifest
+from ..preparing.stored_states import ENCODINGS
+from ..preparing.tracing import own_outputs
+from ..schemes.formula import Factor
+from ..schemes.reading import load_rules, parse_rules
+from ..schemes.rule_list import RuleList
+from ..schemes.scheme import FunctionScheme, RoleScheme, scheme_of
+from ..schemes.writing import FORMAT
+from ..settings import FROM_PYTHON, Settings
+from ..stages.audit import replay_command
+from ..stages.equation import WEIGHTS, compact_equation
+from ..stages.fitted import FITTED_RULES
+from ..stages.role import ROLE_FILE
+from ..stages.role_rules import ROLE_RULES
+from .reopening import reopen, stored_task
+from .summary import SUMMARY, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
+SNAPPED = "ROLE"
+
+
+class StoredRun:
+    """All of `rolerules.Run` but its display in a notebook, which needs the report."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        network: Network | str | None = None,
+        interpreter: Interpreter | str | None = None,
+        features: FeatureFunction | str | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.path = Path(path)
+        self._manifest = read_manifest(self.path)
+        if not self._manifest.finished:
+            raise RoleRulesError(
+                f"the run in {path} is not finished. The same `rolerules run` command resumes it."
+            )
+        small = [name for name in read_back(self._manifest) if name != ENCODINGS]
+        require_unchanged(self.path, self._manifest, small)
+        self.summary = read_record(self.path / SUMMARY, Summary)
+        self.task = stored_task(self.path, self.summary.data, interpreter, features)
+        self._network, self._device = network, device
+        data = self.summary.data
+        if data.can_decode and not data.used_interpreter and data.budget is None:
+            self.task = self.task.traced(own_outputs=self._own_outputs, by_network=True)
+        named = {"network": network, "interpreter": interpreter, "features": features}
+        self._named = Settings.model_validate(
+            {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
+        )
+
+    def _own_outputs(self, inputs: Sequence[Words]) -> Sequence[Words | None]:
+        return own_outputs(self._suite("the output's features need").answer_key.network, inputs)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
+
+    @property
+    def role_rules(self) -> RuleList:
+        self._require_role()
+        return load_rules(self.path / ROLE_RULES, self.task)
+
+    def _require_role(self) -> None:
+        if self.summary.role is None:
+            raise RoleRulesError(self.summary.why_no_role)
+
+    @property
+    def fitted_rules(self) -> RuleList:
+        return load_rules(self.path / FITTED_RULES, self.task)
+
+    @property
+    def rules_files(self) -> tuple[str, ...]:
+        return (FITTED_RULES, ROLE_RULES) if self.summary.role else (FITTED_RULES,)
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """Every role scheme's scores on the test inputs."""
+        return self.summary.table("comparison").set_index("name")
+
+    @property
+    def frontier(self) -> pd.DataFrame:
+        return self.summary.frontier.table("rows").drop(columns="text").set_index("rules")
+
+    def frontier_rules(self, size: int) -> RuleList:
+        """The rules of another row of the frontier."""
+        return self.summary.frontier.row(size).rule_list(self.task)
+
+    @with_one_blas_thread
+    def fit(self, scheme: SchemeLike | None = None) -> FitScores:
+        """Fit a scheme on the training split, and score it on the test split."""
+        return self.study.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
+
+    @with_one_blas_thread
+    def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
+        """What a feature adds to a scheme as one more factor, beside a random factor."""
+        if fault := fault_in(feature, self.task.grammar):
+            raise RoleRulesError(fault)
+        study, base, factor = self.study, self.scheme(scheme), Factor(feature)
+        longer = FunctionScheme(lambda parsed: times(base, parsed, factor.column(parsed)))
+        if study.data.splits.train.looks_ahead(feature):
+            raise RoleRulesError(f"the feature {feature} depends on words after the host")
+        values = len(factor.column(study.data.splits.train).values)
+        joined = partial(times, base)
+        return addition(study, base, joined, longer, name=feature, values=values)
+
+    @with_one_blas_thread
+    def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
+        """The run's equation, or a new one for other rules."""
+        wanted = self.scheme(rules)
+        if not isinstance(wanted, RuleList):
+            raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
+        if self._network is None and str(wanted) == str(
+            self.summary.fitted_rules.rule_list(self.task)
+        ):
+            parse = self.study.data.parse if self.summary.data.has_word_features else None
+            factors = load_weights(self.path / WEIGHTS, self.task.grammar.class_of)
+            return Equation(wanted, factors, parse, self.summary.data.layers)
+        return compact_equation(self.study, wanted)
+
+    @with_one_blas_thread
+    def audit(
+        self,
+        scheme: SchemeLike | None = None,
+        *,
+        exhaustive: bool = False,
+        progress: Progress | None = None,
+    ) -> Audit:
+        """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
+        from ..causal.audit import audit_scheme
+
+        self._require_network()
+        if self.summary.settings.get("schemes") and not self.task.schemes:
+            log.warning(
+                "The run's own --scheme functions are not loaded, so they are no controls here."
+            )
+        name, options = FITTED_RULES, []
+        if scheme is not None:
+            name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
+            options = ["--rules", name]
+        audit = audit_scheme(
+            self.study,
+            self.scheme(scheme),
+            name=name,
+            replay=replay_command(self.path, self._named, *options),
+            exhaustive=exhaustive,
+            progress=progress or Progress(),
+        )
+        return audit.compared_with(self.summary.audit)
+
+    def surgery(
+        self,
+        words: str | Sequence[str],
+        *swaps: str,
+        to: Sequence[str | Sequence[str]] = (),
+        scheme: SchemeLike | None = None,
+    ) -> Surgery:
+        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
+        answer_key = self._suite("surgery needs").answer_key
+        chain = [as_words(words)]
+        parse(self.task, chain)
+        for swap in swaps:
+            chain.append(swapped(chain[-1], swap))
+        chain += map(as_words, [to] if isinstance(to, str) else to)
+        return operate(
+            answer_key,
+            self.study.approximator.fit(self.scheme(scheme)),
+            self.study.data.parse(chain),
+        )
+
+    def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
+        """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
+        suite = self._suite("analogies need")
+        if self.summary.data.has_word_features:
+            raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
+        if self.task.hosting:
+            raise RoleRulesError("analogies need one state for each input, but each word has one")
+        found = generate(suite, count) if file is None else from_file(file, self.task.grammar)
+        if not found:
+            raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
+        learned = {name: self.scheme(self.path / name) for name in self.rules_files}
+        return try_analogies(suite, found, {**self.study.approximator.hand_made, **learned})
+
+    @cached_property
+    def study(self) -> Study:
+        summary = self.summary
+        require_unchanged(self.path, self._manifest, [ENCODINGS])
+        return reopen(
+            self.path,
+            summary.data,
+            self.task,
+            Settings.model_validate(summary.settings),
+            self._network,
+            self._device,
+            is_interpreter_named=self._named.interpreter is not None,
+        )
+
+    def _suite(self, needs: str) -> TrialSuite:
+        self._require_network()
+        if (suite := self.study.test_suite) is None:
+            raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
+        return suite
+
+    def _require_network(self) -> None:
+        data = self.summary.data
+        if data.can_decode and self.study.network is None:
+            flag = data.network if data.network != FROM_PYTHON else "FILE.py:FACTORY"
+            raise RoleRulesError(
+                f"this needs the run's network, and a folder never runs code on its own. "
+                f"If you trust it, add: --network {flag}"
+            )
+
+    def scheme(self, scheme: Any) -> RoleScheme:
+        if scheme is None:
+            return self.fitted_rules
+        if isinstance(scheme, RuleList):
+            # They may be for another grammar, and reading them checks them against this one.
+            return parse_rules(f"rolerules {FORMAT}\n{scheme}", task=self.task)
+        if callable(scheme):
+            return scheme_of(scheme)
+        name = str(scheme)
+        if Path(name).is_file():
+            return load_rules(name, self.task)
+        if name == SNAPPED:
+            from ..role.storage import load_role
+
+            self._require_role()
+            return load_role(self.path / ROLE_FILE)
+        compared = [row.name.lower() for row in self.summary.comparison if "." not in row.name]
+        if name.lower() in compared:
+            named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}
+            if name.lower() in named:
+                return named[name.lower()]
+        if ".py:" in name:
+            return scheme_of(load_function(name))
+        if name.startswith("formula "):
+            return parse_rules(f"rolerules {FORMAT}\n{name}", "the formula", self.task)
+        return load_rules(self.path / name if (self.path / name).is_file() else name, self.task)

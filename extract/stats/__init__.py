@@ -1,0 +1,1 @@
+"""Ridge regression, intervals and successive halving."""

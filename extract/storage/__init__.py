@@ -1,0 +1,1 @@
+"""Locks, the files that we own, digests and old formats."""

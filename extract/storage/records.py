@@ -1,0 +1,41 @@
+"""Read a record that any release stored as JSON."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..support.errors import RoleRulesError
+from .upgrade import upgraded
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class DamagedError(RoleRulesError):
+    pass
+
+
+def read_record(path: Path, kind: type[M]) -> M:
+    """Read it in today's format, whichever release up to this one wrote it."""
+    field = kind.model_fields.get("format")
+    try:
+        stored = json.loads(path.read_bytes())
+        if field and isinstance(found := stored.get("format"), int) and found > field.default:
+            raise RoleRulesError(
+                f"{path} has format {found}, but this release reads formats up to {field.default}. "
+                "Upgrade rolerules."
+            )
+        return kind.model_validate(upgraded(kind.__name__, stored))
+    except OSError as error:
+        raise RoleRulesError(f"cannot read {path}: {error.strerror}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
+    except KeyError as error:
+        cause = f"it lacks {error}"
+    except (ValueError, TypeError, AttributeError) as error:
+        cause = str(error)
+    raise DamagedError(f"{path} is damaged: {cause}")

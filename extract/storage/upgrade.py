@@ -1,0 +1,169 @@
+"""Turn what an earlier release stored into what this one stores. No other code knows old formats.
+
+A record is upgraded once, as it is read, and its file stays as it is. The records under `stages/`
+need no upgrade: a run reads one back only if today's revision of that stage wrote it.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import Any
+
+from ..support.wording import counted
+
+Json = dict[str, Any]
+
+# Small records occur in many places of many files. Each is known here by some of its keys, and
+# stands with the fields that it has gained.
+_FIT = ("roles", "mse", "r2", "substitution", "surgery")
+_FAILURE = ("input", "edited", "expected", "got", "command")
+_GAINED: dict[tuple[str, ...], Json] = {
+    ("value", "count", "low", "high"): {"inputs": None},
+    _FIT: {"unknown_inputs": 0, "unknown_edits": 0},
+    _FAILURE: {"unedited": None},
+    ("measure", "agreement", "outside_training"): {"unpatched": None, "logits": None, "unknown": 0},
+    ("rule", "r2_loss", "surgery_loss"): {"failure": None, "failure_without": None},
+    ("ceiling", "among", "is_clear"): {"low": None, "high": None},
+}
+
+
+def upgraded(kind: str, stored: Json) -> Json:
+    """`kind` names the class of the record. What is already up to date comes back equal."""
+    if kind not in _UPGRADES:
+        return stored
+    record = deepcopy(stored)
+    _UPGRADES[kind](record)
+    return record
+
+
+def _fill(record: Json, **missing: Any) -> None:
+    record.update(missing | record)
+
+
+def _records_with(keys: tuple[str, ...], value: Any) -> Iterator[Json]:
+    """The objects that have all these keys, at any depth."""
+    if isinstance(value, dict):
+        if value.keys() >= set(keys):
+            yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _records_with(keys, item)
+
+
+def _small_records(record: Json) -> None:
+    for keys, gained in _GAINED.items():
+        for found in _records_with(keys, record):
+            _fill(found, **gained)
+
+
+def _manifest(manifest: Json) -> None:
+    for name, stage in manifest.get("stages", {}).items():
+        _fill(stage, revisions={name: 1})  # In version 0.1, each stage was at its first.
+
+
+def _sweep(sweep: Json) -> None:
+    _fill(sweep, recurrences=[])
+
+
+def _summary(summary: Json) -> None:
+    """Format 1 is that of versions 0.1 and 0.2. Captions replace those that would be untrue."""
+    if summary["format"] != 1:
+        return
+    summary.update(format=2, comparison=summary.pop("table1"), captions={})
+    if "limit" not in summary["frontier"]:
+        _from_lists_of_rules(summary)
+    for row in summary["frontier"]["rows"]:
+        del row["control"]  # It repeats `added.random`.
+    fitted = summary["fitted_rules"]
+    _fill(fitted, evidence=None, lead=[fitted["finding"]], remarks=[], limits=[])
+    if described := summary.get("role_rules"):
+        named = [{"role": role, "name": name} for role, name in described["names"].items()]
+        _fill(described, portraits=named, terms=[])
+    _fill(summary["data"], shared_inputs_left_out=0, sampled=None)
+    if shared := summary["data"]["test_inputs_in_train"]:
+        summary["captions"]["caution"] = (
+            f" The test includes {counted(shared, 'training input')}, which inflates its figures: "
+            "repeat the run."
+        )
+    if "totals" not in (role_map := summary["equation"]["role_map"]):
+        role_map["totals"] = [sum(uses) for uses in zip(*role_map["counts"], strict=True)]
+        summary["captions"]["uses"] = "Share of the word's uses in these roles"
+        summary["captions"]["used in"] = "the roles that are shown"
+    _small_records(summary)
+
+
+def _from_lists_of_rules(summary: Json) -> None:
+    """Version 0.1 fitted lists of rules in place of formulas, to one vector for each input."""
+    fitted, frontier, chain = summary["fitted_rules"], summary["frontier"], summary["data"]["chain"]
+    baseline = (summary["audit"]["hand_made"] or "").rpartition(" (")[0]  # From "LTR (5 roles)".
+    _fill(summary, why_no_role="", baseline=baseline or "BOW")
+    _fill(summary["data"], site=None, layers=1, hosts=None, budget=None)
+    _fill(frontier, limit=summary["settings"]["max_fitted_rules"], rivals=None)
+    _fill(
+        fitted,
+        finding="Version 0.1 made this run. It fitted a list of rules, and stated no finding.",
+        **dict.fromkeys(("formula", "caveat"), ""),
+        **dict.fromkeys(("example", "chart", "classes_read")),
+        factors=[],
+        legend=[],
+        exceptions={},
+        error_removed={},
+    )
+
+    # A whole list is what its row adds to a bag of words, and its control is as many random splits.
+    bag = {row["name"]: row for row in summary["comparison"]}["BOW"]
+    for row in frontier["rows"]:
+        row["factors"] = []
+        row["added"] = {
+            "factor": f"{counted(row['rules'], 'rule')}, {counted(row['tests'], 'test')}",
+            "values": row["roles"],
+            "before": {key: bag[key] for key in _FIT},
+            "after": {key: row[key] for key in _FIT},
+            "gains": {},
+            "random": row["control"],
+            "random_gains": {},
+        }
+
+    for failure in _records_with(_FAILURE, summary):  # They are now typed inside the folder.
+        if failure["command"]:
+            program, command, _folder, *options = shlex.split(failure["command"])
+            failure["command"] = shlex.join([program, command, ".", *options])
+
+    names_words = any('"' in detail["rule"] for detail in fitted["details"])
+    summary["captions"] |= {
+        "frontier": "Rules fitted to the encodings: size against accuracy",
+        "frontier note": f"The starred row was chosen by {fitted['chosen_by']}. The random columns "
+        "are a control of the same size, made of random splits."
+        + (f" Surgery is at {counted(chain, 'swap')}." if chain else ""),
+        "added": "List",
+        "size": "Rules",
+        "control": "random rules",
+        "growth": "What further rules buy",
+        "best": "list",
+        "content": "The rules name some words." if names_words else "",
+    }
+
+
+def _layers(layers: Json) -> None:
+    """It only gained keys. Without `slot_edits`, a site's `edits` are those of all slots."""
+    layers["format"] = 3
+
+
+def _made_from(made_from: Json) -> None:
+    """Format 1 has no outputs to know the model by, and no date for a chat template."""
+    if made_from["format"] == 1:
+        options = {"date": "2025-01-01"} if made_from["chat"] else {}
+        made_from.update(format=2, outputs=[], floor=0, chat_options=options)
+        made_from["computed_in"] = made_from["precision"]
+
+
+_UPGRADES: dict[str, Callable[[Json], None]] = {
+    "Manifest": _manifest,
+    "Summary": _summary,
+    "Audit": _small_records,
+    "Sweep": _sweep,
+    "Layers": _layers,
+    "MadeFrom": _made_from,
+}

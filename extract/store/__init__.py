@@ -1,1 +1,0 @@
-"""A run: its settings, its stages, and the folder that holds their results."""

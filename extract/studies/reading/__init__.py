@@ -1,0 +1,1 @@
+"""Word by word: how a recurrent network builds its encoding."""

@@ -1,0 +1,45 @@
+"""What following a recurrent network word by word finds. Scores are on the test inputs."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel
+
+from ...stats.intervals import Score
+
+
+class Rebinding(BaseModel):
+    """Swaps of a word, made `delay` words after one of the `words` has decided its `label`.
+
+    `old` makes them with the true change from just before that. `old_elsewhere` does so with as
+    old a change, where the swapped word's role has stayed the same.
+    """
+
+    feature: str
+    label: str
+    words: list[str]
+    delay: int
+    surgery: Score
+    old: Score
+    old_elsewhere: Score | None
+
+    @property
+    def is_anew(self) -> bool:
+        """Whether the old vectors clearly fail more here than they do elsewhere."""
+        return self.old.high < min(self.surgery.low, (self.old_elsewhere or self.surgery).low)
+
+
+class Reading(BaseModel):
+    """`formula` gives the final roles. Of the accounts in `surgery`, validation chose `account`.
+
+    `roles[t][i]` is the role of word i of an example, once word t has been read.
+    """
+
+    formula: str
+    topics: dict[str, str]
+    account: str
+    about: str
+    surgery: dict[str, Score]
+    ceiling: Score
+    rebindings: list[Rebinding]
+    words: list[str]
+    roles: list[list[str]]

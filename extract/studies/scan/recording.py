@@ -1,0 +1,57 @@
+"""Record several layers' states in one pass, each straight to a file of its own."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...data.corpus import Corpus
+from ...data.splits import Splits
+from ...networks.checked import CheckedNetwork
+from ...runs.preparing.stored_states import (
+    IDENTITY,
+    Encoding,
+    StoredStates,
+    identifying,
+    write_states,
+)
+from ...storage.ownership import OwnedFiles
+from ...support.files import writing
+from ...support.progress import Progress
+
+
+def record_layers(
+    network: CheckedNetwork,
+    splits: Splits[Corpus],
+    states: OwnedFiles,
+    files: Mapping[int, tuple[str, str]],
+    progress: Progress,
+) -> None:
+    """`network` reads every layer. `files` has the name and the key for each one that is wanted."""
+    batches = Encoding(splits, network, progress)
+    with writing(states.folder):
+        states.folder.mkdir(exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(dir=states.folder)
+    with temporary as scratch:
+
+        def raw(name: str, layer: int) -> Path:
+            return Path(scratch, f"{name}-{layer}")
+
+        parts = {name: batches(corpus) for name, corpus in splits.items()}
+        parts[IDENTITY] = network.batches(identifying(splits.test))
+        for name, part in parts.items():
+            for batch in part:
+                by_layer = np.hsplit(batch, network.layers)
+                for layer, (target, _) in files.items():
+                    with writing(states.folder / target), raw(name, layer).open("ab") as file:
+                        file.write(by_layer[layer].tobytes())
+        width = by_layer[0].shape[1]
+        for layer, (target, key) in files.items():
+            arrays = {n: np.fromfile(raw(n, layer), np.float32).reshape(-1, width) for n in parts}
+            states.write(target, partial(write_states, StoredStates(arrays, key)))
+            for name in parts:
+                raw(name, layer).unlink()

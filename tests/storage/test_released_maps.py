@@ -1,0 +1,70 @@
+"""A map that a release stored still opens whole, and steers as it did."""
+
+import html
+import re
+import runpy
+
+import pytest
+from releases import RELEASED, assert_kept, stored
+
+from rolerules import Layers
+from rolerules.explore.opening import explorer_of
+from rolerules.maps.report.report import map_files, map_text
+from rolerules.runs.settings import Settings
+from rolerules.studies.reading.report import reading_files, reading_text
+
+each_map = pytest.mark.parametrize("name", ["template", "pairs", "chat", "grammar"])
+
+
+@pytest.fixture(autouse=True)
+def beside_the_model(monkeypatch):
+    monkeypatch.chdir(RELEASED / "0.3")
+
+
+def assert_opens_whole(file, record):
+    assert_kept(stored(f"0.3/{file}"), record.model_dump(mode="json"), ignored=["format"])
+
+
+@each_map
+def test_a_map_opens_whole(name):
+    assert_opens_whole(f"{name}/layers.json", Layers(name))
+    assert_opens_whole(f"{name}/prompts.json", Layers(name).made_from)
+
+
+@each_map
+def test_a_map_steers_as_it_did(name):
+    old = stored("0.3/steered.json")[name]
+    new = runpy.run_path("steer.py")["steered"](name, "model")
+    assert old and old.keys() == new.keys()
+    for site in (*old.values(), *new.values()):  # Its fonts and braces may change.
+        site["latex"] = re.sub(r"\\(text|math)\w*|[{}]", "", site["latex"])
+    assert_kept(old, new, rounding=1e-3)
+
+
+@each_map
+def test_the_explorer_patches_with_a_maps_model(name):
+    with explorer_of(RELEASED / "0.3" / name, Settings()) as explorer:
+        start = explorer.start(explorer.request())
+        shown = explorer.patch(explorer.request(**start["state"]))
+    assert (
+        start["state"]["prompt"]
+        == stored(f"0.3/{name}/layers.json")["measured"]["example"]["prompt"]
+    )
+    assert "Formula's patch" in shown["cases"] and shown["chances"]
+
+
+@each_map
+def test_a_map_can_be_reported_again(name):
+    old, layers = stored(f"0.3/{name}/layers.json"), Layers(name)
+    page = html.unescape(map_files(layers)["report.html"])
+    formulas = [site["formula"] for site in old["sites"] + old["heads"] if "formula" in site]
+    assert formulas and all(formula in page for formula in formulas)
+    assert formulas[0] in map_text(layers)
+
+
+def test_a_word_by_word_folder_opens_whole_and_can_be_reported_again():
+    old, layers = stored("0.3/word-by-word/layers.json"), Layers("word-by-word")
+    assert_opens_whole("word-by-word/layers.json", layers)
+    page = reading_files(layers, layers.reading)["report.html"]
+    for account in old["reading"]["surgery"]:
+        assert account in page and account in reading_text(layers, layers.reading)
