@@ -14,8 +14,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from ...data.hosts import WORD_END, Layout, counted_layout, hosts_of
+from ...stats.completion import Completion
 from ..schemes.exports.standalone.runtime import class_of_word, columns_of, held_roles, roles_of
-from .completion import Completion, never_shown, role_in
+from .completion import never_shown, role_in
 
 
 @cache

@@ -14,13 +14,14 @@ import numpy as np
 
 from ...data.corpus import Assignment, Pair
 from ...data.hosts import WORD_END
+from ...stats.completion import Completion
 from ...stats.ridge import DIRECT_COLUMNS, LEAST_PENALTY, Ridge, blocks_of
 from ...support import limits
 from ...support.arrays import Floats, Ints, renumber, spans
 from ...support.errors import RoleRulesError
 from ..features.parsed import Parsed
 from .bindings import AssignedStates
-from .completion import Completion, never_shown
+from .completion import never_shown
 from .counts import Counts, count_matrix, pair_counts, pair_total
 
 _STATES_PER_PAIR = 5  # With fewer, a fit would memorise them, so validation chooses a penalty.

@@ -9,7 +9,7 @@ import pytest
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.explore.explorer import Explorer, Request
-from rolerules.runs.fit.completion import Completion
+from rolerules.stats.completion import Completion
 
 pytestmark = pytest.mark.filterwarnings("ignore:training never showed")
 
