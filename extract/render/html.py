@@ -23,4 +23,5 @@ def templates(*packages: str) -> Environment:
 
 
 def as_address(svg: bytes) -> str:
+    """Return a `data:` URL that holds the image, so that a page needs no other file."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()

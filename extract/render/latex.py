@@ -21,6 +21,7 @@ _QUOTE = r'\texttt{"}'  # Other fonts would curl it.
 
 
 def _commands(form: str, characters: str, names: str) -> dict[str, str]:
+    """Map each character to the LaTeX command of the matching name, set in `form`."""
     pairs = zip(characters, names.split(), strict=True)
     return {character: form % ("\\" + name) for character, name in pairs}
 
@@ -86,22 +87,22 @@ _PIECES = re.compile(
 
 
 def escape(text: str) -> str:
-    return _PIECES.sub(_piece, text)
+    return _PIECES.sub(_escape_piece, text)
 
 
 def typewriter(text: str) -> str:
     return r"\texttt{" + escape(text).replace(_QUOTE, '"') + "}"
 
 
-def _piece(match: re.Match[str]) -> str:
+def _escape_piece(match: re.Match[str]) -> str:
     if match["space"]:
         return r"\textvisiblespace{}"
     if match["joins"]:
-        return _character(match[0]) + r"\kern0pt{}"  # LuaTeX would join across a bare {}.
-    return _character(match[0])
+        return _escape_character(match[0]) + r"\kern0pt{}"  # LuaTeX would join across a bare {}.
+    return _escape_character(match[0])
 
 
-def _character(character: str) -> str:
+def _escape_character(character: str) -> str:
     if character in _SIGNS:
         return _SIGNS[character]
     if character.isascii() and character.isprintable():

@@ -31,7 +31,7 @@ _STYLE = {
 
 
 def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
-    """Each figure as SVG and as PDF, by file name."""
+    """Draw each figure in the shared style, and return its SVG and its PDF by file name."""
     files = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -40,23 +40,24 @@ def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
             # Saving would otherwise lay the figure out anew, by drawing it twice for each format.
             figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
             figure.set_layout_engine(None)
-            is_respelled = False
-            for suffix, undated, shows in (
-                ("svg", {"Date": None}, str.isprintable),
-                ("pdf", {"CreationDate": None}, _is_drawn),
-            ):
-                is_respelled |= _respell(figure, shows)
-                page = "tight" if is_respelled else None  # It then grows to hold the longer names.
-                stream = io.BytesIO()
-                # In SVG, text stays text, so that a browser can find a font for any script.
-                with matplotlib.rc_context({"svg.fonttype": "none"}):
-                    figure.savefig(stream, format=suffix, metadata=undated, bbox_inches=page)
-                files[f"{name}.{suffix}"] = stream.getvalue()
+            is_respelled = _respell(figure, str.isprintable)
+            files[f"{name}.svg"] = _saved(figure, "svg", {"Date": None}, is_respelled)
+            is_respelled |= _respell(figure, _shows_in_pdf)
+            files[f"{name}.pdf"] = _saved(figure, "pdf", {"CreationDate": None}, is_respelled)
     return files
 
 
-def _is_drawn(character: str) -> bool:
-    """A PDF has only the figure's font, and older matplotlib sets every script left to right."""
+def _saved(figure: Figure, suffix: str, metadata: dict[str, None], is_respelled: bool) -> bytes:
+    page = "tight" if is_respelled else None  # It then grows to hold the longer names.
+    stream = io.BytesIO()
+    # In SVG, text stays text, so that a browser can find a font for any script.
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(stream, format=suffix, metadata=metadata, bbox_inches=page)
+    return stream.getvalue()
+
+
+def _shows_in_pdf(character: str) -> bool:
+    """Tell whether the font has it, and it runs left to right, as older matplotlib sets all."""
     if character.isascii():
         return True
     glyph = get_font(findfont(FontProperties())).get_char_index(ord(character))
@@ -75,7 +76,8 @@ def _respell(figure: Figure, shows: Callable[[str], bool]) -> bool:
 
     for axis in figure.findobj(Axis):
         names = [label.get_text() for label in axis.get_ticklabels()]
-        if (respelled := [*map(spelled, names)]) != names:
+        respelled = [spelled(name) for name in names]
+        if respelled != names:
             axis.set_ticks(axis.get_ticklocs(), respelled)
     for text in figure.findobj(Text):  # Outside the axes' labels, a newline is the figure's own.
         text.set_text("\n".join(map(spelled, text.get_text().split("\n"))))
@@ -83,6 +85,7 @@ def _respell(figure: Figure, shows: Callable[[str], bool]) -> bool:
 
 
 def as_shares(axes: Axes, label: str) -> None:
+    """Give a plot a y axis from 0 to 100%, and whole numbers on its x axis."""
     axes.set(ylabel=label, ylim=(-0.02, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

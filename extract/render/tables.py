@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
@@ -16,7 +16,7 @@ from ..stats.intervals import Estimate, Score
 from ..support.wording import padded, percent, visible
 from .latex import escape
 
-_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
+_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")  # Kinds or headings, the best first.
 _INTERVALS = ("score", "estimate")
 _KINDS = {int: "count", float: "share", Score: "score", Estimate: "estimate"}
 _FORMATS: dict[str, Callable[[Any], str]] = {
@@ -33,9 +33,15 @@ _FORMATS: dict[str, Callable[[Any], str]] = {
 }
 
 
+class _Column(NamedTuple):
+    heading: str
+    kind: str  # A key of `_FORMATS`.
+    values: Sequence[Any]
+
+
 @dataclass(frozen=True)
 class Table:
-    """`columns` maps each heading to the kind of its values. None is printed as a dash."""
+    """Rows of values to print. `columns` gives each heading's kind, and None prints as a dash."""
 
     name: str
     title: str
@@ -47,37 +53,39 @@ class Table:
         return bool(self.rows)
 
     @cached_property
-    def _kept(self) -> dict[str, tuple[str, Sequence[Any]]]:
-        """Each column's kind and values. One with no value at all, such as surgery, is left out."""
-        return {
-            heading: (kind, [row[index] for row in self.rows])
+    def _shown(self) -> list[_Column]:
+        """The columns that have at least one value."""
+        return [
+            _Column(heading, kind, [row[index] for row in self.rows])
             for index, (heading, kind) in enumerate(self.columns.items())
             if any(row[index] is not None for row in self.rows)
-        }
+        ]
 
     @property
     def headings(self) -> list[str]:
-        return list(self._kept)
+        return [column.heading for column in self._shown]
 
     @property
     def numeric(self) -> list[bool]:
-        return [kind != "text" for kind, _ in self._kept.values()]
+        return [column.kind != "text" for column in self._shown]
 
     @property
     def main(self) -> tuple[int, int]:
-        """The column that names a row, and that of its main figure. A phone pairs them."""
-        name = int(all(row[0] in ("", "*") for row in self.rows))
-        later = [(heading, kind) for heading, (kind, _) in self._kept.items()][name + 1 :]
-        ranked = (n for wanted in _MAIN for n, column in enumerate(later) if wanted in column)
-        return name, name + 1 + next(ranked, 0)
+        """The indices of the column that names a row and of its main figure, for narrow screens."""
+        name = 1 if all(row[0] in ("", "*") for row in self.rows) else 0  # "*" marks a chosen row.
+        for wanted in _MAIN:
+            for index, column in enumerate(self._shown):
+                if index > name and wanted in (column.heading, column.kind):
+                    return name, index
+        return name, name + 1
 
     @property
     def cells(self) -> list[Sequence[str]]:
-        columns = ([_cell(v, kind) for v in values] for kind, values in self._kept.values())
+        columns = ([_cell(v, kind) for v in values] for _, kind, values in self._shown)
         return list(zip(*columns, strict=True))
 
     def text(self) -> str:
-        lines = [[*map(visible, line)] for line in (self.headings, *self.cells)]
+        lines = [[visible(cell) for cell in line] for line in (self.headings, *self.cells)]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         aligned = (
             "  ".join(
@@ -94,9 +102,9 @@ class Table:
         return "\n".join(f"| {' | '.join(line)} |" for line in (head, rule, *body))
 
     def csv(self) -> str:
-        """Unrounded values. A score becomes four columns."""
+        """Return the unrounded values as CSV. A score or an estimate becomes four columns."""
         columns = []
-        for heading, (kind, values) in self._kept.items():
+        for heading, kind, values in self._shown:
             if kind not in _INTERVALS:
                 columns.append([heading, *values])
                 continue
@@ -124,7 +132,7 @@ def tabulate(
     note: str = "",
     kinds: Mapping[str, str] | None = None,
 ) -> Table:
-    """Each row maps the same headings to values.
+    """Make a table from rows that each map the same headings to values.
 
     A column's kind follows from the type of its values, unless `kinds` names it. A float is a
     share, except for R².
@@ -139,13 +147,15 @@ def tabulate(
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|$~&<>]", lambda found: "\\" + found[0], visible(text))
+    return re.sub(r"[\\`*_\[\]|$~&<>]", lambda sign: "\\" + sign[0], visible(text))
 
 
 def _cell(value: Any, kind: str) -> str:
-    return "–" if value is None else value if isinstance(value, str) else _FORMATS[kind](value)
+    if value is None:
+        return "–"
+    return value if isinstance(value, str) else _FORMATS[kind](value)
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + value if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value

@@ -14,6 +14,7 @@ def wrap(text: str, indent: str = "") -> str:
 
 
 def show(table: Table) -> str:
+    """Return a table's title, rows and note as text, or nothing if it has no rows."""
     return "\n".join(filter(None, [table.title, table.text(), wrap(table.note)])) if table else ""
 
 

@@ -22,25 +22,29 @@ def joint_codes(first: Ints, second: Ints) -> Ints:
 
 
 def renumber(keys: Ints, bound: int) -> tuple[Ints, Ints]:
-    """Like `np.unique` with the inverse, but without sorting when keys are below a small bound."""
+    """Return the distinct keys, sorted, and each key's index among them, as `np.unique` does.
+
+    All keys are below `bound`. If that is small, a look-up table saves the sorting.
+    """
     if bound > 20 * len(keys):
         return np.unique(keys, return_inverse=True)
-    present, numbers = np.zeros(bound, dtype=bool), np.empty(bound, dtype=np.int64)
+    present = np.zeros(bound, dtype=bool)
     present[keys] = True
     used = np.flatnonzero(present)
+    numbers = np.empty(bound, dtype=np.int64)
     numbers[used] = np.arange(len(used))
     return used, numbers.take(keys)
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
-    """Concatenate the ranges that begin at `starts`."""
+    """Concatenate ranges: starts [0, 10] with lengths [2, 3] give [0, 1, 10, 11, 12]."""
     ends = np.cumsum(lengths)
     ranges: Ints = np.repeat(starts - ends + lengths, lengths) + np.arange(int(lengths.sum()))
     return ranges
 
 
 def at_most(rows: Ints, limit: int | None, random: np.random.Generator) -> Ints:
-    """All of `rows`, or a sorted random sample if there are more than `limit`."""
+    """Return all of `rows`, or a sorted random sample if there are more than `limit`."""
     if limit is None or len(rows) <= limit:
         return rows
     return np.sort(random.choice(rows, limit, replace=False))
@@ -51,11 +55,13 @@ def is_torch(value: object) -> bool:
 
 
 def as_numpy(values: Any) -> NDArray[Any]:
-    """Also for torch tensors on any device, and of types that NumPy lacks, such as bfloat16."""
+    """Convert to an array. A torch tensor becomes float32, since NumPy lacks bfloat16."""
     return np.asarray(values.detach().cpu().float().numpy() if is_torch(values) else values)
 
 
 def shared_start(*sequences: Sequence[object]) -> int:
-    """How many items they all begin with."""
-    columns = enumerate(zip(*sequences, strict=False))
-    return next((n for n, items in columns if len(set(items)) > 1), min(map(len, sequences)))
+    """Return the length of the sequences' longest common prefix."""
+    for index, items in enumerate(zip(*sequences, strict=False)):
+        if len(set(items)) > 1:
+            return index
+    return min(map(len, sequences))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import logging
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
@@ -12,6 +13,10 @@ OUT_OF_MEMORY = (
     "there is not enough memory. A run keeps its finished stages: free some memory and repeat the "
     "command, or give fewer inputs or --jobs 1."
 )
+_MEMORY_SIGNS = re.compile(
+    "allocate memory|out of memory|bad_alloc|can't start new thread|map segment"
+)
+_CONTEXT_WORDS = 12  # Shown on each side of a caret: enough to find the place, and still one line.
 
 
 class RoleRulesError(Exception):
@@ -19,15 +24,8 @@ class RoleRulesError(Exception):
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """torch and the thread libraries raise other types than MemoryError."""
-    signs = (
-        "allocate memory",
-        "out of memory",
-        "bad_alloc",
-        "can't start new thread",
-        "map segment",
-    )
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+    """Tell whether memory ran out. With torch and the thread libraries, only the message says."""
+    return isinstance(error, MemoryError) or bool(_MEMORY_SIGNS.search(str(error).lower()))
 
 
 def place(source: object, line: int | None = None) -> str:
@@ -35,23 +33,22 @@ def place(source: object, line: int | None = None) -> str:
 
 
 def caret(words: Sequence[str], index: int) -> str:
-    """Two indented lines: the words, and carets under one of them or just past the end."""
-    start = max(0, index - 12)
+    """Return two indented lines: the words, and carets under word `index` or just past the end."""
+    start = max(0, index - _CONTEXT_WORDS)
     before = ("… " if start else "") + "".join(word + " " for word in words[start:index])
-    shown = before + " ".join(words[index : index + 12])
-    length = _columns(words[index]) if index < len(words) else 1
-    return f"    {shown.rstrip()}\n    {' ' * _columns(before)}{'^' * max(1, length)}"
+    shown = before + " ".join(words[index : index + _CONTEXT_WORDS])
+    length = _display_width(words[index]) if index < len(words) else 1
+    return f"    {shown.rstrip()}\n    {' ' * _display_width(before)}{'^' * max(1, length)}"
 
 
-def _columns(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
+def _display_width(text: str) -> int:
+    """Count a terminal's columns: none for a combining accent, and two for a wide character."""
+    spacing = [char for char in text if not unicodedata.combining(char)]
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in spacing)
 
 
 def suggest(name: str, known: Iterable[str], whole: Callable[[str], str] = str) -> str:
-    """A sentence that offers the nearest known name, with a space before it, or nothing.
+    """Return " Did you mean …?" with the nearest known name, or "" if none is near.
 
     If the name is a part of what the user wrote, `whole` puts another in its place.
     """

@@ -10,9 +10,7 @@ from pathlib import Path
 from .errors import RoleRulesError
 
 PARTIAL_SUFFIX = ".partial"
-
-
-Content = str | bytes | Callable[[Path], None]  # Or a function that writes a large file itself.
+Content = str | bytes | Callable[[Path], None]  # A function writes a large file to the path itself.
 
 
 @contextmanager
@@ -32,6 +30,7 @@ def write_content(path: Path, content: Content) -> None:
 
 
 def write_atomically(path: str | Path, content: Content) -> None:
+    """Write to a hidden file beside `path`, flush it to disk, and only then rename it."""
     target = Path(path)
     with writing(path):
         if target.exists() and not target.is_file():

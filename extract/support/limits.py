@@ -7,10 +7,10 @@ NESTING = 100
 PARSES = 300_000  # Ways to build the parts of one input, if it has more words than NESTING.
 WIDTH = 65_536
 VOCABULARY = 200_000
-HOSTED_WORDS = 30_000_000  # With a state for each word: the words that all states hold together.
+HOSTED_WORDS = 30_000_000  # The words that all states hold together, if each word has a state.
 TABLE_NUMBERS = 10**8  # Words × width for a run, and pairs × width for one role scheme.
 
 # For a map
 TRIALS = 2_000
 SLOT_VALUES = 10_000  # The texts that one slot can hold. There may be as many answers.
-SHARED_BEGINNINGS = 128  # Among the answers. With a token for each digit, 0 to 999 have about 100.
+SHARED_BEGINNINGS = 128  # Token prefixes that answers share. 0 to 999, by digit, have about 100.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 
 class Progress:
-    """Says nothing. The command line passes a subclass that draws on standard error."""
+    """A listener that ignores all progress. The command line's subclass draws on standard error."""
 
     def begin(self, what: str, steps: int | None = None) -> None:
-        """A new piece of work starts, and the one before has ended."""
+        """Start a new piece of work, which ends the one before."""
 
     def advance(self, steps: int = 1) -> None:
-        """So many of its steps are done."""
+        """Mark more steps of the current piece of work as done."""
 
     def found(self, text: str) -> None:
-        """A result to show at once, while the work goes on."""
+        """Show a result at once, while the work goes on."""
 
     def count(self, what: str, done: int, most: int) -> None:
-        """A count that runs beside the pieces of work, and from which the time left follows."""
+        """Update a count that spans the pieces of work, and from which the time left follows."""

@@ -14,15 +14,17 @@ if TYPE_CHECKING:
 
 
 class Record(BaseModel):
+    """A result whose lists of rows can be had as tables, and which a notebook shows as HTML."""
+
     def table(self, field: str) -> pd.DataFrame:
-        """A field that holds a list of rows, as a pandas table."""
+        """Return a field that holds a list of rows as a pandas table."""
         import pandas as pd
 
-        if field not in self._tables():
-            raise RoleRulesError(f"there is no table {field!r}; there are {self._tables()}")
+        if field not in (known := self._table_fields()):
+            raise RoleRulesError(f"there is no table {field!r}; there are {known}")
         return pd.json_normalize([row.model_dump() for row in getattr(self, field)])
 
-    def _tables(self) -> list[str]:
+    def _table_fields(self) -> list[str]:
         return [
             name
             for name, value in self
@@ -37,7 +39,7 @@ class Record(BaseModel):
         )
         tables = "".join(
             f"<h4>{name}</h4>{self.table(name).to_html(max_rows=50, max_cols=12, index=False)}"
-            for name in self._tables()
+            for name in self._table_fields()
             if getattr(self, name)
         )
         return f"<table>{facts}</table>{tables}"

@@ -13,9 +13,9 @@ from .arrays import Bools, Floats
 
 
 def cheapest_cover(costs: Floats, covers: Bools, most_nodes: int | None = None) -> Bools | None:
-    """The columns to take, so that each row of `covers` is true in one.
+    """Choose the cheapest sets [sets] that cover all items, given `covers` [items, sets].
 
-    None if there are none, or if the search needs more nodes to be sure.
+    The result is None if no cover exists, or if a proof needs more than `most_nodes` nodes.
     """
     with _without_output():
         solution = milp(
@@ -30,12 +30,12 @@ def cheapest_cover(costs: Floats, covers: Bools, most_nodes: int | None = None) 
 
 @contextmanager
 def _without_output() -> Iterator[None]:
-    """The solver prints debugging lines from C, past `sys.stdout` and whatever its options say."""
-    kept = os.dup(1)
+    """Silence file descriptor 1: the solver prints from C, whatever its options say."""
+    real_stdout = os.dup(1)
     try:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
         yield
     finally:
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(real_stdout, 1)
+        os.close(real_stdout)

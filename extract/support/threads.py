@@ -25,7 +25,7 @@ def usable_cores() -> int:
 
 @contextmanager
 def using_cores(free: Callable[[], int]) -> Iterator[None]:
-    """Within it, `in_threads` has so many cores, and not one. The number may change."""
+    """Let `in_threads` use `free()` cores within the block. It asks anew at each call."""
     token = _free_cores.set(free)
     try:
         yield
@@ -34,11 +34,12 @@ def using_cores(free: Callable[[], int]) -> Iterator[None]:
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map`, for NumPy work that calls none of a user's code. The caller's thread makes the items.
+    """Map `work` over the items in threads, in order. It must call none of a user's code.
 
-    It keeps only as many results as there are threads, since each may be large.
+    The caller's thread makes the items. Few results wait at a time, since each may be large.
     """
-    if (threads := _free_cores.get()()) <= 1:
+    count_free_cores = _free_cores.get()
+    if (threads := count_free_cores()) <= 1:
         yield from map(work, items)
         return
     with ThreadPoolExecutor(threads) as pool:
@@ -52,10 +53,10 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 
 def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
-    """NumPy, SciPy and torch each keep threads spinning, and our matrices are small.
+    """Decorate a function so that BLAS has one thread while it runs. Torch keeps its own.
 
-    Left to compete, they make a run on two cores twice as slow. One thread also makes the
-    rounding independent of the number of cores. Torch's own threads are left alone.
+    Our matrices are small, and the spinning threads of NumPy, SciPy and torch make a run on two
+    cores twice as slow. One thread also makes the rounding independent of the number of cores.
     """
 
     @wraps(function)
@@ -71,7 +72,7 @@ def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
 
 @contextmanager
 def torch_threads(count: Callable[[int], int]) -> Iterator[None]:
-    """For a while, give torch `count(now)` threads, and at least one."""
+    """Give torch `count(its present number)` threads within the block, and at least one."""
     import torch
 
     before = torch.get_num_threads()

@@ -14,6 +14,7 @@ from .errors import RoleRulesError, place, suggest
 
 
 def file_of(reference: str) -> Path:
+    """Return the file of a reference `FILE.py:NAME`."""
     return Path(reference.rpartition(":")[0])
 
 
@@ -31,7 +32,8 @@ def load_function(reference: str) -> Callable[..., Any]:
     if module_name not in sys.modules:
         spec = importlib.util.spec_from_file_location(module_name, path)
         assert spec is not None and spec.loader is not None
-        module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[module_name] = module
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))  # So that it can import the files beside it.
         try:
@@ -47,7 +49,7 @@ def load_function(reference: str) -> Callable[..., Any]:
 
 
 def describe_failure(error: BaseException) -> str:
-    """An exception from a user's code, with the line of theirs that it came from."""
+    """Describe an exception from a user's code, with the line of theirs that it came from."""
     package = str(Path(__file__).parent.parent)
     frames = [
         frame

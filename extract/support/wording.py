@@ -19,7 +19,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    """A share that falls short of 100% is never rounded up to it."""
+    """Format a share in per cent, with more digits where it would be rounded up to 100%."""
     if share is None:
         return "–"
     while share < 1 and digits < 6 and round(100 * share, digits) >= 100:
@@ -28,7 +28,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def probability(chance: float) -> str:
-    """In per cent, and with a digit that is not 0, however small it is."""
+    """Format a probability in per cent, with a digit that is not 0, however small it is."""
     digits = -math.floor(math.log10(100 * chance)) if 0 < chance < 0.01 else 0
     return percent(chance, digits) if digits <= 6 else "<0.000001%"
 
@@ -38,6 +38,7 @@ def fit_text(r2: float | None) -> str:
 
 
 def ordinal(number: int, *, from_end: bool = False) -> str:
+    """Name a place, such as "third", "21st", or from the end "second-to-last"."""
     if from_end and number == 1:
         return "last"
     suffix = "th" if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
@@ -50,7 +51,7 @@ def with_article(noun: str) -> str:
 
 
 def visible(text: str) -> str:
-    """The text on one line, with an escape for each character that would not show as itself."""
+    """Put text on one line, with an escape for each character that would not show as itself."""
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
@@ -59,11 +60,12 @@ def quoted(text: str) -> str:
 
 
 def padded(text: str, width: int) -> str:
-    """The text, filled with spaces to so many of a terminal's columns."""
+    """Fill text with spaces to `width` of a terminal's columns."""
     return text + " " * (width - cell_len(text))
 
 
 def listed(items: Iterable[str], last: str = "and") -> str:
+    """Join one or more items as in "a, b and c"."""
     *others, final = items
     return f"{', '.join(others)} {last} {final}" if others else final
 
@@ -73,7 +75,7 @@ def as_sentence(clause: str) -> str:
 
 
 def differences(text: str, other: str) -> list[tuple[str, bool]]:
-    """`text` in stretches of words, each with whether it differs from `other`.
+    """Split `text` into stretches of words, each with whether it differs from `other`.
 
     Where only `other` has words, the stretch is a caret.
     """
@@ -83,12 +85,15 @@ def differences(text: str, other: str) -> list[tuple[str, bool]]:
 
 
 def marked(text: str, other: str) -> str:
-    """With «» round what differs from `other`."""
+    """Put «» round the words of `text` that differ from `other`."""
     return " ".join(f"«{part}»" if differs else part for part, differs in differences(text, other))
 
 
 def runs_of(layers: Sequence[int]) -> str:
-    """Such as: layers 0 to 7 and 9."""
-    runs = [[n for _, n in run] for _, run in groupby(enumerate(layers), lambda p: p[1] - p[0])]
-    parts = [p for run in runs for p in ([f"{run[0]} to {run[-1]}"] if run[2:] else map(str, run))]
-    return f"layer{'s' * (len(layers) > 1)} {listed(parts)}"
+    """Name some layers, with runs of three or more shortened: "layers 0 to 7 and 9"."""
+    parts = []
+    # Within a run of consecutive numbers, a layer less its index is constant.
+    for _, pairs in groupby(enumerate(layers), lambda pair: pair[1] - pair[0]):
+        run = [str(layer) for _, layer in pairs]
+        parts += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
+    return f"{'layers' if len(layers) > 1 else 'layer'} {listed(parts)}"

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -24,10 +24,10 @@ T = TypeVar("T")
 
 
 class InProcess(Executor):
-    """Does the work at once."""
+    """An executor that does the work at once, in the caller's process."""
 
     def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future = Future[T]()
+        future: Future[T] = Future()
         future.set_result(work(*args, **kwargs))
         return future
 
@@ -39,13 +39,15 @@ class Workers(ProcessPoolExecutor):
     """
 
     def __init__(self, count: int, modules: Sequence[str] = ()) -> None:
-        """They all start now and import `modules`, so that they are ready when the work comes."""
-        self.count, self._unfinished = count, set[Future[Any]]()
+        """Start all processes now and import `modules`, so that they are ready for the work."""
+        self.count = count
+        self._unfinished: set[Future[Any]] = set()
         context = multiprocessing.get_context("spawn")
-        self._heard, self._stop = context.Pipe(duplex=False)
-        # The pool starts a process for work that finds none idle. Behind the gate, none is.
+        self._stop_reader, self._stop_writer = context.Pipe(duplex=False)
+        # The pool adds a process only if none is idle, so all wait at a gate until all exist.
+        # Making that lock starts a process too: the resource tracker.
         with _running_no_user_code(), (gate := context.Lock()):
-            super().__init__(count, context, _start, (self._heard, gate))
+            super().__init__(count, context, _prepare_worker, (self._stop_reader, gate))
             for _ in range(count):
                 self.submit(_import_all, modules)
 
@@ -61,7 +63,7 @@ class Workers(ProcessPoolExecutor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """End the processes now, whatever they are doing. The pool would wait for their work."""
-        self._stop.send_bytes(b"")
+        self._stop_writer.send_bytes(b"")
         super().shutdown(wait, cancel_futures=cancel_futures)
 
 
@@ -75,7 +77,10 @@ def sharing_cores(cores: int, most: int, modules: Sequence[str]) -> Iterator[Wor
     except (OSError, NotImplementedError) as error:  # Some containers have no semaphores.
         log.warning("another process cannot be started (%s), so this one does the work", error)
     try:
-        with workers or InProcess(), using_cores(lambda: cores - (workers.busy if workers else 0)):
+        with (
+            workers or nullcontext(),
+            using_cores(lambda: cores - (workers.busy if workers else 0)),
+        ):
             yield workers
     except BrokenExecutor:
         raise RoleRulesError(
@@ -86,20 +91,23 @@ def sharing_cores(cores: int, most: int, modules: Sequence[str]) -> Iterator[Wor
 
 @contextmanager
 def _running_no_user_code() -> Iterator[None]:
-    """Left alone, a new process runs the caller's script again, which few scripts guard against,
-    and takes a `signal.py` in the working folder for Python's own."""
-    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    is_set = "PYTHONSAFEPATH" in os.environ
+    """Hide the caller's script and working folder from processes that start within the block.
+
+    They would run the script again, and take a `signal.py` in that folder for Python's own.
+    """
+    script = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    was_set = "PYTHONSAFEPATH" in os.environ
     os.environ.setdefault("PYTHONSAFEPATH", "1")
     try:
         yield
     finally:
         sys.modules["__main__"] = script
-        if not is_set:
+        if not was_set:
             del os.environ["PYTHONSAFEPATH"]
 
 
-def _start(stop: Connection, gate: AbstractContextManager[bool]) -> None:
+def _prepare_worker(stop: Connection, gate: AbstractContextManager[bool]) -> None:
     def end_when_told() -> None:
         try:
             stop.poll(None)  # It also returns if the caller dies.
