@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,14 +13,18 @@ from ..features.catalogue import feature_named
 from ..features.parsed import Parsed
 from .formula import Factor
 from .labels import ANY, TIMES
+from .portraits import example_word
 from .rule_list import RuleList
 
-_MOST_COLUMNS = 6
+_MOST_COLUMNS = 6  # A larger chart leaves out fewer roles, but no longer fits a page.
 _MOST_ROWS = 16
-_LEAST_WORDS = 3  # A shorter example shows too little, unless there is no other.
+
+_Labels = tuple[str, ...]  # Of a row or a column: one label for each of its factors.
 
 
 class ChartCell(BaseModel):
+    """One role, with an input that shows it."""
+
     role: str
     share: float  # Of the words in the training sample.
     words: list[str]
@@ -29,7 +33,7 @@ class ChartCell(BaseModel):
 
 
 class RoleChart(BaseModel):
-    """The columns are one factor's labels, and the rows those of the others, by their numbers."""
+    """A grid of roles. Factors count from 1, and `column_factor` is 0 if there is only one."""
 
     column_factor: int
     row_factors: list[int]
@@ -40,70 +44,75 @@ class RoleChart(BaseModel):
 
 
 def role_chart(rules: RuleList, parsed: Parsed) -> RoleChart | None:
-    """Of too many rows or columns, the commonest are shown."""
-    if (formula := rules.formula) is None:
+    """Chart the roles of the rules' formula, if any, in the commonest rows and columns."""
+    if rules.formula is None:
         return None
+    factors = rules.formula.factors
     roles = rules.assign(parsed)
     uses = np.bincount(roles.codes, minlength=len(roles.roles))
     exceptions = {rule.role for rule in rules.conditional}
-    labels = {
+    labels_of = {
         code: role.split(TIMES)
         for code, role in enumerate(roles.roles)
         if uses[code] and role not in exceptions
     }
-    sizes = [len({own[n] for own in labels.values()}) for n in range(len(formula.factors))]
-    across = min(range(len(sizes)), key=lambda n: (sizes[n] > _MOST_COLUMNS, -n))
-    others = [n for n in range(len(sizes)) if n != across]
-    if not others:
-        across, others = -1, [0]
-    places: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = {
-        (tuple(own[n] for n in others), (own[across],) if across >= 0 else ()): code
-        for code, own in labels.items()
-    }
-
-    def shown(side: int, factors: Sequence[int], most: int) -> list[tuple[str, ...]]:
-        totals: Counter[tuple[str, ...]] = Counter()
-        for place, code in places.items():
-            totals[place[side]] += int(uses[code])
-        orders = [_in_order(formula.factors[n], parsed) for n in factors]
-        kept = (key for key, _ in totals.most_common(most))
-        return sorted(kept, key=lambda key: [o.index(k) for o, k in zip(orders, key, strict=False)])
-
-    rows, columns = shown(0, others, _MOST_ROWS), shown(1, [across], _MOST_COLUMNS)
-    cells = [
-        [
-            None if (code := places.get((r, c))) is None else _cell(code, roles, parsed)
-            for c in columns
-        ]
-        for r in rows
-    ]
+    across = _column_factors(labels_of.values(), len(factors))
+    down = [n for n in range(len(factors)) if n not in across]
+    code_at: dict[tuple[_Labels, _Labels], int] = {}
+    for code, labels in labels_of.items():
+        code_at[tuple(labels[n] for n in down), tuple(labels[n] for n in across)] = code
+    row_uses: Counter[_Labels] = Counter()
+    column_uses: Counter[_Labels] = Counter()
+    for (row, column), code in code_at.items():
+        row_uses[row] += int(uses[code])
+        column_uses[column] += int(uses[code])
+    rows = _commonest(row_uses, _MOST_ROWS, [factors[n] for n in down], parsed)
+    columns = _commonest(column_uses, _MOST_COLUMNS, [factors[n] for n in across], parsed)
+    cells = [[_cell(code_at.get((r, c)), roles, parsed) for c in columns] for r in rows]
     return RoleChart(
-        column_factor=across + 1,
-        row_factors=[n + 1 for n in others],
-        columns=[*map(TIMES.join, columns)],
-        rows=[*map(TIMES.join, rows)],
+        column_factor=across[0] + 1 if across else 0,
+        row_factors=[n + 1 for n in down],
+        columns=[TIMES.join(column) for column in columns],
+        rows=[TIMES.join(row) for row in rows],
         cells=cells,
-        roles_left_out=roles.roles_used - sum(cell is not None for row in cells for cell in row),
+        roles_left_out=roles.roles_used - sum(len(row) - row.count(None) for row in cells),
     )
 
 
-def _in_order(factor: Factor, parsed: Parsed) -> list[str]:
-    values = sorted(parsed.column(factor.feature).values, key=lambda value: value is None)
+def _column_factors(role_labels: Collection[list[str]], count: int) -> list[int]:
+    """Choose the last factor whose labels fit across, or else the last. A lone one goes down."""
+    if count == 1:
+        return []
+    narrow = [n for n in range(count) if len({row[n] for row in role_labels}) <= _MOST_COLUMNS]
+    return [max(narrow, default=count - 1)]
+
+
+def _commonest(
+    uses: Counter[_Labels], most: int, factors: Sequence[Factor], parsed: Parsed
+) -> list[_Labels]:
+    """Keep the most used rows or columns, in the order of their factors' labels."""
+    orders = [_label_order(factor, parsed) for factor in factors]
+    kept = [labels for labels, _ in uses.most_common(most)]
+    return sorted(kept, key=lambda labels: [orders[n].index(x) for n, x in enumerate(labels)])
+
+
+def _label_order(factor: Factor, parsed: Parsed) -> list[str]:
     named = [] if feature_named(factor.feature).kind == "number" else list(dict(factor.groups))
-    return [*named, *map(factor.label, values), ANY]
+    return [*named, *factor.value_labels(parsed), ANY]
 
 
-def _cell(code: int, roles: Assignment, parsed: Parsed) -> ChartCell:
+def _cell(code: int | None, roles: Assignment, parsed: Parsed) -> ChartCell | None:
+    if code is None:
+        return None
     words = np.flatnonzero(roles.codes == code)
-    lengths = parsed.lengths[parsed.input_of[words]]
-    word = int(words[np.where(lengths < _LEAST_WORDS, 1000, lengths).argmin()])
+    word = example_word(parsed, words)
     state = int(np.searchsorted(roles.offsets, word, "right")) - 1
-    inputs = parsed.inputs[parsed.input_of[word]]
+    input_words = parsed.inputs[parsed.input_of[word]]
     host = int(parsed.hosts[state])
     return ChartCell(
         role=roles.roles[code],
         share=len(words) / len(roles.codes),
-        words=list(inputs),
+        words=list(input_words),
         marked=[at for at, role in enumerate(roles[state]) if role == roles.roles[code]],
-        host=host if 0 <= host < len(inputs) else None,
+        host=host if 0 <= host < len(input_words) else None,
     )

@@ -10,10 +10,12 @@ from ...data.corpus import Assignment
 from ...support.records import Record
 from ..features.parsed import Parsed
 
-_EXAMPLES = 5
+_EXAMPLES = 5  # Inputs on which the schemes disagree, the shortest first.
 
 
 class Part(BaseModel):
+    """The words of a divided role that the other scheme gives one role."""
+
     role: str
     words: int
     example: str  # An input, with one such word in brackets.
@@ -27,13 +29,15 @@ class Division(BaseModel):
 
 
 class Disagreement(BaseModel):
+    """An input, with the roles that each scheme gives its words."""
+
     input: str
     first: list[str]
     second: list[str]
 
 
 class Difference(Record):
-    """Agreement is under `renaming`, the one-to-one map of roles that makes most words agree."""
+    """How two schemes differ, under the one-to-one `renaming` that makes most words agree."""
 
     inputs: int
     word_agreement: float
@@ -67,25 +71,23 @@ def compare(parsed: Parsed, first: Assignment, second: Assignment) -> Difference
 
 
 def _divisions(parsed: Parsed, whole: Assignment, parts: Assignment) -> list[Division]:
+    """List the roles of `whole` that `parts` divides, those that lose most words first."""
     by_length = np.argsort(parsed.lengths[parsed.input_of], kind="stable")
     divisions = []
     for code, role in enumerate(whole.roles):
         words = by_length[whole.codes[by_length] == code]
         others, firsts, sizes = np.unique(parts.codes[words], return_index=True, return_counts=True)
-        found = [
-            Part(
-                role=parts.roles[others[n]],
-                words=sizes[n],
-                example=_marked(parsed, words[firsts[n]]),
-            )
-            for n in np.argsort(-sizes, kind="stable")
-        ]
-        if len(found) > 1:
-            divisions.append(Division(role=role, parts=found))
+        pieces = []
+        for n in np.argsort(-sizes, kind="stable"):
+            example = _in_brackets(parsed, words[firsts[n]])
+            pieces.append(Part(role=parts.roles[others[n]], words=sizes[n], example=example))
+        if len(pieces) > 1:
+            divisions.append(Division(role=role, parts=pieces))
     return sorted(divisions, key=lambda division: -sum(part.words for part in division.parts[1:]))
 
 
-def _marked(parsed: Parsed, word: int) -> str:
+def _in_brackets(parsed: Parsed, word: int) -> str:
+    """Return a word's input, with that word in brackets."""
     row = parsed.input_of[word]
     position = word - parsed.offsets[row]
     return " ".join(f"[{w}]" if n == position else w for n, w in enumerate(parsed.inputs[row]))

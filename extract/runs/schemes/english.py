@@ -15,7 +15,7 @@ from .text import format_value
 
 
 def say(test: Test) -> str:
-    """One test as a statement about a word, which is called "it"."""
+    """Say one test as a statement about a word, which is called "it"."""
     if None in test.values and len(test.values) > 1:
         rest = tuple(value for value in test.values if value is not None)
         parts = [say(Test(test.feature, test.operator, values)) for values in (rest, (None,))]
@@ -29,31 +29,32 @@ def say_condition(tests: Sequence[Test]) -> str:
 
 
 def ends_of_run(values: Sequence[Value]) -> tuple[int, int] | None:
-    """The least and the greatest, if the values are three or more numbers in a row."""
+    """Return the least and the greatest value, if they are three or more numbers in a row."""
     numbers = sorted(value for value in values if isinstance(value, int))
     is_run = len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
     return (numbers[0], numbers[-1]) if is_run else None
 
 
 def say_values(feature: str, values: tuple[Value, ...]) -> str:
-    """That the feature has one of these values. A run of numbers is said by its ends."""
+    """Say that the feature has one of these values. A run of numbers is said by its ends."""
     if ends := ends_of_run(values):
         return f"{feature_named(feature).about} is from {ends[0]} to {ends[1]}"
     return say(Test(feature, "=", values))
 
 
 def say_topic(factor: Factor) -> str:
-    """What a factor is, such as: the length of its clause."""
+    """Say what a factor is, such as "the length of its clause"."""
     only = f" (for {listed(factor.classes)} words only)" if factor.classes else ""
     return feature_named(factor.feature).about + only
 
 
 def say_formula(formula: Formula) -> str:
-    """How the factors, by their numbers, make a role."""
+    """Say how the factors, by their numbers, make a role."""
+    text = f"The role joins the word's value of each factor with {TIMES}."
     if len(formula.terms) == 1:
-        return f"The role joins the word's value of each factor with {TIMES}."
+        return text
     products = " + ".join("×".join(str(n + 1) for n in term) for term in formula.terms)
     return (
-        f"The role joins the word's value of each factor with {TIMES}. Its vector is a sum, with "
-        f"one vector for each of these products of factors: {products}."
+        f"{text} Its vector is a sum, with one vector for each of these products of factors: "
+        f"{products}."
     )

@@ -35,32 +35,38 @@ class Factor:
 
     @property
     def heading(self) -> str:
-        """Its first line in a rules file."""
-        return f"factor {self.feature}" + f" for {', '.join(self.classes)}" * bool(self.classes)
+        """The factor's first line in a rules file."""
+        only = f" for {', '.join(self.classes)}" if self.classes else ""
+        return f"factor {self.feature}{only}"
 
     def label(self, value: Value) -> str:
         return self.names.get(value) or plain_label(value)
 
+    def value_labels(self, parsed: Parsed) -> list[str]:
+        """Label each value that the feature has in these inputs, in order, with None last."""
+        values = sorted(parsed.column(self.feature).values, key=lambda value: value is None)
+        return [self.label(value) for value in values]
+
     def values_of(self, label: str, parsed: Parsed) -> tuple[Value, ...]:
-        """Those that it lists under this label, and any others with it among these inputs."""
+        """Return the values with this label, whether a group lists them or the inputs have them."""
         values = dict.fromkeys([*self.names, *parsed.column(self.feature).values])
         return tuple(value for value in values if self.label(value) == label)
 
     def column(self, parsed: Parsed) -> Column:
-        """Each word's label."""
-        values = parsed.column(self.feature)
-        labels, codes = [*map(self.label, values.values), ANY], values.codes
+        """Return each word's label, which is ANY where the factor does not apply."""
+        feature = parsed.column(self.feature)
+        labels = [self.label(value) for value in feature.values]
         if not self.classes:  # Every value occurs, so only the labels need to be put in order.
-            ordered = Column.of(labels, np.arange(len(values.values)))
-            return Column(ordered.values, ordered.codes.take(codes))
+            ordered = Column.of(labels, np.arange(len(labels)))
+            return Column(ordered.values, ordered.codes.take(feature.codes))
         classes = parsed.column("class")
         applies = np.array([name in self.classes for name in classes.values])[classes.codes]
-        return Column.of(labels, np.where(applies, codes, len(labels) - 1))
+        return Column.of([*labels, ANY], np.where(applies, feature.codes, len(labels)))
 
 
 @dataclass(frozen=True)
 class Formula(RoleScheme):
-    """With no factors it is a bag of words."""
+    """A scheme whose roles join a word's labels for all factors. With none, a bag of words."""
 
     factors: tuple[Factor, ...] = ()
     terms: Terms = ((),)
@@ -70,7 +76,7 @@ class Formula(RoleScheme):
         return [factor.feature for factor in self.factors]
 
     def expression(self, times: str = " * ") -> str:
-        """Such as: position * length."""
+        """Spell the formula, such as "position * length"."""
         return " + ".join(times.join(self.features[n] for n in term) for term in self.terms)
 
     def size(self, parsed: Parsed) -> int:
@@ -86,13 +92,14 @@ class Formula(RoleScheme):
         return product(parsed, [factor.column(parsed) for factor in self.factors], self.terms)
 
     def times(self, feature: str, terms: Iterable[int] | None = None) -> Formula:
-        """With one more factor, in some of its products or in all."""
-        chosen, new = set(range(len(self.terms)) if terms is None else terms), len(self.factors)
+        """Multiply the products numbered in `terms`, or else all, by a new factor."""
+        chosen = set(range(len(self.terms)) if terms is None else terms)
+        new = len(self.factors)
         longer = tuple((*term, new) if n in chosen else term for n, term in enumerate(self.terms))
         return Formula((*self.factors, Factor(feature)), longer)
 
     def plus(self, feature: str, others: tuple[int, ...]) -> Formula:
-        """With one more product: of a new factor and some of the others."""
+        """Add the product of a new factor and those numbered in `others`."""
         terms = _reduced((*self.terms, (*others, len(self.factors))))
         return Formula((*self.factors, Factor(feature)), terms)
 
@@ -100,20 +107,21 @@ class Formula(RoleScheme):
         return replace(self, factors=(*self.factors[:number], factor, *self.factors[number + 1 :]))
 
     def without(self, number: int) -> Formula:
-        terms = [tuple(n - (n > number) for n in term if n != number) for term in self.terms]
+        """Drop one factor, and renumber the later ones."""
+        terms = [tuple(n - 1 if n > number else n for n in t if n != number) for t in self.terms]
         return Formula((*self.factors[:number], *self.factors[number + 1 :]), _reduced(terms))
 
 
 def _reduced(terms: Sequence[tuple[int, ...]]) -> Terms:
-    """A product adds nothing to another that has all of its factors."""
+    """Drop each product whose factors are all in another, since it adds nothing."""
     distinct = dict.fromkeys(terms)
     return tuple(term for term in distinct if not any(set(term) < set(t) for t in distinct))
 
 
 def product(parsed: Parsed, columns: Sequence[Column], terms: Terms) -> Assignment:
-    """The roles that are named by a word's label in each column."""
+    """Give each word the role that joins its labels in all the columns."""
     codes = np.zeros(parsed.word_count, dtype=np.int64)
-    rows: list[tuple[str, ...]] = [()]
+    rows: list[tuple[str, ...]] = [()]  # For each code, its labels in the columns so far.
     for column in columns:
         size = len(column.values)
         used, codes = renumber(codes * size + column.codes, len(rows) * size)  # type: ignore[assignment]

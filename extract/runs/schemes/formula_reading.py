@@ -16,7 +16,7 @@ GROUP = r'(?!role\s)(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'
 
 
 class FormulaReader:
-    """Give it the lines in order. A feature with no `factor` line keeps all its values apart."""
+    """A reader that is given a formula's lines in order, and gathers its factors."""
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -24,23 +24,28 @@ class FormulaReader:
         self._lines: dict[str, RulesLine] = {}
 
     def factor(self, line: RulesLine) -> None:
+        """Read the rest of a line `factor FEATURE [for CLASS, …]`."""
         feature = read_feature(line, self.task)
         classes: list[str] = []
         if feature in self.factors:
             line.fail("this factor is described twice.", back=True)
-        while line.take(",") if classes else line.keyword("for"):
+        has_more = line.keyword("for")
+        while has_more:
             classes.append(line.need(r"[^\s,#]+", "a word class"))
             if fault := self.task.grammar.fault_in_class(classes[-1]):
                 line.fail(fault, back=True)
+            has_more = line.take(",")
         line.finish("',' or the end of the line" if classes else "'for' or the end of the line")
-        self.factors[feature], self._lines[feature] = Factor(feature, (), tuple(classes)), line
+        self.factors[feature] = Factor(feature, (), tuple(classes))
+        self._lines[feature] = line
 
     def group(self, line: RulesLine) -> None:
-        if found := re.match(r"\s*(factor|formula|when)\s*:", line.text):
-            line.advice = f" If you mean the keyword {found[1]!r}, leave out the ':'."
+        """Read a line `NAME: VALUE, …`, and add the group to the latest factor."""
+        if keyword := re.match(r"\s*(factor|formula|when)\s*:", line.text):
+            line.advice = f" If you mean the keyword {keyword[1]!r}, leave out the ':'."
         if not self.factors:
             line.fail("a group of values belongs below a line such as 'factor position'.")
-        factor = self.factors[next(reversed(self.factors))]
+        factor = list(self.factors.values())[-1]
         name = line.text_or(r'[^\s"#{}:]+', "the group's name")
         if name.split() != [name] or TIMES in name or name == ANY:
             line.fail(
@@ -58,11 +63,12 @@ class FormulaReader:
         self.factors[factor.feature] = replace(factor, groups=tuple(groups.items()))
 
     def formula(self, line: RulesLine) -> Formula:
-        """Described factors keep the order of their descriptions, and the others follow."""
+        """Read the rest of a `formula` line. Factors with lines of their own are numbered first."""
         products: list[list[str]] = []
         sign = "+"
         while sign:
-            products += [[]] * (sign == "+")
+            if sign == "+":
+                products.append([])
             products[-1].append(read_feature(line, self.task))
             sign = line.take(r"[*×+]") or ""
         line.finish("'*', '+' or the end of the line")

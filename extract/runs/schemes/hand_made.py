@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,14 +16,15 @@ from .scheme import FunctionScheme, RoleScheme
 
 TOP_LEVEL_SLOT = "Top-level slot"
 BOTH_POSITIONS = "LTR × host's LTR"
-BAG, WICKEL = "BOW", "Wickel"
+BAG = "BOW"
+WICKEL = "Wickel"
 _FROM_FEATURES = {"@path": "Tree", "@relation": "Relation", "@phrase": "Phrase"}
 
 
 def hand_made(
     flat: bool, content_classes: Collection[str], features: Collection[str] = ()
 ) -> dict[str, RoleScheme]:
-    """The baselines. Without a grammar, a tree can come from further `features`."""
+    """Return the baselines by name. A `flat` task has a tree only if its `features` give one."""
     schemes: dict[str, RoleScheme] = {
         "LTR": _by_position(lambda index, length: f"{index}"),
         "RTL": _by_position(lambda index, length: f"{length - 1 - index}"),
@@ -34,20 +36,15 @@ def hand_made(
         if feature in features:
             schemes[name] = _by_feature(feature)
     if not flat:
-        schemes["Tree"] = FunctionScheme(
-            lambda parsed: parsed.by_shape(lambda s: left_right_paths(s.root))
-        )
-        schemes[TOP_LEVEL_SLOT] = FunctionScheme(
-            lambda p: _labelled_paths(p, content_classes, top_only=True)
-        )
-        schemes["Labelled path"] = FunctionScheme(
-            lambda p: _labelled_paths(p, content_classes, top_only=False)
-        )
+        paths = partial(_labelled_paths, content_classes=content_classes)
+        schemes["Tree"] = _by_shape(lambda shape: left_right_paths(shape.root))
+        schemes[TOP_LEVEL_SLOT] = FunctionScheme(partial(paths, top_only=True))
+        schemes["Labelled path"] = FunctionScheme(partial(paths, top_only=False))
     return schemes
 
 
 def for_hosts() -> dict[str, RoleScheme]:
-    """The baselines where each word has a state. None looks at a word after the host."""
+    """Return the baselines where each word has a state. None looks past the host."""
     return {
         "LTR": _by_feature("position"),
         "Distance": _by_feature("distance"),
@@ -57,9 +54,9 @@ def for_hosts() -> dict[str, RoleScheme]:
 
 
 def _both_positions(parsed: Parsed) -> Assignment:
-    own, host = parsed.column("position"), parsed.column("host(position)")
-    labels = [f"({a},{b})" for a in own.values for b in host.values]
-    codes = own.codes.astype(np.int64) * len(host.values) + host.codes
+    word, host = parsed.column("position"), parsed.column("host(position)")
+    labels = [f"({a},{b})" for a in word.values for b in host.values]
+    codes = word.codes.astype(np.int64) * len(host.values) + host.codes
     return parsed.as_roles(Column.of(labels, codes))
 
 
@@ -70,14 +67,17 @@ def _by_feature(name: str) -> RoleScheme:
 BY_LENGTH = _by_feature("length")  # Blind to order, but it can average words instead of summing.
 
 
-def _by_position(role: Callable[[int, int], str]) -> RoleScheme:
-    def roles_of(shape: Shape) -> list[str]:
-        return [role(index, shape.root.end) for index in range(shape.root.end)]
-
+def _by_shape(roles_of: Callable[[Shape], Sequence[str]]) -> RoleScheme:
     return FunctionScheme(lambda parsed: parsed.by_shape(roles_of))
 
 
+def _by_position(role: Callable[[int, int], str]) -> RoleScheme:
+    """Make a scheme from a function of a word's index and its input's length."""
+    return _by_shape(lambda shape: [role(index, shape.root.end) for index in range(shape.root.end)])
+
+
 def _wickel(parsed: Parsed) -> Assignment:
+    """Give each word its two neighbours as its role, with # past an end of the input."""
     before, after = parsed.column("previous_word"), parsed.column("next_word")
     codes = joint_codes(before.codes, after.codes)
     roles = tuple(
@@ -90,7 +90,7 @@ def _wickel(parsed: Parsed) -> Assignment:
 def _labelled_paths(
     parsed: Parsed, content_classes: Collection[str], *, top_only: bool
 ) -> Assignment:
-    """Each step spells out a node, with its function words, and marks the child that it takes."""
+    """Give each word its path from the root as its role, or with `top_only` its top step."""
     phrases = set(parsed.grammar.phrase_labels)
     known: dict[tuple[int, tuple[str, ...]], list[str]] = {}
     keys = list(zip(parsed.shape_of.tolist(), parsed.patterns(content_classes), strict=True))
@@ -104,6 +104,8 @@ def _labelled_paths(
 def _spell_paths(
     root: Node, pattern: Sequence[str], phrases: Collection[str], top_only: bool
 ) -> list[str]:
+    """Spell each word's path. A step is a node's children, with _ for the one that is taken."""
+
     def name(child: Node | int) -> str:
         if isinstance(child, Node) and child.label in phrases:
             return child.label

@@ -12,7 +12,7 @@ ANY = "*"  # In place of a factor that does not apply.
 
 
 def plain_label(value: Value) -> str:
-    """The name of a value that the formula does not list."""
+    """Name a value that is in no group. It is quoted if it could be taken for something else."""
     if value is None:
         return "none"
     text = "-".join(str(value).split())
@@ -20,7 +20,7 @@ def plain_label(value: Value) -> str:
 
 
 def summand_labels(labels: Sequence[str], terms: Sequence[Collection[int]]) -> tuple[str, ...]:
-    """The role in each product of a sum, given the word's label for each factor."""
+    """Name the role in each product of a sum, given the word's label for each factor."""
     return tuple(
         TIMES.join(label if n in term else ANY for n, label in enumerate(labels)) for term in terms
     )

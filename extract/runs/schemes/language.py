@@ -17,7 +17,7 @@ from ..features.parsed import Parsed
 
 @dataclass(frozen=True)
 class Test:
-    """Compares one feature. With several values, `=` means "is one of" and `!=` "is none of"."""
+    """A comparison of one feature. With several values, `=` is "one of" and `!=` "none of"."""
 
     __test__ = False  # Not for pytest to collect.
 
@@ -38,27 +38,27 @@ class Test:
         return value <= bound if self.operator == "<=" else value >= bound
 
     def holds(self, parsed: Parsed) -> Bools:
-        """For each word, whether it passes."""
+        """Return for each word [words] whether it passes."""
         column = parsed.column(self.feature)
         return np.take([self.passes(value) for value in column.values], column.codes)
 
     def is_on_content(self, task: Task, content_classes: Collection[str]) -> bool:
-        """Whether the test tells the words of a content class apart."""
+        """Say whether the test tells the words of a content class apart."""
         feature = feature_named(self.feature)
-        words = self.values if feature.kind == "word" else (feature.counted_word,)
+        named_words = self.values if feature.kind == "word" else (feature.counted_word,)
         if feature.kind == "slot":
-            parts = (part for value in self.values for part in str(value).split())
-            words = tuple(part for part in parts if part in task.grammar.vocabulary)
-        return feature.is_content or any(
-            isinstance(w, str) and task.grammar.class_of(w) in content_classes for w in words
-        )
+            parts = " ".join(map(str, self.values)).split()
+            named_words = tuple(part for part in parts if part in task.grammar.vocabulary)
+        classes = (task.grammar.class_of(word) for word in named_words if isinstance(word, str))
+        return feature.is_content or any(name in content_classes for name in classes)
 
 
 @dataclass(frozen=True)
 class Rule:
-    """With `from_feature`, `role` names a feature, and the role is that feature's value.
+    """A role for the words that pass all the tests.
 
-    If `headed`, the first test is an outline's heading.
+    With `from_feature`, `role` names a feature, and the role is that feature's value. If `headed`,
+    the first test is the `when` line that the rule stands under in an outline.
     """
 
     role: str

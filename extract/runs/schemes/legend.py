@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
-from ...support.arrays import joint_codes, spans
+from ...support.arrays import Ints, joint_codes, spans
 from ...support.wording import as_sentence, listed, ordinal, percent, quoted, with_article
 from ...tasks.task import Task
 from ..features.catalogue import feature_named
@@ -24,13 +24,13 @@ from .naming import turns
 from .rule_list import RuleList
 
 _SPELLED_OUT = 6  # Of a factor with more values, those that are their own name share a line.
-_GLOSSED = 3
-_NAMED_ROLES = 64
-_EXAMPLE_WORDS = 8
+_GLOSSED = 3  # The words of a class are listed in a finding only if they are this few.
+_NAMED_ROLES = 64  # A list of more roles would not be read.
+_EXAMPLE_WORDS = 8  # A longer example shows more roles, and is harder to take in.
 
 
 class FactorLegend(BaseModel):
-    """`meanings` has a line for each label, or for several that need no more."""
+    """What one factor is, and the meaning of each label. Plain labels may share an entry."""
 
     feature: str
     topic: str
@@ -43,36 +43,38 @@ class FactorLegend(BaseModel):
 
 
 def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
-    entries, told = [], set()
+    """Explain each factor. A name from the grammar is explained only where it first occurs."""
+    entries = []
+    explained: set[str] = set()
     for factor in formula.factors:
-        meanings = _meanings(factor, parsed, task)
-        own = [n for n in meanings if n not in (ANY, "none", *dict(factor.groups))]
-        if len(own) > 1 and (
-            len(own) > _SPELLED_OUT or feature_named(factor.feature).kind == "number"
-        ):
-            shown = own if len(own) <= _SPELLED_OUT else [*own[:3], "…", own[-1]]
-            others = {name: text for name, text in meanings.items() if name not in own}
-            meanings = {", ".join(shown): "that value", **others}
-        terms = [
-            text
-            for text in terms_in(factor.heading.removeprefix("factor"), parsed)
-            if text not in told
-        ]
-        told.update(terms)
-        entries.append(
-            FactorLegend(
-                feature=factor.feature, topic=say_topic(factor), terms=terms, meanings=meanings
-            )
-        )
+        meanings = _with_plain_labels_merged(_meanings(factor, parsed, task), factor)
+        all_terms = terms_in(factor.heading.removeprefix("factor"), parsed)
+        terms = [term for term in all_terms if term not in explained]
+        explained.update(terms)
+        topic = say_topic(factor)
+        entry = FactorLegend(feature=factor.feature, topic=topic, terms=terms, meanings=meanings)
+        entries.append(entry)
     return entries
 
 
+def _with_plain_labels_merged(meanings: dict[str, str], factor: Factor) -> dict[str, str]:
+    """Give one entry to the labels that are just their values, if they are many or numbers."""
+    plain = [label for label in meanings if label not in (ANY, "none", *dict(factor.groups))]
+    is_number = feature_named(factor.feature).kind == "number"
+    if len(plain) <= (1 if is_number else _SPELLED_OUT):
+        return meanings
+    shown = plain if len(plain) <= _SPELLED_OUT else [*plain[:3], "…", plain[-1]]
+    others = {label: text for label, text in meanings.items() if label not in plain}
+    return {", ".join(shown): "that value", **others}
+
+
 def formula_names(rules: RuleList, parsed: Parsed) -> dict[str, str]:
-    """What each role means. With too many roles to list, only the exceptions are."""
+    """Say what each role means. If the formula has too many, only the exceptions are named."""
     names = {
         rule.role: say_condition(rule.tests).replace("If ", "", 1) for rule in rules.conditional
     }
-    if rules.formula and len(roles := rules.formula.assign(parsed).roles) <= _NAMED_ROLES:
+    roles = rules.formula.assign(parsed).roles if rules.formula else ()
+    if rules.formula and len(roles) <= _NAMED_ROLES:
         meanings = [_meanings(factor, parsed, rules.task) for factor in rules.formula.factors]
         for role in roles:
             labels = zip(meanings, role.split(TIMES), strict=True)
@@ -81,21 +83,21 @@ def formula_names(rules: RuleList, parsed: Parsed) -> dict[str, str]:
 
 
 def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
-    """What a word is bound to. Slots that are named by their turns read as "whether …"."""
+    """Complete "a word is bound to …". Slots named by their turns read as "whether …"."""
     labels = [str(label) for label in factor.column(parsed).values if label not in ("none", ANY)]
     in_turn = [n for n, (turn, _) in turns(factor, parsed).items() if n == ordinal(turn)]
     rest = set(labels) - set(in_turn)
     if len(in_turn) < 2 or not rest <= {"alone"} or factor.classes:
-        return say_topic(factor) + _of_class(factor, parsed)
+        return say_topic(factor) + _class_words(factor, parsed)
     when = listed([name for name, _ in factor.groups if name in in_turn], "or")
-    alone = " (or stands alone)" * bool(rest)
-    own = of_any_word(factor.feature)
-    whose = "its" if own == factor.feature else "the host's"
-    return f"whether {whose} {constituent_of(own)} {task.background.output_verb} {when}{alone}"
+    alone = " (or stands alone)" if rest else ""
+    feature = of_any_word(factor.feature)
+    whose = "its" if feature == factor.feature else "the host's"
+    return f"whether {whose} {constituent_of(feature)} {task.background.output_verb} {when}{alone}"
 
 
-def _of_class(factor: Factor, parsed: Parsed) -> str:
-    """If the factor is a word of a small class, those words: they say more than its name."""
+def _class_words(factor: Factor, parsed: Parsed) -> str:
+    """List in brackets the words that a factor can be, if they are of one small class."""
     words = [quoted(v) for v in parsed.column(factor.feature).values if isinstance(v, str)]
     is_class = parsed.grammar.is_class(re.findall(r"\w+", factor.feature)[-1])
     is_word = is_class and feature_named(factor.feature).kind == "word"
@@ -103,42 +105,43 @@ def _of_class(factor: Factor, parsed: Parsed) -> str:
 
 
 def example_row(roles: Assignment, parsed: Parsed) -> int:
-    """A short input that shows many roles, and few that say "none"."""
+    """Choose a short input that shows many roles, and few that say "none"."""
     if parsed.plain is not parsed:  # Its last word's state is the one that is shown.
-        last = parsed.word_at(np.arange(len(parsed)), parsed.lengths - 1) + 1
-        words = spans(last - parsed.lengths, parsed.lengths)
+        ends = parsed.word_at(np.arange(len(parsed)), parsed.lengths - 1) + 1
+        words = spans(ends - parsed.lengths, parsed.lengths)
         parsed = parsed.plain
         roles = Assignment(roles.roles, roles.codes[words], parsed.offsets)
-    tells = np.array(
-        [1 - role.split(TIMES).count("none") / (2 + role.count(TIMES)) for role in roles.roles]
-    )
-    firsts = np.unique(joint_codes(parsed.input_of, roles.codes), return_index=True)[1]
-    shown = np.bincount(parsed.input_of[firsts], tells[roles.codes[firsts]])
-    distinct = np.bincount(
-        parsed.input_of[
-            np.unique(joint_codes(parsed.input_of, parsed.words.codes), return_index=True)[1]
-        ]
-    )
-    too_long = np.maximum(0, parsed.lengths - _EXAMPLE_WORDS) + (parsed.lengths < 4)
-    return int((np.minimum(shown, 5) - 0.1 * parsed.lengths + 0.05 * distinct - too_long).argmax())
+    role_labels = [role.split(TIMES) for role in roles.roles]
+    worth = np.array([1 - labels.count("none") / (1 + len(labels)) for labels in role_labels])
+    firsts = _first_in_input(parsed, roles.codes)
+    roles_shown = np.bincount(parsed.input_of[firsts], worth[roles.codes[firsts]])
+    distinct_words = np.bincount(parsed.input_of[_first_in_input(parsed, parsed.words.codes)])
+    bad_length = np.where(parsed.lengths < 4, 1, np.maximum(0, parsed.lengths - _EXAMPLE_WORDS))
+    scores = np.minimum(roles_shown, 5) - 0.1 * parsed.lengths + 0.05 * distinct_words - bad_length
+    return int(scores.argmax())
+
+
+def _first_in_input(parsed: Parsed, codes: Ints) -> Ints:
+    """Return the indices of the words that are the first with their code in their input."""
+    return np.unique(joint_codes(parsed.input_of, codes), return_index=True)[1]
 
 
 def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
-    in_output, column = turns(factor, parsed), parsed.column(factor.feature)
+    """Say what each label that occurs means, with its usual turn in the output if it has one."""
+    usual_turns = turns(factor, parsed)
     present = factor.column(parsed).values
-    labels = [
-        *dict(factor.groups),
-        *map(factor.label, sorted(column.values, key=lambda v: v is None)),
-    ]
     meanings = {}
-    for label in (label for label in dict.fromkeys(labels) if label in present):
+    for label in dict.fromkeys([*dict(factor.groups), *factor.value_labels(parsed)]):
+        if label not in present:
+            continue
         values = factor.values_of(label, parsed)
         text = say_values(factor.feature, values)
-        if None in values and (outside := _outside(factor.feature, parsed)) not in ("", text):
-            text += f", or {outside}"
-        if label in in_output and values != (BLANK,):
-            turn, share = in_output[label]
-            how_often = f" in {percent(share)} of the cases" * (share < 1)
+        missing = _say_constituent_missing(factor.feature, parsed) if None in values else ""
+        if missing not in ("", text):
+            text += f", or {missing}"
+        if label in usual_turns and values != (BLANK,):
+            turn, share = usual_turns[label]
+            how_often = f" in {percent(share)} of the cases" if share < 1 else ""
             text += f", and {task.background.output_verb} {ordinal(turn)}{how_often}"
         meanings[label] = text
     if ANY in present:
@@ -146,8 +149,8 @@ def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
     return meanings
 
 
-def _outside(feature: str, parsed: Parsed) -> str:
-    """For a fact about a constituent that some words lack, the statement that it is missing."""
+def _say_constituent_missing(feature: str, parsed: Parsed) -> str:
+    """Say that a word lacks the constituent which the feature is about, if some word does."""
     if not (feature_named(feature).is_fact and feature_named(feature).steps):
         return ""
     length = f"{feature.rpartition('.')[0]}.length"
@@ -155,7 +158,7 @@ def _outside(feature: str, parsed: Parsed) -> str:
 
 
 def terms_in(text: str, parsed: Parsed) -> Iterator[str]:
-    """An example of each phrase that some rules or factors name, and the words of each class."""
+    """Explain the names in some rules or factors: a phrase by examples, a class by its words."""
     grammar = parsed.grammar
     if text.split()[:1] == ["distance"] and parsed.hosting and not parsed.hosting.causal:
         yield "it is negative for a word after the host"
@@ -163,17 +166,21 @@ def terms_in(text: str, parsed: Parsed) -> Iterator[str]:
         yield f"the other {label} is the nearest one beside the word, or the left one of two"
     for name in dict.fromkeys(re.findall(r"\w+", text)):
         if name in grammar.phrase_labels:
-            spans = (
-                " ".join(words[node.start : node.end])
-                for words, shape in zip(parsed.inputs[:200], parsed.shape_of, strict=False)
-                for node in parsed.shapes[shape].nodes
-                if node.label == name and node.end - node.start < len(words)
-            )
-            by_length = sorted({span.count(" "): span for span in spans}.items())
-            if examples := [quoted(span) for _, span in by_length[:3:2]]:
+            if examples := _phrase_examples(name, parsed):
                 yield f"{with_article(name)} is a part such as {listed(examples, 'or')}"
-        elif words := [
-            quoted(str(w)) for w in parsed.words.values if grammar.class_of(str(w)) == name
-        ]:
+            continue
+        words = [quoted(w) for w in map(str, parsed.words.values) if grammar.class_of(w) == name]
+        if words:
             shown = words if len(words) <= _SPELLED_OUT else [*words[:3], "the like"]
             yield f"{with_article(name)} is {listed(shown, 'or')}"
+
+
+def _phrase_examples(label: str, parsed: Parsed) -> list[str]:
+    """Quote a phrase of the shortest length and one of the third shortest, from early inputs."""
+    by_length = {}
+    for words, shape in zip(parsed.inputs[:200], parsed.shape_of, strict=False):
+        for node in parsed.shapes[shape].nodes:
+            if node.label == label and node.end - node.start < len(words):
+                phrase = " ".join(words[node.start : node.end])
+                by_length[phrase.count(" ")] = phrase
+    return [quoted(by_length[length]) for length in sorted(by_length)[:3:2]]

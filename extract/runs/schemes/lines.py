@@ -7,17 +7,19 @@ import re
 from typing import NoReturn
 
 from ...support.errors import RoleRulesError, suggest
+from ...tasks.grammars.grammar import Grammar
 from ...tasks.grammars.shape import Value
 from ...tasks.task import Task
 from ..features.catalogue import fault_in, feature_named
 from ..features.families.slot import BLANK
-from ..features.feature import Operator
+from ..features.feature import Operator, ValueKind
 from .language import Test
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 CODE = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
 _OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"
 _FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
+# Each sign's operator, and what to add to its bound: `< 3` is stored as `<= 2`.
 _OPERATORS: dict[str, tuple[Operator, int]] = {
     "=": ("=", 0),
     "==": ("=", 0),
@@ -30,52 +32,57 @@ _OPERATORS: dict[str, tuple[Operator, int]] = {
 
 
 class RulesLine:
+    """A cursor in one line. A method that takes text moves past it, or else returns None."""
+
     def __init__(self, text: str, where: str) -> None:
-        self.text, self.where = text.replace("\t", " "), where
-        self.start = self.end = 0  # The last thing taken.
+        self.text = text.replace("\t", " ")
+        self.where = where
+        self.start = self.end = 0  # The span of the last thing taken.
         self.advice = ""  # It follows the cause of any mistake in this line.
         self._sought: list[str] = []  # The keywords that could have come next.
 
     def take(self, pattern: str) -> str | None:
-        found = re.compile(rf"\s*({pattern})").match(self.text, self.end)
-        if found:
-            self.start, self.end = found.span(1)
-            self._sought = []
-        return found[1] if found else None
+        match = re.compile(rf"\s*({pattern})").match(self.text, self.end)
+        if match is None:
+            return None
+        self.start, self.end = match.span(1)
+        self._sought = []
+        return match[1]
 
     def keyword(self, *words: str, then: str = r"\b") -> str | None:
-        """Take one of them. If none comes next, a failure here offers the nearest."""
+        """Take one of the words. If none comes next, a failure here offers the nearest."""
         self._sought += words
         return self.take(f"(?:{'|'.join(words)}){then}")
 
     def need_keyword(self, *words: str, wanted: str = "", then: str = r"\b") -> str:
-        return self.keyword(*words, then=then) or self._lacks(
-            wanted or " or ".join(map(repr, words))
-        )
+        wanted = wanted or " or ".join(map(repr, words))
+        return self.keyword(*words, then=then) or self._fail_expecting(wanted)
 
     def nearest_keyword(self) -> str:
-        """A sentence, if what comes next resembles a keyword that could stand there."""
-        found = re.match(r"\s*(\w+)", self.text[self.end :])
-        return suggest(found[1], self._sought) if found and found[1] not in self._sought else ""
+        """Return " Did you mean …?" if the next word resembles a keyword that was sought here."""
+        match = re.match(r"\s*(\w+)", self.text[self.end :])
+        return suggest(match[1], self._sought) if match and match[1] not in self._sought else ""
 
     def need(self, pattern: str, wanted: str) -> str:
-        found = self.take(pattern)
-        return self._lacks(wanted) if found is None else found
+        """Take the pattern, or fail by saying that `wanted` was expected."""
+        taken = self.take(pattern)
+        return self._fail_expecting(wanted) if taken is None else taken
 
-    def _lacks(self, wanted: str) -> NoReturn:
+    def _fail_expecting(self, wanted: str) -> NoReturn:
         hint = " Use straight quotation marks." if re.search("[“”]", self.text) else ""
         self.fail(f"expected {wanted}.{hint}")
 
-    def string(self) -> str | None:
-        found = self.take(_STRING)
+    def quoted_text(self) -> str | None:
+        taken = self.take(_STRING)
         try:
-            return None if found is None else str(json.loads(found))
+            return None if taken is None else str(json.loads(taken))
         except json.JSONDecodeError:
             self.fail("in quoted text, write a backslash twice.", back=True)
 
     def text_or(self, pattern: str, wanted: str) -> str:
-        found = self.string()
-        return self.need(pattern, wanted) if found is None else found
+        """Take quoted text, or else require the pattern."""
+        taken = self.quoted_text()
+        return self.need(pattern, wanted) if taken is None else taken
 
     def at_end(self) -> bool:
         return self.text[self.end :].strip()[:1] in ("", "#")
@@ -85,7 +92,7 @@ class RulesLine:
             self.fail(f"expected {wanted}.")
 
     def fail(self, cause: str, *, back: bool = False) -> NoReturn:
-        """Point at the last thing taken, or else at what comes next."""
+        """Raise an error that points at what comes next, or with `back` at the last thing taken."""
         cause += self.advice
         if not back:
             cause += self.nearest_keyword()
@@ -102,6 +109,7 @@ def read_feature(line: RulesLine, task: Task) -> str:
 
 
 def read_test(line: RulesLine, task: Task) -> Test:
+    """Read a test, such as `position <= 2` or `class not in {A, B}`."""
     feature = read_feature(line, task)
     sign = line.take(r"[=!<>]=|[=<>]") or line.need_keyword(
         "in", "not", wanted="=, !=, <=, >=, <, >, 'in' or 'not in'"
@@ -123,30 +131,35 @@ def read_test(line: RulesLine, task: Task) -> Test:
 
 
 def read_value(line: RulesLine, feature: str, task: Task) -> Value:
-    kind, grammar = feature_named(feature).kind, task.grammar
-    text = line.string()
+    """Read a value, and fail unless the feature can have it."""
+    kind = feature_named(feature).kind
+    text = line.quoted_text()
     if text is None:
         text = line.need(r'[^\s"“”#{},]+', "a value")
         if text == "none":
             return None
         if kind in ("number", "user") and re.fullmatch(r"-?\d{1,18}", text):
             return int(text)
-    labels = [*grammar.labels, *(p.alias for p in grammar.parser.productions if p.alias)]
     if kind == "number":
         line.fail(f"{feature} is a whole number or none.", back=True)
-    if kind == "word" and not grammar.parser.matches(text):
-        line.fail(
-            f"the grammar has no word {text!r}.{suggest(text, grammar.vocabulary)}", back=True
-        )
-    if kind == "slot" and text.split().count(BLANK) != 1:
-        line.fail(f'a slot has one {BLANK} among its parts, as in "{BLANK} and clause".', back=True)
-    for part in text.split() if kind == "slot" else ():
-        known = [BLANK, *labels, *grammar.class_names()]
-        if part not in known and not grammar.parser.matches(part):
-            hint = suggest(part, [*known, *grammar.vocabulary])
-            line.fail(f"the grammar has no rule, class or word {part!r}.{hint}", back=True)
-    if kind == "class" and (fault := grammar.fault_in_class(text)):
+    if fault := _fault_in_value(text, kind, task.grammar):
         line.fail(fault, back=True)
-    if kind == "label" and text not in labels:
-        line.fail(f"the grammar has no rule {text!r}.{suggest(text, labels)}", back=True)
     return " ".join(text.split()) if kind == "slot" else text
+
+
+def _fault_in_value(text: str, kind: ValueKind, grammar: Grammar) -> str | None:
+    """Say why the grammar has no such word, class, rule or slot, or return None if it has."""
+    labels = [*grammar.labels, *(p.alias for p in grammar.parser.productions if p.alias)]
+    if kind == "word" and not grammar.parser.matches(text):
+        return f"the grammar has no word {text!r}.{suggest(text, grammar.vocabulary)}"
+    if kind == "label" and text not in labels:
+        return f"the grammar has no rule {text!r}.{suggest(text, labels)}"
+    if kind == "slot":
+        if text.split().count(BLANK) != 1:
+            return f'a slot has one {BLANK} among its parts, as in "{BLANK} and clause".'
+        known = [BLANK, *labels, *grammar.class_names()]
+        for part in text.split():
+            if part not in known and not grammar.parser.matches(part):
+                hint = suggest(part, [*known, *grammar.vocabulary])
+                return f"the grammar has no rule, class or word {part!r}.{hint}"
+    return grammar.fault_in_class(text) if kind == "class" else None

@@ -20,25 +20,26 @@ from .english import ends_of_run
 from .formula import Factor, Formula
 from .labels import plain_label
 
-_TRACED = 2000  # Inputs.
-_USUAL = 0.95  # A value is named after a turn that it has so often.
+_TRACED = 2000  # The inputs whose outputs are traced. More take longer, and give surer shares.
+_USUAL = 0.95  # A label is named after a turn only if this share of its words have that turn.
 
 
 def with_groups(factor: Factor, members: Sequence[tuple[Value, ...]]) -> Factor:
-    """`members` has every value. Slots get short names, and so does each group of several."""
+    """Give a factor named groups, from `members`, which divides all of its values among them."""
     is_slot = feature_named(factor.feature).kind == "slot"
-    names = [_name(values, short=is_slot) for values in members]
-    if len(set(names)) < len(names):
-        uses = Counter(names)
-        names = [
-            name if uses[name] == 1 else plain_label(values[0]) + "/…" * (len(values) > 1)
-            for name, values in zip(names, members, strict=True)
-        ]
-    groups = zip(names, members, strict=True)
-    return replace(factor, groups=tuple(g for g in groups if [g[0]] != [*map(plain_label, g[1])]))
+    names = [_group_name(values, short=is_slot) for values in members]
+    uses = Counter(names)
+    groups = []
+    for name, values in zip(names, members, strict=True):
+        if uses[name] > 1:
+            name = plain_label(values[0]) + ("/…" if len(values) > 1 else "")
+        if len(values) != 1 or name != plain_label(values[0]):  # Or else it needs no group.
+            groups.append((name, values))
+    return replace(factor, groups=tuple(groups))
 
 
-def _name(values: Sequence[Value], *, short: bool) -> str:
+def _group_name(values: Sequence[Value], *, short: bool) -> str:
+    """Name a group by its values, such as "2..5", "left/right" or "a/b/…"."""
     if ends := ends_of_run(values):
         return f"{ends[0]}..{ends[1]}"
     labels = (plain_label(short_name(v) if short and isinstance(v, str) else v) for v in values)
@@ -47,34 +48,41 @@ def _name(values: Sequence[Value], *, short: bool) -> str:
 
 
 def turns(factor: Factor, parsed: Parsed) -> dict[str, tuple[int, float]]:
-    """For labels of a slot: its constituent's usual turn in the output, and how often it has it."""
+    """Map a slot's labels to (turn, share of the label's words that have that turn).
+
+    A constituent's turn is its place in the output. Labels with no usual turn are left out.
+    """
     factor = replace(factor, feature=of_any_word(factor.feature))
-    label = constituent_of(factor.feature)
-    if label is None or parsed.task.tracer is None:
+    constituent = constituent_of(factor.feature)
+    if constituent is None or parsed.task.tracer is None:
         return {}
     parsed = parsed.sample(_TRACED).plain
-    own, orders = factor.column(parsed), parsed.column(order_of(label))
-    found = {}
-    for code, name in enumerate(own.values):
-        counts = np.bincount(orders.codes[own.codes == code])
-        turn, share = orders.values[counts.argmax()], float(counts.max() / counts.sum())
+    labels = factor.column(parsed)
+    orders = parsed.column(order_of(constituent))
+    usual_turns = {}
+    for code, name in enumerate(labels.values):
+        counts = np.bincount(orders.codes[labels.codes == code])
+        turn = orders.values[counts.argmax()]
+        share = float(counts.max() / counts.sum())
         if isinstance(turn, int) and share >= _USUAL:
-            found[str(name)] = turn, share
-    return found
+            usual_turns[str(name)] = turn, share
+    return usual_turns
 
 
 def with_names(formula: Formula, parsed: Parsed) -> Formula:
+    """Sort each factor's groups by their turns, and name merged ones "first", "second", …"""
     for number, factor in enumerate(formula.factors):
         if not factor.groups:
             values = parsed.column(factor.feature).values
             factor = with_groups(factor, [(value,) for value in values])
-        found = turns(factor, parsed)
-        named = {n: ordinal(found[n][0]) for n, v in factor.groups if n in found and v != (BLANK,)}
-        merged = {name for name, values in factor.groups if len(values) > 1}
-        # A name such as "first" must be true of that group alone.
-        uses = Counter(named.values())
-        renamed = {old: new for old, new in named.items() if old in merged and uses[new] == 1}
-        in_turn = sorted(factor.groups, key=lambda group: found.get(group[0], (math.inf,))[0])
-        groups = [(renamed.get(name, name), values) for name, values in in_turn]
+        turn_of = {name: turn for name, (turn, _) in turns(factor, parsed).items()}
+        not_alone = {name for name, group in factor.groups if group != (BLANK,)}
+        uses = Counter(turn_of.get(name) for name in not_alone)
+        merged = {name for name, group in factor.groups if len(group) > 1}
+        groups = []
+        for name, group in sorted(factor.groups, key=lambda pair: turn_of.get(pair[0], math.inf)):
+            # A name such as "first" must be true of that group alone.
+            is_renamed = name in merged and name in turn_of and uses[turn_of[name]] == 1
+            groups.append((ordinal(turn_of[name]) if is_renamed else name, group))
         formula = formula.with_factor(number, replace(factor, groups=tuple(groups)))
     return formula

@@ -21,7 +21,7 @@ HOW_TO_READ = (
 
 
 class OutlineLine(BaseModel):
-    """A heading, or with `rule` (counted from 1) and `outcome`, a rule."""
+    """A line of the nested list: a heading, or a rule with its number from 1 and its outcome."""
 
     depth: int
     condition: str
@@ -30,41 +30,42 @@ class OutlineLine(BaseModel):
 
 
 def outline(rules: RuleList) -> list[OutlineLine]:
-    def walk(
-        members: Sequence[Group | int], stated: tuple[Test, ...], depth: int
-    ) -> Iterator[OutlineLine]:
-        for member in members:
-            if isinstance(member, Group):
-                shared, inner = [member.test], member.members
-                while len(inner) == 1 and isinstance(only := inner[0], Group):
-                    shared, inner = [*shared, only.test], only.members
-                yield OutlineLine(depth=depth, condition=say_condition(shared))
-                yield from walk(inner, (*stated, *shared), depth + 1)
-                continue
-            rule = rules.rules[member]
-            yield OutlineLine(
-                depth=depth,
-                condition=say_condition([test for test in rule.tests if test not in stated]),
-                rule=member + 1,
-                outcome=f"its role is its {rule.role}"
-                if rule.from_feature
-                else f"role {rule.role}",
-            )
-
-    lines = [*walk(grouped(rules), (), 0)]
+    """Put the rules in English under shared headings, followed by the formula's factors."""
+    lines = list(_rule_lines(rules, grouped(rules), stated=(), depth=0))
     if _default_ends_last_section(rules):
-        lines[-1].depth, lines[-1].condition = 1, "Otherwise, or if no heading fits"
-    factors = _factor_lines(rules.formula, len(rules.rules)) if rules.formula else ()
-    return [*lines, *factors]
+        lines[-1].depth = 1
+        lines[-1].condition = "Otherwise, or if no heading fits"
+    if rules.formula:
+        lines += _factor_lines(rules.formula, len(rules.rules))
+    return lines
+
+
+def _rule_lines(
+    rules: RuleList, members: Sequence[Group | int], stated: tuple[Test, ...], depth: int
+) -> Iterator[OutlineLine]:
+    """Yield the lines of some groups and rules, less the tests that headings have `stated`."""
+    for member in members:
+        if isinstance(member, Group):
+            shared = [member.test]
+            while len(member.members) == 1 and isinstance(member.members[0], Group):
+                member = member.members[0]  # A heading with only a heading below joins it.
+                shared.append(member.test)
+            yield OutlineLine(depth=depth, condition=say_condition(shared))
+            yield from _rule_lines(rules, member.members, (*stated, *shared), depth + 1)
+        else:
+            rule = rules.rules[member]
+            condition = say_condition([test for test in rule.tests if test not in stated])
+            outcome = f"its role is its {rule.role}" if rule.from_feature else f"role {rule.role}"
+            yield OutlineLine(depth=depth, condition=condition, rule=member + 1, outcome=outcome)
 
 
 def _default_ends_last_section(rules: RuleList) -> bool:
-    """Whether no word gets to the default from under an earlier heading."""
+    """Tell whether every heading but the last has an 'otherwise' rule of its own."""
     if rules.formula or not rules.conditional or not all(r.headed for r in rules.conditional):
         return False
     sections = groupby(rules.conditional, key=lambda rule: rule.tests[0])
-    *earlier, last = (any(len(rule.tests) == 1 for rule in section) for _, section in sections)
-    return all(earlier) and not last
+    has_otherwise = [any(len(rule.tests) == 1 for rule in section) for _, section in sections]
+    return all(has_otherwise[:-1]) and not has_otherwise[-1]
 
 
 def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:
@@ -82,12 +83,11 @@ def _factor_lines(formula: Formula, exceptions: int) -> Iterator[OutlineLine]:
 
 
 def outline_text(lines: Sequence[OutlineLine], names: Mapping[str, str] | None = None) -> str:
-    """A nested list, with each rule's number, then the roles' names."""
-    rows = [
-        f"{'  ' * line.depth}- {line.condition}:"
-        + (f" {line.outcome}  (rule {line.rule})" if line.rule else "")
-        for line in lines
-    ]
+    """Write the lines as a nested list with each rule's number, and then the roles' names."""
+    rows = []
+    for line in lines:
+        outcome = f" {line.outcome}  (rule {line.rule})" if line.rule else ""
+        rows.append(f"{'  ' * line.depth}- {line.condition}:{outcome}")
     if names:
         rows += ["", *(f"role {role}: {name}" for role, name in names.items())]
     return "\n".join(rows)

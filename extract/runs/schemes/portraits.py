@@ -13,17 +13,18 @@ from ...support.wording import listed, ordinal, percent, with_article
 from ..features.catalogue import feature_named
 from ..features.families.slot import BLANK
 from ..features.families.structure.words import OF_WORD
-from ..features.parsed import Parsed, feature_names
+from ..features.parsed import Column, Parsed, feature_names
 from .english import say
 from .formula import Formula
 from .labels import TIMES
 from .language import Test
 from .text import format_value
 
-_MOST = 3  # Tests in a name, and values in a test.
+_MOST = 3  # Tests in a name, and values in a test. More would fit better and read worse.
 _PRICE = 0.03  # In F-score, of each value in a name and of each unit of a feature's cost.
 _SHARED = 0.9  # A role has a factor's label if so many of its words do.
 _LEAST_WORDS = 3  # A shorter example shows too little, unless there is no other.
+_NO_NEIGHBOUR = {"next_word": "that ends the input", "previous_word": "that starts the input"}
 _NEIGHBOURS = {
     **dict.fromkeys(("next_word", "next_class", "word_after"), "before"),
     **dict.fromkeys(("previous_word", "previous_class", "word_before"), "after"),
@@ -31,6 +32,8 @@ _NEIGHBOURS = {
 
 
 class Example(BaseModel):
+    """One word in its input."""
+
     input: str
     position: int  # Of the word, from 0.
 
@@ -40,7 +43,7 @@ class Example(BaseModel):
 
 
 class Portrait(BaseModel):
-    """A name describes a role, and does not define it: it `fits` a share of the role's words."""
+    """A role's description. Its name is no definition: it `fits` a share of the role's words."""
 
     role: str
     name: str
@@ -56,13 +59,19 @@ class Portrait(BaseModel):
         return self.name + most
 
     def __str__(self) -> str:
-        formula = f". In the formula: {self.in_formula}" * bool(self.in_formula)
-        return self.heading + formula + f". Example: {self.example}" * bool(self.example)
+        formula = f". In the formula: {self.in_formula}" if self.in_formula else ""
+        example = f". Example: {self.example}" if self.example else ""
+        return self.heading + formula + example
+
+
+def example_word(parsed: Parsed, words: Ints) -> int:
+    """Choose among some words, by index, the one whose input is shortest but not too short."""
+    lengths = parsed.lengths[parsed.input_of[words]]
+    return int(words[np.where(lengths < _LEAST_WORDS, lengths.max() + 1, lengths).argmin()])
 
 
 def example_among(parsed: Parsed, words: Ints) -> Example:
-    lengths = parsed.lengths[parsed.input_of[words]]
-    word = words[np.where(lengths < _LEAST_WORDS, lengths.max() + 1, lengths).argmin()]
+    word = example_word(parsed, words)
     text = " ".join(parsed.inputs[parsed.input_of[word]])
     return Example(input=text, position=parsed.position_of[word])
 
@@ -74,58 +83,64 @@ def portraits(
     formula: Formula | None = None,
     also: Collection[str] = (),
 ) -> list[Portrait]:
-    """Names may use the features that rules may, and `also` those."""
-    labels = [factor.column(parsed) for factor in formula.factors] if formula else []
-    features, found = feature_names(parsed, also=also), []
+    """Describe each role that occurs, by the features that rules may use and those in `also`."""
+    factor_columns = [factor.column(parsed) for factor in formula.factors] if formula else []
+    features = feature_names(parsed, also=also)
+    described = []
     for code in np.unique(roles.codes).tolist():
-        own = roles.codes == code
-        tests, fitting = _description(parsed, own, features, content_classes)
-        counts = [np.bincount(column.codes[own]) for column in labels]
-        shared = [
-            str(column.values[n.argmax()]) if n.max() >= _SHARED * n.sum() else None
-            for column, n in zip(labels, counts, strict=True)
-        ]
-        is_exact = np.array_equal(own, fitting)
-        found.append(
-            Portrait(
-                role=roles.roles[code],
-                name=_name(tests) if tests or is_exact else "words of many kinds",
-                fits=float(fitting[own].mean()),
-                is_exact=is_exact,
-                share=float(own.mean()),
-                example=example_among(parsed, np.flatnonzero(own & fitting)),
-                in_formula=TIMES.join(label or "any" for label in shared) * any(shared),
-            )
+        has_role = roles.codes == code
+        tests, fitting = _describing_tests(parsed, has_role, features, content_classes)
+        shared = [_shared_label(column, has_role) for column in factor_columns]
+        is_exact = np.array_equal(has_role, fitting)
+        portrait = Portrait(
+            role=roles.roles[code],
+            name=_noun_phrase(tests) if tests or is_exact else "words of many kinds",
+            fits=float(fitting[has_role].mean()),
+            is_exact=is_exact,
+            share=float(has_role.mean()),
+            example=example_among(parsed, np.flatnonzero(has_role & fitting)),
+            in_formula=TIMES.join(label or "any" for label in shared) if any(shared) else "",
         )
-    return sorted(found, key=lambda portrait: (len(portrait.role), portrait.role))
+        described.append(portrait)
+    return sorted(described, key=lambda portrait: (len(portrait.role), portrait.role))
 
 
-def _description(
-    parsed: Parsed, own: Bools, features: Sequence[str], content_classes: Collection[str]
+def _shared_label(column: Column, has_role: Bools) -> str | None:
+    counts = np.bincount(column.codes[has_role])
+    return str(column.values[counts.argmax()]) if counts.max() >= _SHARED * counts.sum() else None
+
+
+def _describing_tests(
+    parsed: Parsed, has_role: Bools, features: Sequence[str], content_classes: Collection[str]
 ) -> tuple[list[Test], Bools]:
-    """Tests that pick out these words, added while the F-score gains more than they cost.
+    """Add tests that pick out a role's words, while the F-score gains more than they cost.
 
-    With them come the words that pass.
+    Return the tests, and which words [words] pass them.
     """
-    tests, fitting, size = list[Test](), np.ones(len(own), bool), np.count_nonzero(own)
+    tests: list[Test] = []
+    fitting = np.ones(len(has_role), bool)
+    role_size = np.count_nonzero(has_role)
 
-    def gains(inside: Ints, hits: Ints) -> Iterator[tuple[float, Test]]:
-        now = 2 * len(hits) / (size + len(inside))
+    def gains(passing: Ints, hits: Ints) -> Iterator[tuple[float, Test]]:
+        """Yield each next test's net gain. `hits` are the `passing` words that have the role."""
+        score_now = 2 * len(hits) / (role_size + len(passing))
         for name in features:
-            column, cost = parsed.column(name), feature_named(name).cost_in(parsed.grammar)
+            column = parsed.column(name)
+            cost = feature_named(name).cost_in(parsed.grammar)
             right = np.bincount(column.codes[hits], minlength=len(column.values))
-            total = np.bincount(column.codes[inside], minlength=len(column.values))
+            total = np.bincount(column.codes[passing], minlength=len(column.values))
             commonest = np.argsort(-right, kind="stable")[:_MOST].tolist()
-            for codes in (commonest[:count] for count in range(1, len(commonest) + 1)):
+            for count in range(1, len(commonest) + 1):
+                codes = commonest[:count]
                 test = Test(name, "=", tuple(column.values[code] for code in sorted(codes)))
-                if None in test.values and len(codes) > 1:  # It would take two statements.
+                if None in test.values and count > 1:  # It would take two statements.
                     continue
                 if name == "word" or not test.is_on_content(parsed.task, content_classes):
-                    score = 2 * right[codes].sum() / (size + total[codes].sum())
-                    yield score - now - _PRICE * (cost + len(codes)), test
+                    score = 2 * right[codes].sum() / (role_size + total[codes].sum())
+                    yield score - score_now - _PRICE * (cost + count), test
 
     while len(tests) < _MOST:
-        options = gains(np.flatnonzero(fitting), np.flatnonzero(fitting & own))
+        options = gains(np.flatnonzero(fitting), np.flatnonzero(fitting & has_role))
         gain, best = max(options, key=lambda option: option[0], default=(0.0, None))
         if best is None or gain <= 0:
             break
@@ -134,10 +149,12 @@ def _description(
     return tests, fitting
 
 
-def _name(tests: Sequence[Test]) -> str:
-    """A noun phrase, such as: an ACTION before "opposite", in a clause with no COUNT."""
-    noun, own, clauses = "a word" if tests else "any word", [], []
-    of_phrases: dict[str, list[str]] = {}
+def _noun_phrase(tests: Sequence[Test]) -> str:
+    """Say tests as a name, such as: an ACTION before "opposite", in a clause with no COUNT."""
+    noun = "a word" if tests else "any word"
+    modifiers = []  # What follows the noun.
+    clauses = []  # The tests that need a whole statement.
+    by_scope: dict[str, list[str]] = {}  # What is said of each constituent around the word.
     for test in tests:
         scope, _, fact = test.feature.rpartition(".")
         said = _in_short(test, fact) if scope.isidentifier() or not scope else None
@@ -146,16 +163,17 @@ def _name(tests: Sequence[Test]) -> str:
         elif said is None:
             clauses.append(say(test))
         elif fact.startswith("position"):
-            own.append(f"{said} in {f'its {scope}' if scope else 'the input'}")
+            modifiers.append(f"{said} in {f'its {scope}' if scope else 'the input'}")
         elif test.feature in OF_WORD or feature_named(test.feature).kind == "slot":
-            own.append(said)
+            modifiers.append(said)
         else:
-            of_phrases.setdefault(scope or "input", []).append(said)
-    for scope, phrases in of_phrases.items():
+            by_scope.setdefault(scope or "input", []).append(said)
+    for scope, phrases in by_scope.items():
         phrases.sort(key=lambda phrase: (not phrase.startswith("of "), phrase))
-        own.append(f"in {with_article(scope)} {' '.join(phrases)}")
-    own += [f"where {listed(clauses)}"] if clauses else []
-    return f"{noun} {', '.join(own)}".strip()
+        modifiers.append(f"in {with_article(scope)} {' '.join(phrases)}")
+    if clauses:
+        modifiers.append(f"where {listed(clauses)}")
+    return f"{noun} {', '.join(modifiers)}".strip()
 
 
 def _values(test: Test) -> str:
@@ -163,14 +181,13 @@ def _values(test: Test) -> str:
 
 
 def _in_short(test: Test, fact: str) -> str | None:
-    """What follows a noun to say the test, where a few words can."""
-    feature, is_none = feature_named(test.feature), test.values == (None,)
+    """Say a test in a few words that follow a noun, or return None if that cannot be done."""
+    feature = feature_named(test.feature)
+    is_none = test.values == (None,)
     if feature.kind == "word" and fact.isupper():
         return f"with no {fact}" if is_none else f"with {_values(test)}"
     if is_none:
-        return {"next_word": "that ends the input", "previous_word": "that starts the input"}.get(
-            fact
-        )
+        return _NO_NEIGHBOUR.get(fact)
     if fact in _NEIGHBOURS:
         shown = with_article(_values(test)) if feature.kind == "class" else _values(test)
         return f"{_NEIGHBOURS[fact]} {shown}"
@@ -178,7 +195,7 @@ def _in_short(test: Test, fact: str) -> str | None:
         places = [ordinal(int(value or 0), from_end=fact != "position") for value in test.values]
         return f"that is {listed(places, 'or')}"
     if fact == "length":
-        return f"of {_values(test)} word{'s' * (test.values != (1,))}"
+        return f"of {_values(test)} {'word' if test.values == (1,) else 'words'}"
     if feature.kind == "slot" and test.values != (BLANK,):
         return f"in the {BLANK} of {_values(test)}"
     return None

@@ -19,20 +19,20 @@ from .verify import parsed_language
 
 @dataclass(frozen=True)
 class Group:
-    """Rules, by index, and further groups, that all make the same test."""
+    """Rules, given by index, and further groups, that all make the same test."""
 
     test: Test
     members: Sequence[Group | int]
 
 
 def precedence(rules: RuleList) -> nx.DiGraph[int]:
-    """An edge from i to j where swapping the two rules could change some word's role.
+    """Build a graph with an edge from rule i to j where swapping them could change a role.
 
     Where the language is finite and the grammar gives every feature, it says which rules can match
     one word. Otherwise two rules are taken to overlap unless their tests contradict each other.
     """
-    is_plain = all(feature_named(name).compute for name in rules.features())
-    language = parsed_language(rules.task) if is_plain and not rules.needs_output else None
+    is_computed = all(feature_named(name).compute for name in rules.features())
+    language = parsed_language(rules.task) if is_computed and not rules.needs_output else None
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_nodes_from(range(len(rules)))
     matches = [np.packbits(rule.matches(language)) for rule in rules.rules] if language else []
@@ -53,31 +53,36 @@ def grouped(rules: RuleList) -> list[Group | int]:
 
 
 def _as_written(rules: RuleList) -> Iterator[Group | int]:
+    """Group the rules under the headings that they have, in their own order."""
     headings = [rule.tests[0] if rule.headed else None for rule in rules.rules]
     for heading, run in groupby(range(len(headings)), key=headings.__getitem__):
-        members = list(run)
-        yield from members if heading is None else [Group(heading, members)]
+        if heading is None:
+            yield from run
+        else:
+            yield Group(heading, list(run))
 
 
 def flattened(members: Sequence[Group | int]) -> Iterator[int]:
+    """Yield the indices of the rules in nested groups, from the top."""
     for member in members:
         yield from flattened(member.members) if isinstance(member, Group) else [member]
 
 
 def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
-    """The same role scheme, with the rules in the order in which they are best read.
+    """Reorder the rules so that they read best, and give the same roles.
 
     Under one heading, they follow their words from left to right, as far as precedence allows.
     """
     if not rules.is_outline:
         return replace(rules, rules=tuple(rules.rules[n] for n in flattened(grouped(rules))))
     fired = rules.fired(parsed)
-    uses, places = (np.bincount(fired, each, len(rules)) for each in (None, parsed.position_of))
-    headings = [rule.tests[: rule.headed] for rule in rules.rules]
+    uses = np.bincount(fired, minlength=len(rules))
+    mean_position = np.bincount(fired, parsed.position_of, len(rules)) / np.maximum(1, uses)
+    headings = [rule.tests[:1] if rule.headed else () for rule in rules.rules]
 
     def key(n: int) -> tuple[int, bool, float]:
         is_otherwise = rules.rules[n].tests == headings[n]
-        return headings.index(headings[n]), is_otherwise, places[n] / max(1, uses[n])
+        return headings.index(headings[n]), is_otherwise, mean_position[n]
 
     order = nx.lexicographical_topological_sort(precedence(rules), key)
     return replace(rules, rules=tuple(rules.rules[n] for n in order))
@@ -86,8 +91,10 @@ def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
 def _nest(
     rules: RuleList, graph: nx.DiGraph[int], waiting: list[int], stated: tuple[Test, ...]
 ) -> list[Group | int]:
+    """Group the waiting rules greedily, each time under the test that most of them can share."""
+
     def ready_with(test: Test) -> list[int]:
-        """The rules with this test that can all come next."""
+        """List the rules with this test that can all come next."""
         group: list[int] = []
         for index in waiting:
             blocked = any(p in waiting and p not in group for p in graph.predecessors(index))
@@ -97,8 +104,8 @@ def _nest(
 
     nested: list[Group | int] = []
     while waiting:
-        tests = dict.fromkeys(t for i in waiting for t in rules.rules[i].tests if t not in stated)
-        groups = {test: ready_with(test) for test in tests}
+        tests = dict.fromkeys(test for index in waiting for test in rules.rules[index].tests)
+        groups = {test: ready_with(test) for test in tests if test not in stated}
         test = max(groups, key=lambda t: len(groups[t]), default=None)
         if test is None or len(groups[test]) < 2:
             nested.append(waiting[0])
@@ -110,13 +117,13 @@ def _nest(
 
 
 def _compatible(first: Rule, second: Rule) -> bool:
-    """Whether each feature has some value that passes both rules' tests on it."""
+    """Tell whether each feature has some value that passes both rules' tests on it."""
     tests = [*first.tests, *second.tests]
     for feature in {test.feature for test in tests}:
-        on_it = [test for test in tests if test.feature == feature]
-        named = [value for test in on_it for value in test.values]
+        feature_tests = [test for test in tests if test.feature == feature]
+        named = [value for test in feature_tests for value in test.values]
         near = [v + step for v in named if isinstance(v, int) for step in (-1, 1)]
         values: list[Value] = [*named, *near, None, "any other value"]
-        if not any(all(test.passes(value) for test in on_it) for value in values):
+        if not any(all(test.passes(value) for test in feature_tests) for value in values):
             return False
     return True

@@ -46,24 +46,37 @@ def load_rules(
 
 
 def parse_rules(text: str, source: str = "the rules", task: Task | None = None) -> RuleList:
+    """Read a rules file's text. `source` names it in errors, and `task` replaces its grammar."""
     rows = text.split("\n")
     mark = next((n for n, row in enumerate(rows) if row.strip() == GRAMMAR_MARK), len(rows))
-    lines = [
-        RulesLine(row, place(source, number)) for number, row in enumerate(rows[:mark], start=1)
-    ]
+    lines = [RulesLine(row, place(source, n)) for n, row in enumerate(rows[:mark], start=1)]
     lines = [line for line in lines if not line.at_end()]
     if not lines:
         raise RoleRulesError(f"{source} holds no rules")
-    header = lines.pop(0)
+    _check_version(lines.pop(0))
+    task = _pop_task_lines(lines, task, source, embedded="\n".join(rows[mark + 1 :]))
+    rules, formula = _read_body(lines, task)
+    if not formula and (not rules or rules[-1].tests):
+        where = lines[-1].where if lines else source
+        raise RoleRulesError(
+            f"{where}: the last rule must be a default: 'role NAME otherwise', or a formula."
+        )
+    return RuleList(tuple(rules), task, formula)
+
+
+def _check_version(header: RulesLine) -> None:
     header.need_keyword("rolerules", wanted=f"a rules file to begin with 'rolerules {FORMAT}'")
     if not 1 <= int(header.need(r"\d{1,9}", "the format's version")) <= FORMAT:
         header.fail(f"this release reads formats 1 to {FORMAT} only. Upgrade rolerules.", back=True)
     header.finish()
+
+
+def _pop_task_lines(lines: list[RulesLine], task: Task | None, source: str, embedded: str) -> Task:
+    """Take the `grammar`, `hosts` and `trace` lines off the front, and return their task."""
     if lines and lines[0].keyword("grammar"):
         line = lines.pop(0)
         name = line.text_or(r"[^\s#]+", "the grammar's name")
         line.finish()
-        embedded = "\n".join(rows[mark + 1 :])
         task = task or _recorded_task(line, name, embedded, Path(source).parent)
     if task is None:
         if lines and lines[0].nearest_keyword():
@@ -75,18 +88,12 @@ def parse_rules(text: str, source: str = "the rules", task: Task | None = None) 
         line.finish()
         task = task if task.hosting else replace(task, hosting=Hosting(causal))
     if lines and lines[0].keyword("trace"):
-        task = _tracing(lines.pop(0), task)
-    rules, formula = _rules(lines, task)
-    if not formula and (not rules or rules[-1].tests):
-        where = lines[-1].where if lines else source
-        raise RoleRulesError(
-            f"{where}: the last rule must be a default: 'role NAME otherwise', or a formula."
-        )
-    return RuleList(tuple(rules), task, formula)
+        task = _with_tracing(lines.pop(0), task)
+    return task
 
 
 def rule_lines(text: str) -> list[int]:
-    """The line number of each rule and then of the formula, in a text that `parse_rules` reads."""
+    """Return the line number of each rule, and then of the formula, in a rules file's text."""
     rows = takewhile(lambda row: row.strip() != GRAMMAR_MARK, text.split("\n"))
     return [
         number
@@ -95,7 +102,8 @@ def rule_lines(text: str) -> list[int]:
     ]
 
 
-def _tracing(line: RulesLine, task: Task) -> Task:
+def _with_tracing(line: RulesLine, task: Task) -> Task:
+    """Apply a `trace` line: what gives the output, and the words that are swapped in."""
     by_network = line.need_keyword("interpreter", "network") == "network"
     words = []
     while not line.at_end():
@@ -105,10 +113,12 @@ def _tracing(line: RulesLine, task: Task) -> Task:
     return task if task.tracing.stand_ins else task.traced(stand_ins=tuple(words))
 
 
-def _rules(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula | None]:
-    """A rule belongs to the heading above it, but a last 'otherwise' is the default of all."""
+def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula | None]:
+    """Read the rules and the formula. A last 'otherwise' belongs to no heading, but to all."""
     rules: list[Rule] = []
-    reader, formula, heading, is_closed = FormulaReader(task), None, None, False
+    reader = FormulaReader(task)
+    formula = heading = None
+    heading_has_default = False
     for line in lines:
         if formula or (rules and not rules[-1].tests):
             line.fail("this comes after the default rule, so it could never apply.")
@@ -119,18 +129,19 @@ def _rules(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula 
         elif line.keyword("formula"):
             formula = reader.formula(line)
         elif line.keyword("when"):
-            heading, is_closed = read_test(line, task), False
+            heading = read_test(line, task)
+            heading_has_default = False
             line.finish()
         elif line.keyword("grammar", "hosts", "trace"):
             line.fail("this belongs at the top, in the order grammar, hosts, trace.", back=True)
         else:
-            rule = _rule(line, task)
+            rule = _read_rule(line, task)
             if heading and (rule.tests or line is not lines[-1]):
-                if is_closed:
+                if heading_has_default:
                     line.fail(
                         "this comes after its heading's 'otherwise', so it could never apply."
                     )
-                is_closed = not rule.tests
+                heading_has_default = not rule.tests
                 rule = replace(rule, tests=(heading, *rule.tests), headed=True)
             rules.append(rule)
     if formula is None:
@@ -139,6 +150,7 @@ def _rules(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula 
 
 
 def _recorded_task(line: RulesLine, name: str, embedded: str, folder: Path) -> Task:
+    """Load the grammar that the file embeds, or else the one that it names."""
     try:
         if embedded.strip():
             return task_of_text(embedded, str(folder / name))
@@ -147,7 +159,7 @@ def _recorded_task(line: RulesLine, name: str, embedded: str, folder: Path) -> T
         raise RoleRulesError(f"{line.where}: {error}") from None
 
 
-def _rule(line: RulesLine, task: Task) -> Rule:
+def _read_rule(line: RulesLine, task: Task) -> Rule:
     wanted = "a rule, such as 'role NAME if TEST', or 'formula', 'factor' or 'when'"
     line.need_keyword("role", wanted=wanted, then=r"(?=\s)")
     from_feature = bool(line.take(r"\{"))

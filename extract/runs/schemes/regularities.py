@@ -8,35 +8,36 @@ from ...data.corpus import Assignment
 from ...support.wording import quoted
 from ..features.parsed import Parsed
 
-_MIN_INPUTS = 5  # A regularity must be seen in so many inputs.
+_MIN_INPUTS = 5  # What holds of a role in fewer inputs may well be an accident.
 
 
 def regularities(parsed: Parsed, roles: Assignment) -> list[str]:
-    """Sentences like the ROLE paper's "role 30 iff *and*", in its section 5.2."""
-    words, classes = parsed.words, parsed.column("class")
-    uses = np.bincount(words.codes)
-    with_word = np.unique(parsed.input_of * len(words.values) + words.codes) % len(words.values)
-    inputs_with = np.bincount(with_word)
-    found = []
-    for code in sorted(
-        np.unique(roles.codes).tolist(), key=lambda c: (len(roles.roles[c]), roles.roles[c])
-    ):
-        role, is_own = roles.roles[code], roles.codes == code
-        present = np.bincount(parsed.input_of[is_own], minlength=len(parsed)) > 0
-        if present.sum() < _MIN_INPUTS:
+    """Write sentences like the ROLE paper's "role 30 iff *and*", in its section 5.2."""
+    words = parsed.words
+    classes = parsed.column("class")
+    word_uses = np.bincount(words.codes)
+    input_word_pairs = np.unique(parsed.input_of * len(words.values) + words.codes)
+    inputs_with_word = np.bincount(input_word_pairs % len(words.values))
+    sentences = []
+    used = np.unique(roles.codes).tolist()
+    for code in sorted(used, key=lambda code: (len(roles.roles[code]), roles.roles[code])):
+        role = roles.roles[code]
+        has_role = roles.codes == code  # [words]
+        in_input = np.bincount(parsed.input_of[has_role], minlength=len(parsed)) > 0  # [inputs]
+        if in_input.sum() < _MIN_INPUTS:
             continue
-        fillers = np.unique(words.codes[is_own]).tolist()
-        filler_classes = np.unique(classes.codes[is_own]).tolist()
+        fillers = np.unique(words.codes[has_role]).tolist()
+        filler_classes = np.unique(classes.codes[has_role]).tolist()
         word = quoted(str(words.values[fillers[0]]))
-        if len(fillers) == 1 and is_own.sum() == uses[fillers[0]]:
-            found.append(f"A word has role {role} if and only if it is {word}.")
+        if len(fillers) == 1 and has_role.sum() == word_uses[fillers[0]]:
+            sentences.append(f"A word has role {role} if and only if it is {word}.")
             continue
         if len(fillers) == 1:
-            found.append(f"Role {role} goes only to {word}.")
+            sentences.append(f"Role {role} goes only to {word}.")
         elif len(filler_classes) == 1 and len(classes.values) > 1:
-            found.append(f"Role {role} goes only to {classes.values[filler_classes[0]]} words.")
-        for other in np.flatnonzero(inputs_with == present.sum()).tolist():
-            if not present.all() and present[parsed.input_of[words.codes == other]].all():
+            sentences.append(f"Role {role} goes only to {classes.values[filler_classes[0]]} words.")
+        for other in np.flatnonzero(inputs_with_word == in_input.sum()).tolist():
+            if not in_input.all() and in_input[parsed.input_of[words.codes == other]].all():
                 word = quoted(str(words.values[other]))
-                found.append(f"An input has role {role} if and only if it holds {word}.")
-    return found
+                sentences.append(f"An input has role {role} if and only if it holds {word}.")
+    return sentences

@@ -26,9 +26,9 @@ BAG_ROLE = "any"
 
 @dataclass(frozen=True, repr=False)
 class RuleList(RoleScheme):
-    """The first rule that matches a word gives its role. If none does, the formula gives it.
+    """A role scheme in which the first rule that matches a word gives its role.
 
-    Without a formula, the last rule matches every word.
+    If none matches, the formula gives it. Without a formula, the last rule matches every word.
     """
 
     rules: tuple[Rule, ...]
@@ -41,6 +41,7 @@ class RuleList(RoleScheme):
 
     @classmethod
     def of(cls, formula: Formula, task: Task, exceptions: Sequence[Rule] = ()) -> RuleList:
+        """Put exceptions before a formula. One with no factors becomes a default rule."""
         if formula.factors:
             return cls(tuple(exceptions), task, formula)
         return cls((*exceptions, Rule(BAG_ROLE)), task)
@@ -52,8 +53,9 @@ class RuleList(RoleScheme):
 
     @property
     def lines(self) -> list[str]:
-        """Each rule as text, and then the formula. `fired` numbers them."""
-        return [*map(format_rule, self.rules), *map(format_formula, filter(None, [self.formula]))]
+        """Each rule as text, and then the formula. `fired` gives indices into this."""
+        lines = [format_rule(rule) for rule in self.rules]
+        return [*lines, format_formula(self.formula)] if self.formula else lines
 
     @property
     def is_outline(self) -> bool:
@@ -65,11 +67,9 @@ class RuleList(RoleScheme):
 
     @property
     def traced_by(self) -> str:
-        return (
-            "interpreter"
-            if self.task.interpreter or not self.task.tracing.by_network
-            else "network"
-        )
+        """What gives the output, for features that read it."""
+        is_network = self.task.tracing.by_network and not self.task.interpreter
+        return "network" if is_network else "interpreter"
 
     @property
     def caveat(self) -> str:
@@ -92,11 +92,11 @@ class RuleList(RoleScheme):
 
     @property
     def test_count(self) -> int:
-        """A test with a set of values counts once for each."""
+        """The number of tests. One with a set of values counts once for each."""
         return sum(len(test.values) for rule in self.rules for test in rule.tests)
 
     def size(self, parsed: Parsed) -> int:
-        """The number of rules. One that takes its role from a feature counts once per role."""
+        """Count the rules. One that takes its role from a feature counts once per role."""
         if not any(rule.from_feature for rule in self.rules):
             return len(self)
         fired = self.fired(parsed)
@@ -112,7 +112,7 @@ class RuleList(RoleScheme):
         return list(dict.fromkeys(names + (self.formula.features if self.formula else [])))
 
     def parts(self) -> list[SchemePart]:
-        """The rules, and then a formula's factors."""
+        """List the rules and then the formula's factors, each with the scheme that lacks it."""
         parts = [
             SchemePart(format_rule(rule), self._without(number) if len(self) > 1 else None, number)
             for number, rule in enumerate(self.rules)
@@ -123,7 +123,7 @@ class RuleList(RoleScheme):
         return parts
 
     def _without(self, number: int) -> RuleList:
-        """Without its default, the rule before becomes the default."""
+        """Drop one rule. If it was the default, the rule before it becomes the default."""
         rules = [*self.rules[:number], *self.rules[number + 1 :]]
         if self.formula is None:
             rules[-1] = replace(rules[-1], tests=(), headed=False)
@@ -133,17 +133,19 @@ class RuleList(RoleScheme):
         def reason(word: int, number: int) -> str:
             if number < len(self.rules) or self.formula is None:
                 return f"rule {number + 1:<3} {say_condition(self.rules[number].tests)}"
-            return "; ".join(
-                say(Test(f.feature, "=", (column.values[column.codes[word]],)))
-                for f in self.formula.factors
-                if (labels := f.column(parsed)).values[labels.codes[word]] != ANY
-                and (column := parsed.column(f.feature))
-            )
+            statements = []
+            for factor in self.formula.factors:
+                labels = factor.column(parsed)
+                if labels.values[labels.codes[word]] != ANY:
+                    column = parsed.column(factor.feature)
+                    value = column.values[column.codes[word]]
+                    statements.append(say(Test(factor.feature, "=", (value,))))
+            return "; ".join(statements)
 
         return [reason(word, number) for word, number in enumerate(self.fired(parsed).tolist())]
 
     def fired(self, parsed: Parsed) -> Ints:
-        """For each word, the index of the line that gives it its role."""
+        """Return for each word [words] the index of the line that gives it its role."""
         fired = np.zeros(parsed.word_count, dtype=np.int32)
         waiting = np.ones(parsed.word_count, dtype=bool)
         outcomes: dict[Test, Bools] = {}
@@ -153,36 +155,37 @@ class RuleList(RoleScheme):
                 if test not in outcomes:
                     outcomes[test] = test.holds(parsed)
                 matched &= outcomes[test]
-            waiting ^= matched
-            fired += waiting
+            waiting &= ~matched
+            fired += waiting  # A word that no rule has taken yet moves on to the next line.
         return fired
 
     def assign(self, inputs: Parsed | Corpus | InputsLike) -> Assignment:
         """Execute the rules. Where each word has a state, there is a row of roles for each."""
         parsed = inputs if isinstance(inputs, Parsed) else parse(self.task, inputs)
-        for name in filter(parsed.looks_ahead, self.features()):
-            raise RoleRulesError(
-                f"the feature {name} depends on words after the host, which the states of this "
-                "causal network cannot have seen"
-            )
+        for name in self.features():
+            if parsed.looks_ahead(name):
+                raise RoleRulesError(
+                    f"the feature {name} depends on words after the host, which the states of "
+                    "this causal network cannot have seen"
+                )
         if self.formula and not self.rules:
             return self.formula.assign(parsed)
-        fired, numbers = self.fired(parsed), dict[str, int]()
-        named = [
-            0 if r.from_feature else numbers.setdefault(r.role, len(numbers)) for r in self.rules
-        ]
-        codes = np.array([*named, 0])[fired]
-        given = {
-            number: parsed.as_roles(parsed.column(rule.role))
-            for number, rule in enumerate(self.rules)
-            if rule.from_feature
-        }
+        fired = self.fired(parsed)
+        code_of: dict[str, int] = {}  # By role.
+        fixed_codes = np.zeros(len(self.rules) + 1, dtype=int)  # By line.
+        varying: dict[int, Assignment] = {}  # By line, where its role depends on the word.
+        for number, rule in enumerate(self.rules):
+            if rule.from_feature:
+                varying[number] = parsed.as_roles(parsed.column(rule.role))
+            else:
+                fixed_codes[number] = code_of.setdefault(rule.role, len(code_of))
         if self.formula:
-            given[len(self.rules)] = self.formula.assign(parsed)
+            varying[len(self.rules)] = self.formula.assign(parsed)
+        codes = fixed_codes[fired]
         sums: dict[str, tuple[str, ...]] = {}
-        for number, roles in given.items():
-            renamed = np.array([numbers.setdefault(role, len(numbers)) for role in roles.roles])
-            codes = np.where(fired == number, renamed[roles.codes], codes)
+        for number, roles in varying.items():
+            recoded = np.array([code_of.setdefault(role, len(code_of)) for role in roles.roles])
+            codes = np.where(fired == number, recoded[roles.codes], codes)
             sums.update(zip(roles.roles, roles.summands, strict=False))
-        summands = tuple(sums.get(role, (role,)) for role in numbers) if sums else ()
-        return Assignment(tuple(numbers), codes, parsed.offsets, summands)
+        summands = tuple(sums.get(role, (role,)) for role in code_of) if sums else ()
+        return Assignment(tuple(code_of), codes, parsed.offsets, summands)

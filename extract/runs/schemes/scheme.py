@@ -32,18 +32,18 @@ class RoleScheme(Protocol):
     def assign(self, parsed: Parsed, /) -> Assignment: ...
 
     def size(self, parsed: Parsed, /) -> int | None:
-        """How many rules a reader must take in."""
+        """Count the rules that a reader must take in."""
         return None
 
     def parts(self) -> Sequence[SchemePart]:
         return ()
 
     def fired(self, parsed: Parsed, /) -> Ints:
-        """For each word, the number of the rule that gives it its role, or -1."""
+        """Return for each word [words] the index of the rule that gives its role, or -1."""
         return np.full(parsed.word_count, -1)
 
     def reasons(self, parsed: Parsed, /) -> list[str]:
-        """For each word, why it has its role, in English."""
+        """Say for each word, in English, why it has its role."""
         return [""] * parsed.word_count
 
 
@@ -59,7 +59,8 @@ def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
     """Wrap a user's function from one input's words to one role per word."""
 
     def roles_of(parsed: Parsed, row: int) -> list[str]:
-        where, words = parsed.corpus.where(row), parsed.inputs[row]
+        where = parsed.corpus.where(row)
+        words = parsed.inputs[row]
         try:
             roles = ["".join(str(role).split()) for role in function(list(words))]
         except Exception as error:

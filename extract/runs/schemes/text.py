@@ -15,14 +15,11 @@ from .language import Rule, Test
 
 
 def format_value(feature: str, value: Value) -> str:
+    """Spell a value. Text is quoted, unless it is the plain name of a class or a rule."""
     if not isinstance(value, str):
         return "none" if value is None else str(value)
-    is_name = (
-        feature_named(feature).kind in ("class", "label")
-        and value.isidentifier()
-        and value != "none"
-    )
-    return value if is_name else quoted(value)
+    is_name = feature_named(feature).kind in ("class", "label")
+    return value if is_name and value.isidentifier() and value != "none" else quoted(value)
 
 
 def format_test(test: Test) -> str:
@@ -32,16 +29,12 @@ def format_test(test: Test) -> str:
     return f"{test.feature} {'in' if test.operator == '=' else 'not in'} {{{', '.join(values)}}}"
 
 
-def format_role(rule: Rule) -> str:
-    if rule.from_feature:
-        return f"{{{rule.role}}}"
-    is_plain = re.fullmatch(r'[^\s"#{}]+', rule.role) and rule.role.isprintable()
-    return rule.role if is_plain else quoted(rule.role)
+def _format_role(rule: Rule) -> str:
+    return f"{{{rule.role}}}" if rule.from_feature else _quoted_unless(r'[^\s"#{}]+', rule.role)
 
 
-def format_name(name: str) -> str:
-    is_plain = re.fullmatch(r'[^\s"#{}:]+', name) and name.isprintable()
-    return name if is_plain else quoted(name)
+def _quoted_unless(plain_pattern: str, name: str) -> str:
+    return name if re.fullmatch(plain_pattern, name) and name.isprintable() else quoted(name)
 
 
 def format_formula(formula: Formula) -> str:
@@ -51,17 +44,18 @@ def format_formula(formula: Formula) -> str:
 def _factor_lines(factor: Factor) -> Iterator[str]:
     yield factor.heading
     for name, values in factor.groups:
-        yield f"  {format_name(name)}: {', '.join(format_value(factor.feature, v) for v in values)}"
+        shown = _quoted_unless(r'[^\s"#{}:]+', name)
+        yield f"  {shown}: {', '.join(format_value(factor.feature, v) for v in values)}"
     yield ""
 
 
 def format_lines(
     rules: Sequence[Rule], formula: Formula | None, note: Callable[[Rule], str] = lambda rule: ""
 ) -> list[str]:
-    """The factors, the rules and the formula. `note` gives what follows a rule on its line."""
-    lines = [
-        line for factor in (formula.factors if formula else ()) for line in _factor_lines(factor)
-    ]
+    """Spell the factors, the rules and the formula. `note` gives the comment after a rule."""
+    lines: list[str] = []
+    for factor in formula.factors if formula else ():
+        lines += _factor_lines(factor)
     for heading, run in groupby(rules, key=lambda rule: rule.tests[0] if rule.headed else None):
         if heading is None:
             lines += [format_rule(rule) + note(rule) for rule in run]
@@ -73,4 +67,4 @@ def format_lines(
 
 def format_rule(rule: Rule) -> str:
     condition = "if " + " and ".join(map(format_test, rule.tests)) if rule.tests else "otherwise"
-    return f"role {format_role(rule)} {condition}"
+    return f"role {_format_role(rule)} {condition}"

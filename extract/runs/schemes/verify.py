@@ -16,10 +16,12 @@ from ...tasks.task import Task
 from ..features.parsed import Parsed, parse
 from .rule_list import RuleList
 
-_SAMPLE = 1000
+_SAMPLE = 1000  # Inputs drawn from a large language. More reach rarer rules, and take longer.
 
 
 class RuleUse(BaseModel):
+    """How many words one rule gives a role, and how many of those roles are wrong."""
+
     number: int  # Counted from 1.
     rule: str
     support: int  # Words that get their role from this rule.
@@ -27,6 +29,8 @@ class RuleUse(BaseModel):
 
 
 class Mismatch(BaseModel):
+    """An input in which the rules give some word another role than the stored one."""
+
     line: int
     input: str
     expected: list[str]
@@ -35,6 +39,8 @@ class Mismatch(BaseModel):
 
 
 class Coverage(Record):
+    """How well rules reproduce stored roles: the shares of whole inputs and of words."""
+
     rules: int
     tests: int
     inputs: int
@@ -53,7 +59,7 @@ class Coverage(Record):
 
 
 class LanguageCheck(BaseModel):
-    """Rules, by number, that match no word, and that match only words which earlier rules take."""
+    """The rules, by number, that match no word, or only words which earlier rules take."""
 
     whole_language: bool
     sampled: bool
@@ -62,21 +68,16 @@ class LanguageCheck(BaseModel):
     shadowed: list[int]
 
     def __str__(self) -> str:
-        size = counted(self.inputs, "input")
-        scope = (
-            f"the whole language ({size})"
-            if self.whole_language
-            else f"the given inputs{' and a seeded sample of the grammar' * self.sampled} ({size})"
-        )
-        faults = [
-            f"{label}: {', '.join(map(str, numbers))}"
-            for label, numbers in (
-                ("rules that never fire", self.never_match),
-                ("rules shadowed by earlier ones", self.shadowed),
-            )
-            if numbers
-        ]
-        return f"Over {scope}, " + ("; ".join(faults) or "every rule fires") + "."
+        scope = "the whole language" if self.whole_language else "the given inputs"
+        if self.sampled and not self.whole_language:
+            scope += " and a seeded sample of the grammar"
+        faults = []
+        if self.never_match:
+            faults.append(f"rules that never fire: {', '.join(map(str, self.never_match))}")
+        if self.shadowed:
+            faults.append(f"rules shadowed by earlier ones: {', '.join(map(str, self.shadowed))}")
+        outcome = "; ".join(faults) or "every rule fires"
+        return f"Over {scope} ({counted(self.inputs, 'input')}), {outcome}."
 
 
 def require_one_state(task: Task) -> None:
@@ -88,11 +89,13 @@ def require_one_state(task: Task) -> None:
 
 
 def require_aligned(parsed: Parsed, roles: Assignment) -> None:
+    """Fail unless there is exactly one role for each word of each input."""
     if len(roles) != len(parsed):
         raise RoleRulesError(
             f"there are roles for {len(roles):,} inputs, but {len(parsed):,} inputs"
         )
-    if len(wrong := np.flatnonzero(np.diff(roles.offsets) != parsed.lengths)):
+    wrong = np.flatnonzero(np.diff(roles.offsets) != parsed.lengths)
+    if len(wrong):
         row = int(wrong[0])
         raise RoleRulesError(
             f"{parsed.corpus.where(row)}: {counted(len(roles[row]), 'role')} for "
@@ -103,7 +106,8 @@ def require_aligned(parsed: Parsed, roles: Assignment) -> None:
 def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
     require_one_state(rules.task)
     require_aligned(parsed, roles)
-    given, fired = rules.assign(parsed), rules.fired(parsed)
+    given = rules.assign(parsed)
+    fired = rules.fired(parsed)
     wrong = ~given.agrees_with(roles)
     support = np.bincount(fired, minlength=len(rules.lines))
     errors = np.bincount(fired[wrong], minlength=len(rules.lines))
@@ -135,7 +139,7 @@ def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
 
 @lru_cache(maxsize=2)
 def parsed_language(task: Task) -> Parsed | None:
-    """Every input of the task's grammar, if there are few enough to list."""
+    """Parse every input of the task's grammar, or return None if there are too many to list."""
     inputs = whole_language(task.grammar)
     return parse(task, Corpus(inputs, source="the grammar's language")) if inputs else None
 
@@ -144,10 +148,9 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
     """Run the rules on the whole language, or else on `given` and a sample of the grammar."""
     # A treebank has no parse of other inputs, and a run may not know their tokens.
     only_given = given.corpus.word_features is not None or given.plain is not given
-    parsed = whole = None if only_given else parsed_language(rules.task)
-    if only_given:
-        parsed = given
-    elif parsed is None:
+    whole = None if only_given else parsed_language(rules.task)
+    parsed = given if only_given else whole
+    if parsed is None:
         sample = sample_language(
             given.grammar,
             _SAMPLE,
@@ -157,9 +160,8 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
         )
         inputs = dict.fromkeys([*given.inputs, *filter(given.grammar.accepts, sample)])
         parsed = given.like(Corpus(list(inputs), source="a sample of the grammar"))
-    idle = np.flatnonzero(
-        np.bincount(rules.fired(parsed), minlength=len(rules.lines)) == 0
-    ).tolist()
+    uses = np.bincount(rules.fired(parsed), minlength=len(rules.lines))
+    idle = np.flatnonzero(uses == 0).tolist()
     shadowed = [n for n in idle if n == len(rules.rules) or rules.rules[n].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,

@@ -22,12 +22,11 @@ def format_rules(
     content_classes: Collection[str] = (),
     names: Mapping[str, str] | None = None,
 ) -> str:
-    """The text of a rules file. Tests on content words are marked in comments."""
+    """Return the text of a rules file. Comments mark the tests on content words."""
 
     def note(rule: Rule) -> str:
-        return "  # tests a content word" * any(
-            t.is_on_content(task, content_classes) for t in rule.tests
-        )
+        on_content = any(test.is_on_content(rules.task, content_classes) for test in rule.tests)
+        return "  # tests a content word" if on_content else ""
 
     task = rules.task
     lines = [

@@ -8,10 +8,10 @@ from ..rule_list import RuleList
 
 
 def write(rules: RuleList) -> str:
-    entries: list[dict[str, object]] = [
-        {"role_from" if rule.from_feature else "role": rule.role, "tests": [*map(vars, rule.tests)]}
-        for rule in rules.rules
-    ]
+    entries: list[dict[str, object]] = []
+    for rule in rules.rules:
+        role_key = "role_from" if rule.from_feature else "role"
+        entries.append({role_key: rule.role, "tests": [vars(test) for test in rule.tests]})
     if formula := rules.formula:
         factors = [
             {"feature": factor.feature, "groups": dict(factor.groups), "classes": factor.classes}

@@ -16,20 +16,20 @@ _LATEX_SIGNS = {"=": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
 
 
 def write(rules: RuleList) -> str:
-    """The role of word t, for a displayed equation. It needs no package."""
-    of = "(t, h)" if rules.task.hosting else "(t)"
+    """Define the role of word t, for a displayed equation. It needs no package."""
+    arguments = "(t, h)" if rules.task.hosting else "(t)"
+    cases = [_case(rule) for rule in rules.rules]
     if rules.formula is None and not rules.caveat:
-        return rf"\rho{of} = {_cases(map(_case, rules.rules))}"
-    cases = [*map(_case, rules.rules)]
-    whole = _role(rules.rules[0]) if rules.rules else ""
+        return rf"\rho{arguments} = {_cases(cases)}"
     if rules.formula:
-        products = ((rf"\phi_{{{n + 1}}}{of}" for n in term) for term in rules.formula.terms)
-        whole = " + ".join(map(r" \cdot ".join, products))
-        cases.append(rf"  {whole} & \textrm{{otherwise}}")
-    whole = whole if len(cases) == 1 else _cases(cases)
-    lines = [rf"\rho{of} = {whole}"]
+        products = ((rf"\phi_{{{n + 1}}}{arguments}" for n in term) for term in rules.formula.terms)
+        default = " + ".join(map(r" \cdot ".join, products))
+        cases.append(rf"  {default} & \textrm{{otherwise}}")
+    else:
+        default = _role(rules.rules[-1])
+    lines = [rf"\rho{arguments} = {default if len(cases) == 1 else _cases(cases)}"]
     for number, factor in enumerate(rules.formula.factors if rules.formula else (), start=1):
-        lines.append(rf"\phi_{{{number}}}{of} = {_factor(factor)}")
+        lines.append(rf"\phi_{{{number}}}{arguments} = {_factor(factor)}")
     lines += [rf"\textrm{{{escape(line)}}}" for line in textwrap.wrap(rules.caveat, 70)]
     return "\\begin{array}{l}\n" + " \\\\[1ex]\n".join(lines) + "\n\\end{array}"
 
@@ -56,7 +56,8 @@ def _cases(lines: Iterable[str]) -> str:
 
 
 def _factor(factor: Factor) -> str:
+    """Define a factor by cases: one for each group, and otherwise the feature's own value."""
     rules = [Rule(ANY, (Test("class", "!=", factor.classes),))] if factor.classes else []
     rules += [Rule(name, (Test(factor.feature, "=", values),)) for name, values in factor.groups]
-    own = Rule(factor.feature, from_feature=True)
-    return _cases(map(_case, [*rules, own])) if rules else _role(own)
+    default = Rule(factor.feature, from_feature=True)
+    return _cases(map(_case, [*rules, default])) if rules else _role(default)

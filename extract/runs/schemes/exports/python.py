@@ -8,6 +8,7 @@ from pprint import pformat
 from typing import Any
 
 from ...features.catalogue import feature_named
+from ...features.feature import Feature
 from ..language import Rule, Test
 from ..rule_list import RuleList
 from .standalone import runtime
@@ -22,78 +23,87 @@ def write(rules: RuleList) -> str:
 
 
 def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
-    """A module with `assign(words)`, and copies of `more` functions under those names."""
-    grammar, task = rules.task.grammar, rules.task
-    factors = rules.formula.factors if rules.formula else ()
-    names = [*rules.features(), *("class" for factor in factors if factor.classes)]
-    names += [base for name in names if (base := feature_named(name).base)]
-    features = [*map(feature_named, dict.fromkeys(names))]
+    """Write a module with `assign(words)`, and copies of `more` functions under those names."""
+    features = _needed_features(rules)
     computed = {f.name: (f.compute, f.arguments, f.reads, f.steps) for f in features if f.compute}
     related = {f.name: (f.relate, f.base) for f in features if f.relate}
     given = [f.name for f in features if not (f.compute or f.relate)]
+    task = rules.task
+    has_interpreter = rules.needs_output and is_ours(task.interpreter)
     # Each name is bound to a copy of the function. A user's function cannot be copied.
     bound: dict[str, Callable[..., Any] | None] = {
         "assign": runtime.assign_by_host if task.hosting else runtime.assign,
         "TASK_FEATURES": task.features if given and is_ours(task.features) else None,
-        "TASK_INTERPRETER": (
-            task.interpreter if rules.needs_output and is_ours(task.interpreter) else None
-        ),
+        "TASK_INTERPRETER": task.interpreter if has_interpreter else None,
         **more,
     }
-    carried: list[Callable[..., Any]] = [
-        runtime.require_lark,
-        *filter(None, bound.values()),
-        *(function for f in features if (function := f.compute or f.relate)),
-        *([runtime.formula_roles] if factors else []),
+    carried = [runtime.require_lark, *bound.values(), *(f.compute or f.relate for f in features)]
+    if rules.formula and rules.formula.factors:
+        carried.append(runtime.formula_roles)
+    imports, definitions = copy_of(function for function in carried if function)
+    if rules.needs_output:
+        docstring += f"\n\n{textwrap.fill(rules.caveat, 96)}"
+        if not has_interpreter:
+            docstring += "\nPass a function from words to output as `interpreter`."
+    copies = {name: function.__name__ if function else None for name, function in bound.items()}
+    sections = [
+        f'"""{docstring}\n\nWritten by rolerules.\n"""',
+        imports,
+        _role_function(rules),
+        _constants(rules, given),
+        "# How inputs are parsed, and what each feature means.",
+        definitions,
+        f"{runtime.require_lark.__name__}()",
+        _table("FEATURES", computed),
+        _table("OF_HOSTS", related),
+        "\n".join(f"{name} = {copy}" for name, copy in copies.items() if copy != name),
     ]
+    return "\n\n\n".join(sections) + "\n"
+
+
+def _needed_features(rules: RuleList) -> list[Feature]:
+    """List the features that the rules use, and those that these are worked out from."""
+    names = rules.features()
+    if rules.formula and any(factor.classes for factor in rules.formula.factors):
+        names.append("class")
+    names += [feature_named(name).base for name in names]
+    return [feature_named(name) for name in dict.fromkeys(names) if name]
+
+
+def _role_function(rules: RuleList) -> str:
+    lines = [
+        "def role(x):",
+        '    """The role of a word with the features `x`, then any that it is a sum of."""',
+        *map(_python_rule, rules.rules),
+    ]
+    if rules.formula:
+        lines.append("    return formula_roles(x)")
+    return "\n".join(lines)
+
+
+def _constants(rules: RuleList, user_features: list[str]) -> str:
+    """Write the formula and the grammar as the constants that `runtime` declares."""
+    grammar = rules.task.grammar
     literals: dict[str, object] = {}
     if rules.formula:
-        literals["FACTORS"] = [(factor.feature, factor.names, factor.classes) for factor in factors]
+        literals["FACTORS"] = [(f.feature, f.names, f.classes) for f in rules.formula.factors]
         literals["TERMS"] = rules.formula.terms
     literals |= {
-        "USER_FEATURES": given,
+        "USER_FEATURES": user_features,
         "START": grammar.parser.start,
         "PRODUCTIONS": [tuple(production) for production in grammar.parser.productions],
         "TERMINALS": grammar.parser.terminals,
         "CLASSES": dict(sorted(grammar.classes.names.items())),
         "PHRASES": grammar.phrase_labels,
         "FUNCTION_CLASSES": grammar.function_classes,
-        "STAND_INS": task.swapped_in if rules.needs_output else None,
-        "CAUSAL": bool(task.hosting and task.hosting.causal),
+        "STAND_INS": rules.task.swapped_in if rules.needs_output else None,
+        "CAUSAL": bool(rules.task.hosting and rules.task.hosting.causal),
     }
-    if rules.needs_output:
-        docstring += f"\n\n{textwrap.fill(rules.caveat, 96)}"
-        if not bound["TASK_INTERPRETER"]:
-            docstring += "\nPass a function from words to output as `interpreter`."
-    imports, definitions = copy_of(carried)
-    sections = [
-        f'"""{docstring}\n\nWritten by rolerules.\n"""',
-        imports,
-        "def role(x):\n"
-        '    """The role of a word with the features `x`, then any that it is a sum of."""\n'
-        + "\n".join(
-            [
-                *map(_python_rule, rules.rules),
-                *["    return formula_roles(x)"] * bool(rules.formula),
-            ]
-        ),
-        "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items()),
-        "# How inputs are parsed, and what each feature means.",
-        definitions,
-        f"{runtime.require_lark.__name__}()",
-        _table("FEATURES", computed),
-        _table("OF_HOSTS", related),
-        "\n".join(
-            f"{name} = {copied}"
-            for name, function in bound.items()
-            if (copied := function and function.__name__) != name
-        ),
-    ]
-    return "\n\n\n".join(sections) + "\n"
+    return "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items())
 
 
 def _table(name: str, entries: Mapping[str, tuple[Any, ...]]) -> str:
-    """The source of a dict. Each entry is a function that is carried, and then literals."""
+    """Write the source of a dict. Each entry is a function that is carried, and then literals."""
     lines = (
         f"    {key!r}: ({', '.join([function.__name__, *map(repr, literals)])}),\n"
         for key, (function, *literals) in entries.items()

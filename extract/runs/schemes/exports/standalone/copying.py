@@ -22,28 +22,28 @@ class _Module(NamedTuple):
 
 
 def is_ours(function: object) -> bool:
-    """Whether it stands at the top level of one of our modules, so that it can be copied."""
+    """Tell whether a function stands at the top level of a module of ours, so can be copied."""
     if not inspect.isfunction(function):
         return False
     return function.__module__.startswith("rolerules.") and function.__qualname__.isidentifier()
 
 
 def copy_of(functions: Iterable[Callable[..., Any]]) -> tuple[str, str]:
-    """The imports of other libraries, and the definitions, each below those that it uses."""
+    """Return the source of the imports, and of the definitions, each below those that it uses."""
     imports: set[str] = set()
-    homes: dict[str, str] = {}
+    homes: dict[str, str] = {}  # The module that each name was copied from.
     definitions: list[str] = []
 
     def add(module: str, name: str) -> None:
-        found = _read(module)
-        if name in found.others:
-            imports.add(found.others[name])
-        elif name in found.ours:
-            add(found.ours[name], name)
-        elif name in found.definitions and homes.get(name) != module:
+        names = _top_level_names(module)
+        if name in names.others:
+            imports.add(names.others[name])
+        elif name in names.ours:
+            add(names.ours[name], name)
+        elif name in names.definitions and homes.get(name) != module:
             if homes.setdefault(name, module) != module:
                 raise RuntimeError(f"{module} and {homes[name]} both define {name}; rename one")
-            source = found.definitions[name]
+            source = names.definitions[name]
             for used in sorted(set(_globals_in(symtable.symtable(source, module, "exec")))):
                 add(module, used)
             definitions.append(source)
@@ -51,9 +51,8 @@ def copy_of(functions: Iterable[Callable[..., Any]]) -> tuple[str, str]:
     for function in functions:
         add(function.__module__, function.__name__)
     ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
-    return "\n".join(["from __future__ import annotations", "", *ordered]), "\n\n\n".join(
-        definitions
-    )
+    header = "\n".join(["from __future__ import annotations", "", *ordered])
+    return header, "\n\n\n".join(definitions)
 
 
 def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
@@ -63,20 +62,21 @@ def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
 
 
 @cache
-def _read(name: str) -> _Module:
+def _top_level_names(name: str) -> _Module:
     module = import_module(name)
     source = re.sub(r"  # type: ignore.*", "", inspect.getsource(module))
-    found, lines = _Module({}, {}, {}), source.split("\n")
+    lines = source.split("\n")
+    names = _Module({}, {}, {})
     for node in ast.parse(source).body:
         match node:
             case ast.ImportFrom(level=level) if level:
                 home = resolve_name("." * level + (node.module or ""), module.__package__)
-                found.ours.update({alias.name: home for alias in node.names})
+                names.ours.update({alias.name: home for alias in node.names})
             case ast.Import() | ast.ImportFrom():
                 start = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
                 for alias in node.names:
                     bound = alias.asname or alias.name.partition(".")[0]
-                    found.others[bound] = f"{start}import {ast.unparse(alias)}"
+                    names.others[bound] = f"{start}import {ast.unparse(alias)}"
             case (
                 ast.FunctionDef(name=defined)
                 | ast.ClassDef(name=defined)
@@ -84,5 +84,5 @@ def _read(name: str) -> _Module:
                 | ast.AnnAssign(target=ast.Name(id=defined), value=ast.expr())
             ):
                 first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-                found.definitions[defined] = "\n".join(lines[first - 1 : node.end_lineno])
-    return found
+                names.definitions[defined] = "\n".join(lines[first - 1 : node.end_lineno])
+    return names

@@ -1,4 +1,4 @@
-"""What an exported program does. Only its copies run, since an export defines the first names."""
+"""What an exported program does. Only copies run: an export defines the names declared here."""
 
 from __future__ import annotations
 
@@ -48,6 +48,7 @@ def _parser() -> WordParser:
 
 
 def formula_roles(x: Mapping[str, Value]) -> list[str]:
+    """Return the role of a word with the features `x`, and then its role in each product."""
     labels = [
         ANY if classes and x["class"] not in classes else names.get(x[name]) or plain_label(x[name])
         for name, names, classes in FACTORS
@@ -56,17 +57,19 @@ def formula_roles(x: Mapping[str, Value]) -> list[str]:
 
 
 def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
-    """The role of each word of one input. The others are a user's functions, if rules need them."""
+    """Give each word of one input its role. Some rules need a user's functions for that."""
     words = words.split() if isinstance(words, str) else list(words)
     return [parts[0] for parts in roles_of(words, features, interpreter)]
 
 
 def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace:
-    def answer(some: Sequence[str]) -> list[str] | None:
-        output = interpreter(list(some))
+    """Find where the output changes when each word is swapped for another."""
+
+    def answer(input_words: Sequence[str]) -> list[str] | None:
+        output = interpreter(list(input_words))
         if output is None:
             return None
-        return output.split() if isinstance(output, str) else [*map(str, output)]
+        return output.split() if isinstance(output, str) else [str(item) for item in output]
 
     if interpreter is None:
         raise ValueError("the rules need each input's output: pass a function as `interpreter`")
@@ -77,13 +80,14 @@ def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace
 def assign_by_host(
     words: str | Sequence[str], features: Any = None, interpreter: Any = None
 ) -> list[list[str]]:
-    """For each word of one input, the roles of the words that its state holds."""
+    """Give, for each word of one input, the roles of the words that its state holds."""
     words = words.split() if isinstance(words, str) else list(words)
     columns = columns_of(words, features, interpreter)
     return [[r[0] for r in held_roles(columns, len(words), host)] for host in range(len(words))]
 
 
 def held_roles(columns: dict[str, list[Value]], length: int, host: int) -> list[list[str]]:
+    """List the role, and then its summands, of each word that the state at `host` holds."""
     return [
         role(
             {name: column[i] for name, column in columns.items()}
@@ -103,19 +107,21 @@ def class_of_word(word: str) -> str:
 
 
 def columns_of(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
+    """Work out each feature's value for every word of one input."""
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
-        classes = [*map(class_of_word, words)]
+        classes = [class_of_word(word) for word in words]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
-    shape, columns = _SHAPES[terminals], {}
-    read: dict[str, list[Any]] = {"shape": [], "words": [words]}
+    shape = _SHAPES[terminals]
+    columns = {}
+    inputs: dict[str, list[Any]] = {"shape": [], "words": [words]}  # By what a feature reads.
     if STAND_INS is not None:
-        read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
+        inputs["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
     for name, (compute, arguments, reads, steps) in FEATURES.items():
         if reads == "node":
             values = [compute(*arguments, shape, node) for node in shape.scope(steps)]
         else:
-            values = compute(*arguments, shape, *read[reads])
+            values = compute(*arguments, shape, *inputs[reads])
         columns[name] = [settled(value, words, at) for at, value in enumerate(values)]
     if USER_FEATURES:
         features = features or TASK_FEATURES
@@ -123,5 +129,6 @@ def columns_of(words: list[str], features: Any, interpreter: Any) -> dict[str, l
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
-            columns[name] = plain_values(given[name[1:]] if hasattr(given, "keys") else given)
+            values = given[name.removeprefix("@")] if hasattr(given, "keys") else given
+            columns[name] = plain_values(values)
     return columns
