@@ -11,7 +11,7 @@ from ..support.arrays import Floats
 
 TOLERANCE = 0.005  # A smaller difference in the mean loss is not worth a reader's attention.
 
-C = TypeVar("C", bound=Hashable)
+Candidate = TypeVar("Candidate", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,43 +33,44 @@ class Loss:
         return Loss(self.parts, self.extra + charge)
 
     def clearly_exceeds(self, other: Loss, margin: float = TOLERANCE) -> bool:
-        """By the margin, and by two standard errors of the difference on the same trials."""
+        """Tell whether this is larger by both the margin and two standard errors of the gap."""
         gaps = self.parts - other.parts
         noise = math.sqrt(len(gaps)) * float(gaps.std(ddof=1)) if len(gaps) > 1 else 0.0
         return self.value - other.value > max(margin, 2 * noise)
 
 
 @dataclass(frozen=True)
-class Round(Generic[C]):
-    """Up to `keep` candidates go on, less any that is clearly behind by `margin`."""
+class Round(Generic[Candidate]):
+    """One round: the best `keep` by `losses` go on, less any clearly behind by `margin`."""
 
-    losses: Callable[[Sequence[C]], Iterable[Loss]]
+    losses: Callable[[Sequence[Candidate]], Iterable[Loss]]
     keep: int
     margin: float = TOLERANCE
 
 
 def halve(
-    candidates: Sequence[C],
-    rounds: Sequence[Round[C]],
-    charge: Callable[[C], float],
-    group: Callable[[C], Hashable],
-) -> list[C]:
-    """Those that survive the rounds. `charge` is what a candidate's size adds to its loss.
+    candidates: Sequence[Candidate],
+    rounds: Sequence[Round[Candidate]],
+    charge: Callable[[Candidate], float],
+    group: Callable[[Candidate], Hashable],
+) -> list[Candidate]:
+    """Return the candidates that survive the rounds. `charge` is what size adds to a loss.
 
     The best of each `group` always goes on. A round that need drop none is skipped.
     """
-    for each in rounds:
-        if len(candidates) > each.keep:
-            rated = zip(candidates, each.losses(candidates), strict=True)
-            net = {candidate: loss.plus(charge(candidate)) for candidate, loss in rated}
-            order = sorted(net, key=lambda candidate: net[candidate].value)
-            close = [c for c in order if not net[c].clearly_exceeds(net[order[0]], each.margin)]
-            leaders = {group(candidate): candidate for candidate in reversed(order)}
-            candidates = list(dict.fromkeys([*close[: each.keep], *leaders.values()]))
+    for heat in rounds:
+        if len(candidates) > heat.keep:
+            rated = zip(candidates, heat.losses(candidates), strict=True)
+            charged = {candidate: loss.plus(charge(candidate)) for candidate, loss in rated}
+            ranked = sorted(charged, key=lambda candidate: charged[candidate].value)
+            least = charged[ranked[0]]
+            close = [c for c in ranked if not charged[c].clearly_exceeds(least, heat.margin)]
+            best_of_group = {group(candidate): candidate for candidate in reversed(ranked)}
+            candidates = list(dict.fromkeys([*close[: heat.keep], *best_of_group.values()]))
     return list(candidates)
 
 
 def simplest_good(losses: Sequence[Loss]) -> int:
-    """The place of the first that is not clearly worse than the best."""
+    """Return the index of the first loss not clearly above the least. Give the simplest first."""
     best = min(losses, key=lambda loss: loss.value)
-    return next(n for n, loss in enumerate(losses) if not loss.clearly_exceeds(best))
+    return next(index for index, loss in enumerate(losses) if not loss.clearly_exceeds(best))

@@ -12,8 +12,8 @@ from scipy.special import betaincinv, stdtrit
 from ..support.arrays import Bools, Floats, Ints, joint_codes
 from ..support.wording import percent
 
-_RESAMPLES = 1000
-_TAIL = 0.025
+_RESAMPLES = 1000  # More would steady the ends of a bootstrap interval, and take longer.
+_TAIL = 0.025  # The probability beyond each end of an interval.
 
 # A figure that may not exist, such as the R² of one input. NaN becomes None.
 Figure = Annotated[
@@ -22,16 +22,17 @@ Figure = Annotated[
 
 
 class Score(BaseModel):
+    """The share of `count` trials that succeeded, with its 95% interval."""
+
     value: float
     count: int
     low: float
     high: float
-    inputs: int | None = None  # The trials are on so many different ones.
+    inputs: int | None = None  # How many different inputs the trials are on.
 
     def __str__(self) -> str:
-        return (
-            f"{percent(self.value)} [{percent(self.low)}, {percent(self.high)}] of {self.count:,}"
-        )
+        interval = f"[{percent(self.low)}, {percent(self.high)}]"
+        return f"{percent(self.value)} {interval} of {self.count:,}"
 
 
 class Estimate(BaseModel):
@@ -43,41 +44,43 @@ class Estimate(BaseModel):
 
 
 def ratio(parts: Floats | Ints, totals: Floats | Ints, least: float = -math.inf) -> Estimate | None:
-    """The sum of one over the sum of the other. Both have a number for each input.
+    """Estimate sum(parts) / sum(totals), both [inputs]. The interval goes no lower than `least`.
 
-    The interval is Student's, which holds for a few inputs too. Under two give none, and no figure.
+    It is Student's, which holds for a few inputs too. Fewer than two nonzero inputs give None.
     """
-    counts = (parts != 0) | (totals != 0)
-    parts, totals = parts[counts], totals[counts]
+    nonzero = (parts != 0) | (totals != 0)
+    parts, totals = parts[nonzero], totals[nonzero]
     if len(totals) < 2 or not totals.sum():
         return None
     value = parts.sum() / totals.sum()
     error = np.std(parts - value * totals, ddof=1) / math.sqrt(len(totals)) / abs(totals.mean())
-    reach = stdtrit(len(totals) - 1, 1 - _TAIL) * error
-    return Estimate(value=value, low=max(least, value - reach), high=value + reach)
+    half_width = stdtrit(len(totals) - 1, 1 - _TAIL) * error
+    return Estimate(value=value, low=max(least, value - half_width), high=value + half_width)
 
 
 def error_removed(error: Floats, rival: Floats) -> Estimate | None:
-    """The share of the rival's error, which is at most all of it."""
-    found = ratio(rival - error, rival)
-    return found and found.model_copy(update={"high": min(1.0, found.high)})
+    """Estimate the share of the rival's error [inputs] that is gone in `error` [inputs]."""
+    share = ratio(rival - error, rival)
+    return None if share is None else share.model_copy(update={"high": min(1.0, share.high)})
 
 
 def score(hits: Bools, inputs: Ints) -> Score | None:
-    """The share of hits, or None if there are no trials. `inputs` says whose trial each is.
+    """Score `hits` [trials], or return None if empty. `inputs` [trials] has each trial's input.
 
     Trials on one input succeed and fail together, so the bootstrap resamples whole inputs.
     """
     if not len(hits):
         return None
     trials = np.bincount(inputs)
-    right = np.bincount(inputs[hits], minlength=len(trials))[trials > 0]
+    successes = np.bincount(inputs[hits], minlength=len(trials))[trials > 0]
     trials = trials[trials > 0]
     value = float(hits.mean())
     # Inputs with the same tally are alike, so one multinomial draw is one resample.
-    _, first, sizes = np.unique(joint_codes(trials, right), return_index=True, return_counts=True)
+    tallies = joint_codes(trials, successes)
+    _, first, sizes = np.unique(tallies, return_index=True, return_counts=True)
     draws = np.random.default_rng(0).multinomial(len(trials), sizes / len(trials), _RESAMPLES)
-    low, high = np.quantile((draws @ right[first]) / (draws @ trials[first]), [_TAIL, 1 - _TAIL])
+    shares = (draws @ successes[first]) / (draws @ trials[first])
+    low, high = np.quantile(shares, [_TAIL, 1 - _TAIL])
     if low == high:
         # Resampling shows no spread when all inputs agree. Allow for as many of another kind as
         # could have been missed, by the exact binomial bound.
@@ -88,7 +91,3 @@ def score(hits: Bools, inputs: Ints) -> Score | None:
         low = min(low, betaincinv(won, lost + 1, _TAIL))
         high = max(high, betaincinv(won + 1, lost, 1 - _TAIL))
     return Score(value=value, count=len(hits), low=float(low), high=float(high), inputs=len(trials))
-
-
-def two_standard_errors(share: float, inputs: int) -> float:
-    return 2 * math.sqrt(share * (1 - share) / inputs)

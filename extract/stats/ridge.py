@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,13 +15,13 @@ from ..support.arrays import Floats, Ints
 
 LEAST_PENALTY = 1e-3
 DIRECT_COLUMNS = 3000  # A larger block would take long to factorise, and is solved by iteration.
-_TOGETHER = 128  # Small blocks are solved in groups of about so many columns, to save calls.
-_CHUNK = 1024  # Of the targets' columns at a time, so that memory does not grow with their width.
-_SKETCH = 16
+_GROUP_COLUMNS = 128  # Small blocks are solved in groups of about so many columns, to save calls.
+_CHUNK = 1024  # Target columns solved at a time, so that memory does not grow with their number.
+_SKETCH = 16  # Targets are projected to this width to choose a penalty. Wider is surer but slower.
 
 
 def sketched(states: Floats, width: int) -> Floats:
-    """Random projections, the same on every call. They keep squared errors in proportion."""
+    """Project [N, d] on at most `width` fixed random axes, keeping squared errors in proportion."""
     if states.shape[1] <= width:
         return states
     axes = np.random.default_rng(0).normal(size=(states.shape[1], width))
@@ -29,13 +29,13 @@ def sketched(states: Floats, width: int) -> Floats:
 
 
 def blocks_of(design: Any) -> Ints:
-    """For each column of a sparse design, a number shared with all that some row links it to."""
+    """Label each column of a sparse design [N, P] by its block. Columns sharing a row share one."""
     starts = design.indptr[:-1].clip(max=design.nnz - 1)
-    firsts = np.repeat(design.indices[starts], np.diff(design.indptr))
-    links = sparse.coo_array(
-        (np.ones(design.nnz), (firsts, design.indices)), (design.shape[1],) * 2
-    )
-    return connected_components(links, directed=False)[1]
+    first_in_row = np.repeat(design.indices[starts], np.diff(design.indptr))
+    shape = (design.shape[1], design.shape[1])
+    links = sparse.coo_array((np.ones(design.nnz), (first_in_row, design.indices)), shape)
+    _, labels = connected_components(links, directed=False)
+    return labels
 
 
 class Ridge:
@@ -50,111 +50,114 @@ class Ridge:
         self.means: Floats = np.asarray(design.sum(axis=0)) / design.shape[0]
         self._design, self._direct, self._steps = design, direct, steps
         self._is_sparse = isinstance(design, sparse.csr_array)
-        self._factors: dict[float, list[Any]] = {}
+        self._factors: dict[float, list[Any]] = {}  # Each block's Cholesky factor, by penalty.
 
     def solve(self, targets: Floats, penalty: float = LEAST_PENALTY) -> tuple[Floats, Floats]:
-        """The weights [P, d] and the bias [d], for targets [N, d]."""
+        """Return the weights [P, d] and the bias [d], for targets [N, d]."""
         weights = np.empty((len(self.means), targets.shape[1]), np.float32)
         bias = targets.mean(axis=0, dtype=np.float64)
         for start in range(0, targets.shape[1], _CHUNK):
-            some = slice(start, start + _CHUNK)
-            cross = self.cross(targets[:, some])
-            found = self._solved(cross, penalty)
-            weights[:, some] = found
-            bias[some] -= self.means @ found
+            chunk = slice(start, start + _CHUNK)
+            cross = self.cross(targets[:, chunk])
+            solved = self._solve_normal(cross, penalty)
+            weights[:, chunk] = solved
+            bias[chunk] -= self.means @ solved
         return weights, bias.astype(np.float32)
 
     def influence(self, rows: Floats, penalty: float) -> Floats:
-        """[N, k]: each target's weight in the predictions for rows [k, P], less the bias."""
-        solved = self._solved(rows.T, penalty)
+        """Return [N, k]: each target's weight in the predictions for rows [k, P], less the bias."""
+        solved = self._solve_normal(rows.T, penalty)
         return np.asarray(self._design @ solved - self.means @ solved)
 
     def best_penalty(
-        self, targets: Floats, held: Any, wanted: Floats, penalties: Sequence[float]
+        self, targets: Floats, held_out: Any, wanted: Floats, penalties: Sequence[float]
     ) -> float:
-        """The penalty under which the design `held` best predicts `wanted`.
-
-        They are tried in order, until one gains under a thousandth.
-        """
+        """Choose the penalty whose fit to `targets` best predicts `wanted` from `held_out`."""
         targets, wanted = sketched(targets, _SKETCH), sketched(wanted, _SKETCH)
-        best, least = penalties[0], np.inf
+        best = penalties[0]
+        least = np.inf
         for penalty in penalties:
             try:
                 weights, bias = self.solve(targets, penalty)
             except np.linalg.LinAlgError:
                 break  # The penalty is below the rounding error.
-            error = np.square(held @ weights + bias - wanted, dtype=np.float64).sum()
+            error = np.square(held_out @ weights + bias - wanted, dtype=np.float64).sum()
             if error >= 0.999 * least:
-                break
+                break  # So small a gain is not worth trying the later penalties.
             best, least = penalty, error
         self._factors = {p: factors for p, factors in self._factors.items() if p == best}
         return best
 
     def cross(self, targets: Floats) -> Floats:
-        """XᵀY [P, d], with both centred."""
+        """Return XᵀY [P, d], with both centred."""
         centred = targets.astype(self._design.dtype)
         centred -= centred.mean(axis=0, dtype=np.float64)
         return np.asarray(self._design.T @ centred)
 
     def gram_times(self, matrix: Floats) -> Floats:
-        """XᵀX times a matrix [P, k], with X centred."""
+        """Multiply XᵀX by a matrix [P, k], with X centred."""
         return np.asarray(self._design.T @ (self._design @ matrix - self.means @ matrix))
 
     @cached_property
     def _blocks(self) -> list[tuple[Ints, Floats]] | None:
         """Each block's columns and its part of XᵀX, or None if one is too large."""
-        design, order = self._design, np.arange(len(self.means))
+        design = self._design
+        order = np.arange(len(self.means))
         if not self._is_sparse:
             # In single precision, centring afterwards would lose more than a small penalty adds.
             centred = design - self.means
             return [(order, (centred.T @ centred).astype(np.float64))]
         cuts = []
-        if len(order) > 4 * _TOGETHER:
+        if len(order) > 4 * _GROUP_COLUMNS:
             blocks = blocks_of(design)
-            if (sizes := np.bincount(blocks)).max() > self._direct:
+            sizes = np.bincount(blocks)
+            if sizes.max() > self._direct:
                 return None
-            order, ends = np.argsort(blocks, kind="stable"), np.cumsum(sizes)
-            cuts = ends[:-1][(np.diff(ends // _TOGETHER, prepend=0) > 0)[:-1]].tolist()
-        ordered = (design[:, order] if cuts else design).astype(np.float64)
-        gram = sparse.csr_array(ordered.T @ ordered)
-        order = order if cuts else np.arange(len(order))
+            # A group of blocks is cut off wherever their ends pass a multiple of the group's size.
+            ends = np.cumsum(sizes)
+            ends_group = np.diff(ends // _GROUP_COLUMNS, prepend=0) > 0
+            cuts = ends[:-1][ends_group[:-1]].tolist()
+            if cuts:
+                order = np.argsort(blocks, kind="stable")
+                design = design[:, order]
+        design = design.astype(np.float64)
+        gram = sparse.csr_array(design.T @ design)
         return [(order[a:b], gram[a:b, a:b].toarray()) for a, b in pairwise([0, *cuts, len(order)])]
 
     @cached_property
-    def _uncentred(self) -> Floats:
-        """The columns' sums, as far as the blocks still hold them."""
+    def _column_sums(self) -> Floats:
+        """The sum of each column [P], or zeros for a dense design, whose block is centred."""
         if not self._is_sparse:
             return np.zeros(len(self.means))
         return np.asarray(self._design.astype(np.float64).sum(axis=0))
 
-    def _solved(self, cross: Floats, penalty: float) -> Floats:
+    def _solve_normal(self, cross: Floats, penalty: float) -> Floats:
+        """Solve (XᵀX + penalty I) W = `cross` [P, d] for W, with X centred."""
         if self._blocks is None:
-            return self._iterate(cross, penalty)
-        return self._exact(cross, penalty)
+            return self._solve_iteratively(cross, penalty)
+        return self._solve_exactly(cross, penalty)
 
-    def _exact(self, cross: Floats, penalty: float) -> Floats:
-        """Centring would join the blocks, so it is done afterwards, by Sherman and Morrison."""
+    def _solve_exactly(self, cross: Floats, penalty: float) -> Floats:
+        """Solve each block, then centre by Sherman–Morrison. Centring first would join them."""
         blocks = self._blocks or []
         if penalty not in self._factors:
-            self._factors[penalty] = [
-                linalg.cho_factor(gram + penalty * np.eye(len(gram)), True, True, False)
-                for _, gram in blocks
-            ]
-        count, totals = self._design.shape[0], self._uncentred
+            factorise = partial(linalg.cho_factor, lower=True, overwrite_a=True, check_finite=False)
+            self._factors[penalty] = [factorise(g + penalty * np.eye(len(g))) for _, g in blocks]
+        totals = self._column_sums
         solved = np.column_stack([cross, totals])
         for (columns, _), factor in zip(blocks, self._factors[penalty], strict=True):
             solved[columns] = linalg.cho_solve(factor, solved[columns], check_finite=False)
         weights, constant = solved[:, :-1], solved[:, -1]
-        return np.asarray(
-            weights + np.outer(constant, totals @ weights / (count - totals @ constant))
-        )
+        correction = totals @ weights / (self._design.shape[0] - totals @ constant)
+        return np.asarray(weights + np.outer(constant, correction))
 
-    def _iterate(self, cross: Floats, penalty: float) -> Floats:
-        """scipy's conjugate gradients take one right-hand side at a time. This takes all d."""
+    def _solve_iteratively(self, cross: Floats, penalty: float) -> Floats:
+        """Run preconditioned conjugate gradients on all d columns at once, which scipy cannot."""
         design = self._design
         squares = np.bincount(design.indices, design.data**2, minlength=len(cross))
         scale = (1 / (squares[:, None] + penalty)).astype(cross.dtype)
-        solution, residual = np.zeros_like(cross), cross.copy()
+        solution = np.zeros_like(cross)
+        residual = cross.copy()
         tolerance = 1e-4 if cross.dtype == np.float32 else 1e-7
         direction = scale * residual
         size = start = float(np.vdot(residual, direction))
@@ -166,6 +169,7 @@ class Ridge:
             solution += step * direction
             residual -= step * moved
             scaled = scale * residual
-            size, before = float(np.vdot(residual, scaled)), size
-            direction = scaled + size / before * direction
+            previous_size = size
+            size = float(np.vdot(residual, scaled))
+            direction = scaled + size / previous_size * direction
         return solution
