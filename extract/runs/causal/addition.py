@@ -22,9 +22,10 @@ from .study import FitScores, Study
 
 
 class Addition(Record):
-    """Gains are by figure: "r2", and with a decoder, "substitution" and "surgery".
+    """A scheme's scores before and after a factor is added, and with a random factor instead.
 
-    The random factor has as many values. It is left out if it makes too many pairs to fit.
+    The keys of the gains are "r2", and with a decoder, "substitution" and "surgery". The random
+    factor has as many values as the real one. It is left out if it makes too many pairs to fit.
     """
 
     factor: str
@@ -45,26 +46,26 @@ def addition(
     name: str,
     values: int,
 ) -> Addition:
-    """`after` has the factor. `joined` gives the roles with any other column in its place."""
-    approximator = study.approximator
-    old, new = approximator.fit(before), approximator.fit(after)
-    found = Addition(
+    """Score `after`, which has the factor, against `before`. `joined` adds a random one instead."""
+    old, new = study.approximator.fit(before), study.approximator.fit(after)
+    result = Addition(
         factor=name,
         values=values,
         before=study.scores(old),
         after=study.scores(new),
         gains=gains(study, old, new),
     )
-    seed = approximator.data.seed
+    seed = study.data.seed
     with suppress(TooManyPairsError):
         control = FunctionScheme(lambda parsed: joined(parsed, random_factor(parsed, values, seed)))
-        fitted = approximator.fit(control)
-        found.random, found.random_gains = study.scores(fitted), gains(study, old, fitted)
-    return found
+        fitted = study.approximator.fit(control)
+        result.random = study.scores(fitted)
+        result.random_gains = gains(study, old, fitted)
+    return result
 
 
 def times(scheme: RoleScheme, parsed: Parsed, column: Column) -> Assignment:
-    """Any scheme's roles, divided by a column. In a sum, each summand is."""
+    """Split each of a scheme's roles, and each summand of a role, by the value of a column."""
     roles = scheme.assign(parsed)
     size = len(column.values)
     used, codes = renumber(roles.codes * size + column.codes, len(roles.roles) * size)
@@ -75,14 +76,14 @@ def times(scheme: RoleScheme, parsed: Parsed, column: Column) -> Assignment:
 
 
 def gains(study: Study, old: Fit, new: Fit) -> dict[str, Estimate]:
-    """On the test inputs, as far as they can be measured."""
-    test, suite = study.data.splits.test, study.test_suite
-    before, after = (test.distances(fit.encode(test)) for fit in (old, new))
-    found = {"r2": ratio(before - after, test.spread)}
-    if suite and study.may_decode(old.key) and study.may_decode(new.key):
-        for name, trials in suite.headline.items():
+    """Estimate how far `new` beats `old` on the test inputs, in each figure that is measurable."""
+    test = study.data.splits.test
+    old_error, new_error = (test.distances(fit.encode(test)) for fit in (old, new))
+    by_figure = {"r2": ratio(old_error - new_error, test.spread)}
+    if study.test_suite and study.may_decode(old.key) and study.may_decode(new.key):
+        for name, trials in study.test_suite.headline.items():
             if trials.counts.any():
-                change = (trials.fails(old).astype(float) - trials.fails(new)) * trials.counts
-                parts, totals = (np.bincount(trials.inputs, x) for x in (change, trials.counts))
-                found[name] = ratio(parts, totals)
-    return {name: gain for name, gain in found.items() if gain is not None}
+                mended = trials.fails(old).astype(float) - trials.fails(new)
+                by_input = np.bincount(trials.inputs, np.where(trials.counts, mended, 0))
+                by_figure[name] = ratio(by_input, np.bincount(trials.inputs, trials.counts))
+    return {name: gain for name, gain in by_figure.items() if gain is not None}

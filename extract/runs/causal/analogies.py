@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,27 +21,38 @@ from ...support.records import Record
 from ...tasks.grammars.grammar import Grammar
 from ..schemes.scheme import RoleScheme
 from .answer_key import NO_ANSWER
+from .edits import with_word
 from .suite import TrialSuite
 
-LEFT, RIGHT, BOTH = "left-to-right", "right-to-left", "bidirectional"
+LEFT = "left-to-right"
+RIGHT = "right-to-left"
+BOTH = "bidirectional"
 AMBIGUOUS = {side: f"ambiguous, {side} answer" for side in (LEFT, RIGHT)}
-_ATTEMPTS = 200
+_ATTEMPTS = 200  # Random tries for each analogy that is wanted, before a kind is given up.
 
 
 class Analogy(NamedTuple):
+    """The claim that a − b + c = d. `kind` says from which end positions predict it."""
+
     kind: str
     a: Words
     b: Words
     c: Words
     d: Words
 
+    @property
+    def terms(self) -> tuple[Words, Words, Words, Words]:
+        return self.a, self.b, self.c, self.d
+
 
 class KindResult(BaseModel):
+    """How often the analogies of one kind hold, beside two controls."""
+
     kind: str
     example: str
     holds: Score
     without_arithmetic: Score  # Decoding c alone.
-    true_encoding: Score
+    true_encoding: Score  # Decoding d itself.
 
 
 class Prediction(BaseModel):
@@ -53,6 +65,8 @@ class Prediction(BaseModel):
 
 
 class Case(BaseModel):
+    """One analogy, with what a − b + c decodes to."""
+
     analogy: str
     output: str
     holds: bool
@@ -60,6 +74,8 @@ class Case(BaseModel):
 
 
 class AnalogyResults(Record):
+    """Which analogies hold: by kind, by the scheme that predicts them, and one by one."""
+
     by_correctness: bool  # Otherwise an analogy holds if it gives the network's own output for d.
     kinds: list[KindResult]
     schemes: list[Prediction]
@@ -67,141 +83,141 @@ class AnalogyResults(Record):
 
 
 def answers(a: Words, b: Words, c: Words) -> dict[str, Words]:
-    """What left-to-right and right-to-left roles make of a − b + c, where that is an input."""
-    found = {}
+    """Work out a − b + c by positions from each end. A side that gives no input is left out."""
+    by_side = {}
     for side, step in ((LEFT, 1), (RIGHT, -1)):
-        total = Counter([*enumerate(a[::step]), *enumerate(c[::step])])
-        total.subtract(enumerate(b[::step]))
-        left = sorted(total.elements())
-        if min(total.values()) >= 0 and left and [n for n, _ in left] == list(range(len(left))):
-            found[side] = tuple(word for _, word in left)[::step]
-    return found
+        bindings = Counter([*enumerate(a[::step]), *enumerate(c[::step])])
+        bindings.subtract(enumerate(b[::step]))
+        remaining = sorted(bindings.elements())
+        positions = [position for position, _ in remaining]
+        if min(bindings.values()) >= 0 and remaining and positions == list(range(len(remaining))):
+            by_side[side] = tuple(word for _, word in remaining)[::step]
+    return by_side
 
 
 def generate(suite: TrialSuite, count: int) -> list[Analogy]:
-    """Up to `count` of each kind, from the suite's inputs. All their terms parse."""
-    inputs, grammar = suite.parsed.inputs, suite.parsed.grammar
+    """Draw up to `count` analogies of each kind from the suite's inputs. All their terms parse."""
+    grammar = suite.parsed.grammar
     chooser = random.Random(suite.seed)
 
-    def put(words: Words, at: int, word: str) -> Words:
-        return (*words[:at], word, *words[at + 1 :])
-
     def swapping(a: Words, c: Words) -> tuple[Words, Words]:
-        """b differs from a in one word, which c then holds at that place from either end."""
+        """Make b by swapping a word of a, and put the new word in c at its place from each end."""
         at = chooser.randrange(len(a))
         new = chooser.choice(suite.editor.classes.get(grammar.class_of(a[at]), [a[at]]))
         for place in (at, at + len(c) - len(a)):
-            c = put(c, place, new) if 0 <= place < len(c) else c
-        return put(a, at, new), c
+            if 0 <= place < len(c):
+                c = with_word(c, place, new)
+        return with_word(a, at, new), c
 
+    # Each recipe turns two random inputs, a and c, into the b and c of an analogy.
     recipes: dict[tuple[str, ...], Callable[[Words, Words], tuple[Words, Words]]] = {
         (LEFT,): lambda a, c: (a[:-1], c),
         (RIGHT,): lambda a, c: (a[1:], c),
         (BOTH,): swapping,
         tuple(AMBIGUOUS.values()): swapping,
     }
-    analogies = []
-    for kinds, make in recipes.items():
-        found: dict[tuple[Words, ...], list[Analogy]] = {}
+    analogies: list[Analogy] = []
+    for kinds, recipe in recipes.items():
+        accepted: dict[tuple[Words, ...], list[Analogy]] = {}
         for _ in range(_ATTEMPTS * count):
-            a = chooser.choice(inputs)
-            b, c = make(a, chooser.choice(inputs))
-            made = labelled(a, b, c) if b not in (a, c, ()) else []
-            if tuple(x.kind for x in made) == kinds and all(
-                grammar.accepts(words) for x in made for words in x[1:]
-            ):
-                found[a, b, c] = made
-            if len(found) == count:
+            a = chooser.choice(suite.parsed.inputs)
+            b, c = recipe(a, chooser.choice(suite.parsed.inputs))
+            made = [] if b in (a, c, ()) else _analogies_of(a, b, c)
+            is_wanted = tuple(analogy.kind for analogy in made) == kinds
+            if is_wanted and all(grammar.accepts(words) for x in made for words in x.terms):
+                accepted[a, b, c] = made
+            if len(accepted) == count:
                 break
-        analogies += [x for made in found.values() for x in made]
+        analogies += chain.from_iterable(accepted.values())
     return analogies
 
 
 def from_file(path: str | Path, grammar: Grammar) -> list[Analogy]:
+    """Read a user's analogies. Where a row gives no d, positions must supply one."""
     analogies = []
-    for where, (a, b, c, *given) in read_analogies(path):
-        for words in (a, b, c, *given):
-            grammar.shape(words, where)
-        found = [x for x in labelled(a, b, c) if grammar.accepts(x.d)]
-        if given:
-            found = [x for x in found if [x.d] == given] or [Analogy("other", a, b, c, *given)]
-        if not found:
+    for where, (a, b, c, *given_d) in read_analogies(path):
+        for words in (a, b, c, *given_d):
+            grammar.shape(words, where)  # It raises if the words do not parse.
+        made = [analogy for analogy in _analogies_of(a, b, c) if grammar.accepts(analogy.d)]
+        if given_d:
+            made = [x for x in made if [x.d] == given_d] or [Analogy("other", a, b, c, *given_d)]
+        if not made:
             raise RoleRulesError(
                 f"{where}: positions from neither end give a − b + c an answer. Add its d."
             )
-        analogies += found
+        analogies += made
     return analogies
 
 
-def labelled(a: Words, b: Words, c: Words) -> list[Analogy]:
-    """An analogy for each answer that positions give, with its kind."""
-    found = answers(a, b, c)
-    if len(found) == 2 and found[LEFT] == found[RIGHT]:
-        return [Analogy(BOTH, a, b, c, found[LEFT])]
-    return [Analogy(AMBIGUOUS[s] if len(found) == 2 else s, a, b, c, d) for s, d in found.items()]
+def _analogies_of(a: Words, b: Words, c: Words) -> list[Analogy]:
+    """Return an analogy for each different answer that positions give to a − b + c."""
+    by_side = answers(a, b, c)
+    if len(by_side) < 2:
+        return [Analogy(side, a, b, c, d) for side, d in by_side.items()]
+    if by_side[LEFT] == by_side[RIGHT]:
+        return [Analogy(BOTH, a, b, c, by_side[LEFT])]
+    return [Analogy(AMBIGUOUS[side], a, b, c, d) for side, d in by_side.items()]
 
 
 def try_analogies(
     suite: TrialSuite, analogies: Sequence[Analogy], schemes: Mapping[str, RoleScheme]
 ) -> AnalogyResults:
-    answer_key = suite.answer_key
-    columns = zip(*(x[1:] for x in analogies), strict=True)
-    terms = [suite.parsed.like(Corpus(column, source="the analogies")) for column in columns]
-    a, b, c = (answer_key.network.encode(term.corpus) for term in terms[:3])
-    targets = terms[3].inputs
-    own, correct = answer_key.own(targets), answer_key.correct(targets)
+    """Decode a − b + c for each analogy, and score each scheme on predicting which ones hold."""
+    key = suite.answer_key
+    columns = zip(*(analogy.terms for analogy in analogies), strict=True)
+    a, b, c, d = (suite.parsed.like(Corpus(column, source="the analogies")) for column in columns)
+    a_states, b_states, c_states = (key.network.encode(term.corpus) for term in (a, b, c))
+    own, correct = key.own(d.inputs), key.correct(d.inputs)
     by_correctness = bool((correct != NO_ANSWER).all())
     expected = correct if by_correctness else own
-    outputs, alone = (answer_key.decode(v, targets, terms[2].inputs) for v in (a - b + c, c))
-    holds, idle = outputs == expected, alone == expected
+    outputs = key.decode(a_states - b_states + c_states, d.inputs, c.inputs)
+    holds = outputs == expected
+    c_suffices = key.decode(c_states, d.inputs, c.inputs) == expected
     # The two answers of an ambiguous analogy are one draw.
-    numbers: dict[object, int] = {}
-    draws = np.array([numbers.setdefault(x[1:4], len(numbers)) for x in analogies])
+    draw_of: dict[object, int] = {}
+    draws = np.array([draw_of.setdefault((x.a, x.b, x.c), len(draw_of)) for x in analogies])
 
     def share(hits: Bools, among: Bools | slice = slice(None)) -> Score:
-        found = score(hits[among], draws[among])
-        assert found is not None
-        return found
+        result = score(hits[among], draws[among])
+        assert result is not None
+        return result
 
     predictions = {}
     for name, scheme in schemes.items():
-        bindings = zip(*(term.bindings(scheme.assign(term)) for term in terms), strict=True)
-        predictions[name] = np.array([sorted(p + r) == sorted(q + s) for p, q, r, s in bindings])
+        bindings = zip(*(term.bindings(scheme.assign(term)) for term in (a, b, c, d)), strict=True)
+        predictions[name] = np.array([sorted(A + C) == sorted(B + D) for A, B, C, D in bindings])
     kinds = []
-    for kind in dict.fromkeys(x.kind for x in analogies):
-        among = np.array([x.kind == kind for x in analogies])
+    for kind in dict.fromkeys(analogy.kind for analogy in analogies):
+        among = np.array([analogy.kind == kind for analogy in analogies])
         kinds.append(
             KindResult(
                 kind=kind,
                 example=_written(analogies[int(among.argmax())]),
                 holds=share(holds, among),
-                without_arithmetic=share(idle, among),
+                without_arithmetic=share(c_suffices, among),
                 true_encoding=share(own == expected, among),
             )
         )
-    return AnalogyResults(
-        by_correctness=by_correctness,
-        kinds=kinds,
-        schemes=[
-            Prediction(
-                scheme=name,
-                predicted=share(holds, predicts) if predicts.any() else None,
-                others=None if predicts.all() else share(holds, ~predicts),
-                right=share(holds == predicts),
-            )
-            for name, predicts in predictions.items()
-        ],
-        cases=[
-            Case(
-                analogy=_written(x),
-                output=answer_key.text(outputs[row]),
-                holds=holds[row],
-                predicted_by=[name for name, predicts in predictions.items() if predicts[row]],
-            )
-            for row, x in enumerate(analogies)
-        ],
-    )
+    rated = [
+        Prediction(
+            scheme=name,
+            predicted=share(holds, predicts) if predicts.any() else None,
+            others=None if predicts.all() else share(holds, ~predicts),
+            right=share(holds == predicts),
+        )
+        for name, predicts in predictions.items()
+    ]
+    cases = [
+        Case(
+            analogy=_written(analogy),
+            output=key.text(outputs[row]),
+            holds=holds[row],
+            predicted_by=[name for name, predicts in predictions.items() if predicts[row]],
+        )
+        for row, analogy in enumerate(analogies)
+    ]
+    return AnalogyResults(by_correctness=by_correctness, kinds=kinds, schemes=rated, cases=cases)
 
 
 def _written(analogy: Analogy) -> str:
-    return "[{}] − [{}] + [{}] = [{}]".format(*(" ".join(words) for words in analogy[1:]))
+    return "[{}] − [{}] + [{}] = [{}]".format(*(" ".join(words) for words in analogy.terms))

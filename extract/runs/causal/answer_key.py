@@ -15,7 +15,7 @@ NO_ANSWER = -1
 
 
 class AnswerKey:
-    """Outputs are handled as numbers, one for each distinct output.
+    """The key gives correct and decoded outputs as numbers, one for each distinct output.
 
     A language model writes as many tokens as the correct output has. Where outputs are only
     compared with each other, which is not `by_correctness`, it writes as many as the longest has.
@@ -27,7 +27,8 @@ class AnswerKey:
         self._numbers: dict[Words, int] = {}
         self._outputs: list[Words] = []
         self._correct: dict[Words, int] = {}
-        self._own: dict[bool, dict[Words, int]] = {False: {}, True: {}}
+        self._own: dict[Words, int] = {}
+        self._own_at_longest: dict[Words, int] = {}  # When writing as many tokens as the longest.
 
     def output(self, number: int) -> Words:
         return self._outputs[number]
@@ -43,7 +44,7 @@ class AnswerKey:
         *,
         by_correctness: bool = True,
     ) -> Ints:
-        """The outputs for states that stand for `inputs`, and were made from `originals`."""
+        """Decode states that stand for `inputs`, and were made from those of `originals`."""
         if not self.network.resumes:
             return self._numbered(self.network.decode(states, inputs))
         correct = self.correct(inputs).tolist() if by_correctness else [NO_ANSWER] * len(inputs)
@@ -51,6 +52,7 @@ class AnswerKey:
         return self._numbered(self.network.decode(states, originals or inputs, wanted))
 
     def correct(self, inputs: Sequence[Words]) -> Ints:
+        """Return each input's correct output, from the data or the interpreter, or NO_ANSWER."""
         for words in inputs:
             if words not in self._correct:
                 output = self.known[words] if words in self.known else self.task.interpret(words)
@@ -58,8 +60,10 @@ class AnswerKey:
         return np.array([self._correct[words] for words in inputs], dtype=np.int64)
 
     def own(self, inputs: Sequence[Words], *, by_correctness: bool = True) -> Ints:
-        own = self._own[by_correctness or not self.network.has_logits]
-        if new := [words for words in dict.fromkeys(inputs) if words not in own]:
+        """Return the network's own output for each input. No input is decoded twice."""
+        own = self._own_at_longest if self.network.has_logits and not by_correctness else self._own
+        new = [words for words in dict.fromkeys(inputs) if words not in own]
+        if new:
             outputs = self.decode(self.true_states(new), new, by_correctness=by_correctness)
             own.update(zip(new, outputs.tolist(), strict=True))
         return np.array([own[words] for words in inputs], dtype=np.int64)
@@ -71,7 +75,7 @@ class AnswerKey:
         return np.array([self._number(output) for output in outputs], dtype=np.int64)
 
     def _number(self, output: Words) -> int:
-        number = self._numbers.setdefault(output, len(self._numbers))
-        if number == len(self._outputs):
+        if output not in self._numbers:
+            self._numbers[output] = len(self._outputs)
             self._outputs.append(output)
-        return number
+        return self._numbers[output]

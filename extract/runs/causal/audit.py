@@ -31,7 +31,7 @@ from .results import (
 )
 from .slices import by_kind_of_input, further_swaps, weakest
 from .study import Study
-from .suite import TrialSuite
+from .suite import Edits, TrialSuite
 from .systematicity import systematicity
 from .trials import NO_VECTOR, NOT_TRIED, Trials, matching
 from .verdict import judge
@@ -47,62 +47,69 @@ def audit_scheme(
     progress: Progress,
 ) -> Audit:
     """Fit the scheme on the training split, then test it. `replay` starts a surgery command."""
-    splits, own = study.data.splits, study.approximator.fit(scheme)
+    fit = study.approximator.fit(scheme)
     audit = Audit(
         scheme=name,
         network=study.network.name if study.network else None,
-        rules=scheme.size(splits.train),
-        roles=own.role_count,
-        r2=own.r_squared(splits.test),
+        rules=scheme.size(study.data.splits.train),
+        roles=fit.role_count,
+        r2=fit.r_squared(study.data.splits.test),
         verdict="no causal claim",
         reasons=[],
     )
     if suite := study.test_suite:
         if exhaustive and study.budget:
             raise RoleRulesError("every single swap is more than the run's budget of rows allows")
-        baseline = study.approximator.baselines[study.baseline]
-        audit.hand_made = f"{study.baseline} ({counted(baseline.role_count, 'role')})"
         # A formula has more roles than rules.
-        random = study.approximator.fit(random_rules(study, max(audit.rules or 0, audit.roles)))
-        wrong = in_wrong_roles(own, study.data.task.grammar, study.data.seed)
-        rivals = {WRONG_ROLE: wrong, HAND_MADE: baseline, RANDOM_RULES: random}
-        trier = _Trier(suite, own, {name: fit for name, fit in rivals.items() if fit})
-        table = _try_edits(audit, trier, progress)
+        rivals = _rival_fits(study, fit, size=max(audit.rules or 0, audit.roles))
+        audit.hand_made = f"{study.baseline} ({counted(rivals[HAND_MADE].role_count, 'role')})"
+        scorer = _Scorer(suite, fit, rivals)
+        table = _add_scores(audit, scorer, progress)
         add_failures(audit, suite, table, replay)
         if study.budget:
             audit.budget = study.budget
             audit.most_trials = suite.allowance.main, suite.allowance.minor
         if exhaustive:
             progress.begin("Auditing: every single swap")
-            audit.whole_language = trier.figure(_every_swap(suite))
+            audit.whole_language = scorer.scores(_every_swap(suite))
         if audit.swaps and audit.substitution is not None:
             progress.begin("Auditing: where it fails")
-            _break_down(audit, study, trier, table)
-            with study.comparing(own.key, (own.key, 1)):
-                audit.by_rule = rule_effects(study, own, replay)
+            _add_breakdowns(audit, study, scorer, table)
+            with study.comparing(fit.key, (fit.key, 1)):
+                audit.by_rule = rule_effects(study, fit, replay)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             progress.begin("Auditing: withheld pairs")
             audit.systematicity = systematicity(study, scheme)
     audit.verdict, main, further = judge(audit)
-    audit.reasons, audit.main_reasons = [*main, *further], len(main)
+    audit.reasons = [*main, *further]
+    audit.main_reasons = len(main)
     return audit
 
 
-class _Trier:
-    """Tries each kind with its controls, and keeps their tables. `rivals` are encoders too."""
+def _rival_fits(study: Study, fit: Fit, size: int) -> dict[str, Fit]:
+    """Return the fits that serve as controls, by name. There are `size` random rules."""
+    baseline = study.approximator.baselines[study.baseline]
+    random = study.approximator.fit(random_rules(study, size))
+    wrong = in_wrong_roles(fit, study.data.task.grammar, study.data.seed)
+    rivals = {WRONG_ROLE: wrong, HAND_MADE: baseline, RANDOM_RULES: random}
+    return {name: rival for name, rival in rivals.items() if rival is not None}
 
-    def __init__(self, suite: TrialSuite, own: Fit, rivals: Mapping[str, Fit]) -> None:
-        self.suite, self.own, self.rivals = suite, own, rivals
+
+class _Scorer:
+    """A scorer of one fit and its controls, which keeps the table of each kind that it scores."""
+
+    def __init__(self, suite: TrialSuite, fit: Fit, rivals: Mapping[str, Fit]) -> None:
+        self.suite, self.fit, self.rivals = suite, fit, rivals
         self.tables: list[DataFrame] = []
         self._training = set(suite.train.inputs)
 
-    def figure(self, trials: Trials, swaps: int | None = None) -> TrialScores | None:
-        """There is none if no edit changes the output."""
+    def scores(self, trials: Trials, swaps: int | None = None) -> TrialScores | None:
+        """Decode and score one kind of trial. Return None if no edit should change the output."""
         if not trials.counts.any():
             return None
-        table, network = trials.table(self.own), trials.answer_key.network
-        few = trials.counted.sample(self.suite.allowance.controls(len(trials)))
-        for name, (numbers, outputs) in control_outputs(few, self.own, self.rivals).items():
+        table = trials.table(self.fit)
+        sample = trials.counted.sample(self.suite.allowance.controls(len(trials)))
+        for name, (numbers, outputs) in control_outputs(sample, self.fit, self.rivals).items():
             column = np.full(len(trials), NOT_TRIED)
             column[np.searchsorted(trials.numbers, numbers)] = outputs
             table[name] = column
@@ -113,6 +120,7 @@ class _Trier:
         assert headline is not None and agreement is not None
         controls = {name: matching(counting, name) for name in CONTROLS if name in counting}
         is_new = np.array([words not in self._training for words in counting["edited"]])
+        network = trials.answer_key.network
         return TrialScores(
             name=trials.kind,
             swaps=swaps,
@@ -122,67 +130,76 @@ class _Trier:
             agreement=agreement,
             unchanged=matching(table[~table["counts"]]),
             outside_training=matching(counting[is_new]),
-            controls={name: found for name, found in controls.items() if found is not None},
+            controls={name: share for name, share in controls.items() if share is not None},
             unpatched=matching(counting, "unpatched") if network.resumes else None,
-            logits=logit_scores(few, self.own) if network.has_logits else None,
+            logits=logit_scores(sample, self.fit) if network.has_logits else None,
             unknown=int((counting["output"] == NO_VECTOR).sum()),
         )
 
 
-def _try_edits(audit: Audit, trier: _Trier, progress: Progress) -> DataFrame:
-    """Fill in the figure of each kind, and return the table of them all."""
-    suite = trier.suite
+def _add_scores(audit: Audit, scorer: _Scorer, progress: Progress) -> DataFrame:
+    """Fill in the audit's scores for each kind of trial, and return the table of all trials."""
+    suite = scorer.suite
     progress.begin("Auditing: edits and controls", len(suite.edits) + 1)
-    audit.substitution = trier.figure(suite.substitution)
+    audit.substitution = scorer.scores(suite.substitution)
     audit.with_other_encoding = _with_other_encoding(suite)
-    for figures, kinds in (
-        (audit.swaps, [(suite.swap_edits(count), count) for count in suite.chain_lengths]),
-        (audit.repeats, [(edits, None) for edits in suite.repeat_edits]),
-        (audit.structural, [(edits, None) for edits in suite.structural_edits]),
-    ):
-        for edits, swaps in kinds:
-            progress.advance()
-            figures.extend(filter(None, [trier.figure(suite.allowed(edits), swaps)]))
+
+    def add(figures: list[TrialScores], edits: Edits, swaps: int | None = None) -> None:
+        progress.advance()
+        if scores := scorer.scores(suite.allowed(edits), swaps):
+            figures.append(scores)
+
+    for length in suite.chain_lengths:
+        add(audit.swaps, suite.swap_edits(length), length)
+    for edits in suite.repeat_edits:
+        add(audit.repeats, edits)
+    for edits in suite.structural_edits:
+        add(audit.structural, edits)
     audit.left_out = [
         LeftOut(name=kind, no_answer=edits.no_answer, other_tokens=edits.other_tokens)
         for kind, edits in suite.edits.items()
         if edits.no_answer or edits.other_tokens
     ]
-    if audit.swaps and (unpatched := audit.swaps[0].unpatched) and unpatched.value:
-        audit.site_is_used = site_is_used(
-            audit.swaps[0].controls[TRUE_ENCODING].value, unpatched.value
-        )
+    if audit.swaps:
+        single = audit.swaps[0]
+        audit.measure = single.measure
+        if single.unpatched and single.unpatched.value:
+            audit.site_is_used = site_is_used(single.ceiling, single.unpatched.value)
     audit.surgery = {str(figure.swaps): figure.score.value for figure in audit.swaps}
-    audit.measure = audit.swaps[0].measure if audit.swaps else None
     audit.typical_length = suite.typical_length
-    return concat(trier.tables, ignore_index=True)
+    return concat(scorer.tables, ignore_index=True)
 
 
-def _break_down(audit: Audit, study: Study, trier: _Trier, table: DataFrame) -> None:
-    suite, own, single = trier.suite, trier.own, trier.suite.swaps(1)
-    if len(swaps := table[table["kind"] == single.kind]):
-        roles, classes = own.scheme.assign(single.edited), single.edited.column("class")
+def _add_breakdowns(audit: Audit, study: Study, scorer: _Scorer, table: DataFrame) -> None:
+    """Fill in the scores by role, class and kind of input, and the comparisons with a bag."""
+    suite, fit = scorer.suite, scorer.fit
+    single = suite.swaps(1)
+    swaps = table[table["kind"] == single.kind]
+    if len(swaps):
+        roles, classes = fit.scheme.assign(single.edited), single.edited.column("class")
         audit.by_role = by_swapped_word(swaps, single, roles.roles, roles.codes)
         audit.by_class = by_swapped_word(swaps, single, classes.values, classes.codes)
-    audit.evidence = study.weigh(own.scheme, "test", steers=True)
+    audit.evidence = study.weigh(fit.scheme, "test", steers=True)
     bag = study.approximator.baselines[BAG]
     shares = {name: trials.share(bag) for name, trials in suite.headline.items()}
     audit.bag_of_words = {name: share for name, share in shares.items() if share is not None}
-    further = [t.table(own).assign(drawn_for=name) for name, t in further_swaps(suite).items()]
+    further = [t.table(fit).assign(drawn_for=name) for name, t in further_swaps(suite).items()]
     audit.by_input = by_kind_of_input(suite, concat([table, *further], ignore_index=True))
     audit.weakest_slice = weakest(audit.by_input)
 
 
 def _with_other_encoding(suite: TrialSuite) -> Score | None:
-    """How often the network's own output survives getting another input's states."""
-    trials, hosting = suite.substitution, suite.answer_key.task.hosting
-    trials = trials.sample(suite.allowance.controls(len(trials)))
-    alike: dict[object, list[int]] = {}
+    """Score how often the network's own output survives getting another input's states."""
+    trials = suite.substitution.sample(suite.allowance.controls(len(suite.substitution)))
+    hosting = suite.answer_key.task.hosting
+    by_layout: dict[object, list[int]] = {}  # An input can take only states laid out as its own.
     for trial in np.random.default_rng(suite.seed).permutation(len(trials)).tolist():
-        alike.setdefault(hosting and hosting.layout(trials.edited.inputs[trial]), []).append(trial)
-    pairs = [
-        (some[n], some[n - 1]) for some in alike.values() for n in range(len(some)) if some[1:]
-    ]
+        layout = hosting.layout(trials.edited.inputs[trial]) if hosting else None
+        by_layout.setdefault(layout, []).append(trial)
+    pairs = []
+    for group in by_layout.values():
+        if len(group) > 1:
+            pairs += [(taker, group[index - 1]) for index, taker in enumerate(group)]
     if not pairs:
         return None
     takers, donors = np.array(sorted(pairs)).T
@@ -192,9 +209,11 @@ def _with_other_encoding(suite: TrialSuite) -> Score | None:
 
 
 def _every_swap(suite: TrialSuite) -> Trials:
-    """Every single swap of the language where it is finite, and otherwise of the test inputs."""
+    """Return every single swap of the language if it is finite, or else of the test inputs."""
     name = "every swap of the test inputs"
-    if (language := parsed_language(suite.answer_key.task)) is not None:
+    language = parsed_language(suite.answer_key.task)
+    if language is not None:
+        name = "every swap of the language"
         states = suite.answer_key.network.encode(language.corpus)
-        suite, name = suite.like(language.with_encodings(states)), "every swap of the language"
-    return suite.trials(suite.sorted_out(name, suite.editor.single_swaps(None)))
+        suite = suite.like(language.with_encodings(states))
+    return suite.trials(suite.scorable(name, suite.editor.single_swaps(None)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,11 @@ from ...support.arrays import at_most
 from ...tasks.task import Task
 from ..features.parsed import Parsed
 
-_ATTEMPTS = 40  # Per structural edit that is wanted: many random ones do not parse.
+_ATTEMPTS = 40  # Random tries for each edit that is wanted, since many do not parse.
+_PATIENCE = 400  # After so many tries, a kind that succeeds under once in `_ATTEMPTS` is given up.
+
+# A recipe makes one random edit of the input with a number, or returns None if it finds none.
+_Recipe = Callable[[int, random.Random], Words | None]
 
 
 class EditedInput(NamedTuple):
@@ -26,225 +30,229 @@ class EditedInput(NamedTuple):
     position: int = -1
 
 
+def with_word(words: Words, position: int, word: str) -> Words:
+    return (*words[:position], word, *words[position + 1 :])
+
+
+class _Member(NamedTuple):
+    """A word, as the words of its class and its own place among them."""
+
+    words: list[str]
+    place: int
+
+    def another(self, chooser: random.Random) -> str:
+        return self.words[self.place - chooser.randrange(1, len(self.words))]
+
+
 class Editor:
-    """Edits of some inputs. New words come from `vocabulary`, and new lengths are in `lengths`."""
+    """A seeded source of edits. New words come from `vocabulary`, and new lengths from `lengths`.
+
+    Throughout, `origin` is the number of the input in `parsed` that is edited.
+    """
 
     def __init__(
         self, parsed: Parsed, task: Task, vocabulary: Iterable[str], lengths: range, seed: int
     ) -> None:
         self.parsed, self.lengths, self.seed = parsed, lengths, seed
         self.classes = task.word_classes(vocabulary)
-        # For each word, its class as a list, and its own place in that list.
-        self._swaps: dict[str, tuple[list[str], int]] = {}
-        self._fixed: dict[str, tuple[list[str], int]] = {}
+        self._swappable: dict[str, _Member] = {}
+        self._fixed: dict[str, _Member] = {}  # Changing one of these is a change of structure.
         for name, words in self.classes.items():
-            target = (
-                self._swaps if task.swappable is None or name in task.swappable else self._fixed
-            )
+            is_fixed = task.swappable is not None and name not in task.swappable
+            members = self._fixed if is_fixed else self._swappable
             if len(words) > 1:
-                target.update({word: (words, place) for place, word in enumerate(words)})
-        self._open = [
-            [position for position, word in enumerate(words) if word in self._swaps]
+                members.update({word: _Member(words, place) for place, word in enumerate(words)})
+        self._swap_positions = [
+            [position for position, word in enumerate(words) if word in self._swappable]
             for words in parsed.inputs
         ]
-        self._neighbours = {
-            pair for shape in parsed.shapes for pair in pairwise(["", *shape.classes, ""])
-        }
-        self.longest_chain = max(map(len, self._open))
+        padded = (["", *shape.classes, ""] for shape in parsed.shapes)
+        self._adjacent = {pair for classes in padded for pair in pairwise(classes)}
+        self.longest_chain = max(map(len, self._swap_positions))
 
     def single_swaps(self, limit: int | None) -> list[EditedInput]:
-        """Every swap of one word, or a seeded sample if there are more than `limit`."""
+        """Return every swap of one word, or a seeded sample if there are more than `limit`."""
         inputs = self.parsed.inputs
-        places = [(origin, p) for origin, positions in enumerate(self._open) for p in positions]
-        ends = np.cumsum(
-            [len(self._swaps[inputs[origin][p]][0]) - 1 for origin, p in places], dtype=int
-        )
-        total = int(ends[-1]) if places else 0
+        places = [(origin, p) for origin, row in enumerate(self._swap_positions) for p in row]
+        # The swaps are numbered place by place, so that a sample needs no list of them all.
+        choices = [len(self._swappable[inputs[origin][p]].words) - 1 for origin, p in places]
+        ends = np.cumsum(choices, dtype=int)
+        total = sum(choices)
         if limit is None or total <= limit:
             numbers = np.arange(total)
         else:
             numbers = np.sort(np.random.default_rng(self.seed).choice(total, limit, replace=False))
-        found = np.searchsorted(ends, numbers, side="right")
+        chosen = np.searchsorted(ends, numbers, side="right")
         changes = []
-        for place, offset in zip(found.tolist(), (ends[found] - numbers).tolist(), strict=True):
+        for place, offset in zip(chosen.tolist(), (ends[chosen] - numbers).tolist(), strict=True):
             origin, position = places[place]
-            words = inputs[origin]
-            members, own = self._swaps[words[position]]
-            new = members[own - offset]
-            changes.append(
-                EditedInput(origin, (*words[:position], new, *words[position + 1 :]), position)
-            )
+            old = self._swappable[inputs[origin][position]]
+            words = with_word(inputs[origin], position, old.words[old.place - offset])
+            changes.append(EditedInput(origin, words, position))
         return changes
 
     def chains(self, swaps: int, count: int) -> list[EditedInput]:
-        """Up to `count` different edits that each change `swaps` distinct words."""
-        eligible = np.flatnonzero([len(positions) >= swaps for positions in self._open])
+        """Draw up to `count` different edits that each change `swaps` distinct words."""
+        eligible = np.flatnonzero([len(positions) >= swaps for positions in self._swap_positions])
         origins = at_most(eligible, count, np.random.default_rng([self.seed, swaps])).tolist()
         chooser = random.Random(f"{self.seed} {swaps}")
         changes = []
         for origin in origins * (count // max(1, len(origins))):
             words = list(self.parsed.inputs[origin])
-            for position in chooser.sample(self._open[origin], swaps):
-                words[position] = _another(self._swaps[words[position]], chooser)
+            for position in chooser.sample(self._swap_positions[origin], swaps):
+                words[position] = self._swappable[words[position]].another(chooser)
             changes.append(EditedInput(origin, tuple(words)))
         return list(dict.fromkeys(changes))
 
     def of_repeats(self, count: int) -> dict[str, list[EditedInput]]:
-        """Up to `count` swaps of each kind that heeds which words an input repeats."""
+        """Draw up to `count` edits of each kind that heeds which words an input repeats."""
         kinds = {
-            "rename a word everywhere": self._rename,
-            "exchange two words everywhere": self._exchange_words,
-            "repeat a word in another's place": self._repeat,
+            "rename a word everywhere": self._rename_everywhere,
+            "exchange two words everywhere": self._exchange_everywhere,
+            "repeat a word in another's place": self._repeat_word,
         }
-        return self._collect_all(kinds, count)
+        return self._draw_kinds(kinds, count)
 
     def structural(self, count: int) -> dict[str, list[EditedInput]]:
-        """Up to `count` edits of each kind that the grammar allows."""
+        """Draw up to `count` edits of each kind of change of structure that the grammar allows."""
         if self.parsed.corpus.word_features is not None:
             return {}  # A treebank has no parse for them.
         fixed = sorted({self.parsed.grammar.class_of(word) for word in self._fixed})
         unit = "word" if self.parsed.grammar.is_flat else "constituent"
         kinds = {
-            f"change the {' or '.join(fixed)}": self._change_fixed,
-            "add a word": self._add,
-            "remove a word": self._remove,
-            f"exchange two {unit}s": self._exchange,
+            f"change the {' or '.join(fixed)}": self._change_fixed_word,
+            "add a word": self._add_word,
+            "remove a word": self._remove_word,
+            f"exchange two {unit}s": self._exchange_constituents,
             f"take a {unit} from another input": self._transplant,
         }
-        return self._collect_all(kinds, count)
+        return self._draw_kinds(kinds, count)
 
     def reorderings(self, count: int) -> list[EditedInput]:
-        """Up to `count` of each kind of edit that keeps an input's words."""
+        """Draw up to `count` edits of each kind that changes only the order of an input's words."""
         kinds = {"transpose": self._transpose}
         if self.parsed.corpus.word_features is None:
-            kinds["exchange"] = self._exchange
-        return [change for found in self._collect_all(kinds, count).values() for change in found]
+            kinds["exchange"] = self._exchange_constituents
+        return list(chain.from_iterable(self._draw_kinds(kinds, count).values()))
+
+    def _draw_kinds(self, kinds: Mapping[str, _Recipe], count: int) -> dict[str, list[EditedInput]]:
+        drawn = {kind: self._draw(kind, edit, count) for kind, edit in kinds.items()}
+        return {kind: changes for kind, changes in drawn.items() if changes}
+
+    def _draw(self, kind: str, edit: _Recipe, count: int) -> list[EditedInput]:
+        """Edit random inputs until `count` different results parse, or too few tries succeed."""
+        chooser = random.Random(f"{self.seed} {kind}")
+        changes: set[EditedInput] = set()
+        for attempt in range(_ATTEMPTS * count):
+            is_hopeless = attempt >= _PATIENCE and len(changes) * _ATTEMPTS < attempt
+            if len(changes) == count or is_hopeless:
+                break
+            origin = chooser.randrange(len(self.parsed))
+            words = edit(origin, chooser)
+            if not words or words == self.parsed.inputs[origin]:
+                continue
+            if len(words) in self.lengths and self.parsed.grammar.accepts(words):
+                changes.add(EditedInput(origin, words))
+        return sorted(changes)
 
     def _transpose(self, origin: int, chooser: random.Random) -> Words | None:
-        """Two words change places. A stored parse still holds if they have the same tag."""
-        words, stored = list(self.parsed.inputs[origin]), self.parsed.corpus.word_features
+        """Exchange two words. Any tags must be the same, so that a stored parse still holds."""
+        words = list(self.parsed.inputs[origin])
+        stored = self.parsed.corpus.word_features
         tags = (stored[origin] if stored else {}).get("tag") or [None] * len(words)
         a = chooser.randrange(len(words))
         b = chooser.choice([at for at, tag in enumerate(tags) if tag == tags[a]])
         words[a], words[b] = words[b], words[a]
         return tuple(words)
 
-    def _collect_all(
-        self, kinds: Mapping[str, Callable[[int, random.Random], Words | None]], count: int
-    ) -> dict[str, list[EditedInput]]:
-        found = {kind: self._collect(kind, edit, count) for kind, edit in kinds.items()}
-        return {kind: changes for kind, changes in found.items() if changes}
-
-    def _collect(
-        self, kind: str, edit: Callable[[int, random.Random], Words | None], count: int
-    ) -> list[EditedInput]:
-        chooser = random.Random(f"{self.seed} {kind}")
-        changes: dict[EditedInput, None] = {}
-        for attempt in range(_ATTEMPTS * count):
-            if len(changes) == count or (attempt >= 400 and len(changes) * _ATTEMPTS < attempt):
-                break
-            origin = chooser.randrange(len(self.parsed))
-            words = edit(origin, chooser)
-            is_new = words and words != self.parsed.inputs[origin] and len(words) in self.lengths
-            if words and is_new and self.parsed.grammar.accepts(words):
-                changes[EditedInput(origin, words)] = None
-        return sorted(changes)
-
-    def _two_of_a_class(
-        self, origin: int, chooser: random.Random, *, present: bool
-    ) -> tuple[int, str] | None:
-        """A position, and another word of its class that the input has too, or that it lacks."""
-        if not self._open[origin]:
+    def _rename_everywhere(self, origin: int, chooser: random.Random) -> Words | None:
+        """Replace every use of a word by another of its class that the input lacks."""
+        if not self._swap_positions[origin]:
             return None
-        words, at = self.parsed.inputs[origin], chooser.choice(self._open[origin])
-        entry = self._swaps[words[at]]
-        if not present:
-            return None if (new := _another(entry, chooser)) in words else (at, new)
-        others = [w for w in words if w != words[at] and self._swaps.get(w, [()])[0] is entry[0]]
+        words = self.parsed.inputs[origin]
+        old = words[chooser.choice(self._swap_positions[origin])]
+        new = self._swappable[old].another(chooser)
+        return None if new in words else tuple(new if word == old else word for word in words)
+
+    def _two_of_a_class(self, origin: int, chooser: random.Random) -> tuple[int, str] | None:
+        """Pick a position, and another word of the input that is of the same class."""
+        if not self._swap_positions[origin]:
+            return None
+        words = self.parsed.inputs[origin]
+        at = chooser.choice(self._swap_positions[origin])
+        swappable = (word for word in words if word in self._swappable and word != words[at])
+        same_class = self._swappable[words[at]].words
+        others = [word for word in swappable if self._swappable[word].words is same_class]
         return (at, chooser.choice(others)) if others else None
 
-    def _rename(self, origin: int, chooser: random.Random) -> Words | None:
-        words, found = (
-            self.parsed.inputs[origin],
-            self._two_of_a_class(origin, chooser, present=False),
-        )
-        return found and tuple(found[1] if word == words[found[0]] else word for word in words)
-
-    def _exchange_words(self, origin: int, chooser: random.Random) -> Words | None:
-        if (found := self._two_of_a_class(origin, chooser, present=True)) is None:
+    def _exchange_everywhere(self, origin: int, chooser: random.Random) -> Words | None:
+        picked = self._two_of_a_class(origin, chooser)
+        if picked is None:
             return None
+        at, other = picked
         words = self.parsed.inputs[origin]
-        others = {words[found[0]]: found[1], found[1]: words[found[0]]}
-        return tuple(others.get(word, word) for word in words)
+        exchanged = {words[at]: other, other: words[at]}
+        return tuple(exchanged.get(word, word) for word in words)
 
-    def _repeat(self, origin: int, chooser: random.Random) -> Words | None:
-        words, found = (
-            self.parsed.inputs[origin],
-            self._two_of_a_class(origin, chooser, present=True),
-        )
-        return found and (*words[: found[0]], found[1], *words[found[0] + 1 :])
+    def _repeat_word(self, origin: int, chooser: random.Random) -> Words | None:
+        picked = self._two_of_a_class(origin, chooser)
+        return None if picked is None else with_word(self.parsed.inputs[origin], *picked)
 
-    def _change_fixed(self, origin: int, chooser: random.Random) -> Words | None:
+    def _change_fixed_word(self, origin: int, chooser: random.Random) -> Words | None:
         words = self.parsed.inputs[origin]
-        if not (positions := [p for p, word in enumerate(words) if word in self._fixed]):
+        positions = [position for position, word in enumerate(words) if word in self._fixed]
+        if not positions:
             return None
         at = chooser.choice(positions)
-        return (*words[:at], _another(self._fixed[words[at]], chooser), *words[at + 1 :])
+        return with_word(words, at, self._fixed[words[at]].another(chooser))
 
-    def _add(self, origin: int, chooser: random.Random) -> Words | None:
-        """Nearly all insertions would not parse, so a class goes only between known neighbours."""
+    def _add_word(self, origin: int, chooser: random.Random) -> Words | None:
+        """Insert a word between classes that its own is known to adjoin. Few others would parse."""
         words = self.parsed.inputs[origin]
-        around = ["", *map(self.parsed.grammar.class_of, words), ""]
-        places = [
-            (at, name)
-            for at, (before, after) in enumerate(pairwise(around))
-            for name in self.classes
-            if (before, name) in self._neighbours and (name, after) in self._neighbours
-        ]
+        classes = ["", *map(self.parsed.grammar.class_of, words), ""]
+        places = []
+        for at, (before, after) in enumerate(pairwise(classes)):
+            for name in self.classes:
+                if (before, name) in self._adjacent and (name, after) in self._adjacent:
+                    places.append((at, name))
         if not places:
             return None
         at, name = chooser.choice(places)
         return (*words[:at], chooser.choice(self.classes[name]), *words[at:])
 
-    def _remove(self, origin: int, chooser: random.Random) -> Words:
+    def _remove_word(self, origin: int, chooser: random.Random) -> Words:
         words = self.parsed.inputs[origin]
         at = chooser.randrange(len(words))
         return (*words[:at], *words[at + 1 :])
 
     def _constituents(self, origin: int) -> Sequence[Node]:
+        """Return the phrases shorter than the whole input, or its words if the grammar is flat."""
         shape = self.parsed.shapes[self.parsed.shape_of[origin]]
         if self.parsed.grammar.is_flat:
             return [Node("word", [p], p, p + 1) for p in range(shape.root.end)]
         phrases = self.parsed.grammar.phrase_labels
         return [n for n in shape.nodes if n.label in phrases and n.end - n.start < shape.root.end]
 
-    def _exchange(self, origin: int, chooser: random.Random) -> Words | None:
-        nodes = sorted(self._constituents(origin), key=lambda node: node.start)
-        pairs = [
-            (a, b) for a, b in combinations(nodes, 2) if a.label == b.label and a.end <= b.start
-        ]
-        if not pairs:
+    def _exchange_constituents(self, origin: int, chooser: random.Random) -> Words | None:
+        pairs = combinations(sorted(self._constituents(origin), key=lambda node: node.start), 2)
+        exchangeable = [(a, b) for a, b in pairs if a.label == b.label and a.end <= b.start]
+        if not exchangeable:
             return None
-        a, b = chooser.choice(pairs)
-        w = self.parsed.inputs[origin]
-        return (
-            w[: a.start] + w[b.start : b.end] + w[a.end : b.start] + w[a.start : a.end] + w[b.end :]
-        )
+        a, b = chooser.choice(exchangeable)
+        words = self.parsed.inputs[origin]
+        first, second = words[a.start : a.end], words[b.start : b.end]
+        return words[: a.start] + second + words[a.end : b.start] + first + words[b.end :]
 
     def _transplant(self, origin: int, chooser: random.Random) -> Words | None:
+        """Replace a constituent by one with the same label from a random input."""
         donor = chooser.randrange(len(self.parsed))
-        if not (nodes := self._constituents(origin)):
+        nodes = self._constituents(origin)
+        if not nodes:
             return None
         old = chooser.choice(nodes)
-        if not (offers := [node for node in self._constituents(donor) if node.label == old.label]):
+        offers = [node for node in self._constituents(donor) if node.label == old.label]
+        if not offers:
             return None
         new = chooser.choice(offers)
-        words = self.parsed.inputs[origin]
-        return (
-            words[: old.start] + self.parsed.inputs[donor][new.start : new.end] + words[old.end :]
-        )
-
-
-def _another(entry: tuple[list[str], int], chooser: random.Random) -> str:
-    members, own = entry
-    return members[own - chooser.randrange(1, len(members))]
+        words, donor_words = self.parsed.inputs[origin], self.parsed.inputs[donor]
+        return words[: old.start] + donor_words[new.start : new.end] + words[old.end :]

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import Literal
 
 from pydantic import BaseModel
 
-from ...networks.checked import CheckedNetwork
 from ...stats.intervals import Estimate, error_removed
 from ...support.wording import counted, percent
 from ..features.parsed import Parsed
 from ..fit.approximator import Approximator
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
-from .order import OrderTest, error_floor, order_test
+from .order import OrderTest, error_floor
 
-# Of the difference that order makes. A scheme that explains less does not describe it, and on real
-# text, so little can come from the order's being a clue to the words.
+# A scheme must explain more than this share of the difference that order makes. On real text, so
+# little can come from the order's being a clue to the words.
 LITTLE = 0.05
 
 Standing = Literal["roles", "blind to order", "untested", "no order", "no gain"]
+OrderTester = Callable[..., OrderTest]  # It takes a scheme and a split.
 
 
 class Evidence(BaseModel):
-    """The gains are the shares of the mean's and the bag's error that the scheme removes."""
+    """What a fit shows, with the shares of the mean's and a bag's error that the scheme removes."""
 
     standing: Standing
     over_mean: Estimate | None = None
@@ -44,7 +43,7 @@ class Evidence(BaseModel):
 
     @property
     def reason(self) -> str:
-        """A clause on the scheme, which it calls "it"."""
+        """The reason for the standing, as a clause that calls the scheme "it"."""
         order = self.order
         if self.standing == "no gain":
             beats_mean = self.over_mean is not None and self.over_mean.low > 0
@@ -69,34 +68,29 @@ class Evidence(BaseModel):
         )
 
 
-class Weighing:
-    """It keeps each test of order, which the search, the finding and the audit all ask for."""
+def weigh(
+    scheme: RoleScheme, split: Parsed, fits: Approximator, test_order: OrderTester, *, steers: bool
+) -> Evidence:
+    """Compare the scheme with the mean and a bag of words on a split, and then test order.
 
-    def __init__(self, approximator: Approximator, network: CheckedNetwork | None) -> None:
-        self._approximator = approximator
-        test = partial(order_test, approximator=approximator, network=network)
-        self._order_test: Callable[..., OrderTest] = cache(test)
-
-    def weigh(self, scheme: RoleScheme, split: Parsed, *, steers: bool) -> Evidence:
-        """`steers` if a decoder clearly does better with the scheme than with a bag of words.
-
-        That says more than R², as a decoder may read only a small part of an encoding. Reorderings
-        then need only differ in the predicted direction.
-        """
-        fits = self._approximator.fit(scheme), self._approximator.baselines[BAG]
-        own, bag = (split.distances(fit.encode(split)) + error_floor(split) for fit in fits)
-        gains = error_removed(own, split.spread), error_removed(own, bag)
-        found = Evidence(standing="untested", over_mean=gains[0], over_bag=gains[1])
-        if gains[0] is None or gains[1] is None:
-            return found
-        if not steers and min(gains[0].low, gains[1].low) <= 0:
-            return found.model_copy(update={"standing": "no gain"})
-        order = found.order = self._order_test(scheme, split)
-        if not order.is_predicted:
-            found.standing = "blind to order"
-        elif order.is_absent:
-            found.standing = "no order"
-        elif order.explained is not None:
-            holds = order.is_aligned if steers else order.explained.low > LITTLE
-            found.standing = "roles" if holds else "no order"
-        return found
+    Pass `steers` if a decoder clearly does better with the scheme than with a bag of words. That
+    says more than R², as a decoder may read only a small part of an encoding. Reorderings then need
+    only differ in the predicted direction.
+    """
+    error = split.distances(fits.fit(scheme).encode(split)) + error_floor(split)
+    bag_error = split.distances(fits.baselines[BAG].encode(split)) + error_floor(split)
+    over_mean, over_bag = error_removed(error, split.spread), error_removed(error, bag_error)
+    evidence = Evidence(standing="untested", over_mean=over_mean, over_bag=over_bag)
+    if over_mean is None or over_bag is None:
+        return evidence
+    if not steers and min(over_mean.low, over_bag.low) <= 0:
+        return evidence.model_copy(update={"standing": "no gain"})
+    order = evidence.order = test_order(scheme, split)
+    if not order.is_predicted:
+        evidence.standing = "blind to order"
+    elif order.is_absent:
+        evidence.standing = "no order"
+    elif order.explained is not None:
+        holds = order.is_aligned if steers else order.explained.low > LITTLE
+        evidence.standing = "roles" if holds else "no order"
+    return evidence

@@ -20,8 +20,8 @@ from .trials import NO_VECTOR, Trials, matching
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-ABLATION_TRIALS = 1200  # Of each kind, for each part that is left out.
-_FEW_PARTS = 12  # More share as many trials in all as these would have.
+ABLATION_TRIALS = 1200  # Trials of each kind, for each part of a scheme that is left out.
+_FEW_PARTS = 12  # With more parts, each gets fewer trials, down to a quarter, to bound the time.
 _SHOWN_FAILURES = 10
 _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
 
@@ -29,109 +29,125 @@ _SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often 
 def by_swapped_word(
     table: DataFrame, swaps: Trials, names: Sequence[object], codes: Ints
 ) -> list[Slice]:
-    """Single swaps by a property of the new word. `codes` has it for each edited input's words."""
-    groups = table.assign(code=codes[_swapped_words(swaps)])[table["counts"]].groupby("code")
-    scores = ((names[group["code"].iloc[0]], matching(group)) for _, group in groups)
-    slices = [Slice(name=str(name), score=found) for name, found in scores if found]
+    """Score single swaps by a property of the new word, such as its role, the lowest first.
+
+    `codes` has the property of every word of the edited inputs, as an index into `names`.
+    """
+    counting = table.assign(code=codes[_swapped_words(swaps)])[table["counts"]]
+    slices = []
+    for _, group in counting.groupby("code"):
+        if share := matching(group):
+            slices.append(Slice(name=str(names[group["code"].iloc[0]]), score=share))
     return sorted(slices, key=lambda part: part.score.value)
 
 
 def _swapped_words(swaps: Trials) -> Ints:
+    """Return the number of each trial's new word among all the words of the edited inputs."""
     return swaps.edited.word_at(np.arange(len(swaps)), swaps.positions)
 
 
-def rule_effects(study: Study, own: Fit, replay: Sequence[str]) -> list[RuleEffect]:
-    """For each part of the scheme: how its words fare, and what is lost without it."""
-    parts, suite = own.scheme.parts(), study.test_suite
-    if suite is None or not parts or not len(single := suite.swaps(1)):
+def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffect]:
+    """Measure, for each rule or factor, how its words fare and what is lost without it."""
+    parts = fit.scheme.parts()
+    suite = study.test_suite
+    if suite is None or not parts or not len(suite.swaps(1)):
         return []
-    if not (study.may_decode(own.key) and study.may_decode((own.key, 1))):
+    if not (study.may_decode(fit.key) and study.may_decode((fit.key, 1))):
         return []
-    test, swaps, substituted = suite.parsed, single.table(own), suite.substitution.table(own)
-    fired = own.scheme.fired(test)
-    before = fired[test.word_at(single.inputs, single.positions)]
-    after = own.scheme.fired(single.edited)[_swapped_words(single)]
-    failed = _failed(suite, swaps)[0]
+    test, single = suite.parsed, suite.swaps(1)
+    swaps, substituted = single.table(fit), suite.substitution.table(fit)
+    rule_of_word = fit.scheme.fired(test)
+    rule_before = rule_of_word[test.word_at(single.inputs, single.positions)]
+    rule_after = fit.scheme.fired(single.edited)[_swapped_words(single)]
+    failed, _ = _failed(suite, swaps)
     count = ABLATION_TRIALS * _FEW_PARTS // int(np.clip(len(parts), _FEW_PARTS, 4 * _FEW_PARTS))
     substitution, chains = (trials.sample(count) for trials in suite.headline.values())
 
-    def figures(fit: Fit) -> list[float | None]:
-        shares = (
-            t.share(fit) if study.may_decode(fit.key) else None for t in (substitution, chains)
-        )
-        return [fit.r_squared(test), *shares]
+    def figures(tested: Fit) -> tuple[float | None, float | None, float | None]:
+        """Return R², and the shares for substitution and surgery if the allowance pays for them."""
+        if not study.may_decode(tested.key):
+            return tested.r_squared(test), None, None
+        return tested.r_squared(test), substitution.share(tested), chains.share(tested)
 
-    whole, effects = figures(own), []
-    fits = study.approximator.fit_each(part.without for part in parts if part.without is not None)
+    whole = figures(fit)
+    refits = study.approximator.fit_each(part.without for part in parts if part.without is not None)
+    effects = []
     for number, part in enumerate(parts, start=1):
-        less = None if part.without is None else next(fits)
-        pairs = zip(whole, figures(less) if less else [None] * 3, strict=True)
-        losses = [None if a is None or b is None else a - b for a, b in pairs]
-        touched = (before == part.rule) | (after == part.rule)
-        failing, needed = _shortest(suite, failed[touched[failed.index]], replay, 1), []
-        if less and losses[2] is not None:
-            broken = _failed(suite, chains.table(less)[~chains.fails(own)])[0]
-            needed = _shortest(suite, broken, (), 1)
-        fires_in = np.unique(test.input_of[fired == part.rule])
+        r2_loss = substitution_loss = surgery_loss = failure_without = None
+        if part.without is not None:
+            refit = next(refits)
+            r2_loss, substitution_loss, surgery_loss = (
+                None if before is None or after is None else before - after
+                for before, after in zip(whole, figures(refit), strict=True)
+            )
+            if surgery_loss is not None:
+                broken, _ = _failed(suite, chains.table(refit)[~chains.fails(fit)])
+                failure_without = next(iter(_shortest(suite, broken, (), 1)), None)
+        touched = (rule_before == part.rule) | (rule_after == part.rule)
+        failures = _shortest(suite, failed[touched[failed.index]], replay, 1)
+        fires_in = np.unique(test.input_of[rule_of_word == part.rule])
         effects.append(
             RuleEffect(
                 number=number,
                 rule=part.text,
-                support=test.distinct_words(fired == part.rule),
+                support=test.distinct_words(rule_of_word == part.rule),
                 swaps=matching(swaps[touched & single.counts]),
                 substitution=matching(substituted[substituted["input"].isin(fires_in)]),
-                r2_loss=losses[0],
-                substitution_loss=losses[1],
-                surgery_loss=losses[2],
-                failure=failing[0] if failing else None,
-                failure_without=needed[0] if needed else None,
+                r2_loss=r2_loss,
+                substitution_loss=substitution_loss,
+                surgery_loss=surgery_loss,
+                failure=failures[0] if failures else None,
+                failure_without=failure_without,
             )
         )
     return effects
 
 
 def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -> list[int]:
-    """Rules whose own swaps clearly fail more than others do; failing that, whose inputs do."""
+    """List up to five rules whose swaps clearly fail more than most, or else whose inputs do."""
     for overall, scores in (
         (swaps, {effect.number: effect.swaps for effect in effects}),
         (substitution, {effect.number: effect.substitution for effect in effects}),
     ):
         limit = min(overall.value, 1 - _SUSPECT_FAILURES)
-        worse = {n: found.high for n, found in scores.items() if found and found.high < limit}
+        worse = {rule: share.high for rule, share in scores.items() if share and share.high < limit}
         if worse:
-            return sorted(worse, key=worse.__getitem__)[:5]
+            return sorted(worse, key=lambda rule: worse[rule])[:5]
     return []
 
 
 def add_failures(audit: Audit, suite: TrialSuite, table: DataFrame, replay: Sequence[str]) -> None:
-    """`replay` is the command's first words, up to the input."""
-    failed, already = _failed(suite, table[table["kind"] != SUBSTITUTION])
-    audit.failed, audit.failed_already_wrong = len(failed), len(already)
-    audit.failures, audit.already_wrong = (_shortest(suite, t, replay) for t in (failed, already))
+    """Fill in the audit's failing edits. `replay` starts the command that repeats one."""
+    failed, already_wrong = _failed(suite, table[table["kind"] != SUBSTITUTION])
+    audit.failed, audit.failed_already_wrong = len(failed), len(already_wrong)
+    audit.failures = _shortest(suite, failed, replay)
+    audit.already_wrong = _shortest(suite, already_wrong, replay)
     key = suite.answer_key
     for case in audit.already_wrong:
         case.unedited = key.text(key.own([tuple(case.input.split())])[0])
 
 
 def _failed(suite: TrialSuite, table: DataFrame) -> tuple[DataFrame, DataFrame]:
-    """The edits that fail though the true states of the edited input succeed.
+    """Return the edits that fail though the true states of the edited input succeed.
 
-    First those of inputs that the network gets right, then those that it gets wrong unedited.
+    The second table has those whose input the network gets wrong unedited, and the first the rest.
     """
-    output, expected, key = table["output"], table["expected"], suite.answer_key
+    output, expected = table["output"], table["expected"]
     is_fair = (table["ceiling"] == expected) & table["counts"] & (output != NO_VECTOR)
     failed = table[is_fair & (output != expected)]
-    known = failed["by_correctness"].to_numpy()
-    inputs = [suite.parsed.inputs[number] for number in failed["input"][known]]
-    already, correct = np.zeros(len(failed), dtype=bool), key.correct(inputs)
-    already[known] = (key.own(inputs) != correct) & (correct != NO_ANSWER)
-    return failed[~already], failed[already]
+    has_answer = failed["by_correctness"].to_numpy()
+    inputs = [suite.parsed.inputs[number] for number in failed["input"][has_answer]]
+    correct = suite.answer_key.correct(inputs)
+    was_wrong = np.zeros(len(failed), dtype=bool)
+    was_wrong[has_answer] = (suite.answer_key.own(inputs) != correct) & (correct != NO_ANSWER)
+    return failed[~was_wrong], failed[was_wrong]
 
 
 def _shortest(
     suite: TrialSuite, table: DataFrame, replay: Sequence[str], count: int = _SHOWN_FAILURES
 ) -> list[Failure]:
-    sizes = suite.parsed.lengths[table["input"]] + [*map(len, table["edited"])]
+    """Describe the `count` shortest of a table's trials, each with the command that replays it."""
+    sizes = suite.parsed.lengths[table["input"]] + [len(words) for words in table["edited"]]
     failures = []
     for trial in table.iloc[np.argsort(sizes, kind="stable")[:count]].to_dict("records"):
         before, after = " ".join(suite.parsed.inputs[trial["input"]]), " ".join(trial["edited"])

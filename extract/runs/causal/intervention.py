@@ -31,11 +31,12 @@ class Intervention:
 
     @classmethod
     def on_one(cls, original: Parsed, edited: Parsed) -> Intervention:
-        """Surgery from one input to each of `edited`."""
+        """Make the surgery from one input to each of `edited`."""
         if hosting := original.task.hosting:
             before = hosting.layout(original.inputs[0])
             for words in edited.inputs:
-                if (after := hosting.layout(words)) != before:
+                after = hosting.layout(words)
+                if after != before:
                     raise RoleRulesError(
                         "surgery edits each state in its place, but the words of "
                         f"{' '.join(words)!r} have {list(after.pieces)} states, and those of the "
@@ -52,22 +53,22 @@ class Intervention:
 
     @property
     def real(self) -> Floats:
-        """[states, d]: the originals' real states, edit by edit."""
+        """The originals' real states [states, d], edit by edit."""
         return self.original.encodings[self.original.corpus.state_rows(self.inputs)]
 
     def start(self, fit: Fit) -> Floats:
-        """[states, d]: what the bindings are added to. The real states, or else the fit's bias."""
+        """Return what the bindings are added to [states, d]: the real states, or the fit's bias."""
         return self.real if self.is_surgery else fit.bindings.biases(self.edited)
 
     def states(self, fit: Fit) -> Floats:
-        """[states, d]: the states to put in place."""
+        """Return the states [states, d] that the fit puts in place of the real ones."""
         states = fit.encode(self.edited)
         if self.is_surgery:
             states += fit.residual(self.original)[self.original.corpus.state_rows(self.inputs)]
         return states
 
     def unknown(self, fit: Fit) -> dict[int, Unknown]:
-        """The edits that need a vector which the fit lacks, by number, each with one such binding.
+        """Map the number of each edit that needs a vector which the fit lacks to one such binding.
 
         Surgery needs none for a binding that it leaves in place.
         """
@@ -76,13 +77,14 @@ class Intervention:
         if before:
             sources = self.original.corpus.state_rows(self.inputs).tolist()
             before = {state: before[old] for state, old in enumerate(sources) if old in before}
-        found: dict[int, Unknown] = {}
+        lacking: dict[int, Unknown] = {}
         for state in sorted(before.keys() | after.keys()):
             old, new = Counter(before.get(state, ())), Counter(after.get(state, ()))
             if moved := (new - old) + (old - new):
-                found.setdefault(int(self.edited.input_of_state[state]), next(iter(moved)))
-        return found
+                lacking.setdefault(int(self.edited.input_of_state[state]), next(iter(moved)))
+        return lacking
 
     def require_known(self, fit: Fit) -> None:
+        """Raise for the first edit that needs a vector which the fit lacks."""
         for number, unknown in self.unknown(fit).items():
             raise UnknownError(self.edited.inputs[number], unknown)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import repeat
+from functools import partial
 
 import numpy as np
 
+from ...data.corpus import Words
 from ...stats.intervals import Estimate, ratio
 from ...support.arrays import Floats
 from ..fit.fit import Fit
@@ -13,33 +14,36 @@ from .results import LogitScores
 from .trials import Trials
 
 
-def logit_scores(trials: Trials, own: Fit) -> LogitScores:
-    """Substitution has one expected output, so it is scored at the first token, by KL alone."""
+def logit_scores(trials: Trials, fit: Fit) -> LogitScores:
+    """Score the fit's patches by KL divergence, and surgery also by the logit difference."""
     key, intervention = trials.answer_key, trials.intervention
     originals, edited = intervention.originals, trials.edited.inputs
-    after = [*map(key.output, trials.expected)]
-    before = map(key.output, trials.expected_before) if intervention.is_surgery else repeat(())
-    rivals = list(zip(before, after, strict=False))
-    true_states, asked = key.true_states(edited), list(zip(originals, edited, strict=True))
-    wanted, new_lead = key.network.logits(true_states, edited, rivals, asked)
-    inputs = np.bincount(trials.inputs)
+    # Substitution has no old output to differ from, so it is scored at the first token.
+    rivals: list[tuple[Words, Words]] = [((), key.output(new)) for new in trials.expected]
+    if intervention.is_surgery:
+        expected = zip(trials.expected_before, trials.expected, strict=True)
+        rivals = [(key.output(old), key.output(new)) for old, new in expected]
+    asked = list(zip(originals, edited, strict=True))
+    true_states = key.true_states(edited)
+    target, target_lead = key.network.logits(true_states, edited, rivals, asked)
+    by_input = partial(np.bincount, trials.inputs)
 
     def patched(states: Floats) -> tuple[Estimate | None, Floats]:
-        found, lead = key.network.logits(states, originals, rivals, asked)
-        divergence = (np.exp(wanted) * np.nan_to_num(wanted - found)).sum(axis=1).clip(0)
-        return ratio(np.bincount(trials.inputs, divergence), inputs, least=0), lead
+        """Return the mean KL from the target, and the new output's lead over the old [trials]."""
+        log_probabilities, lead = key.network.logits(states, originals, rivals, asked)
+        kl = (np.exp(target) * np.nan_to_num(target - log_probabilities)).sum(axis=1).clip(0)
+        return ratio(by_input(kl), np.bincount(trials.inputs), least=0), lead
 
-    start, built = intervention.start(own), intervention.states(own)
-    is_lacking = np.isin(trials.edited.input_of_state, list(intervention.unknown(own)))
+    start, built = intervention.start(fit), intervention.states(fit)
+    is_lacking = np.isin(trials.edited.input_of_state, list(intervention.unknown(fit)))
     built[is_lacking] = start[is_lacking]  # Such a trial fails: it recovers nothing.
-    (divergence, lead), (unedited, old_lead) = map(patched, (built, start))
+    divergence, lead = patched(built)
+    unedited, old_lead = patched(start)
     scores = LogitScores(count=len(trials), divergence=divergence, divergence_unedited=unedited)
     if intervention.is_surgery:
-        scores.divergence_ceiling, true_lead = patched(true_states)
-        whole = np.bincount(trials.inputs, new_lead - old_lead)
+        scores.divergence_ceiling, ceiling_lead = patched(true_states)
+        whole = by_input(target_lead - old_lead)
         if whole.sum() > 0:  # Otherwise the edits do not move the model towards their outputs.
-            scores.recovered, scores.recovered_ceiling = (
-                ratio(np.bincount(trials.inputs, each - old_lead), whole)
-                for each in (lead, true_lead)
-            )
+            scores.recovered = ratio(by_input(lead - old_lead), whole)
+            scores.recovered_ceiling = ratio(by_input(ceiling_lead - old_lead), whole)
     return scores

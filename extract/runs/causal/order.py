@@ -18,6 +18,7 @@ from ...networks.checked import CheckedNetwork
 from ...stats.intervals import Estimate, error_removed, ratio
 from ...support.arrays import Floats, Ints, at_most
 from ...support.errors import RoleRulesError
+from ..features.dataset import Dataset
 from ..features.parsed import TAG, Parsed
 from ..fit.approximator import Approximator
 from ..fit.fit import Fit
@@ -26,16 +27,19 @@ from ..schemes.scheme import RoleScheme
 from .edits import Editor
 
 ROUNDING = 1e-6  # A smaller share of the states' variance is no difference.
-_MOST_INPUTS = 1000
+_MOST_INPUTS = 1000  # Held-out inputs to test. More would narrow the interval, and take longer.
 _ENOUGH_INPUTS = 30  # With fewer that have a reordering in the data, the network encodes more.
 _LEAST_INPUTS = 10  # With fewer even then, the test is by sorting.
+# States are paired from a list of sources: held-out inputs, training inputs, and perhaps new ones.
+_HELD = 0
+_TRAIN = 1
 
 
 class OrderTest(BaseModel):
-    """`explained` is the share of the difference between reorderings that the scheme predicts.
+    """The result of testing whether word order changes the states as a scheme predicts.
 
-    Where there are too few, the scheme is fitted again to inputs whose words are sorted, and
-    `explained` is the share of that fit's error which the true order removes.
+    By reordering, `explained` is the share of the difference between reorderings that it predicts.
+    By sorting, it is the share of the error of a fit to sorted words that the true order removes.
     """
 
     by: Literal["reordering", "sorting"]
@@ -50,15 +54,15 @@ class OrderTest(BaseModel):
 def order_test(
     scheme: RoleScheme, split: Parsed, approximator: Approximator, network: CheckedNetwork | None
 ) -> OrderTest:
-    """`split` has inputs that no fit has seen."""
-    held, train = split.sample(_MOST_INPUTS), approximator.data.splits.train
+    """Test by reordering if enough inputs allow it, or else by sorting. No fit has seen `split`."""
+    held = split.sample(_MOST_INPUTS)
     try:
-        sources = [held, train]
+        sources = [held, approximator.data.splits.train]
         pairs = _reordered_pairs(sources)
-        if _inputs_of(pairs, held) < _ENOUGH_INPUTS and network is not None:
-            sources += _reorderings(held, approximator, network)
+        if _paired_inputs(pairs, held) < _ENOUGH_INPUTS and network is not None:
+            sources += _new_reorderings(held, approximator.data, network)
             pairs = _reordered_pairs(sources)
-        if _inputs_of(pairs, held) >= np.clip(len(held) // 2, 2, _LEAST_INPUTS):
+        if _paired_inputs(pairs, held) >= np.clip(len(held) // 2, 2, _LEAST_INPUTS):
             return _by_reordering(scheme, sources, pairs, approximator)
         if not approximator.data.task.hosting:  # Sorting would part each state from its word.
             return _by_sorting(scheme, held, approximator)
@@ -68,34 +72,34 @@ def order_test(
     return OrderTest(by="reordering", inputs=0, obstacle=obstacle)
 
 
-def _inputs_of(pairs: Ints, held: Parsed) -> int:
+def _paired_inputs(pairs: Ints, held: Parsed) -> int:
+    """Count the held-out inputs that have a state in some pair."""
     return len(set(held.input_of_state[pairs[:, 0]].tolist()))
 
 
 def _reordered_pairs(sources: Sequence[Parsed]) -> Ints:
-    """[pairs, 3]: a state of the first source, and another state's source and number.
+    """Pair held-out states with others that hold the same words in another order, at the same word.
 
-    The two hold the same words in another order, at the same word. No state is used twice.
+    Each row of [pairs, 3] is (held-out state, other's source, other's state). No state is in two.
     """
-    groups: dict[object, dict[tuple[Words, int], tuple[int, int]]] = {}
+    by_bag: dict[object, dict[tuple[Words, int], tuple[int, int]]] = {}
     for number, source in enumerate(sources):
         states = zip(source.held_words(), source.host_places(), source.kinds.codes, strict=True)
         for state, (words, host, kind) in enumerate(states):
-            key = (*sorted(words), host >= 0 and words[host], source.kinds.values[kind])
-            if not number or key in groups:
-                groups.setdefault(key, {}).setdefault((words, host), (number, state))
-    pairs = [
-        (first[1], *other)
-        for members in ([*group.values()] for group in groups.values())
-        for first, other in zip(members[: len(members) // 2], reversed(members), strict=False)
-        if first[0] == 0
-    ]
+            bag = (*sorted(words), words[host] if host >= 0 else None, source.kinds.values[kind])
+            if number == _HELD or bag in by_bag:
+                by_bag.setdefault(bag, {}).setdefault((words, host), (number, state))
+    pairs = []
+    for orders in by_bag.values():
+        members = list(orders.values())  # The held-out ones come first.
+        for index, (number, state) in enumerate(members[: len(members) // 2]):
+            if number == _HELD:
+                pairs.append((state, *members[-1 - index]))
     return np.array(pairs, dtype=np.int64).reshape(-1, 3)
 
 
-def _reorderings(held: Parsed, approximator: Approximator, network: CheckedNetwork) -> list[Parsed]:
-    """New inputs with their states, if the grammar allows any."""
-    data = approximator.data
+def _new_reorderings(held: Parsed, data: Dataset, network: CheckedNetwork) -> list[Parsed]:
+    """Reorder held-out inputs and encode them, as a list of one more source or of none."""
     known = {words for _, split in data.splits.items() for words in split.inputs}
     editor = Editor(held, data.task, (), range(held.lengths.max() + 1), data.seed)
     edits = {c.input: c.words for c in editor.reorderings(len(held)) if c.words not in known}
@@ -105,80 +109,88 @@ def _reorderings(held: Parsed, approximator: Approximator, network: CheckedNetwo
     return [held.like(corpus).with_encodings(network.encode(corpus))]
 
 
+def _fit_apart(scheme: RoleScheme, pairs: Ints, approximator: Approximator) -> tuple[Fit, Ints]:
+    """Refit without the paired training inputs. Return the fit, and the pairs that are kept."""
+    train, validation = approximator.data.splits.train, approximator.data.splits.validation
+    with_train = np.flatnonzero(pairs[:, 1] == _TRAIN)
+    kept = at_most(with_train, len(train) // 4, np.random.default_rng(0))  # The fit needs the rest.
+    compared = {train.inputs[row] for row in train.input_of_state[pairs[kept, 2]]}
+    rest = train.take(row for row, words in enumerate(train.inputs) if words not in compared)
+    fit = Fit.of(scheme, approximator.fitter, rest, validation)
+    return fit, np.delete(pairs, np.setdiff1d(with_train, kept), axis=0)
+
+
 def _by_reordering(
     scheme: RoleScheme, sources: Sequence[Parsed], pairs: Ints, approximator: Approximator
 ) -> OrderTest:
-    """The scheme is fitted again without the training inputs that are compared."""
-    held, train, validation = *sources[:2], approximator.data.splits.validation
-    trained = np.flatnonzero(pairs[:, 1] == 1)
-    spared = at_most(trained, len(train) // 4, np.random.default_rng(0))
-    pairs = np.delete(pairs, np.setdiff1d(trained, spared), axis=0)
-    gone = {train.inputs[row] for row in train.input_of_state[pairs[pairs[:, 1] == 1, 2]]}
-    rest = train.take(row for row, words in enumerate(train.inputs) if words not in gone)
-    fit = Fit.of(scheme, approximator.fitter, rest, validation)
-    real, predicted = held.encodings[pairs[:, 0]], fit.encode(held)[pairs[:, 0]]
-    for number in np.unique(pairs[:, 1]).tolist():
-        source, among = sources[number], pairs[:, 1] == number
-        rows = np.unique(source.input_of_state[pairs[among, 2]])
-        states = np.searchsorted(source.corpus.state_rows(rows), pairs[among, 2])
-        real[among] -= source.encodings[pairs[among, 2]]
+    """Compare the real difference within each pair of states with the one that a fit predicts."""
+    held = sources[_HELD]
+    fit, pairs = _fit_apart(scheme, pairs, approximator)
+    held_states, other_sources, other_states = pairs.T
+    real, predicted = held.encodings[held_states], fit.encode(held)[held_states]
+    for number in np.unique(other_sources).tolist():
+        source = sources[number]
+        among = other_sources == number
+        rows = np.unique(source.input_of_state[other_states[among]])
+        states = np.searchsorted(source.corpus.state_rows(rows), other_states[among])
+        real[among] -= source.encodings[other_states[among]]
         predicted[among] -= fit.encode(source.take(rows))[states]
 
-    def by_input(one: Floats, other: Floats) -> Floats:
+    def dot_by_input(one: Floats, other: Floats) -> Floats:
         products = np.einsum("pd,pd->p", one, other, dtype=np.float64)
-        return np.bincount(held.input_of_state[pairs[:, 0]], products).astype(np.float64)
+        return np.bincount(held.input_of_state[held_states], products).astype(np.float64)
 
-    size, claim, shared = (
-        by_input(real, real),
-        by_input(predicted, predicted),
-        by_input(real, predicted),
-    )
+    real_size, predicted_size = dot_by_input(real, real), dot_by_input(predicted, predicted)
+    overlap = dot_by_input(real, predicted)
+    error = real_size - 2 * overlap + predicted_size
     rounding = ROUNDING * float(held.spread.sum()) * len(pairs) / len(held.encodings)
-    is_absent, slope = size.sum() <= rounding, ratio(shared, claim)
+    is_absent = real_size.sum() <= rounding
+    slope = ratio(overlap, predicted_size)
     return OrderTest(
         by="reordering",
-        inputs=_inputs_of(pairs, held),
-        explained=None if is_absent else error_removed(size - 2 * shared + claim, size),
+        inputs=_paired_inputs(pairs, held),
+        explained=None if is_absent else error_removed(error, real_size),
         is_aligned=not is_absent and slope is not None and slope.low > 0,
-        is_predicted=claim.sum() > rounding,
+        is_predicted=predicted_size.sum() > rounding,
         is_absent=is_absent,
     )
 
 
 def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) -> OrderTest:
-    """Words go where training mostly has them: the best guess at an order from the bag alone."""
-    splits, words = approximator.data.splits, approximator.data.splits.train.words
-    places = (splits.train.position_of + 0.5) / splits.train.lengths[splits.train.input_of]
-    means = np.bincount(words.codes, places) / np.bincount(words.codes)
-    usual = dict(zip(words.values, means, strict=True))
+    """Compare the fit with one to words sorted by their usual place: a guess from the bag alone."""
+    train, validation = approximator.data.splits.train, approximator.data.splits.validation
+    places = (train.position_of + 0.5) / train.lengths[train.input_of]
+    means = np.bincount(train.words.codes, places) / np.bincount(train.words.codes)
+    usual_place = dict(zip(train.words.values, means, strict=True))
 
-    def in_order(parsed: Parsed) -> Parsed:
-        """Each word stays among the places of its class or tag, so that the parse still holds."""
+    def sort_words(parsed: Parsed) -> Parsed:
+        """Sort each word among the places of its class or tag, so that the parse still holds."""
         is_tagged = bool(parsed.corpus.word_features) and TAG in parsed.user_columns
         keys = (parsed.column(TAG if is_tagged else "class").codes, parsed.input_of)
-        own = parsed.words
-        ranks = np.array([usual.get(word, 0.5) for word in own.values])[own.codes]
-        codes = np.empty_like(own.codes)
-        codes[np.lexsort(keys)] = own.codes[np.lexsort((own.codes, ranks, *keys))]
-        rows = np.split(np.array(own.values, dtype=object)[codes], parsed.offsets[1:-1])
-        return parsed.like(replace(parsed.corpus, inputs=[*map(tuple, rows)]))
+        words = parsed.words
+        ranks = np.array([usual_place.get(word, 0.5) for word in words.values])[words.codes]
+        codes = np.empty_like(words.codes)
+        codes[np.lexsort(keys)] = words.codes[np.lexsort((words.codes, ranks, *keys))]
+        rows = np.split(np.array(words.values, dtype=object)[codes], parsed.offsets[1:-1])
+        return parsed.like(replace(parsed.corpus, inputs=[tuple(row) for row in rows]))
 
-    fitter, sorted_held = approximator.fitter, in_order(held)
-    rival = Fit.of(scheme, fitter, in_order(splits.train), in_order(splits.validation))
-    own, bag, floor = approximator.fit(scheme), approximator.baselines[BAG], error_floor(held)
-    states = own.encode(held)
-    errors = (held.distances(s) + floor for s in (rival.encode(sorted_held), bag.encode(held)))
-    least = min(errors, key=np.sum)
-    explained = error_removed(held.distances(states) + floor, least)
+    sorted_held = sort_words(held)
+    sorted_fit = Fit.of(scheme, approximator.fitter, sort_words(train), sort_words(validation))
+    fit, bag = approximator.fit(scheme), approximator.baselines[BAG]
+    floor = error_floor(held)
+    states = fit.encode(held)
+    rivals = sorted_fit.encode(sorted_held), bag.encode(held)
+    rival_error = min((held.distances(rival) + floor for rival in rivals), key=np.sum)
+    explained = error_removed(held.distances(states) + floor, rival_error)
     return OrderTest(
         by="sorting",
         inputs=len(held),
         explained=explained,
         is_aligned=explained is not None and explained.low > 0,
-        is_predicted=np.square(states - own.encode(sorted_held)).sum(axis=1).mean() > floor,
+        is_predicted=np.square(states - fit.encode(sorted_held)).sum(axis=1).mean() > floor,
     )
 
 
 def error_floor(parsed: Parsed) -> float:
-    """Added to each input's squared error, so that rounding is no evidence."""
+    """Return what to add to each input's squared error, so that rounding is no evidence."""
     return ROUNDING * float(parsed.spread.mean())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 
 def standard(*, is_correct_known: bool) -> str:
+    """Name what an output is judged against."""
     return "the correct output" if is_correct_known else "the network's own output"
 
 
@@ -35,7 +36,7 @@ class Outcome:
         return standard(is_correct_known=self.correct is not None)
 
     def sentence(self, trial: str) -> str:
-        """Whether the trial, such as "Surgery", worked."""
+        """Say whether the trial, such as "Surgery", worked."""
         if self.needs_no_edit:
             return f"{trial} shows nothing here: the unedited encoding gives {self.standard} too."
         if self.succeeded:
@@ -45,7 +46,7 @@ class Outcome:
         return f"{trial} failed: it does not give {self.standard}."
 
     def caveats(self, what: str = "this input") -> list[str]:
-        """What there is to say about the network's own output."""
+        """Return a warning if the correct output is unknown, or the network does not give it."""
         if self.correct is None:
             return [f"No correct output is known for {what}."]
         if self.own != self.correct:

@@ -15,25 +15,22 @@ from .slices import further_trials
 from .suite import TYPICAL_CHAIN, TrialSuite
 
 _CHECKS = 60  # Rows for checking the network, and for recognising it later.
-_SEARCH_SHARE = 0.45
+_SEARCH_SHARE = 0.45  # The search's share of the budget. What it gets, the audit does not.
 _RATINGS = 40  # The search's rows should last for about so many full ratings.
-_ENTRANTS = 32
-_CONTROLS = 5
-_LOGIT_PASSES = 4
-_ENCODERS = 4  # They meet the trials with withheld pairs.
+_ENTRANTS = 32  # Candidates that each race of the search decodes.
+_CONTROLS = 5  # Controls that decode states of their own.
+_LOGIT_PASSES = 4  # Passes through the model that scoring a trial's logits takes.
+_ENCODERS = 4  # Fits that are tried on the trials with withheld pairs.
 # Beside the formula, these always get substitution and surgery: the bag of words, the baseline,
 # the equation, and the search's own choice if the user took another.
 _ALWAYS_COMPARED = 4
-_EXAMPLE = 2 * (TYPICAL_CHAIN + 1)
+_EXAMPLE = 2 * (TYPICAL_CHAIN + 1)  # Rows for the report's example of surgery.
 _FEW = 60  # With fewer trials than this for each main kind, the minor kinds get none.
-_MOST = 10_000
+_MOST = 10_000  # No budget gives a main kind as many trials as this.
 
 
 def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
-    """The largest allowance that fits. `suite` has the test inputs.
-
-    `baselines` counts the hand-made schemes.
-    """
+    """Find the largest allowance that fits a budget of rows, with `baselines` hand-made schemes."""
     search = int(_SEARCH_SHARE * (budget - _CHECKS))
     rating = min(Allowance().rating, search // _RATINGS)
     if rating < MIN_TRIALS:  # So few would tell the search nothing, so the audit gets its rows.
@@ -41,11 +38,13 @@ def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
     # The equation's tries share the trials of one rating, of each of two kinds.
     tuning = rating // MOST_TRIES if rating >= MOST_TRIES * MIN_TRIALS else 0
     # They also decode the table, and the network's own outputs: before and after an edit.
-    choices = tuning * (2 * (MOST_TRIES + 1) + 3 + baselines)
+    tuning_rows = tuning * (2 * (MOST_TRIES + 1) + 3 + baselines)
     # The hand-made schemes, the frontier and the formula's parts; then ROLE and its rules.
     comparisons = 3 if suite.answer_key.task.hosting else 5
 
     def largest(minor_share: float, schemes: int) -> Allowance:
+        """Find the most main trials that fit if `schemes` further schemes are compared in all."""
+
         def allowance(main: int) -> Allowance:
             return Allowance(
                 main=main,
@@ -61,40 +60,41 @@ def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
                 tuning=tuning,
             )
 
-        def needed(main: int) -> int:
+        def rows_needed(main: int) -> int:
             others = _ALWAYS_COMPARED + schemes // comparisons * comparisons
-            return _audit_rows(suite, allowance(main)) + others * 2 * main + choices
+            return _audit_rows(suite, allowance(main)) + others * 2 * main + tuning_rows
 
-        return allowance(
-            max(1, bisect_right(range(1, _MOST), budget - _CHECKS - search, key=needed))
-        )
+        most = bisect_right(range(1, _MOST), budget - _CHECKS - search, key=rows_needed)
+        return allowance(max(1, most))
 
-    ample = largest(0.5, 10)
-    return ample if ample.main >= _FEW else largest(0, 5)
+    ample = largest(minor_share=0.5, schemes=10)
+    return ample if ample.main >= _FEW else largest(minor_share=0, schemes=5)
 
 
 def _audit_rows(suite: TrialSuite, allowance: Allowance) -> int:
-    """At most.
+    """Return the most rows that an audit can decode under an allowance.
 
     A trial decodes the scheme's states and the edited input. It also decodes the true states if the
     network resumes, and the original input if no correct output is known.
     """
-    network, main = suite.answer_key.network, allowance.main
+    network = suite.answer_key.network
+    true_state_passes = 1 if network.resumes else 0
+    control_passes = _CONTROLS + (_LOGIT_PASSES if network.has_logits else 0)
 
     def rows(trials: int, passes: int) -> int:
-        per_control = _CONTROLS + _LOGIT_PASSES * network.has_logits
-        return trials * passes + per_control * allowance.controls(trials)
+        return trials * passes + control_passes * allowance.controls(trials)
 
-    kinds = [
-        (min(len(edits.changes), suite.limit(kind, allowance)), edits.by_correctness)
-        for kind, edits in suite.edits.items()
-    ]
-    surgery = sum(rows(count, 2 + network.resumes + (not known)) for count, known in kinds)
-    substituted = min(main, len(suite.parsed))
+    surgery = with_answers = 0
+    for kind, edits in suite.edits.items():
+        count = min(len(edits.changes), suite.limit(kind, allowance))
+        surgery += rows(count, (2 if edits.by_correctness else 3) + true_state_passes)
+        if edits.by_correctness:
+            with_answers += count
+    substituted = min(allowance.main, len(suite.parsed))
     substitution = rows(substituted, 3) + allowance.controls(substituted)
     # The network's own output for each input on which a trial fails.
-    unedited = min(len(suite.parsed) - substituted, sum(count for count, known in kinds if known))
-    further = (3 + network.resumes) * further_trials(suite, allowance)
+    unedited = min(len(suite.parsed) - substituted, with_answers)
+    further = (3 + true_state_passes) * further_trials(suite, allowance)
     # Each size on validation inputs, and each encoder in two kinds of trial. Up to four more rows
     # give the expected outputs.
     withheld = DRAWS * allowance.withheld * (len(ROLE_SIZES) + 1 + 2 * _ENCODERS + 4)

@@ -27,19 +27,19 @@ RANDOM_RULES = "random rules"
 TRUE_ENCODING = "true encoding"
 CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
 ALL_INPUTS = "all inputs"  # The only slice, where they have one length and shape.
-SITE_USED = 0.5
-SUPPORTED = 0.9  # Of the ceiling, for each kind of trial and of input.
-MIN_TRIALS = 30
-_IGNORED = 0.5  # The share of edits that succeed without being made.
+SITE_USED = 0.5  # The share of the unpatched score that true states, patched in, must reach.
+SUPPORTED = 0.9  # The share of the ceiling that each kind of trial and of input must reach.
+MIN_TRIALS = 30  # A score from fewer trials is too unsure to rest a claim on.
+_IGNORED = 0.5  # If this share of edits succeed without being made, the encoding is ignored.
 
 
 def site_is_used(patched: float, unpatched: float) -> bool:
-    """Whether the true states, put in place, do half of what the edited input itself does."""
+    """Tell whether the true states, put in place, do half of what the edited input itself does."""
     return patched >= SITE_USED * unpatched
 
 
 class Part(NamedTuple):
-    """A kind of trial or of input, as the verdict sees it."""
+    """The score of a kind of trial or of input, with its ceiling: the true encoding's score."""
 
     name: str
     score: Score
@@ -51,17 +51,17 @@ class Part(NamedTuple):
         return max(self.ceiling, self.least_goal)
 
     @property
-    def of_goal(self) -> float:
+    def share_of_goal(self) -> float:
         return self.score.value / self.goal if self.goal else 0.0
 
     @property
     def falls_short(self) -> bool:
-        """Clearly: its whole interval lies below what support needs."""
+        """Whether the score's whole interval lies below what support needs."""
         return self.score.high < SUPPORTED * self.goal
 
 
 class LogitScores(BaseModel):
-    """Of the scheme's states, and with `ceiling` of the edited input's true ones, on a sample.
+    """Scores on the logits of a sample. The `_ceiling` ones patch in the true states instead.
 
     `recovered` is the share of the change in the logit difference that editing the input makes.
     `divergence` is the mean KL, in nats, of the patched model from the model on the edited input.
@@ -84,7 +84,7 @@ class LeftOut(BaseModel):
 
 
 class TrialScores(BaseModel):
-    """One kind of trial. `score` and the controls are by `measure`."""
+    """The scores of one kind of trial. `score` and the controls are by `measure`."""
 
     name: str
     swaps: int | None = None
@@ -99,9 +99,13 @@ class TrialScores(BaseModel):
     logits: LogitScores | None = None
     unknown: int = 0  # Trials that fail because training never showed a word or a role.
 
+    @property
+    def ceiling(self) -> float:
+        return self.controls[TRUE_ENCODING].value
+
 
 class Slice(BaseModel):
-    """Single swaps, by something about the swapped word."""
+    """The score of the single swaps whose new word has one role, or is of one class."""
 
     name: str
     score: Score
@@ -121,15 +125,18 @@ class InputSlice(BaseModel):
 
     @property
     def parts(self) -> dict[str, Part]:
-        scores = {
-            "surgery": (self.swaps, self.swaps_ceiling),
-            "substitution": (self.substitution, self.substitution_ceiling),
-        }
-        return {t: Part(self.name, s, ceiling or 0) for t, (s, ceiling) in scores.items() if s}
+        """Its scores that exist, by the kind of trial."""
+        parts = {}
+        if self.swaps:
+            parts["surgery"] = Part(self.name, self.swaps, self.swaps_ceiling or 0)
+        if self.substitution:
+            ceiling = self.substitution_ceiling or 0
+            parts["substitution"] = Part(self.name, self.substitution, ceiling)
+        return parts
 
 
 class WeakestSlice(BaseModel):
-    """The lowest `among` so many scores. It `is_clear` if it clearly falls short of support."""
+    """The kind of input with the lowest of `among` scores. It `is_clear` if it `falls_short`."""
 
     name: str
     count: int
@@ -144,6 +151,8 @@ class WeakestSlice(BaseModel):
 
 
 class Failure(BaseModel):
+    """An edit on which surgery fails, with the command that replays it."""
+
     kind: str
     input: str
     edited: str
@@ -154,11 +163,11 @@ class Failure(BaseModel):
 
 
 class RuleEffect(BaseModel):
-    """The losses are what the figures fall by when the rule is removed and the fit is redone."""
+    """How a rule's words fare, and what each figure loses when the fit is redone without it."""
 
     number: int
     rule: str
-    support: int
+    support: int  # How many test words it gives a role.
     swaps: Score | None  # Of the words that this rule gives a role.
     substitution: Score | None  # Of the inputs in which it fires.
     r2_loss: Figure
@@ -179,6 +188,8 @@ class Generalisation(BaseModel):
 
 
 class Systematicity(BaseModel):
+    """How well fits carry over to (filler, role) pairs that were withheld from them."""
+
     withheld: list[list[tuple[str, str]]]  # The (filler, role) pairs of each draw.
     sizes: list[tuple[int, int]]  # The filler and role sizes chosen in each draw.
     encoders: list[Generalisation]
@@ -194,6 +205,8 @@ class ScoreChange(BaseModel):
 
 
 class Audit(Record):
+    """Every figure from the causal tests of one role scheme, and the verdict drawn from them."""
+
     format: Literal[1] = 1
     scheme: str
     network: str | None
@@ -212,7 +225,7 @@ class Audit(Record):
     left_out: list[LeftOut] = []
     site_is_used: bool | None = None  # None unless the network resumes from its input.
     budget: int | None = None  # The most rows that a run may decode.
-    most_trials: tuple[int, int] | None = None  # Then of a main kind, and of the others.
+    most_trials: tuple[int, int] | None = None  # Under a budget: of a main and a minor kind.
     whole_language: TrialScores | None = None
     hand_made: str | None = None  # The scheme of the control of that name.
     with_other_encoding: Score | None = None  # Outputs as expected from another input's encoding.
@@ -226,8 +239,8 @@ class Audit(Record):
     suspects: list[int] = []  # Rules under which failures gather, the worst first.
     failures: list[Failure] = []  # The shortest edits that fail, though the true states succeed.
     already_wrong: list[Failure] = []  # The same, of inputs that the network gets wrong unedited.
-    failed: int = 0  # How many there are of the first kind,
-    failed_already_wrong: int = 0  # and of the second.
+    failed: int = 0  # How many edits `failures` was chosen from.
+    failed_already_wrong: int = 0  # How many `already_wrong` was chosen from.
     evidence: Evidence | None = None
     systematicity: Systematicity | None = None
     changes: list[ScoreChange] = []
@@ -235,17 +248,13 @@ class Audit(Record):
 
     @property
     def figures(self) -> list[TrialScores]:
-        found = (
-            self.substitution,
-            *self.swaps,
-            self.whole_language,
-            *self.repeats,
-            *self.structural,
-        )
-        return [figure for figure in found if figure is not None]
+        """The scores of every kind of trial that was made."""
+        kinds = [self.substitution, *self.swaps, self.whole_language, *self.repeats]
+        return [figure for figure in (*kinds, *self.structural) if figure is not None]
 
     @property
     def gist(self) -> list[str]:
+        """The reasons that a short report gives."""
         return self.reasons[: self.main_reasons]
 
     @property
@@ -257,7 +266,7 @@ class Audit(Record):
         return bool(self.swaps) and self.swaps[0].controls[NO_EDIT].value >= _IGNORED
 
     def passes(self, min_accuracy: float) -> bool:
-        """Whether surgery reaches this share at every length, through the encoding.
+        """Tell whether surgery reaches this share at every length, through the encoding.
 
         A decoder that gives the right answer whatever the encoding never passes.
         """
@@ -265,18 +274,14 @@ class Audit(Record):
         return lowest is not None and lowest >= min_accuracy and not self.ignores_encoding
 
     def compared_with(self, earlier: Audit) -> Audit:
-        """This audit, with `changes` filled in."""
+        """Return a copy that lists how each score has changed since an earlier audit."""
         before = {(figure.name, figure.measure): figure.score for figure in earlier.figures}
-        changes = [
-            ScoreChange(
-                name=figure.name,
-                before=old.value,
-                after=figure.score.value,
-                clear=figure.score.high < old.low or old.high < figure.score.low,
-            )
-            for figure in self.figures
-            if (old := before.get((figure.name, figure.measure)))
-        ]
+        changes = []
+        for figure in self.figures:
+            if old := before.get((figure.name, figure.measure)):
+                name, new = figure.name, figure.score
+                clear = new.high < old.low or old.high < new.low
+                changes += [ScoreChange(name=name, before=old.value, after=new.value, clear=clear)]
         return self.model_copy(update={"changes": changes, "earlier_verdict": earlier.verdict})
 
     def __str__(self) -> str:

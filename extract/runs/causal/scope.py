@@ -7,117 +7,119 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...support.wording import counted, listed, percent
-from .results import ALL_INPUTS, MIN_TRIALS, SUPPORTED, TRUE_ENCODING, Audit, Part, TrialScores
+from .results import ALL_INPUTS, MIN_TRIALS, SUPPORTED, Audit, Part, TrialScores
 
-COMPETENT = 0.5  # The network's own accuracy.
-_NAMED = 3  # Kinds of input. The audit's table has the rest.
+COMPETENT = 0.5  # Where the true encoding scores under this, the network cannot do the task.
+_NAMED = 3  # The most kinds of input that a sentence names. The audit's table has the rest.
 
 
 class Scope(NamedTuple):
-    """Each is a list of phrases, such as "adding a word (65%)"."""
+    """What a scheme is and is not supported for, in phrases such as "adding a word (65%)"."""
 
     supported: list[str]
-    short: list[str]
+    short: list[str]  # Clearly short of support.
     unsure: list[str]
     untested: list[str]
 
     @property
     def sentences(self) -> list[str]:
-        """One for each list, empty where that is."""
-        starts = (
-            ("Supported for", "and"),
-            ("Not for" if self.supported else "Not supported for", "or"),
-            ("Too few trials, or too few that the true encoding passes, to judge", "or"),
-            ("Not tested:", "and"),
-        )
-        pairs = zip(starts, self, strict=True)
-        return [f"{start} {listed(some, last)}." if some else "" for (start, last), some in pairs]
+        """A sentence for each of the four lists, or "" for an empty one."""
+        too_few = "Too few trials, or too few that the true encoding passes, to judge"
+        return [
+            _sentence("Supported for", self.supported, "and"),
+            _sentence("Not for" if self.supported else "Not supported for", self.short, "or"),
+            _sentence(too_few, self.unsure, "or"),
+            _sentence("Not tested:", self.untested, "and"),
+        ]
+
+
+def _sentence(start: str, phrases: list[str], conjunction: str) -> str:
+    return f"{start} {listed(phrases, conjunction)}." if phrases else ""
 
 
 def part_of(figure: TrialScores) -> Part:
-    name = f"swapping {counted(figure.swaps, 'word')}" if figure.swaps else _doing(figure.name)
-    return Part(name, figure.score, figure.controls[TRUE_ENCODING].value)
+    """Return a kind of trial's score and ceiling, under a name that fits in a sentence."""
+    name = f"swapping {counted(figure.swaps, 'word')}" if figure.swaps else _gerund(figure.name)
+    return Part(name, figure.score, figure.ceiling)
 
 
-def _judged(figure: TrialScores, audit: Audit) -> Part:
-    """The network's own errors on a kind of edit excuse a scheme only if it makes the same ones.
-
-    Otherwise the scheme is held to the ceiling of one swap.
-    """
+def _part_with_goal(figure: TrialScores, audit: Audit) -> Part:
+    """Hold a kind of edit to the ceiling of one swap, unless surgery errs as the network does."""
     if figure is audit.substitution or figure.agreement.high >= SUPPORTED:
         return part_of(figure)
-    return part_of(figure)._replace(least_goal=part_of(audit.swaps[0]).ceiling)
+    return part_of(figure)._replace(least_goal=audit.swaps[0].ceiling)
 
 
-def _doing(kind: str) -> str:
-    """From "add a word" to "adding a word"."""
+def _gerund(kind: str) -> str:
+    """Turn "add a word" into "adding a word"."""
     verb, _, rest = kind.partition(" ")
     return f"{verb.removesuffix('e')}ing {rest}" if rest else verb
 
 
-def _holds(part: Part) -> bool:
-    return part.ceiling >= COMPETENT and part.of_goal >= SUPPORTED
+def _is_supported(part: Part) -> bool:
+    return part.ceiling >= COMPETENT and part.share_of_goal >= SUPPORTED
 
 
-def _scored(part: Part) -> str:
-    own = f"; the true encoding {percent(part.ceiling, 0)}" * (part.ceiling < SUPPORTED)
-    few = f" of {counted(part.score.count, 'trial')}" * (part.score.count < MIN_TRIALS)
-    return f"{part.name} ({percent(part.score.value, 0)}{few}{own})"
+def _with_score(part: Part) -> str:
+    """Write a part's name and score, with its count if that is small, and its ceiling if low."""
+    score = percent(part.score.value, 0)
+    if part.score.count < MIN_TRIALS:
+        score += f" of {counted(part.score.count, 'trial')}"
+    if part.ceiling < SUPPORTED:
+        score += f"; the true encoding {percent(part.ceiling, 0)}"
+    return f"{part.name} ({score})"
 
 
 def scope_of(audit: Audit) -> Scope:
-    scope, tested = Scope([], [], [], []), {figure.name for figure in audit.figures}
-    scope.untested.extend(
-        _doing(kind.name)
-        for kind in audit.left_out
-        if kind.name not in tested and not kind.name[0].isdecimal()
-    )
-    for name, figures in (
+    """Sort the kinds of trial and of input by whether the scheme is supported for them."""
+    tested = {figure.name for figure in audit.figures}
+    # Chains, whose names start with their length, are not listed as untested.
+    left_out = [kind.name for kind in audit.left_out if not kind.name[0].isdecimal()]
+    scope = Scope([], [], [], untested=[_gerund(name) for name in left_out if name not in tested])
+    for family, figures in (
         ("substitution", [audit.substitution] if audit.substitution else []),
         ("swapping words", audit.swaps),
         ("edits of repeated words", audit.repeats),
         ("changes of structure", audit.structural),
     ):
-        parts = [_judged(figure, audit) for figure in figures]
-        held = [part.name for part in parts if _holds(part)]
+        parts = [_part_with_goal(figure, audit) for figure in figures]
+        supported = [part.name for part in parts if _is_supported(part)]
         short = [part for part in parts if part.falls_short]
-        unsure = [part for part in parts if not _holds(part) and not part.falls_short]
-        is_whole = len(held) == len(parts) and not (figures is audit.structural and scope.untested)
-        if figures is audit.swaps:  # Their lengths make a range, so it says where support ends.
-            longest = figures[: len([*takewhile(_holds, parts)])][-1:]
-            held = [f"swapping up to {counted(f.swaps or 0, 'word')}" for f in longest]
-            short, unsure = short[:1], [] if short else unsure[:1]
-        scope.supported.extend([name] if parts and is_whole else held)
-        scope.short.extend(map(_scored, short))
-        scope.unsure.extend(map(_scored, unsure))
-    if short_inputs := [*_kinds_of_input(audit, lambda part: part.falls_short)]:
+        unsure = [part for part in parts if not _is_supported(part) and not part.falls_short]
+        has_untested = figures is audit.structural and bool(scope.untested)
+        if parts and len(supported) == len(parts) and not has_untested:
+            supported = [family]
+        elif figures is audit.swaps:  # Their lengths make a range, so it says where support ends.
+            unbroken = len(list(takewhile(_is_supported, parts)))
+            longest = figures[unbroken - 1].swaps if unbroken else None
+            supported = [f"swapping up to {counted(longest, 'word')}"] if longest else []
+        if figures is audit.swaps:
+            short = short[:1]
+            unsure = [] if short else unsure[:1]
+        scope.supported.extend(supported)
+        scope.short.extend(map(_with_score, short))
+        scope.unsure.extend(map(_with_score, unsure))
+    if short_inputs := list(_kinds_of_input(audit, lambda part: part.falls_short)):
         scope.short.extend(short_inputs)
     else:
-        scope.unsure.extend(_kinds_of_input(audit, _may_fall_short))
+        scope.unsure.extend(_kinds_of_input(audit, lambda p: p.score.value < SUPPORTED * p.goal))
     return scope
 
 
-def _value(part: Part) -> float:
-    return part.score.value
-
-
-def _may_fall_short(part: Part) -> bool:
-    return part.score.value < SUPPORTED * part.goal
-
-
-def _kinds_of_input(audit: Audit, is_named: Callable[[Part], bool]) -> Iterator[str]:
-    """Where a trial falls short on the whole, it is no news that it does on some inputs."""
+def _kinds_of_input(audit: Audit, is_weak: Callable[[Part], bool]) -> Iterator[str]:
+    """Yield a phrase for each of the weakest kinds of input, and one that counts the rest."""
+    # Where a trial falls short on the whole, it is no news that it does on some inputs.
     wholes = {"substitution": audit.substitution, "surgery": audit.swaps[0]}
     passed = {trial for trial, whole in wholes.items() if whole and not part_of(whole).falls_short}
-    short = []
+    weak = []
     for kind in audit.by_input:
         parts = [
             part._replace(name=f"{trial} on {kind.name}")
             for trial, part in kind.parts.items()
-            if trial in passed and is_named(part)
+            if trial in passed and is_weak(part)
         ]
         if parts and kind.name != ALL_INPUTS:
-            short.append(min(parts, key=_value))
-    yield from map(_scored, sorted(short, key=_value)[:_NAMED])
-    if len(short) > _NAMED:
-        yield f"{counted(len(short) - _NAMED, 'more kind')} of input"
+            weak.append(min(parts, key=lambda part: part.score.value))
+    yield from map(_with_score, sorted(weak, key=lambda part: part.score.value)[:_NAMED])
+    if len(weak) > _NAMED:
+        yield f"{counted(len(weak) - _NAMED, 'more kind')} of input"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from pydantic import BaseModel
@@ -23,42 +23,46 @@ from ..fit.fit import Fit
 from ..schemes.scheme import RoleScheme
 from .allowance import Allowance, usual_allowance
 from .answer_key import AnswerKey
-from .evidence import Evidence, Weighing
+from .evidence import Evidence, OrderTester, weigh
+from .order import order_test
 from .planning import planned
 from .suite import TrialSuite
 from .trials import NO_VECTOR, Trials
 
-_SAMPLE_WORDS = 45_000
-_SAMPLE_HOSTED = 160_000  # A word counts once for each state that holds it.
-_FINGERPRINTED = 200
+_SAMPLE_WORDS = 45_000  # Words in `Study.sample`. More would show rarer cases, and take longer.
+_SAMPLE_HOSTED = 160_000  # The same, where a word counts once for each state that holds it.
+_FINGERPRINTED = 200  # Inputs by which a changed decoder or interpreter is noticed.
+_FINGERPRINTED_ON_BUDGET = 6  # Those of them that are decoded where a budget pays for it.
 
 
 class FitScores(BaseModel):
-    """How well a role scheme explains one split. Substitution and surgery need a decoder.
-
-    The last two count the inputs, and the surgery trials, that need a word or a role which
-    training never showed. Those trials count as failed.
-    """
+    """How well a role scheme explains one split. Substitution and surgery need a decoder."""
 
     roles: int
     mse: float
     r2: Figure
     substitution: float | None = None
     surgery: float | None = None  # For chains of `Study.chain` swaps.
-    unknown_inputs: int = 0
-    unknown_edits: int = 0
+    unknown_inputs: int = 0  # Inputs that need a word or a role which training never showed.
+    unknown_edits: int = 0  # Surgery trials that need one, and so count as failed.
 
 
 class SchemeRow(FitScores):
+    """A named scheme's scores, as a row in a comparison."""
+
     name: str
 
 
 @dataclass(eq=False)
 class Study:
+    """A dataset and perhaps a network, with the fits and the trials that score schemes on them."""
+
     data: Dataset
     network: CheckedNetwork | None = None
     word_vectors: WordVectors | None = None
-    _decodable: tuple[set[Hashable], int] | None = field(default=None, init=False)
+    # During a comparison: the schemes that may be decoded, and how many there may be.
+    _granted: set[Hashable] | None = field(default=None, init=False)
+    _most_granted: int = field(default=0, init=False)
 
     @property
     def budget(self) -> int | None:
@@ -78,13 +82,14 @@ class Study:
 
     @cached_property
     def test_suite(self) -> TrialSuite | None:
-        """None without a decoder."""
+        """The trials on the test split, sized to any budget. It is None without a decoder."""
         if self.network is None or not self.network.can_decode:
             return None
-        data, known = self.data, dict[Words, Words]()
+        data, train = self.data, self.data.splits.train
+        known: dict[Words, Words] = {}
         for _, parsed in data.splits.items():
             known.update(zip(parsed.inputs, parsed.corpus.outputs or (), strict=False))
-        key, train = AnswerKey(self.network, data.task, known), data.splits.train
+        key = AnswerKey(self.network, data.task, known)
         suite = TrialSuite(data.splits.test, train, key, data.seed, usual_allowance(train.corpus))
         if self.budget is not None:
             suite.allowance = planned(suite, self.budget, len(self.approximator.hand_made))
@@ -92,12 +97,13 @@ class Study:
 
     @cached_property
     def validation_suite(self) -> TrialSuite | None:
-        """Its edits choose things, so none may lead to a test input."""
-        if (test := self.test_suite) is None:
+        """The trials on the validation split. They guide choices, so none leads to a test input."""
+        test = self.test_suite
+        if test is None:
             return None
-        validation, avoided = self.data.splits.validation, set(test.parsed.inputs)
         # The test suite's own numbers may depend on the test inputs.
-        allowance = Allowance(test.allowance.validation, test.allowance.validation)
+        allowance = Allowance(main=test.allowance.validation, minor=test.allowance.validation)
+        validation, avoided = self.data.splits.validation, set(test.parsed.inputs)
         return TrialSuite(validation, test.train, test.answer_key, 0, allowance, avoided)
 
     @property
@@ -111,36 +117,41 @@ class Study:
 
     @contextmanager
     def comparing(self, *paid_for: Hashable) -> Iterator[None]:
-        """Within it, only as many schemes as the allowance says are decoded, besides these."""
-        self._decodable = {*paid_for}, len({*paid_for}) + self.allowance.compared
+        """Limit the block to decoding `paid_for`, and as many more schemes as the allowance has."""
+        self._granted = set(paid_for)
+        self._most_granted = len(self._granted) + self.allowance.compared
         try:
             yield
         finally:
-            self._decodable = None
+            self._granted = None
 
     def may_decode(self, what: Hashable) -> bool:
-        """`what` names a scheme's trials. Whether they are already decoded makes no difference."""
-        if self._decodable is None:
-            return self.test_suite is not None
-        granted, most = self._decodable
-        if self.test_suite and len(granted) < most:
-            granted.add(what)
-        return self.test_suite is not None and what in granted
+        """Tell whether a scheme's trials, named by `what`, may be decoded, and claim a place if so.
+
+        Whether they are already decoded makes no difference, so a resumed run does the same.
+        """
+        if self.test_suite is None:
+            return False
+        if self._granted is not None and len(self._granted) < self._most_granted:
+            self._granted.add(what)
+        return self._granted is None or what in self._granted
 
     def scores(self, fit: Fit, split: str = "test", *, surgery: bool = True) -> FitScores:
+        """Score a fit on the "test" or "validation" split, by the decoder too if it may be used."""
         parsed: Parsed = getattr(self.data.splits, split)
         scores = _fit_scores(parsed, fit.encode(parsed), fit.role_count)
         scores.unknown_inputs = len(set(parsed.input_of_state[list(fit.unknown(parsed))]))
         suite = self.test_suite if split == "test" else self.validation_suite
         if suite and self.may_decode(fit.key):
-            scores.substitution, chains = suite.substitution.share(fit), suite.headline["surgery"]
+            scores.substitution = suite.substitution.share(fit)
+            chains = suite.headline["surgery"]
             scores.surgery = chains.share(fit) if surgery else None
             if scores.surgery is not None:
                 scores.unknown_edits = int((chains.outputs(fit) == NO_VECTOR)[chains.counts].sum())
         return scores
 
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
-        """For states [test inputs, d] that come from no fit of ours, such as ROLE's own."""
+        """Score states [test inputs, d] that come from no fit of ours, such as ROLE's own."""
         scores = _fit_scores(self.data.splits.test, states, roles)
         if self.test_suite and self.may_decode(object()):
             trials = self.test_suite.substitution
@@ -148,36 +159,42 @@ class Study:
         return scores
 
     def surgery_by_length(self, fit: Fit) -> dict[str, float]:
-        suite = self.test_suite
-        return {
-            str(swaps): share
-            for swaps in (suite.chain_lengths if suite else ())
-            if suite and self.may_decode(fit.key if swaps == self.chain else (fit.key, swaps))
-            if (share := suite.swaps(swaps).share(fit)) is not None
-        }
+        """Return surgery's share of successes for each number of swaps that may be decoded."""
+        if self.test_suite is None:
+            return {}
+        shares = {}
+        for swaps in self.test_suite.chain_lengths:
+            if self.may_decode(fit.key if swaps == self.chain else (fit.key, swaps)):
+                shares[str(swaps)] = self.test_suite.swaps(swaps).share(fit)
+        return {swaps: share for swaps, share in shares.items() if share is not None}
 
     @cached_property
     def tuning(self) -> dict[str, Trials]:
         """The validation trials for choices outside the search, by kind, if there are any."""
-        suite, count = self.validation_suite, self.allowance.tuning
-        kinds = {n: t.sample(count) for n, t in suite.headline.items()} if suite and count else {}
+        suite = self.validation_suite
+        if suite is None or not self.allowance.tuning:
+            return {}
+        kinds = {name: t.sample(self.allowance.tuning) for name, t in suite.headline.items()}
         return {name: trials for name, trials in kinds.items() if trials.counts.any()}
 
     @cached_property
     def baseline(self) -> str:
         """The hand-made scheme, ours or a user's, with the best validation substitution or R²."""
-        fits, trials = self.approximator.baselines, self.tuning.get("substitution")
+        fits = self.approximator.baselines
+        trials = self.tuning.get("substitution")
 
         def merit(name: str) -> tuple[float, ...]:
             r2 = np.nan_to_num(fits[name].r_squared(self.data.splits.validation))
-            return (trials and trials.share(fits[name])) or 0, round(r2, 3), -fits[name].role_count
+            substitution = trials.share(fits[name]) if trials else None
+            return substitution or 0, round(r2, 3), -fits[name].role_count
 
         return max(fits, key=merit)
 
     @cached_property
     def own_accuracy(self) -> float | None:
-        """The network's, on the test inputs, if their outputs are known."""
-        if self.test_suite is None or not (trials := self.test_suite.substitution).by_correctness:
+        """The network's accuracy on the test inputs, if their correct outputs are known."""
+        trials = self.test_suite.substitution if self.test_suite else None
+        if trials is None or not trials.by_correctness:
             return None
         return trials.share_of(trials.decode(trials.intervention.real))
 
@@ -188,19 +205,22 @@ class Study:
         return None if count == len(self.data.splits.test) else count
 
     @cached_property
-    def _weighing(self) -> Weighing:
-        return Weighing(self.approximator, self.network)
+    def _test_order(self) -> OrderTester:
+        """The test of order, cached, since the search, the finding and the audit all ask for it."""
+        return cache(partial(order_test, approximator=self.approximator, network=self.network))
 
     def weigh(self, scheme: RoleScheme, split: str, *, steers: bool = False) -> Evidence:
-        return self._weighing.weigh(scheme, getattr(self.data.splits, split), steers=steers)
+        """Weigh whether the scheme's fit shows roles on a split. See `evidence.weigh`."""
+        parsed = getattr(self.data.splits, split)
+        return weigh(scheme, parsed, self.approximator, self._test_order, steers=steers)
 
     def fingerprint(self) -> object:
-        """JSON values that change if the decoder or the interpreter does."""
+        """Return JSON values that change if the decoder or the interpreter does."""
         if self.network is None or not self.network.can_decode:
             return None
         train = self.data.splits.train.corpus
         inputs = train.inputs[:_FINGERPRINTED]
-        few = train.take(range(len(inputs[:6] if self.budget else inputs)))
+        few = train.take(range(len(inputs[:_FINGERPRINTED_ON_BUDGET] if self.budget else inputs)))
         states = np.asarray(few.encodings)
         # Halved encodings tell apart decoders that agree wherever both are right.
         decoded = [self.network.decode(states * scale, few.inputs) for scale in (1, 0.5)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -28,20 +28,17 @@ OTHER_EDITS = 1500
 
 
 class Edits(NamedTuple):
-    """Those of one kind that can be scored, and the numbers of those that cannot."""
+    """The edits of one kind that can be scored, and the numbers of those that cannot."""
 
     kind: str
     changes: Sequence[EditedInput]
-    by_correctness: bool
-    no_answer: int = 0
-    other_tokens: int = 0
+    by_correctness: bool  # Otherwise the expected output is the network's own.
+    no_answer: int = 0  # Left out because their correct output is not known.
+    other_tokens: int = 0  # Left out because they change the number of words or of their tokens.
 
 
 class TrialSuite:
-    """One split, with the trials that every role scheme is put through.
-
-    No edit leads to an input in `avoided`.
-    """
+    """The trials of one split, which every scheme meets. No edit leads to an input in `avoided`."""
 
     def __init__(
         self,
@@ -58,7 +55,7 @@ class TrialSuite:
         self._trials: dict[str, Trials] = {}
 
     def like(self, parsed: Parsed) -> TrialSuite:
-        """For other inputs."""
+        """Return a suite with the same settings for other inputs."""
         shared = self.train, self.answer_key, self.seed, self.allowance, self._avoided
         return TrialSuite(parsed, *shared)
 
@@ -75,25 +72,28 @@ class TrialSuite:
 
     @cached_property
     def every_substitution(self) -> Trials:
-        inputs, key = np.arange(len(self.parsed)), self.answer_key
+        key = self.answer_key
         known = bool((key.correct(self.parsed.inputs) != NO_ANSWER).all())
+        inputs = np.arange(len(self.parsed))
         intervention = Intervention(self.parsed, inputs, self.parsed, is_surgery=False)
-        return Trials(SUBSTITUTION, key, intervention, 0 * inputs - 1, inputs, known, self.seed)
+        no_positions = np.full_like(inputs, -1)
+        return Trials(SUBSTITUTION, key, intervention, no_positions, inputs, known, self.seed)
 
     @property
     def chain_lengths(self) -> list[int]:
-        """Every length up to 12, then doubling, then the longest."""
+        """The numbers of swaps to try: each up to 12, then doubling, then the most possible."""
         longest = self.editor.longest_chain
         steps = [*range(1, 13), *(2**power for power in range(4, 10)), longest]
         return sorted({swaps for swaps in steps if 1 <= swaps <= longest})
 
     @cached_property
     def typical_length(self) -> int:
-        """Shorter where few chains of that length can be scored."""
-        lengths = range(min(TYPICAL_CHAIN, self.editor.longest_chain), 0, -1)
-        kinds = ((swaps, self.swap_edits(swaps)) for swaps in lengths)
-        usable = (n for n, e in kinds if 10 * len(e.changes) >= e.no_answer + e.other_tokens)
-        return next(usable, min(1, self.editor.longest_chain))
+        """The chain length that stands for surgery: shorter than usual if few can be scored."""
+        for swaps in range(min(TYPICAL_CHAIN, self.editor.longest_chain), 0, -1):
+            edits = self.swap_edits(swaps)
+            if 10 * len(edits.changes) >= edits.no_answer + edits.other_tokens:
+                return swaps
+        return min(1, self.editor.longest_chain)
 
     @property
     def headline(self) -> dict[str, Trials]:
@@ -101,86 +101,87 @@ class TrialSuite:
         return {SUBSTITUTION: self.substitution, "surgery": self.swaps(max(1, self.typical_length))}
 
     def swaps(self, count: int) -> Trials:
+        """Return the trials that swap `count` words at once."""
         return self.allowed(self.swap_edits(count))
 
     def swap_edits(self, count: int) -> Edits:
         if count not in self._swap_edits:
-            self._swap_edits[count] = self.sorted_out(counted(count, "swap"), self._swapped(count))
+            self._swap_edits[count] = self.scorable(counted(count, "swap"), self._draw_swaps(count))
         return self._swap_edits[count]
 
     @cached_property
     def repeat_edits(self) -> list[Edits]:
-        return [self.sorted_out(*kind) for kind in self.editor.of_repeats(OTHER_EDITS).items()]
+        return [self.scorable(*kind) for kind in self.editor.of_repeats(OTHER_EDITS).items()]
 
     @cached_property
     def structural_edits(self) -> list[Edits]:
-        return [self.sorted_out(*kind) for kind in self.editor.structural(OTHER_EDITS).items()]
+        return [self.scorable(*kind) for kind in self.editor.structural(OTHER_EDITS).items()]
 
     @property
     def edits(self) -> dict[str, Edits]:
-        """Every kind, one swap first."""
+        """The edits of every kind, by its name, with single swaps first."""
         swaps = map(self.swap_edits, self.chain_lengths or [1])
         return {e.kind: e for e in (*swaps, *self.repeat_edits, *self.structural_edits)}
 
     def limit(self, kind: str, allowance: Allowance) -> int:
-        """The most trials that a kind gets."""
-        is_main = kind in (counted(1, "swap"), counted(self.typical_length, "swap")) or any(
-            kind == edits.kind for edits in self.repeat_edits
-        )
+        """Return the most trials that a kind of edit gets."""
+        main_swaps = counted(1, "swap"), counted(self.typical_length, "swap")
+        is_main = kind in main_swaps or any(kind == edits.kind for edits in self.repeat_edits)
         return allowance.main if is_main else allowance.minor
 
     def allowed(self, edits: Edits) -> Trials:
-        """As many trials of one of this suite's kinds as its allowance permits."""
+        """Return as many trials of one of this suite's kinds as its allowance permits."""
         if edits.kind not in self._trials:
             self._trials[edits.kind] = self.trials(edits, self.limit(edits.kind, self.allowance))
         return self._trials[edits.kind]
 
     def trials(self, edits: Edits, limit: int | None = None) -> Trials:
-        """If not all can be tried, none is spent on an edit known to leave the output as it is."""
-        changes, key = edits.changes, self.answer_key
+        """Make up to `limit` trials. A sample skips edits known to leave the output as it is."""
+        changes = edits.changes
+        key = self.answer_key
         if limit is not None and len(changes) > limit:
             if edits.by_correctness:
                 before = key.correct([self.parsed.inputs[change.input] for change in changes])
-                changes = [*compress(changes, before != key.correct([c.words for c in changes]))]
+                after = key.correct([change.words for change in changes])
+                changes = list(compress(changes, before != after))
             drawn = at_most(np.arange(len(changes)), limit, np.random.default_rng(self.seed))
             changes = [changes[number] for number in drawn.tolist()]
         inputs = [change.input for change in changes]
         edited = self.parsed.like(self.parsed.corpus.edited(inputs, [c.words for c in changes]))
-        intervention = Intervention(self.parsed, np.array(inputs, dtype=np.int64), edited)
+        surgery = Intervention(self.parsed, np.array(inputs, dtype=np.int64), edited)
         positions = np.array([change.position for change in changes], dtype=np.int64)
         numbers = np.arange(len(changes))
-        return Trials(
-            edits.kind, key, intervention, positions, numbers, edits.by_correctness, self.seed
-        )
+        return Trials(edits.kind, key, surgery, positions, numbers, edits.by_correctness, self.seed)
 
-    def sorted_out(self, kind: str, changes: Sequence[EditedInput]) -> Edits:
-        """Without the edits that are avoided, have no answer or move the states."""
-        key, inputs = self.answer_key, self.parsed.inputs
+    def scorable(self, kind: str, changes: Sequence[EditedInput]) -> Edits:
+        """Drop the edits that are avoided, have no correct output, or move the states."""
+        key = self.answer_key
         changes = [change for change in changes if change.words not in self._avoided]
-        known, no_answer = self._edits_have_answers, 0
-        if known:
-            answered = key.correct([change.words for change in changes]) != NO_ANSWER
-            if known := key.task.interpreter is not None or bool(answered.all()):
-                no_answer, changes = int((~answered).sum()), list(compress(changes, answered))
-        aligned = changes
-        if hosting := key.task.hosting:
-            layout = hosting.layout
-            aligned = [c for c in changes if layout(c.words) == layout(inputs[c.input])]
-        return Edits(kind, aligned, known, no_answer, len(changes) - len(aligned))
+        by_correctness = False
+        answered = changes
+        if self._edits_have_answers:
+            has_answer = key.correct([change.words for change in changes]) != NO_ANSWER
+            by_correctness = key.task.interpreter is not None or bool(has_answer.all())
+            if by_correctness:
+                answered = list(compress(changes, has_answer))
+        aligned = answered
+        if key.task.hosting:
+            layout = key.task.hosting.layout
+            inputs = self.parsed.inputs
+            aligned = [c for c in answered if layout(c.words) == layout(inputs[c.input])]
+        no_answer, other_tokens = len(changes) - len(answered), len(answered) - len(aligned)
+        return Edits(kind, aligned, by_correctness, no_answer, other_tokens)
 
     @cached_property
     def _edits_have_answers(self) -> bool:
         """Whether an interpreter answers some swaps, or else the files answer every one."""
         key = self.answer_key
         if key.task.interpreter is not None:
-            return any(key.task.interpret(c.words) is not None for c in self._swapped(1))
-        return bool(key.known) and all(
-            change.words in key.known
-            for swaps in self.chain_lengths
-            for change in self._swapped(swaps)
-        )
+            return any(key.task.interpret(c.words) is not None for c in self._draw_swaps(1))
+        changes = chain.from_iterable(map(self._draw_swaps, self.chain_lengths))
+        return bool(key.known) and all(change.words in key.known for change in changes)
 
-    def _swapped(self, count: int) -> list[EditedInput]:
+    def _draw_swaps(self, count: int) -> list[EditedInput]:
         if count == 1:
             return self.editor.single_swaps(SINGLE_SWAPS)
         return self.editor.chains(count, CHAINS)

@@ -15,6 +15,7 @@ from ..features.parsed import Parsed
 from ..fit.equation import term
 from ..fit.fit import Fit
 from .answer_key import NO_ANSWER, AnswerKey
+from .edits import with_word
 from .intervention import Intervention
 from .outcome import Outcome
 
@@ -29,23 +30,24 @@ class Edit(BaseModel):
 
     @classmethod
     def between(cls, inputs: Sequence[Words], bindings: Sequence[Sequence[Pair]]) -> Edit:
-        """From two inputs, and the (word, role) pairs of each."""
-        (before, after), (old, new) = map(" ".join, inputs), map(Counter, bindings)
+        """Make the edit between two inputs, given the (word, role) pairs of each."""
+        before, after = (" ".join(words) for words in inputs)
+        old, new = (Counter(pairs) for pairs in bindings)
         removed, added = list((old - new).elements()), list((new - old).elements())
         return cls(before=before, after=after, remove=removed, add=added)
 
     def difference(self) -> str:
-        terms = [f"+ {term(pair)}" for pair in self.add] + [
-            f"− {term(pair)}" for pair in self.remove
-        ]
-        return f"+ W({' '.join(terms).removeprefix('+ ') or 0})"
+        """Write what is added to the encoding, as `+ W(new bindings − old bindings)`."""
+        terms = [f"+ {term(pair)}" for pair in self.add]
+        terms += [f"− {term(pair)}" for pair in self.remove]
+        return f"+ W({' '.join(terms).removeprefix('+ ')})" if terms else "+ W(0)"
 
     def __str__(self) -> str:
         return f"e({self.after}) = e({self.before}) {self.difference()}"
 
 
 class Step(BaseModel):
-    """The first step has no edit: it decodes the real encoding.
+    """One edit and its output. The first step has no edit: it decodes the real encoding.
 
     Where an input has many states, all are edited, and the bindings shown are the last one's.
     """
@@ -64,19 +66,23 @@ class Step(BaseModel):
 
 
 class Surgery(Record):
+    """A chain of edits of one input's encoding, with the output after each."""
+
     steps: list[Step]
 
 
 def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
     """Edit the real encoding of the first input into each of the others in turn."""
-    chain, network = parsed.inputs, answer_key.network
+    chain = parsed.inputs
     first = parsed.take([0])
-    intervention = Intervention.on_one(first.with_encodings(network.encode(first.corpus)), parsed)
+    first = first.with_encodings(answer_key.network.encode(first.corpus))
+    intervention = Intervention.on_one(first, parsed)
     intervention.require_known(fit)
     outputs = answer_key.decode(intervention.states(fit), chain, intervention.originals)
-    roles, last = fit.scheme.assign(parsed), parsed.last_states.tolist()
+    roles = fit.scheme.assign(parsed)
+    last_states = parsed.last_states.tolist()
     held = parsed.bindings(roles)
-    bindings = [held[state] for state in last]
+    bindings = [held[state] for state in last_states]
     edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
     steps = []
     for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
@@ -85,7 +91,7 @@ def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
         steps.append(
             Step(
                 input=" ".join(chain[row]),
-                roles=roles[last[row]],
+                roles=roles[last_states[row]],
                 edit=edit,
                 unseen=[pair for pair in moved if not fit.bindings.knows(pair)],
                 output=answer_key.text(outputs[row]),
@@ -97,11 +103,11 @@ def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
 
 
 def remarks(answer_key: AnswerKey, surgery: Surgery) -> list[str]:
-    """Say more of each edit of which "correct" or "wrong" alone would mislead."""
+    """Return a remark on each step for which "correct" or "wrong" alone would mislead."""
     first, *edited = surgery.steps
-    owns = answer_key.own([as_words(step.input) for step in edited])
+    own_outputs = answer_key.own([as_words(step.input) for step in edited])
     lines = []
-    for number, (step, own) in enumerate(zip(edited, owns, strict=True), start=1):
+    for number, (step, own) in enumerate(zip(edited, own_outputs, strict=True), start=1):
         correct = step.expected if step.is_correct_known else None
         outcome = Outcome(step.output, correct, answer_key.text(own), first.output)
         caveats = outcome.caveats("its input")
@@ -112,7 +118,7 @@ def remarks(answer_key: AnswerKey, surgery: Surgery) -> list[str]:
 
 def swapped(words: Words, swap: str) -> Words:
     """Apply `OLD=NEW`, or `@POSITION=NEW` with positions counted from 1."""
-    old, _, new = swap[1:].partition("=")
+    old, _, new = swap[1:].partition("=")  # The old word may itself start with "=".
     old = swap[:1] + old
     if not new:
         raise RoleRulesError(f"expected a swap as OLD=NEW or @POSITION=NEW, but got {swap!r}")
@@ -126,10 +132,10 @@ def swapped(words: Words, swap: str) -> Words:
         raise RoleRulesError(
             f"{old!r} occurs more than once, so say which: {choices}\n{caret(words, positions[1])}"
         )
-    return (*words[: positions[0]], new, *words[positions[0] + 1 :])
+    return with_word(words, positions[0], new)
 
 
 def one_at_a_time(before: Words, after: Words) -> list[Words]:
-    """The inputs on the way from one to another of the same length, one swap apart."""
+    """List the inputs on the way from one to another of the same length, one swap apart."""
     steps = (after[:cut] + before[cut:] for cut in range(len(before) + 1))
     return list(dict.fromkeys(steps))

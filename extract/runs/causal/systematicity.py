@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,125 +26,154 @@ from ..schemes.scheme import RoleScheme
 from .allowance import DRAWS, ROLE_SIZES
 from .results import Generalisation, Systematicity
 from .study import Study
+from .suite import TrialSuite
 from .trials import Trials
 
-BINDING, LOOKUP, ADDITIVE = "low-rank binding", "lookup table", "filler plus role, no binding"
+BINDING = "low-rank binding"
+LOOKUP = "lookup table"
+ADDITIVE = "filler plus role, no binding"
 PREDICTED = "table, with missing pairs predicted"
 SEEN = "table, with nothing withheld"
 _WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
-_MOST_WEIGHTS = 64_000  # In W, whose size is the width × the filler size × the role size.
-_DECAY = 1e-4
+_MOST_WEIGHTS = 64_000  # It bounds W: the width × the filler size × the role size.
+_DECAY = 1e-4  # The weight decay of the low-rank fits.
 _AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
 _MAX_PAIRS = 2000  # With more, the low-rank fits would take minutes.
 
 
+class _Outcomes(NamedTuple):
+    hits: Bools  # [trials]: whether each trial of one draw succeeded.
+    inputs: Ints  # [trials]: the number of its input.
+
+
 def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
-    """None if no pair can be withheld, because no role takes two words of one class."""
-    data, suite, tuner = study.data, study.test_suite, study.validation_suite
-    if suite is None or tuner is None:
+    """Refit without a few pairs, and try inputs that hold them. Return None if there are none."""
+    if study.test_suite is None or study.validation_suite is None:
         return None
-    train, validation, most = data.splits.train, data.splits.validation, suite.allowance.withheld
-    roles, tunable = scheme.assign(train), tuner.every_substitution
+    train, suite = study.data.splits.train, study.test_suite
+    roles = scheme.assign(train)
+    most = suite.allowance.withheld
     has_few_pairs = pair_total(train, roles) <= _MAX_PAIRS
-    # A budget's own trials may hold no withheld pair, so the test draws others. Those have no
-    # score in the rest of the audit, so the whole table is tried on them too.
-    if draws_own := bool(study.budget or train.hosting):
-        inputs = suite.every_substitution
-        room = limits.HOSTED_WORDS // int((suite.parsed.sizes * suite.parsed.lengths).max())
-        swaps = suite.trials(suite.swap_edits(1), room)
-        swaps = swaps.counted if swaps.by_correctness else swaps  # Otherwise it takes decoding.
-    else:
-        inputs, swaps, tunable = suite.substitution, suite.swaps(1).counted, tuner.substitution
-    if not (has_few_pairs or draws_own) or not len(swaps):
+    substitutions, swaps, tunable = _trial_pools(study, suite, study.validation_suite)
+    if not (has_few_pairs or _draws_own_trials(study)) or not len(swaps):
         return None
-    in_train, held, tested, edited = (
+    in_train, in_validation, in_test, in_edited = (
         _PairIndex(parsed, scheme.assign(parsed))
-        for parsed in (train, validation, suite.parsed, swaps.edited)
+        for parsed in (train, study.data.splits.validation, suite.parsed, swaps.edited)
     )
-    results: dict[str, list[list[tuple[Bools, Ints]]]] = defaultdict(lambda: [[], []])
+    outcomes: dict[str, dict[str, list[_Outcomes]]] = {}  # By encoder, and then by kind of trial.
     withheld, sizes = [], []
     for draw in range(DRAWS):
-        random = np.random.default_rng([data.seed, draw])
+        random = np.random.default_rng([study.data.seed, draw])
         chosen = _draw_pairs(train, roles, random)
         for_test, for_sizes = chosen[::2], chosen[1::2]
-        tuning = np.flatnonzero((held.holds(for_sizes) & ~held.holds(for_test))[tunable.inputs])
-        if not (len(tuning) if has_few_pairs else chosen):
+        tuning = np.flatnonzero(in_validation.holds(for_sizes, but_not=for_test)[tunable.inputs])
+        if not chosen or (has_few_pairs and not len(tuning)):
             continue
         rest = AssignedStates(train.take(np.flatnonzero(~in_train.holds(chosen))), scheme)
-        table = TableFitter().fit(rest, AssignedStates(validation, scheme))
-        fits = {PREDICTED: Fit(scheme, table)}
+        binding = None
         if has_few_pairs:
             binding = _binding(rest, tunable.take(at_most(tuning, most, random)))
-            fits[BINDING] = Fit(scheme, binding)
             sizes.append(binding.sizes)
-        unpredicted = {kind: replace(own, class_of=None) for kind, own in table.kinds.items()}
-        fits[LOOKUP] = Fit(scheme, PairTable(unpredicted))
-        if draws_own:
-            fits[SEEN] = study.approximator.fit(scheme)
-        else:
-            fits[ADDITIVE] = Fit(scheme, _additive(rest))
-        in_test = (tested.holds(for_test) & ~tested.holds(for_sizes))[inputs.inputs]
-        brought_in = (
-            edited.holds(for_test) & ~edited.holds(for_sizes) & ~tested.holds(chosen)[swaps.inputs]
-        )
-        for kind, (pool, flags) in enumerate(((inputs, in_test), (swaps, brought_in))):
-            usable = np.flatnonzero(flags)
-            if draws_own and len(usable):  # A whole role may have gone, and nothing can bind that.
+        fits = _encoders(study, rest, binding)
+        has_pair = in_test.holds(for_test, but_not=for_sizes)[substitutions.inputs]
+        gains_pair = in_edited.holds(for_test, but_not=for_sizes)
+        gains_pair &= ~in_test.holds(chosen)[swaps.inputs]
+        pools = ("substitution", substitutions, has_pair), ("surgery", swaps, gains_pair)
+        for kind, pool, mask in pools:
+            usable = np.flatnonzero(mask)
+            if _draws_own_trials(study) and len(usable):
+                # A whole role may have gone, and nothing can bind that.
                 lost = pool.intervention.take(usable).unknown(fits[PREDICTED])
                 usable = np.delete(usable, list(lost))
-            if len(usable) and (trials := pool.take(at_most(usable, most, random))).counts.any():
+            trials = pool.take(at_most(usable, most, random)) if len(usable) else None
+            if trials is not None and trials.counts.any():
                 for name, fit in fits.items():
-                    hits = ~trials.counted.fails(fit)
-                    results[name][kind].append((hits, trials.counted.inputs))
+                    result = _Outcomes(~trials.counted.fails(fit), trials.counted.inputs)
+                    outcomes.setdefault(name, defaultdict(list))[kind].append(result)
         withheld.append(for_test)
-    if not results:
-        return None
     encoders = [
         Generalisation(
             encoder=name,
-            substitution=_pooled(substitution),
-            surgery=_pooled(surgery),
-            substitution_by_draw=[float(hits.mean()) for hits, _ in substitution],
-            surgery_by_draw=[float(hits.mean()) for hits, _ in surgery],
+            substitution=_pooled(draws["substitution"]),
+            surgery=_pooled(draws["surgery"]),
+            substitution_by_draw=[float(hits.mean()) for hits, _ in draws["substitution"]],
+            surgery_by_draw=[float(hits.mean()) for hits, _ in draws["surgery"]],
         )
-        for name, (substitution, surgery) in results.items()
+        for name, draws in outcomes.items()
     ]
-    return Systematicity(withheld=withheld, sizes=sizes, encoders=encoders)
+    return Systematicity(withheld=withheld, sizes=sizes, encoders=encoders) if encoders else None
+
+
+def _draws_own_trials(study: Study) -> bool:
+    """Tell whether the audit's usual trials may be too few to hold a withheld pair."""
+    return bool(study.budget or study.data.splits.train.hosting)
+
+
+def _trial_pools(study: Study, test: TrialSuite, validation: TrialSuite) -> tuple[Trials, ...]:
+    """Return the trials to draw from: test substitutions, test swaps, validation substitutions."""
+    if not _draws_own_trials(study):
+        return test.substitution, test.swaps(1).counted, validation.substitution
+    room = limits.HOSTED_WORDS // int((test.parsed.sizes * test.parsed.lengths).max())
+    swaps = test.trials(test.swap_edits(1), room)
+    if swaps.by_correctness:  # Otherwise it takes decoding to tell which ones count.
+        swaps = swaps.counted
+    return test.every_substitution, swaps, validation.every_substitution
+
+
+def _encoders(study: Study, rest: AssignedStates, binding: CompactFactors | None) -> dict[str, Fit]:
+    """Return the encoders to compare, by name. `rest` has the inputs with no withheld pair."""
+    scheme = rest.scheme
+    table = TableFitter().fit(rest, AssignedStates(study.data.splits.validation, scheme))
+    fits = {PREDICTED: Fit(scheme, table)}
+    if binding is not None:
+        fits[BINDING] = Fit(scheme, binding)
+    unpredicted = {kind: replace(part, class_of=None) for kind, part in table.kinds.items()}
+    fits[LOOKUP] = Fit(scheme, PairTable(unpredicted))
+    if _draws_own_trials(study):  # The rest of the audit has no score on those to compare with.
+        fits[SEEN] = study.approximator.fit(scheme)
+    else:
+        fits[ADDITIVE] = Fit(scheme, _additive(rest))
+    return fits
 
 
 class _PairIndex:
+    """An index of which (filler, role) pairs each input holds."""
+
     def __init__(self, parsed: Parsed, roles: Assignment) -> None:
-        self.parsed, (self.pairs, self.counts) = parsed, pair_counts(parsed, roles)
+        self.parsed = parsed
+        self.pairs, self.counts = pair_counts(parsed, roles)
 
-    def holds(self, wanted: Collection[Pair]) -> Bools:
-        """For each input, whether it holds one of these pairs."""
+    def holds(self, wanted: Collection[Pair], but_not: Collection[Pair] = ()) -> Bools:
+        """Return a mask of the inputs that hold one of `wanted`, and none of `but_not`."""
         is_wanted = np.array([pair in wanted for pair in self.pairs])
-        return self.parsed.by_input(self.counts @ is_wanted) > 0
+        has_one = self.parsed.by_input(self.counts @ is_wanted) > 0
+        return has_one & ~self.holds(but_not) if but_not else has_one
 
 
-def _pooled(draws: Sequence[tuple[Bools, Ints]]) -> Score | None:
-    return score(*map(np.concatenate, zip(*draws, strict=True))) if draws else None
+def _pooled(draws: Sequence[_Outcomes]) -> Score | None:
+    hits, inputs = [draw.hits for draw in draws], [draw.inputs for draw in draws]
+    return score(np.concatenate(hits), np.concatenate(inputs)) if draws else None
 
 
 def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -> list[Pair]:
-    """Pairs whose filler keeps another role, and whose role keeps another word of the class."""
-    class_of, (pairs, numbers) = train.grammar.class_of, pairs_of(train, roles)
+    """Draw pairs whose filler keeps another role, and whose role another word of the class."""
+    class_of = train.grammar.class_of
+    pairs, pair_of_binding = pairs_of(train, roles)
+    _, bindings = roles.bound
     roles_left = Counter(filler for filler, _ in pairs)
     words_left = Counter((class_of(filler), role) for filler, role in pairs)
-    uses = np.bincount(numbers)
-    gone = np.zeros(len(train), dtype=bool)
+    is_rare = np.bincount(pair_of_binding) < len(train) / 500
+    lost_inputs = np.zeros(len(train), dtype=bool)
     chosen: list[Pair] = []
     for number in random.permutation(len(pairs)).tolist():
         filler, role = pairs[number]
-        if (
-            min(roles_left[filler], words_left[class_of(filler), role]) < 2
-            or uses[number] < len(train) / 500
-        ):
+        if roles_left[filler] < 2 or words_left[class_of(filler), role] < 2 or is_rare[number]:
             continue
-        without = gone.copy()
-        without[train.input_of_state[roles.bound[1].input_of[numbers == number]]] = True
-        if without.mean() <= 0.6:
-            gone = without
+        would_lose = lost_inputs.copy()
+        would_lose[train.input_of_state[bindings.input_of[pair_of_binding == number]]] = True
+        if would_lose.mean() <= 0.6:  # The fit needs the rest.
+            lost_inputs = would_lose
             roles_left[filler] -= 1
             words_left[class_of(filler), role] -= 1
             chosen.append((filler, role))
@@ -153,24 +183,25 @@ def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -
 
 
 def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
-    """The smallest factors that do about as well as any on inputs with other withheld pairs.
+    """Fit the smallest factors that do about as well as any on inputs with other withheld pairs.
 
     Squared error would choose larger ones, which predict too little of a pair that they never saw.
     """
     factoriser = Factoriser(train)
-    widest = min(len(factoriser.fillers), 32)
-    largest = int(np.clip(_MOST_WEIGHTS // train.states.shape[1], 256, 512)) // widest
+    filler_size = min(len(factoriser.fillers), 32)
+    largest = int(np.clip(_MOST_WEIGHTS // train.states.shape[1], 256, 512)) // filler_size
     # One state for each word takes many more roles, so there the largest size is tried too.
     tried = (*ROLE_SIZES, largest) if train.parsed.hosting else ROLE_SIZES
     sizes = {min(size, len(factoriser.roles), largest) for size in tried}
-    fits = list(in_threads(lambda size: factoriser.fit(widest, size, _DECAY), sorted(sizes)))
+    fits = list(in_threads(lambda size: factoriser.fit(filler_size, size, _DECAY), sorted(sizes)))
     shares = [tuning.share(Fit(train.scheme, fit)) or 0.0 for fit in fits]
     return next(f for f, share in zip(fits, shares, strict=True) if share >= max(shares) - _AS_WELL)
 
 
 def _additive(train: AssignedStates) -> PairTable:
-    """A vector for each filler plus a vector for each role."""
-    parsed, (word_of, roles) = train.parsed, train.assignment.bound
+    """Fit the control with no binding: a pair's vector is its filler's plus its role's."""
+    parsed = train.parsed
+    word_of, roles = train.assignment.bound
     fillers = [str(word) for word in parsed.words.values]
     by_filler = count_matrix(parsed.words.codes[word_of], roles.offsets, len(fillers))
     by_role = count_matrix(roles.codes, roles.offsets, len(roles.roles))

@@ -23,21 +23,18 @@ if TYPE_CHECKING:
 # In place of an output's number:
 NO_VECTOR = -2  # The fit lacks a vector that the trial needs, so it fails.
 NOT_TRIED = -3  # A control is tried on a sample.
-_REMEMBERED = 64  # Fits whose outputs are kept.
+_REMEMBERED = 64  # Fits whose outputs are kept. More would take memory, and save subset decoding.
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """An intervention with the outputs that it should give. A single swap has its position.
-
-    `numbers` has each trial's place among those that it was first drawn with.
-    """
+    """Interventions of one kind, with the outputs that they should give. Arrays are [trials]."""
 
     kind: str
     answer_key: AnswerKey
     intervention: Intervention
-    positions: Ints
-    numbers: Ints
+    positions: Ints  # Where a single swap is made, or else -1.
+    numbers: Ints  # Each trial's place among those that it was first drawn with.
     by_correctness: bool  # Otherwise the expected output is the network's own.
     seed: int
     _outputs: dict[object, Ints] = field(default_factory=dict, init=False, repr=False)
@@ -55,19 +52,20 @@ class Trials:
         return self.intervention.edited
 
     def take(self, which: Ints) -> Trials:
+        """Return the trials at these indices, which must be distinct and in order."""
         if len(which) == len(self):
             return self
-        some = replace(
+        subset = replace(
             self,
             intervention=self.intervention.take(which),
             positions=self.positions[which],
             numbers=self.numbers[which],
         )
         # What is decoded already need not be decoded again.
-        some._outputs.update({key: outputs[which] for key, outputs in self._outputs.items()})
-        if "ceiling" in vars(self):
-            vars(some)["ceiling"] = self.ceiling[which]
-        return some
+        subset._outputs.update({key: outputs[which] for key, outputs in self._outputs.items()})
+        if "ceiling" in vars(self):  # That is where `cached_property` keeps it.
+            vars(subset)["ceiling"] = self.ceiling[which]
+        return subset
 
     def sample(self, limit: int) -> Trials:
         return self.take(at_most(np.arange(len(self)), limit, np.random.default_rng(self.seed)))
@@ -82,11 +80,10 @@ class Trials:
 
     @cached_property
     def counts(self) -> Bools:
-        """Which trials count. An edit after which the same output is expected shows little."""
+        """A mask of the trials that count. An edit that should not change the output does not."""
         if not self.intervention.is_surgery:
             return np.ones(len(self), dtype=bool)
-        changes: Bools = self.expected_before != self.expected
-        return changes
+        return np.not_equal(self.expected_before, self.expected)
 
     @cached_property
     def counted(self) -> Trials:
@@ -109,6 +106,7 @@ class Trials:
         return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
     def outputs(self, fit: Fit) -> Ints:
+        """Decode the fit's states, or recall the outputs. NO_VECTOR marks a missing vector."""
         known = self._outputs
         if fit.key not in known:
             known[fit.key] = self.decode(self.intervention.states(fit))
@@ -118,18 +116,17 @@ class Trials:
         return known[fit.key]
 
     def fails(self, fit: Fit) -> Bools:
-        failed: Bools = self.outputs(fit) != self.expected
-        return failed
+        return np.not_equal(self.outputs(fit), self.expected)
 
     def share_of(self, outputs: Ints) -> float | None:
-        """Of the trials that count, those with the expected output. None if there are none."""
+        """Return the share of the counting trials whose output is as expected, if any count."""
         return float((outputs == self.expected)[self.counts].mean()) if self.counts.any() else None
 
     def share(self, fit: Fit) -> float | None:
         return self.share_of(self.outputs(fit)) if len(self) else None
 
     def table(self, fit: Fit) -> DataFrame:
-        """A row for each trial. Outputs are the answer key's numbers.
+        """Return a table with a row for each trial. Outputs are the answer key's numbers.
 
         The audit joins the tables of all kinds, and adds a column of outputs for each control.
         """
@@ -141,7 +138,6 @@ class Trials:
                 "drawn_for": "",  # The rare kind of input for which it was drawn besides.
                 "input": self.inputs,
                 "edited": np.fromiter(self.edited.inputs, object, len(self)),
-                "position": self.positions,
                 "by_correctness": self.by_correctness,
                 "counts": self.counts,
                 "expected": self.expected,
@@ -158,7 +154,7 @@ class Trials:
 
 
 def matching(table: DataFrame, column: str = "output", goal: str = "expected") -> Score | None:
-    """The share of a table's trials in which two outputs agree, among those that have both."""
-    found, wanted = table[column].to_numpy(), table[goal].to_numpy()
-    tried = (found != NOT_TRIED) & (wanted >= 0)
-    return score((found == wanted)[tried], table["input"].to_numpy()[tried])
+    """Score how often two columns of outputs agree, among the table's trials that have both."""
+    outputs, goals = table[column].to_numpy(), table[goal].to_numpy()
+    has_both = (outputs != NOT_TRIED) & (goals >= 0)
+    return score((outputs == goals)[has_both], table["input"].to_numpy()[has_both])

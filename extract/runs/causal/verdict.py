@@ -13,7 +13,6 @@ from .results import (
     RANDOM_RULES,
     RANDOM_VECTOR,
     SUPPORTED,
-    TRUE_ENCODING,
     WRONG_ROLE,
     Audit,
     TrialScores,
@@ -23,8 +22,8 @@ from .results import (
 from .scope import COMPETENT, part_of, scope_of
 from .systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED, SEEN
 
-PARTLY = 0.5  # Of the ceiling, in substitution and at one swap.
-MARGIN = 0.25  # Of the ceiling: the lead over no edit and over a random vector.
+PARTLY = 0.5  # The share of the ceiling that partial support needs, in substitution and one swap.
+MARGIN = 0.25  # The lead that one swap needs over no edit and a random vector, as such a share.
 
 NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
@@ -34,7 +33,7 @@ NOT_UNIQUE = "The roles are sufficient, not unique: another scheme may do as wel
 
 
 def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
-    """With the reasons that decide it or narrow it, and then the further ones."""
+    """Return the verdict, the reasons that decide or narrow it, and the further reasons."""
     substitution = audit.substitution
     if substitution is None:
         return "no causal claim", [NO_DECODER], []
@@ -44,48 +43,46 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
         no_swap = "No word of the test inputs can be swapped so that the output should change."
         score = percent(substitution.score.value)
         return "no causal claim", [f"{no_swap} Substitution is {score}."], []
-    single, kinds = audit.swaps[0], [*audit.swaps, *audit.repeats]
-    telling = [figure for figure in kinds if figure is single or _is_telling(figure)]
-    worst = min(telling, key=_of_ceiling)
-    lowest = min([worst, *filter(_is_telling, audit.structural)], key=_of_ceiling)
+    single, *longer = audit.swaps
+    telling = [single, *filter(_is_telling, [*longer, *audit.repeats])]
+    worst = min(telling, key=_share_of_ceiling)
+    lowest = min([worst, *filter(_is_telling, audit.structural)], key=_share_of_ceiling)
     scores = [
-        _against_ceiling("Substitution", substitution),
-        _against_ceiling(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
+        _score_sentence("Substitution", substitution),
+        _score_sentence(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
     ]
-    weakest, unknown = [*_weakest_slice(audit.weakest_slice)], [*_unknown(audit)]
+    weakest = list(_weakest_input_note(audit.weakest_slice))
+    unknown = list(_unknown_binding_note(audit))
     if shortfall := _shortfall(substitution, single):
         return "not supported", [*scores, shortfall], [*weakest, *unknown]
     scope = scope_of(audit)
     supported, short, unsure, untested = scope.sentences
-    if bag := _as_a_bag(audit, substitution):
-        further = [short, unsure, untested, *scores, *weakest, *unknown, *_measure(audit)]
-        return "no role structure beyond a bag of words", [bag], [*filter(None, further)]
+    if bag := _why_only_a_bag(audit, substitution):
+        further = [short, unsure, untested, *scores, *weakest, *unknown, *_scoring_notes(audit)]
+        return "no role structure beyond a bag of words", [bag], list(filter(None, further))
     needed = ""
-    if scope.short or min(_of_ceiling(substitution), _of_ceiling(worst)) < SUPPORTED:
+    if scope.short or min(_share_of_ceiling(substitution), _share_of_ceiling(worst)) < SUPPORTED:
         needed = (
             f"Full support needs {SUPPORTED:.0%} of the true encoding's score for every kind of "
             "edit and of input."
         )
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
         needed = f"Full support needs at least {MIN_TRIALS} trials."
-    main = [supported, short, unsure, untested, needed, *weakest, *_blindness(audit)]
-    further = [*scores, *unknown, *_withheld(audit), *_rivals(audit, worst, telling)]
-    return (
-        "partly supported" if needed else "supported",
-        [*filter(None, main)],
-        [*further, *_measure(audit), NOT_UNIQUE],
-    )
+    main = [supported, short, unsure, untested, needed, *weakest, *_word_order_note(audit)]
+    further = [*scores, *unknown, *_withheld_pairs_note(audit)]
+    further += [*_rival_notes(audit, worst, telling), *_scoring_notes(audit), NOT_UNIQUE]
+    return "partly supported" if needed else "supported", [text for text in main if text], further
 
 
 def _shortfall(substitution: TrialScores, single: TrialScores) -> str | None:
-    """Why there is not even partial support."""
-    if min(_of_ceiling(substitution), _of_ceiling(single)) < PARTLY:
+    """Say why there is not even partial support, or return None if there is."""
+    if min(_share_of_ceiling(substitution), _share_of_ceiling(single)) < PARTLY:
         return (
             f"Partial support needs {PARTLY:.0%} of the true encoding's score in substitution and "
             "at one swap."
         )
     null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
-    if single.score.value - null < MARGIN * _ceiling(single):
+    if single.score.value - null < MARGIN * single.ceiling:
         return (
             f"One swap succeeds {percent(single.score.value)} of the time, "
             f"too close to the {percent(null)} of no edit or a random vector."
@@ -94,18 +91,19 @@ def _shortfall(substitution: TrialScores, single: TrialScores) -> str | None:
 
 
 def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
-    """Why no role scheme could be supported on this network."""
-    if substitution.measure == "accuracy" and _ceiling(substitution) < COMPETENT:
+    """Say why no role scheme could be supported on this network, or return None if one could."""
+    if substitution.measure == "accuracy" and substitution.ceiling < COMPETENT:
         return (
             "The network cannot do the task: "
-            f"it gets {percent(_ceiling(substitution))} of the test "
+            f"it gets {percent(substitution.ceiling)} of the test "
             "inputs right from its own encodings."
         )
-    if audit.site_is_used is False and (unpatched := audit.swaps[0].unpatched):
+    unpatched = audit.swaps[0].unpatched if audit.swaps else None
+    if audit.site_is_used is False and unpatched:
         return (
             "The site does not carry the information: when one word is swapped, even the edited "
             f"input's true states, patched in, give its output only "
-            f"{percent(_ceiling(audit.swaps[0]))} of the time, where the model on that input gives "
+            f"{percent(audit.swaps[0].ceiling)} of the time, where the model on that input gives "
             f"{percent(unpatched.value)}. So a substitution of "
             f"{percent(substitution.score.value)} is no evidence for any formula."
         )
@@ -125,11 +123,11 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
 
 
 def _is_telling(figure: TrialScores) -> bool:
-    """Whether enough inputs allow this kind of edit, and its true encodings mostly succeed."""
-    return (figure.score.inputs or 0) >= MIN_TRIALS and _ceiling(figure) >= COMPETENT
+    """Tell whether enough inputs allow a kind of edit, and its true encodings mostly succeed."""
+    return (figure.score.inputs or 0) >= MIN_TRIALS and figure.ceiling >= COMPETENT
 
 
-def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
+def _weakest_input_note(weakest: WeakestSlice | None) -> Iterator[str]:
     if weakest is not None and weakest.name != ALL_INPUTS:
         yield (
             f"It does worst on {weakest.name}, such as {quoted(weakest.example)}. There the "
@@ -139,7 +137,7 @@ def _weakest_slice(weakest: WeakestSlice | None) -> Iterator[str]:
         )
 
 
-def _unknown(audit: Audit) -> Iterator[str]:
+def _unknown_binding_note(audit: Audit) -> Iterator[str]:
     if count := sum(figure.unknown for figure in audit.figures):
         yield (
             f"Counted as failed: {counted(count, 'trial')} with a word or a role that training "
@@ -147,23 +145,26 @@ def _unknown(audit: Audit) -> Iterator[str]:
         )
 
 
-def _as_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
-    """Why the success of the scheme shows nothing about roles, if it does not."""
+def _why_only_a_bag(audit: Audit, substitution: TrialScores) -> str | None:
+    """Say why the success of the scheme shows nothing about roles, if it does not."""
     if audit.roles == 1:
         return "All words have one role, so these scores come from knowing which words there are."
     if audit.evidence and audit.evidence.is_refuted:
         verb = "may only stand" if audit.evidence.is_undecided else "only stand"
         return f"The roles {verb} in for interactions between words: {audit.evidence.reason}."
-    typical = [figure for figure in audit.swaps if figure.swaps == audit.typical_length]
-    own = dict(zip(("substitution", "surgery"), (substitution, *typical), strict=False))
+    figures = {"substitution": substitution}
+    for figure in audit.swaps:
+        if figure.swaps == audit.typical_length:
+            figures["surgery"] = figure
     bag = audit.bag_of_words
-    if any(bag[name] < figure.score.low for name, figure in own.items() if name in bag):
+    compared = [(bag[name], figure) for name, figure in figures.items() if name in bag]
+    if any(share < figure.score.low for share, figure in compared):
         return None
-    scores = [f"{percent(bag[name])} ({f.name})" for name, f in own.items() if name in bag]
+    scores = [f"{percent(share)} ({figure.name})" for share, figure in compared]
     return f"One role for all words does as well as these {audit.roles}: {listed(scores)}."
 
 
-def _blindness(audit: Audit) -> Iterator[str]:
+def _word_order_note(audit: Audit) -> Iterator[str]:
     if audit.evidence and audit.evidence.standing == "blind to order":
         yield "The scheme does not depend on the order of words, so it says nothing of order."
     elif audit.evidence and audit.evidence.standing == "untested":
@@ -171,14 +172,15 @@ def _blindness(audit: Audit) -> Iterator[str]:
 
 
 def carrying_over(audit: Audit) -> str:
-    """Whether surgery with withheld pairs does as well as the whole table on the same trials."""
+    """Say whether surgery with withheld pairs does as well as the whole table, if both ran."""
     encoders = audit.systematicity.encoders if audit.systematicity else []
     scores = {entry.encoder: entry.surgery for entry in encoders if entry.surgery}
-    if (seen := scores.get(SEEN)) is None:
+    if SEEN not in scores:
         return ""
+    seen, lookup = scores[SEEN], scores[LOOKUP]
     ways = {BINDING: "low-rank binding", PREDICTED: "the pair predicted from the rest of the table"}
     ways = {name: way for name, way in ways.items() if name in scores}
-    goal, lookup = SUPPORTED * seen.value, scores[LOOKUP]
+    goal = SUPPORTED * seen.value
     reaching = [scores[name] for name in ways if scores[name].value >= goal]
     finding = "Whether binding is systematic is left open"
     if seen.count < MIN_TRIALS:
@@ -187,7 +189,7 @@ def carrying_over(audit: Audit) -> str:
         finding += ", since surgery mostly fails anyway"
     elif all(scores[name].high < goal for name in ways):
         finding = "Binding is not systematic for the pairs tested"
-    elif any(own.low > lookup.high for own in reaching):
+    elif any(score.low > lookup.high for score in reaching):
         finding = "Surgery carries over to withheld pairs, as systematic binding predicts"
     elif lookup.value >= goal:
         finding += ", since surgery hardly needs the vectors of the pairs tested"
@@ -200,23 +202,24 @@ def carrying_over(audit: Audit) -> str:
     )
 
 
-def _withheld(audit: Audit) -> Iterator[str]:
-    if said := carrying_over(audit):
-        yield said
+def _withheld_pairs_note(audit: Audit) -> Iterator[str]:
+    """Say how the fit does on withheld pairs: by surgery if possible, or else by substitution."""
+    if sentence := carrying_over(audit):
+        yield sentence
         return
     encoders = audit.systematicity.encoders if audit.systematicity else []
     scores = {entry.encoder: entry.substitution for entry in encoders}
-    if (bound := scores.get(BINDING)) is None or (unbound := scores.get(ADDITIVE)) is None:
-        by = " by surgery" * (SEEN in scores)
+    bound, unbound = scores.get(BINDING), scores.get(ADDITIVE)
+    if bound is None or unbound is None:
+        by = " by surgery" if SEEN in scores else ""
         yield f"Words in roles that were withheld from the fit were not tested{by}."
         return
-    how = (
-        "mostly carry"
-        if bound.value >= 0.8
-        else "partly carry"
-        if bound.value >= 0.5
-        else "mostly do not carry"
-    )
+    if bound.value >= 0.8:
+        how = "mostly carry"
+    elif bound.value >= 0.5:
+        how = "partly carry"
+    else:
+        how = "mostly do not carry"
     yield (
         f"Refitted at low rank, the bindings {how} over to a word in a role that was withheld "
         "from the fit: "
@@ -225,7 +228,8 @@ def _withheld(audit: Audit) -> Iterator[str]:
     )
 
 
-def _rivals(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> Iterator[str]:
+def _rival_notes(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> Iterator[str]:
+    """Name each control that beats the scheme on its `worst` kind, or clearly loses on no kind."""
     for name, rival in (
         (WRONG_ROLE, "The same edits in a wrong role"),
         (RANDOM_RULES, "Random rules of the same size"),
@@ -244,7 +248,7 @@ def _rivals(audit: Audit, worst: TrialScores, kinds: Sequence[TrialScores]) -> I
             )
 
 
-def _measure(audit: Audit) -> Iterator[str]:
+def _scoring_notes(audit: Audit) -> Iterator[str]:
     if audit.measure == "agreement":
         yield (
             "Correct outputs are not known for the edits, so the scores are agreement with the "
@@ -261,16 +265,12 @@ def _measure(audit: Audit) -> Iterator[str]:
         )
 
 
-def _ceiling(figure: TrialScores) -> float:
-    return figure.controls[TRUE_ENCODING].value
+def _share_of_ceiling(figure: TrialScores) -> float:
+    return part_of(figure).share_of_goal
 
 
-def _of_ceiling(figure: TrialScores) -> float:
-    return part_of(figure).of_goal
-
-
-def _against_ceiling(subject: str, figure: TrialScores) -> str:
+def _score_sentence(subject: str, figure: TrialScores) -> str:
     return (
         f"{subject} is {percent(figure.score.value)}, "
-        f"where the true encoding gives {percent(_ceiling(figure))}."
+        f"where the true encoding gives {percent(figure.ceiling)}."
     )
