@@ -70,7 +70,7 @@ def in_wrong_roles(fit: Fit, grammar: Grammar, seed: int) -> Fit | None:
         keys = classes.codes.astype(np.int64) * len(sums) + roles.codes
         used, codes = renumber(keys, len(classes.values) * len(sums))
         moved: list[tuple[str, ...]] = []
-        for key in used.tolist():
+        for key in map(int, used):
             name = str(classes.values[key // len(sums)])
             summands = [wrong.get((name, role), role) for role in sums[key % len(sums)]]
             moved.append(tuple(summands))
