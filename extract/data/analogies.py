@@ -1,7 +1,5 @@
 """Read a file of analogies: the inputs a, b and c of a − b + c, and perhaps its answer d."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..support.errors import RoleRulesError, place
@@ -13,8 +11,8 @@ from .table import File, Row
 
 
 def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
-    """Each row's place in the file, and its three or four inputs."""
-    file = File(path, known=[*"abcd"], least_known=3)
+    """Return each analogy's place in the file, and its three or four inputs."""
+    file = File(path, known=["a", "b", "c", "d"], least_known=3)
     start = table_start(file)
     rows = read_rows(file, start)
     if start.heading and not start.is_doubtful:
@@ -22,10 +20,11 @@ def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
         if missing := [name for name in "abc" if name not in names]:
             raise RoleRulesError(f"{place(path, rows[0].number)}: no column {missing[0]!r}")
         order = [names.index(name) for name in "abcd" if name in names]
-        rows = [Row(n, [(cells + [""] * len(names))[i] for i in order]) for n, cells in rows[1:]]
+        padded = [Row(number, cells + [""] * len(names)) for number, cells in rows[1:]]
+        rows = [Row(number, [cells[column] for column in order]) for number, cells in padded]
     if not rows:
         raise RoleRulesError(f"{path} holds no analogies")
-    found = []
+    analogies = []
     for number, cells in rows:
         terms = [tuple(cell.split()) for cell in (*cells[:3], *filter(None, cells[3:]))]
         if len(terms) not in (3, 4) or not all(terms):
@@ -33,7 +32,7 @@ def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
             advice = ". A title needs those headings below it." if is_on_top else ""
             raise RoleRulesError(
                 f"{place(path, number)}: expected the columns a, b, c and perhaps d, but found "
-                f"{counted(sum(map(bool, terms)), 'input')}{advice}"
+                f"{counted(len([term for term in terms if term]), 'input')}{advice}"
             )
-        found.append((place(path, number), terms))
-    return found
+        analogies.append((place(path, number), terms))
+    return analogies

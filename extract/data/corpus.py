@@ -23,13 +23,16 @@ def as_words(text: str | Sequence[str]) -> Words:
     return tuple(text.split()) if isinstance(text, str) else tuple(text)
 
 
-def _is_whole(word: str) -> bool:
+def _is_word(word: object) -> bool:
+    """Tell whether it is text with no spaces, and no half characters, which UTF-8 cannot hold."""
+    if not isinstance(word, str) or word.split() != [word]:
+        return False
     return word.encode(errors="replace").decode() == word
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
-    """Inputs, with their correct outputs and their encodings [N, d] where those are known.
+    """A corpus is a list of inputs, with their correct outputs and encodings [N, d] if known.
 
     `word_features` holds what the file said of each input's words, as a treebank does.
     Where an input has several states, `sizes` says how many, and `encodings` has a row for each.
@@ -59,7 +62,7 @@ class Corpus:
         return f"Corpus({len(self):,} inputs, source={self.source!r})"
 
     def where(self, row: int) -> str:
-        """Where an input came from, for a message."""
+        """Say where an input came from, for a message."""
         if self.source is None:
             return f"input {row + 1}" if len(self) > 1 else "the input"
         if self.lines is None:
@@ -67,6 +70,7 @@ class Corpus:
         return place(self.source, self.lines[row])
 
     def take(self, rows: Iterable[int]) -> Corpus:
+        """Return the inputs at these rows as a corpus, with all that is known about them."""
         rows = [int(row) for row in rows]
         return replace(
             self,
@@ -79,7 +83,7 @@ class Corpus:
         )
 
     def state_rows(self, rows: Sequence[int] | Ints) -> Ints:
-        """The rows of `encodings` that belong to these inputs."""
+        """Return the rows of `encodings` that belong to these inputs."""
         chosen = np.asarray(rows, dtype=np.int64)
         if self.sizes is None:
             return chosen
@@ -87,7 +91,7 @@ class Corpus:
         return spans((np.cumsum(sizes) - sizes)[chosen], sizes[chosen])
 
     def edited(self, rows: Sequence[int], inputs: Sequence[Words]) -> Corpus:
-        """New inputs made from these rows. Swapped words keep the features of the old ones."""
+        """Make a corpus of edits of these rows. A swapped word keeps the old one's features."""
         if self.word_features is not None and any(
             len(words) != len(self.inputs[row]) for row, words in zip(rows, inputs, strict=True)
         ):
@@ -95,12 +99,11 @@ class Corpus:
         return Corpus(inputs, source="the edited inputs", word_features=self._features_of(rows))
 
     def joined(self, *others: Corpus) -> Corpus:
-        """The inputs of several corpora, in one."""
+        """Join the inputs and word features of several corpora. All else is dropped."""
         parts = (self, *others)
-        return Corpus(
-            [words for part in parts for words in part.inputs],
-            word_features=[found for part in parts for found in part.word_features or ()] or None,
-        )
+        inputs = [words for part in parts for words in part.inputs]
+        features = [of_input for part in parts for of_input in part.word_features or ()]
+        return Corpus(inputs, word_features=features or None)
 
     def _features_of(self, rows: Sequence[int]) -> list[WordFeatures] | None:
         return None if self.word_features is None else [self.word_features[row] for row in rows]
@@ -126,10 +129,9 @@ class Corpus:
                 f"{name} holds {len(vocabulary):,} distinct words; "
                 f"the limit is {limits.VOCABULARY:,}"
             )
-        if odd := {
-            w for w in vocabulary if not isinstance(w, str) or w.split() != [w] or not _is_whole(w)
-        }:
-            row, word = next((r, w) for r, ws in enumerate(self.inputs) for w in ws if w in odd)
+        if invalid := {word for word in vocabulary if not _is_word(word)}:
+            row = next(row for row, words in enumerate(self.inputs) if invalid.intersection(words))
+            word = next(word for word in self.inputs[row] if word in invalid)
             raise RoleRulesError(
                 f"{self.where(row)}: a word must be text without spaces, but one is {word!r}"
             )
@@ -138,10 +140,9 @@ class Corpus:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assignment:
-    """A role for every word: word j of input i has role `roles[codes[offsets[i] + j]]`.
+    """An assignment gives word j of input i the role `roles[codes[offsets[i] + j]]`.
 
     Where an input has several states, i counts the states, and j the words that one holds.
-
     Where a role's vector is a sum of others, `summands` names them, for each of `roles`.
     """
 
@@ -168,18 +169,19 @@ class Assignment:
         return len(self.offsets) - 1
 
     def __getitem__(self, row: int) -> list[str]:
-        row = range(len(self))[row]
+        row = range(len(self))[row]  # As in a list, -1 is the last, and too far is an IndexError.
         return [self.roles[code] for code in self.codes[self.offsets[row] : self.offsets[row + 1]]]
 
     def __repr__(self) -> str:
         return f"Assignment({len(self):,} inputs, {self.roles_used} roles)"
 
     def rows(self) -> list[list[str]]:
+        """Return the role labels of each input's words."""
         labels = [self.roles[code] for code in self.codes.tolist()]
         return [labels[start:end] for start, end in pairwise(self.offsets.tolist())]
 
     def as_read(self) -> Assignment:
-        """With the roles numbered in the order of their first use, as a file of them would give."""
+        """Number the roles in the order of their first use, as reading them from a file would."""
         used, firsts, codes = np.unique(self.codes, return_index=True, return_inverse=True)
         order = np.argsort(firsts)
         roles = tuple(self.roles[code] for code in used[order].tolist())
@@ -191,12 +193,12 @@ class Assignment:
 
     @cached_property
     def input_of(self) -> Ints:
-        """The input that each word belongs to."""
+        """[words]: the number of the input that each word belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     @cached_property
     def bound(self) -> tuple[Ints | slice, Assignment]:
-        """Each binding's word, and its role: a word has one binding for each summand."""
+        """Split roles into their summands. Return each summand's word, and their assignment."""
         if not self.summands:
             return slice(None), self
         parts = Assignment.of(self.summands)
@@ -206,13 +208,14 @@ class Assignment:
         return np.repeat(np.arange(len(sizes)), sizes), Assignment(parts.roles, codes, offsets)
 
     def agrees_with(self, other: Assignment) -> Bools:
-        """For each word, whether both give it the same label."""
+        """[words]: whether both assignments give the word the same label."""
         numbers = {role: code for code, role in enumerate(other.roles)}
         renamed = np.array([numbers.get(role, -1) for role in self.roles])
         same: Bools = renamed[self.codes] == other.codes
         return same
 
     def sharing(self) -> float:
-        """The share of inputs in which two words have the same role."""
-        distinct = np.unique(self.input_of * len(self.roles) + self.codes) // len(self.roles)
-        return float(np.mean(np.bincount(distinct, minlength=len(self)) < np.diff(self.offsets)))
+        """Return the share of inputs in which two words have the same role."""
+        input_role_pairs = np.unique(self.input_of * len(self.roles) + self.codes)
+        roles_per_input = np.bincount(input_role_pairs // len(self.roles), minlength=len(self))
+        return float(np.mean(roles_per_input < np.diff(self.offsets)))

@@ -1,7 +1,5 @@
 """Find where a delimited table starts: below Excel's `sep=` line, and below any title."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterable, Sequence
@@ -21,7 +19,7 @@ _FRACTION = re.compile(r"\b\d+\.\d")  # Beside a vector, "text" is an input and 
 
 
 class Start(NamedTuple):
-    """How a table starts. A `heading` has a known name, but is in doubt if data may be above it."""
+    """This says how a table starts. Its `heading` is in doubt if data may stand above it."""
 
     delimiter: str
     sep_lines: int  # Those at the top that only state the delimiter.
@@ -32,7 +30,7 @@ class Start(NamedTuple):
 
 @dataclass(frozen=True)
 class _Candidate:
-    """One of the top rows, as one delimiter splits them."""
+    """A candidate for the heading is one of the top `rows`, as one delimiter splits them."""
 
     delimiter: str
     rows: Sequence[Row]
@@ -44,56 +42,57 @@ class _Candidate:
 
     @property
     def is_set_apart(self) -> bool:
-        """Whether it is the second row, with a gap above it and none below."""
+        """Tell whether it is the second row, with a gap above it and none below."""
         gaps = [below.number > row.number + 1 for row, below in pairwise(self.rows[:3])]
         return self.index == 1 and gaps == [True, False]
 
     def names(self, known: Sequence[str]) -> set[str]:
+        """Return those of the `known` names that the row holds. A column's number is no name."""
         return {name for name in known if not name.isdecimal() and named(self.row.cells, [name])}
 
 
 def stated_delimiter(file: File) -> tuple[str, int]:
-    """The delimiter that Excel's `sep=` line gives, and that line's number; or "" and 0."""
+    """Return the delimiter that Excel's `sep=` line gives and that line's number, or "" and 0."""
     match = _SEP_LINE.match(file.text)
     return (match[1].replace(r"\t", "\t"), match[0].count("\n")) if match else ("", 0)
 
 
 def table_start(file: File, delimiter: str | None = None) -> Start:
-    """The start of the table. A spreadsheet may have saved another delimiter than the one given."""
+    """Find the heading, title and delimiter. A spreadsheet may have saved another delimiter."""
     stated, sep_lines = stated_delimiter(file)
     lines = [""] * sep_lines + file.text.split("\n", TOP_LINES)[sep_lines:TOP_LINES]
     lines = ["" if line.lstrip().startswith("#") else line for line in lines]
     delimiter = stated or delimiter or _likely_delimiter(lines)
     candidates = _candidates(file, lines, delimiter, [] if stated else DELIMITERS.values())
-    for each in candidates:
-        if each.index == 0:
-            return Start(each.delimiter, sep_lines, heading=each.row)
-        if _has_title(file, each):
-            return Start(each.delimiter, sep_lines, each.row.number - 1, each.row)
+    for candidate in candidates:
+        if candidate.index == 0:
+            return Start(candidate.delimiter, sep_lines, heading=candidate.row)
+        if _has_title(file, candidate):
+            return Start(candidate.delimiter, sep_lines, candidate.row.number - 1, candidate.row)
     if file.heading is not None:
         return Start(delimiter, sep_lines)
     if file.has_vectors:
-        rows = _rows(lines, delimiter)
+        rows = _lenient_rows(lines, delimiter)
         title = apparent_title(rows)
         return Start(delimiter, sep_lines, rows[len(title)].number - 1 if title else 0)
-    doubtful = next((each.row for each in candidates if each.index <= _DOUBTFUL_ROWS), None)
+    doubtful = next((c.row for c in candidates if c.index <= _DOUBTFUL_ROWS), None)
     return Start(delimiter, sep_lines, heading=doubtful, is_doubtful=doubtful is not None)
 
 
 def apparent_title(rows: Sequence[Row]) -> list[Row]:
-    """The first rows, as long as they start with text and fill at most half of the columns."""
-    width = max(map(_filled, rows[:TOP_LINES]), default=0)
+    """Return the first rows, as long as they start with text and fill at most half the columns."""
+    width = max(map(_filled_cells, rows[:TOP_LINES]), default=0)
 
     def is_title(row: Row) -> bool:
         first = row.cells[0].strip()
         is_numeric = is_number(first) or any(map(_FRACTION.match, row.cells))
-        return bool(first) and not is_numeric and 2 * _filled(row) <= width
+        return bool(first) and not is_numeric and 2 * _filled_cells(row) <= width
 
     return list(takewhile(is_title, rows))
 
 
 def _likely_delimiter(lines: Sequence[str]) -> str:
-    """One that all the lower lines have, since a title may have any; or else the first line's."""
+    """Guess the delimiter from the lower lines, since a title may have any, or else the first."""
     filled = [line for line in lines if line.strip()]
     for sample in (filled[len(filled) // 2 :], filled[:1]):
         for delimiter in DELIMITERS.values():
@@ -102,69 +101,75 @@ def _likely_delimiter(lines: Sequence[str]) -> str:
     return ","
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> list[Row]:
-    """The rows that are not empty, read leniently: faults are for the reading proper to report."""
-    reader, rows, number = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [], 1
+def _lenient_rows(lines: Sequence[str], delimiter: str) -> list[Row]:
+    """Return the rows that are not empty. Faults are left for the real reading to report."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    number = 1
     with suppress(csv.Error):
         for cells in reader:
             rows.append(Row(number, cells))
             number = reader.line_num + 1
-    return [row for row in rows if any(map(str.strip, row.cells))]
+    return [row for row in rows if _filled_cells(row) > 0]
 
 
-def _filled(row: Row) -> int:
+def _filled_cells(row: Row) -> int:
     return sum(1 for cell in row.cells if cell.strip())
 
 
-def _reach(row: Row) -> int:
-    """The last column that is filled."""
+def _last_filled_column(row: Row) -> int:
     return max(n for n, cell in enumerate(row.cells) if cell.strip())
 
 
 def _candidates(
     file: File, lines: Sequence[str], delimiter: str, others: Iterable[str]
 ) -> list[_Candidate]:
-    """The rows that could be the heading, the likeliest first: a title may hold a name too."""
+    """Return the rows that could be the heading, the likeliest first: a title may hold a name."""
     candidates = []
     for other in dict.fromkeys([delimiter, *others]):
-        rows = _rows(lines, other)
+        rows = _lenient_rows(lines, other)
         for index, row in enumerate(rows):
             shows_other = len(row.cells) > 1 and delimiter not in lines[row.number - 1]
             if other == delimiter or shows_other:
                 candidates.append(_Candidate(other, rows, index))
 
-    def likeness(each: _Candidate) -> tuple[int, ...]:
-        chosen = each.names(file.columns)
-        names = len(chosen), len(chosen or each.names(file.known))
-        return *names, each.delimiter == delimiter, _reach(each.row), each.is_set_apart
+    def likelihood(candidate: _Candidate) -> tuple[int, ...]:
+        chosen = candidate.names(file.columns)
+        names = chosen or candidate.names(file.known)
+        as_expected = candidate.delimiter == delimiter
+        width = _last_filled_column(candidate.row)
+        return len(chosen), len(names), as_expected, width, candidate.is_set_apart
 
     # Of equals, the upper one stays first.
-    return sorted((c for c in candidates if _could_head(file, c)), key=likeness, reverse=True)
+    return sorted((c for c in candidates if _could_head(file, c)), key=likelihood, reverse=True)
 
 
-def _could_head(file: File, each: _Candidate) -> bool:
-    cells = each.row.cells
-    if not named(cells, [*file.known, *file.columns]):
+def _could_head(file: File, candidate: _Candidate) -> bool:
+    """Tell whether a row has enough known names, and is unlike enough to data, to be a heading."""
+    cells = candidate.row.cells
+    if not named(cells, file.heading_names):
         return False
-    chosen, known = each.names(file.columns), each.names(file.known)
+    chosen = candidate.names(file.columns)
+    known = candidate.names(file.known)
     if not chosen and len(known) < file.least_known:
         return False
     if not file.heading and any(map(_FRACTION.search, cells)):
         return False
-    if each.index == 0:
-        return bool(chosen) or not (file.has_vectors and apparent_title(each.rows))
+    if candidate.index == 0:
+        return bool(chosen) or not (file.has_vectors and apparent_title(candidate.rows))
     if file.heading is False or is_number(cells[0]):
         return False
     # A sentence may have one known word between commas, but no columns go on below it.
-    widths = [len(row.cells) for row in each.rows[each.index + 1 :]]
+    widths = [len(row.cells) for row in candidate.rows[candidate.index + 1 :]]
     return bool(chosen) or len(known) > 1 or 2 * widths.count(len(cells)) > len(widths)
 
 
-def _has_title(file: File, each: _Candidate) -> bool:
-    """Whether the rows above this one, which has a known name, can only be a title."""
-    if each.names(file.columns):
+def _has_title(file: File, candidate: _Candidate) -> bool:
+    """Tell whether the rows above this one, which has a known name, can only be a title."""
+    if candidate.names(file.columns):
         return True
-    if all(_reach(row) < _reach(each.row) for row in each.rows[: each.index]):
+    width = _last_filled_column(candidate.row)
+    if all(_last_filled_column(row) < width for row in candidate.rows[: candidate.index]):
         return True
-    names = each.names(file.known) - {"in", "out"}  # Lists of words and of opposites have these.
-    return file.heading is None and len(names) >= (1 if each.is_set_apart else 2)
+    names = candidate.names(file.known) - {"in", "out"}  # Plain lists of words have these too.
+    return file.heading is None and len(names) >= (1 if candidate.is_set_apart else 2)

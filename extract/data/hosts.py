@@ -14,7 +14,7 @@ WORD_END = "word"  # The kind of a word's only state, or of its last token.
 
 
 class Layout(NamedTuple):
-    """How many states come before an input's words, belong to each word, and come after."""
+    """A layout counts the states before an input's words, of each word, and after them."""
 
     before: int
     pieces: tuple[int, ...]
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
 
 def hosts_of(layout: Layout, in_tokens: bool) -> list[tuple[int, str]]:
-    """For each state, its word's place, and its kind. Each kind has vectors of its own.
+    """Return each state's word's place, and its kind. Each kind has vectors of its own.
 
     A token before the words has the place -1, and one after them the number of words. A model's
     very first token is a kind too, since its state is often a hundred times as long as the others.
@@ -35,20 +35,25 @@ def hosts_of(layout: Layout, in_tokens: bool) -> list[tuple[int, str]]:
     for place, count in enumerate(layout.pieces):
         hosts += [(place, WORD_END if n == count else f"piece {n}") for n in range(1, count + 1)]
     if in_tokens and hosts and not layout.before:
-        hosts[0] = (hosts[0][0], "first")
+        first_place, _ = hosts[0]
+        hosts[0] = (first_place, "first")
     return hosts + [(len(layout.pieces), f"after {n + 1}") for n in range(layout.after)]
 
 
 def counted_layout(words: Sequence[str], counts: Mapping[str, Any]) -> Layout:
-    """`counts` has the fields of `TokenCounts`. Raises KeyError for a word that it lacks."""
-    if (text := " ".join(words)) in counts["exceptions"]:
+    """Lay an input out by the fields of a `TokenCounts`. An unknown word raises KeyError."""
+    text = " ".join(words)
+    if text in counts["exceptions"]:
         return Layout(*counts["exceptions"][text])
-    pieces = tuple(counts["words"][word][place > 0] for place, word in enumerate(words))
-    return Layout(counts["before"], pieces, counts["after"])
+    pieces = []
+    for place, word in enumerate(words):
+        as_first, elsewhere = counts["words"][word]
+        pieces.append(as_first if place == 0 else elsewhere)
+    return Layout(counts["before"], tuple(pieces), counts["after"])
 
 
 class TokenCounts(BaseModel):
-    """What a tokenizer does to a run's words, for use where it is not at hand."""
+    """These record how a tokenizer splits a run's words, for use where it is not at hand."""
 
     before: int
     after: int
@@ -62,23 +67,26 @@ class TokenCounts(BaseModel):
         inputs: Sequence[Sequence[str]],
         vocabulary: Iterable[str],
     ) -> TokenCounts:
-        usual, last = measure(inputs[0]), inputs[0][-1]
-        twice = {word: measure((word, word, last)).pieces for word in sorted(vocabulary)}
+        """Count each word's tokens with `measure`, which gives an input's real layout."""
+        usual = measure(inputs[0])
+        twice = {word: measure((word, word, inputs[0][-1])).pieces for word in sorted(vocabulary)}
         words = {word: (pieces[0], pieces[1]) for word, pieces in twice.items()}
-        found = cls(before=usual.before, after=usual.after, words=words, exceptions={})
-        found.exceptions = {
-            " ".join(row): real
-            for row in inputs
-            if (real := measure(row)) != counted_layout(row, vars(found))
-        }
-        return found
+        counts = cls(before=usual.before, after=usual.after, words=words, exceptions={})
+        exceptions = {}
+        for row in inputs:
+            real = measure(row)
+            if real != counted_layout(row, vars(counts)):
+                exceptions[" ".join(row)] = real
+        counts.exceptions = exceptions
+        return counts
 
 
 @dataclass(frozen=True)
 class Hosting:
-    """Without `measure` or `counts`, each word has one state.
+    """This says which states a network has for an input: one for each word, or for each token.
 
-    If it is `causal`, a state holds only the words up to its host.
+    Tokens are counted by `measure`, or else from `counts`. If it is `causal`, a state holds only
+    the words up to its host.
     """
 
     causal: bool = False
@@ -103,4 +111,5 @@ class Hosting:
             ) from None
 
     def sizes(self, inputs: Iterable[Sequence[str]]) -> list[int]:
+        """Return how many states each input has."""
         return [self.layout(words).size for words in inputs]

@@ -1,7 +1,5 @@
 """Read and write files of inputs, with their outputs where a file has them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence
@@ -42,9 +40,10 @@ def read_inputs(
 
 def show_first(corpus: Corpus) -> None:
     """Say how the first input was read, so that a misreading cannot pass unseen."""
-    output = corpus.outputs and f", with the output {shortened(' '.join(corpus.outputs[0]))}"
-    first, count = shortened(" ".join(corpus.inputs[0])), counted(len(corpus), "input")
-    log.info("%s: %s; the first is %s%s", corpus.source, count, first, output or "")
+    first = shortened(" ".join(corpus.inputs[0]))
+    if corpus.outputs:
+        first += f", with the output {shortened(' '.join(corpus.outputs[0]))}"
+    log.info("%s: %s; the first is %s", corpus.source, counted(len(corpus), "input"), first)
 
 
 def read_quietly(
@@ -53,6 +52,7 @@ def read_quietly(
     source: str | None = None,
     target: str | None = None,
 ) -> Corpus:
+    """Read inputs without showing the first. `source` and `target` choose the two columns."""
     file = file_of(path, format, source, target)
     table = read_table(file)
     if table.rows and not any(table.names):
@@ -61,8 +61,9 @@ def read_quietly(
 
 
 def _require_data_on_top(table: Table, file: File) -> None:
-    """A table without a heading that we know may have another heading, or another delimiter."""
-    top, below = table.rows[0].cells, table.rows[1:]
+    """Refuse a table with no known heading if it seems to have another heading or delimiter."""
+    top = table.rows[0].cells
+    below = table.rows[1:]
     for format, delimiter in DELIMITERS.items():
         sign = re.compile(rf"\S[{delimiter}]")
         if len(top) == 1 and format != file.format and all(map(sign.search, table.column(0))):
@@ -76,7 +77,7 @@ def _require_data_on_top(table: Table, file: File) -> None:
         all(set(cell.split()).isdisjoint(row.cells[n].split()) for row in below)
         for n, cell in enumerate(top)
     )
-    is_numbered = top == [*map(str, range(len(top)))]  # As pandas heads columns without names.
+    is_numbered = top == [str(n) for n in range(len(top))]  # As pandas heads unnamed columns.
     if file.heading is None and below and (is_unlike_data or not all(top) or is_numbered):
         raise RoleRulesError(
             f"{table.where(table.rows[0])}: this row may be headings, a title or data. Remove a "
@@ -89,7 +90,7 @@ def _require_data_on_top(table: Table, file: File) -> None:
 def corpus_of(
     table: Table, source: str | None = None, target: str | None = None, taken: Sequence[int] = ()
 ) -> Corpus:
-    """`source` and `target` are the user's choice of columns. Those `taken` hold something else."""
+    """Make a corpus of the columns `source` and `target`, or known ones, but none `taken`."""
     if not table.rows:
         raise RoleRulesError(f"{table.path} holds no inputs")
     inputs, outputs = _inputs_and_outputs(table, source, target, taken)
@@ -101,9 +102,9 @@ def corpus_of(
     )
     features = table.names.index(FEATURES) if table.typed and FEATURES in table.names else None
     if features is not None:
-        corpus = replace(corpus, word_features=_features(corpus, table.column(features)))
+        corpus = replace(corpus, word_features=_checked_features(corpus, table.column(features)))
     elif (source or "").lower().endswith("parse"):
-        corpus = with_parses(corpus, [*map(str, table.column(inputs))])
+        corpus = with_parses(corpus, table.texts(inputs))
     elif table.tags is not None and table.tags != inputs:
         corpus = replace(corpus, word_features=[{"tag": tags} for tags in table.column(table.tags)])
     if unused := table.others(inputs, outputs, features, table.tags, *taken):
@@ -115,7 +116,7 @@ def corpus_of(
 def _inputs_and_outputs(
     table: Table, source: str | None, target: str | None, taken: Sequence[int]
 ) -> tuple[int, int | None]:
-    """Their columns. Where nothing names them, they are the first two."""
+    """Find the columns of the inputs and outputs. If nothing names them, they are the first two."""
     inputs = table.find(source, INPUT_NAMES, "--input-column")
     outputs = table.find(target, OUTPUT_NAMES, "--output-column")
     if inputs is not None:
@@ -128,16 +129,19 @@ def _inputs_and_outputs(
             "the first column has one word in each row, as a label or an index would. Give the "
             "inputs' column with --input-column, and any --output-column; or give --format words."
         )
-    return rest[0], (*rest[1:2], None)[0] if outputs is None else outputs
+    if outputs is None and len(rest) > 1:
+        outputs = rest[1]
+    return rest[0], outputs
 
 
-def _features(corpus: Corpus, found: Sequence[Any]) -> list[WordFeatures] | None:
-    if not any(found):
+def _checked_features(corpus: Corpus, cells: Sequence[Any]) -> list[WordFeatures] | None:
+    """Check the cells of a `word_features` column, and turn their numerals into numbers."""
+    if not any(cells):
         return None
-    for index, (features, words) in enumerate(zip(found, corpus.inputs, strict=True)):
+    for index, (features, words) in enumerate(zip(cells, corpus.inputs, strict=True)):
         if not (
             isinstance(features, dict)
-            and features.keys() == found[0].keys()
+            and features.keys() == cells[0].keys()
             and all(name.isidentifier() for name in features)
             and all(isinstance(v, list) and len(v) == len(words) for v in features.values())
         ):
@@ -150,12 +154,12 @@ def _features(corpus: Corpus, found: Sequence[Any]) -> list[WordFeatures] | None
             name: [json.loads(v) if isinstance(v, Numeral) else v for v in values]
             for name, values in features.items()
         }
-        for features in found
+        for features in cells
     ]
 
 
 def format_inputs(corpus: Corpus) -> str:
-    """A split as a run stores it: plain lines, SCAN's format or JSON Lines.
+    """Write a split as a run stores it: as plain lines, in SCAN's format or as JSON Lines.
 
     Stored runs hold digests of this text, so it must not change.
     """
@@ -181,18 +185,22 @@ def format_inputs(corpus: Corpus) -> str:
 def read_stored(path: str | Path) -> Corpus:
     """Read what `format_inputs` wrote. Its plain lines hold only letters and digits, so no mark."""
     file = File(path)
-    return corpus_of(READERS[marked_format(file) or "lines"][0](file))
+    read, _ = READERS[marked_format(file) or "lines"]
+    return corpus_of(read(file))
 
 
 def with_targets(corpus: Corpus, path: str | Path) -> Corpus:
+    """Attach the lines of a parallel file to the inputs, as their outputs."""
     file = File(path)
-    numbers = [line.number for line in file.lines]
-    require_one_each(corpus, path, numbers, "output")
-    ours = list(corpus.lines or numbers)
+    output_lines = [line.number for line in file.lines]
+    require_one_each(corpus, path, output_lines, "output")
+    input_lines = list(corpus.lines or output_lines)
+    source = File(corpus.source or path)
     # Files of equal length whose blank lines differ each lack a line that the other has.
-    if ours != numbers and _line_count(file) == _line_count(File(corpus.source or path)):
+    if input_lines != output_lines and _line_count(file) == _line_count(source):
+        first_gap = min(set(input_lines) ^ set(output_lines))
         raise RoleRulesError(
-            f"{place(path, min(set(ours) ^ set(numbers)))}: this line is blank in only one of "
+            f"{place(path, first_gap)}: this line is blank in only one of "
             f"{path} and {corpus.source}, so inputs would be paired with the wrong outputs"
         )
     return replace(corpus, outputs=[tuple(line.text.split()) for line in file.lines])

@@ -1,7 +1,5 @@
 """Read numbers as programs and spreadsheets write them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,12 +17,14 @@ def require_width(source: object, width: int) -> None:
 
 
 def finite_numbers(where: str, values: Sequence[str]) -> Floats:
+    """Read texts as a float32 vector, or refuse the first that is no finite number."""
     with np.errstate(over="ignore"):
         try:
             vector = np.array(values, dtype=np.float32)
         except ValueError:
             vector = np.array([_number(value) for value in values], dtype=np.float32)
-    if len(bad := np.flatnonzero(~np.isfinite(vector))):
+    bad = np.flatnonzero(~np.isfinite(vector))
+    if len(bad) > 0:
         raise RoleRulesError(
             f"{where}: number {bad[0] + 1} is {values[bad[0]]!r}, which is not a finite number"
         )
@@ -36,7 +36,7 @@ def is_number(text: str) -> bool:
 
 
 def _number(text: str) -> float | None:
-    """It may have a decimal comma, or the typographic minus sign."""
+    """Read a number, perhaps with a decimal comma or a typographic minus, or return None."""
     try:
         return float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

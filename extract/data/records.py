@@ -1,7 +1,5 @@
 """Read JSON, JSON Lines and Parquet, whose records say what each value is."""
 
-from __future__ import annotations
-
 import io
 import json
 import re
@@ -16,7 +14,7 @@ from .text import read_bytes
 
 
 class Numeral(str):
-    """A fraction as it was written: 1.50 and 1.5 are different words."""
+    """A numeral is a fraction kept as it was written: 1.50 and 1.5 are different words."""
 
 
 _DECODER = json.JSONDecoder(parse_float=Numeral)
@@ -30,7 +28,7 @@ def json_lines(file: File) -> Table:
 
 
 def json_document(file: File) -> Table:
-    """An array of records, an object that holds one, or an object of columns."""
+    """Read an array of records, an object that holds such an array, or an object of columns."""
     if re.match(r"\s*\{.*\}\s*\n\s*\{", file.text):  # Hugging Face writes JSON Lines as .json.
         return json_lines(file)
     value = decoded(file, file.text, 1)
@@ -40,26 +38,28 @@ def json_document(file: File) -> Table:
 
 
 def _records(file: File, value: dict[str, Any]) -> list[Any]:
+    """Return an object's one array of records, or else its columns as rows, or else itself."""
     # pandas writes a column as an object with the rows' numbers for keys.
     parts = [
         list(part.values()) if type(part) is dict and all(map(str.isdecimal, part)) else part
         for part in value.values()
     ]
     lists = [part for part in parts if type(part) is list]
-    if len(arrays := [part for part in lists if part and type(part[0]) is dict]) == 1:
-        return arrays[0]
-    if lists and (len(lists) < len(parts) or len(set(map(len, lists))) > 1):
+    record_arrays = [part for part in lists if part and type(part[0]) is dict]
+    if len(record_arrays) == 1:
+        return record_arrays[0]
+    if not lists:
+        return [value]
+    if len(lists) < len(parts) or len(set(map(len, lists))) > 1:
         raise RoleRulesError(
             f"{file.path}: columns must be lists of one length, and {', '.join(value)} are not. "
             "If the file is one record, put it between [ and ], or give --format jsonl."
         )
-    return (
-        [dict(zip(value, x, strict=True)) for x in zip(*lists, strict=True)] if lists else [value]
-    )
+    return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def decoded(file: File, text: str, line: int) -> Any:
-    """The JSON value of a text that starts at this line of the file."""
+    """Decode the JSON value of a text that starts at this line of the file."""
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
@@ -88,13 +88,18 @@ def parquet(file: File) -> Table:
 
 
 def _table(file: File, records: Iterable[tuple[int, Any]], *, has_lines: bool) -> Table:
-    flat = [(n, dict(_flat(r)) if isinstance(r, dict) else {"input": r}) for n, r in records]
+    """Make a table of numbered records, with a column for each key. A bare value is an input."""
+    flat = [
+        (number, dict(_flat(record)) if isinstance(record, dict) else {"input": record})
+        for number, record in records
+    ]
     names = list(dict.fromkeys(name for _, record in flat for name in record)) or ["input"]
-    rows = [Row(number, [*map(record.get, names)]) for number, record in flat]
+    rows = [Row(number, [record.get(name) for name in names]) for number, record in flat]
     return Table(file.path, names, rows, has_lines=has_lines)
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield a record's keys and values, with nested keys joined by dots, as in "meta.id"."""
     for key, value in record.items():
         if isinstance(value, dict) and key != FEATURES:
             yield from _flat(value, f"{prefix}{key}.")

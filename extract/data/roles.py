@@ -1,7 +1,5 @@
 """Read and write role files: one line per input, one label per word."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +10,8 @@ from .corpus import Assignment, Corpus, InputsLike
 from .formats import file_of, read_table
 from .headings import DELIMITERS, table_start
 from .inputs import require_one_each
-from .table import FEATURES, INPUT_NAMES, Row, named, printed_lists
-from .text import Line
+from .table import FEATURES, INPUT_NAMES, Row, Table, named, printed_lists
+from .text import Line, one_word
 
 _ROLE_NAMES = ("role", "tag", "label")
 _SPACED_PAIR = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
@@ -37,8 +35,8 @@ def read_roles(
     for index, (line, words) in enumerate(zip(lines, corpus.inputs, strict=False)):
         labels = line.text.split()
         if listed and len(listed[index]) == len(words):
-            labels = ["_".join(label.split()) for label in listed[index]]
-        elif len(labels) != len(words):
+            labels = [one_word(label) for label in listed[index]]
+        elif len(labels) != len(words):  # A label such as "(1, 2)" may hold a space.
             labels = _SPACED_PAIR.sub(lambda m: "".join(m[0].split()), line.text).split()
         if len(labels) != len(words):
             totals = f" The file has {len(lines):,} lines of roles for {len(corpus):,} inputs."
@@ -54,27 +52,37 @@ def read_roles(
 
 
 def _role_lines(path: str | Path, column: str | None, format: str | None) -> list[Line]:
+    """Return each input's roles as a line of text, from plain lines or from a table's column."""
     known = _ROLE_NAMES if column else (*_ROLE_NAMES, *INPUT_NAMES)
     file = replace(file_of(path, format if column else None, column), known=known)
     if column is None and file.format is None:
         return file.lines
     if column is None and file.format in DELIMITERS:
         heading = table_start(file, DELIMITERS[file.format]).heading
-        if heading is None or not (heading.cells[1:] or named(heading.cells, _ROLE_NAMES)):
+        if heading is None or not (len(heading.cells) > 1 or named(heading.cells, _ROLE_NAMES)):
             return file.lines
     table = read_table(file)
     if not table.rows:
         return []
     if table.names == ["input", FEATURES] and all(type(f) is dict for f in table.column(1)):
-        names = list(table.rows[0].cells[1])
-        rows = [Row(n, [[*map(str, f.get(x, ()))] for x in names]) for n, (_, f) in table.rows]
-        table = replace(table, names=names, rows=rows)
-    if (found := table.find(column, _ROLE_NAMES, "--role-column")) is None:
+        table = _with_feature_columns(table)
+    role_column = table.find(column, _ROLE_NAMES, "--role-column")
+    if role_column is None:
         raise table.unsure("no name here is known for the roles. Give it with --role-column.")
     return [
-        Line(row.number, " ".join("_".join(label.split()) for label in labels))
-        for row, labels in zip(table.rows, table.words(found, "role"), strict=True)
+        Line(row.number, " ".join(one_word(label) for label in labels))
+        for row, labels in zip(table.rows, table.words(role_column, "role"), strict=True)
     ]
+
+
+def _with_feature_columns(table: Table) -> Table:
+    """Turn a treebank's table of words and features into one with a column for each feature."""
+    names = list(table.column(1)[0])
+    rows = [
+        Row(number, [list(map(str, features.get(name, ()))) for name in names])
+        for number, (_, features) in table.rows
+    ]
+    return replace(table, names=names, rows=rows)
 
 
 def format_roles(assignment: Assignment) -> str:

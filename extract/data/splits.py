@@ -18,11 +18,13 @@ SPLITS = ("train", "validation", "test")
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.125  # Of what the test split leaves: a tenth of everything.
 LEAST_VALIDATION = 2  # Distinct inputs. One has no variance by which to judge a fit.
-_ENOUGH = 30  # Inputs. A split that loses most of its own must keep so many.
+_ENOUGH_KEPT = 30  # A split that loses most of its inputs to others must keep so many.
 
 
 @dataclass(frozen=True)
 class Splits(Generic[T]):
+    """This holds one value, such as a corpus, for each of the three splits."""
+
     train: T
     validation: T
     test: T
@@ -35,12 +37,12 @@ class Splits(Generic[T]):
 
 
 def shuffled_key(words: Words) -> bytes:
-    """An order that looks random but depends on no seed, library or order in a file."""
+    """Return a sort key that looks random but depends on no seed, library or order in a file."""
     return hashlib.sha256(" ".join(words).encode()).digest()
 
 
 def carve(corpus: Corpus, share: float, least: int = 1) -> tuple[Corpus, Corpus]:
-    """Return what is left and what is carved off. All copies of an input stay together."""
+    """Carve off a `share` of the inputs, copies together. Return the rest, then that part."""
     copies = Counter(corpus.inputs)
     wanted = max(least, round(share * len(corpus)))
     carved: set[Words] = set()
@@ -79,7 +81,7 @@ def complete(
         notes.append(f"No training split was given, so training uses {train.source}.")
     if test is None:
         train, test = carve(train, TEST_SHARE)
-        notes.append(f"No test split was given, so {_carved(test)}.")
+        notes.append(f"No test split was given, so {_carving_note(test)}.")
     elif shared := overlap(train, test):
         notes.append(
             f"Left out of the test split: {shared:,} of its {len(test):,} inputs, which are "
@@ -90,7 +92,8 @@ def complete(
     if validation is not None:
         kept = _without(validation, train, test)
         if _are_too_few(kept, validation) or len(set(kept.inputs)) < LEAST_VALIDATION:
-            why, validation = "The validation split has too few inputs that no other has", None
+            why = "The validation split has too few inputs that no other has"
+            validation = None
         elif shared := len(validation) - len(kept):
             notes.append(
                 f"Left out of the validation split: {shared:,} of its {len(validation):,} inputs, "
@@ -99,13 +102,14 @@ def complete(
             validation = kept
     if validation is None:
         train, validation = carve(train, VALIDATION_SHARE, LEAST_VALIDATION)
-        notes.append(f"{why}, so {_carved(validation)}.")
+        notes.append(f"{why}, so {_carving_note(validation)}.")
     return Splits(train, validation, test), notes
 
 
 def unseen_test(train: Corpus, test: Corpus) -> Corpus:
-    """Without the training inputs, which a fit could have learned by heart."""
-    if _are_too_few(kept := _without(test, train), test):
+    """Return the test split without the training inputs, which a fit could know by heart."""
+    kept = _without(test, train)
+    if _are_too_few(kept, test):
         raise RoleRulesError(
             f"{test.source or 'the test split'}: {len(test) - len(kept):,} of its {len(test):,} "
             f"inputs also stand in {train.source or 'the training split'}, which leaves too few "
@@ -115,20 +119,22 @@ def unseen_test(train: Corpus, test: Corpus) -> Corpus:
 
 
 def _without(corpus: Corpus, *others: Corpus) -> Corpus:
+    """Return the corpus without those inputs that also stand in one of the others."""
     known = {words for other in others for words in other.inputs}
     rows = [row for row, words in enumerate(corpus.inputs) if words not in known]
     return corpus if len(rows) == len(corpus) else corpus.take(rows)
 
 
 def _are_too_few(kept: Corpus, whole: Corpus) -> bool:
-    return len(kept) < min(_ENOUGH, len(whole) / 2)
+    return len(kept) < min(_ENOUGH_KEPT, len(whole) / 2)
 
 
-def _carved(corpus: Corpus) -> str:
-    source, verb = corpus.source or "the training inputs", "were" if len(corpus) > 1 else "was"
+def _carving_note(corpus: Corpus) -> str:
+    source = corpus.source or "the training inputs"
+    verb = "were" if len(corpus) > 1 else "was"
     return f"{counted(len(corpus), 'input')} {verb} carved from {source}"
 
 
 def overlap(seen: Corpus, other: Corpus) -> int:
-    """How many of `other`'s inputs also stand in `seen`."""
+    """Count how many of `other`'s inputs also stand in `seen`."""
     return len(other) - len(_without(other, seen))

@@ -1,25 +1,22 @@
 """Take a state for each word from the forms in which people keep them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from itertools import pairwise, takewhile
-from operator import eq
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from ..support.arrays import Floats, as_numpy
+from ..support.arrays import Floats, as_numpy, shared_start
 from ..support.errors import RoleRulesError
 from .corpus import Corpus
 from .hosts import Hosting
 
-_PAIRS = 200
-_SAME = 0.002  # Of the distance between unrelated states. Half precision rounds ten times as much.
+_PAIRS = 200  # About so many pairs of inputs are compared. More would take longer.
+_SAME = 0.002  # States are the same within this share of the distance between unrelated ones.
 
 
 def is_per_word(values: Any) -> bool:
-    """Whether each input's entry is a matrix."""
+    """Tell whether each input's entry is a matrix [words, d], not one vector."""
     try:
         first = values[0]
         return bool((first.ndim if hasattr(first, "ndim") else np.ndim(first)) == 2)
@@ -30,7 +27,7 @@ def is_per_word(values: Any) -> bool:
 def stacked(
     values: Any, corpus: Corpus, rows: range, sizes: Sequence[int], source: object
 ) -> Floats:
-    """These inputs' matrices, as [states, d]. Rows of zeros or NaN at an end are padding."""
+    """Stack these inputs' matrices as [states, d], less padding of zeros or NaN at either end."""
     if len(values) != len(rows):
         shape = f", in the shape {list(values.shape)}" if hasattr(values, "shape") else ""
         raise RoleRulesError(
@@ -57,7 +54,7 @@ def stacked(
 
 
 def looks_causal(corpus: Corpus, hosting: Hosting, *, is_half: bool = False) -> bool:
-    """Whether inputs that begin alike have the same states there. With no such inputs, no."""
+    """Tell whether some inputs begin alike, and have the same states as far as they do."""
     assert corpus.encodings is not None
     order = sorted(range(len(corpus)), key=corpus.inputs.__getitem__)
     pairs = [
@@ -67,10 +64,11 @@ def looks_causal(corpus: Corpus, hosting: Hosting, *, is_half: bool = False) -> 
     ]
     gaps = []
     for a, b in pairs[:: 1 + len(pairs) // _PAIRS]:
-        shared = len(list(takewhile(bool, map(eq, corpus.inputs[a], corpus.inputs[b]))))
+        shared = shared_start(corpus.inputs[a], corpus.inputs[b])
         layout = hosting.layout(corpus.inputs[a])
         count = layout.before + sum(layout.pieces[:shared])
         first, second = (corpus.encodings[corpus.state_rows([row])[:count]] for row in (a, b))
         gaps.append(np.linalg.norm(first - second, axis=1).max(initial=0))
     usual = np.median(np.linalg.norm(np.diff(corpus.encodings[:1000], axis=0), axis=1))
-    return bool(gaps) and bool(max(gaps) <= _SAME * (10 if is_half else 1) * usual)
+    tolerance = _SAME * 10 if is_half else _SAME  # Half precision rounds ten times as much.
+    return bool(gaps) and bool(max(gaps) <= tolerance * usual)

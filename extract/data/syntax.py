@@ -1,7 +1,5 @@
 """Read TOML, and say why a TOML or JSON file that someone typed or pasted does not parse."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 import unicodedata
@@ -23,6 +21,7 @@ _TOML_TOKEN = re.compile(
 
 
 def parse_toml(path: str | Path, text: str) -> dict[str, Any]:
+    """Parse TOML, or raise an error that shows the faulty line and says how to mend it."""
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -30,7 +29,8 @@ def parse_toml(path: str | Path, text: str) -> dict[str, Any]:
         if not where:
             raise RoleRulesError(f"{path} is not valid TOML: too long or too nested") from None
         lines = text.rstrip().split("\n")
-        number, column = map(int, re.findall(r"\d+", where) or (len(lines), len(lines[-1]) + 1))
+        end_of_text = (len(lines), len(lines[-1]) + 1)  # An error there comes with no numbers.
+        number, column = map(int, re.findall(r"\d+", where) or end_of_text)
         line = text.split("\n")[number - 1]
         cause = _pasting_fault(line, column - 1) or _toml_fault(line, column - 1, message)
         raise RoleRulesError(
@@ -51,7 +51,7 @@ def require_plain_numbers(path: str | Path, text: str) -> None:
 
 
 def json_fault(text: str, at: int) -> str:
-    """Advice on a JSON text that fails at this offset, or nothing."""
+    """Return advice on a JSON text that fails at this offset, or "" if there is none."""
     start = text.rfind("\n", 0, at) + 1
     if cause := _pasting_fault(text[start:].partition("\n")[0], at - start):
         return cause
@@ -65,7 +65,7 @@ def json_fault(text: str, at: int) -> str:
 
 
 def _pasting_fault(line: str, at: int) -> str:
-    """What a word processor or a web page has left in a line that fails at this offset."""
+    """Return advice if a word processor or a web page made the line fail at this offset, or ""."""
     character = line[at : at + 1] or " "
     if line.lstrip().startswith("```"):
         return "Remove the code fence that was copied with the text."
@@ -77,6 +77,7 @@ def _pasting_fault(line: str, at: int) -> str:
 
 
 def _toml_fault(line: str, at: int, message: str) -> str:
+    """Turn tomllib's `message`, about a line that fails at this offset, into advice."""
     name, equals, _ = line.partition("=")
     word = next((m[0] for m in _BARE.finditer(line) if m.start() <= at < m.end()), "")
     if message.startswith(("Expected '='", "Invalid statement")):

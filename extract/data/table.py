@@ -18,14 +18,15 @@ from .text import Line, comments_among, note_skipped, numbered, read_text
 INPUT_NAMES = ("input", "source", "src", "command", "sentence", "text", "tokens", "in")
 OUTPUT_NAMES = ("output", "target", "tgt", "action", "out")
 FEATURES = "word_features"  # A column whose cells map each feature to its value for each word.
+# An item of a printed list: a string in either kind of quotes, or a number.
 _ITEM = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-+]?\d+(?:\.\d+)?"""
 _PRINTED_LIST = re.compile(rf"[\[(](?:{_ITEM})(?:(?:,\s*|\s+)(?:{_ITEM}))*,?[\])]")
-_HALF_CHARACTER = re.compile("[\0\ud800-\udfff]")
+_HALF_CHARACTER = re.compile("[\0\ud800-\udfff]")  # NUL, or half of a surrogate pair.
 
 
 @dataclass(frozen=True)
 class File:
-    """A path, and what the user said about reading it. It is read once only: it may be a pipe."""
+    """This is a path, and what the user said about reading it. A pipe can be read only once."""
 
     path: str | Path
     format: str | None = None
@@ -37,13 +38,17 @@ class File:
     has_vectors: bool = False  # Then a row without numbers is no data.
     verbatim: bool = False  # Whether the spaces around a cell's text belong to it.
 
+    @property
+    def heading_names(self) -> list[str]:
+        return [*self.known, *self.columns]
+
     @cached_property
     def text(self) -> str:
         return read_text(self.path)
 
     @cached_property
     def lines(self) -> list[Line]:
-        """Without blank lines and comments."""
+        """Return the numbered lines, without blank ones and comments."""
         lines = [line for line in numbered(self.path, self.text) if line.text.strip()]
         comments = comments_among(lines)
         note_skipped(self.path, sorted(comments), "comment")
@@ -51,7 +56,7 @@ class File:
 
 
 class Row(NamedTuple):
-    """A cell is text, a list, or None where a record lacks the key."""
+    """A row has its number in the file, and cells: text, a list, or None for a missing key."""
 
     number: int
     cells: list[Any]
@@ -59,7 +64,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Without a heading, `names` are empty. A `typed` file says which cells are lists."""
+    """A table has a name for each column, "" if unheaded. If `typed`, cells may be real lists."""
 
     path: str | Path
     names: list[str]
@@ -70,7 +75,7 @@ class Table:
     tags: int | None = None  # The column that gives the feature `tag`.
 
     def headed(self) -> Table:
-        """With the first row as its heading."""
+        """Return the table with its first row taken as the heading."""
         number, names = self.rows[0]
         return replace(self, names=names, rows=self.rows[1:], heading_line=number)
 
@@ -80,54 +85,61 @@ class Table:
     def column(self, number: int) -> list[Any]:
         return [row.cells[number] for row in self.rows]
 
+    def texts(self, number: int) -> list[str]:
+        return [str(cell) for cell in self.column(number)]
+
     def others(self, *used: int | None) -> list[int]:
-        """The other columns, apart from an index as pandas and R write one."""
-        index = ("Unnamed: 0", "__index_level_0__")
-        start = int(self.names[0] == "" and any(self.names))
-        columns = range(start, len(self.names))
-        return [n for n in columns if n not in used and self.names[n] not in index]
+        """Return the columns that are not `used`, apart from an index as pandas and R write one."""
+        index_names = ("Unnamed: 0", "__index_level_0__")
+        has_unnamed_index = self.names[0] == "" and any(self.names)
+        columns = range(1 if has_unnamed_index else 0, len(self.names))
+        return [n for n in columns if n not in used and self.names[n] not in index_names]
 
     def find(self, chosen: str | None, known: Sequence[str], option: str) -> int | None:
-        """The column that the user chose by its name or number, or else one with a known name."""
+        """Find the column that `option` chose by name or number, or else one with a known name."""
         if chosen is None:
-            found = named(self.names, known)
-        elif not (found := [n for n, x in enumerate(self.names) if x.lower() == chosen.lower()]):
-            if chosen.isdecimal() and 1 <= int(chosen) <= len(self.names):
-                return int(chosen) - 1
-            raise RoleRulesError(
-                f"{place(self.path, self.heading_line)}: no column {chosen!r} among its "
-                f"{counted(len(self.names), 'column')}.{suggest(chosen, self.names)}"
-            )
-        if len(found) > 1:
-            raise self.unsure(f"several columns could be meant. Choose one with {option}.", found)
-        return found[0] if found else None
+            matches = named(self.names, known)
+        else:
+            matches = [n for n, name in enumerate(self.names) if name.lower() == chosen.lower()]
+        if len(matches) > 1:
+            raise self.unsure(f"several columns could be meant. Choose one with {option}.", matches)
+        if matches or chosen is None:
+            return matches[0] if matches else None
+        if chosen.isdecimal() and 1 <= int(chosen) <= len(self.names):
+            return int(chosen) - 1
+        raise RoleRulesError(
+            f"{place(self.path, self.heading_line)}: no column {chosen!r} among its "
+            f"{counted(len(self.names), 'column')}.{suggest(chosen, self.names)}"
+        )
 
     def unsure(self, why: str, columns: Sequence[int] | None = None) -> RoleRulesError:
-        """It shows what each of these columns holds in the first row."""
+        """Make an error that says `why`, and shows what these columns hold in the first row."""
         first = self.rows[0]
-        shown = (
-            f"  {n + 1}{f' ({self.names[n]})' * bool(self.names[n])}: {shortened(first.cells[n])}"
-            for n in (columns or range(len(self.names)))[:12]
-        )
-        return RoleRulesError("\n".join([f"{self.where(first)}: {why}", *shown]))
+        lines = [f"{self.where(first)}: {why}"]
+        for n in (columns or range(len(self.names)))[:12]:
+            name = f" ({self.names[n]})" if self.names[n] else ""
+            lines.append(f"  {n + 1}{name}: {shortened(first.cells[n])}")
+        return RoleRulesError("\n".join(lines))
 
     def words(self, column: int, noun: str) -> list[Words]:
-        """A column in which every cell is a list as Python prints one is read as those lists."""
+        """Return the words in each cell of a column, which may hold lists as Python prints them."""
         if self.typed:
             return [self._typed_words(row, column, noun) for row in self.rows]
         cells = self.column(column)
         # Without quotes or a list's commas, brackets and numbers may well be tokens.
         are_lists = any(re.search(r"""['"]|, |^\[.*,""", cell) for cell in cells)
-        return (are_lists and printed_lists(cells)) or [tuple(cell.split()) for cell in cells]
+        lists = printed_lists(cells) if are_lists else None
+        return lists or [tuple(cell.split()) for cell in cells]
 
     def _typed_words(self, row: Row, column: int, noun: str) -> Words:
-        cell, name = row.cells[column], self.names[column]
-        words = (
-            cell if isinstance(cell, list) else cell.split() if isinstance(cell, str) else [cell]
-        )
+        """Return the words of a cell that holds text, a number or a list. Refuse anything else."""
+        cell = row.cells[column]
+        if isinstance(cell, str):
+            cell = cell.split()
+        words = cell if isinstance(cell, list) else [cell]
         if not all(isinstance(word, str) or type(word) in (int, float) for word in words):
-            found = f"there is no {noun}" if cell is None else f"it is {shortened(cell)}"
-            problem = f"{name!r} must be text or a list of words, but {found}"
+            instead = f"there is no {noun}" if cell is None else f"it is {shortened(cell)}"
+            problem = f"{self.names[column]!r} must be text or a list of words, but {instead}"
         elif half := _HALF_CHARACTER.search("".join(map(str, words))):
             problem = f"{half[0]!a} is half of a character, or no text at all"
         else:
@@ -136,7 +148,7 @@ class Table:
 
 
 def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
-    """The columns that carry the first of the known names to occur, singular or plural."""
+    """Return the columns that carry the first of the known names to occur, singular or plural."""
     folded = [name.strip(' "').lower() for name in names]
     present = set(folded)  # A table of vectors has thousands of columns.
     for name in map(str.lower, known):
@@ -146,7 +158,7 @@ def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
 
 
 def printed_lists(cells: Sequence[str]) -> list[Words] | None:
-    """None unless every cell is like ['a', 'b'], [1, 2] or NumPy's ['a' 'b']."""
+    """Read cells like ['a', 'b'], [1, 2] or NumPy's ['a' 'b']. Return None unless all are so."""
     if not all(_PRINTED_LIST.fullmatch(cell.strip()) for cell in cells):
         return None
     items = [re.findall(_ITEM, cell) for cell in cells]
@@ -158,5 +170,6 @@ def printed_lists(cells: Sequence[str]) -> list[Words] | None:
 
 
 def shortened(cell: object) -> str:
+    """Return the cell's repr, cut to 80 characters, for a message."""
     text = repr(cell)
     return text if len(text) <= 80 else text[:79] + "…"

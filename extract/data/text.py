@@ -1,7 +1,5 @@
 """Open a file as bytes, text or lines. Every reader starts here."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import json
@@ -28,6 +26,19 @@ def suffix_of(path: str | Path) -> str:
     return Path(str(path).lower().removesuffix(".gz")).suffix
 
 
+def one_word(text: str) -> str:
+    return "_".join(text.split())
+
+
+def split_cells(line: str) -> list[str]:
+    return line.strip().split("\t" if "\t" in line else None)
+
+
+def has_content(line: str) -> bool:
+    """Tell whether a line is neither blank nor a comment."""
+    return bool(line.strip()) and not line.lstrip().startswith("#")
+
+
 def pickle_refusal(path: str | Path) -> RoleRulesError:
     return RoleRulesError(
         f"{path} is a pickle, and loading one can run code. If you trust it, load it in your own "
@@ -38,7 +49,7 @@ def pickle_refusal(path: str | Path) -> RoleRulesError:
 
 @contextmanager
 def opened(path: str | Path) -> Iterator[gzip.GzipFile | io.BufferedReader]:
-    """The file's bytes, unpacked if its name ends in .gz."""
+    """Open a file for reading bytes, and unpack it if its name ends in .gz."""
     try:
         with gzip.open(path) if str(path).lower().endswith(".gz") else open(path, "rb") as stream:
             yield stream
@@ -49,7 +60,7 @@ def opened(path: str | Path) -> Iterator[gzip.GzipFile | io.BufferedReader]:
 
 
 def read_bytes(path: str | Path) -> bytes:
-    """Pickles are refused."""
+    """Read a whole file. Refuse one that is too large, or a pickle, which could run code."""
     content = io.BytesIO()
     with opened(path) as stream:
         while content.write(stream.read(2**24)):
@@ -63,18 +74,19 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def read_text(path: str | Path) -> str:
-    """The file's text, with plain newlines and no byte-order mark."""
+    """Read a file's text, with plain newlines and no byte-order mark."""
     data = read_bytes(path)
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
+        where = place(path, error.object.count(b"\n", 0, error.start) + 1)
         raise RoleRulesError(
-            f"{place(path, error.object.count(10, 0, error.start) + 1)}: the byte "
-            f"0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}. {_ADVICE}"
+            f"{where}: the byte 0x{error.object[error.start]:02x} is not valid "
+            f"{error.encoding.upper()}. {_ADVICE}"
         ) from None
     text = re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", ""))  # Joined files keep their marks.
-    if (nul := text.find("\0")) >= 0:
-        where = place(path, text.count("\n", 0, nul) + 1)
+    if "\0" in text:
+        where = place(path, text.count("\n", 0, text.index("\0")) + 1)
         raise RoleRulesError(f"{where}: a NUL byte; this is not a text file. {_ADVICE}")
     return text
 
@@ -86,15 +98,15 @@ def numbered(path: str | Path, text: str) -> list[Line]:
 
 
 def comments_among(lines: Sequence[Line]) -> set[Line]:
-    """The lines that start with `#`, unless other lines use their first word as a token."""
+    """Return the lines that start with `#`, unless other lines use their first word as a token."""
     marked = {line for line in lines if line.text.lstrip().startswith("#")}
-    used = {
-        w for line in lines if "#" in line.text and line not in marked for w in line.text.split()
-    }
+    others = [line for line in lines if "#" in line.text and line not in marked]
+    used = {word for line in others for word in line.text.split()}
     return {line for line in marked if line.text.split()[0] not in used}
 
 
 def note_skipped(path: str | Path, lines: Sequence[Line], kind: str) -> None:
     if lines:
-        count, (number, text) = counted(len(lines), f"{kind} line"), lines[0]
+        count = counted(len(lines), f"{kind} line")
+        number, text = lines[0]
         log.warning("%s: skipped %s, starting at line %d: %r", path, count, number, text[:60])

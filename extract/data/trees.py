@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 FeatureLists = dict[str, list[int | str | None]]
 
 
 class Node:
-    """A constituent that covers words[start:end]. An integer child is a word's index."""
+    """A node is a constituent that covers words[start:end]. An integer child is a word's index."""
 
     # No dataclass: one cannot be defined in an exported copy that is loaded by its path.
     def __init__(
         self, label: str, children: list[Node | int], start: int, end: int, alias: str | None = None
     ) -> None:
-        self.label, self.alias, self.children = label, alias, children
+        self.label = label
+        self.alias = alias
+        self.children = children
         self.start, self.end = start, end
         self.parent: Node | None = None
 
     @property
     def index(self) -> int:
-        """Which of its parent's children this is, counted from 1."""
+        """Say which of its parent's children this is, counted from 1."""
         return self.parent.children.index(self) + 1 if self.parent else 1
 
     def walk(self) -> Iterator[Node]:
-        """This node and all below it, the shallowest first, then from left to right."""
+        """Go through this node and all below it, the shallowest first, then from left to right."""
         queue = [self]
         for node in queue:
             queue.extend(child for child in node.children if isinstance(child, Node))
         return iter(queue)
 
     def lineage(self) -> Iterator[Node]:
-        """This node and its ancestors, the nearest first."""
+        """Yield this node and its ancestors, the nearest first."""
         node: Node | None = self
         while node is not None:
             yield node
@@ -41,8 +43,14 @@ class Node:
 TreeFunction = Callable[[Sequence[str]], Node]
 
 
+def word_parents(nodes: Iterable[Node], length: int) -> list[Node]:
+    """Return the node directly above each of an input's `length` words."""
+    above = {child: node for node in nodes for child in node.children}
+    return [above[position] for position in range(length)]
+
+
 def left_right_paths(root: Node) -> list[str]:
-    """A node with more than two children is taken to branch to the left: ((a b) c)."""
+    """Return each word's turns from the root, such as "LR". (a b c) counts as ((a b) c)."""
     paths = [""] * root.end
     stack: list[tuple[Node | int, str]] = [(root, "")]
     while stack:
@@ -57,10 +65,10 @@ def left_right_paths(root: Node) -> list[str]:
 
 
 def path_features(paths: list[str]) -> FeatureLists:
-    """From each word's left and right turns on the way down from the root."""
+    """Make features of each word's left and right turns on the way down from the root."""
     turns = ["" if path == "root" else path for path in paths]
     return {
-        "path": [*paths],
+        "path": list(paths),
         "depth": [len(path) for path in turns],
         "first_turn": [path[:1] or None for path in turns],
         "second_turn": [path[1:2] or None for path in turns],
@@ -71,9 +79,8 @@ def path_features(paths: list[str]) -> FeatureLists:
 
 
 def bracketed(node: Node | int, words: Sequence[str]) -> str:
+    """Write a tree as text, such as "[clause jump [count twice]]"."""
     if isinstance(node, int):
         return words[node]
-    return (
-        f"[{node.alias or node.label} "
-        f"{' '.join(bracketed(child, words) for child in node.children)}]"
-    )
+    children = " ".join(bracketed(child, words) for child in node.children)
+    return f"[{node.alias or node.label} {children}]"

@@ -1,7 +1,5 @@
 """Read encodings from tables: a column for each dimension, or a whole vector in one cell."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +29,7 @@ def read_encoded_inputs(
     target: str | None = None,
 ) -> Corpus:
     """Read a table of inputs and their vectors. By default: words, a tab, and numbers."""
-    file = _of_vectors(file_of(path, format, source, target))
+    file = _expecting_vectors(file_of(path, format, source, target))
     table = _headed(read_table(replace(file, format=file.format or "tsv")), file)
     if len(table.others()) < 2:
         raise RoleRulesError(
@@ -42,7 +40,7 @@ def read_encoded_inputs(
     outputs = table.find(target, OUTPUT_NAMES, "--output-column")
     if inputs is None:
         inputs = table.others()[0]
-        cells = [*map(str, table.column(inputs))]
+        cells = table.texts(inputs)
         if all(map(is_number, cells)) and not all(map(str.isdecimal, cells)):
             raise table.unsure(
                 "the first column has numbers where the inputs should be. Name their column with "
@@ -54,15 +52,15 @@ def read_encoded_inputs(
 
 def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
     """Attach a table's vectors to the inputs, in order."""
-    file = _of_vectors(file_of(path))
+    file = _expecting_vectors(file_of(path))
     is_text = file.format in (None, *DELIMITERS)
     table = _headed(delimited(file) if is_text else read_table(file), file)
     inputs = named(table.names, INPUT_NAMES) if len(table.names) > 1 else []
-    own = table.words(inputs[0], "input") if inputs else []
-    if own != list(corpus.inputs) and sorted(own) == sorted(corpus.inputs):
-        index = next(n for n, words in enumerate(own) if words != corpus.inputs[n])
+    listed = table.words(inputs[0], "input") if inputs else []
+    if listed != list(corpus.inputs) and sorted(listed) == sorted(corpus.inputs):
+        index = next(n for n, words in enumerate(listed) if words != corpus.inputs[n])
         raise RoleRulesError(
-            f"{table.where(table.rows[index])}: this is the vector of {' '.join(own[index])!r}, "
+            f"{table.where(table.rows[index])}: this is the vector of {' '.join(listed[index])!r}, "
             f"but {corpus.where(index)} has another input. Put both files in the same order."
         )
     columns = _vector_columns(table, *inputs, *named(table.names, OUTPUT_NAMES))
@@ -70,41 +68,42 @@ def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
     return replace(corpus, encodings=_matrix(table, columns))
 
 
-def _of_vectors(file: File) -> File:
+def _expecting_vectors(file: File) -> File:
     return replace(file, known=(*file.known, *_VECTOR_NAMES), has_vectors=True)
 
 
 def _headed(table: Table, file: File) -> Table:
-    """Unless told, the first row is a heading if it has no numbers, or only 0, 1, 2 and so on."""
+    """Take the first row as a heading if it has no numbers, or only 0, 1, 2 and so on."""
     if not table.rows:
         raise RoleRulesError(f"{file.path} holds no encodings")
     number, top = table.rows[0]
     if any(table.names) or file.heading is not None or len(table.rows) == 1:
         return table
     numbers = [x for x in re.split(r"[\s,;\[\]]+", " ".join(top[1:] or top)) if is_number(x)]
-    own = [cell for cell in top if is_number(cell)]
-    if numbers and not (len(own) > 1 and own == [*map(str, range(len(own)))]):
+    numeric = [cell for cell in top if is_number(cell)]
+    counts_columns = len(numeric) > 1 and numeric == [str(n) for n in range(len(numeric))]
+    if numbers and not counts_columns:
         return table
     note_skipped(file.path, [Line(number, " ".join(top))], "heading")
     return table.headed()
 
 
-def _vector_columns(table: Table, *words: int | None) -> list[int]:
-    """The column that holds a list of numbers in each row, or else all but those of `words`."""
-    rest, first = table.others(*words), table.rows[0].cells
-    lists = [n for n in rest if table.names[n] and _is_vector(first[n])]
+def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
+    """Find the one column of lists of numbers, or else take all but the `word_columns`."""
+    rest = table.others(*word_columns)
+    lists = [n for n in rest if table.names[n] and _is_vector(table.rows[0].cells[n])]
     known = [n for n in named(table.names, _VECTOR_NAMES) if n in lists]
     if len(known or lists) > 1:
         raise table.unsure("several columns hold vectors. Name one of them 'encoding'.", lists)
     if lists or len(rest) < 2:
         return known or lists or rest
-    odd = [table.names[n] for n in rest if not re.search(r"\d", table.names[n])]
-    if odd and len(rest) - len(odd) > 1:  # Such as `label` after 0, 1 and 2.
+    strays = [table.names[n] for n in rest if not re.search(r"\d", table.names[n])]
+    if strays and len(rest) - len(strays) > 1:  # Such as `label` after 0, 1 and 2.
         raise RoleRulesError(
-            f"{place(table.path, table.heading_line)}: the column {odd[0]!r} is not named as the "
-            "dimensions are. Remove it, or if it is one, name it like the others."
+            f"{place(table.path, table.heading_line)}: the column {strays[0]!r} is not named as "
+            "the dimensions are. Remove it, or if it is one, name it like the others."
         )
-    firsts = [*map(str, table.column(rest[0]))]
+    firsts = table.texts(rest[0])
     if len(set(firsts)) == len(firsts) >= 3 and all(map(str.isdecimal, firsts)):
         raise table.unsure(
             "this column may number the rows. Remove it, or if it is a dimension, write its "
@@ -116,22 +115,23 @@ def _vector_columns(table: Table, *words: int | None) -> list[int]:
 
 def _is_vector(cell: Any) -> bool:
     is_list = isinstance(cell, list) or bool(re.search(r"^\[|\s", str(cell)))
-    return is_list and all(map(is_number, _values(cell)))
+    return is_list and all(map(is_number, _vector_items(cell)))
 
 
-def _values(cell: Any) -> list[str]:
+def _vector_items(cell: Any) -> list[str]:
+    """Split a cell that holds a whole vector, as a list or as text, into its numbers' texts."""
     if isinstance(cell, list):
-        return [*map(str, cell)]
+        return [str(item) for item in cell]
     text = str(cell).strip("[] ")
     return text.split(";") if ";" in text else text.split("," if "," in text else None)
 
 
 def _matrix(table: Table, columns: list[int]) -> Floats:
-    """[rows, width]"""
+    """Read the vectors in these columns as an array [rows, width]."""
     vectors: list[Floats] = []
     for row in table.rows:
         cells = [row.cells[n] for n in columns]
-        values = _values(cells[0]) if len(cells) == 1 else [str(x).strip("[]") for x in cells]
+        values = _vector_items(cells[0]) if len(cells) == 1 else [str(x).strip("[]") for x in cells]
         vectors.append(finite_numbers(table.where(row), values))
         if len(values) != len(vectors[0]):
             raise RoleRulesError(

@@ -1,7 +1,5 @@
 """Read pretrained word vectors, in the text formats of GloVe and word2vec."""
 
-from __future__ import annotations
-
 import io
 import json
 import re
@@ -20,24 +18,27 @@ _SPACE = re.compile(r"[ \t]+")  # A no-break space can be part of a word.
 
 
 def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
-    """The vectors of those words that have one, as they are written or else in lower case.
+    """Read the vectors of those words that have one, as they are written or else in lower case.
 
     Such files run to gigabytes, so only the lines of these words are kept, or checked.
     """
     wanted = {*words, *(word.lower() for word in words)}
-    found: WordVectors = {}
-    width = promised = entries = 0
+    vectors: WordVectors = {}
+    width = 0  # It is known from the first vector on.
+    promised = entries = 0  # How many vectors word2vec's first line announces, and how many came.
     for number, text in _lines(path):
         word, *rest = _SPACE.split(text, 1)
         entries += 1
-        if width and (word not in wanted or word in found):
+        if width and (word not in wanted or word in vectors):
             continue
         values = rest[0].split() if rest else []
         if not width:
-            is_sizes = word.isdecimal() and len(values) == 1 and values[0].isdecimal()
-            if is_sizes or (word.startswith("#") and not all(map(is_number, values or "-"))):
-                promised, entries = int(word) if is_sizes else promised, 0
-                continue  # word2vec's first line, or a comment.
+            is_header = word.isdecimal() and len(values) == 1 and values[0].isdecimal()
+            is_comment = word.startswith("#") and not (values and all(map(is_number, values)))
+            if is_header or is_comment:
+                promised = int(word) if is_header else promised
+                entries = 0
+                continue
             width = len(values)
         if len(values) > width and not is_number(values[0]):
             continue  # GloVe has a few entries with spaces, such as "at name@domain.com".
@@ -46,20 +47,20 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
             raise RoleRulesError(
                 f"{place(path, number)}: {counted(len(values), 'number')}, {expected}"
             )
-        found[word] = finite_numbers(place(path, number), values)
+        vectors[word] = finite_numbers(place(path, number), values)
     if entries < promised:
         raise RoleRulesError(
             f"{path} ends after {entries:,} of the {promised:,} vectors in its first line"
         )
-    known = {
-        w: found[w if w in found else w.lower()] for w in words if {w, w.lower()} & found.keys()
-    }
+    spellings = {word: word if word in vectors else word.lower() for word in words}
+    known = {word: vectors[spelling] for word, spelling in spellings.items() if spelling in vectors}
     if not known:
         raise RoleRulesError(f"{path} has a vector for none of the inputs' words")
     return known
 
 
 def _lines(path: str | Path) -> Iterator[tuple[int, str]]:
+    """Yield the numbered lines that are not blank, without holding the file in memory."""
     if str(path).lower().endswith(PICKLE_SUFFIXES):
         raise pickle_refusal(path)
     problem = "this is not text. Word vectors must be text in UTF-8: a word, then its numbers."
