@@ -1,7 +1,5 @@
 """Find the task that a reference names, and apply a user's options to it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +27,7 @@ def load_task(
     interpreter: Interpreter | str | None = None,
     features: FeatureFunction | str | None = None,
 ) -> Task:
-    """A bundled task by name, a `.lark` file, or "none" for features of position alone.
+    """Load a bundled task by name, a `.lark` file, or "none" for features of position alone.
 
     The options replace what the task declares. A function may be given as `FILE.py:NAME`.
     """
@@ -38,7 +36,7 @@ def load_task(
         interpreter = load_function(interpreter)
     if isinstance(features, str):
         features = _features_of(features)
-    if (hidden, swappable, interpreter, features) == (None,) * 4:
+    if all(option is None for option in (hidden, swappable, interpreter, features)):
         return task
     return replace(
         task,
@@ -50,7 +48,7 @@ def load_task(
 
 
 def is_named(name: str) -> bool:
-    """Whether the name alone says which grammar it is."""
+    """Tell whether this is a bundled task, whose name alone says which grammar it has."""
     return name in TASKS
 
 
@@ -60,7 +58,8 @@ def tree_of_task(name: str) -> TreeFunction | None:
 
 def _find(reference: str) -> Task:
     for task_format in modules_in(f"{__package__}.formats"):
-        if isinstance(task := task_format.load(reference), Task):
+        task = task_format.load(reference)
+        if isinstance(task, Task):
             return task
     raise RoleRulesError(
         f"there is no grammar file {reference!r}. The bundled names are {', '.join(TASKS)}."
@@ -69,19 +68,19 @@ def _find(reference: str) -> Task:
 
 
 def _features_of(references: str) -> FeatureFunction:
-    """The features of some functions, each `FILE.py:NAME`, with commas between them.
+    """Merge some functions, each `FILE.py:NAME` with commas between, into one feature function.
 
     A role scheme gives one list, which becomes the feature with its name.
     """
     is_several = references.count(".py:") > 1
-    each = re.split(r",(?=[^,]*\.py:)", references) if is_several else [references]
-    functions = [(name.rpartition(":")[2], load_function(name)) for name in each]
+    names = re.split(r",(?=[^,]*\.py:)", references) if is_several else [references]
+    functions = [(name.rpartition(":")[2], load_function(name)) for name in names]
 
     def features(words: list[str]) -> dict[str, Sequence[object]]:
-        found: dict[str, Sequence[object]] = {}
+        merged: dict[str, Sequence[object]] = {}
         for name, function in functions:
             given = function(list(words))
-            found.update(given if hasattr(given, "keys") else {name: given})
-        return found
+            merged.update(given if hasattr(given, "keys") else {name: given})
+        return merged
 
     return features

@@ -31,13 +31,14 @@ def bundled_grammar(file: str, *, flat: bool = False) -> Grammar:
 
 
 def with_outputs(inputs: Sequence[Words], interpret: Interpreter, source: str) -> Splits[Corpus]:
-    """A bundled task's data, split in the usual way."""
+    """Give a bundled task's inputs their outputs, and carve the three splits from them."""
     outputs = [tuple(map(str, interpret(list(words)) or ())) for words in inputs]
-    return complete(Corpus(inputs, outputs, source=source), None, None)[0]
+    splits, _ = complete(Corpus(inputs, outputs, source=source), None, None)
+    return splits
 
 
 class Published(BaseModel):
-    """Figures in print for a task, to show beside a run's own."""
+    """These are a task's figures from a paper, to show beside a run's own."""
 
     source: str
     conditions: str
@@ -47,7 +48,7 @@ class Published(BaseModel):
 
 
 class Background(NamedTuple):
-    """What training and reports may know of a bundled task. No search depends on it."""
+    """This is what training and reports may know of a bundled task. No search depends on it."""
 
     network_recipe: str = "averaged"
     tree: TreeFunction | None = None  # For networks that follow an input's tree.
@@ -57,7 +58,7 @@ class Background(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A grammar, what its author declares, and from `schemes` on, what a run adds.
+    """A task is a grammar, what its author declares, and from `schemes` on, what a run adds.
 
     ROLE's assigner sees the words of `content_classes` only as a class.
     Left as None, a run chooses them from the encodings. `swappable` names the classes that
@@ -91,19 +92,20 @@ class Task:
                 )
 
     def traced(self, **changes: Any) -> Task:
-        """The same task, with these fields of `tracing` changed."""
+        """Return the same task, with these fields of `tracing` changed."""
         return replace(self, tracing=self.tracing._replace(**changes))
 
     @cached_property
     def tracer(self) -> Tracer | None:
-        def interpreted(inputs: Sequence[Words]) -> list[Words | None]:
-            return list(map(self.interpret, inputs))
-
-        answers = interpreted if self.interpreter else self.tracing.own_outputs
-        return answers and Tracer(answers, self.swapped_in)
+        """Make a tracer that asks the interpreter, or else the network, if there is either."""
+        if self.interpreter:
+            return Tracer(lambda inputs: list(map(self.interpret, inputs)), self.swapped_in)
+        network_outputs = self.tracing.own_outputs
+        return Tracer(network_outputs, self.swapped_in) if network_outputs else None
 
     @property
     def swapped_in(self) -> dict[str, list[str]]:
+        """Return two words of each class for tracing to swap in, so that one always differs."""
         classes = self.word_classes(self.tracing.stand_ins or self.grammar.vocabulary)
         return {name: words[:2] for name, words in classes.items()}
 
@@ -121,14 +123,14 @@ class Task:
             ) from error
 
     def word_classes(self, vocabulary: Iterable[str]) -> dict[str, list[str]]:
-        """The given words, grouped by class."""
+        """Group the given words by class."""
         classes: dict[str, list[str]] = {}
         for word in sorted(vocabulary):
             classes.setdefault(self.grammar.class_of(word), []).append(word)
         return classes
 
     def content_among(self, vocabulary: Iterable[str]) -> Collection[str]:
-        """The content classes, or without a declaration, every class of three words or more."""
+        """Return the declared content classes, or else every class of three words or more."""
         if self.content_classes is not None:
             return self.content_classes
         return [name for name, words in self.word_classes(vocabulary).items() if len(words) > 2]

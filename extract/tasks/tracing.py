@@ -1,7 +1,5 @@
 """Find where each word shows up in the output, by swapping it and seeing what changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,15 +9,15 @@ Answers = Callable[[Sequence[Words]], Sequence[Words | None]]  # Each input's ou
 
 
 class Tracing(NamedTuple):
-    """The words to swap in, if not the grammar's first, and whom to ask without an interpreter."""
+    """This says which words to swap in, if not the grammar's first, and which network to ask."""
 
     stand_ins: tuple[str, ...] = ()
-    own_outputs: Answers | None = None  # A network's.
-    by_network: bool = False  # Also where the network is not at hand.
+    own_outputs: Answers | None = None  # The network's outputs, for a task with no interpreter.
+    by_network: bool = False  # Whether traces come from the network, even if it is not at hand.
 
 
 class Trace(NamedTuple):
-    """The output's length, and for each word the places in it that show the word, from 1."""
+    """A trace has the output's length, and for each word the places that show it, from 1."""
 
     length: int | None
     places: tuple[tuple[int, ...], ...]
@@ -28,20 +26,20 @@ class Trace(NamedTuple):
 def with_each_swapped(
     words: Sequence[str], classes: Sequence[str], stand_ins: Mapping[str, Sequence[str]]
 ) -> dict[int, tuple[str, ...]]:
-    """By position, the input with another word of the same class there, if there is one."""
-    found = {}
+    """Map each position to the input with another word of its class there, if there is one."""
+    swapped = {}
     for at, (word, name) in enumerate(zip(words, classes, strict=True)):
         for other in stand_ins.get(name, ()):
             if other != word:
-                found[at] = (*words[:at], other, *words[at + 1 :])
+                swapped[at] = (*words[:at], other, *words[at + 1 :])
                 break
-    return found
+    return swapped
 
 
 def trace_of(
     size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
 ) -> Trace:
-    """A word shows up where its swap turns one symbol into one other, and changes nothing else."""
+    """Find where each word shows up: where swapping it only turns one symbol into one other."""
     places: list[tuple[int, ...]] = [()] * size
     for at, other in swapped.items():
         if output is not None and other is not None and len(other) == len(output):
@@ -52,19 +50,21 @@ def trace_of(
 
 
 class Tracer:
-    """`stand_ins` has the words to swap in, by class. Each input is traced once."""
+    """A tracer traces each input once. `stand_ins` has the words to swap in, by class."""
 
     def __init__(self, answers: Answers, stand_ins: Mapping[str, Sequence[str]]) -> None:
-        self._answers, self._stand_ins = answers, stand_ins
+        self._answers = answers
+        self._stand_ins = stand_ins
         self._known: dict[Words, Trace] = {}
 
     def traces(self, inputs: Sequence[Words], classes: Sequence[Sequence[str]]) -> list[Trace]:
+        """Trace inputs whose words have these `classes`. New outputs are asked for in one batch."""
         new = {
             words: with_each_swapped(words, names, self._stand_ins)
             for words, names in zip(inputs, classes, strict=True)
             if words not in self._known
         }
-        asked = [each for words, swaps in new.items() for each in (words, *swaps.values())]
+        asked = [variant for words, swaps in new.items() for variant in (words, *swaps.values())]
         distinct = list(dict.fromkeys(asked))
         answers = dict(zip(distinct, self._answers(distinct) if distinct else (), strict=True))
         for words, swaps in new.items():

@@ -1,7 +1,5 @@
 """Nested arithmetic: a recursive task in which a digit's sign depends on all that encloses it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...data.corpus import Corpus
@@ -14,9 +12,10 @@ _MAX_WORDS = 11  # Four digits.
 
 
 def interpret(words: Sequence[str]) -> list[str]:
-    """The terms that are left when the brackets are multiplied out: 2 - ( 1 - 3 ) is +2 -1 +3."""
-    terms, sign = [], 1
-    enclosing = [1]
+    """Multiply the brackets out, and return the terms: 2 - ( 1 - 3 ) gives +2 -1 +3."""
+    terms = []
+    sign = 1
+    enclosing = [1]  # The sign before each bracket that is open.
     for word in words:
         if word == "(":
             enclosing.append(sign)

@@ -1,7 +1,5 @@
 """The tree over a sequence of digits (McCoy et al. 2019). Exported programs carry a copy."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 
@@ -24,6 +22,7 @@ def digit_tree(words: Sequence[str]) -> Node:
 
 
 def task_features(words: Sequence[str]) -> FeatureLists:
+    """Give each digit the features of its path in the tree."""
     # The tree depends only on how the digits but the last rank, and few rankings are possible.
     ranked = sorted(set(words[:-1]))
     return _features_of_ranks((*(str(ranked.index(word)) for word in words[:-1]), "0"))

@@ -1,7 +1,5 @@
 """The digit tasks of McCoy et al. (2019): copy, reverse, sort and interleave."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -12,12 +10,12 @@ from ..task import Background, Task, bundled_grammar
 from .digit_tree import digit_tree, task_features
 
 PREFIX = "digits-"
-_TRAIN, _VALIDATION, _TEST = 40_000, 5_000, 5_000
+_TRAIN, _VALIDATION, _TEST = 40_000, 5_000, 5_000  # The sizes of the splits.
 _LONGEST = 6
 
 
 def _interleave(words: Sequence[str]) -> list[str]:
-    """First, last, second, second to last, and so on."""
+    """Take the first word, the last, the second, the second to last, and so on."""
     return [words[-1 - n // 2 if n % 2 else n // 2] for n in range(len(words))]
 
 
@@ -31,12 +29,13 @@ INTERPRETERS: dict[str, Callable[[Sequence[str]], Sequence[str]]] = {
 
 @cache
 def _sequences() -> list[Words]:
-    """Lengths are drawn evenly and repeats dropped, so the short sequences are all there."""
+    """Draw distinct sequences. Lengths are drawn evenly, so the short sequences are all there."""
     draw = random.Random(0).random  # The one method whose results Python promises to keep.
-    found: set[Words] = set()
-    while len(found) < _TRAIN + _VALIDATION + _TEST:
-        found.add(tuple(str(int(10 * draw())) for _ in range(1 + int(_LONGEST * draw()))))
-    return sorted(found, key=shuffled_key)
+    sequences: set[Words] = set()
+    while len(sequences) < _TRAIN + _VALIDATION + _TEST:
+        length = 1 + int(_LONGEST * draw())
+        sequences.add(tuple(str(int(10 * draw())) for _ in range(length)))
+    return sorted(sequences, key=shuffled_key)
 
 
 def _task(name: str) -> Task:
@@ -45,8 +44,8 @@ def _task(name: str) -> Task:
     def data() -> Splits[Corpus]:
         inputs = _sequences()
         corpus = Corpus(inputs, [tuple(interpret(words)) for words in inputs], source="the digits")
-        held = _TRAIN + _VALIDATION
-        parts = Splits(range(_TRAIN), range(_TRAIN, held), range(held, len(inputs)))
+        end = _TRAIN + _VALIDATION
+        parts = Splits(range(_TRAIN), range(_TRAIN, end), range(end, len(inputs)))
         return parts.map(corpus.take)
 
     return Task(

@@ -1,7 +1,5 @@
 """Nested string edits, in the style of PCFG SET (Hupkes, Dankers, Mul and Bruni 2020)."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Sequence
 
@@ -18,32 +16,36 @@ _MAX_EDITS = 2
 
 
 def interpret(words: Sequence[str]) -> list[str]:
-    """The edited string. `shift` moves the first letter to the end. `prepend x , y` is y x."""
-    waiting = list(words)
+    """Apply the edits. `shift` moves the first letter to the end. `prepend x , y` is y x."""
+    unread = list(words)
 
-    def text() -> list[str]:
-        word = waiting.pop(0)
+    def read_string() -> list[str]:
+        word = unread.pop(0)
         if word in _UNARY:
-            inner = text()
+            inner = read_string()
             return {"copy": inner, "reverse": inner[::-1], "shift": inner[1:] + inner[:1]}[word]
         if word in _BINARY:
-            left, _, right = text(), waiting.pop(0), text()
+            left = read_string()
+            unread.pop(0)  # The comma.
+            right = read_string()
             return left + right if word == "append" else right + left
-        return [word, *text()] if waiting and waiting[0] != "," else [word]
+        return [word, *read_string()] if unread and unread[0] != "," else [word]
 
-    return text()
+    return read_string()
 
 
 def _drawn(letters: int, edits: int, below: Callable[[int], int]) -> Words:
+    """Draw an input with so many letters and edits. `below(n)` draws from 0 to n - 1."""
     if not edits:
         return tuple(_LETTERS[below(len(_LETTERS))] for _ in range(letters))
-    names = _UNARY + _BINARY * (letters > 1)
+    names = _UNARY + _BINARY if letters > 1 else _UNARY
     name = names[below(len(names))]
     if name in _UNARY:
         return (name, *_drawn(letters, edits - 1, below))
-    left, nested = 1 + below(letters - 1), below(edits)
-    rest = _drawn(letters - left, edits - 1 - nested, below)
-    return (name, *_drawn(left, nested, below), ",", *rest)
+    left_letters = 1 + below(letters - 1)
+    left_edits = below(edits)
+    right = _drawn(letters - left_letters, edits - 1 - left_edits, below)
+    return (name, *_drawn(left_letters, left_edits, below), ",", *right)
 
 
 def _data() -> Splits[Corpus]:
@@ -52,10 +54,10 @@ def _data() -> Splits[Corpus]:
     def below(bound: int) -> int:
         return int(bound * draw())
 
-    found: set[Words] = set()
-    while len(found) < _INPUTS:
-        found.add(_drawn(1 + below(_MAX_LETTERS), 1 + below(_MAX_EDITS), below))
-    return with_outputs(sorted(found, key=shuffled_key), interpret, "the string edits")
+    inputs: set[Words] = set()
+    while len(inputs) < _INPUTS:
+        inputs.add(_drawn(1 + below(_MAX_LETTERS), 1 + below(_MAX_EDITS), below))
+    return with_outputs(sorted(inputs, key=shuffled_key), interpret, "the string edits")
 
 
 def _task() -> Task:

@@ -1,7 +1,5 @@
 """Indirect objects: "When John and Mary went to the store, John gave a drink to" goes on "Mary"."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...data.corpus import Corpus
@@ -13,7 +11,7 @@ _SENTENCES = 1500
 
 
 def interpret(words: Sequence[str]) -> list[str] | None:
-    """The name that does not give. There is none unless the giver is one of two different names."""
+    """Return the name that does not give, or None unless the giver is one of two distinct names."""
     first, second, giver = words[1], words[3], words[-5]
     if first == second or giver not in (first, second):
         return None

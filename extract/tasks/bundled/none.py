@@ -1,7 +1,5 @@
 """No grammar: any words in any order, with features of position alone."""
 
-from __future__ import annotations
-
 from ..grammars.grammar import Grammar
 from ..task import Task
 

@@ -1,7 +1,5 @@
 """SCAN (Lake and Baroni 2018): commands, and the actions that they mean."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...data.corpus import Corpus
@@ -31,7 +29,7 @@ _PUBLISHED = Published(
 
 
 def interpret(words: Sequence[str]) -> list[str]:
-    """The actions of a command that the grammar accepts."""
+    """Return the actions of a command that the grammar accepts."""
     for index, word in enumerate(words):
         if word in ("and", "after"):
             left, right = interpret(words[:index]), interpret(words[index + 1 :])

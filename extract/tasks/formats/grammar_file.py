@@ -1,7 +1,5 @@
 """A file that holds a grammar, in lark's notation or one that `grammars/notations.py` reads."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..grammars.grammar import Grammar

@@ -1,7 +1,5 @@
 """A bundled task, by its name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 

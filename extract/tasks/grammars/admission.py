@@ -1,7 +1,5 @@
 """Decide which inputs of a file go on to be analysed."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ...data.corpus import Corpus
@@ -9,28 +7,27 @@ from ...support.errors import RoleRulesError, log
 from ...support.wording import counted
 from .grammar import Grammar
 
-_LISTED = 5
+_LISTED = 5  # A warning shows so many of the skipped inputs.
 
 
 def lowercased(corpus: Corpus) -> Corpus:
-    return replace(
-        corpus, inputs=[tuple(word.lower() for word in words) for words in corpus.inputs]
-    )
+    inputs = [tuple(word.lower() for word in words) for words in corpus.inputs]
+    return replace(corpus, inputs=inputs)
 
 
 def rejected_rows(corpus: Corpus, grammar: Grammar, *, patient: bool = False) -> list[int]:
-    """Unless `patient`, an input that the parser gives up on is an error at once."""
+    """List the inputs that do not parse. Unless `patient`, a too ambiguous one raises at once."""
     rejected = []
     for number, words in enumerate(corpus.inputs):
         if not grammar.accepts(words):
             rejected.append(number)
             if not patient and grammar.gives_up_on(words):
-                grammar.shape(words, corpus.where(number))
+                grammar.shape(words, corpus.where(number))  # This raises the error.
     return rejected
 
 
 def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], list[str]]:
-    """The numbers of the inputs that parse, and a line about each other, if told to `skip` it."""
+    """Return the rows that parse and a line about each other. Without `skip`, all must parse."""
     rejected = rejected_rows(corpus, grammar, patient=skip)
     if not rejected:
         return list(range(len(corpus))), []
@@ -47,10 +44,7 @@ def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], l
                 )
             raise RoleRulesError(f"{error}\n{advice}") from None
     skipped = [f"{corpus.where(n)}: {' '.join(corpus.inputs[n])}" for n in rejected]
-    log.warning(
-        "skipped %s that the grammar rejects:\n  %s%s",
-        counted(len(skipped), "input"),
-        "\n  ".join(skipped[:_LISTED]),
-        "\n  …" * (len(skipped) > _LISTED),
-    )
+    listed = "\n  ".join(skipped if len(skipped) <= _LISTED else [*skipped[:_LISTED], "…"])
+    count = counted(len(skipped), "input")
+    log.warning("skipped %s that the grammar rejects:\n  %s", count, listed)
     return sorted(set(range(len(corpus))) - set(rejected)), skipped

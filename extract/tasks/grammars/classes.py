@@ -1,7 +1,5 @@
 """Word classes: words that can replace each other anywhere in the grammar."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict
@@ -16,7 +14,7 @@ Terminals = tuple[str, ...]
 
 
 class WordClasses:
-    """Names the class of a word, from the terminals that the word matches.
+    """This names the class of a word, from the terminals that the word matches.
 
     Two words are in one class when the productions offer them the same contexts. This never
     joins words that cannot replace each other, but it can miss a pair that a roundabout
@@ -25,60 +23,62 @@ class WordClasses:
 
     def __init__(self, parser: WordParser, spellings: Spellings) -> None:
         self._parser = parser
+        # An edge leads from a symbol to each rule that can consist of that symbol alone.
         self._renames: nx.DiGraph[str] = nx.DiGraph()
         self._renames.add_nodes_from([*parser.terminals, *(p.name for p in parser.productions)])
-        self._renames.add_edges_from(
-            (p.symbols[0], p.name) for p in parser.productions if len(p.symbols) == 1
-        )
+        # A symbol's place is a rule, its alias, and the symbols before and after it there.
         self._places: dict[str, set[tuple[str, Hashable, Terminals, Terminals]]] = defaultdict(set)
-        for p in parser.productions:
-            for index, symbol in enumerate(p.symbols):
-                self._places[symbol].add(
-                    (p.name, p.alias, p.symbols[:index], p.symbols[index + 1 :])
-                )
-        self._block = self._interchangeable_rules()
+        for rule, symbols, alias, *_ in parser.productions:
+            if len(symbols) == 1:
+                self._renames.add_edge(symbols[0], rule)
+            for index, symbol in enumerate(symbols):
+                self._places[symbol].add((rule, alias, symbols[:index], symbols[index + 1 :]))
+        self._representative = {p.name: p.name for p in parser.productions}
+        self._merge_interchangeable_rules()
+        self.names = self._class_names(spellings)
 
+    def _class_names(self, spellings: Spellings) -> dict[Terminals, str]:
+        """Map each group of terminals that a word can match to the name of that word's class."""
         listed = dict.fromkeys(word for words in spellings.values() for word in words or ())
-        groups = [parser.matches(word) for word in listed]
+        groups = [self._parser.matches(word) for word in listed]
         groups += [(name,) for name, words in spellings.items() if words is None]
-        graph: nx.Graph[Hashable] = nx.Graph()
-        graph.add_edges_from((terminals, self._contexts(terminals)) for terminals in groups)
-        self.names: dict[Terminals, str] = {}
-        for component in nx.connected_components(graph):
-            members = [terminals for terminals in dict.fromkeys(groups) if terminals in component]
+        classes: dict[Hashable, list[Terminals]] = defaultdict(list)
+        for terminals in dict.fromkeys(groups):
+            classes[self._contexts(terminals)].append(terminals)
+        names: dict[Terminals, str] = {}
+        for members in classes.values():
             name = self._name(members, spellings)
-            while name in self.names.values():
+            while name in names.values():
                 name += "_"
-            self.names.update(dict.fromkeys(members, name))
+            names.update(dict.fromkeys(members, name))
+        return names
 
     def shape(self, word: str) -> Hashable:
-        """Words with the same shape give the same parse, so one parse serves them all."""
+        """Return a word's places in the productions. Words with the same ones parse alike."""
         terminals = self._parser.matches(word)
         return frozenset(place for terminal in terminals for place in self._places[terminal])
 
     def _contexts(self, symbols: Terminals) -> frozenset[Hashable]:
-        """Where these symbols can stand, looking through rules such as `verb: "run"`."""
-        above = {*symbols, *(a for s in symbols for a in nx.descendants(self._renames, s))}
-        contexts: set[Hashable] = {
-            (self._block[name], before, after)
-            for symbol in above
-            for name, _, before, after in self._places[symbol]
-            if before or after
-        }
+        """Return where these symbols can stand, looking through rules such as `verb: "run"`."""
+        above = set(symbols).union(*(nx.descendants(self._renames, symbol) for symbol in symbols))
+        contexts: set[Hashable] = set()
+        for symbol in above:
+            for rule, _, before, after in self._places[symbol]:
+                if before or after:
+                    contexts.add((self._representative[rule], before, after))
         return frozenset(contexts | (above & {self._parser.start}))
 
-    def _interchangeable_rules(self) -> dict[str, str]:
-        """Map each rule to the first that can stand in the same places, until nothing changes."""
-        self._block = {p.name: p.name for p in self._parser.productions}
+    def _merge_interchangeable_rules(self) -> None:
+        """Represent each rule by the first that has the same contexts, until nothing changes."""
         while True:
             first: dict[Hashable, str] = {}
-            merged = {n: first.setdefault(self._contexts((n,)), n) for n in self._block}
-            if merged == self._block:
-                return merged
-            self._block = merged
+            merged = {n: first.setdefault(self._contexts((n,)), n) for n in self._representative}
+            if merged == self._representative:
+                return
+            self._representative = merged
 
     def _name(self, members: list[Terminals], spellings: Spellings) -> str:
-        """Its terminal's name, else the name of the rule that lists it, else its first words."""
+        """Name a class after its terminals, or the rule that lists it, or else its first words."""
         terminals = list(dict.fromkeys(name for names in members for name in names))
         if all(any(spellings[name] for name in names) for names in members):
             # A keyword also matches an open terminal such as NAME, but is not named after it.
@@ -99,6 +99,8 @@ class WordClasses:
 
 
 def _identifier(words: list[str]) -> str:
+    """Join words into a name in capitals. A sign is spelled out, as in PLUS_SIGN."""
+
     def spelled(word: str) -> str:
         if re.fullmatch(r"\w+", word):
             return word

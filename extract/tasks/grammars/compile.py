@@ -1,9 +1,8 @@
 """Turn a lark grammar over characters into productions over whole words."""
 
-from __future__ import annotations
-
 import json
 import re
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -24,92 +23,108 @@ Spellings = dict[str, tuple[str, ...] | None]  # Each terminal's words; None for
 
 
 def compile_grammar(text: str, source: str) -> tuple[WordParser, Spellings]:
-    """A terminal that holds spaces, such as "turn left", becomes one leaf per word."""
+    """Return a parser over whole words for a lark grammar, and each terminal's words."""
     start = _start_of(text)
-    try:
-        loaded, _ = load_grammar(text, source, [import_loader(text)], True)
-        _keep_small(loaded.rule_defs)
-        lark = Lark(loaded, start=start, keep_all_tokens=True, cache=False)
-    except (LarkError, OSError, re.error, json.JSONDecodeError) as error:
-        cause = str(error).strip()
-        if undefined := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
-            used = re.search(rf"\b{undefined[1]}\b", re.sub(r'//.*|"[^"\n]*"', "", text))
-            if used:
-                source += f", line {used.string.count(chr(10), 0, used.start()) + 1}"
-        raise RoleRulesError(f"{source}: lark cannot load this grammar: {cause}") from None
-
-    patterns: dict[str, str] = {}
-    words: Spellings = {}
-    phrases: list[Production] = []
-    renamed: dict[str, str] = {}
-
-    def add_terminal(name: str, spellings: list[str] | None, pattern: str) -> str:
-        patterns[name], words[name] = pattern, None if spellings is None else tuple(spellings)
-        return name
-
-    def literal(word: str, flags: str) -> str:
-        name = json.dumps(word, ensure_ascii=False) + flags
-        return add_terminal(name, [word], f"(?{flags}:{re.escape(word)})")
-
-    rule_names = list(dict.fromkeys(str(rule.origin.name) for rule in lark.rules))
-
-    def fresh(name: str) -> str:
-        return unused_name(name, {*rule_names, *renamed.values()})
-
+    lark = _load(text, source, start)
+    symbols = _WordSymbols(text, source, [str(rule.origin.name) for rule in lark.rules])
     used_names = {symbol.name for rule in lark.rules for symbol in rule.expansion}
     for terminal in lark.terminals:
-        name, pattern = str(terminal.name), terminal.pattern.to_regexp()
-        if name not in used_names:
-            continue
-        spellings, flags = spellings_of(pattern), "i" if "(?i:" in pattern else ""
-        is_named = re.search(rf"^\s*{name}\b[^:\n]*:|%import.*\b{name}\b", text, re.MULTILINE)
-        if spellings is not None and any(s.split() != [s] for s in spellings):
-            renamed[name] = fresh(f"_{name.lower()}_words")
-            options = dict.fromkeys(tuple(spelling.split()) for spelling in spellings)
-            phrases += [
-                Production(renamed[name], tuple(literal(word, flags) for word in option))
-                for option in options
-            ]
-        elif spellings is None and is_run_of_words(pattern):
-            word, run = add_terminal(name, None, pattern), fresh(f"_{name.lower()}_words")
-            phrases += [Production(run, (word,)), Production(run, (run, word))]
-            renamed[name] = run
-        elif spellings is None and needs_space(pattern):
-            defined_at = is_named and text.count("\n", 0, is_named.end()) + 1
-            raise RoleRulesError(
-                f"{place(source, defined_at)}: the terminal {name} has a space in it and too many "
-                "spellings to list, but inputs are read word by word. Make it a rule, in lower "
-                "case, with a terminal for each word."
-            )
-        elif spellings is not None and len(spellings) == 1 and not is_named:
-            renamed[name] = literal(spellings[0], flags)
-        else:
-            add_terminal(name, spellings, pattern)
-    for name in rule_names:
-        # A use of a template, such as list{item}, needs a name that a feature can hold.
-        plain = re.sub(r"[^\w]+", "_", name.rstrip("}"))
-        plain = plain.lstrip("_") if name == start else plain
-        renamed[name] = name if plain == name else fresh(plain)
+        if str(terminal.name) in used_names:
+            symbols.convert_terminal(str(terminal.name), terminal.pattern.to_regexp())
+    symbols.rename_rules(start)
     priorities = {terminal.name: terminal.priority or 0 for terminal in lark.terminals}
     productions = [
         Production(
-            renamed[rule.origin.name],
-            tuple(renamed.get(symbol.name, str(symbol.name)) for symbol in rule.expansion),
+            symbols.renamed[rule.origin.name],
+            tuple(symbols.renamed.get(s.name, str(s.name)) for s in rule.expansion),
             str(rule.alias) if rule.alias else None,
             bool(rule.options.expand1),
             (rule.options.priority or 0) + sum(priorities.get(s.name, 0) for s in rule.expansion),
         )
         for rule in lark.rules
     ]
-    productions = list(dict.fromkeys([*productions, *phrases]))
-    defined = {production.name for production in productions} | set(patterns)
+    productions = list(dict.fromkeys([*productions, *symbols.phrases]))
+    defined = {production.name for production in productions} | set(symbols.patterns)
     if missing := sorted({s for p in productions for s in p.symbols} - defined):
         raise RoleRulesError(f"{source}: {missing[0]} is declared, but no words are given for it")
-    return WordParser(productions, patterns, renamed[start]), words
+    return WordParser(productions, symbols.patterns, symbols.renamed[start]), symbols.spellings
+
+
+def _load(text: str, source: str, start: str) -> Lark:
+    try:
+        loaded, _ = load_grammar(text, source, [import_loader(text)], True)
+        _keep_small(loaded.rule_defs)
+        return Lark(loaded, start=start, keep_all_tokens=True, cache=False)
+    except (LarkError, OSError, re.error, json.JSONDecodeError) as error:
+        cause = str(error).strip()
+        if undefined := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
+            bare = re.sub(r'//.*|"[^"\n]*"', "", text)
+            if use := re.search(rf"\b{undefined[1]}\b", bare):
+                source = place(source, bare.count("\n", 0, use.start()) + 1)
+        raise RoleRulesError(f"{source}: lark cannot load this grammar: {cause}") from None
+
+
+@dataclass
+class _WordSymbols:
+    """This collects the symbols of the grammar over words, as lark's are converted one by one."""
+
+    text: str
+    source: str
+    rule_names: list[str]
+    patterns: dict[str, str] = field(default_factory=dict)
+    spellings: Spellings = field(default_factory=dict)
+    phrases: list[Production] = field(default_factory=list)  # For terminals of several words.
+    renamed: dict[str, str] = field(default_factory=dict)  # From lark's names to ours.
+
+    def convert_terminal(self, name: str, pattern: str) -> None:
+        """Add a terminal. One with spaces, like "turn left", becomes a rule over its words."""
+        spellings = spellings_of(pattern)
+        flags = "i" if "(?i:" in pattern else ""
+        definition = re.search(rf"(?m)^\s*{name}\b[^:\n]*:|%import.*\b{name}\b", self.text)
+        if spellings is not None and any(s.split() != [s] for s in spellings):
+            rule = self._rename(name, f"_{name.lower()}_words")
+            for words in dict.fromkeys(tuple(spelling.split()) for spelling in spellings):
+                self.phrases.append(Production(rule, tuple(self._literal(w, flags) for w in words)))
+        elif spellings is None and is_run_of_words(pattern):
+            self._add(name, None, pattern)
+            rule = self._rename(name, f"_{name.lower()}_words")
+            self.phrases += [Production(rule, (name,)), Production(rule, (rule, name))]
+        elif spellings is None and needs_space(pattern):
+            line = self.text.count("\n", 0, definition.end()) + 1 if definition else None
+            raise RoleRulesError(
+                f"{place(self.source, line)}: the terminal {name} has a space in it and too many "
+                "spellings to list, but inputs are read word by word. Make it a rule, in lower "
+                "case, with a terminal for each word."
+            )
+        elif spellings is not None and len(spellings) == 1 and not definition:
+            self.renamed[name] = self._literal(spellings[0], flags)
+        else:
+            self._add(name, spellings, pattern)
+
+    def rename_rules(self, start: str) -> None:
+        """Give each rule a name that a feature can hold, as a template's list{item} is not."""
+        for name in dict.fromkeys(self.rule_names):
+            plain = re.sub(r"[^\w]+", "_", name.rstrip("}"))
+            plain = plain.lstrip("_") if name == start else plain
+            self.renamed[name] = name if plain == name else self._rename(name, plain)
+
+    def _rename(self, name: str, wanted: str) -> str:
+        self.renamed[name] = unused_name(wanted, {*self.rule_names, *self.renamed.values()})
+        return self.renamed[name]
+
+    def _add(self, name: str, spellings: list[str] | None, pattern: str) -> None:
+        self.patterns[name] = pattern
+        self.spellings[name] = None if spellings is None else tuple(spellings)
+
+    def _literal(self, word: str, flags: str) -> str:
+        """Add a terminal for just this word, and return its name: the word in quotes."""
+        name = json.dumps(word, ensure_ascii=False) + flags
+        self._add(name, [word], f"(?{flags}:{re.escape(word)})")
+        return name
 
 
 def _start_of(text: str) -> str:
-    """`start`, or else the first rule, unless that is an inlined part of another."""
+    """Find the start rule: `start`, or else the first that is no inlined part of another."""
     bare = re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', "", text)
     _, *parts = _RULE.split(bare)
     bodies = dict(zip(parts[::2], parts[1::2], strict=True))
@@ -119,28 +134,29 @@ def _start_of(text: str) -> str:
         return name[0] == "_" and any(re.search(rf"\b{name}\b", body) for body in others)
 
     tops = (name for name in bodies if not is_part(name))
-    return "start" if "start" in bodies else next(tops, next(iter(bodies), "start"))
+    return "start" if "start" in bodies or not bodies else next(tops, next(iter(bodies)))
 
 
 def _keep_small(definitions: list[Any]) -> None:
-    """Where a sequence has too many combinations, each of its choices becomes an inlined rule."""
-    for _, parameters, tree, _ in list(definitions):
-        for sequence in () if parameters else list(tree.find_data("expansion")):
-            if _combinations(sequence) > _MAX_ALTERNATIVES:
-                for number, part in enumerate(sequence.children):
-                    if _combinations(part) > 1:
-                        name = f"__choice_{len(definitions)}"
-                        whole = Tree("expansions", [Tree("expansion", [part])])
-                        definitions.append((name, (), whole, RuleOptions(keep_all_tokens=True)))
-                        sequence.children[number] = Tree("value", [NonTerminal(name)])
+    """Make an inlined rule of each choice in any sequence that has too many combinations."""
+    trees = [tree for _, parameters, tree, _ in definitions if not parameters]  # No templates.
+    for sequence in [sequence for tree in trees for sequence in tree.find_data("expansion")]:
+        if _combinations(sequence) > _MAX_ALTERNATIVES:
+            for number, part in enumerate(sequence.children):
+                if _combinations(part) > 1:
+                    name = f"__choice_{len(definitions)}"
+                    whole = Tree("expansions", [Tree("expansion", [part])])
+                    definitions.append((name, (), whole, RuleOptions(keep_all_tokens=True)))
+                    sequence.children[number] = Tree("value", [NonTerminal(name)])
 
 
 def _combinations(part: Any) -> int:
+    """Count the alternatives that lark would write out for this part of a rule."""
     if not isinstance(part, Tree):
         return 1
-    counts = [*map(_combinations, part.children)]
+    counts = [_combinations(child) for child in part.children]
     if part.data == "expansions":
         return sum(counts)
     if part.data == "expr" and part.children[1] in ("*", "+"):
         return 2 if part.children[1] == "*" else 1
-    return prod(counts) + (part.data in ("expr", "maybe"))
+    return prod(counts) + 1 if part.data in ("expr", "maybe") else prod(counts)  # It may be absent.

@@ -4,8 +4,6 @@ This is SLR(1), with states made on demand. lark's LALR would need the whole gra
 choices, and each word to be one terminal. An input that is parsed here has no other parse.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -21,30 +19,34 @@ _ROOT, _END = "$root", "$end"
 
 
 class _State:
-    """`ahead` has the items that each symbol leads to, and `finished` whole productions."""
+    """A state is a set of items, sorted by what can come next. Its moves are cached."""
 
-    def __init__(self, ahead: dict[str, list[Item]], finished: list[Production]) -> None:
-        self.ahead, self.finished = ahead, finished
+    def __init__(self) -> None:
+        self.ahead: dict[str, list[Item]] = {}  # The items that reading each symbol leads to.
+        self.finished: list[Production] = []  # Those whose symbols have all been read.
         self.after: dict[str, _State] = {}
-        self.actions: dict[tuple[str, ...], _State | Production | None] = {}
+        self.actions: dict[tuple[str, ...], _State | Production | None] = {}  # By terminals.
 
 
 class DeterministicParser:
+    """This shift-reduce parser gives up wherever it would have to choose."""
+
     def __init__(self, parser: WordParser) -> None:
         self._parser = parser
         self._productions = [*parser.productions, Production(_ROOT, (parser.start, _END))]
-        self._numbers: dict[str, list[int]] = defaultdict(list)
+        self._by_rule: dict[str, list[int]] = defaultdict(list)
         for number, production in enumerate(self._productions):
-            self._numbers[production.name].append(number)
-        symbol = cache(lambda s: NonTerminal(s) if s in self._numbers else Terminal(s))
-        rules = [Rule(NonTerminal(p.name), [*map(symbol, p.symbols)]) for p in self._productions]
-        following = calculate_sets(rules)[1]
-        self._follows = {name: {s.name for s in following[symbol(name)]} for name in self._numbers}
+            self._by_rule[production.name].append(number)
+        symbol = cache(lambda s: NonTerminal(s) if s in self._by_rule else Terminal(s))
+        rules = [Rule(NonTerminal(p.name), list(map(symbol, p.symbols))) for p in self._productions]
+        _, following, _ = calculate_sets(rules)
+        self._follows = {name: {s.name for s in following[symbol(name)]} for name in self._by_rule}
         self._states: dict[frozenset[Item], _State] = {}
         self._first = self._state([(len(parser.productions), 0)])
 
     def parse(self, words: Sequence[str]) -> Node | None:
-        """None if the input is rejected, or if some step has a choice."""
+        """Return the input's only parse, or None if it is rejected or some step has a choice."""
+        # For each symbol read: the state after it, its first word, and the children that it gives.
         stack: list[tuple[_State, int, list[Node | int]]] = [(self._first, 0, [])]
         state = self._first
         steps = range(2 * len(words) + 4 * len(self._productions))  # Rules may derive themselves.
@@ -52,7 +54,8 @@ class DeterministicParser:
             for _ in steps:
                 if terminals not in state.actions:
                     state.actions[terminals] = self._action(state, terminals)
-                if not isinstance(action := state.actions[terminals], Production):
+                action = state.actions[terminals]
+                if not isinstance(action, Production):
                     break
                 name, symbols, alias, inline_single, _ = action
                 start = at
@@ -60,20 +63,22 @@ class DeterministicParser:
                 if symbols:
                     (_, start, parts), *others = stack[-len(symbols) :]
                     del stack[-len(symbols) :]
-                    for other in others:
-                        parts += other[2]
+                    for _, _, more_parts in others:
+                        parts += more_parts
                 if parts and name[0] != "_" and (alias or len(parts) > 1 or not inline_single):
                     parts = [Node(name, parts, start, at, alias)]
-                below = stack[-1][0]
+                below, _, _ = stack[-1]
                 state = below.after.get(name) or self._after(below, name)
                 stack.append((state, start, parts))
             if not isinstance(action, _State):
                 return None
-            stack.append((state := action, at, [at]))
-        return as_root(stack[1][2], self._parser.start, len(words))
+            state = action
+            stack.append((state, at, [at]))
+        _, _, top_parts = stack[1]  # The start symbol, between the first state and the end mark.
+        return as_root(top_parts, self._parser.start, len(words))
 
     def _action(self, state: _State, terminals: tuple[str, ...]) -> _State | Production | None:
-        """The state to shift to, or the production to reduce by, if there is only one."""
+        """Return the state to shift to, or the production to reduce by, if there is only one."""
         options: list[_State | Production] = [
             *(self._after(state, name) for name in terminals if name in state.ahead),
             *(p for p in state.finished if not self._follows[p.name].isdisjoint(terminals)),
@@ -84,15 +89,19 @@ class DeterministicParser:
         return state.after.setdefault(symbol, self._state(state.ahead[symbol]))
 
     def _state(self, kernel: Sequence[Item]) -> _State:
-        if (key := frozenset(kernel)) not in self._states:
-            items, state = list(kernel), _State({}, [])
-            for number, read in items:
+        """Return the state of these items and of all that they predict. Each is made once."""
+        key = frozenset(kernel)
+        if key not in self._states:
+            state = _State()
+            items = list(kernel)
+            for number, read in items:  # The list grows as rules are predicted.
                 production = self._productions[number]
                 if read == len(production.symbols):
                     state.finished.append(production)
                     continue
-                if (symbol := production.symbols[read]) not in state.ahead:
-                    items += [(other, 0) for other in self._numbers.get(symbol, ())]
+                symbol = production.symbols[read]
+                if symbol not in state.ahead:
+                    items += [(other, 0) for other in self._by_rule.get(symbol, ())]
                 state.ahead.setdefault(symbol, []).append((number, read + 1))
             self._states[key] = state
         return self._states[key]

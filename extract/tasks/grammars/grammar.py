@@ -19,18 +19,20 @@ from .parser import RejectedError, TooManyParsesError
 from .shape import Shape
 
 _ANY_WORDS = "start: WORD+\nWORD: /\\S+/\n"
-FUNCTION_CLASS = 5  # The most words in a class of function words.
+_MOST_FUNCTION_WORDS = 5  # The most words in a class of function words.
 
 
 class Grammar:
-    """A lark grammar, read as a grammar over whole words. Without text, any words in any order.
+    """This is a lark grammar, read over whole words. Without text, it takes any words at all.
 
     A flat grammar allows its words in any order, so its parses offer no features. `labels` are
     those that a constituent can have.
     """
 
     def __init__(self, text: str | None, source: str, *, flat: bool = False) -> None:
-        self.text, self.source, self.is_flat = text, source, flat or text is None
+        self.text = text
+        self.source = source
+        self.is_flat = flat or text is None
         self.parser, self.spellings = compile_grammar(_ANY_WORDS if text is None else text, source)
         self.open_terminals = [name for name, words in self.spellings.items() if words is None]
         self.classes = WordClasses(self.parser, self.spellings)
@@ -40,13 +42,13 @@ class Grammar:
         self.labels = [name for name in self.alternatives if not name.startswith("_")]
         self.ambiguous: set[Shape] = set()
         # Inputs whose words are of the same kinds have the same shape, so it is parsed once.
-        kinds: dict[Hashable, int] = {}
-        self._kind_of = cache(
-            lambda word: kinds.setdefault(
-                (self.classes.shape(word), self.class_of(word)), len(kinds)
-            )
-        )
+        self._kinds: dict[Hashable, int] = {}
+        self._kind_of = cache(self._number_kind)
         self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
+
+    def _number_kind(self, word: str) -> int:
+        kind = (self.classes.shape(word), self.class_of(word))
+        return self._kinds.setdefault(kind, len(self._kinds))
 
     @cached_property
     def _deterministic(self) -> DeterministicParser:
@@ -54,7 +56,7 @@ class Grammar:
 
     @cached_property
     def vocabulary(self) -> list[str]:
-        """The words that the grammar spells out. An open terminal admits others."""
+        """List the words that the grammar spells out. An open terminal admits others."""
         listed = (word for words in self.spellings.values() for word in words or ())
         return list(dict.fromkeys(listed))
 
@@ -64,13 +66,13 @@ class Grammar:
 
     @cached_property
     def recursive(self) -> set[str]:
-        """The rules that can hold themselves."""
+        """Find the rules that can hold themselves."""
         cycles = [part for part in nx.strongly_connected_components(self._derives) if len(part) > 1]
         return {name for name, _ in nx.selfloop_edges(self._derives)}.union(*cycles)
 
     @cached_property
     def phrase_labels(self) -> list[str]:
-        """The labels that can cover several words, apart from one that only covers everything."""
+        """List the labels that can cover several words, but not one that only covers everything."""
         branching = {p.name for p in self.parser.productions if len(p.symbols) > 1}
         above = nx.bfs_layers(self._derives.reverse(copy=False), branching)
         wide = {label for layer in above for label in layer}
@@ -82,12 +84,13 @@ class Grammar:
 
     @cached_property
     def function_classes(self) -> list[str]:
-        """The classes that are closed, and have only a few words."""
+        """List the classes that are closed, and have only a few words."""
         sizes = Counter(map(self.class_of, self.vocabulary))
-        small = (name for name, size in sizes.items() if size <= FUNCTION_CLASS)
+        small = (name for name, size in sizes.items() if size <= _MOST_FUNCTION_WORDS)
         return [name for name in small if name not in self.open_terminals]
 
     def class_of(self, word: str) -> str:
+        """Name a word's class. A word that no terminal matches has the class ""."""
         terminals = self.parser.matches(word)
         return self.classes.names.get(terminals) or "_".join(terminals)
 
@@ -95,7 +98,7 @@ class Grammar:
         return list(dict.fromkeys(self.classes.names.values()))
 
     def is_class(self, name: str) -> bool:
-        """Whether a word could have this class. One in two open terminals has both names."""
+        """Tell whether a word could have this class. One in two open terminals joins both names."""
         rest = name
         for terminal in self.open_terminals:
             rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
@@ -115,7 +118,7 @@ class Grammar:
         return isinstance(self._cached_shape(words), Shape)
 
     def gives_up_on(self, words: Sequence[str]) -> bool:
-        """Whether the input is past the limit on parses. Each such input takes seconds."""
+        """Tell whether the input is past the limit on parses. Each such input takes seconds."""
         return isinstance(self._cached_shape(words), TooManyParsesError)
 
     def shape(self, words: Sequence[str], where: str = "the input") -> Shape:
@@ -123,17 +126,20 @@ class Grammar:
         shape = self._cached_shape(words)
         if isinstance(shape, Shape):
             return shape
-        raise RoleRulesError(f"{where}: {self._explain(words, shape)}\n{caret(words, shape.index)}")
+        why = self._explain_rejection(words, shape)
+        raise RoleRulesError(f"{where}: {why}\n{caret(words, shape.index)}")
 
     def _cached_shape(self, words: Sequence[str]) -> Shape | RejectedError:
-        if (key := tuple(map(self._kind_of, words))) not in self._shapes:
+        key = tuple(map(self._kind_of, words))
+        if key not in self._shapes:
             self._shapes[key] = self._parse(words)
         return self._shapes[key]
 
     def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
+        """Try the fast parser, then Earley's. A rejection is returned, so that it can be cached."""
         if not words:
             return RejectedError(0, [])
-        classes = [*map(self.class_of, words)]
+        classes = [self.class_of(word) for word in words]
         if self.is_flat and all(map(self.parser.matches, words)):
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
         most = limits.PARSES if len(words) > limits.NESTING else math.inf
@@ -145,13 +151,14 @@ class Grammar:
         except RecursionError:
             return _TooDeepError(0, [])
         shape = Shape(root, classes, self.phrase_labels, self.function_classes)
-        if len([*(deepest := shape.nodes[-1]).lineage()]) > limits.NESTING:
+        deepest = shape.nodes[-1]
+        if len(list(deepest.lineage())) > limits.NESTING:
             return _TooDeepError(deepest.start, [])
         if ambiguous:
             self.ambiguous.add(shape)
         return shape
 
-    def _explain(self, words: Sequence[str], error: RejectedError) -> str:
+    def _explain_rejection(self, words: Sequence[str], error: RejectedError) -> str:
         if isinstance(error, _TooDeepError):
             return f"the parse is nested deeper than the limit of {limits.NESTING} levels."
         if isinstance(error, TooManyParsesError):
@@ -161,10 +168,8 @@ class Grammar:
                 "choose, as by grouping to the left, or use shorter inputs."
             )
         spelled = (repr(word) for name in error.expected for word in self.spellings[name] or ())
-        options = [
-            *dict.fromkeys(spelled),
-            *(t for t in error.expected if t in self.open_terminals),
-        ]
+        options = list(dict.fromkeys(spelled))
+        options += [name for name in error.expected if name in self.open_terminals]
         listed = ", ".join(options[:10]) + (", …" if len(options) > 10 else "")
         expected = f" Expected one of: {listed}." if options else " Expected the end of the input."
         if error.index == len(words):
@@ -179,4 +184,4 @@ class Grammar:
 
 
 class _TooDeepError(RejectedError):
-    pass
+    """The input's parse is nested deeper than the limit."""

@@ -1,7 +1,5 @@
 """Generate inputs from a grammar: all of them where they are few, otherwise a seeded sample."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections import defaultdict
@@ -16,12 +14,13 @@ MAX_LANGUAGE = 250_000
 
 
 def whole_language(grammar: Grammar, limit: int = MAX_LANGUAGE) -> list[Words] | None:
-    """Every input, in the grammar's order, or None if there are more than `limit` derivations."""
+    """List every input in the grammar's order, or return None if there are over `limit` parses."""
     if grammar.recursive or grammar.open_terminals:
         return None
     if any("(?i:" in pattern for pattern in grammar.parser.terminals.values()):
         return None  # Each word is listed in one letter case only.
-    options, words = grammar.alternatives, grammar.spellings
+    options = grammar.alternatives
+    words = grammar.spellings
 
     @cache
     def count(symbol: str) -> int:
@@ -38,27 +37,31 @@ def whole_language(grammar: Grammar, limit: int = MAX_LANGUAGE) -> list[Words] |
 
     if count(grammar.parser.start) > limit:
         return None
-    return [found for found in expand(grammar.parser.start) if found]
+    return [sentence for sentence in expand(grammar.parser.start) if sentence]
 
 
 def sample_language(
     grammar: Grammar, count: int, *, max_words: int, seed: int, vocabulary: Iterable[str] = ()
 ) -> list[Words]:
-    """Up to `count` distinct inputs, by random choices at each rule.
+    """Draw up to `count` distinct inputs, by random choices at each rule.
 
     An open terminal takes its words from `vocabulary`.
     """
-    choose, options, known = random.Random(seed).choice, grammar.alternatives, sorted(vocabulary)
+    choose = random.Random(seed).choice
+    options = grammar.alternatives
+    known = sorted(vocabulary)
     words = {
         name: listed or [word for word in known if name in grammar.parser.matches(word)]
         for name, listed in grammar.spellings.items()
     }
+    # The fewest words that each symbol can become.
     shortest: dict[str, float] = defaultdict(lambda: math.inf, {t: 1 for t in words if words[t]})
     for _ in range(len(options)):
         for name, alternatives in options.items():
             shortest[name] = min(sum(shortest[s] for s in symbols) for symbols in alternatives)
 
     def derive() -> Words:
+        """Draw one input, or () on failure. A choice costs the words that it adds to the fewest."""
         done: list[str] = []
         stack = [grammar.parser.start]
         spare = max_words - shortest[stack[0]]
@@ -70,15 +73,15 @@ def sample_language(
                 done.append(choose(words[symbol]))
                 continue
             costs = [(sum(shortest[s] for s in o) - shortest[symbol], o) for o in options[symbol]]
-            cost, symbols = choose([(cost, o) for cost, o in costs if cost <= spare])
+            cost, symbols = choose([(cost, option) for cost, option in costs if cost <= spare])
             spare -= cost
             stack.extend(reversed(symbols))
         return () if stack else tuple(done)
 
-    found: dict[Words, None] = {}
+    sample: dict[Words, None] = {}
     for _ in range(20 * count):
-        if len(found) == count:
+        if len(sample) == count:
             break
         if derived := derive():
-            found[derived] = None
-    return list(found)
+            sample[derived] = None
+    return list(sample)

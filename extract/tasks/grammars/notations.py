@@ -1,19 +1,19 @@
 """Rewrite a grammar in NLTK's notation, or of weighted lines, as a lark grammar."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterator
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from ...data.numbers import is_number
-from ...data.text import suffix_of
+from ...data.text import has_content, suffix_of
 from ...support.errors import RoleRulesError, place
 
 _NAME = r"[\w/](?:(?!->)[\w/^<>-])*"
 _NLTK_RULE = re.compile(rf"\s*({_NAME})\s*->(.*)")
+# A word in either kind of quotes, a symbol, a bar, a weight or a comment.
 _NLTK_PART = re.compile(rf"""\s*(?:'([^']*)'|"([^"]*)"|({_NAME})|(\|)|\[[\d.]+\]|#.*)""")
 
 
@@ -29,15 +29,16 @@ class _Rule(NamedTuple):
 
 
 def as_lark(path: Path, text: str) -> str:
-    """Weights are dropped. A symbol that only stands for single words becomes a word class."""
-    lines = [(n, t) for n, t in enumerate(text.split("\n"), 1) if t.strip()[:1] not in ("", "#")]
+    """Rewrite a grammar in lark's notation, if it is in another. Weights are dropped."""
+    lines = [(n, t) for n, t in enumerate(text.split("\n"), 1) if has_content(t)]
     suffix = suffix_of(path)
     if suffix == ".gr":
         rules = list(_weighted(path, lines))
         start = next((rule.name for rule in rules if rule.name == "ROOT"), None)
     elif suffix != ".lark" and any(_NLTK_RULE.match(line) for _, line in lines[:2]):
         rules = list(_nltk(path, lines))
-        start = (re.findall(r"(?m)^\s*%\s*start\s+(\S+)", text) or [None])[0]
+        declared = re.search(r"(?m)^\s*%\s*start\s+(\S+)", text)
+        start = declared[1] if declared else None
     else:
         return text
     if not rules:
@@ -46,10 +47,13 @@ def as_lark(path: Path, text: str) -> str:
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
-    return next(n for k in range(1, 10**6) if (n := name + f"_{k}" * (k > 1)) not in taken)
+    """Return the first of name, name_2, name_3 and so on that is not taken."""
+    numbered = (f"{name}_{number}" for number in count(2))
+    return next(n for n in numbered if n not in taken) if name in taken else name
 
 
 def _weighted(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
+    """Read lines like "1 S NP VP". A symbol that has no rule of its own is a word."""
     rows = [(number, re.sub(r"\s#\s.*", "", line).split()) for number, line in lines]
     names = {parts[1] for _, parts in rows if len(parts) > 1}
     for number, parts in rows:
@@ -61,7 +65,10 @@ def _weighted(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
 
 
 def _nltk(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
-    name, goes_on, symbols = "", False, list[_Symbol]()
+    """Read lines like "S -> NP VP | 'yes'". A backslash at the end continues a line."""
+    name = ""
+    goes_on = False
+    symbols: list[_Symbol] = []
     for number, line in lines:
         if line.lstrip().startswith("%"):
             continue
@@ -69,15 +76,17 @@ def _nltk(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
             if not (rule := _NLTK_RULE.match(line)):
                 raise RoleRulesError(f"{place(path, number)}: expected a rule, as in S -> NP VP")
             name, line = rule.groups()
-        rest, goes_on = line.rstrip().removesuffix("\\").rstrip(), line.rstrip().endswith("\\")
+        goes_on = line.rstrip().endswith("\\")
+        rest = line.rstrip().removesuffix("\\").rstrip()
         while rest:
             if not (part := _NLTK_PART.match(rest)):
                 raise RoleRulesError(f"{place(path, number)}: cannot read {rest.strip()[:40]!r}")
-            if part[4]:
+            single_quoted, double_quoted, symbol, bar = part.groups()
+            if bar:
                 yield _Rule(number, name, symbols)
                 symbols = []
-            elif text := part[1] or part[2] or part[3]:
-                symbols.append(_Symbol(text, not part[3]))
+            elif text := single_quoted or double_quoted or symbol:
+                symbols.append(_Symbol(text, is_word=not symbol))
             rest = rest[part.end() :]
         if not goes_on:
             yield _Rule(number, name, symbols)
@@ -85,6 +94,7 @@ def _nltk(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
 
 
 def _lark(path: Path, rules: list[_Rule], start: str) -> str:
+    """Write rules in lark's notation. One that only lists single words becomes a terminal."""
     options: dict[str, list[list[_Symbol]]] = {start: []}
     for rule in rules:
         options.setdefault(rule.name, []).append(rule.symbols)
@@ -102,7 +112,7 @@ def _lark(path: Path, rules: list[_Rule], start: str) -> str:
         is_class = name != start and all(
             len(row) == 1 and row[0].is_word and " " not in row[0].text for row in rows
         )
-        taken = {*names.values(), *["start"] * (name != start)}
+        taken = set() if name == start else {"start", *names.values()}  # The start comes first.
         names[name] = unused_name(plain.upper() if is_class else plain, taken)
 
     def written(row: list[_Symbol]) -> str:

@@ -3,8 +3,6 @@
 Exported programs carry a copy of it, so it may use only lark and the standard library.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 import re
@@ -24,12 +22,12 @@ from ...data.trees import Node
 
 
 class Production(NamedTuple):
-    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+    """A production is one alternative of a rule. A name that starts with `_` makes no node."""
 
     name: str
     symbols: tuple[str, ...]
     alias: str | None = None
-    inline_single: bool = False
+    inline_single: bool = False  # As lark's ?rule, it makes no node above a single child.
     priority: int = 0
 
 
@@ -47,7 +45,7 @@ class TooManyParsesError(RejectedError):
 
 
 class WordParser:
-    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+    """This parses words. `terminals` gives each terminal's pattern, for a whole word to match."""
 
     def __init__(
         self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
@@ -76,7 +74,7 @@ class WordParser:
         )
 
     def matches(self, word: str) -> tuple[str, ...]:
-        """The terminals that this word can be."""
+        """Return the terminals that this word can be."""
         if word not in self._matches:
             self._matches[word] = tuple(
                 name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
@@ -94,7 +92,7 @@ class WordParser:
         """
         tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
         earley = copy.copy(self._earley)
-        earley.left = most
+        earley.ways_left = most
         try:
             forest = earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
         except UnexpectedToken as error:
@@ -111,7 +109,7 @@ class WordParser:
 
 
 def as_root(parts: list[Node | int], start: str, length: int) -> Node:
-    """One tree of all the parts, in which each node knows its parent."""
+    """Join the parts into one tree, and tell each node its parent."""
     root = parts[0] if len(parts) == 1 else None
     if not isinstance(root, Node):
         root = Node(start, parts, 0, length)
@@ -125,17 +123,17 @@ def as_root(parts: list[Node | int], start: str, length: int) -> Node:
 
 
 class _Earley(EarleyParser):
-    """It gives up when it has found more than `left` ways to build parts of the input."""
+    """This is lark's parser, but it gives up after `ways_left` ways to build the input's parts."""
 
-    left = math.inf
+    ways_left = math.inf
 
     def predict_and_complete(self, *arguments: Any) -> None:
         super().predict_and_complete(*arguments)  # type: ignore[no-untyped-call]
-        if self.left < math.inf:
+        if self.ways_left < math.inf:
             at, _, columns, *_ = arguments
             symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
-            self.left -= sum(1 for symbol in symbols.values() for _ in symbol)
-            if self.left < 0:
+            self.ways_left -= sum(1 for symbol in symbols.values() for _ in symbol)
+            if self.ways_left < 0:
                 raise TooManyParsesError(at - 1, [])
 
 
@@ -148,8 +146,9 @@ def _symbols_below(packed: Any) -> list[Any]:
 
 
 def _heights(forest: Any) -> dict[int, int]:
-    """For each symbol of the forest, the height of its lowest derivation."""
-    symbols, met = [forest], {id(forest)}
+    """Map the id of each symbol of the forest to the height of its lowest derivation."""
+    symbols = [forest]
+    met = {id(forest)}
     for symbol in symbols:
         for part in (part for packed in symbol for part in _symbols_below(packed)):
             if id(part) not in met:
@@ -170,27 +169,31 @@ def _heights(forest: Any) -> dict[int, int]:
 
 
 class _ForestReader:
-    """Takes one tree out of lark's shared parse forest. With `heights`, a lowest one."""
+    """This takes one tree out of lark's shared parse forest: with `heights`, a lowest one.
+
+    Each of a symbol's derivations is a `packed` node, with a `left` and a `right` part.
+    """
 
     def __init__(
         self, productions: Sequence[Production], rival: bool, heights: Mapping[int, int]
     ) -> None:
         self.heights = heights
         self._has_priorities = any(production.priority for production in productions)
-        self._best: dict[int, int] = {}
+        self._best_priority: dict[int, int] = {}
         self.productions = productions
         self.rival = rival
         self.ambiguous = False
-        self._open: set[int] = set()
+        self._open: set[int] = set()  # The symbols that are being read.
 
     def read(self, symbol: Any) -> list[Node | int]:
-        """What a symbol adds to its parent's children."""
+        """Return the nodes and words that a symbol adds to its parent's children."""
         # A loop, not recursion, along the left edge: `word*` nests once per word.
         edge = []
         while symbol is not None and not isinstance(symbol, TokenNode):
             self._open.add(id(symbol))
-            edge.append((symbol, self._choose(symbol)))
-            symbol = edge[-1][1].left or edge[-1][1].right
+            packed = self._choose(symbol)
+            edge.append((symbol, packed))
+            symbol = packed.left or packed.right
         parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]
         for symbol, packed in reversed(edge):
             if packed.left is not None and packed.right is not None:
@@ -204,8 +207,9 @@ class _ForestReader:
         return parts
 
     def _choose(self, symbol: Any) -> Any:
+        """Return a symbol's best derivation, or for a `rival`, the next best at the first fork."""
         options = sorted(
-            (p for p in symbol if all(self._may_enter(b, symbol) for b in _symbols_below(p))),
+            (p for p in symbol if all(self._avoids_cycle(b, symbol) for b in _symbols_below(p))),
             key=lambda p: (
                 -self._priority(p, symbol),
                 p.rule.order,
@@ -214,23 +218,24 @@ class _ForestReader:
         )
         if not options:
             raise _CycleError
-        first_fork = len(options) > 1 and not self.ambiguous
-        self.ambiguous |= first_fork
-        return options[1 if first_fork and self.rival else 0]
+        if len(options) > 1 and not self.ambiguous:
+            self.ambiguous = True
+            return options[1] if self.rival else options[0]
+        return options[0]
 
-    def _may_enter(self, part: Any, symbol: Any) -> bool:
+    def _avoids_cycle(self, part: Any, symbol: Any) -> bool:
         if self.heights:
             return self.heights[id(part)] < self.heights[id(symbol)]
         return id(part) not in self._open
 
     def _priority(self, packed: Any, symbol: Any) -> int:
-        """As in lark, the priorities of a whole derivation are summed."""
+        """Return the highest sum of priorities over a whole derivation, as lark does."""
         if not self._has_priorities:
             return 0
         total = 0 if symbol.is_intermediate else self.productions[packed.rule.order].priority
         for part in _symbols_below(packed):
-            if id(part) not in self._best:
-                self._best[id(part)] = 0  # In case it derives itself.
-                self._best[id(part)] = max(self._priority(option, part) for option in part)
-            total += self._best[id(part)]
+            if id(part) not in self._best_priority:
+                self._best_priority[id(part)] = 0  # In case it derives itself.
+                self._best_priority[id(part)] = max(self._priority(way, part) for way in part)
+            total += self._best_priority[id(part)]
         return int(total)

@@ -3,14 +3,12 @@
 Exported programs carry a copy, so it may use only the standard library.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from ...data.trees import Node
+from ...data.trees import Node, word_parents
 
 Value = int | str | None
 # (side, label) pairs that lead to a constituent.
@@ -52,7 +50,7 @@ ShapeValue = Value | Spelled | WordAt | CountOf | DistanceFrom
 
 
 def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
-    """The value for the word at the position `at` of an input."""
+    """Turn a shape's value into the real one, for the word at the position `at` of an input."""
     if isinstance(value, Spelled):
         return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     if isinstance(value, WordAt):
@@ -63,7 +61,7 @@ def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
 
 
 class Shape:
-    """A parse and its words' classes: all that inputs with the same structure have in common.
+    """A shape is a parse and its words' classes: what inputs of the same structure share.
 
     `phrases` and `function_classes` are the grammar's.
     """
@@ -75,17 +73,19 @@ class Shape:
         phrases: Collection[str] = (),
         function_classes: Collection[str] = (),
     ) -> None:
-        self.root, self.classes = root, classes
-        self.phrases, self.function_classes = phrases, function_classes
+        self.root = root
+        self.classes = classes
+        self.phrases = phrases
+        self.function_classes = function_classes
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """The highest first, then from left to right."""
+        """List the nodes, the highest first, then from left to right."""
         return list(self.root.walk())
 
     @cached_property
     def labelled(self) -> dict[str, list[Node]]:
-        """The nodes by label, in that order."""
+        """Group the nodes by label, in the order of `nodes`."""
         labelled: dict[str, list[Node]] = {}
         for node in self.nodes:
             labelled.setdefault(node.label, []).append(node)
@@ -93,47 +93,50 @@ class Shape:
 
     @cached_property
     def parents(self) -> list[Node]:
-        """The node directly above each word."""
-        above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
-        return [above[position] for position in range(self.root.end)]
+        """List the node directly above each word."""
+        return word_parents(self.nodes, self.root.end)
 
     @cached_property
     def heads(self) -> dict[str, dict[Node, int]]:
-        """By class, the position of each node's word of it: the highest, then the leftmost."""
+        """Map a class and a node to the place of its highest, then leftmost, word of that class."""
         heads: dict[str, dict[Node, int]] = {name: {} for name in self.classes}
         for node in self.nodes:
             for word in node.children:
                 if isinstance(word, int):
-                    known, above = heads[self.classes[word]], node
-                    while above not in known:
-                        known[above], above = word, above.parent or above
+                    of_class = heads[self.classes[word]]
+                    above: Node | None = node
+                    while above is not None and above not in of_class:
+                        of_class[above] = word
+                        above = above.parent
         return heads
 
     def word_at(self, position: int) -> WordAt | None:
         return _word_at(position) if 0 <= position < self.root.end else None
 
     def scope(self, steps: Steps) -> list[Node | None]:
-        """The constituent that the steps lead to, from each word.
+        """Return the constituent that the steps lead to from each word, or None.
 
         A step leads to the nearest such ancestor, or sibling of the origin or of an ancestor.
         """
-        found: list[Node | None] = [None if steps else self.root] * self.root.end
-        for side, label in steps[:1]:
-            for start, end, node in self._reaches(side, label):
-                found[start:end] = [node] * (end - start)
+        if not steps:
+            return [self.root] * self.root.end
+        reached: list[Node | None] = [None] * self.root.end
+        for start, end, node in self._reaches(*steps[0]):
+            reached[start:end] = [node] * (end - start)
         for side, label in steps[1:]:
-            leads = {node: node and self._step(node, side, label) for node in set(found)}
-            found = [leads[node] for node in found]
-        return found
+            leads = {node: self._step(node, side, label) for node in set(reached) if node}
+            reached = [leads[node] if node else None for node in reached]
+        return reached
 
     def _step(self, origin: Node, side: str, label: str) -> Node | None:
+        """Return the nearest node with this label on this side of `origin`, or above it."""
         if not side:
             return next((n for n in origin.lineage() if n.label == label and n is not origin), None)
         reaches = reversed(list(self._reaches(side, label)))
         return next((n for a, b, n in reaches if a <= origin.start and origin.end <= b), None)
 
     def _reaches(self, side: str, label: str) -> Iterator[tuple[int, int, Node]]:
-        """Runs of words from which a step reaches a node. A later run has a nearer node."""
+        """Yield (start, end, node) where a step from those words reaches it, the nearest last."""
         for parent, group in groupby(self.labelled.get(label, ()), lambda node: node.parent):
             siblings = list(group)
             if not side:

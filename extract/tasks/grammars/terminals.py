@@ -1,6 +1,8 @@
-"""What a terminal's regular expression says about words and the spaces between them."""
+"""What a terminal's regular expression says about words and the spaces between them.
 
-from __future__ import annotations
+Python parses an expression into `parts`, each a (kind, value). A repeat's value is (least, most,
+parts), a group's ends in its parts, and a branch's ends in its alternatives.
+"""
 
 import re
 import string
@@ -8,66 +10,73 @@ from itertools import product
 from re import _parser as regex_parser
 from typing import Any
 
-_MAX_SPELLINGS = 20_000
+_MAX_SPELLINGS = 20_000  # A terminal with more is open: its words are not listed.
 # A terminal that matches one of these is more than a gap. Those left out may start a comment.
 _WORDS = set(string.ascii_letters + string.digits + string.punctuation + "éЖ猫") - set("#/;%")
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 
 
 def spellings_of(pattern: str) -> list[str] | None:
-    """Every string that it matches, or None if there are too many. Any gap is one space."""
-    found = _spellings(regex_parser.parse(pattern))
+    """List every string that it matches, or return None for too many. Any gap is one space."""
+    listed = _spellings(regex_parser.parse(pattern))
     is_blank = re.fullmatch(pattern, " ") or re.fullmatch(pattern, "\n")
-    if found is None and is_blank and not any(re.fullmatch(pattern, word) for word in _WORDS):
+    if listed is None and is_blank and not any(re.fullmatch(pattern, word) for word in _WORDS):
         return [" "]
-    return found
+    return listed
 
 
 def is_run_of_words(pattern: str) -> bool:
-    """Whether it repeats a class that lists a space and more, as [A-Z ]+ does."""
-    parts: Any = regex_parser.parse(pattern)
-    while len(parts) == 1 and str(parts[0][0]) == "SUBPATTERN":
-        parts = parts[0][1][3]
-    if len(parts) != 1 or str(parts[0][0]) not in _REPEATS:
+    """Tell whether it repeats a class that lists a space and more, as [A-Z ]+ does."""
+    kind, value = _only_part(regex_parser.parse(pattern))
+    while kind == "SUBPATTERN":
+        kind, value = _only_part(value[-1])
+    if kind not in _REPEATS:
         return False
-    _, most, inner = parts[0][1]
-    if most != regex_parser.MAXREPEAT or len(inner) != 1 or str(inner[0][0]) != "IN":
+    _, most, repeated = value
+    kind, members = _only_part(repeated)
+    if most != regex_parser.MAXREPEAT or kind != "IN" or str(members[0][0]) == "NEGATE":
         return False
-    members = inner[0][1]
-    return str(members[0][0]) != "NEGATE" and {_needs_space([m]) for m in members} == {True, False}
+    return {_needs_space([member]) for member in members} == {True, False}
+
+
+def _only_part(parts: Any) -> tuple[str, Any]:
+    return (str(parts[0][0]), parts[0][1]) if len(parts) == 1 else ("", None)
 
 
 def needs_space(pattern: str) -> bool:
-    """Whether everything that it matches has a space, so that no word can."""
+    """Tell whether everything that it matches has a space, so that no word can."""
     return _needs_space(regex_parser.parse(pattern))
 
 
 def _needs_space(parts: Any) -> bool:
     def needs(kind: str, value: Any) -> bool:
         if kind == "SUBPATTERN":
-            return _needs_space(value[3])
+            return _needs_space(value[-1])
         if kind in _REPEATS:
-            return value[0] > 0 and _needs_space(value[2])
+            least, _, repeated = value
+            return least > 0 and _needs_space(repeated)
         if kind == "BRANCH":
-            return all(map(_needs_space, value[1]))
+            return all(map(_needs_space, value[-1]))
         return all(text.isspace() for text in _part_spellings(kind, value) or [""])
 
     return any(needs(str(kind), value) for kind, value in parts)
 
 
 def _spellings(parts: Any) -> list[str] | None:
-    """Every string that a parsed regular expression matches, or None if there are too many."""
+    """List every string that a parsed expression matches, or return None for too many."""
     options = []
     count = 1
     for kind, value in parts:
-        found = _part_spellings(str(kind), value)
-        if found is None or (count := count * len(found)) > _MAX_SPELLINGS:
+        listed = _part_spellings(str(kind), value)
+        if listed is None or count * len(listed) > _MAX_SPELLINGS:
             return None
-        options.append(found)
+        count *= len(listed)
+        options.append(listed)
     return list(dict.fromkeys("".join(choice) for choice in product(*options)))
 
 
 def _part_spellings(kind: str, value: Any) -> list[str] | None:
+    """List every string that one part matches, or return None for too many."""
     if kind == "LITERAL":
         return [chr(value)]
     if kind == "RANGE":
@@ -76,19 +85,22 @@ def _part_spellings(kind: str, value: Any) -> list[str] | None:
         return list("0123456789")
     if kind == "CATEGORY" and str(value) == "CATEGORY_SPACE":
         return [" "]
-    if kind == "MAX_REPEAT" and value[1] > 8 and "".join(_spellings(value[2]) or "").isspace():
-        return [" "] if value[0] else ["", " "]
     if kind == "AT":
         return [""]
     if kind == "SUBPATTERN":
-        return _spellings(value[3])
+        return _spellings(value[-1])
     if kind == "IN":
         branches = [[member] for member in value]
     elif kind == "BRANCH":
-        branches = value[1]
-    elif kind == "MAX_REPEAT" and value[1] <= 8:
-        branches = [list(value[2]) * times for times in range(value[0], value[1] + 1)]
+        branches = value[-1]
+    elif kind == "MAX_REPEAT":
+        least, most, repeated = value
+        if most > 8:  # That is too many to list, but a run of spaces is one gap.
+            is_gap = "".join(_spellings(repeated) or "").isspace()
+            gaps = [" "] if least > 0 else ["", " "]
+            return gaps if is_gap else None
+        branches = [list(repeated) * times for times in range(least, most + 1)]
     else:
         return None
-    found = [_spellings(branch) for branch in branches]
-    return None if None in found else [s for spellings in found for s in spellings or ()]
+    listed = [_spellings(branch) for branch in branches]
+    return None if None in listed else [s for spellings in listed for s in spellings or ()]
