@@ -15,9 +15,9 @@ _FAMILIES = f"{__package__}.families"
 
 @cache
 def feature_named(name: str) -> Feature:
-    """Raises ValueError for a name that no grammar could have."""
+    """Ask each family for the feature. Raises ValueError for a name that no grammar could have."""
     answers = (family.named(name) for family in reversed(modules_in(_FAMILIES)))
-    return hosts.named(name, feature_named) or next(filter(None, answers))
+    return hosts.named(name, feature_named) or next(a for a in answers if a is not None)
 
 
 def offered_by_families(table: WordTable) -> list[str]:
@@ -25,7 +25,7 @@ def offered_by_families(table: WordTable) -> list[str]:
 
 
 def fault_in(name: str, grammar: Grammar) -> str | None:
-    """Why this is not a feature of the grammar, or None if it is one."""
+    """Say why this is not a feature of the grammar, or return None if it is one."""
     try:
         feature = feature_named(name)
     except ValueError as error:

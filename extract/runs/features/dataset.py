@@ -17,21 +17,21 @@ from .parsed import Parsed, parse
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`content_classes` is what the task declares, or else what was chosen from the encodings."""
+    """A task with its parsed training, validation and test inputs."""
 
     task: Task
     splits: Splits[Parsed]
-    content_classes: tuple[str, ...]
+    content_classes: tuple[str, ...]  # As the task declares, or else chosen from the encodings.
     seed: int
 
     @cached_property
     def everything(self) -> Parsed:
-        """The inputs of all splits, for statements that must hold of each. It chooses nothing."""
+        """The inputs of all splits, to check statements on. No choice may be made from them."""
         train, *others = (parsed.corpus for _, parsed in self.splits.items())
         return self.splits.train.like(train.joined(*others))
 
     def parse(self, chain: Sequence[Words]) -> Parsed:
-        """An input and its edits. From a treebank, the first must be a stored sentence."""
+        """Parse an input and its edits. From a treebank, the first must be a stored sentence."""
         corpus = Corpus(chain).checked()
         if self.splits.train.corpus.word_features is None:
             return parse(self.task, corpus)
@@ -49,30 +49,23 @@ class PortableDataset:
     """
 
     def __init__(self, data: Dataset) -> None:
+        self.name = data.task.name
+        self.content_classes = data.content_classes
+        self.seed = data.seed
         grammar = data.task.grammar
-        self.name, self.content_classes, self.seed = data.task.name, data.content_classes, data.seed
         self.text, self.source, self.is_flat = grammar.text, grammar.source, grammar.is_flat
         self.corpora = data.splits.map(lambda parsed: parsed.corpus)
-        self.features = {
-            words: {
-                name: values[start:end] for name, values in parsed.table.computed_features.items()
-            }
-            for _, parsed in data.splits.items()
-            if parsed.table.computed_features
-            for words, (start, end) in zip(
-                parsed.inputs, pairwise(parsed.plain.offsets), strict=True
-            )
-        }
+        self.features = {}  # By input, what the features function gave.
+        for _, parsed in data.splits.items():
+            if computed := parsed.table.computed_features:
+                bounds = pairwise(parsed.table.offsets)
+                for words, (start, end) in zip(parsed.inputs, bounds, strict=True):
+                    self.features[words] = {name: computed[name][start:end] for name in computed}
 
     def opened(self) -> Dataset:
-        task = Task(
-            self.name,
-            Grammar(self.text, self.source, flat=self.is_flat),
-            features=(lambda words: self.features[tuple(words)]) if self.features else None,
-        )
-        return Dataset(
-            task,
-            self.corpora.map(lambda corpus: parse(task, corpus)),
-            self.content_classes,
-            self.seed,
-        )
+        """Build the dataset again, by parsing its inputs."""
+        grammar = Grammar(self.text, self.source, flat=self.is_flat)
+        features = (lambda words: self.features[tuple(words)]) if self.features else None
+        task = Task(self.name, grammar, features=features)
+        splits = self.corpora.map(lambda corpus: parse(task, corpus))
+        return Dataset(task, splits, self.content_classes, self.seed)

@@ -12,6 +12,7 @@ from ...tasks.grammars.shape import Steps, Value
 
 Operator = Literal["=", "!=", "<=", ">="]
 ValueKind = Literal["number", "word", "class", "label", "slot", "user"]
+Relation = Callable[[Sequence[Value], int, int], Value]
 
 _VERBS = {"=": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
 _OVER_INPUT = 1.2  # Where there are phrases, counting over the whole input often fits by accident.
@@ -37,7 +38,7 @@ class Claim(NamedTuple):
         return self.values == (None,)
 
     def as_place(self, subject: str, noun: str, *, from_end: bool = False) -> str:
-        """Such as: it is the second word of its clause."""
+        """Word the claim as a rank, such as "it is the second word of its clause"."""
         place = " or ".join(ordinal(int(v or 0), from_end=from_end) for v in self.values)
         if self.operator in ("=", "!="):
             return f"{subject} {self.verb} the {place} {noun}"
@@ -84,15 +85,16 @@ class Feature:
     is_content: bool = False  # Whether any swap of a word may change it.
     factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
     base: str = ""
-    relate: Callable[[Sequence[Value], int, int], Value] | None = None
+    relate: Relation | None = None
 
     @property
     def reads_output(self) -> bool:
         return self.reads == "output"
 
     def say(self, claim: Claim) -> str:
-        """A test in English, calling the word "it"."""
+        """Put a test in English, calling the word "it"."""
         return self.wording(claim) if self.wording else f"{self.about} {claim.verb} {claim.shown}"
 
     def cost_in(self, grammar: Grammar) -> float:
-        return self.cost + _OVER_INPUT * bool(self.counts_over_input and grammar.phrase_labels)
+        is_doubtful = self.counts_over_input and grammar.phrase_labels
+        return self.cost + _OVER_INPUT if is_doubtful else self.cost

@@ -1,6 +1,7 @@
-"""Where each word has a state: features of that state's host, and of a word and the host together.
+"""Features that relate a word to the host of a state: the word at which that state stands.
 
-A host's place is -1 for a token before the input, and the input's length for one after it.
+`word` and `host` are places in the input, and `values` has a feature's value at each place. The
+host's place is -1 for a token before the input, and the input's length for one after it.
 """
 
 from __future__ import annotations
@@ -8,12 +9,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from operator import methodcaller
 
 from ...data.trees import Node
 from ...tasks.grammars.grammar import Grammar
 from ...tasks.grammars.shape import Shape, Value
-from .feature import Claim, Feature
+from .feature import Claim, Feature, Relation
 
 _NAME = re.compile(r"(host|same|span)\((.+)\)")
 _OF_HOST = 0.2  # What a reader pays for looking at the host, beyond the feature's own cost.
@@ -32,8 +32,8 @@ def host_value(values: Sequence[Value], word: int, host: int) -> Value:
 
 
 def is_shared(values: Sequence[Value], word: int, host: int) -> Value:
-    own = values[word]
-    return "same" if own is not None and own == host_value(values, word, host) else "other"
+    value = values[word]
+    return "same" if value is not None and value == host_value(values, word, host) else "other"
 
 
 def distance_back(values: Sequence[Value], word: int, host: int) -> Value:
@@ -49,44 +49,46 @@ def span_of(shape: Shape, node: Node | None) -> str | None:
 
 
 def of_any_word(name: str) -> str:
-    """F for host(F), and otherwise the name itself."""
-    found = _NAME.fullmatch(name)
-    return found[2] if found and found[1] == "host" else name
+    """Return F for the name host(F), and any other name as it is."""
+    match = _NAME.fullmatch(name)
+    return match[2] if match and match[1] == "host" else name
 
 
-def _of_host(text: str) -> str:
-    """The same words, said of the host. What stands in quotes is the user's, and is kept."""
+def _said_of_host(text: str) -> str:
+    """Reword a phrase about a word to be about the host. Quoted text is the user's, and is kept."""
     pattern = rf'"(?:[^"\\]|\\.)*"|\b(?:{"|".join(_REWORDED)})\b'
-    said = re.sub(pattern, lambda found: _REWORDED.get(found[0], found[0]), text)
+    said = re.sub(pattern, lambda match: _REWORDED.get(match[0], match[0]), text)
     return said if "host" in said or "the input" in said else f"{said}, seen from the host"
 
 
-def _host(own: Feature) -> Feature:
-    if own.relate is not None:
-        raise ValueError(f"{own.name} looks at the host already")
+def _host(base: Feature) -> Feature:
+    """Make `host(F)`, the host's value of the feature F."""
+    if base.relate is not None:
+        raise ValueError(f"{base.name} looks at the host already")
 
     def fault(grammar: Grammar) -> str | None:
-        found = own.fault(grammar)
+        message = base.fault(grammar)
         hint = r"(?<=Did you mean ')(.*)(?='\?)"
-        return re.sub(hint, r"host(\1)", found) if found and own.is_fact else found
+        return re.sub(hint, r"host(\1)", message) if message and base.is_fact else message
 
     return replace(
-        _related(own, own.name, host_value),
-        name=f"host({own.name})",
-        cost=own.cost + _OF_HOST,
-        about=_of_host(own.about),
-        wording=lambda claim: _of_host(own.say(claim)),
+        _related(base, base.name, host_value),
+        name=f"host({base.name})",
+        cost=base.cost + _OF_HOST,
+        about=_said_of_host(base.about),
+        wording=lambda claim: _said_of_host(base.say(claim)),
         fault=fault,
     )
 
 
 def _same(name: str, of: str) -> Feature:
-    base, what = f"span({of})", f"in the host's {of}"
-    if of in ("position", "word"):
-        base, what = of, "the host itself" if of == "position" else "the same word as the host"
+    """Make `same(X)`: whether a word shares its position, word or constituent X with the host."""
+    base = of if of in ("position", "word") else f"span({of})"
+    phrases = {"position": "the host itself", "word": "the same word as the host"}
+    what = phrases.get(of, f"in the host's {of}")
 
     def say(claim: Claim) -> str:
-        return f"it is {'' if ('same' in claim.values) != claim.negated else 'not '}{what}"
+        return f"it is {what}" if ("same" in claim.values) != claim.negated else f"it is not {what}"
 
     feature = Feature(name, "user", 0.1, f"whether it is {what}", is_content=of == "word")
     fault = feature.fault if base == of else _span(base, of).fault
@@ -94,36 +96,35 @@ def _same(name: str, of: str) -> Feature:
 
 
 def _span(name: str, label: str) -> Feature:
-    about, fault = f"the positions that its {label} covers", methodcaller("fault_in_label", label)
-    return Feature(name, "user", 1.0, about, span_of, (), "node", (("", label),), fault=fault)
+    about = f"the positions that its {label} covers"
+    feature = Feature(name, "user", 1.0, about, span_of, reads="node", steps=(("", label),))
+    return replace(feature, fault=lambda grammar: grammar.fault_in_label(label))
 
 
-def _related(
-    feature: Feature, base: str, relate: Callable[[Sequence[Value], int, int], Value]
-) -> Feature:
+def _related(feature: Feature, base: str, relate: Relation) -> Feature:
+    """Return the feature, with values that `relate` works out from those of the feature `base`."""
     return replace(feature, compute=None, is_fact=False, factor_only=True, base=base, relate=relate)
 
 
 def named(name: str, feature_named: Callable[[str], Feature]) -> Feature | None:
+    """Return the feature of this name, or None if the name is not one of this module's."""
     if name == "distance":
         feature = Feature(name, "number", 0.3, "its distance back from the host")
         return _related(feature, "position", distance_back)
     if name == "so_far(word)":
         about = "the number of times that it has occurred up to the host"
         return _related(Feature(name, "number", 0.4, about, is_content=True), "word", count_so_far)
-    if not (found := _NAME.fullmatch(name)):
+    if not (match := _NAME.fullmatch(name)):
         return None
-    kind, of = found.groups()
-    return (
-        _host(feature_named(of))
-        if kind == "host"
-        else {"same": _same, "span": _span}[kind](name, of)
-    )
+    kind, of = match.groups()
+    if kind == "host":
+        return _host(feature_named(of))
+    return _same(name, of) if kind == "same" else _span(name, of)
 
 
 def offered(grammar: Grammar, of_words: Sequence[str]) -> list[str]:
-    """`of_words` names the features that are worth trying of a word alone."""
+    """List the further names to try where states have hosts, given those tried of a word alone."""
     labels = [] if grammar.is_flat else grammar.phrase_labels
-    own = [*of_words, "occurrence(class)"]
-    together = [f"same({of})" for of in ("position", "word", *labels)]
-    return [own[-1], *together, "distance", "so_far(word)", *(f"host({name})" for name in own)]
+    shared = [f"same({of})" for of in ("position", "word", *labels)]
+    of_host = [f"host({name})" for name in (*of_words, "occurrence(class)")]
+    return ["occurrence(class)", *shared, "distance", "so_far(word)", *of_host]

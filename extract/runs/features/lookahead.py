@@ -1,4 +1,4 @@
-"""Find by experiment which features depend on a word after the host."""
+"""Find by experiment which features depend on a word after a state's own word, its host."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .parsed import Parsed, parse
 from .table import USER_PREFIX, WordTable
 
 _SAMPLE = 600  # Inputs drawn from the grammar, beside the given ones.
-_GIVEN = 100
+_GIVEN = 100  # With this and the others, more inputs miss less and take longer.
 _MOST_WORDS = 200_000  # That the tried inputs' states hold in all.
 
 
@@ -30,7 +30,8 @@ class Lookahead:
     """
 
     def __init__(self, given: Parsed) -> None:
-        self._given, self._known = given, dict[str, bool]()
+        self._given = given
+        self._known: dict[str, bool] = {}
 
     def __call__(self, name: str) -> bool:
         if name not in self._known:
@@ -45,7 +46,7 @@ class Lookahead:
 
     @cached_property
     def _experiment(self) -> tuple[Parsed, Ints]:
-        """The inputs, and for each word that a state holds, a number for all that it has seen."""
+        """The parsed inputs, and a group for each held word: its place and its state's prefix."""
         inputs = self._inputs()
         held = np.cumsum([len(words) * (len(words) + 1) // 2 for words in inputs])
         inputs = inputs[: max(1, int(np.searchsorted(held, _MOST_WORDS)))]
@@ -56,35 +57,36 @@ class Lookahead:
         return tried, joint_codes(np.repeat(prefixes, np.diff(tried.offsets)), tried.position_of)
 
     def _inputs(self) -> list[Words]:
-        given, grammar, chooser = self._given, self._given.grammar, random.Random(0)
+        """Make grammatical inputs of which many begin alike and then differ."""
+        given, grammar = self._given, self._given.grammar
+        chooser = random.Random(0)
+        vocabulary = [str(word) for word in given.words.values]
         classes: dict[str, list[str]] = {}
-        for word in map(str, given.words.values):
+        for word in vocabulary:
             classes.setdefault(grammar.class_of(word), []).append(word)
-        drawn = sample_language(
-            grammar,
-            _SAMPLE,
-            max_words=int(given.lengths.max()),
-            seed=0,
-            vocabulary=map(str, given.words.values),
-        )
+        longest = int(given.lengths.max())
+        drawn = sample_language(grammar, _SAMPLE, max_words=longest, seed=0, vocabulary=vocabulary)
         each_shape = [given.inputs[n] for n in np.unique(given.shape_of, return_index=True)[1]]
         spelled = (
             tuple(classes.get(grammar.class_of(word), [word])[0] for word in words)
             for words in (*each_shape, *drawn)
         )
         starts = [*dict.fromkeys(spelled), *given.sample(_GIVEN).inputs]
-        found = list(starts)
+        inputs = list(starts)
         for words in starts:
             for at in range(1, len(words)):
                 members = classes.get(grammar.class_of(words[at]), [words[at]])
-                options = ([w for w in words[:at] if w in members], members)
-                found += [(*words[:at], chooser.choice(o), *words[at + 1 :]) for o in options if o]
-                found += [words[:at]] * grammar.is_flat
-        return [words for words in dict.fromkeys(found) if grammar.accepts(words)]
+                earlier = [word for word in words[:at] if word in members]
+                if earlier:  # A repeat changes the counts of earlier words.
+                    inputs.append((*words[:at], chooser.choice(earlier), *words[at + 1 :]))
+                inputs.append((*words[:at], chooser.choice(members), *words[at + 1 :]))
+                if grammar.is_flat:
+                    inputs.append(words[:at])
+        return [words for words in dict.fromkeys(inputs) if grammar.accepts(words)]
 
 
 def with_hosting(task: Task, hosting: Hosting | None, train: Corpus) -> Task:
-    """Call it last, since it tests the features that the task has by then."""
+    """Give a task its hosting. Do so last: a causal one tests the features that it has by then."""
     task = replace(task, hosting=hosting)
     if hosting is None or not hosting.causal:
         return task

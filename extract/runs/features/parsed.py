@@ -18,6 +18,7 @@ from ...tasks.grammars.shape import Shape, Value
 from ...tasks.task import Task
 from . import hosts as of_hosts
 from .catalogue import feature_named, offered_by_families
+from .feature import Relation
 from .table import TAG, USER_PREFIX, Column, WordTable, numbered
 
 __all__ = ["TAG", "USER_PREFIX", "Column", "Parsed", "feature_names", "parse"]
@@ -34,18 +35,21 @@ class Parsed:
     """
 
     def __init__(self, table: WordTable, hosting: Hosting | None = None) -> None:
-        self.table, self.hosting = table, hosting
+        self.table = table
+        self.hosting = hosting
         self.corpus, self.task, self.grammar = table.corpus, table.task, table.grammar
         self.shapes, self.shape_of, self.lengths = table.shapes, table.shape_of, table.lengths
-        states, layout_of = [[(-1, WORD_END)]], np.zeros_like(self.lengths)
+        by_layout = [[(-1, WORD_END)]]  # Each state's host and kind, for each layout of tokens.
+        layout_of = np.zeros_like(self.lengths)
         if hosting:
             layouts, layout_of = numbered(map(hosting.layout, self.inputs))
-            states = [hosts_of(layout, hosting.in_tokens) for layout in layouts]
-        counts = np.array([*map(len, states)], dtype=np.int64)
+            by_layout = [hosts_of(layout, hosting.in_tokens) for layout in layouts]
+        counts = np.array([len(states) for states in by_layout], dtype=np.int64)
         self.sizes: Ints = counts[layout_of]
-        listed = spans((np.cumsum(counts) - counts)[layout_of], self.sizes)
-        self.hosts: Ints = np.array([at for each in states for at, _ in each], np.int64)[listed]
-        self.kinds = Column.of([kind for each in states for _, kind in each], listed)
+        states = list(chain.from_iterable(by_layout))
+        rows = spans((np.cumsum(counts) - counts)[layout_of], self.sizes)
+        self.hosts: Ints = np.array([host for host, _ in states], np.int64)[rows]
+        self.kinds = Column.of([kind for _, kind in states], rows)
         self.input_of_state: Ints = np.repeat(np.arange(len(self)), self.sizes)
         held = self.lengths[self.input_of_state]
         self._held = np.minimum(held, self.hosts + 1) if hosting and hosting.causal else held
@@ -70,7 +74,7 @@ class Parsed:
 
     @property
     def encodings(self) -> Floats:
-        """[M, d]"""
+        """The network's vector for each state [M, d]."""
         if self.corpus.encodings is None:
             raise RoleRulesError(
                 "the encodings are needed for this. "
@@ -89,7 +93,7 @@ class Parsed:
         return Parsed(self.table)
 
     def like(self, corpus: Corpus) -> Parsed:
-        """Other inputs, under the same grammar and features."""
+        """Parse other inputs under the same grammar and features."""
         return Parsed(WordTable(corpus, self.task), self.hosting)
 
     def with_encodings(self, encodings: Floats) -> Parsed:
@@ -100,6 +104,7 @@ class Parsed:
         return self.like(self.corpus.take(inputs))
 
     def sample(self, count: int) -> Parsed:
+        """Draw at most so many of the inputs, the same ones each time."""
         inputs = at_most(np.arange(len(self)), count, np.random.default_rng(0))
         return self if len(inputs) == len(self) else self.take(inputs)
 
@@ -111,46 +116,48 @@ class Parsed:
         return np.cumsum(self.sizes) - 1
 
     def state_at(self, inputs: Ints, positions: Ints) -> Ints:
-        """The states that stand for some inputs' words: of those up to each word, the last."""
+        """Find the state for each (input, position): the last whose host is not after it."""
         step = limits.INPUT_WORDS + 2
         keys = self.input_of_state * step + self.hosts
         return np.searchsorted(keys, inputs * step + positions, "right") - 1
 
     def word_at(self, inputs: Ints, positions: Ints) -> Ints:
-        """The numbers of those words, in those states."""
+        """Find the number of the word at each (input, position), in the state from `state_at`."""
         return self.offsets[self.state_at(inputs, positions)] + positions
 
     def held_words(self) -> Sequence[Words]:
-        """The words that each state holds."""
+        """List the words that each state holds."""
         held = zip(self.input_of_state.tolist(), self._held.tolist(), strict=True)
         return [self.inputs[number][:count] for number, count in held]
 
     def host_places(self) -> list[int]:
-        """For each state, the place of its own word among those. -1 if it has none."""
-        return [*np.where(self.hosts < self.lengths[self.input_of_state], self.hosts, -1).tolist()]
+        """List the place of each state's own word in its input, or -1 if it has none."""
+        is_after = self.hosts >= self.lengths[self.input_of_state]
+        return list(np.where(is_after, -1, self.hosts).tolist())
 
     def by_input(self, values: Floats) -> Floats:
         """Sum a number for each state [M] into one for each input [N]."""
         return np.bincount(self.input_of_state, values, len(self)).astype(np.float64)
 
     def distances(self, states: Floats) -> Floats:
-        """For each input, the squared distance of these states [M, d] from its real ones."""
+        """Sum the squared distances of these states [M, d] from the real ones, by input [N]."""
         return self.by_input(np.square(self.encodings - states, dtype=np.float64).sum(axis=1))
 
     @cached_property
     def spread(self) -> Floats:
-        """The same for the mean state. It is the error against which R² is measured.
+        """Each input's squared distance from the mean state [N], against which R² is measured.
 
         Each kind of token has its own mean, since telling those apart explains nothing.
         """
         errors = np.empty(len(self.hosts))
         for kind in range(len(self.kinds.values)):
-            gaps = self.encodings[chosen := self.kinds.codes == kind].astype(np.float64)
+            chosen = self.kinds.codes == kind
+            gaps = self.encodings[chosen].astype(np.float64)
             gaps -= gaps.mean(axis=0)
             errors[chosen] = np.square(gaps, out=gaps).sum(axis=1)
         return self.by_input(errors)
 
-    # The words that they hold.
+    # The words that the states hold. Arrays and columns have an entry for each copy of a word.
 
     @property
     def word_count(self) -> int:
@@ -175,35 +182,36 @@ class Parsed:
         return self.table.user_columns
 
     def distinct_words(self, among: Bools) -> int:
-        """How many of the inputs' words these are, though several states may hold each."""
+        """Count the marked words, each once however many states hold it."""
         return len(np.unique(self.table.offsets[self.input_of[among]] + self.position_of[among]))
 
     def symbols(self, content_classes: Collection[str]) -> Column:
-        """Each word, or `<CLASS>` in its place if it is a content word."""
+        """Return each word, or `<CLASS>` in its place if it is a content word."""
         return self._copied(self.table.symbols(content_classes))
 
     def patterns(self, content_classes: Collection[str]) -> list[Words]:
-        """Each input as ROLE's assigner sees it."""
-        return [*map(tuple, self.as_roles(self.symbols(content_classes)).rows())]
+        """Return each input as ROLE's assigner sees it, with content words as their classes."""
+        return [tuple(row) for row in self.as_roles(self.symbols(content_classes)).rows()]
 
     def by_shape(self, roles_of: Callable[[Shape], Sequence[str]]) -> Assignment:
-        """The assignment of a role scheme that looks only at the parse."""
+        """Assign roles by a function that looks only at the parse."""
         return self.as_roles(self._copied(self.table.by_shape(roles_of)))
 
     def as_roles(self, column: Column) -> Assignment:
+        """Give each word its value as a role, without any spaces."""
         labels = ["none" if v is None else "".join(str(v).split()) for v in column.values]
         merged = Column.of(labels, column.codes)
-        return Assignment((*map(str, merged.values),), merged.codes.astype(np.int64), self.offsets)
+        names = tuple(map(str, merged.values))
+        return Assignment(names, merged.codes.astype(np.int64), self.offsets)
 
     def bindings(self, roles: Assignment) -> list[list[Pair]]:
-        """Each state's words, with their roles. Where a role is a sum, once for each summand."""
+        """List each state's (word, role) pairs. A role that is a sum has one for each summand."""
         sums = dict(zip(roles.roles, roles.summands, strict=False))
-        held = (
-            zip(*each, strict=True) for each in zip(self.held_words(), roles.rows(), strict=True)
-        )
-        return [
-            [(w, part) for w, role in pairs for part in sums.get(role, [role])] for pairs in held
-        ]
+        bindings = []
+        for words, row in zip(self.held_words(), roles.rows(), strict=True):
+            pairs = zip(words, row, strict=True)
+            bindings.append([(w, part) for w, role in pairs for part in sums.get(role, [role])])
+        return bindings
 
     # Their features.
 
@@ -217,6 +225,7 @@ class Parsed:
         return len(self.column(name).values) > 1 if feature.relate else self.table.varies(feature)
 
     def column(self, name: str) -> Column:
+        """Return the named feature's value for each word that a state holds."""
         if name not in self._columns:
             feature = feature_named(name)
             if feature.relate and not self.hosting:
@@ -230,28 +239,28 @@ class Parsed:
         return self._columns[name]
 
     def _copied(self, column: Column) -> Column:
+        """Repeat a column of the table's words for each state that holds them."""
         return Column.of(column.values, column.codes[self._rows]) if self.hosting else column
 
-    def _related(
-        self, base: Column, relate: Callable[[Sequence[Value], int, int], Value]
-    ) -> Column:
+    def _related(self, base: Column, relate: Relation) -> Column:
+        """Apply `relate` to each held word and its state's host, given the values of `base`."""
         starts = self.table.offsets
         if relate is of_hosts.host_value:  # It gives what the loop below would, many times as fast.
             inside = (self.hosts >= 0) & (self.hosts < self.lengths[self.input_of_state])
-            own = base.codes[starts[self.input_of_state] + self.hosts * inside].astype(np.int64)
-            codes = np.where(inside, own, len(base.values))
+            host_rows = starts[self.input_of_state] + np.where(inside, self.hosts, 0)
+            codes = np.where(inside, base.codes[host_rows].astype(np.int64), len(base.values))
             return Column.of([*base.values, None], np.repeat(codes, self._held))
 
         @cache
-        def related(own: tuple[int, ...], host: int, count: int) -> list[Value]:
-            values = [base.values[code] for code in own]
+        def related(input_codes: tuple[int, ...], host: int, count: int) -> list[Value]:
+            values = [base.values[code] for code in input_codes]
             return [relate(values, word, host) for word in range(count)]
 
         listed = base.codes.tolist()
         inputs = [tuple(listed[start:end]) for start, end in pairwise(starts.tolist())]
-        of_states = map(inputs.__getitem__, self.input_of_state.tolist())
-        found = map(related, of_states, self.hosts.tolist(), self._held.tolist())
-        return Column.of(*numbered(chain.from_iterable(found)))
+        of_states = (inputs[number] for number in self.input_of_state.tolist())
+        by_state = map(related, of_states, self.hosts.tolist(), self._held.tolist())
+        return Column.of(*numbered(chain.from_iterable(by_state)))
 
 
 def parse(task: Task, inputs: Corpus | InputsLike) -> Parsed:
@@ -261,12 +270,12 @@ def parse(task: Task, inputs: Corpus | InputsLike) -> Parsed:
 def feature_names(
     parsed: Parsed, *, as_factors: bool = False, also: Collection[str] = ()
 ) -> list[str]:
-    """The features worth trying on these inputs: those with more than one value.
+    """Name the features worth trying on these inputs: those that vary and do not look ahead.
 
     Some are offered only as factors, unless `also` names them.
     """
     names = offered_by_families(parsed.table)
     if parsed.hosting:
-        names += of_hosts.offered(parsed.grammar, [*filter(parsed.varies, names)])
+        names += of_hosts.offered(parsed.grammar, [name for name in names if parsed.varies(name)])
     wanted = (n for n in names if as_factors or n in also or not feature_named(n).factor_only)
     return [name for name in wanted if parsed.varies(name) and not parsed.looks_ahead(name)]

@@ -23,13 +23,13 @@ from .feature import Feature
 
 USER_PREFIX = "@"
 TAG = "@tag"
-_FEW = 50
+_FEW = 50  # Inputs on which a feature is first tried, to see whether it varies.
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Column:
-    """Word i has the value `values[codes[i]]`. Every value occurs."""
+    """A feature's values: word i has `values[codes[i]]`. Every value occurs."""
 
     values: tuple[Value, ...]
     codes: Ints
@@ -46,13 +46,14 @@ class Column:
 
 
 class WordTable:
-    """The words of all inputs are numbered in one run, and `offsets` has each input's first.
+    """Works out features for the words of a corpus, which are numbered in one run.
 
-    Input i has the parse `shapes[shape_of[i]]`.
+    Input i begins at the word `offsets[i]`, and has the parse `shapes[shape_of[i]]`.
     """
 
     def __init__(self, corpus: Corpus, task: Task) -> None:
-        self.corpus, self.task, self.grammar = corpus, task, task.grammar
+        self.corpus = corpus
+        self.task, self.grammar = task, task.grammar
         try:
             self.shapes, self.shape_of = numbered(map(task.grammar.shape, corpus.inputs))
         except RoleRulesError:  # Again, to say where.
@@ -89,12 +90,12 @@ class WordTable:
 
     @cached_property
     def _first_few(self) -> WordTable:
-        """Most features that vary do so on these already, which spares the other inputs."""
+        """A table of the first few inputs, on which most features that vary do so already."""
         return WordTable(Corpus(self.corpus.inputs[:_FEW]), self.task)
 
     def column(self, feature: Feature) -> Column:
         if feature.name not in self._columns:
-            self._columns[feature.name] = self._column(feature)
+            self._columns[feature.name] = self._compute(feature)
         return self._columns[feature.name]
 
     def varies(self, feature: Feature) -> bool:
@@ -105,15 +106,16 @@ class WordTable:
         if feature.reads != "node":
             return len(self.column(feature).values) > 1
         # There may be thousands of these, so their columns are seldom made and never kept.
-        values = self._constituents.values(feature)[0]
-        if None in values or not _wait_for_words(values):
+        values, _ = self._constituents.values(feature)
+        if None in values or not _depend_on_words(values):
             return len(values) > 1
-        return len(self._column(feature).values) > 1
+        return len(self._compute(feature).values) > 1
 
     def has_more_values(self, feature: Feature, most: int) -> bool:
-        """A quick test, for a feature of the shape or of a node that looks at no word."""
+        """Whether a feature that reads only the parse has over `most` values. It stops early."""
         assert feature.compute is not None
-        compute, values = partial(feature.compute, *feature.arguments), set[ShapeValue]()
+        compute = partial(feature.compute, *feature.arguments)
+        values: set[ShapeValue] = set()
         for number in self._constituents.with_scope(feature.steps):
             shape = self.shapes[number]
             if feature.reads == "node":
@@ -124,7 +126,7 @@ class WordTable:
                 return True
         return False
 
-    def _column(self, feature: Feature) -> Column:
+    def _compute(self, feature: Feature) -> Column:
         if feature.compute is None:
             return self._given(feature.name)
         compute = partial(feature.compute, *feature.arguments)
@@ -132,17 +134,19 @@ class WordTable:
             return self.by_shape(compute)
         if feature.reads == "node":
             values, codes = self._constituents.values(feature)
-            return self._settled(values, codes[self._constituents.scope(feature.steps)[1]])
+            _, node_of = self._constituents.scope(feature.steps)
+            return self._settled(values, codes[node_of])
         read = self._traces(feature.name) if feature.reads_output else self.corpus.inputs
-        shapes = map(self.shapes.__getitem__, self.shape_of.tolist())
+        shapes = (self.shapes[number] for number in self.shape_of.tolist())
         return Column.of(*numbered(chain.from_iterable(map(compute, shapes, read))))
 
     def by_shape(self, values_of: Callable[[Shape], Sequence[ShapeValue]]) -> Column:
+        """Make a column from a function that gives a value to each word of a parse."""
         return self._settled(*numbered(chain.from_iterable(map(values_of, self.shapes))))
 
     def _settled(self, values: list[ShapeValue], codes: Ints) -> Column:
-        """From the value of each word of each shape to that of each word of each input."""
-        if not _wait_for_words(values):
+        """Make a column from `codes` [words of shapes], filling in values that depend on words."""
+        if not _depend_on_words(values):
             column = Column.of(cast(list[Value], values), codes)
             return Column(column.values, column.codes[self._in_shapes])
         keys = codes = codes[self._in_shapes]
@@ -156,25 +160,26 @@ class WordTable:
             keys = joint_codes(keys, self._words_at(read, codes))
         asked = np.empty(keys.max() + 1, np.int64)
         asked[keys] = np.arange(len(keys))
-        each = (array[asked].tolist() for array in (codes, self.input_of, self.position_of))
+        rows = np.column_stack([codes[asked], self.input_of[asked], self.position_of[asked]])
         inputs = self.corpus.inputs
-        found = [settled(values[c], inputs[n], at) for c, n, at in zip(*each, strict=True)]
-        return Column.of(found, keys)
+        answers = [settled(values[code], inputs[number], at) for code, number, at in rows.tolist()]
+        return Column.of(answers, keys)
 
     def _words_at(self, places: Sequence[int], codes: Ints) -> Ints:
-        """For each word, 1 plus the code of its input's word at `places[code]`, or 0 for -1."""
+        """Give each word 1 plus the code of its input's word at `places[code]`, or 0 for -1."""
         at = np.array(places)[codes]
         return np.where(at < 0, 0, self.words.codes[self._start_of + at].astype(np.int64) + 1)
 
     def symbols(self, content_classes: Collection[str]) -> Column:
-        """Each word, or for a content word, `<CLASS>` or else a treebank's `<TAG>`."""
+        """Return each word, or for a content word, `<CLASS>` or else a treebank's `<TAG>`."""
         classes = [self.grammar.class_of(str(word)) for word in self.words.values]
         shown = [
             f"<{c}>" if c in content_classes else w
             for w, c in zip(self.words.values, classes, strict=True)
         ]
         codes = self.words.codes.astype(np.int64)
-        if self.corpus.word_features and (tags := self.user_columns.get(TAG)):
+        if self.corpus.word_features and TAG in self.user_columns:
+            tags = self.user_columns[TAG]
             is_content = np.array([name in content_classes for name in classes])[codes]
             codes = np.where(is_content, len(shown) + tags.codes.astype(np.int64), codes)
             shown += [f"<{tag}>" for tag in tags.values]
@@ -190,9 +195,11 @@ class WordTable:
         return self.task.tracer.traces(self.corpus.inputs, classes)
 
     def _given(self, name: str) -> Column:
+        """Return the column of an `@` feature: one of `user_columns`, or a task's role scheme."""
         if name in self.user_columns:
             return self.user_columns[name]
-        if (scheme := self.task.schemes.get(name.removeprefix(USER_PREFIX))) is None:
+        scheme = self.task.schemes.get(name.removeprefix(USER_PREFIX))
+        if scheme is None:
             raise RoleRulesError(
                 f"the feature {name} is not the grammar's. Give the inputs as a treebank that "
                 "has it, or name the function that gives it with --features FILE.py:FUNCTION."
@@ -201,9 +208,9 @@ class WordTable:
 
     @cached_property
     def user_columns(self) -> dict[str, Column]:
-        """Those that came with the inputs, and those of the features function."""
+        """The `@` features: those that came with the inputs, and those of the features function."""
         stored = self.corpus.word_features or [{}]
-        lists = {n: plain_values([v for each in stored for v in each[n]]) for n in stored[0]}
+        lists = {n: plain_values(chain.from_iterable(row[n] for row in stored)) for n in stored[0]}
         lists.update(self.computed_features)
         return {USER_PREFIX + name: Column.of(*numbered(values)) for name, values in lists.items()}
 
@@ -213,6 +220,7 @@ class WordTable:
         return self._computed(self.task.features) if self.task.features else {}
 
     def _computed(self, function: FeatureFunction) -> dict[str, list[Value]]:
+        """Call a features function on each input, check its answers, and join them by name."""
         gathered: dict[str, list[Any]] = {}
 
         def fault(number: int, cause: str) -> RoleRulesError:
@@ -220,13 +228,13 @@ class WordTable:
 
         for number, words in enumerate(self.corpus.inputs):
             try:
-                found = {n: list(values) for n, values in function(list(words)).items()}
+                answer = {n: list(values) for n, values in function(list(words)).items()}
             except Exception as error:
                 cause = f"must return a dict of lists, but there was a {type(error).__name__}"
                 raise fault(number, f"{cause}: {error}") from error
-            if number and found.keys() != gathered.keys():
-                raise fault(number, f"gave {list(found)}, but before {list(gathered)}")
-            for name, values in found.items():
+            if number > 0 and answer.keys() != gathered.keys():
+                raise fault(number, f"gave {list(answer)}, but before {list(gathered)}")
+            for name, values in answer.items():
                 if len(values) != len(words) or not str(name).isidentifier():
                     raise fault(
                         number,
@@ -238,14 +246,14 @@ class WordTable:
 
 
 def numbered(items: Iterable[_T]) -> tuple[list[_T], Ints]:
-    """The distinct items in order, and for each item, which of those it is."""
+    """Return the distinct items in order, and for each item, which of those it is."""
     numbers: dict[_T, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(numbers.__getitem__, items), np.int64)
     return list(numbers), codes
 
 
 def plain_values(values: Iterable[Any]) -> list[Value]:
-    """A user's values as whole numbers, text or None. Exported programs carry a copy."""
+    """Turn a user's values into whole numbers, text or None. Exported programs carry a copy."""
 
     def plain(value: Any) -> Value:
         if type(value).__name__ == "bool":  # NumPy's too.
@@ -255,5 +263,6 @@ def plain_values(values: Iterable[Any]) -> list[Value]:
     return [v if v is None or type(v) in (int, str) else plain(v) for v in values]
 
 
-def _wait_for_words(values: list[ShapeValue]) -> bool:
+def _depend_on_words(values: list[ShapeValue]) -> bool:
+    """Whether some value is a placeholder, such as `WordAt`, for an input's words to fill in."""
     return any(isinstance(value, tuple) for value in values)

@@ -9,7 +9,8 @@ ORDER = 10
 
 
 def named(name: str) -> Feature | None:
-    return Feature(name, "user", 0.2, f"its {name[1:]}") if name.startswith(USER_PREFIX) else None
+    about = f"its {name.removeprefix(USER_PREFIX)}"
+    return Feature(name, "user", 0.2, about) if name.startswith(USER_PREFIX) else None
 
 
 def offered(table: WordTable) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from functools import partial
 
 from ....tasks.grammars.shape import Shape
@@ -22,6 +23,7 @@ _TOPICS = {
 
 
 def output_facts(fact: str, shape: Shape, trace: Trace) -> list[int | None]:
+    """Give each word the value of one fact about the output, such as its first place there."""
     if fact == "length":
         return [trace.length] * len(trace.places)
     if fact == "count":
@@ -32,7 +34,7 @@ def output_facts(fact: str, shape: Shape, trace: Trace) -> list[int | None]:
 
 
 def output_orders(label: str, shape: Shape, trace: Trace) -> list[int | None]:
-    """Constituents with this label are ranked by the first place that shows a word of theirs."""
+    """Give each word the rank of its constituent of this label, by where it first shows up."""
     scope = shape.scope((("", label),))
     shown = sorted((places[0], at) for at, places in enumerate(trace.places) if places)
     order = list(dict.fromkeys(scope[at] for _, at in shown if scope[at]))
@@ -62,23 +64,18 @@ def _say_order(label: str, claim: Claim) -> str:
 
 
 def named(name: str) -> Feature | None:
-    if not (found := _NAME.fullmatch(name)):
+    if not (match := _NAME.fullmatch(name)):
         return None
-    is_order, of = found[1] == "output_order", found[2]
-    if not is_order and of not in _TOPICS:
+    kind, of = match.groups()
+    cost = _COST + 0.2 if of == "position_from_end" else _COST
+    feature = partial(Feature, name, "number", cost, reads="output", factor_only=True)
+    if kind == "output_order":
+        about = f"the turn in which its {of} shows up in the output"
+        order = feature(about, output_orders, (of,), wording=partial(_say_order, of))
+        return replace(order, fault=lambda grammar: grammar.fault_in_label(of))
+    if of not in _TOPICS:
         raise ValueError(f"of the output, there are {', '.join(_TOPICS)}")
-    return Feature(
-        name,
-        "number",
-        _COST + 0.2 * (of == "position_from_end"),
-        f"the turn in which its {of} shows up in the output" if is_order else _TOPICS[of],
-        output_orders if is_order else output_facts,
-        (of,),
-        reads="output",
-        wording=partial(_say_order if is_order else _say_fact, of),
-        fault=lambda grammar: grammar.fault_in_label(of) if is_order else None,
-        factor_only=True,
-    )
+    return feature(_TOPICS[of], output_facts, (of,), wording=partial(_say_fact, of))
 
 
 def offered(table: WordTable) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from ....tasks.grammars.shape import Shape
 from ..feature import Claim, Feature
@@ -20,6 +21,7 @@ def occurrences(shape: Shape, words: Sequence[str]) -> list[int]:
 
 
 def class_occurrences(shape: Shape) -> list[int]:
+    """Give each word its rank, from 1, among the words of its class."""
     return [shape.classes[: at + 1].count(name) for at, name in enumerate(shape.classes)]
 
 
@@ -39,21 +41,17 @@ def _say_occurrence(claim: Claim) -> str:
     return claim.as_place("it", "occurrence of the word")
 
 
-_OF_WORDS = {
-    name: Feature(name, "number", 0.9, about, compute, reads="words", wording=say, is_content=True)
-    for name, about, compute, say in (
-        ("count(word)", "how often it occurs in the input", word_counts, _say_count),
-        ("occurrence(word)", "which occurrence of the word it is", occurrences, _say_occurrence),
-    )
-}
-
-
 def named(name: str) -> Feature | None:
+    of_words = partial(Feature, name, "number", 0.9, reads="words", is_content=True)
+    if name == "count(word)":
+        return of_words("how often it occurs in the input", word_counts, wording=_say_count)
+    if name == "occurrence(word)":
+        return of_words("which occurrence of the word it is", occurrences, wording=_say_occurrence)
     if name == "occurrence(class)":  # Searches try it only where each word has a state.
         about = "its rank among the words of its class"
         return Feature(name, "number", 0.3, about, class_occurrences, wording=_say_among_class)
-    return _OF_WORDS.get(name)
+    return None
 
 
 def offered(table: WordTable) -> list[str]:
-    return list(_OF_WORDS)
+    return ["count(word)", "occurrence(word)"]

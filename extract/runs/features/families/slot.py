@@ -20,12 +20,13 @@ ORDER = 20
 BLANK = "_"
 _NAME = re.compile(r"slot\((\w+)(?:,(\w+))?\)")
 _LEVELS = ("1", "2", "3")
-# Of a level's or a word's slot, and of a rule's. With more it is several features in disguise.
-_MAX_VALUES = (12, 40)
+_MAX_RULE_VALUES = 40  # A rule's slot with more is several features in disguise.
+_MAX_OTHER_VALUES = 12  # The same for a level's or a word's slot.
 _MAX_SPELLED = 6  # So many classes are each tried as the one to spell out.
 
 
-def _slot_in(parent: Node, own: Node | int, spelled: str | None, shape: Shape) -> Spelled:
+def _slot_in(parent: Node, blank: Node | int, spelled: str | None, shape: Shape) -> Spelled:
+    """Write the parent's children as labels, classes or spelled words, with `blank` left out."""
     shown = shape.function_classes if spelled is None else [spelled]
 
     def part(child: Node | int) -> str | int:
@@ -34,7 +35,7 @@ def _slot_in(parent: Node, own: Node | int, spelled: str | None, shape: Shape) -
         at = child if isinstance(child, int) else child.start
         return at if shape.classes[at] in shown else shape.classes[at]
 
-    return Spelled(tuple([BLANK if child == own else part(child) for child in parent.children]))
+    return Spelled(tuple([BLANK if child == blank else part(child) for child in parent.children]))
 
 
 def node_slot(spelled: str | None, shape: Shape, node: Node | None) -> Spelled | None:
@@ -48,16 +49,15 @@ def word_slots(spelled: str | None, shape: Shape) -> list[Spelled]:
 
 
 def level_slots(level: int, spelled: str | None, shape: Shape) -> list[Spelled | None]:
-    """A node with one child is no level."""
+    """Give each word the slot of its part at this level. A node with one child adds no level."""
     slots: list[Spelled | None] = [None] * shape.root.end
-    waiting = [(shape.root, 0)]
+    waiting = [(shape.root, 0)]  # It grows as the loop goes down the tree.
     for parent, above in waiting:
-        reached = above + (len(parent.children) > 1)
+        reached = above + 1 if len(parent.children) > 1 else above
         for child in parent.children:
             if reached == level:
-                start, end = (
-                    (child, child + 1) if isinstance(child, int) else (child.start, child.end)
-                )
+                start = child if isinstance(child, int) else child.start
+                end = child + 1 if isinstance(child, int) else child.end
                 slots[start:end] = [_slot_in(parent, child, spelled, shape)] * (end - start)
             elif isinstance(child, Node):
                 waiting.append((child, reached))
@@ -65,13 +65,13 @@ def level_slots(level: int, spelled: str | None, shape: Shape) -> list[Spelled |
 
 
 def constituent_of(name: str) -> str | None:
-    """The rule whose slot this feature is, if it is one."""
-    found = _NAME.fullmatch(name)
-    return found[1] if found and found[1] != "word" and not found[1].isdecimal() else None
+    """Return R for `slot(R)` if R is a rule, and None for any other feature."""
+    match = _NAME.fullmatch(name)
+    return match[1] if match and match[1] != "word" and not match[1].isdecimal() else None
 
 
 def short_name(value: str) -> str:
-    """Such as left-of-and. Two slots may have the same."""
+    """Shorten a slot such as "_ and clause" to left-of-and. Two slots may get the same name."""
     before, _, after = (side.split() for side in f" {value} ".partition(f" {BLANK} "))
     if after and not before:
         return f"left-of-{after[0]}"
@@ -79,14 +79,15 @@ def short_name(value: str) -> str:
 
 
 def named(name: str) -> Feature | None:
-    found = _NAME.fullmatch(name)
-    return found and _slot(name, found[1], found[2])
+    match = _NAME.fullmatch(name)
+    return _slot(name, match[1], match[2]) if match else None
 
 
 def _slot(name: str, of: str, spelled: str | None) -> Feature:
-    if of.isdecimal() and not int(of):
+    """Make the slot feature of a rule, a level or the word, which `of` names."""
+    if of.isdecimal() and int(of) == 0:
         raise ValueError("levels are counted from 1")
-    is_rule = bool(constituent_of(name))
+    is_rule = constituent_of(name) is not None
     part = f"{'top' if int(of) == 1 else ordinal(int(of))}-level part" if of.isdecimal() else of
     subject = "it" if of == "word" else f"its {part}"
 
@@ -103,17 +104,10 @@ def _slot(name: str, of: str, spelled: str | None) -> Feature:
         in_label = grammar.fault_in_label(of) if is_rule else None
         return in_label or (None if spelled in (None, "none") else grammar.fault_in_class(spelled))
 
-    feature = Feature(
-        name,
-        "slot",
-        (0.3 if is_rule else 0.7) + 0.3 * bool(spelled),
-        f"where {subject} stands" + " in its parent" * (of == "word"),
-        word_slots,
-        (spelled,),
-        wording=say,
-        fault=fault,
-        factor_only=bool(spelled) or not is_rule,
-    )
+    cost = (0.3 if is_rule else 0.7) + (0.3 if spelled else 0.0)
+    about = "where it stands in its parent" if of == "word" else f"where {subject} stands"
+    feature = Feature(name, "slot", cost, about, word_slots, (spelled,), wording=say, fault=fault)
+    feature = replace(feature, factor_only=spelled is not None or not is_rule)
     if is_rule:
         return replace(feature, compute=node_slot, reads="node", steps=(("", of),))
     if of.isdecimal():
@@ -122,17 +116,19 @@ def _slot(name: str, of: str, spelled: str | None) -> Feature:
 
 
 def offered(table: WordTable) -> list[str]:
+    """List the slots that have few values: as usual, with no words, and with one class's words."""
     grammar = table.grammar
     if grammar.is_flat:
         return []
     names = []
     for of in (*grammar.phrase_labels, "word", *_LEVELS):
-        most = _MAX_VALUES[bool(constituent_of(f"slot({of})"))]
+        most = _MAX_RULE_VALUES if constituent_of(f"slot({of})") else _MAX_OTHER_VALUES
         bare = _slot(f"slot({of},none)", of, "none")
         if table.has_more_values(bare, most):  # Spelling out words would only make more.
             continue
         beside = {part for value in table.column(bare).values for part in str(value).split()}
         classes = [name for name in grammar.class_names() if name in beside][:_MAX_SPELLED]
-        own = map(named, [f"slot({of})", bare.name, *(f"slot({of},{name})" for name in classes)])
-        names += [slot.name for slot in own if slot and len(table.column(slot).values) <= most]
+        slots = [_slot(f"slot({of})", of, None), bare]
+        slots += [_slot(f"slot({of},{name})", of, name) for name in classes]
+        names += [slot.name for slot in slots if len(table.column(slot).values) <= most]
     return names

@@ -20,7 +20,7 @@ def named(name: str) -> Feature:
 
 
 def offered(table: WordTable) -> list[str]:
-    """The order settles ties of cost, so it is part of every search's result."""
+    """List the names to try. Their order settles ties of cost, so it affects every search."""
     grammar = table.grammar
     names = ["word", "previous_word", "next_word", "position", "position_from_end", "length"]
     if grammar.is_flat:
@@ -39,12 +39,12 @@ def offered(table: WordTable) -> list[str]:
 
 
 def _recursive_names(label: str, classes: list[str], table: WordTable) -> list[str]:
+    """List the further names for a rule that can hold itself: depths, and facts further up."""
     names = [f"depth({label})", *(f"depth({label},{name})" for name in classes)]
-    slots, leads = (
-        [value for value in table.column(named(f"{label}.{fact}")).values if value is not None]
-        for fact in ("index", "word_before")
-    )
-    for slot in (*slots[:4], *(leads if len(leads) <= _MAX_SLOT_WORDS else ())):
+    places = [v for v in table.column(named(f"{label}.index")).values if v is not None]
+    leads = [v for v in table.column(named(f"{label}.word_before")).values if v is not None]
+    slots = places[:4] + leads if len(leads) <= _MAX_SLOT_WORDS else places[:4]
+    for slot in slots:
         names.append(f"depth({label},{json.dumps(slot, ensure_ascii=False)})")
     for path in (f"{label}.{label}", f"{label}.{label}.{label}"):
         names += [f"{path}.{a}" for a in ("index", "word_before", "word_after", *classes)]

@@ -1,6 +1,7 @@
 """Steps to a constituent, then a fact about it, as in `clause.length`.
 
-With no steps, the constituent is the whole input. A fact that is not listed here is a word class.
+With no steps, it is the whole input. A fact that is not listed here is a word class, and gives the
+constituent's word of that class. A step is a side ("" for upwards) and a label.
 """
 
 from __future__ import annotations
@@ -40,6 +41,7 @@ _EDGE_VERBS = {
 
 
 def named(name: str) -> Feature:
+    """Make the feature of this name. Steps sideways, and later steps upwards, add to its cost."""
     *path, fact = name.split(".")
     steps = tuple(map(_step, path))
     kind, cost, about = _FACTS.get(fact) or ("word", 0.3, f"the {fact} of {{}}")
@@ -61,6 +63,7 @@ def named(name: str) -> Feature:
 
 
 def fact_about(fact: str, shape: Shape, node: Node | None) -> ShapeValue:
+    """Return one fact about a constituent, such as its length or its first word."""
     if node is None:
         return None
     if fact in EDGES:
@@ -78,12 +81,13 @@ def fact_about(fact: str, shape: Shape, node: Node | None) -> ShapeValue:
 
 
 def _step(text: str) -> tuple[str, str]:
-    if not (found := _STEP.fullmatch(text)):
+    if not (match := _STEP.fullmatch(text)):
         raise ValueError(f"{text!r} is not a step to a constituent")
-    return found[1] or "", found[2] or found[3]
+    return (match[1], match[2]) if match[1] else ("", match[3])
 
 
 def _fault(name: str, steps: Steps, fact: str, grammar: Grammar) -> str | None:
+    """Say why the grammar lacks this feature, with a hint. Return None if it has it."""
     for _, label in steps:
         if label not in grammar.labels:
             whole = partial(re.compile(rf"\b{label}\b").sub, string=name)
@@ -96,27 +100,29 @@ def _fault(name: str, steps: Steps, fact: str, grammar: Grammar) -> str | None:
         known = [*NUMBERS, "parent", *EDGES]
     if fact in known or grammar.is_class(fact):
         return None
-    return f"there is no feature {name!r}." + suggest(
-        fact, [*known, *grammar.class_names()], (name.removesuffix(fact) + "{}").format
-    )
+    path = name.removesuffix(fact)
+    hint = suggest(fact, [*known, *grammar.class_names()], lambda other: path + other)
+    return f"there is no feature {name!r}." + hint
 
 
 def _constituent(steps: Steps) -> str:
+    """Name in English what the steps lead to, such as "the clause to its left"."""
     phrase = "the input"
     for rank, (side, label) in enumerate(steps):
         if side == "other":
-            phrase = f"the {label} beside {phrase}" if rank else f"the other {label}"
+            phrase = f"the other {label}" if rank == 0 else f"the {label} beside {phrase}"
         elif side:
-            phrase = (
-                f"the {label} to the {side} of {phrase}" if rank else f"the {label} to its {side}"
-            )
+            where = f"its {side}" if rank == 0 else f"the {side} of {phrase}"
+            phrase = f"the {label} to {where}"
         else:
-            phrase = f"the {label} around {phrase}" if rank else f"its {label}"
+            phrase = f"its {label}" if rank == 0 else f"the {label} around {phrase}"
     return phrase
 
 
 def _say(steps: Steps, fact: str, claim: Claim) -> str:
-    scope, verb, shown = _constituent(steps), claim.verb, claim.shown
+    """Put a test of this fact in English."""
+    scope = _constituent(steps)
+    verb, shown = claim.verb, claim.shown
     if claim.is_about_absence:
         return _say_absent(steps, fact, claim.negated)
     if fact in ("position", "position_from_end"):
@@ -128,36 +134,40 @@ def _say(steps: Steps, fact: str, claim: Claim) -> str:
     if fact == "parent":
         return f"{scope} {verb} directly inside the {shown}"
     if fact in EDGES:
-        return f"{scope} {_EDGE_VERBS[fact][claim.negated]} {shown}"
+        affirmed, denied = _EDGE_VERBS[fact]
+        return f"{scope} {denied if claim.negated else affirmed} {shown}"
     if claim.values == (fact.lower(),):  # A class that is named after its word.
         return f"{scope} {'does not have' if claim.negated else 'has'} {shown}"
     return f"the {fact} of {scope} {verb} {shown}"
 
 
 def _say_absent(steps: Steps, fact: str, negated: bool) -> str:
-    scope, some = _constituent(steps), "a" if negated else "no"
+    """Say in English that the fact has no value, or if `negated`, that it has one."""
+    scope = _constituent(steps)
+    article = "a" if negated else "no"
     if fact in ("word_before", "word_after"):
-        return f"{some} word {'precedes' if fact == 'word_before' else 'follows'} {scope}"
+        return f"{article} word {'precedes' if fact == 'word_before' else 'follows'} {scope}"
     if fact == "parent":
-        return f"{some} constituent encloses {scope}"
+        return f"{article} constituent encloses {scope}"
     if fact not in _FACTS:
         return f"{scope} has {with_article(fact) if negated else 'no ' + fact}"
     if not steps:
         return "always" if negated else "never"
     side, label = steps[-1]
+    quantity = "some" if negated else "no"
     if len(steps) == 1 and not side:
-        return f"it is in {'some' if negated else 'no'} {label}"
+        return f"it is in {quantity} {label}"
     inner = _constituent(steps[:-1]) if steps[:-1] else "it"
     if side == "other":
-        return f"there is {'some' if negated else 'no'} other {label} beside {inner}"
-    return f"there is {'some' if negated else 'no'} {label} " + (
-        f"to the {side} of {inner}" if side else f"around {inner}"
-    )
+        return f"there is {quantity} other {label} beside {inner}"
+    where = f"to the {side} of" if side else "around"
+    return f"there is {quantity} {label} {where} {inner}"
 
 
 def _say_position(steps: Steps, from_end: bool, claim: Claim) -> str:
     scope = _constituent(steps)
-    if claim.operator in ("=", "!=") or (bound := int(claim.values[0] or 0)) <= 1:
+    bound = int(claim.values[0] or 0)
+    if claim.operator in ("=", "!=") or bound <= 1:
         return claim.as_place("it", f"word of {scope}", from_end=from_end)
     count = bound if claim.operator == "<=" else bound - 1
     end = "last" if from_end else "first"

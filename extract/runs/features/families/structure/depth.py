@@ -17,9 +17,9 @@ _NAME = re.compile(r'depth\((\w+)(?:,(?:(\d+|".*")|(\w+)))?\)')
 def depth_of(
     slot: int | str | None, holding: str | None, shape: Shape, node: Node | None
 ) -> int | CountOf:
-    """Counts the node, and those around it with its label.
+    """Count the node and those around it with its label, or only those of a certain kind.
 
-    `slot` is their place in the parent, or the word just before. `holding` is a word class.
+    They must have `slot` as their place in the parent or the word before, or a word of `holding`.
     """
     if node is None or (holding and holding not in shape.heads):
         return 0
@@ -32,9 +32,10 @@ def depth_of(
 
 
 def named(name: str) -> Feature | None:
-    if not (found := _NAME.fullmatch(name)):
+    if not (match := _NAME.fullmatch(name)):
         return None
-    label, slot, holding = found[1], json.loads(found[2]) if found[2] else None, found[3]
+    label, slot_text, holding = match.groups()
+    slot = json.loads(slot_text) if slot_text else None
     which = ""
     if holding is not None:
         which = f" that directly hold {with_article(holding)}"
@@ -44,7 +45,8 @@ def named(name: str) -> Feature | None:
         which = f" that are the {ordinal(slot)} part of their parent"
 
     def fault(grammar: Grammar) -> str | None:
-        return grammar.fault_in_label(label) or (holding and grammar.fault_in_class(holding))
+        in_class = grammar.fault_in_class(holding) if holding else None
+        return grammar.fault_in_label(label) or in_class
 
     return Feature(
         name,

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .....support.wording import with_article
 from .....tasks.grammars.shape import Shape, WordAt
@@ -18,7 +16,8 @@ def neighbours(offset: int, shape: Shape) -> list[WordAt | None]:
 
 
 def neighbour_classes(offset: int, shape: Shape) -> list[str | None]:
-    return [None, *shape.classes, None][1 + offset :][: shape.root.end]
+    padded = [None, *shape.classes, None]
+    return padded[1 + offset : 1 + offset + shape.root.end]
 
 
 def parent_labels(shape: Shape) -> list[str]:
@@ -30,7 +29,8 @@ def places_in_parent(shape: Shape) -> list[int]:
 
 
 def _say(kind: ValueKind, offset: int, claim: Claim) -> str:
-    if claim.is_about_absence and offset:
+    """Put in English a test of the word `offset` places on, or of the rule above the word."""
+    if claim.is_about_absence and offset != 0:
         return f"{'a' if claim.negated else 'no'} word {'follows' if offset > 0 else 'precedes'} it"
     if claim.is_about_absence:
         return "always" if claim.negated else "never"
@@ -42,25 +42,26 @@ def _say(kind: ValueKind, offset: int, claim: Claim) -> str:
     return f"{_NEIGHBOURS[offset]} {claim.verb} {shown}"
 
 
-def _feature(
-    name: str, kind: ValueKind, cost: float, about: str, compute: Callable[..., Any], *offset: int
-) -> Feature:
-    wording = partial(_say, kind, sum(offset))
-    return Feature(name, kind, cost, about, compute, offset, wording=wording, is_fact=True)
+def _of_parent(name: str, kind: ValueKind, cost: float, about: str) -> Feature:
+    compute = parent_labels if kind == "label" else places_in_parent
+    return Feature(name, kind, cost, about, compute, wording=partial(_say, kind, 0), is_fact=True)
 
 
-OF_WORD = {
-    feature.name: feature
-    for feature in (
-        _feature("word", "word", 0.0, "the word itself", neighbours, 0),
-        _feature("class", "class", 0.1, "its class", neighbour_classes, 0),
-        _feature("previous_word", "word", 0.6, "the previous word", neighbours, -1),
-        _feature(
-            "previous_class", "class", 0.7, "the class of the previous word", neighbour_classes, -1
-        ),
-        _feature("next_word", "word", 0.6, "the next word", neighbours, 1),
-        _feature("next_class", "class", 0.7, "the class of the next word", neighbour_classes, 1),
-        _feature("parent", "label", 0.5, "the rule directly above it", parent_labels),
-        _feature("index", "number", 0.3, "which part of its parent it is", places_in_parent),
-    )
-}
+def _neighbour(name: str, kind: ValueKind, cost: float, about: str, offset: int) -> Feature:
+    """Make the feature of the word or class that stands `offset` places after a word."""
+    compute = neighbours if kind == "word" else neighbour_classes
+    wording = partial(_say, kind, offset)
+    return Feature(name, kind, cost, about, compute, (offset,), wording=wording, is_fact=True)
+
+
+_FEATURES = (
+    _neighbour("word", "word", 0.0, "the word itself", 0),
+    _neighbour("class", "class", 0.1, "its class", 0),
+    _neighbour("previous_word", "word", 0.6, "the previous word", -1),
+    _neighbour("previous_class", "class", 0.7, "the class of the previous word", -1),
+    _neighbour("next_word", "word", 0.6, "the next word", 1),
+    _neighbour("next_class", "class", 0.7, "the class of the next word", 1),
+    _of_parent("parent", "label", 0.5, "the rule directly above it"),
+    _of_parent("index", "number", 0.3, "which part of its parent it is"),
+)
+OF_WORD = {feature.name: feature for feature in _FEATURES}
