@@ -15,39 +15,43 @@ from ..schemes.rule_list import RuleList
 from .recipes import RECIPES, with_features
 from .restarts import DESCRIBABLE, RoleOptions, Trained, restart
 
-_MOST = 3
+_MOST_RESTARTS = 3  # Each is one more chance, and takes three times the usual steps.
 
 
 def with_guided_restarts(
     study: Study, usual: Trained, formula: RuleList, options: RoleOptions, progress: Progress
 ) -> Trained:
-    """The training whose rules substitute best on validation inputs, with all the restarts."""
-    recipe, trials = RECIPES[options.recipe], study.tuning.get("substitution")
+    """Return the training whose rules substitute best on validation inputs, with all restarts.
+
+    `usual` is the best training without the formula's features. It stands if it is good enough.
+    """
+    recipe = RECIPES[options.recipe]
+    trials = study.tuning.get("substitution")
     is_fixed = options.restarts or not recipe.adapts or study.approximator.bag or study.budget
-    if is_fixed or trials is None or not (features := tuple(formula.features())):
+    if is_fixed or trials is None or not formula.features():
         return usual
 
     def substitution(rules: RuleList) -> float:
         return trials.share(study.approximator.fit(rules)) or 0.0
 
-    def scored(trained: Trained) -> float:
+    def record_substitution(trained: Trained) -> float:
         trained.kept.substitution = substitution(RuleList(trained.rules, study.data.task))
         return trained.kept.substitution
 
-    goal, tried = SUPPORTED * substitution(formula), {0: usual}
-    scores, restarts = {0: scored(usual)}, list(usual.restarts)
-    if scores[0] >= goal:
+    goal = SUPPORTED * substitution(formula)
+    if record_substitution(usual) >= goal:
         return usual
-    recipe = with_features(recipe, features)
+    recipe = with_features(recipe, tuple(formula.features()))
     recipe = replace(recipe, steps=options.steps or recipe.steps)
-    for number in range(len(restarts), len(restarts) + _MOST):
-        tried[number] = found = restart(study.approximator, options, progress, number, recipe)
-        scores[number] = scored(found)
-        restarts.append(found.kept)
-        if scores[number] >= goal and found.kept.exact_match >= DESCRIBABLE:
+    trainings = [usual]
+    for number in range(len(usual.restarts), len(usual.restarts) + _MOST_RESTARTS):
+        guided = restart(study.approximator, options, progress, number, recipe)
+        trainings.append(guided)
+        if record_substitution(guided) >= goal and guided.kept.exact_match >= DESCRIBABLE:
             break
-    best = tried[max(scores, key=scores.__getitem__)]
-    kept = best.kept
-    for each in restarts:
-        each.chosen = each is kept
+    best = max(trainings, key=lambda trained: trained.kept.substitution or 0.0)
+    restarts = [record for trained in trainings for record in trained.restarts]
+    kept = best.kept  # It is found by `chosen`, which the loop changes.
+    for record in restarts:
+        record.chosen = record is kept
     return best._replace(restarts=restarts)

@@ -1,4 +1,7 @@
-"""Induce rules for ROLE's snapped roles, and again without some patterns."""
+"""Induce rules for ROLE's snapped roles, and test whether such rules carry over to new patterns.
+
+A pattern is an input with each content word replaced by its class.
+"""
 
 from __future__ import annotations
 
@@ -17,8 +20,8 @@ from .induction.induce import search_rules
 from .induction.quality import Quality, quality_of
 from .induction.shortest import RuleOptions
 
-_HELD_OUT_SHARE = 0.2
-_EFFORT = 0.25
+_HELD_OUT_SHARE = 0.2  # More patterns give a surer figure, but leave fewer to induce from.
+_EFFORT = 0.25  # More may find a shorter list, and takes longer in proportion.
 
 
 class Induced(NamedTuple):
@@ -39,36 +42,37 @@ class HeldOut(BaseModel):
 def induce(
     approximator: Approximator, snapped: Splits[Assignment], options: RuleOptions
 ) -> Induced:
-    train, content_classes = approximator.data.splits.train, approximator.data.content_classes
-    rules = search_rules(train, snapped.train, content_classes, replace(options, effort=_EFFORT))
-    return Induced(rules.rules, quality_of(rules, train, snapped.train, options))
+    """Search for rules that give the training words their snapped roles, and judge the list."""
+    data = approximator.data
+    options = replace(options, effort=_EFFORT)
+    rules = search_rules(data.splits.train, snapped.train, data.content_classes, options)
+    return Induced(rules.rules, quality_of(rules, data.splits.train, snapped.train, options))
 
 
 @with_one_blas_thread
 def held_out(
     approximator: Approximator, snapped: Splits[Assignment], options: RuleOptions
 ) -> HeldOut | None:
-    """A lookup table of patterns would pass the test split, but it would fail this."""
+    """Induce rules without some patterns, and score them on the test inputs of other patterns.
+
+    A lookup table of patterns would pass the test split, but fail this. None if no input is left.
+    """
     data = approximator.data
     train, test = data.splits.train, data.splits.test
-    trained_on, tested_on = (
-        train.patterns(data.content_classes),
-        test.patterns(data.content_classes),
-    )
+    trained_on = train.patterns(data.content_classes)
+    tested_on = test.patterns(data.content_classes)
     ordered = sorted(set(trained_on), key=lambda pattern: shuffled_key((str(data.seed), *pattern)))
     kept = set(ordered[round(_HELD_OUT_SHARE * len(ordered)) :])
     seen = [number for number, pattern in enumerate(trained_on) if pattern in kept]
     unseen = [number for number, pattern in enumerate(tested_on) if pattern not in kept]
     if not unseen:
         return None
-    roles = Assignment.of(snapped.train[number] for number in seen)
-    rules = search_rules(
-        train.take(seen), roles, data.content_classes, replace(options, effort=_EFFORT)
-    )
-    found = coverage(rules, test.take(unseen), Assignment.of(snapped.test[n] for n in unseen))
+    seen_roles = Assignment.of(snapped.train[number] for number in seen)
+    unseen_roles = Assignment.of(snapped.test[number] for number in unseen)
+    options = replace(options, effort=_EFFORT)
+    rules = search_rules(train.take(seen), seen_roles, data.content_classes, options)
+    score = coverage(rules, test.take(unseen), unseen_roles)
+    patterns = len(set(tested_on) - kept)
     return HeldOut(
-        patterns=len(set(tested_on) - kept),
-        inputs=found.inputs,
-        rules=found.rules,
-        exact_match=found.exact_match,
+        patterns=patterns, inputs=score.inputs, rules=score.rules, exact_match=score.exact_match
     )

@@ -18,12 +18,12 @@ from ..schemes.scheme import RoleScheme
 from .recipes import RoleRecipe
 
 PAD = 0  # Also stands for a word that training never showed.
-_CHUNK = 2048
+_CHUNK = 2048  # Rows at a time, outside training. More take more memory.
 
 
 @dataclass(frozen=True)
 class InputIds:
-    """Inputs as ids. The assigner sees only `patterns`, so it runs once for each."""
+    """Inputs as padded ids. A pattern is what the assigner sees of an input; many share one."""
 
     fillers: Tensor  # [inputs, longest]
     pattern_of: Tensor  # [inputs]
@@ -32,7 +32,7 @@ class InputIds:
 
 
 class RoleLearner(nn.Module, RoleScheme):
-    """Its snapped roles are a role scheme: see `assign`."""
+    """An LSTM, the assigner, spreads each word over roles. The encoding sums word ⊗ role."""
 
     def __init__(
         self,
@@ -43,45 +43,42 @@ class RoleLearner(nn.Module, RoleScheme):
         recipe: RoleRecipe,
         *,
         vector_size: int = 0,
-        shares: bool = False,
+        has_bag: bool = False,
         features: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
-        """With a `vector_size`, fillers are a linear map of the frozen `vectors`.
+        """Make the layers. `fillers` are the words, and `symbols` what the assigner sees of them.
 
-        With `shares`, a word also adds its frozen row of `bag`, scaled by its role, as in the
-        low-rank fit. The caller fills both in.
+        With a `vector_size`, fillers are a linear map of the frozen `vectors`. With `has_bag`, a
+        word also adds its frozen row of `bag`, scaled by its role. The caller fills both in.
 
         With `features`, which come with their values, the assigner is told those of each word,
         and sees no other word. Given context too, it adds distinctions that no short rules make.
         """
         super().__init__()
-        self.filler_names, self.symbol_names, self.content_classes = (
-            list(fillers),
-            list(symbols),
-            content_classes,
-        )
+        self.filler_names = list(fillers)
+        self.symbol_names = list(symbols)
+        self.content_classes = content_classes
         self.recipe = recipe
         self.fillers: nn.Module
         self.vectors = torch.zeros(len(fillers) + 1, vector_size)
         if vector_size:
             frozen = nn.Embedding.from_pretrained(self.vectors)
-            self.fillers = nn.Sequential(frozen, nn.Linear(vector_size, recipe.filler_size, False))
+            projection = nn.Linear(vector_size, recipe.filler_size, bias=False)
+            self.fillers = nn.Sequential(frozen, projection)
         else:
             self.fillers = nn.Embedding(len(fillers) + 1, recipe.filler_size, padding_idx=PAD)
-        self.gains = nn.Parameter(torch.ones(recipe.roles)) if shares else None
+        self.gains = nn.Parameter(torch.ones(recipe.roles)) if has_bag else None
         self.bag: Tensor
-        self.register_buffer("bag", torch.zeros(len(fillers) + 1, width) if shares else None)
-        # In the paper the assigner reads the filler vectors themselves.
-        self.symbols = (
-            nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD)
-            if content_classes
-            else None
-        )
+        self.register_buffer("bag", torch.zeros(len(fillers) + 1, width) if has_bag else None)
+        self.symbols = None  # As in the paper, the assigner then reads the filler vectors.
+        if content_classes:
+            self.symbols = nn.Embedding(len(symbols) + 1, recipe.filler_size, padding_idx=PAD)
         self.features = {name: list(values) for name, values in (features or {}).items()}
-        self.told = nn.ModuleList(
+        self.told = nn.ModuleList(  # A table for each feature. Stored weights have this name.
             nn.Embedding(len(values) + 1, recipe.filler_size, padding_idx=PAD)
             for values in self.features.values()
         )
+        # Two layers, each with an LSTM that reads forwards and then one that reads backwards.
         sizes = [recipe.filler_size] * 2 + [2 * recipe.lstm_size] * 2
         self.lstms = nn.ModuleList(nn.LSTM(n, recipe.lstm_size, batch_first=True) for n in sizes)
         self.keys = nn.Linear(2 * recipe.lstm_size, recipe.roles)
@@ -89,14 +86,13 @@ class RoleLearner(nn.Module, RoleScheme):
         self.output = nn.Linear(recipe.filler_size * recipe.role_size, width)
 
     def attention(self, patterns: Tensor, lengths: Tensor, noise: float = 0.0) -> Tensor:
-        """Each word's weights on the roles [patterns, longest, roles], zero past the end."""
+        """Return each word's weights on the roles [patterns, longest, roles], zero past the end."""
         steps = torch.arange(patterns.shape[1], device=patterns.device)
         real = steps < lengths[:, None]
         if self.features and len(steps) > 1:  # Each word goes in as an input of its own.
             alone = self.attention(patterns.flatten(0, 1)[:, None], real.flatten().long(), noise)
             return alone.view(*real.shape, -1)
-        # Two layers in two directions. Reversing each row within its length, instead of packing,
-        # keeps torch on its fused CPU kernel.
+        # Reversing each row within its length, instead of packing, keeps torch's fused CPU kernel.
         places = torch.arange(real.numel(), device=real.device).view(real.shape)
         mirror = places.gather(1, torch.where(real, lengths[:, None] - 1 - steps, steps)).flatten()
 
@@ -105,9 +101,9 @@ class RoleLearner(nn.Module, RoleScheme):
 
         tables = (self.symbols or self.fillers, *self.told)
         states = torch.stack([table(patterns[..., n]) for n, table in enumerate(tables)]).sum(0)
-        for layer in (0, 2):
-            backwards = mirrored(self.lstms[layer + 1](mirrored(states))[0])
-            states = torch.cat([self.lstms[layer](states)[0], backwards], -1)
+        for first in (0, 2):  # The first LSTM of each layer.
+            backwards = mirrored(self.lstms[first + 1](mirrored(states))[0])
+            states = torch.cat([self.lstms[first](states)[0], backwards], -1)
         logits = self.keys(states)
         if noise:  # Gumbel noise. torch draws uniform numbers much faster than exponential ones.
             logits = logits - noise * torch.rand_like(logits).clamp_(1e-20).log_().neg_().log_()
@@ -117,58 +113,60 @@ class RoleLearner(nn.Module, RoleScheme):
     def forward(
         self, fillers: Tensor, attention: Tensor, bag: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
-        """W Σ f ⊗ r + b, for filler ids [N × k, longest] and attention [N, longest, roles].
+        """Encode filler ids [N × k, longest] as W Σ f ⊗ r + b [N × k, d].
 
-        So k inputs in a row may share their attention. `bag` gives other ids, and another table
-        for them, in place of the model's own bag.
+        Each k inputs in a row share their `attention` [N, longest, roles]. `bag` gives other ids,
+        and another table for them, in place of the model's own bag.
         """
-        (count, longest, _), sharing = attention.shape, len(fillers) // len(attention)
+        count, longest, _ = attention.shape
+        sharing = len(fillers) // count
         roles = attention @ nn.functional.normalize(self.roles, dim=1)
         vectors = self.fillers(fillers.view(count, sharing, longest).transpose(1, 2))
         bound = vectors.flatten(2).transpose(1, 2) @ roles
         encodings: Tensor = self.output(bound.view(len(fillers), -1))
         if self.gains is not None:
             gains = (attention @ self.gains).repeat_interleave(sharing, 0)
+            bag_ids, bag_table = bag or (fillers, self.bag)
             encodings = encodings + nn.functional.embedding_bag(
-                *bag or (fillers, self.bag), per_sample_weights=gains, mode="sum"
+                bag_ids, bag_table, per_sample_weights=gains, mode="sum"
             )
         return encodings
 
     def prepare(self, parsed: Parsed) -> InputIds:
+        """Turn the inputs into ids on the model's device, and find their distinct patterns."""
         seen = [(parsed.symbols(self.content_classes), self.symbol_names)]
         seen += [(parsed.column(name), values) for name, values in self.features.items()]
-        symbols = np.stack([_padded_ids(parsed, *each) for each in seen], -1)
+        symbols = np.stack([_padded_ids(parsed, column, names) for column, names in seen], -1)
         rows = np.column_stack([parsed.lengths, symbols.reshape(len(parsed), -1)])
+        # Each row is viewed as one string of bytes, which is quicker to sort.
         keys = np.ascontiguousarray(rows).view([("", np.void, rows.itemsize * rows.shape[1])])
         _, first, pattern_of = np.unique(keys[:, 0], return_index=True, return_inverse=True)
-        arrays = (
-            _padded_ids(parsed, parsed.words, self.filler_names),
-            pattern_of,
-            symbols[first],
-            parsed.lengths[first],
-        )
+        fillers = _padded_ids(parsed, parsed.words, self.filler_names)
+        arrays = (fillers, pattern_of, symbols[first], parsed.lengths[first])
         return InputIds(*(torch.as_tensor(array, device=self.roles.device) for array in arrays))
 
     @torch.no_grad()
     @torch_threads(lambda _: 1)  # As in training, so that no role depends on the number of cores.
     def all_attention(self, data: InputIds) -> Tensor:
+        """Return the attention of every pattern [patterns, longest, roles]."""
         chunks = zip(data.patterns.split(_CHUNK), data.lengths.split(_CHUNK), strict=True)
         return torch.cat([self.attention(patterns, lengths) for patterns, lengths in chunks])
 
     @torch.no_grad()
     @torch_threads(lambda _: 1)
     def approximate(self, data: InputIds, attention: Tensor) -> Tensor:
+        """Encode every input [inputs, d], given the attention of every pattern."""
         chunks = zip(data.fillers.split(_CHUNK), data.pattern_of.split(_CHUNK), strict=True)
         return torch.cat([self(fillers, attention[patterns]) for fillers, patterns in chunks])
 
     def encode(self, parsed: Parsed, *, snapped: bool) -> Floats:
-        """ROLE's own approximation [inputs, d], with continuous or with snapped attention."""
+        """Return ROLE's own approximation [inputs, d], with continuous or snapped attention."""
         data = self.prepare(parsed)
         attention = self.all_attention(data)
         return self.approximate(data, snap(attention) if snapped else attention).cpu().numpy()
 
     def assign(self, parsed: Parsed) -> Assignment:
-        """Each word's role of greatest attention."""
+        """Give each word the role on which it has the most attention."""
         data = self.prepare(parsed)
         chosen = self.all_attention(data).argmax(-1)[data.pattern_of].cpu().numpy()
         real = np.arange(chosen.shape[1]) < parsed.lengths[:, None]
@@ -176,19 +174,23 @@ class RoleLearner(nn.Module, RoleScheme):
 
 
 def snap(attention: Tensor) -> Tensor:
-    return torch.zeros_like(attention).scatter_(-1, attention.argmax(-1, keepdim=True), 1.0) * (
-        attention.sum(-1, keepdim=True) > 0
-    )
+    """Put all of each word's attention on its likeliest role. Padding stays zero."""
+    one_hot = torch.zeros_like(attention).scatter_(-1, attention.argmax(-1, keepdim=True), 1.0)
+    return torch.where(attention.sum(-1, keepdim=True) > 0, one_hot, 0.0)
 
 
 def regulariser(attention: Tensor, r3_weight: float = 1.0) -> Tensor:
-    """R1 + R2 + R3 of appendix A.2 for each input, given attention [N, longest, roles]."""
+    """Return the paper's penalty (appendix A.2) for each input [N], from [N, longest, roles].
+
+    R1 and R2 push each word towards one role, and R3 each role towards at most one word.
+    """
     one_hot = (attention * (1 - attention)).sum((1, 2)) - attention.square().sum((1, 2))
     load = attention.sum(1)
     return one_hot + r3_weight * (load * (1 - load)).square().sum(1)
 
 
 def _padded_ids(parsed: Parsed, column: Column, names: Sequence[str]) -> Ints:
+    """Number each word's value by its place in `names`, from 1, as [inputs, longest]."""
     ids = {name: number for number, name in enumerate(names, start=PAD + 1)}
     other = ids.get(UNKNOWN, PAD)
     padded = np.full((len(parsed), int(parsed.lengths.max())), PAD, dtype=np.int64)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class RoleRecipe:
-    """A step takes `batch_size` patterns, and `inputs_per_pattern` inputs that have each."""
+    """The sizes of a ROLE model, and the settings of its training."""
 
-    hides_content: bool
+    hides_content: bool  # Whether the assigner sees only the class of a content word.
     filler_size: int
     role_size: int
     lstm_size: int
-    batch_size: int
+    batch_size: int  # Patterns in a step. A pattern is what the assigner sees of an input.
     inputs_per_pattern: int
     learning_rate: float
     regularisation: float
@@ -23,7 +23,7 @@ class RoleRecipe:
     steps: int | None = None
     ramp: tuple[float, float] = (0.0, 0.0)
     betas: tuple[float, float] = (0.9, 0.999)  # Adam's.
-    r3_weight: float = 1.0
+    r3_weight: float = 1.0  # Of the penalty on two words in one role.
     attention_noise: float = 0.0  # The scale of Gumbel noise on the logits, in training only.
     standardises: bool = False  # With unit variance, one regularisation suits any network.
     adapts: bool = False  # Whether restarts vary the regularisation, and prefer short rules.
@@ -70,7 +70,7 @@ RECIPES = {
 
 
 def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
-    """Sentences rarely share a pattern, and no short list will describe their roles exactly."""
+    """Adapt a recipe to sentences, which rarely share a pattern or follow short rules exactly."""
     if not recipe.adapts:
         return recipe
     return replace(
@@ -91,8 +91,8 @@ def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
 
 
 def with_features(recipe: RoleRecipe, features: tuple[str, ...]) -> RoleRecipe:
-    """An assigner that sees one word at a time cannot keep two words out of one role, as R3 asks.
+    """Adapt a recipe to an assigner that sees one word at a time, with these features.
 
-    Finer roles also take longer to come apart.
+    It cannot keep two words out of one role, as R3 asks, and its finer roles take longer to part.
     """
     return replace(recipe, features=features, r3_weight=0.0, steps=3 * (recipe.steps or 0))

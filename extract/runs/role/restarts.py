@@ -23,12 +23,12 @@ from .recipes import RECIPES, RoleRecipe, for_large_vocabulary
 
 DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
 _SAME_FIT = 0.005  # Among restarts so close to the best R², the shortest rules win.
-_QUICK_EFFORT = 0.05
-_MOST = 6  # Restarts, while none is describable.
+_QUICK_EFFORT = 0.05  # Enough to rank the restarts. The chosen one gets a longer search later.
+_MOST_RESTARTS = 6  # While none is describable.
 
 
 class RoleOptions(NamedTuple):
-    """None leaves a number to the recipe."""
+    """What a user chose for ROLE and its rules. None leaves a number to the recipe."""
 
     rules: RuleOptions
     recipe: str = "classes"
@@ -51,6 +51,8 @@ class Restart(BaseModel):
 
 
 class Trained(NamedTuple):
+    """The chosen ROLE, with the figures of all the restarts that it was chosen from."""
+
     weights: bytes
     restarts: list[Restart]
     snapped: Splits[Assignment]
@@ -58,7 +60,8 @@ class Trained(NamedTuple):
 
     @property
     def kept(self) -> Restart:
-        return max(self.restarts, key=lambda restart: restart.chosen)
+        """The figures of the chosen restart, or of the first while none is chosen."""
+        return next((restart for restart in self.restarts if restart.chosen), self.restarts[0])
 
 
 def best_of_restarts(
@@ -66,25 +69,28 @@ def best_of_restarts(
     bag: BagOfWords | None,
     start: Callable[[int, RoleRecipe], Future[Trained]],
 ) -> Trained:
-    """Prefer roles that short rules describe; among those, the rules that fit the encodings best.
+    """Run the restarts and return the best. `start(number, recipe)` begins one.
 
-    There is a `bag` if the vocabulary is large. `start` begins the restart of some number.
+    There is a `bag` if the vocabulary is large.
     """
     recipe = for_large_vocabulary(RECIPES[options.recipe]) if bag else RECIPES[options.recipe]
     recipe = replace(recipe, steps=options.steps or recipe.steps)
     wanted = options.restarts or recipe.restarts
-    most = options.restarts or (_MOST if recipe.adapts else wanted)
-    started = list[Future[Trained]]()
+    most = options.restarts or (_MOST_RESTARTS if recipe.adapts else wanted)
+    started: list[Future[Trained]] = []
     while len(started) < most:
         started.append(start(len(started), recipe))
         if recipe.adapts:  # Weaker regularisation gives richer roles, and stronger simpler ones.
-            succeeded = started[-1].result().restarts[0].exact_match >= DESCRIBABLE
-            most, factor = (wanted, 0.5) if succeeded else (most, 2.0)
+            is_describable = started[-1].result().kept.exact_match >= DESCRIBABLE
+            if is_describable:
+                most = wanted
+            factor = 0.5 if is_describable else 2.0
             recipe = replace(recipe, regularisation=recipe.regularisation * factor)
-    restarts = [future.result().restarts[0] for future in started]
+    restarts = [future.result().kept for future in started]
+    # Prefer roles that short rules describe; among those, the rules that fit the encodings best.
     bar = min(DESCRIBABLE, max(r.exact_match for r in restarts)) if recipe.adapts else 0.0
-    eligible = [found for found in restarts if found.exact_match >= bar]
-    best_fit = max(found.r2 for found in eligible)
+    eligible = [r for r in restarts if r.exact_match >= bar]
+    best_fit = max(r.r2 for r in eligible)
     chosen = min((r for r in eligible if r.r2 >= best_fit - _SAME_FIT), key=lambda r: r.rules)
     chosen.chosen = True
     return started[restarts.index(chosen)].result()._replace(restarts=restarts)
@@ -98,11 +104,13 @@ def restart(
     number: int,
     recipe: RoleRecipe,
 ) -> Trained:
+    """Train ROLE once, with a seed that `number` sets, and induce rough rules to judge it by."""
     from .storage import role_bytes  # These need torch.
     from .training import CHECKS, train_role
 
     data = approximator.data
-    train, validation, seed = data.splits.train, data.splits.validation, data.seed * 1000 + number
+    train, validation = data.splits.train, data.splits.validation
+    seed = data.seed * 1000 + number
     progress.begin(f"Training ROLE, restart {number + 1}", CHECKS if recipe.steps else None)
     model = train_role(
         train,

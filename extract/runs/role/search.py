@@ -29,7 +29,7 @@ _received: Approximator | None = None  # In a worker, which serves one run.
 
 
 class RoleSearch:
-    """With `workers`, it starts at once and the caller goes on. Without, it works when asked."""
+    """Trains ROLE and induces its rules: at once in `workers`, or without them when asked."""
 
     def __init__(
         self,
@@ -38,9 +38,10 @@ class RoleSearch:
         progress: Progress,
         workers: Executor | None = None,
     ) -> None:
-        self._options, self._approximator = options, approximator
+        self._options = options
+        self._approximator = approximator
         self._executor = workers or InProcess()
-        self._data: Any = _Sent(approximator) if workers else approximator
+        self._data: Any = _PortableApproximator(approximator) if workers else approximator
         self._progress = Progress() if workers else progress
         self._training: Future[Trained] | None = None
         self._inducing: Future[Inductions] | None = None
@@ -51,12 +52,13 @@ class RoleSearch:
             director.shutdown(wait=False)  # Its thread ends with the workers, at the latest.
 
     def trained(self) -> Trained:
+        """Return the best restart, waiting for the workers or else training now."""
         return self._training.result() if self._training else self._train()
 
     def induced(self, snapped: Splits[Assignment], features: Sequence[str]) -> Inductions:
-        """`snapped` has the trained roles. A run that is taken up again reads them from files.
+        """Return futures of the rules for the `snapped` roles, and of their held-out test.
 
-        The rules of a guided restart may test its `features`, which can need the network.
+        A guided restart's rules may test its `features`. Those can need the network, so stay here.
         """
         if features:
             rules = replace(self._options.rules, features=tuple(features))
@@ -71,13 +73,12 @@ class RoleSearch:
 
     def _induce(self, snapped: Splits[Assignment]) -> Inductions:
         arguments = self._data, snapped, self._options.rules
-        return self._executor.submit(induce, *arguments), self._executor.submit(
-            held_out, *arguments
-        )
+        induced = self._executor.submit(induce, *arguments)
+        return induced, self._executor.submit(held_out, *arguments)
 
 
-class _Sent:
-    """It travels as plain values, and arrives in a worker as an approximator."""
+class _PortableApproximator:
+    """Pickles as plain values, and unpickles in a worker as an `Approximator`."""
 
     def __init__(self, approximator: Approximator) -> None:
         self.values = PortableDataset(approximator.data), approximator.word_vectors
@@ -87,7 +88,7 @@ class _Sent:
 
 
 def _receive(data: PortableDataset, vectors: WordVectors | None) -> Approximator:
-    """The first is kept, with the features that it has worked out."""
+    """Build a worker's approximator once, so that later jobs reuse the features that it has."""
     global _received
     _received = _received or Approximator(data.opened(), vectors)
     return _received

@@ -17,6 +17,7 @@ from .recipes import RoleRecipe
 
 
 def role_bytes(model: RoleLearner) -> bytes:
+    """Serialise the weights, with a tensor of JSON that says how to build the model again."""
     layout = {
         "format": 2,  # Version 1 has no features.
         "features": model.features,
@@ -27,9 +28,8 @@ def role_bytes(model: RoleLearner) -> bytes:
         "vector_size": model.vectors.shape[1],
     }
     tensors = {name: tensor.cpu().clone() for name, tensor in model.state_dict().items()}
-    return save(
-        {**tensors, "layout": torch.tensor(list(json.dumps(layout).encode()), dtype=torch.uint8)}
-    )
+    tensors["layout"] = torch.tensor(list(json.dumps(layout).encode()), dtype=torch.uint8)
+    return save(tensors)
 
 
 def load_role(path: Path) -> RoleLearner:
@@ -43,7 +43,7 @@ def load_role(path: Path) -> RoleLearner:
             len(tensors["output.bias"]),
             RoleRecipe(**layout["recipe"]),
             vector_size=layout["vector_size"],
-            shares="gains" in tensors,
+            has_bag="gains" in tensors,
             features=layout.get("features"),
         )
         model.load_state_dict(tensors)

@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -20,8 +20,13 @@ from .learner import InputIds, RoleLearner, regulariser
 from .recipes import RoleRecipe
 
 CHECKS = 20  # How often validation error is measured, when the number of steps is fixed.
-_FOLDS = 4
+_FOLDS = 4  # With more, each held-out bag of words is nearer the real one, and more are fitted.
 _SLOW_OUTPUT = 0.05  # Beside a bag of words, W has little left to learn, and would learn noise.
+
+
+class _Examples(NamedTuple):
+    ids: InputIds
+    targets: Tensor  # [inputs, d]
 
 
 def train_role(
@@ -35,30 +40,30 @@ def train_role(
     bag: BagOfWords | None = None,
     on_check: Callable[[], None] = lambda: None,
 ) -> RoleLearner:
-    """Return the weights with the lowest validation loss. A `bag` gives the fillers their start."""
+    """Train ROLE, and return it as it was at its lowest validation loss. A `bag` starts it off."""
     content_classes = content_classes if recipe.hides_content else ()
     with repeatably(seed, device):
         model = _untrained(train, content_classes, recipe, bag).to(device)
-        _train(model, train, validation, recipe, bag, np.random.default_rng(seed), on_check)
+        _train(model, train, validation, bag, np.random.default_rng(seed), on_check)
     return model.eval()
 
 
 def _untrained(
     train: Parsed, content_classes: Collection[str], recipe: RoleRecipe, bag: BagOfWords | None
 ) -> RoleLearner:
+    """Build a model for these inputs, with any frozen word vectors and bag of words filled in."""
     fillers = bag.lexicon.words if bag else [str(word) for word in train.words.values]
+    symbols = [str(symbol) for symbol in train.symbols(content_classes).values]
     basis = bag.lexicon.basis if bag else None
     model = RoleLearner(
         fillers,
-        [str(symbol) for symbol in train.symbols(content_classes).values]
-        if content_classes
-        else fillers,
+        symbols if content_classes else fillers,
         content_classes,
         train.encodings.shape[1],
         recipe,
         vector_size=0 if basis is None else basis.shape[1],
-        shares=bag is not None and recipe.starts_from_bag,
-        features={name: [*map(str, train.column(name).values)] for name in recipe.features},
+        has_bag=bag is not None and recipe.starts_from_bag,
+        features={name: list(map(str, train.column(name).values)) for name in recipe.features},
     )
     with torch.no_grad():
         if basis is not None:
@@ -73,7 +78,7 @@ def _untrained(
 
 
 def _held_out_bags(bag: BagOfWords) -> Tensor:
-    """One table after another, each fitted without a fold of the inputs, to use for that fold.
+    """Stack a bag of words for each fold, fitted without it, as [folds × (1 + fillers), d].
 
     The model's own bag has memorised the training inputs, and ROLE would learn to overrate it.
     """
@@ -86,60 +91,28 @@ def _train(
     model: RoleLearner,
     train: Parsed,
     validation: Parsed,
-    recipe: RoleRecipe,
     bag: BagOfWords | None,
     random: np.random.Generator,
     on_check: Callable[[], None],
 ) -> None:
-    encodings, device = train.encodings, model.roles.device
-    mean, scale = np.zeros_like(encodings[0]), 1.0
-    if recipe.standardises:
-        mean, scale = encodings.mean(axis=0), math.sqrt(encodings.var(axis=0).mean()) or 1.0
+    """Train the model in place on standardised encodings, and then undo the standardising."""
+    device = model.roles.device
+    mean = np.zeros_like(train.encodings[0])
+    scale = 1.0
+    if model.recipe.standardises:
+        mean = train.encodings.mean(axis=0)
+        scale = math.sqrt(train.encodings.var(axis=0).mean()) or 1.0
+
+    def examples(parsed: Parsed) -> _Examples:
+        targets = torch.as_tensor((parsed.encodings - mean) / scale, dtype=torch.float32)
+        return _Examples(model.prepare(parsed), targets.to(device))
+
     bags = None
     if bag is not None and model.gains is not None:
         bags = _held_out_bags(bag).to(device) / scale
         model.bag /= scale
         model.output.bias.data /= scale
-    data, held = model.prepare(train), model.prepare(validation)
-    targets, held_targets = (
-        torch.as_tensor((e - mean) / scale, dtype=torch.float32, device=device)
-        for e in (encodings, validation.encodings)
-    )
-    learned = [p for p in model.parameters() if p.requires_grad]
-    others = [p for p in learned if p is not model.output.weight]
-    optimisers = _Adam(others, recipe.betas), _Adam([model.output.weight], recipe.betas)
-    output_rate = 1.0 if bags is None else _SLOW_OUTPUT
-    between = math.ceil(recipe.steps / CHECKS if recipe.steps else len(train) / recipe.batch_size)
-    steps = recipe.steps or between * recipe.max_epochs
-    best, best_loss, waited = copy.deepcopy(model.state_dict()), math.inf, 0
-    batches = _batches(data, recipe, random)
-    for step, rows in enumerate(islice(batches, steps), start=1):
-        rate, weight = _schedule(recipe, step / steps)
-        patterns = data.pattern_of[rows[:, 0]]
-        longest = int(data.lengths[patterns].max())
-        attention = model.attention(
-            data.patterns[patterns, :longest], data.lengths[patterns], recipe.attention_noise
-        )
-        fillers, held_out = data.fillers[rows.flatten(), :longest], None
-        if bags is not None:
-            held_out = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
-        error = nn.functional.mse_loss(model(fillers, attention, held_out), targets[rows.flatten()])
-        if weight:
-            error = error + weight * regulariser(attention, recipe.r3_weight).mean()
-        torch.autograd.backward(error)
-        optimisers[0].step(rate)
-        optimisers[1].step(rate * output_rate)
-        if step % between and step < steps:
-            continue
-        on_check()
-        if weight == recipe.regularisation:  # Losses compare only once the ramp is over.
-            loss = _loss(model, held, held_targets, recipe)
-            waited = 0 if loss < best_loss else waited + 1
-            if not waited:
-                best, best_loss = copy.deepcopy(model.state_dict()), loss
-            elif waited >= recipe.patience:
-                break
-    model.load_state_dict(best)
+    _descend(model, examples(train), examples(validation), bags, random, on_check)
     with torch.no_grad():
         model.output.weight *= scale
         if bags is not None:
@@ -147,19 +120,76 @@ def _train(
         model.output.bias.mul_(scale).add_(torch.as_tensor(mean, device=device))
 
 
+def _descend(
+    model: RoleLearner,
+    train: _Examples,
+    validation: _Examples,
+    bags: Tensor | None,
+    random: np.random.Generator,
+    on_check: Callable[[], None],
+) -> None:
+    """Take gradient steps, and leave the model with the weights of the lowest validation loss."""
+    recipe = model.recipe
+    others = [p for p in model.parameters() if p.requires_grad and p is not model.output.weight]
+    optimiser = _Adam(others, recipe.betas)
+    output_optimiser = _Adam([model.output.weight], recipe.betas)
+    epoch = len(train.targets) / recipe.batch_size
+    check_every = math.ceil(recipe.steps / CHECKS if recipe.steps else epoch)
+    steps = recipe.steps or check_every * recipe.max_epochs
+    best, best_loss = copy.deepcopy(model.state_dict()), math.inf
+    waited = 0
+    for step, rows in enumerate(islice(_batches(train.ids, recipe, random), steps), start=1):
+        rate, regularisation = _schedule(recipe, step / steps)
+        torch.autograd.backward(_batch_loss(model, train, rows, bags, regularisation))
+        optimiser.step(rate)
+        output_optimiser.step(rate if bags is None else rate * _SLOW_OUTPUT)
+        if step % check_every != 0 and step < steps:
+            continue
+        on_check()
+        if regularisation == recipe.regularisation:  # Losses compare only once the ramp is over.
+            loss = _validation_loss(model, validation)
+            waited = 0 if loss < best_loss else waited + 1
+            if waited == 0:
+                best, best_loss = copy.deepcopy(model.state_dict()), loss
+            elif waited >= recipe.patience:
+                break
+    model.load_state_dict(best)
+
+
+def _batch_loss(
+    model: RoleLearner, train: _Examples, rows: Tensor, bags: Tensor | None, regularisation: float
+) -> Tensor:
+    """Return the squared error plus the penalty, for one of the batches from `_batches`."""
+    data, targets = train
+    patterns = data.pattern_of[rows[:, 0]]
+    lengths = data.lengths[patterns]
+    longest = int(lengths.max())
+    noise = model.recipe.attention_noise
+    attention = model.attention(data.patterns[patterns, :longest], lengths, noise)
+    fillers = data.fillers[rows.flatten(), :longest]
+    held_out = None
+    if bags is not None:  # Each input reads the bag that was fitted without its fold.
+        held_out = (fillers + rows.view(-1, 1) % _FOLDS * len(model.bag), bags)
+    loss = nn.functional.mse_loss(model(fillers, attention, held_out), targets[rows.flatten()])
+    if regularisation:
+        loss = loss + regularisation * regulariser(attention, model.recipe.r3_weight).mean()
+    return loss
+
+
 class _Adam:
-    """The state for torch's `adam`. Its own class imports the compiler, which takes as long as a
-    third of a training."""
+    """A bare Adam optimiser. torch's own imports the compiler, at a third of a training's time."""
 
     def __init__(self, parameters: Sequence[Tensor], betas: Sequence[float]) -> None:
         self.parameters = list(parameters)
         self.settings: Any = {"beta1": betas[0], "beta2": betas[1], "eps": 1e-8, "fused": True}
         self.settings |= {"weight_decay": 0, "amsgrad": False, "maximize": False}
-        self.means, self.squares = ([*map(torch.zeros_like, parameters)] for _ in range(2))
+        self.means = [torch.zeros_like(p) for p in parameters]
+        self.squares = [torch.zeros_like(p) for p in parameters]
         self.steps = [torch.zeros((), device=p.device) for p in parameters]
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
+        """Update the parameters from their gradients, and clear those."""
         gradients = [cast(Tensor, parameter.grad) for parameter in self.parameters]
         state: Any = self.parameters, gradients, self.means, self.squares, [], self.steps
         adam(*state, lr=rate, **self.settings)
@@ -168,7 +198,7 @@ class _Adam:
 
 
 def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:
-    """The learning rate and the regulariser's weight, when this share of the steps is done."""
+    """Return the learning rate and the regulariser's weight, at this share of the steps."""
     start, end = recipe.ramp
     if recipe.steps is None or start == end:
         return recipe.learning_rate, recipe.regularisation
@@ -177,15 +207,15 @@ def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:
     return recipe.learning_rate * rate, recipe.regularisation * ramp
 
 
-def _loss(model: RoleLearner, data: InputIds, targets: Tensor, recipe: RoleRecipe) -> float:
-    attention = model.all_attention(data)
-    error = (model.approximate(data, attention) - targets).square().mean()
-    penalty = regulariser(attention, recipe.r3_weight)[data.pattern_of].mean()
-    return float(error + recipe.regularisation * penalty)
+def _validation_loss(model: RoleLearner, validation: _Examples) -> float:
+    attention = model.all_attention(validation.ids)
+    error = (model.approximate(validation.ids, attention) - validation.targets).square().mean()
+    penalty = regulariser(attention, model.recipe.r3_weight)[validation.ids.pattern_of].mean()
+    return float(error + model.recipe.regularisation * penalty)
 
 
 def _batches(data: InputIds, recipe: RoleRecipe, random: np.random.Generator) -> Iterator[Tensor]:
-    """Input numbers [batch, inputs per pattern]. The inputs of one row share a pattern."""
+    """Yield input numbers [batch, inputs per pattern] for ever. A row's inputs share a pattern."""
     pattern_of = data.pattern_of.cpu().numpy()
     by_pattern = np.argsort(pattern_of, kind="stable")
     sizes = np.bincount(pattern_of)
@@ -198,7 +228,7 @@ def _batches(data: InputIds, recipe: RoleRecipe, random: np.random.Generator) ->
             blurred = lengths[order] * random.uniform(0.7, 1.3, len(order))
             batches = np.array_split(order[np.argsort(blurred)], len(batches))
             batches = [batches[index] for index in random.permutation(len(batches))]
-        for leaders in batches:
+        for leaders in batches:  # Each leader is joined by random inputs of its pattern.
             patterns = pattern_of[leaders][:, None]
             picks = random.integers(
                 sizes[patterns], size=(len(leaders), recipe.inputs_per_pattern - 1)

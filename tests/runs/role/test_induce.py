@@ -56,10 +56,10 @@ def test_search_and_bound_against_exhaustive_search():
     excess = []
     for seed in range(12):
         columns, passes, labels, problem = small_problem(seed)
-        found = shortest_list(problem, RuleOptions(max_rules=20, effort=0.5), budget=0)
+        listing = shortest_list(problem, RuleOptions(max_rules=20, effort=0.5), budget=0)
         fewest = fewest_rules(passes, labels)
-        assert found.errors == 0 and lower_bound(columns, labels) <= fewest <= len(found)
-        excess.append(len(found) - fewest)
+        assert listing.errors == 0 and lower_bound(columns, labels) <= fewest <= len(listing)
+        excess.append(len(listing) - fewest)
     assert sum(excess) <= 1
 
 
@@ -78,12 +78,16 @@ def test_set_cover_against_exhaustive_search(seed):
 
 
 def test_planted_rules_come_back_in_natural_terms(toy):
-    found = rolerules.induce(INPUTS, ROLES, toy, effort=0.1)
-    assert (len(found.rules), found.rules.test_count, found.quality.proved_minimal) == (5, 4, True)
-    assert 'role top if phrase.word_after = "on"' in str(found.rules)
+    induced = rolerules.induce(INPUTS, ROLES, toy, effort=0.1)
+    assert (len(induced.rules), induced.rules.test_count, induced.quality.proved_minimal) == (
+        5,
+        4,
+        True,
+    )
+    assert 'role top if phrase.word_after = "on"' in str(induced.rules)
     everything = planted.language()
     assert (
-        rolerules.verify(found.rules, everything, map(planted.roles, everything)).exact_match == 1
+        rolerules.verify(induced.rules, everything, map(planted.roles, everything)).exact_match == 1
     )
 
 
@@ -97,11 +101,11 @@ def test_roles_get_names_and_true_regularities(toy):
     mixed = Assignment.of(strays + ROLES[40:])
     formula = parse_rules("rolerules 2\nformula phrase.word_after", task=toy).formula
     top = {p.role: p for p in portraits(parsed, mixed, toy.content_classes, formula)}["top"]
-    own = [sum(row.count("top") for row in rows) for rows in (ROLES, mixed.rows())]
-    assert top.fits == own[0] / own[1] < 1 and not top.is_exact and top.in_formula == "on"
+    true, marked = (sum(row.count("top") for row in rows) for rows in (ROLES, mixed.rows()))
+    assert top.fits == true / marked < 1 and not top.is_exact and top.in_formula == "on"
     assert f"({top.fits:.0%} of its words)" in str(top)
-    found = regularities(parsed, roles)
-    assert 'An input has role top if and only if it holds "on".' in found
+    sentences = regularities(parsed, roles)
+    assert 'An input has role top if and only if it holds "on".' in sentences
     broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])
     assert not any("role top" in sentence for sentence in regularities(parsed, broken))
 
@@ -116,11 +120,12 @@ def noisy(share):
 
 def test_wrong_labels_become_exceptions_not_rules(toy):
     labels = noisy(0.02)
-    found = rolerules.induce(INPUTS, labels, toy, effort=0.1)
-    assert len(found.rules) == 5
-    assert rolerules.verify(found.rules, INPUTS, ROLES).exact_match == 1
+    induced = rolerules.induce(INPUTS, labels, toy, effort=0.1)
+    assert len(induced.rules) == 5
+    assert rolerules.verify(induced.rules, INPUTS, ROLES).exact_match == 1
     assert (
-        found.quality.exceptions == (~Assignment.of(labels).agrees_with(Assignment.of(ROLES))).sum()
+        induced.quality.exceptions
+        == (~Assignment.of(labels).agrees_with(Assignment.of(ROLES))).sum()
     )
 
 
@@ -142,15 +147,15 @@ def test_error_budget_buys_a_shorter_list(toy):
 
 @pytest.mark.parametrize("limit", [1, 3])
 def test_limit_holds_and_failure_is_stated(toy, limit):
-    found = rolerules.induce(INPUTS, ROLES, toy, max_rules=limit, effort=0.05)
-    assert len(found.rules) == limit and not found.rules.rules[-1].tests
-    assert found.quality.statement.startswith("No short list was found")
+    induced = rolerules.induce(INPUTS, ROLES, toy, max_rules=limit, effort=0.05)
+    assert len(induced.rules) == limit and not induced.rules.rules[-1].tests
+    assert induced.quality.statement.startswith("No short list was found")
 
 
 def test_ceiling_when_identical_features_carry_different_roles():
-    found = rolerules.induce(["a b"] * 4, ["1 2", "1 2", "1 2", "3 2"], "none")
-    assert found.quality.ceiling == 7 / 8
-    assert found.rules.assign(["a b"])[0] == ["1", "2"]
+    induced = rolerules.induce(["a b"] * 4, ["1 2", "1 2", "1 2", "3 2"], "none")
+    assert induced.quality.ceiling == 7 / 8
+    assert induced.rules.assign(["a b"])[0] == ["1", "2"]
 
 
 def test_tiny_data_is_matched_exactly():
@@ -187,15 +192,15 @@ LONG = random_inputs([*"abc"], 20, 50, 70)
 )
 def test_any_value_threshold_or_whole_feature_is_within_reach(inputs, role, expected):
     roles = [[role(*pair) for pair in enumerate(words, start=1)] for words in inputs]
-    found = rolerules.induce(inputs, roles, "none", error_budget=0, effort=0.02)
-    assert found.quality.exceptions == 0 and found.quality.proved_minimal
-    assert expected in (len(found.rules), str(found.rules))
+    induced = rolerules.induce(inputs, roles, "none", error_budget=0, effort=0.02)
+    assert induced.quality.exceptions == 0 and induced.quality.proved_minimal
+    assert expected in (len(induced.rules), str(induced.rules))
 
 
 def test_no_proof_is_claimed_for_a_list_that_could_get_more_words_right():
     roles = [["no" if word == "not" else "yes" for word in words] for words in RARE]
-    found = rolerules.induce(RARE, roles, "none", max_rules=1)
-    assert not found.quality.proved_minimal and "Proved" not in found.quality.statement
+    induced = rolerules.induce(RARE, roles, "none", max_rules=1)
+    assert not induced.quality.proved_minimal and "Proved" not in induced.quality.statement
 
 
 def test_the_order_of_the_rows_changes_nothing():
@@ -222,8 +227,10 @@ def test_commands_with_a_users_grammar_and_features(cli, tmp_path, monkeypatch):
     assert (
         cli("assign", "r.rules", *files[:2], *features).out == (tmp_path / "in.roles").read_text()
     )
-    found = json.loads(cli("verify", "r.rules", *files, *features, "--json", "--min-exact", 1).out)
-    assert (found["rules"], found["tests"], found["exact_match"]) == (2, 1, 1)
+    figures = json.loads(
+        cli("verify", "r.rules", *files, *features, "--json", "--min-exact", 1).out
+    )
+    assert (figures["rules"], figures["tests"], figures["exact_match"]) == (2, 1, 1)
     assert "--features" in cli("verify", "r.rules", *files, status=2).err
     assert "is an input of this command" in cli("induce", *files, "--out", "in.roles", status=2).err
 
@@ -265,8 +272,8 @@ def test_authors_roles_take_few_rules(shared, style, most):
     rules = rolerules.induce(
         scan / "tasks_train_simple.txt", roles / "authors.train.roles", effort=0.2, style=style
     ).rules
-    found = rolerules.verify(rules, scan / "tasks_test_simple.txt", roles / "authors.test.roles")
-    assert found.rules <= most and found.exact_match >= 0.999
+    score = rolerules.verify(rules, scan / "tasks_test_simple.txt", roles / "authors.test.roles")
+    assert score.rules <= most and score.exact_match >= 0.999
 
 
 @pytest.mark.parametrize("style", ["shortest", "outline"])
@@ -280,9 +287,10 @@ def test_the_seed_repeats(toy, style):
 def test_outline_has_a_heading_for_each_value_and_short_positive_lines(toy):
     def finer(words):
         ends = [at == len(words) - 1 or words[at + 1] in planted.LINKS for at in range(len(words))]
-        return [role + "-head" * end for role, end in zip(planted.roles(words), ends, strict=True)]
+        pairs = zip(planted.roles(words), ends, strict=True)
+        return [f"{role}-head" if is_end else role for role, is_end in pairs]
 
-    labels = [*map(finer, INPUTS)]
+    labels = [finer(words) for words in INPUTS]
     rules = rolerules.induce(INPUTS, labels, toy, effort=0.2, style="outline").rules
     assert rolerules.verify(rules, INPUTS, labels).exact_match == 1
     *lines, default = rules.rules

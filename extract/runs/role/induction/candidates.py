@@ -17,123 +17,131 @@ from ...features.parsed import Column, Parsed, feature_names
 from ...schemes.language import Test
 
 _COMMONEST = 40  # Of a feature's values. Others are tested only if they tell about given roles.
-_THRESHOLDS = 1024  # For one feature.
-_CONTENT = 2.0  # These add to a test's awkwardness.
-_NEGATION = 0.35
+_THRESHOLDS = 1024  # The most for one feature. More would slow the search.
+_CONTENT = 2.0  # Added to the awkwardness of a test that tells content words apart.
+_NEGATION = 0.35  # Added to that of a negated test.
 
 
-class Further(NamedTuple):
-    """Codes of a feature's values, and how many more a limit kept out."""
+class RareValues(NamedTuple):
+    """The codes of a feature's values that are worth testing, besides its commonest."""
 
-    values: list[int]
-    thresholds: list[int]
-    left_out: int
+    values: list[int]  # For = and !=.
+    thresholds: list[int]  # For <= and >=.
+    left_out: int  # How many more a limit kept out.
 
 
 @dataclass(frozen=True)
 class Candidate:
     test: Test
-    awkwardness: float
-    on_content: bool
+    awkwardness: float  # The work that it asks of a reader.
+    on_content: bool  # Whether it tells the words of a content class apart.
 
 
 def candidates(
     parsed: Parsed,
     task: Task,
     content_classes: Collection[str],
-    further: Mapping[str, Further] | None = None,
+    rare: Mapping[str, RareValues] | None = None,
     also: Collection[str] = (),
 ) -> list[Candidate]:
-    """The single-valued tests of every feature: of its commonest values, and of `further` ones."""
-    found = []
+    """List the tests of each feature's commonest and `rare` values, the least awkward first."""
+    offered = []
     for name in feature_names(parsed, also=also):
-        column, more = parsed.column(name), (further or {}).get(name, Further([], [], 0))
+        column = parsed.column(name)
+        more = (rare or {}).get(name, RareValues([], [], 0))
         commonest = _commonest(column).tolist()
         values = [column.values[code] for code in sorted({*commonest, *more.values})]
         bounds = (column.values[code] for code in sorted({*commonest, *more.thresholds}))
         numbers = [value for value in bounds if isinstance(value, int)]
+        # Each test comes with what it adds to the feature's own cost.
         tests = [(Test(name, "=", (v,)), 0.0 if v is not None else 0.25) for v in values]
         tests += [(Test(name, "!=", (v,)), _NEGATION if v is not None else 0.2) for v in values]
         if feature_named(name).kind in ("number", "user"):
             tests += [(Test(name, op, (v,)), 0.3) for v in numbers for op in ("<=", ">=")]
-        base = feature_named(name).cost_in(parsed.grammar)
-        for test, extra in tests:
+        feature_cost = feature_named(name).cost_in(parsed.grammar)
+        for test, test_cost in tests:
             on_content = test.is_on_content(task, content_classes)
-            found.append(Candidate(test, base + extra + _CONTENT * on_content, on_content))
-    return sorted(found, key=lambda candidate: candidate.awkwardness)
+            awkwardness = feature_cost + test_cost + (_CONTENT if on_content else 0.0)
+            offered.append(Candidate(test, awkwardness, on_content))
+    return sorted(offered, key=lambda candidate: candidate.awkwardness)
 
 
 def _commonest(column: Column) -> Ints:
+    """Return the codes of the values that the most words have."""
     return np.argsort(-np.bincount(column.codes), kind="stable")[:_COMMONEST]
 
 
 def telling_values(
     parsed: Parsed, roles: Assignment, content_classes: Collection[str], max_rules: int
-) -> dict[str, Further]:
-    """For each feature of many values, those that tell more about the roles than structure does."""
+) -> dict[str, RareValues]:
+    """Find, by feature, the rare values that tell more about the roles than structure does."""
     most = max(120, 2 * max_rules)
     columns = {name: parsed.column(name) for name in feature_names(parsed)}
     columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
     if not columns:
         return {}
     structure = [c for c in candidates(parsed, parsed.task, content_classes) if not c.on_content]
-    groups = grouped(structure, parsed)[1]
+    _, groups = grouped(structure, parsed)
     alike, sizes = group_sizes(joint_codes(groups, roles.codes)), group_sizes(groups)
-    # A word that is alone in its group is judged by its role's rarity among all the words.
+    # How likely each word's role is, given its group, or if it is alone there, among all words.
     chance = np.where(sizes > 1, alike / sizes, group_sizes(roles.codes) / parsed.word_count)
-    found = {}
+    telling = {}
     for name, column in columns.items():
-        own = group_sizes(joint_codes(column.codes, roles.codes)) / group_sizes(column.codes)
-        gains = np.bincount(column.codes, np.log(own / chance).clip(0))
+        by_value = group_sizes(joint_codes(column.codes, roles.codes)) / group_sizes(column.codes)
+        gains = np.bincount(column.codes, np.log(by_value / chance).clip(0))
         gains[_commonest(column)] = 0
         order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()
         bounds = _boundaries(column, roles)
         step = 1 + (len(bounds) - 1) // _THRESHOLDS if bounds else 1
         left_out = max(0, len(order) - most) + len(bounds) - len(bounds[::step])
-        found[name] = Further(order[:most], bounds[::step], left_out)
-    return found
+        telling[name] = RareValues(order[:most], bounds[::step], left_out)
+    return telling
 
 
 def _boundaries(column: Column, roles: Assignment) -> list[int]:
-    """The numbers on either side of each step, but for those within a run of one role."""
+    """Return the codes of the neighbouring numbers between which the role may change."""
     numbers = sorted((v, code) for code, v in enumerate(column.values) if isinstance(v, int))
-    low, high = np.full(len(column.values), len(roles.roles)), np.full(len(column.values), -1)
-    np.minimum.at(low, column.codes, roles.codes)
-    np.maximum.at(high, column.codes, roles.codes)
-    steps = pairwise(code for _, code in numbers)
-    sides = (s for a, b in steps if not low[a] == high[a] == low[b] == high[b] for s in (a, b))
+    lowest = np.full(len(column.values), len(roles.roles))  # Of the roles that each value has.
+    highest = np.full(len(column.values), -1)
+    np.minimum.at(lowest, column.codes, roles.codes)
+    np.maximum.at(highest, column.codes, roles.codes)
+    sides = []
+    for below, above in pairwise(code for _, code in numbers):
+        if not lowest[below] == highest[below] == lowest[above] == highest[above]:
+            sides += [below, above]
     return list(dict.fromkeys(sides))
 
 
 def distinct(
-    found: Iterable[Candidate], parsed: Parsed, words: Ints
+    tests: Iterable[Candidate], parsed: Parsed, words: Ints
 ) -> tuple[list[Candidate], Bools]:
-    """One candidate for each way of dividing these words, and its outcomes [tests, words]."""
+    """Keep the first test for each way of dividing these words, with outcomes [tests, words]."""
     kept: dict[bytes, tuple[Candidate, Bools]] = {}
-    for candidate in found:
+    for candidate in tests:
         column = parsed.column(candidate.test.feature)
-        passed = np.array([*map(candidate.test.passes, column.values)])[column.codes[words]]
+        passed = np.array([candidate.test.passes(v) for v in column.values])[column.codes[words]]
         if passed.any() and not passed.all():
             kept.setdefault(np.packbits(passed).tobytes(), (candidate, passed))
     matrix = np.array([passed for _, passed in kept.values()], dtype=bool)
     return [candidate for candidate, _ in kept.values()], matrix.reshape(len(kept), len(words))
 
 
-def grouped(found: Sequence[Candidate], parsed: Parsed) -> tuple[Ints, Ints]:
-    """Of the groups of words that pass the same tests: a word of each, and each word's group."""
+def grouped(offered: Sequence[Candidate], parsed: Parsed) -> tuple[Ints, Ints]:
+    """Group words that pass the same tests. Return each group's first word, each word's group."""
     random = np.random.default_rng(0)
     by_feature: dict[str, list[Test]] = {}
-    for candidate in found:
+    for candidate in offered:
         by_feature.setdefault(candidate.test.feature, []).append(candidate.test)
-    hashes = np.zeros(parsed.word_count, dtype=np.uint64)
+    hashes = np.zeros(parsed.word_count, dtype=np.uint64)  # Sums of the passed tests' random keys.
     for name, tests in by_feature.items():
         column = parsed.column(name)
         passed = np.array([[test.passes(value) for test in tests] for value in column.values])
         keys = random.integers(0, 2**64, len(tests), dtype=np.uint64)
-        hashes += (passed * keys).sum(axis=1, dtype=np.uint64)[column.codes]
-    return np.unique(hashes, return_index=True, return_inverse=True)[1:]
+        hashes += np.where(passed, keys, 0).sum(axis=1, dtype=np.uint64)[column.codes]
+    _, first_words, group_of = np.unique(hashes, return_index=True, return_inverse=True)
+    return first_words, group_of
 
 
 def group_sizes(group_of: Ints) -> Ints:
-    """For each word, the size of its group."""
+    """Return the size of each word's group [words]."""
     return np.bincount(group_of)[group_of]

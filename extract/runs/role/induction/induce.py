@@ -27,6 +27,8 @@ _BY_FEATURE = "by feature"  # One label for all the words whose role is some fea
 
 @dataclass(frozen=True)
 class Induction:
+    """An induced rule list, with how good it is."""
+
     rules: RuleList
     quality: Quality
 
@@ -48,7 +50,7 @@ def induce_rules(
     effort: float = 1.0,
     style: str = "shortest",
 ) -> Induction:
-    """Unlike `search_rules`, it may give a rule that takes its role from a feature."""
+    """Find and judge a short list that gives these roles. A rule may take a feature's value."""
     max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
     options = RuleOptions(max_rules, error_budget, style, seed, effort)
     feature, is_equal = _equal_feature(parsed, roles)
@@ -56,11 +58,11 @@ def induce_rules(
     if feature is not None:
         labels = np.where(is_equal, _BY_FEATURE, np.array(roles.roles, dtype=object)[roles.codes])
         joined = Assignment.of(map(list, np.split(labels, roles.offsets[1:-1])))
-        named = (
+        unjoined = (
             replace(rule, role=feature, from_feature=True) if rule.role == _BY_FEATURE else rule
             for rule in search_rules(parsed, joined, content_classes, options).rules
         )
-        lists.append(RuleList(tuple(named), task))
+        lists.append(RuleList(tuple(unjoined), task))
     if not is_equal.all():
         lists.append(search_rules(parsed, roles, content_classes, options))
 
@@ -69,8 +71,9 @@ def induce_rules(
 
     rules = in_reading_order(min(lists, key=cost), parsed)
     quality = quality_of(rules, parsed, roles, options)
-    further = telling_values(parsed, roles, content_classes, max_rules)
-    if not quality.proved_minimal and (cut := [n for n, f in further.items() if f.left_out]):
+    rare = telling_values(parsed, roles, content_classes, max_rules)
+    cut = [name for name, values in rare.items() if values.left_out]
+    if cut and not quality.proved_minimal:
         quality.statement += (
             f" Some rare values of {listed(cut)} were not tried; a higher --max-rules tries more."
         )
@@ -80,19 +83,20 @@ def induce_rules(
 def search_rules(
     parsed: Parsed, roles: Assignment, content_classes: Collection[str], options: RuleOptions
 ) -> RuleList:
-    further = telling_values(parsed, roles, content_classes, options.max_rules)
-    tests = candidates(parsed, parsed.task, content_classes, further, options.features)
+    """Search for a list in the style of the options, each of whose rules names one role."""
+    rare = telling_values(parsed, roles, content_classes, options.max_rules)
+    tests = candidates(parsed, parsed.task, content_classes, rare, options.features)
     if options.style == "outline":
-        found = RuleList(outline(parsed, roles, tests, options), parsed.task)
+        outlined = RuleList(outline(parsed, roles, tests, options), parsed.task)
         # Roles that were made of a formula's features may need more of them than a line holds.
-        if not options.features or coverage(found, parsed, roles).exact_match >= SHORT_LIST:
-            return found
+        if not options.features or coverage(outlined, parsed, roles).exact_match >= SHORT_LIST:
+            return outlined
     rules = flat_list(parsed, roles, tests, options)
     return RuleList(tuple(_with_sets(rule, parsed) for rule in rules), parsed.task)
 
 
 def in_fixed_order(corpus: Corpus, roles: Assignment) -> tuple[Corpus, Assignment]:
-    """The search breaks ties by order, so the order in a file must not set it."""
+    """Sort the inputs with their roles, so that a file's order cannot break the search's ties."""
     labels = roles.rows()
     order = sorted(range(len(corpus)), key=lambda number: (corpus.inputs[number], labels[number]))
     return corpus.take(order), Assignment.of(labels[number] for number in order)
@@ -113,14 +117,18 @@ def _with_sets(rule: Rule, parsed: Parsed) -> Rule:
 
 
 def _equal_feature(parsed: Parsed, roles: Assignment) -> tuple[str | None, Bools]:
-    """The plainest feature that gives several whole roles, or most words'; and those words."""
-    best: tuple[str | None, Bools] = None, np.zeros(parsed.word_count, bool)
+    """Find the feature whose value is the role of the most words, and mark those words [words].
+
+    It must give several roles: each of them whole, unless it is right for most of the words.
+    """
+    best_name, best_words = None, np.zeros(parsed.word_count, bool)
     names = sorted(feature_names(parsed), key=lambda n: feature_named(n).cost_in(parsed.grammar))
     for name in names:
-        own = RuleList((Rule(name, from_feature=True),), parsed.task).assign(parsed)
-        is_equal = own.agrees_with(roles)
-        named = set(roles.codes[is_equal].tolist())
-        named -= set(roles.codes[~is_equal].tolist()) if is_equal.mean() <= 0.5 else set()
-        if len(named) > 1 and is_equal.sum() > best[1].sum():
-            best = name, is_equal
-    return best
+        as_roles = RuleList((Rule(name, from_feature=True),), parsed.task).assign(parsed)
+        is_equal = as_roles.agrees_with(roles)
+        given_roles = set(roles.codes[is_equal].tolist())
+        if is_equal.mean() <= 0.5:
+            given_roles -= set(roles.codes[~is_equal].tolist())
+        if len(given_roles) > 1 and is_equal.sum() > best_words.sum():
+            best_name, best_words = name, is_equal
+    return best_name, best_words

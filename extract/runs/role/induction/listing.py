@@ -15,8 +15,8 @@ from .problem import Bits, Problem
 
 
 class Entry(NamedTuple):
-    role: int
-    tests: tuple[int, ...]
+    role: int  # A row of the problem's `labels`.
+    tests: tuple[int, ...]  # Rows of its `tests`, which a word must all pass.
 
 
 class Prices(NamedTuple):
@@ -33,26 +33,28 @@ class Prices(NamedTuple):
 
 
 class Listing:
-    """An ordered list whose last entry is the default. Its arrays are [entries, blocks]."""
+    """An ordered list that ends in a default. It has sets of groups as bits [entries, blocks]."""
 
     def __init__(
         self, entries: Sequence[Entry], problem: Problem, prices: Prices, passed: Bits | None = None
     ) -> None:
-        self.entries, self.problem, self.prices = list(entries), problem, prices
+        self.entries = list(entries)
+        self.problem = problem
+        self.prices = prices
         if passed is None:
             passed = np.array([problem.passing(entry.tests) for entry in entries])
         self.passed = passed  # The groups that pass each entry's tests.
-        self.own = problem.labels[[entry.role for entry in entries]]  # Those that have its role.
+        self.of_role = problem.labels[[entry.role for entry in entries]]  # Those with its role.
         self.reach = np.empty_like(passed)  # Those that get as far as it.
         self.reach[0] = problem.everything
         self.reach[1:] = problem.everything & ~np.bitwise_or.accumulate(passed[:-1])
-        self.fired = self.reach & passed
-        self.wrong: Bits = np.bitwise_or.reduce(self.fired & ~self.own)
+        self.fired = self.reach & passed  # Those that it labels.
+        self.wrong: Bits = np.bitwise_or.reduce(self.fired & ~self.of_role)  # [blocks]
         self.errors = problem.unavoidable + problem.count(self.wrong)
         tests = float(problem.costs[[test for entry in entries for test in entry.tests]].sum())
-        spent = min(self.errors, prices.budget) / (prices.budget + 1) * prices.test / 10
-        excess = max(0, self.errors - prices.budget)
-        self.cost = excess + spent + prices.rule * len(entries) + prices.test * tests
+        in_budget = min(self.errors, prices.budget) / (prices.budget + 1) * prices.test / 10
+        over_budget = max(0, self.errors - prices.budget)
+        self.cost = over_budget + in_budget + prices.rule * len(entries) + prices.test * tests
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -60,25 +62,29 @@ class Listing:
     @cached_property
     def right_from(self) -> Bits:
         """The groups that would be labelled rightly if the list began at each entry."""
-        right = self.passed & self.own
+        right = self.passed & self.of_role
         for position in range(len(self) - 2, -1, -1):
             right[position] |= right[position + 1] & ~self.passed[position]
         return right
 
     def at_stake(self, role: int, position: int, rest: int) -> tuple[Bits, Bits]:
-        """The groups that a rule here would mend, and would spoil, given the list from `rest`."""
-        reach, right, own = self.reach[position], self.right_from[rest], self.problem.labels[role]
-        return reach & own & ~right, reach & ~own & right
+        """Return the groups that a rule would mend, and those that it would spoil, by passing them.
+
+        The rule gives `role` and stands at `position`. The entries from `rest` on follow it.
+        """
+        reach, right = self.reach[position], self.right_from[rest]
+        of_role = self.problem.labels[role]
+        return reach & of_role & ~right, reach & ~of_role & right
 
     def edited(self, start: int, stop: int, *entries: Entry) -> Listing:
-        """With these entries in place of those from `start` up to `stop`."""
+        """Return the list with these entries in place of those from `start` up to `stop`."""
         new = [self.problem.passing(entry.tests)[None] for entry in entries]
         passed = np.concatenate([self.passed[:start], *new, self.passed[stop:]])
         changed = [*self.entries[:start], *entries, *self.entries[stop:]]
         return Listing(changed, self.problem, self.prices, passed)
 
     def or_with(self, position: int, entry: Entry) -> Listing:
-        """With another entry at this position, if that costs less."""
+        """Return the list with `entry` in place of the one at `position`, if that costs less."""
         if entry == self.entries[position]:
             return self
         return self.or_cheaper(self.edited(position, position + 1, entry))
@@ -97,9 +103,11 @@ class Listing:
         return listing
 
     def shortened(self) -> Listing:
-        """Without its least useful rule."""
-        weigh, fired = self.problem.weigh, self.fired[:-1]
-        position = int((weigh(fired & self.own[:-1]) - weigh(fired & self.right_from[1:])).argmin())
+        """Return the list without the rule whose loss would make the fewest words wrong."""
+        fired = self.fired[:-1]
+        right_with = self.problem.weigh(fired & self.of_role[:-1])
+        right_without = self.problem.weigh(fired & self.right_from[1:])
+        position = int((right_with - right_without).argmin())
         return self.edited(position, position + 1)
 
     def polished(self) -> Listing:
@@ -114,10 +122,10 @@ class Listing:
         listing = listing.pruned()
         return self if listing is self else listing.polished()
 
-    def rules(self, found: Sequence[Candidate], roles: Sequence[str]) -> list[Rule]:
-        """Up to the first that has no tests, since no word gets past it."""
+    def rules(self, candidates: Sequence[Candidate], roles: Sequence[str]) -> list[Rule]:
+        """Turn the entries into rules, up to the first without tests, which no word gets past."""
         last = [entry.tests for entry in self.entries].index(())
         return [
-            Rule(roles[role], tuple(found[test].test for test in sorted(tests)))
+            Rule(roles[role], tuple(candidates[test].test for test in sorted(tests)))
             for role, tests in self.entries[: last + 1]
         ]

@@ -11,25 +11,24 @@ from scipy import special
 
 from ....data.corpus import Assignment
 from ....support.arrays import Ints, joint_codes
-from ....tasks.grammars.shape import Value
 from ...features.catalogue import feature_named
 from ...features.parsed import Column, Parsed
 from ...schemes.language import Rule, Test
 from .candidates import Candidate
-from .covering import by_covering
+from .first_lists import by_covering
 from .listing import Listing, Prices
 from .problem import WordGroups
 from .search import improved
 from .shortest import NOISE_PRICE, RuleOptions, shortest_list
 
 LINE_TESTS = 2  # Below the heading.
-_MAX_HEADINGS = 12
+_MAX_HEADINGS = 12  # With more, an outline is no easier to read than a list.
 _TRIED = 6  # So many features get a quick outline, to choose the one for the headings.
 _NEGATION = 600.0  # As awkwardness. At this price a negated test must save more than a line.
-_QUICK_GROUPS = 1500
+_QUICK_GROUPS = 1500  # The sample for a quick outline. More would choose better, and slower.
 _HOPELESS = 0.05  # With this share of its words wrong, a quick list is not worth improving.
 _LONG = 0.2  # Times its lines squared: what a long section costs a reader.
-_RARE = 0.1  # Times the words below the commonest heading.
+_RARE = 0.1  # A heading goes last if it has less than this share of the commonest one's words.
 _EFFORT = 0.08  # Of a flat list's, for each heading. Their problems are small.
 
 Sections = dict[tuple[Test, ...], WordGroups]  # The words below each heading.
@@ -38,69 +37,76 @@ Sections = dict[tuple[Test, ...], WordGroups]  # The words below each heading.
 def outline(
     parsed: Parsed, roles: Assignment, tests: Sequence[Candidate], options: RuleOptions
 ) -> tuple[Rule, ...]:
-    found = [replace(c, awkwardness=c.awkwardness + _NEGATION * c.test.negated) for c in tests]
-    groups = WordGroups.of(parsed, roles, found, is_exact=options.budget(parsed.word_count) == 0)
+    """Choose the headings, find a short list below each, and return all the lines as rules."""
+    tests = [
+        replace(c, awkwardness=c.awkwardness + _NEGATION) if c.test.negated else c for c in tests
+    ]
+    groups = WordGroups.of(parsed, roles, tests, is_exact=options.budget(parsed.word_count) == 0)
     sections = _best_sections(groups, parsed, options)
-    each = replace(options, max_rules=_share(options, sections), effort=options.effort * _EFFORT)
+    brief = replace(options, max_rules=_room(options, sections), effort=options.effort * _EFFORT)
     listings = [
-        shortest_list(words.problem(), each, options.budget(len(words.group_of)), LINE_TESTS)
+        shortest_list(words.problem(), brief, options.budget(len(words.group_of)), LINE_TESTS)
         for words in sections.values()
     ]
     listings = _within(listings, options.max_rules)
-    *lines, last = (
-        Rule(rule.role, (*heading, *rule.tests), headed=bool(heading))
-        for (heading, words), listing in zip(sections.items(), listings, strict=True)
-        for rule in (listing.polished() if each.polish else listing).rules(words.found, roles.roles)
-    )
+    lines = []
+    for (heading, words), listing in zip(sections.items(), listings, strict=True):
+        final = listing.polished() if options.polish else listing
+        for rule in final.rules(words.candidates, roles.roles):
+            lines.append(Rule(rule.role, (*heading, *rule.tests), headed=bool(heading)))
     # The last heading's "otherwise" also serves any value that has no heading.
-    return (*lines, Rule(last.role))
+    return (*lines[:-1], Rule(lines[-1].role))
 
 
-def _share(options: RuleOptions, sections: Sections) -> int:
-    """No heading may take much more than its share of the lines, or the search would be slow."""
+def _room(options: RuleOptions, sections: Sections) -> int:
+    """Limit a heading's lines to three times its even share, or the search would be slow."""
     return min(options.max_rules, 3 * options.max_rules // len(sections))
 
 
 def _best_sections(groups: WordGroups, parsed: Parsed, options: RuleOptions) -> Sections:
-    """Below the values of the feature whose quick outline costs least, if any feature will do."""
+    """Divide the words by the feature whose quick outline costs least, if any feature will do."""
     best: Sections = {(): groups}
-    least, firsts = math.inf, np.unique(groups.group_of, return_index=True)[1]
+    least_cost = math.inf
+    _, firsts = np.unique(groups.group_of, return_index=True)
     for name in _promising_headings(groups, firsts, parsed, options.max_rules):
         column = parsed.column(name)
         sections: Sections = {
-            (Test(name, "=", (value,)),): groups.among(column.codes[firsts] == code)
-            for code, value in _in_order(column, parsed)
+            (Test(name, "=", (column.values[code],)),): groups.among(column.codes[firsts] == code)
+            for code in _in_order(column, parsed)
         }
-        prices = Prices(NOISE_PRICE, 0, _share(options, sections), LINE_TESTS)
+        prices = Prices(NOISE_PRICE, 0, _room(options, sections), LINE_TESTS)
         cost = 5 * NOISE_PRICE * feature_named(name).cost_in(parsed.grammar)
         for words in sections.values():
             listing = by_covering(words.problem(), prices, options.seed, _QUICK_GROUPS)
             if listing.errors <= _HOPELESS * len(words.group_of):
                 listing = improved(listing, options.seed)
-            if (cost := cost + listing.cost + _LONG * len(listing) ** 2) >= least:
+            cost = cost + listing.cost + _LONG * len(listing) ** 2
+            if cost >= least_cost:
                 break
-        else:
-            best, least = sections, cost
+        if cost < least_cost:
+            best, least_cost = sections, cost
     return best
 
 
-def _in_order(column: Column, parsed: Parsed) -> list[tuple[int, Value]]:
-    """The codes and values. Numbers ascend; others go as an input is read, with rare ones last."""
+def _in_order(column: Column, parsed: Parsed) -> list[int]:
+    """Order the values' codes. Numbers ascend; others go as an input is read, rare ones last."""
+    codes = range(len(column.values))
     if any(isinstance(value, int) for value in column.values):
-        return sorted(enumerate(column.values), key=lambda each: each[1] is None)
+        return sorted(codes, key=lambda code: column.values[code] is None)
     uses = np.bincount(column.codes)
-    is_rare, place = uses < _RARE * uses.max(), np.bincount(column.codes, parsed.position_of) / uses
-    return sorted(enumerate(column.values), key=lambda each: (is_rare[each[0]], place[each[0]]))
+    mean_position = np.bincount(column.codes, parsed.position_of) / uses
+    return sorted(codes, key=lambda code: (uses[code] < _RARE * uses.max(), mean_position[code]))
 
 
 def _promising_headings(groups: WordGroups, firsts: Ints, parsed: Parsed, limit: int) -> list[str]:
-    """The slots, and the features that best tell a word's role once its class is known.
+    """Name two slots, and the features that best tell a word's role once its class is known.
 
     `firsts` has a word of each group. A heading must not divide a group.
     """
-    classes, labels = parsed.column("class").codes, groups.labels[groups.group_of]
-    doubts = {}
-    for name in dict.fromkeys(candidate.test.feature for candidate in groups.found):
+    classes = parsed.column("class").codes
+    labels = groups.labels[groups.group_of]
+    doubts = {}  # The entropy of a word's role, given its class and the feature.
+    for name in dict.fromkeys(candidate.test.feature for candidate in groups.candidates):
         column = parsed.column(name)
         is_few = len(column.values) <= min(_MAX_HEADINGS, limit)
         if is_few and np.array_equal(column.codes[firsts][groups.group_of], column.codes):

@@ -20,10 +20,11 @@ Bits = NDArray[np.uint64]  # A set of groups: one bit for each, in blocks of 64.
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A group stands for words that no test tells apart. Its label is their commonest role.
+    """The groups of words to label, with the set of them that passes each test or has each role.
 
-    Groups are ordered so that each block of 64 has about one weight. Counting a set's words is
-    then a population count and a dot product.
+    A group stands for words that no test tells apart. Its label is their commonest role, and its
+    weight counts those with that role. The groups in a block of 64 have about the same weight,
+    so that counting a set's words is a population count and a dot product.
     """
 
     tests: Bits  # [tests, blocks]
@@ -37,7 +38,7 @@ class Problem:
     def of(
         cls, passes: Bools, costs: Floats, labels: Ints, weights: Ints, unavoidable: int = 0
     ) -> Problem:
-        """`passes` is [tests, groups]."""
+        """Sort the groups into blocks of like weight, and pack `passes` [tests, groups] as bits."""
         levels = np.round(np.log2(weights)).astype(int)
         # Like groups lie together, so that a rule's groups fill few blocks.
         order = np.lexsort((*passes[:24][::-1], labels, levels))
@@ -52,6 +53,7 @@ class Problem:
 
     @cached_property
     def everything(self) -> Bits:
+        """The set of all the groups."""
         return pack(self.weights > 0)
 
     @cached_property
@@ -59,25 +61,30 @@ class Problem:
         """`tests` as [blocks, tests], from which a few blocks are quick to take."""
         return np.ascontiguousarray(self.tests.T)
 
+    def role_of(self, groups: Ints) -> Ints:
+        """Return the label of each of these groups, which are given by number."""
+        return np.asarray(unpack(self.labels)[:, groups].argmax(axis=0))
+
     def weigh(self, sets: Bits) -> Any:
-        """About how many words each set holds. It is zero only for an empty set."""
+        """Estimate how many words each set [..., blocks] holds. Only an empty set gives zero."""
         return np.bitwise_count(sets).astype(np.float32) @ self.block_weights
 
     def count(self, groups: Bits) -> int:
-        """Exactly how many words a set holds."""
+        """Count exactly how many words a set holds."""
         return int(self.weights[unpack(groups)].sum(dtype=np.float64))
 
     def without(self, groups: Bits) -> Problem:
-        """The problem with these groups given up as errors."""
+        """Return the problem with these groups given up as errors."""
         return replace(
             self,
             tests=self.tests & ~groups,
             labels=self.labels & ~groups,
-            weights=self.weights * ~unpack(groups),
+            weights=np.where(unpack(groups), 0, self.weights),
             unavoidable=self.unavoidable + self.count(groups),
         )
 
     def passing(self, tests: Sequence[int]) -> Bits:
+        """Return the set of groups that pass all these tests."""
         groups = self.everything
         for test in tests:
             groups = groups & self.tests[test]
@@ -96,17 +103,17 @@ def unpack(bits: Bits) -> Bools:
 class WordGroups:
     """Some words, in the groups that tests tell apart."""
 
-    found: list[Candidate]  # What each test stands for.
+    candidates: list[Candidate]  # What each test stands for.
     passes: Bools  # [tests, groups]
     labels: Ints  # [groups]
     group_of: Ints  # [words]
-    in_majority: Bools  # [words]
+    in_majority: Bools  # [words]: whether the word's role is its group's label.
 
     @classmethod
     def of(
-        cls, parsed: Parsed, roles: Assignment, found: Sequence[Candidate], *, is_exact: bool
+        cls, parsed: Parsed, roles: Assignment, offered: Sequence[Candidate], *, is_exact: bool
     ) -> WordGroups:
-        """With `is_exact`, it gives up no word that some test could tell apart."""
+        """Group the words by the relevant tests, or with `is_exact` by all if that saves a word."""
 
         def by(tests: Sequence[Candidate]) -> WordGroups:
             firsts, group_of = grouped(tests, parsed)
@@ -114,19 +121,21 @@ class WordGroups:
             in_majority = labels[group_of] == roles.codes
             return cls(*distinct(tests, parsed, firsts), labels, group_of, in_majority)
 
-        groups = by(_relevant(parsed, roles, found))
+        groups = by(_relevant(parsed, roles, offered))
         if is_exact and not groups.in_majority.all():
-            return max(groups, by(found), key=lambda option: option.in_majority.sum())
+            return max(groups, by(offered), key=lambda option: option.in_majority.sum())
         return groups
 
     def among(self, groups: Bools) -> WordGroups:
-        """Only these groups' words, and the most natural test for each way of dividing them."""
-        passes, words = self.passes.compress(groups, axis=1), groups[self.group_of]
+        """Keep only these groups' words, and the most natural test for each way to divide them."""
+        passes = self.passes.compress(groups, axis=1)
+        words = groups[self.group_of]
         divides = np.flatnonzero(passes.any(axis=1) & ~passes.all(axis=1)).tolist()
         packed = np.packbits(passes, axis=1)
-        kept = sorted({packed[test].tobytes(): test for test in reversed(divides)}.values())
+        earliest = {packed[test].tobytes(): test for test in reversed(divides)}
+        kept = sorted(earliest.values())
         return WordGroups(
-            [self.found[test] for test in kept],
+            [self.candidates[test] for test in kept],
             passes[kept],
             self.labels[groups],
             (np.cumsum(groups) - 1)[self.group_of[words]],
@@ -134,34 +143,38 @@ class WordGroups:
         )
 
     def problem(self, word_weights: Ints | int = 1) -> Problem:
-        weights = np.bincount(self.group_of, self.in_majority * word_weights).astype(int)
-        costs = np.array([1 + candidate.awkwardness / 10 for candidate in self.found])
+        """Pack the groups for a search. A word counts only if it has its group's label."""
+        counted = np.where(self.in_majority, word_weights, 0)
+        weights = np.bincount(self.group_of, counted).astype(int)
+        costs = np.array([1 + candidate.awkwardness / 10 for candidate in self.candidates])
         return Problem.of(self.passes, costs, self.labels, weights, int((~self.in_majority).sum()))
 
 
 def majorities(group_of: Ints, labels: Ints) -> Ints:
-    """For each group, its commonest label."""
-    _, first, sizes = np.unique(
-        joint_codes(group_of, labels), return_index=True, return_counts=True
-    )
+    """Return each group's commonest label [groups], given each word's group and label [words]."""
+    pairs = joint_codes(group_of, labels)
+    _, first, sizes = np.unique(pairs, return_index=True, return_counts=True)
     # A tie goes to the label that is commoner overall, since a stray label is usually rare.
     order = np.lexsort((-np.bincount(labels)[labels[first]], -sizes, group_of[first]))
     best = order[np.unique(group_of[first][order], return_index=True)[1]]
     return labels[first][best]
 
 
-def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> list[Candidate]:
+def _relevant(parsed: Parsed, roles: Assignment, tests: Sequence[Candidate]) -> list[Candidate]:
     """Leave out tests on content words that say nothing about the roles.
 
     They would make every word a group of its own, and give the search accidents to fit.
     """
-    groups = grouped([candidate for candidate in found if not candidate.on_content], parsed)[1]
-    left_out = dict.fromkeys(candidate.test.feature for candidate in found if candidate.on_content)
+    _, groups = grouped([candidate for candidate in tests if not candidate.on_content], parsed)
+    left_out = dict.fromkeys(candidate.test.feature for candidate in tests if candidate.on_content)
 
     def finer(name: str) -> Ints:
         return joint_codes(groups, parsed.column(name).codes)
 
-    while left_out and (disagreement := _disagreement(groups, roles.codes)) > 0:
+    while left_out:
+        disagreement = _disagreement(groups, roles.codes)
+        if disagreement == 0:
+            break
         best = min(left_out, key=lambda name: _disagreement(finer(name), roles.codes))
         if _disagreement(finer(best), roles.codes) > 0.9 * disagreement:
             break
@@ -169,12 +182,12 @@ def _relevant(parsed: Parsed, roles: Assignment, found: Sequence[Candidate]) -> 
         del left_out[best]
     # Features that the kept ones nearly determine cost nothing more.
     costly = {name for name in left_out if finer(name).max() > 1.25 * groups.max()}
-    kept = (c for c in found if not (c.on_content and c.test.feature in costly))
+    kept = (c for c in tests if not (c.on_content and c.test.feature in costly))
     return sorted(kept, key=lambda candidate: candidate.awkwardness)
 
 
 def _disagreement(group_of: Ints, labels: Ints) -> float:
-    """The chance that a word and another from its group differ in role.
+    """Return the chance that a word and another from its group differ in role.
 
     Random errors in the labels leave this unchanged however the groups are divided.
     """

@@ -14,6 +14,7 @@ from ....support.arrays import Ints, joint_codes
 from ....support.set_cover import cheapest_cover
 from ....support.wording import counted, percent
 from ...features.parsed import Parsed, feature_names
+from ...schemes.language import Test
 from ...schemes.rule_list import RuleList
 from .outlines import LINE_TESTS
 from .problem import majorities
@@ -27,16 +28,17 @@ _MOST_CYCLES = 50
 class Quality(BaseModel):
     """How good an induced list is, on the data that it was induced from."""
 
-    lower_bound: int
+    lower_bound: int  # No list with fewer rules gets the same words right.
     proved_minimal: bool
     exceptions: int  # Words to which the list gives another role.
     ceiling: float  # The share of words that any list over these features could get right.
-    at_limit: bool
+    at_limit: bool  # Whether it has all the rules that are allowed, and still errs.
     short_list_found: bool
     statement: str
 
 
 def quality_of(rules: RuleList, parsed: Parsed, roles: Assignment, options: RuleOptions) -> Quality:
+    """Measure a list on the words that it was induced from, and put the figures in English."""
     columns = [parsed.column(name).codes for name in feature_names(parsed, also=options.features)]
     right = rules.assign(parsed).agrees_with(roles)
     exceptions = int((~right).sum())
@@ -50,48 +52,55 @@ def quality_of(rules: RuleList, parsed: Parsed, roles: Assignment, options: Rule
     at_limit = len(rules) >= options.max_rules and exceptions > 0
     # Below the limit, a few wrong words in many inputs are noise, or what the budget allowed.
     is_close = not at_limit and 1 - right.mean() <= max(options.error_budget or 0, 1 - SHORT_LIST)
-    short_list_found = is_close or exact_match >= SHORT_LIST
-    # A bound over the words that it gets right proves little while more of them could be.
-    is_proved = bound == len(rules) and right.mean() >= ceiling
+    quality = Quality(
+        lower_bound=bound,
+        # A bound over the words that it gets right proves little while more of them could be.
+        proved_minimal=bound == len(rules) and right.mean() >= ceiling,
+        exceptions=exceptions,
+        ceiling=ceiling,
+        at_limit=at_limit,
+        short_list_found=is_close or exact_match >= SHORT_LIST,
+        statement="",
+    )
+    quality.statement = _statement(quality, rules, exact_match)
+    return quality
+
+
+def _statement(quality: Quality, rules: RuleList, exact_match: float) -> str:
+    """Say in a few sentences how short and how exact the list is."""
     sentences = []
-    if not short_list_found:
+    if not quality.short_list_found:
         sentences.append(
-            f"No short list was found: {'at the limit of' if at_limit else 'with'} "
+            f"No short list was found: {'at the limit of' if quality.at_limit else 'with'} "
             f"{counted(len(rules), 'rule')}, the list "
             f"matches only {percent(exact_match)} of the inputs that it was induced from."
         )
     if rules.is_outline:
-        below = [test for rule in rules.rules for test in rule.tests[rule.headed :]]
+        below: list[Test] = []
+        for rule in rules.rules:
+            below += rule.tests[1:] if rule.headed else rule.tests
         sentences.append(
             f"The outline has {counted(len(rules), 'line')}, with {counted(len(below), 'test')} "
             f"below the headings, {sum(test.negated for test in below)} of them negated. A line "
             f"may have at most {LINE_TESTS} tests, so --style shortest may need fewer rules, or "
             "match more."
         )
-    claim = f"Best found: no list of fewer than {counted(bound, 'rule')}"
-    claim = "Proved minimal: no shorter list" if is_proved else claim
-    scope = "gets the same words right" if exceptions else "gives these words their roles"
+    claim = f"Best found: no list of fewer than {counted(quality.lower_bound, 'rule')}"
+    claim = "Proved minimal: no shorter list" if quality.proved_minimal else claim
+    scope = "gets the same words right" if quality.exceptions else "gives these words their roles"
     sentences.append(f"{claim} over these features {scope}.")
-    if exceptions:
-        sentences.append(f"It leaves {counted(exceptions, 'word')} as exceptions.")
-    if ceiling < 1:
+    if quality.exceptions:
+        sentences.append(f"It leaves {counted(quality.exceptions, 'word')} as exceptions.")
+    if quality.ceiling < 1:
         sentences.append(
             "Words with identical features carry different roles, so no list can get more than "
-            f"{percent(ceiling, 2)} of the words right."
+            f"{percent(quality.ceiling, 2)} of the words right."
         )
-    return Quality(
-        lower_bound=bound,
-        proved_minimal=is_proved,
-        exceptions=exceptions,
-        ceiling=ceiling,
-        at_limit=at_limit,
-        short_list_found=short_list_found,
-        statement=" ".join(sentences),
-    )
+    return " ".join(sentences)
 
 
 def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
-    """No ordered list with fewer rules gives all these words their labels.
+    """Return how many rules any list needs, at the least, to give all these words their labels.
 
     Every role needs a rule. If a role has only one, that rule matches every word that agrees
     with some word of the role on each feature, so the roles of all such words need a rule above
@@ -100,9 +109,9 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
     roles, labels = np.unique(labels, return_inverse=True)
     graph: nx.DiGraph[int] = nx.DiGraph()
     for role in range(len(roles)):
-        own, others = np.flatnonzero(labels == role), np.flatnonzero(labels != role)
+        members, others = np.flatnonzero(labels == role), np.flatnonzero(labels != role)
         for column in columns:
-            allowed = np.bincount(column[own], minlength=int(column.max()) + 1) > 0
+            allowed = np.bincount(column[members], minlength=int(column.max()) + 1) > 0
             others = others[allowed[column[others]]]
         graph.add_edges_from((role, int(other)) for other in np.unique(labels[others]))
     cycles = [[a, b] for a, b in graph.edges if a < b and graph.has_edge(b, a)]
@@ -111,7 +120,8 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
         doubled: set[int] = set()
         if cycles:
             covers = np.array([np.isin(range(len(roles)), cycle) for cycle in cycles])
-            if (taken := cheapest_cover(np.ones(len(roles)), covers, _NODE_LIMIT)) is None:
+            taken = cheapest_cover(np.ones(len(roles)), covers, _NODE_LIMIT)
+            if taken is None:
                 break
             doubled = set(np.flatnonzero(taken).tolist())
             needed = len(doubled)

@@ -23,7 +23,7 @@ _DAMAGE_CHANCES = {
 
 
 def improved(listing: Listing, seed: int, work: float = 0, patience: int = 0) -> Listing:
-    """Stop when the work is spent, or after `patience` tries without a better list."""
+    """Return the best list found before `work` is spent or `patience` tries gain too little."""
     problem, prices = listing.problem, listing.prices
     if not len(problem.tests):
         return listing
@@ -48,6 +48,7 @@ def improved(listing: Listing, seed: int, work: float = 0, patience: int = 0) ->
 
 
 def _repaired(listing: Listing, beam: BeamSearch, *, thorough: bool) -> Listing:
+    """Better the rules and add new ones, until the list gets no cheaper."""
     searched: set[bytes] = set()
     while True:
         before = listing
@@ -60,14 +61,15 @@ def _repaired(listing: Listing, beam: BeamSearch, *, thorough: bool) -> Listing:
 def _with_better_rules(
     listing: Listing, beam: BeamSearch, searched: set[bytes], thorough: bool
 ) -> Listing:
-    """Search anew, in its place, each rule that could mend an error, or every rule."""
-    could_take = (listing.reach & listing.own)[:-1]
+    """Search anew, in its place, each rule that could mend an error, or if `thorough`, all."""
+    could_take = (listing.reach & listing.of_role)[:-1]
     could_leave = listing.fired[:-1] & listing.right_from[1:]
     could_mend = (listing.wrong & (could_take | could_leave)).any(axis=1)
     for position in beam.random.permutation(np.flatnonzero(could_mend | thorough)).tolist():
         role = listing.entries[position].role
         wanted, unwanted = listing.at_stake(role, position, position + 1)
-        if wanted.any() and (key := wanted.tobytes() + unwanted.tobytes()) not in searched:
+        key = wanted.tobytes() + unwanted.tobytes()
+        if wanted.any() and key not in searched:
             searched.add(key)
             listing = listing.or_with(position, Entry(role, beam.best(wanted, unwanted)))
     default = listing.problem.weigh(listing.fired[-1] & listing.problem.labels).argmax()
@@ -83,7 +85,7 @@ def _with_another_rule(listing: Listing, beam: BeamSearch) -> Listing:
     order = np.argsort(-missing * random.uniform(0.3, 1, len(missing)))
     for role in order[missing[order] > listing.prices.rule][:4].tolist():
         lost = problem.weigh(listing.fired & (listing.wrong & problem.labels[role]))
-        best = listing
+        best = listing  # Try it above the first rule that takes such words, and the worst.
         for position in sorted({int(np.flatnonzero(lost)[0]), int(lost.argmax())}):
             entry = Entry(role, beam.best(*listing.at_stake(role, position, position)))
             best = best.or_cheaper(_placed(listing, entry, random))
@@ -96,8 +98,9 @@ def _placed(listing: Listing, entry: Entry, random: np.random.Generator) -> List
     """Insert a rule at one of the positions where it leaves the fewest errors."""
     problem = listing.problem
     taken = listing.fired & problem.passing(entry.tests)
-    effect = problem.weigh(taken & problem.labels[entry.role]) - problem.weigh(taken & listing.own)
-    gains = np.cumsum(effect[::-1])[::-1]
+    right_after = problem.weigh(taken & problem.labels[entry.role])
+    effect = right_after - problem.weigh(taken & listing.of_role)
+    gains = np.cumsum(effect[::-1])[::-1]  # It takes words from every rule below it.
     positions = np.flatnonzero(gains > gains.max() - 0.25)
     position = int(positions[random.integers(len(positions))])
     return listing.edited(position, position, entry)
@@ -105,12 +108,14 @@ def _placed(listing: Listing, entry: Entry, random: np.random.Generator) -> List
 
 def _damaged(listing: Listing, beam: BeamSearch) -> Listing:
     """Damage the list in a way whose repair may turn out shorter."""
-    random, last, labels = beam.random, len(listing) - 1, listing.problem.labels
+    random = beam.random
+    labels = listing.problem.labels
+    last = len(listing) - 1  # The default's position.
     # Moving a few rules at no loss changes what the others have to keep out.
     for moved in random.integers(last, size=4).tolist():
         listing = _placed(listing.edited(moved, moved + 1), listing.entries[moved], random)
     position, place = random.integers(last, size=2).tolist()
-    role, tests = entry = listing.entries[position]
+    role, tests = listing.entries[position]
     others = listing.edited(position, position + 1)
     twins = [n for n, other in enumerate(others.entries[:-1]) if other.role == role]
     match random.choice(list(_DAMAGE_CHANCES), p=list(_DAMAGE_CHANCES.values())):
@@ -126,16 +131,18 @@ def _damaged(listing: Listing, beam: BeamSearch) -> Listing:
             fewer = np.delete(tests, random.integers(len(tests))).tolist()
             return others.edited(position, position, Entry(role, tuple(fewer)))
         case "move":
-            return others.edited(place, place, entry)
+            return others.edited(place, place, Entry(role, tests))
         case "drop a role":
             return listing.edited(0, last, *(e for e in listing.entries[:-1] if e.role != role))
         case "new default":
             return listing.edited(last, last + 1, Entry(role, ()))
         case "new rule":  # For a random half of some role's groups.
-            role, reach = int(random.integers(len(labels))), listing.reach[place]
+            role = int(random.integers(len(labels)))
+            reach = listing.reach[place]
             half = random.integers(2**64, size=len(reach), dtype=np.uint64)
             tests = beam.best(reach & labels[role] & half, reach & ~labels[role])
             return others.edited(place, place, Entry(role, tests))
+    # Drop some rules: the one at `position`, and up to two more. It serves if no case applies.
     for _ in range(min(int(random.integers(3)), last - 1)):
         position = int(random.integers(len(others) - 1))
         others = others.edited(position, position + 1)

@@ -16,11 +16,10 @@ from ...features.parsed import Parsed
 from ...schemes.language import Rule
 from ...schemes.rule_list import RuleList
 from .candidates import Candidate
-from .covering import by_covering
+from .first_lists import by_covering, by_trees
 from .listing import Listing, Prices
 from .problem import Problem, WordGroups
 from .search import improved
-from .trees import by_trees
 
 STYLES = ("shortest", "outline")
 # Writing a rule down takes about as many bits as listing this many exceptions, so a rule that
@@ -28,12 +27,14 @@ STYLES = ("shortest", "outline")
 NOISE_PRICE = 3.5
 _EXACT_PRICE = 0.5  # Less than a word, so that a rule pays if it mends one.
 _WORK = 3e9  # At an effort of 1. It takes about ten seconds.
-_PATIENCE = 1500
-_REWEIGHTINGS = 3
+_PATIENCE = 1500  # The most tries without a gain. More seldom find a shorter list.
+_REWEIGHTINGS = 3  # They share the work of one search.
 
 
 @dataclass(frozen=True)
 class RuleOptions:
+    """The limits and the effort of a search for rules."""
+
     max_rules: int
     error_budget: float | None = None  # The share of words that may be wrong, or the data decide.
     style: str = "shortest"
@@ -47,36 +48,42 @@ class RuleOptions:
             raise RoleRulesError(
                 "a list has at least its default rule, so the limit must be 1 or more"
             )
-        if (budget := self.error_budget) is not None and not 0 <= budget <= 1:
+        budget = self.error_budget
+        if budget is not None and not 0 <= budget <= 1:
             raise RoleRulesError(f"the error budget is a share from 0 to 1, not {budget}")
         if self.style not in STYLES:
             raise RoleRulesError(f"there is no style {self.style!r}; there are {listed(STYLES)}")
 
     def budget(self, words: int) -> int | None:
-        """How many of these words may be wrong."""
+        """Return how many of so many words may be wrong, or None if the data decide."""
         return None if self.error_budget is None else int(self.error_budget * words)
 
 
 def flat_list(
     parsed: Parsed, roles: Assignment, tests: Sequence[Candidate], options: RuleOptions
 ) -> list[Rule]:
+    """Search for the shortest list without headings that gives these roles, from these tests."""
     budget = options.budget(parsed.word_count)
     groups = WordGroups.of(parsed, roles, tests, is_exact=budget == 0)
     listing = shortest_list(groups.problem(), options, budget)
-    if options.polish and budget is None and len(listing) == options.max_rules:
+    is_cut_short = len(listing) == options.max_rules and listing.wrong.any()
+    if options.polish and budget is None and is_cut_short:
         listing = _for_whole_inputs(listing, groups, parsed, roles, options)
-    return (listing.polished() if options.polish else listing).rules(groups.found, roles.roles)
+    final = listing.polished() if options.polish else listing
+    return final.rules(groups.candidates, roles.roles)
 
 
 def shortest_list(
     problem: Problem, options: RuleOptions, budget: int | None, max_tests: int | None = None
 ) -> Listing:
-    seed, work = options.seed, _work(problem, options)
+    """Make a first list and improve it. Up to `budget` words may be wrong; with None, noise may."""
+    seed = options.seed
+    work = _work(problem, options)
     patience = round(min(1.0, options.effort) * min(_PATIENCE, 200 + problem.tests.size))
     prices = Prices(NOISE_PRICE, 0, options.max_rules, max_tests)
     if budget is not None:
         prices = prices._replace(rule=_EXACT_PRICE, budget=max(budget, problem.unavoidable))
-    first = (by_covering if max_tests else by_trees)(problem, prices, seed)
+    first = by_covering(problem, prices, seed) if max_tests else by_trees(problem, prices, seed)
     listing = improved(first, seed, work / 3, patience)
     if budget is None and len(listing) < prices.max_rules:
         # What is still wrong is not worth a rule. Giving it up spares trying again and again.
@@ -95,7 +102,7 @@ def shortest_list(
 
 
 def _work(problem: Problem, options: RuleOptions) -> float:
-    """A larger problem gets more, but not in proportion."""
+    """Return the work that a search may spend. It grows as the root of a large problem's size."""
     return options.effort * _WORK * math.sqrt(max(1.0, len(problem.block_weights) / 400))
 
 
@@ -108,15 +115,17 @@ def _for_whole_inputs(
     """
 
     def wrong_words(listing: Listing) -> Bools:
-        rules = RuleList(tuple(listing.rules(groups.found, roles.roles)), parsed.task)
+        rules = RuleList(tuple(listing.rules(groups.candidates, roles.roles)), parsed.task)
         return ~rules.assign(parsed).agrees_with(roles)
 
-    for attempt in range(_REWEIGHTINGS if listing.wrong.any() else 0):
+    for attempt in range(_REWEIGHTINGS):
         wrong = wrong_words(listing)
-        in_input = np.bincount(parsed.input_of, wrong)
-        problem = groups.problem(np.where(in_input[parsed.input_of] == wrong, 4, 1))
-        start, work = Listing(listing.entries, problem, listing.prices), _work(problem, options)
-        trial = improved(start, options.seed + attempt, work / _REWEIGHTINGS, _PATIENCE)
+        in_input = np.bincount(parsed.input_of, wrong)  # [inputs]: how many words are wrong.
+        is_rest_right = in_input[parsed.input_of] == np.where(wrong, 1, 0)
+        problem = groups.problem(np.where(is_rest_right, 4, 1))
+        start = Listing(listing.entries, problem, listing.prices)
+        work = _work(problem, options) / _REWEIGHTINGS
+        trial = improved(start, options.seed + attempt, work, _PATIENCE)
         if len(np.unique(parsed.input_of[wrong_words(trial)])) < np.count_nonzero(in_input):
             listing = trial
     return listing
