@@ -103,7 +103,7 @@ def _analyse(
     **options: Any,
 ) -> tuple[Job, dict[str, Any]]:
     """Also returns the settings that were given as Python objects."""
-    from .pipeline import run_pipeline  # Commands on rules start faster without it.
+    from .launching import run_pipeline  # Commands on rules start faster without it.
 
     values = read_settings(config) if config else {}
     settings, objects = split_objects(values | {k: v for k, v in given.items() if v is not None})

@@ -71,16 +71,15 @@ class Stage(Generic[R]):
 def stage_keys(
     stages: Iterable[Stage[Any]], prepared: Preparation, settings: Settings
 ) -> dict[str, StageKey]:
-    """Stored folders hold these digests, so another way to make them would redo every stage."""
+    """Give each stage its key, by name. Folders store these, so a change redoes their stages."""
 
     @cache
-    def inputs(stage: Stage[Any]) -> str:
-        own = [getattr(settings, name) for name in stage.settings]
-        own += [stage.fingerprint(prepared)] if stage.fingerprint else []
-        if not own and [earlier.uses_seed for earlier in stage.after] == [True]:
-            return inputs(stage.after[0])
-        if not (own or stage.after or stage.uses_seed):
-            return prepared.digest
-        return digest(prepared.digest, settings.seed, *map(inputs, stage.after), *own)
+    def inputs_digest(stage: Stage[Any]) -> str:
+        parts: list[object] = [prepared.digest, settings.seed if stage.uses_seed else None]
+        parts += [inputs_digest(earlier) for earlier in stage.after]
+        parts += [getattr(settings, name) for name in stage.settings]
+        if stage.fingerprint:
+            parts.append(stage.fingerprint(prepared))
+        return digest(*parts)
 
-    return {stage.name: StageKey(inputs(stage), stage.revisions) for stage in stages}
+    return {stage.name: StageKey(inputs_digest(stage), stage.revisions) for stage in stages}

@@ -30,7 +30,7 @@ _GAINED: dict[tuple[str, ...], Json] = {
 
 
 def upgraded(kind: str, stored: Json) -> Json:
-    """`kind` names the class of the record. What is already up to date comes back equal."""
+    """Return a stored record in today's format. `kind` names the record's class."""
     if kind not in _UPGRADES:
         return stored
     record = deepcopy(stored)
@@ -39,23 +39,26 @@ def upgraded(kind: str, stored: Json) -> Json:
 
 
 def _fill(record: Json, **missing: Any) -> None:
+    """Give the record those of these keys that it lacks."""
     record.update(missing | record)
 
 
 def _records_with(keys: tuple[str, ...], value: Any) -> Iterator[Json]:
-    """The objects that have all these keys, at any depth."""
+    """Yield the objects that have all these keys, at any depth of `value`."""
     if isinstance(value, dict):
         if value.keys() >= set(keys):
             yield value
         value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _records_with(keys, item)
+    if isinstance(value, list):
+        for item in value:
+            yield from _records_with(keys, item)
 
 
 def _small_records(record: Json) -> None:
+    """Give every small record inside this one the fields that its kind has gained."""
     for keys, gained in _GAINED.items():
-        for found in _records_with(keys, record):
-            _fill(found, **gained)
+        for small in _records_with(keys, record):
+            _fill(small, **gained)
 
 
 def _manifest(manifest: Json) -> None:
@@ -68,10 +71,15 @@ def _sweep(sweep: Json) -> None:
 
 
 def _summary(summary: Json) -> None:
-    """Format 1 is that of versions 0.1 and 0.2. Captions replace those that would be untrue."""
-    if summary["format"] != 1:
-        return
-    summary.update(format=2, comparison=summary.pop("table1"), captions={})
+    if summary["format"] == 1:
+        _summary_to_format_2(summary)
+    if summary["format"] == 2:
+        _summary_to_format_3(summary)
+
+
+def _summary_to_format_2(summary: Json) -> None:
+    """Upgrade the summary of version 0.1 or 0.2."""
+    summary.update(format=2, comparison=summary.pop("table1"))
     if "limit" not in summary["frontier"]:
         _from_lists_of_rules(summary)
     for row in summary["frontier"]["rows"]:
@@ -82,30 +90,39 @@ def _summary(summary: Json) -> None:
         named = [{"role": role, "name": name} for role, name in described["names"].items()]
         _fill(described, portraits=named, terms=[])
     _fill(summary["data"], shared_inputs_left_out=0, sampled=None)
-    if shared := summary["data"]["test_inputs_in_train"]:
-        summary["captions"]["caution"] = (
-            f" The test includes {counted(shared, 'training input')}, which inflates its figures: "
-            "repeat the run."
-        )
-    if "totals" not in (role_map := summary["equation"]["role_map"]):
-        role_map["totals"] = [sum(uses) for uses in zip(*role_map["counts"], strict=True)]
-        summary["captions"]["uses"] = "Share of the word's uses in these roles"
-        summary["captions"]["used in"] = "the roles that are shown"
+    role_map = summary["equation"]["role_map"]
+    _fill(role_map, totals=[sum(uses) for uses in zip(*role_map["counts"], strict=True)])
     _small_records(summary)
 
 
+def _summary_to_format_3(summary: Json) -> None:
+    """Turn two fields that only versions up to 0.2 filled into limits, shown with the finding."""
+    summary["format"] = 3
+    fitted = summary["fitted_rules"]
+    for role, condition in fitted.pop("exceptions").items():
+        fitted["limits"].append(f"As an exception, a word has the role {role} if {condition}.")
+    if shared := summary["data"].pop("test_inputs_in_train"):
+        fitted["limits"].append(
+            f"The test includes {counted(shared, 'training input')}, which inflates its figures: "
+            "repeat the run."
+        )
+
+
 def _from_lists_of_rules(summary: Json) -> None:
-    """Version 0.1 fitted lists of rules in place of formulas, to one vector for each input."""
-    fitted, frontier, chain = summary["fitted_rules"], summary["frontier"], summary["data"]["chain"]
+    """Upgrade a summary of version 0.1, which fitted lists of rules in place of formulas."""
+    frontier = summary["frontier"]
     baseline = (summary["audit"]["hand_made"] or "").rpartition(" (")[0]  # From "LTR (5 roles)".
     _fill(summary, why_no_role="", baseline=baseline or "BOW")
     _fill(summary["data"], site=None, layers=1, hosts=None, budget=None)
     _fill(frontier, limit=summary["settings"]["max_fitted_rules"], rivals=None)
     _fill(
-        fitted,
+        summary["fitted_rules"],
         finding="Version 0.1 made this run. It fitted a list of rules, and stated no finding.",
-        **dict.fromkeys(("formula", "caveat"), ""),
-        **dict.fromkeys(("example", "chart", "classes_read")),
+        formula="",
+        caveat="",
+        example=None,
+        chart=None,
+        classes_read=None,
         factors=[],
         legend=[],
         exceptions={},
@@ -130,20 +147,6 @@ def _from_lists_of_rules(summary: Json) -> None:
         if failure["command"]:
             program, command, _folder, *options = shlex.split(failure["command"])
             failure["command"] = shlex.join([program, command, ".", *options])
-
-    names_words = any('"' in detail["rule"] for detail in fitted["details"])
-    summary["captions"] |= {
-        "frontier": "Rules fitted to the encodings: size against accuracy",
-        "frontier note": f"The starred row was chosen by {fitted['chosen_by']}. The random columns "
-        "are a control of the same size, made of random splits."
-        + (f" Surgery is at {counted(chain, 'swap')}." if chain else ""),
-        "added": "List",
-        "size": "Rules",
-        "control": "random rules",
-        "growth": "What further rules buy",
-        "best": "list",
-        "content": "The rules name some words." if names_words else "",
-    }
 
 
 def _layers(layers: Json) -> None:

@@ -17,7 +17,7 @@ from common import PLANTED, ROOT, planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.cli.progress import ShownProgress
-from rolerules.runs.pipeline import STAGES
+from rolerules.runs.launching import STAGES
 from rolerules.runs.preparing.preparation import prepare
 from rolerules.runs.settings import make_settings, read_settings
 from rolerules.storage.locks import locked

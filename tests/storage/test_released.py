@@ -6,6 +6,7 @@ import shlex
 import shutil
 import threading
 from http.client import HTTPConnection
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,13 @@ from rolerules.networks.loading import load_network
 from rolerules.networks.small.recipes import NetworkRecord
 from rolerules.runs.causal.results import Audit
 from rolerules.runs.folder.manifest import read_manifest
-from rolerules.runs.pipeline import STAGES
+from rolerules.runs.launching import STAGES
+from rolerules.runs.preparing.preparation import prepare
+from rolerules.runs.report.html import notebook_html
+from rolerules.runs.report.markdown import markdown_report
+from rolerules.runs.report.run_tables import roles_of_shares
+from rolerules.runs.settings import make_settings, read_settings
+from rolerules.runs.stage import stage_keys
 from rolerules.runs.stored.summary import Summary
 from rolerules.storage.records import read_record
 from rolerules.studies.scan.report import layer_files
@@ -75,6 +82,9 @@ def test_a_summary_opens_whole(name, run):
         for row in old["frontier"]["rows"]:
             if control := row.pop("control"):
                 row["added"] = row.get("added", {}) | {"random": control}
+    # These two become sentences among the finding's limits.
+    old["fitted_rules"].pop("exceptions", None)
+    del old["data"]["test_inputs_in_train"]
     # A command that replays a failure is typed inside the folder.
     old = json.loads(json.dumps(old).replace('"rolerules surgery run ', '"rolerules surgery . '))
     assert_kept(old, new)
@@ -84,17 +94,48 @@ def test_a_summary_opens_whole(name, run):
 
 
 def test_a_stage_that_would_not_be_redone_has_todays_record():
-    current = [
-        (f"{name}/stages/{stage.name}.json", stage.record)
-        for name in CODE
-        for stage in STAGES
-        if (entry := read_manifest(RELEASED / name).stages.get(stage.name))
-        and entry.revisions == stage.revisions
-    ]
-    assert current, "every stage has been revised, so this test needs a newer release's run"
-    for file, kind in current:
-        record = read_record(RELEASED / file, kind).model_dump(mode="json")
-        assert record == stored(file), f"raise the revision of the stage that wrote {file}"
+    compared = 0
+    for name, stage in product(CODE, STAGES):
+        entry = read_manifest(RELEASED / name).stages.get(stage.name)
+        if entry and entry.revisions == stage.revisions:
+            file = f"{name}/stages/{stage.name}.json"
+            record = read_record(RELEASED / file, stage.record).model_dump(mode="json")
+            assert record == stored(file), f"raise the revision of the stage that wrote {file}"
+            compared += 1
+    assert compared, "every stage has been revised, so this test needs a newer release's run"
+
+
+def test_the_slow_stages_of_version_0_3_keep_their_keys(monkeypatch):
+    """The digest of the data stands in for the data, whose last digits vary by machine."""
+    monkeypatch.chdir(RELEASED / "0.3")
+    settings = make_settings(read_settings("run.toml"))
+    prepared = prepare(settings, {})
+    entries = read_manifest(Path("run")).stages
+    prepared.digest = entries["data"].key
+    keys = stage_keys(STAGES, prepared, settings)
+    for name in ("search", "baselines", "role"):
+        assert keys[name].inputs == entries[name].key
+
+
+def upgraded_summary(summary, folder):
+    (folder / "summary.json").write_text(json.dumps(summary))
+    return read_record(folder / "summary.json", Summary)
+
+
+def test_the_exceptions_of_an_old_formula_are_still_stated(tmp_path):
+    old = stored("0.2/run/summary.json")
+    old["fitted_rules"]["exceptions"] = {"odd": "it is the second word"}
+    summary = upgraded_summary(old, tmp_path)
+    for report in (notebook_html(summary), markdown_report(summary)):
+        assert "a word has the role odd if it is the second word." in report
+
+
+def test_shares_of_an_old_role_map_are_not_said_to_cover_roles_that_it_lacks(tmp_path):
+    old = stored("0.2/run/summary.json")
+    assert roles_of_shares(upgraded_summary(old, tmp_path)) == "all the roles"
+    kept = len(old["equation"]["role_map"]["roles"])
+    old["fitted_rules"]["roles"] = kept + 1
+    assert roles_of_shares(upgraded_summary(old, tmp_path)) == f"{kept} common roles"
 
 
 @each_run
@@ -128,8 +169,9 @@ def test_the_equation_gives_what_the_folders_own_program_gives(run):
     one, shelf = rolerules.read_inputs(run.path / "test.txt").take([1]), runpy.run_path("shelf.py")
 
     def features(words):
-        own = shelf["features"](words) | {"roles": shelf["roles"](words)}
-        return one.word_features[0] if one.word_features else own
+        if one.word_features:
+            return one.word_features[0]
+        return shelf["features"](words) | {"roles": shelf["roles"](words)}
 
     old = runpy.run_path(run.path / "encoder.py")["encode"](one.inputs, features)[0]
     new = rolerules.Run(run.path, features=features).equation().encode(one)[0]
@@ -177,7 +219,7 @@ def test_the_documented_python_names_remain(run):
     inputs, roles = ["walk left", "run twice", "look"], ["a b", "a c", "a"]
     induced, added = rolerules.induce(inputs, roles, "scan"), run.add("position", "BOW")
     audit = run.audit("LTR")
-    for found, names in (
+    for result, names in (
         (rolerules, "run find sweep layers export load_rules load_task Corpus RoleRulesError"),
         (induced.quality, "lower_bound proved_minimal exceptions ceiling short_list_found"),
         (induced.quality, "statement"),
@@ -196,7 +238,7 @@ def test_the_documented_python_names_remain(run):
         (run.analogies(count=5), "kinds schemes cases"),
         (run.equation(), "encode expanded latex sympy python weights"),
     ):
-        assert not [name for name in names.split() if not hasattr(found, name)]
+        assert not [name for name in names.split() if not hasattr(result, name)]
     assert not audit.passes(0.98) and len(run.summary.audit.table("by_rule")) == 1
 
 
@@ -227,16 +269,15 @@ def test_a_record_opens_whole(file, kind):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "has format 3, but this release reads formats up to 2. Upgrade rolerules"),
+        ({"format": 4}, "has format 4, but this release reads formats up to 3. Upgrade rolerules"),
         ({"frontier": {"limit": 1}}, "is damaged: it lacks 'rows'"),
         ({"fitted_rules": 7}, "is damaged"),
         ({"table1": [{}]}, "is damaged: comparison.0.roles"),
     ],
 )
 def test_a_newer_or_damaged_summary_is_refused(tmp_path, change, message):
-    (tmp_path / "summary.json").write_text(json.dumps(stored("0.2/run/summary.json") | change))
     with pytest.raises(rolerules.RoleRulesError, match=f"summary.json {message}"):
-        read_record(tmp_path / "summary.json", Summary)
+        upgraded_summary(stored("0.2/run/summary.json") | change, tmp_path)
 
 
 def test_sweeps_and_layers_can_be_reported_again():

@@ -13,7 +13,6 @@ from ..causal.study import FitScores
 from ..features.catalogue import feature_named
 from ..stages.frontier import FrontierRow
 from ..stored.summary import Summary
-from .glossary import captions
 
 _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
 
@@ -33,40 +32,63 @@ def _swaps(chain: int) -> str:
 
 
 def frontier(summary: Summary) -> Table:
-    rows, fitted, words = summary.frontier.rows, summary.fitted_rules, captions(summary)
+    """Tabulate the best fit of each size, with what its last part adds beside a random control."""
+    rows = summary.frontier.rows
+    has_formulas = summary.frontier.has_formulas
     figure = "surgery" if rows[0].surgery is not None else next(iter(rows[0].validation))
 
     def cells(row: FrontierRow) -> dict[str, object]:
-        added, last = row.added, [f"{feature_named(n).about} ({n})" for n in row.factors[-1:]]
+        added = row.added
         # Where no gain was measured, the control's own figures show what it adds.
         control = added.random if added and not added.random_gains else None
         return {
-            "": "*" if row.rules == fitted.rules else "",
+            "": "*" if row.rules == summary.fitted_rules.rules else "",
             "Size": row.rules,
-            words["added"]: last[0] if last else added.factor if added else "none: a bag of words",
+            "Last factor" if has_formulas else "List": _last_part(row),
             **_figures(row),
-            "It adds": added and _gain(added.gains.get(figure)),
-            "A random one": added and _gain(added.random_gains.get(figure)),
-            "Random R²": control and control.r2,
-            "Random subst.": control and control.substitution,
-            "Random surgery": control and control.surgery,
+            "It adds": _gain(added.gains.get(figure)) if added else None,
+            "A random one": _gain(added.random_gains.get(figure)) if added else None,
+            "Random R²": control.r2 if control else None,
+            "Random subst.": control.substitution if control else None,
+            "Random surgery": control.surgery if control else None,
             **{f"Val. {_NAMES[name]}": row.validation.get(name) for name in rows[0].validation},
         }
 
-    how = "on validation data, it is the smallest that is not clearly worse than the best"
+    if has_formulas:
+        title = "The best formula of each size, on the test inputs"
+        note = _frontier_note(summary, figure)
+    else:
+        title = "Rules fitted to the encodings: size against accuracy"
+        note = (
+            f"The starred row was chosen by {summary.fitted_rules.chosen_by}. The random columns "
+            f"are a control of the same size, made of random splits.{_swaps(summary.data.chain)}"
+        )
+    kinds = {"It adds": "count", "A random one": "count"}
+    return tabulate("frontier", title, map(cells, rows), note, kinds)
+
+
+def _last_part(row: FrontierRow) -> str:
+    if row.factors:
+        return f"{feature_named(row.factors[-1]).about} ({row.factors[-1]})"
+    return row.added.factor if row.added else "none: a bag of words"
+
+
+def _frontier_note(summary: Summary, figure: str) -> str:
+    """Explain the frontier's table, whose gains are in points of `figure`."""
+    why = "on validation data, it is the smallest that is not clearly worse than the best"
+    if summary.fitted_rules.chosen_by == "user":
+        why = "the user chose it"
     note = (
-        "Size counts factors and exceptions. The starred row is fitted.rules: "
-        f"{'the user chose it' if fitted.chosen_by == 'user' else how}. What the last factor adds "
-        f"to the row without it is in points of {_NAMES[figure]}, with a 95% interval, beside a "
-        f"random factor with as many values.{_swaps(summary.data.chain)} Subst. is substitution, "
-        "and Val. marks validation data. Each row merges its own values, so a row without its "
-        "last factor need not be the one above."
+        f"Size counts factors and exceptions. The starred row is fitted.rules: {why}. What the "
+        f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
+        f"interval, beside a random factor with as many values.{_swaps(summary.data.chain)} Subst. "
+        "is substitution, and Val. marks validation data. Each row merges its own values, so a row "
+        "without its last factor need not be the one above."
     )
-    for before, row in pairwise(rows):
+    for before, row in pairwise(summary.frontier.rows):
         if row.factors[: len(before.factors)] != before.factors:
             note += f" Row {row.rules} starts from {', '.join(row.factors[:-1])}."
-    note, kinds = words.get("frontier note", note), {"It adds": "count", "A random one": "count"}
-    return tabulate("frontier", words["frontier"], map(cells, rows), note, kinds)
+    return note
 
 
 def addition_table(added: Addition, base: str, chain: int) -> Table:
@@ -100,18 +122,23 @@ def lost_without(effect: RuleEffect) -> str:
 
 
 def content_finding(summary: Summary) -> str:
-    gap, read = summary.frontier.content_gap, summary.fitted_rules.classes_read
-    said = "No role depends on which word of a class an input holds."
-    if read:
-        said = f"A role depends on which words of {listed(read)} an input holds."
-    said = summary.captions.get("content", said)
-    if gap is None or gap.content is None or not gap.used:
-        return said
-    plain, rich = (
-        fit_text(s.r2) if s.substitution is None else f"{percent(s.substitution)} substitution"
-        for s in (gap.structure, gap.content)
-    )
-    return (
-        f"{said} With tests or factors on content words ({listed(summary.data.hidden)}), the fit "
-        f"has {rich}, and without, {plain}."
-    ).strip()
+    """Say whether a role depends on which word of a class is used, and what that gains."""
+    classes_read = summary.fitted_rules.classes_read
+    sentences = []
+    if classes_read:
+        sentences.append(f"A role depends on which words of {listed(classes_read)} an input holds.")
+    elif classes_read is not None:
+        sentences.append("No role depends on which word of a class an input holds.")
+    gap = summary.frontier.content_gap
+    if gap and gap.content and gap.used:
+        sentences.append(
+            f"With tests or factors on content words ({listed(summary.data.hidden)}), the fit "
+            f"has {_main_figure(gap.content)}, and without, {_main_figure(gap.structure)}."
+        )
+    return " ".join(sentences)
+
+
+def _main_figure(fit: FitScores) -> str:
+    if fit.substitution is None:
+        return fit_text(fit.r2)
+    return f"{percent(fit.substitution)} substitution"

@@ -56,22 +56,6 @@ _SCHEMES = {
     "Order-blind rules": "Rules that cannot see the order of words",
     "Rules on sorted words": "Rules fitted after each input's words are sorted",
 }
-_CAPTIONS = {
-    "frontier": "The best formula of each size, on the test inputs",
-    "added": "Last factor",
-    "size": "Factors and exceptions",
-    "control": "last factor random",
-    "growth": "What each further factor buys",
-    "best": "formula",
-    "uses": "Share of the word's uses",
-    "used in": "all the roles",
-    "caution": "",
-}
-
-
-def captions(summary: Summary) -> dict[str, str]:
-    """Those that a summary may replace with its own."""
-    return _CAPTIONS | summary.captions
 
 
 def scheme_means(name: str) -> str:

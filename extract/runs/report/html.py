@@ -63,7 +63,6 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
     page = run_templates().get_template("report.html.jinja")
     return page.render(
         s=summary,
-        captions=glossary.captions(summary),
         images={name: as_address(svg) for name, svg in svgs.items()},
         counterexamples=counterexamples,
         formula=convert(latex, display="block"),

@@ -48,7 +48,7 @@ def markdown_report(summary: Summary) -> str:
         f"**Verdict: {audit.verdict}.** {VERDICTS[audit.verdict]}",
         _bullets(audit.gist),
         _table(opening.brief(summary)),
-        markdown_text(run_tables.full_setting(summary)),
+        markdown_text(opening.setting(summary.data)),
         "## The evidence",
         TRIALS if audit.substitution else "",
         _bullets([*audit.reasons[len(audit.gist) :], *fitted.remarks, *summary.data.notes]),

@@ -17,7 +17,7 @@ from ..causal.results import CONTROLS
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES
 from ..stored.summary import Summary
-from .glossary import captions
+from .run_tables import ALL_ROLES, roles_of_shares
 
 _WIDTH = 4.0  # Inches. A phone shows that at nearly full size, and so does a column of a paper.
 _PANELS = 3  # Side by side.
@@ -40,7 +40,8 @@ def _frontier(summary: Summary) -> Figure:
     figure, axes = _axes()
     rows = summary.frontier.rows
     sizes = np.array([row.rules for row in rows])
-    controls, words = [row.added and row.added.random for row in rows], captions(summary)
+    controls = [row.added.random if row.added else None for row in rows]
+    control_name = "last factor random" if summary.frontier.has_formulas else "random rules"
     series = [("r2", "R²", GREEN, "s")]
     if any(row.substitution is not None for row in rows):
         series = [
@@ -52,7 +53,7 @@ def _frontier(summary: Summary) -> Figure:
     for field, label, colour, marker in series:
         for figures, style, face, name in (
             (rows, "-", colour, label),
-            (controls, ":", "white", f"{label}, {words['control']}"),
+            (controls, ":", "white", f"{label}, {control_name}"),
         ):
             values = np.array([getattr(row, field, None) for row in figures], dtype=float)
             look: dict[str, Any] = {"color": colour, "marker": marker, "mfc": face, "ms": 6}
@@ -61,7 +62,7 @@ def _frontier(summary: Summary) -> Figure:
     chosen = summary.fitted_rules.rules
     axes.axvspan(chosen - 0.3, chosen + 0.3, color="#eeeeee", zorder=0, label="chosen size")
     as_shares(axes, _outcome(summary) if len(series) > 1 else "Variance explained (R²)")
-    axes.set_xlabel(words["size"])
+    axes.set_xlabel("Factors and exceptions" if summary.frontier.has_formulas else "Rules")
     axes.set_xlim(sizes.min() - 0.5, sizes.max() + 0.5)
     figure.legend(loc="outside lower center", ncols=1)
     return figure
@@ -125,9 +126,12 @@ def _heat_map(
 
 
 def _role_map(summary: Summary) -> Figure:
-    found, label = summary.equation.role_map.commonest(), captions(summary)["uses"]
+    drawn = summary.equation.role_map.commonest()
+    label = "Share of the word's uses"
+    if (roles := roles_of_shares(summary)) != ALL_ROLES:
+        label += f" in {roles}"
     style = {"cmap": "viridis_r", "vmin": 0}
-    return _heat_map(found.shares, found.roles, found.fillers, "Word", label, **style)
+    return _heat_map(drawn.shares, drawn.roles, drawn.fillers, "Word", label, **style)
 
 
 def _similarity(summary: Summary) -> Figure:

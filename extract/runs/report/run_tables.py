@@ -17,13 +17,10 @@ from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..stored.summary import Summary
 from .formula_tables import content_finding, frontier
-from .glossary import FIT, captions, scheme_means
-from .opening import setting
+from .glossary import FIT, scheme_means
 from .role_tables import coverage, restarts, roles, rule_use
 
-
-def full_setting(summary: Summary) -> str:
-    return setting(summary.data) + captions(summary)["caution"]
+ALL_ROLES = "all the roles"
 
 
 def conditions(summary: Summary) -> str:
@@ -227,6 +224,15 @@ def fitted_title(summary: Summary) -> str:
 
 def equation_text(summary: Summary) -> str:
     return f"{general_text(bool(summary.data.hosts))}\n{summary.equation.example}"
+
+
+def roles_of_shares(summary: Summary) -> str:
+    """Name the roles among which the role map shares out each word's uses."""
+    role_map = summary.equation.role_map
+    kept_uses = [sum(uses) for uses in zip(*role_map.counts, strict=True)]
+    if role_map.totals == kept_uses and len(role_map.roles) < summary.fitted_rules.roles:
+        return f"{len(role_map.roles)} common roles"
+    return ALL_ROLES
 
 
 def all_of(summary: Summary) -> list[Table]:

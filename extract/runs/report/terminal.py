@@ -36,8 +36,6 @@ def legend_text(fitted: FittedRecord) -> str:
             wrap(f"   {label:<{width}}  {meaning}", " " * (width + 5))
             for label, meaning in factor.meanings.items()
         ]
-    for role, condition in fitted.exceptions.items():
-        lines.append(wrap(f"But a word has the role {role} if {condition}.", "   "))
     return "\n".join(lines)
 
 
@@ -92,7 +90,7 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
         show(opening.brief(summary)),
         _details(summary) if full else wrap(equation + stop),
-        f"{wrap(run_tables.full_setting(summary))}\nReport: {folder / 'report.html'}\n"
+        f"{wrap(opening.setting(summary.data))}\nReport: {folder / 'report.html'}\n"
         + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}{more}"),
     )
 

@@ -32,8 +32,7 @@ class DataRecord(BaseModel):
     encodings_given: bool
     width: int
     sizes: dict[str, int]
-    test_inputs_in_train: int  # Scored though training has them. A run now leaves them out.
-    shared_inputs_left_out: int
+    shared_inputs_left_out: int  # Test inputs that training has too.
     skipped: int
     classes: dict[str, int]  # The number of words in each.
     hidden: list[str]
@@ -51,7 +50,7 @@ class DataRecord(BaseModel):
     budget: int | None
 
 
-STAGE = Stage("data", DataRecord, revision=3, uses_seed=False)
+STAGE = Stage("data", DataRecord, revision=4, uses_seed=False)
 
 
 @STAGE.stored
@@ -82,7 +81,6 @@ def store(job: Job) -> DataRecord:
         encodings_given=prepared.encodings_given,
         width=splits.train.encodings.shape[1],
         sizes={name: len(parsed) for name, parsed in splits.items()},
-        test_inputs_in_train=0,
         shared_inputs_left_out=prepared.shared,
         skipped=len(prepared.skipped),
         classes={name: len(words) for name, words in classes.items()},

@@ -34,14 +34,13 @@ class FittedRecord(RulesRecord):
     evidence: Evidence | None  # On the test inputs.
     example: Labelled | None
     legend: list[FactorLegend]
-    exceptions: dict[str, str]  # Each one's role and condition. The search itself makes none.
     caveat: str
     chart: RoleChart | None
     classes_read: list[str] | None  # Those whose words some factor tells apart.
     error_removed: dict[str, float]  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=7, after=(search.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=8, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored
@@ -71,7 +70,6 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
         evidence=said.evidence,
         example=labelled_example(saved, study, has_roles=shown is not None),
         legend=legend(shown, train, saved.task) if shown else [],
-        exceptions={},
         caveat=saved.caveat,
         chart=role_chart(saved, study.sample) if shown else None,
         classes_read=_classes_read(saved, study.sample),

@@ -45,6 +45,11 @@ class FrontierRecord(Record):
     limit: int
     rivals: Rivals | None
 
+    @property
+    def has_formulas(self) -> bool:
+        """Whether the rows are formulas, whose size counts factors, and not lists of rules."""
+        return all(row.factors or not row.added for row in self.rows)
+
     def row(self, size: int | None) -> FrontierRow:
         return row_of_size(self.rows, size or self.default_choice, self.limit)
 

@@ -59,10 +59,14 @@ STAGE = Stage(
 
 
 def why_not(settings: Settings, data: Dataset) -> str:
-    """Why a run trains no ROLE, if it trains none."""
+    """Say why a run trains no ROLE. The text is empty if it does train one."""
     if data.task.hosting is not None:
         return "ROLE did not run: it needs one vector for each input, and this run has many."
-    return "ROLE did not run, as --no-role asks." * settings.no_role
+    return "ROLE did not run, as --no-role asks." if settings.no_role else ""
+
+
+def is_wanted(settings: Settings, data: Dataset) -> bool:
+    return not why_not(settings, data)
 
 
 def options_of(settings: Settings) -> RoleOptions:

@@ -48,6 +48,10 @@ class SearchRecord(BaseModel):
     rivals: Rivals
     set_aside: Evidence | None = None  # Against a larger formula that the search had preferred.
 
+    @property
+    def recommended(self) -> SearchRow:
+        return self.row(self.default_choice)
+
     def row(self, size: int | None) -> SearchRow:
         return row_of_size(self.rows, size or self.default_choice, self.limit)
 

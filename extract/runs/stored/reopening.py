@@ -8,11 +8,12 @@ from pathlib import Path
 from ...data.corpus import Corpus
 from ...data.hosts import Hosting
 from ...data.inputs import read_stored
-from ...data.splits import SPLITS, Splits
+from ...data.splits import SPLITS, Splits, overlap, unseen_test
 from ...data.text import read_text
 from ...networks.checked import Network
 from ...networks.loading import kind_of, load_network
 from ...support.errors import RoleRulesError, log
+from ...support.wording import counted
 from ...tasks.registry import is_named, load_task, task_of_text
 from ...tasks.task import FeatureFunction, Interpreter, Task
 from ..causal.study import Study
@@ -25,7 +26,6 @@ from ..preparing.tracing import with_tracing
 from ..preparing.word_vectors import stored_vectors
 from ..settings import Settings
 from ..stages.data import GRAMMAR, DataRecord
-from .shared_inputs import without_shared_inputs
 
 
 def stored_task(
@@ -86,7 +86,9 @@ def reopen(
         splits = encoded(splits, loaded)
     elif stored:
         splits = stored.put_into(splits, hosting, path / ENCODINGS)
-    splits = without_shared_inputs(splits)
+    if shared := overlap(splits.train, splits.test):  # Folders up to version 0.2 have such inputs.
+        splits = replace(splits, test=unseen_test(splits.train, splits.test))
+        log.warning("Left out: %s that training has too.", counted(shared, "test input"))
     task, remarks = checked_interpreter(task, splits, is_named=is_interpreter_named)
     if data.used_interpreter and task.interpreter is None and not remarks and loaded is not None:
         remarks = ["The run had an interpreter. Name it with --interpreter to score edits by it."]

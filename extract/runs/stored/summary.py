@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
 from ...support.records import Record
 from ...tasks.task import Published
@@ -31,7 +31,7 @@ class Summary(Record):
 
     model_config = ConfigDict(extra="allow")
 
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     settings: dict[str, Any]
     command: str
     versions: dict[str, str]
@@ -50,7 +50,6 @@ class Summary(Record):
     audit: Audit
     example: Surgery | None
     published: Published | None
-    captions: dict[str, str] = Field(default={}, exclude=True)  # In place of the report's own.
 
     @property
     def baseline_row(self) -> SchemeRow:

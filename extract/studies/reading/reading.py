@@ -50,7 +50,7 @@ class _Quiet(Progress):
 def follow_reading(
     settings: Settings, objects: dict[str, object], out: Path, overwrite: bool, progress: Progress
 ) -> Layers:
-    from ...runs.pipeline import run_pipeline
+    from ...runs.launching import run_pipeline
 
     is_begun = (out / FINAL / MANIFEST).exists()
     OwnedFiles(out).require_ours("figures/steps.svg", RESULTS, is_begun=is_begun)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...runs.folder.manifest import MANIFEST, Manifest, read_manifest
-from ...runs.pipeline import ROLE_STAGES, STAGES
+from ...runs.launching import ROLE_STAGES, STAGES
 from ...runs.settings import make_settings
 from ...storage.digests import file_digest
 from ...storage.locks import LOCK, locked
