@@ -5,21 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ..support.progress import Progress
 from ..support.threads import with_one_blas_thread
 from .schemes.rule_list import RuleList
 from .settings import CODE_KEYS, read_settings, split_objects
+from .stage import Job
 from .stages.fitted import FITTED_RULES
 from .stored.stored_run import StoredRun
 
-if TYPE_CHECKING:
-    from .stage import Job
-
 
 class Run(StoredRun):
-    """Opens a run's folder. A user's network, interpreter and features run only if given here.
+    """A finished run's folder. A user's network, interpreter and features run only if given here.
 
     Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
     scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
@@ -34,7 +32,7 @@ class Run(StoredRun):
 
 
 class Finding(NamedTuple):
-    """`text` is the finding as one paragraph, and `file` holds the rules."""
+    """The result of `find`. `text` is the finding as one paragraph; `file` holds the rules."""
 
     text: str
     formula: str
@@ -102,11 +100,12 @@ def _analyse(
     progress: Progress | None,
     **options: Any,
 ) -> tuple[Job, dict[str, Any]]:
-    """Also returns the settings that were given as Python objects."""
+    """Run the pipeline. Return its job, and the settings that were given as Python objects."""
     from .launching import run_pipeline  # Commands on rules start faster without it.
 
     values = read_settings(config) if config else {}
-    settings, objects = split_objects(values | {k: v for k, v in given.items() if v is not None})
-    folder, progress = None if out is None else Path(out), progress or Progress()
-    job = run_pipeline(settings, objects, folder, progress=progress, **options)
+    values |= {key: value for key, value in given.items() if value is not None}
+    settings, objects = split_objects(values)
+    folder = None if out is None else Path(out)
+    job = run_pipeline(settings, objects, folder, progress=progress or Progress(), **options)
     return job, objects

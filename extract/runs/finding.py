@@ -20,9 +20,10 @@ from .schemes.legend import bound_to, example_row
 from .schemes.rule_list import RuleList
 from .search.rivals import Rivals
 
-# Of the network's own accuracy. Below it, the finding does not speak of the network.
+# The share of the network's accuracy that substitution needs for a claim about the network itself.
 _CLOSE = 0.9
-_NAMED = 3
+_NAMED = 3  # Of the skipped features, so many are named and the rest only counted.
+_UNUSED = "The model does not use this site for the task: patching it does not steer the output."
 
 
 class Labelled(BaseModel):
@@ -35,7 +36,7 @@ class Labelled(BaseModel):
     output: str | None = None
     correct: str | None = None  # The correct output, if it is known to be another.
     roles: list[str] = []
-    held: list[list[str]] = []  # Then, the roles in each word's state.
+    held: list[list[str]] = []  # Where each word has a state, the roles in each of them.
 
 
 class Statement(NamedTuple):
@@ -49,75 +50,87 @@ class Statement(NamedTuple):
 
 
 def labelled_example(rules: RuleList, study: Study, *, has_roles: bool) -> Labelled:
+    """Pick a training input to show, with its output and, if `has_roles`, its roles."""
     train = study.sample
     roles = rules.assign(train)
     row = example_row(roles, train)
     example = Labelled(words=list(train.inputs[row]))
     if study.test_suite:
-        key, inputs = study.test_suite.answer_key, [train.inputs[row]]
-        [own], [correct] = key.own(inputs), key.correct(inputs)
-        example.output = key.text(own)
-        example.correct = None if correct in (own, NO_ANSWER) else key.text(correct)
+        key = study.test_suite.answer_key
+        [output] = key.own([train.inputs[row]])
+        [correct] = key.correct([train.inputs[row]])
+        example.output = key.text(output)
+        example.correct = None if correct in (output, NO_ANSWER) else key.text(correct)
     if has_roles:
         places = np.arange(len(example.words))
         held = [roles[state] for state in train.state_at(np.full_like(places, row), places)]
-        example.roles, example.held = held[-1], held if train.task.hosting else []
+        example.roles = held[-1]
+        example.held = held if train.task.hosting else []
     return example
 
 
 def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence | None) -> Statement:
-    """`set_aside` is None unless validation chose the formula."""
-    approximator = study.approximator
-    fits = approximator.baselines[BAG], approximator.fit(rules)
-    bag, scores = study.scores(fits[0], "test", surgery=False), study.scores(fits[1], "test")
-    unused = _unused_site(study)
+    """Test the formula on the test inputs, and say what it shows.
+
+    `set_aside` is the evidence against a larger formula that validation rejected, if any.
+    """
+    bag_fit = study.approximator.baselines[BAG]
+    fit = study.approximator.fit(rules)
+    bag = study.scores(bag_fit, "test", surgery=False)
+    scores = study.scores(fit, "test")
+    unused = _site_is_unused(study)
     steers = not unused and any(
-        gain.low > 0 for name, gain in gains(study, *fits).items() if name != "r2"
+        gain.low > 0 for name, gain in gains(study, bag_fit, fit).items() if name != "r2"
     )
     evidence = study.weigh(rules, "test", steers=steers)
-    lead, remarks, limits = [unused, _states(study)], list[str](), [*_limits(rivals, study)]
-
-    if unused:
+    lead = list(_preamble(study, unused))
+    if unused:  # Substitution says nothing where the model ignores what is put in.
         bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
-    if (formula := rules.formula) is None:
+    formula = rules.formula
+    if formula is None:
         lead.append(_bag_of_words(bag, evidence, rivals, set_aside))
-        return Statement([*filter(None, lead)], [], [], limits, evidence)
+        return Statement(lead, [], [], list(_search_limits(rivals, study)), evidence)
+
     topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
-    if has_roles := evidence.standing == "roles":
-        start = "The formula that fits its states best" if unused else "The best formula found"
+    has_roles = evidence.standing == "roles"
+    if has_roles:
+        binder = "The formula that fits its states best" if unused else "The best formula found"
         if steers and (scores.substitution or 0) >= _CLOSE * max(study.own_accuracy or 1, 0.5):
-            start = "The network"
-        lead.append(f"{start} binds each word {_each('to', topics)}.")
+            binder = "The network"
+        lead.append(f"{binder} binds each word {_listed_after('to', topics)}.")
         lead.append(f"This formula makes {counted(scores.roles, 'role')}.")
     else:
         lead.append(_no_roles(evidence, study))
         if not evidence.is_refuted:
-            lead.append(f"The formula lets a word's vector depend {_each('on', topics)}.")
+            lead.append(f"The formula lets a word's vector depend {_listed_after('on', topics)}.")
     subject = "A sum of one vector for each word in its role" if has_roles else "Its fit"
     figure, *comparisons = _figures(subject, scores, bag, study)
-    lead += [figure, rules.caveat]
+    lead.append(figure)
+    if rules.caveat:
+        lead.append(rules.caveat)
+
+    remarks = []
     if len(formula.terms) > 1 and not evidence.is_refuted:
         remarks.append(f"The factors act as a sum of products: {formula.expression(' × ')}.")
     if has_roles and not steers:
         remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
         remarks += [*_unneeded(rivals), *_alternatives(rivals)]
-        if tied := len(rivals.alternatives):
-            which = f"{tied} of its {len(topics)} factors" if topics[1:] else "its one factor"
-            limits.insert(0, f"For {which}, another feature does about as well.")
     if set_aside is not None:
         remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
-    limits[:0] = filter(None, [_unknown(scores)])
-    return Statement([*filter(None, lead)], comparisons, remarks, limits, evidence)
+    tied = len(rivals.alternatives) if has_roles else 0
+    limits = [*_formula_limits(scores, tied, len(topics)), *_search_limits(rivals, study)]
+    return Statement(lead, comparisons, remarks, limits, evidence)
 
 
-def _each(preposition: str, topics: Sequence[str]) -> str:
+def _listed_after(preposition: str, topics: Sequence[str]) -> str:
+    """List the topics, each after the preposition: "to a, to b, and to c"."""
     *others, last = (f"{preposition} {topic}" for topic in topics)
-    return f"{', '.join(others)}{', and ' * bool(others)}{last}"
+    return f"{', '.join(others)}, and {last}" if others else last
 
 
 def _no_roles(evidence: Evidence, study: Study) -> str:
-    """What can be said of a formula that shows no roles."""
+    """Say why the formula shows no roles."""
     if evidence.standing == "untested":
         start = "Whether the best formula found shows roles could not be tested"
     elif evidence.standing == "no gain":
@@ -130,6 +143,7 @@ def _no_roles(evidence: Evidence, study: Study) -> str:
 
 
 def _interaction(evidence: Evidence, formula: str) -> str:
+    """Say that the formula's gain may come from how words interact, and not from their order."""
     if evidence.is_undecided:
         return (
             f"There are too few inputs to tell whether {formula} describes word order, or only "
@@ -140,39 +154,46 @@ def _interaction(evidence: Evidence, formula: str) -> str:
     return f"Words interact, but {order}: {evidence.reason}."
 
 
-def _unknown(scores: FitScores) -> str:
-    if not scores.unknown_inputs:
-        return ""
-    outcome = "" if scores.substitution is None else ", which count as failed"
-    return (
-        "A word or a role that training never showed occurs in "
-        f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
-    )
+def _formula_limits(scores: FitScores, tied: int, factors: int) -> Iterator[str]:
+    """Warn of unknown words or roles, and of the `tied` factors that others could replace."""
+    if scores.unknown_inputs:
+        outcome = "" if scores.substitution is None else ", which count as failed"
+        yield (
+            "A word or a role that training never showed occurs in "
+            f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
+        )
+    if tied:
+        which = f"{tied} of its {factors} factors" if factors > 1 else "its one factor"
+        yield f"For {which}, another feature does about as well."
 
 
-def _unused_site(study: Study) -> str:
+def _site_is_unused(study: Study) -> bool:
+    """Tell whether even the true states of an edited input fail to steer a patched model."""
     suite = study.test_suite
-    if suite is None or not suite.answer_key.network.resumes or not len(trials := suite.swaps(1)):
-        return ""
-    patched, unpatched = trials.share_of(trials.ceiling), trials.share_of(trials.unpatched)
-    if patched is None or unpatched is None or site_is_used(patched, unpatched):
-        return ""
-    return "The model does not use this site for the task: patching it does not steer the output."
+    if suite is None or not suite.answer_key.network.resumes:
+        return False
+    trials = suite.swaps(1)
+    if not len(trials):
+        return False
+    patched = trials.share_of(trials.ceiling)
+    unpatched = trials.share_of(trials.unpatched)
+    return patched is not None and unpatched is not None and not site_is_used(patched, unpatched)
 
 
-def _states(study: Study) -> str:
-    if (hosting := study.data.task.hosting) is None:
-        return ""
-    unit, held = (
-        "token" if hosting.in_tokens else "word",
-        "the words up to it" if hosting.causal else "all the words",
-    )
-    return f"Each {unit} is the host of one state, which we model as a sum over {held}."
+def _preamble(study: Study, site_is_unused: bool) -> Iterator[str]:
+    """Say what a reader must know of the states before any claim about them."""
+    if site_is_unused:
+        yield _UNUSED
+    if hosting := study.data.task.hosting:
+        unit = "token" if hosting.in_tokens else "word"
+        held = "the words up to it" if hosting.causal else "all the words"
+        yield f"Each {unit} is the host of one state, which we model as a sum over {held}."
 
 
 def _bag_of_words(
     bag: FitScores, evidence: Evidence, rivals: Rivals, set_aside: Evidence | None
 ) -> str:
+    """State the finding of a search that ended with no factor."""
     by = "in held-out error" if rivals.by_fit_alone else "in what the decoder gives"
     tried = f"no factor (of {rivals.tried} tried)"
     text = (
@@ -190,17 +211,15 @@ def _bag_of_words(
             f"Nothing was found. On validation data, {tried} gains clearly {by}, and not even a "
             "bag of words predicts the test encodings clearly better than their mean."
         )
-    substitution = (
-        "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
-    )
-    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{substitution}."
+    decoded = "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
+    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{decoded}."
 
 
-def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> Iterator[str]:
-    """The main figure, and then those to compare it with."""
+def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> Iterator[str]:
+    """Yield the sentence with the main figure, and then those to compare it with."""
     best = study.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
 
-    def rivals(figure: str, verb: str) -> str:
+    def baselines(figure: str, verb: str) -> str:
         of_bag = percent(getattr(bag, figure))
         if study.baseline == BAG:
             return f"The baseline is a bag of words. {verb} {of_bag}."
@@ -214,19 +233,19 @@ def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> Ite
             yield f"The formula has {fit_text(None)}."
             return
         explained = f"{percent(scores.r2)} of the test encodings' variance"
-        yield f"{start} explains {explained}, which is no causal claim."
-        yield rivals("r2", "It explains")
+        yield f"{subject} explains {explained}, which is no causal claim."
+        yield baselines("r2", "It explains")
         return
-    own = study.own_accuracy
-    outcome = "the network's own output" if own is None else "the correct output"
+    accuracy = study.own_accuracy
+    outcome = "the network's own output" if accuracy is None else "the correct output"
     sampled = study.sampled
     inputs = f"a sample of {counted(sampled, 'test input')}" if sampled else "the test inputs"
     yield (
-        f"{start}, put in place of the encoding, gives {outcome} for "
+        f"{subject}, put in place of the encoding, gives {outcome} for "
         f"{percent(scores.substitution)} of {inputs} (substitution)."
     )
-    real = "" if own is None else f" The true encoding gives {percent(own)}."
-    yield rivals("substitution", "In substitution, it gives") + real
+    real = "" if accuracy is None else f" The true encoding gives {percent(accuracy)}."
+    yield baselines("substitution", "In substitution, it gives") + real
     if scores.surgery is not None:
         yield (
             f"Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
@@ -236,10 +255,12 @@ def _figures(start: str, scores: FitScores, bag: FitScores, study: Study) -> Ite
 
 
 def _about(names: Iterable[str]) -> str:
+    """Name these features in English, as alternatives."""
     return listed([feature_named(name).about for name in names], "or")
 
 
 def _unneeded(rivals: Rivals) -> Iterator[str]:
+    """Say which features the search tried and did not need."""
     if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
         yield f"A word's role does not need {_about(familiar)}."
     for name, share in rivals.by_output.items():
@@ -263,7 +284,8 @@ def _alternatives(rivals: Rivals) -> Iterator[str]:
         yield f"For a word's role, {_about(others)} does about as well as {_about([name])}."
 
 
-def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
+def _search_limits(rivals: Rivals, study: Study) -> Iterator[str]:
+    """Say where the search took a short cut, or stopped early."""
     if rivals.by_fit_alone and study.test_suite:
         why = "the network mostly fails" if study.allowance.rating else "the budget is small"
         yield f"As {why}, the formula was chosen by the fit alone, and not by any output."
@@ -284,9 +306,10 @@ def _limits(rivals: Rivals, study: Study) -> Iterator[str]:
     if rivals.at_limit:
         yield "The search stopped at its limit on factors, so more might help."
     if names := rivals.passed_over:
-        more = [f"{len(names) - _NAMED} more"] * (len(names) > _NAMED)
-        named = (f"{_about([name])} ({name})" for name in names[:_NAMED])
+        skipped = [f"{_about([name])} ({name})" for name in names[:_NAMED]]
+        if len(names) > _NAMED:
+            skipped.append(f"{len(names) - _NAMED} more")
         yield (
             f"At some step there were too many roles to fit or features to try, so the search "
-            f"skipped {listed([*named, *more])}."
+            f"skipped {listed(skipped)}."
         )

@@ -43,9 +43,13 @@ def run_pipeline(
     """
     if out:  # A folder that cannot be used is refused before any work.
         existing_manifest(out, overwrite)
+    folders = [out] if out else sorted(_REPORTS.glob("*"))
+    state_files = [folder / ENCODINGS for folder in folders]  # The states may lie there already.
+    if recorded:
+        state_files.insert(0, recorded)
     with role.workers_for(settings, jobs, finding_only=finding_only) as workers:
         progress.begin("Reading, parsing and encoding")
-        prepared = prepare(settings, objects, progress, _files_of_states(out, recorded))
+        prepared = prepare(settings, objects, progress, state_files)
         keys = stage_keys(STAGES, prepared, settings)
         out = out or _default_folder(prepared, settings, keys)
         if not role.is_wanted(settings, prepared.study.data):
@@ -58,13 +62,6 @@ def run_pipeline(
             job = Job(prepared, settings, RunFolder(out, keys, manifest, overwrite), progress)
             run_stages(job, workers, finding_only=finding_only)
     return job
-
-
-def _files_of_states(out: Path | None, recorded: Path | None) -> list[Path]:
-    """List the files in which this run's states may lie already."""
-    folders = [out] if out else sorted(_REPORTS.glob("*"))
-    files = [folder / ENCODINGS for folder in folders]
-    return [recorded, *files] if recorded else files
 
 
 def _default_folder(prepared: Preparation, settings: Settings, keys: dict[str, StageKey]) -> Path:

@@ -32,7 +32,8 @@ def run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None
         stages.audit.test(job, rules)
 
     if stages.role.is_wanted(job.settings, job.study.data):
-        learned = stages.role.learn(job, role_search, formulas.recommended.rule_list(task))
+        recommended = formulas.row().rule_list(task)
+        learned = stages.role.learn(job, role_search, recommended)
         snapped = stages.role.stored_roles(job)
         stages.role_rules.describe(job, role_search, snapped, learned, rules.formula)
         stages.relation.relate(job, rules, snapped, learned)

@@ -27,15 +27,18 @@ class HoldsRules(BaseModel):
     _rules: RuleList | None = PrivateAttr(None)
 
     def holding(self, rules: RuleList) -> Self:
+        """Keep the list that `text` stands for, to spare parsing it, and return this record."""
         self._rules = rules
         return self
 
     def rule_list(self, task: Task) -> RuleList:
-        """Only a record that was read from a folder has to parse its text."""
+        """Return the list that is held. A record that was read from a folder parses its text."""
         return self._rules or parse_rules(self.text, task=task)
 
 
 class RuleDetail(BaseModel):
+    """One rule or factor of a saved list. `support` counts the test words that it labels."""
+
     rule: str
     role: str
     on_content: bool
@@ -58,7 +61,7 @@ class RulesRecord(HoldsRules):
     unseen_pair_inputs: int  # Inputs with a (filler, role) pair that training never showed.
     unknown_inputs: int = 0  # Those in which it never showed the word or the role at all.
     unknown_edits: int = 0
-    names: dict[str, str]
+    names: dict[str, str]  # What each role means.
     language: LanguageCheck
     outline: list[OutlineLine]
     details: list[RuleDetail]
@@ -67,22 +70,18 @@ class RulesRecord(HoldsRules):
 def save_rules(
     study: Study, folder: RunFolder, name: str, text: str, names: dict[str, str]
 ) -> tuple[RuleList, RulesRecord]:
-    loaded = load_rules(folder.write(name, text), study.data.task)
-    return loaded, _measure(loaded, study, names, text)
-
-
-def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) -> RulesRecord:
-    data, test = study.data, study.data.splits.test
-    fitted, roles = study.approximator.fit(rules), rules.assign(test)
-    return RulesRecord(
+    """Write a rules file, and return the list as loaded from it, with its test figures."""
+    data = study.data
+    rules = load_rules(folder.write(name, text), data.task)
+    test = data.splits.test
+    fitted = study.approximator.fit(rules)
+    return rules, RulesRecord(
         **study.scores(fitted, "test").model_dump(exclude={"surgery"}),
         rules=rules.size(data.splits.train),
         tests=rules.test_count,
-        content_tests=sum(
-            t.is_on_content(data.task, data.content_classes) for r in rules.rules for t in r.tests
-        ),
+        content_tests=sum(_content_tests(rule, data) for rule in rules.rules),
         surgery={},
-        shared_role_inputs=roles.sharing(),
+        shared_role_inputs=rules.assign(test).sharing(),
         unseen_pair_inputs=int(fitted.has_unseen(test).sum()),
         names=names,
         language=check_language(rules, data.splits.train, data.seed),
@@ -92,22 +91,27 @@ def _measure(rules: RuleList, study: Study, names: dict[str, str], text: str) ->
     )
 
 
+def _content_tests(rule: Rule, data: Dataset) -> int:
+    """Count the rule's tests that tell the words of a content class apart."""
+    return sum(1 for test in rule.tests if test.is_on_content(data.task, data.content_classes))
+
+
 def _details(rules: RuleList, data: Dataset) -> list[RuleDetail]:
-    """A rule's example is a training input. A factor has none, since it labels every word."""
-    train, test, details = data.splits.train, data.splits.test, []
-    in_train, fired = rules.fired(train), rules.fired(test)
+    """Describe each rule, with a training input as its example, and each factor, with none."""
+    splits = data.splits
+    fired_in_train = rules.fired(splits.train)
+    fired_in_test = rules.fired(splits.test)
+    details = []
     for part in rules.parts():
-        rule = (*rules.rules, Rule(""))[part.rule]  # A factor has no role or tests of its own.
-        words = np.flatnonzero(in_train == part.rule)
-        details.append(
-            RuleDetail(
-                rule=part.text,
-                role=rule.role,
-                on_content=any(
-                    t.is_on_content(data.task, data.content_classes) for t in rule.tests
-                ),
-                support=test.distinct_words(fired == part.rule),
-                examples=[example_among(train, words)] if rule.role and len(words) else [],
-            )
+        # A factor has no role or tests of its own.
+        rule = rules.rules[part.rule] if part.rule < len(rules.rules) else Rule("")
+        words = np.flatnonzero(fired_in_train == part.rule)
+        detail = RuleDetail(
+            rule=part.text,
+            role=rule.role,
+            on_content=_content_tests(rule, data) > 0,
+            support=splits.test.distinct_words(fired_in_test == part.rule),
+            examples=[example_among(splits.train, words)] if rule.role and len(words) else [],
         )
+        details.append(detail)
     return details

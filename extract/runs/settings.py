@@ -25,11 +25,12 @@ FROM_PYTHON = "<given from Python>"
 
 
 def _takes(form: str, about: str, default: object = None, **limits: Any) -> Any:
-    """`form` is how `--help` shows the value, and `about` is what it says."""
+    """Declare an option that takes a value. `--help` shows the value as `form`, then `about`."""
     return Field(default, title=form, description=about, **limits)
 
 
 def _switch(about: str) -> Any:
+    """Declare an option that is off unless it is given."""
     return Field(False, description=about)
 
 
@@ -137,16 +138,21 @@ class Settings(BaseModel):
 
     @property
     def setup(self) -> Setup:
+        """How a pretrained model is loaded, and where it is read."""
         site = Site(self.layer, self.at)
         return Setup(site, self.pooling, self.prompt, self.blocks, self.precision)
 
     def command(self) -> list[str]:
-        """The command line that gives these settings."""
+        """Return the command line that gives these settings."""
         words = ["rolerules", "run"]
         for key, value in self.model_dump(exclude_defaults=True).items():
-            for item in value if key == "schemes" else [value]:
-                text = ",".join(item) if isinstance(item, list) else str(item)
-                words += [flag_of(key)] if item is True else [flag_of(key), text]
+            if key == "schemes":
+                for scheme in value:
+                    words += [flag_of(key), scheme]
+            elif value is True:
+                words.append(flag_of(key))
+            else:
+                words += [flag_of(key), ",".join(value) if isinstance(value, list) else str(value)]
         return words
 
 
@@ -155,11 +161,13 @@ def flag_of(key: str) -> str:
 
 
 def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -> Settings:
-    """`source` is the TOML file that the values came from, if any."""
-    plain = {
-        key: str(v) if isinstance(v, Path) else list(v) if isinstance(v, tuple) else v
-        for key, v in values.items()
-    }
+    """Check the values and make settings of them. An error names their TOML file, `source`."""
+    plain = dict(values)
+    for key, value in values.items():
+        if isinstance(value, Path):
+            plain[key] = str(value)
+        elif isinstance(value, tuple):
+            plain[key] = list(value)
     try:
         return Settings.model_validate(plain)
     except ValidationError as error:
@@ -174,12 +182,16 @@ def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -
 
 
 def split_objects(given: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """The settings, and those among them that were given as Python objects."""
+    """Return the settings, and apart those given as Python objects, which FROM_PYTHON marks."""
     values = {key: value for key, value in given.items() if value is not None}
-    objects = {k: values[k] for k in OBJECT_KEYS if not isinstance(values.get(k, ""), str | Path)}
-    values.update(dict.fromkeys(objects, FROM_PYTHON))
+    objects = {}
+    for key in OBJECT_KEYS:
+        if key in values and not isinstance(values[key], str | Path):
+            objects[key] = values[key]
+            values[key] = FROM_PYTHON
     if isinstance(values.get("schemes"), Mapping):
-        objects["schemes"], values["schemes"] = values["schemes"], [FROM_PYTHON]
+        objects["schemes"] = values["schemes"]
+        values["schemes"] = [FROM_PYTHON]
     return make_settings(values), objects
 
 
@@ -188,19 +200,21 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
-    """The checked values of a TOML file. Its paths are taken from the file's own folder."""
+    """Read and check the settings of a TOML file. Its paths are taken from its own folder."""
     return checked_values(read_toml(path), path, Path(path).parent)
 
 
 def checked_values(values: Mapping[str, Any], source: str | Path, folder: Path) -> dict[str, Any]:
+    """Check settings from the file `source`, and return them with paths taken from `folder`."""
     values = {key.replace("-", "_"): value for key, value in values.items()}
     make_settings(values, source)
     return {key: beside(folder, key, value) for key, value in values.items()}
 
 
 def beside(folder: Path, key: str, value: Any) -> Any:
-    """A setting's value, with any relative path in it taken from `folder`."""
+    """Return a setting's value, with any relative path in it taken from `folder`."""
     if key == "schemes":
+        # A scheme is named as features are: FILE.py:NAME.
         return [beside(folder, "features", item) for item in value]
     is_path = key in _FILE_KEYS and (key, value) != ("word_vectors", "none")
     if key in (*CODE_KEYS, "grammar"):
@@ -212,7 +226,7 @@ def beside(folder: Path, key: str, value: Any) -> Any:
 
 
 def locate_key(path: str | Path, key: str) -> str:
-    """The file, and the first line of it that sets this key."""
+    """Name the file, and the first line of it that sets this key, for an error message."""
     sets_key = re.compile(rf"\b{re.escape(key.replace('-', '_'))}[\"\s]*(=|\]\])")
     lines = enumerate(read_text(path).replace("-", "_").split("\n"), start=1)
     return place(path, next((number for number, line in lines if sets_key.search(line)), None))

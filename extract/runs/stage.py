@@ -23,7 +23,7 @@ R = TypeVar("R", bound=BaseModel)
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One run in progress. `records` has those of the stages so far, by name."""
+    """A run in progress. `records` holds those of the stages so far, by name."""
 
     prepared: Preparation
     settings: Settings
@@ -38,7 +38,7 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Stage(Generic[R]):
-    """A stage is redone when the data, the seed or anything declared here changes.
+    """A step of a run, which is redone when the data or anything declared here changes.
 
     Raise `revision` with any change of code that gives another record or other files.
     """
@@ -53,19 +53,22 @@ class Stage(Generic[R]):
 
     @property
     def revisions(self) -> dict[str, int]:
-        earlier = {name: n for stage in self.after for name, n in stage.revisions.items()}
-        return {**earlier, self.name: self.revision}
+        """The revision of this stage and of all that it builds on, by name."""
+        revisions: dict[str, int] = {}
+        for earlier in self.after:
+            revisions |= earlier.revisions
+        return revisions | {self.name: self.revision}
 
     def stored(self, work: Callable[Concatenate[Job, P], R]) -> Callable[Concatenate[Job, P], R]:
         """Make `work` store its record, and read that back in place of doing it again."""
 
-        def do(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
+        def stored_work(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
             compute = partial(work, job, *arguments, **options)
             record = job.folder.stage(self.name, self.record, compute)
             job.records[self.name] = record
             return record
 
-        return do
+        return stored_work
 
 
 def stage_keys(

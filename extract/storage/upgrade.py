@@ -70,13 +70,6 @@ def _sweep(sweep: Json) -> None:
     _fill(sweep, recurrences=[])
 
 
-def _summary(summary: Json) -> None:
-    if summary["format"] == 1:
-        _summary_to_format_2(summary)
-    if summary["format"] == 2:
-        _summary_to_format_3(summary)
-
-
 def _summary_to_format_2(summary: Json) -> None:
     """Upgrade the summary of version 0.1 or 0.2."""
     summary.update(format=2, comparison=summary.pop("table1"))
@@ -95,8 +88,12 @@ def _summary_to_format_2(summary: Json) -> None:
     _small_records(summary)
 
 
-def _summary_to_format_3(summary: Json) -> None:
-    """Turn two fields that only versions up to 0.2 filled into limits, shown with the finding."""
+def _summary(summary: Json) -> None:
+    if summary["format"] == 1:
+        _summary_to_format_2(summary)
+    if summary["format"] != 2:
+        return
+    # Format 3 drops two fields that only format 1 filled. They are now said with the finding.
     summary["format"] = 3
     fitted = summary["fitted_rules"]
     for role, condition in fitted.pop("exceptions").items():
@@ -117,7 +114,8 @@ def _from_lists_of_rules(summary: Json) -> None:
     _fill(frontier, limit=summary["settings"]["max_fitted_rules"], rivals=None)
     _fill(
         summary["fitted_rules"],
-        finding="Version 0.1 made this run. It fitted a list of rules, and stated no finding.",
+        finding="Version 0.1 made this run. It fitted a list of rules, and stated no finding. "
+        "Here, “the formula” means that list.",
         formula="",
         caveat="",
         example=None,

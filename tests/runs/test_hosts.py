@@ -68,9 +68,10 @@ def test_a_tensor_product_gets_its_sizes_and_is_systematic(toy, tmp_path):
     network, budget = Factored(), 33_000  # About the least with trials for choosing the sizes.
     settings = {"train": planted_corpus(600), "grammar": toy, "max_fitted_rules": 2}
     run = rolerules.run(**settings, network=network, budget=budget, out=tmp_path)
-    found, inputs = run.summary.equation, run.study.data.splits.test.inputs
-    assert (found.filler_size, found.role_size) == (4, 3) and found.by_decoder
-    assert found.figures.substitution > 0.98 and network.decoded <= budget
+    equation = run.summary.equation
+    inputs = run.study.data.splits.test.inputs
+    assert (equation.filler_size, equation.role_size) == (4, 3) and equation.by_decoder
+    assert equation.figures.substitution > 0.98 and network.decoded <= budget
     equation, real = rolerules.Run(tmp_path).equation(), np.concatenate(network.encode(inputs))
     states = np.concatenate(equation.encode(inputs))
     exported = runpy.run_path(tmp_path / "encoder.py")["encode"](inputs)
@@ -214,8 +215,9 @@ def test_counts_and_shares_are_of_the_words(both_ways, monkeypatch):
     whole = role_map(fit, splits.train)
     np.testing.assert_allclose(np.nansum(whole.shares, axis=0), 1)
     monkeypatch.setattr("rolerules.runs.fit.role_map._ROLES", 3)
-    some = role_map(fit, splits.train)
-    np.testing.assert_array_equal(some.shares, whole.shares[[*map(whole.roles.index, some.roles)]])
+    partial_map = role_map(fit, splits.train)
+    rows = [whole.roles.index(role) for role in partial_map.roles]
+    np.testing.assert_array_equal(partial_map.shares, whole.shares[rows])
     assert "Not tested: adding a word" in str(run.summary.audit)
 
 
@@ -292,9 +294,9 @@ def test_states_are_read_in_each_form_and_misfits_are_located(tmp_path):
     for name, array in (("right", right), ("left", left), ("flat", np.concatenate(states))):
         np.save(tmp_path / f"{name}.npy", array)
     for path in tmp_path.iterdir():
-        found = with_encodings(corpus, path)
-        assert found.sizes == [2, 1, 3] * 4
-        np.testing.assert_array_equal(found.take([10]).encodings, states[10])
+        encoded = with_encodings(corpus, path)
+        assert encoded.sizes == [2, 1, 3] * 4
+        np.testing.assert_array_equal(encoded.take([10]).encodings, states[10])
     np.save(tmp_path / "tokens.npy", np.ones((12, 4, 5)))
     with pytest.raises(
         RoleRulesError, match=r"tokens.npy: .*'a b' .*shape \[4, 5\], not \[2, width\]"

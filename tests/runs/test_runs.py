@@ -304,9 +304,9 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
     done = json.loads((tmp_path / "run.json").read_text())
     assert set(done["stages"]) == {"data", "search", "fitted"} and not done["finished"]
     monkeypatch.setattr("rolerules.runs.stages.search.search_rows", None)
-    found = rolerules.find(**settings, out=tmp_path)
-    assert found.text in " ".join(first.split()) and found.file == tmp_path / "fitted.rules"
-    assert str(found.rules) == str(rolerules.load_rules(found.file))
+    finding = rolerules.find(**settings, out=tmp_path)
+    assert finding.text in " ".join(first.split()) and finding.file == tmp_path / "fitted.rules"
+    assert str(finding.rules) == str(rolerules.load_rules(finding.file))
 
     def failing_audit(*_, **__):
         raise RoleRulesError("no audit")
@@ -314,7 +314,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
     with monkeypatch.context() as patched:
         patched.setattr("rolerules.runs.causal.audit.audit_scheme", failing_audit)
         printed = " ".join(cli(*command, status=2).out.split())
-        assert found.text.partition(" The baseline")[0] in printed and "its limit on" in printed
+        assert finding.text.partition(" The baseline")[0] in printed and "its limit on" in printed
     whole = cli(*command).out
     assert whole.count("binds each word") == 1 and "Verdict" in whole
 

@@ -92,7 +92,8 @@ def test_unusable_encodings_are_refused_before_any_work(tmp_path, change, messag
 def test_a_width_that_differs_between_splits_is_refused(tmp_path):
     class Padding:
         def encode(self, inputs):
-            return np.array([[len(w)] * (2 + (["z"] in inputs)) for w in inputs])
+            width = 3 if ["z"] in inputs else 2
+            return np.array([[len(words)] * width for words in inputs])
 
     train = [["a"] * n for n in range(1, 30)]
     with pytest.raises(RoleRulesError, match="encodings of one width"):

@@ -121,8 +121,8 @@ def test_english_web_treebank(shared):
 @pytest.mark.parametrize("header", ["", "4 2\n"])
 def test_word_vectors(tmp_path, header, saving):
     text = header + "# 0.5 1\ncat 1 2 \ncat @ home 9 9\nnull 3 4\n"
-    found = read_word_vectors(saved(tmp_path, "v.txt", text, saving), ["#", "Cat", "null", "dog"])
-    assert {w: v.tolist() for w, v in found.items()} == {
+    vectors = read_word_vectors(saved(tmp_path, "v.txt", text, saving), ["#", "Cat", "null", "dog"])
+    assert {w: v.tolist() for w, v in vectors.items()} == {
         "#": [0.5, 1],
         "Cat": [1, 2],
         "null": [3, 4],
@@ -197,11 +197,11 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
         "train_encodings": np.array([pool(vectors[row]) for row in rows]),
     }
     study = prepare(Settings(train="given", grammar="none"), objects).study
-    found = compare_with_bags(
+    order = compare_with_bags(
         study, parse_rules("rolerules 2\nformula next_word", task=study.data.task)
     )
-    assert found.gains[0].over == "BOW" and found.gains[0].low > 0.05
-    assert found.statement.startswith("No evidence")
+    assert order.gains[0].over == "BOW" and order.gains[0].low > 0.05
+    assert order.statement.startswith("No evidence")
 
 
 def test_unseen_words_take_their_vector_or_else_the_shared_filler():
@@ -277,8 +277,8 @@ def tiny_bert(tmp_path_factory):
 def test_pooling_ignores_the_rest_of_the_batch(tiny_bert, pooling, layer):
     folder, tokenizer, model = tiny_bert
     corpus = rolerules.Corpus.of(["cats", "the cats run .", "the cat"])
-    found = load_network(folder, setup=Setup(Site(layer), pooling)).encode(corpus)
-    for words, encoding in zip(corpus.inputs, found, strict=True):
+    encodings = load_network(folder, setup=Setup(Site(layer), pooling)).encode(corpus)
+    for words, encoding in zip(corpus.inputs, encodings, strict=True):
         tokens = tokenizer(" ".join(words), return_tensors="pt")
         states = model(**tokens, output_hidden_states=True).hidden_states[layer or -1][0]
         expected = {"cls": states[0], "mean": states.mean(0), "last": states[-1]}[pooling]

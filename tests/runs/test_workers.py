@@ -158,6 +158,6 @@ def test_restarts_follow_their_results(matches, weights, kept):
         return Trained(bytes([number]), [figures], None, ())
 
     start = partial(InProcess().submit, restart)
-    found = best_of_restarts(RoleOptions(RuleOptions(47)), None, start)
-    assert [restart.regularisation for restart in found.restarts] == weights
-    assert found.weights == bytes([kept]) and found.restarts[kept].chosen
+    best = best_of_restarts(RoleOptions(RuleOptions(47)), None, start)
+    assert [restart.regularisation for restart in best.restarts] == weights
+    assert best.weights == bytes([kept]) and best.restarts[kept].chosen

@@ -21,13 +21,17 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class RunFolder:
-    """A folder whose lock is held. `keys` says what each stage should have been made from."""
+    """A run's folder, whose lock is held. Opening it forgets the stages that are out of date.
+
+    `keys` says what each stage should be made from, and `wanted` describes the run that starts.
+    """
 
     def __init__(
         self, path: Path, keys: Mapping[str, StageKey], wanted: Manifest, overwrite: bool
     ) -> None:
-        self.path, self.keys = path, keys
-        self._stage = ""  # The one that owns what is written.
+        self.path = path
+        self.keys = keys
+        self._stage = ""  # The stage that owns the files that are written now.
         old = self.manifest = existing_manifest(path, overwrite)
         stale = [name for name, entry in old.stages.items() if entry.made_from != keys.get(name)]
         if old.finished and not overwrite:
@@ -38,32 +42,34 @@ class RunFolder:
                     f"or add --overwrite to redo these stages: {', '.join(stale)}."
                 )
         damaged = changed(path, old, old.files if overwrite else read_back(old))
-        stale += [old.files[name][0] for name in damaged]
+        stale += [stage for name, (stage, _) in old.files.items() if name in damaged]
         self._require_no_input_is_replaced(wanted, stale)
         remove_leftovers(path / MANIFEST)
         if stale or not old.finished or not all(map(self.is_done, keys)):
             kept = {name: entry for name, entry in old.stages.items() if name not in stale}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
-            for name in [name for name, (owner, _) in old.files.items() if owner not in keys]:
-                self._clear(name)
+            for name, (stage, _) in list(old.files.items()):
+                if stage not in keys:
+                    self._clear(name)
             self._save()
 
     @classmethod
     def reopened(cls, path: Path) -> RunFolder:
+        """Open a folder as it is, with no stage out of date."""
         manifest = read_manifest(path)
         keys = {name: entry.made_from for name, entry in manifest.stages.items()}
-        return cls(path, keys, manifest, False)
+        return cls(path, keys, manifest, overwrite=False)
 
     def _require_no_input_is_replaced(self, wanted: Manifest, stale: Collection[str]) -> None:
         inputs = {Path(name).resolve() for name in wanted.input_sha256}
         for name, (stage, _) in self.manifest.files.items():
             file = self.path / name
             if file.resolve() in inputs and (stage in stale or not self.is_done(stage)):
-                raise RoleRulesError(
-                    f"{file} is an input of this run, which would replace it. Give another --out."
-                )
+                fault = "is an input of this run, which would replace it"
+                raise RoleRulesError(f"{file} {fault}. Give another --out.")
 
     def _difference(self, wanted: Manifest) -> str:
+        """Say how the stored run differs from the wanted one, for an error message."""
         old = self.manifest
         if settings := [k for k, new in wanted.settings.items() if old.settings.get(k, new) != new]:
             return f"with different {', '.join(settings)}"
@@ -87,7 +93,7 @@ class RunFolder:
         return [name for name, (owner, _) in self.manifest.files.items() if owner == stage]
 
     def stage(self, name: str, kind: type[M], compute: Callable[[], M]) -> M:
-        """The stage's stored record if it is still good. Otherwise compute and store it."""
+        """Return the stage's stored record if it is still good, or else compute and store it."""
         record_file = f"stages/{name}.json"
         if self.is_done(name):
             log.info("%s: already done", name)
@@ -106,6 +112,8 @@ class RunFolder:
         return record
 
     def write(self, name: str, content: Content) -> Path:
+        """Write a file of the current stage, and record its digest. No user's file is lost."""
+
         def record(written: str) -> None:
             self.manifest.files[name] = (self._stage, written)
             self._save()
@@ -118,6 +126,7 @@ class RunFolder:
         return file
 
     def _clear(self, name: str) -> None:
+        """Remove a file of ours and its entry. One that was edited is kept under another name."""
         _, written = self.manifest.files[name]
         remove_written(self.path, name, written)
         if not os.path.lexists(self.path / name):  # A link that leads out of the folder stays.

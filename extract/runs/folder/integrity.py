@@ -13,6 +13,7 @@ from ...storage.records import DamagedError
 from ...support.errors import RoleRulesError
 from .manifest import MANIFEST, Manifest, read_manifest
 
+# The names that a run may write at the top of its folder.
 _OURS = re.compile(
     r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
     r"|(encodings|encoder|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
@@ -22,7 +23,7 @@ REMEDY = "The command that made the run rebuilds it, with --overwrite."
 
 
 def existing_manifest(path: Path, overwrite: bool) -> Manifest:
-    """An empty one for a folder that a new run may use. It changes nothing in the folder."""
+    """Return the folder's manifest, or an empty one if a new run may use it. Nothing is written."""
     names = sorted(entry.name for entry in path.iterdir()) if path.is_dir() else []
     was_a_run = (path / "stages/data.json").is_file()
     if MANIFEST in names or was_a_run:
@@ -33,10 +34,7 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
                 raise
             if not overwrite:
                 raise RoleRulesError(f"{error}. {REMEDY}") from None
-        # With no digests, each file counts as changed by hand, and so is kept.
-        found = (f for n in names if _OURS.fullmatch(n) for f in (path / n, *(path / n).glob("*")))
-        own = (file.relative_to(path).as_posix() for file in found if file.is_file())
-        return Manifest(files={name: ("", "") for name in own if name != MANIFEST})
+        return _manifest_without_digests(path, names)
     if in_the_way := [name for name in names if _OURS.fullmatch(name)]:
         raise stranger(path / in_the_way[0])
     if not overwrite and not all(name.startswith(".") for name in names):
@@ -46,8 +44,18 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
     return Manifest()
 
 
+def _manifest_without_digests(path: Path, names: list[str]) -> Manifest:
+    """Stand in for a lost manifest. Each of our files counts as edited by hand, and so is kept."""
+    files = {}
+    for name in filter(_OURS.fullmatch, names):
+        for file in (path / name, *(path / name).glob("*")):
+            if file.is_file() and name != MANIFEST:
+                files[file.relative_to(path).as_posix()] = ("", "")
+    return Manifest(files=files)
+
+
 def _read_whole_manifest(path: Path) -> Manifest:
-    """A manifest that is missing, or is no text, counts as damaged too."""
+    """Read the manifest. One that is missing, or is no text, raises `DamagedError` too."""
     try:
         read_text(path / MANIFEST)
     except RoleRulesError:
@@ -56,7 +64,7 @@ def _read_whole_manifest(path: Path) -> Manifest:
 
 
 def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
-    """Those of these files that are there, but not as they were written. Rules may be edited."""
+    """List those of these files that are there, but not as written. Rules may be edited."""
     return [
         name
         for name in names
@@ -68,18 +76,19 @@ def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
 
 
 def read_back(manifest: Manifest) -> list[str]:
-    """The files from which later figures come."""
+    """List the files from which later figures come."""
     return [name for name in manifest.files if READ_BACK.fullmatch(name)]
 
 
 def require_unchanged(path: Path, manifest: Manifest, names: Collection[str]) -> None:
-    if found := changed(path, manifest, names):
+    if damaged := changed(path, manifest, names):
         raise RoleRulesError(
-            f"{path / found[0]} is damaged, or was changed after the run wrote it. {REMEDY}"
+            f"{path / damaged[0]} is damaged, or was changed after the run wrote it. {REMEDY}"
         )
 
 
 def is_needed_by_run(file: Path) -> bool:
+    """Tell whether the file lies in a run's folder, and the run reads it back."""
     for folder in file.resolve().parents[:2]:
         with suppress(RoleRulesError):
             needed = (MANIFEST, *read_back(read_manifest(folder)))

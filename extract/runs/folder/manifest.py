@@ -18,13 +18,15 @@ _LIBRARIES = ("rolerules", "torch", "numpy", "scipy", "scikit-learn", "lark")
 
 
 class StageKey(NamedTuple):
-    """A stage is redone when either part changes."""
+    """What a stage is made from. It is redone when either part changes."""
 
     inputs: str  # A digest of the data and settings that its result depends on.
     revisions: dict[str, int]  # Of its own code, and of each stage that it builds on.
 
 
 class StageEntry(BaseModel):
+    """A finished stage, as the manifest stores it. `key` is the digest of its inputs."""
+
     key: str
     seconds: float
     revisions: dict[str, int]
@@ -35,6 +37,8 @@ class StageEntry(BaseModel):
 
 
 class Manifest(BaseModel):
+    """The contents of `run.json`."""
+
     format: Literal[1] = 1
     finished: bool = False
     settings: dict[str, Any] = {}
@@ -46,10 +50,11 @@ class Manifest(BaseModel):
     def is_from_other_code(
         self, revisions: Mapping[str, Mapping[str, int]], optional: Collection[str] = ()
     ) -> bool:
-        """Whether it has other stages than these, or some of them at other revisions."""
-        own = {name: entry.revisions for name, entry in self.stages.items()}
-        compared = (own.keys() & revisions.keys()) | ({*own, *revisions} - {*optional})
-        return any(own.get(name) != revisions.get(name) for name in compared)
+        """Tell whether its stages or their revisions differ. `optional` ones may be absent."""
+        stored = {name: entry.revisions for name, entry in self.stages.items()}
+        in_both = stored.keys() & revisions.keys()
+        required = (stored.keys() | revisions.keys()) - set(optional)
+        return any(stored.get(name) != revisions.get(name) for name in in_both | required)
 
 
 def read_manifest(path: Path) -> Manifest:

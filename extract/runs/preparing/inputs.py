@@ -21,27 +21,24 @@ from .options import require_applicable
 from .split_files import read_splits
 
 _DRAWS = 50  # For each input that is wanted from a grammar: an interpreter may answer few.
-_LONGEST_DRAWN = 40
+_LONGEST_DRAWN = 40  # Words. Without a limit, a recursive grammar could go on for very long.
 
 
 class Inputs(NamedTuple):
-    """`sources` names the files that were read. `are_own` unless the task or grammar gave them."""
+    """A task and its splits, with what there is to say about how they were read."""
 
     task: Task
     splits: Splits[Corpus]
-    are_own: bool
+    are_own: bool  # Whether the user gave them, and not the task or its grammar.
     notes: list[str]
-    skipped: list[str]
-    sources: list[str | None]
+    skipped: list[str]  # The inputs that the grammar rejects.
+    sources: list[str | None]  # The names of the files that were read.
     shared: int  # Test inputs that were left out, as training has them too.
 
 
 def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
-    """`objects` holds the settings that were given as Python objects, not as names."""
-
-    def given(key: str) -> Any:
-        return objects.get(key, getattr(settings, key))
-
+    """Load the task, and read or generate its splits. `objects` are settings given as objects."""
+    given = {**dict(settings), **objects}
     require_applicable(settings)
     sources: list[str | None] = [settings.grammar, settings.word_vectors]
     corpora = read_splits(settings, objects, sources)
@@ -51,11 +48,11 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
         or any(corpus.word_features for corpus in corpora.values())
     )
     task = load_task(
-        given("grammar") or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
+        given["grammar"] or (NO_GRAMMAR if is_text and corpora else DEFAULT_TASK),
         hidden=settings.hidden,
         swappable=settings.swappable,
-        interpreter=given("interpreter"),
-        features=given("features"),
+        interpreter=given["interpreter"],
+        features=given["features"],
     )
     notes: list[str] = []
     skipped: list[str] = []
@@ -86,8 +83,9 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
 
 
 def readable(splits: Splits[Corpus], network: CheckedNetwork) -> tuple[Splits[Corpus], list[str]]:
-    """Without the inputs that the network would cut short, since no unread word has a role."""
-    parts, notes = [], []
+    """Drop the inputs that the network would cut short, and return the rest with notes."""
+    parts = []
+    notes = []
     for name, corpus in splits.items():
         if rows := network.too_long(corpus):
             kept = corpus.take(sorted(set(range(len(corpus))) - set(rows)))
@@ -106,19 +104,17 @@ def readable(splits: Splits[Corpus], network: CheckedNetwork) -> tuple[Splits[Co
 
 
 def _drawn(task: Task, count: int) -> Corpus:
-    """With an interpreter, only inputs that it answers. Like a split, it heeds no seed."""
-    drawn = whole_language(task.grammar, _DRAWS * count) or sample_language(
-        task.grammar,
-        _DRAWS * count if task.interpreter else count,
-        max_words=_LONGEST_DRAWN,
-        seed=0,
-    )
-    # Not in the order by which splits are carved, of which these would then be the low end.
+    """Draw inputs from the grammar that any interpreter answers, whatever the run's seed."""
+    drawn = whole_language(task.grammar, _DRAWS * count)
+    if not drawn:
+        draws = _DRAWS * count if task.interpreter else count
+        drawn = sample_language(task.grammar, draws, max_words=_LONGEST_DRAWN, seed=0)
+    # Splits are carved by `shuffled_key` too. The extra word makes this order independent of that.
     ordered = sorted(drawn, key=lambda words: shuffled_key((*words, "drawn")))
     answered = (w for w in ordered if task.interpreter is None or task.interpret(w) is not None)
-    if len(inputs := list(islice(answered, count))) < count:
-        log.warning(
-            "--sample %d found only %s in the grammar", count, counted(len(inputs), "input")
-        )
+    inputs = list(islice(answered, count))
+    if len(inputs) < count:
+        total = counted(len(inputs), "input")
+        log.warning("--sample %d found only %s in the grammar", count, total)
     outputs = [task.interpret(words) or () for words in inputs] if task.interpreter else None
     return Corpus(inputs, outputs, source="a sample of the grammar").checked()

@@ -55,28 +55,24 @@ class Preparation:
 
     @cached_property
     def digest(self) -> str:
-        """Files and a user's code count by what they give, so renaming one changes nothing."""
-        study, data = self.study, self.study.data
-        task, parts = data.task, [parsed for _, parsed in data.splits.items()]
+        """A digest of the data. Files and code count by what they give, and not by their names."""
+        study = self.study
+        task = study.data.task
+        splits = [parsed for _, parsed in study.data.splits.items()]
         outputs = study.fingerprint()
-        return digest(
-            *(format_inputs(parsed.corpus) for parsed in parts),
-            *(np.ascontiguousarray(parsed.encodings).data for parsed in parts),
-            *(digest(n, c.values, c.codes.tobytes()) for n, c in parts[0].user_columns.items()),
-            vector_bytes(study.word_vectors) if study.word_vectors else None,
-            [
-                task.name,
-                task.grammar.text,
-                data.content_classes,
-                task.swappable,
-                outputs,
-                self.skipped,
-            ],
-            *filter(None, [study.budget]),
-        )
+        parts: list[object] = [format_inputs(parsed.corpus) for parsed in splits]
+        parts += [np.ascontiguousarray(parsed.encodings).data for parsed in splits]
+        for name, column in study.data.splits.train.user_columns.items():
+            parts.append(digest(name, column.values, column.codes.tobytes()))
+        parts.append(vector_bytes(study.word_vectors) if study.word_vectors else None)
+        hidden = study.data.content_classes
+        parts.append([task.name, task.grammar.text, hidden, task.swappable, outputs, self.skipped])
+        if study.budget:
+            parts.append(study.budget)
+        return digest(*parts)
 
     def user_roles(self) -> str:
-        """A digest of what the user's schemes give."""
+        """Return a digest of the roles that the user's schemes give the training inputs."""
         train = self.study.data.splits.train
         schemes = self.study.data.task.schemes
         return digest({name: scheme_of(f).assign(train).rows() for name, f in schemes.items()})
@@ -88,22 +84,21 @@ def prepare(
     progress: Progress | None = None,
     stored: Iterable[Path] = (),
 ) -> Preparation:
-    """`objects` holds the settings that were given as Python objects, not as names.
+    """Read, check, encode and parse all that a run works on.
 
-    `stored` names files that may hold this run's states already.
+    `objects` holds the settings that were given as Python objects, not as names. `stored` names
+    files that may hold this run's states already.
     """
-
-    def given(key: str) -> Any:
-        return objects.get(key, getattr(settings, key))
-
+    given = {**dict(settings), **objects}
     require_device(settings.device)
     require_site(settings.network, settings.setup)
     task, splits, are_own, notes, skipped, sources, shared = gather_inputs(settings, objects)
-    functions = objects.get("schemes") or {
+    schemes = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
     encodings_given = _all_encoded(splits)
-    reference = given("network")
+
+    reference = given["network"]
     if reference is None and not encodings_given:
         if not kind_of(task.name).is_bundled:
             raise RoleRulesError("give a network with --network FILE.py:FACTORY, or --encodings")
@@ -112,7 +107,7 @@ def prepare(
         notes.append(
             "The bundled network was trained on its own split, which may hold these test inputs."
         )
-    network = key = None
+    network = None
     if reference is not None:
         network = load_network(reference, settings.device, settings.setup)
         splits, remarks = readable(splits, network)
@@ -122,50 +117,29 @@ def prepare(
     require_applicable_to(
         settings, network, has_interpreter=task.interpreter is not None, is_hosted=is_hosted
     )
-    task, remarks = checked_interpreter(task, splits, is_named=given("interpreter") is not None)
+    task, remarks = checked_interpreter(task, splits, is_named=given["interpreter"] is not None)
     notes += remarks
+
+    key = None
     if network is not None:
         network.limit_to(settings.budget or network.default_budget, progress)
         if encodings_given:
-            notes += _mismatch(network, splits.test)
+            notes += _compare_encodings(network, splits.test)
         else:
             key = states_key(splits, reference, settings.setup)
             splits = recalled(splits, network, key, stored) or encoded(splits, network, progress)
-    _all_encoded(splits)
+    _all_encoded(splits)  # It refuses a network whose states differ in width between splits.
     require_usable(splits)
     _require_vocabulary_fits(splits.train)
     if skipped:
-        notes.append(
-            f"Skipped {counted(len(skipped), 'input')} that "
-            "the grammar rejects; skipped.txt lists them."
-        )
-    task = replace(task, schemes=dict(functions))
-    task = with_tracing(task, splits.train, network)
+        rejected = counted(len(skipped), "input")
+        notes.append(f"Skipped {rejected} that the grammar rejects; skipped.txt lists them.")
+
+    task = with_tracing(replace(task, schemes=dict(schemes)), splits.train, network)
     task = with_hosting(task, _hosting(task, splits, network), splits.train)
-    parsed = splits.map(lambda corpus: parse(task, corpus))
-    if ambiguous := sum(
-        p.shapes[s] in task.grammar.ambiguous for _, p in parsed.items() for s in p.shape_of
-    ):
-        notes.append(
-            f"The grammar is ambiguous on {counted(ambiguous, 'input')}; "
-            "`rolerules check-grammar` shows which parse is used."
-        )
-    content_classes = task.content_classes or ()
-    has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
-    # In free text, a hidden word would leave the assigner nothing but its position.
-    is_free_text = (
-        task.grammar.is_flat and not has_tags and (len(parsed.train.words.values) > MAX_TABLE_WORDS)
-    )
-    if task.hosting:
-        content_classes = tuple(task.content_among(map(str, parsed.train.words.values)))
-    elif task.content_classes is None and not is_free_text:
-        content_classes = choose_content(task, parsed.train, parsed.validation)
-        notes.append(
-            "The hidden classes were chosen from the encodings: "
-            f"{', '.join(content_classes) or 'none'}."
-        )
-    study = Study(Dataset(task, parsed, content_classes, settings.seed), network)
-    study, remarks = with_word_vectors(study, given("word_vectors"))
+    data, remarks = _dataset(task, splits, settings.seed)
+    notes += remarks
+    study, remarks = with_word_vectors(Study(data, network), given["word_vectors"])
     notes += remarks
     for note in notes:
         log.warning("%s", note)
@@ -181,10 +155,35 @@ def prepare(
     )
 
 
+def _dataset(task: Task, splits: Splits[Corpus], seed: int) -> tuple[Dataset, list[str]]:
+    """Parse the splits and settle which classes are hidden. Return the dataset, with notes."""
+    parsed = splits.map(lambda corpus: parse(task, corpus))
+    notes = []
+    ambiguous = 0
+    for _, part in parsed.items():
+        ambiguous += sum(1 for n in part.shape_of if part.shapes[n] in task.grammar.ambiguous)
+    if ambiguous:
+        hint = "`rolerules check-grammar` shows which parse is used"
+        notes.append(f"The grammar is ambiguous on {counted(ambiguous, 'input')}; {hint}.")
+    hidden = task.content_classes or ()
+    vocabulary = parsed.train.words.values
+    has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
+    # In free text, a hidden word would leave the assigner nothing but its position.
+    is_free_text = task.grammar.is_flat and not has_tags and len(vocabulary) > MAX_TABLE_WORDS
+    if task.hosting:
+        hidden = tuple(task.content_among(map(str, vocabulary)))
+    elif task.content_classes is None and not is_free_text:
+        hidden = choose_content(task, parsed.train, parsed.validation)
+        chosen = ", ".join(hidden) or "none"
+        notes.append(f"The hidden classes were chosen from the encodings: {chosen}.")
+    return Dataset(task, parsed, hidden, seed), notes
+
+
 def _hosting(task: Task, splits: Splits[Corpus], network: CheckedNetwork | None) -> Hosting | None:
+    """Work out which words each state holds. Return None if an input has only one state."""
     if splits.train.sizes is None:
         return None
-    hosting = (network and network.hosting) or Hosting()
+    hosting = network.hosting if network and network.hosting else Hosting()
     is_half = bool(network and network.is_half)
     causal = hosting.causal or looks_causal(splits.train, hosting, is_half=is_half)
     counts = None
@@ -198,15 +197,19 @@ def _hosting(task: Task, splits: Splits[Corpus], network: CheckedNetwork | None)
 def checked_interpreter(
     task: Task, splits: Splits[Corpus], *, is_named: bool
 ) -> tuple[Task, list[str]]:
-    """An interpreter that contradicts the files would mark right answers wrong.
+    """Check the interpreter against the files' outputs, and return the task with any note.
 
-    One that the user named is refused. A task's own, which came with its grammar, is dropped.
+    One that contradicts them would mark right answers wrong. It is refused if the user named it,
+    and dropped if it came with the grammar.
     """
-    for _, corpus in splits.items() if task.interpreter else ():
+    if task.interpreter is None:
+        return task, []
+    for _, corpus in splits.items():
         for row, output in enumerate(corpus.outputs or ()):
-            if (other := task.interpret(corpus.inputs[row])) not in (None, output):
+            answer = task.interpret(corpus.inputs[row])
+            if answer is not None and answer != output:
                 fault = (
-                    f"gives {' '.join(other or ())[:60]!r} "
+                    f"gives {' '.join(answer)[:60]!r} "
                     f"where {corpus.where(row)} has {' '.join(output)[:60]!r}"
                 )
                 if is_named:
@@ -217,7 +220,7 @@ def checked_interpreter(
 
 
 def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
-    """Of every file that was named. A sweep goes by them to see whether a run is still current."""
+    """Digest every file that was named. A sweep sees by them whether a run is still current."""
     code = (settings.interpreter, settings.features, *settings.schemes)
     paths = [Path(name) for name in sources if name]
     paths += kind_of(settings.network).files(settings.network) if settings.network else []
@@ -226,6 +229,7 @@ def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
 
 
 def _all_encoded(splits: Splits[Corpus]) -> bool:
+    """Tell whether the splits have encodings. Stop if theirs differ in width or in kind."""
     widths = {
         f"{name} ({corpus.source})": None if corpus.encodings is None else corpus.encodings.shape[1]
         for name, corpus in splits.items()
@@ -239,10 +243,8 @@ def _all_encoded(splits: Splits[Corpus]) -> bool:
 
 
 def _require_vocabulary_fits(train: Corpus) -> None:
-    words, width = (
-        len({w for row in train.inputs for w in row}),
-        np.asarray(train.encodings).shape[1],
-    )
+    words = len({word for row in train.inputs for word in row})
+    width = np.asarray(train.encodings).shape[1]
     if words * width > limits.TABLE_NUMBERS:
         raise RoleRulesError(
             f"{train.source or 'the training split'} holds {words:,} distinct words, of width "
@@ -250,19 +252,21 @@ def _require_vocabulary_fits(train: Corpus) -> None:
         )
 
 
-def _mismatch(network: CheckedNetwork, corpus: Corpus) -> list[str]:
+def _compare_encodings(network: CheckedNetwork, corpus: Corpus) -> list[str]:
+    """Check given encodings against the network's: stop at another shape, note other values."""
     sample = corpus.take(range(min(64, len(corpus))))
-    own, stored = network.encode(sample), np.asarray(sample.encodings)
-    if len(own) != len(stored):
+    computed = network.encode(sample)
+    stored = np.asarray(sample.encodings)
+    if len(computed) != len(stored):
         raise RoleRulesError(
-            f"{network.name} gives {counted(len(own), 'state')} for the first "
+            f"{network.name} gives {counted(len(computed), 'state')} for the first "
             f"{counted(len(sample), 'input')} of {corpus.source}, which has {len(stored):,}"
         )
-    if own.shape != stored.shape:
+    if computed.shape != stored.shape:
         raise RoleRulesError(
-            f"{network.name} gives encodings of width {own.shape[1]}, but those of "
+            f"{network.name} gives encodings of width {computed.shape[1]}, but those of "
             f"{corpus.source} have {stored.shape[1]}"
         )
-    if np.linalg.norm(own - stored) <= 0.05 * np.linalg.norm(own):
+    if np.linalg.norm(computed - stored) <= 0.05 * np.linalg.norm(computed):
         return []
     return [f"The given encodings differ from those of {network.name}. The given ones are used."]

@@ -18,7 +18,7 @@ from ..settings import Settings
 def read_splits(
     settings: Settings, objects: Mapping[str, Any], sources: list[str | None]
 ) -> dict[str, Corpus]:
-    """The splits that are given. The name of each file that is read is added to `sources`."""
+    """Read the splits that are given, and add the names of their files to `sources`."""
     files = {
         split: (getattr(settings, split), getattr(settings, f"{split}_encodings"))
         for split in SPLITS
@@ -35,22 +35,20 @@ def read_splits(
         targets = getattr(settings, f"{split}_targets")
         if inputs is None:
             if array or targets:
-                raise RoleRulesError(
-                    f"--{split}-{'encodings' if array else 'targets'} needs --{split}"
-                )
+                orphan = "encodings" if array else "targets"
+                raise RoleRulesError(f"--{split}-{orphan} needs --{split}")
             continue
-        columns = settings.input_column, settings.output_column
         if split in objects:
             corpus = Corpus.of(objects[split])
         else:
             has_vectors = settings.encodings is not None and array is None
             read = read_encoded_inputs if has_vectors else read_quietly
-            corpus = read(inputs, settings.format, *columns)
+            corpus = read(inputs, settings.format, settings.input_column, settings.output_column)
         if targets is not None:
             corpus = with_targets(corpus, targets)
         if split not in objects:
             show_first(corpus)
-        if split in objects and corpus.sizes is None and is_per_word(corpus.encodings):
+        elif corpus.sizes is None and is_per_word(corpus.encodings):
             corpus = with_array(corpus, corpus.encodings, split)
         if f"{split}_encodings" in objects:
             corpus = with_array(corpus, objects[f"{split}_encodings"], f"{split}_encodings")
@@ -58,7 +56,8 @@ def read_splits(
             corpus = with_encodings(corpus, array)
         corpora[split] = corpus
         sources += [inputs, array, targets]
-    if len({tuple(sorted((c.word_features or [{}])[0])) for c in corpora.values()}) > 1:
+    features = {frozenset(c.word_features[0] if c.word_features else ()) for c in corpora.values()}
+    if len(features) > 1:
         names = ", ".join(str(corpus.source) for corpus in corpora.values())
         raise RoleRulesError(f"the splits must all have the same kind of parse, or none: {names}")
     return corpora

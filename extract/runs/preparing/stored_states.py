@@ -30,22 +30,25 @@ from ..folder.manifest import read_manifest
 
 ENCODINGS = "encodings.safetensors"
 IDENTITY = "probe"  # The network's states for a few test inputs, which identify it later.
-_IDENTIFYING = 16
+_IDENTIFYING = 16  # So many inputs are encoded again whenever a folder is opened with a network.
 _IN_MEMORY = 2**28  # Bytes. More states than this go straight to the disk.
 
 
 class StoredStates(NamedTuple):
-    """`key` says what they were made from. Given encodings have none."""
+    """The states of each split and of the probe, as arrays of [states, width]."""
 
     arrays: dict[str, Floats]
-    key: str | None
+    key: str | None  # What they were made from. Given encodings have none.
 
     def put_into(
         self, splits: Splits[Corpus], hosting: Hosting | None, source: Path
     ) -> Splits[Corpus]:
+        """Return the splits with these states, which came from the file `source`."""
+
         def attached(name: str, corpus: Corpus) -> Corpus:
-            sizes, states = hosting.sizes(corpus.inputs) if hosting else None, self.arrays[name]
-            if states.ndim != 2 or len(states) != sum(sizes or [len(corpus)]):
+            states = self.arrays[name]
+            sizes = hosting.sizes(corpus.inputs) if hosting else None
+            if states.ndim != 2 or len(states) != (sum(sizes) if sizes else len(corpus)):
                 raise RoleRulesError(
                     f"{source} has {counted(len(states), 'state')} of the {name} split, which do "
                     f"not fit the {counted(len(corpus), 'input')} of {corpus.source}"
@@ -55,12 +58,17 @@ class StoredStates(NamedTuple):
         return Splits(*(attached(name, corpus) for name, corpus in splits.items()))
 
     def are_from(self, network: CheckedNetwork, test: Corpus) -> bool:
-        own, stored = network.encode(identifying(test)), self.arrays[IDENTITY]
-        tolerance = (0.02 if network.is_half else 1e-4) * np.linalg.norm(own)
-        return own.shape == stored.shape and bool(np.linalg.norm(own - stored) <= tolerance)
+        """Tell whether the network gives the stored states for the first test inputs."""
+        computed = network.encode(identifying(test))
+        stored = self.arrays[IDENTITY]
+        tolerance = (0.02 if network.is_half else 1e-4) * np.linalg.norm(computed)
+        return computed.shape == stored.shape and bool(
+            np.linalg.norm(computed - stored) <= tolerance
+        )
 
 
 def identifying(test: Corpus) -> Corpus:
+    """Take the few test inputs whose states identify a network."""
     return test.take(range(min(_IDENTIFYING, len(test))))
 
 
@@ -78,7 +86,8 @@ def read_states(path: Path) -> StoredStates | None:
 
 def has_key(path: Path, key: str) -> bool:
     with suppress(RoleRulesError):
-        return (stored := read_states(path)) is not None and stored.key == key
+        stored = read_states(path)
+        return stored is not None and stored.key == key
     return False
 
 
@@ -91,7 +100,7 @@ def write_states(states: StoredStates, path: Path) -> None:
 
 
 def states_key(splits: Splits[Corpus], reference: object, setup: Setup) -> str:
-    """It changes with the inputs, the setup and the network's files."""
+    """Digest what the states are made from: the inputs, the setup and the network's files."""
     files = kind_of(reference).files(reference) if isinstance(reference, str) else []
     digests = [file_digest(path) for path in files if path.is_file()]
     return digest([corpus.inputs for _, corpus in splits.items()], repr(setup), digests)
@@ -100,7 +109,7 @@ def states_key(splits: Splits[Corpus], reference: object, setup: Setup) -> str:
 def recalled(
     splits: Splits[Corpus], network: CheckedNetwork, key: str, places: Iterable[Path]
 ) -> Splits[Corpus] | None:
-    """With the states that an earlier start of this run left in one of these files."""
+    """Return the splits with states that an earlier start left in one of these files, if any."""
     for path in places:
         stored = read_states(path) if has_key(path, key) and _is_whole(path) else None
         if stored and stored.are_from(network, splits.test):
@@ -109,7 +118,8 @@ def recalled(
 
 
 def _is_whole(path: Path) -> bool:
-    with suppress(RoleRulesError):  # It may be in no run's folder.
+    """Tell whether the file is as its run wrote it. One that no run wrote passes."""
+    with suppress(RoleRulesError):
         return not changed(path.parent, read_manifest(path.parent), [path.name])
     return True
 
@@ -117,6 +127,9 @@ def _is_whole(path: Path) -> bool:
 def encoded(
     splits: Splits[Corpus], network: CheckedNetwork, progress: Progress | None = None
 ) -> Splits[Corpus]:
+    """Return the splits with the network's states. Large ones are mapped from a temporary file."""
+    counted_batches = Encoding(splits, network, progress or Progress())
+
     def encode(corpus: Corpus) -> Corpus:
         with (
             writing("the states to the temporary folder, which TMPDIR sets"),
@@ -134,16 +147,17 @@ def encoded(
                 file.readinto(states.data)
         return replace(corpus, encodings=states, sizes=network.sizes(corpus.inputs))
 
-    counted_batches = Encoding(splits, network, progress or Progress())
     return splits.map(encode)
 
 
 class Encoding:
-    """Gives a split's states batch by batch, and counts the inputs of all the splits."""
+    """A callable that yields a split's states in batches, and shows progress over all splits."""
 
     def __init__(self, splits: Splits[Corpus], network: CheckedNetwork, progress: Progress) -> None:
-        self._network, self._progress = network, progress
-        self._done, self._total = 0, sum(len(corpus) for _, corpus in splits.items())
+        self._network = network
+        self._progress = progress
+        self._done = 0
+        self._total = sum(len(corpus) for _, corpus in splits.items())
 
     def __call__(self, corpus: Corpus) -> Iterator[Floats]:
         end = self._done + len(corpus)

@@ -11,31 +11,34 @@ from ...networks.checked import CheckedNetwork
 from ...tasks.task import Task
 from ..causal.allowance import is_wide
 
-_BATCH = 8192
+_BATCH = 8192  # Inputs that are decoded at once. More would take more memory.
 
 
 def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> Task:
-    """The words come from training, so the network knows them. The interpreter is asked first."""
+    """Choose the words to swap in, and let the network give outputs if no interpreter does.
+
+    They are the two commonest of each swappable class in training, so the network knows them.
+    """
     uses = Counter(word for words in train.inputs for word in words)
-    stand_ins = tuple(
-        word
-        for name, words in task.word_classes(uses).items()
-        if len(words) > 1 and (task.swappable is None or name in task.swappable)
-        for word in sorted(words, key=lambda word: -uses[word])[:2]
-    )
-    task = task.traced(stand_ins=stand_ins)
+    stand_ins: list[str] = []
+    for name, words in task.word_classes(uses).items():
+        if len(words) > 1 and (task.swappable is None or name in task.swappable):
+            stand_ins += sorted(words, key=lambda word: -uses[word])[:2]
+    task = task.traced(stand_ins=tuple(stand_ins))
+    if task.interpreter or network is None or not network.can_decode:
+        return task
     # Tracing decodes each input once for every word, which no budget or wide network allows.
-    can_ask = network and network.can_decode and network.budget.limit is None and not is_wide(train)
-    return asking(task, network) if network and can_ask and not task.interpreter else task
+    return asking(task, network) if network.budget.limit is None and not is_wide(train) else task
 
 
 def asking(task: Task, network: CheckedNetwork) -> Task:
+    """Return the task, set to take its outputs from the network."""
     return task.traced(own_outputs=partial(own_outputs, network), by_network=True)
 
 
 def own_outputs(network: CheckedNetwork, inputs: Sequence[Words]) -> list[Words]:
-    found = []
+    outputs = []
     for start in range(0, len(inputs), _BATCH):
-        some = inputs[start : start + _BATCH]
-        found += network.decode(network.encode(Corpus(some, source="the swapped inputs")), some)
-    return found
+        batch = inputs[start : start + _BATCH]
+        outputs += network.decode(network.encode(Corpus(batch, source="the swapped inputs")), batch)
+    return outputs

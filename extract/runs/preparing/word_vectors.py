@@ -27,7 +27,10 @@ NO_VECTORS = "none"
 def with_word_vectors(
     study: Study, given: str | Mapping[str, Any] | None
 ) -> tuple[Study, list[str]]:
-    """Without any given, a pretrained encoder's own are used if they help on validation data."""
+    """Return the study with the given word vectors, and a note if its fit is low-rank.
+
+    If none are given, a pretrained encoder's own are used where they help on validation data.
+    """
     splits = study.data.splits
     if study.data.task.hosting and given not in (None, NO_VECTORS):
         raise RoleRulesError("word vectors need one state for each input, but each word has one")
@@ -37,20 +40,23 @@ def with_word_vectors(
         study = replace(study, word_vectors=_checked(given, words))
     elif given not in (None, NO_VECTORS):
         study = replace(study, word_vectors=read_word_vectors(str(given), words))
-    if (bag := study.approximator.bag) is None:
+    bag = study.approximator.bag
+    if bag is None:  # Only a low-rank fit has one.
         return study, []
-    if given is None and study.network and (offered := study.network.word_vectors(words)):
+    offered = study.network.word_vectors(words) if given is None and study.network else None
+    if offered:
         other = replace(study, word_vectors=offered)
-        if (other_bag := other.approximator.bag) and other_bag.error < bag.error:
-            study, bag, source = other, other_bag, "the model's input embeddings"
+        if other.approximator.bag and other.approximator.bag.error < bag.error:
+            study = other
+            bag = other.approximator.bag
+            source = "the model's input embeddings"
     lexicon = bag.lexicon
     unknown = np.mean(lexicon.codes(splits.test) == lexicon.words.index(UNKNOWN))
-    own = counted(len(lexicon.words) - 1, "word")
-    how = (
-        f"{own} that training shows twice have a free filler"
-        if study.word_vectors is None
-        else f"the fillers of {own} are a linear map of {source}"
-    )
+    known = counted(len(lexicon.words) - 1, "word")
+    if study.word_vectors is None:
+        how = f"{known} that training shows twice have a free filler"
+    else:
+        how = f"the fillers of {known} are a linear map of {source}"
     return study, [
         f"The fit is low-rank: {how}. All other words, {percent(float(unknown))} of those in the "
         "test inputs, share one filler."
@@ -72,10 +78,11 @@ def stored_vectors(folder: Path) -> WordVectors:
 
 
 def _checked(given: Mapping[str, Any], words: list[str]) -> WordVectors:
-    found = {word: as_numpy(given[word]).astype(np.float32) for word in words if word in given}
-    shapes = {vector.shape for vector in found.values()}
-    if [len(shape) for shape in shapes] != [1] or not np.isfinite(list(found.values())).all():
+    """Take the vectors of these words from a user's dict, which must be finite and of one size."""
+    vectors = {word: as_numpy(given[word]).astype(np.float32) for word in words if word in given}
+    shapes = {vector.shape for vector in vectors.values()}
+    if [len(shape) for shape in shapes] != [1] or not np.isfinite(list(vectors.values())).all():
         raise RoleRulesError(
             "word_vectors must map some of the inputs' words to finite vectors of one size"
         )
-    return found
+    return vectors

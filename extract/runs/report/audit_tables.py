@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...render.tables import Table, tabulate
+from ...stats.intervals import Estimate, Score
 from ...support.wording import counted, percent
 from ..causal.analogies import AnalogyResults
 from ..causal.failures import ABLATION_TRIALS
@@ -14,12 +15,17 @@ from ..causal.surgery import Surgery
 from ..causal.verdict import carrying_over
 
 
+def _value(figure: Score | Estimate | None) -> float | None:
+    return figure.value if figure else None
+
+
 def surgery(audit: Audit) -> Table:
+    """Tabulate the score of each kind of trial, beside its controls."""
     figures = audit.figures
     rows = (
         {"Trial": f.name, "Score [95%]": f.score, "Count": f.score.count}
-        | {name: f.controls[name].value if name in f.controls else None for name in CONTROLS}
-        | {"unpatched": f.unpatched and f.unpatched.value, "Unknown": f.unknown or None}
+        | {name: _value(f.controls.get(name)) for name in CONTROLS}
+        | {"unpatched": _value(f.unpatched), "Unknown": f.unknown or None}
         for f in figures
     )
     by_agreement = [f.name for f in figures if f.measure == "agreement"]
@@ -51,18 +57,19 @@ def surgery(audit: Audit) -> Table:
 
 
 def logits(audit: Audit) -> Table:
+    """Tabulate how far each kind of patch moves a model's logits."""
     rows = (
         {
             "Trial": f.name,
-            "Count": s.count,
-            "Recovered [95%]": s.recovered,
-            "by true states": s.recovered_ceiling and s.recovered_ceiling.value,
-            "KL [95%]": s.divergence,
-            "KL, true states": s.divergence_ceiling and s.divergence_ceiling.value,
-            "KL, no edit": s.divergence_unedited and s.divergence_unedited.value,
+            "Count": f.logits.count,
+            "Recovered [95%]": f.logits.recovered,
+            "by true states": _value(f.logits.recovered_ceiling),
+            "KL [95%]": f.logits.divergence,
+            "KL, true states": _value(f.logits.divergence_ceiling),
+            "KL, no edit": _value(f.logits.divergence_unedited),
         }
         for f in audit.figures
-        if (s := f.logits)
+        if f.logits
     )
     note = (
         "At the first token in which the old and the new output differ. Editing the input changes "
@@ -94,7 +101,7 @@ def scores(audit: Audit) -> Table:
             "Accuracy": f.accuracy,
             "Agreement": f.agreement,
             "Outside training": f.outside_training,
-            "Unchanged edits": f.unchanged and f.unchanged.count,
+            "Unchanged edits": f.unchanged.count if f.unchanged else None,
             "Their score": f.unchanged,
         }
         for f in audit.figures
@@ -141,7 +148,7 @@ def by_input(audit: Audit) -> Table:
             "Kind": part.name,
             "Swaps [95%]": part.swaps,
             "True encoding": part.swaps_ceiling,
-            "Trials": part.swaps and part.swaps.count,
+            "Trials": part.swaps.count if part.swaps else None,
             "Further": part.further or None,
             "Substitution": part.substitution,
             "Its ceiling": part.substitution_ceiling,
@@ -158,56 +165,54 @@ def by_input(audit: Audit) -> Table:
 
 
 def by_slice(slices: Sequence[Slice], what: str) -> Table:
-    rows = (
-        {what.capitalize(): s.name, "Count": s.score.count, "Score [95%]": s.score} for s in slices
-    )
+    """Tabulate single swaps by the new word's `what`: "word class" or "role"."""
+    heading = what.capitalize()
+    rows = ({heading: s.name, "Count": s.score.count, "Score [95%]": s.score} for s in slices)
     return tabulate(f"by_{what.split()[-1]}", f"Single swaps by the new word's {what}", rows)
 
 
 def systematicity(audit: Audit) -> Table:
     title = "Words in roles that were withheld from the fit"
-    if (found := audit.systematicity) is None:
+    if (results := audit.systematicity) is None:
         return tabulate("systematicity", title, [])
     rows = (
         {
             "Encoder": e.encoder,
             "Substitution": e.substitution,
-            "Count": e.substitution and e.substitution.count,
+            "Count": e.substitution.count if e.substitution else None,
             "Surgery": e.surgery,
-            "Edits": e.surgery and e.surgery.count,
+            "Edits": e.surgery.count if e.surgery else None,
             "Each draw (substitution/surgery)": " / ".join(
                 " ".join(percent(share, 0) for share in shares)
                 for shares in (e.substitution_by_draw, e.surgery_by_draw)
             ),
         }
-        for e in found.encoders
+        for e in results.encoders
     )
     note = (
         "A filler is a word. A lookup table has a free vector for each pair, and so none for a "
         "withheld one. The other scores use such a table with missing pairs predicted from the "
         "rest. Low-rank binding multiplies a small filler vector by a small role vector. "
-        f"Pooled over {len(found.withheld)} draws. The intervals hold for these pairs only: the "
+        f"Pooled over {len(results.withheld)} draws. The intervals hold for these pairs only: the "
         "spread between draws shows how much the choice of pairs matters."
     )
-    if found.sizes:
-        note += (
-            " The filler and role sizes, chosen on other withheld pairs, were "
-            f"{', '.join(map(str, found.sizes))}."
-        )
+    if results.sizes:
+        sizes = ", ".join(map(str, results.sizes))
+        note += f" The filler and role sizes, chosen on other withheld pairs, were {sizes}."
     return tabulate("systematicity", title, rows, f"{carrying_over(audit)} {note}".strip())
 
 
 def failing_cases(audit: Audit) -> dict[str, list[Failure]]:
-    """Under their titles."""
+    """Group the audit's failing cases under their titles."""
     total = f", of {audit.failed:,}" if audit.failed else ""
     further = counted(audit.failed_already_wrong, "further case")
     apart = f"The shortest of {further}, in which the network gets the input wrong before any edit"
     cases = {f"The shortest failing cases{total}": audit.failures, apart: audit.already_wrong}
-    return {title: some for title, some in cases.items() if some}
+    return {title: failures for title, failures in cases.items() if failures}
 
 
 def changes(audit: Audit) -> Table:
-    """Empty if no figure has changed."""
+    """Tabulate how the figures differ from the saved audit's. It is empty if none does."""
     rows = (
         {"Trial": c.name, "Before": c.before, "Now": c.after, "Points": c.after - c.before}
         | {"Intervals": "apart" if c.clear else "overlap"}
@@ -219,13 +224,14 @@ def changes(audit: Audit) -> Table:
 
 
 def all_of(audit: Audit, *, brief: bool = False) -> list[Table]:
+    """Make every table of an audit that has rows. `brief` leaves out the controls' intervals."""
     makers = (surgery, logits, left_out, scores, controls, by_input, systematicity)
     tables = [make(audit) for make in makers if not (brief and make is controls)]
     tables += [by_slice(audit.by_class, "word class"), by_slice(audit.by_role, "role")]
     return [table for table in (*tables, by_rule(audit)) if table]
 
 
-def analogies(found: AnalogyResults) -> list[Table]:
+def analogies(results: AnalogyResults) -> list[Table]:
     kinds = (
         {
             "Kind": kind.kind,
@@ -235,7 +241,7 @@ def analogies(found: AnalogyResults) -> list[Table]:
             "d itself": kind.true_encoding.value,
             "Example": kind.example,
         }
-        for kind in found.kinds
+        for kind in results.kinds
     )
     schemes = (
         {
@@ -245,10 +251,10 @@ def analogies(found: AnalogyResults) -> list[Table]:
             "Of the others, hold": scheme.others,
             "Right": scheme.right,
         }
-        for scheme in found.schemes
+        for scheme in results.schemes
     )
     title = "Analogies a − b + c = d, on the network's real encodings"
-    standard = "the correct output" if found.by_correctness else "the network's own output"
+    standard = "the correct output" if results.by_correctness else "the network's own output"
     holds = f"An analogy holds if decoding a − b + c gives {standard} for d."
     predicts = "A scheme predicts an analogy if a and c together have the same bindings as b and d."
     return [
@@ -258,6 +264,7 @@ def analogies(found: AnalogyResults) -> list[Table]:
 
 
 def chain_text(chain: Surgery) -> str:
+    """Write out a chain of swaps: each step's words and roles, its edit and its output."""
     lines = []
     for number, step in enumerate(chain.steps):
         bound = zip(step.input.split(), step.roles, strict=True)

@@ -13,6 +13,7 @@ _SHORT = 6  # A longer label gets a letter in a grid.
 
 
 def colours_of(labels: Iterable[str]) -> dict[str, str]:
+    """Give each distinct label a CSS class, in the order in which they first appear."""
     return {label: f"c{n % PALETTE}" for n, label in enumerate(dict.fromkeys(labels))}
 
 
@@ -25,15 +26,21 @@ class HostGrid(NamedTuple):
 
 
 def host_grids(fitted: FittedRecord) -> list[HostGrid]:
-    held = fitted.example.held if fitted.example else []
+    """Make each factor's grid for the example. There are none unless each word has a state."""
+    if not (fitted.example and fitted.example.held):
+        return []
     grids = []
-    for number, factor in enumerate(fitted.legend if held else ()):
-        labels = [[role.split(TIMES)[number] for role in roles] for roles in held]
+    for number, factor in enumerate(fitted.legend):
+        labels = [[role.split(TIMES)[number] for role in roles] for roles in fitted.example.held]
         colours = colours_of(label for row in labels for label in row)
         long = [label for label in colours if len(label) > _SHORT]
-        letters = {
-            label: f"{chr(ord('A') + n % 26)}{n // 26 or ''}" for n, label in enumerate(long)
-        }
+        letters = {label: _letter(n) for n, label in enumerate(long)}
         rows = [[(letters.get(label, label), colours[label]) for label in row] for row in labels]
         grids.append(HostGrid(factor.topic, rows, {new: old for old, new in letters.items()}))
     return grids
+
+
+def _letter(number: int) -> str:
+    """Name a number from 0 as A to Z, then A1 to Z1, and so on."""
+    lap, place = divmod(number, 26)
+    return chr(ord("A") + place) + (str(lap) if lap else "")

@@ -18,6 +18,7 @@ _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", 
 
 
 def _gain(gain: Estimate | None) -> str | None:
+    """Write a gain in percentage points, with its interval."""
     if gain is None:
         return None
     return f"{100 * gain.value:+z.1f} [{100 * gain.low:+z.1f}, {100 * gain.high:+z.1f}]"
@@ -92,6 +93,7 @@ def _frontier_note(summary: Summary, figure: str) -> str:
 
 
 def addition_table(added: Addition, base: str, chain: int) -> Table:
+    """Tabulate the scheme named `base`, then times the added factor, then times a random one."""
     random = f"a random factor of {counted(added.values, 'value')}"
     schemes: list[tuple[str, FitScores | None, dict[str, Estimate]]] = [
         (base, added.before, {}),
@@ -113,7 +115,7 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
 
 
 def lost_without(effect: RuleEffect) -> str:
-    """What a rule or a factor is worth, if that was measured."""
+    """Say what leaving out a rule or a factor changes, if that was measured."""
     losses = {"substitution": effect.substitution_loss, "surgery": effect.surgery_loss}
     changes = [f"{n} by {-100 * v:+z.1f} points" for n, v in losses.items() if v is not None]
     if effect.r2_loss is not None:

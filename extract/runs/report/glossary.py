@@ -63,6 +63,7 @@ def scheme_means(name: str) -> str:
 
 
 def symbols(summary: Summary) -> dict[str, str]:
+    """Explain each symbol of the equation."""
     hosts = summary.data.hosts
     first = {"e(S)": "The encoding of the input S."}
     if hosts:

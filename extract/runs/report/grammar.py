@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 
 from ...data.corpus import Corpus
 from ...data.trees import bracketed
@@ -11,15 +12,16 @@ from ...support.wording import counted
 from ...tasks.grammars.admission import rejected_rows
 from ...tasks.grammars.language import sample_language, whole_language
 from ...tasks.task import Task
-from ..features.parsed import feature_names, parse
+from ..features.parsed import Parsed, feature_names, parse
 
-_SHOWN = 3
-_SAMPLE = 500
+_SHOWN = 3  # Of the inputs that do not parse, so many are shown with the reason.
+_SAMPLE = 500  # Inputs that are drawn from a language too large to list.
+_CLASS_WORDS = 12  # Of a larger class, only the first so many are listed.
 _STAND_INS = ("1", "2", "x", "y", "X", "Y")  # Words for open terminals, such as NUMBER.
 
 
 def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
-    """The report, and whether every input parses. Without inputs, the grammar generates some."""
+    """Return the report, and whether all inputs parse. With none, the grammar generates some."""
     grammar = task.grammar
     language = whole_language(grammar)
     size = counted(len(language), "input") if language else "infinite, or too large to list"
@@ -29,9 +31,8 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
             grammar, _SAMPLE, max_words=15, seed=0, vocabulary=_STAND_INS
         )
         if not generated:
-            raise RoleRulesError(
-                "cannot generate inputs from this grammar. Give some with --inputs."
-            )
+            hint = "Give some with --inputs."
+            raise RoleRulesError(f"cannot generate inputs from this grammar. {hint}")
         corpus = Corpus(generated, source="the generated inputs")
     rejected = rejected_rows(corpus, grammar)
     rows = sorted(set(range(len(corpus))) - set(rejected))
@@ -46,39 +47,38 @@ def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
 
     parsed = parse(task, corpus.take(rows))
     lines.append("Word classes:")
-    for name, members in task.word_classes(
-        {*grammar.vocabulary, *map(str, parsed.words.values)}
-    ).items():
-        marks = ["hidden"] * (name in (task.content_classes or ())) + ["not swapped"] * (
-            task.swappable is not None and name not in task.swappable
-        )
-        listed = " ".join(members[:12]) + (
-            f" … ({len(members):,} words)" if len(members) > 12 else ""
-        )
-        lines.append(f"  {name}{f' ({chr(44).join(marks)})' if marks else ''}: {listed}")
+    classes = task.word_classes({*grammar.vocabulary, *map(str, parsed.words.values)})
+    lines += [_class_line(task, name, members) for name, members in classes.items()]
     names = feature_names(parsed)
-    lines += [
-        f"Features ({len(names)}):",
-        textwrap.fill(
-            "  ".join(names),
-            100,
-            initial_indent="  ",
-            subsequent_indent="  ",
-            break_on_hyphens=False,
-        ),
-    ]
-    example = parsed.inputs[int(parsed.lengths.argsort(kind="stable")[len(parsed) // 2])]
-    lines.append(f"Example parse: {bracketed(grammar.shape(example).root, example)}")
-    shapes = zip(parsed.inputs, parsed.shape_of.tolist(), strict=True)
-    ambiguous = [words for words, shape in shapes if parsed.shapes[shape] in grammar.ambiguous]
-    lines.append(f"Ambiguous: {counted(len(ambiguous), 'input') if ambiguous else 'none'}")
-    if ambiguous:
-        words = min(ambiguous, key=len)
-        used, other = (
-            bracketed(grammar.parser.parse(words, rival=r)[0], words) for r in (False, True)
-        )
-        lines += [
-            f"  used:  {used}",
-            f"  other: {other if other != used else 'the same tree, derived another way'}",
-        ]
+    wrapped = textwrap.fill("  ".join(names), 98, break_on_hyphens=False)
+    lines += [f"Features ({len(names)}):", textwrap.indent(wrapped, "  ")]
+    median = parsed.inputs[int(parsed.lengths.argsort(kind="stable")[len(parsed) // 2])]
+    lines.append(f"Example parse: {bracketed(grammar.shape(median).root, median)}")
+    lines += _ambiguity(task, parsed)
     return "\n".join(lines), len(rows) == len(corpus)
+
+
+def _class_line(task: Task, name: str, members: Sequence[str]) -> str:
+    marks = []
+    if name in (task.content_classes or ()):
+        marks.append("hidden")
+    if task.swappable is not None and name not in task.swappable:
+        marks.append("not swapped")
+    heading = f"{name} ({','.join(marks)})" if marks else name
+    rest = f" … ({len(members):,} words)" if len(members) > _CLASS_WORDS else ""
+    return f"  {heading}: {' '.join(members[:_CLASS_WORDS])}{rest}"
+
+
+def _ambiguity(task: Task, parsed: Parsed) -> list[str]:
+    """Count the ambiguous inputs, and show two parses of the shortest."""
+    shapes = zip(parsed.inputs, parsed.shape_of.tolist(), strict=True)
+    ambiguous = [words for words, n in shapes if parsed.shapes[n] in task.grammar.ambiguous]
+    if not ambiguous:
+        return ["Ambiguous: none"]
+    words = min(ambiguous, key=len)
+    used = bracketed(task.grammar.parser.parse(words, rival=False)[0], words)
+    other = bracketed(task.grammar.parser.parse(words, rival=True)[0], words)
+    if other == used:
+        other = "the same tree, derived another way"
+    count = counted(len(ambiguous), "input")
+    return [f"Ambiguous: {count}", f"  used:  {used}", f"  other: {other}"]

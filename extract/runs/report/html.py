@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,10 +22,12 @@ from ..stored.summary import Summary
 from . import audit_tables, formula_tables, glossary, opening, role_tables, run_tables
 from .colours import colours_of, host_grids
 
-_MAX_COUNTEREXAMPLES = 1000
+_MAX_COUNTEREXAMPLES = 1000  # More would make the page large and its search slow.
 
 
 class _Branch(NamedTuple):
+    """A line of an outline, with the lines that stand under it."""
+
     line: OutlineLine
     children: list[_Branch]
 
@@ -53,13 +54,10 @@ def run_templates(*packages: str) -> Environment:
 
 
 def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) -> str:
-    try:
-        lines = filter(None, read_text(folder / MISMATCHES).split("\n") if summary.role else ())
-        counterexamples = [json.loads(line) for line in islice(lines, _MAX_COUNTEREXAMPLES)]
-    except json.JSONDecodeError as error:
-        raise RoleRulesError(f"{folder / MISMATCHES} is damaged: {error}") from None
+    counterexamples = _counterexamples(folder / MISMATCHES) if summary.role else []
     svgs = {Path(name).stem: svg for name, svg in figures.items() if name.endswith(".svg")}
-    latex = general_latex(bool(hosts := summary.data.hosts), bool(hosts and hosts.causal))
+    hosts = summary.data.hosts
+    latex = general_latex(hosts is not None, hosts is not None and hosts.causal)
     page = run_templates().get_template("report.html.jinja")
     return page.render(
         s=summary,
@@ -69,12 +67,21 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
     )
 
 
+def _counterexamples(file: Path) -> list[object]:
+    lines = [line for line in read_text(file).split("\n") if line]
+    try:
+        return [json.loads(line) for line in lines[:_MAX_COUNTEREXAMPLES]]
+    except json.JSONDecodeError as error:
+        raise RoleRulesError(f"{file} is damaged: {error}") from None
+
+
 def notebook_html(summary: Summary) -> str:
     return run_templates().get_template("notebook.html.jinja").render(s=summary)
 
 
 def _nested(outline: Sequence[OutlineLine]) -> list[_Branch]:
-    levels: list[list[_Branch]] = [[]]
+    """Turn an outline's lines into trees, by their depth."""
+    levels: list[list[_Branch]] = [[]]  # For each depth, the list that its next line joins.
     for line in outline:
         branch = _Branch(line, [])
         levels[line.depth].append(branch)

@@ -17,11 +17,12 @@ from .terminal import example_text, legend_text
 
 
 def _table(table: Table) -> str:
-    title = table.title and f"**{markdown_text(table.title)}**"
+    title = f"**{markdown_text(table.title)}**" if table.title else ""
     return paragraphs(title, table.markdown(), markdown_text(table.note))
 
 
 def _code(text: str) -> str:
+    """Fence the text, with more backticks than any run of them inside it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
 
@@ -35,7 +36,8 @@ def _folded(title: str, *parts: str) -> str:
 
 
 def markdown_report(summary: Summary) -> str:
-    fitted, audit = summary.fitted_rules, summary.audit
+    fitted = summary.fitted_rules
+    audit = summary.audit
     versions = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
     parts = [
         "# rolerules report",
@@ -87,12 +89,13 @@ def _audit(summary: Summary) -> Iterator[str]:
 
 
 def _role_section(summary: Summary) -> str:
-    if summary.role is None or (described := summary.role_rules) is None:
+    described = summary.role_rules
+    if summary.role is None or described is None:
         return ""
     warning = markdown_text(role_tables.warning(summary, described))
     return paragraphs(
         f"## {ROLE_RULES}: ROLE's roles, in {counted(described.rules, 'rule')}",
-        warning and f"**{warning}**",
+        f"**{warning}**" if warning else "",
         markdown_text(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
         markdown_text(" ".join([*described.terms, HOW_TO_READ])),
         _code(outline_text(described.outline)),

@@ -17,14 +17,14 @@ from .glossary import scheme_means
 
 
 def network(data: DataRecord) -> str:
-    """What it does with an input."""
+    """Say what the network does with an input, and how often it is right."""
     size = counted(data.width // data.layers, "number")
     made = f"turns an input into {size}, its encoding"
     if data.hosts:
         made = f"encodes an input as one state of {size} for each "
         made += "token" if data.hosts.tokens else "word"
-    named = "; ".join(filter(None, [data.network, data.site]))
-    text = f"The network {f'({named}) ' if named else ''}{made}"
+    named = "; ".join(name for name in (data.network, data.site) if name)
+    text = f"The network ({named}) {made}" if named else f"The network {made}"
     if not data.can_decode:
         return f"{text}. There is no decoder, so no output can be checked."
     text += ", and goes on from that to an output."
@@ -35,6 +35,7 @@ def network(data: DataRecord) -> str:
 
 
 def setting(data: DataRecord) -> str:
+    """Name the grammar and the sizes of the splits."""
     sizes = ", ".join(f"{size:,} {name}" for name, size in data.sizes.items())
     text = f"Grammar {data.task}; {sizes} inputs."
     if data.shared_inputs_left_out:
@@ -46,19 +47,23 @@ def setting(data: DataRecord) -> str:
 
 
 def stretches(example: Labelled) -> list[tuple[str, str]]:
-    """Each run of words that have one role, with that role."""
+    """Group the example into runs of words that have one role, as (words, role)."""
     runs = groupby(zip(example.words, example.roles, strict=False), lambda pair: pair[1])
     return [(" ".join(word for word, _ in run), role) for role, run in runs]
 
 
 def brief(summary: Summary) -> Table:
-    """The formula between the baselines and the ceiling."""
-    audit, fits = summary.audit, {row.name: row for row in summary.comparison}
+    """Tabulate the formula's main figures, between the baselines and the ceiling."""
+    audit = summary.audit
+    fits = {row.name: row for row in summary.comparison}
     chain = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
     schemes: dict[str, FitScores] = {"Formula": fits[FITTED_RULES]}
     notes = []
+    if chain:
+        notes.append("A swap takes one word's vector out of a true encoding, and adds another's.")
     if summary.baseline != BAG:
-        schemes["Hand-made"], means = summary.baseline_row, scheme_means(summary.baseline)
+        schemes["Hand-made"] = summary.baseline_row
+        means = scheme_means(summary.baseline)
         notes.append(
             f"Hand-made is the best scheme that needs no search ({summary.baseline}). Its role is "
             f"{means[0].lower()}{means[1:]}."
@@ -67,7 +72,7 @@ def brief(summary: Summary) -> Table:
     notes.append("No roles means a bag of words.")
 
     def row(name: str, cells: list[str], trials: TrialScores | None = None) -> dict[str, object]:
-        ceiling = trials and percent(trials.controls[TRUE_ENCODING].value)
+        ceiling = percent(trials.controls[TRUE_ENCODING].value) if trials else None
         named = dict(zip(schemes, cells, strict=True))
         return {"On the test inputs": name, **named, "True encoding": ceiling}
 
@@ -82,9 +87,5 @@ def brief(summary: Summary) -> Table:
             rows.append(row(f"{outcome} output {how} ({figure})", scores, trials))
     explained = ["–" if fit.r2 is None else f"{fit.r2:z.3f}" for fit in schemes.values()]
     rows.append(row("Variance explained (R²)", explained))
-    if chain:
-        notes.insert(
-            0, "A swap takes one word's vector out of a true encoding, and adds another's."
-        )
     kinds = dict.fromkeys([*schemes, "True encoding"], "count")
     return tabulate("brief", "", rows, " ".join(notes), kinds)

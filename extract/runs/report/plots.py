@@ -20,11 +20,12 @@ from ..stored.summary import Summary
 from .run_tables import ALL_ROLES, roles_of_shares
 
 _WIDTH = 4.0  # Inches. A phone shows that at nearly full size, and so does a column of a paper.
-_PANELS = 3  # Side by side.
-_LETTER = 0.075  # Inches.
+_PANELS = 3  # So many stand side by side.
+_LETTER = 0.075  # The width of a label's letter, in inches.
 
 
 def draw_all(summary: Summary) -> dict[str, bytes]:
+    """Render every figure of a run, by file name."""
     plots = {"frontier": _frontier, "role_map": _role_map, "role_similarity": _similarity}
     if summary.audit.swaps:
         plots["surgery"] = _surgery
@@ -37,6 +38,7 @@ def _axes(width: float = _WIDTH, height: float = 4.2) -> tuple[Figure, Axes]:
 
 
 def _frontier(summary: Summary) -> Figure:
+    """Plot each size's test figures, beside those of its random control."""
     figure, axes = _axes()
     rows = summary.frontier.rows
     sizes = np.array([row.rules for row in rows])
@@ -69,17 +71,16 @@ def _frontier(summary: Summary) -> Figure:
 
 
 def _outcome(summary: Summary) -> str:
+    """Label an axis of scores by what they are measured against."""
     is_correct = summary.audit.measure != "agreement"
     return "Outputs that are correct" if is_correct else "Outputs that agree with the network's"
 
 
 def _surgery(summary: Summary) -> Figure:
-    """A panel for each curve, since at 0% and 100% they would cover each other."""
-    curves, described = summary.audit.swaps, summary.role_rules
-    panels: dict[str, list[Score | float | None]] = {
-        FITTED_RULES: [curve.score for curve in curves]
-    }
-    if described:
+    """Plot surgery by the number of swaps, in a panel for each curve lest they overlap."""
+    curves = summary.audit.swaps
+    panels: dict[str, list[Score | float | None]] = {FITTED_RULES: [c.score for c in curves]}
+    if described := summary.role_rules:
         panels[ROLE_RULES] = [described.surgery.get(str(curve.swaps)) for curve in curves]
     panels |= {name: [curve.controls.get(name) for curve in curves] for name in reversed(CONTROLS)}
     panels = {name: scores for name, scores in panels.items() if any(s is not None for s in scores)}
@@ -87,6 +88,7 @@ def _surgery(summary: Summary) -> Figure:
     figure = Figure(figsize=(_WIDTH, 0.6 + 1.2 * rows), layout="constrained")
     grid = figure.subplots(rows, _PANELS, sharex=True, sharey=True, squeeze=False)
     for axes, (name, scores) in zip(grid.flat, panels.items(), strict=False):
+        # A bare share has no interval, so it stands for all three parts.
         values, low, high = (
             np.array([getattr(s, part, s) for s in scores], dtype=float)
             for part in ("value", "low", "high")
@@ -97,7 +99,8 @@ def _surgery(summary: Summary) -> Figure:
         axes.set_title(name, fontsize=10)
     for axes in grid.flat[len(panels) :]:
         axes.set_axis_off()
-    first, step = grid[0, 0], math.ceil(len(curves) / 4)
+    first = grid[0, 0]  # The others share its axes.
+    step = math.ceil(len(curves) / 4)
     first.set(ylim=(-0.05, 1.05), yticks=[0, 0.5, 1], yticklabels=["0%", "50%", "100%"])
     first.set_xticks(range(0, len(curves), step), [str(c.swaps) for c in curves[::step]])
     figure.supxlabel("Words swapped", fontsize=10)
@@ -108,17 +111,17 @@ def _surgery(summary: Summary) -> Figure:
 def _heat_map(
     values: Any, rows: list[str], columns: list[str], across: str, label: str, **style: Any
 ) -> Figure:
-    """It grows with its labels, so that they are never cut or crowded."""
+    """Draw `values`, [rows, columns], in a figure that grows so that its labels fit."""
     left, below = (_LETTER * max(map(len, names)) for names in (rows, columns))
-    figure, axes = _axes(
-        max(_WIDTH, 0.5 + left + 0.18 * len(columns)), 1.3 + below + 0.2 * len(rows)
-    )
+    width = max(_WIDTH, 0.5 + left + 0.18 * len(columns))
+    figure, axes = _axes(width, height=1.3 + below + 0.2 * len(rows))
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.set(xlabel=across, ylabel="Role")
-    # No shade of the scale can be taken for a cross.
-    axes.plot(*(np.argwhere(np.isnan(values))[:, ::-1].T + 0.5), "x", color="#bbbbbb", ms=3)
+    # A missing value gets a cross, which cannot be taken for a shade of the scale.
+    ys, xs = np.nonzero(np.isnan(values))
+    axes.plot(xs + 0.5, ys + 0.5, "x", color="#bbbbbb", ms=3)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     figure.colorbar(mesh, label=label, location="top")
@@ -135,6 +138,7 @@ def _role_map(summary: Summary) -> Figure:
 
 
 def _similarity(summary: Summary) -> Figure:
-    found, style = summary.equation.role_map.commonest(), {"cmap": "PuOr", "vmin": -1, "vmax": 1}
-    values = np.array(found.similarity, dtype=float)
-    return _heat_map(values, found.roles, found.roles, "Role", "Cosine of the same swaps", **style)
+    drawn = summary.equation.role_map.commonest()
+    style = {"cmap": "PuOr", "vmin": -1, "vmax": 1}
+    values = np.array(drawn.similarity, dtype=float)
+    return _heat_map(values, drawn.roles, drawn.roles, "Role", "Cosine of the same swaps", **style)

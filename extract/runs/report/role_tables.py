@@ -17,39 +17,43 @@ ROLE_IS = (
 
 
 def faults(summary: Summary, rules: RoleRulesRecord) -> list[str]:
-    """What a reader must know before the rules, each as a clause."""
-    found, fitted, chain = [], summary.fitted_rules, str(summary.data.chain)
+    """List where the rules fall short of ROLE or of the formula, each as a clause."""
+    fitted = summary.fitted_rules
+    chain = str(summary.data.chain)
+    clauses = []
     if rules.exact_match < SHORT_LIST:
         share = percent(rules.exact_match)
-        found.append(f"they give ROLE's role to every word of only {share} of the test inputs")
-    goal = max(summary.data.own_accuracy or 0, fitted.substitution or 0)
-    for name, own, best, formula in (
-        ("substitution", rules.substitution, goal, fitted.substitution),
+        clauses.append(f"they give ROLE's role to every word of only {share} of the test inputs")
+    best_substitution = max(summary.data.own_accuracy or 0, fitted.substitution or 0)
+    for name, score, goal, formula in (
+        ("substitution", rules.substitution, best_substitution, fitted.substitution),
         ("surgery", rules.surgery.get(chain), fitted.surgery.get(chain), fitted.surgery.get(chain)),
     ):
-        if own is not None and own < SUPPORTED * (best or 0):
-            found.append(f"their {name} is only {percent(own)} (the formula: {percent(formula)})")
-    return found
+        if score is not None and score < SUPPORTED * (goal or 0):
+            beside = f"(the formula: {percent(formula)})"
+            clauses.append(f"their {name} is only {percent(score)} {beside}")
+    return clauses
 
 
 def warning(summary: Summary, rules: RoleRulesRecord) -> str:
-    found = faults(summary, rules)
-    return f"These rules fall short: {listed(found)}." if found else ""
+    clauses = faults(summary, rules)
+    return f"These rules fall short: {listed(clauses)}." if clauses else ""
 
 
 def standing(summary: Summary, rules: RoleRulesRecord) -> str:
+    """Say how well the rules match ROLE, and whether ROLE was guided by the formula."""
     text = (
         f"They agree with ROLE on every word of {percent(rules.exact_match, 2)} of the test "
         f"inputs, and use {counted(rules.roles, 'role')}."
     )
     if rules.substitution is not None:
         text += f" With them, substitution is {percent(rules.substitution)}."
-    if summary.role and (features := summary.role.features):
+    if summary.role and summary.role.features:
         before = next(r.substitution for r in summary.role.restarts if r.substitution is not None)
         text += (
             " They come from a guided restart, so they are no separate evidence for the formula: "
-            f"ROLE was told each word's {listed(features)}. Untold, its rules substituted "
-            f"{percent(before)} of the validation inputs."
+            f"ROLE was told each word's {listed(summary.role.features)}. Untold, its rules "
+            f"substituted {percent(before)} of the validation inputs."
         )
     return text
 
@@ -57,7 +61,7 @@ def standing(summary: Summary, rules: RoleRulesRecord) -> str:
 def roles(record: RoleRulesRecord) -> Table:
     rows = (
         {"Role": p.role, "Typically": p.heading, "In the formula": p.in_formula or None}
-        | {"Example": p.example and str(p.example), "Share": p.share or None}
+        | {"Example": str(p.example) if p.example else None, "Share": p.share or None}
         for p in record.portraits
     )
     note = "A name describes a role, but only the rules define it. Shares are of training words."

@@ -21,10 +21,12 @@ from .glossary import FIT, scheme_means
 from .role_tables import coverage, restarts, roles, rule_use
 
 ALL_ROLES = "all the roles"
+_MATCH = "Exact match with ROLE"
+_HELD_OUT = "… on held-out patterns"
 
 
 def conditions(summary: Summary) -> str:
-    """It goes wherever a figure of ours stands beside a published one."""
+    """Say what our ROLE and the paper's saw. It goes wherever their figures stand together."""
     if summary.role is None:
         return summary.why_no_role
     ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
@@ -32,11 +34,12 @@ def conditions(summary: Summary) -> str:
     return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
 
 
-def _chain(summary: Summary) -> str:
+def _chain_heading(summary: Summary) -> str:
     return f"Surgery, {counted(summary.data.chain, 'swap')}"
 
 
 def _measure(summary: Summary) -> str:
+    """Name the figures that are scored against the network's own output, if any are."""
     audit = summary.audit
     if audit.substitution is None:
         return "There is no decoder, so there is no substitution or surgery."
@@ -47,16 +50,40 @@ def _measure(summary: Summary) -> str:
 
 
 def headline(summary: Summary) -> Table:
-    """A column for each scheme, and a row for each figure that a rules file has."""
-    fitted, described, baseline = summary.fitted_rules, summary.role_rules, summary.baseline_row
-    chain, match, held_out = _chain(summary), "Exact match with ROLE", "… on held-out patterns"
+    """Tabulate the test figures of each rules file beside the baseline's and the paper's."""
     forms: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
-        **dict.fromkeys((match, held_out), partial(percent, digits=2)),
+        **dict.fromkeys((_MATCH, _HELD_OUT), partial(percent, digits=2)),
         "R²": "{:z.3f}".format,
         "Substitution": partial(percent, digits=2),
-        **dict.fromkeys(("Surgery, 1 swap", chain), percent),
+        **dict.fromkeys(("Surgery, 1 swap", _chain_heading(summary)), percent),
     }
+    columns = _headline_columns(summary)
+    rows = []
+    for figure, form in forms.items():
+        values = {heading: column.get(figure) for heading, column in columns.items()}
+        cells = {h: v if v is None or isinstance(v, str) else form(v) for h, v in values.items()}
+        if cells[FITTED_RULES] or cells[ROLE_RULES]:
+            rows.append({"": figure, **cells})
+    means = scheme_means(summary.baseline)
+    note = (
+        f"{FITTED_RULES} is the formula, with any exceptions. The baseline is the hand-made scheme "
+        f"that does best on validation data, {summary.baseline}: {means[0].lower()}{means[1:]}. "
+        f"{FIT}"
+    )
+    if summary.role_rules:
+        note += (
+            f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
+            "is the share of inputs on which the two agree, also for patterns of word classes "
+            "that the rules were not induced from. A test is one condition of a rule, or of its "
+            "heading. ROLE's assigner is its part that picks roles."
+        )
+    note = f"{note} {conditions(summary)} {_measure(summary)}".strip()
+    return tabulate("headline", "Test-set figures", rows, note, dict.fromkeys(columns, "count"))
+
+
+def _headline_columns(summary: Summary) -> dict[str, dict[str, object]]:
+    """Give each column's figures, by the heading of their row."""
 
     def of_fit(fit: RulesRecord | FitScores) -> dict[str, object]:
         return {"Roles": fit.roles, "R²": fit.r2, "Substitution": fit.substitution}
@@ -65,51 +92,39 @@ def headline(summary: Summary) -> Table:
         surgery = {f"Surgery, {counted(int(n), 'swap')}": v for n, v in rules.surgery.items()}
         return of_fit(rules) | {"Rules": rules.rules, "Tests": rules.tests} | surgery
 
-    factors, means = len(fitted.factors), scheme_means(baseline.name)
+    fitted = summary.fitted_rules
+    factors = len(fitted.factors)
+    best = summary.baseline_row
     columns = {
         FITTED_RULES: of_rules(fitted) | {"Factors": factors, "Rules": fitted.rules - factors},
         ROLE_RULES: {},
-        f"Baseline: {baseline.name}": of_fit(baseline) | {chain: baseline.surgery},
+        f"Baseline: {best.name}": of_fit(best) | {_chain_heading(summary): best.surgery},
     }
-    note = (
-        f"{FITTED_RULES} is the formula, with any exceptions. The baseline is the hand-made scheme "
-        f"that does best on validation data, {baseline.name}: {means[0].lower()}{means[1:]}. {FIT}"
-    )
-    if described:
-        columns[ROLE_RULES] = of_rules(described) | {match: described.exact_match}
-        columns[ROLE_RULES][held_out] = described.held_out and described.held_out.exact_match
-        note += (
-            f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
-            "is the share of inputs on which the two agree, also for patterns of word classes "
-            "that the rules were not induced from. A test is one condition of a rule, or of its "
-            "heading. ROLE's assigner is its part that picks roles."
-        )
+    if described := summary.role_rules:
+        columns[ROLE_RULES] = of_rules(described) | {_MATCH: described.exact_match}
+        if described.held_out:
+            columns[ROLE_RULES][_HELD_OUT] = described.held_out.exact_match
         if paper := summary.published:
-            columns["The paper"] = {"Rules": paper.rules, match: percent(paper.exact_match)}
+            columns["The paper"] = {"Rules": paper.rules, _MATCH: percent(paper.exact_match)}
             columns["The paper"]["Substitution"] = paper.table1["ROLE discrete"]
-    rows = []
-    for figure, form in forms.items():
-        values = {heading: column.get(figure) for heading, column in columns.items()}
-        cells = {h: v if v is None or isinstance(v, str) else form(v) for h, v in values.items()}
-        if cells[FITTED_RULES] or cells[ROLE_RULES]:
-            rows.append({"": figure, **cells})
-    note = f"{note} {conditions(summary)} {_measure(summary)}".strip()
-    return tabulate("headline", "Test-set figures", rows, note, dict.fromkeys(columns, "count"))
+    return columns
 
 
 def comparison(summary: Summary, *, explained: bool = False) -> Table:
-    fits, decodes = summary.comparison, summary.data.can_decode
+    """Tabulate every scheme's test figures. `explained` adds what each scheme's role is."""
+    fits = summary.comparison
+    decodes = summary.data.can_decode
     paper = summary.published.table1 if summary.published and summary.role and decodes else {}
-    bag = next((fit.mse for fit in fits if fit.name == BAG), 0.0)
+    bag_error = next((fit.mse for fit in fits if fit.name == BAG), 0.0)
     rows = (
         {
             "Scheme": fit.name,
             "Roles": fit.roles,
             "MSE": fit.mse,
             "R²": fit.r2,
-            "Gain over BOW": 1 - fit.mse / bag if bag and not decodes else None,
+            "Gain over BOW": 1 - fit.mse / bag_error if bag_error and not decodes else None,
             "Substitution": fit.substitution,
-            _chain(summary): fit.surgery,
+            _chain_heading(summary): fit.surgery,
             "Paper's substitution": paper.get(fit.name),
             "Unknown inputs": fit.unknown_inputs or None,
             "Unknown edits": fit.unknown_edits or None,
@@ -128,10 +143,8 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
     if summary.data.budget:
         note += " A dash can mean that the budget had no rows left."
     if summary.equation.low_rank:
-        kept = MAX_ROLES - 1
-        note += (
-            f" In a scheme of over {MAX_ROLES} roles, all but the {kept} commonest count as one."
-        )
+        rare = f"all but the {MAX_ROLES - 1} commonest"
+        note += f" In a scheme of over {MAX_ROLES} roles, {rare} count as one."
     if summary.schemes_too_large:
         note += f" Too many (filler, role) pairs to fit: {', '.join(summary.schemes_too_large)}."
     kinds = {"MSE": "small", "Substitution": "exact", "Paper's substitution": "exact"}
@@ -147,6 +160,7 @@ def role_facts(record: RoleRulesRecord) -> str:
 
 
 def _facts(record: RulesRecord) -> str:
+    """Say what a rules file covers, and how often a role is shared or a pair unseen."""
     shared = percent(record.shared_role_inputs)
     text = f"{record.language} Two words share a role in {shared} of the test states."
     if record.unseen_pair_inputs:
@@ -162,13 +176,10 @@ def _scored(fit: FitScores | RulesRecord) -> str:
     return fit_text(fit.r2) + decoded
 
 
-def hosted_equation(summary: Summary) -> str:
-    """Whether the free vectors factor, where each word has a state."""
-    return _factoring(summary) if summary.data.hosts else ""
-
-
-def _factoring(summary: Summary) -> str:
-    e, table = summary.equation, _scored(summary.fitted_rules)
+def factoring(summary: Summary) -> str:
+    """Say whether small fillers and roles can replace the table of free vectors."""
+    e = summary.equation
+    table = _scored(summary.fitted_rules)
     free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
     if e.by_decoder is None:
         return (
@@ -176,11 +187,10 @@ def _factoring(summary: Summary) -> str:
             "That takes validation trials, for which a small budget has no rows."
         )
     test = f"came within {e.r2_tolerance} of the table's validation R²"
-    test += (
-        " and did about as well on validation trials"
-        if e.by_decoder
-        else " (none was decoded to choose)"
-    )
+    if e.by_decoder:
+        test += " and did about as well on validation trials"
+    else:
+        test += " (none was decoded to choose)"
     if e.parameters == e.table_parameters:
         return (
             f"The equation is only a table, and no compact tensor product. It has {free}: {table}. "
@@ -195,19 +205,20 @@ def _factoring(summary: Summary) -> str:
 
 
 def equation_facts(summary: Summary) -> str:
-    e, fit = summary.equation, _scored(summary.equation.figures)
-    if hosted := hosted_equation(summary):
+    """Give the equation's sizes and test figures, in words."""
+    e = summary.equation
+    if summary.data.hosts:
         return (
             f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
-            f"its own vectors for the roles. {hosted}"
+            f"its own vectors for the roles. {factoring(summary)}"
         )
     if e.parameters == e.table_parameters:
-        return f"ρ is {FITTED_RULES}. {_factoring(summary)}"
+        return f"ρ is {FITTED_RULES}. {factoring(summary)}"
     scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
     text = (
         f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
         f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (a free vector "
-        f"for each (word, role) pair takes {e.table_parameters:,}): {fit}."
+        f"for each (word, role) pair takes {e.table_parameters:,}): {_scored(e.figures)}."
     )
     if not e.low_rank:
         text += (
@@ -231,17 +242,15 @@ def roles_of_shares(summary: Summary) -> str:
     role_map = summary.equation.role_map
     kept_uses = [sum(uses) for uses in zip(*role_map.counts, strict=True)]
     if role_map.totals == kept_uses and len(role_map.roles) < summary.fitted_rules.roles:
-        return f"{len(role_map.roles)} common roles"
+        return f"{len(role_map.roles)} common roles"  # Its totals may lack the rarer ones.
     return ALL_ROLES
 
 
 def all_of(summary: Summary) -> list[Table]:
-    tables = [make(summary) for make in (headline, comparison, frontier)]
-    if summary.role and (described := summary.role_rules):
-        tables += [
-            roles(described),
-            coverage(described),
-            rule_use(described),
-            restarts(summary.role),
-        ]
+    """Make every table of a run but the audit's."""
+    tables = [headline(summary), comparison(summary), frontier(summary)]
+    described = summary.role_rules
+    if summary.role and described:
+        tables += [roles(described), coverage(described), rule_use(described)]
+        tables.append(restarts(summary.role))
     return tables

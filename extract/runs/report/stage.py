@@ -17,6 +17,8 @@ from .terminal import finding_text
 
 
 class ReportRecord(BaseModel):
+    """The names of the files that the report wrote."""
+
     files: list[str]
 
 
@@ -34,22 +36,19 @@ def announce_finding(job: Job, fitted: FittedRecord, *, full: bool) -> None:
 def write_report(job: Job) -> ReportRecord:
     job.progress.begin("Writing the report")
     summary = summarise(job)
-    files = {
-        SUMMARY: summary.model_dump_json(indent=1) + "\n",
-        **report_files(summary, job.folder.path),
-    }
+    stored = summary.model_dump_json(indent=1) + "\n"
+    files = {SUMMARY: stored, **report_files(summary, job.folder.path)}
     for name, content in files.items():
         job.folder.write(name, content)
     return ReportRecord(files=list(files))
 
 
 def report_files(summary: Summary, folder: Path) -> dict[str, str | bytes]:
+    """Render the figures, tables and pages of a report, by their names in the folder."""
     from .plots import draw_all  # The finding should not wait for matplotlib.
 
     figures = draw_all(summary)
-    files: dict[str, str | bytes] = {
-        f"figures/{name}": content for name, content in figures.items()
-    }
+    files: dict[str, str | bytes] = {f"figures/{name}": image for name, image in figures.items()}
     for table in (*run_tables.all_of(summary), *audit_tables.all_of(summary.audit)):
         files[f"tables/{table.name}.csv"] = table.csv()
         files[f"tables/{table.name}.tex"] = table.latex()

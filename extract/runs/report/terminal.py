@@ -21,15 +21,16 @@ from . import audit_tables, formula_tables, opening, role_tables, run_tables
 from .glossary import VERDICTS
 
 _FINDING_LINES = 28  # Of a screen of 50. A legend that would not fit is cut down to its factors.
-_STRETCHES = 8
+_STRETCHES = 8  # The most lines of roles that an example takes.
 _COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
 
 def legend_text(fitted: FittedRecord) -> str:
-    """How to give any word its role."""
-    legend = fitted.legend
-    lines = [f"A word's role joins its label for each factor with {TIMES}:"] * (len(legend) > 1)
-    for number, factor in enumerate(legend, start=1):
+    """Say what each factor's labels mean, so that a reader can give any word its role."""
+    lines = []
+    if len(fitted.legend) > 1:
+        lines.append(f"A word's role joins its label for each factor with {TIMES}:")
+    for number, factor in enumerate(fitted.legend, start=1):
         lines.append(wrap(f"{number}. {factor.heading}", "   "))
         width = min(40, max(map(len, factor.meanings)))
         lines += [
@@ -40,7 +41,7 @@ def legend_text(fitted: FittedRecord) -> str:
 
 
 def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
-    """`coloured` adds escape codes, for a terminal."""
+    """Show an input with its output and roles. `coloured` adds escape codes, for a terminal."""
     if example is None:
         return ""
     rows = {"Input": " ".join(example.words), "Output": example.output, "Correct": example.correct}
@@ -49,15 +50,18 @@ def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
     colours = dict(zip(dict.fromkeys(example.roles), cycle(_COLOURS)))
     if example.held:
         lines.append(f"In the state whose host is the last word, {quoted(example.words[-1])}:")
+    width = max((len(words) for words, _ in runs), default=0)
     for number, (words, role) in enumerate(runs[:_STRETCHES]):
-        text = f"{words:<{max(len(run[0]) for run in runs)}}  {role}"
+        text = f"{words:<{width}}  {role}"
         text = typer.style(text, fg=colours[role]) if coloured else text
         lines.append(f"{'' if number else 'Roles':<8}{text}")
-    return "\n".join(lines + [" " * 8 + "…"] * (len(runs) > _STRETCHES))
+    if len(runs) > _STRETCHES:
+        lines.append(" " * 8 + "…")
+    return "\n".join(lines)
 
 
 def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) -> str:
-    """What a run prints first. Unless `full`, it leaves room on the screen for `run_text`."""
+    """Write what a run prints first. Unless `full`, leave room on the screen for `run_text`."""
     start = paragraphs(
         wrap(opening.network(data)),
         example_text(fitted.example, coloured=True),
@@ -70,19 +74,14 @@ def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) 
 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
-    """The verdict and the main figures. With `full`, everything that `finding_text` left out."""
-    fitted, audit, role_rules = summary.fitted_rules, summary.audit, f". {summary.why_no_role}"
-    if described := summary.role_rules:
-        size, faults = counted(described.rules, "rule"), role_tables.faults(summary, described)
-        role_rules = (
-            f", and {ROLE_RULES}, {size} for the roles that a second method, ROLE, learned."
-        )
-        role_rules += f" They fall short: {listed(faults)}." if faults else ""
+    """Write the verdict and the main figures; with `full`, all that `finding_text` left out too."""
+    fitted = summary.fitted_rules
+    audit = summary.audit
     legend = legend_text(fitted)
-    equation, stop, _ = run_tables.hosted_equation(summary).partition(". ")  # One sentence fits.
-    reasons, more = (
-        (audit.reasons, "") if full else (audit.gist, " Add --full to print everything.")
-    )
+    factoring = run_tables.factoring(summary) if summary.data.hosts else ""
+    equation, stop, _ = factoring.partition(". ")  # Only its first sentence fits the screen.
+    reasons = audit.reasons if full else audit.gist
+    more = "" if full else " Add --full to print everything."
     return paragraphs(
         legend if full and legend not in finding_text(summary.data, fitted) else "",
         wrap(" ".join(fitted.remarks)) if full else "",
@@ -91,28 +90,40 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         show(opening.brief(summary)),
         _details(summary) if full else wrap(equation + stop),
         f"{wrap(opening.setting(summary.data))}\nReport: {folder / 'report.html'}\n"
-        + wrap(f"Beside it: {FITTED_RULES}, the formula to edit{role_rules}{more}"),
+        + wrap(f"Beside it: {_rules_files(summary)}{more}"),
     )
 
 
+def _rules_files(summary: Summary) -> str:
+    """Say what each rules file of the run holds."""
+    text = f"{FITTED_RULES}, the formula to edit"
+    if summary.role_rules is None:
+        return f"{text}. {summary.why_no_role}"
+    size = counted(summary.role_rules.rules, "rule")
+    text += f", and {ROLE_RULES}, {size} for the roles that a second method, ROLE, learned."
+    if faults := role_tables.faults(summary, summary.role_rules):
+        text += f" They fall short: {listed(faults)}."
+    return text
+
+
 def _details(summary: Summary) -> str:
-    fitted, audit = summary.fitted_rules, summary.audit
     return paragraphs(
         f"== {run_tables.fitted_title(summary)} ==",
-        outline_text(fitted.outline),
+        outline_text(summary.fitted_rules.outline),
         wrap(run_tables.fitted_facts(summary)),
         show(formula_tables.frontier(summary)),
         _role_details(summary),
         "== Figures ==",
         show(run_tables.comparison(summary)),
-        *map(show, audit_tables.all_of(audit, brief=True)),
+        *map(show, audit_tables.all_of(summary.audit, brief=True)),
         show(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
     )
 
 
 def _role_details(summary: Summary) -> str:
-    if summary.role is None or (described := summary.role_rules) is None:
+    described = summary.role_rules
+    if summary.role is None or described is None:
         return ""
     curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
     return paragraphs(
@@ -130,7 +141,8 @@ def _role_details(summary: Summary) -> str:
 
 
 def _failure_text(case: Failure) -> str:
-    expected, got = marked(case.expected, case.got), marked(case.got, case.expected)
+    expected = marked(case.expected, case.got)
+    got = marked(case.got, case.expected)
     text = f"{case.command}\n    expected {expected}\n    got      {got}"
     return text if case.unedited is None else f"{text}\n    unedited {case.unedited}"
 
@@ -147,7 +159,7 @@ def audit_text(audit: Audit) -> str:
         f"{fit_text(audit.r2)}) on {audit.network or 'encodings alone'}",
         *map(show, audit_tables.all_of(audit, brief=True)),
         *failures,
-        suspects and f"Failures gather under these rules, the worst first: {suspects}.",
+        f"Failures gather under these rules, the worst first: {suspects}." if suspects else "",
         show(audit_tables.changes(audit)),
         wrap(str(audit)),
     )

@@ -11,7 +11,7 @@ from ..stage import Stage
 
 
 def __getattr__(name: str) -> ModuleType:
-    """So that a new stage can be called without a line that imports it."""
+    """Import a stage's module on first use, so that a new stage needs no line here."""
     if name.startswith("_"):
         raise AttributeError(name)
     return import_module(f".{name}", __name__)

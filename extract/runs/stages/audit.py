@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from ...networks.loading import kind_of
 from ..causal.results import Audit
+from ..causal.study import Study
 from ..causal.surgery import Surgery, one_at_a_time, operate
 from ..features.parsed import USER_PREFIX
 from ..fit.unknown import UnknownError
@@ -21,6 +21,8 @@ from .fitted import FITTED_RULES
 
 
 class AuditRecord(BaseModel):
+    """The audit of `fitted.rules`, and one chain of swaps to show."""
+
     audit: Audit
     example: Surgery | None
 
@@ -29,7 +31,7 @@ STAGE = Stage("audit", AuditRecord, revision=8, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
-    """The start of a `surgery` command that names all the code that the run needs."""
+    """Return the start of a `surgery` command that names all the code that the run needs."""
     words = ["rolerules", "surgery", str(folder), *options]
     for key in CODE_KEYS:
         value = getattr(settings, key)
@@ -39,19 +41,19 @@ def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]
 
 
 def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
-    """To be typed inside the run's folder, wherever that is. Code outside it has a full path."""
-    settings, folder = job.settings, job.folder.path.resolve()
-
-    def placed(key: str, value: str) -> str:
-        return str(beside(Path.cwd().resolve(), key, value)).removeprefix(f"{folder}{os.sep}")
-
-    # A scheme that the rules have as a feature is named as one more function of features.
-    used = [s for s in settings.schemes if USER_PREFIX + s.rpartition(":")[2] in rules.features()]
-    named = {key: [getattr(settings, key)] for key in CODE_KEYS}
-    named["features"] += used
-    code = {
-        key: ",".join(placed(key, v) for v in values if v) or None for key, values in named.items()
-    }
+    """Return `replay_command` as typed inside the run's folder, so that the folder can move."""
+    settings = job.settings
+    inside = f"{job.folder.path.resolve()}{os.sep}"
+    code = {}
+    for key in CODE_KEYS:
+        references = [getattr(settings, key)]
+        if key == "features":  # A scheme that the rules use is named as one more such function.
+            for scheme in settings.schemes:
+                if USER_PREFIX + scheme.rpartition(":")[2] in rules.features():
+                    references.append(scheme)
+        # Code outside the folder keeps its full path.
+        full = [str(beside(Path.cwd().resolve(), key, name)) for name in references if name]
+        code[key] = ",".join(path.removeprefix(inside) for path in full) or None
     return replay_command(Path(), settings.model_copy(update=code), *options)
 
 
@@ -59,16 +61,21 @@ def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
 def test(job: Job, rules: RuleList) -> AuditRecord:
     from ..causal.audit import audit_scheme  # It loads pandas.
 
-    study, replay = job.study, stored_replay(job, rules)
-    audit = audit_scheme(study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
-    suite, example = study.test_suite, None
-    if suite is not None and len(chains := suite.headline["surgery"]):
-        # The first chain, whether or not it succeeds: an example must not be picked by its result.
-        chain = one_at_a_time(suite.parsed.inputs[chains.inputs[0]], chains.edited.inputs[0])
-        if hosting := study.data.task.hosting:
-            chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
-        with suppress(UnknownError):
-            example = operate(
-                suite.answer_key, study.approximator.fit(rules), study.data.parse(chain)
-            )
-    return AuditRecord(audit=audit, example=example)
+    replay = stored_replay(job, rules)
+    audit = audit_scheme(job.study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
+    return AuditRecord(audit=audit, example=_example(job.study, rules))
+
+
+def _example(study: Study, rules: RuleList) -> Surgery | None:
+    """Work the first chain of swaps, even if it fails: no example is picked by its result."""
+    suite = study.test_suite
+    if suite is None or not len(suite.headline["surgery"]):
+        return None
+    chains = suite.headline["surgery"]
+    chain = one_at_a_time(suite.parsed.inputs[chains.inputs[0]], chains.edited.inputs[0])
+    if hosting := study.data.task.hosting:
+        chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
+    try:
+        return operate(suite.answer_key, study.approximator.fit(rules), study.data.parse(chain))
+    except UnknownError:
+        return None

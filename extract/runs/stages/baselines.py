@@ -17,13 +17,15 @@ from ..stage import Job, Stage
 
 
 class BaselinesRecord(BaseModel):
+    """The test figures of each hand-made scheme."""
+
     rows: list[SchemeRow]
     too_large: list[str]  # Schemes with too many (filler, role) pairs to fit.
     best: str  # On validation data.
 
 
 STAGE = Stage("baselines", BaselinesRecord, revision=7, fingerprint=Preparation.user_roles)
-_RANDOM_RULES = 8
+_RANDOM_RULES = 8  # The size of the random list that splits the slots, as a control.
 
 
 @STAGE.stored
@@ -48,7 +50,7 @@ def score(job: Job) -> BaselinesRecord:
 
 
 def _split_at_random(study: Study, scheme: RoleScheme) -> RoleScheme:
-    """Shows how much of a gain over the scheme comes from merely having more roles."""
+    """Split the scheme's roles by random rules, to show what merely having more roles gains."""
     rules = random_rules(study, _RANDOM_RULES)
 
     def assign(parsed: Parsed) -> Assignment:

@@ -19,13 +19,15 @@ GRAMMAR = "grammar.lark"
 
 
 class HostsRecord(BaseModel):
-    """Where each word has a state, or with `tokens`, each token."""
+    """How a run with a state for each word, or with `tokens` for each token, lays them out."""
 
     causal: bool
     tokens: TokenCounts | None
 
 
 class DataRecord(BaseModel):
+    """What a report says of the inputs and the network, and what reopening them needs."""
+
     task: str
     network: str | None
     can_decode: bool
@@ -55,8 +57,12 @@ STAGE = Stage("data", DataRecord, revision=4, uses_seed=False)
 
 @STAGE.stored
 def store(job: Job) -> DataRecord:
-    prepared, study, folder = job.prepared, job.study, job.folder
-    task, splits = study.data.task, study.data.splits
+    """Write the splits, the grammar and the encodings into the folder, and describe them."""
+    prepared = job.prepared
+    study = job.study
+    folder = job.folder
+    task = study.data.task
+    splits = study.data.splits
     for name, parsed in splits.items():
         folder.write(f"{name}.txt", format_inputs(parsed.corpus))
     if prepared.skipped:
@@ -67,12 +73,12 @@ def store(job: Job) -> DataRecord:
     if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
         arrays = {name: parsed.encodings for name, parsed in splits.items()}
         sample = identifying(splits.test.corpus)
-        arrays[IDENTITY] = (
-            study.network.encode(sample) if study.network else np.asarray(sample.encodings)
-        )
+        probe = study.network.encode(sample) if study.network else sample.encodings
+        arrays[IDENTITY] = np.asarray(probe)
         folder.write(ENCODINGS, partial(write_states, StoredStates(arrays, prepared.states_key)))
     if study.word_vectors:
         folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))
+    hosting = task.hosting
     classes = task.word_classes(map(str, splits.train.words.values))
     return DataRecord(
         task=task.name,
@@ -95,8 +101,6 @@ def store(job: Job) -> DataRecord:
         notes=prepared.notes,
         site=study.network.site if study.network else None,
         layers=study.network.layers if study.network else 1,
-        hosts=HostsRecord(causal=hosts.causal, tokens=hosts.counts)
-        if (hosts := task.hosting)
-        else None,
+        hosts=HostsRecord(causal=hosting.causal, tokens=hosting.counts) if hosting else None,
         budget=study.budget,
     )

@@ -22,12 +22,15 @@ from ..stage import Job, Stage
 from . import fitted
 
 WEIGHTS = "encoder.safetensors"
-R2_TOLERANCE = 0.005
+R2_TOLERANCE = 0.005  # The validation R² that smaller factors may lose.
 CLOSE_R2_TOLERANCE = 0.001  # The last digit that is printed. Less would cost larger factors.
-CAUSAL_TOLERANCE = 0.003
+CAUSAL_TOLERANCE = 0.003  # The share of validation trials that they may lose.
+_EXAMPLE_WORDS = 4  # The input that is written out has about so many.
 
 
 class EquationRecord(BaseModel):
+    """The equation's sizes and test figures, with one input written out."""
+
     low_rank: bool  # Then each filler also has a vector of full width, and each role a gain.
     filler_size: int
     role_size: int
@@ -47,21 +50,22 @@ STAGE = Stage("equation", EquationRecord, revision=8, after=(fitted.STAGE,))
 
 
 def _seeks_sizes(study: Study) -> bool:
-    """Factors can match the table's R² and still decode worse, so a decoder must try them."""
+    """Tell whether smaller factors are sought. Any decoder must have trials to check them on."""
     return study.test_suite is None or bool(study.tuning)
 
 
 def _are_few(trials: Trials) -> bool:
-    """One trial among so few is worth more than the tolerance."""
+    """Tell whether one of these trials is worth more than the tolerance."""
     return bool(CAUSAL_TOLERANCE * trials.counts.sum() < 1)
 
 
 def _r2_tolerance(study: Study) -> float:
-    """Where the trials would miss a small loss, the states themselves must be closer."""
+    """Return the R² that may be lost. It is less where the trials would miss a small loss."""
     return CLOSE_R2_TOLERANCE if any(map(_are_few, study.tuning.values())) else R2_TOLERANCE
 
 
 def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
+    """Tell whether the compact fit fails about as few of the trials as the full one."""
     fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
     if _are_few(trials):  # A lucky gain could then hide a loss of several points.
         return not (fails & ~full_fails).any()
@@ -69,8 +73,9 @@ def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
 
 
 def compact_equation(study: Study, rules: RuleList) -> Equation:
-    """The equation is the full fit, unless smaller factors do as well on validation data."""
-    full, splits = study.approximator.fit(rules), study.data.splits
+    """Make the equation of the full fit, or of smaller factors that do as well in validation."""
+    splits = study.data.splits
+    full = study.approximator.fit(rules)
     factors = cast("CompactFactors | PairTable", full.bindings)
     least_r2 = full.r_squared(splits.validation) - _r2_tolerance(study)
 
@@ -89,28 +94,36 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
 
 @STAGE.stored
 def write(job: Job, rules: RuleList) -> EquationRecord:
-    study, folder = job.study, job.folder
+    """Write the equation's files, and record its sizes and test figures."""
     job.progress.begin("Fitting the equation")
-    equation = compact_equation(study, rules)
-    folder.write("encoder.py", equation.python())
-    folder.write(WEIGHTS, equation.weights())
-    folder.write("equation.tex", equation.latex())
-    folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
-    factors, train, full = equation.factors, study.data.splits.train, study.approximator.fit(rules)
-    if isinstance(factors, PairTable):
-        fillers, roles = (len({pair[side] for pair in factors.pairs}) for side in (0, 1))
-        fit, sizes, table_parameters = full, (fillers, roles), factors.parameters
+    equation = compact_equation(job.study, rules)
+    job.folder.write("encoder.py", equation.python())
+    job.folder.write(WEIGHTS, equation.weights())
+    job.folder.write("equation.tex", equation.latex())
+    job.folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
+
+    study = job.study
+    factors = equation.factors
+    train = study.data.splits.train
+    full = study.approximator.fit(rules)
+    if isinstance(factors, PairTable):  # In effect, its fillers and roles are one-hot vectors.
+        fit = full
+        filler_size = fillers = len({filler for filler, _ in factors.pairs})
+        role_size = roles = len({role for _, role in factors.pairs})
+        table_parameters = factors.parameters
     else:
-        fillers, roles = (len(set(names) - {UNKNOWN}) for names in (factors.fillers, factors.roles))
-        fit, sizes = Fit(rules, factors), factors.sizes
+        fit = Fit(rules, factors)
+        fillers = len(set(factors.fillers) - {UNKNOWN})
+        roles = len(set(factors.roles) - {UNKNOWN})
+        filler_size, role_size = factors.sizes
         table_parameters = (len(factors.seen) + 1) * len(factors.W)
         if isinstance(full.bindings, PairTable):  # It counts a pair once for each kind of token.
             table_parameters = full.bindings.parameters
     low_rank = study.approximator.bag is not None
     return EquationRecord(
         low_rank=low_rank,
-        filler_size=sizes[0],
-        role_size=sizes[1],
+        filler_size=filler_size,
+        role_size=role_size,
         fillers=fillers,
         roles=roles,
         parameters=factors.parameters,
@@ -119,5 +132,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         role_map=role_map(full, train),
         by_decoder=bool(study.tuning) if _seeks_sizes(study) and not low_rank else None,
         r2_tolerance=_r2_tolerance(study),
-        example=equation.expanded(train.inputs[int(np.abs(train.lengths - 4).argmin())]),
+        example=equation.expanded(
+            train.inputs[int(np.abs(train.lengths - _EXAMPLE_WORDS).argmin())]
+        ),
     )

@@ -22,7 +22,7 @@ FITTED_RULES = "fitted.rules"
 
 
 class FittedRecord(RulesRecord):
-    """The finding need not wait for `surgery`, which the summary takes from the audit."""
+    """The chosen formula and its finding. `surgery` is empty until the summary has the audit's."""
 
     chosen_by: Literal["validation", "user"]
     factors: list[str]  # In the order in which they were chosen.
@@ -44,23 +44,23 @@ STAGE = Stage("fitted", FittedRecord, revision=8, after=(search.STAGE,), setting
 
 
 @STAGE.stored
-def choose(job: Job, found: SearchRecord) -> FittedRecord:
+def choose(job: Job, formulas: SearchRecord) -> FittedRecord:
+    """Save and test the recommended formula, or the one of the size that `--choose` gives."""
     job.progress.begin("Testing the formula")
-    study, size = job.study, job.settings.choose
-    row = found.row(size)
-    rules, train = row.rule_list(study.data.task), study.data.splits.train
-    names = formula_names(rules, train)
+    study = job.study
+    train = study.data.splits.train
+    row = formulas.row(job.settings.choose)
+    names = formula_names(row.rule_list(study.data.task), train)
     saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
     formula = saved.formula
-    is_default = row.rules == found.default_choice
-    rivals, set_aside = (
-        (found.rivals, found.set_aside) if is_default else (found.rivals.only_limits(), None)
-    )
-    said = finding(saved, study, rivals, set_aside)
+    if row.rules == formulas.default_choice:
+        said = finding(saved, study, formulas.rivals, formulas.set_aside)
+    else:  # The search compared its rivals with another formula.
+        said = finding(saved, study, formulas.rivals.only_limits(), None)
     shown = formula if said.evidence.standing == "roles" else None  # Only roles are illustrated.
     return FittedRecord(
         **{**dict(record), "content_tests": row.content_tests},
-        chosen_by="user" if size else "validation",
+        chosen_by="user" if job.settings.choose else "validation",
         factors=row.factors,
         formula=formula.expression() if formula else "",
         finding=" ".join([*said.lead, *said.figures, *said.remarks, *said.limits]),
@@ -78,16 +78,23 @@ def choose(job: Job, found: SearchRecord) -> FittedRecord:
 
 
 def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
-    def error(scheme: RoleScheme | None) -> float:
-        test = study.data.splits.test
-        return float(test.distances(study.approximator.fit(scheme or rules).encode(test)).sum())
+    """For each factor, give the share of the other factors' test error that it removes."""
+    test = study.data.splits.test
 
-    names, own = rules.formula.features if rules.formula else [], error(rules)
-    without = (error(part.without) for part in rules.parts())
-    return {name: 1 - own / more if more else 0 for name, more in zip(names, without, strict=False)}
+    def error(scheme: RoleScheme) -> float:
+        return float(test.distances(study.approximator.fit(scheme).encode(test)).sum())
+
+    with_all = error(rules)
+    features = rules.formula.features if rules.formula else []
+    removed = {}
+    for feature, part in zip(features, rules.parts(), strict=False):
+        without = error(part.without or rules)
+        removed[feature] = 1 - with_all / without if without else 0
+    return removed
 
 
 def _classes_read(rules: RuleList, parsed: Parsed) -> list[str]:
+    """List the word classes whose words some factor tells apart."""
     names = rules.formula.features if rules.formula else []
     tests = [Test(name, "=", parsed.column(name).values) for name in names]
     classes = rules.task.word_classes(map(str, parsed.words.values))

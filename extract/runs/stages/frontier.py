@@ -19,10 +19,10 @@ from .search import SearchRecord, SearchRow, row_of_size
 
 
 class FrontierRow(SearchRow, FitScores):
-    """Test figures, apart from `validation`, which is the only one that chooses anything."""
+    """The best formula of one size. Its figures are on the test inputs, but for `validation`."""
 
     shared_role_inputs: float
-    added: Addition | None
+    added: Addition | None  # What its last factor adds to the others.
 
 
 class ContentGap(BaseModel):
@@ -31,7 +31,7 @@ class ContentGap(BaseModel):
     The validation figures are substitution, or R² without a decoder.
     """
 
-    used: bool = False
+    used: bool = False  # Whether it has such factors. If not, the content figures are None.
     structure: FitScores
     content: FitScores | None = None
     structure_validation: float
@@ -39,6 +39,8 @@ class ContentGap(BaseModel):
 
 
 class FrontierRecord(Record):
+    """The scored rows. `default_choice` is the recommended size; `limit` the largest allowed."""
+
     rows: list[FrontierRow]
     default_choice: int
     content_gap: ContentGap | None
@@ -58,36 +60,33 @@ STAGE = Stage("frontier", FrontierRecord, revision=6, after=(search.STAGE,))
 
 
 @STAGE.stored
-def score(job: Job, found: SearchRecord) -> FrontierRecord:
-    return score_rows(job.study, found, job.progress)
+def score(job: Job, formulas: SearchRecord) -> FrontierRecord:
+    return score_rows(job.study, formulas, job.progress)
 
 
-def score_rows(study: Study, found: SearchRecord, progress: Progress) -> FrontierRecord:
+def score_rows(study: Study, formulas: SearchRecord, progress: Progress) -> FrontierRecord:
     progress.begin("Scoring the frontier")
-    chosen, rows = found.row(None), []
-    with study.comparing(chosen.rule_list(study.data.task)):
+    task = study.data.task
+    chosen = formulas.row()
+    with study.comparing(chosen.rule_list(task)):
         # The rows' own figures have the first claim on a budget, and then the chosen one's factor.
-        figures = [_figures(row, study) for row in found.rows]
-        order = sorted(found.rows, key=lambda row: row is not chosen)
-        additions = {
-            row.rules: _last_addition(row.rule_list(study.data.task), study) for row in order
-        }
-        gap = _content_gap(chosen, found.plain, study) if found.plain else None
-    for row, scores in zip(found.rows, figures, strict=True):
-        rules, added = row.rule_list(study.data.task), additions[row.rules]
-        scored = FrontierRow(
-            **dict(row),
-            **dict(scores),
-            shared_role_inputs=rules.assign(study.data.splits.test).sharing(),
-            added=added,
-        )
+        figures = [_figures(row, study) for row in formulas.rows]
+        order = [chosen, *(row for row in formulas.rows if row is not chosen)]
+        additions = {row.rules: _last_addition(row.rule_list(task), study) for row in order}
+        gap = _content_gap(chosen, formulas.plain, study) if formulas.plain else None
+    rows = []
+    for row, scores in zip(formulas.rows, figures, strict=True):
+        rules = row.rule_list(task)
+        sharing = rules.assign(study.data.splits.test).sharing()
+        added = additions[row.rules]
+        scored = FrontierRow(**dict(row), **dict(scores), shared_role_inputs=sharing, added=added)
         rows.append(scored.holding(rules))
     return FrontierRecord(
         rows=rows,
-        default_choice=found.default_choice,
+        default_choice=formulas.default_choice,
         content_gap=gap,
-        limit=found.limit,
-        rivals=found.rivals,
+        limit=formulas.limit,
+        rivals=formulas.rivals,
     )
 
 
@@ -96,6 +95,7 @@ def _figures(row: SearchRow, study: Study) -> FitScores:
 
 
 def _last_addition(rules: RuleList, study: Study) -> Addition | None:
+    """Measure what the formula's last factor adds to the others, beside a random factor."""
     if (formula := rules.formula) is None:
         return None
     *earlier, last = formula.factors
@@ -104,17 +104,15 @@ def _last_addition(rules: RuleList, study: Study) -> Addition | None:
         return product(parsed, [*(f.column(parsed) for f in earlier), column], formula.terms)
 
     values = len(last.column(study.data.splits.train).values)
-    return addition(
-        study, formula.without(len(earlier)), joined, rules, name=last.feature, values=values
-    )
+    before = formula.without(len(earlier))
+    return addition(study, before, joined, rules, name=last.feature, values=values)
 
 
 def _content_gap(chosen: SearchRow, plain: SearchRow, study: Study) -> ContentGap:
-    def figures(row: SearchRow) -> tuple[FitScores, float]:
-        return _figures(row, study), next(iter(row.validation.values()))
-
-    structure, validation = figures(plain)
-    gap = ContentGap(structure=structure, structure_validation=validation)
+    validation = next(iter(plain.validation.values()))  # A row's first figure is its main one.
+    gap = ContentGap(structure=_figures(plain, study), structure_validation=validation)
     if plain.text != chosen.text:
-        gap.used, (gap.content, gap.content_validation) = True, figures(chosen)
+        gap.used = True
+        gap.content = _figures(chosen, study)
+        gap.content_validation = next(iter(chosen.validation.values()))
     return gap

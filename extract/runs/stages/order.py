@@ -43,22 +43,24 @@ def compare(job: Job, rules: RuleList) -> OrderRecord:
 
 
 def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
-    """With a decoder, the audit is the better test."""
+    """Test the best scheme that heeds order against a bag of words, and against another order."""
     if study.test_suite is not None or study.data.task.hosting is not None:
-        return OrderRecord()
-    approximator, validation = study.approximator, study.data.splits.validation
+        return OrderRecord()  # With a decoder, the audit is the better test.
+    approximator = study.approximator
+    validation = study.data.splits.validation
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
     fits = {FITTED_RULES: approximator.fit(rules), **approximator.baselines}
     ranked = sorted(fits, key=lambda name: -fits[name].r_squared(validation))
-    ordered = (
+    heeding_order = (
         name
         for name in ranked
         if fits[name].role_count > 1
         and study.weigh(fits[name].scheme, "validation").standing != "blind to order"
     )
-    best = next(ordered, FITTED_RULES)
+    best = next(heeding_order, FITTED_RULES)
     evidence = study.weigh(fits[best].scheme, "test")
-    gains = {BAG: evidence.over_bag, "Another order": evidence.order and evidence.order.explained}
+    over_order = evidence.order.explained if evidence.order else None
+    gains = {BAG: evidence.over_bag, "Another order": over_order}
     by_length = study.scores(approximator.fit(BY_LENGTH), "test")
     return OrderRecord(
         scheme=best,
@@ -72,7 +74,7 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
 def _conclusion(evidence: Evidence) -> str:
     if evidence.standing == "roles":
         return "There is structure beyond bag-of-words"
-    explained = evidence.order and evidence.order.explained
+    explained = evidence.order.explained if evidence.order else None
     if evidence.standing == "no order" and explained and explained.low > 0:
         return "There is little structure beyond bag-of-words"
     return "No evidence of structure beyond bag-of-words"

@@ -40,40 +40,44 @@ STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.
 def relate(
     job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord
 ) -> RelationRecord:
+    """Measure how well ROLE's `roles` predict each factor, and the formula predicts them."""
     if rules.formula is None:
         return RelationRecord()
-    train, test = job.study.data.splits.train, job.study.data.splits.test
+    splits = job.study.data.splits
+    known = splits.train.word_count
 
     def coded(labels_of: Callable[[Parsed], Assignment]) -> Ints:
-        """For the training words, and then the test words."""
-        return role.joined(map(labels_of, (train, test))).codes
+        """[training words + test words]: the code of each one's label."""
+        return role.joined([labels_of(splits.train), labels_of(splits.test)]).codes
 
-    def right(target: Ints, *clues: Ints) -> float:
-        groups, known = reduce(joint_codes, clues, words), train.word_count
+    words = coded(lambda parsed: parsed.as_roles(parsed.words))
+
+    def accuracy(target: Ints, *clues: Ints) -> float:
+        """Guess a test word's target as the commonest in training for that word and clues."""
+        groups = reduce(joint_codes, clues, words)
         seen, numbers = np.unique(groups[:known], return_inverse=True)
         guesses = np.full(groups.max() + 1, np.bincount(target[:known]).argmax())
         guesses[seen] = majorities(numbers, target[:known])
         return float(np.mean(guesses[groups[known:]] == target[known:]))
 
-    words = coded(lambda parsed: parsed.as_roles(parsed.words))
     snapped = role.joined([roles.train, roles.test]).codes
     factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}
-    found = RelationRecord(
-        factor_from_role={name: right(codes, snapped) for name, codes in factors.items()},
-        factor_from_word={name: right(codes) for name, codes in factors.items()},
-        role_from_formula=right(snapped, coded(rules.assign)),
-        role_from_word=right(snapped),
+    record = RelationRecord(
+        factor_from_role={name: accuracy(codes, snapped) for name, codes in factors.items()},
+        factor_from_word={name: accuracy(codes) for name, codes in factors.items()},
+        role_from_formula=accuracy(snapped, coded(rules.assign)),
+        role_from_word=accuracy(snapped),
     )
-    told = [
-        f"{name} for {percent(share)} (the word alone: {percent(found.factor_from_word[name])})"
-        for name, share in found.factor_from_role.items()
+    predicted = [
+        f"{name} for {percent(share)} (the word alone: {percent(record.factor_from_word[name])})"
+        for name, share in record.factor_from_role.items()
     ]
-    found.statement = (
+    record.statement = (
         "How ROLE's roles relate to the formula, in shares of the test words: a word and its role "
-        f"from ROLE predict the factor {listed(told)}. A word and its role in the formula predict "
-        f"ROLE's role for {percent(found.role_from_formula)} (the word alone: "
-        f"{percent(found.role_from_word)}); the rest are distinctions that only ROLE makes."
+        f"from ROLE predict the factor {listed(predicted)}. A word and its role in the formula "
+        f"predict ROLE's role for {percent(record.role_from_formula)} (the word alone: "
+        f"{percent(record.role_from_word)}); the rest are distinctions that only ROLE makes."
     )
     if learned.features:
-        found.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."
-    return found
+        record.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."
+    return record

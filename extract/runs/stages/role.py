@@ -35,27 +35,24 @@ def snapped_file(split: str) -> str:
 
 
 class RoleRecord(BaseModel):
+    """The restarts of ROLE, and the test figures of the one that was kept."""
+
     recipe: str
     assigner_saw: str
     restarts: list[Restart]
-    continuous: FitScores
-    snapped: FitScores
-    discrete: FitScores
+    continuous: FitScores  # With ROLE's blend of roles for each word.
+    snapped: FitScores  # With each word's strongest role, and ROLE's own vectors.
+    discrete: FitScores  # With those roles, and the vectors fitted again.
     regularities: list[str]
 
     @property
     def features(self) -> list[str]:
-        """Those of the formula, if the restart that was kept is a guided one."""
-        return [name for restart in self.restarts if restart.chosen for name in restart.features]
+        """The formula's features that ROLE was told. There are none unless it was guided."""
+        return next((list(restart.features) for restart in self.restarts if restart.chosen), [])
 
 
-STAGE = Stage(
-    "role",
-    RoleRecord,
-    revision=7,
-    after=(formula_search.STAGE,),
-    settings=("recipe", "restarts", "role_steps", "max_rules", "style", "device"),
-)
+_SETTINGS = ("recipe", "restarts", "role_steps", "max_rules", "style", "device")
+STAGE = Stage("role", RoleRecord, revision=7, after=(formula_search.STAGE,), settings=_SETTINGS)
 
 
 def why_not(settings: Settings, data: Dataset) -> str:
@@ -71,15 +68,14 @@ def is_wanted(settings: Settings, data: Dataset) -> bool:
 
 def options_of(settings: Settings) -> RoleOptions:
     rules = RuleOptions(settings.max_rules, settings.error_budget, settings.style, settings.seed)
-    return RoleOptions(
-        rules, settings.recipe, settings.restarts, settings.role_steps, settings.device
-    )
+    steps = settings.role_steps
+    return RoleOptions(rules, settings.recipe, settings.restarts, steps, settings.device)
 
 
 def workers_for(
     settings: Settings, jobs: int, *, finding_only: bool
 ) -> AbstractContextManager[Workers | None]:
-    """For restarts side by side, and then two inductions. Start them early: imports are slow."""
+    """Make the processes for ROLE's restarts and inductions. Call it early: imports are slow."""
     is_idle = finding_only or settings.no_role or settings.at == ALL or settings.device != "cpu"
     most = 0 if is_idle else max(2, settings.restarts or 3)
     return sharing_cores(min(jobs, usable_cores()), most, SLOW_IMPORTS)
@@ -87,8 +83,9 @@ def workers_for(
 
 @contextmanager
 def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
-    """Any workers start on ROLE now. Meanwhile, a user's network leaves them their cores."""
-    if workers and (why_not(job.settings, job.study.data) or job.folder.is_done(STAGE.name)):
+    """Start any workers on ROLE's restarts, and leave them their cores inside the block."""
+    is_needed = is_wanted(job.settings, job.study.data) and not job.folder.is_done(STAGE.name)
+    if workers and not is_needed:
         workers.shutdown()
         workers = None
     with torch_threads(lambda now: now - workers.count) if workers else nullcontext():
@@ -97,50 +94,58 @@ def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
 
 @STAGE.stored
 def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
-    """`formula` is the search's own choice."""
+    """Train, store and score ROLE. The search's own `formula` may guide further restarts."""
     from ..role.storage import load_role
 
-    study, splits, folder = job.study, job.study.data.splits, job.folder
+    study = job.study
+    splits = study.data.splits
     job.progress.begin("Training ROLE")
     options = options_of(job.settings)
     trained = with_guided_restarts(study, search.trained(), formula, options, job.progress)
     job.progress.begin("Scoring ROLE")
-    model = load_role(folder.write(ROLE_FILE, trained.weights))
+    model = load_role(job.folder.write(ROLE_FILE, trained.weights))
     for name, roles in trained.snapped.items():
-        folder.write(snapped_file(name), format_roles(roles))
-    continuous, snapped = (model.encode(splits.test, snapped=flag) for flag in (False, True))
+        job.folder.write(snapped_file(name), format_roles(roles))
+    continuous_states = model.encode(splits.test, snapped=False)
+    snapped_states = model.encode(splits.test, snapped=True)
     with study.comparing():
         discrete = study.scores(study.approximator.fit(model))
-        blended = study.scores_of_states(continuous, model.recipe.roles)
-        strongest = study.scores_of_states(snapped, discrete.roles)
-    train, everything = splits.train.corpus, study.data.everything
+        continuous = study.scores_of_states(continuous_states, model.recipe.roles)
+        snapped = study.scores_of_states(snapped_states, discrete.roles)
+    everything = study.data.everything
     all_roles = joined(roles for _, roles in trained.snapped.items())
-    kind = "tag" if train.word_features and TAG in everything.user_columns else "class"
+    kind = (
+        "tag" if splits.train.corpus.word_features and TAG in everything.user_columns else "class"
+    )
     hidden = " and ".join(model.content_classes)
     saw = f"only the {kind} of {hidden} words" if hidden else "every word"
+    if model.features:
+        saw += ", one at a time, with the formula's features"
     return RoleRecord(
         recipe=job.settings.recipe,
-        assigner_saw=f"{saw}, one at a time, with the formula's features"
-        if model.features
-        else saw,
+        assigner_saw=saw,
         restarts=trained.restarts,
-        continuous=blended,
-        snapped=strongest,
+        continuous=continuous,
+        snapped=snapped,
         discrete=discrete,
         regularities=regularities(everything, all_roles),
     )
 
 
 def stored_roles(job: Job) -> Splits[Assignment]:
+    """Read the snapped roles of each split back from the folder."""
     parts = job.study.data.splits.items()
     return Splits(*(read_roles(job.folder.path / snapped_file(n), p.corpus) for n, p in parts))
 
 
 def joined(assignments: Iterable[Assignment]) -> Assignment:
-    """The inputs of each, one after another."""
-    parts, numbers = list(assignments), dict[str, int]()
-    codes = [
-        np.array([numbers.setdefault(r, len(numbers)) for r in p.roles])[p.codes] for p in parts
-    ]
-    offsets = np.cumsum(np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]))
-    return Assignment(tuple(numbers), np.concatenate(codes), offsets).as_read()
+    """Concatenate the assignments' inputs. Roles of the same name get one code."""
+    code_of: dict[str, int] = {}
+    codes = []
+    lengths = []
+    for part in assignments:
+        new_codes = np.array([code_of.setdefault(role, len(code_of)) for role in part.roles])
+        codes.append(new_codes[part.codes])
+        lengths.append(np.diff(part.offsets))
+    offsets = np.cumsum(np.concatenate([[0], *lengths]))
+    return Assignment(tuple(code_of), np.concatenate(codes), offsets).as_read()

@@ -32,6 +32,8 @@ MISMATCHES = "mismatches.jsonl"
 
 
 class SplitCoverage(BaseModel):
+    """How well the rules give ROLE's roles on one split: for whole inputs, and word by word."""
+
     inputs: int
     exact_match: float
     word_match: float
@@ -40,11 +42,13 @@ class SplitCoverage(BaseModel):
 
 
 class RoleRulesRecord(RulesRecord):
+    """The figures of `role.rules`: its match with ROLE, its effects, and what its roles mean."""
+
     exact_match: float
     word_match: float
     quality: Quality
     coverage: dict[str, SplitCoverage]
-    patterns: int
+    patterns: int  # Distinct training inputs, with each content word taken as its class.
     pattern_overlap: float  # The share of test inputs whose pattern is also in training.
     held_out: HeldOut | None
     effects: list[RuleEffect]
@@ -52,13 +56,8 @@ class RoleRulesRecord(RulesRecord):
     terms: list[str]  # What the grammar's names in the rules stand for.
 
 
-STAGE = Stage(
-    "role_rules",
-    RoleRulesRecord,
-    revision=7,
-    after=(role.STAGE, fitted.STAGE),
-    settings=("error_budget",),
-)
+_AFTER = (role.STAGE, fitted.STAGE)
+STAGE = Stage("role_rules", RoleRulesRecord, revision=7, after=_AFTER, settings=("error_budget",))
 
 
 @STAGE.stored
@@ -69,7 +68,9 @@ def describe(
     learned: role.RoleRecord,
     formula: Formula | None,
 ) -> RoleRulesRecord:
-    study, data, folder = job.study, job.study.data, job.folder
+    """Induce and save `role.rules`, and test it. `formula` only helps to name its roles."""
+    study = job.study
+    data = study.data
     splits = data.splits
     job.progress.begin("Inducing rules for ROLE's roles")
     inducing, holding_out = search.induced(snapped, learned.features)
@@ -84,20 +85,17 @@ def describe(
     names = {portrait.role: str(portrait) for portrait in named}
     text = format_rules(ordered, title=title, content_classes=data.content_classes, names=names)
     with study.comparing():
-        rules, record = save_rules(study, folder, ROLE_RULES, text, names)
+        rules, record = save_rules(study, job.folder, ROLE_RULES, text, names)
         fit = study.approximator.fit(rules)
         surgery = study.surgery_by_length(fit)
         effects = rule_effects(study, fit, stored_replay(job, rules, "--rules", ROLE_RULES))
-    covered = {
-        name: coverage(rules, parsed, getattr(snapped, name)) for name, parsed in splits.items()
-    }
-    mismatches = [
-        json.dumps({"split": name, **mismatch.model_dump(exclude={"line"})}, ensure_ascii=False)
-        + "\n"
-        for name in ("test", "validation", "train")
-        for mismatch in covered[name].mismatches
-    ]
-    folder.write(MISMATCHES, "".join(mismatches))
+    covered = {name: coverage(rules, part, getattr(snapped, name)) for name, part in splits.items()}
+    lines = []
+    for name in ("test", "validation", "train"):
+        for mismatch in covered[name].mismatches:
+            case = {"split": name, **mismatch.model_dump(exclude={"line"})}
+            lines.append(json.dumps(case, ensure_ascii=False) + "\n")
+    job.folder.write(MISMATCHES, "".join(lines))
     patterns = splits.map(lambda parsed: parsed.patterns(data.content_classes))
     known = set(patterns.train)
     return RoleRulesRecord(
@@ -106,8 +104,8 @@ def describe(
         word_match=covered["test"].word_match,
         quality=induced.quality,
         coverage={
-            name: SplitCoverage(**{**dict(found), "mismatches": len(found.mismatches)})
-            for name, found in covered.items()
+            name: SplitCoverage(**{**dict(split), "mismatches": len(split.mismatches)})
+            for name, split in covered.items()
         },
         patterns=len(known),
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),

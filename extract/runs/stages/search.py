@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import starmap
 from typing import TypeVar
 
 from pydantic import BaseModel
@@ -26,7 +25,7 @@ TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
 
 
 class SearchRow(HoldsRules):
-    """`rules` counts its factors."""
+    """The best formula of one size. `rules` is that size, which counts its factors."""
 
     rules: int
     tests: int
@@ -39,43 +38,35 @@ R = TypeVar("R", bound=SearchRow)
 
 
 class SearchRecord(BaseModel):
-    """`plain` is the recommended row without its factors on content words."""
+    """The best formula of each size up to `limit`, and the size that is recommended."""
 
     rows: list[SearchRow]
     default_choice: int
-    plain: SearchRow | None
+    plain: SearchRow | None  # The recommended row without its factors on content words.
     limit: int
     rivals: Rivals
     set_aside: Evidence | None = None  # Against a larger formula that the search had preferred.
 
-    @property
-    def recommended(self) -> SearchRow:
-        return self.row(self.default_choice)
-
-    def row(self, size: int | None) -> SearchRow:
+    def row(self, size: int | None = None) -> SearchRow:
+        """Return the row of this size, or with none, the recommended row."""
         return row_of_size(self.rows, size or self.default_choice, self.limit)
 
 
 def row_of_size(rows: Sequence[R], size: int, limit: int) -> R:
-    """A size that the search was allowed but did not need gives the largest row below it."""
+    """Find the row of this size. One that was allowed but not needed gives the next below it."""
     within = [row for row in rows if row.rules <= size]
-    if within and within[-1].rules == size:
-        return within[-1]
-    if within and size <= limit:
-        log.warning(
-            "The frontier has no row of size %d, so this is that of %d.", size, within[-1].rules
-        )
-        return within[-1]
-    sizes = ", ".join(str(row.rules) for row in rows)
-    raise RoleRulesError(f"the frontier has no row of size {size}. Its rows have {sizes}.")
+    if not within or size > max(limit, within[-1].rules):
+        sizes = ", ".join(str(row.rules) for row in rows)
+        raise RoleRulesError(f"the frontier has no row of size {size}. Its rows have {sizes}.")
+    row = within[-1]
+    if row.rules != size:
+        log.warning("The frontier has no row of size %d, so this is that of %d.", size, row.rules)
+    return row
 
 
+_SETTINGS = ("max_fitted_rules", "one_word_per_role")
 STAGE = Stage(
-    "search",
-    SearchRecord,
-    revision=4,
-    settings=("max_fitted_rules", "one_word_per_role"),
-    fingerprint=Preparation.user_roles,
+    "search", SearchRecord, revision=4, settings=_SETTINGS, fingerprint=Preparation.user_roles
 )
 
 
@@ -85,25 +76,26 @@ def search(job: Job) -> SearchRecord:
 
 
 def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchRecord:
-    limit, content_classes = settings.max_fitted_rules, study.data.content_classes
-    found = search_formulas(study, limit, settings.one_word_per_role, progress)
+    limit = settings.max_fitted_rules
+    content_classes = study.data.content_classes
+    frontier = search_formulas(study, limit, settings.one_word_per_role, progress)
 
     def row(formula: Formula, validation: dict[str, float]) -> SearchRow:
         rules = RuleList.of(formula, study.data.task)
         return SearchRow(
             rules=len(rules),
             tests=0,
-            content_tests=len(set(formula.features) & found.on_content),
+            content_tests=len(set(formula.features) & frontier.on_content),
             validation=validation,
             factors=formula.features,
             text=format_rules(rules, title=TITLE, content_classes=content_classes),
         ).holding(rules)
 
     return SearchRecord(
-        rows=[*starmap(row, found.formulas.items())],
-        default_choice=max(1, len(found.choice.factors)),
-        plain=row(*found.plain) if content_classes and found.plain else None,
+        rows=[row(formula, validation) for formula, validation in frontier.formulas.items()],
+        default_choice=max(1, len(frontier.choice.factors)),
+        plain=row(*frontier.plain) if content_classes and frontier.plain else None,
         limit=limit,
-        rivals=found.rivals,
-        set_aside=found.set_aside,
+        rivals=frontier.rivals,
+        set_aside=frontier.set_aside,
     )

@@ -10,7 +10,7 @@ from ...data.hosts import Hosting
 from ...data.inputs import read_stored
 from ...data.splits import SPLITS, Splits, overlap, unseen_test
 from ...data.text import read_text
-from ...networks.checked import Network
+from ...networks.checked import CheckedNetwork, Network
 from ...networks.loading import kind_of, load_network
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted
@@ -34,6 +34,7 @@ def stored_task(
     interpreter: Interpreter | str | None,
     features: FeatureFunction | str | None,
 ) -> Task:
+    """Rebuild the run's task from its folder, with the code that the caller names."""
     if is_named(data.task):
         task = load_task(data.task)
     else:
@@ -51,8 +52,28 @@ def stored_task(
     )
 
 
-def stored_splits(path: Path) -> Splits[Corpus]:
-    return Splits(*(read_stored(path / f"{name}.txt") for name in SPLITS))
+def _encoded_splits(
+    path: Path, budget: int | None, network: CheckedNetwork | None, hosting: Hosting | None
+) -> tuple[Splits[Corpus], Hosting | None]:
+    """Read the splits with their states. Return the hosting too, with the network's tokenizer."""
+    splits = Splits(*(read_stored(path / f"{name}.txt") for name in SPLITS))
+    stored = read_states(path / ENCODINGS)
+    if network is not None:
+        network.check(splits.train)
+        network.limit_to(budget)
+        if (network.hosting is None) != (hosting is None):
+            has = "one state for each input" if hosting is None else "a state for each word"
+            raise RoleRulesError(f"the run has {has}, but {network.name} does not")
+        if hosting and network.hosting:
+            hosting = replace(hosting, measure=network.hosting.measure)
+        if stored and not stored.are_from(network, splits.test):
+            log.warning("This is not the network of the run, so the inputs are encoded anew.")
+            stored = None
+    if stored:
+        splits = stored.put_into(splits, hosting, path / ENCODINGS)
+    elif network is not None:
+        splits = encoded(splits, network)
+    return splits, hosting
 
 
 def reopen(
@@ -65,27 +86,11 @@ def reopen(
     *,
     is_interpreter_named: bool,
 ) -> Study:
-    """With another network than the run's, such as a checkpoint, inputs are encoded anew."""
+    """Rebuild the run's study. Another network, such as a checkpoint, encodes the inputs anew."""
     if network is None and kind_of(data.network).is_bundled:
         network = data.network
-    loaded = None
-    if network is not None:
-        loaded = load_network(network, device, settings.setup)
-    splits = stored_splits(path)
-    stored, hosting = read_states(path / ENCODINGS), task.hosting
-    if loaded is not None:
-        loaded.check(splits.train)
-        loaded.limit_to(data.budget)
-        if (loaded.hosting is None) != (hosting is None):
-            has = "one state for each input" if hosting is None else "a state for each word"
-            raise RoleRulesError(f"the run has {has}, but {loaded.name} does not")
-        hosting = hosting and loaded.hosting and replace(hosting, measure=loaded.hosting.measure)
-    if loaded is not None and not (stored and stored.are_from(loaded, splits.test)):
-        if stored:
-            log.warning("This is not the network of the run, so the inputs are encoded anew.")
-        splits = encoded(splits, loaded)
-    elif stored:
-        splits = stored.put_into(splits, hosting, path / ENCODINGS)
+    loaded = None if network is None else load_network(network, device, settings.setup)
+    splits, hosting = _encoded_splits(path, data.budget, loaded, task.hosting)
     if shared := overlap(splits.train, splits.test):  # Folders up to version 0.2 have such inputs.
         splits = replace(splits, test=unseen_test(splits.train, splits.test))
         log.warning("Left out: %s that training has too.", counted(shared, "test input"))
@@ -97,10 +102,5 @@ def reopen(
     task = with_tracing(task, splits.train, None if data.used_interpreter else loaded)
     task = with_hosting(task, hosting, splits.train)
     vectors = stored_vectors(path) if data.used_word_vectors else None
-    return Study(
-        Dataset(
-            task, splits.map(lambda corpus: parse(task, corpus)), tuple(data.hidden), settings.seed
-        ),
-        loaded,
-        vectors,
-    )
+    parsed = splits.map(lambda corpus: parse(task, corpus))
+    return Study(Dataset(task, parsed, tuple(data.hidden), settings.seed), loaded, vectors)

@@ -34,7 +34,7 @@ from ..schemes.reading import load_rules, parse_rules
 from ..schemes.rule_list import RuleList
 from ..schemes.scheme import FunctionScheme, RoleScheme, scheme_of
 from ..schemes.writing import FORMAT
-from ..settings import FROM_PYTHON, Settings
+from ..settings import FROM_PYTHON, Settings, split_objects
 from ..stages.audit import replay_command
 from ..stages.equation import WEIGHTS, compact_equation
 from ..stages.fitted import FITTED_RULES
@@ -51,7 +51,7 @@ SNAPPED = "ROLE"
 
 
 class StoredRun:
-    """All of `rolerules.Run` but its display in a notebook, which needs the report."""
+    """A finished run. `rolerules.Run` adds its display in a notebook, which needs the report."""
 
     def __init__(
         self,
@@ -68,18 +68,18 @@ class StoredRun:
             raise RoleRulesError(
                 f"the run in {path} is not finished. The same `rolerules run` command resumes it."
             )
+        # The encodings can be large, so `study` checks them only once they are needed.
         small = [name for name in read_back(self._manifest) if name != ENCODINGS]
         require_unchanged(self.path, self._manifest, small)
         self.summary = read_record(self.path / SUMMARY, Summary)
         self.task = stored_task(self.path, self.summary.data, interpreter, features)
-        self._network, self._device = network, device
+        self._network = network
+        self._device = device
         data = self.summary.data
         if data.can_decode and not data.used_interpreter and data.budget is None:
             self.task = self.task.traced(own_outputs=self._own_outputs, by_network=True)
         named = {"network": network, "interpreter": interpreter, "features": features}
-        self._named = Settings.model_validate(
-            {k: v if v is None or isinstance(v, str) else FROM_PYTHON for k, v in named.items()}
-        )
+        self._code_settings, _ = split_objects(named)
 
     def _own_outputs(self, inputs: Sequence[Words]) -> Sequence[Words | None]:
         return own_outputs(self._suite("the output's features need").answer_key.network, inputs)
@@ -111,10 +111,11 @@ class StoredRun:
 
     @property
     def frontier(self) -> pd.DataFrame:
+        """The test figures of the best formula of each size."""
         return self.summary.frontier.table("rows").drop(columns="text").set_index("rules")
 
     def frontier_rules(self, size: int) -> RuleList:
-        """The rules of another row of the frontier."""
+        """Return the rules of another row of the frontier."""
         return self.summary.frontier.row(size).rule_list(self.task)
 
     @with_one_blas_thread
@@ -124,10 +125,12 @@ class StoredRun:
 
     @with_one_blas_thread
     def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
-        """What a feature adds to a scheme as one more factor, beside a random factor."""
+        """Measure what a feature adds to a scheme as one more factor, beside a random factor."""
         if fault := fault_in(feature, self.task.grammar):
             raise RoleRulesError(fault)
-        study, base, factor = self.study, self.scheme(scheme), Factor(feature)
+        study = self.study
+        base = self.scheme(scheme)
+        factor = Factor(feature)
         longer = FunctionScheme(lambda parsed: times(base, parsed, factor.column(parsed)))
         if study.data.splits.train.looks_ahead(feature):
             raise RoleRulesError(f"the feature {feature} depends on words after the host")
@@ -137,13 +140,12 @@ class StoredRun:
 
     @with_one_blas_thread
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
-        """The run's equation, or a new one for other rules."""
+        """Return the run's stored equation, or fit a new one for other rules or another network."""
         wanted = self.scheme(rules)
         if not isinstance(wanted, RuleList):
             raise RoleRulesError(f"an equation needs rules as its role function, not {rules}")
-        if self._network is None and str(wanted) == str(
-            self.summary.fitted_rules.rule_list(self.task)
-        ):
+        saved = self.summary.fitted_rules
+        if self._network is None and str(wanted) == str(saved.rule_list(self.task)):
             parse = self.study.data.parse if self.summary.data.has_word_features else None
             factors = load_weights(self.path / WEIGHTS, self.task.grammar.class_of)
             return Equation(wanted, factors, parse, self.summary.data.layers)
@@ -165,7 +167,8 @@ class StoredRun:
             log.warning(
                 "The run's own --scheme functions are not loaded, so they are no controls here."
             )
-        name, options = FITTED_RULES, []
+        name = FITTED_RULES
+        options = []
         if scheme is not None:
             name = str(scheme) if isinstance(scheme, str | Path) else FROM_PYTHON
             options = ["--rules", name]
@@ -173,7 +176,7 @@ class StoredRun:
             self.study,
             self.scheme(scheme),
             name=name,
-            replay=replay_command(self.path, self._named, *options),
+            replay=replay_command(self.path, self._code_settings, *options),
             exhaustive=exhaustive,
             progress=progress or Progress(),
         )
@@ -189,15 +192,12 @@ class StoredRun:
         """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
         answer_key = self._suite("surgery needs").answer_key
         chain = [as_words(words)]
-        parse(self.task, chain)
+        parse(self.task, chain)  # An input that does not parse is refused before any swap.
         for swap in swaps:
             chain.append(swapped(chain[-1], swap))
         chain += map(as_words, [to] if isinstance(to, str) else to)
-        return operate(
-            answer_key,
-            self.study.approximator.fit(self.scheme(scheme)),
-            self.study.data.parse(chain),
-        )
+        fit = self.study.approximator.fit(self.scheme(scheme))
+        return operate(answer_key, fit, self.study.data.parse(chain))
 
     def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
         """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
@@ -206,14 +206,15 @@ class StoredRun:
             raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
         if self.task.hosting:
             raise RoleRulesError("analogies need one state for each input, but each word has one")
-        found = generate(suite, count) if file is None else from_file(file, self.task.grammar)
-        if not found:
+        cases = generate(suite, count) if file is None else from_file(file, self.task.grammar)
+        if not cases:
             raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
         learned = {name: self.scheme(self.path / name) for name in self.rules_files}
-        return try_analogies(suite, found, {**self.study.approximator.hand_made, **learned})
+        return try_analogies(suite, cases, {**self.study.approximator.hand_made, **learned})
 
     @cached_property
     def study(self) -> Study:
+        """The run's data and network, which are loaded on first use."""
         summary = self.summary
         require_unchanged(self.path, self._manifest, [ENCODINGS])
         return reopen(
@@ -223,10 +224,11 @@ class StoredRun:
             Settings.model_validate(summary.settings),
             self._network,
             self._device,
-            is_interpreter_named=self._named.interpreter is not None,
+            is_interpreter_named=self._code_settings.interpreter is not None,
         )
 
     def _suite(self, needs: str) -> TrialSuite:
+        """Return the test trials. With no decoder, raise an error that starts with `needs`."""
         self._require_network()
         if (suite := self.study.test_suite) is None:
             raise RoleRulesError(f"{needs} a network with a decoder. Name one with --network.")
@@ -242,6 +244,7 @@ class StoredRun:
             )
 
     def scheme(self, scheme: Any) -> RoleScheme:
+        """Turn anything that `Run` takes as a scheme into one. None gives `fitted.rules`."""
         if scheme is None:
             return self.fitted_rules
         if isinstance(scheme, RuleList):
@@ -258,8 +261,8 @@ class StoredRun:
             self._require_role()
             return load_role(self.path / ROLE_FILE)
         compared = [row.name.lower() for row in self.summary.comparison if "." not in row.name]
-        if name.lower() in compared:
-            named = {key.lower(): found for key, found in self.study.approximator.hand_made.items()}
+        if name.lower() in compared:  # Only then is it worth loading the study.
+            named = {key.lower(): made for key, made in self.study.approximator.hand_made.items()}
             if name.lower() in named:
                 return named[name.lower()]
         if ".py:" in name:

@@ -27,7 +27,7 @@ SUMMARY = "summary.json"
 
 
 class Summary(Record):
-    """The record of a stage that is not listed here stands under that stage's name."""
+    """All of a run's results. The record of a stage not listed here stands under its name."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -53,15 +53,21 @@ class Summary(Record):
 
     @property
     def baseline_row(self) -> SchemeRow:
+        """The baseline's scores. The last row of that name is taken, as learned ones come first."""
         return next(row for row in reversed(self.comparison) if row.name == self.baseline)
 
 
 def summarise(job: Job) -> Summary:
+    """Gather the records of a run's stages."""
     records = dict(job.records)
-    fitted, baselines, audited = map(records.pop, ("fitted", "baselines", "audit"))
+    fitted = records.pop("fitted")
+    baselines = records.pop("baselines")
+    audited = records.pop("audit")
     del records["search"]  # The frontier has all of it.
     fitted.surgery = audited.audit.surgery
-    others = [*baselines.rows, *records["order"].rows]
+    learned = _learned_rows(
+        records.get("role"), records.get("role_rules"), fitted, records["data"].chain
+    )
     return Summary(
         **records,
         settings=job.settings.model_dump(),
@@ -69,9 +75,7 @@ def summarise(job: Job) -> Summary:
         versions=job.folder.manifest.versions,
         fitted_rules=fitted,
         why_no_role=why_not(job.settings, job.study.data),
-        comparison=_comparison(
-            records.get("role"), records.get("role_rules"), fitted, others, records["data"].chain
-        ),
+        comparison=[*learned, *baselines.rows, *records["order"].rows],
         schemes_too_large=baselines.too_large,
         baseline=baselines.best,
         audit=audited.audit,
@@ -80,21 +84,16 @@ def summarise(job: Job) -> Summary:
     )
 
 
-def _comparison(
-    role: RoleRecord | None,
-    role_rules: RulesRecord | None,
-    fitted: RulesRecord,
-    others: list[SchemeRow],
-    chain: int,
+def _learned_rows(
+    role: RoleRecord | None, role_rules: RulesRecord | None, fitted: RulesRecord, chain: int
 ) -> list[SchemeRow]:
-    learned = [
-        SchemeRow(name=f"ROLE {name}", **dict(getattr(role, name)))
-        for name in ("continuous", "snapped", "discrete")
-        if role
-    ]
-    rules = [
-        SchemeRow(**{**dict(record), "name": name, "surgery": record.surgery.get(str(chain))})
-        for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted))
-        if record
-    ]
-    return [*learned, *rules, *others]
+    """Make the comparison's rows for ROLE and the rules files, with surgery at `chain` swaps."""
+    rows = []
+    if role:
+        for form in ("continuous", "snapped", "discrete"):
+            rows.append(SchemeRow(name=f"ROLE {form}", **dict(getattr(role, form))))
+    for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted)):
+        if record:
+            figures = dict(record) | {"surgery": record.surgery.get(str(chain))}
+            rows.append(SchemeRow(name=name, **figures))
+    return rows

@@ -61,11 +61,11 @@ def test_each_kind_of_run_can_be_read(browser, request, kind, width):
         expect(page.locator("#surgery")).to_contain_text("not unique")
         shown = [" ".join(fitted.example.words), *filter(None, [fitted.example.output])]
         expect(page.locator("#example dd")).to_have_text(shown)
-        assert len(shown) == 1 + run.summary.data.can_decode
+        assert len(shown) == (2 if run.summary.data.can_decode else 1)
         parts = ("#example", "#coloured", "#finding", "#reasons", "#verdict .table")
         tops = [page.locator(part).bounding_box()["y"] for part in parts]
         assert tops == sorted(tops)
-        expect(page.locator(".hosts")).to_have_count(2 * (kind == "both_ways"))
+        expect(page.locator(".hosts")).to_have_count(2 if kind == "both_ways" else 0)
         page.get_by_role("button", name="Unfold everything").click()
         expect(page.locator("#chart mark").first).to_be_visible()
         assert min(page.evaluate(SCALES)) > 0.9 and not re.search(
@@ -85,10 +85,8 @@ def test_each_verdict_is_shown_with_its_reasons(browser, toy_run, tmp_path, widt
     colours = set()
     for number, verdict in enumerate(get_args(Verdict)):
         audit = toy_run.summary.audit.model_copy(update={"verdict": verdict, "reasons": [SCRIPT]})
-        summary, path = (
-            toy_run.summary.model_copy(update={"audit": audit}),
-            tmp_path / f"{number}.html",
-        )
+        summary = toy_run.summary.model_copy(update={"audit": audit})
+        path = tmp_path / f"{number}.html"
         path.write_text(html_report(summary, figures, toy_run.path), encoding="utf-8")
         with visiting(browser, path.as_uri(), width) as page:
             expect(page.locator(".verdict")).to_contain_text(
@@ -154,8 +152,8 @@ def test_outputs_are_marked_where_they_differ():
 def test_a_figure_has_the_commonest_labels_and_their_own_values():
     counts = np.arange(1, 48 * 30 + 1).reshape(48, 30)
     whole = RoleMap(
-        roles=[*map(str, range(48))],
-        fillers=[*map(str, range(30))],
+        roles=[str(n) for n in range(48)],
+        fillers=[str(n) for n in range(30)],
         counts=counts.tolist(),
         similarity=np.subtract.outer(range(48), range(48)).tolist(),
         totals=counts.sum(axis=0).tolist(),
