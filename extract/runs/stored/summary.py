@@ -94,6 +94,6 @@ def _learned_rows(
             rows.append(SchemeRow(name=f"ROLE {form}", **dict(getattr(role, form))))
     for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted)):
         if record:
-            figures = dict(record) | {"surgery": record.surgery.get(str(chain))}
+            figures: dict[str, Any] = dict(record) | {"surgery": record.surgery.get(str(chain))}
             rows.append(SchemeRow(name=name, **figures))
     return rows
