@@ -114,7 +114,7 @@ def test_only_the_options_that_are_typed_override_a_file(cli, monkeypatch):
         raise RoleRulesError("stop here")
 
     asked = []
-    monkeypatch.setattr("rolerules.api.run", run)
+    monkeypatch.setattr("rolerules.runs.analysis.run", run)
     given = {"seed": 3, "error_budget": 0.5, "lowercase": True, "hidden": [], "layer": -1}
     given |= {"swappable": ["A", "B"], "schemes": ["a.py:f", "b.py:g"], "style": "shortest"}
     for options in ([], ["--seed", 0, "--layer", "all"], Settings(**given).command()[2:]):
@@ -124,7 +124,7 @@ def test_only_the_options_that_are_typed_override_a_file(cli, monkeypatch):
 
 def test_running_out_of_memory_is_no_missed_threshold(cli, monkeypatch):
     for exhaust in (lambda **_: np.empty(2**58), lambda **_: torch.empty(2**58)):
-        monkeypatch.setattr("rolerules.api.run", exhaust)
+        monkeypatch.setattr("rolerules.runs.analysis.run", exhaust)
         assert "error: there is not enough memory" in cli("run", status=2).err
 
 

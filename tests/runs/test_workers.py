@@ -26,8 +26,8 @@ from rolerules.support.workers import InProcess, Workers, sharing_cores
 # It has no `if __name__ == "__main__"`, its features cannot be pickled, and it has used `milp`.
 SCRIPT = """
 import os, planted, rolerules
-from rolerules.role import training
-from rolerules.store.stages import role
+from rolerules.runs.role import training
+from rolerules.runs.stages import role
 
 print("started")
 os.fork = None
