@@ -23,11 +23,11 @@ from measuring import measure
 from rivals import Oracle, das, difference_of_means
 
 import rolerules
-from rolerules.layers_command import TRIALS
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
 from rolerules.maps.prompts.edits import draw_edits, held_edits
 from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.settings import MapSettings
 
 PROMPTS = Path(__file__).with_name("prompts")
 GPT2, PYTHIA = "openai-community/gpt2", "EleutherAI/pythia-70m"
@@ -72,7 +72,7 @@ def compare(
     task, slots = read_prompts(prompts), found.measured.edited
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-    validation, test = held_edits(task, slots, TRIALS, 0)
+    validation, test = held_edits(task, slots, found.result.settings)
     examples = [edit.prompt for edit in validation]
     chat = found.chat_options if found.chat else None
     prompted = PromptedModel(
@@ -82,16 +82,24 @@ def compare(
 
     def others(count: int) -> list:
         drawn = zip(
-            *map(draw_edits(task, count // len(slots), 1)["validation"].get, slots), strict=False
+            *map(
+                draw_edits(task, count // len(slots), MapSettings(seed=1))["validation"].get, slots
+            ),
+            strict=False,
         )
         return [edit for each in drawn for edit in each if edit not in test]
 
     if options.fresh:
-        fresh = Patches(prompted, others(FRESH_EDITS), [site.result.site for site in sites])
+        fresh = Patches(
+            prompted,
+            others(FRESH_EDITS),
+            [site.result.site for site in sites],
+            found.result.settings,
+        )
         inside, values = 0, []
         for site in sites:
             rows = fresh.reaching(site.position)
-            changes = site.fit.change([fresh.edits[row][1:] for row in rows])
+            changes = site.fit.change(fresh.pairs(rows))
             values.append(fresh.outcome(site.result.site, rows, changes).recovered.value)
             inside += site.low - 0.001 <= values[-1] <= site.high + 0.001
         print(f"  fresh edits: {scores(values)}; {inside} of {len(sites)} lie in the interval")
@@ -139,7 +147,8 @@ def main() -> None:
             flush=True,
         )
         for head in (head for head in found.heads if f"{head.block}.{head.head}" in PUBLISHED):
-            print(f"  {head.name}: {head.effect:+.0%}, {head.formula}, recovered {head.recovered}")
+            name = f"head {head.block}.{head.head}, {head.position}"
+            print(f"  {name}: {head.effect:+.0%}, {head.formula}, recovered {head.recovered}")
     # Afterwards, since a new process would count the memory of the models that this one has loaded.
     for case in (options.cases or known) if is_compared else ():
         print(f"{case}:", flush=True)

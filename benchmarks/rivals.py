@@ -114,7 +114,7 @@ def difference_of_means(oracle: Oracle, task, site, edits) -> torch.Tensor:
         labels = filter(None, (task.label(word.slot, word.text) for word in words))
         return next(labels, words[0].text == words[-1].text)
 
-    prompts = [prompt for edit in edits for prompt in edit[1:]]
+    prompts = [prompt for edit in edits for prompt in edit.pair]
     states = torch.stack([oracle.state(site, prompt) for prompt in prompts])
     is_first = torch.tensor([side(prompt) == side(prompts[0]) for prompt in prompts])
     return states[is_first].mean(0) - states[~is_first].mean(0)

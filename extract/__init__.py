@@ -10,11 +10,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import diff, export, induce, verify
+    from .api import Layers, diff, export, induce, layers, verify
     from .data.corpus import Corpus
     from .data.inputs import read_inputs
-    from .layers_command import layers
-    from .layers_results import Layers
     from .runs.analysis import Run, find, run
     from .runs.schemes.reading import load_rules
     from .runs.schemes.rule_list import RuleList
@@ -48,8 +46,6 @@ _MODULES = {
     "Corpus": "data.corpus",
     "RoleRulesError": "support.errors",
     "RuleList": "runs.schemes.rule_list",
-    "layers": "layers_command",
-    "Layers": "layers_results",
     "load_rules": "runs.schemes.reading",
     "load_task": "tasks.registry",
     "read_inputs": "data.inputs",

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from abc import ABC
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from .data.corpus import Assignment, Corpus, InputsLike
 from .data.inputs import read_inputs
 from .data.roles import read_roles
+from .networks.site import ALL, EACH
 from .runs.features.parsed import parse
 from .runs.role.induction.induce import Induction, in_fixed_order, induce_rules
 from .runs.schemes.diff import Difference, compare
@@ -20,13 +23,70 @@ from .runs.schemes.verify import (
     require_aligned,
     require_one_state,
 )
+from .runs.settings import read_settings
+from .storage.layers_file import LayersRecord
 from .support.errors import RoleRulesError
+from .support.progress import Progress
 from .support.threads import with_one_blas_thread
 from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Task
 
 Inputs = str | Path | Corpus | InputsLike
 Roles = str | Path | Assignment | Iterable[Sequence[object]]
+
+
+def layers(
+    *,
+    tokenizer: Any = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    config: str | Path | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Any:
+    """Map what a language model stores where. The options are those of `rolerules layers`.
+
+    `prompts` is a file's name, a template as a dict, or a DataFrame of pairs. `network` is a name,
+    or a loaded model with its `tokenizer`. The result is what `Layers` opens.
+
+    Without `prompts`, `at="each"` maps a grammar's task or follows a recurrent network.
+    Otherwise it makes a run for each layer, with the settings of `run`.
+    """
+    from .studies import layers as commands
+
+    given = read_settings(config) if config else {}
+    given |= {key: value for key, value in options.items() if value is not None}
+    if given.pop("layer", ALL) != ALL:
+        raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
+    if tokenizer is not None:
+        given["network"] = (given.get("network"), tokenizer)
+    arguments = (given, None if out is None else Path(out), overwrite, progress or Progress())
+    if "prompts" not in given and given.get("at") != EACH:
+        return commands.scan_command(*arguments)
+    if "prompts" not in given and not commands.is_pretrained(given.get("network")):
+        return commands.word_by_word_command(*arguments)
+    return commands.map_command(*arguments)
+
+
+class Layers(ABC):  # noqa: B024
+    """Opens a folder of `layers`: a map, a scan over layers, or a word-by-word one.
+
+    The result has the keys of its `layers.json`. With `network`, a map can measure new words.
+    """
+
+    def __new__(cls, path: str | Path, /, network: Any = None) -> Any:
+        from .maps.opened import Map
+        from .studies.reading.results import WordByWord
+        from .studies.scan.results import Scan
+
+        folder = Path(path)
+        kind = LayersRecord.read(folder).kind
+        if kind == "map":
+            return Map.open(folder, network)
+        return Scan.read(folder) if kind == "scan" else WordByWord.read(folder)
+
+
+Layers.register(LayersRecord)
 
 
 @with_one_blas_thread

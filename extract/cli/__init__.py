@@ -14,10 +14,12 @@ import typer
 
 from ..support.errors import OUT_OF_MEMORY, RoleRulesError, is_out_of_memory, log
 from ..support.threads import usable_cores, using_cores
-from . import auditing, rules, running, training
+from . import auditing, layers, rules, running, training
 from .options import flag
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(running.run)
+app.command(cls=layers.LayersCommand)(layers.layers)
 for command in (*running.COMMANDS, *rules.COMMANDS, *auditing.COMMANDS, *training.COMMANDS):
     app.command()(command)
 

@@ -35,8 +35,8 @@ def argument(form: str, about: str, default: object = ...) -> Any:
 
 
 def option(form: str, about: str, default: object = None, **more: Any) -> Any:
-    """With `...` as its default, the option is required."""
-    about = _with_default(about, default)
+    """Declare an option. With `...` as its default, it is required."""
+    about = with_default(about, default)
     return typer.Option(default, metavar=form, help=about, show_default=False, **more)
 
 
@@ -53,7 +53,7 @@ def share(about: str) -> Any:
     return option("X", about, callback=check)
 
 
-def _with_default(about: str, default: object) -> str:
+def with_default(about: str, default: object) -> str:
     is_shown = isinstance(default, str | int | Path) and not isinstance(default, bool)
     return f"{about} Default: {default}." if is_shown else about
 
@@ -62,18 +62,21 @@ FOLDER = argument("DIR", "A run's folder.")
 OUT = option("FILE", "Write to this file, not to standard output.")
 JSON = flag("--json", "Print every figure as JSON.")
 OVERWRITE = flag("--overwrite", "Replace a finished result.")
+CONFIG = option("FILE", "Settings in TOML. Flags override them.")
 REDO = flag("--overwrite", "Redo the stages that other settings, files or code affect.")
 
 
 def with_settings(*names: str, **other_help: str) -> Callable[[Command], Command]:
     """Give a command these settings as options. It gets them as its first parameter."""
-    parameters = {name: _parameter(name, other_help.get(name)) for name in (*names, *other_help)}
+    parameters = {
+        name: setting_parameter(name, other_help.get(name)) for name in (*names, *other_help)
+    }
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def call(**options: Any) -> None:
             typed = {name: options.pop(name) for name in parameters}
-            given = {name: _value(name, v) for name, v in typed.items() if v is not None}
+            given = {name: setting_value(name, v) for name, v in typed.items() if v is not None}
             command(make_settings(given), **options)
 
         _, *own = inspect.signature(command, eval_str=True).parameters.values()
@@ -83,19 +86,20 @@ def with_settings(*names: str, **other_help: str) -> Callable[[Command], Command
     return decorate
 
 
-def _parameter(name: str, about: str | None) -> inspect.Parameter:
-    """Its default is None, so that an option which is not typed overrides no `--config`."""
+def setting_parameter(name: str, about: str | None, form: str | None = None) -> inspect.Parameter:
+    """Make a setting a parameter. Its default is None, so that it overrides no `--config`."""
     field = Settings.model_fields[name]
-    about = about or _with_default(field.description or "", field.default)
+    about = about or with_default(field.description or "", field.default)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=typer.Option(None, flag_of(name), metavar=field.title, help=about),
+        default=typer.Option(None, flag_of(name), metavar=form or field.title, help=about),
         annotation=_PARSED_AS.get(field.annotation, str),
     )
 
 
-def _value(name: str, typed: Any) -> Any:
+def setting_value(name: str, typed: Any) -> Any:
+    """Turn what was typed for a setting into its value in Python."""
     if name == "layer" and typed != "all":
         return number(typed, "--layer takes a number or all")
     return names(typed) if Settings.model_fields[name].annotation == list[str] | None else typed

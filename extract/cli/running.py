@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 
 from ..runs.settings import Settings
@@ -13,7 +12,6 @@ from .options import flag, option, with_settings
 from .progress import ShownProgress
 
 _OUT = option("DIR", "The run's folder. Default: one under reports/.")
-_CONFIG = option("FILE", "Settings in TOML. Flags override them.")
 
 
 @with_settings(*Settings.model_fields)
@@ -21,7 +19,7 @@ def run(
     settings: Settings,
     out: Path | None = _OUT,
     overwrite: bool = o.OVERWRITE,
-    config: Path | None = _CONFIG,
+    config: Path | None = o.CONFIG,
     jobs: int | None = option("N", "The cores to use. It changes no result. Default: all.", min=1),
     full: bool = flag("--full", "Print everything: the rules and the tables too."),
     finding_only: bool = flag("--finding-only", "Stop at the finding: no audit, ROLE or report."),
@@ -45,80 +43,6 @@ def run(
             result = analysis.run(progress=progress, **given)
             text = run_text(result.summary, result.path, full=full)
     print(text)
-
-
-@with_settings(*(name for name in Settings.model_fields if name != "layer"))
-def layers(
-    settings: Settings,
-    prompts: str | None = option(
-        "FILE", "A TOML template, CausalGym's FILE.json:TASK, or a table of pairs."
-    ),
-    layers: str | None = option("1,7,11", "0 is the embeddings. Default: all."),
-    chat: bool = flag("--chat", "Put each prompt into the model's chat template."),
-    chat_option: list[str] | None = option(
-        "NAME=VALUE", "For the chat template, such as enable_thinking=false. Repeatable."
-    ),
-    heads: bool = flag(
-        "--heads", "Also find the attention heads that bring something to a position."
-    ),
-    answer: list[str] | None = option("TEXT", "Compare only these next tokens. Repeatable."),
-    rare_answers: bool = flag(
-        "--rare-answers", "Go on even if the model would hardly ever give the answers."
-    ),
-    edited_column: str | None = option("NAME|N", "Of a table; --input-column names the other."),
-    trials: int | None = option("N", "More edits make a map's intervals narrower. Default: 40."),
-    out: Path | None = _OUT,
-    overwrite: bool = o.OVERWRITE,
-    config: Path | None = _CONFIG,
-    scheduler: str | None = option("ADDRESS", "Send the layers to this Dask scheduler."),
-    workers: int | None = option("N", "Run so many layers at once. Default: one.", min=1),
-) -> None:
-    """Map what a language model stores where, from a few lines of prompts.
-
-    With a grammar's task, --at each makes the same map, or follows a recurrent network word by
-    word. Otherwise it makes a run for each layer, with the options of `run`: --at defaults to all,
-    and --budget to 3,000 for each layer. The same command resumes it.
-    """
-    from .. import layers_command as command
-    from ..maps.report.report import map_text
-    from ..studies.reading.report import reading_text
-    from ..studies.scan.report import layers_text
-
-    given = settings.model_dump(exclude_unset=True)
-    given.update(out=out, overwrite=overwrite, config=config, scheduler=scheduler, workers=workers)
-    given.update(
-        prompts=prompts,
-        chat=chat,
-        heads=heads,
-        chat_options=dict(map(_chat_option, chat_option or ())),
-        answers=answer or None,
-        rare_answers=rare_answers,
-        edited_column=edited_column,
-        trials=trials,
-    )
-    if layers is not None:
-        expected = "--layers takes numbers such as 1,7,11"
-        given["layers"] = [o.number(part, expected) for part in layers.split(",")]
-    with ShownProgress() as progress:
-        found = command.layers(progress=progress, **given)
-    if found.reading:
-        text = reading_text(found, found.reading)
-    else:
-        text = map_text(found) if found.measured else layers_text(found)
-    print(f"{text}\n\nReport: {Path(found.folder, 'report.html')}")
-    if found.failed:
-        raise RoleRulesError(f"{len(found.failed)} of {len(found.layers)} layers failed")
-
-
-def _chat_option(given: str) -> tuple[str, object]:
-    """The value is read as JSON if it can be. A template would take the text False for true."""
-    name, equals, value = given.partition("=")
-    if not equals:
-        raise RoleRulesError(f"--chat-option takes NAME=VALUE, but got {given!r}")
-    try:
-        return name, json.loads(value.lower() if value.lower() in ("true", "false") else value)
-    except json.JSONDecodeError:
-        return name, value
 
 
 def sweep(
@@ -190,4 +114,4 @@ def explore(
         server.serve_forever()
 
 
-COMMANDS = (run, layers, sweep, frontier, report, explore)
+COMMANDS = (sweep, frontier, report, explore)

@@ -9,22 +9,27 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from ..layers_results import Layers
-from ..maps.claims.finding import place, share
-from ..maps.patching.behaviour import worked
+from ..maps.claims.words import place, share
+from ..maps.opened import Map
+from ..maps.patching.behaviour import predictions
 from ..maps.patching.language_model import PromptedModel
 from ..maps.patching.patches import divergence
 from ..maps.prompts.prompt import Pair
-from ..maps.report import picture as map_picture
-from ..maps.report.report import chance_sections
+from ..maps.report.notes import chance_sections
+from ..maps.report.picture import grid
+from ..maps.results import SiteResult
 from ..maps.roles.terms import in_words
-from ..networks.site import Site
+from ..maps.sites import Site
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import listed, quoted
 
+_LEAST_MOVED = 0.001  # A share of a smaller divergence would be mostly rounding.
+
 
 class MapRequest(BaseModel):
+    """The state of the page: two prompts, and the site to patch."""
+
     prompt: str = ""
     edited: str = ""
     layer: int = 0
@@ -32,81 +37,95 @@ class MapRequest(BaseModel):
 
 
 class MapExplorer:
-    page, script, request, actions = "map.html", "map.js", MapRequest, ("start", "patch")
+    """Answers the page's requests about one map. Each of the `actions` is a method."""
 
-    def __init__(self, found: Layers, model: PromptedModel) -> None:
-        if not found.measured or not found.sites:
-            raise RoleRulesError(f"{found.folder} has no sites to explore. {found.finding}")
-        self._found, self._model, self._formula = found, model, cache(found.site)
-        self.folder = Path(found.folder)
-        self._task, self._example = found.made_from.task, found.measured.example
+    page = "map.html"
+    script = "map.js"
+    request = MapRequest
+    actions = ("start", "patch")
+
+    def __init__(self, mapped: Map, model: PromptedModel) -> None:
+        if not mapped.sites:
+            raise RoleRulesError(f"{mapped.folder} has no sites to explore. {mapped.finding}")
+        self.folder = Path(mapped.folder)
+        self._finding = mapped.finding
+        self._map = mapped.result
+        self._task = mapped.origin.task
+        self._formula = cache(mapped.site)
+        self._model = model
 
     def start(self, request: MapRequest) -> dict[str, Any]:
-        found, names = self._found, map_picture.letters(self._found)
-        first = max(
-            found.sites, key=lambda site: (site.does_well, len(site.formula or ""), site.effect)
+        """Give the grid, and open the example at the site with the richest good formula."""
+
+        def interest(result: SiteResult) -> tuple[bool, int, float]:
+            return self._map.does_well(result), len(str(result.formula or "")), result.effect.value
+
+        site = max(self._map.sites, key=interest).site
+        example = self._map.survey.example.predictions
+        state = MapRequest(
+            prompt=example.prompt, edited=example.edited, layer=site.layer, position=site.position
         )
-        return {
-            "finding": found.finding,
-            "state": MapRequest(
-                prompt=self._example.prompt,
-                edited=self._example.edited,
-                layer=first.layer,
-                position=first.position,
-            ).model_dump(),
-            "rows": [
-                [
-                    position,
-                    [[s.layer, *map_picture.cell(s, names), map_picture.colour(s)] for s in sites],
-                ]
-                for position, sites in map_picture.grid(found).items()
-            ],
-        }
+        rows = [
+            [position, [[c.result.site.layer, c.number, c.mark, c.colour] for c in cells]]
+            for position, cells in grid(self._map).items()
+        ]
+        return {"finding": self._finding, "state": state.model_dump(), "rows": rows}
 
     def patch(self, request: MapRequest) -> dict[str, Any]:
+        """Predict with no patch, the real one and the formula's, and after the edit."""
         site = Site(request.layer, request.position)
-        if not (result := next((s for s in self._found.sites if s.site == site), None)):
+        result = next((result for result in self._map.sites if result.site == site), None)
+        if result is None:
             raise RoleRulesError(f"the map has no site at {site}")
         prompt, edited = self._task.parse(request.prompt, request.edited)
         typed = self._typed_answers((prompt, edited))
         model = self._model
         if typed:
             model = model.comparing([*(model.answers.texts or ()), *typed], prompt)
-        where = f"Layer {site.layer}, {place(request.position, self._found)}"
+        where = f"Layer {site.layer}, {place(site.position, self._map)}"
         having, real = model.changes([(prompt, edited)], site)
         if not having:
             raise RoleRulesError(f"{where}: these prompts have no such position")
         changes = {"No patch": np.zeros_like(real), "Real patch": real}
-        about = "The map has no formula for this site."
-        if result.structure:
-            about = f"By its formula, it holds {in_words(result.structure, request.position)}."
-            try:
-                formula = self._formula(request.layer, request.position)
-                changes["Formula's patch"] = formula.change([request.prompt], [request.edited])
-            except RoleRulesError as error:
-                about += f" It cannot make this edit: {error}."
+        about, by_formula = self._by_formula(result, request)
+        if by_formula is not None:
+            changes["Formula's patch"] = by_formula
 
-        def logits(each: PromptedModel) -> Floats:
-            patched = each.patched([prompt] * len(changes), site, np.vstack([*changes.values()]))
-            return np.vstack([patched, each.logits([edited])])
+        def logits(reader: PromptedModel) -> Floats:
+            patched = reader.patched([prompt] * len(changes), site, np.vstack([*changes.values()]))
+            return np.vstack([patched, reader.logits([edited])])
 
         compared = logits(model)
-        if "Formula's patch" in changes:
-            moved, missed = divergence(compared[[0, 2]], compared[[1, 1]])
-            if moved > 0.001:
+        if by_formula is not None:
+            unpatched, really, by_it, _ = np.split(compared, 4)
+            [moved] = divergence(unpatched, really)
+            [missed] = divergence(by_it, really)
+            if moved > _LEAST_MOVED:
                 about += f" It recovers {share(1 - missed / moved)} of this patch."
-        predicted = worked(model, (prompt, edited), compared, logits, always=typed)
         if typed:
             about += f" The answers here include {listed(map(quoted, typed))}, which you typed."
         return {
             "about": f"{where}. {about}",
             "cases": [*changes, "Edited prompt"],
-            "chances": chance_sections(predicted),
+            "chances": chance_sections(
+                predictions(model, (prompt, edited), compared, logits, typed)
+            ),
             "choices": self._task.choices(prompt, edited),
         }
 
+    def _by_formula(self, result: SiteResult, request: MapRequest) -> tuple[str, Floats | None]:
+        """Say what a site holds, and give its formula's change for the edit if it can make one."""
+        if result.formula is None:
+            return "The map has no formula for this site.", None
+        about = f"By its formula, it holds {in_words(result.terms, request.position)}."
+        try:
+            formula = self._formula(request.layer, request.position)
+            return about, formula.change([request.prompt], [request.edited])
+        except RoleRulesError as error:
+            return f"{about} It cannot make this edit: {error}.", None
+
     def _typed_answers(self, pair: Pair) -> list[str]:
-        """New words in a slot whose own words are answers, each spelt as those answers are."""
+        """List the new words in slots whose words are answers, spelt as those answers are."""
         answers = self._model.answers
         spaces = {text.lstrip(): text.removesuffix(text.lstrip()) for text in answers.texts or ()}
         typed = {}

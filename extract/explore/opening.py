@@ -6,23 +6,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..layers_results import Layers
-from ..maps.folder import LAYERS
+from ..maps.opened import Map
 from ..maps.reopening import reopened
 from ..runs.analysis import Run
 from ..runs.settings import CODE_KEYS, Settings
+from ..storage.layers_file import LAYERS, LayersRecord
+from ..support.errors import RoleRulesError
 from .explorer import Explorer
 from .server import Served
 
 
 @contextmanager
 def explorer_of(folder: Path, settings: Settings) -> Iterator[Served]:
-    """A map's model is loaded by the name that it has there, since that runs no code."""
+    """Give the explorer for a folder. A map's model is loaded by name, since that runs no code."""
     if not (folder / LAYERS).is_file():
         yield Explorer(Run(folder, **settings.model_dump(include={*CODE_KEYS, "device"})))
         return
     from .map_explorer import MapExplorer
 
-    found = Layers(folder)
-    with reopened(found.made_from, settings.network or found.network, settings.device) as model:
-        yield MapExplorer(Layers(folder, network=(model.model, model.prompting.tokenizer)), model)
+    if LayersRecord.read(folder).kind != "map":
+        raise RoleRulesError(f"{folder} has no map of a language model. --prompts makes one.")
+    mapped = Map.open(folder)
+    with reopened(mapped.origin, settings.network or mapped.network, settings.device) as model:
+        yield MapExplorer(Map.open(folder, (model.model, model.prompting.tokenizer)), model)

@@ -1,143 +1,142 @@
-"""A map's folder: what it was made from, the steps of an unfinished one, and its results."""
+"""A map's folder: the steps of an unfinished map, and the files of a finished one."""
 
 from __future__ import annotations
 
-import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import chain, count
+from functools import cache
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from pydantic import TypeAdapter
 
 from ..storage.digests import digest, file_digest
+from ..storage.layers_file import LAYERS, RESULT_NAMES
 from ..storage.locks import locked
-from ..storage.ownership import OwnedFiles, require_intact
-from ..storage.records import read_record
+from ..storage.ownership import OwnedFiles
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, log
 from ..support.files import write_atomically, writing
-from .made_from import MadeFrom
+from .formats import PROMPTS, VECTORS, StoredMap, origin_text, packed, read_origin, unpacked
+from .origin import Origin
 
-LAYERS, PROMPTS, VECTORS, WORK = "layers.json", "prompts.json", "vectors.safetensors", ".unfinished"
-RESULTS = (LAYERS, PROMPTS, VECTORS, "report.html", "figures", "tables", "cells")
+_UNFINISHED = ".unfinished"
 
-Step = tuple[Any, Mapping[str, Floats]]  # What JSON can hold, and some arrays.
-
-
-def packed(step: Step) -> bytes:
-    return save({k: v.copy(order="C") for k, v in step[1].items()}, {"record": json.dumps(step[0])})
-
-
-def read_step(path: Path) -> Step:
-    try:
-        with safe_open(path, "numpy") as file:
-            names = file.keys()
-            return json.loads(file.metadata()["record"]), {n: file.get_tensor(n) for n in names}
-    except (SafetensorError, OSError, ValueError, TypeError, KeyError) as error:
-        raise RoleRulesError(f"cannot read {path}: {error}") from None
-
-
-def read_made_from(folder: Path) -> MadeFrom:
-    require_intact(folder, PROMPTS)
-    return read_record(folder / PROMPTS, MadeFrom)
-
-
-def read_vectors(folder: Path) -> Step:
-    require_intact(folder, VECTORS)
-    return read_step(folder / VECTORS)
-
-
-def default_folder(made_from: MadeFrom) -> Path:
-    """It is named by the key. Models that only their outputs tell apart get a number too."""
-
-    def holds_another(path: Path) -> bool:
-        try:
-            return not read_made_from(path).has_outputs(made_from.outputs)
-        except RoleRulesError:
-            return False
-
-    first = Path("reports", f"layers-{made_from.key[:8]}")
-    paths = chain([first], (Path(f"{first}-{number}") for number in count(2)))
-    return next(path for path in paths if not holds_another(path))
+T = TypeVar("T")
+Arrays = Mapping[str, Floats]
 
 
 def require_ours(folder: Path) -> None:
-    is_begun = (folder / WORK).is_dir() or all((folder / n).exists() for n in (PROMPTS, VECTORS))
-    OwnedFiles(folder).require_ours(PROMPTS, RESULTS, is_begun=is_begun)
+    """Stop if a map in this folder would displace files that rolerules did not write."""
+    is_begun = (folder / _UNFINISHED).is_dir() or _holds_map(folder)
+    OwnedFiles(folder).require_ours(PROMPTS, RESULT_NAMES, is_begun=is_begun)
 
 
-class MapFolder:
-    """Its lock is held. A finished map stays whole until the new one is complete."""
-
-    def __init__(self, path: Path, made_from: MadeFrom, overwrite: bool) -> None:
-        self.path = path
-        self.work = path / WORK / made_from.key[:16]
-        self._prompts = made_from.model_dump_json() + "\n"
-        self._files = OwnedFiles(path)
-        self._overwrite = overwrite
-        self.is_finished = False
-        if self.work.exists() and not made_from.has_outputs(self._first_outputs(made_from)):
-            with writing(self.work):
-                shutil.rmtree(self.work)
-        if self.work.exists():
-            log.info("%s: going on from before", path)
-        elif not overwrite and (self._files.digests or (path / PROMPTS).exists()):
-            self._require_same_map(made_from)
-            broken = self._files.broken() if self._files.digests else ["the list of its files"]
-            self.is_finished = not broken
-            if broken:
-                log.warning("%s: %s is missing or damaged, so the map is redone", path, broken[0])
-            else:
-                log.info("%s: already done", path)
-        if not self.is_finished:
-            with writing(self.work):
-                self.work.mkdir(parents=True, exist_ok=True)
-            self._first_outputs(made_from)
-
-    def _first_outputs(self, made_from: MadeFrom) -> list[float]:
-        """The outputs of the model with which the unfinished steps were begun."""
-        return list(self.step("outputs", lambda: (made_from.outputs, {}))[0])
-
-    def _require_same_map(self, made_from: MadeFrom) -> None:
-        if self._files.digests.get(PROMPTS) == digest(self._prompts.encode()):
-            return  # This tells it even if prompts.json is lost.
-        with suppress(RoleRulesError):
-            stored = read_made_from(self.path)
-            if stored.key == made_from.key and stored.has_outputs(made_from.outputs):
-                return
-        raise RoleRulesError(
-            f"{self.path} holds a finished map of other prompts, another model or other options. "
-            "Give another --out, or add --overwrite."
-        )
-
-    def step(self, name: str, compute: Callable[[], Step]) -> Step:
-        """Give what a killed run left of this step if that is whole, and otherwise compute it.
-
-        `compute` may also write a large file of its own, `work / name`, which is checked too.
-        """
-        path, seal = (self.work / f"{name}.{suffix}" for suffix in ("safetensors", "sha256"))
-
-        def digests() -> bytes:
-            files = filter(Path.is_file, (path, self.work / name))
-            return "\n".join(map(file_digest, files)).encode()
-
-        if not (path.is_file() and seal.is_file() and seal.read_bytes() == digests()):
-            write_atomically(path, packed(compute()))
-            write_atomically(seal, digests())
-        return read_step(path)
-
-    def finish(self, vectors: bytes, files: Mapping[str, str | bytes]) -> None:
-        stored: dict[str, str | bytes] = {VECTORS: vectors, PROMPTS: self._prompts}
-        self._files.replace({**stored, **files}, self._overwrite)
-        with writing(self.path / WORK):
-            shutil.rmtree(self.path / WORK)
+def _holds_map(folder: Path) -> bool:
+    """Whether a folder has two of a map's three main files, and so at most one is lost."""
+    return sum((folder / name).exists() for name in (LAYERS, PROMPTS, VECTORS)) >= 2
 
 
 @contextmanager
-def open_map(path: Path, made_from: MadeFrom, overwrite: bool) -> Iterator[MapFolder]:
+def open_folder(out: Path | None, origin: Origin, overwrite: bool) -> Iterator[MapFolder]:
+    path = out or _default_path(origin)
     with locked(path):
-        yield MapFolder(path, made_from, overwrite)
+        yield MapFolder(path, origin, overwrite)
+
+
+def _default_path(origin: Origin) -> Path:
+    """Name a folder by the key. Models that only their outputs tell apart get a number too."""
+    first = Path("reports", f"layers-{origin.key[:8]}")
+    path = first
+    with suppress(RoleRulesError):  # A folder that holds no map yet is free.
+        for number in count(2):
+            if read_origin(path).has_outputs(origin.outputs):
+                break
+            path = Path(f"{first}-{number}")
+    return path
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+class MapFolder:
+    """A folder whose lock is held. A finished map stays whole until the new one is complete."""
+
+    def __init__(self, path: Path, origin: Origin, overwrite: bool) -> None:
+        self.path = path
+        self.work = path / _UNFINISHED / origin.key[:16]
+        self._origin = origin
+        self._files = OwnedFiles(path)
+        self._overwrite = overwrite
+        if self.work.exists() and not origin.has_outputs(self._first_outputs()):
+            with writing(self.work):
+                shutil.rmtree(self.work)
+        self.is_finished = False
+        if self.work.exists():
+            log.info("%s: going on from before", path)
+        elif not overwrite and (self._files.digests or _holds_map(path)):
+            self._require_same_map()
+            self.is_finished = self._is_whole()
+        if not self.is_finished:
+            self._first_outputs()
+
+    def _first_outputs(self) -> list[float]:
+        """Give the outputs of the model that began the steps. The first call stores them."""
+        outputs, _ = self.step("outputs", list[float], lambda: (list(self._origin.outputs), {}))
+        return outputs
+
+    def _require_same_map(self) -> None:
+        written = self._files.digests.get(PROMPTS)
+        with suppress(RoleRulesError):
+            written = written or StoredMap.read(self.path).digests.get(PROMPTS)
+        if written == digest(origin_text(self._origin).encode()):
+            return  # This tells it even if prompts.json is lost.
+        with suppress(RoleRulesError):
+            stored = read_origin(self.path)
+            if stored.key == self._origin.key and stored.has_outputs(self._origin.outputs):
+                return
+        raise RoleRulesError(
+            f"{self.path} holds a finished map of other prompts, another model or other options, "
+            "or one that another version made. Give another --out, or add --overwrite."
+        )
+
+    def _is_whole(self) -> bool:
+        broken = self._files.broken() if self._files.digests else ["the list of its files"]
+        if broken:
+            log.warning("%s: %s is missing or damaged, so the map is redone", self.path, broken[0])
+        else:
+            log.info("%s: already done", self.path)
+        return not broken
+
+    def step(
+        self, name: str, kind: type[T], compute: Callable[[], tuple[T, Arrays]]
+    ) -> tuple[T, Arrays]:
+        """Give what a killed run left of this step if that is whole, and otherwise compute it.
+
+        `compute` gives a value of that `kind` and some arrays. It may also write a large file of
+        its own, `work / name`, which is checked too.
+        """
+        adapter = _adapter(cast(Hashable, kind))
+        path = self.work / f"{name}.safetensors"
+        seal = self.work / f"{name}.sha256"
+
+        def digests() -> bytes:
+            files = (file for file in (path, self.work / name) if file.is_file())
+            return "\n".join(file_digest(file) for file in files).encode()
+
+        if not (path.is_file() and seal.is_file() and seal.read_bytes() == digests()):
+            value, arrays = compute()
+            write_atomically(path, packed(adapter.dump_python(value, mode="json"), arrays))
+            write_atomically(seal, digests())
+        record, arrays = unpacked(path)
+        return adapter.validate_python(record), arrays
+
+    def finish(self, files: Mapping[str, str | bytes]) -> None:
+        """Put the map's files in place, and drop its steps."""
+        self._files.replace(files, self._overwrite)
+        with writing(self.path / _UNFINISHED):
+            shutil.rmtree(self.path / _UNFINISHED)

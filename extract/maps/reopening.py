@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,15 +11,16 @@ import numpy as np
 from ..networks.loading import kind_of, require_device
 from ..networks.site import Setup
 from ..support.errors import RoleRulesError
-from .made_from import MadeFrom
+from .origin import Origin
 
 if TYPE_CHECKING:
     from .patching.language_model import PromptedModel
 
 
 @contextmanager
-def reopened(made_from: MadeFrom, network: Any, device: str = "cpu") -> Iterator[PromptedModel]:
-    """`network` is a name, or a model with its tokenizer. It must have the map's weights."""
+def reopened(origin: Origin, network: Any, device: str = "cpu") -> Iterator[PromptedModel]:
+    """Set a model up as it was for the map. `network` is a name, or a model with its tokenizer."""
+    # These load torch, which a map does not need until it measures something.
     from ..networks.pretrained.borrowing import borrowed, in_float32
     from .patching.language_model import PromptedModel
 
@@ -28,24 +29,33 @@ def reopened(made_from: MadeFrom, network: Any, device: str = "cpu") -> Iterator
             f"cannot find {network}. Give --network hf:NAME, or the model's folder."
         )
     require_device(device)
-    with (
-        borrowed(network, device, Setup(precision=made_from.precision)) as (loaded, tokenizer),
-        in_float32(loaded) if made_from.computed_in == "float32" else nullcontext(),
-    ):
+    with ExitStack() as undo:
+        setup = Setup(precision=origin.precision.weights)
+        loaded, tokenizer = undo.enter_context(borrowed(network, device, setup))
+        if origin.precision.computed == "float32":
+            undo.enter_context(in_float32(loaded))
         model = PromptedModel(
             loaded,
             tokenizer,
-            made_from.task,
-            made_from.contexts,
-            made_from.blocks,
-            chat=made_from.chat_options if made_from.chat else None,
-            heads=made_from.heads,
+            origin.task,
+            origin.contexts,
+            origin.blocks,
+            chat=origin.chat,
+            heads=origin.heads,
         )
-        if not np.allclose(model.fingerprint(), made_from.weights, rtol=1e-3, atol=1e-3):
-            raise RoleRulesError("this model has other weights than the one that was mapped")
-        if not made_from.has_outputs(model.sampled_outputs(made_from.contexts)):
-            raise RoleRulesError(
-                "this model has the mapped one's weights, but predicts otherwise. An adapter, a "
-                "hook, a setting or the tokenizer must differ."
-            )
+        _require_mapped_model(origin, model)
         yield model
+
+
+def _require_mapped_model(origin: Origin, model: PromptedModel) -> None:
+    """Know the model by its outputs, since the fingerprint misses weights that are offloaded."""
+    has_weights = np.allclose(model.fingerprint(), origin.weights, rtol=1e-3, atol=1e-3)
+    has_outputs = origin.has_outputs(model.sampled_outputs(origin.contexts))
+    if has_outputs and (origin.outputs or has_weights):
+        return
+    if not has_weights:
+        raise RoleRulesError("this model has other weights than the one that was mapped")
+    raise RoleRulesError(
+        "this model has the mapped one's weights, but predicts otherwise. An adapter, a hook, a "
+        "setting or the tokenizer must differ."
+    )

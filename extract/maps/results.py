@@ -1,37 +1,23 @@
-"""What a map finds, as `layers.json` holds it."""
+"""What a map finds. These types never change once made, and `formats.py` stores them."""
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer
-
-from ..networks.site import Site
 from ..stats.intervals import Estimate
-from ..support.arrays import Floats
-from .patching.patches import HEAD_USED, USED, Effect
 from .roles.terms import Binding, Term
+from .settings import MapSettings
+from .sites import Site
 
-WEAK = 0.15  # Of the strongest slot's movement. The edits of a weaker slot are not mapped.
-LEAST_MOVED = 0.01  # A smaller divergence shifts no probability by more than 5 points.
-GOOD = 0.8  # A formula that recovers less does not do well.
-RARE = 0.001  # The model would hardly ever give answers that have less probability together.
-_SHOWN = 3
-
-Chances = list[tuple[str, list[float]]]  # Some answers, each with its probability in some cases.
+Chances = Sequence[
+    tuple[str, Sequence[float]]
+]  # Some tokens, each with a probability in each case.
 
 
-def likeliest(chances: Floats, name: Callable[[int], str], also: Sequence[int] = ()) -> Chances:
-    """The few that lead in any of the cases [cases, answers], and `also` those columns."""
-    leaders = dict.fromkeys([*np.argsort(-chances, axis=1)[:, :_SHOWN].ravel().tolist(), *also])
-    return [(name(column), chances[:, column].tolist()) for column in leaders]
-
-
-class Worked(BaseModel):
-    """Predictions in some cases. For a site: no patch, the real one, and the formula's.
+@dataclass(frozen=True)
+class Predictions:
+    """What the model predicts in a few cases that concern one prompt and its edit.
 
     `chances` are among what the map compares. If that is a list of answers, `top_tokens` and
     `answers_share` have the real probabilities.
@@ -40,177 +26,172 @@ class Worked(BaseModel):
     prompt: str
     edited: str
     chances: Chances
-    top_tokens: Chances = []
-    answers_share: list[float] = []
+    top_tokens: Chances = ()
+    answers_share: Sequence[float] = ()
 
 
-class Example(Worked):
-    """The cases are the prompt and its edit. `places` has each position's token."""
+@dataclass(frozen=True)
+class Example:
+    """One prompt as the model reads it. The cases of `predictions` are it and its edit."""
 
-    tokens: list[str]
-    places: dict[str, int]
+    tokens: Sequence[str]
+    places: Mapping[str, int]  # Each position's token.
+    predictions: Predictions
 
 
-class Behaviour(BaseModel):
-    """`answers_share` is the answers' real probability together, as a mean over so many `prompts`.
-
-    `cut_short` has each answer of which only a beginning is scored, with that beginning.
-    """
+@dataclass(frozen=True)
+class Behaviour:
+    """How likely the answers really are, as a mean over so many `prompts`."""
 
     prompts: int
-    answers_share: float | None = None
-    cut_short: dict[str, str] = {}
+    answers_share: float | None = None  # None if the whole vocabulary is compared.
+    cut_short: Mapping[str, str] = field(default_factory=dict)  # Answers scored by a beginning.
 
 
-class Precision(BaseModel):
-    """`floor` is the divergence that rounding alone makes, in the precision that was `computed`."""
+@dataclass(frozen=True)
+class Precision:
+    """The precision of the weights, and the one that the map was computed in."""
 
     weights: str
     computed: str
-    floor: float
+    floor: float  # The divergence that rounding alone makes.
 
 
-class Measured(BaseModel):
-    """`moved` is the mean divergence that a few edits of each slot make.
+@dataclass(frozen=True)
+class Survey:
+    """Which slots and positions a map is of, as its validation edits showed."""
 
-    The map is of the `edited` slots. `flipped` is the share of their validation edits that change
-    the likeliest answer. `test_edits_fitted` have a prompt that was also fitted. `unfitted`
-    counts the words of each edited slot that no fitted prompt has. `same_token` has each position
-    that is always read at another's token, with that other.
-    """
-
-    moved: dict[str, float]
-    edited: list[str]
-    flipped: float
+    moved: Mapping[str, float]  # The mean divergence that a few edits of each slot make.
+    edited: Sequence[str]  # The slots that move the prediction enough to be mapped.
+    flipped: float  # The share of their edits that change the likeliest answer.
     validation_edits: int
-    test_edits: int = 0
-    test_edits_fitted: int = 0
-    fitted_prompts: int = 0
-    unfitted: dict[str, int] = {}
-    positions: list[str]
-    same_token: dict[str, str] = {}
-    slots: list[str]  # The positions that are slots.
+    positions: Sequence[str]
+    same_token: Mapping[str, str]  # Positions that are always read at another's token.
+    slots: Sequence[str]  # The positions that are slots.
     example: Example
-    asked_for_heads: bool = False
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What the prompts that formulas were fitted on cover. It is all 0 if none was fitted."""
+
+    fitted_prompts: int = 0
+    test_edits: int = 0
+    test_edits_fitted: int = 0  # Those with a prompt that was also fitted.
+    unfitted: Mapping[str, int] = field(default_factory=dict)  # Words left unseen, by slot.
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The share of one slot's effect that passes through a site, on so many validation `edits`."""
+
+    value: float
+    low: float
+    high: float
+    edits: int
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What a site holds, as a sum of terms."""
+
+    terms: Sequence[Term]
+    role_names: Sequence[Sequence[str]]  # For each term.
+    group_names: Sequence[str | None]  # For each of the `groups`, the user's label for it.
+    role_shares: Mapping[str, float] | None  # Of the first term's variance, if that has roles.
+    sizes: Sequence[tuple[int, int]]  # If any term has roles: each term's lengths of f and r,
+    full_sizes: Sequence[tuple[int, int]]  # and its numbers of words and of roles.
+
+    def __str__(self) -> str:
+        return " + ".join(str(term) for term in self.terms)
 
     @property
-    def is_moved(self) -> bool:
-        return max(self.moved.values()) >= LEAST_MOVED
+    def groups(self) -> list[tuple[str, ...]]:
+        return list(dict.fromkeys(group for term in self.terms for group in term.groups))
+
+    @property
+    def most_roles(self) -> int:
+        """The most roles that a term gives to words, or 1 if none does."""
+        named = zip(self.terms, self.role_names, strict=True)
+        return max(len(roles) if term.slots else 1 for term, roles in named)
 
 
-class Beside(Estimate):
-    """What another fit recovers on some test `edits`, beside the formula's `table` on the same.
+@dataclass(frozen=True)
+class Score:
+    """How a formula does on so many test `edits`. Too few give no figures."""
 
-    `floor` is what it recovers if it knows nothing of the word in a withheld pair.
-    """
+    edits: int
+    recovered: Estimate | None
+    random: float | None  # What a change of the same length in a random direction recovers.
+    worked: Predictions  # The cases are no patch, the real one, and the formula's.
 
+
+@dataclass(frozen=True)
+class Beside:
+    """What another fit recovers on some test `edits`, beside the formula's `table` on the same."""
+
+    value: float
+    low: float
+    high: float
     table: float
-    floor: float | None = None
     edits: int
+    floor: float | None = None  # For withheld pairs: what is recovered with no prediction of them.
 
 
-class Result(BaseModel):
-    """`effect` is one slot's, on so many of its validation `edits`. `slot_edits` has every slot's.
+@dataclass(frozen=True)
+class ProductTests:
+    """Whether a formula's roles act as a tensor product. A test that lacks edits is None."""
 
-    The keys from `formula` on are a used site's. Those from `sizes` on need a formula with
-    roles. `sizes` has each term's lengths of f and r.
-    """
-
-    used: ClassVar[float]
-    position: str
-    effects: dict[str, float]
-    effect: float
-    effect_low: float
-    effect_high: float
-    edits: int
-    slot_edits: dict[str, int] = {}
-    formula: str | None = None
-    terms: list[str] | None = None
-    roles: int | None = None
-    groups: list[list[str]] | None = None
-    group_names: list[str | None] | None = None
-    role_names: list[list[str]] | None = None  # For each term.
-    role_shares: dict[str, float] | None = None  # Of the first term's variance.
-    structure: list[Term] | None = None
-    recovered: float | None = None
-    low: float | None = None
-    high: float | None = None
-    random: float | None = None
-    test_edits: int | None = None
-    worked: Worked | None = None
-    sizes: list[tuple[int, int]] | None = None
-    full_sizes: list[tuple[int, int]] | None = None  # Its numbers of words and of roles.
     bilinear: Beside | None = None
-    withheld: list[Binding] | None = None
+    withheld: Sequence[Binding] = ()
     new_pairs: Beside | None = None
     new_words: Beside | None = None
 
-    @model_serializer(mode="wrap")
-    def _without_blanks(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields = sorted(dump(self).items(), key=lambda field: field[0] in Result.model_fields)
-        return {key: value for key, value in fields if value is not None}
 
-    @classmethod
-    def of(cls, site: Site, effects: Mapping[str, Effect]) -> Self:
-        nothing = Effect(value=0, low=0, high=0, edits=0)
-        largest = max(effects.values(), key=lambda each: cls.strength(each.value), default=nothing)
-        return cls.model_validate(
-            {
-                **{"layer": site.layer, "block": site.layer, "head": site.head},
-                "position": site.position,
-                "effects": {slot: each.value for slot, each in effects.items()},
-                **{"effect": largest.value, "effect_low": largest.low, "effect_high": largest.high},
-                "edits": largest.edits,
-                "slot_edits": {slot: each.edits for slot, each in effects.items()},
-            }
-        )
+@dataclass(frozen=True)
+class SiteResult:
+    """All that is known of one site. Only a site that `is_used` gets a formula and its tests."""
 
-    @staticmethod
-    def strength(effect: float) -> float:
-        return effect
-
-    @property
-    @abstractmethod
-    def site(self) -> Site: ...
-
-    @property
-    def name(self) -> str:
-        return f"{Site(self.site.layer, head=self.site.head)}, {self.position}"
+    site: Site
+    effects: Mapping[str, float]  # For each slot.
+    slot_edits: Mapping[str, int]  # The validation edits behind each of those.
+    effect: Effect  # That of the leading slot.
+    is_used: bool
+    formula: Formula | None = None
+    score: Score | None = None
+    product_tests: ProductTests = ProductTests()
 
     @property
     def leading_slot(self) -> str | None:
         """The slot whose effect is shown."""
-        return max(self.effects, key=lambda slot: self.strength(self.effects[slot]), default=None)
+        return next((s for s, value in self.effects.items() if value == self.effect.value), None)
 
     @property
-    def is_used(self) -> bool:
-        return self.strength(self.effect) >= self.used
+    def recovered(self) -> float | None:
+        if self.score is None or self.score.recovered is None:
+            return None
+        return self.score.recovered.value
 
     @property
-    def does_well(self) -> bool:
-        return self.recovered is not None and self.recovered >= GOOD
+    def terms(self) -> Sequence[Term]:
+        return self.formula.terms if self.formula else ()
 
 
-class SiteResult(Result):
-    used: ClassVar[float] = USED
-    layer: int
+@dataclass(frozen=True)
+class MapResult:
+    """A whole map. Old stored ones have no `behaviour` or `precision`."""
 
-    @property
-    def site(self) -> Site:
-        return Site(self.layer, self.position)
+    network: str
+    settings: MapSettings
+    prefix: str
+    answers: Sequence[str] | None
+    legend: str  # What the slots are, if the user did not name them.
+    behaviour: Behaviour | None
+    precision: Precision | None
+    survey: Survey
+    coverage: Coverage
+    sites: Sequence[SiteResult]
+    heads: Sequence[SiteResult]
 
-
-class HeadResult(Result):
-    """Its `effect` is the one furthest from 0, since a head may work against the rest."""
-
-    used: ClassVar[float] = HEAD_USED
-    block: int
-    head: int
-
-    @staticmethod
-    def strength(effect: float) -> float:
-        return abs(effect)
-
-    @property
-    def site(self) -> Site:
-        return Site(self.block, self.position, self.head)
+    def does_well(self, result: SiteResult) -> bool:
+        return result.recovered is not None and result.recovered >= self.settings.good

@@ -18,8 +18,11 @@ class DamagedError(RoleRulesError):
     pass
 
 
-def read_record(path: Path, kind: type[M]) -> M:
-    """Read it in today's format, whichever release up to this one wrote it."""
+def read_record(path: Path, kind: type[M], stored_as: str | None = None) -> M:
+    """Read it in today's format, whichever release up to this one wrote it.
+
+    `stored_as` is the name under which `upgrade.py` knows the record, if not that of its class.
+    """
     field = kind.model_fields.get("format")
     try:
         stored = json.loads(path.read_bytes())
@@ -28,7 +31,7 @@ def read_record(path: Path, kind: type[M]) -> M:
                 f"{path} has format {found}, but this release reads formats up to {field.default}. "
                 "Upgrade rolerules."
             )
-        return kind.model_validate(upgraded(kind.__name__, stored))
+        return kind.model_validate(upgraded(stored_as or kind.__name__, stored))
     except OSError as error:
         raise RoleRulesError(f"cannot read {path}: {error.strerror}") from None
     except ValidationError as error:

@@ -149,7 +149,10 @@ def _from_lists_of_rules(summary: Json) -> None:
 
 def _layers(layers: Json) -> None:
     """It only gained keys. Without `slot_edits`, a site's `edits` are those of all slots."""
-    layers["format"] = 3
+    if layers["format"] < 3:
+        kinds = {"measured": "map", "reading": "word by word"}
+        kind = next((kinds[key] for key in kinds if layers.get(key)), "scan")
+        layers.update(format=3, kind=kind)
 
 
 def _made_from(made_from: Json) -> None:
@@ -166,5 +169,5 @@ _UPGRADES: dict[str, Callable[[Json], None]] = {
     "Audit": _small_records,
     "Sweep": _sweep,
     "Layers": _layers,
-    "MadeFrom": _made_from,
+    "MapOrigin": _made_from,
 }

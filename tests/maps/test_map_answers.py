@@ -10,17 +10,17 @@ import pytest
 import tiny
 import torch
 import transformers as hf
-from common import ROOT
 from mapping import PETS, PROMPTS, hooked, mapped, prompted
 from rich.cells import cell_len
 
 from rolerules import RoleRulesError
 from rolerules.explore.map_explorer import MapExplorer, MapRequest
+from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.prompting import Prompting
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
-from rolerules.maps.report.report import map_text
-from rolerules.networks.site import Site
+from rolerules.maps.report.terminal import map_text
+from rolerules.maps.sites import Site
 from rolerules.support.wording import probability, quoted
 
 TRIPS = {
@@ -29,10 +29,15 @@ TRIPS = {
     "slots": {"city": ["Paris", "London", "Oslo", "Rome"]},
 }
 DATED = (
-    "{{ 'cat' if strftime_now('%Y') == '2025' else 'dog' }} {{ messages[0].content }}"
+    "{% set f = '%Y' %}{{ 'cat' if strftime_now(format=f) == '2025' else 'dog' }} "
+    "{{ messages[0].content }}"
     "{{ ' big' if enable_thinking is not defined or enable_thinking }} :"
 )
 one_worker = pytest.mark.xdist_group("answers")
+
+
+def printed(found):
+    return map_text(found.result, found.finding)
 
 
 @torch.no_grad()
@@ -56,10 +61,10 @@ def pythia():
 @one_worker
 def test_the_real_top_tokens_and_the_answers_total_are_given(pets):
     assert pets.answers == [" cat", " dog", " hen"]
-    share = np.mean([real_chances(prompt.text)[5:8].sum() for prompt in pets.made_from.contexts])
+    share = np.mean([real_chances(prompt.text)[5:8].sum() for prompt in pets.origin.contexts])
     stored = json.loads(Path(pets.folder, "layers.json").read_text())
     assert stored["behaviour"]["answers_share"] == pytest.approx(share, rel=1e-3)
-    chances, text = real_chances(pets.measured.example.prompt), " ".join(map_text(pets).split())
+    chances, text = real_chances(pets.measured.example.prompt), " ".join(printed(pets).split())
     top = f'" {tiny.WORDS[chances.argmax()]}" ({probability(chances.max())})'
     assert f"likeliest next tokens are {top}" in text
     assert f"The answers have {probability(chances[5:8].sum())} together" in text
@@ -81,7 +86,7 @@ def test_a_cell_cites_the_edits_that_its_figure_rests_on(pets):
 @one_worker
 def test_the_explorer_compares_a_typed_word_and_says_what_each_share_is_of(pets):
     prompt = "the fox saw the dog and dog b"
-    with reopened(pets.made_from, (tiny.model("llama"), tiny.tokenizer())) as model:
+    with reopened(pets.origin, (tiny.model("llama"), tiny.tokenizer())) as model:
         request = MapRequest(prompt=prompt, edited=prompt, layer=3, position="last")
         (whole, tokens), (among, answers) = MapExplorer(pets, model).patch(request)["chances"]
     chances = real_chances(prompt)
@@ -139,10 +144,11 @@ def test_rare_answers_are_mapped_on_request_and_the_finding_says_so_first(pythia
 @one_worker
 @pytest.mark.downloads
 def test_a_real_models_float16_is_found_too_coarse(pythia, tmp_path):
-    """Its rounding hardly shows at the last token, but does after any earlier one."""
+    """Its rounding hardly shows on these prompts, but does under their patches."""
     half = deepcopy(pythia[0]).half(), pythia[1]
-    towns = ROOT / "benchmarks/prompts/towns.toml"
-    found = mapped(tmp_path, half, prompts=towns, layers=[6], sample=10, trials=1)
+    slots = {"a": ["Tom", "Anna", "Mike", "Lucy"], "b": "a"}
+    prompts = {"template": "{a} met {b}. Later, {b} called", "answers": [" {a}"], "slots": slots}
+    found = mapped(tmp_path, half, prompts=prompts, layers=[6], sample=10, trials=1)
     assert found.precision.computed == "float32" and found.precision.floor < 1e-4
 
 
@@ -183,10 +189,12 @@ def test_an_answer_may_name_a_slot_and_other_braces_are_text():
         read_prompts(PETS | {"answers": [" {oen}", " a"]})
 
 
-@pytest.mark.parametrize("rows", [("a b ", "c b"), ("a b", "a c "), ("a b\n", "c b")])
+@pytest.mark.parametrize(
+    "rows", [("a b ", "c b"), ("a b", "a c "), ("a b\n", "c d"), ("a b  ", "c b ")]
+)
 def test_pairs_that_end_in_different_white_space_are_refused(rows):
     with pytest.raises(RoleRulesError, match="2: the prompts end in different white space"):
-        read_prompts({"clean": ["a b\n", rows[0]], "corrupted": ["a b;", rows[1]]})
+        read_prompts({"clean": ["a b\n", rows[0]], "corrupted": ["a c\n", rows[1]]})
 
 
 def test_two_positions_that_are_one_token_have_one_row(tmp_path):
@@ -235,7 +243,7 @@ def test_odd_text_prints_as_itself_and_keeps_the_columns(tmp_path):
     assert quoted('José\n"猫"\x1b') == r'"José\n\"猫\"\u001b"'
     slots = {"a\nb": ["cat", "dog", "hen"], "名前": ["fox", "big"]}
     prompts = {"template": "José\n{a\nb} saw {名前} and", "slots": slots}
-    text = map_text(mapped(tmp_path, prompts=prompts, layers=[0, 1], trials=8))
+    text = printed(mapped(tmp_path, prompts=prompts, layers=[0, 1], trials=8))
     assert r"José\n" in text and "a\nb" not in text and "\\u00e9" not in text
     rows = [line for line in text.splitlines() if line.startswith((r"a\nb  ", "名前  "))]
     assert len({cell_len(row.rstrip("abcdefg?")) for row in rows[:2]}) == 1 < len(rows)
@@ -250,9 +258,9 @@ def test_a_template_draws_what_it_would_from_a_list_of_its_free_words():
     assert texts == {"a b", "a c", "b a", "b c", "c a", "c b"}
 
 
-@pytest.mark.parametrize("trials", [0, -1, 10**9, 2.5, True])
+@pytest.mark.parametrize("trials", [0, -1, 10**9, 2.5])
 def test_an_impossible_number_of_trials_is_refused(tmp_path, trials):
-    with pytest.raises(RoleRulesError, match="trials must be a whole number from 1 to 2,000"):
+    with pytest.raises(RoleRulesError, match="trials should be .*, but is"):
         mapped(tmp_path, trials=trials)
 
 
@@ -268,4 +276,15 @@ def test_words_that_the_fit_lacks_are_counted(tmp_path):
     prompts = {"template": "the {word}", "slots": {"word": words}}
     found = mapped(tmp_path, prompts=prompts, layers=[0], sample=10)
     lacking = len(words) - len(found.site(0, "last").vectors[0])
-    assert f"The fitted prompts lack {lacking} words of" in " ".join(map_text(found).split())
+    assert f"The fitted prompts lack {lacking} words of" in " ".join(printed(found).split())
+
+
+@one_worker
+@pytest.mark.downloads
+def test_a_token_that_holds_part_of_a_character_is_named(pythia):
+    task = read_prompts({"template": "{a}", "answers": ["{a}"], "slots": {"a": ["猫", "犬", "鳥"]}})
+    model = PromptedModel(*pythia, task, [task.draw(Random(0), "train")], None)
+    names = [model.answers.name(column) for column in range(3)]
+    assert all(
+        word in name and "\ufffd" not in name for word, name in zip("猫犬鳥", names, strict=True)
+    )

@@ -82,6 +82,13 @@ def test_a_wrapped_model_gets_the_plain_ones_map(plain, tmp_path, make):
     assert before == [(weights.dtype, weights.is_inference()) for weights in model.parameters()]
 
 
+def test_an_offloaded_models_map_knows_the_model_in_memory(tmp_path):
+    with reopened(
+        quick(tmp_path, offloaded()).origin, (tiny.model("llama"), tiny.tokenizer())
+    ) as model:
+        assert model.depth == 3
+
+
 def test_half_precision_is_mapped_in_float32_and_left_as_it_was(tmp_path, monkeypatch):
     model = tiny.model("llama").bfloat16()
     weights = list(model.parameters())
@@ -90,7 +97,7 @@ def test_half_precision_is_mapped_in_float32_and_left_as_it_was(tmp_path, monkey
         quick(tmp_path, model)
     found = quick(tmp_path / "half", model)
     assert [*map(id, model.parameters())] == [*map(id, weights)] and model.dtype == torch.bfloat16
-    with reopened(found.made_from, (model, tiny.tokenizer())) as again:
+    with reopened(found.origin, (model, tiny.tokenizer())) as again:
         assert again.model.dtype == torch.float32
     assert figures(found) == figures(quick(tmp_path / "full", model.float()))
     assert "ran in float32, since rounding in its own bfloat16" in report_of(found)
@@ -115,7 +122,7 @@ def test_a_model_with_its_adapter_off_is_another_model(tmp_path, monkeypatch):
         with pytest.raises(RoleRulesError, match="holds a finished map"):
             quick(found.folder, model)
         with pytest.raises(RoleRulesError, match="predicts otherwise"):
-            reopened(found.made_from, (model, tiny.tokenizer())).__enter__()
+            reopened(found.origin, (model, tiny.tokenizer())).__enter__()
         other = quick(None, model)
     assert other.folder != found.folder == quick(None, model).folder
     assert figures(other) != figures(found) == figures(Layers(found.folder))

@@ -19,7 +19,8 @@ from rolerules.explore.map_explorer import MapExplorer
 from rolerules.maps.prompts.edits import held_edits
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
-from rolerules.networks.site import Site
+from rolerules.maps.settings import MapSettings
+from rolerules.maps.sites import Site
 from rolerules.support.progress import Progress
 
 one_worker = pytest.mark.xdist_group("maps")
@@ -102,13 +103,15 @@ def ungrouped(tmp_path_factory):
 @torch.no_grad()
 def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found):
     model, _ = prompted("llama")
-    validation, test = held_edits(read_prompts(PROMPTS), found.measured.edited, 16, 0)
+    validation, test = held_edits(
+        read_prompts(PROMPTS), found.measured.edited, MapSettings(trials=16)
+    )
     site = Layers(found.folder).site(1, "again")
     assert site.position == "last" and site.equation.startswith("h = b + ")
 
     def cases(edit):
         one, other = (
-            hooked(model.model, model.ids(p), 1, len(model.ids(p)) - 1, 0) for p in edit[1:]
+            hooked(model.model, model.ids(p), 1, len(model.ids(p)) - 1, 0) for p in edit.pair
         )
         change = torch.tensor(site.change([edit.prompt.text], [edit.edited.text])[0])
         ids = model.ids(edit.prompt)
@@ -188,27 +191,28 @@ def test_a_new_word_is_measured_if_the_model_is_at_hand(ungrouped):
 @one_worker
 def test_the_exported_equations_agree(found, tmp_path):
     result = next(site for site in found.sites if site.sizes)
+    name = f"layer {result.layer}, {result.position}"
     site, program = (
         found.site(result.layer, result.position),
         runpy.run_path(f"{found.folder}/equation.py"),
     )
-    prompt, state = found.made_from.contexts[0], site.bias.copy()
-    for number, (term, (f, r, w)) in enumerate(zip(site.structure, site.products, strict=True)):
-        words, roles = site.fit.keys(number)
+    prompt, state = found.origin.contexts[0], site.bias.copy()
+    for number, (term, (f, r, w)) in enumerate(zip(site.result.terms, site.products, strict=True)):
+        words, roles = site.fit.words(number), site.fit.roles(number)
         for word, role in term.bindings(prompt, site.position):
             state += np.einsum("m,n,mnd->d", f[words.index(word)], r[roles.index(role)], w)
     words = {part.slot: part.text for part in prompt.parts if part.slot}
-    np.testing.assert_allclose(program["encode"](result.name, words), state, atol=1e-3)
+    np.testing.assert_allclose(program["encode"](name, words), state, atol=1e-3)
     assert (
         site.latex() in Path(found.folder, "equation.tex").read_text() and "otimes" in site.latex()
     )
     lines = Path(found.folder, "equation.sympy.txt").read_text().splitlines()
-    assert sympy.sympify(lines[0])[result.name] == site.sympy()
+    assert sympy.sympify(lines[0])[name] == site.sympy()
     shutil.copy(Path(found.folder, "equation.py"), tmp_path)
     vectors = Path(found.folder, "vectors.safetensors").read_bytes()
     (tmp_path / "vectors.safetensors").write_bytes(vectors[:-64] + bytes(64))
     with pytest.raises(ValueError, match="is damaged"):
-        runpy.run_path(tmp_path / "equation.py")["encode"](result.name, words)
+        runpy.run_path(tmp_path / "equation.py")["encode"](name, words)
 
 
 def test_half_precision_and_a_table_of_pairs(tmp_path):
@@ -272,7 +276,7 @@ def test_a_cell_of_the_report_opens_its_site(found, browser, width):
 @one_worker
 @at_both_widths
 def test_the_explorer_patches_a_typed_prompt(ungrouped, browser, width):
-    opened = reopened(ungrouped.made_from, (tiny.model("llama"), tiny.tokenizer()))
+    opened = reopened(ungrouped.origin, (tiny.model("llama"), tiny.tokenizer()))
     with (
         opened as model,
         serving(MapExplorer(ungrouped, model)) as url,
@@ -291,4 +295,4 @@ def test_the_explorer_patches_a_typed_prompt(ungrouped, browser, width):
         page.locator("#edited").fill("nonsense")
         expect(page.locator("#error")).to_contain_text("does not fit the template")
     with pytest.raises(RoleRulesError, match="other weights"):
-        reopened(ungrouped.made_from, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()
+        reopened(ungrouped.origin, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()

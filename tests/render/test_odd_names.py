@@ -39,8 +39,8 @@ def documents():
     listed = RuleList((*rules, Rule("other", ())), rolerules.load_task("none"))
     yield rf"\[{rolerules.export(listed, 'latex')}\]"
     terms = [Term((name, "b"), ()) for name in NAMES]
-    yield rf"\[{site_equations.table_equation(terms, latex=True)}\]"
-    result = SimpleNamespace(structure=terms, sizes=[(2, 3)] * len(terms))
+    yield rf"\[{site_equations.table_latex(terms)}\]"
+    result = SimpleNamespace(terms=terms, sizes=[(2, 3)] * len(terms))
     yield rf"\[{site_equations.bilinear_latex(result)}\]"
 
 

@@ -18,7 +18,6 @@ import rolerules
 from rolerules.cli import app
 from rolerules.explore.explorer import Explorer
 from rolerules.explore.server import make_server
-from rolerules.layers_results import Layers
 from rolerules.networks.loading import load_network
 from rolerules.networks.small.recipes import NetworkRecord
 from rolerules.runs.causal.results import Audit
@@ -258,7 +257,6 @@ def test_a_new_run_has_the_documented_files_and_the_summarys_parts(toy_run):
         ("0.1/tree.json", NetworkRecord),
         ("0.2/audit.json", Audit),
         ("0.2/sweep.json", Sweep),
-        ("0.2/layers.json", Layers),
     ],
 )
 def test_a_record_opens_whole(file, kind):
@@ -284,7 +282,10 @@ def test_sweeps_and_layers_can_be_reported_again():
     for file in ("0.1/sweep.json", "0.2/sweep.json"):
         page = sweep_files(read_record(RELEASED / file, Sweep))["report.html"]
         assert f"{stored(file)['cells'][0]['figures']['BOW R²']:.3f}" in page
-    page = layer_files(read_record(RELEASED / "0.2/layers.json", Layers))["report.html"]
+    scan = rolerules.Layers(RELEASED / "0.2")
+    assert_kept(stored("0.2/layers.json"), scan.model_dump(mode="json"), ignored=["format"])
+    assert isinstance(scan, rolerules.Layers) and not scan.failed
+    page = layer_files(scan)["report.html"]
     assert f"{stored('0.2/layers.json')['layers'][0]['r2']:.3f}" in page
 
 

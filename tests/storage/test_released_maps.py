@@ -1,6 +1,7 @@
 """A map that a release stored still opens whole, and steers as it did."""
 
 import html
+import json
 import re
 import runpy
 
@@ -9,7 +10,9 @@ from releases import RELEASED, assert_kept, stored
 
 from rolerules import Layers
 from rolerules.explore.opening import explorer_of
-from rolerules.maps.report.report import map_files, map_text
+from rolerules.maps.formats import origin_text, stored_map
+from rolerules.maps.report.page import map_files
+from rolerules.maps.report.terminal import map_text
 from rolerules.runs.settings import Settings
 from rolerules.studies.reading.report import reading_files, reading_text
 
@@ -28,7 +31,16 @@ def assert_opens_whole(file, record):
 @each_map
 def test_a_map_opens_whole(name):
     assert_opens_whole(f"{name}/layers.json", Layers(name))
-    assert_opens_whole(f"{name}/prompts.json", Layers(name).made_from)
+    again = json.loads(origin_text(Layers(name).origin))
+    assert_kept(stored(f"0.3/{name}/prompts.json"), again, ignored=["format"])
+
+
+@each_map
+def test_todays_types_hold_all_of_a_stored_map(name):
+    again = stored_map(Layers(name).result, Layers(name).finding, {}).model_dump(mode="json")
+    old = stored(f"0.3/{name}/layers.json")
+    assert [old.pop(key) for key in ("reading", "budget", "layers")] == [None, 0, []]
+    assert_kept(old, again, ignored=["format"])
 
 
 @each_map
@@ -56,15 +68,15 @@ def test_the_explorer_patches_with_a_maps_model(name):
 @each_map
 def test_a_map_can_be_reported_again(name):
     old, layers = stored(f"0.3/{name}/layers.json"), Layers(name)
-    page = html.unescape(map_files(layers)["report.html"])
+    page = html.unescape(map_files(layers.result, layers.finding)["report.html"])
     formulas = [site["formula"] for site in old["sites"] + old["heads"] if "formula" in site]
     assert formulas and all(formula in page for formula in formulas)
-    assert formulas[0] in map_text(layers)
+    assert formulas[0] in map_text(layers.result, layers.finding)
 
 
 def test_a_word_by_word_folder_opens_whole_and_can_be_reported_again():
     old, layers = stored("0.3/word-by-word/layers.json"), Layers("word-by-word")
     assert_opens_whole("word-by-word/layers.json", layers)
-    page = reading_files(layers, layers.reading)["report.html"]
+    page = reading_files(layers)["report.html"]
     for account in old["reading"]["surgery"]:
-        assert account in page and account in reading_text(layers, layers.reading)
+        assert account in page and account in reading_text(layers)

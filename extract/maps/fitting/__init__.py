@@ -1,1 +1,1 @@
-"""Find a site's formula, fit it and test it."""
+"""Fit a formula to a site's states, and choose among formulas."""

@@ -12,59 +12,64 @@ import numpy as np
 from ...support.arrays import Floats
 from .fit import SiteFit
 
-_ABOUT_AS_WELL = 0.02  # Of the divergence, for all of a formula's terms together.
-
 
 class Product(NamedTuple):
-    """`f` [words, m] and `r` [roles, n] have a row for each, and `w` is [m, n, width]."""
+    """One term's table as a tensor product."""
 
-    f: Floats
-    r: Floats
-    w: Floats
+    f: Floats  # [words, m]
+    r: Floats  # [roles, n]
+    w: Floats  # [m, n, width]
 
     @property
     def table(self) -> Floats:
-        return np.asarray(np.einsum("am,bn,mnd->abd", *self, optimize=True))
+        return np.asarray(np.einsum("am,bn,mnd->abd", self.f, self.r, self.w, optimize=True))
 
 
-def _axes(table: Floats, axis: int) -> Floats:
-    """The principal directions among the words, or among the roles, as columns."""
+def smallest_products(
+    fit: SiteFit, gradients: Floats, loss: Callable[[SiteFit], float], most_lost: float
+) -> tuple[SiteFit, list[Product]]:
+    """Cut each term's table down by a higher-order SVD, while the loss grows by under `most_lost`.
+
+    `loss` rates a fit whose vectors are projected on the `gradients` [gradients, width].
+    """
+    projected = SiteFit(fit.parts, fit.weights @ gradients.T, fit.bias @ gradients.T)
+    allowed = loss(projected) + most_lost
+    products = []
+    for term in range(len(fit.parts)):
+        table = fit.table(term)
+        f, r = _fewest_axes(table, projected, term, lambda cut: loss(cut) <= allowed)
+        products.append(_product(table, f, r))
+        fit = fit.with_table(term, products[-1].table)
+        projected = projected.with_table(term, _product(projected.table(term), f, r).table)
+    return fit, products
+
+
+def _fewest_axes(
+    table: Floats, projected: SiteFit, term: int, will_do: Callable[[SiteFit], bool]
+) -> tuple[Floats, Floats]:
+    """Find the f [words, m] and r [roles, n] with the smallest m × n that will do."""
+    f = _principal_axes(table, 0)
+    r = _principal_axes(table, 1)
+    small = projected.table(term)
+
+    def is_enough(n: int, m: int) -> bool:
+        return will_do(projected.with_table(term, _product(small, f[:, :m], r[:, :n]).table))
+
+    word_sizes = range(1, f.shape[1] + 1)
+    sizes = []
+    for n in range(1, r.shape[1] + 1):
+        first = bisect_left(word_sizes, True, key=partial(is_enough, n))
+        if first < len(word_sizes):
+            sizes.append((word_sizes[first], n))
+    m, n = min(sizes, key=lambda size: size[0] * size[1], default=(f.shape[1], r.shape[1]))
+    return f[:, :m], r[:, :n]
+
+
+def _principal_axes(table: Floats, axis: int) -> Floats:
+    """Give the principal directions among a table's words (axis 0) or roles (1), as columns."""
     rows = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).astype(np.float64)
-    return np.asarray(np.linalg.svd(rows, full_matrices=False)[0], np.float32)
+    return np.asarray(np.linalg.svd(rows, full_matrices=False).U, np.float32)
 
 
 def _product(table: Floats, f: Floats, r: Floats) -> Product:
     return Product(f, r, np.einsum("abd,am,bn->mnd", table, f, r, optimize=True))
-
-
-def smallest_products(
-    fit: SiteFit, along: Floats, loss: Callable[[SiteFit], float]
-) -> tuple[SiteFit, list[Product]]:
-    """The fit with each table cut down by a higher-order SVD, as far as that does about as well.
-
-    `loss` rates a fit whose vectors are projected on the gradients `along` [gradients, width].
-    """
-    products, projected = [], SiteFit(fit.parts, fit.weights @ along.T, fit.bias @ along.T)
-    allowed = loss(projected) + _ABOUT_AS_WELL
-    for number in range(len(fit.parts)):
-        table, small = fit.table(number), projected.table(number)
-        f, r = _axes(table, 0), _axes(table, 1)
-
-        def will_do(n: int, m: int) -> bool:
-            cut = _product(small, f[:, :m], r[:, :n]).table  # noqa: B023
-            return loss(projected.with_table(number, cut)) <= allowed  # noqa: B023
-
-        counts = range(1, f.shape[1] + 1)
-        sizes = [
-            (bisect_left(counts, True, key=partial(will_do, n)) + 1, n)
-            for n in range(1, r.shape[1] + 1)
-        ]
-        m, n = min(
-            (s for s in sizes if s[0] <= f.shape[1]),
-            key=lambda s: s[0] * s[1],
-            default=(f.shape[1], r.shape[1]),
-        )
-        products.append(_product(table, f[:, :m], r[:, :n]))
-        fit = fit.with_table(number, products[-1].table)
-        projected = projected.with_table(number, _product(small, f[:, :m], r[:, :n]).table)
-    return fit, products

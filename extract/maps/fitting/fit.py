@@ -7,7 +7,7 @@ from its states first, so whatever else a site holds adds no noise to the fit.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
@@ -27,28 +27,40 @@ _CACHED_TERMS = 64
 
 
 def _columns(binding: Binding) -> list[Column]:
-    """A pair adds its own vector to its role's and its word's, so a rare one leans on those."""
+    """List the columns whose vectors add up to a binding's: its role's, its word's and its own.
+
+    A rare pair thus leans on what is known of its word and of its role.
+    """
     word, role = binding
-    return [*dict.fromkeys([(None, role), *[(word, None)] * bool(role and word), (word, role)])]
+    columns: list[Column] = [(None, role)]
+    if word and role:
+        columns.append((word, None))
+    if word is not None:
+        columns.append((word, role))
+    return columns
 
 
 @dataclass(frozen=True, eq=False)
 class TermColumns:
+    """The columns that one term has in a regression, for the states at one position."""
+
     term: Term
     position: str
     columns: Sequence[Column]
 
     @classmethod
     def seen(cls, term: Term, position: str, prompts: Sequence[Prompt]) -> TermColumns:
-        met = dict.fromkeys(binding for p in prompts for binding in term.bindings(p, position))
-        return cls(term, position, [*dict.fromkeys(c for each in met for c in _columns(each))])
+        """Give a term the columns that some prompts show."""
+        bindings = dict.fromkeys(b for prompt in prompts for b in term.bindings(prompt, position))
+        columns = dict.fromkeys(column for binding in bindings for column in _columns(binding))
+        return cls(term, position, list(columns))
 
     @cached_property
     def numbers(self) -> dict[Column, int]:
-        return {column: n for n, column in enumerate(self.columns)}
+        return {column: number for number, column in enumerate(self.columns)}
 
     def of_bindings(self, rows: Sequence[Sequence[Binding]]) -> Sparse:
-        """[rows, columns]"""
+        """[rows, columns]: how often each column occurs among each row's bindings."""
         numbers: list[int] = []
         ends = [0]
         for bindings in rows:
@@ -58,109 +70,118 @@ class TermColumns:
         ones = np.ones(len(numbers))
         return sparse.csr_array((ones, numbers, ends), shape=(len(rows), len(self.columns)))
 
-    def of(self, prompts: Sequence[Prompt]) -> Sparse:
+    def of_prompts(self, prompts: Sequence[Prompt]) -> Sparse:
+        """[prompts, columns]: how often each column occurs in each prompt."""
         return self.of_bindings([self.term.bindings(prompt, self.position) for prompt in prompts])
 
-    def changed(self, pair: Pair) -> set[Binding]:
-        """The bindings that differ between a prompt and its edit."""
-        one, other = (Counter(self.term.bindings(prompt, self.position)) for prompt in pair)
-        return set((one - other) + (other - one))
-
     def of_edits(self, pairs: Sequence[Pair]) -> Floats:
-        after = self.of([edited for _, edited in pairs])
-        return np.asarray((after - self.of([prompt for prompt, _ in pairs])).toarray())
+        """[edits, columns]: how each edit changes those counts."""
+        before = self.of_prompts([prompt for prompt, _ in pairs])
+        after = self.of_prompts([edited for _, edited in pairs])
+        return np.asarray((after - before).toarray())
+
+    def changed(self, pair: Pair) -> set[Binding]:
+        """Find the bindings that differ between a prompt and its edit."""
+        before, after = (Counter(self.term.bindings(prompt, self.position)) for prompt in pair)
+        return set((before - after) + (after - before))
 
 
 @dataclass(frozen=True, eq=False)
 class SiteFit:
-    """`weights` [columns, width] has the columns of each of the `parts` in turn."""
+    """A fitted formula. Its methods name a `term` by its number."""
 
     parts: Sequence[TermColumns]
-    weights: Floats
+    weights: Floats  # [columns, width], with the columns of each of the parts in turn.
     bias: Floats
 
     def change(self, pairs: Sequence[Pair]) -> Floats:
-        rows = np.hstack([part.of_edits(pairs) for part in self.parts]).astype(np.float32)
-        return np.asarray(rows @ self.weights)
+        """[edits, width]: what the formula adds to the state for each edit."""
+        counts = np.hstack([part.of_edits(pairs) for part in self.parts]).astype(np.float32)
+        return np.asarray(counts @ self.weights)
 
-    def vectors(self, number: int, bindings: Sequence[Binding]) -> Floats:
-        """[bindings, width], in one of the terms."""
-        start = sum(len(part.columns) for part in self.parts[:number])
-        rows = self.parts[number].of_bindings([[binding] for binding in bindings])
-        return np.asarray(rows @ self.weights[start : start + rows.shape[1]], np.float32)
+    def vectors(self, term: int, bindings: Sequence[Binding]) -> Floats:
+        """[bindings, width]: the vectors of some of a term's bindings."""
+        counts = self.parts[term].of_bindings([[binding] for binding in bindings])
+        return np.asarray(counts @ self.weights[self._rows(term)], np.float32)
 
-    def bindings(self, number: int) -> list[Binding]:
-        """Those that the fit has seen."""
-        part = self.parts[number]
-        has_words = bool(part.term.slots)
-        return [(w, r) for w, r in part.columns if r is not None and (w is not None) == has_words]
-
-    def keys(self, number: int) -> tuple[list[str | None], list[str]]:
-        """A term's words and its roles."""
-        seen = self.bindings(number)
-        return [*dict.fromkeys(word for word, _ in seen)], [
-            *dict.fromkeys(role for _, role in seen)
-        ]
-
-    def table(self, number: int) -> Floats:
-        """[words, roles, width]"""
-        words, roles = self.keys(number)
-        return self.vectors(number, [*product(words, roles)]).reshape(len(words), len(roles), -1)
-
-    def with_table(self, number: int, table: Floats) -> SiteFit:
-        """With other vectors for a term's pairs. An unseen word gets its role's mean."""
-        part, (words, roles), means = self.parts[number], self.keys(number), table.mean(axis=0)
-        columns: list[Column] = [(None, role) for role in roles]
-        rows = [means]
+    def bindings(self, term: int) -> list[Binding]:
+        """List the bindings of a term that the fit has seen."""
+        part = self.parts[term]
+        whole = [(word, role) for word, role in part.columns if role is not None]
         if part.term.slots:
-            columns, rows = [*columns, *product(words, roles)], [means, *(table - means)]
-        start = sum(len(each.columns) for each in self.parts[:number])
-        weights = [self.weights[:start], *rows, self.weights[start + len(part.columns) :]]
-        parts = [*self.parts[:number], replace(part, columns=columns), *self.parts[number + 1 :]]
-        return SiteFit(parts, np.vstack(weights), self.bias)
+            return [(word, role) for word, role in whole if word is not None]
+        return whole
+
+    def words(self, term: int) -> list[str | None]:
+        return list(dict.fromkeys(word for word, _ in self.bindings(term)))
+
+    def roles(self, term: int) -> list[str]:
+        return list(dict.fromkeys(role for _, role in self.bindings(term)))
+
+    def table(self, term: int) -> Floats:
+        """[words, roles, width]: the vector of each of a term's words in each of its roles."""
+        words = self.words(term)
+        roles = self.roles(term)
+        return self.vectors(term, list(product(words, roles))).reshape(len(words), len(roles), -1)
+
+    def with_table(self, term: int, table: Floats) -> SiteFit:
+        """Give the fit with another `table` for a term. An unseen word gets its role's mean."""
+        means = table.mean(axis=0)
+        columns: list[Column] = [(None, role) for role in self.roles(term)]
+        vectors = [means]
+        if self.parts[term].term.slots:
+            columns += product(self.words(term), self.roles(term))
+            vectors += list(table - means)
+        parts = list(self.parts)
+        parts[term] = replace(parts[term], columns=columns)
+        rows = self._rows(term)
+        weights = np.vstack([self.weights[: rows.start], *vectors, self.weights[rows.stop :]])
+        return SiteFit(parts, weights, self.bias)
+
+    def _rows(self, term: int) -> slice:
+        """Find a term's rows of the weights."""
+        start = sum(len(part.columns) for part in self.parts[:term])
+        return slice(start, start + len(self.parts[term].columns))
 
 
 class Fitter:
-    """For all layers at one position. `families` has a number for each prompt."""
+    """Fits formulas at one position, for any layer. `families` has a number for each prompt."""
 
     def __init__(self, prompts: Sequence[Prompt], families: Ints, position: str) -> None:
-        self.prompts, self.position = prompts, position
-        self._families = np.unique(families, return_inverse=True)[1]
-        members = sparse.eye_array(self._families.max() + 1, format="csr")[self._families]
-        self._members: Sparse = members  # [prompts, families]
+        self.prompts = prompts
+        self.position = position
+        _, self._families = np.unique(families, return_inverse=True)
+        one_hot = sparse.eye_array(self._families.max() + 1, format="csr")
+        self._members: Sparse = one_hot[self._families]  # [prompts, families]
         self.design = lru_cache(_CACHED_TERMS)(self._design)
 
     def centred(self, values: Any) -> Any:
-        """An array [prompts, columns], dense or sparse, less each family's mean."""
+        """Take each family's mean from an array [prompts, columns], which may be sparse."""
         sizes = sparse.diags_array(np.bincount(self._families)[self._families], dtype=float)
         sums = self._members @ (self._members.T @ values)
         # Dividing last leaves an exact 0 where a family's values are all alike.
         return sizes.power(-1) @ (sizes @ values - sums)
 
     def _design(self, term: Term) -> tuple[TermColumns, Sparse]:
+        """Give a term's columns, and their centred counts [prompts, columns]."""
         part = TermColumns.seen(term, self.position, self.prompts)
-        return part, self.centred(part.of(self.prompts))
+        return part, self.centred(part.of_prompts(self.prompts))
 
-    def of(self, rows: Ints) -> Fitter:
+    def restricted(self, rows: Ints) -> Fitter:
+        """Make a fitter for some of the prompts."""
         return Fitter([self.prompts[row] for row in rows], self._families[rows], self.position)
 
-    def counts(self, term: Term) -> Counter[str]:
-        """How often each word was met."""
-        found = (word for p in self.prompts for word, _ in term.bindings(p, self.position))
-        return Counter(word for word in found if word is not None)
+    def sightings(self, term: Term) -> Counter[str]:
+        """Count how often each of a term's words was met."""
+        words = (word for p in self.prompts for word, _ in term.bindings(p, self.position))
+        return Counter(word for word in words if word is not None)
 
-    def _ridge(self, terms: Sequence[Term]) -> Ridge:
+    def ridge(self, terms: Sequence[Term]) -> Ridge:
         return Ridge(sparse.hstack([self.design(term)[1] for term in terms], format="csr"))
 
-    def influences(
-        self, terms: Sequence[Term], rows: Floats, penalties: Sequence[float]
-    ) -> Iterator[Floats]:
-        """For each penalty, [prompts, edits]: each state's weight in the change for each edit."""
-        ridge = self._ridge(terms)
-        return (ridge.influence(rows, penalty).astype(np.float32) for penalty in penalties)
-
     def fit(self, terms: Sequence[Term], states: Floats, penalty: float) -> SiteFit:
+        """Fit a formula to the prompts' states [prompts, width]."""
         parts = [self.design(term)[0] for term in terms]
-        weights, _ = self._ridge(terms).solve(states, penalty)
-        means = np.concatenate([part.of(self.prompts).mean(axis=0) for part in parts])
+        weights, _ = self.ridge(terms).solve(states, penalty)
+        means = np.concatenate([part.of_prompts(self.prompts).mean(axis=0) for part in parts])
         return SiteFit(parts, weights, (states.mean(axis=0) - means @ weights).astype(np.float32))

@@ -10,47 +10,57 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist
 
 from ...support.arrays import Floats, Ints
-
-MOST_GROUPS = 8
-_LEAST_SIZE = 3  # Of a group, on average. A few words can fall into pairs by chance.
-# A further group must leave at most so much of the spread. Cutting evenly spread words leaves a
-# quarter or more, so that makes no groups.
-_GAP = 0.2
-_CLUSTERED = 500  # Points, about. The time grows with their square.
+from ..settings import MapSettings
 
 
-def groupings(counts: Counter[str], vectors: Floats) -> Iterator[list[list[str]]]:
-    """Those with a clear gap, the smallest first. `vectors` is [words, roles, gradients].
+def groupings(
+    sightings: Counter[str], vectors: Floats, settings: MapSettings
+) -> Iterator[list[list[str]]]:
+    """Give the groupings that have a clear gap, the smallest first.
 
-    A gradient knows only its own edit's words well, so groups that are formed along half of the
-    gradients must hold along the other half.
+    `vectors` is [words, roles, gradients]. A gradient knows only its own edit's words well, so
+    groups that are formed along half of the gradients must hold along the other half.
     """
-    if (most := min(MOST_GROUPS, len(counts) // _LEAST_SIZE)) < 2 or vectors.shape[2] < 2:
+    words = list(sightings)
+    most = min(settings.most_groups, len(words) // settings.least_group_size)
+    if most < 2 or vectors.shape[2] < 2:
         return
-    # Ward's method weighs a word by how often it is repeated. Rarer words join a group afterwards.
-    sightings = np.array([*counts.values()])
-    common = np.sort(np.argsort(-sightings, kind="stable")[:_CLUSTERED])
-    shares = sightings[common] * min(1, _CLUSTERED / sightings[common].sum())
-    clustered = common.repeat(np.ceil(shares).astype(int))
-    halves = [vectors[:, :, n::2].reshape(len(counts), -1) for n in (0, 1)]
-    points = np.hstack(halves)
-    halves = [half[clustered] for half in halves]
-    *trees, tree = map(ward, (*halves, points[clustered]))
+    even = vectors[:, :, ::2].reshape(len(words), -1)
+    odd = vectors[:, :, 1::2].reshape(len(words), -1)
+    points = np.hstack([even, odd])
+    clustered = _weighted_sample(np.array(list(sightings.values())), settings.clustered_words)
+    even_tree, odd_tree, tree = (ward(half[clustered]) for half in (even, odd, points))
 
-    def spread(count: int) -> float:
-        return sum(map(_spread, halves[::-1], (fcluster(t, count, "maxclust") for t in trees)))
+    def crossed_spread(count: int) -> float:
+        by_even = _spread(odd[clustered], fcluster(even_tree, count, "maxclust"))
+        return by_even + _spread(even[clustered], fcluster(odd_tree, count, "maxclust"))
 
     for count in range(2, most + 1):
-        if spread(count) <= _GAP * spread(count - 1):
-            own = np.unique(fcluster(tree, count, "maxclust"), return_inverse=True)[1]
-            centres = [points[clustered[own == n]].mean(axis=0) for n in range(own.max() + 1)]
-            labels = cdist(points, np.array(centres)).argmin(axis=1)
-            labels[clustered] = own
-            words = list(counts)
-            yield [[words[n] for n in np.flatnonzero(labels == label)] for label in set(own)]
+        if crossed_spread(count) <= settings.group_gap * crossed_spread(count - 1):
+            labels = _all_labels(points, clustered, fcluster(tree, count, "maxclust"))
+            yield [[words[n] for n in np.flatnonzero(labels == label)] for label in set(labels)]
+
+
+def _weighted_sample(sightings: Ints, size: int) -> Ints:
+    """List about so many numbers of words, of the commonest. A word is repeated by its sightings.
+
+    Ward's method takes no weights, so this is how a common word comes to count for more.
+    """
+    common = np.sort(np.argsort(-sightings, kind="stable")[:size])
+    repeats = sightings[common] * min(1, size / sightings[common].sum())
+    return common.repeat(np.ceil(repeats).astype(int))
+
+
+def _all_labels(points: Floats, clustered: Ints, labels: Ints) -> Ints:
+    """Label every point: the `clustered` ones as given, and the others by the nearest centre."""
+    names = np.unique(labels)
+    centres = np.array([points[clustered[labels == name]].mean(axis=0) for name in names])
+    every: Ints = names[cdist(points, centres).argmin(axis=1)]
+    every[clustered] = labels
+    return every
 
 
 def _spread(points: Floats, labels: Ints) -> float:
-    """The sum of squares around each group's mean."""
+    """Add up the squares around each group's mean."""
     groups = (points[labels == label] for label in set(labels))
     return sum(float(group.var(axis=0).sum()) * len(group) for group in groups)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -20,148 +20,182 @@ from ...stats.ridge import LEAST_PENALTY
 from ...support.arrays import Floats
 from ..patching.patches import Slopes
 from ..prompts.prompt import Pair
-from ..roles.terms import Term, offered
+from ..roles.offered import offered
+from ..roles.terms import Term
+from ..settings import MapSettings
 from .bilinear import Product, smallest_products
 from .fit import Fitter, SiteFit, Sparse
 from .groups import groupings
 from .unseen import Withheld, withheld
 
-MOST_TERMS = 3
-_EXTENDED = 3  # So many of the best sums get a further term.
-_PENALTIES = (LEAST_PENALTY, 1.0)  # For a site that the words decide, and for a noisy one.
-_WORTH = 0.01  # Of the divergence: what each further word or factor in a formula must gain.
-_LOST_BY_GROUPS = 0.15  # At most, of what is gained by telling all words apart.
 _CACHED_BYTES = 2**27  # Of what the layers share. A sum that was dropped is solved again.
+_CACHED_TERMS = 256
 
 Sum = tuple[Term, ...]
 
 
-class Found(NamedTuple):
-    """`loss` is about the share that the fit would fail to recover on the validation edits.
-
-    If the formula binds words to roles, `compact` is the fit as the tensor `products`.
-    """
+class Chosen(NamedTuple):
+    """The formula that a search chose for a site, fitted."""
 
     fit: SiteFit
-    loss: float
-    compact: SiteFit | None = None
+    loss: float  # About the share that it would fail to recover on the validation edits.
+    # The rest needs a formula that binds words to roles.
+    compact: SiteFit | None = None  # The fit as the tensor `products` give it.
     products: Sequence[Product] = ()
     withheld: Withheld | None = None
 
 
-class _Site(NamedTuple):
-    """`along` [prompts, edits] has each fitted state along each gradient."""
+class _Target(NamedTuple):
+    """What a formula must explain at one site."""
 
-    states: Floats
+    states: Floats  # [prompts, width]
     slopes: Slopes
-    along: Floats
+    along: Floats  # [prompts, gradients]: each centred state along each gradient.
+
+
+class _Rating(NamedTuple):
+    """A formula's loss, under the ridge penalty that suits it best."""
+
+    loss: Loss
+    penalty: float
 
 
 class SiteSearch:
-    """For all layers at one position, which share designs. `pairs` are the validation edits."""
+    """Searches at one position, whose layers share their work. `pairs` are the validation edits."""
 
-    def __init__(self, fitter: Fitter, pairs: Sequence[Pair], seed: int) -> None:
-        self._fitter, self._pairs, self._seed = fitter, pairs, seed
-        each_sum = 4 * len(_PENALTIES) * len(fitter.prompts) * max(1, len(pairs))
-        self._influences = lru_cache(_CACHED_BYTES // each_sum)(self._influence)
-        self._edits = lru_cache(256)(lambda term: fitter.design(term)[0].of_edits(pairs))
+    def __init__(self, fitter: Fitter, pairs: Sequence[Pair], settings: MapSettings) -> None:
+        self._fitter = fitter
+        self._pairs = pairs
+        self._settings = settings
+        self._penalties = (LEAST_PENALTY, settings.noisy_penalty)
+        bytes_per_sum = 4 * len(self._penalties) * len(fitter.prompts) * max(1, len(pairs))
+        self._influences = lru_cache(_CACHED_BYTES // bytes_per_sum)(self._solve_influences)
+        self._edits = lru_cache(_CACHED_TERMS)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
-        for term in offered(fitter.prompts, fitter.position):
+        for term in offered(fitter.prompts, fitter.position, settings):
             if self._edits(term).any():  # No edit could test a term that none of them changes.
                 distinct.setdefault(_column_digests(fitter.design(term)[1]), term)
-        self.terms = list(distinct.values())
-
-    def _influence(self, terms: Sum) -> list[Floats]:
-        rows = np.hstack([self._edits(term) for term in terms])
-        return list(self._fitter.influences(terms, rows, _PENALTIES))
-
-    def _rated(self, terms: Sum, site: _Site) -> tuple[Loss, float]:
-        """The loss with the better penalty, and that penalty."""
-        losses = [_loss(each.T @ site.along, site.slopes) for each in self._influences(terms)]
-        return min(zip(losses, _PENALTIES, strict=True), key=lambda rated: rated[0].value)
+        self.terms = list(distinct.values())  # The plainest come first.
 
     def best(
-        self, states: Floats, slopes: Slopes, tried: Callable[[SiteFit], float]
-    ) -> Found | None:
-        """Its terms are in order of how much they do. None if no edit changes any term.
+        self, states: Floats, slopes: Slopes, real_loss: Callable[[SiteFit], float]
+    ) -> Chosen | None:
+        """Choose a formula for one layer's states, or None if no edit changes any term.
 
-        `tried` is a fit's loss by real patches. It guards against groups that gradients overrate.
+        `real_loss` rates a fit by real patches. It guards against groups that gradients overrate.
         """
         if not self.terms:
             return None
         states = self._fitter.centred(states) + states.mean(axis=0)
-        site = _Site(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
-        chosen = self._simplest(site)
-        grouped = chosen
-        for number in range(len(chosen)):
-            grouped = self._grouped(grouped, number, site)
-        fits = {s: self._fitter.fit(s, states, self._rated(s, site)[1]) for s in {chosen, grouped}}
-        if grouped != chosen and tried(fits[grouped]) <= tried(fits[chosen]) + _LOST_BY_GROUPS:
-            chosen = grouped
-        fit, (loss, penalty) = fits[chosen], self._rated(chosen, site)
-        if not any(term.binds for term in chosen):
-            return Found(fit, loss.value)
-        compact = smallest_products(
-            fit, slopes.gradients, lambda f: _loss(f.change(self._pairs), slopes).value
-        )
-        return Found(
-            fit, loss.value, *compact, withheld(fit, self._fitter, states, penalty, self._seed)
-        )
+        target = _Target(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
+        terms = self._by_importance(self._simplest(self._race(target)), target)
+        fit = self._fitted(terms, target)
+        grouped = terms
+        for number in range(len(terms)):
+            grouped = self._grouped(grouped, number, target)
+        if grouped != terms:
+            grouped_fit = self._fitted(grouped, target)
+            if real_loss(grouped_fit) <= real_loss(fit) + self._settings.lost_by_groups:
+                terms = grouped
+                fit = grouped_fit
+        loss, penalty = self._rated(terms, target)
+        if not any(term.binds for term in terms):
+            return Chosen(fit, loss.value)
 
-    def _simplest(self, site: _Site) -> Sum:
+        def loss_along(projected: SiteFit) -> float:
+            return _loss(projected.change(self._pairs), slopes).value
+
+        allowed = self._settings.lost_by_products
+        compact, products = smallest_products(fit, slopes.gradients, loss_along, allowed)
+        held = withheld(fit, self._fitter, states, penalty, self._settings)
+        return Chosen(fit, loss.value, compact, products, held)
+
+    def _solve_influences(self, terms: Sum) -> list[Floats]:
+        """For each penalty, give each state's weight in each edit's change: [prompts, edits]."""
+        edits = np.hstack([self._edits(term) for term in terms])
+        ridge = self._fitter.ridge(terms)
+        return [ridge.influence(edits, penalty).astype(np.float32) for penalty in self._penalties]
+
+    def _rated(self, terms: Sum, target: _Target) -> _Rating:
+        ratings = (
+            _Rating(_loss(influence.T @ target.along, target.slopes), penalty)
+            for influence, penalty in zip(self._influences(terms), self._penalties, strict=True)
+        )
+        return min(ratings, key=lambda rating: rating.loss.value)
+
+    def _fitted(self, terms: Sum, target: _Target) -> SiteFit:
+        return self._fitter.fit(terms, target.states, self._rated(terms, target).penalty)
+
+    def _race(self, target: _Target) -> dict[Sum, Loss]:
+        """Rate every term, and then ever longer sums. Each loss includes the cost of its size."""
+        size_cost = self._settings.size_cost
         rated: dict[Sum, Loss] = {}
 
         def losses(sums: Sequence[Sum]) -> Iterable[Loss]:
-            for terms in set(sums) - set(rated):
-                rated[terms] = self._rated(terms, site)[0].plus(_WORTH * _size(terms))
             return [rated[terms] for terms in sums]
 
         shorter: list[Sum] = [()]
-        for length in range(1, MOST_TERMS + 1):
-            longer = (sorted({*s, t}, key=self.terms.index) for s in shorter for t in self.terms)
+        for _ in range(self._settings.most_terms):
             least = min((loss.value for loss in rated.values()), default=math.inf)
-            sums = [tuple(s) for s in longer if len(s) == length and _WORTH * _size(s) < least]
-            losses(sums := list(dict.fromkeys(sums)))
+            longer = (
+                tuple(sorted((*terms, term), key=self.terms.index))
+                for terms, term in product(shorter, self.terms)
+                if term not in terms
+            )
+            sums = [terms for terms in dict.fromkeys(longer) if size_cost * _size(terms) < least]
+            for terms in sums:
+                rated[terms] = self._rated(terms, target).loss.plus(size_cost * _size(terms))
             # The best of each size goes on too, as two plain terms may do what a large one does.
-            shorter = halve(sums, [Round(losses, _EXTENDED, math.inf)], lambda _: 0, _size)
-        order = sorted(rated, key=lambda terms: (_size(terms), rated[terms].value))
+            one_round = Round(losses, self._settings.extended_sums, math.inf)
+            shorter = halve(sums, [one_round], lambda _: 0, _size)
+        return rated
+
+    def _simplest(self, rated: dict[Sum, Loss]) -> Sum:
+        """Take the simplest sum that is not clearly worse than the best."""
+        by_size = sorted(rated, key=lambda terms: (_size(terms), rated[terms].value))
         best = min(rated.values(), key=lambda loss: loss.value)
-        close = [terms for terms in order if not _mostly_worse(rated[terms], best)]
-        found = close[simplest_good([rated[terms] for terms in close])]
-        # Several sums may say the same of these prompts. `self.terms` has the plainest first.
-        alike = (
-            s
-            for s in order
-            if _size(s) == _size(found) and rated[s].value <= rated[found].value + _WORTH
-        )
-        chosen = min(alike, key=lambda terms: (len(terms), *map(self.terms.index, terms)))
-        if others := {term: tuple(t for t in chosen if t != term) for term in chosen if chosen[1:]}:
-            chosen = tuple(sorted(chosen, key=lambda t: -self._rated(others[t], site)[0].value))
-        return chosen
+        close = [terms for terms in by_size if not _mostly_worse(rated[terms], best)]
+        simplest = close[simplest_good([rated[terms] for terms in close])]
+        # Several sums may say the same of these prompts. Of those, take the plainest terms.
+        allowed = rated[simplest].value + self._settings.size_cost
+        alike = (s for s in by_size if _size(s) == _size(simplest) and rated[s].value <= allowed)
+        return min(alike, key=lambda terms: (len(terms), [self.terms.index(t) for t in terms]))
 
-    def _grouped(self, terms: Sum, number: int, site: _Site) -> Sum:
-        """With one term's words in the fewest groups that lose little, if there are such."""
-        counts, (whole, penalty) = self._fitter.counts(terms[number]), self._rated(terms, site)
-
-        def merged(groups: Iterable[Iterable[str]]) -> Sum:
-            ordered = tuple(sorted(tuple(sorted(group)) for group in groups))
-            return _with(terms, number, replace(terms[number], groups=ordered))
-
-        gain = self._rated(merged([counts]), site)[0].value - whole.value if counts else 0
-        if gain <= _LOST_BY_GROUPS:
+    def _by_importance(self, terms: Sum, target: _Target) -> Sum:
+        """Put first the term that the formula could least do without."""
+        if len(terms) == 1:
             return terms
-        along = site.along[:, site.slopes.gradients.any(axis=1)]
-        options = map(
-            merged, groupings(counts, self._fitter.fit(terms, along, penalty).table(number))
-        )
-        allowed = whole.value + _LOST_BY_GROUPS * gain
-        return next(
-            (each for each in options if self._rated(each, site)[0].value <= allowed), terms
-        )
+
+        def loss_without(term: Term) -> float:
+            return self._rated(tuple(t for t in terms if t != term), target).loss.value
+
+        return tuple(sorted(terms, key=loss_without, reverse=True))
+
+    def _grouped(self, terms: Sum, number: int, target: _Target) -> Sum:
+        """Put one term's words into the fewest groups that lose little, if there are such."""
+        sightings = self._fitter.sightings(terms[number])
+        if not sightings:
+            return terms
+
+        def with_groups(groups: Iterable[Iterable[str]]) -> Sum:
+            ordered = tuple(sorted(tuple(sorted(group)) for group in groups))
+            return (*terms[:number], replace(terms[number], groups=ordered), *terms[number + 1 :])
+
+        loss, penalty = self._rated(terms, target)
+        gain = self._rated(with_groups([sightings]), target).loss.value - loss.value
+        if gain <= self._settings.lost_by_groups:
+            return terms
+        along = target.along[:, target.slopes.gradients.any(axis=1)]
+        vectors = self._fitter.fit(terms, along, penalty).table(number)
+        allowed = loss.value + self._settings.lost_by_groups * gain
+        for groups in groupings(sightings, vectors, self._settings):
+            if self._rated(with_groups(groups), target).loss.value <= allowed:
+                return with_groups(groups)
+        return terms
 
 
 def _column_digests(design: Sparse) -> frozenset[int]:
-    """Two terms that have the same ones say the same of the fitted prompts."""
+    """Hash a design's columns. Two terms with the same ones say the same of the fitted prompts."""
     columns = design.tocsc()
     columns.eliminate_zeros()
     return frozenset(
@@ -171,12 +205,8 @@ def _column_digests(design: Sparse) -> frozenset[int]:
     )
 
 
-def _with(terms: Sum, number: int, term: Term) -> Sum:
-    return (*terms[:number], term, *terms[number + 1 :])
-
-
 def _loss(changes: Floats, slopes: Slopes) -> Loss:
-    """Of changes along the gradients [edits, gradients].
+    """Rate the changes that a formula makes along the gradients [edits, gradients].
 
     An edit's own gradient says little of its error, so all the others together count as much.
     """
@@ -185,18 +215,24 @@ def _loss(changes: Floats, slopes: Slopes) -> Loss:
 
 
 def _mostly_worse(loss: Loss, best: Loss) -> bool:
-    """A few edits make most of a squared error, and hide a gap that the errors themselves show."""
-    own, other = (Loss(np.sqrt(each.parts)) for each in (loss, best))
-    return loss.value > best.value + TOLERANCE and own.clearly_exceeds(other, 0)
+    """Whether a loss is clearly worse by its errors themselves, and not only by their squares.
+
+    A few edits make most of a squared error, and can hide a gap on all the others.
+    """
+    is_worse = Loss(np.sqrt(loss.parts)).clearly_exceeds(Loss(np.sqrt(best.parts)), 0)
+    return loss.value > best.value + TOLERANCE and is_worse
 
 
 def _size(terms: Sequence[Term]) -> float:
-    """What a reader must take in: one for each word and factor, half for a list or a binding.
+    """Count what a reader must take in: one for each word and factor, half for a list or binding.
 
     A slot in two terms is a binding that the reader must work out, so it counts once more.
     """
+    size = 0.0
+    for term in terms:
+        parts = len(term.factors) + 1 if term.slots else len(term.factors)
+        size += parts + (parts - 1) / 2
+        if len(term.slots) > 1:
+            size += 0.5
     slots = [slot for term in terms for slot in term.slots]
-    parts = (bool(term.slots) + len(term.factors) for term in terms)
-    lists = sum(len(term.slots) > 1 for term in terms)
-    twice = len(slots) > len(set(slots))
-    return sum(1.5 * count - 0.5 for count in parts) + lists / 2 + twice
+    return size + 1 if len(slots) > len(set(slots)) else size

@@ -9,114 +9,122 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...stats.completion import Completion
 from ...support.arrays import Floats
 from ..prompts.prompt import Pair, Prompt, Prompts
 from ..roles.terms import Binding
+from ..settings import MapSettings
 from .fit import Fitter, SiteFit, TermColumns
-
-MEASURING_PROMPTS = 12
-_WITHHELD, _MOST_WITHHELD = 4, 8  # One word in so many, but no more than this many.
-_MOST_KNOWN = 500  # Words from which a pair is predicted. The time grows with their cube.
-_PENALTIES = (1e-3, 0.03, 1.0, 1e3)  # For a kernel whose diagonal is about 1.
 
 
 class Withheld(NamedTuple):
-    """Fits that never met some `pairs` of term `number`, and never met their words at all.
+    """Fits from which some `pairs` of one `term` were withheld."""
 
-    `without_pairs` predicts those pairs' vectors, and `blank` gives each its role's mean.
-    """
-
-    number: int
+    term: int
     pairs: list[Binding]
-    without_pairs: SiteFit
-    blank: SiteFit
-    without_words: SiteFit
+    without_pairs: SiteFit  # It predicts their vectors.
+    blank: SiteFit  # It gives each the mean of its role.
+    without_words: SiteFit  # It never met their words at all.
 
 
 def withheld(
-    fit: SiteFit, fitter: Fitter, states: Floats, penalty: float, seed: int
+    fit: SiteFit, fitter: Fitter, states: Floats, penalty: float, settings: MapSettings
 ) -> Withheld | None:
-    """For the first term that binds words to roles. None if there is none, or it has few words."""
-    if (number := next((n for n, part in enumerate(fit.parts) if part.term.binds), None)) is None:
-        return None
+    """Withhold pairs from the first term that binds words to roles, if it has enough words."""
+    term = next(number for number, part in enumerate(fit.parts) if part.term.binds)
     terms = [replace(part.term, groups=()) for part in fit.parts]  # A group would give a word away.
-    fit, random = fitter.fit(terms, states, penalty), Random(seed)
-    seen: dict[str | None, list[str]] = {}
-    for word, role in fit.bindings(number):
-        seen.setdefault(word, []).append(role)
-    able = [word for word in seen if word and seen[word][1:]]
-    chosen = random.sample(able, min(_MOST_WITHHELD, len(able) // _WITHHELD))
-    pairs: list[Binding] = [(word, random.choice(seen[word])) for word in chosen]
+    pairs = _draw_pairs(fitter.fit(terms, states, penalty).bindings(term), settings)
+    words = {word for word, _ in pairs}
 
-    def without(shows: Callable[[Prompt], bool]) -> SiteFit | None:
-        rows = np.flatnonzero([not shows(prompt) for prompt in fitter.prompts])
-        return fitter.of(rows).fit(terms, states[rows], penalty) if len(rows) > 1 else None
+    def fit_without(is_left_out: Callable[[Prompt], bool]) -> SiteFit | None:
+        rows = np.flatnonzero([not is_left_out(prompt) for prompt in fitter.prompts])
+        return fitter.restricted(rows).fit(terms, states[rows], penalty) if len(rows) > 1 else None
 
-    one = without(lambda p: not set(pairs).isdisjoint(terms[number].bindings(p, fitter.position)))
-    other = without(lambda prompt: any(part.slot and part.text in chosen for part in prompt.parts))
-    if not (pairs and one and other):
+    def has_pair(prompt: Prompt) -> bool:
+        return not set(pairs).isdisjoint(terms[term].bindings(prompt, fitter.position))
+
+    def has_word(prompt: Prompt) -> bool:
+        return any(part.slot and part.text in words for part in prompt.parts)
+
+    no_pairs = fit_without(has_pair)
+    no_words = fit_without(has_word)
+    if not pairs or no_pairs is None or no_words is None:
         return None
-    (words, roles), table = one.keys(number), one.table(number)
+    predicted = _completed(no_pairs, term, pairs)
+    return Withheld(term, pairs, predicted, _blanked(no_pairs, term, pairs), no_words)
+
+
+def _draw_pairs(seen: Sequence[Binding], settings: MapSettings) -> list[Binding]:
+    """Draw a few of the words that have two roles or more, each with one of its roles."""
+    roles: dict[str | None, list[str]] = {}
+    for word, role in seen:
+        roles.setdefault(word, []).append(role)
+    able = [word for word in roles if word and len(roles[word]) > 1]
+    count = min(settings.most_withheld, len(able) // settings.words_per_withheld)
+    random = Random(settings.seed)
+    return [(word, random.choice(roles[word])) for word in random.sample(able, count)]
+
+
+def _blanked(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
+    """Give each of some pairs the mean vector of its role."""
+    words = fit.words(term)
+    roles = fit.roles(term)
+    table = fit.table(term)
     for word, role in pairs:
         if word in words and role in roles:
             table[words.index(word), roles.index(role)] = table[:, roles.index(role)].mean(axis=0)
-    return Withheld(
-        number, pairs, _completed(one, number, pairs), one.with_table(number, table), other
-    )
+    return fit.with_table(term, table)
 
 
-def _completed(fit: SiteFit, number: int, pairs: Sequence[Binding]) -> SiteFit:
-    """Each pair's vector is a linear function of its word's vectors in the other roles.
-
-    That holds in any tensor product whose roles leave room for it. The function is learned from
-    the other words: a multiple of each vector, and a kernel regression on what that leaves.
-    """
-    (words, roles), table, seen = fit.keys(number), fit.table(number), set(fit.bindings(number))
+def _completed(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
+    """Predict the vectors of some pairs from those of the pairs that the fit has seen."""
+    words = fit.words(term)
+    roles = fit.roles(term)
+    table = fit.table(term)
+    seen = fit.bindings(term)
+    named = [(str(word), role) for word, role in seen]
+    completion = Completion(named, fit.vectors(term, seen), class_of=lambda word: "")
     for word, role in pairs:
-        others = [n for n, other in enumerate(roles) if (word, other) in seen]
-        needed = [role, *(roles[n] for n in others)]
-        known = [n for n, other in enumerate(words) if all((other, r) in seen for r in needed)]
-        known = known[:_MOST_KNOWN]
-        if not others or len(known) < 2:
-            continue
-        means, at = table[known].mean(axis=0), (words.index(word), roles.index(role))
-        given, own = (table[known] - means)[:, others], (table[at[0]] - means)[others]
-        wanted = (table[known] - means)[:, at[1]]
-        gains = np.linalg.lstsq(given.swapaxes(1, 2).reshape(-1, len(others)), wanted.ravel())[0]
-        flat, left = given.reshape(len(known), -1), wanted - gains @ given
-        scale = max(float(np.square(flat).sum(axis=1).mean()), 1e-12)
-        kernel = flat @ flat.T / scale + 1  # The constant keeps a left-out word out of the mean.
-        inverses = [np.linalg.inv(kernel + each * np.eye(len(known))) for each in _PENALTIES]
-        inverse = min(inverses, key=lambda i: np.square(i @ left / i.diagonal()[:, None]).sum())
-        table[at] = means[at[1]] + gains @ own + (flat @ own.ravel() / scale + 1) @ inverse @ left
-    return fit.with_table(number, table)
+        if word in words and role in roles:
+            table[words.index(word), roles.index(role)] = completion.vector(str(word), role)
+    return fit.with_table(term, table)
 
 
 def measuring_edits(
-    task: Prompts, contexts: Sequence[Prompt], word: str, kind: str, barred: Container[str] = ()
+    task: Prompts,
+    contexts: Sequence[Prompt],
+    word: str,
+    kind: str,
+    settings: MapSettings,
+    barred: Container[str] = (),
 ) -> list[Pair]:
-    """Edits that put a word in each slot of its list in turn, in place of all copies of another."""
-    found: list[Pair] = []
+    """Make edits that put a new word into each slot of the list `kind` in turn.
+
+    It takes the place of all copies of another word. No edit has one of the `barred` texts.
+    """
+    edits: list[Pair] = []
     for prompt in contexts:
-        if olds := [part.text for part in prompt.parts if part.slot and part.kind == kind]:
-            found += [(prompt, task.renamed(prompt, olds[len(found) % len(olds)], word))] * (
-                word not in olds
-            )
-    return [pair for pair in found if not any(p.text in barred for p in pair)][:MEASURING_PROMPTS]
+        held = [part.text for part in prompt.parts if part.slot and part.kind == kind]
+        if held and word not in held:
+            edits.append((prompt, task.renamed(prompt, held[len(edits) % len(held)], word)))
+    allowed = [pair for pair in edits if not any(prompt.text in barred for prompt in pair)]
+    return allowed[: settings.measuring_prompts]
 
 
 def with_word(fit: SiteFit, word: str, edits: Sequence[Pair], changes: Floats) -> SiteFit:
-    """With vectors for a new word, from the real `changes` [edits, width] that it makes."""
+    """Add a new word's vectors to a fit, from the real `changes` [edits, width] that it makes."""
     if not edits:
         return fit
-    parts, is_new = [], []
+    parts = []
+    is_new = []
     for part in fit.parts:
         met = TermColumns.seen(part.term, part.position, [edited for _, edited in edits]).columns
-        new = [c for c in met if c not in part.numbers and (c[0] == word or word == c[1])]
-        parts.append(TermColumns(part.term, part.position, [*part.columns, *new]))
+        new = [column for column in met if column not in part.numbers and word in column]
+        parts.append(replace(part, columns=[*part.columns, *new]))
         is_new += [False] * len(part.columns) + [True] * len(new)
-    rows, mask = np.hstack([part.of_edits(edits) for part in parts]), np.array(is_new)
+    mask = np.array(is_new)
+    counts = np.hstack([part.of_edits(edits) for part in parts])
     weights = np.zeros((len(mask), len(fit.bias)), np.float32)
     weights[~mask] = fit.weights
-    weights[mask] = np.linalg.lstsq(rows[:, mask], changes - fit.change(edits))[0]
+    weights[mask], *_ = np.linalg.lstsq(counts[:, mask], changes - fit.change(edits))
     return SiteFit(parts, weights, fit.bias)

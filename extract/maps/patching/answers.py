@@ -57,11 +57,14 @@ class Answers:
         )
 
     def name(self, column: int) -> str:
-        """What a column's probability is of: a token, an answer, or an answer's beginning."""
+        """Name what a column's probability is of: a token, an answer, or an answer's beginning."""
         if not self.texts:
             return self._prompting.shown(column)
         text = self.texts[column]
-        return f"{self.cut_short[text]}…" if text in self.cut_short else text
+        beginning = self.cut_short.get(text)
+        if beginning is None:
+            return text
+        return f"{beginning}…" if text.startswith(beginning) else f"{beginning}… of {text}"
 
     @cached_property
     def cut_short(self) -> dict[str, str]:
@@ -76,7 +79,7 @@ class Answers:
         return scored
 
     def scores(self, first: Tensor, after_forks: Tensor) -> Tensor:
-        """[prompts, answers], which are logits on the scale of the first token's.
+        """[prompts, answers]: each answer's logit, on the scale of the first token's.
 
         `first` has the logits of `first_tokens`, and `after_forks` is [prompts, forks, vocabulary].
         """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -12,10 +12,19 @@ from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.wording import counted, listed, probability, quoted
 from ..prompts.prompt import Pair, Part, Prompt
-from ..results import RARE, Behaviour, Worked, likeliest
+from ..results import Behaviour, Chances, Predictions
+from ..settings import MapSettings
 from .language_model import PromptedModel
 
-_MISSPELT = 100  # Answers are taken for misspelt if other spacing makes them so much likelier.
+_SHOWN = 3  # Of the likeliest tokens in each case.
+_ANSWER_SPACINGS = {" ": "Start each answer with a space", "": "Start no answer with a space"}
+
+
+class _Mend(NamedTuple):
+    """A change to the spaces, in words, with the probability that the answers would then have."""
+
+    advice: str
+    share: float
 
 
 def _answers_share(answers: Floats, vocabulary: Floats) -> Floats:
@@ -24,55 +33,57 @@ def _answers_share(answers: Floats, vocabulary: Floats) -> Floats:
     return np.asarray(np.minimum(1, share))
 
 
-def worked(
+def _likeliest(model: PromptedModel, logits: Floats, also: Sequence[int] = ()) -> Chances:
+    """List the columns that lead in any of the cases [cases, columns], and `also` those."""
+    chances = softmax(logits, axis=1)
+    leaders = np.argsort(-chances, axis=1)[:, :_SHOWN].ravel().tolist()
+    columns = dict.fromkeys([*leaders, *also])
+    return [(model.answers.name(column), chances[:, column].tolist()) for column in columns]
+
+
+def predictions(
     model: PromptedModel,
     pair: Pair,
     compared: Floats,
     logits: Callable[[PromptedModel], Floats],
     always: Sequence[str] = (),
-) -> Worked:
-    """Some predictions for a reader, from the logits [cases, answers] that a map has `compared`.
+) -> Predictions:
+    """Prepare some cases for a reader, from the logits [cases, answers] that a map `compared`.
 
     `logits` gives the same cases for a model with other columns. The answers in `always` are shown,
     however unlikely they are.
     """
     prompt, edited = pair
-    columns = [n for n, text in enumerate(model.answers.texts or ()) if text in always]
-    result = Worked(
-        prompt=prompt.text,
-        edited=edited.text,
-        chances=likeliest(softmax(compared, axis=1), model.answers.name, columns),
-    )
-    if model.answers.texts:
-        whole = model.comparing(None, prompt)
-        vocabulary = logits(whole)
-        result.top_tokens = likeliest(softmax(vocabulary, axis=1), whole.answers.name)
-        result.answers_share = _answers_share(compared, vocabulary).tolist()
-    return result
+    answers = model.answers.texts or []
+    chances = _likeliest(model, compared, [n for n, text in enumerate(answers) if text in always])
+    if not answers:
+        return Predictions(prompt.text, edited.text, chances)
+    whole = model.comparing(None, prompt)
+    vocabulary = logits(whole)
+    shares = _answers_share(compared, vocabulary).tolist()
+    return Predictions(prompt.text, edited.text, chances, _likeliest(whole, vocabulary), shares)
 
 
 def measure_behaviour(model: PromptedModel, prompts: Sequence[Prompt]) -> Behaviour:
     if not model.answers.texts:
-        return Behaviour(prompts=len(prompts))
+        return Behaviour(len(prompts))
     vocabulary = model.comparing(None, prompts[0]).logits(prompts)
-    return Behaviour(
-        prompts=len(prompts),
-        answers_share=float(_answers_share(model.logits(prompts), vocabulary).mean()),
-        cut_short=model.answers.cut_short,
-    )
+    share = float(_answers_share(model.logits(prompts), vocabulary).mean())
+    return Behaviour(len(prompts), share, model.answers.cut_short)
 
 
-def require_likely_answers(model: PromptedModel, prompts: Sequence[Prompt], share: float) -> None:
+def require_likely_answers(
+    model: PromptedModel, prompts: Sequence[Prompt], behaviour: Behaviour, settings: MapSettings
+) -> None:
     """Stop if the model would hardly ever give the answers, and name the likely cause."""
-    if share * _MISSPELT > 1:
+    share = behaviour.answers_share
+    if share is None or share * settings.misspelt_factor > 1:
         return
-    rivals = _other_spacings(model, prompts)
-    best, advice = max(rivals, key=lambda rival: rival[0], default=(0.0, ""))
-    is_misspelt = best >= max(RARE, _MISSPELT * share)
-    if share >= RARE and not is_misspelt:
+    best = max(_mends(model, prompts), key=lambda mend: mend.share, default=_Mend("", 0))
+    if best.share >= max(settings.rare_answers_share, settings.misspelt_factor * share):
+        advice = f"{best.advice} The answers then have {probability(best.share)}."
+    elif share >= settings.rare_answers_share:
         return
-    if is_misspelt:
-        advice += f" The answers then have {probability(best)}."
     elif model.prompting.is_chat:
         advice = (
             "The reply starts otherwise, and only its first token is read. Ask in the prompt for "
@@ -82,8 +93,8 @@ def require_likely_answers(model: PromptedModel, prompts: Sequence[Prompt], shar
     else:
         advice = "Reword the prompts, so that an answer comes next."
     whole = model.comparing(None, prompts[0])
-    chances = likeliest(softmax(whole.logits(prompts[:1]), axis=1), whole.answers.name)
-    tokens = listed(f"{quoted(token)} ({probability(each[0])})" for token, each in chances)
+    top = _likeliest(whole, whole.logits(prompts[:1]))
+    tokens = listed(f"{quoted(token)} ({probability(chance)})" for token, [chance] in top)
     raise RoleRulesError(
         f"the model would hardly ever give the answers: together they have {probability(share)}, "
         f"on average over {counted(len(prompts), 'prompt')}. After {quoted(prompts[0].text)}, its "
@@ -92,24 +103,25 @@ def require_likely_answers(model: PromptedModel, prompts: Sequence[Prompt], shar
     )
 
 
-def _other_spacings(model: PromptedModel, prompts: Sequence[Prompt]) -> Iterator[tuple[float, str]]:
-    """The answers' share under each usual mend of the spaces, with that mend in words."""
+def _mends(model: PromptedModel, prompts: Sequence[Prompt]) -> Iterator[_Mend]:
+    """Try the usual mends of the spaces: at the prompts' ends, before the answers, or both."""
     answers = list(model.answers.texts or ())
-    ends = {"": prompts}
+    endings: list[tuple[list[str], Sequence[Prompt]]] = [([], prompts)]
     if any(prompt.text != prompt.text.rstrip() for prompt in prompts):
         kind = "a newline" if any(prompt.text.endswith("\n") for prompt in prompts) else "a space"
         trimmed = [Prompt((Part(prompt.text.rstrip()),)) for prompt in prompts]
-        ends[f"The prompts end in {kind}: remove it."] = trimmed
-    for end_advice, texts in ends.items():
-        for space, advice in (
-            (" ", "Start each answer with a space"),
-            ("", "Start no answer with a space"),
-        ):
-            spelt = [space + answer.lstrip(" ") for answer in answers]
-            mends = [end_advice] if end_advice else []
-            if spelt != answers:
-                mends.append(f"{advice}, as in {quoted(spelt[0])}.")
-            with suppress(RoleRulesError):  # This model may not tell the new spellings apart.
-                if mends:
-                    respelt = model.comparing(list(dict.fromkeys(spelt)), texts[0])
-                    yield measure_behaviour(respelt, texts).answers_share or 0, " ".join(mends)
+        endings.append(([f"The prompts end in {kind}: remove it."], trimmed))
+    for ending_advice, texts in endings:
+        for space, spacing_advice in _ANSWER_SPACINGS.items():
+            respelt = [space + answer.lstrip(" ") for answer in answers]
+            advice = list(ending_advice)
+            if respelt != answers:
+                advice.append(f"{spacing_advice}, as in {quoted(respelt[0])}.")
+            if not advice:
+                continue
+            try:
+                mended = model.comparing(list(dict.fromkeys(respelt)), texts[0])
+                share = measure_behaviour(mended, texts).answers_share
+            except RoleRulesError:  # This model may not tell the new spellings apart.
+                continue
+            yield _Mend(" ".join(advice), share or 0)

@@ -13,11 +13,11 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from ...networks.pretrained.readouts import LanguageModel, readout_of
-from ...networks.site import Site
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from ..prompts.prompt import LAST, Pair, Prompt, Prompts
+from ..sites import Site
 from .answers import Answers
 from .prompting import Prompting
 from .resuming import Patch, Resuming
@@ -27,8 +27,9 @@ _SAMPLED_TOKENS = 8  # Of the likeliest, and as many others, in a sample of the 
 
 
 class PromptedModel:
-    """`examples` are some of the task's prompts. The first shows how answers are tokenized.
+    """A language model, set up to give states and patched predictions for one task's prompts.
 
+    `examples` are some of those, and the first shows how answers are tokenized.
     With `chat`, which has the chat template's options, each prompt is a user's message.
     """
 
@@ -54,12 +55,13 @@ class PromptedModel:
         self.answers = Answers(task.answers, self.prompting, examples[0].text)
         self.places = lru_cache(2**12)(lambda prompt: task.places(prompt, self.prompting.tokens))
         self._resuming = Resuming(LanguageModel(model, self.prompting), blocks, heads=heads)
-        self._resuming.prepare([*map(self.ids, examples)])
+        self._resuming.prepare([self.ids(prompt) for prompt in examples])
         self.heads = self._resuming.heads.count if self._resuming.heads else 0
-        self.depth, self.is_fast = self._resuming.depth, self._resuming.is_fast
+        self.depth = self._resuming.depth
+        self.is_fast = self._resuming.is_fast
 
     def comparing(self, answers: Sequence[str] | None, prompt: Prompt) -> PromptedModel:
-        """The same model with other answers, which would follow this prompt."""
+        """Give the same model with other answers, which would follow this prompt."""
         other = copy(self)
         other.answers = Answers(answers, self.prompting, prompt.text)
         return other
@@ -69,7 +71,7 @@ class PromptedModel:
 
     @torch.no_grad()
     def fingerprint(self) -> list[float]:
-        """It tells one model's weights from another's."""
+        """Add up a sample of the weights, in eight sums that tell one model from another."""
         samples = (
             p.flatten()[:: 1 + p.numel() // 999].cpu()
             for p in self.model.parameters()
@@ -79,53 +81,55 @@ class PromptedModel:
         return [round(float(sums[start::8].sum()), 6) for start in range(8)]
 
     def sampled_outputs(self, prompts: Sequence[Prompt]) -> list[float]:
-        """Some log-probabilities. They tell apart models with equal weights, as adapters make."""
+        """Sample its log-probabilities, which differ if an adapter is switched off."""
         logits = self.comparing(None, prompts[0]).logits(prompts[:_SAMPLED_PROMPTS])
         chances = log_softmax(logits, axis=1)
         likeliest = np.sort(chances, axis=1)[:, -_SAMPLED_TOKENS:]
         others = chances[:, :: 1 + chances.shape[1] // _SAMPLED_TOKENS]
-        return [round(float(each), 4) for each in np.hstack([likeliest, others]).ravel()]
+        return [round(float(value), 4) for value in np.hstack([likeliest, others]).ravel()]
 
     def record(
         self, prompts: Sequence[Prompt], sites: Sequence[Site], *, keep: bool = False
     ) -> Iterator[tuple[int, Floats]]:
-        """Each prompt's number and its states [sites, width]. A position that it lacks has NaN.
+        """Give each prompt's number and its states [sites, width], in no particular order.
 
-        With `keep`, they need not be read again to be patched.
+        A position that it lacks has NaN. With `keep`, it need not be read again to be patched.
         """
         numbers: dict[tuple[int, ...], list[int]] = {}
         for number, prompt in enumerate(prompts):
             numbers.setdefault(self.ids(prompt), []).append(number)
-        texts, sources = list(numbers), {(_layer(site), site.head) for site in sites}
-        kept = zip(texts, self._resuming.keep(texts), strict=True) if keep else None
-        for ids, reading in kept or self._resuming.read(texts):
-            streams = {source: self._resuming.states(reading, *source) for source in sources}
+        texts = list(numbers)
+        parts = {(site.layer, site.head) for site in sites}
+        resuming = self._resuming
+        readings = zip(texts, resuming.keep(texts), strict=True) if keep else resuming.read(texts)
+        for ids, reading in readings:
+            streams = {part: resuming.states(reading, *part) for part in parts}
             for number in numbers[ids]:
                 places = self.places(prompts[number])
-                tokens = [places.get(site.position or LAST, -1) for site in sites]
-                found = [streams[_layer(s), s.head][n] for s, n in zip(sites, tokens, strict=True)]
-                states = torch.stack(found).float().cpu().numpy()
-                yield number, np.where(np.less(tokens, 0)[:, None], np.nan, states)
+                rows = [streams[s.layer, s.head][places.get(s.position, 0)] for s in sites]
+                states = torch.stack(rows).float().cpu().numpy()
+                states[[site.position not in places for site in sites]] = np.nan
+                yield number, states
 
     def changes(self, edits: Sequence[Pair], site: Site) -> tuple[list[Pair], Floats]:
-        """The edits whose prompts have a site, and what they really change there [edits, width]."""
+        """Give the edits whose prompts have a site, and their real changes there [edits, width]."""
         edits = [pair for pair in edits if all(site.position in self.places(p) for p in pair)]
         states = dict(self.record([prompt for pair in edits for prompt in pair], [site], keep=True))
         return edits, np.array([states[2 * n + 1][0] - states[2 * n][0] for n in range(len(edits))])
 
     def logits(self, prompts: Sequence[Prompt]) -> Floats:
-        """[prompts, answers], with no patch."""
+        """[prompts, answers]: the logits with no patch."""
         return self.patched(prompts, Site(self.depth, LAST), np.zeros((len(prompts), 1)))
 
     @torch.no_grad()
     def patched(self, prompts: Sequence[Prompt], site: Site, changes: Floats) -> Floats:
-        """[prompts, answers], with `changes` [prompts, width] added to the states at the site."""
-        return self._in_batches(prompts, site, changes, lambda some, _: self._logits(some, site))
+        """[prompts, answers]: the logits with `changes` [prompts, width] added at a site."""
+        return self._in_batches(prompts, site, changes, lambda batch, _: self._logits(batch, site))
 
     def gradients(
         self, prompts: Sequence[Prompt], site: Site, changes: Floats, directions: Floats
     ) -> Floats:
-        """Of the patched logits along `directions` [prompts, answers], by the changes."""
+        """[prompts, width]: the gradients of the patched logits along `directions`."""
 
         def gradient(patches: list[Patch], numbers: list[int]) -> Tensor:
             varied = torch.stack([patch.change for patch in patches]).requires_grad_()
@@ -138,7 +142,7 @@ class PromptedModel:
 
     def _logits(self, patches: list[Patch], site: Site) -> Tensor:
         forks = self.answers.forks
-        first = self._resuming.logits(patches, _layer(site), self.answers.first_tokens, site.head)
+        first = self._resuming.logits(patches, site.layer, self.answers.first_tokens, site.head)
         if not forks:
             return first
         if max(len(patch.ids) for patch in patches) + len(forks[-1]) > self.prompting.longest:
@@ -146,11 +150,11 @@ class PromptedModel:
                 f"the model reads {self.prompting.longest:,} tokens, and the prompts leave no room "
                 f"for {quoted(self.prompting.shown(*forks[-1]))}, with which several answers begin"
             )
-        further = self._resuming.after_forks(patches, _layer(site), forks, site.head)
+        further = self._resuming.after_forks(patches, site.layer, forks, site.head)
         return self.answers.scores(first, further)
 
     def _token(self, prompt: Prompt, site: Site) -> int:
-        if site.position in (None, LAST):
+        if site.position == LAST:
             return len(self.ids(prompt)) - 1
         return self.places(prompt)[site.position]
 
@@ -161,18 +165,16 @@ class PromptedModel:
         changes: Floats,
         work: Callable[[list[Patch], list[int]], Tensor],
     ) -> Floats:
+        """Do some `work` on the patches, a batch at a time. It also gets their numbers."""
         patches = [
             Patch(self.ids(prompt), self._token(prompt, site), change)
             for prompt, change in zip(prompts, torch.tensor(changes).float(), strict=True)
         ]
-        found: dict[int, Floats] = {}
+        by_number: dict[int, Floats] = {}
         for numbers in self._resuming.batches(patches, len(self.answers.forks)):
             rows = work([patches[n] for n in numbers], numbers).cpu().numpy()
-            found.update(zip(numbers, rows, strict=True))
-        if not np.isfinite(stacked := np.stack([found[n] for n in range(len(patches))])).all():
+            by_number.update(zip(numbers, rows, strict=True))
+        stacked = np.stack([by_number[number] for number in range(len(patches))])
+        if not np.isfinite(stacked).all():
             raise RoleRulesError(f"the model's logits or gradients are not finite at {site}")
         return stacked
-
-
-def _layer(site: Site) -> int:
-    return int(site.layer or 0)

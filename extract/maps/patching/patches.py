@@ -6,32 +6,28 @@ No right answer is needed: what the model does on the edited prompt is what is t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from ...networks.site import Site
 from ...stats.intervals import Estimate, ratio
 from ...support.arrays import Floats, Ints
 from ..prompts.edits import Edit
+from ..prompts.prompt import Pair, Prompt
+from ..results import Effect
+from ..settings import MapSettings
+from ..sites import Site
 
 if TYPE_CHECKING:
     from .language_model import PromptedModel
 
-USED = 0.2  # A site is used if so much of some slot's effect passes through it.
-HEAD_USED = 0.04  # The same for a head, with either sign. Many heads share each step of the work.
-_AT_ONCE = 16  # Edits whose prompts are read together.
-FIRST_LOOK = 4  # Edits of each slot. A site that shows under half of what counts gets no more.
-RANDOM_EDITS = 12  # For the control with random changes. They need only show a large gap.
-SEARCH_EDITS = 256  # At most. The cost of choosing a formula grows with their square.
-_ROUNDING = 1e-4  # A change this close to the real one, for its length, is not run again.
-_NEGLIGIBLE = 0.02  # Of all that a site's patches do. Edits that do less together get no more work.
+_EDITS_AT_ONCE = 16  # Their prompts are read together, and stay in the model's cache meanwhile.
 
 
 def shift(before: Floats, after: Floats) -> Floats:
-    """[trials, answers]: the change in the probabilities."""
+    """[trials, answers]: the change in the probabilities, from two predictions' logits."""
     return np.asarray(softmax(after, axis=1) - softmax(before, axis=1))
 
 
@@ -41,22 +37,39 @@ def divergence(one: Floats, other: Floats) -> Floats:
     return np.asarray((shift(one, other) * logs).sum(axis=1, dtype=np.float64))
 
 
-class Effect(Estimate):
-    """One slot's effect at a site, on so many of that slot's `edits`."""
+def _prompts_in_turns(edits: Sequence[Edit]) -> Iterator[list[Prompt]]:
+    """Give the prompts of a few edits at a time. Each prompt is followed by its edit."""
+    for start in range(0, len(edits), _EDITS_AT_ONCE):
+        yield [prompt for edit in edits[start : start + _EDITS_AT_ONCE] for prompt in edit.pair]
 
-    edits: int
+
+def before_and_after(model: PromptedModel, edits: Sequence[Edit]) -> tuple[Floats, Floats]:
+    """Give the logits [edits, answers] of the prompts, and those of their edits."""
+    logits = np.concatenate([model.logits(prompts) for prompts in _prompts_in_turns(edits)])
+    return logits[::2], logits[1::2]
+
+
+def mean_divergence(model: PromptedModel, edits: Sequence[Edit]) -> float:
+    """Measure how far some edits move the prediction."""
+    return float(divergence(*before_and_after(model, edits)).mean())
+
+
+def at_random(changes: Floats, seed: int) -> Floats:
+    """Give changes that are as long as these, but each in a random direction."""
+    noise = np.random.default_rng(seed).normal(size=changes.shape).astype(np.float32)
+    lengths = np.linalg.norm(changes, axis=1, keepdims=True)
+    return np.asarray(noise * (lengths / np.linalg.norm(noise, axis=1, keepdims=True)))
 
 
 class Slopes(NamedTuple):
     """How the prediction depends on a site's state, for each edit that the search uses.
 
     A change that is wrong by e [width] has about the share (e · gradient)² of the divergence that
-    no change would have on all of them. `wanted` [edits, gradients] has the real changes
-    along them.
+    no change would have on all the edits.
     """
 
-    gradients: Floats
-    wanted: Floats
+    gradients: Floats  # [edits, width]
+    wanted: Floats  # [edits, gradients]: each real change along each gradient.
 
 
 class Outcome(NamedTuple):
@@ -68,111 +81,149 @@ class Outcome(NamedTuple):
 
     @property
     def recovered(self) -> Estimate | None:
-        """A few edits often make most of the error, so the interval is that of its logarithm."""
-        left = ratio(divergence(self.real, self.other), divergence(self.real, self.before))
-        if left is None:
+        """The share of what the real patches do that the others do too."""
+        missed = ratio(divergence(self.real, self.other), divergence(self.real, self.before))
+        if missed is None:
             return None
-        factor = math.exp((left.high - left.value) / left.value) if left.value > 0 else 1
+        # A few edits often make most of the error, so the interval is that of its logarithm.
+        factor = math.exp((missed.high - missed.value) / missed.value) if missed.value > 0 else 1
         return Estimate(
-            value=1 - left.value, low=1 - left.value * factor, high=1 - left.value / factor
+            value=1 - missed.value, low=1 - missed.value * factor, high=1 - missed.value / factor
         )
 
 
 class Patches:
-    """Edits, with the predictions [edits, answers] `before` and `after` each."""
+    """Some edits, with what each really changes at each of some sites.
 
-    def __init__(self, model: PromptedModel, edits: Sequence[Edit], sites: Sequence[Site]) -> None:
-        self.model, self.edits, self.sites = (
-            model,
-            edits,
-            {site: n for n, site in enumerate(sites)},
-        )
-        changes, logits = [], []
-        for start in range(0, len(edits), _AT_ONCE):
-            prompts = [prompt for edit in edits[start : start + _AT_ONCE] for prompt in edit[1:]]
+    `before` and `after` are the logits [edits, answers] of the prompts and of their edits. Methods
+    take and give `rows`, which are numbers of edits.
+    """
+
+    def __init__(
+        self,
+        model: PromptedModel,
+        edits: Sequence[Edit],
+        sites: Sequence[Site],
+        settings: MapSettings,
+    ) -> None:
+        self.model = model
+        self.edits = edits
+        self.sites = sites
+        self._settings = settings
+        self._site_numbers = {site: number for number, site in enumerate(sites)}
+        self._changes: list[Floats] = []  # For each edit, [sites, width].
+        logits = []
+        for prompts in _prompts_in_turns(edits):
             states = dict(model.record(prompts, sites, keep=True))
-            changes += [states[n + 1] - states[n] for n in range(0, len(prompts), 2)]
+            self._changes += [states[n + 1] - states[n] for n in range(0, len(prompts), 2)]
             logits.append(model.logits(prompts))
-        self._changes, both = changes, np.concatenate(logits)
-        self.before, self.after = both[::2], both[1::2]
-        self.moved = divergence(self.before, self.after)
-        self.slots = np.array([edit.slot for edit in edits])
+        both = np.concatenate(logits) if logits else np.zeros((0, 1))
+        self.before = both[::2]
+        self.after = both[1::2]
+        self._moved = divergence(self.before, self.after)
+
+    def pairs(self, rows: Ints) -> list[Pair]:
+        return [self.edits[row].pair for row in rows]
 
     def having(self, position: str) -> Ints:
-        """The edits whose two prompts both have this position."""
+        """Find the edits whose two prompts both have a position."""
         places = self.model.places
-        return np.flatnonzero([all(position in places(p) for p in edit[1:]) for edit in self.edits])
+        return np.flatnonzero([all(position in places(p) for p in e.pair) for e in self.edits])
 
     def reaching(self, position: str) -> Ints:
-        """Those of them that change a token up to there. Others cannot change its state."""
-        model = self.model
+        """Find the edits that change a token up to a position. Others cannot change its state."""
 
-        def differs(edit: Edit) -> bool:
-            one, other = (model.ids(p)[: model.places(p)[position] + 1] for p in edit[1:])
-            return one != other
+        def tokens_so_far(prompt: Prompt) -> tuple[int, ...]:
+            return self.model.ids(prompt)[: self.model.places(prompt)[position] + 1]
 
-        return np.array([n for n in self.having(position) if differs(self.edits[n])], dtype=int)
+        rows = self.having(position)
+        differs = [tokens_so_far(one) != tokens_so_far(other) for one, other in self.pairs(rows)]
+        return np.compress(differs, rows)
 
     def searched(self, position: str) -> Ints:
-        """Those of them on which a formula is chosen."""
-        return self.reaching(position)[:SEARCH_EDITS]
+        """Find the edits on which a position's formulas are chosen."""
+        return self.reaching(position)[: self._settings.search_edits]
+
+    def cost(self, site: Site) -> int:
+        """Estimate how many tokens a site's patches take through a block."""
+        prompts = [self.edits[row].prompt for row in self.reaching(site.position)]
+        tokens = sum(len(self.model.ids(p)) - self.model.places(p)[site.position] for p in prompts)
+        return tokens * (self.model.depth + 1 - site.layer)
 
     def real_changes(self, site: Site, rows: Ints) -> Floats:
-        return np.stack([self._changes[row][self.sites[site]] for row in rows])
+        """[rows, width]: the edited prompt's state at a site, less the unedited one's."""
+        return np.stack([self._changes[row][self._site_numbers[site]] for row in rows])
 
     def patched(self, site: Site, rows: Ints, changes: Floats) -> Floats:
-        found = self.before[rows]
-        if len(some := np.flatnonzero(changes.any(axis=1))):
-            prompts = [self.edits[row].prompt for row in rows[some]]
-            found[some] = self.model.patched(prompts, site, changes[some])
-        return found
+        """[rows, answers]: the prompts' logits with `changes` [rows, width] added at a site."""
+        logits = self.before[rows]
+        changed = np.flatnonzero(changes.any(axis=1))
+        if len(changed):
+            prompts = [self.edits[row].prompt for row in rows[changed]]
+            logits[changed] = self.model.patched(prompts, site, changes[changed])
+        return logits
 
-    def effects(self, site: Site, used: float) -> tuple[dict[str, Effect], Floats]:
-        """Each slot's effect by real patches, and the patched logits.
+    def effects(self, site: Site) -> tuple[dict[str, Effect], Floats]:
+        """Measure each slot's effect by real patches. Also give the logits [edits, answers].
 
         The first look takes the edits that move the prediction most, since those weigh most.
         Only if that shows an effect do the rest follow, for the slots whose patches did anything.
         """
-        assert site.position
-        rows, reaching = self.having(site.position), self.reaching(site.position)
-        rows, real = rows[np.argsort(-self.moved[rows], kind="stable")], self.before.copy()
-        by_slot = {str(slot): rows[self.slots[rows] == slot] for slot in dict.fromkeys(self.slots)}
+        real = self.before.copy()
+        reaching = self.reaching(site.position)
 
-        def patch(some: Ints) -> None:
-            if len(some := np.intersect1d(some, reaching)):
-                real[some] = self.patched(site, some, self.real_changes(site, some))
+        def patch(rows: Ints) -> None:
+            rows = np.intersect1d(rows, reaching)
+            if len(rows):
+                real[rows] = self.patched(site, rows, self.real_changes(site, rows))
 
-        tried = {slot: each[:FIRST_LOOK] for slot, each in by_slot.items()}
-        patch(first := np.concatenate([*tried.values()]))
-        found = (self._effect(each, real) for each in tried.values())
-        if any(each and abs(each.value) >= used / 2 for each in found):
-            done = {slot: divergence(self.before[e], real[e]).sum() for slot, e in tried.items()}
-            tried |= {s: by_slot[s] for s in tried if done[s] > _NEGLIGIBLE * sum(done.values())}
-            patch(np.setdiff1d(np.concatenate([*tried.values()]), first))
-        effects = {slot: each for slot in tried if (each := self._effect(tried[slot], real))}
-        return effects, real
+        by_slot = self._strongest_first(site.position)
+        tried = {slot: rows[: self._settings.first_look] for slot, rows in by_slot.items()}
+        first = np.concatenate(list(tried.values()))
+        patch(first)
+        used = self._settings.used_head if site.is_head else self._settings.used_site
+        if any(abs(effect.value) >= used / 2 for effect in self._by_slot(tried, real).values()):
+            done = {slot: divergence(self.before[r], real[r]).sum() for slot, r in tried.items()}
+            for slot in done:
+                if done[slot] > self._settings.negligible * sum(done.values()):
+                    tried[slot] = by_slot[slot]
+            patch(np.setdiff1d(np.concatenate(list(tried.values())), first))
+        return self._by_slot(tried, real), real
 
-    def _effect(self, rows: Ints, real: Floats) -> Effect | None:
-        before = self.before[rows]
-        gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
-        toward = (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64)
-        estimate = ratio(toward, self.moved[rows])
-        return Effect(**dict(estimate), edits=len(rows)) if estimate else None
+    def _strongest_first(self, position: str) -> dict[str, Ints]:
+        """List each slot's edits that have a position, by how far they move the prediction."""
+        rows = self.having(position)
+        rows = rows[np.argsort(-self._moved[rows], kind="stable")]
+        slots = np.array([edit.slot for edit in self.edits])
+        return {str(slot): rows[slots[rows] == slot] for slot in dict.fromkeys(slots)}
+
+    def _by_slot(self, tried: dict[str, Ints], real: Floats) -> dict[str, Effect]:
+        """Work out the effect of each slot that has enough edits, from the patched logits."""
+        effects = {}
+        for slot, rows in tried.items():
+            before = self.before[rows]
+            gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
+            toward = (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64)
+            if share := ratio(toward, self._moved[rows]):
+                effects[slot] = Effect(share.value, share.low, share.high, len(rows))
+        return effects
 
     def slopes(self, site: Site, real: Floats) -> Slopes:
-        """Halfway along each real patch, in the direction in which that moved the probabilities."""
-        assert site.position
+        """Take a gradient halfway along each real patch, toward where it moved the prediction."""
         rows = self.searched(site.position)
-        changes, before = self.real_changes(site, rows), self.before[rows]
-        moved, gradients = divergence(before, real[rows]), np.zeros_like(changes)
+        changes = self.real_changes(site, rows)
+        before = self.before[rows]
+        moved = divergence(before, real[rows])
+        # The weakest edits, which together do a negligible share, keep a gradient of 0.
         order = np.argsort(moved)
-        some = np.sort(order[np.cumsum(moved[order]) > _NEGLIGIBLE * moved.sum()])
-        directions = shift(before, real[rows])[some] / np.sqrt(moved[some, None])
-        prompts = [self.edits[row].prompt for row in rows[some]]
-        gradients[some] = self.model.gradients(prompts, site, changes[some] / 2, directions)
+        strong = np.sort(order[np.cumsum(moved[order]) > self._settings.negligible * moved.sum()])
+        directions = shift(before, real[rows])[strong] / np.sqrt(moved[strong, None])
+        prompts = [self.edits[row].prompt for row in rows[strong]]
+        gradients = np.zeros_like(changes)
+        gradients[strong] = self.model.gradients(prompts, site, changes[strong] / 2, directions)
         # Where the patch's effect sets in steeply, the slope there overstates it.
-        steepness = np.abs((gradients * changes).sum(axis=1))[some] / np.sqrt(moved[some])
-        gradients[some] /= np.maximum(1, steepness)[:, None]
+        steepness = np.abs((gradients * changes).sum(axis=1))[strong] / np.sqrt(moved[strong])
+        gradients[strong] /= np.maximum(1, steepness)[:, None]
         wanted = changes @ gradients.T
         size = np.linalg.norm(wanted.diagonal())
         return Slopes(gradients / size, wanted / size)
@@ -180,17 +231,14 @@ class Patches:
     def outcome(
         self, site: Site, rows: Ints, changes: Floats, real: Floats | None = None
     ) -> Outcome:
-        """Of patching `changes` [rows, width]. `real` spares the real patches, if it is known."""
+        """Patch `changes` [rows, width] beside the real ones, whose logits `real` may give."""
         wanted = self.real_changes(site, rows)
-        real = self.patched(site, rows, wanted) if real is None else real
-        gaps, sizes = (np.linalg.norm(each, axis=1) for each in (changes - wanted, wanted))
-        other, some = real.copy(), np.flatnonzero(gaps > _ROUNDING * sizes)
-        other[some] = self.patched(site, rows[some], changes[some])
+        if real is None:
+            real = self.patched(site, rows, wanted)
+        gaps = np.linalg.norm(changes - wanted, axis=1)
+        differing = np.flatnonzero(
+            gaps > self._settings.same_change * np.linalg.norm(wanted, axis=1)
+        )
+        other = real.copy()
+        other[differing] = self.patched(site, rows[differing], changes[differing])
         return Outcome(self.before[rows], real, other)
-
-
-def at_random(changes: Floats, seed: int) -> Floats:
-    """As long, but each in a random direction."""
-    noise = np.random.default_rng(seed).normal(size=changes.shape).astype(np.float32)
-    lengths = (np.linalg.norm(each, axis=1, keepdims=True) for each in (changes, noise))
-    return np.asarray(noise * np.divide(*lengths))

@@ -18,7 +18,7 @@ from ...support.wording import quoted
 from ..prompts.prompt import Tokens
 
 _MARK = "\ue000"  # Stands for the prompt in a chat template. No template has this character.
-_TODAY = re.compile(r"""strftime_now\(\s*(["'])(?P<form>.*?)\1\s*\)""")
+_DATE_DIRECTIVE = re.compile(r"(?<!{)%-?[a-zA-Z]")  # Such as %d, and not the start of a tag.
 _REMEMBERED = 2**12
 
 
@@ -56,6 +56,7 @@ class Prompting(Tokenizing):
         return self._chat is not None
 
     def _framed(self, prompt: str) -> str:
+        """Put the prefix before a prompt, and any chat template around both."""
         if self._chat is None:
             return self.prefix + prompt
         message = {"role": "user", "content": self.prefix + prompt}
@@ -89,25 +90,29 @@ class Prompting(Tokenizing):
                 f"from 1 to {self.longest:,}"
             )
         is_added = tokenized["special_tokens_mask"]
-        starts = (
-            (-1 if all(is_added[:n]) else len(whole)) if is_added[n] else start
-            for n, (start, _) in enumerate(tokenized["offset_mapping"])
-        )
+        starts = []
+        for number, (start, _) in enumerate(tokenized["offset_mapping"]):
+            if is_added[number]:  # The tokenizer's own tokens lie before the text, or after it.
+                start = -1 if all(is_added[:number]) else len(whole)
+            starts.append(start)
         return Tokens(ids, tuple(start - lead for start in accumulate(starts, max)))
 
     def continuation(self, prompt: str, text: str) -> Ids:
-        """The tokens of a text, if the model were to write it after a prompt."""
+        """Give the tokens of a text, if the model were to write it after a prompt."""
         return self.following(self._framed(prompt), text)
 
     def shown(self, *tokens: int) -> str:
-        """Their text, with the space that some tokenizers drop at the start of one."""
-        before = self.text_ids("a")
-        both, own = (self.tokenizer.decode(ids) for ids in ([*before, *tokens], before))
-        return str(both.removeprefix(own))
+        """Give the text of some tokens, or their names in ⟨⟩ if they hold part of a character."""
+        # Some tokenizers drop a space at the start of a text, so another word goes first.
+        lead = self.text_ids("a")
+        whole: str = self.tokenizer.decode([*lead, *tokens])
+        if "\ufffd" in whole:
+            return f"⟨{''.join(self.tokenizer.convert_ids_to_tokens(list(tokens)))}⟩"
+        return whole.removeprefix(self.tokenizer.decode(lead))
 
 
 def _template_variables(tokenizer: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """What `apply_chat_template` gets: the options, and the template with its date written in."""
+    """Give what `apply_chat_template` gets: the options, and the template with a fixed date."""
     if not tokenizer.chat_template:
         raise RoleRulesError("--chat needs a chat template, and this tokenizer has none")
     template = tokenizer.get_chat_template()
@@ -121,5 +126,8 @@ def _template_variables(tokenizer: Any, options: Mapping[str, Any]) -> dict[str,
         raise RoleRulesError(
             f"the chat option date must be like 2025-12-31, but is {options['date']!r}"
         ) from None
-    dated = _TODAY.sub(lambda call: json.dumps(today.strftime(call["form"])), template)
-    return {**options, "chat_template": dated}
+    # transformers hands a template no function of ours, so a macro takes the place of its clock.
+    directives = dict.fromkeys(_DATE_DIRECTIVE.findall(template))
+    filters = "".join(f"|replace({d!r}, {json.dumps(today.strftime(d))})" for d in directives)
+    clock = "{% macro strftime_now(format) %}{{ format" + filters + " }}{% endmacro %}\n"
+    return {**options, "chat_template": clock + template}

@@ -10,77 +10,81 @@ import numpy as np
 import torch
 
 from ...networks.pretrained.borrowing import half_precision, in_float32
-from ...networks.site import Site
 from ...support.errors import RoleRulesError, log
 from ..prompts.edits import Edit
-from ..prompts.prompt import LAST, Prompt
-from ..results import LEAST_MOVED, WEAK, Precision
+from ..prompts.prompt import LAST
+from ..results import Precision
+from ..settings import MapSettings
+from ..sites import Site
 from .language_model import PromptedModel
-from .patches import HEAD_USED, USED, at_random, divergence
-
-_ALLOWED = 0.01  # Rounding may cost a formula so much of what it recovers.
+from .patches import at_random, divergence, mean_divergence
 
 
 @contextmanager
 def precise_enough(
-    loaded: Any, prompted: Callable[[], PromptedModel], edits: Sequence[Sequence[Edit]]
+    loaded: Any,
+    prompted: Callable[[], PromptedModel],
+    edits: Sequence[Sequence[Edit]],
+    settings: MapSettings,
 ) -> Iterator[tuple[PromptedModel, Precision]]:
-    """Gives the model as `prompted` sets it up. `edits` has a few of each slot."""
-    prompts = [edit.prompt for edit in edits[0]]
+    """Give the model as `prompted` sets it up, in float32 if its own precision is too coarse.
+
+    `edits` has a few of each slot.
+    """
     half = half_precision(loaded)
     weights = half or str(loaded.dtype).removeprefix("torch.")
-    if half is None:
-        model = prompted()
-        yield (
-            model,
-            Precision(weights=weights, computed=weights, floor=_floor(model, prompts, weights)),
-        )
-        return
-    floor = None
-    with suppress(RoleRulesError):  # It may overflow. Any other fault comes again in float32.
-        model = prompted()
-        measured = _floor(model, prompts, half)
-        if measured <= _ALLOWED * _weakest_patch(model, edits):
-            floor = measured
-    if floor is not None:
-        yield model, Precision(weights=half, computed=half, floor=floor)
+    kept = None
+    if half:
+        # Half precision may overflow. Any other fault comes again in float32.
+        with suppress(RoleRulesError):
+            model = prompted()
+            layers = range(0, model.depth, max(1, model.depth // settings.rounding_layers))
+            floor = max(_floor(model, of_slot, n, half) for n in layers for of_slot in edits)
+            if floor <= settings.rounding_cost * _weakest_patch(model, edits, settings):
+                kept = Precision(half, half, floor)
+    if kept:
+        yield model, kept
         return
     with in_float32(loaded):
         model = prompted()
-        log.info("Rounding in %s could change this map, so it is computed in float32.", half)
-        yield (
-            model,
-            Precision(weights=half, computed="float32", floor=_floor(model, prompts, "float32")),
-        )
+        computed = "float32" if half else weights
+        if half:
+            log.info("Rounding in %s could change this map, so it is computed in float32.", half)
+        yield model, Precision(weights, computed, _floor(model, edits[0], 0, computed))
 
 
-def _floor(model: PromptedModel, prompts: Sequence[Prompt], precision: str) -> float:
-    """The mean divergence when the first slot's state moves in its last digit.
+def _floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precision: str) -> float:
+    """Measure the mean divergence when a real patch of one slot moves in its last digit.
 
-    All that follows is then rounded anew. The answers count, and so does the whole vocabulary,
-    since its likeliest tokens are printed.
+    All that follows is then rounded anew. A patch puts a model into states that no prompt does,
+    where its rounding can be far worse. The answers count, and so does the whole vocabulary, since
+    its likeliest tokens are printed.
     """
-    slots = (part.position for part in prompts[0].parts if part.slot)
-    position = next((name for name in slots if name in model.places(prompts[0])), LAST)
-    prompts = [prompt for prompt in prompts if position in model.places(prompt)]
-    site = Site(0, position)
-    states = dict(model.record(prompts, [site], keep=True))
-    sizes = np.concatenate([states[number] for number in range(len(prompts))])
-    nudges = at_random(sizes * torch.finfo(getattr(torch, precision)).eps, 0)
+    slot = edits[0].slot
+    site = Site(layer, slot if slot in model.places(edits[0].prompt) else LAST)
+    pairs, changes = model.changes([edit.pair for edit in edits], site)
+    if not pairs:
+        return 0.0
+    prompts = [prompt for prompt, _ in pairs]
+    recorded = dict(model.record(prompts, [site], keep=True))
+    states = np.concatenate([recorded[number] for number in range(len(prompts))])
+    nudges = at_random(states * torch.finfo(getattr(torch, precision)).eps, 0)
     floor = 0.0
     for compared in (model, model.comparing(None, prompts[0])):
-        before = compared.patched(prompts, site, np.zeros_like(nudges))
-        after = compared.patched(prompts, site, nudges)
-        floor = max(floor, float(divergence(before, after).mean()))
+        patched = compared.patched(prompts, site, changes)
+        nudged = compared.patched(prompts, site, changes + nudges)
+        floor = max(floor, float(divergence(patched, nudged).mean()))
     return floor
 
 
-def _weakest_patch(model: PromptedModel, edits: Sequence[Sequence[Edit]]) -> float:
-    """About the least divergence that a patch can make and still get a formula."""
-    moved = []
-    for some in edits:
-        before = model.logits([edit.prompt for edit in some])
-        moved.append(float(divergence(before, model.logits([edit.edited for edit in some])).mean()))
-    strongest = max(*moved, LEAST_MOVED)
-    weakest = min((each for each in moved if each >= WEAK * strongest), default=strongest)
-    return weakest * (HEAD_USED if model.heads else USED) ** 2  # A divergence goes with the square.
+def _weakest_patch(
+    model: PromptedModel, edits: Sequence[Sequence[Edit]], settings: MapSettings
+) -> float:
+    """Estimate the least divergence that a patch can make and still get a formula."""
+    moved = [mean_divergence(model, of_slot) for of_slot in edits]
+    strongest = max(*moved, settings.least_moved)
+    weakest = min(
+        (size for size in moved if size >= settings.weak_slot * strongest), default=strongest
+    )
+    least_effect = settings.used_head if settings.heads else settings.used_site
+    return weakest * least_effect**2  # A divergence goes with the square of a change.

@@ -9,7 +9,6 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import count, groupby
 from random import Random
-from typing import Literal
 
 from pydantic import Field
 
@@ -51,11 +50,8 @@ def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tup
 
 
 def _end_differently(one: str, other: str) -> bool:
-    """Whether only one ends in a space, or white space is all that tells their ends apart."""
-    if one.endswith(" ") != other.endswith(" "):
-        return True
-    same_word = one.split()[-1] == other.split()[-1]
-    return same_word and one[len(one.rstrip()) :] != other[len(other.rstrip()) :]
+    """Whether two texts end in different white space."""
+    return one[len(one.rstrip()) :] != other[len(other.rstrip()) :]
 
 
 def _numbered(name: str, span: int) -> str:
@@ -65,7 +61,6 @@ def _numbered(name: str, span: int) -> str:
 class Pairs(Prompts):
     """`words` are all that some row changes. Wherever else one stands, it fills a slot too."""
 
-    kind: Literal["pairs"] = "pairs"
     words: list[str]
     rows: list[tuple[str, str]] = Field(default=[], exclude=True)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from random import Random
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
@@ -25,7 +25,6 @@ class Sentences(Prompts):
     those that always hold one word that word's name. `frame` is the text before and after an input.
     """
 
-    kind: Literal["sentences"] = "sentences"
     classes: dict[str, list[str]]
     slots: dict[str, str] = {}
     names: dict[str, str] = {}

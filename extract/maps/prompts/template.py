@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from itertools import chain, product
 from random import Random
 from string import Formatter
-from typing import Literal
 
 from pydantic import BaseModel
 
@@ -88,7 +87,6 @@ def distinct_texts(given: Iterable[str]) -> list[str]:
 
 
 class Template(Prompts):
-    kind: Literal["template"] = "template"
     templates: list[str]
     slots: dict[str, Slot]
 

@@ -12,10 +12,13 @@ import sympy
 
 from ...render.latex import escape
 from ..fitting.fit import SiteFit
+from ..fitting.search import Chosen
+from ..formats import array_name, product_names
 from ..prompts.prompt import Prompt
-from ..results import Result
+from ..results import Formula, MapResult
 from ..roles import slot_roles
 from ..roles.terms import Term
+from ..sites import Site
 
 _PROGRAM = '''
 _LOADED = {}
@@ -43,114 +46,128 @@ def encode(site, words, template=1):
     """
     from types import SimpleNamespace
 
-    key, later, terms = SITES[site]
+    name, later, terms = SITES[site]
     arrays = _vectors()
     filled = [
         SimpleNamespace(text=text, slot=slot, kind=KINDS.get(slot))
         for slot, text in words.items()
         if slot not in later
     ]
-    state = arrays[key][-1].copy()
-    for number, (slots, factors, fillers, roles) in enumerate(terms):
-        f, r, w = (arrays[f"{number}{name}/{key}"] for name in "frw")
+    state = arrays[name][-1].copy()
+    for slots, factors, fillers, roles, product in terms:
+        f, r, w = (arrays[part] for part in product)
         for word, role in bound(slots, factors, filled, template - 1):
             state += r[roles.index(role)] @ (f[fillers[word]] @ w.swapaxes(0, 1))
     return state
 '''
 
 
-def table_equation(terms: Sequence[Term], *, latex: bool = False) -> str:
-    """The state, as a sum of vectors that are looked up in a table for each term."""
+def equation_files(
+    result: MapResult, formulas: Mapping[Site, Chosen], contexts: Sequence[Prompt], vectors: bytes
+) -> dict[str, str]:
+    """Write the bilinear equations of the sites that have roles, if there are any."""
+    sites = (*result.sites, *result.heads)
+    bilinear = {s.site: s.formula for s in sites if s.formula and s.formula.sizes}
+    if not bilinear:
+        return {}
+    latex = ""
+    symbolic = ""
+    for site, formula in bilinear.items():
+        latex += f"{escape(str(site))}:\n\\[{bilinear_latex(formula)}\\]\n"
+        symbolic += f"{{{str(site)!r}: {sympy.srepr(bilinear_sympy(formula))}}}\n"
+    program = _program({site: formulas[site].fit for site in bilinear}, contexts, vectors)
+    return {"equation.py": program, "equation.tex": latex, "equation.sympy.txt": symbolic}
 
-    def written(number: int, term: Term) -> str:
-        keys = ", ".join(filter(None, _keys(term)))
-        if latex:
-            return rf"{_latex_sum(term)}V_{{{number}}}[\textrm{{{escape(keys)}}}]"
-        return f"Σ(s in {', '.join(term.slots)}) " * (len(term.slots) > 1) + f"V{number}[{keys}]"
 
-    return " + ".join(["h = b", *(written(n, term) for n, term in enumerate(terms, start=1))])
+def table_equation(terms: Sequence[Term]) -> str:
+    """Write the state as a sum of vectors that are looked up in a table for each term."""
+    summands = []
+    for number, term in enumerate(terms, start=1):
+        over = f"Σ(s in {', '.join(term.slots)}) " if len(term.slots) > 1 else ""
+        summands.append(f"{over}V{number}[{', '.join(_keys(term).values())}]")
+    return " + ".join(["h = b", *summands])
+
+
+def table_latex(terms: Sequence[Term]) -> str:
+    """Write `table_equation` in LaTeX."""
+    summands = (
+        _latex_sum(term) + _latex_lookup("V", number, ", ".join(_keys(term).values()))
+        for number, term in enumerate(terms, start=1)
+    )
+    return " + ".join(["h = b", *summands])
+
+
+def bilinear_latex(formula: Formula) -> str:
+    """Write the state as a sum of tensor products, followed by the sizes of their vectors."""
+    summands = []
+    spaces = []
+    for number, (term, (m, n)) in enumerate(zip(formula.terms, formula.sizes, strict=True), 1):
+        keys = _keys(term)
+        vectors = r" \otimes ".join(_latex_lookup(name, number, keys[name]) for name in keys)
+        summands.append(rf"W_{{{number}}} {_latex_sum(term)}{vectors}")
+        sizes = {"f": m, "r": n}
+        spaces += [rf"{name}_{{{number}}} \in \mathbf{{R}}^{{{sizes[name]}}}" for name in keys]
+    return " + ".join(["h = b", *summands]) + r", \quad " + r",\ ".join(spaces)
+
+
+def _keys(term: Term) -> dict[str, str]:
+    """Say what picks a term's filler vector "f" and its role vector "r", if it has them."""
+    keys = {}
+    if term.slots:
+        slot = "s" if len(term.slots) > 1 else term.slots[0]
+        keys["f"] = f"{'group' if term.groups else 'word'}({slot})"
+    if term.factors:
+        keys["r"] = ", ".join(str(factor) for factor in term.factors)
+    return keys
 
 
 def _latex_sum(term: Term) -> str:
-    return rf"\sum_{{s \in \textrm{{{escape(', '.join(term.slots))}}}}} " * (len(term.slots) > 1)
+    if len(term.slots) < 2:
+        return ""
+    return rf"\sum_{{s \in \textrm{{{escape(', '.join(term.slots))}}}}} "
 
 
-def _keys(term: Term) -> tuple[str, str]:
-    """What picks a term's filler vector, and what picks its role vector."""
-    each = "s" if term.slots[1:] else "".join(term.slots)
-    filler = f"{'group' if term.groups else 'word'}({each})" if term.slots else ""
-    return filler, ", ".join(map(str, term.factors))
+def _latex_lookup(name: str, number: int, key: str) -> str:
+    return rf"{name}_{{{number}}}[\textrm{{{escape(key)}}}]"
 
 
-def bilinear_latex(result: Result) -> str:
-    def written(n: int, term: Term, sizes: tuple[int, int]) -> str:
-        vectors = (
-            rf"{name}_{{{n}}}[\textrm{{{escape(key)}}}]"
-            for name, key in zip("fr", _keys(term), strict=True)
-            if key
-        )
-        return rf"W_{{{n}}} {_latex_sum(term)}" + r" \otimes ".join(vectors)
-
-    terms = list(enumerate(zip(result.structure or (), result.sizes or (), strict=True), start=1))
-    spaces = (
-        rf"{name}_{{{n}}} \in \mathbf{{R}}^{{{size}}}"
-        for n, (term, sizes) in terms
-        for name, key, size in zip("fr", _keys(term), sizes, strict=True)
-        if key
-    )
-    return (
-        " + ".join(["h = b", *(written(n, *each) for n, each in terms)])
-        + r", \quad "
-        + r",\ ".join(spaces)
-    )
-
-
-def bilinear_sympy(result: Result) -> Any:
-    """Component i of the state. Slot s has `word[s]`, whose role in term 1 is `role1[s]`."""
+def bilinear_sympy(formula: Formula) -> Any:
+    """Give component i of the state. Slot s has `word[s]`, whose role in term 1 is `role1[s]`."""
     i, j, k = sympy.symbols("i j k", integer=True)
-    total, word = sympy.IndexedBase("b")[i], sympy.IndexedBase("word")
-    terms = zip(result.structure or (), result.sizes or (), strict=True)
-    for number, (term, (m, n)) in enumerate(terms, start=1):
+    word = sympy.IndexedBase("word")
+    total = sympy.IndexedBase("b")[i]
+    for number, (term, (m, n)) in enumerate(zip(formula.terms, formula.sizes, strict=True), 1):
         w, f, r, role = (sympy.IndexedBase(f"{name}{number}") for name in ("W", "f", "r", "role"))
-        slots = [*map(sympy.Symbol, term.slots)]
-        pairs = (
-            sum(f[word[s], j] * r[role[s], k] for s in slots) if slots else f[0, j] * r[role[0], k]
-        )
+        if term.slots:
+            pairs = sum(f[word[s], j] * r[role[s], k] for s in map(sympy.Symbol, term.slots))
+        else:
+            pairs = f[0, j] * r[role[0], k]
         total += sympy.Sum(w[j, k, i] * pairs, (j, 0, m - 1), (k, 0, n - 1))
     return total
 
 
-def bilinear_python(
-    fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt], vectors: bytes
-) -> str:
-    """A program that needs only safetensors and the map's vectors. `fits` go by their keys."""
-    slots = [part for prompt in examples for part in prompt.parts if part.slot]
+def _program(fits: Mapping[Site, SiteFit], contexts: Sequence[Prompt], vectors: bytes) -> str:
+    """Write a program that needs only safetensors and the map's vectors."""
+    kinds = {part.slot: part.kind for prompt in contexts for part in prompt.parts if part.slot}
     sites = {}
-    for key, (result, fit) in fits.items():
-        held = {part.slot for prompt in examples for part in prompt.slots_up_to(result.position)}
-        terms = []
-        for number, term in enumerate(part.term for part in fit.parts):
-            words, roles = fit.keys(number)
-            fillers = {word: n for n, word in enumerate(words)}
-            fillers |= {word: fillers[group[0]] for group in term.groups for word in group}
-            terms.append((term.slots, [*map(tuple, term.factors)], fillers, roles))
-        sites[result.name] = key, sorted({part.slot for part in slots} - held), terms
-    kinds = {part.slot: part.kind for part in slots}
-    _, _, code = inspect.getsource(slot_roles).partition("\n")
-    title = '"""The bilinear equations of a map\'s sites. See `encode`, at the end."""'
-    data = f"KINDS = {pformat(kinds)}\nSITES = {pformat(sites, compact=True, sort_dicts=False)}"
-    data += f"\nVECTORS_SHA256 = {sha256(vectors).hexdigest()!r}"
-    return f"{title}\n{code}\n\n{data}\n{_PROGRAM}"
+    for site, fit in fits.items():
+        earlier = {part.slot for prompt in contexts for part in prompt.slots_up_to(site.position)}
+        terms = [_term_data(site, fit, number) for number in range(len(fit.parts))]
+        sites[str(site)] = (array_name(site), sorted(kinds.keys() - earlier), terms)
+    _, _, code = inspect.getsource(slot_roles).partition("\n")  # Without its docstring.
+    return (
+        '"""The bilinear equations of a map\'s sites. See `encode`, at the end."""\n'
+        f"{code}\n\n"
+        f"KINDS = {pformat(kinds)}\n"
+        f"SITES = {pformat(sites, compact=True, sort_dicts=False)}\n"
+        f"VECTORS_SHA256 = {sha256(vectors).hexdigest()!r}\n{_PROGRAM}"
+    )
 
 
-def equation_files(
-    fits: Mapping[str, tuple[Result, SiteFit]], examples: Sequence[Prompt], vectors: bytes
-) -> dict[str, str]:
-    results = [result for result, _ in fits.values()]
-    return {
-        "equation.py": bilinear_python(fits, examples, vectors) if fits else "",
-        "equation.tex": "".join(f"{escape(r.name)}:\n\\[{bilinear_latex(r)}\\]\n" for r in results),
-        "equation.sympy.txt": "".join(
-            f"{{{r.name!r}: {sympy.srepr(bilinear_sympy(r))}}}\n" for r in results
-        ),
-    }
+def _term_data(site: Site, fit: SiteFit, number: int) -> tuple[Any, ...]:
+    """Give what the program knows of a term, in the order in which `encode` unpacks it."""
+    term = fit.parts[number].term
+    fillers = {word: row for row, word in enumerate(fit.words(number))}
+    fillers |= {word: fillers[group[0]] for group in term.groups for word in group}
+    factors = [tuple(factor) for factor in term.factors]
+    return term.slots, factors, fillers, fit.roles(number), product_names(site, number)

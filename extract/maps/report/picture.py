@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from itertools import count, product
 from string import ascii_lowercase
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from rich.cells import cell_len
 
-from ...layers_results import Layers
 from ...support.wording import padded, visible
-from ..results import SiteResult
+from ..results import MapResult, SiteResult
 from ..roles.terms import in_words
 
 _TEXT_LAYERS = 19  # On one line of the terminal.
@@ -22,72 +22,82 @@ _FAINT = 0.05  # A smaller effect is left blank.
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
 
 
-def letters(found: Layers) -> dict[str, str]:
-    """A short name for each formula. The order of its terms makes no difference."""
-    names = ("".join(p) for size in count(1) for p in product(ascii_lowercase, repeat=size))
-    sets = {site.formula: frozenset(site.terms or ()) for site in found.sites if site.formula}
-    named = dict(zip(dict.fromkeys(sets.values()), names, strict=False))
-    return {formula: named[terms] for formula, terms in sets.items()}
+class Cell(NamedTuple):
+    """One site, as the grid shows it."""
+
+    result: SiteResult
+    number: str  # Its effect in per cent.
+    letter: str  # It names the formula.
+    is_doubtful: bool  # That formula does not do well.
+
+    @property
+    def mark(self) -> str:
+        return f"{self.letter}?" if self.is_doubtful else self.letter
+
+    @property
+    def colour(self) -> str:
+        return to_hex(_COLOURS((1 + self.result.effect.value) / 2))
 
 
-def grid(found: Layers) -> dict[str, list[SiteResult]]:
-    rows: dict[str, list[SiteResult]] = {}
-    for site in found.sites:
-        rows.setdefault(site.position, []).append(site)
+def grid(result: MapResult) -> dict[str, list[Cell]]:
+    """Give each position's cells, by layer. Formulas with the same terms share a letter."""
+    unused_letters = _letters()
+    letters: dict[frozenset[str], str] = {frozenset(): ""}
+    rows: dict[str, list[Cell]] = {}
+    for site in result.sites:
+        terms = frozenset(str(term) for term in site.terms)
+        if terms not in letters:
+            letters[terms] = next(unused_letters)
+        effect = site.effect.value
+        number = f"{100 * effect:.0f}" if abs(effect) >= _FAINT else ""
+        is_doubtful = site.formula is not None and not result.does_well(site)
+        rows.setdefault(site.site.position, []).append(
+            Cell(site, number, letters[terms], is_doubtful)
+        )
     return rows
 
 
-def cell(site: SiteResult, names: Mapping[str, str]) -> tuple[str, str]:
-    """Its effect in per cent, and its formula's letter."""
-    effect = f"{100 * site.effect:.0f}" if abs(site.effect) >= _FAINT else ""
-    return effect, names[site.formula] + "?" * (not site.does_well) if site.formula else ""
+def _letters() -> Iterator[str]:
+    """Count a, b, … z, aa, ab and so on."""
+    for length in count(1):
+        yield from ("".join(letters) for letters in product(ascii_lowercase, repeat=length))
 
 
-def colour(site: SiteResult) -> str:
-    return to_hex(_COLOURS((1 + site.effect) / 2))
-
-
-def grid_text(found: Layers) -> str:
-    rows, names, blocks = grid(found), letters(found), []
-    layers = [site.layer for site in next(iter(rows.values()))]
-    width = max(cell_len(visible(name)) for name in ("Layer", *rows))
+def grid_text(result: MapResult) -> str:
+    rows = {visible(position): cells for position, cells in grid(result).items()}
+    layers = [cell.result.site.layer for cell in next(iter(rows.values()))]
+    name_width = max(cell_len(name) for name in ("Layer", *rows))
+    blocks = []
     for start in range(0, len(layers), _TEXT_LAYERS):
-        some = slice(start, start + _TEXT_LAYERS)
-        lines = {"Layer".ljust(width) + " ": [(str(layer), "") for layer in layers[some]]}
-        lines |= {
-            padded(visible(p), width) + "|": [cell(s, names) for s in sites[some]]
-            for p, sites in rows.items()
-        }
-        size = max(1, *(len(letter) for cells in lines.values() for _, letter in cells))
-        texts = (
-            name[:-1] + "".join(f"{effect or '·':>4}{letter:<{size}}" for effect, letter in cells)
-            for name, cells in lines.items()
-        )
-        blocks.append("\n".join(text.rstrip() for text in texts))
+        shown = slice(start, start + _TEXT_LAYERS)
+        mark_width = max(1, *(len(cell.mark) for cells in rows.values() for cell in cells[shown]))
+        heading = "".join(f"{layer:>4}{'':<{mark_width}}" for layer in layers[shown])
+        lines = [padded("Layer", name_width) + heading]
+        for name, cells in rows.items():
+            texts = (f"{cell.number or '·':>4}{cell.mark:<{mark_width}}" for cell in cells[shown])
+            lines.append(padded(name, name_width) + "".join(texts))
+        blocks.append("\n".join(line.rstrip() for line in lines))
     return "\n\n".join(blocks)
 
 
-def map_figure(found: Layers) -> Figure:
-    rows, names = grid(found), letters(found)
-    layers = [site.layer for site in next(iter(rows.values()))]
-    width, key = max(7.0, 2.2 + 0.45 * len(layers)), list[str]()
-    for letter in dict.fromkeys(names.values()):
-        site = next(site for site in found.sites if names.get(site.formula or "") == letter)
-        holds = in_words(site.structure or ())
-        key += textwrap.wrap(f"{letter}:  {holds}", int(13 * width), subsequent_indent="     ")
-    if any(site.formula and not site.does_well for site in found.sites):
-        key.append("?:  the formula does not do well")
-    heights = 0.42 * len(rows), 0.18 * len(key) + 0.01
+def map_figure(result: MapResult) -> Figure:
+    rows = grid(result)
+    layers = [cell.result.site.layer for cell in next(iter(rows.values()))]
+    width = max(7.0, 2.2 + 0.45 * len(layers))
+    key = _key_lines([cell for cells in rows.values() for cell in cells], int(13 * width))
+    heights = (0.42 * len(rows), 0.18 * len(key) + 0.01)
     figure = Figure(figsize=(width, sum(heights) + 1), layout="constrained")
     axes, below = figure.subplots(2, height_ratios=heights)
-    effects = np.array([[site.effect for site in sites] for sites in rows.values()])
+    effects = np.array([[cell.result.effect.value for cell in cells] for cells in rows.values()])
     axes.pcolormesh(effects, cmap=_COLOURS, vmin=-1, vmax=1, edgecolors="#e8ebee", linewidth=0.5)
-    for y, sites in enumerate(rows.values()):
-        for x, (effect, letter) in enumerate(cell(site, names) for site in sites):
-            axes.text(x + 0.5, y + 0.3, effect, ha="center", va="center", size=8, color="#333333")
-            axes.text(x + 0.5, y + 0.7, letter, ha="center", va="center", weight="bold")
-    axes.set_xticks(np.arange(len(layers)) + 0.5, map(str, layers))
-    axes.set_yticks(np.arange(len(rows)) + 0.5, [*map(visible, rows)])
+    for y, cells in enumerate(rows.values()):
+        for x, cell in enumerate(cells):
+            axes.text(
+                x + 0.5, y + 0.3, cell.number, ha="center", va="center", size=8, color="#333333"
+            )
+            axes.text(x + 0.5, y + 0.7, cell.mark, ha="center", va="center", weight="bold")
+    axes.set_xticks(np.arange(len(layers)) + 0.5, [str(layer) for layer in layers])
+    axes.set_yticks(np.arange(len(rows)) + 0.5, [visible(position) for position in rows])
     axes.set(xlabel="Layer", ylim=(len(rows), 0))
     axes.set_title("Per cent of an edit's effect that passes, and what is stored", size=10)
     axes.tick_params(length=0)
@@ -95,3 +105,17 @@ def map_figure(found: Layers) -> Figure:
     below.axis("off")
     figure.text(0.02, 0.02, "\n".join(key), size=9, va="bottom", linespacing=1.35)
     return figure
+
+
+def _key_lines(cells: Sequence[Cell], width: int) -> list[str]:
+    """Say what each letter stands for, in lines of at most so many characters."""
+    meanings: dict[str, str] = {}
+    for cell in cells:
+        if cell.letter:
+            meanings.setdefault(cell.letter, in_words(cell.result.terms))
+    lines = []
+    for letter, meaning in meanings.items():
+        lines += textwrap.wrap(f"{letter}:  {meaning}", width, subsequent_indent="     ")
+    if any(cell.is_doubtful for cell in cells):
+        lines.append("?:  the formula does not do well")
+    return lines

@@ -9,24 +9,31 @@ Words = Sequence[Any]  # The filled slots up to a position. Each has `text`, `sl
 
 
 def source_of(words: Words, slot: str) -> Any:
-    """The first other slot with the same word, or None."""
+    """Find the first other slot with the same word as this one, or None."""
     text = next((word.text for word in words if word.slot == slot), "")
-    return next((w for w in words if text and w.text == text and w.slot != slot), None)
+    if not text:
+        return None
+    return next((word for word in words if word.text == text and word.slot != slot), None)
 
 
 def _rank(words: Words, word: Any) -> int:
+    """Count how many slots with the same list come before a word's."""
     return [other.slot for other in words if other.kind == word.kind].index(word.slot)
 
 
 def _value(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
+    """Give one factor's label for a word. `layout` is the number of the prompt's template."""
     if feature == "count":
         count = sum(other.text == word.text for other in words)
         return {1: "once", 2: "twice"}.get(count, f"{count} times")
-    if feature in ("slot", "template"):
-        return str(word.slot if feature == "slot" else layout + 1)
+    if feature == "slot":
+        return str(word.slot)
+    if feature == "template":
+        return str(layout + 1)
     if feature == "word":
         return next((other.text for other in words if other.slot == of), "")
-    if (source := source_of(words, of)) is None:
+    source = source_of(words, of)
+    if source is None:
         return "no repeat"
     if feature == "source":
         return str(source.slot)
@@ -38,9 +45,11 @@ def _value(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
 def bound(
     slots: Sequence[str], factors: Sequence[tuple[str, str]], words: Words, layout: int
 ) -> list[tuple[str | None, str]]:
-    """The words of some slots, each with its role. With no slots, there is one role and no word."""
-    held = [word for word in words if word.slot in slots] if slots else [None]
-    return [
-        (word and word.text, "·".join(_value(*factor, word, words, layout) for factor in factors))
-        for word in held
-    ]
+    """List the words of some slots, each with its role. No slots give one role and no word."""
+
+    def role_of(word: Any) -> str:
+        return "·".join(_value(feature, of, word, words, layout) for feature, of in factors)
+
+    if not slots:
+        return [(None, role_of(None))]
+    return [(word.text, role_of(word)) for word in words if word.slot in slots]

@@ -5,18 +5,16 @@ A formula is a sum of terms. A term has a vector for each pair of a word and a r
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 from typing import NamedTuple
 
 from ...support.wording import listed, visible
 from ..prompts.prompt import Prompt
-from .slot_roles import bound, source_of
+from .slot_roles import bound
 
 Binding = tuple[str | None, str]  # A word and its role. A term that holds no word has None.
-_MOST_ROLES = 8  # Where one slot's word is the role of another's.
 
 # These complete "each word is bound to …". The {} is the slot that a factor names.
 _ABOUT = {
@@ -40,6 +38,8 @@ _SINGLED = {
 
 
 class Factor(NamedTuple):
+    """One thing that a word's role depends on. Some features are `of` a slot."""
+
     feature: str
     of: str = ""
 
@@ -49,7 +49,7 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True)
 class Term:
-    """The words of `slots`, each bound to its values of the `factors`.
+    """A term holds the words of some `slots`, each bound to its values of the `factors`.
 
     The words of one of the `groups` share their vectors. With no slots, a term holds one role.
     """
@@ -62,39 +62,53 @@ class Term:
     def binds(self) -> bool:
         return bool(self.slots and self.factors)
 
+    @property
+    def slots_read(self) -> set[str]:
+        """The slots whose words pick its vectors, as fillers or as roles."""
+        return {*self.slots, *(factor.of for factor in self.factors if factor.feature == "word")}
+
     def __str__(self) -> str:
-        fillers = f"{'group' if self.groups else 'word'}({', '.join(self.slots)})"
-        return " * ".join([*[fillers] * bool(self.slots), *map(str, self.factors)])
+        parts = [str(factor) for factor in self.factors]
+        if self.slots:
+            parts.insert(0, f"{'group' if self.groups else 'word'}({', '.join(self.slots)})")
+        return " * ".join(parts)
 
     @cached_property
-    def _filler(self) -> dict[str | None, str]:
+    def _first_of_group(self) -> dict[str | None, str]:
         return {word: group[0] for group in self.groups for word in group}
 
     def bindings(self, prompt: Prompt, position: str) -> list[Binding]:
-        """A group goes by its first word."""
-        found = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
-        return [(self._filler.get(word, word), role) for word, role in found]
+        """List its words in a prompt, each with its role. A group goes by its first word."""
+        pairs = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
+        return [(self._first_of_group.get(word, word), role) for word, role in pairs]
 
     def english(self, position: str = "") -> str:
-        """It completes "the site holds …"."""
-        own = self.slots[0] if len(self.slots) == 1 else None
-        it = own if self.slots else position
-        roles = " and to ".join(
+        """Complete "the site holds …", for a site at this position."""
+        if not self.slots:
+            return self._roles_english(it=position)
+        if len(self.slots) > 1:
+            words = f"the words in {listed(map(braced, self.slots))}"
+            held = f"the groups of {words}" if self.groups else words
+            return f"{held}, each bound to {self._roles_english()}" if self.factors else held
+        [slot] = self.slots
+        word = "its own word" if slot == position else f"the word in {braced(slot)}"
+        held = f"the group of {word}" if self.groups else word
+        return f"{held}, bound to {self._roles_english(it=slot)}" if self.factors else held
+
+    def _roles_english(self, it: str | None = None) -> str:
+        """Say what the roles depend on. The slot `it` has just been named."""
+        return " and to ".join(
             _ABOUT[feature].format("it" if of == it else braced(of)) for feature, of in self.factors
         )
-        if not self.slots:
-            return roles
-        if own:
-            word = "its own word" if own == position else f"the word in {braced(own)}"
-            return "the group of " * bool(self.groups) + word + f", bound to {roles}" * bool(roles)
-        words = "groups of the " * bool(self.groups) + f"words in {listed(map(braced, self.slots))}"
-        return f"the {words}, each bound to {roles}" if roles else f"the {words}"
 
     def word_with(self, role: str) -> str | None:
-        """Such as: the word in {a} or {b} that has appeared once."""
-        if len(self.factors) != 1 or (key := (self.factors[0].feature, role)) not in _SINGLED:
+        """Name the word that a role singles out, as in "the word in {a} that has appeared once"."""
+        if len(self.factors) != 1:
             return None
-        which = _SINGLED[key].format(braced(self.factors[0].of))
+        [(feature, of)] = self.factors
+        if (feature, role) not in _SINGLED:
+            return None
+        which = _SINGLED[feature, role].format(braced(of))
         return f"the word in {listed(map(braced, self.slots), 'or')} that {which}"
 
 
@@ -104,38 +118,3 @@ def in_words(terms: Sequence[Term], position: str = "") -> str:
 
 def braced(slot: str) -> str:
     return f"{{{visible(slot)}}}"
-
-
-def offered(prompts: Sequence[Prompt], position: str) -> Iterator[Term]:
-    """Every term that a search may try, the plainest first."""
-    filled = [prompt.slots_up_to(position) for prompt in prompts]
-    kinds, texts = dict[str, str](), dict[str, set[str]]()
-    for word in (word for words in filled for word in words):
-        kinds[word.slot] = word.kind
-        texts.setdefault(word.slot, set()).add(word.text)
-    slots = [slot for slot in kinds if len(texts[slot]) > 1]
-    lists = [
-        tuple(s for s in slots if kinds[s] == kind) for kind in dict.fromkeys(map(kinds.get, slots))
-    ]
-    latest = slots[::-1]
-
-    def repeats(slot: str) -> bool:
-        """An earlier slot."""
-        found = ((words, source_of(words, slot)) for words in filled)
-        return any(s and slot in [w.slot for w in words[words.index(s) :]] for words, s in found)
-
-    copies = [*filter(repeats, latest)]
-    yield from (Term((slot,)) for slot in latest)
-    yield from (Term((), (Factor("source", slot),)) for slot in copies)
-    yield from (Term(each) for each in lists if each[1:])
-    for each in (each for each in lists if each[1:]):
-        factors = [Factor("count"), Factor("slot")]
-        factors += [Factor("same" if slot in each else "paired", slot) for slot in copies]
-        yield from (Term(each, (factor,)) for factor in factors)
-        yield from (Term(each, pair) for pair in combinations(factors, 2) if factors[1] in pair)
-    for slot in latest:
-        factors = [Factor("source", other) for other in copies] + [Factor("template")]
-        # Each pair must be met a few times. With many roles, a table would stand in for any rule.
-        most = min(_MOST_ROLES, len(prompts) / len(texts[slot]) / 4)
-        factors += [Factor("word", o) for o in slots if o != slot and len(texts[o]) <= most]
-        yield from (Term((slot,), (factor,)) for factor in factors)

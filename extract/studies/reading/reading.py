@@ -8,9 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ...layers_results import Layers
-from ...maps.folder import LAYERS, RESULTS
-from ...maps.results import SiteResult
 from ...networks.loading import load_network
 from ...networks.site import EACH
 from ...runs.folder.manifest import MANIFEST
@@ -19,6 +16,7 @@ from ...runs.schemes.labels import TIMES
 from ...runs.settings import Settings
 from ...stats.halving import Loss, simplest_good
 from ...stats.intervals import Score, score
+from ...storage.layers_file import LAYERS, RESULT_NAMES
 from ...storage.locks import locked
 from ...storage.ownership import OwnedFiles
 from ...support.arrays import Bools, Floats
@@ -28,7 +26,7 @@ from ...support.threads import with_one_blas_thread
 from ...tasks.registry import DEFAULT_TASK, is_named
 from .midway import Midway, Trial, states_at
 from .report import reading_files, reading_finding
-from .results import Reading, Rebinding
+from .results import Moment, Reading, Rebinding, WordByWord
 from .running_fit import RunningFit
 from .so_far import OPEN, Labelled, SoFar, accounts
 
@@ -49,11 +47,11 @@ class _Quiet(Progress):
 @with_one_blas_thread
 def follow_reading(
     settings: Settings, objects: dict[str, object], out: Path, overwrite: bool, progress: Progress
-) -> Layers:
+) -> WordByWord:
     from ...runs.launching import run_pipeline
 
     is_begun = (out / FINAL / MANIFEST).exists()
-    OwnedFiles(out).require_ours("figures/steps.svg", RESULTS, is_begun=is_begun)
+    OwnedFiles(out).require_ours("figures/steps.svg", RESULT_NAMES, is_begun=is_begun)
     grammar = settings.grammar or DEFAULT_TASK
     if reference := objects.get("network") or settings.network or (is_named(grammar) and grammar):
         load_network(reference, settings.device).require_reading_on()  # type: ignore[arg-type]
@@ -105,11 +103,10 @@ def follow_reading(
             roles=[[TIMES.join(labels) for labels in step] for step in example.steps],
         )
         sites = list(_sites(test, ceiling, hits[chosen], chosen))
-        found = Layers(network=network.name, at=EACH, reading=reading, sites=sites)
-        found.finding = reading_finding(found, reading)
-        text = found.model_dump_json(indent=1) + "\n"
-        OwnedFiles(out).replace({LAYERS: text, **reading_files(found, reading)}, overwrite)
-    return Layers(out)
+        result = WordByWord(network=network.name, at=EACH, reading=reading, sites=sites)
+        result = result.model_copy(update={"finding": reading_finding(result)})
+        OwnedFiles(out).replace({LAYERS: result.json_text(), **reading_files(result)}, overwrite)
+    return WordByWord.read(out)
 
 
 def _score(test: Midway, hits: Bools, among: Bools | list[int] | slice = slice(None)) -> Score:
@@ -148,7 +145,7 @@ def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> It
                 )
 
 
-def _sites(test: Midway, ceiling: Bools, hits: Bools, formula: str) -> Iterator[SiteResult]:
+def _sites(test: Midway, ceiling: Bools, hits: Bools, formula: str) -> Iterator[Moment]:
     """A patch either gives the edited input's output or does not, so both scores are shares."""
 
     def class_of(trial: Trial) -> str:
@@ -160,8 +157,7 @@ def _sites(test: Midway, ceiling: Bools, hits: Bools, formula: str) -> Iterator[
     )
     for t in np.unique(steps):
         effect, recovered = (_score(test, each, steps == t) for each in (ceiling, hits))
-        yield SiteResult(
-            layer=1,
+        yield Moment(
             position=f"word {t + 1}",
             effects={
                 c: float(ceiling[(steps == t) & (classes == c)].mean())

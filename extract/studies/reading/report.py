@@ -7,16 +7,15 @@ from functools import partial
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ...layers_results import Layers
-from ...maps.results import GOOD
 from ...render.html import as_address, templates
 from ...render.plots import rendered
 from ...render.tables import Table, tabulate
 from ...render.terminal import paragraphs, show, wrap
 from ...support.wording import listed, percent, quoted
-from .results import Reading, Rebinding
+from .results import Reading, Rebinding, WordByWord
 from .so_far import OPEN
 
+_GOOD = 0.8  # An account does well if it reaches so much of the ceiling.
 _STEPS = "The role of each word so far, after each word is read"
 
 
@@ -25,14 +24,15 @@ def _at(each: Rebinding) -> str:
     return "the word after " * each.delay + words
 
 
-def reading_finding(found: Layers, reading: Reading) -> str:
+def reading_finding(result: WordByWord) -> str:
+    reading = result.reading
     own, bag = reading.surgery[reading.account], reading.surgery["no role"]
     sentences = [
         f"In the final encoding, each word is bound to {listed(reading.topics.values(), 'and to')}."
         if reading.topics
         else "No roles were found in the final encoding."
     ]
-    if own.value < GOOD * reading.ceiling.value:
+    if own.value < _GOOD * reading.ceiling.value:
         sentences.append(
             f"None of {len(reading.surgery)} accounts does well while the input is read. The one "
             f"chosen binds a word to {reading.about}."
@@ -71,7 +71,8 @@ def _steps(reading: Reading) -> Table:
     return Table("steps", _STEPS, columns, rows if reading.formula else [], note)
 
 
-def _tables(found: Layers, reading: Reading) -> list[Table]:
+def _tables(result: WordByWord) -> list[Table]:
+    reading = result.reading
     rebindings = (
         {
             "Label": each.label,
@@ -93,7 +94,7 @@ def _tables(found: Layers, reading: Reading) -> list[Table]:
         for name, each in reading.surgery.items()
     )
     sites = (
-        {"After": s.position, "Surgery": s.recovered, "Trials": s.test_edits} for s in found.sites
+        {"After": s.position, "Surgery": s.recovered, "Trials": s.test_edits} for s in result.sites
     )
     return [
         tabulate("rebindings", "Where words are bound anew", rebindings, note),
@@ -107,8 +108,9 @@ def _tables(found: Layers, reading: Reading) -> list[Table]:
     ]
 
 
-def reading_text(found: Layers, reading: Reading) -> str:
-    return paragraphs(*map(show, (_steps(reading), *_tables(found, reading))), wrap(found.finding))
+def reading_text(result: WordByWord) -> str:
+    reading = result.reading
+    return paragraphs(*map(show, (_steps(reading), *_tables(result))), wrap(result.finding))
 
 
 def _picture(reading: Reading) -> Figure:
@@ -138,15 +140,16 @@ def _picture(reading: Reading) -> Figure:
     return figure
 
 
-def reading_files(found: Layers, reading: Reading) -> dict[str, str | bytes]:
-    figures, tables = rendered({"steps": partial(_picture, reading)}), _tables(found, reading)
+def reading_files(result: WordByWord) -> dict[str, str | bytes]:
+    reading = result.reading
+    figures, tables = rendered({"steps": partial(_picture, reading)}), _tables(result)
     page = templates(__package__).get_template("reading.html.jinja")
     return {
         **{f"figures/{name}": content for name, content in figures.items()},
         **{f"tables/{table.name}.csv": table.csv() for table in tables},
         **{f"tables/{table.name}.tex": table.latex() for table in tables},
         "report.html": page.render(
-            found=found,
+            result=result,
             steps=_steps(reading),
             tables=tables,
             picture=as_address(figures["steps.svg"]),

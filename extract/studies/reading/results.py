@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
 
 from ...stats.intervals import Score
+from ...storage.layers_file import LayersRecord
 
 
-class Rebinding(BaseModel):
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Rebinding(_Frozen):
     """Swaps of a word, made `delay` words after one of the `words` has decided its `label`.
 
     `old` makes them with the true change from just before that. `old_elsewhere` does so with as
@@ -28,7 +35,7 @@ class Rebinding(BaseModel):
         return self.old.high < min(self.surgery.low, (self.old_elsewhere or self.surgery).low)
 
 
-class Reading(BaseModel):
+class Reading(_Frozen):
     """`formula` gives the final roles. Of the accounts in `surgery`, validation chose `account`.
 
     `roles[t][i]` is the role of word i of an example, once word t has been read.
@@ -43,3 +50,32 @@ class Reading(BaseModel):
     rebindings: list[Rebinding]
     words: list[str]
     roles: list[list[str]]
+
+
+class Moment(_Frozen):
+    """The state after some word. Its keys are those of a map's site, and its scores are shares.
+
+    `effect` is for the true state, `effects` for that by word class, and `recovered` the account.
+    """
+
+    layer: int = 1
+    position: str
+    effects: dict[str, float]
+    effect: float
+    effect_low: float
+    effect_high: float
+    edits: int
+    formula: str
+    terms: list[str]
+    recovered: float
+    low: float
+    high: float
+    test_edits: int
+
+
+class WordByWord(LayersRecord):
+    """How a recurrent network builds its encoding."""
+
+    kind: Literal["word by word"] = "word by word"
+    reading: Reading
+    sites: list[Moment]

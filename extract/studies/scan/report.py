@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...layers_results import Layers
 from ...networks.site import ALL
 from ...render.html import as_address, templates
 from ...render.plots import BLUE, GREEN, GREY, RED, as_shares, rendered
@@ -17,6 +16,7 @@ from ...render.tables import Table
 from ...render.terminal import paragraphs, show, wrap
 from ...support.arrays import Floats
 from ...support.wording import runs_of
+from .results import Scan
 
 _WORKS = 0.5  # Surgery works where it reaches so much of the unpatched model's score.
 _CAPTION = (
@@ -26,9 +26,9 @@ _CAPTION = (
 )
 
 
-def layer_finding(found: Layers) -> str:
-    results = [result for result in found.layers if result.failure is None]
-    site = f"At {'every' if found.at == ALL else f'the {found.at}'} token of {found.network}"
+def layer_finding(scan: Scan) -> str:
+    results = [result for result in scan.layers if result.failure is None]
+    site = f"At {'every' if scan.at == ALL else f'the {scan.at}'} token of {scan.network}"
     use = [
         f"{verb} at {runs_of(layers)}"
         for verb, is_used in (("is not used", False), ("is used", True))
@@ -45,12 +45,12 @@ def layer_finding(found: Layers) -> str:
     return (
         f"{site}, the site {', and '.join(use)}. A site is used if the true states of an edited "
         f"input, patched in, mostly give that input's output. Surgery by the layer's formula does "
-        f"so {works}. Each layer had a budget of {found.budget:,} rows."
+        f"so {works}. Each layer had a budget of {scan.budget:,} rows."
     )
 
 
-def layer_table(found: Layers) -> Table:
-    meanings = {name: text for result in found.layers for name, text in result.meanings.items()}
+def layer_table(scan: Scan) -> Table:
+    meanings = {name: text for result in scan.layers for name, text in result.meanings.items()}
     return Table(
         "layers",
         "Each layer, on the test inputs",
@@ -64,7 +64,7 @@ def layer_table(found: Layers) -> Table:
                 "site not used" if r.site_is_used is False else r.verdict or "failed",
                 r.failure or r.formula,
             ]
-            for r in found.layers
+            for r in scan.layers
         ],
         "Substitution puts the formula's states in place of the real ones. Surgery edits the real "
         "ones to swap one word, and its ceiling patches in the true states of the edited input."
@@ -72,20 +72,20 @@ def layer_table(found: Layers) -> Table:
     )
 
 
-def layers_text(found: Layers) -> str:
-    return paragraphs(wrap(layer_finding(found)), show(layer_table(found)))
+def layers_text(scan: Scan) -> str:
+    return paragraphs(wrap(layer_finding(scan)), show(layer_table(scan)))
 
 
-def layer_files(found: Layers) -> dict[str, str | bytes]:
-    table, figures = layer_table(found), rendered({"layers": partial(_picture, found)})
+def layer_files(scan: Scan) -> dict[str, str | bytes]:
+    table, figures = layer_table(scan), rendered({"layers": partial(_picture, scan)})
     page = templates(__package__).get_template("scan.html.jinja")
     return {
         **{f"figures/{name}": content for name, content in figures.items()},
         "tables/layers.csv": table.csv(),
         "tables/layers.tex": table.latex(),
         "report.html": page.render(
-            found=found,
-            finding=layer_finding(found),
+            scan=scan,
+            finding=layer_finding(scan),
             table=table,
             picture=as_address(figures["layers.svg"]),
             caption=_CAPTION,
@@ -93,8 +93,8 @@ def layer_files(found: Layers) -> dict[str, str | bytes]:
     }
 
 
-def _picture(found: Layers) -> Figure:
-    results = found.layers
+def _picture(scan: Scan) -> Figure:
+    results = scan.layers
     names = list(dict.fromkeys(name for result in results for name in result.factors))
     heights = (0.3 * max(1, len(names)), 2.4)
     figure = Figure(figsize=(8, 1.3 + sum(heights)), layout="constrained")

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...layers_results import LayerResult, Layers
-from ...maps.folder import LAYERS
+from ...data.corpus import Corpus
+from ...data.splits import Splits
+from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...runs.analysis import Run
 from ...runs.preparing.inputs import gather_inputs, readable
 from ...runs.preparing.stored_states import ENCODINGS, has_key, states_key
-from ...runs.settings import Settings, beside, make_settings
+from ...runs.settings import beside, make_settings
 from ...storage.digests import digest
+from ...storage.layers_file import LAYERS
 from ...storage.ownership import OwnedFiles
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
@@ -25,87 +27,91 @@ from ..sweeps.plan import Cell
 from ..sweeps.sweep import CELLS, finish_cells, open_sweep
 from .recording import record_layers
 from .report import layer_files, layer_finding
+from .results import LayerResult, Scan
 
-_ROWS_PER_LAYER = 3000
+_DEFAULTS = {"at": ALL, "budget": 3000, "no_role": True}  # The budget is for each layer.
 _STATES = "states"
 
 
 def scan(
-    values: dict[str, Any],
+    options: Mapping[str, Any],
     layers: Sequence[int] | None,
-    out: str | Path | None,
+    out: Path | None,
     overwrite: bool,
     scheduler: str | None,
     workers: int | None,
     progress: Progress,
-) -> Layers:
-    """The layers take turns in this process, or go to Dask if `workers` or `scheduler` is given."""
-    values = {"at": ALL, "budget": _ROWS_PER_LAYER, "no_role": True, **values}
-    values = {
-        k: beside(Path.cwd(), k, v)
-        for k, v in make_settings(values).model_dump(exclude_defaults=True).items()
-    }
-    whole = make_settings({**values, "layer": ALL})
-    if whole.network is None or not kind_of(whole.network).has_sites:
+) -> Scan:
+    """Make a run for each layer: in turn here, or on Dask if `workers` or `scheduler` is given."""
+    checked = make_settings({**_DEFAULTS, **options}).model_dump(exclude_defaults=True)
+    shared = {key: beside(Path.cwd(), key, value) for key, value in checked.items()}
+    settings = make_settings({**shared, "layer": ALL})
+    name = settings.network
+    if name is None or not kind_of(name).has_sites:
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
-    require_site(whole.network, whole.setup)
-    folder = default_folder(whole) if out is None else Path(out)
+    require_site(name, settings.setup)
+    folder = out or Path("reports", f"layers-{digest(settings.model_dump())[:8]}")
     progress.begin("Reading the inputs and the model")
-    splits = gather_inputs(whole, {}).splits
-    network = load_network(whole.network, whole.device, whole.setup)
-    splits = readable(splits, network)[0]
-    last = network.layers - 1
-    chosen = sorted({layer_number(n, last, whole.network) for n in layers or range(last + 1)})
-    cells = {n: Cell(f"layer-{n}", {"layer": str(n)}, {**values, "layer": n}) for n in chosen}
-    with open_sweep(folder, "tables/layers.csv", list(cells.values()), overwrite) as waiting:
+    splits = gather_inputs(settings, {}).splits
+    network = load_network(name, settings.device, settings.setup)
+    splits, _ = readable(splits, network)
+    chosen = {layer_number(n, network.layers - 1, name) for n in layers or range(network.layers)}
+    cells = {
+        n: Cell(f"layer-{n}", {"layer": str(n)}, {**shared, "layer": n}) for n in sorted(chosen)
+    }
+    with open_sweep(folder, "tables/layers.csv", list(cells.values()), overwrite) as unfinished:
+        waiting = {layer: cell for layer, cell in cells.items() if cell in unfinished}
         states = OwnedFiles(folder.resolve() / _STATES)
-        for name in states.broken():
-            states.remove(name)
-        files = {
-            layer: (
-                states.folder / f"{cell.name}.safetensors",
-                states_key(splits, whole.network, make_settings(cell.settings).setup),
-            )
-            for layer, cell in cells.items()
-            if cell in waiting
-        }
-        missing = {
-            layer: (path.name, key)
-            for layer, (path, key) in files.items()
-            if not any(
-                has_key(p, key) for p in (path, folder / CELLS / cells[layer].name / ENCODINGS)
-            )
-        }
-        if missing:
-            progress.begin(f"Recording {counted(len(missing), 'layer')}")
-            network.check(splits.train)
-            record_layers(network, splits, states, missing, progress)
-        del network
-        recorded = [replace(cells[layer], recorded=str(path)) for layer, (path, _) in files.items()]
-        workers = workers or (None if scheduler else 0)
-        failures = finish_cells(recorded, folder, scheduler, workers, overwrite, progress)
-        for layer, (path, _) in files.items():
-            if cells[layer].name not in failures:
-                states.remove(path.name)  # The cell has its own copy.
+        _record_missing(network, name, splits, waiting, states, progress)
+        del network  # Each run loads its own.
+        recorded = [replace(c, recorded=str(states.folder / _file_of(c))) for c in waiting.values()]
+        processes = workers or (None if scheduler else 0)
+        failures = finish_cells(recorded, folder, scheduler, processes, overwrite, progress)
+        for cell in waiting.values():
+            if cell.name not in failures:
+                states.remove(_file_of(cell))  # The cell has its own copy.
         with suppress(OSError):
             states.folder.rmdir()
-        found = Layers(
-            network=whole.network,
-            at=whole.at or ALL,
-            budget=whole.budget or 0,
+        result = Scan(
+            network=name,
+            at=settings.at or ALL,
+            budget=settings.budget or 0,
             folder=str(folder),
-            layers=[
-                LayerResult(layer=layer, failure=failures[cell.name])
-                if cell.name in failures
-                else LayerResult.of(layer, Run(folder / CELLS / cell.name).summary)
-                for layer, cell in cells.items()
-            ],
+            layers=[_result(layer, cell, folder, failures) for layer, cell in cells.items()],
         )
-        found.finding = layer_finding(found)
-        text = found.model_dump_json(indent=1) + "\n"
-        OwnedFiles(folder).replace({LAYERS: text, **layer_files(found)}, overwrite)
-    return found
+        result = result.model_copy(update={"finding": layer_finding(result)})
+        OwnedFiles(folder).replace({LAYERS: result.json_text(), **layer_files(result)}, overwrite)
+    return result
 
 
-def default_folder(settings: Settings) -> Path:
-    return Path("reports", f"layers-{digest(settings.model_dump())[:8]}")
+def _file_of(cell: Cell) -> str:
+    return f"{cell.name}.safetensors"
+
+
+def _record_missing(
+    network: CheckedNetwork,
+    name: str,
+    splits: Splits[Corpus],
+    cells: Mapping[int, Cell],
+    states: OwnedFiles,
+    progress: Progress,
+) -> None:
+    """Record, in one pass, each layer whose states neither `states` nor its own run holds."""
+    for file in states.broken():
+        states.remove(file)
+    missing = {}
+    for layer, cell in cells.items():
+        key = states_key(splits, name, make_settings(cell.settings).setup)
+        in_run = states.folder.parent / CELLS / cell.name / ENCODINGS
+        if not has_key(states.folder / _file_of(cell), key) and not has_key(in_run, key):
+            missing[layer] = (_file_of(cell), key)
+    if missing:
+        progress.begin(f"Recording {counted(len(missing), 'layer')}")
+        network.check(splits.train)
+        record_layers(network, splits, states, missing, progress)
+
+
+def _result(layer: int, cell: Cell, folder: Path, failures: Mapping[str, str]) -> LayerResult:
+    if cell.name in failures:
+        return LayerResult(layer=layer, failure=failures[cell.name])
+    return LayerResult.of(layer, Run(folder / CELLS / cell.name).summary)

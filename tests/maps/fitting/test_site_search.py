@@ -6,12 +6,15 @@ import pytest
 from rolerules.maps.fitting.fit import Fitter
 from rolerules.maps.fitting.search import SiteSearch
 from rolerules.maps.patching.patches import Slopes
-from rolerules.maps.prompts.edits import draw_families, held_edits
+from rolerules.maps.prompts.edits import held_edits
+from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.settings import MapSettings
 from rolerules.support.threads import with_one_blas_thread
 
 NAMES, CITIES, WIDTH = [f"n{n}" for n in range(12)], [f"c{n}" for n in range(6)], 48
 SLOTS = {"a": NAMES, "b": "a", "x": CITIES, "y": "x", "asked": ["{a}", "{b}"]}
+SETTINGS = MapSettings(sample=400)
 TASK = read_prompts({"template": "{a} {x} {b} {y} {asked} of", "slots": SLOTS})
 
 
@@ -26,23 +29,23 @@ def searched(keys, noise=0.1, vectors=()):
         return sum(size * vectors.setdefault(key, random.normal(size=WIDTH)) for key, size in found)
 
     slots = ["a", "b", "x", "y", "asked"]
-    validation, test = held_edits(TASK, slots, 40, 0)
-    families = draw_families(TASK, slots, validation + test, 400, 0)
+    validation, test = held_edits(TASK, slots, SETTINGS)
+    families = draw_families(TASK, slots, validation + test, SETTINGS)
     prompts = [prompt for family in families for prompt in family]
     changes = np.array([state(edited) - state(prompt) for _, prompt, edited in validation])
     size = np.linalg.norm((changes * changes).sum(axis=1))
     fitter = Fitter(prompts, np.repeat(range(len(families)), [*map(len, families)]), "last")
-    search = SiteSearch(fitter, [edit[1:] for edit in validation], 0)
+    search = SiteSearch(fitter, [edit.pair for edit in validation], SETTINGS)
     slopes = Slopes(changes / size, changes @ changes.T / size)
 
     def tried(fit):
-        errors = np.square(fit.change([edit[1:] for edit in validation]) - changes).sum(axis=1)
+        errors = np.square(fit.change([edit.pair for edit in validation]) - changes).sum(axis=1)
         return errors.sum() / np.square(changes).sum()
 
     found = search.best(np.array([*map(state, prompts)]), slopes, tried)
     fit = found.fit
     wanted = np.array([state(edited) - state(prompt) for _, prompt, edited in test])
-    error = np.square(fit.change([edit[1:] for edit in test]) - wanted).sum()
+    error = np.square(fit.change([edit.pair for edit in test]) - wanted).sum()
     assert error < 0.15 * np.square(wanted).sum()
     return [part.term for part in fit.parts], found
 

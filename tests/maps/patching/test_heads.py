@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from rolerules import RoleRulesError
 from rolerules.maps.patching.resuming import Patch
+from rolerules.maps.sites import Site
 from rolerules.networks.pretrained.stream import Stream
-from rolerules.networks.site import Site
 
 
 def attention_of(model, block):

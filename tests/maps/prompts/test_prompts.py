@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 from rolerules import RoleRulesError
-from rolerules.maps.prompts.edits import draw_families, held_edits
+from rolerules.maps.prompts.edits import held_edits
+from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.settings import MapSettings
 
 GIFTS = """\
 # template = "an old {try}"
@@ -163,19 +165,19 @@ def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
     large = read_prompts({"template": "{a} {b} {c}", "slots": dict.fromkeys("abc", words)})
     small = read_prompts({"template": "{a} is", "slots": {"a": words}})
     for task, is_apart in ((large, True), (small, False)):
-        validation, test = held_edits(task, ["a"], 40, 0)
-        pairs = [{frozenset(edit[1:]) for edit in edits} for edits in (validation, test)]
+        validation, test = held_edits(task, ["a"], MapSettings(trials=40))
+        pairs = [{frozenset(edit.pair) for edit in edits} for edits in (validation, test)]
         assert len(validation) == len(test) == 40 and not pairs[0] & pairs[1]
-        families = draw_families(task, ["a"], validation + test, 400, 0)
+        families = draw_families(task, ["a"], validation + test, MapSettings(sample=400))
         fitted = {prompt for family in families for prompt in family}
-        assert fitted.isdisjoint(p for edit in validation + test for p in edit[1:]) == is_apart
+        assert fitted.isdisjoint(p for edit in validation + test for p in edit.pair) == is_apart
         assert {words_of(prompt)["a"] for prompt in fitted} == set(words)
 
 
 def test_half_of_a_small_table_is_left_for_the_fit():
     task = read_prompts({"clean": [f"a {n}" for n in range(40)], "corrupted": ["a b"] * 40})
-    validation, test = held_edits(task, ["changed"], 40, 0)
-    families = draw_families(task, ["changed"], validation + test, 400, 0)
+    validation, test = held_edits(task, ["changed"], MapSettings(trials=40))
+    families = draw_families(task, ["changed"], validation + test, MapSettings(sample=400))
     fitted = {prompt.text for family in families for prompt in family}
     assert (len(validation), len(test), len(fitted)) == (10, 10, 21)
     assert fitted.isdisjoint(edit.prompt.text for edit in validation + test)
@@ -184,16 +186,23 @@ def test_half_of_a_small_table_is_left_for_the_fit():
 def test_a_clean_prompt_with_several_corruptions_is_held_out_whole():
     rows = [(f"a {n}", f"a {n}{end}") for n in range(60) for end in "xy"]
     task = read_prompts(pd.DataFrame(rows, columns=["clean", "corrupted"]))
-    held = [edit for edits in held_edits(task, ["changed"], 10, 0) for edit in edits]
-    fitted = {p.text for family in draw_families(task, ["changed"], held, 400, 0) for p in family}
-    assert len(fitted) > 60 and fitted.isdisjoint(p.text for edit in held for p in edit[1:])
+    held = [
+        edit for edits in held_edits(task, ["changed"], MapSettings(trials=10)) for edit in edits
+    ]
+    fitted = {
+        p.text
+        for family in draw_families(task, ["changed"], held, MapSettings(sample=400))
+        for p in family
+    }
+    assert len(fitted) > 60 and fitted.isdisjoint(p.text for edit in held for p in edit.pair)
 
 
 def test_a_swap_that_two_slots_share_is_in_one_split_only():
     slots = {"a": ["x", "y"], "b": "a", "c": [*"mnopqr"]}
     task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
     one, other = (
-        {frozenset(e[1:]) for e in edits} for edits in held_edits(task, ["a", "b"], 40, 0)
+        {frozenset(e.pair) for e in edits}
+        for edits in held_edits(task, ["a", "b"], MapSettings(trials=40))
     )
     assert one and other and not one & other
 
@@ -201,15 +210,15 @@ def test_a_swap_that_two_slots_share_is_in_one_split_only():
 def test_every_word_of_a_template_is_fitted():
     slots = {"a": ["x", "y"], "b": [f"w{n}" for n in range(60)], "c": [*"mnopqrstuv"]}
     task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
-    held = [edit for edits in held_edits(task, ["a"], 40, 0) for edit in edits]
-    families = draw_families(task, ["a"], held, 80, 0)
+    held = [edit for edits in held_edits(task, ["a"], MapSettings(trials=40)) for edit in edits]
+    families = draw_families(task, ["a"], held, MapSettings(sample=80))
     assert {words_of(p)["b"] for family in families for p in family} == set(slots["b"])
 
 
 def test_every_word_of_a_long_list_is_linked_to_the_others_in_the_fit():
     words = [f"w{n}" for n in range(1500)]
     task = read_prompts({"template": "{a} {b}", "slots": {"a": words, "b": [*"xyz"]}})
-    families = draw_families(task, ["a", "b"], [], 3 * len(words), 0)
+    families = draw_families(task, ["a", "b"], [], MapSettings(sample=3 * len(words)))
     links = nx.Graph()
     for family in families:
         nx.add_path(links, [words_of(prompt)["a"] for prompt in family])

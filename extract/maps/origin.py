@@ -1,0 +1,35 @@
+"""What a map was made from, which is all that is needed to know its model and use it again."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .prompts.prompt import Prompt, Prompts
+from .results import Precision
+
+_SAME_OUTPUT = 0.01  # In log-probability, on top of what rounding may do.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`key` is a digest of all that decides the map, but for `outputs`, which rounding may move."""
+
+    key: str
+    task: Prompts
+    contexts: Sequence[Prompt]  # Some of the task's prompts, in which new words are measured.
+    weights: Sequence[float]  # The model's fingerprint.
+    outputs: Sequence[float]  # A sample of its log-probabilities. Old maps have none.
+    precision: Precision
+    chat: Mapping[str, Any] | None  # The chat template's options, if one was used.
+    heads: bool
+    blocks: str | None
+
+    def has_outputs(self, outputs: Sequence[float]) -> bool:
+        """Whether the mapped model gave these, within rounding."""
+        # The floor is a divergence, and so goes with the square of the errors in the logits.
+        allowed = _SAME_OUTPUT + 10 * math.sqrt(self.precision.floor)
+        pairs = zip(self.outputs, outputs, strict=False)
+        return all(abs(stored - given) <= allowed for stored, given in pairs)

@@ -1,0 +1,141 @@
+"""A map's tables: its formulas, its tensor products, its heads, and every site."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from ...render.tables import Table, tabulate
+from ...stats.intervals import Estimate
+from ..claims.finding import is_systematic
+from ..claims.words import layer_span, share
+from ..results import Beside, MapResult, SiteResult
+from .picture import grid
+
+_VERDICTS = {True: "yes", False: "no", None: "cannot tell"}
+
+
+def used_heads(result: MapResult) -> list[SiteResult]:
+    used = (head for head in result.heads if head.is_used)
+    return sorted(used, key=lambda head: -head.effect.value)
+
+
+def main_tables(result: MapResult) -> list[Table]:
+    """Make the tables that the terminal and the page both show. One may have no rows."""
+    return [_formula_table(result), _binding_table(result), _head_table(result)]
+
+
+def _formula_table(result: MapResult) -> Table:
+    rows = []
+    for position, cells in grid(result).items():
+        for letter, neighbours in groupby(cells, lambda cell: cell.letter):
+            if not letter:
+                continue
+            sites = [cell.result for cell in neighbours]
+            rows.append(
+                {
+                    "Position": position,
+                    "Layers": layer_span(sites).partition(" ")[2],  # Without the word "layers".
+                    "Recovered": _range(site.recovered for site in sites),
+                    "Random": _range(site.score.random for site in sites if site.score),
+                    "Formula": f"{letter}: {sites[0].formula}",
+                }
+            )
+    note = (
+        "Recovered is 100% if patching in the formula's change does just what patching in the real "
+        "state does, and 0% if it is no closer than no patch. It is measured on test edits. Random "
+        "is the same for a change of that length in a random direction, on up to "
+        f"{result.settings.random_edits} of them."
+    )
+    return tabulate("formulas", "The formulas", rows, note)
+
+
+def _range(values: Iterable[float | None]) -> str | None:
+    known = [value for value in values if value is not None]
+    if not known:
+        return None
+    lowest = share(min(known))
+    highest = share(max(known))
+    return lowest if lowest == highest else f"{lowest} to {highest}"
+
+
+def _binding_table(result: MapResult) -> Table:
+    rows = []
+    for site in (*result.sites, *used_heads(result)):
+        if site.formula is None or not site.formula.sizes:
+            continue
+        first = next(number for number, term in enumerate(site.terms) if term.binds)
+        m, n = site.formula.sizes[first]
+        words, roles = site.formula.full_sizes[first]
+        tests = site.product_tests
+        rows.append(
+            {
+                "Site": str(site.site),
+                "f, r (of)": f"{m}, {n} ({words}, {roles})",
+                "Bilinear": _beside_table(tests.bilinear),
+                "Withheld pairs": _beside_table(tests.new_pairs),
+                "Floor": share(tests.new_pairs.floor) if tests.new_pairs else None,
+                "New words": _beside_table(tests.new_words),
+                "Systematic": _VERDICTS[is_systematic(result, site)],
+            }
+        )
+    note = (
+        "Bilinear is what W Σ f ⊗ r + b recovers, with f and r of those lengths in place of one "
+        "number for each word and role. Withheld pairs is what a fit recovers that never saw some "
+        "words in one role and predicts those vectors; Floor is the same with no prediction. New "
+        "words were left out of the fit, and then measured in up to "
+        f"{result.settings.measuring_prompts} prompts. In brackets is the full table, on the same "
+        f"edits. Withholding needs {result.settings.words_per_withheld} words that each have two "
+        "roles."
+    )
+    return tabulate("bindings", "Is each binding a tensor product?", rows, note)
+
+
+def _beside_table(tested: Beside | None) -> str | None:
+    return f"{share(tested.value)} ({share(tested.table)})" if tested else None
+
+
+def _head_table(result: MapResult) -> Table:
+    rows = (
+        {
+            "Head": f"{head.site.layer}.{head.site.head}",
+            "Position": head.site.position,
+            "Effect": f"{head.effect.value:+.0%} [{head.effect.low:+.0%}, {head.effect.high:+.0%}]",
+            "Edited slot": head.leading_slot,
+            "Recovered": _with_interval(head.score.recovered if head.score else None),
+            "Formula": str(head.formula) if head.formula else None,
+        }
+        for head in used_heads(result)
+    )
+    note = (
+        "Head 2.5 is head 5 of block 2, both counted from 0. Its effect is that of patching its "
+        "output alone, for the slot whose effect is furthest from 0. A negative one works against "
+        "the edit."
+    )
+    return tabulate("heads", "The attention heads that matter", rows, note)
+
+
+def _with_interval(estimate: Estimate | None) -> str | None:
+    if estimate is None:
+        return None
+    return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"
+
+
+def site_table(result: MapResult) -> Table:
+    """Make a row of unrounded figures for every site and head."""
+    rows = (
+        {
+            "Position": site.site.position,
+            "Layer": site.site.layer,
+            "Head": site.site.head,
+            "Effect": Estimate(value=site.effect.value, low=site.effect.low, high=site.effect.high),
+            "Edited slot": site.leading_slot,
+            "Validation edits": site.effect.edits,
+            "Recovered": site.score.recovered if site.score else None,
+            "Random": site.score.random if site.score else None,
+            "Test edits": site.score.edits if site.score else None,
+            "Formula": str(site.formula) if site.formula else None,
+        }
+        for site in (*result.sites, *result.heads)
+    )
+    return tabulate("sites", "", rows)

@@ -1,0 +1,43 @@
+"""A map as the terminal prints it."""
+
+from __future__ import annotations
+
+from rich.cells import cell_len
+
+from ...render.terminal import paragraphs, show, wrap
+from ...support.wording import padded
+from ..results import Example, MapResult
+from .notes import how_to_read, marked_tokens, notes, prediction_sentences
+from .picture import grid_text
+from .tables import main_tables
+
+_COLUMNS = 98
+
+
+def map_text(result: MapResult, finding: str) -> str:
+    example = result.survey.example
+    return paragraphs(
+        f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
+        + _tokens_text(example),
+        wrap(" ".join(prediction_sentences(example.predictions))),
+        paragraphs(grid_text(result), wrap(how_to_read(result))) if result.sites else "",
+        *(show(table) for table in main_tables(result)),
+        wrap(" ".join(notes(result))),
+        wrap(finding),
+    )
+
+
+def _tokens_text(example: Example) -> str:
+    """Write the tokens in lines, with the positions' names below them."""
+    lines = []
+    tokens = ""
+    marks = ""
+    for token, names in marked_tokens(example):
+        mark = f"^{names} " if names else ""
+        width = max(cell_len(token) + 1, cell_len(mark))
+        if cell_len(tokens) + width > _COLUMNS:
+            lines += [tokens, marks]
+            tokens = marks = ""
+        tokens += padded(f"|{token}", width)
+        marks += padded(mark, width)
+    return "\n".join(f"  {line.rstrip()}" for line in (*lines, tokens, marks) if line.strip())

@@ -1,0 +1,135 @@
+"""Every option and threshold of a map, each declared once. All enter the digest of its folder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from ..support import limits
+from ..support.errors import RoleRulesError
+
+CHAT_DATE = "2025-01-01"  # A chat template takes this for today, unless the user gives a date.
+
+
+class Thresholds(BaseModel):
+    """The numbers in the method, in the order of its steps. `docs/maps.md` explains the steps."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # Checking the model
+    contexts: int = 50  # Prompts on which its behaviour, and later any new word, is measured.
+    rare_answers_share: float = 0.001  # It would hardly ever give answers that have less together.
+    misspelt_factor: float = (
+        100  # Answers are misspelt if other spacing makes them so much likelier.
+    )
+    rounding_cost: float = 0.01  # Rounding may cost a formula so much of what it recovers.
+    rounding_layers: int = 6  # At about so many layers, that is measured.
+
+    # Drawing edits
+    first_edits: int = 8  # Of each slot: enough to see whether it matters.
+    weak_slot: float = (
+        0.15  # A slot that moves the prediction less, beside the strongest, is left out.
+    )
+    least_moved: float = 0.01  # A smaller divergence shifts no probability by more than 5 points.
+    common_position: float = 0.25  # A position gets a row if so many of the edits have it.
+    patience: int = 300  # So many draws in a row that give nothing new mean that there are no more.
+
+    # Measuring effects
+    used_site: float = 0.2  # A site is used if so much of some slot's effect passes through it.
+    used_head: float = 0.04  # The same for a head, with either sign. Many heads share each step.
+    first_look: int = 4  # Edits of each slot. A site that shows under half of "used" gets no more.
+    negligible: float = 0.02  # Edits that together do less of a site's work get no more patches.
+    search_edits: int = 256  # At most. The cost of choosing a formula grows with their square.
+
+    # Drawing the prompts to fit on
+    family_size: int = 8  # A larger one wastes fewer prompts on its mean, but shows fewer contexts.
+    slot_edit_chance: float = 0.75  # Within a family. Below 1, so that no slots change in lockstep.
+    sightings: int = 12  # Each word should be in so many prompts,
+    fewest_prompts: int = 320  # within these bounds on the prompts,
+    most_prompts: int = 2000
+    least_sightings: int = 3  # but in at least so many, or its family alone would define it.
+    draws_per_word: int = 4  # Of families. A word of a long list goes unseen once in 100,000 times.
+
+    # Choosing a formula
+    most_terms: int = 3
+    most_word_roles: int = 8  # A word is another's role only from so short a list,
+    sightings_per_pair: int = (
+        4  # and if each pair is met so often. Otherwise a table fits anything.
+    )
+    extended_sums: int = 3  # So many of the best sums get a further term.
+    noisy_penalty: float = 1.0  # The ridge penalty for a site that the words do not decide.
+    size_cost: float = 0.01  # Of the divergence: what each further word or factor must gain.
+    most_groups: int = 8
+    least_group_size: int = 3  # On average. A few words can fall into pairs by chance.
+    group_gap: float = 0.2  # A further group leaves so much spread at most. Even words leave 0.25.
+    clustered_words: int = 500  # The time grows with their square. Rarer words join afterwards.
+    lost_by_groups: float = 0.15  # At most, of what is gained by telling all words apart.
+    group_edits: int = 16  # Real patches on which groups are checked.
+    label_agreement: float = 0.9  # A label names a group if each covers so much of the other.
+    lost_by_products: float = 0.02  # Of the divergence, for all of a formula's terms together.
+
+    # Testing it
+    close_loss: float = 0.02  # A formula that comes so close on validation
+    close_edits: int = 24  # gets a narrow interval from so few test edits.
+    same_change: float = 1e-4  # A change so near the real one, for its length, is not run again.
+    random_edits: int = 12  # For the control with random changes. It need only show a large gap.
+    words_per_withheld: int = 4  # One word in so many is withheld from a role,
+    most_withheld: int = 8  # up to this many.
+    measuring_prompts: int = 12  # In which a new word's vectors are measured.
+    good: float = 0.8  # A formula that recovers less does not do well.
+    weakly_tested: float = 0.5  # If a random change recovers so much, the test says little.
+
+
+def _option(form: str | None, about: str, default: object = None, **bounds: Any) -> Any:
+    """Declare an option. `form` is how `--help` shows its value, and a switch has none."""
+    return Field(default, title=form, description=about, **bounds)
+
+
+class MapSettings(Thresholds):
+    """The options of a map, as Python names them. `--help` lists them in this order."""
+
+    layers: list[int] | None = _option("1,7,11", "0 is the embeddings. Default: all.")
+    heads: bool = _option(None, "Also find the attention heads that matter.", False)
+    answers: list[Any] | None = _option("TEXT", "Compare only these next tokens. Repeatable.")
+    rare_answers: bool = _option(None, "Go on even if the model would hardly give them.", False)
+    chat: bool = _option(None, "Put each prompt into the model's chat template.", False)
+    chat_options: dict[str, JsonValue] = _option(
+        "NAME=VALUE", "For that template, such as enable_thinking=false. Repeatable.", {}
+    )
+    trials: int = _option(
+        "N", "More edits make the intervals narrower.", 40, ge=1, le=limits.TRIALS
+    )
+    sample: int | None = _option("N", "How many prompts to fit on.", ge=10, le=100_000)
+    seed: int = _option("N", "For every random choice.", 0, ge=0, lt=2**31)
+    device: str = _option("NAME", "A torch device, such as cuda.", "cpu")
+    precision: Literal["float32", "float16", "bfloat16"] = _option(
+        "NAME", "Of the weights: float32, float16 or bfloat16.", "float32"
+    )
+    blocks: str | None = _option("NAME", "The model's list of blocks, such as transformer.h.")
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> MapSettings:
+        """Check a user's options."""
+        try:
+            settings = cls.model_validate(options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = fault["msg"].removeprefix("Input ")
+            raise RoleRulesError(f"{fault['loc'][0]} {cause}, but is {fault['input']!r}") from None
+        if settings.chat_options and not settings.chat:
+            raise RoleRulesError("--chat-option needs --chat")
+        return settings
+
+    @property
+    def template_options(self) -> dict[str, JsonValue] | None:
+        """What the chat template gets, or None if there is no chat."""
+        return {"date": CHAT_DATE, **self.chat_options} if self.chat else None
+
+    def is_used(self, effect: float, *, is_head: bool) -> bool:
+        """Whether the model uses a site with this effect. A head may work against the rest."""
+        return abs(effect) >= self.used_head if is_head else effect >= self.used_site
+
+
+OPTIONS = [name for name in MapSettings.model_fields if name not in Thresholds.model_fields]

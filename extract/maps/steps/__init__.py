@@ -1,0 +1,1 @@
+"""The steps that `pipeline.py` calls. Each keeps its work in the folder, to go on from."""

@@ -1,0 +1,130 @@
+"""Set a map up: load the model, check that it suits the prompts, and open the folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from ...networks.loading import require_device
+from ...networks.pretrained.borrowing import borrowed
+from ...networks.site import Setup, layer_number
+from ...storage.digests import digest
+from ...support.errors import log
+from ...support.progress import Progress
+from ..folder import MapFolder, open_folder, require_ours
+from ..origin import Origin
+from ..patching.behaviour import measure_behaviour, require_likely_answers
+from ..patching.language_model import PromptedModel
+from ..patching.rounding import precise_enough
+from ..prompts.edits import first_edits
+from ..prompts.prompt import Prompt, Prompts
+from ..results import Behaviour, Precision
+from ..settings import MapSettings
+
+_REVISION = 3  # Raise it when the method changes, lest an old map pass for a current one.
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that the steps of one map work with. Its `settings` list the layers to map."""
+
+    network: str
+    task: Prompts
+    settings: MapSettings
+    model: PromptedModel
+    behaviour: Behaviour
+    origin: Origin
+    folder: MapFolder
+    progress: Progress
+
+    @property
+    def layers(self) -> list[int]:
+        return self.settings.layers or []
+
+    @property
+    def contexts(self) -> Sequence[Prompt]:
+        return self.origin.contexts
+
+
+@contextmanager
+def open_job(
+    network: Any,
+    task: Prompts,
+    settings: MapSettings,
+    out: Path | None,
+    overwrite: bool,
+    progress: Progress,
+) -> Iterator[Job]:
+    """Give the job while the model is borrowed and the folder is locked."""
+    if out is not None:
+        require_ours(out)
+    require_device(settings.device)
+    random = Random(settings.seed)
+    contexts = [task.draw(random, "train") for _ in range(settings.contexts)]
+    edits = list(first_edits(task, settings).values())
+    progress.begin("Loading the model")
+    with ExitStack() as undo:
+        setup = Setup(precision=settings.precision)
+        loaded, tokenizer = undo.enter_context(borrowed(network, settings.device, setup))
+        name = network if isinstance(network, str) else _name_of(loaded)
+        prompted = partial(
+            PromptedModel,
+            loaded,
+            tokenizer,
+            task,
+            contexts,
+            settings.blocks,
+            chat=settings.template_options,
+            heads=settings.heads,
+        )
+        model, precision = undo.enter_context(precise_enough(loaded, prompted, edits, settings))
+        if not model.is_fast:
+            log.info(
+                "This model cannot go on from stored keys and values, so each patch runs it whole."
+            )
+        asked = settings.layers or range(model.depth + 1)
+        layers = sorted({layer_number(layer, model.depth, name) for layer in asked})
+        settings = settings.model_copy(update={"layers": layers})
+        behaviour = measure_behaviour(model, contexts)
+        if not settings.rare_answers:
+            require_likely_answers(model, contexts, behaviour, settings)
+        origin = _origin(task, settings, model, contexts, precision)
+        folder = undo.enter_context(open_folder(out, origin, overwrite))
+        yield Job(name, task, settings, model, behaviour, origin, folder, progress)
+
+
+def _name_of(loaded: Any) -> str:
+    return str(loaded.name_or_path or f"the {type(loaded).__name__}")
+
+
+def _origin(
+    task: Prompts,
+    settings: MapSettings,
+    model: PromptedModel,
+    contexts: Sequence[Prompt],
+    precision: Precision,
+) -> Origin:
+    weights = model.fingerprint()
+    key = digest(
+        _REVISION,
+        settings.model_dump(exclude={"device", "rare_answers"}),  # These two change no result.
+        [task.model_dump(), task.contents],
+        [model.ids(prompt) for prompt in contexts],  # They stand for the tokenizer.
+        [weights, precision.weights, precision.computed],
+    )
+    return Origin(
+        key=key,
+        task=task,
+        contexts=contexts,
+        weights=weights,
+        outputs=model.sampled_outputs(contexts),
+        precision=precision,
+        chat=settings.template_options,
+        heads=settings.heads,
+        blocks=settings.blocks,
+    )
