@@ -1,8 +1,6 @@
 """The GRU encoder-decoder that the bundled tasks use: one layer, no attention."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -14,7 +12,7 @@ from ...support.arrays import Floats, as_numpy
 from ...support.threads import in_threads, torch_threads
 from ..checked import Inputs
 from .recurrence import run_gru
-from .writer import END, Writer
+from .writer import END, Names, Writer
 
 _CHUNK = 1024  # Encodings. It is fixed, so that rounding does not depend on the number of cores.
 
@@ -25,18 +23,15 @@ class EncoderDecoder(Writer):
     decode_batch = 16 * _CHUNK  # The cores share its chunks.
 
     def __init__(
-        self,
-        words: Sequence[str],
-        symbols: Sequence[str],
-        *,
-        width: int,
-        max_steps: int,
-        dropout: float = 0.0,
+        self, words: Names, symbols: Names, *, width: int, max_steps: int, dropout: float = 0.0
     ) -> None:
         super().__init__(words, symbols, max_steps)
-        self.words, self.encoder = nn.Embedding(len(words), width), nn.GRU(width, width)
-        self.symbols, self.decoder = nn.Embedding(len(symbols) + 1, width), nn.GRU(width, width)
-        self.readout, self.dropout = nn.Linear(width, len(symbols) + 1), dropout
+        self.words = nn.Embedding(len(words), width)
+        self.encoder = nn.GRU(width, width)
+        self.symbols = nn.Embedding(len(symbols) + 1, width)
+        self.decoder = nn.GRU(width, width)
+        self.readout = nn.Linear(width, len(symbols) + 1)
+        self.dropout = dropout
 
     def forward(self, ids: Tensor, lengths: Tensor, previous: Tensor) -> Tensor:
         start = self._encodings(self._dropped(self.words(ids)), lengths)
@@ -45,7 +40,7 @@ class EncoderDecoder(Writer):
         return logits
 
     def _dropped(self, values: Tensor) -> Tensor:
-        """Dropout. torch's own draws its mask several times as slowly on a CPU."""
+        """Apply dropout. torch's own draws its mask several times as slowly on a CPU."""
         return values * (torch.rand_like(values) >= self.dropout).mul(1 / (1 - self.dropout))
 
     def _encodings(self, embedded: Tensor, lengths: Tensor, start: Tensor | None = None) -> Tensor:
@@ -63,45 +58,47 @@ class EncoderDecoder(Writer):
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
         chunks = map(as_numpy, torch.as_tensor(encodings).split(_CHUNK))
-        return self.spelled(np.concatenate(list(in_threads(self._greedy(), chunks))))
+        return self.spelled(np.concatenate(list(in_threads(self._greedy_decoder(), chunks))))
 
-    def _greedy(self) -> Callable[[Floats], NDArray[np.int32]]:
-        """From encodings [N, width] to symbol ids [N, max_steps], padded with END.
-
-        Much of a run's time is spent here, and NumPy takes half as long as torch's GRU on a CPU.
-        The input half of every gate depends on the previous symbol alone, so it is looked up.
-        """
-        own = {name: as_numpy(tensor) for name, tensor in self.state_dict().items()}
-        width, steps = self.decoder.hidden_size, self.max_steps
-        given = own["symbols.weight"] @ own["decoder.weight_ih_l0"].T + own["decoder.bias_ih_l0"]
-        given = given.reshape(-1, 3, width).swapaxes(0, 1)
-        bias = own["decoder.bias_hh_l0"].reshape(3, 1, width)
+    def _greedy_decoder(self) -> Callable[[Floats], NDArray[np.int32]]:
+        """Make a function from encodings [N, width] to ids [N, max_steps], padded with END."""
+        # Much of a run's time is spent here, and NumPy takes half as long as torch's GRU on a CPU.
+        saved = {name: as_numpy(tensor) for name, tensor in self.state_dict().items()}
+        width = self.decoder.hidden_size
+        # What each previous symbol adds to the reset, update and new gates: [3, symbols, width].
+        added = saved["symbols.weight"] @ saved["decoder.weight_ih_l0"].T
+        added = (added + saved["decoder.bias_ih_l0"]).reshape(-1, 3, width).swapaxes(0, 1)
+        bias = saved["decoder.bias_hh_l0"].reshape(3, 1, width)
         # sigmoid(x) = (1 + tanh(x / 2)) / 2, and every half is taken out of the loop.
-        weights = (own["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
-        to_gates, to_new, new_bias = (given[:2] + bias[:2]) / 2, given[2].copy(), bias[2] / 2
-        readout = own["readout.weight"].T.copy()
+        weights = (saved["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
+        to_gates = (added[:2] + bias[:2]) / 2
+        to_new = added[2].copy()
+        new_bias = bias[2] / 2
+        readout = saved["readout.weight"].T.copy()
 
         def emit(start: Floats) -> NDArray[np.int32]:
-            state, running = start.copy(), np.arange(len(start))
-            emitted = np.full((len(start), steps), END, dtype=np.int32)
+            state = start.copy()
+            running = np.arange(len(start))  # The rows that have not yet written END.
+            emitted = np.full((len(start), self.max_steps), END, dtype=np.int32)
             previous = emitted[:, 0]
-            for step in range(steps):
+            for step in range(self.max_steps):
                 sums = state @ weights
                 gates, new = sums[:2], sums[2]
                 gates += to_gates.take(previous, axis=1)
                 np.tanh(gates, out=gates)
-                gates += 1
+                gates += 1  # Now twice the reset gate and twice the update gate.
                 new += new_bias
                 new *= gates[0]
                 new += to_new.take(previous, axis=0)
                 np.tanh(new, out=new)
-                state -= new
+                state -= new  # In place: state = new + update × (state − new).
                 state *= gates[1]
                 state *= 0.5
                 state += new
-                previous = (state @ readout + own["readout.bias"]).argmax(-1)
+                previous = (state @ readout + saved["readout.bias"]).argmax(-1)
                 emitted[running, step] = previous
-                if not (alive := previous != END).all():
+                alive = previous != END
+                if not alive.all():
                     running, previous = running[alive], previous[alive]
                     state = state.compress(alive, axis=0)
                 if not len(running):

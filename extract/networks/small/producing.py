@@ -1,7 +1,5 @@
 """Train a network, and save it beside the record of how it was made."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 from collections.abc import Callable, Collection
@@ -31,8 +29,10 @@ from .writer import Writer
 
 
 def build_network(record: NetworkRecord) -> EncoderDecoder | Transformer | Transducer:
-    """The network that a record describes, untrained."""
-    recipe, names, steps = record.recipe, (record.words, record.symbols), record.max_steps
+    """Build the network that a record describes, untrained."""
+    recipe = record.recipe
+    names = record.words, record.symbols
+    steps = record.max_steps
     if recipe.layers:
         return Transformer(*names, width=recipe.width, layers=recipe.layers, max_steps=steps)
     if recipe.topologies is not None:
@@ -51,7 +51,7 @@ def train_network(
     recipe: NetworkRecipe,
     on_step: Callable[[int], None],
 ) -> None:
-    """Randomness comes from torch's own seed."""
+    """Train in place, from torch's own seed. The weights end as their mean over the last steps."""
     parameters = list(network.train().parameters())
     optimiser = torch.optim.AdamW(
         parameters, recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
@@ -86,19 +86,21 @@ def produce_network(
     progress: Progress,
     checkpoints: Collection[int] = (),
 ) -> NetworkRecord:
-    """Write the weights to `out`, and the record beside them as JSON; likewise each checkpoint."""
+    """Train a network, and write it to `out` with its JSON record; likewise each checkpoint."""
+    words: set[str] = set()  # One that only another split holds gets a row that stays untrained.
+    longest_output = 0  # A decoder cut off at its training lengths could not be seen to generalise.
     for _, corpus in data.items():
         _require_outputs(corpus, same_length=recipe.topologies is not None)
+        words.update(*corpus.inputs)
+        longest_output = max([longest_output, *map(len, corpus.outputs or ())])
     record = NetworkRecord(
         command=command,
         task=task,
         recipe=recipe,
         seed=seed,
-        # A word that only another split holds gets a row too, which stays untrained.
-        words=sorted({word for _, c in data.items() for words in c.inputs for word in words}),
+        words=sorted(words),
         symbols=sorted({symbol for output in data.train.outputs or () for symbol in output}),
-        # A decoder that is cut off at its training lengths could never be seen to generalise.
-        max_steps=max(len(output) for _, c in data.items() for output in c.outputs or ()) + 1,
+        max_steps=longest_output + 1,
         split_sizes={name: len(corpus) for name, corpus in data.items()},
         split_sha256={name: split_digest(corpus) for name, corpus in data.items()},
         accuracy={},
@@ -132,8 +134,8 @@ def split_digest(corpus: Corpus) -> str:
 def _require_outputs(corpus: Corpus, *, same_length: bool) -> None:
     if corpus.outputs is None:
         raise RoleRulesError(f"{corpus.source} has no outputs to train or score a network on")
-    for n, output in enumerate(corpus.outputs if same_length else ()):
-        if len(output) != len(corpus.inputs[n]):
+    for n, output in enumerate(corpus.outputs):
+        if same_length and len(output) != len(corpus.inputs[n]):
             raise RoleRulesError(f"{corpus.where(n)}: the output must be as long as the input")
 
 

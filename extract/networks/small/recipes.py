@@ -1,7 +1,5 @@
 """How a network is trained, and the record that is kept beside its weights."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -13,7 +11,7 @@ Topology = Literal["uni", "bi", "tree"]
 
 
 class NetworkRecipe(BaseModel):
-    """Adam at a constant rate, on a loss summed over each output."""
+    """A network's shape and training: Adam at a fixed rate, on a loss summed over each output."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -27,7 +25,7 @@ class NetworkRecipe(BaseModel):
     pooled_batches: int = 1  # So many batches are drawn at once and sorted by output length.
     weight_decay: float = 0.0
     reads_output: bool = True  # Whether the decoder is given its own last symbol.
-    # Of the encoder and the decoder. Without them, the decoder reads its own last output.
+    # Of the encoder and the decoder. With them, the network is a `Transducer`.
     topologies: tuple[Topology, Topology] | None = None
     layers: int = 0  # With any, it is a Transformer with so many on each side, and no dropout.
 
@@ -80,13 +78,14 @@ RECIPES = {
 
 
 def recipe_named(name: str, architecture: str | None, steps: int | None) -> NetworkRecipe:
-    """`architecture` is ENCODER/DECODER."""
+    """Give a recipe, with any other `architecture` (ENCODER/DECODER) and number of steps."""
     if name not in RECIPES:
         raise RoleRulesError(f"there is no recipe {name!r}; there are {', '.join(RECIPES)}")
     recipe = RECIPES[name]
     changes: dict[str, object] = {"steps": steps or recipe.steps}
     if architecture is not None:
-        pair = changes["topologies"] = tuple(architecture.split("/"))
+        pair = tuple(architecture.split("/"))
+        changes["topologies"] = pair
         if recipe.topologies is None:
             raise RoleRulesError(f"the recipe {name} has no choice of architecture")
         if len(pair) != 2 or not set(pair) <= set(get_args(Topology)):

@@ -1,11 +1,8 @@
 """A GRU over whole sequences, for training small networks on a CPU.
 
 torch has no fused GRU kernel there, so `nn.GRU` spends most of a small batch on recording a dozen
-operations per step. This computes the same function as one operation. `docs/results.md` says how
-much faster that is.
+operations per step. This does the same as one operation, and `docs/results.md` gives the gain.
 """
-
-from __future__ import annotations
 
 from typing import Any, cast
 
@@ -15,16 +12,13 @@ from torch import Tensor, nn
 
 
 def run_gru(gru: nn.GRU, inputs: Tensor, start: Tensor | None = None) -> Tensor:
-    """One layer's states [steps, N, width], for inputs [steps, N, size] and a start [N, width].
-
-    With two directions, each has half of that width. Outside training, this is torch's own.
-    """
-    directions = 1 + gru.bidirectional
+    """Run one layer from `start` [N, width] on inputs [steps, N, size], for [steps, N, width]."""
+    directions = 2 if gru.bidirectional else 1  # Each has an equal part of the width.
     if start is None:
         start = inputs.new_zeros(inputs.shape[1], directions * gru.hidden_size)
     starts = start.chunk(directions, dim=1)
     apply: Any = _Recurrence.apply
-    if not (gru.training and torch.is_grad_enabled()):
+    if not (gru.training and torch.is_grad_enabled()):  # Outside training, use torch's own.
         return cast(Tensor, gru(inputs, torch.stack(starts))[0])
     states: Tensor = apply(inputs, starts[0], *gru.all_weights[0])
     if not gru.bidirectional:
@@ -33,39 +27,40 @@ def run_gru(gru: nn.GRU, inputs: Tensor, start: Tensor | None = None) -> Tensor:
 
 
 class _Recurrence(torch.autograd.Function):
-    """Arrays with a gate axis are [steps, gate, N, width]; the gates are reset, update and new."""
+    """Runs one direction in NumPy. `gates` [steps, 3, N, width] has reset, update and new."""
 
     @staticmethod
     def forward(context: Any, *tensors: Tensor) -> Tensor:
         inputs, start, w_input, w_state, b_input, b_state = (t.detach().numpy() for t in tensors)
-        steps, (rows, width) = len(inputs), start.shape
-        given = inputs.reshape(steps * rows, -1) @ w_input.T + b_input
-        gates = given.reshape(steps, rows, 3, width).transpose(0, 2, 1, 3).copy()
+        steps = len(inputs)
+        rows, width = start.shape
+        from_input = inputs.reshape(steps * rows, -1) @ w_input.T + b_input
+        gates = from_input.reshape(steps, rows, 3, width).transpose(0, 2, 1, 3).copy()
         by_gate = w_state.reshape(3, width, width).transpose(0, 2, 1).copy()
         bias = b_state.reshape(3, 1, width).repeat(rows, axis=1)
-        held = np.empty_like(gates)
+        from_state = np.empty_like(gates)
         states = np.empty((steps + 1, rows, width), start.dtype)
         states[0] = start
-        for gate, own, before, after in zip(gates, held, states, states[1:], strict=False):
-            np.matmul(before, by_gate, out=own)
-            own += bias
-            both, new = gate[:2], gate[2]
-            both += own[:2]
-            both *= 0.5  # A sigmoid, through NumPy's much faster tanh.
-            np.tanh(both, out=both)
-            both += 1
-            both *= 0.5
-            new += both[0] * own[2]
+        for gate, fed, before, after in zip(gates, from_state, states, states[1:], strict=False):
+            np.matmul(before, by_gate, out=fed)
+            fed += bias
+            sigmoids, new = gate[:2], gate[2]
+            sigmoids += fed[:2]
+            sigmoids *= 0.5  # sigmoid(x) = (1 + tanh(x / 2)) / 2, and NumPy's tanh is much faster.
+            np.tanh(sigmoids, out=sigmoids)
+            sigmoids += 1
+            sigmoids *= 0.5
+            new += sigmoids[0] * fed[2]
             np.tanh(new, out=new)
-            np.subtract(before, new, out=after)
-            after *= both[1]
+            np.subtract(before, new, out=after)  # In place: after = new + update × (before − new).
+            after *= sigmoids[1]
             after += new
-        context.kept = inputs, w_input, w_state, gates, held[:, 2], states[:-1]
+        context.kept = inputs, w_input, w_state, gates, from_state[:, 2], states[:-1]
         return torch.from_numpy(states[1:])
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
-        inputs, w_input, w_state, gates, held, before = context.kept
+        inputs, w_input, w_state, gates, new_from_state, before = context.kept
         from_above = gradients[0].contiguous().numpy()
         reset, update, new = gates[:, 0], gates[:, 1], gates[:, 2]
         steps, rows, width = before.shape
@@ -74,8 +69,8 @@ class _Recurrence(torch.autograd.Function):
         by_gate = np.empty((steps, rows, 3, width), before.dtype)
         by_gate[:, :, 2] = by_new * reset
         by_gate[:, :, 1] = (before - new) * update * (1 - update)
-        by_gate[:, :, 0] = by_gate[:, :, 2] * held * (1 - reset)
-        carried = np.zeros_like(before[0])
+        by_gate[:, :, 0] = by_gate[:, :, 2] * new_from_state * (1 - reset)
+        carried = np.zeros_like(before[0])  # The gradient by the state, going back in time.
         for step in reversed(range(steps)):
             carried += from_above[step]
             by_new[step] *= carried
@@ -84,8 +79,8 @@ class _Recurrence(torch.autograd.Function):
             carried += by_gate[step].reshape(rows, -1) @ w_state
         flat = by_gate.reshape(steps * rows, -1)
         of_w_state, of_b_state = flat.T @ before.reshape(steps * rows, -1), flat.sum(axis=0)
-        by_gate[:, :, 2] = by_new
+        by_gate[:, :, 2] = by_new  # The input's part of the new gate does not pass the reset gate.
         of_w_input, of_b_input = flat.T @ inputs.reshape(steps * rows, -1), flat.sum(axis=0)
         of_inputs = (flat @ w_input).reshape(inputs.shape)
-        found = of_inputs, carried, of_w_input, of_w_state, of_b_input, of_b_state
-        return tuple(map(torch.from_numpy, found))
+        of_arguments = of_inputs, carried, of_w_input, of_w_state, of_b_input, of_b_state
+        return tuple(map(torch.from_numpy, of_arguments))

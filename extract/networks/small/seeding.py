@@ -1,7 +1,5 @@
 """Train on one thread, from a seed, without disturbing the caller's torch settings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,12 +10,10 @@ from ...support.threads import torch_threads
 
 @contextmanager
 def repeatably(seed: int, device: str = "cpu") -> Iterator[None]:
-    """More threads are no faster for such small networks, and they change the rounding.
-
-    `torch.manual_seed` would seed every GPU's generator too, for good.
-    """
+    """Seed torch and use one thread: more are no faster here, and they change the rounding."""
     gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
     with torch_threads(lambda _: 1), torch.random.fork_rng(devices=gpus), torch.enable_grad():
+        # `torch.manual_seed` would seed every GPU's generator too, for good.
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):

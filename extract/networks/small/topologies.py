@@ -3,8 +3,6 @@
 Outputs are as long as inputs. A decoder gets zeros as input, and is told the length or the tree.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -19,22 +17,25 @@ from ..checked import Inputs
 from .recipes import NetworkRecipe, Topology
 from .recurrence import run_gru
 
-_EMBEDDING = 10
+_EMBEDDING = 10  # The width of a word's vector.
 
 
 class _SequentialEncoder(nn.Module):
-    """With two directions, each has half the width."""
+    """Encodes words [length, N, size] as [N, width]. With two directions, each gives half."""
 
     def __init__(self, width: int, directions: int) -> None:
         super().__init__()
         self.gru = nn.GRU(_EMBEDDING, width // directions, bidirectional=directions == 2)
 
     def forward(self, embedded: Tensor, merges: Tensor) -> Tensor:
-        states, own = run_gru(self.gru, embedded), self.gru.hidden_size
-        return torch.cat([states[-1, :, :own], states[0, :, own:]], dim=1)
+        states = run_gru(self.gru, embedded)
+        forwards = self.gru.hidden_size  # The backward direction, if any, ends at the first word.
+        return torch.cat([states[-1, :, :forwards], states[0, :, forwards:]], dim=1)
 
 
 class _SequentialDecoder(_SequentialEncoder):
+    """Unrolls encodings [N, width] into states [length, N, width]."""
+
     def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
         silence = encodings.new_zeros(len(merges) + 1, len(encodings), _EMBEDDING)
         return run_gru(self.gru, silence, encodings.relu())
@@ -64,14 +65,15 @@ class _TreeEncoder(nn.Module):
 
 
 class _TreeDecoder(nn.Module):
-    """One GRU step leads to a node's left child, and another to its right."""
+    """Unfolds encodings down a tree, with one GRU for left children and another for right ones."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.sides = nn.ModuleList(nn.GRUCell(_EMBEDDING, width) for _ in range(2))
 
     def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
-        leaves, rows = len(merges) + 1, torch.arange(len(encodings), device=encodings.device)
+        leaves = len(merges) + 1
+        rows = torch.arange(len(encodings), device=encodings.device)
         silence = encodings.new_zeros(len(encodings), _EMBEDDING)
         states = encodings.expand(2 * leaves - 1, -1, -1)
         for step in reversed(range(len(merges))):
@@ -81,7 +83,7 @@ class _TreeDecoder(nn.Module):
 
 
 class Transducer(nn.Module):
-    """Encoders and decoders take inputs of one length at a time, with their `merges`."""
+    """An encoder and a decoder, which take inputs of one length at a time, with their `merges`."""
 
     decode_batch = 3072
 
@@ -97,8 +99,8 @@ class Transducer(nn.Module):
         super().__init__()
         self.word_ids = {word: index for index, word in enumerate(words)}
         self.symbol_ids = {symbol: index for index, symbol in enumerate(symbols)}
-        self.tree_of, self.follows_tree = tree_of, "tree" in topologies
-        encoder, decoder = ({"uni": 1, "bi": 2}.get(name) for name in topologies)
+        self.tree_of = tree_of if "tree" in topologies else None
+        encoder, decoder = ({"uni": 1, "bi": 2}.get(name) for name in topologies)  # Directions.
         self.words = nn.Embedding(len(words), _EMBEDDING)
         self.encoder = _SequentialEncoder(width, encoder) if encoder else _TreeEncoder(width)
         self.decoder = _SequentialDecoder(width, decoder) if decoder else _TreeDecoder(width)
@@ -106,73 +108,73 @@ class Transducer(nn.Module):
         self.read_on = self._read_on if encoder == 1 else None
 
     def by_length(self, inputs: Inputs) -> Iterator[tuple[list[int], Tensor]]:
-        """The numbers of equally long inputs, and their merges [length - 1, 2, N].
+        """Yield the numbers of equally long inputs, and their merges [length - 1, 2, N].
 
         A merge names a left and a right child. Leaves are numbered first, then the merges.
         """
         groups: dict[int, list[int]] = {}
         for n, words in enumerate(inputs):
             groups.setdefault(len(words), []).append(n)
-        for length, some in sorted(groups.items()):
-            merges = np.zeros((len(some), length - 1, 2), dtype=np.int64)
-            if self.follows_tree and length > 1:
-                merges = np.array([_merges(self.tree_of, tuple(inputs[n])) for n in some])
-            yield some, torch.as_tensor(merges.transpose(1, 2, 0), device=self.words.weight.device)
+        for length, rows in sorted(groups.items()):
+            merges = np.zeros((len(rows), length - 1, 2), dtype=np.int64)
+            if self.tree_of and length > 1:
+                merges = np.array([_merges(self.tree_of, tuple(inputs[n])) for n in rows])
+            yield rows, torch.as_tensor(merges.transpose(1, 2, 0), device=self.words.weight.device)
 
-    def ids(self, inputs: Inputs, some: Sequence[int]) -> Tensor:
-        """[length, N], for the numbers of equally long inputs."""
-        ids = np.array([self.word_ids[word] for n in some for word in inputs[n]])
-        return torch.as_tensor(ids.reshape(len(some), -1).T, device=self.words.weight.device)
+    def ids(self, inputs: Inputs, rows: Sequence[int]) -> Tensor:
+        """Give the word ids [length, N] of the equally long inputs with these numbers."""
+        ids = np.array([self.word_ids[word] for n in rows for word in inputs[n]])
+        return torch.as_tensor(ids.reshape(len(rows), -1).T, device=self.words.weight.device)
 
     def forward(self, ids: Tensor, merges: Tensor) -> Tensor:
-        """Logits [length, N, symbols]."""
+        """Give the logits [length, N, symbols] for ids [length, N]."""
         logits: Tensor = self.readout(self.decoder(self.encoder(self.words(ids), merges), merges))
         return logits
 
     def predictions(self, corpus: Corpus, recipe: NetworkRecipe) -> Iterator[tuple[Tensor, Tensor]]:
-        """For endless training batches, each of one length: the logits, and the wanted ids."""
+        """Yield the logits and the wanted ids for endless training batches, each of one length."""
         outputs = [[self.symbol_ids[s] for s in output] for output in corpus.outputs or ()]
         groups = [
-            (self.ids(corpus.inputs, some), merges, torch.tensor([outputs[n] for n in some]).T)
-            for some, merges in self.by_length(corpus.inputs)
+            (self.ids(corpus.inputs, rows), merges, torch.tensor([outputs[n] for n in rows]).T)
+            for rows, merges in self.by_length(corpus.inputs)
         ]
         while True:
-            batches = [
-                (group, batch)
-                for group in groups
-                for batch in torch.randperm(group[0].shape[1]).split(recipe.batch_size)
-            ]
+            batches = []
+            for ids, merges, wanted in groups:
+                for batch in torch.randperm(ids.shape[1]).split(recipe.batch_size):
+                    batches.append((ids, merges, wanted, batch))
             for index in torch.randperm(len(batches)).tolist():
-                (ids, merges, wanted), batch = batches[index]
+                ids, merges, wanted, batch = batches[index]
                 yield self(ids[:, batch], merges[..., batch]), wanted[:, batch]
 
     @torch.no_grad()
     def encode(self, inputs: Inputs) -> Tensor:
         encodings = self.readout.weight.new_empty(len(inputs), self.readout.in_features)
-        for some, merges in self.by_length(inputs):
-            encodings[some] = self.encoder(self.words(self.ids(inputs, some)), merges)
+        for rows, merges in self.by_length(inputs):
+            encodings[rows] = self.encoder(self.words(self.ids(inputs, rows)), merges)
         return encodings
 
     @torch.no_grad()
     def _read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
         assert isinstance(self.encoder, _SequentialEncoder)
         ids = nn.utils.rnn.pad_sequence([self.ids(inputs, [n])[:, 0] for n in range(len(inputs))])
-        found = run_gru(self.encoder.gru, self.words(ids), states)
-        return found[[len(words) - 1 for words in inputs], list(range(len(inputs)))]
+        by_step = run_gru(self.encoder.gru, self.words(ids), states)
+        return by_step[[len(words) - 1 for words in inputs], list(range(len(inputs)))]
 
     @torch.no_grad()
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         names = np.array(list(self.symbol_ids), dtype=object)
         outputs: list[Words] = [()] * len(inputs)
-        for some, merges in self.by_length(inputs):
-            best = self.readout(self.decoder(encodings[some], merges)).argmax(-1).T
-            for n, symbols in zip(some, names[best.cpu().numpy()].tolist(), strict=True):
+        for rows, merges in self.by_length(inputs):
+            best = self.readout(self.decoder(encodings[rows], merges)).argmax(-1).T
+            for n, symbols in zip(rows, names[best.cpu().numpy()].tolist(), strict=True):
                 outputs[n] = tuple(symbols)
         return outputs
 
 
 @lru_cache(maxsize=2**18)
 def _merges(tree_of: TreeFunction, words: Words) -> NDArray[np.int64]:
+    """List the (left, right) nodes [words - 1, 2] that join, in turn, into an input's tree."""
     root = tree_of(words)
     merges: list[tuple[int, int]] = []
 

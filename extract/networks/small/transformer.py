@@ -1,16 +1,12 @@
 """A small Transformer encoder-decoder. Its decoder attends to one state for each word."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
 from ...data.corpus import Words
 from ...support import limits
 from ..checked import Inputs
-from .writer import END, Writer
+from .writer import END, Names, Writer
 
 _HEADS = 4
 
@@ -18,6 +14,8 @@ _Memory = tuple[Tensor, Tensor]  # Keys and values, each [N, heads, places, widt
 
 
 class _Attention(nn.Module):
+    """Adds to a stream [N, places, width] what it reads from the `allowed` places of a memory."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
@@ -38,6 +36,8 @@ def _in_heads(states: Tensor) -> Tensor:
 
 
 class _Block(nn.Module):
+    """Holds attention `within` a sequence and `across` to the encoder, and an MLP, `mix`."""
+
     def __init__(self, width: int, *, reads_encoder: bool) -> None:
         super().__init__()
         self.within = _Attention(width)
@@ -47,19 +47,15 @@ class _Block(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
 
-    def own_memory(self, stream: Tensor) -> _Memory:
+    def self_memory(self, stream: Tensor) -> _Memory:
         return self.within.memory(self.within.norm(stream))
 
 
 class Transformer(Writer):
+    """An encoder and a decoder, each of `layers` blocks with the norm first."""
+
     def __init__(
-        self,
-        words: Sequence[str],
-        symbols: Sequence[str],
-        *,
-        width: int,
-        layers: int,
-        max_steps: int,
+        self, words: Names, symbols: Names, *, width: int, layers: int, max_steps: int
     ) -> None:
         super().__init__(words, symbols, max_steps)
         self.words = nn.Embedding(len(words), width)
@@ -73,38 +69,40 @@ class Transformer(Writer):
         self.readout = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(symbols) + 1))
 
     def forward(self, ids: Tensor, lengths: Tensor, previous: Tensor) -> Tensor:
-        states, real = self._states(ids.T, lengths), _real(lengths, len(ids))
+        states = self._states(ids.T, lengths)
         stream = self.symbols(previous.T) + self.steps.weight[: len(previous)]
         earlier = torch.ones(len(previous), len(previous), dtype=torch.bool).tril()
         for block in self._decoder:
-            stream = block.within(stream, block.own_memory(stream), earlier)
-            stream = block.across(stream, block.across.memory(states), real)
+            stream = block.within(stream, block.self_memory(stream), earlier)
+            stream = block.across(stream, block.across.memory(states), _is_word(lengths, len(ids)))
             stream = stream + block.mix(stream)
         logits: Tensor = self.readout(stream).transpose(0, 1)
         return logits
 
     def _states(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        """[N, longest, width], from ids [N, longest]."""
+        """Run the encoder on ids [N, longest], for states [N, longest, width]."""
         stream = self.words(ids) + self.positions.weight[: ids.shape[1]]
+        is_word = _is_word(lengths, ids.shape[1])
         for block in self._encoder:
-            stream = block.within(stream, block.own_memory(stream), _real(lengths, ids.shape[1]))
+            stream = block.within(stream, block.self_memory(stream), is_word)
             stream = stream + block.mix(stream)
         states: Tensor = self.norm(stream)
         return states
 
     @torch.no_grad()
     def encode(self, inputs: Inputs) -> list[Tensor]:
-        """The encoder's last states: [words, width] for each input."""
+        """Give the encoder's last states: [words, width] for each input."""
         ids, lengths = self.ids(inputs)
         states = self._states(ids.T, lengths)
-        return [own[: len(words)] for own, words in zip(states, inputs, strict=True)]
+        return [padded[: len(words)] for padded, words in zip(states, inputs, strict=True)]
 
     @torch.no_grad()
     def decode(self, encodings: list[Tensor], inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
         states = nn.utils.rnn.pad_sequence(encodings, batch_first=True)
-        lengths = torch.tensor([len(own) for own in encodings], device=states.device)
-        real, running = _real(lengths, states.shape[1]), torch.arange(len(states)).to(lengths)
+        lengths = torch.tensor([len(encoding) for encoding in encodings], device=states.device)
+        is_word = _is_word(lengths, states.shape[1])
+        running = torch.arange(len(states)).to(lengths)  # The rows that have not yet written END.
         across = [block.across.memory(states) for block in self._decoder]
         within = [(keys[:, :, :0], values[:, :, :0]) for keys, values in across]
         emitted = lengths.new_full((len(states), self.max_steps), END)
@@ -112,19 +110,22 @@ class Transformer(Writer):
         for step, place in enumerate(self.steps.weight):
             stream = (self.symbols(previous) + place)[:, None]
             for n, block in enumerate(self._decoder):
-                (keys, values), (key, value) = within[n], block.own_memory(stream)
+                keys, values = within[n]
+                key, value = block.self_memory(stream)
                 within[n] = torch.cat([keys, key], 2), torch.cat([values, value], 2)
-                stream = block.across(block.within(stream, within[n], None), across[n], real)
+                stream = block.across(block.within(stream, within[n], None), across[n], is_word)
                 stream = stream + block.mix(stream)
             emitted[running, step] = previous = self.readout(stream[:, 0]).argmax(1)
-            if not (alive := previous != END).all():
-                running, previous, real = running[alive], previous[alive], real[alive]
-                across, within = ([(k[alive], v[alive]) for k, v in m] for m in (across, within))
+            alive = previous != END
+            if not alive.all():
+                running, previous, is_word = running[alive], previous[alive], is_word[alive]
+                across = [(keys[alive], values[alive]) for keys, values in across]
+                within = [(keys[alive], values[alive]) for keys, values in within]
             if not len(running):
                 break
         return self.spelled(emitted.int().cpu().numpy())
 
 
-def _real(lengths: Tensor, longest: int) -> Tensor:
-    """[N, 1, 1, longest]: which places hold a word."""
+def _is_word(lengths: Tensor, longest: int) -> Tensor:
+    """Give the attention mask [N, 1, 1, longest] of the places that are not padding."""
     return (torch.arange(longest, device=lengths.device) < lengths[:, None])[:, None, None]

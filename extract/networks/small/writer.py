@@ -1,7 +1,5 @@
 """What the GRU and the Transformer share: each writes symbols, one at a time, until its end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,35 +12,39 @@ from ..checked import Inputs
 from .recipes import NetworkRecipe
 
 END = 0  # The decoder's first input, and the output that ends a sequence.
+Names = Sequence[str]  # A vocabulary, in the order of its ids.
 
 
 class Writer(nn.Module):
-    """A subclass's `forward(ids, lengths, previous)` gives logits [steps, N, symbols + 1].
+    """The base of networks that write symbols until END. N is the number of inputs in a batch.
 
+    A subclass's `forward(ids, lengths, previous)` gives logits [steps, N, symbols + 1].
     `ids` is [longest, N], and `previous` [steps, N] has the correct symbol before each step.
     """
 
     words: nn.Embedding
     decode_batch = 3072  # A larger batch shares the last steps of its longest outputs.
 
-    def __init__(self, words: Sequence[str], symbols: Sequence[str], max_steps: int) -> None:
+    def __init__(self, words: Names, symbols: Names, max_steps: int) -> None:
         super().__init__()
         self.word_ids = {word: index for index, word in enumerate(words)}
         self.symbol_ids = {symbol: index for index, symbol in enumerate(symbols, start=END + 1)}
-        self.max_steps, self._spellings = max_steps, dict[bytes, Words]()
+        self.max_steps = max_steps
+        self._spellings: dict[bytes, Words] = {}
 
     def ids(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         return self._padded([[self.word_ids[word] for word in words] for words in inputs])
 
     def _padded(self, sequences: list[list[int]]) -> tuple[Tensor, Tensor]:
-        """Ids [longest, N], padded with END, and lengths [N]."""
-        lengths, device = [len(ids) for ids in sequences], self.words.weight.device
+        """Give the ids [longest, N], padded with END, and the lengths [N]."""
+        device = self.words.weight.device
+        lengths = [len(ids) for ids in sequences]
         longest = max(lengths)
         padded = [ids + [END] * (longest - len(ids)) for ids in sequences]
         return torch.tensor(padded, device=device).T, torch.tensor(lengths, device=device)
 
     def spelled(self, emitted: NDArray[np.int32]) -> list[Words]:
-        """From ids [N, max_steps], padded with END. Most outputs recur, so each is spelled once."""
+        """Turn ids [N, max_steps] into symbols. Rows recur, so are looked up by their bytes."""
         keys = emitted.view(np.dtype((np.void, emitted.itemsize * self.max_steps)))[:, 0].tolist()
         names = ["", *self.symbol_ids]
         for key in set(keys).difference(self._spellings):
@@ -51,19 +53,17 @@ class Writer(nn.Module):
         return [self._spellings[key] for key in keys]
 
     def predictions(self, corpus: Corpus, recipe: NetworkRecipe) -> Iterator[tuple[Tensor, Tensor]]:
-        """For endless training batches: the logits, and the wanted ids, in which -1 is padding.
-
-        Outputs of like length go together, to waste fewer steps.
-        """
+        """Yield logits [steps, N, symbols + 1] and wanted ids (-1 pads) for endless batches."""
         ids, lengths = self.ids(corpus.inputs)
         outputs = [[self.symbol_ids[s] for s in output] + [END] for output in corpus.outputs or ()]
-        targets, spans = self._padded(outputs)
+        targets, steps = self._padded(outputs)
         while True:
-            for pool in torch.randperm(len(spans)).split(recipe.batch_size * recipe.pooled_batches):
-                batches = pool[spans[pool].argsort(stable=True)].split(recipe.batch_size)
+            for pool in torch.randperm(len(steps)).split(recipe.batch_size * recipe.pooled_batches):
+                # Outputs of like length go together, to waste fewer steps.
+                batches = pool[steps[pool].argsort(stable=True)].split(recipe.batch_size)
                 for batch in (batches[index] for index in torch.randperm(len(batches)).tolist()):
-                    wanted = targets[: int(spans[batch].max()), batch]
+                    wanted = targets[: int(steps[batch].max()), batch]
                     previous = nn.functional.pad(wanted[:-1], (0, 0, 1, 0), value=END)
                     logits = self(ids[: int(lengths[batch].max()), batch], lengths[batch], previous)
-                    is_real = torch.arange(len(wanted))[:, None] < spans[batch]
+                    is_real = torch.arange(len(wanted))[:, None] < steps[batch]
                     yield logits, wanted.where(is_real, -1)
