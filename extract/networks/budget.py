@@ -1,15 +1,17 @@
-"""Count the inputs that a network decodes. `causal/planning.py` keeps a run within its limit."""
-
-from __future__ import annotations
+"""Count the rows that a network decodes. `runs/causal/planning.py` keeps a run to its limit."""
 
 from ..support.progress import Progress
 
-LEAST_BUDGET = 500
+LEAST_BUDGET = 500  # The lowest limit that a user may set.
 
 
 class Budget:
+    """Counts the rows decoded, and shows them as progress towards a limit, if there is one."""
+
     def __init__(self, limit: int | None = None, progress: Progress | None = None) -> None:
-        self.limit, self.spent, self._progress = limit, 0, progress or Progress()
+        self.limit = limit
+        self.spent = 0
+        self._progress = progress or Progress()
 
     def charge(self, rows: int) -> None:
         self.spent += rows

@@ -1,7 +1,5 @@
 """Call any network in batches, and check what comes back."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, redirect_stdout
@@ -26,11 +24,12 @@ from .budget import Budget
 
 T = TypeVar("T")
 Inputs = Sequence[Sequence[str]]
+Pairs = Sequence[tuple[Words, Words]]
 
-_BATCH = 1024
+_BATCH = 1024  # Inputs in one call. More would take memory, and fewer would take time.
 _CHECKED = 16  # Inputs of all lengths, on which a network is tried before any work.
-_RESUMED_ROWS = 24_000  # The default budget where a network goes on from its input,
-_PER_WORD_ROWS = 100_000  # and where it decodes a state for each word.
+_RESUMED_ROWS = 24_000  # The default budget of a network that goes on from its input.
+_PER_WORD_ROWS = 100_000  # The default budget of one that decodes a state for each word.
 
 
 class Network(Protocol):
@@ -65,7 +64,8 @@ class CheckedNetwork:
                 f"{name} must have a method encode(inputs), but a {type(network).__name__} has none"
             )
         self.network: Any = network
-        self.name, self._decode_batch = name, decode_batch
+        self.name = name
+        self._decode_batch = decode_batch
         self.resumes = callable(getattr(network, "resume", None))
         self.can_decode = self.resumes or callable(getattr(network, "decode", None))
         self.hosting: Hosting | None = None
@@ -74,22 +74,26 @@ class CheckedNetwork:
 
     @property
     def default_budget(self) -> int | None:
-        return _RESUMED_ROWS if self.resumes else _PER_WORD_ROWS if self.hosting else None
+        if self.resumes:
+            return _RESUMED_ROWS
+        return _PER_WORD_ROWS if self.hosting else None
 
     @property
     def is_half(self) -> bool:
         return "16" in str(getattr(self._sample, "dtype", ""))
 
     def sizes(self, inputs: Sequence[Words]) -> list[int] | None:
+        """Count each input's states. Give None where an input has just one."""
         return self.hosting.sizes(inputs) if self.hosting else None
 
     def encode(self, corpus: Corpus) -> Floats:
         return np.concatenate(list(self.batches(corpus)))
 
     def batches(self, corpus: Corpus) -> Iterator[Floats]:
-        widths, numbers = set(), range(len(corpus))
-        for start in numbers[:: self.encode_batch]:
-            batch = self._encode(corpus, numbers[start : start + self.encode_batch])
+        """Encode a corpus, and yield the states [states, d] of one batch at a time."""
+        widths = set()
+        for start in range(0, len(corpus), self.encode_batch):
+            batch = self._encode(corpus, range(start, min(start + self.encode_batch, len(corpus))))
             widths.add(batch.shape[1])
             if len(widths) > 1:
                 raise RoleRulesError(
@@ -100,37 +104,33 @@ class CheckedNetwork:
     def decode(
         self, states: Floats, inputs: Sequence[Words], wanted: Sequence[Words | None] | None = None
     ) -> list[Words]:
-        """`wanted` has the correct outputs, for a language model to write as many tokens."""
+        """Give each input's output. A language model writes as many tokens as the `wanted` one."""
         if not self.can_decode:
             raise RoleRulesError(f"{self.name} has no method decode(encodings, inputs)")
         outputs: list[Words] = []
-        method = f"{self.name}: {self._method}"
+        method = f"{self.name}: {'resume' if self.resumes else 'decode'}"
         for batch, native in self._paid_batches(states, inputs):
             given = [list(words) for words in inputs[batch]]
             try:
-                raw = _quietly(self._outputs, native, given, wanted and wanted[batch])
-                found = [_symbols(output, method) for output in _plain(raw)]
+                raw = _quietly(self._outputs, native, given, wanted[batch] if wanted else None)
+                decoded = [_symbols(output, method) for output in _as_lists(raw)]
             except RoleRulesError:
                 raise
             except Exception as error:
                 raise RoleRulesError(f"{method} failed: {describe_failure(error)}") from error
-            if len(found) != len(given):
-                gave = f"{counted(len(found), 'output')} for {counted(len(given), 'encoding')}"
+            if len(decoded) != len(given):
+                gave = f"{counted(len(decoded), 'output')} for {counted(len(given), 'encoding')}"
                 raise RoleRulesError(f"{method} gave {gave}")
-            outputs += found
+            outputs += decoded
         return outputs
 
     def logits(
-        self,
-        states: Floats,
-        inputs: Sequence[Words],
-        rivals: Sequence[tuple[Words, Words]],
-        asked: Sequence[tuple[Words, Words]] | None = None,
+        self, states: Floats, inputs: Sequence[Words], rivals: Pairs, asked: Pairs | None = None
     ) -> tuple[Floats, Floats]:
-        """Where two outputs first differ: the log-probabilities, and the second's lead [inputs].
+        """Score each input's two rival outputs where they first differ, if it `has_logits`.
 
+        This gives the log-probabilities [inputs, choices] there, and the second's lead [inputs].
         `asked` has the inputs that those outputs answer, if they are not `inputs`.
-        Only a network that `has_logits` can tell.
         """
         raise RoleRulesError(f"{self.name} gives no logits")
 
@@ -142,52 +142,51 @@ class CheckedNetwork:
             )
 
     def read_on(self, states: Floats | None, inputs: Sequence[Words]) -> Floats:
-        found = []
+        """Give the states [inputs, d] after reading these words too. None is the start."""
+        parts = []
         for start in range(0, len(inputs), self.encode_batch):
             batch = slice(start, start + self.encode_batch)
-            given = None if states is None else self._native(states[batch])
+            given = None if states is None else self._as_native(states[batch])
             try:
-                raw = _quietly(self.network.read_on, given, [*map(list, inputs[batch])])
+                raw = _quietly(self.network.read_on, given, [list(w) for w in inputs[batch]])
             except Exception as error:
-                raise RoleRulesError(
-                    f"{self.name}: read_on failed: {describe_failure(error)}"
-                ) from error
-            found.append(self._one_each(raw, len(inputs[batch]), "read_on"))
-        return np.concatenate(found)
+                cause = describe_failure(error)
+                raise RoleRulesError(f"{self.name}: read_on failed: {cause}") from error
+            parts.append(self._as_matrix(raw, len(inputs[batch]), "read_on"))
+        return np.concatenate(parts)
 
     def check_reading_on(self, corpus: Corpus) -> None:
-        """A pause in the middle of an input must change nothing."""
-        sample = corpus.take([n for n, words in enumerate(corpus.inputs) if words[1:]][:_CHECKED])
-        whole, halves = (
-            self.encode(sample),
-            [(w[: len(w) // 2], w[len(w) // 2 :]) for w in sample.inputs],
-        )
-        found = self.read_on(
-            self.read_on(None, [one for one, _ in halves]), [rest for _, rest in halves]
-        )
-        if found.shape != whole.shape or not np.abs(found - whole).max() <= self._tolerance(whole):
+        """Require that a pause in the middle of an input changes nothing."""
+        divisible = [n for n, words in enumerate(corpus.inputs) if len(words) > 1]
+        sample = corpus.take(divisible[:_CHECKED])
+        whole = self.encode(sample)
+        halfway = self.read_on(None, [words[: len(words) // 2] for words in sample.inputs])
+        paused = self.read_on(halfway, [words[len(words) // 2 :] for words in sample.inputs])
+        tolerance = self._tolerance(whole)
+        if paused.shape != whole.shape or not np.abs(paused - whole).max() <= tolerance:
             raise RoleRulesError(
                 f"{self.name}: read in two parts by read_on, an input gets another encoding"
             )
 
     def _tolerance(self, states: Floats) -> float:
-        """Half precision rounds differently in batches of other sizes, and so does a GPU's TF32."""
+        """Say how far rounding may move these states: further in half precision or a GPU's TF32."""
         on_gpu = "torch" in sys.modules and sys.modules["torch"].cuda.is_initialized()
         return (0.05 if self.is_half or on_gpu else 0.002) * float(np.abs(states).max())
 
     def limit_to(self, rows: int | None, progress: Progress | None = None) -> None:
+        """Start a new budget of so many decoded rows."""
         self.budget = Budget(rows if self.can_decode else None, progress)
 
     def notes(self, splits: Splits[Corpus]) -> list[str]:
-        """What a user should know about how it reads these inputs."""
+        """Say what a user should know about how it reads these inputs."""
         return []
 
     def too_long(self, corpus: Corpus) -> list[int]:
-        """The numbers of the inputs that it cannot read to their end."""
+        """Give the numbers of the inputs that it cannot read to their end."""
         return []
 
     def word_vectors(self, words: Sequence[str]) -> WordVectors | None:
-        """Its own vectors for these words, if it has any to offer as fillers."""
+        """Give its own vectors for these words, if it has any to offer as fillers."""
         return None
 
     def check(self, corpus: Corpus) -> None:
@@ -202,9 +201,9 @@ class CheckedNetwork:
                 f"{self.name}: the same inputs got different encodings twice in a row. "
                 "Is dropout left on? Call .eval() on the model."
             )
-        for n, own in enumerate(self._by_input(together, sample.inputs)):
+        for n, in_batch in enumerate(self._by_input(together, sample.inputs)):
             alone = self._encode(sample, range(n, n + 1))
-            if alone.size != own.size or np.abs(alone - own).max() > tolerance:
+            if alone.size != in_batch.size or np.abs(alone - in_batch).max() > tolerance:
                 raise RoleRulesError(
                     f"{self.name}: the encoding of {' '.join(sample.inputs[n])!r} "
                     f"({sample.where(n)}) depends on the other inputs in its batch. Does padding "
@@ -220,32 +219,33 @@ class CheckedNetwork:
                 "Decode greedily, with dropout off."
             )
 
-    @property
-    def _method(self) -> str:
-        return "resume" if self.resumes else "decode"
-
     def _outputs(self, states: Any, inputs: list[list[str]], wanted: Any) -> Any:
-        return getattr(self.network, self._method)(states, inputs)
+        """Decode one batch, unchecked. `wanted` is for subclasses."""
+        method = self.network.resume if self.resumes else self.network.decode
+        return method(states, inputs)
 
     def _by_input(self, states: Any, inputs: Sequence[Words]) -> Any:
+        """Split states [states, d] into an array for each input, if inputs have several."""
         if (sizes := self.sizes(inputs)) is None:
             return states
         return [states[start:end] for start, end in pairwise([0, *np.cumsum(sizes).tolist()])]
 
     def _paid_batches(self, states: Floats, inputs: Sequence[Words]) -> Iterator[tuple[slice, Any]]:
-        """Each batch's inputs, and their states in the network's own form."""
+        """Yield each batch's slice of the inputs, and its native states. The budget is charged."""
         if self._sample is None and inputs:
             self.encode(Corpus(inputs[:1]))
         first = 0
         for start in range(0, len(inputs), self._decode_batch):
             batch = slice(start, start + self._decode_batch)
-            some = inputs[batch]
-            last = first + sum(self.sizes(some) or [len(some)])
-            self.budget.charge(len(some))
-            yield batch, self._by_input(self._native(states[first:last]), some)
+            batch_inputs = inputs[batch]
+            sizes = self.sizes(batch_inputs)
+            last = first + (sum(sizes) if sizes else len(batch_inputs))
+            self.budget.charge(len(batch_inputs))
+            yield batch, self._by_input(self._as_native(states[first:last]), batch_inputs)
             first = last
 
     def _encode(self, corpus: Corpus, batch: range) -> Floats:
+        """Encode the inputs with these numbers as [states, d], and check the result."""
         inputs = [corpus.inputs[n] for n in batch]
         try:
             raw = _quietly(self.network.encode, [list(words) for words in inputs])
@@ -265,9 +265,10 @@ class CheckedNetwork:
         if is_per_word(raw):
             self.hosting = self.hosting or Hosting()
             sizes = self.hosting.sizes(inputs)
-            array, raw = stacked(raw, corpus, batch, sizes, self.name).astype(np.float32), raw[0]
+            array = stacked(raw, corpus, batch, sizes, self.name).astype(np.float32)
+            raw = raw[0]
         else:
-            array = self._one_each(raw, len(batch))
+            array = self._as_matrix(raw, len(batch))
         require_width(self.name, array.shape[1] // self.layers)
         if (bad := first_not_finite(array, sizes)) is not None:
             raise RoleRulesError(
@@ -276,7 +277,8 @@ class CheckedNetwork:
         self._sample = raw[:1]
         return array
 
-    def _one_each(self, raw: Any, count: int, method: str = "encode") -> Floats:
+    def _as_matrix(self, raw: Any, count: int, method: str = "encode") -> Floats:
+        """Read what a method returned as float32 [count, d], or refuse it."""
         try:
             array = as_numpy(raw).astype(np.float32)
         except (TypeError, ValueError, RuntimeError) as error:
@@ -291,7 +293,8 @@ class CheckedNetwork:
             )
         return array
 
-    def _native(self, encodings: Floats) -> Any:
+    def _as_native(self, encodings: Floats) -> Any:
+        """Convert states to the kind of array, and the precision, that the network gave."""
         if is_torch(self._sample):
             return self._sample.new_tensor(encodings, requires_grad=False)
         is_float = isinstance(self._sample, np.ndarray) and self._sample.dtype.kind not in "iub"
@@ -305,17 +308,18 @@ def _quietly(function: Callable[..., T], *arguments: object) -> T:
         return function(*arguments)
 
 
-def _plain(value: Any) -> Any:
-    """An array or a tensor as lists."""
+def _as_lists(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _symbols(output: Any, method: str) -> Words:
+    """Read one input's output, as `method` returned it, as a tuple of strings."""
     if type(output) in (tuple, list) and output and type(output[0]) is str:
         return tuple(output)
     if isinstance(output, str | int):
         return as_words(str(output))
-    if isinstance(output := _plain(output), float) or any(map(_has_fraction, output)):
+    output = _as_lists(output)
+    if isinstance(output, float) or any(map(_has_fraction, output)):
         raise RoleRulesError(
             f"{method} must give a list of output symbols for each input, but gave fractions, as "
             "logits are. Take their argmax there."
@@ -324,5 +328,6 @@ def _symbols(output: Any, method: str) -> Words:
 
 
 def _has_fraction(item: Any) -> bool:
-    parts = item if isinstance(item := _plain(item), list) else [item]
+    item = _as_lists(item)
+    parts = item if isinstance(item, list) else [item]
     return any(isinstance(part, float) and not part.is_integer() for part in parts)

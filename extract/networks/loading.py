@@ -1,7 +1,5 @@
 """Find the kind of a network from the way in which it is named, and load it."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -17,7 +15,7 @@ _KINDS: list[NetworkKind] = [
 
 
 def kind_of(reference: str | None) -> NetworkKind:
-    """What no kind claims is taken for a factory, whose errors say how to name one."""
+    """Find the kind that claims a reference, or `factory`, whose errors say how to name one."""
     return next((kind for kind in _KINDS if kind.claims(reference or "")), factory.KIND)
 
 

@@ -1,7 +1,5 @@
 """Where in a network its states are read, and how a pretrained model is set up to give them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,8 +12,9 @@ INPUT_MARK = "{}"
 
 @dataclass(frozen=True)
 class Site:
-    """Layer n is the residual stream after n blocks, and a `head` is one of the next block's.
+    """A place in a network at which states are read and patched.
 
+    Layer n is the residual stream after n blocks, and a `head` is one of the next block's.
     `Site()` is a network's own encoding. Without a `position`, the tokens are pooled.
     """
 
@@ -43,7 +42,7 @@ class Setup:
 
 
 def layer_number(layer: int | str | None, depth: int, name: str) -> int:
-    """-1 and None are the last."""
+    """Give a layer's number from 0 to `depth`. None is the last, and negative ones count back."""
     number = depth if layer is None else int(layer)
     if not -depth - 1 <= number <= depth:
         raise RoleRulesError(f"{name} has the layers 0 (the embeddings) to {depth}, not {layer}")

@@ -172,8 +172,6 @@ def test_the_short_cuts_are_checked_on_two_lengths(monkeypatch):
     monkeypatch.setattr(type(model._resuming), "_run", spy)
     for prompts in ([(2, 4, 5), (2, 4)], [(2, 4, 5)] * 2, [(2,)]):
         padded.clear()
-        model._resuming.is_fast, model._resuming._opening = False, None
-        model._resuming._kept.clear()
         model._resuming.prepare(prompts)
         assert any(padded) and model._resuming.is_fast
 

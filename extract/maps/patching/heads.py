@@ -1,9 +1,6 @@
 """Find where a model's attention heads are still apart: at the input of their output projection."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from operator import attrgetter
 from typing import Any
 
 from torch import Tensor, nn
@@ -18,19 +15,19 @@ _PROJECTIONS = {
 
 
 class Heads:
-    """With grouped queries, too, each of the `count` query heads has its own part of that input."""
+    """Reads and changes the outputs of each block's `count` query heads, grouped or not."""
 
     def __init__(self, config: Any, blocks: Iterable[nn.Module]) -> None:
-        if config.model_type not in _PROJECTIONS:
+        if (path := _PROJECTIONS.get(config.model_type)) is None:
             raise RoleRulesError(
                 "--heads knows the attention of GPT-2, GPT-NeoX, Llama, Mistral, Qwen2 and Qwen3, "
                 f"but not that of {config.model_type}"
             )
-        self._projections = [*map(attrgetter(_PROJECTIONS[config.model_type]), blocks)]
+        self._projections = [block.get_submodule(path) for block in blocks]
         self.count: int = config.num_attention_heads
 
     def hook(self, block: int, change: Callable[[Tensor], Tensor | None]) -> Any:
-        """`change` gets the heads' outputs [texts, tokens, heads, size], and may give others."""
+        """Show `change` a block's outputs [texts, tokens, heads, size]. It may return new ones."""
 
         def before(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor] | None:
             changed = change(arguments[0].unflatten(-1, (self.count, -1)))

@@ -1,7 +1,5 @@
 """A module for each way of naming a network. Each has a `KIND`, and imports torch only to load."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +10,8 @@ from ..site import Setup
 
 @dataclass(frozen=True)
 class NetworkKind:
+    """One way of naming a network, with how to load it and what such a network allows."""
+
     claims: Callable[[str], bool]  # Whether a reference, as given to --network, is of this kind.
     load: Callable[[str, str, Setup], CheckedNetwork]  # From the reference and the device.
     files: Callable[[str], list[Path]] = lambda reference: [Path(reference)]  # For their digests.

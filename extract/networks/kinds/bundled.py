@@ -17,4 +17,4 @@ def _load(name: str, device: str, setup: Setup) -> CheckedNetwork:
         return load_weights(path, f"the bundled {name} network", device)
 
 
-KIND = NetworkKind(_claims, _load, is_bundled=True)
+KIND = NetworkKind(claims=_claims, load=_load, is_bundled=True)

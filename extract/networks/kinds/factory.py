@@ -31,4 +31,4 @@ def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     return CheckedNetwork(network, reference)
 
 
-KIND = NetworkKind(lambda name: ".py:" in name, _load, lambda name: [file_of(name)])
+KIND = NetworkKind(claims=lambda name: ".py:" in name, load=_load, files=lambda n: [file_of(n)])

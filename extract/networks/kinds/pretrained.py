@@ -19,17 +19,20 @@ def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     from ..pretrained.models import load_model, load_sentence_model
     from ..pretrained.patched import PatchedNetwork
 
-    name, is_patched = reference.removeprefix(_HUB), setup.site.position is not None
-    if not is_patched and (own := load_sentence_model(name, device, setup.precision)):
-        return sentence_encoder(own, reference, setup)
-    model, tokenizer = load_model(name, device, setup.precision, with_readout=is_patched)
-    return (PatchedNetwork if is_patched else pooled_encoder)(model, tokenizer, reference, setup)
+    name = reference.removeprefix(_HUB)
+    if setup.site.position is not None:
+        model, tokenizer = load_model(name, device, setup.precision, with_readout=True)
+        return PatchedNetwork(model, tokenizer, reference, setup)
+    if sentence_model := load_sentence_model(name, device, setup.precision):
+        return sentence_encoder(sentence_model, reference, setup)
+    model, tokenizer = load_model(name, device, setup.precision, with_readout=False)
+    return pooled_encoder(model, tokenizer, reference, setup)
 
 
 KIND = NetworkKind(
-    _claims,
-    _load,
-    lambda reference: sorted(Path(reference.removeprefix(_HUB)).glob("*")),
+    claims=_claims,
+    load=_load,
+    files=lambda reference: sorted(Path(reference.removeprefix(_HUB)).glob("*")),
     has_sites=True,
     reads_text=True,
 )

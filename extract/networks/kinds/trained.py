@@ -30,6 +30,6 @@ def load_weights(path: Path, name: str, device: str) -> CheckedNetwork:
 
 
 KIND = NetworkKind(
-    lambda reference: reference.endswith(".safetensors"),
-    lambda reference, device, setup: load_weights(Path(reference), reference, device),
+    claims=lambda reference: reference.endswith(".safetensors"),
+    load=lambda reference, device, setup: load_weights(Path(reference), reference, device),
 )

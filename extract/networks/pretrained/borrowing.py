@@ -1,7 +1,5 @@
 """Work with a model that may be a user's own, and hand it back as it was."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,11 +18,10 @@ _SAME_PREDICTION = 1e-3  # In logits. A wrapper that only passes its input on ch
 
 @contextmanager
 def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any]]:
-    """Gives a model and its tokenizer, by name or as given, ready for hooks and gradients."""
+    """Yield a model and its tokenizer, by name or as given, ready for hooks and gradients."""
     if isinstance(network, str):
-        network = load_model(
-            network.removeprefix("hf:"), device, setup.precision, with_readout=True
-        )
+        name = network.removeprefix("hf:")
+        network = load_model(name, device, setup.precision, with_readout=True)
     given, tokenizer = network if isinstance(network, tuple | list) else (network, None)
     model = _unwrapped(given)
     if model is None or not tokenizer:
@@ -46,7 +43,7 @@ def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any
 
 
 def _unwrapped(network: Any) -> Any | None:
-    """The model of transformers inside wrappers such as `torch.compile` and `PeftModel`."""
+    """Find the model of transformers inside wrappers such as `torch.compile` and `PeftModel`."""
     if not isinstance(network, nn.Module):
         return None
     # A wrapper hands on its model's attributes, so only the model itself has `config` as its own.
@@ -68,7 +65,7 @@ def _require_same_prediction(wrapper: Any, model: Any) -> None:
 
 
 def _differentiable(tensor: Tensor) -> Tensor:
-    """A tensor made under `inference_mode` cannot enter a gradient. This one shares its memory."""
+    """View a tensor made under `inference_mode` as a normal one, which can enter a gradient."""
     normal = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
     return normal.set_(
         tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride()
@@ -76,14 +73,14 @@ def _differentiable(tensor: Tensor) -> Tensor:
 
 
 def half_precision(model: Any) -> str | None:
-    """The name of the half precision that some of a model's weights have, if any do."""
+    """Name the half precision that some of a model's weights have, if any do."""
     halves = (weights.dtype for weights in model.parameters() if weights.dtype in _HALF)
     return next((str(dtype).removeprefix("torch.") for dtype in halves), None)
 
 
 @contextmanager
 def in_float32(model: Any) -> Iterator[None]:
-    """The model works on float32 copies of its half-precision weights, which stay untouched."""
+    """Have the model work on float32 copies of its half-precision weights, for a while."""
     import psutil
 
     halves = [weights for weights in model.parameters() if weights.dtype in _HALF]
@@ -110,7 +107,7 @@ def in_float32(model: Any) -> Iterator[None]:
 def _replacing(
     model: Any, is_replaced: Callable[[Tensor], bool], replacement: Callable[[Tensor], Tensor]
 ) -> Iterator[None]:
-    """The modules hold other tensors for a while. Tied weights stay tied."""
+    """Swap each tensor that `is_replaced` for its `replacement` for a while. Ties are kept."""
     made: dict[int, Tensor] = {}
     with ExitStack() as undo:
         for module in model.modules():
@@ -120,8 +117,9 @@ def _replacing(
                         continue
                     if id(tensor) not in made:
                         new = replacement(tensor.detach())
-                        is_parameter = isinstance(tensor, nn.Parameter)
-                        made[id(tensor)] = nn.Parameter(new, False) if is_parameter else new
+                        if isinstance(tensor, nn.Parameter):
+                            new = nn.Parameter(new, requires_grad=False)
+                        made[id(tensor)] = new
                     undo.callback(table.__setitem__, name, tensor)
                     table[name] = made[id(tensor)]
         yield

@@ -1,7 +1,5 @@
 """Load a model and its tokenizer. Neither a pickle nor a model's own code is ever loaded."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator
@@ -21,7 +19,7 @@ _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 
 @contextmanager
 def _loading(name: str) -> Iterator[Any]:
-    """Gives the transformers library, and turns whatever it raises into a message."""
+    """Yield the transformers library, and turn whatever it raises into a message."""
     # Otherwise transformers asks the hub to open a pull request on a model with no safetensors.
     before = os.environ.get(_NO_CONVERSION)
     os.environ[_NO_CONVERSION] = "1"
@@ -47,7 +45,7 @@ def _loading(name: str) -> Iterator[Any]:
 
 
 def _cause(error: Exception) -> str:
-    """It replaces the library's message where that advises options which rolerules has not."""
+    """Say why loading failed. The library's own message may advise options that rolerules lacks."""
     from huggingface_hub import errors
 
     message = str(error).strip()
@@ -79,10 +77,10 @@ def _cause(error: Exception) -> str:
 
 
 def load_model(name: str, device: str, precision: str, *, with_readout: bool) -> tuple[Any, Any]:
-    """The model and its tokenizer."""
+    """Load a model and its tokenizer. `with_readout` adds its head, if it was saved with one."""
     with _loading(name) as transformers:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        saved_as = (config.architectures or [""])[0]
+        saved_as = config.architectures[0] if config.architectures else ""
         readout = readout_of(saved_as, config) if with_readout else None
         kind = getattr(transformers, readout.auto_class if readout else "AutoModel")
         # The automatic classes would make half a model whole, and lack some that also see images.
@@ -96,7 +94,9 @@ def load_model(name: str, device: str, precision: str, *, with_readout: bool) ->
             output_loading_info=True,
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    unused = () if readout else ("pooler.", *["decoder."] * config.is_encoder_decoder)
+    unused: tuple[str, ...] = ()  # The parts that never run, and so may lack weights.
+    if not readout:
+        unused = ("pooler.", "decoder.") if config.is_encoder_decoder else ("pooler.",)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
         raise RoleRulesError(
             f"{name} has no weights for {counted(len(missing), 'part')} of a "
@@ -109,21 +109,21 @@ def load_model(name: str, device: str, precision: str, *, with_readout: bool) ->
 
 
 def load_sentence_model(name: str, device: str, precision: str) -> Any | None:
-    """None if it is no model of sentence-transformers."""
+    """Load a model of sentence-transformers. Give None if `name` is another kind of model."""
     with _loading(name):
         from sentence_transformers import SentenceTransformer
         from sentence_transformers.util import load_file_path
 
-        if not (listing := load_file_path(name, "modules.json")):
-            return None
-        if not (modules := json.loads(Path(listing).read_text(encoding="utf-8"))):
+        listing = load_file_path(name, "modules.json")
+        modules = json.loads(Path(listing).read_text(encoding="utf-8")) if listing else []
+        if not modules:
             return None
         if modules[0]["type"].endswith(".Transformer") and not modules[0]["path"]:
             load_model(name, "cpu", precision, with_readout=False)  # It refuses random weights.
         for folder in (module["path"] for module in modules if module["path"]):
             is_safe = load_file_path(name, f"{folder}/model.safetensors")
-            if not is_safe and load_file_path(name, pickled := f"{folder}/pytorch_model.bin"):
-                raise pickle_refusal(f"{name}/{pickled}")
+            if not is_safe and load_file_path(name, f"{folder}/pytorch_model.bin"):
+                raise pickle_refusal(f"{name}/{folder}/pytorch_model.bin")
         weights = {"use_safetensors": True, "dtype": getattr(torch, precision)}
         return SentenceTransformer(
             name, device=device, trust_remote_code=False, model_kwargs=weights

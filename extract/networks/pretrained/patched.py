@@ -1,14 +1,13 @@
 """A pretrained model as a network whose states are read at a site, and written there again."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 
 from ...data.corpus import Corpus, Words
@@ -16,36 +15,43 @@ from ...data.hosts import Hosting
 from ...data.splits import Splits
 from ...support.arrays import Floats, shared_start
 from ...support.errors import RoleRulesError
-from ..checked import Inputs
+from ..checked import Inputs, Pairs
 from ..site import ALL, Setup, Site, layer_number
+from .batching import Work, in_batches, through_cache
 from .encoders import TextEncoder
 from .readouts import LanguageModel, readout_of
 from .stream import Stream, with_states
-from .tokens import Ids, Tokenizing, in_batches
+from .tokens import Ids, Tokenizing
 
 _TOKENS = {ALL: slice(None), "last": slice(-1, None), "first": slice(1)}
-_KEPT_BYTES = 2**28  # Of streams, for inputs that are met again.
+_KEPT_BYTES = 2**28  # More would take memory, and with fewer, more inputs are read again.
+_ENDED = -1  # Stands for the next token of an output that has no more.
 
 T = TypeVar("T")
 
 
 class PatchedNetwork(TextEncoder):
-    """It goes on from the original input. With every layer, a state joins their vectors."""
+    """Runs an input with other states at the site. With every layer, a state joins them all."""
 
     encode_batch = 128
 
     def __init__(self, model: Any, tokenizer: Any, name: str, setup: Setup) -> None:
-        site, self._device = setup.site, model.device
+        site = setup.site
         if site.head is not None or site.position not in _TOKENS:
             raise RoleRulesError(f"{name} cannot be patched at {site}")
-        self._stream, self._kept = Stream(model, setup.blocks), dict[Ids, Tensor]()
-        self._layers, self._at = list(range(len(self._stream.blocks) + 1)), _TOKENS[site.position]
+        self._device = model.device
+        self._stream = Stream(model, setup.blocks)
+        self._kept: LRUCache[Ids, Tensor] = LRUCache(_KEPT_BYTES, lambda stream: stream.nbytes)
+        self._site_tokens = _TOKENS[site.position]
+        self._site_layers = list(range(len(self._stream.blocks) + 1))
         if site.layer != ALL:
-            self._layers = [layer_number(site.layer, self._layers[-1], name)]
-            site = Site(self._layers[0], site.position)
+            self._site_layers = [layer_number(site.layer, len(self._stream.blocks), name)]
+            site = Site(self._site_layers[0], site.position)
         tokens = Tokenizing(tokenizer, self._stream.reader.config, setup.prompt)
         super().__init__(self._states, f"{name} ({site})", tokens, self._stream.reader)
-        self.site, self.layers, self._can_skip = str(site), len(self._layers), site.layer != ALL
+        self.site = str(site)
+        self.layers = len(self._site_layers)
+        self._can_skip = site.layer != ALL  # Whether the blocks below the site need not run.
         if readout := readout_of(type(model).__name__, model.config):
             self._readout = readout(model, tokens)
             self.resumes = self.can_decode = self.has_logits = True
@@ -72,112 +78,116 @@ class PatchedNetwork(TextEncoder):
         return notes
 
     def logits(
-        self,
-        states: Floats,
-        inputs: Sequence[Words],
-        rivals: Sequence[tuple[Words, Words]],
-        asked: Sequence[tuple[Words, Words]] | None = None,
+        self, states: Floats, inputs: Sequence[Words], rivals: Pairs, asked: Pairs | None = None
     ) -> tuple[Floats, Floats]:
-        answered = zip(asked or zip(inputs, inputs, strict=True), rivals, strict=True)
-        forks = [_fork(*map(self._readout.ids, words, outputs)) for words, outputs in answered]
-        found: list[Tensor] = []
+        asked = asked or [(words, words) for words in inputs]
+        forks = []
+        for answered, outputs in zip(asked, rivals, strict=True):
+            forks.append(_fork(*map(self._readout.ids, answered, outputs)))
+        shared, old, new = zip(*forks, strict=True)
+        logits: list[Tensor] = []
         for batch, native in self._paid_batches(states, inputs):
-            found += self._logits(native, inputs[batch], [start for start, _, _ in forks[batch]])
-        chances = torch.stack(found).float().log_softmax(dim=1).cpu().numpy()
-        old, new = np.array([fork[1:] for fork in forks]).T
-        each = np.arange(len(forks))
-        return chances, np.where((old < 0) | (new < 0), 0, chances[each, new] - chances[each, old])
+            logits += self._logits_after(native, inputs[batch], shared[batch])
+        log_probabilities = torch.stack(logits).float().log_softmax(dim=1).cpu().numpy()
+        rows = np.arange(len(forks))
+        leads = log_probabilities[rows, new] - log_probabilities[rows, old]
+        return log_probabilities, np.where(np.minimum(old, new) == _ENDED, 0, leads)
 
-    def _logits(self, states: Any, inputs: Inputs, written: Sequence[Ids]) -> list[Tensor]:
-        def after(ids: Tensor, some: list[int]) -> Tensor:
-            return self._readout.logits(ids, ids.new_tensor([written[n] for n in some]))
+    def _logits_after(self, states: Any, inputs: Inputs, written: Sequence[Ids]) -> list[Tensor]:
+        """Give each patched input's logits [choices] for the token after those `written`."""
 
-        return self._patched(after, states, inputs, [len(start) + 1 for start in written])
+        def predict(ids: Tensor, numbers: list[int]) -> Tensor:
+            return self._readout.logits(ids, ids.new_tensor([written[n] for n in numbers]))
+
+        return self._run_patched(predict, states, inputs, [len(ids) + 1 for ids in written])
 
     def _outputs(self, states: Any, inputs: list[list[str]], wanted: Any) -> list[Words]:
-        """An output that starts like a longer spelling of the wanted one is written in full."""
+        """Write each output, and again in full if it starts a longer spelling of the wanted one."""
         asked = [(tuple(words), want or ()) for words, want in zip_longest(inputs, wanted or ())]
 
-        def written(steps: dict[int, int]) -> dict[int, Words]:
+        def write(steps: dict[int, int]) -> dict[int, Words]:
+            """Write so many tokens for the inputs with these numbers."""
             counts = list(steps.values())
-            found = self._patched(
-                lambda ids, some: self._readout.outputs(ids, counts[some[0]]),
+            written = self._run_patched(
+                lambda ids, numbers: self._readout.outputs(ids, counts[numbers[0]]),
                 [states[n] for n in steps],
                 [inputs[n] for n in steps],
                 counts,
             )
-            return dict(zip(steps, found, strict=True))
+            return dict(zip(steps, written, strict=True))
 
-        least = {n: self._readout.steps(*pair) for n, pair in enumerate(asked)}
-        found = written(least)
-        needed = {n: self._readout.steps(*asked[n], output) for n, output in found.items()}
-        return [*(found | written({n: s for n, s in needed.items() if s > least[n]})).values()]
+        fewest = {n: self._readout.steps(words, want) for n, (words, want) in enumerate(asked)}
+        outputs = write(fewest)
+        needed = {n: self._readout.steps(*asked[n], so_far=outputs[n]) for n in outputs}
+        outputs.update(write({n: steps for n, steps in needed.items() if steps > fewest[n]}))
+        return list(outputs.values())
 
     @torch.no_grad()
     def _check_outputs(self, states: Floats, inputs: Sequence[Words]) -> None:
-        """Writing the recorded states back must change nothing. If skipping does, it stops."""
-        texts = (torch.tensor([self.tokens.ids(words)], device=self._device) for words in inputs)
-        plain = torch.cat([self._readout.logits(ids, ids[:, :0]) for ids in texts]).float()
-        allowed = (0.05 if self.is_half else 1e-3) * float(plain.abs().max())
-        native = self._by_input(self._native(states), inputs)
-        for can_skip in dict.fromkeys([self._can_skip, False]):
-            self._can_skip = can_skip
+        """Require that writing the states back changes nothing. Skip no blocks if that would."""
+        unhooked = self._readout.first_logits([self.tokens.ids(words) for words in inputs])
+        tolerance = (0.05 if self.is_half else 1e-3) * float(unhooked.abs().max())
+        native = self._by_input(self._as_native(states), inputs)
+
+        def largest_change() -> float:
             self.budget.charge(len(inputs))
-            with suppress(TypeError, ValueError, IndexError) if can_skip else nullcontext():
-                patched = torch.stack(self._logits(native, inputs, [()] * len(inputs)))
-                if (gap := float((patched - plain).abs().max())) <= allowed:
-                    return
+            written_back = torch.stack(self._logits_after(native, inputs, [()] * len(inputs)))
+            return float((written_back - unhooked).abs().max())
+
+        with suppress(TypeError, ValueError, IndexError):  # Some models fail without a block.
+            if self._can_skip and largest_change() <= tolerance:
+                return
+        self._can_skip = False
+        gap = largest_change()
+        if gap <= tolerance:
+            return
         raise RoleRulesError(
             f"{self.name}: writing its own states back changes its logits by {gap:.2g}, so this is "
             "not its residual stream. Name its blocks with --blocks, or wrap it as FILE.py:FACTORY."
         )
 
     def _states(self, inputs: Inputs) -> list[Tensor] | Tensor:
-        found = [stream[self._at] for stream in self._streams([*map(self.tokens.ids, inputs)])]
-        return found if self.hosting else torch.cat(found)
+        """Give the states at the site: [tokens, width] for each input, or one [inputs, width]."""
+        streams = self._streams([self.tokens.ids(words) for words in inputs])
+        states = [stream[self._site_tokens] for stream in streams]
+        return states if self.hosting else torch.cat(states)
 
     def _streams(self, texts: Sequence[Ids]) -> list[Tensor]:
-        """For each text, [tokens, layers × width]. The latest are kept."""
+        """Give each text's unpatched stream [tokens, layers × width] at the site's layers."""
 
-        def read(ids: Tensor, some: list[int]) -> Iterable[Tensor]:
-            return map(torch.clone, torch.cat(self._stream.read(ids, self._layers), dim=2))
+        def read_batch(ids: Tensor, numbers: list[int]) -> list[Tensor]:
+            streams = torch.cat(self._stream.read(ids, self._site_layers), dim=2)
+            return [stream.clone() for stream in streams]  # A view would keep the whole batch.
 
-        found = {ids: self._kept.pop(ids) for ids in texts if ids in self._kept}
-        new = [ids for ids in dict.fromkeys(texts) if ids not in found]
-        found.update(zip(new, in_batches(read, new, self._device), strict=True))
-        self._kept.update(found)
-        excess = sum(stream.nbytes for stream in self._kept.values()) - _KEPT_BYTES
-        while excess > 0:
-            excess -= self._kept.pop(next(iter(self._kept))).nbytes
-        return [found[ids] for ids in texts]
+        def read(missing: list[Ids]) -> Iterable[tuple[Ids, Tensor]]:
+            return zip(missing, in_batches(read_batch, missing, self._device), strict=True)
+
+        return through_cache(self._kept, texts, read)
 
     @torch.no_grad()
-    def _patched(
-        self,
-        work: Callable[[Tensor, list[int]], Iterable[T]],
-        states: Any,
-        inputs: Inputs,
-        steps: Sequence[int],
-    ) -> list[T]:
-        """As `in_batches`, with the states in place. `work` goes so many `steps` for each input."""
+    def _run_patched(self, work: Work[T], states: Any, inputs: Inputs, steps: list[int]) -> list[T]:
+        """Call `work` as `in_batches` does, with the states in place. It writes `steps` tokens."""
         texts = [self.tokens.ids(words) for words in inputs]
 
-        def patched(ids: Tensor, some: list[int]) -> Iterable[T]:
-            given = torch.stack([torch.atleast_2d(states[n]) for n in some])
-            tokens, skip = slice(*self._at.indices(ids.shape[1])), 0
-            if self._can_skip and not (self._readout.rereads_input and steps[some[0]] > 1):
-                skip = self._layers[0]
+        def run_batch(ids: Tensor, numbers: list[int]) -> Iterable[T]:
+            patch = torch.stack([torch.atleast_2d(states[n]) for n in numbers])
+            tokens = slice(*self._site_tokens.indices(ids.shape[1]))
+            needs_lower_blocks = self._readout.rereads_input and steps[numbers[0]] > 1
+            skip = 0
+            if self._can_skip and not needs_lower_blocks:
+                skip = self._site_layers[0]
                 if not self.hosting:  # The other tokens keep the states that they would have had.
-                    own = torch.stack(self._streams([texts[n] for n in some]))
-                    given, tokens = with_states(given, tokens, own), slice(ids.shape[1])
-            by_layer = dict(zip(self._layers, given.chunk(self.layers, dim=2), strict=True))
+                    unpatched = torch.stack(self._streams([texts[n] for n in numbers]))
+                    patch = with_states(patch, tokens, unpatched)
+                    tokens = slice(ids.shape[1])
+            by_layer = dict(zip(self._site_layers, patch.chunk(self.layers, dim=2), strict=True))
             with self._stream.patched(by_layer, tokens, skip):
-                return work(ids, some)
+                return work(ids, numbers)
 
-        return in_batches(patched, texts, self._device, steps)
+        return in_batches(run_batch, texts, self._device, steps)
 
 
 def _fork(one: Ids, other: Ids) -> tuple[Ids, int, int]:
-    """The tokens that two outputs start with, and each one's next: -1 if it has none."""
+    """Give the tokens that two outputs both start with, and then each one's next token."""
     shared = shared_start(one, other)
-    return one[:shared], (*one[shared:], -1)[0], (*other[shared:], -1)[0]
+    return one[:shared], (*one, _ENDED)[shared], (*other, _ENDED)[shared]

@@ -1,7 +1,5 @@
 """Read and write a loaded model's residual stream with plain hooks, which leave nothing behind."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -16,16 +14,17 @@ _NAME_THEM = "Name its list of Transformer blocks with --blocks, or wrap it as F
 
 
 class Stream:
-    """Layer n comes after n blocks. `blocks` names the model's list of them, if that is needed."""
+    """A model's residual stream. Layer n comes after n blocks, whose list `blocks` may name."""
 
     def __init__(self, model: Any, blocks: str | None = None) -> None:
-        self.reader, self._kind = text_reader(model), type(model).__name__
+        self.reader = text_reader(model)
+        self._kind = type(model).__name__
         self.blocks = _find_blocks(model, self.reader, blocks)
         self._gives_tuples = True  # Until a hook has seen what its blocks give.
 
     def read(self, ids: Tensor, layers: Sequence[int], **options: Any) -> list[Tensor]:
-        """[texts, tokens, width] for each layer, in rising order. No later block is run."""
-        found: list[Tensor] = []
+        """Give [texts, tokens, width] for each layer, in rising order. No later block is run."""
+        streams: list[Tensor] = []
 
         def keep(stream: Tensor) -> Tensor:
             if stream.ndim != 3 or stream.shape[:2] != ids.shape:
@@ -33,8 +32,8 @@ class Stream:
                     f"the blocks of a {self._kind} give {list(stream.shape)} for {list(ids.shape)} "
                     f"tokens, where [rows, tokens, width] was expected. {_NAME_THEM}"
                 )
-            found.append(stream.clone())
-            if len(found) == len(layers):
+            streams.append(stream.clone())
+            if len(streams) == len(layers):
                 raise _FarEnoughError
             return stream
 
@@ -43,29 +42,30 @@ class Stream:
                 undo.enter_context(self._hook(layer, keep))
             self.reader(input_ids=ids, **{"attention_mask": torch.ones_like(ids), **options})
             raise RoleRulesError(f"a {self._kind} does not call those blocks. {_NAME_THEM}")
-        return found
+        return streams
 
     @contextmanager
     def patched(self, states: Mapping[int, Tensor], tokens: slice, skip: int = 0) -> Iterator[None]:
-        """The next pass has these layers' states [texts, tokens, width], with their gradients.
+        """Put each layer's states [texts, tokens, width] into the next pass, with their gradients.
 
         A patch of every token makes the blocks below it needless, so it may `skip` that many.
         Where blocks give tuples, the first still runs: T5's hands on its position bias.
         """
-        first: list[Any] = []
+        stand_in: list[Any] = []  # Will hold the first block's tuple, for skipped blocks to give.
         with ExitStack() as undo:
             if self._gives_tuples:
-                note = self.blocks[0].register_forward_hook(lambda b, a, out: first.append(out))
-                undo.enter_context(note)
-            for number in range(self._gives_tuples, skip):
+                hook = self.blocks[0].register_forward_hook(lambda b, a, out: stand_in.append(out))
+                undo.enter_context(hook)
+            # No hook can keep a block from running, and a shorter list would renumber the others.
+            for number in range(1 if self._gives_tuples else 0, skip):
                 undo.callback(self.blocks.__setitem__, number, self.blocks[number])
-                self.blocks[number] = _Skipped(self.blocks[number], first)
+                self.blocks[number] = _Skipped(self.blocks[number], stand_in)
             for layer, new in states.items():
                 undo.enter_context(self._hook(layer, partial(with_states, new, tokens)))
             yield
 
     def require_one_call_each(self, predict: Callable[[], object]) -> None:
-        """A block that runs twice has two outputs, and so the layer after it has no one state."""
+        """Require that `predict` runs each block once, so that each layer has exactly one state."""
         calls: list[nn.Module] = []
         with ExitStack() as undo:
             for block in set(self.blocks):
@@ -84,10 +84,10 @@ class Stream:
                 )
 
     def _hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
-        """It acts once, so that generated tokens are left alone."""
+        """Have `change` replace a layer's stream once, so that generated tokens are left alone."""
 
         def visit(stream: Tensor) -> Tensor:
-            handle.remove()
+            hook.remove()
             return change(stream)
 
         def before(block: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -100,12 +100,11 @@ class Stream:
             return (visit(output[0]), *output[1:]) if self._gives_tuples else visit(output)
 
         # Transformers records `hidden_states` with hooks of its own, which must see the patch.
-        handle = (
-            self.blocks[layer - 1].register_forward_hook(after, prepend=True)
-            if layer
-            else self.blocks[0].register_forward_pre_hook(before, with_kwargs=True, prepend=True)
-        )
-        return handle
+        if layer == 0:
+            hook = self.blocks[0].register_forward_pre_hook(before, with_kwargs=True, prepend=True)
+        else:
+            hook = self.blocks[layer - 1].register_forward_hook(after, prepend=True)
+        return hook
 
 
 class _FarEnoughError(Exception):
@@ -113,36 +112,36 @@ class _FarEnoughError(Exception):
 
 
 class _Skipped(nn.Module):
-    """Stands in for a block, with its attributes. It gives the `first` output, or else its input.
+    """Replaces a block, with its attributes. It gives what `stand_in` holds, or else its input."""
 
-    No hook can keep a block from running, and a shorter list would renumber the others.
-    """
-
-    def __init__(self, block: nn.Module, first: list[Any]) -> None:
+    def __init__(self, block: nn.Module, stand_in: list[Any]) -> None:
         super().__init__()
-        vars(self).update(_block=block, _first=first)
+        vars(self).update(_block=block, _stand_in=stand_in)  # Not registered as submodules.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._block, name)
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
-        return (self._first or arguments or [options["hidden_states"]])[0]
+        if self._stand_in:
+            return self._stand_in[0]
+        return arguments[0] if arguments else options["hidden_states"]
 
 
 def with_states(states: Tensor, tokens: slice, stream: Tensor) -> Tensor:
+    """Copy a stream [texts, tokens, width], with `states` at these tokens."""
     patched = stream.clone()
     patched[:, tokens] = states
     return patched
 
 
 def input_device(model: Any) -> torch.device:
-    """Where a model takes its tokens. Weights that are offloaded lie on no real device."""
+    """Find where a model takes its tokens. Weights that are offloaded lie on no real device."""
     devices = (weights.device for weights in model.parameters() if not weights.is_meta)
     return next(devices, torch.device("cpu"))
 
 
 def text_reader(model: Any) -> Any:
-    """The part that turns tokens into states: no readout, no decoder, and nothing for images."""
+    """Find the part that turns tokens into states, with no readout, decoder or part for images."""
     if model.config.is_encoder_decoder or hasattr(model, "shared"):
         return model.get_encoder() if hasattr(model, "get_encoder") else model.encoder
     base = model.base_model
@@ -150,7 +149,7 @@ def text_reader(model: Any) -> Any:
 
 
 def _find_blocks(model: Any, reader: Any, path: str | None) -> nn.ModuleList | nn.Sequential:
-    """Unless named, they are the reader's only list with as many modules as it has layers."""
+    """Find the list at `path`, or else the reader's only list with a module for each layer."""
     lists = {
         name: module
         for name, module in model.named_modules()
@@ -160,11 +159,14 @@ def _find_blocks(model: Any, reader: Any, path: str | None) -> nn.ModuleList | n
     listed = ", ".join(f"{name} ({len(lists[name])})" for name in outer) or "none"
     if path is not None and path not in lists:
         raise RoleRulesError(f"--blocks {path} is no list of the model's. Its lists are: {listed}.")
-    own, size = set(reader.modules()), getattr(reader.config, "num_hidden_layers", None)
-    found = [path] if path else [n for n in outer if lists[n] in own and len(lists[n]) == size]
-    if len(found) != 1:
+    if path:
+        return lists[path]
+    in_reader = set(reader.modules())
+    depth = getattr(reader.config, "num_hidden_layers", None)
+    fitting = [name for name in outer if lists[name] in in_reader and len(lists[name]) == depth]
+    if len(fitting) != 1:
         raise RoleRulesError(
             f"cannot tell which are the blocks of a {type(model).__name__}. {_NAME_THEM} "
             f"Its lists are: {listed}."
         )
-    return lists[found[0]]
+    return lists[fitting[0]]

@@ -1,30 +1,23 @@
 """The text that a model reads for an input, and which of its tokens belong to which word."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, chain
-from typing import Any, TypeVar
-
-import torch
-from torch import Tensor
+from typing import Any
 
 from ...data.hosts import Layout
 from ...support.errors import RoleRulesError
 from ..site import INPUT_MARK
 
-_BATCH_TOKENS = 1024
-_NO_LIMIT = 10**6
+_NO_LIMIT = 10**6  # Tokens, for a model that states no limit of its own.
 
 Ids = tuple[int, ...]
-T = TypeVar("T")
 
 
 class Tokenizing:
-    """The model reads an input's words joined by spaces, inside the prompt.
+    """Turns an input into tokens: its words, joined by spaces, inside the prompt.
 
     A *marker* is the text of a special token, such as <s>. In the prompt it is that token, and in
     an input it is text. The tokenizer puts its own around both, unless the prompt has them there.
@@ -35,110 +28,103 @@ class Tokenizing:
         self.before, _, self.after = (prompt or INPUT_MARK).partition(INPUT_MARK)
         limits = (getattr(config, "max_position_embeddings", 0), tokenizer.model_max_length)
         self.longest: int = min([_NO_LIMIT, *(n for n in limits if n and n > 0)])
-        added = (token for token in tokenizer.added_tokens_decoder.values() if token.special)
-        markers = sorted({*map(str, [*tokenizer.all_special_tokens, *added])}, key=len)
-        self.markers = re.compile("|".join(map(re.escape, reversed(markers))) or "(?!)")
+        added = [token for token in tokenizer.added_tokens_decoder.values() if token.special]
+        markers = {str(token) for token in [*tokenizer.all_special_tokens, *added]}
+        patterns = [re.escape(marker) for marker in sorted(markers, key=len, reverse=True)]
+        self.markers = re.compile("|".join(patterns) if patterns else "(?!)")  # That never matches.
+        # The ids that the tokenizer puts before and after any text.
         framed = tokenizer("a", return_special_tokens_mask=True)
-        is_added, name = framed["special_tokens_mask"], tokenizer.convert_ids_to_tokens
-        self._opening = framed["input_ids"][: is_added.index(0)]
-        self._closing = framed["input_ids"][len(is_added) - is_added[::-1].index(0) :]
-        before, after = self.before, self.after
-        for token in list(self._opening):
-            if before.lstrip().startswith(name(token)):
-                before = before.lstrip().removeprefix(name(token))
-                self._opening.remove(token)
-        for token in self._closing[::-1]:
-            if after.rstrip().endswith(name(token)):
-                after = after.rstrip().removesuffix(name(token))
-                self._closing.remove(token)
-        self.unframed = before, after  # Without the markers that the tokenizer would add itself.
+        of_text = [n for n, is_added in enumerate(framed["special_tokens_mask"]) if not is_added]
+        self._opening = framed["input_ids"][: of_text[0]]
+        self._closing = framed["input_ids"][of_text[-1] + 1 :]
+        self.unframed = self._drop_doubled_markers()
         self._layouts: dict[tuple[str, ...], Layout] = {}
 
+    def _drop_doubled_markers(self) -> tuple[str, str]:
+        """Stop adding the markers that the prompt has already. Give its two parts without them."""
+        before, after = self.before, self.after
+        marker_of = self.tokenizer.convert_ids_to_tokens
+        for token in list(self._opening):
+            if before.lstrip().startswith(marker_of(token)):
+                before = before.lstrip().removeprefix(marker_of(token))
+                self._opening.remove(token)
+        for token in self._closing[::-1]:
+            if after.rstrip().endswith(marker_of(token)):
+                after = after.rstrip().removesuffix(marker_of(token))
+                self._closing.remove(token)
+        return before, after
+
     def quotes_marker(self, words: Sequence[str]) -> bool:
+        """Say whether an input holds a marker, which must be read as plain text."""
         return len(self._parts(words)) > 1
 
     def _parts(self, words: Sequence[str]) -> list[tuple[str, bool]]:
-        """The text in pieces, each with whether its markers are only text."""
+        """Cut the prompted input into parts, each with whether its markers are plain text."""
         whole = self.before + " ".join(words) + self.after
-        start, end = len(self.before), len(whole) - len(self.after)
-        spans = [found.span() for found in self.markers.finditer(whole)]
-        if all(b <= start or a >= end for a, b in spans):
+        input_start, input_end = len(self.before), len(whole) - len(self.after)
+        markers = list(self.markers.finditer(whole))
+        if all(m.end() <= input_start or m.start() >= input_end for m in markers):
             return [(whole, False)]
-        first = max((b for _, b in spans if b <= start), default=0)
-        last = min((a for a, _ in spans if a >= end), default=len(whole))
-        return [(whole[:first], False), (whole[first:last], True), (whole[last:], False)]
+        start = max((m.end() for m in markers if m.end() <= input_start), default=0)
+        end = min((m.start() for m in markers if m.start() >= input_end), default=len(whole))
+        return [(whole[:start], False), (whole[start:end], True), (whole[end:], False)]
 
-    def _tokenized(self, text: str, is_text: bool = True, **options: Any) -> Any:
+    def _tokenized(self, text: str, is_plain: bool = True, **options: Any) -> Any:
         return self.tokenizer(
-            text, add_special_tokens=False, split_special_tokens=is_text, verbose=False, **options
+            text, add_special_tokens=False, split_special_tokens=is_plain, verbose=False, **options
         )
 
     def text_ids(self, text: str) -> list[int]:
-        """With neither the prompt nor any special token."""
+        """Tokenize plain text, with neither the prompt nor any special token."""
         return list(self._tokenized(text)["input_ids"])
 
     def ids(self, words: Sequence[str]) -> Ids:
-        parts = (self._tokenized(*part)["input_ids"] for part in self._parts(words))
+        """Give all that the model reads for an input, with the prompt and the special tokens."""
+        parts = [self._tokenized(*part)["input_ids"] for part in self._parts(words)]
         return tuple(chain(self._opening, *parts, self._closing))
 
     def spellings(self, words: Sequence[str], answer: Sequence[str]) -> list[Ids]:
-        """An answer's tokens as they would follow this input's prompt: after a space, and at once.
-
-        Words cannot show which is meant, unless the prompt ends in white space.
-        """
-        prompt, text = self.before + " ".join(words) + self.after, " ".join(answer)
+        """Tokenize an answer as it would follow this input's prompt: after a space, and at once."""
+        prompt = self.before + " ".join(words) + self.after
+        text = " ".join(answer)
+        # Words cannot show which is meant, unless the prompt ends in white space.
         joints = [""] if prompt[-1].isspace() or not text else [" ", ""]
         return list(dict.fromkeys(self.following(prompt, joint + text) for joint in joints))
 
     def following(self, prompt: str, text: str) -> Ids:
+        """Give the tokens that a text has when it comes after a prompt."""
         # If the text would merge with the prompt's last token, a line break keeps them apart.
         for context in (prompt, "\n", ""):
-            own, both = self.text_ids(context), self.text_ids(context + text)
-            if both[: len(own)] == own:
+            alone, joined = self.text_ids(context), self.text_ids(context + text)
+            if joined[: len(alone)] == alone:
                 break
-        return tuple(both[len(own) :])
+        return tuple(joined[len(alone) :])
 
     def layout(self, words: Sequence[str]) -> Layout:
-        if (key := tuple(words)) not in self._layouts:
-            self._layouts[key] = self._measured(key)
-        return self._layouts[key]
+        """Count the tokens before an input's words, of each word, and after them."""
+        words = tuple(words)
+        if words not in self._layouts:
+            self._layouts[words] = self._count_tokens(words)
+        return self._layouts[words]
 
-    def _measured(self, words: Sequence[str]) -> Layout:
-        """A space belongs to the word after it, and a token to the word of its last character."""
+    def _count_tokens(self, words: Sequence[str]) -> Layout:
+        """Count each token for the word of its last character. A space goes with the next word."""
         if not self.tokenizer.is_fast:
             raise RoleRulesError("--at all needs a tokenizer that can say where its tokens lie")
-        ends = [len(self.before) + end - 1 for end in accumulate(len(word) + 1 for word in words)]
-        opening = len(self.before) - self.before.endswith(" ")
-        owners = Counter({-1: len(self._opening), len(words): len(self._closing)})
-        owner, shift = -1, 0
-        for part in self._parts(words):
-            for start, end in self._tokenized(*part, return_offsets_mapping=True)["offset_mapping"]:
-                if shift + start >= ends[-1]:
+        word_ends = [len(self.before) + end - 1 for end in accumulate(len(w) + 1 for w in words)]
+        input_start = len(self.before.removesuffix(" "))
+        # By a word's number. -1 is before the words, and len(words) is after them.
+        counts = Counter({-1: len(self._opening), len(words): len(self._closing)})
+        owner = -1
+        part_start = 0
+        for text, is_plain in self._parts(words):
+            spans = self._tokenized(text, is_plain, return_offsets_mapping=True)["offset_mapping"]
+            for start, end in spans:
+                last_character = part_start + max(start, end - 1)
+                if part_start + start >= word_ends[-1]:
                     owner = len(words)
-                elif (last := shift + max(start, end - 1)) >= opening:
-                    owner = min(bisect_right(ends, last), len(words) - 1)
-                owners[owner] += 1
-            shift += len(part[0])
-        return Layout(owners[-1], tuple(owners[n] for n in range(len(words))), owners[len(words)])
-
-
-def in_batches(
-    work: Callable[[Tensor, list[int]], Iterable[T]],
-    ids: Sequence[Ids],
-    device: torch.device,
-    keys: Sequence[object] = (),
-) -> list[T]:
-    """What `work` gives for each text, from a batch's ids [texts, tokens] and their numbers.
-
-    A batch's texts have the same key and are equally long, so no padding can shift a position.
-    """
-    groups: dict[tuple[int, object], list[int]] = {}
-    for number, tokens in enumerate(ids):
-        groups.setdefault((len(tokens), keys[number] if keys else None), []).append(number)
-    found: dict[int, T] = {}
-    for (length, _), numbers in groups.items():
-        size = max(1, _BATCH_TOKENS // max(1, length))
-        for batch in (numbers[start : start + size] for start in range(0, len(numbers), size)):
-            tensor = torch.tensor([ids[number] for number in batch], device=device)
-            found.update(zip(batch, work(tensor, batch), strict=True))
-    return [found[number] for number in range(len(ids))]
+                elif last_character >= input_start:
+                    owner = min(bisect_right(word_ends, last_character), len(words) - 1)
+                counts[owner] += 1
+            part_start += len(text)
+        return Layout(counts[-1], tuple(counts[n] for n in range(len(words))), counts[len(words)])

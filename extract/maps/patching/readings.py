@@ -1,0 +1,139 @@
+"""Read prompts with a language model, and keep what a patch needs in order to resume from them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import torch
+from cachetools import LRUCache
+from torch import Tensor
+
+from ...networks.pretrained.batching import batches, through_cache
+from ...networks.pretrained.readouts import LanguageModel
+from ...networks.pretrained.stream import Stream
+from ...networks.pretrained.tokens import Ids
+from ...support.arrays import shared_start
+from .heads import Heads
+
+BATCH_TOKENS = 512  # Fewer would leave a CPU waiting for the weights, and more only take memory.
+_KEPT_BYTES = 2**29  # More would take memory, and with fewer, more prompts are read again.
+
+
+class Reading(NamedTuple):
+    """What the model computed for a prompt's tokens, less those that it shares with the opening."""
+
+    shared: int  # How many tokens are left out.
+    stream: Tensor  # [layers, tokens, width]
+    memory: Tensor  # Keys and values [blocks, 2, heads, tokens, size]; empty unless `is_fast`.
+    heads: Tensor  # The heads' outputs [blocks, tokens, heads, size]; empty unless wanted.
+
+    def nbytes(self) -> int:
+        return self.stream.nbytes + self.memory.nbytes + self.heads.nbytes
+
+
+class Reader:
+    """Reads prompts. If it `is_fast`, their common *opening* is read only once."""
+
+    def __init__(self, readout: LanguageModel, blocks: str | None, *, heads: bool) -> None:
+        self.readout = readout
+        self._stream = Stream(readout.model, blocks)
+        self.depth = len(self._stream.blocks)
+        self.heads = Heads(readout.model.config, self._stream.blocks) if heads else None
+        self._start_afresh(is_fast=False)
+
+    def _start_afresh(self, *, is_fast: bool, opening: Ids = ()) -> None:
+        """Drop all readings, turn the short cuts on or off, and read the opening, if given."""
+        self.is_fast = is_fast
+        self._kept: LRUCache[Ids, Reading] = LRUCache(_KEPT_BYTES, getsizeof=Reading.nbytes)
+        self._opening_ids = opening
+        self._opening = self._read_batch([opening], shared=0)[0] if opening else None
+
+    def read(self, prompts: Sequence[Ids]) -> Iterator[tuple[Ids, Reading]]:
+        """Give each distinct prompt with its reading, in no particular order. Nothing is kept."""
+        shared = {ids: shared_start(self._opening_ids, ids[:-1]) for ids in prompts}
+
+        def shape(ids: Ids) -> tuple[int, int]:
+            return len(ids), shared[ids]
+
+        by_shape = sorted(shared, key=shape)
+        for batch in batches(by_shape, lambda ids: len(ids) - shared[ids], BATCH_TOKENS, shape):
+            yield from zip(batch, self._read_batch(batch, shared[batch[0]]), strict=True)
+
+    def keep(self, prompts: Sequence[Ids]) -> list[Reading]:
+        """Give each prompt's reading, and keep it. Only those not kept already are read."""
+        return through_cache(self._kept, prompts, self.read)
+
+    @torch.no_grad()
+    def _read_batch(self, batch: Sequence[Ids], shared: int) -> list[Reading]:
+        """Read equally long prompts, which all begin with `shared` tokens of the opening."""
+        ids = torch.tensor(batch, device=self.readout.device)
+        options = {"attention_mask": torch.ones_like(ids), "use_cache": self.is_fast}
+        if self.is_fast:
+            cache = key_value_cache([])
+            if shared and self._opening:
+                earlier = self._opening.memory[:, :, None, :, :shared]
+                cache = key_value_cache(earlier.expand(-1, -1, len(ids), -1, -1, -1))
+            options[self.readout.cache_name] = cache
+        head_outputs: list[Tensor] = []
+        with ExitStack() as undo:
+            if self.heads:
+                for block in range(self.depth):
+                    undo.enter_context(self.heads.hook(block, head_outputs.append))
+            layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
+        streams = torch.stack([layer.to(ids.device) for layer in layers], dim=1)
+        memory = heads = streams[:, :0]  # Empty, for each prompt.
+        if head_outputs:
+            heads = torch.stack([outputs.to(ids.device) for outputs in head_outputs], dim=1)
+        if self.is_fast:
+            parts = []
+            for cached in cache.layers:
+                parts += [cached.keys[:, :, shared:], cached.values[:, :, shared:]]
+            memory = torch.stack(parts, dim=1).unflatten(1, (self.depth, 2))
+        # A view would keep its whole batch in memory.
+        return [
+            Reading(shared, streams[row].clone(), memory[row].clone(), heads[row].clone())
+            for row in range(len(batch))
+        ]
+
+    def states(self, reading: Reading, layer: int, head: int | None = None) -> Tensor:
+        """Give a whole prompt's [tokens, width]: the stream at a layer, or a next block's head."""
+
+        def at_site(part: Reading) -> Tensor:
+            return part.stream[layer] if head is None else part.heads[layer, :, head]
+
+        if self._opening is None:
+            return at_site(reading)
+        return torch.cat([at_site(self._opening)[: reading.shared], at_site(reading)])
+
+    def memory(self, readings: list[Reading], layer: int, length: int, rerun: int) -> list[Tensor]:
+        """Give each block's keys and values [2, prompts, heads, length, size], padded on the left.
+
+        They leave out each prompt's last `rerun` tokens. Blocks below `layer` get stand-ins.
+        """
+        if not length:
+            return []
+        first = readings[0].memory[layer:]
+        blocks, _, heads, _, size = first.shape
+        memory = first.new_zeros(blocks, 2, len(readings), heads, length, size)
+        for row, reading in enumerate(readings):
+            count = max(0, reading.shared + reading.memory.shape[3] - rerun)
+            padding = length - count
+            shared = min(reading.shared, count)
+            after_opening = reading.memory[layer:, :, :, : count - shared]
+            memory[:, :, row, :, padding + shared :] = after_opening
+            if self._opening:
+                opening = self._opening.memory[layer:, :, :, :shared]
+                memory[:, :, row, :, padding : padding + shared] = opening
+        # A skipped block's need only be as long. Block 0 may still run, so it needs the full size.
+        stand_ins = [memory[0] if block == 0 else memory[0][..., :1] for block in range(layer)]
+        return [*stand_ins, *memory]
+
+
+def key_value_cache(memory: Iterable[Any]) -> Any:
+    """Make a cache of transformers from each block's pair of keys and values."""
+    from transformers import DynamicCache
+
+    cache = DynamicCache()
+    for block, (keys, values) in enumerate(memory):
+        cache.update(keys, values, block)
+    return cache
