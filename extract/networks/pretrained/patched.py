@@ -126,6 +126,7 @@ class PatchedNetwork(TextEncoder):
     def _check_outputs(self, states: Floats, inputs: Sequence[Words]) -> None:
         """Require that writing the states back changes nothing. Skip no blocks if that would."""
         unhooked = self._readout.first_logits([self.tokens.ids(words) for words in inputs])
+        # Raw logits are compared, since a classifier with one label has no probabilities.
         tolerance = (0.05 if self.is_half else 1e-3) * float(unhooked.abs().max())
         native = self._by_input(self._as_native(states), inputs)
 
