@@ -23,6 +23,7 @@ _SCHEME = option(
 
 
 def _sources(folder: Path, rules: str | None, settings: Settings) -> list[Path | str | None]:
+    """List the rules and the user's code that a command may read, and so must not overwrite."""
     code = settings.network, settings.interpreter, settings.features
     return [rules, folder / (rules or "fitted.rules"), *code]
 
@@ -47,7 +48,7 @@ def audit(
     from ..storage.records import read_record
 
     o.require_distinct(save, *_sources(folder, rules, settings))
-    earlier = against and read_record(against, Audit)
+    earlier = read_record(against, Audit) if against else None
     with ShownProgress() as progress:
         result = o.open_run(folder, settings).audit(rules, exhaustive=exhaustive, progress=progress)
     if earlier:
@@ -56,7 +57,8 @@ def audit(
     if save is not None:
         o.emit(result.model_dump_json(indent=1) + "\n", save)
     if min_accuracy is not None and not result.passes(min_accuracy):
-        is_low = (lowest := result.lowest_surgery) is not None and lowest < min_accuracy
+        lowest = result.lowest_surgery
+        is_low = lowest is not None and lowest < min_accuracy
         cause = f"surgery falls to {percent(lowest, 2)}" if is_low else result.reasons[0]
         log.warning("--min-accuracy %s is not met: %s", min_accuracy, cause)
         raise typer.Exit(1)
@@ -79,7 +81,7 @@ def surgery(
     if not swap and not to:
         raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
     run = o.open_run(folder, settings)
-    chain = run.surgery(words, *swap or (), to=to or (), scheme=rules)
+    chain = run.surgery(words, *(swap or ()), to=to or (), scheme=rules)
     if as_json:
         print(chain.model_dump_json(indent=1))
     elif suite := run.study.test_suite:
@@ -107,13 +109,12 @@ def fit(
         log.warning("substitution and surgery need the run's network; name it with --network")
     if as_json:
         print((added or figures).model_dump_json(indent=1))
-        return
-    if added:
+    elif added:
         print(show(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
-        return
-    row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
-    rows = [row, *run.summary.comparison]
-    print(show(comparison(run.summary.model_copy(update={"comparison": rows}))))
+    else:
+        row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
+        rows = [row, *run.summary.comparison]
+        print(show(comparison(run.summary.model_copy(update={"comparison": rows}))))
 
 
 @with_settings(*o.RUN_SETTINGS)
@@ -136,22 +137,26 @@ def equation(
         raise RoleRulesError("--to needs an input to start from, and --form text")
     if words is not None and form == "latex":
         raise RoleRulesError("an input needs --form text or sympy")
-    o.require_distinct(out, *_sources(folder, rules, settings))
-    if out is not None and (weights := out.with_suffix(".safetensors")).exists():
-        o.require_distinct(weights, *_sources(folder, rules, settings))
-        if not out.is_file() or not out.read_bytes().startswith(b'"""The closed form'):
-            raise RoleRulesError(f"the weights would replace {weights}. Give another --out.")
-    found = o.open_run(folder, settings).equation(rules)
     if out is not None:
-        write_atomically(weights, found.weights())
-        write_atomically(out, found.python())
+        sources = _sources(folder, rules, settings)
+        weights = out.with_suffix(".safetensors")
+        o.require_distinct(out, *sources)
+        if weights.exists():  # Only those of a program that this command wrote may be replaced.
+            o.require_distinct(weights, *sources)
+            if not out.is_file() or not out.read_bytes().startswith(b'"""The closed form'):
+                raise RoleRulesError(f"the weights would replace {weights}. Give another --out.")
+    closed_form = o.open_run(folder, settings).equation(rules)
+    if out is not None:
+        write_atomically(weights, closed_form.weights())
+        write_atomically(out, closed_form.python())
     if form != "text":
-        print(found.latex() if form == "latex" else found.sympy(words))
+        print(closed_form.latex() if form == "latex" else closed_form.sympy(words))
     elif words is None or to is None:
-        print(found if words is None else found.expanded(words))
+        print(closed_form if words is None else closed_form.expanded(words))
     else:
-        edit = Edit.between([as_words(words), as_words(to)], [*map(found.bindings, (words, to))])
-        print(f"{edit}{unseen_note(found.unseen([*edit.remove, *edit.add]))}")
+        bindings = [closed_form.bindings(words), closed_form.bindings(to)]
+        edit = Edit.between([as_words(words), as_words(to)], bindings)
+        print(f"{edit}{unseen_note(closed_form.unseen([*edit.remove, *edit.add]))}")
 
 
 @with_settings(*o.RUN_SETTINGS)
@@ -166,14 +171,14 @@ def analogies(
     from ..render.terminal import paragraphs, show
     from ..runs.report import audit_tables
 
-    found = o.open_run(folder, settings).analogies(file, count=count)
+    result = o.open_run(folder, settings).analogies(file, count=count)
     cases = [
         f"{case.analogy}\n    → {case.output} ({'holds' if case.holds else 'FAILS'}); "
         f"predicted by {', '.join(case.predicted_by) or 'no scheme'}"
-        for case in (found.cases if file else ())
+        for case in (result.cases if file else ())
     ]
-    text = paragraphs("\n".join(cases), *map(show, audit_tables.analogies(found)))
-    print(found.model_dump_json(indent=1) if as_json else text)
+    text = paragraphs("\n".join(cases), *map(show, audit_tables.analogies(result)))
+    print(result.model_dump_json(indent=1) if as_json else text)
 
 
 COMMANDS = (audit, surgery, analogies, fit, equation)

@@ -15,6 +15,8 @@ _QUIET_SECONDS = 20  # Between two lines about the time left, where there is no 
 
 
 class ShownProgress(Progress):
+    """Shows two things: the current piece of work, and a count that spans several pieces."""
+
     def __init__(self) -> None:
         self.console = Console(stderr=True, highlight=False, markup=False)
         self.bar = bars.Progress(
@@ -28,9 +30,11 @@ class ShownProgress(Progress):
             redirect_stdout=False,
             disable=not self.console.is_terminal,
         )
-        self.work, self.counter = (self.bar.add_task("", visible=False) for _ in range(2))
-        self.counted, self.first, self.began, self.said = "", 0, 0.0, 0.0
-        self.last = 0
+        self.work = self.bar.add_task("", visible=False)
+        self.counter = self.bar.add_task("", visible=False)
+        self.counted = ""  # What the current count is of.
+        self.first_done = self.last_done = 0  # Its first and its latest value.
+        self.count_began_at = self.printed_at = 0.0
 
     def __enter__(self) -> Self:
         self.bar.start()
@@ -44,13 +48,15 @@ class ShownProgress(Progress):
         self.work = self.bar.add_task(what, total=steps)
         if not self.console.is_terminal:
             self.console.print(f"{what} …")
-        self.said = time.monotonic()
+        self.printed_at = time.monotonic()
 
     def advance(self, steps: int = 1) -> None:
         self.bar.advance(self.work, steps)
-        work, now = self.bar.tasks[-1], time.monotonic()
-        if not self.console.is_terminal and now - self.said > _QUIET_SECONDS and work.remaining:
-            left, self.said = (work.elapsed or 0) * work.remaining / max(1, work.completed), now
+        work = self.bar.tasks[-1]
+        now = time.monotonic()
+        if work.remaining and self._is_line_due(now):
+            self.printed_at = now
+            left = (work.elapsed or 0) * work.remaining / max(1, work.completed)
             self.console.print(f"{work.percentage:.0f}% of that is done; about {left:.0f} s left")
 
     def found(self, text: str) -> None:
@@ -60,12 +66,19 @@ class ShownProgress(Progress):
         self.bar.start()
 
     def count(self, what: str, done: int, most: int) -> None:
-        now, text = time.monotonic(), f"{done:,} of at most {most:,} {what}"
-        if what != self.counted or done <= self.last:  # Then a new count has begun.
-            self.counted, self.first, self.began, self.said = what, done, now, now
+        now = time.monotonic()
+        if what != self.counted or done <= self.last_done:  # Then a new count has begun.
+            self.counted = what
+            self.first_done = done
+            self.count_began_at = self.printed_at = now
             self.bar.reset(self.counter, total=most, completed=done)
-        self.last = done
+        self.last_done = done
+        text = f"{done:,} of at most {most:,} {what}"
         self.bar.update(self.counter, description=text, completed=done, visible=done < most)
-        if not self.console.is_terminal and now - self.said > _QUIET_SECONDS and done > self.first:
-            left, self.said = (now - self.began) * (most - done) / (done - self.first), now
+        if done > self.first_done and self._is_line_due(now):
+            self.printed_at = now
+            left = (now - self.count_began_at) * (most - done) / (done - self.first_done)
             self.console.print(f"{text}; the rest would take {left / 60:.1f} minutes")
+
+    def _is_line_due(self, now: float) -> bool:
+        return not self.console.is_terminal and now - self.printed_at > _QUIET_SECONDS

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import typer
 
@@ -19,7 +18,7 @@ from ..runs.features.parsed import parse
 from ..runs.schemes.exports import FORMS, export_rules
 from ..runs.schemes.reading import load_rules, parse_rules
 from ..runs.schemes.rule_list import RuleList
-from ..runs.schemes.verify import check_language, coverage
+from ..runs.schemes.verify import Mismatch, check_language, coverage
 from ..runs.settings import Settings
 from ..support.errors import log
 from ..support.wording import counted, percent
@@ -30,7 +29,7 @@ from . import options as o
 from .options import option, with_settings
 from .progress import ShownProgress
 
-_LISTED = 10
+_LISTED = 10  # Mismatches, unless --all asks for every one.
 _TASK = ("grammar", "features")
 _READING = ("input_column", "format", "lowercase")
 _FOR_OUTPUTS = "For rules that need the output, if there is no interpreter."
@@ -42,6 +41,7 @@ _ROLE_COLUMN = option("NAME|N", "The column, key or treebank feature that holds 
 
 
 def _load(path: Path, given: Settings) -> RuleList:
+    """Load a rules file or a run's fitted.rules, with the network for any outputs they need."""
     file = path / "fitted.rules" if path.is_dir() else path
     rules = load_rules(file, given.grammar, features=given.features, interpreter=given.interpreter)
     if rules.needs_output and given.network is not None and given.interpreter is None:
@@ -62,15 +62,15 @@ def _read(inputs: Path, settings: Settings) -> Corpus:
 def _with_roles(
     corpus: Corpus, roles: Path, column: str | None, task: Task, settings: Settings
 ) -> tuple[Corpus, Assignment]:
-    """The inputs that parse, and their roles."""
+    """Read the roles of `corpus`, and return the inputs that parse together with theirs."""
     given = read_roles(roles, corpus, column=column, format=settings.format)
     kept, skipped = admit(corpus, task.grammar, skip=settings.skip_unparsed)
-    return (
-        (corpus.take(kept), Assignment.of(given[n] for n in kept)) if skipped else (corpus, given)
-    )
+    if skipped:
+        return corpus.take(kept), Assignment.of(given[n] for n in kept)
+    return corpus, given
 
 
-def _print_mismatches(title: str, mismatches: list[Any], limit: int | None) -> None:
+def _print_mismatches(title: str, mismatches: list[Mismatch], limit: int | None) -> None:
     if mismatches:
         print(title)
     for case in mismatches[:limit]:
@@ -105,25 +105,25 @@ def induce(
     from ..runs.schemes.regularities import regularities
     from ..runs.schemes.writing import format_rules
 
-    grammar, features = settings.grammar, settings.features
-    o.require_distinct(out, inputs, roles, grammar, features)
-    task = load_task(grammar or DEFAULT_TASK, hidden=settings.hidden, features=features)
+    o.require_distinct(out, inputs, roles, settings.grammar, settings.features)
+    grammar = settings.grammar or DEFAULT_TASK
+    task = load_task(grammar, hidden=settings.hidden, features=settings.features)
     corpus = _read(inputs, settings)
     corpus, given = in_fixed_order(*_with_roles(corpus, roles, role_column, task, settings))
     search = settings.model_dump(include={"error_budget", "seed"})
     search.update(max_rules=max_rules, effort=effort, style=style)
     with ShownProgress() as progress:
         progress.begin("Searching for rules")
-        found = api.induce(corpus, given, task, **search)
+        induced = api.induce(corpus, given, task, **search)
     parsed = parse(task, corpus)
     content = task.content_among(map(str, parsed.words.values))
-    names = {p.role: str(p) for p in portraits(parsed, found.rules.assign(parsed), content)}
-    text = format_rules(found.rules, content_classes=content, names=names)
+    names = {p.role: str(p) for p in portraits(parsed, induced.rules.assign(parsed), content)}
+    text = format_rules(induced.rules, content_classes=content, names=names)
     o.emit(text, out)
     saved = parse_rules(text, task=task)
     covered = coverage(saved, parsed, given)
     print(in_english(saved, names), "\n".join(regularities(parsed, given)), sep="\n\n")
-    print(f"\n{covered}\n{found.quality.statement}\n{check_language(saved, parsed)}")
+    print(f"\n{covered}\n{induced.quality.statement}\n{check_language(saved, parsed)}")
     _print_mismatches("Exceptions:", sorted(covered.mismatches, key=lambda c: c.line), _LISTED)
 
 
@@ -136,8 +136,9 @@ def assign(settings: Settings, rules: Path = _RULES, inputs: Path = _INPUTS) -> 
     loaded = _load(rules, settings)
     parsed = parse(loaded.task, _read(inputs, settings))
     lines = format_roles(loaded.assign(parsed)).splitlines(keepends=True)
-    for state in parsed.last_states if loaded.task.hosting else ():
-        lines[state] += "\n"
+    if loaded.task.hosting:
+        for state in parsed.last_states:
+            lines[state] += "\n"
     print(*lines, sep="", end="")
 
 
@@ -153,10 +154,12 @@ def verify(
     role_column: str | None = _ROLE_COLUMN,
 ) -> None:
     """Execute rules, and compare them with stored roles."""
-    loaded, everything = _load(rules, settings), _read(inputs, settings)
+    loaded = _load(rules, settings)
+    everything = _read(inputs, settings)
     corpus, given = _with_roles(everything, roles, role_column, loaded.task, settings)
     parsed = parse(loaded.task, corpus)
-    covered, language = coverage(loaded, parsed, given), check_language(loaded, parsed)
+    covered = coverage(loaded, parsed, given)
+    language = check_language(loaded, parsed)
     if as_json:
         more = {"skipped": len(everything) - len(corpus), "language": language.model_dump()}
         print(json.dumps({**covered.model_dump(), **more}, indent=1))
@@ -179,7 +182,8 @@ def explain(
     """Show one input's parse, roles, and the rules that fired."""
     loaded = _load(rules, settings)
     parsed = parse(loaded.task, [" ".join(words)])
-    tokens, reasons = parsed.inputs[0], iter(loaded.reasons(parsed))
+    tokens = parsed.inputs[0]
+    reasons = iter(loaded.reasons(parsed))  # They run on from one state to the next.
     print(bracketed(parsed.shapes[0].root, tokens))
     for host, roles in enumerate(loaded.assign(parsed).rows()):
         print(f"\nThe state at word {host + 1}, {tokens[host]}:" if loaded.task.hosting else "")
@@ -212,29 +216,30 @@ def diff(
     """Compare two role schemes, up to a renaming of roles."""
     from .. import api
 
-    def side(path: Path) -> RuleList | Path:
+    def rules_or_roles_file(path: Path) -> RuleList | Path:
         is_rules = not path.is_file() or path.suffix == ".rules"
         return _load(path, settings) if is_rules or "rolerules" in read_text(path).split() else path
 
-    found = api.diff(side(first), side(second), inputs and _read(inputs, settings))
+    schemes = rules_or_roles_file(first), rules_or_roles_file(second)
+    result = api.diff(*schemes, _read(inputs, settings) if inputs else None)
     if as_json:
-        print(found.model_dump_json(indent=1))
+        print(result.model_dump_json(indent=1))
         return
-    print("Renaming, A to B: " + ", ".join(f"{a} → {b}" for a, b in found.renaming.items()))
+    print("Renaming, A to B: " + ", ".join(f"{a} → {b}" for a, b in result.renaming.items()))
     for title, divisions in (
-        ("Roles of A that B splits", found.splits),
-        ("Roles of B that merge roles of A", found.merges),
+        ("Roles of A that B splits", result.splits),
+        ("Roles of B that merge roles of A", result.merges),
     ):
         print(f"\n{title}:{'' if divisions else ' none'}")
         for division in divisions:
             print(f"  {division.role}")
             for part in division.parts:
                 print(f"    {part.role}: {counted(part.words, 'word')}, such as {part.example}")
-    for example in found.examples:
+    for example in result.examples:
         print(f"\n{example.input}\n  A: {' '.join(example.first)}\n  B: {' '.join(example.second)}")
     print(
-        f"\nUnder that renaming, they agree on {percent(found.word_agreement, 2)} of the words and "
-        f"{percent(found.input_agreement, 2)} of {counted(found.inputs, 'input')}."
+        f"\nUnder that renaming, they agree on {percent(result.word_agreement, 2)} of the words "
+        f"and {percent(result.input_agreement, 2)} of {counted(result.inputs, 'input')}."
     )
 
 

@@ -40,12 +40,13 @@ def train_network(
     """Train a small encoder-decoder on a bundled task, or on files."""
     from ..networks.small.recipes import checkpoint_path, recipe_named
 
-    loaded, reading = load_task(task), {name: getattr(settings, name) for name in _READING}
+    loaded = load_task(task)
+    reading = {name: getattr(settings, name) for name in _READING}
     recipe = recipe or loaded.background.network_recipe
     chosen = recipe_named(recipe, architecture, steps)
     if out.suffix != ".safetensors":
         raise RoleRulesError(f"--out must end in .safetensors, but is {out}")
-    if max(checkpoint or [0]) > chosen.steps:
+    if checkpoint and max(checkpoint) > chosen.steps:
         raise RoleRulesError(f"a checkpoint is past the last step, which is {chosen.steps}")
     targets = [out, *(checkpoint_path(out, step) for step in checkpoint or ())]
     for weights in targets:
@@ -54,8 +55,8 @@ def train_network(
             if path.exists() and not overwrite:
                 raise RoleRulesError(f"{path} exists. Give another --out, or add --overwrite.")
     if train is not None:
-        tested = read_inputs(test, **reading) if test else None
-        data = complete(read_inputs(train, **reading), None, tested)[0]
+        test_split = read_inputs(test, **reading) if test else None
+        data = complete(read_inputs(train, **reading), None, test_split)[0]
     elif loaded.data is None or test is not None:
         raise RoleRulesError("give a bundled --task, or the data with --train")
     else:
@@ -63,10 +64,13 @@ def train_network(
     from ..networks.small.producing import produce_network
 
     for weights in targets:
-        _keep_strangers(weights)
+        _back_up_users_files(weights)
     given = {"task": task, "train": train, "test": test, **reading, "recipe": recipe}
     given.update(architecture=architecture, steps=chosen.steps, seed=settings.seed, out=out.name)
-    words = [w for key, v in given.items() if v is not None for w in (flag_of(key), str(v))]
+    command = ["rolerules", "train-network"]  # For the record, so that it can be repeated.
+    for name, value in given.items():
+        if value is not None:
+            command += [flag_of(name), str(value)]
     with ShownProgress() as progress:
         record = produce_network(
             loaded.name,
@@ -74,7 +78,7 @@ def train_network(
             chosen,
             out,
             seed=settings.seed,
-            command=shlex.join(["rolerules", "train-network", *words]),
+            command=shlex.join(command),
             progress=progress,
             checkpoints=checkpoint or (),
         )
@@ -82,7 +86,7 @@ def train_network(
     print(f"{out}: {', '.join(shares)}")
 
 
-def _keep_strangers(weights: Path) -> None:
+def _back_up_users_files(weights: Path) -> None:
     """Rename the files that would be replaced, unless they are a network that was trained here."""
     from ..networks.small.recipes import NetworkRecord
 
