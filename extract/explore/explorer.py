@@ -35,12 +35,16 @@ from ..support.wording import counted, fit_text, percent
 from . import verdicts
 from .schemes import Schemes, about
 from .switching import has_switches
+from .verdicts import Vector
 
 Answer = dict[str, Any]  # It goes to the page as JSON.
-_MAX_CHOICES = 40
+_MAX_CHOICES = 40  # Of the words offered for a swap. More would crowd the page.
+_NOT_HELD = "It comes after the host, so this state does not hold it."
 
 
 class Request(BaseModel):
+    """The part of the page's state that it sends with an action."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
     scheme: str = FITTED_RULES
@@ -53,16 +57,23 @@ class Request(BaseModel):
 
 
 class Explorer:
-    page, script, request = "page.html", "page.js", Request
+    """Answers the page's requests about one run. Each of the `actions` is a method."""
+
+    page = "page.html"
+    script = "page.js"
+    request = Request
     actions = ("start", "analyse", "analogy", "score", "file")
 
     def __init__(self, run: Run) -> None:
-        self.run, self.data, self.schemes = run, run.study.data, Schemes(run)
-        self.folder, self.study, self.network = run.path, run.study, run.study.network
-        self._own_figures = cache(lambda name: self._figures(self.schemes.fits[name]))
-        self.answer_key = suite.answer_key if (suite := self.study.test_suite) else None
+        self.run = run
+        self.folder = run.path
+        self.study = run.study
+        self.data = run.study.data
+        self.schemes = Schemes(run)
+        self._unedited_figures = cache(lambda name: self._figures(self.schemes.fits[name]))
+        self.answer_key = self.study.test_suite.answer_key if self.study.test_suite else None
         self._no_output = "this run has no decoder"
-        if run.summary.data.can_decode and self.network is None:
+        if run.summary.data.can_decode and self.study.network is None:
             self._no_output = "the page was started without --network"
         # Whatever a user tunes here, the test split must still be fair to it.
         self.scored = self.data.splits.validation
@@ -76,12 +87,13 @@ class Explorer:
         self.analyse(Request(input=" ".join(self.scored.inputs[0])))  # The first answer is slow.
 
     def start(self, request: Request) -> Answer:
-        data, schemes = self.run.summary.data, self.schemes
+        """Give what the page needs to open: the schemes, and examples to start from."""
+        data = self.run.summary.data
         by_length = sorted(self.scored.inputs, key=len)
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
-            "schemes": {name: about(name) for name in schemes.fits},
-            "texts": schemes.texts,
+            "schemes": {name: about(name) for name in self.schemes.fits},
+            "texts": self.schemes.texts,
             "input": " ".join(by_length[len(by_length) // 10]),
             "analogy": None if data.hosts else self._example_analogy(by_length),
             "missing": "" if self.answer_key else f"Nothing can be decoded: {self._no_output}.",
@@ -89,36 +101,18 @@ class Explorer:
         }
 
     def analyse(self, request: Request) -> Answer:
+        """Show an input's parse and roles, its substitution, and any surgery from an `origin`."""
         fitted = self._fit(request)
         origin, words = as_words(request.origin or request.input), as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
-        before, parsed = both.take([0]), both.take([len(both) - 1])
-        assigned = fitted.scheme.assign(parsed)
-        host = min(len(words) - 1, max(0, len(words) if request.host is None else request.host))
+        parsed = both.take([len(both) - 1])
+        last = len(words) - 1
+        host = last if request.host is None else min(last, max(0, request.host))
         state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
-        sums = dict(zip(assigned.roles, assigned.summands, strict=False))
-        in_state = slice(parsed.offsets[state], parsed.offsets[state + 1])
-        # The page cites the editor's lines, so a second numbering would only mislead.
-        reasons = [re.sub(r"^rule \d+ +", "", r) for r in fitted.scheme.reasons(parsed)[in_state]]
-        reasons += ["It comes after the host, so this state does not hold it."] * len(words)
-        numbers = dict(enumerate(rule_lines(self._text(request))))
-        lines = chain(map(numbers.get, fitted.scheme.fired(parsed)[in_state]), repeat(None))
-
-        def described(word: str, role: str, why: str, line: int | None) -> Answer:
-            pairs = [(word, part) for part in sums.get(role, [role])] if role else []
-            return {
-                "word": word,
-                "role": role,
-                "why": why,
-                "line": line,
-                "unseen": not all(map(fitted.bindings.knows, pairs)),
-                "choices": self._swaps_of(word),
-            }
-
-        closed = Intervention(parsed, np.zeros(1, np.int64), parsed, is_surgery=False)
-        real = self._vector("Real encoding", self._real(words), words, state)
-        summed = self._built("Sum of the words' vectors", fitted, closed, state)
-        correct = self._correct(words)
+        substitution = Intervention(parsed, np.zeros(1, np.int64), parsed, is_surgery=False)
+        real = self._vector("Real encoding", self._real_states(words), words, state)
+        summed = self._intervened("Sum of the words' vectors", fitted, substitution, state)
+        correct = self._correct_output(words)
         vectors = [real, summed]
         said = [
             verdicts.on_trial("Substitution", summed, verdicts.outcome_of(summed, real, correct)),
@@ -126,20 +120,19 @@ class Explorer:
         ]
         edit = None
         if origin != words:
-            after, unedited = self._operated(fitted, before, parsed, state)
+            after, unedited = self._after_surgery(fitted, both.take([0]), parsed, state)
             vectors.append(after)
             outcome = verdicts.outcome_of(after, real, correct, unedited)
-            held = both.bindings(fitted.scheme.assign(both))
+            bindings = both.bindings(fitted.scheme.assign(both))
             shown = both.state_at(np.arange(2), np.full(2, host))
-            change = Edit.between(both.inputs, [held[n] for n in shown])
+            change = Edit.between(both.inputs, [bindings[n] for n in shown])
             edit = {
                 "sum": f"e({change.before}) {change.difference()}",
                 "said": verdicts.on_trial("Surgery", after, outcome),
             }
-        roles = chain(assigned[state], repeat(""))
         return {
             "tree": _tree(parsed.shapes[0].root),
-            "words": list(map(described, words, roles, reasons, lines)),
+            "words": self._word_rows(fitted, self._text(request), parsed, state),
             "correct": correct,
             "said": " ".join(said).rstrip(),
             "vectors": vectors,
@@ -147,46 +140,63 @@ class Explorer:
             "host": host if self.data.task.hosting else None,
         }
 
+    def _word_rows(self, fitted: Fit, text: str, parsed: Parsed, state: int) -> list[Answer]:
+        """Describe each word of one input: its role in a state, and why `text` gives it that."""
+        assigned = fitted.scheme.assign(parsed)
+        summands = dict(zip(assigned.roles, assigned.summands, strict=False))
+        line_of_rule = dict(enumerate(rule_lines(text)))
+        in_state = slice(parsed.offsets[state], parsed.offsets[state + 1])
+        # Each is padded, for the words that the state does not hold.
+        roles = chain(assigned[state], repeat(""))
+        reasons = chain(fitted.scheme.reasons(parsed)[in_state], repeat(_NOT_HELD))
+        lines = chain(map(line_of_rule.get, fitted.scheme.fired(parsed)[in_state]), repeat(None))
+        rows = []
+        for word, role, why, line in zip(parsed.inputs[0], roles, reasons, lines, strict=False):
+            pairs = [(word, part) for part in summands.get(role, [role])] if role else []
+            why = re.sub(r"^rule \d+ +", "", why)  # Beside the line's, this number would mislead.
+            row: Answer = {"word": word, "role": role, "why": why, "line": line}
+            row["unseen"] = not all(map(fitted.bindings.knows, pairs))
+            row["choices"] = self._swaps_of(word)
+            rows.append(row)
+        return rows
+
     def analogy(self, request: Request) -> Answer:
-        """`left_over` has the bindings of a − b + c, less those of any d, each with its count."""
+        """Decode a − b + c, and say whether it gives d's output and the scheme predicts that."""
         if self.data.task.hosting:
             raise RoleRulesError("an analogy needs one state for each input")
-        texts = dict(zip("abcd", [*request.terms, ""], strict=False))
-        if len(request.terms) not in (3, 4) or not all(texts[name].strip() for name in "abc"):
+        if len(request.terms) not in (3, 4) or not all(text.strip() for text in request.terms[:3]):
             raise RoleRulesError("an analogy needs a, b and c. You may leave d empty.")
-        fitted, terms = self._fit(request), {n: as_words(t) for n, t in texts.items() if t.strip()}
+        fitted = self._fit(request)
+        terms = {n: as_words(t) for n, t in zip("abcd", request.terms, strict=False) if t.strip()}
         for name, words in terms.items():
-            self.run.task.grammar.shape(words, f"term {name}")
-        a, b, c = reals = [self._real(terms[name]) for name in "abc"]
-        unstored = next((terms[n] for n, e in zip("abc", reals, strict=True) if e is None), None)
+            self.run.task.grammar.shape(words, f"term {name}")  # It raises if they do not parse.
+        a, b, c = reals = [self._real_states(terms[name]) for name in "abc"]
+        unstored = [terms[name] for name, real in zip("abc", reals, strict=True) if real is None]
         total = None if unstored else a - b + c
 
-        def tried(words: Words) -> tuple[list[Answer], Outcome | None]:
-            def decoded(states: Any) -> Answer:
-                return self._vector("a − b + c", states, unstored or words, origin=terms["c"])
+        def try_as_d(words: Words) -> tuple[list[Vector], Outcome | None]:
+            def decoded(states: Floats | None) -> Vector:
+                named = unstored[0] if unstored else words
+                return self._vector("a − b + c", states, named, origin=terms["c"])
 
             summed = decoded(total)
-            real = self._vector("Real encoding of d", self._real(words), words)
+            real = self._vector("Real encoding of d", self._real_states(words), words)
             # If a term alone gives the output, so that no arithmetic is needed, it is no evidence.
             alone = (decoded(states)["output"] for states in (a, c))
             unedited = summed["output"] if summed["output"] in alone else None
-            return [summed, real], verdicts.outcome_of(summed, real, self._correct(words), unedited)
+            correct = self._correct_output(words)
+            return [summed, real], verdicts.outcome_of(summed, real, correct, unedited)
 
         def holds(words: Words) -> bool:
-            outcome = tried(words)[1]
+            _, outcome = try_as_d(words)
             return outcome is not None and outcome.succeeded
 
         # Only the user's own d can make an analogy fail, so a guess counts only if it holds.
         guesses = answers(terms["a"], terms["b"], terms["c"]).values()
         accepted = filter(self.run.task.grammar.accepts, guesses)
-        d, left = terms.get("d") or next(filter(holds, accepted), None), Counter[Pair]()
-        for term, sign in ((terms["a"], 1), (terms["b"], -1), (terms["c"], 1), (d, -1)):
-            if term:
-                parsed = self.data.parse([term])
-                for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
-                    left[pair] += sign
-        vectors, outcome = tried(d or terms["c"])
-        left_over = [[*pair, count] for pair, count in left.items() if count]
+        d = terms.get("d") or next(filter(holds, accepted), None)
+        left_over = self._left_over(fitted, [terms["a"], terms["b"], terms["c"], d])
+        vectors, outcome = try_as_d(d or terms["c"])
         is_edited = fitted is not self.schemes.fits[request.scheme]
         scheme = f"your edit of {request.scheme}" if is_edited else request.scheme
         said = [
@@ -196,20 +206,31 @@ class Explorer:
         return {
             "said": " ".join(said),
             "left_over": left_over,
-            "correct": self._correct(d) if d else None,
+            "correct": self._correct_output(d) if d else None,
             "vectors": vectors if d else vectors[:1],
         }
 
+    def _left_over(self, fitted: Fit, terms: list[Words | None]) -> list[list[object]]:
+        """List the bindings that do not cancel in a − b + c − d, each as [word, role, count]."""
+        counts: Counter[Pair] = Counter()
+        for term, sign in zip(terms, (1, -1, 1, -1), strict=True):
+            if term:
+                parsed = self.data.parse([term])
+                for pair in parsed.bindings(fitted.scheme.assign(parsed))[0]:
+                    counts[pair] += sign
+        return [[*pair, count] for pair, count in counts.items() if count]
+
     @with_one_blas_thread
     def score(self, request: Request) -> Answer:
+        """Score the scheme as it is edited and switched, beside its scores before that."""
         fitted, text = self._fit(request), self._text(request)
-        own = self._own_figures(request.scheme)
+        unedited = self._unedited_figures(request.scheme)
         is_changed = fitted is not self.schemes.fits[request.scheme]
         factors = self.schemes.factors(self.schemes.text(request.scheme, request.rules, None))
         rules = fitted.scheme
         return {
-            "figures": self._figures(fitted) if is_changed else own,
-            "was": own if is_changed else None,
+            "figures": self._figures(fitted) if is_changed else unedited,
+            "was": unedited if is_changed else None,
             "idle": self._idle_lines(rules, text) if text and isinstance(rules, RuleList) else "",
             "text": text,
             "factors": [
@@ -219,14 +240,18 @@ class Explorer:
         }
 
     def file(self, request: Request) -> Answer:
+        """Give the editor's rules as a file to download."""
         return {"text": self.schemes.as_file(self._text(request))}
 
     def _figures(self, fitted: Fit) -> dict[str, str]:
-        scores, rules, scored = self.study.scores(fitted, "validation"), fitted.scheme, self.scored
+        """Format a fit's scores on the validation inputs, by their headings."""
+        scores = self.study.scores(fitted, "validation")
+        rules = fitted.scheme
         figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
         if scores.substitution is not None:
             figures["Substitution"] = percent(scores.substitution, 2)
-        if scores.surgery is not None and (suite := self.study.validation_suite):
+        suite = self.study.validation_suite
+        if scores.surgery is not None and suite:
             figures[f"Surgery, {counted(suite.typical_length, 'swap')}"] = percent(scores.surgery)
         for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
             if count:
@@ -236,10 +261,10 @@ class Explorer:
             size = rules.size(self.data.splits.train)
             figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
             if self.snapped is not None:
-                renamed = compare(scored, rules.assign(scored), self.snapped).input_agreement
-                exact = coverage(rules, scored, self.snapped).exact_match
+                renamed = compare(self.scored, rules.assign(self.scored), self.snapped)
+                exact = coverage(rules, self.scored, self.snapped).exact_match
                 figures["Exact match with ROLE"] = percent(exact, 2)
-                figures["The same, up to renaming"] = percent(renamed, 2)
+                figures["The same, up to renaming"] = percent(renamed.input_agreement, 2)
         return figures
 
     def _scores_note(self) -> str:
@@ -254,12 +279,13 @@ class Explorer:
         )
 
     def _idle_lines(self, rules: RuleList, text: str) -> str:
-        check, lines = check_language(rules, self.scored), rule_lines(text)
+        """Say which lines of the rules give no word its role, and why."""
+        check = check_language(rules, self.scored)
+        lines = rule_lines(text)
         inputs = counted(check.inputs, "input")
+        too_late = f"comes too late: on {inputs}, earlier lines take all its words"
         causes = dict.fromkeys(check.never_match, f"matches no word of {inputs}")
-        causes |= dict.fromkeys(
-            check.shadowed, f"comes too late: on {inputs}, earlier lines take all its words"
-        )
+        causes |= dict.fromkeys(check.shadowed, too_late)
         return " ".join(f"Line {lines[n - 1]} {cause}." for n, cause in sorted(causes.items()))
 
     def _text(self, request: Request) -> str:
@@ -268,45 +294,50 @@ class Explorer:
     def _fit(self, request: Request) -> Fit:
         return self.schemes.fit(request.scheme, self._text(request))
 
-    def _real(self, words: Words) -> Any:
+    def _real_states(self, words: Words) -> Any:
         """[states, d], or None if the run has no such input and there is no network to ask."""
-        if words in self.stored or self.network is None:
+        if words in self.stored or self.study.network is None:
             return self.stored.get(words)
-        return self.network.encode(Corpus([words]))
+        return self.study.network.encode(Corpus([words]))
 
-    def _correct(self, words: Words) -> str | None:
+    def _correct_output(self, words: Words) -> str | None:
         known = self.answer_key.known.get(words) if self.answer_key else None
         output = self.run.task.interpret(words) if known is None else known
         return None if output is None else " ".join(output)
 
-    def _built(self, name: str, fitted: Fit, change: Intervention, shown: int) -> Answer:
-        for lacking, _ in change.unknown(fitted).values():
+    def _intervened(self, name: str, fitted: Fit, change: Intervention, shown: int) -> Vector:
+        """Make and decode the states of a substitution or a surgery, if the fit has the vectors."""
+        if unknown := change.unknown(fitted):
+            lacking, _ = next(iter(unknown.values()))
             return _absent(name, f"training never showed {lacking}")
         words = change.edited.inputs[0]
         return self._vector(name, change.states(fitted), words, shown, change.originals[0])
 
-    def _operated(
+    def _after_surgery(
         self, fitted: Fit, before: Parsed, after: Parsed, shown: int
-    ) -> tuple[Answer, str | None]:
-        """The vector after surgery, and what the encoding decodes to without it."""
-        name, origin = "After surgery", before.inputs[0]
-        if (start := self._real(origin)) is None:
+    ) -> tuple[Vector, str | None]:
+        """Return the vector after surgery, and what the encoding decodes to without it."""
+        name = "After surgery"
+        origin = before.inputs[0]
+        if (start := self._real_states(origin)) is None:
             return self._vector(name, None, origin), None
         try:
             surgery = Intervention.on_one(before.with_encodings(start), after)
         except RoleRulesError as error:  # The new word has another number of tokens.
             return _absent(name, str(error)), None
         unedited = self._vector(name, start, after.inputs[0], origin=origin)["output"]
-        return self._built(name, fitted, surgery, shown), unedited
+        return self._intervened(name, fitted, surgery, shown), unedited
 
     def _vector(
         self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
-    ) -> Answer:
-        """All the states are decoded, and one is shown."""
+    ) -> Vector:
+        """Decode `states` [states, d] as `words`, edited from `origin`, and show one of them."""
         if states is None:
             return _absent(name, f"the run has no encoding of “{' '.join(words)}”")
-        key, values = self.answer_key, np.round(states[shown].astype(float), 4).tolist()
-        output = key and " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
+        values = np.round(states[shown].astype(float), 4).tolist()
+        output = None
+        if key := self.answer_key:
+            output = " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
         return {"name": name, "values": values, "output": output, "why": self._no_output}
 
     def _swaps_of(self, word: str) -> list[str]:
@@ -314,18 +345,18 @@ class Explorer:
         return [other for other in alike if other != word][:_MAX_CHOICES]
 
     def _example_analogy(self, inputs: list[Words]) -> list[str]:
-        """a, b and c: an input between two swaps at different places of it."""
+        """Choose a, b and c, where b is an input and a and c each swap another word of it."""
         for words in inputs:
-            swaps = [
-                {n: others[0]} for n, others in enumerate(map(self._swaps_of, words)) if others
-            ]
-            if len(swaps) >= 2:
-                changes = [swaps[0], {}, swaps[-1]]
-                return [" ".join(c.get(n, word) for n, word in enumerate(words)) for c in changes]
-        return [""] * 3
+            positions = [n for n, word in enumerate(words) if self._swaps_of(word)]
+            if len(positions) >= 2:
+                a, c = list(words), list(words)
+                for term, n in ((a, positions[0]), (c, positions[-1])):
+                    term[n] = self._swaps_of(words[n])[0]
+                return [" ".join(term) for term in (a, words, c)]
+        return ["", "", ""]
 
 
-def _absent(name: str, why: str) -> Answer:
+def _absent(name: str, why: str) -> Vector:
     return {"name": name, "values": None, "output": None, "why": why}
 
 

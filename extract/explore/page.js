@@ -3,54 +3,54 @@
 
 const PAUSE = 1000; // Milliseconds without a keystroke that end a step to undo.
 const termBoxes = [...byId("analogy").querySelectorAll("input")];
-const analyse = panel("analyse", "analysis", drawAnalysis, reporter("input-error"));
-const analogy = panel("analogy", "analogy-result", drawAnalogy, reporter("analogy-error"));
+const analyse = panel("analyse", "analysis", drawAnalysis, errorReporter("input-error"));
+const analogy = panel("analogy", "analogy-result", drawAnalogy, errorReporter("analogy-error"));
 const score = panel("score", "figures", drawScores, (error) => {
-  reporter("scores-error")(error);
+  errorReporter("scores-error")(error);
   showError("rules-error", error, isInRules(error) ? null : retry);
   if (error) byId("rules").readOnly = false; // No switched text will come, and the mistake may be in the editor.
 });
-const earlier = [], later = [];
-let run, state, typing;
-// The latest answers, each with what it was `asked`, and the word whose swaps are offered.
-let analysed, scored, picked;
+const undoStack = [], redoStack = [];
+let run, state, typing; // The answer to "start"; what the user has chosen; the latest keystroke.
+let analysed, scored; // The latest answers, each with what it was `asked`.
+let picked; // The position of the word whose swaps are offered.
 
 const retry = () => show(state);
 const isInRules = (error) => /^the rules\b/.test(error ?? "");
 const wordsOf = (text) => text.trim().split(/\s+/);
 const schemeAsked = () => ({ scheme: state.scheme, rules: state.drafts[state.scheme] ?? null, factors: state.factors[state.scheme] ?? null });
-const isAsked = (answer, keys) => answer && keys.every((key) => JSON.stringify(answer.asked[key]) === JSON.stringify(schemeAsked()[key]));
-// `drafts` and `factors` have an entry for each scheme that was changed. Undefined removes it.
+const isCurrentFor = (answer, keys) => answer && keys.every((key) => JSON.stringify(answer.asked[key]) === JSON.stringify(schemeAsked()[key]));
+// Make the change that sets this scheme's entry in `drafts` or `factors`. Undefined removes it.
 const forScheme = (key, value) => ({ [key]: { ...state[key], [state.scheme]: value } });
 
-function reporter(id) {
+function errorReporter(id) {
   return (error) => (isInRules(error) ? showError(id, "The edited rules have a mistake. See below the editor.") : showError(id, error, retry));
 }
 
-function change(changes) {
+function commit(changes) {
   typing = null;
-  earlier.push(state);
-  later.length = 0;
+  undoStack.push(state);
+  redoStack.length = 0;
   show({ ...state, ...changes });
 }
 
 // Keystrokes make one step to undo, until a pause or a move to another line or box.
-function typed(box, changes, delay) {
+function commitKeystroke(box, changes, delay) {
   const now = { box, line: box.value.slice(0, box.selectionStart).split("\n").length, time: Date.now() };
-  if (!(typing?.box === box && typing.line === now.line && now.time - typing.time < PAUSE)) earlier.push(state);
+  if (!(typing?.box === box && typing.line === now.line && now.time - typing.time < PAUSE)) undoStack.push(state);
   typing = now;
-  later.length = 0;
+  redoStack.length = 0;
   show({ ...state, ...changes }, delay);
 }
 
-function step(from, to) {
+function moveInHistory(from, to) {
   if (!from.length) return;
   typing = null;
   to.push(state);
   show(from.pop());
 }
 
-// The cursor goes to the change, where the browser would put it at the end.
+// Set a box's text. The cursor goes to the change, where the browser would put it at the end.
 function fill(box, text) {
   const old = box.value;
   if (old === text) return;
@@ -60,16 +60,19 @@ function fill(box, text) {
   if (box === document.activeElement) box.setSelectionRange(at, at);
 }
 
+// Make `next` the state, and bring every panel up to date with it.
 function show(next, delay = 0) {
-  keep((state = next));
-  const scheme = schemeAsked(), isEdited = (name) => (state.drafts[name] ?? state.factors[name]) != null;
+  state = next;
+  keep(state);
+  const scheme = schemeAsked();
+  const isEdited = (name) => (state.drafts[name] ?? state.factors[name]) != null;
   for (const option of byId("scheme").options) option.text = option.value + (isEdited(option.value) ? " (edited)" : "");
   byId("scheme").value = state.scheme;
   byId("about").textContent = run.schemes[state.scheme] + (isEdited(state.scheme) ? " You have edited it." : "");
   fill(byId("input"), state.input);
   termBoxes.forEach((box, n) => fill(box, state.terms[n] ?? ""));
-  byId("undo").disabled = !earlier.length;
-  byId("redo").disabled = !later.length;
+  byId("undo").disabled = !undoStack.length;
+  byId("redo").disabled = !redoStack.length;
   byId("reset").disabled = state.origin === null;
   byId("discard").disabled = !isEdited(state.scheme);
   analyse({ ...scheme, input: state.input, origin: state.origin, host: state.host }, delay);
@@ -81,9 +84,11 @@ function show(next, delay = 0) {
 
 // Switched rules stand in the editor, but the typed ones stay behind them until a key is pressed.
 function drawRules() {
-  const { rules, factors } = schemeAsked(), isScored = isAsked(scored, ["scheme", "rules", "factors"]);
+  const { rules, factors } = schemeAsked();
+  const isScored = isCurrentFor(scored, ["scheme", "rules", "factors"]);
   const text = isScored ? scored.text : rules ?? run.texts[state.scheme] ?? "";
-  byId("editing").hidden = !(byId("no-rules").hidden = state.scheme in run.texts);
+  byId("no-rules").hidden = state.scheme in run.texts;
+  byId("editing").hidden = !(state.scheme in run.texts);
   fill(byId("rules"), text);
   byId("numbers").textContent = text.split("\n").map((_, n) => n + 1).join("\n") + "\n\n";
   // Typing before the switched text arrives would silently switch the factors back.
@@ -91,20 +96,24 @@ function drawRules() {
   const compared = (name) => `${name} ${scored.figures[name]} (was ${scored.was[name]})`;
   const edits = isScored && scored.was ? `Your edits: ${["R²", "Substitution"].filter((name) => name in scored.figures).map(compared).join(", ")}. ` : "";
   byId("rules-note").textContent = isScored ? edits + scored.idle : "";
-  byId("factors").inert = !isAsked(scored, ["scheme", "rules"]);
+  byId("factors").inert = !isCurrentFor(scored, ["scheme", "rules"]);
   if (byId("factors").inert) return;
   byId("factors").querySelectorAll("input").forEach((box, n) => (box.checked = factors?.includes(box.value) ?? scored.factors[n].is_own));
 }
 
-function showLine(number) {
-  const box = byId("rules"), lines = box.value.split("\n");
-  const end = lines.slice(0, number).join("\n").length;
-  box.focus();
-  box.setSelectionRange(end - lines[number - 1].length, end);
-  box.scrollTo(0, (box.scrollHeight * (number - 4)) / lines.length);
+function linkToEditorLine(number) {
+  const onclick = (event) => {
+    event.preventDefault();
+    const box = byId("rules"), lines = box.value.split("\n");
+    const end = lines.slice(0, number).join("\n").length;
+    box.focus();
+    box.setSelectionRange(end - lines[number - 1].length, end);
+    box.scrollTo(0, (box.scrollHeight * (number - 4)) / lines.length);
+  };
+  return Object.assign(element("a", "", `Line ${number}`), { href: location.hash, onclick });
 }
 
-function bars(values, scale, name) {
+function barChart(values, scale, name) {
   const canvas = element("canvas", "");
   Object.assign(canvas, { width: 800, height: 120, role: "img", ariaLabel: `${name}: a bar for each number` });
   const pen = canvas.getContext("2d");
@@ -116,17 +125,17 @@ function bars(values, scale, name) {
   return canvas;
 }
 
-// `own` is the vector whose output is the network's own, if there is one.
-function drawVectors(id, { vectors, correct }, own) {
+// Draw vectors on one scale, with their outputs. `real`, if given, has the network's own output.
+function drawVectors(id, { vectors, correct }, real) {
   const scale = vectors.flatMap((vector) => vector.values ?? []).reduce((a, b) => Math.max(a, Math.abs(b)), 1e-9);
   const figures = vectors.map((vector) => {
     const figure = element("figure", "", element("figcaption", "", vector.name));
-    figure.append(vector.values ? bars(vector.values, scale, vector.name) : element("p", "note", `Not known: ${vector.why}.`));
+    figure.append(vector.values ? barChart(vector.values, scale, vector.name) : element("p", "note", `Not known: ${vector.why}.`));
     if (vector.output === null) return figure;
     const tags = [];
     const tag = (good, yes, no) => tags.push(element("span", `tag ${good ? "good" : "bad"}`, good ? `✓ ${yes}` : `✗ ${no}`), " ");
     if (correct !== null) tag(vector.output === correct, "correct", "not correct");
-    if (own?.output != null && vector !== own && own.output !== correct) tag(vector.output === own.output, "as the network", "unlike the network");
+    if (real?.output != null && vector !== real && real.output !== correct) tag(vector.output === real.output, "as the network", "unlike the network");
     figure.append(element("p", "example", ...tags, vector.output || "(nothing)"));
     return figure;
   });
@@ -146,13 +155,15 @@ function pick(position) {
 }
 
 function swap(position, word) {
-  const words = wordsOf(state.input), origin = state.origin ?? words.join(" "), input = words.with(position, word).join(" ");
+  const words = wordsOf(state.input);
+  const origin = state.origin ?? words.join(" ");
+  const input = words.with(position, word).join(" ");
   picked = null;
-  change({ input, origin: input === origin ? null : origin });
+  commit({ input, origin: input === origin ? null : origin });
   byId(`word-${position}`).focus();
 }
 
-// Swaps show at once and can follow each other without an answer. Typing makes the tree inert.
+// Draw the parse tree and the swaps on offer. Swaps show at once, but typing makes the tree inert.
 function drawPicker() {
   const start = ({ origin, input }) => wordsOf(origin ?? input).join(" ");
   const words = wordsOf(state.input), origin = wordsOf(start(state));
@@ -168,12 +179,14 @@ function drawPicker() {
   analysed.words.forEach(({ role, choices }, n) => {
     const button = byId(`word-${n}`), colour = role ? `c${roles.indexOf(role) % 10}` : "";
     Object.assign(button, { className: `${colour} ${words[n] === origin[n] ? "" : "changed"}`, disabled: !choices.length, ariaExpanded: n === picked });
-    [button.firstChild.textContent, button.lastChild.textContent] = [words[n], role || "–"];
+    button.firstChild.textContent = words[n];
+    button.lastChild.textContent = role || "–";
   });
 }
 
 function drawAnalysis(answer, asked) {
-  const { words, vectors: [real] } = (analysed = { ...answer, asked });
+  analysed = { ...answer, asked };
+  const { words, vectors: [real] } = answer;
   drawPicker();
   byId("host-label").hidden = byId("one-state").hidden = answer.host === null;
   rebuild("host", words.map(({ word }) => word), () => words.map(({ word }, n) => new Option(`${n + 1}: ${word}`, n)));
@@ -185,7 +198,7 @@ function drawAnalysis(answer, asked) {
   drawVectors("vectors", answer, real);
   const rows = words.map(({ word, role, why, line, unseen }) => {
     const flag = unseen ? element("span", "tag bad", "unseen in training") : "";
-    const link = line ? Object.assign(element("a", "", `Line ${line}`), { href: location.hash, onclick: () => (showLine(line), false) }) : "";
+    const link = line ? linkToEditorLine(line) : "";
     return element("tr", "", element("td", "", word), element("td", "", role, " ", flag), element("td", "", link, " ", why || run.schemes[asked.scheme]));
   });
   byId("words").replaceChildren(...rows);
@@ -200,7 +213,8 @@ function drawAnalogy(answer) {
 }
 
 function drawScores(answer, asked) {
-  const { figures, was, factors } = (scored = { ...answer, asked });
+  scored = { ...answer, asked };
+  const { figures, was, factors } = answer;
   const before = (name) => (was?.[name] && was[name] !== figures[name] ? element("small", "", `was ${was[name]}`) : "");
   byId("figures").replaceChildren(...Object.keys(figures).map((name) => element("div", "", element("dt", "", name), element("dd", "", figures[name], before(name)))));
   const label = ({ name, about }) => element("label", "", Object.assign(element("input", ""), { type: "checkbox", value: name }), " ", element("code", "", name), `: ${about}`);
@@ -210,7 +224,8 @@ function drawScores(answer, asked) {
 }
 
 async function download() {
-  const name = state.scheme.replace(".rules", ".edited.rules"), answer = await post("file", schemeAsked());
+  const name = state.scheme.replace(".rules", ".edited.rules");
+  const answer = await post("file", schemeAsked());
   showError("rules-error", answer.error, isInRules(answer.error) ? null : download);
   if (answer.error) return;
   const href = URL.createObjectURL(new Blob([answer.text], { type: "text/plain" }));
@@ -236,23 +251,26 @@ async function start() {
   for (const name of Object.keys(run.schemes)) byId("scheme").add(Object.assign(new Option(name, name), { title: run.schemes[name] }));
 
   const withDraft = (text) => ({ ...forScheme("drafts", text === run.texts[state.scheme] ? undefined : text), ...forScheme("factors") });
-  byId("input").oninput = ({ target }) => typed(target, { input: target.value, origin: null }, 120);
-  byId("host").onchange = ({ target }) => change({ host: Number(target.value) });
-  byId("scheme").onchange = ({ target }) => change({ scheme: target.value });
+  byId("input").oninput = ({ target }) => commitKeystroke(target, { input: target.value, origin: null }, 120);
+  byId("host").onchange = ({ target }) => commit({ host: Number(target.value) });
+  byId("scheme").onchange = ({ target }) => commit({ scheme: target.value });
   byId("factors").onchange = () => {
     const boxes = [...byId("factors").querySelectorAll("input")];
     const isOwn = boxes.every((box, n) => box.checked === scored.factors[n].is_own);
-    change(forScheme("factors", isOwn ? undefined : boxes.filter((box) => box.checked).map((box) => box.value)));
+    commit(forScheme("factors", isOwn ? undefined : boxes.filter((box) => box.checked).map((box) => box.value)));
   };
-  byId("analogy").oninput = ({ target }) => typed(target, { terms: termBoxes.map((box) => box.value) }, 120);
-  byId("analogy").onsubmit = (event) => (event.preventDefault(), retry());
-  byId("rules").oninput = ({ target }) => typed(target, withDraft(target.value), 400);
+  byId("analogy").oninput = ({ target }) => commitKeystroke(target, { terms: termBoxes.map((box) => box.value) }, 120);
+  byId("analogy").onsubmit = (event) => {
+    event.preventDefault();
+    retry();
+  };
+  byId("rules").oninput = ({ target }) => commitKeystroke(target, withDraft(target.value), 400);
   byId("rules").onscroll = ({ target }) => (byId("numbers").scrollTop = target.scrollTop);
-  byId("discard").onclick = () => change(withDraft());
+  byId("discard").onclick = () => commit(withDraft());
   byId("download").onclick = download;
-  byId("reset").onclick = () => change({ input: state.origin, origin: null });
-  byId("undo").onclick = () => step(earlier, later);
-  byId("redo").onclick = () => step(later, earlier);
+  byId("reset").onclick = () => commit({ input: state.origin, origin: null });
+  byId("undo").onclick = () => moveInHistory(undoStack, redoStack);
+  byId("redo").onclick = () => moveInHistory(redoStack, undoStack);
   // The browser's own undo loses track of a box once the page has filled it.
   onkeydown = (event) => {
     const key = event.key?.toLowerCase();
@@ -260,7 +278,7 @@ async function start() {
     event.preventDefault();
     byId(key === "y" || event.shiftKey ? "redo" : "undo").click();
   };
-  onhashchange = () => change(fromAddress());
+  onhashchange = () => commit(fromAddress());
   show(fromAddress());
 }
 

@@ -22,7 +22,7 @@ from ..runs.stored.stored_run import SNAPPED
 from ..support.errors import RoleRulesError, place
 from .switching import Switchboard, has_switches
 
-_KEPT = 8
+_CACHED_FITS = 8  # Of edited rules. More would speed up a long undo, and take memory.
 _SOURCE = "the rules"
 _HEADING = re.compile(rf"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:){CODE}")
 # The glossary's words for these depend on their order in the report's table.
@@ -39,8 +39,10 @@ def about(name: str) -> str:
 
 
 class Schemes:
+    """A run's schemes by name: the `fits` of all, and the `texts` of those that are rules files."""
+
     def __init__(self, run: Run) -> None:
-        self._data, approximator = run.study.data, run.study.approximator
+        self._data = run.study.data
         files = {name: load_rules(run.path / name, self._data.task) for name in run.rules_files}
         self.texts = {
             name: self._under_heading(read_text(run.path / name), rules)
@@ -48,17 +50,17 @@ class Schemes:
         }
         learned = {SNAPPED: run.scheme(SNAPPED)} if run.summary.role else {}
         # Fitting everything now keeps each answer quick.
-        self.fits = {name: approximator.fit(s) for name, s in (files | learned).items()}
-        self.fits |= approximator.baselines
-        self._fit: Callable[[Any], Fit] = lru_cache(_KEPT)(approximator.fit)
-        self._tried = [name for row in run.summary.frontier.rows for name in row.factors]
+        self.fits = {name: run.study.approximator.fit(s) for name, s in (files | learned).items()}
+        self.fits |= run.study.approximator.baselines
+        self._fit: Callable[[Any], Fit] = lru_cache(_CACHED_FITS)(run.study.approximator.fit)
+        self._frontier_factors = [name for row in run.summary.frontier.rows for name in row.factors]
 
     def fit(self, name: str, text: str) -> Fit:
-        """`text` is what the method `text` gave."""
+        """Return the scheme's fit, or a new one if `text`, from the method `text`, is an edit."""
         return self.fits[name] if text == self.texts.get(name, "") else self._fit(self._read(text))
 
     def text(self, name: str, edited: str | None, factors: Sequence[str] | None) -> str:
-        """What the editor shows. It is empty for a scheme that is not a rules file."""
+        """Return the editor's text, with only `factors` on. A scheme that is no file has none."""
         if name not in self.fits:
             raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
         text = self.texts.get(name, "") if edited is None else edited
@@ -71,34 +73,38 @@ class Schemes:
         return text
 
     def factors(self, text: str) -> dict[str, bool]:
-        """Those that can be switched, each with whether it is on: the frontier's and the text's."""
+        """Tell, for each factor of the frontier or the text, whether the text has it on."""
         if not text or not has_switches(self._read(text)):
             return {}
         board = Switchboard(text, self._data.task)
-        return {feature: feature in board.on for feature in (*self._tried, *board.features)}
+        return {
+            feature: feature in board.on for feature in (*self._frontier_factors, *board.features)
+        }
 
     def as_file(self, text: str) -> str:
-        """The editor's text, between the run's own heading and any grammar: a whole file."""
+        """Make the editor's text a whole file, with the run's own heading and any grammar."""
         rules = self._read(text)
-        grammar = "".join(format_rules(rules).partition(GRAMMAR_MARK)[1:])
-        return f"{self._under_heading(text, rules)}\n{grammar}".rstrip("\n") + "\n"
+        _, mark, grammar = format_rules(rules).partition(GRAMMAR_MARK)
+        return f"{self._under_heading(text, rules)}\n{mark}{grammar}".rstrip("\n") + "\n"
 
     def _under_heading(self, text: str, rules: RuleList) -> str:
-        """The text with the run's own heading, and without its grammar."""
+        """Give the text the run's own heading, and drop its grammar."""
         typed = _HEADING.sub("", text.split(GRAMMAR_MARK)[0]).strip()
         return f"{self._heading(rules)}\n\n{typed}\n"
 
     def _read(self, text: str) -> RuleList:
-        """The task is fixed, so the lines that describe it must say what the run's own do."""
+        """Parse the editor's text, and stop if it describes another task than the run's."""
         rules = parse_rules(text, _SOURCE, self._data.task)
         typed, mark, grammar = text.partition(GRAMMAR_MARK)
-        own = {line.split()[0]: line for line in self._heading(rules).split("\n")}
+        fixed = {line.split()[0]: line for line in self._heading(rules).split("\n")}
         for number, line in enumerate(typed.split("\n"), start=1):
-            where, key = place(_SOURCE, number), found[1] if (found := _HEADING.match(line)) else ""
+            where = place(_SOURCE, number)
+            heading = _HEADING.match(line)
+            key = heading[1] if heading else ""
             if key in ("grammar", "hosts") or (key == "trace" and rules.needs_output):
-                rest = " ".join(line.split()).removeprefix(" ".join(own.get(key, "").split()))
-                if rest.strip()[:1] not in ("", "#"):
-                    remedy = f"Write {own[key]!r}" if key in own else "Remove the line"
+                rest = " ".join(line.split()).removeprefix(" ".join(fixed.get(key, "").split()))
+                if rest.strip()[:1] not in ("", "#"):  # Only a comment may follow.
+                    remedy = f"Write {fixed[key]!r}" if key in fixed else "Remove the line"
                     raise RoleRulesError(f"{where}: the run fixes the line {key!r}. {remedy}.")
         if mark and grammar.split() != (self._data.task.grammar.text or "").split():
             raise RoleRulesError(f"{where}: this is not the run's grammar. Remove it.")

@@ -10,17 +10,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from pathlib import Path
 from threading import Lock
-from typing import Protocol
+from typing import Any, Protocol
 from zlib import crc32
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from ..support.errors import RoleRulesError
 
 _MAX_BODY = 2**20
 _PORTS = range(20_000, 30_000)  # Below those that systems give to outgoing connections.
 _POLICY = "default-src 'self'; img-src data:; frame-ancestors 'none'"
-_KINDS = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
+_CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _ASSETS = {
     "/shared.js": ("explore", "shared.js"),
     "/explore.css": ("explore", "explore.css"),
@@ -35,16 +35,14 @@ class Served(Protocol):
     page: str
     script: str
     folder: Path
-
-    @property
-    def request(self) -> type[BaseModel]: ...
+    request: type[Any]  # A pydantic model.
 
     @property
     def actions(self) -> Sequence[str]: ...
 
 
 def make_server(served: Served, port: int = 0) -> ThreadingHTTPServer:
-    """Without a port, a folder gets the same one each time it is free, so kept addresses work."""
+    """Listen on `port`, or else on the folder's usual one if it is free, so kept addresses work."""
 
     class Handler(_Handler):
         explorer = served
@@ -61,24 +59,28 @@ def make_server(served: Served, port: int = 0) -> ThreadingHTTPServer:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers GET with the page's files, and POST /api/ACTION with that method's JSON."""
+
     explorer: Served
     busy: Lock
     timeout = 30
 
     def do_GET(self) -> None:
-        if not self._is_own_origin():
+        if not self._admit_origin():
             return
-        own = {"/": ("explore", self.explorer.page), "/page.js": ("explore", self.explorer.script)}
-        if self.path not in (assets := _ASSETS | own):
+        page = {"/": ("explore", self.explorer.page), "/page.js": ("explore", self.explorer.script)}
+        assets = _ASSETS | page
+        if self.path not in assets:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such page")
         package, name = assets[self.path]
         content = files(f"rolerules.{package}").joinpath(name).read_bytes()
-        self._send(HTTPStatus.OK, _KINDS[name.rpartition(".")[2]], content)
+        self._send(HTTPStatus.OK, _CONTENT_TYPES[Path(name).suffix], content)
 
     def do_POST(self) -> None:
-        if not self._is_own_origin():
+        if not self._admit_origin():
             return
-        action, length = self.path.removeprefix("/api/"), self.headers.get("Content-Length", "")
+        action = self.path.removeprefix("/api/")
+        length = self.headers.get("Content-Length", "")
         if action not in self.explorer.actions:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
         # A form on another site cannot send this type without asking first.
@@ -97,8 +99,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = {"error": str(error)}  # A typing mistake is an answer, not a failed request.
         self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
 
-    def _is_own_origin(self) -> bool:
-        """Checking the host too defeats a site that points its own name at this machine."""
+    def _admit_origin(self) -> bool:
+        """Return True for a request from the page's own origin, and refuse any other."""
+        # Checking the host too defeats a site that points its own name at this machine.
         host = self.headers.get("Host", "")
         is_local = host.rsplit(":", 1)[0] in ("127.0.0.1", "localhost")
         if is_local and self.headers.get("Origin", f"http://{host}") == f"http://{host}":
@@ -120,4 +123,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *arguments: object) -> None:
-        """A line for each keystroke would bury the address."""
+        """Log nothing, since a line for each keystroke would bury the address."""

@@ -9,7 +9,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// A click is lost if its target is replaced between press and release, so controls stay while they can.
+// Refill an element with `make()`, unless `basis` is as before: a click is lost if its target is replaced.
 function rebuild(id, basis, make) {
   const key = JSON.stringify(basis);
   if (byId(id).builtFrom === key) return;
@@ -26,13 +26,16 @@ async function post(action, body) {
   }
 }
 
-// The sentence wraps. The lines below it hold a caret, so they scroll to it instead.
+// Show an error, or clear it. Its sentence wraps; any lines below hold a caret, so they scroll to that.
 function showError(id, error = "", retry = null) {
   const [sentence, ...lines] = error.split("\n");
   const [, quoted, carets] = lines.join("\n").match(/^(.*?)(\^*)$/s);
-  const caret = element("b", "", carets), pre = element("pre", "", quoted, caret);
+  const caret = element("b", "", carets);
+  const pre = element("pre", "", quoted, caret);
   const again = retry && !carets ? [" ", Object.assign(element("button", "", "Try again"), { onclick: retry })] : [];
-  byId(id).replaceChildren(...(error ? [element("p", "", sentence, ...again)] : []), ...(lines.length ? [pre] : []));
+  byId(id).replaceChildren();
+  if (error) byId(id).append(element("p", "", sentence, ...again));
+  if (lines.length) byId(id).append(pre);
   pre.scrollLeft = caret.offsetLeft + Math.min(0, caret.offsetWidth + 40 - pre.clientWidth);
 }
 
@@ -50,7 +53,10 @@ function panel(action, view, draw, report) {
       const answer = await post(action, body);
       if (wanted !== body) return;
       report(answer.error);
-      if (answer.error) return void (wanted = null); // The same request may work the next time.
+      if (answer.error) {
+        wanted = null; // The same request may work the next time.
+        return;
+      }
       byId(view).inert = false;
       draw(answer, body);
     };
@@ -61,7 +67,7 @@ function panel(action, view, draw, report) {
 
 const keep = (state) => history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(state))}`);
 
-// The state in the address, which may be cut short or come from another folder.
+// Read the state that `keep` put in the address. If it is cut short or `fits` rejects it, give `fresh`.
 function kept(fresh, fits) {
   showError("address-error");
   if (!location.hash) return fresh;

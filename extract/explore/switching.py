@@ -29,39 +29,38 @@ _BAG = Rule(BAG_ROLE)
 
 
 def has_switches(rules: RuleList) -> bool:
-    """Any other default than the bag of words is the user's, and a factor would replace it."""
+    """Tell whether rules end in a formula or the bag of words, and so in no user's default."""
     return rules.formula is not None or rules.rules[-1] == _BAG
 
 
 class Switchboard:
-    """The text must be one that `parse_rules` reads, of rules that have switches."""
+    """Switches factors in a text that `parse_rules` reads, and whose rules have switches."""
 
     def __init__(self, text: str, task: Task) -> None:
-        self._rows, self._task = text.split("\n"), task
+        self._rows = text.split("\n")
+        self._task = task
         self._last = rule_lines(text)[-1] - 1  # The row of the formula, or of the bag of words.
         self._formula = self._formula_in(self._rows[self._last]) or Formula()
+        self.on = self._formula.features  # The factors that are switched on.
         above = dict(enumerate(self._rows[: self._last]))
-        marked = {n: row.removeprefix(OFF) for n, row in above.items() if row.startswith(OFF)}
-        formulas = {n: self._formula_in(row) for n, row in marked.items()}
-        self._kept = {n: formula for n, formula in formulas.items() if formula}
-        self._described = self._descriptions(
-            (n, row) for n, row in above.items() if n not in marked
-        )
-        self._described_off = self._descriptions(marked.items())
-
-    @property
-    def on(self) -> list[str]:
-        return self._formula.features
-
-    @property
-    def features(self) -> list[str]:
-        """All the factors that the text names, whether they are on or off."""
-        kept = (feature for formula in self._kept.values() for feature in formula.features)
-        return list(dict.fromkeys([*kept, *self.on, *self._described_off]))
+        off = {n: row.removeprefix(OFF) for n, row in above.items() if row.startswith(OFF)}
+        formulas = {n: self._formula_in(row) for n, row in off.items()}
+        self._formulas_off = {n: formula for n, formula in formulas.items() if formula}
+        self._described = self._descriptions((n, row) for n, row in above.items() if n not in off)
+        self._described_off = self._descriptions(off.items())
+        named = [name for formula in self._formulas_off.values() for name in formula.features]
+        # All the factors that the text names, whether they are on or off.
+        self.features = list(dict.fromkeys([*named, *self.on, *self._described_off]))
 
     def switched(self, on: Sequence[str]) -> str:
-        """The text with only these factors switched on."""
+        """Return the text with only these factors switched on."""
         rows = list(self._rows)
+        self._switch_descriptions(rows, on)
+        self._switch_formula(rows, on)
+        return "\n".join(rows)
+
+    def _switch_descriptions(self, rows: list[str], on: Sequence[str]) -> None:
+        """Comment out the lines that describe factors that go off, and restore the others'."""
         for feature in set(self.on) & set(self._described) - set(on):
             # The user has described it anew, and only one description can come back.
             for number in self._described_off.get(feature, ()):
@@ -72,11 +71,14 @@ class Switchboard:
             for number in self._described_off.get(feature, ()):
                 rows[number] = rows[number].removeprefix(OFF)
 
+    def _switch_formula(self, rows: list[str], on: Sequence[str]) -> None:
+        """Cut the formula down to `on`. If that loses a factor, the whole stays as a comment."""
         line, comment = _code_and_comment(rows[self._last])
-        whole, source = self._formula, self._source()
+        whole = self._formula
+        source = self._row_of_whole_formula()
         remarks = []
         if source is not None:
-            whole = self._kept[source]
+            whole = self._formulas_off[source]
             line, remark = _code_and_comment(rows[source].removeprefix(OFF))
             if remark:
                 remarks.append(remark.lstrip())
@@ -92,12 +94,11 @@ class Switchboard:
             rows[self._last] = f"{OFF}{line}\n{shorter}{comment}"
         if source is not None:
             rows[source : source + 1] = remarks
-        return "\n".join(rows)
 
-    def _source(self) -> int | None:
-        """The row of the kept formula that the present one is left of, unless it was rewritten."""
-        for number, kept in reversed(self._kept.items()):
-            if _products(_only(kept, self.on)) == _products(self._formula):
+    def _row_of_whole_formula(self) -> int | None:
+        """Find the commented-out formula that the present one was cut from, unless it is edited."""
+        for number, whole in reversed(self._formulas_off.items()):
+            if _products(_only(whole, self.on)) == _products(self._formula):
                 return number
         return None
 
@@ -109,7 +110,7 @@ class Switchboard:
             return None  # A comment may hold anything.
 
     def _descriptions(self, rows: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
-        """For each factor, the rows of its `factor` line and of its groups."""
+        """Find, for each factor, the rows of its `factor` line and of its groups."""
         described: dict[str, list[int]] = {}
         latest: list[int] = []
         for number, row in rows:
@@ -137,4 +138,5 @@ def _only(formula: Formula, features: Collection[str]) -> Formula:
 
 
 def _products(formula: Formula) -> set[frozenset[str]]:
+    """Return a formula's terms as sets of features, so that their order does not matter."""
     return {frozenset(formula.features[n] for n in term) for term in formula.terms}

@@ -6,15 +6,15 @@ from typing import Any
 
 from ..runs.causal.outcome import Outcome
 
-Vector = dict[str, Any]  # Its `output`, or else `why` it has none.
+Vector = dict[str, Any]  # Its `name` and `values`, and its `output` or else `why` it has none.
 
 
 def outcome_of(
     vector: Vector, real: Vector, correct: str | None, unedited: str | None = None
 ) -> Outcome | None:
-    if vector["output"] is None:
-        return None
-    return Outcome(vector["output"], correct, real["output"], unedited)
+    """Judge a vector's output by the `correct` one or the `real` encoding's, if it has one."""
+    output = vector["output"]
+    return None if output is None else Outcome(output, correct, real["output"], unedited)
 
 
 def on_trial(trial: str, vector: Vector, outcome: Outcome | None) -> str:
@@ -24,7 +24,7 @@ def on_trial(trial: str, vector: Vector, outcome: Outcome | None) -> str:
 
 
 def on_input(real: Vector, correct: str | None) -> str:
-    """The correct output, unless the page shows it as the network's, and any doubt about it."""
+    """State the correct output, unless it is shown as the network's, and any doubt about it."""
     said = []
     if correct not in (None, real["output"]):
         said.append(f"The correct output is {correct or '(nothing)'}.")
@@ -34,6 +34,7 @@ def on_input(real: Vector, correct: str | None) -> str:
 
 
 def on_analogy(d: str, total: Vector, outcome: Outcome | None) -> str:
+    """Say whether a − b + c, which is `total`, gives the output of `d`. An empty d is none."""
     if total["output"] is None:
         return f"The analogy cannot be tested, because {total['why']}."
     if not d or outcome is None:
@@ -50,7 +51,7 @@ def on_analogy(d: str, total: Vector, outcome: Outcome | None) -> str:
 
 
 def on_bindings(scheme: str, *, has_d: bool, cancel: bool) -> str:
-    """What the scheme predicts of an analogy, whatever the network does."""
+    """Say what the scheme predicts of an analogy, whatever the network does."""
     if not has_d:
         return f"Under {scheme}, these bindings are left over from a − b + c:"
     if cancel:
