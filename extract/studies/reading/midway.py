@@ -16,6 +16,8 @@ from ...support.arrays import Bools, Floats
 from .running_fit import Moment, RunningFit
 from .so_far import SoFar
 
+_Swaps = dict[tuple[Words, Words], tuple[int, int]]  # (input, edited): (input's number, position)
+
 
 class Trial(NamedTuple):
     """Word `swapped` of an input differs between the moments `before` and `after`."""
@@ -27,40 +29,35 @@ class Trial(NamedTuple):
 
 
 def states_at(network: CheckedNetwork, moments: Sequence[Moment]) -> Floats:
+    """[moments, d]: the network's real state at each moment."""
     return network.read_on(None, [read.words[: t + 1] for read, t in moments])
 
 
 class Midway:
-    """One swap in each of `count` inputs, made after each word from there on but the last.
+    """Trials that swap one word in each of `count` inputs, at each step from it on but the last.
 
-    It succeeds if the output is the edited input's, which the true state always gives. Swaps that
+    A trial succeeds if the output is the edited input's, as it is from the true state. Swaps that
     change no output are left out.
     """
 
     def __init__(
         self, data: Dataset, split: Parsed, network: CheckedNetwork, so_far: SoFar, count: int
     ) -> None:
-        task, random, self._network = data.task, Random(data.seed), network
-        classes = task.word_classes(map(str, data.splits.train.words.values))
-        drawn: dict[tuple[Words, Words], tuple[int, int]] = {}
-        for number in random.choices(range(len(split)), k=count):
-            words = split.inputs[number]
-            i = random.randrange(max(1, len(words) - 1))
-            name = task.grammar.class_of(words[i])
-            others = [word for word in classes.get(name, ()) if word != words[i]]
-            if words[1:] and others and name in (task.swappable or (name,)):
-                edited = (*words[:i], random.choice(others), *words[i + 1 :])
-                drawn |= {(words, edited): (number, i)} if task.grammar.accepts(edited) else {}
-        self.trials, self._wanted = list[Trial](), list[Words]()
-        if not drawn:
+        self._network = network
+        self.trials: list[Trial] = []
+        self._wanted: list[Words] = []  # For each trial, the edited input's output.
+        swaps = _draw_swaps(data, split, count)
+        if not swaps:
             return
-        sides = [Corpus(list(side)) for side in zip(*drawn, strict=True)]
+        sides = [Corpus(list(side)) for side in zip(*swaps, strict=True)]  # Original, and edited.
         outputs = [network.decode(network.encode(side), side.inputs) for side in sides]
-        read = [so_far(split.like(side)) for side in sides]
-        for (number, i), old, new, one, other in zip(drawn.values(), *outputs, *read, strict=True):
-            steps = range(i, len(one.words) - 1) if old != new else ()
-            self.trials += [Trial(number, i, (one, t), (other, t)) for t in steps]
-            self._wanted += [new] * len(steps)
+        labelled = [so_far(split.like(side)) for side in sides]
+        cases = zip(swaps.values(), *outputs, *labelled, strict=True)
+        for (number, swapped), old_output, new_output, original, edited in cases:
+            if old_output != new_output:
+                for t in range(swapped, len(original.words) - 1):
+                    self.trials.append(Trial(number, swapped, (original, t), (edited, t)))
+                    self._wanted.append(new_output)
         self.inputs = np.array([trial.input for trial in self.trials])
         self._states = states_at(network, [trial.before for trial in self.trials])
 
@@ -71,9 +68,27 @@ class Midway:
         return fit.change([t.before for t in self.trials], [t.after for t in self.trials])
 
     def hits(self, changes: Floats) -> Bools:
+        """[trials]: whether each trial succeeds with `changes` [trials, d] added to its state."""
         rests = [read.words[t + 1 :] for read, t in (trial.before for trial in self.trials)]
         encodings = self._network.read_on(self._states + changes, rests)
-        outputs = self._network.decode(encodings, [trial.after[0].words for trial in self.trials])
-        return np.array(
-            [found == wanted for found, wanted in zip(outputs, self._wanted, strict=True)]
-        )
+        edited = [read.words for read, _ in (trial.after for trial in self.trials)]
+        outputs = self._network.decode(encodings, edited)
+        return np.array([got == wanted for got, wanted in zip(outputs, self._wanted, strict=True)])
+
+
+def _draw_swaps(data: Dataset, split: Parsed, count: int) -> _Swaps:
+    """Draw up to `count` inputs, and swap a word before the last in each for one of its class."""
+    task = data.task
+    random = Random(data.seed)
+    classes = task.word_classes(map(str, data.splits.train.words.values))
+    swaps = {}
+    for number in random.choices(range(len(split)), k=count):
+        words = split.inputs[number]
+        i = random.randrange(max(1, len(words) - 1))
+        word_class = task.grammar.class_of(words[i])
+        others = [word for word in classes.get(word_class, ()) if word != words[i]]
+        if len(words) > 1 and others and (not task.swappable or word_class in task.swappable):
+            edited = (*words[:i], random.choice(others), *words[i + 1 :])
+            if task.grammar.accepts(edited):
+                swaps[words, edited] = number, i
+    return swaps

@@ -16,19 +16,25 @@ _PENALTY = 0.1  # It only matters for the rarest pairs, which then lean on their
 
 
 class RunningFit:
-    def __init__(self, account: Account, moments: Sequence[Moment], states: Floats) -> None:
-        self._account, self._columns = account, dict[Hashable, int]()
-        self._weights, _ = Ridge(self._design(moments, is_new=True)).solve(states, _PENALTY)
+    """A ridge fit of states [moments, d], with a vector for each word and each word in a role."""
 
-    def _design(self, moments: Sequence[Moment], *, is_new: bool = False) -> sparse.csr_array:
-        rows, columns, numbers = [], [], self._columns
+    def __init__(self, account: Account, moments: Sequence[Moment], states: Floats) -> None:
+        self._account = account
+        self._column_of: dict[Hashable, int] = {}
+        self._weights, _ = Ridge(self._design(moments, add_columns=True)).solve(states, _PENALTY)
+
+    def _design(self, moments: Sequence[Moment], *, add_columns: bool = False) -> sparse.csr_array:
+        """[moments, columns]: how often each moment holds each word, and each word in a role."""
+        rows, columns = [], []
         for row, (read, t) in enumerate(moments):
             for i, word in enumerate(read.words[: t + 1]):
                 for key in (word, *((word, role) for role in self._account.roles(read, t, i))):
-                    if is_new or key in numbers:
+                    if add_columns or key in self._column_of:
                         rows.append(row)
-                        columns.append(numbers.setdefault(key, len(numbers)))
-        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(moments), len(numbers)))
+                        columns.append(self._column_of.setdefault(key, len(self._column_of)))
+        shape = len(moments), len(self._column_of)
+        return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 
     def change(self, before: Sequence[Moment], after: Sequence[Moment]) -> Floats:
+        """[moments, d]: the fitted state at each moment `after`, less that at the one `before`."""
         return np.asarray((self._design(after) - self._design(before)) @ self._weights, np.float32)

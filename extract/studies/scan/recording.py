@@ -28,30 +28,30 @@ def record_layers(
     network: CheckedNetwork,
     splits: Splits[Corpus],
     states: OwnedFiles,
-    files: Mapping[int, tuple[str, str]],
+    files: Mapping[int, tuple[str, str]],  # For each wanted layer, its file's name and key.
     progress: Progress,
 ) -> None:
-    """`network` reads every layer. `files` has the name and the key for each one that is wanted."""
-    batches = Encoding(splits, network, progress)
+    """Encode the splits once with `network`, which reads every layer, and store some layers."""
+    batches_of = Encoding(splits, network, progress)
     with writing(states.folder):
         states.folder.mkdir(exist_ok=True)
         temporary = tempfile.TemporaryDirectory(dir=states.folder)
     with temporary as scratch:
 
-        def raw(name: str, layer: int) -> Path:
+        def spool(name: str, layer: int) -> Path:  # Batches wait here, to spare memory.
             return Path(scratch, f"{name}-{layer}")
 
-        parts = {name: batches(corpus) for name, corpus in splits.items()}
+        parts = {name: batches_of(corpus) for name, corpus in splits.items()}
         parts[IDENTITY] = network.batches(identifying(splits.test))
         for name, part in parts.items():
-            for batch in part:
+            for batch in part:  # [states, layers × d]
                 by_layer = np.hsplit(batch, network.layers)
                 for layer, (target, _) in files.items():
-                    with writing(states.folder / target), raw(name, layer).open("ab") as file:
+                    with writing(states.folder / target), spool(name, layer).open("ab") as file:
                         file.write(by_layer[layer].tobytes())
         width = by_layer[0].shape[1]
         for layer, (target, key) in files.items():
-            arrays = {n: np.fromfile(raw(n, layer), np.float32).reshape(-1, width) for n in parts}
+            arrays = {n: np.fromfile(spool(n, layer), np.float32).reshape(-1, width) for n in parts}
             states.write(target, partial(write_states, StoredStates(arrays, key)))
             for name in parts:
-                raw(name, layer).unlink()
+                spool(name, layer).unlink()

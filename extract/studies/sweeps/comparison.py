@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations, islice
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -29,31 +29,37 @@ from ...support.errors import RoleRulesError
 from .plan import Cell
 from .results import Agreement, CellResult, Comparison, Recurrence, Spread, Sweep, WordGroup
 
-_MAX_COMPARED = 40  # Every pair of so many runs.
-_SHARED = 0.99  # A run makes a distinction if its roles tell so much of it.
+_MAX_COMPARED = 40  # Every pair of runs is compared, so the time grows with the square of this.
+_SHARED = 0.99  # A run makes a distinction if its roles settle this share of what words leave open.
 _LEAST_OPEN = 0.005  # A test that the word alone decides for all but this share is no distinction.
 _SHOWN_TESTS = 12
 
 
 def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, str]) -> Sweep:
-    results = [
-        CellResult(name=c.name, labels=c.labels, failure=failures.get(c.name)) for c in cells
-    ]
-    sweep, runs = Sweep(cells=results, spreads=[], comparisons=[], notes=[]), {}
-    for result in (result for result in sweep.cells if result.failure is None):
+    """Read the cells' runs from `folder` and compare them. `failures` has each failure's cause."""
+    sweep = Sweep(cells=[], spreads=[], comparisons=[], notes=[])
+    runs: dict[str, Run] = {}
+    for cell in cells:
+        result = CellResult(name=cell.name, labels=cell.labels, failure=failures.get(cell.name))
+        sweep.cells.append(result)
+        if result.failure is not None:
+            continue
         try:
-            runs[result.name] = run = Run(folder / result.name)
+            runs[cell.name] = run = Run(folder / cell.name)
         except RoleRulesError as error:
             result.failure = f"{error}. Do the workers share this disk?"
             continue
         audit = run.summary.audit
-        result.verdict, result.figures = audit.verdict, _figures(run.summary)
+        result.verdict = audit.verdict
+        result.figures = _figures(run.summary)
         result.formula = run.summary.fitted_rules.formula
         result.measure = audit.substitution.measure if audit.substitution else None
-    sweep.spreads, sweep.recurrences = list(_spreads(sweep.cells)), recurrences(runs.values())
-    for name, run in islice(runs.items(), 1):
-        sweep.network = f"The first run is {name}. {opening.network(run.summary.data)}"
-        sweep.example = run.summary.fitted_rules.example
+    sweep.spreads = list(_spreads(sweep.cells))
+    sweep.recurrences = recurrences(runs.values())
+    if runs:
+        name, first = next(iter(runs.items()))
+        sweep.network = f"The first run is {name}. {opening.network(first.summary.data)}"
+        sweep.example = first.summary.fitted_rules.example
     note = sweep.notes.append
     if len(runs) > _MAX_COMPARED:
         note(f"Rules are compared among the first {_MAX_COMPARED} runs only.")
@@ -61,13 +67,14 @@ def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, st
         note("Some runs score accuracy and others agreement or nothing; the means mix them.")
     if any(run.task.hosting for run in runs.values()):
         note("Runs with a state for each word are compared by their factors only.")
-    for name in (FITTED_RULES, ROLE_RULES):
-        having = [(n, r) for n, r in runs.items() if name in r.rules_files and not r.task.hosting]
+    one_state = {name: run for name, run in runs.items() if not run.task.hosting}
+    for file in (FITTED_RULES, ROLE_RULES):
+        comparable = [(name, run) for name, run in one_state.items() if file in run.rules_files]
         try:
-            if len(having) > 1:
-                sweep.comparisons.append(_comparison(name, dict(having[:_MAX_COMPARED])))
+            if len(comparable) > 1:
+                sweep.comparisons.append(_compare_rules(file, dict(comparable[:_MAX_COMPARED])))
         except RoleRulesError as error:
-            note(f"The runs' {name} cannot be compared on the same inputs: {error}")
+            note(f"The runs' {file} cannot be compared on the same inputs: {error}")
     return sweep
 
 
@@ -89,10 +96,12 @@ def _figures(summary: Summary) -> dict[str, float]:
 
 
 def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
+    """Summarise each figure over all cells, and with several axes over each value of each too."""
     groups: dict[str, list[CellResult]] = {"all": list(results)}
-    for result in results if len(results[0].labels) > 1 else ():
-        for axis, label in result.labels.items():
-            groups.setdefault(f"{axis} = {label}", []).append(result)
+    if len(results[0].labels) > 1:
+        for result in results:
+            for axis, label in result.labels.items():
+                groups.setdefault(f"{axis} = {label}", []).append(result)
     for group, members in groups.items():
         for figure in dict.fromkeys(name for member in members for name in member.figures):
             values = [member.figures[figure] for member in members if figure in member.figures]
@@ -108,38 +117,41 @@ def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
 
 
 def recurrences(runs: Collection[Run]) -> list[Recurrence]:
-    """In how many runs each factor recurs, the commonest first, each followed by its merges."""
+    """Count the runs that have each factor, the commonest first, each followed by its merges."""
     by_feature: dict[str, list[Factor]] = {}
     for run in runs:
         formula = run.summary.fitted_rules.rule_list(run.task).formula
         for factor in formula.factors if formula else ():
             by_feature.setdefault(factor.feature, []).append(factor)
-    found = []
+    rows = []
     for name, factors in sorted(by_feature.items(), key=lambda item: -len(item[1])):
-        found.append(Recurrence(factor=name, runs=len(factors), among=len(runs)))
-        merges = {frozenset(v): v for f in factors for _, v in f.groups if len(v) > 1}.values()
-        counts = {v: sum(len(set(map(f.label, v))) == 1 for f in factors) for v in merges}
-        found += [
-            Recurrence(factor=name, values=list(values), runs=count, among=len(factors))
-            for values, count in sorted(counts.items(), key=lambda item: -item[1])
-        ]
-    return found
+        rows.append(Recurrence(factor=name, runs=len(factors), among=len(runs)))
+        rows += sorted(_merges(name, factors), key=lambda merge: -merge.runs)
+    return rows
 
 
-def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
-    """Of the rules as each run saved them."""
+def _merges(feature: str, factors: Sequence[Factor]) -> Iterator[Recurrence]:
+    """For each group of values in some run's factor, count the factors that give them one label."""
+    groups = [values for factor in factors for _, values in factor.groups if len(values) > 1]
+    for values in {frozenset(values): values for values in groups}.values():  # Each set once.
+        merging = [factor for factor in factors if len(set(map(factor.label, values))) == 1]
+        yield Recurrence(factor=feature, values=list(values), runs=len(merging), among=len(factors))
+
+
+def _compare_rules(file: str, runs: Mapping[str, Run]) -> Comparison:
+    """Compare the roles that a rules file, as each run saved it, gives the same test inputs."""
     first = next(iter(runs.values()))
     corpus = read_stored(first.path / "test.txt")
     parsed = parse(first.task, corpus)
     roles = {}
     for cell, run in runs.items():
-        record = run.summary.fitted_rules if name == FITTED_RULES else run.summary.role_rules
+        record = run.summary.fitted_rules if file == FITTED_RULES else run.summary.role_rules
         assert record is not None
         roles[cell] = record.rule_list(run.task).assign(corpus)
     agreements = []
     for a, b in combinations(roles, 2):
-        found = compare(parsed, roles[a], roles[b])
-        alike = {"words": found.word_agreement, "inputs": found.input_agreement}
+        difference = compare(parsed, roles[a], roles[b])
+        alike = {"words": difference.word_agreement, "inputs": difference.input_agreement}
         rand = adjusted_rand_score(roles[a].codes, roles[b].codes)
         agreements.append(Agreement(first=a, second=b, adjusted_rand=rand, **alike))
     kinds = common_kinds(list(roles.values()))
@@ -147,7 +159,7 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
     named = portraits(parsed, assignment, first.summary.data.hidden)
     named.sort(key=lambda kind: -kind.share)
     return Comparison(
-        rules=name,
+        rules=file,
         inputs=len(parsed),
         agreements=agreements,
         kinds=[WordGroup(description=k.name, share=k.share) for k in named if k.is_exact],
@@ -157,34 +169,33 @@ def _comparison(name: str, runs: Mapping[str, Run]) -> Comparison:
 
 
 def common_kinds(schemes: Sequence[Assignment]) -> Ints:
-    """The finest division of the words that every scheme refines."""
+    """[words]: each word's kind, in the finest division of the words that every scheme refines."""
+    # Every role is a node, and a word links its role in the first scheme to those in the others.
     starts = np.cumsum([0, *(len(scheme.roles) for scheme in schemes)])
     others = np.concatenate([s.codes + start for s, start in zip(schemes, starts, strict=False)])
     firsts = np.tile(schemes[0].codes, len(schemes))
     links = sparse.coo_array((np.ones(len(others)), (firsts, others)), (starts[-1], starts[-1]))
-    component = sparse.csgraph.connected_components(links, directed=False)[1]
+    _, component = sparse.csgraph.connected_components(links, directed=False)
     return np.unique(component[schemes[0].codes], return_inverse=True)[1]
 
 
 def _shared_tests(parsed: Parsed, run: Run, schemes: Sequence[Assignment]) -> list[str]:
-    """Tests whose outcome every run's bindings give away, though the word alone does not.
-
-    A binding is a word with its role, so roles need not repeat what the word already says.
-    """
-    found = candidates(parsed, run.task, run.summary.data.hidden)
-    found = [c for c in found if c.test.operator in ("=", "<=")]
-    found, passes = distinct(found, parsed, np.arange(parsed.word_count))
+    """List the tests that a word alone leaves open, but with its role decides in every run."""
+    tests = candidates(parsed, run.task, run.summary.data.hidden)
+    tests = [candidate for candidate in tests if candidate.test.operator in ("=", "<=")]
+    tests, passes = distinct(tests, parsed, np.arange(parsed.word_count))
     bindings = [joint_codes(parsed.words.codes, scheme.codes) for scheme in schemes]
 
     def undecided(groups: Ints, passed: Ints) -> float:
-        """The words whose outcome is not the commoner one of their group."""
+        """Count the words whose outcome is not the commoner one of their group."""
         inside = np.bincount(groups, passed)
         return float(np.minimum(inside, np.bincount(groups) - inside).sum())
 
     shared = []
-    for candidate, passed in zip(found, passes, strict=True):
+    for candidate, passed in zip(tests, passes, strict=True):
         by_word = undecided(parsed.words.codes, passed)
-        is_open, allowed = by_word >= _LEAST_OPEN * parsed.word_count, (1 - _SHARED) * by_word
+        is_open = by_word >= _LEAST_OPEN * parsed.word_count
+        allowed = (1 - _SHARED) * by_word
         if is_open and all(undecided(groups, passed) <= allowed for groups in bindings):
             shared.append(say(candidate.test))
     return shared[:_SHOWN_TESTS]

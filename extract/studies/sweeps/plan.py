@@ -18,7 +18,7 @@ MAX_CELLS = 10_000
 
 @dataclass(frozen=True)
 class Cell:
-    """One run. `labels` says where it lies along each axis, and `name` is its folder's."""
+    """One run of a sweep. `labels` says where it lies along each axis; `name` is its folder's."""
 
     name: str
     labels: dict[str, str]
@@ -27,7 +27,7 @@ class Cell:
 
 
 def read_cells(path: Path) -> list[Cell]:
-    """Keys outside `[grid]` hold for every cell. Each key in it is an axis, and they multiply."""
+    """Read a sweep's file into a cell for each combination of the values on its `[grid]`'s axes."""
     values = read_toml(path)
     grid = values.pop("grid", None)
     if not isinstance(grid, dict) or not grid:
@@ -35,40 +35,41 @@ def read_cells(path: Path) -> list[Cell]:
             f"{path} has no [grid] table, such as one with 'seed = [0, 1, 2]'."
             + suggest("grid", values)
         )
-    base = checked_values(values, path, path.absolute().parent)
+    base = checked_values(values, path, path.absolute().parent)  # These hold for every cell.
     axes = {axis: _points(path, axis, points) for axis, points in grid.items()}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
         raise RoleRulesError(f"{path}: the grid is past the limit of {MAX_CELLS:,} cells")
     cells = []
     for chosen in product(*axes.values()):
         labels = dict(zip(axes, chosen, strict=True))
-        own: dict[str, Any] = {}
+        varied: dict[str, Any] = {}
         for axis, label in labels.items():
-            if twice := min(own.keys() & axes[axis][label], default=None):
-                raise RoleRulesError(f"{locate_key(path, twice)}: two axes both set {twice}")
-            own |= axes[axis][label]
-        cells.append(Cell(_folder_name(labels), labels, base | own))
+            if clashes := varied.keys() & axes[axis][label]:
+                key = min(clashes)
+                raise RoleRulesError(f"{locate_key(path, key)}: two axes both set {key}")
+            varied |= axes[axis][label]
+        cells.append(Cell(_folder_name(labels), labels, base | varied))
     return cells
 
 
 def _points(path: Path, axis: str, points: object) -> dict[str, dict[str, Any]]:
-    """Each point's settings, by its label. A point is a value of the setting `axis`, or a table."""
+    """Return each point's settings by its label. A point is a value for `axis`, or a table."""
     where = locate_key(path, axis)
     if not isinstance(points, list) or not points:
         raise RoleRulesError(f"{where}: the axis {axis} must be a list of values, or of tables")
-    found = {}
+    by_label = {}
     for number, point in enumerate(points, start=1):
         settings = dict(point) if isinstance(point, dict) else {axis: point}
         label = settings.pop("name", number) if isinstance(point, dict) else point
         text = ",".join(map(str, label)) if isinstance(label, list) else str(label)
-        found[text] = checked_values(settings, path, path.absolute().parent)
-    if len(found) < len(points):
+        by_label[text] = checked_values(settings, path, path.absolute().parent)
+    if len(by_label) < len(points):
         raise RoleRulesError(f"{where}: the axis {axis} has the same value or name twice")
-    return found
+    return by_label
 
 
 def _folder_name(labels: dict[str, str]) -> str:
-    """It depends on the cell's labels alone, so a grid can grow without losing finished cells."""
+    """Name a cell's folder by its labels alone, so that a grid can grow and keep finished cells."""
     text = "_".join(f"{axis}-{label}" for axis, label in sorted(labels.items()))
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")
     is_plain = safe == text and len(safe) <= 60

@@ -14,9 +14,9 @@ from ...runs.schemes.text import format_value
 from ...runs.stages.fitted import FITTED_RULES
 from ...runs.stages.role_rules import ROLE_RULES
 from ...support.wording import counted, listed, percent
-from .results import SWEEP, CellResult, Comparison, Recurrence, Spread, Sweep
+from .results import SWEEP, CellResult, Comparison, Spread, Sweep
 
-# For each figure of the main table, its heading and its kind.
+# The main figures, each with its column's heading and kind.
 _MAIN = {
     "network accuracy": ("Network", "exact"),
     f"{ROLE_RULES} rules": ("ROLE rules", "count"),
@@ -32,30 +32,31 @@ _MAIN = {
 
 
 def finding(sweep: Sweep) -> str:
-    """How the runs differ, what their formulas share, and their verdicts."""
-    done, axes = [cell for cell in sweep.cells if cell.verdict], sweep.cells[0].labels
+    """Say how the runs differ, what their formulas share, and what their verdicts are."""
     varied = [
         "the seed of the analysis" if axis == "seed" else axis
-        for axis in axes
+        for axis in sweep.cells[0].labels
         if len({cell.labels[axis] for cell in sweep.cells}) > 1
     ]
     said = [f"The {len(sweep.cells)} runs differ in {listed(varied)}."] if varied else []
-    factors = [r for r in sweep.recurrences if r.values is None]
-    shared = [feature_named(r.factor).about for r in factors if r.runs == r.among]
+    factors = [row for row in sweep.recurrences if row.values is None]
+    shared = [feature_named(row.factor).about for row in factors if row.runs == row.among]
     if shared:
         said.append(f"In every run, a word's vector depends on {listed(shared)}.")
     elif factors:
         said.append("No factor is found in every run.")
     if others := len(factors) - len(shared):
-        said.append(f"{counted(others, 'factor')} occur{'s' * (others == 1)} only in some.")
-    verdicts = Counter(cell.verdict for cell in done).most_common()
-    counts = [f"“{verdict}” for {counted(count, 'run')}" for verdict, count in verdicts]
-    said += [f"The verdict is {listed(counts)}."] if counts else []
-    said += [f"{counted(len(sweep.failed), 'run')} failed."] if sweep.failed else []
+        verb = "occurs" if others == 1 else "occur"
+        said.append(f"{counted(others, 'factor')} {verb} only in some.")
+    if verdicts := Counter(cell.verdict for cell in sweep.cells if cell.verdict).most_common():
+        counts = [f"“{verdict}” for {counted(count, 'run')}" for verdict, count in verdicts]
+        said.append(f"The verdict is {listed(counts)}.")
+    if sweep.failed:
+        said.append(f"{counted(len(sweep.failed), 'run')} failed.")
     return " ".join(said)
 
 
-def brief(sweep: Sweep) -> Table:
+def formulas_table(sweep: Sweep) -> Table:
     figures = {"Substitution": "substitution", "Surgery": "lowest surgery", "R²": "R²"}
     rows = (
         {"Run": cell.name, "Network": cell.figures.get("network accuracy")}
@@ -63,7 +64,7 @@ def brief(sweep: Sweep) -> Table:
         | {"Verdict": cell.verdict or "FAILED", "Formula": cell.formula or None}
         for cell in sweep.cells
     )
-    means = {
+    meanings = {
         "Network": "Network is the share of the test inputs that it gets right.",
         "Substitution": "Substitution is the share that get the expected output when a sum of one "
         "vector for each word in its role replaces the encoding.",
@@ -72,30 +73,30 @@ def brief(sweep: Sweep) -> Table:
         "R²": "R² is the share of the encodings' variance that the sum explains.",
     }
     table = tabulate("brief", "Each run's formula", rows)
-    return replace(table, note=" ".join(means[name] for name in table.headings if name in means))
+    return replace(table, note=" ".join(meanings[h] for h in table.headings if h in meanings))
 
 
-def cells(sweep: Sweep) -> Table:
+def cells_table(sweep: Sweep) -> Table:
     def shown(cell: CellResult, figure: str) -> float | None:
         value = cell.figures.get(figure)
-        return round(value) if value is not None and _MAIN[figure][1] == "count" else value
+        _, kind = _MAIN[figure]
+        return round(value) if value is not None and kind == "count" else value
 
     axes = {f"[{axis}]": "text" for axis in sweep.cells[0].labels}
-    return Table(
-        "cells",
-        "Each run, on its test inputs",
-        {**axes, **dict(_MAIN.values()), "Verdict": "text"},
-        [
-            [*cell.labels.values(), *(shown(cell, f) for f in _MAIN), cell.verdict or "FAILED"]
-            for cell in sweep.cells
-        ],
+    columns = {**axes, **dict(_MAIN.values()), "Verdict": "text"}
+    rows = [
+        [*cell.labels.values(), *(shown(cell, name) for name in _MAIN), cell.verdict or "FAILED"]
+        for cell in sweep.cells
+    ]
+    note = (
         f"The ROLE columns and Exact are for {ROLE_RULES}, and the later ones for {FITTED_RULES}. "
         "Agrees is substitution against the network's own output. Surgery is the lowest over "
-        "chain lengths.",
+        "chain lengths."
     )
+    return Table("cells", "Each run, on its test inputs", columns, rows, note)
 
 
-def spreads(sweep: Sweep, *, main: bool = False) -> Table:
+def spreads_table(sweep: Sweep, *, main_only: bool = False) -> Table:
     def shown(figure: str, value: float | None) -> str | None:
         if value is None:
             return None
@@ -103,46 +104,30 @@ def spreads(sweep: Sweep, *, main: bool = False) -> Table:
             return f"{value:.1f}"
         return f"{value:z.3f}" if figure.endswith("R²") else percent(value, 2)
 
-    def row(s: Spread) -> list[object]:
-        values = s.mean, s.deviation, s.least, s.most
-        return [s.group, s.figure, s.runs, *(shown(s.figure, value) for value in values)]
-
+    rows = []
+    for spread in sweep.spreads:
+        if not main_only or spread.figure in _MAIN:
+            values = spread.mean, spread.deviation, spread.least, spread.most
+            texts = [shown(spread.figure, value) for value in values]
+            rows.append([spread.group, spread.figure, spread.runs, *texts])
     numbers = dict.fromkeys(("Runs", "Mean", "Std. deviation", "Least", "Most"), "count")
-    rows = [row(spread) for spread in sweep.spreads if not main or spread.figure in _MAIN]
-    return Table(
-        "spreads", "Means and spreads", {"Group": "text", "Figure": "text"} | numbers, rows
-    )
+    columns = {"Group": "text", "Figure": "text", **numbers}
+    return Table("spreads", "Means and spreads", columns, rows)
 
 
-def recurring(sweep: Sweep) -> Table:
-    def merged(r: Recurrence) -> str:
-        return ", ".join(format_value(r.factor, value) for value in r.values or ())
-
-    return Table(
-        "recurring",
-        "The formulas' factors and merges, and the runs that have each",
-        {
-            "Factor": "text",
-            "Values taken as one": "text",
-            "Runs": "count",
-            "Of": "count",
-            "It is": "text",
-        },
-        [
-            [
-                r.factor,
-                merged(r),
-                r.runs,
-                r.among,
-                "" if r.values else feature_named(r.factor).about,
-            ]
-            for r in sweep.recurrences
-        ],
-        "A merge is counted among the runs that have its factor.",
-    )
+def recurring_table(sweep: Sweep) -> Table:
+    rows = []
+    for row in sweep.recurrences:
+        merged = ", ".join(format_value(row.factor, value) for value in row.values or ())
+        meaning = "" if row.values else feature_named(row.factor).about
+        rows.append([row.factor, merged, row.runs, row.among, meaning])
+    columns = {"Factor": "text", "Values taken as one": "text", "Runs": "count", "Of": "count"}
+    title = "The formulas' factors and merges, and the runs that have each"
+    note = "A merge is counted among the runs that have its factor."
+    return Table("recurring", title, columns | {"It is": "text"}, rows, note)
 
 
-def agreement(comparison: Comparison) -> Table:
+def agreement_table(comparison: Comparison) -> Table:
     return Table(
         f"agreement_{comparison.rules.split('.')[0]}",
         f"Agreement between the runs' {comparison.rules}, up to a renaming of roles",
@@ -154,6 +139,7 @@ def agreement(comparison: Comparison) -> Table:
 
 
 def distinctions(comparison: Comparison) -> list[str]:
+    """Describe, in a sentence each, the distinctions between words that every run makes."""
     lines = [f"A word's binding tells whether {test}." for test in comparison.shared_tests]
     if len(comparison.kinds) + len(comparison.other_kinds) > 1:
         lines += [
@@ -169,30 +155,26 @@ def distinctions(comparison: Comparison) -> list[str]:
 
 
 def sweep_text(sweep: Sweep) -> str:
-    """The report has the rest."""
+    """Summarise a sweep for the terminal. The HTML report has the rest."""
     parts = [wrap(sweep.network), example_text(sweep.example), wrap(finding(sweep))]
-    parts += [show(brief(sweep)), show(recurring(sweep)), show(spreads(sweep, main=True))]
+    tables = formulas_table(sweep), recurring_table(sweep), spreads_table(sweep, main_only=True)
     failures = [f"{cell.name} failed: {cell.failure}" for cell in sweep.failed]
-    return paragraphs(*parts, *map(wrap, sweep.notes), *failures)
+    return paragraphs(*parts, *map(show, tables), *map(wrap, sweep.notes), *failures)
 
 
 def sweep_files(sweep: Sweep) -> dict[str, str]:
+    """Render the JSON, the tables and the HTML report, by their paths in the sweep's folder."""
     files = {SWEEP: sweep.model_dump_json(indent=1) + "\n"}
-    tables = cells(sweep), recurring(sweep), spreads(sweep), *map(agreement, sweep.comparisons)
-    for table in tables:
-        files |= {
-            f"tables/{table.name}.csv": table.csv(),
-            f"tables/{table.name}.tex": table.latex(),
-        }
+    agreements = map(agreement_table, sweep.comparisons)
+    for table in (cells_table(sweep), recurring_table(sweep), spreads_table(sweep), *agreements):
+        files[f"tables/{table.name}.csv"] = table.csv()
+        files[f"tables/{table.name}.tex"] = table.latex()
     # The table of spreads holds rounded text, but a CSV file has every digit.
     unrounded = [list(spread.model_dump().values()) for spread in sweep.spreads]
     columns = dict.fromkeys(Spread.model_fields, "text")
     files["tables/spreads.csv"] = Table("spreads", "", columns, unrounded).csv()
-    parts = {
-        make.__name__: make
-        for make in (finding, brief, cells, recurring, spreads, agreement, distinctions)
-    }
-    files["report.html"] = (
-        run_templates(__package__).get_template("sweep.html.jinja").render(sweep=sweep, **parts)
-    )
+    tables = formulas_table, cells_table, recurring_table, spreads_table, agreement_table
+    functions = {function.__name__: function for function in (finding, distinctions, *tables)}
+    template = run_templates(__package__).get_template("sweep.html.jinja")
+    files["report.html"] = template.render(sweep=sweep, **functions)
     return files

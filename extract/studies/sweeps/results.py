@@ -13,8 +13,10 @@ SWEEP = "sweep.json"
 
 
 class CellResult(BaseModel):
+    """What one cell's run found, or else why it failed."""
+
     name: str
-    labels: dict[str, str]
+    labels: dict[str, str]  # Its value on each axis.
     failure: str | None = None
     verdict: str | None = None
     formula: str = ""
@@ -35,7 +37,7 @@ class Spread(BaseModel):
 
 
 class Agreement(BaseModel):
-    """Under the renaming of roles that makes most words agree."""
+    """How alike two runs' roles are, under the renaming that makes most words agree."""
 
     first: str
     second: str
@@ -52,7 +54,7 @@ class WordGroup(BaseModel):
 
 
 class Comparison(BaseModel):
-    """One of the two rule lists, across the runs, on the first run's test inputs."""
+    """One of the two rules files, compared across the runs on the first run's test inputs."""
 
     rules: str
     inputs: int
@@ -63,25 +65,24 @@ class Comparison(BaseModel):
 
 
 class Recurrence(BaseModel):
-    """A factor of some run's formula, or with `values`, a merge of them.
-
-    A factor is counted among all the runs, and a merge among those that have its factor.
-    """
+    """How many runs' formulas have a factor or, with `values`, take those values of it as one."""
 
     factor: str
     values: list[int | str | None] | None = None
     runs: int
-    among: int
+    among: int  # For a factor, all the runs. For a merge of values, those that have its factor.
 
 
 class Sweep(Record):
+    """The result of a sweep: each cell's figures, and what the runs have in common."""
+
     format: Literal[1] = 1
     cells: list[CellResult]
     spreads: list[Spread]
     comparisons: list[Comparison]
     notes: list[str]
     recurrences: list[Recurrence] = Field(default_factory=list)
-    network: str = ""  # What that of the first finished run does, with an example.
+    network: str = ""  # What the first finished run's network does.
     example: Labelled | None = None
 
     @property

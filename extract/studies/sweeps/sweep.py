@@ -23,6 +23,7 @@ from .results import SWEEP, Sweep
 from .workers import run_all
 
 CELLS = "cells"
+_VISIBLE = "[!.]*"  # A pattern for the names that are not hidden.
 _WRITTEN = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
 
 
@@ -36,13 +37,15 @@ def sweep(
     progress: Progress | None = None,
 ) -> Sweep:
     """Make a run for each cell of a TOML file's grid, and compare them."""
-    cells, out, progress = read_cells(Path(file)), Path(out), progress or Progress()
+    cells = read_cells(Path(file))
+    out = Path(out)
+    progress = progress or Progress()
     with open_sweep(out, SWEEP, cells, overwrite) as waiting:
         failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
         progress.begin("Comparing the runs")
-        found = compare_cells(cells, out / CELLS, failures)
-        OwnedFiles(out).replace(sweep_files(found), overwrite)
-    return found
+        result = compare_cells(cells, out / CELLS, failures)
+        OwnedFiles(out).replace(sweep_files(result), overwrite)
+    return result
 
 
 @contextmanager
@@ -57,7 +60,7 @@ def open_sweep(
     with locked(out):
         with writing(out / CELLS):
             (out / CELLS).mkdir(exist_ok=True)
-        finished = {} if overwrite else _finished(cells, out)
+        finished = {} if overwrite else _finished_manifests(cells, out)
         waiting = [cell for cell in cells if not _is_done(cell, out, finished.get(cell.name))]
         if len(waiting) < len(cells):
             log.info("%d of %d cells are already done", len(cells) - len(waiting), len(cells))
@@ -65,14 +68,13 @@ def open_sweep(
 
 
 def _require_ours(out: Path, mark: str, overwrite: bool) -> None:
-    def shown(folder: Path) -> list[str]:
-        return [entry.name for entry in folder.glob("[!.]*")]
-
+    """Stop unless the folder is new or a sweep's. `overwrite` allows unrelated files in it."""
     traces = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
-    is_begun = (out / CELLS).is_dir() and (any(map(Path.exists, traces)) or not shown(out / CELLS))
+    has_traces = any(path.exists() for path in traces)
+    is_begun = (out / CELLS).is_dir() and (has_traces or not any(out.glob(f"{CELLS}/{_VISIBLE}")))
     files = OwnedFiles(out)
     files.require_ours(mark, _WRITTEN, is_begun=is_begun)
-    if shown(out) and not (overwrite or is_begun or files.digests):
+    if any(out.glob(_VISIBLE)) and not (overwrite or is_begun or files.digests):
         raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
 
 
@@ -84,8 +86,9 @@ def finish_cells(
     overwrite: bool,
     progress: Progress,
 ) -> dict[str, str]:
-    """Returns the cause of each failure. With 0 workers, the cells take turns in this process."""
-    folder, failures = out.resolve() / CELLS, {}
+    """Run the cells and return why each failed, if it did. With 0 workers, they take turns here."""
+    folder = out.resolve() / CELLS
+    failures = {}
     runs = {
         c.name: dict(c.settings, out=folder / c.name, overwrite=overwrite, recorded=c.recorded)
         for c in cells
@@ -101,24 +104,26 @@ def finish_cells(
     return failures
 
 
-def _finished(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]:
-    """Cells from other code are refused here, lest a report of failures replace the sweep's."""
-    found = {}
+def _finished_manifests(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]:
+    """Read the manifest of each finished cell, and stop if another version made any of them."""
+    manifests = {}
     for cell in cells:
         with suppress(RoleRulesError):  # The cell's own run will say what is wrong.
-            if (manifest := read_manifest(out / CELLS / cell.name)).finished:
-                found[cell.name] = manifest
+            manifest = read_manifest(out / CELLS / cell.name)
+            if manifest.finished:
+                manifests[cell.name] = manifest
+    # Left to their runs, such cells would fail, and a report of failures replace the sweep's.
     revisions = {stage.name: stage.revisions for stage in STAGES}
-    if count := sum(m.is_from_other_code(revisions, ROLE_STAGES) for m in found.values()):
+    if outdated := [m for m in manifests.values() if m.is_from_other_code(revisions, ROLE_STAGES)]:
         raise RoleRulesError(
-            f"{out} holds {counted(count, 'cell')} that another version of rolerules made. "
+            f"{out} holds {counted(len(outdated), 'cell')} that another version of rolerules made. "
             "Give another --out, or add --overwrite to redo the stages that have changed."
         )
-    return found
+    return manifests
 
 
 def _is_done(cell: Cell, out: Path, manifest: Manifest | None) -> bool:
-    """With these settings, and with the files as they are now. Otherwise the run itself decides."""
+    """Tell whether a cell finished with these settings and inputs, and still has its files."""
     if manifest is None or manifest.settings != make_settings(cell.settings).model_dump():
         return False
     if not all((out / CELLS / cell.name / name).is_file() for name in manifest.files):

@@ -30,11 +30,12 @@ _LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a momen
 def run_all(
     runs: Mapping[str, Arguments], scheduler: str | None, workers: int | None
 ) -> Iterator[tuple[str, Failure]]:
-    """Each run's name as it ends. With 0 workers, the runs take turns in this process."""
+    """Make the runs, and yield each one's name and failure as it ends. 0 workers means no pool."""
     if workers == 0 or not runs:
         yield from ((name, _attempt(arguments)) for name, arguments in runs.items())
         return
-    with _on_dask(scheduler) if scheduler else _on_threads(workers or usable_cores()) as submit:
+    pool = _on_dask(scheduler) if scheduler else _on_threads(workers or usable_cores())
+    with pool as submit:
         waiting = {submit(arguments): name for name, arguments in runs.items()}
         for future in as_completed(waiting):
             name = waiting.pop(future)
@@ -83,20 +84,22 @@ def _processes_of_dask_worker() -> _Processes:
 
 
 class _Processes:
-    """A process for each run, so that a crash fails no other. Later runs reuse them, for speed."""
+    """Runs each thread's runs in a process of its own, so that a crash fails no other run."""
 
     def __init__(self) -> None:
         self._of_thread: dict[int, Workers] = {}
-        self._lock, self._is_closed = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._is_closed = False
 
     def run(self, arguments: Arguments) -> Failure:
         with self._lock:
             if self._is_closed:
                 return "the sweep was stopped"
-            if (thread := threading.get_ident()) not in self._of_thread:
+            thread = threading.get_ident()
+            if thread not in self._of_thread:
                 self._of_thread[thread] = Workers(1)
         try:
-            return self._of_thread[thread].submit(_on_one_thread, arguments).result()
+            return self._of_thread[thread].submit(_attempt_on_one_core, arguments).result()
         except BrokenExecutor:
             del self._of_thread[thread]
             return "its process died, perhaps for want of memory or in the network's own code"
@@ -108,7 +111,7 @@ class _Processes:
                 process.shutdown()
 
 
-def _on_one_thread(arguments: Arguments) -> Failure:
+def _attempt_on_one_core(arguments: Arguments) -> Failure:
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     import torch
 
@@ -118,6 +121,7 @@ def _on_one_thread(arguments: Arguments) -> Failure:
 
 
 def _attempt(arguments: Arguments) -> Failure:
+    """Make one run, waiting a while if its folder is locked, and return why it failed, if so."""
     from ...runs import analysis
 
     level = log.level
