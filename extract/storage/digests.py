@@ -8,10 +8,13 @@ from pathlib import Path
 
 
 def digest(*parts: object) -> str:
+    """Return one SHA-256 of all the parts: of bytes as they are, and of anything else as JSON."""
     total = hashlib.sha256()
     for part in parts:
-        is_raw = isinstance(part, bytes | memoryview)
-        total.update(part if is_raw else json.dumps(part, sort_keys=True).encode())  # type: ignore[arg-type]
+        if isinstance(part, bytes | memoryview):
+            total.update(part)
+        else:
+            total.update(json.dumps(part, sort_keys=True).encode())
     return total.hexdigest()
 
 

@@ -14,12 +14,12 @@ LOCK = ".lock"
 
 
 class FolderInUseError(RoleRulesError):
-    pass
+    """Another process holds the folder's lock."""
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The operating system drops the lock when a process dies, so a killed run leaves none."""
+    """Make the folder and lock it. The system drops the lock if the process is killed."""
     try:
         path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(path / LOCK)

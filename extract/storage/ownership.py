@@ -22,12 +22,14 @@ from ..support.files import PARTIAL_SUFFIX, Content, write_atomically, write_con
 from .digests import digest, file_digest
 from .records import DamagedError, read_record
 
+# The files that commands read figures from, so that a changed one counts as damaged.
 READ_BACK = re.compile(r"(train|validation|test)\.txt|.*\.(json|lark|roles|safetensors)")
 _WRITTEN = ".written.json"
-_REMEDY = "The command that made the folder repairs it."
+_REMEDY = "The command that made the folder repairs it. After an upgrade, add --overwrite."
 
 
 def stranger(file: Path) -> RoleRulesError:
+    """Make the error for a file that is in the way, and that rolerules did not write."""
     return RoleRulesError(
         f"{file.parent} holds other files, and rolerules would have to replace {file.name}, which "
         "it did not write. Give another --out, or move that file."
@@ -51,7 +53,7 @@ def vacate(file: Path, written: str | None) -> None:
 
 
 def remove_written(folder: Path, name: str, written: str) -> None:
-    """Remove a file that a record names. Anyone may have made that, so it reaches no further."""
+    """Vacate a file that a record names, but never outside `folder`: anyone may edit a record."""
     file = folder / name
     if file.is_file() and file.resolve().is_relative_to(folder.resolve()):
         vacate(file, written)
@@ -68,11 +70,11 @@ def remove_leftovers(file: Path) -> None:
 def write_owned(
     file: Path, content: Content, written: str | None, record: Callable[[str], None]
 ) -> None:
-    """`record` gets the new digest before the file is in place, lest it pass for a user's."""
+    """Replace the file that had the digest `written`, and pass the new digest to `record`."""
 
     def write_and_record(partial: Path) -> None:
         write_content(partial, content)
-        record(file_digest(partial))
+        record(file_digest(partial))  # Before the file is in place, lest it pass for a user's.
 
     vacate(file, written)
     remove_leftovers(file)
@@ -125,7 +127,7 @@ class OwnedFiles:
                     raise stranger(self.folder / name)
 
     def broken(self) -> list[str]:
-        """The files that are missing, and the changed ones from which figures are read."""
+        """List the files that are missing, and the changed ones from which figures are read."""
         return [name for name in self.digests if not self._is_usable(name)]
 
     def _is_usable(self, name: str) -> bool:
@@ -138,7 +140,8 @@ class OwnedFiles:
         A user's edit stays in place if the file would come out as before, unless `overwrite`.
         All that changes is removed first, so no two results' files are ever there together.
         """
-        contents = {n: c.encode() if isinstance(c, str) else c for n, c in files.items() if c}
+        kept = {name: content for name, content in files.items() if content}
+        contents = {name: c.encode() if isinstance(c, str) else c for name, c in kept.items()}
         new = {name: digest(content) for name, content in contents.items()}
 
         def stays(name: str) -> bool:
@@ -150,22 +153,22 @@ class OwnedFiles:
             remove_written(self.folder, name, self.digests[name])
         for name in changing:
             vacate(self.folder / name, self.digests.get(name))
-        self._save(new)
+        self._save_digests(new)
         for name in changing:
             self.write(name, contents[name])
 
     def write(self, name: str, content: Content) -> None:
         def record(written: str) -> None:
-            self._save({**self.digests, name: written})
+            self._save_digests({**self.digests, name: written})
 
         write_owned(self.folder / name, content, self.digests.get(name), record)
 
     def remove(self, name: str) -> None:
         if name in self.digests:
             remove_written(self.folder, name, self.digests[name])
-            self._save({other: each for other, each in self.digests.items() if other != name})
+            self._save_digests({kept: sha for kept, sha in self.digests.items() if kept != name})
 
-    def _save(self, digests: dict[str, str]) -> None:
+    def _save_digests(self, digests: dict[str, str]) -> None:
         path = self.folder / _WRITTEN
         if not digests:
             with writing(path):
