@@ -14,16 +14,15 @@ INPUT_MARK = "{}"
 class Site:
     """A place in a network at which states are read and patched.
 
-    Layer n is the residual stream after n blocks, and a `head` is one of the next block's.
+    Layer n is the residual stream after n blocks.
     `Site()` is a network's own encoding. Without a `position`, the tokens are pooled.
     """
 
     layer: int | Literal["all"] | None = None
     position: str | None = None
-    head: int | None = None
 
     def __str__(self) -> str:
-        where = f"layer {self.layer}" if self.head is None else f"head {self.layer}.{self.head}"
+        where = f"layer {self.layer}"
         if not isinstance(self.layer, int):
             where = "every layer" if self.layer == ALL else "the encoding"
         token = "every" if self.position == ALL else f"the {self.position}"

@@ -61,6 +61,22 @@ def built_for_inference():
         return tiny.model("llama")
 
 
+def in_mixed_precision():
+    try:
+        return accelerate.Accelerator(mixed_precision="bf16", cpu=True).prepare(tiny.model("llama"))
+    finally:
+        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+
+
+class LogitsOnly(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner = tiny.model("llama")
+
+    def forward(self, x):
+        return self.inner(x).logits
+
+
 def offloaded():
     return accelerate.cpu_offload(tiny.model("llama"), torch.device("cpu"))
 
@@ -73,6 +89,8 @@ def offloaded():
         adapted,  # A new adapter adds nothing.
         built_for_inference,
         offloaded,
+        in_mixed_precision,
+        LogitsOnly,
     ],
 )
 def test_a_wrapped_model_gets_the_plain_ones_map(plain, tmp_path, make):

@@ -87,7 +87,6 @@ def test_faulty_reference(tmp_path, monkeypatch, code, reference, message):
         (Site(), "the encoding"),
         (Site(0, "last"), "layer 0, at the last token"),
         (Site("all", "all"), "every layer, at every token"),
-        (Site(9, "giver", head=0), "head 9.0, at the giver token"),
     ],
 )
 def test_a_site_is_printed_in_words(site, text):

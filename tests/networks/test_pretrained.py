@@ -158,8 +158,8 @@ def test_a_loaded_model_skips_the_blocks_below_a_patch_and_is_left_as_it_was(tin
         block.register_forward_hook(lambda *_, number=number: called.add(number))
     network.logits(states, INPUTS.inputs, [(("a",), ("b",))] * 4)
     assert called == ({0, 2} if name == "t5" else {2})
-    with pytest.raises(RoleRulesError, match="cannot be patched at head 2.1, at the last token"):
-        PatchedNetwork(model, tokenizer, name, Setup(Site(2, "last", head=1)))
+    with pytest.raises(RoleRulesError, match="cannot be patched at layer 2, at the each token"):
+        PatchedNetwork(model, tokenizer, name, Setup(Site(2, "each")))
 
 
 def test_a_patch_of_one_token_has_a_gradient(tiny):

@@ -153,6 +153,29 @@ def test_a_harmed_map_is_refused_and_its_command_repairs_it(make_map, tmp_path, 
 
 
 @pytest.mark.parametrize(
+    ("name", "harm"), [("vectors.safetensors", zero_the_end), ("prompts.json", Path.unlink)]
+)
+def test_a_copy_without_hidden_files_is_checked_and_repaired(make_map, tmp_path, name, harm):
+    make_map(tmp_path)
+    wanted = steering(tmp_path)
+    (tmp_path / ".written.json").unlink()
+    harm(tmp_path / name)
+    with pytest.raises(RoleRulesError, match=f"{name} is damaged or missing"):
+        steering(tmp_path)
+    make_map(tmp_path)
+    assert (steering(tmp_path) == wanted).all()
+
+
+def test_a_damaged_list_of_files_is_repaired(make_map, tmp_path):
+    make_map(tmp_path)
+    (tmp_path / ".written.json").write_text("")
+    with pytest.raises(RoleRulesError, match="repairs it"):
+        steering(tmp_path)
+    make_map(tmp_path)
+    assert steering(tmp_path).any()
+
+
+@pytest.mark.parametrize(
     ("name", "overwrite"),
     [("report.html", False), (".written.json", False), ("prompts.json", True)],
 )

@@ -32,6 +32,10 @@ def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any
     with ExitStack() as undo:
         for module in given.modules():
             undo.callback(setattr, module, "training", module.training)
+            # For mixed precision, accelerate wraps a module's `forward` in an autocast of its own.
+            if "_original_forward" in vars(module):
+                undo.callback(setattr, module, "forward", module.forward)
+                module.forward = module._original_forward
         given.eval()
         undo.enter_context(torch.compiler.set_stance("force_eager"))  # Compiled code skips hooks.
         undo.enter_context(torch.inference_mode(False))
@@ -53,9 +57,17 @@ def _unwrapped(network: Any) -> Any | None:
 
 @torch.no_grad()
 def _require_same_prediction(wrapper: Any, model: Any) -> None:
+    """Stop unless a wrapper predicts what the model inside it does, since only that is mapped."""
     ids = torch.arange(4, 8, device=input_device(model))[None]
-    outer = wrapper(input_ids=ids, attention_mask=torch.ones_like(ids))[0]
-    inner = model(input_ids=ids, attention_mask=torch.ones_like(ids))[0]
+    inner = model(ids)[0]
+    try:
+        output = wrapper(ids)
+        outer = output if isinstance(output, Tensor) else output[0]
+    except (TypeError, KeyError) as error:
+        raise RoleRulesError(
+            f"cannot get logits from this {type(wrapper).__name__} ({error}). Give the "
+            f"{type(model).__name__} inside it."
+        ) from None
     if outer.shape != inner.shape or (outer - inner).abs().max() > _SAME_PREDICTION:
         raise RoleRulesError(
             f"this {type(wrapper).__name__} predicts otherwise than the {type(model).__name__} "

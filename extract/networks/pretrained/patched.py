@@ -37,7 +37,7 @@ class PatchedNetwork(TextEncoder):
 
     def __init__(self, model: Any, tokenizer: Any, name: str, setup: Setup) -> None:
         site = setup.site
-        if site.head is not None or site.position not in _TOKENS:
+        if site.position not in _TOKENS:
             raise RoleRulesError(f"{name} cannot be patched at {site}")
         self._device = model.device
         self._stream = Stream(model, setup.blocks)
