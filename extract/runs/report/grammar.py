@@ -64,7 +64,7 @@ def _class_line(task: Task, name: str, members: Sequence[str]) -> str:
         marks.append("hidden")
     if task.swappable is not None and name not in task.swappable:
         marks.append("not swapped")
-    heading = f"{name} ({','.join(marks)})" if marks else name
+    heading = f"{name} ({', '.join(marks)})" if marks else name
     rest = f" … ({len(members):,} words)" if len(members) > _CLASS_WORDS else ""
     return f"  {heading}: {' '.join(members[:_CLASS_WORDS])}{rest}"
 
