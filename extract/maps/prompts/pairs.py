@@ -7,19 +7,19 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import count, groupby
+from itertools import groupby
 from random import Random
 
 from pydantic import Field
 
-from ...data.table import Table, named, shortened
+from ...data.table import Row, Table, named, shortened
 from ...support.arrays import shared_start
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed, quoted
 from .prompt import LAST, Pair, Part, Prompt, Prompts, Tokenize
 
 CHANGED = "changed"
-HEADINGS = (
+HEADINGS = (  # The usual names of the two columns: the prompts, and their edits.
     ("clean", "corrupted"),
     ("clean", "corrupt"),
     ("clean_prefix", "patch_prefix"),
@@ -30,92 +30,96 @@ HEADINGS = (
 _SPANS = 3  # Any further differences count as part of the last.
 # A word with the spaces before it. Chinese and Japanese have none, so a character is a word.
 _WORD = re.compile(r" *(?:[^\W\u3040-\u9fff]+|[^ ])| +")
+_SURROGATE = re.compile("[\ud800-\udfff]")  # Half a character, which no tokenizer can encode.
 
 
 def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The spans of `one` that `other` has otherwise. Where `other` only adds, a span is empty."""
-    start = shared_start(one, other)
-    shared = shared_start(one[start:][::-1], other[start:][::-1])
-    one, other = one[start : len(one) - shared], other[start : len(other) - shared]
+    """Find each (start, end) of `one` that differs in `other`. An insertion gives an empty span."""
+    head = shared_start(one, other)
+    tail = shared_start(one[head:][::-1], other[head:][::-1])
+    one = one[head : len(one) - tail]
+    other = other[head : len(other) - tail]
     if len(one) == len(other):
         runs = groupby(range(len(one)), lambda n: one[n] != other[n])
-        spans = [(places[0], places[-1] + 1) for odd, run in runs if odd and (places := [*run])]
+        differing = [list(run) for differs, run in runs if differs]
+        spans = [(run[0], run[-1] + 1) for run in differing]
+    elif repr(one) > repr(other):  # A fixed order gives both prompts of a pair the same alignment.
+        steps = SequenceMatcher(None, other, one, autojunk=False).get_opcodes()
+        spans = [(start, end) for tag, _, _, start, end in steps if tag != "equal"]
     else:
-        is_swapped = repr(one) > repr(other)  # Both prompts of a pair must get the same alignment.
-        left, right = (other, one) if is_swapped else (one, other)
-        codes = SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
-        spans = [(c, d) if is_swapped else (a, b) for tag, a, b, c, d in codes if tag != "equal"]
-    spans[_SPANS - 1 :] = [(first, spans[-1][1]) for first, _ in spans[_SPANS - 1 : _SPANS]]
-    return [(start + a, start + b) for a, b in spans]
-
-
-def _end_differently(one: str, other: str) -> bool:
-    """Whether two texts end in different white space."""
-    return one[len(one.rstrip()) :] != other[len(other.rstrip()) :]
+        steps = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
+        spans = [(start, end) for tag, start, end, _, _ in steps if tag != "equal"]
+    if len(spans) > _SPANS:
+        spans[_SPANS - 1 :] = [(spans[_SPANS - 1][0], spans[-1][1])]
+    return [(head + start, head + end) for start, end in spans]
 
 
 def _numbered(name: str, span: int) -> str:
+    """Name spans 0, 1 and 2 as in "changed", "changed2" and "changed3"."""
     return f"{name}{span + 1}" if span else name
 
 
-class Pairs(Prompts):
-    """`words` are all that some row changes. Wherever else one stands, it fills a slot too."""
+def _columns(table: Table, prompt: str | None, edited: str | None) -> tuple[int, int]:
+    """Find the columns of the prompts and of their edits: as named, or else by usual headings."""
+    present = [pair for pair in HEADINGS if all(named(table.names, [name]) for name in pair)]
+    headings = present[:1] if present else HEADINGS
+    first = table.find(prompt, [one for one, _ in headings], "--input-column")
+    second = table.find(edited, [other for _, other in headings], "--edited-column")
+    if first is None or second is None or first == second:
+        known = listed((f"{one} and {other}" for one, other in HEADINGS), "or")
+        raise table.unsure(
+            f"the headings of two columns should be {known}. Otherwise name them with "
+            "--input-column and --edited-column."
+        )
+    return first, second
 
-    words: list[str]
+
+def _checked_pair(table: Table, row: Row, columns: tuple[int, int]) -> tuple[str, str]:
+    """Give a row's two prompts. They must be text, and end in the same white space."""
+    one, other = (row.cells[column] for column in columns)
+    for cell in (one, other):
+        if not isinstance(cell, str) or not cell.strip() or _SURROGATE.search(cell):
+            cause = f"a prompt must be text, but is {shortened(cell)}"
+            raise RoleRulesError(f"{table.where(row)}: {cause}")
+    if one.removeprefix(one.rstrip()) != other.removeprefix(other.rstrip()):
+        raise RoleRulesError(
+            f"{table.where(row)}: the prompts end in different white space, "
+            f"{quoted(one[-20:])} and {quoted(other[-20:])}, so the model would not "
+            "predict the same kind of token after them. Make the two ends alike."
+        )
+    return one, other
+
+
+class Pairs(Prompts):
+    """Prompts from a table's rows. The edit of a prompt is the other prompt of its row."""
+
+    words: list[str]  # All that some row changes. Wherever else one stands, it fills a slot too.
     rows: list[tuple[str, str]] = Field(default=[], exclude=True)
 
     @classmethod
     def of(cls, table: Table, prompt: str | None, edited: str | None) -> Pairs:
+        """Read a table's distinct pairs. `prompt` and `edited` may name its two columns."""
         if not table.rows:
             raise RoleRulesError(f"{table.path} has no rows")
-        usual = next((pair for pair in HEADINGS if all(named(table.names, [n]) for n in pair)), ())
-        columns = (
-            table.find(prompt, usual[:1] or [one for one, _ in HEADINGS], "--input-column"),
-            table.find(edited, usual[1:] or [other for _, other in HEADINGS], "--edited-column"),
-        )
-        if columns[0] is None or columns[1] is None or columns[0] == columns[1]:
-            known = listed((f"{one} and {other}" for one, other in HEADINGS), "or")
-            raise table.unsure(
-                f"the headings of two columns should be {known}. Otherwise name them with "
-                "--input-column and --edited-column."
-            )
-        rows, alike = dict[tuple[str, str], None](), []
-        for row in table.rows:
-            pair = row.cells[columns[0]], row.cells[columns[1]]
-            for cell in pair:
-                if (
-                    not isinstance(cell, str)
-                    or not cell.strip()
-                    or re.search("[\ud800-\udfff]", cell)
-                ):
-                    raise RoleRulesError(
-                        f"{table.where(row)}: a prompt must be text, but is {shortened(cell)}"
-                    )
-            if _end_differently(*pair):
-                raise RoleRulesError(
-                    f"{table.where(row)}: the prompts end in different white space, "
-                    f"{quoted(pair[0][-20:])} and {quoted(pair[1][-20:])}, so the model would not "
-                    "predict the same kind of token after them. Make the two ends alike."
-                )
-            if pair[0] == pair[1]:
-                alike.append(row)
-            else:
-                rows[pair] = None
-        if not rows:
-            raise RoleRulesError(f"{table.where(alike[0])}: in every row, the prompts are the same")
+        columns = _columns(table, prompt, edited)
+        pairs = [_checked_pair(table, row, columns) for row in table.rows]
+        rows = list(dict.fromkeys((one, other) for one, other in pairs if one != other))
+        alike = [row for row, (one, other) in zip(table.rows, pairs, strict=True) if one == other]
         if alike:
+            where = table.where(alike[0])
+            if not rows:
+                raise RoleRulesError(f"{where}: in every row, the prompts are the same")
             left_out = counted(len(alike), "row")
-            log.warning(
-                "%s: left out %s whose prompts are the same", table.where(alike[0]), left_out
-            )
-        changed = (cls(words=[]).parse(*pair) for pair in rows)
-        words = {
-            part.text.strip() for pair in changed for p in pair for part in p.parts if part.slot
-        }
-        return cls(words=sorted(words), rows=list(rows))
+            log.warning("%s: left out %s whose prompts are the same", where, left_out)
+        parser = cls(words=[])  # As it knows no words, its only slots are the changed spans.
+        words: set[str] = set()
+        for pair in rows:
+            for parsed in parser.parse(*pair):
+                words.update(part.text.strip() for part in parsed.parts if part.slot)
+        return cls(words=sorted(words), rows=rows)
 
     @cached_property
-    def _known(self) -> set[str]:
+    def _slot_words(self) -> set[str]:
         return set(self.words) - {""}
 
     @property
@@ -157,26 +161,30 @@ class Pairs(Prompts):
     def parse(self, text: str, edited: str) -> Pair:
         return self._parsed(text, edited), self._parsed(edited, text)
 
-    def _parsed(self, text: str, other: str) -> Prompt:
-        words, parts, done, numbers = _WORD.findall(text), list[Part](), 0, count(1)
-
-        def add(word: str, position: str = "", slot: str = "") -> None:
-            if not slot and word.strip() in self._known:
-                slot = f"other{next(numbers)}"
-            spaces = len(word) - len(word.lstrip(" "))
-            parts.extend([Part(word[:spaces]), Part(word[spaces:], position, slot, CHANGED)])
-
-        spans = _differences(words, _WORD.findall(other))
-        for span, (start, end) in enumerate([*spans, (len(words), len(words))]):
-            for n in range(done, start):
-                add(words[n], _numbered("next", span - 1) if span and n == done else "")
-            if span < len(spans):
-                add("".join(words[start:end]), *[_numbered(CHANGED, span)] * 2)
-            done = end
-        return Prompt(tuple(parts), partner=other)
+    def _parsed(self, text: str, partner: str) -> Prompt:
+        """Split a text into its words. Each span in which `partner` differs becomes one slot."""
+        words = _WORD.findall(text)
+        spans = list(enumerate(_differences(words, _WORD.findall(partner))))
+        next_names = {end: _numbered("next", span) for span, (_, end) in spans}
+        chunks = [Part(word, next_names.get(n, "")) for n, word in enumerate(words)]
+        for span, (start, end) in reversed(spans):  # So that the other spans keep their indices.
+            name = _numbered(CHANGED, span)
+            chunks[start:end] = [Part("".join(words[start:end]), position=name, slot=name)]
+        parts = []
+        others = 0
+        for word, position, slot, _ in chunks:
+            if not slot and word.strip() in self._slot_words:
+                others += 1
+                slot = f"other{others}"
+            bare = word.lstrip(" ")
+            parts += [Part(word.removesuffix(bare)), Part(bare, position, slot, CHANGED)]
+        return Prompt(tuple(parts), partner=partner)
 
     def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
-        ids, found = tokenize(prompt.text).ids, dict[str, int]()
+        """Find the positions by comparing the pair's tokens, which need not align with words."""
+        ids = tokenize(prompt.text).ids
+        tokens = {}
         for span, (_, end) in enumerate(_differences(ids, tokenize(prompt.partner).ids)):
-            found |= {_numbered(CHANGED, span): end - 1, _numbered("next", span): end}
-        return {name: n for name, n in found.items() if 0 <= n < len(ids)} | {LAST: len(ids) - 1}
+            tokens[_numbered(CHANGED, span)] = end - 1
+            tokens[_numbered("next", span)] = end
+        return {name: n for name, n in tokens.items() if 0 <= n < len(ids)} | {LAST: len(ids) - 1}

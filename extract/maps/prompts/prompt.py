@@ -8,31 +8,28 @@ from bisect import bisect_left
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from ...support.wording import visible
-
-LAST = "last"
+LAST = "last"  # The position of a prompt's final token.
 
 
 class Part(NamedTuple):
-    """A slot's word, or fixed text. Slots with the same `kind` draw on one list of words."""
+    """A stretch of a prompt: a slot's word, or fixed text."""
 
     text: str
-    position: str = ""
-    slot: str = ""
-    kind: str = ""
+    position: str = ""  # Its name on the map, if it is shown there.
+    slot: str = ""  # Empty for fixed text.
+    kind: str = ""  # Slots of one kind draw on one list of words.
 
 
 class Tokens(NamedTuple):
-    """`starts` has each token's place in the prompt's text. It is negative before that text."""
+    """A prompt's tokens, with the character at which each starts in the prompt's text."""
 
     ids: tuple[int, ...]
-    starts: tuple[int, ...]
+    starts: tuple[int, ...]  # Negative for a token that comes before that text.
 
 
 Tokenize = Callable[[str], Tokens]
@@ -40,9 +37,10 @@ Tokenize = Callable[[str], Tokens]
 
 @dataclass(frozen=True)
 class Prompt:
-    """`layout` tells apart the templates of one task.
+    """One text for the model, as a sequence of parts.
 
-    `origin` is what the task edits it by. In a table, `partner` is the other prompt of its row.
+    `layout` is the number of its template, and `origin` has the index of each slot's value in its
+    list. In a table, `partner` is the text of the other prompt of its row.
     """
 
     parts: tuple[Part, ...]
@@ -55,16 +53,17 @@ class Prompt:
         return "".join(part.text for part in self.parts)
 
     def slots_up_to(self, position: str) -> tuple[Part, ...]:
-        """A state cannot know of a later word."""
+        """Give the slots up to and at a position, since a state cannot know of a later word."""
         ends = (n + 1 for n, part in enumerate(self.parts) if part.position == position)
-        return tuple(part for part in self.parts[: next(ends, None)] if part.slot)
+        end = next(ends, len(self.parts))
+        return tuple(part for part in self.parts[:end] if part.slot)
 
 
 Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
 
 
 class Prompts(BaseModel):
-    """Draws prompts and edits them. Its stored fields are enough to `parse` a user's own."""
+    """A task, which draws prompts and edits them. Its stored fields are enough for `parse`."""
 
     answers: list[str] | None = None
     prefix: str | None = ""  # None stands for the tokenizer's BOS text, unless it adds that itself.
@@ -76,19 +75,19 @@ class Prompts(BaseModel):
 
     @abstractmethod
     def draw(self, random: Random, split: str) -> Prompt:
-        """`split` is train, validation or test."""
+        """Draw a prompt for the split "train", "validation" or "test"."""
 
     def first(self) -> Pair | None:
-        """The prompt and edit that a user would know best."""
+        """Give the prompt and edit that the user's file begins with, if it lists any."""
         return None
 
     @abstractmethod
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
-        """The prompt with that slot drawn anew, if it can be."""
+        """Draw one slot of a prompt anew, or return None if that gives no other prompt."""
 
     @abstractmethod
     def parse(self, text: str, edited: str) -> Pair:
-        """A prompt and its edit, from their texts."""
+        """Split the texts of a prompt and of its edit into their parts."""
 
     @property
     def is_closed(self) -> bool:
@@ -97,83 +96,75 @@ class Prompts(BaseModel):
 
     @property
     def most_edits(self) -> float:
-        """For validation, and as many for the test, if others are to be left for the fit."""
+        """The most edits that validation, and the test, may each take from those to be fitted."""
         return math.inf
 
     @property
     def contents(self) -> object:
-        """What it draws from, besides its stored fields."""
+        """The data that it draws from besides its stored fields, for a map's digest."""
         return None
 
     @property
     def legend(self) -> str:
-        """What the slots are, if the user did not name them."""
+        """A sentence that explains the slots' names, if the user did not choose them."""
         return ""
 
     @property
     def aliases(self) -> dict[str, str]:
-        """Other names of positions."""
+        """A map from the position of a prompt's final part to its other name, `LAST`."""
         return {}
 
     def choices(self, prompt: Prompt, edited: Prompt) -> dict[str, list[tuple[str, str]]]:
-        """For each slot of an edited prompt, the words that it could hold, with the new texts."""
+        """List the words that each slot of `edited` could hold, each with the whole new text."""
         choices = {}
-        for number, part in enumerate(edited.parts):
+        for index, part in enumerate(edited.parts):
             words = self.lists.get(part.kind) or self.lists.get(part.slot)
             if part.slot and part.position and words:
-                rewritten = self._rewriter(prompt, edited, number)
+                rewritten = self._rewriter(prompt, edited, index)
                 choices[part.slot] = [(word, rewritten(word)) for word in words]
         return choices
 
-    def _rewriter(self, prompt: Prompt, edited: Prompt, number: int) -> Callable[[str], str]:
-        """It gives the edited text with another word in one of its parts, and in that one's copies.
+    def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
+        """Make a function from a word to the edited text with it in part `index` and its copies.
 
         Two slots may hold one word by chance. The unedited `prompt` helps to tell that from a copy.
         """
-        return partial(text_with, edited, [number])
+        return partial(text_with, edited, [index])
 
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
-        """With another word in every slot that has this one."""
+        """Put the word `new` in every slot that holds `old`."""
         parts = (p._replace(text=new) if p.slot and p.text == old else p for p in prompt.parts)
         return replace(prompt, parts=tuple(parts))
 
     def label(self, slot: str, word: str) -> str | None:
-        """What the user's file calls a word."""
+        """Give the label under which the user's file lists a slot's word, if there is just one."""
         return None
 
     def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
-        """Each position's token: its last, or for an empty value the one before it.
-
-        A space belongs to the word after it.
-        """
+        """Find the index of each position's last token. An empty word takes the token before it."""
         starts = tokenize(prompt.text).starts
-        ends = accumulate(len(part.text) for part in prompt.parts)
-        found = {
-            part.position: bisect_left(starts, len(prompt.text[:end].rstrip(" "))) - 1
-            for part, end in zip(prompt.parts, ends, strict=True)
-            if part.position
-        }
-        final = len(starts) - 1
-        if prompt.parts[-1].position in self.aliases and found[prompt.parts[-1].position] == final:
-            del found[prompt.parts[-1].position]
-        return {name: token for name, token in found.items() if token >= 0} | {LAST: final}
+        tokens = {}
+        text = ""
+        for part in prompt.parts:
+            text += part.text
+            if part.position:  # A space belongs to the word after it.
+                tokens[part.position] = bisect_left(starts, len(text.rstrip(" "))) - 1
+        last_token = len(starts) - 1
+        last_position = prompt.parts[-1].position
+        if last_position in self.aliases and tokens[last_position] == last_token:
+            del tokens[last_position]
+        return {name: token for name, token in tokens.items() if token >= 0} | {LAST: last_token}
 
 
-def text_with(prompt: Prompt, numbers: Container[int], word: str) -> str:
-    """The prompt's text with a word in place of some of its parts."""
-    return "".join(word if n in numbers else part.text for n, part in enumerate(prompt.parts))
+def text_with(prompt: Prompt, indices: Container[int], word: str) -> str:
+    """Give the prompt's text with a word in place of the parts at these indices."""
+    return "".join(word if n in indices else part.text for n, part in enumerate(prompt.parts))
 
 
 def numbered_apart(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
-    """A name that was used before becomes "name (2)"."""
-    found = [*taken]
+    """Make names distinct: one that came before, or is `taken`, becomes "name (2)" and so on."""
+    used = list(taken)
     for name in names:
-        options = (name, *(f"{name} ({n})" for n in range(2, len(found) + 3)))
-        found.append(next(option for option in options if option not in found))
-    return found[len(taken) :]
-
-
-def stretch_name(text: str) -> str:
-    """Fixed text is called by its last few words."""
-    words = [word for word in visible(text).split(" ") if word]
-    return "… " * (len(words) > 4) + " ".join(words[-4:])
+        options = (name, *(f"{name} ({n})" for n in range(2, len(used) + 3)))
+        used.append(next(option for option in options if option not in used))
+    return used[len(taken) :]

@@ -13,36 +13,35 @@ from ...data.syntax import parse_toml, require_plain_numbers
 from ...data.table import Row, Table
 from ...data.text import read_text, suffix_of
 from ...support.errors import RoleRulesError
+from .causalgym import from_causalgym, is_causalgym
 from .pairs import HEADINGS, Pairs
 from .template import Template
-from .template_files import Source, from_causalgym, from_toml, is_causalgym
+from .template_files import Source
+from .toml_template import from_toml
 
-_FROM_PYTHON = "the prompts"
+_FROM_PYTHON = "the prompts"  # What an error calls prompts that come from no file.
 
 
 def read_prompts(
     given: Any, format: str | None = None, prompt: str | None = None, edited: str | None = None
 ) -> Template | Pairs:
-    """`given` is a file's name, a dict or a DataFrame. The rest is for a table: its two columns."""
-    found = _opened(given, format, prompt, edited)
-    if isinstance(found, Table):
-        return Pairs.of(found, prompt, edited)
+    """Read a file, a dict or a DataFrame. A table may have a `format`, and its columns named."""
+    if isinstance(given, str | Path):
+        contents = _from_file(str(given), format, prompt, edited)
+    else:
+        contents = _from_python(given)
+    if isinstance(contents, Table):
+        return Pairs.of(contents, prompt, edited)
     if format or prompt or edited:
         raise RoleRulesError(
             "--format, --input-column and --edited-column are for a table of pairs"
         )
-    return found
+    return contents
 
 
-def _opened(given: Any, format: str | None, *columns: str | None) -> Template | Table:
-    if isinstance(given, Mapping):
-        if is_causalgym(tasks := {"task": given} if "variables" in given else given):
-            return from_causalgym(tasks, None, Source(_FROM_PYTHON))
-        if {"template", "templates", "slots"} & set(given):
-            return from_toml(given, Source(_FROM_PYTHON))
-    if not isinstance(given, str | Path):
-        return _frame(given)
-    path, task = str(given), None
+def _from_file(path: str, format: str | None, *columns: str | None) -> Template | Table:
+    """Read a TOML template, a CausalGym task named as in FILE.json:TASK, or else a table."""
+    task = None
     if ".json:" in path and not Path(path).exists():
         stem, _, task = path.rpartition(".json:")
         path = f"{stem}.json"
@@ -66,7 +65,14 @@ def _opened(given: Any, format: str | None, *columns: str | None) -> Template | 
     return read_table(file)
 
 
-def _frame(given: Any) -> Table:
+def _from_python(given: Any) -> Template | Table:
+    """Read a dict in the form of a CausalGym or TOML file, or else what pandas takes as a table."""
+    if isinstance(given, Mapping):
+        tasks = {"task": given} if "variables" in given else given
+        if is_causalgym(tasks):
+            return from_causalgym(tasks, None, Source(_FROM_PYTHON))
+        if {"template", "templates", "slots"} & set(given):
+            return from_toml(given, Source(_FROM_PYTHON))
     import pandas as pd
 
     try:
@@ -75,5 +81,5 @@ def _frame(given: Any) -> Table:
         raise RoleRulesError(
             f"prompts must be a file's name, a template as a dict, or a table of pairs: {error}"
         ) from None
-    rows = [Row(n, [*cells]) for n, cells in enumerate(frame.itertuples(index=False), start=1)]
-    return Table(_FROM_PYTHON, [*map(str, frame.columns)], rows, has_lines=False)
+    rows = [Row(n, list(cells)) for n, cells in enumerate(frame.itertuples(index=False), start=1)]
+    return Table(_FROM_PYTHON, [str(name) for name in frame.columns], rows, has_lines=False)

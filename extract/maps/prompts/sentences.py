@@ -19,22 +19,22 @@ from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart, text_with
 
 
 class Sentences(Prompts):
-    """The words of `classes` fill slots, such as NAME2 for an input's second NAME.
+    """A grammar's inputs as prompts. A slot is named as in NAME2, for an input's second NAME.
 
-    Any other word's position is its place after the slot before it, as in NAME2+1. `names` gives
-    those that always hold one word that word's name. `frame` is the text before and after an input.
+    Any other word's position is its place after the slot before it, as in NAME2+1.
     """
 
-    classes: dict[str, list[str]]
-    slots: dict[str, str] = {}
-    names: dict[str, str] = {}
-    final: str = ""
-    frame: tuple[str, str] = ("", "")
+    classes: dict[str, list[str]]  # The word classes that fill slots, with their words.
+    slots: dict[str, str] = {}  # Each slot's class.
+    names: dict[str, str] = {}  # A position that always holds one word is renamed after it.
+    final: str = ""  # The position at which all inputs end, if there is one.
+    frame: tuple[str, str] = ("", "")  # The text before and after an input.
     task: Any = Field(default=None, exclude=True)
-    inputs: Any = Field(default=None, exclude=True)
+    inputs: Any = Field(default=None, exclude=True)  # By split.
 
     @classmethod
     def of(cls, task: Task, splits: Splits[Corpus], frame: tuple[str, str]) -> Sentences:
+        """Find the slots and the positions' names from a task's training inputs."""
         classes = {
             name: words
             for name, words in task.word_classes(set().union(*splits.train.inputs)).items()
@@ -42,16 +42,20 @@ class Sentences(Prompts):
         }
         if not classes:
             raise RoleRulesError(f"{task.name} has no class of two words, so nothing can be edited")
-        plain, texts, slots, finals = cls(classes=classes), dict[str, set[str]](), {}, set()
+        unnamed = cls(classes=classes)
+        slots = {}
+        words_at: dict[str, set[str]] = {}  # For the positions that are no slots.
+        finals = set()
         for words in splits.train.inputs:
-            for part in (parts := plain._prompt(words).parts):
+            parts = unnamed._prompt(words).parts
+            for part in parts:
                 if part.slot:
                     slots[part.slot] = part.kind
                 elif part.position:
-                    texts.setdefault(part.position, set()).add(part.text)
+                    words_at.setdefault(part.position, set()).add(part.text)
             finals.add(parts[-1].position)
-        fixed = {position: min(found) for position, found in texts.items() if len(found) == 1}
-        names = dict(zip(fixed, numbered_apart([*fixed.values()], [LAST, *slots]), strict=True))
+        fixed = {position: seen.pop() for position, seen in words_at.items() if len(seen) == 1}
+        names = dict(zip(fixed, numbered_apart(list(fixed.values()), [LAST, *slots]), strict=True))
         final = finals.pop() if len(finals) == 1 else ""
         return cls(
             classes=classes,
@@ -77,7 +81,7 @@ class Sentences(Prompts):
 
     @property
     def contents(self) -> object:
-        return self.inputs, [*map(self.task.interpret, self.inputs["validation"])]
+        return self.inputs, [self.task.interpret(words) for words in self.inputs["validation"]]
 
     @property
     def legend(self) -> str:
@@ -92,49 +96,63 @@ class Sentences(Prompts):
         return self._prompt(random.choice(self.inputs[split]))
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
-        """Later copies of a word follow its first. The input must still have an answer."""
+        """Put another word of its class in a slot, so that the input stays valid."""
         parts = [part for part in prompt.parts if part.position]
         words = [part.text for part in parts]
-        for at in (n for n, part in enumerate(parts) if part.slot == slot):
-            old, others = words[at], self.classes[parts[at].kind]
-            places = (
-                [n for n, w in enumerate(words) if w == old] if words.index(old) == at else [at]
-            )
-            for new in random.sample(others, len(others)):
-                edited = tuple(new if n in places else word for n, word in enumerate(words))
+        for index, part in enumerate(parts):
+            if part.slot != slot:
+                continue
+            changed = [index]
+            if words.index(part.text) == index:  # Later copies of a word follow its first use.
+                changed = [n for n, word in enumerate(words) if word == part.text]
+            candidates = self.classes[part.kind]
+            for new in random.sample(candidates, len(candidates)):
+                edited = tuple(new if n in changed else word for n, word in enumerate(words))
                 is_answered = not self.task.interpreter or self.task.interpret(edited) is not None
-                if new != old and is_answered and self.task.grammar.accepts(edited):
+                if new != part.text and is_answered and self.task.grammar.accepts(edited):
                     return self._prompt(edited)
         return None
 
-    def _rewriter(self, prompt: Prompt, edited: Prompt, number: int) -> Callable[[str], str]:
-        """Later copies follow a word's first use, unless it was the edit that made them alike."""
-        is_aligned = len(prompt.parts) == len(edited.parts)
-        both = zip((prompt if is_aligned else edited).parts, edited.parts, strict=True)
-        words = [(old.text, new.text) for old, new in both]
-        copies = [n for n, each in enumerate(words) if each == words[number]]
-        return partial(text_with, edited, copies if copies[0] == number else [number])
+    def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
+        """Let later copies follow a word's first use, unless only the edit made them alike."""
+        before = prompt if len(prompt.parts) == len(edited.parts) else edited
+        texts = [(old.text, new.text) for old, new in zip(before.parts, edited.parts, strict=True)]
+        copies = [n for n, old_and_new in enumerate(texts) if old_and_new == texts[index]]
+        return partial(text_with, edited, copies if copies[0] == index else [index])
 
     def parse(self, text: str, edited: str) -> Pair:
-        before, after = self.frame
-        for each in (text, edited):
-            if not (each.startswith(before) and each.endswith(after) and each.strip()):
-                raise RoleRulesError(f"{quoted(each)} does not fit {quoted(before + '…' + after)}")
-        one, other = (t.removeprefix(before).removesuffix(after).split() for t in (text, edited))
+        one, other = self._unframed(text), self._unframed(edited)
         for word in sorted(set(one) ^ set(other)):
             if word not in self._class_of:
                 raise RoleRulesError(f"{quoted(word)} is no word that the map's edits used")
         return self._prompt(one), self._prompt(other)
 
+    def _unframed(self, text: str) -> list[str]:
+        """Give the words of the input that stands in a prompt's frame."""
+        before, after = self.frame
+        if not (text.startswith(before) and text.endswith(after) and text.strip()):
+            raise RoleRulesError(f"{quoted(text)} does not fit {quoted(before + '…' + after)}")
+        return text.removeprefix(before).removesuffix(after).split()
+
     def _prompt(self, words: Sequence[str]) -> Prompt:
-        parts, counts, slot, since = [Part(self.frame[0])], Counter[str](), "start", 0
-        for word in words:
-            parts += [Part(" ")] * (len(parts) > 1)
+        """Put an input in the frame, and name each word's position."""
+        before, after = self.frame
+        parts = [Part(before)]
+        counts: Counter[str] = Counter()
+        slot = "start"
+        since_slot = 0
+        for n, word in enumerate(words):
+            if n > 0:
+                parts.append(Part(" "))
             if kind := self._class_of.get(word):
                 counts[kind] += 1
-                slot, since = f"{kind}{counts[kind]}", 0
-                parts.append(Part(word, slot, slot, kind))
+                slot = f"{kind}{counts[kind]}"
+                since_slot = 0
+                parts.append(Part(word, position=slot, slot=slot, kind=kind))
             else:
-                since += 1
-                parts.append(Part(word, self.names.get(f"{slot}+{since}", f"{slot}+{since}")))
-        return Prompt((*parts, *[Part(self.frame[1])] * bool(self.frame[1])))
+                since_slot += 1
+                position = f"{slot}+{since_slot}"
+                parts.append(Part(word, self.names.get(position, position)))
+        if after:
+            parts.append(Part(after))
+        return Prompt(tuple(parts))

@@ -3,41 +3,38 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
-from itertools import chain, product
+from itertools import chain
 from random import Random
-from string import Formatter
 
 from pydantic import BaseModel
 
-from ...support import limits
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
-from .prompt import LAST, Pair, Part, Prompt, Prompts, numbered_apart, stretch_name
+from .braces import all_fillings, distinct_texts, filled, references
+from .layouts import Layout, lay_out, matched
+from .prompt import LAST, Pair, Prompt, Prompts
+
+Chosen = Mapping[str, int]  # For each slot, the index of its value in its list.
 
 
 class Slot(BaseModel):
-    """A value is itself a template, so "{first}" is a copy of that slot.
-
-    Slots with one `list_name` never hold the same value. Those with one `unit` are drawn and edited
-    together, and those with one `tie` too take the same place in their lists. If a unit `switches`,
-    its slots share a label, and an edit changes that.
-    """
+    """A gap in a template. A value is itself a template, so "{first}" is a copy of that slot."""
 
     values: list[str]
     labels: list[str] = []  # One for each value, if any.
-    list_name: str
-    unit: str
-    tie: str
-    switches: bool = False
+    list_name: str  # Slots that share a list never hold the same value.
+    unit: str  # The slots of a unit are drawn and edited together. It has the name of one of them.
+    tie: str  # Slots with one unit and one tie take the same place in their lists.
+    switches: bool = False  # Whether its unit's slots share a label, which an edit changes.
 
     @cached_property
-    def places_by_label(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for number, label in enumerate(self.labels):
-            places.setdefault(label, []).append(number)
-        return places
+    def indices_by_label(self) -> dict[str, list[int]]:
+        indices: dict[str, list[int]] = {}
+        for index, label in enumerate(self.labels):
+            indices.setdefault(label, []).append(index)
+        return indices
 
     @cached_property
     def labels_by_value(self) -> dict[str, set[str]]:
@@ -47,46 +44,9 @@ class Slot(BaseModel):
         return labels
 
 
-def pieces(template: str) -> list[tuple[str, str | None]]:
-    """Each stretch of fixed text with the slot after it. Raises ValueError on a stray brace."""
-    found, text = list[tuple[str, str | None]](), ""
-    for literal, name, form, conversion in Formatter().parse(template):
-        text += literal
-        if name is not None:
-            if form or conversion or not name:
-                raise ValueError("a slot is written {name}, with nothing else between the braces")
-            found, text = [*found, (text, name)], ""
-    return [*found, (text, None)] if text else found
-
-
-def references(template: str) -> list[str]:
-    return [name for _, name in pieces(template) if name]
-
-
-def filled(template: str, word: Callable[[str], str]) -> str:
-    """The template with each slot's word."""
-    return "".join(text + (word(name) if name else "") for text, name in pieces(template))
-
-
-def texts(template: str, words: Callable[[str], Sequence[str]]) -> Iterator[str]:
-    """The template with each choice among its slots' words."""
-    choices = []
-    for text, name in pieces(template):
-        choices += [[text], words(name) if name else [""]]
-    return map("".join, product(*choices))
-
-
-def distinct_texts(given: Iterable[str]) -> list[str]:
-    """It stops just past the limit, as slots within slots can make more than memory holds."""
-    distinct: dict[str, None] = {}
-    for text in given:
-        distinct[text] = None
-        if len(distinct) > limits.SLOT_VALUES:
-            break
-    return list(distinct)
-
-
 class Template(Prompts):
+    """Prompts made by choosing one of the `templates`, and a value for each of its slots."""
+
     templates: list[str]
     slots: dict[str, Slot]
 
@@ -96,27 +56,28 @@ class Template(Prompts):
 
         @cache
         def words_of(name: str) -> list[str]:
-            values = self.slots[name].values
-            return distinct_texts(chain.from_iterable(texts(value, words_of) for value in values))
+            fillings = (all_fillings(value, words_of) for value in self.slots[name].values)
+            return distinct_texts(chain.from_iterable(fillings))
 
         return {name: words_of(name) for name in self.slots}
 
     @cached_property
     def _units(self) -> dict[str, list[str]]:
+        """The names of each unit's slots."""
         units: dict[str, list[str]] = {}
         for name, slot in self.slots.items():
             units.setdefault(slot.unit, []).append(name)
         return units
 
     @cached_property
-    def _places(self) -> dict[str, dict[tuple[str, ...], list[int]]]:
-        """For each unit, where each row of values stands in its slots' lists."""
-        places: dict[str, dict[tuple[str, ...], list[int]]] = {unit: {} for unit in self._units}
+    def _indices(self) -> dict[str, dict[tuple[str, ...], list[int]]]:
+        """For each unit, the indices at which its slots' lists have each row of values."""
+        indices: dict[str, dict[tuple[str, ...], list[int]]] = {unit: {} for unit in self._units}
         for unit, names in self._units.items():
             rows = zip(*(self.slots[name].values for name in names), strict=False)
-            for number, row in enumerate(rows):
-                places[unit].setdefault(row, []).append(number)
-        return places
+            for index, row in enumerate(rows):
+                indices[unit].setdefault(row, []).append(index)
+        return indices
 
     @property
     def lists(self) -> dict[str, list[str]]:
@@ -127,29 +88,8 @@ class Template(Prompts):
         }
 
     @cached_property
-    def _layouts(self) -> list[list[Part]]:
-        """Fixed text is named by its words, or by the slot before it if the templates differ."""
-        keyed, texts = [], dict[str, set[str]]()
-        for template in self.templates:
-            split = pieces(template)
-            slots = numbered_apart(references(template))
-            befores = ["start", *(f"after {slot}" for slot in slots)]
-            keyed.append([*zip(befores, (t for t, _ in split), split, [*slots, ""], strict=False)])
-            for before, text, _, _ in keyed[-1]:
-                texts.setdefault(before, set()).add(stretch_name(text))
-        wanted = [min(found) if len(found) == 1 else key for key, found in texts.items()]
-        taken = [LAST, *(slot for layout in keyed for *_, slot in layout)]
-        names = dict(zip(texts, numbered_apart(wanted, taken), strict=True))
-        kinds = {name: frozenset(words) for name, words in self.words.items()}
-        layouts: list[list[Part]] = [[] for _ in keyed]
-        for parts, layout in zip(layouts, keyed, strict=True):
-            for before, text, (_, name), slot in layout:
-                parts += [Part(text, names[before] if text.strip(" ") else "")] * bool(text)
-                if name:
-                    kind = next(other for other in kinds if kinds[other] == kinds[name])
-                    own = f"{slot} (slot)" if slot == LAST else slot
-                    parts.append(Part(name, own, own, kind))
-        return layouts
+    def _layouts(self) -> list[Layout]:
+        return lay_out(self.templates, self.words)
 
     @property
     def aliases(self) -> dict[str, str]:
@@ -162,111 +102,114 @@ class Template(Prompts):
     def draw(self, random: Random, split: str) -> Prompt:
         chosen: dict[str, int] = {}
         for unit in self._units:
-            chosen |= self._drawn(unit, chosen, random)
-        return self._filled(random.randrange(len(self.templates)), chosen)
+            chosen.update(self._draw_unit(unit, chosen, random))
+        return self._prompt(random.randrange(len(self.templates)), chosen)
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
-        chosen = dict(prompt.origin)
-        edited = self._filled(prompt.layout, chosen | self._drawn(slot, chosen, random))
+        chosen = {**prompt.origin, **self._draw_unit(slot, prompt.origin, random)}
+        edited = self._prompt(prompt.layout, chosen)
         return edited if edited.text != prompt.text else None
 
-    def _drawn(self, unit: str, chosen: Mapping[str, int], random: Random) -> dict[str, int]:
-        """Other places in their lists for a unit's slots than they have in `chosen`."""
-        first, names = self.slots[unit], self._units[unit]
-        if first.switches:
-            others = list(first.places_by_label)
-            if unit in chosen and len(others) > 1:
-                others.remove(first.labels[chosen[unit]])
-            label, shares, found = random.choice(others), dict[str, float](), {}
-            for name in names:
-                slot = self.slots[name]
-                options = slot.places_by_label.get(label) or range(len(slot.values))
-                found[name] = options[
-                    int(shares.setdefault(slot.tie, random.random()) * len(options))
-                ]
-            return found
-        rivals = [name for name in chosen if self.slots[name].list_name == first.list_name]
-        taken = {tuple(self.slots[m].values[chosen[name]] for m in names) for name in rivals}
-        barred = sorted(number for row in taken for number in self._places[unit][row])
-        if free := len(first.values) - len(barred):
-            place = random.randrange(free)  # Among the free ones. Listing those would take long.
-            for number in barred:
-                if number <= place:
-                    place += 1
-            return dict.fromkeys(names, place)
-        other = random.choice([name for name in rivals if name != unit] or [unit])
-        return {unit: chosen[other], other: chosen[unit]}  # The list is used up, so two swap.
+    def _draw_unit(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
+        """Draw values for a unit's slots, other than any that they have in `chosen`."""
+        if self.slots[unit].switches:
+            return self._draw_other_label(unit, chosen, random)
+        return self._draw_unused_values(unit, chosen, random)
 
-    def _filled(self, layout: int, chosen: Mapping[str, int]) -> Prompt:
-        def word(name: str) -> str:
-            return filled(self.slots[name].values[chosen[name]], word)
+    def _draw_other_label(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
+        """Draw a new label, and for each of the unit's slots a value with that label."""
+        labels = list(self.slots[unit].indices_by_label)
+        if unit in chosen and len(labels) > 1:
+            labels.remove(self.slots[unit].labels[chosen[unit]])
+        label = random.choice(labels)
+        fractions: dict[str, float] = {}  # For each tie, how far down their lists its slots go.
+        drawn = {}
+        for name in self._units[unit]:
+            slot = self.slots[name]
+            options = slot.indices_by_label.get(label) or range(len(slot.values))
+            fraction = fractions.setdefault(slot.tie, random.random())
+            drawn[name] = options[int(fraction * len(options))]
+        return drawn
 
-        parts = (p._replace(text=word(p.text)) if p.slot else p for p in self._layouts[layout])
+    def _draw_unused_values(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
+        """Draw one index for all the unit's slots, to values that no slot of that list holds."""
+        names = self._units[unit]
+        sharers = [s for s in chosen if self.slots[s].list_name == self.slots[unit].list_name]
+        used_rows = {tuple(self.slots[name].values[chosen[s]] for name in names) for s in sharers}
+        used = sorted(index for row in used_rows for index in self._indices[unit][row])
+        free_count = len(self.slots[unit].values) - len(used)
+        if not free_count:  # The list is used up, so two slots swap.
+            other = random.choice([name for name in sharers if name != unit] or [unit])
+            return {unit: chosen[other], other: chosen[unit]}
+        index = random.randrange(free_count)
+        for used_index in used:  # Step over the used ones. Listing the free ones would take long.
+            if used_index <= index:
+                index += 1
+        return dict.fromkeys(names, index)
+
+    def _prompt(self, layout: int, chosen: Chosen) -> Prompt:
+        """Fill in the template with this number, with the chosen values."""
+
+        def word_of(name: str) -> str:
+            return filled(self.slots[name].values[chosen[name]], word_of)
+
+        parts = (p._replace(text=word_of(p.text)) if p.slot else p for p in self._layouts[layout])
         return Prompt(tuple(parts), layout, chosen)
 
-    def _rewriter(self, prompt: Prompt, edited: Prompt, number: int) -> Callable[[str], str]:
-        """Only a slot whose value names another follows that one."""
+    def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
+        """Take a slot for a copy if one of its values names other slots and gives its text."""
         layout = self._layouts[edited.layout]
-        changed = layout[number].text
-        before, now = self._held(prompt), self._held(edited)
-        copied = {}
+        changed = layout[index].text
+        before, now = self._slot_texts(prompt), self._slot_texts(edited)
+        copies = {}  # For each slot that is a copy, its value, such as "{first}".
         for name in now.keys() - {changed}:
-            if values := self._copying(name, now):
-                also_before = [value for value in values if value in self._copying(name, before)]
-                copied[name] = (also_before or values)[0]
+            if values := self._copying_values(name, now):
+                also_before = [v for v in values if v in self._copying_values(name, before)]
+                copies[name] = also_before[0] if also_before else values[0]
 
         def rewritten(word: str) -> str:
             def text_of(name: str) -> str:
                 if name == changed:
                     return word
-                return filled(copied[name], text_of) if name in copied else now[name]
+                return filled(copies[name], text_of) if name in copies else now[name]
 
             return "".join(text_of(part.text) if part.slot else part.text for part in layout)
 
         return rewritten
 
-    def _held(self, prompt: Prompt) -> dict[str, str]:
-        """Each slot's text, by its name in the file."""
+    def _slot_texts(self, prompt: Prompt) -> dict[str, str]:
+        """Give each slot's text in a prompt, by the slot's name in the file."""
         parts = zip(self._layouts[prompt.layout], prompt.parts, strict=True)
         return {named.text: part.text for named, part in parts if part.slot}
 
-    def _copying(self, name: str, held: Mapping[str, str]) -> list[str]:
-        """A slot's values that copy from other slots, and would give the text that it holds."""
-        return [
-            value
-            for value in self.slots[name].values
-            if references(value)
-            and held.keys() >= set(references(value))
-            and filled(value, held.__getitem__) == held[name]
-        ]
+    def _copying_values(self, name: str, texts: Mapping[str, str]) -> list[str]:
+        """List a slot's values that copy from other slots, and would give its text in `texts`."""
+        copying = []
+        for value in self.slots[name].values:
+            sources = set(references(value))
+            is_copy = bool(sources) and sources <= texts.keys()
+            if is_copy and filled(value, texts.__getitem__) == texts[name]:
+                copying.append(value)
+        return copying
 
     def parse(self, text: str, edited: str) -> Pair:
         return self._parsed(text), self._parsed(edited)
 
     def _parsed(self, text: str) -> Prompt:
-        """A slot may hold a word that is not in its list, but as few do as possible."""
+        """Match a text with a template. Let no slot hold an unlisted word, then one, then all."""
         slots = list(self.slots)
-        for unknown in ([], *([slot] for slot in slots), slots):
-            for layout, parts in enumerate(self._layouts):
-                if found := re.fullmatch(self._pattern(parts, unknown), text, re.DOTALL):
-                    words = zip(parts, found.groups(), strict=True)
-                    return Prompt(tuple(part._replace(text=word) for part, word in words), layout)
-        raise RoleRulesError(
-            f"{quoted(text)} does not fit the template {quoted(self.templates[0])}"
-        )
+        for free in ([], *([slot] for slot in slots), slots):
+            for number, layout in enumerate(self._layouts):
+                parts = matched(layout, text, self._patterns, free)
+                if parts is not None:
+                    return Prompt(parts, number)
+        template = quoted(self.templates[0])
+        raise RoleRulesError(f"{quoted(text)} does not fit the template {template}")
 
     @cached_property
-    def _known_patterns(self) -> dict[str, str]:
+    def _patterns(self) -> dict[str, str]:
+        """For each slot, a regular expression for its words that tries the longest first."""
         return {
             name: "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
             for name, words in self.words.items()
         }
-
-    def _pattern(self, parts: list[Part], unknown: list[str]) -> str:
-        def options(part: Part) -> str:
-            if not part.slot:
-                return re.escape(part.text)
-            known = self._known_patterns[part.text]
-            return f"{known}|.+?" if part.text in unknown else known
-
-        return "".join(f"({options(part)})" for part in parts)

@@ -1,0 +1,82 @@
+"""Lay out templates as named parts, and match a prompt's text against such a layout."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Mapping, Sequence
+from typing import NamedTuple
+
+from ...support.wording import visible
+from .braces import pieces, references
+from .prompt import LAST, Part, numbered_apart
+
+Layout = list[Part]  # A template's parts. For its text, a slot has its name in the user's file.
+
+
+class _Piece(NamedTuple):
+    """A stretch of fixed text, and the slot after it if there is one."""
+
+    where: str  # Either "start", or "after" and the slot before the text.
+    text: str
+    name: str  # The slot's name in the file.
+    slot: str  # That name, numbered if the template has used it before.
+
+
+def lay_out(templates: Sequence[str], words: Mapping[str, list[str]]) -> list[Layout]:
+    """Give each template's layout. `words` has the texts that each slot can hold."""
+    split = [_split(template) for template in templates]
+    positions = _text_positions([piece for template in split for piece in template])
+    word_sets = {name: frozenset(texts) for name, texts in words.items()}
+    layouts = []
+    for template in split:
+        layout = []
+        for where, text, name, slot in template:
+            if text:
+                layout.append(Part(text, positions[where] if text.strip(" ") else ""))
+            if name:
+                kind = next(other for other in words if word_sets[other] == word_sets[name])
+                position = f"{slot} (slot)" if slot == LAST else slot
+                layout.append(Part(name, position, slot=position, kind=kind))
+        layouts.append(layout)
+    return layouts
+
+
+def _split(template: str) -> list[_Piece]:
+    slots = iter(numbered_apart(references(template)))
+    split: list[_Piece] = []
+    for text, name in pieces(template):
+        where = f"after {split[-1].slot}" if split else "start"
+        split.append(_Piece(where, text, name, slot=next(slots, "")))
+    return split
+
+
+def _text_positions(all_pieces: Sequence[_Piece]) -> dict[str, str]:
+    """Name each `where` by the last words of its text, unless the templates differ in those."""
+    endings: dict[str, set[str]] = {}
+    for piece in all_pieces:
+        endings.setdefault(piece.where, set()).add(_last_words(piece.text))
+    wanted = [texts.pop() if len(texts) == 1 else where for where, texts in endings.items()]
+    taken = [LAST, *(piece.slot for piece in all_pieces)]
+    return dict(zip(endings, numbered_apart(wanted, taken), strict=True))
+
+
+def _last_words(text: str) -> str:
+    words = [word for word in visible(text).split(" ") if word]
+    return " ".join(["…", *words[-4:]] if len(words) > 4 else words)
+
+
+def matched(
+    layout: Layout, text: str, patterns: Mapping[str, str], free: Container[str]
+) -> tuple[Part, ...] | None:
+    """Split `text` into the layout's parts, or return None if it does not fit.
+
+    A slot's text must match its regular expression in `patterns`, unless the slot is `free`.
+    """
+    groups = []
+    for part in layout:
+        pattern = patterns[part.text] if part.slot else re.escape(part.text)
+        groups.append(f"({pattern}|.+?)" if part.slot and part.text in free else f"({pattern})")
+    match = re.fullmatch("".join(groups), text, re.DOTALL)
+    if match is None:
+        return None
+    return tuple(p._replace(text=word) for p, word in zip(layout, match.groups(), strict=True))
