@@ -19,48 +19,56 @@ _GOOD = 0.8  # An account does well if it reaches so much of the ceiling.
 _STEPS = "The role of each word so far, after each word is read"
 
 
-def _at(each: Rebinding) -> str:
-    words = listed([*map(quoted, each.words[:4]), *["the like"] * (len(each.words) > 4)], "or")
-    return "the word after " * each.delay + words
+def _where(rebinding: Rebinding) -> str:
+    """Say at which words a rebinding was tested, as in: the word after "and" or "after"."""
+    words = [quoted(word) for word in rebinding.words[:4]]
+    if len(rebinding.words) > 4:
+        words.append("the like")
+    return "the word after " * rebinding.delay + listed(words, "or")
+
+
+def _rebinding_sentences(reading: Reading) -> list[str]:
+    """Say where earlier words are bound anew. Of one decision's delays, the shortest is told."""
+    anew = {(r.feature, r.label, *r.words): r for r in reversed(reading.rebindings) if r.is_anew}
+    if not anew:
+        return ["No word was shown to bind earlier ones anew."]
+    return [
+        f"An earlier word is bound anew at {_where(rebinding)}, to the label {rebinding.label} for "
+        f"{reading.topics[rebinding.feature]}: there, only {percent(rebinding.old.value, 0)} of "
+        "swaps still work with its old vectors."
+        for rebinding in reversed(anew.values())
+    ]
 
 
 def reading_finding(result: WordByWord) -> str:
+    """Say what words are bound to in the end and meanwhile, and how well surgery bears that out."""
     reading = result.reading
-    own, bag = reading.surgery[reading.account], reading.surgery["no role"]
+    chosen, bag = reading.surgery[reading.account], reading.surgery["no role"]
     sentences = [
         f"In the final encoding, each word is bound to {listed(reading.topics.values(), 'and to')}."
         if reading.topics
         else "No roles were found in the final encoding."
     ]
-    if own.value < _GOOD * reading.ceiling.value:
+    if chosen.value < _GOOD * reading.ceiling.value:
         sentences.append(
             f"None of {len(reading.surgery)} accounts does well while the input is read. The one "
             f"chosen binds a word to {reading.about}."
         )
     else:
         sentences.append(f"While the input is read, a word is bound to {reading.about}.")
-        anew = {
-            (e.feature, e.label, *e.words): e for e in reversed(reading.rebindings) if e.is_anew
-        }
-        sentences += [
-            f"An earlier word is bound anew at {_at(each)}, to the label {each.label} for "
-            f"{reading.topics[each.feature]}: there, only {percent(each.old.value, 0)} of swaps "
-            "still work with its old vectors."
-            for each in reversed(anew.values())
-        ] or ["No word was shown to bind earlier ones anew."]
+        sentences += _rebinding_sentences(reading)
     sentences.append(
         "Swapping a word in mid-sentence by this account, and reading on, gives the edited input's "
-        f"output in {percent(own.value)} of {own.count:,} trials. The true state gives "
+        f"output in {percent(chosen.value)} of {chosen.count:,} trials. The true state gives "
         f"{percent(reading.ceiling.value)}, and words with no role give {percent(bag.value)}."
     )
     return " ".join(sentences)
 
 
-def _steps(reading: Reading) -> Table:
-    columns = {
-        "After": "text",
-        **{f"{n}. {word}": "text" for n, word in enumerate(reading.words, 1)},
-    }
+def _steps_table(reading: Reading) -> Table:
+    """Tabulate the example: a row for each word that is read, with the roles of those so far."""
+    headings = ["After", *(f"{n}. {word}" for n, word in enumerate(reading.words, 1))]
+    columns = dict.fromkeys(headings, "text")
     blanks = [""] * len(reading.words)
     rows = [
         [word, *roles, *blanks[len(roles) :]]
@@ -71,18 +79,19 @@ def _steps(reading: Reading) -> Table:
     return Table("steps", _STEPS, columns, rows if reading.formula else [], note)
 
 
-def _tables(result: WordByWord) -> list[Table]:
+def _score_tables(result: WordByWord) -> list[Table]:
+    """Tabulate surgery by rebinding, by account, and by the word after which it is made."""
     reading = result.reading
     rebindings = (
         {
-            "Label": each.label,
-            "Swapped at": _at(each),
-            "New vectors": each.surgery,
-            "Old vectors": each.old,
-            "Elsewhere": each.old_elsewhere.value if each.old_elsewhere else None,
-            "Anew": "yes" if each.is_anew else "not shown",
+            "Label": rebinding.label,
+            "Swapped at": _where(rebinding),
+            "New vectors": rebinding.surgery,
+            "Old vectors": rebinding.old,
+            "Elsewhere": rebinding.old_elsewhere.value if rebinding.old_elsewhere else None,
+            "Anew": "yes" if rebinding.is_anew else "not shown",
         }
-        for each in reading.rebindings
+        for rebinding in reading.rebindings
     )
     note = (
         "Once a word has decided a label of an earlier one, that earlier word is swapped: by the "
@@ -90,59 +99,53 @@ def _tables(result: WordByWord) -> list[Table]:
         "of as old a change where no label was decided."
     )
     accounts = (
-        {"": "*" * (name == reading.account), "Account": name, "Surgery": each}
-        for name, each in reading.surgery.items()
+        {"": "*" if name == reading.account else "", "Account": name, "Surgery": score}
+        for name, score in reading.surgery.items()
     )
+    starred = "Validation inputs chose the starred one."
     sites = (
         {"After": s.position, "Surgery": s.recovered, "Trials": s.test_edits} for s in result.sites
     )
     return [
         tabulate("rebindings", "Where words are bound anew", rebindings, note),
-        tabulate(
-            "accounts",
-            "What a word may be bound to meanwhile",
-            accounts,
-            "Validation inputs chose the starred one.",
-        ),
+        tabulate("accounts", "What a word may be bound to meanwhile", accounts, starred),
         tabulate("sites", "The starred account, after each word", sites),
     ]
 
 
 def reading_text(result: WordByWord) -> str:
-    reading = result.reading
-    return paragraphs(*map(show, (_steps(reading), *_tables(result))), wrap(result.finding))
+    """Give the tables and the finding, for the terminal."""
+    tables = [_steps_table(result.reading), *_score_tables(result)]
+    return paragraphs(*(show(table) for table in tables), wrap(result.finding))
 
 
 def _picture(reading: Reading) -> Figure:
-    words, roles = (
-        reading.words,
-        list(dict.fromkeys(role for step in reading.roles for role in step)),
-    )
-    figure = Figure(
-        figsize=(1.2 + 1.15 * len(words), 1.2 + 0.45 * len(words)), layout="constrained"
-    )
+    """Draw the example as a grid, whose row t has each word's role after word t is read."""
+    words = reading.words
+    roles = list(dict.fromkeys(role for step in reading.roles for role in step))
+    size = (1.2 + 1.15 * len(words), 1.2 + 0.45 * len(words))
+    figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()
     for t, step in enumerate(reading.roles):
         for i, role in enumerate(step):
             is_anew = i < t and reading.roles[t - 1][i] != role
             colour = colormaps["Set3"](roles.index(role) % 12)
-            axes.bar(
-                i, 0.88, 0.94, t - 0.44, color=colour, edgecolor="black", linewidth=1.5 * is_anew
-            )
+            frame = 1.5 if is_anew else 0.0
+            axes.bar(i, 0.88, 0.94, t - 0.44, color=colour, edgecolor="black", linewidth=frame)
             axes.text(i, t, role, ha="center", va="center", size=9)
     axes.set_xticks(range(len(words)), words)
     axes.set_yticks(range(len(words)), words)
-    axes.set(
-        ylim=(len(words) - 0.5, -0.5), ylabel="After reading", xlabel="A frame marks a changed role"
-    )
+    axes.set_ylim(len(words) - 0.5, -0.5)
+    axes.set(ylabel="After reading", xlabel="A frame marks a changed role")
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     return figure
 
 
 def reading_files(result: WordByWord) -> dict[str, str | bytes]:
-    reading = result.reading
-    figures, tables = rendered({"steps": partial(_picture, reading)}), _tables(result)
+    """Give the contents of the report's files, by their paths in the folder."""
+    figures = rendered({"steps": partial(_picture, result.reading)})
+    tables = _score_tables(result)
     page = templates(__package__).get_template("reading.html.jinja")
     return {
         **{f"figures/{name}": content for name, content in figures.items()},
@@ -150,7 +153,7 @@ def reading_files(result: WordByWord) -> dict[str, str | bytes]:
         **{f"tables/{table.name}.tex": table.latex() for table in tables},
         "report.html": page.render(
             result=result,
-            steps=_steps(reading),
+            steps=_steps_table(result.reading),
             tables=tables,
             picture=as_address(figures["steps.svg"]),
         ),

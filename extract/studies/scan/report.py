@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...networks.site import ALL
@@ -14,9 +13,8 @@ from ...render.html import as_address, templates
 from ...render.plots import BLUE, GREEN, GREY, RED, as_shares, rendered
 from ...render.tables import Table
 from ...render.terminal import paragraphs, show, wrap
-from ...support.arrays import Floats
 from ...support.wording import runs_of
-from .results import Scan
+from .results import LayerResult, Scan
 
 _WORKS = 0.5  # Surgery works where it reaches so much of the unpatched model's score.
 _CAPTION = (
@@ -27,18 +25,19 @@ _CAPTION = (
 
 
 def layer_finding(scan: Scan) -> str:
-    results = [result for result in scan.layers if result.failure is None]
-    site = f"At {'every' if scan.at == ALL else f'the {scan.at}'} token of {scan.network}"
-    use = [
-        f"{verb} at {runs_of(layers)}"
-        for verb, is_used in (("is not used", False), ("is used", True))
-        if (layers := [result.layer for result in results if result.site_is_used is is_used])
-    ]
+    """Say at which layers the site is used, and at which of those surgery by the formula works."""
+    token = "every" if scan.at == ALL else f"the {scan.at}"
+    site = f"At {token} token of {scan.network}"
+    finished = [result for result in scan.layers if result.failure is None]
+    use = []
+    for verb, is_used in (("is not used", False), ("is used", True)):
+        if layers := [result.layer for result in finished if result.site_is_used is is_used]:
+            use.append(f"{verb} at {runs_of(layers)}")
     if not use:
         return f"{site}, no swap could be tested, so the formulas are only fits."
     working = [
         r.layer
-        for r in results
+        for r in finished
         if r.site_is_used and r.surgery and r.surgery.value >= _WORKS * (r.unpatched or 1)
     ]
     works = f"at {runs_of(working)}" if working else "at none"
@@ -50,34 +49,33 @@ def layer_finding(scan: Scan) -> str:
 
 
 def layer_table(scan: Scan) -> Table:
+    """Tabulate each layer's scores, verdict and formula. A note explains the formulas' features."""
     meanings = {name: text for result in scan.layers for name, text in result.meanings.items()}
-    return Table(
-        "layers",
-        "Each layer, on the test inputs",
-        {
-            **{"Layer": "count", "R²": "real", "Subst.": "share", "Surgery [95%]": "score"},
-            **{"Ceiling": "share", "Verdict": "text", "Formula": "text"},
-        },
-        [
-            [
-                *(r.layer, r.r2, r.substitution and r.substitution.value, r.surgery, r.ceiling),
-                "site not used" if r.site_is_used is False else r.verdict or "failed",
-                r.failure or r.formula,
-            ]
-            for r in scan.layers
-        ],
+    columns = {"Layer": "count", "R²": "real", "Subst.": "share", "Surgery [95%]": "score"}
+    columns |= {"Ceiling": "share", "Verdict": "text", "Formula": "text"}
+    rows = []
+    for r in scan.layers:
+        substitution = r.substitution.value if r.substitution else None
+        verdict = "site not used" if r.site_is_used is False else (r.verdict or "failed")
+        formula = r.failure or r.formula
+        rows.append([r.layer, r.r2, substitution, r.surgery, r.ceiling, verdict, formula])
+    note = (
         "Substitution puts the formula's states in place of the real ones. Surgery edits the real "
         "ones to swap one word, and its ceiling patches in the true states of the edited input."
-        + "".join(f" {name} is {text}." for name, text in meanings.items()),
     )
+    note += "".join(f" {name} is {text}." for name, text in meanings.items())
+    return Table("layers", "Each layer, on the test inputs", columns, rows, note)
 
 
 def layers_text(scan: Scan) -> str:
+    """Give the finding and the table, for the terminal."""
     return paragraphs(wrap(layer_finding(scan)), show(layer_table(scan)))
 
 
 def layer_files(scan: Scan) -> dict[str, str | bytes]:
-    table, figures = layer_table(scan), rendered({"layers": partial(_picture, scan)})
+    """Give the contents of the report's files, by their paths in the folder."""
+    table = layer_table(scan)
+    figures = rendered({"layers": partial(_picture, scan)})
     page = templates(__package__).get_template("scan.html.jinja")
     return {
         **{f"figures/{name}": content for name, content in figures.items()},
@@ -94,38 +92,41 @@ def layer_files(scan: Scan) -> dict[str, str | bytes]:
 
 
 def _picture(scan: Scan) -> Figure:
-    results = scan.layers
-    names = list(dict.fromkeys(name for result in results for name in result.factors))
-    heights = (0.3 * max(1, len(names)), 2.4)
+    """Draw the layers side by side, with their factors above and their scores below."""
+    factors = list(dict.fromkeys(name for result in scan.layers for name in result.factors))
+    heights = (0.3 * max(1, len(factors)), 2.4)
     figure = Figure(figsize=(8, 1.3 + sum(heights)), layout="constrained")
     above, below = figure.subplots(2, sharex=True, height_ratios=heights)
-    places = np.arange(len(results))
-    for place, result in enumerate(results):
+    for x, result in enumerate(scan.layers):
         for name, share in result.factors.items():
-            shade = {"facecolor": BLUE, "alpha": 0.1 + 0.5 * max(0, share), "linewidth": 0}
-            above.bar(place, 0.86, 0.9, names.index(name) - 0.43, **shade)
-            above.text(place, names.index(name), f"{share:.0%}", ha="center", va="center", size=8)
-        for axes in (above, below) if result.site_is_used is False else ():
-            axes.axvspan(place - 0.5, place + 0.5, color="#eeeeee", linewidth=0, zorder=0)
-    above.set_yticks(range(len(names)), names)
-    above.set(ylim=(max(1, len(names)) - 0.5, -0.5), ylabel="Factor")
+            y = factors.index(name)
+            alpha = 0.1 + 0.5 * max(0, share)
+            above.bar(x, 0.86, 0.9, y - 0.43, facecolor=BLUE, alpha=alpha, linewidth=0)
+            above.text(x, y, f"{share:.0%}", ha="center", va="center", size=8)
+        if result.site_is_used is False:
+            for axes in (above, below):
+                axes.axvspan(x - 0.5, x + 0.5, color="#eeeeee", linewidth=0, zorder=0)
+    above.set_yticks(range(len(factors)), factors)
+    above.set(ylim=(max(1, len(factors)) - 0.5, -0.5), ylabel="Factor")
     above.tick_params(length=0)
-
-    def values(scores: Iterable[Any], field: str | None = None) -> Floats:
-        return np.array([getattr(s, field, None) if field else s for s in scores], dtype=float)
-
-    surgery = [values((r.surgery for r in results), part) for part in ("value", "low", "high")]
-    below.fill_between(places, *surgery[1:], color=RED, alpha=0.15, linewidth=0)
-    below.plot(places, surgery[0], color=RED, marker="o", linewidth=2, label="surgery")
-    ceiling = {"color": "black", "marker": "o", "mfc": "none", "ms": 9, "label": "true states"}
-    below.plot(places, values(r.ceiling for r in results), "--", linewidth=1, **ceiling)
-    substitution = values((r.substitution for r in results), "value")
-    below.plot(places, substitution, ":", color=GREEN, marker="x", label="substitution")
-    below.fill_between([], [], color="#eeeeee", edgecolor=GREY, label="site not used")
-    as_shares(below, "Outputs as expected")
-    below.set_xticks(places, [str(result.layer) for result in results])
-    below.set(
-        xlabel="Layer: the residual stream after so many blocks", xlim=(-0.5, len(places) - 0.5)
-    )
+    _plot_scores(below, scan.layers)
     figure.legend(loc="outside lower center", ncols=4, fontsize=9)
     return figure
+
+
+def _plot_scores(axes: Axes, results: list[LayerResult]) -> None:
+    """Plot surgery with its interval, its ceiling and substitution. A missing score is a gap."""
+    x = np.arange(len(results))
+    surgery = [r.surgery.value if r.surgery else np.nan for r in results]
+    low = [r.surgery.low if r.surgery else np.nan for r in results]
+    high = [r.surgery.high if r.surgery else np.nan for r in results]
+    ceiling = [np.nan if r.ceiling is None else r.ceiling for r in results]
+    substitution = [r.substitution.value if r.substitution else np.nan for r in results]
+    axes.fill_between(x, low, high, color=RED, alpha=0.15, linewidth=0)
+    axes.plot(x, surgery, color=RED, marker="o", linewidth=2, label="surgery")
+    axes.plot(x, ceiling, "o--", color="black", linewidth=1, mfc="none", ms=9, label="true states")
+    axes.plot(x, substitution, ":", color=GREEN, marker="x", label="substitution")
+    axes.fill_between([], [], color="#eeeeee", edgecolor=GREY, label="site not used")  # A legend.
+    as_shares(axes, "Outputs as expected")
+    axes.set_xticks(x, [str(result.layer) for result in results])
+    axes.set(xlabel="Layer: the residual stream after so many blocks", xlim=(-0.5, len(x) - 0.5))
