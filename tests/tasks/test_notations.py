@@ -90,3 +90,20 @@ def test_a_symbol_without_a_rule_is_located(tmp_path):
     (tmp_path / "g.cfg").write_text("S -> NP\nNP -> cat\n")
     with pytest.raises(RoleRulesError, match="line 2: cat has no rule"):
         load_task(tmp_path / "g.cfg")
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "N.2: /[|-9]{1,2}/",
+        "N: /(a/",
+        "N: /a{99999999999}/",
+        "N: /(?<=a+)b/",
+        'N: "9".."0"',
+        'N: "/" | /[z-a]/',
+    ],
+)
+def test_an_invalid_regular_expression_is_located(tmp_path, definition):
+    (tmp_path / "a.lark").write_text(f"start: N // a/(/b\n{definition}\n")
+    with pytest.raises(RoleRulesError, match="a.lark, line 2: .* in N is not a valid regular"):
+        load_task(str(tmp_path / "a.lark"))

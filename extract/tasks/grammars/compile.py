@@ -7,7 +7,6 @@ from math import prod
 from typing import Any
 
 from lark import Lark, Tree
-from lark.exceptions import LarkError
 from lark.grammar import NonTerminal, RuleOptions
 from lark.load_grammar import load_grammar
 
@@ -19,6 +18,12 @@ from .terminals import is_run_of_words, needs_space, spellings_of
 
 _MAX_ALTERNATIVES = 4096  # Lark writes out every combination of a rule's optional parts.
 _RULE = re.compile(r"^\s*[?!]?(_?[a-z][a-z_0-9]*)(?:\.-?\d+)?\s*:", re.MULTILINE)
+_DEFINITION = re.compile(r"^\s*(?:%\w+ +|[?!])?(%ignore|\w+(?=[^\s:]*\s*:))", re.MULTILINE)
+# Strings and comments are matched only to be passed over.
+_TOKEN = re.compile(
+    r'"(?P<first>\w)"\s*\.\.\s*"(?P<last>\w)"|"(?:\\.|[^"\\\n])*"|(?://|#).*|'
+    r"/(?P<pattern>(?:\\.|[^/\\])+)/(?P<flags>[imslux]*)"
+)
 Spellings = dict[str, tuple[str, ...] | None]  # Each terminal's words; None for one like NUMBER.
 
 
@@ -55,13 +60,29 @@ def _load(text: str, source: str, start: str) -> Lark:
         loaded, _ = load_grammar(text, source, [import_loader(text)], True)
         _keep_small(loaded.rule_defs)
         return Lark(loaded, start=start, keep_all_tokens=True, cache=False)
-    except (LarkError, OSError, re.error, json.JSONDecodeError) as error:
+    except Exception as error:  # Lark lets through the errors of `re`, and of `regex` if installed.
+        _require_valid_patterns(text, source)
         cause = str(error).strip()
         if undefined := re.match(r"(?:Rule|Terminal) '?(\w+)'? used but not defined", cause):
             bare = re.sub(r'//.*|"[^"\n]*"', "", text)
             if use := re.search(rf"\b{undefined[1]}\b", bare):
                 source = place(source, bare.count("\n", 0, use.start()) + 1)
         raise RoleRulesError(f"{source}: lark cannot load this grammar: {cause}") from None
+
+
+def _require_valid_patterns(text: str, source: str) -> None:
+    """Refuse the first regular expression or range that is invalid. Lark would not say where."""
+    for token in _TOKEN.finditer(text):
+        pattern = f"[{token['first']}-{token['last']}]" if token["first"] else token["pattern"]
+        try:
+            re.compile(pattern or "", re.VERBOSE if "x" in (token["flags"] or "") else 0)
+        except (re.error, OverflowError) as error:
+            before = text[: token.start()]
+            name = ["the grammar", *_DEFINITION.findall(before)][-1]
+            where = place(source, before.count("\n") + 1)
+            raise RoleRulesError(
+                f"{where}: {token[0]} in {name} is not a valid regular expression: {error}"
+            ) from None
 
 
 @dataclass
