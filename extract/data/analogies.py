@@ -14,8 +14,13 @@ def read_analogies(path: str | Path) -> list[tuple[str, list[Words]]]:
     """Return each analogy's place in the file, and its three or four inputs."""
     file = File(path, known=["a", "b", "c", "d"], least_known=3)
     start = table_start(file)
+    if start.heading and start.is_doubtful:
+        raise RoleRulesError(
+            f"{place(path, start.heading.number)}: this may be the headings below a title, or an "
+            "analogy. Remove any title, and start the file with the headings a, b, c and perhaps d."
+        )
     rows = read_rows(file, start)
-    if start.heading and not start.is_doubtful:
+    if start.heading:
         names = [cell.lower() for cell in rows[0].cells]
         if missing := [name for name in "abc" if name not in names]:
             raise RoleRulesError(f"{place(path, rows[0].number)}: no column {missing[0]!r}")

@@ -12,7 +12,7 @@ from .headings import Start, apparent_title, table_start
 from .table import File, Row, Table, named, shortened
 from .text import Line, comments_among, has_content, note_skipped, numbered
 
-_TITLE_ADVICE = "Remove any title above the table, or name a heading, as with --input-column."
+_TITLE_ADVICE = "Remove any title above the table, or give --format heading=LINE."
 csv.field_size_limit(max(csv.field_size_limit(), 32 * limits.WIDTH))  # A cell may hold a vector.
 
 
@@ -20,10 +20,11 @@ def delimited(file: File, delimiter: str | None = None) -> Table:
     """Read a table. Its heading is the row with a name that is known, or that the user chose."""
     start = table_start(file, delimiter)
     if start.heading and start.is_doubtful:
+        line = start.heading.number
         raise RoleRulesError(
-            f"{place(file.path, start.heading.number)}: {shortened(start.heading.cells)} may be "
-            f"the headings below a title, or data. {_TITLE_ADVICE} If there is no title, give "
-            "--format heading or no-heading, for the first row."
+            f"{place(file.path, line)}: {shortened(start.heading.cells)} may be the headings below "
+            f"a title, or data. Remove any title, or give --format heading={line}. If there is no "
+            "title, give --format heading or no-heading, for the first row."
         )
     rows = read_rows(file, start)
     if not rows:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..support.errors import RoleRulesError, place, suggest
 from ..support.wording import counted
 from .delimited import delimited
-from .headings import TOP_LINES, stated_delimiter, table_start
+from .headings import DELIMITERS, TOP_LINES, stated_delimiter, table_start
 from .records import json_document, json_lines, parquet
 from .table import File, Row, Table, named, shortened
 from .text import one_word, split_cells, suffix_of
@@ -18,6 +18,7 @@ from .treebanks import brackets, conllu
 
 SCAN_OUTPUT = re.compile(r"\sOUT:", re.IGNORECASE)
 _SCAN_LINE = re.compile(r"\s*(IN: |(?i:in:.*\sout:))")
+_HEADING_LINE = re.compile(r"\bheading=([1-9]\d{0,6})\b")
 _JSON_LINE = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 # The start of a bracketed parse: a root's label, or brackets down to a (TAG word).
 _TREE = re.compile(r"\s*(\((ROOT|TOP|S|\s*\(S\w*)\s*(\(|$)|(\([^\s()]*\s*)+\(\S+ [^\s()]+\))")
@@ -100,8 +101,10 @@ SUFFIXES = {suffix: name for name, (_, suffixes) in READERS.items() for suffix i
 
 def file_of(path: str | Path, option: str | None = None, *columns: str | None) -> File:
     """Describe a file by its --format `option`, such as "tsv,no-heading", or by its extension."""
-    given = (option or "").lower().replace(",", " ").split()
-    known = (*READERS, "heading", "no-heading", "quotes", "no-quotes")
+    option = (option or "").lower()
+    line = _HEADING_LINE.search(option)
+    given = _HEADING_LINE.sub("heading", option).replace(",", " ").split()
+    known = (*READERS, "heading", "heading=LINE", "no-heading", "quotes", "no-quotes")
     for word in given:
         if word not in known:
             raise RoleRulesError(
@@ -112,7 +115,8 @@ def file_of(path: str | Path, option: str | None = None, *columns: str | None) -
         raise RoleRulesError(f"--format takes one of {' and '.join(formats)}")
     format = formats[0] if formats else SUFFIXES.get(suffix_of(path))
     chosen = [column for column in columns if column]
-    return File(path, format, _switch("heading", given), _switch("quotes", given), chosen)
+    file = File(path, format, _switch("heading", given), _switch("quotes", given), chosen)
+    return replace(file, heading_line=int(line[1])) if line else file
 
 
 def _switch(name: str, given: list[str]) -> bool | None:
@@ -124,6 +128,8 @@ def _switch(name: str, given: list[str]) -> bool | None:
 def read_table(file: File) -> Table:
     """Read a file in the format that it names, or else that its lines show, or as plain lines."""
     format = file.format or marked_format(file) or ("tsv" if _is_table(file) else None)
+    if file.heading_line and format not in DELIMITERS:
+        raise RoleRulesError(f"--format heading=LINE is for {', '.join(DELIMITERS)}, not {format}")
     if format is not None:
         read, _ = READERS[format]
         return read(file)
@@ -134,7 +140,7 @@ def read_table(file: File) -> Table:
 def _is_table(file: File) -> bool:
     """Tell whether a file that names no format shows in some other way that it is a table."""
     stated, _ = stated_delimiter(file)
-    if file.columns or stated:
+    if file.columns or file.heading_line or stated:
         return True
     start = table_start(file, "\t")
     if start.heading and start.title_lines and start.delimiter == "\t":

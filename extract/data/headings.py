@@ -1,11 +1,16 @@
-"""Find where a delimited table starts: below Excel's `sep=` line, and below any title."""
+"""Find where a delimited table starts: below Excel's `sep=` line, and below any title.
+
+The heading is a row with a known name. The rows above it are skipped only if they cannot be data.
+Weaker signs of a title never skip a row: they only stop the reading, so that the user can decide.
+"""
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import takewhile
+from statistics import median_high
 from typing import NamedTuple
 
 from .numbers import is_number
@@ -13,9 +18,10 @@ from .table import File, Row, named
 
 DELIMITERS = {"tsv": "\t", "semicolons": ";", "csv": ",", "pipes": "|"}
 TOP_LINES = 30  # Those looked at for a heading, or the signs of a format. More than a title takes.
-_DOUBTFUL_ROWS = 5  # Below so many rows that could be data, a known name is only a word.
+_DOUBTFUL_ROWS = 5  # Below more rows than this, and no gap, a known name is only a word.
 _SEP_LINE = re.compile(r'\s*"?sep=(\\t|\t|[^\w\s"])"?[,;\t ]*\n', re.IGNORECASE)
 _FRACTION = re.compile(r"\b\d+\.\d")  # Beside a vector, "text" is an input and no heading.
+_NUMBERS = re.compile(r"[-+\[\s]*\d[-+\d\s.,;eE\]]*")  # One number, or a whole vector.
 
 
 class Start(NamedTuple):
@@ -30,25 +36,29 @@ class Start(NamedTuple):
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A candidate for the heading is one of the top `rows`, as one delimiter splits them."""
+    """A candidate for the heading is one of the top rows, as one delimiter splits them."""
 
     delimiter: str
-    rows: Sequence[Row]
-    index: int
-
-    @property
-    def row(self) -> Row:
-        return self.rows[self.index]
+    above: list[Row]
+    row: Row
+    below: list[Row]
+    columns: list[int]  # Those in which it has a known name.
+    is_chosen: bool  # Whether it has a name that the user gave.
 
     @property
     def is_set_apart(self) -> bool:
-        """Tell whether it is the second row, with a gap above it and none below."""
-        gaps = [below.number > row.number + 1 for row, below in pairwise(self.rows[:3])]
-        return self.index == 1 and gaps == [True, False]
+        """Tell whether there is a gap above it and none below."""
+        number = self.row.number
+        return self.above[-1].number < number - 1 and self.below[0].number == number + 1
 
-    def names(self, known: Sequence[str]) -> set[str]:
-        """Return those of the `known` names that the row holds. A column's number is no name."""
-        return {name for name in known if not name.isdecimal() and named(self.row.cells, [name])}
+    @property
+    def heads_phrases(self) -> bool:
+        """Tell whether most cells below one of its names have several words, as no name has."""
+        for column in self.columns:
+            cells = [row.cells[column] for row in self.below if column < len(row.cells)]
+            if 2 * sum(1 for cell in cells if " " in cell.strip()) > len(cells):
+                return True
+        return False
 
 
 def stated_delimiter(file: File) -> tuple[str, int]:
@@ -63,25 +73,36 @@ def table_start(file: File, delimiter: str | None = None) -> Start:
     lines = [""] * sep_lines + file.text.split("\n", TOP_LINES)[sep_lines:TOP_LINES]
     lines = ["" if line.lstrip().startswith("#") else line for line in lines]
     delimiter = stated or delimiter or _likely_delimiter(lines)
-    candidates = _candidates(file, lines, delimiter, [] if stated else DELIMITERS.values())
-    for candidate in candidates:
-        if candidate.index == 0:
-            return Start(candidate.delimiter, sep_lines, heading=candidate.row)
-        if _has_title(file, candidate):
-            return Start(candidate.delimiter, sep_lines, candidate.row.number - 1, candidate.row)
-    if file.heading is not None:
-        return Start(delimiter, sep_lines)
-    if file.has_vectors:
+    candidates = _candidates(file, lines, delimiter)
+    for other in [] if stated else DELIMITERS.values():
+        rivals = [
+            candidate
+            for candidate in _candidates(file, lines, other)
+            if len(candidate.row.cells) > 1 and delimiter not in lines[candidate.row.number - 1]
+        ]
+        candidates = max(candidates, rivals, key=_evidence)
+    if candidates:
+        delimiter = candidates[0].delimiter
+    if file.heading_line is not None:
+        return Start(delimiter, sep_lines, file.heading_line - 1)
+    if any(candidate.is_chosen for candidate in candidates):
+        candidates = [candidate for candidate in candidates if candidate.is_chosen]
+    heading, doubtful = _heading_among(file, candidates)
+    if doubtful and file.heading is None:
+        return Start(delimiter, sep_lines, heading=doubtful.row, is_doubtful=True)
+    if heading:
+        title_lines = heading.row.number - 1 if heading.above else 0
+        return Start(delimiter, sep_lines, title_lines, heading.row)
+    if file.has_vectors and file.heading is None:
         rows = _lenient_rows(lines, delimiter)
         title = apparent_title(rows)
         return Start(delimiter, sep_lines, rows[len(title)].number - 1 if title else 0)
-    doubtful = next((c.row for c in candidates if c.index <= _DOUBTFUL_ROWS), None)
-    return Start(delimiter, sep_lines, heading=doubtful, is_doubtful=doubtful is not None)
+    return Start(delimiter, sep_lines)
 
 
 def apparent_title(rows: Sequence[Row]) -> list[Row]:
     """Return the first rows, as long as they start with text and fill at most half the columns."""
-    width = max(map(_filled_cells, rows[:TOP_LINES]), default=0)
+    width = median_high([_filled_cells(row) for row in rows[len(rows) // 2 :][:TOP_LINES]] or [0])
 
     def is_title(row: Row) -> bool:
         first = row.cells[0].strip()
@@ -121,55 +142,100 @@ def _last_filled_column(row: Row) -> int:
     return max(n for n, cell in enumerate(row.cells) if cell.strip())
 
 
-def _candidates(
-    file: File, lines: Sequence[str], delimiter: str, others: Iterable[str]
-) -> list[_Candidate]:
-    """Return the rows that could be the heading, the likeliest first: a title may hold a name."""
+def _is_vector(row: Row) -> bool:
+    """Tell whether a row has numbers, other than those that count the columns of a heading."""
+    numbers = [cell.strip() for cell in row.cells if _NUMBERS.fullmatch(cell)]
+    return all(numbers != [str(first + n) for n in range(len(numbers))] for first in (0, 1))
+
+
+def _candidates(file: File, lines: Sequence[str], delimiter: str) -> list[_Candidate]:
+    """Return the rows that could be the heading if this is the delimiter, from the top down."""
+    rows = _lenient_rows(lines, delimiter)
+    chosen = {name.lower() for name in file.columns if not name.isdecimal()}
     candidates = []
-    for other in dict.fromkeys([delimiter, *others]):
-        rows = _lenient_rows(lines, other)
-        for index, row in enumerate(rows):
-            shows_other = len(row.cells) > 1 and delimiter not in lines[row.number - 1]
-            if other == delimiter or shows_other:
-                candidates.append(_Candidate(other, rows, index))
-
-    def likelihood(candidate: _Candidate) -> tuple[int, ...]:
-        chosen = candidate.names(file.columns)
-        names = chosen or candidate.names(file.known)
-        as_expected = candidate.delimiter == delimiter
-        width = _last_filled_column(candidate.row)
-        return len(chosen), len(names), as_expected, width, candidate.is_set_apart
-
-    # Of equals, the upper one stays first.
-    return sorted((c for c in candidates if _could_head(file, c)), key=likelihood, reverse=True)
+    for index, row in enumerate(rows):
+        given = [n for n, cell in enumerate(row.cells) if cell.strip(' "').lower() in chosen]
+        known = [n for name in file.known for n in named(row.cells, [name])[:1]]
+        columns = sorted({*given, *known})
+        candidate = _Candidate(
+            delimiter, rows[:index], row, rows[index + 1 :], columns, bool(given)
+        )
+        if len(columns) >= file.least_known and _could_head(file, candidate):
+            candidates.append(candidate)
+    return candidates
 
 
 def _could_head(file: File, candidate: _Candidate) -> bool:
-    """Tell whether a row has enough known names, and is unlike enough to data, to be a heading."""
-    cells = candidate.row.cells
-    if not named(cells, file.heading_names):
+    """Tell whether a row with known names has the form of a heading, and not of data or a title."""
+    row = candidate.row
+    if not file.heading and any(map(_FRACTION.search, row.cells)):
         return False
-    chosen = candidate.names(file.columns)
-    known = candidate.names(file.known)
-    if not chosen and len(known) < file.least_known:
+    if not candidate.above:
+        is_sparse = file.has_vectors or _filled_cells(row) == 1
+        is_title = is_sparse and bool(apparent_title([row, *candidate.below]))
+        return candidate.is_chosen or not is_title
+    if file.heading is False or is_number(row.cells[0]) or not candidate.below:
         return False
-    if not file.heading and any(map(_FRACTION.search, cells)):
-        return False
-    if candidate.index == 0:
-        return bool(chosen) or not (file.has_vectors and apparent_title(candidate.rows))
-    if file.heading is False or is_number(cells[0]):
+    is_below_full_row = _filled_cells(candidate.above[-1]) >= _filled_cells(row)
+    if file.has_vectors and is_below_full_row and _is_vector(row):
         return False
     # A sentence may have one known word between commas, but no columns go on below it.
-    widths = [len(row.cells) for row in candidate.rows[candidate.index + 1 :]]
-    return bool(chosen) or len(known) > 1 or 2 * widths.count(len(cells)) > len(widths)
+    widths = [len(below.cells) for below in candidate.below]
+    return file.least_known > 1 or 2 * widths.count(len(row.cells)) > len(widths)
 
 
-def _has_title(file: File, candidate: _Candidate) -> bool:
-    """Tell whether the rows above this one, which has a known name, can only be a title."""
-    if candidate.names(file.columns):
+def _evidence(candidates: Sequence[_Candidate]) -> tuple[bool, int, bool]:
+    """Score a delimiter by its best candidate: for the user's names, known ones, and no phrase."""
+    scores = [(False, 0, False)]
+    for candidate in candidates:
+        cells = candidate.row.cells
+        has_plain_names = len(cells) > 1 and not any(" " in cell for cell in cells)
+        scores.append((candidate.is_chosen, len(candidate.columns), has_plain_names))
+    return max(scores)
+
+
+def _heading_among(
+    file: File, candidates: Sequence[_Candidate]
+) -> tuple[_Candidate | None, _Candidate | None]:
+    """Return the heading, and any row below it that may be the true one. Either may be None."""
+    heading = None
+    for candidate in candidates:
+        if heading and len(heading.columns) > 1:
+            break  # No title has several known names.
+        is_below_data = any(_could_be_data(file, row, candidate) for row in candidate.above)
+        is_open = heading is None and file.heading is None
+        if not is_below_data or (is_open and _is_plainly_heading(candidate)):
+            heading = candidate
+        elif _stands_out(candidate) or (is_open and candidate.is_chosen):
+            return heading, candidate
+    return heading, None
+
+
+def _could_be_data(file: File, row: Row, candidate: _Candidate) -> bool:
+    """Tell whether a row above the candidate has the shape of the rows below it."""
+    if file.has_vectors and not any(map(_NUMBERS.fullmatch, row.cells)):
+        return False
+    if len(row.cells) not in {len(below.cells) for below in candidate.below[:3]}:
+        return False
+    usual_last = median_high(map(_last_filled_column, candidate.below))
+    return _last_filled_column(row) >= min(usual_last, max(1, *candidate.columns))
+
+
+def _is_plainly_heading(candidate: _Candidate) -> bool:
+    """Tell whether its names, a gap above and the phrases below all mark it as the heading."""
+    is_named = candidate.is_chosen or len(candidate.columns) > 1
+    return is_named and candidate.is_set_apart and candidate.heads_phrases
+
+
+def _stands_out(candidate: _Candidate) -> bool:
+    """Tell whether a row below what could be data differs from a mere entry in a list of words."""
+    names = [candidate.row.cells[n].strip().lower() for n in candidate.columns]
+    if names in (["in"], ["out"]):  # Any list of words may have these.
+        return False
+    if candidate.is_set_apart:
         return True
-    width = _last_filled_column(candidate.row)
-    if all(_last_filled_column(row) < width for row in candidate.rows[: candidate.index]):
-        return True
-    names = candidate.names(file.known) - {"in", "out"}  # Plain lists of words have these too.
-    return file.heading is None and len(names) >= (1 if candidate.is_set_apart else 2)
+    top = candidate.above[0].cells
+    is_second_line = len(top) == len(candidate.above) == 1  # Any title fills a lone column.
+    has_remark_on_top = any(" " in cell.strip() for cell in top)  # As in "Source,Smith 2020".
+    is_near_top = len(candidate.above) <= _DOUBTFUL_ROWS
+    return is_near_top and (candidate.heads_phrases or is_second_line or has_remark_on_top)

@@ -58,7 +58,14 @@ def _role_lines(path: str | Path, column: str | None, format: str | None) -> lis
     if column is None and file.format is None:
         return file.lines
     if column is None and file.format in DELIMITERS:
-        heading = table_start(file, DELIMITERS[file.format]).heading
+        start = table_start(file, DELIMITERS[file.format])
+        heading = start.heading
+        if heading and start.is_doubtful:
+            raise RoleRulesError(
+                f"{place(path, heading.number)}: this may be the headings below a title, or data. "
+                "Remove any title, or give --role-column, with --format "
+                f"heading={heading.number}, heading or no-heading."
+            )
         if heading is None or not (len(heading.cells) > 1 or named(heading.cells, _ROLE_NAMES)):
             return file.lines
     table = read_table(file)

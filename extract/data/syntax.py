@@ -76,15 +76,31 @@ def _pasting_fault(line: str, at: int) -> str:
     return ""
 
 
+def _has_inner_quotes(line: str, at: int) -> bool:
+    """Tell whether a string ended just before this offset, and yet its text goes on."""
+    mark = line[:at].rstrip()[-1:]
+    rest = line[at:]
+    if mark not in ("'", '"') or mark not in rest:
+        return False
+    starts_next_item = re.match(rf"{mark}[^,\]\s]|[\w.-]+ *= *[\[{mark}]", rest)
+    return not starts_next_item
+
+
 def _toml_fault(line: str, at: int, message: str) -> str:
     """Turn tomllib's `message`, about a line that fails at this offset, into advice."""
     name, equals, _ = line.partition("=")
     word = next((m[0] for m in _BARE.finditer(line) if m.start() <= at < m.end()), "")
-    if message.startswith(("Expected '='", "Invalid statement")):
+    if message.startswith(("Expected '='", "Invalid statement")) or (
+        equals and "key part" in message
+    ):
         if not equals:
             return "A line must have the form name = value."
-        return f'A name with a space, an accent or a sign needs quotes: "{name.strip()}" = …'
-    if message.startswith("Expected ']'"):
+        if at > len(name):  # The name is inside { }.
+            name = re.split("[{,]", line[:at])[-1] + line[at:].partition("=")[0]
+        parts = [part.strip() for part in name.split(".")]
+        name = ".".join(p if re.fullmatch(r'[\w-]+|".*"', p, re.ASCII) else f'"{p}"' for p in parts)
+        return f"A name with a space, an accent or a sign needs quotes: {name} = …"
+    if message.startswith(("Expected ']'", "Invalid initial character")):
         return (
             "Close the [name] of the table, and put any part with a space or an accent in quotes."
         )
@@ -92,11 +108,22 @@ def _toml_fault(line: str, at: int, message: str) -> str:
         return f"{name.strip()} is set twice."
     if message.startswith(("Unescaped", "Invalid hex")):
         return "Write each backslash twice, or put the text in single quotes."
+    if _has_inner_quotes(line, at):
+        return (
+            'Escape each quotation mark inside the text, as \\", or put the text in single quotes.'
+            if line[:at].rstrip().endswith('"')
+            else "Put text that holds an apostrophe in double quotes."
+        )
     if re.fullmatch(r"0\d+", word):
         return f"Write {word} without the zeros before it, or as text, in quotes."
     if word.lower() in ("true", "false"):
         return "Write true and false in lower case."
-    if word and message.startswith(("Invalid value", "Expected newline", "Invalid date")):
+    is_cut_short = message.startswith("Unclosed") and bool(_BARE.match(line[at - 1 : at]))
+    is_bad_value = message.startswith(("Invalid value", "Expected newline", "Invalid date"))
+    if number := re.search(r"[-+\d.]*\d +$", line[:at]):  # As in [10 kg], but not [1 2].
+        is_cut_short = word[:1].isalpha() or word == "%"
+        word = number[0] + word
+    if word and (is_bad_value or is_cut_short):
         return f"Put text such as {word} in quotes."
     if message.startswith("Unclosed array"):
         return "A comma, a quotation mark or the list's ] is missing here or just above."

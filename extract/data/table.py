@@ -33,6 +33,7 @@ class File:
     heading: bool | None = None
     quotes: bool | None = None
     columns: Sequence[str] = ()  # Those that the user chose, by name or by number.
+    heading_line: int | None = None  # As the user gave it. All above it is a title.
     known: Sequence[str] = (*INPUT_NAMES, *OUTPUT_NAMES)  # Names that mark a row as the heading.
     least_known: int = 1  # How many of those a heading has.
     has_vectors: bool = False  # Then a row without numbers is no data.

@@ -58,8 +58,9 @@ TOPS = [
     "My study,\n,\n",
     "Roles\nSentences\n\n",
     '"Study 2.1, with\na second line",\n',
-    '"First" study; draft\n',
-    "Source,our lab\nSaved,2 May\n",
+    '"First" study: draft\n',
+    "Our study, of cups, of pots, of pans, and of lids\n",
+    "Saved,2 May\nBy,our lab\n\n",
     "# A comment\nMy study\n",
 ]
 
@@ -104,8 +105,8 @@ def test_a_row_without_numbers_is_no_vector(tmp_path, top, heading):
         ("a.txt", "My study\n\ninput\toutput\nup two\tU\ngo left\tG\n"),
         ("a.txt", "sep=:\ninput:output\nup two:U\ngo left:G\n"),
         ("a.csv", "sep=;\nup two;U\ngo left;G\n"),
-        ("a.csv", "Sentences\n\ninput\nup two\ngo left\n"),
-        ("a.csv", "Saved,2 May\n\nid,sentence\n1,up two\n2,go left\n"),
+        ("a.csv", "Sentences\nsentence;gloss\nup two;U\ngo left;G\n"),
+        ("a.csv", "Saved,2 May,\nid,gloss,sentence\n1,U,up two\n2,G,go left\n"),
     ],
 )
 def test_other_tables_with_one_reading(tmp_path, name, text):
@@ -128,6 +129,56 @@ def test_data_above_a_row_with_a_known_name_is_kept(tmp_path, text, options, inp
     assert read_inputs(saved(tmp_path, text), **options).inputs == Corpus.of(inputs).inputs
 
 
+@pytest.mark.parametrize("row", ["input,output", "source,target", "text,image"])
+@pytest.mark.parametrize("at", [0, 1, 3, 12, 20])
+def test_no_row_is_lost_to_a_row_of_known_names(tmp_path, row, at):
+    rows = [f"w{n},v{n}" for n in range(20)]
+    rows.insert(at, row)
+    body = "\n".join(rows)
+    inputs = [(row.split(",")[0],) for row in rows]
+    numbers = {"input_column": "1", "output_column": "2"}
+    for options in ({}, numbers, {"input_column": "text"}, {"format": "heading"}):
+        assert read_inputs(saved(tmp_path, f"text,antonym\n{body}"), **options).inputs == inputs
+    headless = saved(tmp_path, f"hot,cold\n{body}")
+    assert read_inputs(headless, format="no-heading", **numbers).inputs == [("hot",), *inputs]
+    with pytest.raises(RoleRulesError, match="--format no-heading"):
+        read_inputs(headless, **numbers)
+
+
+def test_no_other_reader_loses_rows_to_known_names(tmp_path):
+    path = saved(tmp_path, "word,role\nhot,a\ntext,label\nwet,b\n")
+    assert read_roles(path, ["hot", "text", "wet"]).rows() == [["a"], ["label"], ["b"]]
+    path = saved(tmp_path, "prompt,new\nhot,cold\nclean,corrupted\nwet,dry\n")
+    assert len(read_prompts(path, edited="2").rows) == 3
+    for top in ("hot,3,1\n", "text,x,y\nhot,3,1\n", "word,x,y\nhot,3,1\n"):
+        path = saved(tmp_path, f"{top}source,7,3\nwet,3,5\n")
+        assert len(read_encoded_inputs(path, source="1")) == 3
+    path = saved(tmp_path, "word,x,y\nsource,7,3\nwet,3,5\nhot,3,1\n")
+    assert len(read_encoded_inputs(path)) == 3
+    for top in ("", "My study\n"):
+        path = saved(tmp_path, f"{top}input,40,72\nhot,0.5,1\nwet,2,2.5\n")
+        assert read_encoded_inputs(path).encodings.tolist() == VECTORS
+    for heading in ("", "a,b,c\n"):
+        assert len(read_analogies(saved(tmp_path, f"{heading}e,f,g\na,b,c\nb,c,d\n"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("Source,Smith 2020\nDate,2021\n\nsentence,gloss", 4),
+        ("Source,Smith\nDate,2021\ninput,output", 3),
+        ("Saved,2 May\nsentence,gloss", 2),
+        ("Sentences\nsentence", 2),
+        ("Sentences\n\ninput", 3),
+    ],
+)
+def test_a_title_that_could_be_data_stops_until_the_line_is_given(tmp_path, top, line):
+    path = saved(tmp_path, "\n".join([top, *(text + ",x" * ("," in top) for text in TEXTS)]))
+    with pytest.raises(RoleRulesError, match=f"line {line}: .*--format heading={line}"):
+        read_inputs(path)
+    assert read_inputs(path, format=f"heading={line}").inputs == WORDS
+
+
 def test_a_known_word_between_a_sentences_commas_is_no_heading(tmp_path):
     lines = ["He left", "Call, text, or write", "Well, no", "She stayed"]
     for name in ("a.txt", "a.tsv"):
@@ -138,8 +189,10 @@ def test_a_known_word_between_a_sentences_commas_is_no_heading(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "text", "message"),
     [
-        ("inputs", "up,down\nin,out\nhot,cold\n", "line 2: .* headings below a title, or data"),
-        ("inputs", "Saved,2 May\nid,sentence\n1,a b\n", "line 2: .* below a title.*--input-column"),
+        ("inputs", "up,down\nin,out\nhot,cold\n", "line 1: .* headings, a title or data"),
+        ("inputs", "Sentences,\nen,fr\na b,c\n", "line 1: 'Sentences' may be a title"),
+        ("chosen", "text,fr\nin,dans\nby,en\nup,haut\n", "line 3: .* below a title, or data"),
+        ("analogies", "e,f,g\n\na,b,c\nb,c,d\n", "line 3: .*start the file with the headings"),
         ("inputs", "My study\nen,fr\na b,c\n", "line 2: 2 columns.*Remove any title"),
         ("roles", "Saved,2 May\nid,roles\n1,a b\n", "line 2: .* headings below a title"),
         ("roles", "My study\ninput,mine\nup two,a b\n", "line 3: .*--role-column"),
@@ -178,6 +231,17 @@ def test_other_refusals_name_their_cause(tmp_path, name, text, format, message):
         ('a = ["b”, "c"]', "curly"),
         ('first name = ["b"]', 'needs quotes: "first name" ='),
         ('größe = ["b"]', 'needs quotes: "größe" ='),
+        ('b.é=["x"]', 'needs quotes: b."é" ='),
+        ("b = {c = 1, é = 2}", 'needs quotes: "é" ='),
+        ("[slots.é]", "an accent in quotes"),
+        ('a = "She said "hi" to {a}"', "Escape each quotation mark"),
+        ('a = ["a "b" c", "d"]', "Escape each quotation mark"),
+        ('a = "She said "1 true thing""', "Escape each quotation mark"),
+        ("a = 'It's {a}'", "apostrophe in double quotes"),
+        ("a=[1st, 2nd]", "1st in quotes"),
+        ("a=[10%, 20%]", "10% in quotes"),
+        ("a = [10 kg]", "10 kg in quotes"),
+        ("a = [1 2]", "A comma"),
         ("a =\u00a01", "no-break space"),
         ("```toml", "code fence"),
         ("a: 1", "name = value"),
