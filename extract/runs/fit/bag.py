@@ -17,21 +17,23 @@ _PENALTIES = (1e4, 100.0, 10.0, 1.0, 0.1, 0.01)  # Falling, as a small one may b
 
 
 class BagOfWords:
-    """`vectors` [fillers, d] is U for one role. `error` is its mean squared validation error."""
+    """A fit with no roles: `vectors` [fillers, d], and their mean squared validation `error`."""
 
     def __init__(self, lexicon: Lexicon, train: Parsed, validation: Parsed) -> None:
-        self.lexicon, self.train, self._validation = lexicon, train, validation
+        self.lexicon = lexicon
+        self.train = train
+        self._validation = validation
         tokens = [
-            Tokens(lexicon.codes(part), np.zeros(part.word_count, np.int64), part.offsets)
-            for part in (train, validation)
+            Tokens(lexicon.codes(split), np.zeros(split.word_count, np.int64), split.offsets)
+            for split in (train, validation)
         ]
         targets = [train.encodings, validation.encodings]
         self.vectors, sums = fit_word_vectors(lexicon, tokens, np.ones(1), targets)
-        rest = [target - part for target, part in zip(targets, sums, strict=True)]
-        self.error = float(np.square(rest[1] - rest[0].mean(axis=0)).mean())
+        bias = (train.encodings - sums[0]).mean(axis=0)
+        self.error = float(np.square(validation.encodings - sums[1] - bias).mean())
 
     def without(self, left_out: Bools) -> BagOfWords:
-        """Fitted again, without some training inputs."""
+        """Fit again, without the training inputs that `left_out` marks."""
         kept = self.train.take(np.flatnonzero(~left_out))
         return BagOfWords(self.lexicon, kept, self._validation)
 
@@ -39,15 +41,19 @@ class BagOfWords:
 def fit_word_vectors(
     lexicon: Lexicon, tokens: Sequence[Tokens], gains: Floats, targets: Sequence[Floats]
 ) -> tuple[Floats, list[Floats]]:
-    """U, and what it adds to the training and the validation encodings."""
-    counts = [part.counts(gains, len(lexicon.words)) for part in tokens]
-    weights = fit_weights([*map(lexicon.design, counts)], targets)
-    words = lexicon.spread(weights)
-    return words, [np.asarray(part @ words) for part in counts]
+    """Fit the word vectors U [fillers, d], where each word counts by its role's gain [roles].
+
+    Also return their sums [inputs, d]. Like `tokens` and `targets`, those are (train, validation).
+    """
+    counts = [split.counts(gains, len(lexicon.words)) for split in tokens]
+    weights = fit_weights([lexicon.design(split) for split in counts], targets)
+    word_vectors = lexicon.vectors_from(weights)
+    return word_vectors, [np.asarray(split @ word_vectors) for split in counts]
 
 
 def fit_weights(designs: Sequence[Any], targets: Sequence[Floats]) -> Floats:
-    """Regression on the first of each, with the penalty that does best on the second."""
+    """Fit ridge weights [columns, d] to the first split, with the best penalty for the second."""
     ridge = Ridge(designs[0])
     penalty = ridge.best_penalty(targets[0], designs[1], targets[1], _PENALTIES)
-    return ridge.solve(targets[0], penalty)[0]
+    weights, _ = ridge.solve(targets[0], penalty)
+    return weights

@@ -11,9 +11,12 @@ from typing import Protocol
 import numpy as np
 
 from ...data.corpus import Assignment, Pair
+from ...stats.ridge import sketched
 from ...support.arrays import Floats
 from ..features.parsed import Parsed
 from ..schemes.scheme import RoleScheme
+
+SKETCH_WIDTH = 32  # A narrower sketch is quicker to fit, but its errors are noisier.
 
 
 class Bindings(Protocol):
@@ -26,18 +29,19 @@ class Bindings(Protocol):
     def parameters(self) -> int: ...
 
     def biases(self, parsed: Parsed) -> Floats:
-        """[states, d]: the states with no binding in them."""
+        """Return the states [states, d] as they would be with no binding in them."""
 
     def knows(self, pair: Pair) -> bool:
-        """Whether its vector was fitted. Others are predicted, unless the fit `lacks` something."""
+        """Tell whether a pair's vector was fitted. If not, it is predicted or something `lacks`."""
 
     def lacks(self, pair: Pair, kind: str, /) -> str:
-        """What training never showed in states of this kind, if that leaves the pair no vector."""
+        """Name what training never showed that the pair needs in this kind of token, or give ""."""
 
-    def vectors(self, pairs: Sequence[Pair]) -> Floats: ...
+    def vectors(self, pairs: Sequence[Pair]) -> Floats:
+        """Return the vectors [pairs, d] of pairs that the fit knows."""
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        """[states, d]. A binding with no vector is left out: `unknown_bindings` finds those."""
+        """Predict the states [states, d], leaving out any binding that has no vector."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +57,26 @@ class AssignedStates:
 
     @property
     def states(self) -> Floats:
-        """[states, d]"""
+        """The network's real states [states, d]."""
         return self.parsed.encodings
 
 
 class Fitter(Protocol):
+    """A way to fit bindings to states, once the roles are given."""
+
     def fit(self, train: AssignedStates, validation: AssignedStates) -> Bindings:
-        """The vectors are fitted to `train`. `validation` may choose a size or a penalty."""
+        """Fit the vectors to `train`. `validation` may choose a size or a penalty."""
 
     def rough(self, train: Parsed, validation: Parsed) -> Fitter:
-        """A quicker fitter for these inputs, which is good enough to compare schemes."""
+        """Return a quicker fitter for these inputs, which is good enough to compare schemes."""
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
-        """Whether these roles are few enough for a search to fit."""
+        """Tell whether these roles are few enough for a search to fit."""
+
+
+def sketch_of(parsed: Parsed) -> Parsed:
+    """Project the states onto a few random axes, which keeps squared errors in proportion."""
+    return parsed.with_encodings(sketched(parsed.encodings, SKETCH_WIDTH))
 
 
 def mean_squared_error(encodings: Floats, predicted: Floats) -> float:
@@ -73,9 +84,11 @@ def mean_squared_error(encodings: Floats, predicted: Floats) -> float:
 
 
 def r_squared(parsed: Parsed, predicted: Floats) -> float:
-    """The share of the states' variance that is explained, summed over all dimensions.
-
-    It is NaN where they have none, as in a split of one input.
-    """
+    """Return the share of the states' variance that is explained, or NaN if they have none."""
     total = float(parsed.spread.sum())
     return 1 - float(parsed.distances(predicted).sum()) / total if total else math.nan
+
+
+def unexplained_shares(parsed: Parsed, predicted: Floats) -> Floats:
+    """Return each input's part [inputs] of 1 − R². With no variance, give the plain errors."""
+    return parsed.distances(predicted) / (parsed.spread.sum() or 1)

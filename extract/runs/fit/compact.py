@@ -4,8 +4,6 @@ The factors are fitted to the encodings. Truncating the full table instead fails
 the table is pairs that never occur, and much of the rest cancels in any real input.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,34 +18,36 @@ from ...stats.ridge import DIRECT_COLUMNS, Ridge
 from ...support.arrays import Floats
 from ..features.parsed import Parsed
 from .bindings import AssignedStates, Bindings
-from .completion import never_shown, role_in
-from .counts import Counts
-from .table import PairTable, PairVectors, by_kind, lacking_in
+from .counts import Counts, counts_by_kind
+from .table import PairTable, PairVectors
+from .unknown import lacking_in, never_shown
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
-_ITERATIONS = 80
-_WIDEST = 64
-_AXES = 128
+_ITERATIONS = 80  # Of L-BFGS. More would fit closer, and slow every try of a size.
+_MAX_FILLER_SIZE = 64
+_AXES = 128  # Of wide states, F and R are fitted to so many axes, which saves time.
 _BISECTED_NUMBERS = 80_000  # In the table of pairs. With more, bisection would take minutes.
 _SEARCHED_PAIRS = 2000  # With more, even a few tries would, so the largest size shrinks.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
 MOST_TRIES = MAX_BOUND_SIZE.bit_length() + 1  # Of both bisections together.
 
 
+def role_in(kind: str, role: str) -> str:
+    """Name a role's row of R for one kind of token."""
+    return role if kind == WORD_END else f"{role} ({kind})"
+
+
 @dataclass(frozen=True, eq=False)
 class CompactFactors:
-    """e = W Σ f ⊗ r + b, with W [d, filler size, role size], F [fillers, ·] and R [roles, ·].
-
-    Several `kinds` of token share W and F. Each has its own rows of R, and its row of b [kinds, d].
-    """
+    """`Bindings` as the factors of e = W Σ f ⊗ r + b. All `kinds` of token share W and F."""
 
     fillers: Sequence[str]
-    roles: Sequence[str]
-    seen: Sequence[Pair]
-    W: Floats
-    F: Floats
-    R: Floats
-    b: Floats
+    roles: Sequence[str]  # Each kind of token has its own, named by `role_in`.
+    seen: Sequence[Pair]  # The pairs that training showed.
+    W: Floats  # [d, filler size, role size]
+    F: Floats  # [fillers, filler size]
+    R: Floats  # [roles, role size]
+    b: Floats  # [d], or [kinds, d] if there are several.
     kinds: Sequence[str] = field(default=(WORD_END,), kw_only=True)
 
     @property
@@ -73,160 +73,174 @@ class CompactFactors:
         return [(filler, role) for filler in self.fillers for role in self.roles]
 
     @cached_property
-    def _numbers(self) -> list[dict[str, int]]:
-        return [{name: n for n, name in enumerate(names)} for names in (self.fillers, self.roles)]
+    def _filler_rows(self) -> dict[str, int]:
+        return {filler: row for row, filler in enumerate(self.fillers)}
+
+    @cached_property
+    def _role_rows(self) -> dict[str, int]:
+        return {role: row for row, role in enumerate(self.roles)}
 
     @cached_property
     def _biases(self) -> dict[str, Floats]:
         return dict(zip(self.kinds, np.atleast_2d(self.b), strict=True))
 
     def biases(self, parsed: Parsed) -> Floats:
-        own = [self._biases.get(str(k), np.zeros(len(self.W))) for k in parsed.kinds.values]
-        return np.array(own, np.float32)[parsed.kinds.codes]
+        by_kind = [self._biases.get(str(k), np.zeros(len(self.W))) for k in parsed.kinds.values]
+        return np.array(by_kind, np.float32)[parsed.kinds.codes]
 
     def knows(self, pair: Pair) -> bool:
-        return pair[0] in self._numbers[0] and pair[1] in self._numbers[1]
+        filler, role = pair
+        return filler in self._filler_rows and role in self._role_rows
 
     def lacks(self, pair: Pair, kind: str) -> str:
-        has = pair[0] in self._numbers[0], role_in(kind, pair[1]) in self._numbers[1]
-        return lacking_in(kind, never_shown(pair, *has) if kind in self.kinds else None)
+        if kind not in self.kinds:
+            return lacking_in(kind, None)
+        filler, role = pair
+        has_role = role_in(kind, role) in self._role_rows
+        return lacking_in(kind, never_shown(pair, filler in self._filler_rows, has_role))
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
-        fillers, roles = ([self._numbers[n][pair[n]] for pair in pairs] for n in (0, 1))
-        bound = self.F[fillers][:, :, None] * self.R[roles][:, None, :]
+        fillers = self.F[[self._filler_rows[filler] for filler, _ in pairs]]
+        roles = self.R[[self._role_rows[role] for _, role in pairs]]
+        bound = fillers[:, :, None] * roles[:, None, :]
         return np.tensordot(bound, self.W, ((1, 2), (1, 2))).astype(np.float32)
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
         states = np.zeros((len(roles), len(self.W)), np.float32)
-        for kind, among, pairs, counts in by_kind(parsed, roles):
+        for kind, rows, pairs, counts in counts_by_kind(parsed, roles):
             if kind in self.kinds:
                 named = [(filler, role_in(kind, role)) for filler, role in pairs]
-                known = [*filter(self.knows, named)]
+                known = [pair for pair in named if self.knows(pair)]
                 table = PairVectors(known, self.vectors(known), self._biases[kind])
-                states[among] = table.summed(named, counts)
+                states[rows] = table.summed(named, counts)
         return states
 
 
 class _Sums:
-    """Over the states of one kind of token, centred, and divided by the `total` of all kinds."""
+    """XᵀY and XᵀX for one kind of token's counts X and states Y, centred, over `total` states."""
 
     def __init__(self, counts: Counts, states: Floats, total: int) -> None:
-        self.ridge, self._total, self._gram = Ridge(counts), total, None
+        self.ridge = Ridge(counts)
+        self._total = total
         self.mean: Floats = states.mean(axis=0, dtype=np.float64)
         self.cross = self.ridge.cross(states) / total
-        share, means = len(states) / total, self.ridge.means
+        share = len(states) / total
         self.variance = share * states.var(axis=0).sum()
+        self._gram = None
+        means = self.ridge.means
         if len(means) <= DIRECT_COLUMNS:
             self._gram = (counts.T @ counts).toarray() / total - share * np.outer(means, means)
 
     def gram_times(self, matrix: Floats) -> Floats:
+        """Multiply XᵀX by a matrix [pairs, k]."""
         if self._gram is not None:
             return np.asarray(self._gram @ matrix)
         return self.ridge.gram_times(matrix) / self._total
 
 
 class Factoriser:
-    """Holds the sums that every fit to the same inputs and roles needs."""
+    """Fits compact factors of any size to the same states and roles, from sums that it keeps."""
 
     def __init__(self, train: AssignedStates) -> None:
-        parts = list(by_kind(train.parsed, train.assignment))
-        self._sums = {
-            kind: _Sums(counts, train.states[among], len(train.states))
-            for kind, among, _, counts in parts
-        }
-        self.pairs = [(f, role_in(kind, r)) for kind, _, pairs, _ in parts for f, r in pairs]
-        self._seen = [*dict.fromkeys(pair for _, _, pairs, _ in parts for pair in pairs)]
-        self._cuts = np.cumsum([len(pairs) for _, _, pairs, _ in parts])[:-1]
+        parts = list(counts_by_kind(train.parsed, train.assignment))
+        self._sums: dict[str, _Sums] = {}
+        self.pairs: list[Pair] = []
+        for kind, rows, pairs, counts in parts:
+            self._sums[kind] = _Sums(counts, train.states[rows], len(train.states))
+            self.pairs += [(filler, role_in(kind, role)) for filler, role in pairs]
+        self._seen = list(dict.fromkeys(pair for part in parts for pair in part.pairs))
+        self._cuts = np.cumsum([len(part.pairs) for part in parts])[:-1]
         self.fillers = sorted({filler for filler, _ in self.pairs})
         self.roles = sorted({role for _, role in self.pairs}, key=lambda role: (len(role), role))
         self._filler_of = np.searchsorted(self.fillers, [filler for filler, _ in self.pairs])
         self._role_of = np.array([self.roles.index(role) for _, role in self.pairs])
-        self._scale = float(np.sqrt(sum(own.variance for own in self._sums.values()))) or 1.0
-        self._cross = np.concatenate([own.cross for own in self._sums.values()]) / self._scale
+        self._scale = float(np.sqrt(sum(sums.variance for sums in self._sums.values()))) or 1.0
+        self._cross = np.concatenate([sums.cross for sums in self._sums.values()]) / self._scale
 
     @cached_property
     def _leading(self) -> Floats:
-        """Of wide encodings, the leading axes are enough to find F and R."""
+        """XᵀY [pairs, axes]. Of wide states it keeps the leading axes, enough to find F and R."""
         if self._cross.shape[1] <= 2 * _AXES:
             return self._cross
-        if self._cross.shape[1] > max(len(self.pairs), DIRECT_COLUMNS):  # The same, but sooner.
+        if self._cross.shape[1] > max(len(self.pairs), DIRECT_COLUMNS):  # Then an SVD is quicker.
             left, lengths, _ = linalg.svd(self._cross, full_matrices=False)
             return np.asarray(left[:, :_AXES] * lengths[:_AXES])
-        axes = linalg.eigh(self._cross.T @ self._cross)[1][:, -_AXES:]
-        return np.asarray(self._cross @ axes)
+        _, axes = linalg.eigh(self._cross.T @ self._cross)
+        return np.asarray(self._cross @ axes[:, -_AXES:])
 
     def _by_kind(self, matrix: Floats) -> Iterator[tuple[_Sums, Floats]]:
-        """Each kind's sums, with its rows of a matrix [pairs, ·]."""
+        """Yield each kind's sums, with its rows of a matrix [pairs, k]."""
         return zip(self._sums.values(), np.split(matrix, self._cuts), strict=True)
 
     def _gram_times(self, matrix: Floats) -> Floats:
-        return np.concatenate([own.gram_times(rows) for own, rows in self._by_kind(matrix)])
+        return np.concatenate([sums.gram_times(rows) for sums, rows in self._by_kind(matrix)])
+
+    def _solve(self, F: Floats, R: Floats, cross: Floats, decay: float) -> tuple[Floats, Floats]:
+        """Return each pair's f ⊗ r, flattened to [pairs, k], and the best weights [k, d] for it."""
+        bound = F[self._filler_of][:, :, None] * R[self._role_of][:, None, :]
+        bound = bound.reshape(len(self.pairs), -1)
+        normal = bound.T @ self._gram_times(bound) + decay * np.eye(bound.shape[1])
+        factor = linalg.cho_factor(normal, check_finite=False)
+        return bound, linalg.cho_solve(factor, bound.T @ cross, check_finite=False)
+
+    def _error(self, F: Floats, R: Floats, decay: float) -> tuple[float, Floats]:
+        """Return the error under the best W, and its gradient by F and then R, flattened."""
+        bound, weights = self._solve(F, R, self._leading, decay)
+        table = bound @ weights
+        slope = 2 * (self._gram_times(table) - self._leading) @ weights.T
+        slope = slope.reshape(len(self.pairs), F.shape[1], R.shape[1])
+        by_filler = np.zeros(F.shape)
+        by_role = np.zeros(R.shape)
+        np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", slope, R[self._role_of]))
+        np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", slope, F[self._filler_of]))
+        gradient = np.concatenate([by_filler.ravel(), by_role.ravel()])
+        return 1 - float((table * self._leading).sum()), gradient
 
     def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> CompactFactors:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
         cut = len(self.fillers) * filler_size
 
-        def solve(flat: Floats, cross: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-            fillers = flat[:cut].reshape(-1, filler_size)[self._filler_of]
-            roles = flat[cut:].reshape(-1, role_size)[self._role_of]
-            bound = (fillers[:, :, None] * roles[:, None, :]).reshape(len(self.pairs), -1)
-            normal = bound.T @ self._gram_times(bound) + decay * np.eye(bound.shape[1])
-            factor = linalg.cho_factor(normal, check_finite=False)
-            return (
-                fillers,
-                roles,
-                bound,
-                linalg.cho_solve(factor, bound.T @ cross, check_finite=False),
-            )
+        def unflattened(flat: Floats) -> tuple[Floats, Floats]:
+            return flat[:cut].reshape(-1, filler_size), flat[cut:].reshape(-1, role_size)
 
         def loss(flat: Floats) -> tuple[float, Floats]:
-            fillers, roles, bound, weights = solve(flat, self._leading)
-            table = bound @ weights
-            slope = 2 * (self._gram_times(table) - self._leading) @ weights.T
-            slope = slope.reshape(len(self.pairs), filler_size, role_size)
-            by_filler = np.zeros((len(self.fillers), filler_size))
-            by_role = np.zeros((len(self.roles), role_size))
-            np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", slope, roles))
-            np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", slope, fillers))
-            gradient = np.concatenate([by_filler.ravel(), by_role.ravel()]) + 2 * decay * flat
-            return 1 - float((table * self._leading).sum()) + decay * float(flat @ flat), gradient
+            error, gradient = self._error(*unflattened(flat), decay)
+            return error + decay * float(flat @ flat), gradient + 2 * decay * flat
 
         start = np.random.default_rng(0).normal(0, 0.3, cut + len(self.roles) * role_size)
-        flat = optimize.minimize(
+        result = optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "gtol": 1e-7}
-        ).x
-        _, _, bound, weights = solve(flat, self._cross)
-        weights = weights * self._scale
-        biases = [own.mean - own.ridge.means @ rows @ weights for own, rows in self._by_kind(bound)]
-        return CompactFactors(
-            self.fillers,
-            self.roles,
-            self._seen,
-            weights.T.reshape(-1, filler_size, role_size),
-            flat[:cut].reshape(-1, filler_size),
-            flat[cut:].reshape(-1, role_size),
-            np.array(biases) if biases[1:] else biases[0],
-            kinds=tuple(self._sums),
         )
+        F, R = unflattened(result.x)
+        bound, weights = self._solve(F, R, self._cross, decay)
+        weights = weights * self._scale
+        W = weights.T.reshape(-1, filler_size, role_size)
+        biases = [s.mean - s.ridge.means @ rows @ weights for s, rows in self._by_kind(bound)]
+        b = np.array(biases) if len(biases) > 1 else biases[0]
+        kinds = tuple(self._sums)
+        return CompactFactors(self.fillers, self.roles, self._seen, W, F, R, b, kinds=kinds)
 
     @property
     def largest(self) -> tuple[int, int]:
-        """The sizes at which bisection starts. With more pairs, a fit of one size takes longer."""
-        bound = MAX_BOUND_SIZE * _SEARCHED_PAIRS // max(len(self.pairs), _SEARCHED_PAIRS)
-        widest = min(len(self.fillers), _WIDEST)
-        return widest, int(np.clip(bound // widest, 1, len(self.roles)))
+        """The largest filler size and role size to try. They shrink if many pairs slow a fit."""
+        bound_size = MAX_BOUND_SIZE * _SEARCHED_PAIRS // max(len(self.pairs), _SEARCHED_PAIRS)
+        filler_size = min(len(self.fillers), _MAX_FILLER_SIZE)
+        return filler_size, int(np.clip(bound_size // filler_size, 1, len(self.roles)))
 
     def bisected(self, keeps_fit: Callable[[Bindings], bool]) -> CompactFactors | None:
-        """The smallest factors that `keeps_fit` accepts, if any: first the role size."""
+        """Bisect for the least role size that `keeps_fit` accepts, and then the filler size."""
 
-        def least(top: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
+        def smallest(limit: int, fit: Callable[[int], CompactFactors]) -> CompactFactors | None:
             fit = cache(fit)
-            size = 1 + bisect_left(range(1, top + 1), True, key=lambda size: keeps_fit(fit(size)))
-            return fit(size) if size <= top else None
+            size = 1 + bisect_left(range(1, limit + 1), True, key=lambda n: keeps_fit(fit(n)))
+            return fit(size) if size <= limit else None
 
-        widest, top = self.largest
-        wide = least(top, lambda n: self.fit(widest, n))
-        return wide and (least(widest - 1, lambda n: self.fit(n, wide.sizes[1])) or wide)
+        filler_limit, role_limit = self.largest
+        wide = smallest(role_limit, lambda size: self.fit(filler_limit, size))
+        if wide is None:
+            return None
+        _, role_size = wide.sizes
+        return smallest(filler_limit - 1, lambda size: self.fit(size, role_size)) or wide
 
 
 def smallest_factors(
@@ -237,9 +251,9 @@ def smallest_factors(
     pairs = len(factoriser.pairs)
     is_slow = pairs > _SEARCHED_PAIRS or pairs * train.states.shape[1] > _BISECTED_NUMBERS
     if is_slow and not train.parsed.hosting:
-        widest, top = factoriser.largest
-        sizes = sorted({min(size, top) for size in (4, 8, 16)})
-        fits = (factoriser.fit(widest, size) for size in sizes)
+        filler_size, role_limit = factoriser.largest
+        role_sizes = sorted({min(size, role_limit) for size in (4, 8, 16)})
+        fits = (factoriser.fit(filler_size, role_size) for role_size in role_sizes)
         factors = next(filter(keeps_fit, fits), None)
     else:
         factors = factoriser.bisected(keeps_fit)

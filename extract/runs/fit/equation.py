@@ -1,7 +1,5 @@
 """The closed form e(S) = W Σ f ⊗ r + b, with rules as the role function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,11 +20,15 @@ from .weights import weights_bytes
 
 
 def general_text(has_hosts: bool) -> str:
-    return "e(S{0}) = W Σₜ f(sₜ) ⊗ r(ρ(t{0})) + b".format(", h" * has_hosts)
+    """Write the equation as plain text. With a state for each word, h is that word, the host."""
+    host = ", h" if has_hosts else ""
+    return f"e(S{host}) = W Σₜ f(sₜ) ⊗ r(ρ(t{host})) + b"
 
 
 def general_latex(has_hosts: bool, is_causal: bool) -> str:
-    host, last = ", h" * has_hosts, "h" if is_causal else "T"
+    """Write the equation as LaTeX. A causal state sums only the words up to its host."""
+    host = ", h" if has_hosts else ""
+    last = "h" if is_causal else "T"
     return (
         rf"\mathbf{{e}}(S{host}) = W \sum_{{t=1}}^{{{last}}} "
         rf"\mathbf{{f}}_{{s_t}} \otimes \mathbf{{r}}_{{\rho(t{host})}} + \mathbf{{b}}"
@@ -35,52 +37,37 @@ def general_latex(has_hosts: bool, is_causal: bool) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Equation:
-    """Rules, and the factors that were fitted with them. A table is W for one-hot f and r.
-
-    `stored_parse` finds a typed input in a treebank. A state joins so many `layers`.
-    """
+    """Rules, and the factors that were fitted with them. A table is W for one-hot f and r."""
 
     rules: RuleList
     factors: CompactFactors | PairTable
-    stored_parse: Callable[[Sequence[Words]], Parsed] | None = None
-    layers: int = 1
+    stored_parse: Callable[[Sequence[Words]], Parsed] | None = None  # It looks in a treebank.
+    layers: int = 1  # How many layers of the network each state joins.
 
     def __str__(self) -> str:
-        rules, factors, hosting = self.rules, self.factors, self.rules.task.hosting
+        rules = self.rules
         rho = rules.formula.expression(" × ") if rules.formula else f"the {len(rules)} rules"
-        if rules.formula and (exceptions := len(rules.rules)):
-            rho += f" with {counted(exceptions, 'exception')}"
-        hosts = sizes = ""
-        if hosting:
+        if rules.formula and rules.rules:
+            rho += f" with {counted(len(rules.rules), 'exception')}"
+        hosts = ""
+        if hosting := rules.task.hosting:
             over = "the words up to h" if hosting.causal else "all the words"
             hosts = f"h is the state's host, t runs over {over}, and "
-        if isinstance(factors, CompactFactors):
-            sizes = (
-                f"{len(factors.fillers)} fillers of size {factors.sizes[0]}, "
-                f"{len(factors.roles)} roles of size {factors.sizes[1]}, "
-            )
-        else:
-            sizes = "f and r are one-hot, so that each pair has a free vector; "
-        if len(factors.kinds) > 1:
-            own = "r" if isinstance(factors, CompactFactors) else "W"
-            sizes = f"each kind of token has its own {own} and b; {sizes}"
-        return (
-            f"{general_text(bool(hosting))}, where {hosts}ρ is {rho}; "
-            f"{sizes}{factors.parameters:,} parameters"
-        ) + (f". {rules.caveat}" if rules.caveat else "")
+        text = f"{general_text(bool(hosting))}, where {hosts}ρ is {rho}; {_size_text(self.factors)}"
+        return f"{text}. {rules.caveat}" if rules.caveat else text
 
     __repr__ = __str__
 
     @property
-    def _general(self) -> str:
+    def _general_latex(self) -> str:
         hosting = self.rules.task.hosting
         return general_latex(bool(hosting), bool(hosting and hosting.causal))
 
     def _repr_latex_(self) -> str:
-        return f"${self._general}$"
+        return f"${self._general_latex}$"
 
     def encode(self, inputs: Corpus | InputsLike) -> Any:
-        """The encodings [inputs, d]. It refuses a word or a role that training never showed.
+        """Compute the encodings [inputs, d]. A word or role that training never showed is refused.
 
         With a state for each word, each input has an array [states, d], or [layers, states, d].
         """
@@ -95,44 +82,51 @@ class Equation:
         states = self.factors.predict(parsed, roles)
         if not self.rules.task.hosting:
             return states
-        each = np.split(states, parsed.last_states[:-1] + 1)
-        return each if self.layers == 1 else [np.stack(np.hsplit(s, self.layers)) for s in each]
+        by_input = np.split(states, parsed.last_states[:-1] + 1)
+        if self.layers == 1:
+            return by_input
+        return [np.stack(np.hsplit(joined, self.layers)) for joined in by_input]
 
     def bindings(self, words: str | Sequence[str]) -> list[Pair]:
-        """Of the input's last state."""
+        """List the (filler, role) pairs that the input's last state holds."""
         parsed = self._parse(words)
         return parsed.bindings(self.rules.assign(parsed))[-1]
 
     def _parse(self, words: str | Sequence[str]) -> Parsed:
-        chain = [as_words(words)]
-        parsed = self.stored_parse(chain) if self.stored_parse else parse(self.rules.task, chain)
+        """Parse one input, and refuse it if some binding has no vector."""
+        inputs = [as_words(words)]
+        parsed = self.stored_parse(inputs) if self.stored_parse else parse(self.rules.task, inputs)
         require_known(self.factors, parsed, self.rules.assign(parsed))
         return parsed
 
     def unseen(self, pairs: Iterable[Pair]) -> list[Pair]:
+        """List those of the pairs that training never showed, each once."""
         seen = set(self.factors.seen)
         return [pair for pair in dict.fromkeys(pairs) if pair not in seen]
 
     def expanded(self, words: str | Sequence[str]) -> str:
-        """The equation written out for one input, with a line for each word that has a state."""
+        """Write the equation out for one input, with a line for each word that has a state."""
         parsed = self._parse(words)
-        held, text = parsed.bindings(self.rules.assign(parsed)), " ".join(parsed.inputs[0])
-        lines, shown = [], {text: held[0]}
+        held = parsed.bindings(self.rules.assign(parsed))
+        text = " ".join(parsed.inputs[0])
+        lines = []
+        shown = {text: held[0]}  # The pairs of each line, by what stands in its e(…).
         if self.rules.task.hosting:
             places = np.arange(parsed.lengths[0])
-            states = zip(parsed.inputs[0], parsed.state_at(0 * places, places), strict=True)
-            lines = [f"S = {text}"]
-            shown = {f"S, {n}: {word}": held[s] for n, (word, s) in enumerate(states, start=1)}
-        lines += [f"e({of}) = W({' + '.join(map(term, p))}) + b" for of, p in shown.items()]
+            states = parsed.state_at(np.zeros_like(places), places)
+            lines.append(f"S = {text}")
+            shown = {f"S, {n + 1}: {w}": held[states[n]] for n, w in enumerate(parsed.inputs[0])}
+        for argument, pairs in shown.items():
+            lines.append(f"e({argument}) = W({' + '.join(map(term, pairs))}) + b")
         unseen = self.unseen(pair for pairs in shown.values() for pair in pairs)
         return "\n".join(lines) + unseen_note(unseen)
 
     def latex(self) -> str:
-        """The result is two displayed equations, which need no package."""
-        return f"\\[\n{self._general}\n\\]\n\\[\n{latex.write(self.rules)}\n\\]\n"
+        """Write the equation and its role function as two displays, which need no package."""
+        return f"\\[\n{self._general_latex}\n\\]\n\\[\n{latex.write(self.rules)}\n\\]\n"
 
     def sympy(self, words: str | Sequence[str] | None = None) -> Any:
-        """Component i of a state, for any input or with the features of one's last state put in."""
+        """Express component i of a state in sympy: in general, or for the last state of `words`."""
         from .symbolic import general_form, table_form, with_input
 
         if isinstance(self.factors, CompactFactors):
@@ -142,7 +136,7 @@ class Equation:
         return form if words is None else with_input(form, self.rules, self._parse(words))
 
     def python(self) -> str:
-        """A module with `encode(inputs)`. It reads the weights file of the same name."""
+        """Write a module with `encode(inputs)`. It reads the weights file of the same name."""
         encoder: Callable[..., Any] = encode
         if self.rules.task.hosting:
             encoder = encode_states
@@ -161,13 +155,32 @@ class Equation:
         return f'{program}\n\nif __name__ == "__main__":\n    print_encodings(encode)\n'
 
     def weights(self) -> bytes:
+        """Return the content of the safetensors file that the exported module reads."""
         return weights_bytes(self.factors, self.rules.task.hosting, self.layers)
 
 
+def _size_text(factors: CompactFactors | PairTable) -> str:
+    """Say how large the vectors are, and how many parameters that makes."""
+    if isinstance(factors, CompactFactors):
+        per_kind = "r"
+        text = (
+            f"{len(factors.fillers)} fillers of size {factors.F.shape[1]}, "
+            f"{len(factors.roles)} roles of size {factors.R.shape[1]}, "
+        )
+    else:
+        per_kind = "W"
+        text = "f and r are one-hot, so that each pair has a free vector; "
+    if len(factors.kinds) > 1:
+        text = f"each kind of token has its own {per_kind} and b; {text}"
+    return f"{text}{factors.parameters:,} parameters"
+
+
 def term(pair: Pair) -> str:
-    return f"f[{pair[0]}]⊗r[{pair[1]}]"
+    filler, role = pair
+    return f"f[{filler}]⊗r[{role}]"
 
 
 def unseen_note(pairs: Sequence[Pair]) -> str:
+    """Write a further line that lists these pairs as predicted, or nothing if there are none."""
     listed = ", ".join(map(term, pairs))
-    return listed and f"\nPredicted, as training never showed them: {listed}"
+    return f"\nPredicted, as training never showed them: {listed}" if pairs else ""

@@ -21,7 +21,7 @@ _SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, t
 
 @dataclass(eq=False)
 class Fit:
-    """Two with the same `key` are the same fit, so one's decoded outputs serve for the other."""
+    """A role scheme with its fitted vectors. Fits with the same `key` share decoded outputs."""
 
     scheme: RoleScheme
     bindings: Bindings
@@ -31,27 +31,26 @@ class Fit:
 
     @classmethod
     def of(cls, scheme: RoleScheme, fitter: Fitter, train: Parsed, validation: Parsed) -> Fit:
-        assigned = AssignedStates(train, scheme), AssignedStates(validation, scheme)
-        return cls(scheme, fitter.fit(*assigned))
+        bindings = fitter.fit(AssignedStates(train, scheme), AssignedStates(validation, scheme))
+        return cls(scheme, bindings)
 
     @classmethod
     def of_each(
-        cls,
-        schemes: Iterable[RoleScheme],
-        fitter: Fitter,
-        train: Parsed,
-        validation: Parsed,
+        cls, schemes: Iterable[RoleScheme], fitter: Fitter, train: Parsed, validation: Parsed
     ) -> Iterator[Fit]:
-        """On all free cores. This thread assigns the roles, since that may run a user's code."""
+        """Fit each scheme, on all free cores."""
 
         def assigned(scheme: RoleScheme) -> list[AssignedStates]:
-            both = [AssignedStates(train, scheme), AssignedStates(validation, scheme)]
-            for part in both:
-                part.assignment  # noqa: B018
-            return both
+            splits = [AssignedStates(train, scheme), AssignedStates(validation, scheme)]
+            for split in splits:  # Cache the roles in this thread, as that may run a user's code.
+                split.assignment  # noqa: B018
+            return splits
 
-        each = in_threads if train.encodings.size <= _SIDE_BY_SIDE else map
-        return each(lambda both: cls(both[0].scheme, fitter.fit(*both)), map(assigned, schemes))
+        def fitted(splits: list[AssignedStates]) -> Fit:
+            return cls(splits[0].scheme, fitter.fit(*splits))
+
+        mapper = in_threads if train.encodings.size <= _SIDE_BY_SIDE else map
+        return mapper(fitted, map(assigned, schemes))
 
     @property
     def role_count(self) -> int:
@@ -61,8 +60,8 @@ class Fit:
         return self.bindings.predict(parsed, self.roles(parsed))
 
     def roles(self, parsed: Parsed) -> Assignment:
-        """The last two are kept, since an edit asks for those before and after it in turn."""
-        kept = self._assigned
+        """Assign the roles. The last two results are kept, as an edit asks for two in turn."""
+        kept = self._assigned  # The most recently used comes last.
         kept[parsed] = kept.pop(parsed) if parsed in kept else self.scheme.assign(parsed)
         if len(kept) > 2:
             del kept[next(iter(kept))]
@@ -75,13 +74,13 @@ class Fit:
         return r_squared(parsed, self.encode(parsed))
 
     def residual(self, parsed: Parsed) -> Floats:
-        """What the bindings leave of the real encodings. Many edits in a row ask for the same."""
+        """Return the real states less the predicted ones [states, d]. The last result is kept."""
         if self._residual is None or self._residual[0] is not parsed:
             self._residual = parsed, parsed.encodings - self.encode(parsed)
         return self._residual[1]
 
     def has_unseen(self, parsed: Parsed) -> Bools:
-        """For each input, whether it holds a pair that training never showed."""
+        """Tell for each input whether it holds a pair that training never showed."""
         pairs, counts = pair_counts(parsed, self.roles(parsed))
         is_new = np.array([not self.bindings.knows(pair) for pair in pairs])
         return parsed.by_input(counts @ is_new) > 0

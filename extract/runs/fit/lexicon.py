@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -16,17 +16,15 @@ MAX_TABLE_WORDS = 256  # With more, most (filler, role) pairs are too rare for a
 
 
 class Lexicon:
-    """With pretrained `vectors`, fillers are a linear map of them, so unseen words have one too.
+    """The `words` that have a filler, with UNKNOWN last, and their `uses` in training.
 
-    Without, each word that training shows twice is free, and the others share one filler. The
-    words seen once teach that filler what a rare word does.
+    With pretrained `vectors`, fillers are a linear map of them, so unseen words have one too.
+    Without, each word that training shows twice is free, and the others share one filler.
     """
 
     def __init__(self, train: Parsed, vectors: Mapping[str, Floats] | None) -> None:
-        uses = np.bincount(train.words.codes)
-        seen_twice = (
-            str(w) for w, count in zip(train.words.values, uses, strict=True) if count > 1
-        )
+        counted = zip(train.words.values, np.bincount(train.words.codes), strict=True)
+        seen_twice = (str(word) for word, count in counted if count > 1)
         self.words = [*sorted(seen_twice if vectors is None else vectors), UNKNOWN]
         self._numbers = {word: number for number, word in enumerate(self.words)}
         self.uses = np.bincount(self.codes(train), minlength=len(self.words)).astype(np.float32)
@@ -35,33 +33,35 @@ class Lexicon:
             known = np.stack([vectors[word] for word in self.words[:-1]])
             scale = np.sqrt(self.uses[:-1] @ np.square(known).sum(axis=1) / self.uses.sum()) or 1.0
             self.basis = np.pad(known / scale, ((0, 1), (0, 2))).astype(np.float32)
-            self.basis[:-1, -2] = self.basis[-1, -1] = 1
+            self.basis[:-1, -2] = 1  # A constant for the words that have a vector,
+            self.basis[-1, -1] = 1  # and another for UNKNOWN.
 
     def codes(self, parsed: Parsed) -> Ints:
-        """Each word's filler."""
+        """Return the number of each word's filler."""
         return numbered(parsed.words.values, self._numbers)[parsed.words.codes]
 
     def design(self, counts: sparse.csr_array[np.float32]) -> Floats | sparse.csr_array[np.float32]:
-        """From weighted counts of the fillers, the columns whose weights are free."""
+        """Turn counts of the fillers [inputs, words] into a design whose weights are free."""
         return counts if self.basis is None else np.asarray(counts @ self.basis)
 
-    def spread(self, weights: Floats) -> Floats:
-        """From the weights of those columns, a vector for each filler."""
+    def vectors_from(self, weights: Floats) -> Floats:
+        """Turn the weights of a `design` into a vector for each filler [words, d]."""
         return weights if self.basis is None else self.basis @ weights
 
     def nearest_allowed(self, change: Floats) -> Floats:
-        """The allowed change to the fillers [words, size] that is most like this one."""
+        """Project a change of the fillers [words, size] onto what pretrained vectors allow."""
         if self.basis is None:
             return change
         return self.basis @ (self._projection @ change)
 
     @cached_property
     def _projection(self) -> Floats:
+        """The matrix [size + 2, words] of a ridge regression on the basis, weighted by use."""
         assert self.basis is not None
         weighted = self.basis.T * self.uses
         return np.linalg.solve(weighted @ self.basis + np.eye(len(weighted), dtype="f"), weighted)
 
 
-def numbered(names: tuple[object, ...] | list[str], numbers: Mapping[str, int]) -> Ints:
-    """The number of each name, or else that of UNKNOWN."""
+def numbered(names: Iterable[object], numbers: Mapping[str, int]) -> Ints:
+    """Look up the number of each name, or else that of UNKNOWN."""
     return np.array([numbers.get(str(name), numbers[UNKNOWN]) for name in names], dtype=np.int64)

@@ -19,12 +19,12 @@ from ..features.parsed import Parsed
 from .bag import BagOfWords, fit_weights, fit_word_vectors
 from .bindings import AssignedStates
 from .compact import CompactFactors
-from .completion import never_shown
 from .counts import pairs_of
 from .lexicon import UNKNOWN, numbered
 from .tokens import Tokens, summed
+from .unknown import never_shown
 
-FILLER_SIZE = 24
+FILLER_SIZE = 24  # Larger fillers fit closer, but widen the dense design of the roles' maps.
 MAX_ROLES = 64  # The rarer roles of a larger scheme share the last one.
 _POOLED_SHARE = 0.05  # In a search, so many of the words may have those rarer roles.
 _ROUNDS = 10
@@ -34,10 +34,10 @@ _MAX_INPUTS = 30_000  # For the roles' maps, whose design matrix is dense.
 
 @dataclass(frozen=True, eq=False)
 class LowRankFactors(CompactFactors):
-    """R is the identity. The last filler and the last role stand for all that are not listed."""
+    """Factors where R is the identity, and the last filler and role stand for all unlisted ones."""
 
-    U: Floats
-    g: Floats
+    U: Floats  # [fillers, d]: each word's vector in the bag of words.
+    g: Floats  # [roles]: the gain by which each role scales that.
 
     @property
     def pairs(self) -> Sequence[Pair]:
@@ -59,70 +59,73 @@ class LowRankFactors(CompactFactors):
         return pair in self._seen
 
     def lacks(self, pair: Pair, kind: str) -> str:
-        has = (pair[n] in self._numbers[n] or self._is_pooled[n] for n in (0, 1))
-        return never_shown(pair, *has)
+        filler, role = pair
+        has_filler = filler in self._filler_rows or self._pools_fillers
+        return never_shown(pair, has_filler, role in self._role_rows or self._pools_roles)
 
     @cached_property
-    def _is_pooled(self) -> list[bool]:
-        """Whether rare training words taught the last filler, and rare roles the last role."""
-        return [any(pair[n] not in self._numbers[n] for pair in self.seen) for n in (0, 1)]
+    def _pools_fillers(self) -> bool:
+        """Whether training had rare words, so that the last filler was fitted."""
+        return any(filler not in self._filler_rows for filler, _ in self.seen)
+
+    @cached_property
+    def _pools_roles(self) -> bool:
+        return any(role not in self._role_rows for _, role in self.seen)
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        fillers = numbered(parsed.words.values, self._numbers[0])[parsed.words.codes]
-        return self._sum(_tokens(fillers, roles, self._numbers[1])) + self.b
+        fillers = numbered(parsed.words.values, self._filler_rows)[parsed.words.codes]
+        return self._sum(_tokens(fillers, roles, self._role_rows)) + self.b
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
-        fillers, roles = (numbered([p[n] for p in pairs], self._numbers[n]) for n in (0, 1))
+        fillers = numbered((filler for filler, _ in pairs), self._filler_rows)
+        roles = numbered((role for _, role in pairs), self._role_rows)
         return self._sum(Tokens(fillers, roles, np.arange(len(pairs) + 1)))
 
     def _sum(self, tokens: Tokens) -> Floats:
+        """Add up both terms over each input's words, without the bias: [inputs, d]."""
         shared = tokens.counts(self.g, len(self.U)) @ self.U
         return np.asarray(shared + tokens.mapped(self.F, np.ascontiguousarray(self.W.T)))
 
 
 @dataclass(frozen=True)
 class LowRankFitter:
-    """The validation split chooses each penalty, and when to stop."""
+    """The `Fitter` for a large vocabulary. Validation chooses each penalty, and when to stop."""
 
     bag: BagOfWords  # Where U starts.
     rounds: int = _ROUNDS
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> LowRankFactors:
-        lexicon, train_roles = self.bag.lexicon, train.assignment.bound[1]
-        uses = np.bincount(train_roles.codes)
-        commonest = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), MAX_ROLES - 1)]
-        names = [*(train_roles.roles[code] for code in sorted(commonest)), UNKNOWN]
-        numbers = {name: number for number, name in enumerate(names)}
-        tokens = [
-            _tokens(lexicon.codes(part.parsed), part.assignment, numbers)
-            for part in (train, validation)
-        ]
-        targets = [train.states, validation.states]
-        seen = pairs_of(train.parsed, train.assignment)[0]
-        words, mapped = self.bag.vectors, [np.zeros(1, np.float32)] * 2
-        fillers = maps = None
-        best, least = None, np.inf
+        """Fit g, U, F and W in turn, round after round, and return the best round's factors."""
+        lexicon = self.bag.lexicon
+        roles = _commonest_roles(train.assignment)
+        role_rows = {role: row for row, role in enumerate(roles)}
+        identity = np.eye(len(roles), dtype=np.float32)
+        seen, _ = pairs_of(train.parsed, train.assignment)
+        # Each of the lists has an item for training, and then one for validation.
+        splits = [train, validation]
+        tokens = [_tokens(lexicon.codes(s.parsed), s.assignment, role_rows) for s in splits]
+        role_terms = [np.zeros(1, np.float32)] * 2
+        U = self.bag.vectors
+        F = maps = best = None
+        least_error = np.inf
         for done in range(self.rounds):
-            rest = [target - part for target, part in zip(targets, mapped, strict=True)]
-            gains = fit_gains(tokens[0], words, lexicon.uses, len(names), rest[0])
-            words, shared = fit_word_vectors(lexicon, tokens, gains, rest)
-            rest = [target - part for target, part in zip(targets, shared, strict=True)]
-            if fillers is None or maps is None:
-                fillers = leading_fillers(words, lexicon.uses)
+            targets = [s.states - term for s, term in zip(splits, role_terms, strict=True)]
+            g = _fit_gains(tokens[0], U, lexicon.uses, len(roles), targets[0])
+            U, word_terms = fit_word_vectors(lexicon, tokens, g, targets)
+            targets = [s.states - term for s, term in zip(splits, word_terms, strict=True)]
+            if F is None or maps is None:
+                F = _first_fillers(U, lexicon.uses)
             else:
-                fillers = fillers + self._step(tokens[0], fillers, maps, rest[0] - mapped[0])
-            maps = _role_maps(tokens, fillers, len(names), rest)
-            mapped = [part.mapped(fillers, maps) for part in tokens]
-            bias = (rest[0] - mapped[0]).mean(axis=0)
-            error = float(np.square(rest[1] - mapped[1] - bias).mean())
-            if error < least:
-                identity = np.eye(len(names), dtype=np.float32)
-                best = LowRankFactors(
-                    lexicon.words, names, seen, maps.T, fillers, identity, bias, words, gains
-                )
-            if done and error > (1 - _WORTHWHILE) * least:
+                F = F + self._filler_step(tokens[0], F, maps, targets[0] - role_terms[0])
+            maps = _fit_role_maps(tokens, F, len(roles), targets)
+            role_terms = [split.mapped(F, maps) for split in tokens]
+            b = (targets[0] - role_terms[0]).mean(axis=0)
+            error = float(np.square(targets[1] - role_terms[1] - b).mean())
+            if error < least_error:
+                best = LowRankFactors(lexicon.words, roles, seen, maps.T, F, identity, b, U, g)
+            if done > 0 and error > (1 - _WORTHWHILE) * least_error:
                 break
-            least = min(least, error)
+            least_error = min(least_error, error)
         assert best is not None
         return best
 
@@ -130,74 +133,79 @@ class LowRankFitter:
         return LowRankFitter(BagOfWords(self.bag.lexicon, train, validation), rounds=1)
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
-        uses = np.sort(np.bincount(roles.bound[1].codes))[::-1]
+        _, bound = roles.bound
+        uses = np.sort(np.bincount(bound.codes))[::-1]
         return bool(uses[MAX_ROLES - 1 :].sum() <= _POOLED_SHARE * uses.sum())
 
-    def _step(self, tokens: Tokens, fillers: Floats, maps: Floats, residual: Floats) -> Floats:
-        """A damped Newton step for each filler on its own, all scaled to the best length."""
+    def _filler_step(self, tokens: Tokens, F: Floats, maps: Floats, residual: Floats) -> Floats:
+        """Return a change of F: a damped Newton step for each filler, scaled to the best length."""
         residual = residual - residual.mean(axis=0)
-        slope = np.zeros_like(fillers)
+        slope = np.zeros_like(F)
         for role, words in enumerate(tokens.by_role(len(maps))):
-            rows, numbers = np.unique(tokens.input_of[words], return_inverse=True)
-            slope += summed(
-                tokens.fillers[words], numbers, residual[rows] @ maps[role].T, len(slope)
-            )
+            rows, row_of = np.unique(tokens.input_of[words], return_inverse=True)
+            slope += summed(tokens.fillers[words], row_of, residual[rows] @ maps[role].T, len(F))
         by_role = maps @ maps.transpose(0, 2, 1)
-        curvature = summed(tokens.fillers, tokens.roles, by_role.reshape(len(maps), -1), len(slope))
-        size = fillers.shape[1]
+        curvature = summed(tokens.fillers, tokens.roles, by_role.reshape(len(maps), -1), len(F))
+        size = F.shape[1]
         damping = np.trace(curvature.sum(axis=0).reshape(size, size)) / size / len(tokens.roles)
         if not damping:
-            return np.zeros_like(fillers)
+            return np.zeros_like(F)
         curvature = curvature.reshape(-1, size, size) + damping * np.eye(size, dtype=np.float32)
-        change = self.bag.lexicon.nearest_allowed(
-            np.linalg.solve(curvature, slope[..., None])[..., 0]
-        )
+        newton_step = np.linalg.solve(curvature, slope[..., None])[..., 0]
+        change = self.bag.lexicon.nearest_allowed(newton_step)
         effect = tokens.mapped(change, maps)
         effect -= effect.mean(axis=0)
         return change * (float(np.vdot(effect, residual)) / (float(np.vdot(effect, effect)) or 1))
 
 
-def _tokens(fillers: Ints, roles: Assignment, numbers: dict[str, int]) -> Tokens:
+def _commonest_roles(roles: Assignment) -> list[str]:
+    """Name the roles that get a map of their own, and then UNKNOWN for all the others."""
+    _, bound = roles.bound
+    uses = np.bincount(bound.codes)
+    commonest = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), MAX_ROLES - 1)]
+    return [*(bound.roles[code] for code in sorted(commonest)), UNKNOWN]
+
+
+def _tokens(fillers: Ints, roles: Assignment, role_rows: dict[str, int]) -> Tokens:
+    """Give each binding its word's number in `fillers` [words], and its role's in `role_rows`."""
     word_of, bound = roles.bound
-    return Tokens(fillers[word_of], numbered(bound.roles, numbers)[bound.codes], bound.offsets)
+    return Tokens(fillers[word_of], numbered(bound.roles, role_rows)[bound.codes], bound.offsets)
 
 
-def _axes(words: Floats, uses: Floats, count: int) -> Floats:
-    """The leading axes [d, count] of the fillers' vectors. A common word counts for more."""
+def _leading_axes(U: Floats, uses: Floats, count: int) -> Floats:
+    """Find the leading axes [d, count] of the word vectors. A common word counts for more."""
     from sklearn.utils.extmath import randomized_svd
 
-    weighted = words * np.sqrt(uses)[:, None]
-    axes: Floats = randomized_svd(weighted, min(count, *words.shape), random_state=0)[2].T
-    return axes
+    _, _, axes = randomized_svd(U * np.sqrt(uses)[:, None], min(count, *U.shape), random_state=0)
+    return np.asarray(axes.T)
 
 
-def leading_fillers(words: Floats, uses: Floats) -> Floats:
-    """A first F: a constant, and the leading components of U at a mean length of 1."""
-    leading = words @ _axes(words, uses, FILLER_SIZE - 1)
+def _first_fillers(U: Floats, uses: Floats) -> Floats:
+    """Make a first F: a constant, and the leading components of U at a mean length of 1."""
+    leading = U @ _leading_axes(U, uses, FILLER_SIZE - 1)
     scale = np.sqrt(uses @ np.square(leading).sum(axis=1) / uses.sum()) or 1.0
-    return np.column_stack([np.ones(len(words)), leading / scale]).astype(np.float32)
+    return np.column_stack([np.ones(len(U)), leading / scale]).astype(np.float32)
 
 
-def fit_gains(tokens: Tokens, words: Floats, uses: Floats, roles: int, targets: Floats) -> Floats:
-    """g, fitted along the leading axes of U, drawn slightly towards 1, at a mean square of 1."""
-    axes = _axes(words, uses, FILLER_SIZE)
+def _fit_gains(tokens: Tokens, U: Floats, uses: Floats, roles: int, targets: Floats) -> Floats:
+    """Fit g [roles] along the leading axes of U, drawn slightly towards 1, at mean square 1."""
+    axes = _leading_axes(U, uses, FILLER_SIZE)
     rows = at_most(np.arange(len(tokens)), _MAX_INPUTS, np.random.default_rng(0))
-    bound = tokens.bound(words @ axes, roles, rows)
+    bound = tokens.bound(U @ axes, roles, rows)
     design = (bound - bound.mean(axis=0)).transpose(0, 2, 1).reshape(-1, roles)
     gram = (design.T @ design).astype(np.float64)
-    prior = 3 * np.trace(gram) / len(tokens.roles) or 1.0  # As much as three words.
+    prior = 3 * np.trace(gram) / len(tokens.roles) or 1.0  # It weighs as much as three words.
     cross = design.T @ (targets[rows] @ axes).ravel()
     gains = np.linalg.solve(gram + prior * np.eye(roles), cross + prior)
     return (gains / (np.sqrt(np.square(gains[tokens.roles]).mean()) or 1)).astype(np.float32)
 
 
-def _role_maps(
-    tokens: Sequence[Tokens], fillers: Floats, roles: int, targets: Sequence[Floats]
-) -> Floats:
-    rows = [at_most(np.arange(len(part)), _MAX_INPUTS, np.random.default_rng(0)) for part in tokens]
-    designs = [
-        part.bound(fillers, roles, some).reshape(len(some), -1)
-        for part, some in zip(tokens, rows, strict=True)
-    ]
-    maps = fit_weights(designs, [target[some] for target, some in zip(targets, rows, strict=True)])
-    return maps.reshape(roles, fillers.shape[1], -1)
+def _fit_role_maps(tokens: list[Tokens], F: Floats, roles: int, targets: list[Floats]) -> Floats:
+    """Fit W as a linear map of the fillers for each role: [roles, filler size, d]."""
+    designs = []
+    sampled_targets = []
+    for split, target in zip(tokens, targets, strict=True):
+        rows = at_most(np.arange(len(split)), _MAX_INPUTS, np.random.default_rng(0))
+        designs.append(split.bound(F, roles, rows).reshape(len(rows), -1))
+        sampled_targets.append(target[rows])
+    return fit_weights(designs, sampled_targets).reshape(roles, F.shape[1], -1)

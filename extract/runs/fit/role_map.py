@@ -8,21 +8,18 @@ from itertools import combinations_with_replacement
 import numpy as np
 from pydantic import BaseModel
 
-from ...support.arrays import Floats
+from ...support.arrays import Floats, Ints
 from ..features.parsed import Parsed
 from .counts import pairs_of
 from .fit import Fit
 
-_FILLERS = 30
-_ROLES = 48
+_FILLERS = 30  # Only the commonest fillers
+_ROLES = 48  # and roles are kept, so that the stored map stays small.
 _DRAWN = 14  # A figure with more labels on a side cannot be read.
 
 
 class RoleMap(BaseModel):
-    """Over the commonest fillers and roles.
-
-    `counts` is [roles, fillers], and `similarity` [roles, roles].
-    """
+    """The `counts` [roles, fillers] and `similarity` [roles, roles] of the commonest of each."""
 
     roles: list[str]
     fillers: list[str]
@@ -32,12 +29,12 @@ class RoleMap(BaseModel):
 
     @property
     def shares(self) -> Floats:
-        """[roles, fillers], with NaN for a pair that never occurs."""
+        """Each role's share of a filler's uses [roles, fillers], or NaN where it has none."""
         counts = np.array(self.counts, dtype=float)
         return np.where(counts > 0, counts, np.nan) / np.maximum(1, self.totals)
 
     def commonest(self) -> RoleMap:
-        """As many roles and fillers as a figure can show."""
+        """Keep only as many roles and fillers as a figure can show."""
         counts = np.array(self.counts)
         roles = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_DRAWN])
         fillers = np.sort(np.argsort(-counts[roles].sum(axis=0), kind="stable")[:_DRAWN])
@@ -51,19 +48,15 @@ class RoleMap(BaseModel):
 
 
 def role_map(fit: Fit, train: Parsed) -> RoleMap:
-    """Two roles are alike when the same swap of words moves the encoding the same way in both.
-
-    Only such differences are compared, because a fit fixes a pair's own vector only up to terms
-    that cancel in every input. Roles that share no two words of a class have no similarity.
-    """
+    """Count the commonest fillers in the commonest roles, and compare those roles' vectors."""
     class_of = train.grammar.class_of
     pairs, numbers = pairs_of(train, fit.scheme.assign(train))
     uses = dict(zip(pairs, np.bincount(numbers).tolist(), strict=True))
     commonest = np.argsort(-np.bincount(train.words.codes), kind="stable")[:_FILLERS]
-    fillers = sorted(
-        (str(train.words.values[code]) for code in commonest), key=lambda w: (class_of(w), w)
-    )
-    by_filler, by_role = Counter[str](), Counter[str]()
+    fillers = [str(train.words.values[code]) for code in commonest]
+    fillers.sort(key=lambda word: (class_of(word), word))
+    by_filler: Counter[str] = Counter()
+    by_role: Counter[str] = Counter()
     for (filler, role), count in uses.items():
         by_filler[filler] += count
         by_role[role] += count
@@ -72,21 +65,31 @@ def role_map(fit: Fit, train: Parsed) -> RoleMap:
     shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
     table = fit.bindings.vectors(shown)
     rows = np.where(counts > 0, np.cumsum(counts > 0).reshape(counts.shape) - 1, -1)
-    classes = np.array([class_of(filler) for filler in fillers])
-    similarity: list[list[float | None]] = [[None] * len(roles) for _ in roles]
-    for a, b in combinations_with_replacement(range(len(roles)), 2):
-        shared = (rows[a] >= 0) & (rows[b] >= 0)
-        products = np.zeros((2, 2))
-        for name in np.unique(classes[shared]):
-            vectors = table[rows[[a, b]][:, shared & (classes == name)]]
-            contrasts = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(2, -1)
-            products += contrasts @ contrasts.T
-        if norm := np.sqrt(products[0, 0] * products[1, 1]):
-            similarity[a][b] = similarity[b][a] = round(float(products[0, 1] / norm), 3)
     return RoleMap(
         roles=roles,
         fillers=fillers,
         counts=counts.tolist(),
-        similarity=similarity,
+        similarity=_similarity(table, rows, [class_of(filler) for filler in fillers]),
         totals=[by_filler[filler] for filler in fillers],
     )
+
+
+def _similarity(table: Floats, rows: Ints, filler_classes: list[str]) -> list[list[float | None]]:
+    """Give, for each two roles, the cosine between what the same swaps of words do in them.
+
+    `rows` [roles, fillers] has each pair's row in `table` [pairs, d], or -1. Only swaps within a
+    class are compared, because a fit fixes a pair's own vector only up to terms that cancel in
+    every input. Roles that share no two words of a class get None.
+    """
+    classes = np.array(filler_classes)
+    similarity: list[list[float | None]] = [[None] * len(rows) for _ in rows]
+    for a, b in combinations_with_replacement(range(len(rows)), 2):
+        shared = (rows[a] >= 0) & (rows[b] >= 0)
+        products = np.zeros((2, 2))
+        for name in np.unique(classes[shared]):
+            vectors = table[rows[[a, b]][:, shared & (classes == name)]]  # [2, words, d]
+            contrasts = (vectors - vectors.mean(axis=1, keepdims=True)).reshape(2, -1)
+            products += contrasts @ contrasts.T
+        if norm := np.sqrt(products[0, 0] * products[1, 1]):
+            similarity[a][b] = similarity[b][a] = round(float(products[0, 1] / norm), 3)
+    return similarity

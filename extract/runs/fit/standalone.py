@@ -1,11 +1,9 @@
 """The equation as an exported program computes it. Only copies of these functions run."""
 
-from __future__ import annotations
-
 import json
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,90 +14,106 @@ from safetensors.numpy import load_file
 from ...data.hosts import WORD_END, Layout, counted_layout, hosts_of
 from ...stats.completion import Completion
 from ..schemes.exports.standalone.runtime import class_of_word, columns_of, held_roles, roles_of
-from .completion import never_shown, role_in
+from .compact import role_in
+from .unknown import never_shown
+from .weights import tables_by_kind
+
+_Inputs = Sequence[str | Sequence[str]]
 
 
 @cache
 def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Read the weights file beside this program: its arrays, and the names of their rows."""
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
     return arrays, json.loads(arrays["names"].tobytes())
 
 
 @cache
-def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
-    arrays, names = _stored()
-    numbers = [{name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles")]
-    for side, known in enumerate(numbers):
-        # A low-rank fit has U and g, and under "" what training's rare fillers or roles share.
-        if all(pair[side] in known for pair in names["seen"]):
-            known.pop("", None)
-    return arrays, numbers[0], numbers[1], set(map(tuple, names["seen"]))
+def _factor_rows() -> tuple[dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+    """Return each filler's row of F, each role's row of R, and the pairs that training showed."""
+    _, names = _stored()
+    filler_rows = {filler: row for row, filler in enumerate(names["fillers"])}
+    role_rows = {role: row for row, role in enumerate(names["roles"])}
+    # In a low-rank fit, rare fillers or roles share the row "". If there were none, it is unfitted.
+    if all(filler in filler_rows for filler, _ in names["seen"]):
+        filler_rows.pop("", None)
+    if all(role in role_rows for _, role in names["seen"]):
+        role_rows.pop("", None)
+    return filler_rows, role_rows, set(map(tuple, names["seen"]))
+
+
+def _bound_pairs(words: list[str], roles: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """Pair each held word with its role, or with each summand of a role that is a sum."""
+    for word, (whole_role, *summands) in zip(words, roles, strict=False):
+        for part in summands or [whole_role]:
+            yield word, part
 
 
 def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
+    """Refuse a pair that has no vector, and warn of one whose vector is only predicted."""
     if lacking:
         raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
     if not is_seen:
         warnings.warn(f"training never showed the pair {pair}, so it is predicted", stacklevel=3)
 
 
-def encode(
-    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
-) -> Any:
-    """The encodings [inputs, d] of strings, or of lists of words."""
-    arrays, fillers, roles, seen = _weights()
+def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words, from the factors."""
+    arrays, _ = _stored()
+    filler_rows, role_rows, seen = _factor_rows()
     W, F, R, b = (arrays[key] for key in "WFRb")
     bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
-    shared = np.zeros((len(inputs), len(b)))
+    word_terms = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        found = zip(words, roles_of(words, features, interpreter), strict=True)
-        for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
-            f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
+        for pair in _bound_pairs(words, roles_of(words, features, interpreter)):
+            f = filler_rows.get(pair[0], filler_rows.get(""))
+            r = role_rows.get(pair[1], role_rows.get(""))
             _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
             bound[row] += np.outer(F[f], R[r])
-            shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
-    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
+            if "U" in arrays:  # Only a low-rank fit has this term.
+                word_terms[row] += arrays["g"][r] * arrays["U"][f]
+    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + word_terms + b
 
 
 @cache
-def _tables() -> dict[str, Completion]:
-    """For each kind of token."""
+def _completion(kind: str) -> Completion:
+    """Return one kind of token's table of pairs, which also predicts the pairs that it lacks."""
     arrays, names = _stored()
-    tables = np.split(arrays["table"], np.cumsum([*map(len, names["kinds"].values())])[:-1])
-    kinds = zip(names["kinds"].items(), tables, strict=True)
-    return {kind: Completion(pairs, table, class_of_word) for (kind, pairs), table in kinds}
+    return Completion(names["kinds"][kind], tables_by_kind(arrays, names)[kind], class_of_word)
 
 
 @cache
 def _vector(pair: tuple[str, str], kind: str) -> tuple[Any, str, bool]:
-    """A pair's vector in a kind of token, what training lacks for it, and whether it was seen."""
-    if "W" not in _stored()[0]:
-        table = _tables()[kind]
-        lacking = never_shown(pair, pair[0] in table.fillers, pair[1] in table.roles)
+    """Return a pair's vector [d] or None, what training lacks for it, and whether it was seen."""
+    arrays, _ = _stored()
+    word, role_name = pair
+    if "W" not in arrays:
+        table = _completion(kind)
+        lacking = never_shown(pair, word in table.fillers, role_name in table.roles)
         return (None, lacking, False) if lacking else (table.vector(*pair), "", table.has(*pair))
-    arrays, fillers, roles, seen = _weights()
-    f, r = fillers.get(pair[0]), roles.get(role_in(kind, pair[1]))
-    lacking = never_shown(pair, f is not None, r is not None)
-    return None if lacking else arrays["W"] @ arrays["R"][r] @ arrays["F"][f], lacking, pair in seen
+    filler_rows, role_rows, seen = _factor_rows()
+    f = filler_rows.get(word)
+    r = role_rows.get(role_in(kind, role_name))
+    if lacking := never_shown(pair, f is not None, r is not None):
+        return None, lacking, False
+    return arrays["W"] @ arrays["R"][r] @ arrays["F"][f], "", pair in seen
 
 
 def _summed(words: list[str], roles: Sequence[Sequence[str]], kind: str, bias: Any) -> Any:
     """Add up a state [d]. `roles` has each held word's role, and then any summands of that."""
     state = bias.copy()
-    for word, parts in zip(words, roles, strict=False):
-        for pair in ((word, part) for part in parts[1:] or parts):
-            vector, lacking, is_seen = _vector(pair, kind)
-            _check(words, pair, lacking, is_seen)
-            state += vector
+    for pair in _bound_pairs(words, roles):
+        vector, lacking, is_seen = _vector(pair, kind)
+        _check(words, pair, lacking, is_seen)
+        state += vector
     return state
 
 
-def encode_by_table(
-    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
-) -> Any:
-    """Give the encodings [inputs, d] of strings, or of lists of words."""
-    (bias,) = _stored()[0]["b"]
+def encode_by_table(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words, from a table of pairs."""
+    arrays, _ = _stored()
+    (bias,) = arrays["b"]
     states = np.zeros((len(inputs), len(bias)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
@@ -107,23 +121,19 @@ def encode_by_table(
     return states
 
 
-def encode_states(
-    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
-) -> list[Any]:
-    """For each string or list of words, its states [words or tokens, d].
-
-    Where a state joins several layers, they are [layers, tokens, d].
-    """
-    (arrays, names), found = _stored(), []
-    biases, tokens = (
-        dict(zip(names["kinds"], np.atleast_2d(arrays["b"]), strict=True)),
-        names["tokens"],
-    )
+def encode_states(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> list[Any]:
+    """Give each input's states [words or tokens, d], or [layers, tokens, d] for several layers."""
+    arrays, names = _stored()
+    biases = dict(zip(names["kinds"], np.atleast_2d(arrays["b"]), strict=True))
+    tokens = names["tokens"]  # How many tokens each word has. With None, a word has one state.
+    encoded = []
     for words in inputs:
         words = words.split() if isinstance(words, str) else list(words)
-        if tokens and (unknown := set(words) - set(tokens["words"])):
-            raise ValueError(f"the run does not know how many tokens these have: {sorted(unknown)}")
-        layout = counted_layout(words, tokens) if tokens else Layout(0, (1,) * len(words), 0)
+        layout = Layout(0, (1,) * len(words), 0)
+        if tokens:
+            if unknown := sorted(set(words) - set(tokens["words"])):
+                raise ValueError(f"the run does not know how many tokens these have: {unknown}")
+            layout = counted_layout(words, tokens)
         columns = columns_of(words, features, interpreter)
         states = np.zeros((layout.size, arrays["b"].shape[-1]), np.float32)
         for state, (host, kind) in zip(states, hosts_of(layout, bool(tokens)), strict=True):
@@ -131,13 +141,14 @@ def encode_states(
                 raise ValueError(f"training never showed a token of the kind {kind!r}: {words}")
             state += _summed(words, held_roles(columns, len(words), host), kind, biases[kind])
         layers = states.reshape(len(states), names["layers"], -1).swapaxes(0, 1)
-        found.append(layers if len(layers) > 1 else states)
-    return found
+        encoded.append(layers if len(layers) > 1 else states)
+    return encoded
 
 
 def print_encodings(encode: Callable[[list[str]], Any]) -> None:
-    """A line for each state. Where an input has several, a blank line follows them."""
+    """Encode each argument, or else each line of standard input, and print a line per state."""
     for states in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
         for vector in states.reshape(-1, states.shape[-1]):
             print(*(f"{number:.6g}" for number in vector))
-        print(end="\n" * (states.ndim > 1))
+        if states.ndim > 1:
+            print()

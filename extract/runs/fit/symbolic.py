@@ -1,7 +1,5 @@
 """The equation as a sympy expression."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,7 +25,7 @@ class Text(sympy.Symbol):  # type: ignore[misc]
         return str(self.name)
 
     def _sympystr(self, printer: Any) -> str:
-        """Within an expression it has quotes, lest it pass for a number or for more formula."""
+        """Print it in quotes within an expression, lest it pass for a number or more formula."""
         return repr(self.name)
 
 
@@ -58,12 +56,14 @@ class Label(sympy.Function):  # type: ignore[misc]
 
 
 def constant(value: Value) -> Any:
+    """Turn a feature's value into a sympy atom."""
     if value is None:
         return Absent("none")
     return sympy.Integer(value) if isinstance(value, int) else Text(value)
 
 
 def _feature(name: str) -> Any:
+    """Express a feature of the word at position t, as name[t]."""
     return sympy.IndexedBase(sympy.Symbol(name))[POSITION]
 
 
@@ -78,6 +78,7 @@ def _condition(test: Test) -> Any:
 
 
 def _label(factor: Factor) -> Any:
+    """Express a word's label in a factor: ANY if its class is exempt, or its group or value."""
     cases = [(ANY, Test("class", "!=", factor.classes))] if factor.classes else []
     cases += [(name, Test(factor.feature, "=", values)) for name, values in factor.groups]
     listed = ((Text(name), _condition(test)) for name, test in cases)
@@ -85,33 +86,29 @@ def _label(factor: Factor) -> Any:
 
 
 def _by_role(rules: RuleList, lookup: Callable[[Any], Any]) -> Any:
-    """What `lookup` gives for a word's role, or its sum over the role's summands."""
+    """Express what `lookup` gives for a word's role, or its sum over the role's summands."""
 
     def role(rule: Rule) -> Any:
         return _feature(rule.role) if rule.from_feature else Text(rule.role)
 
-    def cases(outcomes: Iterable[Any]) -> Any:
-        tests = [*(rule.tests for rule in rules.conditional), ()]
-        conditions = (sympy.And(*map(_condition, each)) for each in tests)
-        # Evaluating would merge adjacent rules with one role.
-        return sympy.Piecewise(*zip(outcomes, conditions, strict=True), evaluate=False)
+    def by_first_match(outcomes: Iterable[Any]) -> Any:
+        conditions = [sympy.And(*map(_condition, rule.tests)) for rule in rules.conditional]
+        # The last outcome is the default. Evaluating would merge adjacent rules with one role.
+        return sympy.Piecewise(*zip(outcomes, [*conditions, True], strict=True), evaluate=False)
 
-    if (formula := rules.formula) is None:
-        return lookup(cases(map(role, rules.rules)))
-    labels = [*map(_label, formula.factors)]
-    total = sum(
-        lookup(Role(*(label if n in term else Text(ANY) for n, label in enumerate(labels))))
-        for term in formula.terms
-    )
+    if rules.formula is None:
+        return lookup(by_first_match(map(role, rules.rules)))
+    labels = [_label(factor) for factor in rules.formula.factors]
+    total = 0
+    for term in rules.formula.terms:
+        summand = Role(*(label if n in term else Text(ANY) for n, label in enumerate(labels)))
+        total += lookup(summand)
     exceptions = [lookup(role(rule)) for rule in rules.rules]
-    return cases([*exceptions, total]) if exceptions else total
+    return by_first_match([*exceptions, total]) if exceptions else total
 
 
 def general_form(rules: RuleList, sizes: tuple[int, int], has_word_term: bool) -> Any:
-    """b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k].
-
-    A low-rank fit adds Σ over t of g[ρ(t)] U[word[t], i].
-    """
+    """Express b[i] + Σ over t, j and k of W[i, j, k] F[word[t], j] R[ρ(t), k]."""
     j, k = sympy.symbols("j k", integer=True)
     weights, fillers, roles, bias = (sympy.IndexedBase(name) for name in "WFRb")
     binding = (
@@ -119,26 +116,28 @@ def general_form(rules: RuleList, sizes: tuple[int, int], has_word_term: bool) -
         * fillers[_feature("word"), j]
         * _by_role(rules, lambda role: roles[role, k])
     )
-    limits = (j, 0, sizes[0] - 1), (k, 0, sizes[1] - 1), (POSITION, 1, LENGTH)
-    gain = _by_role(rules, sympy.IndexedBase("g").__getitem__)
-    shared = gain * sympy.IndexedBase("U")[_feature("word"), COMPONENT]
-    extra = sympy.Sum(shared, limits[-1]) if has_word_term else 0
-    return sympy.Sum(binding, *limits) + extra + bias[COMPONENT]
+    over_words = (POSITION, 1, LENGTH)
+    form = sympy.Sum(binding, (j, 0, sizes[0] - 1), (k, 0, sizes[1] - 1), over_words)
+    if has_word_term:  # A low-rank fit adds Σ over t of g[ρ(t)] U[word[t], i].
+        gain = _by_role(rules, lambda role: sympy.IndexedBase("g")[role])
+        form += sympy.Sum(gain * sympy.IndexedBase("U")[_feature("word"), COMPONENT], over_words)
+    return form + bias[COMPONENT]
 
 
 def table_form(rules: RuleList) -> Any:
-    """With one-hot fillers and roles: b[i] + Σ over t of W[i, word[t], ρ(t)]."""
-    weights, bias = sympy.IndexedBase("W"), sympy.IndexedBase("b")
+    """Express b[i] + Σ over t of W[i, word[t], ρ(t)], the form for one-hot fillers and roles."""
+    weights, bias = (sympy.IndexedBase(name) for name in "Wb")
     binding = _by_role(rules, lambda role: weights[COMPONENT, _feature("word"), role])
     return sympy.Sum(binding, (POSITION, 1, LENGTH)) + bias[COMPONENT]
 
 
 def with_input(form: Any, rules: RuleList, parsed: Parsed) -> Any:
-    """The general form with one term for each word, whose role sympy works out from the rules."""
+    """Write a form out with a term for each word, whose role sympy works out from the rules."""
     return form.xreplace({total: _by_word(total, rules, parsed) for total in form.atoms(sympy.Sum)})
 
 
 def _by_word(total: Any, rules: RuleList, parsed: Parsed) -> Any:
+    """Expand one sum over t into the words of the last state, with their features put in."""
     columns = {name: parsed.column(name) for name in ("word", "class", *rules.features())}
     terms = []
     for position in range(parsed.offsets[-2], parsed.word_count):

@@ -15,7 +15,8 @@ from rolerules.runs.schemes.reading import parse_rules
 from rolerules.runs.settings import Settings
 from rolerules.runs.stages.equation import _does_as_well, compact_equation
 
-WORDS, LENGTH = "abcd", 10
+WORDS = "abcd"
+LENGTH = 10
 INPUTS = [tuple(row) for row in np.random.default_rng(0).choice([*WORDS], (400, LENGTH)).tolist()]
 
 
@@ -23,7 +24,7 @@ class Unrelated:
     """Each word in each position has a dimension of its own, so no small r will do."""
 
     def encode(self, inputs):
-        numbers = [[*map(WORDS.index, words)] for words in inputs]
+        numbers = [[WORDS.index(word) for word in words] for words in inputs]
         return np.eye(len(WORDS))[numbers].reshape(len(inputs), -1)
 
 
@@ -77,7 +78,7 @@ def test_many_pairs_are_not_forced_into_small_factors(network, tmp_path, monkeyp
 @pytest.mark.parametrize("budget", [3000, 40_000])
 def test_what_only_the_decoder_needs_is_kept_under_any_budget(network, budget, tmp_path):
     inputs, states = exported(network, tmp_path, budget=budget)
-    assert network.decode(states, inputs) == [*map(list, inputs)]
+    assert network.decode(states, inputs) == [list(words) for words in inputs]
 
 
 class Heedless(Faint):
@@ -87,7 +88,7 @@ class Heedless(Faint):
 
     def decode(self, encodings, inputs):
         counts = np.rint(encodings[:, -len(WORDS) :] / self.loudness).astype(int)
-        return [[*map(str, row)] for row in counts]
+        return [[str(count) for count in row] for row in counts]
 
 
 def test_few_trials_ask_for_a_closer_fit(tmp_path):

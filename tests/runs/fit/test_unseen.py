@@ -35,7 +35,7 @@ class Positions:
         return sum(self.table[WORDS.index(word), 5 * host + at] for at, word in enumerate(words))
 
     def encode(self, inputs):
-        return np.array([*map(self.state, inputs)])
+        return np.array([self.state(words) for words in inputs])
 
     def decode(self, encodings, inputs):
         def nearest(states, size):
