@@ -1,7 +1,5 @@
 """The best formula found of each size, ready to be read, and the size to recommend."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -25,41 +23,42 @@ _MERGED = 2  # Merging is slow, so of larger formulas than this, only the choice
 
 
 class Frontier(NamedTuple):
-    """`formulas` has each one's validation figures, in the order of their sizes.
+    """What the search found. Each dict of numbers holds a formula's validation figures."""
 
-    `plain` is the choice without its factors `on_content`, if its figures could be had.
-    `set_aside` is the evidence against a larger formula that would have been chosen.
-    """
-
-    formulas: dict[Formula, dict[str, float]]
+    formulas: dict[Formula, dict[str, float]]  # The best of each size, the smallest first.
     choice: Formula
-    plain: tuple[Formula, dict[str, float]] | None
-    on_content: set[str]
+    plain: tuple[Formula, dict[str, float]] | None  # The choice less its factors on content.
+    on_content: set[str]  # The features that read content words.
     rivals: Rivals
-    set_aside: Evidence | None
+    set_aside: Evidence | None  # Against a larger formula that would have been chosen.
 
 
 def search_formulas(
     study: Study, limit: int, one_word_per_role: bool, progress: Progress
 ) -> Frontier:
-    """`limit` is on factors. It recommends no formula that validation inputs refute."""
+    """Find formulas of up to `limit` factors, and choose the simplest good one not refuted."""
     judge = Judge(study)
-    search, rare = FormulaSearch(judge), RareInputs(judge)
+    search = FormulaSearch(judge)
+    rare = RareInputs(judge)
     judge.limit = int(_GROWING * study.allowance.search)
     steps = search.steps(limit, progress)
     judge.limit = study.allowance.search
-    size, set_aside = simplest_good([judge.loss(step.formula) for step in steps]), None
-    while size and not one_word_per_role:
+    size = simplest_good([judge.loss(step.formula) for step in steps])
+    set_aside = None
+    while size > 0 and not one_word_per_role:
         evidence = study.weigh(steps[size].formula, "validation", steers=bool(judge.trials))
         if not evidence.is_refuted:
             break
-        steps, size, set_aside = steps[:size], size - 1, set_aside or evidence
+        set_aside = set_aside or evidence
+        steps = steps[:size]
+        size -= 1
     progress.begin("Merging values")
     merged = cache(lambda formula: simplified(formula, judge, rare))
-    formulas, at_limit = [step.formula for step in steps], size == min(limit, MAX_FACTORS)
+    formulas = [step.formula for step in steps]
+    at_limit = size == min(limit, MAX_FACTORS)
     if one_word_per_role:
         formulas = _separated(formulas, search, limit)
-        choice = formulas[simplest_good([*map(judge.loss, formulas)])]
+        choice = formulas[simplest_good([judge.loss(formula) for formula in formulas])]
         rivals = rivals_of(search, rare, steps[:1], 0, at_limit=at_limit).only_limits()
     else:
         reworded = _with_fewest_roles(formulas[size], search, merged)
@@ -68,48 +67,55 @@ def search_formulas(
         rivals = rivals_of(search, rare, steps, size, at_limit=at_limit)
         for smaller in range(1, min(size, _MERGED + 1)):
             formulas[smaller] = merged(formulas[smaller])
-        formulas = formulas[1:] if size else formulas[:1]  # A bag stands only if nothing beats it.
-    named = {formula: with_names(formula, judge.sample) for formula in formulas}
-    plain, figures = named[choice], None
+        # The first is the bag of words, which is listed only if nothing beats it.
+        formulas = formulas[1:] if size > 0 else formulas[:1]
+    named = {formula: with_names(formula, study.sample) for formula in formulas}
+    plain = named[choice]
     for name in search.on_content & set(choice.features):
         plain = plain.without(plain.features.index(name))
+    rated_plain = None
     with suppress(OutOfTrialsError):
-        figures = plain, judge.rate(plain).criteria
+        rated_plain = (plain, judge.rate(plain).criteria)
     rated = {named[formula]: judge.rate(formula).criteria for formula in formulas}
-    return Frontier(rated, named[choice], figures, search.on_content, rivals, set_aside)
+    return Frontier(rated, named[choice], rated_plain, search.on_content, rivals, set_aside)
 
 
 def _with_fewest_roles(
     formula: Formula, search: FormulaSearch, merged: Callable[[Formula], Formula]
 ) -> Formula:
-    """Given its other factors, several numbers may say the same, yet one merge better."""
-    for number in reversed(range(len(formula.factors)) if len(formula.factors) <= _MERGED else ()):
-        own = feature_named(formula.features[number])
-        others = [
-            formula.with_factor(number, Factor(other.name))
-            for other in map(feature_named, search.same_as(formula, number))
-            if other.kind == "number" and other.name != own.name
-            if other.reads_output <= own.reads_output
-        ]
+    """Swap each factor for a numeric feature that says the same, if it merges to fewer roles."""
+    if len(formula.factors) > _MERGED:
+        return formula
+    for number in reversed(range(len(formula.factors))):
+        current = feature_named(formula.features[number])
+        options = [formula]
+        for other in map(feature_named, search.same_as(formula, number)):
+            adds_output = other.reads_output and not current.reads_output
+            if other.kind == "number" and other.name != current.name and not adds_output:
+                options.append(formula.with_factor(number, Factor(other.name)))
         with suppress(OutOfTrialsError):
-            options = [formula, *others[:2]]
-            formula = min(options, key=lambda f: merged(f).assign(search.sample).roles_used)
+            formula = min(options[:3], key=lambda f: merged(f).assign(search.sample).roles_used)
     return formula
 
 
 def _separated(formulas: Sequence[Formula], search: FormulaSearch, limit: int) -> list[Formula]:
-    """Where two words of an input share a role, one more factor parts them. Position always can."""
-    sample, judge = search.sample, search.judge
-    train = judge.study.data.splits.train
+    """Add a factor to each formula where two words share a role, and keep the best of each size."""
+    train = search.judge.study.data.splits.train
     by_size: dict[int, Formula] = {}
+
+    def separates(formula: Formula) -> bool:
+        if not formula.factors or formula.assign(search.sample).sharing():
+            return False
+        has_room = formula.features == ["position"] or search.has_room(formula)
+        return has_room and not formula.assign(train).sharing()
+
     for formula in formulas:
         longer = (formula.times(name) for name in search.features if name not in formula.features)
-        options = (f for f in (formula, *longer) if f.factors and not f.assign(sample).sharing())
-        fitting = (f for f in options if f.features == ["position"] or search.has_room(f))
-        found = next((f for f in fitting if not f.assign(train).sharing()), None)
-        if found is not None and (size := len(found.factors)) <= limit:
+        first = next(filter(separates, [formula, *longer]), None)
+        if first is not None and len(first.factors) <= limit:
+            size = len(first.factors)
             with suppress(OutOfTrialsError):
-                rivals = (by_size.get(size, found), found)
-                by_size[size] = min(rivals, key=lambda rival: judge.loss(rival).value)
-    # Inputs of one word offer no position, and need none.
+                rivals = (by_size.get(size, first), first)
+                by_size[size] = min(rivals, key=lambda rival: search.judge.loss(rival).value)
+    # Position always separates words. Inputs of one word offer no position, and need none.
     return [by_size[size] for size in sorted(by_size)] or [Formula()]

@@ -1,7 +1,5 @@
 """The losses by which the search compares role schemes. They are all on validation inputs."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,66 +17,68 @@ from ..causal.study import Study
 from ..causal.suite import Edits, TrialSuite
 from ..causal.trials import Trials
 from ..features.parsed import Parsed
+from ..fit.bindings import SKETCH_WIDTH, sketch_of, unexplained_shares
 from ..fit.fit import Fit
 from ..schemes.formula import Formula
 from ..schemes.scheme import RoleScheme
 
 FINALISTS = 4  # So many candidates of a race get a full fit and all the trials.
 _FIRST_TRIALS = (12, 48)  # The least and the most for each candidate, in the first decoded round.
-_SKETCH = 32
-_SKETCHED_INPUTS = 1000
-# Between these shares of unexplained variance, each halving counts for so much. A formula that
-# gives the states exactly is worth a factor, even if the decoder is content without it.
-_NEARLY_EXACT, _EXACT, _HALVING = 1e-2, 1e-5, 0.004
+_ROUGH_INPUTS = 1000  # To save time, rough fits are scored on only so many validation inputs.
+_NEARLY_EXACT = 1e-2  # Below this share of unexplained variance,
+_EXACT = 1e-5  # and down to this one,
+_HALVING = 0.004  # each halving of the error is worth so much loss.
 
 
 class OutOfTrialsError(Exception):
-    pass
+    """The search has spent its allowance of decoded trials."""
 
 
 class Rating(NamedTuple):
-    """`criteria` has the share of each kind of trial that succeeds, or else R²."""
+    """A scheme's scores. `criteria` has the success rate of each kind of trial, or else R²."""
 
     loss: Loss
     r2: float
     criteria: dict[str, float]
-    fails: dict[str, Bools]
+    fails: dict[str, Bools]  # By kind, whether each trial fails.
 
 
 def partition(codes: Ints) -> bytes:
-    """A fingerprint that is the same for any codes which divide the items alike.
-
-    Each item gets an irregular weight, so each group's sum identifies its members.
-    """
+    """Make a fingerprint that is the same for any codes which divide the items alike."""
+    # Each item gets an irregular weight, so each group's sum identifies its members.
     sums = np.bincount(codes, np.sin(np.arange(1, len(codes) + 1, dtype=np.float32)))
     return np.sort(sums[sums != 0]).tobytes()
 
 
 class Judge:
-    """A scheme's loss is the share of trials that fail, plus a little of the fit's error.
+    """Rates role schemes. A loss is the share of trials that fail, plus some of the fit's error.
 
     The fewer the trials, the more the error counts. With none, as without a decoder, it is all.
     Any method that decodes may raise `OutOfTrialsError`.
     """
 
     def __init__(self, study: Study) -> None:
-        self.study, self.sample = study, study.sample
-        self.validation, self.fitter = study.data.splits.validation, study.approximator.fitter
-        self.limit, self.spent, self.ran_out = study.allowance.search, 0, False
+        self.study = study
+        self.validation = study.data.splits.validation
+        self.limit = study.allowance.search
+        self.spent = 0
+        self.ran_out = False
         self.trials = self._usable_trials()
         count = sum(map(len, self.trials.values()))
         # About one standard error of the trials, so that the fit decides what they cannot.
         self.error_weight = 0.6 / math.sqrt(count) if count else 1.0
         self.charge = 0.004 if count else 0.001  # What a doubling of the pairs must gain.
+        # How many candidates of a race are decoded, and on how many trials each at first.
         self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
         self._first_trials = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
-        self.is_narrow = self.validation.encodings.shape[1] <= _SKETCH  # Then it is its own sketch.
+        self.is_narrow = self.validation.encodings.shape[1] <= SKETCH_WIDTH  # It needs no sketch.
         self._ratings: dict[bytes, Rating] = {}
         self._keys: dict[RoleScheme, bytes] = {}
 
     def _usable_trials(self) -> dict[str, Trials]:
-        """None where the allowance has none, or even the true states mostly fail."""
-        suite, count = self.study.validation_suite, self.study.allowance.rating
+        """Draw trials of each kind, or none if even the true states mostly fail a main kind."""
+        suite = self.study.validation_suite
+        count = self.study.allowance.rating
         if suite is None or not count:
             return {}
         self.spend(3 * count)  # For the outputs before and after each edit, and the ceiling.
@@ -86,28 +86,30 @@ class Judge:
         drawn = {name: trials.sample(count // 3).counted for name, trials in kinds.items()}
         passed = {name: t.share_of(t.ceiling) or 0 for name, t in drawn.items() if len(t)}
         usable = {name: drawn[name] for name, share in passed.items() if share >= SITE_USED}
-        return {} if passed.keys() - usable.keys() - {"repeats"} else usable
+        return usable if all(name in usable for name in passed if name != "repeats") else {}
 
     def spend(self, trials: int) -> None:
+        """Count so many decoded trials against the limit, or raise if they would pass it."""
         if self.spent + trials > self.limit:
             self.ran_out = True
             raise OutOfTrialsError
         self.spent += trials
 
     def rate(self, scheme: RoleScheme) -> Rating:
-        """Schemes that divide the words alike share a rating, so naming roles costs nothing."""
+        """Fit a scheme and run all the trials. Schemes that divide words alike share a rating."""
         if scheme not in self._keys:
-            self._keys[scheme] = partition(
-                scheme.assign(self.study.data.splits.train).bound[1].codes
-            )
-        if (key := self._keys[scheme]) not in self._ratings:
+            _, bound = scheme.assign(self.study.data.splits.train).bound
+            self._keys[scheme] = partition(bound.codes)
+        key = self._keys[scheme]
+        if key not in self._ratings:
             self.spend(sum(map(len, self.trials.values())))
             fit = self.study.approximator.fit(scheme)
             fails = {name: trials.fails(fit) for name, trials in self.trials.items()}
             errors = self.errors(fit)
-            r2, failures = 1 - float(errors.sum()), self._failures(self.trials, fails)
+            r2 = 1 - float(errors.sum())
             criteria = {name: 1 - float(failed.mean()) for name, failed in fails.items()}
-            loss = Loss(failures + self.error_weight * errors, _exactness(1 - r2))
+            by_input = self._failures(self.trials, fails) + self.error_weight * errors
+            loss = Loss(by_input, _inexactness(1 - r2))
             self._ratings[key] = Rating(loss, r2, criteria or {"r2": r2}, fails)
         return self._ratings[key]
 
@@ -115,124 +117,113 @@ class Judge:
         return self.rate(scheme).loss
 
     def errors(self, fit: Fit) -> Floats:
-        """[inputs]: each one's part of the variance that is left unexplained."""
-        return _errors(self.validation, fit.encode(self.validation))
+        """Return each validation input's part [inputs] of the variance that is unexplained."""
+        return unexplained_shares(self.validation, fit.encode(self.validation))
 
     def shortfall(self, scheme: RoleScheme) -> float:
-        """How far the scheme's score lies below that of the true states."""
+        """Return how far the scheme's mean score lies below that of the true states."""
         criteria = self.rate(scheme).criteria
         ceilings = {name: t.share_of(t.ceiling) or 0 for name, t in self.trials.items()}
         return float(np.mean([ceilings.get(name, 1) - share for name, share in criteria.items()]))
 
     def gain(self, scheme: RoleScheme, before: RoleScheme) -> float:
-        """In the mean of the criteria."""
+        """Return how far the scheme's mean score lies above that of `before`."""
         return self.shortfall(before) - self.shortfall(scheme)
 
     def rounds(self, before: Formula) -> list[Round[Formula]]:
-        """For formulas that each add something to `before`. Only the finalists are left.
-
-        Few trials tell most where `before` fails, so the rounds use only those `hard` ones.
-        """
+        """Plan the rounds that narrow the extensions of `before` down to the finalists."""
         failed = self.rate(before).fails
-        hard = {
-            name: trials.take(np.flatnonzero(failed[name] & (trials.ceiling == trials.expected)))
-            for name, trials in self.trials.items()
-        }
-        if not (hard := {name: trials for name, trials in hard.items() if len(trials)}):
-            return [Round(partial(self._sketched, {}), FINALISTS)]
+        hard = {}  # Few trials tell most where `before` fails, so the rounds use only those.
+        for name, trials in self.trials.items():
+            rows = np.flatnonzero(failed[name] & (trials.ceiling == trials.expected))
+            if len(rows):
+                hard[name] = trials.take(rows)
+        if not hard:
+            return [Round(partial(self._sketch_losses, {}), FINALISTS)]
         semifinalists = int(np.clip(self.entrants // 4, FINALISTS, 4 * FINALISTS))
         return [
             # A sketch's error only hints at what the decoder does, so it shows no clear loser.
-            Round(partial(self._sketched, hard), self.entrants, math.inf),
-            Round(partial(self._decoded, hard, self._first_trials), semifinalists),
-            Round(partial(self._decoded, hard, 4 * self._first_trials), FINALISTS),
+            Round(partial(self._sketch_losses, hard), self.entrants, math.inf),
+            Round(partial(self._decoded_losses, hard, self._first_trials), semifinalists),
+            Round(partial(self._decoded_losses, hard, 4 * self._first_trials), FINALISTS),
         ]
 
-    def _sketched(self, hard: Mapping[str, Trials], schemes: Sequence[Formula]) -> Iterator[Loss]:
-        """The error on a sketch of the states: of validation inputs, and of those trials."""
+    def _sketch_losses(self, hard: dict[str, Trials], schemes: Sequence[Formula]) -> Iterator[Loss]:
+        """Score rough fits by their error on sketched states: unedited, and after `hard` edits."""
         train, validation = self._sketches
-        edits = []
-        for trials in (trials.sample(4 * self._first_trials) for trials in hard.values()):
-            original = _sketch(self.validation.take(trials.inputs))
-            true = sketched(trials.answer_key.true_states(trials.edited.inputs), _SKETCH)
+        edits = []  # Each has an edit, the true states after it, and the scale of its error.
+        for trials in hard.values():
+            trials = trials.sample(4 * self._first_trials)
+            original = sketch_of(self.validation.take(trials.inputs))
+            true = sketched(trials.answer_key.true_states(trials.edited.inputs), SKETCH_WIDTH)
             edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))
             edits.append((edit, true, validation.spread.mean() * len(trials)))
-        fitter = self.fitter.rough(train, validation)
+        fitter = self.study.approximator.fitter.rough(train, validation)
         for fit in Fit.of_each(schemes, fitter, train, validation):
-            errors = _errors(validation, fit.encode(validation))
+            errors = unexplained_shares(validation, fit.encode(validation))
             missed = [np.square(edit.states(fit) - true).sum() / size for edit, true, size in edits]
-            yield Loss(errors, _exactness(errors.sum()) + (float(np.mean(missed)) if edits else 0))
+            edit_error = float(np.mean(missed)) if edits else 0
+            yield Loss(errors, _inexactness(errors.sum()) + edit_error)
 
     @cached_property
     def _sketches(self) -> tuple[Parsed, Parsed]:
-        return _sketch(self.sample), _sketch(self._some_validation)
+        return sketch_of(self.study.sample), sketch_of(self._validation_sample)
 
     @cached_property
-    def _some_validation(self) -> Parsed:
-        return self.validation.sample(_SKETCHED_INPUTS)
+    def _validation_sample(self) -> Parsed:
+        return self.validation.sample(_ROUGH_INPUTS)
 
-    def _decoded(
+    def _decoded_losses(
         self, hard: Mapping[str, Trials], count: int, schemes: Sequence[Formula]
     ) -> list[Loss]:
-        """By rough fits, on about `count` trials. It supposes that all the other trials succeed."""
+        """Score rough fits on about `count` hard trials, supposing that the easy ones succeed."""
         shares = {name: len(trials) / len(self.trials[name]) for name, trials in hard.items()}
-        each = {name: math.ceil(count * s / sum(shares.values())) for name, s in shares.items()}
-        few = {name: trials.sample(each[name]) for name, trials in hard.items()}
-        self.spend(len(schemes) * sum(map(len, few.values())))
-        held = self._some_validation
-        fitter = self.fitter.rough(self.sample, held)
-        rated = [
-            (
-                self._failures(few, {name: t.fails(fit) * shares[name] for name, t in few.items()}),
-                float(_errors(held, fit.encode(held)).sum()),
-            )
-            for fit in Fit.of_each(schemes, fitter, self.sample, held)
-        ]
-        return self._in_race(rated)
+        sizes = {name: math.ceil(count * s / sum(shares.values())) for name, s in shares.items()}
+        drawn = {name: trials.sample(sizes[name]) for name, trials in hard.items()}
+        self.spend(len(schemes) * sum(map(len, drawn.values())))
+        validation = self._validation_sample
+        fitter = self.study.approximator.fitter.rough(self.study.sample, validation)
+        rated = []
+        for fit in Fit.of_each(schemes, fitter, self.study.sample, validation):
+            fails = {name: np.where(t.fails(fit), shares[name], 0.0) for name, t in drawn.items()}
+            error = float(unexplained_shares(validation, fit.encode(validation)).sum())
+            rated.append((self._failures(drawn, fails), error))
+        return self._weighed(rated)
 
     def race_losses(self, schemes: Sequence[Formula]) -> list[Loss]:
-        """As in the rounds, but with full fits and all the trials."""
+        """Score the finalists as the rounds do, but with full fits and all the trials."""
         ratings = map(self.rate, schemes)
-        return self._in_race([(self._failures(self.trials, r.fails), 1 - r.r2) for r in ratings])
+        return self._weighed([(self._failures(self.trials, r.fails), 1 - r.r2) for r in ratings])
 
-    def _in_race(self, rated: Sequence[tuple[Floats, float]]) -> list[Loss]:
-        """From each candidate's failures and error.
-
-        A formula that fails often will get more factors, and a closer fit is a better start for
-        those. So failures weigh more, by the fourth root of the error's ratio to the least.
-        """
+    def _weighed(self, rated: Sequence[tuple[Floats, float]]) -> list[Loss]:
+        """Turn each candidate's failures [inputs] and error into its loss in a race."""
+        # A formula that fails often will get more factors, and a closer fit is a better start for
+        # those. So failures weigh more, by the fourth root of the error's ratio to the least.
         least = max(_EXACT, min((error for _, error in rated), default=1))
-        return [
-            Loss(
-                failures * max(1, error / least) ** 0.25,
-                self.error_weight * error + _exactness(error),
-            )
-            for failures, error in rated
-        ]
+        losses = []
+        for failures, error in rated:
+            weight = max(1, error / least) ** 0.25
+            losses.append(Loss(failures * weight, self.error_weight * error + _inexactness(error)))
+        return losses
 
     def _failures(self, kinds: Mapping[str, Trials], fails: Mapping[str, Floats | Bools]) -> Floats:
-        """[inputs]: each one's part of the share that fails. Every kind counts alike."""
+        """Return each input's part [inputs] of the share that fails. Every kind counts alike."""
         parts = np.zeros(len(self.validation))
         for name, trials in kinds.items():
             parts += np.bincount(trials.inputs, fails[name], len(parts)) / len(trials)
         return parts / max(1, len(self.trials))
 
 
-def _errors(parsed: Parsed, states: Floats) -> Floats:
-    return parsed.distances(states) / (parsed.spread.sum() or 1)
-
-
-def _exactness(error: float) -> float:
+def _inexactness(error: float) -> float:
+    """Return a loss by which an exact fit is worth a factor, even if the decoder needs none."""
     return _HALVING * math.log2(np.clip(error, _EXACT, _NEARLY_EXACT) / _EXACT)
 
 
-def _sketch(parsed: Parsed) -> Parsed:
-    return parsed.with_encodings(sketched(parsed.encodings, _SKETCH))
-
-
 def _edits_of_repeats(suite: TrialSuite, count: int) -> Trials:
-    """Equally many of each kind."""
+    """Draw about `count` edits that heed which words repeat, equally many of each kind."""
     kinds = [edits for edits in suite.repeat_edits if edits.changes]
-    chooser, each = random.Random(suite.seed), count // max(1, len(kinds))
-    changes = [c for e in kinds for c in chooser.sample(e.changes, min(each, len(e.changes)))]
+    chooser = random.Random(suite.seed)
+    changes = []
+    for edits in kinds:
+        changes += chooser.sample(edits.changes, min(count // len(kinds), len(edits.changes)))
     return suite.trials(Edits("repeats", changes, all(edits.by_correctness for edits in kinds)))

@@ -1,7 +1,5 @@
 """Make a formula simpler where the network does not care: merge values, and exempt word classes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +13,7 @@ from ...support.arrays import Floats, joint_codes
 from ...tasks.grammars.shape import Value
 from ..features.catalogue import feature_named
 from ..features.parsed import Parsed
+from ..fit.bindings import Bindings
 from ..schemes.formula import Factor, Formula
 from ..schemes.labels import TIMES
 from ..schemes.naming import with_groups
@@ -27,67 +26,71 @@ _SAME = 0.01  # A factor is lifted from a class whose values are all so close.
 _LOSS = 0.002  # All merges together may raise the loss by so much,
 _MORE_ERROR = 4.0  # and multiply the error by so much, which keeps an exact fit exact.
 _SINGLE_MERGES = 12  # So many are tried one by one, if all at once do not hold.
-_RANGES = 6
+_RANGES = 6  # A number with over twice so many values is also offered in so many ranges.
 _FILLERS = 40  # The commonest words are compared.
+
+_Holds = Callable[[Formula, Formula, str], bool]  # Whether a change to one feature does no harm.
+_Uses = dict[int, dict[str, Counter[str]]]  # By a factor's value and by role, each word's uses.
 
 
 def simplified(formula: Formula, judge: Judge, rare: RareInputs) -> Formula:
-    """With as many merges as the judge's trials last for."""
+    """Make every simplification that does no harm, for as long as the judge's trials last."""
     start = judge.rate(formula)
     error = 1 - start.r2
 
     def holds(before: Formula, after: Formula, feature: str) -> bool:
-        more = judge.errors(judge.study.approximator.fit(after)).sum() - error
+        added = judge.errors(judge.study.approximator.fit(after)).sum() - error
         return bool(
-            more <= (_MORE_ERROR - 1) * error + 1e-4
-            and judge.error_weight * more <= _LOSS  # If not, no trials need be spent on it.
+            added <= (_MORE_ERROR - 1) * error + 1e-4
+            and judge.error_weight * added <= _LOSS  # If not, no trials need be spent on it.
             and judge.loss(after).value <= start.loss.value + _LOSS
             and rare.are_unharmed(before, after, feature)
         )
 
     with suppress(OutOfTrialsError):
-        for step in _merged(formula, judge, holds):
-            formula = step
+        for number in range(len(formula.factors)):
+            for simpler in _simpler_forms(formula, number, judge, holds):
+                formula = simpler
     return formula
 
 
-def _merged(
-    formula: Formula, judge: Judge, holds: Callable[[Formula, Formula, str], bool]
-) -> Iterator[Formula]:
-    """The formula after each change that holds."""
-    for number, factor in enumerate(formula.factors):
-        if factor.groups:
-            continue  # It was chosen in ranges.
-        values = judge.sample.column(factor.feature).values
-        by_class = _differences(formula, number, judge)
-        needed = [name for name, sums in by_class.items() if _distances(sums, 0).max() > _SAME]
-        if 0 < len(needed) < len(by_class):
-            # A class of one word has no swaps to compare, so nothing shows that it is exempt.
-            classes = map(str, judge.sample.column("class").values)
-            kept = tuple(name for name in classes if name in needed or name not in by_class)
-            limited = formula.with_factor(number, replace(factor, classes=kept))
-            if holds(formula, limited, factor.feature):
-                formula, by_class = limited, {name: by_class[name] for name in needed}
-                yield formula
-        if not by_class:
-            continue
-        distances = _distances(np.sum(list(by_class.values()), axis=0), 1)
-        if judge.sample.task.hosting and feature_named(factor.feature).kind == "number":
-            # Far words all add little, so they look alike. Only runs of numbers mean something.
-            distances = np.triu(np.tril(distances - 1, 1), -1) + 1
-        merges = _merges(distances)
-        whole, groups = formula, list(range(len(values)))
-        # All at once usually holds. Otherwise each is tried, the closest first.
-        for tried in (merges, *([merge] for merge in merges[:_SINGLE_MERGES])):
-            joined = _joined(groups, tried)
-            merged = formula.with_factor(number, _grouped(formula.factors[number], values, joined))
-            if joined != groups and len(set(joined)) > 1 and holds(whole, merged, factor.feature):
-                formula, groups = merged, joined
-                yield formula
+def _simpler_forms(formula: Formula, number: int, judge: Judge, holds: _Holds) -> Iterator[Formula]:
+    """Exempt classes from one factor, then merge its values. Yield after each change that holds."""
+    factor = formula.factors[number]
+    if factor.groups:
+        return  # It was chosen in ranges.
+    sample = judge.study.sample
+    by_class = _differences(formula, number, judge)
+    needed = [name for name, sums in by_class.items() if _distances(sums, 0).max() > _SAME]
+    if 0 < len(needed) < len(by_class):
+        # A class of one word has no swaps to compare, so nothing shows that it is exempt.
+        classes = map(str, sample.column("class").values)
+        kept = tuple(name for name in classes if name in needed or name not in by_class)
+        limited = formula.with_factor(number, replace(factor, classes=kept))
+        if holds(formula, limited, factor.feature):
+            formula = limited
+            by_class = {name: by_class[name] for name in needed}
+            yield formula
+    if not by_class:
+        return
+    distances = _distances(np.sum(list(by_class.values()), axis=0), 1)
+    if sample.task.hosting and feature_named(factor.feature).kind == "number":
+        # Far words all add little, so they look alike. Put all but adjacent numbers 1 apart.
+        distances = np.triu(np.tril(distances - 1, 1), -1) + 1
+    merges = _merges(distances)
+    values = sample.column(factor.feature).values
+    groups = list(range(len(values)))
+    # All at once usually holds. Otherwise each is tried, the closest first.
+    for tried in (merges, *([merge] for merge in merges[:_SINGLE_MERGES])):
+        joined = _joined(groups, tried)
+        merged = formula.with_factor(number, _grouped(formula.factors[number], values, joined))
+        if joined != groups and len(set(joined)) > 1 and holds(formula, merged, factor.feature):
+            groups = joined
+            yield merged
 
 
 def in_ranges(feature: str, parsed: Parsed) -> Factor | None:
-    """A number with many values, cut into a few ranges that hold about as many words each."""
+    """Cut a number with many values into ranges of about as many words each, or else give None."""
     column = parsed.column(feature)
     if feature_named(feature).kind != "number" or len(column.values) <= 2 * _RANGES:
         return None
@@ -99,67 +102,72 @@ def in_ranges(feature: str, parsed: Parsed) -> Factor | None:
 
 
 def _differences(formula: Formula, number: int, judge: Judge) -> dict[str, Floats]:
-    """By word class, [2, values, values]: how far two values' swaps differ, and their size.
+    """Sum, by word class, how far two values' swaps differ and their size: [2, values, values].
 
     A swap is the difference between two words' vectors in one role. Only swaps are compared,
     because a fit fixes a pair's own vector only up to terms that cancel in every input.
     """
-    sample, factor = judge.sample, formula.factors[number]
     bindings = judge.study.approximator.fit(formula).bindings
-    roles, values, words = formula.assign(sample), sample.column(factor.feature), sample.words
+    size = len(judge.study.sample.column(formula.features[number]).values)
+    sums: dict[str, Floats] = {}
+    for (word_class, *_), by_value in _uses(formula, number, judge.study.sample, bindings).items():
+        uses = {}
+        vectors = {}
+        for value, by_role in by_value.items():
+            role, uses[value] = by_role.popitem()  # The other labels are fixed, so there is one.
+            rows = bindings.vectors([(word, role) for word in uses[value]])
+            vectors[value] = dict(zip(uses[value], rows, strict=True))
+        for a, b in combinations(by_value, 2):
+            if len(shared := sorted(uses[a].keys() & uses[b].keys())) > 1:
+                weights = np.array([min(uses[a][w], uses[b][w]) for w in shared], dtype=float)
+                sides = (np.array([vectors[value][w] for w in shared]) for value in (a, b))
+                first, second = (side - np.average(side, axis=0, weights=weights) for side in sides)
+                squares = (np.square(first - second), np.square(first) + np.square(second))
+                total = sums.setdefault(word_class, np.zeros((2, size, size)))
+                total[:, a, b] += [weights @ square.sum(axis=1) for square in squares]
+                total[:, b, a] = total[:, a, b]
+    return sums
+
+
+def _uses(
+    formula: Formula, number: int, sample: Parsed, bindings: Bindings
+) -> dict[tuple[str, ...], _Uses]:
+    """Count the commonest words' fitted pairs, by their class and the other factors' labels."""
+    roles = formula.assign(sample)
+    values = sample.column(formula.features[number])
+    words = sample.words
     common = np.isin(words.codes, np.argsort(-np.bincount(words.codes), kind="stable")[:_FILLERS])
-    _, firsts, uses = np.unique(
-        joint_codes(roles.codes, words.codes)[common], return_index=True, return_counts=True
-    )
-    # By class and by the other factors' labels: for each value, each word's role and its uses.
-    cells: dict[tuple[str, ...], dict[int, dict[str, Counter[str]]]] = {}
-    for word, count in zip(np.flatnonzero(common)[firsts].tolist(), uses.tolist(), strict=True):
-        filler, code = str(words.values[words.codes[word]]), roles.codes[word]
+    pairs = joint_codes(roles.codes, words.codes)[common]
+    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+    uses: dict[tuple[str, ...], _Uses] = {}
+    for word, count in zip(np.flatnonzero(common)[firsts].tolist(), counts.tolist(), strict=True):
+        filler = str(words.values[words.codes[word]])
+        code = roles.codes[word]
         summands = roles.summands[code] if roles.summands else (roles.roles[code],)
         for term, role in zip(formula.terms, summands, strict=True):
             if number in term and bindings.knows((filler, role)):
                 labels = role.split(TIMES)
                 key = (sample.grammar.class_of(filler), *labels[:number], *labels[number + 1 :])
-                cell = cells.setdefault(key, {}).setdefault(int(values.codes[word]), {})
-                cell.setdefault(role, Counter())[filler] += count
-    sums: dict[str, Floats] = {}
-    for (name, *_), by_value in cells.items():
-        held = {
-            value: (dict(zip(seen, bindings.vectors([(w, role) for w in seen]), strict=True)), seen)
-            for value, cell in by_value.items()
-            for role, seen in cell.items()
-        }
-        for (a, first), (b, second) in combinations(held.items(), 2):
-            if len(shared := sorted(first[0].keys() & second[0].keys())) > 1:
-                one, other = (np.array([side[0][w] for w in shared]) for side in (first, second))
-                weights = np.array([min(first[1][w], second[1][w]) for w in shared], dtype=float)
-                one, other = (v - np.average(v, axis=0, weights=weights) for v in (one, other))
-                parts = (np.square(one - other), np.square(one) + np.square(other))
-                total = sums.setdefault(name, np.zeros((2, *[len(values.values)] * 2)))
-                total[:, a, b] = total[:, b, a] = total[:, a, b] + [
-                    weights @ p.sum(axis=1) for p in parts
-                ]
-    return sums
+                by_role = uses.setdefault(key, {}).setdefault(int(values.codes[word]), {})
+                by_role.setdefault(role, Counter())[filler] += count
+    return uses
 
 
 def _distances(sums: Floats, unknown: float) -> Floats:
-    """Values that no two words share cannot be compared, and are `unknown` apart."""
-    distances: Floats = np.divide(
-        sums[0], sums[1], out=np.full_like(sums[0], unknown), where=sums[1] > 0
-    )
-    return distances
+    """Divide `_differences` by their sizes. Values that share no two words are `unknown` apart."""
+    gaps, sizes = sums
+    return np.asarray(np.divide(gaps, sizes, out=np.full_like(gaps, unknown), where=sizes > 0))
 
 
 def _merges(distances: Floats) -> list[tuple[int, int]]:
-    """Pairs of values that link up all those that are alike, the closest first."""
+    """List pairs of values that link up all those that are alike, the closest first."""
     tree = minimum_spanning_tree(np.triu(distances + 1, 1)).tocoo()  # To it, 0 is no edge.
-    edges = sorted(
-        zip(tree.data.round(6).tolist(), tree.row.tolist(), tree.col.tolist(), strict=True)
-    )
-    return [(a, b) for distance, a, b in edges if distance - 1 < _ALIKE]
+    edges = zip(tree.data.round(6).tolist(), tree.row.tolist(), tree.col.tolist(), strict=True)
+    return [(a, b) for distance, a, b in sorted(edges) if distance - 1 < _ALIKE]
 
 
 def _joined(groups: list[int], merges: Sequence[tuple[int, int]]) -> list[int]:
+    """Update each value's group number, so that the two values of every merge share one."""
     for a, b in merges:
         kept, gone = sorted((groups[a], groups[b]))
         groups = [kept if group == gone else group for group in groups]
@@ -167,7 +175,8 @@ def _joined(groups: list[int], merges: Sequence[tuple[int, int]]) -> list[int]:
 
 
 def _grouped(factor: Factor, values: Sequence[Value], groups: Sequence[int]) -> Factor:
-    members = {
-        g: tuple(v for v, own in zip(values, groups, strict=True) if own == g) for g in groups
-    }
-    return with_groups(factor, list(members.values()))
+    """Give the factor one label for all the values that have the same group number."""
+    members: dict[int, list[Value]] = {}
+    for value, group in zip(values, groups, strict=True):
+        members.setdefault(group, []).append(value)
+    return with_groups(factor, [tuple(group) for group in members.values()])

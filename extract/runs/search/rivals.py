@@ -8,17 +8,17 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from ..features.catalogue import feature_named
-from ..schemes.formula import Factor
+from ..schemes.formula import Factor, Formula
 from .judge import FINALISTS, OutOfTrialsError
 from .rare import RareInputs
 from .search import FormulaSearch, Step
 
 _FAMILIAR = ("position", "length", "previous_word")  # What a reader would ask about first.
-_NAMED = 2
+_NAMED = 2  # At most so many alternatives are named for a factor. Each costs trials.
 
 
 class Rivals(BaseModel):
-    """By their features' names. All figures are of validation data, before any merge."""
+    """The other features that were tried. Figures are of validation data, before any merge."""
 
     tried: int
     alternatives: dict[str, list[str]]  # For a factor, those that do about as well in its place.
@@ -33,7 +33,7 @@ class Rivals(BaseModel):
     ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
 
     def only_limits(self) -> Rivals:
-        """What also holds of another formula from the same search."""
+        """Keep only the limits of the search, which hold of any formula that came from it."""
         empty: dict[str, object] = {"alternatives": {}, "unneeded": {}, "by_output": {}}
         return self.model_copy(update=empty | {"best_addition": None})
 
@@ -41,18 +41,45 @@ class Rivals(BaseModel):
 def rivals_of(
     search: FormulaSearch, rare: RareInputs, steps: Sequence[Step], size: int, *, at_limit: bool
 ) -> Rivals:
-    """Of the formula with `size` factors."""
-    judge, formula, following = search.judge, steps[size].formula, steps[size + 1 :][:1]
-    own = judge.loss(formula)
-    telling = {name for same in search.distinct(formula) for name in same}
-    longer = {name: formula.times(name) for name in _FAMILIAR if name in telling}
-    longer.update({step.formula.features[-1]: step.formula for step in following})
-    unneeded, alternatives = {}, dict[str, list[str]]()
+    """Compare the formula of `size` factors with its longer forms, and with other factors."""
+    judge = search.judge
+    formula = steps[size].formula
+    following = steps[size + 1] if size + 1 < len(steps) else None
+    loss = judge.loss(formula)
+    informative = {name for group in search.distinct(formula) for name in group}
+    longer = {name: formula.times(name) for name in _FAMILIAR if name in informative}
+    if following:
+        longer[following.formula.features[-1]] = following.formula
+    unneeded = {}
     for name, other in longer.items():
         with suppress(OutOfTrialsError):
-            if search.has_room(other) and not own.clearly_exceeds(judge.loss(other)):
+            if search.has_room(other) and not loss.clearly_exceeds(judge.loss(other)):
                 unneeded[name] = judge.gain(other, formula)
+    alternatives = _alternatives(search, rare, steps, formula)
+    stand_ins = {name for names in alternatives.values() for name in names}
+    by_output = {}
+    if following and following.by_output and loss.clearly_exceeds(judge.loss(following.by_output)):
+        by_output[following.by_output.features[-1]] = judge.gain(following.by_output, formula)
+    return Rivals(
+        tried=len(set(search.features) - search.untried),
+        alternatives=alternatives,
+        unneeded={name: gain for name, gain in unneeded.items() if name not in stand_ins},
+        best_addition=following.formula.features[-1] if following else None,
+        by_output=by_output,
+        at_limit=at_limit,
+        passed_over=sorted(search.too_large | search.untried, key=search.features.index),
+        decoded=judge.entrants if search.has_undecoded else None,
+        screened=None if judge.trials or judge.is_narrow else FINALISTS,
+        by_fit_alone=not judge.trials,
+        ran_out=judge.ran_out,
+    )
 
+
+def _alternatives(
+    search: FormulaSearch, rare: RareInputs, steps: Sequence[Step], formula: Formula
+) -> dict[str, list[str]]:
+    """Find, for each factor, the features that do about as well in its place."""
+    alternatives: dict[str, list[str]] = {}
     runners_up = {step.formula.features[-1]: step.rivals for step in steps[1:]}
     for number, name in enumerate(formula.features):
         options = [*search.same_as(formula, number)[: _NAMED + 1], *runners_up.get(name, [])]
@@ -63,27 +90,10 @@ def rivals_of(
                     len(alternatives.get(name, ())) < _NAMED
                     and option not in formula.features
                     # Slots at other levels, or with other words spelled out, are no news.
-                    and {feature_named(n).kind for n in (name, option)} != {"slot"}
+                    and not feature_named(name).kind == feature_named(option).kind == "slot"
                     and search.has_room(instead)
-                    and not judge.loss(instead).clearly_exceeds(own)
+                    and not search.judge.loss(instead).clearly_exceeds(search.judge.loss(formula))
                     and rare.are_unharmed(formula, instead, name)
                 ):
                     alternatives.setdefault(name, []).append(option)
-    stand_ins = {name for names in alternatives.values() for name in names}
-    return Rivals(
-        tried=len(set(search.features) - search.untried),
-        alternatives=alternatives,
-        unneeded={name: gain for name, gain in unneeded.items() if name not in stand_ins},
-        best_addition=following[0].formula.features[-1] if following else None,
-        by_output={
-            step.by_output.features[-1]: judge.gain(step.by_output, formula)
-            for step in following
-            if step.by_output and own.clearly_exceeds(judge.loss(step.by_output))
-        },
-        at_limit=at_limit,
-        passed_over=sorted(search.too_large | search.untried, key=search.features.index),
-        decoded=judge.entrants if search.has_undecoded else None,
-        screened=None if judge.trials or judge.is_narrow else FINALISTS,
-        by_fit_alone=not judge.trials,
-        ran_out=judge.ran_out,
-    )
+    return alternatives

@@ -96,7 +96,7 @@ def study_for(inputs, task, bindings_of, noise=0.0):
         total = sum(vectors.setdefault(pair, random.normal(size=24)) for pair in pairs)
         return total + noise * random.normal(size=24)
 
-    corpus = rolerules.Corpus(inputs, encodings=np.array([*map(encode, inputs)], dtype="f"))
+    corpus = rolerules.Corpus(inputs, encodings=np.array(list(map(encode, inputs)), dtype="f"))
     return Study(
         Dataset(
             task,
