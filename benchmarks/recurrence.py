@@ -18,7 +18,7 @@ from rolerules.networks.loading import load_network
 from rolerules.networks.small.gru import EncoderDecoder
 from rolerules.networks.small.producing import train_network
 from rolerules.networks.small.recipes import RECIPES
-from rolerules.networks.small.seeding import repeatably
+from rolerules.networks.small.seeding import seeded_on_one_thread
 from rolerules.networks.small.topologies import Transducer
 from rolerules.networks.small.writer import END
 from rolerules.support.threads import with_one_blas_thread
@@ -45,14 +45,14 @@ def torch_decode(network: EncoderDecoder, state: Tensor) -> Tensor:
 def least_seconds(work: Callable[[], object]) -> float:
     seconds = []
     for _ in range(REPEATS):
-        with repeatably(0):
+        with seeded_on_one_thread(0):
             started = time.process_time()
             work()
             seconds.append(time.process_time() - started)
     return min(seconds)
 
 
-def show(what: str, ours: float, theirs: float) -> None:
+def table_text(what: str, ours: float, theirs: float) -> None:
     print(f"{what}: ours {ours:.2f} s, torch's {theirs:.2f} s, {theirs / ours:.1f} times as long")
 
 
@@ -61,7 +61,7 @@ def main() -> None:
     data = rolerules.load_task("scan").data()
     network = load_network("scan").network
     batches = network.encode(data.train.inputs).split(1024)
-    show(
+    table_text(
         f"decoding {len(data.train):,} encodings",
         least_seconds(lambda: [network.decode(batch, ()) for batch in batches]),
         least_seconds(lambda: [torch_decode(network, batch) for batch in batches]),
@@ -82,7 +82,7 @@ def main() -> None:
         ours = least_seconds(train)
         with patch.object(nn.GRU, "train", lambda gru, mode: nn.Module.train(gru, False)):
             theirs = least_seconds(train)  # Outside training mode, `run_gru` is torch's own.
-        show(f"{STEPS} steps of the recipe {name}", ours, theirs)
+        table_text(f"{STEPS} steps of the recipe {name}", ours, theirs)
 
 
 if __name__ == "__main__":

@@ -101,13 +101,13 @@ def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = prepare(Settings(), {}).study
     warming = options_of(Settings(role_steps=2, restarts=1))
-    RoleSearch(study.approximator, warming, Progress()).trained()  # Imports are not timed.
+    RoleSearch(study.scheme_fitter, warming, Progress()).trained()  # Imports are not timed.
     for recipe in ("classes", "paper"):
         started, settings = time.perf_counter(), Settings.model_validate({"recipe": recipe})
-        trained = RoleSearch(study.approximator, options_of(settings), Progress()).trained()
+        trained = RoleSearch(study.scheme_fitter, options_of(settings), Progress()).trained()
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
-        figures = study.scores(study.approximator.fit(load_role(scratch / "role")), "test")
+        figures = study.scores(study.scheme_fitter.fit(load_role(scratch / "role")), "test")
         print(
             f"ROLE, --recipe {recipe}: {seconds:.1f} s for {len(trained.restarts)} training(s), "
             f"discrete substitution {figures.substitution:.2%}",

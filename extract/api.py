@@ -21,7 +21,7 @@ from .runs.schemes.verify import (
     coverage,
     parsed_language,
     require_aligned,
-    require_one_state,
+    require_no_hosts,
 )
 from .runs.settings import read_settings
 from .storage.layers_file import LayersRecord
@@ -143,7 +143,7 @@ def diff(
             "only two rule lists over a finite language need none"
         )
     for rules in lists:
-        require_one_state(rules.task)
+        require_no_hosts(rules.task)
     sides = [
         s.assign(parsed.corpus) if isinstance(s, RuleList) else _roles(s, parsed.corpus)
         for s in (first, second)

@@ -97,7 +97,7 @@ def fit(
     as_json: bool = o.JSON,
 ) -> None:
     """Fit other rules beside the run's schemes, or test one more factor."""
-    from ..render.terminal import show
+    from ..render.terminal import table_text
     from ..runs.causal.study import SchemeRow
     from ..runs.report.formula_tables import addition_table
     from ..runs.report.run_tables import comparison
@@ -110,11 +110,11 @@ def fit(
     if as_json:
         print((added or figures).model_dump_json(indent=1))
     elif added:
-        print(show(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
+        print(table_text(addition_table(added, rules or "fitted.rules", run.summary.data.chain)))
     else:
         row = SchemeRow(name=f"> {rules or 'fitted.rules, as it is now'}", **dict(figures))
         rows = [row, *run.summary.comparison]
-        print(show(comparison(run.summary.model_copy(update={"comparison": rows}))))
+        print(table_text(comparison(run.summary.model_copy(update={"comparison": rows}))))
 
 
 @with_settings(*o.RUN_SETTINGS)
@@ -168,7 +168,7 @@ def analogies(
     as_json: bool = o.JSON,
 ) -> None:
     """Decode a − b + c, and see which scheme predicts it."""
-    from ..render.terminal import paragraphs, show
+    from ..render.terminal import paragraphs, table_text
     from ..runs.report import audit_tables
 
     result = o.open_run(folder, settings).analogies(file, count=count)
@@ -177,7 +177,7 @@ def analogies(
         f"predicted by {', '.join(case.predicted_by) or 'no scheme'}"
         for case in (result.cases if file else ())
     ]
-    text = paragraphs("\n".join(cases), *map(show, audit_tables.analogies(result)))
+    text = paragraphs("\n".join(cases), *map(table_text, audit_tables.analogies(result)))
     print(result.model_dump_json(indent=1) if as_json else text)
 
 

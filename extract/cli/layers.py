@@ -99,11 +99,11 @@ def _text(result: Any) -> str:
     """Give what the terminal shows of any kind of result."""
     from ..maps.report.terminal import map_text
     from ..studies.reading.report import reading_text
-    from ..studies.scan.report import layers_text
+    from ..studies.scan.report import scan_text
 
     if result.kind == "map":
         return map_text(result.result, result.finding)
-    return layers_text(result) if result.kind == "scan" else reading_text(result)
+    return scan_text(result) if result.kind == "scan" else reading_text(result)
 
 
 def _map_parameter(name: str) -> inspect.Parameter:

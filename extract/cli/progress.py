@@ -59,7 +59,7 @@ class ShownProgress(Progress):
             left = (work.elapsed or 0) * work.remaining / max(1, work.completed)
             self.console.print(f"{work.percentage:.0f}% of that is done; about {left:.0f} s left")
 
-    def found(self, text: str) -> None:
+    def show_finding(self, text: str) -> None:
         if self.console.is_terminal:
             self.bar.stop()
         typer.echo(f"{text}\n")  # It drops the colours unless they go to a terminal.

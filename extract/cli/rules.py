@@ -45,10 +45,12 @@ def _load(path: Path, given: Settings) -> RuleList:
     file = path / "fitted.rules" if path.is_dir() else path
     rules = load_rules(file, given.grammar, features=given.features, interpreter=given.interpreter)
     if rules.needs_output and given.network is not None and given.interpreter is None:
-        from ..runs.preparing.tracing import asking
+        from ..runs.preparing.tracing import with_network_outputs
 
         network = load_network(given.network)
-        rules = replace(rules, task=asking(replace(rules.task, interpreter=None), network))
+        rules = replace(
+            rules, task=with_network_outputs(replace(rules.task, interpreter=None), network)
+        )
     if rules.caveat:
         log.warning("%s", rules.caveat)
     return rules

@@ -75,14 +75,14 @@ def frontier(
     out: Path | None = o.OUT,
 ) -> None:
     """Show the formula at each size, or take another size."""
-    from ..render.terminal import paragraphs, show, wrap
+    from ..render.terminal import paragraphs, table_text, wrap
     from ..runs.report import formula_tables
 
     o.require_distinct(out)
     summary = o.open_run(folder).summary
     if choose is None:
         table, note = formula_tables.frontier(summary), formula_tables.content_finding(summary)
-        o.emit(paragraphs(show(table), wrap(note)), out)
+        o.emit(paragraphs(table_text(table), wrap(note)), out)
     else:
         o.emit(summary.frontier.row(choose).text, out)
 

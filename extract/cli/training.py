@@ -112,7 +112,7 @@ def digits(
 
     The same command resumes it.
     """
-    from ..render.terminal import paragraphs, show
+    from ..render.terminal import paragraphs, table_text
     from ..studies.digit_grid import run_grid
 
     grid = o.names(tasks), o.names(architectures)
@@ -120,7 +120,7 @@ def digits(
         tables = run_grid(
             *grid, out, steps, settings.seed, progress, config=config, overwrite=overwrite
         )
-    print(paragraphs(*map(show, tables), f"Each run's report is under {out}"))
+    print(paragraphs(*map(table_text, tables), f"Each run's report is under {out}"))
 
 
 COMMANDS = (train_network, digits)

@@ -180,7 +180,7 @@ class Assignment:
         labels = [self.roles[code] for code in self.codes.tolist()]
         return [labels[start:end] for start, end in pairwise(self.offsets.tolist())]
 
-    def as_read(self) -> Assignment:
+    def in_order_of_use(self) -> Assignment:
         """Number the roles in the order of their first use, as reading them from a file would."""
         used, firsts, codes = np.unique(self.codes, return_index=True, return_inverse=True)
         order = np.argsort(firsts)

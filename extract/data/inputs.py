@@ -67,7 +67,7 @@ def _require_data_on_top(table: Table, file: File) -> None:
     for format, delimiter in DELIMITERS.items():
         sign = re.compile(rf"\S[{delimiter}]")
         if len(top) == 1 and format != file.format and all(map(sign.search, table.column(0))):
-            raise table.unsure(
+            raise table.error_with_columns(
                 f"there is one column, but every line has {delimiter!r}. Give --format {format}, "
                 "or --format lines to read each line as one input."
             )
@@ -123,9 +123,11 @@ def _inputs_and_outputs(
         return inputs, outputs
     rest = table.others(outputs, *taken)
     if table.typed or not rest or (any(table.names) and outputs is not None and len(rest) > 1):
-        raise table.unsure("no name here is known for the inputs. Give it with --input-column.")
+        raise table.error_with_columns(
+            "no name here is known for the inputs. Give it with --input-column."
+        )
     if len(rest) > 1 and all(len(cell.split()) == 1 for cell in table.column(rest[0])):
-        raise table.unsure(
+        raise table.error_with_columns(
             "the first column has one word in each row, as a label or an index would. Give the "
             "inputs' column with --input-column, and any --output-column; or give --format words."
         )

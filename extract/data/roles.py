@@ -75,7 +75,9 @@ def _role_lines(path: str | Path, column: str | None, format: str | None) -> lis
         table = _with_feature_columns(table)
     role_column = table.find(column, _ROLE_NAMES, "--role-column")
     if role_column is None:
-        raise table.unsure("no name here is known for the roles. Give it with --role-column.")
+        raise table.error_with_columns(
+            "no name here is known for the roles. Give it with --role-column."
+        )
     return [
         Line(row.number, " ".join(one_word(label) for label in labels))
         for row, labels in zip(table.rows, table.words(role_column, "role"), strict=True)

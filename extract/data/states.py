@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support.arrays import Floats, as_numpy, shared_start
+from ..support.arrays import Floats, as_numpy, common_prefix_length
 from ..support.errors import RoleRulesError
 from .corpus import Corpus
 from .hosts import Hosting
@@ -64,7 +64,7 @@ def looks_causal(corpus: Corpus, hosting: Hosting, *, is_half: bool = False) -> 
     ]
     gaps = []
     for a, b in pairs[:: 1 + len(pairs) // _PAIRS]:
-        shared = shared_start(corpus.inputs[a], corpus.inputs[b])
+        shared = common_prefix_length(corpus.inputs[a], corpus.inputs[b])
         layout = hosting.layout(corpus.inputs[a])
         count = layout.before + sum(layout.pieces[:shared])
         first, second = (corpus.encodings[corpus.state_rows([row])[:count]] for row in (a, b))

@@ -103,7 +103,9 @@ class Table:
         else:
             matches = [n for n, name in enumerate(self.names) if name.lower() == chosen.lower()]
         if len(matches) > 1:
-            raise self.unsure(f"several columns could be meant. Choose one with {option}.", matches)
+            raise self.error_with_columns(
+                f"several columns could be meant. Choose one with {option}.", matches
+            )
         if matches or chosen is None:
             return matches[0] if matches else None
         if chosen.isdecimal() and 1 <= int(chosen) <= len(self.names):
@@ -113,7 +115,7 @@ class Table:
             f"{counted(len(self.names), 'column')}.{suggest(chosen, self.names)}"
         )
 
-    def unsure(self, why: str, columns: Sequence[int] | None = None) -> RoleRulesError:
+    def error_with_columns(self, why: str, columns: Sequence[int] | None = None) -> RoleRulesError:
         """Make an error that says `why`, and shows what these columns hold in the first row."""
         first = self.rows[0]
         lines = [f"{self.where(first)}: {why}"]

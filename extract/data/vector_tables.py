@@ -42,7 +42,7 @@ def read_encoded_inputs(
         inputs = table.others()[0]
         cells = table.texts(inputs)
         if all(map(is_number, cells)) and not all(map(str.isdecimal, cells)):
-            raise table.unsure(
+            raise table.error_with_columns(
                 "the first column has numbers where the inputs should be. Name their column with "
                 "--input-column, or give --train INPUTS with this file as --train-encodings."
             )
@@ -94,7 +94,9 @@ def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
     lists = [n for n in rest if table.names[n] and _is_vector(table.rows[0].cells[n])]
     known = [n for n in named(table.names, _VECTOR_NAMES) if n in lists]
     if len(known or lists) > 1:
-        raise table.unsure("several columns hold vectors. Name one of them 'encoding'.", lists)
+        raise table.error_with_columns(
+            "several columns hold vectors. Name one of them 'encoding'.", lists
+        )
     if lists or len(rest) < 2:
         return known or lists or rest
     strays = [table.names[n] for n in rest if not re.search(r"\d", table.names[n])]
@@ -105,7 +107,7 @@ def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
         )
     firsts = table.texts(rest[0])
     if len(set(firsts)) == len(firsts) >= 3 and all(map(str.isdecimal, firsts)):
-        raise table.unsure(
+        raise table.error_with_columns(
             "this column may number the rows. Remove it, or if it is a dimension, write its "
             "numbers like 1.0.",
             rest[:1],

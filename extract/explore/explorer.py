@@ -31,7 +31,7 @@ from ..runs.stages.role import snapped_file
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.threads import with_one_blas_thread
-from ..support.wording import counted, fit_text, percent
+from ..support.wording import counted, percent, r2_text
 from . import verdicts
 from .schemes import Schemes, about
 from .switching import has_switches
@@ -247,7 +247,7 @@ class Explorer:
         """Format a fit's scores on the validation inputs, by their headings."""
         scores = self.study.scores(fitted, "validation")
         rules = fitted.scheme
-        figures = {"Roles": f"{scores.roles}", "R²": fit_text(scores.r2).removeprefix("R² ")}
+        figures = {"Roles": f"{scores.roles}", "R²": r2_text(scores.r2).removeprefix("R² ")}
         if scores.substitution is not None:
             figures["Substitution"] = percent(scores.substitution, 2)
         suite = self.study.validation_suite

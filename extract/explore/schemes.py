@@ -50,9 +50,9 @@ class Schemes:
         }
         learned = {SNAPPED: run.scheme(SNAPPED)} if run.summary.role else {}
         # Fitting everything now keeps each answer quick.
-        self.fits = {name: run.study.approximator.fit(s) for name, s in (files | learned).items()}
-        self.fits |= run.study.approximator.baselines
-        self._fit: Callable[[Any], Fit] = lru_cache(_CACHED_FITS)(run.study.approximator.fit)
+        self.fits = {name: run.study.scheme_fitter.fit(s) for name, s in (files | learned).items()}
+        self.fits |= run.study.scheme_fitter.baselines
+        self._fit: Callable[[Any], Fit] = lru_cache(_CACHED_FITS)(run.study.scheme_fitter.fit)
         self._frontier_factors = [name for row in run.summary.frontier.rows for name in row.factors]
 
     def fit(self, name: str, text: str) -> Fit:

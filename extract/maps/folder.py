@@ -105,7 +105,7 @@ class MapFolder:
         )
 
     def _is_whole(self) -> bool:
-        broken = self._files.broken() if self._files.digests else ["the list of its files"]
+        broken = self._files.damaged_files() if self._files.digests else ["the list of its files"]
         if broken:
             log.warning("%s: %s is missing or damaged, so the map is redone", self.path, broken[0])
         else:

@@ -22,6 +22,6 @@ def templates(*packages: str) -> Environment:
     return environment
 
 
-def as_address(svg: bytes) -> str:
+def svg_data_url(svg: bytes) -> str:
     """Return a `data:` URL that holds the image, so that a page needs no other file."""
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()

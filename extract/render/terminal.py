@@ -13,7 +13,7 @@ def wrap(text: str, indent: str = "") -> str:
     )
 
 
-def show(table: Table) -> str:
+def table_text(table: Table) -> str:
     """Return a table's title, rows and note as text, or nothing if it has no rows."""
     return "\n".join(filter(None, [table.title, table.text(), wrap(table.note)])) if table else ""
 

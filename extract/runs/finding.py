@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from ..support.wording import counted, fit_text, listed, percent
+from ..support.wording import counted, listed, percent, r2_text
 from .causal.addition import gains
 from .causal.answer_key import NO_ANSWER
 from .causal.evidence import Evidence
@@ -74,8 +74,8 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
 
     `set_aside` is the evidence against a larger formula that validation rejected, if any.
     """
-    bag_fit = study.approximator.baselines[BAG]
-    fit = study.approximator.fit(rules)
+    bag_fit = study.scheme_fitter.baselines[BAG]
+    fit = study.scheme_fitter.fit(rules)
     bag = study.scores(bag_fit, "test", surgery=False)
     scores = study.scores(fit, "test")
     unused = _site_is_unused(study)
@@ -212,12 +212,12 @@ def _bag_of_words(
             "bag of words predicts the test encodings clearly better than their mean."
         )
     decoded = "" if bag.substitution is None else f", and substitution {percent(bag.substitution)}"
-    return f"{text} On the test inputs, the bag has {fit_text(bag.r2)}{decoded}."
+    return f"{text} On the test inputs, the bag has {r2_text(bag.r2)}{decoded}."
 
 
 def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> Iterator[str]:
     """Yield the sentence with the main figure, and then those to compare it with."""
-    best = study.scores(study.approximator.baselines[study.baseline], "test", surgery=False)
+    best = study.scores(study.scheme_fitter.baselines[study.baseline], "test", surgery=False)
 
     def baselines(figure: str, verb: str) -> str:
         of_bag = percent(getattr(bag, figure))
@@ -230,7 +230,7 @@ def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> I
 
     if scores.substitution is None:
         if scores.r2 is None:
-            yield f"The formula has {fit_text(None)}."
+            yield f"The formula has {r2_text(None)}."
             return
         explained = f"{percent(scores.r2)} of the test encodings' variance"
         yield f"{subject} explains {explained}, which is no causal claim."

@@ -74,7 +74,7 @@ def save_rules(
     data = study.data
     rules = load_rules(folder.write(name, text), data.task)
     test = data.splits.test
-    fitted = study.approximator.fit(rules)
+    fitted = study.scheme_fitter.fit(rules)
     return rules, RulesRecord(
         **study.scores(fitted, "test").model_dump(exclude={"surgery"}),
         rules=rules.size(data.splits.train),

@@ -28,7 +28,7 @@ _WRITTEN = ".written.json"
 _REMEDY = "The command that made the folder repairs it. After an upgrade, add --overwrite."
 
 
-def stranger(file: Path) -> RoleRulesError:
+def foreign_file_error(file: Path) -> RoleRulesError:
     """Make the error for a file that is in the way, and that rolerules did not write."""
     return RoleRulesError(
         f"{file.parent} holds other files, and rolerules would have to replace {file.name}, which "
@@ -124,9 +124,9 @@ class OwnedFiles:
         if not self.digests and not is_begun:
             for name in names:
                 if os.path.lexists(self.folder / name):
-                    raise stranger(self.folder / name)
+                    raise foreign_file_error(self.folder / name)
 
-    def broken(self) -> list[str]:
+    def damaged_files(self) -> list[str]:
         """List the files that are missing, and the changed ones from which figures are read."""
         return [name for name in self.digests if not self._is_usable(name)]
 

@@ -59,7 +59,7 @@ def as_numpy(values: Any) -> NDArray[Any]:
     return np.asarray(values.detach().cpu().float().numpy() if is_torch(values) else values)
 
 
-def shared_start(*sequences: Sequence[object]) -> int:
+def common_prefix_length(*sequences: Sequence[object]) -> int:
     """Return the length of the sequences' longest common prefix."""
     for index, items in enumerate(zip(*sequences, strict=False)):
         if len(set(items)) > 1:

@@ -12,7 +12,7 @@ class Progress:
     def advance(self, steps: int = 1) -> None:
         """Mark more steps of the current piece of work as done."""
 
-    def found(self, text: str) -> None:
+    def show_finding(self, text: str) -> None:
         """Show a result at once, while the work goes on."""
 
     def count(self, what: str, done: int, most: int) -> None:

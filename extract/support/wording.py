@@ -33,7 +33,7 @@ def probability(chance: float) -> str:
     return percent(chance, digits) if digits <= 6 else "<0.000001%"
 
 
-def fit_text(r2: float | None) -> str:
+def r2_text(r2: float | None) -> str:
     return f"no R² ({NO_VARIANCE})" if r2 is None else f"R² {r2:z.3f}"
 
 
@@ -89,7 +89,7 @@ def marked(text: str, other: str) -> str:
     return " ".join(f"«{part}»" if differs else part for part, differs in differences(text, other))
 
 
-def runs_of(layers: Sequence[int]) -> str:
+def layer_ranges(layers: Sequence[int]) -> str:
     """Name some layers, with runs of three or more shortened: "layers 0 to 7 and 9"."""
     parts = []
     # Within a run of consecutive numbers, a layer less its index is constant.

@@ -14,7 +14,7 @@ from .formats.grammar_file import task_of_text
 from .formats.named import TASKS
 from .task import FeatureFunction, Interpreter, Task
 
-__all__ = ["DEFAULT_TASK", "NO_GRAMMAR", "is_named", "load_task", "task_of_text", "tree_of_task"]
+__all__ = ["DEFAULT_TASK", "NO_GRAMMAR", "is_bundled", "load_task", "task_of_text", "tree_of_task"]
 
 DEFAULT_TASK = "scan"
 
@@ -47,13 +47,13 @@ def load_task(
     )
 
 
-def is_named(name: str) -> bool:
+def is_bundled(name: str) -> bool:
     """Tell whether this is a bundled task, whose name alone says which grammar it has."""
     return name in TASKS
 
 
 def tree_of_task(name: str) -> TreeFunction | None:
-    return TASKS[name]().background.tree if is_named(name) else None
+    return TASKS[name]().background.tree if is_bundled(name) else None
 
 
 def _find(reference: str) -> Task:

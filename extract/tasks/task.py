@@ -99,12 +99,12 @@ class Task:
     def tracer(self) -> Tracer | None:
         """Make a tracer that asks the interpreter, or else the network, if there is either."""
         if self.interpreter:
-            return Tracer(lambda inputs: list(map(self.interpret, inputs)), self.swapped_in)
+            return Tracer(lambda inputs: list(map(self.interpret, inputs)), self.stand_ins_by_class)
         network_outputs = self.tracing.own_outputs
-        return Tracer(network_outputs, self.swapped_in) if network_outputs else None
+        return Tracer(network_outputs, self.stand_ins_by_class) if network_outputs else None
 
     @property
-    def swapped_in(self) -> dict[str, list[str]]:
+    def stand_ins_by_class(self) -> dict[str, list[str]]:
         """Return two words of each class for tracing to swap in, so that one always differs."""
         classes = self.word_classes(self.tracing.stand_ins or self.grammar.vocabulary)
         return {name: words[:2] for name, words in classes.items()}

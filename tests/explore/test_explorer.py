@@ -307,7 +307,7 @@ def test_lines_that_cannot_apply_are_refused(url, lines, error):
 
 def test_scores_are_those_of_the_validation_inputs(url, toy_run):
     study, figures = toy_run.study, post(url, "score", {"scheme": "LTR"})[1]["figures"]
-    fit = study.approximator.baselines["LTR"]
+    fit = study.scheme_fitter.baselines["LTR"]
     validation, test = (study.scores(fit, split) for split in ("validation", "test"))
     assert figures["R²"] == f"{validation.r2:.3f}" != f"{test.r2:.3f}"
     assert figures["Substitution"] == f"{validation.substitution:.2%}"

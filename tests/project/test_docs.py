@@ -83,7 +83,9 @@ print(json.dumps({
 
 def test_each_addition_takes_one_file(tmp_path):
     package = shutil.copytree(ROOT / "extract", tmp_path / "rolerules")
-    recipes = [(language, block) for language, block in blocks("extending.md") if language != "text"]
+    recipes = [
+        (language, block) for language, block in blocks("extending.md") if language != "text"
+    ]
     assert len(recipes) == 7
     for language, block in recipes:
         name, *lines = block.splitlines()

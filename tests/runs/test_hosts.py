@@ -207,7 +207,7 @@ def test_a_resumed_run_spends_its_budget_as_an_uninterrupted_one(toy, tmp_path, 
 
 def test_counts_and_shares_are_of_the_words(both_ways, monkeypatch):
     run = both_ways[0]
-    splits, fit = run.study.data.splits, run.study.approximator.fit(run.fitted_rules)
+    splits, fit = run.study.data.splits, run.study.scheme_fitter.fit(run.fitted_rules)
     words = sum(map(len, splits.test.inputs))
     assert (
         run.summary.fitted_rules.details[0].support == run.summary.audit.by_rule[0].support == words

@@ -8,7 +8,7 @@ from common import contents, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.networks.small.seeding import repeatably
+from rolerules.networks.small.seeding import seeded_on_one_thread
 from rolerules.runs.role.search import RoleSearch
 from rolerules.runs.settings import Settings
 from rolerules.runs.stages.role import options_of
@@ -104,7 +104,7 @@ def test_a_width_that_differs_between_splits_is_refused(tmp_path):
 
 def test_the_papers_recipe_takes_a_number_of_steps(study_of):
     options = options_of(Settings(recipe="paper", role_steps=5))
-    trained = RoleSearch(study_of(planted.Planted()).approximator, options, Progress()).trained()
+    trained = RoleSearch(study_of(planted.Planted()).scheme_fitter, options, Progress()).trained()
     assert len(trained.restarts) == 1
 
 
@@ -131,6 +131,6 @@ def test_running_out_of_memory_is_no_missed_threshold(cli, monkeypatch):
 def test_seeding_leaves_the_callers_generators_alone(monkeypatch):
     monkeypatch.setattr(torch.cuda, "manual_seed_all", None)
     before = torch.get_rng_state()
-    with repeatably(3):
+    with seeded_on_one_thread(3):
         assert torch.rand(1) == torch.rand(1, generator=torch.Generator().manual_seed(3))
     assert torch.equal(torch.get_rng_state(), before)

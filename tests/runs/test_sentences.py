@@ -215,7 +215,7 @@ def test_unseen_words_take_their_vector_or_else_the_shared_filler():
     for given, least, most in (({"word_vectors": vectors}, 0.99, 1), ({}, 0.4, 0.95)):
         study = prepare(named, {**objects, **given}).study
         fitted, (_, validation, test) = (
-            study.approximator.baselines["Relation"],
+            study.scheme_fitter.baselines["Relation"],
             vars(study.data.splits).values(),
         )
         assert r_squared(validation.encodings, fitted.encode(validation)) > 0.98

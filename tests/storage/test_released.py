@@ -31,7 +31,7 @@ from rolerules.runs.settings import make_settings, read_settings
 from rolerules.runs.stage import stage_keys
 from rolerules.runs.stored.summary import Summary
 from rolerules.storage.records import read_record
-from rolerules.studies.scan.report import layer_files
+from rolerules.studies.scan.report import scan_files
 from rolerules.studies.sweeps.report import sweep_files
 from rolerules.studies.sweeps.results import Sweep
 
@@ -285,7 +285,7 @@ def test_sweeps_and_layers_can_be_reported_again():
     scan = rolerules.Layers(RELEASED / "0.2")
     assert_kept(stored("0.2/layers.json"), scan.model_dump(mode="json"), ignored=["format"])
     assert isinstance(scan, rolerules.Layers) and not scan.failed
-    page = layer_files(scan)["report.html"]
+    page = scan_files(scan)["report.html"]
     assert f"{stored('0.2/layers.json')['layers'][0]['r2']:.3f}" in page
 
 

@@ -155,7 +155,7 @@ def test_analogies_find_the_planted_direction(copying, step, own, other, name):
     splits = Splits.map(encoded(copying.data(), checked), lambda c: parse(copying, c))
     study = Study(Dataset(copying, splits, ("DIGIT",), seed=0), checked)
     suite = study.test_suite
-    found = try_analogies(suite, generate(suite, 60), study.approximator.hand_made)
+    found = try_analogies(suite, generate(suite, 60), study.scheme_fitter.hand_made)
     holds = {kind.kind: kind.holds.value for kind in found.kinds}
     assert holds[own] == holds[BOTH] == holds[AMBIGUOUS[own]] == 1
     assert holds[other] < 0.3 and holds[AMBIGUOUS[other]] == 0

@@ -131,7 +131,7 @@ def test_formula_for_the_bundled_network(usual_trials):
     study = prepare(Settings(), {}).study
     rules = RuleList.of(search_formulas(study, 2, False, Progress()).choice, study.data.task)
     assert rules.formula.features == ["slot(clause)", "clause.ROTATION"]
-    scores = study.scores(study.approximator.fit(rules), "test")
+    scores = study.scores(study.scheme_fitter.fit(rules), "test")
     assert scores.roles == 10 and scores.substitution >= 0.995 and scores.surgery >= 0.99
     assert rules.assign(["run and look", "look after run", "run"]).rows() == [
         ["first·none", "none·none", "second·none"],
@@ -143,4 +143,4 @@ def test_formula_for_the_bundled_network(usual_trials):
     rows = [n for n, words in enumerate(test.inputs) if not {"and", "after"} & set(words)]
     swaps = suite.like(test.take(rows)).swaps(1)
     ceiling = swaps.share_of(swaps.ceiling)
-    assert swaps.share(study.approximator.fit(rules)) >= ceiling - 0.05
+    assert swaps.share(study.scheme_fitter.fit(rules)) >= ceiling - 0.05

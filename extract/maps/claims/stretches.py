@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from ...support.wording import counted, listed, runs_of
+from ...support.wording import counted, layer_ranges, listed
 from ..results import MapResult, SiteResult
 from ..roles.terms import Term, braced
 from .words import group_texts, layer_span, place, share
@@ -102,7 +102,7 @@ def _own_words(result: MapResult, stretches: Sequence[Stretch]) -> str:
         layers.setdefault(where, []).extend(site.site.layer for site in stretch)
     by_span: dict[str, list[str]] = {}
     for where, numbers in layers.items():
-        by_span.setdefault(runs_of(numbers), []).append(where)
+        by_span.setdefault(layer_ranges(numbers), []).append(where)
     (first_span, first_places), *rest = by_span.items()
     verb = "each hold their" if len(first_places) > 1 else "holds its"
     sentence = f"At {first_span}, {listed(first_places)} {verb} own word."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...support.wording import percent, quoted, runs_of, visible
+from ...support.wording import layer_ranges, percent, quoted, visible
 from ..prompts.prompt import LAST
 from ..results import Formula, MapResult, SiteResult
 from ..roles.terms import braced
@@ -21,7 +21,7 @@ def share(value: float | None, digits: int = 0) -> str:
 
 def layer_span(results: Sequence[SiteResult]) -> str:
     """Name some sites' layers, as in "layers 0 to 7 and 9"."""
-    return runs_of([result.site.layer for result in results])
+    return layer_ranges([result.site.layer for result in results])
 
 
 def place(position: str, result: MapResult) -> str:

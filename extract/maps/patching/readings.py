@@ -12,7 +12,7 @@ from ...networks.pretrained.batching import batches, through_cache
 from ...networks.pretrained.readouts import LanguageModel
 from ...networks.pretrained.stream import Stream
 from ...networks.pretrained.tokens import Ids
-from ...support.arrays import shared_start
+from ...support.arrays import common_prefix_length
 from .heads import Heads
 
 BATCH_TOKENS = 512  # Fewer would leave a CPU waiting for the weights, and more only take memory.
@@ -50,7 +50,7 @@ class Reader:
 
     def read(self, prompts: Sequence[Ids]) -> Iterator[tuple[Ids, Reading]]:
         """Give each distinct prompt with its reading, in no particular order. Nothing is kept."""
-        shared = {ids: shared_start(self._opening_ids, ids[:-1]) for ids in prompts}
+        shared = {ids: common_prefix_length(self._opening_ids, ids[:-1]) for ids in prompts}
 
         def shape(ids: Ids) -> tuple[int, int]:
             return len(ids), shared[ids]

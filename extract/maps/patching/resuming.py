@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...networks.pretrained.tokens import Ids
-from ...support.arrays import shared_start
+from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, is_out_of_memory
 from .running import Patch as Patch
 from .running import PatchRunner
@@ -41,7 +41,7 @@ class Resuming(PatchRunner):
             return torch.cat([self.logits(patches, layer, None), one_token_on])
 
         without_short_cuts = predictions()
-        opening = prompts[0][: shared_start(*(ids[:-1] for ids in prompts))]
+        opening = prompts[0][: common_prefix_length(*(ids[:-1] for ids in prompts))]
         try:
             self._start_afresh(is_fast=True, opening=opening)
             if _agree(predictions(), without_short_cuts, tolerance):

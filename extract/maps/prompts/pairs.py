@@ -13,7 +13,7 @@ from random import Random
 from pydantic import Field
 
 from ...data.table import Row, Table, named, shortened
-from ...support.arrays import shared_start
+from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed, quoted
 from .prompt import LAST, Pair, Part, Prompt, Prompts, Tokenize
@@ -35,8 +35,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # Half a character, which no tokeniz
 
 def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
     """Find each (start, end) of `one` that differs in `other`. An insertion gives an empty span."""
-    head = shared_start(one, other)
-    tail = shared_start(one[head:][::-1], other[head:][::-1])
+    head = common_prefix_length(one, other)
+    tail = common_prefix_length(one[head:][::-1], other[head:][::-1])
     one = one[head : len(one) - tail]
     other = other[head : len(other) - tail]
     if len(one) == len(other):
@@ -67,7 +67,7 @@ def _columns(table: Table, prompt: str | None, edited: str | None) -> tuple[int,
     second = table.find(edited, [other for _, other in headings], "--edited-column")
     if first is None or second is None or first == second:
         known = listed((f"{one} and {other}" for one, other in HEADINGS), "or")
-        raise table.unsure(
+        raise table.error_with_columns(
             f"the headings of two columns should be {known}. Otherwise name them with "
             "--input-column and --edited-column."
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.cells import cell_len
 
-from ...render.terminal import paragraphs, show, wrap
+from ...render.terminal import paragraphs, table_text, wrap
 from ...support.wording import padded
 from ..results import Example, MapResult
 from .notes import how_to_read, marked_tokens, notes, prediction_sentences
@@ -21,7 +21,7 @@ def map_text(result: MapResult, finding: str) -> str:
         + _tokens_text(example),
         wrap(" ".join(prediction_sentences(example.predictions))),
         paragraphs(grid_text(result), wrap(how_to_read(result))) if result.sites else "",
-        *(show(table) for table in main_tables(result)),
+        *(table_text(table) for table in main_tables(result)),
         wrap(" ".join(notes(result))),
         wrap(finding),
     )

@@ -13,7 +13,7 @@ from torch import Tensor
 from ...data.corpus import Corpus, Words
 from ...data.hosts import Hosting
 from ...data.splits import Splits
-from ...support.arrays import Floats, shared_start
+from ...support.arrays import Floats, common_prefix_length
 from ...support.errors import RoleRulesError
 from ..checked import Inputs, Pairs
 from ..site import ALL, Setup, Site, layer_number
@@ -190,5 +190,5 @@ class PatchedNetwork(TextEncoder):
 
 def _fork(one: Ids, other: Ids) -> tuple[Ids, int, int]:
     """Give the tokens that two outputs both start with, and then each one's next token."""
-    shared = shared_start(one, other)
+    shared = common_prefix_length(one, other)
     return one[:shared], (*one, _ENDED)[shared], (*other, _ENDED)[shared]

@@ -22,7 +22,7 @@ from ...tasks.registry import tree_of_task
 from ..checked import CheckedNetwork
 from .gru import EncoderDecoder
 from .recipes import NetworkRecipe, NetworkRecord, checkpoint_path
-from .seeding import repeatably
+from .seeding import seeded_on_one_thread
 from .topologies import Transducer
 from .transformer import Transformer
 from .writer import Writer
@@ -121,7 +121,7 @@ def produce_network(
             store(checkpoint_path(out, step), step)
 
     progress.begin(f"Training {out.stem}", recipe.steps)
-    with repeatably(seed):
+    with seeded_on_one_thread(seed):
         network = build_network(record)
         train_network(network, data.train, recipe, on_step)
     return store(out, None)

@@ -9,7 +9,7 @@ from ...support.threads import torch_threads
 
 
 @contextmanager
-def repeatably(seed: int, device: str = "cpu") -> Iterator[None]:
+def seeded_on_one_thread(seed: int, device: str = "cpu") -> Iterator[None]:
     """Seed torch and use one thread: more are no faster here, and they change the rounding."""
     gpus = [torch.device(device)] if torch.device(device).type == "cuda" else []
     with torch_threads(lambda _: 1), torch.random.fork_rng(devices=gpus), torch.enable_grad():

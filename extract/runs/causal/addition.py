@@ -47,7 +47,7 @@ def addition(
     values: int,
 ) -> Addition:
     """Score `after`, which has the factor, against `before`. `joined` adds a random one instead."""
-    old, new = study.approximator.fit(before), study.approximator.fit(after)
+    old, new = study.scheme_fitter.fit(before), study.scheme_fitter.fit(after)
     result = Addition(
         factor=name,
         values=values,
@@ -58,7 +58,7 @@ def addition(
     seed = study.data.seed
     with suppress(TooManyPairsError):
         control = FunctionScheme(lambda parsed: joined(parsed, random_factor(parsed, values, seed)))
-        fitted = study.approximator.fit(control)
+        fitted = study.scheme_fitter.fit(control)
         result.random = study.scores(fitted)
         result.random_gains = gains(study, old, fitted)
     return result

@@ -47,7 +47,7 @@ def audit_scheme(
     progress: Progress,
 ) -> Audit:
     """Fit the scheme on the training split, then test it. `replay` starts a surgery command."""
-    fit = study.approximator.fit(scheme)
+    fit = study.scheme_fitter.fit(scheme)
     audit = Audit(
         scheme=name,
         network=study.network.name if study.network else None,
@@ -88,8 +88,8 @@ def audit_scheme(
 
 def _rival_fits(study: Study, fit: Fit, size: int) -> dict[str, Fit]:
     """Return the fits that serve as controls, by name. There are `size` random rules."""
-    baseline = study.approximator.baselines[study.baseline]
-    random = study.approximator.fit(random_rules(study, size))
+    baseline = study.scheme_fitter.baselines[study.baseline]
+    random = study.scheme_fitter.fit(random_rules(study, size))
     wrong = in_wrong_roles(fit, study.data.task.grammar, study.data.seed)
     rivals = {WRONG_ROLE: wrong, HAND_MADE: baseline, RANDOM_RULES: random}
     return {name: rival for name, rival in rivals.items() if rival is not None}
@@ -180,7 +180,7 @@ def _add_breakdowns(audit: Audit, study: Study, scorer: _Scorer, table: DataFram
         audit.by_role = by_swapped_word(swaps, single, roles.roles, roles.codes)
         audit.by_class = by_swapped_word(swaps, single, classes.values, classes.codes)
     audit.evidence = study.weigh(fit.scheme, "test", steers=True)
-    bag = study.approximator.baselines[BAG]
+    bag = study.scheme_fitter.baselines[BAG]
     shares = {name: trials.share(bag) for name, trials in suite.headline.items()}
     audit.bag_of_words = {name: share for name, share in shares.items() if share is not None}
     further = [t.table(fit).assign(drawn_for=name) for name, t in further_swaps(suite).items()]

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...stats.intervals import Estimate, error_removed
 from ...support.wording import counted, percent
 from ..features.parsed import Parsed
-from ..fit.approximator import Approximator
+from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
 from .order import OrderTest, error_floor
@@ -69,7 +69,7 @@ class Evidence(BaseModel):
 
 
 def weigh(
-    scheme: RoleScheme, split: Parsed, fits: Approximator, test_order: OrderTester, *, steers: bool
+    scheme: RoleScheme, split: Parsed, fits: SchemeFitter, test_order: OrderTester, *, steers: bool
 ) -> Evidence:
     """Compare the scheme with the mean and a bag of words on a split, and then test order.
 

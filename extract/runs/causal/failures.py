@@ -70,7 +70,9 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
         return tested.r_squared(test), substitution.share(tested), chains.share(tested)
 
     whole = figures(fit)
-    refits = study.approximator.fit_each(part.without for part in parts if part.without is not None)
+    refits = study.scheme_fitter.fit_each(
+        part.without for part in parts if part.without is not None
+    )
     effects = []
     for number, part in enumerate(parts, start=1):
         r2_loss = substitution_loss = surgery_loss = failure_without = None

@@ -20,8 +20,8 @@ from ...support.arrays import Floats, Ints, at_most
 from ...support.errors import RoleRulesError
 from ..features.dataset import Dataset
 from ..features.parsed import TAG, Parsed
-from ..fit.approximator import Approximator
 from ..fit.fit import Fit
+from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
 from .edits import Editor
@@ -52,20 +52,20 @@ class OrderTest(BaseModel):
 
 
 def order_test(
-    scheme: RoleScheme, split: Parsed, approximator: Approximator, network: CheckedNetwork | None
+    scheme: RoleScheme, split: Parsed, scheme_fitter: SchemeFitter, network: CheckedNetwork | None
 ) -> OrderTest:
     """Test by reordering if enough inputs allow it, or else by sorting. No fit has seen `split`."""
     held = split.sample(_MOST_INPUTS)
     try:
-        sources = [held, approximator.data.splits.train]
+        sources = [held, scheme_fitter.data.splits.train]
         pairs = _reordered_pairs(sources)
         if _paired_inputs(pairs, held) < _ENOUGH_INPUTS and network is not None:
-            sources += _new_reorderings(held, approximator.data, network)
+            sources += _new_reorderings(held, scheme_fitter.data, network)
             pairs = _reordered_pairs(sources)
         if _paired_inputs(pairs, held) >= np.clip(len(held) // 2, 2, _LEAST_INPUTS):
-            return _by_reordering(scheme, sources, pairs, approximator)
-        if not approximator.data.task.hosting:  # Sorting would part each state from its word.
-            return _by_sorting(scheme, held, approximator)
+            return _by_reordering(scheme, sources, pairs, scheme_fitter)
+        if not scheme_fitter.data.task.hosting:  # Sorting would part each state from its word.
+            return _by_sorting(scheme, held, scheme_fitter)
         obstacle = "too few inputs have the same words in another order"
     except RoleRulesError as error:  # A user's code need not accept inputs that they never gave.
         obstacle = str(error)
@@ -109,23 +109,23 @@ def _new_reorderings(held: Parsed, data: Dataset, network: CheckedNetwork) -> li
     return [held.like(corpus).with_encodings(network.encode(corpus))]
 
 
-def _fit_apart(scheme: RoleScheme, pairs: Ints, approximator: Approximator) -> tuple[Fit, Ints]:
+def _fit_apart(scheme: RoleScheme, pairs: Ints, scheme_fitter: SchemeFitter) -> tuple[Fit, Ints]:
     """Refit without the paired training inputs. Return the fit, and the pairs that are kept."""
-    train, validation = approximator.data.splits.train, approximator.data.splits.validation
+    train, validation = scheme_fitter.data.splits.train, scheme_fitter.data.splits.validation
     with_train = np.flatnonzero(pairs[:, 1] == _TRAIN)
     kept = at_most(with_train, len(train) // 4, np.random.default_rng(0))  # The fit needs the rest.
     compared = {train.inputs[row] for row in train.input_of_state[pairs[kept, 2]]}
     rest = train.take(row for row, words in enumerate(train.inputs) if words not in compared)
-    fit = Fit.of(scheme, approximator.fitter, rest, validation)
+    fit = Fit.of(scheme, scheme_fitter.fitter, rest, validation)
     return fit, np.delete(pairs, np.setdiff1d(with_train, kept), axis=0)
 
 
 def _by_reordering(
-    scheme: RoleScheme, sources: Sequence[Parsed], pairs: Ints, approximator: Approximator
+    scheme: RoleScheme, sources: Sequence[Parsed], pairs: Ints, scheme_fitter: SchemeFitter
 ) -> OrderTest:
     """Compare the real difference within each pair of states with the one that a fit predicts."""
     held = sources[_HELD]
-    fit, pairs = _fit_apart(scheme, pairs, approximator)
+    fit, pairs = _fit_apart(scheme, pairs, scheme_fitter)
     held_states, other_sources, other_states = pairs.T
     real, predicted = held.encodings[held_states], fit.encode(held)[held_states]
     for number in np.unique(other_sources).tolist():
@@ -156,9 +156,9 @@ def _by_reordering(
     )
 
 
-def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) -> OrderTest:
+def _by_sorting(scheme: RoleScheme, held: Parsed, scheme_fitter: SchemeFitter) -> OrderTest:
     """Compare the fit with one to words sorted by their usual place: a guess from the bag alone."""
-    train, validation = approximator.data.splits.train, approximator.data.splits.validation
+    train, validation = scheme_fitter.data.splits.train, scheme_fitter.data.splits.validation
     places = (train.position_of + 0.5) / train.lengths[train.input_of]
     means = np.bincount(train.words.codes, places) / np.bincount(train.words.codes)
     usual_place = dict(zip(train.words.values, means, strict=True))
@@ -175,8 +175,8 @@ def _by_sorting(scheme: RoleScheme, held: Parsed, approximator: Approximator) ->
         return parsed.like(replace(parsed.corpus, inputs=[tuple(row) for row in rows]))
 
     sorted_held = sort_words(held)
-    sorted_fit = Fit.of(scheme, approximator.fitter, sort_words(train), sort_words(validation))
-    fit, bag = approximator.fit(scheme), approximator.baselines[BAG]
+    sorted_fit = Fit.of(scheme, scheme_fitter.fitter, sort_words(train), sort_words(validation))
+    fit, bag = scheme_fitter.fit(scheme), scheme_fitter.baselines[BAG]
     floor = error_floor(held)
     states = fit.encode(held)
     rivals = sorted_fit.encode(sorted_held), bag.encode(held)

@@ -18,7 +18,7 @@ class Scope(NamedTuple):
 
     supported: list[str]
     short: list[str]  # Clearly short of support.
-    unsure: list[str]
+    error_with_columns: list[str]
     untested: list[str]
 
     @property
@@ -28,7 +28,7 @@ class Scope(NamedTuple):
         return [
             _sentence("Supported for", self.supported, "and"),
             _sentence("Not for" if self.supported else "Not supported for", self.short, "or"),
-            _sentence(too_few, self.unsure, "or"),
+            _sentence(too_few, self.error_with_columns, "or"),
             _sentence("Not tested:", self.untested, "and"),
         ]
 
@@ -85,7 +85,9 @@ def scope_of(audit: Audit) -> Scope:
         parts = [_part_with_goal(figure, audit) for figure in figures]
         supported = [part.name for part in parts if _is_supported(part)]
         short = [part for part in parts if part.falls_short]
-        unsure = [part for part in parts if not _is_supported(part) and not part.falls_short]
+        error_with_columns = [
+            part for part in parts if not _is_supported(part) and not part.falls_short
+        ]
         has_untested = figures is audit.structural and bool(scope.untested)
         if parts and len(supported) == len(parts) and not has_untested:
             supported = [family]
@@ -95,14 +97,16 @@ def scope_of(audit: Audit) -> Scope:
             supported = [f"swapping up to {counted(longest, 'word')}"] if longest else []
         if figures is audit.swaps:
             short = short[:1]
-            unsure = [] if short else unsure[:1]
+            error_with_columns = [] if short else error_with_columns[:1]
         scope.supported.extend(supported)
         scope.short.extend(map(_with_score, short))
-        scope.unsure.extend(map(_with_score, unsure))
+        scope.error_with_columns.extend(map(_with_score, error_with_columns))
     if short_inputs := list(_kinds_of_input(audit, lambda part: part.falls_short)):
         scope.short.extend(short_inputs)
     else:
-        scope.unsure.extend(_kinds_of_input(audit, lambda p: p.score.value < SUPPORTED * p.goal))
+        scope.error_with_columns.extend(
+            _kinds_of_input(audit, lambda p: p.score.value < SUPPORTED * p.goal)
+        )
     return scope
 
 

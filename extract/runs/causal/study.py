@@ -17,9 +17,9 @@ from ...stats.intervals import Figure
 from ...support.arrays import Floats
 from ..features.dataset import Dataset
 from ..features.parsed import Parsed
-from ..fit.approximator import Approximator
 from ..fit.bindings import mean_squared_error, r_squared
 from ..fit.fit import Fit
+from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.scheme import RoleScheme
 from .allowance import Allowance, usual_allowance
 from .answer_key import AnswerKey
@@ -70,8 +70,8 @@ class Study:
         return self.network.budget.limit if self.network else None
 
     @cached_property
-    def approximator(self) -> Approximator:
-        return Approximator(self.data, self.word_vectors)
+    def scheme_fitter(self) -> SchemeFitter:
+        return SchemeFitter(self.data, self.word_vectors)
 
     @cached_property
     def sample(self) -> Parsed:
@@ -92,7 +92,7 @@ class Study:
         key = AnswerKey(self.network, data.task, known)
         suite = TrialSuite(data.splits.test, train, key, data.seed, usual_allowance(train.corpus))
         if self.budget is not None:
-            suite.allowance = planned(suite, self.budget, len(self.approximator.hand_made))
+            suite.allowance = planned(suite, self.budget, len(self.scheme_fitter.hand_made))
         return suite
 
     @cached_property
@@ -180,7 +180,7 @@ class Study:
     @cached_property
     def baseline(self) -> str:
         """The hand-made scheme, ours or a user's, with the best validation substitution or R²."""
-        fits = self.approximator.baselines
+        fits = self.scheme_fitter.baselines
         trials = self.tuning.get("substitution")
 
         def merit(name: str) -> tuple[float, ...]:
@@ -207,12 +207,12 @@ class Study:
     @cached_property
     def _test_order(self) -> OrderTester:
         """The test of order, cached, since the search, the finding and the audit all ask for it."""
-        return cache(partial(order_test, approximator=self.approximator, network=self.network))
+        return cache(partial(order_test, scheme_fitter=self.scheme_fitter, network=self.network))
 
     def weigh(self, scheme: RoleScheme, split: str, *, steers: bool = False) -> Evidence:
         """Weigh whether the scheme's fit shows roles on a split. See `evidence.weigh`."""
         parsed = getattr(self.data.splits, split)
-        return weigh(scheme, parsed, self.approximator, self._test_order, steers=steers)
+        return weigh(scheme, parsed, self.scheme_fitter, self._test_order, steers=steers)
 
     def fingerprint(self) -> object:
         """Return JSON values that change if the decoder or the interpreter does."""

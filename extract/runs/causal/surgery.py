@@ -71,7 +71,7 @@ class Surgery(Record):
     steps: list[Step]
 
 
-def operate(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
+def run_surgery(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
     """Edit the real encoding of the first input into each of the others in turn."""
     chain = parsed.inputs
     first = parsed.take([0])

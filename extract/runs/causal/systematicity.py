@@ -131,7 +131,7 @@ def _encoders(study: Study, rest: AssignedStates, binding: CompactFactors | None
     unpredicted = {kind: replace(part, class_of=None) for kind, part in table.kinds.items()}
     fits[LOOKUP] = Fit(scheme, PairTable(unpredicted))
     if _draws_own_trials(study):  # The rest of the audit has no score on those to compare with.
-        fits[SEEN] = study.approximator.fit(scheme)
+        fits[SEEN] = study.scheme_fitter.fit(scheme)
     else:
         fits[ADDITIVE] = Fit(scheme, _additive(rest))
     return fits

@@ -56,9 +56,17 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
     if shortfall := _shortfall(substitution, single):
         return "not supported", [*scores, shortfall], [*weakest, *unknown]
     scope = scope_of(audit)
-    supported, short, unsure, untested = scope.sentences
+    supported, short, error_with_columns, untested = scope.sentences
     if bag := _why_only_a_bag(audit, substitution):
-        further = [short, unsure, untested, *scores, *weakest, *unknown, *_scoring_notes(audit)]
+        further = [
+            short,
+            error_with_columns,
+            untested,
+            *scores,
+            *weakest,
+            *unknown,
+            *_scoring_notes(audit),
+        ]
         return "no role structure beyond a bag of words", [bag], list(filter(None, further))
     needed = ""
     if scope.short or min(_share_of_ceiling(substitution), _share_of_ceiling(worst)) < SUPPORTED:
@@ -68,7 +76,15 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
         )
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
         needed = f"Full support needs at least {MIN_TRIALS} trials."
-    main = [supported, short, unsure, untested, needed, *weakest, *_word_order_note(audit)]
+    main = [
+        supported,
+        short,
+        error_with_columns,
+        untested,
+        needed,
+        *weakest,
+        *_word_order_note(audit),
+    ]
     further = [*scores, *unknown, *_withheld_pairs_note(audit)]
     further += [*_rival_notes(audit, worst, telling), *_scoring_notes(audit), NOT_UNIQUE]
     return "partly supported" if needed else "supported", [text for text in main if text], further
@@ -171,7 +187,7 @@ def _word_order_note(audit: Audit) -> Iterator[str]:
         yield f"Whether word order is stored was not tested: {audit.evidence.reason}."
 
 
-def carrying_over(audit: Audit) -> str:
+def withheld_pairs_finding(audit: Audit) -> str:
     """Say whether surgery with withheld pairs does as well as the whole table, if both ran."""
     encoders = audit.systematicity.encoders if audit.systematicity else []
     scores = {entry.encoder: entry.surgery for entry in encoders if entry.surgery}
@@ -204,7 +220,7 @@ def carrying_over(audit: Audit) -> str:
 
 def _withheld_pairs_note(audit: Audit) -> Iterator[str]:
     """Say how the fit does on withheld pairs: by surgery if possible, or else by substitution."""
-    if sentence := carrying_over(audit):
+    if sentence := withheld_pairs_finding(audit):
         yield sentence
         return
     encoders = audit.systematicity.encoders if audit.systematicity else []

@@ -18,7 +18,7 @@ _VERBS = {"=": "is", "!=": "is not", "<=": "is at most", ">=": "is at least"}
 _OVER_INPUT = 1.2  # Where there are phrases, counting over the whole input often fits by accident.
 
 
-class Claim(NamedTuple):
+class FeatureClaim(NamedTuple):
     """What a test says of a feature's value. `shown` is the values as a reader sees them."""
 
     operator: Operator
@@ -77,7 +77,7 @@ class Feature:
     arguments: tuple[Value, ...] = ()
     reads: Literal["shape", "words", "output", "node"] = "shape"
     steps: Steps = ()
-    wording: Callable[[Claim], str] | None = None
+    wording: Callable[[FeatureClaim], str] | None = None
     fault: Callable[[Grammar], str | None] = lambda grammar: None  # Why a grammar lacks it.
     counts_over_input: bool = False
     counted_word: str | None = None  # If it counts one word, a test of it names that word.
@@ -91,7 +91,7 @@ class Feature:
     def reads_output(self) -> bool:
         return self.reads == "output"
 
-    def say(self, claim: Claim) -> str:
+    def say(self, claim: FeatureClaim) -> str:
         """Put a test in English, calling the word "it"."""
         return self.wording(claim) if self.wording else f"{self.about} {claim.verb} {claim.shown}"
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from ...data.trees import Node
 from ...tasks.grammars.grammar import Grammar
 from ...tasks.grammars.shape import Shape, Value
-from .feature import Claim, Feature, Relation
+from .feature import Feature, FeatureClaim, Relation
 
 _NAME = re.compile(r"(host|same|span)\((.+)\)")
 _OF_HOST = 0.2  # What a reader pays for looking at the host, beyond the feature's own cost.
@@ -48,7 +48,7 @@ def span_of(shape: Shape, node: Node | None) -> str | None:
     return f"{node.start + 1}..{node.end}" if node else None
 
 
-def of_any_word(name: str) -> str:
+def without_host(name: str) -> str:
     """Return F for the name host(F), and any other name as it is."""
     match = _NAME.fullmatch(name)
     return match[2] if match and match[1] == "host" else name
@@ -87,7 +87,7 @@ def _same(name: str, of: str) -> Feature:
     phrases = {"position": "the host itself", "word": "the same word as the host"}
     what = phrases.get(of, f"in the host's {of}")
 
-    def say(claim: Claim) -> str:
+    def say(claim: FeatureClaim) -> str:
         return f"it is {what}" if ("same" in claim.values) != claim.negated else f"it is not {what}"
 
     feature = Feature(name, "user", 0.1, f"whether it is {what}", is_content=of == "word")

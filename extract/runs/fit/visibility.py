@@ -17,7 +17,7 @@ _LATER_GAIN = 0.5  # Once the error is small, even a content word accounts for m
 _MAX_FUNCTION_WORDS = 8  # A class with more words is always hidden.
 
 
-def choose_content(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
+def classes_to_hide(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
     """Name the classes to hide: all of several words, unless knowing those helps to fit others."""
     classes = task.word_classes(map(str, train.words.values))
     content_classes = [name for name, words in classes.items() if len(words) > 1]

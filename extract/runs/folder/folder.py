@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from ...storage.ownership import remove_leftovers, remove_written, stranger, write_owned
+from ...storage.ownership import foreign_file_error, remove_leftovers, remove_written, write_owned
 from ...storage.records import read_record
 from ...support.errors import RoleRulesError, log
 from ...support.files import Content, write_atomically
@@ -121,7 +121,7 @@ class RunFolder:
         file = self.path / name
         _, earlier = self.manifest.files.get(name, (None, None))
         if earlier is None and os.path.lexists(file):
-            raise stranger(file)
+            raise foreign_file_error(file)
         write_owned(file, content, earlier, record)
         return file
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...data.text import read_text
-from ...storage.ownership import READ_BACK, has_digest, stranger
+from ...storage.ownership import READ_BACK, foreign_file_error, has_digest
 from ...storage.records import DamagedError
 from ...support.errors import RoleRulesError
 from .manifest import MANIFEST, Manifest, read_manifest
@@ -36,7 +36,7 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
                 raise RoleRulesError(f"{error}. {REMEDY}") from None
         return _manifest_without_digests(path, names)
     if in_the_way := [name for name in names if _OURS.fullmatch(name)]:
-        raise stranger(path / in_the_way[0])
+        raise foreign_file_error(path / in_the_way[0])
     if not overwrite and not all(name.startswith(".") for name in names):
         raise RoleRulesError(
             f"{path} holds other files. Give an empty or new folder, or add --overwrite."

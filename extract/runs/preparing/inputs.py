@@ -82,7 +82,9 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
     return Inputs(task, splits, bool(corpora), notes, skipped, sources, shared)
 
 
-def readable(splits: Splits[Corpus], network: CheckedNetwork) -> tuple[Splits[Corpus], list[str]]:
+def without_long_inputs(
+    splits: Splits[Corpus], network: CheckedNetwork
+) -> tuple[Splits[Corpus], list[str]]:
     """Drop the inputs that the network would cut short, and return the rest with notes."""
     parts = []
     notes = []

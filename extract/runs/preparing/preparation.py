@@ -29,10 +29,10 @@ from ..features.dataset import Dataset
 from ..features.lookahead import with_hosting
 from ..features.parsed import TAG, parse
 from ..fit.lexicon import MAX_TABLE_WORDS
-from ..fit.visibility import choose_content
+from ..fit.visibility import classes_to_hide
 from ..schemes.scheme import scheme_of
 from ..settings import FROM_PYTHON, Settings
-from .inputs import gather_inputs, readable
+from .inputs import gather_inputs, without_long_inputs
 from .magnitudes import require_usable
 from .options import require_applicable_to
 from .stored_states import encoded, recalled, states_key
@@ -110,7 +110,7 @@ def prepare(
     network = None
     if reference is not None:
         network = load_network(reference, settings.device, settings.setup)
-        splits, remarks = readable(splits, network)
+        splits, remarks = without_long_inputs(splits, network)
         notes += network.notes(splits) + remarks
         network.check(splits.train)
     is_hosted = splits.train.sizes is not None or bool(network and network.hosting)
@@ -173,7 +173,7 @@ def _dataset(task: Task, splits: Splits[Corpus], seed: int) -> tuple[Dataset, li
     if task.hosting:
         hidden = tuple(task.content_among(map(str, vocabulary)))
     elif task.content_classes is None and not is_free_text:
-        hidden = choose_content(task, parsed.train, parsed.validation)
+        hidden = classes_to_hide(task, parsed.train, parsed.validation)
         chosen = ", ".join(hidden) or "none"
         notes.append(f"The hidden classes were chosen from the encodings: {chosen}.")
     return Dataset(task, parsed, hidden, seed), notes

@@ -59,7 +59,7 @@ class StoredStates(NamedTuple):
 
     def are_from(self, network: CheckedNetwork, test: Corpus) -> bool:
         """Tell whether the network gives the stored states for the first test inputs."""
-        computed = network.encode(identifying(test))
+        computed = network.encode(probe_inputs(test))
         stored = self.arrays[IDENTITY]
         tolerance = (0.02 if network.is_half else 1e-4) * np.linalg.norm(computed)
         return computed.shape == stored.shape and bool(
@@ -67,7 +67,7 @@ class StoredStates(NamedTuple):
         )
 
 
-def identifying(test: Corpus) -> Corpus:
+def probe_inputs(test: Corpus) -> Corpus:
     """Take the few test inputs whose states identify a network."""
     return test.take(range(min(_IDENTIFYING, len(test))))
 
@@ -128,7 +128,7 @@ def encoded(
     splits: Splits[Corpus], network: CheckedNetwork, progress: Progress | None = None
 ) -> Splits[Corpus]:
     """Return the splits with the network's states. Large ones are mapped from a temporary file."""
-    counted_batches = Encoding(splits, network, progress or Progress())
+    counted_batches = CountedBatches(splits, network, progress or Progress())
 
     def encode(corpus: Corpus) -> Corpus:
         with (
@@ -150,7 +150,7 @@ def encoded(
     return splits.map(encode)
 
 
-class Encoding:
+class CountedBatches:
     """A callable that yields a split's states in batches, and shows progress over all splits."""
 
     def __init__(self, splits: Splits[Corpus], network: CheckedNetwork, progress: Progress) -> None:

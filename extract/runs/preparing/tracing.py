@@ -28,10 +28,14 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
     if task.interpreter or network is None or not network.can_decode:
         return task
     # Tracing decodes each input once for every word, which no budget or wide network allows.
-    return asking(task, network) if network.budget.limit is None and not is_wide(train) else task
+    return (
+        with_network_outputs(task, network)
+        if network.budget.limit is None and not is_wide(train)
+        else task
+    )
 
 
-def asking(task: Task, network: CheckedNetwork) -> Task:
+def with_network_outputs(task: Task, network: CheckedNetwork) -> Task:
     """Return the task, set to take its outputs from the network."""
     return task.traced(own_outputs=partial(own_outputs, network), by_network=True)
 

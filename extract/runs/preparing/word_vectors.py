@@ -40,15 +40,15 @@ def with_word_vectors(
         study = replace(study, word_vectors=_checked(given, words))
     elif given not in (None, NO_VECTORS):
         study = replace(study, word_vectors=read_word_vectors(str(given), words))
-    bag = study.approximator.bag
+    bag = study.scheme_fitter.bag
     if bag is None:  # Only a low-rank fit has one.
         return study, []
     offered = study.network.word_vectors(words) if given is None and study.network else None
     if offered:
         other = replace(study, word_vectors=offered)
-        if other.approximator.bag and other.approximator.bag.error < bag.error:
+        if other.scheme_fitter.bag and other.scheme_fitter.bag.error < bag.error:
             study = other
-            bag = other.approximator.bag
+            bag = other.scheme_fitter.bag
             source = "the model's input embeddings"
     lexicon = bag.lexicon
     unknown = np.mean(lexicon.codes(splits.test) == lexicon.words.index(UNKNOWN))

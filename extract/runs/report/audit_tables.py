@@ -12,7 +12,7 @@ from ..causal.failures import ABLATION_TRIALS
 from ..causal.results import CONTROLS, HAND_MADE, NO_EDIT, Audit, Failure, Slice
 from ..causal.suite import TYPICAL_CHAIN
 from ..causal.surgery import Surgery
-from ..causal.verdict import carrying_over
+from ..causal.verdict import withheld_pairs_finding
 
 
 def _value(figure: Score | Estimate | None) -> float | None:
@@ -199,7 +199,7 @@ def systematicity(audit: Audit) -> Table:
     if results.sizes:
         sizes = ", ".join(map(str, results.sizes))
         note += f" The filler and role sizes, chosen on other withheld pairs, were {sizes}."
-    return tabulate("systematicity", title, rows, f"{carrying_over(audit)} {note}".strip())
+    return tabulate("systematicity", title, rows, f"{withheld_pairs_finding(audit)} {note}".strip())
 
 
 def failing_cases(audit: Audit) -> dict[str, list[Failure]]:

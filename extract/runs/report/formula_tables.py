@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ...render.tables import Table, tabulate
 from ...stats.intervals import Estimate
-from ...support.wording import counted, fit_text, listed, percent
+from ...support.wording import counted, listed, percent, r2_text
 from ..causal.addition import Addition
 from ..causal.results import RuleEffect
 from ..causal.study import FitScores
@@ -142,5 +142,5 @@ def content_finding(summary: Summary) -> str:
 
 def _main_figure(fit: FitScores) -> str:
     if fit.substitution is None:
-        return fit_text(fit.r2)
+        return r2_text(fit.r2)
     return f"{percent(fit.substitution)} substitution"

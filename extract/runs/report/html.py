@@ -12,7 +12,7 @@ from jinja2 import Environment
 from latex2mathml.converter import convert
 
 from ...data.text import read_text
-from ...render.html import as_address, templates
+from ...render.html import svg_data_url, templates
 from ...support.errors import RoleRulesError
 from ...support.wording import differences
 from ..fit.equation import general_latex
@@ -61,7 +61,7 @@ def html_report(summary: Summary, figures: Mapping[str, bytes], folder: Path) ->
     page = run_templates().get_template("report.html.jinja")
     return page.render(
         s=summary,
-        images={name: as_address(svg) for name, svg in svgs.items()},
+        images={name: svg_data_url(svg) for name, svg in svgs.items()},
         counterexamples=counterexamples,
         formula=convert(latex, display="block"),
     )

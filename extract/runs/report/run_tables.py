@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...render.tables import Table, tabulate
-from ...support.wording import counted, fit_text, percent
+from ...support.wording import counted, percent, r2_text
 from ..causal.study import FitScores
 from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
@@ -173,7 +173,7 @@ def _facts(record: RulesRecord) -> str:
 
 def _scored(fit: FitScores | RulesRecord) -> str:
     decoded = "" if fit.substitution is None else f", substitution {percent(fit.substitution, 2)}"
-    return fit_text(fit.r2) + decoded
+    return r2_text(fit.r2) + decoded
 
 
 def factoring(summary: Summary) -> str:

@@ -29,7 +29,7 @@ STAGE = Stage(
 
 def announce_finding(job: Job, fitted: FittedRecord, *, full: bool) -> None:
     """Show the finding as soon as it is known, long before the report."""
-    job.progress.found(finding_text(job.records["data"], fitted, full=full))
+    job.progress.show_finding(finding_text(job.records["data"], fitted, full=full))
 
 
 @STAGE.stored

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import typer
 
-from ...render.terminal import paragraphs, show, wrap
-from ...support.wording import counted, fit_text, listed, marked, percent, quoted
+from ...render.terminal import paragraphs, table_text, wrap
+from ...support.wording import counted, listed, marked, percent, quoted, r2_text
 from ..causal.results import Audit, Failure
 from ..finding import Labelled
 from ..schemes.labels import TIMES
@@ -87,7 +87,7 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
         wrap(" ".join(fitted.remarks)) if full else "",
         wrap(summary.order.statement),
         wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
-        show(opening.brief(summary)),
+        table_text(opening.brief(summary)),
         _details(summary) if full else wrap(equation + stop),
         f"{wrap(opening.setting(summary.data))}\nReport: {folder / 'report.html'}\n"
         + wrap(f"Beside it: {_rules_files(summary)}{more}"),
@@ -111,12 +111,12 @@ def _details(summary: Summary) -> str:
         f"== {run_tables.fitted_title(summary)} ==",
         outline_text(summary.fitted_rules.outline),
         wrap(run_tables.fitted_facts(summary)),
-        show(formula_tables.frontier(summary)),
+        table_text(formula_tables.frontier(summary)),
         _role_details(summary),
         "== Figures ==",
-        show(run_tables.comparison(summary)),
-        *map(show, audit_tables.all_of(summary.audit, brief=True)),
-        show(run_tables.headline(summary)),
+        table_text(run_tables.comparison(summary)),
+        *map(table_text, audit_tables.all_of(summary.audit, brief=True)),
+        table_text(run_tables.headline(summary)),
         run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
     )
 
@@ -134,7 +134,7 @@ def _role_details(summary: Summary) -> str:
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),
         wrap(summary.relation.statement),
-        show(role_tables.coverage(described)),
+        table_text(role_tables.coverage(described)),
         wrap(run_tables.role_facts(described)),
         wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
     )
@@ -156,10 +156,10 @@ def audit_text(audit: Audit) -> str:
     ]
     return paragraphs(
         f"Audit of {audit.scheme} ({size}{counted(audit.roles, 'role')}, "
-        f"{fit_text(audit.r2)}) on {audit.network or 'encodings alone'}",
-        *map(show, audit_tables.all_of(audit, brief=True)),
+        f"{r2_text(audit.r2)}) on {audit.network or 'encodings alone'}",
+        *map(table_text, audit_tables.all_of(audit, brief=True)),
         *failures,
         f"Failures gather under these rules, the worst first: {suspects}." if suspects else "",
-        show(audit_tables.changes(audit)),
+        table_text(audit_tables.changes(audit)),
         wrap(str(audit)),
     )

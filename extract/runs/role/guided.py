@@ -27,12 +27,12 @@ def with_guided_restarts(
     """
     recipe = RECIPES[options.recipe]
     trials = study.tuning.get("substitution")
-    is_fixed = options.restarts or not recipe.adapts or study.approximator.bag or study.budget
+    is_fixed = options.restarts or not recipe.adapts or study.scheme_fitter.bag or study.budget
     if is_fixed or trials is None or not formula.features():
         return usual
 
     def substitution(rules: RuleList) -> float:
-        return trials.share(study.approximator.fit(rules)) or 0.0
+        return trials.share(study.scheme_fitter.fit(rules)) or 0.0
 
     def record_substitution(trained: Trained) -> float:
         trained.kept.substitution = substitution(RuleList(trained.rules, study.data.task))
@@ -45,7 +45,7 @@ def with_guided_restarts(
     recipe = replace(recipe, steps=options.steps or recipe.steps)
     trainings = [usual]
     for number in range(len(usual.restarts), len(usual.restarts) + _MOST_RESTARTS):
-        guided = restart(study.approximator, options, progress, number, recipe)
+        guided = restart(study.scheme_fitter, options, progress, number, recipe)
         trainings.append(guided)
         if record_substitution(guided) >= goal and guided.kept.exact_match >= DESCRIBABLE:
             break

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from ...data.corpus import Assignment
 from ...data.splits import Splits, shuffled_key
 from ...support.threads import with_one_blas_thread
-from ..fit.approximator import Approximator
+from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.language import Rule
 from ..schemes.verify import coverage
 from .induction.induce import search_rules
@@ -40,10 +40,10 @@ class HeldOut(BaseModel):
 
 @with_one_blas_thread
 def induce(
-    approximator: Approximator, snapped: Splits[Assignment], options: RuleOptions
+    scheme_fitter: SchemeFitter, snapped: Splits[Assignment], options: RuleOptions
 ) -> Induced:
     """Search for rules that give the training words their snapped roles, and judge the list."""
-    data = approximator.data
+    data = scheme_fitter.data
     options = replace(options, effort=_EFFORT)
     rules = search_rules(data.splits.train, snapped.train, data.content_classes, options)
     return Induced(rules.rules, quality_of(rules, data.splits.train, snapped.train, options))
@@ -51,13 +51,13 @@ def induce(
 
 @with_one_blas_thread
 def held_out(
-    approximator: Approximator, snapped: Splits[Assignment], options: RuleOptions
+    scheme_fitter: SchemeFitter, snapped: Splits[Assignment], options: RuleOptions
 ) -> HeldOut | None:
     """Induce rules without some patterns, and score them on the test inputs of other patterns.
 
     A lookup table of patterns would pass the test split, but fail this. None if no input is left.
     """
-    data = approximator.data
+    data = scheme_fitter.data
     train, test = data.splits.train, data.splits.test
     trained_on = train.patterns(data.content_classes)
     tested_on = test.patterns(data.content_classes)

@@ -13,8 +13,8 @@ from ...data.corpus import Assignment
 from ...data.splits import Splits
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
-from ..fit.approximator import Approximator
 from ..fit.bag import BagOfWords
+from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.language import Rule
 from ..schemes.verify import coverage
 from .induction.induce import search_rules
@@ -98,7 +98,7 @@ def best_of_restarts(
 
 @with_one_blas_thread
 def restart(
-    approximator: Approximator,
+    scheme_fitter: SchemeFitter,
     options: RoleOptions,
     progress: Progress,
     number: int,
@@ -108,7 +108,7 @@ def restart(
     from .storage import role_bytes  # These need torch.
     from .training import CHECKS, train_role
 
-    data = approximator.data
+    data = scheme_fitter.data
     train, validation = data.splits.train, data.splits.validation
     seed = data.seed * 1000 + number
     progress.begin(f"Training ROLE, restart {number + 1}", CHECKS if recipe.steps else None)
@@ -119,7 +119,7 @@ def restart(
         recipe,
         seed=seed,
         device=options.device,
-        bag=approximator.bag,
+        bag=scheme_fitter.bag,
         on_check=progress.advance,
     )
     roles = data.splits.map(model.assign)
@@ -131,7 +131,7 @@ def restart(
         roles=roles.train.roles_used,
         rules=len(rules),
         exact_match=coverage(rules, validation, roles.validation).exact_match,
-        r2=approximator.fit(rules).r_squared(validation),
+        r2=scheme_fitter.fit(rules).r_squared(validation),
         features=list(recipe.features),
     )
-    return Trained(role_bytes(model), [figures], roles.map(Assignment.as_read), rules.rules)
+    return Trained(role_bytes(model), [figures], roles.map(Assignment.in_order_of_use), rules.rules)

@@ -17,7 +17,7 @@ from ...data.word_vectors import WordVectors
 from ...support.progress import Progress
 from ...support.workers import InProcess
 from ..features.dataset import PortableDataset
-from ..fit.approximator import Approximator
+from ..fit.scheme_fitter import SchemeFitter
 from .inducing import HeldOut, Induced, held_out, induce
 from .restarts import RoleOptions, Trained, best_of_restarts, restart
 
@@ -25,7 +25,7 @@ SLOW_IMPORTS = (__name__, "rolerules.runs.role.training")  # For a worker to sta
 
 Inductions = tuple[Future[Induced], Future[HeldOut | None]]
 
-_received: Approximator | None = None  # In a worker, which serves one run.
+_received: SchemeFitter | None = None  # In a worker, which serves one run.
 
 
 class RoleSearch:
@@ -33,15 +33,15 @@ class RoleSearch:
 
     def __init__(
         self,
-        approximator: Approximator,
+        scheme_fitter: SchemeFitter,
         options: RoleOptions,
         progress: Progress,
         workers: Executor | None = None,
     ) -> None:
         self._options = options
-        self._approximator = approximator
+        self._scheme_fitter = scheme_fitter
         self._executor = workers or InProcess()
-        self._data: Any = _PortableApproximator(approximator) if workers else approximator
+        self._data: Any = _PortableFitter(scheme_fitter) if workers else scheme_fitter
         self._progress = Progress() if workers else progress
         self._training: Future[Trained] | None = None
         self._inducing: Future[Inductions] | None = None
@@ -62,14 +62,14 @@ class RoleSearch:
         """
         if features:
             rules = replace(self._options.rules, features=tuple(features))
-            here = RoleSearch(self._approximator, self._options._replace(rules=rules), Progress())
+            here = RoleSearch(self._scheme_fitter, self._options._replace(rules=rules), Progress())
             return here.induced(snapped, ())
         return self._inducing.result() if self._inducing else self._induce(snapped)
 
     def _train(self) -> Trained:
         work = partial(restart, self._data, self._options, self._progress)
         start = partial(self._executor.submit, work)
-        return best_of_restarts(self._options, self._approximator.bag, start)
+        return best_of_restarts(self._options, self._scheme_fitter.bag, start)
 
     def _induce(self, snapped: Splits[Assignment]) -> Inductions:
         arguments = self._data, snapped, self._options.rules
@@ -77,18 +77,18 @@ class RoleSearch:
         return induced, self._executor.submit(held_out, *arguments)
 
 
-class _PortableApproximator:
-    """Pickles as plain values, and unpickles in a worker as an `Approximator`."""
+class _PortableFitter:
+    """Pickles as plain values, and unpickles in a worker as an `SchemeFitter`."""
 
-    def __init__(self, approximator: Approximator) -> None:
-        self.values = PortableDataset(approximator.data), approximator.word_vectors
+    def __init__(self, scheme_fitter: SchemeFitter) -> None:
+        self.values = PortableDataset(scheme_fitter.data), scheme_fitter.word_vectors
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _receive, self.values
 
 
-def _receive(data: PortableDataset, vectors: WordVectors | None) -> Approximator:
-    """Build a worker's approximator once, so that later jobs reuse the features that it has."""
+def _receive(data: PortableDataset, vectors: WordVectors | None) -> SchemeFitter:
+    """Build a worker's fitter once, so that later jobs reuse the features that it has."""
     global _received
-    _received = _received or Approximator(data.opened(), vectors)
+    _received = _received or SchemeFitter(data.opened(), vectors)
     return _received

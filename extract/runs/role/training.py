@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from ...networks.small.seeding import repeatably
+from ...networks.small.seeding import seeded_on_one_thread
 from ..features.parsed import Parsed
 from ..fit.bag import BagOfWords
 from .learner import InputIds, RoleLearner, regulariser
@@ -42,7 +42,7 @@ def train_role(
 ) -> RoleLearner:
     """Train ROLE, and return it as it was at its lowest validation loss. A `bag` starts it off."""
     content_classes = content_classes if recipe.hides_content else ()
-    with repeatably(seed, device):
+    with seeded_on_one_thread(seed, device):
         model = _untrained(train, content_classes, recipe, bag).to(device)
         _train(model, train, validation, bag, np.random.default_rng(seed), on_check)
     return model.eval()

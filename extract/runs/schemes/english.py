@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...support.wording import listed
 from ...tasks.grammars.shape import Value
 from ..features.catalogue import feature_named
-from ..features.feature import Claim
+from ..features.feature import FeatureClaim
 from .formula import Factor, Formula
 from .labels import TIMES
 from .language import Test
@@ -21,7 +21,7 @@ def say(test: Test) -> str:
         parts = [say(Test(test.feature, test.operator, values)) for values in (rest, (None,))]
         return f"either {parts[0]} or {parts[1]}" if test.operator == "=" else " and ".join(parts)
     shown = " or ".join(format_value(test.feature, value) for value in test.values)
-    return feature_named(test.feature).say(Claim(test.operator, test.values, shown))
+    return feature_named(test.feature).say(FeatureClaim(test.operator, test.values, shown))
 
 
 def say_condition(tests: Sequence[Test]) -> str:

@@ -43,7 +43,7 @@ def hand_made(
     return schemes
 
 
-def for_hosts() -> dict[str, RoleScheme]:
+def baselines_for_hosts() -> dict[str, RoleScheme]:
     """Return the baselines where each word has a state. None looks past the host."""
     return {
         "LTR": _by_feature("position"),

@@ -14,7 +14,7 @@ from ...support.wording import as_sentence, listed, ordinal, percent, quoted, wi
 from ...tasks.task import Task
 from ..features.catalogue import feature_named
 from ..features.families.slot import BLANK, constituent_of
-from ..features.hosts import of_any_word
+from ..features.hosts import without_host
 from ..features.parsed import Parsed
 from .english import say, say_condition, say_topic, say_values
 from .formula import Factor, Formula
@@ -48,7 +48,7 @@ def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
     explained: set[str] = set()
     for factor in formula.factors:
         meanings = _with_plain_labels_merged(_meanings(factor, parsed, task), factor)
-        all_terms = terms_in(factor.heading.removeprefix("factor"), parsed)
+        all_terms = explain_names(factor.heading.removeprefix("factor"), parsed)
         terms = [term for term in all_terms if term not in explained]
         explained.update(terms)
         topic = say_topic(factor)
@@ -91,7 +91,7 @@ def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
         return say_topic(factor) + _class_words(factor, parsed)
     when = listed([name for name, _ in factor.groups if name in in_turn], "or")
     alone = " (or stands alone)" if rest else ""
-    feature = of_any_word(factor.feature)
+    feature = without_host(factor.feature)
     whose = "its" if feature == factor.feature else "the host's"
     return f"whether {whose} {constituent_of(feature)} {task.background.output_verb} {when}{alone}"
 
@@ -157,7 +157,7 @@ def _say_constituent_missing(feature: str, parsed: Parsed) -> str:
     return say(Test(length, "=", (None,))) if None in parsed.column(length).values else ""
 
 
-def terms_in(text: str, parsed: Parsed) -> Iterator[str]:
+def explain_names(text: str, parsed: Parsed) -> Iterator[str]:
     """Explain the names in some rules or factors: a phrase by examples, a class by its words."""
     grammar = parsed.grammar
     if text.split()[:1] == ["distance"] and parsed.hosting and not parsed.hosting.causal:

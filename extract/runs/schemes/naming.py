@@ -14,7 +14,7 @@ from ...tasks.grammars.shape import Value
 from ..features.catalogue import feature_named
 from ..features.families.output import order_of
 from ..features.families.slot import BLANK, constituent_of, short_name
-from ..features.hosts import of_any_word
+from ..features.hosts import without_host
 from ..features.parsed import Parsed
 from .english import ends_of_run
 from .formula import Factor, Formula
@@ -52,7 +52,7 @@ def turns(factor: Factor, parsed: Parsed) -> dict[str, tuple[int, float]]:
 
     A constituent's turn is its place in the output. Labels with no usual turn are left out.
     """
-    factor = replace(factor, feature=of_any_word(factor.feature))
+    factor = replace(factor, feature=without_host(factor.feature))
     constituent = constituent_of(factor.feature)
     if constituent is None or parsed.task.tracer is None:
         return {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from ...data.hosts import Hosting
 from ...data.text import read_text
 from ...support.errors import RoleRulesError, place
-from ...tasks.registry import is_named, load_task, task_of_text
+from ...tasks.registry import is_bundled, load_task, task_of_text
 from ...tasks.task import FeatureFunction, Interpreter, Task
 from .formula import Formula
 from .formula_reading import GROUP, FormulaReader
@@ -154,7 +154,7 @@ def _recorded_task(line: RulesLine, name: str, embedded: str, folder: Path) -> T
     try:
         if embedded.strip():
             return task_of_text(embedded, str(folder / name))
-        return load_task(name if is_named(name) else folder / name)
+        return load_task(name if is_bundled(name) else folder / name)
     except RoleRulesError as error:
         raise RoleRulesError(f"{line.where}: {error}") from None
 

@@ -80,7 +80,7 @@ class LanguageCheck(BaseModel):
         return f"Over {scope} ({counted(self.inputs, 'input')}), {outcome}."
 
 
-def require_one_state(task: Task) -> None:
+def require_no_hosts(task: Task) -> None:
     if task.hosting is not None:
         raise RoleRulesError(
             "these rules give a word a role for each host, so they cannot be compared with one "
@@ -104,7 +104,7 @@ def require_aligned(parsed: Parsed, roles: Assignment) -> None:
 
 
 def coverage(rules: RuleList, parsed: Parsed, roles: Assignment) -> Coverage:
-    require_one_state(rules.task)
+    require_no_hosts(rules.task)
     require_aligned(parsed, roles)
     given = rules.assign(parsed)
     fired = rules.fired(parsed)

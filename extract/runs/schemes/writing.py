@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Collection, Mapping
 
 from ...support.wording import quoted
-from ...tasks.registry import is_named
+from ...tasks.registry import is_bundled
 from .language import Rule
 from .rule_list import RuleList
 from .text import format_lines
@@ -31,12 +31,12 @@ def format_rules(
     task = rules.task
     lines = [
         f"rolerules {FORMAT}",
-        f"grammar {task.name if is_named(task.name) else quoted(task.name)}",
+        f"grammar {task.name if is_bundled(task.name) else quoted(task.name)}",
     ]
     if task.hosting:
         lines.append(f"hosts {'causal' if task.hosting.causal else 'all'}")
     if rules.needs_output:
-        words = (quoted(word) for words in task.swapped_in.values() for word in words)
+        words = (quoted(word) for words in task.stand_ins_by_class.values() for word in words)
         lines.append(" ".join(["trace", rules.traced_by, *words]))
     comments = [*title.splitlines(), rules.caveat]
     if rules.rules:
@@ -45,6 +45,6 @@ def format_rules(
     lines += format_lines(rules.rules, rules.formula, note)
     if names:
         lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
-    if not is_named(task.name):
+    if not is_bundled(task.name):
         lines += ["", GRAMMAR_MARK, (task.grammar.text or "").rstrip("\n")]
     return "\n".join(lines) + "\n"

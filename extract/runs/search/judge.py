@@ -103,7 +103,7 @@ class Judge:
         key = self._keys[scheme]
         if key not in self._ratings:
             self.spend(sum(map(len, self.trials.values())))
-            fit = self.study.approximator.fit(scheme)
+            fit = self.study.scheme_fitter.fit(scheme)
             fails = {name: trials.fails(fit) for name, trials in self.trials.items()}
             errors = self.errors(fit)
             r2 = 1 - float(errors.sum())
@@ -158,7 +158,7 @@ class Judge:
             true = sketched(trials.answer_key.true_states(trials.edited.inputs), SKETCH_WIDTH)
             edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))
             edits.append((edit, true, validation.spread.mean() * len(trials)))
-        fitter = self.study.approximator.fitter.rough(train, validation)
+        fitter = self.study.scheme_fitter.fitter.rough(train, validation)
         for fit in Fit.of_each(schemes, fitter, train, validation):
             errors = unexplained_shares(validation, fit.encode(validation))
             missed = [np.square(edit.states(fit) - true).sum() / size for edit, true, size in edits]
@@ -182,7 +182,7 @@ class Judge:
         drawn = {name: trials.sample(sizes[name]) for name, trials in hard.items()}
         self.spend(len(schemes) * sum(map(len, drawn.values())))
         validation = self._validation_sample
-        fitter = self.study.approximator.fitter.rough(self.study.sample, validation)
+        fitter = self.study.scheme_fitter.fitter.rough(self.study.sample, validation)
         rated = []
         for fit in Fit.of_each(schemes, fitter, self.study.sample, validation):
             fails = {name: np.where(t.fails(fit), shares[name], 0.0) for name, t in drawn.items()}

@@ -39,7 +39,7 @@ def simplified(formula: Formula, judge: Judge, rare: RareInputs) -> Formula:
     error = 1 - start.r2
 
     def holds(before: Formula, after: Formula, feature: str) -> bool:
-        added = judge.errors(judge.study.approximator.fit(after)).sum() - error
+        added = judge.errors(judge.study.scheme_fitter.fit(after)).sum() - error
         return bool(
             added <= (_MORE_ERROR - 1) * error + 1e-4
             and judge.error_weight * added <= _LOSS  # If not, no trials need be spent on it.
@@ -107,7 +107,7 @@ def _differences(formula: Formula, number: int, judge: Judge) -> dict[str, Float
     A swap is the difference between two words' vectors in one role. Only swaps are compared,
     because a fit fixes a pair's own vector only up to terms that cancel in every input.
     """
-    bindings = judge.study.approximator.fit(formula).bindings
+    bindings = judge.study.scheme_fitter.fit(formula).bindings
     size = len(judge.study.sample.column(formula.features[number]).values)
     sums: dict[str, Floats] = {}
     for (word_class, *_), by_value in _uses(formula, number, judge.study.sample, bindings).items():

@@ -32,7 +32,7 @@ class RareInputs:
     def are_unharmed(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
         """Tell whether `after` does as well on each shape, length and value of a feature."""
         kinds = self._kinds(feature)
-        fits = [self._judge.study.approximator.fit(scheme) for scheme in (before, after)]
+        fits = [self._judge.study.scheme_fitter.fit(scheme) for scheme in (before, after)]
         if not self._trials:
             old, new = (self._parsed.distances(fit.encode(self._parsed)) for fit in fits)
             # An input that a rare role has to itself is fitted too well, so allow the usual error.

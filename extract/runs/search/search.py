@@ -75,7 +75,7 @@ class FormulaSearch:
 
     def has_room(self, formula: Formula) -> bool:
         """Tell whether the formula makes few enough roles to fit."""
-        fitter = self.judge.study.approximator.fitter
+        fitter = self.judge.study.scheme_fitter.fitter
         return fitter.has_room(self.sample, formula.assign(self.sample))
 
     def steps(self, limit: int, progress: Progress) -> list[Step]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...networks.loading import kind_of
 from ..causal.results import Audit
 from ..causal.study import Study
-from ..causal.surgery import Surgery, one_at_a_time, operate
+from ..causal.surgery import Surgery, one_at_a_time, run_surgery
 from ..features.parsed import USER_PREFIX
 from ..fit.unknown import UnknownError
 from ..schemes.rule_list import RuleList
@@ -76,6 +76,8 @@ def _example(study: Study, rules: RuleList) -> Surgery | None:
     if hosting := study.data.task.hosting:
         chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
     try:
-        return operate(suite.answer_key, study.approximator.fit(rules), study.data.parse(chain))
+        return run_surgery(
+            suite.answer_key, study.scheme_fitter.fit(rules), study.data.parse(chain)
+        )
     except UnknownError:
         return None

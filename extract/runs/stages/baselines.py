@@ -32,16 +32,16 @@ _RANDOM_RULES = 8  # The size of the random list that splits the slots, as a con
 def score(job: Job) -> BaselinesRecord:
     job.progress.begin("Fitting the hand-made schemes")
     study = job.study
-    approximator = study.approximator
-    fitted = approximator.baselines
-    schemes = dict(approximator.hand_made)
+    scheme_fitter = study.scheme_fitter
+    fitted = scheme_fitter.baselines
+    schemes = dict(scheme_fitter.hand_made)
     if slot := schemes.get(TOP_LEVEL_SLOT):
         schemes[f"{TOP_LEVEL_SLOT}, split at random"] = _split_at_random(study, slot)
     rows, too_large = [], []
     with study.comparing(fitted[study.baseline].key, fitted[BAG].key):
         for name, scheme in schemes.items():
             try:
-                scores = study.scores(fitted.get(name) or approximator.fit(scheme))
+                scores = study.scores(fitted.get(name) or scheme_fitter.fit(scheme))
             except TooManyPairsError:
                 too_large.append(name)
             else:

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from ...data.hosts import TokenCounts
 from ...data.inputs import format_inputs
 from ...networks.loading import kind_of
-from ...tasks.registry import is_named
-from ..preparing.stored_states import ENCODINGS, IDENTITY, StoredStates, identifying, write_states
+from ...tasks.registry import is_bundled
+from ..preparing.stored_states import ENCODINGS, IDENTITY, StoredStates, probe_inputs, write_states
 from ..preparing.word_vectors import WORD_VECTORS, vector_bytes
 from ..stage import Job, Stage
 
@@ -67,12 +67,12 @@ def store(job: Job) -> DataRecord:
         folder.write(f"{name}.txt", format_inputs(parsed.corpus))
     if prepared.skipped:
         folder.write("skipped.txt", "\n".join(prepared.skipped) + "\n")
-    if not is_named(task.name):
+    if not is_bundled(task.name):
         folder.write(GRAMMAR, task.grammar.text or "")
     # A bundled network gives its encodings again in a moment, so they need no room.
     if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
         arrays = {name: parsed.encodings for name, parsed in splits.items()}
-        sample = identifying(splits.test.corpus)
+        sample = probe_inputs(splits.test.corpus)
         probe = study.network.encode(sample) if study.network else sample.encodings
         arrays[IDENTITY] = np.asarray(probe)
         folder.write(ENCODINGS, partial(write_states, StoredStates(arrays, prepared.states_key)))

@@ -75,7 +75,7 @@ def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
 def compact_equation(study: Study, rules: RuleList) -> Equation:
     """Make the equation of the full fit, or of smaller factors that do as well in validation."""
     splits = study.data.splits
-    full = study.approximator.fit(rules)
+    full = study.scheme_fitter.fit(rules)
     factors = cast("CompactFactors | PairTable", full.bindings)
     least_r2 = full.r_squared(splits.validation) - _r2_tolerance(study)
 
@@ -105,7 +105,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
     study = job.study
     factors = equation.factors
     train = study.data.splits.train
-    full = study.approximator.fit(rules)
+    full = study.scheme_fitter.fit(rules)
     if isinstance(factors, PairTable):  # In effect, its fillers and roles are one-hot vectors.
         fit = full
         filler_size = fillers = len({filler for filler, _ in factors.pairs})
@@ -119,7 +119,7 @@ def write(job: Job, rules: RuleList) -> EquationRecord:
         table_parameters = (len(factors.seen) + 1) * len(factors.W)
         if isinstance(full.bindings, PairTable):  # It counts a pair once for each kind of token.
             table_parameters = full.bindings.parameters
-    low_rank = study.approximator.bag is not None
+    low_rank = study.scheme_fitter.bag is not None
     return EquationRecord(
         low_rank=low_rank,
         filler_size=filler_size,

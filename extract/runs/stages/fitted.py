@@ -82,7 +82,7 @@ def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
     test = study.data.splits.test
 
     def error(scheme: RoleScheme) -> float:
-        return float(test.distances(study.approximator.fit(scheme).encode(test)).sum())
+        return float(test.distances(study.scheme_fitter.fit(scheme).encode(test)).sum())
 
     with_all = error(rules)
     features = rules.formula.features if rules.formula else []

@@ -91,7 +91,7 @@ def score_rows(study: Study, formulas: SearchRecord, progress: Progress) -> Fron
 
 
 def _figures(row: SearchRow, study: Study) -> FitScores:
-    return study.scores(study.approximator.fit(row.rule_list(study.data.task)), "test")
+    return study.scores(study.scheme_fitter.fit(row.rule_list(study.data.task)), "test")
 
 
 def _last_addition(rules: RuleList, study: Study) -> Addition | None:

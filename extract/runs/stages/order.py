@@ -46,10 +46,10 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     """Test the best scheme that heeds order against a bag of words, and against another order."""
     if study.test_suite is not None or study.data.task.hosting is not None:
         return OrderRecord()  # With a decoder, the audit is the better test.
-    approximator = study.approximator
+    scheme_fitter = study.scheme_fitter
     validation = study.data.splits.validation
     # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
-    fits = {FITTED_RULES: approximator.fit(rules), **approximator.baselines}
+    fits = {FITTED_RULES: scheme_fitter.fit(rules), **scheme_fitter.baselines}
     ranked = sorted(fits, key=lambda name: -fits[name].r_squared(validation))
     heeding_order = (
         name
@@ -61,7 +61,7 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     evidence = study.weigh(fits[best].scheme, "test")
     over_order = evidence.order.explained if evidence.order else None
     gains = {BAG: evidence.over_bag, "Another order": over_order}
-    by_length = study.scores(approximator.fit(BY_LENGTH), "test")
+    by_length = study.scores(scheme_fitter.fit(BY_LENGTH), "test")
     return OrderRecord(
         scheme=best,
         rows=[SchemeRow(name="Length", **dict(by_length))],

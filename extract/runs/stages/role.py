@@ -89,7 +89,7 @@ def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
         workers.shutdown()
         workers = None
     with torch_threads(lambda now: now - workers.count) if workers else nullcontext():
-        yield RoleSearch(job.study.approximator, options_of(job.settings), job.progress, workers)
+        yield RoleSearch(job.study.scheme_fitter, options_of(job.settings), job.progress, workers)
 
 
 @STAGE.stored
@@ -109,7 +109,7 @@ def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
     continuous_states = model.encode(splits.test, snapped=False)
     snapped_states = model.encode(splits.test, snapped=True)
     with study.comparing():
-        discrete = study.scores(study.approximator.fit(model))
+        discrete = study.scores(study.scheme_fitter.fit(model))
         continuous = study.scores_of_states(continuous_states, model.recipe.roles)
         snapped = study.scores_of_states(snapped_states, discrete.roles)
     everything = study.data.everything
@@ -148,4 +148,4 @@ def joined(assignments: Iterable[Assignment]) -> Assignment:
         codes.append(new_codes[part.codes])
         lengths.append(np.diff(part.offsets))
     offsets = np.cumsum(np.concatenate([[0], *lengths]))
-    return Assignment(tuple(code_of), np.concatenate(codes), offsets).as_read()
+    return Assignment(tuple(code_of), np.concatenate(codes), offsets).in_order_of_use()

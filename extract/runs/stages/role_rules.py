@@ -17,7 +17,7 @@ from ..role.induction.quality import Quality
 from ..role.search import RoleSearch
 from ..saved_rules import RulesRecord, save_rules
 from ..schemes.formula import Formula
-from ..schemes.legend import terms_in
+from ..schemes.legend import explain_names
 from ..schemes.portraits import Portrait, portraits
 from ..schemes.precedence import in_reading_order
 from ..schemes.rule_list import RuleList
@@ -86,7 +86,7 @@ def describe(
     text = format_rules(ordered, title=title, content_classes=data.content_classes, names=names)
     with study.comparing():
         rules, record = save_rules(study, job.folder, ROLE_RULES, text, names)
-        fit = study.approximator.fit(rules)
+        fit = study.scheme_fitter.fit(rules)
         surgery = study.surgery_by_length(fit)
         effects = rule_effects(study, fit, stored_replay(job, rules, "--rules", ROLE_RULES))
     covered = {name: coverage(rules, part, getattr(snapped, name)) for name, part in splits.items()}
@@ -111,6 +111,6 @@ def describe(
         pattern_overlap=float(np.mean([pattern in known for pattern in patterns.test])),
         effects=effects,
         portraits=named,
-        terms=[as_sentence(term) for term in terms_in(str(rules), splits.train)],
+        terms=[as_sentence(term) for term in explain_names(str(rules), splits.train)],
         held_out=holding_out.result(),
     )

@@ -14,7 +14,7 @@ from ...networks.checked import CheckedNetwork, Network
 from ...networks.loading import kind_of, load_network
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted
-from ...tasks.registry import is_named, load_task, task_of_text
+from ...tasks.registry import is_bundled, load_task, task_of_text
 from ...tasks.task import FeatureFunction, Interpreter, Task
 from ..causal.study import Study
 from ..features.dataset import Dataset
@@ -35,7 +35,7 @@ def stored_task(
     features: FeatureFunction | str | None,
 ) -> Task:
     """Rebuild the run's task from its folder, with the code that the caller names."""
-    if is_named(data.task):
+    if is_bundled(data.task):
         task = load_task(data.task)
     else:
         task = replace(task_of_text(read_text(path / GRAMMAR), str(path / GRAMMAR)), name=data.task)

@@ -20,7 +20,7 @@ from ..causal.analogies import AnalogyResults, from_file, generate, try_analogie
 from ..causal.results import Audit
 from ..causal.study import FitScores, Study
 from ..causal.suite import TrialSuite
-from ..causal.surgery import Surgery, operate, swapped
+from ..causal.surgery import Surgery, run_surgery, swapped
 from ..features.catalogue import fault_in
 from ..features.parsed import parse
 from ..fit.equation import Equation
@@ -121,7 +121,7 @@ class StoredRun:
     @with_one_blas_thread
     def fit(self, scheme: SchemeLike | None = None) -> FitScores:
         """Fit a scheme on the training split, and score it on the test split."""
-        return self.study.scores(self.study.approximator.fit(self.scheme(scheme)), "test")
+        return self.study.scores(self.study.scheme_fitter.fit(self.scheme(scheme)), "test")
 
     @with_one_blas_thread
     def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
@@ -196,8 +196,8 @@ class StoredRun:
         for swap in swaps:
             chain.append(swapped(chain[-1], swap))
         chain += map(as_words, [to] if isinstance(to, str) else to)
-        fit = self.study.approximator.fit(self.scheme(scheme))
-        return operate(answer_key, fit, self.study.data.parse(chain))
+        fit = self.study.scheme_fitter.fit(self.scheme(scheme))
+        return run_surgery(answer_key, fit, self.study.data.parse(chain))
 
     def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
         """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
@@ -210,7 +210,7 @@ class StoredRun:
         if not cases:
             raise RoleRulesError("the grammar allows no analogies of these kinds. Give --file.")
         learned = {name: self.scheme(self.path / name) for name in self.rules_files}
-        return try_analogies(suite, cases, {**self.study.approximator.hand_made, **learned})
+        return try_analogies(suite, cases, {**self.study.scheme_fitter.hand_made, **learned})
 
     @cached_property
     def study(self) -> Study:
@@ -262,7 +262,7 @@ class StoredRun:
             return load_role(self.path / ROLE_FILE)
         compared = [row.name.lower() for row in self.summary.comparison if "." not in row.name]
         if name.lower() in compared:  # Only then is it worth loading the study.
-            named = {key.lower(): made for key, made in self.study.approximator.hand_made.items()}
+            named = {key.lower(): made for key, made in self.study.scheme_fitter.hand_made.items()}
             if name.lower() in named:
                 return named[name.lower()]
         if ".py:" in name:

@@ -26,10 +26,10 @@ from ...support.arrays import Bools, Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
 from ...support.threads import with_one_blas_thread
-from ...tasks.registry import DEFAULT_TASK, is_named
+from ...tasks.registry import DEFAULT_TASK, is_bundled
 from .midway import Midway, states_at
 from .report import reading_files, reading_finding
-from .results import Moment, Reading, Rebinding, WordByWord
+from .results import Reading, Rebinding, StateAfterWord, WordByWord
 from .running_fit import RunningFit
 from .so_far import OPEN, Labelled, SoFar, accounts
 
@@ -79,7 +79,7 @@ def _refuse_early(settings: Settings, objects: dict[str, object], out: Path) -> 
     is_begun = (out / FINAL / MANIFEST).exists()
     OwnedFiles(out).require_ours("figures/steps.svg", RESULT_NAMES, is_begun=is_begun)
     grammar = settings.grammar or DEFAULT_TASK
-    bundled = grammar if is_named(grammar) else None
+    bundled = grammar if is_bundled(grammar) else None
     if reference := objects.get("network") or settings.network or bundled:
         load_network(reference, settings.device).require_reading_on()  # type: ignore[arg-type]
 
@@ -184,7 +184,7 @@ def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> It
                 )
 
 
-def _sites(test: Midway, ceiling: Bools, hits: Bools, account: str) -> Iterator[Moment]:
+def _sites(test: Midway, ceiling: Bools, hits: Bools, account: str) -> Iterator[StateAfterWord]:
     """Score the true states' hits, `ceiling` [trials], and the account's, after each word."""
     steps = np.array([t for _, _, (_, t), _ in test.trials])
     classes = np.array([read.classes[swapped] for _, swapped, (read, _), _ in test.trials])
@@ -193,7 +193,7 @@ def _sites(test: Midway, ceiling: Bools, hits: Bools, account: str) -> Iterator[
         effect = _score(test, ceiling, here)
         recovered = _score(test, hits, here)
         by_class = {c: ceiling[here & (classes == c)] for c in sorted(set(classes[here]))}
-        yield Moment(
+        yield StateAfterWord(
             position=f"word {t + 1}",
             effects={name: float(class_hits.mean()) for name, class_hits in by_class.items()},
             effect=effect.value,

@@ -7,10 +7,10 @@ from functools import partial
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from ...render.html import as_address, templates
+from ...render.html import svg_data_url, templates
 from ...render.plots import rendered
 from ...render.tables import Table, tabulate
-from ...render.terminal import paragraphs, show, wrap
+from ...render.terminal import paragraphs, table_text, wrap
 from ...support.wording import listed, percent, quoted
 from .results import Reading, Rebinding, WordByWord
 from .so_far import OPEN
@@ -116,7 +116,7 @@ def _score_tables(result: WordByWord) -> list[Table]:
 def reading_text(result: WordByWord) -> str:
     """Give the tables and the finding, for the terminal."""
     tables = [_steps_table(result.reading), *_score_tables(result)]
-    return paragraphs(*(show(table) for table in tables), wrap(result.finding))
+    return paragraphs(*(table_text(table) for table in tables), wrap(result.finding))
 
 
 def _picture(reading: Reading) -> Figure:
@@ -155,6 +155,6 @@ def reading_files(result: WordByWord) -> dict[str, str | bytes]:
             result=result,
             steps=_steps_table(result.reading),
             tables=tables,
-            picture=as_address(figures["steps.svg"]),
+            picture=svg_data_url(figures["steps.svg"]),
         ),
     }

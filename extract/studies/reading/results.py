@@ -52,7 +52,7 @@ class Reading(_Frozen):
     roles: list[list[str]]
 
 
-class Moment(_Frozen):
+class StateAfterWord(_Frozen):
     """The state after some word. Its keys are those of a map's site, and its scores are shares.
 
     `effect` is for the true state, `effects` for that by word class, and `recovered` the account.
@@ -78,4 +78,4 @@ class WordByWord(LayersRecord):
 
     kind: Literal["word by word"] = "word by word"
     reading: Reading
-    sites: list[Moment]
+    sites: list[StateAfterWord]

@@ -14,9 +14,9 @@ from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
 from ...runs.preparing.stored_states import (
     IDENTITY,
-    Encoding,
+    CountedBatches,
     StoredStates,
-    identifying,
+    probe_inputs,
     write_states,
 )
 from ...storage.ownership import OwnedFiles
@@ -32,7 +32,7 @@ def record_layers(
     progress: Progress,
 ) -> None:
     """Encode the splits once with `network`, which reads every layer, and store some layers."""
-    batches_of = Encoding(splits, network, progress)
+    batches_of = CountedBatches(splits, network, progress)
     with writing(states.folder):
         states.folder.mkdir(exist_ok=True)
         temporary = tempfile.TemporaryDirectory(dir=states.folder)
@@ -42,7 +42,7 @@ def record_layers(
             return Path(scratch, f"{name}-{layer}")
 
         parts = {name: batches_of(corpus) for name, corpus in splits.items()}
-        parts[IDENTITY] = network.batches(identifying(splits.test))
+        parts[IDENTITY] = network.batches(probe_inputs(splits.test))
         for name, part in parts.items():
             for batch in part:  # [states, layers × d]
                 by_layer = np.hsplit(batch, network.layers)

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...networks.site import ALL
-from ...render.html import as_address, templates
+from ...render.html import svg_data_url, templates
 from ...render.plots import BLUE, GREEN, GREY, RED, as_shares, rendered
 from ...render.tables import Table
-from ...render.terminal import paragraphs, show, wrap
-from ...support.wording import runs_of
+from ...render.terminal import paragraphs, table_text, wrap
+from ...support.wording import layer_ranges
 from .results import LayerResult, Scan
 
 _WORKS = 0.5  # Surgery works where it reaches so much of the unpatched model's score.
@@ -24,7 +24,7 @@ _CAPTION = (
 )
 
 
-def layer_finding(scan: Scan) -> str:
+def scan_finding(scan: Scan) -> str:
     """Say at which layers the site is used, and at which of those surgery by the formula works."""
     token = "every" if scan.at == ALL else f"the {scan.at}"
     site = f"At {token} token of {scan.network}"
@@ -32,7 +32,7 @@ def layer_finding(scan: Scan) -> str:
     use = []
     for verb, is_used in (("is not used", False), ("is used", True)):
         if layers := [result.layer for result in finished if result.site_is_used is is_used]:
-            use.append(f"{verb} at {runs_of(layers)}")
+            use.append(f"{verb} at {layer_ranges(layers)}")
     if not use:
         return f"{site}, no swap could be tested, so the formulas are only fits."
     working = [
@@ -40,7 +40,7 @@ def layer_finding(scan: Scan) -> str:
         for r in finished
         if r.site_is_used and r.surgery and r.surgery.value >= _WORKS * (r.unpatched or 1)
     ]
-    works = f"at {runs_of(working)}" if working else "at none"
+    works = f"at {layer_ranges(working)}" if working else "at none"
     return (
         f"{site}, the site {', and '.join(use)}. A site is used if the true states of an edited "
         f"input, patched in, mostly give that input's output. Surgery by the layer's formula does "
@@ -48,7 +48,7 @@ def layer_finding(scan: Scan) -> str:
     )
 
 
-def layer_table(scan: Scan) -> Table:
+def scan_table(scan: Scan) -> Table:
     """Tabulate each layer's scores, verdict and formula. A note explains the formulas' features."""
     meanings = {name: text for result in scan.layers for name, text in result.meanings.items()}
     columns = {"Layer": "count", "R²": "real", "Subst.": "share", "Surgery [95%]": "score"}
@@ -67,14 +67,14 @@ def layer_table(scan: Scan) -> Table:
     return Table("layers", "Each layer, on the test inputs", columns, rows, note)
 
 
-def layers_text(scan: Scan) -> str:
+def scan_text(scan: Scan) -> str:
     """Give the finding and the table, for the terminal."""
-    return paragraphs(wrap(layer_finding(scan)), show(layer_table(scan)))
+    return paragraphs(wrap(scan_finding(scan)), table_text(scan_table(scan)))
 
 
-def layer_files(scan: Scan) -> dict[str, str | bytes]:
+def scan_files(scan: Scan) -> dict[str, str | bytes]:
     """Give the contents of the report's files, by their paths in the folder."""
-    table = layer_table(scan)
+    table = scan_table(scan)
     figures = rendered({"layers": partial(_picture, scan)})
     page = templates(__package__).get_template("scan.html.jinja")
     return {
@@ -83,9 +83,9 @@ def layer_files(scan: Scan) -> dict[str, str | bytes]:
         "tables/layers.tex": table.latex(),
         "report.html": page.render(
             scan=scan,
-            finding=layer_finding(scan),
+            finding=scan_finding(scan),
             table=table,
-            picture=as_address(figures["layers.svg"]),
+            picture=svg_data_url(figures["layers.svg"]),
             caption=_CAPTION,
         ),
     }

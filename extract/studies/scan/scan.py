@@ -14,7 +14,7 @@ from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of, load_network, require_site
 from ...networks.site import ALL, layer_number
 from ...runs.analysis import Run
-from ...runs.preparing.inputs import gather_inputs, readable
+from ...runs.preparing.inputs import gather_inputs, without_long_inputs
 from ...runs.preparing.stored_states import ENCODINGS, has_key, states_key
 from ...runs.settings import beside, make_settings
 from ...storage.digests import digest
@@ -26,7 +26,7 @@ from ...support.wording import counted
 from ..sweeps.plan import Cell
 from ..sweeps.sweep import CELLS, finish_cells, open_sweep
 from .recording import record_layers
-from .report import layer_files, layer_finding
+from .report import scan_files, scan_finding
 from .results import LayerResult, Scan
 
 _DEFAULTS = {"at": ALL, "budget": 3000, "no_role": True}  # The budget is for each layer.
@@ -54,7 +54,7 @@ def scan(
     progress.begin("Reading the inputs and the model")
     splits = gather_inputs(settings, {}).splits
     network = load_network(name, settings.device, settings.setup)
-    splits, _ = readable(splits, network)
+    splits, _ = without_long_inputs(splits, network)
     chosen = {layer_number(n, network.layers - 1, name) for n in layers or range(network.layers)}
     cells = {
         n: Cell(f"layer-{n}", {"layer": str(n)}, {**shared, "layer": n}) for n in sorted(chosen)
@@ -79,8 +79,8 @@ def scan(
             folder=str(folder),
             layers=[_result(layer, cell, folder, failures) for layer, cell in cells.items()],
         )
-        result = result.model_copy(update={"finding": layer_finding(result)})
-        OwnedFiles(folder).replace({LAYERS: result.json_text(), **layer_files(result)}, overwrite)
+        result = result.model_copy(update={"finding": scan_finding(result)})
+        OwnedFiles(folder).replace({LAYERS: result.json_text(), **scan_files(result)}, overwrite)
     return result
 
 
@@ -97,7 +97,7 @@ def _record_missing(
     progress: Progress,
 ) -> None:
     """Record, in one pass, each layer whose states neither `states` nor its own run holds."""
-    for file in states.broken():
+    for file in states.damaged_files():
         states.remove(file)
     missing = {}
     for layer, cell in cells.items():

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from ...render.tables import Table, tabulate
-from ...render.terminal import paragraphs, show, wrap
+from ...render.terminal import paragraphs, table_text, wrap
 from ...runs.features.catalogue import feature_named
 from ...runs.report.html import run_templates
 from ...runs.report.terminal import example_text
@@ -159,7 +159,7 @@ def sweep_text(sweep: Sweep) -> str:
     parts = [wrap(sweep.network), example_text(sweep.example), wrap(finding(sweep))]
     tables = formulas_table(sweep), recurring_table(sweep), spreads_table(sweep, main_only=True)
     failures = [f"{cell.name} failed: {cell.failure}" for cell in sweep.failed]
-    return paragraphs(*parts, *map(show, tables), *map(wrap, sweep.notes), *failures)
+    return paragraphs(*parts, *map(table_text, tables), *map(wrap, sweep.notes), *failures)
 
 
 def sweep_files(sweep: Sweep) -> dict[str, str]:

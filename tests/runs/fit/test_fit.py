@@ -69,8 +69,8 @@ def test_hand_made_schemes(name, roles):
 
 
 def test_true_roles_fit_exactly_and_wrong_ones_do_not(study, rules):
-    assert study.scores(study.approximator.fit(rules)).r2 > 0.9999
-    assert study.scores(study.approximator.baselines["Bi"], "test").r2 < 0.9
+    assert study.scores(study.scheme_fitter.fit(rules)).r2 > 0.9999
+    assert study.scores(study.scheme_fitter.baselines["Bi"], "test").r2 < 0.9
 
 
 def test_rules_fitted_to_planted_encodings_give_the_roles_back(toy_run, study):

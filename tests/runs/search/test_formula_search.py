@@ -173,7 +173,7 @@ def test_slot_below_a_wrapper_is_recovered_with_its_merges_and_classes(text):
 def test_a_sum_is_fitted_with_a_vector_for_each_product():
     planted = planted_rules("formula slot(group) * group.MARK + group.position")
     study = study_of_rules(planted)
-    fitted = study.approximator.fit(planted)
+    fitted = study.scheme_fitter.fit(planted)
     assert fitted.r_squared(study.data.splits.test) > 0.999
     assert fitted.role_count == 5 * 3 + 1 + 5
 

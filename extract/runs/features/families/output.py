@@ -8,7 +8,7 @@ from functools import partial
 
 from ....tasks.grammars.shape import Shape
 from ....tasks.tracing import Trace
-from ..feature import Claim, Feature
+from ..feature import Feature, FeatureClaim
 from ..table import WordTable
 
 ORDER = 40
@@ -45,7 +45,7 @@ def order_of(label: str) -> str:
     return f"output_order({label})"
 
 
-def _say_fact(fact: str, claim: Claim) -> str:
+def _say_fact(fact: str, claim: FeatureClaim) -> str:
     if fact == "length":
         return f"the length of the output {claim.verb} {claim.shown}"
     if fact == "count":
@@ -57,7 +57,7 @@ def _say_fact(fact: str, claim: Claim) -> str:
     return claim.as_place(subject, "place of the output", from_end=from_end)
 
 
-def _say_order(label: str, claim: Claim) -> str:
+def _say_order(label: str, claim: FeatureClaim) -> str:
     if claim.is_about_absence:
         return f"it is in {'some' if claim.negated else 'no'} {label} that shows up in the output"
     return claim.as_place(f"its {label}", "to show up in the output")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ....tasks.grammars.shape import Shape
-from ..feature import Claim, Feature
+from ..feature import Feature, FeatureClaim
 from ..table import WordTable
 
 ORDER = 30
@@ -25,17 +25,17 @@ def class_occurrences(shape: Shape) -> list[int]:
     return [shape.classes[: at + 1].count(name) for at, name in enumerate(shape.classes)]
 
 
-def _say_among_class(claim: Claim) -> str:
+def _say_among_class(claim: FeatureClaim) -> str:
     if claim.is_about_absence:
         return "it is a word of the input" if claim.negated else "it is no word of the input"
     return claim.as_place("it", "word of its class")
 
 
-def _say_count(claim: Claim) -> str:
+def _say_count(claim: FeatureClaim) -> str:
     return f"the number of times that the word occurs {claim.verb} {claim.shown}"
 
 
-def _say_occurrence(claim: Claim) -> str:
+def _say_occurrence(claim: FeatureClaim) -> str:
     if claim.is_about_absence:
         return "always" if claim.negated else "never"
     return claim.as_place("it", "occurrence of the word")

@@ -13,7 +13,7 @@ from ....data.trees import Node
 from ....support.wording import ordinal
 from ....tasks.grammars.grammar import Grammar
 from ....tasks.grammars.shape import Shape, Spelled
-from ..feature import Claim, Feature
+from ..feature import Feature, FeatureClaim
 from ..table import WordTable
 
 ORDER = 20
@@ -91,7 +91,7 @@ def _slot(name: str, of: str, spelled: str | None) -> Feature:
     part = f"{'top' if int(of) == 1 else ordinal(int(of))}-level part" if of.isdecimal() else of
     subject = "it" if of == "word" else f"its {part}"
 
-    def say(claim: Claim) -> str:
+    def say(claim: FeatureClaim) -> str:
         if claim.is_about_absence and of == "word":
             return "always" if claim.negated else "never"
         if claim.is_about_absence:

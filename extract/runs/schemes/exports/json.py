@@ -22,6 +22,10 @@ def write(rules: RuleList) -> str:
     if hosting := rules.task.hosting:
         record["hosts"] = "causal" if hosting.causal else "all"
     if rules.needs_output:
-        swapped_in = rules.task.swapped_in
-        record["trace"] = {"by": rules.traced_by, "swapped_in": swapped_in, "note": rules.caveat}
+        stand_ins_by_class = rules.task.stand_ins_by_class
+        record["trace"] = {
+            "by": rules.traced_by,
+            "swapped_in": stand_ins_by_class,
+            "note": rules.caveat,
+        }
     return json.dumps(record, indent=2, ensure_ascii=False) + "\n"

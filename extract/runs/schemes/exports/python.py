@@ -96,7 +96,7 @@ def _constants(rules: RuleList, user_features: list[str]) -> str:
         "CLASSES": dict(sorted(grammar.classes.names.items())),
         "PHRASES": grammar.phrase_labels,
         "FUNCTION_CLASSES": grammar.function_classes,
-        "STAND_INS": rules.task.swapped_in if rules.needs_output else None,
+        "STAND_INS": rules.task.stand_ins_by_class if rules.needs_output else None,
         "CAUSAL": bool(rules.task.hosting and rules.task.hosting.causal),
     }
     return "\n".join(f"{n} = {pformat(v, width=96, sort_dicts=False)}" for n, v in literals.items())

@@ -14,7 +14,7 @@ from .....support.errors import suggest
 from .....support.wording import counted, with_article
 from .....tasks.grammars.grammar import Grammar
 from .....tasks.grammars.shape import DistanceFrom, Shape, ShapeValue, Steps
-from ...feature import Claim, Feature, ValueKind
+from ...feature import Feature, FeatureClaim, ValueKind
 from .words import OF_WORD
 
 NUMBERS = ("position", "position_from_end", "length", "index")
@@ -119,7 +119,7 @@ def _constituent(steps: Steps) -> str:
     return phrase
 
 
-def _say(steps: Steps, fact: str, claim: Claim) -> str:
+def _say(steps: Steps, fact: str, claim: FeatureClaim) -> str:
     """Put a test of this fact in English."""
     scope = _constituent(steps)
     verb, shown = claim.verb, claim.shown
@@ -164,7 +164,7 @@ def _say_absent(steps: Steps, fact: str, negated: bool) -> str:
     return f"there is {quantity} {label} {where} {inner}"
 
 
-def _say_position(steps: Steps, from_end: bool, claim: Claim) -> str:
+def _say_position(steps: Steps, from_end: bool, claim: FeatureClaim) -> str:
     scope = _constituent(steps)
     bound = int(claim.values[0] or 0)
     if claim.operator in ("=", "!=") or bound <= 1:

@@ -6,7 +6,7 @@ from functools import partial
 
 from .....support.wording import with_article
 from .....tasks.grammars.shape import Shape, WordAt
-from ...feature import Claim, Feature, ValueKind
+from ...feature import Feature, FeatureClaim, ValueKind
 
 _NEIGHBOURS = {0: "the word", -1: "the previous word", 1: "the next word"}
 
@@ -28,7 +28,7 @@ def places_in_parent(shape: Shape) -> list[int]:
     return [parent.children.index(position) + 1 for position, parent in enumerate(shape.parents)]
 
 
-def _say(kind: ValueKind, offset: int, claim: Claim) -> str:
+def _say(kind: ValueKind, offset: int, claim: FeatureClaim) -> str:
     """Put in English a test of the word `offset` places on, or of the rule above the word."""
     if claim.is_about_absence and offset != 0:
         return f"{'a' if claim.negated else 'no'} word {'follows' if offset > 0 else 'precedes'} it"

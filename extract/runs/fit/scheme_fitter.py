@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from ...data.word_vectors import WordVectors
 from ..features.dataset import Dataset
-from ..schemes.hand_made import WICKEL, for_hosts, hand_made
+from ..schemes.hand_made import WICKEL, baselines_for_hosts, hand_made
 from ..schemes.scheme import RoleScheme, scheme_of
 from .bag import BagOfWords
 from .bindings import Fitter
@@ -18,7 +18,7 @@ from .table import TableFitter, TooManyPairsError
 _KEPT_FITS = 4  # More would save refitting, but each holds a table of pairs, which may be large.
 
 
-class Approximator:
+class SchemeFitter:
     """Fits role schemes to a dataset's training states. `fit(scheme)` caches the latest fits.
 
     Each (filler, role) pair gets a free vector, unless a large vocabulary or word vectors call for
@@ -52,7 +52,7 @@ class Approximator:
         """The role schemes that serve as baselines, by name: ours, and then the user's."""
         task = self.data.task
         if task.hosting:
-            schemes = for_hosts()
+            schemes = baselines_for_hosts()
         else:
             features = self.data.splits.train.user_columns
             schemes = hand_made(task.grammar.is_flat, self.data.content_classes, features)
