@@ -1,7 +1,5 @@
 """The public functions. `docs/python.md` shows them in use."""
 
-from __future__ import annotations
-
 from abc import ABC
 from collections.abc import Iterable, Sequence
 from pathlib import Path

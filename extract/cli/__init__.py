@@ -1,7 +1,5 @@
 """The `rolerules` command. To start fast, a command imports slow libraries only when it runs."""
 
-from __future__ import annotations
-
 import gc
 import io
 import logging

@@ -1,7 +1,5 @@
 """Commands that refit and test a role scheme on a run's data, without training anything."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import typer

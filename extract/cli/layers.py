@@ -1,7 +1,5 @@
 """The `layers` command, whose options are listed by what they are for."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Progress on standard error: a bar on a terminal, and otherwise a line for each piece of work."""
 
-from __future__ import annotations
-
 import time
 from typing import Self
 

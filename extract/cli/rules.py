@@ -1,7 +1,5 @@
 """Commands on rules and grammars. None imports torch, unless it is given a network."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Commands that make a run, or show one."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..runs.settings import Settings

@@ -1,7 +1,5 @@
 """What the page can ask of a run. No request names a path or code, or leaves anything behind."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from functools import cache

@@ -1,7 +1,5 @@
 """What the explorer's page can ask about a map: the next tokens under any patch."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Open a folder for the explorer: a run's, or a map's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

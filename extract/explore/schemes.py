@@ -1,7 +1,5 @@
 """The schemes that a page can ask for, and the rules in its editor."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Serve the page on loopback, to its own origin only."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from contextlib import suppress

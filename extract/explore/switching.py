@@ -8,8 +8,6 @@ What is switched off stays as a comment, so the text alone is enough to switch i
     formula class
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The sentences in which the page says what a trial showed, or why it cannot tell."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..runs.causal.outcome import Outcome

@@ -4,8 +4,6 @@ No other code knows these keys, so a type of `results.py` can change if its conv
 `storage/upgrade.py` first brings an older file to today's format.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """What a map was made from, which is all that is needed to know its model and use it again."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

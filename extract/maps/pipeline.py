@@ -1,7 +1,5 @@
 """The map's method, step by step. `docs/maps.md` explains each step."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any

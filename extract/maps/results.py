@@ -1,7 +1,5 @@
 """What a map finds. These types never change once made, and `formats.py` stores them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

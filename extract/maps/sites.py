@@ -1,7 +1,5 @@
 """Where in a language model a map reads and patches a state."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """One site's fitted formula, with which users steer the model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

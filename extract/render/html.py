@@ -1,7 +1,5 @@
 """HTML pages from templates, which escape all text."""
 
-from __future__ import annotations
-
 import base64
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined

@@ -6,8 +6,6 @@ prints as its code point, such as ⟨U+732B⟩, so that none is lost and differe
 
 # ruff: noqa: RUF001
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from string import ascii_letters

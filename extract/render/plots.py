@@ -1,7 +1,5 @@
 """The look that all figures share, and their files."""
 
-from __future__ import annotations
-
 import io
 import unicodedata
 import warnings

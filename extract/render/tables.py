@@ -1,7 +1,5 @@
 """A table of results, and its rendering as text, Markdown, CSV and LaTeX."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

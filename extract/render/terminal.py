@@ -1,7 +1,5 @@
 """Text and tables for a terminal."""
 
-from __future__ import annotations
-
 import textwrap
 
 from .tables import Table

@@ -1,7 +1,5 @@
 """Make a run from Python, or open one. `docs/python.md` shows these in use."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path

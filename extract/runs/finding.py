@@ -1,7 +1,5 @@
 """The finding: what a formula claims, how well it does, and what it leaves out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

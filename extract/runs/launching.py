@@ -1,7 +1,5 @@
 """Start or resume a run: prepare its data, open its folder, and call the stages in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ Each stage stores its record in the run's folder, and reads it back if the folde
 `launching.py` prepares the data, opens the folder and calls `run_stages`.
 """
 
-from __future__ import annotations
-
 from ..support.workers import Workers
 from . import stages
 from .report import stage as report

@@ -1,7 +1,5 @@
 """Save a rule list, load it again, and measure what was loaded."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

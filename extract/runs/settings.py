@@ -1,7 +1,5 @@
 """A run's settings, each declared once for the command line, TOML files and Python."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from pathlib import Path

@@ -3,8 +3,6 @@
 Exported programs carry a copy, so this needs only NumPy.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Shares with their counts and 95% intervals."""
 
-from __future__ import annotations
-
 import math
 from typing import Annotated
 

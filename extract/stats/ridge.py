@@ -1,7 +1,5 @@
 """Ridge regression: the one solver behind every fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Digests, by which a run tells whether anything has changed."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from pathlib import Path

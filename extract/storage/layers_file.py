@@ -1,7 +1,5 @@
 """What every `layers.json` holds, whether it is a map's, a scan's or a word-by-word folder's."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, Literal, Self
 

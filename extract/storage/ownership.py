@@ -4,8 +4,6 @@ A file is ours while it has the digest that was recorded for it. A run records t
 and the other commands in `.written.json`.
 """
 
-from __future__ import annotations
-
 import glob
 import os
 import re

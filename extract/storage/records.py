@@ -1,7 +1,5 @@
 """Read a record that any release stored as JSON."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import TypeVar

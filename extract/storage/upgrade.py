@@ -4,8 +4,6 @@ A record is upgraded once, as it is read, and its file stays as it is. The recor
 need no upgrade: a run reads one back only if today's revision of that stage wrote it.
 """
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Iterator
 from copy import deepcopy

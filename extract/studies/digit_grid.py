@@ -1,7 +1,5 @@
 """Train and analyse a grid of digit tasks and architectures, as McCoy et al. (2019) did."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The prompts for a map of a grammar's task, which is read with the options of a run."""
 
-from __future__ import annotations
-
 from ..maps.prompts.sentences import Sentences
 from ..networks.site import INPUT_MARK
 from ..runs.preparing.inputs import gather_inputs

@@ -1,7 +1,5 @@
 """Names for the array types, and small array helpers that several packages share."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Find the modules of a folder, so that adding one to it takes no line elsewhere."""
 
-from __future__ import annotations
-
 import pkgutil
 from functools import cache
 from importlib import import_module

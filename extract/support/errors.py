@@ -1,7 +1,5 @@
 """The one error type, and the helpers that make its messages point at the cause."""
 
-from __future__ import annotations
-
 import difflib
 import logging
 import re

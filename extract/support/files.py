@@ -1,7 +1,5 @@
 """Write files so that a crash or a full disk never leaves half of one."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """How long jobs say what they are doing."""
 
-from __future__ import annotations
-
 
 class Progress:
     """A listener that ignores all progress. The command line's subclass draws on standard error."""

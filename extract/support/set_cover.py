@@ -1,7 +1,5 @@
 """Weighted set cover, solved exactly and silently."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """How many cores there are, and sharing work among them without changing its result."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

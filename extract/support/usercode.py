@@ -1,7 +1,5 @@
 """Load a user's Python function. Nothing calls this unless the user has named the file."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.util
 import sys

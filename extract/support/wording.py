@@ -1,7 +1,5 @@
 """Numbers and words as they are printed."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Sequence

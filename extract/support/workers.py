@@ -1,7 +1,5 @@
 """Executors: other processes that work while the caller goes on, or else the caller's own."""
 
-from __future__ import annotations
-
 import gc
 import multiprocessing
 import os

@@ -1,7 +1,5 @@
 """A map's finding: what its sites hold, how well that was tested, and what the heads write."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from statistics import median
 

@@ -1,7 +1,5 @@
 """Say which attention heads matter, and what they write."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

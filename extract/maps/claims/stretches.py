@@ -1,7 +1,5 @@
 """Say what the sites hold. Neighbouring layers that hold the same are told as one *stretch*."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """How a map's texts name its figures, positions and groups."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...support.wording import layer_ranges, percent, quoted, visible

@@ -1,7 +1,5 @@
 """A site's tables of pairs as tensor products: W Σ f ⊗ r for each term, with f and r small."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import partial

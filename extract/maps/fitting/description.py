@@ -1,7 +1,5 @@
 """Describe a chosen formula: its roles, its sizes, and the names of its groups."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 

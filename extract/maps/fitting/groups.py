@@ -1,7 +1,5 @@
 """Find groups of words that a site treats alike: those whose vectors are, along the gradients."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

@@ -4,8 +4,6 @@ A formula is fitted to the states alone. Its loss on a validation edit is its er
 edit's gradient, so the race among formulas runs no model.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Vectors that no fitted prompt showed: for a word in a new role, and for a new word."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from random import Random

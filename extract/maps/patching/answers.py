@@ -1,7 +1,5 @@
 """Score the answers to a prompt from a language model's predictions of its next tokens."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property

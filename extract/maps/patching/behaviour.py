@@ -1,7 +1,5 @@
 """What the model really predicts, of which a map compares only the answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 

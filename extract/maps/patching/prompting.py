@@ -1,7 +1,5 @@
 """The tokens that a language model reads for a prompt."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

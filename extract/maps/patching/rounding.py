@@ -1,7 +1,5 @@
 """Find out whether a model's rounding could change its map, and then work in float32."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Split and fill in text that names slots between braces, as in "{giver} gave it to"."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from string import Formatter

@@ -1,7 +1,5 @@
 """Read a template from one task of CausalGym's JSON."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Draw the edits that a map is measured on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import product, zip_longest

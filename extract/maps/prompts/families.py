@@ -4,8 +4,6 @@ They come in *families*, whose prompts differ only in the *varied* slots: the ed
 that share their lists. A fit takes each family's mean away, so it learns only the differences.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial

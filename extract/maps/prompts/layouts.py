@@ -1,7 +1,5 @@
 """Lay out templates as named parts, and match a prompt's text against such a layout."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A prompt as named parts, and what every source of prompts can do."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from bisect import bisect_left

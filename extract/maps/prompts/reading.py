@@ -1,7 +1,5 @@
 """Find out which kind of prompts a user has given, and read them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Prompts from templates whose slots are filled from lists."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property

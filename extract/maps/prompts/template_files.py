@@ -1,7 +1,5 @@
 """Check what a template's file holds, in any format, and say on which line a mistake is."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter

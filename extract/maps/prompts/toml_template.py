@@ -1,7 +1,5 @@
 """Read a template from a TOML file's contents, or from a dict of the same form."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """A site's equation: as a sum of looked-up vectors, and as tensor products in three notations."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Mapping, Sequence
 from hashlib import sha256

@@ -1,7 +1,5 @@
 """The sentences around a map: what the model predicts, how to read it, and what was measured."""
 
-from __future__ import annotations
-
 from ...support.wording import counted, listed, probability, quoted, visible
 from ..claims.words import place, share
 from ..results import Chances, Example, MapResult, Predictions

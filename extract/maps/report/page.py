@@ -1,7 +1,5 @@
 """A map's report as one page, with the figure and the tables for a paper beside it."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ...render.html import templates

@@ -1,7 +1,5 @@
 """A map as a grid of positions and layers: in the terminal, and as a figure."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import count, product

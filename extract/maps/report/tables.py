@@ -1,7 +1,5 @@
 """A map's tables: its formulas, its tensor products, its heads, and every site."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import groupby
 

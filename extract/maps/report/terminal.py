@@ -1,7 +1,5 @@
 """A map as the terminal prints it."""
 
-from __future__ import annotations
-
 from rich.cells import cell_len
 
 from ...render.terminal import paragraphs, table_text, wrap

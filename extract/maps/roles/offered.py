@@ -1,7 +1,5 @@
 """List the terms that a search may try at a position."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 

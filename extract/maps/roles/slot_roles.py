@@ -1,7 +1,5 @@
 """The role of each word in a prompt. A map's `equation.py` carries a copy of this file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -3,8 +3,6 @@
 A formula is a sum of terms. A term has a vector for each pair of a word and a role.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Find the slots whose edits matter, and draw the edits and prompts that a map works on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

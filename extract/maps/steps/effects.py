@@ -1,7 +1,5 @@
 """Choose the sites to patch, and measure how much of each slot's effect passes through them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from itertools import product

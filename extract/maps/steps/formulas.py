@@ -1,7 +1,5 @@
 """Record the used sites' states on the prompts to fit on, and choose a formula for each site."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import groupby

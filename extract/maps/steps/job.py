@@ -1,7 +1,5 @@
 """Set a map up: load the model, check that it suits the prompts, and open the folder."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Score each site's formula on the test edits, which had no part in choosing it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Put a map's results together, and write its files."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from ...storage.digests import digest

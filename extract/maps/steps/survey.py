@@ -1,7 +1,5 @@
 """See which positions the prompts have, and what the edits do with no patch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations
 

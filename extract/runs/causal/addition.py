@@ -1,7 +1,5 @@
 """What one factor adds to a role scheme on the test inputs, beside a random factor."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """How many trials each part of a run gets."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Analogies a − b + c = d: decode the arithmetic on real encodings, and see who predicts it."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence

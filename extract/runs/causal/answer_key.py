@@ -1,7 +1,5 @@
 """What the outputs should be: the correct ones, and the network's own."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The whole audit of one role scheme: fill the table of trials, and read every figure from it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

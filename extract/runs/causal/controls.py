@@ -1,7 +1,5 @@
 """Controls: edits that should fail, and schemes that should do worse."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Mapping
 from itertools import groupby

@@ -1,7 +1,5 @@
 """Generate edited inputs from the grammar: swaps of words, and changes of structure."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, combinations, pairwise

@@ -1,7 +1,5 @@
 """What a scheme's fit shows: roles, only words that interact, or nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal
 

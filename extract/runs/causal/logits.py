@@ -1,7 +1,5 @@
 """Scores on a model's logits, at the first token in which the two expected outputs differ."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

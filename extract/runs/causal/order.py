@@ -4,8 +4,6 @@ Roles can improve a fit with no order stored at all, by telling each word what e
 Reordering an input leaves that unchanged, so it shows only what order adds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal

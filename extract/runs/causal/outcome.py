@@ -1,7 +1,5 @@
 """What one decoded vector shows, in the words of the explorer and of `surgery`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -3,8 +3,6 @@
 Nothing then depends on what was decoded before, so a resumed run gives the same results.
 """
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 

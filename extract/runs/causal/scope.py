@@ -1,7 +1,5 @@
 """For which kinds of edit and of input a scheme is supported, and for which it is not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple

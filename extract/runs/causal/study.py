@@ -1,7 +1,5 @@
 """A dataset and a network, with what scores a role scheme on them. Each part is made on demand."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Does a binding work for a (filler, role) pair that the fit never saw?"""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace

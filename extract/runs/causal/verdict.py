@@ -1,7 +1,5 @@
 """Turn an audit's figures into a verdict. `docs/audit.md` states these thresholds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from ...support.wording import counted, listed, percent, quoted

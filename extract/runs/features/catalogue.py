@@ -1,7 +1,5 @@
 """Find a feature by its name."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from ...support.discovery import modules_in

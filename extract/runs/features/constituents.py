@@ -4,8 +4,6 @@ A grammar of 200 rules offers some 30,000 features, which are a few dozen facts 
 a few paths for each rule. Word by word, they would take minutes.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import lru_cache, partial

@@ -1,7 +1,5 @@
 """What is to be explained: a task's inputs, parsed and split, with their encodings."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -4,8 +4,6 @@
 host's place is -1 for a token before the input, and the input's length for one after it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Find by experiment which features depend on a word after a state's own word, its host."""
 
-from __future__ import annotations
-
 import random
 from dataclasses import replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The fillers of a low-rank fit: which words have one, and what their vectors may be."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Inputs as numbers of fillers and roles, with the sums over them that low-rank fits need."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Which files of a folder are a run's own, and whether they are still as it wrote them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """`run.json`: what a run was made from, and which stages and files it holds."""
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Collection, Mapping
 from importlib.metadata import version

@@ -1,7 +1,5 @@
 """From settings to a task and its three splits, before any network is loaded."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Refuse encodings whose variance is nothing but rounding, or does not fit in 32 bits."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...data.corpus import Corpus

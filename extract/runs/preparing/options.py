@@ -1,7 +1,5 @@
 """Refuse an option that cannot apply to a run, lest a user think that it did."""
 
-from __future__ import annotations
-
 from ...data.splits import SPLITS
 from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of

@@ -1,7 +1,5 @@
 """From settings to a study: read the files, load the network, split, parse and encode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

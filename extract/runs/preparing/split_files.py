@@ -1,7 +1,5 @@
 """Read the inputs, outputs and encodings that the settings name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

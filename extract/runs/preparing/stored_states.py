@@ -1,7 +1,5 @@
 """Encode a run's inputs once, and keep the states in a file that is mapped into memory."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Give a task what it needs for the output's features: words to swap in, and whom to ask."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial

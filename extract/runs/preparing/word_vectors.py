@@ -1,7 +1,5 @@
 """Choose the word vectors of a run, and keep them in its folder."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import replace

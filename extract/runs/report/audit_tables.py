@@ -1,7 +1,5 @@
 """An audit's figures as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...render.tables import Table, tabulate

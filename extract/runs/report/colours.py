@@ -1,7 +1,5 @@
 """Colours for the report's roles. Each stands beside its label, so none has to be told apart."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

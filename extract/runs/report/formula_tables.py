@@ -1,7 +1,5 @@
 """The formula's figures as tables: the frontier, and what one factor adds."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 from ...render.tables import Table, tabulate

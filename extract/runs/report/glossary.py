@@ -1,7 +1,5 @@
 """What the report's terms, schemes, controls and symbols mean."""
 
-from __future__ import annotations
-
 from ..causal import results
 from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 from ..stages.fitted import FITTED_RULES

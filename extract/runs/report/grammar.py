@@ -1,7 +1,5 @@
 """What a grammar makes of some inputs, as `check-grammar` prints it."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 

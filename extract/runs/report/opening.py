@@ -1,7 +1,5 @@
 """What every form of a run's report opens with: the network, the finding, the verdict, a table."""
 
-from __future__ import annotations
-
 from itertools import groupby
 
 from ...render.tables import Table, tabulate

@@ -1,7 +1,5 @@
 """The report's figures. Lines differ in marker and dash as well as in colour."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any

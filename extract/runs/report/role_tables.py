@@ -1,7 +1,5 @@
 """ROLE's rules in a report: how far they can be trusted, their roles, and their coverage."""
 
-from __future__ import annotations
-
 from ...render.tables import Table, tabulate
 from ...support.wording import counted, listed, percent
 from ..causal.results import SUPPORTED

@@ -1,7 +1,5 @@
 """A run's figures as tables, and the sentences that must go with them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

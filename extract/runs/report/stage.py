@@ -1,7 +1,5 @@
 """The last stage of a run: its summary, and every file of its report."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from pydantic import BaseModel

@@ -1,7 +1,5 @@
 """Results as plain text, for standard output."""
 
-from __future__ import annotations
-
 from itertools import cycle
 from pathlib import Path
 

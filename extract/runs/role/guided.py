@@ -4,8 +4,6 @@ The usual assigner sees only the classes of content words. So it cannot learn a 
 one of them, nor one that takes the whole task to work out, such as a word's place in the output.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from ...support.progress import Progress

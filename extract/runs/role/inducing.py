@@ -3,8 +3,6 @@
 A pattern is an input with each content word replaced by its class.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """ROLE (Soulos et al. 2020): a tensor-product encoder that learns which role each word takes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 

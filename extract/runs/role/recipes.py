@@ -1,7 +1,5 @@
 """How ROLE is trained. `docs/method.md` gives the reason for each departure from the paper."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 

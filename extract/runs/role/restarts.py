@@ -1,7 +1,5 @@
 """Train ROLE a few times, and keep one on validation data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace

@@ -3,8 +3,6 @@
 None of it calls the network or a user's code, so a process needs only the dataset.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import replace

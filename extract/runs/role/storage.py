@@ -1,7 +1,5 @@
 """Keep a trained ROLE as safetensors."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Train ROLE on a network's encodings."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence

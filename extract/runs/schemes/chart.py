@@ -1,7 +1,5 @@
 """A formula's roles as a chart: its factors' labels as rows and columns, with real examples."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Sequence
 

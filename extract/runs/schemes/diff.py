@@ -1,7 +1,5 @@
 """Compare two role schemes, up to a renaming of their roles."""
 
-from __future__ import annotations
-
 import numpy as np
 from pydantic import BaseModel
 from scipy.optimize import linear_sum_assignment

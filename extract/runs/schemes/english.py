@@ -1,7 +1,5 @@
 """Say a rule's tests in plain English."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ...support.wording import listed

@@ -1,7 +1,5 @@
 """Read a formula: its `factor` lines with their groups, and the line that combines them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import replace

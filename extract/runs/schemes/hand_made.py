@@ -1,7 +1,5 @@
 """Role schemes made by hand: the paper's six (appendix A.1), and two taken from the grammar."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 

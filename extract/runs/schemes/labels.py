@@ -1,7 +1,5 @@
 """How a formula names its roles. Exported programs carry a copy."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
 

@@ -1,7 +1,5 @@
 """What rules are made of: a test compares one feature, and a rule gives a role if all pass."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Say what a formula's roles mean. Each line restates a definition, so it holds of all words."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

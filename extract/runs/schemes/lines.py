@@ -1,7 +1,5 @@
 """Read the parts of one line of a rules file, and point at any mistake in it."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import NoReturn

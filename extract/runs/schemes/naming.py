@@ -1,7 +1,5 @@
 """Name the values of a factor, where possible by when their constituent shows up in the output."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

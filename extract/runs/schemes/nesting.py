@@ -1,7 +1,5 @@
 """Rules in plain English, nested in the manner of the paper's appendix A.5."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 

@@ -1,7 +1,5 @@
 """Name each role by what most of its words share, with an example and its place in a formula."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np

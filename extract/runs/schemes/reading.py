@@ -1,7 +1,5 @@
 """Read a rules file. `docs/rules.md` describes the format."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What holds of some roles without exception."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...data.corpus import Assignment

@@ -1,7 +1,5 @@
 """A rule and its tests, as a rules file spells them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Execute rules, and compare what they give with stored roles."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Write a rules file. `docs/rules.md` describes the format."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Collection, Mapping
 

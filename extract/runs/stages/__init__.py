@@ -1,7 +1,5 @@
 """The stages of a run. Each module here is one, and declares itself as `STAGE`."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from types import ModuleType
 from typing import Any

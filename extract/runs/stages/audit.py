@@ -1,7 +1,5 @@
 """Audit the fitted rules, and work one chain of swaps as an example."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Score the hand-made schemes, for the comparison."""
 
-from __future__ import annotations
-
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment

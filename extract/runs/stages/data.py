@@ -1,7 +1,5 @@
 """Store the splits, so that the folder can be used again without the original files."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

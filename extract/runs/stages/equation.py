@@ -1,7 +1,5 @@
 """Find the smallest factors that keep the rules' fit, and write the equation in each form."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import cast
 

@@ -1,7 +1,5 @@
 """Take one of the formulas that the search found as `fitted.rules`, and say it in words."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from ..causal.evidence import Evidence

@@ -1,7 +1,5 @@
 """Score the best formula of each size on the test inputs, and test what each factor adds."""
 
-from __future__ import annotations
-
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment

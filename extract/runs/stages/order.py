@@ -1,7 +1,5 @@
 """Without a decoder: does the best scheme, fitted or hand-made, show that word order is stored?"""
 
-from __future__ import annotations
-
 from pydantic import BaseModel
 
 from ..causal.evidence import Evidence

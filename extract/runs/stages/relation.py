@@ -1,7 +1,5 @@
 """How the roles that ROLE learned relate to the factors of the formula."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Store and score the ROLE that was kept, with its snapped roles."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 

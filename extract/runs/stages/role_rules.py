@@ -1,7 +1,5 @@
 """Describe ROLE's snapped roles by rules, and measure their coverage."""
 
-from __future__ import annotations
-
 import json
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Search for a formula at each size, and find the size to recommend. No test input is scored."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Build a study again from a run's folder. No code runs unless the caller names it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

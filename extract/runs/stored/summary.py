@@ -1,7 +1,5 @@
 """`summary.json`, which gathers the stages' records. Shares run from 0 to 1."""
 
-from __future__ import annotations
-
 import shlex
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """Surgery in mid-sentence: swap a word in a recurrent network's state, and let it read on."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple

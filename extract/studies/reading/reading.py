@@ -1,7 +1,5 @@
 """How a recurrent network builds its encoding: the roles after each word, and when they change."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path

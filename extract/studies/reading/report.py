@@ -1,7 +1,5 @@
 """A recurrent network's reading in words, as tables, and as one input's roles step by step."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from matplotlib import colormaps

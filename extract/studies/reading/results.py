@@ -1,7 +1,5 @@
 """What following a recurrent network word by word finds. Scores are on the test inputs."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict

@@ -1,7 +1,5 @@
 """Fit the states that a recurrent network has after each word, as sums over the words read."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 import numpy as np

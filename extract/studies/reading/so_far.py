@@ -4,8 +4,6 @@ A word's final role may depend on a later word. So far as the words read leave o
 undecided, it has the label "open" there.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Record several layers' states in one pass, each straight to a file of its own."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Mapping
 from functools import partial

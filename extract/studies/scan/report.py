@@ -1,7 +1,5 @@
 """A scan over layers in words, as a table and as one picture."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Record the layers, make a run for each as a sweep's cell, and gather what they find."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace

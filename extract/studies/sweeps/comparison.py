@@ -1,7 +1,5 @@
 """Gather the runs of a sweep: their figures, the spread of each, and what their rules share."""
 
-from __future__ import annotations
-
 import statistics
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations

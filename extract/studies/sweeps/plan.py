@@ -1,7 +1,5 @@
 """A sweep's TOML file, and the cells that it stands for. `docs/sweeps.md` has the format."""
 
-from __future__ import annotations
-
 import math
 import re
 from dataclasses import dataclass

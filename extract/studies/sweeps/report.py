@@ -1,7 +1,5 @@
 """A sweep's results, as text, as tables and as one HTML page."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

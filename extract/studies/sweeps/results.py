@@ -1,7 +1,5 @@
 """What a sweep finds, as `sweep.json` holds it. Shares run from 0 to 1, on the test inputs."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import BaseModel, Field

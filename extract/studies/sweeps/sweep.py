@@ -1,7 +1,5 @@
 """A whole sweep: run the cells that are not finished, then compare them all."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path

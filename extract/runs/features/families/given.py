@@ -1,7 +1,5 @@
 """`@name`: the features that a treebank, a task or a user's function gives."""
 
-from __future__ import annotations
-
 from ..feature import Feature
 from ..table import USER_PREFIX, WordTable
 

@@ -1,7 +1,5 @@
 """`output(position)` and the like: where a word shows up in the output. See `tasks/tracing.py`."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """`count(word)` and `occurrence(word)`: how often the word occurs, and which of those this is."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

@@ -4,8 +4,6 @@
 `slot(2)` that of the part inside it. A second argument names the one class to spell out, or `none`.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

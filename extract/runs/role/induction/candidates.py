@@ -1,7 +1,5 @@
 """The tests that a search may use, the most natural first."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

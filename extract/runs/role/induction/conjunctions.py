@@ -1,7 +1,5 @@
 """Find one rule's tests: by beam search for the best, or by set cover for the fewest."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Two ways to make a first rule list, which the search then improves."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from functools import reduce

@@ -1,7 +1,5 @@
 """From given roles to the shortest rule list that the search can find."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 

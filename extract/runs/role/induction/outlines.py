@@ -1,7 +1,5 @@
 """Induce an outline: a heading for each value of one feature, with a few short lines below it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

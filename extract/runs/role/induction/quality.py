@@ -1,7 +1,5 @@
 """How good a list is, beside how short and how exact any list over its features could be."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

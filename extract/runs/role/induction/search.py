@@ -1,7 +1,5 @@
 """Search for a short ordered rule list: damage it, repair it, and keep what is better."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The shortest list: what a rule costs, and how long to search."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

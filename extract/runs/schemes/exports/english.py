@@ -1,7 +1,5 @@
 """Rules as a nested list in English."""
 
-from __future__ import annotations
-
 from ..nesting import in_english
 from ..rule_list import RuleList
 

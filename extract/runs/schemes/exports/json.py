@@ -1,7 +1,5 @@
 """Rules as JSON. An outline's heading is the first test of each rule below it."""
 
-from __future__ import annotations
-
 import json
 
 from ..rule_list import RuleList

@@ -1,7 +1,5 @@
 """Rules as LaTeX."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable
 

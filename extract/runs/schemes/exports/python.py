@@ -1,7 +1,5 @@
 """Rules as a Python program that needs only lark. Users' text enters it only through `repr`."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Callable, Mapping
 from pprint import pformat

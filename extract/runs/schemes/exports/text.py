@@ -1,7 +1,5 @@
 """Rules as a rules file."""
 
-from __future__ import annotations
-
 from ..rule_list import RuleList
 from ..writing import format_rules
 

@@ -1,7 +1,5 @@
 """The features that a parse gives: of the word, of a constituent, and of its depth."""
 
-from __future__ import annotations
-
 import json
 
 from ...feature import Feature

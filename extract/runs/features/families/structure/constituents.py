@@ -4,8 +4,6 @@ With no steps, it is the whole input. A fact that is not listed here is a word c
 constituent's word of that class. A step is a side ("" for upwards) and a label.
 """
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

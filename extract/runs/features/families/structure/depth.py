@@ -1,7 +1,5 @@
 """`depth(R)`: how many constituents R enclose the word, or how many of a certain kind."""
 
-from __future__ import annotations
-
 import json
 import re
 

@@ -1,7 +1,5 @@
 """Features of the word itself, of its neighbours, and of the rule directly above it."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from .....support.wording import with_article

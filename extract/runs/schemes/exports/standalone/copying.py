@@ -1,7 +1,5 @@
 """Copy the source of some of our functions, with every definition of ours that they use."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import re
