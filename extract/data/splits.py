@@ -73,9 +73,11 @@ def complete(
     notes = []
     if train is None:
         if validation is not None:
-            train, validation = validation, None
+            train = validation
+            validation = None
         elif test is not None:
-            train, test = test, None
+            train = test
+            test = None
         else:
             raise RoleRulesError("no inputs were given")
         notes.append(f"No training split was given, so training uses {train.source}.")

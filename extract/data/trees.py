@@ -17,7 +17,8 @@ class Node:
         self.label = label
         self.alias = alias
         self.children = children
-        self.start, self.end = start, end
+        self.start = start
+        self.end = end
         self.parent: Node | None = None
 
     @property

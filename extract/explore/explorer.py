@@ -101,7 +101,8 @@ class Explorer:
     def analyse(self, request: Request) -> Answer:
         """Show an input's parse and roles, its substitution, and any surgery from an `origin`."""
         fitted = self._fit(request)
-        origin, words = as_words(request.origin or request.input), as_words(request.input)
+        origin = as_words(request.origin or request.input)
+        words = as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
         parsed = both.take([len(both) - 1])
         last = len(words) - 1

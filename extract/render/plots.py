@@ -14,7 +14,10 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, GREEN, RED, GREY = "#0072B2", "#009E73", "#D55E00", "#666666"
+BLUE = "#0072B2"
+GREEN = "#009E73"
+RED = "#D55E00"
+GREY = "#666666"
 
 _STYLE = {
     "text.parse_math": False,  # A user's `$x$` is a word.

@@ -51,7 +51,8 @@ class Completion:
 
         More roles leave fewer such fillers, so it tries each choice, and keeps the surest.
         """
-        fillers, roles = np.flatnonzero(self.rows[:, r] >= 0), np.flatnonzero(self.rows[f] >= 0)
+        fillers = np.flatnonzero(self.rows[:, r] >= 0)
+        roles = np.flatnonzero(self.rows[f] >= 0)
         is_peer = self.classes[fillers] == self.classes[f]
         if not is_peer.any():
             is_peer[:] = True

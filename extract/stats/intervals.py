@@ -83,9 +83,11 @@ def score(hits: Bools, inputs: Ints) -> Score | None:
         # Resampling shows no spread when all inputs agree. Allow for as many of another kind as
         # could have been missed, by the exact binomial bound.
         missed = 1 - _TAIL ** (1 / len(trials))
-        low, high = value * (1 - missed), value + (1 - value) * missed
+        low = value * (1 - missed)
+        high = value + (1 - value) * missed
     else:  # A few inputs resample too narrowly, and never say more than independent trials would.
-        won, lost = int(hits.sum()), int((~hits).sum())
+        won = int(hits.sum())
+        lost = int((~hits).sum())
         low = min(low, betaincinv(won, lost + 1, _TAIL))
         high = max(high, betaincinv(won + 1, lost, 1 - _TAIL))
     return Score(value=value, count=len(hits), low=float(low), high=float(high), inputs=len(trials))

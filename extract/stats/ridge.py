@@ -46,7 +46,9 @@ class Ridge:
 
     def __init__(self, design: Any, direct: int = DIRECT_COLUMNS, steps: int = 60) -> None:
         self.means: Floats = np.asarray(design.sum(axis=0)) / design.shape[0]
-        self._design, self._direct, self._steps = design, direct, steps
+        self._design = design
+        self._direct = direct
+        self._steps = steps
         self._is_sparse = isinstance(design, sparse.csr_array)
         self._factors: dict[float, list[Any]] = {}  # Each block's Cholesky factor, by penalty.
 
@@ -82,7 +84,8 @@ class Ridge:
             error = np.square(held_out @ weights + bias - wanted, dtype=np.float64).sum()
             if error >= 0.999 * least:
                 break  # So small a gain is not worth trying the later penalties.
-            best, least = penalty, error
+            best = penalty
+            least = error
         self._factors = {p: factors for p, factors in self._factors.items() if p == best}
         return best
 
@@ -145,7 +148,8 @@ class Ridge:
         solved = np.column_stack([cross, totals])
         for (columns, _), factor in zip(blocks, self._factors[penalty], strict=True):
             solved[columns] = linalg.cho_solve(factor, solved[columns], check_finite=False)
-        weights, constant = solved[:, :-1], solved[:, -1]
+        weights = solved[:, :-1]
+        constant = solved[:, -1]
         correction = totals @ weights / (self._design.shape[0] - totals @ constant)
         return np.asarray(weights + np.outer(constant, correction))
 

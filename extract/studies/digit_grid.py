@@ -109,7 +109,9 @@ def _hand_made_scores(summary: Summary, published: Sequence[float]) -> list[obje
 
 def _learned_scores(summary: Summary) -> list[object]:
     scores = {row.name: row.substitution for row in summary.comparison}
-    role, fitted, audit = summary.role_rules, summary.fitted_rules, summary.audit
+    role = summary.role_rules
+    fitted = summary.fitted_rules
+    audit = summary.audit
     row: list[object] = [scores.get(name) for name in _ROLE]
     row += [role.rules, role.exact_match, role.substitution] if role else [None, None, None]
     row += [fitted.formula or "none", fitted.substitution, audit.lowest_surgery, audit.verdict]

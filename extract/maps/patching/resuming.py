@@ -26,7 +26,8 @@ class Resuming(PatchRunner):
         self._start_afresh(is_fast=False)
         # Two lengths try the padding, and both leave room for a further token.
         longest = max([*prompts, prompts[0][:1] * 3], key=len)
-        longer, shorter = longest[:-1], prompts[-1][: len(longest) - 2]
+        longer = longest[:-1]
+        shorter = prompts[-1][: len(longest) - 2]
         probes = {longer: len(longer) - 1, shorter: len(shorter) // 2}  # The token to patch.
         self._stream.require_one_call_each(lambda: self.readout.first_logits([shorter]))
         unhooked = self.readout.first_logits([longer, shorter])

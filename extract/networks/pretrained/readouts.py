@@ -90,14 +90,16 @@ class LanguageModel(Classifier):
             return self.logits(prompt, prompt.new_tensor([written])).float().log_softmax(1)[0]
 
         of_first = log_probabilities(())
-        best, best_score = spellings[0], -math.inf
+        best = spellings[0]
+        best_score = -math.inf
         for ids in sorted(filter(None, spellings), key=lambda ids: -float(of_first[ids[0]])):
             score = float(of_first[ids[0]])
             for done in range(1, len(ids)):
                 if score > best_score:  # Further tokens can only lower it.
                     score += float(log_probabilities(ids[:done])[ids[done]])
             if score > best_score:
-                best, best_score = ids, score
+                best = ids
+                best_score = score
         return best
 
     def steps(self, words: Words, wanted: Words, so_far: Words | None = None) -> int:

@@ -42,7 +42,8 @@ class Tokenizing:
 
     def _drop_doubled_markers(self) -> tuple[str, str]:
         """Stop adding the markers that the prompt has already. Give its two parts without them."""
-        before, after = self.before, self.after
+        before = self.before
+        after = self.after
         marker_of = self.tokenizer.convert_ids_to_tokens
         for token in list(self._opening):
             if before.lstrip().startswith(marker_of(token)):
@@ -61,7 +62,8 @@ class Tokenizing:
     def _parts(self, words: Sequence[str]) -> list[tuple[str, bool]]:
         """Cut the prompted input into parts, each with whether its markers are plain text."""
         whole = self.before + " ".join(words) + self.after
-        input_start, input_end = len(self.before), len(whole) - len(self.after)
+        input_start = len(self.before)
+        input_end = len(whole) - len(self.after)
         markers = list(self.markers.finditer(whole))
         if all(m.end() <= input_start or m.start() >= input_end for m in markers):
             return [(whole, False)]
@@ -95,7 +97,8 @@ class Tokenizing:
         """Give the tokens that a text has when it comes after a prompt."""
         # If the text would merge with the prompt's last token, a line break keeps them apart.
         for context in (prompt, "\n", ""):
-            alone, joined = self.text_ids(context), self.text_ids(context + text)
+            alone = self.text_ids(context)
+            joined = self.text_ids(context + text)
             if joined[: len(alone)] == alone:
                 break
         return tuple(joined[len(alone) :])

@@ -83,7 +83,8 @@ class EncoderDecoder(Writer):
             previous = emitted[:, 0]
             for step in range(self.max_steps):
                 sums = state @ weights
-                gates, new = sums[:2], sums[2]
+                gates = sums[:2]
+                new = sums[2]
                 gates += to_gates.take(previous, axis=1)
                 np.tanh(gates, out=gates)
                 gates += 1  # Now twice the reset gate and twice the update gate.

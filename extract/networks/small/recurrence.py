@@ -44,7 +44,8 @@ class _Recurrence(torch.autograd.Function):
         for gate, fed, before, after in zip(gates, from_state, states, states[1:], strict=False):
             np.matmul(before, by_gate, out=fed)
             fed += bias
-            sigmoids, new = gate[:2], gate[2]
+            sigmoids = gate[:2]
+            new = gate[2]
             sigmoids += fed[:2]
             sigmoids *= 0.5  # sigmoid(x) = (1 + tanh(x / 2)) / 2, and NumPy's tanh is much faster.
             np.tanh(sigmoids, out=sigmoids)
@@ -62,7 +63,9 @@ class _Recurrence(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         inputs, w_input, w_state, gates, new_from_state, before = context.kept
         from_above = gradients[0].contiguous().numpy()
-        reset, update, new = gates[:, 0], gates[:, 1], gates[:, 2]
+        reset = gates[:, 0]
+        update = gates[:, 1]
+        new = gates[:, 2]
         steps, rows, width = before.shape
         # How each step's state changes with the sums that go into its gates.
         by_new = (1 - update) * (1 - new * new)
@@ -78,9 +81,11 @@ class _Recurrence(torch.autograd.Function):
             carried *= update[step]
             carried += by_gate[step].reshape(rows, -1) @ w_state
         flat = by_gate.reshape(steps * rows, -1)
-        of_w_state, of_b_state = flat.T @ before.reshape(steps * rows, -1), flat.sum(axis=0)
+        of_w_state = flat.T @ before.reshape(steps * rows, -1)
+        of_b_state = flat.sum(axis=0)
         by_gate[:, :, 2] = by_new  # The input's part of the new gate does not pass the reset gate.
-        of_w_input, of_b_input = flat.T @ inputs.reshape(steps * rows, -1), flat.sum(axis=0)
+        of_w_input = flat.T @ inputs.reshape(steps * rows, -1)
+        of_b_input = flat.sum(axis=0)
         of_inputs = (flat @ w_input).reshape(inputs.shape)
         of_arguments = of_inputs, carried, of_w_input, of_w_state, of_b_input, of_b_state
         return tuple(map(torch.from_numpy, of_arguments))

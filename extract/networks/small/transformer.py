@@ -118,7 +118,9 @@ class Transformer(Writer):
             emitted[running, step] = previous = self.readout(stream[:, 0]).argmax(1)
             alive = previous != END
             if not alive.all():
-                running, previous, is_word = running[alive], previous[alive], is_word[alive]
+                running = running[alive]
+                previous = previous[alive]
+                is_word = is_word[alive]
                 across = [(keys[alive], values[alive]) for keys, values in across]
                 within = [(keys[alive], values[alive]) for keys, values in within]
             if not len(running):

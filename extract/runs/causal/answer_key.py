@@ -20,7 +20,9 @@ class AnswerKey:
     """
 
     def __init__(self, network: CheckedNetwork, task: Task, known: Mapping[Words, Words]) -> None:
-        self.network, self.task, self.known = network, task, known
+        self.network = network
+        self.task = task
+        self.known = known
         self._longest = max(known.values(), key=lambda words: len(" ".join(words)), default=None)
         self._numbers: dict[Words, int] = {}
         self._outputs: list[Words] = []

@@ -97,7 +97,9 @@ class _Scorer:
     """A scorer of one fit and its controls, which keeps the table of each kind that it scores."""
 
     def __init__(self, suite: TrialSuite, fit: Fit, rivals: Mapping[str, Fit]) -> None:
-        self.suite, self.fit, self.rivals = suite, fit, rivals
+        self.suite = suite
+        self.fit = fit
+        self.rivals = rivals
         self.tables: list[DataFrame] = []
         self._training = set(suite.train.inputs)
 
@@ -114,7 +116,8 @@ class _Scorer:
         table[TRUE_ENCODING] = table["ceiling"]
         self.tables.append(table)
         counting = table[table["counts"]]
-        headline, agreement = matching(counting), matching(counting, goal="unpatched")
+        headline = matching(counting)
+        agreement = matching(counting, goal="unpatched")
         assert headline is not None and agreement is not None
         controls = {name: matching(counting, name) for name in CONTROLS if name in counting}
         is_new = np.array([words not in self._training for words in counting["edited"]])
@@ -170,11 +173,13 @@ def _add_scores(audit: Audit, scorer: _Scorer, progress: Progress) -> DataFrame:
 
 def _add_breakdowns(audit: Audit, study: Study, scorer: _Scorer, table: DataFrame) -> None:
     """Fill in the scores by role, class and kind of input, and the comparisons with a bag."""
-    suite, fit = scorer.suite, scorer.fit
+    suite = scorer.suite
+    fit = scorer.fit
     single = suite.swaps(1)
     swaps = table[table["kind"] == single.kind]
     if len(swaps):
-        roles, classes = fit.scheme.assign(single.edited), single.edited.column("class")
+        roles = fit.scheme.assign(single.edited)
+        classes = single.edited.column("class")
         audit.by_role = by_swapped_word(swaps, single, roles.roles, roles.codes)
         audit.by_class = by_swapped_word(swaps, single, classes.values, classes.codes)
     audit.evidence = study.weigh(fit.scheme, "test", steers=True)

@@ -51,7 +51,9 @@ class Editor:
     def __init__(
         self, parsed: Parsed, task: Task, vocabulary: Iterable[str], lengths: range, seed: int
     ) -> None:
-        self.parsed, self.lengths, self.seed = parsed, lengths, seed
+        self.parsed = parsed
+        self.lengths = lengths
+        self.seed = seed
         self.classes = task.word_classes(vocabulary)
         self._swappable: dict[str, _Member] = {}
         self._fixed: dict[str, _Member] = {}  # Changing one of these is a change of structure.

@@ -53,7 +53,9 @@ class Evidence(BaseModel):
             return "it predicts the same encoding for the same words in another order"
         if order is None or order.explained is None:
             return order.obstacle if order and order.obstacle else "there are too few inputs"
-        low, value, high = order.explained.low, order.explained.value, order.explained.high
+        low = order.explained.low
+        value = order.explained.value
+        high = order.explained.high
         share = f"{percent(value)} [{percent(low)}, {percent(high)}]" if value > 0 else "none"
         if order.by == "sorting":
             return (
@@ -77,7 +79,8 @@ def weigh(
     """
     error = split.distances(fits.fit(scheme).encode(split)) + error_floor(split)
     bag_error = split.distances(fits.baselines[BAG].encode(split)) + error_floor(split)
-    over_mean, over_bag = error_removed(error, split.spread), error_removed(error, bag_error)
+    over_mean = error_removed(error, split.spread)
+    over_bag = error_removed(error, bag_error)
     evidence = Evidence(standing="untested", over_mean=over_mean, over_bag=over_bag)
     if over_mean is None or over_bag is None:
         return evidence

@@ -54,8 +54,10 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
         return []
     if not (study.may_decode(fit.key) and study.may_decode((fit.key, 1))):
         return []
-    test, single = suite.parsed, suite.swaps(1)
-    swaps, substituted = single.table(fit), suite.substitution.table(fit)
+    test = suite.parsed
+    single = suite.swaps(1)
+    swaps = single.table(fit)
+    substituted = suite.substitution.table(fit)
     rule_of_word = fit.scheme.fired(test)
     rule_before = rule_of_word[test.word_at(single.inputs, single.positions)]
     rule_after = fit.scheme.fired(single.edited)[_swapped_words(single)]
@@ -121,7 +123,8 @@ def suspects(effects: Sequence[RuleEffect], swaps: Score, substitution: Score) -
 def add_failures(audit: Audit, suite: TrialSuite, table: DataFrame, replay: Sequence[str]) -> None:
     """Fill in the audit's failing edits. `replay` starts the command that repeats one."""
     failed, already_wrong = _failed(suite, table[table["kind"] != SUBSTITUTION])
-    audit.failed, audit.failed_already_wrong = len(failed), len(already_wrong)
+    audit.failed = len(failed)
+    audit.failed_already_wrong = len(already_wrong)
     audit.failures = _shortest(suite, failed, replay)
     audit.already_wrong = _shortest(suite, already_wrong, replay)
     key = suite.answer_key
@@ -152,7 +155,8 @@ def _shortest(
     sizes = suite.parsed.lengths[table["input"]] + [len(words) for words in table["edited"]]
     failures = []
     for trial in table.iloc[np.argsort(sizes, kind="stable")[:count]].to_dict("records"):
-        before, after = " ".join(suite.parsed.inputs[trial["input"]]), " ".join(trial["edited"])
+        before = " ".join(suite.parsed.inputs[trial["input"]])
+        after = " ".join(trial["edited"])
         tail = [before, "--to", after]
         if "-" in (before[0], after[0]):  # It would be read as an option.
             tail = [f"--to={after}", "--", before]

@@ -14,8 +14,10 @@ from .trials import Trials
 
 def logit_scores(trials: Trials, fit: Fit) -> LogitScores:
     """Score the fit's patches by KL divergence, and surgery also by the logit difference."""
-    key, intervention = trials.answer_key, trials.intervention
-    originals, edited = intervention.originals, trials.edited.inputs
+    key = trials.answer_key
+    intervention = trials.intervention
+    originals = intervention.originals
+    edited = trials.edited.inputs
     # Substitution has no old output to differ from, so it is scored at the first token.
     rivals: list[tuple[Words, Words]] = [((), key.output(new)) for new in trials.expected]
     if intervention.is_surgery:

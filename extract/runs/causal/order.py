@@ -109,7 +109,8 @@ def _new_reorderings(held: Parsed, data: Dataset, network: CheckedNetwork) -> li
 
 def _fit_apart(scheme: RoleScheme, pairs: Ints, scheme_fitter: SchemeFitter) -> tuple[Fit, Ints]:
     """Refit without the paired training inputs. Return the fit, and the pairs that are kept."""
-    train, validation = scheme_fitter.data.splits.train, scheme_fitter.data.splits.validation
+    train = scheme_fitter.data.splits.train
+    validation = scheme_fitter.data.splits.validation
     with_train = np.flatnonzero(pairs[:, 1] == _TRAIN)
     kept = at_most(with_train, len(train) // 4, np.random.default_rng(0))  # The fit needs the rest.
     compared = {train.inputs[row] for row in train.input_of_state[pairs[kept, 2]]}
@@ -125,7 +126,8 @@ def _by_reordering(
     held = sources[_HELD]
     fit, pairs = _fit_apart(scheme, pairs, scheme_fitter)
     held_states, other_sources, other_states = pairs.T
-    real, predicted = held.encodings[held_states], fit.encode(held)[held_states]
+    real = held.encodings[held_states]
+    predicted = fit.encode(held)[held_states]
     for number in np.unique(other_sources).tolist():
         source = sources[number]
         among = other_sources == number
@@ -156,7 +158,8 @@ def _by_reordering(
 
 def _by_sorting(scheme: RoleScheme, held: Parsed, scheme_fitter: SchemeFitter) -> OrderTest:
     """Compare the fit with one to words sorted by their usual place: a guess from the bag alone."""
-    train, validation = scheme_fitter.data.splits.train, scheme_fitter.data.splits.validation
+    train = scheme_fitter.data.splits.train
+    validation = scheme_fitter.data.splits.validation
     places = (train.position_of + 0.5) / train.lengths[train.input_of]
     means = np.bincount(train.words.codes, places) / np.bincount(train.words.codes)
     usual_place = dict(zip(train.words.values, means, strict=True))
@@ -174,7 +177,8 @@ def _by_sorting(scheme: RoleScheme, held: Parsed, scheme_fitter: SchemeFitter) -
 
     sorted_held = sort_words(held)
     sorted_fit = Fit.of(scheme, scheme_fitter.fitter, sort_words(train), sort_words(validation))
-    fit, bag = scheme_fitter.fit(scheme), scheme_fitter.baselines[BAG]
+    fit = scheme_fitter.fit(scheme)
+    bag = scheme_fitter.baselines[BAG]
     floor = error_floor(held)
     states = fit.encode(held)
     rivals = sorted_fit.encode(sorted_held), bag.encode(held)

@@ -279,7 +279,8 @@ class Audit(Record):
         changes = []
         for figure in self.figures:
             if old := before.get((figure.name, figure.measure)):
-                name, new = figure.name, figure.score
+                name = figure.name
+                new = figure.score
                 clear = new.high < old.low or old.high < new.low
                 changes += [ScoreChange(name=name, before=old.value, after=new.value, clear=clear)]
         return self.model_copy(update={"changes": changes, "earlier_verdict": earlier.verdict})

@@ -83,7 +83,8 @@ class Study:
         """The trials on the test split, sized to any budget. It is None without a decoder."""
         if self.network is None or not self.network.can_decode:
             return None
-        data, train = self.data, self.data.splits.train
+        data = self.data
+        train = self.data.splits.train
         known: dict[Words, Words] = {}
         for _, parsed in data.splits.items():
             known.update(zip(parsed.inputs, parsed.corpus.outputs or (), strict=False))
@@ -101,7 +102,8 @@ class Study:
             return None
         # The test suite's own numbers may depend on the test inputs.
         allowance = Allowance(main=test.allowance.validation, minor=test.allowance.validation)
-        validation, avoided = self.data.splits.validation, set(test.parsed.inputs)
+        validation = self.data.splits.validation
+        avoided = set(test.parsed.inputs)
         return TrialSuite(validation, test.train, test.answer_key, 0, allowance, avoided)
 
     @property

@@ -49,8 +49,12 @@ class TrialSuite:
         allowance: Allowance,
         avoided: Collection[Words] = (),
     ) -> None:
-        self.parsed, self.train, self.answer_key, self.seed = parsed, train, answer_key, seed
-        self.allowance, self._avoided = allowance, avoided
+        self.parsed = parsed
+        self.train = train
+        self.answer_key = answer_key
+        self.seed = seed
+        self.allowance = allowance
+        self._avoided = avoided
         self._swap_edits: dict[int, Edits] = {}
         self._trials: dict[str, Trials] = {}
 

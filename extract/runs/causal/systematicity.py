@@ -48,7 +48,8 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     """Refit without a few pairs, and try inputs that hold them. Return None if there are none."""
     if study.test_suite is None or study.validation_suite is None:
         return None
-    train, suite = study.data.splits.train, study.test_suite
+    train = study.data.splits.train
+    suite = study.test_suite
     roles = scheme.assign(train)
     most = suite.allowance.withheld
     has_few_pairs = pair_total(train, roles) <= _MAX_PAIRS
@@ -64,7 +65,8 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     for draw in range(DRAWS):
         random = np.random.default_rng([study.data.seed, draw])
         chosen = _draw_pairs(train, roles, random)
-        for_test, for_sizes = chosen[::2], chosen[1::2]
+        for_test = chosen[::2]
+        for_sizes = chosen[1::2]
         tuning = np.flatnonzero(in_validation.holds(for_sizes, but_not=for_test)[tunable.inputs])
         if not chosen or (has_few_pairs and not len(tuning)):
             continue

@@ -102,7 +102,8 @@ class Trials:
         return self.decode(self.answer_key.true_states(self.edited.inputs))
 
     def decode(self, states: Floats) -> Ints:
-        edited, originals = self.edited.inputs, self.intervention.originals
+        edited = self.edited.inputs
+        originals = self.intervention.originals
         return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
     def outputs(self, fit: Fit) -> Ints:

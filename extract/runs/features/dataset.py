@@ -51,7 +51,9 @@ class PortableDataset:
         self.content_classes = data.content_classes
         self.seed = data.seed
         grammar = data.task.grammar
-        self.text, self.source, self.is_flat = grammar.text, grammar.source, grammar.is_flat
+        self.text = grammar.text
+        self.source = grammar.source
+        self.is_flat = grammar.is_flat
         self.corpora = data.splits.map(lambda parsed: parsed.corpus)
         self.features = {}  # By input, what the features function gave.
         for _, parsed in data.splits.items():

@@ -56,7 +56,8 @@ class Lookahead:
 
     def _inputs(self) -> list[Words]:
         """Make grammatical inputs of which many begin alike and then differ."""
-        given, grammar = self._given, self._given.grammar
+        given = self._given
+        grammar = self._given.grammar
         chooser = random.Random(0)
         vocabulary = [str(word) for word in given.words.values]
         classes: dict[str, list[str]] = {}

@@ -37,8 +37,12 @@ class Parsed:
     def __init__(self, table: WordTable, hosting: Hosting | None = None) -> None:
         self.table = table
         self.hosting = hosting
-        self.corpus, self.task, self.grammar = table.corpus, table.task, table.grammar
-        self.shapes, self.shape_of, self.lengths = table.shapes, table.shape_of, table.lengths
+        self.corpus = table.corpus
+        self.task = table.task
+        self.grammar = table.grammar
+        self.shapes = table.shapes
+        self.shape_of = table.shape_of
+        self.lengths = table.lengths
         by_layout = [[(-1, WORD_END)]]  # Each state's host and kind, for each layout of tokens.
         layout_of = np.zeros_like(self.lengths)
         if hosting:

@@ -53,7 +53,8 @@ class WordTable:
 
     def __init__(self, corpus: Corpus, task: Task) -> None:
         self.corpus = corpus
-        self.task, self.grammar = task, task.grammar
+        self.task = task
+        self.grammar = task.grammar
         try:
             self.shapes, self.shape_of = numbered(map(task.grammar.shape, corpus.inputs))
         except RoleRulesError:  # Again, to say where.

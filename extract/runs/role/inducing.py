@@ -56,7 +56,8 @@ def held_out(
     A lookup table of patterns would pass the test split, but fail this. None if no input is left.
     """
     data = scheme_fitter.data
-    train, test = data.splits.train, data.splits.test
+    train = data.splits.train
+    test = data.splits.test
     trained_on = train.patterns(data.content_classes)
     tested_on = test.patterns(data.content_classes)
     ordered = sorted(set(trained_on), key=lambda pattern: shuffled_key((str(data.seed), *pattern)))

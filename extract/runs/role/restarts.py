@@ -107,7 +107,8 @@ def restart(
     from .training import CHECKS, train_role
 
     data = scheme_fitter.data
-    train, validation = data.splits.train, data.splits.validation
+    train = data.splits.train
+    validation = data.splits.validation
     seed = data.seed * 1000 + number
     progress.begin(f"Training ROLE, restart {number + 1}", CHECKS if recipe.steps else None)
     model = train_role(

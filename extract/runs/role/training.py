@@ -134,7 +134,8 @@ def _descend(
     epoch = len(train.targets) / recipe.batch_size
     check_every = math.ceil(recipe.steps / CHECKS if recipe.steps else epoch)
     steps = recipe.steps or check_every * recipe.max_epochs
-    best, best_loss = copy.deepcopy(model.state_dict()), math.inf
+    best = copy.deepcopy(model.state_dict())
+    best_loss = math.inf
     waited = 0
     for step, rows in enumerate(islice(_batches(train.ids, recipe, random), steps), start=1):
         rate, regularisation = _schedule(recipe, step / steps)
@@ -148,7 +149,8 @@ def _descend(
             loss = _validation_loss(model, validation)
             waited = 0 if loss < best_loss else waited + 1
             if waited == 0:
-                best, best_loss = copy.deepcopy(model.state_dict()), loss
+                best = copy.deepcopy(model.state_dict())
+                best_loss = loss
             elif waited >= recipe.patience:
                 break
     model.load_state_dict(best)

@@ -41,7 +41,8 @@ def _rebinding_sentences(reading: Reading) -> list[str]:
 def reading_finding(result: WordByWord) -> str:
     """Say what words are bound to in the end and meanwhile, and how well surgery bears that out."""
     reading = result.reading
-    chosen, bag = reading.surgery[reading.account], reading.surgery["no role"]
+    chosen = reading.surgery[reading.account]
+    bag = reading.surgery["no role"]
     sentences = [
         f"In the final encoding, each word is bound to {listed(reading.topics.values(), 'and to')}."
         if reading.topics

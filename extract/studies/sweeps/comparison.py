@@ -77,7 +77,8 @@ def compare_cells(cells: Sequence[Cell], folder: Path, failures: Mapping[str, st
 
 
 def _figures(summary: Summary) -> dict[str, float]:
-    described, fitted = summary.role_rules, summary.fitted_rules
+    described = summary.role_rules
+    fitted = summary.fitted_rules
     figures = {
         "network accuracy": summary.data.own_accuracy,
         f"{ROLE_RULES} rules": described.rules if described else None,

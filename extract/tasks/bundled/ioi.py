@@ -12,7 +12,9 @@ _SENTENCES = 1500
 
 def interpret(words: Sequence[str]) -> list[str] | None:
     """Return the name that does not give, or None unless the giver is one of two distinct names."""
-    first, second, giver = words[1], words[3], words[-5]
+    first = words[1]
+    second = words[3]
+    giver = words[-5]
     if first == second or giver not in (first, second):
         return None
     return [second if giver == first else first]

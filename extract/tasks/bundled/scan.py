@@ -32,7 +32,8 @@ def interpret(words: Sequence[str]) -> list[str]:
     """Return the actions of a command that the grammar accepts."""
     for index, word in enumerate(words):
         if word in ("and", "after"):
-            left, right = interpret(words[:index]), interpret(words[index + 1 :])
+            left = interpret(words[:index])
+            right = interpret(words[index + 1 :])
             return left + right if word == "and" else right + left
     if words[-1] in _REPEATS:
         return interpret(words[:-1]) * _REPEATS[words[-1]]

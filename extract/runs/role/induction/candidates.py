@@ -80,7 +80,8 @@ def telling_values(
         return {}
     structure = [c for c in candidates(parsed, parsed.task, content_classes) if not c.on_content]
     _, groups = grouped(structure, parsed)
-    alike, sizes = group_sizes(joint_codes(groups, roles.codes)), group_sizes(groups)
+    alike = group_sizes(joint_codes(groups, roles.codes))
+    sizes = group_sizes(groups)
     # How likely each word's role is, given its group, or if it is alone there, among all words.
     chance = np.where(sizes > 1, alike / sizes, group_sizes(roles.codes) / parsed.word_count)
     telling = {}

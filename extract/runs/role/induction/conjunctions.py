@@ -50,7 +50,8 @@ class BeamSearch:
             member, test = divmod(int((ceiling - lost).argmax()), len(self.prices))
             value = ceiling[member, test] - lost[member, test]
             if value > best_value:
-                best, best_value = (*beam[member].tests, test), value
+                best = (*beam[member].tests, test)
+                best_value = value
             if size == self.max_tests:
                 break
             before = problem.weigh(np.array([draft.unwanted for draft in beam]))[:, None]

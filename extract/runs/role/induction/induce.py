@@ -119,7 +119,8 @@ def _equal_feature(parsed: Parsed, roles: Assignment) -> tuple[str | None, Bools
 
     It must give several roles: each of them whole, unless it is right for most of the words.
     """
-    best_name, best_words = None, np.zeros(parsed.word_count, bool)
+    best_name = None
+    best_words = np.zeros(parsed.word_count, bool)
     names = sorted(feature_names(parsed), key=lambda n: feature_named(n).cost_in(parsed.grammar))
     for name in names:
         as_roles = RuleList((Rule(name, from_feature=True),), parsed.task).assign(parsed)
@@ -128,5 +129,6 @@ def _equal_feature(parsed: Parsed, roles: Assignment) -> tuple[str | None, Bools
         if is_equal.mean() <= 0.5:
             given_roles -= set(roles.codes[~is_equal].tolist())
         if len(given_roles) > 1 and is_equal.sum() > best_words.sum():
-            best_name, best_words = name, is_equal
+            best_name = name
+            best_words = is_equal
     return best_name, best_words

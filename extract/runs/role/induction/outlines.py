@@ -82,7 +82,8 @@ def _best_sections(groups: WordGroups, parsed: Parsed, options: RuleOptions) -> 
             if cost >= least_cost:
                 break
         if cost < least_cost:
-            best, least_cost = sections, cost
+            best = sections
+            least_cost = cost
     return best
 
 

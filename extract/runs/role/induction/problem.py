@@ -191,6 +191,7 @@ def _disagreement(group_of: Ints, labels: Ints) -> float:
 
     Random errors in the labels leave this unchanged however the groups are divided.
     """
-    sizes, alike = group_sizes(group_of), group_sizes(joint_codes(group_of, labels))
+    sizes = group_sizes(group_of)
+    alike = group_sizes(joint_codes(group_of, labels))
     paired = sizes > 1
     return float(((sizes - alike)[paired] / (sizes[paired] - 1)).mean()) if paired.any() else 0.0

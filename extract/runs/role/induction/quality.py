@@ -107,7 +107,8 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
     roles, labels = np.unique(labels, return_inverse=True)
     graph: nx.DiGraph[int] = nx.DiGraph()
     for role in range(len(roles)):
-        members, others = np.flatnonzero(labels == role), np.flatnonzero(labels != role)
+        members = np.flatnonzero(labels == role)
+        others = np.flatnonzero(labels != role)
         for column in columns:
             allowed = np.bincount(column[members], minlength=int(column.max()) + 1) > 0
             others = others[allowed[column[others]]]

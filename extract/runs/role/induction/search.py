@@ -22,7 +22,8 @@ _DAMAGE_CHANCES = {
 
 def improved(listing: Listing, seed: int, work: float = 0, patience: int = 0) -> Listing:
     """Return the best list found before `work` is spent or `patience` tries gain too little."""
-    problem, prices = listing.problem, listing.prices
+    problem = listing.problem
+    prices = listing.prices
     if not len(problem.tests):
         return listing
     random = np.random.default_rng(seed)
@@ -76,7 +77,8 @@ def _with_better_rules(
 
 def _with_another_rule(listing: Listing, beam: BeamSearch) -> Listing:
     """Add a rule for one of the roles with the most errors, if it pays."""
-    problem, random = listing.problem, beam.random
+    problem = listing.problem
+    random = beam.random
     if len(listing) >= listing.prices.max_rules:
         return listing
     missing = problem.weigh(listing.wrong & problem.labels)

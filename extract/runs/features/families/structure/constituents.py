@@ -120,7 +120,8 @@ def _constituent(steps: Steps) -> str:
 def _say(steps: Steps, fact: str, claim: FeatureClaim) -> str:
     """Put a test of this fact in English."""
     scope = _constituent(steps)
-    verb, shown = claim.verb, claim.shown
+    verb = claim.verb
+    shown = claim.shown
     if claim.is_about_absence:
         return _say_absent(steps, fact, claim.negated)
     if fact in ("position", "position_from_end"):
