@@ -54,19 +54,19 @@ def halve(
     charge: Callable[[Candidate], float],
     group: Callable[[Candidate], Hashable],
 ) -> list[Candidate]:
-    """Return the candidates that survive the rounds. `charge` is what size adds to a loss.
+    """Return the candidates that survive the rounds. `charge` gives each a penalty for its size.
 
-    The best of each `group` always goes on. A round that need drop none is skipped.
+    The best of each `group` always goes on. A round is skipped if at most `keep` are left.
     """
-    for heat in rounds:
-        if len(candidates) > heat.keep:
-            rated = zip(candidates, heat.losses(candidates), strict=True)
+    for stage in rounds:
+        if len(candidates) > stage.keep:
+            rated = zip(candidates, stage.losses(candidates), strict=True)
             charged = {candidate: loss.plus(charge(candidate)) for candidate, loss in rated}
             ranked = sorted(charged, key=lambda candidate: charged[candidate].value)
             least = charged[ranked[0]]
-            close = [c for c in ranked if not charged[c].clearly_exceeds(least, heat.margin)]
+            close = [c for c in ranked if not charged[c].clearly_exceeds(least, stage.margin)]
             best_of_group = {group(candidate): candidate for candidate in reversed(ranked)}
-            candidates = list(dict.fromkeys([*close[: heat.keep], *best_of_group.values()]))
+            candidates = list(dict.fromkeys([*close[: stage.keep], *best_of_group.values()]))
     return list(candidates)
 
 

@@ -80,12 +80,12 @@ def score(hits: Bools, inputs: Ints) -> Score | None:
     shares = (draws @ successes[first]) / (draws @ trials[first])
     low, high = np.quantile(shares, [_TAIL, 1 - _TAIL])
     if low == high:
-        # Resampling shows no spread when all inputs agree. Allow for as many of another kind as
-        # could have been missed, by the exact binomial bound.
+        # Resampling shows no spread when all inputs agree. Use the exact binomial bound on the
+        # share of inputs that could behave otherwise and yet all be missing from the sample.
         missed = 1 - _TAIL ** (1 / len(trials))
         low = value * (1 - missed)
         high = value + (1 - value) * missed
-    else:  # A few inputs resample too narrowly, and never say more than independent trials would.
+    else:  # With few inputs a bootstrap is too narrow, so widen it to at least Clopper–Pearson's.
         won = int(hits.sum())
         lost = int((~hits).sum())
         low = min(low, betaincinv(won, lost + 1, _TAIL))

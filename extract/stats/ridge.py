@@ -27,7 +27,7 @@ def sketched(states: Floats, width: int) -> Floats:
 
 
 def blocks_of(design: Any) -> Ints:
-    """Label each column of a sparse design [N, P] by its block. Columns sharing a row share one."""
+    """Number the blocks of a sparse design's columns [P]. Columns used in one row are linked."""
     starts = design.indptr[:-1].clip(max=design.nnz - 1)
     first_in_row = np.repeat(design.indices[starts], np.diff(design.indptr))
     shape = (design.shape[1], design.shape[1])
@@ -139,7 +139,7 @@ class Ridge:
         return self._solve_exactly(cross, penalty)
 
     def _solve_exactly(self, cross: Floats, penalty: float) -> Floats:
-        """Solve each block, then centre by Sherman–Morrison. Centring first would join them."""
+        """Solve the uncentred blocks, then centre by Sherman–Morrison, which keeps them apart."""
         blocks = self._blocks or []
         if penalty not in self._factors:
             factorise = partial(linalg.cho_factor, lower=True, overwrite_a=True, check_finite=False)

@@ -18,8 +18,8 @@ from .rare import RareInputs
 from .rivals import Rivals, rivals_of
 from .search import MAX_FACTORS, FormulaSearch
 
-_GROWING = 0.75  # Of the search's trials. The rest are for merging, and for the choice's rivals.
-_MERGED = 2  # Merging is slow, so of larger formulas than this, only the choice gets it.
+_GROWING = 0.75  # The share of trials for adding factors. The rest are for merging and rivals.
+_MERGED = 2  # Merging is slow, so a formula with more factors is merged only if it is chosen.
 
 
 class Frontier(NamedTuple):
@@ -30,7 +30,7 @@ class Frontier(NamedTuple):
     plain: tuple[Formula, dict[str, float]] | None  # The choice less its factors on content.
     on_content: set[str]  # The features that read content words.
     rivals: Rivals
-    set_aside: Evidence | None  # Against a larger formula that would have been chosen.
+    set_aside: Evidence | None  # What refuted a larger formula that would have been chosen.
 
 
 def search_formulas(
@@ -70,14 +70,14 @@ def search_formulas(
         # The first is the bag of words, which is listed only if nothing beats it.
         formulas = formulas[1:] if size > 0 else formulas[:1]
     named = {formula: with_names(formula, study.sample) for formula in formulas}
-    plain = named[choice]
+    structural = named[choice]
     for name in search.on_content & set(choice.features):
-        plain = plain.without(plain.features.index(name))
-    rated_plain = None
+        structural = structural.without(structural.features.index(name))
+    plain = None
     with suppress(OutOfTrialsError):
-        rated_plain = (plain, judge.rate(plain).criteria)
+        plain = (structural, judge.rate(structural).criteria)
     rated = {named[formula]: judge.rate(formula).criteria for formula in formulas}
-    return Frontier(rated, named[choice], rated_plain, search.on_content, rivals, set_aside)
+    return Frontier(rated, named[choice], plain, search.on_content, rivals, set_aside)
 
 
 def _with_fewest_roles(

@@ -22,12 +22,13 @@ from ..fit.fit import Fit
 from ..schemes.formula import Formula
 from ..schemes.scheme import RoleScheme
 
-FINALISTS = 4  # So many candidates of a race get a full fit and all the trials.
-_FIRST_TRIALS = (12, 48)  # The least and the most for each candidate, in the first decoded round.
+FINALISTS = 4  # How many candidates of a race get a full fit and all the trials.
+_MIN_TRIALS = 12  # The fewest trials for each candidate in a race's first decoded round.
+_MAX_TRIALS = 48  # The most trials for each candidate in that round.
 _ROUGH_INPUTS = 1000  # To save time, rough fits are scored on only so many validation inputs.
-_NEARLY_EXACT = 1e-2  # Below this share of unexplained variance,
-_EXACT = 1e-5  # and down to this one,
-_HALVING = 0.004  # each halving of the error is worth so much loss.
+_NEARLY_EXACT = 1e-2  # `_inexactness` is greatest from this share of unexplained variance up.
+_EXACT = 1e-5  # A fit that leaves at most this share unexplained counts as exact.
+_HALVING = 0.004  # The loss that each halving of the error saves, between those two shares.
 
 
 class OutOfTrialsError(Exception):
@@ -53,7 +54,8 @@ def partition(codes: Ints) -> bytes:
 class Judge:
     """Rates role schemes. A loss is the share of trials that fail, plus some of the fit's error.
 
-    The fewer the trials, the more the error counts. With none, as without a decoder, it is all.
+    A trial edits a state and *decodes* it: the network must then give the expected output. The
+    fewer the trials, the more the fit's error counts. With none, the loss is from the error alone.
     Any method that decodes may raise `OutOfTrialsError`.
     """
 
@@ -67,10 +69,10 @@ class Judge:
         count = sum(map(len, self.trials.values()))
         # About one standard error of the trials, so that the fit decides what they cannot.
         self.error_weight = 0.6 / math.sqrt(count) if count else 1.0
-        self.charge = 0.004 if count else 0.001  # What a doubling of the pairs must gain.
+        self.penalty_rate = 0.004 if count else 0.001  # The loss added per doubling of the pairs.
         # How many candidates of a race are decoded, and on how many trials each at first.
-        self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _FIRST_TRIALS[0]))
-        self._first_trials = int(np.clip(2 * count // self.entrants, *_FIRST_TRIALS))
+        self.entrants = max(FINALISTS, min(study.allowance.entrants, 2 * count // _MIN_TRIALS))
+        self._first_trials = int(np.clip(2 * count // self.entrants, _MIN_TRIALS, _MAX_TRIALS))
         self.is_narrow = self.validation.encodings.shape[1] <= SKETCH_WIDTH  # It needs no sketch.
         self._ratings: dict[bytes, Rating] = {}
         self._keys: dict[RoleScheme, bytes] = {}
@@ -133,7 +135,7 @@ class Judge:
     def rounds(self, before: Formula) -> list[Round[Formula]]:
         """Plan the rounds that narrow the extensions of `before` down to the finalists."""
         failed = self.rate(before).fails
-        hard = {}  # Few trials tell most where `before` fails, so the rounds use only those.
+        hard = {}  # Trials that the true states pass and `before` fails: the most telling ones.
         for name, trials in self.trials.items():
             rows = np.flatnonzero(failed[name] & (trials.ceiling == trials.expected))
             if len(rows):
@@ -142,7 +144,7 @@ class Judge:
             return [Round(partial(self._sketch_losses, {}), FINALISTS)]
         semifinalists = int(np.clip(self.entrants // 4, FINALISTS, 4 * FINALISTS))
         return [
-            # A sketch's error only hints at what the decoder does, so it shows no clear loser.
+            # A sketch's error only hints at the decoder's output, so here rank alone drops any.
             Round(partial(self._sketch_losses, hard), self.entrants, math.inf),
             Round(partial(self._decoded_losses, hard, self._first_trials), semifinalists),
             Round(partial(self._decoded_losses, hard, 4 * self._first_trials), FINALISTS),
@@ -196,7 +198,7 @@ class Judge:
         return self._weighed([(self._failures(self.trials, r.fails), 1 - r.r2) for r in ratings])
 
     def _weighed(self, rated: Sequence[tuple[Floats, float]]) -> list[Loss]:
-        """Turn each candidate's failures [inputs] and error into its loss in a race."""
+        """Turn each candidate's failures [inputs] and its 1 − R² into its loss in a race."""
         # A formula that fails often will get more factors, and a closer fit is a better start for
         # those. So failures weigh more, by the fourth root of the error's ratio to the least.
         least = max(_EXACT, min((error for _, error in rated), default=1))
@@ -215,12 +217,12 @@ class Judge:
 
 
 def _inexactness(error: float) -> float:
-    """Return a loss by which an exact fit is worth a factor, even if the decoder needs none."""
+    """Penalise an inexact fit, so that a factor that makes it exact pays even if no trial does."""
     return _HALVING * math.log2(np.clip(error, _EXACT, _NEARLY_EXACT) / _EXACT)
 
 
 def _edits_of_repeats(suite: TrialSuite, count: int) -> Trials:
-    """Draw about `count` edits that heed which words repeat, equally many of each kind."""
+    """Draw about `count` of the suite's `repeat_edits`, equally many of each kind."""
     kinds = [edits for edits in suite.repeat_edits if edits.changes]
     chooser = random.Random(suite.seed)
     changes = []

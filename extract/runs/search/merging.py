@@ -22,14 +22,14 @@ from .rare import RareInputs
 
 # Distances between the vectors of two values: 0 where they are equal, and 1 where unrelated.
 _ALIKE = 0.3  # Closer values are tried as one.
-_SAME = 0.01  # A factor is lifted from a class whose values are all so close.
-_LOSS = 0.002  # All merges together may raise the loss by so much,
-_MORE_ERROR = 4.0  # and multiply the error by so much, which keeps an exact fit exact.
-_SINGLE_MERGES = 12  # So many are tried one by one, if all at once do not hold.
-_RANGES = 6  # A number with over twice so many values is also offered in so many ranges.
-_FILLERS = 40  # The commonest words are compared.
+_SAME = 0.01  # A word class is exempt from a factor if all its values are this close there.
+_LOSS = 0.002  # The most that all the merges together may add to the loss.
+_MORE_ERROR = 4.0  # The most that they may multiply the error by. This keeps an exact fit exact.
+_SINGLE_MERGES = 12  # How many merges are tried one by one, if making all at once does harm.
+_RANGES = 6  # A numeric feature with many values is also offered cut into this many ranges.
+_FILLERS = 40  # How many of the commonest words are compared.
 
-_Holds = Callable[[Formula, Formula, str], bool]  # Whether a change to one feature does no harm.
+_Check = Callable[[Formula, Formula, str], bool]  # (before, after, feature): is it harmless?
 _Uses = dict[int, dict[str, Counter[str]]]  # By a factor's value and by role, each word's uses.
 
 
@@ -38,7 +38,7 @@ def simplified(formula: Formula, judge: Judge, rare: RareInputs) -> Formula:
     start = judge.rate(formula)
     error = 1 - start.r2
 
-    def holds(before: Formula, after: Formula, feature: str) -> bool:
+    def is_safe(before: Formula, after: Formula, feature: str) -> bool:
         added = judge.errors(judge.study.scheme_fitter.fit(after)).sum() - error
         return bool(
             added <= (_MORE_ERROR - 1) * error + 1e-4
@@ -49,16 +49,16 @@ def simplified(formula: Formula, judge: Judge, rare: RareInputs) -> Formula:
 
     with suppress(OutOfTrialsError):
         for number in range(len(formula.factors)):
-            for simpler in _simpler_forms(formula, number, judge, holds):
-                formula = simpler
+            for simpler in _simpler_forms(formula, number, judge, is_safe):
+                formula = simpler  # Each builds on the last, and is kept if the trials run out.
     return formula
 
 
-def _simpler_forms(formula: Formula, number: int, judge: Judge, holds: _Holds) -> Iterator[Formula]:
-    """Exempt classes from one factor, then merge its values. Yield after each change that holds."""
+def _simpler_forms(formula: Formula, number: int, judge: Judge, safe: _Check) -> Iterator[Formula]:
+    """Exempt classes from one factor, then merge its values. Yield after each safe change."""
     factor = formula.factors[number]
     if factor.groups:
-        return  # It was chosen in ranges.
+        return  # The search chose this factor with its values grouped into ranges already.
     sample = judge.study.sample
     by_class = _differences(formula, number, judge)
     needed = [name for name, sums in by_class.items() if _distances(sums, 0).max() > _SAME]
@@ -67,7 +67,7 @@ def _simpler_forms(formula: Formula, number: int, judge: Judge, holds: _Holds) -
         classes = map(str, sample.column("class").values)
         kept = tuple(name for name in classes if name in needed or name not in by_class)
         limited = formula.with_factor(number, replace(factor, classes=kept))
-        if holds(formula, limited, factor.feature):
+        if safe(formula, limited, factor.feature):
             formula = limited
             by_class = {name: by_class[name] for name in needed}
             yield formula
@@ -75,16 +75,16 @@ def _simpler_forms(formula: Formula, number: int, judge: Judge, holds: _Holds) -
         return
     distances = _distances(np.sum(list(by_class.values()), axis=0), 1)
     if sample.task.hosting and feature_named(factor.feature).kind == "number":
-        # Far words all add little, so they look alike. Put all but adjacent numbers 1 apart.
+        # Distant words all add little, so they look alike. Let only adjacent numbers merge.
         distances = np.triu(np.tril(distances - 1, 1), -1) + 1
     merges = _merges(distances)
     values = sample.column(factor.feature).values
     groups = list(range(len(values)))
-    # All at once usually holds. Otherwise each is tried, the closest first.
+    # Making all the merges at once is usually safe. Otherwise try each, the closest first.
     for tried in (merges, *([merge] for merge in merges[:_SINGLE_MERGES])):
         joined = _joined(groups, tried)
         merged = formula.with_factor(number, _grouped(formula.factors[number], values, joined))
-        if joined != groups and len(set(joined)) > 1 and holds(formula, merged, factor.feature):
+        if joined != groups and len(set(joined)) > 1 and safe(formula, merged, factor.feature):
             groups = joined
             yield merged
 
@@ -102,8 +102,9 @@ def in_ranges(feature: str, parsed: Parsed) -> Factor | None:
 
 
 def _differences(formula: Formula, number: int, judge: Judge) -> dict[str, Floats]:
-    """Sum, by word class, how far two values' swaps differ and their size: [2, values, values].
+    """Compare what swaps do under each two values of a factor: [2, values, values] by word class.
 
+    The first matrix sums the swaps' squared differences, and the second their squared lengths.
     A swap is the difference between two words' vectors in one role. Only swaps are compared,
     because a fit fixes a pair's own vector only up to terms that cancel in every input.
     """
@@ -161,7 +162,7 @@ def _distances(sums: Floats, unknown: float) -> Floats:
 
 def _merges(distances: Floats) -> list[tuple[int, int]]:
     """List pairs of values that link up all those that are alike, the closest first."""
-    tree = minimum_spanning_tree(np.triu(distances + 1, 1)).tocoo()  # To it, 0 is no edge.
+    tree = minimum_spanning_tree(np.triu(distances + 1, 1)).tocoo()  # +1, as 0 means no edge.
     edges = zip(tree.data.round(6).tolist(), tree.row.tolist(), tree.col.tolist(), strict=True)
     return [(a, b) for distance, a, b in sorted(edges) if distance - 1 < _ALIKE]
 

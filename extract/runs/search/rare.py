@@ -10,8 +10,8 @@ from ..features.parsed import Parsed
 from ..schemes.scheme import RoleScheme
 from .judge import Judge
 
-_KINDS = 24  # Each check costs trials, so only so many of the rarest kinds are drawn,
-_PER_KIND = 30  # with at most so many inputs of each.
+_KINDS = 24  # How many of the rarest kinds of input (same phrases and length) are checked.
+_PER_KIND = 30  # The most inputs of each kind. More of either would cost more trials.
 _HARM = 0.02  # The share of a kind's trials that a change may cost.
 
 
@@ -20,7 +20,7 @@ class RareInputs:
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
-        self._paid: set[RoleScheme] = set()  # Those whose trials the judge has counted.
+        self._paid: set[RoleScheme] = set()  # Schemes whose trials here the judge has counted.
         train = judge.study.data.splits.train
         random = np.random.default_rng(0)
         kinds = joint_codes(_outlines(train), train.lengths)

@@ -22,15 +22,15 @@ class Rivals(BaseModel):
 
     tried: int
     alternatives: dict[str, list[str]]  # For a factor, those that do about as well in its place.
-    unneeded: dict[str, float]  # What each adds to the mean score.
-    best_addition: str | None  # One of those. None if the search stopped at its limit.
+    unneeded: dict[str, float]  # Further factors that do not clearly help, with each one's gain.
+    best_addition: str | None  # The feature that the search added next, if it went further.
     by_output: dict[str, float]  # A further factor that would gain, but needs the output.
     at_limit: bool
-    passed_over: list[str]  # Those with too many values to fit, or past the number that is tried.
+    passed_over: list[str]  # Features with too many values to fit, or beyond MAX_FEATURES.
     decoded: int | None = None  # If a step had more candidates, only so many were decoded.
     screened: int | None = None  # With no trials, a sketch of the states chose so many to fit.
     by_fit_alone: bool = False  # There were no trials, or too few that the true states pass.
-    ran_out: bool = False  # Of trials, so that some factor, merge or rival was not rated.
+    ran_out: bool = False  # The trials ran out, so some factor, merge or rival was not rated.
 
     def only_limits(self) -> Rivals:
         """Keep only the limits of the search, which hold of any formula that came from it."""
@@ -68,7 +68,7 @@ def rivals_of(
         by_output=by_output,
         at_limit=at_limit,
         passed_over=sorted(search.too_large | search.untried, key=search.features.index),
-        decoded=judge.entrants if search.has_undecoded else None,
+        decoded=judge.entrants if search.hit_decoding_limit else None,
         screened=None if judge.trials or judge.is_narrow else FINALISTS,
         by_fit_alone=not judge.trials,
         ran_out=judge.ran_out,
@@ -89,7 +89,7 @@ def _alternatives(
                 if (
                     len(alternatives.get(name, ())) < _NAMED
                     and option not in formula.features
-                    # Slots at other levels, or with other words spelled out, are no news.
+                    # One slot feature in place of another is too alike to be worth reporting.
                     and not feature_named(name).kind == feature_named(option).kind == "slot"
                     and search.has_room(instead)
                     and not search.judge.loss(instead).clearly_exceeds(search.judge.loss(formula))
