@@ -16,7 +16,7 @@ from ...support.arrays import Ints, renumber, spans
 from ...tasks.grammars.shape import Shape, ShapeValue, Steps
 from .feature import Feature
 
-_KEPT_PATHS = 8  # The features of one label are asked for together.
+_KEPT_PATHS = 8  # A small cache is enough, as the features of one label are asked for together.
 
 
 class Constituents:
@@ -29,17 +29,17 @@ class Constituents:
         self._numbers = {node: number for number, (_, node) in enumerate(self._nodes)}
         self._sizes = np.array([shape.root.end for shape in shapes], dtype=np.int64)
         self._starts = np.cumsum(self._sizes) - self._sizes
-        self._having: dict[str, list[int]] = defaultdict(list)  # By label, the shapes with it.
+        self._shapes_with_label: dict[str, list[int]] = defaultdict(list)
         for number, shape in enumerate(shapes):
             for label in shape.labelled:
-                self._having[label].append(number)
-        # For each fact: each node's value as a code, or -1 until it is asked for, and the codes.
+                self._shapes_with_label[label].append(number)
+        # By (compute, arguments): each node's value code (-1 if not yet known), and codes by value.
         self._facts: dict[Hashable, tuple[Ints, dict[ShapeValue, int]]] = {}
         self.scope = lru_cache(_KEPT_PATHS)(self._scope)
 
     def with_scope(self, steps: Steps) -> list[int]:
         """Return the numbers of the shapes that have a node with the last step's label."""
-        return self._having[steps[-1][1]] if steps else list(range(len(self._shapes)))
+        return self._shapes_with_label[steps[-1][1]] if steps else list(range(len(self._shapes)))
 
     def _scope(self, steps: Steps) -> tuple[Ints, Ints]:
         """Return the nodes that the steps lead to, and for each word of each shape, which one."""

@@ -43,7 +43,7 @@ class Dataset:
 class PortableDataset:
     """A dataset as plain values, for another process. It holds none of a user's code.
 
-    What their features function gave stands in for it, so other inputs have no such features.
+    It stores the features function's results in its place, so it has them only for these inputs.
     """
 
     def __init__(self, data: Dataset) -> None:

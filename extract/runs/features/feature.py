@@ -46,11 +46,11 @@ class FeatureClaim(NamedTuple):
 
 @dataclass(frozen=True)
 class Feature:
-    """Something that each word has a value of. None means that there is no such thing.
+    """A property of each word, such as `clause.length`. It is None for a word in no clause.
 
-    `cost` is the work that a test of it asks of a reader, from 0 to about 3. Of tests that say the
-    same on the data, the cheapest is printed. `about` says what it is, as in "a word is bound to
-    its position in its clause". `wording` puts a test in English, if "`about` is 2" will not do.
+    `cost` says how hard a test of it is to read, from 0 to about 3. Among tests that agree on the
+    data, the cheapest is printed. `about` names it in English, such as "its position in its
+    clause". `wording` puts a test in English, where the default "`about` is 2" would read badly.
 
     What `compute` is given after its `arguments` depends on `reads`:
 
@@ -60,7 +60,7 @@ class Feature:
         "node"    the shape, node   gives one value, for the words whose `steps` lead to the node.
                                     Where they lead nowhere, the node is None
 
-    Exported programs carry a copy, so it is a module's function that uses only the standard
+    Exported programs copy `compute`, so it is a module's function that uses only the standard
     library, and the arguments are literals. It is None for a feature that comes with the inputs.
 
     Where each word has a state, a feature may relate a word to that state's *host*. It is then
@@ -82,7 +82,7 @@ class Feature:
     is_fact: bool = False  # Whether its name is a path and a fact, as `clause.length` is.
     is_content: bool = False  # Whether any swap of a word may change it.
     factor_only: bool = False  # Searches try it as a factor of a formula, but not in tests.
-    base: str = ""
+    base: str = ""  # The name of the feature whose values `relate` is given.
     relate: Relation | None = None
 
     @property

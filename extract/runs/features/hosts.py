@@ -14,7 +14,7 @@ from ...tasks.grammars.shape import Shape, Value
 from .feature import Feature, FeatureClaim, Relation
 
 _NAME = re.compile(r"(host|same|span)\((.+)\)")
-_OF_HOST = 0.2  # What a reader pays for looking at the host, beyond the feature's own cost.
+_OF_HOST = 0.2  # How much more `host(F)` costs than the feature F.
 _REWORDED = {
     "the word itself": "the host's word",
     "the previous word": "the word before the host",
@@ -121,7 +121,7 @@ def named(name: str, feature_named: Callable[[str], Feature]) -> Feature | None:
 
 
 def offered(grammar: Grammar, of_words: Sequence[str]) -> list[str]:
-    """List the further names to try where states have hosts, given those tried of a word alone."""
+    """Name the extra features to try where states have hosts. `of_words` are the usual ones."""
     labels = [] if grammar.is_flat else grammar.phrase_labels
     shared = [f"same({of})" for of in ("position", "word", *labels)]
     of_host = [f"host({name})" for name in (*of_words, "occurrence(class)")]

@@ -16,8 +16,8 @@ from .parsed import Parsed, parse
 from .table import USER_PREFIX, WordTable
 
 _SAMPLE = 600  # Inputs drawn from the grammar, beside the given ones.
-_GIVEN = 100  # With this and the others, more inputs miss less and take longer.
-_MOST_WORDS = 200_000  # That the tried inputs' states hold in all.
+_GIVEN = 100  # How many given inputs are also tried unchanged. More miss less, and take longer.
+_MOST_WORDS = 200_000  # The most words that the states of all the tried inputs may hold.
 
 
 class Lookahead:
@@ -39,7 +39,7 @@ class Lookahead:
                 return True  # An output and a treebank's parse are those of the whole input.
             tried, groups = self._experiment
             pairs = joint_codes(groups, tried.column(name).codes)
-            self._known[name] = bool(pairs.max() > groups.max())
+            self._known[name] = bool(pairs.max() > groups.max())  # Some group has two values.
         return self._known[name]
 
     @cached_property
@@ -85,7 +85,7 @@ class Lookahead:
 
 
 def with_hosting(task: Task, hosting: Hosting | None, train: Corpus) -> Task:
-    """Give a task its hosting. Do so last: a causal one tests the features that it has by then."""
+    """Set a task's hosting. Add its features first: only those are tested for looking ahead."""
     task = replace(task, hosting=hosting)
     if hosting is None or not hosting.causal:
         return task

@@ -27,7 +27,7 @@ __all__ = ["TAG", "USER_PREFIX", "Column", "Parsed", "feature_names", "parse"]
 class Parsed:
     """N inputs with M states. Each state holds a copy of its input's words, or of the first few.
 
-    The copies are numbered in one run, and `offsets` [M + 1] has each state's first. `sizes` [N]
+    All the copies are numbered in order, and `offsets` [M + 1] has each state's first. `sizes` [N]
     counts each input's states. For each state, `input_of_state` has its input, `kinds` its kind of
     token, and `hosts` the place of its own word: -1 before the words, and their number after them.
 
@@ -56,16 +56,17 @@ class Parsed:
         self.kinds = Column.of([kind for _, kind in states], rows)
         self.input_of_state: Ints = np.repeat(np.arange(len(self)), self.sizes)
         held = self.lengths[self.input_of_state]
-        self._held = np.minimum(held, self.hosts + 1) if hosting and hosting.causal else held
-        self.offsets: Ints = np.concatenate([[0], np.cumsum(self._held)])
+        is_causal = hosting and hosting.causal  # Then a state holds no word after its host.
+        self._held_counts = np.minimum(held, self.hosts + 1) if is_causal else held
+        self.offsets: Ints = np.concatenate([[0], np.cumsum(self._held_counts)])
         if hosting and self.word_count > limits.HOSTED_WORDS:
             raise RoleRulesError(
                 f"the states of {self.corpus.source or 'the inputs'} hold {self.word_count:,} "
                 f"words in all; the limit is {limits.HOSTED_WORDS:,}. Use fewer or shorter inputs."
             )
-        # The table's row for each word that a state holds. A slice copies nothing.
+        # The table's row for each word that a state holds. With no hosting, that is every row.
         self._rows = (
-            spans(table.offsets[self.input_of_state], self._held) if hosting else slice(None)
+            spans(table.offsets[self.input_of_state], self._held_counts) if hosting else slice(None)
         )
         self._columns: dict[str, Column] = {}
 
@@ -121,7 +122,7 @@ class Parsed:
 
     def state_at(self, inputs: Ints, positions: Ints) -> Ints:
         """Find the state for each (input, position): the last whose host is not after it."""
-        step = limits.INPUT_WORDS + 2
+        step = limits.INPUT_WORDS + 2  # More than the hosts' range, so keys sort by input first.
         keys = self.input_of_state * step + self.hosts
         return np.searchsorted(keys, inputs * step + positions, "right") - 1
 
@@ -131,7 +132,7 @@ class Parsed:
 
     def held_words(self) -> Sequence[Words]:
         """List the words that each state holds."""
-        held = zip(self.input_of_state.tolist(), self._held.tolist(), strict=True)
+        held = zip(self.input_of_state.tolist(), self._held_counts.tolist(), strict=True)
         return [self.inputs[number][:count] for number, count in held]
 
     def host_places(self) -> list[int]:
@@ -253,7 +254,7 @@ class Parsed:
             inside = (self.hosts >= 0) & (self.hosts < self.lengths[self.input_of_state])
             host_rows = starts[self.input_of_state] + np.where(inside, self.hosts, 0)
             codes = np.where(inside, base.codes[host_rows].astype(np.int64), len(base.values))
-            return Column.of([*base.values, None], np.repeat(codes, self._held))
+            return Column.of([*base.values, None], np.repeat(codes, self._held_counts))
 
         @cache
         def related(input_codes: tuple[int, ...], host: int, count: int) -> list[Value]:
@@ -263,7 +264,7 @@ class Parsed:
         listed = base.codes.tolist()
         inputs = [tuple(listed[start:end]) for start, end in pairwise(starts.tolist())]
         of_states = (inputs[number] for number in self.input_of_state.tolist())
-        by_state = map(related, of_states, self.hosts.tolist(), self._held.tolist())
+        by_state = map(related, of_states, self.hosts.tolist(), self._held_counts.tolist())
         return Column.of(*numbered(chain.from_iterable(by_state)))
 
 

@@ -23,7 +23,7 @@ from .feature import Feature
 
 USER_PREFIX = "@"
 TAG = "@tag"
-_FEW = 50  # Inputs on which a feature is first tried, to see whether it varies.
+_FEW = 50  # How many inputs a feature is first tried on, to see whether it varies.
 _T = TypeVar("_T")
 
 
@@ -46,9 +46,10 @@ class Column:
 
 
 class WordTable:
-    """Works out features for the words of a corpus, which are numbered in one run.
+    """Computes and caches features for a corpus, whose words are numbered from first to last.
 
-    Input i begins at the word `offsets[i]`, and has the parse `shapes[shape_of[i]]`.
+    Input i begins at the word `offsets[i]`, and has the parse `shapes[shape_of[i]]`. Inputs of one
+    structure share a shape, so most features are computed once per shape and then copied.
     """
 
     def __init__(self, corpus: Corpus, task: Task) -> None:
@@ -57,14 +58,14 @@ class WordTable:
         self.grammar = task.grammar
         try:
             self.shapes, self.shape_of = numbered(map(task.grammar.shape, corpus.inputs))
-        except RoleRulesError:  # Again, to say where.
+        except RoleRulesError:  # Parse again one by one, so that the error names the input.
             for number, words in enumerate(corpus.inputs):
                 task.grammar.shape(words, corpus.where(number))
             raise
         sizes = np.array([shape.root.end for shape in self.shapes], dtype=np.int64)
         self.lengths: Ints = sizes[self.shape_of]
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.lengths)])
-        # Each word's number among the words of the shapes, for which most features are worked out.
+        # For each word of the corpus, its index among the words of all the shapes, end to end.
         self._in_shapes = spans((np.cumsum(sizes) - sizes)[self.shape_of], self.lengths)
         self._columns: dict[str, Column] = {}
 
@@ -106,9 +107,9 @@ class WordTable:
             return True
         if feature.reads != "node":
             return len(self.column(feature).values) > 1
-        # There may be thousands of these, so their columns are seldom made and never kept.
+        # Node features may number thousands, so avoid making their columns, and never cache them.
         values, _ = self._constituents.values(feature)
-        if None in values or not _depend_on_words(values):
+        if None in values or not _depend_on_words(values):  # No placeholder is filled in as None.
             return len(values) > 1
         return len(self._compute(feature).values) > 1
 
@@ -136,43 +137,48 @@ class WordTable:
         if feature.reads == "node":
             values, codes = self._constituents.values(feature)
             _, node_of = self._constituents.scope(feature.steps)
-            return self._settled(values, codes[node_of])
-        read = self._traces(feature.name) if feature.reads_output else self.corpus.inputs
+            return self._spread_to_corpus(values, codes[node_of])
+        per_input = self._traces(feature.name) if feature.reads_output else self.corpus.inputs
         shapes = (self.shapes[number] for number in self.shape_of.tolist())
-        return Column.of(*numbered(chain.from_iterable(map(compute, shapes, read))))
+        return Column.of(*numbered(chain.from_iterable(map(compute, shapes, per_input))))
 
     def by_shape(self, values_of: Callable[[Shape], Sequence[ShapeValue]]) -> Column:
         """Make a column from a function that gives a value to each word of a parse."""
-        return self._settled(*numbered(chain.from_iterable(map(values_of, self.shapes))))
+        return self._spread_to_corpus(*numbered(chain.from_iterable(map(values_of, self.shapes))))
 
-    def _settled(self, values: list[ShapeValue], codes: Ints) -> Column:
-        """Make a column from `codes` [words of shapes], filling in values that depend on words."""
+    def _spread_to_corpus(self, values: list[ShapeValue], codes: Ints) -> Column:
+        """Copy `values[codes]` from the shapes' words to the corpus's, filling in placeholders."""
         if not _depend_on_words(values):
             column = Column.of(cast(list[Value], values), codes)
             return Column(column.values, column.codes[self._in_shapes])
-        keys = codes = codes[self._in_shapes]
+        codes = codes[self._in_shapes]
         if all(value is None or isinstance(value, WordAt) for value in values):
             places = [-1 if value is None else cast(WordAt, value).position for value in values]
             return Column.of([None, *self.words.values], self._words_at(places, codes))
-        # Words with the same key agree in all that their value depends on, so one is asked.
+        return self._filled_in(values, codes)
+
+    def _filled_in(self, values: list[ShapeValue], codes: Ints) -> Column:
+        """Evaluate `values[codes]` [words], once for each group of words that must agree."""
+        # A group shares a placeholder and all that it reads: the word's position, or other words.
+        groups = codes
         if any(isinstance(value, DistanceFrom) for value in values):
-            keys = joint_codes(keys, self.position_of)
-        for read in zip_longest(*(getattr(v, "positions", ()) for v in values), fillvalue=-1):
-            keys = joint_codes(keys, self._words_at(read, codes))
-        asked = np.empty(keys.max() + 1, np.int64)
-        asked[keys] = np.arange(len(keys))
-        rows = np.column_stack([codes[asked], self.input_of[asked], self.position_of[asked]])
+            groups = joint_codes(groups, self.position_of)
+        for places in zip_longest(*(getattr(v, "positions", ()) for v in values), fillvalue=-1):
+            groups = joint_codes(groups, self._words_at(places, codes))
+        member = np.empty(groups.max() + 1, np.int64)  # One word of each group.
+        member[groups] = np.arange(len(groups))
+        rows = np.column_stack([codes[member], self.input_of[member], self.position_of[member]])
         inputs = self.corpus.inputs
         answers = [settled(values[code], inputs[number], at) for code, number, at in rows.tolist()]
-        return Column.of(answers, keys)
+        return Column.of(answers, groups)
 
     def _words_at(self, places: Sequence[int], codes: Ints) -> Ints:
-        """Give each word 1 plus the code of its input's word at `places[code]`, or 0 for -1."""
+        """For each word, look up its input's word at `places[code]`: its code + 1, or 0 for -1."""
         at = np.array(places)[codes]
         return np.where(at < 0, 0, self.words.codes[self._start_of + at].astype(np.int64) + 1)
 
     def symbols(self, content_classes: Collection[str]) -> Column:
-        """Return each word, or for a content word, `<CLASS>` or else a treebank's `<TAG>`."""
+        """Return the words, with each content word masked as its treebank `<TAG>` or `<CLASS>`."""
         classes = [self.grammar.class_of(str(word)) for word in self.words.values]
         shown = [
             f"<{c}>" if c in content_classes else w
@@ -187,6 +193,7 @@ class WordTable:
         return Column.of(shown, codes)
 
     def _traces(self, name: str) -> list[Trace]:
+        """Find where each input's words show up in its output. `name` is for the error message."""
         if self.task.tracer is None:
             raise RoleRulesError(
                 f"the feature {name} needs each input's output. Name what gives it, with "

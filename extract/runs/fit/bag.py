@@ -13,7 +13,7 @@ from ..features.parsed import Parsed
 from .lexicon import Lexicon
 from .tokens import Tokens
 
-_PENALTIES = (1e4, 100.0, 10.0, 1.0, 0.1, 0.01)  # Falling, as a small one may be below rounding.
+_PENALTIES = (1e4, 100.0, 10.0, 1.0, 0.1, 0.01)  # Largest first, since a small one may fail.
 
 
 class BagOfWords:

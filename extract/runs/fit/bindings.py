@@ -32,10 +32,10 @@ class Bindings(Protocol):
         """Return the states [states, d] as they would be with no binding in them."""
 
     def knows(self, pair: Pair) -> bool:
-        """Tell whether a pair's vector was fitted. If not, it is predicted or something `lacks`."""
+        """Tell whether a pair's vector was fitted. If not, it is predicted or there is none."""
 
     def lacks(self, pair: Pair, kind: str, /) -> str:
-        """Name what training never showed that the pair needs in this kind of token, or give ""."""
+        """Name the word, role or kind of token that training never showed, or else give ""."""
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         """Return the vectors [pairs, d] of pairs that the fit knows."""

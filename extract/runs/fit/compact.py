@@ -25,11 +25,11 @@ from .unknown import lacking_in, never_shown
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80  # Of L-BFGS. More would fit closer, and slow every try of a size.
 _MAX_FILLER_SIZE = 64
-_AXES = 128  # Of wide states, F and R are fitted to so many axes, which saves time.
-_BISECTED_NUMBERS = 80_000  # In the table of pairs. With more, bisection would take minutes.
-_SEARCHED_PAIRS = 2000  # With more, even a few tries would, so the largest size shrinks.
+_AXES = 128  # To save time, F and R are fitted to only this many leading axes of wide states.
+_BISECTED_NUMBERS = 80_000  # If the table of pairs has more numbers, bisection would take minutes.
+_SEARCHED_PAIRS = 2000  # With more pairs, each fit is slow, so the largest size tried shrinks.
 MAX_BOUND_SIZE = 1024  # The largest filler size × role size that is fitted.
-MOST_TRIES = MAX_BOUND_SIZE.bit_length() + 1  # Of both bisections together.
+MOST_TRIES = MAX_BOUND_SIZE.bit_length() + 1  # The most fits that the two bisections make in all.
 
 
 def role_in(kind: str, role: str) -> str:
@@ -117,7 +117,7 @@ class CompactFactors:
 
 
 class _Sums:
-    """XᵀY and XᵀX for one kind of token's counts X and states Y, centred, over `total` states."""
+    """Centred XᵀY and XᵀX for one kind of token's counts X and states Y, divided by `total`."""
 
     def __init__(self, counts: Counts, states: Floats, total: int) -> None:
         self.ridge = Ridge(counts)

@@ -41,7 +41,7 @@ class Equation:
 
     rules: RuleList
     factors: CompactFactors | PairTable
-    stored_parse: Callable[[Sequence[Words]], Parsed] | None = None  # It looks in a treebank.
+    stored_parse: Callable[[Sequence[Words]], Parsed] | None = None  # Looks up a treebank's parse.
     layers: int = 1  # How many layers of the network each state joins.
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from .bindings import AssignedStates, Bindings, Fitter, r_squared
 from .counts import pair_counts
 from .unknown import Unknown, unknown_bindings
 
-_SIDE_BY_SIDE = 5_000_000  # With more numbers in the states, fits take turns, to save memory.
+_SIDE_BY_SIDE = 5_000_000  # If the states have more numbers, fit one at a time, to save memory.
 
 
 @dataclass(eq=False)
@@ -60,7 +60,7 @@ class Fit:
         return self.bindings.predict(parsed, self.roles(parsed))
 
     def roles(self, parsed: Parsed) -> Assignment:
-        """Assign the roles. The last two results are kept, as an edit asks for two in turn."""
+        """Assign the roles. Two results are cached: an edit needs those before it and after it."""
         kept = self._assigned  # The most recently used comes last.
         kept[parsed] = kept.pop(parsed) if parsed in kept else self.scheme.assign(parsed)
         if len(kept) > 2:

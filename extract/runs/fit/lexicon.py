@@ -17,7 +17,7 @@ class Lexicon:
     """The `words` that have a filler, with UNKNOWN last, and their `uses` in training.
 
     With pretrained `vectors`, fillers are a linear map of them, so unseen words have one too.
-    Without, each word that training shows twice is free, and the others share one filler.
+    Otherwise each word seen more than once in training has a free vector, and the rest share one.
     """
 
     def __init__(self, train: Parsed, vectors: Mapping[str, Floats] | None) -> None:

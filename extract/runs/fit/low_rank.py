@@ -26,7 +26,7 @@ from .unknown import never_shown
 
 FILLER_SIZE = 24  # Larger fillers fit closer, but widen the dense design of the roles' maps.
 MAX_ROLES = 64  # The rarer roles of a larger scheme share the last one.
-_POOLED_SHARE = 0.05  # In a search, so many of the words may have those rarer roles.
+_POOLED_SHARE = 0.05  # In a search, at most this share of the words may have those rarer roles.
 _ROUNDS = 10
 _WORTHWHILE = 0.02  # Another round follows one that removes this share of the validation error.
 _MAX_INPUTS = 30_000  # For the roles' maps, whose design matrix is dense.
@@ -194,7 +194,7 @@ def _fit_gains(tokens: Tokens, U: Floats, uses: Floats, roles: int, targets: Flo
     bound = tokens.bound(U @ axes, roles, rows)
     design = (bound - bound.mean(axis=0)).transpose(0, 2, 1).reshape(-1, roles)
     gram = (design.T @ design).astype(np.float64)
-    prior = 3 * np.trace(gram) / len(tokens.roles) or 1.0  # It weighs as much as three words.
+    prior = 3 * np.trace(gram) / len(tokens.roles) or 1.0  # The pull to 1 weighs as three words.
     cross = design.T @ (targets[rows] @ axes).ravel()
     gains = np.linalg.solve(gram + prior * np.eye(roles), cross + prior)
     return (gains / (np.sqrt(np.square(gains[tokens.roles]).mean()) or 1)).astype(np.float32)

@@ -13,8 +13,8 @@ from ..features.parsed import Parsed
 from .counts import pairs_of
 from .fit import Fit
 
-_FILLERS = 30  # Only the commonest fillers
-_ROLES = 48  # and roles are kept, so that the stored map stays small.
+_FILLERS = 30  # How many of the commonest fillers are kept, so that the stored map stays small.
+_ROLES = 48  # The same for roles.
 _DRAWN = 14  # A figure with more labels on a side cannot be read.
 
 
@@ -64,7 +64,8 @@ def role_map(fit: Fit, train: Parsed) -> RoleMap:
     counts = np.array([[uses.get((filler, role), 0) for filler in fillers] for role in roles])
     shown = [(filler, role) for role in roles for filler in fillers if (filler, role) in uses]
     table = fit.bindings.vectors(shown)
-    rows = np.where(counts > 0, np.cumsum(counts > 0).reshape(counts.shape) - 1, -1)
+    rows = np.full(counts.shape, -1)  # Each pair's row in `table`.
+    rows[counts > 0] = np.arange(len(shown))
     return RoleMap(
         roles=roles,
         fillers=fillers,

@@ -26,9 +26,9 @@ from .unknown import lacking_in, never_shown
 
 _STATES_PER_PAIR = 5  # With fewer, a fit would memorise them, so validation chooses a penalty.
 _PENALTIES = (LEAST_PENALTY, 0.1, 1.0, 10.0)
-_BLOCK_PAIRS = 2000  # So that a search's fits stay fast, a block of linked pairs has so many,
-_MOST_PAIRS = 30_000  # and many small blocks have so many in all.
-_PAIRS_PER_WORD = 16  # A large vocabulary raises both limits to so many for each word.
+_BLOCK_PAIRS = 2000  # To keep a search fast: the most pairs in one block of the regression.
+_MOST_PAIRS = 30_000  # The most pairs in all the blocks together.
+_PAIRS_PER_WORD = 16  # A large vocabulary raises both limits to this many pairs for each word.
 
 
 class TooManyPairsError(RoleRulesError):
@@ -157,8 +157,8 @@ class TableFitter:
 
     penalty: float | None = None
     predicts_unseen: bool = True
-    direct_columns: int = DIRECT_COLUMNS  # A larger block of pairs is solved by iteration,
-    steps: int = 60  # with at most so many steps.
+    direct_columns: int = DIRECT_COLUMNS  # A block with more pairs is solved by iteration.
+    steps: int = 60  # The most steps of that iteration.
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
         parts = list(counts_by_kind(train.parsed, train.assignment))
@@ -196,6 +196,6 @@ class TableFitter:
         kinds = [part.counts for part in counts_by_kind(parsed, roles) if part.counts.nnz]
         if sum(counts.shape[1] for counts in kinds) > min(memory_limit, total_limit):
             return False
-        # A block takes time by the cube of its size.
+        # Factorising a block takes time in proportion to the cube of its size.
         work = sum((np.bincount(blocks_of(counts)).astype(float) ** 3).sum() for counts in kinds)
         return bool(work <= len(kinds) * block_limit**3)

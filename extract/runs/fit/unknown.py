@@ -64,5 +64,6 @@ def unknown_bindings(fit: Bindings, parsed: Parsed, roles: Assignment) -> dict[i
 
 def require_known(fit: Bindings, parsed: Parsed, roles: Assignment) -> None:
     """Raise `UnknownError` for the first input that has a binding with no vector."""
-    for state, unknown in unknown_bindings(fit, parsed, roles).items():
-        raise UnknownError(parsed.inputs[parsed.input_of_state[state]], unknown[0])
+    if by_state := unknown_bindings(fit, parsed, roles):
+        state = min(by_state)
+        raise UnknownError(parsed.inputs[parsed.input_of_state[state]], by_state[state][0])

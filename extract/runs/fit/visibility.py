@@ -18,7 +18,7 @@ _MAX_FUNCTION_WORDS = 8  # A class with more words is always hidden.
 
 
 def classes_to_hide(task: Task, train: Parsed, validation: Parsed) -> tuple[str, ...]:
-    """Name the classes to hide: all of several words, unless knowing those helps to fit others."""
+    """Name the classes of several words, except those whose words help to predict the states."""
     classes = task.word_classes(map(str, train.words.values))
     content_classes = [name for name, words in classes.items() if len(words) > 1]
     train = sketch_of(train)  # Only ratios of errors matter, and a sketch keeps those.
@@ -39,7 +39,7 @@ def classes_to_hide(task: Task, train: Parsed, validation: Parsed) -> tuple[str,
 
 
 def _error_with(visible: list[str], task: Task, train: Parsed, validation: Parsed) -> float:
-    """Return the error of roles that know the parse, and each visible class's nearest word."""
+    """Return the error if a role is a word's place and the nearest word of each visible class."""
     # Unlabelled paths, since a rule's name could give away a word that the assigner would not see.
     base = hand_made(task.grammar.is_flat, ())["Bi" if task.grammar.is_flat else "Tree"]
 

@@ -19,8 +19,8 @@ BLANK = "_"
 _NAME = re.compile(r"slot\((\w+)(?:,(\w+))?\)")
 _LEVELS = ("1", "2", "3")
 _MAX_RULE_VALUES = 40  # A rule's slot with more is several features in disguise.
-_MAX_OTHER_VALUES = 12  # The same for a level's or a word's slot.
-_MAX_SPELLED = 6  # So many classes are each tried as the one to spell out.
+_MAX_OTHER_VALUES = 12  # The same limit for a level's or a word's slot.
+_MAX_SPELLED = 6  # How many classes are each tried as the one to spell out.
 
 
 def _slot_in(parent: Node, blank: Node | int, spelled: str | None, shape: Shape) -> Spelled:

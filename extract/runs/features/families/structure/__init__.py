@@ -40,8 +40,8 @@ def _recursive_names(label: str, classes: list[str], table: WordTable) -> list[s
     """List the further names for a rule that can hold itself: depths, and facts further up."""
     names = [f"depth({label})", *(f"depth({label},{name})" for name in classes)]
     places = [v for v in table.column(named(f"{label}.index")).values if v is not None]
-    leads = [v for v in table.column(named(f"{label}.word_before")).values if v is not None]
-    slots = places[:4] + leads if len(leads) <= _MAX_SLOT_WORDS else places[:4]
+    before = [v for v in table.column(named(f"{label}.word_before")).values if v is not None]
+    slots = places[:4] + before if len(before) <= _MAX_SLOT_WORDS else places[:4]
     for slot in slots:
         names.append(f"depth({label},{json.dumps(slot, ensure_ascii=False)})")
     for path in (f"{label}.{label}", f"{label}.{label}.{label}"):

@@ -1,4 +1,8 @@
-"""`depth(R)`: how many constituents R enclose the word, or how many of a certain kind."""
+"""`depth(R)`: how many constituents with the label R enclose the word.
+
+`depth(R,2)` counts only those that are the second part of their parent, `depth(R,"and")` those
+just after the word "and", and `depth(R,VERB)` those with a word of the class VERB as a child.
+"""
 
 import json
 import re
@@ -13,48 +17,49 @@ _NAME = re.compile(r'depth\((\w+)(?:,(?:(\d+|".*")|(\w+)))?\)')
 
 
 def depth_of(
-    slot: int | str | None, holding: str | None, shape: Shape, node: Node | None
+    place_or_word: int | str | None, word_class: str | None, shape: Shape, node: Node | None
 ) -> int | CountOf:
-    """Count the node and those around it with its label, or only those of a certain kind.
-
-    They must have `slot` as their place in the parent or the word before, or a word of `holding`.
-    """
-    if node is None or (holding and holding not in shape.heads):
+    """Count `node` and its ancestors of the same label that pass the name's filter, if any."""
+    if node is None or (word_class and word_class not in shape.heads):
         return 0
-    around = [other for other in node.lineage() if other.label == node.label]
-    if holding is not None:
-        return sum(shape.heads[holding].get(other) in other.children for other in around)
-    if isinstance(slot, str):
-        return CountOf(slot, tuple({other.start - 1 for other in around if other.start}))
-    return len(around) if slot is None else sum(other.index == slot for other in around)
+    enclosing = [other for other in node.lineage() if other.label == node.label]
+    if word_class is not None:
+        return sum(shape.heads[word_class].get(other) in other.children for other in enclosing)
+    if isinstance(place_or_word, str):
+        # A shape has no words, so leave a placeholder that counts the word in each real input.
+        places_before = {other.start - 1 for other in enclosing if other.start > 0}
+        return CountOf(place_or_word, tuple(places_before))
+    if place_or_word is None:
+        return len(enclosing)
+    return sum(other.index == place_or_word for other in enclosing)
 
 
 def named(name: str) -> Feature | None:
     if not (match := _NAME.fullmatch(name)):
         return None
-    label, slot_text, holding = match.groups()
-    slot = json.loads(slot_text) if slot_text else None
+    label, literal, word_class = match.groups()
+    place_or_word = json.loads(literal) if literal else None
     which = ""
-    if holding is not None:
-        which = f" that directly hold {with_article(holding)}"
-    elif isinstance(slot, str):
-        which = f" that come just after {quoted(slot)}"
-    elif slot is not None:
-        which = f" that are the {ordinal(slot)} part of their parent"
+    if word_class is not None:
+        which = f" that directly hold {with_article(word_class)}"
+    elif isinstance(place_or_word, str):
+        which = f" that come just after {quoted(place_or_word)}"
+    elif place_or_word is not None:
+        which = f" that are the {ordinal(place_or_word)} part of their parent"
 
     def fault(grammar: Grammar) -> str | None:
-        in_class = grammar.fault_in_class(holding) if holding else None
+        in_class = grammar.fault_in_class(word_class) if word_class else None
         return grammar.fault_in_label(label) or in_class
 
     return Feature(
         name,
-        "number",
-        0.5 if which else 0.4,
-        f"the number of {label} nodes around it{which}",
-        depth_of,
-        (slot, holding),
+        kind="number",
+        cost=0.5 if which else 0.4,
+        about=f"the number of {label} nodes around it{which}",
+        compute=depth_of,
+        arguments=(place_or_word, word_class),
         reads="node",
-        steps=(("", label),),
+        steps=(("", label),),  # Up to the nearest node with this label.
         fault=fault,
-        counted_word=slot if isinstance(slot, str) else None,
+        counted_word=place_or_word if isinstance(place_or_word, str) else None,
     )
