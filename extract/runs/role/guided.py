@@ -19,14 +19,15 @@ _MOST_RESTARTS = 3  # Each is one more chance, and takes three times the usual s
 def with_guided_restarts(
     study: Study, usual: Trained, formula: RuleList, options: RoleOptions, progress: Progress
 ) -> Trained:
-    """Return the training whose rules substitute best on validation inputs, with all restarts.
+    """Return the restart whose rules have the best validation substitution, with all the records.
 
-    `usual` is the best training without the formula's features. It stands if it is good enough.
+    `usual` is the best restart without the formula's features. No more are trained if it nearly
+    matches the formula, nor with a set number of restarts, a large vocabulary or a budget.
     """
     recipe = RECIPES[options.recipe]
     trials = study.tuning.get("substitution")
-    is_fixed = options.restarts or not recipe.adapts or study.scheme_fitter.bag or study.budget
-    if is_fixed or trials is None or not formula.features():
+    no_guiding = options.restarts or not recipe.adapts or study.scheme_fitter.bag or study.budget
+    if no_guiding or trials is None or not formula.features():
         return usual
 
     def substitution(rules: RuleList) -> float:
@@ -49,7 +50,7 @@ def with_guided_restarts(
             break
     best = max(trainings, key=lambda trained: trained.kept.substitution or 0.0)
     restarts = [record for trained in trainings for record in trained.restarts]
-    kept = best.kept  # It is found by `chosen`, which the loop changes.
+    kept = best.kept  # Read it first: `kept` depends on the flags that the loop changes.
     for record in restarts:
         record.chosen = record is kept
     return best._replace(restarts=restarts)

@@ -23,12 +23,12 @@ _EFFORT = 0.25  # More may find a shorter list, and takes longer in proportion.
 
 
 class Induced(NamedTuple):
-    rules: tuple[Rule, ...]  # Not a `RuleList`, since its task cannot leave a worker.
+    rules: tuple[Rule, ...]  # Not a `RuleList`, whose task cannot be sent between processes.
     quality: Quality
 
 
 class HeldOut(BaseModel):
-    """A second list, induced without some patterns, scored on the test inputs that have them."""
+    """The score of a second rule list on the test inputs whose patterns it was not induced from."""
 
     patterns: int
     inputs: int
@@ -51,19 +51,20 @@ def induce(
 def held_out(
     scheme_fitter: SchemeFitter, snapped: Splits[Assignment], options: RuleOptions
 ) -> HeldOut | None:
-    """Induce rules without some patterns, and score them on the test inputs of other patterns.
+    """Induce rules from 80% of the training patterns, and test them on every other pattern.
 
-    A lookup table of patterns would pass the test split, but fail this. None if no input is left.
+    They are scored on the test inputs whose pattern was held out or never occurs in training, where
+    a lookup table of patterns would fail. Return None if there is no such input.
     """
     data = scheme_fitter.data
     train = data.splits.train
     test = data.splits.test
-    trained_on = train.patterns(data.content_classes)
-    tested_on = test.patterns(data.content_classes)
-    ordered = sorted(set(trained_on), key=lambda pattern: shuffled_key((str(data.seed), *pattern)))
-    kept = set(ordered[round(_HELD_OUT_SHARE * len(ordered)) :])
-    seen = [number for number, pattern in enumerate(trained_on) if pattern in kept]
-    unseen = [number for number, pattern in enumerate(tested_on) if pattern not in kept]
+    train_patterns = train.patterns(data.content_classes)
+    test_patterns = test.patterns(data.content_classes)
+    shuffled = sorted(set(train_patterns), key=lambda p: shuffled_key((str(data.seed), *p)))
+    induced_from = set(shuffled[round(_HELD_OUT_SHARE * len(shuffled)) :])
+    seen = [number for number, pattern in enumerate(train_patterns) if pattern in induced_from]
+    unseen = [number for number, pattern in enumerate(test_patterns) if pattern not in induced_from]
     if not unseen:
         return None
     seen_roles = Assignment.of(snapped.train[number] for number in seen)
@@ -71,7 +72,7 @@ def held_out(
     options = replace(options, effort=_EFFORT)
     rules = search_rules(train.take(seen), seen_roles, data.content_classes, options)
     score = coverage(rules, test.take(unseen), unseen_roles)
-    patterns = len(set(tested_on) - kept)
+    patterns = len(set(test_patterns) - induced_from)
     return HeldOut(
         patterns=patterns, inputs=score.inputs, rules=score.rules, exact_match=score.exact_match
     )

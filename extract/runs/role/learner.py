@@ -30,7 +30,7 @@ class InputIds:
 
 
 class RoleLearner(nn.Module, RoleScheme):
-    """An LSTM, the assigner, spreads each word over roles. The encoding sums word ⊗ role."""
+    """An LSTM, the assigner, gives each word weights over roles. The encoding sums word ⊗ role."""
 
     def __init__(
         self,
@@ -49,8 +49,8 @@ class RoleLearner(nn.Module, RoleScheme):
         With a `vector_size`, fillers are a linear map of the frozen `vectors`. With `has_bag`, a
         word also adds its frozen row of `bag`, scaled by its role. The caller fills both in.
 
-        With `features`, which come with their values, the assigner is told those of each word,
-        and sees no other word. Given context too, it adds distinctions that no short rules make.
+        `features` maps feature names to their values. With it, the assigner sees one word at a
+        time, with its features. Given context too, it learns roles that no short rules describe.
         """
         super().__init__()
         self.filler_names = list(fillers)
@@ -86,7 +86,7 @@ class RoleLearner(nn.Module, RoleScheme):
     def attention(self, patterns: Tensor, lengths: Tensor, noise: float = 0.0) -> Tensor:
         """Return each word's weights on the roles [patterns, longest, roles], zero past the end."""
         steps = torch.arange(patterns.shape[1], device=patterns.device)
-        real = steps < lengths[:, None]
+        real = steps < lengths[:, None]  # False in the padding.
         if self.features and len(steps) > 1:  # Each word goes in as an input of its own.
             alone = self.attention(patterns.flatten(0, 1)[:, None], real.flatten().long(), noise)
             return alone.view(*real.shape, -1)
@@ -113,8 +113,8 @@ class RoleLearner(nn.Module, RoleScheme):
     ) -> Tensor:
         """Encode filler ids [N × k, longest] as W Σ f ⊗ r + b [N × k, d].
 
-        Each k inputs in a row share their `attention` [N, longest, roles]. `bag` gives other ids,
-        and another table for them, in place of the model's own bag.
+        Each group of k consecutive inputs shares one row of `attention` [N, longest, roles]. `bag`
+        is a pair (ids, table of vectors) to use in place of `fillers` and the model's own bag.
         """
         count, longest, _ = attention.shape
         sharing = len(fillers) // count

@@ -16,14 +16,15 @@ class RoleRecipe:
     learning_rate: float
     regularisation: float
     restarts: int
-    # With `steps`, the rate makes one cycle and the regulariser is ramped in between two shares
-    # of the steps. Without, both are constant and training goes on until patience runs out.
+    # With `steps`, the learning rate rises and then decays, and the regulariser grows from zero
+    # between the two shares of the steps in `ramp`. Without, both are constant, and training stops
+    # after `patience` epochs with no better validation loss.
     steps: int | None = None
     ramp: tuple[float, float] = (0.0, 0.0)
     betas: tuple[float, float] = (0.9, 0.999)  # Adam's.
     r3_weight: float = 1.0  # Of the penalty on two words in one role.
     attention_noise: float = 0.0  # The scale of Gumbel noise on the logits, in training only.
-    standardises: bool = False  # With unit variance, one regularisation suits any network.
+    standardises: bool = False  # Scale encodings to unit variance, so settings suit any network.
     adapts: bool = False  # Whether restarts vary the regularisation, and prefer short rules.
     starts_from_bag: bool = False  # Whether it has the low-rank fit's term g · U too.
     sorts_by_length: bool = False  # Batches of like length waste little on padding.
@@ -91,6 +92,7 @@ def for_large_vocabulary(recipe: RoleRecipe) -> RoleRecipe:
 def with_features(recipe: RoleRecipe, features: tuple[str, ...]) -> RoleRecipe:
     """Adapt a recipe to an assigner that sees one word at a time, with these features.
 
-    It cannot keep two words out of one role, as R3 asks, and its finer roles take longer to part.
+    It cannot keep two words out of one role, so the penalty R3 is off. Its roles are finer and take
+    longer to separate, so it trains for three times the steps.
     """
     return replace(recipe, features=features, r3_weight=0.0, steps=3 * (recipe.steps or 0))

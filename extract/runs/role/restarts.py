@@ -19,10 +19,10 @@ from .induction.induce import search_rules
 from .induction.shortest import RuleOptions
 from .recipes import RECIPES, RoleRecipe, for_large_vocabulary
 
-DESCRIBABLE = 0.999  # Exact match on validation data, from a quick induction within the limit.
-_SAME_FIT = 0.005  # Among restarts so close to the best R², the shortest rules win.
+DESCRIBABLE = 0.999  # Roles are describable if quick rules reach this validation exact match.
+_SAME_FIT = 0.005  # Among restarts within this of the best R², the shortest rule list wins.
 _QUICK_EFFORT = 0.05  # Enough to rank the restarts. The chosen one gets a longer search later.
-_MOST_RESTARTS = 6  # While none is describable.
+_MOST_RESTARTS = 6  # An adapting recipe goes on up to this many, until one is describable.
 
 
 class RoleOptions(NamedTuple):
@@ -44,8 +44,8 @@ class Restart(BaseModel):
     exact_match: float
     r2: float
     chosen: bool = False
-    features: list[str] = []  # Of the formula, if the assigner was told them.
-    substitution: float | None = None  # Of the rules, where that had a part in the choice.
+    features: list[str] = []  # The formula's features, if the assigner was given them.
+    substitution: float | None = None  # The rules' score, if guided restarts were considered.
 
 
 class Trained(NamedTuple):

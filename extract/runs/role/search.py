@@ -19,15 +19,15 @@ from ..fit.scheme_fitter import SchemeFitter
 from .inducing import HeldOut, Induced, held_out, induce
 from .restarts import RoleOptions, Trained, best_of_restarts, restart
 
-SLOW_IMPORTS = (__name__, "rolerules.runs.role.training")  # For a worker to start on.
+SLOW_IMPORTS = (__name__, "rolerules.runs.role.training")  # A new worker imports these early.
 
 Inductions = tuple[Future[Induced], Future[HeldOut | None]]
 
-_received: SchemeFitter | None = None  # In a worker, which serves one run.
+_worker_fitter: SchemeFitter | None = None  # A worker's fitter. A worker serves only one run.
 
 
 class RoleSearch:
-    """Trains ROLE and induces its rules: at once in `workers`, or without them when asked."""
+    """Trains ROLE and induces its rules. `workers` start at once; without any, it works lazily."""
 
     def __init__(
         self,
@@ -56,7 +56,8 @@ class RoleSearch:
     def induced(self, snapped: Splits[Assignment], features: Sequence[str]) -> Inductions:
         """Return futures of the rules for the `snapped` roles, and of their held-out test.
 
-        A guided restart's rules may test its `features`. Those can need the network, so stay here.
+        `features` are those of a guided restart. Computing them can need the network, so the search
+        then runs in this process. With workers and no features, it is already under way.
         """
         if features:
             rules = replace(self._options.rules, features=tuple(features))
@@ -76,7 +77,7 @@ class RoleSearch:
 
 
 class _PortableFitter:
-    """Pickles as plain values, and unpickles in a worker as an `SchemeFitter`."""
+    """Pickles as plain values, and unpickles in a worker as a `SchemeFitter`."""
 
     def __init__(self, scheme_fitter: SchemeFitter) -> None:
         self.values = PortableDataset(scheme_fitter.data), scheme_fitter.word_vectors
@@ -86,7 +87,7 @@ class _PortableFitter:
 
 
 def _receive(data: PortableDataset, vectors: WordVectors | None) -> SchemeFitter:
-    """Build a worker's fitter once, so that later jobs reuse the features that it has."""
-    global _received
-    _received = _received or SchemeFitter(data.opened(), vectors)
-    return _received
+    """Build a worker's fitter once, so that later jobs reuse the features it has computed."""
+    global _worker_fitter
+    _worker_fitter = _worker_fitter or SchemeFitter(data.opened(), vectors)
+    return _worker_fitter

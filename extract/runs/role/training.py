@@ -19,7 +19,7 @@ from .recipes import RoleRecipe
 
 CHECKS = 20  # How often validation error is measured, when the number of steps is fixed.
 _FOLDS = 4  # With more, each held-out bag of words is nearer the real one, and more are fitted.
-_SLOW_OUTPUT = 0.05  # Beside a bag of words, W has little left to learn, and would learn noise.
+_SLOW_OUTPUT = 0.05  # Scales W's learning rate if there is a bag of words, or W would fit noise.
 
 
 class _Examples(NamedTuple):
@@ -105,7 +105,7 @@ def _train(
         targets = torch.as_tensor((parsed.encodings - mean) / scale, dtype=torch.float32)
         return _Examples(model.prepare(parsed), targets.to(device))
 
-    bags = None
+    bags = None  # The held-out bags of words, if the model has a bag.
     if bag is not None and model.gains is not None:
         bags = _held_out_bags(bag).to(device) / scale
         model.bag /= scale
@@ -136,7 +136,7 @@ def _descend(
     steps = recipe.steps or check_every * recipe.max_epochs
     best = copy.deepcopy(model.state_dict())
     best_loss = math.inf
-    waited = 0
+    checks_since_best = 0
     for step, rows in enumerate(islice(_batches(train.ids, recipe, random), steps), start=1):
         rate, regularisation = _schedule(recipe, step / steps)
         torch.autograd.backward(_batch_loss(model, train, rows, bags, regularisation))
@@ -147,11 +147,11 @@ def _descend(
         on_check()
         if regularisation == recipe.regularisation:  # Losses compare only once the ramp is over.
             loss = _validation_loss(model, validation)
-            waited = 0 if loss < best_loss else waited + 1
-            if waited == 0:
+            checks_since_best = 0 if loss < best_loss else checks_since_best + 1
+            if checks_since_best == 0:
                 best = copy.deepcopy(model.state_dict())
                 best_loss = loss
-            elif waited >= recipe.patience:
+            elif checks_since_best >= recipe.patience:
                 break
     model.load_state_dict(best)
 
@@ -177,7 +177,7 @@ def _batch_loss(
 
 
 class _Adam:
-    """A bare Adam optimiser. torch's own imports the compiler, at a third of a training's time."""
+    """A bare Adam. torch's class imports its compiler, which costs a third of a training's time."""
 
     def __init__(self, parameters: Sequence[Tensor], betas: Sequence[float]) -> None:
         self.parameters = list(parameters)
@@ -202,7 +202,7 @@ def _schedule(recipe: RoleRecipe, done: float) -> tuple[float, float]:
     start, end = recipe.ramp
     if recipe.steps is None or start == end:
         return recipe.learning_rate, recipe.regularisation
-    rate = min(done / 0.1, 0.5 + 0.5 * math.cos(math.pi * done))
+    rate = min(done / 0.1, 0.5 + 0.5 * math.cos(math.pi * done))  # Warm-up, then cosine decay.
     ramp = min(1.0, max(0.0, (done - start) / (end - start)))
     return recipe.learning_rate * rate, recipe.regularisation * ramp
 
@@ -224,7 +224,7 @@ def _batches(data: InputIds, recipe: RoleRecipe, random: np.random.Generator) ->
     while True:
         order = random.permutation(len(pattern_of))
         batches = np.array_split(order, math.ceil(len(order) / recipe.batch_size))
-        if recipe.sorts_by_length:
+        if recipe.sorts_by_length:  # Noise on the lengths varies the batches from epoch to epoch.
             blurred = lengths[order] * random.uniform(0.7, 1.3, len(order))
             batches = np.array_split(order[np.argsort(blurred)], len(batches))
             batches = [batches[index] for index in random.permutation(len(batches))]

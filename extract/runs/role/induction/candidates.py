@@ -14,10 +14,10 @@ from ...features.catalogue import feature_named
 from ...features.parsed import Column, Parsed, feature_names
 from ...schemes.language import Test
 
-_COMMONEST = 40  # Of a feature's values. Others are tested only if they tell about given roles.
-_THRESHOLDS = 1024  # The most for one feature. More would slow the search.
+_COMMONEST = 40  # So many values of a feature are always tested. See `telling_values` for more.
+_MOST_THRESHOLDS = 1024  # The most for one feature. More would slow the search.
 _CONTENT = 2.0  # Added to the awkwardness of a test that tells content words apart.
-_NEGATION = 0.35  # Added to that of a negated test.
+_NEGATION = 0.35  # Added to the awkwardness of a negated test.
 
 
 class RareValues(NamedTuple):
@@ -31,7 +31,7 @@ class RareValues(NamedTuple):
 @dataclass(frozen=True)
 class Candidate:
     test: Test
-    awkwardness: float  # The work that it asks of a reader.
+    awkwardness: float  # How hard the test is to read. The search prefers easier ones.
     on_content: bool  # Whether it tells the words of a content class apart.
 
 
@@ -42,7 +42,10 @@ def candidates(
     rare: Mapping[str, RareValues] | None = None,
     also: Collection[str] = (),
 ) -> list[Candidate]:
-    """List the tests of each feature's commonest and `rare` values, the least awkward first."""
+    """List the tests of each feature's commonest and `rare` values, the least awkward first.
+
+    `also` names features to test besides the usual ones.
+    """
     offered = []
     for name in feature_names(parsed, also=also):
         column = parsed.column(name)
@@ -72,7 +75,7 @@ def _commonest(column: Column) -> Ints:
 def telling_values(
     parsed: Parsed, roles: Assignment, content_classes: Collection[str], max_rules: int
 ) -> dict[str, RareValues]:
-    """Find, by feature, the rare values that tell more about the roles than structure does."""
+    """Find each feature's rare values that predict a word's role better than structural tests."""
     most = max(120, 2 * max_rules)
     columns = {name: parsed.column(name) for name in feature_names(parsed)}
     columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
@@ -80,18 +83,18 @@ def telling_values(
         return {}
     structure = [c for c in candidates(parsed, parsed.task, content_classes) if not c.on_content]
     _, groups = grouped(structure, parsed)
-    alike = group_sizes(joint_codes(groups, roles.codes))
+    same_role = group_sizes(joint_codes(groups, roles.codes))
     sizes = group_sizes(groups)
     # How likely each word's role is, given its group, or if it is alone there, among all words.
-    chance = np.where(sizes > 1, alike / sizes, group_sizes(roles.codes) / parsed.word_count)
+    chance = np.where(sizes > 1, same_role / sizes, group_sizes(roles.codes) / parsed.word_count)
     telling = {}
     for name, column in columns.items():
         by_value = group_sizes(joint_codes(column.codes, roles.codes)) / group_sizes(column.codes)
-        gains = np.bincount(column.codes, np.log(by_value / chance).clip(0))
+        gains = np.bincount(column.codes, np.log(by_value / chance).clip(0))  # In log likelihood.
         gains[_commonest(column)] = 0
         order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)].tolist()
         bounds = _boundaries(column, roles)
-        step = 1 + (len(bounds) - 1) // _THRESHOLDS if bounds else 1
+        step = 1 + (len(bounds) - 1) // _MOST_THRESHOLDS if bounds else 1
         left_out = max(0, len(order) - most) + len(bounds) - len(bounds[::step])
         telling[name] = RareValues(order[:most], bounds[::step], left_out)
     return telling
@@ -126,7 +129,7 @@ def distinct(
 
 
 def grouped(offered: Sequence[Candidate], parsed: Parsed) -> tuple[Ints, Ints]:
-    """Group words that pass the same tests. Return each group's first word, each word's group."""
+    """Group the words that pass the same tests. Return each group's first word, and `group_of`."""
     random = np.random.default_rng(0)
     by_feature: dict[str, list[Test]] = {}
     for candidate in offered:

@@ -32,12 +32,12 @@ class BeamSearch:
         self.work = 0  # Blocks looked at, times tests.
 
     def best(self, wanted: Bits, unwanted: Bits) -> tuple[int, ...]:
-        """Find the tests that pass the most wanted words, less unwanted ones and their price."""
+        """Find the tests that maximise: wanted words passed − unwanted ones − the tests' price."""
         problem = self.problem
-        total, against = float(problem.weigh(wanted)), float(problem.weigh(unwanted))
+        all_wanted, all_unwanted = float(problem.weigh(wanted)), float(problem.weigh(unwanted))
         best: tuple[int, ...] = ()
-        best_value = total - against
-        chance = total / (total + against or 1)
+        best_value = all_wanted - all_unwanted
+        chance = all_wanted / (all_wanted + all_unwanted or 1)
         # How far the beam prefers coverage to purity. Varying it lets repeats find other rules.
         coverage = self.random.uniform(0.7, 1.3)
         beam = [_Draft((), wanted, unwanted)]
@@ -55,13 +55,14 @@ class BeamSearch:
             if size == self.max_tests:
                 break
             before = problem.weigh(np.array([draft.unwanted for draft in beam]))[:, None]
+            # A draft is worth extending if its new test rejects some unwanted words, but not all.
             narrows = (lost > 0) & (lost < before - 0.5)
             hopeful = np.flatnonzero((ceiling > max(best_value, 0)) & narrows)
             if len(hopeful) == 0:
                 break
             gained, lost = gained.ravel()[hopeful], lost.ravel()[hopeful]
-            promise = gained**coverage * np.log(gained / (gained + lost) / chance)
-            chosen: dict[tuple[float, float], int] = {}  # One of those that do alike.
+            promise = gained**coverage * np.log(gained / (gained + lost) / chance)  # As in FOIL.
+            chosen: dict[tuple[float, float], int] = {}  # One draft for each (gained, lost).
             for index in np.argsort(-promise, kind="stable")[: 4 * _BEAM].tolist():
                 chosen.setdefault((gained[index], lost[index]), int(hopeful[index]))
             steps = [divmod(flat, len(self.prices)) for flat in list(chosen.values())[:_BEAM]]
@@ -88,7 +89,8 @@ def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...]
         return None
     costs = problem.costs[usable] + 1e-6 * np.arange(len(usable))  # Earlier tests win ties.
     rejects = ~unpack(problem.tests[usable])[:, unpack(exclude)].T  # [groups, usable tests]
-    # Start from the groups that fewest tests reject, and add those that the answer lets through.
+    # Every excluded group needs a test that rejects it. Solve this set cover for a few groups, the
+    # hardest first, and add groups that the solution still lets through until there are none.
     order = np.argsort(rejects.sum(axis=1), kind="stable")
     active = order[:0]
     chosen = np.zeros(len(usable), dtype=bool)

@@ -14,13 +14,14 @@ _TREES = 4  # With this and the next three, more gives a better first list and t
 _TREE_GROUPS = 12_000
 _MAX_LEAVES = 200
 _MAX_TESTS = 200  # The most natural ones, for covering.
-_DOUBT = 2.0  # A rule's purity counts so many more wrong words, so that larger rules come first.
+_SMOOTHING = 2.0  # Purity is right words / (all words + this), so larger rules come first.
 
 
 def by_covering(problem: Problem, prices: Prices, seed: int, sample: int = 4000) -> Listing:
-    """Add, in turn, the purest rule of one or two tests for what is left of a `sample` of groups.
+    """Build a list greedily from a `sample` of groups: each rule is the purest for those left.
 
-    Every pair of tests is tried, so where some such list is exact, this one tends to be, if longer.
+    A rule has one or two tests, and all pairs are tried. So if an exact list of such rules exists,
+    this one tends to be exact too, though it may be longer.
     """
     groups = at_most(np.flatnonzero(problem.weights), sample, np.random.default_rng(seed))
     tests = np.flatnonzero(problem.costs < 2)[:_MAX_TESTS]
@@ -31,28 +32,29 @@ def by_covering(problem: Problem, prices: Prices, seed: int, sample: int = 4000)
     costs = problem.costs[tests]
     handicap = 1e-7 * (costs[:, None] + np.where(np.eye(len(tests)), 0, costs))
 
-    def held_by(chosen: Bools) -> Floats:
+    def pair_counts(chosen: Bools) -> Floats:
         """Count the chosen groups' words that pass each pair of tests [tests, tests]."""
         outcomes = passes.compress(chosen, axis=1)
         both: Floats = (outcomes * weights[chosen]) @ outcomes.T
         return both
 
-    held = {role: held_by(labels == role) for role in np.unique(labels).tolist()}
+    counts_by_role = {role: pair_counts(labels == role) for role in np.unique(labels).tolist()}
     entries: list[Entry] = []
-    while len(held) > 1 and len(tests) and len(entries) < 2 * prices.max_rules:
-        best = reduce(np.maximum, held.values())  # Of each pair's commonest role.
-        total = reduce(np.add, held.values()).astype(float)
-        pair = list(np.unravel_index((best / (total + _DOUBT) - handicap).argmax(), best.shape))
+    while len(counts_by_role) > 1 and len(tests) and len(entries) < 2 * prices.max_rules:
+        best = reduce(np.maximum, counts_by_role.values())  # Words of each pair's commonest role.
+        total = reduce(np.add, counts_by_role.values()).astype(float)
+        purity = best / (total + _SMOOTHING)
+        pair = list(np.unravel_index((purity - handicap).argmax(), best.shape))
         taken = passes[pair].all(axis=0)
         if taken.all() or not taken.any():
             break
         role = np.bincount(labels[taken], weights[taken]).argmax()
         entries.append(Entry(int(role), tuple(np.unique(tests[pair]).tolist())))
         for touched in np.unique(labels[taken]).tolist():
-            held[touched] -= held_by(taken & (labels == touched))
+            counts_by_role[touched] -= pair_counts(taken & (labels == touched))
         passes = passes.compress(~taken, axis=1)
         labels, weights = labels[~taken], weights[~taken]
-        held = {role: held[role] for role in np.unique(labels).tolist()}
+        counts_by_role = {role: counts_by_role[role] for role in np.unique(labels).tolist()}
     entries.append(Entry(int(np.bincount(labels, weights).argmax()), ()))
     return Listing(entries, problem, prices).pruned()
 
@@ -74,7 +76,7 @@ def by_trees(problem: Problem, prices: Prices, seed: int) -> Listing:
 
 
 def _paths(problem: Problem, seed: int) -> Iterator[tuple[int, ...]]:
-    """Yield the tests on the way to each node of a few trees, also less the first one or two."""
+    """Yield the path of tests to each node of a few trees: whole, and minus its first 1 or 2."""
     from sklearn.tree import DecisionTreeClassifier  # Importing it takes about a second.
 
     groups = at_most(np.flatnonzero(problem.weights), _TREE_GROUPS, np.random.default_rng(seed))

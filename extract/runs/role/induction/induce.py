@@ -53,7 +53,7 @@ def induce_rules(
     options = RuleOptions(max_rules, error_budget, style, seed, effort)
     feature, is_equal = _equal_feature(parsed, roles)
     lists = []
-    if feature is not None:
+    if feature is not None:  # Search as if those words had one role, then give them the feature.
         labels = np.where(is_equal, _BY_FEATURE, np.array(roles.roles, dtype=object)[roles.codes])
         joined = Assignment.of(map(list, np.split(labels, roles.offsets[1:-1])))
         unjoined = (
@@ -86,7 +86,7 @@ def search_rules(
     tests = candidates(parsed, parsed.task, content_classes, rare, options.features)
     if options.style == "outline":
         outlined = RuleList(outline(parsed, roles, tests, options), parsed.task)
-        # Roles that were made of a formula's features may need more of them than a line holds.
+        # Roles that were made of a formula's features may need more tests than a line holds.
         if not options.features or coverage(outlined, parsed, roles).exact_match >= SHORT_LIST:
             return outlined
     rules = flat_list(parsed, roles, tests, options)
@@ -117,7 +117,8 @@ def _with_sets(rule: Rule, parsed: Parsed) -> Rule:
 def _equal_feature(parsed: Parsed, roles: Assignment) -> tuple[str | None, Bools]:
     """Find the feature whose value is the role of the most words, and mark those words [words].
 
-    It must give several roles: each of them whole, unless it is right for most of the words.
+    It must account for at least two roles. Unless it is right for most words, a role counts only
+    if the feature is right for every word of that role.
     """
     best_name = None
     best_words = np.zeros(parsed.word_count, bool)

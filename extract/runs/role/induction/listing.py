@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
 
 class Prices(NamedTuple):
-    """What a list costs, counted in wrongly labelled words. The first `budget` are nearly free."""
+    """A list's prices, in units of one wrong word. The first `budget` errors are nearly free."""
 
     rule: float
     budget: int
@@ -33,7 +33,7 @@ class Prices(NamedTuple):
 
 
 class Listing:
-    """An ordered list that ends in a default. It has sets of groups as bits [entries, blocks]."""
+    """A rule list that ends in a default, with its cost. Sets of groups are [entries, blocks]."""
 
     def __init__(
         self, entries: Sequence[Entry], problem: Problem, prices: Prices, passed: Bits | None = None
@@ -52,6 +52,7 @@ class Listing:
         self.wrong: Bits = np.bitwise_or.reduce(self.fired & ~self.of_role)  # [blocks]
         self.errors = problem.unavoidable + problem.count(self.wrong)
         tests = float(problem.costs[[test for entry in entries for test in entry.tests]].sum())
+        # Errors within the budget only break ties: together they cost under a tenth of a test.
         in_budget = min(self.errors, prices.budget) / (prices.budget + 1) * prices.test / 10
         over_budget = max(0, self.errors - prices.budget)
         self.cost = over_budget + in_budget + prices.rule * len(entries) + prices.test * tests
@@ -83,7 +84,7 @@ class Listing:
         changed = [*self.entries[:start], *entries, *self.entries[stop:]]
         return Listing(changed, self.problem, self.prices, passed)
 
-    def or_with(self, position: int, entry: Entry) -> Listing:
+    def replaced_if_cheaper(self, position: int, entry: Entry) -> Listing:
         """Return the list with `entry` in place of the one at `position`, if that costs less."""
         if entry == self.entries[position]:
             return self
@@ -118,7 +119,8 @@ class Listing:
             passed = listing.passed[position]
             tests = fewest_tests(self.problem, wanted & passed, unwanted & ~passed)
             if tests is not None:
-                listing = listing.or_with(position, Entry(role, tests[: self.prices.max_tests]))
+                entry = Entry(role, tests[: self.prices.max_tests])
+                listing = listing.replaced_if_cheaper(position, entry)
         listing = listing.pruned()
         return self if listing is self else listing.polished()
 

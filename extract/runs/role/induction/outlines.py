@@ -19,15 +19,15 @@ from .problem import WordGroups
 from .search import improved
 from .shortest import NOISE_PRICE, RuleOptions, shortest_list
 
-LINE_TESTS = 2  # Below the heading.
+LINE_TESTS = 2  # The most tests in a line, not counting its heading.
 _MAX_HEADINGS = 12  # With more, an outline is no easier to read than a list.
 _TRIED = 6  # So many features get a quick outline, to choose the one for the headings.
-_NEGATION = 600.0  # As awkwardness. At this price a negated test must save more than a line.
+_NEGATION = 600.0  # Added to a negated test's awkwardness, so it must save more than a line.
 _QUICK_GROUPS = 1500  # The sample for a quick outline. More would choose better, and slower.
 _HOPELESS = 0.05  # With this share of its words wrong, a quick list is not worth improving.
-_LONG = 0.2  # Times its lines squared: what a long section costs a reader.
+_LENGTH_COST = 0.2  # A section costs this × its lines², since long ones are hard to read.
 _RARE = 0.1  # A heading goes last if it has less than this share of the commonest one's words.
-_EFFORT = 0.08  # Of a flat list's, for each heading. Their problems are small.
+_EFFORT = 0.08  # Each section gets this share of a flat list's effort, since it is small.
 
 Sections = dict[tuple[Test, ...], WordGroups]  # The words below each heading.
 
@@ -41,7 +41,8 @@ def outline(
     ]
     groups = WordGroups.of(parsed, roles, tests, is_exact=options.budget(parsed.word_count) == 0)
     sections = _best_sections(groups, parsed, options)
-    brief = replace(options, max_rules=_room(options, sections), effort=options.effort * _EFFORT)
+    most_lines = _most_lines(options, sections)
+    brief = replace(options, max_rules=most_lines, effort=options.effort * _EFFORT)
     listings = [
         shortest_list(words.problem(), brief, options.budget(len(words.group_of)), LINE_TESTS)
         for words in sections.values()
@@ -56,7 +57,7 @@ def outline(
     return (*lines[:-1], Rule(lines[-1].role))
 
 
-def _room(options: RuleOptions, sections: Sections) -> int:
+def _most_lines(options: RuleOptions, sections: Sections) -> int:
     """Limit a heading's lines to three times its even share, or the search would be slow."""
     return min(options.max_rules, 3 * options.max_rules // len(sections))
 
@@ -72,13 +73,13 @@ def _best_sections(groups: WordGroups, parsed: Parsed, options: RuleOptions) -> 
             (Test(name, "=", (column.values[code],)),): groups.among(column.codes[firsts] == code)
             for code in _in_order(column, parsed)
         }
-        prices = Prices(NOISE_PRICE, 0, _room(options, sections), LINE_TESTS)
+        prices = Prices(NOISE_PRICE, 0, _most_lines(options, sections), LINE_TESTS)
         cost = 5 * NOISE_PRICE * feature_named(name).cost_in(parsed.grammar)
         for words in sections.values():
             listing = by_covering(words.problem(), prices, options.seed, _QUICK_GROUPS)
             if listing.errors <= _HOPELESS * len(words.group_of):
                 listing = improved(listing, options.seed)
-            cost = cost + listing.cost + _LONG * len(listing) ** 2
+            cost = cost + listing.cost + _LENGTH_COST * len(listing) ** 2
             if cost >= least_cost:
                 break
         if cost < least_cost:
@@ -98,20 +99,21 @@ def _in_order(column: Column, parsed: Parsed) -> list[int]:
 
 
 def _promising_headings(groups: WordGroups, firsts: Ints, parsed: Parsed, limit: int) -> list[str]:
-    """Name two slots, and the features that best tell a word's role once its class is known.
+    """List the features that best predict a word's role given its class, two slot features first.
 
-    `firsts` has a word of each group. A heading must not divide a group.
+    `firsts` has a word of each group. A feature must be constant within every group, and have at
+    most `limit` values.
     """
     classes = parsed.column("class").codes
     labels = groups.labels[groups.group_of]
-    doubts = {}  # The entropy of a word's role, given its class and the feature.
+    entropies = {}  # The entropy of a word's role, given its class and the feature.
     for name in dict.fromkeys(candidate.test.feature for candidate in groups.candidates):
         column = parsed.column(name)
         is_few = len(column.values) <= min(_MAX_HEADINGS, limit)
         if is_few and np.array_equal(column.codes[firsts][groups.group_of], column.codes):
             known = joint_codes(classes, column.codes)
-            doubts[name] = _entropy(joint_codes(known, labels)) - _entropy(known)
-    ranked = sorted(doubts, key=lambda name: round(doubts[name], 6))
+            entropies[name] = _entropy(joint_codes(known, labels)) - _entropy(known)
+    ranked = sorted(entropies, key=lambda name: round(entropies[name], 6))
     slots = [name for name in ranked if feature_named(name).kind == "slot"]
     return list(dict.fromkeys([*slots[:2], *ranked]))[:_TRIED]
 
@@ -121,7 +123,7 @@ def _entropy(codes: Ints) -> float:
 
 
 def _within(listings: list[Listing], max_rules: int) -> list[Listing]:
-    """Drop the least useful lines of all, until the outline keeps to its limit."""
+    """Drop the least useful line of any section, until the outline keeps to its limit."""
     while sum(map(len, listings)) > max_rules:
         shorter = {n: listing.shortened() for n, listing in enumerate(listings) if len(listing) > 1}
         number = min(shorter, key=lambda n: shorter[n].errors - listings[n].errors)

@@ -40,7 +40,7 @@ class Problem:
     ) -> Problem:
         """Sort the groups into blocks of like weight, and pack `passes` [tests, groups] as bits."""
         levels = np.round(np.log2(weights)).astype(int)
-        # Like groups lie together, so that a rule's groups fill few blocks.
+        # Groups with one label and the same first tests lie together, so a rule fills few blocks.
         order = np.lexsort((*passes[:24][::-1], labels, levels))
         parts = [order[levels[order] == level] for level in np.unique(levels)]
         order = np.concatenate([np.pad(p, (0, -len(p) % 64), constant_values=-1) for p in parts])
@@ -113,7 +113,7 @@ class WordGroups:
     def of(
         cls, parsed: Parsed, roles: Assignment, offered: Sequence[Candidate], *, is_exact: bool
     ) -> WordGroups:
-        """Group the words by the relevant tests, or with `is_exact` by all if that saves a word."""
+        """Group the words by the relevant tests, or with `is_exact` by all if that errs less."""
 
         def by(tests: Sequence[Candidate]) -> WordGroups:
             firsts, group_of = grouped(tests, parsed)
@@ -171,7 +171,7 @@ def _relevant(parsed: Parsed, roles: Assignment, tests: Sequence[Candidate]) -> 
     def finer(name: str) -> Ints:
         return joint_codes(groups, parsed.column(name).codes)
 
-    while left_out:
+    while left_out:  # Take in the best content feature while it cuts disagreement by a tenth.
         disagreement = _disagreement(groups, roles.codes)
         if disagreement == 0:
             break
@@ -180,7 +180,7 @@ def _relevant(parsed: Parsed, roles: Assignment, tests: Sequence[Candidate]) -> 
             break
         groups = finer(best)
         del left_out[best]
-    # Features that the kept ones nearly determine cost nothing more.
+    # Keep the other features too if they would add at most a quarter more groups.
     costly = {name for name in left_out if finer(name).max() > 1.25 * groups.max()}
     kept = (c for c in tests if not (c.on_content and c.test.feature in costly))
     return sorted(kept, key=lambda candidate: candidate.awkwardness)

@@ -45,14 +45,14 @@ def quality_of(rules: RuleList, parsed: Parsed, roles: Assignment, options: Rule
         bound = min(len(rules), 2)
     else:
         bound = lower_bound([codes[right] for codes in columns], roles.codes[right])
-    alike = reduce(joint_codes, columns, np.zeros_like(roles.codes))
-    ceiling = float(np.mean(majorities(alike, roles.codes)[alike] == roles.codes))
+    group_of = reduce(joint_codes, columns, np.zeros_like(roles.codes))  # By identical features.
+    ceiling = float(np.mean(majorities(group_of, roles.codes)[group_of] == roles.codes))
     at_limit = len(rules) >= options.max_rules and exceptions > 0
     # Below the limit, a few wrong words in many inputs are noise, or what the budget allowed.
     is_close = not at_limit and 1 - right.mean() <= max(options.error_budget or 0, 1 - SHORT_LIST)
     quality = Quality(
         lower_bound=bound,
-        # A bound over the words that it gets right proves little while more of them could be.
+        # The bound covers only the words that the list gets right, so no list may get more right.
         proved_minimal=bound == len(rules) and right.mean() >= ceiling,
         exceptions=exceptions,
         ceiling=ceiling,
@@ -83,8 +83,8 @@ def _statement(quality: Quality, rules: RuleList, exact_match: float) -> str:
             f"may have at most {LINE_TESTS} tests, so --style shortest may need fewer rules, or "
             "match more."
         )
-    claim = f"Best found: no list of fewer than {counted(quality.lower_bound, 'rule')}"
-    claim = "Proved minimal: no shorter list" if quality.proved_minimal else claim
+    best_found = f"Best found: no list of fewer than {counted(quality.lower_bound, 'rule')}"
+    claim = "Proved minimal: no shorter list" if quality.proved_minimal else best_found
     scope = "gets the same words right" if quality.exceptions else "gives these words their roles"
     sentences.append(f"{claim} over these features {scope}.")
     if quality.exceptions:
@@ -102,7 +102,8 @@ def lower_bound(columns: Sequence[Ints], labels: Ints) -> int:
 
     Every role needs a rule. If a role has only one, that rule matches every word that agrees
     with some word of the role on each feature, so the roles of all such words need a rule above
-    it. Roles with one rule therefore cannot form a cycle: a feedback vertex set needs two each.
+    it. These constraints cannot form a cycle, so each cycle has a role with a second rule. The
+    bound is the number of roles, plus the fewest roles that meet every cycle that was found.
     """
     roles, labels = np.unique(labels, return_inverse=True)
     graph: nx.DiGraph[int] = nx.DiGraph()

@@ -8,7 +8,7 @@ from .conjunctions import BeamSearch
 from .listing import Entry, Listing
 
 _BEAM_TESTS = 7  # How long a rule the beam looks for, if there is no limit.
-_FRESH_STARTS = 4  # While patience runs out, the search starts afresh this often.
+_FRESH_STARTS = 4  # The search restarts from scratch up to this often as its patience runs out.
 _DAMAGE_CHANCES = {
     "merge": 0.2,
     "drop a test": 0.2,
@@ -47,7 +47,7 @@ def improved(listing: Listing, seed: int, work: float = 0, patience: int = 0) ->
 
 
 def _repaired(listing: Listing, beam: BeamSearch, *, thorough: bool) -> Listing:
-    """Better the rules and add new ones, until the list gets no cheaper."""
+    """Improve the rules and add new ones, until the list gets no cheaper."""
     searched: set[bytes] = set()
     while True:
         before = listing
@@ -60,7 +60,7 @@ def _repaired(listing: Listing, beam: BeamSearch, *, thorough: bool) -> Listing:
 def _with_better_rules(
     listing: Listing, beam: BeamSearch, searched: set[bytes], thorough: bool
 ) -> Listing:
-    """Search anew, in its place, each rule that could mend an error, or if `thorough`, all."""
+    """Search for new tests for each rule that could mend an error, or for all if `thorough`."""
     could_take = (listing.reach & listing.of_role)[:-1]
     could_leave = listing.fired[:-1] & listing.right_from[1:]
     could_mend = (listing.wrong & (could_take | could_leave)).any(axis=1)
@@ -70,9 +70,10 @@ def _with_better_rules(
         key = wanted.tobytes() + unwanted.tobytes()
         if wanted.any() and key not in searched:
             searched.add(key)
-            listing = listing.or_with(position, Entry(role, beam.best(wanted, unwanted)))
+            entry = Entry(role, beam.best(wanted, unwanted))
+            listing = listing.replaced_if_cheaper(position, entry)
     default = listing.problem.weigh(listing.fired[-1] & listing.problem.labels).argmax()
-    return listing.or_with(len(listing) - 1, Entry(int(default), ()))
+    return listing.replaced_if_cheaper(len(listing) - 1, Entry(int(default), ()))
 
 
 def _with_another_rule(listing: Listing, beam: BeamSearch) -> Listing:
@@ -85,7 +86,7 @@ def _with_another_rule(listing: Listing, beam: BeamSearch) -> Listing:
     order = np.argsort(-missing * random.uniform(0.3, 1, len(missing)))
     for role in order[missing[order] > listing.prices.rule][:4].tolist():
         lost = problem.weigh(listing.fired & (listing.wrong & problem.labels[role]))
-        best = listing  # Try it above the first rule that takes such words, and the worst.
+        best = listing  # Try above the first rule that mislabels the role, and the worst such rule.
         for position in sorted({int(np.flatnonzero(lost)[0]), int(lost.argmax())}):
             entry = Entry(role, beam.best(*listing.at_stake(role, position, position)))
             best = best.or_cheaper(_placed(listing, entry, random))
@@ -100,7 +101,7 @@ def _placed(listing: Listing, entry: Entry, random: np.random.Generator) -> List
     taken = listing.fired & problem.passing(entry.tests)
     right_after = problem.weigh(taken & problem.labels[entry.role])
     effect = right_after - problem.weigh(taken & listing.of_role)
-    gains = np.cumsum(effect[::-1])[::-1]  # It takes words from every rule below it.
+    gains = np.cumsum(effect[::-1])[::-1]  # A rule takes words from every rule below it.
     positions = np.flatnonzero(gains > gains.max() - 0.25)
     position = int(positions[random.integers(len(positions))])
     return listing.edited(position, position, entry)
@@ -142,7 +143,7 @@ def _damaged(listing: Listing, beam: BeamSearch) -> Listing:
             half = random.integers(2**64, size=len(reach), dtype=np.uint64)
             tests = beam.best(reach & labels[role] & half, reach & ~labels[role])
             return others.edited(place, place, Entry(role, tests))
-    # Drop some rules: the one at `position`, and up to two more. It serves if no case applies.
+    # Drop some rules: the one at `position`, and up to two more. This is also the fallback.
     for _ in range(min(int(random.integers(3)), last - 1)):
         position = int(random.integers(len(others) - 1))
         others = others.edited(position, position + 1)

@@ -34,11 +34,11 @@ class RuleOptions:
     """The limits and the effort of a search for rules."""
 
     max_rules: int
-    error_budget: float | None = None  # The share of words that may be wrong, or the data decide.
+    error_budget: float | None = None  # The share of words that may be wrong. See `budget`.
     style: str = "shortest"
     seed: int = 0
     effort: float = 1.0
-    polish: bool = True  # Whether the list is to be read, and not only counted.
+    polish: bool = True  # Whether to simplify the rules for a reader, which takes time.
     features: tuple[str, ...] = ()  # Those that tests may use besides the usual ones.
 
     def __post_init__(self) -> None:
@@ -74,7 +74,11 @@ def flat_list(
 def shortest_list(
     problem: Problem, options: RuleOptions, budget: int | None, max_tests: int | None = None
 ) -> Listing:
-    """Make a first list and improve it. Up to `budget` words may be wrong; with None, noise may."""
+    """Make a first list and improve it. Up to `budget` words may be wrong.
+
+    With no budget, a rule is kept only if it mends about `NOISE_PRICE` words or more, unless a few
+    further rules make the list exact.
+    """
     seed = options.seed
     work = _work(problem, options)
     patience = round(min(1.0, options.effort) * min(_PATIENCE, 200 + problem.tests.size))
@@ -107,7 +111,7 @@ def _work(problem: Problem, options: RuleOptions) -> float:
 def _for_whole_inputs(
     listing: Listing, groups: WordGroups, parsed: Parsed, roles: Assignment, options: RuleOptions
 ) -> Listing:
-    """Where the limit leaves errors, gather them in few inputs, since exact match counts inputs.
+    """Move the errors that `max_rules` forces into few inputs, since exact match counts inputs.
 
     A word weighs more when the rest of its input is right.
     """
