@@ -44,7 +44,10 @@ def addition(
     name: str,
     values: int,
 ) -> Addition:
-    """Score `after`, which has the factor, against `before`. `joined` adds a random one instead."""
+    """Score `after`, which has the factor, against `before`, and do the same for a random factor.
+
+    `joined(parsed, column)` returns the roles that `before` gives with `column` as the factor.
+    """
     old, new = study.scheme_fitter.fit(before), study.scheme_fitter.fit(after)
     result = Addition(
         factor=name,

@@ -22,7 +22,7 @@ class Allowance(NamedTuple):
     per_slice: int = 200  # A rare kind of input gets further swaps, up to so many in all.
     withheld: int = 800  # For each draw of withheld pairs.
     compared: int = sys.maxsize  # Further schemes that each comparison decodes.
-    validation: int = sys.maxsize  # Of each kind, for the choices below to draw from.
+    validation: int = sys.maxsize  # Validation trials of each kind. The limits below draw on them.
     rating: int = 3000  # Validation trials behind the search's full rating of a formula.
     search: int = sys.maxsize  # Validation trials behind all the search's ratings together.
     entrants: int = 200  # Candidates that each race decodes. Each needs a fit at full width.

@@ -1,4 +1,4 @@
-"""Analogies a − b + c = d: decode the arithmetic on real encodings, and see who predicts it."""
+"""Analogies a − b + c = d: test them on real encodings, and score schemes on predicting them."""
 
 import random
 from collections import Counter
@@ -171,7 +171,7 @@ def try_analogies(
     outputs = key.decode(a_states - b_states + c_states, d.inputs, c.inputs)
     holds = outputs == expected
     c_suffices = key.decode(c_states, d.inputs, c.inputs) == expected
-    # The two answers of an ambiguous analogy are one draw.
+    # The two answers of an ambiguous analogy are not independent, so intervals count them as one.
     draw_of: dict[object, int] = {}
     draws = np.array([draw_of.setdefault((x.a, x.b, x.c), len(draw_of)) for x in analogies])
 

@@ -15,8 +15,8 @@ NO_ANSWER = -1
 class AnswerKey:
     """The key gives correct and decoded outputs as numbers, one for each distinct output.
 
-    A language model writes as many tokens as the correct output has. Where outputs are only
-    compared with each other, which is not `by_correctness`, it writes as many as the longest has.
+    A language model writes as many tokens as the correct output has. If there is none, or with
+    `by_correctness=False`, it writes as many as the longest output in `known` has.
     """
 
     def __init__(self, network: CheckedNetwork, task: Task, known: Mapping[Words, Words]) -> None:

@@ -44,7 +44,10 @@ def audit_scheme(
     exhaustive: bool = False,
     progress: Progress,
 ) -> Audit:
-    """Fit the scheme on the training split, then test it. `replay` starts a surgery command."""
+    """Fit the scheme on the training split, then test it.
+
+    `replay` is the start of the `surgery` command line that is printed with each failure.
+    """
     fit = study.scheme_fitter.fit(scheme)
     audit = Audit(
         scheme=name,
@@ -58,7 +61,7 @@ def audit_scheme(
     if suite := study.test_suite:
         if exhaustive and study.budget:
             raise RoleRulesError("every single swap is more than the run's budget of rows allows")
-        # A formula has more roles than rules.
+        # The random control gets a rule for each of the scheme's rules or roles, whichever is more.
         rivals = _rival_fits(study, fit, size=max(audit.rules or 0, audit.roles))
         audit.hand_made = f"{study.baseline} ({counted(rivals[HAND_MADE].role_count, 'role')})"
         scorer = _Scorer(suite, fit, rivals)
@@ -94,7 +97,7 @@ def _rival_fits(study: Study, fit: Fit, size: int) -> dict[str, Fit]:
 
 
 class _Scorer:
-    """A scorer of one fit and its controls, which keeps the table of each kind that it scores."""
+    """Scores one fit and its controls, and collects a table for each kind of trial in `tables`."""
 
     def __init__(self, suite: TrialSuite, fit: Fit, rivals: Mapping[str, Fit]) -> None:
         self.suite = suite
@@ -195,7 +198,7 @@ def _with_other_encoding(suite: TrialSuite) -> Score | None:
     """Score how often the network's own output survives getting another input's states."""
     trials = suite.substitution.sample(suite.allowance.controls(len(suite.substitution)))
     hosting = suite.answer_key.task.hosting
-    by_layout: dict[object, list[int]] = {}  # An input can take only states laid out as its own.
+    by_layout: dict[object, list[int]] = {}  # Inputs swap states only if their tokens line up.
     for trial in np.random.default_rng(suite.seed).permutation(len(trials)).tolist():
         layout = hosting.layout(trials.edited.inputs[trial]) if hosting else None
         by_layout.setdefault(layout, []).append(trial)

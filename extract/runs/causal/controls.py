@@ -21,7 +21,7 @@ from .results import HAND_MADE, NO_EDIT, RANDOM_VECTOR, WRONG_ROLE
 from .study import Study
 from .trials import NOT_TRIED, Trials
 
-_RANDOM_FEATURES = 6  # Each costs time on every edited input.
+_RANDOM_FEATURES = 6  # Features that random rules draw on. Each costs time on every edited input.
 
 
 def control_outputs(
@@ -98,7 +98,7 @@ def random_rules(study: Study, size: int) -> RuleList:
 
 
 def random_factor(parsed: Parsed, values: int, seed: int) -> Column:
-    """Draw a value for each place in each sequence of word classes, so that swaps keep it."""
+    """Draw a value for each position of each sequence of word classes, so no swap changes it."""
 
     def drawn(shape: Shape) -> list[str]:
         random = np.random.default_rng([seed, zlib.crc32(" ".join(shape.classes).encode())])

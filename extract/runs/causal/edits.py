@@ -14,9 +14,9 @@ from ...tasks.task import Task
 from ..features.parsed import Parsed
 
 _ATTEMPTS = 40  # Random tries for each edit that is wanted, since many do not parse.
-_PATIENCE = 400  # After so many tries, a kind that succeeds under once in `_ATTEMPTS` is given up.
+_PATIENCE = 400  # After so many tries, give up on a kind if under 1 in `_ATTEMPTS` has succeeded.
 
-# A recipe makes one random edit of the input with a number, or returns None if it finds none.
+# A recipe takes an input's number, and returns one random edit of it, or None if it finds none.
 _Recipe = Callable[[int, random.Random], Words | None]
 
 
@@ -32,13 +32,14 @@ def with_word(words: Words, position: int, word: str) -> Words:
     return (*words[:position], word, *words[position + 1 :])
 
 
-class _Member(NamedTuple):
+class _ClassMember(NamedTuple):
     """A word, as the words of its class and its own place among them."""
 
     words: list[str]
     place: int
 
     def another(self, chooser: random.Random) -> str:
+        """Draw a different word of the class. A negative index wraps round to the later words."""
         return self.words[self.place - chooser.randrange(1, len(self.words))]
 
 
@@ -55,18 +56,18 @@ class Editor:
         self.lengths = lengths
         self.seed = seed
         self.classes = task.word_classes(vocabulary)
-        self._swappable: dict[str, _Member] = {}
-        self._fixed: dict[str, _Member] = {}  # Changing one of these is a change of structure.
+        self._swappable: dict[str, _ClassMember] = {}
+        self._fixed: dict[str, _ClassMember] = {}  # Changing one is a change of structure.
         for name, words in self.classes.items():
             is_fixed = task.swappable is not None and name not in task.swappable
             members = self._fixed if is_fixed else self._swappable
             if len(words) > 1:
-                members.update({word: _Member(words, place) for place, word in enumerate(words)})
+                members.update({word: _ClassMember(words, at) for at, word in enumerate(words)})
         self._swap_positions = [
             [position for position, word in enumerate(words) if word in self._swappable]
             for words in parsed.inputs
         ]
-        padded = (["", *shape.classes, ""] for shape in parsed.shapes)
+        padded = (["", *shape.classes, ""] for shape in parsed.shapes)  # "" marks an input's ends.
         self._adjacent = {pair for classes in padded for pair in pairwise(classes)}
         self.longest_chain = max(map(len, self._swap_positions))
 
@@ -105,7 +106,7 @@ class Editor:
         return list(dict.fromkeys(changes))
 
     def of_repeats(self, count: int) -> dict[str, list[EditedInput]]:
-        """Draw up to `count` edits of each kind that heeds which words an input repeats."""
+        """Draw up to `count` edits of each kind that renames, exchanges or repeats a word."""
         kinds = {
             "rename a word everywhere": self._rename_everywhere,
             "exchange two words everywhere": self._exchange_everywhere,
@@ -207,7 +208,7 @@ class Editor:
         return with_word(words, at, self._fixed[words[at]].another(chooser))
 
     def _add_word(self, origin: int, chooser: random.Random) -> Words | None:
-        """Insert a word between classes that its own is known to adjoin. Few others would parse."""
+        """Insert a word between classes seen next to its class, since little else would parse."""
         words = self.parsed.inputs[origin]
         classes = ["", *map(self.parsed.grammar.class_of, words), ""]
         places = []

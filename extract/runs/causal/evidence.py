@@ -13,8 +13,8 @@ from ..schemes.hand_made import BAG
 from ..schemes.scheme import RoleScheme
 from .order import OrderTest, error_floor
 
-# A scheme must explain more than this share of the difference that order makes. On real text, so
-# little can come from the order's being a clue to the words.
+# A scheme must explain more than this share of the difference that order makes. On real text, it
+# can explain this much with no order stored, because the order is a clue to which words occur.
 LITTLE = 0.05
 
 Standing = Literal["roles", "blind to order", "untested", "no order", "no gain"]

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 ABLATION_TRIALS = 1200  # Trials of each kind, for each part of a scheme that is left out.
 _FEW_PARTS = 12  # With more parts, each gets fewer trials, down to a quarter, to bound the time.
 _SHOWN_FAILURES = 10
-_SUSPECT_FAILURES = 0.05  # A suspect fails at least this often, and more often than the average.
+_SUSPECT_FAILURES = 0.05  # A suspect rule fails more often than this, and than the average.
 
 
 def by_swapped_word(
@@ -71,10 +71,9 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
             return tested.r_squared(test), None, None
         return tested.r_squared(test), substitution.share(tested), chains.share(tested)
 
-    whole = figures(fit)
-    refits = study.scheme_fitter.fit_each(
-        part.without for part in parts if part.without is not None
-    )
+    with_all_parts = figures(fit)
+    ablated = (part.without for part in parts if part.without is not None)
+    refits = study.scheme_fitter.fit_each(ablated)
     effects = []
     for number, part in enumerate(parts, start=1):
         r2_loss = substitution_loss = surgery_loss = failure_without = None
@@ -82,13 +81,13 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
             refit = next(refits)
             r2_loss, substitution_loss, surgery_loss = (
                 None if before is None or after is None else before - after
-                for before, after in zip(whole, figures(refit), strict=True)
+                for before, after in zip(with_all_parts, figures(refit), strict=True)
             )
             if surgery_loss is not None:
                 broken, _ = _failed(suite, chains.table(refit)[~chains.fails(fit)])
-                failure_without = next(iter(_shortest(suite, broken, (), 1)), None)
+                failure_without = next(iter(_shortest_failures(suite, broken, (), 1)), None)
         touched = (rule_before == part.rule) | (rule_after == part.rule)
-        failures = _shortest(suite, failed[touched[failed.index]], replay, 1)
+        failures = _shortest_failures(suite, failed[touched[failed.index]], replay, 1)
         fires_in = np.unique(test.input_of[rule_of_word == part.rule])
         effects.append(
             RuleEffect(
@@ -125,8 +124,8 @@ def add_failures(audit: Audit, suite: TrialSuite, table: DataFrame, replay: Sequ
     failed, already_wrong = _failed(suite, table[table["kind"] != SUBSTITUTION])
     audit.failed = len(failed)
     audit.failed_already_wrong = len(already_wrong)
-    audit.failures = _shortest(suite, failed, replay)
-    audit.already_wrong = _shortest(suite, already_wrong, replay)
+    audit.failures = _shortest_failures(suite, failed, replay)
+    audit.already_wrong = _shortest_failures(suite, already_wrong, replay)
     key = suite.answer_key
     for case in audit.already_wrong:
         case.unedited = key.text(key.own([tuple(case.input.split())])[0])
@@ -135,7 +134,7 @@ def add_failures(audit: Audit, suite: TrialSuite, table: DataFrame, replay: Sequ
 def _failed(suite: TrialSuite, table: DataFrame) -> tuple[DataFrame, DataFrame]:
     """Return the edits that fail though the true states of the edited input succeed.
 
-    The second table has those whose input the network gets wrong unedited, and the first the rest.
+    They come as two tables. The second has those whose unedited input the network gets wrong.
     """
     output, expected = table["output"], table["expected"]
     is_fair = (table["ceiling"] == expected) & table["counts"] & (output != NO_VECTOR)
@@ -148,7 +147,7 @@ def _failed(suite: TrialSuite, table: DataFrame) -> tuple[DataFrame, DataFrame]:
     return failed[~was_wrong], failed[was_wrong]
 
 
-def _shortest(
+def _shortest_failures(
     suite: TrialSuite, table: DataFrame, replay: Sequence[str], count: int = _SHOWN_FAILURES
 ) -> list[Failure]:
     """Describe the `count` shortest of a table's trials, each with the command that replays it."""

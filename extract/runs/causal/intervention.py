@@ -1,4 +1,4 @@
-"""Replace a network's states: the one way, for the audit, `surgery` and the explorer."""
+"""Build the states that replace a network's own, for the audit, `surgery` and the explorer."""
 
 from __future__ import annotations
 
@@ -68,13 +68,13 @@ class Intervention:
         return states
 
     def unknown(self, fit: Fit) -> dict[int, Unknown]:
-        """Map the number of each edit that needs a vector which the fit lacks to one such binding.
+        """Return, by the number of the edit, a binding that it needs but the fit has no vector for.
 
         Surgery needs none for a binding that it leaves in place.
         """
         after = fit.unknown(self.edited)
         before = fit.unknown(self.original) if self.is_surgery else {}
-        if before:
+        if before:  # Renumber from the original's states to the edited inputs' states.
             sources = self.original.corpus.state_rows(self.inputs).tolist()
             before = {state: before[old] for state, old in enumerate(sources) if old in before}
         lacking: dict[int, Unknown] = {}

@@ -1,7 +1,7 @@
 """Do inputs with the same words in another order differ as a scheme predicts?
 
-Roles can improve a fit with no order stored at all, by telling each word what else is in the bag.
-Reordering an input leaves that unchanged, so it shows only what order adds.
+Roles can improve a fit even if no order is stored, since a word's role hints at which other words
+the input has. Reordering keeps the words the same, so any difference is due to order alone.
 """
 
 from collections.abc import Sequence
@@ -76,7 +76,7 @@ def _paired_inputs(pairs: Ints, held: Parsed) -> int:
 
 
 def _reordered_pairs(sources: Sequence[Parsed]) -> Ints:
-    """Pair held-out states with others that hold the same words in another order, at the same word.
+    """Pair held-out states with others at the same word that hold the same words, reordered.
 
     Each row of [pairs, 3] is (held-out state, other's source, other's state). No state is in two.
     """
@@ -89,7 +89,7 @@ def _reordered_pairs(sources: Sequence[Parsed]) -> Ints:
                 by_bag.setdefault(bag, {}).setdefault((words, host), (number, state))
     pairs = []
     for orders in by_bag.values():
-        members = list(orders.values())  # The held-out ones come first.
+        members = list(orders.values())  # Held-out ones come first, and are paired with the last.
         for index, (number, state) in enumerate(members[: len(members) // 2]):
             if number == _HELD:
                 pairs.append((state, *members[-1 - index]))
@@ -107,7 +107,9 @@ def _new_reorderings(held: Parsed, data: Dataset, network: CheckedNetwork) -> li
     return [held.like(corpus).with_encodings(network.encode(corpus))]
 
 
-def _fit_apart(scheme: RoleScheme, pairs: Ints, scheme_fitter: SchemeFitter) -> tuple[Fit, Ints]:
+def _fit_without_pairs(
+    scheme: RoleScheme, pairs: Ints, scheme_fitter: SchemeFitter
+) -> tuple[Fit, Ints]:
     """Refit without the paired training inputs. Return the fit, and the pairs that are kept."""
     train = scheme_fitter.data.splits.train
     validation = scheme_fitter.data.splits.validation
@@ -124,7 +126,7 @@ def _by_reordering(
 ) -> OrderTest:
     """Compare the real difference within each pair of states with the one that a fit predicts."""
     held = sources[_HELD]
-    fit, pairs = _fit_apart(scheme, pairs, scheme_fitter)
+    fit, pairs = _fit_without_pairs(scheme, pairs, scheme_fitter)
     held_states, other_sources, other_states = pairs.T
     real = held.encodings[held_states]
     predicted = fit.encode(held)[held_states]
@@ -142,7 +144,7 @@ def _by_reordering(
 
     real_size, predicted_size = dot_by_input(real, real), dot_by_input(predicted, predicted)
     overlap = dot_by_input(real, predicted)
-    error = real_size - 2 * overlap + predicted_size
+    error = real_size - 2 * overlap + predicted_size  # |real − predicted|², by input.
     rounding = ROUNDING * float(held.spread.sum()) * len(pairs) / len(held.encodings)
     is_absent = real_size.sum() <= rounding
     slope = ratio(overlap, predicted_size)
@@ -157,7 +159,10 @@ def _by_reordering(
 
 
 def _by_sorting(scheme: RoleScheme, held: Parsed, scheme_fitter: SchemeFitter) -> OrderTest:
-    """Compare the fit with one to words sorted by their usual place: a guess from the bag alone."""
+    """Compare the scheme's fit with its fit to inputs whose words are sorted by usual position.
+
+    The sorted input is a guess at the order from the words alone. A gain over it is due to order.
+    """
     train = scheme_fitter.data.splits.train
     validation = scheme_fitter.data.splits.validation
     places = (train.position_of + 0.5) / train.lengths[train.input_of]

@@ -10,7 +10,7 @@ def standard(*, is_correct_known: bool) -> str:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The output of a vector that stands for some input, and those that it is judged by."""
+    """The output decoded from a vector that stands for an input, and the outputs to judge it by."""
 
     output: str
     correct: str | None  # None if it is not known.

@@ -1,6 +1,7 @@
 """Size the trials in advance so that a whole run fits a budget, whatever scheme it finds.
 
-Nothing then depends on what was decoded before, so a resumed run gives the same results.
+A budget counts rows: a row is one decoded input. No size depends on what was decoded before, so a
+resumed run gives the same results.
 """
 
 import math
@@ -23,8 +24,8 @@ _ENCODERS = 4  # Fits that are tried on the trials with withheld pairs.
 # the equation, and the search's own choice if the user took another.
 _ALWAYS_COMPARED = 4
 _EXAMPLE = 2 * (TYPICAL_CHAIN + 1)  # Rows for the report's example of surgery.
-_FEW = 60  # With fewer trials than this for each main kind, the minor kinds get none.
-_MOST = 10_000  # No budget gives a main kind as many trials as this.
+_FEW_TRIALS = 60  # With fewer for each main kind, the minor kinds get none.
+_MOST_TRIALS = 10_000  # No budget gives a main kind as many trials as this.
 
 
 def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
@@ -37,7 +38,8 @@ def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
     tuning = rating // MOST_TRIES if rating >= MOST_TRIES * MIN_TRIALS else 0
     # They also decode the table, and the network's own outputs: before and after an edit.
     tuning_rows = tuning * (2 * (MOST_TRIES + 1) + 3 + baselines)
-    # The hand-made schemes, the frontier and the formula's parts; then ROLE and its rules.
+    # Comparisons that decode further schemes: of the hand-made ones, the frontier and the formula's
+    # parts. With one state for each input, ROLE and its rules make two more.
     comparisons = 3 if suite.answer_key.task.hosting else 5
 
     def largest(minor_share: float, schemes: int) -> Allowance:
@@ -62,11 +64,11 @@ def planned(suite: TrialSuite, budget: int, baselines: int) -> Allowance:
             others = _ALWAYS_COMPARED + schemes // comparisons * comparisons
             return _audit_rows(suite, allowance(main)) + others * 2 * main + tuning_rows
 
-        most = bisect_right(range(1, _MOST), budget - _CHECKS - search, key=rows_needed)
+        most = bisect_right(range(1, _MOST_TRIALS), budget - _CHECKS - search, key=rows_needed)
         return allowance(max(1, most))
 
     ample = largest(minor_share=0.5, schemes=10)
-    return ample if ample.main >= _FEW else largest(minor_share=0, schemes=5)
+    return ample if ample.main >= _FEW_TRIALS else largest(minor_share=0, schemes=5)
 
 
 def _audit_rows(suite: TrialSuite, allowance: Allowance) -> int:
@@ -93,7 +95,7 @@ def _audit_rows(suite: TrialSuite, allowance: Allowance) -> int:
     # The network's own output for each input on which a trial fails.
     unedited = min(len(suite.parsed) - substituted, with_answers)
     further = (3 + true_state_passes) * further_trials(suite, allowance)
-    # Each size on validation inputs, and each encoder in two kinds of trial. Up to four more rows
-    # give the expected outputs.
+    # For withheld pairs: each role size on validation inputs, and each encoder in two kinds of
+    # trial. Up to four more rows give the expected outputs.
     withheld = DRAWS * allowance.withheld * (len(ROLE_SIZES) + 1 + 2 * _ENCODERS + 4)
     return surgery + substitution + unedited + further + withheld + _EXAMPLE

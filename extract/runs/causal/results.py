@@ -26,7 +26,7 @@ HAND_MADE = "hand-made"
 RANDOM_RULES = "random rules"
 TRUE_ENCODING = "true encoding"
 CONTROLS = (NO_EDIT, RANDOM_VECTOR, WRONG_ROLE, HAND_MADE, RANDOM_RULES, TRUE_ENCODING)
-ALL_INPUTS = "all inputs"  # The only slice, where they have one length and shape.
+ALL_INPUTS = "all inputs"  # The only slice, if every input has the same length and shape.
 SITE_USED = 0.5  # The share of the unpatched score that true states, patched in, must reach.
 SUPPORTED = 0.9  # The share of the ceiling that each kind of trial and of input must reach.
 MIN_TRIALS = 30  # A score from fewer trials is too unsure to rest a claim on.
@@ -34,7 +34,7 @@ _IGNORED = 0.5  # If this share of edits succeed without being made, the encodin
 
 
 def site_is_used(patched: float, unpatched: float) -> bool:
-    """Tell whether the true states, put in place, do half of what the edited input itself does."""
+    """Tell whether patching in the true states scores at least half as well as a real edit."""
     return patched >= SITE_USED * unpatched
 
 
@@ -44,7 +44,7 @@ class Part(NamedTuple):
     name: str
     score: Score
     ceiling: float
-    least_goal: float = 0.0  # The score to reach, where the ceiling is lower and no excuse.
+    least_goal: float = 0.0  # If the ceiling is below this, the score is measured against this.
 
     @property
     def goal(self) -> float:
@@ -63,7 +63,7 @@ class Part(NamedTuple):
 class LogitScores(BaseModel):
     """Scores on the logits of a sample. The `_ceiling` ones patch in the true states instead.
 
-    `recovered` is the share of the change in the logit difference that editing the input makes.
+    `recovered` is the patch's change in the logit difference, as a share of a real edit's change.
     `divergence` is the mean KL, in nats, of the patched model from the model on the edited input.
     """
 

@@ -16,7 +16,7 @@ class Scope(NamedTuple):
 
     supported: list[str]
     short: list[str]  # Clearly short of support.
-    error_with_columns: list[str]
+    unsure: list[str]  # Neither supported nor clearly short of it.
     untested: list[str]
 
     @property
@@ -26,7 +26,7 @@ class Scope(NamedTuple):
         return [
             _sentence("Supported for", self.supported, "and"),
             _sentence("Not for" if self.supported else "Not supported for", self.short, "or"),
-            _sentence(too_few, self.error_with_columns, "or"),
+            _sentence(too_few, self.unsure, "or"),
             _sentence("Not tested:", self.untested, "and"),
         ]
 
@@ -42,7 +42,10 @@ def part_of(figure: TrialScores) -> Part:
 
 
 def _part_with_goal(figure: TrialScores, audit: Audit) -> Part:
-    """Hold a kind of edit to the ceiling of one swap, unless surgery errs as the network does."""
+    """Return the part, with the ceiling of one swap as the least score that it is measured against.
+
+    A low ceiling of its own excuses a low score only if surgery gives the network's own outputs.
+    """
     if figure is audit.substitution or figure.agreement.high >= SUPPORTED:
         return part_of(figure)
     return part_of(figure)._replace(least_goal=audit.swaps[0].ceiling)
@@ -83,34 +86,30 @@ def scope_of(audit: Audit) -> Scope:
         parts = [_part_with_goal(figure, audit) for figure in figures]
         supported = [part.name for part in parts if _is_supported(part)]
         short = [part for part in parts if part.falls_short]
-        error_with_columns = [
-            part for part in parts if not _is_supported(part) and not part.falls_short
-        ]
+        unsure = [part for part in parts if not _is_supported(part) and not part.falls_short]
         has_untested = figures is audit.structural and bool(scope.untested)
         if parts and len(supported) == len(parts) and not has_untested:
             supported = [family]
-        elif figures is audit.swaps:  # Their lengths make a range, so it says where support ends.
+        elif figures is audit.swaps:  # Name the longest chain up to which all are supported.
             unbroken = len(list(takewhile(_is_supported, parts)))
             longest = figures[unbroken - 1].swaps if unbroken else None
             supported = [f"swapping up to {counted(longest, 'word')}"] if longest else []
-        if figures is audit.swaps:
+        if figures is audit.swaps:  # Name only the shortest chain that fails, or else is unsure.
             short = short[:1]
-            error_with_columns = [] if short else error_with_columns[:1]
+            unsure = [] if short else unsure[:1]
         scope.supported.extend(supported)
         scope.short.extend(map(_with_score, short))
-        scope.error_with_columns.extend(map(_with_score, error_with_columns))
+        scope.unsure.extend(map(_with_score, unsure))
     if short_inputs := list(_kinds_of_input(audit, lambda part: part.falls_short)):
         scope.short.extend(short_inputs)
     else:
-        scope.error_with_columns.extend(
-            _kinds_of_input(audit, lambda p: p.score.value < SUPPORTED * p.goal)
-        )
+        scope.unsure.extend(_kinds_of_input(audit, lambda p: p.score.value < SUPPORTED * p.goal))
     return scope
 
 
 def _kinds_of_input(audit: Audit, is_weak: Callable[[Part], bool]) -> Iterator[str]:
     """Yield a phrase for each of the weakest kinds of input, and one that counts the rest."""
-    # Where a trial falls short on the whole, it is no news that it does on some inputs.
+    # Skip a kind of trial that falls short overall, since that is reported already.
     wholes = {"substitution": audit.substitution, "surgery": audit.swaps[0]}
     passed = {trial for trial, whole in wholes.items() if whole and not part_of(whole).falls_short}
     weak = []

@@ -42,7 +42,7 @@ def _shape_names(parsed: Parsed) -> list[str]:
 
 @lru_cache(maxsize=1)  # Planning a budget asks for them many times.
 def _kinds_of_input(parsed: Parsed) -> dict[str, Bools]:
-    """Return a mask [inputs] for each length and each shape, except one that all inputs have."""
+    """Return a mask [inputs] for each length and shape. Those that all inputs have are omitted."""
     lengths = np.unique(parsed.lengths)
     kinds = {}
     for span in np.array_split(lengths, min(len(lengths), _MOST_LENGTHS)):
@@ -68,10 +68,11 @@ def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
     """Draw more trials for each rare kind of input: untried single swaps, then pairs of swaps."""
     single = suite.swaps(1)
     tried = set(zip(single.inputs.tolist(), single.edited.inputs, strict=True))
-    spare = further_trials(suite, suite.allowance)
+    left_to_draw = further_trials(suite, suite.allowance)
     further = {}
     for name, among in _kinds_of_input(suite.parsed).items():
-        wanted = min(spare, suite.allowance.per_slice - among[single.inputs[single.counts]].sum())
+        existing = among[single.inputs[single.counts]].sum()
+        wanted = min(left_to_draw, suite.allowance.per_slice - existing)
         if wanted <= 0:
             continue
         inputs = np.flatnonzero(among)
@@ -86,7 +87,7 @@ def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
                 changes += random.Random(suite.seed).sample(edits.changes, count)
         if changes:
             further[name] = suite.trials(Edits(FURTHER, changes, single.by_correctness))
-            spare -= len(changes)
+            left_to_draw -= len(changes)
     return further
 
 
@@ -124,7 +125,7 @@ def weakest(slices: Sequence[InputSlice]) -> WeakestSlice | None:
     candidates = []
     for kind in slices:
         for trial, part in kind.parts.items():
-            # Substitution cannot get further trials, so a few that are unclear are passed over.
+            # Substitution gets no further trials, so with few it counts only if clearly short.
             if trial == "surgery" or part.score.count >= MIN_TRIALS or part.falls_short:
                 candidates.append((kind, trial, part))
     if not candidates:

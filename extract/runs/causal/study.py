@@ -1,4 +1,4 @@
-"""A dataset and a network, with what scores a role scheme on them. Each part is made on demand."""
+"""Score role schemes on a dataset and a network. The fits and trials are made on demand."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -30,7 +30,7 @@ from .trials import NO_VECTOR, Trials
 _SAMPLE_WORDS = 45_000  # Words in `Study.sample`. More would show rarer cases, and take longer.
 _SAMPLE_HOSTED = 160_000  # The same, where a word counts once for each state that holds it.
 _FINGERPRINTED = 200  # Inputs by which a changed decoder or interpreter is noticed.
-_FINGERPRINTED_ON_BUDGET = 6  # Those of them that are decoded where a budget pays for it.
+_FINGERPRINTED_ON_BUDGET = 6  # Under a budget, only so many of those are decoded.
 
 
 class FitScores(BaseModel):
@@ -117,7 +117,7 @@ class Study:
 
     @contextmanager
     def comparing(self, *paid_for: Hashable) -> Iterator[None]:
-        """Limit the block to decoding `paid_for`, and as many more schemes as the allowance has."""
+        """Within the block, let `may_decode` grant `paid_for` and `allowance.compared` more."""
         self._granted = set(paid_for)
         self._most_granted = len(self._granted) + self.allowance.compared
         try:
@@ -126,9 +126,10 @@ class Study:
             self._granted = None
 
     def may_decode(self, what: Hashable) -> bool:
-        """Tell whether a scheme's trials, named by `what`, may be decoded, and claim a place if so.
+        """Tell whether the trials named by `what`, such as a fit's key, may be decoded.
 
-        Whether they are already decoded makes no difference, so a resumed run does the same.
+        Inside `comparing`, a new name uses up one of the limited places. It does so even if its
+        outputs are cached, so that a resumed run makes the same choices.
         """
         if self.test_suite is None:
             return False
@@ -153,7 +154,7 @@ class Study:
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
         """Score states [test inputs, d] that come from no fit of ours, such as ROLE's own."""
         scores = _fit_scores(self.data.splits.test, states, roles)
-        if self.test_suite and self.may_decode(object()):
+        if self.test_suite and self.may_decode(object()):  # A new name, so it takes a place.
             trials = self.test_suite.substitution
             scores.substitution = trials.share_of(trials.decode(states[trials.inputs]))
         return scores
@@ -200,7 +201,7 @@ class Study:
 
     @property
     def sampled(self) -> int | None:
-        """How many test inputs that accuracy and substitution are of, if not all."""
+        """How many test inputs `own_accuracy` and substitution are measured on, or None if all."""
         count = len(self.test_suite.substitution) if self.test_suite else None
         return None if count == len(self.data.splits.test) else count
 

@@ -38,7 +38,7 @@ class Edits(NamedTuple):
 
 
 class TrialSuite:
-    """The trials of one split, which every scheme meets. No edit leads to an input in `avoided`."""
+    """One split's trials, the same for every scheme. No edit leads to an input in `avoided`."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class TrialSuite:
 
     @cached_property
     def typical_length(self) -> int:
-        """The chain length that stands for surgery: shorter than usual if few can be scored."""
+        """The chain length that stands for surgery. It drops if under 1 in 11 can be scored."""
         for swaps in range(min(TYPICAL_CHAIN, self.editor.longest_chain), 0, -1):
             edits = self.swap_edits(swaps)
             if 10 * len(edits.changes) >= edits.no_answer + edits.other_tokens:
@@ -158,7 +158,7 @@ class TrialSuite:
         return Trials(edits.kind, key, surgery, positions, numbers, edits.by_correctness, self.seed)
 
     def scorable(self, kind: str, changes: Sequence[EditedInput]) -> Edits:
-        """Drop the edits that are avoided, have no correct output, or move the states."""
+        """Drop edits that are avoided, lack a correct output, or change the layout of tokens."""
         key = self.answer_key
         changes = [change for change in changes if change.words not in self._avoided]
         by_correctness = False

@@ -32,10 +32,10 @@ LOOKUP = "lookup table"
 ADDITIVE = "filler plus role, no binding"
 PREDICTED = "table, with missing pairs predicted"
 SEEN = "table, with nothing withheld"
-_WITHHELD = 4  # Pairs per draw for the test, and as many again to choose the sizes.
+_WITHHELD = 4  # Pairs per draw to test on. As many more are withheld to choose the role size.
 _MOST_WEIGHTS = 64_000  # It bounds W: the width × the filler size × the role size.
 _DECAY = 1e-4  # The weight decay of the low-rank fits.
-_AS_WELL = 0.05  # With four pairs to choose by, smaller differences are luck.
+_AS_WELL = 0.05  # Scores this close count as equal: with four pairs, less is luck.
 _MAX_PAIRS = 2000  # With more, the low-rank fits would take minutes.
 
 
@@ -54,7 +54,7 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     most = suite.allowance.withheld
     has_few_pairs = pair_total(train, roles) <= _MAX_PAIRS
     substitutions, swaps, tunable = _trial_pools(study, suite, study.validation_suite)
-    if not (has_few_pairs or _draws_own_trials(study)) or not len(swaps):
+    if not (has_few_pairs or _needs_own_trials(study)) or not len(swaps):
         return None
     in_train, in_validation, in_test, in_edited = (
         _PairIndex(parsed, scheme.assign(parsed))
@@ -65,7 +65,7 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     for draw in range(DRAWS):
         random = np.random.default_rng([study.data.seed, draw])
         chosen = _draw_pairs(train, roles, random)
-        for_test = chosen[::2]
+        for_test = chosen[::2]  # The encoders are scored on these, and tuned on the others.
         for_sizes = chosen[1::2]
         tuning = np.flatnonzero(in_validation.holds(for_sizes, but_not=for_test)[tunable.inputs])
         if not chosen or (has_few_pairs and not len(tuning)):
@@ -82,8 +82,8 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
         pools = ("substitution", substitutions, has_pair), ("surgery", swaps, gains_pair)
         for kind, pool, mask in pools:
             usable = np.flatnonzero(mask)
-            if _draws_own_trials(study) and len(usable):
-                # A whole role may have gone, and nothing can bind that.
+            if _needs_own_trials(study) and len(usable):
+                # Dropping inputs may have removed a whole role, which no encoder could then use.
                 lost = pool.intervention.take(usable).unknown(fits[PREDICTED])
                 usable = np.delete(usable, list(lost))
             trials = pool.take(at_most(usable, most, random)) if len(usable) else None
@@ -105,14 +105,14 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
     return Systematicity(withheld=withheld, sizes=sizes, encoders=encoders) if encoders else None
 
 
-def _draws_own_trials(study: Study) -> bool:
+def _needs_own_trials(study: Study) -> bool:
     """Tell whether the audit's usual trials may be too few to hold a withheld pair."""
     return bool(study.budget or study.data.splits.train.hosting)
 
 
 def _trial_pools(study: Study, test: TrialSuite, validation: TrialSuite) -> tuple[Trials, ...]:
     """Return the trials to draw from: test substitutions, test swaps, validation substitutions."""
-    if not _draws_own_trials(study):
+    if not _needs_own_trials(study):
         return test.substitution, test.swaps(1).counted, validation.substitution
     room = limits.HOSTED_WORDS // int((test.parsed.sizes * test.parsed.lengths).max())
     swaps = test.trials(test.swap_edits(1), room)
@@ -130,7 +130,7 @@ def _encoders(study: Study, rest: AssignedStates, binding: CompactFactors | None
         fits[BINDING] = Fit(scheme, binding)
     unpredicted = {kind: replace(part, class_of=None) for kind, part in table.kinds.items()}
     fits[LOOKUP] = Fit(scheme, PairTable(unpredicted))
-    if _draws_own_trials(study):  # The rest of the audit has no score on those to compare with.
+    if _needs_own_trials(study):  # The audit has no score on these trials to compare with.
         fits[SEEN] = study.scheme_fitter.fit(scheme)
     else:
         fits[ADDITIVE] = Fit(scheme, _additive(rest))
@@ -157,7 +157,10 @@ def _pooled(draws: Sequence[_Outcomes]) -> Score | None:
 
 
 def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -> list[Pair]:
-    """Draw pairs whose filler keeps another role, and whose role another word of the class."""
+    """Draw pairs to withhold, such that the fit can still learn each pair's filler and role.
+
+    The filler must remain in some other role, and the role with some other word of the same class.
+    """
     class_of = train.grammar.class_of
     pairs, pair_of_binding = pairs_of(train, roles)
     _, bindings = roles.bound

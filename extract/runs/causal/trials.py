@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # In place of an output's number:
 NO_VECTOR = -2  # The fit lacks a vector that the trial needs, so it fails.
 NOT_TRIED = -3  # A control is tried on a sample.
-_REMEMBERED = 64  # Fits whose outputs are kept. More would take memory, and save subset decoding.
+_REMEMBERED = 64  # Fits whose outputs are kept. More would save decoding, but take memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Trials:
     answer_key: AnswerKey
     intervention: Intervention
     positions: Ints  # Where a single swap is made, or else -1.
-    numbers: Ints  # Each trial's place among those that it was first drawn with.
+    numbers: Ints  # Each trial's index in the full set, which `take` and `sample` preserve.
     by_correctness: bool  # Otherwise the expected output is the network's own.
     seed: int
     _outputs: dict[object, Ints] = field(default_factory=dict, init=False, repr=False)
@@ -80,7 +80,7 @@ class Trials:
 
     @cached_property
     def counts(self) -> Bools:
-        """A mask of the trials that count. An edit that should not change the output does not."""
+        """A mask of the trials that are scored: all but edits that keep the expected output."""
         if not self.intervention.is_surgery:
             return np.ones(len(self), dtype=bool)
         return np.not_equal(self.expected_before, self.expected)
@@ -96,7 +96,7 @@ class Trials:
 
     @cached_property
     def ceiling(self) -> Ints:
-        """The outputs with the edited inputs' true states in place."""
+        """The outputs with the edited inputs' true states patched in, as a perfect fit would."""
         if not (self.answer_key.network.resumes and self.intervention.is_surgery):
             return self.unpatched
         return self.decode(self.answer_key.true_states(self.edited.inputs))
@@ -136,7 +136,7 @@ class Trials:
         return DataFrame(
             {
                 "kind": self.kind,
-                "drawn_for": "",  # The rare kind of input for which it was drawn besides.
+                "drawn_for": "",  # For a further swap, the rare kind of input that it tops up.
                 "input": self.inputs,
                 "edited": np.fromiter(self.edited.inputs, object, len(self)),
                 "by_correctness": self.by_correctness,

@@ -21,7 +21,7 @@ from .scope import COMPETENT, part_of, scope_of
 from .systematicity import ADDITIVE, BINDING, LOOKUP, PREDICTED, SEEN
 
 PARTLY = 0.5  # The share of the ceiling that partial support needs, in substitution and one swap.
-MARGIN = 0.25  # The lead that one swap needs over no edit and a random vector, as such a share.
+MARGIN = 0.25  # One swap must beat no edit and a random vector by this share of the ceiling.
 
 NO_DECODER = (
     "There is no decoder, so no causal claim can be made. A good fit is no evidence by itself: "
@@ -42,9 +42,10 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
         score = percent(substitution.score.value)
         return "no causal claim", [f"{no_swap} Substitution is {score}."], []
     single, *longer = audit.swaps
-    telling = [single, *filter(_is_telling, [*longer, *audit.repeats])]
-    worst = min(telling, key=_share_of_ceiling)
-    lowest = min([worst, *filter(_is_telling, audit.structural)], key=_share_of_ceiling)
+    informative = [single, *filter(_is_informative, [*longer, *audit.repeats])]
+    worst = min(informative, key=_share_of_ceiling)
+    # `lowest` is only quoted. Changes of structure affect the verdict through `scope.short`.
+    lowest = min([worst, *filter(_is_informative, audit.structural)], key=_share_of_ceiling)
     scores = [
         _score_sentence("Substitution", substitution),
         _score_sentence(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
@@ -54,19 +55,11 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
     if shortfall := _shortfall(substitution, single):
         return "not supported", [*scores, shortfall], [*weakest, *unknown]
     scope = scope_of(audit)
-    supported, short, error_with_columns, untested = scope.sentences
+    supported, short, unsure, untested = scope.sentences
     if bag := _why_only_a_bag(audit, substitution):
-        further = [
-            short,
-            error_with_columns,
-            untested,
-            *scores,
-            *weakest,
-            *unknown,
-            *_scoring_notes(audit),
-        ]
+        further = [short, unsure, untested, *scores, *weakest, *unknown, *_scoring_notes(audit)]
         return "no role structure beyond a bag of words", [bag], list(filter(None, further))
-    needed = ""
+    needed = ""  # What full support would need, if the scheme lacks it.
     if scope.short or min(_share_of_ceiling(substitution), _share_of_ceiling(worst)) < SUPPORTED:
         needed = (
             f"Full support needs {SUPPORTED:.0%} of the true encoding's score for every kind of "
@@ -74,17 +67,9 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
         )
     elif min(single.score.count, substitution.score.count) < MIN_TRIALS:
         needed = f"Full support needs at least {MIN_TRIALS} trials."
-    main = [
-        supported,
-        short,
-        error_with_columns,
-        untested,
-        needed,
-        *weakest,
-        *_word_order_note(audit),
-    ]
+    main = [supported, short, unsure, untested, needed, *weakest, *_word_order_note(audit)]
     further = [*scores, *unknown, *_withheld_pairs_note(audit)]
-    further += [*_rival_notes(audit, worst, telling), *_scoring_notes(audit), NOT_UNIQUE]
+    further += [*_rival_notes(audit, worst, informative), *_scoring_notes(audit), NOT_UNIQUE]
     return "partly supported" if needed else "supported", [text for text in main if text], further
 
 
@@ -95,11 +80,11 @@ def _shortfall(substitution: TrialScores, single: TrialScores) -> str | None:
             f"Partial support needs {PARTLY:.0%} of the true encoding's score in substitution and "
             "at one swap."
         )
-    null = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
-    if single.score.value - null < MARGIN * single.ceiling:
+    control = max(single.controls[name].value for name in (NO_EDIT, RANDOM_VECTOR))
+    if single.score.value - control < MARGIN * single.ceiling:
         return (
             f"One swap succeeds {percent(single.score.value)} of the time, "
-            f"too close to the {percent(null)} of no edit or a random vector."
+            f"too close to the {percent(control)} of no edit or a random vector."
         )
     return None
 
@@ -136,7 +121,7 @@ def _obstacle(audit: Audit, substitution: TrialScores) -> str | None:
     return None
 
 
-def _is_telling(figure: TrialScores) -> bool:
+def _is_informative(figure: TrialScores) -> bool:
     """Tell whether enough inputs allow a kind of edit, and its true encodings mostly succeed."""
     return (figure.score.inputs or 0) >= MIN_TRIALS and figure.ceiling >= COMPETENT
 
