@@ -24,7 +24,7 @@ def as_words(text: str | Sequence[str]) -> Words:
 
 
 def _is_word(word: object) -> bool:
-    """Tell whether it is text with no spaces, and no half characters, which UTF-8 cannot hold."""
+    """Tell whether this is text with no spaces and no lone surrogates, which UTF-8 cannot hold."""
     if not isinstance(word, str) or word.split() != [word]:
         return False
     return word.encode(errors="replace").decode() == word
@@ -142,8 +142,8 @@ class Corpus:
 class Assignment:
     """An assignment gives word j of input i the role `roles[codes[offsets[i] + j]]`.
 
-    Where an input has several states, i counts the states, and j the words that one holds.
-    Where a role's vector is a sum of others, `summands` names them, for each of `roles`.
+    If an input has several states, i numbers the states instead, and j the words in that state.
+    If each role's vector is a sum of other roles' vectors, `summands[k]` names those of `roles[k]`.
     """
 
     roles: tuple[str, ...]
@@ -198,7 +198,7 @@ class Assignment:
 
     @cached_property
     def bound(self) -> tuple[Ints | slice, Assignment]:
-        """Split roles into their summands. Return each summand's word, and their assignment."""
+        """Expand roles into summands. Return each summand's word index, and their assignment."""
         if not self.summands:
             return slice(None), self
         parts = Assignment.of(self.summands)

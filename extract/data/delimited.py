@@ -32,10 +32,9 @@ def delimited(file: File, delimiter: str | None = None) -> Table:
     has_known_heading = start.heading is not None and start.heading.number == rows[0].number
     for row in rows:
         if len(row.cells) != len(rows[0].cells):
-            is_top_odd = not has_known_heading and len(rows[0].cells) != len(
-                rows[len(rows) // 2].cells
-            )
-            advice = _TITLE_ADVICE if is_top_odd else "For another layout, give --format."
+            usual_width = len(rows[len(rows) // 2].cells)
+            may_have_title = not has_known_heading and len(rows[0].cells) != usual_width
+            advice = _TITLE_ADVICE if may_have_title else "For another layout, give --format."
             raise RoleRulesError(
                 f"{place(file.path, row.number)}: {counted(len(row.cells), 'column')}, but line "
                 f"{rows[0].number} has {len(rows[0].cells)}. {advice}\n  {shortened(row.cells)}"
@@ -63,7 +62,7 @@ def read_rows(file: File, start: Start) -> list[Row]:
     delimiter = start.delimiter
     title = lines[start.sep_lines : start.title_lines]
     note_skipped(file.path, [line for line in title if line.text.strip(f"{delimiter} ")], "title")
-    above = max(start.sep_lines, start.title_lines)
+    above = max(start.sep_lines, start.title_lines)  # Blanking these keeps the lines' numbers.
     lines[:above] = [Line(line.number, "") for line in lines[:above]]
     if delimiter == "\t" and file.quotes is None:
         rows = _tab_rows(file, lines)
@@ -79,14 +78,14 @@ def read_rows(file: File, start: Start) -> list[Row]:
 
 def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
     """Split a TSV file, and work out whether its quotation marks enclose cells or are text."""
-    plain = _split_rows(file, lines, "\t", quotes=False)
+    unquoted = _split_rows(file, lines, "\t", quotes=False)
     try:
-        quoted = _split_rows(file, lines, "\t", quotes=True) if '"' in file.text else plain
+        quoted = _split_rows(file, lines, "\t", quotes=True) if '"' in file.text else unquoted
     except RoleRulesError:
-        return plain
+        return unquoted
     if '""' in file.text or re.fullmatch(r'"[^"]*"(\t"[^"]*")+', _first_content_line(lines)):
         return quoted  # Doubled marks, as pandas writes them, or all text quoted, as R does.
-    for as_quoted, as_text in zip(quoted, plain, strict=False):
+    for as_quoted, as_text in zip(quoted, unquoted, strict=False):
         if as_quoted != as_text:
             raise RoleRulesError(
                 f"{place(file.path, as_text.number)}: the quotation marks may or may not be text. "
@@ -98,21 +97,21 @@ def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
 
 def _split_rows(file: File, lines: list[Line], delimiter: str, *, quotes: bool) -> list[Row]:
     """Split lines into cells, and drop empty rows. With `quotes`, a cell may be quoted."""
-    # Spaces in the heading show that a file has them after every delimiter.
+    # Cells are stripped, except in a verbatim file whose heading has no space after a delimiter.
     top = _first_content_line(lines).split(f"{delimiter} ")
-    is_padded = not file.verbatim or (len(top) > 1 and bool(named(top, file.heading_names)))
+    strips = not file.verbatim or (len(top) > 1 and bool(named(top, file.heading_names)))
     reader = csv.reader(
-        ((line.text.rstrip(" ") if is_padded else line.text) + "\n" for line in lines),
+        ((line.text.rstrip(" ") if strips else line.text) + "\n" for line in lines),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=is_padded,
+        skipinitialspace=strips,
         strict=True,
     )
     rows = []
     number = 1
     try:
         for cells in reader:
-            rows.append(Row(number, [cell.strip() for cell in cells] if is_padded else cells))
+            rows.append(Row(number, [cell.strip() for cell in cells] if strips else cells))
             number = reader.line_num + 1
     except csv.Error as error:
         raise RoleRulesError(

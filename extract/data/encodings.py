@@ -110,7 +110,7 @@ def with_array(corpus: Corpus, values: Any, path: str | Path) -> Corpus:
 
 
 def first_not_finite(states: Floats, sizes: Sequence[int] | None) -> int | None:
-    """Find the first input with NaN or infinity in `states` [states, d]. `sizes` is a corpus's."""
+    """Find the first input with NaN or infinity in `states` [states, d], `sizes` rows each."""
     bad = np.flatnonzero(~np.isfinite(states).all(axis=1))
     if len(bad) == 0:
         return None

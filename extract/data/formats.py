@@ -46,12 +46,13 @@ def read_scan(file: File) -> Table:
 
 
 def read_words(file: File) -> Table:
-    """Read one word a line, with a blank line after each input. A cell is a list over words."""
+    """Read one word a line, with a blank line after each input. A cell has an item per word."""
     names: list[str] = []
     rows: list[Row] = []
     starts_input = True
     for number, text in enumerate(file.text.split("\n"), start=1):
         cells = [one_word(cell) for cell in split_cells(text)]
+        # In Penn's tag set, the line "# #" is the word # with its tag.
         is_comment = text.startswith(("# ", "-DOCSTART-")) and cells[:2] != ["#", "#"]
         if not text.strip() or (starts_input and is_comment):
             starts_input = True
@@ -133,7 +134,7 @@ def read_table(file: File) -> Table:
     if format is not None:
         read, _ = READERS[format]
         return read(file)
-    _require_plain(file)
+    _require_one_input_per_line(file)
     return replace(read_lines(file), typed=False)
 
 
@@ -158,7 +159,7 @@ def marked_format(file: File) -> str | None:
     return None
 
 
-def _require_plain(file: File) -> None:
+def _require_one_input_per_line(file: File) -> None:
     """Refuse a file that looks like something other than one input on each line."""
 
     def refusal(number: int, sign: str, formats: str) -> RoleRulesError:
@@ -178,6 +179,7 @@ def _require_plain(file: File) -> None:
     top = next((line for line in file.lines[:TOP_LINES] if line.number > title_lines), None)
     if top and file.heading is None and named(re.split(r"(?<! )[,;]", top.text), file.known):
         raise refusal(top.number, "this may be a heading", "--format csv")
-    steps = {after.number - line.number for line, after in pairwise(file.lines)}
-    if 1 in steps and len(steps) > 1 and all(len(text.split()) == 1 for _, text in file.lines):
+    line_gaps = {after.number - line.number for line, after in pairwise(file.lines)}
+    has_groups = 1 in line_gaps and len(line_gaps) > 1  # Blank lines follow only some lines.
+    if has_groups and all(len(text.split()) == 1 for _, text in file.lines):
         raise refusal(file.lines[0].number, "blank lines part words into groups", "--format words")

@@ -17,43 +17,43 @@ from .numbers import is_number
 from .table import File, Row, named
 
 DELIMITERS = {"tsv": "\t", "semicolons": ";", "csv": ",", "pipes": "|"}
-TOP_LINES = 30  # Those looked at for a heading, or the signs of a format. More than a title takes.
-_DOUBTFUL_ROWS = 5  # Below more rows than this, and no gap, a known name is only a word.
+TOP_LINES = 30  # How many lines are searched for a heading or a format. No title is this long.
+_DOUBTFUL_ROWS = 5  # A known name below more rows than this, with no blank line, is taken for data.
 _SEP_LINE = re.compile(r'\s*"?sep=(\\t|\t|[^\w\s"])"?[,;\t ]*\n', re.IGNORECASE)
-_FRACTION = re.compile(r"\b\d+\.\d")  # Beside a vector, "text" is an input and no heading.
+_FRACTION = re.compile(r"\b\d+\.\d")  # A row such as "text,0.5" is data, though "text" is a name.
 _NUMBERS = re.compile(r"[-+\[\s]*\d[-+\d\s.,;eE\]]*")  # One number, or a whole vector.
 
 
 class Start(NamedTuple):
-    """This says how a table starts. Its `heading` is in doubt if data may stand above it."""
+    """This says where a table starts. If `is_doubtful`, the rows above `heading` may be data."""
 
     delimiter: str
-    sep_lines: int  # Those at the top that only state the delimiter.
-    title_lines: int = 0  # These count from the top too, and are 0 without a title.
+    sep_lines: int  # How many lines at the top go up to the `sep=` line, or 0 without one.
+    title_lines: int = 0  # How many lines stand above the table, or 0 without a title.
     heading: Row | None = None
     is_doubtful: bool = False
 
 
 @dataclass(frozen=True)
 class _Candidate:
-    """A candidate for the heading is one of the top rows, as one delimiter splits them."""
+    """This is a possible heading with the rows around it, as one delimiter splits them."""
 
     delimiter: str
     above: list[Row]
     row: Row
     below: list[Row]
-    columns: list[int]  # Those in which it has a known name.
-    is_chosen: bool  # Whether it has a name that the user gave.
+    columns: list[int]  # The columns in which the row has a known name, or one that the user gave.
+    has_user_name: bool  # Whether the row has a name that the user gave, as with --input-column.
 
     @property
     def is_set_apart(self) -> bool:
-        """Tell whether there is a gap above it and none below."""
+        """Tell whether a line is skipped directly above the row, but not directly below."""
         number = self.row.number
         return self.above[-1].number < number - 1 and self.below[0].number == number + 1
 
     @property
     def heads_phrases(self) -> bool:
-        """Tell whether most cells below one of its names have several words, as no name has."""
+        """Tell whether most cells below one of the row's known names hold several words."""
         for column in self.columns:
             cells = [row.cells[column] for row in self.below if column < len(row.cells)]
             if 2 * sum(1 for cell in cells if " " in cell.strip()) > len(cells):
@@ -74,26 +74,27 @@ def table_start(file: File, delimiter: str | None = None) -> Start:
     lines = ["" if line.lstrip().startswith("#") else line for line in lines]
     delimiter = stated or delimiter or _likely_delimiter(lines)
     candidates = _candidates(file, lines, delimiter)
-    for other in [] if stated else DELIMITERS.values():
-        rivals = [
-            candidate
-            for candidate in _candidates(file, lines, other)
-            if len(candidate.row.cells) > 1 and delimiter not in lines[candidate.row.number - 1]
-        ]
-        candidates = max(candidates, rivals, key=_evidence)
+    if not stated:  # Another delimiter wins if it splits a better heading, which lacks this one.
+        for other in DELIMITERS.values():
+            rivals = [
+                candidate
+                for candidate in _candidates(file, lines, other)
+                if len(candidate.row.cells) > 1 and delimiter not in lines[candidate.row.number - 1]
+            ]
+            candidates = max(candidates, rivals, key=_evidence)
     if candidates:
         delimiter = candidates[0].delimiter
     if file.heading_line is not None:
         return Start(delimiter, sep_lines, file.heading_line - 1)
-    if any(candidate.is_chosen for candidate in candidates):
-        candidates = [candidate for candidate in candidates if candidate.is_chosen]
+    if any(candidate.has_user_name for candidate in candidates):
+        candidates = [candidate for candidate in candidates if candidate.has_user_name]
     heading, doubtful = _heading_among(file, candidates)
     if doubtful and file.heading is None:
         return Start(delimiter, sep_lines, heading=doubtful.row, is_doubtful=True)
     if heading:
         title_lines = heading.row.number - 1 if heading.above else 0
         return Start(delimiter, sep_lines, title_lines, heading.row)
-    if file.has_vectors and file.heading is None:
+    if file.has_vectors and file.heading is None:  # Vectors may have a title but no heading.
         rows = _lenient_rows(lines, delimiter)
         title = apparent_title(rows)
         return Start(delimiter, sep_lines, rows[len(title)].number - 1 if title else 0)
@@ -113,7 +114,7 @@ def apparent_title(rows: Sequence[Row]) -> list[Row]:
 
 
 def _likely_delimiter(lines: Sequence[str]) -> str:
-    """Guess the delimiter from the lower lines, since a title may have any, or else the first."""
+    """Guess the delimiter from the lower half, below any title, or else from the first line."""
     filled = [line for line in lines if line.strip()]
     for sample in (filled[len(filled) // 2 :], filled[:1]):
         for delimiter in DELIMITERS.values():
@@ -143,7 +144,7 @@ def _last_filled_column(row: Row) -> int:
 
 
 def _is_vector(row: Row) -> bool:
-    """Tell whether a row has numbers, other than those that count the columns of a heading."""
+    """Tell whether a row has numbers other than a heading's 0, 1, 2… or 1, 2, 3…"""
     numbers = [cell.strip() for cell in row.cells if _NUMBERS.fullmatch(cell)]
     return all(numbers != [str(first + n) for n in range(len(numbers))] for first in (0, 1))
 
@@ -170,43 +171,47 @@ def _could_head(file: File, candidate: _Candidate) -> bool:
     row = candidate.row
     if not file.heading and any(map(_FRACTION.search, row.cells)):
         return False
-    if not candidate.above:
+    if not candidate.above:  # The first row is the heading, unless it looks like a title.
         is_sparse = file.has_vectors or _filled_cells(row) == 1
         is_title = is_sparse and bool(apparent_title([row, *candidate.below]))
-        return candidate.is_chosen or not is_title
+        return candidate.has_user_name or not is_title
     if file.heading is False or is_number(row.cells[0]) or not candidate.below:
         return False
     is_below_full_row = _filled_cells(candidate.above[-1]) >= _filled_cells(row)
     if file.has_vectors and is_below_full_row and _is_vector(row):
         return False
-    # A sentence may have one known word between commas, but no columns go on below it.
+    # One known name may be a word in a sentence, so most rows below must be as wide as this one.
     widths = [len(below.cells) for below in candidate.below]
     return file.least_known > 1 or 2 * widths.count(len(row.cells)) > len(widths)
 
 
 def _evidence(candidates: Sequence[_Candidate]) -> tuple[bool, int, bool]:
-    """Score a delimiter by its best candidate: for the user's names, known ones, and no phrase."""
+    """Score a delimiter's best candidate: (a user's name, known names, cells with no spaces)."""
     scores = [(False, 0, False)]
     for candidate in candidates:
         cells = candidate.row.cells
-        has_plain_names = len(cells) > 1 and not any(" " in cell for cell in cells)
-        scores.append((candidate.is_chosen, len(candidate.columns), has_plain_names))
+        has_one_word_cells = len(cells) > 1 and not any(" " in cell for cell in cells)
+        scores.append((candidate.has_user_name, len(candidate.columns), has_one_word_cells))
     return max(scores)
 
 
 def _heading_among(
     file: File, candidates: Sequence[_Candidate]
 ) -> tuple[_Candidate | None, _Candidate | None]:
-    """Return the heading, and any row below it that may be the true one. Either may be None."""
+    """Return (heading, doubtful). Either may be None.
+
+    A candidate becomes the heading if no row above it could be data, or if the signs are very
+    strong. A doubtful one lies below possible data, yet looks enough like a heading to ask about.
+    """
     heading = None
     for candidate in candidates:
         if heading and len(heading.columns) > 1:
             break  # No title has several known names.
         is_below_data = any(_could_be_data(file, row, candidate) for row in candidate.above)
-        is_open = heading is None and file.heading is None
-        if not is_below_data or (is_open and _is_plainly_heading(candidate)):
+        is_undecided = heading is None and file.heading is None
+        if not is_below_data or (is_undecided and _has_every_sign(candidate)):
             heading = candidate
-        elif _stands_out(candidate) or (is_open and candidate.is_chosen):
+        elif _stands_out(candidate) or (is_undecided and candidate.has_user_name):
             return heading, candidate
     return heading, None
 
@@ -218,24 +223,25 @@ def _could_be_data(file: File, row: Row, candidate: _Candidate) -> bool:
     if len(row.cells) not in {len(below.cells) for below in candidate.below[:3]}:
         return False
     usual_last = median_high(map(_last_filled_column, candidate.below))
+    # A title leaves cells empty. Data reaches column 2 and the known ones, if the rows below do.
     return _last_filled_column(row) >= min(usual_last, max(1, *candidate.columns))
 
 
-def _is_plainly_heading(candidate: _Candidate) -> bool:
-    """Tell whether its names, a gap above and the phrases below all mark it as the heading."""
-    is_named = candidate.is_chosen or len(candidate.columns) > 1
+def _has_every_sign(candidate: _Candidate) -> bool:
+    """Tell whether the row's names, a blank line above and phrases below all mark a heading."""
+    is_named = candidate.has_user_name or len(candidate.columns) > 1
     return is_named and candidate.is_set_apart and candidate.heads_phrases
 
 
 def _stands_out(candidate: _Candidate) -> bool:
-    """Tell whether a row below what could be data differs from a mere entry in a list of words."""
+    """Tell whether a candidate below possible data looks like a heading, not like more data."""
     names = [candidate.row.cells[n].strip().lower() for n in candidate.columns]
     if names in (["in"], ["out"]):  # Any list of words may have these.
         return False
     if candidate.is_set_apart:
         return True
     top = candidate.above[0].cells
-    is_second_line = len(top) == len(candidate.above) == 1  # Any title fills a lone column.
+    is_below_one_cell = len(top) == len(candidate.above) == 1  # That cell may be a title.
     has_remark_on_top = any(" " in cell.strip() for cell in top)  # As in "Source,Smith 2020".
     is_near_top = len(candidate.above) <= _DOUBTFUL_ROWS
-    return is_near_top and (candidate.heads_phrases or is_second_line or has_remark_on_top)
+    return is_near_top and (candidate.heads_phrases or is_below_one_cell or has_remark_on_top)

@@ -1,4 +1,4 @@
-"""Where an input's states sit, if it has many: each is *hosted* by a word, or by one token."""
+"""Which word each state belongs to, its *host*, when there is a state for each word or token."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ WORD_END = "word"  # The kind of a word's only state, or of its last token.
 
 
 class Layout(NamedTuple):
-    """A layout counts the states before an input's words, of each word, and after them."""
+    """This counts an input's tokens: "[CLS] play ##ing now [SEP]" is Layout(1, (2, 1), 1)."""
 
     before: int
     pieces: tuple[int, ...]
@@ -26,10 +26,10 @@ class Layout(NamedTuple):
 
 
 def hosts_of(layout: Layout, in_tokens: bool) -> list[tuple[int, str]]:
-    """Return each state's word's place, and its kind. Each kind has vectors of its own.
+    """For each state, return its word's position and its kind. Each kind has its own vectors.
 
-    A token before the words has the place -1, and one after them the number of words. A model's
-    very first token is a kind too, since its state is often a hundred times as long as the others.
+    A token before the words has the position -1, and one after them the number of words. A model's
+    very first token is its own kind, since its state often has a hundred times the usual norm.
     """
     hosts = [(-1, f"before {n + 1}") for n in range(layout.before)]
     for place, count in enumerate(layout.pieces):
@@ -53,11 +53,11 @@ def counted_layout(words: Sequence[str], counts: Mapping[str, Any]) -> Layout:
 
 
 class TokenCounts(BaseModel):
-    """These record how a tokenizer splits a run's words, for use where it is not at hand."""
+    """These record how a tokenizer splits a run's words, for use without the tokenizer."""
 
     before: int
     after: int
-    words: dict[str, tuple[int, int]]  # The tokens of each as an input's first word, and elsewhere.
+    words: dict[str, tuple[int, int]]  # Each word's tokens: at an input's start, and elsewhere.
     exceptions: dict[str, Layout]  # The run's inputs that those numbers get wrong.
 
     @classmethod
@@ -69,6 +69,7 @@ class TokenCounts(BaseModel):
     ) -> TokenCounts:
         """Count each word's tokens with `measure`, which gives an input's real layout."""
         usual = measure(inputs[0])
+        # Measure each word twice in a row: first at the start of an input, then in the middle.
         twice = {word: measure((word, word, inputs[0][-1])).pieces for word in sorted(vocabulary)}
         words = {word: (pieces[0], pieces[1]) for word, pieces in twice.items()}
         counts = cls(before=usual.before, after=usual.after, words=words, exceptions={})

@@ -17,7 +17,7 @@ from .records import Numeral
 from .table import FEATURES, INPUT_NAMES, OUTPUT_NAMES, File, Table, named, shortened
 from .treebanks import with_parses
 
-_MANY_ROWS = 20  # In fewer, a phrase whose words never recur is no sign of a heading.
+_MANY_ROWS = 20  # With this many rows, a top cell of 2 or 3 words that never recur may be a name.
 
 
 def read_inputs(
@@ -71,9 +71,9 @@ def _require_data_on_top(table: Table, file: File) -> None:
                 f"there is one column, but every line has {delimiter!r}. Give --format {format}, "
                 "or --format lines to read each line as one input."
             )
-    longest = 3 if len(below) >= _MANY_ROWS else 1
-    is_short = all(len(cell.split()) <= longest and not is_number(cell) for cell in top)
-    is_unlike_data = is_short and any(
+    most_words = 3 if len(below) >= _MANY_ROWS else 1
+    is_short = all(len(cell.split()) <= most_words and not is_number(cell) for cell in top)
+    is_unlike_data = is_short and any(  # Some top cell's words never recur in its column.
         all(set(cell.split()).isdisjoint(row.cells[n].split()) for row in below)
         for n, cell in enumerate(top)
     )
@@ -90,7 +90,7 @@ def _require_data_on_top(table: Table, file: File) -> None:
 def corpus_of(
     table: Table, source: str | None = None, target: str | None = None, taken: Sequence[int] = ()
 ) -> Corpus:
-    """Make a corpus of the columns `source` and `target`, or known ones, but none `taken`."""
+    """Make a corpus from a table. `source` and `target` choose columns; `taken` hold vectors."""
     if not table.rows:
         raise RoleRulesError(f"{table.path} holds no inputs")
     inputs, outputs = _inputs_and_outputs(table, source, target, taken)
@@ -166,10 +166,10 @@ def format_inputs(corpus: Corpus) -> str:
     Stored runs hold digests of this text, so it must not change.
     """
     texts = [" ".join(words) for words in corpus.inputs]
-    is_plain = all(word.isalnum() for words in corpus.inputs for word in words)
-    is_bare = corpus.outputs is None and corpus.word_features is None
-    is_heading = named(corpus.inputs[0], INPUT_NAMES) or named(texts[:1], OUTPUT_NAMES)
-    if is_bare and is_plain and not is_heading:
+    is_alphanumeric = all(word.isalnum() for words in corpus.inputs for word in words)
+    has_only_inputs = corpus.outputs is None and corpus.word_features is None
+    looks_like_heading = named(corpus.inputs[0], INPUT_NAMES) or named(texts[:1], OUTPUT_NAMES)
+    if has_only_inputs and is_alphanumeric and not looks_like_heading:
         return "".join(text + "\n" for text in texts)
     records: list[dict[str, object]] = [{"input": text} for text in texts]
     for record, output in zip(records, corpus.outputs or (), strict=False):
@@ -185,7 +185,7 @@ def format_inputs(corpus: Corpus) -> str:
 
 
 def read_stored(path: str | Path) -> Corpus:
-    """Read what `format_inputs` wrote. Its plain lines hold only letters and digits, so no mark."""
+    """Read what `format_inputs` wrote. Its plain lines cannot be mistaken for SCAN or JSON."""
     file = File(path)
     read, _ = READERS[marked_format(file) or "lines"]
     return corpus_of(read(file))

@@ -14,7 +14,7 @@ from .text import read_bytes
 
 
 class Numeral(str):
-    """A numeral is a fraction kept as it was written: 1.50 and 1.5 are different words."""
+    """This is a JSON float, kept as it was written: 1.50 and 1.5 are different words."""
 
 
 _DECODER = json.JSONDecoder(parse_float=Numeral)
@@ -90,7 +90,7 @@ def parquet(file: File) -> Table:
 def _table(file: File, records: Iterable[tuple[int, Any]], *, has_lines: bool) -> Table:
     """Make a table of numbered records, with a column for each key. A bare value is an input."""
     flat = [
-        (number, dict(_flat(record)) if isinstance(record, dict) else {"input": record})
+        (number, dict(_flattened(record)) if isinstance(record, dict) else {"input": record})
         for number, record in records
     ]
     names = list(dict.fromkeys(name for _, record in flat for name in record)) or ["input"]
@@ -98,10 +98,10 @@ def _table(file: File, records: Iterable[tuple[int, Any]], *, has_lines: bool) -
     return Table(file.path, names, rows, has_lines=has_lines)
 
 
-def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yield a record's keys and values, with nested keys joined by dots, as in "meta.id"."""
     for key, value in record.items():
         if isinstance(value, dict) and key != FEATURES:
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

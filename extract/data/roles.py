@@ -14,7 +14,7 @@ from .table import FEATURES, INPUT_NAMES, Row, Table, named, printed_lists
 from .text import Line, one_word
 
 _ROLE_NAMES = ("role", "tag", "label")
-_SPACED_PAIR = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_BRACKETED_LABEL = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
 def read_roles(
@@ -26,7 +26,7 @@ def read_roles(
 ) -> Assignment:
     """Read the roles of `inputs`, and check that they line up word for word.
 
-    `column` names the column, key or treebank feature that holds them, and `format` is then used.
+    `column` names the column, key or treebank feature with the roles. `format` applies only then.
     """
     corpus = Corpus.of(inputs)
     lines = _role_lines(path, column, format)
@@ -37,7 +37,7 @@ def read_roles(
         if listed and len(listed[index]) == len(words):
             labels = [one_word(label) for label in listed[index]]
         elif len(labels) != len(words):  # A label such as "(1, 2)" may hold a space.
-            labels = _SPACED_PAIR.sub(lambda m: "".join(m[0].split()), line.text).split()
+            labels = _BRACKETED_LABEL.sub(lambda m: "".join(m[0].split()), line.text).split()
         if len(labels) != len(words):
             totals = f" The file has {len(lines):,} lines of roles for {len(corpus):,} inputs."
             raise RoleRulesError(

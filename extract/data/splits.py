@@ -18,7 +18,7 @@ SPLITS = ("train", "validation", "test")
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.125  # Of what the test split leaves: a tenth of everything.
 LEAST_VALIDATION = 2  # Distinct inputs. One has no variance by which to judge a fit.
-_ENOUGH_KEPT = 30  # A split that loses most of its inputs to others must keep so many.
+_ENOUGH_KEPT = 30  # Without the inputs that it shares, a split must keep this many, or else half.
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ def shuffled_key(words: Words) -> bytes:
 
 
 def carve(corpus: Corpus, share: float, least: int = 1) -> tuple[Corpus, Corpus]:
-    """Carve off a `share` of the inputs, copies together. Return the rest, then that part."""
+    """Split off a `share` of the inputs, keeping duplicates together. Return (rest, part)."""
     copies = Counter(corpus.inputs)
     wanted = max(least, round(share * len(corpus)))
     carved: set[Words] = set()
     size = 0
     ordered = sorted(copies, key=shuffled_key, reverse=True)
     for words in ordered:
-        # One input repeated a thousand times would be most of the carved split.
+        # Skip an input with so many duplicates that it would fill over a tenth of the part.
         if size < wanted and copies[words] <= max(1, wanted // 10):
             carved.add(words)
             size += copies[words]

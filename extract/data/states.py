@@ -1,4 +1,4 @@
-"""Take a state for each word from the forms in which people keep them."""
+"""Stack hidden states that come as one matrix for each input, and tell whether they are causal."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,8 +11,8 @@ from ..support.errors import RoleRulesError
 from .corpus import Corpus
 from .hosts import Hosting
 
-_PAIRS = 200  # About so many pairs of inputs are compared. More would take longer.
-_SAME = 0.002  # States are the same within this share of the distance between unrelated ones.
+_PAIRS = 200  # `looks_causal` compares at most this many pairs of inputs, to save time.
+_SAME = 0.002  # Two states count as equal within this share of the usual distance between states.
 
 
 def is_per_word(values: Any) -> bool:
@@ -27,7 +27,7 @@ def is_per_word(values: Any) -> bool:
 def stacked(
     values: Any, corpus: Corpus, rows: range, sizes: Sequence[int], source: object
 ) -> Floats:
-    """Stack these inputs' matrices as [states, d], less padding of zeros or NaN at either end."""
+    """Stack a matrix for each of `rows` as [states, d], cutting padding of zeros or NaN off."""
     if len(values) != len(rows):
         shape = f", in the shape {list(values.shape)}" if hasattr(values, "shape") else ""
         raise RoleRulesError(
@@ -54,10 +54,10 @@ def stacked(
 
 
 def looks_causal(corpus: Corpus, hosting: Hosting, *, is_half: bool = False) -> bool:
-    """Tell whether some inputs begin alike, and have the same states as far as they do."""
+    """Tell whether inputs with a common prefix have equal states over it. False if none has one."""
     assert corpus.encodings is not None
     order = sorted(range(len(corpus)), key=corpus.inputs.__getitem__)
-    pairs = [
+    pairs = [  # Neighbours in sorted order have the longest common prefixes.
         (a, b)
         for a, b in pairwise(order)
         if corpus.inputs[a] != corpus.inputs[b] and corpus.inputs[a][0] == corpus.inputs[b][0]

@@ -39,7 +39,7 @@ def parse_toml(path: str | Path, text: str) -> dict[str, Any]:
 
 
 def require_plain_numbers(path: str | Path, text: str) -> None:
-    """Refuse valid TOML in which a number or date stands for text, but would not stay as typed."""
+    """Refuse an unquoted number or date that TOML would alter, such as 1.50. Integers pass."""
     for token in _TOML_TOKEN.finditer(text):
         bare = token["bare"] or ""
         if token["as_key"] or not re.match(r"[-+\d]", bare) or re.fullmatch(r"0|-?[1-9]\d*", bare):
@@ -77,7 +77,7 @@ def _pasting_fault(line: str, at: int) -> str:
 
 
 def _has_inner_quotes(line: str, at: int) -> bool:
-    """Tell whether a string ended just before this offset, and yet its text goes on."""
+    """Tell whether a quotation mark meant as text closed a string just before this offset."""
     mark = line[:at].rstrip()[-1:]
     rest = line[at:]
     if mark not in ("'", '"') or mark not in rest:
@@ -118,6 +118,7 @@ def _toml_fault(line: str, at: int, message: str) -> str:
         return f"Write {word} without the zeros before it, or as text, in quotes."
     if word.lower() in ("true", "false"):
         return "Write true and false in lower case."
+    # The parser stopped in the middle of unquoted text, as at the s of [1990s].
     is_cut_short = message.startswith("Unclosed") and bool(_BARE.match(line[at - 1 : at]))
     is_bad_value = message.startswith(("Invalid value", "Expected newline", "Invalid date"))
     if number := re.search(r"[-+\d.]*\d +$", line[:at]):  # As in [10 kg], but not [1 2].

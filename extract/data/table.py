@@ -26,17 +26,17 @@ _HALF_CHARACTER = re.compile("[\0\ud800-\udfff]")  # NUL, or half of a surrogate
 
 @dataclass(frozen=True)
 class File:
-    """This is a path, and what the user said about reading it. A pipe can be read only once."""
+    """This is a path and how to read it. The text is cached: a pipe can be read only once."""
 
     path: str | Path
     format: str | None = None
-    heading: bool | None = None
-    quotes: bool | None = None
-    columns: Sequence[str] = ()  # Those that the user chose, by name or by number.
-    heading_line: int | None = None  # As the user gave it. All above it is a title.
+    heading: bool | None = None  # Whether there is a row of headings. None leaves it to be guessed.
+    quotes: bool | None = None  # Whether quotation marks enclose cells. None, likewise.
+    columns: Sequence[str] = ()  # The columns that the user chose, by name or by number.
+    heading_line: int | None = None  # From --format heading=LINE. All above it is a title.
     known: Sequence[str] = (*INPUT_NAMES, *OUTPUT_NAMES)  # Names that mark a row as the heading.
-    least_known: int = 1  # How many of those a heading has.
-    has_vectors: bool = False  # Then a row without numbers is no data.
+    least_known: int = 1  # A heading has at least this many known names.
+    has_vectors: bool = False  # Whether rows hold vectors, so that one with no number is not data.
     verbatim: bool = False  # Whether the spaces around a cell's text belong to it.
 
     @property
@@ -65,12 +65,12 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """A table has a name for each column, "" if unheaded. If `typed`, cells may be real lists."""
+    """A table has rows of cells, and a name for each column: "" if there is no heading."""
 
     path: str | Path
     names: list[str]
     rows: list[Row]
-    typed: bool = True
+    typed: bool = True  # Whether cells may be lists or numbers, as in JSON, and not only text.
     has_lines: bool = True  # Whether rows are numbered by the lines of the file.
     heading_line: int | None = None
     tags: int | None = None  # The column that gives the feature `tag`.
@@ -151,7 +151,7 @@ class Table:
 
 
 def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
-    """Return the columns that carry the first of the known names to occur, singular or plural."""
+    """Return the columns headed by the first of `known` that occurs, singular or plural."""
     folded = [name.strip(' "').lower() for name in names]
     present = set(folded)  # A table of vectors has thousands of columns.
     for name in map(str.lower, known):

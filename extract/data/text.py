@@ -84,7 +84,8 @@ def read_text(path: str | Path) -> str:
             f"{where}: the byte 0x{error.object[error.start]:02x} is not valid "
             f"{error.encoding.upper()}. {_ADVICE}"
         ) from None
-    text = re.sub(r"\r*\n|\r", "\n", text.replace("\ufeff", ""))  # Joined files keep their marks.
+    text = text.replace("\ufeff", "")  # Concatenated files have byte-order marks in the middle.
+    text = re.sub(r"\r*\n|\r", "\n", text)
     if "\0" in text:
         where = place(path, text.count("\n", 0, text.index("\0")) + 1)
         raise RoleRulesError(f"{where}: a NUL byte; this is not a text file. {_ADVICE}")

@@ -14,7 +14,7 @@ from .trees import FeatureLists, Node, left_right_paths, path_features, word_par
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _DECLARED = re.compile(r"^#\s*global\.columns\s*=(.*)", re.MULTILINE)
-_BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+", re.ASCII)  # A no-break space parts no words.
+_BRACKET_TOKEN = re.compile(r"\([^\s()]*|\)|[^\s()]+", re.ASCII)  # ASCII: U+00A0 stays in a word.
 _TRACE = "-NONE-"  # The Penn Treebank's label for a word that is not spoken.
 
 
@@ -44,7 +44,7 @@ def _sentences(file: File) -> Iterator[dict[int, dict[str, str]]]:
     if "FORM" not in names:
         raise RoleRulesError(f"{file.path}: global.columns names no column FORM, for the words")
     words: dict[int, dict[str, str]] = {}
-    spaced = []
+    spaced = []  # The places of words with a space in them.
     for number, text in enumerate([*file.text.split("\n"), ""], start=1):
         cells = [cell.strip() for cell in split_cells(text)]
         fields = dict(zip(names, cells, strict=False))
@@ -104,13 +104,15 @@ def _dependencies(file: File, words: dict[int, dict[str, str]]) -> Row:
         "".join("L" if word < heads[word] else "R" for word in reversed(lineage[:-1])) or "root"
         for lineage in lineages
     ]
+    # Each word's ancestor directly below the root. The root stands for itself.
+    top_words = [lineage[-2] if len(lineage) > 1 else lineage[0] for lineage in lineages]
     features = {
         **path_features(paths),
         "tag": tags,
         "relation": relations,
         "head_tag": [tags[head] if head >= 0 else None for head in heads],
         "head_relation": [relations[head] if head >= 0 else None for head in heads],
-        "top_relation": [relations[up[-2] if len(up) > 1 else up[0]] for up in lineages],
+        "top_relation": [relations[word] for word in top_words],
         "dependents": [heads.count(word) for word in range(len(words))],
     }
     return Row(first_line, [forms, features])
@@ -121,7 +123,7 @@ def _trees(file: File) -> Iterator[Line]:
     parts: list[Line] = []
     depth = 0
     for number, text in enumerate(file.text.split("\n"), start=1):
-        if parts or (has_content(text) and not text.lstrip().startswith("*x*")):  # A Penn notice.
+        if parts or (has_content(text) and not text.lstrip().startswith("*x*")):  # Penn's header.
             parts.append(Line(number, text))
             depth += text.count("(") - text.count(")")
         if parts and depth <= 0:
@@ -140,7 +142,7 @@ def _phrase_structure(text: str, where: str) -> tuple[list[str], FeatureLists]:
     phrases = []  # For each word, the labels of the phrases around it, from the inside out.
     for parent in word_parents(root.walk(), len(words)):
         labels = [node.label or None for node in parent.lineage()]
-        is_tag = len(parent.children) == 1
+        is_tag = len(parent.children) == 1  # As in (NN dog), the label is a part of speech.
         tags.append(labels[0] if is_tag else None)
         phrases.append(labels[1:] if is_tag else labels)
     return words, {
@@ -158,7 +160,7 @@ def _tree(text: str, where: str) -> tuple[Node, list[str]]:
     stack = [Node("", [], 0, 0)]
     for token in _BRACKET_TOKEN.findall(text):
         if token[0] == "(":
-            label = re.sub(r"(?<=.)[-=]\d+", "", token[1:])  # NP-SBJ-1 refers to a trace.
+            label = re.sub(r"(?<=.)[-=]\d+", "", token[1:])  # NP-SBJ-1 becomes NP-SBJ.
             stack.append(Node(label, [], len(words), len(words)))
             if len(stack) > limits.INPUT_WORDS:
                 raise RoleRulesError(f"{where}: over {limits.INPUT_WORDS} levels of brackets")

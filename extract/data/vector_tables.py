@@ -73,12 +73,13 @@ def _expecting_vectors(file: File) -> File:
 
 
 def _headed(table: Table, file: File) -> Table:
-    """Take the first row as a heading if it has no numbers, or only 0, 1, 2 and so on."""
+    """Take the first row as a heading if it has no numbers, or numbers its columns 0, 1, 2…"""
     if not table.rows:
         raise RoleRulesError(f"{file.path} holds no encodings")
     number, top = table.rows[0]
     if any(table.names) or file.heading is not None or len(table.rows) == 1:
         return table
+    # The first cell may be an input that holds numbers, so it counts only if it stands alone.
     numbers = [x for x in re.split(r"[\s,;\[\]]+", " ".join(top[1:] or top)) if is_number(x)]
     numeric = [cell for cell in top if is_number(cell)]
     counts_columns = len(numeric) > 1 and numeric == [str(n) for n in range(len(numeric))]
@@ -89,7 +90,7 @@ def _headed(table: Table, file: File) -> Table:
 
 
 def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
-    """Find the one column of lists of numbers, or else take all but the `word_columns`."""
+    """Return the one column of whole vectors, or else all but `word_columns`, as dimensions."""
     rest = table.others(*word_columns)
     lists = [n for n in rest if table.names[n] and _is_vector(table.rows[0].cells[n])]
     known = [n for n in named(table.names, _VECTOR_NAMES) if n in lists]
@@ -105,8 +106,8 @@ def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
             f"{place(table.path, table.heading_line)}: the column {strays[0]!r} is not named as "
             "the dimensions are. Remove it, or if it is one, name it like the others."
         )
-    firsts = table.texts(rest[0])
-    if len(set(firsts)) == len(firsts) >= 3 and all(map(str.isdecimal, firsts)):
+    first_column = table.texts(rest[0])
+    if len(set(first_column)) == len(first_column) >= 3 and all(map(str.isdecimal, first_column)):
         raise table.error_with_columns(
             "this column may number the rows. Remove it, or if it is a dimension, write its "
             "numbers like 1.0.",

@@ -24,7 +24,7 @@ def read_word_vectors(path: str | Path, words: Collection[str]) -> WordVectors:
     """
     wanted = {*words, *(word.lower() for word in words)}
     vectors: WordVectors = {}
-    width = 0  # It is known from the first vector on.
+    width = 0  # It stays 0 until the first vector is read.
     promised = entries = 0  # How many vectors word2vec's first line announces, and how many came.
     for number, text in _lines(path):
         word, *rest = _SPACE.split(text, 1)
