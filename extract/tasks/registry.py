@@ -35,7 +35,7 @@ def load_task(
     if isinstance(interpreter, str):
         interpreter = load_function(interpreter)
     if isinstance(features, str):
-        features = _features_of(features)
+        features = _merged_features(features)
     if all(option is None for option in (hidden, swappable, interpreter, features)):
         return task
     return replace(
@@ -67,10 +67,10 @@ def _find(reference: str) -> Task:
     )
 
 
-def _features_of(references: str) -> FeatureFunction:
+def _merged_features(references: str) -> FeatureFunction:
     """Merge some functions, each `FILE.py:NAME` with commas between, into one feature function.
 
-    A role scheme gives one list, which becomes the feature with its name.
+    A function that returns a list, not a dict of lists, gives one feature named after itself.
     """
     is_several = references.count(".py:") > 1
     names = re.split(r",(?=[^,]*\.py:)", references) if is_several else [references]

@@ -48,7 +48,7 @@ class Published(BaseModel):
 
 
 class Background(NamedTuple):
-    """This is what training and reports may know of a bundled task. No search depends on it."""
+    """These facts about a bundled task serve training and reports. No search depends on them."""
 
     network_recipe: str = "averaged"
     tree: TreeFunction | None = None  # For networks that follow an input's tree.
@@ -58,15 +58,15 @@ class Background(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A task is a grammar, what its author declares, and from `schemes` on, what a run adds.
+    """A task is a grammar with its author's declarations. A run sets the fields from `schemes` on.
 
-    ROLE's assigner sees the words of `content_classes` only as a class.
-    Left as None, a run chooses them from the encodings. `swappable` names the classes that
+    For a word in one of `content_classes`, ROLE's assigner sees the class but not the word. If
+    that is None, a run chooses from the encodings. `swappable` names the classes that
     surgery swaps within; None means all. `interpreter` gives any input its correct output,
     or None if it has none. Exported programs carry a copy of a bundled task's `features`.
 
-    `hosting` is the network's, if it has a state for each word or token, and `looks_ahead` names
-    the features that it cannot know then.
+    `hosting` is set if the network has a state for each word or token. `looks_ahead(feature)` then
+    tells whether a feature depends on later words, which a causal network has not yet read.
     """
 
     name: str

@@ -9,15 +9,15 @@ Answers = Callable[[Sequence[Words]], Sequence[Words | None]]  # Each input's ou
 
 
 class Tracing(NamedTuple):
-    """This says which words to swap in, if not the grammar's first, and which network to ask."""
+    """This says which words tracing swaps in, and where the outputs come from."""
 
-    stand_ins: tuple[str, ...] = ()
+    stand_ins: tuple[str, ...] = ()  # If empty, they come from the grammar's vocabulary.
     own_outputs: Answers | None = None  # The network's outputs, for a task with no interpreter.
     by_network: bool = False  # Whether traces come from the network, even if it is not at hand.
 
 
 class Trace(NamedTuple):
-    """A trace has the output's length, and for each word the places that show it, from 1."""
+    """A trace has the output's length, and each input word's positions in the output, from 1."""
 
     length: int | None
     places: tuple[tuple[int, ...], ...]
@@ -39,7 +39,11 @@ def with_each_swapped(
 def trace_of(
     size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
 ) -> Trace:
-    """Find where each word shows up: where swapping it only turns one symbol into one other."""
+    """Trace an input of `size` words, given its output and the output after each word's swap.
+
+    A word shows up where the output changes, if one symbol turns into one other throughout:
+    swapping jump for walk in "jump twice" turns JUMP JUMP into WALK WALK, so jump has (1, 2).
+    """
     places: list[tuple[int, ...]] = [()] * size
     for at, other in swapped.items():
         if output is not None and other is not None and len(other) == len(output):

@@ -7,9 +7,9 @@ from ...data.trees import FeatureLists, Node, left_right_paths, path_features
 
 
 def digit_tree(words: Sequence[str]) -> Node:
-    """Merge the smallest digit but the last with its right neighbour, whose value the pair takes.
+    """Build the tree by merging the smallest digit with its right neighbour, over and over.
 
-    Of equal digits, the leftmost goes first.
+    The pair takes the neighbour's value. The last digit is never picked, and ties go to the left.
     """
     values = [int(word) for word in words]
     nodes = [Node("digit", [place], place, place + 1) for place in range(len(words))]
@@ -23,7 +23,7 @@ def digit_tree(words: Sequence[str]) -> Node:
 
 def task_features(words: Sequence[str]) -> FeatureLists:
     """Give each digit the features of its path in the tree."""
-    # The tree depends only on how the digits but the last rank, and few rankings are possible.
+    # The tree ignores the last digit and needs only the others' ranks, so the cache stays small.
     ranked = sorted(set(words[:-1]))
     return _features_of_ranks((*(str(ranked.index(word)) for word in words[:-1]), "0"))
 

@@ -35,7 +35,7 @@ def interpret(words: Sequence[str]) -> list[str]:
 
 
 def _drawn(letters: int, edits: int, below: Callable[[int], int]) -> Words:
-    """Draw an input with so many letters and edits. `below(n)` draws from 0 to n - 1."""
+    """Draw an input with this many letters and edits. `below(n)` draws from 0 to n - 1."""
     if not edits:
         return tuple(_LETTERS[below(len(_LETTERS))] for _ in range(letters))
     names = _UNARY + _BINARY if letters > 1 else _UNARY

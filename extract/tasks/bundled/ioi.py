@@ -11,7 +11,7 @@ _SENTENCES = 1500
 
 
 def interpret(words: Sequence[str]) -> list[str] | None:
-    """Return the name that does not give, or None unless the giver is one of two distinct names."""
+    """Return the receiver's name, or None unless the giver is one of two distinct names."""
     first = words[1]
     second = words[3]
     giver = words[-5]

@@ -17,4 +17,5 @@ def load(reference: str) -> Task | None:
 
 def task_of_text(text: str, source: str) -> Task:
     name = Path(source).name
+    # A file called "scan" must not pass for the bundled task of that name.
     return Task(name + ".lark" if name in TASKS else name, Grammar(text, source))

@@ -7,7 +7,7 @@ from ...support.discovery import modules_in
 from .. import bundled
 from ..task import Task
 
-ORDER = 0  # A file does not hide a bundled task.
+ORDER = 0  # Asked first, so a bundled task wins over a file of the same name.
 TASKS: dict[str, Callable[[], Task]] = {
     name: cache(make)
     for module in modules_in(bundled.__name__)

@@ -7,7 +7,7 @@ from ...support.errors import RoleRulesError, log
 from ...support.wording import counted
 from .grammar import Grammar
 
-_LISTED = 5  # A warning shows so many of the skipped inputs.
+_LISTED = 5  # A warning shows this many of the skipped inputs.
 
 
 def lowercased(corpus: Corpus) -> Corpus:
@@ -15,24 +15,24 @@ def lowercased(corpus: Corpus) -> Corpus:
     return replace(corpus, inputs=inputs)
 
 
-def rejected_rows(corpus: Corpus, grammar: Grammar, *, patient: bool = False) -> list[int]:
-    """List the inputs that do not parse. Unless `patient`, a too ambiguous one raises at once."""
+def rejected_rows(corpus: Corpus, grammar: Grammar, *, skip_slow: bool = False) -> list[int]:
+    """List the rows that do not parse. Unless `skip_slow`, too many parses raise an error."""
     rejected = []
     for number, words in enumerate(corpus.inputs):
         if not grammar.accepts(words):
             rejected.append(number)
-            if not patient and grammar.gives_up_on(words):
+            if not skip_slow and grammar.gives_up_on(words):
                 grammar.shape(words, corpus.where(number))  # This raises the error.
     return rejected
 
 
 def admit(corpus: Corpus, grammar: Grammar, *, skip: bool) -> tuple[list[int], list[str]]:
-    """Return the rows that parse and a line about each other. Without `skip`, all must parse."""
-    rejected = rejected_rows(corpus, grammar, patient=skip)
+    """Return the rows that parse, and a line on each skipped row. Unless `skip`, all must parse."""
+    rejected = rejected_rows(corpus, grammar, skip_slow=skip)
     if not rejected:
         return list(range(len(corpus))), []
     if not skip or len(rejected) == len(corpus):
-        try:
+        try:  # Parse the first rejected input again, for the error that says why it fails.
             grammar.shape(corpus.inputs[rejected[0]], corpus.where(rejected[0]))
         except RoleRulesError as error:
             if len(rejected) == len(corpus):

@@ -24,13 +24,13 @@ class WordClasses:
     def __init__(self, parser: WordParser, spellings: Spellings) -> None:
         self._parser = parser
         # An edge leads from a symbol to each rule that can consist of that symbol alone.
-        self._renames: nx.DiGraph[str] = nx.DiGraph()
-        self._renames.add_nodes_from([*parser.terminals, *(p.name for p in parser.productions)])
+        self._unit_rules: nx.DiGraph[str] = nx.DiGraph()
+        self._unit_rules.add_nodes_from([*parser.terminals, *(p.name for p in parser.productions)])
         # A symbol's place is a rule, its alias, and the symbols before and after it there.
         self._places: dict[str, set[tuple[str, Hashable, Terminals, Terminals]]] = defaultdict(set)
         for rule, symbols, alias, *_ in parser.productions:
             if len(symbols) == 1:
-                self._renames.add_edge(symbols[0], rule)
+                self._unit_rules.add_edge(symbols[0], rule)
             for index, symbol in enumerate(symbols):
                 self._places[symbol].add((rule, alias, symbols[:index], symbols[index + 1 :]))
         self._representative = {p.name: p.name for p in parser.productions}
@@ -53,14 +53,16 @@ class WordClasses:
             names.update(dict.fromkeys(members, name))
         return names
 
-    def shape(self, word: str) -> Hashable:
-        """Return a word's places in the productions. Words with the same ones parse alike."""
+    def places_of(self, word: str) -> Hashable:
+        """Return a word's places in the productions. Words with the same places parse alike."""
         terminals = self._parser.matches(word)
         return frozenset(place for terminal in terminals for place in self._places[terminal])
 
     def _contexts(self, symbols: Terminals) -> frozenset[Hashable]:
         """Return where these symbols can stand, looking through rules such as `verb: "run"`."""
-        above = set(symbols).union(*(nx.descendants(self._renames, symbol) for symbol in symbols))
+        above = set(symbols).union(
+            *(nx.descendants(self._unit_rules, symbol) for symbol in symbols)
+        )
         contexts: set[Hashable] = set()
         for symbol in above:
             for rule, _, before, after in self._places[symbol]:
@@ -83,12 +85,13 @@ class WordClasses:
         if all(any(spellings[name] for name in names) for names in members):
             # A keyword also matches an open terminal such as NAME, but is not named after it.
             terminals = [name for name in terminals if spellings[name]]
-        named = [name for name in terminals if name[0].isalpha()]
+        named = [name for name in terminals if name[0].isalpha()]  # Not literals, such as "run".
         if named == terminals and len(named) <= 3:
             return "_".join(named)
-        shared = set.intersection(*(nx.descendants(self._renames, name) for name in terminals))
-        for rule in sorted(shared, key=lambda r: (len(nx.ancestors(self._renames, r)), r)):
-            below = {s for s in nx.ancestors(self._renames, rule) if s in spellings}
+        shared = set.intersection(*(nx.descendants(self._unit_rules, name) for name in terminals))
+        # Look for the narrowest rule that lists exactly these words, like `verb: "run" | "walk"`.
+        for rule in sorted(shared, key=lambda r: (len(nx.ancestors(self._unit_rules, r)), r)):
+            below = {s for s in nx.ancestors(self._unit_rules, rule) if s in spellings}
             lists_words = all(
                 len(p.symbols) == 1 for p in self._parser.productions if p.name == rule
             )

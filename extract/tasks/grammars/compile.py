@@ -58,7 +58,7 @@ def compile_grammar(text: str, source: str) -> tuple[WordParser, Spellings]:
 def _load(text: str, source: str, start: str) -> Lark:
     try:
         loaded, _ = load_grammar(text, source, [import_loader(text)], True)
-        _keep_small(loaded.rule_defs)
+        _split_large_rules(loaded.rule_defs)
         return Lark(loaded, start=start, keep_all_tokens=True, cache=False)
     except Exception as error:  # Lark lets through the errors of `re`, and of `regex` if installed.
         _require_valid_patterns(text, source)
@@ -107,7 +107,7 @@ class _WordSymbols:
             for words in dict.fromkeys(tuple(spelling.split()) for spelling in spellings):
                 self.phrases.append(Production(rule, tuple(self._literal(w, flags) for w in words)))
         elif spellings is None and is_run_of_words(pattern):
-            self._add(name, None, pattern)
+            self._add(name, None, pattern)  # [A-Z ]+ becomes one or more words that match it.
             rule = self._rename(name, f"_{name.lower()}_words")
             self.phrases += [Production(rule, (name,)), Production(rule, (rule, name))]
         elif spellings is None and needs_space(pattern):
@@ -118,16 +118,16 @@ class _WordSymbols:
                 "case, with a terminal for each word."
             )
         elif spellings is not None and len(spellings) == 1 and not definition:
-            self.renamed[name] = self._literal(spellings[0], flags)
+            self.renamed[name] = self._literal(spellings[0], flags)  # Quoted in a rule, as "and".
         else:
             self._add(name, spellings, pattern)
 
     def rename_rules(self, start: str) -> None:
-        """Give each rule a name that a feature can hold, as a template's list{item} is not."""
+        """Make rule names fit for features: a template's list{item} becomes list_item."""
         for name in dict.fromkeys(self.rule_names):
-            plain = re.sub(r"[^\w]+", "_", name.rstrip("}"))
-            plain = plain.lstrip("_") if name == start else plain
-            self.renamed[name] = name if plain == name else self._rename(name, plain)
+            identifier = re.sub(r"[^\w]+", "_", name.rstrip("}"))
+            identifier = identifier.lstrip("_") if name == start else identifier
+            self.renamed[name] = name if identifier == name else self._rename(name, identifier)
 
     def _rename(self, name: str, wanted: str) -> str:
         self.renamed[name] = unused_name(wanted, {*self.rule_names, *self.renamed.values()})
@@ -145,21 +145,21 @@ class _WordSymbols:
 
 
 def _start_of(text: str) -> str:
-    """Find the start rule: `start`, or else the first that is no inlined part of another."""
+    """Find the start rule: `start`, or else the first that is not a _helper of another rule."""
     bare = re.sub(r'"(?:[^"\\\n]|\\.)*"|//.*', "", text)
     _, *parts = _RULE.split(bare)
     bodies = dict(zip(parts[::2], parts[1::2], strict=True))
 
-    def is_part(name: str) -> bool:
+    def is_helper(name: str) -> bool:
         others = (body for other, body in bodies.items() if other != name)
         return name[0] == "_" and any(re.search(rf"\b{name}\b", body) for body in others)
 
-    tops = (name for name in bodies if not is_part(name))
+    tops = (name for name in bodies if not is_helper(name))
     return "start" if "start" in bodies or not bodies else next(tops, next(iter(bodies)))
 
 
-def _keep_small(definitions: list[Any]) -> None:
-    """Make an inlined rule of each choice in any sequence that has too many combinations."""
+def _split_large_rules(definitions: list[Any]) -> None:
+    """Where lark would expand a sequence into too many alternatives, give each choice a rule."""
     trees = [tree for _, parameters, tree, _ in definitions if not parameters]  # No templates.
     for sequence in [sequence for tree in trees for sequence in tree.find_data("expansion")]:
         if _combinations(sequence) > _MAX_ALTERNATIVES:

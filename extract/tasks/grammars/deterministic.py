@@ -19,12 +19,12 @@ _ROOT, _END = "$root", "$end"
 
 
 class _State:
-    """A state is a set of items, sorted by what can come next. Its moves are cached."""
+    """A state is a set of LR items, grouped by the next symbol. Its transitions are cached."""
 
     def __init__(self) -> None:
         self.ahead: dict[str, list[Item]] = {}  # The items that reading each symbol leads to.
         self.finished: list[Production] = []  # Those whose symbols have all been read.
-        self.after: dict[str, _State] = {}
+        self.after: dict[str, _State] = {}  # The state that reading each symbol leads to.
         self.actions: dict[tuple[str, ...], _State | Production | None] = {}  # By terminals.
 
 
@@ -49,9 +49,10 @@ class DeterministicParser:
         # For each symbol read: the state after it, its first word, and the children that it gives.
         stack: list[tuple[_State, int, list[Node | int]]] = [(self._first, 0, [])]
         state = self._first
-        steps = range(2 * len(words) + 4 * len(self._productions))  # Rules may derive themselves.
+        # Bound the reductions before each word, since a rule that derives itself would never stop.
+        reductions = range(2 * len(words) + 4 * len(self._productions))
         for at, terminals in enumerate([*map(self._parser.matches, words), (_END,)]):
-            for _ in steps:
+            for _ in reductions:
                 if terminals not in state.actions:
                     state.actions[terminals] = self._action(state, terminals)
                 action = state.actions[terminals]

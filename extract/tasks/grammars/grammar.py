@@ -25,8 +25,8 @@ _MOST_FUNCTION_WORDS = 5  # The most words in a class of function words.
 class Grammar:
     """This is a lark grammar, read over whole words. Without text, it takes any words at all.
 
-    A flat grammar allows its words in any order, so its parses offer no features. `labels` are
-    those that a constituent can have.
+    A flat grammar allows its words in any order, so its parses offer no features. `labels` names
+    the rules that make a node in a parse.
     """
 
     def __init__(self, text: str | None, source: str, *, flat: bool = False) -> None:
@@ -41,13 +41,14 @@ class Grammar:
             self.alternatives.setdefault(production.name, []).append(production.symbols)
         self.labels = [name for name in self.alternatives if not name.startswith("_")]
         self.ambiguous: set[Shape] = set()
-        # Inputs whose words are of the same kinds have the same shape, so it is parsed once.
+        # Words of one class and the same places in the productions are of one kind. Inputs with
+        # the same sequence of kinds have the same shape, so only the first is parsed.
         self._kinds: dict[Hashable, int] = {}
-        self._kind_of = cache(self._number_kind)
+        self._kind_of = cache(self._kind_number)
         self._shapes: dict[tuple[int, ...], Shape | RejectedError] = {}
 
-    def _number_kind(self, word: str) -> int:
-        kind = (self.classes.shape(word), self.class_of(word))
+    def _kind_number(self, word: str) -> int:
+        kind = (self.classes.places_of(word), self.class_of(word))
         return self._kinds.setdefault(kind, len(self._kinds))
 
     @cached_property
@@ -72,7 +73,7 @@ class Grammar:
 
     @cached_property
     def phrase_labels(self) -> list[str]:
-        """List the labels that can cover several words, but not one that only covers everything."""
+        """List the labels that can span several words, the start rule only if it is recursive."""
         branching = {p.name for p in self.parser.productions if len(p.symbols) > 1}
         above = nx.bfs_layers(self._derives.reverse(copy=False), branching)
         wide = {label for layer in above for label in layer}
@@ -98,7 +99,7 @@ class Grammar:
         return list(dict.fromkeys(self.classes.names.values()))
 
     def is_class(self, name: str) -> bool:
-        """Tell whether a word could have this class. One in two open terminals joins both names."""
+        """Tell whether a word could have this class: NAME_ID if it matches open NAME and ID."""
         rest = name
         for terminal in self.open_terminals:
             rest = rest.removeprefix(terminal + "_") if rest != terminal else rest
@@ -144,10 +145,10 @@ class Grammar:
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
         most = limits.PARSES if len(words) > limits.NESTING else math.inf
         try:
-            only = self._deterministic.parse(words)
-            root, ambiguous = (only, False) if only else self.parser.parse(words, most=most)
+            unique = self._deterministic.parse(words)
+            root, ambiguous = (unique, False) if unique else self.parser.parse(words, most=most)
         except RejectedError as error:
-            return error.with_traceback(None)
+            return error.with_traceback(None)  # A cached traceback would keep the parser's frames.
         except RecursionError:
             return _TooDeepError(0, [])
         shape = Shape(root, classes, self.phrase_labels, self.function_classes)

@@ -61,10 +61,10 @@ def sample_language(
             shortest[name] = min(sum(shortest[s] for s in symbols) for symbols in alternatives)
 
     def derive() -> Words:
-        """Draw one input, or () on failure. A choice costs the words that it adds to the fewest."""
+        """Draw one input, or () on failure. A choice costs the words it adds to the minimum."""
         done: list[str] = []
         stack = [grammar.parser.start]
-        spare = max_words - shortest[stack[0]]
+        spare = max_words - shortest[stack[0]]  # How many words the choices may still add.
         for _ in range(50 * max_words):  # Rules that derive themselves could go round for ever.
             if not stack or spare < 0:
                 break

@@ -33,17 +33,17 @@ def as_lark(path: Path, text: str) -> str:
     lines = [(n, t) for n, t in enumerate(text.split("\n"), 1) if has_content(t)]
     suffix = suffix_of(path)
     if suffix == ".gr":
-        rules = list(_weighted(path, lines))
+        rules = list(_weighted_rules(path, lines))
         start = next((rule.name for rule in rules if rule.name == "ROOT"), None)
     elif suffix != ".lark" and any(_NLTK_RULE.match(line) for _, line in lines[:2]):
-        rules = list(_nltk(path, lines))
+        rules = list(_nltk_rules(path, lines))
         declared = re.search(r"(?m)^\s*%\s*start\s+(\S+)", text)
         start = declared[1] if declared else None
     else:
         return text
     if not rules:
         raise RoleRulesError(f"{path} holds no rules")
-    return _lark(path, rules, start or rules[0].name)
+    return _lark_text(path, rules, start or rules[0].name)
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
@@ -52,7 +52,7 @@ def unused_name(name: str, taken: Collection[str]) -> str:
     return next(n for n in numbered if n not in taken) if name in taken else name
 
 
-def _weighted(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
+def _weighted_rules(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
     """Read lines like "1 S NP VP". A symbol that has no rule of its own is a word."""
     rows = [(number, re.sub(r"\s#\s.*", "", line).split()) for number, line in lines]
     names = {parts[1] for _, parts in rows if len(parts) > 1}
@@ -64,19 +64,19 @@ def _weighted(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
         yield _Rule(number, parts[1], [_Symbol(part, part not in names) for part in parts[2:]])
 
 
-def _nltk(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
+def _nltk_rules(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
     """Read lines like "S -> NP VP | 'yes'". A backslash at the end continues a line."""
     name = ""
-    goes_on = False
+    is_continued = False
     symbols: list[_Symbol] = []
     for number, line in lines:
         if line.lstrip().startswith("%"):
             continue
-        if not goes_on:
+        if not is_continued:
             if not (rule := _NLTK_RULE.match(line)):
                 raise RoleRulesError(f"{place(path, number)}: expected a rule, as in S -> NP VP")
             name, line = rule.groups()
-        goes_on = line.rstrip().endswith("\\")
+        is_continued = line.rstrip().endswith("\\")
         rest = line.rstrip().removesuffix("\\").rstrip()
         while rest:
             if not (part := _NLTK_PART.match(rest)):
@@ -88,12 +88,12 @@ def _nltk(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Rule]:
             elif text := single_quoted or double_quoted or symbol:
                 symbols.append(_Symbol(text, is_word=not symbol))
             rest = rest[part.end() :]
-        if not goes_on:
+        if not is_continued:
             yield _Rule(number, name, symbols)
             symbols = []
 
 
-def _lark(path: Path, rules: list[_Rule], start: str) -> str:
+def _lark_text(path: Path, rules: list[_Rule], start: str) -> str:
     """Write rules in lark's notation. One that only lists single words becomes a terminal."""
     options: dict[str, list[list[_Symbol]]] = {start: []}
     for rule in rules:
@@ -107,13 +107,13 @@ def _lark(path: Path, rules: list[_Rule], start: str) -> str:
             )
     names: dict[str, str] = {}
     for name, rows in options.items():
-        plain = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-        plain = plain if plain[:1].isalpha() else f"x{plain}"
+        identifier = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+        identifier = identifier if identifier[:1].isalpha() else f"x{identifier}"
         is_class = name != start and all(
             len(row) == 1 and row[0].is_word and " " not in row[0].text for row in rows
         )
         taken = set() if name == start else {"start", *names.values()}  # The start comes first.
-        names[name] = unused_name(plain.upper() if is_class else plain, taken)
+        names[name] = unused_name(identifier.upper() if is_class else identifier, taken)
 
     def written(row: list[_Symbol]) -> str:
         return " ".join(

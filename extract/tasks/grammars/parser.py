@@ -87,9 +87,10 @@ class WordParser:
         """Return the parse, and whether the input has another. `rival` asks for that other.
 
         Of several parses, the one with the higher priority wins, then the earlier alternative,
-        then the longer first part, which makes operators associate to the left. `most` limits the
-        ways to build the input's parts, which can grow with the cube of its length.
+        then the longer first part, which makes operators associate to the left. Parsing gives up
+        after `most` partial derivations, whose number can grow with the cube of the input's length.
         """
+        # A token is a word's index and all its terminals, so lark's own lexer is replaced.
         tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
         earley = copy.copy(self._earley)
         earley.ways_left = most
@@ -114,7 +115,7 @@ def as_root(parts: list[Node | int], start: str, length: int) -> Node:
     if not isinstance(root, Node):
         root = Node(start, parts, 0, length)
     nodes = [root]
-    for node in nodes:
+    for node in nodes:  # The list grows as children are found.
         for child in node.children:
             if isinstance(child, Node):
                 child.parent = node
@@ -123,7 +124,7 @@ def as_root(parts: list[Node | int], start: str, length: int) -> Node:
 
 
 class _Earley(EarleyParser):
-    """This is lark's parser, but it gives up after `ways_left` ways to build the input's parts."""
+    """This is lark's Earley parser, but it gives up after `ways_left` partial derivations."""
 
     ways_left = math.inf
 
@@ -169,7 +170,7 @@ def _heights(forest: Any) -> dict[int, int]:
 
 
 class _ForestReader:
-    """This takes one tree out of lark's shared parse forest: with `heights`, a lowest one.
+    """This takes one tree out of lark's parse forest: given `heights`, one of the least height.
 
     Each of a symbol's derivations is a `packed` node, with a `left` and a `right` part.
     """
@@ -183,14 +184,14 @@ class _ForestReader:
         self.productions = productions
         self.rival = rival
         self.ambiguous = False
-        self._open: set[int] = set()  # The symbols that are being read.
+        self._being_read: set[int] = set()  # The ids of the current symbol and its ancestors.
 
     def read(self, symbol: Any) -> list[Node | int]:
         """Return the nodes and words that a symbol adds to its parent's children."""
-        # A loop, not recursion, along the left edge: `word*` nests once per word.
+        # Descend the left edge in a loop: `word*` nests once per word, too deep for recursion.
         edge = []
         while symbol is not None and not isinstance(symbol, TokenNode):
-            self._open.add(id(symbol))
+            self._being_read.add(id(symbol))
             packed = self._choose(symbol)
             edge.append((symbol, packed))
             symbol = packed.left or packed.right
@@ -198,7 +199,7 @@ class _ForestReader:
         for symbol, packed in reversed(edge):
             if packed.left is not None and packed.right is not None:
                 parts += self.read(packed.right)
-            self._open.discard(id(symbol))
+            self._being_read.discard(id(symbol))
             production = self.productions[packed.rule.order]
             if symbol.is_intermediate or production.name.startswith("_") or not parts:
                 continue
@@ -213,7 +214,7 @@ class _ForestReader:
             key=lambda p: (
                 -self._priority(p, symbol),
                 p.rule.order,
-                -(p.left.end if p.left else 0),
+                -(p.left.end if p.left else 0),  # The longer first part.
             ),
         )
         if not options:
@@ -226,7 +227,7 @@ class _ForestReader:
     def _avoids_cycle(self, part: Any, symbol: Any) -> bool:
         if self.heights:
             return self.heights[id(part)] < self.heights[id(symbol)]
-        return id(part) not in self._open
+        return id(part) not in self._being_read
 
     def _priority(self, packed: Any, symbol: Any) -> int:
         """Return the highest sum of priorities over a whole derivation, as lark does."""

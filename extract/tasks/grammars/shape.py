@@ -1,6 +1,8 @@
-"""A parse with its words' classes, and values that such a parse leaves for the words to settle.
+"""A shape is an input's parse and its words' classes, without the words themselves.
 
-Exported programs carry a copy, so it may use only the standard library.
+Features are computed once for each shape. A value that depends on the words is a placeholder, such
+as `WordAt(2)`, which `settled` fills in for each input.
+Exported programs carry a copy of this module, so it may use only the standard library.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -11,8 +13,8 @@ from typing import NamedTuple
 from ...data.trees import Node, word_parents
 
 Value = int | str | None
-# (side, label) pairs that lead to a constituent.
-# The side is "left", "right", "other" for either, or "" for upwards.
+# A path from a word to a constituent, as (side, label) steps. The side is "" for an ancestor, or
+# else "left", "right" or "other" (either) for a sibling of the origin or of an ancestor.
 Steps = tuple[tuple[str, str], ...]
 
 
@@ -61,10 +63,7 @@ def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
 
 
 class Shape:
-    """A shape is a parse and its words' classes: what inputs of the same structure share.
-
-    `phrases` and `function_classes` are the grammar's.
-    """
+    """This is a parse with its words' classes. `phrases` and `function_classes` are a grammar's."""
 
     def __init__(
         self,
@@ -98,7 +97,7 @@ class Shape:
 
     @cached_property
     def heads(self) -> dict[str, dict[Node, int]]:
-        """Map a class and a node to the place of its highest, then leftmost, word of that class."""
+        """`heads[class][node]` is the position of the node's highest, leftmost word of a class."""
         heads: dict[str, dict[Node, int]] = {name: {} for name in self.classes}
         for node in self.nodes:
             for word in node.children:
@@ -114,10 +113,7 @@ class Shape:
         return _word_at(position) if 0 <= position < self.root.end else None
 
     def scope(self, steps: Steps) -> list[Node | None]:
-        """Return the constituent that the steps lead to from each word, or None.
-
-        A step leads to the nearest such ancestor, or sibling of the origin or of an ancestor.
-        """
+        """For each word, return the constituent that the steps lead to, or None."""
         if not steps:
             return [self.root] * self.root.end
         reached: list[Node | None] = [None] * self.root.end
@@ -136,7 +132,10 @@ class Shape:
         return next((n for a, b, n in reaches if a <= origin.start and origin.end <= b), None)
 
     def _reaches(self, side: str, label: str) -> Iterator[tuple[int, int, Node]]:
-        """Yield (start, end, node) where a step from those words reaches it, the nearest last."""
+        """Yield (start, end, node) if this step leads from words[start:end] to the node.
+
+        Spans overlap, and a nearer node comes later, so the last span that holds a word wins.
+        """
         for parent, group in groupby(self.labelled.get(label, ()), lambda node: node.parent):
             siblings = list(group)
             if not side:

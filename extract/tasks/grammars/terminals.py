@@ -11,22 +11,22 @@ from re import _parser as regex_parser
 from typing import Any
 
 _MAX_SPELLINGS = 20_000  # A terminal with more is open: its words are not listed.
-# A terminal that matches one of these is more than a gap. Those left out may start a comment.
-_WORDS = set(string.ascii_letters + string.digits + string.punctuation + "éЖ猫") - set("#/;%")
+# A terminal that matches any of these is not mere white space. #, /, ; and % may start a comment.
+_VISIBLE = set(string.ascii_letters + string.digits + string.punctuation + "éЖ猫") - set("#/;%")
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT")
 
 
 def spellings_of(pattern: str) -> list[str] | None:
-    """List every string that it matches, or return None for too many. Any gap is one space."""
+    """List the strings that a pattern matches, or None for too many. White space is one space."""
     listed = _spellings(regex_parser.parse(pattern))
     is_blank = re.fullmatch(pattern, " ") or re.fullmatch(pattern, "\n")
-    if listed is None and is_blank and not any(re.fullmatch(pattern, word) for word in _WORDS):
+    if listed is None and is_blank and not any(re.fullmatch(pattern, char) for char in _VISIBLE):
         return [" "]
     return listed
 
 
 def is_run_of_words(pattern: str) -> bool:
-    """Tell whether it repeats a class that lists a space and more, as [A-Z ]+ does."""
+    """Tell whether a pattern repeats a set with a space and other characters, like [A-Z ]+."""
     kind, value = _only_part(regex_parser.parse(pattern))
     while kind == "SUBPATTERN":
         kind, value = _only_part(value[-1])
@@ -44,7 +44,7 @@ def _only_part(parts: Any) -> tuple[str, Any]:
 
 
 def needs_space(pattern: str) -> bool:
-    """Tell whether everything that it matches has a space, so that no word can."""
+    """Tell whether every match of a pattern has a space in it, so that no word can match."""
     return _needs_space(regex_parser.parse(pattern))
 
 
