@@ -48,7 +48,7 @@ def _display_width(text: str) -> int:
 def suggest(name: str, known: Iterable[str], whole: Callable[[str], str] = str) -> str:
     """Return " Did you mean …?" with the nearest known name, or "" if none is near.
 
-    If the name is a part of what the user wrote, `whole` puts another in its place.
+    If `name` is only part of what the user wrote, `whole(suggestion)` gives the corrected whole.
     """
     known = list(known)
     for other in known:

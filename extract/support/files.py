@@ -32,7 +32,7 @@ def write_atomically(path: str | Path, content: Content) -> None:
     target = Path(path)
     with writing(path):
         if target.exists() and not target.is_file():
-            write_content(target, content)  # A pipe or a device, such as /dev/stdout, stays.
+            write_content(target, content)  # Never replace a pipe or a device, like /dev/stdout.
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)

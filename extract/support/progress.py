@@ -14,4 +14,4 @@ class Progress:
         """Show a result at once, while the work goes on."""
 
     def count(self, what: str, done: int, most: int) -> None:
-        """Update a count that spans the pieces of work, and from which the time left follows."""
+        """Update a count that spans pieces of work, from which the time left is estimated."""

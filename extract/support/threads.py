@@ -23,7 +23,7 @@ def usable_cores() -> int:
 
 @contextmanager
 def using_cores(free: Callable[[], int]) -> Iterator[None]:
-    """Let `in_threads` use `free()` cores within the block. It asks anew at each call."""
+    """Let `in_threads` use `free()` cores within the block. Each use calls `free` again."""
     token = _free_cores.set(free)
     try:
         yield
@@ -32,7 +32,7 @@ def using_cores(free: Callable[[], int]) -> Iterator[None]:
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Map `work` over the items in threads, in order. It must call none of a user's code.
+    """Map `work` over the items in threads, in order. `work` must not call a user's code.
 
     The caller's thread makes the items. Few results wait at a time, since each may be large.
     """
@@ -70,7 +70,7 @@ def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
 
 @contextmanager
 def torch_threads(count: Callable[[int], int]) -> Iterator[None]:
-    """Give torch `count(its present number)` threads within the block, and at least one."""
+    """Within the block, set torch's threads to `count(the present number)`, at least one."""
     import torch
 
     before = torch.get_num_threads()

@@ -17,7 +17,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    """Format a share in per cent, with more digits where it would be rounded up to 100%."""
+    """Format a share in per cent, adding digits so that 0.9996 is 99.96% and not 100.0%."""
     if share is None:
         return "–"
     while share < 1 and digits < 6 and round(100 * share, digits) >= 100:
@@ -26,7 +26,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def probability(chance: float) -> str:
-    """Format a probability in per cent, with a digit that is not 0, however small it is."""
+    """Format a probability in per cent, with digits enough to show that it is not 0: 0.003%."""
     digits = -math.floor(math.log10(100 * chance)) if 0 < chance < 0.01 else 0
     return percent(chance, digits) if digits <= 6 else "<0.000001%"
 
@@ -75,7 +75,7 @@ def as_sentence(clause: str) -> str:
 def differences(text: str, other: str) -> list[tuple[str, bool]]:
     """Split `text` into stretches of words, each with whether it differs from `other`.
 
-    Where only `other` has words, the stretch is a caret.
+    Where `text` lacks words that `other` has, the stretch is the insertion mark "‸".
     """
     words = text.split()
     steps = SequenceMatcher(None, words, other.split(), autojunk=False).get_opcodes()

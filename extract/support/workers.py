@@ -42,8 +42,8 @@ class Workers(ProcessPoolExecutor):
         self._unfinished: set[Future[Any]] = set()
         context = multiprocessing.get_context("spawn")
         self._stop_reader, self._stop_writer = context.Pipe(duplex=False)
-        # The pool adds a process only if none is idle, so all wait at a gate until all exist.
-        # Making that lock starts a process too: the resource tracker.
+        # The pool starts a process only if none is idle, so workers wait on `gate` until all exist.
+        # Making the lock starts the resource tracker's process, so user code is hidden first.
         with _running_no_user_code(), (gate := context.Lock()):
             super().__init__(count, context, _prepare_worker, (self._stop_reader, gate))
             for _ in range(count):
@@ -67,7 +67,7 @@ class Workers(ProcessPoolExecutor):
 
 @contextmanager
 def sharing_cores(cores: int, most: int, modules: Sequence[str]) -> Iterator[Workers | None]:
-    """Give up to `most` spare cores a worker. Threads get those that no worker is using."""
+    """Start a worker for each core but one, up to `most`. Threads use the cores left idle."""
     workers = None
     try:
         if (count := min(most, cores - 1)) > 0:
@@ -115,7 +115,7 @@ def _prepare_worker(stop: Connection, gate: AbstractContextManager[bool]) -> Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller answers Ctrl-C for all.
     threading.Thread(target=end_when_told, daemon=True).start()
     gc.set_threshold(50_000)  # At the default, collecting garbage slows the imports down.
-    with gate:
+    with gate:  # Wait until the caller has started every worker.
         pass
 
 
