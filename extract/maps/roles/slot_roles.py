@@ -14,13 +14,13 @@ def source_of(words: Words, slot: str) -> Any:
     return next((word for word in words if word.text == text and word.slot != slot), None)
 
 
-def _rank(words: Words, word: Any) -> int:
-    """Count how many slots with the same list come before a word's."""
+def _place_in_kind(words: Words, word: Any) -> int:
+    """Count the earlier slots that draw on the same word list: 0 for the first name, and so on."""
     return [other.slot for other in words if other.kind == word.kind].index(word.slot)
 
 
-def _value(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
-    """Give one factor's label for a word. `layout` is the number of the prompt's template."""
+def _label(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
+    """Label a word by one factor, such as paired(`of`). `layout` numbers the template from 0."""
     if feature == "count":
         count = sum(other.text == word.text for other in words)
         return {1: "once", 2: "twice"}.get(count, f"{count} times")
@@ -30,6 +30,8 @@ def _value(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
         return str(layout + 1)
     if feature == "word":
         return next((other.text for other in words if other.slot == of), "")
+    if feature not in ("source", "same", "paired"):
+        raise ValueError(f"a role cannot depend on the unknown feature {feature!r}")
     source = source_of(words, of)
     if source is None:
         return "no repeat"
@@ -37,16 +39,17 @@ def _value(feature: str, of: str, word: Any, words: Words, layout: int) -> str:
         return str(source.slot)
     if feature == "same":
         return "same" if source.text == word.text else "other"
-    return "paired" if _rank(words, word) == _rank(words, source) else "other"
+    # That leaves "paired": the first city goes with the first name, the second with the second.
+    return "paired" if _place_in_kind(words, word) == _place_in_kind(words, source) else "other"
 
 
 def bound(
     slots: Sequence[str], factors: Sequence[tuple[str, str]], words: Words, layout: int
 ) -> list[tuple[str | None, str]]:
-    """List the words of some slots, each with its role. No slots give one role and no word."""
+    """List (word, role) for each of the `slots`. With no slots, give the one pair (None, role)."""
 
     def role_of(word: Any) -> str:
-        return "·".join(_value(feature, of, word, words, layout) for feature, of in factors)
+        return "·".join(_label(feature, of, word, words, layout) for feature, of in factors)
 
     if not slots:
         return [(None, role_of(None))]
