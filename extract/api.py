@@ -67,7 +67,7 @@ def layers(
 
 
 class Layers(ABC):  # noqa: B024
-    """Opens a folder of `layers`: a map, a scan over layers, or a word-by-word one.
+    """Opens a folder that `layers` wrote: a map, a scan over layers, or a word-by-word analysis.
 
     The result has the keys of its `layers.json`. With `network`, a map can measure new words.
     """
@@ -84,7 +84,7 @@ class Layers(ABC):  # noqa: B024
         return Scan.read(folder) if kind == "scan" else WordByWord.read(folder)
 
 
-Layers.register(LayersRecord)
+Layers.register(LayersRecord)  # So that whatever `Layers(…)` returns is an instance of `Layers`.
 
 
 @with_one_blas_thread
@@ -134,8 +134,11 @@ def diff(
 ) -> Difference:
     """Compare two rule lists or stored roles, by default over the rules' whole language."""
     lists = [side for side in (first, second) if isinstance(side, RuleList)]
-    parsed = None if inputs is None else parse(load_task("none"), _corpus(inputs))
-    if parsed is None and (len(lists) < 2 or (parsed := parsed_language(lists[0].task)) is None):
+    if inputs is None:
+        parsed = parsed_language(lists[0].task) if len(lists) == 2 else None
+    else:
+        parsed = parse(load_task("none"), _corpus(inputs))
+    if parsed is None:
         raise RoleRulesError(
             "give the inputs to compare on (--inputs); "
             "only two rule lists over a finite language need none"

@@ -47,7 +47,7 @@ def open_folder(out: Path | None, origin: Origin, overwrite: bool) -> Iterator[M
 
 
 def _default_path(origin: Origin) -> Path:
-    """Name a folder by the key. Models that only their outputs tell apart get a number too."""
+    """Name a folder by the key. Add -2, -3 … if it holds a map of a model with other outputs."""
     first = Path("reports", f"layers-{origin.key[:8]}")
     path = first
     with suppress(RoleRulesError):  # A folder that holds no map yet is free.
@@ -80,9 +80,9 @@ class MapFolder:
             log.info("%s: going on from before", path)
         elif not overwrite and (self._files.digests or _holds_map(path)):
             self._require_same_map()
-            self.is_finished = self._is_whole()
+            self.is_finished = self._check_files()
         if not self.is_finished:
-            self._first_outputs()
+            self._first_outputs()  # Store them, so that a resumed map can check its model.
 
     def _first_outputs(self) -> list[float]:
         """Give the outputs of the model that began the steps. The first call stores them."""
@@ -94,7 +94,7 @@ class MapFolder:
         with suppress(RoleRulesError):
             written = written or StoredMap.read(self.path).digests.get(PROMPTS)
         if written == digest(origin_text(self._origin).encode()):
-            return  # This tells it even if prompts.json is lost.
+            return  # The recorded digest identifies the map even if prompts.json is lost.
         with suppress(RoleRulesError):
             stored = read_origin(self.path)
             if stored.key == self._origin.key and stored.has_outputs(self._origin.outputs):
@@ -104,7 +104,8 @@ class MapFolder:
             "or one that another version made. Give another --out, or add --overwrite."
         )
 
-    def _is_whole(self) -> bool:
+    def _check_files(self) -> bool:
+        """Whether the finished map's files are all intact. The answer is also logged."""
         broken = self._files.damaged_files() if self._files.digests else ["the list of its files"]
         if broken:
             log.warning("%s: %s is missing or damaged, so the map is redone", self.path, broken[0])
@@ -115,23 +116,23 @@ class MapFolder:
     def step(
         self, name: str, kind: type[T], compute: Callable[[], tuple[T, Arrays]]
     ) -> tuple[T, Arrays]:
-        """Give what a killed run left of this step if that is whole, and otherwise compute it.
+        """Load this step's result if an interrupted map saved it intact, or compute and save it.
 
         `compute` gives a value of that `kind` and some arrays. It may also write a large file of
         its own, `work / name`, which is checked too.
         """
         adapter = _adapter(cast(Hashable, kind))
         path = self.work / f"{name}.safetensors"
-        seal = self.work / f"{name}.sha256"
+        checksum = self.work / f"{name}.sha256"
 
         def digests() -> bytes:
             files = (file for file in (path, self.work / name) if file.is_file())
             return "\n".join(file_digest(file) for file in files).encode()
 
-        if not (path.is_file() and seal.is_file() and seal.read_bytes() == digests()):
+        if not (path.is_file() and checksum.is_file() and checksum.read_bytes() == digests()):
             value, arrays = compute()
             write_atomically(path, packed(adapter.dump_python(value, mode="json"), arrays))
-            write_atomically(seal, digests())
+            write_atomically(checksum, digests())
         record, arrays = unpacked(path)
         return adapter.validate_python(record), arrays
 

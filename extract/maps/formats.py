@@ -154,7 +154,7 @@ class StoredMap(LayersRecord):
     sites: list[StoredSite]
     heads: list[StoredSite]
     settings: dict[str, JsonValue] = Field(default={})
-    digests: dict[str, str] = Field(default={})  # A copy of the folder may lack its hidden list.
+    digests: dict[str, str] = Field(default={})  # Of the other files that are read back.
 
 
 def stored_map(result: results.MapResult, finding: str, digests: Mapping[str, str]) -> StoredMap:
@@ -218,12 +218,10 @@ def stored_site(result: results.SiteResult) -> StoredSite:
 
 def map_result(stored: StoredMap) -> results.MapResult:
     measured = stored.measured
-    known = {
-        key: value for key, value in stored.settings.items() if key in MapSettings.model_fields
-    }
-    settings = MapSettings.model_validate(
-        known | {"heads": measured.asked_for_heads, "chat": stored.chat}
-    )
+    fields = MapSettings.model_fields  # Another version may have stored other settings.
+    known = {key: value for key, value in stored.settings.items() if key in fields}
+    known |= {"heads": measured.asked_for_heads, "chat": stored.chat}
+    settings = MapSettings.model_validate(known)
     example = results.Example(
         measured.example.tokens, measured.example.places, _predictions(measured.example)
     )

@@ -39,7 +39,7 @@ class Map(StoredMap):
         return read_origin(Path(self.folder))
 
     def _require_intact(self, name: str) -> None:
-        """Check a file by the folder's own list, which a copy may lack, and by `layers.json`."""
+        """Check a file against the folder's list of digests, if it has one, and `layers.json`."""
         file = Path(self.folder, name)
         require_intact(file.parent, name)
         if name in self.digests and not has_digest(file, self.digests[name]):

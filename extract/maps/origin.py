@@ -1,4 +1,4 @@
-"""What a map was made from, which is all that is needed to know its model and use it again."""
+"""What a map was made from: enough to recognise its model, and to set that up again."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,9 +13,9 @@ _SAME_OUTPUT = 0.01  # In log-probability, on top of what rounding may do.
 
 @dataclass(frozen=True)
 class Origin:
-    """`key` is a digest of all that decides the map, but for `outputs`, which rounding may move."""
+    """What a map was made from."""
 
-    key: str
+    key: str  # A digest of all that decides the map. It omits `outputs`, which rounding moves.
     task: Prompts
     contexts: Sequence[Prompt]  # Some of the task's prompts, in which new words are measured.
     weights: Sequence[float]  # The model's fingerprint.
@@ -26,7 +26,7 @@ class Origin:
     blocks: str | None
 
     def has_outputs(self, outputs: Sequence[float]) -> bool:
-        """Whether the mapped model gave these, within rounding."""
+        """Whether a model's sampled `outputs` match the mapped model's, within rounding."""
         # The floor is a divergence, and so goes with the square of the errors in the logits.
         allowed = _SAME_OUTPUT + 10 * math.sqrt(self.precision.floor)
         pairs = zip(self.outputs, outputs, strict=False)

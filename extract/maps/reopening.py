@@ -29,11 +29,11 @@ def reopened(origin: Origin, network: Any, device: str = "cpu") -> Iterator[Prom
             f"cannot find {network}. Give --network hf:NAME, or the model's folder."
         )
     require_device(device)
-    with ExitStack() as undo:
+    with ExitStack() as stack:
         setup = Setup(precision=origin.precision.weights)
-        loaded, tokenizer = undo.enter_context(borrowed(network, device, setup))
+        loaded, tokenizer = stack.enter_context(borrowed(network, device, setup))
         if origin.precision.computed == "float32":
-            undo.enter_context(in_float32(loaded))
+            stack.enter_context(in_float32(loaded))
         model = PromptedModel(
             loaded,
             tokenizer,
@@ -48,7 +48,8 @@ def reopened(origin: Origin, network: Any, device: str = "cpu") -> Iterator[Prom
 
 
 def _require_mapped_model(origin: Origin, model: PromptedModel) -> None:
-    """Know the model by its outputs, since the fingerprint misses weights that are offloaded."""
+    """Stop unless the outputs match. An old map has none stored, so its weights must match."""
+    # The fingerprint misses offloaded weights, so it decides only where there are no outputs.
     has_weights = np.allclose(model.fingerprint(), origin.weights, rtol=1e-3, atol=1e-3)
     has_outputs = origin.has_outputs(model.sampled_outputs(origin.contexts))
     if has_outputs and (origin.outputs or has_weights):

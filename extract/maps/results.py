@@ -8,17 +8,15 @@ from .roles.terms import Binding, Term
 from .settings import MapSettings
 from .sites import Site
 
-Chances = Sequence[
-    tuple[str, Sequence[float]]
-]  # Some tokens, each with a probability in each case.
+Chances = Sequence[tuple[str, Sequence[float]]]  # Tokens, each with its probability in each case.
 
 
 @dataclass(frozen=True)
 class Predictions:
     """What the model predicts in a few cases that concern one prompt and its edit.
 
-    `chances` are among what the map compares. If that is a list of answers, `top_tokens` and
-    `answers_share` have the real probabilities.
+    If the map compares a list of answers, `chances` are normalised over that list, and `top_tokens`
+    and `answers_share` are probabilities over the whole vocabulary. Otherwise those two are empty.
     """
 
     prompt: str
@@ -39,11 +37,11 @@ class Example:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """How likely the answers really are, as a mean over so many `prompts`."""
+    """How much probability the model gives the answers, as a mean over a number of `prompts`."""
 
     prompts: int
     answers_share: float | None = None  # None if the whole vocabulary is compared.
-    cut_short: Mapping[str, str] = field(default_factory=dict)  # Answers scored by a beginning.
+    cut_short: Mapping[str, str] = field(default_factory=dict)  # See `Answers.cut_short`.
 
 
 @dataclass(frozen=True)
@@ -81,12 +79,12 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Effect:
-    """The share of one slot's effect that passes through a site, on so many validation `edits`."""
+    """The share of one slot's effect that passes through a site, with its interval."""
 
     value: float
     low: float
     high: float
-    edits: int
+    edits: int  # How many validation edits it rests on.
 
 
 @dataclass(frozen=True)
@@ -97,8 +95,8 @@ class Formula:
     role_names: Sequence[Sequence[str]]  # For each term.
     group_names: Sequence[str | None]  # For each of the `groups`, the user's label for it.
     role_shares: Mapping[str, float] | None  # Of the first term's variance, if that has roles.
-    sizes: Sequence[tuple[int, int]]  # If any term has roles: each term's lengths of f and r,
-    full_sizes: Sequence[tuple[int, int]]  # and its numbers of words and of roles.
+    sizes: Sequence[tuple[int, int]]  # Each term's lengths of f and r. Empty if none binds roles.
+    full_sizes: Sequence[tuple[int, int]]  # Each term's numbers of words and roles, likewise.
 
     def __str__(self) -> str:
         return " + ".join(str(term) for term in self.terms)
@@ -116,7 +114,7 @@ class Formula:
 
 @dataclass(frozen=True)
 class Score:
-    """How a formula does on so many test `edits`. Too few give no figures."""
+    """How a formula does on a number of test `edits`. With too few, its figures are None."""
 
     edits: int
     recovered: Estimate | None
@@ -126,12 +124,12 @@ class Score:
 
 @dataclass(frozen=True)
 class Beside:
-    """What another fit recovers on some test `edits`, beside the formula's `table` on the same."""
+    """What a variant of a formula recovers on some test `edits`, with its interval."""
 
     value: float
     low: float
     high: float
-    table: float
+    table: float  # What the formula itself, with its full table, recovers on the same edits.
     edits: int
     floor: float | None = None  # For withheld pairs: what is recovered with no prediction of them.
 

@@ -19,67 +19,61 @@ class Thresholds(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # Checking the model
-    contexts: int = 50  # Prompts on which its behaviour, and later any new word, is measured.
-    rare_answers_share: float = 0.001  # It would hardly ever give answers that have less together.
-    misspelt_factor: float = (
-        100  # Answers are misspelt if other spacing makes them so much likelier.
-    )
-    rounding_cost: float = 0.01  # Rounding may cost a formula so much of what it recovers.
-    rounding_layers: int = 6  # At about so many layers, that is measured.
+    contexts: int = 50  # Prompts on which the answers' probability, and any new word, is measured.
+    rare_answers_share: float = 0.001  # Answers with less probability in all are refused as rare.
+    misspelt_factor: float = 100  # Answers are misspelt if respacing makes them this much likelier.
+    rounding_cost: float = 0.01  # The most of a recovered share that half precision may cost.
+    rounding_layers: int = 6  # Rounding is measured at about this many layers.
 
     # Drawing edits
-    first_edits: int = 8  # Of each slot: enough to see whether it matters.
-    weak_slot: float = (
-        0.15  # A slot that moves the prediction less, beside the strongest, is left out.
-    )
+    first_edits: int = 8  # Edits of each slot that are tried, to see whether it matters.
+    weak_slot: float = 0.15  # Slots below this share of the strongest's divergence are not edited.
     least_moved: float = 0.01  # A smaller divergence shifts no probability by more than 5 points.
-    common_position: float = 0.25  # A position gets a row if so many of the edits have it.
-    patience: int = 300  # So many draws in a row that give nothing new mean that there are no more.
+    common_position: float = 0.25  # A position gets a row if this share of the edits has it.
+    patience: int = 300  # Drawing stops after this many draws in a row give nothing new.
 
     # Measuring effects
-    used_site: float = 0.2  # A site is used if so much of some slot's effect passes through it.
+    used_site: float = 0.2  # A site is used if this share of some slot's effect passes through it.
     used_head: float = 0.04  # The same for a head, with either sign. Many heads share each step.
-    first_look: int = 4  # Edits of each slot. A site that shows under half of "used" gets no more.
-    negligible: float = 0.02  # Edits that together do less of a site's work get no more patches.
-    search_edits: int = 256  # At most. The cost of choosing a formula grows with their square.
+    first_look: int = 4  # Edits of each slot that screen a site, before the rest are patched.
+    negligible: float = 0.02  # Edits that together do under this share at a site are skipped.
+    search_edits: int = 256  # The most edits that choose a formula. Cost grows with their square.
 
     # Drawing the prompts to fit on
     family_size: int = 8  # A larger one wastes fewer prompts on its mean, but shows fewer contexts.
     slot_edit_chance: float = 0.75  # Within a family. Below 1, so that no slots change in lockstep.
-    sightings: int = 12  # Each word should be in so many prompts,
-    fewest_prompts: int = 320  # within these bounds on the prompts,
+    sightings: int = 12  # Prompts drawn for each word of the longest list, within the next bounds.
+    fewest_prompts: int = 320
     most_prompts: int = 2000
-    least_sightings: int = 3  # but in at least so many, or its family alone would define it.
-    draws_per_word: int = 4  # Of families. A word of a long list goes unseen once in 100,000 times.
+    least_sightings: int = 3  # Overrides `most_prompts`, or one family alone would define a word.
+    draws_per_word: int = 4  # Patience per word of a long list. It misses a word once in 100,000.
 
     # Choosing a formula
     most_terms: int = 3
-    most_word_roles: int = 8  # A word is another's role only from so short a list,
-    sightings_per_pair: int = (
-        4  # and if each pair is met so often. Otherwise a table fits anything.
-    )
-    extended_sums: int = 3  # So many of the best sums get a further term.
+    most_word_roles: int = 8  # A slot's word may be another's role only if it has this few values.
+    sightings_per_pair: int = 4  # Each such pair needs this many prompts, or a table fits anything.
+    extended_sums: int = 3  # This many of the best sums get a further term.
     noisy_penalty: float = 1.0  # The ridge penalty for a site that the words do not decide.
-    size_cost: float = 0.01  # Of the divergence: what each further word or factor must gain.
+    size_cost: float = 0.01  # The share of the divergence that a further word or factor must gain.
     most_groups: int = 8
     least_group_size: int = 3  # On average. A few words can fall into pairs by chance.
-    group_gap: float = 0.2  # A further group leaves so much spread at most. Even words leave 0.25.
+    group_gap: float = 0.2  # The most spread a further group may leave. Even spacing leaves 0.25.
     clustered_words: int = 500  # The time grows with their square. Rarer words join afterwards.
-    lost_by_groups: float = 0.15  # At most, of what is gained by telling all words apart.
+    lost_by_groups: float = 0.15  # The most that groups may lose of what telling words apart gains.
     group_edits: int = 16  # Real patches on which groups are checked.
-    label_agreement: float = 0.9  # A label names a group if each covers so much of the other.
-    lost_by_products: float = 0.02  # Of the divergence, for all of a formula's terms together.
+    label_agreement: float = 0.9  # A label names a group if each covers this share of the other.
+    lost_by_products: float = 0.02  # The share of the divergence that the bilinear form may lose.
 
     # Testing it
-    close_loss: float = 0.02  # A formula that comes so close on validation
-    close_edits: int = 24  # gets a narrow interval from so few test edits.
-    same_change: float = 1e-4  # A change so near the real one, for its length, is not run again.
+    close_loss: float = 0.02  # A formula with no roles and less loss gets only `close_edits` tests.
+    close_edits: int = 24  # These are enough for a narrow interval when the error is so small.
+    same_change: float = 1e-4  # A change within this relative distance of the real one is not run.
     random_edits: int = 12  # For the control with random changes. It need only show a large gap.
-    words_per_withheld: int = 4  # One word in so many is withheld from a role,
-    most_withheld: int = 8  # up to this many.
-    measuring_prompts: int = 12  # In which a new word's vectors are measured.
+    words_per_withheld: int = 4  # One word in this many is withheld from a role.
+    most_withheld: int = 8
+    measuring_prompts: int = 12  # Prompts in which a new word's vectors are measured.
     good: float = 0.8  # A formula that recovers less does not do well.
-    weakly_tested: float = 0.5  # If a random change recovers so much, the test says little.
+    weakly_tested: float = 0.5  # If a random change recovers this much, the test says little.
 
 
 def _option(form: str | None, about: str, default: object = None, **bounds: Any) -> Any:

@@ -64,7 +64,7 @@ class SiteFormula:
 
     @property
     def vectors(self) -> list[dict[Binding, Floats]]:
-        """For each term, the vector of each (word, role). A group goes by its first word."""
+        """For each term, the vector of each (word, role). A group is listed by its first word."""
         tables = []
         for term in range(len(self.fit.parts)):
             bindings = self.fit.bindings(term)

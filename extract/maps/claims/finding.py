@@ -67,9 +67,11 @@ def _evidence(result: MapResult, used: Sequence[SiteResult]) -> list[str]:
 
 
 def is_systematic(result: MapResult, site: SiteResult) -> bool | None:
-    """Whether withheld pairs do clearly more like the table than like the floor, or clearly less.
+    """Whether a word's vector in a withheld role can be predicted from its vectors in the others.
 
-    None if the edits cannot tell, or the table itself does badly or hardly needs those pairs.
+    True if the withheld pairs' whole interval is nearer the full table's score than the floor's,
+    and False if it is all nearer the floor's. None if it is neither, if the formula does badly, or
+    if the floor is so high that the edits hardly need those pairs.
     """
     pairs = site.product_tests.new_pairs
     if pairs is None or pairs.floor is None or not result.does_well(site):
@@ -85,27 +87,28 @@ def is_systematic(result: MapResult, site: SiteResult) -> bool | None:
 def _product_evidence(result: MapResult, used: Sequence[SiteResult]) -> list[str]:
     """Say how the sites with roles do on withheld pairs and on new words."""
 
-    def middle(values: Iterable[float | None]) -> str:
+    def median_share(values: Iterable[float | None]) -> str:
         return share(median(value or 0 for value in values))
 
     sentences = []
-    bound = [site for site in used if site.formula and site.formula.sizes]
-    pairs = [site.product_tests.new_pairs for site in bound if site.product_tests.new_pairs]
+    with_roles = [site for site in used if site.formula and site.formula.sizes]
+    tests = [site.product_tests for site in with_roles]
+    pairs = [test.new_pairs for test in tests if test.new_pairs]
     if pairs:
-        where = f"the {counted(len(bound), 'site')}"
-        if len(pairs) < len(bound):
+        where = f"the {counted(len(with_roles), 'site')}"
+        if len(pairs) < len(with_roles):
             where = f"{len(pairs)} of {where}"
         sentences.append(
             f"At {where} with roles, some words were withheld from one role. With their vectors "
-            f"predicted, a median of {middle(p.value for p in pairs)} is recovered, against "
-            f"{middle(p.table for p in pairs)} with them fitted and "
-            f"{middle(p.floor for p in pairs)} without them."
+            f"predicted, a median of {median_share(p.value for p in pairs)} is recovered, against "
+            f"{median_share(p.table for p in pairs)} with them fitted and "
+            f"{median_share(p.floor for p in pairs)} without them."
         )
-    words = [site.product_tests.new_words for site in bound if site.product_tests.new_words]
+    words = [test.new_words for test in tests if test.new_words]
     if words:
-        recovered = middle(tested.value for tested in words)
+        recovered = median_share(tested.value for tested in words)
         sentences.append(f"New words, measured in a few prompts, recover a median of {recovered}.")
-    failed = [visible(str(site.site)) for site in bound if is_systematic(result, site) is False]
+    failed = [visible(str(s.site)) for s in with_roles if is_systematic(result, s) is False]
     if failed:
         sentences.append(
             f"Binding is not systematic at {'; '.join(failed)}: a word's vector in one role does "

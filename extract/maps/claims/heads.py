@@ -9,11 +9,11 @@ from ..roles.terms import braced
 from .words import place, share
 
 _MOST_SENTENCES = 6
-_MOST_NAMED = 6  # Heads in one sentence.
+_MOST_NAMED = 6  # The most heads that one sentence names.
 
 
 class _Work(NamedTuple):
-    """What some heads have in common, if they are told together."""
+    """What a head does. Heads that agree in all of this share a sentence."""
 
     position: str
     is_against: bool  # Their effect is negative.
@@ -55,7 +55,7 @@ def _sentence(opening: str, heads: Sequence[SiteResult], work: _Work) -> str:
 
 
 def _written(result: MapResult, head: SiteResult) -> str:
-    """Say what a head writes: its leading term, or one role of that if the others are faint."""
+    """Say what a head writes: its leading term, or the word in one role if that role dominates."""
     if head.formula is None:
         return ""
     leading = head.formula.terms[0]
@@ -67,5 +67,5 @@ def _written(result: MapResult, head: SiteResult) -> str:
             return word
     if leading.factors:
         return leading.english()
-    plain = sorted(slot for term in head.terms if not term.factors for slot in term.slots)
-    return f"the {'words' if len(plain) > 1 else 'word'} in {listed(map(braced, plain))}"
+    slots = sorted(slot for term in head.terms if not term.factors for slot in term.slots)
+    return f"the {'words' if len(slots) > 1 else 'word'} in {listed(map(braced, slots))}"

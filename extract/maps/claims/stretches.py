@@ -1,4 +1,4 @@
-"""Say what the sites hold. Neighbouring layers that hold the same are told as one *stretch*."""
+"""Say what the sites hold. A *stretch* is neighbouring layers with similar formulas."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,54 +10,54 @@ from ..results import MapResult, SiteResult
 from ..roles.terms import Term, braced
 from .words import group_texts, layer_span, place, share
 
-_MOST_TOLD = 6  # Stretches. The table has the rest.
-_GROUP_WORDS = 3  # Shown of each group.
+_MOST_DESCRIBED = 6  # At most this many stretches get their own sentence. The table has the rest.
+_GROUP_WORDS = 3  # How many words of each group are quoted.
 
 Stretch = Sequence[SiteResult]
 Groups = tuple[tuple[str, ...], ...]
 
 
 def site_sentences(result: MapResult) -> list[str]:
-    """Tell the sites that hold their own word together, and then the strongest other stretches."""
-    plain = []
+    """Sum up the sites that only hold their own word, then describe the strongest stretches."""
+    own_word = []
     others = []
     for stretch in _stretches(result):
-        if _is_own_word(result, stretch[0]) and not _grouped(result, stretch):
-            plain.append(stretch)
+        if _is_own_word(result, stretch[0]) and not _grouped_sites(result, stretch):
+            own_word.append(stretch)
         else:
             others.append(stretch)
     strongest = sorted(others, key=lambda stretch: -sum(site.effect.value for site in stretch))
-    sentences = [_own_words(result, plain)] if plain else []
+    sentences = [_own_word_sentence(result, own_word)] if own_word else []
     last_groups: Groups = ()
-    untold = 0
+    sites_left_out = 0
     for stretch in others:
-        if stretch not in strongest[:_MOST_TOLD]:
-            untold += len(stretch)
+        if stretch not in strongest[:_MOST_DESCRIBED]:
+            sites_left_out += len(stretch)
             continue
-        sentences.append(_holding(result, stretch))
-        if grouped := _grouped(result, stretch):
-            is_as_before = _groups(grouped[0]) == last_groups
-            sentences.append(_grouping(stretch, grouped, is_as_before=is_as_before))
+        sentences.append(_stretch_sentence(result, stretch))
+        if grouped := _grouped_sites(result, stretch):
+            same_groups = _groups(grouped[0]) == last_groups
+            sentences.append(_groups_sentence(stretch, grouped, same_groups=same_groups))
             last_groups = _groups(grouped[0])
-    if untold:
-        sentences.append(f"The map has {counted(untold, 'more used site')}.")
+    if sites_left_out:
+        sentences.append(f"The map has {counted(sites_left_out, 'more used site')}.")
     return sentences
 
 
-def _held(result: MapResult, site: SiteResult) -> list[Term]:
+def _trusted_terms(result: MapResult, site: SiteResult) -> list[Term]:
     """List a site's terms without their groups, or nothing if its formula does not do well."""
     return [replace(term, groups=()) for term in site.terms] if result.does_well(site) else []
 
 
 def _is_own_word(result: MapResult, site: SiteResult) -> bool:
-    return _held(result, site) == [Term((site.site.position,))]
+    return _trusted_terms(result, site) == [Term((site.site.position,))]
 
 
 def _groups(site: SiteResult) -> Groups:
     return tuple(site.formula.groups) if site.formula else ()
 
 
-def _grouped(result: MapResult, stretch: Stretch) -> Stretch:
+def _grouped_sites(result: MapResult, stretch: Stretch) -> Stretch:
     """Find the sites that do well with a stretch's commonest grouping, if it has any."""
     grouped = [site for site in stretch if _groups(site) and result.does_well(site)]
     if not grouped:
@@ -67,18 +67,19 @@ def _grouped(result: MapResult, stretch: Stretch) -> Stretch:
 
 
 def _stretches(result: MapResult) -> list[Stretch]:
-    """Cut each position's used sites into stretches."""
+    """Split each position's used sites wherever a layer's formula is unlike those before it."""
 
-    def kind(site: SiteResult) -> tuple[str, bool, bool]:
+    def key(site: SiteResult) -> tuple[str, bool, bool]:
         return site.site.position, site.is_used, _is_own_word(result, site)
 
     stretches: list[Stretch] = []
-    for (_, is_used, _), neighbours in groupby(result.sites, kind):
+    for (_, is_used, _), neighbours in groupby(result.sites, key):
         if not is_used:
             continue
         stretch: list[SiteResult] = []
         for site in neighbours:
-            if not _continues(_held(result, site), [_held(result, other) for other in stretch]):
+            earlier = [_trusted_terms(result, other) for other in stretch]
+            if not _continues(_trusted_terms(result, site), earlier):
                 stretches.append(stretch)
                 stretch = []
             stretch.append(site)
@@ -87,13 +88,17 @@ def _stretches(result: MapResult) -> list[Stretch]:
 
 
 def _continues(terms: Sequence[Term], earlier: Sequence[Sequence[Term]]) -> bool:
-    """Whether a site has a stretch's very terms, or if they share their leading terms."""
+    """Whether a site with these `terms` joins the stretch whose sites have the `earlier` ones.
+
+    It does if all have the same terms. It also does if every earlier site has its leading (most
+    important) term, and it has the leading term of the stretch's first site.
+    """
     if all(set(terms) == set(other) for other in earlier):
         return True
     return bool(terms) and all(terms[0] in other for other in earlier) and earlier[0][0] in terms
 
 
-def _own_words(result: MapResult, stretches: Sequence[Stretch]) -> str:
+def _own_word_sentence(result: MapResult, stretches: Sequence[Stretch]) -> str:
     layers: dict[str, list[int]] = {}
     for stretch in stretches:
         where = place(stretch[0].site.position, result)
@@ -110,7 +115,7 @@ def _own_words(result: MapResult, stretches: Sequence[Stretch]) -> str:
     return sentence
 
 
-def _holding(result: MapResult, stretch: Stretch) -> str:
+def _stretch_sentence(result: MapResult, stretch: Stretch) -> str:
     """Say what all of a stretch's sites hold, or why that cannot be said."""
     span = layer_span(stretch)
     position = stretch[0].site.position
@@ -125,16 +130,17 @@ def _holding(result: MapResult, stretch: Stretch) -> str:
             f"Those chosen, from sums of up to {result.settings.most_terms} terms, recover at most "
             f"{share(best.recovered)}."
         )
-    shared = [t for t in _held(result, best) if all(t in _held(result, s) for s in stretch)]
+    by_site = [_trusted_terms(result, site) for site in stretch]
+    shared = [t for t in _trusted_terms(result, best) if all(t in terms for terms in by_site)]
     first, *more = (term.english(position) for term in shared)
     return " ".join([f"At {span}, {where} holds {first}.", *(f"It also holds {m}." for m in more)])
 
 
-def _grouping(stretch: Stretch, grouped: Stretch, *, is_as_before: bool) -> str:
-    """Say that groups are enough at some of a stretch's sites, and spell out new ones."""
+def _groups_sentence(stretch: Stretch, grouped: Stretch, *, same_groups: bool) -> str:
+    """Say where a word's group is enough. List the groups, unless they are the last ones listed."""
     when = "There" if len(grouped) == len(stretch) else f"At {layer_span(grouped)}"
     least = share(min(site.recovered or 0 for site in grouped))
-    if is_as_before:
+    if same_groups:
         return f"{when} too, those groups are enough to recover {least} or more."
     formula = grouped[0].formula
     assert formula

@@ -43,19 +43,20 @@ def smallest_products(
 
 
 def _fewest_axes(
-    table: Floats, projected: SiteFit, term: int, will_do: Callable[[SiteFit], bool]
+    table: Floats, projected: SiteFit, term: int, is_accurate: Callable[[SiteFit], bool]
 ) -> tuple[Floats, Floats]:
-    """Find the f [words, m] and r [roles, n] with the smallest m × n that will do."""
+    """Find the f [words, m] and r [roles, n] with the smallest m × n that is accurate enough."""
     f = _principal_axes(table, 0)
     r = _principal_axes(table, 1)
-    small = projected.table(term)
+    projected_table = projected.table(term)
 
     def is_enough(n: int, m: int) -> bool:
-        return will_do(projected.with_table(term, _product(small, f[:, :m], r[:, :n]).table))
+        cut = _product(projected_table, f[:, :m], r[:, :n]).table
+        return is_accurate(projected.with_table(term, cut))
 
     word_sizes = range(1, f.shape[1] + 1)
     sizes = []
-    for n in range(1, r.shape[1] + 1):
+    for n in range(1, r.shape[1] + 1):  # For each n, bisect for the smallest m that is enough.
         first = bisect_left(word_sizes, True, key=partial(is_enough, n))
         if first < len(word_sizes):
             sizes.append((word_sizes[first], n))

@@ -16,7 +16,7 @@ def describe(
 ) -> Formula:
     fit = chosen.fit
     terms = [part.term for part in fit.parts]
-    names = {group: _name(group, term, task, settings) for term in terms for group in term.groups}
+    names = {group: _label(group, term, task, settings) for term in terms for group in term.groups}
     return Formula(
         terms=terms,
         role_names=[sorted(fit.roles(term)) for term in range(len(terms))],
@@ -34,13 +34,14 @@ def _role_shares(fit: SiteFit, prompts: Sequence[Prompt]) -> dict[str, float]:
     totals = dict.fromkeys(variances, 0.0)
     for prompt in prompts:
         for (_, role), count in Counter(part.term.bindings(prompt, part.position)).items():
+            # A vector that is added `count` times has count² times the variance.
             totals[role] = totals.get(role, 0) + count**2 * float(variances.get(role, 0))
     whole = sum(totals.values()) or 1
     return {role: total / whole for role, total in totals.items()}
 
 
-def _name(group: Sequence[str], term: Term, task: Prompts, settings: MapSettings) -> str | None:
-    """Find the user's label that nearly matches a group. Labels have no part in finding groups."""
+def _label(group: Sequence[str], term: Term, task: Prompts, settings: MapSettings) -> str | None:
+    """Name a group by the user's label, if one covers nearly the same words as the group."""
     labels = {word: task.label(term.slots[0], word) for words in term.groups for word in words}
     [(label, inside)] = Counter(labels[word] for word in group).most_common(1)
     everywhere = list(labels.values()).count(label)

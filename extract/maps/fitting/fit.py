@@ -1,7 +1,7 @@
 """Fit a site's formula to its states, and work out what it adds for an edit.
 
-The prompts come in families that differ only in the words under study. Each family's mean is taken
-from its states first, so whatever else a site holds adds no noise to the fit.
+The prompts come in families that differ only in the words under study. Each family's mean is
+subtracted first, so whatever else a site holds adds no noise to the fit.
 """
 
 from __future__ import annotations
@@ -22,14 +22,14 @@ from ..prompts.prompt import Pair, Prompt
 from ..roles.terms import Binding, Term
 
 Column = tuple[str | None, str | None]  # A word and a role. None stands for any.
-Sparse = Any  # A `csr_array`. A prompt has a few of the words, of which there may be thousands.
+Sparse = Any  # A `csr_array`, since a prompt has only a few of what may be thousands of words.
 _CACHED_TERMS = 64
 
 
 def _columns(binding: Binding) -> list[Column]:
     """List the columns whose vectors add up to a binding's: its role's, its word's and its own.
 
-    A rare pair thus leans on what is known of its word and of its role.
+    These are two main effects and their interaction, so a rare pair borrows from the common ones.
     """
     word, role = binding
     columns: list[Column] = [(None, role)]
@@ -88,7 +88,7 @@ class TermColumns:
 
 @dataclass(frozen=True, eq=False)
 class SiteFit:
-    """A fitted formula. Its methods name a `term` by its number."""
+    """A fitted formula, with one of the `parts` for each term. A `term` argument is its index."""
 
     parts: Sequence[TermColumns]
     weights: Floats  # [columns, width], with the columns of each of the parts in turn.
@@ -107,10 +107,10 @@ class SiteFit:
     def bindings(self, term: int) -> list[Binding]:
         """List the bindings of a term that the fit has seen."""
         part = self.parts[term]
-        whole = [(word, role) for word, role in part.columns if role is not None]
+        with_role = [(word, role) for word, role in part.columns if role is not None]
         if part.term.slots:
-            return [(word, role) for word, role in whole if word is not None]
-        return whole
+            return [(word, role) for word, role in with_role if word is not None]
+        return with_role
 
     def words(self, term: int) -> list[str | None]:
         return list(dict.fromkeys(word for word, _ in self.bindings(term)))
@@ -156,7 +156,7 @@ class Fitter:
         self.design = lru_cache(_CACHED_TERMS)(self._design)
 
     def centred(self, values: Any) -> Any:
-        """Take each family's mean from an array [prompts, columns], which may be sparse."""
+        """Subtract each family's mean from an array [prompts, columns], which may be sparse."""
         sizes = sparse.diags_array(np.bincount(self._families)[self._families], dtype=float)
         sums = self._members @ (self._members.T @ values)
         # Dividing last leaves an exact 0 where a family's values are all alike.
@@ -172,7 +172,7 @@ class Fitter:
         return Fitter([self.prompts[row] for row in rows], self._families[rows], self.position)
 
     def sightings(self, term: Term) -> Counter[str]:
-        """Count how often each of a term's words was met."""
+        """Count how often each of a term's words occurs in the prompts."""
         words = (word for p in self.prompts for word, _ in term.bindings(p, self.position))
         return Counter(word for word in words if word is not None)
 

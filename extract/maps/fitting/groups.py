@@ -1,4 +1,4 @@
-"""Find groups of words that a site treats alike: those whose vectors are, along the gradients."""
+"""Find groups of words that a site treats alike: their vectors are close along the gradients."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,10 +14,10 @@ from ..settings import MapSettings
 def groupings(
     sightings: Counter[str], vectors: Floats, settings: MapSettings
 ) -> Iterator[list[list[str]]]:
-    """Give the groupings that have a clear gap, the smallest first.
+    """Yield each grouping that leaves far less spread than one with a group fewer, smallest first.
 
-    `vectors` is [words, roles, gradients]. A gradient knows only its own edit's words well, so
-    groups that are formed along half of the gradients must hold along the other half.
+    `vectors` is [words, roles, gradients]. A gradient mostly reflects its own edit's words, so this
+    cross-validates: words are clustered on half of the gradients, and scored on the other half.
     """
     words = list(sightings)
     most = min(settings.most_groups, len(words) // settings.least_group_size)
@@ -40,7 +40,7 @@ def groupings(
 
 
 def _weighted_sample(sightings: Ints, size: int) -> Ints:
-    """List about so many numbers of words, of the commonest. A word is repeated by its sightings.
+    """Give about `size` indices of the commonest words, each repeated in proportion to its count.
 
     Ward's method takes no weights, so this is how a common word comes to count for more.
     """
@@ -59,6 +59,6 @@ def _all_labels(points: Floats, clustered: Ints, labels: Ints) -> Ints:
 
 
 def _spread(points: Floats, labels: Ints) -> float:
-    """Add up the squares around each group's mean."""
+    """Add up the squared distances of the points from their group's mean."""
     groups = (points[labels == label] for label in set(labels))
     return sum(float(group.var(axis=0).sum()) * len(group) for group in groups)

@@ -1,7 +1,7 @@
 """Find the simplest formula whose patches would do what a site's real ones do.
 
 A formula is fitted to the states alone. Its loss on a validation edit is its error along that
-edit's gradient, so the race among formulas runs no model.
+edit's gradient, so comparing formulas needs no run of the model.
 """
 
 import math
@@ -24,12 +24,12 @@ from ..settings import MapSettings
 from .bilinear import Product, smallest_products
 from .fit import Fitter, SiteFit, Sparse
 from .groups import groupings
-from .unseen import Withheld, withheld
+from .unseen import Withheld, withhold_pairs
 
-_CACHED_BYTES = 2**27  # Of what the layers share. A sum that was dropped is solved again.
+_CACHED_BYTES = 2**27  # For the solved regressions, which all layers of a position share.
 _CACHED_TERMS = 256
 
-Sum = tuple[Term, ...]
+Sum = tuple[Term, ...]  # A candidate formula.
 
 
 class Chosen(NamedTuple):
@@ -37,7 +37,7 @@ class Chosen(NamedTuple):
 
     fit: SiteFit
     loss: float  # About the share that it would fail to recover on the validation edits.
-    # The rest needs a formula that binds words to roles.
+    # The fields below are set only if the formula binds words to roles.
     compact: SiteFit | None = None  # The fit as the tensor `products` give it.
     products: Sequence[Product] = ()
     withheld: Withheld | None = None
@@ -59,7 +59,7 @@ class _Rating(NamedTuple):
 
 
 class SiteSearch:
-    """Searches at one position, whose layers share their work. `pairs` are the validation edits."""
+    """Searches for the formula of each layer at one position. `pairs` are the validation edits."""
 
     def __init__(self, fitter: Fitter, pairs: Sequence[Pair], settings: MapSettings) -> None:
         self._fitter = fitter
@@ -73,7 +73,7 @@ class SiteSearch:
         for term in offered(fitter.prompts, fitter.position, settings):
             if self._edits(term).any():  # No edit could test a term that none of them changes.
                 distinct.setdefault(_column_digests(fitter.design(term)[1]), term)
-        self.terms = list(distinct.values())  # The plainest come first.
+        self.terms = list(distinct.values())  # The simplest come first.
 
     def best(
         self, states: Floats, slopes: Slopes, real_loss: Callable[[SiteFit], float]
@@ -84,13 +84,14 @@ class SiteSearch:
         """
         if not self.terms:
             return None
+        # Remove what differs between families, but keep the overall mean for the fit's bias.
         states = self._fitter.centred(states) + states.mean(axis=0)
         target = _Target(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
-        terms = self._by_importance(self._simplest(self._race(target)), target)
+        terms = self._by_importance(self._simplest(self._rate_sums(target)), target)
         fit = self._fitted(terms, target)
         grouped = terms
         for number in range(len(terms)):
-            grouped = self._grouped(grouped, number, target)
+            grouped = self._with_term_grouped(grouped, number, target)
         if grouped != terms:
             grouped_fit = self._fitted(grouped, target)
             if real_loss(grouped_fit) <= real_loss(fit) + self._settings.lost_by_groups:
@@ -105,11 +106,14 @@ class SiteSearch:
 
         allowed = self._settings.lost_by_products
         compact, products = smallest_products(fit, slopes.gradients, loss_along, allowed)
-        held = withheld(fit, self._fitter, states, penalty, self._settings)
-        return Chosen(fit, loss.value, compact, products, held)
+        withheld = withhold_pairs(fit, self._fitter, states, penalty, self._settings)
+        return Chosen(fit, loss.value, compact, products, withheld)
 
     def _solve_influences(self, terms: Sum) -> list[Floats]:
-        """For each penalty, give each state's weight in each edit's change: [prompts, edits]."""
+        """For each penalty, weigh each state in each edit's fitted change: [prompts, edits].
+
+        Ridge regression is linear in the states, so these weights serve every layer.
+        """
         edits = np.hstack([self._edits(term) for term in terms])
         ridge = self._fitter.ridge(terms)
         return [ridge.influence(edits, penalty).astype(np.float32) for penalty in self._penalties]
@@ -124,8 +128,8 @@ class SiteSearch:
     def _fitted(self, terms: Sum, target: _Target) -> SiteFit:
         return self._fitter.fit(terms, target.states, self._rated(terms, target).penalty)
 
-    def _race(self, target: _Target) -> dict[Sum, Loss]:
-        """Rate every term, and then ever longer sums. Each loss includes the cost of its size."""
+    def _rate_sums(self, target: _Target) -> dict[Sum, Loss]:
+        """Rate ever longer sums of terms in a beam search. Each loss includes a cost for size."""
         size_cost = self._settings.size_cost
         rated: dict[Sum, Loss] = {}
 
@@ -143,9 +147,9 @@ class SiteSearch:
             sums = [terms for terms in dict.fromkeys(longer) if size_cost * _size(terms) < least]
             for terms in sums:
                 rated[terms] = self._rated(terms, target).loss.plus(size_cost * _size(terms))
-            # The best of each size goes on too, as two plain terms may do what a large one does.
+            # Extend the best sums, and the best of each size: two small terms may match a big one.
             one_round = Round(losses, self._settings.extended_sums, math.inf)
-            shorter = halve(sums, [one_round], lambda _: 0, _size)
+            shorter = halve(sums, [one_round], charge=lambda _: 0, group=_size)
         return rated
 
     def _simplest(self, rated: dict[Sum, Loss]) -> Sum:
@@ -154,7 +158,7 @@ class SiteSearch:
         best = min(rated.values(), key=lambda loss: loss.value)
         close = [terms for terms in by_size if not _mostly_worse(rated[terms], best)]
         simplest = close[simplest_good([rated[terms] for terms in close])]
-        # Several sums may say the same of these prompts. Of those, take the plainest terms.
+        # Of the sums of that size that fit about as well, prefer few terms, then simple ones.
         allowed = rated[simplest].value + self._settings.size_cost
         alike = (s for s in by_size if _size(s) == _size(simplest) and rated[s].value <= allowed)
         return min(alike, key=lambda terms: (len(terms), [self.terms.index(t) for t in terms]))
@@ -169,7 +173,7 @@ class SiteSearch:
 
         return tuple(sorted(terms, key=loss_without, reverse=True))
 
-    def _grouped(self, terms: Sum, number: int, target: _Target) -> Sum:
+    def _with_term_grouped(self, terms: Sum, number: int, target: _Target) -> Sum:
         """Put one term's words into the fewest groups that lose little, if there are such."""
         sightings = self._fitter.sightings(terms[number])
         if not sightings:
@@ -180,8 +184,9 @@ class SiteSearch:
             return (*terms[:number], replace(terms[number], groups=ordered), *terms[number + 1 :])
 
         loss, penalty = self._rated(terms, target)
-        gain = self._rated(with_groups([sightings]), target).loss.value - loss.value
-        if gain <= self._settings.lost_by_groups:
+        all_in_one_group = with_groups([sightings])
+        gain = self._rated(all_in_one_group, target).loss.value - loss.value
+        if gain <= self._settings.lost_by_groups:  # Telling the words apart hardly helps.
             return terms
         along = target.along[:, target.slopes.gradients.any(axis=1)]
         vectors = self._fitter.fit(terms, along, penalty).table(number)
@@ -193,7 +198,7 @@ class SiteSearch:
 
 
 def _column_digests(design: Sparse) -> frozenset[int]:
-    """Hash a design's columns. Two terms with the same ones say the same of the fitted prompts."""
+    """Hash a design's columns. Terms with equal hashes are equivalent on the fitted prompts."""
     columns = design.tocsc()
     columns.eliminate_zeros()
     return frozenset(
@@ -206,7 +211,8 @@ def _column_digests(design: Sparse) -> frozenset[int]:
 def _loss(changes: Floats, slopes: Slopes) -> Loss:
     """Rate the changes that a formula makes along the gradients [edits, gradients].
 
-    An edit's own gradient says little of its error, so all the others together count as much.
+    One direction samples an edit's error poorly. So the loss averages the squared error along the
+    edit's own gradient (the diagonal) with that along all gradients, each as a share of the whole.
     """
     errors = np.square(changes - slopes.wanted)
     return Loss((errors.diagonal() + errors.sum(axis=1) / np.square(slopes.wanted).sum()) / 2)
@@ -222,9 +228,10 @@ def _mostly_worse(loss: Loss, best: Loss) -> bool:
 
 
 def _size(terms: Sequence[Term]) -> float:
-    """Count what a reader must take in: one for each word and factor, half for a list or binding.
+    """Measure a formula's complexity: word(a) is 1, word(a, b) is 1.5, word(a, b) * count is 3.
 
-    A slot in two terms is a binding that the reader must work out, so it counts once more.
+    Each word() and each factor counts 1, and each * and each list of slots counts a half. If any
+    slot is in two terms, the formula counts 1 more, since the reader must relate those terms.
     """
     size = 0.0
     for term in terms:

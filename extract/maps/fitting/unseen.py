@@ -16,21 +16,22 @@ from .fit import Fitter, SiteFit, TermColumns
 
 
 class Withheld(NamedTuple):
-    """Fits from which some `pairs` of one `term` were withheld."""
+    """Three refits of a formula, to test whether it extends to unseen (word, role) pairs."""
 
-    term: int
+    term_number: int  # The term from which the pairs are withheld.
     pairs: list[Binding]
-    without_pairs: SiteFit  # It predicts their vectors.
-    blank: SiteFit  # It gives each the mean of its role.
-    without_words: SiteFit  # It never met their words at all.
+    predicted: SiteFit  # Fitted without the pairs, whose vectors are predicted from the others.
+    floor: SiteFit  # The same fit, but each withheld pair only gets the mean vector of its role.
+    without_words: SiteFit  # Fitted without any prompt that has one of the pairs' words.
 
 
-def withheld(
+def withhold_pairs(
     fit: SiteFit, fitter: Fitter, states: Floats, penalty: float, settings: MapSettings
 ) -> Withheld | None:
-    """Withhold pairs from the first term that binds words to roles, if it has enough words."""
+    """Refit without some pairs of the first term that binds words to roles. None if too few."""
     term = next(number for number, part in enumerate(fit.parts) if part.term.binds)
-    terms = [replace(part.term, groups=()) for part in fit.parts]  # A group would give a word away.
+    # Groups are dropped, or a withheld pair would get its vector from the rest of its group.
+    terms = [replace(part.term, groups=()) for part in fit.parts]
     pairs = _draw_pairs(fitter.fit(terms, states, penalty).bindings(term), settings)
     words = {word for word, _ in pairs}
 
@@ -48,8 +49,8 @@ def withheld(
     no_words = fit_without(has_word)
     if not pairs or no_pairs is None or no_words is None:
         return None
-    predicted = _completed(no_pairs, term, pairs)
-    return Withheld(term, pairs, predicted, _blanked(no_pairs, term, pairs), no_words)
+    predicted = _with_predictions(no_pairs, term, pairs)
+    return Withheld(term, pairs, predicted, _with_role_means(no_pairs, term, pairs), no_words)
 
 
 def _draw_pairs(seen: Sequence[Binding], settings: MapSettings) -> list[Binding]:
@@ -57,13 +58,13 @@ def _draw_pairs(seen: Sequence[Binding], settings: MapSettings) -> list[Binding]
     roles: dict[str | None, list[str]] = {}
     for word, role in seen:
         roles.setdefault(word, []).append(role)
-    able = [word for word in roles if word and len(roles[word]) > 1]
-    count = min(settings.most_withheld, len(able) // settings.words_per_withheld)
+    eligible = [word for word in roles if word and len(roles[word]) > 1]
+    count = min(settings.most_withheld, len(eligible) // settings.words_per_withheld)
     random = Random(settings.seed)
-    return [(word, random.choice(roles[word])) for word in random.sample(able, count)]
+    return [(word, random.choice(roles[word])) for word in random.sample(eligible, count)]
 
 
-def _blanked(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
+def _with_role_means(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
     """Give each of some pairs the mean vector of its role."""
     words = fit.words(term)
     roles = fit.roles(term)
@@ -74,7 +75,7 @@ def _blanked(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
     return fit.with_table(term, table)
 
 
-def _completed(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
+def _with_predictions(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
     """Predict the vectors of some pairs from those of the pairs that the fit has seen."""
     words = fit.words(term)
     roles = fit.roles(term)
@@ -96,15 +97,16 @@ def measuring_edits(
     settings: MapSettings,
     barred: Container[str] = (),
 ) -> list[Pair]:
-    """Make edits that put a new word into each slot of the list `kind` in turn.
+    """Make the edits from whose real changes of state `with_word` learns a new word's vectors.
 
-    It takes the place of all copies of another word. No edit has one of the `barred` texts.
+    Each swaps the word in for all copies of another, in the slots of the word list `kind` by turns.
+    Edits with one of the `barred` texts, such as the test prompts, are left out.
     """
     edits: list[Pair] = []
     for prompt in contexts:
-        held = [part.text for part in prompt.parts if part.slot and part.kind == kind]
-        if held and word not in held:
-            edits.append((prompt, task.renamed(prompt, held[len(edits) % len(held)], word)))
+        old = [part.text for part in prompt.parts if part.slot and part.kind == kind]
+        if old and word not in old:
+            edits.append((prompt, task.renamed(prompt, old[len(edits) % len(old)], word)))
     allowed = [pair for pair in edits if not any(prompt.text in barred for prompt in pair)]
     return allowed[: settings.measuring_prompts]
 
@@ -124,5 +126,6 @@ def with_word(fit: SiteFit, word: str, edits: Sequence[Pair], changes: Floats) -
     counts = np.hstack([part.of_edits(edits) for part in parts])
     weights = np.zeros((len(mask), len(fit.bias)), np.float32)
     weights[~mask] = fit.weights
-    weights[mask], *_ = np.linalg.lstsq(counts[:, mask], changes - fit.change(edits))
+    unexplained = changes - fit.change(edits)  # The old vectors stay, and the new ones fit this.
+    weights[mask], *_ = np.linalg.lstsq(counts[:, mask], unexplained)
     return SiteFit(parts, weights, fit.bias)

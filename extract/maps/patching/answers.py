@@ -17,9 +17,9 @@ from .prompting import Prompting
 class Answers:
     """What the scores compare: the whole vocabulary, or the `texts` that may follow a prompt.
 
-    An answer is scored by its first token. A *fork* is a beginning that several answers share. Each
-    of those is scored by as many tokens as tell it from the others. One that another merely extends
-    is scored by the chance that the model does not go on to that other.
+    An answer is scored by its first token, unless others start with the same tokens. Such a shared
+    start is a *fork*, as " New" is for " New York" and " New Delhi", and the token after each fork
+    is scored too. If " New" is itself an answer, it gets the chance of any other next token.
     """
 
     def __init__(self, texts: Sequence[str] | None, prompting: Prompting, prompt: str) -> None:
@@ -43,7 +43,7 @@ class Answers:
                 "compares the whole vocabulary."
             )
         self._fork_numbers = {fork: number for number, fork in enumerate(self.forks)}
-        # Each row has an answer, a fork on its way, and the answer's token after that fork.
+        # Each row has an answer's number, a fork that it starts with, and its token after the fork.
         self._steps = torch.tensor(
             [
                 (answer, self._fork_numbers[ids[:n]], ids[n])
@@ -66,7 +66,7 @@ class Answers:
 
     @cached_property
     def cut_short(self) -> dict[str, str]:
-        """The answers whose last tokens are not scored, each with the text that is."""
+        """The answers whose last tokens are not scored, each with its beginning that is scored."""
         scored = {}
         for ids, text in self.by_tokens.items():
             count = 1
@@ -81,11 +81,11 @@ class Answers:
 
         `first` has the logits of `first_tokens`, and `after_forks` is [prompts, forks, vocabulary].
         """
-        chances = after_forks.log_softmax(2)
+        log_probs = after_forks.log_softmax(2)
         answers, forks, tokens = self._steps.to(first.device).unbind(1)
-        scores = first.index_add(1, answers, chances[:, forks, tokens])
+        scores = first.index_add(1, answers, log_probs[:, forks, tokens])
         for answer, ids in enumerate(self.by_tokens):
             if (fork := self._fork_numbers.get(ids)) is not None:
-                ending = chances[:, fork].index_fill(1, tokens[forks == fork], -torch.inf)
+                ending = log_probs[:, fork].index_fill(1, tokens[forks == fork], -torch.inf)
                 scores[:, answer] += ending.logsumexp(1)
         return scores

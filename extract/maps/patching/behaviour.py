@@ -1,4 +1,4 @@
-"""What the model really predicts, of which a map compares only the answers."""
+"""What the model predicts over its whole vocabulary, and how much of that the answers get."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,11 +14,11 @@ from ..results import Behaviour, Chances, Predictions
 from ..settings import MapSettings
 from .language_model import PromptedModel
 
-_SHOWN = 3  # Of the likeliest tokens in each case.
+_SHOWN = 3  # How many of the likeliest tokens are shown for each case.
 _ANSWER_SPACINGS = {" ": "Start each answer with a space", "": "Start no answer with a space"}
 
 
-class _Mend(NamedTuple):
+class _Respacing(NamedTuple):
     """A change to the spaces, in words, with the probability that the answers would then have."""
 
     advice: str
@@ -46,10 +46,10 @@ def predictions(
     logits: Callable[[PromptedModel], Floats],
     always: Sequence[str] = (),
 ) -> Predictions:
-    """Prepare some cases for a reader, from the logits [cases, answers] that a map `compared`.
+    """List the likeliest tokens in some cases, from the logits [cases, answers] a map `compared`.
 
-    `logits` gives the same cases for a model with other columns. The answers in `always` are shown,
-    however unlikely they are.
+    `logits` computes the same cases with the model that it is given, here one that scores the whole
+    vocabulary. The answers in `always` are listed however unlikely they are.
     """
     prompt, edited = pair
     answers = model.answers.texts or []
@@ -76,8 +76,8 @@ def require_likely_answers(
     """Stop if the model would hardly ever give the answers, and name the likely cause."""
     share = behaviour.answers_share
     if share is None or share * settings.misspelt_factor > 1:
-        return
-    best = max(_mends(model, prompts), key=lambda mend: mend.share, default=_Mend("", 0))
+        return  # The answers are too likely for any respacing to gain that factor.
+    best = max(_respacings(model, prompts), key=lambda fix: fix.share, default=_Respacing("", 0))
     if best.share >= max(settings.rare_answers_share, settings.misspelt_factor * share):
         advice = f"{best.advice} The answers then have {probability(best.share)}."
     elif share >= settings.rare_answers_share:
@@ -101,8 +101,8 @@ def require_likely_answers(
     )
 
 
-def _mends(model: PromptedModel, prompts: Sequence[Prompt]) -> Iterator[_Mend]:
-    """Try the usual mends of the spaces: at the prompts' ends, before the answers, or both."""
+def _respacings(model: PromptedModel, prompts: Sequence[Prompt]) -> Iterator[_Respacing]:
+    """Try removing white space from the prompts' ends, respacing the answers' starts, or both."""
     answers = list(model.answers.texts or ())
     endings: list[tuple[list[str], Sequence[Prompt]]] = [([], prompts)]
     if any(prompt.text != prompt.text.rstrip() for prompt in prompts):
@@ -122,4 +122,4 @@ def _mends(model: PromptedModel, prompts: Sequence[Prompt]) -> Iterator[_Mend]:
                 share = measure_behaviour(mended, texts).answers_share
             except RoleRulesError:  # This model may not tell the new spellings apart.
                 continue
-            yield _Mend(" ".join(advice), share or 0)
+            yield _Respacing(" ".join(advice), share or 0)

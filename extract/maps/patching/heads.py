@@ -1,4 +1,4 @@
-"""Find where a model's attention heads are still apart: at the input of their output projection."""
+"""Read and patch single attention heads, at the input of the projection that mixes them."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -27,7 +27,7 @@ class Heads:
         self.count: int = config.num_attention_heads
 
     def hook(self, block: int, change: Callable[[Tensor], Tensor | None]) -> Any:
-        """Show `change` a block's outputs [texts, tokens, heads, size]. It may return new ones."""
+        """Pass a block's outputs [texts, tokens, heads, size] to `change`, to read or replace."""
 
         def before(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor] | None:
             changed = change(arguments[0].unflatten(-1, (self.count, -1)))

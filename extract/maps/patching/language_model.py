@@ -23,13 +23,13 @@ from .prompting import Prompting
 from .resuming import Patch, Resuming
 
 _SAMPLED_PROMPTS = 8
-_SAMPLED_TOKENS = 8  # Of the likeliest, and as many others, in a sample of the model's outputs.
+_SAMPLED_TOKENS = 8  # `sampled_outputs` takes this many top tokens, and about as many others.
 
 
 class PromptedModel:
     """A language model, set up to give states and patched predictions for one task's prompts.
 
-    `examples` are some of those, and the first shows how answers are tokenized.
+    `examples` are a few of the task's prompts. The answers are tokenized as if after the first.
     With `chat`, which has the chat template's options, each prompt is a user's message.
     """
 
@@ -81,7 +81,7 @@ class PromptedModel:
         return [round(float(sums[start::8].sum()), 6) for start in range(8)]
 
     def sampled_outputs(self, prompts: Sequence[Prompt]) -> list[float]:
-        """Sample its log-probabilities, which differ if an adapter is switched off."""
+        """Sample its log-probabilities. Unlike the weights, they show if an adapter is off."""
         logits = self.comparing(None, prompts[0]).logits(prompts[:_SAMPLED_PROMPTS])
         chances = log_softmax(logits, axis=1)
         likeliest = np.sort(chances, axis=1)[:, -_SAMPLED_TOKENS:]
@@ -93,17 +93,17 @@ class PromptedModel:
     ) -> Iterator[tuple[int, Floats]]:
         """Give each prompt's number and its states [sites, width], in no particular order.
 
-        A position that it lacks has NaN. With `keep`, it need not be read again to be patched.
+        Sites that a prompt lacks get NaN. `keep` caches the prompts' readings for later patches.
         """
         numbers: dict[tuple[int, ...], list[int]] = {}
         for number, prompt in enumerate(prompts):
             numbers.setdefault(self.ids(prompt), []).append(number)
         texts = list(numbers)
-        parts = {(site.layer, site.head) for site in sites}
+        layers_and_heads = {(site.layer, site.head) for site in sites}
         resuming = self._resuming
         readings = zip(texts, resuming.keep(texts), strict=True) if keep else resuming.read(texts)
         for ids, reading in readings:
-            streams = {part: resuming.states(reading, *part) for part in parts}
+            streams = {part: resuming.states(reading, *part) for part in layers_and_heads}
             for number in numbers[ids]:
                 places = self.places(prompts[number])
                 rows = [streams[s.layer, s.head][places.get(s.position, 0)] for s in sites]
@@ -118,7 +118,7 @@ class PromptedModel:
         return edits, np.array([states[2 * n + 1][0] - states[2 * n][0] for n in range(len(edits))])
 
     def logits(self, prompts: Sequence[Prompt]) -> Floats:
-        """[prompts, answers]: the logits with no patch."""
+        """[prompts, answers]: the unpatched logits, computed by adding zero at the last layer."""
         return self.patched(prompts, Site(self.depth, LAST), np.zeros((len(prompts), 1)))
 
     @torch.no_grad()
@@ -165,7 +165,7 @@ class PromptedModel:
         changes: Floats,
         work: Callable[[list[Patch], list[int]], Tensor],
     ) -> Floats:
-        """Do some `work` on the patches, a batch at a time. It also gets their numbers."""
+        """Call `work` on each batch of patches and their indices. Stack the results in order."""
         patches = [
             Patch(self.ids(prompt), self._token(prompt, site), change)
             for prompt, change in zip(prompts, torch.tensor(changes).float(), strict=True)

@@ -37,7 +37,7 @@ def divergence(one: Floats, other: Floats) -> Floats:
     return np.asarray((shift(one, other) * logs).sum(axis=1, dtype=np.float64))
 
 
-def _prompts_in_turns(edits: Sequence[Edit]) -> Iterator[list[Prompt]]:
+def _prompt_batches(edits: Sequence[Edit]) -> Iterator[list[Prompt]]:
     """Give the prompts of a few edits at a time. Each prompt is followed by its edit."""
     for start in range(0, len(edits), _EDITS_AT_ONCE):
         yield [prompt for edit in edits[start : start + _EDITS_AT_ONCE] for prompt in edit.pair]
@@ -45,7 +45,7 @@ def _prompts_in_turns(edits: Sequence[Edit]) -> Iterator[list[Prompt]]:
 
 def before_and_after(model: PromptedModel, edits: Sequence[Edit]) -> tuple[Floats, Floats]:
     """Give the logits [edits, answers] of the prompts, and those of their edits."""
-    logits = np.concatenate([model.logits(prompts) for prompts in _prompts_in_turns(edits)])
+    logits = np.concatenate([model.logits(prompts) for prompts in _prompt_batches(edits)])
     return logits[::2], logits[1::2]
 
 
@@ -62,10 +62,10 @@ def at_random(changes: Floats, seed: int) -> Floats:
 
 
 class Slopes(NamedTuple):
-    """How the prediction depends on a site's state, for each edit that the search uses.
+    """The gradient of the prediction with respect to a site's state, for each searched edit.
 
-    A change that is wrong by e [width] has about the share (e · gradient)² of the divergence that
-    no change would have on all the edits.
+    They are scaled so that, if a formula's change for an edit is off by e [width], then
+    (e · gradient)² estimates what it fails to recover, as a share of all the edits' divergence.
     """
 
     gradients: Floats  # [edits, width]
@@ -81,7 +81,7 @@ class Outcome(NamedTuple):
 
     @property
     def recovered(self) -> Estimate | None:
-        """The share of what the real patches do that the others do too."""
+        """One minus the divergence from the real patches, relative to that of no patch."""
         missed = ratio(divergence(self.real, self.other), divergence(self.real, self.before))
         if missed is None:
             return None
@@ -113,7 +113,7 @@ class Patches:
         self._site_numbers = {site: number for number, site in enumerate(sites)}
         self._changes: list[Floats] = []  # For each edit, [sites, width].
         logits = []
-        for prompts in _prompts_in_turns(edits):
+        for prompts in _prompt_batches(edits):
             states = dict(model.record(prompts, sites, keep=True))
             self._changes += [states[n + 1] - states[n] for n in range(0, len(prompts), 2)]
             logits.append(model.logits(prompts))
@@ -166,8 +166,8 @@ class Patches:
     def effects(self, site: Site) -> tuple[dict[str, Effect], Floats]:
         """Measure each slot's effect by real patches. Also give the logits [edits, answers].
 
-        The first look takes the edits that move the prediction most, since those weigh most.
-        Only if that shows an effect do the rest follow, for the slots whose patches did anything.
+        To save time, only each slot's strongest few edits are patched at first. The rest follow if
+        some slot shows half the effect of a used site, but not for slots that did almost nothing.
         """
         real = self.before.copy()
         reaching = self.reaching(site.position)
@@ -182,13 +182,13 @@ class Patches:
         first = np.concatenate(list(tried.values()))
         patch(first)
         used = self._settings.used_head if site.is_head else self._settings.used_site
-        if any(abs(effect.value) >= used / 2 for effect in self._by_slot(tried, real).values()):
-            done = {slot: divergence(self.before[r], real[r]).sum() for slot, r in tried.items()}
-            for slot in done:
-                if done[slot] > self._settings.negligible * sum(done.values()):
+        if any(abs(e.value) >= used / 2 for e in self._slot_effects(tried, real).values()):
+            moved = {slot: divergence(self.before[r], real[r]).sum() for slot, r in tried.items()}
+            for slot in moved:
+                if moved[slot] > self._settings.negligible * sum(moved.values()):
                     tried[slot] = by_slot[slot]
             patch(np.setdiff1d(np.concatenate(list(tried.values())), first))
-        return self._by_slot(tried, real), real
+        return self._slot_effects(tried, real), real
 
     def _strongest_first(self, position: str) -> dict[str, Ints]:
         """List each slot's edits that have a position, by how far they move the prediction."""
@@ -197,12 +197,13 @@ class Patches:
         slots = np.array([edit.slot for edit in self.edits])
         return {str(slot): rows[slots[rows] == slot] for slot in dict.fromkeys(slots)}
 
-    def _by_slot(self, tried: dict[str, Ints], real: Floats) -> dict[str, Effect]:
+    def _slot_effects(self, tried: dict[str, Ints], real: Floats) -> dict[str, Effect]:
         """Work out the effect of each slot that has enough edits, from the patched logits."""
         effects = {}
         for slot, rows in tried.items():
             before = self.before[rows]
             gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
+            # This is the edit's own divergence if the patch does just what the whole edit does.
             toward = (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64)
             if share := ratio(toward, self._moved[rows]):
                 effects[slot] = Effect(share.value, share.low, share.high, len(rows))
@@ -221,7 +222,7 @@ class Patches:
         prompts = [self.edits[row].prompt for row in rows[strong]]
         gradients = np.zeros_like(changes)
         gradients[strong] = self.model.gradients(prompts, site, changes[strong] / 2, directions)
-        # Where the patch's effect sets in steeply, the slope there overstates it.
+        # If the effect sets in abruptly, the slope halfway overstates it, so scale that down.
         steepness = np.abs((gradients * changes).sum(axis=1))[strong] / np.sqrt(moved[strong])
         gradients[strong] /= np.maximum(1, steepness)[:, None]
         wanted = changes @ gradients.T
@@ -231,14 +232,13 @@ class Patches:
     def outcome(
         self, site: Site, rows: Ints, changes: Floats, real: Floats | None = None
     ) -> Outcome:
-        """Patch `changes` [rows, width] beside the real ones, whose logits `real` may give."""
+        """Patch in `changes` [rows, width], and the real ones unless `real` has their logits."""
         wanted = self.real_changes(site, rows)
         if real is None:
             real = self.patched(site, rows, wanted)
         gaps = np.linalg.norm(changes - wanted, axis=1)
-        differing = np.flatnonzero(
-            gaps > self._settings.same_change * np.linalg.norm(wanted, axis=1)
-        )
-        other = real.copy()
+        tolerance = self._settings.same_change * np.linalg.norm(wanted, axis=1)
+        differing = np.flatnonzero(gaps > tolerance)
+        other = real.copy()  # A change that is all but the real one need not be run again.
         other[differing] = self.patched(site, rows[differing], changes[differing])
         return Outcome(self.before[rows], real, other)

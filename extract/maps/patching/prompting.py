@@ -17,7 +17,7 @@ from ..prompts.prompt import Tokens
 
 _MARK = "\ue000"  # Stands for the prompt in a chat template. No template has this character.
 _DATE_DIRECTIVE = re.compile(r"(?<!{)%-?[a-zA-Z]")  # Such as %d, and not the start of a tag.
-_REMEMBERED = 2**12
+_CACHED_PROMPTS = 2**12
 
 
 class Prompting(Tokenizing):
@@ -44,10 +44,10 @@ class Prompting(Tokenizing):
             self.prefix = prefix.removeprefix(self._added_bos)
         elif chat is None and not adds_bos:
             self.prefix = bos
-        self.tokens = lru_cache(_REMEMBERED)(self._tokens)
+        self.tokens = lru_cache(_CACHED_PROMPTS)(self._tokens)
         if _MARK not in (frame := self._framed(_MARK)):
             raise RoleRulesError("this tokenizer's chat template does not show the user's message")
-        self._lead = frame.index(_MARK)
+        self._lead = frame.index(_MARK)  # How many characters come before the prompt.
 
     @property
     def is_chat(self) -> bool:
@@ -124,7 +124,7 @@ def _template_variables(tokenizer: Any, options: Mapping[str, Any]) -> dict[str,
         raise RoleRulesError(
             f"the chat option date must be like 2025-12-31, but is {options['date']!r}"
         ) from None
-    # transformers hands a template no function of ours, so a macro takes the place of its clock.
+    # Templates get the date from strftime_now. A macro of that name replaces it with a fixed one.
     directives = dict.fromkeys(_DATE_DIRECTIVE.findall(template))
     filters = "".join(f"|replace({d!r}, {json.dumps(today.strftime(d))})" for d in directives)
     clock = "{% macro strftime_now(format) %}{{ format" + filters + " }}{% endmacro %}\n"

@@ -15,8 +15,8 @@ from ...networks.pretrained.tokens import Ids
 from ...support.arrays import common_prefix_length
 from .heads import Heads
 
-BATCH_TOKENS = 512  # Fewer would leave a CPU waiting for the weights, and more only take memory.
-_KEPT_BYTES = 2**29  # More would take memory, and with fewer, more prompts are read again.
+BATCH_TOKENS = 512  # Smaller batches are slower on a CPU, and larger ones only take more memory.
+_KEPT_BYTES = 2**29  # The size of the cache of readings. A prompt that drops out is read again.
 
 
 class Reading(NamedTuple):
@@ -32,7 +32,7 @@ class Reading(NamedTuple):
 
 
 class Reader:
-    """Reads prompts. If it `is_fast`, their common *opening* is read only once."""
+    """Reads prompts. If it `is_fast`, the *opening* (the tokens all start with) is read once."""
 
     def __init__(self, readout: LanguageModel, blocks: str | None, *, heads: bool) -> None:
         self.readout = readout
@@ -75,10 +75,10 @@ class Reader:
                 cache = key_value_cache(earlier.expand(-1, -1, len(ids), -1, -1, -1))
             options[self.readout.cache_name] = cache
         head_outputs: list[Tensor] = []
-        with ExitStack() as undo:
+        with ExitStack() as hooks:
             if self.heads:
                 for block in range(self.depth):
-                    undo.enter_context(self.heads.hook(block, head_outputs.append))
+                    hooks.enter_context(self.heads.hook(block, head_outputs.append))
             layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
         streams = torch.stack([layer.to(ids.device) for layer in layers], dim=1)
         memory = heads = streams[:, :0]  # Empty, for each prompt.
@@ -96,7 +96,7 @@ class Reader:
         ]
 
     def states(self, reading: Reading, layer: int, head: int | None = None) -> Tensor:
-        """Give a whole prompt's [tokens, width]: the stream at a layer, or a next block's head."""
+        """Give a prompt's states [tokens, width] at a layer, or a head's of the block after it."""
 
         def at_site(part: Reading) -> Tensor:
             return part.stream[layer] if head is None else part.heads[layer, :, head]
@@ -124,7 +124,7 @@ class Reader:
             if self._opening:
                 opening = self._opening.memory[layer:, :, :, :shared]
                 memory[:, :, row, :, padding : padding + shared] = opening
-        # A skipped block's need only be as long. Block 0 may still run, so it needs the full size.
+        # A skipped block's cache needs only the right length. Block 0 may run, so needs full size.
         stand_ins = [memory[0] if block == 0 else memory[0][..., :1] for block in range(layer)]
         return [*stand_ins, *memory]
 

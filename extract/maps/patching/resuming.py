@@ -24,7 +24,7 @@ class Resuming(PatchRunner):
     def prepare(self, prompts: Sequence[Ids]) -> None:
         """Check that patches act, and take the short cuts only if they change nothing."""
         self._start_afresh(is_fast=False)
-        # Two lengths try the padding, and both leave room for a further token.
+        # Prompts of two lengths test the padding. Both are cut, to leave room for one more token.
         longest = max([*prompts, prompts[0][:1] * 3], key=len)
         longer = longest[:-1]
         shorter = prompts[-1][: len(longest) - 2]
@@ -37,7 +37,7 @@ class Resuming(PatchRunner):
 
         def predictions() -> Tensor:
             layer = self.depth // 2
-            patches = self._probing(probes, layer, scale=0.1)
+            patches = self._probe_patches(probes, layer, scale=0.1)
             one_token_on = self.after_forks(patches, layer, [longest[-1:]])[:, 0]
             return torch.cat([self.logits(patches, layer, None), one_token_on])
 
@@ -47,7 +47,7 @@ class Resuming(PatchRunner):
             self._start_afresh(is_fast=True, opening=opening)
             if _agree(predictions(), without_short_cuts, tolerance):
                 return
-        except Exception as error:  # Each kind of model fails in its own way on a plain cache.
+        except Exception as error:  # Models that need a special cache fail with any kind of error.
             if is_out_of_memory(error):
                 raise
         self._start_afresh(is_fast=False)
@@ -55,22 +55,22 @@ class Resuming(PatchRunner):
     def _require_effect(self, probes: dict[Ids, int], unhooked: Tensor, tolerance: float) -> None:
         """Require that a change of zero keeps the `unhooked` logits, and a real one moves them."""
         middle = self.depth // 2
-        written_back = self.logits(self._probing(probes, middle, scale=0), middle, None)
+        written_back = self.logits(self._probe_patches(probes, middle, scale=0), middle, None)
         if not _agree(written_back, unhooked, tolerance):
             raise RoleRulesError(
                 "writing the model's own states back changes its logits, so they are not its "
                 "residual stream. Name its list of Transformer blocks with --blocks."
             )
         for layer in sorted({0, middle, self.depth}):
-            changed = self.logits(self._probing(probes, layer, scale=1), layer, None)
+            changed = self.logits(self._probe_patches(probes, layer, scale=1), layer, None)
             if torch.equal(changed, written_back):
                 raise RoleRulesError(
                     f"changing the state at layer {layer} leaves the model's logits just as they "
                     "were, so patches do not reach it. Name its list of blocks with --blocks."
                 )
 
-    def _probing(self, probes: dict[Ids, int], layer: int, scale: float) -> list[Patch]:
-        """Make a patch for each prompt's token. It adds the state there, reversed and scaled."""
+    def _probe_patches(self, probes: dict[Ids, int], layer: int, scale: float) -> list[Patch]:
+        """Make arbitrary patches of a realistic size: each token's state, reversed and scaled."""
         patches = []
         for (ids, token), reading in zip(probes.items(), self.keep(list(probes)), strict=True):
             state = self.states(reading, layer)[token].float()
@@ -79,5 +79,5 @@ class Resuming(PatchRunner):
 
 
 def _agree(one: Tensor, other: Tensor, tolerance: float) -> bool:
-    """Say whether logits [prompts, vocabulary] give log-probabilities that close on average."""
+    """Whether two sets of logits [prompts, vocabulary] have close log-probabilities on average."""
     return float((one.log_softmax(1) - other.log_softmax(1)).abs().mean()) <= tolerance

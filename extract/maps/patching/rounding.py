@@ -33,11 +33,11 @@ def precise_enough(
     weights = half or str(loaded.dtype).removeprefix("torch.")
     kept = None
     if half:
-        # Half precision may overflow. Any other fault comes again in float32.
+        # An overflow in half precision falls back to float32. Any other error will recur there.
         with suppress(RoleRulesError):
             model = prompted()
             layers = range(0, model.depth, max(1, model.depth // settings.rounding_layers))
-            floor = max(_floor(model, of_slot, n, half) for n in layers for of_slot in edits)
+            floor = max(_noise_floor(model, some, n, half) for n in layers for some in edits)
             if floor <= settings.rounding_cost * _weakest_patch(model, edits, settings):
                 kept = Precision(half, half, floor)
     if kept:
@@ -48,15 +48,15 @@ def precise_enough(
         computed = "float32" if half else weights
         if half:
             log.info("Rounding in %s could change this map, so it is computed in float32.", half)
-        yield model, Precision(weights, computed, _floor(model, edits[0], 0, computed))
+        yield model, Precision(weights, computed, _noise_floor(model, edits[0], 0, computed))
 
 
-def _floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precision: str) -> float:
-    """Measure the mean divergence when a real patch of one slot moves in its last digit.
+def _noise_floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precision: str) -> float:
+    """Measure the mean divergence that nudging a real patch in its last digit causes.
 
-    All that follows is then rounded anew. A patch puts a model into states that no prompt does,
-    where its rounding can be far worse. The answers count, and so does the whole vocabulary, since
-    its likeliest tokens are printed.
+    The nudge makes all later layers round differently. Patched states are tested because they can
+    round far worse than a prompt's own. The result is the larger of the divergences over the
+    answers and over the whole vocabulary, whose likeliest tokens are printed too.
     """
     slot = edits[0].slot
     site = Site(layer, slot if slot in model.places(edits[0].prompt) else LAST)

@@ -12,7 +12,7 @@ from ...networks.pretrained.batching import batches
 from ...networks.pretrained.tokens import Ids
 from .readings import BATCH_TOKENS, Reader, key_value_cache
 
-_COPIES_PER_TOKEN = 8  # Copying so many tokens' keys and values costs as much as running one.
+_COPIES_PER_TOKEN = 8  # Copying this many tokens' keys and values costs as much as running one.
 Columns = Sequence[int] | None  # The tokens whose logits are wanted. None stands for all.
 
 
@@ -48,12 +48,13 @@ class PatchRunner(Reader):
         if not self.is_fast and len({len(patch.ids) for patch in patches}) > 1:
             # Padding is one of the short cuts, so the prompts go one by one.
             return torch.cat([self.logits([patch], layer, only, head) for patch in patches])
-        return self._run(patches, layer, only, head)[0]
+        logits, _ = self._run(patches, layer, only, head)
+        return logits
 
     def _run(
         self, patches: Sequence[Patch], layer: int, only: Columns, head: int | None
     ) -> tuple[Tensor, dict[str, Any]]:
-        """Make one pass. Give its `logits`, and its options, with the cache that it filled."""
+        """Run one forward pass. Give the logits, and its arguments with the filled cache."""
         readings = self.keep([patch.ids for patch in patches])
         # Prompts are padded on the left, so the last `rerun` tokens of each line up.
         rerun = max(self._tokens_to_run(patch) for patch in patches)
@@ -102,7 +103,8 @@ class PatchRunner(Reader):
                 longer = [patch._replace(ids=patch.ids + fork) for patch in patches]
                 logits.append(self.logits(longer, layer, None, head))
             return torch.stack(logits, dim=1)
-        _, options = self._run(patches, layer, [0], head)  # All forks go on from this pass's cache.
+        # This pass only fills the cache that all forks go on from, so one logit is enough.
+        _, options = self._run(patches, layer, [0], head)
         mask = options["attention_mask"]  # [prompts, tokens]
         readings = self.keep([patch.ids for patch in patches])
         unpatched = self.memory(readings, layer=0, length=mask.shape[1], rerun=0)[:layer]
@@ -139,20 +141,20 @@ def _scoring_only(model: Any, tokens: Columns) -> Iterator[bool]:
     """Have the model compute only these tokens' logits, if it can. Yield whether it will."""
     matrix = model.get_output_embeddings()
     # An offloaded matrix is there only while its module runs.
-    is_plain = type(matrix) is nn.Linear and not matrix._forward_hooks and not matrix.weight.is_meta
-    if not tokens or not is_plain:
+    is_simple = type(matrix) is nn.Linear and not (matrix._forward_hooks or matrix.weight.is_meta)
+    if not tokens or not is_simple:
         yield False
         return
-    withheld: list[Tensor] = []
+    inputs: list[Tensor] = []
 
-    def withhold(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
-        withheld.append(arguments[0])
+    def set_input_aside(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
+        inputs.append(arguments[0])
         return (arguments[0][:0],)  # With no rows, the whole product costs nothing.
 
     def score(module: nn.Module, arguments: Any, output: Tensor) -> Tensor:
         bias = None if matrix.bias is None else matrix.bias[tokens].float()
-        return nn.functional.linear(withheld.pop().float(), matrix.weight[tokens].float(), bias)
+        return nn.functional.linear(inputs.pop().float(), matrix.weight[tokens].float(), bias)
 
     # With hooks, any scaling that the model applies to its logits still happens.
-    with matrix.register_forward_pre_hook(withhold), matrix.register_forward_hook(score):
+    with matrix.register_forward_pre_hook(set_input_aside), matrix.register_forward_hook(score):
         yield True

@@ -55,7 +55,7 @@ def _slot(variable: str, given: Any, source: Source, task_name: str) -> Slot:
 
 
 def _join_units(slots: dict[str, Slot], deciding: list[str], source: Source, task: str) -> None:
-    """Put tied slots in one unit. All that are tied to a `deciding` slot switch as one unit."""
+    """Make tied slots one unit. The label's `deciding` slots and their ties form a single unit."""
     deciding_ties = {slots[variable].tie for variable in deciding}
     for variable, slot in slots.items():
         if slot.tie in deciding_ties:

@@ -10,7 +10,7 @@ from ...support.errors import RoleRulesError
 from ..settings import MapSettings
 from .prompt import Pair, Prompt, Prompts
 
-LEAST_EDITS = 2  # An interval needs them.
+LEAST_EDITS = 2  # A confidence interval needs at least two.
 _SPLITS = ("validation", "test")
 
 
@@ -29,10 +29,10 @@ class Edit(NamedTuple):
 def draw_edits(
     task: Prompts, count: int, settings: MapSettings
 ) -> dict[str, dict[str, list[Edit]]]:
-    """Draw so many edits of each slot for validation, and as many for the test.
+    """Draw up to `count` edits of each slot for each of validation and test: [split][slot].
 
-    The result goes by split and then by slot. No two prompts are an edit in both splits. Edits are
-    dealt in turn, so a small task has some in each, and a larger count begins with the same ones.
+    No pair of prompts is an edit in both splits. The splits draw by turns, so a small task has some
+    edits in each, and a larger count begins with the same edits as a smaller one.
     """
     randoms = {slot: Random(f"{settings.seed} {slot}") for slot in task.lists}
     edits: dict[str, dict[str, list[Edit]]] = {split: {s: [] for s in randoms} for split in _SPLITS}
@@ -71,7 +71,7 @@ def held_edits(
     drawn = draw_edits(task, count, settings)
 
     def in_turns(split: str) -> list[Edit]:
-        """Let the slots take turns, so that any few edits are of all of them."""
+        """Let the slots take turns, so that the first few edits cover all of them."""
         turns = zip_longest(*(drawn[split][slot] for slot in slots))
         return [edit for turn in turns for edit in turn if edit is not None]
 

@@ -30,10 +30,10 @@ def draw_families(
     families = _new_families(draw, count, settings)
     if not task.is_closed:
         return _without(families, _held_prompts(families, held))
-    # Any word of a template may be steered with, so those that chance left out get a few prompts.
+    # A user may steer with any of a template's words, so add prompts for those not yet drawn.
     patience = max(settings.patience, settings.draws_per_word * longest)
     small = partial(draw, settings.family_size // 2)
-    families += _families_for_the_rest(small, families, varied, 2 * count, patience)
+    families += _families_for_missing_words(small, families, varied, 2 * count, patience)
     return _without_unless_needed(families, _held_prompts(families, held), varied)
 
 
@@ -43,7 +43,7 @@ def unshown_words(
     """Count each edited slot's words that a fit cannot learn there, if there are any."""
     shown: dict[str, set[str]] = defaultdict(set)
     for family in families:
-        for word in _shown_words(family, slots):
+        for word in _learnable_words(family, slots):
             shown[word.slot].add(word.text)
     counts = {slot: len(set(task.lists[slot]) - shown[slot]) for slot in slots if slot in shown}
     return {slot: count for slot, count in counts.items() if count}
@@ -73,19 +73,19 @@ def _new_families(draw: Callable[[int], Family], count: int, settings: MapSettin
     families = []
     met: set[Prompt] = set()
     size = 0
-    idle = 1
-    while size < count and idle < settings.patience:
+    attempt = 1
+    while size < count and attempt < settings.patience:
         family = draw(settings.family_size)
-        idle += 1
+        attempt += 1
         if not met.issuperset(family):
             families.append(family)
             met.update(family)
             size += len(family)
-            idle = 1
+            attempt = 1
     return families
 
 
-def _families_for_the_rest(
+def _families_for_missing_words(
     draw: Callable[[], Family],
     earlier: Sequence[Family],
     varied: Collection[str],
@@ -96,25 +96,27 @@ def _families_for_the_rest(
     families = []
     met = {prompt for family in earlier for prompt in family}
     linked = _linked_words(earlier, varied)
-    idle = 1
-    while len(met) < most_prompts and idle < patience:
+    attempt = 1
+    while len(met) < most_prompts and attempt < patience:
         family = draw()
-        idle += 1
-        words = _shown_words(family, varied)
+        attempt += 1
+        words = _learnable_words(family, varied)
+        # A new word is learnt only by comparison with a word of its slot that is already linked.
         unlinked_slots = set(varied) - {word.slot for word in words & linked}
         new = {word for word in words - linked if word.slot not in unlinked_slots}
         if new:
             families.append(family)
             met.update(family)
             linked.update(new)
-            idle = 1
+            attempt = 1
     return families
 
 
 def _held_prompts(families: Sequence[Family], held: Sequence[Edit]) -> set[Prompt]:
-    """Find the prompts that the held edits use.
+    """Find the prompts that the validation and test edits use, which must not be fitted on.
 
-    In a table, an edited prompt may stay as part of another row: often many rows share one.
+    Unedited prompts are matched by text. Edited ones must be the same `Prompt`, with the same
+    partner, because many rows of a table often share one edited text.
     """
     texts = {edit.prompt.text for edit in held}
     same_text = {prompt for family in families for prompt in family if prompt.text in texts}
@@ -122,7 +124,7 @@ def _held_prompts(families: Sequence[Family], held: Sequence[Edit]) -> set[Promp
 
 
 def _without(families: Sequence[Family], excluded: Collection[Prompt]) -> list[Family]:
-    """Take some prompts out. A family that is left with one shows nothing, and goes too."""
+    """Take some prompts out. Drop a family with only one left, as that is its own mean."""
     rest = ([prompt for prompt in family if prompt not in excluded] for family in families)
     return [family for family in rest if len(family) > 1]
 
@@ -134,33 +136,34 @@ def _without_unless_needed(
     met = {prompt for family in families for prompt in family}
     sightings = Counter(word for prompt in met for word in prompt.parts)
     left = Counter(word for prompt in met - excluded for word in prompt.parts)
+    # Keep the prompts of any word that would otherwise lose over half of them.
     scarce = {word for word in sightings if word.slot and 2 * left[word] < sightings[word]}
     excluded = {prompt for prompt in excluded if scarce.isdisjoint(prompt.parts)}
     # A word may also lose the only prompts that it was compared with.
     lost = _linked_words(families, varied) - _linked_words(_without(families, excluded), varied)
     kept = []
     for family in families:
-        is_needed = not lost.isdisjoint(_shown_words(family, varied))
+        is_needed = not lost.isdisjoint(_learnable_words(family, varied))
         kept += _without([family], () if is_needed else excluded)
     return kept
 
 
-def _shown_words(family: Family, varied: Collection[str]) -> set[Part]:
-    """List a family's words, but for any in a varied slot that all its prompts have."""
+def _learnable_words(family: Family, varied: Collection[str]) -> set[Part]:
+    """List a family's parts, less a varied slot's word that never changes: centring cancels it."""
     counts = Counter(word for prompt in family for word in prompt.parts)
     return {word for word in counts if word.slot not in varied or counts[word] < len(family)}
 
 
 def _linked_words(families: Sequence[Family], varied: Collection[str]) -> set[Part]:
-    """List the words that are shown. Of a varied slot's, take those linked to most of the rest.
+    """List the words whose vectors a fit can compare: for a varied slot, its largest linked set.
 
-    Two words are linked if a chain of families leads from one to the other.
+    A family links the words that it has in one slot, and links chain from family to family.
     """
     linked: set[Part] = set()
     graphs: dict[str, nx.Graph[Part]] = defaultdict(nx.Graph)
     for family in families:
         first_in_slot: dict[str, Part] = {}
-        for word in sorted(_shown_words(family, varied)):
+        for word in sorted(_learnable_words(family, varied)):
             if word.slot in varied:
                 graphs[word.slot].add_edge(first_in_slot.setdefault(word.slot, word), word)
             else:

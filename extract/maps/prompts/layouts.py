@@ -8,7 +8,7 @@ from ...support.wording import visible
 from .braces import pieces, references
 from .prompt import LAST, Part, numbered_apart
 
-Layout = list[Part]  # A template's parts. For its text, a slot has its name in the user's file.
+Layout = list[Part]  # A template's parts. A slot's `text` is its name in the user's file.
 
 
 class _Piece(NamedTuple):
@@ -49,7 +49,7 @@ def _split(template: str) -> list[_Piece]:
 
 
 def _text_positions(all_pieces: Sequence[_Piece]) -> dict[str, str]:
-    """Name each `where` by the last words of its text, unless the templates differ in those."""
+    """Name each fixed text's position by its last words, or by `where` if the templates differ."""
     endings: dict[str, set[str]] = {}
     for piece in all_pieces:
         endings.setdefault(piece.where, set()).add(_last_words(piece.text))

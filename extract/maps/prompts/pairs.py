@@ -1,4 +1,4 @@
-"""Prompts from a table of pairs. Comparing the two shows their slots and positions."""
+"""Prompts from a table of pairs. The spans in which a pair differs are its slots."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ HEADINGS = (  # The usual names of the two columns: the prompts, and their edits
     ("base", "src"),
     ("prompt", "edited"),
 )
-_SPANS = 3  # Any further differences count as part of the last.
+_MOST_SPANS = 3  # If a pair differs in more spans, the rest are merged into the last of these.
 # A word with the spaces before it. Chinese and Japanese have none, so a character is a word.
 _WORD = re.compile(r" *(?:[^\W\u3040-\u9fff]+|[^ ])| +")
 _SURROGATE = re.compile("[\ud800-\udfff]")  # Half a character, which no tokenizer can encode.
@@ -49,8 +49,8 @@ def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tup
     else:
         steps = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
         spans = [(start, end) for tag, start, end, _, _ in steps if tag != "equal"]
-    if len(spans) > _SPANS:
-        spans[_SPANS - 1 :] = [(spans[_SPANS - 1][0], spans[-1][1])]
+    if len(spans) > _MOST_SPANS:
+        spans[_MOST_SPANS - 1 :] = [(spans[_MOST_SPANS - 1][0], spans[-1][1])]
     return [(head + start, head + end) for start, end in spans]
 
 
@@ -93,7 +93,7 @@ def _checked_pair(table: Table, row: Row, columns: tuple[int, int]) -> tuple[str
 class Pairs(Prompts):
     """Prompts from a table's rows. The edit of a prompt is the other prompt of its row."""
 
-    words: list[str]  # All that some row changes. Wherever else one stands, it fills a slot too.
+    words: list[str]  # Each word that any row changes. It is a slot in the other rows too.
     rows: list[tuple[str, str]] = Field(default=[], exclude=True)
 
     @classmethod

@@ -89,12 +89,12 @@ class Prompts(BaseModel):
 
     @property
     def is_closed(self) -> bool:
-        """Whether any word can be drawn at will, so that no fit need do without one."""
+        """Whether a prompt can be made for any listed word. A fixed data set cannot do that."""
         return True
 
     @property
     def most_edits(self) -> float:
-        """The most edits that validation, and the test, may each take from those to be fitted."""
+        """The most edits of a slot in validation, and in the test, so some are left to fit on."""
         return math.inf
 
     @property
@@ -123,9 +123,9 @@ class Prompts(BaseModel):
         return choices
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
-        """Make a function from a word to the edited text with it in part `index` and its copies.
+        """Make a function that puts a word into part `index` and its copies, and gives the text.
 
-        Two slots may hold one word by chance. The unedited `prompt` helps to tell that from a copy.
+        Two slots may hold one word by chance. Subclasses tell that from a copy by `prompt`.
         """
         return partial(text_with, edited, [index])
 

@@ -114,7 +114,7 @@ class Sentences(Prompts):
         return None
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
-        """Let later copies follow a word's first use, unless only the edit made them alike."""
+        """At a word's first use, rewrite its later copies too, unless only the edit made them."""
         before = prompt if len(prompt.parts) == len(edited.parts) else edited
         texts = [(old.text, new.text) for old, new in zip(before.parts, edited.parts, strict=True)]
         copies = [n for n, old_and_new in enumerate(texts) if old_and_new == texts[index]]

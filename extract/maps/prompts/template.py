@@ -14,7 +14,7 @@ from .braces import all_fillings, distinct_texts, filled, references
 from .layouts import Layout, lay_out, matched
 from .prompt import LAST, Pair, Prompt, Prompts
 
-Chosen = Mapping[str, int]  # For each slot, the index of its value in its list.
+Indices = Mapping[str, int]  # For each slot, the index of its value in its list.
 
 
 class Slot(BaseModel):
@@ -24,7 +24,7 @@ class Slot(BaseModel):
     labels: list[str] = []  # One for each value, if any.
     list_name: str  # Slots that share a list never hold the same value.
     unit: str  # The slots of a unit are drawn and edited together. It has the name of one of them.
-    tie: str  # Slots with one unit and one tie take the same place in their lists.
+    tie: str  # Slots of a unit that have the same tie take the same place in their lists.
     switches: bool = False  # Whether its unit's slots share a label, which an edit changes.
 
     @cached_property
@@ -69,7 +69,7 @@ class Template(Prompts):
 
     @cached_property
     def _indices(self) -> dict[str, dict[tuple[str, ...], list[int]]]:
-        """For each unit, the indices at which its slots' lists have each row of values."""
+        """For each unit, a map from its slots' values to the list indices that give them."""
         indices: dict[str, dict[tuple[str, ...], list[int]]] = {unit: {} for unit in self._units}
         for unit, names in self._units.items():
             rows = zip(*(self.slots[name].values for name in names), strict=False)
@@ -108,13 +108,13 @@ class Template(Prompts):
         edited = self._prompt(prompt.layout, chosen)
         return edited if edited.text != prompt.text else None
 
-    def _draw_unit(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
+    def _draw_unit(self, unit: str, chosen: Indices, random: Random) -> Indices:
         """Draw values for a unit's slots, other than any that they have in `chosen`."""
         if self.slots[unit].switches:
             return self._draw_other_label(unit, chosen, random)
         return self._draw_unused_values(unit, chosen, random)
 
-    def _draw_other_label(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
+    def _draw_other_label(self, unit: str, chosen: Indices, random: Random) -> Indices:
         """Draw a new label, and for each of the unit's slots a value with that label."""
         labels = list(self.slots[unit].indices_by_label)
         if unit in chosen and len(labels) > 1:
@@ -129,8 +129,8 @@ class Template(Prompts):
             drawn[name] = options[int(fraction * len(options))]
         return drawn
 
-    def _draw_unused_values(self, unit: str, chosen: Chosen, random: Random) -> Chosen:
-        """Draw one index for all the unit's slots, to values that no slot of that list holds."""
+    def _draw_unused_values(self, unit: str, chosen: Indices, random: Random) -> Indices:
+        """Draw one index for all the unit's slots, avoiding values that its list has given out."""
         names = self._units[unit]
         sharers = [s for s in chosen if self.slots[s].list_name == self.slots[unit].list_name]
         used_rows = {tuple(self.slots[name].values[chosen[s]] for name in names) for s in sharers}
@@ -145,7 +145,7 @@ class Template(Prompts):
                 index += 1
         return dict.fromkeys(names, index)
 
-    def _prompt(self, layout: int, chosen: Chosen) -> Prompt:
+    def _prompt(self, layout: int, chosen: Indices) -> Prompt:
         """Fill in the template with this number, with the chosen values."""
 
         def word_of(name: str) -> str:
@@ -155,7 +155,7 @@ class Template(Prompts):
         return Prompt(tuple(parts), layout, chosen)
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
-        """Take a slot for a copy if one of its values names other slots and gives its text."""
+        """Rewrite the copies too: slots with a value such as "{first}" that explains their text."""
         layout = self._layouts[edited.layout]
         changed = layout[index].text
         before, now = self._slot_texts(prompt), self._slot_texts(edited)
@@ -194,7 +194,7 @@ class Template(Prompts):
         return self._parsed(text), self._parsed(edited)
 
     def _parsed(self, text: str) -> Prompt:
-        """Match a text with a template. Let no slot hold an unlisted word, then one, then all."""
+        """Match a text to a template: with listed words only, then with one slot free, then all."""
         slots = list(self.slots)
         for free in ([], *([slot] for slot in slots), slots):
             for number, layout in enumerate(self._layouts):

@@ -56,7 +56,7 @@ class Source(NamedTuple):
         return self.texts([value] if isinstance(value, str) else value, *keys)
 
     def labelled(self, value: Any, *keys: str) -> tuple[list[str], list[str]]:
-        """Read lists by label as all their words and the label of each. A plain list has none."""
+        """Read {label: words} as parallel lists of words and labels. A mere list has no labels."""
         if not isinstance(value, Mapping) or not value:
             return self.texts(value, *keys), []
         lists = {str(label): self.texts(words, *keys, str(label)) for label, words in value.items()}

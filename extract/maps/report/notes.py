@@ -5,7 +5,7 @@ from ..claims.words import place, share
 from ..results import Chances, Example, MapResult, Predictions
 from ..roles.terms import braced
 
-_TOKENS = 3  # Named in a sentence.
+_TOKENS = 3  # How many of the likeliest tokens a sentence names.
 
 
 def marked_tokens(example: Example) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count, product
 from string import ascii_lowercase
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ...support.wording import padded, visible
 from ..results import MapResult, SiteResult
 from ..roles.terms import in_words
 
-_TEXT_LAYERS = 19  # On one line of the terminal.
+_TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
 _FAINT = 0.05  # A smaller effect is left blank.
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
 
@@ -49,9 +50,8 @@ def grid(result: MapResult) -> dict[str, list[Cell]]:
         effect = site.effect.value
         number = f"{100 * effect:.0f}" if abs(effect) >= _FAINT else ""
         is_doubtful = site.formula is not None and not result.does_well(site)
-        rows.setdefault(site.site.position, []).append(
-            Cell(site, number, letters[terms], is_doubtful)
-        )
+        cell = Cell(site, number, letters[terms], is_doubtful)
+        rows.setdefault(site.site.position, []).append(cell)
     return rows
 
 
@@ -88,12 +88,11 @@ def map_figure(result: MapResult) -> Figure:
     axes, below = figure.subplots(2, height_ratios=heights)
     effects = np.array([[cell.result.effect.value for cell in cells] for cells in rows.values()])
     axes.pcolormesh(effects, cmap=_COLOURS, vmin=-1, vmax=1, edgecolors="#e8ebee", linewidth=0.5)
+    write = partial(axes.text, ha="center", va="center")
     for y, cells in enumerate(rows.values()):
         for x, cell in enumerate(cells):
-            axes.text(
-                x + 0.5, y + 0.3, cell.number, ha="center", va="center", size=8, color="#333333"
-            )
-            axes.text(x + 0.5, y + 0.7, cell.mark, ha="center", va="center", weight="bold")
+            write(x + 0.5, y + 0.3, cell.number, size=8, color="#333333")
+            write(x + 0.5, y + 0.7, cell.mark, weight="bold")
     axes.set_xticks(np.arange(len(layers)) + 0.5, [str(layer) for layer in layers])
     axes.set_yticks(np.arange(len(rows)) + 0.5, [visible(position) for position in rows])
     axes.set(xlabel="Layer", ylim=(len(rows), 0))

@@ -10,11 +10,11 @@ from .terms import Factor, Term
 
 
 def offered(prompts: Sequence[Prompt], position: str, settings: MapSettings) -> Iterator[Term]:
-    """Give every term for the slots that vary up to a position, the plainest first."""
-    filled = [prompt.slots_up_to(position) for prompt in prompts]
+    """Give every term for the slots that vary up to a position, the simplest first."""
+    slots_by_prompt = [prompt.slots_up_to(position) for prompt in prompts]
     kinds: dict[str, str] = {}
     texts: dict[str, set[str]] = {}
-    for words in filled:
+    for words in slots_by_prompt:
         for word in words:
             kinds[word.slot] = word.kind
             texts.setdefault(word.slot, set()).add(word.text)
@@ -24,21 +24,21 @@ def offered(prompts: Sequence[Prompt], position: str, settings: MapSettings) -> 
         by_kind.setdefault(kinds[slot], []).append(slot)
     shared_lists = [tuple(sharing) for sharing in by_kind.values() if len(sharing) > 1]
     latest_first = slots[::-1]
-    copies = [slot for slot in latest_first if any(_repeats(words, slot) for words in filled)]
+    copies = [s for s in latest_first if any(_repeats(words, s) for words in slots_by_prompt)]
 
     yield from (Term((slot,)) for slot in latest_first)
     yield from (Term((), (Factor("source", slot),)) for slot in copies)
     yield from (Term(sharing) for sharing in shared_lists)
-    for sharing in shared_lists:
+    for sharing in shared_lists:  # Several slots' words with roles, as in word(a, b) * count.
         factors = [Factor("count"), Factor("slot")]
         factors += [Factor("same" if slot in sharing else "paired", slot) for slot in copies]
         yield from (Term(sharing, (factor,)) for factor in factors)
         yield from (Term(sharing, two) for two in combinations(factors, 2) if Factor("slot") in two)
-    for slot in latest_first:
+    for slot in latest_first:  # One slot's word with a role, as in word(a) * word(b).
         factors = [Factor("source", copy) for copy in copies] + [Factor("template")]
-        affordable = len(prompts) / len(texts[slot]) / settings.sightings_per_pair
-        most = min(settings.most_word_roles, affordable)
-        factors += [Factor("word", o) for o in slots if o != slot and len(texts[o]) <= most]
+        roles_with_enough_data = len(prompts) / len(texts[slot]) / settings.sightings_per_pair
+        most_roles = min(settings.most_word_roles, roles_with_enough_data)
+        factors += [Factor("word", s) for s in slots if s != slot and len(texts[s]) <= most_roles]
         yield from (Term((slot,), (factor,)) for factor in factors)
 
 

@@ -36,7 +36,7 @@ _SINGLED = {
 
 
 class Factor(NamedTuple):
-    """One thing that a word's role depends on. Some features are `of` a slot."""
+    """One thing that a role depends on: `count` is Factor("count"), `same(c)` has `of` = "c"."""
 
     feature: str
     of: str = ""
@@ -49,7 +49,7 @@ class Factor(NamedTuple):
 class Term:
     """A term holds the words of some `slots`, each bound to its values of the `factors`.
 
-    The words of one of the `groups` share their vectors. With no slots, a term holds one role.
+    The words of one of the `groups` share their vectors. A term with no slots holds only a role.
     """
 
     slots: tuple[str, ...]
@@ -76,7 +76,7 @@ class Term:
         return {word: group[0] for group in self.groups for word in group}
 
     def bindings(self, prompt: Prompt, position: str) -> list[Binding]:
-        """List its words in a prompt, each with its role. A group goes by its first word."""
+        """List the (word, role) pairs in a prompt. A group's first word stands for the group."""
         pairs = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
         return [(self._first_of_group.get(word, word), role) for word, role in pairs]
 

@@ -20,18 +20,18 @@ def stream_sites(job: Job, survey: Survey) -> list[Site]:
 
 def head_sites(job: Job, results: Sequence[SiteResult]) -> list[Site]:
     """List every head at the positions where a slot's effect rises after the embeddings."""
-    embedded = {
+    at_layer_0 = {
         result.site.position: result.effects for result in results if result.site.layer == 0
     }
-    arrivals = []
+    positions = []
     for result in results:
         position = result.site.position
         # If layer 0 is not mapped, a slot's own position is taken to start with all its effect.
-        start = embedded.get(position, {position: 1.0})
+        start = at_layer_0.get(position, {position: 1.0})
         rises = (effect - start.get(slot, 0) for slot, effect in result.effects.items())
-        if position not in arrivals and any(rise >= job.settings.used_site for rise in rises):
-            arrivals.append(position)
-    heads = product(arrivals, range(job.model.depth), range(job.model.heads))
+        if position not in positions and any(rise >= job.settings.used_site for rise in rises):
+            positions.append(position)
+    heads = product(positions, range(job.model.depth), range(job.model.heads))
     return [Site(block, position, head) for position, block, head in heads]
 
 
@@ -47,7 +47,7 @@ def measure_effects(job: Job, patches: Patches) -> tuple[list[SiteResult], dict[
     costs = {site: patches.cost(site) for site in sites}
     job.progress.begin(f"Patching {len(sites)} {noun}", sum(costs.values()))
     steps = {}
-    # Layer by layer, cheap and dear sites mix, so the time left is right from early on.
+    # Going layer by layer mixes cheap and costly sites, which steadies the estimate of time left.
     for number, site in sorted(enumerate(sites), key=lambda numbered: numbered[1].layer):
         measure = partial(_measure, job, patches, site)
         steps[site] = job.folder.step(f"{noun}-effect-{number}", SiteResult, measure)

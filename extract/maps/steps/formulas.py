@@ -43,9 +43,8 @@ def find_formulas(
         edits = [patches.edits[row].pair for row in patches.searched(position)]
         search = SiteSearch(fitter, edits, job.settings)
         for site in at_position:
-            states = np.array(
-                np.memmap(path, np.float32, "r", shape=shape)[sites.index(site), rows]
-            )
+            index = sites.index(site)
+            states = np.array(np.memmap(path, np.float32, "r", shape=shape)[index, rows])
             if chosen := search.best(states, slopes[site], _real_loss(job, patches, site)):
                 formulas[site] = chosen
             job.progress.advance()
@@ -67,10 +66,10 @@ def _record(
             for _ in sites:
                 file.write(np.zeros(shape[1:], np.float32).tobytes())
         for number, states in job.model.record(prompts, sites):
-            # A map that stayed open would keep every page that it had touched in memory.
+            # A memory map left open would keep every page that it had touched in memory.
             np.memmap(path, np.float32, "r+", shape=shape)[:, number] = states
             job.progress.advance()
-    return True, {}
+    return True, {}  # A step must return a value and arrays, but this one's result is the file.
 
 
 def _real_loss(job: Job, patches: Patches, site: Site) -> Callable[[SiteFit], float]:

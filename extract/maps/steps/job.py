@@ -66,9 +66,9 @@ def open_job(
     contexts = [task.draw(random, "train") for _ in range(settings.contexts)]
     edits = list(first_edits(task, settings).values())
     progress.begin("Loading the model")
-    with ExitStack() as undo:
+    with ExitStack() as stack:
         setup = Setup(precision=settings.precision)
-        loaded, tokenizer = undo.enter_context(borrowed(network, settings.device, setup))
+        loaded, tokenizer = stack.enter_context(borrowed(network, settings.device, setup))
         name = network if isinstance(network, str) else _name_of(loaded)
         prompted = partial(
             PromptedModel,
@@ -80,7 +80,7 @@ def open_job(
             chat=settings.template_options,
             heads=settings.heads,
         )
-        model, precision = undo.enter_context(precise_enough(loaded, prompted, edits, settings))
+        model, precision = stack.enter_context(precise_enough(loaded, prompted, edits, settings))
         if not model.is_fast:
             log.info(
                 "This model cannot go on from stored keys and values, so each patch runs it whole."
@@ -92,7 +92,7 @@ def open_job(
         if not settings.rare_answers:
             require_likely_answers(model, contexts, behaviour, settings)
         origin = _origin(task, settings, model, contexts, precision)
-        folder = undo.enter_context(open_folder(out, origin, overwrite))
+        folder = stack.enter_context(open_folder(out, origin, overwrite))
         yield Job(name, task, settings, model, behaviour, origin, folder, progress)
 
 

@@ -23,7 +23,7 @@ from .job import Job
 def score_formulas(
     job: Job, drawn: Drawn, results: Sequence[SiteResult], formulas: Mapping[Site, Chosen]
 ) -> list[SiteResult]:
-    """Give the results again, each with its formula and that one's scores if it has one."""
+    """Return the results, with the formula and its scores added at each site that has one."""
     by_site = {result.site: result for result in results}
     if formulas:
         sites = list(formulas)
@@ -31,9 +31,8 @@ def score_formulas(
         job.progress.begin("Testing the formulas", sum(patches.cost(site) for site in sites))
         for number, site in enumerate(sites):
             score = partial(_scored, job, patches, by_site[site], formulas[site])
-            by_site[site], _ = job.folder.step(
-                f"{noun_for(sites)}-test-{number}", SiteResult, score
-            )
+            step_name = f"{noun_for(sites)}-test-{number}"
+            by_site[site], _ = job.folder.step(step_name, SiteResult, score)
             job.progress.advance(patches.cost(site))
     return list(by_site.values())
 
@@ -58,6 +57,7 @@ class _SiteTest:
         self._chosen = chosen
         self._rows = patches.reaching(site.position)
         if chosen.loss < job.settings.close_loss and not chosen.compact:
+            # A near-perfect formula needs fewer edits, unless the tests of its roles need them.
             self._rows = self._rows[: job.settings.close_edits]
         self._changes = chosen.fit.change(patches.pairs(self._rows))
         self._outcome = patches.outcome(site, self._rows, self._changes)
@@ -70,15 +70,15 @@ class _SiteTest:
             edits=len(self._rows),
             recovered=self._outcome.recovered,
             random=control.recovered.value if control.recovered else None,
-            worked=self._worked(),
+            worked=self._worked_example(),
         )
 
-    def _worked(self) -> Predictions:
+    def _worked_example(self) -> Predictions:
         """Show the edit whose real patch does most, however the formula fares on it."""
         number = int(divergence(self._outcome.before, self._outcome.real).argmax())
         edit = self._patches.edits[self._rows[number]]
         [real] = self._patches.real_changes(self._site, self._rows[[number]])
-        cases = np.stack([np.zeros_like(real), real, self._changes[number]])
+        cases = np.stack([np.zeros_like(real), real, self._changes[number]])  # As in `Outcome`.
         return predictions(
             self._job.model,
             edit.pair,
@@ -90,28 +90,28 @@ class _SiteTest:
         """Test the bilinear form, withheld pairs and new words, if the formula has roles."""
         compact = self._chosen.compact
         bilinear = self._beside(compact, range(len(self._rows))) if compact else None
-        held = self._chosen.withheld
-        if held is None:
+        withheld = self._chosen.withheld
+        if withheld is None:
             return ProductTests(bilinear)
-        part = held.without_words.parts[held.term]
-        words = {word for word, _ in held.pairs}
+        part = withheld.without_words.parts[withheld.term_number]
+        words = {word for word, _ in withheld.pairs}
         with_pairs = []
         with_words = []
         for number, pair in enumerate(self._patches.pairs(self._rows)):
             changed = part.changed(pair)
-            if changed & set(held.pairs):
+            if changed & set(withheld.pairs):
                 with_pairs.append(number)
             if words & {word for word, _ in changed}:
                 with_words.append(number)
-        new_pairs = self._beside(held.without_pairs, with_pairs)
-        floor = self._beside(held.blank, with_pairs)
+        new_pairs = self._beside(withheld.predicted, with_pairs)
+        floor = self._beside(withheld.floor, with_pairs)
         if new_pairs and floor:
             new_pairs = replace(new_pairs, floor=floor.value)
-        new_words = self._beside(self._with_measured_words(held), with_words)
-        return ProductTests(bilinear, held.pairs, new_pairs, new_words)
+        new_words = self._beside(self._with_measured_words(withheld), with_words)
+        return ProductTests(bilinear, withheld.pairs, new_pairs, new_words)
 
     def _beside(self, fit: SiteFit, numbers: Sequence[int]) -> Beside | None:
-        """Score another fit on some of the edits, and the formula on the same."""
+        """Score another fit on the test edits with these `numbers`, and the formula on them."""
         if len(numbers) < 2:
             return None
         rows = self._rows[numbers]
@@ -122,13 +122,13 @@ class _SiteTest:
             return None
         return Beside(other.value, other.low, other.high, formula.recovered.value, len(numbers))
 
-    def _with_measured_words(self, held: Withheld) -> SiteFit:
-        """Give the fit that never saw the withheld words vectors for them, from other prompts."""
+    def _with_measured_words(self, withheld: Withheld) -> SiteFit:
+        """Measure the withheld words in other prompts, and add them to the fit that lacks them."""
         job = self._job
-        fit = held.without_words
-        words = [str(word) for word, _ in held.pairs]
+        fit = withheld.without_words
+        words = [str(word) for word, _ in withheld.pairs]
         contexts = [p for p in job.contexts if not any(part.text in words for part in p.parts)]
-        slots = fit.parts[held.term].term.slots
+        slots = fit.parts[withheld.term_number].term.slots
         lists = (part.kind for prompt in contexts for part in prompt.parts if part.slot in slots)
         kind = next(lists, "")
         tested = {prompt.text for edit in self._patches.edits for prompt in edit.pair}

@@ -20,7 +20,7 @@ def survey_edits(job: Job, drawn: Drawn) -> Survey:
     same_token = _same_token(job, common, edits)
     positions = [name for name in common if name not in same_token]
     slots = {part.position for edit in edits for part in edit.prompt.parts if part.slot}
-    fullest = max(edits, key=lambda edit: len(job.model.places(edit.prompt)))
+    with_most_positions = max(edits, key=lambda edit: len(job.model.places(edit.prompt)))
     before, after = before_and_after(job.model, edits)
     return Survey(
         moved=drawn.moved,
@@ -30,7 +30,7 @@ def survey_edits(job: Job, drawn: Drawn) -> Survey:
         positions=positions,
         same_token=same_token,
         slots=sorted(slots - {""}),
-        example=_example(job, job.task.first() or fullest.pair, positions),
+        example=_example(job, job.task.first() or with_most_positions.pair, positions),
     )
 
 
@@ -49,7 +49,7 @@ def _common_positions(job: Job, edits: Sequence[Edit]) -> list[str]:
 
 
 def _same_token(job: Job, positions: Sequence[str], edits: Sequence[Edit]) -> dict[str, str]:
-    """Map each position that is only ever read at a later one's token to the last of those."""
+    """Map each position that always shares a token with a later one to the last such position."""
     every_prompt = [job.model.places(prompt) for edit in edits for prompt in edit.pair]
     same = {}
     for name, later in combinations(positions, 2):

@@ -91,7 +91,5 @@ def test_withheld_pairs_are_predicted_only_in_a_tensor_product(is_product):
         return fit.vectors(0, pairs) - fit.vectors(0, [(other, role) for _, role in pairs])
 
     wanted = contrasts(found.fit)
-    error = (
-        np.square(contrasts(found.withheld.without_pairs) - wanted).sum() / np.square(wanted).sum()
-    )
+    error = np.square(contrasts(found.withheld.predicted) - wanted).sum() / np.square(wanted).sum()
     assert error < 0.02 if is_product else error > 0.3
