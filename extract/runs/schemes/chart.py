@@ -27,7 +27,7 @@ class ChartCell(BaseModel):
     share: float  # Of the words in the training sample.
     words: list[str]
     marked: list[int]  # The places of the example's words that have this role.
-    host: int | None  # The place of the word whose state holds them so.
+    host: int | None  # The place of the word in whose state they have this role, if any.
 
 
 class RoleChart(BaseModel):
@@ -54,22 +54,22 @@ def role_chart(rules: RuleList, parsed: Parsed) -> RoleChart | None:
         for code, role in enumerate(roles.roles)
         if uses[code] and role not in exceptions
     }
-    across = _column_factors(labels_of.values(), len(factors))
-    down = [n for n in range(len(factors)) if n not in across]
+    in_columns = _column_factors(labels_of.values(), len(factors))
+    in_rows = [n for n in range(len(factors)) if n not in in_columns]
     code_at: dict[tuple[_Labels, _Labels], int] = {}
     for code, labels in labels_of.items():
-        code_at[tuple(labels[n] for n in down), tuple(labels[n] for n in across)] = code
+        code_at[tuple(labels[n] for n in in_rows), tuple(labels[n] for n in in_columns)] = code
     row_uses: Counter[_Labels] = Counter()
     column_uses: Counter[_Labels] = Counter()
     for (row, column), code in code_at.items():
         row_uses[row] += int(uses[code])
         column_uses[column] += int(uses[code])
-    rows = _commonest(row_uses, _MOST_ROWS, [factors[n] for n in down], parsed)
-    columns = _commonest(column_uses, _MOST_COLUMNS, [factors[n] for n in across], parsed)
+    rows = _commonest(row_uses, _MOST_ROWS, [factors[n] for n in in_rows], parsed)
+    columns = _commonest(column_uses, _MOST_COLUMNS, [factors[n] for n in in_columns], parsed)
     cells = [[_cell(code_at.get((r, c)), roles, parsed) for c in columns] for r in rows]
     return RoleChart(
-        column_factor=across[0] + 1 if across else 0,
-        row_factors=[n + 1 for n in down],
+        column_factor=in_columns[0] + 1 if in_columns else 0,
+        row_factors=[n + 1 for n in in_rows],
         columns=[TIMES.join(column) for column in columns],
         rows=[TIMES.join(row) for row in rows],
         cells=cells,
@@ -78,7 +78,7 @@ def role_chart(rules: RuleList, parsed: Parsed) -> RoleChart | None:
 
 
 def _column_factors(role_labels: Collection[list[str]], count: int) -> list[int]:
-    """Choose the last factor whose labels fit across, or else the last. A lone one goes down."""
+    """Choose the last factor with few labels, or else the last. A sole factor is left for rows."""
     if count == 1:
         return []
     narrow = [n for n in range(count) if len({row[n] for row in role_labels}) <= _MOST_COLUMNS]

@@ -47,6 +47,7 @@ class Difference(Record):
 
 
 def compare(parsed: Parsed, first: Assignment, second: Assignment) -> Difference:
+    """Pair up the roles by the Hungarian algorithm on their confusion matrix, and compare."""
     shape = (len(first.roles), len(second.roles))
     cells = first.codes * shape[1] + second.codes
     counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
@@ -69,7 +70,7 @@ def compare(parsed: Parsed, first: Assignment, second: Assignment) -> Difference
 
 
 def _divisions(parsed: Parsed, whole: Assignment, parts: Assignment) -> list[Division]:
-    """List the roles of `whole` that `parts` divides, those that lose most words first."""
+    """List the roles of `whole` that `parts` divides, by the words outside their largest part."""
     by_length = np.argsort(parsed.lengths[parsed.input_of], kind="stable")
     divisions = []
     for code, role in enumerate(whole.roles):

@@ -26,16 +26,16 @@ def say_condition(tests: Sequence[Test]) -> str:
     return "If " + ", and ".join(map(say, tests)) if tests else "Otherwise"
 
 
-def ends_of_run(values: Sequence[Value]) -> tuple[int, int] | None:
-    """Return the least and the greatest value, if they are three or more numbers in a row."""
+def ends_of_range(values: Sequence[Value]) -> tuple[int, int] | None:
+    """Return the least and the greatest value, if all are three or more consecutive numbers."""
     numbers = sorted(value for value in values if isinstance(value, int))
-    is_run = len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
-    return (numbers[0], numbers[-1]) if is_run else None
+    is_range = len(numbers) == len(values) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1
+    return (numbers[0], numbers[-1]) if is_range else None
 
 
 def say_values(feature: str, values: tuple[Value, ...]) -> str:
-    """Say that the feature has one of these values. A run of numbers is said by its ends."""
-    if ends := ends_of_run(values):
+    """Say that the feature has one of these values. The numbers 2, 3, 4 read "from 2 to 4"."""
+    if ends := ends_of_range(values):
         return f"{feature_named(feature).about} is from {ends[0]} to {ends[1]}"
     return say(Test(feature, "=", values))
 
@@ -47,7 +47,7 @@ def say_topic(factor: Factor) -> str:
 
 
 def say_formula(formula: Formula) -> str:
-    """Say how the factors, by their numbers, make a role."""
+    """Say how the factors combine into a role. A sum refers to them by number, as in 1×2 + 3."""
     text = f"The role joins the word's value of each factor with {TIMES}."
     if len(formula.terms) == 1:
         return text

@@ -31,6 +31,7 @@ class Factor:
 
     @cached_property
     def names(self) -> dict[Value, str]:
+        """The name of each grouped value's group."""
         return {value: name for name, values in self.groups for value in values}
 
     @property
@@ -56,7 +57,7 @@ class Factor:
         """Return each word's label, which is ANY where the factor does not apply."""
         feature = parsed.column(self.feature)
         labels = [self.label(value) for value in feature.values]
-        if not self.classes:  # Every value occurs, so only the labels need to be put in order.
+        if not self.classes:  # A short cut: renumber the few values, and not every word.
             ordered = Column.of(labels, np.arange(len(labels)))
             return Column(ordered.values, ordered.codes.take(feature.codes))
         classes = parsed.column("class")
@@ -66,7 +67,10 @@ class Factor:
 
 @dataclass(frozen=True)
 class Formula(RoleScheme):
-    """A scheme whose roles join a word's labels for all factors. With none, a bag of words."""
+    """A scheme in which a word's role joins its label for each factor, as in "first·around".
+
+    `terms` ((0, 1), (2,)) means factor 0 * factor 1 + factor 2. No factors make a bag of words.
+    """
 
     factors: tuple[Factor, ...] = ()
     terms: Terms = ((),)
@@ -123,7 +127,7 @@ def product(parsed: Parsed, columns: Sequence[Column], terms: Terms) -> Assignme
     codes = np.zeros(parsed.word_count, dtype=np.int64)
     rows: list[tuple[str, ...]] = [()]  # For each code, its labels in the columns so far.
     for column in columns:
-        size = len(column.values)
+        size = len(column.values)  # The key `code * size + label` stands for that pair.
         used, codes = renumber(codes * size + column.codes, len(rows) * size)  # type: ignore[assignment]
         rows = [(*rows[key // size], str(column.values[key % size])) for key in used.tolist()]
     summands = tuple(summand_labels(row, terms) for row in rows) if len(terms) > 1 else ()

@@ -10,7 +10,7 @@ from .formula import Factor, Formula
 from .labels import ANY, TIMES
 from .lines import RulesLine, read_feature, read_value
 
-GROUP = r'(?!role\s)(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'
+GROUP = r'(?!role\s)(?:"(?:[^"\\]|\\.)*"|[^\s"#{}:]+)\s*:'  # The `NAME:` that starts a group.
 
 
 class FormulaReader:
@@ -78,6 +78,7 @@ class FormulaReader:
         return Formula(factors, tuple(dict.fromkeys(terms)))
 
     def require_used(self, used: Collection[str]) -> None:
+        """Fail at the first `factor` line whose feature is not among those `used`."""
         for name, line in self._lines.items():
             if name not in used:
                 line.fail(f"no formula line uses {name}. Use it, or remove its lines.", back=True)

@@ -42,7 +42,7 @@ def hand_made(
 
 
 def baselines_for_hosts() -> dict[str, RoleScheme]:
-    """Return the baselines where each word has a state. None looks past the host."""
+    """Return the baselines for runs with a state for each word. They use no word after the host."""
     return {
         "LTR": _by_feature("position"),
         "Distance": _by_feature("distance"),
@@ -62,7 +62,7 @@ def _by_feature(name: str) -> RoleScheme:
     return FunctionScheme(lambda parsed: parsed.as_roles(parsed.column(name)))
 
 
-BY_LENGTH = _by_feature("length")  # Blind to order, but it can average words instead of summing.
+BY_LENGTH = _by_feature("length")  # It ignores order, but can fit a mean of word vectors.
 
 
 def _by_shape(roles_of: Callable[[Shape], Sequence[str]]) -> RoleScheme:
@@ -90,19 +90,19 @@ def _labelled_paths(
 ) -> Assignment:
     """Give each word its path from the root as its role, or with `top_only` its top step."""
     phrases = set(parsed.grammar.phrase_labels)
-    known: dict[tuple[int, tuple[str, ...]], list[str]] = {}
+    paths_of: dict[tuple[int, tuple[str, ...]], list[str]] = {}
     keys = list(zip(parsed.shape_of.tolist(), parsed.patterns(content_classes), strict=True))
     for shape, pattern in keys:
-        if (shape, pattern) not in known:
+        if (shape, pattern) not in paths_of:
             root = parsed.shapes[shape].root
-            known[shape, pattern] = _spell_paths(root, pattern, phrases, top_only)
-    return Assignment.of(known[key] for key in keys)
+            paths_of[shape, pattern] = _spell_paths(root, pattern, phrases, top_only)
+    return Assignment.of(paths_of[key] for key in keys)
 
 
 def _spell_paths(
     root: Node, pattern: Sequence[str], phrases: Collection[str], top_only: bool
 ) -> list[str]:
-    """Spell each word's path. A step is a node's children, with _ for the one that is taken."""
+    """Spell each word's path. The step `command(_,and,clause)` goes to a command's first child."""
 
     def name(child: Node | int) -> str:
         if isinstance(child, Node) and child.label in phrases:

@@ -41,7 +41,7 @@ class Test:
         return np.take([self.passes(value) for value in column.values], column.codes)
 
     def is_on_content(self, task: Task, content_classes: Collection[str]) -> bool:
-        """Say whether the test tells the words of a content class apart."""
+        """Say whether the test can depend on which content word is used, as `word = "jump"` can."""
         feature = feature_named(self.feature)
         named_words = self.values if feature.kind == "word" else (feature.counted_word,)
         if feature.kind == "slot":

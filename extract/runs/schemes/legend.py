@@ -21,14 +21,14 @@ from .language import Test
 from .naming import turns
 from .rule_list import RuleList
 
-_SPELLED_OUT = 6  # Of a factor with more values, those that are their own name share a line.
+_SPELLED_OUT = 6  # A longer list of ungrouped values, or of a class's words, is abbreviated.
 _GLOSSED = 3  # The words of a class are listed in a finding only if they are this few.
 _NAMED_ROLES = 64  # A list of more roles would not be read.
 _EXAMPLE_WORDS = 8  # A longer example shows more roles, and is harder to take in.
 
 
 class FactorLegend(BaseModel):
-    """What one factor is, and the meaning of each label. Plain labels may share an entry."""
+    """What one factor is, and the meaning of each label. Ungrouped values may share an entry."""
 
     feature: str
     topic: str
@@ -45,7 +45,7 @@ def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
     entries = []
     explained: set[str] = set()
     for factor in formula.factors:
-        meanings = _with_plain_labels_merged(_meanings(factor, parsed, task), factor)
+        meanings = _with_ungrouped_merged(_meanings(factor, parsed, task), factor)
         all_terms = explain_names(factor.heading.removeprefix("factor"), parsed)
         terms = [term for term in all_terms if term not in explained]
         explained.update(terms)
@@ -55,14 +55,14 @@ def legend(formula: Formula, parsed: Parsed, task: Task) -> list[FactorLegend]:
     return entries
 
 
-def _with_plain_labels_merged(meanings: dict[str, str], factor: Factor) -> dict[str, str]:
+def _with_ungrouped_merged(meanings: dict[str, str], factor: Factor) -> dict[str, str]:
     """Give one entry to the labels that are just their values, if they are many or numbers."""
-    plain = [label for label in meanings if label not in (ANY, "none", *dict(factor.groups))]
+    ungrouped = [label for label in meanings if label not in (ANY, "none", *dict(factor.groups))]
     is_number = feature_named(factor.feature).kind == "number"
-    if len(plain) <= (1 if is_number else _SPELLED_OUT):
+    if len(ungrouped) <= (1 if is_number else _SPELLED_OUT):
         return meanings
-    shown = plain if len(plain) <= _SPELLED_OUT else [*plain[:3], "…", plain[-1]]
-    others = {label: text for label, text in meanings.items() if label not in plain}
+    shown = ungrouped if len(ungrouped) <= _SPELLED_OUT else [*ungrouped[:3], "…", ungrouped[-1]]
+    others = {label: text for label, text in meanings.items() if label not in ungrouped}
     return {", ".join(shown): "that value", **others}
 
 
@@ -81,13 +81,13 @@ def formula_names(rules: RuleList, parsed: Parsed) -> dict[str, str]:
 
 
 def bound_to(factor: Factor, parsed: Parsed, task: Task) -> str:
-    """Complete "a word is bound to …". Slots named by their turns read as "whether …"."""
+    """Complete "a word is bound to …", as with "whether its clause is carried out first or …"."""
     labels = [str(label) for label in factor.column(parsed).values if label not in ("none", ANY)]
-    in_turn = [n for n, (turn, _) in turns(factor, parsed).items() if n == ordinal(turn)]
-    rest = set(labels) - set(in_turn)
-    if len(in_turn) < 2 or not rest <= {"alone"} or factor.classes:
+    ordinals = [name for name, (turn, _) in turns(factor, parsed).items() if name == ordinal(turn)]
+    rest = set(labels) - set(ordinals)
+    if len(ordinals) < 2 or rest - {"alone"} or factor.classes:
         return say_topic(factor) + _class_words(factor, parsed)
-    when = listed([name for name, _ in factor.groups if name in in_turn], "or")
+    when = listed([name for name, _ in factor.groups if name in ordinals], "or")
     alone = " (or stands alone)" if rest else ""
     feature = without_host(factor.feature)
     whose = "its" if feature == factor.feature else "the host's"
@@ -104,17 +104,18 @@ def _class_words(factor: Factor, parsed: Parsed) -> str:
 
 def example_row(roles: Assignment, parsed: Parsed) -> int:
     """Choose a short input that shows many roles, and few that say "none"."""
-    if parsed.plain is not parsed:  # Its last word's state is the one that is shown.
+    if parsed.hosting:  # Keep only the roles in each last word's state, as the report shows those.
         ends = parsed.word_at(np.arange(len(parsed)), parsed.lengths - 1) + 1
         words = spans(ends - parsed.lengths, parsed.lengths)
         parsed = parsed.plain
         roles = Assignment(roles.roles, roles.codes[words], parsed.offsets)
     role_labels = [role.split(TIMES) for role in roles.roles]
     worth = np.array([1 - labels.count("none") / (1 + len(labels)) for labels in role_labels])
-    firsts = _first_in_input(parsed, roles.codes)
+    firsts = _first_in_input(parsed, roles.codes)  # A role counts once in each input.
     roles_shown = np.bincount(parsed.input_of[firsts], worth[roles.codes[firsts]])
     distinct_words = np.bincount(parsed.input_of[_first_in_input(parsed, parsed.words.codes)])
     bad_length = np.where(parsed.lengths < 4, 1, np.maximum(0, parsed.lengths - _EXAMPLE_WORDS))
+    # Five roles are enough. Among inputs that show as many, prefer short ones with varied words.
     scores = np.minimum(roles_shown, 5) - 0.1 * parsed.lengths + 0.05 * distinct_words - bad_length
     return int(scores.argmax())
 
@@ -148,10 +149,10 @@ def _meanings(factor: Factor, parsed: Parsed, task: Task) -> dict[str, str]:
 
 
 def _say_constituent_missing(feature: str, parsed: Parsed) -> str:
-    """Say that a word lacks the constituent which the feature is about, if some word does."""
+    """For a feature such as `clause.COUNT`, say that the word is in no clause, if some word is."""
     if not (feature_named(feature).is_fact and feature_named(feature).steps):
         return ""
-    length = f"{feature.rpartition('.')[0]}.length"
+    length = f"{feature.rpartition('.')[0]}.length"  # It is None only if there is no constituent.
     return say(Test(length, "=", (None,))) if None in parsed.column(length).values else ""
 
 

@@ -15,7 +15,7 @@ from .language import Test
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 CODE = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
-_OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"
+_OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"  # A feature with two arguments: slot(clause,none).
 _FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
 # Each sign's operator, and what to add to its bound: `< 3` is stored as `<= 2`.
 _OPERATORS: dict[str, tuple[Operator, int]] = {
@@ -36,7 +36,7 @@ class RulesLine:
         self.text = text.replace("\t", " ")
         self.where = where
         self.start = self.end = 0  # The span of the last thing taken.
-        self.advice = ""  # It follows the cause of any mistake in this line.
+        self.advice = ""  # Text to append to any error message about this line.
         self._sought: list[str] = []  # The keywords that could have come next.
 
     def take(self, pattern: str) -> str | None:
@@ -48,7 +48,7 @@ class RulesLine:
         return match[1]
 
     def keyword(self, *words: str, then: str = r"\b") -> str | None:
-        """Take one of the words. If none comes next, a failure here offers the nearest."""
+        """Take one of the words if the regex `then` follows it. Note them for "Did you mean"."""
         self._sought += words
         return self.take(f"(?:{'|'.join(words)}){then}")
 
@@ -94,7 +94,7 @@ class RulesLine:
         cause += self.advice
         if not back:
             cause += self.nearest_keyword()
-            self.take(r"\S*")
+            self.take(r"\S*")  # This moves the span, and so the carets, to the offending text.
         carets = " " * self.start + "^" * max(1, self.end - self.start)
         raise RoleRulesError(f"{self.where}: {cause}\n    {self.text.rstrip()}\n    {carets}")
 
@@ -109,23 +109,27 @@ def read_feature(line: RulesLine, task: Task) -> str:
 def read_test(line: RulesLine, task: Task) -> Test:
     """Read a test, such as `position <= 2` or `class not in {A, B}`."""
     feature = read_feature(line, task)
-    sign = line.take(r"[=!<>]=|[=<>]") or line.need_keyword(
-        "in", "not", wanted="=, !=, <=, >=, <, >, 'in' or 'not in'"
-    )
-    if sign == "not":
-        line.need_keyword("in")
-    if sign not in _OPERATORS:
-        line.need(r"\{", "a set, such as {1, 2}")
-        values = [read_value(line, feature, task)]
-        while line.need(r"[,}]", "',' or '}'") == ",":
-            values.append(read_value(line, feature, task))
-        return Test(feature, "=" if sign == "in" else "!=", tuple(dict.fromkeys(values)))
+    sign = line.take(r"[=!<>]=|[=<>]")
+    if sign is None:
+        return _read_set_test(line, feature, task)
     operator, shift = _OPERATORS[sign]
     if operator in ("=", "!="):
         return Test(feature, operator, (read_value(line, feature, task),))
     if feature_named(feature).kind not in ("number", "user"):
         line.fail(f"{feature} is not a number, so only = and != can compare it.", back=True)
     return Test(feature, operator, (int(line.need(r"-?\d{1,18}\b", "a whole number")) + shift,))
+
+
+def _read_set_test(line: RulesLine, feature: str, task: Task) -> Test:
+    """Read the `in {…}` or `not in {…}` that follows a feature."""
+    keyword = line.need_keyword("in", "not", wanted="=, !=, <=, >=, <, >, 'in' or 'not in'")
+    if keyword == "not":
+        line.need_keyword("in")
+    line.need(r"\{", "a set, such as {1, 2}")
+    values = [read_value(line, feature, task)]
+    while line.need(r"[,}]", "',' or '}'") == ",":
+        values.append(read_value(line, feature, task))
+    return Test(feature, "=" if keyword == "in" else "!=", tuple(dict.fromkeys(values)))
 
 
 def read_value(line: RulesLine, feature: str, task: Task) -> Value:

@@ -14,31 +14,32 @@ from ..features.families.output import order_of
 from ..features.families.slot import BLANK, constituent_of, short_name
 from ..features.hosts import without_host
 from ..features.parsed import Parsed
-from .english import ends_of_run
+from .english import ends_of_range
 from .formula import Factor, Formula
 from .labels import plain_label
 
 _TRACED = 2000  # The inputs whose outputs are traced. More take longer, and give surer shares.
-_USUAL = 0.95  # A label is named after a turn only if this share of its words have that turn.
+_USUAL = 0.95  # A turn counts as a label's usual one if this share of the label's words have it.
 
 
 def with_groups(factor: Factor, members: Sequence[tuple[Value, ...]]) -> Factor:
-    """Give a factor named groups, from `members`, which divides all of its values among them."""
+    """Give a factor named groups. `members` is a partition of all the factor's values."""
     is_slot = feature_named(factor.feature).kind == "slot"
     names = [_group_name(values, short=is_slot) for values in members]
     uses = Counter(names)
     groups = []
     for name, values in zip(names, members, strict=True):
-        if uses[name] > 1:
+        if uses[name] > 1:  # Groups would share this name, so name each after its first value.
             name = plain_label(values[0]) + ("/…" if len(values) > 1 else "")
-        if len(values) != 1 or name != plain_label(values[0]):  # Or else it needs no group.
+        is_own_name = len(values) == 1 and name == plain_label(values[0])
+        if not is_own_name:
             groups.append((name, values))
     return replace(factor, groups=tuple(groups))
 
 
 def _group_name(values: Sequence[Value], *, short: bool) -> str:
     """Name a group by its values, such as "2..5", "left/right" or "a/b/…"."""
-    if ends := ends_of_run(values):
+    if ends := ends_of_range(values):
         return f"{ends[0]}..{ends[1]}"
     labels = (plain_label(short_name(v) if short and isinstance(v, str) else v) for v in values)
     distinct = list(dict.fromkeys(labels))
@@ -46,9 +47,10 @@ def _group_name(values: Sequence[Value], *, short: bool) -> str:
 
 
 def turns(factor: Factor, parsed: Parsed) -> dict[str, tuple[int, float]]:
-    """Map a slot's labels to (turn, share of the label's words that have that turn).
+    """For a factor such as `slot(clause)`, map each label to (usual turn, share of words with it).
 
-    A constituent's turn is its place in the output. Labels with no usual turn are left out.
+    A turn is a rank in the output: in "jump after walk", the clause "walk" has turn 1. Labels with
+    no usual turn are left out, and the result is empty for any other kind of factor.
     """
     factor = replace(factor, feature=without_host(factor.feature))
     constituent = constituent_of(factor.feature)
@@ -74,13 +76,13 @@ def with_names(formula: Formula, parsed: Parsed) -> Formula:
             values = parsed.column(factor.feature).values
             factor = with_groups(factor, [(value,) for value in values])
         turn_of = {name: turn for name, (turn, _) in turns(factor, parsed).items()}
-        not_alone = {name for name, group in factor.groups if group != (BLANK,)}
-        uses = Counter(turn_of.get(name) for name in not_alone)
+        with_siblings = {name for name, group in factor.groups if group != (BLANK,)}
+        groups_in_turn = Counter(turn_of.get(name) for name in with_siblings)
         merged = {name for name, group in factor.groups if len(group) > 1}
         groups = []
         for name, group in sorted(factor.groups, key=lambda pair: turn_of.get(pair[0], math.inf)):
-            # A name such as "first" must be true of that group alone.
-            is_renamed = name in merged and name in turn_of and uses[turn_of[name]] == 1
+            # "first" must fit only one group, not counting a constituent that has no sibling.
+            is_renamed = name in merged and name in turn_of and groups_in_turn[turn_of[name]] == 1
             groups.append((ordinal(turn_of[name]) if is_renamed else name, group))
         formula = formula.with_factor(number, replace(factor, groups=tuple(groups)))
     return formula

@@ -46,7 +46,7 @@ def _rule_lines(
         if isinstance(member, Group):
             shared = [member.test]
             while len(member.members) == 1 and isinstance(member.members[0], Group):
-                member = member.members[0]  # A heading with only a heading below joins it.
+                member = member.members[0]  # Merge a heading with its only subheading.
                 shared.append(member.test)
             yield OutlineLine(depth=depth, condition=say_condition(shared))
             yield from _rule_lines(rules, member.members, (*stated, *shared), depth + 1)
@@ -58,7 +58,7 @@ def _rule_lines(
 
 
 def _default_ends_last_section(rules: RuleList) -> bool:
-    """Tell whether every heading but the last has an 'otherwise' rule of its own."""
+    """Tell whether only the last heading lacks an 'otherwise', so the default can serve as one."""
     if rules.formula or not rules.conditional or not all(r.headed for r in rules.conditional):
         return False
     sections = groupby(rules.conditional, key=lambda rule: rule.tests[0])

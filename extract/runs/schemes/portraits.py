@@ -18,9 +18,9 @@ from .labels import TIMES
 from .language import Test
 from .text import format_value
 
-_MOST = 3  # Tests in a name, and values in a test. More would fit better and read worse.
-_PRICE = 0.03  # In F-score, of each value in a name and of each unit of a feature's cost.
-_SHARED = 0.9  # A role has a factor's label if so many of its words do.
+_MOST = 3  # The most tests in a name, and values in a test. More would fit better and read worse.
+_PRICE = 0.03  # The F-score that a test must gain for each value and each unit of feature cost.
+_SHARED = 0.9  # A role is said to have a factor's label if this share of its words have it.
 _LEAST_WORDS = 3  # A shorter example shows too little, unless there is no other.
 _NO_NEIGHBOUR = {"next_word": "that ends the input", "previous_word": "that starts the input"}
 _NEIGHBOURS = {
@@ -41,7 +41,7 @@ class Example(BaseModel):
 
 
 class Portrait(BaseModel):
-    """A role's description. Its name is no definition: it `fits` a share of the role's words."""
+    """A role's description. `fits` is the share of the role's words of which `name` is true."""
 
     role: str
     name: str
@@ -125,16 +125,16 @@ def _describing_tests(
         for name in features:
             column = parsed.column(name)
             cost = feature_named(name).cost_in(parsed.grammar)
-            right = np.bincount(column.codes[hits], minlength=len(column.values))
-            total = np.bincount(column.codes[passing], minlength=len(column.values))
-            commonest = np.argsort(-right, kind="stable")[:_MOST].tolist()
+            hit_counts = np.bincount(column.codes[hits], minlength=len(column.values))
+            pass_counts = np.bincount(column.codes[passing], minlength=len(column.values))
+            commonest = np.argsort(-hit_counts, kind="stable")[:_MOST].tolist()
             for count in range(1, len(commonest) + 1):
                 codes = commonest[:count]
                 test = Test(name, "=", tuple(column.values[code] for code in sorted(codes)))
-                if None in test.values and count > 1:  # It would take two statements.
+                if None in test.values and count > 1:  # "None or x" has no short wording.
                     continue
                 if name == "word" or not test.is_on_content(parsed.task, content_classes):
-                    score = 2 * right[codes].sum() / (role_size + total[codes].sum())
+                    score = 2 * hit_counts[codes].sum() / (role_size + pass_counts[codes].sum())
                     yield score - score_now - _PRICE * (cost + count), test
 
     while len(tests) < _MOST:
@@ -142,6 +142,7 @@ def _describing_tests(
         gain, best = max(options, key=lambda option: option[0], default=(0.0, None))
         if best is None or gain <= 0:
             break
+        # A second test of one feature narrows the first, and so replaces it.
         tests = [*(test for test in tests if test.feature != best.feature), best]
         fitting &= best.holds(parsed)
     return tests, fitting
@@ -154,7 +155,7 @@ def _noun_phrase(tests: Sequence[Test]) -> str:
     clauses = []  # The tests that need a whole statement.
     by_scope: dict[str, list[str]] = {}  # What is said of each constituent around the word.
     for test in tests:
-        scope, _, fact = test.feature.rpartition(".")
+        scope, _, fact = test.feature.rpartition(".")  # Such as "clause" and "length".
         said = _in_short(test, fact) if scope.isidentifier() or not scope else None
         if test.feature in ("word", "class") and noun == "a word":
             noun = _values(test) if fact == "word" else with_article(_values(test))
@@ -182,7 +183,7 @@ def _in_short(test: Test, fact: str) -> str | None:
     """Say a test in a few words that follow a noun, or return None if that cannot be done."""
     feature = feature_named(test.feature)
     is_none = test.values == (None,)
-    if feature.kind == "word" and fact.isupper():
+    if feature.kind == "word" and fact.isupper():  # A word class, as in `clause.COUNT`.
         return f"with no {fact}" if is_none else f"with {_values(test)}"
     if is_none:
         return _NO_NEIGHBOUR.get(fact)

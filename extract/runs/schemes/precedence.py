@@ -28,8 +28,8 @@ class Group:
 def precedence(rules: RuleList) -> nx.DiGraph[int]:
     """Build a graph with an edge from rule i to j where swapping them could change a role.
 
-    Where the language is finite and the grammar gives every feature, it says which rules can match
-    one word. Otherwise two rules are taken to overlap unless their tests contradict each other.
+    That needs a word which both rules match. If every input can be listed and the parse gives every
+    feature, we look for such a word. Otherwise we assume one, unless the rules' tests contradict.
     """
     is_computed = all(feature_named(name).compute for name in rules.features())
     language = parsed_language(rules.task) if is_computed and not rules.needs_output else None
@@ -37,11 +37,12 @@ def precedence(rules: RuleList) -> nx.DiGraph[int]:
     graph.add_nodes_from(range(len(rules)))
     matches = [np.packbits(rule.matches(language)) for rule in rules.rules] if language else []
     for (i, first), (j, second) in combinations(enumerate(rules.rules), 2):
-        if (first.role, first.from_feature) == (second.role, second.from_feature) and second.tests:
-            continue
-        overlap = (matches[i] & matches[j]).any() if matches else _compatible(first, second)
-        if overlap or not second.tests:
+        if not second.tests:  # The default rule stays last.
             graph.add_edge(i, j)
+        elif (first.role, first.from_feature) != (second.role, second.from_feature):
+            overlap = (matches[i] & matches[j]).any() if matches else _compatible(first, second)
+            if overlap:
+                graph.add_edge(i, j)
     return graph
 
 
@@ -55,11 +56,11 @@ def grouped(rules: RuleList) -> list[Group | int]:
 def _as_written(rules: RuleList) -> Iterator[Group | int]:
     """Group the rules under the headings that they have, in their own order."""
     headings = [rule.tests[0] if rule.headed else None for rule in rules.rules]
-    for heading, run in groupby(range(len(headings)), key=headings.__getitem__):
+    for heading, indices in groupby(range(len(headings)), key=lambda index: headings[index]):
         if heading is None:
-            yield from run
+            yield from indices
         else:
-            yield Group(heading, list(run))
+            yield Group(heading, list(indices))
 
 
 def flattened(members: Sequence[Group | int]) -> Iterator[int]:
@@ -71,7 +72,7 @@ def flattened(members: Sequence[Group | int]) -> Iterator[int]:
 def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
     """Reorder the rules so that they read best, and give the same roles.
 
-    Under one heading, they follow their words from left to right, as far as precedence allows.
+    Under a heading, they are sorted by the mean position of their words, where precedence allows.
     """
     if not rules.is_outline:
         return replace(rules, rules=tuple(rules.rules[n] for n in flattened(grouped(rules))))
@@ -89,12 +90,12 @@ def in_reading_order(rules: RuleList, parsed: Parsed) -> RuleList:
 
 
 def _nest(
-    rules: RuleList, graph: nx.DiGraph[int], waiting: list[int], stated: tuple[Test, ...]
+    rules: RuleList, graph: nx.DiGraph[int], waiting: list[int], enclosing: tuple[Test, ...]
 ) -> list[Group | int]:
     """Group the waiting rules greedily, each time under the test that most of them can share."""
 
     def ready_with(test: Test) -> list[int]:
-        """List the rules with this test that can all come next."""
+        """List the rules with this test that no waiting rule outside the list must precede."""
         group: list[int] = []
         for index in waiting:
             blocked = any(p in waiting and p not in group for p in graph.predecessors(index))
@@ -105,13 +106,13 @@ def _nest(
     nested: list[Group | int] = []
     while waiting:
         tests = dict.fromkeys(test for index in waiting for test in rules.rules[index].tests)
-        groups = {test: ready_with(test) for test in tests if test not in stated}
+        groups = {test: ready_with(test) for test in tests if test not in enclosing}
         test = max(groups, key=lambda t: len(groups[t]), default=None)
         if test is None or len(groups[test]) < 2:
             nested.append(waiting[0])
             waiting = waiting[1:]
         else:
-            nested.append(Group(test, _nest(rules, graph, groups[test], (*stated, test))))
+            nested.append(Group(test, _nest(rules, graph, groups[test], (*enclosing, test))))
             waiting = [index for index in waiting if index not in groups[test]]
     return nested
 
@@ -123,7 +124,7 @@ def _compatible(first: Rule, second: Rule) -> bool:
         feature_tests = [test for test in tests if test.feature == feature]
         named = [value for test in feature_tests for value in test.values]
         near = [v + step for v in named if isinstance(v, int) for step in (-1, 1)]
-        values: list[Value] = [*named, *near, None, "any other value"]
+        values: list[Value] = [*named, *near, None, "any other value"]  # One of each case.
         if not any(all(test.passes(value) for test in feature_tests) for value in values):
             return False
     return True

@@ -77,7 +77,7 @@ def _pop_task_lines(lines: list[RulesLine], task: Task | None, source: str, embe
         line.finish()
         task = task or _recorded_task(line, name, embedded, Path(source).parent)
     if task is None:
-        if lines and lines[0].nearest_keyword():
+        if lines and lines[0].nearest_keyword():  # The line starts with a misspelt "grammar".
             lines[0].fail("expected a line such as 'grammar scan'.")
         raise RoleRulesError(f"{source} names no grammar. Add a line such as 'grammar scan'.")
     if lines and lines[0].keyword("hosts"):
@@ -112,7 +112,7 @@ def _with_tracing(line: RulesLine, task: Task) -> Task:
 
 
 def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Formula | None]:
-    """Read the rules and the formula. A last 'otherwise' belongs to no heading, but to all."""
+    """Read the rules and the formula. An 'otherwise' on the last line is the list's default."""
     rules: list[Rule] = []
     reader = FormulaReader(task)
     formula = heading = None
@@ -134,7 +134,8 @@ def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Form
             line.fail("this belongs at the top, in the order grammar, hosts, trace.", back=True)
         else:
             rule = _read_rule(line, task)
-            if heading and (rule.tests or line is not lines[-1]):
+            is_list_default = not rule.tests and line is lines[-1]
+            if heading and not is_list_default:
                 if heading_has_default:
                     line.fail(
                         "this comes after its heading's 'otherwise', so it could never apply."
@@ -143,7 +144,7 @@ def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Form
                 rule = replace(rule, tests=(heading, *rule.tests), headed=True)
             rules.append(rule)
     if formula is None:
-        reader.require_used(())
+        reader.require_used(())  # With no formula, any `factor` line is a mistake.
     return rules, formula
 
 

@@ -21,8 +21,8 @@ def regularities(parsed: Parsed, roles: Assignment) -> list[str]:
     for code in sorted(used, key=lambda code: (len(roles.roles[code]), roles.roles[code])):
         role = roles.roles[code]
         has_role = roles.codes == code  # [words]
-        in_input = np.bincount(parsed.input_of[has_role], minlength=len(parsed)) > 0  # [inputs]
-        if in_input.sum() < _MIN_INPUTS:
+        occurs_in = np.bincount(parsed.input_of[has_role], minlength=len(parsed)) > 0  # [inputs]
+        if occurs_in.sum() < _MIN_INPUTS:
             continue
         fillers = np.unique(words.codes[has_role]).tolist()
         filler_classes = np.unique(classes.codes[has_role]).tolist()
@@ -34,8 +34,9 @@ def regularities(parsed: Parsed, roles: Assignment) -> list[str]:
             sentences.append(f"Role {role} goes only to {word}.")
         elif len(filler_classes) == 1 and len(classes.values) > 1:
             sentences.append(f"Role {role} goes only to {classes.values[filler_classes[0]]} words.")
-        for other in np.flatnonzero(inputs_with_word == in_input.sum()).tolist():
-            if not in_input.all() and in_input[parsed.input_of[words.codes == other]].all():
+        # Look for a word that occurs in just the inputs in which the role occurs.
+        for other in np.flatnonzero(inputs_with_word == occurs_in.sum()).tolist():
+            if not occurs_in.all() and occurs_in[parsed.input_of[words.codes == other]].all():
                 word = quoted(str(words.values[other]))
                 sentences.append(f"An input has role {role} if and only if it holds {word}.")
     return sentences

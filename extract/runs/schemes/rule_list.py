@@ -41,7 +41,7 @@ class RuleList(RoleScheme):
 
     @classmethod
     def of(cls, formula: Formula, task: Task, exceptions: Sequence[Rule] = ()) -> RuleList:
-        """Put exceptions before a formula. One with no factors becomes a default rule."""
+        """Put exceptions before a formula. A formula with no factors becomes a default rule."""
         if formula.factors:
             return cls(tuple(exceptions), task, formula)
         return cls((*exceptions, Rule(BAG_ROLE)), task)
@@ -67,13 +67,13 @@ class RuleList(RoleScheme):
 
     @property
     def traced_by(self) -> str:
-        """What gives the output, for features that read it."""
+        """Whether features of the output get it from the "network" or the "interpreter"."""
         is_network = self.task.tracing.by_network and not self.task.interpreter
         return "network" if is_network else "interpreter"
 
     @property
     def caveat(self) -> str:
-        """What must be said wherever these rules are used."""
+        """A warning to print with rules that depend on the output. Other rules have none."""
         if not self.needs_output:
             return ""
         return (
@@ -92,11 +92,11 @@ class RuleList(RoleScheme):
 
     @property
     def test_count(self) -> int:
-        """The number of tests. One with a set of values counts once for each."""
+        """The number of tests. A test against a set counts once for each of the set's values."""
         return sum(len(test.values) for rule in self.rules for test in rule.tests)
 
     def size(self, parsed: Parsed) -> int:
-        """Count the rules. One that takes its role from a feature counts once per role."""
+        """Count as `len` does, but count a rule such as `role {position}` once per role given."""
         if not any(rule.from_feature for rule in self.rules):
             return len(self)
         fired = self.fired(parsed)
@@ -147,16 +147,16 @@ class RuleList(RoleScheme):
     def fired(self, parsed: Parsed) -> Ints:
         """Return for each word [words] the index of the line that gives it its role."""
         fired = np.zeros(parsed.word_count, dtype=np.int32)
-        waiting = np.ones(parsed.word_count, dtype=bool)
+        unmatched = np.ones(parsed.word_count, dtype=bool)
         outcomes: dict[Test, Bools] = {}
         for rule in self.conditional:
-            matched = waiting.copy()
+            matched = unmatched.copy()
             for test in rule.tests:
                 if test not in outcomes:
                     outcomes[test] = test.holds(parsed)
                 matched &= outcomes[test]
-            waiting &= ~matched
-            fired += waiting  # A word that no rule has taken yet moves on to the next line.
+            unmatched &= ~matched
+            fired += unmatched  # A word that no rule has taken yet moves on to the next line.
         return fired
 
     def assign(self, inputs: Parsed | Corpus | InputsLike) -> Assignment:
@@ -172,8 +172,8 @@ class RuleList(RoleScheme):
             return self.formula.assign(parsed)
         fired = self.fired(parsed)
         code_of: dict[str, int] = {}  # By role.
-        fixed_codes = np.zeros(len(self.rules) + 1, dtype=int)  # By line.
-        varying: dict[int, Assignment] = {}  # By line, where its role depends on the word.
+        fixed_codes = np.zeros(len(self.rules) + 1, dtype=int)  # For lines that name one role.
+        varying: dict[int, Assignment] = {}  # For lines whose role depends on the word.
         for number, rule in enumerate(self.rules):
             if rule.from_feature:
                 varying[number] = parsed.as_roles(parsed.column(rule.role))
@@ -182,10 +182,10 @@ class RuleList(RoleScheme):
         if self.formula:
             varying[len(self.rules)] = self.formula.assign(parsed)
         codes = fixed_codes[fired]
-        sums: dict[str, tuple[str, ...]] = {}
-        for number, roles in varying.items():
+        summands_of: dict[str, tuple[str, ...]] = {}
+        for number, roles in varying.items():  # Each numbers its roles in its own way.
             recoded = np.array([code_of.setdefault(role, len(code_of)) for role in roles.roles])
             codes = np.where(fired == number, recoded[roles.codes], codes)
-            sums.update(zip(roles.roles, roles.summands, strict=False))
-        summands = tuple(sums.get(role, (role,)) for role in code_of) if sums else ()
+            summands_of.update(zip(roles.roles, roles.summands, strict=False))
+        summands = tuple(summands_of.get(role, (role,)) for role in code_of) if summands_of else ()
         return Assignment(tuple(code_of), codes, parsed.offsets, summands)

@@ -20,7 +20,7 @@ class SchemePart(NamedTuple):
 
     text: str
     without: RoleScheme | None  # The scheme less this part, if that leaves one.
-    rule: int  # It applies to the words for which `fired` gives this.
+    rule: int  # The index that `fired` returns for the words to which this part applies.
 
 
 class RoleScheme(Protocol):
@@ -32,7 +32,7 @@ class RoleScheme(Protocol):
     def assign(self, parsed: Parsed, /) -> Assignment: ...
 
     def size(self, parsed: Parsed, /) -> int | None:
-        """Count the rules that a reader must take in."""
+        """Count the scheme's rules and factors, or return None if it is not made of any."""
         return None
 
     def parts(self) -> Sequence[SchemePart]:
@@ -74,6 +74,7 @@ def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
 
     def assign(parsed: Parsed) -> Assignment:
         roles = Assignment.of(roles_of(parsed, row) for row in range(len(parsed)))
+        # Where several states hold a word, each of its copies gets that word's role.
         words = parsed.plain.word_at(parsed.input_of, parsed.position_of)
         return Assignment(roles.roles, roles.codes[words], parsed.offsets)
 

@@ -54,12 +54,12 @@ def format_lines(
     lines: list[str] = []
     for factor in formula.factors if formula else ():
         lines += _factor_lines(factor)
-    for heading, run in groupby(rules, key=lambda rule: rule.tests[0] if rule.headed else None):
+    for heading, group in groupby(rules, key=lambda rule: rule.tests[0] if rule.headed else None):
         if heading is None:
-            lines += [format_rule(rule) + note(rule) for rule in run]
+            lines += [format_rule(rule) + note(rule) for rule in group]
         else:
             lines.append(f"when {format_test(heading)}")
-            lines += [f"  {format_rule(replace(r, tests=r.tests[1:]))}{note(r)}" for r in run]
+            lines += [f"  {format_rule(replace(r, tests=r.tests[1:]))}{note(r)}" for r in group]
     return [*lines, format_formula(formula)] if formula else lines
 
 

@@ -144,8 +144,8 @@ def parsed_language(task: Task) -> Parsed | None:
 
 def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageCheck:
     """Run the rules on the whole language, or else on `given` and a sample of the grammar."""
-    # A treebank has no parse of other inputs, and a run may not know their tokens.
-    only_given = given.corpus.word_features is not None or given.plain is not given
+    # New inputs would lack a treebank's features, or the tokens that decide their states.
+    only_given = given.corpus.word_features is not None or given.hosting is not None
     whole = None if only_given else parsed_language(rules.task)
     parsed = given if only_given else whole
     if parsed is None:
@@ -159,12 +159,13 @@ def check_language(rules: RuleList, given: Parsed, seed: int = 0) -> LanguageChe
         inputs = dict.fromkeys([*given.inputs, *filter(given.grammar.accepts, sample)])
         parsed = given.like(Corpus(list(inputs), source="a sample of the grammar"))
     uses = np.bincount(rules.fired(parsed), minlength=len(rules.lines))
-    idle = np.flatnonzero(uses == 0).tolist()
-    shadowed = [n for n in idle if n == len(rules.rules) or rules.rules[n].matches(parsed).any()]
+    unfired = np.flatnonzero(uses == 0).tolist()
+    # The line after the last rule is the formula, which matches every word.
+    shadowed = [n for n in unfired if n == len(rules.rules) or rules.rules[n].matches(parsed).any()]
     return LanguageCheck(
         whole_language=whole is not None,
         sampled=whole is None and not only_given,
         inputs=len(parsed),
-        never_match=[index + 1 for index in idle if index not in shadowed],
+        never_match=[index + 1 for index in unfired if index not in shadowed],
         shadowed=[index + 1 for index in shadowed],
     )

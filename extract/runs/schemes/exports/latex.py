@@ -17,7 +17,7 @@ def write(rules: RuleList) -> str:
     """Define the role of word t, for a displayed equation. It needs no package."""
     arguments = "(t, h)" if rules.task.hosting else "(t)"
     cases = [_case(rule) for rule in rules.rules]
-    if rules.formula is None and not rules.caveat:
+    if rules.formula is None and not rules.caveat:  # There is only one equation to set.
         return rf"\rho{arguments} = {_cases(cases)}"
     if rules.formula:
         products = ((rf"\phi_{{{n + 1}}}{arguments}" for n in term) for term in rules.formula.terms)

@@ -24,21 +24,21 @@ def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
     """Write a module with `assign(words)`, and copies of `more` functions under those names."""
     features = _needed_features(rules)
     computed = {f.name: (f.compute, f.arguments, f.reads, f.steps) for f in features if f.compute}
-    related = {f.name: (f.relate, f.base) for f in features if f.relate}
-    given = [f.name for f in features if not (f.compute or f.relate)]
+    of_hosts = {f.name: (f.relate, f.base) for f in features if f.relate}
+    user_features = [f.name for f in features if not (f.compute or f.relate)]
     task = rules.task
     has_interpreter = rules.needs_output and is_ours(task.interpreter)
     # Each name is bound to a copy of the function. A user's function cannot be copied.
     bound: dict[str, Callable[..., Any] | None] = {
         "assign": runtime.assign_by_host if task.hosting else runtime.assign,
-        "TASK_FEATURES": task.features if given and is_ours(task.features) else None,
+        "TASK_FEATURES": task.features if user_features and is_ours(task.features) else None,
         "TASK_INTERPRETER": task.interpreter if has_interpreter else None,
         **more,
     }
-    carried = [runtime.require_lark, *bound.values(), *(f.compute or f.relate for f in features)]
+    to_copy = [runtime.require_lark, *bound.values(), *(f.compute or f.relate for f in features)]
     if rules.formula and rules.formula.factors:
-        carried.append(runtime.formula_roles)
-    imports, definitions = copy_of(function for function in carried if function)
+        to_copy.append(runtime.formula_roles)
+    imports, definitions = copy_of(function for function in to_copy if function)
     if rules.needs_output:
         docstring += f"\n\n{textwrap.fill(rules.caveat, 96)}"
         if not has_interpreter:
@@ -48,12 +48,12 @@ def program(rules: RuleList, docstring: str, **more: Callable[..., Any]) -> str:
         f'"""{docstring}\n\nWritten by rolerules.\n"""',
         imports,
         _role_function(rules),
-        _constants(rules, given),
+        _constants(rules, user_features),
         "# How inputs are parsed, and what each feature means.",
         definitions,
         f"{runtime.require_lark.__name__}()",
         _table("FEATURES", computed),
-        _table("OF_HOSTS", related),
+        _table("OF_HOSTS", of_hosts),
         "\n".join(f"{name} = {copy}" for name, copy in copies.items() if copy != name),
     ]
     return "\n\n\n".join(sections) + "\n"
@@ -101,7 +101,7 @@ def _constants(rules: RuleList, user_features: list[str]) -> str:
 
 
 def _table(name: str, entries: Mapping[str, tuple[Any, ...]]) -> str:
-    """Write the source of a dict. Each entry is a function that is carried, and then literals."""
+    """Write the source of a dict. Each entry is a tuple of a copied function and some literals."""
     lines = (
         f"    {key!r}: ({', '.join([function.__name__, *map(repr, literals)])}),\n"
         for key, (function, *literals) in entries.items()

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 
 class _Module(NamedTuple):
-    """A module's top-level names."""
+    """A module's top-level names, which are the keys of these dicts."""
 
-    definitions: dict[str, str]  # With their source.
-    ours: dict[str, str]  # With the module of ours that they are imported from.
-    others: dict[str, str]  # With the statement that imports them.
+    definitions: dict[str, str]  # The source of each name that it defines.
+    ours: dict[str, str]  # The home module of each name that it imports from rolerules.
+    others: dict[str, str]  # The import statement of each name from another library.
 
 
 def is_ours(function: object) -> bool:
@@ -39,8 +39,9 @@ def copy_of(functions: Iterable[Callable[..., Any]]) -> tuple[str, str]:
         elif name in names.ours:
             add(names.ours[name], name)
         elif name in names.definitions and homes.get(name) != module:
-            if homes.setdefault(name, module) != module:
+            if name in homes:
                 raise RuntimeError(f"{module} and {homes[name]} both define {name}; rename one")
+            homes[name] = module
             source = names.definitions[name]
             for used in sorted(set(_globals_in(symtable.symtable(source, module, "exec")))):
                 add(module, used)
@@ -67,7 +68,7 @@ def _top_level_names(name: str) -> _Module:
     names = _Module({}, {}, {})
     for node in ast.parse(source).body:
         match node:
-            case ast.ImportFrom(level=level) if level:
+            case ast.ImportFrom(level=level) if level:  # A relative import, so one of ours.
                 home = resolve_name("." * level + (node.module or ""), module.__package__)
                 names.ours.update({alias.name: home for alias in node.names})
             case ast.Import() | ast.ImportFrom():

@@ -1,4 +1,4 @@
-"""What an exported program does. Only copies run: an export defines the names declared here."""
+"""Code to copy into exported programs. Only they define the names declared here with no value."""
 
 from __future__ import annotations
 
