@@ -10,9 +10,9 @@ import re
 import unicodedata
 from string import ascii_letters
 
-_TEXT = "%s{}"
+_TEXT = "%s{}"  # This and the next four are templates for the % operator.
 _MATH = r"\ensuremath{%s}"
-_ROMAN = r"\textnormal{%s}"  # For what the typewriter font would print as another sign.
+_ROMAN = r"\textnormal{%s}"  # For characters that the typewriter font would print wrongly.
 _T1 = r"{\fontencoding{T1}\selectfont%s}"  # For what the default encoding lacks.
 _CODE_POINT = r"\ensuremath{\langle}U+%04X\ensuremath{\rangle}"
 _QUOTE = r'\texttt{"}'  # Other fonts would curl it.
@@ -61,7 +61,7 @@ _ABOVE = {
     "DOUBLE ACUTE ACCENT": _ROMAN % r"\H{%s}",
     "CARON": r"\v{%s}",
 }
-_ABOVE_ANOTHER = {  # Only those of mathematics can be stacked.
+_ABOVE_ANOTHER = {  # Text accents cannot be stacked, so a second accent is set in math mode.
     "GRAVE ACCENT": r"\grave",
     "ACUTE ACCENT": r"\acute",
     "TILDE": r"\tilde",
@@ -111,8 +111,9 @@ def _escape_character(character: str) -> str:
 def _accented(character: str) -> str | None:
     """Build a Latin letter with its accents. The result is None for any other character."""
     letter, *marks = list(unicodedata.normalize("NFD", character))
-    is_twin = not unicodedata.is_normalized("NFC", character)  # As the ångström sign is of Å.
-    if letter not in ascii_letters or is_twin or character in _LOSE_THEIR_CEDILLA:
+    # The ångström sign, for one, would print just like the letter Å, which is another character.
+    is_lookalike = not unicodedata.is_normalized("NFC", character)
+    if letter not in ascii_letters or is_lookalike or character in _LOSE_THEIR_CEDILLA:
         return None
     names = [unicodedata.name(mark).removeprefix("COMBINING ") for mark in marks]
     above = [name for name in names if name in _ABOVE]
@@ -120,7 +121,7 @@ def _accented(character: str) -> str | None:
     if len(above) + len(below) < len(names):
         return None
     if above:
-        letter = _ABOVE[above[0]] % ("\\" + letter if letter in "ij" else letter)  # With no dot.
+        letter = _ABOVE[above[0]] % ("\\" + letter if letter in "ij" else letter)  # \i has no dot.
     for name in above[1:]:
         letter = _MATH % (_ABOVE_ANOTHER[name] + r"{\mbox{" + letter + "}}")
     for name in below:

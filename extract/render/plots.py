@@ -49,7 +49,7 @@ def rendered(plots: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
 
 
 def _saved(figure: Figure, suffix: str, metadata: dict[str, None], is_respelled: bool) -> bytes:
-    page = "tight" if is_respelled else None  # It then grows to hold the longer names.
+    page = "tight" if is_respelled else None  # A tight page grows to hold the longer names.
     stream = io.BytesIO()
     # In SVG, text stays text, so that a browser can find a font for any script.
     with matplotlib.rc_context({"svg.fonttype": "none"}):
@@ -58,7 +58,7 @@ def _saved(figure: Figure, suffix: str, metadata: dict[str, None], is_respelled:
 
 
 def _shows_in_pdf(character: str) -> bool:
-    """Tell whether the font has it, and it runs left to right, as older matplotlib sets all."""
+    """Reject what the font lacks, and right-to-left text, which older matplotlib sets backwards."""
     if character.isascii():
         return True
     glyph = get_font(findfont(FontProperties())).get_char_index(ord(character))
@@ -71,16 +71,16 @@ def _respell(figure: Figure, shows: Callable[[str], bool]) -> bool:
 
     def spelled(text: str) -> str:
         nonlocal is_changed
-        hidden = {ord(c): f"<U+{ord(c):04X}>" for c in set(text) if not shows(c)}
-        is_changed |= bool(hidden)
-        return text.translate(hidden)
+        code_points = {ord(c): f"<U+{ord(c):04X}>" for c in set(text) if not shows(c)}
+        is_changed |= bool(code_points)
+        return text.translate(code_points)
 
     for axis in figure.findobj(Axis):
         names = [label.get_text() for label in axis.get_ticklabels()]
         respelled = [spelled(name) for name in names]
         if respelled != names:
             axis.set_ticks(axis.get_ticklocs(), respelled)
-    for text in figure.findobj(Text):  # Outside the axes' labels, a newline is the figure's own.
+    for text in figure.findobj(Text):  # Keep newlines here: the plot put them there, not a user.
         text.set_text("\n".join(map(spelled, text.get_text().split("\n"))))
     return is_changed
 

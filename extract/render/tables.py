@@ -14,7 +14,8 @@ from ..stats.intervals import Estimate, Score
 from ..support.wording import padded, percent, visible
 from .latex import escape
 
-_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")  # Kinds or headings, the best first.
+# The kinds or headings of column that can be a table's main figure, in order of preference.
+_MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
 _INTERVALS = ("score", "estimate")
 _KINDS = {int: "count", float: "share", Score: "score", Estimate: "estimate"}
 _FORMATS: dict[str, Callable[[Any], str]] = {
@@ -110,7 +111,7 @@ class Table:
                 name = heading if part == "value" else f"{heading} {part}"
                 columns.append([name, *(getattr(value, part, None) for value in values)])
         stream = io.StringIO()
-        lines = (map(_inert, line) for line in zip(*columns, strict=True))
+        lines = (map(_spreadsheet_safe, line) for line in zip(*columns, strict=True))
         csv.writer(stream, lineterminator="\n").writerows(lines)
         return stream.getvalue()
 
@@ -154,6 +155,6 @@ def _cell(value: Any, kind: str) -> str:
     return value if isinstance(value, str) else _FORMATS[kind](value)
 
 
-def _inert(value: object) -> object:
+def _spreadsheet_safe(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return "'" + value if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@") else value

@@ -252,8 +252,8 @@ def analogies(results: AnalogyResults) -> list[Table]:
         for scheme in results.schemes
     )
     title = "Analogies a − b + c = d, on the network's real encodings"
-    standard = "the correct output" if results.by_correctness else "the network's own output"
-    holds = f"An analogy holds if decoding a − b + c gives {standard} for d."
+    reference = "the correct output" if results.by_correctness else "the network's own output"
+    holds = f"An analogy holds if decoding a − b + c gives {reference} for d."
     predicts = "A scheme predicts an analogy if a and c together have the same bindings as b and d."
     return [
         tabulate("analogies", title, kinds, holds),
@@ -271,8 +271,8 @@ def chain_text(chain: Surgery) -> str:
         if step.unseen:
             pairs = ", ".join(f"{filler}:{role}" for filler, role in step.unseen)
             lines.append(f"   predicted, as training never showed them: {pairs}")
-        standard = "correct" if step.is_correct_known else "the network's own output"
-        lines.append(f"   → {step.output}  ({standard if step.succeeded else 'WRONG'})")
+        reference = "correct" if step.is_correct_known else "the network's own output"
+        lines.append(f"   → {step.output}  ({reference if step.succeeded else 'WRONG'})")
         if not step.succeeded:
-            lines.append(f"   {standard}: {step.expected}")
+            lines.append(f"   {reference}: {step.expected}")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Colours for the report's roles. Each stands beside its label, so none has to be told apart."""
+"""Colours for the report's roles. A role's label is always shown too, so colours may repeat."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,7 +16,7 @@ def colours_of(labels: Iterable[str]) -> dict[str, str]:
 
 
 class HostGrid(NamedTuple):
-    """One factor's label for each word, host by host. `key` spells out the shortened labels."""
+    """One factor's label for each word (column) in each state (row). `key` explains the letters."""
 
     topic: str
     rows: list[list[tuple[str, str]]]  # Each cell's text and colour.

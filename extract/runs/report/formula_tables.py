@@ -15,7 +15,7 @@ from ..stored.summary import Summary
 _NAMES = {"substitution": "subst.", "surgery": "surgery", "repeats": "repeats", "r2": "R²"}
 
 
-def _gain(gain: Estimate | None) -> str | None:
+def _gain_text(gain: Estimate | None) -> str | None:
     """Write a gain in percentage points, with its interval."""
     if gain is None:
         return None
@@ -38,15 +38,15 @@ def frontier(summary: Summary) -> Table:
 
     def cells(row: FrontierRow) -> dict[str, object]:
         added = row.added
-        # Where no gain was measured, the control's own figures show what it adds.
+        # The random control's own scores are shown only where its gains were not measured.
         control = added.random if added and not added.random_gains else None
         return {
             "": "*" if row.rules == summary.fitted_rules.rules else "",
             "Size": row.rules,
             "Last factor" if has_formulas else "List": _last_part(row),
             **_figures(row),
-            "It adds": _gain(added.gains.get(figure)) if added else None,
-            "A random one": _gain(added.random_gains.get(figure)) if added else None,
+            "It adds": _gain_text(added.gains.get(figure)) if added else None,
+            "A random one": _gain_text(added.random_gains.get(figure)) if added else None,
             "Random R²": control.r2 if control else None,
             "Random subst.": control.substitution if control else None,
             "Random surgery": control.surgery if control else None,
@@ -91,7 +91,7 @@ def _frontier_note(summary: Summary, figure: str) -> str:
 
 
 def addition_table(added: Addition, base: str, chain: int) -> Table:
-    """Tabulate the scheme named `base`, then times the added factor, then times a random one."""
+    """Tabulate three schemes: `base`, `base` × the added factor, and `base` × a random factor."""
     random = f"a random factor of {counted(added.values, 'value')}"
     schemes: list[tuple[str, FitScores | None, dict[str, Estimate]]] = [
         (base, added.before, {}),
@@ -100,7 +100,7 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
     ]
     gained = {f"Gain in {_NAMES[figure]}": figure for figure in added.gains}
     rows = (
-        {"Scheme": name, **_figures(fit)} | {h: _gain(gains.get(f)) for h, f in gained.items()}
+        {"Scheme": name, **_figures(fit)} | {h: _gain_text(gains.get(f)) for h, f in gained.items()}
         for name, fit, gains in schemes
         if fit
     )

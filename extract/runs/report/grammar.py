@@ -12,14 +12,14 @@ from ...tasks.grammars.language import sample_language, whole_language
 from ...tasks.task import Task
 from ..features.parsed import Parsed, feature_names, parse
 
-_SHOWN = 3  # Of the inputs that do not parse, so many are shown with the reason.
+_SHOWN = 3  # The most inputs whose parse error is shown.
 _SAMPLE = 500  # Inputs that are drawn from a language too large to list.
-_CLASS_WORDS = 12  # Of a larger class, only the first so many are listed.
+_CLASS_WORDS = 12  # The most words that are listed for one class.
 _STAND_INS = ("1", "2", "x", "y", "X", "Y")  # Words for open terminals, such as NUMBER.
 
 
 def grammar_report(task: Task, corpus: Corpus | None) -> tuple[str, bool]:
-    """Return the report, and whether all inputs parse. With none, the grammar generates some."""
+    """Return the report, and whether all inputs parse. With no corpus, generate the inputs."""
     grammar = task.grammar
     language = whole_language(grammar)
     size = counted(len(language), "input") if language else "infinite, or too large to list"

@@ -45,19 +45,19 @@ def setting(data: DataRecord) -> str:
 
 
 def stretches(example: Labelled) -> list[tuple[str, str]]:
-    """Group the example into runs of words that have one role, as (words, role)."""
-    runs = groupby(zip(example.words, example.roles, strict=False), lambda pair: pair[1])
-    return [(" ".join(word for word, _ in run), role) for role, run in runs]
+    """Join the example's neighbouring words that have the same role, as (words, role)."""
+    groups = groupby(zip(example.words, example.roles, strict=False), lambda pair: pair[1])
+    return [(" ".join(word for word, _ in group), role) for role, group in groups]
 
 
 def brief(summary: Summary) -> Table:
-    """Tabulate the formula's main figures, between the baselines and the ceiling."""
+    """Tabulate the formula's main figures, beside those of the baselines and the true encoding."""
     audit = summary.audit
     fits = {row.name: row for row in summary.comparison}
-    chain = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
+    surgery = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
     schemes: dict[str, FitScores] = {"Formula": fits[FITTED_RULES]}
     notes = []
-    if chain:
+    if surgery:
         notes.append("A swap takes one word's vector out of a true encoding, and adds another's.")
     if summary.baseline != BAG:
         schemes["Hand-made"] = summary.baseline_row
@@ -77,7 +77,7 @@ def brief(summary: Summary) -> Table:
     rows = [row("Roles", [f"{fit.roles:,}" for fit in schemes.values()])]
     for trials, figure, how in (
         (audit.substitution, "substitution", "from the sum"),
-        (chain, "surgery", f"after {counted(summary.data.chain, 'swap')}"),
+        (surgery, "surgery", f"after {counted(summary.data.chain, 'swap')}"),
     ):
         if trials:
             outcome = "Right" if trials.measure == "accuracy" else "Network's own"

@@ -18,7 +18,7 @@ from ..stored.summary import Summary
 from .run_tables import ALL_ROLES, roles_of_shares
 
 _WIDTH = 4.0  # Inches. A phone shows that at nearly full size, and so does a column of a paper.
-_PANELS = 3  # So many stand side by side.
+_PANELS = 3  # The panels in one row of the surgery figure.
 _LETTER = 0.075  # The width of a label's letter, in inches.
 
 
@@ -36,7 +36,7 @@ def _axes(width: float = _WIDTH, height: float = 4.2) -> tuple[Figure, Axes]:
 
 
 def _frontier(summary: Summary) -> Figure:
-    """Plot each size's test figures, beside those of its random control."""
+    """Plot the test scores of the best formula of each size, beside those of its random control."""
     figure, axes = _axes()
     rows = summary.frontier.rows
     sizes = np.array([row.rules for row in rows])
@@ -70,8 +70,8 @@ def _frontier(summary: Summary) -> Figure:
 
 def _outcome(summary: Summary) -> str:
     """Label an axis of scores by what they are measured against."""
-    is_correct = summary.audit.measure != "agreement"
-    return "Outputs that are correct" if is_correct else "Outputs that agree with the network's"
+    by_agreement = summary.audit.measure == "agreement"
+    return "Outputs that agree with the network's" if by_agreement else "Outputs that are correct"
 
 
 def _surgery(summary: Summary) -> Figure:
@@ -86,7 +86,7 @@ def _surgery(summary: Summary) -> Figure:
     figure = Figure(figsize=(_WIDTH, 0.6 + 1.2 * rows), layout="constrained")
     grid = figure.subplots(rows, _PANELS, sharex=True, sharey=True, squeeze=False)
     for axes, (name, scores) in zip(grid.flat, panels.items(), strict=False):
-        # A bare share has no interval, so it stands for all three parts.
+        # A plain float has no interval, so it serves as its own value, low and high.
         values, low, high = (
             np.array([getattr(s, part, s) for s in scores], dtype=float)
             for part in ("value", "low", "high")
@@ -107,7 +107,7 @@ def _surgery(summary: Summary) -> Figure:
 
 
 def _heat_map(
-    values: Any, rows: list[str], columns: list[str], across: str, label: str, **style: Any
+    values: Any, rows: list[str], columns: list[str], x_label: str, label: str, **style: Any
 ) -> Figure:
     """Draw `values`, [rows, columns], in a figure that grows so that its labels fit."""
     left, below = (_LETTER * max(map(len, names)) for names in (rows, columns))
@@ -116,7 +116,7 @@ def _heat_map(
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), **style)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
-    axes.set(xlabel=across, ylabel="Role")
+    axes.set(xlabel=x_label, ylabel="Role")
     # A missing value gets a cross, which cannot be taken for a shade of the scale.
     ys, xs = np.nonzero(np.isnan(values))
     axes.plot(xs + 0.5, ys + 0.5, "x", color="#bbbbbb", ms=3)

@@ -17,18 +17,19 @@ ROLE_IS = (
 def faults(summary: Summary, rules: RoleRulesRecord) -> list[str]:
     """List where the rules fall short of ROLE or of the formula, each as a clause."""
     fitted = summary.fitted_rules
-    chain = str(summary.data.chain)
+    swaps = str(summary.data.chain)
     clauses = []
     if rules.exact_match < SHORT_LIST:
         share = percent(rules.exact_match)
         clauses.append(f"they give ROLE's role to every word of only {share} of the test inputs")
     best_substitution = max(summary.data.own_accuracy or 0, fitted.substitution or 0)
-    for name, score, goal, formula in (
+    formula_surgery = fitted.surgery.get(swaps)
+    for name, score, goal, formula_score in (
         ("substitution", rules.substitution, best_substitution, fitted.substitution),
-        ("surgery", rules.surgery.get(chain), fitted.surgery.get(chain), fitted.surgery.get(chain)),
+        ("surgery", rules.surgery.get(swaps), formula_surgery, formula_surgery),
     ):
         if score is not None and score < SUPPORTED * (goal or 0):
-            beside = f"(the formula: {percent(formula)})"
+            beside = f"(the formula: {percent(formula_score)})"
             clauses.append(f"their {name} is only {percent(score)} {beside}")
     return clauses
 

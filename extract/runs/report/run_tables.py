@@ -24,7 +24,7 @@ _HELD_OUT = "… on held-out patterns"
 
 
 def conditions(summary: Summary) -> str:
-    """Say what our ROLE and the paper's saw. It goes wherever their figures stand together."""
+    """Say what input our ROLE and the paper's were given, for tables that compare the two."""
     if summary.role is None:
         return summary.why_no_role
     ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
@@ -32,11 +32,11 @@ def conditions(summary: Summary) -> str:
     return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
 
 
-def _chain_heading(summary: Summary) -> str:
+def _surgery_heading(summary: Summary) -> str:
     return f"Surgery, {counted(summary.data.chain, 'swap')}"
 
 
-def _measure(summary: Summary) -> str:
+def _agreement_note(summary: Summary) -> str:
     """Name the figures that are scored against the network's own output, if any are."""
     audit = summary.audit
     if audit.substitution is None:
@@ -49,18 +49,18 @@ def _measure(summary: Summary) -> str:
 
 def headline(summary: Summary) -> Table:
     """Tabulate the test figures of each rules file beside the baseline's and the paper's."""
-    forms: dict[str, Callable[[Any], str]] = {
+    formats: dict[str, Callable[[Any], str]] = {
         **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
         **dict.fromkeys((_MATCH, _HELD_OUT), partial(percent, digits=2)),
         "R²": "{:z.3f}".format,
         "Substitution": partial(percent, digits=2),
-        **dict.fromkeys(("Surgery, 1 swap", _chain_heading(summary)), percent),
+        **dict.fromkeys(("Surgery, 1 swap", _surgery_heading(summary)), percent),
     }
     columns = _headline_columns(summary)
     rows = []
-    for figure, form in forms.items():
+    for figure, fmt in formats.items():
         values = {heading: column.get(figure) for heading, column in columns.items()}
-        cells = {h: v if v is None or isinstance(v, str) else form(v) for h, v in values.items()}
+        cells = {h: v if v is None or isinstance(v, str) else fmt(v) for h, v in values.items()}
         if cells[FITTED_RULES] or cells[ROLE_RULES]:
             rows.append({"": figure, **cells})
     means = scheme_means(summary.baseline)
@@ -76,7 +76,7 @@ def headline(summary: Summary) -> Table:
             "that the rules were not induced from. A test is one condition of a rule, or of its "
             "heading. ROLE's assigner is its part that picks roles."
         )
-    note = f"{note} {conditions(summary)} {_measure(summary)}".strip()
+    note = f"{note} {conditions(summary)} {_agreement_note(summary)}".strip()
     return tabulate("headline", "Test-set figures", rows, note, dict.fromkeys(columns, "count"))
 
 
@@ -96,7 +96,7 @@ def _headline_columns(summary: Summary) -> dict[str, dict[str, object]]:
     columns = {
         FITTED_RULES: of_rules(fitted) | {"Factors": factors, "Rules": fitted.rules - factors},
         ROLE_RULES: {},
-        f"Baseline: {best.name}": of_fit(best) | {_chain_heading(summary): best.surgery},
+        f"Baseline: {best.name}": of_fit(best) | {_surgery_heading(summary): best.surgery},
     }
     if described := summary.role_rules:
         columns[ROLE_RULES] = of_rules(described) | {_MATCH: described.exact_match}
@@ -122,7 +122,7 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
             "R²": fit.r2,
             "Gain over BOW": 1 - fit.mse / bag_error if bag_error and not decodes else None,
             "Substitution": fit.substitution,
-            _chain_heading(summary): fit.surgery,
+            _surgery_heading(summary): fit.surgery,
             "Paper's substitution": paper.get(fit.name),
             "Unknown inputs": fit.unknown_inputs or None,
             "Unknown edits": fit.unknown_edits or None,
@@ -130,7 +130,7 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
         }
         for fit in fits
     )
-    note = f"{conditions(summary)} {_measure(summary)}".strip()
+    note = f"{conditions(summary)} {_agreement_note(summary)}".strip()
     if not decodes:
         note += " The gain is the share of BOW's error that a scheme removes."
     if any(fit.unknown_inputs or fit.unknown_edits for fit in fits):
@@ -175,11 +175,11 @@ def _scored(fit: FitScores | RulesRecord) -> str:
 
 
 def factoring(summary: Summary) -> str:
-    """Say whether small fillers and roles can replace the table of free vectors."""
+    """Say whether small filler and role vectors can replace a free vector for each pair."""
     e = summary.equation
     table = _scored(summary.fitted_rules)
     free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
-    if e.by_decoder is None:
+    if e.by_decoder is None:  # No sizes were tried. False means that R² alone chose among them.
         return (
             f"The equation has {free}: {table}. Whether those vectors factor was not tested. "
             "That takes validation trials, for which a small budget has no rows."
@@ -236,11 +236,11 @@ def equation_text(summary: Summary) -> str:
 
 
 def roles_of_shares(summary: Summary) -> str:
-    """Name the roles among which the role map shares out each word's uses."""
+    """Say which roles the heat map's shares are out of: all of them, or only the common ones."""
     role_map = summary.equation.role_map
     kept_uses = [sum(uses) for uses in zip(*role_map.counts, strict=True)]
     if role_map.totals == kept_uses and len(role_map.roles) < summary.fitted_rules.roles:
-        return f"{len(role_map.roles)} common roles"  # Its totals may lack the rarer ones.
+        return f"{len(role_map.roles)} common roles"  # Old folders' totals lack the rarer roles.
     return ALL_ROLES
 
 

@@ -18,7 +18,7 @@ from ..stored.summary import Summary
 from . import audit_tables, formula_tables, opening, role_tables, run_tables
 from .glossary import VERDICTS
 
-_FINDING_LINES = 28  # Of a screen of 50. A legend that would not fit is cut down to its factors.
+_FINDING_LINES = 28  # The finding's part of a 50-line screen. If longer, it leaves out the legend.
 _STRETCHES = 8  # The most lines of roles that an example takes.
 _COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
@@ -44,16 +44,16 @@ def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
         return ""
     rows = {"Input": " ".join(example.words), "Output": example.output, "Correct": example.correct}
     lines = [wrap(f"{name:<8}{text}", " " * 8) for name, text in rows.items() if text is not None]
-    runs = opening.stretches(example)
+    stretches = opening.stretches(example)
     colours = dict(zip(dict.fromkeys(example.roles), cycle(_COLOURS)))
     if example.held:
         lines.append(f"In the state whose host is the last word, {quoted(example.words[-1])}:")
-    width = max((len(words) for words, _ in runs), default=0)
-    for number, (words, role) in enumerate(runs[:_STRETCHES]):
+    width = max((len(words) for words, _ in stretches), default=0)
+    for number, (words, role) in enumerate(stretches[:_STRETCHES]):
         text = f"{words:<{width}}  {role}"
         text = typer.style(text, fg=colours[role]) if coloured else text
         lines.append(f"{'' if number else 'Roles':<8}{text}")
-    if len(runs) > _STRETCHES:
+    if len(stretches) > _STRETCHES:
         lines.append(" " * 8 + "…")
     return "\n".join(lines)
 
@@ -76,17 +76,18 @@ def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     fitted = summary.fitted_rules
     audit = summary.audit
     legend = legend_text(fitted)
+    legend_was_shown = legend in finding_text(summary.data, fitted)
     factoring = run_tables.factoring(summary) if summary.data.hosts else ""
-    equation, stop, _ = factoring.partition(". ")  # Only its first sentence fits the screen.
+    equation, full_stop, _ = factoring.partition(". ")  # Only its first sentence fits the screen.
     reasons = audit.reasons if full else audit.gist
     more = "" if full else " Add --full to print everything."
     return paragraphs(
-        legend if full and legend not in finding_text(summary.data, fitted) else "",
+        legend if full and not legend_was_shown else "",
         wrap(" ".join(fitted.remarks)) if full else "",
         wrap(summary.order.statement),
         wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
         table_text(opening.brief(summary)),
-        _details(summary) if full else wrap(equation + stop),
+        _details(summary) if full else wrap(equation + full_stop),
         f"{wrap(opening.setting(summary.data))}\nReport: {folder / 'report.html'}\n"
         + wrap(f"Beside it: {_rules_files(summary)}{more}"),
     )
