@@ -6,7 +6,7 @@ LEAST_BUDGET = 500  # The lowest limit that a user may set.
 
 
 class Budget:
-    """Counts the rows decoded, and shows them as progress towards a limit, if there is one."""
+    """Counts the rows (inputs) decoded, and shows progress towards a limit. It enforces none."""
 
     def __init__(self, limit: int | None = None, progress: Progress | None = None) -> None:
         self.limit = limit

@@ -27,9 +27,9 @@ Inputs = Sequence[Sequence[str]]
 Pairs = Sequence[tuple[Words, Words]]
 
 _BATCH = 1024  # Inputs in one call. More would take memory, and fewer would take time.
-_CHECKED = 16  # Inputs of all lengths, on which a network is tried before any work.
-_RESUMED_ROWS = 24_000  # The default budget of a network that goes on from its input.
-_PER_WORD_ROWS = 100_000  # The default budget of one that decodes a state for each word.
+_CHECKED_INPUTS = 16  # Inputs of all lengths, on which a network is tried before any work.
+_RESUMED_ROWS = 24_000  # The default limit on decoded rows, for a network that has `resume`.
+_PER_WORD_ROWS = 100_000  # The same, for one that has `decode` and a state for each word.
 
 
 class Network(Protocol):
@@ -49,14 +49,14 @@ class Network(Protocol):
 class CheckedNetwork:
     """A network that takes and gives float32 NumPy arrays [states, d], whatever it uses itself.
 
-    This is the only code that calls a `Network`'s methods. `hosting` is None if an input has one
-    state, and is known once anything has been encoded.
+    This is the only code that calls a `Network`'s methods. `hosting` says how an input's states lie
+    over its words, or is None if an input has one state. It is known after the first encoding.
     """
 
     encode_batch = _BATCH
-    layers = 1  # A state joins so many layers' vectors.
+    layers = 1  # How many layers' vectors are concatenated in one state.
     has_logits = False
-    site: str | None = None  # In words, where the user chose one to patch.
+    site: str | None = None  # Such as "layer 3, at the last token", if the user chose a site.
 
     def __init__(self, network: Network, name: str, decode_batch: int = _BATCH) -> None:
         if not callable(getattr(network, "encode", None)):
@@ -70,7 +70,7 @@ class CheckedNetwork:
         self.can_decode = self.resumes or callable(getattr(network, "decode", None))
         self.hosting: Hosting | None = None
         self.budget = Budget()
-        self._sample: Any = None  # `decode` gets the kind of array that `encode` gives.
+        self._native_sample: Any = None  # From `encode`, so that `decode` gets the same array type.
 
     @property
     def default_budget(self) -> int | None:
@@ -80,7 +80,8 @@ class CheckedNetwork:
 
     @property
     def is_half(self) -> bool:
-        return "16" in str(getattr(self._sample, "dtype", ""))
+        """Whether the network gives its states in float16 or bfloat16."""
+        return "16" in str(getattr(self._native_sample, "dtype", ""))
 
     def sizes(self, inputs: Sequence[Words]) -> list[int] | None:
         """Count each input's states. Give None where an input has just one."""
@@ -109,7 +110,7 @@ class CheckedNetwork:
             raise RoleRulesError(f"{self.name} has no method decode(encodings, inputs)")
         outputs: list[Words] = []
         method = f"{self.name}: {'resume' if self.resumes else 'decode'}"
-        for batch, native in self._paid_batches(states, inputs):
+        for batch, native in self._charged_batches(states, inputs):
             given = [list(words) for words in inputs[batch]]
             try:
                 raw = _quietly(self._outputs, native, given, wanted[batch] if wanted else None)
@@ -127,10 +128,11 @@ class CheckedNetwork:
     def logits(
         self, states: Floats, inputs: Sequence[Words], rivals: Pairs, asked: Pairs | None = None
     ) -> tuple[Floats, Floats]:
-        """Score each input's two rival outputs where they first differ, if it `has_logits`.
+        """Score each input's two `rivals`, which are outputs, at the first token where they differ.
 
-        This gives the log-probabilities [inputs, choices] there, and the second's lead [inputs].
-        `asked` has the inputs that those outputs answer, if they are not `inputs`.
+        Give the log-probabilities [inputs, choices] of that token, and the logit difference
+        [inputs]: the second rival's less the first's. `asked` has the input that each rival is the
+        answer to, by default the input itself. Only a network that `has_logits` can do this.
         """
         raise RoleRulesError(f"{self.name} gives no logits")
 
@@ -142,7 +144,7 @@ class CheckedNetwork:
             )
 
     def read_on(self, states: Floats | None, inputs: Sequence[Words]) -> Floats:
-        """Give the states [inputs, d] after reading these words too. None is the start."""
+        """Read `inputs` on from `states`, or from the start if None, for new states [inputs, d]."""
         parts = []
         for start in range(0, len(inputs), self.encode_batch):
             batch = slice(start, start + self.encode_batch)
@@ -156,9 +158,9 @@ class CheckedNetwork:
         return np.concatenate(parts)
 
     def check_reading_on(self, corpus: Corpus) -> None:
-        """Require that a pause in the middle of an input changes nothing."""
+        """Require that `read_on`, given an input in two halves, ends at the input's encoding."""
         divisible = [n for n, words in enumerate(corpus.inputs) if len(words) > 1]
-        sample = corpus.take(divisible[:_CHECKED])
+        sample = corpus.take(divisible[:_CHECKED_INPUTS])
         whole = self.encode(sample)
         halfway = self.read_on(None, [words[: len(words) // 2] for words in sample.inputs])
         paused = self.read_on(halfway, [words[len(words) // 2 :] for words in sample.inputs])
@@ -178,21 +180,21 @@ class CheckedNetwork:
         self.budget = Budget(rows if self.can_decode else None, progress)
 
     def notes(self, splits: Splits[Corpus]) -> list[str]:
-        """Say what a user should know about how it reads these inputs."""
+        """List what a user should know about how the network reads these inputs."""
         return []
 
     def too_long(self, corpus: Corpus) -> list[int]:
-        """Give the numbers of the inputs that it cannot read to their end."""
+        """Give the indices of the inputs that are longer than the network can read."""
         return []
 
     def word_vectors(self, words: Sequence[str]) -> WordVectors | None:
-        """Give its own vectors for these words, if it has any to offer as fillers."""
+        """Give the network's embeddings of these words, for use as fillers, if it has any."""
         return None
 
     def check(self, corpus: Corpus) -> None:
         """Refuse a network whose encoding of an input is not a function of that input alone."""
         by_length = np.argsort([len(words) for words in corpus.inputs], kind="stable")
-        spread = np.linspace(0, len(corpus) - 1, min(_CHECKED, len(corpus))).astype(int)
+        spread = np.linspace(0, len(corpus) - 1, min(_CHECKED_INPUTS, len(corpus))).astype(int)
         sample = corpus.take(np.random.default_rng(0).permutation(by_length[spread]))
         together = self.encode(sample)
         tolerance = self._tolerance(together)
@@ -230,9 +232,11 @@ class CheckedNetwork:
             return states
         return [states[start:end] for start, end in pairwise([0, *np.cumsum(sizes).tolist()])]
 
-    def _paid_batches(self, states: Floats, inputs: Sequence[Words]) -> Iterator[tuple[slice, Any]]:
-        """Yield each batch's slice of the inputs, and its native states. The budget is charged."""
-        if self._sample is None and inputs:
+    def _charged_batches(
+        self, states: Floats, inputs: Sequence[Words]
+    ) -> Iterator[tuple[slice, Any]]:
+        """Charge each batch to the budget. Yield its slice, and its states in their native type."""
+        if self._native_sample is None and inputs:  # Encoding sets it, and `hosting` too.
             self.encode(Corpus(inputs[:1]))
         first = 0
         for start in range(0, len(inputs), self._decode_batch):
@@ -252,7 +256,7 @@ class CheckedNetwork:
         except RoleRulesError:
             raise
         except Exception as error:
-            # Halve the batch until the input that fails is found, such as one with an unknown word.
+            # Retry each half, so that the recursion raises at the one input that fails, if any.
             if half := len(batch) // 2:
                 self._encode(corpus, batch[:half])
                 self._encode(corpus, batch[half:])
@@ -274,7 +278,7 @@ class CheckedNetwork:
             raise RoleRulesError(
                 f"{corpus.where(batch[bad])}: {self.name} gave an encoding with NaN or infinity"
             )
-        self._sample = raw[:1]
+        self._native_sample = raw[:1]
         return array
 
     def _as_matrix(self, raw: Any, count: int, method: str = "encode") -> Floats:
@@ -295,10 +299,11 @@ class CheckedNetwork:
 
     def _as_native(self, encodings: Floats) -> Any:
         """Convert states to the kind of array, and the precision, that the network gave."""
-        if is_torch(self._sample):
-            return self._sample.new_tensor(encodings, requires_grad=False)
-        is_float = isinstance(self._sample, np.ndarray) and self._sample.dtype.kind not in "iub"
-        return encodings.astype(self._sample.dtype if is_float else np.float32)
+        sample = self._native_sample
+        if is_torch(sample):
+            return sample.new_tensor(encodings, requires_grad=False)
+        is_float = isinstance(sample, np.ndarray) and sample.dtype.kind not in "iub"
+        return encodings.astype(sample.dtype if is_float else np.float32)
 
 
 def _quietly(function: Callable[..., T], *arguments: object) -> T:
@@ -315,7 +320,7 @@ def _as_lists(value: Any) -> Any:
 def _symbols(output: Any, method: str) -> Words:
     """Read one input's output, as `method` returned it, as a tuple of strings."""
     if type(output) in (tuple, list) and output and type(output[0]) is str:
-        return tuple(output)
+        return tuple(output)  # The usual case, which needs none of the slower checks below.
     if isinstance(output, str | int):
         return as_words(str(output))
     output = _as_lists(output)

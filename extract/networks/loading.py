@@ -15,8 +15,8 @@ _KINDS: list[NetworkKind] = [
 
 
 def kind_of(reference: str | None) -> NetworkKind:
-    """Find the kind that claims a reference, or `factory`, whose errors say how to name one."""
-    return next((kind for kind in _KINDS if kind.claims(reference or "")), factory.KIND)
+    """Find the kind of a `--network` value, or else `factory`, whose errors say what to write."""
+    return next((kind for kind in _KINDS if kind.matches(reference or "")), factory.KIND)
 
 
 def load_network(

@@ -6,24 +6,26 @@ from typing import Literal
 from ..support.errors import RoleRulesError
 
 ALL: Literal["all"] = "all"
-EACH = "each"
-INPUT_MARK = "{}"
+EACH = "each"  # `--at each` names no position: it makes `layers` study every word in turn.
+INPUT_MARK = "{}"  # Where the input goes in `--prompt`.
 
 
 @dataclass(frozen=True)
 class Site:
-    """A place in a network at which states are read and patched.
+    """Where a run reads and patches states: `--layer` and `--at`. Maps have their own `Site`.
 
-    Layer n is the residual stream after n blocks.
-    `Site()` is a network's own encoding. Without a `position`, the tokens are pooled.
+    Layer n is the residual stream after n blocks. `Site()` is a network's own encoding.
+    `position` is "first" or "last" for that token's state, "all" for one state at every token, or
+    None to pool the tokens into one vector, which cannot be patched.
     """
 
     layer: int | Literal["all"] | None = None
     position: str | None = None
 
     def __str__(self) -> str:
-        where = f"layer {self.layer}"
-        if not isinstance(self.layer, int):
+        if isinstance(self.layer, int):
+            where = f"layer {self.layer}"
+        else:
             where = "every layer" if self.layer == ALL else "the encoding"
         token = "every" if self.position == ALL else f"the {self.position}"
         return f"{where}, at {token} token" if self.position else where
@@ -35,7 +37,7 @@ class Setup:
 
     site: Site = Site()
     pooling: str | None = None
-    prompt: str | None = None  # It surrounds each input.
+    prompt: str | None = None  # Fixed text around each input, such as "Translate: {}".
     blocks: str | None = None  # The name of the model's list of blocks, if that cannot be found.
     precision: str = "float32"
 

@@ -12,9 +12,9 @@ from ..site import Setup
 class NetworkKind:
     """One way of naming a network, with how to load it and what such a network allows."""
 
-    claims: Callable[[str], bool]  # Whether a reference, as given to --network, is of this kind.
-    load: Callable[[str, str, Setup], CheckedNetwork]  # From the reference and the device.
-    files: Callable[[str], list[Path]] = lambda reference: [Path(reference)]  # For their digests.
-    is_bundled: bool = False  # Then a folder may load it unasked, and need not store its encodings.
-    has_sites: bool = False  # Whether a site can be chosen.
-    reads_text: bool = False  # Then inputs need no grammar.
+    matches: Callable[[str], bool]  # Whether a reference, the value of --network, is of this kind.
+    load: Callable[[str, str, Setup], CheckedNetwork]  # It takes (reference, device, setup).
+    files: Callable[[str], list[Path]] = lambda reference: [Path(reference)]  # What `load` reads.
+    is_bundled: bool = False  # If so, runs reopen it without --network, and store no encodings.
+    has_sites: bool = False  # Whether it takes --layer, --at and the other options of a `Setup`.
+    reads_text: bool = False  # Whether it reads any text, so that inputs need no grammar.

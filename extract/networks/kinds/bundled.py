@@ -8,7 +8,7 @@ from . import NetworkKind
 from .trained import load_weights
 
 
-def _claims(name: str) -> bool:
+def _matches(name: str) -> bool:
     return name.isidentifier() and files("rolerules.models").joinpath(f"{name}.json").is_file()
 
 
@@ -17,4 +17,4 @@ def _load(name: str, device: str, setup: Setup) -> CheckedNetwork:
         return load_weights(path, f"the bundled {name} network", device)
 
 
-KIND = NetworkKind(claims=_claims, load=_load, is_bundled=True)
+KIND = NetworkKind(matches=_matches, load=_load, is_bundled=True)

@@ -31,4 +31,4 @@ def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     return CheckedNetwork(network, reference)
 
 
-KIND = NetworkKind(claims=lambda name: ".py:" in name, load=_load, files=lambda n: [file_of(n)])
+KIND = NetworkKind(matches=lambda name: ".py:" in name, load=_load, files=lambda n: [file_of(n)])

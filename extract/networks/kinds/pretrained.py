@@ -9,7 +9,7 @@ from . import NetworkKind
 _HUB = "hf:"
 
 
-def _claims(reference: str) -> bool:
+def _matches(reference: str) -> bool:
     is_folder = any(Path(reference, name).is_file() for name in ("config.json", "modules.json"))
     return is_folder or reference.startswith(_HUB)
 
@@ -30,7 +30,7 @@ def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
 
 
 KIND = NetworkKind(
-    claims=_claims,
+    matches=_matches,
     load=_load,
     files=lambda reference: sorted(Path(reference.removeprefix(_HUB)).glob("*")),
     has_sites=True,

@@ -30,6 +30,6 @@ def load_weights(path: Path, name: str, device: str) -> CheckedNetwork:
 
 
 KIND = NetworkKind(
-    claims=lambda reference: reference.endswith(".safetensors"),
+    matches=lambda reference: reference.endswith(".safetensors"),
     load=lambda reference, device, setup: load_weights(Path(reference), reference, device),
 )

@@ -12,7 +12,7 @@ from .tokens import Ids
 _BATCH_TOKENS = 1024  # Fewer would leave a CPU waiting for the weights, and more only take memory.
 
 T = TypeVar("T")
-Work = Callable[[Tensor, list[int]], Iterable[T]]  # It takes ids [texts, tokens] and their numbers.
+Work = Callable[[Tensor, list[int]], Iterable[T]]  # Takes a batch's ids and its texts' indices.
 
 
 def batches(
@@ -41,13 +41,13 @@ def batches(
 def in_batches(
     work: Work[T], texts: Sequence[Ids], device: torch.device, keys: Sequence[Hashable] = ()
 ) -> list[T]:
-    """Give each text's result from `work`. Batches share a key and a length, so are not padded."""
+    """Give each text's result from `work`. A batch's texts share a key and a length: no padding."""
 
-    def shape(number: int) -> Hashable:
+    def group(number: int) -> Hashable:
         return len(texts[number]), keys[number] if keys else None
 
     results: dict[int, T] = {}
-    for numbers in batches(range(len(texts)), lambda n: len(texts[n]), _BATCH_TOKENS, shape):
+    for numbers in batches(range(len(texts)), lambda n: len(texts[n]), _BATCH_TOKENS, group):
         ids = torch.tensor([texts[n] for n in numbers], device=device)
         results.update(zip(numbers, work(ids, numbers), strict=True))
     return [results[n] for n in range(len(texts))]

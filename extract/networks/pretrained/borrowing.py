@@ -13,12 +13,12 @@ from .models import load_model
 from .stream import input_device
 
 _HALF = (torch.float16, torch.bfloat16)
-_SAME_PREDICTION = 1e-3  # In logits. A wrapper that only passes its input on changes none of them.
+_SAME_PREDICTION = 1e-3  # The most by which a wrapper's logits may differ from its model's.
 
 
 @contextmanager
 def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any]]:
-    """Yield a model and its tokenizer, by name or as given, ready for hooks and gradients."""
+    """Yield (model, tokenizer), ready for hooks and gradients. `network` is a name or that pair."""
     if isinstance(network, str):
         name = network.removeprefix("hf:")
         network = load_model(name, device, setup.precision, with_readout=True)
@@ -50,7 +50,7 @@ def _unwrapped(network: Any) -> Any | None:
     """Find the model of transformers inside wrappers such as `torch.compile` and `PeftModel`."""
     if not isinstance(network, nn.Module):
         return None
-    # A wrapper hands on its model's attributes, so only the model itself has `config` as its own.
+    # Wrappers forward attribute look-ups, so `hasattr` would find `config` on them too.
     models = (module for module in network.modules() if "config" in vars(module))
     return next((model for model in models if hasattr(model, "base_model")), None)
 
@@ -58,7 +58,7 @@ def _unwrapped(network: Any) -> Any | None:
 @torch.no_grad()
 def _require_same_prediction(wrapper: Any, model: Any) -> None:
     """Stop unless a wrapper predicts what the model inside it does, since only that is mapped."""
-    ids = torch.arange(4, 8, device=input_device(model))[None]
+    ids = torch.arange(4, 8, device=input_device(model))[None]  # Any few tokens will do.
     inner = model(ids)[0]
     try:
         output = wrapper(ids)
@@ -102,7 +102,7 @@ def in_float32(model: Any) -> Iterator[None]:
         f"the {needed / 1e9:.2g} GB that the weights take in float32. Free some memory, or use a "
         "larger device."
     )
-    # Main memory is promised freely, and a process that takes too much is killed with no error.
+    # Check first: when main memory runs out, the system kills the process and nothing is raised.
     if 2 * sum(w.nbytes for w in halves if w.is_cpu) > psutil.virtual_memory().available:
         raise too_large
     with ExitStack() as undo:
@@ -119,19 +119,19 @@ def in_float32(model: Any) -> Iterator[None]:
 def _replacing(
     model: Any, is_replaced: Callable[[Tensor], bool], replacement: Callable[[Tensor], Tensor]
 ) -> Iterator[None]:
-    """Swap each tensor that `is_replaced` for its `replacement` for a while. Ties are kept."""
-    made: dict[int, Tensor] = {}
+    """Temporarily swap each tensor that `is_replaced` for its `replacement`. Weights stay tied."""
+    replaced_by_id: dict[int, Tensor] = {}
     with ExitStack() as undo:
         for module in model.modules():
             for table in (module._parameters, module._buffers, vars(module)):
                 for name, tensor in list(table.items()):
                     if not isinstance(tensor, Tensor) or not is_replaced(tensor):
                         continue
-                    if id(tensor) not in made:
+                    if id(tensor) not in replaced_by_id:
                         new = replacement(tensor.detach())
                         if isinstance(tensor, nn.Parameter):
                             new = nn.Parameter(new, requires_grad=False)
-                        made[id(tensor)] = new
+                        replaced_by_id[id(tensor)] = new
                     undo.callback(table.__setitem__, name, tensor)
-                    table[name] = made[id(tensor)]
+                    table[name] = replaced_by_id[id(tensor)]
         yield

@@ -68,8 +68,8 @@ def pooled_encoder(model: Any, tokenizer: Any, name: str, setup: Setup) -> TextE
         output = reader(input_ids=ids, attention_mask=mask, output_hidden_states=True)
         # Sentence vectors usually come after any final norm, which CLIP's `hidden_states` lack.
         states: Tensor = (*output.hidden_states[:-1], output.last_hidden_state)[layer]
-        place = 0 if pooling == "cls" else -1
-        return states.mean(dim=1) if pooling == "mean" else states[:, place].clone()
+        token = 0 if pooling == "cls" else -1
+        return states.mean(dim=1) if pooling == "mean" else states[:, token].clone()
 
     def encode(inputs: Inputs) -> Tensor:
         return torch.stack(in_batches(pooled, [tokens.ids(w) for w in inputs], model.device))
@@ -80,8 +80,8 @@ def pooled_encoder(model: Any, tokenizer: Any, name: str, setup: Setup) -> TextE
 def sentence_encoder(model: Any, name: str, setup: Setup) -> CheckedNetwork:
     """Wrap a sentence model. It tokenizes for itself, as it may add a prompt or change the case."""
     reader = getattr(model[0], "auto_model", None)
-    how = _cut_short(model, reader, name, setup) or "as sentence-transformers gives them"
-    name = f"{name} ({how})"
+    change = _change_layer_or_pooling(model, reader, name, setup)
+    name = f"{name} ({change or 'as sentence-transformers gives them'})"
     before, _, after = (setup.prompt or INPUT_MARK).partition(INPUT_MARK)
 
     def vectors(inputs: Inputs) -> Any:
@@ -95,7 +95,7 @@ def sentence_encoder(model: Any, name: str, setup: Setup) -> CheckedNetwork:
     before, after = tokens.unframed
 
     def encode(inputs: Inputs) -> Tensor:
-        """Encode apart the inputs that quote a marker: a batch reads all as text, or none."""
+        """Encode the inputs that hold a special token's text, such as <s>, in a separate batch."""
         quoting = [tokens.quotes_marker(words) for words in inputs]
         if any(quoting) and tokens.markers.search(f"{before} {after}"):
             raise RoleRulesError(
@@ -103,7 +103,7 @@ def sentence_encoder(model: Any, name: str, setup: Setup) -> CheckedNetwork:
                 "special token, which sentence-transformers cannot tell apart"
             )
         by_number: dict[int, Tensor] = {}
-        for as_text in set(quoting):
+        for as_text in set(quoting):  # The tokenizer's setting holds for a whole batch.
             tokens.tokenizer.split_special_tokens = as_text
             numbers = [n for n, quotes in enumerate(quoting) if quotes == as_text]
             by_number.update(zip(numbers, vectors([inputs[n] for n in numbers]), strict=True))
@@ -112,8 +112,8 @@ def sentence_encoder(model: Any, name: str, setup: Setup) -> CheckedNetwork:
     return TextEncoder(encode, name, tokens, reader)
 
 
-def _cut_short(model: Any, reader: Any, name: str, setup: Setup) -> str | None:
-    """End a sentence model at another layer or pooling, and describe that. None leaves it whole."""
+def _change_layer_or_pooling(model: Any, reader: Any, name: str, setup: Setup) -> str | None:
+    """Alter a sentence model in place as `setup` asks. Describe how, or give None if unaltered."""
     if setup.site.layer is None and setup.pooling is None:
         return None
     if reader is None or len(model) < 2 or not hasattr(model[1], "pooling_mode"):
@@ -125,6 +125,7 @@ def _cut_short(model: Any, reader: Any, name: str, setup: Setup) -> str | None:
     if (layer, mode) == (depth, saved_mode):
         return None
 
+    # A sentence model is a list of modules: the Transformer, the pooling, then any projections.
     def take_layer(module: Any, arguments: Any, features: dict[str, Any]) -> None:
         features["token_embeddings"] = features["all_layer_embeddings"][layer]
 

@@ -35,7 +35,7 @@ def _loading(name: str) -> Iterator[Any]:
         raise RoleRulesError(
             f"{name} needs {error.name}. For the `hf` extra, in a clone: pip install '.[hf]'"
         ) from None
-    except Exception as error:  # The hub, the file formats and each model all have their own.
+    except Exception as error:  # The hub, the file formats and the models raise many types.
         raise RoleRulesError(f"cannot load the model {name}: {_cause(error)}") from None
     finally:
         if before is None:
@@ -82,11 +82,11 @@ def load_model(name: str, device: str, precision: str, *, with_readout: bool) ->
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         saved_as = config.architectures[0] if config.architectures else ""
         readout = readout_of(saved_as, config) if with_readout else None
-        kind = getattr(transformers, readout.auto_class if readout else "AutoModel")
-        # The automatic classes would make half a model whole, and lack some that also see images.
-        if saved_as.endswith("EncoderModel") or type(config) not in kind._model_mapping:
-            kind = getattr(transformers, saved_as, kind)
-        model, report = kind.from_pretrained(
+        model_class = getattr(transformers, readout.auto_class if readout else "AutoModel")
+        # An Auto class would add a decoder to a T5EncoderModel, and lacks some multimodal models.
+        if saved_as.endswith("EncoderModel") or type(config) not in model_class._model_mapping:
+            model_class = getattr(transformers, saved_as, model_class)
+        model, report = model_class.from_pretrained(
             name,
             use_safetensors=True,
             trust_remote_code=False,
@@ -119,7 +119,7 @@ def load_sentence_model(name: str, device: str, precision: str) -> Any | None:
         if not modules:
             return None
         if modules[0]["type"].endswith(".Transformer") and not modules[0]["path"]:
-            load_model(name, "cpu", precision, with_readout=False)  # It refuses random weights.
+            load_model(name, "cpu", precision, with_readout=False)  # Raises if weights are missing.
         for folder in (module["path"] for module in modules if module["path"]):
             is_safe = load_file_path(name, f"{folder}/model.safetensors")
             if not is_safe and load_file_path(name, f"{folder}/pytorch_model.bin"):

@@ -24,14 +24,14 @@ from .stream import Stream, with_states
 from .tokens import Ids, Tokenizing
 
 _TOKENS = {ALL: slice(None), "last": slice(-1, None), "first": slice(1)}
-_KEPT_BYTES = 2**28  # More would take memory, and with fewer, more inputs are read again.
+_CACHE_BYTES = 2**28  # More would take memory, and with fewer, more inputs are read again.
 _ENDED = -1  # Stands for the next token of an output that has no more.
 
 T = TypeVar("T")
 
 
 class PatchedNetwork(TextEncoder):
-    """Runs an input with other states at the site. With every layer, a state joins them all."""
+    """Runs inputs with patched states at a site. With `--layer all`, layers are concatenated."""
 
     encode_batch = 128
 
@@ -41,7 +41,7 @@ class PatchedNetwork(TextEncoder):
             raise RoleRulesError(f"{name} cannot be patched at {site}")
         self._device = model.device
         self._stream = Stream(model, setup.blocks)
-        self._kept: LRUCache[Ids, Tensor] = LRUCache(_KEPT_BYTES, lambda stream: stream.nbytes)
+        self._stream_cache: LRUCache[Ids, Tensor] = LRUCache(_CACHE_BYTES, lambda t: t.nbytes)
         self._site_tokens = _TOKENS[site.position]
         self._site_layers = list(range(len(self._stream.blocks) + 1))
         if site.layer != ALL:
@@ -86,7 +86,7 @@ class PatchedNetwork(TextEncoder):
             forks.append(_fork(*map(self._readout.ids, answered, outputs)))
         shared, old, new = zip(*forks, strict=True)
         logits: list[Tensor] = []
-        for batch, native in self._paid_batches(states, inputs):
+        for batch, native in self._charged_batches(states, inputs):
             logits += self._logits_after(native, inputs[batch], shared[batch])
         log_probabilities = torch.stack(logits).float().log_softmax(dim=1).cpu().numpy()
         rows = np.arange(len(forks))
@@ -102,11 +102,11 @@ class PatchedNetwork(TextEncoder):
         return self._run_patched(predict, states, inputs, [len(ids) + 1 for ids in written])
 
     def _outputs(self, states: Any, inputs: list[list[str]], wanted: Any) -> list[Words]:
-        """Write each output, and again in full if it starts a longer spelling of the wanted one."""
+        """Write each output greedily, for as many tokens as the readout allows the `wanted` one."""
         asked = [(tuple(words), want or ()) for words, want in zip_longest(inputs, wanted or ())]
 
         def write(steps: dict[int, int]) -> dict[int, Words]:
-            """Write so many tokens for the inputs with these numbers."""
+            """Write `steps[n]` tokens for each input n in `steps`."""
             counts = list(steps.values())
             written = self._run_patched(
                 lambda ids, numbers: self._readout.outputs(ids, counts[numbers[0]]),
@@ -118,13 +118,14 @@ class PatchedNetwork(TextEncoder):
 
         fewest = {n: self._readout.steps(words, want) for n, (words, want) in enumerate(asked)}
         outputs = write(fewest)
+        # An output that begins a longer spelling of the wanted one is written again, in full.
         needed = {n: self._readout.steps(*asked[n], so_far=outputs[n]) for n in outputs}
         outputs.update(write({n: steps for n, steps in needed.items() if steps > fewest[n]}))
         return list(outputs.values())
 
     @torch.no_grad()
     def _check_outputs(self, states: Floats, inputs: Sequence[Words]) -> None:
-        """Require that writing the states back changes nothing. Skip no blocks if that would."""
+        """Require that writing the states back changes nothing. If needed, stop skipping blocks."""
         unhooked = self._readout.first_logits([self.tokens.ids(words) for words in inputs])
         # Raw logits are compared, since a classifier with one label has no probabilities.
         tolerance = (0.05 if self.is_half else 1e-3) * float(unhooked.abs().max())
@@ -163,11 +164,11 @@ class PatchedNetwork(TextEncoder):
         def read(missing: list[Ids]) -> Iterable[tuple[Ids, Tensor]]:
             return zip(missing, in_batches(read_batch, missing, self._device), strict=True)
 
-        return through_cache(self._kept, texts, read)
+        return through_cache(self._stream_cache, texts, read)
 
     @torch.no_grad()
     def _run_patched(self, work: Work[T], states: Any, inputs: Inputs, steps: list[int]) -> list[T]:
-        """Call `work` as `in_batches` does, with the states in place. It writes `steps` tokens."""
+        """Call `work` on batches with `states` patched in. Text n gets `steps[n]` new tokens."""
         texts = [self.tokens.ids(words) for words in inputs]
 
         def run_batch(ids: Tensor, numbers: list[int]) -> Iterable[T]:
@@ -177,7 +178,7 @@ class PatchedNetwork(TextEncoder):
             skip = 0
             if self._can_skip and not needs_lower_blocks:
                 skip = self._site_layers[0]
-                if not self.hosting:  # The other tokens keep the states that they would have had.
+                if not self.hosting:  # Skipped blocks compute no token, so patch in the others too.
                     unpatched = torch.stack(self._streams([texts[n] for n in numbers]))
                     patch = with_states(patch, tokens, unpatched)
                     tokens = slice(ids.shape[1])

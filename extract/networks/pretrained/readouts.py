@@ -14,15 +14,15 @@ from ...support.errors import RoleRulesError
 from .stream import input_device
 from .tokens import Ids, Tokenizing
 
-_REMEMBERED = 2**16  # Answers whose spellings are kept, to save tokenizing and scoring them again.
-_USUAL_TOKENS = 20  # The most that an encoder-decoder writes, unless a correct output is longer.
+_CACHED_ANSWERS = 2**16  # Caching their spellings saves tokenizing and scoring them again.
+_USUAL_TOKENS = 20  # An encoder-decoder may write the next multiple of this above what is wanted.
 
 
 class Classifier:
     """Reads a model's output as its likeliest label. The other readouts extend this one."""
 
     auto_class = "AutoModelForSequenceClassification"
-    rereads_input = False  # Whether a token after the first looks at the input below the site.
+    rereads_input = False  # Whether later output tokens attend to the input below the site.
 
     def __init__(self, model: Any, tokens: Tokenizing) -> None:
         self.model = model
@@ -66,14 +66,14 @@ class LanguageModel(Classifier):
         self.model = model
         self.device = input_device(model)
         self._tokens = tokens
-        self._spellings = lru_cache(_REMEMBERED)(tokens.spellings)
-        self._likeliest_spelling = lru_cache(_REMEMBERED)(self._find_likeliest_spelling)
+        self._spellings = lru_cache(_CACHED_ANSWERS)(tokens.spellings)
+        self._likeliest_spelling = lru_cache(_CACHED_ANSWERS)(self._find_likeliest_spelling)
         ends = model.generation_config.eos_token_id
         self._ends = torch.tensor(() if ends is None else ends, device=self.device).flatten()
         takes = inspect.signature(model.forward).parameters
-        # Given a count in place of an index, some models also cut the stream that hooks see.
+        # Ask for the last logits by index: with a count, some models cut the stream that hooks see.
         self.last_only = {"logits_to_keep": torch.tensor([-1])} if "logits_to_keep" in takes else {}
-        self.cache_name = "cache" if "cache" in takes else "past_key_values"  # Releases differ.
+        self.cache_name = "cache" if "cache" in takes else "past_key_values"  # Varies by version.
 
     def ids(self, words: Words, output: Words) -> Ids:
         return self._likeliest_spelling(words, output)
@@ -89,11 +89,11 @@ class LanguageModel(Classifier):
         def log_probabilities(written: Ids) -> Tensor:
             return self.logits(prompt, prompt.new_tensor([written])).float().log_softmax(1)[0]
 
-        of_first = log_probabilities(())
+        first_step = log_probabilities(())
         best = spellings[0]
         best_score = -math.inf
-        for ids in sorted(filter(None, spellings), key=lambda ids: -float(of_first[ids[0]])):
-            score = float(of_first[ids[0]])
+        for ids in sorted(filter(None, spellings), key=lambda ids: -float(first_step[ids[0]])):
+            score = float(first_step[ids[0]])
             for done in range(1, len(ids)):
                 if score > best_score:  # Further tokens can only lower it.
                     score += float(log_probabilities(ids[:done])[ids[done]])

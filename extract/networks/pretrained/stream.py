@@ -14,13 +14,13 @@ _NAME_THEM = "Name its list of Transformer blocks with --blocks, or wrap it as F
 
 
 class Stream:
-    """A model's residual stream. Layer n comes after n blocks, whose list `blocks` may name."""
+    """A model's residual stream. Layer n comes after n blocks. `blocks` is the `--blocks` name."""
 
     def __init__(self, model: Any, blocks: str | None = None) -> None:
         self.reader = text_reader(model)
         self._kind = type(model).__name__
         self.blocks = _find_blocks(model, self.reader, blocks)
-        self._gives_tuples = True  # Until a hook has seen what its blocks give.
+        self._gives_tuples = True  # Assumed, until a hook has seen a block's output.
 
     def read(self, ids: Tensor, layers: Sequence[int], **options: Any) -> list[Tensor]:
         """Give [texts, tokens, width] for each layer, in rising order. No later block is run."""
@@ -84,7 +84,7 @@ class Stream:
                 )
 
     def _hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
-        """Have `change` replace a layer's stream once, so that generated tokens are left alone."""
+        """Apply `change` to a layer's stream in the next pass only, not to generated tokens."""
 
         def visit(stream: Tensor) -> Tensor:
             hook.remove()
@@ -112,7 +112,7 @@ class _FarEnoughError(Exception):
 
 
 class _Skipped(nn.Module):
-    """Replaces a block, with its attributes. It gives what `stand_in` holds, or else its input."""
+    """Replaces a skipped block. It returns `stand_in[0]` if there is one, or else its input."""
 
     def __init__(self, block: nn.Module, stand_in: list[Any]) -> None:
         super().__init__()
@@ -163,10 +163,10 @@ def _find_blocks(model: Any, reader: Any, path: str | None) -> nn.ModuleList | n
         return lists[path]
     in_reader = set(reader.modules())
     depth = getattr(reader.config, "num_hidden_layers", None)
-    fitting = [name for name in outer if lists[name] in in_reader and len(lists[name]) == depth]
-    if len(fitting) != 1:
+    matches = [name for name in outer if lists[name] in in_reader and len(lists[name]) == depth]
+    if len(matches) != 1:
         raise RoleRulesError(
             f"cannot tell which are the blocks of a {type(model).__name__}. {_NAME_THEM} "
             f"Its lists are: {listed}."
         )
-    return lists[fitting[0]]
+    return lists[matches[0]]

@@ -20,7 +20,8 @@ class Tokenizing:
     """Turns an input into tokens: its words, joined by spaces, inside the prompt.
 
     A *marker* is the text of a special token, such as <s>. In the prompt it is that token, and in
-    an input it is text. The tokenizer puts its own around both, unless the prompt has them there.
+    an input it is text. The tokenizer's usual opening and closing markers go around the whole,
+    unless the prompt has them already. `unframed` is the prompt's two halves without those.
     """
 
     def __init__(self, tokenizer: Any, config: Any, prompt: str | None) -> None:
@@ -60,7 +61,7 @@ class Tokenizing:
         return len(self._parts(words)) > 1
 
     def _parts(self, words: Sequence[str]) -> list[tuple[str, bool]]:
-        """Cut the prompted input into parts, each with whether its markers are plain text."""
+        """Cut the prompted input into parts: (text, whether its markers are ordinary text)."""
         whole = self.before + " ".join(words) + self.after
         input_start = len(self.before)
         input_end = len(whole) - len(self.after)
@@ -71,9 +72,9 @@ class Tokenizing:
         end = min((m.start() for m in markers if m.start() >= input_end), default=len(whole))
         return [(whole[:start], False), (whole[start:end], True), (whole[end:], False)]
 
-    def _tokenized(self, text: str, is_plain: bool = True, **options: Any) -> Any:
+    def _tokenized(self, text: str, as_text: bool = True, **options: Any) -> Any:
         return self.tokenizer(
-            text, add_special_tokens=False, split_special_tokens=is_plain, verbose=False, **options
+            text, add_special_tokens=False, split_special_tokens=as_text, verbose=False, **options
         )
 
     def text_ids(self, text: str) -> list[int]:
@@ -86,10 +87,10 @@ class Tokenizing:
         return tuple(chain(self._opening, *parts, self._closing))
 
     def spellings(self, words: Sequence[str], answer: Sequence[str]) -> list[Ids]:
-        """Tokenize an answer as it would follow this input's prompt: after a space, and at once."""
+        """Tokenize an answer as it would follow this input's prompt, with and without a space."""
         prompt = self.before + " ".join(words) + self.after
         text = " ".join(answer)
-        # Words cannot show which is meant, unless the prompt ends in white space.
+        # A list of words does not show whether a space is meant, unless the prompt ends in one.
         joints = [""] if prompt[-1].isspace() or not text else [" ", ""]
         return list(dict.fromkeys(self.following(prompt, joint + text) for joint in joints))
 
@@ -111,7 +112,7 @@ class Tokenizing:
         return self._layouts[words]
 
     def _count_tokens(self, words: Sequence[str]) -> Layout:
-        """Count each token for the word of its last character. A space goes with the next word."""
+        """Give each token to the word that it ends in. A space belongs to the word after it."""
         if not self.tokenizer.is_fast:
             raise RoleRulesError("--at all needs a tokenizer that can say where its tokens lie")
         word_ends = [len(self.before) + end - 1 for end in accumulate(len(w) + 1 for w in words)]
@@ -120,8 +121,8 @@ class Tokenizing:
         counts = Counter({-1: len(self._opening), len(words): len(self._closing)})
         owner = -1
         part_start = 0
-        for text, is_plain in self._parts(words):
-            spans = self._tokenized(text, is_plain, return_offsets_mapping=True)["offset_mapping"]
+        for text, as_text in self._parts(words):
+            spans = self._tokenized(text, as_text, return_offsets_mapping=True)["offset_mapping"]
             for start, end in spans:
                 last_character = part_start + max(start, end - 1)
                 if part_start + start >= word_ends[-1]:

@@ -14,13 +14,13 @@ from ..checked import Inputs
 from .recurrence import run_gru
 from .writer import END, Names, Writer
 
-_CHUNK = 1024  # Encodings. It is fixed, so that rounding does not depend on the number of cores.
+_CHUNK = 1024  # Encodings that one thread decodes. Fixed, so rounding is alike on any core count.
 
 
 class EncoderDecoder(Writer):
     """Two GRUs joined by a single vector, the encoding."""
 
-    decode_batch = 16 * _CHUNK  # The cores share its chunks.
+    decode_batch = 16 * _CHUNK  # A batch's chunks are decoded in parallel.
 
     def __init__(
         self, words: Names, symbols: Names, *, width: int, max_steps: int, dropout: float = 0.0
@@ -52,7 +52,7 @@ class EncoderDecoder(Writer):
     @torch.no_grad()
     def read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
         ids, lengths = self.ids(inputs)
-        with torch_threads(lambda _: 1):  # More would wait for each other, and could round apart.
+        with torch_threads(lambda _: 1):  # More threads would idle, and could change the rounding.
             return self._encodings(self.words(ids), lengths, states)
 
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
@@ -69,7 +69,7 @@ class EncoderDecoder(Writer):
         added = saved["symbols.weight"] @ saved["decoder.weight_ih_l0"].T
         added = (added + saved["decoder.bias_ih_l0"]).reshape(-1, 3, width).swapaxes(0, 1)
         bias = saved["decoder.bias_hh_l0"].reshape(3, 1, width)
-        # sigmoid(x) = (1 + tanh(x / 2)) / 2, and every half is taken out of the loop.
+        # sigmoid(x) = (1 + tanh(x / 2)) / 2, so the weights and biases are halved in advance.
         weights = (saved["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
         to_gates = (added[:2] + bias[:2]) / 2
         to_new = added[2].copy()

@@ -40,7 +40,7 @@ def build_network(record: NetworkRecord) -> EncoderDecoder | Transformer | Trans
             raise RoleRulesError(f"these encoders and decoders cannot do the task {record.task}")
         return Transducer(*names, width=recipe.width, topologies=recipe.topologies, tree_of=tree_of)
     network = EncoderDecoder(*names, width=recipe.width, max_steps=steps, dropout=recipe.dropout)
-    if not recipe.reads_output:
+    if not recipe.reads_output:  # Zero embeddings hide its previous symbol from the decoder.
         network.symbols.weight.requires_grad_(False).zero_()
     return network
 
@@ -86,9 +86,9 @@ def produce_network(
     progress: Progress,
     checkpoints: Collection[int] = (),
 ) -> NetworkRecord:
-    """Train a network, and write it to `out` with its JSON record; likewise each checkpoint."""
-    words: set[str] = set()  # One that only another split holds gets a row that stays untrained.
-    longest_output = 0  # A decoder cut off at its training lengths could not be seen to generalise.
+    """Train a network, and write it to `out` with its JSON record. Checkpoints go beside it."""
+    words: set[str] = set()  # Of all splits. A word not in training keeps its random embedding.
+    longest_output = 0  # Of all splits too, so the decoder may write longer than it was trained to.
     for _, corpus in data.items():
         _require_outputs(corpus, same_length=recipe.topologies is not None)
         words.update(*corpus.inputs)

@@ -27,7 +27,7 @@ class NetworkRecipe(BaseModel):
     reads_output: bool = True  # Whether the decoder is given its own last symbol.
     # Of the encoder and the decoder. With them, the network is a `Transducer`.
     topologies: tuple[Topology, Topology] | None = None
-    layers: int = 0  # With any, it is a Transformer with so many on each side, and no dropout.
+    layers: int = 0  # If above 0: a Transformer, without dropout, with this many on each side.
 
 
 RECIPES = {
@@ -49,7 +49,7 @@ RECIPES = {
         clip_norm=5.0,
         averaged_share=0.2,
         weight_decay=0.3,
-        reads_output=False,  # Otherwise a word is also bound to how often it occurs.
+        reads_output=False,  # Otherwise the network also binds a word to how often it occurs.
     ),
     "transformer": NetworkRecipe(
         width=64,
@@ -105,7 +105,7 @@ class NetworkRecord(BaseModel):
     format: Literal[1] = 1
     command: str
     task: str = ""
-    checkpoint: int | None = None  # The step, for weights from before the end. They are no average.
+    checkpoint: int | None = None  # A checkpoint's step. Its weights are not averaged over steps.
     recipe: NetworkRecipe
     seed: int
     words: list[str]

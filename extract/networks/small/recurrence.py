@@ -36,13 +36,13 @@ class _Recurrence(torch.autograd.Function):
         rows, width = start.shape
         from_input = inputs.reshape(steps * rows, -1) @ w_input.T + b_input
         gates = from_input.reshape(steps, rows, 3, width).transpose(0, 2, 1, 3).copy()
-        by_gate = w_state.reshape(3, width, width).transpose(0, 2, 1).copy()
+        w_by_gate = w_state.reshape(3, width, width).transpose(0, 2, 1).copy()
         bias = b_state.reshape(3, 1, width).repeat(rows, axis=1)
         from_state = np.empty_like(gates)
         states = np.empty((steps + 1, rows, width), start.dtype)
         states[0] = start
         for gate, fed, before, after in zip(gates, from_state, states, states[1:], strict=False):
-            np.matmul(before, by_gate, out=fed)
+            np.matmul(before, w_by_gate, out=fed)
             fed += bias
             sigmoids = gate[:2]
             new = gate[2]
@@ -62,30 +62,30 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, ...]:
         inputs, w_input, w_state, gates, new_from_state, before = context.kept
-        from_above = gradients[0].contiguous().numpy()
+        grad_outputs = gradients[0].contiguous().numpy()
         reset = gates[:, 0]
         update = gates[:, 1]
         new = gates[:, 2]
         steps, rows, width = before.shape
-        # How each step's state changes with the sums that go into its gates.
-        by_new = (1 - update) * (1 - new * new)
-        by_gate = np.empty((steps, rows, 3, width), before.dtype)
-        by_gate[:, :, 2] = by_new * reset
-        by_gate[:, :, 1] = (before - new) * update * (1 - update)
-        by_gate[:, :, 0] = by_gate[:, :, 2] * new_from_state * (1 - reset)
-        carried = np.zeros_like(before[0])  # The gradient by the state, going back in time.
+        # Each state's derivatives by its gates' pre-activations. The loop makes them the loss's.
+        grad_new = (1 - update) * (1 - new * new)
+        grad_gates = np.empty((steps, rows, 3, width), before.dtype)
+        grad_gates[:, :, 2] = grad_new * reset
+        grad_gates[:, :, 1] = (before - new) * update * (1 - update)
+        grad_gates[:, :, 0] = grad_gates[:, :, 2] * new_from_state * (1 - reset)
+        grad_state = np.zeros_like(before[0])  # It is carried back in time, to the start state.
         for step in reversed(range(steps)):
-            carried += from_above[step]
-            by_new[step] *= carried
-            by_gate[step] *= carried[:, None]
-            carried *= update[step]
-            carried += by_gate[step].reshape(rows, -1) @ w_state
-        flat = by_gate.reshape(steps * rows, -1)
-        of_w_state = flat.T @ before.reshape(steps * rows, -1)
-        of_b_state = flat.sum(axis=0)
-        by_gate[:, :, 2] = by_new  # The input's part of the new gate does not pass the reset gate.
-        of_w_input = flat.T @ inputs.reshape(steps * rows, -1)
-        of_b_input = flat.sum(axis=0)
-        of_inputs = (flat @ w_input).reshape(inputs.shape)
-        of_arguments = of_inputs, carried, of_w_input, of_w_state, of_b_input, of_b_state
-        return tuple(map(torch.from_numpy, of_arguments))
+            grad_state += grad_outputs[step]
+            grad_new[step] *= grad_state
+            grad_gates[step] *= grad_state[:, None]
+            grad_state *= update[step]
+            grad_state += grad_gates[step].reshape(rows, -1) @ w_state
+        flat = grad_gates.reshape(steps * rows, -1)
+        grad_w_state = flat.T @ before.reshape(steps * rows, -1)
+        grad_b_state = flat.sum(axis=0)
+        grad_gates[:, :, 2] = grad_new  # This changes `flat`: the input bypasses the reset gate.
+        grad_w_input = flat.T @ inputs.reshape(steps * rows, -1)
+        grad_b_input = flat.sum(axis=0)
+        grad_inputs = (flat @ w_input).reshape(inputs.shape)
+        grads = grad_inputs, grad_state, grad_w_input, grad_w_state, grad_b_input, grad_b_state
+        return tuple(map(torch.from_numpy, grads))

@@ -37,8 +37,8 @@ class _SequentialDecoder(_SequentialEncoder):
     """Unrolls encodings [N, width] into states [length, N, width]."""
 
     def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
-        silence = encodings.new_zeros(len(merges) + 1, len(encodings), _EMBEDDING)
-        return run_gru(self.gru, silence, encodings.relu())
+        zeros = encodings.new_zeros(len(merges) + 1, len(encodings), _EMBEDDING)
+        return run_gru(self.gru, zeros, encodings.relu())
 
 
 class _TreeEncoder(nn.Module):
@@ -74,16 +74,16 @@ class _TreeDecoder(nn.Module):
     def forward(self, encodings: Tensor, merges: Tensor) -> Tensor:
         leaves = len(merges) + 1
         rows = torch.arange(len(encodings), device=encodings.device)
-        silence = encodings.new_zeros(len(encodings), _EMBEDDING)
+        zeros = encodings.new_zeros(len(encodings), _EMBEDDING)
         states = encodings.expand(2 * leaves - 1, -1, -1)
         for step in reversed(range(len(merges))):
-            below = torch.stack([side(silence, states[leaves + step]) for side in self.sides])
+            below = torch.stack([side(zeros, states[leaves + step]) for side in self.sides])
             states = states.index_put((merges[step], rows), below)
         return states[:leaves]
 
 
 class Transducer(nn.Module):
-    """An encoder and a decoder, which take inputs of one length at a time, with their `merges`."""
+    """An encoder and a decoder. They take inputs of one length and their trees, as `merges`."""
 
     decode_batch = 3072
 
@@ -110,7 +110,8 @@ class Transducer(nn.Module):
     def by_length(self, inputs: Inputs) -> Iterator[tuple[list[int], Tensor]]:
         """Yield the numbers of equally long inputs, and their merges [length - 1, 2, N].
 
-        A merge names a left and a right child. Leaves are numbered first, then the merges.
+        A merge joins a left and a right node. Leaves are numbered first, then the merges, so the
+        tree (a (b c)) is [(1, 2), (0, 3)]. Without a tree GRU, they are zeros that give the length.
         """
         groups: dict[int, list[int]] = {}
         for n, words in enumerate(inputs):
@@ -178,14 +179,15 @@ def _merges(tree_of: TreeFunction, words: Words) -> NDArray[np.int64]:
     root = tree_of(words)
     merges: list[tuple[int, int]] = []
 
-    def number(node: Node | int) -> int:
+    def add_merges(node: Node | int) -> int:
+        """Append the merges that build a node, and give the node's number."""
         if isinstance(node, int):
             return node
-        left, *others = map(number, node.children)
+        left, *others = map(add_merges, node.children)
         for right in others:
             merges.append((left, right))
             left = root.end + len(merges) - 1
         return left
 
-    number(root)
+    add_merges(root)
     return np.array(merges, dtype=np.int64)

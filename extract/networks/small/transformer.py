@@ -36,7 +36,7 @@ def _in_heads(states: Tensor) -> Tensor:
 
 
 class _Block(nn.Module):
-    """Holds attention `within` a sequence and `across` to the encoder, and an MLP, `mix`."""
+    """Holds self-attention (`within`), any cross-attention (`across`) and an MLP (`mix`)."""
 
     def __init__(self, width: int, *, reads_encoder: bool) -> None:
         super().__init__()
@@ -104,11 +104,11 @@ class Transformer(Writer):
         is_word = _is_word(lengths, states.shape[1])
         running = torch.arange(len(states)).to(lengths)  # The rows that have not yet written END.
         across = [block.across.memory(states) for block in self._decoder]
-        within = [(keys[:, :, :0], values[:, :, :0]) for keys, values in across]
+        within = [(keys[:, :, :0], values[:, :, :0]) for keys, values in across]  # Empty caches.
         emitted = lengths.new_full((len(states), self.max_steps), END)
         previous = emitted[:, 0]
-        for step, place in enumerate(self.steps.weight):
-            stream = (self.symbols(previous) + place)[:, None]
+        for step, position in enumerate(self.steps.weight):
+            stream = (self.symbols(previous) + position)[:, None]
             for n, block in enumerate(self._decoder):
                 keys, values = within[n]
                 key, value = block.self_memory(stream)

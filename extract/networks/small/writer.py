@@ -23,7 +23,7 @@ class Writer(nn.Module):
     """
 
     words: nn.Embedding
-    decode_batch = 3072  # A larger batch shares the last steps of its longest outputs.
+    decode_batch = 3072  # Large, since a batch takes as many steps as its longest output.
 
     def __init__(self, words: Names, symbols: Names, max_steps: int) -> None:
         super().__init__()
