@@ -20,7 +20,7 @@ _SCHEME = option(
 )
 
 
-def _sources(folder: Path, rules: str | None, settings: Settings) -> list[Path | str | None]:
+def _files_read(folder: Path, rules: str | None, settings: Settings) -> list[Path | str | None]:
     """List the rules and the user's code that a command may read, and so must not overwrite."""
     code = settings.network, settings.interpreter, settings.features
     return [rules, folder / (rules or "fitted.rules"), *code]
@@ -45,7 +45,7 @@ def audit(
     from ..runs.report.terminal import audit_text
     from ..storage.records import read_record
 
-    o.require_distinct(save, *_sources(folder, rules, settings))
+    o.require_distinct(save, *_files_read(folder, rules, settings))
     earlier = read_record(against, Audit) if against else None
     with ShownProgress() as progress:
         result = o.open_run(folder, settings).audit(rules, exhaustive=exhaustive, progress=progress)
@@ -136,7 +136,7 @@ def equation(
     if words is not None and form == "latex":
         raise RoleRulesError("an input needs --form text or sympy")
     if out is not None:
-        sources = _sources(folder, rules, settings)
+        sources = _files_read(folder, rules, settings)
         weights = out.with_suffix(".safetensors")
         o.require_distinct(out, *sources)
         if weights.exists():  # Only those of a program that this command wrote may be replaced.

@@ -28,7 +28,7 @@ _OWN_HELP = {
     "format": "csv, tsv, json, jsonl, parquet and more, if the extension does not tell.",
     "input_column": "The column of the prompts.",
 }
-_OWN_FORMS = {"network": "NAME"}
+_OWN_METAVARS = {"network": "NAME"}
 _PARSED_AS = {
     "answers": list[str],
     "chat_options": list[str],
@@ -39,7 +39,7 @@ _PARSED_AS = {
 
 
 class LayersCommand(TyperCommand):
-    """Lists a map's options in sections, and only names those that `run` explains."""
+    """Prints `--help` in sections. Options that `run --help` explains are listed by name only."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         parameters = {parameter.name: parameter for parameter in self.get_params(ctx)}
@@ -105,7 +105,7 @@ def _text(result: Any) -> str:
 
 
 def _map_parameter(name: str) -> inspect.Parameter:
-    """Make a map's option a parameter. Its default is None, so that it overrides no `--config`."""
+    """Declare a map's option to typer. It defaults to None, so that `--config` can supply it."""
     field = MapSettings.model_fields[name]
     about = o.with_default(field.description or "", field.default)
     return inspect.Parameter(
@@ -131,7 +131,7 @@ def _chat_option(text: str) -> tuple[str, object]:
     name, equals, value = text.partition("=")
     if not equals:
         raise RoleRulesError(f"--chat-option takes NAME=VALUE, but got {text!r}")
-    if value.lower() in ("true", "false"):  # A template would take the text False for true.
+    if value.lower() in ("true", "false"):  # As a string, "False" would count as true.
         return name, value.lower() == "true"
     try:
         return name, json.loads(value)
@@ -141,18 +141,19 @@ def _chat_option(text: str) -> tuple[str, object]:
 
 def _signature() -> inspect.Signature:
     """List the command's own parameters, a map's options, and the other settings of a run."""
-    *own, _ = inspect.signature(layers, eval_str=True).parameters.values()
+    *own, _typed = inspect.signature(layers, eval_str=True).parameters.values()
     of_run = [name for name in Settings.model_fields if name not in (*OPTIONS, "layer")]
     return inspect.Signature(
         [
             *own,
             *(_map_parameter(name) for name in OPTIONS),
             *(
-                o.setting_parameter(name, _OWN_HELP.get(name), _OWN_FORMS.get(name))
+                o.setting_parameter(name, _OWN_HELP.get(name), _OWN_METAVARS.get(name))
                 for name in of_run
             ),
         ]
     )
 
 
+# typer reads options from the signature. Those that `layers` does not name arrive in `**typed`.
 layers.__signature__ = _signature()  # type: ignore[attr-defined]

@@ -30,14 +30,14 @@ _PARSED_AS: dict[object, object] = {
 }
 
 
-def argument(form: str, about: str, default: object = ...) -> Any:
-    return typer.Argument(default, metavar=form, help=about, show_default=False)
+def argument(metavar: str, about: str, default: object = ...) -> Any:
+    return typer.Argument(default, metavar=metavar, help=about, show_default=False)
 
 
-def option(form: str, about: str, default: object = None, **more: Any) -> Any:
+def option(metavar: str, about: str, default: object = None, **more: Any) -> Any:
     """Declare an option. With `...` as its default, it is required."""
     about = with_default(about, default)
-    return typer.Option(default, metavar=form, help=about, show_default=False, **more)
+    return typer.Option(default, metavar=metavar, help=about, show_default=False, **more)
 
 
 def flag(name: str, about: str) -> Any:
@@ -67,9 +67,10 @@ REDO = flag("--overwrite", "Redo the stages that other settings, files or code a
 
 
 def with_settings(*names: str, **other_help: str) -> Callable[[Command], Command]:
-    """Give a command these settings as options. It gets them as its first parameter."""
+    """Add an option for each named setting. The command gets a `Settings` as its first argument."""
+    # A setting named by keyword, as in `network="..."`, has that help text in place of its own.
     parameters = {
-        name: setting_parameter(name, other_help.get(name)) for name in (*names, *other_help)
+        name: setting_parameter(name, other_help.get(name), None) for name in (*names, *other_help)
     }
 
     def decorate(command: Command) -> Command:
@@ -79,21 +80,21 @@ def with_settings(*names: str, **other_help: str) -> Callable[[Command], Command
             given = {name: setting_value(name, v) for name, v in typed.items() if v is not None}
             command(make_settings(given), **options)
 
-        _, *own = inspect.signature(command, eval_str=True).parameters.values()
+        _settings, *own = inspect.signature(command, eval_str=True).parameters.values()
         call.__signature__ = inspect.Signature([*own, *parameters.values()])  # type: ignore[attr-defined]
         return call
 
     return decorate
 
 
-def setting_parameter(name: str, about: str | None, form: str | None = None) -> inspect.Parameter:
-    """Make a setting a parameter. Its default is None, so that it overrides no `--config`."""
+def setting_parameter(name: str, about: str | None, metavar: str | None) -> inspect.Parameter:
+    """Declare a setting to typer. It defaults to None, so that `--config` can supply it."""
     field = Settings.model_fields[name]
     about = about or with_default(field.description or "", field.default)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=typer.Option(None, flag_of(name), metavar=form or field.title, help=about),
+        default=typer.Option(None, flag_of(name), metavar=metavar or field.title, help=about),
         annotation=_PARSED_AS.get(field.annotation, str),
     )
 
@@ -115,7 +116,7 @@ def names(listed: str) -> list[str]:
     return [name for name in listed.replace(",", " ").split() if name != "none"]
 
 
-# A folder runs no code on its own, so a command that opens one takes the user's code again.
+# Opening a folder never runs code that the folder names, so the user must name that code again.
 RUN_SETTINGS = ("network", "interpreter", "features", "device")
 
 
@@ -143,8 +144,9 @@ def require_distinct(out: Path | None, *sources: Path | str | None) -> None:
         return
     if out.is_dir():
         raise RoleRulesError(f"--out {out} is a folder; give a file's name")
-    names = (name for s in sources if s for name in (str(s), *re.findall(r"([^,]+\.py):", str(s))))
-    if out.is_file() and any(os.path.exists(name) and out.samefile(name) for name in names):
+    paths = [str(source) for source in sources if source]
+    paths += [file for text in paths for file in re.findall(r"([^,]+\.py):", text)]
+    if out.is_file() and any(os.path.exists(path) and out.samefile(path) for path in paths):
         raise RoleRulesError(f"{out} is an input of this command, which would overwrite it")
     if is_needed_by_run(out):
         raise RoleRulesError(f"{out} belongs to a run, and this command would overwrite it")

@@ -27,7 +27,7 @@ from . import options as o
 from .options import option, with_settings
 from .progress import ShownProgress
 
-_LISTED = 10  # Mismatches, unless --all asks for every one.
+_LISTED = 10  # How many mismatches are printed, unless --all asks for every one.
 _TASK = ("grammar", "features")
 _READING = ("input_column", "format", "lowercase")
 _FOR_OUTPUTS = "For rules that need the output, if there is no interpreter."
@@ -183,7 +183,7 @@ def explain(
     loaded = _load(rules, settings)
     parsed = parse(loaded.task, [" ".join(words)])
     tokens = parsed.inputs[0]
-    reasons = iter(loaded.reasons(parsed))  # They run on from one state to the next.
+    reasons = iter(loaded.reasons(parsed))  # One for each word of each state, in a flat list.
     print(bracketed(parsed.shapes[0].root, tokens))
     for host, roles in enumerate(loaded.assign(parsed).rows()):
         print(f"\nThe state at word {host + 1}, {tokens[host]}:" if loaded.task.hosting else "")
@@ -217,6 +217,7 @@ def diff(
     from .. import api
 
     def rules_or_roles_file(path: Path) -> RuleList | Path:
+        """Load a run's folder, a bundled name or a rules file, known by its suffix or heading."""
         is_rules = not path.is_file() or path.suffix == ".rules"
         return _load(path, settings) if is_rules or "rolerules" in read_text(path).split() else path
 

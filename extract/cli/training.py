@@ -54,7 +54,7 @@ def train_network(
                 raise RoleRulesError(f"{path} exists. Give another --out, or add --overwrite.")
     if train is not None:
         test_split = read_inputs(test, **reading) if test else None
-        data = complete(read_inputs(train, **reading), None, test_split)[0]
+        data, _ = complete(read_inputs(train, **reading), None, test_split)
     elif loaded.data is None or test is not None:
         raise RoleRulesError("give a bundled --task, or the data with --train")
     else:
@@ -85,7 +85,7 @@ def train_network(
 
 
 def _back_up_users_files(weights: Path) -> None:
-    """Rename the files that would be replaced, unless they are a network that was trained here."""
+    """Rename the files that would be replaced, unless `train-network` wrote their record."""
     from ..networks.small.recipes import NetworkRecord
 
     record = weights.with_suffix(".json")

@@ -1,4 +1,4 @@
-"""What the page can ask of a run. No request names a path or code, or leaves anything behind."""
+"""Answer the page's requests about a run. A request names no path or code, and saves nothing."""
 
 import re
 from collections import Counter
@@ -70,10 +70,10 @@ class Explorer:
         self.schemes = Schemes(run)
         self._unedited_figures = cache(lambda name: self._figures(self.schemes.fits[name]))
         self.answer_key = self.study.test_suite.answer_key if self.study.test_suite else None
-        self._no_output = "this run has no decoder"
+        self._why_no_output = "this run has no decoder"
         if run.summary.data.can_decode and self.study.network is None:
-            self._no_output = "the page was started without --network"
-        # Whatever a user tunes here, the test split must still be fair to it.
+            self._why_no_output = "the page was started without --network"
+        # Score on validation inputs, so that the test split stays unseen by rules tuned here.
         self.scored = self.data.splits.validation
         roles = run.path / snapped_file("validation")
         self.snapped = read_roles(roles, self.scored.corpus) if run.summary.role else None
@@ -82,7 +82,7 @@ class Explorer:
         for _, parsed in self.data.splits.items():
             states = np.split(parsed.encodings, parsed.last_states[:-1] + 1)
             self.stored.update(zip(parsed.inputs, states, strict=True))
-        self.analyse(Request(input=" ".join(self.scored.inputs[0])))  # The first answer is slow.
+        self.analyse(Request(input=" ".join(self.scored.inputs[0])))  # Only to warm caches.
 
     def start(self, request: Request) -> Answer:
         """Give what the page needs to open: the schemes, and examples to start from."""
@@ -94,7 +94,7 @@ class Explorer:
             "texts": self.schemes.texts,
             "input": " ".join(by_length[len(by_length) // 10]),
             "analogy": None if data.hosts else self._example_analogy(by_length),
-            "missing": "" if self.answer_key else f"Nothing can be decoded: {self._no_output}.",
+            "missing": "" if self.answer_key else f"Nothing can be decoded: {self._why_no_output}.",
             "scores_note": self._scores_note(),
         }
 
@@ -104,7 +104,7 @@ class Explorer:
         origin = as_words(request.origin or request.input)
         words = as_words(request.input)
         both = self.data.parse([origin, words] if origin != words else [words])
-        parsed = both.take([len(both) - 1])
+        parsed = both.take([len(both) - 1])  # `words` alone.
         last = len(words) - 1
         host = last if request.host is None else min(last, max(0, request.host))
         state = int(parsed.state_at(np.array([0]), np.array([host]))[0])
@@ -152,7 +152,7 @@ class Explorer:
         rows = []
         for word, role, why, line in zip(parsed.inputs[0], roles, reasons, lines, strict=False):
             pairs = [(word, part) for part in summands.get(role, [role])] if role else []
-            why = re.sub(r"^rule \d+ +", "", why)  # Beside the line's, this number would mislead.
+            why = re.sub(r"^rule \d+ +", "", why)  # The page shows the line's number instead.
             row: Answer = {"word": word, "role": role, "why": why, "line": line}
             row["unseen"] = not all(map(fitted.bindings.knows, pairs))
             row["choices"] = self._swaps_of(word)
@@ -180,7 +180,7 @@ class Explorer:
 
             summed = decoded(total)
             real = self._vector("Real encoding of d", self._real_states(words), words)
-            # If a term alone gives the output, so that no arithmetic is needed, it is no evidence.
+            # If a or c alone decodes to the same output, the analogy is no evidence.
             alone = (decoded(states)["output"] for states in (a, c))
             unedited = summed["output"] if summed["output"] in alone else None
             correct = self._correct_output(words)
@@ -221,8 +221,9 @@ class Explorer:
 
     @with_one_blas_thread
     def score(self, request: Request) -> Answer:
-        """Score the scheme as it is edited and switched, beside its scores before that."""
-        fitted, text = self._fit(request), self._text(request)
+        """Score the scheme with the user's edits and factor switches, and without them."""
+        fitted = self._fit(request)
+        text = self._text(request)
         unedited = self._unedited_figures(request.scheme)
         is_changed = fitted is not self.schemes.fits[request.scheme]
         factors = self.schemes.factors(self.schemes.text(request.scheme, request.rules, None))
@@ -230,7 +231,7 @@ class Explorer:
         return {
             "figures": self._figures(fitted) if is_changed else unedited,
             "was": unedited if is_changed else None,
-            "idle": self._idle_lines(rules, text) if text and isinstance(rules, RuleList) else "",
+            "idle": self._unused_lines(rules, text) if text and isinstance(rules, RuleList) else "",
             "text": text,
             "factors": [
                 {"name": name, "about": feature_named(name).about, "is_own": is_own}
@@ -255,7 +256,7 @@ class Explorer:
         for noun, count in (("Inputs", scores.unknown_inputs), ("Edits", scores.unknown_edits)):
             if count:
                 figures[f"{noun} with an unknown word or role"] = f"{count:,}"
-        # A formula does not set out to describe ROLE, and its size is its factors.
+        # Formulas skip these figures: they do not imitate ROLE, and are measured in factors.
         if isinstance(rules, RuleList) and not has_switches(rules):
             size = rules.size(self.data.splits.train)
             figures = {"Rules": f"{size}", "Tests": f"{rules.test_count}", **figures}
@@ -277,7 +278,7 @@ class Explorer:
             f"the real encoding, edited to swap some words, decodes to {surgery} for the new input."
         )
 
-    def _idle_lines(self, rules: RuleList, text: str) -> str:
+    def _unused_lines(self, rules: RuleList, text: str) -> str:
         """Say which lines of the rules give no word its role, and why."""
         check = check_language(rules, self.scored)
         lines = rule_lines(text)
@@ -294,7 +295,7 @@ class Explorer:
         return self.schemes.fit(request.scheme, self._text(request))
 
     def _real_states(self, words: Words) -> Any:
-        """[states, d], or None if the run has no such input and there is no network to ask."""
+        """Give an input's states [states, d]. None if none are stored and no network is loaded."""
         if words in self.stored or self.study.network is None:
             return self.stored.get(words)
         return self.study.network.encode(Corpus([words]))
@@ -308,7 +309,7 @@ class Explorer:
         """Make and decode the states of a substitution or a surgery, if the fit has the vectors."""
         if unknown := change.unknown(fitted):
             lacking, _ = next(iter(unknown.values()))
-            return _absent(name, f"training never showed {lacking}")
+            return _missing_vector(name, f"training never showed {lacking}")
         words = change.edited.inputs[0]
         return self._vector(name, change.states(fitted), words, shown, change.originals[0])
 
@@ -323,28 +324,28 @@ class Explorer:
         try:
             surgery = Intervention.on_one(before.with_encodings(start), after)
         except RoleRulesError as error:  # The new word has another number of tokens.
-            return _absent(name, str(error)), None
+            return _missing_vector(name, str(error)), None
         unedited = self._vector(name, start, after.inputs[0], origin=origin)["output"]
         return self._intervened(name, fitted, surgery, shown), unedited
 
     def _vector(
         self, name: str, states: Any, words: Words, shown: int = 0, origin: Words | None = None
     ) -> Vector:
-        """Decode `states` [states, d] as `words`, edited from `origin`, and show one of them."""
+        """Decode `states` [states, d] as `words`, edited from `origin`. Row `shown` is charted."""
         if states is None:
-            return _absent(name, f"the run has no encoding of “{' '.join(words)}”")
+            return _missing_vector(name, f"the run has no encoding of “{' '.join(words)}”")
         values = np.round(states[shown].astype(float), 4).tolist()
         output = None
         if key := self.answer_key:
             output = " ".join(key.output(key.decode(states, [words], [origin or words])[0]))
-        return {"name": name, "values": values, "output": output, "why": self._no_output}
+        return {"name": name, "values": values, "output": output, "why": self._why_no_output}
 
     def _swaps_of(self, word: str) -> list[str]:
         alike = self.classes.get(self.run.task.grammar.class_of(word), [])
         return [other for other in alike if other != word][:_MAX_CHOICES]
 
     def _example_analogy(self, inputs: list[Words]) -> list[str]:
-        """Choose a, b and c, where b is an input and a and c each swap another word of it."""
+        """Choose a, b and c: b is an input, and a and c each differ from it in a different word."""
         for words in inputs:
             positions = [n for n, word in enumerate(words) if self._swaps_of(word)]
             if len(positions) >= 2:
@@ -355,7 +356,7 @@ class Explorer:
         return ["", "", ""]
 
 
-def _absent(name: str, why: str) -> Vector:
+def _missing_vector(name: str, why: str) -> Vector:
     return {"name": name, "values": None, "output": None, "why": why}
 
 

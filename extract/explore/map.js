@@ -2,7 +2,7 @@
 // The page is drawn from `state`, which the address mirrors.
 
 const patch = panel("patch", "result", drawPatch, (error) => showError("error", error, () => change({})));
-let state, slotsOf, focused;
+let state, slotsOf, focused; // The user's choices; the edited prompt that the menus were drawn for; the focused menu's index.
 
 const row = (tag, cells) => element("tr", "", ...cells.map((text, n) => element(tag, n ? "n" : "name", text)));
 

@@ -22,7 +22,7 @@ from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import listed, quoted
 
-_LEAST_MOVED = 0.001  # A share of a smaller divergence would be mostly rounding.
+_MIN_DIVERGENCE = 0.001  # Of a real patch. Below it, the share recovered is mostly rounding.
 
 
 class MapRequest(BaseModel):
@@ -53,7 +53,7 @@ class MapExplorer:
         self._model = model
 
     def start(self, request: MapRequest) -> dict[str, Any]:
-        """Give the grid, and open the example at the site with the richest good formula."""
+        """Give the grid, and open the example at the site with the longest good formula."""
 
         def interest(result: SiteResult) -> tuple[bool, int, float]:
             return self._map.does_well(result), len(str(result.formula or "")), result.effect.value
@@ -70,7 +70,7 @@ class MapExplorer:
         return {"finding": self._finding, "state": state.model_dump(), "rows": rows}
 
     def patch(self, request: MapRequest) -> dict[str, Any]:
-        """Predict with no patch, the real one and the formula's, and after the edit."""
+        """Predict with no patch, the real patch and the formula's, and for the edited prompt."""
         site = Site(request.layer, request.position)
         result = next((result for result in self._map.sites if result.site == site), None)
         if result is None:
@@ -81,8 +81,8 @@ class MapExplorer:
         if typed:
             model = model.comparing([*(model.answers.texts or ()), *typed], prompt)
         where = f"Layer {site.layer}, {place(site.position, self._map)}"
-        having, real = model.changes([(prompt, edited)], site)
-        if not having:
+        pairs_with_site, real = model.changes([(prompt, edited)], site)
+        if not pairs_with_site:
             raise RoleRulesError(f"{where}: these prompts have no such position")
         changes = {"No patch": np.zeros_like(real), "Real patch": real}
         about, by_formula = self._by_formula(result, request)
@@ -95,10 +95,10 @@ class MapExplorer:
 
         compared = logits(model)
         if by_formula is not None:
-            unpatched, really, by_it, _ = np.split(compared, 4)
-            [moved] = divergence(unpatched, really)
-            [missed] = divergence(by_it, really)
-            if moved > _LEAST_MOVED:
+            unpatched, by_real_patch, by_formulas_patch, _ = np.split(compared, 4)
+            [moved] = divergence(unpatched, by_real_patch)
+            [missed] = divergence(by_formulas_patch, by_real_patch)
+            if moved > _MIN_DIVERGENCE:
                 about += f" It recovers {share(1 - missed / moved)} of this patch."
         if typed:
             about += f" The answers here include {listed(map(quoted, typed))}, which you typed."
@@ -123,7 +123,7 @@ class MapExplorer:
             return f"{about} It cannot make this edit: {error}.", None
 
     def _typed_answers(self, pair: Pair) -> list[str]:
-        """List the new words in slots whose words are answers, spelt as those answers are."""
+        """List new words typed into slots that hold answers, with those answers' leading space."""
         answers = self._model.answers
         spaces = {text.lstrip(): text.removesuffix(text.lstrip()) for text in answers.texts or ()}
         typed = {}

@@ -50,7 +50,7 @@ function moveInHistory(from, to) {
   show(from.pop());
 }
 
-// Set a box's text. The cursor goes to the change, where the browser would put it at the end.
+// Set a box's text. The cursor goes to the first changed character, not to the end as it would by default.
 function fill(box, text) {
   const old = box.value;
   if (old === text) return;
@@ -82,7 +82,7 @@ function show(next, delay = 0) {
   drawRules();
 }
 
-// Switched rules stand in the editor, but the typed ones stay behind them until a key is pressed.
+// The editor shows the rules with the factors switched. The draft in `state` stays as typed until the next keystroke.
 function drawRules() {
   const { rules, factors } = schemeAsked();
   const isScored = isCurrentFor(scored, ["scheme", "rules", "factors"]);

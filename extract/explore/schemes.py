@@ -23,7 +23,7 @@ from .switching import Switchboard, has_switches
 _CACHED_FITS = 8  # Of edited rules. More would speed up a long undo, and take memory.
 _SOURCE = "the rules"
 _HEADING = re.compile(rf"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:){CODE}")
-# The glossary's words for these depend on their order in the report's table.
+# The glossary describes these by their order in the report's table, which the page lacks.
 _LEARNED = {
     FITTED_RULES: "The formula that the run found, as its file now has it.",
     ROLE_RULES: "Rules that describe the roles of ROLE, a network that learns roles.",
@@ -43,7 +43,7 @@ class Schemes:
         self._data = run.study.data
         files = {name: load_rules(run.path / name, self._data.task) for name in run.rules_files}
         self.texts = {
-            name: self._under_heading(read_text(run.path / name), rules)
+            name: self._with_runs_heading(read_text(run.path / name), rules)
             for name, rules in files.items()
         }
         learned = {SNAPPED: run.scheme(SNAPPED)} if run.summary.role else {}
@@ -54,11 +54,11 @@ class Schemes:
         self._frontier_factors = [name for row in run.summary.frontier.rows for name in row.factors]
 
     def fit(self, name: str, text: str) -> Fit:
-        """Return the scheme's fit, or a new one if `text`, from the method `text`, is an edit."""
+        """Return the scheme's fit, or fit `text` anew if it differs from the scheme's own text."""
         return self.fits[name] if text == self.texts.get(name, "") else self._fit(self._read(text))
 
     def text(self, name: str, edited: str | None, factors: Sequence[str] | None) -> str:
-        """Return the editor's text, with only `factors` on. A scheme that is no file has none."""
+        """Return the editor's text, with only `factors` on. A scheme with no file has no text."""
         if name not in self.fits:
             raise RoleRulesError(f"there is no scheme {name!r}; there are {', '.join(self.fits)}")
         text = self.texts.get(name, "") if edited is None else edited
@@ -83,9 +83,9 @@ class Schemes:
         """Make the editor's text a whole file, with the run's own heading and any grammar."""
         rules = self._read(text)
         _, mark, grammar = format_rules(rules).partition(GRAMMAR_MARK)
-        return f"{self._under_heading(text, rules)}\n{mark}{grammar}".rstrip("\n") + "\n"
+        return f"{self._with_runs_heading(text, rules)}\n{mark}{grammar}".rstrip("\n") + "\n"
 
-    def _under_heading(self, text: str, rules: RuleList) -> str:
+    def _with_runs_heading(self, text: str, rules: RuleList) -> str:
         """Give the text the run's own heading, and drop its grammar."""
         typed = _HEADING.sub("", text.split(GRAMMAR_MARK)[0]).strip()
         return f"{self._heading(rules)}\n\n{typed}\n"

@@ -40,7 +40,7 @@ class Served(Protocol):
 
 
 def make_server(served: Served, port: int = 0) -> ThreadingHTTPServer:
-    """Listen on `port`, or else on the folder's usual one if it is free, so kept addresses work."""
+    """Listen on `port`. With 0, try first a port fixed by the folder's path, so bookmarks work."""
 
     class Handler(_Handler):
         explorer = served
@@ -81,7 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if action not in self.explorer.actions:
             return self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
-        # A form on another site cannot send this type without asking first.
+        # A form on another site cannot send this type without a CORS preflight.
         if self.headers.get_content_type() != "application/json":
             return self._refuse(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "send application/json")
         if not length.isdecimal() or len(length) > 9 or int(length) > _MAX_BODY:
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _admit_origin(self) -> bool:
         """Return True for a request from the page's own origin, and refuse any other."""
-        # Checking the host too defeats a site that points its own name at this machine.
+        # Checking the host too defeats DNS rebinding: a site that points its own name at loopback.
         host = self.headers.get("Host", "")
         is_local = host.rsplit(":", 1)[0] in ("127.0.0.1", "localhost")
         if is_local and self.headers.get("Origin", f"http://{host}") == f"http://{host}":

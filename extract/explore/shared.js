@@ -9,7 +9,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// Refill an element with `make()`, unless `basis` is as before: a click is lost if its target is replaced.
+// Refill an element with `make()`, but only if `basis`, the data it shows, has changed: replacing a button loses a click on it.
 function rebuild(id, basis, make) {
   const key = JSON.stringify(basis);
   if (byId(id).builtFrom === key) return;
@@ -26,7 +26,7 @@ async function post(action, body) {
   }
 }
 
-// Show an error, or clear it. Its sentence wraps; any lines below hold a caret, so they scroll to that.
+// Show an error, or clear it. Its first line wraps. Any further lines quote the mistake, and are scrolled to its caret.
 function showError(id, error = "", retry = null) {
   const [sentence, ...lines] = error.split("\n");
   const [, quoted, carets] = lines.join("\n").match(/^(.*?)(\^*)$/s);

@@ -27,20 +27,20 @@ _BAG = Rule(BAG_ROLE)
 
 
 def has_switches(rules: RuleList) -> bool:
-    """Tell whether rules end in a formula or the bag of words, and so in no user's default."""
+    """Tell whether factors can be switched: the rules end in a formula, or the bag of words."""
     return rules.formula is not None or rules.rules[-1] == _BAG
 
 
 class Switchboard:
-    """Switches factors in a text that `parse_rules` reads, and whose rules have switches."""
+    """Switches factors on and off in the text of valid rules for which `has_switches` holds."""
 
     def __init__(self, text: str, task: Task) -> None:
         self._rows = text.split("\n")
         self._task = task
-        self._last = rule_lines(text)[-1] - 1  # The row of the formula, or of the bag of words.
-        self._formula = self._formula_in(self._rows[self._last]) or Formula()
+        self._formula_row = rule_lines(text)[-1] - 1  # Or the row of the bag of words.
+        self._formula = self._formula_in(self._rows[self._formula_row]) or Formula()
         self.on = self._formula.features  # The factors that are switched on.
-        above = dict(enumerate(self._rows[: self._last]))
+        above = dict(enumerate(self._rows[: self._formula_row]))
         off = {n: row.removeprefix(OFF) for n, row in above.items() if row.startswith(OFF)}
         formulas = {n: self._formula_in(row) for n, row in off.items()}
         self._formulas_off = {n: formula for n, formula in formulas.items() if formula}
@@ -60,7 +60,7 @@ class Switchboard:
     def _switch_descriptions(self, rows: list[str], on: Sequence[str]) -> None:
         """Comment out the lines that describe factors that go off, and restore the others'."""
         for feature in set(self.on) & set(self._described) - set(on):
-            # The user has described it anew, and only one description can come back.
+            # An older description that is already off becomes an ordinary comment, for good.
             for number in self._described_off.get(feature, ()):
                 rows[number] = "# " + rows[number].removeprefix(OFF)
             for number in self._described[feature]:
@@ -71,10 +71,10 @@ class Switchboard:
 
     def _switch_formula(self, rows: list[str], on: Sequence[str]) -> None:
         """Cut the formula down to `on`. If that loses a factor, the whole stays as a comment."""
-        line, comment = _code_and_comment(rows[self._last])
+        line, comment = _code_and_comment(rows[self._formula_row])
         whole = self._formula
         source = self._row_of_whole_formula()
-        remarks = []
+        remarks = []  # The source row is removed below, but a user's comment on it stays.
         if source is not None:
             whole = self._formulas_off[source]
             line, remark = _code_and_comment(rows[source].removeprefix(OFF))
@@ -84,19 +84,19 @@ class Switchboard:
             if feature not in whole.features:
                 whole = whole.times(feature)
                 line = format_formula(whole)
-        rest = _only(whole, on)
+        rest = _keeping_only(whole, on)
         if rest == whole:
-            rows[self._last] = line + comment
+            rows[self._formula_row] = line + comment
         else:
             shorter = format_formula(rest) if rest.factors else format_rule(_BAG)
-            rows[self._last] = f"{OFF}{line}\n{shorter}{comment}"
+            rows[self._formula_row] = f"{OFF}{line}\n{shorter}{comment}"
         if source is not None:
             rows[source : source + 1] = remarks
 
     def _row_of_whole_formula(self) -> int | None:
-        """Find the commented-out formula that the present one was cut from, unless it is edited."""
+        """Find the commented-out formula that the present one was cut from, if one matches."""
         for number, whole in reversed(self._formulas_off.items()):
-            if _products(_only(whole, self.on)) == _products(self._formula):
+            if _products(_keeping_only(whole, self.on)) == _products(self._formula):
                 return number
         return None
 
@@ -128,7 +128,7 @@ def _code_and_comment(row: str) -> tuple[str, str]:
     return code, row.removeprefix(code)
 
 
-def _only(formula: Formula, features: Collection[str]) -> Formula:
+def _keeping_only(formula: Formula, features: Collection[str]) -> Formula:
     for feature in formula.features:
         if feature not in features:
             formula = formula.without(formula.features.index(feature))
