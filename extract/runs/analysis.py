@@ -54,8 +54,8 @@ def run(
     In place of a name, a split may be a list of inputs or a `Corpus`, its encodings an array, the
     network an object, the grammar a `Task`, `interpreter` and `features` functions, `schemes`
     a dict of functions, and `word_vectors` a dict of arrays. `jobs` is the number of cores to use,
-    and changes no result. `recorded` names a file of states that `layers` wrote; it is used only
-    if they are this run's.
+    and changes no result. `recorded` names a file of states that `layers` wrote. They are used only
+    if they come from this run's network and inputs.
     """
     states = None if recorded is None else Path(recorded)
     job, objects = _analyse(
@@ -65,8 +65,8 @@ def run(
     code = {key: objects.get(key, getattr(job.settings, key)) for key in CODE_KEYS}
     if "grammar" in objects:
         code.update(interpreter=task.interpreter, features=task.features)
-    if job.study.test_suite is None:
-        code["network"] = None  # The folder has its encodings, and it has nothing more to give.
+    if job.study.test_suite is None:  # A network with no decoder is not needed once it has encoded.
+        code["network"] = None
     finished = Run(job.folder.path, device=job.settings.device, **code)
     finished.task = replace(finished.task, schemes=task.schemes)
     return finished

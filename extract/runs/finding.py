@@ -19,30 +19,30 @@ from .schemes.rule_list import RuleList
 from .search.rivals import Rivals
 
 # The share of the network's accuracy that substitution needs for a claim about the network itself.
-_CLOSE = 0.9
-_NAMED = 3  # Of the skipped features, so many are named and the rest only counted.
+_NEAR_OWN_ACCURACY = 0.9
+_MOST_NAMED = 3  # The finding names this many skipped features, and only counts the rest.
 _UNUSED = "The model does not use this site for the task: patching it does not steer the output."
 
 
 class Labelled(BaseModel):
     """An input with the network's output, if it gives one, and its roles, if any were found.
 
-    Where each word has a state, the roles are those in the last word's.
+    Where each word has a state, `roles` are the words' roles in the last word's state.
     """
 
     words: list[str]
     output: str | None = None
-    correct: str | None = None  # The correct output, if it is known to be another.
+    correct: str | None = None  # The correct output, if it is known and differs from `output`.
     roles: list[str] = []
     held: list[list[str]] = []  # Where each word has a state, the roles in each of them.
 
 
 class Statement(NamedTuple):
-    """The claim in a few sentences, figures to set beside it, its grounds and its limits."""
+    """The sentences of a finding, in the order in which they are read."""
 
-    lead: list[str]
-    figures: list[str]
-    remarks: list[str]
+    lead: list[str]  # The claim, with its main figure.
+    figures: list[str]  # The baselines' figures, and surgery.
+    remarks: list[str]  # More on the formula, and on the features that the search tried.
     limits: list[str]
     evidence: Evidence  # On the test inputs.
 
@@ -77,6 +77,7 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     bag = study.scores(bag_fit, "test", surgery=False)
     scores = study.scores(fit, "test")
     unused = _site_is_unused(study)
+    # The formula steers if it clearly beats a bag of words on some measure of the decoder's output.
     steers = not unused and any(
         gain.low > 0 for name, gain in gains(study, bag_fit, fit).items() if name != "r2"
     )
@@ -92,10 +93,11 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     topics = [bound_to(factor, study.data.splits.train, rules.task) for factor in formula.factors]
     has_roles = evidence.standing == "roles"
     if has_roles:
-        binder = "The formula that fits its states best" if unused else "The best formula found"
-        if steers and (scores.substitution or 0) >= _CLOSE * max(study.own_accuracy or 1, 0.5):
-            binder = "The network"
-        lead.append(f"{binder} binds each word {_listed_after('to', topics)}.")
+        claimed_of = "The formula that fits its states best" if unused else "The best formula found"
+        needed = _NEAR_OWN_ACCURACY * max(study.own_accuracy or 1, 0.5)
+        if steers and (scores.substitution or 0) >= needed:
+            claimed_of = "The network"
+        lead.append(f"{claimed_of} binds each word {_listed_after('to', topics)}.")
         lead.append(f"This formula makes {counted(scores.roles, 'role')}.")
     else:
         lead.append(_no_roles(evidence, study))
@@ -153,7 +155,7 @@ def _interaction(evidence: Evidence, formula: str) -> str:
 
 
 def _formula_limits(scores: FitScores, tied: int, factors: int) -> Iterator[str]:
-    """Warn of unknown words or roles, and of the `tied` factors that others could replace."""
+    """Warn of unknown words or roles, and that `tied` of the `factors` could be replaced."""
     if scores.unknown_inputs:
         outcome = "" if scores.substitution is None else ", which count as failed"
         yield (
@@ -217,7 +219,7 @@ def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> I
     """Yield the sentence with the main figure, and then those to compare it with."""
     best = study.scores(study.scheme_fitter.baselines[study.baseline], "test", surgery=False)
 
-    def baselines(figure: str, verb: str) -> str:
+    def compare_baselines(figure: str, verb: str) -> str:
         of_bag = percent(getattr(bag, figure))
         if study.baseline == BAG:
             return f"The baseline is a bag of words. {verb} {of_bag}."
@@ -232,7 +234,7 @@ def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> I
             return
         explained = f"{percent(scores.r2)} of the test encodings' variance"
         yield f"{subject} explains {explained}, which is no causal claim."
-        yield baselines("r2", "It explains")
+        yield compare_baselines("r2", "It explains")
         return
     accuracy = study.own_accuracy
     outcome = "the network's own output" if accuracy is None else "the correct output"
@@ -243,7 +245,7 @@ def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> I
         f"{percent(scores.substitution)} of {inputs} (substitution)."
     )
     real = "" if accuracy is None else f" The true encoding gives {percent(accuracy)}."
-    yield baselines("substitution", "In substitution, it gives") + real
+    yield compare_baselines("substitution", "In substitution, it gives") + real
     if scores.surgery is not None:
         yield (
             f"Replacing the vectors of {counted(study.chain, 'word')} in a true encoding "
@@ -252,18 +254,18 @@ def _figures(subject: str, scores: FitScores, bag: FitScores, study: Study) -> I
         )
 
 
-def _about(names: Iterable[str]) -> str:
+def _described(names: Iterable[str]) -> str:
     """Name these features in English, as alternatives."""
     return listed([feature_named(name).about for name in names], "or")
 
 
 def _unneeded(rivals: Rivals) -> Iterator[str]:
-    """Say which features the search tried and did not need."""
+    """Say which features the search tried and left out, and what the best of them would gain."""
     if familiar := [name for name in rivals.unneeded if name != rivals.best_addition]:
-        yield f"A word's role does not need {_about(familiar)}."
+        yield f"A word's role does not need {_described(familiar)}."
     for name, share in rivals.by_output.items():
         yield (
-            f"Adding {_about([name])} would gain {100 * share:z.1f} points on validation data, "
+            f"Adding {_described([name])} would gain {100 * share:z.1f} points on validation data, "
             "too few for a factor that needs the output."
         )
     if rivals.best_addition in rivals.unneeded and not rivals.by_output:
@@ -273,13 +275,13 @@ def _unneeded(rivals: Rivals) -> Iterator[str]:
             gain = f"{points} points, too few to be sure of,"
         yield (
             f"Of {counted(rivals.tried, 'feature')}, the search would next add "
-            f"{_about([rivals.best_addition])}, which gains {gain} on validation data."
+            f"{_described([rivals.best_addition])}, which gains {gain} on validation data."
         )
 
 
 def _alternatives(rivals: Rivals) -> Iterator[str]:
     for name, others in rivals.alternatives.items():
-        yield f"For a word's role, {_about(others)} does about as well as {_about([name])}."
+        yield f"For a word's role, {_described(others)} does about as well as {_described([name])}."
 
 
 def _search_limits(rivals: Rivals, study: Study) -> Iterator[str]:
@@ -304,9 +306,9 @@ def _search_limits(rivals: Rivals, study: Study) -> Iterator[str]:
     if rivals.at_limit:
         yield "The search stopped at its limit on factors, so more might help."
     if names := rivals.passed_over:
-        skipped = [f"{_about([name])} ({name})" for name in names[:_NAMED]]
-        if len(names) > _NAMED:
-            skipped.append(f"{len(names) - _NAMED} more")
+        skipped = [f"{_described([name])} ({name})" for name in names[:_MOST_NAMED]]
+        if len(names) > _MOST_NAMED:
+            skipped.append(f"{len(names) - _MOST_NAMED} more")
         yield (
             f"At some step there were too many roles to fit or features to try, so the search "
             f"skipped {listed(skipped)}."

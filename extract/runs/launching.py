@@ -42,7 +42,7 @@ def run_pipeline(
     if out:  # A folder that cannot be used is refused before any work.
         existing_manifest(out, overwrite)
     folders = [out] if out else sorted(_REPORTS.glob("*"))
-    state_files = [folder / ENCODINGS for folder in folders]  # The states may lie there already.
+    state_files = [folder / ENCODINGS for folder in folders]  # An earlier start's states.
     if recorded:
         state_files.insert(0, recorded)
     with role.workers_for(settings, jobs, finding_only=finding_only) as workers:
@@ -63,7 +63,7 @@ def run_pipeline(
 
 
 def _default_folder(prepared: Preparation, settings: Settings, keys: dict[str, StageKey]) -> Path:
-    """Name a folder by the task and the settings. `--choose` is left out, to reuse the search."""
+    """Name a folder by the task, data and settings. `--choose` is left out, to reuse the search."""
     inputs = [keys[stage].inputs for stage in ("role", "baselines", "search")]
     suffix = digest(*inputs, settings.error_budget)[:8]
     return _REPORTS / f"{Path(prepared.study.data.task.name).stem}-{suffix}"

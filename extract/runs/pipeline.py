@@ -15,7 +15,7 @@ def run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None
     stages.data.store(job)
     task = job.study.data.task
 
-    # Any workers train ROLE in the meantime.
+    # If there are worker processes, they train ROLE while this block runs.
     with stages.role.searching(job, workers) as role_search:
         formulas = stages.search.search(job)
         fitted = stages.fitted.choose(job, formulas)

@@ -19,18 +19,18 @@ from .schemes.verify import LanguageCheck, check_language
 
 
 class HoldsRules(BaseModel):
-    """A record with a rule list. The `text` is for storing: stages hand on the list itself."""
+    """A record with a rule list. Only `text` is stored; the parsed list is kept in memory."""
 
     text: str
     _rules: RuleList | None = PrivateAttr(None)
 
     def holding(self, rules: RuleList) -> Self:
-        """Keep the list that `text` stands for, to spare parsing it, and return this record."""
+        """Remember `rules` as the parsed form of `text`, and return this record."""
         self._rules = rules
         return self
 
     def rule_list(self, task: Task) -> RuleList:
-        """Return the list that is held. A record that was read from a folder parses its text."""
+        """Return the remembered list, or else parse `text`, as after reading from a folder."""
         return self._rules or parse_rules(self.text, task=task)
 
 
@@ -57,7 +57,7 @@ class RulesRecord(HoldsRules):
     surgery: dict[str, float]  # By the number of swaps.
     shared_role_inputs: float  # The share of inputs in which two words have one role.
     unseen_pair_inputs: int  # Inputs with a (filler, role) pair that training never showed.
-    unknown_inputs: int = 0  # Those in which it never showed the word or the role at all.
+    unknown_inputs: int = 0  # Inputs with a word or a role that training never showed at all.
     unknown_edits: int = 0
     names: dict[str, str]  # What each role means.
     language: LanguageCheck

@@ -160,14 +160,14 @@ def flag_of(key: str) -> str:
 
 def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -> Settings:
     """Check the values and make settings of them. An error names their TOML file, `source`."""
-    plain = dict(values)
+    normalised = dict(values)
     for key, value in values.items():
         if isinstance(value, Path):
-            plain[key] = str(value)
+            normalised[key] = str(value)
         elif isinstance(value, tuple):
-            plain[key] = list(value)
+            normalised[key] = list(value)
     try:
-        return Settings.model_validate(plain)
+        return Settings.model_validate(normalised)
     except ValidationError as error:
         fault = error.errors()[0]
         key = str(fault["loc"][0])
@@ -180,7 +180,7 @@ def make_settings(values: Mapping[str, Any], source: str | Path | None = None) -
 
 
 def split_objects(given: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """Return the settings, and apart those given as Python objects, which FROM_PYTHON marks."""
+    """Take out the values that are Python objects, and put FROM_PYTHON for each in the settings."""
     values = {key: value for key, value in given.items() if value is not None}
     objects = {}
     for key in OBJECT_KEYS:
@@ -198,7 +198,7 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
-    """Read and check the settings of a TOML file. Its paths are taken from its own folder."""
+    """Read and check the settings of a TOML file. Paths in it are relative to its folder."""
     return checked_values(read_toml(path), path, Path(path).parent)
 
 
@@ -210,7 +210,7 @@ def checked_values(values: Mapping[str, Any], source: str | Path, folder: Path) 
 
 
 def beside(folder: Path, key: str, value: Any) -> Any:
-    """Return a setting's value, with any relative path in it taken from `folder`."""
+    """Return a setting's value, with `folder` put before it if it is a relative path."""
     if key == "schemes":
         # A scheme is named as features are: FILE.py:NAME.
         return [beside(folder, "features", item) for item in value]

@@ -23,7 +23,7 @@ R = TypeVar("R", bound=BaseModel)
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A run in progress. `records` holds those of the stages so far, by name."""
+    """A run in progress. `records` holds the result of each stage so far, by the stage's name."""
 
     prepared: Preparation
     settings: Settings
@@ -48,7 +48,7 @@ class Stage(Generic[R]):
     revision: int
     after: tuple[Stage[Any], ...] = ()  # The stages whose results it uses.
     settings: tuple[str, ...] = ()  # The fields of `Settings` that it reads.
-    fingerprint: Callable[[Preparation], str] | None = None  # Of anything else that it reads.
+    fingerprint: Callable[[Preparation], str] | None = None  # Digests any other input.
     uses_seed: bool = True
 
     @property
@@ -60,7 +60,7 @@ class Stage(Generic[R]):
         return revisions | {self.name: self.revision}
 
     def stored(self, work: Callable[Concatenate[Job, P], R]) -> Callable[Concatenate[Job, P], R]:
-        """Make `work` store its record, and read that back in place of doing it again."""
+        """Decorate `work` to store its record, and to be skipped if the folder has that record."""
 
         def stored_work(job: Job, /, *arguments: P.args, **options: P.kwargs) -> R:
             compute = partial(work, job, *arguments, **options)
@@ -74,7 +74,7 @@ class Stage(Generic[R]):
 def stage_keys(
     stages: Iterable[Stage[Any]], prepared: Preparation, settings: Settings
 ) -> dict[str, StageKey]:
-    """Give each stage its key, by name. Folders store these, so a change redoes their stages."""
+    """Return each stage's key, by name. A stage is redone if its folder stored another key."""
 
     @cache
     def inputs_digest(stage: Stage[Any]) -> str:

@@ -14,7 +14,7 @@ from ...storage.ownership import foreign_file_error, remove_leftovers, remove_wr
 from ...storage.records import read_record
 from ...support.errors import RoleRulesError, log
 from ...support.files import Content, write_atomically
-from .integrity import changed, existing_manifest, read_back, require_unchanged
+from .integrity import changed_files, existing_manifest, files_read_back, require_unchanged
 from .manifest import MANIFEST, Manifest, StageEntry, StageKey, read_manifest
 
 M = TypeVar("M", bound=BaseModel)
@@ -33,24 +33,26 @@ class RunFolder:
         self.keys = keys
         self._stage = ""  # The stage that owns the files that are written now.
         old = self.manifest = existing_manifest(path, overwrite)
+        # A stage is stale if its inputs or its code have changed, or if one of its files has.
         stale = [name for name, entry in old.stages.items() if entry.made_from != keys.get(name)]
         if old.finished and not overwrite:
-            require_unchanged(path, old, read_back(old))
+            require_unchanged(path, old, files_read_back(old))
             if stale:
                 raise RoleRulesError(
                     f"{path} holds a finished run {self._difference(wanted)}. Give another --out, "
                     f"or add --overwrite to redo these stages: {', '.join(stale)}."
                 )
-        damaged = changed(path, old, old.files if overwrite else read_back(old))
+        damaged = changed_files(path, old, old.files if overwrite else files_read_back(old))
         stale += [stage for name, (stage, _) in old.files.items() if name in damaged]
         self._require_no_input_is_replaced(wanted, stale)
         remove_leftovers(path / MANIFEST)
         if stale or not old.finished or not all(map(self.is_done, keys)):
+            # Work remains. Old files stay listed, so that each stage can clear its own when redone.
             kept = {name: entry for name, entry in old.stages.items() if name not in stale}
             self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
             for name, (stage, _) in list(old.files.items()):
                 if stage not in keys:
-                    self._clear(name)
+                    self._remove_file(name)
             self._save()
 
     @classmethod
@@ -101,7 +103,7 @@ class RunFolder:
         started = time.perf_counter()
         self._stage = name
         for file in self._files_of(name):
-            self._clear(file)
+            self._remove_file(file)
         record = compute()
         self.write(record_file, record.model_dump_json() + "\n")
         seconds = round(time.perf_counter() - started, 2)
@@ -112,7 +114,7 @@ class RunFolder:
         return record
 
     def write(self, name: str, content: Content) -> Path:
-        """Write a file of the current stage, and record its digest. No user's file is lost."""
+        """Write a file of the current stage, and record its digest. A user's file is never lost."""
 
         def record(written: str) -> None:
             self.manifest.files[name] = (self._stage, written)
@@ -125,8 +127,8 @@ class RunFolder:
         write_owned(file, content, earlier, record)
         return file
 
-    def _clear(self, name: str) -> None:
-        """Remove a file of ours and its entry. One that was edited is kept under another name."""
+    def _remove_file(self, name: str) -> None:
+        """Remove a file that the run wrote, and its entry. An edited file is renamed instead."""
         _, written = self.manifest.files[name]
         remove_written(self.path, name, written)
         if not os.path.lexists(self.path / name):  # A link that leads out of the folder stays.

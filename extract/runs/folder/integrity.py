@@ -12,7 +12,7 @@ from ...support.errors import RoleRulesError
 from .manifest import MANIFEST, Manifest, read_manifest
 
 # The names that a run may write at the top of its folder.
-_OURS = re.compile(
+_RUN_NAMES = re.compile(
     r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
     r"|(encodings|encoder|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
     r"|grammar\.lark|encoder\.py|equation\.tex|mismatches\.jsonl|stages|figures|tables"
@@ -21,7 +21,7 @@ REMEDY = "The command that made the run rebuilds it, with --overwrite."
 
 
 def existing_manifest(path: Path, overwrite: bool) -> Manifest:
-    """Return the folder's manifest, or an empty one if a new run may use it. Nothing is written."""
+    """Return the folder's manifest, or an empty one for a new run. Refuse an unusable folder."""
     names = sorted(entry.name for entry in path.iterdir()) if path.is_dir() else []
     was_a_run = (path / "stages/data.json").is_file()
     if MANIFEST in names or was_a_run:
@@ -33,7 +33,7 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
             if not overwrite:
                 raise RoleRulesError(f"{error}. {REMEDY}") from None
         return _manifest_without_digests(path, names)
-    if in_the_way := [name for name in names if _OURS.fullmatch(name)]:
+    if in_the_way := [name for name in names if _RUN_NAMES.fullmatch(name)]:
         raise foreign_file_error(path / in_the_way[0])
     if not overwrite and not all(name.startswith(".") for name in names):
         raise RoleRulesError(
@@ -43,12 +43,12 @@ def existing_manifest(path: Path, overwrite: bool) -> Manifest:
 
 
 def _manifest_without_digests(path: Path, names: list[str]) -> Manifest:
-    """Stand in for a lost manifest. Each of our files counts as edited by hand, and so is kept."""
+    """Replace a lost manifest. With no digests, each file counts as edited by hand, and is kept."""
     files = {}
-    for name in filter(_OURS.fullmatch, names):
+    for name in filter(_RUN_NAMES.fullmatch, names):
         for file in (path / name, *(path / name).glob("*")):
             if file.is_file() and name != MANIFEST:
-                files[file.relative_to(path).as_posix()] = ("", "")
+                files[file.relative_to(path).as_posix()] = ("", "")  # No stage, and no digest.
     return Manifest(files=files)
 
 
@@ -61,8 +61,8 @@ def _read_whole_manifest(path: Path) -> Manifest:
     return read_manifest(path)
 
 
-def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
-    """List those of these files that are there, but not as written. Rules may be edited."""
+def changed_files(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
+    """List the named files that changed since they were written, except the editable `.rules`."""
     return [
         name
         for name in names
@@ -73,13 +73,13 @@ def changed(path: Path, manifest: Manifest, names: Iterable[str]) -> list[str]:
     ]
 
 
-def read_back(manifest: Manifest) -> list[str]:
-    """List the files from which later figures come."""
+def files_read_back(manifest: Manifest) -> list[str]:
+    """List the files that commands read again, so that a change to one could falsify a figure."""
     return [name for name in manifest.files if READ_BACK.fullmatch(name)]
 
 
 def require_unchanged(path: Path, manifest: Manifest, names: Collection[str]) -> None:
-    if damaged := changed(path, manifest, names):
+    if damaged := changed_files(path, manifest, names):
         raise RoleRulesError(
             f"{path / damaged[0]} is damaged, or was changed after the run wrote it. {REMEDY}"
         )
@@ -89,6 +89,6 @@ def is_needed_by_run(file: Path) -> bool:
     """Tell whether the file lies in a run's folder, and the run reads it back."""
     for folder in file.resolve().parents[:2]:
         with suppress(RoleRulesError):
-            needed = (MANIFEST, *read_back(read_manifest(folder)))
+            needed = (MANIFEST, *files_read_back(read_manifest(folder)))
             return file.resolve().relative_to(folder).as_posix() in needed
     return False

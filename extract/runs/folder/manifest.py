@@ -16,7 +16,7 @@ _LIBRARIES = ("rolerules", "torch", "numpy", "scipy", "scikit-learn", "lark")
 
 
 class StageKey(NamedTuple):
-    """What a stage is made from. It is redone when either part changes."""
+    """What a stage is made from. The stage is redone when either part changes."""
 
     inputs: str  # A digest of the data and settings that its result depends on.
     revisions: dict[str, int]  # Of its own code, and of each stage that it builds on.
@@ -48,7 +48,7 @@ class Manifest(BaseModel):
     def is_from_other_code(
         self, revisions: Mapping[str, Mapping[str, int]], optional: Collection[str] = ()
     ) -> bool:
-        """Tell whether its stages or their revisions differ. `optional` ones may be absent."""
+        """Tell whether the stored stages differ from `revisions`. `optional` ones may be absent."""
         stored = {name: entry.revisions for name, entry in self.stages.items()}
         in_both = stored.keys() & revisions.keys()
         required = (stored.keys() | revisions.keys()) - set(optional)

@@ -18,7 +18,7 @@ from ..settings import Settings
 from .options import require_applicable
 from .split_files import read_splits
 
-_DRAWS = 50  # For each input that is wanted from a grammar: an interpreter may answer few.
+_DRAWS = 50  # Drawn for each input that is wanted, since an interpreter may answer only a few.
 _LONGEST_DRAWN = 40  # Words. Without a limit, a recursive grammar could go on for very long.
 
 
@@ -27,7 +27,7 @@ class Inputs(NamedTuple):
 
     task: Task
     splits: Splits[Corpus]
-    are_own: bool  # Whether the user gave them, and not the task or its grammar.
+    are_from_user: bool  # Otherwise the splits come from the task or its grammar.
     notes: list[str]
     skipped: list[str]  # The inputs that the grammar rejects.
     sources: list[str | None]  # The names of the files that were read.
@@ -104,7 +104,7 @@ def without_long_inputs(
 
 
 def _drawn(task: Task, count: int) -> Corpus:
-    """Draw inputs from the grammar that any interpreter answers, whatever the run's seed."""
+    """Draw inputs from the grammar, with a fixed seed. Skip those an interpreter cannot answer."""
     drawn = whole_language(task.grammar, _DRAWS * count)
     if not drawn:
         draws = _DRAWS * count if task.interpreter else count

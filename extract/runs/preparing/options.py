@@ -1,4 +1,4 @@
-"""Refuse an option that cannot apply to a run, lest a user think that it did."""
+"""Refuse an option that cannot apply to a run, so that none is silently ignored."""
 
 from ...data.splits import SPLITS
 from ...networks.checked import CheckedNetwork
@@ -20,7 +20,7 @@ def require_applicable(settings: Settings) -> None:
     if settings.no_role:
         _refuse(settings, _FOR_ROLE, "ROLE, which this run does not train")
     if kind_of(settings.network).has_sites and settings.at is None:
-        # With a pooling named, an interpreter can only be meant for the output's features.
+        # A user who names a pooling expects no patching, and wants the interpreter for features.
         keys = ("budget",) if settings.pooling else ("budget", "interpreter")
         why = "Without it the model's states are pooled, and nothing is patched or decoded"
         _refuse(settings, keys, f"--at all, last or first. {why}")

@@ -31,16 +31,16 @@ from ..fit.visibility import classes_to_hide
 from ..schemes.scheme import scheme_of
 from ..settings import FROM_PYTHON, Settings
 from .inputs import gather_inputs, without_long_inputs
-from .magnitudes import require_usable
+from .magnitudes import require_usable_magnitudes
 from .options import require_applicable_to
-from .stored_states import encoded, recalled, states_key
+from .stored_states import encoded, states_key, with_stored_states
 from .tracing import with_tracing
 from .word_vectors import vector_bytes, with_word_vectors
 
 
 @dataclass
 class Preparation:
-    """A study, with what was found out on the way to it."""
+    """A study, with the notes and facts about its inputs that the run's folder records."""
 
     study: Study
     network: str | None  # How the network is named on the command line.
@@ -90,18 +90,19 @@ def prepare(
     given = {**dict(settings), **objects}
     require_device(settings.device)
     require_site(settings.network, settings.setup)
-    task, splits, are_own, notes, skipped, sources, shared = gather_inputs(settings, objects)
+    task, splits, are_from_user, notes, skipped, sources, shared = gather_inputs(settings, objects)
     schemes = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
     }
-    encodings_given = _all_encoded(splits)
+    _require_alike_encodings(splits)
+    encodings_given = splits.train.encodings is not None
 
     reference = given["network"]
     if reference is None and not encodings_given:
         if not kind_of(task.name).is_bundled:
             raise RoleRulesError("give a network with --network FILE.py:FACTORY, or --encodings")
         reference = task.name
-    if are_own and isinstance(reference, str) and kind_of(reference).is_bundled:
+    if are_from_user and isinstance(reference, str) and kind_of(reference).is_bundled:
         notes.append(
             "The bundled network was trained on its own split, which may hold these test inputs."
         )
@@ -125,9 +126,10 @@ def prepare(
             notes += _compare_encodings(network, splits.test)
         else:
             key = states_key(splits, reference, settings.setup)
-            splits = recalled(splits, network, key, stored) or encoded(splits, network, progress)
-    _all_encoded(splits)  # It refuses a network whose states differ in width between splits.
-    require_usable(splits)
+            reused = with_stored_states(splits, network, key, stored)
+            splits = reused or encoded(splits, network, progress)
+    _require_alike_encodings(splits)  # Again, since the network may just have made them.
+    require_usable_magnitudes(splits)
     _require_vocabulary_fits(splits.train)
     if skipped:
         rejected = counted(len(skipped), "input")
@@ -147,7 +149,7 @@ def prepare(
         encodings_given=encodings_given,
         notes=notes,
         skipped=skipped,
-        input_sha256=_digests(settings, sources),
+        input_sha256=_input_digests(settings, sources),
         states_key=key,
         shared=shared,
     )
@@ -166,7 +168,7 @@ def _dataset(task: Task, splits: Splits[Corpus], seed: int) -> tuple[Dataset, li
     hidden = task.content_classes or ()
     vocabulary = parsed.train.words.values
     has_tags = bool(splits.train.word_features) and TAG in parsed.train.user_columns
-    # In free text, a hidden word would leave the assigner nothing but its position.
+    # ROLE sees only the class of a hidden word. In free text, that would tell it nothing.
     is_free_text = task.grammar.is_flat and not has_tags and len(vocabulary) > MAX_TABLE_WORDS
     if task.hosting:
         hidden = tuple(task.content_among(map(str, vocabulary)))
@@ -197,8 +199,8 @@ def checked_interpreter(
 ) -> tuple[Task, list[str]]:
     """Check the interpreter against the files' outputs, and return the task with any note.
 
-    One that contradicts them would mark right answers wrong. It is refused if the user named it,
-    and dropped if it came with the grammar.
+    An interpreter that contradicts the files would mark right answers wrong. It is refused if the
+    user named it, and dropped if it came with the grammar.
     """
     if task.interpreter is None:
         return task, []
@@ -217,8 +219,8 @@ def checked_interpreter(
     return task, []
 
 
-def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
-    """Digest every file that was named. A sweep sees by them whether a run is still current."""
+def _input_digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
+    """Digest every file that the settings name, so that a sweep can tell if a run is current."""
     code = (settings.interpreter, settings.features, *settings.schemes)
     paths = [Path(name) for name in sources if name]
     paths += kind_of(settings.network).files(settings.network) if settings.network else []
@@ -226,8 +228,8 @@ def _digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
     return {str(path): file_digest(path) for path in paths if path.is_file()}
 
 
-def _all_encoded(splits: Splits[Corpus]) -> bool:
-    """Tell whether the splits have encodings. Stop if theirs differ in width or in kind."""
+def _require_alike_encodings(splits: Splits[Corpus]) -> None:
+    """Stop unless all splits have encodings of one width and kind, or none has any."""
     widths = {
         f"{name} ({corpus.source})": None if corpus.encodings is None else corpus.encodings.shape[1]
         for name, corpus in splits.items()
@@ -237,7 +239,6 @@ def _all_encoded(splits: Splits[Corpus]) -> bool:
         raise RoleRulesError(f"every split needs encodings of one width, but {listed}")
     if len({corpus.sizes is None for _, corpus in splits.items()}) > 1:
         raise RoleRulesError("either every split has a state for each word, or none has")
-    return None not in widths.values()
 
 
 def _require_vocabulary_fits(train: Corpus) -> None:
@@ -251,7 +252,7 @@ def _require_vocabulary_fits(train: Corpus) -> None:
 
 
 def _compare_encodings(network: CheckedNetwork, corpus: Corpus) -> list[str]:
-    """Check given encodings against the network's: stop at another shape, note other values."""
+    """Compare given encodings with the network's. Stop if shapes differ; warn if values do."""
     sample = corpus.take(range(min(64, len(corpus))))
     computed = network.encode(sample)
     stored = np.asarray(sample.encodings)

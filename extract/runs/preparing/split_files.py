@@ -33,14 +33,14 @@ def read_splits(
         targets = getattr(settings, f"{split}_targets")
         if inputs is None:
             if array or targets:
-                orphan = "encodings" if array else "targets"
-                raise RoleRulesError(f"--{split}-{orphan} needs --{split}")
+                option = "encodings" if array else "targets"
+                raise RoleRulesError(f"--{split}-{option} needs --{split}")
             continue
         if split in objects:
             corpus = Corpus.of(objects[split])
         else:
-            has_vectors = settings.encodings is not None and array is None
-            read = read_encoded_inputs if has_vectors else read_quietly
+            file_holds_vectors = settings.encodings is not None and array is None
+            read = read_encoded_inputs if file_holds_vectors else read_quietly
             corpus = read(inputs, settings.format, settings.input_column, settings.output_column)
         if targets is not None:
             corpus = with_targets(corpus, targets)
@@ -54,6 +54,7 @@ def read_splits(
             corpus = with_encodings(corpus, array)
         corpora[split] = corpus
         sources += [inputs, array, targets]
+    # Each split's names of word features, such as a treebank's columns, must be the same.
     features = {frozenset(c.word_features[0] if c.word_features else ()) for c in corpora.values()}
     if len(features) > 1:
         names = ", ".join(str(corpus.source) for corpus in corpora.values())

@@ -23,12 +23,12 @@ from ...support.errors import RoleRulesError
 from ...support.files import writing
 from ...support.progress import Progress
 from ...support.wording import counted
-from ..folder.integrity import changed
+from ..folder.integrity import changed_files
 from ..folder.manifest import read_manifest
 
 ENCODINGS = "encodings.safetensors"
-IDENTITY = "probe"  # The network's states for a few test inputs, which identify it later.
-_IDENTIFYING = 16  # So many inputs are encoded again whenever a folder is opened with a network.
+PROBE = "probe"  # The network's states for a few test inputs, which identify it later.
+_PROBE_INPUTS = 16  # This many are encoded again whenever a folder is opened with a network.
 _IN_MEMORY = 2**28  # Bytes. More states than this go straight to the disk.
 
 
@@ -36,7 +36,7 @@ class StoredStates(NamedTuple):
     """The states of each split and of the probe, as arrays of [states, width]."""
 
     arrays: dict[str, Floats]
-    key: str | None  # What they were made from. Given encodings have none.
+    key: str | None  # Their `states_key`, or None if the user gave the encodings.
 
     def put_into(
         self, splits: Splits[Corpus], hosting: Hosting | None, source: Path
@@ -58,7 +58,7 @@ class StoredStates(NamedTuple):
     def are_from(self, network: CheckedNetwork, test: Corpus) -> bool:
         """Tell whether the network gives the stored states for the first test inputs."""
         computed = network.encode(probe_inputs(test))
-        stored = self.arrays[IDENTITY]
+        stored = self.arrays[PROBE]
         tolerance = (0.02 if network.is_half else 1e-4) * np.linalg.norm(computed)
         return computed.shape == stored.shape and bool(
             np.linalg.norm(computed - stored) <= tolerance
@@ -67,7 +67,7 @@ class StoredStates(NamedTuple):
 
 def probe_inputs(test: Corpus) -> Corpus:
     """Take the few test inputs whose states identify a network."""
-    return test.take(range(min(_IDENTIFYING, len(test))))
+    return test.take(range(min(_PROBE_INPUTS, len(test))))
 
 
 def read_states(path: Path) -> StoredStates | None:
@@ -76,7 +76,7 @@ def read_states(path: Path) -> StoredStates | None:
     try:
         # Through torch, which maps the file where NumPy would copy it.
         with safe_open(path, "pt") as file:
-            arrays = {name: file.get_tensor(name).numpy() for name in (*SPLITS, IDENTITY)}
+            arrays = {name: file.get_tensor(name).numpy() for name in (*SPLITS, PROBE)}
             return StoredStates(arrays, (file.metadata() or {}).get("key"))
     except (SafetensorError, OSError) as error:
         raise RoleRulesError(f"{path} is damaged: {error}") from None
@@ -104,21 +104,21 @@ def states_key(splits: Splits[Corpus], reference: object, setup: Setup) -> str:
     return digest([corpus.inputs for _, corpus in splits.items()], repr(setup), digests)
 
 
-def recalled(
+def with_stored_states(
     splits: Splits[Corpus], network: CheckedNetwork, key: str, places: Iterable[Path]
 ) -> Splits[Corpus] | None:
     """Return the splits with states that an earlier start left in one of these files, if any."""
     for path in places:
-        stored = read_states(path) if has_key(path, key) and _is_whole(path) else None
+        stored = read_states(path) if has_key(path, key) and _is_unchanged(path) else None
         if stored and stored.are_from(network, splits.test):
             return stored.put_into(splits, network.hosting, path)
     return None
 
 
-def _is_whole(path: Path) -> bool:
-    """Tell whether the file is as its run wrote it. One that no run wrote passes."""
+def _is_unchanged(path: Path) -> bool:
+    """Tell whether the file is as its run wrote it. A file outside a run's folder passes."""
     with suppress(RoleRulesError):
-        return not changed(path.parent, read_manifest(path.parent), [path.name])
+        return not changed_files(path.parent, read_manifest(path.parent), [path.name])
     return True
 
 
@@ -135,7 +135,8 @@ def encoded(
         ):
             for batch in counted_batches(corpus):
                 file.write(batch.tobytes())
-            shape = (file.tell() // batch[0].nbytes, batch.shape[1])
+            state_bytes = batch[0].nbytes  # All states have the width of the last batch's.
+            shape = (file.tell() // state_bytes, batch.shape[1])
             if file.tell() > _IN_MEMORY:
                 file.flush()
                 states: Floats = np.asarray(np.memmap(file, np.float32, "c", shape=shape))

@@ -1,4 +1,4 @@
-"""Give a task what it needs for the output's features: words to swap in, and whom to ask."""
+"""Set a task up for tracing, which swaps each word to see what part of the output depends on it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _BATCH = 8192  # Inputs that are decoded at once. More would take more memory.
 def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> Task:
     """Choose the words to swap in, and let the network give outputs if no interpreter does.
 
-    They are the two commonest of each swappable class in training, so the network knows them.
+    The words are each swappable class's two commonest in training, so the network knows them.
     """
     uses = Counter(word for words in train.inputs for word in words)
     stand_ins: list[str] = []
@@ -25,12 +25,10 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
     task = task.traced(stand_ins=tuple(stand_ins))
     if task.interpreter or network is None or not network.can_decode:
         return task
-    # Tracing decodes each input once for every word, which no budget or wide network allows.
-    return (
-        with_network_outputs(task, network)
-        if network.budget.limit is None and not is_wide(train)
-        else task
-    )
+    # Tracing decodes each input once for every word: too costly on a budget, or with wide states.
+    if network.budget.limit is not None or is_wide(train):
+        return task
+    return with_network_outputs(task, network)
 
 
 def with_network_outputs(task: Task, network: CheckedNetwork) -> Task:

@@ -39,14 +39,14 @@ def with_word_vectors(
     elif given not in (None, NO_VECTORS):
         study = replace(study, word_vectors=read_word_vectors(str(given), words))
     bag = study.scheme_fitter.bag
-    if bag is None:  # Only a low-rank fit has one.
+    if bag is None:  # The scheme fitter has a `bag` only if its fit is low-rank.
         return study, []
     offered = study.network.word_vectors(words) if given is None and study.network else None
     if offered:
         other = replace(study, word_vectors=offered)
-        if other.scheme_fitter.bag and other.scheme_fitter.bag.error < bag.error:
+        if (other_bag := other.scheme_fitter.bag) and other_bag.error < bag.error:
             study = other
-            bag = other.scheme_fitter.bag
+            bag = other_bag
             source = "the model's input embeddings"
     lexicon = bag.lexicon
     unknown = np.mean(lexicon.codes(splits.test) == lexicon.words.index(UNKNOWN))
@@ -79,7 +79,8 @@ def _checked(given: Mapping[str, Any], words: list[str]) -> WordVectors:
     """Take the vectors of these words from a user's dict, which must be finite and of one size."""
     vectors = {word: as_numpy(given[word]).astype(np.float32) for word in words if word in given}
     shapes = {vector.shape for vector in vectors.values()}
-    if [len(shape) for shape in shapes] != [1] or not np.isfinite(list(vectors.values())).all():
+    are_of_one_size = len(shapes) == 1 and all(len(shape) == 1 for shape in shapes)
+    if not are_of_one_size or not np.isfinite(list(vectors.values())).all():
         raise RoleRulesError(
             "word_vectors must map some of the inputs' words to finite vectors of one size"
         )

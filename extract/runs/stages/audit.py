@@ -1,4 +1,4 @@
-"""Audit the fitted rules, and work one chain of swaps as an example."""
+"""Audit the fitted rules, and run one chain of swaps as an example."""
 
 import os
 from pathlib import Path
@@ -65,13 +65,13 @@ def test(job: Job, rules: RuleList) -> AuditRecord:
 
 
 def _example(study: Study, rules: RuleList) -> Surgery | None:
-    """Work the first chain of swaps, even if it fails: no example is picked by its result."""
+    """Run the first chain of swaps. It is shown even if it fails, to avoid cherry-picking."""
     suite = study.test_suite
     if suite is None or not len(suite.headline["surgery"]):
         return None
     chains = suite.headline["surgery"]
     chain = one_at_a_time(suite.parsed.inputs[chains.inputs[0]], chains.edited.inputs[0])
-    if hosting := study.data.task.hosting:
+    if hosting := study.data.task.hosting:  # A swap must leave each word its number of states.
         chain = [words for words in chain if hosting.layout(words) == hosting.layout(chain[0])]
     try:
         return run_surgery(

@@ -9,7 +9,7 @@ from ...data.hosts import TokenCounts
 from ...data.inputs import format_inputs
 from ...networks.loading import kind_of
 from ...tasks.registry import is_bundled
-from ..preparing.stored_states import ENCODINGS, IDENTITY, StoredStates, probe_inputs, write_states
+from ..preparing.stored_states import ENCODINGS, PROBE, StoredStates, probe_inputs, write_states
 from ..preparing.word_vectors import WORD_VECTORS, vector_bytes
 from ..stage import Job, Stage
 
@@ -17,7 +17,7 @@ GRAMMAR = "grammar.lark"
 
 
 class HostsRecord(BaseModel):
-    """How a run with a state for each word, or with `tokens` for each token, lays them out."""
+    """The layout of a run with a state for each word or, if `tokens` is set, for each token."""
 
     causal: bool
     tokens: TokenCounts | None
@@ -41,11 +41,11 @@ class DataRecord(BaseModel):
     used_word_vectors: bool
     has_word_features: bool
     own_accuracy: float | None  # The network's, on the test inputs, if their outputs are known.
-    sampled: int | None  # The test inputs behind that and substitution, if not all.
+    sampled: int | None  # How many test inputs `own_accuracy` and substitution use, if not all.
     chain: int  # The number of swaps behind each figure named `surgery` that is a single number.
     notes: list[str]
     site: str | None  # Of a pretrained model that is patched in place.
-    layers: int  # A state of `width` numbers joins so many layers.
+    layers: int  # How many layers are concatenated in one state of `width` numbers.
     hosts: HostsRecord | None
     budget: int | None
 
@@ -67,12 +67,12 @@ def store(job: Job) -> DataRecord:
         folder.write("skipped.txt", "\n".join(prepared.skipped) + "\n")
     if not is_bundled(task.name):
         folder.write(GRAMMAR, task.grammar.text or "")
-    # A bundled network gives its encodings again in a moment, so they need no room.
+    # A bundled network's encodings are quick to compute again, so they are not stored.
     if prepared.encodings_given or not kind_of(prepared.network).is_bundled:
         arrays = {name: parsed.encodings for name, parsed in splits.items()}
         sample = probe_inputs(splits.test.corpus)
         probe = study.network.encode(sample) if study.network else sample.encodings
-        arrays[IDENTITY] = np.asarray(probe)
+        arrays[PROBE] = np.asarray(probe)
         folder.write(ENCODINGS, partial(write_states, StoredStates(arrays, prepared.states_key)))
     if study.word_vectors:
         folder.write(WORD_VECTORS, vector_bytes(study.word_vectors))

@@ -21,9 +21,9 @@ from . import fitted
 
 WEIGHTS = "encoder.safetensors"
 R2_TOLERANCE = 0.005  # The validation R² that smaller factors may lose.
-CLOSE_R2_TOLERANCE = 0.001  # The last digit that is printed. Less would cost larger factors.
-CAUSAL_TOLERANCE = 0.003  # The share of validation trials that they may lose.
-_EXAMPLE_WORDS = 4  # The input that is written out has about so many.
+CLOSE_R2_TOLERANCE = 0.001  # Used when trials are few. It is the last digit of R² that is printed.
+CAUSAL_TOLERANCE = 0.003  # The share of validation trials that smaller factors may lose.
+_EXAMPLE_WORDS = 4  # The input that is written out has about this many words.
 
 
 class EquationRecord(BaseModel):
@@ -48,24 +48,24 @@ STAGE = Stage("equation", EquationRecord, revision=8, after=(fitted.STAGE,))
 
 
 def _seeks_sizes(study: Study) -> bool:
-    """Tell whether smaller factors are sought. Any decoder must have trials to check them on."""
+    """Tell whether to look for smaller factors. With a decoder, that needs validation trials."""
     return study.test_suite is None or bool(study.tuning)
 
 
 def _are_few(trials: Trials) -> bool:
-    """Tell whether one of these trials is worth more than the tolerance."""
+    """Tell whether the trials are so few that one more failure exceeds CAUSAL_TOLERANCE."""
     return bool(CAUSAL_TOLERANCE * trials.counts.sum() < 1)
 
 
 def _r2_tolerance(study: Study) -> float:
-    """Return the R² that may be lost. It is less where the trials would miss a small loss."""
+    """Return the R² that may be lost, which is less if trials are too few to show a small loss."""
     return CLOSE_R2_TOLERANCE if any(map(_are_few, study.tuning.values())) else R2_TOLERANCE
 
 
 def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
     """Tell whether the compact fit fails about as few of the trials as the full one."""
     fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
-    if _are_few(trials):  # A lucky gain could then hide a loss of several points.
+    if _are_few(trials):  # Allow no new failure, since a lucky success could offset a real loss.
         return not (fails & ~full_fails).any()
     return bool(fails.sum() - full_fails.sum() <= CAUSAL_TOLERANCE * len(fails))
 

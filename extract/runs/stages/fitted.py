@@ -25,7 +25,7 @@ class FittedRecord(RulesRecord):
     chosen_by: Literal["validation", "user"]
     factors: list[str]  # In the order in which they were chosen.
     formula: str
-    finding: str  # The next three in one paragraph, with the figures of a report's table.
+    finding: str  # One paragraph: `lead`, the figures to compare with, `remarks` and `limits`.
     lead: list[str]
     remarks: list[str]
     limits: list[str]
@@ -34,7 +34,7 @@ class FittedRecord(RulesRecord):
     legend: list[FactorLegend]
     caveat: str
     chart: RoleChart | None
-    classes_read: list[str] | None  # Those whose words some factor tells apart.
+    classes_read: list[str] | None  # The word classes whose words some factor tells apart.
     error_removed: dict[str, float]  # By each factor, given the rest.
 
 
@@ -52,20 +52,20 @@ def choose(job: Job, formulas: SearchRecord) -> FittedRecord:
     saved, record = save_rules(study, job.folder, FITTED_RULES, row.text, names)
     formula = saved.formula
     if row.rules == formulas.default_choice:
-        said = finding(saved, study, formulas.rivals, formulas.set_aside)
-    else:  # The search compared its rivals with another formula.
-        said = finding(saved, study, formulas.rivals.only_limits(), None)
-    shown = formula if said.evidence.standing == "roles" else None  # Only roles are illustrated.
+        statement = finding(saved, study, formulas.rivals, formulas.set_aside)
+    else:  # The rivals were compared with the recommended formula, and not with this one.
+        statement = finding(saved, study, formulas.rivals.only_limits(), None)
+    shown = formula if statement.evidence.standing == "roles" else None  # Illustrate only roles.
     return FittedRecord(
         **{**dict(record), "content_tests": row.content_tests},
         chosen_by="user" if job.settings.choose else "validation",
         factors=row.factors,
         formula=formula.expression() if formula else "",
-        finding=" ".join([*said.lead, *said.figures, *said.remarks, *said.limits]),
-        lead=said.lead,
-        remarks=said.remarks,
-        limits=said.limits,
-        evidence=said.evidence,
+        finding=" ".join(statement.lead + statement.figures + statement.remarks + statement.limits),
+        lead=statement.lead,
+        remarks=statement.remarks,
+        limits=statement.limits,
+        evidence=statement.evidence,
         example=labelled_example(saved, study, has_roles=shown is not None),
         legend=legend(shown, train, saved.task) if shown else [],
         caveat=saved.caveat,
@@ -76,7 +76,7 @@ def choose(job: Job, formulas: SearchRecord) -> FittedRecord:
 
 
 def _error_removed(rules: RuleList, study: Study) -> dict[str, float]:
-    """For each factor, give the share of the other factors' test error that it removes."""
+    """For each factor, give the share by which adding it to the others lowers the test error."""
     test = study.data.splits.test
 
     def error(scheme: RoleScheme) -> float:

@@ -17,7 +17,7 @@ from .search import SearchRecord, SearchRow, row_of_size
 
 
 class FrontierRow(SearchRow, FitScores):
-    """The best formula of one size. Its figures are on the test inputs, but for `validation`."""
+    """The best formula of one size. All figures except `validation` are on the test inputs."""
 
     shared_role_inputs: float
     added: Addition | None  # What its last factor adds to the others.
@@ -67,8 +67,8 @@ def score_rows(study: Study, formulas: SearchRecord, progress: Progress) -> Fron
     task = study.data.task
     chosen = formulas.row()
     with study.comparing(chosen.rule_list(task)):
-        # The rows' own figures have the first claim on a budget, and then the chosen one's factor.
-        figures = [_figures(row, study) for row in formulas.rows]
+        # A decoding budget may run out, so score the rows first, and then the chosen row's factor.
+        figures = [_test_scores(row, study) for row in formulas.rows]
         order = [chosen, *(row for row in formulas.rows if row is not chosen)]
         additions = {row.rules: _last_addition(row.rule_list(task), study) for row in order}
         gap = _content_gap(chosen, formulas.plain, study) if formulas.plain else None
@@ -88,7 +88,7 @@ def score_rows(study: Study, formulas: SearchRecord, progress: Progress) -> Fron
     )
 
 
-def _figures(row: SearchRow, study: Study) -> FitScores:
+def _test_scores(row: SearchRow, study: Study) -> FitScores:
     return study.scores(study.scheme_fitter.fit(row.rule_list(study.data.task)), "test")
 
 
@@ -106,11 +106,12 @@ def _last_addition(rules: RuleList, study: Study) -> Addition | None:
     return addition(study, before, joined, rules, name=last.feature, values=values)
 
 
-def _content_gap(chosen: SearchRow, plain: SearchRow, study: Study) -> ContentGap:
-    validation = next(iter(plain.validation.values()))  # A row's first figure is its main one.
-    gap = ContentGap(structure=_figures(plain, study), structure_validation=validation)
-    if plain.text != chosen.text:
+def _content_gap(chosen: SearchRow, structure: SearchRow, study: Study) -> ContentGap:
+    """Compare the chosen row with `structure`, the same without its factors on content words."""
+    validation = next(iter(structure.validation.values()))  # The first figure is the main one.
+    gap = ContentGap(structure=_test_scores(structure, study), structure_validation=validation)
+    if structure.text != chosen.text:
         gap.used = True
-        gap.content = _figures(chosen, study)
+        gap.content = _test_scores(chosen, study)
         gap.content_validation = next(iter(chosen.validation.values()))
     return gap

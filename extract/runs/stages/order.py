@@ -23,7 +23,7 @@ class ErrorReduction(BaseModel):
 class OrderRecord(BaseModel):
     """The scheme that is best on validation data, against a bag and against another order.
 
-    It is empty with a decoder, and where each word has a state.
+    The record is empty if the network has a decoder, or if each word has a state.
     """
 
     scheme: str = ""
@@ -46,7 +46,7 @@ def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
         return OrderRecord()  # With a decoder, the audit is the better test.
     scheme_fitter = study.scheme_fitter
     validation = study.data.splits.validation
-    # The search can miss what a hand-made scheme has, and that would be no lack of evidence.
+    # Hand-made schemes compete too, since one may show word order where the search found none.
     fits = {FITTED_RULES: scheme_fitter.fit(rules), **scheme_fitter.baselines}
     ranked = sorted(fits, key=lambda name: -fits[name].r_squared(validation))
     heeding_order = (

@@ -38,11 +38,11 @@ STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.
 def relate(
     job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord
 ) -> RelationRecord:
-    """Measure how well ROLE's `roles` predict each factor, and the formula predicts them."""
+    """Measure how well ROLE's `roles` predict each factor, and the formula predicts `roles`."""
     if rules.formula is None:
         return RelationRecord()
     splits = job.study.data.splits
-    known = splits.train.word_count
+    train_words = splits.train.word_count
 
     def coded(labels_of: Callable[[Parsed], Assignment]) -> Ints:
         """[training words + test words]: the code of each one's label."""
@@ -53,10 +53,10 @@ def relate(
     def accuracy(target: Ints, *clues: Ints) -> float:
         """Guess a test word's target as the commonest in training for that word and clues."""
         groups = reduce(joint_codes, clues, words)
-        seen, numbers = np.unique(groups[:known], return_inverse=True)
-        guesses = np.full(groups.max() + 1, np.bincount(target[:known]).argmax())
-        guesses[seen] = majorities(numbers, target[:known])
-        return float(np.mean(guesses[groups[known:]] == target[known:]))
+        seen, numbers = np.unique(groups[:train_words], return_inverse=True)
+        guesses = np.full(groups.max() + 1, np.bincount(target[:train_words]).argmax())
+        guesses[seen] = majorities(numbers, target[:train_words])
+        return float(np.mean(guesses[groups[train_words:]] == target[train_words:]))
 
     snapped = role.joined([roles.train, roles.test]).codes
     factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}

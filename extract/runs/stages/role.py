@@ -81,7 +81,7 @@ def workers_for(
 
 @contextmanager
 def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
-    """Start any workers on ROLE's restarts, and leave them their cores inside the block."""
+    """Start ROLE's restarts on any workers. Inside the block, torch uses a thread less for each."""
     is_needed = is_wanted(job.settings, job.study.data) and not job.folder.is_done(STAGE.name)
     if workers and not is_needed:
         workers.shutdown()
@@ -92,7 +92,7 @@ def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
 
 @STAGE.stored
 def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
-    """Train, store and score ROLE. The search's own `formula` may guide further restarts."""
+    """Train, store and score ROLE. The recommended `formula` may guide further restarts."""
     from ..role.storage import load_role
 
     study = job.study
@@ -112,9 +112,8 @@ def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
         snapped = study.scores_of_states(snapped_states, discrete.roles)
     everything = study.data.everything
     all_roles = joined(roles for _, roles in trained.snapped.items())
-    kind = (
-        "tag" if splits.train.corpus.word_features and TAG in everything.user_columns else "class"
-    )
+    has_tags = splits.train.corpus.word_features and TAG in everything.user_columns
+    kind = "tag" if has_tags else "class"
     hidden = " and ".join(model.content_classes)
     saw = f"only the {kind} of {hidden} words" if hidden else "every word"
     if model.features:

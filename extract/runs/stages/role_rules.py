@@ -71,8 +71,8 @@ def describe(
     data = study.data
     splits = data.splits
     job.progress.begin("Inducing rules for ROLE's roles")
-    inducing, holding_out = search.induced(snapped, learned.features)
-    induced = inducing.result()
+    rules_future, held_out_future = search.induced(snapped, learned.features)
+    induced = rules_future.result()
     job.progress.begin("Verifying the saved rules")
     title = "These rules describe the roles that ROLE learned."
     if learned.features:
@@ -110,5 +110,5 @@ def describe(
         effects=effects,
         portraits=named,
         terms=[as_sentence(term) for term in explain_names(str(rules), splits.train)],
-        held_out=holding_out.result(),
+        held_out=held_out_future.result(),
     )

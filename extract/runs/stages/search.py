@@ -46,12 +46,12 @@ class SearchRecord(BaseModel):
     set_aside: Evidence | None = None  # Against a larger formula that the search had preferred.
 
     def row(self, size: int | None = None) -> SearchRow:
-        """Return the row of this size, or with none, the recommended row."""
+        """Return the row of this size, or by default the recommended row."""
         return row_of_size(self.rows, size or self.default_choice, self.limit)
 
 
 def row_of_size(rows: Sequence[R], size: int, limit: int) -> R:
-    """Find the row of this size. One that was allowed but not needed gives the next below it."""
+    """Return the row of this size. If a size within `limit` has none, return the next smaller."""
     within = [row for row in rows if row.rules <= size]
     if not within or size > max(limit, within[-1].rules):
         sizes = ", ".join(str(row.rules) for row in rows)

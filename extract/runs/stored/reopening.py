@@ -89,7 +89,7 @@ def reopen(
         network = data.network
     loaded = None if network is None else load_network(network, device, settings.setup)
     splits, hosting = _encoded_splits(path, data.budget, loaded, task.hosting)
-    if shared := overlap(splits.train, splits.test):  # Folders up to version 0.2 have such inputs.
+    if shared := overlap(splits.train, splits.test):  # Up to version 0.2, the two could overlap.
         splits = replace(splits, test=unseen_test(splits.train, splits.test))
         log.warning("Left out: %s that training has too.", counted(shared, "test input"))
     task, remarks = checked_interpreter(task, splits, is_named=is_interpreter_named)

@@ -25,7 +25,7 @@ from ..features.catalogue import fault_in
 from ..features.parsed import parse
 from ..fit.equation import Equation
 from ..fit.weights import load_weights
-from ..folder.integrity import read_back, require_unchanged
+from ..folder.integrity import files_read_back, require_unchanged
 from ..folder.manifest import read_manifest
 from ..preparing.stored_states import ENCODINGS
 from ..preparing.tracing import own_outputs
@@ -69,7 +69,7 @@ class StoredRun:
                 f"the run in {path} is not finished. The same `rolerules run` command resumes it."
             )
         # The encodings can be large, so `study` checks them only once they are needed.
-        small = [name for name in read_back(self._manifest) if name != ENCODINGS]
+        small = [name for name in files_read_back(self._manifest) if name != ENCODINGS]
         require_unchanged(self.path, self._manifest, small)
         self.summary = read_record(self.path / SUMMARY, Summary)
         self.task = stored_task(self.path, self.summary.data, interpreter, features)
@@ -77,12 +77,14 @@ class StoredRun:
         self._device = device
         data = self.summary.data
         if data.can_decode and not data.used_interpreter and data.budget is None:
+            # Features of the output come from the network, which is loaded only if one is used.
             self.task = self.task.traced(own_outputs=self._own_outputs, by_network=True)
         named = {"network": network, "interpreter": interpreter, "features": features}
         self._code_settings, _ = split_objects(named)
 
     def _own_outputs(self, inputs: Sequence[Words]) -> Sequence[Words | None]:
-        return own_outputs(self._suite("the output's features need").answer_key.network, inputs)
+        suite = self._test_suite("the output's features need")
+        return own_outputs(suite.answer_key.network, inputs)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
@@ -190,7 +192,7 @@ class StoredRun:
         scheme: SchemeLike | None = None,
     ) -> Surgery:
         """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
-        answer_key = self._suite("surgery needs").answer_key
+        answer_key = self._test_suite("surgery needs").answer_key
         chain = [as_words(words)]
         parse(self.task, chain)  # An input that does not parse is refused before any swap.
         for swap in swaps:
@@ -201,7 +203,7 @@ class StoredRun:
 
     def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:
         """Decode a − b + c for `count` generated analogies of each kind, or for those of a file."""
-        suite = self._suite("analogies need")
+        suite = self._test_suite("analogies need")
         if self.summary.data.has_word_features:
             raise RoleRulesError("analogies need a grammar, to parse inputs that a treebank lacks")
         if self.task.hosting:
@@ -227,7 +229,7 @@ class StoredRun:
             is_interpreter_named=self._code_settings.interpreter is not None,
         )
 
-    def _suite(self, needs: str) -> TrialSuite:
+    def _test_suite(self, needs: str) -> TrialSuite:
         """Return the test trials. With no decoder, raise an error that starts with `needs`."""
         self._require_network()
         if (suite := self.study.test_suite) is None:
@@ -248,7 +250,7 @@ class StoredRun:
         if scheme is None:
             return self.fitted_rules
         if isinstance(scheme, RuleList):
-            # They may be for another grammar, and reading them checks them against this one.
+            # The rules may be for another grammar. Parsing them again checks them against ours.
             return parse_rules(f"rolerules {FORMAT}\n{scheme}", task=self.task)
         if callable(scheme):
             return scheme_of(scheme)
@@ -261,7 +263,7 @@ class StoredRun:
             self._require_role()
             return load_role(self.path / ROLE_FILE)
         compared = [row.name.lower() for row in self.summary.comparison if "." not in row.name]
-        if name.lower() in compared:  # Only then is it worth loading the study.
+        if name.lower() in compared:  # Checked first, since loading the study is slow.
             named = {key.lower(): made for key, made in self.study.scheme_fitter.hand_made.items()}
             if name.lower() in named:
                 return named[name.lower()]

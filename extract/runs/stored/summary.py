@@ -51,7 +51,7 @@ class Summary(Record):
 
     @property
     def baseline_row(self) -> SchemeRow:
-        """The baseline's scores. The last row of that name is taken, as learned ones come first."""
+        """The baseline's scores. Search from the end, as a learned row may have the same name."""
         return next(row for row in reversed(self.comparison) if row.name == self.baseline)
 
 
@@ -61,7 +61,7 @@ def summarise(job: Job) -> Summary:
     fitted = records.pop("fitted")
     baselines = records.pop("baselines")
     audited = records.pop("audit")
-    del records["search"]  # The frontier has all of it.
+    del records["search"]  # The frontier's record repeats its rows.
     fitted.surgery = audited.audit.surgery
     learned = _learned_rows(
         records.get("role"), records.get("role_rules"), fitted, records["data"].chain
