@@ -24,7 +24,7 @@ RESULT_NAMES = (
 
 
 class LayersRecord(Record):
-    """These keys open the file. Each `kind` of result adds its own in a subclass."""
+    """The first keys of every `layers.json`. Each `kind` of result adds its own in a subclass."""
 
     model_config = ConfigDict(frozen=True, extra="allow")
 

@@ -51,7 +51,7 @@ def vacate(file: Path, written: str | None) -> None:
 
 
 def remove_written(folder: Path, name: str, written: str) -> None:
-    """Vacate a file that a record names, but never outside `folder`: anyone may edit a record."""
+    """Vacate a recorded file, unless it lies outside `folder`, as an edited record could ask."""
     file = folder / name
     if file.is_file() and file.resolve().is_relative_to(folder.resolve()):
         vacate(file, written)
@@ -72,7 +72,8 @@ def write_owned(
 
     def write_and_record(partial: Path) -> None:
         write_content(partial, content)
-        record(file_digest(partial))  # Before the file is in place, lest it pass for a user's.
+        # Record it first. After a kill, a file in place with no digest would count as a user's.
+        record(file_digest(partial))
 
     vacate(file, written)
     remove_leftovers(file)
@@ -102,7 +103,7 @@ def require_intact(folder: Path, name: str) -> None:
 
 
 class OwnedFiles:
-    """The files that rolerules wrote into a folder that is no run's."""
+    """The files that rolerules wrote into a folder other than a run's, such as a map's."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -113,7 +114,7 @@ class OwnedFiles:
     def require_ours(self, mark: str, names: Iterable[str], *, is_begun: bool) -> None:
         """Stop if a command's files, which have these `names`, would displace somebody else's.
 
-        `mark` is one that only this command writes. `is_begun` says that it has worked here before.
+        `mark` is a file that only this command writes. `is_begun` says that it ran here before.
         """
         if self.digests and mark not in self.digests:
             raise RoleRulesError(
@@ -133,25 +134,26 @@ class OwnedFiles:
         return has_digest(file, self.digests[name]) if READ_BACK.fullmatch(name) else file.is_file()
 
     def replace(self, files: Mapping[str, str | bytes], overwrite: bool) -> None:
-        """Make these the folder's results. One with no content is not written.
+        """Replace the folder's results with `files`. Those with empty content are left out.
 
         A user's edit stays in place if the file would come out as before, unless `overwrite`.
-        All that changes is removed first, so no two results' files are ever there together.
+        Changing files are all removed first, so that a kill leaves no mix of old and new results.
         """
         kept = {name: content for name, content in files.items() if content}
         contents = {name: c.encode() if isinstance(c, str) else c for name, c in kept.items()}
-        new = {name: digest(content) for name, content in contents.items()}
+        new_digests = {name: digest(content) for name, content in contents.items()}
 
         def stays(name: str) -> bool:
-            is_as_before = self.digests.get(name) == new[name] and self._is_usable(name)
-            return (is_as_before and not overwrite) or has_digest(self.folder / name, new[name])
+            wanted = new_digests[name]
+            is_as_before = self.digests.get(name) == wanted and self._is_usable(name)
+            return (is_as_before and not overwrite) or has_digest(self.folder / name, wanted)
 
-        changing = [name for name in new if not stays(name)]
-        for name in self.digests.keys() - new.keys():
+        changing = [name for name in new_digests if not stays(name)]
+        for name in self.digests.keys() - new_digests.keys():
             remove_written(self.folder, name, self.digests[name])
         for name in changing:
             vacate(self.folder / name, self.digests.get(name))
-        self._save_digests(new)
+        self._save_digests(new_digests)
         for name in changing:
             self.write(name, contents[name])
 

@@ -13,21 +13,22 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class DamagedError(RoleRulesError):
-    pass
+    """A stored file is missing, malformed, or not as it was written."""
 
 
 def read_record(path: Path, kind: type[M], stored_as: str | None = None) -> M:
-    """Read it in today's format, whichever release up to this one wrote it.
+    """Read a JSON file as a `kind`, and upgrade it if an earlier release wrote it.
 
     `stored_as` is the name under which `upgrade.py` knows the record, if not that of its class.
     """
-    field = kind.model_fields.get("format")
+    format_field = kind.model_fields.get("format")
     try:
         stored = json.loads(path.read_bytes())
-        if field and isinstance(found := stored.get("format"), int) and found > field.default:
+        stored_format = stored.get("format") if format_field else None
+        if format_field and isinstance(stored_format, int) and stored_format > format_field.default:
             raise RoleRulesError(
-                f"{path} has format {found}, but this release reads formats up to {field.default}. "
-                "Upgrade rolerules."
+                f"{path} has format {stored_format}, but this release reads formats up to "
+                f"{format_field.default}. Upgrade rolerules."
             )
         return kind.model_validate(upgraded(stored_as or kind.__name__, stored))
     except OSError as error:

@@ -13,11 +13,11 @@ from ..support.wording import counted
 
 Json = dict[str, Any]
 
-# Small records occur in many places of many files. Each is known here by some of its keys, and
-# stands with the fields that it has gained.
+# Small records, such as a score, are nested in many files. `_ADDED_FIELDS` maps the keys by which
+# one is recognised to the fields that later releases added, with their defaults.
 _FIT = ("roles", "mse", "r2", "substitution", "surgery")
 _FAILURE = ("input", "edited", "expected", "got", "command")
-_GAINED: dict[tuple[str, ...], Json] = {
+_ADDED_FIELDS: dict[tuple[str, ...], Json] = {
     ("value", "count", "low", "high"): {"inputs": None},
     _FIT: {"unknown_inputs": 0, "unknown_edits": 0},
     _FAILURE: {"unedited": None},
@@ -37,7 +37,7 @@ def upgraded(kind: str, stored: Json) -> Json:
 
 
 def _fill(record: Json, **missing: Any) -> None:
-    """Give the record those of these keys that it lacks."""
+    """Add each keyword to the record as a key, unless the record has that key already."""
     record.update(missing | record)
 
 
@@ -52,16 +52,16 @@ def _records_with(keys: tuple[str, ...], value: Any) -> Iterator[Json]:
             yield from _records_with(keys, item)
 
 
-def _small_records(record: Json) -> None:
+def _fill_small_records(record: Json) -> None:
     """Give every small record inside this one the fields that its kind has gained."""
-    for keys, gained in _GAINED.items():
+    for keys, gained in _ADDED_FIELDS.items():
         for small in _records_with(keys, record):
             _fill(small, **gained)
 
 
 def _manifest(manifest: Json) -> None:
     for name, stage in manifest.get("stages", {}).items():
-        _fill(stage, revisions={name: 1})  # In version 0.1, each stage was at its first.
+        _fill(stage, revisions={name: 1})  # In version 0.1, every revision was 1.
 
 
 def _sweep(sweep: Json) -> None:
@@ -83,7 +83,7 @@ def _summary_to_format_2(summary: Json) -> None:
     _fill(summary["data"], shared_inputs_left_out=0, sampled=None)
     role_map = summary["equation"]["role_map"]
     _fill(role_map, totals=[sum(uses) for uses in zip(*role_map["counts"], strict=True)])
-    _small_records(summary)
+    _fill_small_records(summary)
 
 
 def _summary(summary: Json) -> None:
@@ -125,7 +125,7 @@ def _from_lists_of_rules(summary: Json) -> None:
         error_removed={},
     )
 
-    # A whole list is what its row adds to a bag of words, and its control is as many random splits.
+    # `added` now describes a row's last factor. Treat an old list as one factor added to a bag.
     bag = {row["name"]: row for row in summary["comparison"]}["BOW"]
     for row in frontier["rows"]:
         row["factors"] = []
@@ -139,14 +139,14 @@ def _from_lists_of_rules(summary: Json) -> None:
             "random_gains": {},
         }
 
-    for failure in _records_with(_FAILURE, summary):  # They are now typed inside the folder.
+    for failure in _records_with(_FAILURE, summary):  # Commands now name the folder as ".".
         if failure["command"]:
             program, command, _folder, *options = shlex.split(failure["command"])
             failure["command"] = shlex.join([program, command, ".", *options])
 
 
 def _layers(layers: Json) -> None:
-    """It only gained keys. Without `slot_edits`, a site's `edits` are those of all slots."""
+    """Add the `kind` of result, which formats before 3 showed only by the fields they filled."""
     if layers["format"] < 3:
         kinds = {"measured": "map", "reading": "word by word"}
         kind = next((kinds[key] for key in kinds if layers.get(key)), "scan")
@@ -154,7 +154,7 @@ def _layers(layers: Json) -> None:
 
 
 def _made_from(made_from: Json) -> None:
-    """Format 1 has no outputs to know the model by, and no date for a chat template."""
+    """Upgrade a map's origin. Format 1 has no outputs to identify the model, and no chat date."""
     if made_from["format"] == 1:
         options = {"date": "2025-01-01"} if made_from["chat"] else {}
         made_from.update(format=2, outputs=[], floor=0, chat_options=options)
@@ -164,7 +164,7 @@ def _made_from(made_from: Json) -> None:
 _UPGRADES: dict[str, Callable[[Json], None]] = {
     "Manifest": _manifest,
     "Summary": _summary,
-    "Audit": _small_records,
+    "Audit": _fill_small_records,
     "Sweep": _sweep,
     "Layers": _layers,
     "MapOrigin": _made_from,

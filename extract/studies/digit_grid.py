@@ -57,7 +57,7 @@ def run_grid(
         task = load_task(PREFIX + name)
         weights = out / f"{architecture.replace('/', '-')}-{name}-{seed}.safetensors"
         _train_if_missing(weights, task, architecture, recipe, seed, progress)
-        # The tree depends on the digits, so ROLE must see them to find it.
+        # A tree network's parse depends on the digits, so they must not be hidden from ROLE.
         run_options["hidden"] = [] if "tree" in architecture else None
         run = analysis.run(
             out=out / weights.stem, grammar=task.name, network=str(weights), **run_options

@@ -1,4 +1,4 @@
-"""Which of the options of `layers` are for what, besides a map's own in `MapSettings`."""
+"""The options of `layers` that are not in `MapSettings`, grouped by what they apply to."""
 
 FOR_PROMPTS = ("prompts", "format", "input_column", "edited_column")
 FOR_GRAMMARS = (
@@ -17,6 +17,6 @@ FOR_SCANS = ("scheduler", "workers")
 
 
 def map_flag(key: str) -> str:
-    """Name the flag of a map's option. One that is repeated for each value is in the singular."""
+    """Name the flag of a map's option. Repeatable flags are singular: `answers` is --answer."""
     repeated = {"answers": "answer", "chat_options": "chat_option"}
     return "--" + repeated.get(key, key).replace("_", "-")

@@ -1,6 +1,6 @@
 """The three commands behind `layers`. Each checks that the user's options apply to it, and runs.
 
-`options` has those that were given, by their names in Python. Some are a map's, and some a run's.
+`options` holds only what the user gave, under the Python names. It mixes map and run options.
 """
 
 from __future__ import annotations
@@ -44,13 +44,13 @@ def map_command(
     name = str(network) if isinstance(network, str | Path) else None
     if name is not None and not is_pretrained(name):
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
-    run_settings = make_settings({**_for_run(options), "network": name})
-    changed = {*run_settings.model_dump(exclude_defaults=True), *_set_beyond_run(options)}
-    foreign = changed - {"network", "at", *OPTIONS, *FOR_PROMPTS}
-    _refuse(foreign - set(FOR_GRAMMARS), "does not apply to a map")
+    run_settings = make_settings({**_run_options(options), "network": name})
+    changed = {*run_settings.model_dump(exclude_defaults=True), *_non_run_options(options)}
+    run_only = changed - {"network", "at", *OPTIONS, *FOR_PROMPTS}
+    _refuse(run_only - set(FOR_GRAMMARS), "does not apply to a map")
     settings = MapSettings.of({key: options[key] for key in OPTIONS if key in options})
     if "prompts" in options:
-        _refuse(foreign, "does not apply to a map of --prompts")
+        _refuse(run_only, "does not apply to a map of --prompts")
         if run_settings.at not in (None, EACH):
             raise RoleRulesError(
                 f"--prompts maps every position, so it takes no --at {run_settings.at}"
@@ -64,7 +64,7 @@ def map_command(
     if settings.answers is not None:
         task.answers = filled_answers(settings.answers, task, Source("--answer"), "answers")
 
-    from ..maps.pipeline import make_map  # It loads torch, which a mistake need not wait for.
+    from ..maps.pipeline import make_map  # Imported after the checks, since torch is slow to load.
 
     return make_map(name or network, task, settings, out, overwrite, progress)
 
@@ -76,11 +76,11 @@ def scan_command(
     from .scan.scan import scan
 
     _refuse(
-        _set_beyond_run(options) - {"layers", *FOR_SCANS},
+        _non_run_options(options) - {"layers", *FOR_SCANS},
         "is for a map. Give --prompts or --at each.",
     )
     return scan(
-        _for_run(options),
+        _run_options(options),
         MapSettings.of({"layers": options.get("layers")}).layers,
         out,
         overwrite,
@@ -96,18 +96,18 @@ def word_by_word_command(
     """Follow a recurrent network as it reads."""
     from .reading.reading import follow_reading
 
-    _refuse(_set_beyond_run(options), "needs a pretrained model")
-    settings, objects = split_objects({**_for_run(options), "at": None})
+    _refuse(_non_run_options(options), "needs a pretrained model")
+    settings, objects = split_objects({**_run_options(options), "at": None})
     out = out or Path("reports", f"layers-{digest(settings.model_dump())[:8]}")
     return follow_reading(settings, objects, out, overwrite, progress)
 
 
-def _for_run(options: Mapping[str, Any]) -> dict[str, Any]:
+def _run_options(options: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key not in _NOT_FOR_RUNS}
 
 
-def _set_beyond_run(options: Mapping[str, Any]) -> set[str]:
-    """Name the options that a run does not have, but for switches that are off."""
+def _non_run_options(options: Mapping[str, Any]) -> set[str]:
+    """Name the given options that a run does not take. A switch that is off is not counted."""
     return {key for key in options.keys() & _NOT_FOR_RUNS if options[key] is not False}
 
 

@@ -18,7 +18,7 @@ _Swaps = dict[tuple[Words, Words], tuple[int, int]]  # (input, edited): (input's
 
 
 class Trial(NamedTuple):
-    """Word `swapped` of an input differs between the moments `before` and `after`."""
+    """A swap of word number `swapped`. `before` is a moment of the input, `after` of its edit."""
 
     input: int
     swapped: int
@@ -28,14 +28,14 @@ class Trial(NamedTuple):
 
 def states_at(network: CheckedNetwork, moments: Sequence[Moment]) -> Floats:
     """[moments, d]: the network's real state at each moment."""
-    return network.read_on(None, [read.words[: t + 1] for read, t in moments])
+    return network.read_on(None, [labelled.words[: t + 1] for labelled, t in moments])
 
 
 class Midway:
-    """Trials that swap one word in each of `count` inputs, at each step from it on but the last.
+    """Trials that edit the state in mid-sentence, to swap one word in each of up to `count` inputs.
 
-    A trial succeeds if the output is the edited input's, as it is from the true state. Swaps that
-    change no output are left out.
+    A swap has one trial after each word from the swapped one to the last but one. A trial succeeds
+    if reading on gives the edited input's output. Swaps that change no output are left out.
     """
 
     def __init__(
@@ -67,9 +67,9 @@ class Midway:
 
     def hits(self, changes: Floats) -> Bools:
         """[trials]: whether each trial succeeds with `changes` [trials, d] added to its state."""
-        rests = [read.words[t + 1 :] for read, t in (trial.before for trial in self.trials)]
+        rests = [labelled.words[t + 1 :] for labelled, t in (trial.before for trial in self.trials)]
         encodings = self._network.read_on(self._states + changes, rests)
-        edited = [read.words for read, _ in (trial.after for trial in self.trials)]
+        edited = [labelled.words for labelled, _ in (trial.after for trial in self.trials)]
         outputs = self._network.decode(encodings, edited)
         return np.array([got == wanted for got, wanted in zip(outputs, self._wanted, strict=True)])
 

@@ -29,7 +29,7 @@ from .midway import Midway, states_at
 from .report import reading_files, reading_finding
 from .results import Reading, Rebinding, StateAfterWord, WordByWord
 from .running_fit import RunningFit
-from .so_far import OPEN, Labelled, SoFar, accounts
+from .so_far import OPEN, SoFar, StepLabels, accounts
 
 FINAL = "final"  # The folder of the run that finds the final roles.
 _FITTED_INPUTS = 6000  # More would fit rare roles better, and take longer.
@@ -39,8 +39,8 @@ _DELAYS = 2  # A word may be bound anew at the word that decides its role, or at
 _EXAMPLE_WORDS = 7  # A longer input makes too wide a picture.
 
 
-class _Quiet(Progress):
-    """It passes on all progress but findings, since the final roles are only a step here."""
+class _NoFindings(Progress):
+    """Forwards progress to `shown`, but hides the run's finding, which is only a step here."""
 
     def __init__(self, shown: Progress) -> None:
         vars(self).update(begin=shown.begin, advance=shown.advance, count=shown.count)
@@ -56,7 +56,8 @@ def follow_reading(
     _refuse_early(settings, objects, out)
     with locked(out):
         options: dict[str, Any] = {"overwrite": overwrite, "jobs": 1, "finding_only": True}
-        job = run_pipeline(settings, objects, out / FINAL, progress=_Quiet(progress), **options)
+        quiet = _NoFindings(progress)
+        job = run_pipeline(settings, objects, out / FINAL, progress=quiet, **options)
         data = job.study.data
         network = job.study.network
         if network is None:
@@ -89,7 +90,7 @@ def _explain(
     topics: dict[str, str],
     progress: Progress,
 ) -> WordByWord:
-    """Fit each account of what a word is bound to meanwhile, choose one, and test it by surgery."""
+    """Fit each account of the roles in mid-sentence, choose one, and test it by surgery."""
     progress.begin("Fitting the state after each word")
     so_far = SoFar(formula, data.splits.train)
     fits = _fit_accounts(network, formula, so_far(data.splits.train.sample(_FITTED_INPUTS)))
@@ -102,7 +103,7 @@ def _explain(
     hits = {name: test.hits(test.changes(fit)) for name, fit in fits.items()}
     real = test.real_changes()
     ceiling = test.hits(real)
-    example = max(so_far(data.splits.validation.sample(_FITTED_INPUTS // 20)), key=_worth_drawing)
+    example = max(so_far(data.splits.validation.sample(_FITTED_INPUTS // 20)), key=_example_rank)
     reading = Reading(
         formula=formula.expression(),
         topics=topics,
@@ -119,11 +120,11 @@ def _explain(
 
 
 def _fit_accounts(
-    network: CheckedNetwork, formula: Formula, inputs: Sequence[Labelled]
+    network: CheckedNetwork, formula: Formula, inputs: Sequence[StepLabels]
 ) -> dict[str, RunningFit]:
-    """Fit each account to the network's state after every distinct beginning of the inputs."""
-    beginnings = {read.words[: t + 1]: (read, t) for read in inputs for t in range(len(read.words))}
-    moments = list(beginnings.values())
+    """Fit each account to the network's state after every distinct prefix of the inputs."""
+    prefixes = {one.words[: t + 1]: (one, t) for one in inputs for t in range(len(one.words))}
+    moments = list(prefixes.values())
     states = states_at(network, moments)
     return {name: RunningFit(a, moments, states) for name, a in accounts(formula).items()}
 
@@ -145,15 +146,16 @@ def _score(test: Midway, hits: Bools, among: Bools | list[int] | slice = slice(N
     return result
 
 
-def _decided(read: Labelled, t: int, i: int) -> list[int]:
+def _newly_decided(labelled: StepLabels, t: int, i: int) -> list[int]:
     """List the factors of word i whose labels were open until word t was read."""
-    pairs = zip(read.steps[t - 1][i], read.steps[t][i], strict=True) if i < t else ()
+    pairs = zip(labelled.steps[t - 1][i], labelled.steps[t][i], strict=True) if i < t else ()
     return [factor for factor, (old, new) in enumerate(pairs) if old == OPEN and new != OPEN]
 
 
 def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> Iterator[Rebinding]:
     """Test whether a word's old vectors stop working once a later word has decided its label.
 
+    If the word is bound anew, a swap's change of state from before that later word should fail.
     `real` [trials, width] has the true changes of state. `hits` [trials] is the chosen account's.
     """
     for delay in range(_DELAYS):
@@ -161,20 +163,24 @@ def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> It
         old_hits = test.hits(np.roll(real, delay + 1, axis=0))
         decisions = defaultdict(list)  # Rows, by the factor, the deciding word's class and label.
         kept_role = np.zeros(len(old_hits), dtype=bool)
-        for row, (_, i, (read, t), (edited, _)) in enumerate(test.trials):  # Word i is swapped.
+        for row, trial in enumerate(test.trials):
+            i = trial.swapped
+            labelled, t = trial.before
+            edited, _ = trial.after
             deciding = t - delay
-            if deciding > i and read.steps[t] == edited.steps[t]:  # The swap changes no role.
-                kept_role[row] = read.steps[t][i] == read.steps[max(i, deciding - _DELAYS)][i]
-                for factor in _decided(read, deciding, i):
-                    label = read.steps[deciding][i][factor]
-                    decisions[factor, read.classes[deciding], label].append(row)
+            steps = labelled.steps
+            if deciding > i and steps[t] == edited.steps[t]:  # The swap changes no role.
+                kept_role[row] = steps[t][i] == steps[max(i, deciding - _DELAYS)][i]
+                for factor in _newly_decided(labelled, deciding, i):
+                    label = steps[deciding][i][factor]
+                    decisions[factor, labelled.classes[deciding], label].append(row)
         for (factor, _, label), rows in sorted(decisions.items()):
             if len(rows) >= _LEAST_TRIALS:
                 moments = (test.trials[row].before for row in rows)
                 yield Rebinding(
                     feature=formula.features[factor],
                     label=label,
-                    words=sorted({read.words[t - delay] for read, t in moments}),
+                    words=sorted({labelled.words[t - delay] for labelled, t in moments}),
                     delay=delay,
                     surgery=_score(test, hits, rows),
                     old=_score(test, old_hits, rows),
@@ -184,8 +190,9 @@ def _rebindings(test: Midway, formula: Formula, real: Floats, hits: Bools) -> It
 
 def _sites(test: Midway, ceiling: Bools, hits: Bools, account: str) -> Iterator[StateAfterWord]:
     """Score the true states' hits, `ceiling` [trials], and the account's, after each word."""
-    steps = np.array([t for _, _, (_, t), _ in test.trials])
-    classes = np.array([read.classes[swapped] for _, swapped, (read, _), _ in test.trials])
+    swaps = [(*trial.before, trial.swapped) for trial in test.trials]
+    steps = np.array([t for _, t, _ in swaps])
+    classes = np.array([labelled.classes[swapped] for labelled, _, swapped in swaps])
     for t in np.unique(steps):
         here = steps == t
         effect = _score(test, ceiling, here)
@@ -207,7 +214,8 @@ def _sites(test: Midway, ceiling: Bools, hits: Bools, account: str) -> Iterator[
         )
 
 
-def _worth_drawing(read: Labelled) -> tuple[bool, int]:
+def _example_rank(labelled: StepLabels) -> tuple[bool, int]:
     """Rank an example by whether it is short, and then by how many labels are decided late."""
-    late = sum(len(_decided(read, t, i)) for t in range(len(read.words)) for i in range(t))
-    return len(read.words) <= _EXAMPLE_WORDS, late
+    length = len(labelled.words)
+    late = sum(len(_newly_decided(labelled, t, i)) for t in range(length) for i in range(t))
+    return length <= _EXAMPLE_WORDS, late

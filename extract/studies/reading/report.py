@@ -13,7 +13,7 @@ from ...support.wording import listed, percent, quoted
 from .results import Reading, Rebinding, WordByWord
 from .so_far import OPEN
 
-_GOOD = 0.8  # An account does well if it reaches so much of the ceiling.
+_GOOD = 0.8  # An account does well if it reaches this share of the ceiling.
 _STEPS = "The role of each word so far, after each word is read"
 
 
@@ -22,11 +22,12 @@ def _where(rebinding: Rebinding) -> str:
     words = [quoted(word) for word in rebinding.words[:4]]
     if len(rebinding.words) > 4:
         words.append("the like")
-    return "the word after " * rebinding.delay + listed(words, "or")
+    return "the word after " * rebinding.delay + listed(words, "or")  # `delay` is a count.
 
 
 def _rebinding_sentences(reading: Reading) -> list[str]:
-    """Say where earlier words are bound anew. Of one decision's delays, the shortest is told."""
+    """Say where earlier words are bound anew, each at the shortest delay that shows it."""
+    # Rebindings are in order of delay, so in reverse the shortest overwrites the others.
     anew = {(r.feature, r.label, *r.words): r for r in reversed(reading.rebindings) if r.is_anew}
     if not anew:
         return ["No word was shown to bind earlier ones anew."]

@@ -13,10 +13,10 @@ class _Frozen(BaseModel):
 
 
 class Rebinding(_Frozen):
-    """Swaps of a word, made `delay` words after one of the `words` has decided its `label`.
+    """Swaps of an earlier word, `delay` words after one of `words` has decided its `label`.
 
-    `old` makes them with the true change from just before that. `old_elsewhere` does so with as
-    old a change, where the swapped word's role has stayed the same.
+    `surgery` swaps by the chosen account. `old` adds the true change of state from just before the
+    deciding word. Its control, `old_elsewhere`, adds an equally old change where no role changed.
     """
 
     feature: str
@@ -51,9 +51,10 @@ class Reading(_Frozen):
 
 
 class StateAfterWord(_Frozen):
-    """The state after some word. Its keys are those of a map's site, and its scores are shares.
+    """Surgery on the state after one word, stored under the same keys as a map's site.
 
-    `effect` is for the true state, `effects` for that by word class, and `recovered` the account.
+    `effect` is the share of trials that succeed with the true state, and `effects` the same by the
+    swapped word's class. `recovered` is the share that succeed with the chosen account.
     """
 
     layer: int = 1

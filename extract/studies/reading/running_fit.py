@@ -7,10 +7,10 @@ from scipy import sparse
 
 from ...stats.ridge import Ridge
 from ...support.arrays import Floats
-from .so_far import Account, Labelled
+from .so_far import Account, StepLabels
 
-Moment = tuple[Labelled, int]  # An input, and the number of the word just read.
-_PENALTY = 0.1  # It only matters for the rarest pairs, which then lean on their word's vector.
+Moment = tuple[StepLabels, int]  # An input, and the index of the word just read.
+_PENALTY = 0.1  # The ridge penalty. It pulls rare (word, role) pairs towards the word's own vector.
 
 
 class RunningFit:
@@ -24,9 +24,10 @@ class RunningFit:
     def _design(self, moments: Sequence[Moment], *, add_columns: bool = False) -> sparse.csr_array:
         """[moments, columns]: how often each moment holds each word, and each word in a role."""
         rows, columns = [], []
-        for row, (read, t) in enumerate(moments):
-            for i, word in enumerate(read.words[: t + 1]):
-                for key in (word, *((word, role) for role in self._account.roles(read, t, i))):
+        for row, (labelled, t) in enumerate(moments):
+            for i, word in enumerate(labelled.words[: t + 1]):
+                pairs = [(word, role) for role in self._account.roles(labelled, t, i)]
+                for key in (word, *pairs):
                     if add_columns or key in self._column_of:
                         rows.append(row)
                         columns.append(self._column_of.setdefault(key, len(self._column_of)))

@@ -1,7 +1,7 @@
 """The roles that words have while an input is being read.
 
-A word's final role may depend on a later word. So far as the words read leave one of its factors
-undecided, it has the label "open" there.
+A word's final role may depend on a later word: after "jump", it is not yet known whether "twice"
+follows. While the words read leave a factor undecided, the word's label for that factor is "open".
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -14,10 +14,10 @@ from ...runs.schemes.labels import summand_labels
 
 OPEN = "open"
 
-Labels = tuple[str, ...]  # A word's, one for each factor.
+Labels = tuple[str, ...]  # One word's label for each factor.
 
 
-class Labelled(NamedTuple):
+class StepLabels(NamedTuple):
     """An input, where `steps[t][i]` has the labels of word i once word t has been read."""
 
     words: Words
@@ -26,16 +26,17 @@ class Labelled(NamedTuple):
 
 
 class SoFar:
-    """Labels inputs step by step. A label is open if inputs that begin alike differ in it.
+    """A callable that gives the words of each input their labels after each word is read.
 
-    That is learned from `train`, and holds for all beginnings with the same word classes.
+    A label is open after a prefix if two inputs of `train` with that prefix differ in the label. It
+    is then open after every prefix with the same word classes.
     """
 
     def __init__(self, formula: Formula, train: Parsed) -> None:
         self.formula = formula
-        # For the classes of a beginning, the pairs (word i, factor k) that it leaves open.
+        # For the word classes of a prefix, the pairs (word i, factor k) that it leaves open.
         self._open: dict[Words, set[tuple[int, int]]] = {}
-        first_labels: dict[Words, list[Labels]] = {}  # Of the first input with each beginning.
+        first_labels: dict[Words, list[Labels]] = {}  # Of the first input with each prefix.
         for words, classes, labels in self._final_labels(train):
             for end in range(1, len(words) + 1):
                 undecided = self._open.setdefault(classes[:end], set())
@@ -56,17 +57,17 @@ class SoFar:
             for words, start in zip(parsed.inputs, parsed.offsets.tolist(), strict=False)
         ]
 
-    def __call__(self, parsed: Parsed) -> list[Labelled]:
+    def __call__(self, parsed: Parsed) -> list[StepLabels]:
         inputs = []
         for words, classes, labels in self._final_labels(parsed):
             steps = []
             undecided: set[tuple[int, int]] = set()
             for end in range(1, len(words) + 1):
-                # After a beginning that training never showed, nothing more counts as decided.
+                # After a prefix that training never showed, nothing more counts as decided.
                 latest = {(end - 1, k) for k in range(len(labels[0]))}
                 undecided = self._open.get(classes[:end], undecided | latest)
                 steps.append([_masked(labels[i], i, undecided) for i in range(end)])
-            inputs.append(Labelled(words, classes, steps))
+            inputs.append(StepLabels(words, classes, steps))
         return inputs
 
 
@@ -76,33 +77,33 @@ def _masked(labels: Labels, i: int, undecided: set[tuple[int, int]]) -> Labels:
 
 
 class Account(NamedTuple):
-    """What a word is bound to in the state after word t: `roles(input, t, i)` for word i."""
+    """A hypothesis on the state after word t: word i is bound to each of `roles(input, t, i)`."""
 
     about: str
-    roles: Callable[[Labelled, int, int], Sequence[Hashable]]
+    roles: Callable[[StepLabels, int, int], Sequence[Hashable]]
 
 
 def accounts(formula: Formula) -> dict[str, Account]:
     """Return the accounts of what a word is bound to, by their names and the simplest first."""
 
-    def so_far(read: Labelled, t: int, i: int) -> Sequence[Hashable]:
-        return summand_labels(read.steps[t][i], formula.terms)
+    def so_far(labelled: StepLabels, t: int, i: int) -> Sequence[Hashable]:
+        return summand_labels(labelled.steps[t][i], formula.terms)
 
-    def times_distance(read: Labelled, t: int, i: int) -> Sequence[Hashable]:
-        roles = so_far(read, t, i)
+    def times_distance(labelled: StepLabels, t: int, i: int) -> Sequence[Hashable]:
+        roles = so_far(labelled, t, i)
         return [*roles, *((role, t - i) for role in roles)]
 
-    def times_latest(read: Labelled, t: int, i: int) -> Sequence[Hashable]:
-        roles = so_far(read, t, i)
-        return [*roles, *((role, (read.classes[t], read.steps[t][t])) for role in roles)]
+    def times_latest(labelled: StepLabels, t: int, i: int) -> Sequence[Hashable]:
+        roles = so_far(labelled, t, i)
+        return [*roles, *((role, (labelled.classes[t], labelled.steps[t][t])) for role in roles)]
 
     settled = "its final role, as far as the words read have decided that"
     named = {
-        "no role": Account("no role", lambda read, t, i: [""]),
+        "no role": Account("no role", lambda labelled, t, i: [""]),
         "role when read": Account(
-            "the role that it had when it was read", lambda read, t, i: so_far(read, i, i)
+            "the role that it had when it was read", lambda labelled, t, i: so_far(labelled, i, i)
         ),
-        "distance": Account("how far back it stands", lambda read, t, i: [t - i]),
+        "distance": Account("how far back it stands", lambda labelled, t, i: [t - i]),
         "role so far": Account(settled, so_far),
         "role so far * distance": Account(f"{settled}, and how far back it stands", times_distance),
         "role so far * latest": Account(

@@ -11,7 +11,7 @@ from ...data.corpus import Corpus
 from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
 from ...runs.preparing.stored_states import (
-    IDENTITY,
+    PROBE,
     CountedBatches,
     StoredStates,
     probe_inputs,
@@ -36,11 +36,11 @@ def record_layers(
         temporary = tempfile.TemporaryDirectory(dir=states.folder)
     with temporary as scratch:
 
-        def spool(name: str, layer: int) -> Path:  # Batches wait here, to spare memory.
+        def spool(name: str, layer: int) -> Path:  # Batches collect on disk, to save memory.
             return Path(scratch, f"{name}-{layer}")
 
         parts = {name: batches_of(corpus) for name, corpus in splits.items()}
-        parts[IDENTITY] = network.batches(probe_inputs(splits.test))
+        parts[PROBE] = network.batches(probe_inputs(splits.test))
         for name, part in parts.items():
             for batch in part:  # [states, layers × d]
                 by_layer = np.hsplit(batch, network.layers)

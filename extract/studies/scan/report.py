@@ -14,7 +14,7 @@ from ...render.terminal import paragraphs, table_text, wrap
 from ...support.wording import layer_ranges
 from .results import LayerResult, Scan
 
-_WORKS = 0.5  # Surgery works where it reaches so much of the unpatched model's score.
+_WORKS = 0.5  # Surgery works where it reaches this share of the unpatched model's score.
 _CAPTION = (
     "Above: each layer's factors, with the share of the fit's error that each removes, given the "
     "others. Below: surgery at one swap, with its 95% interval. Where even the true states of the "

@@ -40,10 +40,10 @@ def scan(
     workers: int | None,
     progress: Progress,
 ) -> Scan:
-    """Make a run for each layer: in turn here, or on Dask if `workers` or `scheduler` is given."""
+    """Make a run for each layer: in turn here, in `workers` processes, or on a Dask `scheduler`."""
     checked = make_settings({**_DEFAULTS, **options}).model_dump(exclude_defaults=True)
-    shared = {key: beside(Path.cwd(), key, value) for key, value in checked.items()}
-    settings = make_settings({**shared, "layer": ALL})
+    common = {key: beside(Path.cwd(), key, value) for key, value in checked.items()}
+    settings = make_settings({**common, "layer": ALL})
     name = settings.network
     if name is None or not kind_of(name).has_sites:
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
@@ -55,7 +55,7 @@ def scan(
     splits, _ = without_long_inputs(splits, network)
     chosen = {layer_number(n, network.layers - 1, name) for n in layers or range(network.layers)}
     cells = {
-        n: Cell(f"layer-{n}", {"layer": str(n)}, {**shared, "layer": n}) for n in sorted(chosen)
+        n: Cell(f"layer-{n}", {"layer": str(n)}, {**common, "layer": n}) for n in sorted(chosen)
     }
     with open_sweep(folder, "tables/layers.csv", list(cells.values()), overwrite) as unfinished:
         waiting = {layer: cell for layer, cell in cells.items() if cell in unfinished}
@@ -63,7 +63,7 @@ def scan(
         _record_missing(network, name, splits, waiting, states, progress)
         del network  # Each run loads its own.
         recorded = [replace(c, recorded=str(states.folder / _file_of(c))) for c in waiting.values()]
-        processes = workers or (None if scheduler else 0)
+        processes = workers or (None if scheduler else 0)  # With 0, the runs take turns here.
         failures = finish_cells(recorded, folder, scheduler, processes, overwrite, progress)
         for cell in waiting.values():
             if cell.name not in failures:

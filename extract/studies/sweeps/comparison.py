@@ -28,8 +28,8 @@ from .plan import Cell
 from .results import Agreement, CellResult, Comparison, Recurrence, Spread, Sweep, WordGroup
 
 _MAX_COMPARED = 40  # Every pair of runs is compared, so the time grows with the square of this.
-_SHARED = 0.99  # A run makes a distinction if its roles settle this share of what words leave open.
-_LEAST_OPEN = 0.005  # A test that the word alone decides for all but this share is no distinction.
+_SETTLED = 0.99  # Roles decide a test if they remove this share of the errors of the word alone.
+_LEAST_OPEN = 0.005  # A test is skipped if the word alone predicts it for all but this share.
 _SHOWN_TESTS = 12
 
 
@@ -95,7 +95,7 @@ def _figures(summary: Summary) -> dict[str, float]:
 
 
 def _spreads(results: Sequence[CellResult]) -> Iterator[Spread]:
-    """Summarise each figure over all cells, and with several axes over each value of each too."""
+    """Summarise each figure over all cells and, if there are several axes, by each axis's value."""
     groups: dict[str, list[CellResult]] = {"all": list(results)}
     if len(results[0].labels) > 1:
         for result in results:
@@ -168,7 +168,7 @@ def _compare_rules(file: str, runs: Mapping[str, Run]) -> Comparison:
 
 
 def common_kinds(schemes: Sequence[Assignment]) -> Ints:
-    """[words]: each word's kind, in the finest division of the words that every scheme refines."""
+    """[words]: each word's kind. Kinds are the smallest groups that split no role of any scheme."""
     # Every role is a node, and a word links its role in the first scheme to those in the others.
     starts = np.cumsum([0, *(len(scheme.roles) for scheme in schemes)])
     others = np.concatenate([s.codes + start for s, start in zip(schemes, starts, strict=False)])
@@ -179,22 +179,22 @@ def common_kinds(schemes: Sequence[Assignment]) -> Ints:
 
 
 def _shared_tests(parsed: Parsed, run: Run, schemes: Sequence[Assignment]) -> list[str]:
-    """List the tests that a word alone leaves open, but with its role decides in every run."""
+    """List the tests that a word and its role predict in every run, but the word alone does not."""
     tests = candidates(parsed, run.task, run.summary.data.hidden)
     tests = [candidate for candidate in tests if candidate.test.operator in ("=", "<=")]
     tests, passes = distinct(tests, parsed, np.arange(parsed.word_count))
     bindings = [joint_codes(parsed.words.codes, scheme.codes) for scheme in schemes]
 
-    def undecided(groups: Ints, passed: Ints) -> float:
-        """Count the words whose outcome is not the commoner one of their group."""
+    def mispredicted(groups: Ints, passed: Ints) -> float:
+        """Count the words whose result in the test differs from the majority of their group."""
         inside = np.bincount(groups, passed)
         return float(np.minimum(inside, np.bincount(groups) - inside).sum())
 
     shared = []
     for candidate, passed in zip(tests, passes, strict=True):
-        by_word = undecided(parsed.words.codes, passed)
+        by_word = mispredicted(parsed.words.codes, passed)
         is_open = by_word >= _LEAST_OPEN * parsed.word_count
-        allowed = (1 - _SHARED) * by_word
-        if is_open and all(undecided(groups, passed) <= allowed for groups in bindings):
+        allowed = (1 - _SETTLED) * by_word
+        if is_open and all(mispredicted(groups, passed) <= allowed for groups in bindings):
             shared.append(say(candidate.test))
     return shared[:_SHOWN_TESTS]

@@ -70,5 +70,5 @@ def _folder_name(labels: dict[str, str]) -> str:
     """Name a cell's folder by its labels alone, so that a grid can grow and keep finished cells."""
     text = "_".join(f"{axis}-{label}" for axis, label in sorted(labels.items()))
     safe = re.sub(r"[^a-z0-9_.-]+", "-", text.lower()).strip(".-")
-    is_plain = safe == text and len(safe) <= 60
-    return safe if is_plain else f"{safe[-50:].lstrip('.-')}-{digest(labels)[:8]}"
+    is_usable_as_it_is = safe == text and len(safe) <= 60
+    return safe if is_usable_as_it_is else f"{safe[-50:].lstrip('.-')}-{digest(labels)[:8]}"

@@ -45,7 +45,7 @@ class Agreement(BaseModel):
 
 
 class WordGroup(BaseModel):
-    """Words to which no run gives a role that it also gives to another kind."""
+    """A kind of word: in every run, these words share no role with any word outside the group."""
 
     description: str
     share: float  # Of all words.
@@ -58,7 +58,7 @@ class Comparison(BaseModel):
     inputs: int
     agreements: list[Agreement]
     kinds: list[WordGroup]
-    other_kinds: list[float]  # The shares of those that have no short exact description.
+    other_kinds: list[float]  # The shares of the kinds that have no short exact description.
     shared_tests: list[str]  # In English.
 
 

@@ -22,7 +22,7 @@ from .workers import run_all
 
 CELLS = "cells"
 _VISIBLE = "[!.]*"  # A pattern for the names that are not hidden.
-_WRITTEN = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
+_OUTPUTS = (CELLS, SWEEP, "layers.json", "report.html", "report.md", "figures", "tables", "states")
 
 
 def sweep(
@@ -69,9 +69,10 @@ def _require_ours(out: Path, mark: str, overwrite: bool) -> None:
     """Stop unless the folder is new or a sweep's. `overwrite` allows unrelated files in it."""
     traces = (out / LOCK, out / SWEEP, *out.glob(f"{CELLS}/*/{MANIFEST}"))
     has_traces = any(path.exists() for path in traces)
+    # A sweep has begun here if `cells/` exists, and either has a sweep's traces or is still empty.
     is_begun = (out / CELLS).is_dir() and (has_traces or not any(out.glob(f"{CELLS}/{_VISIBLE}")))
     files = OwnedFiles(out)
-    files.require_ours(mark, _WRITTEN, is_begun=is_begun)
+    files.require_ours(mark, _OUTPUTS, is_begun=is_begun)
     if any(out.glob(_VISIBLE)) and not (overwrite or is_begun or files.digests):
         raise RoleRulesError(f"{out} holds other files. Give a new folder, or add --overwrite.")
 
@@ -84,7 +85,7 @@ def finish_cells(
     overwrite: bool,
     progress: Progress,
 ) -> dict[str, str]:
-    """Run the cells and return why each failed, if it did. With 0 workers, they take turns here."""
+    """Run the cells, in this process if `workers` is 0. Return each failure's cause, by cell."""
     folder = out.resolve() / CELLS
     failures = {}
     runs = {
@@ -110,7 +111,7 @@ def _finished_manifests(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]
             manifest = read_manifest(out / CELLS / cell.name)
             if manifest.finished:
                 manifests[cell.name] = manifest
-    # Left to their runs, such cells would fail, and a report of failures replace the sweep's.
+    # Stop now: outdated cells would each fail, and a list of failures would replace the old report.
     revisions = {stage.name: stage.revisions for stage in STAGES}
     if outdated := [m for m in manifests.values() if m.is_from_other_code(revisions, ROLE_STAGES)]:
         raise RoleRulesError(

@@ -24,7 +24,7 @@ from ...support.workers import Workers
 Arguments = dict[str, Any]  # Of `analysis.run`.
 Failure = str | None  # Why a run failed, if it did.
 Submit = Callable[[Arguments], Future[Failure]]
-_LOCK_WAIT = 30  # Seconds. A worker that was given up for dead may take a moment to let go.
+_LOCK_WAIT = 30  # Seconds. A worker that Dask has lost may still hold a run's lock for a while.
 
 
 def run_all(
@@ -77,7 +77,7 @@ def _run_on_dask_worker(arguments: Arguments) -> Failure:
 
 @cache
 def _processes_of_dask_worker() -> _Processes:
-    multiprocessing.current_process().daemon = False  # Or it may start no process.
+    multiprocessing.current_process().daemon = False  # A daemon may not start child processes.
     processes = _Processes()
     Finalize(None, processes.close, exitpriority=100)
     return processes
@@ -112,6 +112,7 @@ class _Processes:
 
 
 def _attempt_on_one_core(arguments: Arguments) -> Failure:
+    """Make one run in a worker process, on one thread, since other runs use the other cores."""
     os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     import torch
 
