@@ -52,7 +52,7 @@ def least_seconds(work: Callable[[], object]) -> float:
     return min(seconds)
 
 
-def table_text(what: str, ours: float, theirs: float) -> None:
+def show(what: str, ours: float, theirs: float) -> None:
     print(f"{what}: ours {ours:.2f} s, torch's {theirs:.2f} s, {theirs / ours:.1f} times as long")
 
 
@@ -61,7 +61,7 @@ def main() -> None:
     data = rolerules.load_task("scan").data()
     network = load_network("scan").network
     batches = network.encode(data.train.inputs).split(1024)
-    table_text(
+    show(
         f"decoding {len(data.train):,} encodings",
         least_seconds(lambda: [network.decode(batch, ()) for batch in batches]),
         least_seconds(lambda: [torch_decode(network, batch) for batch in batches]),
@@ -82,7 +82,7 @@ def main() -> None:
         ours = least_seconds(train)
         with patch.object(nn.GRU, "train", lambda gru, mode: nn.Module.train(gru, False)):
             theirs = least_seconds(train)  # Outside training mode, `run_gru` is torch's own.
-        table_text(f"{STEPS} steps of the recipe {name}", ours, theirs)
+        show(f"{STEPS} steps of the recipe {name}", ours, theirs)
 
 
 if __name__ == "__main__":
