@@ -25,7 +25,7 @@ from rivals import Oracle, das, difference_of_means
 import rolerules
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
-from rolerules.maps.prompts.edits import draw_edits, held_edits
+from rolerules.maps.prompts.edits import draw_edits, validation_and_test_edits
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 
@@ -72,7 +72,7 @@ def compare(
     task, slots = read_prompts(prompts), found.measured.edited
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-    validation, test = held_edits(task, slots, found.result.settings)
+    validation, test = validation_and_test_edits(task, slots, found.result.settings)
     examples = [edit.prompt for edit in validation]
     chat = found.chat_options if found.chat else None
     prompted = PromptedModel(

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import rolerules
 from rolerules.cli import main
 from rolerules.data.inputs import format_inputs
-from rolerules.data.splits import complete
+from rolerules.data.splits import complete_splits
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.runs.causal import suite
 from rolerules.runs.causal.study import Study
@@ -120,7 +120,7 @@ def toy():
 def study_of(toy):
     def make(network, change=lambda corpus: corpus):
         checked = CheckedNetwork(network, "the toy network")
-        splits = encoded(complete(planted_corpus(), None, None)[0], checked).map(change)
+        splits = encoded(complete_splits(planted_corpus(), None, None)[0], checked).map(change)
         return Study(
             Dataset(toy, splits.map(lambda c: parse(toy, c)), toy.content_classes, seed=0), checked
         )

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from ..data.inputs import read_inputs
-from ..data.splits import complete
+from ..data.splits import complete_splits
 from ..runs.settings import Settings, flag_of
 from ..storage.ownership import vacate
 from ..storage.records import read_record
@@ -54,7 +54,7 @@ def train_network(
                 raise RoleRulesError(f"{path} exists. Give another --out, or add --overwrite.")
     if train is not None:
         test_split = read_inputs(test, **reading) if test else None
-        data, _ = complete(read_inputs(train, **reading), None, test_split)
+        data, _ = complete_splits(read_inputs(train, **reading), None, test_split)
     elif loaded.data is None or test is not None:
         raise RoleRulesError("give a bundled --task, or the data with --train")
     else:

@@ -197,7 +197,7 @@ class Assignment:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     @cached_property
-    def bound(self) -> tuple[Ints | slice, Assignment]:
+    def by_summand(self) -> tuple[Ints | slice, Assignment]:
         """Expand roles into summands. Return each summand's word index, and their assignment."""
         if not self.summands:
             return slice(None), self

@@ -16,7 +16,7 @@ from .corpus import Corpus
 from .formats import SUFFIXES
 from .inputs import require_one_each
 from .numbers import require_width
-from .states import is_per_word, stacked
+from .states import is_per_word, stack_states
 from .text import pickle_refusal, read_bytes, suffix_of
 from .vector_tables import with_vector_table
 
@@ -87,7 +87,7 @@ def with_array(corpus: Corpus, values: Any, path: str | Path) -> Corpus:
     lengths = [len(words) for words in corpus.inputs]
     is_nested = is_per_word(values)
     rows = range(len(corpus))
-    array = stacked(values, corpus, rows, lengths, path) if is_nested else as_numpy(values)
+    array = stack_states(values, corpus, rows, lengths, path) if is_nested else as_numpy(values)
     if array.ndim != 2 or array.dtype.kind not in "fiu":
         raise RoleRulesError(
             f"{path}: expected numbers of shape [inputs, width], or [words, width] for each input, "

@@ -66,7 +66,7 @@ def carve(corpus: Corpus, share: float, least: int = 1) -> tuple[Corpus, Corpus]
     )
 
 
-def complete(
+def complete_splits(
     train: Corpus | None, validation: Corpus | None, test: Corpus | None
 ) -> tuple[Splits[Corpus], list[str]]:
     """Carve the missing splits, and keep each input in only one. Returns a note on each step."""

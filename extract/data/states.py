@@ -24,7 +24,7 @@ def is_per_word(values: Any) -> bool:
         return False
 
 
-def stacked(
+def stack_states(
     values: Any, corpus: Corpus, rows: range, sizes: Sequence[int], source: object
 ) -> Floats:
     """Stack a matrix for each of `rows` as [states, d], cutting padding of zeros or NaN off."""

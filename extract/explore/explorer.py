@@ -21,7 +21,7 @@ from ..runs.features.catalogue import feature_named
 from ..runs.features.parsed import Parsed
 from ..runs.fit.fit import Fit
 from ..runs.schemes.diff import compare
-from ..runs.schemes.reading import rule_lines
+from ..runs.schemes.reading import rule_line_numbers
 from ..runs.schemes.rule_list import RuleList
 from ..runs.schemes.verify import check_language, coverage
 from ..runs.stages.fitted import FITTED_RULES
@@ -143,7 +143,7 @@ class Explorer:
         """Describe each word of one input: its role in a state, and why `text` gives it that."""
         assigned = fitted.scheme.assign(parsed)
         summands = dict(zip(assigned.roles, assigned.summands, strict=False))
-        line_of_rule = dict(enumerate(rule_lines(text)))
+        line_of_rule = dict(enumerate(rule_line_numbers(text)))
         in_state = slice(parsed.offsets[state], parsed.offsets[state + 1])
         # Each is padded, for the words that the state does not hold.
         roles = chain(assigned[state], repeat(""))
@@ -281,7 +281,7 @@ class Explorer:
     def _unused_lines(self, rules: RuleList, text: str) -> str:
         """Say which lines of the rules give no word its role, and why."""
         check = check_language(rules, self.scored)
-        lines = rule_lines(text)
+        lines = rule_line_numbers(text)
         inputs = counted(check.inputs, "input")
         too_late = f"comes too late: on {inputs}, earlier lines take all its words"
         causes = dict.fromkeys(check.never_match, f"matches no word of {inputs}")

@@ -10,7 +10,7 @@ from ..data.text import read_text
 from ..runs.analysis import Run
 from ..runs.fit.fit import Fit
 from ..runs.report.glossary import scheme_means
-from ..runs.schemes.lines import CODE
+from ..runs.schemes.lines import BEFORE_COMMENT
 from ..runs.schemes.reading import load_rules, parse_rules
 from ..runs.schemes.rule_list import RuleList
 from ..runs.schemes.writing import GRAMMAR_MARK, format_rules
@@ -22,7 +22,7 @@ from .switching import Switchboard, has_switches
 
 _CACHED_FITS = 8  # Of edited rules. More would speed up a long undo, and take memory.
 _SOURCE = "the rules"
-_HEADING = re.compile(rf"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:){CODE}")
+_HEADING = re.compile(rf"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:){BEFORE_COMMENT}")
 # The glossary describes these by their order in the report's table, which the page lacks.
 _LEARNED = {
     FITTED_RULES: "The formula that the run found, as its file now has it.",

@@ -15,8 +15,8 @@ from contextlib import suppress
 from ..runs.schemes.formula import Formula
 from ..runs.schemes.formula_reading import GROUP, FormulaReader
 from ..runs.schemes.language import Rule
-from ..runs.schemes.lines import CODE, RulesLine, read_feature
-from ..runs.schemes.reading import rule_lines
+from ..runs.schemes.lines import BEFORE_COMMENT, RulesLine, read_feature
+from ..runs.schemes.reading import rule_line_numbers
 from ..runs.schemes.rule_list import BAG_ROLE, RuleList
 from ..runs.schemes.text import format_formula, format_rule
 from ..support.errors import RoleRulesError
@@ -37,7 +37,7 @@ class Switchboard:
     def __init__(self, text: str, task: Task) -> None:
         self._rows = text.split("\n")
         self._task = task
-        self._formula_row = rule_lines(text)[-1] - 1  # Or the row of the bag of words.
+        self._formula_row = rule_line_numbers(text)[-1] - 1  # Or the row of the bag of words.
         self._formula = self._formula_in(self._rows[self._formula_row]) or Formula()
         self.on = self._formula.features  # The factors that are switched on.
         above = dict(enumerate(self._rows[: self._formula_row]))
@@ -123,7 +123,7 @@ class Switchboard:
 
 
 def _code_and_comment(row: str) -> tuple[str, str]:
-    comment = re.sub(f"^{CODE}", "", row)
+    comment = re.sub(f"^{BEFORE_COMMENT}", "", row)
     code = row.removesuffix(comment).rstrip()
     return code, row.removeprefix(code)
 

@@ -13,7 +13,7 @@ from ..data.encodings import first_not_finite
 from ..data.hosts import Hosting
 from ..data.numbers import require_width
 from ..data.splits import Splits
-from ..data.states import is_per_word, stacked
+from ..data.states import is_per_word, stack_states
 from ..data.word_vectors import WordVectors
 from ..support.arrays import Floats, as_numpy, is_torch
 from ..support.errors import RoleRulesError
@@ -24,7 +24,7 @@ from .budget import Budget
 
 T = TypeVar("T")
 Inputs = Sequence[Sequence[str]]
-Pairs = Sequence[tuple[Words, Words]]
+SequencePairs = Sequence[tuple[Words, Words]]
 
 _BATCH = 1024  # Inputs in one call. More would take memory, and fewer would take time.
 _CHECKED_INPUTS = 16  # Inputs of all lengths, on which a network is tried before any work.
@@ -126,7 +126,11 @@ class CheckedNetwork:
         return outputs
 
     def logits(
-        self, states: Floats, inputs: Sequence[Words], rivals: Pairs, asked: Pairs | None = None
+        self,
+        states: Floats,
+        inputs: Sequence[Words],
+        rivals: SequencePairs,
+        asked: SequencePairs | None = None,
     ) -> tuple[Floats, Floats]:
         """Score each input's two `rivals`, which are outputs, at the first token where they differ.
 
@@ -269,7 +273,7 @@ class CheckedNetwork:
         if is_per_word(raw):
             self.hosting = self.hosting or Hosting()
             sizes = self.hosting.sizes(inputs)
-            array = stacked(raw, corpus, batch, sizes, self.name).astype(np.float32)
+            array = stack_states(raw, corpus, batch, sizes, self.name).astype(np.float32)
             raw = raw[0]
         else:
             array = self._as_matrix(raw, len(batch))

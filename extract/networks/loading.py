@@ -39,7 +39,7 @@ def require_device(device: str) -> None:
             raise RoleRulesError(f"torch cannot use the device {device!r}: {cause}") from None
 
 
-def require_site(reference: str | None, setup: Setup) -> None:
+def require_valid_setup(reference: str | None, setup: Setup) -> None:
     """Refuse options that do not go together, before anything is loaded."""
     if setup != Setup() and not kind_of(reference).has_sites:
         raise RoleRulesError(

@@ -77,11 +77,11 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     bag = study.scores(bag_fit, "test", surgery=False)
     scores = study.scores(fit, "test")
     unused = _site_is_unused(study)
-    # The formula steers if it clearly beats a bag of words on some measure of the decoder's output.
-    steers = not unused and any(
+    # Whether the formula clearly beats a bag of words on some measure of the decoder's output.
+    helps_decoder = not unused and any(
         gain.low > 0 for name, gain in gains(study, bag_fit, fit).items() if name != "r2"
     )
-    evidence = study.weigh(rules, "test", steers=steers)
+    evidence = study.weigh(rules, "test", helps_decoder=helps_decoder)
     lead = list(_preamble(study, unused))
     if unused:  # Substitution says nothing where the model ignores what is put in.
         bag, scores = (s.model_copy(update={"substitution": None}) for s in (bag, scores))
@@ -95,7 +95,7 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     if has_roles:
         claimed_of = "The formula that fits its states best" if unused else "The best formula found"
         needed = _NEAR_OWN_ACCURACY * max(study.own_accuracy or 1, 0.5)
-        if steers and (scores.substitution or 0) >= needed:
+        if helps_decoder and (scores.substitution or 0) >= needed:
             claimed_of = "The network"
         lead.append(f"{claimed_of} binds each word {_listed_after('to', topics)}.")
         lead.append(f"This formula makes {counted(scores.roles, 'role')}.")
@@ -112,7 +112,7 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     remarks = []
     if len(formula.terms) > 1 and not evidence.is_refuted:
         remarks.append(f"The factors act as a sum of products: {formula.expression(' × ')}.")
-    if has_roles and not steers:
+    if has_roles and not helps_decoder:
         remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
         remarks += [*_unneeded(rivals), *_alternatives(rivals)]

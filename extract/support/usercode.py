@@ -11,7 +11,7 @@ from typing import Any
 from .errors import RoleRulesError, place, suggest
 
 
-def file_of(reference: str) -> Path:
+def source_file(reference: str) -> Path:
     """Return the file of a reference `FILE.py:NAME`."""
     return Path(reference.rpartition(":")[0])
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ..data.corpus import Corpus, Words, as_words
 from ..data.hosts import Hosting
-from ..data.splits import Splits, complete
+from ..data.splits import Splits, complete_splits
 from ..data.trees import TreeFunction
 from ..support.errors import RoleRulesError, suggest
 from ..support.usercode import describe_failure
@@ -33,7 +33,7 @@ def bundled_grammar(file: str, *, flat: bool = False) -> Grammar:
 def with_outputs(inputs: Sequence[Words], interpret: Interpreter, source: str) -> Splits[Corpus]:
     """Give a bundled task's inputs their outputs, and carve the three splits from them."""
     outputs = [tuple(map(str, interpret(list(words)) or ())) for words in inputs]
-    splits, _ = complete(Corpus(inputs, outputs, source=source), None, None)
+    splits, _ = complete_splits(Corpus(inputs, outputs, source=source), None, None)
     return splits
 
 

@@ -17,7 +17,7 @@ from rolerules import Corpus, RoleRulesError, read_inputs
 from rolerules.data.encodings import encoded_files, with_encodings
 from rolerules.data.inputs import format_inputs, read_stored
 from rolerules.data.roles import read_roles
-from rolerules.data.splits import complete, overlap
+from rolerules.data.splits import complete_splits, overlap
 from rolerules.data.vector_tables import read_encoded_inputs
 from rolerules.support import limits
 
@@ -306,7 +306,7 @@ def test_encodings_prefix_finds_its_files(tmp_path):
 
 def test_missing_splits_are_carved_and_announced():
     corpus = Corpus([(str(n % 150),) for n in range(300)], source="all.txt")
-    splits, notes = complete(corpus, None, None)
+    splits, notes = complete_splits(corpus, None, None)
     assert [len(part) for _, part in splits.items()] == [210, 30, 60]
     assert overlap(splits.train, splits.validation) == overlap(splits.train, splits.test) == 0
     assert len(notes) == 2 and all("carved from all.txt" in note for note in notes)

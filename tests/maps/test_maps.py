@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from rolerules import Layers, RoleRulesError
 from rolerules.explore.map_explorer import MapExplorer
-from rolerules.maps.prompts.edits import held_edits
+from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
 from rolerules.maps.settings import MapSettings
@@ -103,7 +103,7 @@ def ungrouped(tmp_path_factory):
 @torch.no_grad()
 def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found):
     model, _ = prompted("llama")
-    validation, test = held_edits(
+    validation, test = validation_and_test_edits(
         read_prompts(PROMPTS), found.measured.edited, MapSettings(trials=16)
     )
     site = Layers(found.folder).site(1, "again")

@@ -14,7 +14,7 @@ from common import ROOT, planted_corpus
 
 import rolerules
 from rolerules import RoleRulesError
-from rolerules.data.splits import complete
+from rolerules.data.splits import complete_splits
 from rolerules.networks.loading import load_network
 from rolerules.runs.features.dataset import Dataset, PortableDataset
 from rolerules.runs.features.parsed import feature_names, parse
@@ -69,7 +69,9 @@ def test_a_plain_script_gets_the_same_result_from_many_cores(tmp_path):
 
 def test_a_dataset_travels_with_the_values_of_its_features(toy):
     task = replace(toy, features=lambda words: planted.features(words))
-    splits = complete(planted_corpus(100), None, None)[0].map(lambda corpus: parse(task, corpus))
+    splits = complete_splits(planted_corpus(100), None, None)[0].map(
+        lambda corpus: parse(task, corpus)
+    )
     sent = PortableDataset(Dataset(task, splits, task.content_classes, seed=3))
     arrived = pickle.loads(pickle.dumps(sent)).opened()
     assert (arrived.content_classes, arrived.seed) == (task.content_classes, 3)

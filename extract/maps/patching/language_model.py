@@ -145,10 +145,11 @@ class PromptedModel:
         first = self._resuming.logits(patches, site.layer, self.answers.first_tokens, site.head)
         if not forks:
             return first
-        if max(len(patch.ids) for patch in patches) + len(forks[-1]) > self.prompting.longest:
+        if max(len(patch.ids) for patch in patches) + len(forks[-1]) > self.prompting.max_tokens:
             raise RoleRulesError(
-                f"the model reads {self.prompting.longest:,} tokens, and the prompts leave no room "
-                f"for {quoted(self.prompting.shown(*forks[-1]))}, with which several answers begin"
+                f"the model reads {self.prompting.max_tokens:,} tokens, and the prompts leave no "
+                f"room for {quoted(self.prompting.shown(*forks[-1]))}, with which several answers "
+                "begin"
             )
         further = self._resuming.after_forks(patches, site.layer, forks, site.head)
         return self.answers.scores(first, further)

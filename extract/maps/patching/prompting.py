@@ -82,10 +82,10 @@ class Prompting(Tokenizing):
             verbose=False,
         )
         ids = tuple(tokenized["input_ids"])
-        if not 0 < len(ids) <= self.longest:
+        if not 0 < len(ids) <= self.max_tokens:
             raise RoleRulesError(
                 f"the prompt {quoted(prompt[:80])} has {len(ids):,} tokens, but the model reads "
-                f"from 1 to {self.longest:,}"
+                f"from 1 to {self.max_tokens:,}"
             )
         is_added = tokenized["special_tokens_mask"]
         starts = []

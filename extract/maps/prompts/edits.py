@@ -62,7 +62,7 @@ def first_edits(task: Prompts, settings: MapSettings) -> dict[str, list[Edit]]:
     return enough
 
 
-def held_edits(
+def validation_and_test_edits(
     task: Prompts, slots: Sequence[str], settings: MapSettings
 ) -> tuple[list[Edit], list[Edit]]:
     """Draw the validation edits and the test edits of some slots. Neither kind is fitted on."""

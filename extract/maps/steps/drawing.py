@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..patching.patches import mean_divergence
-from ..prompts.edits import Edit, first_edits, held_edits
+from ..prompts.edits import Edit, first_edits, validation_and_test_edits
 from ..prompts.families import Family, draw_families, unshown_words
 from ..prompts.prompt import Prompts
 from ..results import Coverage
@@ -51,5 +51,5 @@ def draw_trials(job: Job) -> Drawn:
     moved = {slot: mean_divergence(job.model, edits) for slot, edits in tried.items()}
     least = job.settings.weak_slot * max(moved.values())
     strong = [slot for slot in moved if moved[slot] >= least]
-    validation, test = held_edits(job.task, strong, job.settings)
+    validation, test = validation_and_test_edits(job.task, strong, job.settings)
     return Drawn(job.task, job.settings, moved, validation, test)

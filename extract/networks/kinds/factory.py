@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from ...data.encodings import PICKLE_SUFFIXES
 from ...data.text import pickle_refusal
 from ...support.errors import RoleRulesError
-from ...support.usercode import describe_failure, file_of, load_function
+from ...support.usercode import describe_failure, load_function, source_file
 from ..checked import CheckedNetwork
 from ..site import Setup
 from . import NetworkKind
@@ -31,4 +31,6 @@ def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     return CheckedNetwork(network, reference)
 
 
-KIND = NetworkKind(matches=lambda name: ".py:" in name, load=_load, files=lambda n: [file_of(n)])
+KIND = NetworkKind(
+    matches=lambda name: ".py:" in name, load=_load, files=lambda n: [source_file(n)]
+)

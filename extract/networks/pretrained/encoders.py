@@ -33,7 +33,7 @@ class TextEncoder(CheckedNetwork):
 
     def too_long(self, corpus: Corpus) -> list[int]:
         lengths = (len(self.tokens.ids(words)) for words in corpus.inputs)
-        return [number for number, length in enumerate(lengths) if length > self.tokens.longest]
+        return [number for number, length in enumerate(lengths) if length > self.tokens.max_tokens]
 
     def notes(self, splits: Splits[Corpus]) -> list[str]:
         notes = [f"The {'states' if self.site else 'encodings'} are those of {self.name}."]
@@ -91,7 +91,7 @@ def sentence_encoder(model: Any, name: str, setup: Setup) -> CheckedNetwork:
     if reader is None:
         return CheckedNetwork(SimpleNamespace(encode=vectors), name)
     tokens = Tokenizing(model.tokenizer, reader.config, setup.prompt)
-    tokens.longest = model.max_seq_length or tokens.longest
+    tokens.max_tokens = model.max_seq_length or tokens.max_tokens
     before, after = tokens.unframed
 
     def encode(inputs: Inputs) -> Tensor:

@@ -15,7 +15,7 @@ from ...data.hosts import Hosting
 from ...data.splits import Splits
 from ...support.arrays import Floats, common_prefix_length
 from ...support.errors import RoleRulesError
-from ..checked import Inputs, Pairs
+from ..checked import Inputs, SequencePairs
 from ..site import ALL, Setup, Site, layer_number
 from .batching import Work, in_batches, through_cache
 from .encoders import TextEncoder
@@ -78,7 +78,11 @@ class PatchedNetwork(TextEncoder):
         return notes
 
     def logits(
-        self, states: Floats, inputs: Sequence[Words], rivals: Pairs, asked: Pairs | None = None
+        self,
+        states: Floats,
+        inputs: Sequence[Words],
+        rivals: SequencePairs,
+        asked: SequencePairs | None = None,
     ) -> tuple[Floats, Floats]:
         asked = asked or [(words, words) for words in inputs]
         forks = []

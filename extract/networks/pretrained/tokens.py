@@ -28,7 +28,7 @@ class Tokenizing:
         self.tokenizer = tokenizer
         self.before, _, self.after = (prompt or INPUT_MARK).partition(INPUT_MARK)
         limits = (getattr(config, "max_position_embeddings", 0), tokenizer.model_max_length)
-        self.longest: int = min([_NO_LIMIT, *(n for n in limits if n and n > 0)])
+        self.max_tokens: int = min([_NO_LIMIT, *(n for n in limits if n and n > 0)])
         added = [token for token in tokenizer.added_tokens_decoder.values() if token.special]
         markers = {str(token) for token in [*tokenizer.all_special_tokens, *added]}
         patterns = [re.escape(marker) for marker in sorted(markers, key=len, reverse=True)]

@@ -83,8 +83,8 @@ def gains(study: Study, old: Fit, new: Fit) -> dict[str, Estimate]:
     by_figure = {"r2": ratio(old_error - new_error, test.spread)}
     if study.test_suite and study.may_decode(old.key) and study.may_decode(new.key):
         for name, trials in study.test_suite.headline.items():
-            if trials.counts.any():
+            if trials.is_scored.any():
                 mended = trials.fails(old).astype(float) - trials.fails(new)
-                by_input = np.bincount(trials.inputs, np.where(trials.counts, mended, 0))
-                by_figure[name] = ratio(by_input, np.bincount(trials.inputs, trials.counts))
+                by_input = np.bincount(trials.inputs, np.where(trials.is_scored, mended, 0))
+                by_figure[name] = ratio(by_input, np.bincount(trials.inputs, trials.is_scored))
     return {name: gain for name, gain in by_figure.items() if gain is not None}

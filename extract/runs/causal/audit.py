@@ -108,7 +108,7 @@ class _Scorer:
 
     def scores(self, trials: Trials, swaps: int | None = None) -> TrialScores | None:
         """Decode and score one kind of trial. Return None if no edit should change the output."""
-        if not trials.counts.any():
+        if not trials.is_scored.any():
             return None
         table = trials.table(self.fit)
         sample = trials.counted.sample(self.suite.allowance.controls(len(trials)))
@@ -185,7 +185,7 @@ def _add_breakdowns(audit: Audit, study: Study, scorer: _Scorer, table: DataFram
         classes = single.edited.column("class")
         audit.by_role = by_swapped_word(swaps, single, roles.roles, roles.codes)
         audit.by_class = by_swapped_word(swaps, single, classes.values, classes.codes)
-    audit.evidence = study.weigh(fit.scheme, "test", steers=True)
+    audit.evidence = study.weigh(fit.scheme, "test", helps_decoder=True)
     bag = study.scheme_fitter.baselines[BAG]
     shares = {name: trials.share(bag) for name, trials in suite.headline.items()}
     audit.bag_of_words = {name: share for name, share in shares.items() if share is not None}

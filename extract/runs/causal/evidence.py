@@ -69,13 +69,18 @@ class Evidence(BaseModel):
 
 
 def weigh(
-    scheme: RoleScheme, split: Parsed, fits: SchemeFitter, test_order: OrderTester, *, steers: bool
+    scheme: RoleScheme,
+    split: Parsed,
+    fits: SchemeFitter,
+    test_order: OrderTester,
+    *,
+    helps_decoder: bool,
 ) -> Evidence:
     """Compare the scheme with the mean and a bag of words on a split, and then test order.
 
-    Pass `steers` if a decoder clearly does better with the scheme than with a bag of words. That
-    says more than R², as a decoder may read only a small part of an encoding. Reorderings then need
-    only differ in the predicted direction.
+    Pass `helps_decoder` if a decoder clearly does better with the scheme than with a bag of words.
+    That says more than R², as a decoder may read only a small part of an encoding. Reorderings then
+    need only differ in the predicted direction.
     """
     error = split.distances(fits.fit(scheme).encode(split)) + error_floor(split)
     bag_error = split.distances(fits.baselines[BAG].encode(split)) + error_floor(split)
@@ -84,7 +89,7 @@ def weigh(
     evidence = Evidence(standing="untested", over_mean=over_mean, over_bag=over_bag)
     if over_mean is None or over_bag is None:
         return evidence
-    if not steers and min(over_mean.low, over_bag.low) <= 0:
+    if not helps_decoder and min(over_mean.low, over_bag.low) <= 0:
         return evidence.model_copy(update={"standing": "no gain"})
     order = evidence.order = test_order(scheme, split)
     if not order.is_predicted:
@@ -92,6 +97,6 @@ def weigh(
     elif order.is_absent:
         evidence.standing = "no order"
     elif order.explained is not None:
-        holds = order.is_aligned if steers else order.explained.low > LITTLE
+        holds = order.is_aligned if helps_decoder else order.explained.low > LITTLE
         evidence.standing = "roles" if holds else "no order"
     return evidence

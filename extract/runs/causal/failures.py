@@ -94,7 +94,7 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
                 number=number,
                 rule=part.text,
                 support=test.distinct_words(rule_of_word == part.rule),
-                swaps=matching(swaps[touched & single.counts]),
+                swaps=matching(swaps[touched & single.is_scored]),
                 substitution=matching(substituted[substituted["input"].isin(fires_in)]),
                 r2_loss=r2_loss,
                 substitution_loss=substitution_loss,

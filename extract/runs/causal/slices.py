@@ -71,7 +71,7 @@ def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
     left_to_draw = further_trials(suite, suite.allowance)
     further = {}
     for name, among in _kinds_of_input(suite.parsed).items():
-        existing = among[single.inputs[single.counts]].sum()
+        existing = among[single.inputs[single.is_scored]].sum()
         wanted = min(left_to_draw, suite.allowance.per_slice - existing)
         if wanted <= 0:
             continue

@@ -148,7 +148,9 @@ class Study:
             chains = suite.headline["surgery"]
             scores.surgery = chains.share(fit) if surgery else None
             if scores.surgery is not None:
-                scores.unknown_edits = int((chains.outputs(fit) == NO_VECTOR)[chains.counts].sum())
+                scores.unknown_edits = int(
+                    (chains.outputs(fit) == NO_VECTOR)[chains.is_scored].sum()
+                )
         return scores
 
     def scores_of_states(self, states: Floats, roles: int) -> FitScores:
@@ -176,7 +178,7 @@ class Study:
         if suite is None or not self.allowance.tuning:
             return {}
         kinds = {name: t.sample(self.allowance.tuning) for name, t in suite.headline.items()}
-        return {name: trials for name, trials in kinds.items() if trials.counts.any()}
+        return {name: trials for name, trials in kinds.items() if trials.is_scored.any()}
 
     @cached_property
     def baseline(self) -> str:
@@ -210,10 +212,12 @@ class Study:
         """The test of order, cached, since the search, the finding and the audit all ask for it."""
         return cache(partial(order_test, scheme_fitter=self.scheme_fitter, network=self.network))
 
-    def weigh(self, scheme: RoleScheme, split: str, *, steers: bool = False) -> Evidence:
+    def weigh(self, scheme: RoleScheme, split: str, *, helps_decoder: bool = False) -> Evidence:
         """Weigh whether the scheme's fit shows roles on a split. See `evidence.weigh`."""
         parsed = getattr(self.data.splits, split)
-        return weigh(scheme, parsed, self.scheme_fitter, self._test_order, steers=steers)
+        return weigh(
+            scheme, parsed, self.scheme_fitter, self._test_order, helps_decoder=helps_decoder
+        )
 
     def fingerprint(self) -> object:
         """Return JSON values that change if the decoder or the interpreter does."""

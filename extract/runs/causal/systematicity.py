@@ -87,7 +87,7 @@ def systematicity(study: Study, scheme: RoleScheme) -> Systematicity | None:
                 lost = pool.intervention.take(usable).unknown(fits[PREDICTED])
                 usable = np.delete(usable, list(lost))
             trials = pool.take(at_most(usable, most, random)) if len(usable) else None
-            if trials is not None and trials.counts.any():
+            if trials is not None and trials.is_scored.any():
                 for name, fit in fits.items():
                     result = _Outcomes(~trials.counted.fails(fit), trials.counted.inputs)
                     outcomes.setdefault(name, defaultdict(list))[kind].append(result)
@@ -163,7 +163,7 @@ def _draw_pairs(train: Parsed, roles: Assignment, random: np.random.Generator) -
     """
     class_of = train.grammar.class_of
     pairs, pair_of_binding = pairs_of(train, roles)
-    _, bindings = roles.bound
+    _, bindings = roles.by_summand
     roles_left = Counter(filler for filler, _ in pairs)
     words_left = Counter((class_of(filler), role) for filler, role in pairs)
     is_rare = np.bincount(pair_of_binding) < len(train) / 500
@@ -204,7 +204,7 @@ def _binding(train: AssignedStates, tuning: Trials) -> CompactFactors:
 def _additive(train: AssignedStates) -> PairTable:
     """Fit the control with no binding: a pair's vector is its filler's plus its role's."""
     parsed = train.parsed
-    word_of, roles = train.assignment.bound
+    word_of, roles = train.assignment.by_summand
     fillers = [str(word) for word in parsed.words.values]
     by_filler = count_matrix(parsed.words.codes[word_of], roles.offsets, len(fillers))
     by_role = count_matrix(roles.codes, roles.offsets, len(roles.roles))

@@ -79,7 +79,7 @@ class Trials:
         return self._expect(self.intervention.originals)
 
     @cached_property
-    def counts(self) -> Bools:
+    def is_scored(self) -> Bools:
         """A mask of the trials that are scored: all but edits that keep the expected output."""
         if not self.intervention.is_surgery:
             return np.ones(len(self), dtype=bool)
@@ -87,7 +87,7 @@ class Trials:
 
     @cached_property
     def counted(self) -> Trials:
-        return self.take(np.flatnonzero(self.counts))
+        return self.take(np.flatnonzero(self.is_scored))
 
     @cached_property
     def unpatched(self) -> Ints:
@@ -121,7 +121,11 @@ class Trials:
 
     def share_of(self, outputs: Ints) -> float | None:
         """Return the share of the counting trials whose output is as expected, if any count."""
-        return float((outputs == self.expected)[self.counts].mean()) if self.counts.any() else None
+        return (
+            float((outputs == self.expected)[self.is_scored].mean())
+            if self.is_scored.any()
+            else None
+        )
 
     def share(self, fit: Fit) -> float | None:
         return self.share_of(self.outputs(fit)) if len(self) else None
@@ -140,7 +144,7 @@ class Trials:
                 "input": self.inputs,
                 "edited": np.fromiter(self.edited.inputs, object, len(self)),
                 "by_correctness": self.by_correctness,
-                "counts": self.counts,
+                "counts": self.is_scored,
                 "expected": self.expected,
                 "correct": self.answer_key.correct(self.edited.inputs),
                 "unpatched": self.unpatched,

@@ -89,7 +89,7 @@ class Parsed:
         return self.corpus.encodings
 
     @property
-    def plain(self) -> Parsed:
+    def without_hosts(self) -> Parsed:
         """The same inputs with one state each, and so with each word once."""
         return self._plain if self.hosting else self
 

@@ -15,7 +15,7 @@ import numpy as np
 from ...data.corpus import Corpus
 from ...support.arrays import Ints, joint_codes, spans
 from ...support.errors import RoleRulesError
-from ...tasks.grammars.shape import DistanceFrom, Shape, ShapeValue, Value, WordAt, settled
+from ...tasks.grammars.shape import DistanceFrom, Shape, ShapeValue, Value, WordAt, filled_in
 from ...tasks.task import FeatureFunction, Task
 from ...tasks.tracing import Trace
 from .constituents import Constituents
@@ -169,7 +169,9 @@ class WordTable:
         member[groups] = np.arange(len(groups))
         rows = np.column_stack([codes[member], self.input_of[member], self.position_of[member]])
         inputs = self.corpus.inputs
-        answers = [settled(values[code], inputs[number], at) for code, number, at in rows.tolist()]
+        answers = [
+            filled_in(values[code], inputs[number], at) for code, number, at in rows.tolist()
+        ]
         return Column.of(answers, groups)
 
     def _words_at(self, places: Sequence[int], codes: Ints) -> Ints:

@@ -24,7 +24,7 @@ class KindCounts(NamedTuple):
 
 def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
     """Return the distinct (filler, role) pairs, and each binding's index among them."""
-    _, bound = roles.bound
+    _, bound = roles.by_summand
     keys, indices = _distinct_keys(parsed, roles)
     fillers, codes = np.divmod(keys, len(bound.roles))
     places = zip(fillers.tolist(), codes.tolist(), strict=True)
@@ -39,14 +39,14 @@ def pair_total(parsed: Parsed, roles: Assignment) -> int:
 
 def _distinct_keys(parsed: Parsed, roles: Assignment) -> tuple[Ints, Ints]:
     """Code pairs as filler × roles + role. Return the keys in use, and each binding's index."""
-    word_of, bound = roles.bound
+    word_of, bound = roles.by_summand
     keys = parsed.words.codes[word_of].astype(np.int64) * len(bound.roles) + bound.codes
     return renumber(keys, len(parsed.words.values) * len(bound.roles))
 
 
 def pair_counts(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Counts]:
     """Return the distinct pairs, and how often each state holds each [states, pairs]."""
-    _, bound = roles.bound
+    _, bound = roles.by_summand
     pairs, indices = pairs_of(parsed, roles)
     return pairs, count_matrix(indices, bound.offsets, len(pairs))
 

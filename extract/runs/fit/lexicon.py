@@ -36,7 +36,7 @@ class Lexicon:
 
     def codes(self, parsed: Parsed) -> Ints:
         """Return the number of each word's filler."""
-        return numbered(parsed.words.values, self._numbers)[parsed.words.codes]
+        return rows_of(parsed.words.values, self._numbers)[parsed.words.codes]
 
     def design(self, counts: sparse.csr_array[np.float32]) -> Floats | sparse.csr_array[np.float32]:
         """Turn counts of the fillers [inputs, words] into a design whose weights are free."""
@@ -60,6 +60,6 @@ class Lexicon:
         return np.linalg.solve(weighted @ self.basis + np.eye(len(weighted), dtype="f"), weighted)
 
 
-def numbered(names: Iterable[object], numbers: Mapping[str, int]) -> Ints:
+def rows_of(names: Iterable[object], numbers: Mapping[str, int]) -> Ints:
     """Look up the number of each name, or else that of UNKNOWN."""
     return np.array([numbers.get(str(name), numbers[UNKNOWN]) for name in names], dtype=np.int64)

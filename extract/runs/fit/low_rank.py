@@ -20,7 +20,7 @@ from .bag import BagOfWords, fit_weights, fit_word_vectors
 from .bindings import AssignedStates
 from .compact import CompactFactors
 from .counts import pairs_of
-from .lexicon import UNKNOWN, numbered
+from .lexicon import UNKNOWN, rows_of
 from .tokens import Tokens, summed
 from .unknown import never_shown
 
@@ -73,12 +73,12 @@ class LowRankFactors(CompactFactors):
         return any(role not in self._role_rows for _, role in self.seen)
 
     def predict(self, parsed: Parsed, roles: Assignment) -> Floats:
-        fillers = numbered(parsed.words.values, self._filler_rows)[parsed.words.codes]
+        fillers = rows_of(parsed.words.values, self._filler_rows)[parsed.words.codes]
         return self._sum(_tokens(fillers, roles, self._role_rows)) + self.b
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
-        fillers = numbered((filler for filler, _ in pairs), self._filler_rows)
-        roles = numbered((role for _, role in pairs), self._role_rows)
+        fillers = rows_of((filler for filler, _ in pairs), self._filler_rows)
+        roles = rows_of((role for _, role in pairs), self._role_rows)
         return self._sum(Tokens(fillers, roles, np.arange(len(pairs) + 1)))
 
     def _sum(self, tokens: Tokens) -> Floats:
@@ -133,7 +133,7 @@ class LowRankFitter:
         return LowRankFitter(BagOfWords(self.bag.lexicon, train, validation), rounds=1)
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
-        _, bound = roles.bound
+        _, bound = roles.by_summand
         uses = np.sort(np.bincount(bound.codes))[::-1]
         return bool(uses[MAX_ROLES - 1 :].sum() <= _POOLED_SHARE * uses.sum())
 
@@ -160,7 +160,7 @@ class LowRankFitter:
 
 def _commonest_roles(roles: Assignment) -> list[str]:
     """Name the roles that get a map of their own, and then UNKNOWN for all the others."""
-    _, bound = roles.bound
+    _, bound = roles.by_summand
     uses = np.bincount(bound.codes)
     commonest = np.argsort(-uses, kind="stable")[: min(np.count_nonzero(uses), MAX_ROLES - 1)]
     return [*(bound.roles[code] for code in sorted(commonest)), UNKNOWN]
@@ -168,8 +168,8 @@ def _commonest_roles(roles: Assignment) -> list[str]:
 
 def _tokens(fillers: Ints, roles: Assignment, role_rows: dict[str, int]) -> Tokens:
     """Give each binding its word's number in `fillers` [words], and its role's in `role_rows`."""
-    word_of, bound = roles.bound
-    return Tokens(fillers[word_of], numbered(bound.roles, role_rows)[bound.codes], bound.offsets)
+    word_of, bound = roles.by_summand
+    return Tokens(fillers[word_of], rows_of(bound.roles, role_rows)[bound.codes], bound.offsets)
 
 
 def _leading_axes(U: Floats, uses: Floats, count: int) -> Floats:

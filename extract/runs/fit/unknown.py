@@ -45,7 +45,7 @@ def lacking_in(kind: str, lacking: str | None) -> str:
 def unknown_bindings(fit: Bindings, parsed: Parsed, roles: Assignment) -> dict[int, list[Unknown]]:
     """List the bindings with no vector, sorted, under the number of each state that has any."""
     pairs, pair_of = pairs_of(parsed, roles)
-    _, bound = roles.bound
+    _, bound = roles.by_summand
     state_of = bound.input_of
     kinds = parsed.kinds.values
     # The fit is asked once for each distinct case of a pair in a kind of token.

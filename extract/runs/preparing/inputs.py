@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...data.corpus import Corpus
-from ...data.splits import LEAST_VALIDATION, SPLITS, Splits, complete, shuffled_key
+from ...data.splits import LEAST_VALIDATION, SPLITS, Splits, complete_splits, shuffled_key
 from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of
 from ...support.errors import RoleRulesError, log
@@ -63,15 +63,17 @@ def gather_inputs(settings: Settings, objects: Mapping[str, Any]) -> Inputs:
         raise RoleRulesError("--sample draws inputs from the grammar, so it takes no files of them")
     shared = 0
     if corpora:
-        splits, notes = complete(*map(corpora.get, SPLITS))
+        splits, notes = complete_splits(*map(corpora.get, SPLITS))
         if "test" in corpora and len(corpora) > 1:
             shared = len(corpora["test"]) - len(splits.test)
     elif settings.sample:
-        splits, notes = complete(_drawn(task, settings.sample), None, None)
+        splits, notes = complete_splits(_drawn(task, settings.sample), None, None)
     elif task.data is not None:
         splits = task.data()
     elif language := whole_language(task.grammar):
-        splits, notes = complete(Corpus(language, source="the grammar's language"), None, None)
+        splits, notes = complete_splits(
+            Corpus(language, source="the grammar's language"), None, None
+        )
     else:
         raise RoleRulesError(
             f"the grammar {task.name} has too many inputs to list. "

@@ -14,12 +14,12 @@ from ...data.inputs import format_inputs
 from ...data.splits import Splits
 from ...data.states import looks_causal
 from ...networks.checked import CheckedNetwork
-from ...networks.loading import kind_of, load_network, require_device, require_site
+from ...networks.loading import kind_of, load_network, require_device, require_valid_setup
 from ...storage.digests import digest, file_digest
 from ...support import limits
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
-from ...support.usercode import file_of, load_function
+from ...support.usercode import load_function, source_file
 from ...support.wording import counted
 from ...tasks.task import Task
 from ..causal.study import Study
@@ -89,7 +89,7 @@ def prepare(
     """
     given = {**dict(settings), **objects}
     require_device(settings.device)
-    require_site(settings.network, settings.setup)
+    require_valid_setup(settings.network, settings.setup)
     task, splits, are_from_user, notes, skipped, sources, shared = gather_inputs(settings, objects)
     schemes = objects.get("schemes") or {
         name.rpartition(":")[2]: load_function(name) for name in settings.schemes
@@ -224,7 +224,7 @@ def _input_digests(settings: Settings, sources: list[str | None]) -> dict[str, s
     code = (settings.interpreter, settings.features, *settings.schemes)
     paths = [Path(name) for name in sources if name]
     paths += kind_of(settings.network).files(settings.network) if settings.network else []
-    paths += [file_of(reference) for reference in code if reference]
+    paths += [source_file(reference) for reference in code if reference]
     return {str(path): file_digest(path) for path in paths if path.is_file()}
 
 

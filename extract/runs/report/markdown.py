@@ -94,7 +94,7 @@ def _role_section(summary: Summary) -> str:
     return paragraphs(
         f"## {ROLE_RULES}: ROLE's roles, in {counted(described.rules, 'rule')}",
         f"**{warning}**" if warning else "",
-        markdown_text(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
+        markdown_text(f"{role_tables.ROLE_IS} {role_tables.match_text(summary, described)}"),
         markdown_text(" ".join([*described.terms, HOW_TO_READ])),
         _code(outline_text(described.outline)),
         _table(role_tables.roles(described)),

@@ -39,7 +39,7 @@ def warning(summary: Summary, rules: RoleRulesRecord) -> str:
     return f"These rules fall short: {listed(clauses)}." if clauses else ""
 
 
-def standing(summary: Summary, rules: RoleRulesRecord) -> str:
+def match_text(summary: Summary, rules: RoleRulesRecord) -> str:
     """Say how well the rules match ROLE, and whether ROLE was guided by the formula."""
     text = (
         f"They agree with ROLE on every word of {percent(rules.exact_match, 2)} of the test "

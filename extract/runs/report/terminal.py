@@ -128,7 +128,7 @@ def _role_details(summary: Summary) -> str:
     return paragraphs(
         f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
         wrap(role_tables.warning(summary, described)),
-        wrap(f"{role_tables.ROLE_IS} {role_tables.standing(summary, described)}"),
+        wrap(f"{role_tables.ROLE_IS} {role_tables.match_text(summary, described)}"),
         wrap(" ".join([*described.terms, HOW_TO_READ])),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),

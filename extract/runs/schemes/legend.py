@@ -107,7 +107,7 @@ def example_row(roles: Assignment, parsed: Parsed) -> int:
     if parsed.hosting:  # Keep only the roles in each last word's state, as the report shows those.
         ends = parsed.word_at(np.arange(len(parsed)), parsed.lengths - 1) + 1
         words = spans(ends - parsed.lengths, parsed.lengths)
-        parsed = parsed.plain
+        parsed = parsed.without_hosts
         roles = Assignment(roles.roles, roles.codes[words], parsed.offsets)
     role_labels = [role.split(TIMES) for role in roles.roles]
     worth = np.array([1 - labels.count("none") / (1 + len(labels)) for labels in role_labels])

@@ -14,7 +14,7 @@ from ..features.feature import Operator, ValueKind
 from .language import Test
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
-CODE = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
+BEFORE_COMMENT = rf"(?:{_STRING}|[^#\n])*"  # A line, up to any comment.
 _OF_WORD = rf"\w+\(\w+,(?:{_STRING}|\w+)\)"  # A feature with two arguments: slot(clause,none).
 _FEATURE = rf"host\((?:{_OF_WORD}|@\w+)\)|{_OF_WORD}|@?[\w.()]+"
 # Each sign's operator, and what to add to its bound: `< 3` is stored as `<= 2`.

@@ -56,7 +56,7 @@ def turns(factor: Factor, parsed: Parsed) -> dict[str, tuple[int, float]]:
     constituent = constituent_of(factor.feature)
     if constituent is None or parsed.task.tracer is None:
         return {}
-    parsed = parsed.sample(_TRACED).plain
+    parsed = parsed.sample(_TRACED).without_hosts
     labels = factor.column(parsed)
     orders = parsed.column(order_of(constituent))
     usual_turns = {}

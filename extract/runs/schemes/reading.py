@@ -90,7 +90,7 @@ def _pop_task_lines(lines: list[RulesLine], task: Task | None, source: str, embe
     return task
 
 
-def rule_lines(text: str) -> list[int]:
+def rule_line_numbers(text: str) -> list[int]:
     """Return the line number of each rule, and then of the formula, in a rules file's text."""
     rows = takewhile(lambda row: row.strip() != GRAMMAR_MARK, text.split("\n"))
     return [

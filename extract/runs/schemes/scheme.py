@@ -75,7 +75,7 @@ def scheme_of(function: Callable[[list[str]], Sequence[object]]) -> RoleScheme:
     def assign(parsed: Parsed) -> Assignment:
         roles = Assignment.of(roles_of(parsed, row) for row in range(len(parsed)))
         # Where several states hold a word, each of its copies gets that word's role.
-        words = parsed.plain.word_at(parsed.input_of, parsed.position_of)
+        words = parsed.without_hosts.word_at(parsed.input_of, parsed.position_of)
         return Assignment(roles.roles, roles.codes[words], parsed.offsets)
 
     return FunctionScheme(assign)

@@ -46,7 +46,7 @@ def search_formulas(
     size = simplest_good([judge.loss(step.formula) for step in steps])
     set_aside = None
     while size > 0 and not one_word_per_role:
-        evidence = study.weigh(steps[size].formula, "validation", steers=bool(judge.trials))
+        evidence = study.weigh(steps[size].formula, "validation", helps_decoder=bool(judge.trials))
         if not evidence.is_refuted:
             break
         set_aside = set_aside or evidence

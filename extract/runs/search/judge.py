@@ -100,7 +100,7 @@ class Judge:
     def rate(self, scheme: RoleScheme) -> Rating:
         """Fit a scheme and run all the trials. Schemes that divide words alike share a rating."""
         if scheme not in self._keys:
-            _, bound = scheme.assign(self.study.data.splits.train).bound
+            _, bound = scheme.assign(self.study.data.splits.train).by_summand
             self._keys[scheme] = partition(bound.codes)
         key = self._keys[scheme]
         if key not in self._ratings:

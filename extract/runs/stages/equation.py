@@ -54,7 +54,7 @@ def _seeks_sizes(study: Study) -> bool:
 
 def _are_few(trials: Trials) -> bool:
     """Tell whether the trials are so few that one more failure exceeds CAUSAL_TOLERANCE."""
-    return bool(CAUSAL_TOLERANCE * trials.counts.sum() < 1)
+    return bool(CAUSAL_TOLERANCE * trials.is_scored.sum() < 1)
 
 
 def _r2_tolerance(study: Study) -> float:
@@ -64,7 +64,7 @@ def _r2_tolerance(study: Study) -> float:
 
 def _does_as_well(trials: Trials, compact: Fit, full: Fit) -> bool:
     """Tell whether the compact fit fails about as few of the trials as the full one."""
-    fails, full_fails = (trials.fails(fit)[trials.counts] for fit in (compact, full))
+    fails, full_fails = (trials.fails(fit)[trials.is_scored] for fit in (compact, full))
     if _are_few(trials):  # Allow no new failure, since a lucky success could offset a real loss.
         return not (fails & ~full_fails).any()
     return bool(fails.sum() - full_fails.sum() <= CAUSAL_TOLERANCE * len(fails))

@@ -11,10 +11,10 @@ from ...render.html import svg_data_url, templates
 from ...render.plots import BLUE, GREEN, GREY, RED, as_shares, rendered
 from ...render.tables import Table
 from ...render.terminal import paragraphs, table_text, wrap
+from ...runs.causal.results import SITE_USED
 from ...support.wording import layer_ranges
 from .results import LayerResult, Scan
 
-_WORKS = 0.5  # Surgery works where it reaches this share of the unpatched model's score.
 _CAPTION = (
     "Above: each layer's factors, with the share of the fit's error that each removes, given the "
     "others. Below: surgery at one swap, with its 95% interval. Where even the true states of the "
@@ -36,13 +36,14 @@ def scan_finding(scan: Scan) -> str:
     working = [
         r.layer
         for r in finished
-        if r.site_is_used and r.surgery and r.surgery.value >= _WORKS * (r.unpatched or 1)
+        if r.site_is_used and r.surgery and r.surgery.value >= SITE_USED * (r.unpatched or 1)
     ]
     works = f"at {layer_ranges(working)}" if working else "at none"
     return (
         f"{site}, the site {', and '.join(use)}. A site is used if the true states of an edited "
-        f"input, patched in, mostly give that input's output. Surgery by the layer's formula does "
-        f"so {works}. Each layer had a budget of {scan.budget:,} rows."
+        f"input, patched in, give that input's output at least {SITE_USED:.0%} as often as the "
+        f"unpatched model does. Surgery by the layer's formula does so {works}. Each layer had a "
+        f"budget of {scan.budget:,} rows."
     )
 
 

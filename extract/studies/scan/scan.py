@@ -9,7 +9,7 @@ from typing import Any
 from ...data.corpus import Corpus
 from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
-from ...networks.loading import kind_of, load_network, require_site
+from ...networks.loading import kind_of, load_network, require_valid_setup
 from ...networks.site import ALL, layer_number
 from ...runs.analysis import Run
 from ...runs.preparing.inputs import gather_inputs, without_long_inputs
@@ -47,7 +47,7 @@ def scan(
     name = settings.network
     if name is None or not kind_of(name).has_sites:
         raise RoleRulesError("layers needs a pretrained model: --network hf:NAME, or its folder")
-    require_site(name, settings.setup)
+    require_valid_setup(name, settings.setup)
     folder = out or Path("reports", f"layers-{digest(settings.model_dump())[:8]}")
     progress.begin("Reading the inputs and the model")
     splits = gather_inputs(settings, {}).splits

@@ -1,7 +1,7 @@
 """A shape is an input's parse and its words' classes, without the words themselves.
 
 Features are computed once for each shape. A value that depends on the words is a placeholder, such
-as `WordAt(2)`, which `settled` fills in for each input.
+as `WordAt(2)`, which `filled_in` fills in for each input.
 Exported programs carry a copy of this module, so it may use only the standard library.
 """
 
@@ -51,7 +51,7 @@ _word_at = cache(WordAt)  # Looking one up is quicker than making one.
 ShapeValue = Value | Spelled | WordAt | CountOf | DistanceFrom
 
 
-def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
+def filled_in(value: ShapeValue, words: Sequence[str], at: int) -> Value:
     """Turn a shape's value into the real one, for the word at the position `at` of an input."""
     if isinstance(value, Spelled):
         return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)

@@ -6,7 +6,7 @@ import pytest
 from rolerules.maps.fitting.fit import Fitter
 from rolerules.maps.fitting.search import SiteSearch
 from rolerules.maps.patching.patches import Slopes
-from rolerules.maps.prompts.edits import held_edits
+from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
@@ -29,7 +29,7 @@ def searched(keys, noise=0.1, vectors=()):
         return sum(size * vectors.setdefault(key, random.normal(size=WIDTH)) for key, size in found)
 
     slots = ["a", "b", "x", "y", "asked"]
-    validation, test = held_edits(TASK, slots, SETTINGS)
+    validation, test = validation_and_test_edits(TASK, slots, SETTINGS)
     families = draw_families(TASK, slots, validation + test, SETTINGS)
     prompts = [prompt for family in families for prompt in family]
     changes = np.array([state(edited) - state(prompt) for _, prompt, edited in validation])

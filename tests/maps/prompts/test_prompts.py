@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from rolerules import RoleRulesError
-from rolerules.maps.prompts.edits import held_edits
+from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
@@ -165,7 +165,7 @@ def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
     large = read_prompts({"template": "{a} {b} {c}", "slots": dict.fromkeys("abc", words)})
     small = read_prompts({"template": "{a} is", "slots": {"a": words}})
     for task, is_apart in ((large, True), (small, False)):
-        validation, test = held_edits(task, ["a"], MapSettings(trials=40))
+        validation, test = validation_and_test_edits(task, ["a"], MapSettings(trials=40))
         pairs = [{frozenset(edit.pair) for edit in edits} for edits in (validation, test)]
         assert len(validation) == len(test) == 40 and not pairs[0] & pairs[1]
         families = draw_families(task, ["a"], validation + test, MapSettings(sample=400))
@@ -176,7 +176,7 @@ def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
 
 def test_half_of_a_small_table_is_left_for_the_fit():
     task = read_prompts({"clean": [f"a {n}" for n in range(40)], "corrupted": ["a b"] * 40})
-    validation, test = held_edits(task, ["changed"], MapSettings(trials=40))
+    validation, test = validation_and_test_edits(task, ["changed"], MapSettings(trials=40))
     families = draw_families(task, ["changed"], validation + test, MapSettings(sample=400))
     fitted = {prompt.text for family in families for prompt in family}
     assert (len(validation), len(test), len(fitted)) == (10, 10, 21)
@@ -187,7 +187,9 @@ def test_a_clean_prompt_with_several_corruptions_is_held_out_whole():
     rows = [(f"a {n}", f"a {n}{end}") for n in range(60) for end in "xy"]
     task = read_prompts(pd.DataFrame(rows, columns=["clean", "corrupted"]))
     held = [
-        edit for edits in held_edits(task, ["changed"], MapSettings(trials=10)) for edit in edits
+        edit
+        for edits in validation_and_test_edits(task, ["changed"], MapSettings(trials=10))
+        for edit in edits
     ]
     fitted = {
         p.text
@@ -202,7 +204,7 @@ def test_a_swap_that_two_slots_share_is_in_one_split_only():
     task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
     one, other = (
         {frozenset(e.pair) for e in edits}
-        for edits in held_edits(task, ["a", "b"], MapSettings(trials=40))
+        for edits in validation_and_test_edits(task, ["a", "b"], MapSettings(trials=40))
     )
     assert one and other and not one & other
 
@@ -210,7 +212,11 @@ def test_a_swap_that_two_slots_share_is_in_one_split_only():
 def test_every_word_of_a_template_is_fitted():
     slots = {"a": ["x", "y"], "b": [f"w{n}" for n in range(60)], "c": [*"mnopqrstuv"]}
     task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
-    held = [edit for edits in held_edits(task, ["a"], MapSettings(trials=40)) for edit in edits]
+    held = [
+        edit
+        for edits in validation_and_test_edits(task, ["a"], MapSettings(trials=40))
+        for edit in edits
+    ]
     families = draw_families(task, ["a"], held, MapSettings(sample=80))
     assert {words_of(p)["b"] for family in families for p in family} == set(slots["b"])
 

@@ -11,7 +11,7 @@ from planted_states import vector
 
 import rolerules
 from rolerules import Corpus, RoleRulesError
-from rolerules.data.splits import complete
+from rolerules.data.splits import complete_splits
 from rolerules.runs.causal.evidence import Evidence
 from rolerules.runs.causal.order import OrderTest
 from rolerules.runs.finding import _interaction
@@ -144,15 +144,17 @@ def test_a_decoder_lends_no_support_to_order_that_is_not_stored(toy_settings, tm
 def test_no_input_stays_in_two_splits():
     inputs = [(f"w{n}",) for n in range(300)]
     train, others = Corpus(inputs[:200]), Corpus(inputs[190:])
-    splits, notes = complete(train, Corpus(inputs[180:250]), Corpus([*inputs[:10], *inputs[240:]]))
+    splits, notes = complete_splits(
+        train, Corpus(inputs[180:250]), Corpus([*inputs[:10], *inputs[240:]])
+    )
     assert (splits.validation.inputs, splits.test.inputs) == (inputs[200:240], inputs[240:])
     assert "10 of its 70 inputs" in notes[0] and "30 of its 70 inputs" in notes[1]
-    splits, notes = complete(train, others, others)
+    splits, notes = complete_splits(train, others, others)
     assert splits.test.inputs == inputs[200:] and set(splits.validation.inputs) < set(train.inputs)
     assert not set(splits.validation.inputs) & set(splits.train.inputs)
     for validation in (None, train):
         with pytest.raises(RoleRulesError, match="200 of its 200 inputs also stand in"):
-            complete(train, validation, train)
+            complete_splits(train, validation, train)
 
 
 @pytest.mark.parametrize("network", [None, planted.Planted()])

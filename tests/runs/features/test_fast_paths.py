@@ -16,7 +16,7 @@ from rolerules.support import limits
 from rolerules.tasks.grammars.deterministic import DeterministicParser
 from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.grammars.parser import Production, RejectedError, WordParser
-from rolerules.tasks.grammars.shape import settled
+from rolerules.tasks.grammars.shape import filled_in
 from rolerules.tasks.registry import task_of_text
 
 FUNCTIONS = """
@@ -127,7 +127,7 @@ def test_columns_are_what_each_word_gives_alone(text):
 
     for name in names:
         feature, varies, column = feature_named(name), parsed.varies(name), parsed.column(name)
-        expected = [settled(v, w, at) for w in inputs for at, v in enumerate(alone(feature, w))]
+        expected = [filled_in(v, w, at) for w in inputs for at, v in enumerate(alone(feature, w))]
         assert [column.values[code] for code in column.codes] == expected, name
         assert varies == (len(set(expected)) > 1) and len(column.values) == len(set(expected)), name
 

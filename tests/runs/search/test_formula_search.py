@@ -11,7 +11,7 @@ import pytest
 from common import r_squared
 
 import rolerules
-from rolerules.data.splits import complete
+from rolerules.data.splits import complete_splits
 from rolerules.runs.causal.study import Study
 from rolerules.runs.features.dataset import Dataset
 from rolerules.runs.features.parsed import parse
@@ -100,7 +100,7 @@ def study_for(inputs, task, bindings_of, noise=0.0):
     return Study(
         Dataset(
             task,
-            complete(corpus, None, None)[0].map(lambda corpus: parse(task, corpus)),
+            complete_splits(corpus, None, None)[0].map(lambda corpus: parse(task, corpus)),
             (),
             seed=0,
         )

@@ -9,7 +9,7 @@ from typing import Any
 import lark
 
 from .....tasks.grammars.parser import Production, WordParser
-from .....tasks.grammars.shape import Shape, Steps, Value, settled
+from .....tasks.grammars.shape import Shape, Steps, Value, filled_in
 from .....tasks.tracing import Trace, trace_of, with_each_swapped
 from ....features.table import plain_values
 from ...labels import ANY, TIMES, plain_label, summand_labels
@@ -122,7 +122,7 @@ def columns_of(words: list[str], features: Any, interpreter: Any) -> dict[str, l
             values = [compute(*arguments, shape, node) for node in shape.scope(steps)]
         else:
             values = compute(*arguments, shape, *inputs[reads])
-        columns[name] = [settled(value, words, at) for at, value in enumerate(values)]
+        columns[name] = [filled_in(value, words, at) for at, value in enumerate(values)]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
