@@ -60,7 +60,7 @@ class Thresholds(BaseModel):
     group_gap: float = 0.2  # The most spread a further group may leave. Even spacing leaves 0.25.
     clustered_words: int = 500  # The time grows with their square. Rarer words join afterwards.
     lost_by_groups: float = 0.15  # The most that groups may lose of what telling words apart gains.
-    group_edits: int = 16  # Real patches on which groups are checked.
+    group_edits: int = 16  # Real patches on which a grouping of words is checked.
     label_agreement: float = 0.9  # A label names a group if each covers this share of the other.
     lost_by_products: float = 0.02  # The share of the divergence that the bilinear form may lose.
 

@@ -206,14 +206,14 @@ def checked_values(values: Mapping[str, Any], source: str | Path, folder: Path) 
     """Check settings from the file `source`, and return them with paths taken from `folder`."""
     values = {key.replace("-", "_"): value for key, value in values.items()}
     make_settings(values, source)
-    return {key: beside(folder, key, value) for key, value in values.items()}
+    return {key: resolved_in(folder, key, value) for key, value in values.items()}
 
 
-def beside(folder: Path, key: str, value: Any) -> Any:
+def resolved_in(folder: Path, key: str, value: Any) -> Any:
     """Return a setting's value, with `folder` put before it if it is a relative path."""
     if key == "schemes":
         # A scheme is named as features are: FILE.py:NAME.
-        return [beside(folder, "features", item) for item in value]
+        return [resolved_in(folder, "features", item) for item in value]
     is_path = key in _FILE_KEYS and (key, value) != ("word_vectors", "none")
     if key in (*CODE_KEYS, "grammar"):
         path = folder / value.split(":")[0]

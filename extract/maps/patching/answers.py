@@ -22,12 +22,13 @@ class Answers:
     is scored too. If " New" is itself an answer, it gets the chance of any other next token.
     """
 
-    def __init__(self, texts: Sequence[str] | None, prompting: Prompting, prompt: str) -> None:
+    def __init__(self, texts: Sequence[str] | None, prompting: Prompting, example: str) -> None:
+        """The answers are tokenised as they would follow the prompt `example`."""
         self.texts = texts
         self._prompting = prompting
         self.by_tokens: dict[Ids, str] = {}
         for text in texts or ():
-            ids = prompting.continuation(prompt, text)
+            ids = prompting.continuation(example, text)
             if not ids or ids in self.by_tokens:
                 cause = f"the same tokens as {quoted(self.by_tokens[ids])}" if ids else "no token"
                 raise RoleRulesError(f"the answer {quoted(text)} has {cause} for this model")
@@ -84,6 +85,7 @@ class Answers:
         log_probs = after_forks.log_softmax(2)
         answers, forks, tokens = self._steps.to(first.device).unbind(1)
         scores = first.index_add(1, answers, log_probs[:, forks, tokens])
+        # An answer that is itself a fork gets every next token that continues no other answer.
         for answer, ids in enumerate(self.by_tokens):
             if (fork := self._fork_numbers.get(ids)) is not None:
                 ending = log_probs[:, fork].index_fill(1, tokens[forks == fork], -torch.inf)

@@ -36,7 +36,7 @@ def head_sites(job: Job, results: Sequence[SiteResult]) -> list[Site]:
 
 
 def noun_for(sites: Sequence[Site]) -> str:
-    """Say whether some sites, which are all of one kind, are "heads" or "sites"."""
+    """Name some sites' one kind. This also names their saved steps, so each kind needs its own."""
     return "heads" if sites[0].is_head else "sites"
 
 

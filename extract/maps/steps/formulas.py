@@ -40,8 +40,8 @@ def find_formulas(
         if not len(rows):
             continue
         fitter = Fitter([prompts[row] for row in rows], family_numbers[rows], position)
-        edits = [patches.edits[row].pair for row in patches.searched(position)]
-        search = SiteSearch(fitter, edits, job.settings)
+        pairs = [patches.edits[number].pair for number in patches.searched(position)]
+        search = SiteSearch(fitter, pairs, job.settings)
         for site in at_position:
             index = sites.index(site)
             states = np.array(np.memmap(path, np.float32, "r", shape=shape)[index, rows])
@@ -73,13 +73,13 @@ def _record(
 
 
 def _real_loss(job: Job, patches: Patches, site: Site) -> Callable[[SiteFit], float]:
-    """Make a function that gives the share which a fit fails to recover, by a few real patches."""
+    """Make the check on grouping words: the share that a fit misses in a few real patches."""
     rows = patches.reaching(site.position)[: job.settings.group_edits]
     real = cache(lambda: patches.patched(site, rows, patches.real_changes(site, rows)))
 
     def loss(fit: SiteFit) -> float:
         outcome = patches.outcome(site, rows, fit.change(patches.pairs(rows)), real())
-        missed = divergence(outcome.real, outcome.other).sum()
+        missed = divergence(outcome.real, outcome.other).sum()  # `other` is the fit's patch.
         return float(missed / divergence(outcome.real, outcome.before).sum())
 
     return loss

@@ -51,6 +51,7 @@ class EncoderDecoder(Writer):
 
     @torch.no_grad()
     def read_on(self, states: Tensor | None, inputs: Inputs) -> Tensor:
+        """Read `inputs` on from `states`, or from the start if None, and give the new states."""
         ids, lengths = self.ids(inputs)
         with torch_threads(lambda _: 1):  # More threads would idle, and could change the rounding.
             return self._encodings(self.words(ids), lengths, states)
@@ -70,6 +71,7 @@ class EncoderDecoder(Writer):
         added = (added + saved["decoder.bias_ih_l0"]).reshape(-1, 3, width).swapaxes(0, 1)
         bias = saved["decoder.bias_hh_l0"].reshape(3, 1, width)
         # sigmoid(x) = (1 + tanh(x / 2)) / 2, so the weights and biases are halved in advance.
+        # So is the new gate's recurrent part, since the doubled reset gate multiplies it.
         weights = (saved["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
         to_gates = (added[:2] + bias[:2]) / 2
         to_new = added[2].copy()
@@ -80,7 +82,7 @@ class EncoderDecoder(Writer):
             state = start.copy()
             running = np.arange(len(start))  # The rows that have not yet written END.
             emitted = np.full((len(start), self.max_steps), END, dtype=np.int32)
-            previous = emitted[:, 0]
+            previous = emitted[:, 0]  # END is also the decoder's first input.
             for step in range(self.max_steps):
                 sums = state @ weights
                 gates = sums[:2]

@@ -20,7 +20,7 @@ from ..features.parsed import Parsed
 from .bindings import AssignedStates, Bindings
 from .counts import Counts, counts_by_kind
 from .table import PairTable, PairVectors
-from .unknown import lacking_in, never_shown
+from .unknown import never_shown, with_token_kind
 
 _DECAY = 1e-5  # Per input, with the encodings scaled to unit variance.
 _ITERATIONS = 80  # Of L-BFGS. More would fit closer, and slow every try of a size.
@@ -94,10 +94,10 @@ class CompactFactors:
 
     def lacks(self, pair: Pair, kind: str) -> str:
         if kind not in self.kinds:
-            return lacking_in(kind, None)
+            return with_token_kind(kind, None)
         filler, role = pair
         has_role = role_in(kind, role) in self._role_rows
-        return lacking_in(kind, never_shown(pair, filler in self._filler_rows, has_role))
+        return with_token_kind(kind, never_shown(pair, filler in self._filler_rows, has_role))
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         fillers = self.F[[self._filler_rows[filler] for filler, _ in pairs]]

@@ -22,7 +22,7 @@ from ...support.errors import RoleRulesError
 from ..features.parsed import Parsed
 from .bindings import AssignedStates
 from .counts import Counts, count_matrix, counts_by_kind, pair_total
-from .unknown import lacking_in, never_shown
+from .unknown import never_shown, with_token_kind
 
 _STATES_PER_PAIR = 5  # With fewer, a fit would memorise them, so validation chooses a penalty.
 _PENALTIES = (LEAST_PENALTY, 0.1, 1.0, 10.0)
@@ -121,7 +121,7 @@ class PairTable:
         return pair in self._owners
 
     def lacks(self, pair: Pair, kind: str) -> str:
-        return lacking_in(kind, self.kinds[kind].lacks(pair) if kind in self.kinds else None)
+        return with_token_kind(kind, self.kinds[kind].lacks(pair) if kind in self.kinds else None)
 
     def vectors(self, pairs: Sequence[Pair]) -> Floats:
         rows = [self._owners[pair].table[self._owners[pair].row_of[pair]] for pair in pairs]

@@ -33,8 +33,11 @@ def never_shown(pair: tuple[str, str], has_filler: bool, has_role: bool) -> str:
     return "" if has_role else f"the role {role!r}, which {filler!r} has here"
 
 
-def lacking_in(kind: str, lacking: str | None) -> str:
-    """Add the kind of token to what `never_shown` gave. None means that the kind itself is new."""
+def with_token_kind(kind: str, lacking: str | None) -> str:
+    """Add the kind of token to what `never_shown` gave. None means that the kind itself is new.
+
+    An empty text, for nothing lacking, stays empty. The ordinary kind, WORD_END, goes unnamed.
+    """
     if lacking is None:
         return f"a token of the kind {kind!r}"
     if lacking and kind != WORD_END:
@@ -46,7 +49,7 @@ def unknown_bindings(fit: Bindings, parsed: Parsed, roles: Assignment) -> dict[i
     """List the bindings with no vector, sorted, under the number of each state that has any."""
     pairs, pair_of = pairs_of(parsed, roles)
     _, bound = roles.by_summand
-    state_of = bound.input_of
+    state_of = bound.input_of  # `roles` has a row for each state, so its "inputs" are states.
     kinds = parsed.kinds.values
     # The fit is asked once for each distinct case of a pair in a kind of token.
     keys = pair_of * len(kinds) + parsed.kinds.codes[state_of]

@@ -47,17 +47,21 @@ class RunFolder:
         self._require_no_input_is_replaced(wanted, stale)
         remove_leftovers(path / MANIFEST)
         if stale or not old.finished or not all(map(self.is_done, keys)):
-            # Work remains. Old files stay listed, so that each stage can clear its own when redone.
-            kept = {name: entry for name, entry in old.stages.items() if name not in stale}
-            self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
-            for name, (stage, _) in list(old.files.items()):
-                if stage not in keys:
-                    self._remove_file(name)
-            self._save()
+            self._forget_stale_stages(stale, wanted)
+
+    def _forget_stale_stages(self, stale: Collection[str], wanted: Manifest) -> None:
+        """Save an unfinished manifest. Old files stay listed, for their stages to clear later."""
+        old = self.manifest
+        kept = {name: entry for name, entry in old.stages.items() if name not in stale}
+        self.manifest = wanted.model_copy(update={"stages": kept, "files": old.files})
+        for name, (stage, _) in list(old.files.items()):
+            if stage not in self.keys:
+                self._remove_file(name)
+        self._save()
 
     @classmethod
     def reopened(cls, path: Path) -> RunFolder:
-        """Open a folder as it is, with no stage out of date."""
+        """Open a finished run to rewrite some files. Its stored stages are taken as current."""
         manifest = read_manifest(path)
         keys = {name: entry.made_from for name, entry in manifest.stages.items()}
         return cls(path, keys, manifest, overwrite=False)

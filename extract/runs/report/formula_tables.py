@@ -26,8 +26,8 @@ def _figures(fit: FitScores) -> dict[str, object]:
     return {"Roles": fit.roles, "R²": fit.r2, "Subst.": fit.substitution, "Surgery": fit.surgery}
 
 
-def _swaps(chain: int) -> str:
-    return f" Surgery is at {counted(chain, 'swap')}." if chain else ""
+def _at_swaps(swaps: int) -> str:
+    return f" Surgery is at {counted(swaps, 'swap')}." if swaps else ""
 
 
 def frontier(summary: Summary) -> Table:
@@ -60,9 +60,9 @@ def frontier(summary: Summary) -> Table:
         title = "Rules fitted to the encodings: size against accuracy"
         note = (
             f"The starred row was chosen by {summary.fitted_rules.chosen_by}. The random columns "
-            f"are a control of the same size, made of random splits.{_swaps(summary.data.chain)}"
+            f"are a control of the same size, made of random splits.{_at_swaps(summary.data.chain)}"
         )
-    kinds = {"It adds": "count", "A random one": "count"}
+    kinds = {"It adds": "count", "A random one": "count"}  # Already text, but laid out as numbers.
     return tabulate("frontier", title, map(cells, rows), note, kinds)
 
 
@@ -80,9 +80,9 @@ def _frontier_note(summary: Summary, figure: str) -> str:
     note = (
         f"Size counts factors and exceptions. The starred row is fitted.rules: {why}. What the "
         f"last factor adds to the row without it is in points of {_NAMES[figure]}, with a 95% "
-        f"interval, beside a random factor with as many values.{_swaps(summary.data.chain)} Subst. "
-        "is substitution, and Val. marks validation data. Each row merges its own values, so a row "
-        "without its last factor need not be the one above."
+        f"interval, beside a random factor with as many values.{_at_swaps(summary.data.chain)} "
+        "Subst. is substitution, and Val. marks validation data. Each row merges its own values, "
+        "so a row without its last factor need not be the one above."
     )
     for before, row in pairwise(summary.frontier.rows):
         if row.factors[: len(before.factors)] != before.factors:
@@ -107,7 +107,7 @@ def addition_table(added: Addition, base: str, chain: int) -> Table:
     note = (
         "Gains are in points, with 95% intervals. A factor tells something where its gain is "
         "clearly above both zero and the random factor's."
-    ) + (_swaps(chain) if "surgery" in added.gains else "")
+    ) + (_at_swaps(chain) if "surgery" in added.gains else "")
     title = f"What {added.factor} adds, on the test inputs"
     return tabulate("addition", title, rows, note, dict.fromkeys(gained, "count"))
 
@@ -123,7 +123,7 @@ def lost_without(effect: RuleEffect) -> str:
 
 def content_finding(summary: Summary) -> str:
     """Say whether a role depends on which word of a class is used, and what that gains."""
-    classes_read = summary.fitted_rules.classes_read
+    classes_read = summary.fitted_rules.classes_read  # None in runs of version 0.1.
     sentences = []
     if classes_read:
         sentences.append(f"A role depends on which words of {listed(classes_read)} an input holds.")

@@ -69,17 +69,17 @@ def compare(parsed: Parsed, first: Assignment, second: Assignment) -> Difference
     )
 
 
-def _divisions(parsed: Parsed, whole: Assignment, parts: Assignment) -> list[Division]:
-    """List the roles of `whole` that `parts` divides, by the words outside their largest part."""
+def _divisions(parsed: Parsed, coarse: Assignment, fine: Assignment) -> list[Division]:
+    """List the `coarse` roles that `fine` splits, most words outside the largest part first."""
     by_length = np.argsort(parsed.lengths[parsed.input_of], kind="stable")
     divisions = []
-    for code, role in enumerate(whole.roles):
-        words = by_length[whole.codes[by_length] == code]
-        others, firsts, sizes = np.unique(parts.codes[words], return_index=True, return_counts=True)
+    for code, role in enumerate(coarse.roles):
+        words = by_length[coarse.codes[by_length] == code]
+        others, firsts, sizes = np.unique(fine.codes[words], return_index=True, return_counts=True)
         pieces = []
         for n in np.argsort(-sizes, kind="stable"):
             example = _in_brackets(parsed, words[firsts[n]])
-            pieces.append(Part(role=parts.roles[others[n]], words=sizes[n], example=example))
+            pieces.append(Part(role=fine.roles[others[n]], words=sizes[n], example=example))
         if len(pieces) > 1:
             divisions.append(Division(role=role, parts=pieces))
     return sorted(divisions, key=lambda division: -sum(part.words for part in division.parts[1:]))

@@ -64,6 +64,11 @@ class Rule:
     from_feature: bool = False
     headed: bool = False
 
+    @property
+    def is_default(self) -> bool:
+        """Whether this is an `otherwise` rule, which matches every word."""
+        return not self.tests
+
     def matches(self, parsed: Parsed) -> Bools:
         matched = np.ones(parsed.word_count, dtype=bool)
         for test in self.tests:

@@ -19,7 +19,7 @@ from .lines import RulesLine, read_feature, read_test, read_value
 from .rule_list import RuleList
 from .writing import FORMAT, GRAMMAR_MARK
 
-_GROUP = re.compile(rf"\s*{GROUP}")
+_VALUE_GROUP = re.compile(rf"\s*{GROUP}")  # A line `NAME: VALUE, …` below a factor.
 
 
 def load_rules(
@@ -96,12 +96,15 @@ def rule_line_numbers(text: str) -> list[int]:
     return [
         number
         for number, row in enumerate(rows, start=1)
-        if re.match(r"\s*(role|formula)\b", row) and not _GROUP.match(row)
+        if re.match(r"\s*(role|formula)\b", row) and not _VALUE_GROUP.match(row)
     ]
 
 
 def _with_tracing(line: RulesLine, task: Task) -> Task:
-    """Apply a `trace` line: what gives the output, and the words that are swapped in."""
+    """Apply a `trace` line. Tracing swaps a word, to see where the output changes.
+
+    The line says what gives the output, and lists stand-ins for a task that has none of its own.
+    """
     by_network = line.need_keyword("interpreter", "network") == "network"
     words = []
     while not line.at_end():
@@ -118,9 +121,9 @@ def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Form
     formula = heading = None
     heading_has_default = False
     for line in lines:
-        if formula or (rules and not rules[-1].tests):
+        if formula or (rules and rules[-1].is_default):
             line.fail("this comes after the default rule, so it could never apply.")
-        if _GROUP.match(line.text):
+        if _VALUE_GROUP.match(line.text):
             reader.group(line)
         elif line.keyword("factor"):
             reader.factor(line)
@@ -134,13 +137,13 @@ def _read_body(lines: Sequence[RulesLine], task: Task) -> tuple[list[Rule], Form
             line.fail("this belongs at the top, in the order grammar, hosts, trace.", back=True)
         else:
             rule = _read_rule(line, task)
-            is_list_default = not rule.tests and line is lines[-1]
+            is_list_default = rule.is_default and line is lines[-1]
             if heading and not is_list_default:
                 if heading_has_default:
                     line.fail(
                         "this comes after its heading's 'otherwise', so it could never apply."
                     )
-                heading_has_default = not rule.tests
+                heading_has_default = rule.is_default
                 rule = replace(rule, tests=(heading, *rule.tests), headed=True)
             rules.append(rule)
     if formula is None:

@@ -12,7 +12,7 @@ from ..causal.surgery import Surgery, one_at_a_time, run_surgery
 from ..features.parsed import USER_PREFIX
 from ..fit.unknown import UnknownError
 from ..schemes.rule_list import RuleList
-from ..settings import CODE_KEYS, Settings, beside
+from ..settings import CODE_KEYS, Settings, resolved_in
 from ..stage import Job, Stage
 from . import fitted
 from .fitted import FITTED_RULES
@@ -50,7 +50,7 @@ def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
                 if USER_PREFIX + scheme.rpartition(":")[2] in rules.features():
                     references.append(scheme)
         # Code outside the folder keeps its full path.
-        full = [str(beside(Path.cwd().resolve(), key, name)) for name in references if name]
+        full = [str(resolved_in(Path.cwd().resolve(), key, name)) for name in references if name]
         code[key] = ",".join(path.removeprefix(inside) for path in full) or None
     return replay_command(Path(), settings.model_copy(update=code), *options)
 

@@ -14,7 +14,7 @@ from ...networks.site import ALL, layer_number
 from ...runs.analysis import Run
 from ...runs.preparing.inputs import gather_inputs, without_long_inputs
 from ...runs.preparing.stored_states import ENCODINGS, has_key, states_key
-from ...runs.settings import beside, make_settings
+from ...runs.settings import make_settings, resolved_in
 from ...storage.digests import digest
 from ...storage.layers_file import LAYERS
 from ...storage.ownership import OwnedFiles
@@ -42,7 +42,7 @@ def scan(
 ) -> Scan:
     """Make a run for each layer: in turn here, in `workers` processes, or on a Dask `scheduler`."""
     checked = make_settings({**_DEFAULTS, **options}).model_dump(exclude_defaults=True)
-    common = {key: beside(Path.cwd(), key, value) for key, value in checked.items()}
+    common = {key: resolved_in(Path.cwd(), key, value) for key, value in checked.items()}
     settings = make_settings({**common, "layer": ALL})
     name = settings.network
     if name is None or not kind_of(name).has_sites:

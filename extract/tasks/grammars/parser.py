@@ -131,11 +131,13 @@ class _Earley(EarleyParser):
     def predict_and_complete(self, *arguments: Any) -> None:
         super().predict_and_complete(*arguments)  # type: ignore[no-untyped-call]
         if self.ways_left < math.inf:
-            at, _, columns, *_ = arguments
-            symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
+            words_read, _, columns, *_ = arguments
+            items = columns[words_read]
+            symbols = {id(item.node): item.node for item in items if item.node is not None}
+            # Iterating over a symbol gives its derivations.
             self.ways_left -= sum(1 for symbol in symbols.values() for _ in symbol)
             if self.ways_left < 0:
-                raise TooManyParsesError(at - 1, [])
+                raise TooManyParsesError(words_read - 1, [])
 
 
 class _CycleError(Exception):
@@ -203,7 +205,8 @@ class _ForestReader:
             production = self.productions[packed.rule.order]
             if symbol.is_intermediate or production.name.startswith("_") or not parts:
                 continue
-            if not (production.inline_single and len(parts) == 1 and not production.alias):
+            is_inlined = production.inline_single and len(parts) == 1 and not production.alias
+            if not is_inlined:
                 parts = [Node(production.name, parts, symbol.start, symbol.end, production.alias)]
         return parts
 
