@@ -100,30 +100,33 @@ def require_lark() -> None:
 
 
 class Node:
-    """A constituent that covers words[start:end]. An integer child is a word's index."""
+    """A node is a constituent that covers words[start:end]. An integer child is a word's index."""
 
     # No dataclass: one cannot be defined in an exported copy that is loaded by its path.
     def __init__(
         self, label: str, children: list[Node | int], start: int, end: int, alias: str | None = None
     ) -> None:
-        self.label, self.alias, self.children = label, alias, children
-        self.start, self.end = start, end
+        self.label = label
+        self.alias = alias
+        self.children = children
+        self.start = start
+        self.end = end
         self.parent: Node | None = None
 
     @property
     def index(self) -> int:
-        """Which of its parent's children this is, counted from 1."""
+        """Say which of its parent's children this is, counted from 1."""
         return self.parent.children.index(self) + 1 if self.parent else 1
 
     def walk(self) -> Iterator[Node]:
-        """This node and all below it, the shallowest first, then from left to right."""
+        """Go through this node and all below it, the shallowest first, then from left to right."""
         queue = [self]
         for node in queue:
             queue.extend(child for child in node.children if isinstance(child, Node))
         return iter(queue)
 
     def lineage(self) -> Iterator[Node]:
-        """This node and its ancestors, the nearest first."""
+        """Yield this node and its ancestors, the nearest first."""
         node: Node | None = self
         while node is not None:
             yield node
@@ -142,11 +145,14 @@ class WordAt(NamedTuple):
 _word_at = cache(WordAt)  # Looking one up is quicker than making one.
 
 
-class Shape:
-    """A parse and its words' classes: all that inputs with the same structure have in common.
+def word_parents(nodes: Iterable[Node], length: int) -> list[Node]:
+    """Return the node directly above each of an input's `length` words."""
+    above = {child: node for node in nodes for child in node.children}
+    return [above[position] for position in range(length)]
 
-    `phrases` and `function_classes` are the grammar's.
-    """
+
+class Shape:
+    """This is a parse with its words' classes. `phrases` and `function_classes` are a grammar's."""
 
     def __init__(
         self,
@@ -155,17 +161,19 @@ class Shape:
         phrases: Collection[str] = (),
         function_classes: Collection[str] = (),
     ) -> None:
-        self.root, self.classes = root, classes
-        self.phrases, self.function_classes = phrases, function_classes
+        self.root = root
+        self.classes = classes
+        self.phrases = phrases
+        self.function_classes = function_classes
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """The highest first, then from left to right."""
+        """List the nodes, the highest first, then from left to right."""
         return list(self.root.walk())
 
     @cached_property
     def labelled(self) -> dict[str, list[Node]]:
-        """The nodes by label, in that order."""
+        """Group the nodes by label, in the order of `nodes`."""
         labelled: dict[str, list[Node]] = {}
         for node in self.nodes:
             labelled.setdefault(node.label, []).append(node)
@@ -173,47 +181,50 @@ class Shape:
 
     @cached_property
     def parents(self) -> list[Node]:
-        """The node directly above each word."""
-        above = {c: node for node in self.nodes for c in node.children if isinstance(c, int)}
-        return [above[position] for position in range(self.root.end)]
+        """List the node directly above each word."""
+        return word_parents(self.nodes, self.root.end)
 
     @cached_property
     def heads(self) -> dict[str, dict[Node, int]]:
-        """By class, the position of each node's word of it: the highest, then the leftmost."""
+        """`heads[class][node]` is the position of the node's highest, leftmost word of a class."""
         heads: dict[str, dict[Node, int]] = {name: {} for name in self.classes}
         for node in self.nodes:
             for word in node.children:
                 if isinstance(word, int):
-                    known, above = heads[self.classes[word]], node
-                    while above not in known:
-                        known[above], above = word, above.parent or above
+                    of_class = heads[self.classes[word]]
+                    above: Node | None = node
+                    while above is not None and above not in of_class:
+                        of_class[above] = word
+                        above = above.parent
         return heads
 
     def word_at(self, position: int) -> WordAt | None:
         return _word_at(position) if 0 <= position < self.root.end else None
 
     def scope(self, steps: Steps) -> list[Node | None]:
-        """The constituent that the steps lead to, from each word.
-
-        A step leads to the nearest such ancestor, or sibling of the origin or of an ancestor.
-        """
-        found: list[Node | None] = [None if steps else self.root] * self.root.end
-        for side, label in steps[:1]:
-            for start, end, node in self._reaches(side, label):
-                found[start:end] = [node] * (end - start)
+        """For each word, return the constituent that the steps lead to, or None."""
+        if not steps:
+            return [self.root] * self.root.end
+        reached: list[Node | None] = [None] * self.root.end
+        for start, end, node in self._reaches(*steps[0]):
+            reached[start:end] = [node] * (end - start)
         for side, label in steps[1:]:
-            leads = {node: node and self._step(node, side, label) for node in set(found)}
-            found = [leads[node] for node in found]
-        return found
+            leads = {node: self._step(node, side, label) for node in set(reached) if node}
+            reached = [leads[node] if node else None for node in reached]
+        return reached
 
     def _step(self, origin: Node, side: str, label: str) -> Node | None:
+        """Return the nearest node with this label on this side of `origin`, or above it."""
         if not side:
             return next((n for n in origin.lineage() if n.label == label and n is not origin), None)
         reaches = reversed(list(self._reaches(side, label)))
         return next((n for a, b, n in reaches if a <= origin.start and origin.end <= b), None)
 
     def _reaches(self, side: str, label: str) -> Iterator[tuple[int, int, Node]]:
-        """Runs of words from which a step reaches a node. A later run has a nearer node."""
+        """Yield (start, end, node) if this step leads from words[start:end] to the node.
+
+        Spans overlap, and a nearer node comes later, so the last span that holds a word wins.
+        """
         for parent, group in groupby(self.labelled.get(label, ()), lambda node: node.parent):
             siblings = list(group)
             if not side:
@@ -231,12 +242,12 @@ _SHAPES: dict[tuple[tuple[str, ...], ...], Shape] = {}
 
 
 class Production(NamedTuple):
-    """One alternative of a grammar rule. A name that starts with `_` makes no node."""
+    """A production is one alternative of a rule. A name that starts with `_` makes no node."""
 
     name: str
     symbols: tuple[str, ...]
     alias: str | None = None
-    inline_single: bool = False
+    inline_single: bool = False  # As lark's ?rule, it makes no node above a single child.
     priority: int = 0
 
 
@@ -258,18 +269,20 @@ class TooManyParsesError(RejectedError):
 
 
 class _Earley(EarleyParser):
-    """It gives up when it has found more than `left` ways to build parts of the input."""
+    """This is lark's Earley parser, but it gives up after `ways_left` partial derivations."""
 
-    left = math.inf
+    ways_left = math.inf
 
     def predict_and_complete(self, *arguments: Any) -> None:
         super().predict_and_complete(*arguments)
-        if self.left < math.inf:
-            at, _, columns, *_ = arguments
-            symbols = {id(item.node): item.node for item in columns[at] if item.node is not None}
-            self.left -= sum(1 for symbol in symbols.values() for _ in symbol)
-            if self.left < 0:
-                raise TooManyParsesError(at - 1, [])
+        if self.ways_left < math.inf:
+            words_read, _, columns, *_ = arguments
+            items = columns[words_read]
+            symbols = {id(item.node): item.node for item in items if item.node is not None}
+            # Iterating over a symbol gives its derivations.
+            self.ways_left -= sum(1 for symbol in symbols.values() for _ in symbol)
+            if self.ways_left < 0:
+                raise TooManyParsesError(words_read - 1, [])
 
 
 def _symbols_below(packed: Any) -> list[Any]:
@@ -277,75 +290,83 @@ def _symbols_below(packed: Any) -> list[Any]:
 
 
 class _ForestReader:
-    """Takes one tree out of lark's shared parse forest. With `heights`, a lowest one."""
+    """This takes one tree out of lark's parse forest: given `heights`, one of the least height.
+
+    Each of a symbol's derivations is a `packed` node, with a `left` and a `right` part.
+    """
 
     def __init__(
         self, productions: Sequence[Production], rival: bool, heights: Mapping[int, int]
     ) -> None:
         self.heights = heights
         self._has_priorities = any(production.priority for production in productions)
-        self._best: dict[int, int] = {}
+        self._best_priority: dict[int, int] = {}
         self.productions = productions
         self.rival = rival
         self.ambiguous = False
-        self._open: set[int] = set()
+        self._being_read: set[int] = set()  # The ids of the current symbol and its ancestors.
 
     def read(self, symbol: Any) -> list[Node | int]:
-        """What a symbol adds to its parent's children."""
-        # A loop, not recursion, along the left edge: `word*` nests once per word.
+        """Return the nodes and words that a symbol adds to its parent's children."""
+        # Descend the left edge in a loop: `word*` nests once per word, too deep for recursion.
         edge = []
         while symbol is not None and not isinstance(symbol, TokenNode):
-            self._open.add(id(symbol))
-            edge.append((symbol, self._choose(symbol)))
-            symbol = edge[-1][1].left or edge[-1][1].right
+            self._being_read.add(id(symbol))
+            packed = self._choose(symbol)
+            edge.append((symbol, packed))
+            symbol = packed.left or packed.right
         parts: list[Node | int] = [] if symbol is None else [symbol.token[0]]
         for symbol, packed in reversed(edge):
             if packed.left is not None and packed.right is not None:
                 parts += self.read(packed.right)
-            self._open.discard(id(symbol))
+            self._being_read.discard(id(symbol))
             production = self.productions[packed.rule.order]
             if symbol.is_intermediate or production.name.startswith("_") or not parts:
                 continue
-            if not (production.inline_single and len(parts) == 1 and not production.alias):
+            is_inlined = production.inline_single and len(parts) == 1 and not production.alias
+            if not is_inlined:
                 parts = [Node(production.name, parts, symbol.start, symbol.end, production.alias)]
         return parts
 
     def _choose(self, symbol: Any) -> Any:
+        """Return a symbol's best derivation, or for a `rival`, the next best at the first fork."""
         options = sorted(
-            (p for p in symbol if all(self._may_enter(b, symbol) for b in _symbols_below(p))),
+            (p for p in symbol if all(self._avoids_cycle(b, symbol) for b in _symbols_below(p))),
             key=lambda p: (
                 -self._priority(p, symbol),
                 p.rule.order,
-                -(p.left.end if p.left else 0),
+                -(p.left.end if p.left else 0),  # The longer first part.
             ),
         )
         if not options:
             raise _CycleError
-        first_fork = len(options) > 1 and not self.ambiguous
-        self.ambiguous |= first_fork
-        return options[1 if first_fork and self.rival else 0]
+        if len(options) > 1 and not self.ambiguous:
+            self.ambiguous = True
+            return options[1] if self.rival else options[0]
+        return options[0]
 
-    def _may_enter(self, part: Any, symbol: Any) -> bool:
+    def _avoids_cycle(self, part: Any, symbol: Any) -> bool:
         if self.heights:
             return self.heights[id(part)] < self.heights[id(symbol)]
-        return id(part) not in self._open
+        return id(part) not in self._being_read
 
     def _priority(self, packed: Any, symbol: Any) -> int:
-        """As in lark, the priorities of a whole derivation are summed."""
+        """Return the highest sum of priorities over a whole derivation, as lark does."""
         if not self._has_priorities:
             return 0
         total = 0 if symbol.is_intermediate else self.productions[packed.rule.order].priority
         for part in _symbols_below(packed):
-            if id(part) not in self._best:
-                self._best[id(part)] = 0  # In case it derives itself.
-                self._best[id(part)] = max(self._priority(option, part) for option in part)
-            total += self._best[id(part)]
+            if id(part) not in self._best_priority:
+                self._best_priority[id(part)] = 0  # In case it derives itself.
+                self._best_priority[id(part)] = max(self._priority(way, part) for way in part)
+            total += self._best_priority[id(part)]
         return int(total)
 
 
 def _heights(forest: Any) -> dict[int, int]:
-    """For each symbol of the forest, the height of its lowest derivation."""
-    symbols, met = [forest], {id(forest)}
+    """Map the id of each symbol of the forest to the height of its lowest derivation."""
+    symbols = [forest]
+    met = {id(forest)}
     for symbol in symbols:
         for part in (part for packed in symbol for part in _symbols_below(packed)):
             if id(part) not in met:
@@ -366,12 +387,12 @@ def _heights(forest: Any) -> dict[int, int]:
 
 
 def as_root(parts: list[Node | int], start: str, length: int) -> Node:
-    """One tree of all the parts, in which each node knows its parent."""
+    """Join the parts into one tree, and tell each node its parent."""
     root = parts[0] if len(parts) == 1 else None
     if not isinstance(root, Node):
         root = Node(start, parts, 0, length)
     nodes = [root]
-    for node in nodes:
+    for node in nodes:  # The list grows as children are found.
         for child in node.children:
             if isinstance(child, Node):
                 child.parent = node
@@ -380,7 +401,7 @@ def as_root(parts: list[Node | int], start: str, length: int) -> Node:
 
 
 class WordParser:
-    """`terminals` maps each terminal to a regular expression that a whole word must match."""
+    """This parses words. `terminals` gives each terminal's pattern, for a whole word to match."""
 
     def __init__(
         self, productions: Sequence[Production], terminals: Mapping[str, str], start: str
@@ -409,7 +430,7 @@ class WordParser:
         )
 
     def matches(self, word: str) -> tuple[str, ...]:
-        """The terminals that this word can be."""
+        """Return the terminals that this word can be."""
         if word not in self._matches:
             self._matches[word] = tuple(
                 name for name, pattern in self._patterns.items() if pattern.fullmatch(word)
@@ -422,12 +443,13 @@ class WordParser:
         """Return the parse, and whether the input has another. `rival` asks for that other.
 
         Of several parses, the one with the higher priority wins, then the earlier alternative,
-        then the longer first part, which makes operators associate to the left. `most` limits the
-        ways to build the input's parts, which can grow with the cube of its length.
+        then the longer first part, which makes operators associate to the left. Parsing gives up
+        after `most` partial derivations, whose number can grow with the cube of the input's length.
         """
+        # A token is a word's index and all its terminals, so lark's own lexer is replaced.
         tokens = [(index, self.matches(word)) for index, word in enumerate(words)]
         earley = copy.copy(self._earley)
-        earley.left = most
+        earley.ways_left = most
         try:
             forest = earley.parse(SimpleNamespace(lex=lambda _: tokens), self.start)
         except UnexpectedToken as error:
@@ -449,7 +471,7 @@ def _parser() -> WordParser:
 
 
 class Trace(NamedTuple):
-    """The output's length, and for each word the places in it that show the word, from 1."""
+    """A trace has the output's length, and each input word's positions in the output, from 1."""
 
     length: int | None
     places: tuple[tuple[int, ...], ...]
@@ -458,7 +480,11 @@ class Trace(NamedTuple):
 def trace_of(
     size: int, output: Sequence[str] | None, swapped: Mapping[int, Sequence[str] | None]
 ) -> Trace:
-    """A word shows up where its swap turns one symbol into one other, and changes nothing else."""
+    """Trace an input of `size` words, given its output and the output after each word's swap.
+
+    A word shows up where the output changes, if one symbol turns into one other throughout:
+    swapping jump for walk in "jump twice" turns JUMP JUMP into WALK WALK, so jump has (1, 2).
+    """
     places: list[tuple[int, ...]] = [()] * size
     for at, other in swapped.items():
         if output is not None and other is not None and len(other) == len(output):
@@ -471,22 +497,24 @@ def trace_of(
 def with_each_swapped(
     words: Sequence[str], classes: Sequence[str], stand_ins: Mapping[str, Sequence[str]]
 ) -> dict[int, tuple[str, ...]]:
-    """By position, the input with another word of the same class there, if there is one."""
-    found = {}
+    """Map each position to the input with another word of its class there, if there is one."""
+    swapped = {}
     for at, (word, name) in enumerate(zip(words, classes, strict=True)):
         for other in stand_ins.get(name, ()):
             if other != word:
-                found[at] = (*words[:at], other, *words[at + 1 :])
+                swapped[at] = (*words[:at], other, *words[at + 1 :])
                 break
-    return found
+    return swapped
 
 
 def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace:
-    def answer(some: Sequence[str]) -> list[str] | None:
-        output = interpreter(list(some))
+    """Find where the output changes when each word is swapped for another."""
+
+    def answer(input_words: Sequence[str]) -> list[str] | None:
+        output = interpreter(list(input_words))
         if output is None:
             return None
-        return output.split() if isinstance(output, str) else [*map(str, output)]
+        return output.split() if isinstance(output, str) else [str(item) for item in output]
 
     if interpreter is None:
         raise ValueError("the rules need each input's output: pass a function as `interpreter`")
@@ -497,17 +525,6 @@ def _traced(words: list[str], classes: Sequence[str], interpreter: Any) -> Trace
 def class_of_word(word: str) -> str:
     names = _parser().matches(word)
     return CLASSES.get(names) or "_".join(names)
-
-
-def plain_values(values: Iterable[Any]) -> list[Value]:
-    """A user's values as whole numbers, text or None. Exported programs carry a copy."""
-
-    def plain(value: Any) -> Value:
-        if type(value).__name__ == "bool":  # NumPy's too.
-            return "yes" if value else "no"
-        return int(value) if isinstance(value, Integral) else str(value)
-
-    return [v if v is None or type(v) in (int, str) else plain(v) for v in values]
 
 
 class CountOf(NamedTuple):
@@ -536,8 +553,8 @@ class Spelled(NamedTuple):
 ShapeValue = Value | Spelled | WordAt | CountOf | DistanceFrom
 
 
-def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
-    """The value for the word at the position `at` of an input."""
+def filled_in(value: ShapeValue, words: Sequence[str], at: int) -> Value:
+    """Turn a shape's value into the real one, for the word at the position `at` of an input."""
     if isinstance(value, Spelled):
         return " ".join(part if isinstance(part, str) else words[part] for part in value.parts)
     if isinstance(value, WordAt):
@@ -547,32 +564,47 @@ def settled(value: ShapeValue, words: Sequence[str], at: int) -> Value:
     return abs(at - value.position) if isinstance(value, DistanceFrom) else value
 
 
+def plain_values(values: Iterable[Any]) -> list[Value]:
+    """Turn a user's values into whole numbers, text or None. Exported programs carry a copy."""
+
+    def plain(value: Any) -> Value:
+        if type(value).__name__ == "bool":  # NumPy's too.
+            return "yes" if value else "no"
+        return int(value) if isinstance(value, Integral) else str(value)
+
+    return [v if v is None or type(v) in (int, str) else plain(v) for v in values]
+
+
 def columns_of(words: list[str], features: Any, interpreter: Any) -> dict[str, list[Value]]:
+    """Work out each feature's value for every word of one input."""
     terminals = tuple(map(_parser().matches, words))
     if terminals not in _SHAPES:
-        classes = [*map(class_of_word, words)]
+        classes = [class_of_word(word) for word in words]
         _SHAPES[terminals] = Shape(_parser().parse(words)[0], classes, PHRASES, FUNCTION_CLASSES)
-    shape, columns = _SHAPES[terminals], {}
-    read: dict[str, list[Any]] = {"shape": [], "words": [words]}
+    shape = _SHAPES[terminals]
+    columns = {}
+    inputs: dict[str, list[Any]] = {"shape": [], "words": [words]}  # By what a feature reads.
     if STAND_INS is not None:
-        read["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
+        inputs["output"] = [_traced(words, shape.classes, interpreter or TASK_INTERPRETER)]
     for name, (compute, arguments, reads, steps) in FEATURES.items():
         if reads == "node":
             values = [compute(*arguments, shape, node) for node in shape.scope(steps)]
         else:
-            values = compute(*arguments, shape, *read[reads])
-        columns[name] = [settled(value, words, at) for at, value in enumerate(values)]
+            values = compute(*arguments, shape, *inputs[reads])
+        columns[name] = [filled_in(value, words, at) for at, value in enumerate(values)]
     if USER_FEATURES:
         features = features or TASK_FEATURES
         if features is None:
             raise ValueError(f"the rules use {USER_FEATURES}: pass the function as `features`")
         given = features(words)
         for name in USER_FEATURES:  # A role scheme gives its one list with no name.
-            columns[name] = plain_values(given[name[1:]] if hasattr(given, "keys") else given)
+            values = given[name.removeprefix("@")] if hasattr(given, "keys") else given
+            columns[name] = plain_values(values)
     return columns
 
 
 def held_roles(columns: dict[str, list[Value]], length: int, host: int) -> list[list[str]]:
+    """List the role, and then its summands, of each word that the state at `host` holds."""
     return [
         role(
             {name: column[i] for name, column in columns.items()}
@@ -587,12 +619,23 @@ def roles_of(words: list[str], features: Any, interpreter: Any) -> list[list[str
 
 
 def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = None) -> list[str]:
-    """The role of each word of one input. The others are a user's functions, if rules need them."""
+    """Give each word of one input its role. Some rules need a user's functions for that."""
     words = words.split() if isinstance(words, str) else list(words)
     return [parts[0] for parts in roles_of(words, features, interpreter)]
 
 
+_Inputs = Sequence[str | Sequence[str]]
+
+
+def _bound_pairs(words: list[str], roles: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """Pair each held word with its role, or with each summand of a role that is a sum."""
+    for word, (whole_role, *summands) in zip(words, roles, strict=False):
+        for part in summands or [whole_role]:
+            yield word, part
+
+
 def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
+    """Refuse a pair that has no vector, and warn of one whose vector is only predicted."""
     if lacking:
         raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
     if not is_seen:
@@ -601,59 +644,66 @@ def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool)
 
 @cache
 def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Read the weights file beside this program: its arrays, and the names of their rows."""
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
     return arrays, json.loads(arrays["names"].tobytes())
 
 
 @cache
-def _weights() -> tuple[dict[str, Any], dict[str, int], dict[str, int], set[tuple[str, ...]]]:
-    arrays, names = _stored()
-    numbers = [{name: n for n, name in enumerate(names[k])} for k in ("fillers", "roles")]
-    for side, known in enumerate(numbers):
-        # A low-rank fit has U and g, and under "" what training's rare fillers or roles share.
-        if all(pair[side] in known for pair in names["seen"]):
-            known.pop("", None)
-    return arrays, numbers[0], numbers[1], set(map(tuple, names["seen"]))
+def _factor_rows() -> tuple[dict[str, int], dict[str, int], set[tuple[str, ...]]]:
+    """Return each filler's row of F, each role's row of R, and the pairs that training showed."""
+    _, names = _stored()
+    filler_rows = {filler: row for row, filler in enumerate(names["fillers"])}
+    role_rows = {role: row for row, role in enumerate(names["roles"])}
+    # In a low-rank fit, rare fillers or roles share the row "". If there were none, it is unfitted.
+    if all(filler in filler_rows for filler, _ in names["seen"]):
+        filler_rows.pop("", None)
+    if all(role in role_rows for _, role in names["seen"]):
+        role_rows.pop("", None)
+    return filler_rows, role_rows, set(map(tuple, names["seen"]))
 
 
-def never_shown(pair: tuple[str, ...], has_filler: bool, has_role: bool) -> str:
-    """What training lacks for this pair to have a vector, if anything."""
+def never_shown(pair: tuple[str, str], has_filler: bool, has_role: bool) -> str:
+    """Name the word or the role that training lacks for a pair, or give "" if it has both."""
+    filler, role = pair
     if not has_filler:
-        return f"the word {pair[0]!r}"
-    return "" if has_role else f"the role {pair[1]!r}, which {pair[0]!r} has here"
+        return f"the word {filler!r}"
+    return "" if has_role else f"the role {role!r}, which {filler!r} has here"
 
 
-def encode(
-    inputs: Sequence[str | Sequence[str]], features: Any = None, interpreter: Any = None
-) -> Any:
-    """The encodings [inputs, d] of strings, or of lists of words."""
-    arrays, fillers, roles, seen = _weights()
+def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words, from the factors."""
+    arrays, _ = _stored()
+    filler_rows, role_rows, seen = _factor_rows()
     W, F, R, b = (arrays[key] for key in "WFRb")
     bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
-    shared = np.zeros((len(inputs), len(b)))
+    word_terms = np.zeros((len(inputs), len(b)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        found = zip(words, roles_of(words, features, interpreter), strict=True)
-        for pair in ((word, part) for word, parts in found for part in parts[1:] or parts):
-            f, r = fillers.get(pair[0], fillers.get("")), roles.get(pair[1], roles.get(""))
+        for pair in _bound_pairs(words, roles_of(words, features, interpreter)):
+            f = filler_rows.get(pair[0], filler_rows.get(""))
+            r = role_rows.get(pair[1], role_rows.get(""))
             _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
             bound[row] += np.outer(F[f], R[r])
-            shared[row] += arrays["g"][r] * arrays["U"][f] if "U" in arrays else 0
-    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + shared + b
+            if "U" in arrays:  # Only a low-rank fit has this term.
+                word_terms[row] += arrays["g"][r] * arrays["U"][f]
+    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + word_terms + b
 
 
 def print_encodings(encode: Callable[[list[str]], Any]) -> None:
-    """A line for each state. Where an input has several, a blank line follows them."""
+    """Encode each argument, or else each line of standard input, and print a line per state."""
     for states in encode(sys.argv[1:] or [line for line in sys.stdin if line.strip()]):
         for vector in states.reshape(-1, states.shape[-1]):
             print(*(f"{number:.6g}" for number in vector))
-        print(end="\n" * (states.ndim > 1))
+        if states.ndim > 1:
+            print()
 
 
 BLANK = "_"
 
 
-def _slot_in(parent: Node, own: Node | int, spelled: str | None, shape: Shape) -> Spelled:
+def _slot_in(parent: Node, blank: Node | int, spelled: str | None, shape: Shape) -> Spelled:
+    """Write the parent's children as labels, classes or spelled words, with `blank` left out."""
     shown = shape.function_classes if spelled is None else [spelled]
 
     def part(child: Node | int) -> str | int:
@@ -662,7 +712,7 @@ def _slot_in(parent: Node, own: Node | int, spelled: str | None, shape: Shape) -
         at = child if isinstance(child, int) else child.start
         return at if shape.classes[at] in shown else shape.classes[at]
 
-    return Spelled(tuple([BLANK if child == own else part(child) for child in parent.children]))
+    return Spelled(tuple([BLANK if child == blank else part(child) for child in parent.children]))
 
 
 def node_slot(spelled: str | None, shape: Shape, node: Node | None) -> Spelled | None:
@@ -675,6 +725,7 @@ EDGES = ("first_word", "last_word", "word_before", "word_after")
 
 
 def fact_about(fact: str, shape: Shape, node: Node | None) -> ShapeValue:
+    """Return one fact about a constituent, such as its length or its first word."""
     if node is None:
         return None
     if fact in EDGES:
@@ -698,7 +749,7 @@ TIMES = "·"
 
 
 def plain_label(value: Value) -> str:
-    """The name of a value that the formula does not list."""
+    """Name a value that is in no group. It is quoted if it could be taken for something else."""
     if value is None:
         return "none"
     text = "-".join(str(value).split())
@@ -706,13 +757,14 @@ def plain_label(value: Value) -> str:
 
 
 def summand_labels(labels: Sequence[str], terms: Sequence[Collection[int]]) -> tuple[str, ...]:
-    """The role in each product of a sum, given the word's label for each factor."""
+    """Name the role in each product of a sum, given the word's label for each factor."""
     return tuple(
         TIMES.join(label if n in term else ANY for n, label in enumerate(labels)) for term in terms
     )
 
 
 def formula_roles(x: Mapping[str, Value]) -> list[str]:
+    """Return the role of a word with the features `x`, and then its role in each product."""
     labels = [
         ANY if classes and x["class"] not in classes else names.get(x[name]) or plain_label(x[name])
         for name, names, classes in FACTORS
