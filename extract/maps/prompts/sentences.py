@@ -86,7 +86,7 @@ class Sentences(Prompts):
     @property
     def legend(self) -> str:
         slot, kind = next(iter(self.slots.items()))
-        return f"{{{slot}}} is an input's first {kind}, and {slot}+1 is the word after it."
+        return f"{{{slot}}} is an input's first {kind}, and a +1 after a name marks the next word."
 
     @property
     def aliases(self) -> dict[str, str]:

@@ -84,7 +84,7 @@ def _binding_table(result: MapResult) -> Table:
         "words were left out of the fit, and then measured in up to "
         f"{result.settings.measuring_prompts} prompts. In brackets is the full table, on the same "
         f"edits. Withholding needs {result.settings.words_per_withheld} words that each have two "
-        "roles."
+        "roles, and two test edits that move a withheld pair."
     )
     return tabulate("bindings", "Is each binding a tensor product?", rows, note)
 

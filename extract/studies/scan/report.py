@@ -32,7 +32,10 @@ def scan_finding(scan: Scan) -> str:
         if layers := [result.layer for result in finished if result.site_is_used is is_used]:
             use.append(f"{verb} at {layer_ranges(layers)}")
     if not use:
-        return f"{site}, no swap could be tested, so the formulas are only fits."
+        cause = "no swap could be tested"
+        if any(result.unpatched == 0 for result in finished):
+            cause = "the unpatched model gets no edited input right"
+        return f"{site}, {cause}, so the formulas are only fits."
     working = [
         r.layer
         for r in finished
