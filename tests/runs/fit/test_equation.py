@@ -114,5 +114,5 @@ def test_the_report_says_when_the_equation_is_the_table(toy_run, by_decoder, sai
 def test_a_gain_offsets_a_loss_only_among_many_trials(count, lost, gained, passes):
     numbers = np.arange(count)
     failures = {"factors": numbers < lost, "table": numbers >= count - gained}
-    trials = SimpleNamespace(fails=failures.get, counts=np.ones(count, bool))
+    trials = SimpleNamespace(fails=failures.get, is_scored=np.ones(count, bool))
     assert _does_as_well(trials, "factors", "table") == passes
