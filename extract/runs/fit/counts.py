@@ -1,5 +1,7 @@
 """Count the (filler, role) pairs of inputs: the columns of every regression here."""
 
+from __future__ import annotations  # The lowest SciPy has no generic sparse arrays.
+
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 

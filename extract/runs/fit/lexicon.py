@@ -1,5 +1,7 @@
 """The fillers of a low-rank fit: which words have one, and what their vectors may be."""
 
+from __future__ import annotations  # The lowest SciPy has no generic sparse arrays.
+
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 

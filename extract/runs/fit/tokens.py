@@ -1,5 +1,7 @@
 """Inputs as numbers of fillers and roles, with the sums over them that low-rank fits need."""
 
+from __future__ import annotations  # The lowest SciPy has no generic sparse arrays.
+
 from dataclasses import dataclass
 from functools import cached_property
 
