@@ -303,7 +303,7 @@ def test_a_run_can_stop_at_the_finding_and_go_on_later(cli, toy_settings, tmp_pa
     assert "binds each word" in first and "not audited yet" in first
     done = json.loads((tmp_path / "run.json").read_text())
     assert set(done["stages"]) == {"data", "search", "fitted"} and not done["finished"]
-    monkeypatch.setattr("rolerules.runs.stages.search.search_rows", None)
+    monkeypatch.setattr("rolerules.runs.stages.search.search_formulas", None)
     finding = rolerules.find(**settings, out=tmp_path)
     assert finding.text in " ".join(first.split()) and finding.file == tmp_path / "fitted.rules"
     assert str(finding.rules) == str(rolerules.load_rules(finding.file))

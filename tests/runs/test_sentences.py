@@ -9,6 +9,7 @@ import pytest
 import sympy
 import torch
 from common import r_squared
+from jobs import job_of
 from safetensors.torch import save_file
 
 import rolerules
@@ -21,7 +22,7 @@ from rolerules.networks.site import Setup, Site
 from rolerules.runs.preparing.preparation import prepare
 from rolerules.runs.schemes.reading import parse_rules
 from rolerules.runs.settings import Settings
-from rolerules.runs.stages.order import compare_with_bags
+from rolerules.runs.stages.order import compare
 
 SMALL = {"restarts": 1, "role_steps": 30, "max_rules": 4, "max_fitted_rules": 4}
 CONLLU = """# text = Don't # it
@@ -197,8 +198,8 @@ def test_a_nonlinear_bag_of_words_is_no_structure(pool):
         "train_encodings": np.array([pool(vectors[row]) for row in rows]),
     }
     study = prepare(Settings(train="given", grammar="none"), objects).study
-    order = compare_with_bags(
-        study, parse_rules("rolerules 2\nformula next_word", task=study.data.task)
+    order = compare(
+        job_of(study), parse_rules("rolerules 2\nformula next_word", task=study.data.task)
     )
     assert order.gains[0].over == "BOW" and order.gains[0].low > 0.05
     assert order.statement.startswith("No evidence")

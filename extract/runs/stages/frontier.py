@@ -3,7 +3,6 @@
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
-from ...support.progress import Progress
 from ...support.records import Record
 from ..causal.addition import Addition, addition
 from ..causal.study import FitScores, Study
@@ -59,11 +58,8 @@ STAGE = Stage("frontier", FrontierRecord, revision=6, after=(search.STAGE,))
 
 @STAGE.stored
 def score(job: Job, formulas: SearchRecord) -> FrontierRecord:
-    return score_rows(job.study, formulas, job.progress)
-
-
-def score_rows(study: Study, formulas: SearchRecord, progress: Progress) -> FrontierRecord:
-    progress.begin("Scoring the frontier")
+    job.progress.begin("Scoring the frontier")
+    study = job.study
     task = study.data.task
     chosen = formulas.row()
     with study.comparing(chosen.rule_list(task)):

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from ..causal.evidence import Evidence
-from ..causal.study import SchemeRow, Study
+from ..causal.study import SchemeRow
 from ..schemes.hand_made import BAG, BY_LENGTH
 from ..schemes.rule_list import RuleList
 from ..stage import Job, Stage
@@ -37,11 +37,8 @@ STAGE = Stage("order", OrderRecord, revision=6, after=(fitted.STAGE,))
 
 @STAGE.stored
 def compare(job: Job, rules: RuleList) -> OrderRecord:
-    return compare_with_bags(job.study, rules)
-
-
-def compare_with_bags(study: Study, rules: RuleList) -> OrderRecord:
     """Test the best scheme that heeds order against a bag of words, and against another order."""
+    study = job.study
     if study.test_suite is not None or study.data.task.hosting is not None:
         return OrderRecord()  # With a decoder, the audit is the better test.
     scheme_fitter = study.scheme_fitter

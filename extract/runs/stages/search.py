@@ -6,9 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from ...support.errors import RoleRulesError, log
-from ...support.progress import Progress
 from ..causal.evidence import Evidence
-from ..causal.study import Study
 from ..preparing.preparation import Preparation
 from ..saved_rules import HoldsRules
 from ..schemes.formula import Formula
@@ -16,7 +14,6 @@ from ..schemes.rule_list import RuleList
 from ..schemes.writing import format_rules
 from ..search.frontier import search_formulas
 from ..search.rivals import Rivals
-from ..settings import Settings
 from ..stage import Job, Stage
 
 TITLE = "This was fitted to the network's encodings. It does not describe ROLE."
@@ -70,13 +67,10 @@ STAGE = Stage(
 
 @STAGE.stored
 def search(job: Job) -> SearchRecord:
-    return search_rows(job.study, job.settings, job.progress)
-
-
-def search_rows(study: Study, settings: Settings, progress: Progress) -> SearchRecord:
-    limit = settings.max_fitted_rules
+    study = job.study
+    limit = job.settings.max_fitted_rules
     content_classes = study.data.content_classes
-    frontier = search_formulas(study, limit, settings.one_word_per_role, progress)
+    frontier = search_formulas(study, limit, job.settings.one_word_per_role, job.progress)
 
     def row(formula: Formula, validation: dict[str, float]) -> SearchRow:
         rules = RuleList.of(formula, study.data.task)

@@ -8,9 +8,11 @@ import pytest
 import sympy
 import torch
 from common import r_squared
+from jobs import job_of
 from sklearn import linear_model
 
 import rolerules
+from rolerules.runs import stages
 from rolerules.runs.features.parsed import parse
 from rolerules.runs.fit.counts import count_matrix
 from rolerules.runs.role.learner import regulariser
@@ -18,12 +20,8 @@ from rolerules.runs.role.recipes import RECIPES
 from rolerules.runs.role.training import train_role
 from rolerules.runs.schemes.hand_made import hand_made
 from rolerules.runs.schemes.reading import parse_rules
-from rolerules.runs.settings import Settings
 from rolerules.runs.stages.equation import compact_equation
-from rolerules.runs.stages.frontier import score_rows
-from rolerules.runs.stages.search import search_rows
 from rolerules.stats.ridge import Ridge
-from rolerules.support.progress import Progress
 
 
 @pytest.fixture(scope="module")
@@ -98,8 +96,8 @@ def test_factor_on_content_is_reported(study, toy_run):
     assert not toy_run.summary.frontier.content_gap.used
     # With the link hidden, the planted roles depend on a content word.
     hidden = replace(study, data=replace(study.data, content_classes=("LINK",)))
-    found = search_rows(hidden, Settings(max_fitted_rules=1), Progress())
-    frontier = score_rows(hidden, found, Progress())
+    job = job_of(hidden, max_fitted_rules=1)
+    frontier = stages.frontier.score(job, stages.search.search(job))
     gap = frontier.content_gap
     assert gap.used and frontier.rows[0].content_tests == 1
     assert gap.content.substitution > 0.99 > 0.9 > gap.structure.substitution

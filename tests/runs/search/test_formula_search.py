@@ -9,19 +9,17 @@ import numpy as np
 import planted
 import pytest
 from common import r_squared
+from jobs import job_of
 
 import rolerules
 from rolerules.data.splits import complete_splits
+from rolerules.runs import stages
 from rolerules.runs.causal.study import Study
 from rolerules.runs.features.dataset import Dataset
 from rolerules.runs.features.parsed import parse
 from rolerules.runs.finding import finding
 from rolerules.runs.schemes.reading import parse_rules
 from rolerules.runs.search.merging import in_ranges
-from rolerules.runs.settings import Settings
-from rolerules.runs.stages.frontier import score_rows
-from rolerules.runs.stages.search import search_rows
-from rolerules.support.progress import Progress
 from rolerules.tasks.registry import task_of_text
 
 LETTERS = "abcd"
@@ -108,7 +106,8 @@ def study_for(inputs, task, bindings_of, noise=0.0):
 
 
 def search(study, **settings):
-    frontier = score_rows(study, search_rows(study, Settings(**settings), Progress()), Progress())
+    job = job_of(study, **settings)
+    frontier = stages.frontier.score(job, stages.search.search(job))
     return frontier, frontier.row(None).rule_list(study.data.task)
 
 
