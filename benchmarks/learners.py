@@ -39,8 +39,7 @@ def ours(train: Parsed, roles: Assignment, test: Parsed) -> Learned:
 
 def pruned_tree(train: Parsed, roles: Assignment, test: Parsed) -> Learned:
     """Of four cost-complexity penalties, the one that does best on an eighth of the inputs."""
-    task = rolerules.load_task("scan")
-    found, passes = distinct(candidates(train, task, ()), train, np.arange(train.word_count))
+    found, passes = distinct(candidates(train, ()), train, np.arange(train.word_count))
     held = train.input_of % 8 == 0
 
     def fit(alpha: float, words: Bools) -> DecisionTreeClassifier:

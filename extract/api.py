@@ -11,6 +11,7 @@ from .data.roles import read_roles
 from .networks.site import ALL, EACH
 from .runs.features.parsed import parse
 from .runs.role.induction.induce import Induction, in_fixed_order, induce_rules
+from .runs.role.induction.shortest import RuleOptions
 from .runs.schemes.diff import Difference, compare
 from .runs.schemes.exports import export_rules
 from .runs.schemes.rule_list import RuleList
@@ -110,17 +111,9 @@ def induce(
     corpus, given = in_fixed_order(parsed.corpus, given)
     parsed = parse(task, corpus)
     content_classes = task.content_among(map(str, parsed.words.values))
-    return induce_rules(
-        parsed,
-        given,
-        task,
-        content_classes,
-        max_rules=max_rules,
-        error_budget=error_budget,
-        seed=seed,
-        effort=effort,
-        style=style,
-    )
+    max_rules = max(60, 2 * given.roles_used) if max_rules is None else max_rules
+    options = RuleOptions(max_rules, error_budget, style, seed, effort)
+    return induce_rules(parsed, given, content_classes, options)
 
 
 def verify(rules: RuleList, inputs: Inputs, roles: Roles) -> Coverage:

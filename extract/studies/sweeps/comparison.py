@@ -180,7 +180,7 @@ def common_kinds(schemes: Sequence[Assignment]) -> Ints:
 
 def _shared_tests(parsed: Parsed, run: Run, schemes: Sequence[Assignment]) -> list[str]:
     """List the tests that a word and its role predict in every run, but the word alone does not."""
-    tests = candidates(parsed, run.task, run.summary.data.hidden)
+    tests = candidates(parsed, run.summary.data.hidden)
     tests = [candidate for candidate in tests if candidate.test.operator in ("=", "<=")]
     tests, passes = distinct(tests, parsed, np.arange(parsed.word_count))
     bindings = [joint_codes(parsed.words.codes, scheme.codes) for scheme in schemes]

@@ -9,7 +9,6 @@ import numpy as np
 
 from ....data.corpus import Assignment
 from ....support.arrays import Bools, Ints, joint_codes
-from ....tasks.task import Task
 from ...features.catalogue import feature_named
 from ...features.parsed import Column, Parsed, feature_names
 from ...schemes.language import Test
@@ -37,7 +36,6 @@ class Candidate:
 
 def candidates(
     parsed: Parsed,
-    task: Task,
     content_classes: Collection[str],
     rare: Mapping[str, RareValues] | None = None,
     also: Collection[str] = (),
@@ -61,7 +59,7 @@ def candidates(
             tests += [(Test(name, op, (v,)), 0.3) for v in numbers for op in ("<=", ">=")]
         feature_cost = feature_named(name).cost_in(parsed.grammar)
         for test, test_cost in tests:
-            on_content = test.is_on_content(task, content_classes)
+            on_content = test.is_on_content(parsed.task, content_classes)
             awkwardness = feature_cost + test_cost + (_CONTENT if on_content else 0.0)
             offered.append(Candidate(test, awkwardness, on_content))
     return sorted(offered, key=lambda candidate: candidate.awkwardness)
@@ -81,7 +79,7 @@ def telling_values(
     columns = {name: column for name, column in columns.items() if len(column.values) > _COMMONEST}
     if not columns:
         return {}
-    structure = [c for c in candidates(parsed, parsed.task, content_classes) if not c.on_content]
+    structure = [c for c in candidates(parsed, content_classes) if not c.on_content]
     _, groups = grouped(structure, parsed)
     same_role = group_sizes(joint_codes(groups, roles.codes))
     sizes = group_sizes(groups)

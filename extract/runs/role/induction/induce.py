@@ -8,7 +8,6 @@ import numpy as np
 from ....data.corpus import Assignment, Corpus
 from ....support.arrays import Bools
 from ....support.wording import listed
-from ....tasks.task import Task
 from ...features.catalogue import feature_named
 from ...features.parsed import Parsed, feature_names
 from ...schemes.language import Rule, Test
@@ -37,20 +36,9 @@ class Induction:
 
 
 def induce_rules(
-    parsed: Parsed,
-    roles: Assignment,
-    task: Task,
-    content_classes: Collection[str],
-    *,
-    max_rules: int | None = None,
-    error_budget: float | None = None,
-    seed: int = 0,
-    effort: float = 1.0,
-    style: str = "shortest",
+    parsed: Parsed, roles: Assignment, content_classes: Collection[str], options: RuleOptions
 ) -> Induction:
     """Find and judge a short list that gives these roles. A rule may take a feature's value."""
-    max_rules = max(60, 2 * roles.roles_used) if max_rules is None else max_rules
-    options = RuleOptions(max_rules, error_budget, style, seed, effort)
     feature, is_equal = _equal_feature(parsed, roles)
     lists = []
     if feature is not None:  # Search as if those words had one role, then give them the feature.
@@ -60,7 +48,7 @@ def induce_rules(
             replace(rule, role=feature, from_feature=True) if rule.role == _BY_FEATURE else rule
             for rule in search_rules(parsed, joined, content_classes, options).rules
         )
-        lists.append(RuleList(tuple(unjoined), task))
+        lists.append(RuleList(tuple(unjoined), parsed.task))
     if not is_equal.all():
         lists.append(search_rules(parsed, roles, content_classes, options))
 
@@ -69,7 +57,7 @@ def induce_rules(
 
     rules = in_reading_order(min(lists, key=cost), parsed)
     quality = quality_of(rules, parsed, roles, options)
-    rare = telling_values(parsed, roles, content_classes, max_rules)
+    rare = telling_values(parsed, roles, content_classes, options.max_rules)
     cut = [name for name, values in rare.items() if values.left_out]
     if cut and not quality.proved_minimal:
         quality.statement += (
@@ -83,7 +71,7 @@ def search_rules(
 ) -> RuleList:
     """Search for a list in the style of the options, each of whose rules names one role."""
     rare = telling_values(parsed, roles, content_classes, options.max_rules)
-    tests = candidates(parsed, parsed.task, content_classes, rare, options.features)
+    tests = candidates(parsed, content_classes, rare, options.features)
     if options.style == "outline":
         outlined = RuleList(outline(parsed, roles, tests, options), parsed.task)
         # Roles that were made of a formula's features may need more tests than a line holds.
