@@ -180,13 +180,6 @@ class Assignment:
         labels = [self.roles[code] for code in self.codes.tolist()]
         return [labels[start:end] for start, end in pairwise(self.offsets.tolist())]
 
-    def in_order_of_use(self) -> Assignment:
-        """Number the roles in the order of their first use, as reading them from a file would."""
-        used, firsts, codes = np.unique(self.codes, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        roles = tuple(self.roles[code] for code in used[order].tolist())
-        return Assignment(roles, np.argsort(order)[codes], self.offsets)
-
     @property
     def roles_used(self) -> int:
         return int(np.count_nonzero(np.bincount(self.codes)))

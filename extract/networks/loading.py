@@ -1,17 +1,13 @@
 """Find the kind of a network from the way in which it is named, and load it."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
+from ..support.discovery import modules_in
 from ..support.errors import RoleRulesError
 from . import kinds
 from .checked import CheckedNetwork, Network
 from .kinds import NetworkKind, factory
 from .site import ALL, EACH, INPUT_MARK, Setup
 
-_KINDS: list[NetworkKind] = [
-    import_module(f"{kinds.__name__}.{module.name}").KIND for module in iter_modules(kinds.__path__)
-]
+_KINDS: list[NetworkKind] = [module.KIND for module in modules_in(kinds.__name__)]
 
 
 def kind_of(reference: str | None) -> NetworkKind:

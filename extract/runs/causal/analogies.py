@@ -17,6 +17,7 @@ from ...support.arrays import Bools
 from ...support.errors import RoleRulesError
 from ...support.records import Record
 from ...tasks.grammars.grammar import Grammar
+from ..features.table import numbered
 from ..schemes.scheme import RoleScheme
 from .answer_key import NO_ANSWER
 from .edits import with_word
@@ -172,8 +173,7 @@ def try_analogies(
     holds = outputs == expected
     c_suffices = key.decode(c_states, d.inputs, c.inputs) == expected
     # The two answers of an ambiguous analogy are not independent, so intervals count them as one.
-    draw_of: dict[object, int] = {}
-    draws = np.array([draw_of.setdefault((x.a, x.b, x.c), len(draw_of)) for x in analogies])
+    _, draws = numbered((x.a, x.b, x.c) for x in analogies)
 
     def share(hits: Bools, among: Bools | slice = slice(None)) -> Score:
         result = score(hits[among], draws[among])

@@ -60,9 +60,7 @@ class Lookahead:
         grammar = self._given.grammar
         chooser = random.Random(0)
         vocabulary = [str(word) for word in given.words.values]
-        classes: dict[str, list[str]] = {}
-        for word in vocabulary:
-            classes.setdefault(grammar.class_of(word), []).append(word)
+        classes = given.task.word_classes(vocabulary)
         longest = int(given.lengths.max())
         drawn = sample_language(grammar, _SAMPLE, max_words=longest, seed=0, vocabulary=vocabulary)
         each_shape = [given.inputs[n] for n in np.unique(given.shape_of, return_index=True)[1]]

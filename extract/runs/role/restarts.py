@@ -133,4 +133,6 @@ def restart(
         r2=scheme_fitter.fit(rules).r_squared(validation),
         features=list(recipe.features),
     )
-    return Trained(role_bytes(model), [figures], roles.map(Assignment.in_order_of_use), rules.rules)
+    # Number the roles in the order of their first use, as reading them from a file would.
+    snapped = roles.map(lambda split: Assignment.of(split.rows()))
+    return Trained(role_bytes(model), [figures], snapped, rules.rules)

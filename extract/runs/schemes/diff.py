@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from ...data.corpus import Assignment
 from ...support.records import Record
 from ..features.parsed import Parsed
+from .portraits import example_among
 
 _EXAMPLES = 5  # Inputs on which the schemes disagree, the shortest first.
 
@@ -78,15 +79,8 @@ def _divisions(parsed: Parsed, coarse: Assignment, fine: Assignment) -> list[Div
         others, firsts, sizes = np.unique(fine.codes[words], return_index=True, return_counts=True)
         pieces = []
         for n in np.argsort(-sizes, kind="stable"):
-            example = _in_brackets(parsed, words[firsts[n]])
+            example = str(example_among(parsed, words[[firsts[n]]]))
             pieces.append(Part(role=fine.roles[others[n]], words=sizes[n], example=example))
         if len(pieces) > 1:
             divisions.append(Division(role=role, parts=pieces))
     return sorted(divisions, key=lambda division: -sum(part.words for part in division.parts[1:]))
-
-
-def _in_brackets(parsed: Parsed, word: int) -> str:
-    """Return a word's input, with that word in brackets."""
-    row = parsed.input_of[word]
-    position = word - parsed.offsets[row]
-    return " ".join(f"[{w}]" if n == position else w for n, w in enumerate(parsed.inputs[row]))

@@ -7,6 +7,7 @@ import numpy as np
 from ...support.arrays import Bools, Ints, at_most, joint_codes
 from ..causal.trials import Trials
 from ..features.parsed import Parsed
+from ..features.table import numbered
 from ..schemes.scheme import RoleScheme
 from .judge import Judge
 
@@ -74,6 +75,5 @@ class RareInputs:
 
 def _outlines(parsed: Parsed) -> Ints:
     """Number the inputs, so that those made of the same phrases have the same number."""
-    numbers: dict[tuple[str, ...], int] = {}
     phrases = (tuple(n.label for n in s.nodes if n.label in s.phrases) for s in parsed.shapes)
-    return np.array([numbers.setdefault(key, len(numbers)) for key in phrases])[parsed.shape_of]
+    return numbered(phrases)[1][parsed.shape_of]

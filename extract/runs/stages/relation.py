@@ -46,7 +46,7 @@ def relate(
 
     def coded(labels_of: Callable[[Parsed], Assignment]) -> Ints:
         """[training words + test words]: the code of each one's label."""
-        return role.joined([labels_of(splits.train), labels_of(splits.test)]).codes
+        return Assignment.of(labels_of(splits.train).rows() + labels_of(splits.test).rows()).codes
 
     words = coded(lambda parsed: parsed.as_roles(parsed.words))
 
@@ -58,7 +58,7 @@ def relate(
         guesses[seen] = majorities(numbers, target[:train_words])
         return float(np.mean(guesses[groups[train_words:]] == target[train_words:]))
 
-    snapped = role.joined([roles.train, roles.test]).codes
+    snapped = Assignment.of(roles.train.rows() + roles.test.rows()).codes
     factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}
     record = RelationRecord(
         factor_from_role={name: accuracy(codes, snapped) for name, codes in factors.items()},

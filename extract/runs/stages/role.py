@@ -1,9 +1,8 @@
 """Store and score the ROLE that was kept, with its snapped roles."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
@@ -111,7 +110,7 @@ def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
         continuous = study.scores_of_states(continuous_states, model.recipe.roles)
         snapped = study.scores_of_states(snapped_states, discrete.roles)
     everything = study.data.everything
-    all_roles = joined(roles for _, roles in trained.snapped.items())
+    all_roles = Assignment.of(row for _, roles in trained.snapped.items() for row in roles.rows())
     has_tags = splits.train.corpus.word_features and TAG in everything.user_columns
     kind = "tag" if has_tags else "class"
     hidden = " and ".join(model.content_classes)
@@ -133,16 +132,3 @@ def stored_roles(job: Job) -> Splits[Assignment]:
     """Read the snapped roles of each split back from the folder."""
     parts = job.study.data.splits.items()
     return Splits(*(read_roles(job.folder.path / snapped_file(n), p.corpus) for n, p in parts))
-
-
-def joined(assignments: Iterable[Assignment]) -> Assignment:
-    """Concatenate the assignments' inputs. Roles of the same name get one code."""
-    code_of: dict[str, int] = {}
-    codes = []
-    lengths = []
-    for part in assignments:
-        new_codes = np.array([code_of.setdefault(role, len(code_of)) for role in part.roles])
-        codes.append(new_codes[part.codes])
-        lengths.append(np.diff(part.offsets))
-    offsets = np.cumsum(np.concatenate([[0], *lengths]))
-    return Assignment(tuple(code_of), np.concatenate(codes), offsets).in_order_of_use()
