@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from .api import Layers, diff, export, induce, layers, verify
     from .data.corpus import Corpus
     from .data.inputs import read_inputs
-    from .runs.analysis import Run, find, run
+    from .runs.analysis import find, run
+    from .runs.opened import Run
     from .runs.schemes.reading import load_rules
     from .runs.schemes.rule_list import RuleList
     from .studies.sweeps.sweep import sweep
@@ -40,7 +41,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Run": "runs.analysis",
+    "Run": "runs.opened",
     "find": "runs.analysis",
     "run": "runs.analysis",
     "Corpus": "data.corpus",

@@ -17,7 +17,7 @@ from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
 
 if TYPE_CHECKING:
-    from ..runs.analysis import Run
+    from ..runs.opened import Run
 
 Command = Callable[..., None]
 # What the command line parses a setting of each type as. All others arrive as text.
@@ -121,7 +121,7 @@ RUN_SETTINGS = ("network", "interpreter", "features", "device")
 
 
 def open_run(folder: Path, settings: Settings | None = None) -> Run:
-    from ..runs.analysis import Run
+    from ..runs.opened import Run
 
     return Run(folder, **(settings or Settings()).model_dump(include=set(RUN_SETTINGS)))
 

@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict
 from ..data.corpus import Corpus, Pair, Words, as_words
 from ..data.roles import read_roles
 from ..data.trees import Node
-from ..runs.analysis import Run
 from ..runs.causal.analogies import answers
 from ..runs.causal.intervention import Intervention
 from ..runs.causal.outcome import Outcome, standard
@@ -20,6 +19,7 @@ from ..runs.causal.surgery import Edit
 from ..runs.features.catalogue import feature_named
 from ..runs.features.parsed import Parsed
 from ..runs.fit.fit import Fit
+from ..runs.opened import Run
 from ..runs.schemes.diff import compare
 from ..runs.schemes.reading import rule_line_numbers
 from ..runs.schemes.rule_list import RuleList

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..maps.opened import Map
 from ..maps.reopening import reopened
-from ..runs.analysis import Run
+from ..runs.opened import Run
 from ..runs.settings import CODE_KEYS, Settings
 from ..storage.layers_file import LAYERS, LayersRecord
 from ..support.errors import RoleRulesError

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from ..data.text import read_text
-from ..runs.analysis import Run
 from ..runs.fit.fit import Fit
+from ..runs.opened import SNAPPED, Run
 from ..runs.report.glossary import scheme_means
 from ..runs.schemes.lines import BEFORE_COMMENT
 from ..runs.schemes.reading import load_rules, parse_rules
@@ -16,7 +16,6 @@ from ..runs.schemes.rule_list import RuleList
 from ..runs.schemes.writing import GRAMMAR_MARK, format_rules
 from ..runs.stages.fitted import FITTED_RULES
 from ..runs.stages.role_rules import ROLE_RULES
-from ..runs.stored.stored_run import SNAPPED
 from ..support.errors import RoleRulesError, place
 from .switching import Switchboard, has_switches
 

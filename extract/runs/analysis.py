@@ -1,4 +1,4 @@
-"""Make a run from Python, or open one. `docs/python.md` shows these in use."""
+"""Make a run from Python. `docs/python.md` shows these in use."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,26 +7,11 @@ from typing import Any, NamedTuple
 
 from ..support.progress import Progress
 from ..support.threads import with_one_blas_thread
+from .opened import Run
 from .schemes.rule_list import RuleList
 from .settings import CODE_KEYS, read_settings, split_objects
 from .stage import Job
 from .stages.fitted import FITTED_RULES
-from .stored.stored_run import StoredRun
-
-
-class Run(StoredRun):
-    """A finished run's folder. A user's network, interpreter and features run only if given here.
-
-    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
-    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
-    or a function from words to roles.
-    The default is the folder's `fitted.rules`, with any edits made to it.
-    """
-
-    def _repr_html_(self) -> str:
-        from .report.html import notebook_html
-
-        return notebook_html(self.summary)
 
 
 class Finding(NamedTuple):

@@ -11,7 +11,7 @@ from ...data.splits import Splits
 from ...networks.checked import CheckedNetwork
 from ...networks.loading import kind_of, load_network, require_valid_setup
 from ...networks.site import ALL, layer_number
-from ...runs.analysis import Run
+from ...runs.opened import Run
 from ...runs.preparing.inputs import gather_inputs, without_long_inputs
 from ...runs.preparing.stored_states import ENCODINGS, has_key, states_key
 from ...runs.settings import make_settings, resolved_in

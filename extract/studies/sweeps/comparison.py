@@ -11,8 +11,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from ...data.corpus import Assignment
 from ...data.inputs import read_stored
-from ...runs.analysis import Run
 from ...runs.features.parsed import Parsed, parse
+from ...runs.opened import Run
 from ...runs.report import opening
 from ...runs.role.induction.candidates import candidates, distinct
 from ...runs.schemes.diff import compare

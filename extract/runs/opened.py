@@ -7,41 +7,41 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...data.corpus import Words, as_words
-from ...networks.checked import Network
-from ...storage.records import read_record
-from ...support.errors import RoleRulesError, log
-from ...support.progress import Progress
-from ...support.threads import with_one_blas_thread
-from ...support.usercode import load_function
-from ...tasks.task import FeatureFunction, Interpreter
-from ..causal.addition import Addition, addition, times
-from ..causal.analogies import AnalogyResults, from_file, generate, try_analogies
-from ..causal.results import Audit
-from ..causal.study import FitScores, Study
-from ..causal.suite import TrialSuite
-from ..causal.surgery import Surgery, run_surgery, swapped
-from ..features.catalogue import fault_in
-from ..features.parsed import parse
-from ..fit.equation import Equation
-from ..fit.weights import load_weights
-from ..folder.integrity import files_read_back, require_unchanged
-from ..folder.manifest import read_manifest
-from ..preparing.stored_states import ENCODINGS
-from ..preparing.tracing import own_outputs
-from ..schemes.formula import Factor
-from ..schemes.reading import load_rules, parse_rules
-from ..schemes.rule_list import RuleList
-from ..schemes.scheme import FunctionScheme, RoleScheme, scheme_of
-from ..schemes.writing import FORMAT
-from ..settings import FROM_PYTHON, Settings, split_objects
-from ..stages.audit import replay_command
-from ..stages.equation import WEIGHTS, compact_equation
-from ..stages.fitted import FITTED_RULES
-from ..stages.role import ROLE_FILE
-from ..stages.role_rules import ROLE_RULES
-from .reopening import reopen, stored_task
-from .summary import SUMMARY, Summary
+from ..data.corpus import Words, as_words
+from ..networks.checked import Network
+from ..storage.records import read_record
+from ..support.errors import RoleRulesError, log
+from ..support.progress import Progress
+from ..support.threads import with_one_blas_thread
+from ..support.usercode import load_function
+from ..tasks.task import FeatureFunction, Interpreter
+from .causal.addition import Addition, addition, times
+from .causal.analogies import AnalogyResults, from_file, generate, try_analogies
+from .causal.results import Audit
+from .causal.study import FitScores, Study
+from .causal.suite import TrialSuite
+from .causal.surgery import Surgery, run_surgery, swapped
+from .features.catalogue import fault_in
+from .features.parsed import parse
+from .fit.equation import Equation
+from .fit.weights import load_weights
+from .folder.integrity import files_read_back, require_unchanged
+from .folder.manifest import read_manifest
+from .preparing.stored_states import ENCODINGS
+from .preparing.tracing import own_outputs
+from .schemes.formula import Factor
+from .schemes.reading import load_rules, parse_rules
+from .schemes.rule_list import RuleList
+from .schemes.scheme import FunctionScheme, RoleScheme, scheme_of
+from .schemes.writing import FORMAT
+from .settings import FROM_PYTHON, Settings, split_objects
+from .stages.audit import replay_command
+from .stages.equation import WEIGHTS, compact_equation
+from .stages.fitted import FITTED_RULES
+from .stages.role import ROLE_FILE
+from .stages.role_rules import ROLE_RULES
+from .stored.reopening import reopen, stored_task
+from .stored.summary import SUMMARY, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,8 +50,14 @@ SchemeLike = RuleList | str | Path | Callable[[list[str]], Sequence[object]]
 SNAPPED = "ROLE"
 
 
-class StoredRun:
-    """A finished run. `rolerules.Run` adds its display in a notebook, which needs the report."""
+class Run:
+    """A finished run's folder. A user's network, interpreter and features run only if given here.
+
+    Where a method takes a `scheme`, it may be a rule list, a rules file, the name of a hand-made
+    scheme such as "LTR", "ROLE" for the snapped roles, a line such as "formula position * length",
+    or a function from words to roles.
+    The default is the folder's `fitted.rules`, with any edits made to it.
+    """
 
     def __init__(
         self,
@@ -88,6 +94,11 @@ class StoredRun:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}: {self.summary.audit.verdict})"
+
+    def _repr_html_(self) -> str:
+        from .report.html import notebook_html
+
+        return notebook_html(self.summary)
 
     @property
     def role_rules(self) -> RuleList:
@@ -162,7 +173,7 @@ class StoredRun:
         progress: Progress | None = None,
     ) -> Audit:
         """Refit the scheme and audit it. `changes` compares it with the run's own audit."""
-        from ..causal.audit import audit_scheme
+        from .causal.audit import audit_scheme
 
         self._require_network()
         if self.summary.settings.get("schemes") and not self.task.schemes:
@@ -258,7 +269,7 @@ class StoredRun:
         if Path(name).is_file():
             return load_rules(name, self.task)
         if name == SNAPPED:
-            from ..role.storage import load_role
+            from .role.storage import load_role
 
             self._require_role()
             return load_role(self.path / ROLE_FILE)
