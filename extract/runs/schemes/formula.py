@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from ...data.corpus import Assignment
-from ...support.arrays import Ints, renumber
+from ...support.arrays import renumber
 from ...tasks.grammars.shape import Value
 from ..features.parsed import Column, Parsed
 from .labels import ANY, TIMES, plain_label, summand_labels
-from .scheme import RoleScheme, SchemePart
+from .scheme import RoleScheme
 
 Terms = tuple[tuple[int, ...], ...]  # For each product of a sum, the numbers of its factors.
 
@@ -82,15 +82,6 @@ class Formula(RoleScheme):
     def expression(self, times: str = " * ") -> str:
         """Spell the formula, such as "position * length"."""
         return " + ".join(times.join(self.features[n] for n in term) for term in self.terms)
-
-    def size(self, parsed: Parsed) -> int:
-        return len(self.factors)
-
-    def parts(self) -> list[SchemePart]:
-        return [SchemePart(f.heading, self.without(n), 0) for n, f in enumerate(self.factors)]
-
-    def fired(self, parsed: Parsed) -> Ints:
-        return np.zeros(parsed.word_count, dtype=np.int32)
 
     def assign(self, parsed: Parsed) -> Assignment:
         return product(parsed, [factor.column(parsed) for factor in self.factors], self.terms)

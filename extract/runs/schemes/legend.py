@@ -14,7 +14,7 @@ from ..features.catalogue import feature_named
 from ..features.families.slot import BLANK, constituent_of
 from ..features.hosts import without_host
 from ..features.parsed import Parsed
-from .english import say, say_condition, say_topic, say_values
+from .english import say, say_topic, say_values
 from .formula import Factor, Formula
 from .labels import ANY, TIMES
 from .language import Test
@@ -67,10 +67,8 @@ def _with_ungrouped_merged(meanings: dict[str, str], factor: Factor) -> dict[str
 
 
 def formula_names(rules: RuleList, parsed: Parsed) -> dict[str, str]:
-    """Say what each role means. If the formula has too many, only the exceptions are named."""
-    names = {
-        rule.role: say_condition(rule.tests).replace("If ", "", 1) for rule in rules.conditional
-    }
+    """Say what each role of the formula means, unless it has too many."""
+    names = {}
     roles = rules.formula.assign(parsed).roles if rules.formula else ()
     if rules.formula and len(roles) <= _NAMED_ROLES:
         meanings = [_meanings(factor, parsed, rules.task) for factor in rules.formula.factors]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -117,9 +116,10 @@ class RuleList(RoleScheme):
             SchemePart(format_rule(rule), self._without(number) if len(self) > 1 else None, number)
             for number, rule in enumerate(self.rules)
         ]
-        for factor in self.formula.parts() if self.formula else ():
-            rest = RuleList.of(cast(Formula, factor.without), self.task, self.rules)
-            parts.append(SchemePart(factor.text, rest, len(self.rules)))
+        if self.formula:
+            for number, factor in enumerate(self.formula.factors):
+                rest = RuleList.of(self.formula.without(number), self.task, self.rules)
+                parts.append(SchemePart(factor.heading, rest, len(self.rules)))
         return parts
 
     def _without(self, number: int) -> RuleList:
