@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, compress
 from typing import NamedTuple
@@ -37,31 +38,22 @@ class Edits(NamedTuple):
     other_tokens: int = 0  # Left out because they change the number of words or of their tokens.
 
 
+@dataclass(eq=False)
 class TrialSuite:
     """One split's trials, the same for every scheme. No edit leads to an input in `avoided`."""
 
-    def __init__(
-        self,
-        parsed: Parsed,
-        train: Parsed,
-        answer_key: AnswerKey,
-        seed: int,
-        allowance: Allowance,
-        avoided: Collection[Words] = (),
-    ) -> None:
-        self.parsed = parsed
-        self.train = train
-        self.answer_key = answer_key
-        self.seed = seed
-        self.allowance = allowance
-        self._avoided = avoided
-        self._swap_edits: dict[int, Edits] = {}
-        self._trials: dict[str, Trials] = {}
+    parsed: Parsed
+    train: Parsed
+    answer_key: AnswerKey
+    seed: int
+    allowance: Allowance
+    avoided: Collection[Words] = ()
+    _swap_edits: dict[int, Edits] = field(default_factory=dict, init=False)
+    _trials: dict[str, Trials] = field(default_factory=dict, init=False)
 
     def like(self, parsed: Parsed) -> TrialSuite:
         """Return a suite with the same settings for other inputs."""
-        shared = self.train, self.answer_key, self.seed, self.allowance, self._avoided
-        return TrialSuite(parsed, *shared)
+        return replace(self, parsed=parsed)
 
     @cached_property
     def editor(self) -> Editor:
@@ -160,7 +152,7 @@ class TrialSuite:
     def scorable(self, kind: str, changes: Sequence[EditedInput]) -> Edits:
         """Drop edits that are avoided, lack a correct output, or change the layout of tokens."""
         key = self.answer_key
-        changes = [change for change in changes if change.words not in self._avoided]
+        changes = [change for change in changes if change.words not in self.avoided]
         by_correctness = False
         answered = changes
         if self._edits_have_answers:

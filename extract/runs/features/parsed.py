@@ -91,11 +91,7 @@ class Parsed:
     @property
     def without_hosts(self) -> Parsed:
         """The same inputs with one state each, and so with each word once."""
-        return self._plain if self.hosting else self
-
-    @cached_property
-    def _plain(self) -> Parsed:
-        return Parsed(self.table)
+        return Parsed(self.table) if self.hosting else self
 
     def like(self, corpus: Corpus) -> Parsed:
         """Parse other inputs under the same grammar and features."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
-from ...data.corpus import Assignment
 from ...support.arrays import Bools, Floats
 from ...support.threads import in_threads
 from ..features.parsed import Parsed
@@ -27,7 +27,10 @@ class Fit:
     bindings: Bindings
     key: object = field(default_factory=object)
     _residual: tuple[Parsed, Floats] | None = field(default=None, init=False, repr=False)
-    _assigned: dict[Parsed, Assignment] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        # Two assignments are kept: an edit needs the roles before it and after it.
+        self.roles = lru_cache(2)(self.scheme.assign)
 
     @classmethod
     def of(cls, scheme: RoleScheme, fitter: Fitter, train: Parsed, validation: Parsed) -> Fit:
@@ -58,14 +61,6 @@ class Fit:
 
     def encode(self, parsed: Parsed) -> Floats:
         return self.bindings.predict(parsed, self.roles(parsed))
-
-    def roles(self, parsed: Parsed) -> Assignment:
-        """Assign the roles. Two results are cached: an edit needs those before it and after it."""
-        kept = self._assigned  # The most recently used comes last.
-        kept[parsed] = kept.pop(parsed) if parsed in kept else self.scheme.assign(parsed)
-        if len(kept) > 2:
-            del kept[next(iter(kept))]
-        return kept[parsed]
 
     def unknown(self, parsed: Parsed) -> dict[int, list[Unknown]]:
         return unknown_bindings(self.bindings, parsed, self.roles(parsed))
