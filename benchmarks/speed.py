@@ -34,7 +34,6 @@ from rolerules.runs.preparing.preparation import prepare
 from rolerules.runs.role.search import RoleSearch
 from rolerules.runs.role.storage import load_role
 from rolerules.runs.settings import Settings
-from rolerules.runs.stages.role import options_of
 from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
 
@@ -100,11 +99,11 @@ def commands(scratch: Path) -> None:
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = prepare(Settings(), {}).study
-    warming = options_of(Settings(role_steps=2, restarts=1))
+    warming = Settings(role_steps=2, restarts=1)
     RoleSearch(study.scheme_fitter, warming, Progress()).trained()  # Imports are not timed.
     for recipe in ("classes", "paper"):
         started, settings = time.perf_counter(), Settings.model_validate({"recipe": recipe})
-        trained = RoleSearch(study.scheme_fitter, options_of(settings), Progress()).trained()
+        trained = RoleSearch(study.scheme_fitter, settings, Progress()).trained()
         seconds = time.perf_counter() - started
         (scratch / "role").write_bytes(trained.weights)
         figures = study.scores(study.scheme_fitter.fit(load_role(scratch / "role")), "test")

@@ -11,7 +11,6 @@ from rolerules import RoleRulesError
 from rolerules.networks.small.seeding import seeded_on_one_thread
 from rolerules.runs.role.search import RoleSearch
 from rolerules.runs.settings import Settings
-from rolerules.runs.stages.role import options_of
 from rolerules.support.progress import Progress
 
 
@@ -103,8 +102,8 @@ def test_a_width_that_differs_between_splits_is_refused(tmp_path):
 
 
 def test_the_papers_recipe_takes_a_number_of_steps(study_of):
-    options = options_of(Settings(recipe="paper", role_steps=5))
-    trained = RoleSearch(study_of(planted.Planted()).scheme_fitter, options, Progress()).trained()
+    settings = Settings(recipe="paper", role_steps=5)
+    trained = RoleSearch(study_of(planted.Planted()).scheme_fitter, settings, Progress()).trained()
     assert len(trained.restarts) == 1
 
 

@@ -18,8 +18,8 @@ from rolerules.data.splits import complete_splits
 from rolerules.networks.loading import load_network
 from rolerules.runs.features.dataset import Dataset, PortableDataset
 from rolerules.runs.features.parsed import feature_names, parse
-from rolerules.runs.role.induction.shortest import RuleOptions
-from rolerules.runs.role.restarts import Restart, RoleOptions, Trained, best_of_restarts
+from rolerules.runs.role.restarts import Restart, Trained, best_of_restarts
+from rolerules.runs.settings import Settings
 from rolerules.support.threads import in_threads, using_cores
 from rolerules.support.workers import InProcess, Workers, sharing_cores
 
@@ -160,6 +160,6 @@ def test_restarts_follow_their_results(matches, weights, kept):
         return Trained(bytes([number]), [figures], None, ())
 
     start = partial(InProcess().submit, restart)
-    best = best_of_restarts(RoleOptions(RuleOptions(47)), None, start)
+    best = best_of_restarts(Settings(), None, start)
     assert [restart.regularisation for restart in best.restarts] == weights
     assert best.weights == bytes([kept]) and best.restarts[kept].chosen

@@ -10,23 +10,24 @@ from ...support.progress import Progress
 from ..causal.results import SUPPORTED
 from ..causal.study import Study
 from ..schemes.rule_list import RuleList
+from ..settings import Settings
 from .recipes import RECIPES, with_features
-from .restarts import DESCRIBABLE, RoleOptions, Trained, restart
+from .restarts import DESCRIBABLE, Trained, restart
 
 _MOST_RESTARTS = 3  # Each is one more chance, and takes three times the usual steps.
 
 
 def with_guided_restarts(
-    study: Study, usual: Trained, formula: RuleList, options: RoleOptions, progress: Progress
+    study: Study, usual: Trained, formula: RuleList, settings: Settings, progress: Progress
 ) -> Trained:
     """Return the restart whose rules have the best validation substitution, with all the records.
 
     `usual` is the best restart without the formula's features. No more are trained if it nearly
     matches the formula, nor with a set number of restarts, a large vocabulary or a budget.
     """
-    recipe = RECIPES[options.recipe]
+    recipe = RECIPES[settings.recipe]
     trials = study.tuning.get("substitution")
-    no_guiding = options.restarts or not recipe.adapts or study.scheme_fitter.bag or study.budget
+    no_guiding = settings.restarts or not recipe.adapts or study.scheme_fitter.bag or study.budget
     if no_guiding or trials is None or not formula.features():
         return usual
 
@@ -41,10 +42,10 @@ def with_guided_restarts(
     if record_substitution(usual) >= goal:
         return usual
     recipe = with_features(recipe, tuple(formula.features()))
-    recipe = replace(recipe, steps=options.steps or recipe.steps)
+    recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
     trainings = [usual]
     for number in range(len(usual.restarts), len(usual.restarts) + _MOST_RESTARTS):
-        guided = restart(study.scheme_fitter, options, progress, number, recipe)
+        guided = restart(study.scheme_fitter, settings, progress, number, recipe)
         trainings.append(guided)
         if record_substitution(guided) >= goal and guided.kept.exact_match >= DESCRIBABLE:
             break

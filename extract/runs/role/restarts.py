@@ -1,6 +1,6 @@
 """Train ROLE a few times, and keep one on validation data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from ..fit.bag import BagOfWords
 from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.language import Rule
 from ..schemes.verify import coverage
+from ..settings import Settings
 from .induction.induce import search_rules
 from .induction.shortest import RuleOptions
 from .recipes import RECIPES, RoleRecipe, for_large_vocabulary
@@ -23,16 +24,6 @@ DESCRIBABLE = 0.999  # Roles are describable if quick rules reach this validatio
 _SAME_FIT = 0.005  # Among restarts within this of the best R², the shortest rule list wins.
 _QUICK_EFFORT = 0.05  # Enough to rank the restarts. The chosen one gets a longer search later.
 _MOST_RESTARTS = 6  # An adapting recipe goes on up to this many, until one is describable.
-
-
-class RoleOptions(NamedTuple):
-    """What a user chose for ROLE and its rules. None leaves a number to the recipe."""
-
-    rules: RuleOptions
-    recipe: str = "classes"
-    restarts: int | None = None
-    steps: int | None = None
-    device: str = "cpu"
 
 
 class Restart(BaseModel):
@@ -62,8 +53,14 @@ class Trained(NamedTuple):
         return next((restart for restart in self.restarts if restart.chosen), self.restarts[0])
 
 
+def rule_options(settings: Settings, features: Sequence[str]) -> RuleOptions:
+    """Return the options for ROLE's rules, whose tests may also use these `features`."""
+    limits = settings.max_rules, settings.error_budget
+    return RuleOptions(*limits, settings.style, settings.seed, features=tuple(features))
+
+
 def best_of_restarts(
-    options: RoleOptions,
+    settings: Settings,
     bag: BagOfWords | None,
     start: Callable[[int, RoleRecipe], Future[Trained]],
 ) -> Trained:
@@ -71,10 +68,10 @@ def best_of_restarts(
 
     There is a `bag` if the vocabulary is large.
     """
-    recipe = for_large_vocabulary(RECIPES[options.recipe]) if bag else RECIPES[options.recipe]
-    recipe = replace(recipe, steps=options.steps or recipe.steps)
-    wanted = options.restarts or recipe.restarts
-    most = options.restarts or (_MOST_RESTARTS if recipe.adapts else wanted)
+    recipe = for_large_vocabulary(RECIPES[settings.recipe]) if bag else RECIPES[settings.recipe]
+    recipe = replace(recipe, steps=settings.role_steps or recipe.steps)
+    wanted = settings.restarts or recipe.restarts
+    most = settings.restarts or (_MOST_RESTARTS if recipe.adapts else wanted)
     started: list[Future[Trained]] = []
     while len(started) < most:
         started.append(start(len(started), recipe))
@@ -97,7 +94,7 @@ def best_of_restarts(
 @with_one_blas_thread
 def restart(
     scheme_fitter: SchemeFitter,
-    options: RoleOptions,
+    settings: Settings,
     progress: Progress,
     number: int,
     recipe: RoleRecipe,
@@ -117,13 +114,13 @@ def restart(
         data.content_classes,
         recipe,
         seed=seed,
-        device=options.device,
+        device=settings.device,
         bag=scheme_fitter.bag,
         on_check=progress.advance,
     )
     roles = data.splits.map(model.assign)
-    quick = replace(options.rules, error_budget=None, seed=seed, effort=_QUICK_EFFORT, polish=False)
-    quick = replace(quick, features=recipe.features)
+    usual = rule_options(settings, recipe.features)
+    quick = replace(usual, error_budget=None, seed=seed, effort=_QUICK_EFFORT, polish=False)
     rules = search_rules(train, roles.train, data.content_classes, quick)
     figures = Restart(
         regularisation=recipe.regularisation,

@@ -5,7 +5,6 @@ None of it calls the network or a user's code, so a process needs only the datas
 
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,8 +15,9 @@ from ...support.progress import Progress
 from ...support.workers import InProcess
 from ..features.dataset import PortableDataset
 from ..fit.scheme_fitter import SchemeFitter
+from ..settings import Settings
 from .inducing import HeldOut, Induced, held_out, induce
-from .restarts import RoleOptions, Trained, best_of_restarts, restart
+from .restarts import Trained, best_of_restarts, restart, rule_options
 
 SLOW_IMPORTS = (__name__, "rolerules.runs.role.training")  # A new worker imports these early.
 
@@ -32,11 +32,11 @@ class RoleSearch:
     def __init__(
         self,
         scheme_fitter: SchemeFitter,
-        options: RoleOptions,
+        settings: Settings,
         progress: Progress,
         workers: Executor | None = None,
     ) -> None:
-        self._options = options
+        self._settings = settings
         self._scheme_fitter = scheme_fitter
         self._executor = workers or InProcess()
         self._data: Any = _PortableFitter(scheme_fitter) if workers else scheme_fitter
@@ -59,21 +59,20 @@ class RoleSearch:
         `features` are those of a guided restart. Computing them can need the network, so the search
         then runs in this process. With workers and no features, it is already under way.
         """
-        if features:
-            rules = replace(self._options.rules, features=tuple(features))
-            here = RoleSearch(self._scheme_fitter, self._options._replace(rules=rules), Progress())
-            return here.induced(snapped, ())
-        return self._inducing.result() if self._inducing else self._induce(snapped)
+        if self._inducing and not features:
+            return self._inducing.result()
+        return self._induce(snapped, features)
 
     def _train(self) -> Trained:
-        work = partial(restart, self._data, self._options, self._progress)
+        work = partial(restart, self._data, self._settings, self._progress)
         start = partial(self._executor.submit, work)
-        return best_of_restarts(self._options, self._scheme_fitter.bag, start)
+        return best_of_restarts(self._settings, self._scheme_fitter.bag, start)
 
-    def _induce(self, snapped: Splits[Assignment]) -> Inductions:
-        arguments = self._data, snapped, self._options.rules
-        induced = self._executor.submit(induce, *arguments)
-        return induced, self._executor.submit(held_out, *arguments)
+    def _induce(self, snapped: Splits[Assignment], features: Sequence[str] = ()) -> Inductions:
+        executor = InProcess() if features else self._executor
+        data = self._scheme_fitter if features else self._data
+        arguments = data, snapped, rule_options(self._settings, features)
+        return executor.submit(induce, *arguments), executor.submit(held_out, *arguments)
 
 
 class _PortableFitter:

@@ -15,8 +15,7 @@ from ..causal.study import FitScores
 from ..features.dataset import Dataset
 from ..features.parsed import TAG
 from ..role.guided import with_guided_restarts
-from ..role.induction.shortest import RuleOptions
-from ..role.restarts import Restart, RoleOptions
+from ..role.restarts import Restart
 from ..role.search import SLOW_IMPORTS, RoleSearch
 from ..schemes.regularities import regularities
 from ..schemes.rule_list import RuleList
@@ -63,12 +62,6 @@ def is_wanted(settings: Settings, data: Dataset) -> bool:
     return not why_not(settings, data)
 
 
-def options_of(settings: Settings) -> RoleOptions:
-    rules = RuleOptions(settings.max_rules, settings.error_budget, settings.style, settings.seed)
-    steps = settings.role_steps
-    return RoleOptions(rules, settings.recipe, settings.restarts, steps, settings.device)
-
-
 def workers_for(
     settings: Settings, jobs: int, *, finding_only: bool
 ) -> AbstractContextManager[Workers | None]:
@@ -86,7 +79,7 @@ def searching(job: Job, workers: Workers | None) -> Iterator[RoleSearch]:
         workers.shutdown()
         workers = None
     with torch_threads(lambda now: now - workers.count) if workers else nullcontext():
-        yield RoleSearch(job.study.scheme_fitter, options_of(job.settings), job.progress, workers)
+        yield RoleSearch(job.study.scheme_fitter, job.settings, job.progress, workers)
 
 
 @STAGE.stored
@@ -97,8 +90,7 @@ def learn(job: Job, search: RoleSearch, formula: RuleList) -> RoleRecord:
     study = job.study
     splits = study.data.splits
     job.progress.begin("Training ROLE")
-    options = options_of(job.settings)
-    trained = with_guided_restarts(study, search.trained(), formula, options, job.progress)
+    trained = with_guided_restarts(study, search.trained(), formula, job.settings, job.progress)
     job.progress.begin("Scoring ROLE")
     model = load_role(job.folder.write(ROLE_FILE, trained.weights))
     for name, roles in trained.snapped.items():
