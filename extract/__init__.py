@@ -10,11 +10,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import Layers, diff, export, induce, layers, verify
+    from .api import Layers, diff, induce, layers, verify
     from .data.corpus import Corpus
     from .data.inputs import read_inputs
     from .runs.analysis import find, run
     from .runs.opened import Run
+    from .runs.schemes.exports import export
     from .runs.schemes.reading import load_rules
     from .runs.schemes.rule_list import RuleList
     from .studies.sweeps.sweep import sweep
@@ -42,6 +43,7 @@ __all__ = [
 
 _MODULES = {
     "Run": "runs.opened",
+    "export": "runs.schemes.exports",
     "find": "runs.analysis",
     "run": "runs.analysis",
     "Corpus": "data.corpus",

@@ -13,7 +13,6 @@ from .runs.features.parsed import parse
 from .runs.role.induction.induce import Induction, in_fixed_order, induce_rules
 from .runs.role.induction.shortest import RuleOptions
 from .runs.schemes.diff import Difference, compare
-from .runs.schemes.exports import export_rules
 from .runs.schemes.rule_list import RuleList
 from .runs.schemes.verify import (
     Coverage,
@@ -145,11 +144,6 @@ def diff(
     for side in sides:
         require_aligned(parsed, side)
     return compare(parsed, *sides)
-
-
-def export(rules: RuleList, form: str = "text") -> str:
-    """The rules as "text" (a rules file), "english", "json", "python" or "latex"."""
-    return export_rules(rules, form)
 
 
 def _corpus(inputs: Inputs) -> Corpus:

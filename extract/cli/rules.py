@@ -13,7 +13,7 @@ from ..data.text import read_text
 from ..data.trees import bracketed
 from ..networks.loading import load_network
 from ..runs.features.parsed import parse
-from ..runs.schemes.exports import FORMS, export_rules
+from ..runs.schemes import exports
 from ..runs.schemes.reading import load_rules, parse_rules
 from ..runs.schemes.rule_list import RuleList
 from ..runs.schemes.verify import Mismatch, check_language, coverage
@@ -195,14 +195,14 @@ def explain(
 def export(
     settings: Settings,
     rules: Path = _RULES,
-    to: str = option("FORM", f"One of {', '.join(FORMS)}.", "english"),
+    to: str = option("FORM", f"One of {', '.join(exports.FORMS)}.", "english"),
     out: Path | None = o.OUT,
 ) -> None:
     """Write rules as English, JSON, Python or LaTeX."""
     loaded = _load(rules, settings)
     sources = rules, rules / "fitted.rules", loaded.task.grammar.source, settings.features
     o.require_distinct(out, *sources)
-    o.emit(export_rules(loaded, to), out)
+    o.emit(exports.export(loaded, to), out)
 
 
 @with_settings(*_TASK, *_READING, "interpreter", network=_FOR_OUTPUTS)

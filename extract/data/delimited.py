@@ -99,7 +99,7 @@ def _split_rows(file: File, lines: list[Line], delimiter: str, *, quotes: bool) 
     """Split lines into cells, and drop empty rows. With `quotes`, a cell may be quoted."""
     # Cells are stripped, except in a verbatim file whose heading has no space after a delimiter.
     top = _first_content_line(lines).split(f"{delimiter} ")
-    strips = not file.verbatim or (len(top) > 1 and bool(named(top, file.heading_names)))
+    strips = not file.verbatim or (len(top) > 1 and bool(named(top, [*file.known, *file.columns])))
     reader = csv.reader(
         ((line.text.rstrip(" ") if strips else line.text) + "\n" for line in lines),
         delimiter=delimiter,

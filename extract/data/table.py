@@ -39,10 +39,6 @@ class File:
     has_vectors: bool = False  # Whether rows hold vectors, so that one with no number is not data.
     verbatim: bool = False  # Whether the spaces around a cell's text belong to it.
 
-    @property
-    def heading_names(self) -> list[str]:
-        return [*self.known, *self.columns]
-
     @cached_property
     def text(self) -> str:
         return read_text(self.path)

@@ -7,6 +7,7 @@ Each stage stores its record in the run's folder, and reads it back if the folde
 from ..support.workers import Workers
 from . import stages
 from .report import stage as report
+from .report.terminal import finding_text
 from .stage import Job
 
 
@@ -19,7 +20,7 @@ def run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None
     with stages.role.searching(job, workers) as role_search:
         formulas = stages.search.search(job)
         fitted = stages.fitted.choose(job, formulas)
-        report.announce_finding(job, fitted, full=finding_only)
+        job.progress.show_finding(finding_text(job.records["data"], fitted, full=finding_only))
         if finding_only:
             return
         rules = fitted.rule_list(task)

@@ -6,12 +6,10 @@ from pydantic import BaseModel
 
 from ..stage import Job, Stage
 from ..stages import declared_stages
-from ..stages.fitted import FittedRecord
 from ..stored.summary import SUMMARY, Summary, summarise
 from . import audit_tables, run_tables
 from .html import html_report
 from .markdown import markdown_report
-from .terminal import finding_text
 
 
 class ReportRecord(BaseModel):
@@ -23,11 +21,6 @@ class ReportRecord(BaseModel):
 STAGE = Stage(
     "report", ReportRecord, revision=8, after=tuple(declared_stages()), settings=("no_role",)
 )
-
-
-def announce_finding(job: Job, fitted: FittedRecord, *, full: bool) -> None:
-    """Show the finding as soon as it is known, long before the report."""
-    job.progress.show_finding(finding_text(job.records["data"], fitted, full=full))
 
 
 @STAGE.stored

@@ -2,17 +2,13 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from ...stats.intervals import Score
 from ...storage.layers_file import LayersRecord
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Rebinding(_Frozen):
+class Rebinding(BaseModel, frozen=True):
     """Swaps of an earlier word, `delay` words after one of `words` has decided its `label`.
 
     `surgery` swaps by the chosen account. `old` adds the true change of state from just before the
@@ -33,7 +29,7 @@ class Rebinding(_Frozen):
         return self.old.high < min(self.surgery.low, (self.old_elsewhere or self.surgery).low)
 
 
-class Reading(_Frozen):
+class Reading(BaseModel, frozen=True):
     """`formula` gives the final roles. Of the accounts in `surgery`, validation chose `account`.
 
     `roles[t][i]` is the role of word i of an example, once word t has been read.
@@ -50,7 +46,7 @@ class Reading(_Frozen):
     roles: list[list[str]]
 
 
-class StateAfterWord(_Frozen):
+class StateAfterWord(BaseModel, frozen=True):
     """Surgery on the state after one word, stored under the same keys as a map's site.
 
     `effect` is the share of trials that succeed with the true state, and `effects` the same by the
