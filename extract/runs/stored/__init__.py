@@ -1,1 +1,1 @@
-"""A finished run, opened from its folder."""
+"""What a finished run stores, and reading it back."""
