@@ -8,7 +8,7 @@ from itertools import takewhile
 from ..support import limits
 from ..support.errors import RoleRulesError, place
 from ..support.wording import counted
-from .headings import Start, apparent_title, table_start
+from .headings import Start, apparent_title, is_total, table_start
 from .table import File, Row, Table, named, shortened
 from .text import Line, comments_among, has_content, note_skipped, numbered
 
@@ -29,6 +29,11 @@ def delimited(file: File, delimiter: str | None = None) -> Table:
     rows = read_rows(file, start)
     if not rows:
         return Table(file.path, [], [])
+    if len(rows[0].cells) > 1 and is_total(rows[-1]):
+        raise RoleRulesError(
+            f"{place(file.path, rows[-1].number)}: {shortened(rows[-1].cells)} may be a total of "
+            "the rows above. Remove it, or if it is data, put another row last."
+        )
     has_known_heading = start.heading is not None and start.heading.number == rows[0].number
     for row in rows:
         if len(row.cells) != len(rows[0].cells):

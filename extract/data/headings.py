@@ -22,6 +22,8 @@ _DOUBTFUL_ROWS = 5  # A known name below more rows than this, with no blank line
 _SEP_LINE = re.compile(r'\s*"?sep=(\\t|\t|[^\w\s"])"?[,;\t ]*\n', re.IGNORECASE)
 _FRACTION = re.compile(r"\b\d+\.\d")  # A row such as "text,0.5" is data, though "text" is a name.
 _NUMBERS = re.compile(r"[-+\[\s]*\d[-+\d\s.,;eE\]]*")  # One number, or a whole vector.
+_CREDIT = "source"  # It heads a column of inputs, but also starts a title such as "Source,Smith".
+_TOTAL = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 class Start(NamedTuple):
@@ -108,9 +110,16 @@ def apparent_title(rows: Sequence[Row]) -> list[Row]:
     def is_title(row: Row) -> bool:
         first = row.cells[0].strip()
         is_numeric = is_number(first) or any(map(_FRACTION.match, row.cells))
-        return bool(first) and not is_numeric and 2 * _filled_cells(row) <= width
+        most_cells = width - 1 if first.lower() == _CREDIT else width // 2
+        return bool(first) and not is_numeric and _filled_cells(row) <= most_cells
 
     return list(takewhile(is_title, rows))
+
+
+def is_total(row: Row) -> bool:
+    """Tell whether a row that is not empty has a label such as "Total", and then only numbers."""
+    label, *rest = [cell.strip() for cell in row.cells if cell.strip()]
+    return bool(_TOTAL.fullmatch(label)) and all(map(_NUMBERS.fullmatch, rest))
 
 
 def _likely_delimiter(lines: Sequence[str]) -> str:
@@ -242,6 +251,6 @@ def _stands_out(candidate: _Candidate) -> bool:
         return True
     top = candidate.above[0].cells
     is_below_one_cell = len(top) == len(candidate.above) == 1  # That cell may be a title.
-    has_remark_on_top = any(" " in cell.strip() for cell in top)  # As in "Source,Smith 2020".
+    has_remark_on_top = top[0].lower() == _CREDIT or any(" " in cell.strip() for cell in top)
     is_near_top = len(candidate.above) <= _DOUBTFUL_ROWS
     return is_near_top and (candidate.heads_phrases or is_below_one_cell or has_remark_on_top)

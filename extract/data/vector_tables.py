@@ -131,6 +131,11 @@ def _vector_items(cell: Any) -> list[str]:
 
 def _matrix(table: Table, columns: list[int]) -> Floats:
     """Read the vectors in these columns as an array [rows, width]."""
+    on_top = [item for n in columns for item in _vector_items(table.rows[0].cells[n])]
+    if table.heading_line and not any(map(is_number, on_top)):
+        raise table.error_with_columns(
+            "this row has no vector. If it is the heading, remove the title above it."
+        )
     vectors: list[Floats] = []
     for row in table.rows:
         cells = [row.cells[n] for n in columns]

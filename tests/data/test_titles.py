@@ -179,6 +179,40 @@ def test_a_title_that_could_be_data_stops_until_the_line_is_given(tmp_path, top,
     assert read_inputs(path, format=f"heading={line}").inputs == WORDS
 
 
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_a_source_line_is_no_heading_over_single_words(tmp_path, name, delimiter):
+    def table(text):
+        return saved(tmp_path, text.replace(",", delimiter), name)
+
+    path = table("Source,Smith\ninput,output\ncat,C\ndog,D\n")
+    with pytest.raises(RoleRulesError, match="line 2: .*--format heading=2"):
+        read_inputs(path)
+    assert read_inputs(path, format="heading=2").inputs == [("cat",), ("dog",)]
+    for top in ("Source,Smith\n", "Source,Smith,\n", ""):
+        for heading in ("word,d1,d2\n", "word,0,1\n", "source,d1,d2\n", ""):
+            corpus = read_encoded_inputs(table(f"{top}{heading}cat,0.5,1\ndog,2,2.5\n"))
+            assert (corpus.inputs, corpus.encodings.tolist()) == ([("cat",), ("dog",)], VECTORS)
+    for top in ("Source,Smith", "Author,Smith"):
+        with pytest.raises(RoleRulesError, match="line 2: .*remove the title"):
+            read_encoded_inputs(table(f"{top}\nword,vec\ncat,0.5 1\ndog,2 2.5\n"))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in TABLES if kind != "analogies"])
+@pytest.mark.parametrize("last", ["Total,2.5,3.5", "Total,2", "Grand total,,", ",mean,-1e-3"])
+def test_a_total_is_never_read_as_data(tmp_path, kind, last):
+    table, read, _ = TABLES[kind]
+    for delimiter in ",\t":
+        with pytest.raises(RoleRulesError, match="line 4: .*may be a total"):
+            read(saved(tmp_path, (table + last).replace(",", delimiter)))
+
+
+@pytest.mark.parametrize(
+    "text", ["input\nup\ntotal", "input,output\nup,U\ntotal,T", "input,output\ntotal,1\nup,2"]
+)
+def test_the_word_total_may_be_an_input(tmp_path, text):
+    assert sorted(read_inputs(saved(tmp_path, text)).inputs) == [("total",), ("up",)]
+
+
 def test_a_known_word_between_a_sentences_commas_is_no_heading(tmp_path):
     lines = ["He left", "Call, text, or write", "Well, no", "She stayed"]
     for name in ("a.txt", "a.tsv"):
