@@ -5,6 +5,7 @@ import torch
 from rolerules import Corpus, RoleRulesError
 from rolerules.networks.loading import load_network
 from rolerules.networks.site import Site
+from rolerules.networks.small.gru import EncoderDecoder
 
 CORPUS = Corpus([("a",), ("a", "b"), ("b", "b", "a")], source="in.txt", lines=[1, 2, 5])
 
@@ -96,3 +97,13 @@ def test_a_site_is_printed_in_words(site, text):
 def test_unusable_device_is_refused():
     with pytest.raises(RoleRulesError, match="cannot use the device 'cuda:99'"):
         load_network("scan", "cuda:99")
+
+
+def test_the_gru_drops_out_only_in_training():
+    network = EncoderDecoder(["a", "b"], ["A"], width=32, max_steps=3, dropout=0.5)
+    batch = (*network.ids(CORPUS.inputs), torch.zeros(2, 3, dtype=torch.long))
+    in_training = network(*batch)
+    evaluated = network.eval()(*batch)
+    network.dropout = 0.0
+    assert torch.equal(evaluated, network(*batch))
+    assert not torch.allclose(evaluated, in_training, atol=1e-3)

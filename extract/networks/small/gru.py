@@ -40,7 +40,9 @@ class EncoderDecoder(Writer):
         return logits
 
     def _dropped(self, values: Tensor) -> Tensor:
-        """Apply dropout. torch's own draws its mask several times as slowly on a CPU."""
+        """Apply dropout in training. torch's own draws its mask several times slower on a CPU."""
+        if not self.training:
+            return values
         return values * (torch.rand_like(values) >= self.dropout).mul(1 / (1 - self.dropout))
 
     def _encodings(self, embedded: Tensor, lengths: Tensor, start: Tensor | None = None) -> Tensor:
