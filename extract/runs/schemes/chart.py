@@ -48,12 +48,9 @@ def role_chart(rules: RuleList, parsed: Parsed) -> RoleChart | None:
     factors = rules.formula.factors
     roles = rules.assign(parsed)
     uses = np.bincount(roles.codes, minlength=len(roles.roles))
-    exceptions = {rule.role for rule in rules.conditional}
-    labels_of = {
-        code: role.split(TIMES)
-        for code, role in enumerate(roles.roles)
-        if uses[code] and role not in exceptions
-    }
+    no_exception = rules.fired(parsed) == len(rules.rules)  # An exception's role has no labels.
+    codes = np.unique(roles.codes[no_exception]).tolist()
+    labels_of = {code: roles.roles[code].split(TIMES) for code in codes}
     in_columns = _column_factors(labels_of.values(), len(factors))
     in_rows = [n for n in range(len(factors)) if n not in in_columns]
     code_at: dict[tuple[_Labels, _Labels], int] = {}

@@ -17,6 +17,7 @@ from rolerules import RoleRulesError, RuleList
 from rolerules.runs.features.catalogue import feature_named
 from rolerules.runs.features.parsed import feature_names, parse
 from rolerules.runs.fit.symbolic import general_form, with_input
+from rolerules.runs.schemes.chart import role_chart
 from rolerules.runs.schemes.formula import Factor, Formula
 from rolerules.runs.schemes.language import Rule, Test
 from rolerules.runs.schemes.reading import parse_rules
@@ -209,3 +210,12 @@ def test_sympy_gives_each_word_the_interpreters_bindings(case):
     form = with_input(general_form(rules, (1, 1), False), rules, one)
     found = {str(r.indices[0]) for r in form.atoms(sympy.Indexed) if r.base.name == "R"}
     assert found == {role for _, role in one.bindings(rules.assign(one))[0]}
+
+
+@pytest.mark.parametrize("role", ["odd", "{word}", "{position}"])
+def test_a_chart_leaves_out_the_roles_of_exceptions(role):
+    rules = read(f"role {role} if length = 1\nformula position * length", "none")
+    chart = role_chart(rules, parse(rules.task, ["a b", "c"]))
+    assert [[cell.role for cell in row] for row in chart.cells] == [["1·2"], ["2·2"]]
+    assert chart.roles_left_out == 1
+    assert role_chart(rules, parse(rules.task, ["c"])).cells == []
