@@ -44,6 +44,7 @@ def test_a_scheme_is_not_blamed_for_the_networks_own_mistake(toy_run, cli, tmp_p
     flags = (f"--{name}={value}" for name, value in named.items())
     out = cli("surgery", toy_run.path, BEFORE, "--to", AFTER, *flags).out
     assert out.endswith(f"Step 1 {same} The network itself gets its input wrong.\n")
+    assert "(the network's own mistake)" in out and "WRONG" not in out
 
 
 def test_without_an_interpreter_nothing_is_called_correct(toy_run):

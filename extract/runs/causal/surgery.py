@@ -59,10 +59,15 @@ class Step(BaseModel):
     output: str
     expected: str
     is_correct_known: bool  # Otherwise `expected` is the network's own output.
+    own: str | None = None  # The network's own output for `input`. Older runs did not store it.
 
     @property
     def succeeded(self) -> bool:
         return self.output == self.expected
+
+    @property
+    def is_networks_mistake(self) -> bool:
+        return not self.succeeded and (self.edit is None or self.output == self.own)
 
 
 class Surgery(Record):
@@ -86,7 +91,7 @@ def run_surgery(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
     edits = [None, *map(Edit.between, pairwise(chain), pairwise(bindings))]
     steps = []
     for row, (edit, correct) in enumerate(zip(edits, answer_key.correct(chain), strict=True)):
-        expected = answer_key.own(chain[row : row + 1])[0] if correct == NO_ANSWER else correct
+        [own] = answer_key.own([chain[row]])
         moved = [*edit.remove, *edit.add] if edit else []
         steps.append(
             Step(
@@ -95,8 +100,9 @@ def run_surgery(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
                 edit=edit,
                 unseen=[pair for pair in moved if not fit.bindings.knows(pair)],
                 output=answer_key.text(outputs[row]),
-                expected=answer_key.text(expected),
+                expected=answer_key.text(own if correct == NO_ANSWER else correct),
                 is_correct_known=correct != NO_ANSWER,
+                own=answer_key.text(own),
             )
         )
     return Surgery(steps=steps)

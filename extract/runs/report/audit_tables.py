@@ -272,7 +272,8 @@ def chain_text(chain: Surgery) -> str:
             pairs = ", ".join(f"{filler}:{role}" for filler, role in step.unseen)
             lines.append(f"   predicted, as training never showed them: {pairs}")
         reference = "correct" if step.is_correct_known else "the network's own output"
-        lines.append(f"   → {step.output}  ({reference if step.succeeded else 'WRONG'})")
+        fault = "the network's own mistake" if step.is_networks_mistake else "WRONG"
+        lines.append(f"   → {step.output}  ({reference if step.succeeded else fault})")
         if not step.succeeded:
             lines.append(f"   {reference}: {step.expected}")
     return "\n".join(lines)

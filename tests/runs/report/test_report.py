@@ -1,6 +1,7 @@
 """The report in real Chromium, on runs whose words look like markup, and the terminal's screen."""
 
 import csv
+import html
 import io
 import json
 import re
@@ -24,6 +25,7 @@ from rolerules.runs.fit.role_map import RoleMap
 from rolerules.runs.report.formula_tables import lost_without
 from rolerules.runs.report.glossary import VERDICTS
 from rolerules.runs.report.html import html_report
+from rolerules.runs.report.markdown import markdown_report
 from rolerules.runs.report.terminal import finding_text, run_text
 from rolerules.support.wording import marked
 
@@ -96,6 +98,19 @@ def test_each_verdict_is_shown_with_its_reasons(browser, toy_run, tmp_path, widt
                 page.locator(".verdict").evaluate("e => getComputedStyle(e).borderLeftColor")
             )
     assert len(colours) == 4
+
+
+def test_the_report_tells_the_networks_mistakes_from_the_formulas(toy_run):
+    summary = toy_run.summary.model_copy(deep=True)
+    summary.fitted_rules.example.correct = "other"
+    unedited, like_network, unlike_network = summary.example.steps[:3]
+    assert like_network.own == like_network.output
+    unedited.expected = like_network.expected = unlike_network.output = "other"
+    figures = {path.name: b"<svg/>" for path in (toy_run.path / "figures").iterdir()}
+    page = html.unescape(html_report(summary, figures, toy_run.path))
+    own = "the network's own mistake"
+    assert re.findall("✗ ([^<]*)", page) == [own, own, own, "wrong"]
+    assert re.findall(rf"\(({own}|WRONG)\)", markdown_report(summary)) == [own, own, "WRONG"]
 
 
 def test_the_default_report_prints_on_a_few_pages_with_the_rules(browser):
