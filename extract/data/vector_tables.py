@@ -63,6 +63,9 @@ def with_vector_table(corpus: Corpus, path: str | Path) -> Corpus:
             f"{table.where(table.rows[index])}: this is the vector of {' '.join(listed[index])!r}, "
             f"but {corpus.where(index)} has another input. Put both files in the same order."
         )
+    cells = [" ".join(words) for words in listed] if listed != list(corpus.inputs) else []
+    if all(map(is_number, cells)) and not all(map(str.isdecimal, cells)):
+        raise table.error_with_columns("numbers in place of inputs. Remove any title.", inputs)
     columns = _vector_columns(table, *inputs, *named(table.names, OUTPUT_NAMES))
     require_one_each(corpus, path, [row.number for row in table.rows], "encoding")
     return replace(corpus, encodings=_matrix(table, columns))

@@ -232,6 +232,7 @@ def test_a_known_word_between_a_sentences_commas_is_no_heading(tmp_path):
         ("roles", "My study\ninput,mine\nup two,a b\n", "line 3: .*--role-column"),
         ("pairs", "My study,\nhis,hers\nHe ran,She ran\n", "line 1: 'My study' may be a title"),
         ("analogies", "My study\nup two,up,go\n", "line 1: .*A title needs those headings"),
+        ("vector cells", "Source,Smith\n0.5,1\n2,2.5\n", "line 2: .*Remove any title"),
         ("analogies", "b,c,d\nup two,up,go\n", "line 1: no column 'a'"),
         ("encoded", "d1,d2,d3\n0.5,1,2\n1.5,2,3\n", "line 2: .*numbers where the inputs should"),
     ],
