@@ -14,6 +14,7 @@ from ..networks.budget import LEAST_BUDGET
 from ..networks.loading import kind_of
 from ..networks.site import Setup, Site
 from ..support.errors import RoleRulesError, place, suggest
+from ..support.usercode import split_references
 
 CODE_KEYS = ("network", "interpreter", "features")
 _DATA_KEYS = (*SPLITS, *(f"{split}_encodings" for split in SPLITS), "word_vectors")
@@ -214,6 +215,8 @@ def resolved_in(folder: Path, key: str, value: Any) -> Any:
     if key == "schemes":
         # A scheme is named as features are: FILE.py:NAME.
         return [resolved_in(folder, "features", item) for item in value]
+    if key == "features" and len(references := split_references(value)) > 1:
+        return ",".join(resolved_in(folder, key, reference) for reference in references)
     is_path = key in _FILE_KEYS and (key, value) != ("word_vectors", "none")
     if key in (*CODE_KEYS, "grammar"):
         path = folder / value.split(":")[0]

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Callable
@@ -9,6 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from .errors import RoleRulesError, place, suggest
+
+
+def split_references(references: str) -> list[str]:
+    """Split some references `FILE.py:NAME` at the commas between them. A path may have commas."""
+    return re.findall(r"(.*?\.py:\w+|.+)(?:,|$)", references)
 
 
 def source_file(reference: str) -> Path:

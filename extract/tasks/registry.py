@@ -1,6 +1,5 @@
 """Find the task that a reference names, and apply a user's options to it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from ..data.trees import TreeFunction
 from ..support.discovery import modules_in
 from ..support.errors import RoleRulesError, suggest
-from ..support.usercode import load_function
+from ..support.usercode import load_function, split_references
 from .bundled.none import NO_GRAMMAR
 from .formats.grammar_file import task_of_text
 from .formats.named import TASKS
@@ -72,8 +71,7 @@ def _merged_features(references: str) -> FeatureFunction:
 
     A function that returns a list, not a dict of lists, gives one feature named after itself.
     """
-    is_several = references.count(".py:") > 1
-    names = re.split(r",(?=[^,]*\.py:)", references) if is_several else [references]
+    names = split_references(references)
     functions = [(name.rpartition(":")[2], load_function(name)) for name in names]
 
     def features(words: list[str]) -> dict[str, Sequence[object]]:

@@ -122,6 +122,9 @@ class Task:
                 f"the interpreter failed on {' '.join(words)!r}: {describe_failure(error)}"
             ) from error
 
+    def may_swap(self, word_class: str | None) -> bool:
+        return self.swappable is None or word_class in self.swappable
+
     def word_classes(self, vocabulary: Iterable[str]) -> dict[str, list[str]]:
         """Group the given words by class."""
         classes: dict[str, list[str]] = {}

@@ -9,8 +9,9 @@ from common import contents, planted_corpus
 import rolerules
 from rolerules import RoleRulesError
 from rolerules.networks.small.seeding import seeded_on_one_thread
+from rolerules.runs.preparing.preparation import _input_digests
 from rolerules.runs.role.search import RoleSearch
-from rolerules.runs.settings import Settings
+from rolerules.runs.settings import Settings, read_settings
 from rolerules.support.progress import Progress
 
 
@@ -133,3 +134,14 @@ def test_seeding_leaves_the_callers_generators_alone(monkeypatch):
     with seeded_on_one_thread(3):
         assert torch.rand(1) == torch.rand(1, generator=torch.Generator().manual_seed(3))
     assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_each_of_several_feature_files_is_found_and_digested(tmp_path):
+    folder = tmp_path / "a,b"
+    folder.mkdir()
+    for name in "fg":
+        (folder / f"{name}.py").write_text(f"def {name}(words): return words")
+    (folder / "run.toml").write_text('features = "f.py:f,g.py:g"')
+    settings = Settings(**read_settings(folder / "run.toml"))
+    assert settings.features == f"{folder}/f.py:f,{folder}/g.py:g"
+    assert list(_input_digests(settings, [])) == [str(folder / "f.py"), str(folder / "g.py")]

@@ -87,3 +87,8 @@ def test_the_bundled_grus_read_on():
         np.testing.assert_allclose(
             network.read_on(None, corpus.inputs), network.encode(corpus), atol=1e-6
         )
+
+
+def test_no_word_is_swapped_if_no_class_is_swappable(options):
+    with pytest.raises(RoleRulesError, match="no swap of a word"):
+        rolerules.layers(network=Shelves(), max_fitted_rules=1, swappable=[], **options)

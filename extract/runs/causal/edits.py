@@ -59,8 +59,7 @@ class Editor:
         self._swappable: dict[str, _ClassMember] = {}
         self._fixed: dict[str, _ClassMember] = {}  # Changing one is a change of structure.
         for name, words in self.classes.items():
-            is_fixed = task.swappable is not None and name not in task.swappable
-            members = self._fixed if is_fixed else self._swappable
+            members = self._swappable if task.may_swap(name) else self._fixed
             if len(words) > 1:
                 members.update({word: _ClassMember(words, at) for at, word in enumerate(words)})
         self._swap_positions = [

@@ -19,7 +19,7 @@ from ...storage.digests import digest, file_digest
 from ...support import limits
 from ...support.errors import RoleRulesError, log
 from ...support.progress import Progress
-from ...support.usercode import load_function, source_file
+from ...support.usercode import load_function, source_file, split_references
 from ...support.wording import counted
 from ...tasks.task import Task
 from ..causal.study import Study
@@ -221,7 +221,7 @@ def checked_interpreter(
 
 def _input_digests(settings: Settings, sources: list[str | None]) -> dict[str, str]:
     """Digest every file that the settings name, so that a sweep can tell if a run is current."""
-    code = (settings.interpreter, settings.features, *settings.schemes)
+    code = (settings.interpreter, *split_references(settings.features or ""), *settings.schemes)
     paths = [Path(name) for name in sources if name]
     paths += kind_of(settings.network).files(settings.network) if settings.network else []
     paths += [source_file(reference) for reference in code if reference]

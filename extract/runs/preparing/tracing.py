@@ -20,7 +20,7 @@ def with_tracing(task: Task, train: Corpus, network: CheckedNetwork | None) -> T
     uses = Counter(word for words in train.inputs for word in words)
     stand_ins: list[str] = []
     for name, words in task.word_classes(uses).items():
-        if len(words) > 1 and (task.swappable is None or name in task.swappable):
+        if len(words) > 1 and task.may_swap(name):
             stand_ins += sorted(words, key=lambda word: -uses[word])[:2]
     task = task.traced(stand_ins=tuple(stand_ins))
     if task.interpreter or network is None or not network.can_decode:

@@ -60,7 +60,7 @@ def _class_line(task: Task, name: str, members: Sequence[str]) -> str:
     marks = []
     if name in (task.content_classes or ()):
         marks.append("hidden")
-    if task.swappable is not None and name not in task.swappable:
+    if not task.may_swap(name):
         marks.append("not swapped")
     heading = f"{name} ({', '.join(marks)})" if marks else name
     rest = f" … ({len(members):,} words)" if len(members) > _CLASS_WORDS else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...networks.loading import kind_of
+from ...support.usercode import split_references
 from ..causal.results import Audit
 from ..causal.study import Study
 from ..causal.surgery import Surgery, one_at_a_time, run_surgery
@@ -51,7 +52,8 @@ def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
                     references.append(scheme)
         # Code outside the folder keeps its full path.
         full = [str(resolved_in(Path.cwd().resolve(), key, name)) for name in references if name]
-        code[key] = ",".join(path.removeprefix(inside) for path in full) or None
+        paths = split_references(",".join(full))
+        code[key] = ",".join(path.removeprefix(inside) for path in paths) or None
     return replay_command(Path(), settings.model_copy(update=code), *options)
 
 

@@ -85,7 +85,7 @@ def _draw_swaps(data: Dataset, split: Parsed, count: int) -> _Swaps:
         i = random.randrange(max(1, len(words) - 1))
         word_class = task.grammar.class_of(words[i])
         others = [word for word in classes.get(word_class, ()) if word != words[i]]
-        if len(words) > 1 and others and (not task.swappable or word_class in task.swappable):
+        if len(words) > 1 and others and task.may_swap(word_class):
             edited = (*words[:i], random.choice(others), *words[i + 1 :])
             if task.grammar.accepts(edited):
                 swaps[words, edited] = number, i
