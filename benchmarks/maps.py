@@ -25,7 +25,7 @@ from rivals import Oracle, das, difference_of_means
 import rolerules
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
-from rolerules.maps.prompts.edits import draw_edits, validation_and_test_edits
+from rolerules.maps.prompts.edits import draw_edits, in_turns, validation_and_test_edits
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 
@@ -69,10 +69,10 @@ def scores(values: list[float]) -> str:
 def compare(
     found: rolerules.Layers, name: str, prompts: object, options: argparse.Namespace
 ) -> None:
-    task, slots = read_prompts(prompts), found.measured.edited
+    task = read_prompts(prompts)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-    validation, test = validation_and_test_edits(task, slots, found.result.settings)
+    validation, test = validation_and_test_edits(task, found.result.settings)
     examples = [edit.prompt for edit in validation]
     chat = found.chat_options if found.chat else None
     prompted = PromptedModel(
@@ -81,13 +81,8 @@ def compare(
     sites = [found.site(s.layer, s.position) for s in found.sites if s.recovered is not None]
 
     def others(count: int) -> list:
-        drawn = zip(
-            *map(
-                draw_edits(task, count // len(slots), MapSettings(seed=1))["validation"].get, slots
-            ),
-            strict=False,
-        )
-        return [edit for each in drawn for edit in each if edit not in test]
+        drawn = draw_edits(task, count // len(task.kinds), MapSettings(seed=1))["validation"]
+        return [edit for edit in in_turns(list(drawn.values())) if edit not in test]
 
     if options.fresh:
         fresh = Patches(

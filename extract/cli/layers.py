@@ -61,6 +61,8 @@ def layers(
         "FILE", "A TOML template, CausalGym's FILE.json:TASK, or a table."
     ),
     edited_column: str | None = option("NAME|N", "The column of their edits."),
+    answer_column: str | None = option("NAME|N", "The column of the prompts' correct answers."),
+    edited_answer_column: str | None = option("NAME|N", "The same for their edits."),
     out: Path | None = option("DIR", "The folder. Default: one under reports/."),
     overwrite: bool = o.OVERWRITE,
     config: Path | None = o.CONFIG,
@@ -80,6 +82,8 @@ def layers(
         result = api.layers(
             prompts=prompts,
             edited_column=edited_column,
+            answer_column=answer_column,
+            edited_answer_column=edited_answer_column,
             out=out,
             overwrite=overwrite,
             config=config,
@@ -100,7 +104,7 @@ def _text(result: Any) -> str:
     from ..studies.scan.report import scan_text
 
     if result.kind == "map":
-        return map_text(result.result, result.finding)
+        return map_text(result)
     return scan_text(result) if result.kind == "scan" else reading_text(result)
 
 

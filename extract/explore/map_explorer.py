@@ -115,7 +115,7 @@ class MapExplorer:
         """Say what a site holds, and give its formula's change for the edit if it can make one."""
         if result.formula is None:
             return "The map has no formula for this site.", None
-        about = f"By its formula, it holds {in_words(result.terms, request.position)}."
+        about = f"Its formula has {in_words(result.terms, request.position)}."
         try:
             formula = self._formula(request.layer, request.position)
             return about, formula.change([request.prompt], [request.edited])

@@ -19,7 +19,9 @@ from ..storage.ownership import OwnedFiles
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, log
 from ..support.files import write_atomically, writing
-from .formats import PROMPTS, VECTORS, StoredMap, origin_text, packed, read_origin, unpacked
+from .formats.layers import StoredMap
+from .formats.prompts import PROMPTS, origin_text, read_origin
+from .formats.vectors import VECTORS, packed, unpacked
 from .origin import Origin
 
 _UNFINISHED = ".unfinished"

@@ -9,11 +9,13 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from ..storage.ownership import has_digest, require_intact
-from ..support.errors import RoleRulesError, suggest
-from .formats import PROMPTS, VECTORS, StoredMap, map_result, read_origin
+from ..support.errors import RoleRulesError, log, suggest
+from .formats.layers import StoredMap, map_result
+from .formats.prompts import PROMPTS, read_origin
+from .formats.vectors import VECTORS
 from .origin import Origin
 from .results import MapResult
-from .sites import Site
+from .sites import HEAD, STREAM, ModelPart, Site
 from .steering import SiteFormula
 
 
@@ -27,6 +29,12 @@ class Map(StoredMap):
         """Open a map's folder. With its `network`, it can also measure new words."""
         opened = cls.read(folder)
         opened._model = str(network) if isinstance(network, Path) else network
+        if opened.claims is None:
+            log.warning(
+                "%s: an earlier version made this map, and did not test the sentences of its "
+                "finding. Its figures hold. To renew the finding, make it again with --overwrite.",
+                folder,
+            )
         return opened
 
     @cached_property
@@ -50,13 +58,15 @@ class Map(StoredMap):
     def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
         """Give the formula of a site that the model uses. With a `head`, `layer` is its block."""
         origin = self.origin
-        site = Site(layer, self._row_of(position, origin), head)
-        results = self.result.heads if site.is_head else self.result.sites
+        part = STREAM if head is None else ModelPart(HEAD, head)
+        site = Site(layer, self._row_of(position, origin), part)
+        every = (*self.result.sites, *self.result.heads)
+        results = [result for result in every if result.site.part.kind == part.kind]
         in_row = {r.site: r for r in results if r.site.position == site.position and r.formula}
         if site not in in_row:
-            others = ", ".join(other.part for other in in_row) or "none"
+            others = ", ".join(other.name for other in in_row) or "none"
             raise RoleRulesError(
-                f"the map has no formula at {site.part} of {position!r}. At that position, those "
+                f"the map has no formula at {site.name} of {position!r}. At that position, those "
                 f"that the model uses have one: {others}."
             )
         self._require_intact(VECTORS)

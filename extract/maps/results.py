@@ -41,6 +41,8 @@ class Behaviour:
 
     prompts: int
     answers_share: float | None = None  # None if the whole vocabulary is compared.
+    answers_low: float | None = None  # The ends of its interval.
+    answers_high: float | None = None
     cut_short: Mapping[str, str] = field(default_factory=dict)  # See `Answers.cut_short`.
 
 
@@ -54,17 +56,64 @@ class Precision:
 
 
 @dataclass(frozen=True)
-class Survey:
-    """Which slots and positions a map is of, as its validation edits showed."""
+class Effect:
+    """A share that was measured on a number of `edits` or prompts, with its interval."""
 
-    moved: Mapping[str, float]  # The mean divergence that a few edits of each slot make.
-    edited: Sequence[str]  # The slots that move the prediction enough to be mapped.
-    flipped: float  # The share of their edits that change the likeliest answer.
+    value: float
+    low: float
+    high: float
+    edits: int
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """What the model answers, unpatched. The last two are shares of the same prompts."""
+
+    accuracy: Effect | None  # None if the correct answers are not known.
+    chance: float | None  # The accuracy of the best guess that ignores the task.
+    guess: str  # What that guess is, in English.
+    commonest: tuple[str, Effect]  # The answer that is most often its likeliest.
+    copied: tuple[str, Effect] | None  # The slot whose word most often is.
+
+
+@dataclass(frozen=True)
+class EditKind:
+    """What a kind of edit changes, and how far that moves the prediction."""
+
+    slots: Sequence[str]
+    touched: Sequence[str]  # Those slots, and any copies that follow them.
+    noun: str
+    moved: float  # Its mean divergence.
+    edits: int  # How many validation edits it has.
+    is_strong: bool  # If not, its effects are shares of very little.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Which edits and positions a map is of, as its validation edits showed."""
+
+    kinds: Mapping[str, EditKind]
+    flipped: float  # The share of the strong kinds' edits that change the likeliest answer.
     validation_edits: int
     positions: Sequence[str]
-    same_token: Mapping[str, str]  # Positions that are always read at another's token.
+    same_token: Mapping[str, str]  # Positions that always end at another's token.
     slots: Sequence[str]  # The positions that are slots.
     example: Example
+    conduct: Conduct | None = None
+    like_positions: Sequence[Sequence[str]] = ()
+    retokenised: Sequence[str] = ()  # Slots whose words are other tokens in another template.
+
+    @property
+    def strong_kinds(self) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind.is_strong]
+
+    def rows_of(self, slots: Sequence[str]) -> list[str]:
+        """Give the row of the map that each of some slots is in."""
+        return [self.same_token.get(slot, slot) for slot in slots]
+
+    @property
+    def strongest(self) -> float:
+        return max(kind.moved for kind in self.kinds.values())
 
 
 @dataclass(frozen=True)
@@ -73,18 +122,34 @@ class Coverage:
 
     fitted_prompts: int = 0
     test_edits: int = 0
-    test_edits_fitted: int = 0  # Those with a prompt that was also fitted.
+    test_edits_fitted: int = 0  # Those of which one prompt was fitted.
     unfitted: Mapping[str, int] = field(default_factory=dict)  # Words left unseen, by slot.
 
 
 @dataclass(frozen=True)
-class Effect:
-    """The share of one slot's effect that passes through a site, with its interval."""
+class Passage:
+    """What real patches of some sites do, for each kind of edit that could be measured.
 
-    value: float
-    low: float
-    high: float
-    edits: int  # How many validation edits it rests on.
+    An *effect* is the share of a kind's own effect that passes. A *disturbance* is the divergence
+    that its patches make, in any direction, as a share of what the strongest kind's edits make.
+    """
+
+    effects: Mapping[str, Effect]
+    disturbances: Mapping[str, Effect]
+
+    def kinds_from(self, share: float) -> list[str]:
+        """List the kinds that disturb more than this share of what the leading kind does here."""
+        most = max((found.value for found in self.disturbances.values()), default=0)
+        return [kind for kind, found in self.disturbances.items() if found.value > share * most]
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Several positions of one layer, patched together."""
+
+    layer: int
+    positions: Sequence[str]
+    passage: Passage
 
 
 @dataclass(frozen=True)
@@ -113,6 +178,20 @@ class Formula:
 
 
 @dataclass(frozen=True)
+class TermTests:
+    """What a formula recovers beyond some rivals that lack part of one term. None is untested."""
+
+    gain: Estimate | None  # Over the formula without the term, on the edits that change the term.
+    slots: Mapping[
+        str, Estimate
+    ]  # The same for each slot that it reads, on the edits of that slot.
+    binding: Estimate | None = None  # Over the best formula that binds none of its words.
+    # If most is lost without the term, or without the words in one `role` of it, and there is more
+    alone: Estimate | None = None  # in the formula: what that part recovers by itself.
+    role: str | None = None
+
+
+@dataclass(frozen=True)
 class Score:
     """How a formula does on a number of test `edits`. With too few, its figures are None."""
 
@@ -120,6 +199,12 @@ class Score:
     recovered: Estimate | None
     random: float | None  # What a change of the same length in a random direction recovers.
     worked: Predictions  # The cases are no patch, the real one, and the formula's.
+    is_table: bool = False  # One word decides the state, so a vector for each word cannot fail.
+    by_kind: Mapping[str, Estimate] = field(default_factory=dict)  # For the kinds that matter.
+    terms: Sequence[TermTests] = ()
+    # The share of the real patches' divergence that is made where the formula predicts no change,
+    unexpected: Estimate | None = None
+    unchanged: Sequence[str] = ()  # and the kinds that reach the site, but never change it.
 
 
 @dataclass(frozen=True)
@@ -131,7 +216,8 @@ class Beside:
     high: float
     table: float  # What the formula itself, with its full table, recovers on the same edits.
     edits: int
-    floor: float | None = None  # For withheld pairs: what is recovered with no prediction of them.
+    floor: float | None = None  # For withheld pairs: what the best formula with no binding does,
+    gain: Estimate | None = None  # and by how much the variant beats that.
 
 
 @dataclass(frozen=True)
@@ -149,18 +235,14 @@ class SiteResult:
     """All that is known of one site. Only a site that `is_used` gets a formula and its tests."""
 
     site: Site
-    effects: Mapping[str, float]  # For each slot.
-    slot_edits: Mapping[str, int]  # The validation edits behind each of those.
-    effect: Effect  # That of the leading slot.
+    passage: Passage
+    leading_kind: str | None  # The strong kind with the largest effect, if any was measured.
+    effect: Effect  # That kind's.
     is_used: bool
+    last_token: Passage | None = None  # For a position of several tokens: of the last one alone.
     formula: Formula | None = None
     score: Score | None = None
     product_tests: ProductTests = ProductTests()
-
-    @property
-    def leading_slot(self) -> str | None:
-        """The slot whose effect is shown."""
-        return next((s for s, value in self.effects.items() if value == self.effect.value), None)
 
     @property
     def recovered(self) -> float | None:
@@ -188,6 +270,28 @@ class MapResult:
     coverage: Coverage
     sites: Sequence[SiteResult]
     heads: Sequence[SiteResult]
+    together: Sequence[Joint] = ()  # Like positions.
+    located: Sequence[Joint] = ()  # All the used positions of each layer.
 
     def does_well(self, result: SiteResult) -> bool:
-        return result.recovered is not None and result.recovered >= self.settings.good
+        """Whether a site's formula recovers enough in all, and fails no kind that matters."""
+        if result.score is None or result.recovered is None:
+            return False
+        fails = any(kind.value < self.settings.poor for kind in result.score.by_kind.values())
+        return result.recovered >= self.settings.good and not fails
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement that a test could have refuted, with the figure that it `measures`.
+
+    It holds at the unfavourable end of its interval. If it is of several sites, that is the worst.
+    """
+
+    text: str
+    measures: str
+    value: float
+    low: float
+    high: float
+    sites: Sequence[str] = ()
+    is_share: bool = True  # If not, its figure is no share and has no interval.

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from ..support import limits
 from ..support.errors import RoleRulesError
+from .sites import HEAD, STREAM, ModelPart
 
 CHAT_DATE = "2025-01-01"  # A chat template takes this for today, unless the user gives a date.
 
@@ -20,23 +21,32 @@ class Thresholds(BaseModel):
 
     # Checking the model
     contexts: int = 50  # Prompts on which the answers' probability, and any new word, is measured.
+    asked_prompts: int = 200  # Prompts on which the model's accuracy is measured.
     rare_answers_share: float = 0.001  # Answers with less probability in all are refused as rare.
     misspelt_factor: float = 100  # Answers are misspelt if respacing makes them this much likelier.
     rounding_cost: float = 0.01  # The most of a recovered share that half precision may cost.
     rounding_layers: int = 6  # Rounding is measured at about this many layers.
 
     # Drawing edits
-    first_edits: int = 8  # Edits of each slot that are tried, to see whether it matters.
-    weak_slot: float = 0.15  # Slots below this share of the strongest's divergence are not edited.
+    first_edits: int = 8  # The fewest edits that are drawn of each kind, and that a claim rests on.
+    spreading_draws: int = 24  # Candidates for each edit, to spread a kind over a copy's choices.
+    spare_edits: int = 8  # With `only_correct`, this many times the edits are drawn to pick from.
+    weak_kind: float = (
+        0.05  # A kind clearly below this share of the strongest's divergence is weak.
+    )
     least_moved: float = 0.01  # A smaller divergence shifts no probability by more than 5 points.
     common_position: float = 0.25  # A position gets a row if this share of the edits has it.
     patience: int = 300  # Drawing stops after this many draws in a row give nothing new.
 
     # Measuring effects
-    used_site: float = 0.2  # A site is used if this share of some slot's effect passes through it.
+    used_site: float = 0.2  # A site is used if this share of some kind's effect passes through it.
     used_head: float = 0.04  # The same for a head, with either sign. Many heads share each step.
-    first_look: int = 4  # Edits of each slot that screen a site, before the rest are patched.
-    negligible: float = 0.02  # Edits that together do under this share at a site are skipped.
+    disturbing: float = (
+        0.04  # Or if its patches make this share of the strongest kind's divergence.
+    )
+    mattering: float = 0.1  # A kind matters at a site from this share of the leading kind's.
+    first_look: int = 4  # Edits of each kind that screen a site, before any more are patched.
+    negligible: float = 0.02  # Edits or kinds that do under this share at a site are skipped.
     search_edits: int = 256  # The most edits that choose a formula. Cost grows with their square.
 
     # Drawing the prompts to fit on
@@ -47,14 +57,17 @@ class Thresholds(BaseModel):
     most_prompts: int = 2000
     least_sightings: int = 3  # Overrides `most_prompts`, or one family alone would define a word.
     draws_per_word: int = 4  # Patience per word of a long list. It misses a word once in 100,000.
+    most_withheld_prompts: float = 1 / 3  # The share of a small task that edits keep from the fit.
 
     # Choosing a formula
+    weighed_alike: float = 0.2  # Kinds count alike from this share of a site's leading kind.
     most_terms: int = 3
     most_word_roles: int = 8  # A slot's word may be another's role only if it has this few values.
     sightings_per_pair: int = 4  # Each such pair needs this many prompts, or a table fits anything.
     extended_sums: int = 3  # This many of the best sums get a further term.
     noisy_penalty: float = 1.0  # The ridge penalty for a site that the words do not decide.
     size_cost: float = 0.01  # The share of the divergence that a further word or factor must gain.
+    close_loss: float = 0.02  # A binding must gain more. A plain formula within it gets few tests.
     most_groups: int = 8
     least_group_size: int = 3  # On average. A few words can fall into pairs by chance.
     group_gap: float = 0.2  # The most spread a further group may leave. Even spacing leaves 0.25.
@@ -65,20 +78,24 @@ class Thresholds(BaseModel):
     lost_by_products: float = 0.02  # The share of the divergence that the bilinear form may lose.
 
     # Testing it
-    close_loss: float = 0.02  # A formula with no roles and less loss gets only `close_edits` tests.
-    close_edits: int = 24  # These are enough for a narrow interval when the error is so small.
     same_change: float = 1e-4  # A change within this relative distance of the real one is not run.
     random_edits: int = 12  # For the control with random changes. It need only show a large gap.
+    term_edits: int = 20  # For the test of whether a formula needs a word.
     words_per_withheld: int = 4  # One word in this many is withheld from a role.
     most_withheld: int = 8
     measuring_prompts: int = 12  # Prompts in which a new word's vectors are measured.
     good: float = 0.8  # A formula that recovers less does not do well.
-    weakly_tested: float = 0.5  # If a random change recovers this much, the test says little.
+    poor: float = 0.5  # One that recovers less of a kind that matters fails that kind.
+
+    # Making claims
+    next_to_nothing: float = 0.01  # As a share of a site's divergence. A term must gain more.
+    habit: float = 0.65  # An answer, or a slot's word, that is given so often is pointed out.
+    near_chance: float = 0.2  # An accuracy within this share of the way from chance to 100%.
 
 
-def _option(form: str | None, about: str, default: object = None, **bounds: Any) -> Any:
+def _option(form: str | None, about: str, default: object = None, **more: Any) -> Any:
     """Declare an option. `form` is how `--help` shows its value, and a switch has none."""
-    return Field(default, title=form, description=about, **bounds)
+    return Field(default, title=form, description=about, **more)
 
 
 class MapSettings(Thresholds):
@@ -87,6 +104,10 @@ class MapSettings(Thresholds):
     layers: list[int] | None = _option("1,7,11", "0 is the embeddings. Default: all.")
     heads: bool = _option(None, "Also find the attention heads that matter.", False)
     answers: list[Any] | None = _option("TEXT", "Compare only these next tokens. Repeatable.")
+    correct: Any = _option(
+        "FILE.py:NAME", "A function from the slots' words to the right answer.", exclude=True
+    )
+    only_correct: bool = _option(None, "Map only the prompts that the model gets right.", False)
     rare_answers: bool = _option(None, "Go on even if the model would hardly give them.", False)
     chat: bool = _option(None, "Put each prompt into the model's chat template.", False)
     chat_options: dict[str, JsonValue] = _option(
@@ -121,9 +142,9 @@ class MapSettings(Thresholds):
         """What the chat template gets, or None if there is no chat."""
         return {"date": CHAT_DATE, **self.chat_options} if self.chat else None
 
-    def is_used(self, effect: float, *, is_head: bool) -> bool:
-        """Whether the model uses a site with this effect. A head may work against the rest."""
-        return abs(effect) >= self.used_head if is_head else effect >= self.used_site
+    def used_effect(self, part: ModelPart) -> float:
+        """Give the effect from which the model uses a site of this part."""
+        return {STREAM.kind: self.used_site, HEAD: self.used_head}[part.kind]
 
 
 OPTIONS = [name for name in MapSettings.model_fields if name not in Thresholds.model_fields]

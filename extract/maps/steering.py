@@ -8,13 +8,14 @@ from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import quoted
 from .fitting.unseen import measuring_edits, with_word
-from .formats import StoredSite, read_vectors, stored_site
+from .formats.sites import StoredSite, stored_site
+from .formats.vectors import read_vectors
 from .origin import Origin
-from .prompts.prompt import Pair, Part
+from .prompts.prompt import Pair, Part, braced
 from .reopening import reopened
 from .report.equations import bilinear_latex, bilinear_sympy, table_equation, table_latex
 from .results import SiteResult
-from .roles.terms import Binding, braced
+from .roles.terms import Binding
 from .settings import MapSettings
 
 

@@ -151,6 +151,8 @@ def _layers(layers: Json) -> None:
         kinds = {"measured": "map", "reading": "word by word"}
         kind = next((kinds[key] for key in kinds if layers.get(key)), "scan")
         layers.update(format=3, kind=kind)
+        for site in (*layers.get("sites", ()), *layers.get("heads", ())):
+            site["used"] = "formula" in site
 
 
 def _made_from(made_from: Json) -> None:

@@ -1,6 +1,13 @@
 """The options of `layers` that are not in `MapSettings`, grouped by what they apply to."""
 
-FOR_PROMPTS = ("prompts", "format", "input_column", "edited_column")
+FOR_PROMPTS = (
+    "prompts",
+    "format",
+    "input_column",
+    "edited_column",
+    "answer_column",
+    "edited_answer_column",
+)
 FOR_GRAMMARS = (
     "grammar",
     "swappable",

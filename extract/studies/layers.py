@@ -9,6 +9,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..maps.prompts.correct import settle_correct_answers
+from ..maps.prompts.pairs import Columns
 from ..maps.prompts.prompt import Prompts
 from ..maps.prompts.reading import read_prompts
 from ..maps.prompts.template_files import Source, filled_answers
@@ -55,14 +57,18 @@ def map_command(
             raise RoleRulesError(
                 f"--prompts maps every position, so it takes no --at {run_settings.at}"
             )
-        columns = run_settings.input_column, options.get("edited_column")
-        task: Prompts = read_prompts(options["prompts"], run_settings.format, *columns)
+        columns = Columns(
+            run_settings.input_column,
+            *map(options.get, ("edited_column", "answer_column", "edited_answer_column")),
+        )
+        task: Prompts = read_prompts(options["prompts"], run_settings.format, columns)
     else:
         from .grammar_prompts import grammar_prompts
 
         task = grammar_prompts(run_settings)
     if settings.answers is not None:
         task.answers = filled_answers(settings.answers, task, Source("--answer"), "answers")
+    settle_correct_answers(task, settings)
 
     from ..maps.pipeline import make_map  # Imported after the checks, since torch is slow to load.
 

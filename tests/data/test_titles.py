@@ -9,6 +9,7 @@ from rolerules.data.analogies import read_analogies
 from rolerules.data.encodings import with_encodings
 from rolerules.data.roles import read_roles
 from rolerules.data.vector_tables import read_encoded_inputs
+from rolerules.maps.prompts.pairs import Columns
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.runs.settings import read_settings
 from rolerules.studies.sweeps.plan import read_cells
@@ -149,7 +150,7 @@ def test_no_other_reader_loses_rows_to_known_names(tmp_path):
     path = saved(tmp_path, "word,role\nhot,a\ntext,label\nwet,b\n")
     assert read_roles(path, ["hot", "text", "wet"]).rows() == [["a"], ["label"], ["b"]]
     path = saved(tmp_path, "prompt,new\nhot,cold\nclean,corrupted\nwet,dry\n")
-    assert len(read_prompts(path, edited="2").rows) == 3
+    assert len(read_prompts(path, columns=Columns(edited="2")).rows) == 3
     for top in ("hot,3,1\n", "text,x,y\nhot,3,1\n", "word,x,y\nhot,3,1\n"):
         path = saved(tmp_path, f"{top}source,7,3\nwet,3,5\n")
         assert len(read_encoded_inputs(path, source="1")) == 3

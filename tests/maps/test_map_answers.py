@@ -37,7 +37,7 @@ one_worker = pytest.mark.xdist_group("answers")
 
 
 def printed(found):
-    return map_text(found.result, found.finding)
+    return map_text(found)
 
 
 @torch.no_grad()
@@ -78,9 +78,9 @@ def test_the_real_top_tokens_and_the_answers_total_are_given(pets):
 @one_worker
 def test_a_cell_cites_the_edits_that_its_figure_rests_on(pets):
     site = pets.site(0, "again")
-    assert site.edits == 6 and pets.measured.validation_edits == 14
+    assert site.edits == 6 and pets.measured.validation_edits == 26
     page = Path(pets.folder, "report.html").read_text()
-    assert "on 6 validation edits of" in page and "on 14 validation" not in page
+    assert "on 6 validation edits of" in page and "on 26 validation" not in page
 
 
 @one_worker

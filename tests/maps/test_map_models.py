@@ -174,7 +174,7 @@ def test_a_looped_model_is_refused(tmp_path):
 
 
 def test_a_patch_must_be_seen_to_act(monkeypatch):
-    monkeypatch.setattr("rolerules.networks.pretrained.stream.with_states", lambda *given: given[2])
+    monkeypatch.setattr("rolerules.maps.patching.running._intervened", lambda *given: given[-1])
     with pytest.raises(RoleRulesError, match="patches do not reach it"):
         prompted("llama")
 

@@ -11,12 +11,13 @@ import sympy
 import tiny
 import torch
 from browsing import SCRIPT, at_both_widths, serving, visiting
-from mapping import ANIMALS, PROMPTS, hooked, mapped, prompted
+from mapping import ANIMALS, PETS, PROMPTS, hooked, mapped, prompted
 from playwright.sync_api import expect
 
 from rolerules import Layers, RoleRulesError
 from rolerules.explore.map_explorer import MapExplorer
 from rolerules.maps.prompts.edits import validation_and_test_edits
+from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
 from rolerules.maps.settings import MapSettings
@@ -59,7 +60,7 @@ def test_the_model_reads_the_text_and_a_position_is_its_last_token(chat, before,
         == f"{before} say : the hen ##s saw the big cat and hen ##s {after}".strip()
     )
     found = {name: tokens[n] for name, n in model.places(prompt).items()}
-    ending = {"again": "##s", "last": ":"} if chat else {"last": "##s"}
+    ending = {"again": "##s", "last": ":" if chat else "##s"}
     fixed = {"say : the": "the", "saw": "saw", "the": "the", "and": "and"}
     assert found == {"one": "##s", "how": "saw", "other": "cat", **fixed, **ending}
 
@@ -99,35 +100,37 @@ def ungrouped(tmp_path_factory):
     return mapped(tmp_path_factory.mktemp("map"), prompts=PROMPTS | {"slots": slots}, layers=[0])
 
 
-@one_worker
 @torch.no_grad()
-def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(found):
-    model, _ = prompted("llama")
-    validation, test = validation_and_test_edits(
-        read_prompts(PROMPTS), found.measured.edited, MapSettings(trials=16)
-    )
-    site = Layers(found.folder).site(1, "again")
+def test_effect_and_recovered_are_as_defined_and_change_is_what_was_tested(tmp_path):
+    prompts = {**PETS, "answers": None}
+    prompts["slots"] = PETS["slots"] | {"one": ["cat", "dog", "hen", "fox", "big", "bot", "user"]}
+    found, settings = mapped(tmp_path, prompts=prompts), MapSettings(trials=16)
+    model, task = prompted("llama", **prompts)[0], read_prompts(prompts)
+    validation, test = validation_and_test_edits(task, settings)
+    fitted = draw_families(task, task.kinds, validation, test, settings)
+    site = Layers(found.folder).site(2, "b")
     assert site.position == "last" and site.equation.startswith("h = b + ")
 
     def cases(edit):
         one, other = (
-            hooked(model.model, model.ids(p), 1, len(model.ids(p)) - 1, 0) for p in edit.pair
+            hooked(model.model, model.ids(p), 2, len(model.ids(p)) - 1, 0) for p in edit.pair
         )
         change = torch.tensor(site.change([edit.prompt.text], [edit.edited.text])[0])
         ids = model.ids(edit.prompt)
         patched = (
-            hooked(model.model, ids, 1, len(ids) - 1, c) for c in (other[1] - one[1], change)
+            hooked(model.model, ids, 2, len(ids) - 1, c) for c in (other[1] - one[1], change)
         )
         return [logits[-1].log_softmax(0) for logits, _ in (one, other, *patched)]
 
     def along(start, end, other):
         return float((end.exp() - start.exp()) @ (other - start))
 
-    for slot, effect in site.effects.items():
-        each = [cases(edit) for edit in validation if edit.slot == slot]
+    assert set(site.effects) == {"one", "other", "again", "one<>other"}
+    for kind, effect in site.effects.items():
+        each = [cases(edit) for edit in validation if edit.kind == kind]
         whole = sum(along(before, after, after) for before, after, _, _ in each)
         assert effect == pytest.approx(sum(along(*c[:3]) for c in each) / whole, abs=1e-3)
-    each = [cases(edit) for edit in test[: site.test_edits]]
+    each = [cases(edit) for edit in test if fitted.tests(edit)]
     error, whole = (sum(along(c[2], c[n], c[n]) for c in each) for n in (3, 0))
     assert site.recovered == pytest.approx(1 - error / whole, abs=1e-3)
     assert site.low < site.recovered < site.high and site.random < site.recovered

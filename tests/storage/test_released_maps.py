@@ -10,7 +10,8 @@ from releases import RELEASED, assert_kept, stored
 
 from rolerules import Layers
 from rolerules.explore.opening import explorer_of
-from rolerules.maps.formats import origin_text, stored_map
+from rolerules.maps.formats.layers import stored_map
+from rolerules.maps.formats.prompts import origin_text
 from rolerules.maps.report.page import map_files
 from rolerules.maps.report.terminal import map_text
 from rolerules.runs.settings import Settings
@@ -37,10 +38,15 @@ def test_a_map_opens_whole(name):
 
 @each_map
 def test_todays_types_hold_all_of_a_stored_map(name):
-    again = stored_map(Layers(name).result, Layers(name).finding, {}).model_dump(mode="json")
+    again = stored_map(Layers(name).result, [], {}).model_dump(mode="json")
     old = stored(f"0.3/{name}/layers.json")
     assert [old.pop(key) for key in ("reading", "budget", "layers")] == [None, 0, []]
-    assert_kept(old, again, ignored=["format"])
+    assert_kept(old, again, ignored=["format", "finding"])
+
+
+def test_an_old_finding_is_kept_with_a_note_to_renew_it(caplog):
+    assert Layers("template").finding == stored("0.3/template/layers.json")["finding"]
+    assert "To renew the finding" in caplog.text
 
 
 @each_map
@@ -68,10 +74,10 @@ def test_the_explorer_patches_with_a_maps_model(name):
 @each_map
 def test_a_map_can_be_reported_again(name):
     old, layers = stored(f"0.3/{name}/layers.json"), Layers(name)
-    page = html.unescape(map_files(layers.result, layers.finding)["report.html"])
+    page = html.unescape(map_files(layers)["report.html"])
     formulas = [site["formula"] for site in old["sites"] + old["heads"] if "formula" in site]
     assert formulas and all(formula in page for formula in formulas)
-    assert formulas[0] in map_text(layers.result, layers.finding)
+    assert formulas[0] in map_text(layers)
 
 
 def test_a_word_by_word_folder_opens_whole_and_can_be_reported_again():

@@ -1,1 +1,1 @@
-"""What a map says in words."""
+"""What a map says in words. Each sentence is a `Claim`, which a test could have refuted."""

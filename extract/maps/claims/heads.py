@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...support.wording import listed
-from ..results import MapResult, SiteResult
-from ..roles.terms import braced
-from .words import place, share
+from ..results import Claim, MapResult, SiteResult
+from ..roles.terms import Term
+from .evidence import held_at, mainly
+from .words import EFFECT, claim, place
 
-_MOST_SENTENCES = 6
+_MOST_TOLD = 6
 _MOST_NAMED = 6  # The most heads that one sentence names.
 
 
@@ -20,52 +21,46 @@ class _Work(NamedTuple):
     written: str
 
 
-def head_sentences(result: MapResult) -> list[str]:
+def head_claims(result: MapResult) -> list[Claim]:
     alike: dict[_Work, list[SiteResult]] = {}
     for head in sorted(result.heads, key=lambda head: -abs(head.effect.value)):
-        if head.is_used:
+        is_large = abs(head.effect.value) >= result.settings.used_head
+        has_sure_sign = head.effect.low > 0 or head.effect.high < 0
+        if is_large and has_sure_sign and head.effect.edits >= result.settings.first_edits:
             work = _Work(head.site.position, head.effect.value < 0, _written(result, head))
             alike.setdefault(work, []).append(head)
-    if result.heads and not alike:
-        return [f"No single head carries {result.settings.used_head:.0%} of an edit's effect."]
-    sentences = []
-    last_position = None
-    for work, heads in list(alike.items())[:_MOST_SENTENCES]:
-        is_new = work.position != last_position
-        opening = f"At {place(work.position, result)}, head" if is_new else "Head"
-        sentences.append(_sentence(opening, heads, work))
-        if work.written and not all(result.does_well(head) for head in heads):
-            least = min(head.recovered or 0 for head in heads)
-            sentences.append(f"That is rough: it recovers as little as {share(least)}.")
-        last_position = work.position
-    return sentences
+    return [
+        claim(
+            _sentence(result, heads, work),
+            EFFECT,
+            [head.effect for head in heads],
+            [head.site for head in heads],
+            is_upper_bound=work.is_against,
+        )
+        for work, heads in list(alike.items())[:_MOST_TOLD]
+    ]
 
 
-def _sentence(opening: str, heads: Sequence[SiteResult], work: _Work) -> str:
-    names = [f"{h.site.layer}.{h.site.head} ({h.effect.value:+.0%})" for h in heads[:_MOST_NAMED]]
+def _sentence(result: MapResult, heads: Sequence[SiteResult], work: _Work) -> str:
+    names = [f"{head.site.number} ({head.effect.value:+.0%})" for head in heads[:_MOST_NAMED]]
     if len(heads) > _MOST_NAMED:
         names.append(f"{len(heads) - _MOST_NAMED} more")
-    subject = f"{opening}s {listed(names)}" if len(heads) > 1 else f"{opening} {listed(names)}"
-    ending = "" if len(heads) > 1 else "s"
-    if not work.written:
-        return f"{subject} matter{ending}."
-    if work.is_against:
-        return f"{subject} work{ending} against the edit, and write{ending} {work.written}."
-    return f"{subject} write{ending} {work.written}."
+    plural, ending = ("s", "") if len(heads) > 1 else ("", "s")
+    verbs = [f"work{ending} against the edit"] if work.is_against else []
+    if work.written:
+        verbs.append(f"write{ending} {work.written}")
+    does = ", and ".join(verbs) or f"matter{ending}"
+    return f"At {place(work.position, result)}, head{plural} {listed(names)} {does}."
 
 
 def _written(result: MapResult, head: SiteResult) -> str:
-    """Say what a head writes: its leading term, or the word in one role if that role dominates."""
-    if head.formula is None:
-        return ""
-    leading = head.formula.terms[0]
-    if leading.groups:
-        return leading.english()
-    for role, part in (head.formula.role_shares or {}).items():
-        word = leading.word_with(role)
-        if word and part >= result.settings.good:
-            return word
-    if leading.factors:
-        return leading.english()
-    slots = sorted(slot for term in head.terms if not term.factors for slot in term.slots)
-    return f"the {'words' if len(slots) > 1 else 'word'} in {listed(map(braced, slots))}"
+    """Say what a head was shown to write: mainly one thing, or else each thing."""
+    if main := mainly(result, head):
+        return f"mainly {main[0]}"
+    held = [each.term for each in held_at(result, head)]
+    plain = [term for term in held if not term.factors and not term.groups]
+    texts = [term.english() for term in held if term not in plain]
+    if plain:
+        slots = sorted({slot for term in plain for slot in term.slots})
+        texts.append(Term(tuple(slots)).english())
+    return "; and ".join(sorted(texts))

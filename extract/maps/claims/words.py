@@ -2,10 +2,22 @@
 
 from collections.abc import Sequence
 
+from ...stats.intervals import Estimate
 from ...support.wording import layer_ranges, percent, quoted, visible
-from ..prompts.prompt import LAST
-from ..results import Formula, MapResult, SiteResult
-from ..roles.terms import braced
+from ..prompts.prompt import LAST, braced
+from ..results import Claim, Effect, Formula, MapResult, SiteResult
+from ..sites import Site
+
+# What a claim's figure may measure, and what that means.
+EFFECT = "effect"
+GAIN = "gain"
+RECOVERED = "recovered"
+LEFT_OVER = "left over"
+MEANINGS = {
+    EFFECT: "Effect is as on the map. A slot reaches a position when a fifth of its effect does.",
+    GAIN: "Gain is how much less is recovered without what is claimed, on edits that change it.",
+    LEFT_OVER: "Left over is the share of what patches do there that the formula has no term for.",
+}
 
 
 def share(value: float | None, digits: int = 0) -> str:
@@ -15,6 +27,21 @@ def share(value: float | None, digits: int = 0) -> str:
     if value is not None and value < -9.99:  # As the end of an interval from very few edits.
         return "<-999%"
     return percent(value, digits)
+
+
+def claim(
+    text: str,
+    measures: str,
+    figures: Sequence[Estimate | Effect],
+    sites: Sequence[Site] = (),
+    *,
+    is_upper_bound: bool = False,
+) -> Claim:
+    """Make a claim with the least favourable of its figures. It says they are high, or bounded."""
+    worst = (
+        max(figures, key=lambda f: f.high) if is_upper_bound else min(figures, key=lambda f: f.low)
+    )
+    return Claim(text, measures, worst.value, worst.low, worst.high, [str(site) for site in sites])
 
 
 def layer_span(results: Sequence[SiteResult]) -> str:
@@ -27,6 +54,13 @@ def place(position: str, result: MapResult) -> str:
     if position == LAST:
         return "the last token"
     return braced(position) if position in result.survey.slots else quoted(position)
+
+
+def holder(sites: Sequence[SiteResult], result: MapResult) -> str:
+    """Name what the formulas of one position's sites are of: that position, or its last token."""
+    where = place(sites[0].site.position, result)
+    is_span = sites[0].site.position != LAST and any(site.last_token for site in sites)
+    return f"the last token of {where}" if is_span else where
 
 
 def group_texts(formula: Formula, most: int | None = None) -> list[str]:

@@ -35,7 +35,8 @@ def _role_shares(fit: SiteFit, prompts: Sequence[Prompt]) -> dict[str, float]:
     for prompt in prompts:
         for (_, role), count in Counter(part.term.bindings(prompt, part.position)).items():
             # A vector that is added `count` times has count² times the variance.
-            totals[role] = totals.get(role, 0) + count**2 * float(variances.get(role, 0))
+            if role in variances:
+                totals[role] += count**2 * float(variances[role])
     whole = sum(totals.values()) or 1
     return {role: total / whole for role, total in totals.items()}
 

@@ -7,7 +7,7 @@ subtracted first, so whatever else a site holds adds no noise to the fit.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import product
@@ -137,6 +137,16 @@ class SiteFit:
         rows = self._rows(term)
         weights = np.vstack([self.weights[: rows.start], *vectors, self.weights[rows.stop :]])
         return SiteFit(parts, weights, self.bias)
+
+    def only(self, term: int) -> SiteFit:
+        return SiteFit([self.parts[term]], self.weights[self._rows(term)], self.bias)
+
+    def without_roles(self, term: int, roles: Container[str]) -> SiteFit:
+        """Give the fit in which a term's words all have one vector in each of some roles."""
+        table = self.table(term)
+        columns = [role in roles for role in self.roles(term)]
+        table[:, columns] = table[:, columns].mean(axis=0)
+        return self.with_table(term, table)
 
     def _rows(self, term: int) -> slice:
         """Find a term's rows of the weights."""

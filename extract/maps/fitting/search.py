@@ -5,7 +5,7 @@ edit's gradient, so comparing formulas needs no run of the model.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise, product
@@ -37,6 +37,8 @@ class Chosen(NamedTuple):
 
     fit: SiteFit
     loss: float  # About the share that it would fail to recover on the validation edits.
+    without: Sequence[SiteFit | None]  # For each term, a fit of the others, if there are any.
+    unbound: Mapping[int, SiteFit]  # For each term that binds: the best that does not bind those.
     # The fields below are set only if the formula binds words to roles.
     compact: SiteFit | None = None  # The fit as the tensor `products` give it.
     products: Sequence[Product] = ()
@@ -61,7 +63,14 @@ class _Rating(NamedTuple):
 class SiteSearch:
     """Searches for the formula of each layer at one position. `pairs` are the validation edits."""
 
-    def __init__(self, fitter: Fitter, pairs: Sequence[Pair], settings: MapSettings) -> None:
+    def __init__(
+        self,
+        fitter: Fitter,
+        pairs: Sequence[Pair],
+        settings: MapSettings,
+        *,
+        is_retokenised: bool = False,
+    ) -> None:
         self._fitter = fitter
         self._pairs = pairs
         self._settings = settings
@@ -70,7 +79,9 @@ class SiteSearch:
         self._influences = lru_cache(_CACHED_BYTES // bytes_per_sum)(self._solve_influences)
         self._edits = lru_cache(_CACHED_TERMS)(lambda term: fitter.design(term)[0].of_edits(pairs))
         distinct: dict[frozenset[int], Term] = {}
-        for term in offered(fitter.prompts, fitter.position, settings):
+        for term in offered(
+            fitter.prompts, fitter.position, settings, is_retokenised=is_retokenised
+        ):
             if self._edits(term).any():  # No edit could test a term that none of them changes.
                 distinct.setdefault(_column_digests(fitter.design(term)[1]), term)
         self.terms = list(distinct.values())  # The simplest come first.
@@ -87,7 +98,8 @@ class SiteSearch:
         # Remove what differs between families, but keep the overall mean for the fit's bias.
         states = self._fitter.centred(states) + states.mean(axis=0)
         target = _Target(states, slopes, (states - states.mean(axis=0)) @ slopes.gradients.T)
-        terms = self._by_importance(self._simplest(self._rate_sums(target)), target)
+        rated = self._rate_sums(target)
+        terms = self._by_importance(self._plainest(rated), target)
         fit = self._fitted(terms, target)
         grouped = terms
         for number in range(len(terms)):
@@ -98,8 +110,15 @@ class SiteSearch:
                 terms = grouped
                 fit = grouped_fit
         loss, penalty = self._rated(terms, target)
-        if not any(term.binds for term in terms):
-            return Chosen(fit, loss.value)
+        others = [(*terms[:number], *terms[number + 1 :]) for number in range(len(terms))]
+        without = [self._fitted(rest, target) if rest else None for rest in others]
+        unbound = {
+            number: self._best_unbound(term, others[number], rated, target)
+            for number, term in enumerate(terms)
+            if term.binds
+        }
+        if not unbound:
+            return Chosen(fit, loss.value, without, unbound)
 
         def loss_along(projected: SiteFit) -> float:
             return _loss(projected.change(self._pairs), slopes).value
@@ -107,7 +126,23 @@ class SiteSearch:
         allowed = self._settings.lost_by_products
         compact, products = smallest_products(fit, slopes.gradients, loss_along, allowed)
         withheld = withhold_pairs(fit, self._fitter, states, penalty, self._settings)
-        return Chosen(fit, loss.value, compact, products, withheld)
+        return Chosen(fit, loss.value, without, unbound, compact, products, withheld)
+
+    def _best_unbound(
+        self, term: Term, others: Sum, rated: dict[Sum, Loss], target: _Target
+    ) -> SiteFit:
+        """Fit the best formula that binds none of a term's words to a role, however long it is."""
+
+        def is_unbound(other: Term) -> bool:
+            return not other.binds or other.slots_read.isdisjoint(term.slots)
+
+        # This has every word and every role, but each by itself.
+        apart = [Term((slot,)) for slot in sorted(term.slots_read)]
+        apart += [t for t in self.terms if not t.binds and len(t.slots) < 2]
+        longest = tuple(dict.fromkeys([*filter(is_unbound, others), *apart]))
+        losses = {terms: loss for terms, loss in rated.items() if all(map(is_unbound, terms))}
+        losses[longest] = self._rated(longest, target).loss
+        return self._fitted(min(losses, key=lambda terms: losses[terms].parts.sum()), target)
 
     def _solve_influences(self, terms: Sum) -> list[Floats]:
         """For each penalty, weigh each state in each edit's fitted change: [prompts, edits].
@@ -151,6 +186,18 @@ class SiteSearch:
             one_round = Round(losses, self._settings.extended_sums, math.inf)
             shorter = halve(sums, [one_round], charge=lambda _: 0, group=_size)
         return rated
+
+    def _plainest(self, rated: dict[Sum, Loss]) -> Sum:
+        """Take the simplest good sum, or a smaller one without a binding that is close."""
+        simplest = self._simplest(rated)
+        unbound = {terms: loss for terms, loss in rated.items() if not any(t.binds for t in terms)}
+        if not unbound:
+            return simplest
+        plain = self._simplest(unbound)
+        is_close = (
+            rated[plain].parts.sum() <= rated[simplest].parts.sum() + self._settings.close_loss
+        )
+        return plain if is_close and _size(plain) < _size(simplest) else simplest
 
     def _simplest(self, rated: dict[Sum, Loss]) -> Sum:
         """Take the simplest sum that is not clearly worse than the best."""
@@ -215,7 +262,8 @@ def _loss(changes: Floats, slopes: Slopes) -> Loss:
     edit's own gradient (the diagonal) with that along all gradients, each as a share of the whole.
     """
     errors = np.square(changes - slopes.wanted)
-    return Loss((errors.diagonal() + errors.sum(axis=1) / np.square(slopes.wanted).sum()) / 2)
+    whole = slopes.weights @ np.square(slopes.wanted).sum(axis=1)
+    return Loss((errors.diagonal() + slopes.weights * errors.sum(axis=1) / whole) / 2)
 
 
 def _mostly_worse(loss: Loss, best: Loss) -> bool:

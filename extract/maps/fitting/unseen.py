@@ -16,12 +16,11 @@ from .fit import Fitter, SiteFit, TermColumns
 
 
 class Withheld(NamedTuple):
-    """Three refits of a formula, to test whether it extends to unseen (word, role) pairs."""
+    """Two refits of a formula, to test whether it extends to unseen (word, role) pairs."""
 
     term_number: int  # The term from which the pairs are withheld.
     pairs: list[Binding]
     predicted: SiteFit  # Fitted without the pairs, whose vectors are predicted from the others.
-    floor: SiteFit  # The same fit, but each withheld pair only gets the mean vector of its role.
     without_words: SiteFit  # Fitted without any prompt that has one of the pairs' words.
 
 
@@ -49,8 +48,7 @@ def withhold_pairs(
     no_words = fit_without(has_word)
     if not pairs or no_pairs is None or no_words is None:
         return None
-    predicted = _with_predictions(no_pairs, term, pairs)
-    return Withheld(term, pairs, predicted, _with_role_means(no_pairs, term, pairs), no_words)
+    return Withheld(term, pairs, _with_predictions(no_pairs, term, pairs), no_words)
 
 
 def _draw_pairs(seen: Sequence[Binding], settings: MapSettings) -> list[Binding]:
@@ -62,17 +60,6 @@ def _draw_pairs(seen: Sequence[Binding], settings: MapSettings) -> list[Binding]
     count = min(settings.most_withheld, len(eligible) // settings.words_per_withheld)
     random = Random(settings.seed)
     return [(word, random.choice(roles[word])) for word in random.sample(eligible, count)]
-
-
-def _with_role_means(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:
-    """Give each of some pairs the mean vector of its role."""
-    words = fit.words(term)
-    roles = fit.roles(term)
-    table = fit.table(term)
-    for word, role in pairs:
-        if word in words and role in roles:
-            table[words.index(word), roles.index(role)] = table[:, roles.index(role)].mean(axis=0)
-    return fit.with_table(term, table)
 
 
 def _with_predictions(fit: SiteFit, term: int, pairs: Sequence[Binding]) -> SiteFit:

@@ -13,6 +13,7 @@ from ..prompts.prompt import Pair, Part, Prompt
 from ..results import Behaviour, Chances, Predictions
 from ..settings import MapSettings
 from .language_model import PromptedModel
+from .patches import share_of
 
 _SHOWN = 3  # How many of the likeliest tokens are shown for each case.
 _ANSWER_SPACINGS = {" ": "Start each answer with a space", "": "Start no answer with a space"}
@@ -66,8 +67,9 @@ def measure_behaviour(model: PromptedModel, prompts: Sequence[Prompt]) -> Behavi
     if not model.answers.texts:
         return Behaviour(len(prompts))
     vocabulary = model.comparing(None, prompts[0]).logits(prompts)
-    share = float(_answers_share(model.logits(prompts), vocabulary).mean())
-    return Behaviour(len(prompts), share, model.answers.cut_short)
+    share = share_of(_answers_share(model.logits(prompts), vocabulary), np.ones(len(prompts)))
+    assert share
+    return Behaviour(len(prompts), share.value, share.low, share.high, model.answers.cut_short)
 
 
 def require_likely_answers(

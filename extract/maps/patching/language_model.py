@@ -12,15 +12,17 @@ import torch
 from scipy.special import log_softmax
 from torch import Tensor
 
+from ...networks.pretrained.batching import batches
 from ...networks.pretrained.readouts import LanguageModel, readout_of
 from ...support.arrays import Floats
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
-from ..prompts.prompt import LAST, Pair, Prompt, Prompts
+from ..prompts.prompt import Pair, Prompt, Prompts
 from ..sites import Site
 from .answers import Answers
 from .prompting import Prompting
-from .resuming import Patch, Resuming
+from .resuming import Resuming
+from .running import Intervention, Row
 
 _SAMPLED_PROMPTS = 8
 _SAMPLED_TOKENS = 8  # `sampled_outputs` takes this many top tokens, and about as many others.
@@ -53,7 +55,7 @@ class PromptedModel:
         self.model = model
         self.prompting = Prompting(tokenizer, model.config.get_text_config(), task.prefix, chat)
         self.answers = Answers(task.answers, self.prompting, examples[0].text)
-        self.places = lru_cache(2**12)(lambda prompt: task.places(prompt, self.prompting.tokens))
+        self.spans = lru_cache(2**12)(lambda prompt: task.spans(prompt, self.prompting.tokens))
         self._resuming = Resuming(LanguageModel(model, self.prompting), blocks, heads=heads)
         self._resuming.prepare([self.ids(prompt) for prompt in examples])
         self.heads = self._resuming.heads.count if self._resuming.heads else 0
@@ -68,6 +70,14 @@ class PromptedModel:
 
     def ids(self, prompt: Prompt) -> tuple[int, ...]:
         return self.prompting.tokens(prompt.text).ids
+
+    def places(self, prompt: Prompt) -> dict[str, int]:
+        """Find each position's last token. An empty word has the token before it."""
+        return {position: span.stop - 1 for position, span in self.spans(prompt).items()}
+
+    def span_ids(self, prompt: Prompt, position: str) -> tuple[int, ...]:
+        span = self.spans(prompt)[position]
+        return self.ids(prompt)[span.start : span.stop]
 
     @torch.no_grad()
     def fingerprint(self) -> list[float]:
@@ -91,7 +101,7 @@ class PromptedModel:
     def record(
         self, prompts: Sequence[Prompt], sites: Sequence[Site], *, keep: bool = False
     ) -> Iterator[tuple[int, Floats]]:
-        """Give each prompt's number and its states [sites, width], in no particular order.
+        """Give each prompt's number and its last tokens' states [sites, width], in any order.
 
         Sites that a prompt lacks get NaN. `keep` caches the prompts' readings for later patches.
         """
@@ -99,83 +109,131 @@ class PromptedModel:
         for number, prompt in enumerate(prompts):
             numbers.setdefault(self.ids(prompt), []).append(number)
         texts = list(numbers)
-        layers_and_heads = {(site.layer, site.head) for site in sites}
+        layers_and_parts = {(site.layer, site.part) for site in sites}
         resuming = self._resuming
         readings = zip(texts, resuming.keep(texts), strict=True) if keep else resuming.read(texts)
         for ids, reading in readings:
-            streams = {part: resuming.states(reading, *part) for part in layers_and_heads}
+            streams = {at: resuming.states(reading, *at) for at in layers_and_parts}
             for number in numbers[ids]:
                 places = self.places(prompts[number])
-                rows = [streams[s.layer, s.head][places.get(s.position, 0)] for s in sites]
+                rows = [streams[s.layer, s.part][places.get(s.position, 0)] for s in sites]
                 states = torch.stack(rows).float().cpu().numpy()
                 states[[site.position not in places for site in sites]] = np.nan
                 yield number, states
 
     def changes(self, edits: Sequence[Pair], site: Site) -> tuple[list[Pair], Floats]:
         """Give the edits whose prompts have a site, and their real changes there [edits, width]."""
-        edits = [pair for pair in edits if all(site.position in self.places(p) for p in pair)]
+        edits = [pair for pair in edits if all(site.position in self.spans(p) for p in pair)]
         states = dict(self.record([prompt for pair in edits for prompt in pair], [site], keep=True))
         return edits, np.array([states[2 * n + 1][0] - states[2 * n][0] for n in range(len(edits))])
 
     def logits(self, prompts: Sequence[Prompt]) -> Floats:
-        """[prompts, answers]: the unpatched logits, computed by adding zero at the last layer."""
-        return self.patched(prompts, Site(self.depth, LAST), np.zeros((len(prompts), 1)))
+        """[prompts, answers]: the unpatched logits."""
+        return self._predict([(prompt,) for prompt in prompts], lambda n: Row(self.ids(prompts[n])))
 
-    @torch.no_grad()
     def patched(self, prompts: Sequence[Prompt], site: Site, changes: Floats) -> Floats:
-        """[prompts, answers]: the logits with `changes` [prompts, width] added at a site."""
-        return self._in_batches(prompts, site, changes, lambda batch, _: self._logits(batch, site))
+        """[prompts, answers]: the logits with `changes` [prompts, width] at a site's last token."""
+        needed = [(prompt,) for prompt in prompts]
+        return self._predict(needed, lambda n: self._adding(prompts[n], site, changes[n]))
+
+    def interchanged(self, pairs: Sequence[Pair], sites: Sequence[Site]) -> Floats:
+        """[pairs, answers]: each prompt's logits, with all of some sites' states from its edit.
+
+        The sites are of one layer and one part. Those that either prompt lacks are left alone.
+        """
+        return self._predict(pairs, lambda n: self._interchanging(pairs[n], sites))
 
     def gradients(
         self, prompts: Sequence[Prompt], site: Site, changes: Floats, directions: Floats
     ) -> Floats:
-        """[prompts, width]: the gradients of the patched logits along `directions`."""
+        """[prompts, width]: the gradients of the `patched` logits along `directions`."""
 
-        def gradient(patches: list[Patch], numbers: list[int]) -> Tensor:
-            varied = torch.stack([patch.change for patch in patches]).requires_grad_()
-            patches = [p._replace(change=row) for p, row in zip(patches, varied, strict=True)]
-            logits = self._logits(patches, site)
-            return torch.autograd.grad(logits, varied, logits.new_tensor(directions[numbers]))[0]
+        def gradient(rows: list[Row], numbers: list[int]) -> Tensor:
+            varied = [row.interventions[0].states.requires_grad_() for row in rows]
+            logits = self._logits(rows)
+            along = logits.new_tensor(directions[numbers])
+            return torch.cat(torch.autograd.grad(logits, varied, along))
 
         with torch.enable_grad():
-            return self._in_batches(prompts, site, changes, gradient)
+            needed = [(prompt,) for prompt in prompts]
+            return self._in_batches(
+                needed, lambda n: self._adding(prompts[n], site, changes[n]), gradient
+            )
 
-    def _logits(self, patches: list[Patch], site: Site) -> Tensor:
+    def _states(self, prompt: Prompt, site: Site) -> Tensor:
+        """[tokens, width]: the states of a site's layer and part, at all of a prompt's tokens."""
+        [reading] = self._resuming.keep([self.ids(prompt)])
+        return self._resuming.states(reading, site.layer, site.part)
+
+    def _adding(self, prompt: Prompt, site: Site, change: Floats) -> Row:
+        token = self.spans(prompt)[site.position].stop - 1
+        state = self._states(prompt, site)[token : token + 1].float()
+        changed = state + state.new_tensor(change)
+        return Row(self.ids(prompt), [Intervention(site.layer, site.part, token, changed)])
+
+    def _interchanging(self, pair: Pair, sites: Sequence[Site]) -> Row:
+        """Put the edit's tokens in place of each span, so that a word may change its length."""
+        prompt, edited = pair
+        own, theirs = self.spans(prompt), self.spans(edited)
+        shared = [site.position for site in sites if site.position in own.keys() & theirs.keys()]
+        spans = sorted(((own[p], theirs[p]) for p in shared), key=lambda s: (s[0].start, s[0].stop))
+        # For each token of the row: which prompt of the pair has its state, and at which token.
+        sources: list[tuple[int, int]] = []
+        done = 0
+        for old, new in spans:
+            overlap = max(0, done - old.start)  # Two positions may share tokens.
+            sources += [(0, token) for token in range(done, old.start)]
+            sources += [(1, token) for token in new[overlap:]]
+            done = max(done, old.stop)
+        sources += [(0, token) for token in range(done, len(self.ids(prompt)))]
+        sources = sources[-self.prompting.max_tokens :]
+        ids = self.ids(prompt)
+        if len(sources) != len(ids):
+            ids = tuple(self.ids(pair[side])[token] for side, token in sources)
+        start = next((n for n, source in enumerate(sources) if source != (0, n)), len(ids) - 1)
+        both = [self._states(each, sites[0]) for each in pair]
+        states = torch.stack([both[side][token] for side, token in sources[start:]])
+        return Row(ids, [Intervention(sites[0].layer, sites[0].part, start, states)])
+
+    def _logits(self, rows: list[Row]) -> Tensor:
         forks = self.answers.forks
-        first = self._resuming.logits(patches, site.layer, self.answers.first_tokens, site.head)
+        first = self._resuming.logits(rows, self.answers.first_tokens)
         if not forks:
             return first
-        if max(len(patch.ids) for patch in patches) + len(forks[-1]) > self.prompting.max_tokens:
+        if max(len(row.ids) for row in rows) + len(forks[-1]) > self.prompting.max_tokens:
             raise RoleRulesError(
                 f"the model reads {self.prompting.max_tokens:,} tokens, and the prompts leave no "
                 f"room for {quoted(self.prompting.shown(*forks[-1]))}, with which several answers "
                 "begin"
             )
-        further = self._resuming.after_forks(patches, site.layer, forks, site.head)
-        return self.answers.scores(first, further)
+        return self.answers.scores(first, self._resuming.after_forks(rows, forks))
 
-    def _token(self, prompt: Prompt, site: Site) -> int:
-        if site.position == LAST:
-            return len(self.ids(prompt)) - 1
-        return self.places(prompt)[site.position]
+    @torch.no_grad()
+    def _predict(self, needed: Sequence[Sequence[Prompt]], row: Callable[[int], Row]) -> Floats:
+        return self._in_batches(needed, row, lambda rows, _: self._logits(rows))
 
     def _in_batches(
         self,
-        prompts: Sequence[Prompt],
-        site: Site,
-        changes: Floats,
-        work: Callable[[list[Patch], list[int]], Tensor],
+        needed: Sequence[Sequence[Prompt]],
+        row: Callable[[int], Row],
+        work: Callable[[list[Row], list[int]], Tensor],
     ) -> Floats:
-        """Call `work` on each batch of patches and their indices. Stack the results in order."""
-        patches = [
-            Patch(self.ids(prompt), self._token(prompt, site), change)
-            for prompt, change in zip(prompts, torch.tensor(changes).float(), strict=True)
-        ]
+        """Call `work` on each batch of rows and their numbers. Stack the results in order.
+
+        `row` makes the row with a number, from the readings of the prompts that it has `needed`.
+        """
         by_number: dict[int, Floats] = {}
-        for numbers in self._resuming.batches(patches, len(self.answers.forks)):
-            rows = work([patches[n] for n in numbers], numbers).cpu().numpy()
-            by_number.update(zip(numbers, rows, strict=True))
-        stacked = np.stack([by_number[number] for number in range(len(patches))])
+        tokens = [sum(len(self.ids(prompt)) for prompt in prompts) for prompts in needed]
+        by_size = sorted(range(len(needed)), key=tokens.__getitem__)
+        # The readings must stay in the cache until their rows have run.
+        for numbers in batches(by_size, tokens.__getitem__, self._resuming.kept_tokens):
+            self._resuming.keep([self.ids(prompt) for n in numbers for prompt in needed[n]])
+            rows = [row(number) for number in numbers]
+            for batch in self._resuming.batches(rows, len(self.answers.forks)):
+                in_batch = [numbers[n] for n in batch]
+                results = work([rows[n] for n in batch], in_batch).cpu().numpy()
+                by_number.update(zip(in_batch, results, strict=True))
+        stacked = np.stack([by_number[number] for number in range(len(needed))])
         if not np.isfinite(stacked).all():
-            raise RoleRulesError(f"the model's logits or gradients are not finite at {site}")
+            raise RoleRulesError("the model's logits or gradients are not finite")
         return stacked

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from ...stats.intervals import Estimate, ratio
 from ...support.arrays import Floats, Ints
 from ..prompts.edits import Edit
 from ..prompts.prompt import Pair, Prompt
-from ..results import Effect
 from ..settings import MapSettings
 from ..sites import Site
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .language_model import PromptedModel
 
 _EDITS_AT_ONCE = 16  # Their prompts are read together, and stay in the model's cache meanwhile.
+_LARGEST_LOG = 50  # Keeps an interval from two edits finite.
 
 
 def shift(before: Floats, after: Floats) -> Floats:
@@ -35,6 +36,18 @@ def divergence(one: Floats, other: Floats) -> Floats:
     """[trials]: the symmetric KL divergence of two predictions, from their logits."""
     logs = log_softmax(other, axis=1) - log_softmax(one, axis=1)
     return np.asarray((shift(one, other) * logs).sum(axis=1, dtype=np.float64))
+
+
+def share_of(parts: Floats, totals: Floats) -> Estimate | None:
+    """Estimate a ratio of sums of divergences. Its interval is that of its logarithm.
+
+    A few edits often make most of such a sum, so it errs by a factor more than by an amount.
+    """
+    share = ratio(parts, totals)
+    if share is None or share.value <= 0:
+        return share
+    factor = math.exp(min(_LARGEST_LOG, (share.high - share.value) / share.value))
+    return Estimate(value=share.value, low=share.value / factor, high=share.value * factor)
 
 
 def _prompt_batches(edits: Sequence[Edit]) -> Iterator[list[Prompt]]:
@@ -66,10 +79,12 @@ class Slopes(NamedTuple):
 
     They are scaled so that, if a formula's change for an edit is off by e [width], then
     (e · gradient)² estimates what it fails to recover, as a share of all the edits' divergence.
+    Each edit counts with its weight, which makes the kinds of edit count alike.
     """
 
     gradients: Floats  # [edits, width]
     wanted: Floats  # [edits, gradients]: each real change along each gradient.
+    weights: Floats  # [edits]
 
 
 class Outcome(NamedTuple):
@@ -80,20 +95,28 @@ class Outcome(NamedTuple):
     other: Floats
 
     @property
+    def wanted(self) -> Floats:
+        """[trials]: the divergence that the real patch makes."""
+        return divergence(self.real, self.before)
+
+    @property
+    def missed(self) -> Floats:
+        """[trials]: the divergence of the other patch from the real one."""
+        return divergence(self.real, self.other)
+
+    @property
     def recovered(self) -> Estimate | None:
-        """One minus the divergence from the real patches, relative to that of no patch."""
-        missed = ratio(divergence(self.real, self.other), divergence(self.real, self.before))
+        missed = share_of(self.missed, self.wanted)
         if missed is None:
             return None
-        # A few edits often make most of the error, so the interval is that of its logarithm.
-        factor = math.exp((missed.high - missed.value) / missed.value) if missed.value > 0 else 1
-        return Estimate(
-            value=1 - missed.value, low=1 - missed.value * factor, high=1 - missed.value / factor
-        )
+        return Estimate(value=1 - missed.value, low=1 - missed.high, high=1 - missed.low)
+
+    def of(self, trials: Ints) -> Outcome:
+        return Outcome(self.before[trials], self.real[trials], self.other[trials])
 
 
 class Patches:
-    """Some edits, with what each really changes at each of some sites.
+    """Some edits, with what each really changes at the last token of each of some sites.
 
     `before` and `after` are the logits [edits, answers] of the prompts and of their edits. Methods
     take and give `rows`, which are numbers of edits.
@@ -107,6 +130,8 @@ class Patches:
         settings: MapSettings,
     ) -> None:
         self.model = model
+        self.having = cache(self._having)
+        self.reaching = cache(self._reaching)
         self.edits = edits
         self.sites = sites
         self._settings = settings
@@ -120,29 +145,29 @@ class Patches:
         both = np.concatenate(logits) if logits else np.zeros((0, 1))
         self.before = both[::2]
         self.after = both[1::2]
-        self._moved = divergence(self.before, self.after)
+        self.moved = divergence(self.before, self.after)
+        self.kinds = np.array([edit.kind for edit in edits])
 
     def pairs(self, rows: Ints) -> list[Pair]:
         return [self.edits[row].pair for row in rows]
 
-    def having(self, position: str) -> Ints:
+    def _having(self, position: str) -> Ints:
         """Find the edits whose two prompts both have a position."""
-        places = self.model.places
-        return np.flatnonzero([all(position in places(p) for p in e.pair) for e in self.edits])
+        spans = self.model.spans
+        return np.flatnonzero([all(position in spans(p) for p in e.pair) for e in self.edits])
 
-    def reaching(self, position: str) -> Ints:
+    def _reaching(self, position: str) -> Ints:
         """Find the edits that change a token up to a position. Others cannot change its state."""
 
         def tokens_so_far(prompt: Prompt) -> tuple[int, ...]:
-            return self.model.ids(prompt)[: self.model.places(prompt)[position] + 1]
+            return self.model.ids(prompt)[: self.model.spans(prompt)[position].stop]
 
         rows = self.having(position)
         differs = [tokens_so_far(one) != tokens_so_far(other) for one, other in self.pairs(rows)]
         return np.compress(differs, rows)
 
-    def searched(self, position: str) -> Ints:
-        """Find the edits on which a position's formulas are chosen."""
-        return self.reaching(position)[: self._settings.search_edits]
+    def is_one_token(self, position: str, row: int) -> bool:
+        return all(len(self.model.spans(p)[position]) == 1 for p in self.edits[row].pair)
 
     def cost(self, site: Site) -> int:
         """Estimate how many tokens a site's patches take through a block."""
@@ -163,71 +188,35 @@ class Patches:
             logits[changed] = self.model.patched(prompts, site, changes[changed])
         return logits
 
-    def effects(self, site: Site) -> tuple[dict[str, Effect], Floats]:
-        """Measure each slot's effect by real patches. Also give the logits [edits, answers].
+    def slopes(self, site: Site, rows: Ints, real: Floats) -> Slopes:
+        """Take a gradient halfway along each real patch, toward where it moved the prediction.
 
-        To save time, only each slot's strongest few edits are patched at first. The rest follow if
-        some slot shows half the effect of a used site, but not for slots that did almost nothing.
+        `real` has those patches' logits [rows, answers].
         """
-        real = self.before.copy()
-        reaching = self.reaching(site.position)
-
-        def patch(rows: Ints) -> None:
-            rows = np.intersect1d(rows, reaching)
-            if len(rows):
-                real[rows] = self.patched(site, rows, self.real_changes(site, rows))
-
-        by_slot = self._strongest_first(site.position)
-        tried = {slot: rows[: self._settings.first_look] for slot, rows in by_slot.items()}
-        first = np.concatenate(list(tried.values()))
-        patch(first)
-        used = self._settings.used_head if site.is_head else self._settings.used_site
-        if any(abs(e.value) >= used / 2 for e in self._slot_effects(tried, real).values()):
-            moved = {slot: divergence(self.before[r], real[r]).sum() for slot, r in tried.items()}
-            for slot in moved:
-                if moved[slot] > self._settings.negligible * sum(moved.values()):
-                    tried[slot] = by_slot[slot]
-            patch(np.setdiff1d(np.concatenate(list(tried.values())), first))
-        return self._slot_effects(tried, real), real
-
-    def _strongest_first(self, position: str) -> dict[str, Ints]:
-        """List each slot's edits that have a position, by how far they move the prediction."""
-        rows = self.having(position)
-        rows = rows[np.argsort(-self._moved[rows], kind="stable")]
-        slots = np.array([edit.slot for edit in self.edits])
-        return {str(slot): rows[slots[rows] == slot] for slot in dict.fromkeys(slots)}
-
-    def _slot_effects(self, tried: dict[str, Ints], real: Floats) -> dict[str, Effect]:
-        """Work out the effect of each slot that has enough edits, from the patched logits."""
-        effects = {}
-        for slot, rows in tried.items():
-            before = self.before[rows]
-            gained = log_softmax(real[rows], axis=1) - log_softmax(before, axis=1)
-            # This is the edit's own divergence if the patch does just what the whole edit does.
-            toward = (shift(before, self.after[rows]) * gained).sum(axis=1, dtype=np.float64)
-            if share := ratio(toward, self._moved[rows]):
-                effects[slot] = Effect(share.value, share.low, share.high, len(rows))
-        return effects
-
-    def slopes(self, site: Site, real: Floats) -> Slopes:
-        """Take a gradient halfway along each real patch, toward where it moved the prediction."""
-        rows = self.searched(site.position)
         changes = self.real_changes(site, rows)
         before = self.before[rows]
-        moved = divergence(before, real[rows])
+        moved = divergence(before, real)
+        _, kinds = np.unique(self.kinds[rows], return_inverse=True)
+        by_kind = np.bincount(kinds, moved) / np.bincount(kinds)
+        # At full weight, a kind that does little here would only add its noise.
+        weights = (
+            by_kind.max() / np.maximum(by_kind, self._settings.weighed_alike * by_kind.max())[kinds]
+        )
+        weighted = weights * moved
         # The weakest edits, which together do a negligible share, keep a gradient of 0.
-        order = np.argsort(moved)
-        strong = np.sort(order[np.cumsum(moved[order]) > self._settings.negligible * moved.sum()])
-        directions = shift(before, real[rows])[strong] / np.sqrt(moved[strong, None])
+        order = np.argsort(weighted)
+        least = self._settings.negligible * weighted.sum()
+        strong = np.sort(order[np.cumsum(weighted[order]) > least])
+        directions = shift(before, real)[strong] / np.sqrt(moved[strong, None])
         prompts = [self.edits[row].prompt for row in rows[strong]]
         gradients = np.zeros_like(changes)
         gradients[strong] = self.model.gradients(prompts, site, changes[strong] / 2, directions)
         # If the effect sets in abruptly, the slope halfway overstates it, so scale that down.
         steepness = np.abs((gradients * changes).sum(axis=1))[strong] / np.sqrt(moved[strong])
-        gradients[strong] /= np.maximum(1, steepness)[:, None]
+        gradients[strong] *= (np.sqrt(weights[strong]) / np.maximum(1, steepness))[:, None]
         wanted = changes @ gradients.T
         size = np.linalg.norm(wanted.diagonal())
-        return Slopes(gradients / size, wanted / size)
+        return Slopes(gradients / size, wanted / size, weights)
 
     def outcome(
         self, site: Site, rows: Ints, changes: Floats, real: Floats | None = None

@@ -1,6 +1,6 @@
 """Read prompts with a language model, and keep what a patch needs in order to resume from them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -13,22 +13,24 @@ from ...networks.pretrained.readouts import LanguageModel
 from ...networks.pretrained.stream import Stream
 from ...networks.pretrained.tokens import Ids
 from ...support.arrays import common_prefix_length
+from ..sites import HEAD, STREAM, ModelPart
 from .heads import Heads
 
 BATCH_TOKENS = 512  # Smaller batches are slower on a CPU, and larger ones only take more memory.
 _KEPT_BYTES = 2**29  # The size of the cache of readings. A prompt that drops out is read again.
+
+Hook = Callable[[int, Callable[[Tensor], Tensor]], Any]  # It takes a layer, and a change.
 
 
 class Reading(NamedTuple):
     """What the model computed for a prompt's tokens, less those that it shares with the opening."""
 
     shared: int  # How many tokens are left out.
-    stream: Tensor  # [layers, tokens, width]
+    states: dict[str, Tensor]  # For each kind of part, [layers, tokens, parts, width].
     memory: Tensor  # Keys and values [blocks, 2, heads, tokens, size]; empty unless `is_fast`.
-    heads: Tensor  # The heads' outputs [blocks, tokens, heads, size]; empty unless wanted.
 
     def nbytes(self) -> int:
-        return self.stream.nbytes + self.memory.nbytes + self.heads.nbytes
+        return self.memory.nbytes + sum(states.nbytes for states in self.states.values())
 
 
 class Reader:
@@ -39,7 +41,14 @@ class Reader:
         self._stream = Stream(readout.model, blocks)
         self.depth = len(self._stream.blocks)
         self.heads = Heads(readout.model.config, self._stream.blocks) if heads else None
+        self._hooks: dict[str, Hook] = {STREAM.kind: self._stream_hook}
+        if self.heads:
+            self._hooks[HEAD] = self.heads.hook
         self._start_afresh(is_fast=False)
+
+    def _stream_hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
+        """Like every hook of a part, it passes [texts, tokens, parts, width] to `change`."""
+        return self._stream.hook(layer, lambda stream: change(stream[:, :, None])[:, :, 0])
 
     def _start_afresh(self, *, is_fast: bool, opening: Ids = ()) -> None:
         """Drop all readings, turn the short cuts on or off, and read the opening, if given."""
@@ -63,6 +72,14 @@ class Reader:
         """Give each prompt's reading, and keep it. Only those not kept already are read."""
         return through_cache(self._kept, prompts, self.read)
 
+    @property
+    def kept_tokens(self) -> int:
+        """About how many tokens' readings the cache can hold."""
+        reading = next(iter(self._kept.values()), None)
+        if reading is None:
+            return BATCH_TOKENS
+        return _KEPT_BYTES * reading.states[STREAM.kind].shape[1] // reading.nbytes()
+
     @torch.no_grad()
     def _read_batch(self, batch: Sequence[Ids], shared: int) -> list[Reading]:
         """Read equally long prompts, which all begin with `shared` tokens of the opening."""
@@ -80,10 +97,13 @@ class Reader:
                 for block in range(self.depth):
                     hooks.enter_context(self.heads.hook(block, head_outputs.append))
             layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
-        streams = torch.stack([layer.to(ids.device) for layer in layers], dim=1)
-        memory = heads = streams[:, :0]  # Empty, for each prompt.
-        if head_outputs:
-            heads = torch.stack([outputs.to(ids.device) for outputs in head_outputs], dim=1)
+        by_layer = {STREAM.kind: [layer[:, :, None] for layer in layers], HEAD: head_outputs}
+        states = {
+            kind: torch.stack([layer.to(ids.device) for layer in found], dim=1)
+            for kind, found in by_layer.items()
+            if found
+        }
+        memory = ids[:, :0]  # Empty, for each prompt.
         if self.is_fast:
             parts = []
             for cached in cache.layers:
@@ -91,15 +111,15 @@ class Reader:
             memory = torch.stack(parts, dim=1).unflatten(1, (self.depth, 2))
         # A view would keep its whole batch in memory.
         return [
-            Reading(shared, streams[row].clone(), memory[row].clone(), heads[row].clone())
+            Reading(shared, {k: s[row].clone() for k, s in states.items()}, memory[row].clone())
             for row in range(len(batch))
         ]
 
-    def states(self, reading: Reading, layer: int, head: int | None = None) -> Tensor:
-        """Give a prompt's states [tokens, width] at a layer, or a head's of the block after it."""
+    def states(self, reading: Reading, layer: int, part: ModelPart = STREAM) -> Tensor:
+        """Give a part's states [tokens, width] at a layer, for all of a prompt's tokens."""
 
-        def at_site(part: Reading) -> Tensor:
-            return part.stream[layer] if head is None else part.heads[layer, :, head]
+        def at_site(stretch: Reading) -> Tensor:
+            return stretch.states[part.kind][layer, :, part.index]
 
         if self._opening is None:
             return at_site(reading)

@@ -13,11 +13,11 @@ from torch import Tensor
 from ...networks.pretrained.tokens import Ids
 from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, is_out_of_memory
-from .running import Patch as Patch
-from .running import PatchRunner
+from ..sites import STREAM
+from .running import Intervention, Row, Runner
 
 
-class Resuming(PatchRunner):
+class Resuming(Runner):
     """Reads prompts and runs patches. It takes no short cut until `prepare` has tried them."""
 
     @torch.no_grad()
@@ -36,10 +36,9 @@ class Resuming(PatchRunner):
         self._require_effect(probes, unhooked, tolerance)
 
         def predictions() -> Tensor:
-            layer = self.depth // 2
-            patches = self._probe_patches(probes, layer, scale=0.1)
-            one_token_on = self.after_forks(patches, layer, [longest[-1:]])[:, 0]
-            return torch.cat([self.logits(patches, layer, None), one_token_on])
+            rows = self._probe_rows(probes, self.depth // 2, scale=0.1)
+            one_token_on = self.after_forks(rows, [longest[-1:]])[:, 0]
+            return torch.cat([self.logits(rows), one_token_on])
 
         without_short_cuts = predictions()
         opening = prompts[0][: common_prefix_length(*(ids[:-1] for ids in prompts))]
@@ -55,27 +54,28 @@ class Resuming(PatchRunner):
     def _require_effect(self, probes: dict[Ids, int], unhooked: Tensor, tolerance: float) -> None:
         """Require that a change of zero keeps the `unhooked` logits, and a real one moves them."""
         middle = self.depth // 2
-        written_back = self.logits(self._probe_patches(probes, middle, scale=0), middle, None)
+        written_back = self.logits(self._probe_rows(probes, middle, scale=0))
         if not _agree(written_back, unhooked, tolerance):
             raise RoleRulesError(
                 "writing the model's own states back changes its logits, so they are not its "
                 "residual stream. Name its list of Transformer blocks with --blocks."
             )
         for layer in sorted({0, middle, self.depth}):
-            changed = self.logits(self._probe_patches(probes, layer, scale=1), layer, None)
+            changed = self.logits(self._probe_rows(probes, layer, scale=1))
             if torch.equal(changed, written_back):
                 raise RoleRulesError(
                     f"changing the state at layer {layer} leaves the model's logits just as they "
                     "were, so patches do not reach it. Name its list of blocks with --blocks."
                 )
 
-    def _probe_patches(self, probes: dict[Ids, int], layer: int, scale: float) -> list[Patch]:
-        """Make arbitrary patches of a realistic size: each token's state, reversed and scaled."""
-        patches = []
+    def _probe_rows(self, probes: dict[Ids, int], layer: int, scale: float) -> list[Row]:
+        """Make arbitrary changes of a realistic size: each token's state, reversed and scaled."""
+        rows = []
         for (ids, token), reading in zip(probes.items(), self.keep(list(probes)), strict=True):
-            state = self.states(reading, layer)[token].float()
-            patches.append(Patch(ids, token, scale * state.flip(0)))
-        return patches
+            state = self.states(reading, layer)[token : token + 1].float()
+            changed = state + scale * state.flip(1)
+            rows.append(Row(ids, [Intervention(layer, STREAM, token, changed)]))
+        return rows
 
 
 def _agree(one: Tensor, other: Tensor, tolerance: float) -> bool:

@@ -27,7 +27,7 @@ def precise_enough(
 ) -> Iterator[tuple[PromptedModel, Precision]]:
     """Give the model as `prompted` sets it up, in float32 if its own precision is too coarse.
 
-    `edits` has a few of each slot.
+    `edits` has a few of each kind.
     """
     half = half_precision(loaded)
     weights = half or str(loaded.dtype).removeprefix("torch.")
@@ -58,8 +58,8 @@ def _noise_floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precis
     round far worse than a prompt's own. The result is the larger of the divergences over the
     answers and over the whole vocabulary, whose likeliest tokens are printed too.
     """
-    slot = edits[0].slot
-    site = Site(layer, slot if slot in model.places(edits[0].prompt) else LAST)
+    kind = edits[0].kind  # If it draws a slot anew, it has the name of that slot's position.
+    site = Site(layer, kind if kind in model.spans(edits[0].prompt) else LAST)
     pairs, changes = model.changes([edit.pair for edit in edits], site)
     if not pairs:
         return 0.0
@@ -79,10 +79,10 @@ def _weakest_patch(
     model: PromptedModel, edits: Sequence[Sequence[Edit]], settings: MapSettings
 ) -> float:
     """Estimate the least divergence that a patch can make and still get a formula."""
-    moved = [mean_divergence(model, of_slot) for of_slot in edits]
+    moved = [mean_divergence(model, of_kind) for of_kind in edits]
     strongest = max(*moved, settings.least_moved)
     weakest = min(
-        (size for size in moved if size >= settings.weak_slot * strongest), default=strongest
+        (size for size in moved if size >= settings.weak_kind * strongest), default=strongest
     )
     least_effect = settings.used_head if settings.heads else settings.used_site
     return weakest * least_effect**2  # A divergence goes with the square of a change.

@@ -1,7 +1,8 @@
 """Run a language model on patched prompts, and on through *forks*: starts that answers share."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -9,104 +10,107 @@ import torch
 from torch import Tensor, nn
 
 from ...networks.pretrained.batching import batches
+from ...networks.pretrained.stream import with_states
 from ...networks.pretrained.tokens import Ids
+from ..sites import ModelPart
 from .readings import BATCH_TOKENS, Reader, key_value_cache
 
 _COPIES_PER_TOKEN = 8  # Copying this many tokens' keys and values costs as much as running one.
 Columns = Sequence[int] | None  # The tokens whose logits are wanted. None stands for all.
 
 
-class Patch(NamedTuple):
-    """`change` [width] is added at one token of a prompt: to the stream, or to a head's output."""
+class Intervention(NamedTuple):
+    """A part's states at a layer are set to `states` [tokens, width], from the token `start` on."""
+
+    layer: int
+    part: ModelPart
+    start: int
+    states: Tensor
+
+
+class Row(NamedTuple):
+    """A prompt, with any number of interventions.
+
+    They set states, since adding at several layers would count an upstream change twice.
+    """
 
     ids: Ids
-    token: int
-    change: Tensor
+    interventions: Sequence[Intervention] = ()
 
 
-class PatchRunner(Reader):
-    """Runs patches. If it `is_fast`, it skips the blocks below them and the tokens before them."""
+class Runner(Reader):
+    """Runs rows. If it `is_fast`, it skips the blocks and tokens before their interventions."""
 
-    def _tokens_to_run(self, patch: Patch) -> int:
-        return len(patch.ids) - patch.token if self.is_fast else len(patch.ids)
+    def _tokens_to_run(self, row: Row) -> int:
+        first = min((each.start for each in row.interventions), default=len(row.ids) - 1)
+        return len(row.ids) - first if self.is_fast else len(row.ids)
 
-    def batches(self, patches: Sequence[Patch], forks: int = 0) -> Iterator[list[int]]:
-        """Group the patches' numbers by the tokens left to run, with room for so many `forks`."""
-        to_run = [self._tokens_to_run(patch) for patch in patches]
+    def _first_layer(self, rows: Sequence[Row]) -> int:
+        return min((each.layer for row in rows for each in row.interventions), default=self.depth)
+
+    def batches(self, rows: Sequence[Row], forks: int = 0) -> Iterator[list[int]]:
+        """Group the rows' numbers by the tokens left to run, with room for so many `forks`."""
+        to_run = [self._tokens_to_run(row) for row in rows]
 
         def cost(number: int) -> int:
-            copying = len(patches[number].ids) // _COPIES_PER_TOKEN
+            copying = len(rows[number].ids) // _COPIES_PER_TOKEN
             per_fork = 1 + copying if self.is_fast else to_run[number]
             return max(to_run[number], copying) + forks * per_fork
 
-        return batches(sorted(range(len(patches)), key=lambda n: to_run[n]), cost, BATCH_TOKENS)
+        return batches(sorted(range(len(rows)), key=lambda n: to_run[n]), cost, BATCH_TOKENS)
 
-    def logits(
-        self, patches: Sequence[Patch], layer: int, only: Columns, head: int | None = None
-    ) -> Tensor:
-        """Give the next token's logits [patches, columns] for one batch, with any gradients."""
-        if not self.is_fast and len({len(patch.ids) for patch in patches}) > 1:
+    def logits(self, rows: Sequence[Row], only: Columns = None) -> Tensor:
+        """Give the next token's logits [rows, columns] for one batch, with any gradients."""
+        if not self.is_fast and len({len(row.ids) for row in rows}) > 1:
             # Padding is one of the short cuts, so the prompts go one by one.
-            return torch.cat([self.logits([patch], layer, only, head) for patch in patches])
-        logits, _ = self._run(patches, layer, only, head)
+            return torch.cat([self.logits([row], only) for row in rows])
+        logits, _ = self._run(rows, only)
         return logits
 
-    def _run(
-        self, patches: Sequence[Patch], layer: int, only: Columns, head: int | None
-    ) -> tuple[Tensor, dict[str, Any]]:
+    def _run(self, rows: Sequence[Row], only: Columns) -> tuple[Tensor, dict[str, Any]]:
         """Run one forward pass. Give the logits, and its arguments with the filled cache."""
-        readings = self.keep([patch.ids for patch in patches])
+        readings = self.keep([row.ids for row in rows])
+        layer = self._first_layer(rows)
         # Prompts are padded on the left, so the last `rerun` tokens of each line up.
-        rerun = max(self._tokens_to_run(patch) for patch in patches)
-        longest = max(len(patch.ids) for patch in patches)
-        padded = [(0,) * (longest - len(patch.ids)) + patch.ids for patch in patches]
+        rerun = max(self._tokens_to_run(row) for row in rows)
+        longest = max(len(row.ids) for row in rows)
+        padded = [(0,) * (longest - len(row.ids)) + row.ids for row in rows]
         ids = torch.tensor(padded, device=self.readout.device)
-        padding = ids.new_tensor([[longest - len(patch.ids)] for patch in patches])
+        padding = ids.new_tensor([[longest - len(row.ids)] for row in rows])
         positions = torch.arange(longest, device=ids.device) - padding  # Negative for padding.
-        tails = [self.states(reading, layer)[-rerun:] for reading in readings]
-        stream = nn.utils.rnn.pad_sequence(tails, batch_first=True, padding_side="left")
-        at_token = positions[:, -rerun:] == ids.new_tensor([[patch.token] for patch in patches])
-        changes = torch.stack([patch.change for patch in patches]).to(ids.device)
-        changes = torch.where(at_token[:, :, None], changes[:, None], 0)
-        if head is None:
-            stream = (stream + changes).to(stream.dtype)
-
-        def add_to_head(outputs: Tensor) -> Tensor:
-            changed = outputs.clone()
-            changed[:, :, head] = outputs[:, :, head] + changes.to(outputs.device)
-            return changed
-
         options = {"attention_mask": (positions >= 0).long(), "use_cache": self.is_fast}
         if self.is_fast:
             options["position_ids"] = positions[:, -rerun:].clamp(min=0)
             memory = self.memory(readings, min(layer, self.depth - 1), longest - rerun, rerun)
             options[self.readout.cache_name] = key_value_cache(memory)
-        heads = None if head is None else self.heads
-        with (
-            self._stream.patched({layer: stream}, slice(None), skip=layer if self.is_fast else 0),
-            heads.hook(layer, add_to_head) if heads else nullcontext(),
-            _scoring_only(self.readout.model, only if self.is_fast else None) as is_cut,
-        ):
+        tails = [self.states(reading, layer)[-rerun:] for reading in readings]
+        stream = nn.utils.rnn.pad_sequence(tails, batch_first=True, padding_side="left")
+        with ExitStack() as undo:
+            undo.enter_context(self._stream.patched({}, slice(None), layer if self.is_fast else 0))
+            for at, kind in {(i.layer, i.part.kind) for row in rows for i in row.interventions}:
+                undo.enter_context(self._hooks[kind](at, partial(_intervened, rows, at, kind)))
+            # A stream's newest hook runs first, so the stored states go in before any intervention.
+            undo.enter_context(self._stream.hook(layer, partial(with_states, stream, slice(None))))
+            wanted = only if self.is_fast else None
+            is_cut = undo.enter_context(_scoring_only(self.readout.model, wanted))
             output = self.readout.model(ids[:, -rerun:], **options, **self.readout.last_only)
         logits = output.logits[:, -1]
         if only and not is_cut:
             logits = logits[:, only]
         return logits.float(), options
 
-    def after_forks(
-        self, patches: Sequence[Patch], layer: int, forks: Sequence[Ids], head: int | None = None
-    ) -> Tensor:
-        """Give a batch's logits [patches, forks, vocabulary] after each fork's tokens."""
+    def after_forks(self, rows: Sequence[Row], forks: Sequence[Ids]) -> Tensor:
+        """Give a batch's logits [rows, forks, vocabulary] after each fork's tokens."""
         logits = []
         if not self.is_fast:
             for fork in forks:
-                longer = [patch._replace(ids=patch.ids + fork) for patch in patches]
-                logits.append(self.logits(longer, layer, None, head))
+                logits.append(self.logits([row._replace(ids=row.ids + fork) for row in rows]))
             return torch.stack(logits, dim=1)
         # This pass only fills the cache that all forks go on from, so one logit is enough.
-        _, options = self._run(patches, layer, [0], head)
+        _, options = self._run(rows, [0])
         mask = options["attention_mask"]  # [prompts, tokens]
-        readings = self.keep([patch.ids for patch in patches])
+        readings = self.keep([row.ids for row in rows])
+        layer = self._first_layer(rows)
         unpatched = self.memory(readings, layer=0, length=mask.shape[1], rerun=0)[:layer]
         patched = options[self.readout.cache_name].layers[layer:]
         memory = [*unpatched, *((block.keys, block.values) for block in patched)]
@@ -134,6 +138,20 @@ class PatchRunner(Reader):
         )
         logits: Tensor = output.logits[:, -1].float().unflatten(0, (len(mask), count))
         return logits
+
+
+def _intervened(rows: Sequence[Row], layer: int, kind: str, states: Tensor) -> Tensor:
+    """Make the rows' interventions on `states` [rows, their last tokens, parts, width]."""
+    places = []
+    new = []
+    for number, row in enumerate(rows):
+        for each in row.interventions:
+            if (each.layer, each.part.kind) == (layer, kind):
+                first = each.start - len(row.ids) + states.shape[1]
+                places += [(number, first + n, each.part.index) for n in range(len(each.states))]
+                new.append(each.states.to(states))
+    indices = torch.tensor(places, device=states.device).unbind(1)
+    return states.index_put(indices, torch.cat(new))
 
 
 @contextmanager

@@ -26,6 +26,11 @@ def references(template: str) -> list[str]:
     return [name for _, name in pieces(template) if name]
 
 
+def escaped(text: str) -> str:
+    """Make a template that gives this text as it stands."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 def filled(template: str, word_of: Callable[[str], str]) -> str:
     """Put each slot's word in place of its name."""
     return "".join(text + (word_of(name) if name else "") for text, name in pieces(template))

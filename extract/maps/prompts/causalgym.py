@@ -6,6 +6,7 @@ from typing import Any
 
 from ...support.errors import suggest
 from ...support.wording import counted, listed
+from .braces import escaped
 from .template import Slot, Template
 from .template_files import Source, check_template, checked_answers, needed_slots
 
@@ -49,7 +50,7 @@ def from_causalgym(tasks: Mapping[str, Any], name: str | None, source: Source) -
 def _slot(variable: str, given: Any, source: Source, task_name: str) -> Slot:
     """Make a variable's slot. Braces in its words are text, and "v.verb" is tied to "v.rest"."""
     words, labels = source.labelled(given, task_name, "variables", variable)
-    values = [word.replace("{", "{{").replace("}", "}}") for word in words]
+    values = [escaped(word) for word in words]
     tie = variable.partition(".")[0]
     return Slot(values=values, labels=labels, list_name=variable, unit=variable, tie=tie)
 

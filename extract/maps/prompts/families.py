@@ -5,36 +5,89 @@ that share their lists. A fit takes each family's mean away, so it learns only t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from random import Random
+from typing import NamedTuple
 
 import networkx as nx
 
 from ..settings import MapSettings
-from .edits import Edit
-from .prompt import Part, Prompt, Prompts
+from .edits import TEST, VALIDATION, Edit, in_turns
+from .prompt import Kind, Part, Prompt, Prompts
 
 Family = list[Prompt]
 
 
+class Fitted(NamedTuple):
+    """The prompts to fit on, and the split that each of the edits' other prompts is kept for."""
+
+    families: list[Family]
+    kept_for: dict[str, str]  # By the prompt's text.
+
+    def tests(self, edit: Edit) -> bool:
+        """Whether one of an edit's prompts has no part in fitting a formula, nor in choosing it."""
+        return any(self.kept_for.get(text) == TEST for text in edit.texts)
+
+
 def draw_families(
-    task: Prompts, slots: Sequence[str], held: Sequence[Edit], settings: MapSettings
-) -> list[Family]:
-    """Draw the families for some edited slots, without the prompts of the `held` edits."""
+    task: Prompts,
+    kinds: Sequence[Kind],
+    validation: Sequence[Edit],
+    test: Sequence[Edit],
+    settings: MapSettings,
+) -> Fitted:
+    """Draw the families for some kinds of edit, as far as can be without the edits' prompts."""
     lists = task.lists
+    slots = [slot for kind in kinds for slot in kind.slots]
     varied = [name for name in lists if any(set(lists[name]) == set(lists[s]) for s in slots)]
-    longest = max(len(lists[slot]) for slot in slots)
+    # Drawing slots anew makes every order of their words, so no exchanges are needed.
+    steps = [k for k in task.kinds if k.name in varied or (k in kinds and not k.slots)]
+    longest = max((len(lists[slot]) for slot in slots), default=0)
     count = settings.sample or _usual_count(longest, settings)
-    draw = partial(_draw_family, task, varied, settings, Random(settings.seed))
+    draw = partial(_draw_family, task, steps, settings, Random(settings.seed))
     families = _new_families(draw, count, settings)
-    if not task.is_closed:
-        return _without(families, _held_prompts(families, held))
-    # A user may steer with any of a template's words, so add prompts for those not yet drawn.
-    patience = max(settings.patience, settings.draws_per_word * longest)
-    small = partial(draw, settings.family_size // 2)
-    families += _families_for_missing_words(small, families, varied, 2 * count, patience)
-    return _without_unless_needed(families, _held_prompts(families, held), varied)
+    held = _in_order_of_need(validation, test)
+    if task.is_closed:
+        # A user may steer with any of a template's words, so add prompts for those not yet drawn.
+        patience = max(settings.patience, settings.draws_per_word * longest)
+        small = partial(draw, settings.family_size // 2)
+        families += _families_for_missing_words(small, families, varied, 2 * count, patience)
+        families = _without_unless_needed(families, _spared(families, held, settings), varied)
+    else:
+        families = _without(families, _held_prompts(families, [*validation, *test]))
+    fitted = {prompt.text for family in families for prompt in family}
+    return Fitted(families, {text: split for text, split in held.items() if text not in fitted})
+
+
+def _in_order_of_need(validation: Sequence[Edit], test: Sequence[Edit]) -> dict[str, str]:
+    """Give each of the edits' prompts to a split: first one of every edit, then the other."""
+    split_of = {**dict.fromkeys(validation, VALIDATION), **dict.fromkeys(test, TEST)}
+    edits = in_turns([test, validation])
+    held: dict[str, str] = {}
+    for edit in edits:
+        if split_of[edit] not in map(held.get, edit.texts):
+            free = edit.prompt if edit.edited.text in held else edit.edited
+            held.setdefault(free.text, split_of[edit])
+    for edit in edits:
+        for prompt in edit.pair:
+            held.setdefault(prompt.text, split_of[edit])
+    return held
+
+
+def _spared(families: Sequence[Family], held: Iterable[str], settings: MapSettings) -> set[Prompt]:
+    """Choose the `held` prompts that the fit can spare, while every word keeps half of its own."""
+    met = {prompt.text: prompt for family in families for prompt in family}
+    sightings = Counter(word for prompt in met.values() for word in prompt.parts if word.slot)
+    left = sightings.copy()
+    spared: set[str] = set()
+    for text in held:
+        if text in met and len(spared) < settings.most_withheld_prompts * len(met):
+            words = [word for word in met[text].parts if word.slot]
+            if all(2 * (left[word] - 1) >= sightings[word] for word in words):
+                spared.add(text)
+                left.subtract(words)
+    return {prompt for family in families for prompt in family if prompt.text in spared}
 
 
 def unshown_words(
@@ -55,15 +108,15 @@ def _usual_count(words: int, settings: MapSettings) -> int:
 
 
 def _draw_family(
-    task: Prompts, varied: Sequence[str], settings: MapSettings, random: Random, size: int
+    task: Prompts, kinds: Sequence[Kind], settings: MapSettings, random: Random, size: int
 ) -> Family:
-    """Draw a prompt, and edit it again and again. Each step edits a random choice of the slots."""
+    """Draw a prompt, and edit it again and again. Each step makes a random choice of the kinds."""
     prompts = [task.draw(random, "train")]
     while len(prompts) < size:
         prompt = prompts[-1]
-        chosen = [slot for slot in varied if random.random() < settings.slot_edit_chance]
-        for slot in chosen or [random.choice(varied)]:
-            prompt = task.edit(prompt, slot, random) or prompt
+        chosen = [kind for kind in kinds if random.random() < settings.slot_edit_chance]
+        for kind in chosen or [random.choice(kinds)]:
+            prompt = kind.make(prompt, random) or prompt
         prompts.append(prompt)
     return list(dict.fromkeys(prompts))
 
@@ -132,14 +185,7 @@ def _without(families: Sequence[Family], excluded: Collection[Prompt]) -> list[F
 def _without_unless_needed(
     families: Sequence[Family], excluded: set[Prompt], varied: Collection[str]
 ) -> list[Family]:
-    """Take some prompts out, but keep those that a word cannot be fitted without."""
-    met = {prompt for family in families for prompt in family}
-    sightings = Counter(word for prompt in met for word in prompt.parts)
-    left = Counter(word for prompt in met - excluded for word in prompt.parts)
-    # Keep the prompts of any word that would otherwise lose over half of them.
-    scarce = {word for word in sightings if word.slot and 2 * left[word] < sightings[word]}
-    excluded = {prompt for prompt in excluded if scarce.isdisjoint(prompt.parts)}
-    # A word may also lose the only prompts that it was compared with.
+    """Take some prompts out, but keep the only ones that a word was compared with."""
     lost = _linked_words(families, varied) - _linked_words(_without(families, excluded), varied)
     kept = []
     for family in families:

@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import groupby
 from random import Random
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -16,7 +17,8 @@ from ...data.table import Row, Table, named, shortened
 from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed, quoted
-from .prompt import LAST, Pair, Part, Prompt, Prompts, Tokenize
+from .prompt import Pair, Part, Prompt, Prompts, Tokenize, with_last
+from .template_files import Source, checked_answers
 
 CHANGED = "changed"
 HEADINGS = (  # The usual names of the two columns: the prompts, and their edits.
@@ -27,10 +29,20 @@ HEADINGS = (  # The usual names of the two columns: the prompts, and their edits
     ("base", "src"),
     ("prompt", "edited"),
 )
+ANSWER_HEADINGS = (["clean_answer"], ["patch_answer", "corrupted_answer"])
 _MOST_SPANS = 3  # If a pair differs in more spans, the rest are merged into the last of these.
 # A word with the spaces before it. Chinese and Japanese have none, so a character is a word.
 _WORD = re.compile(r" *(?:[^\W\u3040-\u9fff]+|[^ ])| +")
 _SURROGATE = re.compile("[\ud800-\udfff]")  # Half a character, which no tokenizer can encode.
+
+
+class Columns(NamedTuple):
+    """The names or numbers that a user gave for a table's columns."""
+
+    prompt: str | None = None
+    edited: str | None = None
+    answer: str | None = None
+    edited_answer: str | None = None
 
 
 def _differences(one: Sequence[Hashable], other: Sequence[Hashable]) -> list[tuple[int, int]]:
@@ -90,18 +102,41 @@ def _checked_pair(table: Table, row: Row, columns: tuple[int, int]) -> tuple[str
     return one, other
 
 
+def _answers_by_pair(
+    table: Table, given: Columns, pairs: Sequence[tuple[str, str]]
+) -> dict[tuple[str, str], str]:
+    """Read the answer of each prompt, by its text and its partner's, if the table has answers."""
+    first = table.find(given.answer, ANSWER_HEADINGS[0], "--answer-column")
+    second = table.find(given.edited_answer, ANSWER_HEADINGS[1], "--edited-answer-column")
+    if first is None or second is None:
+        if given.answer or given.edited_answer:
+            raise table.error_with_columns("give both --answer-column and --edited-answer-column.")
+        return {}
+    answers = {}
+    for row, (one, other) in zip(table.rows, pairs, strict=True):
+        for pair, column in (((one, other), first), ((other, one), second)):
+            cell = row.cells[column]
+            is_text = isinstance(cell, str) and cell and not _SURROGATE.search(cell)
+            if not is_text and type(cell) is not int:
+                cause = f"an answer must be text, but is {shortened(cell)}"
+                raise RoleRulesError(f"{table.where(row)}: {cause}")
+            answers[pair] = str(cell)
+    return answers
+
+
 class Pairs(Prompts):
     """Prompts from a table's rows. The edit of a prompt is the other prompt of its row."""
 
     words: list[str]  # Each word that any row changes. It is a slot in the other rows too.
     rows: list[tuple[str, str]] = Field(default=[], exclude=True)
+    row_answers: dict[tuple[str, str], str] = Field(default={}, exclude=True)
 
     @classmethod
-    def of(cls, table: Table, prompt: str | None, edited: str | None) -> Pairs:
-        """Read a table's distinct pairs. `prompt` and `edited` may name its two columns."""
+    def of(cls, table: Table, given: Columns) -> Pairs:
+        """Read a table's distinct pairs, and their answers if it has those."""
         if not table.rows:
             raise RoleRulesError(f"{table.path} has no rows")
-        columns = _columns(table, prompt, edited)
+        columns = _columns(table, given.prompt, given.edited)
         pairs = [_checked_pair(table, row, columns) for row in table.rows]
         rows = list(dict.fromkeys((one, other) for one, other in pairs if one != other))
         alike = [row for row, (one, other) in zip(table.rows, pairs, strict=True) if one == other]
@@ -116,7 +151,12 @@ class Pairs(Prompts):
         for pair in rows:
             for parsed in parser.parse(*pair):
                 words.update(part.text.strip() for part in parsed.parts if part.slot)
-        return cls(words=sorted(words), rows=rows)
+        task = cls(
+            words=sorted(words), rows=rows, row_answers=_answers_by_pair(table, given, pairs)
+        )
+        if task.row_answers:
+            task.answers = checked_answers(task.row_answers.values(), Source(str(table.path)))
+        return task
 
     @cached_property
     def _slot_words(self) -> set[str]:
@@ -136,7 +176,7 @@ class Pairs(Prompts):
 
     @property
     def contents(self) -> object:
-        return self.rows
+        return self.rows, list(self.row_answers.values())
 
     @property
     def legend(self) -> str:
@@ -153,6 +193,20 @@ class Pairs(Prompts):
 
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
         return self._parsed(prompt.partner, prompt.text)
+
+    def sides(self, prompt: Prompt) -> Sequence[Prompt]:
+        return self.parse(prompt.text, prompt.partner)
+
+    def correct_answers(self, prompt: Prompt) -> list[str]:
+        if self.judge or not self.row_answers:
+            return super().correct_answers(prompt)
+        return [self.row_answers[prompt.text, prompt.partner]]
+
+    def rival_answers(self, prompt: Prompt) -> Sequence[str]:
+        """A row's own two answers, if they differ. Those of other rows may fit it just as well."""
+        pairs = [(prompt.text, prompt.partner), (prompt.partner, prompt.text)]
+        own = sorted({self.row_answers[pair] for pair in pairs if pair in self.row_answers})
+        return own if len(own) == 2 and not self.judge else super().rival_answers(prompt)
 
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
         partner = super().renamed(self._parsed(prompt.partner, prompt.text), old, new)
@@ -180,11 +234,12 @@ class Pairs(Prompts):
             parts += [Part(word.removesuffix(bare)), Part(bare, position, slot, CHANGED)]
         return Prompt(tuple(parts), partner=partner)
 
-    def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
+    def spans(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, range]:
         """Find the positions by comparing the pair's tokens, which need not align with words."""
         ids = tokenize(prompt.text).ids
-        tokens = {}
-        for span, (_, end) in enumerate(_differences(ids, tokenize(prompt.partner).ids)):
-            tokens[_numbered(CHANGED, span)] = end - 1
-            tokens[_numbered("next", span)] = end
-        return {name: n for name, n in tokens.items() if 0 <= n < len(ids)} | {LAST: len(ids) - 1}
+        spans = {}
+        for span, (start, end) in enumerate(_differences(ids, tokenize(prompt.partner).ids)):
+            spans[_numbered(CHANGED, span)] = range(start, end)
+            spans[_numbered("next", span)] = range(end, end + 1)
+        inside = {name: tokens for name, tokens in spans.items() if 0 < tokens.stop <= len(ids)}
+        return with_last(inside, len(ids))

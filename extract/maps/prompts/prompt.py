@@ -2,16 +2,21 @@
 
 import math
 from abc import abstractmethod
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import combinations, pairwise
 from random import Random
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from ...support.wording import visible
 
 LAST = "last"  # The position of a prompt's final token.
+TEMPLATE = "(template)"  # The name of the kind of edit that changes the template.
+_ALL_EXCHANGED = 4  # Of more like slots than this, only neighbours are exchanged.
 
 
 class Part(NamedTuple):
@@ -50,14 +55,38 @@ class Prompt:
     def text(self) -> str:
         return "".join(part.text for part in self.parts)
 
-    def slots_up_to(self, position: str) -> tuple[Part, ...]:
-        """Give the slots up to and at a position, since a state cannot know of a later word."""
+    def parts_up_to(self, position: str) -> tuple[Part, ...]:
+        """Give the parts up to and at a position, since a state cannot know of a later word."""
         ends = (n + 1 for n, part in enumerate(self.parts) if part.position == position)
-        end = next(ends, len(self.parts))
-        return tuple(part for part in self.parts[:end] if part.slot)
+        return self.parts[: next(ends, len(self.parts))]
+
+    def slots_up_to(self, position: str) -> tuple[Part, ...]:
+        return tuple(part for part in self.parts_up_to(position) if part.slot)
+
+    @property
+    def words(self) -> dict[str, str]:
+        """Each slot's text."""
+        return {part.slot: part.text for part in self.parts if part.slot}
 
 
 Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
+
+
+class Kind(NamedTuple):
+    """A kind of edit. `make` edits a prompt, or gives None if that prompt allows no such edit."""
+
+    name: str
+    slots: tuple[str, ...]  # Those that it changes, besides any copies of them.
+    noun: str  # What it changes, in English.
+    make: Callable[[Prompt, Random], Prompt | None]
+
+
+class Choice(NamedTuple):
+    """Which of a few `options` a prompt has `taken`, such as the slot that a copy repeats."""
+
+    name: str
+    taken: int
+    options: int
 
 
 class Prompts(BaseModel):
@@ -65,6 +94,8 @@ class Prompts(BaseModel):
 
     answers: list[str] | None = None
     prefix: str | None = ""  # None stands for the tokenizer's BOS text, unless it adds that itself.
+    # A user's function from a prompt's words to its correct answers.
+    judge: Callable[[dict[str, str]], list[str]] | None = Field(default=None, exclude=True)
 
     @property
     @abstractmethod
@@ -82,6 +113,48 @@ class Prompts(BaseModel):
     @abstractmethod
     def edit(self, prompt: Prompt, slot: str, random: Random) -> Prompt | None:
         """Draw one slot of a prompt anew, or return None if that gives no other prompt."""
+
+    @property
+    def like_slots(self) -> list[list[str]]:
+        """Sets of two slots or more that draw on the same words, and are no copies."""
+        return []
+
+    def exchanged(self, prompt: Prompt, one: str, other: str) -> Prompt | None:
+        """Exchange the words of two like slots, while copies keep theirs. None if they cannot."""
+        return None
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """The kinds of edit. For a copy, being drawn anew is a change of its source."""
+
+        def redrawing(slot: str) -> Kind:
+            return Kind(slot, (slot,), braced(slot), lambda p, random: self.edit(p, slot, random))
+
+        def exchanging(a: str, b: str) -> Kind:
+            noun = f"the order of {braced(a)} and {braced(b)}"
+            return Kind(f"{a}<>{b}", (a, b), noun, lambda p, _: self.exchanged(p, a, b))
+
+        kinds = [redrawing(slot) for slot in self.lists]
+        for like in self.like_slots:
+            pairs = combinations(like, 2) if len(like) <= _ALL_EXCHANGED else pairwise(like)
+            kinds += [exchanging(a, b) for a, b in pairs]
+        return kinds
+
+    def sides(self, prompt: Prompt) -> Sequence[Prompt]:
+        """Give a drawn prompt, with any other that the user listed beside it."""
+        return [prompt]
+
+    def choices_of(self, prompt: Prompt) -> tuple[Choice, ...]:
+        """Give a drawn prompt's choices that decide which slots matter in it."""
+        return ()
+
+    def correct_answers(self, prompt: Prompt) -> list[str]:
+        """Give a drawn prompt's correct answers, or none if they are not known."""
+        return self.judge(prompt.words) if self.judge else []
+
+    def rival_answers(self, prompt: Prompt) -> Sequence[str]:
+        """Give the answers among which the model must prefer a correct one."""
+        return self.answers or ()
 
     @abstractmethod
     def parse(self, text: str, edited: str) -> Pair:
@@ -138,20 +211,34 @@ class Prompts(BaseModel):
         """Give the label under which the user's file lists a slot's word, if there is just one."""
         return None
 
-    def places(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, int]:
-        """Find the index of each position's last token. An empty word takes the token before it."""
+    def spans(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, range]:
+        """Find each position's tokens: all of a slot's, and the last of a fixed text."""
         starts = tokenize(prompt.text).starts
-        tokens = {}
+        spans = {}
         text = ""
         for part in prompt.parts:
             text += part.text
-            if part.position:  # A space belongs to the word after it.
-                tokens[part.position] = bisect_left(starts, len(text.rstrip(" "))) - 1
-        last_token = len(starts) - 1
-        last_position = prompt.parts[-1].position
-        if last_position in self.aliases and tokens[last_position] == last_token:
-            del tokens[last_position]
-        return {name: token for name, token in tokens.items() if token >= 0} | {LAST: last_token}
+            stop = bisect_left(starts, len(text.rstrip(" ")))  # A space belongs to the next word.
+            if not part.position or not stop:
+                continue
+            first = stop - 1
+            if part.slot and not part.text.strip(" "):
+                first = stop
+            elif part.slot:  # Several tokens start at one character if each has some of its bytes.
+                holder = bisect_right(starts, len(text) - len(part.text.lstrip(" "))) - 1
+                first = bisect_left(starts, starts[max(0, holder)])
+            spans[part.position] = range(first, stop)
+        return with_last(spans, len(starts))
+
+
+def with_last(spans: dict[str, range], tokens: int) -> dict[str, range]:
+    """Add the position `LAST`. If the prompt ends in a word of several tokens, it has them all."""
+    ending = (span.start for span in spans.values() if span.stop == tokens)
+    return spans | {LAST: range(min([tokens - 1, *ending]), tokens)}
+
+
+def braced(slot: str) -> str:
+    return f"{{{visible(slot)}}}"
 
 
 def text_with(prompt: Prompt, indices: Container[int], word: str) -> str:

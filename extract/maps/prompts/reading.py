@@ -12,28 +12,27 @@ from ...data.table import Row, Table
 from ...data.text import read_text, suffix_of
 from ...support.errors import RoleRulesError
 from .causalgym import from_causalgym, is_causalgym
-from .pairs import HEADINGS, Pairs
+from .pairs import ANSWER_HEADINGS, HEADINGS, Columns, Pairs
 from .template import Template
 from .template_files import Source
 from .toml_template import from_toml
 
 _FROM_PYTHON = "the prompts"  # What an error calls prompts that come from no file.
+_UNNAMED = Columns()
 
 
 def read_prompts(
-    given: Any, format: str | None = None, prompt: str | None = None, edited: str | None = None
+    given: Any, format: str | None = None, columns: Columns = _UNNAMED
 ) -> Template | Pairs:
     """Read a file, a dict or a DataFrame. A table may have a `format`, and its columns named."""
     if isinstance(given, str | Path):
-        contents = _from_file(str(given), format, prompt, edited)
+        contents = _from_file(str(given), format, *columns)
     else:
         contents = _from_python(given)
     if isinstance(contents, Table):
-        return Pairs.of(contents, prompt, edited)
-    if format or prompt or edited:
-        raise RoleRulesError(
-            "--format, --input-column and --edited-column are for a table of pairs"
-        )
+        return Pairs.of(contents, columns)
+    if format or any(columns):
+        raise RoleRulesError("--format and the options that name columns are for a table of pairs")
     return contents
 
 
@@ -48,7 +47,7 @@ def _from_file(path: str, format: str | None, *columns: str | None) -> Template 
         template = from_toml(parse_toml(path, text), Source(path, text))
         require_plain_numbers(path, text)
         return template
-    known = [name for pair in HEADINGS for name in pair]
+    known = [name for pair in (*HEADINGS, *ANSWER_HEADINGS) for name in pair]
     file = replace(file_of(path, format, *columns), known=known, verbatim=True)
     if file.format == "json":
         try:

@@ -38,7 +38,7 @@ class Sentences(Prompts):
         classes = {
             name: words
             for name, words in task.word_classes(set().union(*splits.train.inputs)).items()
-            if len(words) > 1 and (task.swappable is None or name in task.swappable)
+            if len(words) > 1 and task.may_swap(name)
         }
         if not classes:
             raise RoleRulesError(f"{task.name} has no class of two words, so nothing can be edited")
@@ -108,10 +108,26 @@ class Sentences(Prompts):
             candidates = self.classes[part.kind]
             for new in random.sample(candidates, len(candidates)):
                 edited = tuple(new if n in changed else word for n, word in enumerate(words))
-                is_answered = not self.task.interpreter or self.task.interpret(edited) is not None
-                if new != part.text and is_answered and self.task.grammar.accepts(edited):
+                if new != part.text and self._is_valid(edited):
                     return self._prompt(edited)
         return None
+
+    @property
+    def like_slots(self) -> list[list[str]]:
+        of_class = ([slot for slot in self.slots if self.slots[slot] == c] for c in self.classes)
+        return [slots for slots in of_class if len(slots) > 1]
+
+    def exchanged(self, prompt: Prompt, one: str, other: str) -> Prompt | None:
+        words = prompt.words
+        if one not in words or other not in words or words[one] == words[other]:
+            return None
+        swapped = {one: words[other], other: words[one]}
+        edited = tuple(swapped.get(part.slot, part.text) for part in prompt.parts if part.position)
+        return self._prompt(edited) if self._is_valid(edited) else None
+
+    def _is_valid(self, words: tuple[str, ...]) -> bool:
+        is_answered = not self.task.interpreter or self.task.interpret(words) is not None
+        return is_answered and bool(self.task.grammar.accepts(words))
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
         """At a word's first use, rewrite its later copies too, unless only the edit made them."""

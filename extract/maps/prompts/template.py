@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from random import Random
 
@@ -12,13 +12,16 @@ from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from .braces import all_fillings, distinct_texts, filled, references
 from .layouts import Layout, lay_out, matched
-from .prompt import LAST, Pair, Prompt, Prompts
+from .prompt import LAST, TEMPLATE, Choice, Kind, Pair, Prompt, Prompts
 
 Indices = Mapping[str, int]  # For each slot, the index of its value in its list.
 
 
 class Slot(BaseModel):
-    """A gap in a template. A value is itself a template, so "{first}" is a copy of that slot."""
+    """A gap in a template. A value is itself a template, so "{first}" is a copy of that slot.
+
+    An attribute of a slot's values, such as "city.language", is a further slot of its unit.
+    """
 
     values: list[str]
     labels: list[str] = []  # One for each value, if any.
@@ -26,6 +29,10 @@ class Slot(BaseModel):
     unit: str  # The slots of a unit are drawn and edited together. It has the name of one of them.
     tie: str  # Slots of a unit that have the same tie take the same place in their lists.
     switches: bool = False  # Whether its unit's slots share a label, which an edit changes.
+
+    @cached_property
+    def is_copy(self) -> bool:
+        return any(references(value) for value in self.values)
 
     @cached_property
     def indices_by_label(self) -> dict[str, list[int]]:
@@ -47,6 +54,7 @@ class Template(Prompts):
 
     templates: list[str]
     slots: dict[str, Slot]
+    correct: str | None = None  # The correct answer, as a template.
 
     @cached_property
     def words(self) -> dict[str, list[str]]:
@@ -108,6 +116,58 @@ class Template(Prompts):
         edited = self._prompt(prompt.layout, chosen)
         return edited if edited.text != prompt.text else None
 
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        changing = Kind(TEMPLATE, (), "the template", self._in_other_template)
+        return [*super().kinds, changing] if len(set(self.templates)) > 1 else super().kinds
+
+    def _in_other_template(self, prompt: Prompt, random: Random) -> Prompt | None:
+        edited = self._prompt(random.randrange(len(self.templates)), prompt.origin)
+        return edited if edited.text != prompt.text else None
+
+    @property
+    def like_slots(self) -> list[list[str]]:
+        by_words: dict[frozenset[str], list[str]] = {}
+        for unit in self.lists:
+            slot = self.slots[unit]
+            if not slot.is_copy and not slot.switches:
+                by_words.setdefault(frozenset(slot.values), []).append(unit)
+        return [units for units in by_words.values() if len(units) > 1]
+
+    def exchanged(self, prompt: Prompt, one: str, other: str) -> Prompt | None:
+        before = prompt.origin
+        chosen = dict(before)
+        for unit, source in ((one, other), (other, one)):
+            index = before[source]
+            if self.slots[unit].list_name != self.slots[source].list_name:
+                index = self.slots[unit].values.index(self.slots[source].values[index])
+            chosen.update(dict.fromkeys(self._units[unit], index))
+        for unit, names in self._units.items():
+            if self.slots[unit].is_copy:
+                word = self._word(before, unit)
+                indices = (chosen[unit], *range(len(self.slots[unit].values)))
+                keeping = (n for n in indices if self._word({**chosen, unit: n}, unit) == word)
+                if (index := next(keeping, -1)) < 0:
+                    return None
+                chosen.update(dict.fromkeys(names, index))
+        edited = self._prompt(prompt.layout, chosen)
+        taken = {(self.slots[unit].list_name, chosen[unit]) for unit in self._units}
+        return edited if edited.text != prompt.text and len(taken) == len(self._units) else None
+
+    def choices_of(self, prompt: Prompt) -> tuple[Choice, ...]:
+        """The template, and the value of each copy."""
+        copies = (unit for unit in self._units if self.slots[unit].is_copy)
+        return (
+            Choice(TEMPLATE, prompt.layout, len(self.templates)),
+            *(Choice(unit, prompt.origin[unit], len(self.slots[unit].values)) for unit in copies),
+        )
+
+    def correct_answers(self, prompt: Prompt) -> list[str]:
+        word_of = partial(self._word, prompt.origin)
+        if self.judge:
+            return self.judge({name: word_of(name) for name in self.slots})
+        return [] if self.correct is None else [filled(self.correct, word_of)]
+
     def _draw_unit(self, unit: str, chosen: Indices, random: Random) -> Indices:
         """Draw values for a unit's slots, other than any that they have in `chosen`."""
         if self.slots[unit].switches:
@@ -138,7 +198,8 @@ class Template(Prompts):
         free_count = len(self.slots[unit].values) - len(used)
         if not free_count:  # The list is used up, so two slots swap.
             other = random.choice([name for name in sharers if name != unit] or [unit])
-            return {unit: chosen[other], other: chosen[unit]}
+            swapped = dict.fromkeys(self._units[self.slots[other].unit], chosen[unit])
+            return swapped | dict.fromkeys(names, chosen[other])
         index = random.randrange(free_count)
         for used_index in used:  # Step over the used ones. Listing the free ones would take long.
             if used_index <= index:
@@ -147,12 +208,12 @@ class Template(Prompts):
 
     def _prompt(self, layout: int, chosen: Indices) -> Prompt:
         """Fill in the template with this number, with the chosen values."""
-
-        def word_of(name: str) -> str:
-            return filled(self.slots[name].values[chosen[name]], word_of)
-
+        word_of = partial(self._word, chosen)
         parts = (p._replace(text=word_of(p.text)) if p.slot else p for p in self._layouts[layout])
         return Prompt(tuple(parts), layout, chosen)
+
+    def _word(self, chosen: Indices, name: str) -> str:
+        return filled(self.slots[name].values[chosen[name]], partial(self._word, chosen))
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
         """Rewrite the copies too: slots with a value such as "{first}" that explains their text."""

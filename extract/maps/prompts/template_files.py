@@ -83,8 +83,9 @@ def needed_slots(
     source: Source,
     template_keys: tuple[str, ...],
     slot_keys: tuple[str, ...],
+    also: Iterable[str] = (),
 ) -> dict[str, Slot]:
-    """Keep the slots that the templates name, in order, and then those that these copy from."""
+    """Keep the slots that the templates name, in order, and `also` those, and their sources."""
     first, *others = (source.slots_in(template, slots, *template_keys) for template in templates)
     for template, names in zip(templates[1:], others, strict=True):
         if unshared := set(names) ^ set(first):
@@ -100,9 +101,10 @@ def needed_slots(
         circle = error.args[1]
         cause = f"{circle[0]} is a copy of itself: {' → '.join(circle)}"
         raise source.fault(cause, *slot_keys, circle[0]) from None
-    needed = list(first)
+    needed = [*first, *also]
     for name in needed:  # The list grows meanwhile, so copies of copies are reached too.
-        needed += [other for other in dict.fromkeys(copies_from[name]) if other not in needed]
+        sources = dict.fromkeys([slots[name].unit, *copies_from[name]])
+        needed += [other for other in sources if other not in needed]
     return {name: slots[name] for name in needed}
 
 

@@ -7,10 +7,12 @@ from typing import Any
 from ...data.table import shortened
 from ...support.errors import log, suggest
 from ...support.wording import listed
+from .attributes import split_attributes
+from .braces import all_fillings
 from .template import Slot, Template
-from .template_files import Source, check_template, filled_answers, needed_slots
+from .template_files import Source, check_template, checked_answers, filled_answers, needed_slots
 
-_KEYS = ("template", "slots", "answers", "prefix")
+_KEYS = ("template", "slots", "answers", "correct", "prefix")
 
 
 def from_toml(given: Mapping[str, Any], source: Source) -> Template:
@@ -25,27 +27,37 @@ def from_toml(given: Mapping[str, Any], source: Source) -> Template:
     if "template" not in given:
         raise source.fault('it needs a line template = "…" above [slots]', "template")
     templates = source.one_or_more(given["template"], "template")
-    slots = _read_slots(templates, lists, source)
+    for key in ("prefix", "correct"):
+        if not isinstance(given.get(key, ""), str):
+            raise source.fault(f"{key} must be text, but is {shortened(given[key])}", key)
+    correct = given.get("correct")
+    slots = _read_slots(templates, correct or "", lists, source)
     prefix = given.get("prefix", "")
-    if not isinstance(prefix, str):
-        raise source.fault(f"prefix must be text, but is {shortened(prefix)}", "prefix")
-    template = Template(templates=templates, slots=slots, prefix=prefix)
+    template = Template(templates=templates, slots=slots, prefix=prefix, correct=correct)
     check_template(template, source, "slots")
     if given.get("answers") is not None:
         template.answers = filled_answers(given["answers"], template, source, "answers")
+    elif correct is not None:
+        values = all_fillings(correct, template.words.__getitem__)
+        template.answers = checked_answers(values, source, "correct")
     return template
 
 
-def _read_slots(templates: list[str], lists: Mapping[str, Any], source: Source) -> dict[str, Slot]:
+def _read_slots(
+    templates: list[str], correct: str, lists: Mapping[str, Any], source: Source
+) -> dict[str, Slot]:
     """Make the slots that the templates need from the table [slots], and warn of any others."""
     for key in _KEYS:  # TOML puts a key that is written below [slots] into that table.
         if key in lists:
             is_slot = f"{{{key}}}" in str([templates, lists]) or key in lists.values()
             if not is_slot:
                 raise source.fault(f"{key} must stand above [slots]", "slots", key)
-    slots = {str(name): _slot(str(name), lists, source) for name in lists}
-    slots = needed_slots(templates, slots, source, ("template",), ("slots",))
-    slots_per_list = Counter(slot.list_name for slot in slots.values())
+    slots: dict[str, Slot] = {}
+    for name in lists:
+        slots |= _unit(str(name), lists, source)
+    in_correct = source.slots_in(correct, slots, "correct")
+    slots = needed_slots(templates, slots, source, ("template",), ("slots",), in_correct)
+    slots_per_list = Counter(slot.list_name for name, slot in slots.items() if slot.unit == name)
     for name in set(lists) - set(slots) - set(slots_per_list):
         log.warning("%s", source.fault(f"no template uses the slot {name!r}", "slots", name))
     for name, count in slots_per_list.items():
@@ -56,8 +68,8 @@ def _read_slots(templates: list[str], lists: Mapping[str, Any], source: Source) 
     return slots
 
 
-def _slot(name: str, lists: Mapping[str, Any], source: Source) -> Slot:
-    """Make one slot. A text with no braces, as in `second = "first"`, shares that slot's list."""
+def _unit(name: str, lists: Mapping[str, Any], source: Source) -> dict[str, Slot]:
+    """Make a slot and its attributes. A text with no braces, as in `b = "a"`, shares a list."""
     followed = [name]
     value = lists[name]
     while isinstance(value, str) and "{" not in value:
@@ -68,6 +80,15 @@ def _slot(name: str, lists: Mapping[str, Any], source: Source) -> Slot:
             raise source.fault(cause, "slots", followed[-1])
         followed.append(value)
         value = lists[value]
-    given = [value] if isinstance(value, str) else value
-    values, labels = source.labelled(given, "slots", followed[-1])
-    return Slot(values=values, labels=labels, list_name=followed[-1], unit=name, tie=name)
+    list_name = followed[-1]
+    texts, attributes = split_attributes(
+        [value] if isinstance(value, str) else value, source, list_name
+    )
+    values, labels = source.labelled(texts, "slots", list_name)
+    unit = {name: Slot(values=values, labels=labels, list_name=list_name, unit=name, tie=name)}
+    for key, column in attributes.items():
+        values = source.texts(column, "slots", list_name, key)
+        unit[f"{name}.{key}"] = Slot(
+            values=values, list_name=f"{list_name}.{key}", unit=name, tie=name
+        )
+    return unit

@@ -11,7 +11,7 @@ import sympy
 from ...render.latex import escape
 from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
-from ..formats import array_name, product_names
+from ..formats.vectors import array_name, product_names
 from ..prompts.prompt import Prompt
 from ..results import Formula, MapResult
 from ..roles import slot_roles

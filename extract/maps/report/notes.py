@@ -1,9 +1,13 @@
 """The sentences around a map: what the model predicts, how to read it, and what was measured."""
 
+from collections.abc import Sequence
+
 from ...support.wording import counted, listed, probability, quoted, visible
-from ..claims.words import place, share
+from ..claims.words import MEANINGS, place, share
+from ..formats.layers import StoredClaim
+from ..prompts.prompt import braced
 from ..results import Chances, Example, MapResult, Predictions
-from ..roles.terms import braced
+from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
 
@@ -58,13 +62,37 @@ def chance_sections(predicted: Predictions) -> list[tuple[str, list[list[str]]]]
 
 
 def how_to_read(result: MapResult) -> str:
+    numbers = {cell.number for cells in grid(result).values() for cell in cells}
+    signs = {
+        ONLY_WEAK: f" A {ONLY_WEAK} marks where only weak kinds pass.",
+        NOT_MEASURED: f" An {NOT_MEASURED} was not measured, as too few edits have the position.",
+    }
     return (
         "Each cell is a site: the state of one position at one layer. Its number is the per cent "
-        "of an edit's effect on the prediction that passes through it, for the slot whose effect "
-        f"passes most. From {result.settings.used_site:.0%} the model uses the site, and a letter "
-        "names the formula for what it holds. A ? marks a formula that recovers under "
-        f"{result.settings.good:.0%}, or could not be tested."
+        "of an edit's effect on the prediction that passes through it, for the kind of edit whose "
+        f"effect passes most. The model uses the site from {result.settings.used_site:.0%}, or if "
+        "patching it disturbs the prediction in any direction. A letter then names its formula. A "
+        f"? marks one that recovers under {result.settings.good:.0%}, fails a kind of edit, or "
+        "could not be tested." + "".join(text for sign, text in signs.items() if sign in numbers)
     )
+
+
+def claim_figure(claim: StoredClaim) -> str:
+    """Give the figure that a claim rests on."""
+    if not claim.is_share:
+        return ""
+    return f"({claim.measures} {share(claim.value)} [{share(claim.low)}, {share(claim.high)}])"
+
+
+def how_to_read_claims(claims: Sequence[StoredClaim]) -> str:
+    measured = {claim.measures for claim in claims if claim.is_share}
+    if not measured:
+        return ""
+    opening = (
+        "Each claim passed a test at the unfavourable end of its 95% interval. A claim about "
+        "several sites has the figure of the worst. What is not said may still be so."
+    )
+    return " ".join([opening, *(MEANINGS[name] for name in MEANINGS if name in measured)])
 
 
 def notes(result: MapResult) -> list[str]:
@@ -98,23 +126,28 @@ def _on_model(result: MapResult) -> list[str]:
 def _on_edits(result: MapResult) -> list[str]:
     survey = result.survey
     texts = [
-        f"The positions {quoted(name)} and {quoted(other)} are one token, so they share a row."
+        f"The positions {quoted(name)} and {quoted(other)} end at one token, so they share a row."
         for name, other in survey.same_token.items()
+        if name in survey.slots
     ]
     if not result.sites:
         return texts
     texts.append(
-        f"The map is of {counted(survey.validation_edits, 'validation edit')} of "
-        f"{listed(map(braced, survey.edited))}. {share(survey.flipped)} of them change the "
-        f"likeliest {'answer' if result.answers else 'token'}. A cell's number rests on one slot's "
-        f"edits, and on only the {result.settings.first_look} strongest where those showed little."
+        f"The map is of {counted(survey.validation_edits, 'validation edit')}. Of those that are "
+        f"not weak, {share(survey.flipped)} change the likeliest "
+        f"{'answer' if result.answers else 'token'}. A cell's number rests on one kind's edits, "
+        f"and on as few as the {result.settings.first_look} strongest where those settle it."
     )
-    weak = [braced(slot) for slot in survey.moved if slot not in survey.edited]
-    if weak:
+    spans = dict.fromkeys(quoted(site.site.position) for site in result.sites if site.last_token)
+    if spans:
         texts.append(
-            f"Edits of {listed(weak)} were left out, as they move the prediction under "
-            f"{result.settings.weak_slot:.0%} as much as the strongest slot's. Formulas may still "
-            "use those words."
+            f"At {listed(spans)}, all the tokens of a slot are patched together, but a formula is "
+            "of the last of them alone."
+        )
+    if survey.retokenised:
+        texts.append(
+            f"The word in {listed(map(braced, survey.retokenised))} is tokenised differently "
+            "between templates, so the template is not tried as a role there."
         )
     return texts
 
@@ -130,6 +163,12 @@ def _on_fits(result: MapResult) -> list[str]:
         "groups. At an early position, a test prompt often begins like a fitted one, and so has "
         "its state."
     ]
+    if result.located:  # An old map's test edits were not chosen in this way.
+        both = coverage.test_edits - coverage.test_edits_fitted
+        texts.append(
+            f"They were tested on {counted(coverage.test_edits, 'edit')}. In each, one prompt was "
+            f"not fitted, and in {both} neither was. A claim needs {settings.first_edits} edits."
+        )
     if result.survey.validation_edits > settings.search_edits:
         texts.append(f"Each was chosen on at most {settings.search_edits} of the validation edits.")
     if coverage.unfitted:
@@ -148,12 +187,11 @@ def _on_heads(result: MapResult) -> list[str]:
         return [f"No head was patched, as no effect {rise}."] if settings.heads else []
     positions = dict.fromkeys(place(head.site.position, result) for head in result.heads)
     only_screened = sum(
-        not head.is_used and max(head.slot_edits.values(), default=0) <= settings.first_look
-        for head in result.heads
+        not head.is_used and head.effect.edits <= settings.first_look for head in result.heads
     )
     return [
-        f"Heads were patched only where a slot's effect {rise}: at {listed(positions)}. Each first "
-        f"got the {settings.first_look} strongest edits of each slot, and the rest only if those "
+        f"Heads were patched only where an effect {rise}: at {listed(positions)}. Each first "
+        f"got the {settings.first_look} strongest edits of each kind, and more only if those "
         f"showed an effect of {settings.used_head / 2:.0%}. {only_screened} of {len(result.heads)} "
         f"got no more. A head gets a formula from {settings.used_head:.0%}, with either sign."
     ]

@@ -8,7 +8,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from rich.cells import cell_len
 
@@ -18,6 +18,8 @@ from ..roles.terms import in_words
 
 _TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
 _FAINT = 0.05  # A smaller effect is left blank.
+NOT_MEASURED = "n/a"
+ONLY_WEAK = "~"
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
 
 
@@ -35,6 +37,8 @@ class Cell(NamedTuple):
 
     @property
     def colour(self) -> str:
+        if self.number == NOT_MEASURED:
+            return "#dddddd"
         return to_hex(_COLOURS((1 + self.result.effect.value) / 2))
 
 
@@ -47,12 +51,19 @@ def grid(result: MapResult) -> dict[str, list[Cell]]:
         terms = frozenset(str(term) for term in site.terms)
         if terms not in letters:
             letters[terms] = next(unused_letters)
-        effect = site.effect.value
-        number = f"{100 * effect:.0f}" if abs(effect) >= _FAINT else ""
         is_doubtful = site.formula is not None and not result.does_well(site)
-        cell = Cell(site, number, letters[terms], is_doubtful)
+        cell = Cell(site, _number(result, site), letters[terms], is_doubtful)
         rows.setdefault(site.site.position, []).append(cell)
     return rows
+
+
+def _number(result: MapResult, site: SiteResult) -> str:
+    if site.leading_kind is None:
+        return NOT_MEASURED
+    if abs(site.effect.value) >= _FAINT:
+        return f"{100 * site.effect.value:.0f}"
+    weak = (effect.low for effect in site.passage.effects.values())
+    return ONLY_WEAK if max(weak) >= result.settings.used_site else ""
 
 
 def _letters() -> Iterator[str]:
@@ -86,8 +97,8 @@ def map_figure(result: MapResult) -> Figure:
     heights = (0.42 * len(rows), 0.18 * len(key) + 0.01)
     figure = Figure(figsize=(width, sum(heights) + 1), layout="constrained")
     axes, below = figure.subplots(2, height_ratios=heights)
-    effects = np.array([[cell.result.effect.value for cell in cells] for cells in rows.values()])
-    axes.pcolormesh(effects, cmap=_COLOURS, vmin=-1, vmax=1, edgecolors="#e8ebee", linewidth=0.5)
+    colours = np.array([[to_rgb(cell.colour) for cell in cells] for cells in rows.values()])
+    axes.pcolormesh(colours, edgecolors="#e8ebee", linewidth=0.5)
     write = partial(axes.text, ha="center", va="center")
     for y, cells in enumerate(rows.values()):
         for x, cell in enumerate(cells):
@@ -96,7 +107,7 @@ def map_figure(result: MapResult) -> Figure:
     axes.set_xticks(np.arange(len(layers)) + 0.5, [str(layer) for layer in layers])
     axes.set_yticks(np.arange(len(rows)) + 0.5, [visible(position) for position in rows])
     axes.set(xlabel="Layer", ylim=(len(rows), 0))
-    axes.set_title("Per cent of an edit's effect that passes, and what is stored", size=10)
+    axes.set_title("Per cent of an edit's effect that passes, and the formula", size=10)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     below.axis("off")
@@ -110,9 +121,11 @@ def _key_lines(cells: Sequence[Cell], width: int) -> list[str]:
     for cell in cells:
         if cell.letter:
             meanings.setdefault(cell.letter, in_words(cell.result.terms))
-    lines = []
+    lines = ["Each letter names a formula. The finding says which of its parts were shown."]
     for letter, meaning in meanings.items():
         lines += textwrap.wrap(f"{letter}:  {meaning}", width, subsequent_indent="     ")
     if any(cell.is_doubtful for cell in cells):
         lines.append("?:  the formula does not do well")
+    signs = {NOT_MEASURED: "not measured", ONLY_WEAK: "only weak edits pass"}
+    lines += [f"{sign}:  {signs[sign]}" for sign in signs if any(c.number == sign for c in cells)]
     return lines

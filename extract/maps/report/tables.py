@@ -1,16 +1,15 @@
 """A map's tables: its formulas, its tensor products, its heads, and every site."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from itertools import groupby
 
 from ...render.tables import Table, tabulate
 from ...stats.intervals import Estimate
-from ..claims.finding import is_systematic
+from ..claims.evidence import systematic
 from ..claims.words import layer_span, share
 from ..results import Beside, MapResult, SiteResult
 from .picture import grid
-
-_VERDICTS = {True: "yes", False: "no", None: "cannot tell"}
 
 
 def used_heads(result: MapResult) -> list[SiteResult]:
@@ -20,7 +19,37 @@ def used_heads(result: MapResult) -> list[SiteResult]:
 
 def main_tables(result: MapResult) -> list[Table]:
     """Make the tables that the terminal and the page both show. One may have no rows."""
-    return [_formula_table(result), _binding_table(result), _head_table(result)]
+    return [
+        _located_table(result),
+        _formula_table(result),
+        _binding_table(result),
+        _head_table(result),
+    ]
+
+
+def _located_table(result: MapResult) -> Table:
+    """Give each kind's size, and the least of its effect that the used sites of a layer carry."""
+    rows = []
+    for name, kind in result.survey.kinds.items() if result.located else ():
+        located = {j.layer: j.passage.effects.get(name) for j in result.located if kind.is_strong}
+        shares = {layer: effect.value for layer, effect in located.items() if effect}
+        lowest = min(shares, key=shares.__getitem__, default=None)
+        rows.append(
+            {
+                "Kind": name,
+                "It changes": kind.noun,
+                "Edits": kind.edits,
+                "Size": share(kind.moved / result.survey.strongest)
+                + ("" if kind.is_strong else ", weak"),
+                "Located": _range(shares.values()),
+                "Least at layer": lowest,
+            }
+        )
+    note = (
+        "Size is how far a kind moves the prediction, beside the strongest. Located is the share "
+        "of its effect that a layer's used sites carry together. The rest passes elsewhere."
+    )
+    return tabulate("edits", "The kinds of edit", rows, note)
 
 
 def _formula_table(result: MapResult) -> Table:
@@ -30,20 +59,22 @@ def _formula_table(result: MapResult) -> Table:
             if not letter:
                 continue
             sites = [cell.result for cell in neighbours]
+            is_table = all(site.score and site.score.is_table for site in sites)
             rows.append(
                 {
                     "Position": position,
                     "Layers": layer_span(sites).partition(" ")[2],  # Without the word "layers".
                     "Recovered": _range(site.recovered for site in sites),
                     "Random": _range(site.score.random for site in sites if site.score),
-                    "Formula": f"{letter}: {sites[0].formula}",
+                    "Formula": f"{letter}: {sites[0].formula}{' (one word)' if is_table else ''}",
                 }
             )
     note = (
         "Recovered is 100% if patching in the formula's change does just what patching in the real "
         "state does, and 0% if it is no closer than no patch. It is measured on test edits. Random "
         "is the same for a change of that length in a random direction, on up to "
-        f"{result.settings.random_edits} of them."
+        f"{result.settings.random_edits} of them. Where only one word matters for the state, a "
+        "vector for each word cannot fail, so it gets only a few edits and no claim."
     )
     return tabulate("formulas", "The formulas", rows, note)
 
@@ -74,14 +105,14 @@ def _binding_table(result: MapResult) -> Table:
                 "Withheld pairs": _beside_table(tests.new_pairs),
                 "Floor": share(tests.new_pairs.floor) if tests.new_pairs else None,
                 "New words": _beside_table(tests.new_words),
-                "Systematic": _VERDICTS[is_systematic(result, site)],
+                "Systematic": "yes" if systematic(result, site) else "not shown",
             }
         )
     note = (
         "Bilinear is what W Σ f ⊗ r + b recovers, with f and r of those lengths in place of one "
         "number for each word and role. Withheld pairs is what a fit recovers that never saw some "
-        "words in one role and predicts those vectors; Floor is the same with no prediction. New "
-        "words were left out of the fit, and then measured in up to "
+        "words in one role and predicts those vectors; Floor is the best formula with no binding. "
+        "New words were left out of the fit, and then measured in up to "
         f"{result.settings.measuring_prompts} prompts. In brackets is the full table, on the same "
         f"edits. Withholding needs {result.settings.words_per_withheld} words that each have two "
         "roles, and two test edits that move a withheld pair."
@@ -96,10 +127,10 @@ def _beside_table(tested: Beside | None) -> str | None:
 def _head_table(result: MapResult) -> Table:
     rows = (
         {
-            "Head": f"{head.site.layer}.{head.site.head}",
+            "Head": head.site.number,
             "Position": head.site.position,
             "Effect": f"{head.effect.value:+.0%} [{head.effect.low:+.0%}, {head.effect.high:+.0%}]",
-            "Edited slot": head.leading_slot,
+            "Kind of edit": head.leading_kind,
             "Recovered": _with_interval(head.score.recovered if head.score else None),
             "Formula": str(head.formula) if head.formula else None,
         }
@@ -107,7 +138,7 @@ def _head_table(result: MapResult) -> Table:
     )
     note = (
         "Head 2.5 is head 5 of block 2, both counted from 0. Its effect is that of patching its "
-        "output alone, for the slot whose effect is furthest from 0. A negative one works against "
+        "output alone, for the kind whose effect is furthest from 0. A negative one works against "
         "the edit."
     )
     return tabulate("heads", "The attention heads that matter", rows, note)
@@ -119,15 +150,33 @@ def _with_interval(estimate: Estimate | None) -> str | None:
     return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"
 
 
+def joint_table(result: MapResult) -> Table:
+    """Make a row for each layer, kind of edit and set of positions that was patched together."""
+    rows = (
+        {
+            "Set": name,
+            "Layer": joint.layer,
+            "Positions": ", ".join(joint.positions),
+            "Kind of edit": kind,
+            "Effect": Estimate(**asdict(effect)),
+            "Validation edits": effect.edits,
+        }
+        for name, joints in (("used", result.located), ("like", result.together))
+        for joint in joints
+        for kind, effect in joint.passage.effects.items()
+    )
+    return tabulate("together", "", rows)
+
+
 def site_table(result: MapResult) -> Table:
     """Make a row of unrounded figures for every site and head."""
     rows = (
         {
             "Position": site.site.position,
             "Layer": site.site.layer,
-            "Head": site.site.head,
-            "Effect": Estimate(value=site.effect.value, low=site.effect.low, high=site.effect.high),
-            "Edited slot": site.leading_slot,
+            "Head": site.site.part.number,
+            "Effect": Estimate(**asdict(site.effect)) if site.leading_kind else None,
+            "Edited slot": site.leading_kind,
             "Validation edits": site.effect.edits,
             "Recovered": site.score.recovered if site.score else None,
             "Random": site.score.random if site.score else None,

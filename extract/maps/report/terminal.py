@@ -4,15 +4,24 @@ from rich.cells import cell_len
 
 from ...render.terminal import paragraphs, table_text, wrap
 from ...support.wording import padded
-from ..results import Example, MapResult
-from .notes import how_to_read, marked_tokens, notes, prediction_sentences
+from ..formats.layers import StoredMap, map_result
+from ..results import Example
+from .notes import (
+    claim_figure,
+    how_to_read,
+    how_to_read_claims,
+    marked_tokens,
+    notes,
+    prediction_sentences,
+)
 from .picture import grid_text
 from .tables import main_tables
 
 _COLUMNS = 98
 
 
-def map_text(result: MapResult, finding: str) -> str:
+def map_text(stored: StoredMap) -> str:
+    result = map_result(stored)
     example = result.survey.example
     return paragraphs(
         f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
@@ -21,8 +30,15 @@ def map_text(result: MapResult, finding: str) -> str:
         paragraphs(grid_text(result), wrap(how_to_read(result))) if result.sites else "",
         *(table_text(table) for table in main_tables(result)),
         wrap(" ".join(notes(result))),
-        wrap(finding),
+        _finding_text(stored),
     )
+
+
+def _finding_text(stored: StoredMap) -> str:
+    if stored.claims is None:
+        return wrap(stored.finding)
+    claims = (wrap(f"- {c.text} {claim_figure(c)}", indent="  ") for c in stored.claims)
+    return "\n".join(["The finding", *claims, wrap(how_to_read_claims(stored.claims))])
 
 
 def _tokens_text(example: Example) -> str:

@@ -9,8 +9,14 @@ from .slot_roles import source_of
 from .terms import Factor, Term
 
 
-def offered(prompts: Sequence[Prompt], position: str, settings: MapSettings) -> Iterator[Term]:
-    """Give every term for the slots that vary up to a position, the simplest first."""
+def offered(
+    prompts: Sequence[Prompt], position: str, settings: MapSettings, *, is_retokenised: bool
+) -> Iterator[Term]:
+    """Give every term for the slots that vary up to a position, the simplest first.
+
+    If the position's word `is_retokenised` by a template, that must not pass for a role.
+    """
+    templates = 1 if is_retokenised else len({prompt.layout for prompt in prompts})
     slots_by_prompt = [prompt.slots_up_to(position) for prompt in prompts]
     kinds: dict[str, str] = {}
     texts: dict[str, set[str]] = {}
@@ -28,6 +34,8 @@ def offered(prompts: Sequence[Prompt], position: str, settings: MapSettings) -> 
 
     yield from (Term((slot,)) for slot in latest_first)
     yield from (Term((), (Factor("source", slot),)) for slot in copies)
+    if templates > 1:
+        yield Term((), (Factor("template"),))
     yield from (Term(sharing) for sharing in shared_lists)
     for sharing in shared_lists:  # Several slots' words with roles, as in word(a, b) * count.
         factors = [Factor("count"), Factor("slot")]
@@ -35,8 +43,10 @@ def offered(prompts: Sequence[Prompt], position: str, settings: MapSettings) -> 
         yield from (Term(sharing, (factor,)) for factor in factors)
         yield from (Term(sharing, two) for two in combinations(factors, 2) if Factor("slot") in two)
     for slot in latest_first:  # One slot's word with a role, as in word(a) * word(b).
-        factors = [Factor("source", copy) for copy in copies] + [Factor("template")]
-        roles_with_enough_data = len(prompts) / len(texts[slot]) / settings.sightings_per_pair
+        factors = [Factor("source", copy) for copy in copies]
+        roles_with_enough_data = len(set(prompts)) / len(texts[slot]) / settings.sightings_per_pair
+        if 1 < templates <= roles_with_enough_data:
+            factors.append(Factor("template"))
         most_roles = min(settings.most_word_roles, roles_with_enough_data)
         factors += [Factor("word", s) for s in slots if s != slot and len(texts[s]) <= most_roles]
         yield from (Term((slot,), (factor,)) for factor in factors)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...support.wording import listed, visible
-from ..prompts.prompt import Prompt
+from ...support.wording import listed
+from ..prompts.prompt import Prompt, braced
 from .slot_roles import bound
 
 Binding = tuple[str | None, str]  # A word and its role. A term that holds no word has None.
@@ -22,7 +22,7 @@ _ABOUT = {
     "paired": "whether it goes with the word that {} repeats",
     "source": "which slot {} repeats",
     "word": "the word in {}",
-    "template": "the template",
+    "template": "which template is used",
 }
 # These complete "the word that …", for the roles that single out a word.
 _SINGLED = {
@@ -112,7 +112,3 @@ class Term:
 
 def in_words(terms: Sequence[Term], position: str = "") -> str:
     return "; and ".join(term.english(position) for term in terms)
-
-
-def braced(slot: str) -> str:
-    return f"{{{visible(slot)}}}"

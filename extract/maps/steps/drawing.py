@@ -1,55 +1,58 @@
-"""Find the slots whose edits matter, and draw the edits and prompts that a map works on."""
+"""Draw the edits and the prompts that a map works on."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
-from ..patching.patches import mean_divergence
-from ..prompts.edits import Edit, first_edits, validation_and_test_edits
-from ..prompts.families import Family, draw_families, unshown_words
-from ..prompts.prompt import Prompts
-from ..results import Coverage
-from ..settings import MapSettings
+from ...support.errors import RoleRulesError
+from ..patching.conduct import are_correct
+from ..prompts.edits import Edit, validation_and_test_edits
+from ..prompts.families import Fitted, draw_families, unshown_words
+from ..results import Coverage, SiteResult
 from .job import Job
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """The edits on which formulas are chosen and tested, and the prompts to fit them on."""
+class Drawn(NamedTuple):
+    """The edits that measure effects and choose formulas, and those that test the formulas."""
 
-    task: Prompts
-    settings: MapSettings
-    moved: Mapping[str, float]  # The mean divergence that a few edits of each slot make.
     validation: Sequence[Edit]
     test: Sequence[Edit]
 
-    @property
-    def slots(self) -> list[str]:
-        """The slots that are edited."""
-        return list(dict.fromkeys(edit.slot for edit in self.validation))
-
-    @cached_property
-    def families(self) -> list[Family]:
-        """The prompts to fit on. They are drawn only if some site is used."""
-        return draw_families(self.task, self.slots, [*self.validation, *self.test], self.settings)
-
-    def coverage(self) -> Coverage:
-        fitted = {prompt.text for family in self.families for prompt in family}
-        seen = [edit for edit in self.test if {edit.prompt.text, edit.edited.text} & fitted]
-        return Coverage(
-            fitted_prompts=len(fitted),
-            test_edits=len(self.test),
-            test_edits_fitted=len(seen),
-            unfitted=unshown_words(self.task, self.slots, self.families),
-        )
-
 
 def draw_trials(job: Job) -> Drawn:
-    """Try a few edits of each slot, and draw more of the slots that move the prediction enough."""
-    job.progress.begin("Trying edits of each slot")
-    tried = first_edits(job.task, job.settings)
-    moved = {slot: mean_divergence(job.model, edits) for slot, edits in tried.items()}
-    least = job.settings.weak_slot * max(moved.values())
-    strong = [slot for slot in moved if moved[slot] >= least]
-    validation, test = validation_and_test_edits(job.task, strong, job.settings)
-    return Drawn(job.task, job.settings, moved, validation, test)
+    job.progress.begin("Drawing edits")
+    allowed = partial(_answered_correctly, job) if job.settings.only_correct else None
+    try:
+        return Drawn(*validation_and_test_edits(job.task, job.settings, allowed))
+    except RoleRulesError:  # The job has checked that there are enough edits in all.
+        raise RoleRulesError("the model gets too few prompts right for --only-correct") from None
+
+
+def _answered_correctly(job: Job, edits: list[Edit]) -> list[Edit]:
+    right = are_correct(job.model, job.task, [prompt for edit in edits for prompt in edit.pair])
+    return list(compress(edits, right[::2] & right[1::2]))
+
+
+def draw_fitted(job: Job, drawn: Drawn, results: Iterable[SiteResult]) -> tuple[Fitted, Coverage]:
+    """Draw prompts to fit on, which vary whatever is felt at a used site."""
+    used = (result for result in results if result.is_used)
+    felt = {kind for result in used for kind in result.passage.kinds_from(job.settings.negligible)}
+    kinds = [kind for kind in job.task.kinds if kind.name in felt]
+    if not kinds:
+        return Fitted([], {}), Coverage()
+    fitted = draw_families(job.task, kinds, drawn.validation, drawn.test, job.settings)
+    if job.settings.only_correct:
+        prompts = [prompt for family in fitted.families for prompt in family]
+        right = set(compress(prompts, are_correct(job.model, job.task, prompts)))
+        families = ([prompt for prompt in family if prompt in right] for family in fitted.families)
+        fitted = fitted._replace(families=[family for family in families if len(family) > 1])
+    texts = {prompt.text for family in fitted.families for prompt in family}
+    test = [edit for edit in drawn.test if fitted.tests(edit)]
+    slots = list(dict.fromkeys(slot for kind in kinds for slot in kind.slots))
+    return fitted, Coverage(
+        fitted_prompts=len(texts),
+        test_edits=len(test),
+        test_edits_fitted=sum(not edit.texts.isdisjoint(texts) for edit in test),
+        unfitted=unshown_words(job.task, slots, fitted.families),
+    )

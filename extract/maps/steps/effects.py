@@ -1,80 +1,148 @@
-"""Choose the sites to patch, and measure how much of each slot's effect passes through them."""
+"""Choose the sites to patch, and measure how much of each kind of edit passes through them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import product
+from typing import NamedTuple
 
+from ...support.arrays import Floats
 from ..folder import Arrays
-from ..patching.patches import Patches, Slopes
-from ..results import Effect, SiteResult, Survey
-from ..sites import Site
+from ..patching.passing import Trials
+from ..patching.patches import Patches
+from ..prompts.prompt import LAST
+from ..results import Effect, Joint, Passage, SiteResult, Survey
+from ..sites import HEAD, STREAM, ModelPart, Site
+from .drawing import Drawn
 from .job import Job
+
+
+class Effects(NamedTuple):
+    """What real patches do at some sites. Those that are to get a formula are in `patched`."""
+
+    patches: Patches
+    results: Sequence[SiteResult]
+    patched: Mapping[Site, Floats]  # The logits [edits, answers], with the last token patched.
 
 
 def stream_sites(job: Job, survey: Survey) -> list[Site]:
     """List every position at every layer, or nothing if the edits do not move the prediction."""
-    if max(survey.moved.values()) < job.settings.least_moved:
+    if survey.strongest < job.settings.least_moved:
         return []
     return [Site(layer, position) for position in survey.positions for layer in job.layers]
 
 
-def head_sites(job: Job, results: Sequence[SiteResult]) -> list[Site]:
-    """List every head at the positions where a slot's effect rises after the embeddings."""
-    at_layer_0 = {
-        result.site.position: result.effects for result in results if result.site.layer == 0
-    }
-    positions = []
-    for result in results:
+def head_sites(job: Job, survey: Survey, effects: Effects) -> list[Site]:
+    """List every head at the positions where a kind's effect rises after the embeddings."""
+    results = effects.results
+    at_layer_0 = {r.site.position: r.passage.effects for r in results if r.site.layer == 0}
+
+    def rise(result: SiteResult, kind: str, effect: Effect) -> float:
         position = result.site.position
-        # If layer 0 is not mapped, a slot's own position is taken to start with all its effect.
-        start = at_layer_0.get(position, {position: 1.0})
-        rises = (effect - start.get(slot, 0) for slot, effect in result.effects.items())
-        if position not in positions and any(rise >= job.settings.used_site for rise in rises):
-            positions.append(position)
+        if position not in at_layer_0:  # A slot's own position is taken to start with all of it.
+            return effect.value - (position in survey.kinds[kind].slots)
+        start = at_layer_0[position].get(kind)
+        return effect.value - (start.value if start else 0)
+
+    positions = dict.fromkeys(
+        result.site.position
+        for result in results
+        for kind, effect in result.passage.effects.items()
+        if survey.kinds[kind].is_strong and rise(result, kind, effect) >= job.settings.used_site
+    )
     heads = product(positions, range(job.model.depth), range(job.model.heads))
-    return [Site(block, position, head) for position, block, head in heads]
+    return [Site(block, position, ModelPart(HEAD, head)) for position, block, head in heads]
 
 
-def noun_for(sites: Sequence[Site]) -> str:
-    """Name some sites' one kind. This also names their saved steps, so each kind needs its own."""
-    return "heads" if sites[0].is_head else "sites"
-
-
-def measure_effects(job: Job, patches: Patches) -> tuple[list[SiteResult], dict[Site, Slopes]]:
-    """Patch each site for real, and take the gradients at those that the model uses."""
-    sites = patches.sites
-    noun = noun_for(sites)
+def measure_effects(job: Job, drawn: Drawn, survey: Survey, sites: Sequence[Site]) -> Effects:
+    """Patch each of some sites, which are of one kind, on the validation edits."""
+    patches = Patches(job.model, drawn.validation if sites else (), sites, job.settings)
+    if not sites:
+        return Effects(patches, [], {})
+    kind = sites[0].part.kind
     costs = {site: patches.cost(site) for site in sites}
-    job.progress.begin(f"Patching {len(sites)} {noun}", sum(costs.values()))
+    job.progress.begin(f"Patching {len(sites)} {job.noun_for(sites)}", sum(costs.values()))
     steps = {}
     # Going layer by layer mixes cheap and costly sites, which steadies the estimate of time left.
     for number, site in sorted(enumerate(sites), key=lambda numbered: numbered[1].layer):
-        measure = partial(_measure, job, patches, site)
-        steps[site] = job.folder.step(f"{noun}-effect-{number}", SiteResult, measure)
+        measure = partial(_measure, job, survey, patches, site)
+        steps[site] = job.folder.step(f"{kind}-effect-{number}", SiteResult, measure)
         job.progress.advance(costs[site])
-    results = []
-    slopes = {}
-    for site in sites:
-        result, arrays = steps[site]
-        results.append(result)
-        if result.is_used:
-            slopes[site] = Slopes(**arrays)
-    return results, slopes
+    patched = {site: steps[site][1]["real"] for site in sites if steps[site][1]}
+    return Effects(patches, [steps[site][0] for site in sites], patched)
 
 
-def _measure(job: Job, patches: Patches, site: Site) -> tuple[SiteResult, Arrays]:
-    """Give a site's effects, and the arrays of its `Slopes` if it is used."""
-    effects, patched = patches.effects(site)
-
-    def strength(effect: Effect) -> float:
-        return abs(effect.value) if site.is_head else effect.value
-
-    leading = max(effects.values(), key=strength, default=Effect(0, 0, 0, edits=0))
+def _measure(job: Job, survey: Survey, patches: Patches, site: Site) -> tuple[SiteResult, Arrays]:
+    """Patch a site as a whole. A formula is of its last token, so that is patched alone too."""
+    rows = patches.reaching(site.position)
+    is_span = site.part == STREAM and not all(patches.is_one_token(site.position, r) for r in rows)
+    trials = Trials(patches, [site], survey, job.settings, last_token=not is_span)
+    whole = last = trials.until_sure()
+    if is_span and _is_used(job, survey, site, whole):
+        trials = trials.of_last_token()
+        last = trials.until_sure()
+    gets_formula = _is_used(job, survey, site, last)
+    if gets_formula:
+        last = trials.complete()
+        gets_formula = _is_used(job, survey, site, last)
+    whole = whole if is_span else last
+    kind = _leading_kind(survey, site, whole)
     result = SiteResult(
         site=site,
-        effects={slot: effect.value for slot, effect in effects.items()},
-        slot_edits={slot: effect.edits for slot, effect in effects.items()},
-        effect=leading,
-        is_used=job.settings.is_used(leading.value, is_head=site.is_head),
+        passage=whole,
+        leading_kind=kind,
+        effect=whole.effects[kind] if kind else Effect(0, 0, 0, edits=0),
+        is_used=gets_formula or _is_used(job, survey, site, whole),
+        last_token=last if last is not whole else None,
     )
-    return result, patches.slopes(site, patched)._asdict() if result.is_used else {}
+    return result, {"real": trials.real} if gets_formula else {}
+
+
+def _strength(site: Site, effect: Effect) -> float:
+    return abs(effect.value) if site.part.may_oppose else effect.value
+
+
+def _leading_kind(survey: Survey, site: Site, passage: Passage) -> str | None:
+    strong = [kind for kind in survey.strong_kinds if kind in passage.effects]
+    return max(strong, key=lambda kind: _strength(site, passage.effects[kind]), default=None)
+
+
+def _is_used(job: Job, survey: Survey, site: Site, passage: Passage) -> bool:
+    """Whether enough of a strong kind's effect passes, or any kind disturbs the prediction."""
+    kind = _leading_kind(survey, site, passage)
+    if kind and _strength(site, passage.effects[kind]) >= job.settings.used_effect(site.part):
+        return True
+    return any(found.value >= job.settings.disturbing for found in passage.disturbances.values())
+
+
+def patch_together(job: Job, survey: Survey, effects: Effects) -> tuple[list[Joint], list[Joint]]:
+    """At each layer, patch like positions together, and then all the used positions."""
+    patches, results, _ = effects
+    if not results:
+        return [], []
+    by_site = {result.site: result for result in results}
+    job.progress.begin("Patching positions together", len(job.layers))
+
+    def joint(layer: int, positions: Collection[str], only: Sequence[str] = ()) -> Joint:
+        sites = [Site(layer, name) for name in survey.positions if name in positions]
+        names = [site.position for site in sites]
+        if len(sites) == 1:
+            return Joint(layer, names, by_site[sites[0]].passage)
+        trials = Trials(patches, sites, survey, job.settings)
+        return Joint(layer, names, trials.until_sure(only))
+
+    def at_layer(layer: int) -> tuple[list[Joint], Arrays]:
+        used = {r.site.position for r in results if r.site.layer == layer and r.is_used}
+        joints = [joint(layer, like) for like in survey.like_positions]
+        for found in joints:
+            if _is_used(job, survey, Site(layer, LAST), found.passage):
+                used.update(found.positions)
+        return [*joints, joint(layer, used or [LAST], survey.strong_kinds)], {}
+
+    together = []
+    located = []
+    for layer in job.layers:
+        joints, _ = job.folder.step(f"together-{layer}", list[Joint], partial(at_layer, layer))
+        together += joints[:-1]
+        located.append(joints[-1])
+        job.progress.advance()
+    return together, located

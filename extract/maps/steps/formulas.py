@@ -1,53 +1,64 @@
 """Record the used sites' states on the prompts to fit on, and choose a formula for each site."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
+from ...support.arrays import Floats, Ints
 from ...support.files import writing
 from ..fitting.fit import Fitter, SiteFit
 from ..fitting.search import Chosen, SiteSearch
 from ..folder import Arrays
 from ..patching.patches import Patches, Slopes, divergence
+from ..prompts.families import Fitted
 from ..prompts.prompt import Prompt
+from ..results import Survey
 from ..sites import Site
-from .drawing import Drawn
-from .effects import noun_for
+from .effects import Effects
 from .job import Job
 
 
-def find_formulas(
-    job: Job, drawn: Drawn, patches: Patches, slopes: Mapping[Site, Slopes]
-) -> dict[Site, Chosen]:
-    """Choose a formula for each site that has `slopes`, if the edits can test any there."""
-    if not slopes:
+def find_formulas(job: Job, survey: Survey, fitted: Fitted, effects: Effects) -> dict[Site, Chosen]:
+    """Choose a formula for each site that the model uses, if the edits can test any there."""
+    patches, _, patched = effects
+    if not patched or not fitted.families:
         return {}
-    sites = list(slopes)
-    prompts = [prompt for family in drawn.families for prompt in family]
-    sizes = [len(family) for family in drawn.families]
+    sites = list(patched)
+    prompts = [prompt for family in fitted.families for prompt in family]
+    sizes = [len(family) for family in fitted.families]
     family_numbers = np.repeat(np.arange(len(sizes)), sizes)
-    path = job.folder.work / f"{noun_for(sites)}-states"
-    shape = (len(sites), len(prompts), slopes[sites[0]].gradients.shape[1])
+    path = job.folder.work / f"{sites[0].part.kind}-states"
+    shape = (len(sites), len(prompts), patches.real_changes(sites[0], np.array([0])).shape[1])
     job.folder.step(path.name, bool, partial(_record, job, prompts, sites, path, shape))
 
-    job.progress.begin(f"Finding formulas for {len(sites)} {noun_for(sites)}", len(sites))
+    job.progress.begin(
+        f"Finding formulas for {len(sites)} {job.noun_for(sites)}", sum(map(patches.cost, sites))
+    )
     formulas = {}
     for position, at_position in groupby(sites, lambda site: site.position):
         rows = np.flatnonzero([position in job.model.places(prompt) for prompt in prompts])
-        if not len(rows):
+        choosing = [n for n in patches.reaching(position) if not fitted.tests(patches.edits[n])]
+        edits = np.array(choosing[: job.settings.search_edits])
+        if not len(rows) or not len(edits):
             continue
         fitter = Fitter([prompts[row] for row in rows], family_numbers[rows], position)
-        pairs = [patches.edits[number].pair for number in patches.searched(position)]
-        search = SiteSearch(fitter, pairs, job.settings)
+        is_retokenised = position in survey.retokenised
+        search = SiteSearch(
+            fitter, patches.pairs(edits), job.settings, is_retokenised=is_retokenised
+        )
         for site in at_position:
             index = sites.index(site)
             states = np.array(np.memmap(path, np.float32, "r", shape=shape)[index, rows])
-            if chosen := search.best(states, slopes[site], _real_loss(job, patches, site)):
+            real = patched[site][edits]
+            take_slopes = partial(_slopes, patches, site, edits, real)
+            _, slopes = job.folder.step(f"{site.part.kind}-slopes-{index}", bool, take_slopes)
+            check = partial(_real_loss, job, patches, site, edits, real)
+            if slopes and (chosen := search.best(states, Slopes(**slopes), check)):
                 formulas[site] = chosen
-            job.progress.advance()
+            job.progress.advance(patches.cost(site))
     return formulas
 
 
@@ -72,14 +83,17 @@ def _record(
     return True, {}  # A step must return a value and arrays, but this one's result is the file.
 
 
-def _real_loss(job: Job, patches: Patches, site: Site) -> Callable[[SiteFit], float]:
-    """Make the check on grouping words: the share that a fit misses in a few real patches."""
-    rows = patches.reaching(site.position)[: job.settings.group_edits]
-    real = cache(lambda: patches.patched(site, rows, patches.real_changes(site, rows)))
+def _slopes(patches: Patches, site: Site, rows: Ints, real: Floats) -> tuple[bool, Arrays]:
+    """Give the arrays of a site's `Slopes`, or none if these edits' real patches do nothing."""
+    if not divergence(patches.before[rows], real).any():
+        return False, {}
+    return True, patches.slopes(site, rows, real)._asdict()
 
-    def loss(fit: SiteFit) -> float:
-        outcome = patches.outcome(site, rows, fit.change(patches.pairs(rows)), real())
-        missed = divergence(outcome.real, outcome.other).sum()  # `other` is the fit's patch.
-        return float(missed / divergence(outcome.real, outcome.before).sum())
 
-    return loss
+def _real_loss(
+    job: Job, patches: Patches, site: Site, rows: Ints, real: Floats, fit: SiteFit
+) -> float:
+    """Check a grouping of words: give the share that a fit misses of the strongest real patches."""
+    few = np.argsort(-divergence(patches.before[rows], real))[: job.settings.group_edits]
+    outcome = patches.outcome(site, rows[few], fit.change(patches.pairs(rows[few])), real[few])
+    return float(outcome.missed.sum() / outcome.wanted.sum())

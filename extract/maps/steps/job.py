@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any
 
 from ...networks.loading import require_device
@@ -19,12 +18,14 @@ from ..origin import Origin
 from ..patching.behaviour import measure_behaviour, require_likely_answers
 from ..patching.language_model import PromptedModel
 from ..patching.rounding import precise_enough
+from ..prompts.correct import drawn_prompts
 from ..prompts.edits import first_edits
 from ..prompts.prompt import Prompt, Prompts
 from ..results import Behaviour, Precision
 from ..settings import MapSettings
+from ..sites import STREAM, Site
 
-_REVISION = 3  # Raise it when the method changes, lest an old map pass for a current one.
+_REVISION = 4  # Raise it when the method changes, lest an old map pass for a current one.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Job:
     def contexts(self) -> Sequence[Prompt]:
         return self.origin.contexts
 
+    @staticmethod
+    def noun_for(sites: Sequence[Site]) -> str:
+        """Name some sites of one kind, for the line of progress."""
+        return "sites" if sites[0].part == STREAM else f"{sites[0].part.kind}s"
+
 
 @contextmanager
 def open_job(
@@ -62,8 +68,7 @@ def open_job(
     if out is not None:
         require_ours(out)
     require_device(settings.device)
-    random = Random(settings.seed)
-    contexts = [task.draw(random, "train") for _ in range(settings.contexts)]
+    contexts = drawn_prompts(task, settings.seed, settings.contexts)
     edits = list(first_edits(task, settings).values())
     progress.begin("Loading the model")
     with ExitStack() as stack:
@@ -108,10 +113,11 @@ def _origin(
     precision: Precision,
 ) -> Origin:
     weights = model.fingerprint()
+    asked = drawn_prompts(task, settings.seed, settings.most_prompts)  # They stand for a function.
     key = digest(
         _REVISION,
         settings.model_dump(exclude={"device", "rare_answers"}),  # These two change no result.
-        [task.model_dump(), task.contents],
+        [task.model_dump(), task.contents, [task.correct_answers(p) for p in asked]],
         [model.ids(prompt) for prompt in contexts],  # They stand for the tokenizer.
         [weights, precision.weights, precision.computed],
     )

@@ -1,27 +1,34 @@
-"""Score each site's formula on the test edits, which had no part in choosing it."""
+"""Score each site's formula on the test edits, which had no part in fitting or choosing it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from ...support.arrays import Ints
 from ..fitting.description import describe
 from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
-from ..fitting.unseen import Withheld, measuring_edits, with_word
 from ..folder import Arrays
-from ..patching.behaviour import predictions
-from ..patching.patches import Outcome, Patches, at_random, divergence
-from ..results import Beside, Predictions, ProductTests, Score, SiteResult
-from ..sites import Site
+from ..patching.patches import Patches
+from ..prompts.families import Fitted
+from ..results import SiteResult, Survey
+from ..roles.terms import Term
+from ..sites import STREAM, Site
 from .drawing import Drawn
-from .effects import noun_for
 from .job import Job
+from .site_tests import SiteTest
 
 
 def score_formulas(
-    job: Job, drawn: Drawn, results: Sequence[SiteResult], formulas: Mapping[Site, Chosen]
+    job: Job,
+    drawn: Drawn,
+    survey: Survey,
+    fitted: Fitted,
+    results: Sequence[SiteResult],
+    formulas: Mapping[Site, Chosen],
 ) -> list[SiteResult]:
     """Return the results, with the formula and its scores added at each site that has one."""
     by_site = {result.site: result for result in results}
@@ -30,109 +37,62 @@ def score_formulas(
         patches = Patches(job.model, drawn.test, sites, job.settings)
         job.progress.begin("Testing the formulas", sum(patches.cost(site) for site in sites))
         for number, site in enumerate(sites):
-            score = partial(_scored, job, patches, by_site[site], formulas[site])
-            step_name = f"{noun_for(sites)}-test-{number}"
-            by_site[site], _ = job.folder.step(step_name, SiteResult, score)
+            score = partial(_scored, job, survey, fitted, patches, by_site[site], formulas[site])
+            by_site[site], _ = job.folder.step(f"{site.part.kind}-test-{number}", SiteResult, score)
             job.progress.advance(patches.cost(site))
     return list(by_site.values())
 
 
 def _scored(
-    job: Job, patches: Patches, result: SiteResult, chosen: Chosen
+    job: Job, survey: Survey, fitted: Fitted, patches: Patches, result: SiteResult, chosen: Chosen
 ) -> tuple[SiteResult, Arrays]:
     result = replace(result, formula=describe(chosen, job.task, job.contexts, job.settings))
-    if len(patches.reaching(result.site.position)):
-        test = _SiteTest(job, patches, result.site, chosen)
-        result = replace(result, score=test.score(), product_tests=test.product_tests())
-    return result, {}
-
-
-class _SiteTest:
-    """One formula's patches on the test edits that reach its site, beside the real ones."""
-
-    def __init__(self, job: Job, patches: Patches, site: Site, chosen: Chosen) -> None:
-        self._job = job
-        self._patches = patches
-        self._site = site
-        self._chosen = chosen
-        self._rows = patches.reaching(site.position)
+    passage = result.last_token or result.passage
+    mattering = passage.kinds_from(job.settings.mattering)
+    rows = patches.reaching(result.site.position)
+    is_table = _is_table(chosen.fit, result.site, patches, {*survey.strong_kinds, *mattering})
+    if is_table:  # It gets only a cheap score, on any prompts.
+        rows = rows[: job.settings.first_edits]
+    else:
+        rows = np.compress([fitted.tests(patches.edits[row]) for row in rows], rows)
         if chosen.loss < job.settings.close_loss and not chosen.compact:
-            # A near-perfect formula needs fewer edits, unless the tests of its roles need them.
-            self._rows = self._rows[: job.settings.close_edits]
-        self._changes = chosen.fit.change(patches.pairs(self._rows))
-        self._outcome = patches.outcome(site, self._rows, self._changes)
+            rows = _first_of_each_kind(patches, rows, job.settings.first_edits)
+    if not len(rows):
+        return result, {}
+    test = SiteTest(job, patches, result, chosen, rows)
+    score = (
+        replace(test.score(), is_table=True) if is_table else test.with_evidence(survey, passage)
+    )
+    return replace(result, score=score, product_tests=test.product_tests()), {}
 
-    def score(self) -> Score:
-        few = slice(self._job.settings.random_edits)
-        noise = at_random(self._changes[few], self._job.settings.seed)
-        control = self._patches.outcome(self._site, self._rows[few], noise, self._outcome.real[few])
-        return Score(
-            edits=len(self._rows),
-            recovered=self._outcome.recovered,
-            random=control.recovered.value if control.recovered else None,
-            worked=self._worked_example(),
-        )
 
-    def _worked_example(self) -> Predictions:
-        """Show the edit whose real patch does most, however the formula fares on it."""
-        number = int(divergence(self._outcome.before, self._outcome.real).argmax())
-        edit = self._patches.edits[self._rows[number]]
-        [real] = self._patches.real_changes(self._site, self._rows[[number]])
-        cases = np.stack([np.zeros_like(real), real, self._changes[number]])  # As in `Outcome`.
-        return predictions(
-            self._job.model,
-            edit.pair,
-            np.stack([logits[number] for logits in self._outcome]),
-            lambda model: model.patched([edit.prompt] * len(cases), self._site, cases),
-        )
+def _is_table(fit: SiteFit, site: Site, patches: Patches, kinds: set[str]) -> bool:
+    """Whether a fit has a vector for each word, and nothing else that matters can vary there."""
+    [part, *others] = fit.parts
+    term = part.term
+    edits = [patches.edits[row] for row in patches.reaching(site.position)]
+    met = {binding for edit in edits for binding in part.changed(edit.pair)}
+    if others or term != Term(term.slots[:1]) or not met <= set(fit.bindings(0)):
+        return False
+    if site == Site(0, site.position, STREAM):
+        return True
+    pairs = [edit.pair for edit in edits if edit.kind in kinds]
+    frames = {
+        tuple(part.slot or part.text for part in prompt.parts_up_to(site.position))
+        for pair in pairs
+        for prompt in pair
+    }
+    return len(frames) == 1 and all(
+        term.bindings(one, site.position) != term.bindings(other, site.position)
+        for one, other in pairs
+    )
 
-    def product_tests(self) -> ProductTests:
-        """Test the bilinear form, withheld pairs and new words, if the formula has roles."""
-        compact = self._chosen.compact
-        bilinear = self._beside(compact, range(len(self._rows))) if compact else None
-        withheld = self._chosen.withheld
-        if withheld is None:
-            return ProductTests(bilinear)
-        part = withheld.without_words.parts[withheld.term_number]
-        words = {word for word, _ in withheld.pairs}
-        with_pairs = []
-        with_words = []
-        for number, pair in enumerate(self._patches.pairs(self._rows)):
-            changed = part.changed(pair)
-            if changed & set(withheld.pairs):
-                with_pairs.append(number)
-            if words & {word for word, _ in changed}:
-                with_words.append(number)
-        new_pairs = self._beside(withheld.predicted, with_pairs)
-        floor = self._beside(withheld.floor, with_pairs)
-        if new_pairs and floor:
-            new_pairs = replace(new_pairs, floor=floor.value)
-        new_words = self._beside(self._with_measured_words(withheld), with_words)
-        return ProductTests(bilinear, withheld.pairs, new_pairs, new_words)
 
-    def _beside(self, fit: SiteFit, numbers: Sequence[int]) -> Beside | None:
-        """Score another fit on the test edits with these `numbers`, and the formula on them."""
-        if len(numbers) < 2:
-            return None
-        rows = self._rows[numbers]
-        formula = Outcome(*(logits[numbers] for logits in self._outcome))
-        changes = fit.change(self._patches.pairs(rows))
-        other = self._patches.outcome(self._site, rows, changes, formula.real).recovered
-        if other is None or formula.recovered is None:
-            return None
-        return Beside(other.value, other.low, other.high, formula.recovered.value, len(numbers))
-
-    def _with_measured_words(self, withheld: Withheld) -> SiteFit:
-        """Measure the withheld words in other prompts, and add them to the fit that lacks them."""
-        job = self._job
-        fit = withheld.without_words
-        words = [str(word) for word, _ in withheld.pairs]
-        contexts = [p for p in job.contexts if not any(part.text in words for part in p.parts)]
-        slots = fit.parts[withheld.term_number].term.slots
-        lists = (part.kind for prompt in contexts for part in prompt.parts if part.slot in slots)
-        kind = next(lists, "")
-        tested = {prompt.text for edit in self._patches.edits for prompt in edit.pair}
-        for word in words:
-            edits = measuring_edits(job.task, contexts, word, kind, job.settings, barred=tested)
-            fit = with_word(fit, word, *job.model.changes(edits, self._site))
-        return fit
+def _first_of_each_kind(patches: Patches, rows: Ints, count: int) -> Ints:
+    seen: Counter[str] = Counter()
+    kept = []
+    for row in rows:
+        seen[patches.edits[row].kind] += 1
+        if seen[patches.edits[row].kind] <= count:
+            kept.append(row)
+    return np.array(kept, int)

@@ -5,19 +5,25 @@ from collections.abc import Mapping, Sequence
 from ...storage.digests import digest
 from ...storage.layers_file import LAYERS
 from ..fitting.search import Chosen
-from ..formats import PROMPTS, VECTORS, origin_text, stored_map, vectors_bytes
+from ..formats.layers import stored_map
+from ..formats.prompts import PROMPTS, origin_text
+from ..formats.vectors import VECTORS, vectors_bytes
 from ..report.equations import equation_files
 from ..report.page import map_files
-from ..results import Coverage, MapResult, SiteResult, Survey
+from ..results import Claim, Coverage, Joint, MapResult, SiteResult, Survey
 from ..sites import Site
-from .drawing import Drawn
 from .job import Job
 
 
 def gather(
-    job: Job, drawn: Drawn, survey: Survey, sites: Sequence[SiteResult], heads: Sequence[SiteResult]
+    job: Job,
+    survey: Survey,
+    coverage: Coverage,
+    sites: Sequence[SiteResult],
+    heads: Sequence[SiteResult],
+    together: Sequence[Joint],
+    located: Sequence[Joint],
 ) -> MapResult:
-    is_fitted = any(result.is_used for result in (*sites, *heads))
     return MapResult(
         network=job.network,
         settings=job.settings,
@@ -27,21 +33,26 @@ def gather(
         behaviour=job.behaviour,
         precision=job.origin.precision,
         survey=survey,
-        coverage=drawn.coverage() if is_fitted else Coverage(),
+        coverage=coverage,
         sites=sites,
         heads=heads,
+        together=together,
+        located=located,
     )
 
 
-def store(job: Job, result: MapResult, finding: str, formulas: Mapping[Site, Chosen]) -> None:
+def store(
+    job: Job, result: MapResult, claims: Sequence[Claim], formulas: Mapping[Site, Chosen]
+) -> None:
     vectors = vectors_bytes(formulas)
     read_back = {PROMPTS: origin_text(job.origin).encode(), VECTORS: vectors}
     digests = {name: digest(content) for name, content in read_back.items()}
+    stored = stored_map(result, claims, digests)
     job.folder.finish(
         {
             **read_back,
-            LAYERS: stored_map(result, finding, digests).json_text(),
-            **map_files(result, finding),
+            LAYERS: stored.json_text(),
+            **map_files(stored),
             **equation_files(result, formulas, job.contexts, vectors),
         }
     )

@@ -1,37 +1,97 @@
 """See which positions the prompts have, and what the edits do with no patch."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
+from ...support.arrays import Floats
+from ...support.errors import log
+from ...support.wording import quoted
 from ..patching.behaviour import predictions
-from ..patching.patches import before_and_after
+from ..patching.conduct import measure_conduct
+from ..patching.patches import before_and_after, divergence, share_of
 from ..prompts.edits import LEAST_EDITS, Edit
-from ..prompts.prompt import LAST, Pair
-from ..results import Example, Survey
+from ..prompts.prompt import LAST, TEMPLATE, Pair, braced
+from ..results import EditKind, Example, Survey
 from .drawing import Drawn
 from .job import Job
 
 
 def survey_edits(job: Job, drawn: Drawn) -> Survey:
     edits = drawn.validation
+    before, after = before_and_after(job.model, edits)
+    kinds = _kinds(job, edits, divergence(before, after))
+    is_strong = np.array([kinds[edit.kind].is_strong for edit in edits])
     common = _common_positions(job, edits)
     same_token = _same_token(job, common, edits)
     positions = [name for name in common if name not in same_token]
     slots = {part.position for edit in edits for part in edit.prompt.parts if part.slot}
-    with_most_positions = max(edits, key=lambda edit: len(job.model.places(edit.prompt)))
-    before, after = before_and_after(job.model, edits)
+    like = ([same_token.get(s, s) for s in like if s in common] for like in job.task.like_slots)
+    shown = max(compress(edits, is_strong), key=lambda edit: len(job.model.spans(edit.prompt)))
     return Survey(
-        moved=drawn.moved,
-        edited=drawn.slots,
-        flipped=float(np.mean(before.argmax(axis=1) != after.argmax(axis=1))),
+        kinds=kinds,
+        flipped=float(np.mean((before.argmax(axis=1) != after.argmax(axis=1))[is_strong])),
         validation_edits=len(edits),
         positions=positions,
         same_token=same_token,
         slots=sorted(slots - {""}),
-        example=_example(job, job.task.first() or with_most_positions.pair, positions),
+        example=_example(job, job.task.first() or shown.pair, positions),
+        conduct=measure_conduct(job.model, job.task, job.settings),
+        like_positions=[names for names in like if len(names) > 1],
+        retokenised=_retokenised(job, edits),
     )
+
+
+def _kinds(job: Job, edits: Sequence[Edit], moved: Floats) -> dict[str, EditKind]:
+    """Describe each kind that has edits. It is weak only if its whole interval says so."""
+    names = np.array([edit.kind for edit in edits])
+    means = {
+        str(k): share_of(moved[names == k], np.ones(len(edits))[names == k]) for k in set(names)
+    }
+    strongest = max(mean.value for mean in means.values() if mean)
+    kinds = {}
+    for kind in job.task.kinds:
+        if mean := means.get(kind.name):
+            is_weak = mean.high < job.settings.weak_kind * strongest
+            is_tiny = mean.value < min(job.settings.least_moved, strongest)
+            own = [edit for edit in edits if edit.kind == kind.name]
+            touched = {
+                s
+                for e in own
+                for s, word in e.prompt.words.items()
+                if e.edited.words.get(s) != word
+            }
+            kinds[kind.name] = EditKind(
+                slots=kind.slots,
+                touched=sorted(touched),
+                noun=kind.noun,
+                moved=mean.value,
+                edits=len(own),
+                is_strong=not (is_weak or is_tiny),
+            )
+    return kinds
+
+
+def _retokenised(job: Job, edits: Sequence[Edit]) -> list[str]:
+    """Find the slots whose word becomes other tokens when only the template changes, and warn."""
+    model = job.model
+    found: dict[str, list[str]] = {}
+    for edit in edits:
+        if edit.kind == TEMPLATE:
+            for slot in edit.prompt.words:
+                ids = [model.span_ids(p, slot) for p in edit.pair if slot in model.spans(p)]
+                if len(set(ids)) > 1:
+                    found.setdefault(slot, [quoted(model.prompting.shown(*each)) for each in ids])
+    for slot, (one, other) in found.items():
+        log.warning(
+            "The word in %s is tokenised differently between templates, as in %s and %s. No role "
+            "is sought for that. Give the slot the same spacing in all of them.",
+            braced(slot),
+            one,
+            other,
+        )
+    return list(found)
 
 
 def _common_positions(job: Job, edits: Sequence[Edit]) -> list[str]:

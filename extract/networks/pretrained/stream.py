@@ -39,7 +39,7 @@ class Stream:
 
         with ExitStack() as undo, suppress(_FarEnoughError):
             for layer in layers:
-                undo.enter_context(self._hook(layer, keep))
+                undo.enter_context(self.hook(layer, keep))
             self.reader(input_ids=ids, **{"attention_mask": torch.ones_like(ids), **options})
             raise RoleRulesError(f"a {self._kind} does not call those blocks. {_NAME_THEM}")
         return streams
@@ -61,7 +61,7 @@ class Stream:
                 undo.callback(self.blocks.__setitem__, number, self.blocks[number])
                 self.blocks[number] = _Skipped(self.blocks[number], stand_in)
             for layer, new in states.items():
-                undo.enter_context(self._hook(layer, partial(with_states, new, tokens)))
+                undo.enter_context(self.hook(layer, partial(with_states, new, tokens)))
             yield
 
     def require_one_call_each(self, predict: Callable[[], object]) -> None:
@@ -83,7 +83,7 @@ class Stream:
                     "A map needs a model that runs each block once."
                 )
 
-    def _hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
+    def hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
         """Apply `change` to a layer's stream in the next pass only, not to generated tokens."""
 
         def visit(stream: Tensor) -> Tensor:

@@ -28,15 +28,14 @@ def searched(keys, noise=0.1, vectors=()):
         found = [(key, 1) for key in keys(**words)] + [(prompt.text, noise)]
         return sum(size * vectors.setdefault(key, random.normal(size=WIDTH)) for key, size in found)
 
-    slots = ["a", "b", "x", "y", "asked"]
-    validation, test = validation_and_test_edits(TASK, slots, SETTINGS)
-    families = draw_families(TASK, slots, validation + test, SETTINGS)
+    validation, test = validation_and_test_edits(TASK, SETTINGS)
+    families = draw_families(TASK, TASK.kinds, validation, test, SETTINGS).families
     prompts = [prompt for family in families for prompt in family]
-    changes = np.array([state(edited) - state(prompt) for _, prompt, edited in validation])
+    changes = np.array([state(edit.edited) - state(edit.prompt) for edit in validation])
     size = np.linalg.norm((changes * changes).sum(axis=1))
     fitter = Fitter(prompts, np.repeat(range(len(families)), [*map(len, families)]), "last")
     search = SiteSearch(fitter, [edit.pair for edit in validation], SETTINGS)
-    slopes = Slopes(changes / size, changes @ changes.T / size)
+    slopes = Slopes(changes / size, changes @ changes.T / size, np.ones(len(changes)))
 
     def tried(fit):
         errors = np.square(fit.change([edit.pair for edit in validation]) - changes).sum(axis=1)
@@ -44,7 +43,7 @@ def searched(keys, noise=0.1, vectors=()):
 
     found = search.best(np.array([*map(state, prompts)]), slopes, tried)
     fit = found.fit
-    wanted = np.array([state(edited) - state(prompt) for _, prompt, edited in test])
+    wanted = np.array([state(edit.edited) - state(edit.prompt) for edit in test])
     error = np.square(fit.change([edit.pair for edit in test]) - wanted).sum()
     assert error < 0.15 * np.square(wanted).sum()
     return [part.term for part in fit.parts], found

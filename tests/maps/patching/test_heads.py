@@ -9,8 +9,8 @@ from mapping import mapped, prompted
 from playwright.sync_api import expect
 
 from rolerules import RoleRulesError
-from rolerules.maps.patching.resuming import Patch
-from rolerules.maps.sites import Site
+from rolerules.maps.patching.running import Intervention, Row
+from rolerules.maps.sites import HEAD, ModelPart, Site
 from rolerules.networks.pretrained.stream import Stream
 
 
@@ -23,7 +23,7 @@ def attention_of(model, block):
 @torch.no_grad()
 def test_patching_all_heads_is_patching_the_attention_output(name):
     model, (prompt, edited) = prompted(name, 2, heads=True)
-    sites = [Site(1, "last", head) for head in range(model.heads)]
+    sites = [Site(1, "last", ModelPart(HEAD, head)) for head in range(model.heads)]
     changes = [torch.tensor(model.changes([(prompt, edited)], site)[1][0]) for site in sites]
     token, others = (model.places(each)["last"] for each in (prompt, edited))
     attention, seen = attention_of(model.model, 1), []
@@ -36,13 +36,13 @@ def test_patching_all_heads_is_patching_the_attention_output(name):
     with attention.register_forward_hook(put):
         wanted = model.model(torch.tensor([model.ids(prompt)])).logits[0, -1]
 
-    def the_rest(outputs):
-        """A patch starts at its own token."""
-        outputs[:, 0, 1:] += torch.stack(changes[1:])
-
-    with model._resuming.heads.hook(1, the_rest):
-        found = model._resuming.logits([Patch(model.ids(prompt), token, changes[0])], 1, None, 0)
-    np.testing.assert_allclose(found[0], wanted, atol=2e-3)
+    runner = model._resuming
+    [reading] = runner.keep([model.ids(edited)])
+    every = [
+        Intervention(1, site.part, token, runner.states(reading, 1, site.part)[[others]])
+        for site in sites
+    ]
+    np.testing.assert_allclose(runner.logits([Row(model.ids(prompt), every)])[0], wanted, atol=2e-3)
     alone = model.patched([prompt], sites[2], changes[2][None].numpy())[0]
     assert (
         np.abs(alone - wanted.numpy()).max() > 0.01 < np.abs(alone - model.logits([prompt])).max()

@@ -11,6 +11,7 @@ import pytest
 from rolerules import RoleRulesError
 from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
+from rolerules.maps.prompts.pairs import Columns
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 
@@ -139,7 +140,7 @@ def test_a_table_gives_exactly_its_text(tmp_path, suffix, names):
     elif suffix:
         frame.to_csv(given := tmp_path / f"a.{suffix}", sep=",\t"[suffix == "tsv"], index=False)
     columns = names if names[0] == "a" else (None, None)
-    task = read_prompts(given, "quotes" if suffix == "tsv" else None, *columns)
+    task = read_prompts(given, "quotes" if suffix == "tsv" else None, Columns(*columns))
     assert task.rows == ROWS
     prompt, edited = task.first()
     assert (prompt.text, edited.text) == ROWS[0]
@@ -160,71 +161,66 @@ def test_a_bad_table_is_refused(written, text, message):
         read_prompts(written("a.csv", text))
 
 
-def test_no_prompt_of_an_edit_is_fitted_unless_its_word_would_go_unseen():
-    words = [f"w{n}" for n in range(20)]
-    large = read_prompts({"template": "{a} {b} {c}", "slots": dict.fromkeys("abc", words)})
-    small = read_prompts({"template": "{a} is", "slots": {"a": words}})
-    for task, is_apart in ((large, True), (small, False)):
-        validation, test = validation_and_test_edits(task, ["a"], MapSettings(trials=40))
-        pairs = [{frozenset(edit.pair) for edit in edits} for edits in (validation, test)]
-        assert len(validation) == len(test) == 40 and not pairs[0] & pairs[1]
-        families = draw_families(task, ["a"], validation + test, MapSettings(sample=400))
-        fitted = {prompt for family in families for prompt in family}
-        assert fitted.isdisjoint(p for edit in validation + test for p in edit.pair) == is_apart
-        assert {words_of(prompt)["a"] for prompt in fitted} == set(words)
+def drawn(task, sample=400, trials=40):
+    """The validation edits, the test edits, and what is fitted beside them."""
+    settings = MapSettings(trials=trials, sample=sample)
+    validation, test = validation_and_test_edits(task, settings)
+    return validation, test, draw_families(task, task.kinds, validation, test, settings)
+
+
+def texts_of(fitted):
+    return {prompt.text for family in fitted.families for prompt in family}
+
+
+@pytest.mark.parametrize(
+    ("others", "tested"), [({"b": "a", "c": "a"}, "all"), ({"b": ["x", "y"]}, "some"), ({}, "none")]
+)
+def test_a_test_edit_has_a_prompt_that_is_not_fitted_and_every_word_is(others, tested):
+    slots = {"a": [f"w{n}" for n in range(20)], **others}
+    task = read_prompts({"template": " ".join(f"{{{slot}}}" for slot in slots), "slots": slots})
+    validation, test, fitted = drawn(task)
+    assert not {edit.texts for edit in validation} & {edit.texts for edit in test}
+    kept = [edit for edit in test if fitted.tests(edit)]
+    assert all(edit.texts - texts_of(fitted) for edit in kept)
+    assert {"all": kept == test, "some": 8 <= len(kept) < len(test), "none": not kept}[tested]
+    if tested == "all":
+        assert texts_of(fitted).isdisjoint(t for edit in validation + test for t in edit.texts)
+    assert {text.split()[0] for text in texts_of(fitted)} == set(slots["a"])
 
 
 def test_half_of_a_small_table_is_left_for_the_fit():
     task = read_prompts({"clean": [f"a {n}" for n in range(40)], "corrupted": ["a b"] * 40})
-    validation, test = validation_and_test_edits(task, ["changed"], MapSettings(trials=40))
-    families = draw_families(task, ["changed"], validation + test, MapSettings(sample=400))
-    fitted = {prompt.text for family in families for prompt in family}
-    assert (len(validation), len(test), len(fitted)) == (10, 10, 21)
-    assert fitted.isdisjoint(edit.prompt.text for edit in validation + test)
+    validation, test, fitted = drawn(task)
+    assert (len(validation), len(test), len(texts_of(fitted))) == (10, 10, 21)
+    assert texts_of(fitted).isdisjoint(edit.prompt.text for edit in validation + test)
+    assert all(map(fitted.tests, test))
 
 
 def test_a_clean_prompt_with_several_corruptions_is_held_out_whole():
     rows = [(f"a {n}", f"a {n}{end}") for n in range(60) for end in "xy"]
     task = read_prompts(pd.DataFrame(rows, columns=["clean", "corrupted"]))
-    held = [
-        edit
-        for edits in validation_and_test_edits(task, ["changed"], MapSettings(trials=10))
-        for edit in edits
-    ]
-    fitted = {
-        p.text
-        for family in draw_families(task, ["changed"], held, MapSettings(sample=400))
-        for p in family
-    }
-    assert len(fitted) > 60 and fitted.isdisjoint(p.text for edit in held for p in edit.pair)
+    validation, test, fitted = drawn(task, trials=10)
+    assert len(texts_of(fitted)) > 60
+    assert texts_of(fitted).isdisjoint(text for edit in validation + test for text in edit.texts)
 
 
 def test_a_swap_that_two_slots_share_is_in_one_split_only():
     slots = {"a": ["x", "y"], "b": "a", "c": [*"mnopqr"]}
-    task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
-    one, other = (
-        {frozenset(e.pair) for e in edits}
-        for edits in validation_and_test_edits(task, ["a", "b"], MapSettings(trials=40))
-    )
+    validation, test, _ = drawn(read_prompts({"template": "{a} {b} {c}", "slots": slots}))
+    one, other = ({edit.texts for edit in edits} for edits in (validation, test))
     assert one and other and not one & other
 
 
 def test_every_word_of_a_template_is_fitted():
     slots = {"a": ["x", "y"], "b": [f"w{n}" for n in range(60)], "c": [*"mnopqrstuv"]}
-    task = read_prompts({"template": "{a} {b} {c}", "slots": slots})
-    held = [
-        edit
-        for edits in validation_and_test_edits(task, ["a"], MapSettings(trials=40))
-        for edit in edits
-    ]
-    families = draw_families(task, ["a"], held, MapSettings(sample=80))
-    assert {words_of(p)["b"] for family in families for p in family} == set(slots["b"])
+    _, _, fitted = drawn(read_prompts({"template": "{a} {b} {c}", "slots": slots}), sample=80)
+    assert {text.split()[1] for text in texts_of(fitted)} == set(slots["b"])
 
 
 def test_every_word_of_a_long_list_is_linked_to_the_others_in_the_fit():
     words = [f"w{n}" for n in range(1500)]
     task = read_prompts({"template": "{a} {b}", "slots": {"a": words, "b": [*"xyz"]}})
-    families = draw_families(task, ["a", "b"], [], MapSettings(sample=3 * len(words)))
+    families = draw_families(task, task.kinds, [], [], MapSettings(sample=3 * len(words))).families
     links = nx.Graph()
     for family in families:
         nx.add_path(links, [words_of(prompt)["a"] for prompt in family])

@@ -1,0 +1,133 @@
+"""What a site's tests allow to be said of it. Each holds at the low end of its interval."""
+
+from dataclasses import replace
+from itertools import combinations
+from typing import NamedTuple
+
+from ...stats.intervals import Estimate
+from ..results import MapResult, Passage, Score, SiteResult, TermTests
+from ..roles.terms import Factor, Term
+
+
+class Held(NamedTuple):
+    """Something that a site was shown to hold, and the figure that shows it."""
+
+    term: Term
+    figure: Estimate
+
+
+def tested_score(result: MapResult, site: SiteResult) -> Score | None:
+    """Give a site's score, if it rests on enough edits and could have been low."""
+    score = site.score
+    if score is None or score.is_table or score.recovered is None:
+        return None
+    return score if score.edits >= result.settings.first_edits else None
+
+
+def _term_tests(result: MapResult, site: SiteResult) -> list[tuple[Term, TermTests]]:
+    score = tested_score(result, site)
+    return list(zip(site.terms, score.terms, strict=True)) if score and score.terms else []
+
+
+def _is_clear(result: MapResult, gain: Estimate | None) -> bool:
+    return gain is not None and gain.low > result.settings.next_to_nothing
+
+
+def _shown(result: MapResult, term: Term, tests: TermTests) -> list[Held]:
+    """Give a term with the slots that its tests show, or else each word if no binding is shown."""
+    if not term.slots:
+        return [Held(term, tests.gain)] if tests.gain and _is_clear(result, tests.gain) else []
+    shown = {slot: gain for slot, gain in tests.slots.items() if _is_clear(result, gain)}
+    slots = tuple(slot for slot in term.slots if slot in shown)
+    # The rival of a binding has a vector for each word in each slot, so that factor is not tested.
+    factors = tuple(factor for factor in term.factors if factor != Factor("slot"))
+    if slots and factors and tests.binding and _is_clear(result, tests.binding):
+        return [Held(replace(term, slots=slots, factors=factors), tests.binding)]
+    return [
+        Held(Term((slot,), groups=term.groups if slot in slots else ()), gain)
+        for slot, gain in shown.items()
+    ]
+
+
+def _is_whole(result: MapResult, term: Term, tests: TermTests) -> bool:
+    """Whether all that a term says was shown."""
+    shown = [held.term for held in _shown(result, term, tests)]
+    return shown == [term] or (not term.factors and len(shown) == len(term.slots))
+
+
+def held_at(result: MapResult, site: SiteResult) -> list[Held]:
+    """List what leaving out of a site's formula clearly costs something."""
+    shown = (held for tested in _term_tests(result, site) for held in _shown(result, *tested))
+    return list({held.term: held for held in shown}.values())
+
+
+def mainly(result: MapResult, site: SiteResult) -> tuple[str, Estimate] | None:
+    """Name the one word or term that recovers most by itself, and without which most is lost."""
+    for term, tests in _term_tests(result, site):
+        if not tests.alone or tests.alone.low <= result.settings.poor:
+            continue
+        # A role can single out a word even if a sum with no binding does the same.
+        slots = tuple(slot for slot in term.slots if _is_clear(result, tests.slots.get(slot)))
+        if tests.role and slots and (word := term.word_with(tests.role)):
+            return word, tests.alone
+        if not tests.role and _is_whole(result, term, tests):
+            return term.english(site.site.position), tests.alone
+    return None
+
+
+def explains(result: MapResult, site: SiteResult) -> bool:
+    """Whether a formula surely does well in all, and on each kind of edit that matters there."""
+    score = tested_score(result, site)
+    if score is None or score.recovered is None or score.recovered.low < result.settings.good:
+        return False
+    kinds = (site.last_token or site.passage).kinds_from(result.settings.mattering)
+    return all(k in score.by_kind and score.by_kind[k].low >= result.settings.poor for k in kinds)
+
+
+def _are_quiet(result: MapResult, site: SiteResult, kinds: set[str]) -> bool:
+    """Whether some kinds of edit do next to nothing at a site, alone and with like positions."""
+    most = max(found.value for found in site.passage.disturbances.values())
+
+    def is_quiet(passage: Passage, kind: str) -> bool:
+        found = passage.disturbances.get(kind)
+        return found is not None and found.high < result.settings.next_to_nothing * most
+
+    for joint in result.together:
+        if joint.layer == site.site.layer and site.site.position in joint.positions:
+            # An edit of a like slot passes through that slot's own position.
+            others = (
+                k for k in kinds if set(result.survey.kinds[k].slots).isdisjoint(joint.positions)
+            )
+            if not all(is_quiet(joint.passage, kind) for kind in others):
+                return False
+    return all(is_quiet(site.passage, kind) for kind in kinds)
+
+
+def nothing_else(result: MapResult, site: SiteResult) -> Estimate | None:
+    """Give the share of what a site does that its formula has no term for, if that is tiny."""
+    score = tested_score(result, site)
+    if score is None or not score.unchanged or not score.unexpected or not explains(result, site):
+        return None
+    is_whole = all(_is_whole(result, *tested) for tested in _term_tests(result, site))
+    is_tiny = score.unexpected.high < result.settings.next_to_nothing
+    is_quiet = _are_quiet(result, site, set(score.unchanged))
+    return score.unexpected if is_whole and is_tiny and is_quiet else None
+
+
+def in_no_order(result: MapResult, site: SiteResult, term: Term) -> bool:
+    """Whether a term's slots were all exchanged with each other, and that did next to nothing."""
+    score = tested_score(result, site)
+    if score is None or len(term.slots) < 2 or term.factors or not nothing_else(result, site):
+        return False
+    exchanged = {frozenset(result.survey.kinds[kind].slots) for kind in score.unchanged}
+    return all(frozenset(pair) in exchanged for pair in combinations(term.slots, 2))
+
+
+def systematic(result: MapResult, site: SiteResult) -> Estimate | None:
+    """Give what predicted vectors of withheld pairs gain over no binding, if that is clear."""
+    pairs = site.product_tests.new_pairs
+    if pairs is None or pairs.edits < result.settings.first_edits:
+        return None
+    tested = next(((term, tests) for term, tests in _term_tests(result, site) if term.binds), None)
+    is_bound = tested and any(held.term.binds for held in _shown(result, *tested))
+    return pairs.gain if is_bound and _is_clear(result, pairs.gain) else None

@@ -1,0 +1,91 @@
+"""Say how well the formulas do, where they fail, and where they could not have failed."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from ...stats.intervals import Estimate
+from ...support.wording import counted
+from ..prompts.prompt import braced
+from ..results import Claim, MapResult, SiteResult
+from ..sites import Site
+from .evidence import explains, tested_score
+from .words import EFFECT, RECOVERED, claim, holder, layer_span, share
+
+_MOST_KINDS = 2  # How many failing kinds of edit are named. Each site's entry has them all.
+
+
+def _places(result: MapResult, sites: Sequence[SiteResult]) -> str:
+    """Name some sites, as in "{a} at layers 1 to 3, and the last token at layer 9"."""
+    by_position: dict[str, list[SiteResult]] = {}
+    for site in sites:
+        by_position.setdefault(site.site.position, []).append(site)
+    named = [f"{holder(row, result)} at {layer_span(row)}" for row in by_position.values()]
+    return "; ".join(named) if len(named) > 2 else ", and ".join(named)
+
+
+def quality_claims(result: MapResult) -> list[Claim]:
+    settings = result.settings
+    scores = {s.site: score for s in result.sites if (score := tested_score(result, s))}
+    tested = [site for site in result.sites if site.site in scores]
+    recovered = {site: score.recovered for site, score in scores.items() if score.recovered}
+    if not tested:
+        return []
+    claims = [_headline(recovered)]
+    if explained := [site for site in tested if explains(result, site)]:
+        where = "all those sites" if explained == tested else _places(result, explained)
+        text = f"For each kind of edit that matters there, the formulas explain {where}."
+        sites = [site.site for site in explained]
+        claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
+    if poor := [site for site in tested if recovered[site.site].high < settings.good]:
+        text = (
+            f"No formula of up to {settings.most_terms} terms was found that recovers "
+            f"{settings.good:.0%} for {_places(result, poor)}."
+        )
+        figures = [recovered[site.site] for site in poor]
+        claims.append(claim(text, RECOVERED, figures, [s.site for s in poor], is_upper_bound=True))
+    failing: dict[str, list[SiteResult]] = {}
+    for site in tested:
+        for kind, found in scores[site.site].by_kind.items():
+            if found.high < settings.poor and site not in poor:
+                failing.setdefault(kind, []).append(site)
+    for kind in sorted(failing, key=lambda kind: -len(failing[kind]))[:_MOST_KINDS]:
+        noun = result.survey.kinds[kind].noun
+        where = _places(result, failing[kind])
+        text = f"The formulas miss most of what changing {noun} does, for {where}."
+        figures = [scores[site.site].by_kind[kind] for site in failing[kind]]
+        sites = [site.site for site in failing[kind]]
+        claims.append(claim(text, RECOVERED, figures, sites, is_upper_bound=True))
+    return claims
+
+
+def _headline(by_site: Mapping[Site, Estimate]) -> Claim:
+    recovered = by_site.values()
+    value = median(each.value for each in recovered)
+    text = (
+        f"At the {counted(len(recovered), 'site')} where they could fail, the formulas recover a "
+        f"median of {share(value)} of what the real states do, on prompts that were not fitted."
+    )
+    low = median(each.low for each in recovered)
+    high = median(each.high for each in recovered)
+    return Claim(text, "median recovered", value, low, high, [str(site) for site in by_site])
+
+
+def table_claims(result: MapResult) -> list[Claim]:
+    """Say plainly where a word has arrived, but its formula is only a table that cannot fail."""
+    tables: dict[str, list[SiteResult]] = {}
+    for site in result.sites:
+        if site.score and site.score.is_table and site.effect.edits:
+            [slot] = site.terms[0].slots
+            is_own = site.site.position in result.survey.rows_of([slot])
+            if not is_own and site.effect.low >= result.settings.used_site:
+                tables.setdefault(slot, []).append(site)
+    return [
+        claim(
+            f"For {_places(result, sites)}, only the word in {braced(slot)} matters. The formula "
+            "there is a table with a vector for each word, which cannot fail and explains nothing.",
+            EFFECT,
+            [site.effect for site in sites],
+            [site.site for site in sites],
+        )
+        for slot, sites in tables.items()
+    ]

@@ -1,0 +1,142 @@
+"""A map's claims, on models whose truth is known. Plain hooks try to refute every sentence."""
+
+import json
+from pathlib import Path
+
+import pytest
+import tiny
+import wired
+from mapping import PETS, mapped
+from refuting import Refuter
+
+import rolerules
+from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.report.terminal import map_text
+
+WORDS = ["cat", "dog", "hen", "fox", "big", "bot"]
+RANDOM = {"template": PETS["template"], "slots": PETS["slots"] | {"one": WORDS}}
+# What must be said of each wired model, and what must not.
+TOLD = {
+    "keys": (
+        [
+            "{q} reaches the last token at layer 1, and {x} and {y} at layer 2.",
+            "At layer 1, {x} and {y} together carry the order of {a} and {b}",
+            "At layer 1, {x} holds the word in {a}.",
+            "At layer 1, {y} holds the word in {b}.",
+            "{x} and {y}, each bound to whether it goes with the word that {q} repeats",
+        ],
+        ["{x} holds its own word, and nothing", "in no order", "which slot"],
+    ),
+    "no order": (["{a}, {b} and {c}, in no order, and nothing else"], ["bound", "mainly"]),
+    "order": (["holds the words in {a} and {b}."], ["no order", "bound", "{c}"]),
+    "span": (["{a} and {b} reach the last token at layer 1."], ["not located", "bound"]),
+}
+
+
+def case(name, seed):
+    if name in wired.CASES:
+        return wired.case(name, seed)
+    return (tiny.model(name), tiny.tokenizer()), RANDOM
+
+
+def test_under_one_claim_in_twenty_is_false(tmp_path):
+    verdicts = []
+    for name in (*wired.CASES, "llama", "gpt2"):
+        for seed in (0, 1):
+            network, prompts = case(name, seed)
+            out = tmp_path / f"{name}{seed}"
+            found = rolerules.layers(network=network, prompts=prompts, out=out, seed=seed)
+            refuter = Refuter(found, *network, read_prompts(prompts))
+            verdicts += [(refuter.verdict(claim), claim.text) for claim in found.claims]
+            said, unsaid = TOLD.get(name, ([], []))
+            assert [text for text in said if text not in found.finding] == []
+            assert [text for text in unsaid if text in found.finding] == []
+    false = [text for verdict, text in verdicts if verdict is not None and not verdict]
+    checked = sum(verdict is not None for verdict, _ in verdicts)
+    assert checked > 80 and len(false) < 0.05 * checked, false
+
+
+def test_the_refuter_refutes_false_sentences(tmp_path):
+    network, prompts = wired.case("keys")
+    found = mapped(tmp_path, network, prompts=prompts)
+    refuter = Refuter(found, *network, read_prompts(prompts))
+    for text, site in (
+        ("At layer 1, {x} holds its own word, and nothing else that the edits change.", "1, x"),
+        ("At layer 1, {y} holds the word in {a}.", "1, y"),
+        ("At layer 1, {y} holds its own word, bound to the word in {x}.", "1, y"),
+        ("At layer 2, the last token holds the word in {q}.", "2, last"),
+        ("{x} reaches the last token at layer 1.", "1, last"),
+        ("{q} reaches the last token at layer 2.", "2, last"),
+    ):
+        claim = found.claims[0].model_copy(update={"text": text, "sites": [f"layer {site}"]})
+        assert not refuter.verdict(claim), text
+
+
+def test_a_span_is_patched_whole_and_a_table_is_no_finding(tmp_path):
+    network, prompts = wired.case("span")
+    found = mapped(tmp_path, network, prompts=prompts)
+    [span] = [site for site in found.sites if (site.layer, site.position) == (0, "a")]
+    assert span.effects["a"] == pytest.approx(1) and span.last_token.effects["a"].value == 0
+    assert span.formula is None and found.site(0, "b").one_word
+    assert "At the 2 sites where they could fail" in found.finding
+    stored = json.loads(Path(tmp_path, "layers.json").read_text())
+    assert stored["finding"] == " ".join(claim["text"] for claim in stored["claims"])
+    assert all(c["low"] <= c["value"] <= c["high"] for c in stored["claims"])
+
+
+def test_a_table_of_one_word_is_called_one(tmp_path):
+    network, _ = wired.case("order")
+    found = mapped(tmp_path, network, prompts=wired.task("say {a} of of is", a=wired.CITIES))
+    assert "only the word in {a} matters" in found.finding and "median" not in found.finding
+
+
+def test_keys_that_only_work_together_are_found_and_located(tmp_path):
+    """The model gives a city only if it is read from both of two positions."""
+
+    def both(word, key):
+        return {"output": 0.2 * (wired.earlier(word, 2) * 4).exp() * wired.earlier(word, 1)}
+
+    network = wired.WiredForCausalLM([both], 0).eval(), wired.tokenizer()
+    found = mapped(tmp_path, network, prompts=wired.task("{a} {b} is", a=wired.CITIES, b="a"))
+    [joint] = [joint for joint in found.together if joint.layer == 0]
+    assert joint.positions == ["a", "b"] and joint.effects["a<>b"].value == pytest.approx(1)
+    assert found.site(0, "a").effects["a<>b"] != pytest.approx(1, abs=0.1)
+
+
+def test_what_passes_outside_every_position_is_said_to_be_missing(tmp_path):
+    """The word waits in the middle of a fixed text, whose last token alone is a position."""
+    steps = [
+        lambda word, key: {"key": wired.earlier(word, 1)},
+        lambda word, key: {"output": wired.earlier(key, 2)},
+    ]
+    network = wired.WiredForCausalLM(steps, 0).eval(), wired.tokenizer()
+    found = mapped(tmp_path, network, prompts=wired.task("{a} of say is", a=wired.CITIES))
+    assert [round(joint.effects["a"].value) for joint in found.located] == [1, 0, 1, 1]
+    assert "At layer 1, the used sites together carry under 80%" in found.finding
+
+
+def test_a_few_rows_give_no_claim(tmp_path):
+    rows = {"clean": [f"the {word} saw" for word in WORDS], "corrupted": ["the user saw"] * 6}
+    [claim] = mapped(tmp_path, prompts=rows).claims[-1:]
+    assert "no statement about the sites passed" in claim.text
+
+
+def test_what_was_not_measured_is_left_out_and_drawn_apart(tmp_path):
+    network, prompts = wired.case("order")
+    found = mapped(tmp_path, network, prompts=prompts)
+    assert "c" in found.measured.moved and all("c" not in site.effects for site in found.sites)
+    sites = [site.model_copy(update={"effects": {}, "passage": None}) for site in found.sites[:3]]
+    text = map_text(found.model_copy(update={"sites": sites + found.sites[3:]}))
+    assert "say   n/a  n/a  n/a" in text and "n/a was not measured" in " ".join(text.split())
+
+
+def test_another_tokenisation_is_warned_of_and_is_no_role(tmp_path, caplog):
+    prompts = {"template": ["the {a} saw b", "a {a}s saw b"], "slots": {"a": WORDS[:4]}}
+    tokenizer = tiny.tokenizer()
+    tokenizer.add_tokens([f"{word}s" for word in WORDS[:4]])
+    model = tiny.model("llama")
+    model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    found = mapped(tmp_path, (model, tokenizer), prompts=prompts)
+    assert "{a} is tokenised differently" in caplog.text and found.measured.retokenised == ["a"]
+    formulas = [site.formula for site in found.sites if site.position == "a" and site.formula]
+    assert formulas and not any("template" in formula for formula in formulas)
