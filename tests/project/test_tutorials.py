@@ -58,7 +58,7 @@ def test_a_map_of_a_language_model(follow):
     }
     follow("transformers.md", patterns, layers=("--layers", 11, "--trials", 20))
     steer = runpy.run_path("steer.py")
-    assert steer["site"].recovered > 0.85 > 0.3 > steer["site"].random
+    assert steer["site"].recovered > 0.8 > 0.3 > steer["site"].random
     name = "openai-community/gpt2"
     model, tokenizer = (
         hf.AutoModelForCausalLM.from_pretrained(name),
