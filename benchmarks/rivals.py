@@ -77,7 +77,7 @@ class Oracle:
         return lambda edits: (self.real(site, edits) @ unit)[:, None] * unit
 
     def recovered(self, site, edits, changes) -> float:
-        edits = self.reaching(site, edits)[: site.test_edits]
+        edits = self.reaching(site, edits)
         real = self.patched(site, edits, self.real(site, edits))
         before = torch.stack([self.read(edit.prompt)[1] for edit in edits])
         error, whole = (
@@ -111,7 +111,7 @@ def difference_of_means(oracle: Oracle, task, site, edits) -> torch.Tensor:
 
     def side(prompt) -> str | bool:
         words = [part for part in prompt.parts if part.slot]
-        labels = filter(None, (task.label(word.slot, word.text) for word in words))
+        labels = (min(s) for w in words if (s := task.slots[w.slot].labels_by_value.get(w.text)))
         return next(labels, words[0].text == words[-1].text)
 
     prompts = [prompt for edit in edits for prompt in edit.pair]

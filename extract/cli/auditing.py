@@ -9,6 +9,7 @@ from ..runs.settings import Settings
 from ..support.errors import RoleRulesError, log
 from ..support.files import write_atomically
 from ..support.wording import percent
+from . import maps
 from . import options as o
 from .options import flag, option, with_settings
 from .progress import ShownProgress
@@ -36,11 +37,22 @@ def audit(
     exhaustive: bool = flag("--exhaustive", "Add every single swap of the language."),
     save: Path | None = option("FILE", "Save the audit as JSON."),
     against: Path | None = option("FILE", "Compare with this saved audit, not the run's own."),
+    prompts: str | None = option("FILE", "For a map: other prompts with the same slots."),
+    program: Path | None = option("FILE", "For a map: your own version of program.py."),
+    min_recovered: float | None = o.share("For a map: exit with 1 if anything recovers less."),
 ) -> None:
-    """Test rules causally, with controls and a verdict.
+    """Test a run's rules causally, or a map and its program on fresh edits.
 
-    With another --network, such as a new checkpoint, the same rules are refitted to it.
+    With another --network, such as a new checkpoint, a run's rules are refitted to it. A map's
+    formulas and program stay as they are.
     """
+    if maps.is_map(folder):
+        maps.refuse("a run", rules=rules, min_accuracy=min_accuracy, exhaustive=exhaustive)
+        maps.refuse("a run", save=save, against=against, interpreter=settings.interpreter)
+        maps.audit(folder, settings, prompts, program, min_recovered, as_json)
+        return
+    maps.refuse("a map", prompts=prompts, program=program, min_recovered=min_recovered)
+
     from ..runs.causal.results import Audit
     from ..runs.report.terminal import audit_text
     from ..storage.records import read_record
@@ -91,10 +103,21 @@ def fit(
     settings: Settings,
     folder: Path = o.FOLDER,
     rules: str | None = _SCHEME,
+    site: str | None = option("LAYER:POSITION", "For a map: where to fit, such as 10:last."),
+    variable: list[str] | None = option("FILE.py:NAME", "For a map: a function that it may use."),
     add: str | None = option("FEATURE", "Show what this feature adds to the rules as a factor."),
     as_json: bool = o.JSON,
 ) -> None:
-    """Fit other rules beside the run's schemes, or test one more factor."""
+    """Fit other rules beside a run's schemes, or another formula at a site of a map.
+
+    For a map, --rules is a formula such as 'word(a, b) * [count = once, other]'.
+    """
+    if maps.is_map(folder):
+        maps.refuse("a run", add=add, interpreter=settings.interpreter, features=settings.features)
+        maps.fit(folder, settings, site, rules, variable or [], as_json)
+        return
+    maps.refuse("a map", site=site, variable=variable)
+
     from ..render.terminal import table_text
     from ..runs.causal.study import SchemeRow
     from ..runs.report.formula_tables import addition_table

@@ -32,6 +32,7 @@ _OWN_METAVARS = {"network": "NAME"}
 _PARSED_AS = {
     "answers": list[str],
     "chat_options": list[str],
+    "variables": list[str],
     "trials": int,
     "sample": int,
     "seed": int,

@@ -16,7 +16,7 @@ from ..maps.prompts.prompt import Pair
 from ..maps.report.notes import chance_sections
 from ..maps.report.picture import grid
 from ..maps.results import SiteResult
-from ..maps.roles.terms import in_words
+from ..maps.roles.english import in_words
 from ..maps.sites import Site
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,23 @@ from typing import Any
 from pydantic import PrivateAttr
 
 from ..storage.ownership import has_digest, require_intact
+from ..storage.records import read_record
 from ..support.errors import RoleRulesError, log, suggest
+from ..support.usercode import load_function
+from .claims.words import GAIN, LEFT_OVER, RECOVERED
+from .formats.audit import MapAudit
+from .formats.hypothesis import Hypothesis
 from .formats.layers import StoredMap, map_result
 from .formats.prompts import PROMPTS, read_origin
+from .formats.trials import TRIALS, read_trials
 from .formats.vectors import VECTORS
 from .origin import Origin
+from .program.definition import PROGRAM, Definition
+from .program.opened import Program
+from .prompts.edits import Drawn
+from .prompts.families import Fitted
+from .prompts.given import tabulate, user_variables
+from .reopening import reopened
 from .results import MapResult
 from .sites import HEAD, STREAM, ModelPart, Site
 from .steering import SiteFormula
@@ -29,6 +42,10 @@ class Map(StoredMap):
         """Open a map's folder. With its `network`, it can also measure new words."""
         opened = cls.read(folder)
         opened._model = str(network) if isinstance(network, Path) else network
+        if opened.program:
+            program = Program(**dict(opened.program))
+            program._definition = opened.program_definition
+            opened = opened.model_copy(update={"program": program})
         if opened.claims is None:
             log.warning(
                 "%s: an earlier version made this map, and did not test the sentences of its "
@@ -46,6 +63,10 @@ class Map(StoredMap):
         self._require_intact(PROMPTS)
         return read_origin(Path(self.folder))
 
+    def program_definition(self) -> Definition:
+        self._require_intact(PROGRAM)
+        return read_record(Path(self.folder, PROGRAM), Definition)
+
     def _require_intact(self, name: str) -> None:
         """Check a file against the folder's list of digests, if it has one, and `layers.json`."""
         file = Path(self.folder, name)
@@ -55,13 +76,89 @@ class Map(StoredMap):
                 f"{file} is damaged or missing. The command that made the map repairs it."
             )
 
+    def _site(self, layer: int, position: str, head: int | None, origin: Origin) -> Site:
+        return Site(
+            layer, self._row_of(position, origin), STREAM if head is None else ModelPart(HEAD, head)
+        )
+
+    def trials(self, origin: Origin) -> tuple[Drawn, Fitted]:
+        """Read the map's edits, and the prompts that it was fitted on."""
+        if TRIALS not in self.digests:
+            raise RoleRulesError(
+                f"{self.folder}: an earlier version made this map, and did not store its edits. "
+                "Make it again with --overwrite."
+            )
+        self._require_intact(TRIALS)
+        return read_trials(Path(self.folder), origin.task)
+
+    def fit(
+        self,
+        layer: int,
+        position: str,
+        formula: str,
+        head: int | None = None,
+        *,
+        variables: Sequence[Any] = (),
+        device: str = "cpu",
+    ) -> Hypothesis:
+        """Fit a formula at a site, and score it beside the map's own on the same test edits.
+
+        It may use further `variables`, which are functions as for `layers`.
+        """
+        from .hypothesis import fit_hypothesis  # It loads torch.
+
+        origin = self.origin
+        site = self._site(layer, position, head, origin)
+        mapped = {result.site: result for result in (*self.result.sites, *self.result.heads)}
+        if site not in mapped:
+            names = [other.name for other in mapped if other.position == site.position]
+            raise RoleRulesError(f"the map has no site {site}.{suggest(site.name, names)}")
+        drawn, fitted = self.trials(origin)
+        prompts = [*fitted.prompts, *(p for edits in drawn for edit in edits for p in edit.pair)]
+        tabulate(origin.task, user_variables(origin.task, variables), prompts)
+        own = self.site(layer, position, head).fit if mapped[site].formula else None
+        with reopened(origin, self._model or self.network, device) as model:
+            return fit_hypothesis(formula, site, own, self.result, model, (drawn, fitted))
+
+    def audit(
+        self, *, prompts: Any = None, program: str | Path | None = None, device: str = "cpu"
+    ) -> MapAudit:
+        """Test the formulas and the program on fresh edits, or on other `prompts`.
+
+        `program` is a file with a user's own `predict`. The map may have been opened with another
+        model of the same shape.
+        """
+        from . import auditing  # It loads torch.
+
+        result = self.result
+        origin = self.origin
+        sites = [each.site for each in result.sites if each.formula]
+        if not sites:
+            raise RoleRulesError(f"{self.folder} has no formula to test")
+        trials = self.trials(origin)
+        formulas = {site: self.site(site.layer, site.position) for site in sites}
+        definition = self.program_definition() if self.program else None
+        own = load_function(f"{program}:predict") if program else None
+        about_sites = (
+            claim for claim in self.claims or () if claim.measures in (GAIN, RECOVERED, LEFT_OVER)
+        )
+        claimed = {site for claim in about_sites for site in claim.sites}
+        network = self._model or self.network
+        with reopened(origin, network, device, may_differ=self._model is not None) as model:
+            edits, which = auditing.audit_edits(result, origin, model, trials, prompts)
+            return MapAudit(
+                edits=which,
+                sites=auditing.audit_sites(result, model, formulas, claimed, edits),
+                program=auditing.audit_program(result, model, definition, own, edits),
+                has_program=bool(definition or own),
+            )
+
     def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
         """Give the formula of a site that the model uses. With a `head`, `layer` is its block."""
         origin = self.origin
-        part = STREAM if head is None else ModelPart(HEAD, head)
-        site = Site(layer, self._row_of(position, origin), part)
+        site = self._site(layer, position, head, origin)
         every = (*self.result.sites, *self.result.heads)
-        results = [result for result in every if result.site.part.kind == part.kind]
+        results = [result for result in every if result.site.part.kind == site.part.kind]
         in_row = {r.site: r for r in results if r.site.position == site.position and r.formula}
         if site not in in_row:
             others = ", ".join(other.name for other in in_row) or "none"

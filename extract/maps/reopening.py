@@ -18,8 +18,13 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def reopened(origin: Origin, network: Any, device: str = "cpu") -> Iterator[PromptedModel]:
-    """Set a model up as it was for the map. `network` is a name, or a model with its tokenizer."""
+def reopened(
+    origin: Origin, network: Any, device: str = "cpu", *, may_differ: bool = False
+) -> Iterator[PromptedModel]:
+    """Set a model up as it was for the map. `network` is a name, or a model with its tokenizer.
+
+    Unless it `may_differ`, it must be the one that was mapped.
+    """
     # These load torch, which a map does not need until it measures something.
     from ..networks.pretrained.borrowing import borrowed, in_float32
     from .patching.language_model import PromptedModel
@@ -43,7 +48,8 @@ def reopened(origin: Origin, network: Any, device: str = "cpu") -> Iterator[Prom
             chat=origin.chat,
             heads=origin.heads,
         )
-        _require_mapped_model(origin, model)
+        if not may_differ:
+            _require_mapped_model(origin, model)
         yield model
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..stats.intervals import Estimate
-from .roles.terms import Binding, Term
+from .program_figures import ProgramSummary
+from .roles.terms import Binding, Term, formula_text
 from .settings import MapSettings
 from .sites import Site
 
@@ -102,6 +103,7 @@ class Survey:
     conduct: Conduct | None = None
     like_positions: Sequence[Sequence[str]] = ()
     retokenised: Sequence[str] = ()  # Slots whose words are other tokens in another template.
+    renamings: Mapping[str, str] = field(default_factory=dict)  # Variables that only rename a slot.
 
     @property
     def strong_kinds(self) -> list[str]:
@@ -158,17 +160,19 @@ class Formula:
 
     terms: Sequence[Term]
     role_names: Sequence[Sequence[str]]  # For each term.
+    examples: Sequence[Mapping[str, str]]  # For each term: each rule's word in the first prompt.
     group_names: Sequence[str | None]  # For each of the `groups`, the user's label for it.
     role_shares: Mapping[str, float] | None  # Of the first term's variance, if that has roles.
     sizes: Sequence[tuple[int, int]]  # Each term's lengths of f and r. Empty if none binds roles.
     full_sizes: Sequence[tuple[int, int]]  # Each term's numbers of words and roles, likewise.
 
     def __str__(self) -> str:
-        return " + ".join(str(term) for term in self.terms)
+        return formula_text(self.terms)
 
     @property
     def groups(self) -> list[tuple[str, ...]]:
-        return list(dict.fromkeys(group for term in self.terms for group in term.groups))
+        every = (groups for term in self.terms for _, groups in term.all_groups)
+        return list(dict.fromkeys(group for groups in every for group in groups))
 
     @property
     def most_roles(self) -> int:
@@ -182,9 +186,8 @@ class TermTests:
     """What a formula recovers beyond some rivals that lack part of one term. None is untested."""
 
     gain: Estimate | None  # Over the formula without the term, on the edits that change the term.
-    slots: Mapping[
-        str, Estimate
-    ]  # The same for each slot that it reads, on the edits of that slot.
+    slots: Mapping[str, Estimate]  # The same for each slot that it reads, on that slot's edits.
+    roles: Mapping[str, Estimate]  # Over the formula without the words that one rule picks.
     binding: Estimate | None = None  # Over the best formula that binds none of its words.
     # If most is lost without the term, or without the words in one `role` of it, and there is more
     alone: Estimate | None = None  # in the formula: what that part recovers by itself.
@@ -216,7 +219,7 @@ class Beside:
     high: float
     table: float  # What the formula itself, with its full table, recovers on the same edits.
     edits: int
-    floor: float | None = None  # For withheld pairs: what the best formula with no binding does,
+    floor: float | None = None  # What the best formula without the binding or the numbers does,
     gain: Estimate | None = None  # and by how much the variant beats that.
 
 
@@ -228,6 +231,7 @@ class ProductTests:
     withheld: Sequence[Binding] = ()
     new_pairs: Beside | None = None
     new_words: Beside | None = None
+    curve: Beside | None = None  # With each number's vector from a curve that never saw it.
 
 
 @dataclass(frozen=True)
@@ -272,6 +276,8 @@ class MapResult:
     heads: Sequence[SiteResult]
     together: Sequence[Joint] = ()  # Like positions.
     located: Sequence[Joint] = ()  # All the used positions of each layer.
+    program: ProgramSummary | None = None
+    why_no_program: str = ""
 
     def does_well(self, result: SiteResult) -> bool:
         """Whether a site's formula recovers enough in all, and fails no kind that matters."""

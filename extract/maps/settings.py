@@ -27,6 +27,8 @@ class Thresholds(BaseModel):
     rounding_cost: float = 0.01  # The most of a recovered share that half precision may cost.
     rounding_layers: int = 6  # Rounding is measured at about this many layers.
 
+    tabulated_prompts: int = 10_000  # Prompts for which a user's variables are stored.
+
     # Drawing edits
     first_edits: int = 8  # The fewest edits that are drawn of each kind, and that a claim rests on.
     spreading_draws: int = 24  # Candidates for each edit, to spread a kind over a copy's choices.
@@ -57,24 +59,30 @@ class Thresholds(BaseModel):
     most_prompts: int = 2000
     least_sightings: int = 3  # Overrides `most_prompts`, or one family alone would define a word.
     draws_per_word: int = 4  # Patience per word of a long list. It misses a word once in 100,000.
+    hosts: int = 2  # Other prompts in which a table's rare words are measured.
     most_withheld_prompts: float = 1 / 3  # The share of a small task that edits keep from the fit.
 
     # Choosing a formula
     weighed_alike: float = 0.2  # Kinds count alike from this share of a site's leading kind.
-    most_terms: int = 3
-    most_word_roles: int = 8  # A slot's word may be another's role only if it has this few values.
-    sightings_per_pair: int = 4  # Each such pair needs this many prompts, or a table fits anything.
-    extended_sums: int = 3  # This many of the best sums get a further term.
+    most_steps: int = 8  # Each adds or drops one term, one rule or one factor.
+    beam: int = 3  # This many of the best formulas of each step get a further one.
+    repeating: float = 0.1  # A slot is a copy if it repeats another in this share of the prompts.
+    reach: int = 3  # The largest offset that a rule tests.
+    most_roles: int = 8  # A variable may be a word's role only if it has this few values.
+    sightings_per_pair: int = 2  # Each such pair needs this many prompts, or a table fits anything.
     noisy_penalty: float = 1.0  # The ridge penalty for a site that the words do not decide.
     size_cost: float = 0.01  # The share of the divergence that a further word or factor must gain.
     close_loss: float = 0.02  # A binding must gain more. A plain formula within it gets few tests.
     most_groups: int = 8
+    role_groups: int = 4  # Words that are to be roles are also cut into up to this many groups.
     least_group_size: int = 3  # On average. A few words can fall into pairs by chance.
     group_gap: float = 0.2  # The most spread a further group may leave. Even spacing leaves 0.25.
     clustered_words: int = 500  # The time grows with their square. Rarer words join afterwards.
     lost_by_groups: float = 0.15  # The most that groups may lose of what telling words apart gains.
     group_edits: int = 16  # Real patches on which a grouping of words is checked.
     label_agreement: float = 0.9  # A label names a group if each covers this share of the other.
+    knot_counts: tuple[int, ...] = (2, 3, 4, 6, 8, 11, 15, 20)  # With three numbers for each.
+    folds: int = 10  # A curve is tested on each such share of the numbers, and fitted on the rest.
     lost_by_products: float = 0.02  # The share of the divergence that the bilinear form may lose.
 
     # Testing it
@@ -86,6 +94,13 @@ class Thresholds(BaseModel):
     measuring_prompts: int = 12  # Prompts in which a new word's vectors are measured.
     good: float = 0.8  # A formula that recovers less does not do well.
     poor: float = 0.5  # One that recovers less of a kind that matters fails that kind.
+
+    # Inducing the program
+    most_answers: int = 256  # Its time and memory grow with them.
+    answers_cover: float = 0.9  # With no list, the answers are the tokens that have this share.
+    prompts_per_row: int = 2  # A table needs this many, or it would only recall its prompts.
+    most_rules: int = 5
+    rule_cost: float = 0.002  # The share of the loss with no rules that a rule must remove.
 
     # Making claims
     next_to_nothing: float = 0.01  # As a share of a site's divergence. A term must gain more.
@@ -106,6 +121,11 @@ class MapSettings(Thresholds):
     answers: list[Any] | None = _option("TEXT", "Compare only these next tokens. Repeatable.")
     correct: Any = _option(
         "FILE.py:NAME", "A function from the slots' words to the right answer.", exclude=True
+    )
+    variables: list[Any] | None = _option(
+        "FILE.py:NAME",
+        "A function of the slots' words, to try as a role. Repeatable.",
+        exclude=True,
     )
     only_correct: bool = _option(None, "Map only the prompts that the model gets right.", False)
     rare_answers: bool = _option(None, "Go on even if the model would hardly give them.", False)

@@ -1,22 +1,30 @@
 """One site's fitted formula, with which users steer the model."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import quoted
+from .fitting.curves import with_numbers
 from .fitting.unseen import measuring_edits, with_word
 from .formats.sites import StoredSite, stored_site
 from .formats.vectors import read_vectors
 from .origin import Origin
-from .prompts.prompt import Pair, Part, braced
+from .prompts.prompt import UNKNOWN, Pair, Part, braced
 from .reopening import reopened
 from .report.equations import bilinear_latex, bilinear_sympy, table_equation, table_latex
 from .results import SiteResult
 from .roles.terms import Binding
 from .settings import MapSettings
+from .variables import number_of
+
+if TYPE_CHECKING:
+    from .patching.language_model import PromptedModel
 
 
 class SiteFormula:
@@ -77,11 +85,37 @@ class SiteFormula:
         if isinstance(prompts, str) or isinstance(edited, str) or len(prompts) != len(edited):
             raise RoleRulesError("change takes two lists of prompts, which must be equally long")
         pairs = [self._origin.task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
-        new_words = {word.text: word for word in self._unseen_words(pairs)}
-        if new_words:
-            self._measure(list(new_words.values()))
+        self.learn_words(pairs)
         self._require_seen_roles(pairs)
         return self.fit.change(pairs)
+
+    def learn_words(self, pairs: Sequence[Pair], model: PromptedModel | None = None) -> None:
+        """Add vectors for the words that some edits need: from a curve, or from real states."""
+        self._place_numbers(pairs)
+        words = list({word.text: word for word in self._unseen_words(pairs)}.values())
+        if not words:
+            return
+        if model is None and self._network is None:
+            raise RoleRulesError(
+                f"{quoted(words[0].text)} is no word that the fit saw in {braced(words[0].slot)}. "
+                "To measure it, open the map with its model: Layers(DIR, network=…)"
+            )
+        origin = self._origin
+        tested = {prompt.text for pair in pairs for prompt in pair} if model else ()
+        with nullcontext(model) if model else reopened(origin, self._network) as reader:
+            for word in words:
+                edits = measuring_edits(
+                    origin.task, origin.contexts, word.text, word.kind, self._settings, tested
+                )
+                self.fit = with_word(self.fit, word.text, *reader.changes(edits, self.result.site))
+
+    def _place_numbers(self, pairs: Sequence[Pair]) -> None:
+        """Give each new number of a term with a curve its vector from that curve."""
+        for term, part in enumerate(self.fit.parts):
+            met = {str(word) for pair in pairs for word, _ in part.changed(pair)}
+            new = [word for word in met - set(self.fit.words(term)) if number_of(word) is not None]
+            if part.term.knots and new:
+                self.fit = with_numbers(self.fit, term, sorted(new))
 
     def _unseen_words(self, pairs: Sequence[Pair]) -> Iterator[Part]:
         """Find the words that the fit has not seen, and whose vectors these edits need."""
@@ -94,25 +128,18 @@ class SiteFormula:
                 read = part.term.slots_read
                 yield from (word for word in words if word.slot in read and word.text in unseen)
 
-    def _measure(self, words: Sequence[Part]) -> None:
-        """Add vectors for new words to the fit, from the model's real states."""
-        if self._network is None:
-            raise RoleRulesError(
-                f"{quoted(words[0].text)} is no word that the fit saw in {braced(words[0].slot)}. "
-                "To measure it, open the map with its model: Layers(DIR, network=…)"
-            )
-        task = self._origin.task
-        with reopened(self._origin, self._network) as model:
-            for word in words:
-                edits = measuring_edits(
-                    task, self._origin.contexts, word.text, word.kind, self._settings
-                )
-                self.fit = with_word(self.fit, word.text, *model.changes(edits, self.result.site))
-
     def _require_seen_roles(self, pairs: Sequence[Pair]) -> None:
         for term, part in enumerate(self.fit.parts):
             known = set(self.fit.roles(term))
             for prompt, edited in pairs:
+                roles = (
+                    b[1] for p in (prompt, edited) for b in part.term.bindings(p, part.position)
+                )
+                if any(UNKNOWN in role for role in roles):
+                    raise RoleRulesError(
+                        f"{part.term} has a variable of which the map has stored no value for "
+                        f"{quoted(prompt.text)} or {quoted(edited.text)}"
+                    )
                 unknown = {role for _, role in part.changed((prompt, edited))} - known
                 if unknown:
                     raise RoleRulesError(

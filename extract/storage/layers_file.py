@@ -15,6 +15,9 @@ LAYERS = "layers.json"
 RESULT_NAMES = (
     LAYERS,
     "prompts.json",
+    "trials.json",
+    "program.json",
+    "program.py",
     "vectors.safetensors",
     "report.html",
     "figures",

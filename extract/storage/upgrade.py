@@ -153,6 +153,10 @@ def _layers(layers: Json) -> None:
         layers.update(format=3, kind=kind)
         for site in (*layers.get("sites", ()), *layers.get("heads", ())):
             site["used"] = "formula" in site
+            for term in site.get("structure", ()):  # A factor was a name and a slot, or "".
+                term["factors"] = [
+                    {"kind": kind, "of": [slot] if slot else []} for kind, slot in term["factors"]
+                ]
 
 
 def _made_from(made_from: Json) -> None:

@@ -25,5 +25,5 @@ FOR_SCANS = ("scheduler", "workers")
 
 def map_flag(key: str) -> str:
     """Name the flag of a map's option. Repeatable flags are singular: `answers` is --answer."""
-    repeated = {"answers": "answer", "chat_options": "chat_option"}
+    repeated = {"answers": "answer", "chat_options": "chat_option", "variables": "variable"}
     return "--" + repeated.get(key, key).replace("_", "-")

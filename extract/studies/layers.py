@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..maps.prompts.correct import settle_correct_answers
+from ..maps.prompts.given import settle_variables
 from ..maps.prompts.pairs import Columns
 from ..maps.prompts.prompt import Prompts
 from ..maps.prompts.reading import read_prompts
@@ -69,6 +70,7 @@ def map_command(
     if settings.answers is not None:
         task.answers = filled_answers(settings.answers, task, Source("--answer"), "answers")
     settle_correct_answers(task, settings)
+    settle_variables(task, settings)
 
     from ..maps.pipeline import make_map  # Imported after the checks, since torch is slow to load.
 

@@ -35,8 +35,13 @@ def caret(words: Sequence[str], index: int) -> str:
     start = max(0, index - _CONTEXT_WORDS)
     before = ("… " if start else "") + "".join(word + " " for word in words[start:index])
     shown = before + " ".join(words[index : index + _CONTEXT_WORDS])
-    length = _display_width(words[index]) if index < len(words) else 1
-    return f"    {shown.rstrip()}\n    {' ' * _display_width(before)}{'^' * max(1, length)}"
+    return caret_under(shown, len(before), len(before) + len("".join(words[index : index + 1])))
+
+
+def caret_under(text: str, start: int, end: int) -> str:
+    """Return two indented lines: a text, and carets under a stretch of it."""
+    carets = "^" * max(1, _display_width(text[start:end]))
+    return f"    {text.rstrip()}\n    {' ' * _display_width(text[:start])}{carets}"
 
 
 def _display_width(text: str) -> int:

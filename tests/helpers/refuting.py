@@ -159,22 +159,49 @@ class Refuter:
         missed = divergence(own, self.real(site[0], site[1:])[rows])
         return missed.sum() > 0.02 * self.moved(site)[rows].sum()
 
-    def is_main(self, site, what):
-        """The edits that change it do most of what happens there."""
-        result = self.found.site(*site).result
-        term, role = result.terms[0], result.score.terms[0].role
+    def picked(self, what, prompt):
+        """The word that a sentence picks out by a rule, worked out from its English alone."""
+        slots, _, rule = what.partition(" that ")
+        words = [prompt.words[slot] for slot in SLOT.findall(slots)]
+        every = list(prompt.words.values())
+        if times := re.match(r"has appeared (once|twice)", rule):
+            return sorted(w for w in words if every.count(w) == 1 + (times[1] == "twice"))
+        copy = SLOT.search(rule)[1]
+        [kind] = {part.kind for part in prompt.parts if part.slot == copy}
+        index = [p.text for p in prompt.parts if p.slot and p.kind == kind].index(
+            prompt.words[copy]
+        )
+        if step := re.match(r"comes (?:right|(\d+) places) (after|before)", rule):
+            index += int(step[1] or 1) * (1 if step[2] == "after" else -1)
+        return words[index : index + 1] if index >= 0 else []
 
-        def held(prompt):
-            return sorted(
-                map(str, (b for b in term.bindings(prompt, site[1]) if role in (None, b[1])))
-            )
+    def picks(self, site, what):
+        """Edits that change the picked word do more there than those that change another word."""
+        rows = np.array(
+            [self.picked(what, e.prompt) != self.picked(what, e.edited) for e in self.edits]
+        )
+        slots = SLOT.findall(what.partition(" that ")[0])
+        alone = np.array([edit.kind in slots for edit in self.edits])
+        if what.startswith("mainly"):
+            return self.moved(site)[rows].sum() > 0.5 * self.moved(site).sum()
+        return self.is_felt(site, rows & alone)
 
-        rows = [held(edit.prompt) != held(edit.edited) for edit in self.edits]
+    def is_main(self, site):
+        """The edits that change its first term do most of what happens there."""
+        term = self.found.site(*site).result.terms[0]
+        held = [[sorted(map(str, term.bindings(p, site[1]))) for p in e.pair] for e in self.edits]
+        rows = [one != other for one, other in held]
         return self.moved(site)[rows].sum() > 0.5 * self.moved(site).sum()
 
     def holds(self, site, what):
+        if re.match(r"(mainly )?the (group of the )?word in [^.]*? or \{[^}]*\} that ", what):
+            return self.picks(site, what)
         if what.startswith("mainly"):
-            return self.is_main(site, what)
+            return self.is_main(site)
+        if before := re.search(r"before it: (.*)", what):
+            index = self.survey.positions.index(site[1])
+            earlier = [s for s in SLOT.findall(before[1]) if self.survey.positions.index(s) < index]
+            return self.holds_word(site, earlier[-1])
         what = what.replace("its own word", f"the word in {{{site[1]}}}")
         what = what.replace("slot it repeats", f"slot {{{site[1]}}} repeats")
         if "bound to" in what:
@@ -251,19 +278,44 @@ class Refuter:
         ]
         return claim.low - 0.08 <= np.mean(hits) <= claim.high + 0.08
 
+    def predicts(self, claim):
+        """Patch each used site of each layer alone. The claim's own trials are partly harder."""
+        program, missed, moved = self.found.program, 0, 0
+        is_poor = "does not hold" in claim.text
+        if not self.task.answers:
+            return None
+
+        def logs(edit, patches):
+            return np.log(list(program.predict(edit.prompt.text, patches).values()))
+
+        for joint in self.found.located:
+            for position in joint.positions:
+                if not is_poor or joint.layer in layers_in(claim.text):
+                    real = self.real(joint.layer, (position,), whole=True)
+                    site = joint.layer, position
+                    shifts = [logs(e, {site: e.edited.text}) - logs(e, {}) for e in self.edits]
+                    own = (self.before + torch.tensor(np.array(shifts))).log_softmax(1)
+                    missed += divergence(own, real).sum()
+                    moved += divergence(self.before, real).sum()
+        return 1 - missed / moved < 0.9 if is_poor else 1 - missed / moved > claim.low - 0.1
+
     def verdict(self, claim):
         text = claim.text
         named = (re.fullmatch(r"layer (\d+), (.*)", site) for site in claim.sites)
         sites = [(int(site[1]), site[2]) for site in named if site]
         if claim.measures in ("accuracy", "share"):
             return self.behaves(claim)
+        if "A program of" in text or "it does not hold" in text:
+            return self.predicts(claim)
+        if "as a number" in text:
+            return None
         if " reach" in text:
             return self.arrives(text, sites[0][1])
         if "together carry the order" in text:
             kind, positions = self.kind_of(text.partition("carry")[2]), {p for _, p in sites}
             return all(self.effect(kind, n, sorted(positions)) > 0.15 for n in layers_in(text))
         if " holds " in text:
-            assert layers_in(text) == [layer for layer, _ in sites]
+            assert layers_in(text) == sorted({layer for layer, _ in sites})
             return all(self.holds(site, text.partition(" holds ")[2]) for site in sites)
         if "a median of" in text:
             return claim.low - 0.05 < np.median([*map(self.recovered, sites)]) < claim.high + 0.05

@@ -64,17 +64,29 @@ def look_up(word, key):
     return {"output": (key @ key.transpose(1, 2) * is_earlier) @ word}
 
 
+def point(word, key):
+    """Store whether the word before this token is the one five before, or the one three before."""
+    same = [(earlier(word, 1) * earlier(word, by)).sum(2, keepdim=True) for by in (5, 3)]
+    return {"key": nn.functional.pad(torch.cat(same, dim=2), (0, WIDTH - 2))}
+
+
+def follow(word, key):
+    return {"output": key[..., :1] * earlier(word, 4) + key[..., 1:2] * earlier(word, 2)}
+
+
 def task(template, **slots):
     return {"template": template, "answers": [f" {city}" for city in CITIES], "slots": slots}
 
 
 THREE = task("say {a} {b} {c} is", a=CITIES, b="a", c="a")
+LOOK_UP = task("{a} {x} {b} {y} {q} is", a=NAMES, b="a", x=CITIES, y="x", q=["{a}", "{b}"])
 # Each has the blocks of a model, and prompts for it.
 CASES = {
     "keys": (
         [lambda word, key: {"key": earlier(word, 1)}, look_up],
-        task("{a} {x} {b} {y} {q} is", a=NAMES, b="a", x=CITIES, y="x", q=["{a}", "{b}"]),
+        LOOK_UP,
     ),
+    "pointer": ([point, follow], LOOK_UP),  # It gives the same answers as "keys".
     "no order": (
         [lambda word, key: {"output": earlier(word, 1) + earlier(word, 2) + earlier(word, 3)}],
         THREE,

@@ -17,6 +17,7 @@ from rolerules.maps.report.terminal import map_text
 from rolerules.runs.settings import Settings
 from rolerules.studies.reading.report import reading_files, reading_text
 
+_REWRITTEN = ["format", "factors"]  # The formulas' texts and their steering check the factors.
 each_map = pytest.mark.parametrize("name", ["template", "pairs", "chat", "grammar"])
 
 
@@ -26,7 +27,7 @@ def beside_the_model(monkeypatch):
 
 
 def assert_opens_whole(file, record):
-    assert_kept(stored(f"0.3/{file}"), record.model_dump(mode="json"), ignored=["format"])
+    assert_kept(stored(f"0.3/{file}"), record.model_dump(mode="json"), ignored=_REWRITTEN)
 
 
 @each_map
@@ -41,7 +42,7 @@ def test_todays_types_hold_all_of_a_stored_map(name):
     again = stored_map(Layers(name).result, [], {}).model_dump(mode="json")
     old = stored(f"0.3/{name}/layers.json")
     assert [old.pop(key) for key in ("reading", "budget", "layers")] == [None, 0, []]
-    assert_kept(old, again, ignored=["format", "finding"])
+    assert_kept(old, again, ignored=["finding", *_REWRITTEN])
 
 
 def test_an_old_finding_is_kept_with_a_note_to_renew_it(caplog):

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...stats.intervals import Estimate
-from ...support.wording import listed
+from ...support.wording import layer_ranges, listed
 from ..prompts.prompt import braced
 from ..results import Claim, MapResult, SiteResult
+from ..roles.english import english
 from ..roles.terms import Term
+from ..variables import Groups
 from . import evidence
-from .evidence import Held
-from .words import GAIN, LEFT_OVER, RECOVERED, claim, group_texts, holder, layer_span
+from .words import GAIN, LEFT_OVER, RECOVERED, claim, group_texts, holder, layer_span, share
 
 _MOST_TOLD = 8  # The table of formulas has the rest.
 _GROUP_WORDS = 3  # How many words of each group are quoted.
@@ -25,89 +26,149 @@ class _Statement(NamedTuple):
     plain: Term | None = None
 
 
+_Shown = list[tuple[SiteResult, Estimate]]  # Sites at which a statement holds, with its figures.
+_Row = dict[_Statement, _Shown]  # The statements about one position.
+
+
 def content_claims(result: MapResult) -> list[Claim]:
-    claims = []
-    for position in result.survey.positions:
-        sites = [site for site in result.sites if site.site.position == position and site.terms]
-        claims += _held_claims(result, sites)
+    rows: dict[str, _Row] = {position: {} for position in result.survey.positions}
+    for site in result.sites:
+        for statement, figure in _statements(result, site) if site.terms else ():
+            rows[site.site.position].setdefault(statement, []).append((site, figure))
+    claims = [c for like in result.survey.like_positions for c in _like_claims(result, like, rows)]
+    claims += [found for row in rows.values() for found in _row_claims(result, row)]
     # What a position holds comes before how much, and a long stretch of layers before a short one.
-    told = sorted(claims, key=lambda c: (c.measures != GAIN, -len(c.sites), -c.low))[:_MOST_TOLD]
-    kept = [found for found in claims if found in told]
-    return [*kept, *_group_claims(result), *_systematic_claims(result)]
+    told = sorted(claims, key=lambda c: (c.measures == LEFT_OVER, -len(c.sites) * c.low))
+    kept = [found for found in claims if found in told[:_MOST_TOLD]]
+    return [*kept, *_group_claims(result), *_curve_claims(result), *_systematic_claims(result)]
 
 
 def _statements(result: MapResult, site: SiteResult) -> Iterator[tuple[_Statement, Estimate]]:
     position = site.site.position
     first, *others = site.terms
     unexpected = evidence.nothing_else(result, site)
-    if unexpected and not (others or first.factors or first.groups):
+    if unexpected and not others and first == Term(first.slots):
         order = ", in no order," if evidence.in_no_order(result, site, first) else ","
-        text = f"{first.english(position)}{order} and nothing else that the edits change"
+        text = f"{english(first, position)}{order} and nothing else that the edits change"
         yield _Statement(text, LEFT_OVER), unexpected
         return
-    for term, figure in evidence.held_at(result, site):
-        is_own_word = result.survey.rows_of(term.slots) == [position] and not term.factors
+    for term, figure, text in evidence.held_at(result, site):
+        is_own_word = result.survey.rows_of(term.slots) == [position] and not term.binds
         if term.groups or not is_own_word:
-            yield _Statement(term.english(position), GAIN, None if term.binds else term), figure
+            # The groups may differ between layers. A claim of their own lists them.
+            yield _Statement(text, GAIN, None if term.binds else replace(term, groups=())), figure
     if main := evidence.mainly(result, site):
         yield _Statement(f"mainly {main[0]}", RECOVERED), main[1]
 
 
-def _held_claims(result: MapResult, sites: Sequence[SiteResult]) -> list[Claim]:
+def _claim(text: str, measures: str, shown: _Shown) -> Claim:
+    sites = list(dict.fromkeys(site.site for site, _ in shown))
+    figures = [figure for _, figure in shown]
+    return claim(text, measures, figures, sites, is_upper_bound=measures == LEFT_OVER)
+
+
+def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) -> Iterator[Claim]:
+    """Say once what several like positions hold alike, and take that out of their `rows`."""
+    survey = result.survey
+    slots = [name for name in survey.positions if name in survey.rows_of(survey.slots)]
+    alike: dict[int | str, dict[str, _Statement]] = {}
+    for position in like:
+        for statement in rows[position]:
+            word = statement.plain if statement.plain and statement.plain.slots else None
+            if word and statement.text == english(word) and word.slots[0] in slots:
+                distance = slots.index(position) - slots.index(word.slots[0])
+                alike.setdefault(distance, {})[position] = statement
+            elif statement.text.startswith("its own word, and nothing"):
+                alike.setdefault(statement.text, {})[position] = statement
+    for key, statements in alike.items():
+        shown = {position: rows[position][each] for position, each in statements.items()}
+        positions, layers = _largest_block(shown)
+        if len(positions) < 2:
+            continue
+        if isinstance(key, int):
+            sources = listed(braced(slots[slots.index(position) - key]) for position in positions)
+            key = f"the word {'in the slot' if key == 1 else f'{key} slots'} before it: {sources}"
+        told = [each for p in positions for each in shown[p] if each[0].site.layer in layers]
+        holders = listed(holder([site for site, _ in shown[p]], result) for p in positions)
+        text = f"At {layer_ranges(layers)}, each of {holders} holds {key}."
+        yield _claim(text, statements[positions[0]].measures, told)
+        for position in positions:
+            del rows[position][statements[position]]
+
+
+def _largest_block(shown: dict[str, _Shown]) -> tuple[list[str], list[int]]:
+    """Find the most positions that share a layer, and then all the layers that they share."""
+    layers = {position: {site.site.layer for site, _ in each} for position, each in shown.items()}
+    blocks = []
+    for layer in sorted(set().union(*layers.values())):
+        positions = [position for position in layers if layer in layers[position]]
+        blocks.append((positions, sorted(set.intersection(*(layers[p] for p in positions)))))
+    return max(blocks, key=lambda block: (len(block[0]), len(block[1])))
+
+
+def _row_claims(result: MapResult, row: _Row) -> Iterator[Claim]:
     """Make a claim of each statement about one position, with all the layers at which it holds."""
-    shown: dict[_Statement, list[tuple[SiteResult, Estimate]]] = {}
-    for site in sites:
-        for statement, figure in _statements(result, site):
-            # The groups may differ between layers. A claim of their own lists them.
-            plain = statement.plain and replace(statement.plain, groups=())
-            shown.setdefault(statement._replace(plain=plain), []).append((site, figure))
+    sites = {statement: tuple(site.site for site, _ in row[statement]) for statement in row}
     sentences: dict[object, list[_Statement]] = {}
-    for statement, found in shown.items():
-        key = tuple(site.site for site, _ in found) if statement.plain else statement
-        sentences.setdefault(key, []).append(statement)
-    claims = []
-    for statements in sentences.values():
-        where = [site for site, _ in shown[statements[0]]]
-        figures = [figure for statement in statements for _, figure in shown[statement]]
+    for statement in row:
+        mainly = _Statement(f"mainly {statement.text}", RECOVERED)
+        if not set(sites[statement]) <= set(sites.get(mainly, ())):
+            sentences.setdefault(sites[statement] if statement.plain else statement, []).append(
+                statement
+            )
+    for statements in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
+        where = [site for site, _ in row[statements[0]]]
         text = f"At {layer_span(where)}, {holder(where, result)} holds {_joined(statements)}."
-        measures = statements[0].measures
-        named = [site.site for site in where]
-        claims.append(claim(text, measures, figures, named, is_upper_bound=measures == LEFT_OVER))
-    return claims
+        yield _claim(text, statements[0].measures, [each for s in statements for each in row[s]])
 
 
 def _joined(statements: Sequence[_Statement]) -> str:
     """List some statements, with those of single words as one: "the words in {a} and {b}"."""
-    words = [s for s in statements if s.plain and s.plain.slots and s.text == s.plain.english()]
+    words = [s for s in statements if s.plain and s.plain.slots and s.text == english(s.plain)]
     texts = [statement.text for statement in statements if statement not in words]
     if slots := sorted(slot for word in words if word.plain for slot in word.plain.slots):
-        texts.append(Term(tuple(slots)).english())
+        texts.append(english(Term(tuple(slots))))
     return ", and ".join(texts)
 
 
-def _group_claims(result: MapResult) -> list[Claim]:
+def _group_claims(result: MapResult) -> Iterator[Claim]:
     """List the commonest groups of each slot, or of slots that share them."""
-    found: dict[tuple[str, ...], dict[object, list[tuple[SiteResult, Held]]]] = {}
+    found: dict[tuple[str, ...], dict[Groups, _Shown]] = {}
     for site in result.sites:
         for held in evidence.held_at(result, site):
-            if held.term.groups:
-                by_groups = found.setdefault(held.term.slots, {})
-                by_groups.setdefault(held.term.groups, []).append((site, held))
-    claims = []
+            for slots, groups in held.term.all_groups:
+                found.setdefault(slots, {}).setdefault(groups, []).append((site, held.figure))
     for slots, by_groups in found.items():
-        alike = max(by_groups.values(), key=len)
-        site, held = alike[0]
-        assert site.formula
-        texts = dict(zip(site.formula.groups, group_texts(site.formula, _GROUP_WORDS), strict=True))
-        opening = f"At {len(alike)} of those sites, the" if len(by_groups) > 1 else "The"
-        groups = " against ".join(texts[group] for group in held.term.groups)
-        text = f"{opening} groups of {listed(map(braced, slots))} are {groups}."
-        claims.append(claim(text, GAIN, [h.figure for _, h in alike], [s.site for s, _ in alike]))
-    return claims
+        groups, alike = max(by_groups.items(), key=lambda each: len(each[1]))
+        formula = alike[0][0].formula
+        assert formula
+        texts = dict(zip(formula.groups, group_texts(formula, _GROUP_WORDS), strict=True))
+        count = len({site.site for site, _ in alike})
+        opening = f"At {count} of those sites, the" if len(by_groups) > 1 else "The"
+        listing = " against ".join(texts[group] for group in groups)
+        yield _claim(
+            f"{opening} groups of {listed(map(braced, slots))} are {listing}.", GAIN, alike
+        )
 
 
-def _systematic_claims(result: MapResult) -> list[Claim]:
-    claims = []
+def _curve_claims(result: MapResult) -> Iterator[Claim]:
+    for position in result.survey.positions:
+        row = (site for site in result.sites if site.site.position == position)
+        shown = [(site, figure) for site in row if (figure := evidence.on_curve(result, site))]
+        if sites := [site for site, _ in shown]:
+            curves = [term for site in sites for term in site.terms if term.knots]
+            slots = tuple(dict.fromkeys(slot for term in curves for slot in term.slots))
+            text = (
+                f"At {layer_span(sites)}, {holder(sites, result)} holds "
+                f"{english(Term(slots), position)} as a number: "
+                f"a curve with up to {max(term.knots for term in curves)} knots recovers "
+                f"{'at least ' if len(sites) > 1 else ''}{share(min(f.value for _, f in shown))} "
+                "on values that it was not fitted to."
+            )
+            yield _claim(text, RECOVERED, shown)
+
+
+def _systematic_claims(result: MapResult) -> Iterator[Claim]:
     for position in result.survey.positions:
         row = (site for site in result.sites if site.site.position == position)
         shown = [(site, gain) for site in row if (gain := evidence.systematic(result, site))]
@@ -116,5 +177,4 @@ def _systematic_claims(result: MapResult) -> list[Claim]:
                 f"At {layer_span(sites)}, the binding at {holder(sites, result)} is systematic: a "
                 "word's vector in a withheld role can be predicted from the other vectors."
             )
-            claims.append(claim(text, GAIN, [gain for _, gain in shown], [s.site for s in sites]))
-    return claims
+            yield _claim(text, GAIN, shown)

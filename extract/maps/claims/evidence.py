@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from ...stats.intervals import Estimate
 from ..results import MapResult, Passage, Score, SiteResult, TermTests
-from ..roles.terms import Factor, Term
+from ..roles.english import english, word_in_role
+from ..roles.terms import Term
+from ..variables import Rule
 
 
 class Held(NamedTuple):
@@ -14,6 +16,7 @@ class Held(NamedTuple):
 
     term: Term
     figure: Estimate
+    text: str
 
 
 def tested_score(result: MapResult, site: SiteResult) -> Score | None:
@@ -33,31 +36,55 @@ def _is_clear(result: MapResult, gain: Estimate | None) -> bool:
     return gain is not None and gain.low > result.settings.next_to_nothing
 
 
-def _shown(result: MapResult, term: Term, tests: TermTests) -> list[Held]:
-    """Give a term with the slots that its tests show, or else each word if no binding is shown."""
-    if not term.slots:
-        return [Held(term, tests.gain)] if tests.gain and _is_clear(result, tests.gain) else []
+def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> list[Held]:
+    """Give as much of a term as its tests show. Whether it is a curve has a test of its own."""
+    term = replace(term, knots=0)
+    is_joined = _is_clear(result, tests.binding)
+    if not term.slots and (is_joined or not term.joins):
+        gain = tests.binding or tests.gain
+        is_shown = gain and _is_clear(result, gain)
+        return [Held(term, gain, english(term, site.site.position))] if gain and is_shown else []
+    if term.rules:
+        held = _shown_roles(result, site, term, tests)
+        has_rest = _is_clear(result, tests.roles.get(str(Rule())))
+        if held and has_rest and tests.binding and is_joined:
+            first = replace(term, factors=(), rules=(term.rules[0], Rule()))
+            held.append(Held(first, tests.binding, english(first)))
+        return held
     shown = {slot: gain for slot, gain in tests.slots.items() if _is_clear(result, gain)}
     slots = tuple(slot for slot in term.slots if slot in shown)
     # The rival of a binding has a vector for each word in each slot, so that factor is not tested.
-    factors = tuple(factor for factor in term.factors if factor != Factor("slot"))
-    if slots and factors and tests.binding and _is_clear(result, tests.binding):
-        return [Held(replace(term, slots=slots, factors=factors), tests.binding)]
-    return [
-        Held(Term((slot,), groups=term.groups if slot in slots else ()), gain)
-        for slot, gain in shown.items()
-    ]
+    factors = tuple(factor for factor in term.factors if factor.kind != "slot")
+    if slots and factors and tests.binding and is_joined:
+        parts = {replace(term, slots=slots, factors=factors): tests.binding}
+    else:
+        parts = {Term((s,), groups=term.groups if s in slots else ()): shown[s] for s in shown}
+    return [Held(part, gain, english(part, site.site.position)) for part, gain in parts.items()]
 
 
-def _is_whole(result: MapResult, term: Term, tests: TermTests) -> bool:
+def _shown_roles(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> list[Held]:
+    """Give the word of each rule that is needed, if it can be named without the rules before it."""
+    assert site.formula
+    examples = {role: word for each in site.formula.examples for role, word in each.items()}
+    held = []
+    for rule in term.rules:
+        gain = tests.roles.get(str(rule))
+        if rule.variable == term.rules[0].variable and gain and _is_clear(result, gain):
+            part = Term(term.slots, rules=(rule,), groups=term.groups)
+            held.append(Held(part, gain, word_in_role(part, rule, examples.get(str(rule)))))
+    return held
+
+
+def _is_whole(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> bool:
     """Whether all that a term says was shown."""
-    shown = [held.term for held in _shown(result, term, tests)]
-    return shown == [term] or (not term.factors and len(shown) == len(term.slots))
+    shown = [held.term for held in _shown(result, site, term, tests)]
+    return replace(term, knots=0) in shown or (not term.joins and len(shown) == len(term.slots) > 0)
 
 
 def held_at(result: MapResult, site: SiteResult) -> list[Held]:
     """List what leaving out of a site's formula clearly costs something."""
-    shown = (held for tested in _term_tests(result, site) for held in _shown(result, *tested))
+    tested = _term_tests(result, site)
+    shown = (held for each in tested for held in _shown(result, site, *each))
     return list({held.term: held for held in shown}.values())
 
 
@@ -66,13 +93,22 @@ def mainly(result: MapResult, site: SiteResult) -> tuple[str, Estimate] | None:
     for term, tests in _term_tests(result, site):
         if not tests.alone or tests.alone.low <= result.settings.poor:
             continue
-        # A role can single out a word even if a sum with no binding does the same.
-        slots = tuple(slot for slot in term.slots if _is_clear(result, tests.slots.get(slot)))
-        if tests.role and slots and (word := term.word_with(tests.role)):
-            return word, tests.alone
-        if not tests.role and _is_whole(result, term, tests):
-            return term.english(site.site.position), tests.alone
+        # A rule can single out a word even if a sum with no binding does the same.
+        for held in _shown_roles(result, site, term, tests):
+            if str(held.term.rules[0]) == tests.role:
+                return held.text, tests.alone
+        if not tests.role and _is_whole(result, site, term, tests):
+            return english(replace(term, knots=0), site.site.position), tests.alone
     return None
+
+
+def on_curve(result: MapResult, site: SiteResult) -> Estimate | None:
+    """Give what a formula recovers with its numbers' vectors from a curve, if the curve holds."""
+    curve = site.product_tests.curve
+    if curve is None or curve.edits < result.settings.first_edits:
+        return None
+    is_good = curve.value >= result.settings.good and _is_clear(result, curve.gain)
+    return Estimate(value=curve.value, low=curve.low, high=curve.high) if is_good else None
 
 
 def explains(result: MapResult, site: SiteResult) -> bool:
@@ -108,7 +144,7 @@ def nothing_else(result: MapResult, site: SiteResult) -> Estimate | None:
     score = tested_score(result, site)
     if score is None or not score.unchanged or not score.unexpected or not explains(result, site):
         return None
-    is_whole = all(_is_whole(result, *tested) for tested in _term_tests(result, site))
+    is_whole = all(_is_whole(result, site, *tested) for tested in _term_tests(result, site))
     is_tiny = score.unexpected.high < result.settings.next_to_nothing
     is_quiet = _are_quiet(result, site, set(score.unchanged))
     return score.unexpected if is_whole and is_tiny and is_quiet else None
@@ -117,7 +153,7 @@ def nothing_else(result: MapResult, site: SiteResult) -> Estimate | None:
 def in_no_order(result: MapResult, site: SiteResult, term: Term) -> bool:
     """Whether a term's slots were all exchanged with each other, and that did next to nothing."""
     score = tested_score(result, site)
-    if score is None or len(term.slots) < 2 or term.factors or not nothing_else(result, site):
+    if score is None or len(term.slots) < 2 or term.binds or not nothing_else(result, site):
         return False
     exchanged = {frozenset(result.survey.kinds[kind].slots) for kind in score.unchanged}
     return all(frozenset(pair) in exchanged for pair in combinations(term.slots, 2))
@@ -129,5 +165,5 @@ def systematic(result: MapResult, site: SiteResult) -> Estimate | None:
     if pairs is None or pairs.edits < result.settings.first_edits:
         return None
     tested = next(((term, tests) for term, tests in _term_tests(result, site) if term.binds), None)
-    is_bound = tested and any(held.term.binds for held in _shown(result, *tested))
+    is_bound = tested and _is_clear(result, tested[1].binding) and _shown(result, site, *tested)
     return pairs.gain if is_bound and _is_clear(result, pairs.gain) else None

@@ -6,6 +6,7 @@ from .conduct import conduct_claims
 from .contents import content_claims
 from .heads import head_claims
 from .passages import arrival_claims, located_claims, together_claims
+from .program import program_claims
 from .quality import quality_claims, table_claims
 
 
@@ -20,6 +21,7 @@ def map_claims(result: MapResult) -> list[Claim]:
         *head_claims(result),
         *quality_claims(result),
         *located_claims(result),
+        *program_claims(result),
     ]
     return [*conduct_claims(result), *(about_sites or [_unsettled(result)])]
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...support.wording import listed
-from ..results import Claim, MapResult, SiteResult
+from ...support.wording import listed, visible
+from ..results import Claim, Effect, MapResult, SiteResult
+from ..roles.english import english
 from ..roles.terms import Term
 from .evidence import held_at, mainly
 from .words import EFFECT, claim, place
 
-_MOST_TOLD = 6
+_MOST_TOLD = 4  # For each position.
 _MOST_NAMED = 6  # The most heads that one sentence names.
 
 
@@ -21,28 +22,48 @@ class _Work(NamedTuple):
     written: str
 
 
-def head_claims(result: MapResult) -> list[Claim]:
-    alike: dict[_Work, list[SiteResult]] = {}
-    for head in sorted(result.heads, key=lambda head: -abs(head.effect.value)):
-        is_large = abs(head.effect.value) >= result.settings.used_head
-        has_sure_sign = head.effect.low > 0 or head.effect.high < 0
-        if is_large and has_sure_sign and head.effect.edits >= result.settings.first_edits:
-            work = _Work(head.site.position, head.effect.value < 0, _written(result, head))
-            alike.setdefault(work, []).append(head)
-    return [
-        claim(
-            _sentence(result, heads, work),
-            EFFECT,
-            [head.effect for head in heads],
-            [head.site for head in heads],
-            is_upper_bound=work.is_against,
-        )
-        for work, heads in list(alike.items())[:_MOST_TOLD]
+class _Head(NamedTuple):
+    """A head, with the `kind` of edit for which its `effect` is largest and has a sure sign."""
+
+    result: SiteResult
+    kind: str
+    effect: Effect
+
+
+def _sure_effect(result: MapResult, head: SiteResult) -> _Head | None:
+    sure = [
+        _Head(head, kind, effect)
+        for kind, effect in head.passage.effects.items()
+        if kind in result.survey.strong_kinds
+        and abs(effect.value) >= result.settings.used_head
+        and (effect.low > 0 or effect.high < 0)
+        and effect.edits >= result.settings.first_edits
     ]
+    return max(sure, key=lambda each: abs(each.effect.value), default=None)
 
 
-def _sentence(result: MapResult, heads: Sequence[SiteResult], work: _Work) -> str:
-    names = [f"{head.site.number} ({head.effect.value:+.0%})" for head in heads[:_MOST_NAMED]]
+def head_claims(result: MapResult) -> list[Claim]:
+    alike: dict[_Work, list[_Head]] = {}
+    sure = filter(None, (_sure_effect(result, head) for head in result.heads))
+    for head in sorted(sure, key=lambda head: -abs(head.effect.value)):
+        written = _written(result, head.result)
+        work = _Work(head.result.site.position, head.effect.value < 0, written)
+        alike.setdefault(work, []).append(head)
+    claims = []
+    for position in result.survey.positions:
+        for work in [work for work in alike if work.position == position][:_MOST_TOLD]:
+            text = _sentence(result, alike[work], work)
+            effects = [head.effect for head in alike[work]]
+            sites = [head.result.site for head in alike[work]]
+            claims.append(claim(text, EFFECT, effects, sites, is_upper_bound=work.is_against))
+    return claims
+
+
+def _sentence(result: MapResult, heads: Sequence[_Head], work: _Work) -> str:
+    names = []
+    for head, kind, effect in heads[:_MOST_NAMED]:
+        of = "" if kind == head.leading_kind else f" of {visible(kind)}"  # The table has another.
+        names.append(f"{head.site.number} ({effect.value:+.0%}{of})")
     if len(heads) > _MOST_NAMED:
         names.append(f"{len(heads) - _MOST_NAMED} more")
     plural, ending = ("s", "") if len(heads) > 1 else ("", "s")
@@ -54,13 +75,14 @@ def _sentence(result: MapResult, heads: Sequence[SiteResult], work: _Work) -> st
 
 
 def _written(result: MapResult, head: SiteResult) -> str:
-    """Say what a head was shown to write: mainly one thing, or else each thing."""
+    """Say what a head was shown to write: mainly one thing, one role's word, or else each thing."""
     if main := mainly(result, head):
         return f"mainly {main[0]}"
-    held = [each.term for each in held_at(result, head)]
-    plain = [term for term in held if not term.factors and not term.groups]
-    texts = [term.english() for term in held if term not in plain]
+    held = held_at(result, head)
+    if held and held[0].term.rules:
+        return held[0].text
+    plain = [each for each in held if each.term == Term(each.term.slots)]
+    texts = [each.text for each in held if each not in plain]
     if plain:
-        slots = sorted({slot for term in plain for slot in term.slots})
-        texts.append(Term(tuple(slots)).english())
+        texts.append(english(Term(tuple(sorted(each.term.slots[0] for each in plain)))))
     return "; and ".join(sorted(texts))

@@ -8,7 +8,7 @@ from ...support.wording import counted
 from ..prompts.prompt import braced
 from ..results import Claim, MapResult, SiteResult
 from ..sites import Site
-from .evidence import explains, tested_score
+from .evidence import explains, on_curve, tested_score
 from .words import EFFECT, RECOVERED, claim, holder, layer_span, share
 
 _MOST_KINDS = 2  # How many failing kinds of edit are named. Each site's entry has them all.
@@ -32,13 +32,13 @@ def quality_claims(result: MapResult) -> list[Claim]:
         return []
     claims = [_headline(recovered)]
     if explained := [site for site in tested if explains(result, site)]:
-        where = "all those sites" if explained == tested else _places(result, explained)
+        where = "all those sites" if explained == tested else f"{len(explained)} of those sites"
         text = f"For each kind of edit that matters there, the formulas explain {where}."
         sites = [site.site for site in explained]
         claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
     if poor := [site for site in tested if recovered[site.site].high < settings.good]:
         text = (
-            f"No formula of up to {settings.most_terms} terms was found that recovers "
+            f"No formula was found, in up to {settings.most_steps} steps of growth, that recovers "
             f"{settings.good:.0%} for {_places(result, poor)}."
         )
         figures = [recovered[site.site] for site in poor]
@@ -74,10 +74,11 @@ def table_claims(result: MapResult) -> list[Claim]:
     """Say plainly where a word has arrived, but its formula is only a table that cannot fail."""
     tables: dict[str, list[SiteResult]] = {}
     for site in result.sites:
-        if site.score and site.score.is_table and site.effect.edits:
+        if site.score and site.score.is_table and site.effect.edits >= result.settings.first_edits:
             [slot] = site.terms[0].slots
             is_own = site.site.position in result.survey.rows_of([slot])
-            if not is_own and site.effect.low >= result.settings.used_site:
+            is_used = site.effect.low >= result.settings.used_site
+            if is_used and not is_own and not on_curve(result, site):
                 tables.setdefault(slot, []).append(site)
     return [
         claim(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..prompts.prompt import Prompt, Prompts
+from ..prompts.prompt import Prompt
 from ..results import Formula
 from ..roles.terms import Term
 from ..settings import MapSettings
@@ -12,19 +12,31 @@ from .search import Chosen
 
 
 def describe(
-    chosen: Chosen, task: Prompts, contexts: Sequence[Prompt], settings: MapSettings
+    chosen: Chosen, example: Prompt, contexts: Sequence[Prompt], settings: MapSettings
 ) -> Formula:
     fit = chosen.fit
     terms = [part.term for part in fit.parts]
-    names = {group: _label(group, term, task, settings) for term in terms for group in term.groups}
+    names = {
+        group: _label(group, slots, groups, example, settings)
+        for term in terms
+        for slots, groups in term.all_groups
+        for group in groups
+    }
     return Formula(
         terms=terms,
         role_names=[sorted(fit.roles(term)) for term in range(len(terms))],
+        examples=[_examples(term, example, fit.parts[0].position) for term in terms],
         group_names=list(names.values()),
         role_shares=_role_shares(fit, contexts) if terms[0].binds else None,
         sizes=[(product.f.shape[1], product.r.shape[1]) for product in chosen.products],
         full_sizes=[(len(product.f), len(product.r)) for product in chosen.products],
     )
+
+
+def _examples(term: Term, example: Prompt, position: str) -> dict[str, str]:
+    """Give the first word that each of a term's rules picks in a prompt."""
+    picked = Term(term.slots, rules=term.rules).bindings(example, position) if term.rules else []
+    return {role: str(word) for word, role in reversed(picked)}
 
 
 def _role_shares(fit: SiteFit, prompts: Sequence[Prompt]) -> dict[str, float]:
@@ -41,9 +53,21 @@ def _role_shares(fit: SiteFit, prompts: Sequence[Prompt]) -> dict[str, float]:
     return {role: total / whole for role, total in totals.items()}
 
 
-def _label(group: Sequence[str], term: Term, task: Prompts, settings: MapSettings) -> str | None:
-    """Name a group by the user's label, if one covers nearly the same words as the group."""
-    labels = {word: task.label(term.slots[0], word) for words in term.groups for word in words}
-    [(label, inside)] = Counter(labels[word] for word in group).most_common(1)
-    everywhere = list(labels.values()).count(label)
-    return label if inside >= settings.label_agreement * max(len(group), everywhere) else None
+def _label(
+    group: Sequence[str],
+    slots: Sequence[str],
+    groups: Sequence[Sequence[str]],
+    example: Prompt,
+    settings: MapSettings,
+) -> str | None:
+    """Name a group by a value of a user's variable, if one covers nearly the same words."""
+    every = {word for words in groups for word in words}
+    for table in example.given.values():
+        for value, words in table.groups_of(slots).items():
+            labelled = every.intersection(words)
+            inside = len(labelled.intersection(group))
+            if value and inside >= settings.label_agreement * max(len(group), len(labelled)):
+                return (
+                    value if table.variable.kind == "label" else f"{table.name} = {value.strip()}"
+                )
+    return None

@@ -23,7 +23,7 @@ from ..roles.terms import Binding, Term
 
 Column = tuple[str | None, str | None]  # A word and a role. None stands for any.
 Sparse = Any  # A `csr_array`, since a prompt has only a few of what may be thousands of words.
-_CACHED_TERMS = 64
+CACHED_TERMS = 512
 
 
 def _columns(binding: Binding) -> list[Column]:
@@ -124,13 +124,13 @@ class SiteFit:
         roles = self.roles(term)
         return self.vectors(term, list(product(words, roles))).reshape(len(words), len(roles), -1)
 
-    def with_table(self, term: int, table: Floats) -> SiteFit:
+    def with_table(self, term: int, table: Floats, new_words: Sequence[str] = ()) -> SiteFit:
         """Give the fit with another `table` for a term. An unseen word gets its role's mean."""
         means = table.mean(axis=0)
         columns: list[Column] = [(None, role) for role in self.roles(term)]
         vectors = [means]
         if self.parts[term].term.slots:
-            columns += product(self.words(term), self.roles(term))
+            columns += product([*self.words(term), *new_words], self.roles(term))
             vectors += list(table - means)
         parts = list(self.parts)
         parts[term] = replace(parts[term], columns=columns)
@@ -163,7 +163,7 @@ class Fitter:
         _, self._families = np.unique(families, return_inverse=True)
         one_hot = sparse.eye_array(self._families.max() + 1, format="csr")
         self._members: Sparse = one_hot[self._families]  # [prompts, families]
-        self.design = lru_cache(_CACHED_TERMS)(self._design)
+        self.design = lru_cache(CACHED_TERMS)(self._design)
 
     def centred(self, values: Any) -> Any:
         """Subtract each family's mean from an array [prompts, columns], which may be sparse."""

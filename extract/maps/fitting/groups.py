@@ -12,9 +12,11 @@ from ..settings import MapSettings
 
 
 def groupings(
-    sightings: Counter[str], vectors: Floats, settings: MapSettings
+    sightings: Counter[str], vectors: Floats, settings: MapSettings, anyway: int = 0
 ) -> Iterator[list[list[str]]]:
     """Yield each grouping that leaves far less spread than one with a group fewer, smallest first.
+
+    Those of up to `anyway` groups are given even without such a gap.
 
     `vectors` is [words, roles, gradients]. A gradient mostly reflects its own edit's words, so this
     cross-validates: words are clustered on half of the gradients, and scored on the other half.
@@ -34,7 +36,8 @@ def groupings(
         return by_even + _spread(even[clustered], fcluster(odd_tree, count, "maxclust"))
 
     for count in range(2, most + 1):
-        if crossed_spread(count) <= settings.group_gap * crossed_spread(count - 1):
+        gap = settings.group_gap
+        if count <= anyway or crossed_spread(count) <= gap * crossed_spread(count - 1):
             labels = _all_labels(points, clustered, fcluster(tree, count, "maxclust"))
             yield [[words[n] for n in np.flatnonzero(labels == label)] for label in set(labels)]
 

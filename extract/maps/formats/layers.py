@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from ...storage.layers_file import LayersRecord
 from .. import results
+from ..program_figures import ProgramSummary
 from ..prompts.prompt import braced
 from ..settings import MapSettings
 from .sites import (
@@ -80,6 +81,7 @@ class StoredMeasured(Stored):
     same_token: dict[str, str] = {}
     like_positions: list[list[str]] = []
     retokenised: list[str] = []
+    renamings: dict[str, str] = {}
     slots: list[str]
     example: StoredExample
     conduct: StoredConduct | None = None
@@ -116,6 +118,8 @@ class StoredMap(LayersRecord):
     heads: list[StoredSite]
     together: list[StoredJoint] = Field(default=[])
     located: list[StoredJoint] = Field(default=[])
+    program: ProgramSummary | None = None
+    why_no_program: str = ""
     settings: dict[str, JsonValue] = Field(default={})
     digests: dict[str, str] = Field(default={})  # Of the other files that are read back.
 
@@ -147,6 +151,8 @@ def stored_map(
             "heads": [stored_site(head) for head in result.heads],
             "together": [asdict(joint) | asdict(joint.passage) for joint in result.together],
             "located": [asdict(joint) | asdict(joint.passage) for joint in result.located],
+            "program": result.program,
+            "why_no_program": result.why_no_program,
             "digests": digests,
             "settings": result.settings.model_dump(mode="json", exclude={"answers"}),
         }
@@ -186,6 +192,8 @@ def map_result(stored: StoredMap) -> results.MapResult:
         heads=[site_result(head) for head in stored.heads],
         together=[results.Joint(j.layer, j.positions, j.result()) for j in stored.together],
         located=[results.Joint(j.layer, j.positions, j.result()) for j in stored.located],
+        program=stored.program,
+        why_no_program=stored.why_no_program,
     )
 
 
@@ -206,4 +214,5 @@ def _survey(measured: StoredMeasured) -> results.Survey:
         conduct=measured.conduct.result() if measured.conduct else None,
         like_positions=measured.like_positions,
         retokenised=measured.retokenised,
+        renamings=measured.renamings,
     )

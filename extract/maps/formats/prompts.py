@@ -1,16 +1,16 @@
 """`prompts.json`: what a map was made from."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from ...storage.records import read_record
 from .. import results
 from ..origin import Origin
+from ..prompts.given import revive_variables
 from ..prompts.pairs import Pairs
-from ..prompts.prompt import Part, Prompt, Prompts
+from ..prompts.prompt import Given, Part, Prompt, Prompts
 from ..prompts.sentences import Sentences
 from ..prompts.template import Template
 
@@ -24,6 +24,7 @@ class _Stored(BaseModel):
 class _StoredTask(_Stored):
     answers: list[str] | None
     prefix: str | None
+    given: dict[str, Given] = {}
 
 
 class StoredSlot(_Stored):
@@ -65,6 +66,16 @@ class StoredPrompt(_Stored):
     origin: dict[str, int]
     partner: str
 
+    @classmethod
+    def of(cls, prompt: Prompt) -> Self:
+        parts = [(part.text, part.position, part.slot, part.kind) for part in prompt.parts]
+        origin = dict(prompt.origin)
+        return cls(parts=parts, layout=prompt.layout, origin=origin, partner=prompt.partner)
+
+    def result(self, task: Prompts) -> Prompt:
+        parts = tuple(Part(*part) for part in self.parts)
+        return Prompt(parts, self.layout, self.origin, self.partner, task.given)
+
 
 class StoredOrigin(_Stored):
     format: Literal[2] = 2
@@ -90,7 +101,7 @@ def origin_text(origin: Origin) -> str:
             "task": {**origin.task.model_dump(), "kind": kind},
             "weights": origin.weights,
             "outputs": origin.outputs,
-            "contexts": [asdict(prompt) for prompt in origin.contexts],
+            "contexts": [StoredPrompt.of(prompt) for prompt in origin.contexts],
             "chat": origin.chat is not None,
             "chat_options": origin.chat or {},
             "heads": origin.heads,
@@ -105,13 +116,12 @@ def origin_text(origin: Origin) -> str:
 
 def read_origin(folder: Path) -> Origin:
     stored = read_record(folder / PROMPTS, StoredOrigin, "MapOrigin")
+    task = _TASKS[stored.task.kind].model_validate(stored.task.model_dump(exclude={"kind"}))
+    revive_variables(task)
     return Origin(
         key=stored.key,
-        task=_TASKS[stored.task.kind].model_validate(stored.task.model_dump(exclude={"kind"})),
-        contexts=[
-            Prompt(tuple(Part(*part) for part in p.parts), p.layout, p.origin, p.partner)
-            for p in stored.contexts
-        ],
+        task=task,
+        contexts=[prompt.result(task) for prompt in stored.contexts],
         weights=stored.weights,
         outputs=stored.outputs,
         precision=results.Precision(stored.precision, stored.computed_in, stored.floor),

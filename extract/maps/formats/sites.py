@@ -1,14 +1,16 @@
 """A site's entry in `layers.json`."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_serializer
 
 from ...stats.intervals import Estimate
 from .. import results
-from ..roles.terms import Factor, Term
+from ..roles.english import role_texts
+from ..roles.terms import Term
 from ..sites import HEAD, STREAM, ModelPart, Site
+from ..variables import Groups, Rule, Variable
 
 Chances = list[tuple[str, list[float]]]
 
@@ -51,15 +53,51 @@ class StoredPassage(Stored):
         )
 
 
+class StoredVariable(Stored):
+    kind: str
+    of: tuple[str, ...]
+    name: str = ""
+    groups: Groups = ()
+    values: int = 2
+    is_joint: bool = False
+
+    @classmethod
+    def of_variable(cls, variable: Variable) -> Self:
+        return cls(**variable._asdict())
+
+    def result(self) -> Variable:
+        return Variable(**dict(self))
+
+
 class StoredTerm(Stored):
     slots: tuple[str, ...]
-    factors: tuple[tuple[str, str], ...]
-    groups: tuple[tuple[str, ...], ...]
+    factors: list[StoredVariable]
+    rules: list[tuple[StoredVariable | None, str]] = []
+    groups: Groups
+    knots: int = 0
+
+    @classmethod
+    def of(cls, term: Term) -> Self:
+        return cls(
+            slots=term.slots,
+            factors=[StoredVariable.of_variable(factor) for factor in term.factors],
+            rules=[
+                (StoredVariable.of_variable(v) if v else None, value) for v, value in term.rules
+            ],
+            groups=term.groups,
+            knots=term.knots,
+        )
+
+    def result(self) -> Term:
+        factors = tuple(factor.result() for factor in self.factors)
+        rules = tuple(Rule(v.result() if v else None, value) for v, value in self.rules)
+        return Term(self.slots, factors, rules, self.groups, self.knots)
 
 
 class StoredTermTests(Stored):
     gain: Estimate | None
     slots: dict[str, Estimate]
+    roles: dict[str, Estimate]
     binding: Estimate | None
     role: str | None
     alone: Estimate | None
@@ -92,6 +130,8 @@ class StoredSite(Stored):
     groups: list[list[str]] | None = None
     group_names: list[str | None] | None = None
     role_names: list[list[str]] | None = None
+    role_texts: dict[str, str] | None = None
+    role_examples: list[dict[str, str]] | None = None
     role_shares: dict[str, float] | None = None
     structure: list[StoredTerm] | None = None
     recovered: float | None = None
@@ -111,6 +151,7 @@ class StoredSite(Stored):
     withheld: list[tuple[str | None, str]] | None = None
     new_pairs: StoredBeside | None = None
     new_words: StoredBeside | None = None
+    curve: StoredBeside | None = None
 
     @model_serializer(mode="wrap")
     def _without_blanks(self, dump: Any) -> dict[str, Any]:
@@ -139,8 +180,10 @@ def stored_site(result: results.SiteResult) -> StoredSite:
         keys["groups"] = formula.groups
         keys["group_names"] = formula.group_names
         keys["role_names"] = formula.role_names
+        keys["role_texts"] = role_texts(formula.terms, formula.examples) or None
+        keys["role_examples"] = formula.examples if any(formula.examples) else None
         keys["role_shares"] = formula.role_shares
-        keys["structure"] = [asdict(term) for term in formula.terms]
+        keys["structure"] = [StoredTerm.of(term) for term in formula.terms]
         keys["sizes"] = formula.sizes or None
         keys["full_sizes"] = formula.full_sizes or None
     if score := result.score:
@@ -172,6 +215,7 @@ def site_result(stored: StoredSite) -> results.SiteResult:
             withheld=stored.withheld or (),
             new_pairs=_beside(stored.new_pairs),
             new_words=_beside(stored.new_words),
+            curve=_beside(stored.curve),
         ),
     )
 
@@ -203,10 +247,8 @@ def _formula(stored: StoredSite) -> results.Formula | None:
     if not stored.structure:
         return None
     return results.Formula(
-        terms=[
-            Term(term.slots, tuple(Factor(*factor) for factor in term.factors), term.groups)
-            for term in stored.structure
-        ],
+        terms=[term.result() for term in stored.structure],
+        examples=stored.role_examples or [{} for _ in stored.structure],
         role_names=stored.role_names or (),
         group_names=stored.group_names or (),
         role_shares=stored.role_shares,

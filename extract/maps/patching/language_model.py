@@ -68,6 +68,14 @@ class PromptedModel:
         other.answers = Answers(answers, self.prompting, prompt.text)
         return other
 
+    def scoring(self, tokens: Mapping[str, int]) -> PromptedModel:
+        """Give the same model with some single tokens as its answers, each under a name."""
+        other = copy(self)
+        other.answers = copy(self.answers)
+        other.answers.texts = list(tokens)
+        other.answers.first_tokens = list(tokens.values())
+        return other
+
     def ids(self, prompt: Prompt) -> tuple[int, ...]:
         return self.prompting.tokens(prompt.text).ids
 
@@ -133,15 +141,19 @@ class PromptedModel:
 
     def patched(self, prompts: Sequence[Prompt], site: Site, changes: Floats) -> Floats:
         """[prompts, answers]: the logits with `changes` [prompts, width] at a site's last token."""
-        needed = [(prompt,) for prompt in prompts]
-        return self._predict(needed, lambda n: self._adding(prompts[n], site, changes[n]))
+        return self.added([(p, {site: change}) for p, change in zip(prompts, changes, strict=True)])
 
-    def interchanged(self, pairs: Sequence[Pair], sites: Sequence[Site]) -> Floats:
-        """[pairs, answers]: each prompt's logits, with all of some sites' states from its edit.
+    def added(self, rows: Sequence[tuple[Prompt, Mapping[Site, Floats]]]) -> Floats:
+        """[rows, answers]: each prompt's logits, with a change at some sites of one layer."""
+        return self._predict([(prompt,) for prompt, _ in rows], lambda n: self._adding(*rows[n]))
 
-        The sites are of one layer and one part. Those that either prompt lacks are left alone.
+    def interchanged(self, rows: Sequence[tuple[Prompt, Mapping[Site, Prompt]]]) -> Floats:
+        """[rows, answers]: each prompt's logits, with all of some sites' states from other prompts.
+
+        A row's sites are of one layer and one part. Those that either prompt lacks are left alone.
         """
-        return self._predict(pairs, lambda n: self._interchanging(pairs[n], sites))
+        needed = [list({prompt, *sources.values()}) for prompt, sources in rows]
+        return self._predict(needed, lambda n: self._interchanging(*rows[n]))
 
     def gradients(
         self, prompts: Sequence[Prompt], site: Site, changes: Floats, directions: Floats
@@ -157,7 +169,7 @@ class PromptedModel:
         with torch.enable_grad():
             needed = [(prompt,) for prompt in prompts]
             return self._in_batches(
-                needed, lambda n: self._adding(prompts[n], site, changes[n]), gradient
+                needed, lambda n: self._adding(prompts[n], {site: changes[n]}), gradient
             )
 
     def _states(self, prompt: Prompt, site: Site) -> Tensor:
@@ -165,35 +177,42 @@ class PromptedModel:
         [reading] = self._resuming.keep([self.ids(prompt)])
         return self._resuming.states(reading, site.layer, site.part)
 
-    def _adding(self, prompt: Prompt, site: Site, change: Floats) -> Row:
-        token = self.spans(prompt)[site.position].stop - 1
-        state = self._states(prompt, site)[token : token + 1].float()
-        changed = state + state.new_tensor(change)
-        return Row(self.ids(prompt), [Intervention(site.layer, site.part, token, changed)])
+    def _adding(self, prompt: Prompt, changes: Mapping[Site, Floats]) -> Row:
+        interventions = []
+        for site, change in changes.items():
+            token = self.spans(prompt)[site.position].stop - 1
+            state = self._states(prompt, site)[token : token + 1].float()
+            changed = state + state.new_tensor(change)
+            interventions.append(Intervention(site.layer, site.part, token, changed))
+        return Row(self.ids(prompt), interventions)
 
-    def _interchanging(self, pair: Pair, sites: Sequence[Site]) -> Row:
-        """Put the edit's tokens in place of each span, so that a word may change its length."""
-        prompt, edited = pair
-        own, theirs = self.spans(prompt), self.spans(edited)
-        shared = [site.position for site in sites if site.position in own.keys() & theirs.keys()]
-        spans = sorted(((own[p], theirs[p]) for p in shared), key=lambda s: (s[0].start, s[0].stop))
-        # For each token of the row: which prompt of the pair has its state, and at which token.
+    def _interchanging(self, prompt: Prompt, others: Mapping[Site, Prompt]) -> Row:
+        """Put the other prompt's tokens in place of each span, so that it may change its length."""
+        own = self.spans(prompt)
+        spans = [
+            (own[site.position], self.spans(other)[site.position], other)
+            for site, other in others.items()
+            if site.position in own.keys() & self.spans(other).keys()
+        ]
+        both = [prompt, *others.values()]
+        # For each token of the row: which of `both` has its state, and at which token.
         sources: list[tuple[int, int]] = []
         done = 0
-        for old, new in spans:
+        for old, new, other in sorted(spans, key=lambda span: (span[0].start, span[0].stop)):
             overlap = max(0, done - old.start)  # Two positions may share tokens.
             sources += [(0, token) for token in range(done, old.start)]
-            sources += [(1, token) for token in new[overlap:]]
+            sources += [(both.index(other, 1), token) for token in new[overlap:]]
             done = max(done, old.stop)
         sources += [(0, token) for token in range(done, len(self.ids(prompt)))]
         sources = sources[-self.prompting.max_tokens :]
         ids = self.ids(prompt)
         if len(sources) != len(ids):
-            ids = tuple(self.ids(pair[side])[token] for side, token in sources)
+            ids = tuple(self.ids(both[side])[token] for side, token in sources)
         start = next((n for n, source in enumerate(sources) if source != (0, n)), len(ids) - 1)
-        both = [self._states(each, sites[0]) for each in pair]
-        states = torch.stack([both[side][token] for side, token in sources[start:]])
-        return Row(ids, [Intervention(sites[0].layer, sites[0].part, start, states)])
+        site = next(iter(others))
+        streams = [self._states(each, site) for each in both]
+        states = torch.stack([streams[side][token] for side, token in sources[start:]])
+        return Row(ids, [Intervention(site.layer, site.part, start, states)])
 
     def _logits(self, rows: list[Row]) -> Tensor:
         forks = self.answers.forks

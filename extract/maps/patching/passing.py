@@ -104,7 +104,9 @@ class Trials:
             changes = patches.real_changes(site, np.array(simple))
             self.real[simple] = patches.patched(site, np.array(simple), changes)
         if rest := sorted(set(rows) - set(simple)):
-            self.real[rest] = patches.model.interchanged(patches.pairs(np.array(rest)), self._sites)
+            pairs = patches.pairs(np.array(rest))
+            sources = [(prompt, dict.fromkeys(self._sites, edited)) for prompt, edited in pairs]
+            self.real[rest] = patches.model.interchanged(sources)
 
     def _rows(self, kind: str) -> list[int]:
         return self._order[kind][: self._tried[kind]]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -110,6 +110,13 @@ class Outcome(NamedTuple):
         if missed is None:
             return None
         return Estimate(value=1 - missed.value, low=1 - missed.high, high=1 - missed.low)
+
+    def by_kind(self, kinds: Any, least: float) -> dict[str, Estimate]:
+        """Give `recovered` for each of the trials' `kinds` that does a `least` share."""
+        parts = {str(kind): self.of(np.flatnonzero(kinds == kind)) for kind in dict.fromkeys(kinds)}
+        most = max(part.wanted.mean() for part in parts.values())
+        kept = {k: part.recovered for k, part in parts.items() if part.wanted.mean() > least * most}
+        return {kind: recovered for kind, recovered in kept.items() if recovered}
 
     def of(self, trials: Ints) -> Outcome:
         return Outcome(self.before[trials], self.real[trials], self.other[trials])

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice, product, zip_longest
 from random import Random
 from typing import NamedTuple
@@ -31,6 +31,14 @@ class Edit(NamedTuple):
     @property
     def texts(self) -> frozenset[str]:
         return frozenset([self.prompt.text, self.edited.text])
+
+
+class Drawn(NamedTuple):
+    """The edits that measure effects and choose formulas, and those that test the formulas."""
+
+    validation: Sequence[Edit]
+    test: Sequence[Edit]
+    spare: Sequence[Edit] = ()  # Others, for an audit of a data set. A template can draw its own.
 
 
 EditsByKind = dict[str, list[Edit]]
@@ -109,6 +117,15 @@ def first_edits(task: Prompts, settings: MapSettings) -> EditsByKind:
 def in_turns(lists: Sequence[Sequence[Edit]]) -> list[Edit]:
     """Let some lists take turns, so that the first few edits cover all of them."""
     return [edit for turn in zip_longest(*lists) for edit in turn if edit is not None]
+
+
+def fresh_edits(task: Prompts, settings: MapSettings, used: Collection[Edit]) -> list[Edit]:
+    """Draw up to as many edits as a map tests on, with another seed and none that were `used`."""
+    count = edits_per_kind(task, settings)
+    drawn = draw_edits(task, count, settings.model_copy(update={"seed": settings.seed + 2**31}))
+    pairs = {edit.texts for edit in used}
+    by_kind = ([*drawn[TEST][kind], *drawn[VALIDATION][kind]] for kind in drawn[TEST])
+    return in_turns([[e for e in edits if e.texts not in pairs][:count] for edits in by_kind])
 
 
 def validation_and_test_edits(

@@ -25,6 +25,10 @@ class Fitted(NamedTuple):
     families: list[Family]
     kept_for: dict[str, str]  # By the prompt's text.
 
+    @property
+    def prompts(self) -> list[Prompt]:
+        return [prompt for family in self.families for prompt in family]
+
     def tests(self, edit: Edit) -> bool:
         """Whether one of an edit's prompts has no part in fitting a formula, nor in choosing it."""
         return any(self.kept_for.get(text) == TEST for text in edit.texts)
@@ -56,8 +60,26 @@ def draw_families(
         families = _without_unless_needed(families, _spared(families, held, settings), varied)
     else:
         families = _without(families, _held_prompts(families, [*validation, *test]))
+        families += _measuring_families(task, families, [*validation, *test], settings)
     fitted = {prompt.text for family in families for prompt in family}
     return Fitted(families, {text: split for text, split in held.items() if text not in fitted})
+
+
+def _measuring_families(
+    task: Prompts, families: Sequence[Family], edits: Sequence[Edit], settings: MapSettings
+) -> list[Family]:
+    """Put each edit with a word that the families lack into other prompts, to measure it there."""
+    seen = {word for family in families for prompt in family for word in prompt.words.values()}
+    barred = {text for edit in edits for text in edit.texts}
+    random = Random(settings.seed)
+    added = []
+    for edit in edits if families else ():
+        words = {word for prompt in edit.pair for word in prompt.words.values()}
+        for _ in range(0 if words <= seen else settings.hosts):
+            family = task.elsewhere(edit.pair, random.choice(families)[0])
+            if len(set(family)) > 1 and barred.isdisjoint(prompt.text for prompt in family):
+                added.append(family)
+    return added
 
 
 def _in_order_of_need(validation: Sequence[Edit], test: Sequence[Edit]) -> dict[str, str]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from random import Random
 from typing import NamedTuple
@@ -124,12 +124,33 @@ def _answers_by_pair(
     return answers
 
 
+def _other_columns(
+    table: Table, columns: tuple[int, int], pairs: Sequence[tuple[str, str]]
+) -> dict[str, dict[tuple[str, str], str]]:
+    """Read each further column's value for each prompt, by its text and its partner's.
+
+    Two columns such as clean_number and corrupted_number are the two sides of one, number.
+    """
+    prefixes = [f"{table.names[column]}_" for column in columns]
+    values: dict[str, dict[tuple[str, str], str]] = {}
+    for number, heading in enumerate(table.names):
+        sides = [heading.startswith(prefix) for prefix in prefixes]
+        name = heading.removeprefix(prefixes[sides.index(True)]) if any(sides) else heading
+        for (one, other), cell in zip(pairs, table.column(number), strict=True):
+            for pair, is_own in zip(((one, other), (other, one)), sides, strict=True):
+                if number not in columns and (is_own or not any(sides)):
+                    values.setdefault(name, {})[pair] = str(cell)
+    whole = {pair for one, other in pairs for pair in ((one, other), (other, one))}
+    return {name: each for name, each in values.items() if each.keys() == whole}
+
+
 class Pairs(Prompts):
     """Prompts from a table's rows. The edit of a prompt is the other prompt of its row."""
 
     words: list[str]  # Each word that any row changes. It is a slot in the other rows too.
     rows: list[tuple[str, str]] = Field(default=[], exclude=True)
     row_answers: dict[tuple[str, str], str] = Field(default={}, exclude=True)
+    columns: dict[str, dict[tuple[str, str], str]] = Field(default={}, exclude=True)
 
     @classmethod
     def of(cls, table: Table, given: Columns) -> Pairs:
@@ -152,7 +173,10 @@ class Pairs(Prompts):
             for parsed in parser.parse(*pair):
                 words.update(part.text.strip() for part in parsed.parts if part.slot)
         task = cls(
-            words=sorted(words), rows=rows, row_answers=_answers_by_pair(table, given, pairs)
+            words=sorted(words),
+            rows=rows,
+            row_answers=_answers_by_pair(table, given, pairs),
+            columns=_other_columns(table, columns, pairs),
         )
         if task.row_answers:
             task.answers = checked_answers(task.row_answers.values(), Source(str(table.path)))
@@ -200,13 +224,27 @@ class Pairs(Prompts):
     def correct_answers(self, prompt: Prompt) -> list[str]:
         if self.judge or not self.row_answers:
             return super().correct_answers(prompt)
-        return [self.row_answers[prompt.text, prompt.partner]]
+        answer = self.row_answers.get((prompt.text, prompt.partner))
+        return [answer] if answer else []
 
     def rival_answers(self, prompt: Prompt) -> Sequence[str]:
         """A row's own two answers, if they differ. Those of other rows may fit it just as well."""
         pairs = [(prompt.text, prompt.partner), (prompt.partner, prompt.text)]
         own = sorted({self.row_answers[pair] for pair in pairs if pair in self.row_answers})
         return own if len(own) == 2 and not self.judge else super().rival_answers(prompt)
+
+    def own_variables(self) -> dict[str, Callable[[Prompt], str]]:
+        def cell(name: str, prompt: Prompt) -> str:
+            return self.columns[name].get((prompt.text, prompt.partner), "")
+
+        return {name: partial(cell, name) for name in self.columns}
+
+    def elsewhere(self, pair: Pair, host: Prompt) -> list[Prompt]:
+        """If the host has the edit's own frame, the edit follows it instead, on a new line."""
+        texts = [prompt.text for prompt in super().elsewhere(pair, host)]
+        if not texts or pair[0].text in texts:
+            texts = [f"{host.text}\n{prompt.text}" for prompt in pair]
+        return list(self.parse(*texts))
 
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
         partner = super().renamed(self._parsed(prompt.partner, prompt.text), old, new)
@@ -232,7 +270,7 @@ class Pairs(Prompts):
                 slot = f"other{others}"
             bare = word.lstrip(" ")
             parts += [Part(word.removesuffix(bare)), Part(bare, position, slot, CHANGED)]
-        return Prompt(tuple(parts), partner=partner)
+        return Prompt(tuple(parts), partner=partner, given=self.given)
 
     def spans(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, range]:
         """Find the positions by comparing the pair's tokens, which need not align with words."""

@@ -13,9 +13,11 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from ...support.wording import visible
+from ..variables import Scene, Variable
 
 LAST = "last"  # The position of a prompt's final token.
 TEMPLATE = "(template)"  # The name of the kind of edit that changes the template.
+UNKNOWN = "(unknown)"  # The value of a user's variable for words that it was never given.
 _ALL_EXCHANGED = 4  # Of more like slots than this, only neighbours are exchanged.
 
 
@@ -50,6 +52,7 @@ class Prompt:
     layout: int = 0
     origin: Mapping[str, int] = field(default_factory=dict, compare=False)
     partner: str = ""
+    given: Mapping[str, "Given"] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def text(self) -> str:
@@ -63,10 +66,56 @@ class Prompt:
     def slots_up_to(self, position: str) -> tuple[Part, ...]:
         return tuple(part for part in self.parts_up_to(position) if part.slot)
 
-    @property
+    @cached_property
     def words(self) -> dict[str, str]:
         """Each slot's text."""
         return {part.slot: part.text for part in self.parts if part.slot}
+
+    @cached_property
+    def _scenes(self) -> dict[str, Scene]:
+        return {}
+
+    def scene(self, position: str) -> Scene:
+        if position not in self._scenes:
+            words = self.slots_up_to(position)
+            self._scenes[position] = Scene(words, self.layout, lambda n: self.given[n].of(self))
+        return self._scenes[position]
+
+
+class Given(BaseModel):
+    """A variable that came from the user, as its `values` by the words of the slots it `reads`."""
+
+    name: str
+    reads: list[str]
+    values: dict[str, str]
+    compute: Callable[[Prompt], str] | None = Field(default=None, exclude=True)
+
+    @staticmethod
+    def key(words: Mapping[str, str], slots: Sequence[str]) -> str:
+        return "\x1f".join([words.get(slot, "") for slot in slots])
+
+    @property
+    def variable(self) -> Variable:
+        kind = self.name.partition("(")[0]
+        is_known = self.name == "correct" or (kind == "label" and kind != self.name)
+        return Variable(kind if is_known else "named", tuple(self.reads), self.name)
+
+    def of(self, prompt: Prompt) -> str:
+        key = self.key(prompt.words, self.reads)
+        if key not in self.values:
+            value = self.compute(prompt) if self.compute else ""
+            if not value:
+                return UNKNOWN
+            self.values[key] = value
+        return self.values[key]
+
+    def groups_of(self, slots: Sequence[str]) -> dict[str, list[str]]:
+        """List the words that have each value, if it reads just one of some slots."""
+        groups: dict[str, list[str]] = {}
+        if len(self.reads) == 1 and self.reads[0] in slots:
+            for word, value in self.values.items():
+                groups.setdefault(value, []).append(word)
+        return groups
 
 
 Pair = tuple[Prompt, Prompt]  # A prompt and its edit.
@@ -96,6 +145,7 @@ class Prompts(BaseModel):
     prefix: str | None = ""  # None stands for the tokenizer's BOS text, unless it adds that itself.
     # A user's function from a prompt's words to its correct answers.
     judge: Callable[[dict[str, str]], list[str]] | None = Field(default=None, exclude=True)
+    given: dict[str, Given] = {}  # Its prompts share this.
 
     @property
     @abstractmethod
@@ -150,7 +200,23 @@ class Prompts(BaseModel):
 
     def correct_answers(self, prompt: Prompt) -> list[str]:
         """Give a drawn prompt's correct answers, or none if they are not known."""
-        return self.judge(prompt.words) if self.judge else []
+        return self.judge(self.texts_of(prompt)) if self.judge else []
+
+    def texts_of(self, prompt: Prompt) -> dict[str, str]:
+        """Give what a user's function gets for a prompt."""
+        return prompt.words
+
+    def own_variables(self) -> dict[str, Callable[[Prompt], str]]:
+        """Give the variables that the user's file defines, by name."""
+        return {}
+
+    def elsewhere(self, pair: Pair, host: Prompt) -> list[Prompt]:
+        """Make the change of an edit in another prompt, if that has the first slot it changes."""
+        one, other = pair
+        slot = next((s for s in one.words if one.words[s] != other.words.get(s)), "")
+        words = [prompt.words.get(slot) for prompt in (host, one, other)]
+        old, *new = (word for word in words if word)
+        return [self.renamed(host, old, word) for word in new] if all(words) else []
 
     def rival_answers(self, prompt: Prompt) -> Sequence[str]:
         """Give the answers among which the model must prefer a correct one."""
@@ -205,11 +271,7 @@ class Prompts(BaseModel):
     def renamed(self, prompt: Prompt, old: str, new: str) -> Prompt:
         """Put the word `new` in every slot that holds `old`."""
         parts = (p._replace(text=new) if p.slot and p.text == old else p for p in prompt.parts)
-        return replace(prompt, parts=tuple(parts))
-
-    def label(self, slot: str, word: str) -> str | None:
-        """Give the label under which the user's file lists a slot's word, if there is just one."""
-        return None
+        return replace(prompt, parts=tuple(parts), origin={})
 
     def spans(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, range]:
         """Find each position's tokens: all of a slot's, and the last of a fixed text."""

@@ -101,9 +101,27 @@ class Template(Prompts):
     def aliases(self) -> dict[str, str]:
         return {layout[-1].position: LAST for layout in self._layouts if layout[-1].position}
 
-    def label(self, slot: str, word: str) -> str | None:
-        labels = self.slots[slot].labels_by_value.get(word, set()) if slot in self.slots else set()
-        return min(labels) if len(labels) == 1 else None
+    def own_variables(self) -> dict[str, Callable[[Prompt], str]]:
+        """Each slot's label, and each attribute that the template does not show."""
+
+        def label(name: str, prompt: Prompt) -> str:
+            labels = self.slots[name].labels_by_value.get(prompt.words[name], set())
+            return min(labels) if len(labels) == 1 else ""
+
+        def attribute(name: str, prompt: Prompt) -> str:
+            return self.texts_of(prompt).get(name, "")
+
+        shown = {part.slot for part in self._layouts[0]}
+        labelled = [name for name, slot in self.slots.items() if slot.labels and name in shown]
+        hidden = [name for name in self.slots if name not in shown]
+        return {f"label({name})": partial(label, name) for name in labelled} | {
+            name: partial(attribute, name) for name in hidden
+        }
+
+    def texts_of(self, prompt: Prompt) -> dict[str, str]:
+        if not prompt.origin:
+            return prompt.words
+        return {name: self._word(prompt.origin, name) for name in self.slots}
 
     def draw(self, random: Random, split: str) -> Prompt:
         chosen: dict[str, int] = {}
@@ -163,10 +181,9 @@ class Template(Prompts):
         )
 
     def correct_answers(self, prompt: Prompt) -> list[str]:
-        word_of = partial(self._word, prompt.origin)
-        if self.judge:
-            return self.judge({name: word_of(name) for name in self.slots})
-        return [] if self.correct is None else [filled(self.correct, word_of)]
+        if self.judge or self.correct is None:
+            return super().correct_answers(prompt)
+        return [filled(self.correct, partial(self._word, prompt.origin))] if prompt.origin else []
 
     def _draw_unit(self, unit: str, chosen: Indices, random: Random) -> Indices:
         """Draw values for a unit's slots, other than any that they have in `chosen`."""
@@ -210,7 +227,7 @@ class Template(Prompts):
         """Fill in the template with this number, with the chosen values."""
         word_of = partial(self._word, chosen)
         parts = (p._replace(text=word_of(p.text)) if p.slot else p for p in self._layouts[layout])
-        return Prompt(tuple(parts), layout, chosen)
+        return Prompt(tuple(parts), layout, chosen, given=self.given)
 
     def _word(self, chosen: Indices, name: str) -> str:
         return filled(self.slots[name].values[chosen[name]], partial(self._word, chosen))
@@ -261,7 +278,7 @@ class Template(Prompts):
             for number, layout in enumerate(self._layouts):
                 parts = matched(layout, text, self._patterns, free)
                 if parts is not None:
-                    return Prompt(parts, number)
+                    return Prompt(parts, number, given=self.given)
         template = quoted(self.templates[0])
         raise RoleRulesError(f"{quoted(text)} does not fit the template {template}")
 

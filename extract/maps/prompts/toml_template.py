@@ -56,7 +56,10 @@ def _read_slots(
     for name in lists:
         slots |= _unit(str(name), lists, source)
     in_correct = source.slots_in(correct, slots, "correct")
-    slots = needed_slots(templates, slots, source, ("template",), ("slots",), in_correct)
+    where = (source, ("template",), ("slots",))
+    needed = needed_slots(templates, slots, *where, in_correct)
+    attributes = [name for name, slot in slots.items() if slot.unit in needed]
+    slots = needed_slots(templates, slots, *where, [*in_correct, *attributes])
     slots_per_list = Counter(slot.list_name for name, slot in slots.items() if slot.unit == name)
     for name in set(lists) - set(slots) - set(slots_per_list):
         log.warning("%s", source.fault(f"no template uses the slot {name!r}", "slots", name))

@@ -9,12 +9,12 @@ from typing import Any
 import sympy
 
 from ...render.latex import escape
+from .. import variables
 from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
 from ..formats.vectors import array_name, product_names
-from ..prompts.prompt import Prompt
+from ..origin import Origin
 from ..results import Formula, MapResult
-from ..roles import slot_roles
 from ..roles.terms import Term
 from ..sites import Site
 
@@ -47,21 +47,29 @@ def encode(site, words, template=1):
     name, later, terms = SITES[site]
     arrays = _vectors()
     filled = [
-        SimpleNamespace(text=text, slot=slot, kind=KINDS.get(slot))
+        SimpleNamespace(text=text, slot=slot, kind=LISTS.get(slot))
         for slot, text in words.items()
         if slot not in later
     ]
+
+    def given(variable):
+        reads, values = GIVEN[variable]
+        return values["\\x1f".join(words.get(slot, "") for slot in reads)]
+
+    scene = Scene(filled, template - 1, given)
     state = arrays[name][-1].copy()
-    for slots, factors, fillers, roles, product in terms:
+    for slots, rules, factors, fillers, roles, product in terms:
         f, r, w = (arrays[part] for part in product)
-        for word, role in bound(slots, factors, filled, template - 1):
+        for word, role in bound(slots, rules, factors, scene):
+            if word not in fillers or role not in roles:
+                raise ValueError(f"{site} was not fitted on {word!r} in the role {role!r}")
             state += r[roles.index(role)] @ (f[fillers[word]] @ w.swapaxes(0, 1))
     return state
 '''
 
 
 def equation_files(
-    result: MapResult, formulas: Mapping[Site, Chosen], contexts: Sequence[Prompt], vectors: bytes
+    result: MapResult, formulas: Mapping[Site, Chosen], origin: Origin, vectors: bytes
 ) -> dict[str, str]:
     """Write the bilinear equations of the sites that have roles, if there are any."""
     sites = (*result.sites, *result.heads)
@@ -73,7 +81,7 @@ def equation_files(
     for site, formula in bilinear.items():
         latex += f"{escape(str(site))}:\n\\[{bilinear_latex(formula)}\\]\n"
         symbolic += f"{{{str(site)!r}: {sympy.srepr(bilinear_sympy(formula))}}}\n"
-    program = _program({site: formulas[site].fit for site in bilinear}, contexts, vectors)
+    program = _program({site: formulas[site].fit for site in bilinear}, origin, vectors)
     return {"equation.py": program, "equation.tex": latex, "equation.sympy.txt": symbolic}
 
 
@@ -113,9 +121,9 @@ def _keys(term: Term) -> dict[str, str]:
     keys = {}
     if term.slots:
         slot = "s" if len(term.slots) > 1 else term.slots[0]
-        keys["f"] = f"{'group' if term.groups else 'word'}({slot})"
-    if term.factors:
-        keys["r"] = ", ".join(str(factor) for factor in term.factors)
+        keys["f"] = term.filler(slot)
+    if term.role_parts:
+        keys["r"] = ", ".join(term.role_parts)
     return keys
 
 
@@ -144,19 +152,23 @@ def bilinear_sympy(formula: Formula) -> Any:
     return total
 
 
-def _program(fits: Mapping[Site, SiteFit], contexts: Sequence[Prompt], vectors: bytes) -> str:
+def _program(fits: Mapping[Site, SiteFit], origin: Origin, vectors: bytes) -> str:
     """Write a program that needs only safetensors and the map's vectors."""
+    contexts = origin.contexts
+    named = {f.name for fit in fits.values() for part in fit.parts for f in part.term.factors}
+    given = {name: (g.reads, g.values) for name, g in origin.task.given.items() if name in named}
     kinds = {part.slot: part.kind for prompt in contexts for part in prompt.parts if part.slot}
     sites = {}
     for site, fit in fits.items():
         earlier = {part.slot for prompt in contexts for part in prompt.slots_up_to(site.position)}
         terms = [_term_data(site, fit, number) for number in range(len(fit.parts))]
         sites[str(site)] = (array_name(site), sorted(kinds.keys() - earlier), terms)
-    _, _, code = inspect.getsource(slot_roles).partition("\n")  # Without its docstring.
+    _, _, code = inspect.getsource(variables).partition('\n"""\n')  # Without its docstring.
     return (
         '"""The bilinear equations of a map\'s sites. See `encode`, at the end."""\n'
         f"{code}\n\n"
-        f"KINDS = {pformat(kinds)}\n"
+        f"LISTS = {pformat(kinds)}\n"
+        f"GIVEN = {pformat(given)}\n"
         f"SITES = {pformat(sites, compact=True, sort_dicts=False)}\n"
         f"VECTORS_SHA256 = {sha256(vectors).hexdigest()!r}\n{_PROGRAM}"
     )
@@ -167,5 +179,5 @@ def _term_data(site: Site, fit: SiteFit, number: int) -> tuple[Any, ...]:
     term = fit.parts[number].term
     fillers = {word: row for row, word in enumerate(fit.words(number))}
     fillers |= {word: fillers[group[0]] for group in term.groups for word in group}
-    factors = [tuple(factor) for factor in term.factors]
-    return term.slots, factors, fillers, fit.roles(number), product_names(site, number)
+    roles = fit.roles(number)
+    return term.slots, term.rules, term.factors, fillers, roles, product_names(site, number)

@@ -158,15 +158,21 @@ def _on_fits(result: MapResult) -> list[str]:
     if not coverage.fitted_prompts:
         return []
     texts = [
-        f"Formulas were fitted to the states of {counted(coverage.fitted_prompts, 'prompt')}. Each "
-        f"has at most {settings.most_terms} terms, and a term at most {settings.most_groups} "
-        "groups. At an early position, a test prompt often begins like a fitted one, and so has "
-        "its state."
+        f"Formulas were fitted to the states of {counted(coverage.fitted_prompts, 'prompt')}. At "
+        "an early position, a test prompt often begins like a fitted one, and so has its state."
+    ]
+    texts += [
+        f"Trials cannot tell the word in {braced(slot)} from {visible(name)}, since each word has "
+        "a value of its own."
+        for name, slot in result.survey.renamings.items()
     ]
     if result.located:  # An old map's test edits were not chosen in this way.
         both = coverage.test_edits - coverage.test_edits_fitted
         texts.append(
-            f"They were tested on {counted(coverage.test_edits, 'edit')}. In each, one prompt was "
+            f"Each formula was grown in up to {settings.most_steps} steps, with offsets up to "
+            f"{settings.reach}, up to {settings.most_groups} groups, and factors of up to "
+            f"{settings.most_roles} values. They were tested on "
+            f"{counted(coverage.test_edits, 'edit')}. In each, one prompt was "
             f"not fitted, and in {both} neither was. A claim needs {settings.first_edits} edits."
         )
     if result.survey.validation_edits > settings.search_edits:
@@ -182,15 +188,14 @@ def _on_fits(result: MapResult) -> list[str]:
 
 def _on_heads(result: MapResult) -> list[str]:
     settings = result.settings
-    rise = f"rises by {settings.used_site:.0%} after the embeddings"
     if not result.heads:
-        return [f"No head was patched, as no effect {rise}."] if settings.heads else []
+        return ["No head was patched, as none writes to a used site."] if settings.heads else []
     positions = dict.fromkeys(place(head.site.position, result) for head in result.heads)
     only_screened = sum(
         not head.is_used and head.effect.edits <= settings.first_look for head in result.heads
     )
     return [
-        f"Heads were patched only where an effect {rise}: at {listed(positions)}. Each first "
+        f"Heads were patched where they write to a used site: at {listed(positions)}. Each first "
         f"got the {settings.first_look} strongest edits of each kind, and more only if those "
         f"showed an effect of {settings.used_head / 2:.0%}. {only_screened} of {len(result.heads)} "
         f"got no more. A head gets a formula from {settings.used_head:.0%}, with either sign."

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count, product
 from string import ascii_lowercase
@@ -14,7 +15,7 @@ from rich.cells import cell_len
 
 from ...support.wording import padded, visible
 from ..results import MapResult, SiteResult
-from ..roles.terms import in_words
+from ..roles.english import in_words
 
 _TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
 _FAINT = 0.05  # A smaller effect is left blank.
@@ -43,12 +44,12 @@ class Cell(NamedTuple):
 
 
 def grid(result: MapResult) -> dict[str, list[Cell]]:
-    """Give each position's cells, by layer. Formulas with the same terms share a letter."""
+    """Give each position's cells. Formulas that differ only in order or knots share a letter."""
     unused_letters = _letters()
     letters: dict[frozenset[str], str] = {frozenset(): ""}
     rows: dict[str, list[Cell]] = {}
     for site in result.sites:
-        terms = frozenset(str(term) for term in site.terms)
+        terms = frozenset(str(replace(term, knots=min(1, term.knots))) for term in site.terms)
         if terms not in letters:
             letters[terms] = next(unused_letters)
         is_doubtful = site.formula is not None and not result.does_well(site)

@@ -6,70 +6,80 @@ A formula is a sum of terms. A term has a vector for each pair of a word and a r
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from math import prod
 
-from ...support.wording import listed
-from ..prompts.prompt import Prompt, braced
-from .slot_roles import bound
+from ..prompts.prompt import Prompt
+from ..variables import Groups, Rule, Variable, bound
 
 Binding = tuple[str | None, str]  # A word and its role. A term that holds no word has None.
-
-# These complete "each word is bound to …". The {} is the slot that a factor names.
-_ABOUT = {
-    "count": "how often it has appeared",
-    "slot": "its slot",
-    "same": "whether it is the word that {} repeats",
-    "paired": "whether it goes with the word that {} repeats",
-    "source": "which slot {} repeats",
-    "word": "the word in {}",
-    "template": "which template is used",
-}
-# These complete "the word that …", for the roles that single out a word.
-_SINGLED = {
-    ("count", "once"): "has appeared once",
-    ("count", "twice"): "has appeared twice",
-    ("same", "same"): "{} repeats",
-    ("same", "other"): "{} does not repeat",
-    ("paired", "paired"): "goes with the word that {} repeats",
-    ("paired", "other"): "does not go with the word that {} repeats",
-}
-
-
-class Factor(NamedTuple):
-    """One thing that a role depends on: `count` is Factor("count"), `same(c)` has `of` = "c"."""
-
-    feature: str
-    of: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.feature}({self.of})" if self.of else self.feature
+Sum = tuple["Term", ...]  # A formula.
 
 
 @dataclass(frozen=True)
 class Term:
-    """A term holds the words of some `slots`, each bound to its values of the `factors`.
+    """A term holds the words of some `slots`. Their roles come from `rules` and `factors`.
 
-    The words of one of the `groups` share their vectors. A term with no slots holds only a role.
+    The words of one of the `groups` share their vectors. With `knots`, the words are numbers whose
+    vectors lie near a curve. A term with no slots holds only a role.
     """
 
     slots: tuple[str, ...]
-    factors: tuple[Factor, ...] = ()
-    groups: tuple[tuple[str, ...], ...] = ()
+    factors: tuple[Variable, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    groups: Groups = ()
+    knots: int = 0
 
     @property
     def binds(self) -> bool:
-        return bool(self.slots and self.factors)
+        return bool(self.slots and (self.factors or self.rules))
+
+    @property
+    def joins(self) -> bool:
+        """Whether it is a table over several things, and so must beat the sum of those."""
+        return self.binds or any(factor.is_joint for factor in self.factors)
+
+    @cached_property
+    def size(self) -> float:
+        """A word or a variable counts 1. A list, a factor and each role of a word count a half."""
+        if not self.slots:  # A joint variable must cost more than the two words that it replaces.
+            return sum(2.5 if factor.is_joint else 1 for factor in self.factors)
+        roles = prod(factor.values for factor in self.factors) * (len(self.rules) or 1)
+        halves = len(self.factors) + (roles if self.binds else 0)
+        if len(self.slots) > 1:
+            halves += 1
+        further_tests = [rule for rule in self.rules[1:] if rule.variable]
+        return 1 + halves / 2 + 0.75 * len(further_tests)  # A term of its own is plainer than one.
 
     @property
     def slots_read(self) -> set[str]:
         """The slots whose words pick its vectors, as fillers or as roles."""
-        return {*self.slots, *(factor.of for factor in self.factors if factor.feature == "word")}
+        by_word = (f for f in self.factors if f.kind in ("word", "group") or f.is_joint)
+        return {*self.slots, *(slot for factor in by_word for slot in factor.of)}
+
+    @property
+    def all_groups(self) -> list[tuple[tuple[str, ...], Groups]]:
+        """The groups of its own words and of those that are roles, each with their slots."""
+        every = [(self.slots, self.groups), *((f.of, f.groups) for f in self.factors)]
+        return [(slots, groups) for slots, groups in every if groups]
+
+    def filler(self, slots: str) -> str:
+        """Write what picks the filler's vector, for some slots' names."""
+        if self.knots:
+            return f"curve({slots}, knots = {self.knots})"
+        return f"{'group' if self.groups else 'word'}({slots})"
+
+    @property
+    def role_parts(self) -> list[str]:
+        rules = [f"[{', '.join(map(str, self.rules))}]"] if self.rules else []
+        return [*rules, *map(str, self.factors)]
 
     def __str__(self) -> str:
-        parts = [str(factor) for factor in self.factors]
-        if self.slots:
-            parts.insert(0, f"{'group' if self.groups else 'word'}({', '.join(self.slots)})")
-        return " * ".join(parts)
+        fillers = [self.filler(", ".join(self.slots))] if self.slots else []
+        return " * ".join([*fillers, *self.role_parts])
+
+    def rule_of(self, role: str) -> Rule | None:
+        """Find the rule that gave a role."""
+        return next((rule for rule in self.rules if f"{role}·".startswith(f"{rule}·")), None)
 
     @cached_property
     def _first_of_group(self) -> dict[str | None, str]:
@@ -77,38 +87,21 @@ class Term:
 
     def bindings(self, prompt: Prompt, position: str) -> list[Binding]:
         """List the (word, role) pairs in a prompt. A group's first word stands for the group."""
-        pairs = bound(self.slots, self.factors, prompt.slots_up_to(position), prompt.layout)
+        pairs = bound(self.slots, self.rules, self.factors, prompt.scene(position))
+        if not self.groups:
+            return pairs
         return [(self._first_of_group.get(word, word), role) for word, role in pairs]
 
-    def english(self, position: str = "") -> str:
-        """Complete "the site holds …", for a site at this position."""
-        if not self.slots:
-            return self._roles_english(it=position)
-        if len(self.slots) > 1:
-            words = f"the words in {listed(map(braced, self.slots))}"
-            held = f"the groups of {words}" if self.groups else words
-            return f"{held}, each bound to {self._roles_english()}" if self.factors else held
-        [slot] = self.slots
-        word = "its own word" if slot == position else f"the word in {braced(slot)}"
-        held = f"the group of {word}" if self.groups else word
-        return f"{held}, bound to {self._roles_english(it=slot)}" if self.factors else held
 
-    def _roles_english(self, it: str | None = None) -> str:
-        """Say what the roles depend on. The slot `it` has just been named."""
-        return " and to ".join(
-            _ABOUT[feature].format("it" if of == it else braced(of)) for feature, of in self.factors
-        )
+def size_of(terms: Sequence[Term]) -> float:
+    """Measure how hard a formula is to read. word(a) is 1, and word(a, b) * [x, other] is 2.5.
 
-    def word_with(self, role: str) -> str | None:
-        """Name the word that a role singles out, as in "the word in {a} that has appeared once"."""
-        if len(self.factors) != 1:
-            return None
-        [(feature, of)] = self.factors
-        if (feature, role) not in _SINGLED:
-            return None
-        which = _SINGLED[feature, role].format(braced(of))
-        return f"the word in {listed(map(braced, self.slots), 'or')} that {which}"
+    If any slot is in two terms, that counts 1 more, since the reader must relate them.
+    """
+    slots = [slot for term in terms for slot in term.slots]
+    size = sum(term.size for term in terms)
+    return size + 1 if len(slots) > len(set(slots)) else size
 
 
-def in_words(terms: Sequence[Term], position: str = "") -> str:
-    return "; and ".join(term.english(position) for term in terms)
+def formula_text(terms: Sequence[Term]) -> str:
+    return " + ".join(map(str, terms))

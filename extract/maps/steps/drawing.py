@@ -1,32 +1,28 @@
 """Draw the edits and the prompts that a map works on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
 
 from ...support.errors import RoleRulesError
 from ..patching.conduct import are_correct
-from ..prompts.edits import Edit, validation_and_test_edits
+from ..prompts.edits import Drawn, Edit, fresh_edits, validation_and_test_edits
 from ..prompts.families import Fitted, draw_families, unshown_words
 from ..results import Coverage, SiteResult
 from .job import Job
-
-
-class Drawn(NamedTuple):
-    """The edits that measure effects and choose formulas, and those that test the formulas."""
-
-    validation: Sequence[Edit]
-    test: Sequence[Edit]
 
 
 def draw_trials(job: Job) -> Drawn:
     job.progress.begin("Drawing edits")
     allowed = partial(_answered_correctly, job) if job.settings.only_correct else None
     try:
-        return Drawn(*validation_and_test_edits(job.task, job.settings, allowed))
+        validation, test = validation_and_test_edits(job.task, job.settings, allowed)
     except RoleRulesError:  # The job has checked that there are enough edits in all.
         raise RoleRulesError("the model gets too few prompts right for --only-correct") from None
+    if job.task.is_closed:
+        return Drawn(validation, test)
+    spare = fresh_edits(job.task, job.settings, [*validation, *test])
+    return Drawn(validation, test, allowed(spare) if allowed else spare)
 
 
 def _answered_correctly(job: Job, edits: list[Edit]) -> list[Edit]:
@@ -43,11 +39,10 @@ def draw_fitted(job: Job, drawn: Drawn, results: Iterable[SiteResult]) -> tuple[
         return Fitted([], {}), Coverage()
     fitted = draw_families(job.task, kinds, drawn.validation, drawn.test, job.settings)
     if job.settings.only_correct:
-        prompts = [prompt for family in fitted.families for prompt in family]
-        right = set(compress(prompts, are_correct(job.model, job.task, prompts)))
+        right = set(compress(fitted.prompts, are_correct(job.model, job.task, fitted.prompts)))
         families = ([prompt for prompt in family if prompt in right] for family in fitted.families)
         fitted = fitted._replace(families=[family for family in families if len(family) > 1])
-    texts = {prompt.text for family in fitted.families for prompt in family}
+    texts = {prompt.text for prompt in fitted.prompts}
     test = [edit for edit in drawn.test if fitted.tests(edit)]
     slots = list(dict.fromkeys(slot for kind in kinds for slot in kind.slots))
     return fitted, Coverage(

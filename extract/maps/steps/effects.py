@@ -9,10 +9,10 @@ from ...support.arrays import Floats
 from ..folder import Arrays
 from ..patching.passing import Trials
 from ..patching.patches import Patches
+from ..prompts.edits import Drawn
 from ..prompts.prompt import LAST
 from ..results import Effect, Joint, Passage, SiteResult, Survey
 from ..sites import HEAD, STREAM, ModelPart, Site
-from .drawing import Drawn
 from .job import Job
 
 
@@ -31,26 +31,16 @@ def stream_sites(job: Job, survey: Survey) -> list[Site]:
     return [Site(layer, position) for position in survey.positions for layer in job.layers]
 
 
-def head_sites(job: Job, survey: Survey, effects: Effects) -> list[Site]:
-    """List every head at the positions where a kind's effect rises after the embeddings."""
-    results = effects.results
-    at_layer_0 = {r.site.position: r.passage.effects for r in results if r.site.layer == 0}
-
-    def rise(result: SiteResult, kind: str, effect: Effect) -> float:
-        position = result.site.position
-        if position not in at_layer_0:  # A slot's own position is taken to start with all of it.
-            return effect.value - (position in survey.kinds[kind].slots)
-        start = at_layer_0[position].get(kind)
-        return effect.value - (start.value if start else 0)
-
-    positions = dict.fromkeys(
-        result.site.position
-        for result in results
-        for kind, effect in result.passage.effects.items()
-        if survey.kinds[kind].is_strong and rise(result, kind, effect) >= job.settings.used_site
-    )
-    heads = product(positions, range(job.model.depth), range(job.model.heads))
-    return [Site(block, position, ModelPart(HEAD, head)) for position, block, head in heads]
+def head_sites(job: Job, effects: Effects) -> list[Site]:
+    """List every head that writes to a used site, or to an unmapped layer of a used position."""
+    is_used = {result.site: result.is_used for result in effects.results}
+    positions = dict.fromkeys(site.position for site in is_used if is_used[site])
+    return [
+        Site(block, position, ModelPart(HEAD, head))
+        for position, block in product(positions, range(job.model.depth))
+        if is_used.get(Site(block + 1, position), True)
+        for head in range(job.model.heads)
+    ]
 
 
 def measure_effects(job: Job, drawn: Drawn, survey: Survey, sites: Sequence[Site]) -> Effects:
@@ -60,7 +50,7 @@ def measure_effects(job: Job, drawn: Drawn, survey: Survey, sites: Sequence[Site
         return Effects(patches, [], {})
     kind = sites[0].part.kind
     costs = {site: patches.cost(site) for site in sites}
-    job.progress.begin(f"Patching {len(sites)} {job.noun_for(sites)}", sum(costs.values()))
+    job.progress.begin(f"Patching {job.counted(sites)}", sum(costs.values()))
     steps = {}
     # Going layer by layer mixes cheap and costly sites, which steadies the estimate of time left.
     for number, site in sorted(enumerate(sites), key=lambda numbered: numbered[1].layer):

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...support.arrays import Floats, Ints
 from ...support.files import writing
-from ..fitting.fit import Fitter, SiteFit
-from ..fitting.search import Chosen, SiteSearch
+from ..fitting.fit import SiteFit
+from ..fitting.search import Chosen
+from ..fitting.setting_up import search_at
 from ..folder import Arrays
 from ..patching.patches import Patches, Slopes, divergence
 from ..prompts.families import Fitted
@@ -27,28 +28,18 @@ def find_formulas(job: Job, survey: Survey, fitted: Fitted, effects: Effects) ->
     if not patched or not fitted.families:
         return {}
     sites = list(patched)
-    prompts = [prompt for family in fitted.families for prompt in family]
-    sizes = [len(family) for family in fitted.families]
-    family_numbers = np.repeat(np.arange(len(sizes)), sizes)
+    prompts = fitted.prompts
     path = job.folder.work / f"{sites[0].part.kind}-states"
     shape = (len(sites), len(prompts), patches.real_changes(sites[0], np.array([0])).shape[1])
     job.folder.step(path.name, bool, partial(_record, job, prompts, sites, path, shape))
 
-    job.progress.begin(
-        f"Finding formulas for {len(sites)} {job.noun_for(sites)}", sum(map(patches.cost, sites))
-    )
+    job.progress.begin(f"Finding formulas for {job.counted(sites)}", sum(map(patches.cost, sites)))
     formulas = {}
     for position, at_position in groupby(sites, lambda site: site.position):
-        rows = np.flatnonzero([position in job.model.places(prompt) for prompt in prompts])
-        choosing = [n for n in patches.reaching(position) if not fitted.tests(patches.edits[n])]
-        edits = np.array(choosing[: job.settings.search_edits])
-        if not len(rows) or not len(edits):
+        at = search_at(position, fitted, patches, survey, job.settings)
+        if at is None:
             continue
-        fitter = Fitter([prompts[row] for row in rows], family_numbers[rows], position)
-        is_retokenised = position in survey.retokenised
-        search = SiteSearch(
-            fitter, patches.pairs(edits), job.settings, is_retokenised=is_retokenised
-        )
+        rows, edits, _, rater, search = at
         for site in at_position:
             index = sites.index(site)
             states = np.array(np.memmap(path, np.float32, "r", shape=shape)[index, rows])
@@ -56,7 +47,7 @@ def find_formulas(job: Job, survey: Survey, fitted: Fitted, effects: Effects) ->
             take_slopes = partial(_slopes, patches, site, edits, real)
             _, slopes = job.folder.step(f"{site.part.kind}-slopes-{index}", bool, take_slopes)
             check = partial(_real_loss, job, patches, site, edits, real)
-            if slopes and (chosen := search.best(states, Slopes(**slopes), check)):
+            if slopes and (chosen := search.best(rater.target(states, Slopes(**slopes)), check)):
                 formulas[site] = chosen
             job.progress.advance(patches.cost(site))
     return formulas

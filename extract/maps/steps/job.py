@@ -13,6 +13,7 @@ from ...networks.site import Setup, layer_number
 from ...storage.digests import digest
 from ...support.errors import log
 from ...support.progress import Progress
+from ...support.wording import counted
 from ..folder import MapFolder, open_folder, require_ours
 from ..origin import Origin
 from ..patching.behaviour import measure_behaviour, require_likely_answers
@@ -25,7 +26,7 @@ from ..results import Behaviour, Precision
 from ..settings import MapSettings
 from ..sites import STREAM, Site
 
-_REVISION = 4  # Raise it when the method changes, lest an old map pass for a current one.
+_REVISION = 5  # Raise it when the method changes, lest an old map pass for a current one.
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,9 @@ class Job:
         return self.origin.contexts
 
     @staticmethod
-    def noun_for(sites: Sequence[Site]) -> str:
-        """Name some sites of one kind, for the line of progress."""
-        return "sites" if sites[0].part == STREAM else f"{sites[0].part.kind}s"
+    def counted(sites: Sequence[Site]) -> str:
+        """Count some sites of one kind, for the line of progress."""
+        return counted(len(sites), "site" if sites[0].part == STREAM else sites[0].part.kind)
 
 
 @contextmanager

@@ -13,11 +13,11 @@ from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
 from ..folder import Arrays
 from ..patching.patches import Patches
+from ..prompts.edits import Drawn
 from ..prompts.families import Fitted
 from ..results import SiteResult, Survey
 from ..roles.terms import Term
 from ..sites import STREAM, Site
-from .drawing import Drawn
 from .job import Job
 from .site_tests import SiteTest
 
@@ -46,16 +46,20 @@ def score_formulas(
 def _scored(
     job: Job, survey: Survey, fitted: Fitted, patches: Patches, result: SiteResult, chosen: Chosen
 ) -> tuple[SiteResult, Arrays]:
-    result = replace(result, formula=describe(chosen, job.task, job.contexts, job.settings))
+    shown = survey.example.predictions
+    example, _ = job.task.parse(shown.prompt, shown.edited)
+    result = replace(result, formula=describe(chosen, example, job.contexts, job.settings))
     passage = result.last_token or result.passage
     mattering = passage.kinds_from(job.settings.mattering)
     rows = patches.reaching(result.site.position)
     is_table = _is_table(chosen.fit, result.site, patches, {*survey.strong_kinds, *mattering})
-    if is_table:  # It gets only a cheap score, on any prompts.
-        rows = rows[: job.settings.first_edits]
+    has_curve = any(term.knots for term in result.terms)
+    if is_table and not has_curve:  # It gets only a cheap score, on any prompts.
+        is_changed = [bool(chosen.fit.parts[0].changed(pair)) for pair in patches.pairs(rows)]
+        rows = np.compress(is_changed, rows)[: job.settings.first_edits]
     else:
         rows = np.compress([fitted.tests(patches.edits[row]) for row in rows], rows)
-        if chosen.loss < job.settings.close_loss and not chosen.compact:
+        if chosen.loss < job.settings.close_loss and not (chosen.compact or has_curve):
             rows = _first_of_each_kind(patches, rows, job.settings.first_edits)
     if not len(rows):
         return result, {}
@@ -72,7 +76,7 @@ def _is_table(fit: SiteFit, site: Site, patches: Patches, kinds: set[str]) -> bo
     term = part.term
     edits = [patches.edits[row] for row in patches.reaching(site.position)]
     met = {binding for edit in edits for binding in part.changed(edit.pair)}
-    if others or term != Term(term.slots[:1]) or not met <= set(fit.bindings(0)):
+    if others or term != Term(term.slots[:1], knots=term.knots) or not met <= set(fit.bindings(0)):
         return False
     if site == Site(0, site.position, STREAM):
         return True

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...stats.intervals import Estimate, ratio
 from ...support.arrays import Bools, Ints
+from ..fitting.curves import on_unseen_numbers
 from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
 from ..fitting.unseen import Withheld, measuring_edits, with_word
@@ -22,7 +23,12 @@ from ..results import (
     Survey,
     TermTests,
 )
+from ..variables import Rule
 from .job import Job
+
+
+def _roles_of(fit: SiteFit, term: int, rule: Rule) -> list[str]:
+    return [role for role in fit.roles(term) if fit.parts[term].term.rule_of(role) == rule]
 
 
 class SiteTest:
@@ -72,17 +78,15 @@ class SiteTest:
     def with_evidence(self, survey: Survey, passage: Passage) -> Score:
         """Give the score with all that claims rest on. `passage` says which kinds do anything."""
         settings = self._job.settings
-        by_kind = {
-            kind: self._outcome.of(np.flatnonzero(self._kinds == kind)).recovered
-            for kind in passage.kinds_from(settings.mattering)
-        }
+        by_kind = self._outcome.by_kind(self._kinds, 0)
+        mattering = passage.kinds_from(settings.mattering)
         is_felt = np.isin(self._kinds, passage.kinds_from(settings.negligible))
         is_unchanged = self._changing.sum(axis=0) == 0
         kinds = dict.fromkeys(self._kinds.tolist())
         wanted = self._outcome.wanted
         return replace(
             self.score(),
-            by_kind={kind: found for kind, found in by_kind.items() if found},
+            by_kind={kind: by_kind[kind] for kind in mattering if kind in by_kind},
             terms=[
                 self._term_tests(
                     number, is_felt, is_own_word=survey.rows_of(term.slots) == [self._site.position]
@@ -106,6 +110,7 @@ class SiteTest:
         by_slot = {
             slot: self._purest(is_felt & changing & edited[slot], edited.values())
             for slot in sorted(parts[number].term.slots_read)
+            if not parts[number].term.rules  # Those are tested rule by rule.
         }
         of_term = self._purest(is_felt & changing, self._changing)
         # That a position holds mainly its own word goes without saying.
@@ -117,9 +122,27 @@ class SiteTest:
         tests = TermTests(
             gain=self._gain(without, of_term),
             slots={slot: gain for slot, gain in gains.items() if gain},
+            roles=self._role_gains(number, is_felt),
             binding=self._gain(unbound, changing) if unbound else None,
         )
         return self._with_main_part(tests, without, changing) if may_be_main else tests
+
+    def _role_gains(self, number: int, is_felt: Bools) -> dict[str, Estimate]:
+        """Leave out the words that each of a term's rules picks."""
+        fit = self._chosen.fit
+        part = fit.parts[number]
+        changed = [part.changed(pair) for pair in self._patches.pairs(self._rows)]
+        roles = {rule: _roles_of(fit, number, rule) for rule in part.term.rules}
+        trials = {
+            rule: np.array([any(role in roles[rule] for _, role in each) for each in changed])
+            for rule in roles
+        }
+        gains = {}
+        for rule in roles:
+            kept = self._purest(is_felt & trials[rule], trials.values())
+            if gain := self._gain(self._rival(fit.without_roles(number, roles[rule]), kept), kept):
+                gains[str(rule)] = gain
+        return gains
 
     def _purest(self, trials: Bools, changes: Iterable[Bools]) -> Bools:
         """Keep a number of the trials that make only one of some changes, unless too few do."""
@@ -149,12 +172,14 @@ class SiteTest:
         role = None
         if not is_most(self._gain(without)):
             return tests
-        if shares := self._result.formula and self._result.formula.role_shares:
-            strongest = max(shares, key=shares.__getitem__)
-            without = self._rival(fit.without_roles(0, [strongest]), changing)
-            if fit.parts[0].term.word_with(strongest) and is_most(self._gain(without)):
-                role = strongest
-                main = main.without_roles(0, set(shares) - {role})
+        shares = self._result.formula and self._result.formula.role_shares
+        roles = {rule: _roles_of(fit, 0, rule) for rule in fit.parts[0].term.rules if rule.variable}
+        if shares and roles:
+            strongest = max(roles, key=lambda rule: sum(shares[name] for name in roles[rule]))
+            without = self._rival(fit.without_roles(0, roles[strongest]), changing)
+            if is_most(self._gain(without)):
+                role = str(strongest)
+                main = main.without_roles(0, set(shares) - set(roles[strongest]))
         if role is None and len(fit.parts) == 1:
             return tests
         alone = self._rival(main, np.ones(len(self._rows), bool)).recovered
@@ -178,7 +203,7 @@ class SiteTest:
         bilinear = self._beside(compact, np.ones(len(self._rows), bool)) if compact else None
         withheld = self._chosen.withheld
         if withheld is None:
-            return ProductTests(bilinear)
+            return ProductTests(bilinear, curve=self._curve_test())
         part = withheld.without_words.parts[withheld.term_number]
         words = {word for word, _ in withheld.pairs}
         changed = [part.changed(pair) for pair in self._patches.pairs(self._rows)]
@@ -188,7 +213,19 @@ class SiteTest:
             withheld.predicted, with_pairs, self._unbound[withheld.term_number]
         )
         new_words = self._beside(self._with_measured_words(withheld), with_words)
-        return ProductTests(bilinear, withheld.pairs, new_pairs, new_words)
+        return ProductTests(bilinear, withheld.pairs, new_pairs, new_words, self._curve_test())
+
+    def _curve_test(self) -> Beside | None:
+        """Take each number's vector from a curve that never saw it. The floor has one for all."""
+        fit = self._chosen.fit
+        curved = on_unseen_numbers(fit, self._job.settings.folds)
+        if curved is None:
+            return None
+        numbers = [n for n, part in enumerate(fit.parts) if part.term.knots]
+        for number in numbers:
+            fit = fit.without_roles(number, fit.roles(number))
+        trials = self._changing[numbers].sum(axis=0) > 0
+        return self._beside(curved, trials, self._rival(fit, trials))
 
     def _beside(self, fit: SiteFit, trials: Bools, floor: Outcome | None = None) -> Beside | None:
         """Score another fit on some trials, beside the formula and any `floor` on the same."""

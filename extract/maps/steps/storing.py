@@ -7,7 +7,12 @@ from ...storage.layers_file import LAYERS
 from ..fitting.search import Chosen
 from ..formats.layers import stored_map
 from ..formats.prompts import PROMPTS, origin_text
+from ..formats.trials import TRIALS, trials_text
 from ..formats.vectors import VECTORS, vectors_bytes
+from ..program.definition import PROGRAM, Definition
+from ..program.source import program_text
+from ..prompts.edits import Drawn
+from ..prompts.families import Fitted
 from ..report.equations import equation_files
 from ..report.page import map_files
 from ..results import Claim, Coverage, Joint, MapResult, SiteResult, Survey
@@ -42,17 +47,29 @@ def gather(
 
 
 def store(
-    job: Job, result: MapResult, claims: Sequence[Claim], formulas: Mapping[Site, Chosen]
+    job: Job,
+    result: MapResult,
+    claims: Sequence[Claim],
+    formulas: Mapping[Site, Chosen],
+    trials: tuple[Drawn, Fitted],
+    program: Definition | None,
 ) -> None:
     vectors = vectors_bytes(formulas)
-    read_back = {PROMPTS: origin_text(job.origin).encode(), VECTORS: vectors}
+    read_back = {
+        PROMPTS: origin_text(job.origin).encode(),
+        TRIALS: trials_text(*trials).encode(),
+        VECTORS: vectors,
+    }
+    if program:
+        read_back[PROGRAM] = program.model_dump_json().encode() + b"\n"
     digests = {name: digest(content) for name, content in read_back.items()}
     stored = stored_map(result, claims, digests)
     job.folder.finish(
         {
             **read_back,
             LAYERS: stored.json_text(),
+            **({"program.py": program_text(program)} if program else {}),
             **map_files(stored),
-            **equation_files(result, formulas, job.contexts, vectors),
+            **equation_files(result, formulas, job.origin, vectors),
         }
     )

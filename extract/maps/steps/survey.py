@@ -11,10 +11,9 @@ from ...support.wording import quoted
 from ..patching.behaviour import predictions
 from ..patching.conduct import measure_conduct
 from ..patching.patches import before_and_after, divergence, share_of
-from ..prompts.edits import LEAST_EDITS, Edit
+from ..prompts.edits import LEAST_EDITS, Drawn, Edit
 from ..prompts.prompt import LAST, TEMPLATE, Pair, braced
 from ..results import EditKind, Example, Survey
-from .drawing import Drawn
 from .job import Job
 
 
@@ -40,6 +39,11 @@ def survey_edits(job: Job, drawn: Drawn) -> Survey:
         conduct=measure_conduct(job.model, job.task, job.settings),
         like_positions=[names for names in like if len(names) > 1],
         retokenised=_retokenised(job, edits),
+        renamings={
+            name: given.reads[0]
+            for name, given in job.task.given.items()
+            if len(given.groups_of(list(slots))) == len(given.values)
+        },
     )
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from typing import NoReturn
 
-from ...support.errors import RoleRulesError, suggest
+from ...support.errors import RoleRulesError, caret_under, suggest
 from ...tasks.grammars.grammar import Grammar
 from ...tasks.grammars.shape import Value
 from ...tasks.task import Task
@@ -95,8 +95,8 @@ class RulesLine:
         if not back:
             cause += self.nearest_keyword()
             self.take(r"\S*")  # This moves the span, and so the carets, to the offending text.
-        carets = " " * self.start + "^" * max(1, self.end - self.start)
-        raise RoleRulesError(f"{self.where}: {cause}\n    {self.text.rstrip()}\n    {carets}")
+        carets = caret_under(self.text, self.start, self.end)
+        raise RoleRulesError(f"{self.where}: {cause}\n{carets}")
 
 
 def read_feature(line: RulesLine, task: Task) -> str:

@@ -21,14 +21,13 @@ TOLD = {
         [
             "{q} reaches the last token at layer 1, and {x} and {y} at layer 2.",
             "At layer 1, {x} and {y} together carry the order of {a} and {b}",
-            "At layer 1, {x} holds the word in {a}.",
-            "At layer 1, {y} holds the word in {b}.",
-            "{x} and {y}, each bound to whether it goes with the word that {q} repeats",
+            "At layer 1, each of {x} and {y} holds the word in the slot before it: {a} and {b}.",
+            "mainly the word in {x} or {y} that goes with the word that {q} repeats",
         ],
         ["{x} holds its own word, and nothing", "in no order", "which slot"],
     ),
     "no order": (["{a}, {b} and {c}, in no order, and nothing else"], ["bound", "mainly"]),
-    "order": (["holds the words in {a} and {b}."], ["no order", "bound", "{c}"]),
+    "order": (["mainly the word in {a}.", "holds the word in {b}."], ["no order", "bound", "{c}"]),
     "span": (["{a} and {b} reach the last token at layer 1."], ["not located", "bound"]),
 }
 
@@ -65,6 +64,10 @@ def test_the_refuter_refutes_false_sentences(tmp_path):
         ("At layer 1, {y} holds the word in {a}.", "1, y"),
         ("At layer 1, {y} holds its own word, bound to the word in {x}.", "1, y"),
         ("At layer 2, the last token holds the word in {q}.", "2, last"),
+        (
+            "At layer 2, the last token holds the word in {x} or {y} that has appeared twice.",
+            "2, last",
+        ),
         ("{x} reaches the last token at layer 1.", "1, last"),
         ("{q} reaches the last token at layer 2.", "2, last"),
     ):

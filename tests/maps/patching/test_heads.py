@@ -66,7 +66,7 @@ def test_a_planted_head_is_found_with_what_it_writes(tmp_path, browser):
     prompts = {"template": "{one} and {other} saw the", "slots": slots}
     found = mapped(tmp_path, (model, tiny.tokenizer()), prompts=prompts, heads=True)
     [head] = [head for head in found.heads if abs(head.effect) > 1e-3]
-    assert (head.block, head.head, head.position, len(found.heads)) == (1, 2, "last", 12)
+    assert (head.block, head.head, head.position, len(found.heads)) == (1, 2, "last", 16)
     assert head.effect == pytest.approx(1, abs=0.01) and head.recovered > 0.99
     assert "head 1.2 (+100%) writes the words in {one} and {other}" in found.finding
     change = found.site(1, "last", head=2).change(["cat and dog saw the"], ["cat and hen saw the"])

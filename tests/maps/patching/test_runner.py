@@ -85,6 +85,10 @@ def test_a_whole_span_brings_its_word_whatever_its_length(name):
     ]
     sites = [Site(0, position) for position in ("one", "how", "other", "last")]
     edited = model.logits([edited for _, edited in pairs])
-    np.testing.assert_allclose(model.interchanged(pairs, sites), edited, atol=2e-3)
-    at_the_top = model.interchanged(pairs, [Site(3, "one")])
+    np.testing.assert_allclose(
+        model.interchanged([(p, dict.fromkeys(sites, other)) for p, other in pairs]),
+        edited,
+        atol=2e-3,
+    )
+    at_the_top = model.interchanged([(p, {Site(3, "one"): other}) for p, other in pairs])
     np.testing.assert_allclose(at_the_top, model.logits([p for p, _ in pairs]), atol=2e-3)

@@ -122,7 +122,7 @@ def test_a_causalgym_edit_changes_the_label_and_tied_variables_go_together(writt
         assert (task.edit(prompt, "opener", random).text[0] == "T") != (prompt.text[0] == "T")
     openers, rests = ("If the", "As the", "The"), ("ate {food}", "ran far")
     assert set(texts) == {f"{opener} {rest}" for opener in openers for rest in rests}
-    assert task.label("opener", "If") == "yes"
+    assert task.slots["opener"].labels_by_value["If"] == {"yes"}
     for name, message in ((path, "name a task.* one and two"), (f"{path}:on", "Did you mean")):
         with pytest.raises(RoleRulesError, match=message):
             read_prompts(name)
@@ -191,7 +191,8 @@ def test_a_test_edit_has_a_prompt_that_is_not_fitted_and_every_word_is(others, t
 def test_half_of_a_small_table_is_left_for_the_fit():
     task = read_prompts({"clean": [f"a {n}" for n in range(40)], "corrupted": ["a b"] * 40})
     validation, test, fitted = drawn(task)
-    assert (len(validation), len(test), len(texts_of(fitted))) == (10, 10, 21)
+    rows = {text for text in texts_of(fitted) if "\n" not in text}  # The rest measure new words.
+    assert (len(validation), len(test), len(rows)) == (10, 10, 21)
     assert texts_of(fitted).isdisjoint(edit.prompt.text for edit in validation + test)
     assert all(map(fitted.tests, test))
 

@@ -1,0 +1,36 @@
+"""Say how well the program predicts the model, and where it does not."""
+
+from ...support.wording import counted, layer_ranges
+from ..program_figures import BEHAVIOUR, NO_CHANGE, SHORT
+from ..results import Claim, MapResult
+from .words import GAIN, RECOVERED, claim, share
+
+
+def program_claims(result: MapResult) -> list[Claim]:
+    program = result.program
+    if program is None or program.overall.recovered is None:
+        return []
+    unchanged = program.baselines[NO_CHANGE]
+    text = (
+        f"A program of {counted(len(program.rules), 'rule')} predicts "
+        f"{counted(program.overall.trials, 'fresh interchange')} of real states with a similarity "
+        f"of {program.similarity:.2f}, against {unchanged.similarity.value:.2f} for no change. "
+        f"It recovers {share(program.recovered)} of what they do."
+    )
+    claims = [claim(text, RECOVERED, [program.overall.recovered])]
+    if (short := program.baselines.get(SHORT)) and short.recovered:
+        text = (
+            "Part of that is a long table, which explains nothing. Without such tables, it "
+            f"recovers {share(short.recovered.value)}."
+        )
+        claims.append(claim(text, RECOVERED, [short.recovered]))
+    good = result.settings.good
+    by_layer = {layer: each.recovered for layer, each in program.by_layer.items()}
+    if poor := {n: found for n, found in by_layer.items() if found and found.high < good}:
+        text = f"At {layer_ranges(list(poor))} it does not hold: it recovers under {good:.0%}."
+        claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
+    lead = program.baselines[BEHAVIOUR].lead
+    if lead and lead.low > result.settings.next_to_nothing:
+        text = "Its rules do better than those that are fitted to the model's behaviour alone."
+        claims.append(claim(text, GAIN, [lead]))
+    return claims

@@ -1,0 +1,1 @@
+"""A causal model that predicts what any interchange of states does."""

@@ -1,0 +1,172 @@
+"""What runs a program. Each `program.py` has a copy, so it needs only the standard library."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
+from inspect import signature
+from itertools import product
+from typing import Any
+
+from ..variables import number_of
+
+Words = dict[str, Any]  # Each slot's word, and the number of the template.
+Patches = Mapping[tuple[int, str], Words]  # The other prompt at each (layer, position).
+Shares = dict[int, dict[str, float]]  # How much of a variable each position holds, by layer.
+
+
+def place(word: str, words: Sequence[str]) -> int | None:
+    return words.index(word) if word and word in words else None
+
+
+def at(words: Sequence[str], index: int | None, offset: int = 0) -> str | None:
+    return words[index + offset] if index is not None and 0 <= index + offset < len(words) else None
+
+
+def number(word: object) -> float:
+    found = number_of(str(word))
+    return math.nan if found is None else found
+
+
+def order(one: str, other: str) -> str:
+    if number(one) == number(other):
+        return "equal"
+    return "less" if number(one) < number(other) else "greater"
+
+
+def log_distance(one: object, other: object) -> float:
+    distance = abs(number(one) - number(other))
+    return 0 if math.isnan(distance) else math.log1p(distance)
+
+
+def key(*values: object) -> str:
+    return " | ".join(map(str, values))
+
+
+class CausalModel:
+    """Variables and rules, as `functions` whose parameters name their parents.
+
+    A rule's first parameter is `answer`, and its value is what it adds to each answer's score.
+    `sites` says where each is held. What is not held at a layer is computed from the parents.
+    """
+
+    def __init__(
+        self,
+        functions: Sequence[Callable[..., Any]],
+        sites: dict[str, Shares],
+        answers: Mapping[str, float],
+    ) -> None:
+        self.sites = sites
+        self.answers = answers
+        self._functions = {function.__name__: function for function in functions}
+        parameters = {name: list(signature(f).parameters) for name, f in self._functions.items()}
+        self.rules = [name for name in parameters if "answer" in parameters[name]]
+        self.parents = {n: [p for p in parameters[n] if p != "answer"] for n in parameters}
+        self.computed = lru_cache(2**16)(self._computed)
+
+    def _computed(self, name: str, *parents: object) -> Any:
+        function = self._functions[name]
+        if name in self.rules:
+            return tuple([function(answer.strip(), *parents) for answer in self.answers])
+        return function(*parents)
+
+    def unpatched(self, name: str, words: Words) -> Any:
+        if name not in self.parents:
+            return words.get(name, "")
+        return self.computed(name, *[self.unpatched(p, words) for p in self.parents[name]])
+
+    def values(
+        self, name: str, words: Words, patches: Patches, only: Collection[str] | None = None
+    ) -> dict[Any, float]:
+        """Weigh the values that a variable has after some patches, which may set `only` a few."""
+        if not patches:
+            return {self.unpatched(name, words): 1}
+        layer = max(layer for layer, _ in patches)
+        earlier = {site: other for site, other in patches.items() if site[0] < layer}
+        values: dict[Any, float] = {}
+
+        def add(share: float, weights: Mapping[Any, float]) -> None:
+            for value, weight in weights.items():
+                values[value] = values.get(value, 0) + share * weight
+
+        kept = 0.0
+        shares = self.sites.get(name, {}).get(layer, {})
+        for position, share in shares.items():
+            if share and (layer, position) in patches and (only is None or name in only):
+                add(share, {self.unpatched(name, patches[layer, position]): 1})
+            else:
+                kept += share
+        rest = 1 - sum(shares.values())
+        if name not in self.parents:
+            kept += rest
+        elif rest > 1e-9:
+            parents = [self.values(p, words, patches, only).items() for p in self.parents[name]]
+            for chosen in product(*parents):
+                value = self.computed(name, *[value for value, _ in chosen])
+                add(rest, {value: math.prod([weight for _, weight in chosen])})
+        if kept > 1e-9:
+            add(kept, self.values(name, words, earlier, only))
+        return values
+
+    def chances(
+        self, words: Words, patches: Patches, only: Collection[str] | None = None
+    ) -> dict[str, float]:
+        scores = list(self.answers.values())
+        for rule in self.rules:
+            for added, weight in self.values(rule, words, patches, only).items():
+                scores = [score + weight * more for score, more in zip(scores, added, strict=True)]
+        highest = max(scores)
+        powers = [math.exp(score - highest) for score in scores]
+        total = sum(powers)
+        return {answer: power / total for answer, power in zip(self.answers, powers, strict=True)}
+
+
+class Reader:
+    """Splits a prompt into its slots' words.
+
+    Each of the `frames` is a template's number and its parts: (fixed text, "") or ("", slot).
+    """
+
+    def __init__(
+        self,
+        frames: Sequence[tuple[int, Sequence[tuple[str, str]]]],
+        lists: Mapping[str, Collection[str]],
+        layers: Collection[int],
+        positions: Mapping[str, str],
+    ) -> None:
+        self._frames = frames
+        self._lists = {slot: set(words) for slot, words in lists.items()}
+        self._layers = layers
+        self._positions = positions  # Each name's row of the map.
+        self.words = lru_cache(2**12)(self._words)
+
+    def _words(self, text: str) -> Words:
+        """Match a frame with as few unlisted words as can be."""
+        for unlisted in range(len(self._lists) + 1):
+            for template, parts in self._frames:
+                words = self._matched(text, parts, unlisted)
+                if words is not None:
+                    return {"template": template + 1, **words}
+        raise ValueError(f"{text!r} fits none of the map's prompts")
+
+    def _matched(self, text: str, parts: Sequence[tuple[str, str]], unlisted: int) -> Words | None:
+        if not parts:
+            return None if text else {}
+        (fixed, slot), *rest = parts
+        if not slot:
+            fits = text.startswith(fixed)
+            return self._matched(text[len(fixed) :], rest, unlisted) if fits else None
+        for end in range(len(text), -1, -1):
+            left = unlisted if text[:end] in self._lists[slot] else unlisted - 1
+            words = self._matched(text[end:], rest, left) if left >= 0 else None
+            if words is not None:
+                return {slot: text[:end].strip(), **words}
+        return None
+
+    def patches(self, texts: Mapping[tuple[int, str], str]) -> Patches:
+        for layer, position in texts:
+            if layer not in self._layers or position not in self._positions:
+                raise ValueError(
+                    f"the map has no site {(layer, position)!r}. Its layers are "
+                    f"{list(self._layers)}, and its positions {list(self._positions)}."
+                )
+        return {(n, self._positions[name]): self.words(texts[n, name]) for n, name in texts}

@@ -1,0 +1,159 @@
+"""Programs, for models that are wired by hand."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import networkx as nx
+import pytest
+import tiny
+import torch
+import wired
+from browsing import SCRIPT
+from mapping import hooked, mapped
+
+from rolerules import Layers, RoleRulesError
+from rolerules.maps.program.definition import Definition
+from rolerules.maps.program.runtime import CausalModel
+
+pytestmark = pytest.mark.xdist_group("programs")
+PROMPT = "n0 c0 n1 c1 n0 is"
+EXCHANGED = "n1 c0 n0 c1 n0 is"
+
+
+@pytest.fixture(scope="module")
+def maps(tmp_path_factory):
+    def made(name):
+        network, prompts = wired.case(name)
+        return mapped(tmp_path_factory.mktemp(name), network, prompts=prompts, trials=40)
+
+    return {name: made(name) for name in ("keys", "pointer")}
+
+
+def likeliest(chances):
+    return max(chances, key=chances.get)
+
+
+def test_two_models_that_behave_alike_each_get_their_own_program(maps):
+    keys, pointer = (Layers(found.folder).program for found in maps.values())
+    assert "whose key is the word in {q}" in keys.rules[0] and "points to" not in str(keys.rules)
+    assert "{slot_of_q} points to" in pointer.rules[0] and "key" not in str(pointer.rules)
+    assert keys.recovered > 0.95 and pointer.recovered > 0.95
+    at_cities = {(1, "x"): EXCHANGED, (1, "y"): EXCHANGED}
+    for patches, answers in (
+        (at_cities, [" c1", " c0"]),
+        ({(1, "last"): EXCHANGED}, [" c0", " c1"]),
+    ):
+        assert [likeliest(each.predict(PROMPT, patches)) for each in (keys, pointer)] == answers
+    assert nx.has_path(keys.graph(), "a", "key_of_x") and nx.has_path(keys.graph(), "q", "answer")
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["keys", "pointer"])
+def test_it_predicts_a_patch_at_any_site(maps, name):
+    model, tokenizer = wired.case(name)[0]
+    other = "n2 c2 n3 c3 n3 is"
+    ids, other_ids = tokenizer.encode(PROMPT), tokenizer.encode(other)
+    columns = [wired.WORDS.index(city) for city in wired.CITIES]
+    for layer in range(4):
+        for token, position in enumerate(["a", "x", "b", "y", "q", "is"]):
+            own, theirs = (hooked(model, each, layer, token, 0)[1] for each in (ids, other_ids))
+            real = hooked(model, ids, layer, token, theirs - own)[0][-1, columns].softmax(0)
+            predicted = maps[name].program.predict(PROMPT, {(layer, position): other})
+            assert list(predicted.values()) == pytest.approx(real.tolist(), abs=0.15), position
+
+
+def test_patches_of_several_layers_are_made_in_turn():
+    def copy(a):
+        return a
+
+    def rule(answer, copy):
+        return 20 * (answer == copy)
+
+    sites = {"a": {0: {"a": 1}, 1: {"a": 1}}, "copy": {1: {"last": 1}}}
+    model = CausalModel([copy, rule], sites, dict.fromkeys("xyz", 0))
+    x, y, z = ({"a": word} for word in "xyz")
+    cases = [
+        ({(0, "a"): y}, "y"),
+        ({(1, "a"): y}, "x"),
+        ({(0, "a"): y, (1, "a"): z}, "y"),
+        ({(0, "a"): y, (1, "last"): z}, "z"),
+    ]
+    assert [likeliest(model.chances(x, patches)) for patches, _ in cases] == [a for _, a in cases]
+
+
+def test_the_file_runs_with_the_standard_library_alone(maps):
+    found = maps["keys"]
+    patches = {(1, "x"): EXCHANGED}
+    code = f"import json, program; print(json.dumps(program.predict({PROMPT!r}, {patches!r})))"
+    done = subprocess.run([sys.executable, "-SBc", code], cwd=found.folder, capture_output=True)
+    assert json.loads(done.stdout) == found.program.predict(PROMPT, patches)
+    stored = json.loads(Path(found.folder, "layers.json").read_text())["program"]
+    assert stored["rules"] == found.program.rules and stored["similarity"] > 0.95
+    assert stored["baselines"]["no change"]["similarity"]["high"] < 0.9
+
+
+def test_what_it_cannot_predict_is_refused(maps):
+    predict = maps["keys"].program.predict
+    for arguments, cause in ((["hello"], "fits none"), ([PROMPT, {(9, "x"): PROMPT}], "no site")):
+        with pytest.raises(RoleRulesError, match=cause):
+            predict(*arguments)
+
+
+def test_a_stored_program_cannot_carry_code(maps):
+    stored = json.loads(Path(maps["keys"].folder, "program.json").read_text())
+    stored["steps"][0]["expressions"][0]["lists"] = [["print(1)"]]
+    with pytest.raises(ValueError, match="is no name"):
+        Definition.model_validate(stored)
+
+
+def test_odd_names_and_words_stay_text(tmp_path):
+    slots = {
+        "class": ["cat", "dog", SCRIPT, 'hen """\n#'],
+        "answer": "class",
+        "2 b": ["{class}", "{answer}"],
+    }
+    prompts = {
+        "template": "the {class} saw {answer} {2 b}",
+        "slots": slots,
+        "answers": [" cat", " dog", " hen"],
+    }
+    program = mapped(tmp_path, prompts=prompts, trials=40).program
+    assert sum(program.predict(f"the {SCRIPT} saw cat cat").values()) == pytest.approx(1)
+
+
+def test_an_audit_passes_the_model_and_fails_another(maps):
+    folder = maps["keys"].folder
+    same = Layers(folder, network=wired.case("keys")[0]).audit()
+    assert "fresh" in same.edits and not same.short_of(0.9)
+    other = Layers(folder, network=wired.case("pointer")[0]).audit()
+    assert "the program" in other.short_of(0.9)
+    with pytest.raises(RoleRulesError, match="width"):
+        Layers(folder, network=(tiny.model("llama"), wired.tokenizer())).audit()
+
+
+def test_a_users_own_version_is_tested(maps, tmp_path):
+    found = maps["keys"]
+    text = Path(found.folder, "program.py").read_text()
+    (tmp_path / "same.py").write_text(text)
+    (tmp_path / "wrong.py").write_text(text.replace("zip([x, y]", "zip([y, x]"))
+    (tmp_path / "broken.py").write_text("def predict(prompt, patches): return {}")
+    assert found.audit(program=tmp_path / "same.py").program == found.audit().program
+    assert found.audit(program=tmp_path / "wrong.py").program.recovered < 0.3
+    with pytest.raises(RoleRulesError, match="no probability"):
+        found.audit(program=tmp_path / "broken.py")
+
+
+def test_the_command_is_a_gate(cli, tmp_path):
+    for part in (tiny.model("gpt2"), tiny.tokenizer()):
+        part.save_pretrained(tmp_path / "model")
+    lists = '[slots]\na = ["cat", "dog", "hen", "fox", "big", "bot"]\nb = "a"\nc = "a"\n'
+    for name, template in (("p", "the {a} saw {b} {c}"), ("q", "say {a} and {b} {c}")):
+        (tmp_path / f"{name}.toml").write_text(f'template = "{template}"\n{lists}')
+    mapped(tmp_path / "map", str(tmp_path / "model"), prompts=tmp_path / "p.toml", layers=[1, 3])
+    audited = json.loads(cli("audit", tmp_path / "map", "--json", "--min-recovered", 0).out)
+    assert {"layer", "position", "recovered"} <= audited["sites"][0].keys() and "program" in audited
+    assert "is not met" in cli("audit", tmp_path / "map", "--min-recovered", 1, status=1).err
+    assert "other prompts" in cli("audit", tmp_path / "map", "--prompts", tmp_path / "q.toml").out
+    assert "folder of a run" in cli("audit", tmp_path / "map", "--exhaustive", status=2).err
