@@ -23,7 +23,7 @@ class Oracle:
     def __init__(self, prompted) -> None:
         self.prompted, self.model = prompted, prompted.model
         self.blocks, texts = Stream(self.model).blocks, prompted.answers.texts
-        self.columns = [prompted.prompting.text_ids(text)[0] for text in texts or ()] or slice(None)
+        self.columns = [prompted.readout.text_ids(text)[0] for text in texts or ()] or slice(None)
         self.read = cache(self._read)
         self.forget = self.read.cache_clear
 

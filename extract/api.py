@@ -21,8 +21,9 @@ from .runs.schemes.verify import (
     require_aligned,
     require_no_hosts,
 )
-from .runs.settings import read_settings
+from .runs.settings import read_toml
 from .storage.layers_file import LayersRecord
+from .studies.layer_options import checked_options
 from .support.errors import RoleRulesError
 from .support.progress import Progress
 from .support.threads import with_one_blas_thread
@@ -51,8 +52,9 @@ def layers(
     Otherwise it makes a run for each layer, with the settings of `run`.
     """
     from .studies import layers as commands
+    from .studies import mapping
 
-    given = read_settings(config) if config else {}
+    given = checked_options(read_toml(config), Path(config), Path(config).parent) if config else {}
     given |= {key: value for key, value in options.items() if value is not None}
     if given.pop("layer", ALL) != ALL:
         raise RoleRulesError("choose the layers with --layers, as in --layers 1,7,11")
@@ -61,9 +63,9 @@ def layers(
     arguments = (given, None if out is None else Path(out), overwrite, progress or Progress())
     if "prompts" not in given and given.get("at") != EACH:
         return commands.scan_command(*arguments)
-    if "prompts" not in given and not commands.is_pretrained(given.get("network")):
+    if "prompts" not in given and not mapping.is_pretrained(given.get("network")):
         return commands.word_by_word_command(*arguments)
-    return commands.map_command(*arguments)
+    return mapping.map_command(*arguments)
 
 
 class Layers(ABC):  # noqa: B024

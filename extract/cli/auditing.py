@@ -147,13 +147,19 @@ def equation(
     form: str = option("text|latex|sympy", "How to print it.", "text"),
     out: Path | None = option("FILE.py", "Write it as a program, with its weights beside it."),
     rules: str | None = option("RULES", "Fit it for these rules. Default: fitted.rules."),
+    site: str | None = option("LAYER:POSITION", "For a map: one site, such as 10:last."),
 ) -> None:
-    """Print the closed-form equation."""
+    """Print the closed-form equation of a run, or those of a map's sites."""
     from ..runs.causal.surgery import Edit
     from ..runs.fit.equation import unseen_note
 
     if form not in ("text", "latex", "sympy"):
         raise RoleRulesError(f"there is no form {form!r}; there are text, latex and sympy")
+    if maps.is_map(folder):
+        maps.refuse("a run", input=words, to=to, out=out, rules=rules)
+        maps.equation(folder, site, form)
+        return
+    maps.refuse("a map", site=site)
     if to is not None and (words is None or form != "text"):
         raise RoleRulesError("--to needs an input to start from, and --form text")
     if words is not None and form == "latex":

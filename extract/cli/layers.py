@@ -126,6 +126,8 @@ def _value(name: str, typed: Any) -> Any:
     if name == "layers":
         expected = "--layers takes numbers such as 1,7,11"
         return [o.number(part, expected) for part in typed.split(",")]
+    if name == "parts":
+        return [part.strip() for part in typed.split(",")]
     if name == "chat_options":
         return dict(_chat_option(text) for text in typed)
     return typed if name in OPTIONS else o.setting_value(name, typed)

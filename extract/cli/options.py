@@ -15,6 +15,7 @@ import typer
 from ..runs.settings import Settings, flag_of, make_settings
 from ..support.errors import RoleRulesError
 from ..support.files import write_atomically
+from .maps import is_map
 
 if TYPE_CHECKING:
     from ..runs.opened import Run
@@ -123,6 +124,11 @@ RUN_SETTINGS = ("network", "interpreter", "features", "device")
 def open_run(folder: Path, settings: Settings | None = None) -> Run:
     from ..runs.opened import Run
 
+    if is_map(folder):
+        raise RoleRulesError(
+            f"{folder} holds a map, and this command is for a run. A map takes fit, audit, "
+            "equation, report and explore."
+        )
     return Run(folder, **(settings or Settings()).model_dump(include=set(RUN_SETTINGS)))
 
 

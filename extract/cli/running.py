@@ -5,6 +5,7 @@ from pathlib import Path
 from ..runs.settings import Settings
 from ..support.errors import RoleRulesError
 from ..support.threads import usable_cores
+from . import maps
 from . import options as o
 from .options import flag, option, with_settings
 from .progress import ShownProgress
@@ -50,11 +51,12 @@ def sweep(
     workers: int | None = option("N", "How many local processes. Default: one a core.", min=1),
     overwrite: bool = o.REDO,
 ) -> None:
-    """Make a run for each cell of a grid, and compare them.
+    """Make a run or a map for each cell of a grid, and compare them.
 
     The same command resumes it. It exits with 2 if a cell failed, after doing all the others.
     """
     from ..studies.sweeps import sweep as sweeps
+    from ..studies.sweeps.maps import MapSweep, map_sweep_text
     from ..studies.sweeps.report import sweep_text
 
     out = out or Path("reports", file.stem)
@@ -62,7 +64,8 @@ def sweep(
         result = sweeps.sweep(
             file, out, scheduler=scheduler, workers=workers, overwrite=overwrite, progress=progress
         )
-    print(f"{sweep_text(result)}\n\nReport: {out / 'report.html'}")
+    text = map_sweep_text(result) if isinstance(result, MapSweep) else sweep_text(result)
+    print(f"{text}\n\nReport: {out / 'report.html'}")
     if result.failed:
         raise RoleRulesError(f"{len(result.failed)} of {len(result.cells)} cells failed")
 
@@ -86,14 +89,17 @@ def frontier(
 
 
 def report(folder: Path = o.FOLDER) -> None:
-    """Rebuild a run's report from its folder."""
+    """Rebuild the report of a run or a map from its folder."""
     from ..runs.folder.folder import RunFolder
     from ..runs.report.stage import report_files
     from ..storage.locks import locked
 
-    summary = o.open_run(folder).summary
-    with locked(folder):
-        RunFolder.reopened(folder).rewrite("report", report_files(summary, folder))
+    if maps.is_map(folder):
+        maps.report(folder)
+    else:
+        summary = o.open_run(folder).summary
+        with locked(folder):
+            RunFolder.reopened(folder).rewrite("report", report_files(summary, folder))
     print(folder / "report.html")
 
 

@@ -106,7 +106,7 @@ class MapExplorer:
             "about": f"{where}. {about}",
             "cases": [*changes, "Edited prompt"],
             "chances": chance_sections(
-                predictions(model, (prompt, edited), compared, logits, typed)
+                predictions(model, (prompt, edited), compared, logits, typed), self._map.survey
             ),
             "choices": self._task.choices(prompt, edited),
         }
@@ -131,7 +131,7 @@ class MapExplorer:
             words = self._task.lists.get(part.kind) or self._task.lists.get(part.slot, [])
             space = next((spaces[word] for word in words if word in spaces), None)
             if space is not None and part.text not in words:
-                ids = self._model.prompting.continuation(pair[0].text, space + part.text)
+                ids = self._model.readout.continuation(pair[0].text, space + part.text)
                 if ids and ids not in answers.by_tokens:
                     typed[ids] = space + part.text
         return list(typed.values())

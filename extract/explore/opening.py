@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..maps.opened import Map
 from ..maps.reopening import reopened
+from ..networks.site import AUTO
 from ..runs.opened import Run
 from ..runs.settings import CODE_KEYS, Settings
 from ..storage.layers_file import LAYERS, LayersRecord
@@ -25,5 +26,6 @@ def explorer_of(folder: Path, settings: Settings) -> Iterator[Served]:
     if LayersRecord.read(folder).kind != "map":
         raise RoleRulesError(f"{folder} has no map of a language model. --prompts makes one.")
     mapped = Map.open(folder)
-    with reopened(mapped.origin, settings.network or mapped.network, settings.device) as model:
-        yield MapExplorer(Map.open(folder, (model.model, model.prompting.tokenizer)), model)
+    device = settings.device if "device" in settings.model_fields_set else AUTO
+    with reopened(mapped.origin, settings.network or mapped.network, device) as model:
+        yield MapExplorer(Map.open(folder, (model.model, model.readout.tokenizer)), model)

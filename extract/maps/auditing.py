@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
+from statistics import fmean
 from typing import Any
 
 from ..support.errors import RoleRulesError, log
@@ -18,32 +19,47 @@ from .program.testing import score_program
 from .program_figures import ProgramTest
 from .prompts.edits import Drawn, Edit, fresh_edits
 from .prompts.families import Fitted
-from .prompts.prompt import braced
+from .prompts.layouts import named_like
+from .prompts.prompt import Prompt, braced
 from .prompts.reading import read_prompts
 from .results import MapResult
 from .sites import Site
 from .steering import SiteFormula
 
 
-def audit_edits(
-    result: MapResult,
-    origin: Origin,
-    model: PromptedModel,
-    trials: tuple[Drawn, Fitted],
-    prompts: Any,
+def other_edits(
+    result: MapResult, origin: Origin, model: PromptedModel, prompts: Any
+) -> tuple[PromptedModel, list[Edit]]:
+    """Draw edits of other prompts, and set the model up for them.
+
+    A fixed text takes the map's position that follows the same slot.
+    """
+    other = read_prompts(prompts)
+    other.answers = other.answers or origin.task.answers
+    drawn = fresh_edits(other, result.settings, ())
+    slots = {slot for edit in drawn for slot in edit.prompt.words}
+    if missing := sorted(set(result.survey.slots) - slots):
+        raise RoleRulesError(f"the other prompts lack {listed(map(braced, missing))}")
+    longest = max(origin.contexts, key=lambda prompt: len(prompt.parts))
+
+    def like_own(prompt: Prompt) -> Prompt:
+        parts = prompt.parts if prompt.partner else named_like(prompt.parts, longest.parts)
+        return origin.task.made(parts, layout=prompt.layout, partner=prompt.partner)
+
+    edits = [Edit(edit.kind, like_own(edit.prompt), like_own(edit.edited)) for edit in drawn]
+    examples = [edit.prompt for edit in edits] + list(origin.contexts)
+    tokenizer = model.readout.tokenizer
+    chat = origin.chat
+    return PromptedModel(model.model, tokenizer, other, examples, origin.blocks, chat=chat), edits
+
+
+def own_edits(
+    result: MapResult, origin: Origin, model: PromptedModel, trials: tuple[Drawn, Fitted]
 ) -> tuple[list[Edit], str]:
-    """Give the edits for an audit, of the map's task or of other `prompts`, and name them."""
+    """Draw edits of the map's task, and say which they are."""
     drawn, fitted = trials
     settings = result.settings
     task = origin.task
-    if prompts is not None:
-        other = read_prompts(prompts)
-        other.given.update(task.given)
-        edits = fresh_edits(other, settings, ())
-        slots = {slot for edit in edits for slot in edit.prompt.words}
-        if missing := sorted(set(result.survey.slots) - slots):
-            raise RoleRulesError(f"the other prompts lack {listed(map(braced, missing))}")
-        return edits, f"{counted(len(edits), 'edit')} of the other prompts"
     edits = list(drawn.spare)
     if task.is_closed:
         edits = fresh_edits(task, settings, [*drawn.validation, *drawn.test])
@@ -70,7 +86,7 @@ def audit_sites(
     width = len(next(iter(formulas.values())).bias)
     if max(site.layer for site in formulas) > model.depth:
         raise RoleRulesError(f"this model has only {counted(model.depth, 'block')}")
-    [(_, states)] = model.record([edits[0].prompt], [next(iter(formulas))])
+    [(_, states)] = model.record([edits[0].prompt], [Site(0, model.readout.position)])
     if states.shape[1] != width:
         raise RoleRulesError(f"this model's width is {states.shape[1]}, but the map's is {width}")
     patches = Patches(model, edits, list(formulas), result.settings)
@@ -107,7 +123,12 @@ def audit_program(
     """Score a user's `own` program, or else the map's. That is taught to read these prompts."""
     if definition:
         definition = definition.reading([prompt for edit in edits for prompt in edit.pair])
-        model = model.scoring(definition.tokens) if definition.tokens else model
+        if definition.tokens:
+            model = model.scoring(definition.tokens)
+        else:  # Other prompts may have other answers. Those start from the usual score.
+            usual = fmean(definition.answers.values())
+            scores = {a: definition.answers.get(a, usual) for a in model.answers.texts or ()}
+            definition = definition.model_copy(update={"answers": scores})
         own = own or predictor(definition)
     if own is None:
         return None

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from ..storage.digests import digest, file_digest
 from ..storage.layers_file import LAYERS, RESULT_NAMES
 from ..storage.locks import locked
-from ..storage.ownership import OwnedFiles
+from ..storage.ownership import OwnedFiles, has_digest
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError, log
 from ..support.files import write_atomically, writing
@@ -46,6 +46,19 @@ def open_folder(out: Path | None, origin: Origin, overwrite: bool) -> Iterator[M
     path = out or _default_path(origin)
     with locked(path):
         yield MapFolder(path, origin, overwrite)
+
+
+def rewrite_report(path: Path, files: Mapping[str, str | bytes]) -> None:
+    """Replace some files of a finished map. Any that a user has edited is kept under a new name."""
+    with locked(path):
+        owned = OwnedFiles(path)
+        for name, content in files.items():
+            if content and not has_digest(path / name, digest(_bytes(content))):
+                owned.write(name, content)
+
+
+def _bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 def _default_path(origin: Origin) -> Path:

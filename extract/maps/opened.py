@@ -9,10 +9,12 @@ from typing import Any
 
 from pydantic import PrivateAttr
 
+from ..networks.site import AUTO
 from ..storage.ownership import has_digest, require_intact
 from ..storage.records import read_record
 from ..support.errors import RoleRulesError, log, suggest
 from ..support.usercode import load_function
+from ..support.wording import counted
 from .claims.words import GAIN, LEFT_OVER, RECOVERED
 from .formats.audit import MapAudit
 from .formats.hypothesis import Hypothesis
@@ -27,8 +29,8 @@ from .prompts.edits import Drawn
 from .prompts.families import Fitted
 from .prompts.given import tabulate, user_variables
 from .reopening import reopened
-from .results import MapResult
-from .sites import HEAD, STREAM, ModelPart, Site
+from .results import MapResult, SiteResult
+from .sites import ModelPart, Site
 from .steering import SiteFormula
 
 
@@ -76,10 +78,15 @@ class Map(StoredMap):
                 f"{file} is damaged or missing. The command that made the map repairs it."
             )
 
-    def _site(self, layer: int, position: str, head: int | None, origin: Origin) -> Site:
-        return Site(
-            layer, self._row_of(position, origin), STREAM if head is None else ModelPart(HEAD, head)
-        )
+    def _find(
+        self, layer: int, position: str, head: int | None, part: str | None, origin: Origin
+    ) -> SiteResult:
+        site = Site(layer, self._row_of(position, origin), ModelPart.of(head, part))
+        mapped = {result.site: result for result in (*self.result.sites, *self.result.parts)}
+        if site not in mapped:
+            names = [other.name for other in mapped if other.position == site.position]
+            raise RoleRulesError(f"the map has no site {site}.{suggest(site.name, names)}")
+        return mapped[site]
 
     def trials(self, origin: Origin) -> tuple[Drawn, Fitted]:
         """Read the map's edits, and the prompts that it was fitted on."""
@@ -98,8 +105,9 @@ class Map(StoredMap):
         formula: str,
         head: int | None = None,
         *,
+        part: str | None = None,
         variables: Sequence[Any] = (),
-        device: str = "cpu",
+        device: str = AUTO,
     ) -> Hypothesis:
         """Fit a formula at a site, and score it beside the map's own on the same test edits.
 
@@ -108,20 +116,16 @@ class Map(StoredMap):
         from .hypothesis import fit_hypothesis  # It loads torch.
 
         origin = self.origin
-        site = self._site(layer, position, head, origin)
-        mapped = {result.site: result for result in (*self.result.sites, *self.result.heads)}
-        if site not in mapped:
-            names = [other.name for other in mapped if other.position == site.position]
-            raise RoleRulesError(f"the map has no site {site}.{suggest(site.name, names)}")
+        found = self._find(layer, position, head, part, origin)
         drawn, fitted = self.trials(origin)
         prompts = [*fitted.prompts, *(p for edits in drawn for edit in edits for p in edit.pair)]
         tabulate(origin.task, user_variables(origin.task, variables), prompts)
-        own = self.site(layer, position, head).fit if mapped[site].formula else None
+        own = self.site(layer, position, head, part=part).fit if found.formula else None
         with reopened(origin, self._model or self.network, device) as model:
-            return fit_hypothesis(formula, site, own, self.result, model, (drawn, fitted))
+            return fit_hypothesis(formula, found.site, own, self.result, model, (drawn, fitted))
 
     def audit(
-        self, *, prompts: Any = None, program: str | Path | None = None, device: str = "cpu"
+        self, *, prompts: Any = None, program: str | Path | None = None, device: str = AUTO
     ) -> MapAudit:
         """Test the formulas and the program on fresh edits, or on other `prompts`.
 
@@ -145,7 +149,11 @@ class Map(StoredMap):
         claimed = {site for claim in about_sites for site in claim.sites}
         network = self._model or self.network
         with reopened(origin, network, device, may_differ=self._model is not None) as model:
-            edits, which = auditing.audit_edits(result, origin, model, trials, prompts)
+            if prompts is None:
+                edits, which = auditing.own_edits(result, origin, model, trials)
+            else:
+                model, edits = auditing.other_edits(result, origin, model, prompts)
+                which = f"{counted(len(edits), 'edit')} of the other prompts"
             return MapAudit(
                 edits=which,
                 sites=auditing.audit_sites(result, model, formulas, claimed, edits),
@@ -153,11 +161,13 @@ class Map(StoredMap):
                 has_program=bool(definition or own),
             )
 
-    def site(self, layer: int, position: str, head: int | None = None) -> SiteFormula:
-        """Give the formula of a site that the model uses. With a `head`, `layer` is its block."""
+    def site(
+        self, layer: int, position: str, head: int | None = None, *, part: str | None = None
+    ) -> SiteFormula:
+        """Give the formula of a used site. With a `head` or a `part`, `layer` is its block."""
         origin = self.origin
-        site = self._site(layer, position, head, origin)
-        every = (*self.result.sites, *self.result.heads)
+        site = Site(layer, self._row_of(position, origin), ModelPart.of(head, part))
+        every = (*self.result.sites, *self.result.parts)
         results = [result for result in every if result.site.part.kind == site.part.kind]
         in_row = {r.site: r for r in results if r.site.position == site.position and r.formula}
         if site not in in_row:

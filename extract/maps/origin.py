@@ -22,7 +22,7 @@ class Origin:
     outputs: Sequence[float]  # A sample of its log-probabilities. Old maps have none.
     precision: Precision
     chat: Mapping[str, Any] | None  # The chat template's options, if one was used.
-    heads: bool
+    parts: Sequence[str]  # The kinds that are read besides the stream.
     blocks: str | None
 
     def has_outputs(self, outputs: Sequence[float]) -> bool:

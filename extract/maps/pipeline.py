@@ -1,22 +1,25 @@
 """The map's method, step by step. `docs/maps.md` explains each step."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ..support.progress import Progress
 from ..support.threads import with_one_blas_thread
 from .claims.finding import map_claims
+from .fitting.search import Chosen
 from .opened import Map
 from .prompts.prompt import Prompts
 from .settings import MapSettings
+from .sites import Site
 from .steps.drawing import draw_fitted, draw_trials
-from .steps.effects import head_sites, measure_effects, patch_together, stream_sites
+from .steps.effects import measure_effects, part_sites, patch_together, stream_sites
 from .steps.formulas import find_formulas
 from .steps.job import open_job
 from .steps.programming import find_program
 from .steps.scoring import score_formulas
-from .steps.storing import gather, store
+from .steps.storing import gather, show_effects, store
 from .steps.survey import survey_edits
 
 
@@ -35,16 +38,19 @@ def make_map(
             drawn = draw_trials(job)
             survey = survey_edits(job, drawn)
             effects = measure_effects(job, drawn, survey, stream_sites(job, survey))
+            show_effects(job, survey, effects.results)
             together, located = patch_together(job, survey, effects)
-            head_effects = measure_effects(job, drawn, survey, head_sites(job, effects))
-            fitted, coverage = draw_fitted(job, drawn, [*effects.results, *head_effects.results])
-            site_formulas = find_formulas(job, survey, fitted, effects)
-            head_formulas = find_formulas(job, survey, fitted, head_effects)
-            sites = score_formulas(job, drawn, survey, fitted, effects.results, site_formulas)
-            heads = score_formulas(job, drawn, survey, fitted, head_effects.results, head_formulas)
-            result = gather(job, survey, coverage, sites, heads, together, located)
-            program, summary, why_none = find_program(job, result, (drawn, fitted), site_formulas)
+            kinds = (part_sites(job, kind, effects) for kind in job.settings.kinds)
+            measured = [effects, *(measure_effects(job, drawn, survey, each) for each in kinds)]
+            fitted, coverage = draw_fitted(job, drawn, measured)
+            formulas: dict[Site, Chosen] = {}
+            for each in measured:
+                formulas |= find_formulas(job, survey, fitted, each)
+            sites, *parts = (
+                score_formulas(job, drawn, survey, fitted, e, formulas) for e in measured
+            )
+            result = gather(job, survey, coverage, sites, [*chain(*parts)], together, located)
+            program, summary, why_none = find_program(job, result, (drawn, fitted), formulas)
             result = replace(result, program=summary, why_no_program=why_none)
-            formulas = {**site_formulas, **head_formulas}
             store(job, result, map_claims(result), formulas, (drawn, fitted), program)
     return Map.open(job.folder.path, network)

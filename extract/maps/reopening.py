@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..networks.loading import kind_of, require_device
-from ..networks.site import Setup
+from ..networks.site import AUTO, Setup
 from ..support.errors import RoleRulesError
 from .origin import Origin
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def reopened(
-    origin: Origin, network: Any, device: str = "cpu", *, may_differ: bool = False
+    origin: Origin, network: Any, device: str = AUTO, *, may_differ: bool = False
 ) -> Iterator[PromptedModel]:
     """Set a model up as it was for the map. `network` is a name, or a model with its tokenizer.
 
@@ -46,7 +46,7 @@ def reopened(
             origin.contexts,
             origin.blocks,
             chat=origin.chat,
-            heads=origin.heads,
+            parts=origin.parts,
         )
         if not may_differ:
             _require_mapped_model(origin, model)

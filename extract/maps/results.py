@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..stats.intervals import Estimate
 from .program_figures import ProgramSummary
+from .prompts.prompt import LAST
 from .roles.terms import Binding, Term, formula_text
 from .settings import MapSettings
 from .sites import Site
@@ -104,6 +105,9 @@ class Survey:
     like_positions: Sequence[Sequence[str]] = ()
     retokenised: Sequence[str] = ()  # Slots whose words are other tokens in another template.
     renamings: Mapping[str, str] = field(default_factory=dict)  # Variables that only rename a slot.
+    read_at: str = LAST  # The position at which the prediction is read.
+    predicts: str = "next tokens"
+    depth: int = 0  # The model's number of blocks. Old maps do not know it.
 
     @property
     def strong_kinds(self) -> list[str]:
@@ -273,7 +277,7 @@ class MapResult:
     survey: Survey
     coverage: Coverage
     sites: Sequence[SiteResult]
-    heads: Sequence[SiteResult]
+    parts: Sequence[SiteResult]  # Of blocks, such as heads.
     together: Sequence[Joint] = ()  # Like positions.
     located: Sequence[Joint] = ()  # All the used positions of each layer.
     program: ProgramSummary | None = None

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
+from ..networks.site import AUTO
 from ..support import limits
 from ..support.errors import RoleRulesError
-from .sites import HEAD, STREAM, ModelPart
+from .sites import ATTENTION, HEAD, MLP, STREAM, ModelPart
 
 CHAT_DATE = "2025-01-01"  # A chat template takes this for today, unless the user gives a date.
 
@@ -42,7 +43,7 @@ class Thresholds(BaseModel):
 
     # Measuring effects
     used_site: float = 0.2  # A site is used if this share of some kind's effect passes through it.
-    used_head: float = 0.04  # The same for a head, with either sign. Many heads share each step.
+    used_part: float = 0.04  # The same for a part of a block, with either sign. Many share a step.
     disturbing: float = (
         0.04  # Or if its patches make this share of the strongest kind's divergence.
     )
@@ -118,6 +119,10 @@ class MapSettings(Thresholds):
 
     layers: list[int] | None = _option("1,7,11", "0 is the embeddings. Default: all.")
     heads: bool = _option(None, "Also find the attention heads that matter.", False)
+    parts: list[Literal["heads", "attention", "mlp"]] = _option(
+        "heads,attention,mlp", "Also find which of these parts matter.", []
+    )
+    effects_only: bool = _option(None, "Stop at the effects: no formulas and no program.", False)
     answers: list[Any] | None = _option("TEXT", "Compare only these next tokens. Repeatable.")
     correct: Any = _option(
         "FILE.py:NAME", "A function from the slots' words to the right answer.", exclude=True
@@ -138,7 +143,7 @@ class MapSettings(Thresholds):
     )
     sample: int | None = _option("N", "How many prompts to fit on.", ge=10, le=100_000)
     seed: int = _option("N", "For every random choice.", 0, ge=0, lt=2**31)
-    device: str = _option("NAME", "A torch device, such as cuda.", "cpu")
+    device: str = _option("NAME", "Such as cpu or cuda:1. auto prefers GPUs.", AUTO)
     precision: Literal["float32", "float16", "bfloat16"] = _option(
         "NAME", "Of the weights: float32, float16 or bfloat16.", "float32"
     )
@@ -162,9 +167,16 @@ class MapSettings(Thresholds):
         """What the chat template gets, or None if there is no chat."""
         return {"date": CHAT_DATE, **self.chat_options} if self.chat else None
 
+    @property
+    def kinds(self) -> list[str]:
+        """The kinds of part to map, besides the stream."""
+        asked = {"heads", *self.parts} if self.heads else set(self.parts)
+        names = {"heads": HEAD, ATTENTION: ATTENTION, MLP: MLP}
+        return [kind for name, kind in names.items() if name in asked]
+
     def used_effect(self, part: ModelPart) -> float:
         """Give the effect from which the model uses a site of this part."""
-        return {STREAM.kind: self.used_site, HEAD: self.used_head}[part.kind]
+        return self.used_site if part == STREAM else self.used_part
 
 
 OPTIONS = [name for name in MapSettings.model_fields if name not in Thresholds.model_fields]

@@ -10,6 +10,11 @@ class ModelPart:
     kind: str
     number: int | None = None
 
+    @classmethod
+    def of(cls, head: int | None, kind: str | None) -> "ModelPart":
+        """Give a head, another kind of part, or with neither the stream."""
+        return cls(kind or STREAM.kind) if head is None else cls(HEAD, head)
+
     @property
     def index(self) -> int:
         """Its place among the layer's parts of its kind."""
@@ -22,7 +27,11 @@ class ModelPart:
 
 
 STREAM = ModelPart("layer")  # The residual stream after `layer` blocks.
-HEAD = "head"  # The kind of an attention head, in the block after `layer`.
+# The kinds of part in the block after `layer`. The last two are what it adds to the stream.
+HEAD = "head"
+ATTENTION = "attention"
+MLP = "mlp"
+NOUNS = {STREAM.kind: "site", HEAD: "head", ATTENTION: "attention layer", MLP: "MLP"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Site:
 
     @property
     def name(self) -> str:
-        """The site without its position, such as "layer 3" or "head 9.6"."""
+        """The site without its position, such as "layer 3", "head 9.6" or "mlp 9"."""
         return f"{self.part.kind} {self.number}"
 
     def __str__(self) -> str:

@@ -84,7 +84,7 @@ class SiteFormula:
         """Give what the formula adds to the state here to make each edit: [prompts, width]."""
         if isinstance(prompts, str) or isinstance(edited, str) or len(prompts) != len(edited):
             raise RoleRulesError("change takes two lists of prompts, which must be equally long")
-        pairs = [self._origin.task.parse(*texts) for texts in zip(prompts, edited, strict=True)]
+        pairs = list(map(self._origin.task.parse_loosely, prompts, edited))
         self.learn_words(pairs)
         self._require_seen_roles(pairs)
         return self.fit.change(pairs)

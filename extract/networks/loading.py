@@ -5,7 +5,7 @@ from ..support.errors import RoleRulesError
 from . import kinds
 from .checked import CheckedNetwork, Network
 from .kinds import NetworkKind, factory
-from .site import ALL, EACH, INPUT_MARK, Setup
+from .site import ALL, AUTO, EACH, INPUT_MARK, Setup
 
 _KINDS: list[NetworkKind] = [module.KIND for module in modules_in(kinds.__name__)]
 
@@ -20,12 +20,14 @@ def load_network(
 ) -> CheckedNetwork:
     if not isinstance(reference, str):
         return CheckedNetwork(reference, f"the {type(reference).__name__}")
+    if device == AUTO:
+        raise RoleRulesError("--device auto is for maps. Name a device, such as cpu or cuda.")
     require_device(device)
     return kind_of(reference).load(reference, device, setup or Setup())
 
 
 def require_device(device: str) -> None:
-    if device != "cpu":
+    if device not in ("cpu", AUTO):
         import torch
 
         try:

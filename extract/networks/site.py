@@ -6,6 +6,7 @@ from typing import Literal
 from ..support.errors import RoleRulesError
 
 ALL: Literal["all"] = "all"
+AUTO = "auto"  # As a device: the GPUs if there are any, then the CPU, and then the disk.
 EACH = "each"  # `--at each` names no position: it makes `layers` study every word in turn.
 INPUT_MARK = "{}"  # Where the input goes in `--prompt`.
 

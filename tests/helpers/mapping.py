@@ -38,11 +38,11 @@ def hooked(model, ids, layer, token, change):
         return model(torch.tensor([ids])).logits[0], seen[0]
 
 
-def prompted(name, count=12, chat=None, heads=False, **keys):
+def prompted(name, count=12, chat=None, parts=(), **keys):
     task, random = read_prompts(PROMPTS | keys), Random(0)
     prompts = [task.draw(random, "train") for _ in range(count)]
     return PromptedModel(
-        tiny.model(name), tiny.tokenizer(), task, prompts, None, chat=chat, heads=heads
+        tiny.model(name), tiny.tokenizer(), task, prompts, None, chat=chat, parts=parts
     ), prompts
 
 

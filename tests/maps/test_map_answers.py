@@ -16,7 +16,7 @@ from rich.cells import cell_len
 from rolerules import RoleRulesError
 from rolerules.explore.map_explorer import MapExplorer, MapRequest
 from rolerules.maps.patching.language_model import PromptedModel
-from rolerules.maps.patching.prompting import Prompting
+from rolerules.maps.patching.readout import Prompting
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
 from rolerules.maps.report.terminal import map_text

@@ -33,7 +33,7 @@ _Row = dict[_Statement, _Shown]  # The statements about one position.
 def content_claims(result: MapResult) -> list[Claim]:
     rows: dict[str, _Row] = {position: {} for position in result.survey.positions}
     for site in result.sites:
-        for statement, figure in _statements(result, site) if site.terms else ():
+        for statement, figure in statements(result, site) if site.terms else ():
             rows[site.site.position].setdefault(statement, []).append((site, figure))
     claims = [c for like in result.survey.like_positions for c in _like_claims(result, like, rows)]
     claims += [found for row in rows.values() for found in _row_claims(result, row)]
@@ -43,7 +43,7 @@ def content_claims(result: MapResult) -> list[Claim]:
     return [*kept, *_group_claims(result), *_curve_claims(result), *_systematic_claims(result)]
 
 
-def _statements(result: MapResult, site: SiteResult) -> Iterator[tuple[_Statement, Estimate]]:
+def statements(result: MapResult, site: SiteResult) -> Iterator[tuple[_Statement, Estimate]]:
     position = site.site.position
     first, *others = site.terms
     unexpected = evidence.nothing_else(result, site)
@@ -80,8 +80,8 @@ def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) 
                 alike.setdefault(distance, {})[position] = statement
             elif statement.text.startswith("its own word, and nothing"):
                 alike.setdefault(statement.text, {})[position] = statement
-    for key, statements in alike.items():
-        shown = {position: rows[position][each] for position, each in statements.items()}
+    for key, told_at in alike.items():
+        shown = {position: rows[position][each] for position, each in told_at.items()}
         positions, layers = _largest_block(shown)
         if len(positions) < 2:
             continue
@@ -91,9 +91,9 @@ def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) 
         told = [each for p in positions for each in shown[p] if each[0].site.layer in layers]
         holders = listed(holder([site for site, _ in shown[p]], result) for p in positions)
         text = f"At {layer_ranges(layers)}, each of {holders} holds {key}."
-        yield _claim(text, statements[positions[0]].measures, told)
+        yield _claim(text, told_at[positions[0]].measures, told)
         for position in positions:
-            del rows[position][statements[position]]
+            del rows[position][told_at[position]]
 
 
 def _largest_block(shown: dict[str, _Shown]) -> tuple[list[str], list[int]]:
@@ -116,10 +116,10 @@ def _row_claims(result: MapResult, row: _Row) -> Iterator[Claim]:
             sentences.setdefault(sites[statement] if statement.plain else statement, []).append(
                 statement
             )
-    for statements in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
-        where = [site for site, _ in row[statements[0]]]
-        text = f"At {layer_span(where)}, {holder(where, result)} holds {_joined(statements)}."
-        yield _claim(text, statements[0].measures, [each for s in statements for each in row[s]])
+    for joined in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
+        where = [site for site, _ in row[joined[0]]]
+        text = f"At {layer_span(where)}, {holder(where, result)} holds {_joined(joined)}."
+        yield _claim(text, joined[0].measures, [each for s in joined for each in row[s]])
 
 
 def _joined(statements: Sequence[_Statement]) -> str:

@@ -4,7 +4,7 @@ from ...support.wording import counted
 from ..results import Claim, MapResult
 from .conduct import conduct_claims
 from .contents import content_claims
-from .heads import head_claims
+from .parts import part_claims
 from .passages import arrival_claims, located_claims, together_claims
 from .program import program_claims
 from .quality import quality_claims, table_claims
@@ -18,7 +18,7 @@ def map_claims(result: MapResult) -> list[Claim]:
         *together_claims(result),
         *content_claims(result),
         *table_claims(result),
-        *head_claims(result),
+        *part_claims(result),
         *quality_claims(result),
         *located_claims(result),
         *program_claims(result),

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from ...support.wording import layer_ranges, listed
-from ..prompts.prompt import LAST
 from ..results import Claim, Effect, Joint, MapResult
 from ..sites import Site
 from .words import EFFECT, claim, place, share
@@ -12,6 +11,7 @@ _MOST_TOLD = 3  # Of each sort of claim. The map shows the rest.
 _MOST_ARRIVING = 4  # The strongest kinds whose arrival is told.
 
 ByLayer = Mapping[int, Effect]
+Arrivals = dict[tuple[int, str], list[tuple[str, Effect]]]  # By the layer, and that in words.
 
 
 def _tested_kinds(result: MapResult) -> list[str]:
@@ -24,29 +24,35 @@ def _tested_kinds(result: MapResult) -> list[str]:
     ]
 
 
-def arrival_claims(result: MapResult) -> list[Claim]:
-    """For each position, say from which layer a fifth of each slot's effect passes through it."""
+def arrivals_at(result: MapResult, position: str) -> Arrivals:
+    """Find from which layer a fifth of each of the strongest slots' effects passes there."""
     survey = result.survey
     single = [name for name in _tested_kinds(result) if len(survey.kinds[name].slots) < 2]
     strongest = sorted(single, key=lambda name: -survey.kinds[name].moved)[:_MOST_ARRIVING]
-    claims = {}
-    for position in survey.positions:
-        arrivals: dict[tuple[int, str], list[tuple[str, Effect]]] = {}
-        for name in sorted(strongest, key=single.index):
-            kind = survey.kinds[name]
-            if position in (*survey.rows_of(kind.slots), *survey.retokenised):
-                continue
-            effects = {
-                site.site.layer: site.passage.effects[name]
-                for site in result.sites
-                if site.site.position == position and name in site.passage.effects
-            }
-            is_copy = position in survey.rows_of(kind.touched)
-            if when := _arrival(effects, result.settings.used_site, is_copy=is_copy):
-                arrivals.setdefault(when, []).append((kind.noun, effects[when[0]]))
-        if arrivals:
-            claims[position] = _arrival_claim(result, position, arrivals)
-    told = sorted(claims, key=lambda name: (name != LAST, -claims[name].low))[:_MOST_TOLD]
+    arrivals: Arrivals = {}
+    for name in sorted(strongest, key=single.index):
+        kind = survey.kinds[name]
+        if position in (*survey.rows_of(kind.slots), *survey.retokenised):
+            continue
+        effects = {
+            site.site.layer: site.passage.effects[name]
+            for site in result.sites
+            if site.site.position == position and name in site.passage.effects
+        }
+        is_copy = position in survey.rows_of(kind.touched)
+        if when := _arrival(effects, result.settings.used_site, is_copy=is_copy):
+            arrivals.setdefault(when, []).append((kind.noun, effects[when[0]]))
+    return arrivals
+
+
+def arrival_claims(result: MapResult) -> list[Claim]:
+    survey = result.survey
+    claims = {
+        position: _arrival_claim(result, position, arrivals)
+        for position in survey.positions
+        if (arrivals := arrivals_at(result, position))
+    }
+    told = sorted(claims, key=lambda name: (name != survey.read_at, -claims[name].low))[:_MOST_TOLD]
     return [claims[position] for position in claims if position in told]
 
 
@@ -64,9 +70,7 @@ def _arrival(effects: ByLayer, used: float, *, is_copy: bool) -> tuple[int, str]
     return there, f"at layer {there}" if first == there else f"between layers {first} and {there}"
 
 
-def _arrival_claim(
-    result: MapResult, position: str, arrivals: Mapping[tuple[int, str], list[tuple[str, Effect]]]
-) -> Claim:
+def _arrival_claim(result: MapResult, position: str, arrivals: Arrivals) -> Claim:
     clauses: list[str] = []
     for (_, when), arriving in sorted(arrivals.items()):
         nouns = listed(noun for noun, _ in arriving)

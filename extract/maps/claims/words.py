@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...stats.intervals import Estimate
 from ...support.wording import layer_ranges, percent, quoted, visible
-from ..prompts.prompt import LAST, braced
+from ..prompts.prompt import READ_AT, braced
 from ..results import Claim, Effect, Formula, MapResult, SiteResult
 from ..sites import Site
 
@@ -50,16 +50,18 @@ def layer_span(results: Sequence[SiteResult]) -> str:
 
 
 def place(position: str, result: MapResult) -> str:
-    """Name a position: a slot in braces, fixed text in quotes, or the last token."""
-    if position == LAST:
-        return "the last token"
+    """Name a position: a slot in braces, fixed text in quotes, or where the prediction is read."""
+    if position == result.survey.read_at:
+        return READ_AT[position]
     return braced(position) if position in result.survey.slots else quoted(position)
 
 
 def holder(sites: Sequence[SiteResult], result: MapResult) -> str:
     """Name what the formulas of one position's sites are of: that position, or its last token."""
     where = place(sites[0].site.position, result)
-    is_span = sites[0].site.position != LAST and any(site.last_token for site in sites)
+    is_span = sites[0].site.position != result.survey.read_at and any(
+        site.last_token for site in sites
+    )
     return f"the last token of {where}" if is_span else where
 
 

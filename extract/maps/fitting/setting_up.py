@@ -25,6 +25,12 @@ class AtPosition(NamedTuple):
     search: SiteSearch
 
 
+def choosing_edits(position: str, fitted: Fitted, patches: Patches, settings: MapSettings) -> Ints:
+    """Find the validation edits that choose the formulas of a position."""
+    rows = [n for n in patches.reaching(position) if not fitted.tests(patches.edits[n])]
+    return np.array(rows[: settings.search_edits], int)
+
+
 def search_at(
     position: str, fitted: Fitted, patches: Patches, survey: Survey, settings: MapSettings
 ) -> AtPosition | None:
@@ -33,8 +39,7 @@ def search_at(
     sizes = [len(family) for family in fitted.families]
     family_numbers = np.repeat(np.arange(len(sizes)), sizes)
     rows = np.flatnonzero([position in patches.model.places(prompt) for prompt in prompts])
-    choosing = [n for n in patches.reaching(position) if not fitted.tests(patches.edits[n])]
-    edits = np.array(choosing[: settings.search_edits])
+    edits = choosing_edits(position, fitted, patches, settings)
     if not len(rows) or not len(edits):
         return None
     fitter = Fitter([prompts[row] for row in rows], family_numbers[rows], position)

@@ -9,8 +9,9 @@ from pydantic import Field, JsonValue
 from ...storage.layers_file import LayersRecord
 from .. import results
 from ..program_figures import ProgramSummary
-from ..prompts.prompt import braced
+from ..prompts.prompt import LAST, braced
 from ..settings import MapSettings
+from ..sites import HEAD
 from .sites import (
     Stored,
     StoredPassage,
@@ -86,6 +87,9 @@ class StoredMeasured(Stored):
     example: StoredExample
     conduct: StoredConduct | None = None
     asked_for_heads: bool
+    read_at: str = LAST
+    predicts: str = "next tokens"
+    depth: int = 0
 
 
 class StoredJoint(StoredPassage):
@@ -116,6 +120,7 @@ class StoredMap(LayersRecord):
     measured: StoredMeasured
     sites: list[StoredSite]
     heads: list[StoredSite]
+    parts: list[StoredSite] = Field(default=[])
     together: list[StoredJoint] = Field(default=[])
     located: list[StoredJoint] = Field(default=[])
     program: ProgramSummary | None = None
@@ -131,7 +136,7 @@ def stored_map(
     measured = asdict(survey) | asdict(result.coverage)
     measured["moved"] = {name: kind.moved for name, kind in survey.kinds.items()}
     measured["edited"] = survey.strong_kinds
-    measured["asked_for_heads"] = result.settings.heads
+    measured["asked_for_heads"] = HEAD in result.settings.kinds
     measured["example"] = asdict(survey.example) | asdict(survey.example.predictions)
     return StoredMap.model_validate(
         {
@@ -148,7 +153,8 @@ def stored_map(
             "legend": result.legend,
             "measured": measured,
             "sites": [stored_site(site) for site in result.sites],
-            "heads": [stored_site(head) for head in result.heads],
+            "heads": [stored_site(each) for each in result.parts if each.site.part.kind == HEAD],
+            "parts": [stored_site(each) for each in result.parts if each.site.part.kind != HEAD],
             "together": [asdict(joint) | asdict(joint.passage) for joint in result.together],
             "located": [asdict(joint) | asdict(joint.passage) for joint in result.located],
             "program": result.program,
@@ -189,7 +195,7 @@ def map_result(stored: StoredMap) -> results.MapResult:
             unfitted=measured.unfitted,
         ),
         sites=[site_result(site) for site in stored.sites],
-        heads=[site_result(head) for head in stored.heads],
+        parts=[site_result(each) for each in (*stored.heads, *stored.parts)],
         together=[results.Joint(j.layer, j.positions, j.result()) for j in stored.together],
         located=[results.Joint(j.layer, j.positions, j.result()) for j in stored.located],
         program=stored.program,
@@ -215,4 +221,7 @@ def _survey(measured: StoredMeasured) -> results.Survey:
         like_positions=measured.like_positions,
         retokenised=measured.retokenised,
         renamings=measured.renamings,
+        read_at=measured.read_at,
+        predicts=measured.predicts,
+        depth=measured.depth,
     )

@@ -13,6 +13,7 @@ from ..prompts.pairs import Pairs
 from ..prompts.prompt import Given, Part, Prompt, Prompts
 from ..prompts.sentences import Sentences
 from ..prompts.template import Template
+from ..sites import HEAD
 
 PROMPTS = "prompts.json"
 
@@ -25,6 +26,7 @@ class _StoredTask(_Stored):
     answers: list[str] | None
     prefix: str | None
     given: dict[str, Given] = {}
+    is_read_whole: bool = False
 
 
 class StoredSlot(_Stored):
@@ -73,8 +75,8 @@ class StoredPrompt(_Stored):
         return cls(parts=parts, layout=prompt.layout, origin=origin, partner=prompt.partner)
 
     def result(self, task: Prompts) -> Prompt:
-        parts = tuple(Part(*part) for part in self.parts)
-        return Prompt(parts, self.layout, self.origin, self.partner, task.given)
+        parts = (Part(*part) for part in self.parts)
+        return task.made(parts, layout=self.layout, origin=self.origin, partner=self.partner)
 
 
 class StoredOrigin(_Stored):
@@ -87,6 +89,7 @@ class StoredOrigin(_Stored):
     chat: bool
     chat_options: dict[str, JsonValue]
     heads: bool
+    parts: list[str] = []  # Besides the heads.
     blocks: str | None
     precision: str
     computed_in: str
@@ -104,7 +107,8 @@ def origin_text(origin: Origin) -> str:
             "contexts": [StoredPrompt.of(prompt) for prompt in origin.contexts],
             "chat": origin.chat is not None,
             "chat_options": origin.chat or {},
-            "heads": origin.heads,
+            "heads": HEAD in origin.parts,
+            "parts": [kind for kind in origin.parts if kind != HEAD],
             "blocks": origin.blocks,
             "precision": origin.precision.weights,
             "computed_in": origin.precision.computed,
@@ -126,6 +130,6 @@ def read_origin(folder: Path) -> Origin:
         outputs=stored.outputs,
         precision=results.Precision(stored.precision, stored.computed_in, stored.floor),
         chat=stored.chat_options if stored.chat else None,
-        heads=stored.heads,
+        parts=[HEAD, *stored.parts] if stored.heads else stored.parts,
         blocks=stored.blocks,
     )

@@ -110,11 +110,12 @@ class StoredBeside(StoredShare):
 
 
 class StoredSite(Stored):
-    """A site's entry. A head has `block` and `head` in place of `layer`. None is not written."""
+    """A site's entry. `block`, with `head` or `part`, may replace `layer`. None is not written."""
 
     layer: int | None = None
     block: int | None = None
     head: int | None = None
+    part: str | None = None
     position: str
     effects: dict[str, float]
     effect: float
@@ -163,6 +164,7 @@ def stored_site(result: results.SiteResult) -> StoredSite:
     keys: dict[str, Any] = {
         "layer" if site.part == STREAM else "block": site.layer,
         "head": site.part.number,
+        "part": None if site.part.kind in (STREAM.kind, HEAD) else site.part.kind,
         "position": site.position,
         "effects": {kind: effect.value for kind, effect in result.passage.effects.items()},
         "effect": result.effect.value,
@@ -199,7 +201,7 @@ def stored_site(result: results.SiteResult) -> StoredSite:
 
 
 def site_result(stored: StoredSite) -> results.SiteResult:
-    part = STREAM if stored.head is None else ModelPart(HEAD, stored.head)
+    part = ModelPart.of(stored.head, stored.part)
     effects = {kind: results.Effect(v, v, v, edits=0) for kind, v in stored.effects.items()}
     return results.SiteResult(
         site=Site(stored.layer or stored.block or 0, stored.position, part),

@@ -15,7 +15,7 @@ from .. import results
 from ..fitting.bilinear import Product
 from ..fitting.fit import SiteFit, TermColumns
 from ..fitting.search import Chosen
-from ..sites import Site
+from ..sites import HEAD, STREAM, Site
 
 VECTORS = "vectors.safetensors"
 
@@ -37,7 +37,7 @@ def unpacked(path: Path) -> tuple[Any, dict[str, Floats]]:
 
 def array_name(site: Site) -> str:
     """Name the array that has a site's weights, a row for each column, and then its bias."""
-    return f"{site.number}/{site.position}"
+    return f"{site.number if site.part.kind in (STREAM.kind, HEAD) else site.name}/{site.position}"
 
 
 def product_names(site: Site, term: int) -> list[str]:

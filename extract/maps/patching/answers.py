@@ -11,7 +11,7 @@ from ...networks.pretrained.tokens import Ids
 from ...support import limits
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
-from .prompting import Prompting
+from .readouts import Readout
 
 
 class Answers:
@@ -22,13 +22,13 @@ class Answers:
     is scored too. If " New" is itself an answer, it gets the chance of any other next token.
     """
 
-    def __init__(self, texts: Sequence[str] | None, prompting: Prompting, example: str) -> None:
+    def __init__(self, texts: Sequence[str] | None, readout: Readout, example: str) -> None:
         """The answers are tokenised as they would follow the prompt `example`."""
         self.texts = texts
-        self._prompting = prompting
+        self._readout = readout
         self.by_tokens: dict[Ids, str] = {}
         for text in texts or ():
-            ids = prompting.continuation(example, text)
+            ids = readout.continuation(example, text)
             if not ids or ids in self.by_tokens:
                 cause = f"the same tokens as {quoted(self.by_tokens[ids])}" if ids else "no token"
                 raise RoleRulesError(f"the answer {quoted(text)} has {cause} for this model")
@@ -36,10 +36,13 @@ class Answers:
         self.first_tokens = [ids[0] for ids in self.by_tokens] or None
         starts = Counter(ids[:n] for ids in self.by_tokens for n in range(1, len(ids) + 1))
         self.forks = sorted((start for start in starts if starts[start] > 1), key=len)
+        if self.forks and not readout.writes_on:
+            shared = quoted(readout.shown(*self.forks[0]))
+            raise RoleRulesError(f"a mask holds one token, and several answers begin with {shared}")
         if len(self.forks) > limits.SHARED_BEGINNINGS:
             raise RoleRulesError(
                 f"the answers have {len(self.forks):,} shared beginnings for this model, such as "
-                f"{quoted(prompting.shown(*self.forks[0]))}. Each adds to the cost of every patch, "
+                f"{quoted(readout.shown(*self.forks[0]))}. Each adds to the cost of every patch, "
                 f"so the limit is {limits.SHARED_BEGINNINGS}. Give fewer answers, or none, which "
                 "compares the whole vocabulary."
             )
@@ -58,7 +61,7 @@ class Answers:
     def name(self, column: int) -> str:
         """Name what a column's probability is of: a token, an answer, or an answer's beginning."""
         if not self.texts:
-            return self._prompting.shown(column)
+            return self._readout.column_name(column)
         text = self.texts[column]
         beginning = self.cut_short.get(text)
         if beginning is None:
@@ -74,7 +77,7 @@ class Answers:
             while ids[:count] in self._fork_numbers and count < len(ids):
                 count += 1
             if count < len(ids):
-                scored[text] = self._prompting.shown(*ids[:count])
+                scored[text] = self._readout.shown(*ids[:count])
         return scored
 
     def scores(self, first: Tensor, after_forks: Tensor) -> Tensor:

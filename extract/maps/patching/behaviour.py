@@ -57,7 +57,7 @@ def predictions(
     chances = _likeliest(model, compared, [n for n, text in enumerate(answers) if text in always])
     if not answers:
         return Predictions(prompt.text, edited.text, chances)
-    whole = model.comparing(None, prompt)
+    whole = model.whole
     vocabulary = logits(whole)
     shares = _answers_share(compared, vocabulary).tolist()
     return Predictions(prompt.text, edited.text, chances, _likeliest(whole, vocabulary), shares)
@@ -66,7 +66,7 @@ def predictions(
 def measure_behaviour(model: PromptedModel, prompts: Sequence[Prompt]) -> Behaviour:
     if not model.answers.texts:
         return Behaviour(len(prompts))
-    vocabulary = model.comparing(None, prompts[0]).logits(prompts)
+    vocabulary = model.whole.logits(prompts)
     share = share_of(_answers_share(model.logits(prompts), vocabulary), np.ones(len(prompts)))
     assert share
     return Behaviour(len(prompts), share.value, share.low, share.high, model.answers.cut_short)
@@ -84,7 +84,7 @@ def require_likely_answers(
         advice = f"{best.advice} The answers then have {probability(best.share)}."
     elif share >= settings.rare_answers_share:
         return
-    elif model.prompting.is_chat:
+    elif model.readout.is_chat:
         advice = (
             "The reply starts otherwise, and only its first token is read. Ask in the prompt for "
             "the answer alone, or leave out --chat. If the model thinks first, switch that off "
@@ -92,7 +92,7 @@ def require_likely_answers(
         )
     else:
         advice = "Reword the prompts, so that an answer comes next."
-    whole = model.comparing(None, prompts[0])
+    whole = model.whole
     top = _likeliest(whole, whole.logits(prompts[:1]))
     tokens = listed(f"{quoted(token)} ({probability(chance)})" for token, [chance] in top)
     raise RoleRulesError(

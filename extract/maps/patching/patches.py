@@ -164,10 +164,11 @@ class Patches:
         return np.flatnonzero([all(position in spans(p) for p in e.pair) for e in self.edits])
 
     def _reaching(self, position: str) -> Ints:
-        """Find the edits that change a token up to a position. Others cannot change its state."""
+        """Find the edits that change a token that a position sees. No others change its state."""
 
         def tokens_so_far(prompt: Prompt) -> tuple[int, ...]:
-            return self.model.ids(prompt)[: self.model.spans(prompt)[position].stop]
+            ids = self.model.ids(prompt)
+            return ids if self.model.sees_later else ids[: self.model.spans(prompt)[position].stop]
 
         rows = self.having(position)
         differs = [tokens_so_far(one) != tokens_so_far(other) for one, other in self.pairs(rows)]

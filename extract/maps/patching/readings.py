@@ -1,25 +1,22 @@
 """Read prompts with a language model, and keep what a patch needs in order to resume from them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from cachetools import LRUCache
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...networks.pretrained.batching import batches, through_cache
-from ...networks.pretrained.readouts import LanguageModel
+from ...networks.pretrained.batching import through_cache
 from ...networks.pretrained.stream import Stream
 from ...networks.pretrained.tokens import Ids
 from ...support.arrays import common_prefix_length
-from ..sites import HEAD, STREAM, ModelPart
-from .heads import Heads
-
-BATCH_TOKENS = 512  # Smaller batches are slower on a CPU, and larger ones only take more memory.
-_KEPT_BYTES = 2**29  # The size of the cache of readings. A prompt that drops out is read again.
-
-Hook = Callable[[int, Callable[[Tensor], Tensor]], Any]  # It takes a layer, and a change.
+from ..sites import STREAM, ModelPart
+from .parts import Change, Parts
+from .readouts import Readout
+from .room import Room
 
 
 class Reading(NamedTuple):
@@ -36,37 +33,52 @@ class Reading(NamedTuple):
 class Reader:
     """Reads prompts. If it `is_fast`, the *opening* (the tokens all start with) is read once."""
 
-    def __init__(self, readout: LanguageModel, blocks: str | None, *, heads: bool) -> None:
+    @torch.no_grad()
+    def __init__(
+        self, readout: Readout, blocks: str | None, kinds: Collection[str], example: Ids
+    ) -> None:
         self.readout = readout
+        self.kinds = kinds
         self._stream = Stream(readout.model, blocks)
-        self.depth = len(self._stream.blocks)
-        self.heads = Heads(readout.model.config, self._stream.blocks) if heads else None
-        self._hooks: dict[str, Hook] = {STREAM.kind: self._stream_hook}
-        if self.heads:
-            self._hooks[HEAD] = self.heads.hook
+        self._stacks = [self._stream]
+        if readout.decoder:
+            self._stacks.append(Stream(readout.model, decoder=readout.decoder))
+        self.depth = max(len(stack.blocks) for stack in self._stacks)
+        self.room = Room(readout.device, self._stream.reader.config, self.depth)
+        predict = partial(self.plain_logits, example)
+        for stack in self._stacks:
+            stack.require_one_call_each(predict)
+        self.parts = Parts(self._stream, kinds, predict)
         self._start_afresh(is_fast=False)
 
-    def _stream_hook(self, layer: int, change: Callable[[Tensor], Tensor]) -> Any:
-        """Like every hook of a part, it passes [texts, tokens, parts, width] to `change`."""
-        return self._stream.hook(layer, lambda stream: change(stream[:, :, None])[:, :, 0])
+    def plain_logits(self, ids: Ids) -> Tensor:
+        """Give [1, columns], with no hook and no short cut."""
+        return self.readout.logits(torch.tensor([ids], device=self.readout.device)).float()
+
+    def _hook(self, stack: int, kind: str, layer: int, texts: int, change: Change) -> Any:
+        """Hook a kind of part. Above its last block, a shallower stack keeps its final state."""
+        if kind != STREAM.kind:
+            return self.parts.hook(kind, layer, texts, change)
+        stream = self._stacks[stack]
+        at = min(layer, len(stream.blocks))
+        return stream.hook(at, lambda states: change(states[:, :, None])[:, :, 0])
 
     def _start_afresh(self, *, is_fast: bool, opening: Ids = ()) -> None:
-        """Drop all readings, turn the short cuts on or off, and read the opening, if given."""
+        """Drop all readings, turn resuming on or off, and read the opening, if given."""
         self.is_fast = is_fast
-        self._kept: LRUCache[Ids, Reading] = LRUCache(_KEPT_BYTES, getsizeof=Reading.nbytes)
+        self._kept: LRUCache[Ids, Reading] = LRUCache(self.room.bytes, getsizeof=Reading.nbytes)
         self._opening_ids = opening
         self._opening = self._read_batch([opening], shared=0)[0] if opening else None
 
     def read(self, prompts: Sequence[Ids]) -> Iterator[tuple[Ids, Reading]]:
         """Give each distinct prompt with its reading, in no particular order. Nothing is kept."""
         shared = {ids: common_prefix_length(self._opening_ids, ids[:-1]) for ids in prompts}
-
-        def shape(ids: Ids) -> tuple[int, int]:
-            return len(ids), shared[ids]
-
-        by_shape = sorted(shared, key=shape)
-        for batch in batches(by_shape, lambda ids: len(ids) - shared[ids], BATCH_TOKENS, shape):
-            yield from zip(batch, self._read_batch(batch, shared[batch[0]]), strict=True)
+        return self.room.in_batches(
+            lambda batch: self._read_batch(batch, shared[batch[0]]),
+            list(shared),
+            tokens=lambda ids: len(ids) - shared[ids],
+            key=lambda ids: (*self.readout.stacks(ids), shared[ids]),
+        )
 
     def keep(self, prompts: Sequence[Ids]) -> list[Reading]:
         """Give each prompt's reading, and keep it. Only those not kept already are read."""
@@ -77,8 +89,8 @@ class Reader:
         """About how many tokens' readings the cache can hold."""
         reading = next(iter(self._kept.values()), None)
         if reading is None:
-            return BATCH_TOKENS
-        return _KEPT_BYTES * reading.states[STREAM.kind].shape[1] // reading.nbytes()
+            return self.room.tokens
+        return self.room.bytes * reading.states[STREAM.kind].shape[1] // reading.nbytes()
 
     @torch.no_grad()
     def _read_batch(self, batch: Sequence[Ids], shared: int) -> list[Reading]:
@@ -91,18 +103,7 @@ class Reader:
                 earlier = self._opening.memory[:, :, None, :, :shared]
                 cache = key_value_cache(earlier.expand(-1, -1, len(ids), -1, -1, -1))
             options[self.readout.cache_name] = cache
-        head_outputs: list[Tensor] = []
-        with ExitStack() as hooks:
-            if self.heads:
-                for block in range(self.depth):
-                    hooks.enter_context(self.heads.hook(block, head_outputs.append))
-            layers = self._stream.read(ids[:, shared:], range(self.depth + 1), **options)
-        by_layer = {STREAM.kind: [layer[:, :, None] for layer in layers], HEAD: head_outputs}
-        states = {
-            kind: torch.stack([layer.to(ids.device) for layer in found], dim=1)
-            for kind, found in by_layer.items()
-            if found
-        }
+        states = self._recorded(ids[:, shared:], options)
         memory = ids[:, :0]  # Empty, for each prompt.
         if self.is_fast:
             parts = []
@@ -114,6 +115,31 @@ class Reader:
             Reading(shared, {k: s[row].clone() for k, s in states.items()}, memory[row].clone())
             for row in range(len(batch))
         ]
+
+    def _recorded(self, ids: Tensor, options: dict[str, Any]) -> dict[str, Tensor]:
+        """Give [texts, layers, tokens, parts, width] for each kind. What is lacking has zeros."""
+        found: dict[str, dict[int, list[Tensor]]] = {k: {} for k in (STREAM.kind, *self.kinds)}
+
+        def keep(kind: str, layer: int, states: Tensor) -> Tensor:
+            found[kind].setdefault(layer, []).append(states.to(ids.device, copy=True))
+            return states
+
+        hooked = [(0, kind, n) for kind in self.kinds for n in self.parts.blocks_with(kind)]
+        for stack in range(len(self._stacks)):
+            hooked += [(stack, STREAM.kind, layer) for layer in range(self.depth + 1)]
+        last = self._stacks[-1]
+        with last.until(len(last.blocks)), ExitStack() as hooks:
+            for stack, kind, layer in hooked:
+                keeping = partial(keep, kind, layer)
+                hooks.enter_context(self._hook(stack, kind, layer, len(ids), keeping))
+            self.readout.logits(ids, **options)
+        recorded = {}
+        for kind, layers in found.items():
+            joined = {layer: torch.cat(stacks, dim=1) for layer, stacks in layers.items()}
+            zeros = torch.zeros_like(joined[min(joined)])
+            every = torch.stack([joined.get(n, zeros) for n in range(max(joined) + 1)], dim=1)
+            recorded[kind] = nn.functional.pad(every, (0, 0, 0, 0, 0, ids.shape[1] - len(zeros[0])))
+        return recorded
 
     def states(self, reading: Reading, layer: int, part: ModelPart = STREAM) -> Tensor:
         """Give a part's states [tokens, width] at a layer, for all of a prompt's tokens."""

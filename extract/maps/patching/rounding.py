@@ -10,7 +10,6 @@ import torch
 from ...networks.pretrained.borrowing import half_precision, in_float32
 from ...support.errors import RoleRulesError, log
 from ..prompts.edits import Edit
-from ..prompts.prompt import LAST
 from ..results import Precision
 from ..settings import MapSettings
 from ..sites import Site
@@ -59,7 +58,7 @@ def _noise_floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precis
     answers and over the whole vocabulary, whose likeliest tokens are printed too.
     """
     kind = edits[0].kind  # If it draws a slot anew, it has the name of that slot's position.
-    site = Site(layer, kind if kind in model.spans(edits[0].prompt) else LAST)
+    site = Site(layer, kind if kind in model.spans(edits[0].prompt) else model.readout.position)
     pairs, changes = model.changes([edit.pair for edit in edits], site)
     if not pairs:
         return 0.0
@@ -68,7 +67,7 @@ def _noise_floor(model: PromptedModel, edits: Sequence[Edit], layer: int, precis
     states = np.concatenate([recorded[number] for number in range(len(prompts))])
     nudges = at_random(states * torch.finfo(getattr(torch, precision)).eps, 0)
     floor = 0.0
-    for compared in (model, model.comparing(None, prompts[0])):
+    for compared in (model, model.whole):
         patched = compared.patched(prompts, site, changes)
         nudged = compared.patched(prompts, site, changes + nudges)
         floor = max(floor, float(divergence(patched, nudged).mean()))
@@ -84,5 +83,5 @@ def _weakest_patch(
     weakest = min(
         (size for size in moved if size >= settings.weak_kind * strongest), default=strongest
     )
-    least_effect = settings.used_head if settings.heads else settings.used_site
+    least_effect = settings.used_part if settings.kinds else settings.used_site
     return weakest * least_effect**2  # A divergence goes with the square of a change.

@@ -1,6 +1,6 @@
 """Run a language model on patched prompts, and on through *forks*: starts that answers share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import groupby
@@ -9,22 +9,20 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...networks.pretrained.batching import batches
-from ...networks.pretrained.stream import with_states
 from ...networks.pretrained.tokens import Ids
-from ..sites import ModelPart
-from .readings import BATCH_TOKENS, Reader, key_value_cache
+from ..sites import STREAM, ModelPart
+from .readings import Reader, key_value_cache
 
 _COPIES_PER_TOKEN = 8  # Copying this many tokens' keys and values costs as much as running one.
 Columns = Sequence[int] | None  # The tokens whose logits are wanted. None stands for all.
 
 
 class Intervention(NamedTuple):
-    """A part's states at a layer are set to `states` [tokens, width], from the token `start` on."""
+    """A part's states at a layer are set to `states` [tokens, width], at some rising `tokens`."""
 
     layer: int
     part: ModelPart
-    start: int
+    tokens: Sequence[int]
     states: Tensor
 
 
@@ -39,28 +37,43 @@ class Row(NamedTuple):
 
 
 class Runner(Reader):
-    """Runs rows. If it `is_fast`, it skips the blocks and tokens before their interventions."""
+    """Runs rows. If it `is_fast`, it skips the tokens before their interventions."""
+
+    skips_blocks = False  # Those below the interventions.
+    skips_columns = False  # Those of the tokens that are no answers.
 
     def _tokens_to_run(self, row: Row) -> int:
-        first = min((each.start for each in row.interventions), default=len(row.ids) - 1)
+        first = min((each.tokens[0] for each in row.interventions), default=len(row.ids) - 1)
         return len(row.ids) - first if self.is_fast else len(row.ids)
 
     def _first_layer(self, rows: Sequence[Row]) -> int:
-        return min((each.layer for row in rows for each in row.interventions), default=self.depth)
+        """Find the lowest intervention in the first stack."""
+        layers = (
+            each.layer
+            for row in rows
+            for each in row.interventions
+            if each.tokens[0] in self.readout.stacks(row.ids)[0]
+        )
+        return min([len(self._stream.blocks), *layers])
 
-    def batches(self, rows: Sequence[Row], forks: int = 0) -> Iterator[list[int]]:
-        """Group the rows' numbers by the tokens left to run, with room for so many `forks`."""
-        to_run = [self._tokens_to_run(row) for row in rows]
+    def in_batches(
+        self, work: Callable[[list[int]], Any], rows: Mapping[int, Row], forks: int
+    ) -> dict[int, Any]:
+        """Give each row's result from `work`, which takes the numbers of a batch of like rows."""
 
         def cost(number: int) -> int:
+            to_run = self._tokens_to_run(rows[number])
             copying = len(rows[number].ids) // _COPIES_PER_TOKEN
-            per_fork = 1 + copying if self.is_fast else to_run[number]
-            return max(to_run[number], copying) + forks * per_fork
+            return max(to_run, copying) + forks * (1 + copying if self.is_fast else to_run)
 
-        return batches(sorted(range(len(rows)), key=lambda n: to_run[n]), cost, BATCH_TOKENS)
+        def key(number: int) -> object:
+            lengths = () if self.is_fast else self.readout.stacks(rows[number].ids)
+            return self._first_layer([rows[number]]), *lengths
+
+        return dict(self.room.in_batches(work, list(rows), cost, key))
 
     def logits(self, rows: Sequence[Row], only: Columns = None) -> Tensor:
-        """Give the next token's logits [rows, columns] for one batch, with any gradients."""
+        """Give the logits [rows, columns] for one batch, with any gradients."""
         if not self.is_fast and len({len(row.ids) for row in rows}) > 1:
             # Padding is one of the short cuts, so the prompts go one by one.
             return torch.cat([self.logits([row], only) for row in rows])
@@ -76,25 +89,33 @@ class Runner(Reader):
         longest = max(len(row.ids) for row in rows)
         padded = [(0,) * (longest - len(row.ids)) + row.ids for row in rows]
         ids = torch.tensor(padded, device=self.readout.device)
-        padding = ids.new_tensor([[longest - len(row.ids)] for row in rows])
-        positions = torch.arange(longest, device=ids.device) - padding  # Negative for padding.
-        options = {"attention_mask": (positions >= 0).long(), "use_cache": self.is_fast}
+        options: dict[str, Any] = {}
         if self.is_fast:
+            padding = ids.new_tensor([[longest - len(row.ids)] for row in rows])
+            positions = torch.arange(longest, device=ids.device) - padding  # Negative for padding.
+            options = {"attention_mask": (positions >= 0).long(), "use_cache": True}
             options["position_ids"] = positions[:, -rerun:].clamp(min=0)
             memory = self.memory(readings, min(layer, self.depth - 1), longest - rerun, rerun)
             options[self.readout.cache_name] = key_value_cache(memory)
         tails = [self.states(reading, layer)[-rerun:] for reading in readings]
-        stream = nn.utils.rnn.pad_sequence(tails, batch_first=True, padding_side="left")
+        stored = nn.utils.rnn.pad_sequence(tails, batch_first=True, padding_side="left")
+
+        def put_stored(stream: Tensor) -> Tensor:
+            return stored[:, : stream.shape[1]].to(stream)
+
         with ExitStack() as undo:
-            undo.enter_context(self._stream.patched({}, slice(None), layer if self.is_fast else 0))
+            skip = layer if self.skips_blocks else 0
+            undo.enter_context(self._stream.patched({}, slice(None), skip))
             for at, kind in {(i.layer, i.part.kind) for row in rows for i in row.interventions}:
-                undo.enter_context(self._hooks[kind](at, partial(_intervened, rows, at, kind)))
+                for stack in range(len(self._stacks) if kind == STREAM.kind else 1):
+                    tokens = [self.readout.stacks(row.ids)[stack] for row in rows]
+                    change = partial(_intervened, rows, tokens, at, kind)
+                    undo.enter_context(self._hook(stack, kind, at, len(rows), change))
             # A stream's newest hook runs first, so the stored states go in before any intervention.
-            undo.enter_context(self._stream.hook(layer, partial(with_states, stream, slice(None))))
-            wanted = only if self.is_fast else None
+            undo.enter_context(self._stream.hook(layer, put_stored))
+            wanted = only if self.skips_columns else None
             is_cut = undo.enter_context(_scoring_only(self.readout.model, wanted))
-            output = self.readout.model(ids[:, -rerun:], **options, **self.readout.last_only)
-        logits = output.logits[:, -1]
+            logits = self.readout.logits(ids[:, -rerun:], **options)
         if only and not is_cut:
             logits = logits[:, only]
         return logits.float(), options
@@ -114,7 +135,7 @@ class Runner(Reader):
         unpatched = self.memory(readings, layer=0, length=mask.shape[1], rerun=0)[:layer]
         patched = options[self.readout.cache_name].layers[layer:]
         memory = [*unpatched, *((block.keys, block.values) for block in patched)]
-        forks_per_pass = max(1, BATCH_TOKENS * _COPIES_PER_TOKEN // mask.numel())
+        forks_per_pass = max(1, self.room.tokens * _COPIES_PER_TOKEN // mask.numel())
         for _, equally_long in groupby(forks, len):
             tokens = torch.tensor(list(equally_long), device=self.readout.device)
             logits += [self._go_on(memory, mask, part) for part in tokens.split(forks_per_pass)]
@@ -129,27 +150,31 @@ class Runner(Reader):
             (keys.repeat_interleave(count, 0), values.repeat_interleave(count, 0))
             for keys, values in memory
         )
-        output = self.readout.model(
+        logits = self.readout.logits(
             ids,
             attention_mask=longer_mask,
             position_ids=longer_mask.cumsum(1)[:, -ids.shape[1] :] - 1,
             use_cache=True,
-            **{self.readout.cache_name: cache, **self.readout.last_only},
+            **{self.readout.cache_name: cache},
         )
-        logits: Tensor = output.logits[:, -1].float().unflatten(0, (len(mask), count))
-        return logits
+        by_prompt: Tensor = logits.float().unflatten(0, (len(mask), count))
+        return by_prompt
 
 
-def _intervened(rows: Sequence[Row], layer: int, kind: str, states: Tensor) -> Tensor:
-    """Make the rows' interventions on `states` [rows, their last tokens, parts, width]."""
+def _intervened(
+    rows: Sequence[Row], tokens: Sequence[range], layer: int, kind: str, states: Tensor
+) -> Tensor:
+    """Make the interventions on `states` [rows, the last of each row's `tokens`, parts, width]."""
     places = []
     new = []
-    for number, row in enumerate(rows):
+    for number, (row, own) in enumerate(zip(rows, tokens, strict=True)):
         for each in row.interventions:
-            if (each.layer, each.part.kind) == (layer, kind):
-                first = each.start - len(row.ids) + states.shape[1]
-                places += [(number, first + n, each.part.index) for n in range(len(each.states))]
+            if (each.layer, each.part.kind) == (layer, kind) and each.tokens[0] in own:
+                shift = states.shape[1] - own.stop
+                places += [(number, token + shift, each.part.index) for token in each.tokens]
                 new.append(each.states.to(states))
+    if not places:
+        return states
     indices = torch.tensor(places, device=states.device).unbind(1)
     return states.index_put(indices, torch.cat(new))
 

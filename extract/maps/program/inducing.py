@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...support.arrays import Bools, Floats
-from ..prompts.prompt import LAST
 from ..results import MapResult
 from .choosing import Chooser, Condition
 from .definition import AMOUNTS, SPELT_OUT, Definition, Expression, Step
@@ -42,12 +41,13 @@ class Draft(NamedTuple):
 def case_of(interchange: Interchange, vocabulary: Vocabulary, result: MapResult) -> Case:
     prompt, sources, term = interchange
     patches = {(s.layer, s.position): vocabulary.words(other) for s, other in sources.items()}
+    read_at = result.survey.read_at
     if term is None:
-        return Case(vocabulary.words(prompt), patches, None, sets_rules=True)
+        return Case(vocabulary.words(prompt), patches, None, sets_rules=True, read_at=read_at)
     only = {name for site in sources for name in vocabulary.held_by(term, site.position)}
-    last = (site for site in result.sites if site.site in sources and site.site.position == LAST)
+    last = (each for each in result.sites if each.site in sources and each.site.position == read_at)
     is_all_there = any(len(site.terms) == 1 for site in last)
-    return Case(vocabulary.words(prompt), patches, only, bool(term.rules) or is_all_there)
+    return Case(vocabulary.words(prompt), patches, only, bool(term.rules) or is_all_there, read_at)
 
 
 class Inducer:
@@ -70,7 +70,8 @@ class Inducer:
             for name, share in vocabulary.first_shares(site).items():
                 layers = self._first_claims.setdefault(name, {})
                 layers.setdefault(layer, {})[site.site.position] = share
-        self._at_last = [site for site in result.sites if site.site.position == LAST]
+        self._read_at = result.survey.read_at
+        self._at_last = [site for site in result.sites if site.site.position == self._read_at]
 
     def induce(self, *, from_behaviour: bool = False) -> Draft:
         """With `from_behaviour`, the rules and their weights come from unpatched prompts alone."""
@@ -163,18 +164,19 @@ class Inducer:
         Its formula must read a word that the rule needs, and not just hold all the rule's parents.
         """
         whole = self._blank.model_copy(update={"steps": [*self._vocabulary.steps, rule]})
-        needed = {name for name in whole.read_by([rule]) if self._homes.get(name, LAST) != LAST}
+        last = self._read_at
+        needed = {name for name in whole.read_by([rule]) if self._homes.get(name, last) != last}
         claims = {}
         for site in self._at_last:
             layer = site.site.layer
             read = {self._vocabulary.slots[s] for term in site.terms for s in term.slots_read}
-            held = (LAST in self._first_claims.get(p, {}).get(layer, ()) for p in rule.parents)
+            held = (last in self._first_claims.get(p, {}).get(layer, ()) for p in rule.parents)
             if needed & read and not all(held):
                 slots = (whole.slots[name] for name in needed)
                 effects = [
                     site.passage.effects[s].value for s in slots if s in site.passage.effects
                 ]
-                claims[layer] = {LAST: float(np.clip(np.median(effects or [0]), 0, 1))}
+                claims[layer] = {last: float(np.clip(np.median(effects or [0]), 0, 1))}
         return claims
 
     def _feature(self, claims: Claims, condition: Condition) -> Feature | None:

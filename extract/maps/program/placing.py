@@ -9,7 +9,6 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from ...support.arrays import Floats
-from ..prompts.prompt import LAST
 from .definition import Step
 from .runtime import CausalModel, Patches, Words, key
 from .weights import Feature, Objective
@@ -29,6 +28,7 @@ class Case(NamedTuple):
     patches: Patches
     only: Collection[str] | None
     sets_rules: bool  # Whether it also sets what rules have worked out, where a site holds that.
+    read_at: str  # The position that may hold it.
 
     @property
     def layer(self) -> int:
@@ -37,7 +37,7 @@ class Case(NamedTuple):
     @property
     def at_last(self) -> Words:
         """The prompt whose rules' results the last token has."""
-        source = self.patches.get((self.layer, LAST)) if self.sets_rules else None
+        source = self.patches.get((self.layer, self.read_at)) if self.sets_rules else None
         return source or self.words
 
 
@@ -81,7 +81,7 @@ def table_feature(model: CausalModel, rule: Step, cases: Sequence[Case]) -> Feat
 
     mixtures = []
     for case in cases:
-        held = model.sites[rule.name].get(case.layer, {}).get(LAST, 0)
+        held = model.sites[rule.name].get(case.layer, {}).get(case.read_at, 0)
         mixture = {key_in(case.at_last): held}
         for chosen in product(*(values_in(model, p, case).items() for p in rule.parents)):
             name = key(*(value for value, _ in chosen))

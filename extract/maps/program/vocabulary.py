@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from ..prompts.prompt import LAST, Prompt
+from ..prompts.prompt import Prompt
 from ..results import MapResult, SiteResult
 from ..roles.english import about
 from ..roles.proposals import Proposals
@@ -43,7 +43,7 @@ class Vocabulary:
         self, result: MapResult, prompts: Sequence[Prompt], fitted: Sequence[Prompt]
     ) -> None:
         self._result = result
-        self._proposals = Proposals(prompts, LAST, result.settings)
+        self._proposals = Proposals(prompts, result.survey.read_at, result.settings)
         self.taken = set(_RESERVED)
         every = dict.fromkeys(slot for prompt in (*prompts, *fitted) for slot in prompt.words)
         self.slots = {slot: new_name(slot, self.taken) for slot in every}

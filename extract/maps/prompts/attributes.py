@@ -44,14 +44,17 @@ def _from_list(values: Any, source: Source, slot: str) -> tuple[Any, Attributes]
 
 def _from_file(given: Mapping[str, Any], source: Source, slot: str) -> tuple[list[str], Attributes]:
     """Read a table of records. Its braces are text, and a column with an empty cell is left out."""
-    if set(given) != {"file", _TEXT}:
+    if not set(given) <= {"file", _TEXT}:
         cause = f'a slot from a table is written {slot} = {{ file = "…", text = "COLUMN" }}'
         raise source.fault(cause, "slots", slot)
-    heading = str(given[_TEXT])
+    heading = str(given[_TEXT]) if _TEXT in given else None
     file = file_of(Path(source.name).parent / given["file"], None, heading)
-    table = read_table(replace(file, known=[heading], verbatim=True))
-    number = table.find(heading, [], _TEXT)
-    assert number is not None
+    if heading is None and file.format != "json":
+        raise source.fault(f'say which column has the words: {_TEXT} = "COLUMN"', "slots", slot)
+    table = read_table(replace(file, known=[heading or _TEXT], verbatim=True))
+    number = table.find(heading, [_TEXT, "input"], _TEXT)  # A JSON list of texts is one column.
+    if number is None:
+        raise table.error_with_columns(f'say which column has the words: {_TEXT} = "COLUMN".')
 
     def is_text(cell: Any) -> bool:
         return type(cell) is int or (isinstance(cell, str) and bool(cell.strip()))

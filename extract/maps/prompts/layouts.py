@@ -1,7 +1,7 @@
 """Lay out templates as named parts, and match a prompt's text against such a layout."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ...support.wording import visible
@@ -78,3 +78,37 @@ def matched(
     if match is None:
         return None
     return tuple(p._replace(text=word) for p, word in zip(layout, match.groups(), strict=True))
+
+
+def found_in(layout: Layout, text: str, patterns: Mapping[str, str]) -> list[Part] | None:
+    """Split any text at the slots' words. Those of one list must come in the layout's order."""
+    slots = [part for part in layout if part.slot]
+    places: list[tuple[tuple[int, int], Part]] = []
+    for kind in {slot.kind for slot in slots}:
+        like = [slot for slot in slots if slot.kind == kind]
+        matches = re.finditer(rf"(?<!\w)(?:{patterns[like[0].text]})(?!\w)", text)
+        spans = [match.span() for match in matches if match[0]]
+        if len(spans) != len(like):
+            return None
+        places += zip(spans, like, strict=True)
+    parts = []
+    done = 0
+    for (start, end), slot in sorted(places):
+        if start < done:
+            return None
+        parts += [Part(text[done:start]), slot._replace(text=text[start:end])]
+        done = end
+    return [part for part in (*parts, Part(text[done:])) if part.text]
+
+
+def named_like(parts: Sequence[Part], model: Sequence[Part]) -> list[Part]:
+    """Give each fixed text the position of the one that follows the same slot in a `model`."""
+
+    def with_slots(each: Sequence[Part]) -> Iterator[tuple[str, Part]]:
+        return zip(["", *(part.slot for part in each)], each, strict=False)
+
+    names = {slot: part.position for slot, part in with_slots(model) if not part.slot}
+    return [
+        part if part.slot else Part(part.text, names.get(slot, "") if part.text.strip(" ") else "")
+        for slot, part in with_slots(parts)
+    ]

@@ -17,7 +17,7 @@ from ...data.table import Row, Table, named, shortened
 from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed, quoted
-from .prompt import Pair, Part, Prompt, Prompts, Tokenize, with_last
+from .prompt import Pair, Part, Prompt, Prompts, Tokenize
 from .template_files import Source, checked_answers
 
 CHANGED = "changed"
@@ -28,6 +28,7 @@ HEADINGS = (  # The usual names of the two columns: the prompts, and their edits
     ("base", "source"),
     ("base", "src"),
     ("prompt", "edited"),
+    ("two_prefix_prefix_good", "two_prefix_prefix_bad"),
 )
 ANSWER_HEADINGS = (["clean_answer"], ["patch_answer", "corrupted_answer"])
 _MOST_SPANS = 3  # If a pair differs in more spans, the rest are merged into the last of these.
@@ -270,7 +271,7 @@ class Pairs(Prompts):
                 slot = f"other{others}"
             bare = word.lstrip(" ")
             parts += [Part(word.removesuffix(bare)), Part(bare, position, slot, CHANGED)]
-        return Prompt(tuple(parts), partner=partner, given=self.given)
+        return self.made(parts, partner=partner)
 
     def spans(self, prompt: Prompt, tokenize: Tokenize) -> dict[str, range]:
         """Find the positions by comparing the pair's tokens, which need not align with words."""
@@ -279,5 +280,4 @@ class Pairs(Prompts):
         for span, (start, end) in enumerate(_differences(ids, tokenize(prompt.partner).ids)):
             spans[_numbered(CHANGED, span)] = range(start, end)
             spans[_numbered("next", span)] = range(end, end + 1)
-        inside = {name: tokens for name, tokens in spans.items() if 0 < tokens.stop <= len(ids)}
-        return with_last(inside, len(ids))
+        return {name: tokens for name, tokens in spans.items() if 0 < tokens.stop <= len(ids)}

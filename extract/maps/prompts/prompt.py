@@ -3,19 +3,29 @@
 import math
 from abc import abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations, pairwise
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from ...support.wording import visible
 from ..variables import Scene, Variable
 
-LAST = "last"  # The position of a prompt's final token.
+# The positions at which a prediction may be read, and their English.
+LAST = "last"
+MASK = "mask"
+DECODER = "(decoder)"
+CLASS = "(class)"
+READ_AT = {
+    LAST: "the last token",
+    MASK: "the mask",
+    DECODER: "the decoder's first token",
+    CLASS: "the class token",
+}
 TEMPLATE = "(template)"  # The name of the kind of edit that changes the template.
 UNKNOWN = "(unknown)"  # The value of a user's variable for words that it was never given.
 _ALL_EXCHANGED = 4  # Of more like slots than this, only neighbours are exchanged.
@@ -45,7 +55,8 @@ class Prompt:
     """One text for the model, as a sequence of parts.
 
     `layout` is the number of its template, and `origin` has the index of each slot's value in its
-    list. In a table, `partner` is the text of the other prompt of its row.
+    list. In a table, `partner` is the text of the other prompt of its row. If it
+    `is_read_whole`, each position also sees the later words.
     """
 
     parts: tuple[Part, ...]
@@ -53,13 +64,16 @@ class Prompt:
     origin: Mapping[str, int] = field(default_factory=dict, compare=False)
     partner: str = ""
     given: Mapping[str, "Given"] = field(default_factory=dict, compare=False, repr=False)
+    is_read_whole: bool = field(default=False, compare=False)
 
     @cached_property
     def text(self) -> str:
         return "".join(part.text for part in self.parts)
 
     def parts_up_to(self, position: str) -> tuple[Part, ...]:
-        """Give the parts up to and at a position, since a state cannot know of a later word."""
+        """Give the parts that a position sees."""
+        if self.is_read_whole:
+            return self.parts
         ends = (n + 1 for n, part in enumerate(self.parts) if part.position == position)
         return self.parts[: next(ends, len(self.parts))]
 
@@ -146,6 +160,11 @@ class Prompts(BaseModel):
     # A user's function from a prompt's words to its correct answers.
     judge: Callable[[dict[str, str]], list[str]] | None = Field(default=None, exclude=True)
     given: dict[str, Given] = {}  # Its prompts share this.
+    is_read_whole: bool = False  # Whether the model's states also see later words.
+
+    def made(self, parts: Iterable[Part], **more: Any) -> Prompt:
+        """Make a prompt of this task."""
+        return Prompt(tuple(parts), given=self.given, is_read_whole=self.is_read_whole, **more)
 
     @property
     @abstractmethod
@@ -226,6 +245,10 @@ class Prompts(BaseModel):
     def parse(self, text: str, edited: str) -> Pair:
         """Split the texts of a prompt and of its edit into their parts."""
 
+    def parse_loosely(self, text: str, edited: str) -> Pair:
+        """Do the same for texts that may be worded otherwise than the task's."""
+        return self.parse(text, edited)
+
     @property
     def is_closed(self) -> bool:
         """Whether a prompt can be made for any listed word. A fixed data set cannot do that."""
@@ -290,13 +313,7 @@ class Prompts(BaseModel):
                 holder = bisect_right(starts, len(text) - len(part.text.lstrip(" "))) - 1
                 first = bisect_left(starts, starts[max(0, holder)])
             spans[part.position] = range(first, stop)
-        return with_last(spans, len(starts))
-
-
-def with_last(spans: dict[str, range], tokens: int) -> dict[str, range]:
-    """Add the position `LAST`. If the prompt ends in a word of several tokens, it has them all."""
-    ending = (span.start for span in spans.values() if span.stop == tokens)
-    return spans | {LAST: range(min([tokens - 1, *ending]), tokens)}
+        return spans
 
 
 def braced(slot: str) -> str:

@@ -13,6 +13,7 @@ from ...data.text import read_text, suffix_of
 from ...support.errors import RoleRulesError
 from .causalgym import from_causalgym, is_causalgym
 from .pairs import ANSWER_HEADINGS, HEADINGS, Columns, Pairs
+from .suites import ONE_PREFIX, from_one_prefix, from_syntaxgym, is_syntaxgym
 from .template import Template
 from .template_files import Source
 from .toml_template import from_toml
@@ -30,6 +31,9 @@ def read_prompts(
     else:
         contents = _from_python(given)
     if isinstance(contents, Table):
+        names = set(contents.names)
+        if names >= set(ONE_PREFIX) and names.isdisjoint(HEADINGS[-1]) and not any(columns):
+            contents = from_one_prefix(contents)
         return Pairs.of(contents, columns)
     if format or any(columns):
         raise RoleRulesError("--format and the options that name columns are for a table of pairs")
@@ -56,6 +60,8 @@ def _from_file(path: str, format: str | None, *columns: str | None) -> Template 
             if task is not None:
                 raise
             document = None  # It may be JSON Lines.
+        if is_syntaxgym(document):
+            return from_syntaxgym(document, path)
         if is_causalgym(document) or task is not None:
             tasks = document if isinstance(document, dict) else {}
             return from_causalgym(tasks, task, Source(path, file.text))
@@ -64,6 +70,8 @@ def _from_file(path: str, format: str | None, *columns: str | None) -> Template 
 
 def _from_python(given: Any) -> Template | Table:
     """Read a dict in the form of a CausalGym or TOML file, or else what pandas takes as a table."""
+    if is_syntaxgym(given):
+        return from_syntaxgym(given, _FROM_PYTHON)
     if isinstance(given, Mapping):
         tasks = {"task": given} if "variables" in given else given
         if is_causalgym(tasks):

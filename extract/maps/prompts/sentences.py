@@ -171,4 +171,4 @@ class Sentences(Prompts):
                 parts.append(Part(word, self.names.get(position, position)))
         if after:
             parts.append(Part(after))
-        return Prompt(tuple(parts), given=self.given)
+        return self.made(parts)

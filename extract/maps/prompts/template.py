@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from .braces import all_fillings, distinct_texts, filled, references
-from .layouts import Layout, lay_out, matched
+from .layouts import Layout, found_in, lay_out, matched, named_like
 from .prompt import LAST, TEMPLATE, Choice, Kind, Pair, Prompt, Prompts
 
 Indices = Mapping[str, int]  # For each slot, the index of its value in its list.
@@ -105,13 +105,13 @@ class Template(Prompts):
         """Each slot's label, and each attribute that the template does not show."""
 
         def label(name: str, prompt: Prompt) -> str:
-            labels = self.slots[name].labels_by_value.get(prompt.words[name], set())
+            labels = self.slots[name].labels_by_value.get(prompt.words.get(name, ""), set())
             return min(labels) if len(labels) == 1 else ""
 
         def attribute(name: str, prompt: Prompt) -> str:
             return self.texts_of(prompt).get(name, "")
 
-        shown = {part.slot for part in self._layouts[0]}
+        shown = {part.slot for layout in self._layouts for part in layout}
         labelled = [name for name, slot in self.slots.items() if slot.labels and name in shown]
         hidden = [name for name in self.slots if name not in shown]
         return {f"label({name})": partial(label, name) for name in labelled} | {
@@ -227,7 +227,7 @@ class Template(Prompts):
         """Fill in the template with this number, with the chosen values."""
         word_of = partial(self._word, chosen)
         parts = (p._replace(text=word_of(p.text)) if p.slot else p for p in self._layouts[layout])
-        return Prompt(tuple(parts), layout, chosen, given=self.given)
+        return self.made(parts, layout=layout, origin=chosen)
 
     def _word(self, chosen: Indices, name: str) -> str:
         return filled(self.slots[name].values[chosen[name]], partial(self._word, chosen))
@@ -271,16 +271,26 @@ class Template(Prompts):
     def parse(self, text: str, edited: str) -> Pair:
         return self._parsed(text), self._parsed(edited)
 
-    def _parsed(self, text: str) -> Prompt:
-        """Match a text to a template: with listed words only, then with one slot free, then all."""
+    def parse_loosely(self, text: str, edited: str) -> Pair:
+        return self._parsed(text, may_differ=True), self._parsed(edited, may_differ=True)
+
+    def _parsed(self, text: str, *, may_differ: bool = False) -> Prompt:
+        """Match a text to a template: with listed words only, then with one slot free, then all.
+
+        If its fixed text `may_differ`, the last resort is to find listed words for all the slots.
+        """
         slots = list(self.slots)
         for free in ([], *([slot] for slot in slots), slots):
             for number, layout in enumerate(self._layouts):
                 parts = matched(layout, text, self._patterns, free)
                 if parts is not None:
-                    return Prompt(parts, number, given=self.given)
+                    return self.made(parts, layout=number)
+        for layout in self._layouts if may_differ else ():
+            if found := found_in(layout, text, self._patterns):
+                return self.made(named_like(found, layout))
+        also = ", and has not just one listed word for each slot" if may_differ else ""
         template = quoted(self.templates[0])
-        raise RoleRulesError(f"{quoted(text)} does not fit the template {template}")
+        raise RoleRulesError(f"{quoted(text)} does not fit the template {template}{also}")
 
     @cached_property
     def _patterns(self) -> dict[str, str]:

@@ -86,11 +86,7 @@ def needed_slots(
     also: Iterable[str] = (),
 ) -> dict[str, Slot]:
     """Keep the slots that the templates name, in order, and `also` those, and their sources."""
-    first, *others = (source.slots_in(template, slots, *template_keys) for template in templates)
-    for template, names in zip(templates[1:], others, strict=True):
-        if unshared := set(names) ^ set(first):
-            cause = f"all templates must have the same slots, but not all have {{{min(unshared)}}}"
-            raise source.fault(cause, *template_keys, value=template)
+    named = [name for each in templates for name in source.slots_in(each, slots, *template_keys)]
     copies_from: dict[str, list[str]] = {name: [] for name in slots}
     for name, slot in slots.items():
         for value in slot.values:
@@ -101,7 +97,7 @@ def needed_slots(
         circle = error.args[1]
         cause = f"{circle[0]} is a copy of itself: {' → '.join(circle)}"
         raise source.fault(cause, *slot_keys, circle[0]) from None
-    needed = [*first, *also]
+    needed = [*named, *also]
     for name in needed:  # The list grows meanwhile, so copies of copies are reached too.
         sources = dict.fromkeys([slots[name].unit, *copies_from[name]])
         needed += [other for other in sources if other not in needed]

@@ -72,7 +72,7 @@ def equation_files(
     result: MapResult, formulas: Mapping[Site, Chosen], origin: Origin, vectors: bytes
 ) -> dict[str, str]:
     """Write the bilinear equations of the sites that have roles, if there are any."""
-    sites = (*result.sites, *result.heads)
+    sites = (*result.sites, *result.parts)
     bilinear = {s.site: s.formula for s in sites if s.formula and s.formula.sizes}
     if not bilinear:
         return {}

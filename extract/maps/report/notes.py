@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ...support.wording import counted, listed, probability, quoted, visible
 from ..claims.words import MEANINGS, place, share
 from ..formats.layers import StoredClaim
-from ..prompts.prompt import braced
-from ..results import Chances, Example, MapResult, Predictions
+from ..prompts.prompt import DECODER, braced
+from ..results import Chances, Example, MapResult, Predictions, Survey
 from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
@@ -21,12 +21,13 @@ def marked_tokens(example: Example) -> list[tuple[str, str]]:
     return marked
 
 
-def prediction_sentences(predicted: Predictions) -> list[str]:
+def prediction_sentences(survey: Survey) -> list[str]:
     """Say what comes after a prompt, and after its edit."""
+    predicted = survey.example.predictions
     tokens = predicted.top_tokens or predicted.chances
     openings = (
-        "The likeliest next tokens are",
-        f"After the edited prompt {quoted(predicted.edited)}, they are",
+        f"The likeliest {survey.predicts} are",
+        f"For the edited prompt {quoted(predicted.edited)}, they are",
     )
     sentences = []
     for case, opening in enumerate(openings):
@@ -46,17 +47,17 @@ def _ranked(chances: Chances, case: int) -> list[tuple[str, float]]:
     return sorted(in_case, key=lambda row: -row[1])
 
 
-def chance_sections(predicted: Predictions) -> list[tuple[str, list[list[str]]]]:
+def chance_sections(predicted: Predictions, survey: Survey) -> list[tuple[str, list[list[str]]]]:
     """Make the rows of a table of predictions, under headings that say what each per cent is of."""
 
     def rows(chances: Chances) -> list[list[str]]:
         return [[quoted(name), *map(probability, by_case)] for name, by_case in chances]
 
     if not predicted.answers_share:
-        return [("Of all next tokens", rows(predicted.chances))]
+        return [(f"Of all {survey.predicts}", rows(predicted.chances))]
     together = ["The answers together", *map(probability, predicted.answers_share)]
     return [
-        ("Of all next tokens", [*rows(predicted.top_tokens), together]),
+        (f"Of all {survey.predicts}", [*rows(predicted.top_tokens), together]),
         ("Of the answers' total", rows(predicted.chances)),
     ]
 
@@ -98,7 +99,7 @@ def how_to_read_claims(claims: Sequence[StoredClaim]) -> str:
 def notes(result: MapResult) -> list[str]:
     """Say what was measured, and what was left out."""
     legend = [result.legend] if result.legend else []
-    return legend + _on_model(result) + _on_edits(result) + _on_fits(result) + _on_heads(result)
+    return legend + _on_model(result) + _on_edits(result) + _on_fits(result) + _on_parts(result)
 
 
 def _on_model(result: MapResult) -> list[str]:
@@ -186,17 +187,18 @@ def _on_fits(result: MapResult) -> list[str]:
     return texts
 
 
-def _on_heads(result: MapResult) -> list[str]:
+def _on_parts(result: MapResult) -> list[str]:
     settings = result.settings
-    if not result.heads:
-        return ["No head was patched, as none writes to a used site."] if settings.heads else []
-    positions = dict.fromkeys(place(head.site.position, result) for head in result.heads)
+    if not result.parts:
+        return ["No part was patched, as none writes to a used site."] if settings.kinds else []
+    positions = dict.fromkeys(place(part.site.position, result) for part in result.parts)
     only_screened = sum(
-        not head.is_used and head.effect.edits <= settings.first_look for head in result.heads
+        not part.is_used and part.effect.edits <= settings.first_look for part in result.parts
     )
     return [
-        f"Heads were patched where they write to a used site: at {listed(positions)}. Each first "
+        f"Parts were patched where they write to a used site: at {listed(positions)}. Each first "
         f"got the {settings.first_look} strongest edits of each kind, and more only if those "
-        f"showed an effect of {settings.used_head / 2:.0%}. {only_screened} of {len(result.heads)} "
-        f"got no more. A head gets a formula from {settings.used_head:.0%}, with either sign."
+        f"showed an effect of {settings.used_part / 2:.0%}. {only_screened} of {len(result.parts)} "
+        f"got no more. A part gets a formula from {settings.used_part:.0%}, with either sign."
+        + (" The decoder's parts were not patched." if result.survey.read_at == DECODER else "")
     ]

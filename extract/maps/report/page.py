@@ -12,7 +12,7 @@ from ..roles.english import in_words, role_texts
 from . import notes, program
 from .equations import table_equation
 from .picture import grid, map_figure
-from .tables import joint_table, main_tables, site_table, used_heads
+from .tables import joint_table, main_tables, site_table, used_parts
 
 
 def map_files(stored: StoredMap) -> dict[str, str | bytes]:
@@ -38,7 +38,7 @@ def map_files(stored: StoredMap) -> dict[str, str | bytes]:
         finding=stored.finding,
         claims=stored.claims,
         rows=grid(result),
-        heads=used_heads(result),
+        heads=used_parts(result),
         tables={table.name: table for table in tables},
         pictures={name: svg_data_url(content) for name, content in figures.items()},
         held_at=held_at,

@@ -10,12 +10,13 @@ from ..claims.evidence import systematic
 from ..claims.words import layer_span, share
 from ..results import Beside, MapResult, SiteResult
 from ..roles.english import role_texts
+from ..sites import STREAM
 from .picture import grid
 
 
-def used_heads(result: MapResult) -> list[SiteResult]:
-    used = (head for head in result.heads if head.is_used)
-    return sorted(used, key=lambda head: -head.effect.value)
+def used_parts(result: MapResult) -> list[SiteResult]:
+    used = (part for part in result.parts if part.is_used)
+    return sorted(used, key=lambda part: (part.site.part.kind, -part.effect.value))
 
 
 def main_tables(result: MapResult) -> list[Table]:
@@ -26,7 +27,7 @@ def main_tables(result: MapResult) -> list[Table]:
         _rule_table(result),
         _curve_table(result),
         _binding_table(result),
-        _head_table(result),
+        _part_table(result),
     ]
 
 
@@ -83,7 +84,7 @@ def _formula_table(result: MapResult) -> Table:
 
 
 def _rule_table(result: MapResult) -> Table:
-    formulas = (site.formula for site in (*result.sites, *used_heads(result)) if site.formula)
+    formulas = (site.formula for site in (*result.sites, *used_parts(result)) if site.formula)
     texts = (role_texts(formula.terms, formula.examples) for formula in formulas)
     pairs = dict.fromkeys(pair for each in texts for pair in each.items())
     note = (
@@ -103,7 +104,7 @@ def _curve_table(result: MapResult) -> Table:
             "Own vectors": share(curve.table),
             "Floor": share(curve.floor),
         }
-        for site in (*result.sites, *used_heads(result))
+        for site in (*result.sites, *used_parts(result))
         if (curve := site.product_tests.curve)
     )
     note = (
@@ -125,7 +126,7 @@ def _range(values: Iterable[float | None]) -> str | None:
 
 def _binding_table(result: MapResult) -> Table:
     rows = []
-    for site in (*result.sites, *used_heads(result)):
+    for site in (*result.sites, *used_parts(result)):
         if site.formula is None or not site.formula.sizes:
             continue
         first = next(number for number, term in enumerate(site.terms) if term.binds)
@@ -159,24 +160,24 @@ def _beside_table(tested: Beside | None) -> str | None:
     return f"{share(tested.value)} ({share(tested.table)})" if tested else None
 
 
-def _head_table(result: MapResult) -> Table:
+def _part_table(result: MapResult) -> Table:
     rows = (
         {
-            "Head": head.site.number,
+            "Part": head.site.name,
             "Position": head.site.position,
             "Effect": f"{head.effect.value:+.0%} [{head.effect.low:+.0%}, {head.effect.high:+.0%}]",
             "Kind of edit": head.leading_kind,
             "Recovered": _with_interval(head.score.recovered if head.score else None),
             "Formula": str(head.formula) if head.formula else None,
         }
-        for head in used_heads(result)
+        for head in used_parts(result)
     )
     note = (
-        "Head 2.5 is head 5 of block 2, both counted from 0. Its effect is that of patching its "
-        "output alone, for the kind whose effect is furthest from 0. A negative one works against "
+        "Head 2.5 is head 5 of block 2, both counted from 0. A part's effect is that of patching "
+        "it alone, for the kind whose effect is furthest from 0. A negative one works against "
         "the edit."
     )
-    return tabulate("heads", "The attention heads that matter", rows, note)
+    return tabulate("heads", "The parts that matter", rows, note)
 
 
 def _with_interval(estimate: Estimate | None) -> str | None:
@@ -210,6 +211,7 @@ def site_table(result: MapResult) -> Table:
             "Position": site.site.position,
             "Layer": site.site.layer,
             "Head": site.site.part.number,
+            "Part": None if site.site.part == STREAM else site.site.part.kind,
             "Effect": Estimate(**asdict(site.effect)) if site.leading_kind else None,
             "Edited slot": site.leading_kind,
             "Validation edits": site.effect.edits,
@@ -218,6 +220,6 @@ def site_table(result: MapResult) -> Table:
             "Test edits": site.score.edits if site.score else None,
             "Formula": str(site.formula) if site.formula else None,
         }
-        for site in (*result.sites, *result.heads)
+        for site in (*result.sites, *result.parts)
     )
     return tabulate("sites", "", rows)

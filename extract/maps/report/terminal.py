@@ -34,7 +34,7 @@ def map_text(stored: StoredMap) -> str:
     return paragraphs(
         f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
         + _tokens_text(example),
-        wrap(" ".join(prediction_sentences(example.predictions))),
+        wrap(" ".join(prediction_sentences(result.survey))),
         paragraphs(grid_text(result), wrap(how_to_read(result))) if result.sites else "",
         *(table_text(table) for table in main_tables(result)),
         wrap(" ".join(notes(result))),

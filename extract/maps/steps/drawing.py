@@ -8,7 +8,8 @@ from ...support.errors import RoleRulesError
 from ..patching.conduct import are_correct
 from ..prompts.edits import Drawn, Edit, fresh_edits, validation_and_test_edits
 from ..prompts.families import Fitted, draw_families, unshown_words
-from ..results import Coverage, SiteResult
+from ..results import Coverage
+from .effects import Effects
 from .job import Job
 
 
@@ -30,12 +31,12 @@ def _answered_correctly(job: Job, edits: list[Edit]) -> list[Edit]:
     return list(compress(edits, right[::2] & right[1::2]))
 
 
-def draw_fitted(job: Job, drawn: Drawn, results: Iterable[SiteResult]) -> tuple[Fitted, Coverage]:
+def draw_fitted(job: Job, drawn: Drawn, measured: Iterable[Effects]) -> tuple[Fitted, Coverage]:
     """Draw prompts to fit on, which vary whatever is felt at a used site."""
-    used = (result for result in results if result.is_used)
+    used = (result for effects in measured for result in effects.results if result.is_used)
     felt = {kind for result in used for kind in result.passage.kinds_from(job.settings.negligible)}
     kinds = [kind for kind in job.task.kinds if kind.name in felt]
-    if not kinds:
+    if not kinds or job.settings.effects_only:
         return Fitted([], {}), Coverage()
     fitted = draw_families(job.task, kinds, drawn.validation, drawn.test, job.settings)
     if job.settings.only_correct:

@@ -9,10 +9,11 @@ from ...support.arrays import Floats
 from ..folder import Arrays
 from ..patching.passing import Trials
 from ..patching.patches import Patches
+from ..patching.turns import by_turns
 from ..prompts.edits import Drawn
-from ..prompts.prompt import LAST
+from ..prompts.prompt import DECODER
 from ..results import Effect, Joint, Passage, SiteResult, Survey
-from ..sites import HEAD, STREAM, ModelPart, Site
+from ..sites import STREAM, Site
 from .job import Job
 
 
@@ -31,15 +32,15 @@ def stream_sites(job: Job, survey: Survey) -> list[Site]:
     return [Site(layer, position) for position in survey.positions for layer in job.layers]
 
 
-def head_sites(job: Job, effects: Effects) -> list[Site]:
-    """List every head that writes to a used site, or to an unmapped layer of a used position."""
+def part_sites(job: Job, kind: str, effects: Effects) -> list[Site]:
+    """List a kind's parts that write to a used site, or to an unmapped layer of a used position."""
     is_used = {result.site: result.is_used for result in effects.results}
-    positions = dict.fromkeys(site.position for site in is_used if is_used[site])
+    positions = dict.fromkeys(s.position for s in is_used if is_used[s] and s.position != DECODER)
     return [
-        Site(block, position, ModelPart(HEAD, head))
-        for position, block in product(positions, range(job.model.depth))
+        Site(block, position, part)
+        for position, block in product(positions, job.model.parts.blocks_with(kind))
         if is_used.get(Site(block + 1, position), True)
-        for head in range(job.model.heads)
+        for part in job.model.parts.of_kind(kind)
     ]
 
 
@@ -49,14 +50,13 @@ def measure_effects(job: Job, drawn: Drawn, survey: Survey, sites: Sequence[Site
     if not sites:
         return Effects(patches, [], {})
     kind = sites[0].part.kind
-    costs = {site: patches.cost(site) for site in sites}
-    job.progress.begin(f"Patching {job.counted(sites)}", sum(costs.values()))
-    steps = {}
-    # Going layer by layer mixes cheap and costly sites, which steadies the estimate of time left.
-    for number, site in sorted(enumerate(sites), key=lambda numbered: numbered[1].layer):
+    job.progress.begin(f"Patching {job.counted(sites)}", sum(map(patches.cost, sites)))
+
+    def step(number: int, site: Site) -> tuple[SiteResult, Arrays]:
         measure = partial(_measure, job, survey, patches, site)
-        steps[site] = job.folder.step(f"{kind}-effect-{number}", SiteResult, measure)
-        job.progress.advance(costs[site])
+        return job.folder.step(f"{kind}-effect-{number}", SiteResult, measure)
+
+    steps = job.by_layer({site: partial(step, n, site) for n, site in enumerate(sites)}, patches)
     patched = {site: steps[site][1]["real"] for site in sites if steps[site][1]}
     return Effects(patches, [steps[site][0] for site in sites], patched)
 
@@ -70,7 +70,7 @@ def _measure(job: Job, survey: Survey, patches: Patches, site: Site) -> tuple[Si
     if is_span and _is_used(job, survey, site, whole):
         trials = trials.of_last_token()
         last = trials.until_sure()
-    gets_formula = _is_used(job, survey, site, last)
+    gets_formula = _is_used(job, survey, site, last) and not job.settings.effects_only
     if gets_formula:
         last = trials.complete()
         gets_formula = _is_used(job, survey, site, last)
@@ -122,11 +122,11 @@ def patch_together(job: Job, survey: Survey, effects: Effects) -> tuple[list[Joi
 
     def at_layer(layer: int) -> tuple[list[Joint], Arrays]:
         used = {r.site.position for r in results if r.site.layer == layer and r.is_used}
-        joints = [joint(layer, like) for like in survey.like_positions]
+        joints = by_turns([partial(joint, layer, like) for like in survey.like_positions])
         for found in joints:
-            if _is_used(job, survey, Site(layer, LAST), found.passage):
+            if _is_used(job, survey, Site(layer, survey.read_at), found.passage):
                 used.update(found.positions)
-        return [*joints, joint(layer, used or [LAST], survey.strong_kinds)], {}
+        return [*joints, joint(layer, used or [survey.read_at], survey.strong_kinds)], {}
 
     together = []
     located = []

@@ -11,7 +11,7 @@ from ...support.arrays import Floats, Ints
 from ...support.files import writing
 from ..fitting.fit import SiteFit
 from ..fitting.search import Chosen
-from ..fitting.setting_up import search_at
+from ..fitting.setting_up import choosing_edits, search_at
 from ..folder import Arrays
 from ..patching.patches import Patches, Slopes, divergence
 from ..prompts.families import Fitted
@@ -33,23 +33,29 @@ def find_formulas(job: Job, survey: Survey, fitted: Fitted, effects: Effects) ->
     shape = (len(sites), len(prompts), patches.real_changes(sites[0], np.array([0])).shape[1])
     job.folder.step(path.name, bool, partial(_record, job, prompts, sites, path, shape))
 
-    job.progress.begin(f"Finding formulas for {job.counted(sites)}", sum(map(patches.cost, sites)))
+    job.progress.begin("Taking gradients", sum(map(patches.cost, sites)))
+    choosing = {
+        s.position: choosing_edits(s.position, fitted, patches, job.settings) for s in sites
+    }
+
+    def slopes_of(number: int, site: Site) -> Arrays:
+        edits = choosing[site.position]
+        take = partial(_slopes, patches, site, edits, patched[site][edits])
+        return job.folder.step(f"{site.part.kind}-slopes-{number}", bool, take)[1]
+
+    slopes = job.by_layer({s: partial(slopes_of, n, s) for n, s in enumerate(sites)}, patches)
+    job.progress.begin(f"Finding formulas for {job.counted(sites)}", len(sites))
     formulas = {}
     for position, at_position in groupby(sites, lambda site: site.position):
         at = search_at(position, fitted, patches, survey, job.settings)
-        if at is None:
-            continue
-        rows, edits, _, rater, search = at
         for site in at_position:
-            index = sites.index(site)
-            states = np.array(np.memmap(path, np.float32, "r", shape=shape)[index, rows])
-            real = patched[site][edits]
-            take_slopes = partial(_slopes, patches, site, edits, real)
-            _, slopes = job.folder.step(f"{site.part.kind}-slopes-{index}", bool, take_slopes)
-            check = partial(_real_loss, job, patches, site, edits, real)
-            if slopes and (chosen := search.best(rater.target(states, Slopes(**slopes)), check)):
-                formulas[site] = chosen
-            job.progress.advance(patches.cost(site))
+            if at and slopes[site]:
+                stored = np.memmap(path, np.float32, "r", shape=shape)[sites.index(site), at.rows]
+                target = at.rater.target(np.array(stored), Slopes(**slopes[site]))
+                check = partial(_real_loss, job, patches, site, at.edits, patched[site][at.edits])
+                if chosen := at.search.best(target, check):
+                    formulas[site] = chosen
+            job.progress.advance()
     return formulas
 
 

@@ -1,11 +1,11 @@
 """Set a map up: load the model, check that it suits the prompts, and open the folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ...networks.loading import require_device
 from ...networks.pretrained.borrowing import borrowed
@@ -17,16 +17,21 @@ from ...support.wording import counted
 from ..folder import MapFolder, open_folder, require_ours
 from ..origin import Origin
 from ..patching.behaviour import measure_behaviour, require_likely_answers
+from ..patching.kernels import fastest_kernel
 from ..patching.language_model import PromptedModel
+from ..patching.patches import Patches
 from ..patching.rounding import precise_enough
+from ..patching.turns import by_turns
 from ..prompts.correct import drawn_prompts
 from ..prompts.edits import first_edits
 from ..prompts.prompt import Prompt, Prompts
 from ..results import Behaviour, Precision
 from ..settings import MapSettings
-from ..sites import STREAM, Site
+from ..sites import NOUNS, Site
 
-_REVISION = 5  # Raise it when the method changes, lest an old map pass for a current one.
+_REVISION = 6  # Raise it when the method changes, lest an old map pass for a current one.
+_HELD_BYTES = 2**28  # For the logits of the sites that take turns.
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,10 +55,22 @@ class Job:
     def contexts(self) -> Sequence[Prompt]:
         return self.origin.contexts
 
+    def by_layer(self, works: Mapping[Site, Callable[[], T]], patches: Patches) -> dict[Site, T]:
+        """Do some work for each site. Those of a layer take turns, and so share batches."""
+        results: dict[Site, T] = {}
+        at_once = max(1, _HELD_BYTES // patches.before.nbytes)
+        for layer in sorted({site.layer for site in works}):
+            sites = [site for site in works if site.layer == layer]
+            for start in range(0, len(sites), at_once):
+                some = sites[start : start + at_once]
+                results.update(zip(some, by_turns([works[site] for site in some]), strict=True))
+                self.progress.advance(sum(map(patches.cost, some)))
+        return {site: results[site] for site in works}
+
     @staticmethod
     def counted(sites: Sequence[Site]) -> str:
         """Count some sites of one kind, for the line of progress."""
-        return counted(len(sites), "site" if sites[0].part == STREAM else sites[0].part.kind)
+        return counted(len(sites), NOUNS[sites[0].part.kind])
 
 
 @contextmanager
@@ -84,12 +101,15 @@ def open_job(
             contexts,
             settings.blocks,
             chat=settings.template_options,
-            heads=settings.heads,
+            parts=settings.kinds,
         )
         model, precision = stack.enter_context(precise_enough(loaded, prompted, edits, settings))
-        if not model.is_fast:
+        stack.enter_context(fastest_kernel(loaded))
+        task.is_read_whole = model.sees_later
+        contexts = drawn_prompts(task, settings.seed, settings.contexts)  # They now know that.
+        if not model.is_fast and not model.sees_later:
             log.info(
-                "This model cannot go on from stored keys and values, so each patch runs it whole."
+                "This model cannot go on from stored keys and values, so a patch runs every token."
             )
         asked = settings.layers or range(model.depth + 1)
         layers = sorted({layer_number(layer, model.depth, name) for layer in asked})
@@ -130,6 +150,6 @@ def _origin(
         outputs=model.sampled_outputs(contexts),
         precision=precision,
         chat=settings.template_options,
-        heads=settings.heads,
+        parts=settings.kinds,
         blocks=settings.blocks,
     )

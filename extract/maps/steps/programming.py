@@ -39,7 +39,12 @@ def find_program(
     settings = job.settings
     training = [edit for edit in drawn.validation if not fitted.tests(edit)]
     testing = [edit for edit in drawn.test if fitted.tests(edit)]
-    if not formulas or min(len(training), len(testing)) < settings.first_edits:
+    if settings.effects_only:
+        return Programmed(why_none="only the effects were asked for")
+    if (
+        not any(site.formula for site in result.sites)
+        or min(len(training), len(testing)) < settings.first_edits
+    ):
         return Programmed(why_none="there are too few edits or used sites to induce and test one")
     if len(job.task.answers or ()) > settings.most_answers:
         return Programmed(why_none=f"one is sought only for up to {settings.most_answers} answers")

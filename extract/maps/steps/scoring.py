@@ -1,7 +1,7 @@
 """Score each site's formula on the test edits, which had no part in fitting or choosing it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from ..prompts.families import Fitted
 from ..results import SiteResult, Survey
 from ..roles.terms import Term
 from ..sites import STREAM, Site
+from .effects import Effects
 from .job import Job
 from .site_tests import SiteTest
 
@@ -27,19 +28,20 @@ def score_formulas(
     drawn: Drawn,
     survey: Survey,
     fitted: Fitted,
-    results: Sequence[SiteResult],
+    effects: Effects,
     formulas: Mapping[Site, Chosen],
 ) -> list[SiteResult]:
     """Return the results, with the formula and its scores added at each site that has one."""
-    by_site = {result.site: result for result in results}
-    if formulas:
-        sites = list(formulas)
+    by_site = {result.site: result for result in effects.results}
+    if sites := [site for site in by_site if site in formulas]:
         patches = Patches(job.model, drawn.test, sites, job.settings)
         job.progress.begin("Testing the formulas", sum(patches.cost(site) for site in sites))
-        for number, site in enumerate(sites):
+
+        def step(number: int, site: Site) -> SiteResult:
             score = partial(_scored, job, survey, fitted, patches, by_site[site], formulas[site])
-            by_site[site], _ = job.folder.step(f"{site.part.kind}-test-{number}", SiteResult, score)
-            job.progress.advance(patches.cost(site))
+            return job.folder.step(f"{site.part.kind}-test-{number}", SiteResult, score)[0]
+
+        by_site |= job.by_layer({s: partial(step, n, s) for n, s in enumerate(sites)}, patches)
     return list(by_site.values())
 
 

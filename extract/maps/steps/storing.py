@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ...storage.digests import digest
 from ...storage.layers_file import LAYERS
+from ...support.errors import log
 from ..fitting.search import Chosen
 from ..formats.layers import stored_map
 from ..formats.prompts import PROMPTS, origin_text
@@ -15,6 +16,7 @@ from ..prompts.edits import Drawn
 from ..prompts.families import Fitted
 from ..report.equations import equation_files
 from ..report.page import map_files
+from ..report.picture import grid_text
 from ..results import Claim, Coverage, Joint, MapResult, SiteResult, Survey
 from ..sites import Site
 from .job import Job
@@ -25,14 +27,14 @@ def gather(
     survey: Survey,
     coverage: Coverage,
     sites: Sequence[SiteResult],
-    heads: Sequence[SiteResult],
+    parts: Sequence[SiteResult],
     together: Sequence[Joint],
     located: Sequence[Joint],
 ) -> MapResult:
     return MapResult(
         network=job.network,
         settings=job.settings,
-        prefix=job.model.prompting.prefix,
+        prefix=job.model.readout.prefix,
         answers=job.task.answers,
         legend=job.task.legend,
         behaviour=job.behaviour,
@@ -40,10 +42,17 @@ def gather(
         survey=survey,
         coverage=coverage,
         sites=sites,
-        heads=heads,
+        parts=parts,
         together=together,
         located=located,
     )
+
+
+def show_effects(job: Job, survey: Survey, sites: Sequence[SiteResult]) -> None:
+    """Give a first look while the rest goes on."""
+    if sites and not job.settings.effects_only:
+        grid = grid_text(gather(job, survey, Coverage(), sites, (), (), ()))
+        log.info("A first look, at the per cent of an edit's effect that passes:\n%s", grid)
 
 
 def store(

@@ -12,7 +12,7 @@ from ..patching.behaviour import predictions
 from ..patching.conduct import measure_conduct
 from ..patching.patches import before_and_after, divergence, share_of
 from ..prompts.edits import LEAST_EDITS, Drawn, Edit
-from ..prompts.prompt import LAST, TEMPLATE, Pair, braced
+from ..prompts.prompt import TEMPLATE, Pair, braced
 from ..results import EditKind, Example, Survey
 from .job import Job
 
@@ -39,6 +39,9 @@ def survey_edits(job: Job, drawn: Drawn) -> Survey:
         conduct=measure_conduct(job.model, job.task, job.settings),
         like_positions=[names for names in like if len(names) > 1],
         retokenised=_retokenised(job, edits),
+        depth=job.model.depth,
+        read_at=job.model.readout.position,
+        predicts=job.model.readout.predicts,
         renamings={
             name: given.reads[0]
             for name, given in job.task.given.items()
@@ -86,7 +89,7 @@ def _retokenised(job: Job, edits: Sequence[Edit]) -> list[str]:
             for slot in edit.prompt.words:
                 ids = [model.span_ids(p, slot) for p in edit.pair if slot in model.spans(p)]
                 if len(set(ids)) > 1:
-                    found.setdefault(slot, [quoted(model.prompting.shown(*each)) for each in ids])
+                    found.setdefault(slot, [quoted(model.readout.shown(*each)) for each in ids])
     for slot, (one, other) in found.items():
         log.warning(
             "The word in %s is tokenised differently between templates, as in %s and %s. No role "
@@ -109,7 +112,9 @@ def _common_positions(job: Job, edits: Sequence[Edit]) -> list[str]:
                 tokens.setdefault(name, []).append(token + order / len(places))
     least = max(LEAST_EDITS, job.settings.common_position * len(edits))
     common = [name for name in tokens if len(tokens[name]) >= least]
-    return sorted(common, key=lambda name: (name == LAST, np.mean(tokens[name])))
+    return sorted(
+        common, key=lambda name: (name == job.model.readout.position, np.mean(tokens[name]))
+    )
 
 
 def _same_token(job: Job, positions: Sequence[str], edits: Sequence[Edit]) -> dict[str, str]:
@@ -127,7 +132,7 @@ def _example(job: Job, pair: Pair, positions: Sequence[str]) -> Example:
     prompt, _ = pair
     places = model.places(prompt)
     return Example(
-        tokens=[model.prompting.shown(token) for token in model.ids(prompt)],
+        tokens=[model.readout.shown(token) for token in model.ids(prompt)],
         places={name: places[name] for name in positions if name in places},
         predictions=predictions(model, pair, model.logits(pair), lambda other: other.logits(pair)),
     )

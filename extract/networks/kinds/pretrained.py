@@ -7,10 +7,11 @@ from ..site import Setup
 from . import NetworkKind
 
 _HUB = "hf:"
+_MARKS = ("config.json", "modules.json", "adapter_config.json")
 
 
 def _matches(reference: str) -> bool:
-    is_folder = any(Path(reference, name).is_file() for name in ("config.json", "modules.json"))
+    is_folder = any(Path(reference, name).is_file() for name in _MARKS)
     return is_folder or reference.startswith(_HUB)
 
 

@@ -21,7 +21,7 @@ def borrowed(network: Any, device: str, setup: Setup) -> Iterator[tuple[Any, Any
     """Yield (model, tokenizer), ready for hooks and gradients. `network` is a name or that pair."""
     if isinstance(network, str):
         name = network.removeprefix("hf:")
-        network = load_model(name, device, setup.precision, with_readout=True)
+        network = load_model(name, device, setup.precision, with_readout=True, with_mask=True)
     given, tokenizer = network if isinstance(network, tuple | list) else (network, None)
     model = _unwrapped(given)
     if model is None or not tokenizer:
@@ -59,9 +59,10 @@ def _unwrapped(network: Any) -> Any | None:
 def _require_same_prediction(wrapper: Any, model: Any) -> None:
     """Stop unless a wrapper predicts what the model inside it does, since only that is mapped."""
     ids = torch.arange(4, 8, device=input_device(model))[None]  # Any few tokens will do.
-    inner = model(ids)[0]
+    more = {"decoder_input_ids": ids} if model.config.is_encoder_decoder else {}
+    inner = model(ids, **more)[0]
     try:
-        output = wrapper(ids)
+        output = wrapper(ids, **more)
         outer = output if isinstance(output, Tensor) else output[0]
     except (TypeError, KeyError) as error:
         raise RoleRulesError(

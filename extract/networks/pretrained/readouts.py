@@ -16,6 +16,15 @@ from .tokens import Ids, Tokenizing
 
 _CACHED_ANSWERS = 2**16  # Caching their spellings saves tokenizing and scoring them again.
 _USUAL_TOKENS = 20  # An encoder-decoder may write the next multiple of this above what is wanted.
+MASKED = "ForMaskedLM"  # The ending of such a model's class.
+
+
+def cache_options(model: Any) -> tuple[str, dict[str, Tensor]]:
+    """Name a model's argument for its cache, and give those that ask for its last logits alone."""
+    takes = inspect.signature(model.forward).parameters
+    # Ask for the last logits by index: with a count, some models cut the stream that hooks see.
+    last_only = {"logits_to_keep": torch.tensor([-1])} if "logits_to_keep" in takes else {}
+    return "cache" if "cache" in takes else "past_key_values", last_only
 
 
 class Classifier:
@@ -70,10 +79,7 @@ class LanguageModel(Classifier):
         self._likeliest_spelling = lru_cache(_CACHED_ANSWERS)(self._find_likeliest_spelling)
         ends = model.generation_config.eos_token_id
         self._ends = torch.tensor(() if ends is None else ends, device=self.device).flatten()
-        takes = inspect.signature(model.forward).parameters
-        # Ask for the last logits by index: with a count, some models cut the stream that hooks see.
-        self.last_only = {"logits_to_keep": torch.tensor([-1])} if "logits_to_keep" in takes else {}
-        self.cache_name = "cache" if "cache" in takes else "past_key_values"  # Varies by version.
+        self.cache_name, self.last_only = cache_options(model)
 
     def ids(self, words: Words, output: Words) -> Ids:
         return self._likeliest_spelling(words, output)

@@ -14,10 +14,13 @@ _NAME_THEM = "Name its list of Transformer blocks with --blocks, or wrap it as F
 
 
 class Stream:
-    """A model's residual stream. Layer n comes after n blocks. `blocks` is the `--blocks` name."""
+    """A model's residual stream. Layer n comes after n blocks. `blocks` is the `--blocks` name.
 
-    def __init__(self, model: Any, blocks: str | None = None) -> None:
-        self.reader = text_reader(model)
+    It is that of the part that reads the text, or of a given `decoder`.
+    """
+
+    def __init__(self, model: Any, blocks: str | None = None, decoder: Any = None) -> None:
+        self.reader = decoder or text_reader(model)
         self._kind = type(model).__name__
         self.blocks = _find_blocks(model, self.reader, blocks)
         self._gives_tuples = True  # Assumed, until a hook has seen a block's output.
@@ -33,16 +36,24 @@ class Stream:
                     f"tokens, where [rows, tokens, width] was expected. {_NAME_THEM}"
                 )
             streams.append(stream.clone())
-            if len(streams) == len(layers):
-                raise _FarEnoughError
             return stream
 
-        with ExitStack() as undo, suppress(_FarEnoughError):
+        with self.until(layers[-1]), ExitStack() as undo:
             for layer in layers:
                 undo.enter_context(self.hook(layer, keep))
             self.reader(input_ids=ids, **{"attention_mask": torch.ones_like(ids), **options})
             raise RoleRulesError(f"a {self._kind} does not call those blocks. {_NAME_THEM}")
         return streams
+
+    @contextmanager
+    def until(self, layer: int) -> Iterator[None]:
+        """End the next pass at a layer, after the hooks that are added within."""
+
+        def stop(stream: Tensor) -> Tensor:
+            raise _FarEnoughError
+
+        with self.hook(layer, stop), suppress(_FarEnoughError):
+            yield
 
     @contextmanager
     def patched(self, states: Mapping[int, Tensor], tokens: slice, skip: int = 0) -> Iterator[None]:
@@ -162,7 +173,9 @@ def _find_blocks(model: Any, reader: Any, path: str | None) -> nn.ModuleList | n
     if path:
         return lists[path]
     in_reader = set(reader.modules())
+    is_decoder = type(reader).__name__.endswith("Decoder")
     depth = getattr(reader.config, "num_hidden_layers", None)
+    depth = getattr(reader.config, "decoder_layers", depth) if is_decoder else depth
     matches = [name for name in outer if lists[name] in in_reader and len(lists[name]) == depth]
     if len(matches) != 1:
         raise RoleRulesError(

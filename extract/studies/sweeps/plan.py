@@ -7,21 +7,26 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ...runs.settings import checked_values, locate_key, read_toml
+from ...runs.settings import locate_key, make_settings, read_toml
 from ...storage.digests import digest
 from ...support.errors import RoleRulesError, suggest
+from ..layer_options import checked_options
 
 MAX_CELLS = 10_000
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One run of a sweep. `labels` says where it lies along each axis; `name` is its folder's."""
+    """One run or map. `labels` says where it lies along each axis; `name` is its folder's."""
 
     name: str
     labels: dict[str, str]
     settings: dict[str, Any]
     recorded: str | None = None  # A file that may hold its states already.
+
+    @property
+    def is_map(self) -> bool:
+        return "prompts" in self.settings
 
 
 def read_cells(path: Path) -> list[Cell]:
@@ -33,7 +38,7 @@ def read_cells(path: Path) -> list[Cell]:
             f"{path} has no [grid] table, such as one with 'seed = [0, 1, 2]'."
             + suggest("grid", values)
         )
-    base = checked_values(values, path, path.absolute().parent)  # These hold for every cell.
+    base = checked_options(values, path, path.absolute().parent)  # These hold for every cell.
     axes = {axis: _points(path, axis, points) for axis, points in grid.items()}
     if math.prod(map(len, axes.values())) > MAX_CELLS:
         raise RoleRulesError(f"{path}: the grid is past the limit of {MAX_CELLS:,} cells")
@@ -47,6 +52,11 @@ def read_cells(path: Path) -> list[Cell]:
                 raise RoleRulesError(f"{locate_key(path, key)}: two axes both set {key}")
             varied |= axes[axis][label]
         cells.append(Cell(_folder_name(labels), labels, base | varied))
+    if len({cell.is_map for cell in cells}) > 1:
+        raise RoleRulesError(f"{path}: some cells have prompts and some none, so are not alike")
+    for cell in cells:
+        if not cell.is_map:
+            make_settings(cell.settings, path)
     return cells
 
 
@@ -60,7 +70,7 @@ def _points(path: Path, axis: str, points: object) -> dict[str, dict[str, Any]]:
         settings = dict(point) if isinstance(point, dict) else {axis: point}
         label = settings.pop("name", number) if isinstance(point, dict) else point
         text = ",".join(map(str, label)) if isinstance(label, list) else str(label)
-        by_label[text] = checked_values(settings, path, path.absolute().parent)
+        by_label[text] = checked_options(settings, path, path.absolute().parent)
     if len(by_label) < len(points):
         raise RoleRulesError(f"{where}: the axis {axis} has the same value or name twice")
     return by_label

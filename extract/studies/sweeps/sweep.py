@@ -15,6 +15,7 @@ from ...support.files import writing
 from ...support.progress import Progress
 from ...support.wording import counted
 from .comparison import compare_cells
+from .maps import MapSweep, compare_maps, map_sweep_files
 from .plan import Cell, read_cells
 from .report import sweep_files
 from .results import SWEEP, Sweep
@@ -33,14 +34,18 @@ def sweep(
     workers: int | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> Sweep:
-    """Make a run for each cell of a TOML file's grid, and compare them."""
+) -> Sweep | MapSweep:
+    """Make a run or a map for each cell of a TOML file's grid, and compare them."""
     cells = read_cells(Path(file))
     out = Path(out)
     progress = progress or Progress()
     with open_sweep(out, SWEEP, cells, overwrite) as waiting:
         failures = finish_cells(waiting, out, scheduler, workers or None, overwrite, progress)
-        progress.begin("Comparing the runs")
+        progress.begin("Comparing the cells")
+        if cells[0].is_map:
+            maps = compare_maps(cells, out / CELLS, failures)
+            OwnedFiles(out).replace(map_sweep_files(maps), overwrite)
+            return maps
         result = compare_cells(cells, out / CELLS, failures)
         OwnedFiles(out).replace(sweep_files(result), overwrite)
     return result
@@ -123,7 +128,11 @@ def _finished_manifests(cells: Sequence[Cell], out: Path) -> dict[str, Manifest]
 
 def _is_done(cell: Cell, out: Path, manifest: Manifest | None) -> bool:
     """Tell whether a cell finished with these settings and inputs, and still has its files."""
-    if manifest is None or manifest.settings != make_settings(cell.settings).model_dump():
+    if (
+        manifest is None
+        or cell.is_map
+        or manifest.settings != make_settings(cell.settings).model_dump()
+    ):
         return False
     if not all((out / CELLS / cell.name / name).is_file() for name in manifest.files):
         return False

@@ -13,15 +13,17 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, as_co
 from contextlib import closing, contextmanager, suppress
 from functools import cache, partial
 from multiprocessing.util import Finalize
+from pathlib import Path
 from typing import Any
 
 from ...storage.locks import FolderInUseError
 from ...support.errors import RoleRulesError, log
+from ...support.progress import Progress
 from ...support.threads import usable_cores
 from ...support.usercode import describe_failure
 from ...support.workers import Workers
 
-Arguments = dict[str, Any]  # Of `analysis.run`.
+Arguments = dict[str, Any]  # Of `_make`.
 Failure = str | None  # Why a run failed, if it did.
 Submit = Callable[[Arguments], Future[Failure]]
 _LOCK_WAIT = 30  # Seconds. A worker that Dask has lost may still hold a run's lock for a while.
@@ -121,19 +123,27 @@ def _attempt_on_one_core(arguments: Arguments) -> Failure:
     return _attempt(arguments)
 
 
+def _make(out: Path, overwrite: bool, recorded: str | None, **settings: Any) -> None:
+    from ...runs import analysis
+    from ..mapping import map_command
+
+    if "prompts" in settings:
+        map_command(settings, out, overwrite, Progress())
+    else:
+        analysis.run(out=out, overwrite=overwrite, recorded=recorded, **settings)
+
+
 def _attempt(arguments: Arguments) -> Failure:
     """Make one run, waiting a while if its folder is locked, and return why it failed, if so."""
-    from ...runs import analysis
-
     level = log.level
     log.setLevel(logging.ERROR)  # Each run's summary keeps its notes.
     try:
         for _ in range(_LOCK_WAIT):
             with suppress(FolderInUseError):
-                analysis.run(**arguments)
+                _make(**arguments)
                 return None
             time.sleep(1)
-        analysis.run(**arguments)
+        _make(**arguments)
     except (Exception, SystemExit) as error:
         return str(error) if isinstance(error, RoleRulesError) else describe_failure(error)
     finally:

@@ -17,7 +17,7 @@ def by_hooks(model, ids, interventions):
         stream = stream.clone()
         for each in interventions:
             if each.layer == layer:
-                stream[0, each.start : each.start + len(each.states)] = each.states
+                stream[0, each.tokens] = each.states
         return stream
 
     def after(layer):
@@ -44,7 +44,7 @@ def random_rows(model, prompts):
         states = torch.tensor(random.normal(size=(3, 2, 16))).float()
         layers = random.integers(1 if number else 0, 4, size=3).tolist()
         each = zip(layers, starts.tolist(), states, strict=False)
-        rows.append(Row(ids, [Intervention(n, STREAM, start, new) for n, start, new in each]))
+        rows.append(Row(ids, [Intervention(n, STREAM, [at, at + 1], new) for n, at, new in each]))
     return rows
 
 
@@ -68,7 +68,7 @@ def test_nnsight_agrees():
         with traced.trace(torch.tensor([row.ids])):
             for each in sorted(row.interventions, key=lambda each: each.layer):
                 stream = traced.transformer.h[each.layer - 1].output
-                stream[0, each.start : each.start + 2] = each.states
+                stream[0, each.tokens] = each.states
             logits = traced.lm_head.output.save()
         np.testing.assert_allclose(own, logits[0, -1], rtol=2e-3, atol=2e-3)
 
