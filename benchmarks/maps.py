@@ -25,34 +25,52 @@ from rivals import Oracle, das, difference_of_means
 import rolerules
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
-from rolerules.maps.prompts.edits import draw_edits, in_turns, validation_and_test_edits
+from rolerules.maps.prompts.edits import draw_edits, in_turns
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 
 PROMPTS = Path(__file__).with_name("prompts")
 GPT2, PYTHIA = "openai-community/gpt2", "EleutherAI/pythia-70m"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
-# Wang et al. (2023): name movers, negative movers, and inhibitors.
-PUBLISHED = ("9.9", "9.6", "10.0", "10.7", "11.10", "7.3", "7.9", "8.6", "8.10")
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 DAS_PAIRS, FRESH_EDITS = 400, 200
 
 
-def cases(data: Path) -> dict[str, tuple[object, ...]]:
+def capitals(data: Path, out: Path) -> Path:
+    """Write a template whose countries come from the records of Hernandez et al. (2024)."""
+    records = (data / "data/prompts/records/country_capital_city.json").resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "capitals.toml").write_text(
+        'template = "{opening} the capital of {country} is the city of"\n'
+        'correct = " {country.object}"\n[slots]\n'
+        'opening = ["Today", "We know that", "Of course,", "As you know,", "In fact,"]\n'
+        f'country = {{ file = {json.dumps(str(records))}, text = "subject" }}\n'
+    )
+    return out / "capitals.toml"
+
+
+def cases(data: Path, out: Path) -> dict[str, tuple[object, ...]]:
     """Each has a model, prompts, and any further options."""
-    gym = data / "data/prompts/causalgym.json"
+    gym, hard = data / "data/prompts/causalgym.json", data / "cases/maps"
     tasks = json.loads(gym.read_text(encoding="utf-8")) if gym.exists() else ()
     return {
         "ioi": (GPT2, PROMPTS / "ioi.toml"),
         "towns": (GPT2, PROMPTS / "towns.toml"),
         "agreement": (GPT2, f"{gym}:agr_sv_num_pp"),
+        "induction": (GPT2, hard / "induction.toml", "--heads"),
+        "induction-8": (GPT2, PROMPTS / "induction-8.toml", "--layers", "5,10"),
+        "years": (GPT2, hard / "years.toml", "--parts", "mlp"),
+        "capitals": (GPT2, capitals(data, out), "--parts", "attention,mlp"),
+        "few-shot": (CHAT, hard / "few-shot.toml", "--layers", 26),
+        "blimp": (GPT2, gym.with_name("blimp-agreement.jsonl")),
+        "masked": ("google-bert/bert-base-uncased", hard / "masked.toml"),
+        "question": ("google/flan-t5-small", PROMPTS / "towns-question.toml"),
+        "negation": (SENTIMENT, PROMPTS / "negation.toml"),
         **{task: (PYTHIA, f"{gym}:{task}") for task in tasks},
         "ioi-pairs": (GPT2, gym.with_name("ioi-pairs.csv")),
-        "gender-pairs": (GPT2, gym.with_name("gender-pairs.csv")),
         "chat": (CHAT, PROMPTS / "countries.toml", "--chat"),
         "ioi-heads": (GPT2, PROMPTS / "ioi.toml", "--heads"),
-        "ioi-few-layers": (GPT2, PROMPTS / "ioi.toml", "--layers", "0,4,8,11"),
-        "ioi-more-prompts": (GPT2, PROMPTS / "ioi.toml", "--layers", "0,4,8,11", "--sample", 3200),
-        "ioi-shallow": ("distilbert/distilgpt2", PROMPTS / "ioi.toml"),
+        "ioi-effects": (GPT2, PROMPTS / "ioi.toml", "--effects-only"),
     }
 
 
@@ -63,7 +81,11 @@ def speed() -> float:
 
 
 def scores(values: list[float]) -> str:
-    return f"median {median(values):.1%}, lowest {min(values):.1%}"
+    return f"median {median(values):.1%}, lowest {min(values):.1%}" if values else "no scores"
+
+
+def tested_sites(found: rolerules.Layers) -> list:
+    return [site for site in found.sites if site.recovered is not None]
 
 
 def compare(
@@ -72,13 +94,14 @@ def compare(
     task = read_prompts(prompts)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
-    validation, test = validation_and_test_edits(task, found.result.settings)
+    (validation, test, _), fitted = found.trials(found.origin)
+    test = [edit for edit in test if fitted.tests(edit)]
     examples = [edit.prompt for edit in validation]
     chat = found.chat_options if found.chat else None
     prompted = PromptedModel(
         model.requires_grad_(False), tokenizer, task, examples, None, chat=chat
     )
-    sites = [found.site(s.layer, s.position) for s in found.sites if s.recovered is not None]
+    sites = [found.site(s.layer, s.position) for s in tested_sites(found)]
 
     def others(count: int) -> list:
         drawn = draw_edits(task, count // len(task.kinds), MapSettings(seed=1))["validation"]
@@ -101,8 +124,7 @@ def compare(
     if options.rivals:
         oracle, training = Oracle(prompted), others(DAS_PAIRS)
         own = [oracle.recovered(site, test, oracle.by_formula(site)) for site in sites]
-        gap = max(abs(value - site.recovered) for value, site in zip(own, sites, strict=True))
-        print(f"  the formulas, by plain hooks: {scores(own)}; at most {gap:.4f} from the map's")
+        print(f"  the formulas, by plain hooks: {scores(own)}")
         for method in (das, difference_of_means):
             started = time.perf_counter()
             oracle.forget()
@@ -125,7 +147,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--out", type=Path, default=Path("reports/benchmarks"))
     options = parser.parse_args()
-    known, is_compared = cases(options.data), options.rivals or options.fresh
+    known, is_compared = cases(options.data, options.out), options.rivals or options.fresh
     for case in options.cases or known:
         (name, prompts, *more), folder, cost = known[case], options.out / f"map-{case}", ""
         if not is_compared or not (folder / "layers.json").exists():
@@ -133,17 +155,18 @@ def main() -> None:
             taken = measure("layers", *given, *more)
             cost = f"{taken.seconds:.0f} s at {speed():.0f} GFLOP/s, {taken.memory:.1f} GB, "
         found = rolerules.Layers(folder)
-        used = [site for site in found.sites if site.recovered is not None]
-        print(
-            f"{case}: {cost}{len(used)} of {len(found.sites)} sites used, "
-            f"{scores([site.recovered for site in used])}, "
-            f"random {median(s.random for s in used):.0%}, "
-            f"at most {max(len(site.terms) for site in used)} terms\n  {found.finding}",
-            flush=True,
-        )
-        for head in (head for head in found.heads if f"{head.block}.{head.head}" in PUBLISHED):
-            name = f"head {head.block}.{head.head}, {head.position}"
-            print(f"  {name}: {head.effect:+.0%}, {head.formula}, recovered {head.recovered}")
+        could_fail = [site.recovered for site in tested_sites(found) if not site.one_word]
+        used = sum(bool(site.used) for site in found.sites)
+        print(f"{case}: {cost}{used} of {len(found.sites)} sites used, {scores(could_fail)}")
+        print(*(f"  - {claim.text}" for claim in found.claims), sep="\n")
+        if program := found.program:
+            baselines = {
+                name: (round(each.similarity.value, 2), round(each.recovered.value, 2))
+                for name, each in program.baselines.items()
+            }
+            print(
+                *(f"  > {rule}" for rule in program.rules), f"  {baselines}", sep="\n", flush=True
+            )
     # Afterwards, since a new process would count the memory of the models that this one has loaded.
     for case in (options.cases or known) if is_compared else ():
         print(f"{case}:", flush=True)

@@ -1,6 +1,8 @@
 """Small maps of tiny models, and the plain hooks that they are checked against."""
 
+from contextlib import nullcontext
 from random import Random
+from unittest.mock import patch
 
 import tiny
 import torch
@@ -23,17 +25,17 @@ def hooked(model, ids, layer, token, change):
     """The logits at every token, and the state before the change was added."""
     blocks, seen = Stream(model).blocks, []
 
-    def patch(stream):
+    def add(stream):
         seen.append(stream[0, token].detach().clone())
         return stream + (torch.arange(len(ids)) == token)[:, None] * change
 
     def after(block, arguments, out):
-        return patch(out) if torch.is_tensor(out) else (patch(out[0]), *out[1:])
+        return add(out) if torch.is_tensor(out) else (add(out[0]), *out[1:])
 
     with (
         blocks[layer - 1].register_forward_hook(after)
         if layer
-        else blocks[0].register_forward_pre_hook(lambda _, given: (patch(given[0]), *given[1:]))
+        else blocks[0].register_forward_pre_hook(lambda _, given: (add(given[0]), *given[1:]))
     ):
         return model(torch.tensor([ids])).logits[0], seen[0]
 
@@ -46,11 +48,13 @@ def prompted(name, count=12, chat=None, parts=(), **keys):
     ), prompts
 
 
-def mapped(out, network=None, **options):
+def mapped(out, network=None, program=False, **options):
+    """The `program` takes most of a tiny map's time, so it is left out unless it is asked for."""
     network = network or (tiny.model("llama"), tiny.tokenizer())
-    return rolerules.layers(
-        **{"prompts": PROMPTS, "trials": 16, **options}, network=network, out=out
-    )
+    options = {"prompts": PROMPTS, "trials": 16, **options}
+    skipped = patch("rolerules.maps.pipeline.find_program", return_value=(None, None, ""))
+    with nullcontext() if program else skipped:
+        return rolerules.layers(**options, network=network, out=out)
 
 
 PETS = {

@@ -321,7 +321,7 @@ class Refuter:
             return claim.low - 0.05 < np.median([*map(self.recovered, sites)]) < claim.high + 0.05
         if "formulas explain" in text:
             return all(map(self.explained, sites))
-        if "No formula of" in text:
+        if "No formula was" in text:
             return all(self.recovered(site) < 0.85 for site in sites)
         if "formulas miss most" in text:
             rows = self.kinds == self.kind_of(text.partition(" does,")[0])

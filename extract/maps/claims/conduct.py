@@ -63,7 +63,8 @@ def _habits(result: MapResult, conduct: Conduct) -> list[Claim]:
     if conduct.copied:
         habits.append((f"the word in {braced(conduct.copied[0])}", conduct.copied[1]))
     what, how_often = max(habits, key=lambda habit: habit[1].value)
-    if how_often.value < result.settings.habit or how_often.low < result.settings.poor:
+    halfway = (1 + 1 / len(result.answers)) / 2 if result.answers else 0.5  # From an even share.
+    if how_often.value < result.settings.habit or how_often.low < halfway:
         return []
     text = (
         f"The model's likeliest {'answer' if result.answers else 'token'} is {what} for "

@@ -58,7 +58,9 @@ class PromptedModel:
     ) -> None:
         self.model = model
         self.readout = readout = readout_type(model)(model, tokenizer, task.prefix, chat)
-        self.answers = Answers(task.answers, readout, examples[0].text)
+        self.answers = Answers(
+            task.answers or list(readout.labels) or None, readout, examples[0].text
+        )
         self.spans = lru_cache(2**12)(partial(self._spans, task))
         self._resuming = Resuming(readout, blocks, parts, self.ids(examples[0]))
         self._resuming.prepare([self.ids(prompt) for prompt in examples])

@@ -24,6 +24,7 @@ class Readout(Prompting):
 
     position = LAST
     predicts = "next tokens"
+    labels: Mapping[str, int] = {}  # A classifier's. They are the answers, unless some are given.
     writes_on = True  # Whether an answer may have further tokens.
 
     def __init__(
@@ -152,17 +153,17 @@ class _Labelled(Readout):
         super().__init__(model, tokenizer, prefix, chat)
         if model.config.num_labels < 2 or model.config.problem_type not in _ONE_LABEL:
             raise RoleRulesError("a map needs a classifier that picks one of several labels")
-        self._labels = {str(name): int(n) for n, name in model.config.id2label.items()}
+        self.labels = {str(name): int(n) for n, name in model.config.id2label.items()}
         self.position = CLASS if self._opening[:1] == [tokenizer.cls_token_id] else LAST
 
     def read_at(self, ids: Ids) -> int:
         return 0 if self.position == CLASS else len(ids) - 1
 
     def continuation(self, prompt: str, text: str) -> Ids:
-        if text not in self._labels:
-            hint = suggest(text, self._labels) or f" It has {listed(map(quoted, self._labels))}."
+        if text not in self.labels:
+            hint = suggest(text, self.labels) or f" It has {listed(map(quoted, self.labels))}."
             raise RoleRulesError(f"this classifier has no label {quoted(text)}.{hint}")
-        return (self._labels[text],)
+        return (self.labels[text],)
 
     def column_name(self, column: int) -> str:
         return str(self.model.config.id2label[column])

@@ -151,7 +151,9 @@ class Vocabulary:
             yield _expression("table", name)
         for term in terms:
             if len(term.slots) == 1 and term.factors:
-                yield _expression("table", sorted({*self._named(term.slots), *self._factors(term)}))
+                group = self._name(Variable("group", term.slots))
+                for held in filter(None, (group, *self._named(term.slots))):
+                    yield _expression("table", sorted({held, *self._factors(term)}))
 
     def _factors(self, term: Term) -> set[str]:
         names = set()

@@ -105,6 +105,7 @@ def open_job(
         )
         model, precision = stack.enter_context(precise_enough(loaded, prompted, edits, settings))
         stack.enter_context(fastest_kernel(loaded))
+        task.answers = task.answers or list(model.readout.labels) or None
         task.is_read_whole = model.sees_later
         contexts = drawn_prompts(task, settings.seed, settings.contexts)  # They now know that.
         if not model.is_fast and not model.sees_later:

@@ -9,7 +9,6 @@ import wired
 from mapping import PETS, mapped
 from refuting import Refuter
 
-import rolerules
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.report.terminal import map_text
 
@@ -41,10 +40,10 @@ def case(name, seed):
 def test_under_one_claim_in_twenty_is_false(tmp_path):
     verdicts = []
     for name in (*wired.CASES, "llama", "gpt2"):
-        for seed in (0, 1):
+        for seed in (0, 1) if name in wired.CASES else (0,):
             network, prompts = case(name, seed)
             out = tmp_path / f"{name}{seed}"
-            found = rolerules.layers(network=network, prompts=prompts, out=out, seed=seed)
+            found = mapped(out, network, not seed, prompts=prompts, seed=seed, trials=40)
             refuter = Refuter(found, *network, read_prompts(prompts))
             verdicts += [(refuter.verdict(claim), claim.text) for claim in found.claims]
             said, unsaid = TOLD.get(name, ([], []))

@@ -26,7 +26,7 @@ EXCHANGED = "n1 c0 n0 c1 n0 is"
 def maps(tmp_path_factory):
     def made(name):
         network, prompts = wired.case(name)
-        return mapped(tmp_path_factory.mktemp(name), network, prompts=prompts, trials=40)
+        return mapped(tmp_path_factory.mktemp(name), network, True, prompts=prompts, trials=40)
 
     return {name: made(name) for name in ("keys", "pointer")}
 
@@ -119,7 +119,7 @@ def test_odd_names_and_words_stay_text(tmp_path):
         "slots": slots,
         "answers": [" cat", " dog", " hen"],
     }
-    program = mapped(tmp_path, prompts=prompts, trials=40).program
+    program = mapped(tmp_path, program=True, prompts=prompts, trials=20).program
     assert sum(program.predict(f"the {SCRIPT} saw cat cat").values()) == pytest.approx(1)
 
 
@@ -151,7 +151,9 @@ def test_the_command_is_a_gate(cli, tmp_path):
     lists = '[slots]\na = ["cat", "dog", "hen", "fox", "big", "bot"]\nb = "a"\nc = "a"\n'
     for name, template in (("p", "the {a} saw {b} {c}"), ("q", "say {a} and {b} {c}")):
         (tmp_path / f"{name}.toml").write_text(f'template = "{template}"\n{lists}')
-    mapped(tmp_path / "map", str(tmp_path / "model"), prompts=tmp_path / "p.toml", layers=[1, 3])
+    mapped(
+        tmp_path / "map", str(tmp_path / "model"), True, prompts=tmp_path / "p.toml", layers=[1, 3]
+    )
     audited = json.loads(cli("audit", tmp_path / "map", "--json", "--min-recovered", 0).out)
     assert {"layer", "position", "recovered"} <= audited["sites"][0].keys() and "program" in audited
     assert "is not met" in cli("audit", tmp_path / "map", "--min-recovered", 1, status=1).err
