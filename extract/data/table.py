@@ -97,7 +97,8 @@ class Table:
         if chosen is None:
             matches = named(self.names, known)
         else:
-            matches = [n for n, name in enumerate(self.names) if name.lower() == chosen.lower()]
+            wanted = chosen.strip().lower()
+            matches = [n for n, name in enumerate(self.names) if name.strip().lower() == wanted]
         if len(matches) > 1:
             raise self.error_with_columns(
                 f"several columns could be meant. Choose one with {option}.", matches

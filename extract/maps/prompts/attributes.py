@@ -64,8 +64,8 @@ def _from_file(given: Mapping[str, Any], source: Source, slot: str) -> tuple[lis
             cause = f"a value of {slot} must be text, but is {shortened(cell)}"
             raise RoleRulesError(f"{table.where(row)}: {cause}")
     columns = {
-        name: [escaped(str(cell)) for cell in table.column(n)]
+        name.strip(): [escaped(str(cell)) for cell in table.column(n)]
         for n, name in enumerate(table.names)
         if all(map(is_text, table.column(n)))
     }
-    return columns.pop(table.names[number]), columns
+    return columns.pop(table.names[number].strip()), columns

@@ -98,6 +98,8 @@ def from_syntaxgym(document: Mapping[str, Any], path: str) -> Table:
     if not rows:
         raise RoleRulesError(f"{path}: no item's conditions differ before region {min(regions)}")
     width = 4 if all(all(row.cells) and row.cells[2] != row.cells[3] for row in rows) else 2
+    if width == 2:
+        log.info("%s: its predictions give no answer to each prompt, so all tokens count", path)
     rows = [Row(row.number, row.cells[:width]) for row in rows]
     return Table(path, _HEADINGS[:width], rows, has_lines=False)
 

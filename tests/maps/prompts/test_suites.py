@@ -78,3 +78,10 @@ def test_a_template_may_lack_a_slot_and_a_list_may_be_a_file(tmp_path):
     assert {p.text for p in prompts if "place" not in p.words} == {"Ann ran", "Bo ran"}
     assert all((task.edit(p, "place", random) is None) == (p.layout == 0) for p in prompts)
     assert {task.own_variables()["label(place)"](p) for p in prompts} == {"", "wet", "dry"}
+
+
+def test_spaces_around_a_records_headings_are_ignored(tmp_path):
+    (tmp_path / "r.csv").write_text("land , city \nPeru,Lima\nChad,Sarh\n")
+    slots = {"c": {"file": str(tmp_path / "r.csv"), "text": "land"}}
+    task = read_prompts({"template": "{c} has", "correct": " {c.city}", "slots": slots})
+    assert task.answers == [" Lima", " Sarh"]
