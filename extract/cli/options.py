@@ -59,7 +59,7 @@ def with_default(about: str, default: object) -> str:
     return f"{about} Default: {default}." if is_shown else about
 
 
-FOLDER = argument("DIR", "A run's folder.")
+FOLDER = argument("DIR", "The folder of a run, or of a map.")
 OUT = option("FILE", "Write to this file, not to standard output.")
 JSON = flag("--json", "Print every figure as JSON.")
 OVERWRITE = flag("--overwrite", "Replace a finished result.")

@@ -143,7 +143,7 @@ class CheckedNetwork:
     def require_reading_on(self) -> None:
         if not self.can_decode or not callable(getattr(self.network, "read_on", None)):
             raise RoleRulesError(
-                "--at each needs a causal language model, or a network with the methods decode and "
+                "--at each needs a pretrained model, or a network with the methods decode and "
                 f"read_on(states, inputs). {self.name} is neither."
             )
 
