@@ -51,7 +51,7 @@ def test_your_own_network(follow, usual_trials):
 
 
 @pytest.mark.downloads
-def test_a_map_of_a_language_model(follow):
+def test_find_a_mechanism(follow):
     """At one layer, with fewer edits. The change must do what the page says, under a plain hook."""
     patterns = {
         "layers": r"\^city1 .* last token holds .*city2.* goes with the word that .asked. repeats"
@@ -71,6 +71,34 @@ def test_a_map_of_a_language_model(follow):
         for change in (0, torch.tensor(steer["change"][0]))
     )
     assert before[rome] > before[berlin] and after[rome] < after[berlin]
+
+
+@pytest.mark.downloads
+def test_a_hypothesis(follow):
+    """Number recovers about 95%, and spelling about 0%."""
+    patterns = {
+        "layers": r"group\(subject\)",
+        "fit": r"Yours: (label\(subject\) 1 9\d%|ends_in_s 1 -?\d% .* It is worse)",
+    }
+    follow("hypothesis.md", patterns)
+
+
+@pytest.mark.downloads
+def test_whether_it_holds_elsewhere(cli, tmp_path, monkeypatch):
+    """At one layer, and with only the first model."""
+    monkeypatch.chdir(tmp_path)
+    patterns = {
+        "layers": "holds the group",
+        "audit": r"In the map .* subject 2 \d+ [89]\d% .* group\(subject\) .* The program",
+        "sweep": r"2 of 2 .* study/report\.html",
+    }
+    for language, block in blocks("elsewhere.md"):
+        if language == "sh":
+            run_shell(cli, block, patterns, layers=("--layers", 2), sweep=("--workers", 1))
+        else:
+            quick = block.replace("[grid]", 'layers = "2"\n[grid]')
+            text = quick.replace(', "hf:distilbert/distilgpt2"', "")
+            Path(block.split()[1]).write_text(text, encoding="utf-8")
 
 
 def test_word_by_word(follow):
