@@ -6,9 +6,12 @@ from .tables import Table
 
 
 def wrap(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    """Fill lines. A quoted token, such as " is", is not parted at its leading space."""
+    glued = text.replace(' " ', ' "\0')
+    lines = textwrap.fill(
+        glued, 100, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+    return lines.replace('"\0', '" ')
 
 
 def table_text(table: Table) -> str:

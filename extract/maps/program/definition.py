@@ -25,20 +25,20 @@ class Operation(NamedTuple):
 OPERATIONS = {
     # What a variable is.
     "copy": Operation("{0}", "the word in {0}, as stored beside another"),
-    "place": Operation("place({1}, [{0}])", "which of {0} is the word in {1}"),
-    "listed": Operation("TABLES[{name!r}].get(key({0}))", "{value}"),
-    "sum": Operation("number({0}) + number({1})", "the sum of {0} and {1}"),
-    "difference": Operation("number({0}) - number({1})", "{0} minus {1}"),
-    "order": Operation("order({0}, {1})", "whether {0} is less or greater than {1}"),
+    "place": Operation("index_of({1}, [{0}])", "which of {0} is the word in {1}"),
+    "listed": Operation("TABLES[{name!r}].get(row_name({0}))", "{value}"),
+    "sum": Operation("as_number({0}) + as_number({1})", "the sum of {0} and {1}"),
+    "difference": Operation("as_number({0}) - as_number({1})", "{0} minus {1}"),
+    "order": Operation("compared({0}, {1})", "whether {0} is less or greater than {1}"),
     # What a rule may test.
     "is": Operation("answer == {0}", "it is the word in {0}", "is_{0}"),
     "in": Operation("answer in [{0}]", "it is the word in {0}", "in_{0}"),
     "count": Operation("[{0}].count(answer) == {value!r}", "it fills {value} of {0}", "once"),
     "at": Operation(
-        "answer == at([{0}], {1})", "it is the one of {0} that {1} points to", "at_{1}"
+        "answer == word_at([{0}], {1})", "it is the one of {0} that {1} points to", "at_{1}"
     ),
     "beside": Operation(
-        "answer == at([{0}], {1}, {value!r})",
+        "answer == word_at([{0}], {1}, {value!r})",
         "it stands {value:+} from where {1} points in {0}",
         "{side}_{1}",
     ),
@@ -47,9 +47,11 @@ OPERATIONS = {
         "it is the one of {0} whose key is the word in {2}",
         "{side}_key_{2}",
     ),
-    "greater": Operation("number(answer) > number({0})", "it is greater than {0}", "above_{0}"),
+    "greater": Operation(
+        "as_number(answer) > as_number({0})", "it is greater than {0}", "above_{0}"
+    ),
     "step": Operation(
-        "number(answer) - number({0}) == {value!r}", "it is {0} {value:+}", "{side}_{0}"
+        "as_number(answer) - as_number({0}) == {value!r}", "it is {0} {value:+}", "{side}_{0}"
     ),
     "points": Operation("{0} is not None", "{0} points to a slot", "if_repeated"),
     "equals": Operation("{0} == {value!r}", "{0} is {value!r}", "if_{value}"),
@@ -58,7 +60,7 @@ OPERATIONS = {
         "log_distance(answer, {0})", "the log of its distance from {0}", "far_from_{0}"
     ),
     "table": Operation(
-        "TABLES[{name!r}].get(key({0}), {{}}).get(answer, 0)",
+        "TABLES[{name!r}].get(row_name({0}), {{}}).get(answer, 0)",
         "its entry in a table for {0}",
         "by_{0}",
     ),

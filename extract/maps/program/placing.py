@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 from ...support.arrays import Floats
 from .definition import Step
-from .runtime import CausalModel, Patches, Words, key
+from .runtime import CausalModel, Patches, Words, row_name
 from .weights import Feature, Objective
 
 # For each variable and layer, the positions that may hold it, the last in the prompt first. Each
@@ -77,14 +77,14 @@ def table_feature(model: CausalModel, rule: Step, cases: Sequence[Case]) -> Feat
     """Weigh a table's keys in each case. The last token may hold the key with the result."""
 
     def key_in(words: Words) -> str:
-        return key(*(model.unpatched(parent, words) for parent in rule.parents))
+        return row_name(*(model.unpatched(parent, words) for parent in rule.parents))
 
     mixtures = []
     for case in cases:
         held = model.sites[rule.name].get(case.layer, {}).get(case.read_at, 0)
         mixture = {key_in(case.at_last): held}
         for chosen in product(*(values_in(model, p, case).items() for p in rule.parents)):
-            name = key(*(value for value, _ in chosen))
+            name = row_name(*(value for value, _ in chosen))
             mixture[name] = mixture.get(name, 0) + (1 - held) * prod(share for _, share in chosen)
         mixtures.append((mixture, {key_in(case.words): 1.0}))
     numbers = {name: n for n, name in enumerate(sorted({n for both in mixtures for n in both[1]}))}

@@ -14,31 +14,31 @@ Patches = Mapping[tuple[int, str], Words]  # The other prompt at each (layer, po
 Shares = dict[int, dict[str, float]]  # How much of a variable each position holds, by layer.
 
 
-def place(word: str, words: Sequence[str]) -> int | None:
+def index_of(word: str, words: Sequence[str]) -> int | None:
     return words.index(word) if word and word in words else None
 
 
-def at(words: Sequence[str], index: int | None, offset: int = 0) -> str | None:
+def word_at(words: Sequence[str], index: int | None, offset: int = 0) -> str | None:
     return words[index + offset] if index is not None and 0 <= index + offset < len(words) else None
 
 
-def number(word: object) -> float:
+def as_number(word: object) -> float:
     found = number_of(str(word))
     return math.nan if found is None else found
 
 
-def order(one: str, other: str) -> str:
-    if number(one) == number(other):
+def compared(one: str, other: str) -> str:
+    if as_number(one) == as_number(other):
         return "equal"
-    return "less" if number(one) < number(other) else "greater"
+    return "less" if as_number(one) < as_number(other) else "greater"
 
 
 def log_distance(one: object, other: object) -> float:
-    distance = abs(number(one) - number(other))
+    distance = abs(as_number(one) - as_number(other))
     return 0 if math.isnan(distance) else math.log1p(distance)
 
 
-def key(*values: object) -> str:
+def row_name(*values: object) -> str:
     return " | ".join(map(str, values))
 
 

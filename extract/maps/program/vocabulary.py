@@ -59,7 +59,9 @@ class Vocabulary:
                 self._add(f"source({copy})", f"slot_of_{copy}", pointer)
         for variable in self._proposals.given:
             values = prompts[0].given[variable.name].values
-            rows = {runtime.key(*map(str.strip, k.split("\x1f"))): v for k, v in values.items()}
+            rows = {
+                runtime.row_name(*map(str.strip, k.split("\x1f"))): v for k, v in values.items()
+            }
             self._add_listed(variable, {words: value.strip() for words, value in rows.items()})
         self._add_groups(terms)
         for factor in (factor for term in terms for factor in term.factors):

@@ -91,7 +91,7 @@ def find_program(
     rivals = {name: predictor(each.definition) for name, each in drafts.items() if each}
     test = score_program(predictor(definition), fresh, answers, result, only, rivals)
 
-    if test is None or not rules or not _beats_baselines(test):
+    if test is None or not rules or not _beats_baselines(test, settings.next_to_nothing):
         return Programmed(why_none=f"none of up to {settings.most_rules} rules beat the baselines")
     return Programmed(definition, _summary(result, vocabulary, definition, test, share))
 
@@ -146,11 +146,11 @@ def _blank(
     ).reading(prompts)
 
 
-def _beats_baselines(test: ProgramTest) -> bool:
-    """Rules from behaviour may be the very same, so those need only be not clearly better."""
+def _beats_baselines(test: ProgramTest, margin: float) -> bool:
+    """Rules from behaviour may be the very same, so those must only not lead by `margin`."""
     return all(
         baseline.lead is not None
-        and (baseline.lead.high >= 0 if name == BEHAVIOUR else baseline.lead.low > 0)
+        and (baseline.lead.high >= -margin if name == BEHAVIOUR else baseline.lead.low > 0)
         for name, baseline in test.baselines.items()
         if name != SHORT
     )

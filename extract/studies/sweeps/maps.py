@@ -99,7 +99,7 @@ def _tables(sweep: MapSweep, most: int | None = None) -> list[Table]:
         f"{_MAIN} is the one whose edits move the prediction most."
     )
     cells = (
-        {"Map": cell.name, "Failure": cell.failure}
+        {"Map": ", ".join(cell.labels.values()) or cell.name, "Failure": cell.failure}
         | {name: share(cell.figures.get(name)) for name in ("Accuracy", "Formulas", "Program")}
         for cell in sweep.cells
     )

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import networkx as nx
 import pytest
@@ -16,6 +17,10 @@ from mapping import hooked, mapped
 from rolerules import Layers, RoleRulesError
 from rolerules.maps.program.definition import Definition
 from rolerules.maps.program.runtime import CausalModel
+from rolerules.maps.program_figures import BEHAVIOUR
+from rolerules.maps.settings import MapSettings
+from rolerules.maps.steps.programming import _beats_baselines
+from rolerules.stats.intervals import Estimate
 
 pytestmark = pytest.mark.xdist_group("programs")
 PROMPT = "n0 c0 n1 c1 n0 is"
@@ -159,3 +164,11 @@ def test_the_command_is_a_gate(cli, tmp_path):
     assert "is not met" in cli("audit", tmp_path / "map", "--min-recovered", 1, status=1).err
     assert "other prompts" in cli("audit", tmp_path / "map", "--prompts", tmp_path / "q.toml").out
     assert "folder of a run" in cli("audit", tmp_path / "map", "--exhaustive", status=2).err
+
+
+@pytest.mark.parametrize(("lead", "is_kept"), [(-0.003, True), (-0.05, False)])
+def test_a_program_is_not_refused_for_a_trifle(lead, is_kept):
+    """The same rules, weighed on behaviour alone, can be surely but only slightly better."""
+    behaviour = SimpleNamespace(lead=Estimate(value=lead, low=lead - 0.001, high=lead + 0.001))
+    test = SimpleNamespace(baselines={BEHAVIOUR: behaviour})
+    assert _beats_baselines(test, MapSettings().next_to_nothing) == is_kept
