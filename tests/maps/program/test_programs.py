@@ -113,7 +113,9 @@ def test_a_stored_program_cannot_carry_code(maps):
         Definition.model_validate(stored)
 
 
-def test_odd_names_and_words_stay_text(tmp_path):
+def test_odd_names_and_words_stay_text(tmp_path, monkeypatch):
+    """The model's weights are random, so its program is kept however it scores."""
+    monkeypatch.setattr("rolerules.maps.steps.programming._beats_baselines", lambda *_: True)
     slots = {
         "class": ["cat", "dog", SCRIPT, 'hen """\n#'],
         "answer": "class",
