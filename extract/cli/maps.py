@@ -80,7 +80,8 @@ def report(folder: Path) -> None:
     from ..maps.opened import Map
     from ..maps.report.page import map_files
 
-    rewrite_report(folder, map_files(Map.open(folder)))
+    mapped = Map.open(folder)
+    rewrite_report(folder, map_files(mapped, mapped.fits()))
 
 
 def audit(

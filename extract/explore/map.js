@@ -6,23 +6,7 @@ let state, slotsOf, focused; // The user's choices; the edited prompt that the m
 
 const row = (tag, cells) => element("tr", "", ...cells.map((text, n) => element(tag, n ? "n" : "name", text)));
 
-function drawMap(rows) {
-  const cell = (position, [layer, effect, letter, colour]) => {
-    const button = element("button", "", element("small", "", effect), element("b", "", letter));
-    Object.assign(button.dataset, { layer, position });
-    button.setAttribute("aria-label", `Layer ${layer}, ${position}`);
-    button.onclick = () => change({ layer, position });
-    const made = element("td", "", button);
-    made.style.background = colour;
-    return made;
-  };
-  byId("map").replaceChildren(
-    element("tr", "", ...["Layer", ...rows[0][1].map(([layer]) => layer)].map((text) => element("th", "", text))),
-    ...rows.map(([position, sites]) => element("tr", "", element("th", "", position), ...sites.map((site) => cell(position, site)))),
-  );
-}
-
-// Each option is a word, with the edited prompt that has it.
+// Each option is a word or a value, with the edited prompt that has it.
 function drawSlot([slot, options]) {
   const select = element("select", "", ...options.map(([word, text]) => new Option(word || "(empty)", text)));
   select.value = state.edited;
@@ -30,35 +14,63 @@ function drawSlot([slot, options]) {
   return element("label", "", `Edit ${slot}`, select);
 }
 
-function drawPatch({ about, cases, chances, choices }, { edited }) {
+function drawPatch({ about, cases, program, chances, choices }, { edited }) {
   byId("about").textContent = about;
   const heading = (text) => element("tr", "", Object.assign(element("th", "", text), { colSpan: cases.length + 1 }));
-  const sections = chances.flatMap(([text, rows]) => [heading(text), ...rows.map((cells) => row("td", cells))]);
-  byId("chances").replaceChildren(row("th", ["Next", ...cases]), ...sections);
+  const section = ([text, rows]) => element("tbody", "", heading(text), ...rows.map((cells) => row("td", cells)));
+  const beside = program ? [Object.assign(section(program), { id: "program-rows" })] : [];
+  byId("chances").replaceChildren(element("thead", "", row("th", ["", ...cases])), ...beside, ...chances.map(section).reverse());
   rebuild("slots", [edited, choices], () => Object.entries(choices).map(drawSlot));
   slotsOf = edited;
   byId("slots").inert = false;
   if (document.activeElement === document.body) byId("slots").querySelectorAll("select")[focused]?.focus();
 }
 
+// Gives the picked cells.
 function change(changes, delay = 0) {
   keep((state = { ...state, ...changes }));
-  for (const id of ["prompt", "edited"]) if (byId(id).value !== state[id]) byId(id).value = state[id];
-  for (const button of byId("map").querySelectorAll("button")) {
-    button.setAttribute("aria-pressed", button.dataset.layer === `${state.layer}` && button.dataset.position === state.position);
-  }
+  for (const id of ["prompt", "edited", "variable", "formula"]) if (byId(id).value !== state[id]) byId(id).value = state[id];
   focused = [...byId("slots").querySelectorAll("select")].indexOf(document.activeElement);
   // An option of an earlier prompt would undo the latest edit.
   byId("slots").inert = slotsOf !== state.edited;
-  patch(state, delay);
+  patch({ ...state, formula: "" }, delay);
+  return markCells("aria-pressed", state.sites);
 }
 
-post("start", {}).then((answer) => {
-  if (answer.error) return showError("error", answer.error, () => location.reload());
-  byId("finding").textContent = answer.finding;
-  drawMap(answer.rows);
-  // A new prompt starts with no edit.
-  for (const id of ["prompt", "edited"]) byId(id).oninput = () => change({ [id]: byId(id).value, edited: byId(id).value }, 250);
-  onhashchange = () => change(kept(answer.state, (given) => Object.keys(given).every((key) => key in answer.state)));
+function pick({ target, shiftKey }) {
+  const { site } = target.dataset;
+  if (!site) return;
+  const others = shiftKey || byId("several").checked ? state.sites.filter((other) => other !== site) : [];
+  change({ sites: others.length && state.sites.includes(site) ? others : [...others, site] });
+}
+
+// A fit can take a minute, so it waits for its button. Its result names its own site and formula.
+async function fit(event) {
+  event.preventDefault();
+  const button = byId("own").querySelector("button");
+  button.disabled = true;
+  showError("fit-error");
+  byId("fitted").replaceChildren(element("p", "note", "Fitting it, and testing it on the map's test edits …"));
+  const { error, verdict, rows } = await post("fit", state);
+  button.disabled = false;
+  showError("fit-error", error);
+  if (error) return byId("fitted").replaceChildren();
+  const table = element("table", "chances", ...rows.map((cells, n) => row(n ? "td" : "th", cells)));
+  byId("fitted").replaceChildren(element("p", "", verdict), element("div", "scroll", table));
+}
+
+post("start", {}).then(({ error, state: fresh, grids, variables }) => {
+  if (error) return showError("error", error, () => location.reload());
+  byId("grids").innerHTML = grids; // The report's own template made this, and escaped all text.
+  setUpGrids(byId("grids"));
+  byId("grids").onclick = pick;
+  byId("variables").hidden = !Object.keys(variables).length;
+  byId("variable").append(new Option("(none)", ""), ...Object.keys(variables).map((name) => new Option(name)));
+  byId("variable").onchange = ({ target: { value } }) => change({ variable: value, sites: value ? variables[value] : state.sites });
+  for (const id of ["prompt", "edited", "formula"]) byId(id).oninput = () => change({ [id]: byId(id).value }, 250);
+  byId("copy").onclick = () => change({ edited: state.prompt });
+  byId("own").onsubmit = fit;
+  const fits = (given) => Object.keys(given).every((key) => key in fresh) && Array.isArray(given.sites);
+  onhashchange = () => change(kept(fresh, fits)).forEach(reveal);
   onhashchange();
 });

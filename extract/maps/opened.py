@@ -16,12 +16,13 @@ from ..support.errors import RoleRulesError, log, suggest
 from ..support.usercode import load_function
 from ..support.wording import counted
 from .claims.words import GAIN, LEFT_OVER, RECOVERED
+from .fitting.fit import SiteFit
 from .formats.audit import MapAudit
 from .formats.hypothesis import Hypothesis
 from .formats.layers import StoredMap, map_result
 from .formats.prompts import PROMPTS, read_origin
 from .formats.trials import TRIALS, read_trials
-from .formats.vectors import VECTORS
+from .formats.vectors import VECTORS, read_vectors, unpacked
 from .origin import Origin
 from .program.definition import PROGRAM, Definition
 from .program.opened import Program
@@ -64,6 +65,19 @@ class Map(StoredMap):
     def origin(self) -> Origin:
         self._require_intact(PROMPTS)
         return read_origin(Path(self.folder))
+
+    def _repr_html_(self) -> str:
+        from .report.overview import overview  # These load matplotlib.
+        from .report.page import html_of
+
+        return html_of("notebook", self.result, answers=overview(self, self.result))
+
+    def fits(self) -> dict[Site, SiteFit]:
+        """Read the vectors of every formula."""
+        self._require_intact(VECTORS)
+        stored = unpacked(Path(self.folder, VECTORS))
+        every = (*self.result.sites, *self.result.parts)
+        return {s.site: read_vectors(stored, s.site, s.formula)[0] for s in every if s.formula}
 
     def program_definition(self) -> Definition:
         self._require_intact(PROGRAM)
@@ -177,9 +191,7 @@ class Map(StoredMap):
                 f"that the model uses have one: {others}."
             )
         self._require_intact(VECTORS)
-        return SiteFormula(
-            in_row[site], Path(self.folder), origin, self.result.settings, self._model
-        )
+        return SiteFormula(in_row[site], Path(self.folder), origin, self.result, self._model)
 
     def _row_of(self, position: str, origin: Origin) -> str:
         """Find the row of the map that a position's name stands for."""

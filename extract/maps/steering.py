@@ -13,14 +13,13 @@ from ..support.wording import quoted
 from .fitting.curves import with_numbers
 from .fitting.unseen import measuring_edits, with_word
 from .formats.sites import StoredSite, stored_site
-from .formats.vectors import read_vectors
+from .formats.vectors import VECTORS, read_vectors, unpacked
 from .origin import Origin
 from .prompts.prompt import UNKNOWN, Pair, Part, braced
 from .reopening import reopened
 from .report.equations import bilinear_latex, bilinear_sympy, table_equation, table_latex
-from .results import SiteResult
+from .results import MapResult, SiteResult
 from .roles.terms import Binding
-from .settings import MapSettings
 from .variables import number_of
 
 if TYPE_CHECKING:
@@ -34,15 +33,17 @@ class SiteFormula:
     """
 
     def __init__(
-        self, result: SiteResult, folder: Path, origin: Origin, settings: MapSettings, network: Any
+        self, result: SiteResult, folder: Path, origin: Origin, whole: MapResult, network: Any
     ) -> None:
         assert result.formula
         self.result = result
-        self.fit, self.products = read_vectors(folder, result.site, result.formula)
+        self.fit, self.products = read_vectors(
+            unpacked(folder / VECTORS), result.site, result.formula
+        )
         self._formula = result.formula
         self._keys = stored_site(result)
         self._origin = origin
-        self._settings = settings
+        self._whole = whole
         self._network = network
 
     def __getattr__(self, name: str) -> Any:
@@ -52,6 +53,11 @@ class SiteFormula:
 
     def __repr__(self) -> str:
         return f"{self.result.site}: {self.equation}"
+
+    def _repr_html_(self) -> str:
+        from .report.page import html_of  # It loads matplotlib.
+
+        return html_of("notebook", self._whole, site=self.result, fit=self.fit)
 
     @property
     def equation(self) -> str:
@@ -105,7 +111,7 @@ class SiteFormula:
         with nullcontext(model) if model else reopened(origin, self._network) as reader:
             for word in words:
                 edits = measuring_edits(
-                    origin.task, origin.contexts, word.text, word.kind, self._settings, tested
+                    origin.task, origin.contexts, word.text, word.kind, self._whole.settings, tested
                 )
                 self.fit = with_word(self.fit, word.text, *reader.changes(edits, self.result.site))
 

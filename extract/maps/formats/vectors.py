@@ -57,10 +57,10 @@ def vectors_bytes(formulas: Mapping[Site, Chosen]) -> bytes:
 
 
 def read_vectors(
-    folder: Path, site: Site, formula: results.Formula
+    stored: tuple[Any, Mapping[str, Floats]], site: Site, formula: results.Formula
 ) -> tuple[SiteFit, Sequence[Product]]:
-    """Read one site's fit, and its tensor products if its formula has roles."""
-    record, arrays = unpacked(folder / VECTORS)
+    """Take a site's fit from the `unpacked` file, with its tensor products if it has roles."""
+    record, arrays = stored
     parts = [
         TermColumns(term, site.position, [(word, role) for word, role in columns])
         for term, columns in zip(formula.terms, record["columns"][array_name(site)], strict=True)

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from html import escape
 
 import networkx as nx
 from pydantic import PrivateAttr
 
 from ...support.errors import RoleRulesError
+from ...support.wording import percent
 from ..program_figures import ProgramSummary
 from .definition import Definition
 from .source import Predict, predictor
@@ -19,6 +21,12 @@ class Program(ProgramSummary):
 
     def __str__(self) -> str:
         return self.listing
+
+    def _repr_html_(self) -> str:
+        return (
+            f"<pre>{escape(self.listing)}</pre><p>On {self.overall.trials:,} fresh interchanges, "
+            f"this program recovers {percent(self.recovered, 0)} of what they do to the model.</p>"
+        )
 
     @cached_property
     def _predict(self) -> Predict:

@@ -1,11 +1,9 @@
-"""The sentences around a map: what the model predicts, how to read it, and what was measured."""
-
-from collections.abc import Sequence
+"""The sentences around a map: what the model predicts, how to read it, and its caveats."""
 
 from ...support.wording import counted, listed, probability, quoted, visible
-from ..claims.words import MEANINGS, place, share
+from ..claims.words import share
 from ..formats.layers import StoredClaim
-from ..prompts.prompt import DECODER, braced
+from ..prompts.prompt import braced
 from ..results import Chances, Example, MapResult, Predictions, Survey
 from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
@@ -22,7 +20,7 @@ def marked_tokens(example: Example) -> list[tuple[str, str]]:
 
 
 def prediction_sentences(survey: Survey) -> list[str]:
-    """Say what comes after a prompt, and after its edit."""
+    """Say what the model predicts for a prompt, and then for its edit."""
     predicted = survey.example.predictions
     tokens = predicted.top_tokens or predicted.chances
     openings = (
@@ -35,8 +33,8 @@ def prediction_sentences(survey: Survey) -> list[str]:
         sentences.append(f"{opening} {listed(top)}.")
         if predicted.answers_share:
             answer, chance = _ranked(predicted.chances, case)[0]
-            sentences.append(
-                f"The answers have {probability(predicted.answers_share[case])} together, and "
+            sentences[-1] += (
+                f" The answers have {probability(predicted.answers_share[case])} together, and "
                 f"{quoted(answer)} has {probability(chance)} of that."
             )
     return sentences
@@ -65,17 +63,19 @@ def chance_sections(predicted: Predictions, survey: Survey) -> list[tuple[str, l
 def how_to_read(result: MapResult) -> str:
     numbers = {cell.number for cells in grid(result).values() for cell in cells}
     signs = {
-        ONLY_WEAK: f" A {ONLY_WEAK} marks where only weak kinds pass.",
+        ONLY_WEAK: f" A {ONLY_WEAK} marks where only weak edits pass.",
         NOT_MEASURED: f" An {NOT_MEASURED} was not measured, as too few edits have the position.",
     }
-    return (
-        "Each cell is a site: the state of one position at one layer. Its number is the per cent "
-        "of an edit's effect on the prediction that passes through it, for the kind of edit whose "
-        f"effect passes most. The model uses the site from {result.settings.used_site:.0%}, or if "
-        "patching it disturbs the prediction in any direction. A letter then names its formula. A "
-        f"? marks one that recovers under {result.settings.good:.0%}, fails a kind of edit, or "
-        "could not be tested." + "".join(text for sign, text in signs.items() if sign in numbers)
+    text = (
+        "Each cell is a site: one position's state at one layer. It was patched with its state in "
+        "an edited prompt, and its number is the per cent of that edit's effect that passed."
     )
+    if any(site.formula and not result.does_well(site) for site in result.sites):
+        text += (
+            f" A ? marks a formula that recovers under {result.settings.good:.0%}, fails a kind "
+            "of edit, or could not be tested."
+        )
+    return text + "".join(meaning for sign, meaning in signs.items() if sign in numbers)
 
 
 def claim_figure(claim: StoredClaim) -> str:
@@ -85,25 +85,11 @@ def claim_figure(claim: StoredClaim) -> str:
     return f"({claim.measures} {share(claim.value)} [{share(claim.low)}, {share(claim.high)}])"
 
 
-def how_to_read_claims(claims: Sequence[StoredClaim]) -> str:
-    measured = {claim.measures for claim in claims if claim.is_share}
-    if not measured:
-        return ""
-    opening = (
-        "Each claim passed a test at the unfavourable end of its 95% interval. A claim about "
-        "several sites has the figure of the worst. What is not said may still be so."
-    )
-    return " ".join([opening, *(MEANINGS[name] for name in MEANINGS if name in measured)])
-
-
-def notes(result: MapResult) -> list[str]:
-    """Say what was measured, and what was left out."""
-    legend = [result.legend] if result.legend else []
-    return legend + _on_model(result) + _on_edits(result) + _on_fits(result) + _on_parts(result)
-
-
-def _on_model(result: MapResult) -> list[str]:
+def on_answers(result: MapResult) -> list[str]:
+    """Say what the model's predictions are compared by."""
     texts = []
+    if not (result.survey.conduct and result.survey.conduct.accuracy):
+        texts.append("Not measured: no correct answers are known. The map is of what it does.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         texts.append(
@@ -117,30 +103,23 @@ def _on_model(result: MapResult) -> list[str]:
             f"Of {counted(len(behaviour.cut_short), 'answer')}, only the beginning that tells it "
             f"from the others is scored. So {quoted(beginning + '…')} stands for {quoted(answer)}."
         )
-    if precision := result.precision:
-        reason = f", since rounding in its own {precision.weights} could change the map"
-        is_widened = precision.weights != precision.computed
-        texts.append(f"The model ran in {precision.computed}{reason if is_widened else ''}.")
-    return texts
+    return [*texts, result.legend] if result.legend else texts
 
 
-def _on_edits(result: MapResult) -> list[str]:
+def caveats(result: MapResult, is_untested: bool) -> list[str]:
+    """Say what the map's trials leave open. An old map's finding `is_untested`."""
     survey = result.survey
-    texts = [
-        f"The positions {quoted(name)} and {quoted(other)} end at one token, so they share a row."
-        for name, other in survey.same_token.items()
-        if name in survey.slots
+    texts = ["All of this is about these prompts and edits. What is not said may still be so."]
+    if is_untested:
+        texts.append("An earlier version made this map, and did not test its finding's sentences.")
+    if result.settings.effects_only:
+        texts.append("Only effects were measured: where an edit passes, and not what a site holds.")
+    texts += [
+        f"Trials cannot tell the word in {braced(slot)} from {visible(name)}, since each word has "
+        "a value of its own."
+        for name, slot in survey.renamings.items()
     ]
-    if not result.sites:
-        return texts
-    texts.append(
-        f"The map is of {counted(survey.validation_edits, 'validation edit')}. Of those that are "
-        f"not weak, {share(survey.flipped)} change the likeliest "
-        f"{'answer' if result.answers else 'token'}. A cell's number rests on one kind's edits, "
-        f"and on as few as the {result.settings.first_look} strongest where those settle it."
-    )
-    spans = dict.fromkeys(quoted(site.site.position) for site in result.sites if site.last_token)
-    if spans:
+    if spans := dict.fromkeys(quoted(s.site.position) for s in result.sites if s.last_token):
         texts.append(
             f"At {listed(spans)}, all the tokens of a slot are patched together, but a formula is "
             "of the last of them alone."
@@ -150,55 +129,10 @@ def _on_edits(result: MapResult) -> list[str]:
             f"The word in {listed(map(braced, survey.retokenised))} is tokenised differently "
             "between templates, so the template is not tried as a role there."
         )
-    return texts
-
-
-def _on_fits(result: MapResult) -> list[str]:
-    settings = result.settings
-    coverage = result.coverage
-    if not coverage.fitted_prompts:
-        return []
-    texts = [
-        f"Formulas were fitted to the states of {counted(coverage.fitted_prompts, 'prompt')}. At "
-        "an early position, a test prompt often begins like a fitted one, and so has its state."
-    ]
-    texts += [
-        f"Trials cannot tell the word in {braced(slot)} from {visible(name)}, since each word has "
-        "a value of its own."
-        for name, slot in result.survey.renamings.items()
-    ]
-    if result.located:  # An old map's test edits were not chosen in this way.
-        both = coverage.test_edits - coverage.test_edits_fitted
-        texts.append(
-            f"Each formula was grown in up to {settings.most_steps} steps, with offsets up to "
-            f"{settings.reach}, up to {settings.most_groups} groups, and factors of up to "
-            f"{settings.most_roles} values. They were tested on "
-            f"{counted(coverage.test_edits, 'edit')}. In each, one prompt was "
-            f"not fitted, and in {both} neither was. A claim needs {settings.first_edits} edits."
-        )
-    if result.survey.validation_edits > settings.search_edits:
-        texts.append(f"Each was chosen on at most {settings.search_edits} of the validation edits.")
-    if coverage.unfitted:
-        counts = (f"{counted(n, 'word')} of {braced(s)}" for s, n in coverage.unfitted.items())
+    if unfitted := result.coverage.unfitted:
+        counts = (f"{counted(n, 'word')} of {braced(slot)}" for slot, n in unfitted.items())
         texts.append(
             f"The fitted prompts lack {listed(counts)}. Steering with a word that the fit has not "
             "seen needs the model."
         )
     return texts
-
-
-def _on_parts(result: MapResult) -> list[str]:
-    settings = result.settings
-    if not result.parts:
-        return ["No part was patched, as none writes to a used site."] if settings.kinds else []
-    positions = dict.fromkeys(place(part.site.position, result) for part in result.parts)
-    only_screened = sum(
-        not part.is_used and part.effect.edits <= settings.first_look for part in result.parts
-    )
-    return [
-        f"Parts were patched where they write to a used site: at {listed(positions)}. Each first "
-        f"got the {settings.first_look} strongest edits of each kind, and more only if those "
-        f"showed an effect of {settings.used_part / 2:.0%}. {only_screened} of {len(result.parts)} "
-        f"got no more. A part gets a formula from {settings.used_part:.0%}, with either sign."
-        + (" The decoder's parts were not patched." if result.survey.read_at == DECODER else "")
-    ]

@@ -1,27 +1,43 @@
-"""A map's report as one page, with the figure and the tables for a paper beside it."""
+"""A map as HTML: its report with the files for a paper, and the parts that other pages show."""
 
+from base64 import b64encode
+from collections.abc import Mapping
 from functools import partial
+from hashlib import sha256
+from importlib.resources import files as package_files
 
 from ...render.html import svg_data_url, templates
 from ...render.plots import rendered
-from ...support.wording import quoted
-from ..claims import words
-from ..claims.evidence import held_at
+from ...support import wording
+from ..claims import evidence, words
+from ..fitting.fit import SiteFit
 from ..formats.layers import StoredMap, map_result
-from ..roles.english import in_words, role_texts
-from . import notes, program
+from ..results import MapResult
+from ..roles import english
+from ..sites import Site
+from . import notes, picture, program, vectors
 from .equations import table_equation
-from .picture import grid, map_figure
-from .tables import joint_table, main_tables, site_table, used_parts
+from .overview import overview
+from .tables import joint_table, main_tables, site_table
+
+_HELPERS = (english, evidence, notes, picture, program, vectors, wording, words)
 
 
-def map_files(stored: StoredMap) -> dict[str, str | bytes]:
+def html_of(template: str, result: MapResult, **context: object) -> str:
+    """Fill in one of the map's templates. They call the `_HELPERS` by those modules' names."""
+    environment = templates(__package__)
+    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in _HELPERS}
+    environment.globals |= {"result": result, "share": words.share, "equation": table_equation}
+    return environment.get_template(f"{template}.html.jinja").render(context)
+
+
+def map_files(stored: StoredMap, fits: Mapping[Site, SiteFit]) -> dict[str, str | bytes]:
     """Give each file's content by its name."""
     result = map_result(stored)
     files: dict[str, str | bytes] = {}
     figures = {}
     if result.sites:
-        plots = {"map": partial(map_figure, result)}
+        plots = {"map": partial(picture.map_figure, result)}
         if result.program:
             plots["program"] = partial(program.graph_figure, result.program, result)
         figures = rendered(plots)
@@ -32,23 +48,17 @@ def map_files(stored: StoredMap) -> dict[str, str | bytes]:
     tables = main_tables(result)
     tables += program.program_tables(result.program) if result.program else []
     files.update({f"tables/{table.name}.tex": table.latex() for table in tables if table})
-    page = templates(__package__).get_template("map.html.jinja")
-    files["report.html"] = page.render(
-        result=result,
-        finding=stored.finding,
-        claims=stored.claims,
-        rows=grid(result),
-        heads=used_parts(result),
+    scripts = (package_files(__package__) / name for name in ("grid.js", "report.js"))
+    script = "".join(file.read_text("utf-8") for file in scripts)
+    files["report.html"] = html_of(
+        "map",
+        result,
+        answers=overview(stored, result),
+        fits=fits,
         tables={table.name: table for table in tables},
         pictures={name: svg_data_url(content) for name, content in figures.items()},
-        held_at=held_at,
-        notes=notes,
-        program=program,
-        words=words,
-        share=words.share,
-        equation=table_equation,
-        in_words=in_words,
-        role_texts=role_texts,
-        quoted=quoted,
+        files=[*files, *stored.digests],
+        script=script,
+        script_digest=b64encode(sha256(script.encode()).digest()).decode(),
     )
     return files

@@ -1,10 +1,10 @@
-"""A map as a grid of positions and layers: in the terminal, and as a figure."""
+"""A map as a grid of positions and layers: for a page, the terminal and a figure."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count, product
+from itertools import chain, count, product
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -14,11 +14,15 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from ...support.wording import padded, visible
+from ..claims.evidence import held_at, on_curve
+from ..claims.words import place
 from ..results import MapResult, SiteResult
-from ..roles.english import in_words
+from ..roles.english import english, in_words
+from ..roles.terms import Term
+from ..sites import HEAD, NOUNS, STREAM
 
 _TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
-_FAINT = 0.05  # A smaller effect is left blank.
+_FAINT = 0.05
 NOT_MEASURED = "n/a"
 ONLY_WEAK = "~"
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
@@ -53,15 +57,50 @@ def grid(result: MapResult) -> dict[str, list[Cell]]:
         if terms not in letters:
             letters[terms] = next(unused_letters)
         is_doubtful = site.formula is not None and not result.does_well(site)
-        cell = Cell(site, _number(result, site), letters[terms], is_doubtful)
+        cell = Cell(site, number(result, site), letters[terms], is_doubtful)
         rows.setdefault(site.site.position, []).append(cell)
     return rows
 
 
-def _number(result: MapResult, site: SiteResult) -> str:
+def grids(result: MapResult) -> dict[str, dict[str, dict[int, SiteResult]]]:
+    """Arrange all sites and parts by their grid's title, row and layer. The stream has no title."""
+    arranged: dict[str, dict[str, dict[int, SiteResult]]] = {}
+    for each in (*result.sites, *result.parts):
+        part = each.site.part
+        title = "" if part == STREAM else f"The {NOUNS[part.kind]}s"
+        row = place(each.site.position, result)
+        if part.kind == HEAD:
+            title += f" at {row}"
+            row = f"head {part.number}"
+        arranged.setdefault(title, {}).setdefault(row, {})[each.site.layer] = each
+    return arranged
+
+
+def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[int, bool]]:
+    """Give each thing that a position holds, with its layers and whether a test showed it there."""
+    held: dict[str, dict[int, bool]] = {}
+    for site in row:
+        shown = [each.text for each in held_at(result, site)]
+        plain = [english(replace(term, knots=0), site.site.position) for term in site.terms]
+        if site.score and site.score.is_table:
+            shown = plain  # Nothing but that word can matter.
+        if on_curve(result, site):
+            curves = (Term(term.slots) for term in site.terms if term.knots)
+            shown = [*shown, *(f"{english(t, site.site.position)}, as a number" for t in curves)]
+        for text in shown or plain:
+            held.setdefault(text, {})[site.site.layer] = bool(shown)
+    return held
+
+
+def faint(result: MapResult, site: SiteResult) -> float:
+    """Give the effect below which a cell is left blank."""
+    return _FAINT if site.site.part == STREAM else result.settings.used_part / 2
+
+
+def number(result: MapResult, site: SiteResult) -> str:
     if site.leading_kind is None:
         return NOT_MEASURED
-    if abs(site.effect.value) >= _FAINT:
+    if abs(site.effect.value) >= faint(result, site):
         return f"{100 * site.effect.value:.0f}"
     weak = (effect.low for effect in site.passage.effects.values())
     return ONLY_WEAK if max(weak) >= result.settings.used_site else ""
@@ -94,7 +133,7 @@ def map_figure(result: MapResult) -> Figure:
     rows = grid(result)
     layers = [cell.result.site.layer for cell in next(iter(rows.values()))]
     width = max(7.0, 2.2 + 0.45 * len(layers))
-    key = _key_lines([cell for cells in rows.values() for cell in cells], int(13 * width))
+    key = _key_lines(result, int(13 * width))
     heights = (0.42 * len(rows), 0.18 * len(key) + 0.01)
     figure = Figure(figsize=(width, sum(heights) + 1), layout="constrained")
     axes, below = figure.subplots(2, height_ratios=heights)
@@ -116,15 +155,21 @@ def map_figure(result: MapResult) -> Figure:
     return figure
 
 
-def _key_lines(cells: Sequence[Cell], width: int) -> list[str]:
-    """Say what each letter stands for, in lines of at most so many characters."""
-    meanings: dict[str, str] = {}
-    for cell in cells:
+def letter_key(result: MapResult) -> dict[str, list[Term]]:
+    """Give the terms of the first formula that has each letter."""
+    key: dict[str, list[Term]] = {}
+    for cell in chain(*grid(result).values()):
         if cell.letter:
-            meanings.setdefault(cell.letter, in_words(cell.result.terms))
+            key.setdefault(cell.letter, list(cell.result.terms))
+    return key
+
+
+def _key_lines(result: MapResult, width: int) -> list[str]:
+    """Say what each letter stands for, in lines of at most so many characters."""
+    cells = list(chain(*grid(result).values()))
     lines = ["Each letter names a formula. The finding says which of its parts were shown."]
-    for letter, meaning in meanings.items():
-        lines += textwrap.wrap(f"{letter}:  {meaning}", width, subsequent_indent="     ")
+    for letter, terms in letter_key(result).items():
+        lines += textwrap.wrap(f"{letter}:  {in_words(terms)}", width, subsequent_indent="     ")
     if any(cell.is_doubtful for cell in cells):
         lines.append("?:  the formula does not do well")
     signs = {NOT_MEASURED: "not measured", ONLY_WEAK: "only weak edits pass"}

@@ -7,21 +7,16 @@ from matplotlib.figure import Figure
 from ...render.tables import Table, tabulate
 from ...render.terminal import paragraphs, table_text, wrap
 from ...stats.intervals import Estimate
-from ...support.wording import counted, listed, padded, probability, quoted, visible
-from ..claims.words import share
+from ...support.wording import counted, listed, probability, quoted, visible
 from ..program_figures import Figures, Node, ProgramSummary, ProgramTest
 from ..results import MapResult
+from .tables import with_interval
 
 _HELD = 0.2  # The graph shows a site that holds this share of a variable.
 
 
-def _bracketed(found: Estimate | None, *, is_share: bool = True) -> str | None:
-    if found is None:
-        return None
-    value, low, high = (
-        share(each) if is_share else f"{each:.2f}" for each in (found.value, found.low, found.high)
-    )
-    return f"{value} [{low}, {high}]"
+def _similarity(found: Estimate) -> str:
+    return f"{found.value:.2f} [{found.low:.2f}, {found.high:.2f}]"
 
 
 def _table(
@@ -31,9 +26,9 @@ def _table(
         {
             heading: key,
             "Trials": each.trials,
-            "Similarity": _bracketed(each.similarity, is_share=False),
-            "Agreement": _bracketed(each.agreement),
-            "Recovered": _bracketed(each.recovered),
+            "Similarity": _similarity(each.similarity),
+            "Agreement": with_interval(each.agreement),
+            "Recovered": with_interval(each.recovered),
         }
         for key, each in rows.items()
     )
@@ -70,10 +65,7 @@ def worst_cases(test: ProgramTest) -> Iterator[str]:
 
 
 def program_notes(program: ProgramSummary, result: MapResult) -> str:
-    texts = [
-        "An answer's score is a constant of its own, plus what each rule adds. Up to "
-        f"{result.settings.most_rules} rules were allowed."
-    ]
+    texts = [f"Up to {result.settings.most_rules} rules were allowed."]
     if program.answers_share is not None:
         texts.append(
             f"The answers are the {counted(program.answers, 'likeliest token')}, which have "
@@ -93,19 +85,6 @@ def _lanes(program: ProgramSummary, result: MapResult) -> list[tuple[str, Node, 
             if max(shares.values(), default=0) >= _HELD:
                 lanes.append((position, node, shares))
     return lanes
-
-
-def _graph_text(program: ProgramSummary, result: MapResult) -> str:
-    layers = [joint.layer for joint in result.located]
-    lanes = _lanes(program, result)
-    names = ["Layer", *(f"{visible(position)}: {node.name}" for position, node, _ in lanes)]
-    width = max(map(len, names))
-    lines = [padded(names[0], width) + "".join(f"{layer:>3}" for layer in layers)]
-    for name, (_, node, shares) in zip(names[1:], lanes, strict=True):
-        marks = "".join(f"{'·░▒▓█'[round(4 * shares.get(layer, 0))]:>3}" for layer in layers)
-        parents = f"  ← {', '.join(node.parents)}" if node.parents else ""
-        lines.append(padded(name, width) + marks + parents)
-    return "\n".join(["Where each variable is held, from · (none of it) to █ (all)", *lines])
 
 
 def graph_figure(program: ProgramSummary, result: MapResult) -> Figure:
@@ -142,22 +121,4 @@ def figures_text(test: ProgramTest) -> str:
     cases = (wrap(f"- {case}", indent="  ") for case in worst_cases(test))
     return paragraphs(
         *map(table_text, program_tables(test)), "\n".join(["The worst cases", *cases])
-    )
-
-
-def program_section(result: MapResult) -> str:
-    """Give what the terminal shows of a program, or why there is none."""
-    program = result.program
-    if program is None:
-        return (
-            wrap(f"The map has no program: {result.why_no_program}.")
-            if result.why_no_program
-            else ""
-        )
-    return paragraphs(
-        "The program",
-        program.listing,
-        wrap(program_notes(program, result)),
-        _graph_text(program, result),
-        figures_text(program),
     )

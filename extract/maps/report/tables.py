@@ -14,13 +14,13 @@ from ..sites import STREAM
 from .picture import grid
 
 
-def used_parts(result: MapResult) -> list[SiteResult]:
+def _used_parts(result: MapResult) -> list[SiteResult]:
     used = (part for part in result.parts if part.is_used)
     return sorted(used, key=lambda part: (part.site.part.kind, -part.effect.value))
 
 
 def main_tables(result: MapResult) -> list[Table]:
-    """Make the tables that the terminal and the page both show. One may have no rows."""
+    """Make the tables that the page shows, each of which is also a file. One may have no rows."""
     return [
         _located_table(result),
         _formula_table(result),
@@ -84,7 +84,7 @@ def _formula_table(result: MapResult) -> Table:
 
 
 def _rule_table(result: MapResult) -> Table:
-    formulas = (site.formula for site in (*result.sites, *used_parts(result)) if site.formula)
+    formulas = (site.formula for site in (*result.sites, *_used_parts(result)) if site.formula)
     texts = (role_texts(formula.terms, formula.examples) for formula in formulas)
     pairs = dict.fromkeys(pair for each in texts for pair in each.items())
     note = (
@@ -100,11 +100,11 @@ def _curve_table(result: MapResult) -> Table:
         {
             "Site": str(site.site),
             "Curve": " + ".join(str(term) for term in site.terms if term.knots),
-            "Unseen numbers": f"{share(curve.value)} [{share(curve.low)}, {share(curve.high)}]",
+            "Unseen numbers": with_interval(curve),
             "Own vectors": share(curve.table),
             "Floor": share(curve.floor),
         }
-        for site in (*result.sites, *used_parts(result))
+        for site in (*result.sites, *_used_parts(result))
         if (curve := site.product_tests.curve)
     )
     note = (
@@ -126,7 +126,7 @@ def _range(values: Iterable[float | None]) -> str | None:
 
 def _binding_table(result: MapResult) -> Table:
     rows = []
-    for site in (*result.sites, *used_parts(result)):
+    for site in (*result.sites, *_used_parts(result)):
         if site.formula is None or not site.formula.sizes:
             continue
         first = next(number for number, term in enumerate(site.terms) if term.binds)
@@ -167,10 +167,10 @@ def _part_table(result: MapResult) -> Table:
             "Position": head.site.position,
             "Effect": f"{head.effect.value:+.0%} [{head.effect.low:+.0%}, {head.effect.high:+.0%}]",
             "Kind of edit": head.leading_kind,
-            "Recovered": _with_interval(head.score.recovered if head.score else None),
+            "Recovered": with_interval(head.score.recovered if head.score else None),
             "Formula": str(head.formula) if head.formula else None,
         }
-        for head in used_parts(result)
+        for head in _used_parts(result)
     )
     note = (
         "Head 2.5 is head 5 of block 2, both counted from 0. A part's effect is that of patching "
@@ -180,7 +180,7 @@ def _part_table(result: MapResult) -> Table:
     return tabulate("heads", "The parts that matter", rows, note)
 
 
-def _with_interval(estimate: Estimate | None) -> str | None:
+def with_interval(estimate: Estimate | Beside | None) -> str | None:
     if estimate is None:
         return None
     return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"

@@ -4,43 +4,56 @@ from collections.abc import Mapping
 
 from rich.cells import cell_len
 
-from ...render.tables import tabulate
+from ...render.tables import Table, tabulate
 from ...render.terminal import paragraphs, table_text, wrap
 from ...stats.intervals import Estimate
-from ...support.wording import padded
+from ...support.wording import padded, visible
 from ..claims.words import share
 from ..formats.audit import MapAudit
 from ..formats.hypothesis import Hypothesis
 from ..formats.layers import StoredMap, map_result
-from ..results import Example
-from .notes import (
-    claim_figure,
-    how_to_read,
-    how_to_read_claims,
-    marked_tokens,
-    notes,
-    prediction_sentences,
-)
-from .picture import grid_text
-from .program import figures_text, program_section
-from .tables import main_tables
+from ..results import Example, MapResult
+from ..roles.terms import formula_text
+from .notes import claim_figure, how_to_read, marked_tokens, prediction_sentences
+from .overview import Answer, overview
+from .picture import grid_text, letter_key
+from .program import figures_text
 
 _COLUMNS = 98
 
 
 def map_text(stored: StoredMap) -> str:
+    """Give the four answers. The report has their evidence."""
     result = map_result(stored)
-    example = result.survey.example
-    return paragraphs(
+    task, where, program, trust = overview(stored, result)
+    prompt = (
         f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
-        + _tokens_text(example),
-        wrap(" ".join(prediction_sentences(result.survey))),
-        paragraphs(grid_text(result), wrap(how_to_read(result))) if result.sites else "",
-        *(table_text(table) for table in main_tables(result)),
-        wrap(" ".join(notes(result))),
-        _finding_text(stored),
-        program_section(result),
+        f"{_tokens_text(result.survey.example)}\n{wrap(prediction_sentences(result.survey)[0])}"
     )
+    opening, *rules = program.remarks
+    return paragraphs(
+        _answer_text(task, prompt),
+        _answer_text(where, _grid_with_key(result) if result.sites else ""),
+        "\n".join([program.question, wrap(opening), *map(_bullet, rules)]),
+        _answer_text(trust),
+    )
+
+
+def _bullet(text: str) -> str:
+    return wrap(f"- {text}", indent="  ")
+
+
+def _answer_text(answer: Answer, opening: str = "") -> str:
+    claims = (_bullet(f"{claim.text} {claim_figure(claim)}") for claim in answer.claims)
+    lines = [answer.question, opening, *claims, wrap(" ".join(answer.remarks))]
+    return "\n".join(filter(None, lines))
+
+
+def _grid_with_key(result: MapResult) -> str:
+    about = f"{how_to_read(result)} A cell shows the kind of edit that passes most."
+    if key := [f"  {mark}: {formula_text(terms)}" for mark, terms in letter_key(result).items()]:
+        about += " A letter names the site's formula, apart from its order and any knots:"
+    return "\n".join([grid_text(result), "", wrap(about), *map(visible, key), ""])
 
 
 def _worst_kind(by_kind: Mapping[str, Estimate]) -> str | None:
@@ -49,6 +62,12 @@ def _worst_kind(by_kind: Mapping[str, Estimate]) -> str | None:
 
 
 def hypothesis_text(found: Hypothesis) -> str:
+    table, verdict = hypothesis_parts(found)
+    return paragraphs(table_text(table), wrap(verdict))
+
+
+def hypothesis_parts(found: Hypothesis) -> tuple[Table, str]:
+    """Compare a user's formula with the map's, in a table and in words."""
     both = {"Yours": found} | ({"The map's": found.own} if found.own else {})
     rows = (
         {
@@ -74,7 +93,7 @@ def hypothesis_text(found: Hypothesis) -> str:
             f"{share(curve.value)} [{share(curve.low)}, {share(curve.high)}]."
         )
     title = f"At {found.site}, on {found.test_edits} test edits, with 95% intervals"
-    return paragraphs(table_text(tabulate("fit", title, rows)), wrap(" ".join(lines)))
+    return tabulate("fit", title, rows), " ".join(lines)
 
 
 def audit_text(found: MapAudit) -> str:
@@ -92,13 +111,6 @@ def audit_text(found: MapAudit) -> str:
     )
     table = tabulate("audit", f"The formulas, on {found.edits}", rows)
     return paragraphs(table_text(table), figures_text(found.program) if found.program else "")
-
-
-def _finding_text(stored: StoredMap) -> str:
-    if stored.claims is None:
-        return wrap(stored.finding)
-    claims = (wrap(f"- {c.text} {claim_figure(c)}", indent="  ") for c in stored.claims)
-    return "\n".join(["The finding", *claims, wrap(how_to_read_claims(stored.claims))])
 
 
 def _tokens_text(example: Example) -> str:

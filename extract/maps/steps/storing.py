@@ -78,7 +78,7 @@ def store(
             **read_back,
             LAYERS: stored.json_text(),
             **({"program.py": program_text(program)} if program else {}),
-            **map_files(stored),
+            **map_files(stored, {site: chosen.fit for site, chosen in formulas.items()}),
             **equation_files(result, formulas, job.origin, vectors),
         }
     )

@@ -1,0 +1,132 @@
+"""A map's program in the explorer: its variables, and its predictions beside the model's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from scipy.special import softmax
+
+from ..maps.opened import Map
+from ..maps.patching.language_model import PromptedModel
+from ..maps.program.inducing import case_of
+from ..maps.program.interchanges import Interchange
+from ..maps.program.source import causal_model, predictor
+from ..maps.program.vocabulary import Vocabulary
+from ..maps.prompts.prompt import Pair
+from ..maps.results import SiteResult
+from ..maps.sites import STREAM, Site
+from ..support.arrays import Floats
+from ..support.errors import RoleRulesError
+from ..support.wording import listed, probability, quoted
+
+NO_PATCH = "No patch"
+REAL = "Real patch"
+EDITED = "Edited prompt"
+_TRIED = 30  # So many words of each slot are tried for the values of a variable.
+
+Choices = Mapping[str, list[tuple[str, str]]]  # For each menu, its options with their prompts.
+
+
+class Setting(NamedTuple):
+    """The model sets a variable by some `terms` of each site. For the program, those set `only`."""
+
+    case: str
+    about: str
+    terms: Mapping[Site, list[int]]
+    only: set[str]
+
+
+class ProgramPanel:
+    def __init__(self, mapped: Map, model: PromptedModel) -> None:
+        assert mapped.program
+        definition = mapped.program_definition()
+        self._map = mapped.result
+        self._task = mapped.origin.task
+        self._nodes = {node.name: node for node in mapped.program.variables}
+        self._steps = {step.name: step for step in definition.steps if step.weight is None}
+        self._predict = predictor(definition)
+        self._causal = causal_model(definition.steps, definition.tables, list(definition.answers))
+        self._model = model.scoring(definition.tokens) if definition.tokens else model
+        drawn, fitted = mapped.trials(mapped.origin)
+        prompts = [prompt for edit in drawn.validation for prompt in edit.pair]
+        self._vocabulary = Vocabulary(self._map, prompts, fitted.prompts)
+
+    def homes(self) -> dict[str, list[str]]:
+        """Give each variable's sites, at the layer at which one position holds the most of it."""
+        homes = {}
+        for name, node in self._nodes.items():
+            held = [(share, n) for n, shares in node.sites.items() for share in shares.values()]
+            most, layer = max(held, default=(0, 0))
+            if most:
+                positions = (at for at, share in node.sites[layer].items() if share >= most / 4)
+                homes[name] = [str(Site(layer, position)) for position in positions]
+        return homes
+
+    def setting(self, name: str, pair: Pair, picked: Sequence[SiteResult]) -> Setting:
+        """Find the terms that hold a variable, in the formulas of some sites."""
+        if name not in self._nodes:
+            raise RoleRulesError(f"the program has no variable {quoted(name)}")
+        terms: dict[Site, list[int]] = {}
+        only: set[str] = set()
+        for each in (each for each in picked if each.site.part == STREAM):
+            for number, term in enumerate(each.terms):
+                interchange = Interchange(pair[0], {each.site: pair[1]}, term)
+                case = case_of(interchange, self._vocabulary, self._map)
+                held = {*(case.only or ()), *(self._causal.rules if case.sets_rules else ())}
+                if name in held:
+                    terms.setdefault(each.site, []).append(number)
+                    only |= held
+        about = f"{name}: {self._nodes[name].definition}."
+        if not terms:
+            about += " No formula's vectors can set it here, so only whole states are patched."
+        elif others := [other for other in self._nodes if other in only - {name}]:
+            about += f" The vectors that set it also set {listed(others)}."
+        return Setting(f"Setting {name}", about, terms, only)
+
+    def values(self, name: str, pair: Pair, choices: Choices) -> Choices:
+        """Make a menu for a computed variable: its values, each with an edit that gives it."""
+        if name not in self._steps:
+            return {}
+        [expression] = self._steps[name].expressions
+        options: dict[str, str] = {}
+        edits = (text for _, text in chain(*(menu[:_TRIED] for menu in choices.values())))
+        for text in (pair[1].text, *edits):
+            words = self._vocabulary.words(self._task.parse(pair[0].text, text)[1])
+            value = self._causal.unpatched(name, words)
+            if expression.operation == "place" and value is not None:
+                value = expression.lists[0][value]
+            options.setdefault(str(value), text)
+        return {name: list(options.items())}
+
+    def beside(
+        self,
+        pair: Pair,
+        sites: Sequence[Site],
+        setting: Setting | None,
+        cases: Sequence[str],
+        logits: Callable[[PromptedModel], Floats],
+    ) -> tuple[str, list[list[str]]]:
+        """Give a heading, and the model's and the program's row for each answer that ever leads."""
+        prompt, edited = (each.text for each in pair)
+        heading = "Among the program's answers"
+        try:
+            own = {NO_PATCH: self._predict(prompt), EDITED: self._predict(edited)}
+        except ValueError as error:
+            return f"The program has no prediction: {error}", []
+        if all(site.part == STREAM for site in sites):
+            own[REAL] = self._predict(prompt, {(s.layer, s.position): edited for s in sites})
+        else:
+            heading += ". It predicts no patch of a block's part"
+        if setting and setting.terms:
+            patches = {(site.layer, site.position): edited for site in setting.terms}
+            own[setting.case] = self._predict(prompt, patches, setting.only)
+        answers = list(own[NO_PATCH])
+        real = softmax(logits(self._model), axis=1)
+        leaders = [answers[column] for column in real.argmax(axis=1)]
+        leaders += [max(chances, key=chances.__getitem__) for chances in own.values()]
+        rows = []
+        for answer in dict.fromkeys(leaders):
+            measured = map(probability, real[:, answers.index(answer)])
+            predicted = (probability(own[case][answer]) if case in own else "–" for case in cases)
+            rows += [[f"{quoted(answer)}: model", *measured], ["program", *predicted]]
+        return heading, rows

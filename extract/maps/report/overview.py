@@ -1,0 +1,62 @@
+"""The four answers with which a map's page and its terminal output both lead."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...support.wording import as_sentence, counted, visible
+from ..claims.words import EFFECT
+from ..formats.layers import StoredClaim, StoredMap
+from ..program.source import where_held
+from ..results import MapResult
+from . import notes
+
+_OF_CONDUCT = ("accuracy", "share", "the answers' probability")  # What those claims measure.
+_OF_QUALITY = "median recovered"
+
+
+class Answer(NamedTuple):
+    """A question, with the tested `claims` that answer it, and other facts as `remarks`."""
+
+    question: str
+    claims: Sequence[StoredClaim]
+    remarks: Sequence[str]
+
+
+class Overview(NamedTuple):
+    task: Answer
+    stored: Answer
+    program: Answer
+    trust: Answer
+
+
+def overview(stored: StoredMap, result: MapResult) -> Overview:
+    """Share out the claims. Those on trust come last, from the formulas' median or with no site."""
+    claims = stored.claims or []
+    task = [claim for claim in claims if claim.measures in _OF_CONDUCT]
+    rest = [claim for claim in claims if claim not in task]
+    on_trust = (c.measures == _OF_QUALITY or (c.is_share and not c.sites) for c in rest)
+    split = next((number for number, is_so in enumerate(on_trust) if is_so), len(rest))
+    # The program's claims lead, since it is tested on the most.
+    trust = sorted(rest[split:], key=lambda claim: bool(claim.sites) or claim.measures == EFFECT)
+    untested = [stored.finding] if stored.claims is None else []
+    return Overview(
+        Answer("Does the model do the task?", task, notes.on_answers(result)),
+        Answer("What is stored where?", rest[:split], untested),
+        Answer("What is the program?", (), _on_program(result)),
+        Answer("How far can I trust it?", trust, notes.caveats(result, bool(untested))),
+    )
+
+
+def _on_program(result: MapResult) -> list[str]:
+    """Give a sentence, followed by the program's rules and variables if the map has one."""
+    if result.program is None:
+        why = f": {result.why_no_program}" if result.why_no_program else ""
+        return [f"The map has no program{why}."]
+    rules = result.program.rules
+    lines = [f"An answer's score is a constant of its own, plus {counted(len(rules), 'rule')}:"]
+    lines += [as_sentence(visible(rule)) for rule in rules]
+    for node in result.program.variables:
+        if node.parents and not node.is_rule:
+            held = f" It is held at {where}." if (where := where_held(node.sites)) else ""
+            lines.append(f"{{{node.name}}} is {visible(node.definition)}.{held}")
+    return lines

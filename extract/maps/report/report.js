@@ -1,0 +1,25 @@
+// The report. The address names the open site, and the style sheet shows it even with no script.
+
+let openCell;
+
+function followAddress() {
+  const site = document.querySelector(".site:target");
+  const before = openCell;
+  [openCell] = markCells("aria-current", site ? [decodeURIComponent(site.id)] : []);
+  if (openCell) reveal(openCell);
+  if (openCell || location.hash === "#closed") (openCell ?? before)?.focus({ preventScroll: true });
+}
+
+setUpGrids(document);
+followAddress();
+addEventListener("hashchange", followAddress);
+// While a site is open, the arrow keys carry it along.
+addEventListener("arrived", ({ target }) => {
+  if (!openCell) return;
+  location.replace(target.hash);
+  followAddress();
+});
+addEventListener("keydown", ({ key }) => key === "Escape" && openCell && (location.hash = "closed"));
+for (const claim of document.querySelectorAll(".claim")) {
+  claim.ontoggle = () => markCells("data-claimed", [...document.querySelectorAll(".claim[open] [data-of]")].map((link) => link.dataset.of));
+}
