@@ -44,6 +44,15 @@ function pick({ target, shiftKey }) {
   change({ sites: others.length && state.sites.includes(site) ? others : [...others, site] });
 }
 
+// A variable's sites, at the last layer at which one position holds the most of it. `shares` are by layer and position.
+function home(shares) {
+  const held = Object.entries(shares).flatMap(([layer, at]) => Object.entries(at).map(([position, share]) => ({ layer, position, share })));
+  const most = Math.max(0, ...held.map(({ share }) => share));
+  if (!most) return undefined;
+  const { layer } = held.findLast(({ share }) => share === most);
+  return held.filter((each) => each.layer === layer && each.share >= most / 4).map(({ position }) => `layer ${layer}, ${position}`);
+}
+
 // A fit can take a minute, so it waits for its button. Its result names its own site and formula.
 async function fit(event) {
   event.preventDefault();
@@ -64,9 +73,10 @@ post("start", {}).then(({ error, state: fresh, grids, variables }) => {
   byId("grids").innerHTML = grids; // The report's own template made this, and escaped all text.
   setUpGrids(byId("grids"));
   byId("grids").onclick = pick;
-  byId("variables").hidden = !Object.keys(variables).length;
-  byId("variable").append(new Option("(none)", ""), ...Object.keys(variables).map((name) => new Option(name)));
-  byId("variable").onchange = ({ target: { value } }) => change({ variable: value, sites: value ? variables[value] : state.sites });
+  const homes = new Map(variables.map(({ name, sites }) => [name, home(sites)]));
+  byId("variables").hidden = !homes.size;
+  byId("variable").append(new Option("(none)", ""), ...[...homes.keys()].map((name) => new Option(name)));
+  byId("variable").onchange = ({ target: { value } }) => change({ variable: value, sites: homes.get(value) ?? state.sites });
   for (const id of ["prompt", "edited", "formula"]) byId(id).oninput = () => change({ [id]: byId(id).value }, 250);
   byId("copy").onclick = () => change({ edited: state.prompt });
   byId("own").onsubmit = fit;

@@ -1,8 +1,8 @@
 """A map's program in the explorer: its variables, and its predictions beside the model's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scipy.special import softmax
 
@@ -28,15 +28,17 @@ Choices = Mapping[str, list[tuple[str, str]]]  # For each menu, its options with
 
 
 class Setting(NamedTuple):
-    """The model sets a variable by some `terms` of each site. For the program, those set `only`."""
+    """The `changes` that set a variable in the model. For the program, they set `only` some."""
 
     case: str
     about: str
-    terms: Mapping[Site, list[int]]
+    changes: dict[Site, Floats]
     only: set[str]
 
 
 class ProgramPanel:
+    """What the page shows of the program of a map that has one."""
+
     def __init__(self, mapped: Map, model: PromptedModel) -> None:
         assert mapped.program
         definition = mapped.program_definition()
@@ -51,37 +53,30 @@ class ProgramPanel:
         prompts = [prompt for edit in drawn.validation for prompt in edit.pair]
         self._vocabulary = Vocabulary(self._map, prompts, fitted.prompts)
 
-    def homes(self) -> dict[str, list[str]]:
-        """Give each variable's sites, at the layer at which one position holds the most of it."""
-        homes = {}
-        for name, node in self._nodes.items():
-            held = [(share, n) for n, shares in node.sites.items() for share in shares.values()]
-            most, layer = max(held, default=(0, 0))
-            if most:
-                positions = (at for at, share in node.sites[layer].items() if share >= most / 4)
-                homes[name] = [str(Site(layer, position)) for position in positions]
-        return homes
-
-    def setting(self, name: str, pair: Pair, picked: Sequence[SiteResult]) -> Setting:
-        """Find the terms that hold a variable, in the formulas of some sites."""
+    def setting(
+        self, name: str, pair: Pair, picked: Sequence[SiteResult], formula: Callable[[Site], Any]
+    ) -> Setting:
+        """Set a variable as the program's test does: by the vectors of the terms that hold it."""
         if name not in self._nodes:
             raise RoleRulesError(f"the program has no variable {quoted(name)}")
-        terms: dict[Site, list[int]] = {}
+        changes: dict[Site, Floats] = {}
         only: set[str] = set()
-        for each in (each for each in picked if each.site.part == STREAM):
-            for number, term in enumerate(each.terms):
-                interchange = Interchange(pair[0], {each.site: pair[1]}, term)
+        for site, terms in ((each.site, each.terms) for each in picked if each.site.part == STREAM):
+            for number, term in enumerate(terms):
+                interchange = Interchange(pair[0], {site: pair[1]}, term)
                 case = case_of(interchange, self._vocabulary, self._map)
                 held = {*(case.only or ()), *(self._causal.rules if case.sets_rules else ())}
                 if name in held:
-                    terms.setdefault(each.site, []).append(number)
+                    formula(site).change([pair[0].text], [pair[1].text])  # It measures new words.
+                    [change] = formula(site).fit.only(number).change([pair])
+                    changes[site] = changes.get(site, 0) + change
                     only |= held
         about = f"{name}: {self._nodes[name].definition}."
-        if not terms:
-            about += " No formula's vectors can set it here, so only whole states are patched."
+        if not changes:
+            about += " No formula here has vectors for it, so only whole states are patched."
         elif others := [other for other in self._nodes if other in only - {name}]:
             about += f" The vectors that set it also set {listed(others)}."
-        return Setting(f"Setting {name}", about, terms, only)
+        return Setting(f"Setting {name}", about, changes, only)
 
     def values(self, name: str, pair: Pair, choices: Choices) -> Choices:
         """Make a menu for a computed variable: its values, each with an edit that gives it."""
@@ -101,7 +96,7 @@ class ProgramPanel:
     def beside(
         self,
         pair: Pair,
-        sites: Sequence[Site],
+        sites: Collection[Site],
         setting: Setting | None,
         cases: Sequence[str],
         logits: Callable[[PromptedModel], Floats],
@@ -117,8 +112,8 @@ class ProgramPanel:
             own[REAL] = self._predict(prompt, {(s.layer, s.position): edited for s in sites})
         else:
             heading += ". It predicts no patch of a block's part"
-        if setting and setting.terms:
-            patches = {(site.layer, site.position): edited for site in setting.terms}
+        if setting and setting.changes:
+            patches = {(site.layer, site.position): edited for site in setting.changes}
             own[setting.case] = self._predict(prompt, patches, setting.only)
         answers = list(own[NO_PATCH])
         real = softmax(logits(self._model), axis=1)

@@ -23,6 +23,7 @@ _ASSETS = {
     "/shared.js": ("explore", "shared.js"),
     "/explore.css": ("explore", "explore.css"),
     "/page.css": ("render", "page.css"),
+    "/grid.js": ("maps.report", "grid.js"),
     "/map.css": ("maps.report", "map.css"),
 }
 

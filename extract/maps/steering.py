@@ -37,9 +37,8 @@ class SiteFormula:
     ) -> None:
         assert result.formula
         self.result = result
-        self.fit, self.products = read_vectors(
-            unpacked(folder / VECTORS), result.site, result.formula
-        )
+        stored = unpacked(folder / VECTORS)
+        self.fit, self.products = read_vectors(stored, result.site, result.formula)
         self._formula = result.formula
         self._keys = stored_site(result)
         self._origin = origin

@@ -281,8 +281,13 @@ class Prompts(BaseModel):
             words = self.lists.get(part.kind) or self.lists.get(part.slot)
             if part.slot and part.position and words:
                 rewritten = self._rewriter(prompt, edited, index)
-                choices[part.slot] = [(word, rewritten(word)) for word in words]
+                allowed = self._allowed(edited, index, words)
+                choices[part.slot] = [(word, rewritten(word)) for word in allowed]
         return choices
+
+    def _allowed(self, edited: Prompt, index: int, words: list[str]) -> list[str]:
+        """Keep those of a slot's `words` that part `index` may have, given the other parts."""
+        return words
 
     def _rewriter(self, prompt: Prompt, edited: Prompt, index: int) -> Callable[[str], str]:
         """Make a function that puts a word into part `index` and its copies, and gives the text.

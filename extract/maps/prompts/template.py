@@ -253,6 +253,26 @@ class Template(Prompts):
 
         return rewritten
 
+    def _allowed(self, edited: Prompt, index: int, words: list[str]) -> list[str]:
+        """A copy repeats its source, a list gives out no word twice, and a unit's slots agree."""
+        name = self._layouts[edited.layout][index].text
+        slot = self.slots[name]
+        now = self._slot_texts(edited)
+        mates = [other for other in self._units[slot.unit] if other in now and other != name]
+        taken = {now[s] for s in now.keys() - mates if self.slots[s].list_name == slot.list_name}
+
+        def texts(value: str) -> set[str]:
+            return set(all_fillings(value, lambda s: [now[s]] if s in now else self.words[s]))
+
+        def agrees(number: int, mate: str) -> bool:
+            if slot.switches:
+                return slot.labels[number] in self.slots[mate].labels_by_value.get(now[mate], ())
+            return now[mate] in texts(self.slots[mate].values[number])
+
+        values = (v for n, v in enumerate(slot.values) if all(agrees(n, mate) for mate in mates))
+        allowed = set().union(*map(texts, values)) - taken
+        return [word for word in words if word in allowed or word == now[name]]
+
     def _slot_texts(self, prompt: Prompt) -> dict[str, str]:
         """Give each slot's text in a prompt, by the slot's name in the file."""
         parts = zip(self._layouts[prompt.layout], prompt.parts, strict=True)

@@ -89,7 +89,7 @@ def on_answers(result: MapResult) -> list[str]:
     """Say what the model's predictions are compared by."""
     texts = []
     if not (result.survey.conduct and result.survey.conduct.accuracy):
-        texts.append("Not measured: no correct answers are known. The map is of what it does.")
+        texts.append("That was not measured, as the map was given no correct answers.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         texts.append(
@@ -109,7 +109,8 @@ def on_answers(result: MapResult) -> list[str]:
 def caveats(result: MapResult, is_untested: bool) -> list[str]:
     """Say what the map's trials leave open. An old map's finding `is_untested`."""
     survey = result.survey
-    texts = ["All of this is about these prompts and edits. What is not said may still be so."]
+    edits = counted(survey.validation_edits, "validation edit")
+    texts = [f"The map rests on {edits} of these prompts. What is not said may still be so."]
     if is_untested:
         texts.append("An earlier version made this map, and did not test its finding's sentences.")
     if result.settings.effects_only:

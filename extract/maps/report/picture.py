@@ -15,11 +15,10 @@ from rich.cells import cell_len
 
 from ...support.wording import padded, visible
 from ..claims.evidence import held_at, on_curve
-from ..claims.words import place
 from ..results import MapResult, SiteResult
 from ..roles.english import english, in_words
 from ..roles.terms import Term
-from ..sites import HEAD, NOUNS, STREAM
+from ..sites import STREAM
 
 _TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
 _FAINT = 0.05
@@ -62,31 +61,20 @@ def grid(result: MapResult) -> dict[str, list[Cell]]:
     return rows
 
 
-def grids(result: MapResult) -> dict[str, dict[str, dict[int, SiteResult]]]:
-    """Arrange all sites and parts by their grid's title, row and layer. The stream has no title."""
-    arranged: dict[str, dict[str, dict[int, SiteResult]]] = {}
-    for each in (*result.sites, *result.parts):
-        part = each.site.part
-        title = "" if part == STREAM else f"The {NOUNS[part.kind]}s"
-        row = place(each.site.position, result)
-        if part.kind == HEAD:
-            title += f" at {row}"
-            row = f"head {part.number}"
-        arranged.setdefault(title, {}).setdefault(row, {})[each.site.layer] = each
-    return arranged
-
-
 def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[int, bool]]:
     """Give each thing that a position holds, with its layers and whether a test showed it there."""
     held: dict[str, dict[int, bool]] = {}
     for site in row:
+        position = site.site.position
+        plain = [english(replace(term, knots=0), position) for term in site.terms]
         shown = [each.text for each in held_at(result, site)]
-        plain = [english(replace(term, knots=0), site.site.position) for term in site.terms]
-        if site.score and site.score.is_table:
-            shown = plain  # Nothing but that word can matter.
+        if site.score and site.score.is_table:  # It may hold anything that follows from that word.
+            is_own = result.survey.rows_of(site.terms[0].slots) == [position]
+            shown = plain if is_own else [f"what depends on {text} alone" for text in plain]
         if on_curve(result, site):
-            curves = (Term(term.slots) for term in site.terms if term.knots)
-            shown = [*shown, *(f"{english(t, site.site.position)}, as a number" for t in curves)]
+            curves = [english(Term(term.slots), position) for term in site.terms if term.knots]
+            shown = [text for text in shown if not any(curve in text for curve in curves)]
+            shown += [f"{curve}, as a number" for curve in curves]
         for text in shown or plain:
             held.setdefault(text, {})[site.site.layer] = bool(shown)
     return held

@@ -13,7 +13,6 @@ from ..variables import number_of
 SIZE = np.array([360, 220])  # The picture's width and height.
 _MARGIN = 18
 _MOST_DOTS = 100
-_LETTER = (6.5, 13)  # The room that a label's letter takes.
 
 
 class Dot(NamedTuple):
@@ -21,7 +20,6 @@ class Dot(NamedTuple):
     y: int
     name: str
     role: str
-    is_labelled: bool  # If not, its name would cover another's.
 
 
 class Scatter(NamedTuple):
@@ -48,13 +46,7 @@ def scatter(fit: SiteFit) -> Scatter | None:
     places = SIZE / 2 + places / (np.ptp(places, axis=0) / (SIZE - 2 * _MARGIN)).max()
     groups = {group[0]: ", ".join([*group[:3], "…"][: len(group)]) for group in term.groups}
     dots = []
-    taken: list[tuple[float, float, int]] = []  # Each label's left, right and y.
     for (word, role), (x, y) in zip(shown, places.round().astype(int).tolist(), strict=True):
         name = visible(role if word is None else groups.get(word, word)).strip() or "(empty)"
-        width = _LETTER[0] * (len(name) + 1)
-        left = x - width if x > SIZE[0] / 2 else x
-        is_free = all(left > b or left + width < a or abs(y - c) > _LETTER[1] for a, b, c in taken)
-        if is_free:
-            taken.append((left, left + width, y))
-        dots.append(Dot(x, y, name, role if term.binds else "", is_free))
+        dots.append(Dot(x, y, name, role if term.binds else ""))
     return Scatter(term, dots, len(bindings), float(sum(lengths[:2] ** 2) / sum(lengths**2)))
