@@ -2,6 +2,7 @@
 // The page is drawn from `state`, which the address mirrors.
 
 const patch = panel("patch", "result", drawPatch, (error) => showError("error", error, () => change({})));
+let unrevealed = []; // Cells to bring into view, once the menus above them have their size.
 let state, slotsOf, focused; // The user's choices; the edited prompt that the menus were drawn for; the focused menu's index.
 
 const row = (tag, cells) => element("tr", "", ...cells.map((text, n) => element(tag, n ? "n" : "name", text)));
@@ -21,6 +22,7 @@ function drawPatch({ about, cases, program, chances, choices }, { edited }) {
   const beside = program ? [Object.assign(section(program), { id: "program-rows" })] : [];
   byId("chances").replaceChildren(element("thead", "", row("th", ["", ...cases])), ...beside, ...chances.map(section).reverse());
   rebuild("slots", [edited, choices], () => Object.entries(choices).map(drawSlot));
+  unrevealed.splice(0).forEach(reveal);
   slotsOf = edited;
   byId("slots").inert = false;
   if (document.activeElement === document.body) byId("slots").querySelectorAll("select")[focused]?.focus();
@@ -81,6 +83,6 @@ post("start", {}).then(({ error, state: fresh, grids, variables }) => {
   byId("copy").onclick = () => change({ edited: state.prompt });
   byId("own").onsubmit = fit;
   const fits = (given) => Object.keys(given).every((key) => key in fresh) && Array.isArray(given.sites);
-  onhashchange = () => change(kept(fresh, fits)).forEach(reveal);
+  onhashchange = () => (unrevealed = change(kept(fresh, fits)));
   onhashchange();
 });

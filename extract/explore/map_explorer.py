@@ -23,7 +23,7 @@ from ..maps.sites import Site
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
 from ..support.wording import listed, quoted
-from .map_program import EDITED, NO_PATCH, REAL, ProgramPanel
+from .map_program import EDITED, NO_PATCH, REAL, VARIABLE, ProgramPanel
 
 _MIN_DIVERGENCE = 0.001  # Of a real patch. Below it, the share recovered is mostly rounding.
 _FORMULA = "Formula's patch"
@@ -63,14 +63,14 @@ class MapExplorer:
         self._program = ProgramPanel(mapped, model) if mapped.program else None
 
     def start(self, request: MapRequest) -> dict[str, Any]:
-        """Give the grids, and open the example at the site with the longest good formula."""
+        """Give the grids, and open the worked patch of the site with the longest good formula."""
 
         def interest(result: SiteResult) -> tuple[bool, int, float]:
             return self._map.does_well(result), len(str(result.formula or "")), result.effect.value
 
-        site = max(self._map.sites, key=interest).site
-        example = self._map.survey.example.predictions
-        state = MapRequest(prompt=example.prompt, edited=example.edited, sites=[str(site)])
+        first = max(self._map.sites, key=interest)
+        shown = first.score.worked if first.score else self._map.survey.example.predictions
+        state = MapRequest(prompt=shown.prompt, edited=shown.edited, sites=[str(first.site)])
         nodes = [dict(node) for node in self._map.program.variables] if self._map.program else []
         return {"state": dict(state), "grids": html_of("picker", self._map), "variables": nodes}
 
@@ -107,7 +107,7 @@ class MapExplorer:
             about = f"{setting.about} {about}"
             choices |= self._program.values(request.variable, pair, choices)
             if setting.changes:
-                changes[setting.case] = setting.changes
+                changes[VARIABLE] = setting.changes
         cases = [NO_PATCH, *whole, *changes, EDITED]
 
         def logits(reader: PromptedModel) -> Floats:

@@ -12,7 +12,7 @@ from ..maps.program.inducing import case_of
 from ..maps.program.interchanges import Interchange
 from ..maps.program.source import causal_model, predictor
 from ..maps.program.vocabulary import Vocabulary
-from ..maps.prompts.prompt import Pair
+from ..maps.prompts.prompt import Pair, Prompt
 from ..maps.results import SiteResult
 from ..maps.sites import STREAM, Site
 from ..support.arrays import Floats
@@ -21,6 +21,7 @@ from ..support.wording import listed, probability, quoted
 
 NO_PATCH = "No patch"
 REAL = "Real patch"
+VARIABLE = "Variable's patch"
 EDITED = "Edited prompt"
 _TRIED = 30  # So many words of each slot are tried for the values of a variable.
 
@@ -30,7 +31,6 @@ Choices = Mapping[str, list[tuple[str, str]]]  # For each menu, its options with
 class Setting(NamedTuple):
     """The `changes` that set a variable in the model. For the program, they set `only` some."""
 
-    case: str
     about: str
     changes: dict[Site, Floats]
     only: set[str]
@@ -72,11 +72,16 @@ class ProgramPanel:
                     changes[site] = changes.get(site, 0) + change
                     only |= held
         about = f"{name}: {self._nodes[name].definition}."
+        if self._value(name, pair[0]) == self._value(name, pair[1]):
+            about += " The edit does not change it."
         if not changes:
             about += " No formula here has vectors for it, so only whole states are patched."
         elif others := [other for other in self._nodes if other in only - {name}]:
             about += f" The vectors that set it also set {listed(others)}."
-        return Setting(f"Setting {name}", about, changes, only)
+        return Setting(about, changes, only)
+
+    def _value(self, name: str, prompt: Prompt) -> Any:
+        return self._causal.unpatched(name, self._vocabulary.words(prompt))
 
     def values(self, name: str, pair: Pair, choices: Choices) -> Choices:
         """Make a menu for a computed variable: its values, each with an edit that gives it."""
@@ -86,8 +91,7 @@ class ProgramPanel:
         options: dict[str, str] = {}
         edits = (text for _, text in chain(*(menu[:_TRIED] for menu in choices.values())))
         for text in (pair[1].text, *edits):
-            words = self._vocabulary.words(self._task.parse(pair[0].text, text)[1])
-            value = self._causal.unpatched(name, words)
+            value = self._value(name, self._task.parse(pair[0].text, text)[1])
             if expression.operation == "place" and value is not None:
                 value = expression.lists[0][value]
             options.setdefault(str(value), text)
@@ -103,7 +107,7 @@ class ProgramPanel:
     ) -> tuple[str, list[list[str]]]:
         """Give a heading, and the model's and the program's row for each answer that ever leads."""
         prompt, edited = (each.text for each in pair)
-        heading = "Among the program's answers"
+        heading = "The model, and below it the program, among the program's answers"
         try:
             own = {NO_PATCH: self._predict(prompt), EDITED: self._predict(edited)}
         except ValueError as error:
@@ -111,10 +115,10 @@ class ProgramPanel:
         if all(site.part == STREAM for site in sites):
             own[REAL] = self._predict(prompt, {(s.layer, s.position): edited for s in sites})
         else:
-            heading += ". It predicts no patch of a block's part"
+            heading += ". It has no parts of blocks to patch"
         if setting and setting.changes:
             patches = {(site.layer, site.position): edited for site in setting.changes}
-            own[setting.case] = self._predict(prompt, patches, setting.only)
+            own[VARIABLE] = self._predict(prompt, patches, setting.only)
         answers = list(own[NO_PATCH])
         real = softmax(logits(self._model), axis=1)
         leaders = [answers[column] for column in real.argmax(axis=1)]
@@ -123,5 +127,5 @@ class ProgramPanel:
         for answer in dict.fromkeys(leaders):
             measured = map(probability, real[:, answers.index(answer)])
             predicted = (probability(own[case][answer]) if case in own else "–" for case in cases)
-            rows += [[f"{quoted(answer)}: model", *measured], ["program", *predicted]]
+            rows += [[quoted(answer), *measured], ["program", *predicted]]
         return heading, rows

@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import planted
@@ -13,7 +12,6 @@ from common import CODE, PLANTED, planted_corpus
 from playwright.sync_api import expect
 
 import rolerules
-from rolerules.explore.map_explorer import MapRequest
 
 ONE_ROLE = "rolerules 1\n# Mine.\nrole a otherwise"
 BROKEN_WORDS = """() => {
@@ -219,35 +217,6 @@ def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, 
         expect(page.locator("#rules")).to_have_value(re.compile("\nformula class$"))
         page.goto(kept[:-9])
         expect(page.locator("#address-error")).to_contain_text("incomplete")
-
-
-def test_the_maps_page_keeps_quick_edits_retries_and_follows_its_address(browser, tmp_path):
-    def patch(request):
-        one, two = request.edited.split()
-        choices = {
-            "one": [(w, f"{w} {two}") for w in "ab"],
-            "two": [(w, f"{one} {w}") for w in "ab"],
-        }
-        return {"about": request.edited, "cases": [], "chances": [], "choices": choices}
-
-    state = MapRequest(prompt="a a", edited="a a", position="last").model_dump()
-    start = {"finding": "", "state": state, "rows": [["last", [[0, "50", "A", "#fff"]]]]}
-    served = SimpleNamespace(page="map.html", script="map.js", request=MapRequest, folder=tmp_path)
-    served.actions, served.start, served.patch = ("start", "patch"), lambda _: start, patch
-    with serving(served) as url, visiting(browser, url) as page:
-        settle(page)
-        first = page.url
-        with holding(page, "patch"):
-            page.get_by_label("Edit one").select_option(label="b")
-            expect_dimmed(page, "slots", "result")
-        settle(page)
-        with failing(page):
-            page.get_by_label("Edit two").select_option(label="b")
-            expect(page.locator("#error")).to_contain_text("did not answer")
-        press(page, "Try again")
-        expect(page.locator("#about")).to_have_text("b b")
-        page.goto(first)
-        expect(page.locator("#about")).to_have_text("a a")
 
 
 def test_a_mistake_of_the_network_is_told_from_one_of_the_formula(browser, run_copy):

@@ -87,7 +87,7 @@ def test_a_cell_cites_the_edits_that_its_figure_rests_on(pets):
 def test_the_explorer_compares_a_typed_word_and_says_what_each_share_is_of(pets):
     prompt = "the fox saw the dog and dog b"
     with reopened(pets.origin, (tiny.model("llama"), tiny.tokenizer())) as model:
-        request = MapRequest(prompt=prompt, edited=prompt, layer=3, position="last")
+        request = MapRequest(prompt=prompt, edited=prompt, sites=["layer 3, last"])
         (whole, tokens), (among, answers) = MapExplorer(pets, model).patch(request)["chances"]
     chances = real_chances(prompt)
     assert (whole, among) == ("Of all next tokens", "Of the answers' total")
@@ -101,11 +101,11 @@ def test_the_explorer_compares_a_typed_word_and_says_what_each_share_is_of(pets)
 def test_an_edit_in_the_explorer_moves_only_real_copies():
     task = read_prompts(PETS)
     pair = task.parse("the cat saw the dog and dog b", "the cat saw the cat and cat b")
-    texts = {slot: dict(options)["hen"] for slot, options in task.choices(*pair).items()}
+    texts = {slot: dict(options).get("hen") for slot, options in task.choices(*pair).items()}
     assert texts == {
         "one": "the hen saw the cat and cat b",
         "other": "the cat saw the hen and hen b",
-        "again": "the cat saw the cat and hen b",
+        "again": None,
     }
     table = read_prompts(
         {"clean": ["a cat b dog", "a hen b dog"], "corrupted": ["a dog b dog"] * 2}

@@ -10,12 +10,9 @@ import pytest
 import sympy
 import tiny
 import torch
-from browsing import SCRIPT, at_both_widths, serving, visiting
 from mapping import ANIMALS, PETS, PROMPTS, hooked, mapped, prompted
-from playwright.sync_api import expect
 
 from rolerules import Layers, RoleRulesError
-from rolerules.explore.map_explorer import MapExplorer
 from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.reading import read_prompts
@@ -189,6 +186,8 @@ def test_a_new_word_is_measured_if_the_model_is_at_hand(ungrouped):
     np.testing.assert_allclose(
         site.change([prompt], [prompt.replace("cat", "bot")])[0], wanted, atol=0.01
     )
+    with pytest.raises(RoleRulesError, match="other weights"):
+        reopened(ungrouped.origin, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()
 
 
 @one_worker
@@ -262,40 +261,3 @@ def test_a_grammar_gets_a_position_for_each_word(cli, tmp_path):
     change = Layers(tmp_path / "map").site(0, "PET3").change
     assert change(["the cat saw dog and fox"], ["the cat saw dog and hens"]).any()
     assert "for `rolerules layers`" in cli("run", *options, status=2).err
-
-
-@one_worker
-@at_both_widths
-def test_a_cell_of_the_report_opens_its_site(found, browser, width):
-    with visiting(browser, f"file://{found.folder}/report.html", width) as page:
-        expect(page.locator(".site:visible")).to_have_count(0)
-        page.get_by_label("Layer 0, last", exact=True).click()
-        expect(site := page.locator(".site:visible")).to_be_in_viewport()
-        for text in ("Layer 0, the last token", found.site(0, "last").formula, "Formula's patch"):
-            expect(site).to_contain_text(text)
-        assert SCRIPT in page.locator("main").text_content()
-
-
-@one_worker
-@at_both_widths
-def test_the_explorer_patches_a_typed_prompt(ungrouped, browser, width):
-    opened = reopened(ungrouped.origin, (tiny.model("llama"), tiny.tokenizer()))
-    with (
-        opened as model,
-        serving(MapExplorer(ungrouped, model)) as url,
-        visiting(browser, url, width) as page,
-    ):
-        page.get_by_label("Layer 0, last", exact=True).click()
-        page.locator("#prompt").fill("say : the cat saw the dog and cat")
-        expect(page.get_by_label("Edit again")).to_have_value("say : the cat saw the dog and cat")
-        page.get_by_label("Edit again").select_option(label="dog")
-        expect(page.locator("#edited")).to_have_value("say : the cat saw the dog and dog")
-        expect(page.locator("#about")).to_contain_text("It recovers")
-        before, real, own, edited = (
-            page.locator("#chances tr").nth(2).locator(".n").all_inner_texts()
-        )
-        assert before != real == own == edited
-        page.locator("#edited").fill("nonsense")
-        expect(page.locator("#error")).to_contain_text("does not fit the template")
-    with pytest.raises(RoleRulesError, match="other weights"):
-        reopened(ungrouped.origin, (tiny.model("qwen2"), tiny.tokenizer())).__enter__()

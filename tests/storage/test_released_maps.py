@@ -65,17 +65,15 @@ def test_the_explorer_patches_with_a_maps_model(name):
     with explorer_of(RELEASED / "0.3" / name, Settings()) as explorer:
         start = explorer.start(explorer.request())
         shown = explorer.patch(explorer.request(**start["state"]))
-    assert (
-        start["state"]["prompt"]
-        == stored(f"0.3/{name}/layers.json")["measured"]["example"]["prompt"]
-    )
+    worked = [site.get("worked", {}) for site in stored(f"0.3/{name}/layers.json")["sites"]]
+    assert start["state"]["prompt"] in [each.get("prompt") for each in worked]
     assert "Formula's patch" in shown["cases"] and shown["chances"]
 
 
 @each_map
 def test_a_map_can_be_reported_again(name):
     old, layers = stored(f"0.3/{name}/layers.json"), Layers(name)
-    page = html.unescape(map_files(layers)["report.html"])
+    page = html.unescape(map_files(layers, layers.fits())["report.html"])
     formulas = [site["formula"] for site in old["sites"] + old["heads"] if "formula" in site]
     assert formulas and all(formula in page for formula in formulas)
     assert formulas[0] in map_text(layers)

@@ -53,7 +53,7 @@ def chance_sections(predicted: Predictions, survey: Survey) -> list[tuple[str, l
 
     if not predicted.answers_share:
         return [(f"Of all {survey.predicts}", rows(predicted.chances))]
-    together = ["The answers together", *map(probability, predicted.answers_share)]
+    together = ["All answers", *map(probability, predicted.answers_share)]
     return [
         (f"Of all {survey.predicts}", [*rows(predicted.top_tokens), together]),
         ("Of the answers' total", rows(predicted.chances)),
@@ -89,7 +89,7 @@ def on_answers(result: MapResult) -> list[str]:
     """Say what the model's predictions are compared by."""
     texts = []
     if not (result.survey.conduct and result.survey.conduct.accuracy):
-        texts.append("That was not measured, as the map was given no correct answers.")
+        texts.append("That was not measured, as the map knows no correct answers.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         texts.append(

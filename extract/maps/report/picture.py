@@ -68,13 +68,13 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
         position = site.site.position
         plain = [english(replace(term, knots=0), position) for term in site.terms]
         shown = [each.text for each in held_at(result, site)]
-        if site.score and site.score.is_table:  # It may hold anything that follows from that word.
-            is_own = result.survey.rows_of(site.terms[0].slots) == [position]
-            shown = plain if is_own else [f"what depends on {text} alone" for text in plain]
         if on_curve(result, site):
             curves = [english(Term(term.slots), position) for term in site.terms if term.knots]
-            shown = [text for text in shown if not any(curve in text for curve in curves)]
+            shown = [text for text in shown if text not in curves]
             shown += [f"{curve}, as a number" for curve in curves]
+        elif site.score and site.score.is_table:  # It may hold whatever follows from that word.
+            is_own = result.survey.rows_of(site.terms[0].slots) == [position]
+            shown = plain if is_own else [f"what depends on {text} alone" for text in plain]
         for text in shown or plain:
             held.setdefault(text, {})[site.site.layer] = bool(shown)
     return held

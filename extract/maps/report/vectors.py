@@ -13,12 +13,13 @@ from ..variables import number_of
 SIZE = np.array([360, 220])  # The picture's width and height.
 _MARGIN = 18
 _MOST_DOTS = 100
+_GROUP_WORDS = 3
 
 
 class Dot(NamedTuple):
     x: int
     y: int
-    name: str
+    lines: list[str]  # Its name, or the first words of its group.
     role: str
 
 
@@ -44,9 +45,10 @@ def scatter(fit: SiteFit) -> Scatter | None:
     places = directions[:, :2] * lengths[:2]
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
     places = SIZE / 2 + places / (np.ptp(places, axis=0) / (SIZE - 2 * _MARGIN)).max()
-    groups = {group[0]: ", ".join([*group[:3], "…"][: len(group)]) for group in term.groups}
+    groups = {group[0]: [*group[:_GROUP_WORDS], "…"][: len(group)] for group in term.groups}
     dots = []
     for (word, role), (x, y) in zip(shown, places.round().astype(int).tolist(), strict=True):
-        name = visible(role if word is None else groups.get(word, word)).strip() or "(empty)"
-        dots.append(Dot(x, y, name, role if term.binds else ""))
+        names = [role] if word is None else groups.get(word, [word])
+        lines = [visible(name).strip() or "(empty)" for name in names]
+        dots.append(Dot(x, y, lines, role if term.binds else ""))
     return Scatter(term, dots, len(bindings), float(sum(lengths[:2] ** 2) / sum(lengths**2)))

@@ -5,9 +5,7 @@ import pytest
 import tiny
 import torch
 import transformers as hf
-from browsing import visiting
 from mapping import PETS, mapped
-from playwright.sync_api import expect
 
 from rolerules import RoleRulesError
 from rolerules.maps.patching.language_model import PromptedModel
@@ -98,7 +96,7 @@ def test_a_part_that_cannot_be_found_is_refused(tmp_path, part, cause):
         mapped(tmp_path, (tiny.model("mamba"), tiny.tokenizer()), parts=[part])
 
 
-def test_a_planted_head_is_found_with_what_it_writes(tmp_path, browser):
+def test_a_planted_head_is_found_with_what_it_writes(tmp_path):
     """Only head 1.2 writes anything. It attends evenly, and so adds up the words."""
     model = tiny.model("llama")
     with torch.no_grad():
@@ -121,6 +119,3 @@ def test_a_planted_head_is_found_with_what_it_writes(tmp_path, browser):
     assert found.fit(1, "last", "word(one)", part="attention").difference.value < -0.3
     change = found.site(1, "last", head=2).change(["cat and dog saw the"], ["cat and hen saw the"])
     assert change.shape == (1, 8) and change.any()
-    with visiting(browser, f"file://{tmp_path}/report.html") as page:
-        page.get_by_role("link", name="1.2", exact=True).click()
-        expect(page.locator(".site:visible")).to_contain_text("Head 1.2, the last token")

@@ -1,0 +1,190 @@
+"""A map's report, its terminal output and its view in a notebook, for a model wired by hand."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import wired
+from browsing import SCRIPT, at_both_widths, visiting
+from mapping import mapped
+from playwright.sync_api import expect
+
+from rolerules.maps.claims.conduct import conduct_claims
+from rolerules.maps.claims.passages import located_claims
+from rolerules.maps.claims.program import program_claims
+from rolerules.maps.claims.quality import quality_claims
+from rolerules.maps.fitting.fit import SiteFit, TermColumns
+from rolerules.maps.formats.layers import stored_map
+from rolerules.maps.report.overview import overview
+from rolerules.maps.report.page import map_files
+from rolerules.maps.report.terminal import map_text
+from rolerules.maps.report.vectors import scatter
+from rolerules.maps.roles.terms import Term
+from rolerules.maps.sites import ModelPart, Site
+
+pytestmark = pytest.mark.xdist_group("map page")
+QUESTIONS = [
+    "Does the model do the task?",
+    "What is stored where?",
+    "What is the program?",
+    "How far can I trust it?",
+]
+# The least contrast of a cell's number with its colour, which lies over white.
+CONTRAST = """() => Math.min(...[...document.querySelectorAll(".cell")].map((cell) => {
+  const style = getComputedStyle(cell), numbers = (colour) => colour.match(/[\\d.]+/g).map(Number);
+  const over = (below, [r, g, b, a = 1]) => [r, g, b].map((c, n) => a * c + (1 - a) * below[n]);
+  const layers = [style.backgroundColor, ...(style.backgroundImage.match(/rgba?\\(.*?\\)/) ?? [])];
+  const light = (rgb) => 0.05 + rgb.reduce(
+    (sum, c, n) => sum + [0.2126, 0.7152, 0.0722][n] * ((c / 255 + 0.055) / 1.055) ** 2.4, 0);
+  const ratio = light(layers.map(numbers).reduce(over, [255, 255, 255])) / light(numbers(style.color));
+  return Math.max(ratio, 1 / ratio);
+}))"""
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    """One of the names is markup, which the model reads as unknown tokens."""
+    network, prompts = wired.case("keys")
+    asked = [{"text": "{a}", "city": "{x}"}, {"text": "{b}", "city": "{y}"}]
+    prompts = prompts | {"correct": " {q.city}", "slots": prompts["slots"] | {"q": asked}}
+    prompts["template"] = f"{SCRIPT} {prompts['template']}"
+    return mapped(tmp_path_factory.mktemp("map"), network, prompts=prompts, trials=30)
+
+
+def address(found):
+    return Path(found.folder, "report.html").as_uri()
+
+
+def cell(page, name):
+    return page.locator(f'.cell[data-site="{name}"]')
+
+
+def written(result, folder):
+    (folder / "report.html").write_text(map_files(stored_map(result, [], {}), {})["report.html"])
+    return (folder / "report.html").as_uri()
+
+
+def test_each_claim_answers_its_own_question(found):
+    result = found.result
+    task, stored, _, trust = ([c.text for c in each.claims] for each in overview(found, result))
+    on_trust = [*program_claims(result), *quality_claims(result), *located_claims(result)]
+    assert task == [claim.text for claim in conduct_claims(result)] != []
+    assert trust == [claim.text for claim in on_trust] and stored
+    assert sorted(task + stored + trust) == sorted(claim.text for claim in found.claims)
+    printed = map_text(found)
+    assert [line for line in printed.splitlines() if line in QUESTIONS] == QUESTIONS
+    assert all(text in " ".join(printed.split()) for text in (*task, *stored, *trust))
+
+
+@at_both_widths
+def test_the_first_screen_has_the_answers_and_a_site_opens_beside_the_map(found, browser, width):
+    with visiting(browser, address(found), width) as page:
+        for question in QUESTIONS:
+            expect(page.get_by_text(question).locator("visible=true").first).to_be_in_viewport()
+        expect(page.locator("#task")).to_contain_text("gets 100% of 200 prompts right")
+        expect(page.locator("#rules")).to_contain_text("whose key is the word in {q}")
+        assert page.evaluate(CONTRAST) >= 4.5
+        row = page.locator("tbody", has=cell(page, "layer 1, x"))
+        expect(row.get_by_text("the word in {a}")).to_have_attribute("title", "layer 1")
+        (opener := cell(page, "layer 1, x")).click()
+        expect(opener).to_have_attribute("aria-current", "true")
+        site = page.locator(".site:visible")
+        for text in ("Layer 1, {x}", found.site(1, "x").formula, "Formula's patch", SCRIPT):
+            expect(site).to_contain_text(text)
+        expect(site.locator("circle")).to_have_count(8)
+        opener.click(trial=True)  # Nothing covers it.
+        page.keyboard.press("Escape")
+        expect(site).to_have_count(0)
+        expect(opener).to_be_focused()
+
+
+def test_keys_views_and_claims_work_on_the_map(found, browser):
+    with visiting(browser, address(found), 1280) as page:
+        page.get_by_role("radio", name="a ↔ b").check()
+        for site in found.sites:
+            effect = f"{round(100 * site.effects['a<>b'])}%"
+            if site.position in ("a", "last"):
+                name = f"Layer {site.layer}, {site.position}: {effect}"
+                expect(page.get_by_label(name, exact=True)).to_be_visible()
+        page.get_by_role("radio", name="y", exact=True).check()
+        expect(cell(page, "layer 0, x")).to_have_text("")
+        expect(cell(page, "layer 0, y")).to_have_text("100")
+        for key in ("Tab", "ArrowDown", "ArrowDown", "Enter", "ArrowRight"):
+            page.keyboard.press(key)
+        expect(cell(page, "layer 1, x")).to_be_focused()
+        expect(page.locator(".site:visible h3")).to_contain_text("Layer 1, {x}")
+        expect(page.locator('.cell[tabindex="0"]')).to_have_count(1)
+        claim = next(claim for claim in found.claims if len(claim.sites) > 1)
+        page.get_by_text(claim.text).click()
+        expect(page.locator("[data-claimed=true]")).to_have_count(len(claim.sites))
+        page.get_by_role("link", name=claim.sites[-1], exact=True).click()
+        expect(cell(page, claim.sites[-1])).to_have_attribute("aria-current", "true")
+
+
+def test_every_file_is_linked_and_the_page_is_rebuilt_alike(found):
+    folder = Path(found.folder)
+    page = (folder / "report.html").read_text()
+    files = {str(file.relative_to(folder)) for file in folder.rglob("[!.]*") if file.is_file()}
+    assert set(re.findall(r'<a href="([^#"]+)"', page)) == files - {"report.html"}
+    assert map_files(found, found.fits())["report.html"] == page
+
+
+def test_a_deep_model_with_a_long_prompt_and_parts_stays_legible(found, browser, tmp_path):
+    [model] = [each for each in found.result.sites if each.site == Site(1, "x")]
+    names = [f"{SCRIPT}{n}" for n in range(19)] + ["last"]
+    plain = replace(model, formula=None, score=None)
+    sites = [replace(plain, site=Site(n, name)) for name in names for n in range(33)]
+    parts = [ModelPart("head", 0), ModelPart("head", 1), ModelPart("mlp")]
+    result = replace(
+        found.result,
+        survey=replace(found.result.survey, positions=names),
+        sites=sites,
+        parts=[replace(model, site=Site(n, "last", part)) for n in range(2) for part in parts],
+        program=None,
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rolerules.maps.report.page.rendered", lambda plots: {})  # They take seconds.
+        url = written(result, tmp_path)
+    with visiting(browser, url, 1280) as page:
+        fits = "(each) => each.every((e) => e.scrollWidth <= e.clientWidth)"
+        assert page.locator("#stored > .scroll, #stored .cell").evaluate_all(fits)
+        for name, title in (
+            ("head 1.0, last", "Head 1.0, the last"),
+            ("mlp 0, last", "MLP 0, the"),
+        ):
+            cell(page, name).click()
+            expect(page.locator(".site:visible h3")).to_contain_text(title)
+        page.set_viewport_size({"width": 390, "height": 800})
+
+
+def test_a_map_with_no_sites_still_has_four_answers(found, browser, tmp_path):
+    empty = replace(found.result, sites=[], located=[], together=[], program=None)
+    with visiting(browser, written(empty, tmp_path)) as page:
+        expect(page.locator(".sides h2")).to_have_text(QUESTIONS)
+        expect(page.locator("#rules")).to_contain_text("The map has no program")
+
+
+def test_the_picture_of_a_curve_keeps_distances_and_the_numbers_order():
+    numbers = [10, 2, 7, 1]
+    part = TermColumns(Term(("n",), knots=2), "last", [(str(n), "") for n in numbers])
+    drawn = scatter(SiteFit([part], np.outer(numbers, [3.0, 4.0, 0.0]), np.zeros(3)))
+    assert [dot.lines for dot in drawn.dots] == [["1"], ["2"], ["7"], ["10"]]
+    assert [abs(dot.x - drawn.dots[0].x) for dot in drawn.dots] == [0, 36, 216, 324]
+    assert drawn.variance == pytest.approx(1)
+
+
+def test_a_map_a_site_and_a_program_show_themselves_in_a_notebook(found, browser, tmp_path):
+    shown = (each._repr_html_() for each in (found, found.site(1, "x"), found.program))
+    cells = "".join(f"<article>{html}</article>" for html in shown)
+    (tmp_path / "n.html").write_text(f'<meta charset="utf-8"><p class="note">mine</p>{cells}')
+    with visiting(browser, (tmp_path / "n.html").as_uri(), 1280) as page:
+        whole, site, program = page.locator("article").all()
+        expect(whole.locator("h3")).to_have_text(QUESTIONS)
+        expect(whole.locator(".cell")).to_have_count(len(found.sites))
+        expect(site).to_contain_text(SCRIPT)
+        expect(program.locator("pre")).to_have_text(found.program.listing)
+        expect(page.locator("script, a")).to_have_count(0)
+        expect(page.get_by_text("mine", exact=True)).to_have_css("font-size", "16px")
+        page.screenshot(path="/tmp/page/s4.png", full_page=True)
