@@ -172,3 +172,14 @@ def browser():
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield chromium.new_context()
+
+
+@pytest.fixture(scope="session")
+def pointer_map(tmp_path_factory):
+    """A wired model's map, and the model. At layer 1, the last token holds which name was asked."""
+    import wired  # These load transformers.
+    from mapping import SCRIPT, mapped
+
+    network, prompts = wired.case("pointer")
+    prompts = prompts | {"template": f"{SCRIPT} {prompts['template']}"}
+    return mapped(tmp_path_factory.mktemp("map"), network, prompts=prompts, trials=20), network

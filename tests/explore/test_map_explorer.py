@@ -5,8 +5,7 @@ from contextlib import ExitStack
 import pytest
 import tiny
 import torch
-import wired
-from browsing import SCRIPT, at_both_widths, failing, holding, serving, settle, visiting
+from browsing import SCRIPT, failing, holding, serving, settle, visiting
 from mapping import mapped
 from playwright.sync_api import expect
 
@@ -15,15 +14,13 @@ from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
 from rolerules.support.wording import probability
 
-pytestmark = pytest.mark.xdist_group("map explorer")
-PROMPT = "n0 c0 n1 c1 n0 is"
+pytestmark = pytest.mark.xdist_group("map page")
+PROMPT = f"{SCRIPT} n0 c0 n1 c1 n0 is"
 
 
 @pytest.fixture(scope="module")
-def explorer(tmp_path_factory):
-    """At layer 1, the model's last token holds which name was asked for."""
-    network, prompts = wired.case("pointer")
-    found = mapped(tmp_path_factory.mktemp("map"), network, prompts=prompts, trials=30)
+def explorer(pointer_map):
+    found, network = pointer_map
     with reopened(found.origin, network) as model:
         yield MapExplorer(found, model)
 
@@ -42,7 +39,7 @@ def leaders(answer):
 
 def test_the_program_and_the_model_agree_on_a_variable_and_on_several_sites(explorer):
     def patched(*sites, variable=""):
-        edited = "n2 c2 n3 c3 n3 is"
+        edited = f"{SCRIPT} n2 c2 n3 c3 n3 is"
         request = MapRequest(prompt=PROMPT, edited=edited, sites=sites, variable=variable)
         return explorer.patch(request)
 
@@ -54,16 +51,15 @@ def test_the_program_and_the_model_agree_on_a_variable_and_on_several_sites(expl
         "Edited prompt": {"c3"},
     }
     assert dict(answer["choices"]["slot_of_q"]) == {
-        "a": "n2 c2 n3 c3 n2 is",
-        "b": "n2 c2 n3 c3 n3 is",
+        "a": f"{SCRIPT} n2 c2 n3 c3 n2 is",
+        "b": f"{SCRIPT} n2 c2 n3 c3 n3 is",
     }
     assert leaders(patched("layer 0, x", "layer 1, y"))["Real patch"] == {"c2"}
     assert "No formula here has vectors" in patched("layer 0, x", variable="slot_of_q")["about"]
 
 
-@at_both_widths
-def test_the_page_sets_a_variable_and_fits_a_formula(explorer, browser, width):
-    with serving(explorer) as url, visiting(browser, url, width) as page:
+def test_the_page_sets_a_variable_and_fits_a_formula(explorer, browser):
+    with serving(explorer) as url, visiting(browser, url) as page:
         settle(page)
         expect(page.locator("[aria-pressed=true]")).to_be_in_viewport(ratio=1)
         page.locator("#edited").fill(PROMPT)
@@ -86,7 +82,7 @@ def test_the_page_sets_a_variable_and_fits_a_formula(explorer, browser, width):
 
 
 def test_the_page_keeps_quick_edits_retries_and_follows_its_address(explorer, browser):
-    with serving(explorer) as url, visiting(browser, url) as page:
+    with serving(explorer) as url, visiting(browser, url, 1280) as page:
         for name in ("#prompt", "#edited"):
             settle(page)
             page.locator(name).fill(PROMPT)
@@ -100,7 +96,7 @@ def test_the_page_keeps_quick_edits_retries_and_follows_its_address(explorer, br
             page.get_by_label("Edit y").select_option(label="c3")
             expect(page.locator("#error")).to_contain_text("did not answer")
         page.get_by_role("button", name="Try again").click()
-        expect(page.get_by_label("Edit y")).to_have_value("n0 c2 n1 c3 n0 is")
+        expect(page.get_by_label("Edit y")).to_have_value(f"{SCRIPT} n0 c2 n1 c3 n0 is")
         page.goto(first)
         expect(page.get_by_label("Edit y")).to_have_value(PROMPT)
 

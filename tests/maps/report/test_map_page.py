@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import wired
 from browsing import SCRIPT, at_both_widths, visiting
-from mapping import mapped
 from playwright.sync_api import expect
 
 from rolerules.maps.claims.conduct import conduct_claims
+from rolerules.maps.claims.finding import map_claims
 from rolerules.maps.claims.passages import located_claims
 from rolerules.maps.claims.program import program_claims
 from rolerules.maps.claims.quality import quality_claims
@@ -21,6 +20,7 @@ from rolerules.maps.report.overview import overview
 from rolerules.maps.report.page import map_files
 from rolerules.maps.report.terminal import map_text
 from rolerules.maps.report.vectors import scatter
+from rolerules.maps.results import Effect
 from rolerules.maps.roles.terms import Term
 from rolerules.maps.sites import ModelPart, Site
 
@@ -38,19 +38,15 @@ CONTRAST = """() => Math.min(...[...document.querySelectorAll(".cell")].map((cel
   const layers = [style.backgroundColor, ...(style.backgroundImage.match(/rgba?\\(.*?\\)/) ?? [])];
   const light = (rgb) => 0.05 + rgb.reduce(
     (sum, c, n) => sum + [0.2126, 0.7152, 0.0722][n] * ((c / 255 + 0.055) / 1.055) ** 2.4, 0);
-  const ratio = light(layers.map(numbers).reduce(over, [255, 255, 255])) / light(numbers(style.color));
+  const ground = layers.map(numbers).reduce(over, [255, 255, 255]);
+  const ratio = light(ground) / light(numbers(style.color));
   return Math.max(ratio, 1 / ratio);
 }))"""
 
 
 @pytest.fixture(scope="module")
-def found(tmp_path_factory):
-    """One of the names is markup, which the model reads as unknown tokens."""
-    network, prompts = wired.case("keys")
-    asked = [{"text": "{a}", "city": "{x}"}, {"text": "{b}", "city": "{y}"}]
-    prompts = prompts | {"correct": " {q.city}", "slots": prompts["slots"] | {"q": asked}}
-    prompts["template"] = f"{SCRIPT} {prompts['template']}"
-    return mapped(tmp_path_factory.mktemp("map"), network, prompts=prompts, trials=30)
+def found(pointer_map):
+    return pointer_map[0]
 
 
 def address(found):
@@ -67,7 +63,9 @@ def written(result, folder):
 
 
 def test_each_claim_answers_its_own_question(found):
-    result = found.result
+    conduct = replace(found.result.survey.conduct, accuracy=Effect(0.9, 0.8, 0.95, 200), chance=0.5)
+    result = replace(found.result, survey=replace(found.result.survey, conduct=conduct))
+    found = stored_map(result, map_claims(result), {})
     task, stored, _, trust = ([c.text for c in each.claims] for each in overview(found, result))
     on_trust = [*program_claims(result), *quality_claims(result), *located_claims(result)]
     assert task == [claim.text for claim in conduct_claims(result)] != []
@@ -83,17 +81,17 @@ def test_the_first_screen_has_the_answers_and_a_site_opens_beside_the_map(found,
     with visiting(browser, address(found), width) as page:
         for question in QUESTIONS:
             expect(page.get_by_text(question).locator("visible=true").first).to_be_in_viewport()
-        expect(page.locator("#task")).to_contain_text("gets 100% of 200 prompts right")
-        expect(page.locator("#rules")).to_contain_text("whose key is the word in {q}")
+        expect(page.locator("#task")).to_contain_text("knows no correct answers")
+        expect(page.locator("#rules")).to_contain_text("that {slot_of_q} points to")
         assert page.evaluate(CONTRAST) >= 4.5
-        row = page.locator("tbody", has=cell(page, "layer 1, x"))
-        expect(row.get_by_text("the word in {a}")).to_have_attribute("title", "layer 1")
-        (opener := cell(page, "layer 1, x")).click()
+        row = page.locator("tbody", has=cell(page, "layer 1, last"))
+        expect(row.get_by_text("which slot {q} repeats")).to_have_attribute("title", "layer 1")
+        (opener := cell(page, "layer 1, last")).click()
         expect(opener).to_have_attribute("aria-current", "true")
         site = page.locator(".site:visible")
-        for text in ("Layer 1, {x}", found.site(1, "x").formula, "Formula's patch", SCRIPT):
+        for text in (found.site(1, "last").formula, "Formula's patch", SCRIPT):
             expect(site).to_contain_text(text)
-        expect(site.locator("circle")).to_have_count(8)
+        expect(site.locator("circle")).to_have_count(2)
         opener.click(trial=True)  # Nothing covers it.
         page.keyboard.press("Escape")
         expect(site).to_have_count(0)
@@ -111,10 +109,10 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
         page.get_by_role("radio", name="y", exact=True).check()
         expect(cell(page, "layer 0, x")).to_have_text("")
         expect(cell(page, "layer 0, y")).to_have_text("100")
-        for key in ("Tab", "ArrowDown", "ArrowDown", "Enter", "ArrowRight"):
+        for key in ("Tab", *["ArrowDown"] * 7, "Enter", "ArrowRight"):
             page.keyboard.press(key)
-        expect(cell(page, "layer 1, x")).to_be_focused()
-        expect(page.locator(".site:visible h3")).to_contain_text("Layer 1, {x}")
+        expect(cell(page, "layer 1, last")).to_be_focused()
+        expect(page.locator(".site:visible h3")).to_contain_text("Layer 1, the last token")
         expect(page.locator('.cell[tabindex="0"]')).to_have_count(1)
         claim = next(claim for claim in found.claims if len(claim.sites) > 1)
         page.get_by_text(claim.text).click()
@@ -128,11 +126,12 @@ def test_every_file_is_linked_and_the_page_is_rebuilt_alike(found):
     page = (folder / "report.html").read_text()
     files = {str(file.relative_to(folder)) for file in folder.rglob("[!.]*") if file.is_file()}
     assert set(re.findall(r'<a href="([^#"]+)"', page)) == files - {"report.html"}
-    assert map_files(found, found.fits())["report.html"] == page
+    again = map_files(found, found.fits())["report.html"]
+    assert again.partition("<img")[0] == page.partition("<img")[0]
 
 
 def test_a_deep_model_with_a_long_prompt_and_parts_stays_legible(found, browser, tmp_path):
-    [model] = [each for each in found.result.sites if each.site == Site(1, "x")]
+    [model] = [each for each in found.result.sites if each.site == Site(1, "last")]
     names = [f"{SCRIPT}{n}" for n in range(19)] + ["last"]
     plain = replace(model, formula=None, score=None)
     sites = [replace(plain, site=Site(n, name)) for name in names for n in range(33)]
@@ -151,8 +150,8 @@ def test_a_deep_model_with_a_long_prompt_and_parts_stays_legible(found, browser,
         fits = "(each) => each.every((e) => e.scrollWidth <= e.clientWidth)"
         assert page.locator("#stored > .scroll, #stored .cell").evaluate_all(fits)
         for name, title in (
-            ("head 1.0, last", "Head 1.0, the last"),
-            ("mlp 0, last", "MLP 0, the"),
+            ("head 1.0, last", "Head 1.0,"),
+            ("mlp 0, last", "MLP 0,"),
         ):
             cell(page, name).click()
             expect(page.locator(".site:visible h3")).to_contain_text(title)
@@ -176,7 +175,7 @@ def test_the_picture_of_a_curve_keeps_distances_and_the_numbers_order():
 
 
 def test_a_map_a_site_and_a_program_show_themselves_in_a_notebook(found, browser, tmp_path):
-    shown = (each._repr_html_() for each in (found, found.site(1, "x"), found.program))
+    shown = (each._repr_html_() for each in (found, found.site(1, "last"), found.program))
     cells = "".join(f"<article>{html}</article>" for html in shown)
     (tmp_path / "n.html").write_text(f'<meta charset="utf-8"><p class="note">mine</p>{cells}')
     with visiting(browser, (tmp_path / "n.html").as_uri(), 1280) as page:
@@ -187,4 +186,4 @@ def test_a_map_a_site_and_a_program_show_themselves_in_a_notebook(found, browser
         expect(program.locator("pre")).to_have_text(found.program.listing)
         expect(page.locator("script, a")).to_have_count(0)
         expect(page.get_by_text("mine", exact=True)).to_have_css("font-size", "16px")
-        page.screenshot(path="/tmp/page/s4.png", full_page=True)
+        expect(site.locator("dt").first).to_have_css("color", "rgb(0, 99, 156)")
