@@ -9,7 +9,6 @@ from ...stats.intervals import Estimate
 from ..claims.evidence import systematic
 from ..claims.words import layer_span, share
 from ..results import Beside, MapResult, SiteResult
-from ..roles.english import role_texts
 from ..sites import STREAM
 from .picture import grid
 
@@ -24,8 +23,6 @@ def main_tables(result: MapResult) -> list[Table]:
     return [
         _located_table(result),
         _formula_table(result),
-        _rule_table(result),
-        _curve_table(result),
         _binding_table(result),
         _part_table(result),
     ]
@@ -81,38 +78,6 @@ def _formula_table(result: MapResult) -> Table:
         "vector for each word cannot fail, so it gets only a few edits and no claim."
     )
     return tabulate("formulas", "The formulas", rows, note)
-
-
-def _rule_table(result: MapResult) -> Table:
-    formulas = (site.formula for site in (*result.sites, *_used_parts(result)) if site.formula)
-    texts = (role_texts(formula.terms, formula.examples) for formula in formulas)
-    pairs = dict.fromkeys(pair for each in texts for pair in each.items())
-    note = (
-        "In […], a word's role is the first rule that it passes, and `other` is for the rest. "
-        "Without `other`, a word that passes none is not held."
-    )
-    rows = ({"Rule": rule, "It picks": text} for rule, text in pairs)
-    return tabulate("rules", "The rules for roles", rows, note)
-
-
-def _curve_table(result: MapResult) -> Table:
-    rows = (
-        {
-            "Site": str(site.site),
-            "Curve": " + ".join(str(term) for term in site.terms if term.knots),
-            "Unseen numbers": with_interval(curve),
-            "Own vectors": share(curve.table),
-            "Floor": share(curve.floor),
-        }
-        for site in (*result.sites, *_used_parts(result))
-        if (curve := site.product_tests.curve)
-    )
-    note = (
-        "A curve is straight between its knots. Unseen numbers is what is recovered if each "
-        "number's vector comes from a curve that was fitted without it. The formula itself keeps "
-        "each seen number's own vector. For the floor, all numbers have the same one."
-    )
-    return tabulate("curves", "Do the numbers lie on a curve?", rows, note)
 
 
 def _range(values: Iterable[float | None]) -> str | None:
@@ -180,7 +145,7 @@ def _part_table(result: MapResult) -> Table:
     return tabulate("heads", "The parts that matter", rows, note)
 
 
-def with_interval(estimate: Estimate | Beside | None) -> str | None:
+def with_interval(estimate: Estimate | None) -> str | None:
     if estimate is None:
         return None
     return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"

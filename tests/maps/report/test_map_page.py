@@ -143,10 +143,7 @@ def test_a_deep_model_with_a_long_prompt_and_parts_stays_legible(found, browser,
         parts=[replace(model, site=Site(n, "last", part)) for n in range(2) for part in parts],
         program=None,
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("rolerules.maps.report.page.rendered", lambda plots: {})  # They take seconds.
-        url = written(result, tmp_path)
-    with visiting(browser, url, 1280) as page:
+    with visiting(browser, written(result, tmp_path), 1280) as page:
         fits = "(each) => each.every((e) => e.scrollWidth <= e.clientWidth)"
         assert page.locator("#stored > .scroll, #stored .cell").evaluate_all(fits)
         for name, title in (
