@@ -75,7 +75,7 @@ class ProgramPanel:
         if self._value(name, pair[0]) == self._value(name, pair[1]):
             about += " The edit does not change it."
         if not changes:
-            about += " No formula here has vectors for it, so only whole states are patched."
+            about += " No term of a formula here stands for it, so only whole states are patched."
         elif others := [other for other in self._nodes if other in only - {name}]:
             about += f" The vectors that set it also set {listed(others)}."
         return Setting(about, changes, only)

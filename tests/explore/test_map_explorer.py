@@ -55,7 +55,7 @@ def test_the_program_and_the_model_agree_on_a_variable_and_on_several_sites(expl
         "b": f"{SCRIPT} n2 c2 n3 c3 n3 is",
     }
     assert leaders(patched("layer 0, x", "layer 1, y"))["Real patch"] == {"c2"}
-    assert "No formula here has vectors" in patched("layer 0, x", variable="slot_of_q")["about"]
+    assert "No term of a formula here" in patched("layer 0, x", variable="slot_of_q")["about"]
 
 
 def test_the_page_sets_a_variable_and_fits_a_formula(explorer, browser):

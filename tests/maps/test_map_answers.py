@@ -16,7 +16,7 @@ from rich.cells import cell_len
 from rolerules import RoleRulesError
 from rolerules.explore.map_explorer import MapExplorer, MapRequest
 from rolerules.maps.patching.language_model import PromptedModel
-from rolerules.maps.patching.readout import Prompting
+from rolerules.maps.patching.prompting import Prompting
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.reopening import reopened
 from rolerules.maps.report.terminal import map_text
@@ -80,7 +80,7 @@ def test_a_cell_cites_the_edits_that_its_figure_rests_on(pets):
     site = pets.site(0, "again")
     assert site.edits == 6 and pets.measured.validation_edits == 26
     page = Path(pets.folder, "report.html").read_text()
-    assert "on 6 validation edits of" in page and "on 26 validation" not in page
+    assert ", on 6 validation edits of" in page and ", on 26 validation" not in page
 
 
 @one_worker

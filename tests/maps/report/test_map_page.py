@@ -126,7 +126,7 @@ def test_every_file_is_linked_and_the_page_is_rebuilt_alike(found):
     page = (folder / "report.html").read_text()
     files = {str(file.relative_to(folder)) for file in folder.rglob("[!.]*") if file.is_file()}
     assert set(re.findall(r'<a href="([^#"]+)"', page)) == files - {"report.html"}
-    again = map_files(found, found.fits())["report.html"]
+    again = map_files(found, found.fits())["report.html"]  # Its figure is blank in a test.
     assert again.partition("<img")[0] == page.partition("<img")[0]
 
 
