@@ -254,7 +254,7 @@ def test_a_grammar_gets_a_position_for_each_word(cli, tmp_path):
     grammar = 'start: "the" PET "saw" "big"? PET "and" PET\nPET: "cat" | "dog" | "hens" | "fox"'
     (tmp_path / "pets.lark").write_text(grammar)
     options = ["--network", tmp_path / "model", "--grammar", tmp_path / "pets.lark", "--at", "each"]
-    assert "^PET2" in cli("layers", *options, "--trials", 8, "--out", tmp_path / "map").out
+    assert "^PET3, last" in cli("layers", *options, "--trials", 8, "--out", tmp_path / "map").out
     sites = json.loads((tmp_path / "map/layers.json").read_text())["sites"]
     positions = ["the", "PET1", "saw", "big", "PET2", "and", "last"]
     assert [site["position"] for site in sites if site["layer"] == 0] == positions

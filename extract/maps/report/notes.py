@@ -4,17 +4,20 @@ from ...support.wording import counted, listed, probability, quoted, visible
 from ..claims.words import share
 from ..formats.layers import StoredClaim
 from ..prompts.prompt import braced
-from ..results import Chances, Example, MapResult, Predictions, Survey
+from ..results import Chances, MapResult, Predictions, Survey
 from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
 
 
-def marked_tokens(example: Example) -> list[tuple[str, str]]:
-    """List the example's tokens, each with the names of the positions that are read there."""
+def marked_tokens(survey: Survey) -> list[tuple[str, str]]:
+    """List the example's tokens, each with the positions and slots that are read there."""
+    places = survey.example.places
+    rows = {slot: row for slot, row in survey.same_token.items() if slot in survey.slots}
+    rows |= {position: position for position in places}
     marked = []
-    for number, token in enumerate(example.tokens):
-        names = (visible(name) for name, read_at in example.places.items() if read_at == number)
+    for number, token in enumerate(survey.example.tokens):
+        names = (visible(name) for name, row in rows.items() if places.get(row) == number)
         marked.append((visible(token.replace("\\", "\\\\")), ", ".join(names)))
     return marked
 

@@ -13,6 +13,13 @@ function followAddress() {
 setUpGrids(document);
 followAddress();
 addEventListener("hashchange", followAddress);
+// The address's own event comes late, and would take the focus back from a quick arrow key.
+addEventListener("click", (event) => {
+  if (!event.target.matches(".cell") || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  location.hash = event.target.hash;
+  followAddress();
+});
 // While a site is open, the arrow keys carry it along.
 addEventListener("arrived", ({ target }) => {
   if (!openCell) return;

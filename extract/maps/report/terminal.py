@@ -12,7 +12,7 @@ from ..claims.words import share
 from ..formats.audit import MapAudit
 from ..formats.hypothesis import Hypothesis
 from ..formats.layers import StoredMap, map_result
-from ..results import Example, MapResult
+from ..results import MapResult, Survey
 from ..roles.terms import formula_text
 from .notes import claim_figure, how_to_read, marked_tokens, prediction_sentences
 from .overview import Answer, overview
@@ -28,7 +28,7 @@ def map_text(stored: StoredMap) -> str:
     task, where, program, trust = overview(stored, result)
     prompt = (
         f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
-        f"{_tokens_text(result.survey.example)}\n{wrap(prediction_sentences(result.survey)[0])}"
+        f"{_tokens_text(result.survey)}\n{wrap(prediction_sentences(result.survey)[0])}"
     )
     opening, *rules = program.remarks
     return paragraphs(
@@ -113,12 +113,12 @@ def audit_text(found: MapAudit) -> str:
     return paragraphs(table_text(table), figures_text(found.program) if found.program else "")
 
 
-def _tokens_text(example: Example) -> str:
+def _tokens_text(survey: Survey) -> str:
     """Write the tokens in lines, with the positions' names below them."""
     lines = []
     tokens = ""
     marks = ""
-    for token, names in marked_tokens(example):
+    for token, names in marked_tokens(survey):
         mark = f"^{names} " if names else ""
         width = max(cell_len(token) + 1, cell_len(mark))
         if cell_len(tokens) + width > _COLUMNS:
