@@ -9,23 +9,20 @@ from ...stats.intervals import Estimate
 from ..claims.evidence import systematic
 from ..claims.words import layer_span, share
 from ..results import Beside, MapResult, SiteResult
-from ..roles.english import role_texts
 from ..sites import STREAM
 from .picture import grid
 
 
-def used_parts(result: MapResult) -> list[SiteResult]:
+def _used_parts(result: MapResult) -> list[SiteResult]:
     used = (part for part in result.parts if part.is_used)
     return sorted(used, key=lambda part: (part.site.part.kind, -part.effect.value))
 
 
 def main_tables(result: MapResult) -> list[Table]:
-    """Make the tables that the terminal and the page both show. One may have no rows."""
+    """Make the tables that the page shows, each of which is also a file. One may have no rows."""
     return [
         _located_table(result),
         _formula_table(result),
-        _rule_table(result),
-        _curve_table(result),
         _binding_table(result),
         _part_table(result),
     ]
@@ -83,38 +80,6 @@ def _formula_table(result: MapResult) -> Table:
     return tabulate("formulas", "The formulas", rows, note)
 
 
-def _rule_table(result: MapResult) -> Table:
-    formulas = (site.formula for site in (*result.sites, *used_parts(result)) if site.formula)
-    texts = (role_texts(formula.terms, formula.examples) for formula in formulas)
-    pairs = dict.fromkeys(pair for each in texts for pair in each.items())
-    note = (
-        "In […], a word's role is the first rule that it passes, and `other` is for the rest. "
-        "Without `other`, a word that passes none is not held."
-    )
-    rows = ({"Rule": rule, "It picks": text} for rule, text in pairs)
-    return tabulate("rules", "The rules for roles", rows, note)
-
-
-def _curve_table(result: MapResult) -> Table:
-    rows = (
-        {
-            "Site": str(site.site),
-            "Curve": " + ".join(str(term) for term in site.terms if term.knots),
-            "Unseen numbers": f"{share(curve.value)} [{share(curve.low)}, {share(curve.high)}]",
-            "Own vectors": share(curve.table),
-            "Floor": share(curve.floor),
-        }
-        for site in (*result.sites, *used_parts(result))
-        if (curve := site.product_tests.curve)
-    )
-    note = (
-        "A curve is straight between its knots. Unseen numbers is what is recovered if each "
-        "number's vector comes from a curve that was fitted without it. The formula itself keeps "
-        "each seen number's own vector. For the floor, all numbers have the same one."
-    )
-    return tabulate("curves", "Do the numbers lie on a curve?", rows, note)
-
-
 def _range(values: Iterable[float | None]) -> str | None:
     known = [value for value in values if value is not None]
     if not known:
@@ -126,7 +91,7 @@ def _range(values: Iterable[float | None]) -> str | None:
 
 def _binding_table(result: MapResult) -> Table:
     rows = []
-    for site in (*result.sites, *used_parts(result)):
+    for site in (*result.sites, *_used_parts(result)):
         if site.formula is None or not site.formula.sizes:
             continue
         first = next(number for number, term in enumerate(site.terms) if term.binds)
@@ -167,10 +132,10 @@ def _part_table(result: MapResult) -> Table:
             "Position": head.site.position,
             "Effect": f"{head.effect.value:+.0%} [{head.effect.low:+.0%}, {head.effect.high:+.0%}]",
             "Kind of edit": head.leading_kind,
-            "Recovered": _with_interval(head.score.recovered if head.score else None),
+            "Recovered": with_interval(head.score.recovered if head.score else None),
             "Formula": str(head.formula) if head.formula else None,
         }
-        for head in used_parts(result)
+        for head in _used_parts(result)
     )
     note = (
         "Head 2.5 is head 5 of block 2, both counted from 0. A part's effect is that of patching "
@@ -180,7 +145,7 @@ def _part_table(result: MapResult) -> Table:
     return tabulate("heads", "The parts that matter", rows, note)
 
 
-def _with_interval(estimate: Estimate | None) -> str | None:
+def with_interval(estimate: Estimate | None) -> str | None:
     if estimate is None:
         return None
     return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"
