@@ -20,7 +20,7 @@ def program_claims(result: MapResult) -> list[Claim]:
     claims = [claim(text, RECOVERED, [program.overall.recovered])]
     if (short := program.baselines.get(SHORT)) and short.recovered:
         text = (
-            "Part of that is a long table, which explains nothing. Without such tables, it "
+            "It has a long table, which explains nothing. Without such tables, it "
             f"recovers {share(short.recovered.value)}."
         )
         claims.append(claim(text, RECOVERED, [short.recovered]))

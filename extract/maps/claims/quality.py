@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from ...stats.intervals import Estimate
-from ...support.wording import counted
 from ..prompts.prompt import braced
 from ..results import Claim, MapResult, SiteResult
 from ..sites import Site
@@ -62,10 +61,12 @@ def quality_claims(result: MapResult) -> list[Claim]:
 def _headline(by_site: Mapping[Site, Estimate]) -> Claim:
     recovered = by_site.values()
     value = median(each.value for each in recovered)
-    text = (
-        f"At the {counted(len(recovered), 'site')} where they could fail, the formulas recover a "
-        f"median of {share(value)} of what the real states do, on prompts that were not fitted."
+    opening = (
+        f"At the {len(recovered)} sites where they could fail, the formulas recover a median of"
     )
+    if len(recovered) == 1:
+        opening = "At the one site where it could fail, the formula recovers"
+    text = f"{opening} {share(value)} of what the real states do, on prompts that were not fitted."
     low = median(each.low for each in recovered)
     high = median(each.high for each in recovered)
     return Claim(text, "median recovered", value, low, high, [str(site) for site in by_site])

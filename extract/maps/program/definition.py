@@ -44,14 +44,16 @@ OPERATIONS = {
     ),
     "key": Operation(
         "(answer, {2}) in zip([{0}], [{1}])",
-        "it is the one of {0} whose key is the word in {2}",
+        "it is the one of {0} whose key is the word in {2} (their keys are {1})",
         "{side}_key_{2}",
     ),
     "greater": Operation(
         "as_number(answer) > as_number({0})", "it is greater than {0}", "above_{0}"
     ),
     "step": Operation(
-        "as_number(answer) - as_number({0}) == {value!r}", "it is {0} {value:+}", "{side}_{0}"
+        "as_number(answer) - as_number({0}) == {value!r}",
+        "it is the number {0} {value:+}",
+        "{side}_{0}",
     ),
     "points": Operation("{0} is not None", "{0} points to a slot", "if_repeated"),
     "equals": Operation("{0} == {value!r}", "{0} is {value!r}", "if_{value}"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
@@ -58,7 +59,8 @@ class Made(NamedTuple):
 
 
 def _plain(term: Term) -> Term:
-    return Term(term.slots, term.factors, term.rules)
+    """Drop the knots, since a curve keeps each seen number's own vector."""
+    return replace(term, knots=0)
 
 
 def draw_interchanges(

@@ -62,7 +62,13 @@ class Vocabulary:
             rows = {
                 runtime.row_name(*map(str.strip, k.split("\x1f"))): v for k, v in values.items()
             }
-            self._add_listed(variable, {words: value.strip() for words, value in rows.items()})
+            table: Table = {words: value.strip() for words, value in rows.items()}
+            # The correct answer is often an attribute. Rules on two such twins could cancel.
+            twins = (s for s in self.steps if s.parents == self._named(variable.of))
+            if twin := next((s.name for s in twins if self.tables.get(s.name) == table), None):
+                self._names[str(variable)] = twin
+            else:
+                self._add_listed(variable, table)
         self._add_groups(terms)
         for factor in (factor for term in terms for factor in term.factors):
             if factor.kind in ("order", "sum", "difference"):

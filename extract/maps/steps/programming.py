@@ -41,11 +41,12 @@ def find_program(
     testing = [edit for edit in drawn.test if fitted.tests(edit)]
     if settings.effects_only:
         return Programmed(why_none="only the effects were asked for")
-    if (
-        not any(site.formula for site in result.sites)
-        or min(len(training), len(testing)) < settings.first_edits
-    ):
-        return Programmed(why_none="there are too few edits or used sites to induce and test one")
+    if not any(site.formula for site in result.sites):
+        return Programmed(why_none="no site has a formula")
+    if min(len(training), len(testing)) < settings.first_edits:
+        return Programmed(
+            why_none="the prompts are too few to induce one and then test it on others"
+        )
     if len(job.task.answers or ()) > settings.most_answers:
         return Programmed(why_none=f"one is sought only for up to {settings.most_answers} answers")
     job.progress.begin("Interchanging states", 2)
