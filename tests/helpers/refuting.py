@@ -317,7 +317,7 @@ class Refuter:
         if " holds " in text:
             assert layers_in(text) == sorted({layer for layer, _ in sites})
             return all(self.holds(site, text.partition(" holds ")[2]) for site in sites)
-        if "a median of" in text:
+        if claim.measures == "median recovered":
             return claim.low - 0.05 < np.median([*map(self.recovered, sites)]) < claim.high + 0.05
         if "formulas explain" in text:
             return all(map(self.explained, sites))

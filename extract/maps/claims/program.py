@@ -27,10 +27,11 @@ def program_claims(result: MapResult) -> list[Claim]:
     good = result.settings.good
     by_layer = {layer: each.recovered for layer, each in program.by_layer.items()}
     if poor := {n: found for n, found in by_layer.items() if found and found.high < good}:
-        text = f"At {layer_ranges(list(poor))} it does not hold: it recovers under {good:.0%}."
+        text = f"At {layer_ranges(list(poor))} it does not hold: it recovers under {good:.0%}"
+        text += f", and as little as {share(min(found.value for found in poor.values()))}."
         claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
     lead = program.baselines[BEHAVIOUR].lead
     if lead and lead.low > result.settings.next_to_nothing:
-        text = "Its rules do better than those that are fitted to the model's behaviour alone."
+        text = "It recovers more than rules that are fitted to the model's behaviour alone."
         claims.append(claim(text, GAIN, [lead]))
     return claims

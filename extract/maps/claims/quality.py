@@ -31,7 +31,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
         return []
     claims = [_headline(recovered)]
     if explained := [site for site in tested if explains(result, site)]:
-        where = "all those sites" if explained == tested else f"{len(explained)} of those sites"
+        where = f"{'all' if explained == tested else len(explained)} of those {len(tested)} sites"
         where = "that site" if len(tested) == 1 else where
         text = f"For each kind of edit that matters there, the formulas explain {where}."
         sites = [site.site for site in explained]

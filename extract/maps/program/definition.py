@@ -24,7 +24,7 @@ class Operation(NamedTuple):
 
 OPERATIONS = {
     # What a variable is.
-    "copy": Operation("{0}", "the word in {0}, as stored beside another"),
+    "copy": Operation("{0}", "a copy of the word in {0}, at another slot's position"),
     "place": Operation("index_of({1}, [{0}])", "which of {0} is the word in {1}"),
     "listed": Operation("TABLES[{name!r}].get(row_name({0}))", "{value}"),
     "sum": Operation("as_number({0}) + as_number({1})", "the sum of {0} and {1}"),
@@ -205,7 +205,7 @@ class Definition(_Frozen):
         favoured = []
         for name, row in rows.items():
             best = sorted(row, key=lambda answer: -row[answer])[: min(3, len(row) // 2)]
-            favoured.append(f"{name} favours {listed(map(quoted, best))}")
+            favoured.append(f"{name.replace(' | ', ' with ')} favours {listed(map(quoted, best))}")
         return f"{step.english}: {'; '.join(favoured)}"
 
     def sites_read(self) -> dict[str, dict[int, dict[str, float]]]:

@@ -8,6 +8,10 @@ from ..results import Chances, MapResult, Predictions, Survey
 from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
+_RECOVERED = (
+    "A formula predicts one site's state, and the program predicts the answer. Either recovers "
+    "100% if it changes the prediction just as a real patch does, and 0% if no change is as close."
+)
 
 
 def marked_tokens(survey: Survey) -> list[tuple[str, str]]:
@@ -71,7 +75,8 @@ def how_to_read(result: MapResult) -> str:
     }
     text = (
         "Each cell is a site: one position's state at one layer. It was patched with its state in "
-        "an edited prompt, and its number is the per cent of that edit's effect that passed."
+        "an edited prompt, and its number is the per cent of that edit's effect that passed, "
+        "which is over 100 if the patch overshoots."
     )
     if any(site.formula and not result.does_well(site) for site in result.sites):
         text += (
@@ -92,12 +97,12 @@ def on_answers(result: MapResult) -> list[str]:
     """Say what the model's predictions are compared by."""
     texts = []
     if not (result.survey.conduct and result.survey.conduct.accuracy):
-        texts.append("That was not measured, as the map knows no correct answers.")
+        texts.append("No correct answers were given, so that was not measured.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         texts.append(
-            f"All scores compare only the {len(result.answers):,} answers. Together they have "
-            f"{probability(behaviour.answers_share)} of the probability, on average over "
+            f"All scores compare only the {len(result.answers):,} listed answers. Together they "
+            f"have {probability(behaviour.answers_share)} of the probability, on average over "
             f"{counted(behaviour.prompts, 'prompt')}."
         )
     if behaviour and behaviour.cut_short:
@@ -113,7 +118,8 @@ def caveats(result: MapResult, is_untested: bool) -> list[str]:
     """Say what the map's trials leave open. An old map's finding `is_untested`."""
     survey = result.survey
     edits = counted(survey.validation_edits, "validation edit")
-    texts = [f"The map rests on {edits} of these prompts. What is not said may still be so."]
+    texts = [_RECOVERED] if result.coverage.fitted_prompts else []
+    texts += [f"The map rests on {edits} of these prompts. What is not said may still be so."]
     if is_untested:
         texts.append("An earlier version made this map, and did not test its finding's sentences.")
     if result.settings.effects_only:

@@ -57,6 +57,6 @@ def _on_program(result: MapResult) -> list[str]:
     lines += [as_sentence(visible(rule)) for rule in rules]
     for node in result.program.variables:
         if node.parents and not node.is_rule:
-            held = f" It is held at {where}." if (where := where_held(node.sites)) else ""
+            held = f" The program reads it at {where}." if (where := where_held(node.sites)) else ""
             lines.append(f"{{{node.name}}} is {visible(node.definition)}.{held}")
     return lines

@@ -67,7 +67,8 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
     for site in row:
         position = site.site.position
         plain = [english(replace(term, knots=0), position) for term in site.terms]
-        shown = [each.text for each in held_at(result, site)]
+        confirmed = held_at(result, site)
+        shown = [each.text for each in confirmed]
         if on_curve(result, site):
             curves = [english(Term(term.slots), position) for term in site.terms if term.knots]
             shown = [text for text in shown if text not in curves]
@@ -77,6 +78,10 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
             shown = plain if is_own else [f"what depends on {text} alone" for text in plain]
         for text in shown or plain:
             held.setdefault(text, {})[site.site.layer] = bool(shown)
+        # A word that was confirmed alone would mislead, if its formula binds it to something.
+        for term, text in zip(site.terms, plain, strict=True):
+            if term.binds and term.factors and not any(each.term.binds for each in confirmed):
+                held.setdefault(text, {}).setdefault(site.site.layer, False)
     return held
 
 
