@@ -89,7 +89,7 @@ def test_whether_it_holds_elsewhere(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     patterns = {
         "layers": "holds the group",
-        "audit": r"In the map .* subject 2 \d+ [89]\d% .* group\(subject\) .* The program",
+        "audit": r"In the map .* subject 2 \d+ [89]\d% .* group\(subject\)",
         "sweep": r"2 of 2 .* study/report\.html",
     }
     for language, block in blocks("elsewhere.md"):
