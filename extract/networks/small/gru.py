@@ -1,5 +1,6 @@
 """The GRU encoder-decoder that the bundled tasks use: one layer, no attention."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -61,7 +62,8 @@ class EncoderDecoder(Writer):
     def decode(self, encodings: Tensor, inputs: Inputs) -> list[Words]:
         """Decode greedily. The decoder finds its own end, so it ignores `inputs`."""
         chunks = map(as_numpy, torch.as_tensor(encodings).split(_CHUNK))
-        return self.spelled(np.concatenate(list(in_threads(self._greedy_decoder(), chunks))))
+        with torch_threads(lambda _: 1):
+            return self.spelled(np.concatenate(list(in_threads(self._greedy_decoder(), chunks))))
 
     def _greedy_decoder(self) -> Callable[[Floats], NDArray[np.int32]]:
         """Make a function from encodings [N, width] to ids [N, max_steps], padded with END."""
@@ -72,12 +74,14 @@ class EncoderDecoder(Writer):
         added = saved["symbols.weight"] @ saved["decoder.weight_ih_l0"].T
         added = (added + saved["decoder.bias_ih_l0"]).reshape(-1, 3, width).swapaxes(0, 1)
         bias = saved["decoder.bias_hh_l0"].reshape(3, 1, width)
-        # sigmoid(x) = (1 + tanh(x / 2)) / 2, so the weights and biases are halved in advance.
-        # So is the new gate's recurrent part, since the doubled reset gate multiplies it.
-        weights = (saved["decoder.weight_hh_l0"] / 2).reshape(3, width, width).swapaxes(1, 2).copy()
-        to_gates = (added[:2] + bias[:2]) / 2
-        to_new = added[2].copy()
-        new_bias = bias[2] / 2
+        # A power of 2 is the quickest function, so sigmoid(x) is 1 / (1 + 2^(-x / ln 2)), and
+        # tanh(x) is 2 sigmoid(2x) - 1. The weights and biases are scaled for that in advance.
+        scale = np.array([-1, -1, -2], np.float32).reshape(3, 1, 1) / math.log(2)
+        weights = saved["decoder.weight_hh_l0"].reshape(3, width, width) * scale
+        weights = weights.swapaxes(1, 2).copy()
+        to_gates = (added[:2] + bias[:2]) * scale[:2]
+        to_new = added[2] * scale[2]
+        new_bias = bias[2] * scale[2]
         readout = saved["readout.weight"].T.copy()
 
         def emit(start: Floats) -> NDArray[np.int32]:
@@ -90,15 +94,17 @@ class EncoderDecoder(Writer):
                 gates = sums[:2]
                 new = sums[2]
                 gates += to_gates.take(previous, axis=1)
-                np.tanh(gates, out=gates)
-                gates += 1  # Now twice the reset gate and twice the update gate.
+                torch.from_numpy(gates).exp2_()
+                gates += 1  # Now the reciprocals of the reset gate and the update gate.
                 new += new_bias
-                new *= gates[0]
+                new /= gates[0]
                 new += to_new.take(previous, axis=0)
-                np.tanh(new, out=new)
+                torch.from_numpy(new).exp2_()
+                new += 1
+                np.divide(2, new, out=new)
+                new -= 1
                 state -= new  # In place: state = new + update × (state − new).
-                state *= gates[1]
-                state *= 0.5
+                state /= gates[1]
                 state += new
                 previous = (state @ readout + saved["readout.bias"]).argmax(-1)
                 emitted[running, step] = previous

@@ -41,7 +41,7 @@ def _shape_names(parsed: Parsed) -> list[str]:
 
 
 @lru_cache(maxsize=1)  # Planning a budget asks for them many times.
-def _kinds_of_input(parsed: Parsed) -> dict[str, Bools]:
+def kinds_of_input(parsed: Parsed) -> dict[str, Bools]:
     """Return a mask [inputs] for each length and shape. Those that all inputs have are omitted."""
     lengths = np.unique(parsed.lengths)
     kinds = {}
@@ -60,7 +60,7 @@ def further_trials(suite: TrialSuite, allowance: Allowance) -> int:
     """Count the further swaps that top up every kind of input to `per_slice` trials, roughly."""
     origins = np.array([change.input for change in suite.swap_edits(1).changes], dtype=np.int64)
     share_tried = min(1, allowance.main / max(1, len(origins)))
-    usual = [among[origins].sum() * share_tried for among in _kinds_of_input(suite.parsed).values()]
+    usual = [among[origins].sum() * share_tried for among in kinds_of_input(suite.parsed).values()]
     return sum(max(0, allowance.per_slice - int(count)) for count in usual)
 
 
@@ -70,7 +70,7 @@ def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
     tried = set(zip(single.inputs.tolist(), single.edited.inputs, strict=True))
     left_to_draw = further_trials(suite, suite.allowance)
     further = {}
-    for name, among in _kinds_of_input(suite.parsed).items():
+    for name, among in kinds_of_input(suite.parsed).items():
         existing = among[single.inputs[single.is_scored]].sum()
         wanted = min(left_to_draw, suite.allowance.per_slice - existing)
         if wanted <= 0:
@@ -95,7 +95,7 @@ def by_kind_of_input(suite: TrialSuite, table: DataFrame) -> list[InputSlice]:
     """Score substitution and swaps for each length and shape of input, from a table of trials."""
     table = table[table["counts"]]
     slices = []
-    for name, among in _kinds_of_input(suite.parsed).items():
+    for name, among in kinds_of_input(suite.parsed).items():
         rows = table[among[table["input"]]]
         is_further = rows["drawn_for"] == name
         substituted = rows[rows["kind"] == SUBSTITUTION]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 # In place of an output's number:
 NO_VECTOR = -2  # The fit lacks a vector that the trial needs, so it fails.
 NOT_TRIED = -3  # A control is tried on a sample.
-_REMEMBERED = 64  # Fits whose outputs are kept. More would save decoding, but take memory.
+_REMEMBERED = 128  # Fits whose outputs are kept. More would save decoding, but take memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class Trials:
     numbers: Ints  # Each trial's index in the full set, which `take` and `sample` preserve.
     by_correctness: bool  # Otherwise the expected output is the network's own.
     seed: int
-    _outputs: dict[object, Ints] = field(default_factory=dict, init=False, repr=False)
+    # The outputs so far, by `numbers`. A set and its subsets share them, so none is decoded twice.
+    _outputs: dict[object, Ints] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -55,17 +57,12 @@ class Trials:
         """Return the trials at these indices, which must be distinct and in order."""
         if len(which) == len(self):
             return self
-        subset = replace(
+        return replace(
             self,
             intervention=self.intervention.take(which),
             positions=self.positions[which],
             numbers=self.numbers[which],
         )
-        # What is decoded already need not be decoded again.
-        subset._outputs.update({key: outputs[which] for key, outputs in self._outputs.items()})
-        if "ceiling" in vars(self):  # That is where `cached_property` keeps it.
-            vars(subset)["ceiling"] = self.ceiling[which]
-        return subset
 
     def sample(self, limit: int) -> Trials:
         return self.take(at_most(np.arange(len(self)), limit, np.random.default_rng(self.seed)))
@@ -99,33 +96,53 @@ class Trials:
         """The outputs with the edited inputs' true states patched in, as a perfect fit would."""
         if not (self.answer_key.network.resumes and self.intervention.is_surgery):
             return self.unpatched
-        return self.decode(self.answer_key.true_states(self.edited.inputs))
+        return self.recalled("ceiling", lambda: self.answer_key.true_states(self.edited.inputs))
 
-    def decode(self, states: Floats) -> Ints:
+    def decode(self, states: Floats, among: Bools | None = None) -> Ints:
+        """Decode the `states` [states, d] of all the trials, or only those `among` them."""
         edited = self.edited.inputs
         originals = self.intervention.originals
+        if among is not None and not among.all():
+            states = states[among[self.edited.input_of_state]]
+            edited = list(compress(edited, among))
+            originals = list(compress(originals, among))
         return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
-    def outputs(self, fit: Fit) -> Ints:
+    def recalled(self, key: object, states: Callable[[], Floats], among: Bools | None = None) -> Ints:
+        """Return the outputs that `key` names. Decode `states()` for those `among` that lack one."""
+        known = self._outputs.pop(key, np.zeros(0, np.int64))
+        if (more := self.numbers.max(initial=-1) + 1 - len(known)) > 0:
+            known = np.append(known, np.full(more, NOT_TRIED))
+        lacking = known[self.numbers] == NOT_TRIED
+        if among is not None:
+            lacking &= among
+        if lacking.any():
+            known[self.numbers[lacking]] = self.decode(states(), lacking)
+        self._outputs[key] = known
+        if len(self._outputs) > _REMEMBERED:
+            del self._outputs[next(iter(self._outputs))]
+        return known[self.numbers]
+
+    def outputs(self, fit: Fit, among: Bools | None = None) -> Ints:
         """Decode the fit's states, or recall the outputs. NO_VECTOR marks a missing vector."""
-        known = self._outputs
-        if fit.key not in known:
-            known[fit.key] = self.decode(self.intervention.states(fit))
-            known[fit.key][list(self.intervention.unknown(fit))] = NO_VECTOR
-            if len(known) > _REMEMBERED:
-                del known[next(iter(known))]
-        return known[fit.key]
+        unknown: list[int] = []
+
+        def states() -> Floats:
+            unknown.extend(self.intervention.unknown(fit))
+            return self.intervention.states(fit)
+
+        self.recalled(fit.key, states, among)
+        known = self._outputs[fit.key]
+        known[self.numbers[unknown]] = NO_VECTOR
+        return known[self.numbers]
 
     def fails(self, fit: Fit) -> Bools:
         return np.not_equal(self.outputs(fit), self.expected)
 
     def share_of(self, outputs: Ints) -> float | None:
         """Return the share of the counting trials whose output is as expected, if any count."""
-        return (
-            float((outputs == self.expected)[self.is_scored].mean())
-            if self.is_scored.any()
-            else None
-        )
+        hits = (outputs == self.expected)[self.is_scored]
+        return float(hits.mean()) if len(hits) else None
 
     def share(self, fit: Fit) -> float | None:
         return self.share_of(self.outputs(fit)) if len(self) else None

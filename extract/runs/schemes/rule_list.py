@@ -113,7 +113,7 @@ class RuleList(RoleScheme):
     def parts(self) -> list[SchemePart]:
         """List the rules and then the formula's factors, each with the scheme that lacks it."""
         parts = [
-            SchemePart(format_rule(rule), self._without(number) if len(self) > 1 else None, number)
+            SchemePart(format_rule(rule), self.without(number) if len(self) > 1 else None, number)
             for number, rule in enumerate(self.rules)
         ]
         if self.formula:
@@ -122,11 +122,16 @@ class RuleList(RoleScheme):
                 parts.append(SchemePart(factor.heading, rest, len(self.rules)))
         return parts
 
-    def _without(self, number: int) -> RuleList:
+    def without(self, number: int) -> RuleList:
         """Drop one rule. If it was the default, the rule before it becomes the default."""
         rules = [*self.rules[:number], *self.rules[number + 1 :]]
         if self.formula is None:
             rules[-1] = replace(rules[-1], tests=(), headed=False)
+        return replace(self, rules=tuple(rules))
+
+    def renamed(self, old: str, new: str) -> RuleList:
+        """Make the rules that give the role `old` give `new`."""
+        rules = (replace(rule, role=new) if rule.role == old else rule for rule in self.rules)
         return replace(self, rules=tuple(rules))
 
     def reasons(self, parsed: Parsed) -> list[str]:

@@ -16,19 +16,23 @@ _PER_KIND = 30  # The most inputs of each kind. More of either would cost more t
 _HARM = 0.02  # The share of a kind's trials that a change may cost.
 
 
+def rare_inputs(train: Parsed) -> Parsed:
+    """Sample the rarest shapes and lengths. They come from training, as validation has too few."""
+    random = np.random.default_rng(0)
+    kinds = joint_codes(_outlines(train), train.lengths)
+    sizes = np.bincount(kinds)
+    rarest = np.lexsort((sizes, sizes < 3))[:_KINDS]  # Kinds of one or two inputs come last.
+    drawn = [at_most(np.flatnonzero(kinds == kind), _PER_KIND, random) for kind in rarest]
+    return train.take(np.concatenate(drawn))
+
+
 class RareInputs:
-    """A sample of the rarest shapes and lengths, from training, since validation has too few."""
+    """Compares two formulas on `rare_inputs`, at the judge's expense."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._paid: set[RoleScheme] = set()  # Schemes whose trials here the judge has counted.
-        train = judge.study.data.splits.train
-        random = np.random.default_rng(0)
-        kinds = joint_codes(_outlines(train), train.lengths)
-        sizes = np.bincount(kinds)
-        rarest = np.lexsort((sizes, sizes < 3))[:_KINDS]  # Kinds of one or two inputs come last.
-        drawn = [at_most(np.flatnonzero(kinds == kind), _PER_KIND, random) for kind in rarest]
-        self._parsed = train.take(np.concatenate(drawn))
+        self._parsed = rare_inputs(judge.study.data.splits.train)
 
     def are_unharmed(self, before: RoleScheme, after: RoleScheme, feature: str) -> bool:
         """Tell whether `after` does as well on each shape, length and value of a feature."""
