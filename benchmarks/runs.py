@@ -95,7 +95,11 @@ def described(summary: Summary) -> Iterator[str]:
     yield comparison(summary).text()
     if summary.data.can_decode:
         yield f"The network's accuracy: {percent(summary.data.own_accuracy, 2)}"
-        yield from (audit_tables.surgery(audit).text(), str(audit), equation_facts(summary))
+        yield from (
+            audit_tables.surgery(audit).text(),
+            str(audit),
+            equation_facts(summary, summary.formula_account),
+        )
         yield audit_tables.systematicity(audit).text()
         yield from (
             formula_tables.frontier(summary).text(),

@@ -70,6 +70,7 @@ def surgery(
     swap: list[str] | None = option("OLD=NEW", "Swap a word; @2=NEW swaps the second. Repeatable."),
     to: list[str] | None = option("INPUT", "Then edit into this input. Repeatable."),
     rules: str | None = _SCHEME,
+    without: int | None = option("N", "Leave out the rule or factor of this number."),
     as_json: bool = o.JSON,
 ) -> None:
     """Edit one input's real encoding, step by step."""
@@ -79,7 +80,7 @@ def surgery(
     if not swap and not to:
         raise RoleRulesError("say what to change, with --swap OLD=NEW or --to INPUT")
     run = o.open_run(folder, settings)
-    chain = run.surgery(words, *(swap or ()), to=to or (), scheme=rules)
+    chain = run.surgery(words, *(swap or ()), to=to or (), scheme=rules, without=without)
     if as_json:
         print(chain.model_dump_json(indent=1))
     elif suite := run.study.test_suite:

@@ -115,11 +115,11 @@ def finding(rules: RuleList, study: Study, rivals: Rivals, set_aside: Evidence |
     if has_roles and not helps_decoder:
         remarks.append(f"Word order matters as the formula predicts: {evidence.reason}.")
     if has_roles:
-        remarks += [*_unneeded(rivals), *_alternatives(rivals)]
+        remarks += _unneeded(rivals)
     if set_aside is not None:
         remarks.append(f"A larger formula was set aside on validation data: {set_aside.reason}.")
-    tied = len(rivals.alternatives) if has_roles else 0
-    limits = [*_formula_limits(scores, tied, len(topics)), *_search_limits(rivals, study)]
+    ties = _alternatives(rivals) if has_roles else ()
+    limits = [*_unknown_note(scores), *ties, *_search_limits(rivals, study)]
     return Statement(lead, comparisons, remarks, limits, evidence)
 
 
@@ -154,17 +154,13 @@ def _interaction(evidence: Evidence, formula: str) -> str:
     return f"Words interact, but {order}: {evidence.reason}."
 
 
-def _formula_limits(scores: FitScores, tied: int, factors: int) -> Iterator[str]:
-    """Warn of unknown words or roles, and that `tied` of the `factors` could be replaced."""
+def _unknown_note(scores: FitScores) -> Iterator[str]:
     if scores.unknown_inputs:
         outcome = "" if scores.substitution is None else ", which count as failed"
         yield (
             "A word or a role that training never showed occurs in "
             f"{counted(scores.unknown_inputs, 'test input')}{outcome}."
         )
-    if tied:
-        which = f"{tied} of its {factors} factors" if factors > 1 else "its one factor"
-        yield f"For {which}, another feature does about as well."
 
 
 def _site_is_unused(study: Study) -> bool:

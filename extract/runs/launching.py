@@ -19,7 +19,7 @@ from .stage import Job, stage_keys
 from .stages import role
 
 STAGES = (*report.STAGE.after, report.STAGE)
-ROLE_STAGES = ("role", "role_rules", "relation")  # A run may go without these.
+ROLE_STAGES = ("role", "role_rules", "core", "relation")  # A run may go without these.
 _REPORTS = Path("reports")  # Holds the folders of runs that name none.
 
 

@@ -39,7 +39,7 @@ from .stages.audit import replay_command
 from .stages.equation import WEIGHTS, compact_equation
 from .stages.fitted import FITTED_RULES
 from .stages.role import ROLE_FILE
-from .stages.role_rules import ROLE_RULES
+from .stages.role_rules import CORE_RULES, ROLE_RULES
 from .stored.reopening import reopen, stored_task
 from .stored.summary import SUMMARY, Summary
 
@@ -105,6 +105,11 @@ class Run:
         self._require_role()
         return load_rules(self.path / ROLE_RULES, self.task)
 
+    @property
+    def core_rules(self) -> RuleList:
+        self._require_role()
+        return load_rules(self.path / CORE_RULES, self.task)
+
     def _require_role(self) -> None:
         if self.summary.role is None:
             raise RoleRulesError(self.summary.why_no_role)
@@ -115,7 +120,8 @@ class Run:
 
     @property
     def rules_files(self) -> tuple[str, ...]:
-        return (FITTED_RULES, ROLE_RULES) if self.summary.role else (FITTED_RULES,)
+        optional = {ROLE_RULES: self.summary.role_rules, CORE_RULES: self.summary.core_rules}
+        return FITTED_RULES, *(name for name, record in optional.items() if record)
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -201,15 +207,25 @@ class Run:
         *swaps: str,
         to: Sequence[str | Sequence[str]] = (),
         scheme: SchemeLike | None = None,
+        without: int | None = None,
     ) -> Surgery:
-        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`."""
+        """Apply swaps such as "left=right" or "@2=right" in turn, then edit into each of `to`.
+
+        `without` leaves out the scheme's rule or factor of that number, as an audit counts them.
+        """
         answer_key = self._test_suite("surgery needs").answer_key
         chain = [as_words(words)]
         parse(self.task, chain)  # An input that does not parse is refused before any swap.
         for swap in swaps:
             chain.append(swapped(chain[-1], swap))
         chain += map(as_words, [to] if isinstance(to, str) else to)
-        fit = self.study.scheme_fitter.fit(self.scheme(scheme))
+        used = self.scheme(scheme)
+        if without is not None:
+            shorter = {n: part.without for n, part in enumerate(used.parts(), 1) if part.without}
+            if without not in shorter:
+                raise RoleRulesError(f"the scheme has no rule or factor {without} to leave out")
+            used = shorter[without]
+        fit = self.study.scheme_fitter.fit(used)
         return run_surgery(answer_key, fit, self.study.data.parse(chain))
 
     def analogies(self, file: str | Path | None = None, *, count: int = 1000) -> AnalogyResults:

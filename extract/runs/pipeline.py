@@ -12,7 +12,7 @@ from .stage import Job
 
 
 def run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None:
-    """Find a formula for the roles, test it, and compare it with the roles that ROLE learns."""
+    """Find a formula for the roles and test it. Then do the same for the rules of ROLE's roles."""
     stages.data.store(job)
     task = job.study.data.task
 
@@ -34,7 +34,8 @@ def run_stages(job: Job, workers: Workers | None, *, finding_only: bool) -> None
         recommended = formulas.row().rule_list(task)
         learned = stages.role.learn(job, role_search, recommended)
         snapped = stages.role.stored_roles(job)
-        stages.role_rules.describe(job, role_search, snapped, learned, rules.formula)
+        lists = stages.role_rules.describe(job, role_search, snapped, learned, rules.formula)
+        stages.core.test(job, lists.core.rule_list(task), rules, learned)
         stages.relation.relate(job, rules, snapped, learned)
 
     report.write_report(job)

@@ -77,7 +77,7 @@ def audit_scheme(
             progress.begin("Auditing: where it fails")
             _add_breakdowns(audit, study, scorer, table)
             with study.comparing(fit.key, (fit.key, 1)):
-                audit.by_rule = rule_effects(study, fit, replay)
+                audit.by_rule = rule_effects(study, fit, scheme.parts(), replay)
             audit.suspects = suspects(audit.by_rule, audit.swaps[0].score, audit.substitution.score)
             progress.begin("Auditing: withheld pairs")
             audit.systematicity = systematicity(study, scheme)

@@ -33,7 +33,9 @@ def control_outputs(
     edit_sizes = np.linalg.norm(built - start, axis=1)
     noise = np.random.default_rng(few.seed).normal(size=start.shape).astype(np.float32)
     noise *= (edit_sizes / np.linalg.norm(noise, axis=1))[:, None]
-    outputs = {NO_EDIT: (few.numbers, few.decode(start))}
+    # Surgery starts from the same states whatever the fit, so a second audit decodes none again.
+    key = NO_EDIT if few.intervention.is_surgery else (NO_EDIT, fit.key)
+    outputs = {NO_EDIT: (few.numbers, few.recalled(key, lambda: start))}
     outputs[RANDOM_VECTOR] = few.numbers, few.decode(start + noise)
     for name, rival in rivals.items():
         tried = trials if name == HAND_MADE else few

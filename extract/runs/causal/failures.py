@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import shlex
+import zlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...stats.intervals import Score
-from ...support.arrays import Ints
+from ...stats.intervals import Score, score
+from ...support.arrays import Floats, Ints
+from ..features.parsed import Parsed
 from ..fit.fit import Fit
+from ..schemes.scheme import SchemePart
 from .answer_key import NO_ANSWER
 from .results import Audit, Failure, RuleEffect, Slice
+from .slices import further_swaps
 from .study import Study
 from .suite import SUBSTITUTION, TrialSuite
 from .trials import NO_VECTOR, Trials, matching
@@ -46,9 +50,31 @@ def _swapped_words(swaps: Trials) -> Ints:
     return swaps.edited.word_at(np.arange(len(swaps)), swaps.positions)
 
 
-def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffect]:
+def _aimed_scores(study: Study, suite: TrialSuite, fit: Fit, lines: int) -> list[Score | None]:
+    """For each line of a scheme, score the edits that take out or put in a word that it labels."""
+
+    def sums(parsed: Parsed) -> Floats:
+        """[inputs, lines]: a checksum of the words that each line labels."""
+        weights = np.array([zlib.crc32(str(word).encode()) + 1 for word in parsed.words.values])
+        cells = parsed.input_of * lines + fit.scheme.fired(parsed)
+        totals = np.bincount(cells, weights[parsed.words.codes], len(parsed) * lines)
+        return totals.reshape(-1, lines)
+
+    pools = [suite.swaps(1)]
+    if not study.budget:  # These reach rare inputs, and words that no swap changes.
+        pools += [*further_swaps(suite).values(), *map(suite.allowed, suite.structural_edits)]
+    pools = [trials for trials in pools if len(trials)]
+    before = sums(suite.parsed)
+    moved = [(before[t.inputs] != sums(t.edited)) & t.is_scored[:, None] for t in pools]
+    hits = np.concatenate([~trials.fails(fit) for trials in pools])
+    inputs = np.concatenate([trials.inputs for trials in pools])
+    return [score(hits[aimed], inputs[aimed]) for aimed in np.concatenate(moved).T]
+
+
+def rule_effects(
+    study: Study, fit: Fit, parts: Sequence[SchemePart], replay: Sequence[str]
+) -> list[RuleEffect]:
     """Measure, for each rule or factor, how its words fare and what is lost without it."""
-    parts = fit.scheme.parts()
     suite = study.test_suite
     if suite is None or not parts or not len(suite.swaps(1)):
         return []
@@ -71,6 +97,7 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
             return tested.r_squared(test), None, None
         return tested.r_squared(test), substitution.share(tested), chains.share(tested)
 
+    aimed = _aimed_scores(study, suite, fit, parts[-1].rule + 1)
     with_all_parts = figures(fit)
     ablated = (part.without for part in parts if part.without is not None)
     refits = study.scheme_fitter.fit_each(ablated)
@@ -85,7 +112,8 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
             )
             if surgery_loss is not None:
                 broken, _ = _failed(suite, chains.table(refit)[~chains.fails(fit)])
-                failure_without = next(iter(_shortest_failures(suite, broken, (), 1)), None)
+                command = [*replay, "--without", str(number)]
+                failure_without = next(iter(_shortest_failures(suite, broken, command, 1)), None)
         touched = (rule_before == part.rule) | (rule_after == part.rule)
         failures = _shortest_failures(suite, failed[touched[failed.index]], replay, 1)
         fires_in = np.unique(test.input_of[rule_of_word == part.rule])
@@ -96,6 +124,7 @@ def rule_effects(study: Study, fit: Fit, replay: Sequence[str]) -> list[RuleEffe
                 support=test.distinct_words(rule_of_word == part.rule),
                 swaps=matching(swaps[touched & single.is_scored]),
                 substitution=matching(substituted[substituted["input"].isin(fires_in)]),
+                aimed=aimed[part.rule],
                 r2_loss=r2_loss,
                 substitution_loss=substitution_loss,
                 surgery_loss=surgery_loss,
@@ -166,7 +195,7 @@ def _shortest_failures(
                 edited=after,
                 expected=suite.answer_key.text(trial["expected"]),
                 got=suite.answer_key.text(trial["output"]),
-                command=shlex.join([*replay, *tail]) if replay else "",
+                command=shlex.join([*replay, *tail]),
             )
         )
     return failures

@@ -173,6 +173,7 @@ class RuleEffect(BaseModel):
     r2_loss: Figure
     substitution_loss: float | None
     surgery_loss: float | None
+    aimed: Score | None = None  # Of the edits that take out or put in a word which it gives a role.
     failure: Failure | None = None  # The shortest of its swaps that fail.
     failure_without: Failure | None = None  # The shortest edit that fails only once it is removed.
 

@@ -64,6 +64,7 @@ def further_trials(suite: TrialSuite, allowance: Allowance) -> int:
     return sum(max(0, allowance.per_slice - int(count)) for count in usual)
 
 
+@lru_cache(maxsize=1)  # Every audit of a run tries the same ones.
 def further_swaps(suite: TrialSuite) -> dict[str, Trials]:
     """Draw more trials for each rare kind of input: untried single swaps, then pairs of swaps."""
     single = suite.swaps(1)

@@ -108,7 +108,9 @@ class Trials:
             originals = list(compress(originals, among))
         return self.answer_key.decode(states, edited, originals, by_correctness=self.by_correctness)
 
-    def recalled(self, key: object, states: Callable[[], Floats], among: Bools | None = None) -> Ints:
+    def recalled(
+        self, key: object, states: Callable[[], Floats], among: Bools | None = None
+    ) -> Ints:
         """Return the outputs that `key` names. Decode `states()` for those `among` that lack one."""
         known = self._outputs.pop(key, np.zeros(0, np.int64))
         if (more := self.numbers.max(initial=-1) + 1 - len(known)) > 0:

@@ -50,14 +50,14 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
         _score_sentence("Substitution", substitution),
         _score_sentence(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
     ]
-    weakest = list(_weakest_input_note(audit.weakest_slice))
+    weakest = list(_weakest_input_note(audit.weakest_slice if audit.roles > 1 else None))
     unknown = list(_unknown_binding_note(audit))
     if shortfall := _shortfall(substitution, single):
         return "not supported", [*scores, shortfall], [*weakest, *unknown]
     scope = scope_of(audit)
     supported, short, unsure, untested = scope.sentences
     if bag := _why_only_a_bag(audit, substitution):
-        further = [short, unsure, untested, *scores, *weakest, *unknown, *_scoring_notes(audit)]
+        further = [short, unsure, untested, *scores, *unknown, *_scoring_notes(audit)]
         return "no role structure beyond a bag of words", [bag], list(filter(None, further))
     needed = ""  # What full support would need, if the scheme lacks it.
     if scope.short or min(_share_of_ceiling(substitution), _share_of_ceiling(worst)) < SUPPORTED:

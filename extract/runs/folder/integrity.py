@@ -13,9 +13,10 @@ from .manifest import MANIFEST, Manifest, read_manifest
 
 # The names that a run may write at the top of its folder.
 _RUN_NAMES = re.compile(
-    r"(train|validation|test|skipped|equation\.sympy)\.txt|snapped\.\w+\.roles|(fitted|role)\.rules"
-    r"|(encodings|encoder|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
-    r"|grammar\.lark|encoder\.py|equation\.tex|mismatches\.jsonl|stages|figures|tables"
+    r"(train|validation|test|skipped)\.txt|snapped\.\w+\.roles|(fitted|role|core)\.rules"
+    r"|(core_)?(encoder\.(py|safetensors)|equation\.(tex|sympy\.txt))"
+    r"|(encodings|role|word_vectors)\.safetensors|report\.(html|md)|(run|summary)\.json"
+    r"|grammar\.lark|mismatches\.jsonl|stages|figures|tables"
 )
 REMEDY = "The command that made the run rebuilds it, with --overwrite."
 

@@ -123,6 +123,8 @@ def by_rule(audit: Audit) -> Table:
             "Rule no.": effect.number,
             "Words": effect.support,
             "Its swaps": effect.swaps,
+            "Aimed at it": effect.aimed,
+            "Edits": effect.aimed.count if effect.aimed else None,
             "R² lost": effect.r2_loss,
             "Subst. lost": effect.substitution_loss,
             "Surgery lost": effect.surgery_loss,
@@ -131,7 +133,8 @@ def by_rule(audit: Audit) -> Table:
         for effect in audit.by_rule
     )
     note = (
-        "What is lost when the rule or factor is removed and the fit is redone, in R² and in "
+        "An edit is aimed at a rule if it takes out or puts in a word that the rule labels. "
+        "The rest is what is lost when the rule or factor is removed and the fit is redone, in R² and in "
         "percentage points. A negative loss is a gain. "
         f"Substitution and surgery are on up to {ABLATION_TRIALS:,} trials, and surgery is at "
         f"{TYPICAL_CHAIN} swaps, or the longest chain if that is shorter."

@@ -3,8 +3,8 @@
 from ..causal import results
 from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES
-from ..stored.summary import Summary
+from ..stages.role_rules import CORE_RULES, ROLE_RULES
+from ..stored.summary import Account, Summary
 
 TRIALS = (
     "Substitution gives the network the sum of the words' vectors in place of its own encoding. "
@@ -12,17 +12,13 @@ TRIALS = (
     "network's own for that input: the score to reach, which the sum can pass where the network "
     f"errs. “Supported” needs {results.SUPPORTED:.0%} of that score."
 )
-VERDICTS = {
-    "supported": "Edits of the encoding change the output as the formula predicts.",
-    "partly supported": "The formula passes some of the tests, but not all.",
-    "not supported": "The tests do not show that the network works by the formula.",
-    "no causal claim": "Whether the network works by the formula could not be tested.",
-    "no role structure beyond a bag of words": "The tests show no more than which words there are.",
+_VERDICTS = {
+    "supported": "Edits of the encoding change the output as {} predicts.",
+    "partly supported": "Of the tests, {} passes some but not all.",
+    "not supported": "The tests do not show that the network works by {}.",
+    "no causal claim": "Whether the network works by {} could not be tested.",
+    "no role structure beyond a bag of words": "With {}, the tests show only which words there are.",
 }
-FIT = (
-    "R² is the share of the encodings' variance that the sum explains, and MSE its mean squared "
-    "error."
-)
 CONTROLS_MEAN = {
     results.NO_EDIT: "The real encoding, left as it is; for substitution, the bias alone.",
     results.RANDOM_VECTOR: "That, plus a random vector as long as the edit.",
@@ -36,6 +32,7 @@ _SCHEMES = {
     "ROLE snapped": "Each word's strongest role from ROLE, with ROLE's own vectors",
     "ROLE discrete": "Those roles, with the vectors fitted again",
     ROLE_RULES: "Rules that describe those roles",
+    CORE_RULES: "Those of the rules that pruning kept",
     FITTED_RULES: "The formula of this report",
     "LTR": "The word's position from the left",
     "RTL": "The word's position from the right",
@@ -56,6 +53,10 @@ _SCHEMES = {
 }
 
 
+def verdict_means(account: Account) -> str:
+    return _VERDICTS[account.audit.verdict].format(account.subject)
+
+
 def scheme_means(name: str) -> str:
     return _SCHEMES.get(name, "What your own function gives")
 
@@ -71,7 +72,7 @@ def symbols(summary: Summary) -> dict[str, str]:
         **first,
         "f": "A vector for each word, or filler. sₜ is the word at position t.",
         "r": "A vector for each role.",
-        "ρ": f"The role that {FITTED_RULES} gives the word at position t.",
+        "ρ": "The role that a rules file gives the word at position t.",
         "⊗": "The outer product, which binds a filler to a role.",
         "W, b": "A linear map into the network's space, and a bias.",
     }

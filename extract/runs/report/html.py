@@ -17,7 +17,7 @@ from ...support.errors import RoleRulesError
 from ...support.wording import differences
 from ..fit.equation import general_latex
 from ..schemes.nesting import HOW_TO_READ, OutlineLine
-from ..stages.role_rules import MISMATCHES
+from ..stages.role_rules import MISMATCHES, worth_means
 from ..stored.summary import Summary
 from . import audit_tables, formula_tables, glossary, opening, role_tables, run_tables
 from .colours import colours_of, host_grids
@@ -48,6 +48,7 @@ def run_templates(*packages: str) -> Environment:
         colours_of=colours_of,
         host_grids=host_grids,
         zip=zip,
+        worth_means=worth_means,
         how_to_read=HOW_TO_READ,
     )
     return environment

@@ -8,9 +8,9 @@ from ...render.terminal import paragraphs
 from ...support.wording import counted
 from ..schemes.nesting import HOW_TO_READ, outline_text
 from ..stages.role_rules import ROLE_RULES
-from ..stored.summary import Summary
+from ..stored.summary import Account, Summary
 from . import audit_tables, formula_tables, opening, role_tables, run_tables
-from .glossary import CONTROLS_MEAN, TRIALS, VERDICTS, symbols
+from .glossary import CONTROLS_MEAN, TRIALS, symbols, verdict_means
 from .terminal import example_text, legend_text
 
 
@@ -35,28 +35,27 @@ def _folded(title: str, *parts: str) -> str:
 
 def markdown_report(summary: Summary) -> str:
     fitted = summary.fitted_rules
-    audit = summary.audit
     versions = ", ".join(f"{name} {version}" for name, version in summary.versions.items())
     parts = [
         "# rolerules report",
         markdown_text(opening.network(summary.data)),
         _code(example_text(fitted.example)) if fitted.example else "",
+        *_chain(summary),
+        _table(opening.headline(summary)),
+        _verdict(summary.core_account) if summary.core_account else "",
+        "## The formula",
         markdown_text(" ".join(fitted.lead)),
         markdown_text(" ".join(fitted.limits)),
         _code(legend_text(fitted)) if fitted.legend else "",
         markdown_text(summary.order.statement),
-        f"**Verdict: {audit.verdict}.** {VERDICTS[audit.verdict]}",
-        _bullets(audit.gist),
-        _table(opening.brief(summary)),
+        _verdict(summary.formula_account),
         markdown_text(opening.setting(summary.data)),
         "## The evidence",
-        TRIALS if audit.substitution else "",
-        _bullets([*audit.reasons[len(audit.gist) :], *fitted.remarks, *summary.data.notes]),
-        _role_section(summary),
-        "## The equation",
-        _code(run_tables.equation_text(summary)),
+        TRIALS if summary.audit.substitution else "",
+        _bullets([*fitted.remarks, *summary.data.notes]),
+        *(part for account in summary.accounts for part in _evidence(summary, account)),
         _bullets([f"{name}: {text}" for name, text in symbols(summary).items()]),
-        markdown_text(run_tables.equation_facts(summary)),
+        _role_section(summary),
         "## In detail",
         _folded(
             "The formula, and what each factor adds",
@@ -68,33 +67,54 @@ def markdown_report(summary: Summary) -> str:
         ),
         _folded(
             "Other role schemes",
-            _table(run_tables.headline(summary)),
             _table(run_tables.comparison(summary, explained=True)),
         ),
-        _folded("Every trial, beside its controls", *_audit(summary)) if audit.figures else "",
+        _folded(
+            "Surgery by the number of swaps, and its controls",
+            "![Surgery by the number of swaps](figures/surgery.svg)",
+            _bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items()]),
+        )
+        if summary.audit.swaps
+        else "",
         "## What produced this",
     ]
     return paragraphs(*parts, _code(summary.command), versions) + "\n"
 
 
-def _audit(summary: Summary) -> Iterator[str]:
-    if summary.audit.swaps:
-        yield "![Surgery by the number of swaps](figures/surgery.svg)"
-        yield _bullets([f"{name}: {text}" for name, text in CONTROLS_MEAN.items()])
-    yield from map(_table, audit_tables.all_of(summary.audit))
-    if summary.example:
-        yield from ("**One chain of swaps**", _code(audit_tables.chain_text(summary.example)))
+def _verdict(account: Account) -> str:
+    verdict = f"**Verdict: {account.audit.verdict}.** {verdict_means(account)}"
+    return paragraphs(verdict, _bullets(account.audit.gist))
+
+
+def _chain(summary: Summary) -> Iterator[str]:
+    if summary.role:
+        yield "## ROLE's rules"
+        yield markdown_text(f"{opening.induction(summary)} {opening.pruning(summary)}")
+    if summary.core_rules and summary.core:
+        yield _code(outline_text(summary.core_rules.outline))
+        yield _table(role_tables.roles(summary.core_rules))
+        yield markdown_text(opening.core_equation(summary))
+        yield markdown_text(summary.core.relation.statement)
+
+
+def _evidence(summary: Summary, account: Account) -> Iterator[str]:
+    audit = account.audit
+    yield f"### For {account.subject}"
+    yield _bullets(audit.reasons[len(audit.gist) :])
+    if audit.figures:
+        chain = _code(audit_tables.chain_text(account.example)) if account.example else ""
+        tables = map(_table, audit_tables.all_of(audit))
+        yield _folded("Every trial beside its controls, and one chain of swaps", *tables, chain)
+    yield _code(run_tables.equation_text(summary, account))
+    yield markdown_text(run_tables.equation_facts(summary, account))
 
 
 def _role_section(summary: Summary) -> str:
     described = summary.role_rules
     if summary.role is None or described is None:
         return ""
-    warning = markdown_text(role_tables.warning(summary, described))
     return paragraphs(
         f"## {ROLE_RULES}: ROLE's roles, in {counted(described.rules, 'rule')}",
-        f"**{warning}**" if warning else "",
-        markdown_text(f"{role_tables.ROLE_IS} {role_tables.match_text(summary, described)}"),
         markdown_text(" ".join([*described.terms, HOW_TO_READ])),
         _code(outline_text(described.outline)),
         _table(role_tables.roles(described)),

@@ -1,17 +1,19 @@
-"""What every form of a run's report opens with: the network, the finding, the verdict, a table."""
+"""What every form of a run's report opens with: the network, ROLE's rules, and a table."""
 
 from itertools import groupby
 
 from ...render.tables import Table, tabulate
-from ...support.wording import NO_VARIANCE, counted, percent
-from ..causal.results import TRUE_ENCODING, TrialScores
-from ..causal.study import FitScores
+from ...support.wording import NO_VARIANCE, counted, listed, percent
+from ..causal.results import TRUE_ENCODING
 from ..finding import Labelled
+from ..fit.equation import general_text
 from ..schemes.hand_made import BAG
 from ..stages.data import DataRecord
 from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import CORE_RULES, ROLE_RULES
 from ..stored.summary import Summary
 from .glossary import scheme_means
+from .role_tables import warning
 
 
 def network(data: DataRecord) -> str:
@@ -50,40 +52,112 @@ def stretches(example: Labelled) -> list[tuple[str, str]]:
     return [(" ".join(word for word, _ in group), role) for role, group in groups]
 
 
-def brief(summary: Summary) -> Table:
-    """Tabulate the formula's main figures, beside those of the baselines and the true encoding."""
-    audit = summary.audit
-    fits = {row.name: row for row in summary.comparison}
-    surgery = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
-    schemes: dict[str, FitScores] = {"Formula": fits[FITTED_RULES]}
-    notes = []
-    if surgery:
-        notes.append("A swap takes one word's vector out of a true encoding, and adds another's.")
-    if summary.baseline != BAG:
-        schemes["Hand-made"] = summary.baseline_row
-        means = scheme_means(summary.baseline)
-        notes.append(
-            f"Hand-made is the best scheme that needs no search ({summary.baseline}). Its role is "
-            f"{means[0].lower()}{means[1:]}."
+def induction(summary: Summary) -> str:
+    """Say how many rules describe ROLE's roles and how well, and whether it was guided."""
+    rules = summary.role_rules
+    if summary.role is None or rules is None:
+        return summary.why_no_role
+    text = (
+        f"ROLE is a network that learns a role for each word. A list of "
+        f"{counted(rules.rules, 'rule')} ({ROLE_RULES}) gives its role to every word of "
+        f"{percent(rules.exact_match, 2)} of the test inputs (exact match)."
+    )
+    if summary.role.features:
+        before = next(r.substitution for r in summary.role.restarts if r.substitution is not None)
+        text += (
+            " They come from a guided restart, so they are no separate evidence for the formula: "
+            f"ROLE was told each word's {listed(summary.role.features)}. Untold, its rules "
+            f"substituted {percent(before)} of the validation inputs."
         )
-    schemes["No roles"] = fits[BAG]
-    notes.append("No roles means a bag of words.")
+    return f"{text} {warning(summary, rules)}".strip()
 
-    def row(name: str, cells: list[str], trials: TrialScores | None = None) -> dict[str, object]:
-        ceiling = percent(trials.controls[TRUE_ENCODING].value) if trials else None
-        named = dict(zip(schemes, cells, strict=True))
-        return {"On the test inputs": name, **named, "True encoding": ceiling}
 
-    rows = [row("Roles", [f"{fit.roles:,}" for fit in schemes.values()])]
-    for trials, figure, how in (
-        (audit.substitution, "substitution", "from the sum"),
-        (surgery, "surgery", f"after {counted(summary.data.chain, 'swap')}"),
+def pruning(summary: Summary) -> str:
+    """Introduce the core, if the run has one."""
+    core = summary.core_rules
+    if core is None:
+        return ""
+    by = "the fit alone, with no output tested" if core.pruned_by_fit else "what the network needs"
+    return (
+        f"Pruned by {by}, that leaves a core of {counted(core.rules, 'rule')} with "
+        f"{counted(core.roles, 'role')} ({CORE_RULES}). The first line that fits a word applies."
+    )
+
+
+def core_equation(summary: Summary) -> str:
+    """Give the equation that was fitted to the core's roles, with its sizes."""
+    account = summary.core_account
+    if account is None:
+        return (
+            "The budget has no rows for the core's equation or audit. For those, give "
+            f"--rules {CORE_RULES} to `rolerules equation` and `rolerules audit`."
+        )
+    e = account.equation
+    sizes = (
+        f"{counted(e.fillers, 'word')} f of size {e.filler_size} and {counted(e.roles, 'role')} r "
+        f"of size {e.role_size}"
+    )
+    if e.parameters == e.table_parameters:
+        sizes = "a free vector for each word in each role, as no smaller f and r did as well"
+    scored = ""
+    if e.figures.substitution is not None:
+        scored = f" Its substitution is {percent(e.figures.substitution)}."
+    return (
+        f"The encoding is fitted as {general_text(has_hosts=False)}, where ρ is the core. It has "
+        f"{sizes}: {e.parameters:,} parameters.{scored}"
+    )
+
+
+def headline(summary: Summary) -> Table:
+    """Tabulate the main figures of each rules file, beside the baselines' and the paper's."""
+    audit = summary.audit
+    paper = summary.published if summary.role else None
+    surgery = f"Surgery, {counted(summary.data.chain, 'swap')}"
+    scored = {row.name: row for row in summary.comparison}
+    fits = {ROLE_RULES: scored.get(ROLE_RULES), CORE_RULES: scored.get(CORE_RULES)}
+    fits["Formula"] = scored[FITTED_RULES]
+    fits["Hand-made"] = summary.baseline_row if summary.baseline != BAG else None
+    fits["No roles"] = scored[BAG]
+    cells: dict[str, dict[str, str | None]] = {
+        name: {} for name in ("Rules", "Exact match", "Roles", "R²", "Substitution", surgery)
+    }
+    for name, rules in ((ROLE_RULES, summary.role_rules), (CORE_RULES, summary.core_rules)):
+        if rules:
+            cells["Rules"][name] = f"{rules.rules:,}"
+            cells["Exact match"][name] = percent(rules.exact_match, 2)
+    for name, fit in fits.items():
+        if fit:
+            cells["Roles"][name] = f"{fit.roles:,}"
+            cells["R²"][name] = "–" if fit.r2 is None else f"{fit.r2:z.3f}"
+            for row, share in (("Substitution", fit.substitution), (surgery, fit.surgery)):
+                if share is not None:
+                    cells[row][name] = percent(share)
+    notes = ["R² is the share of the encodings' variance that a sum of words in roles explains."]
+    chains = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
+    for row, trials, means in (
+        ("Substitution", audit.substitution, "Substitution is how often that sum gives {}."),
+        (surgery, chains, "Surgery swaps words' vectors in a true encoding, and wants {}."),
     ):
         if trials:
-            outcome = "Right" if trials.measure == "accuracy" else "Network's own"
-            scores = [percent(getattr(fit, figure)) for fit in schemes.values()]
-            rows.append(row(f"{outcome} output {how} ({figure})", scores, trials))
-    explained = ["–" if fit.r2 is None else f"{fit.r2:z.3f}" for fit in schemes.values()]
-    rows.append(row("Variance explained (R²)", explained))
-    kinds = dict.fromkeys([*schemes, "True encoding"], "count")
-    return tabulate("brief", "", rows, " ".join(notes), kinds)
+            cells[row]["True encoding"] = percent(trials.controls[TRUE_ENCODING].value)
+            output = "the right output" if trials.measure == "accuracy" else "the network's own"
+            notes.append(means.format(output))
+    if fits["Hand-made"]:
+        means = scheme_means(summary.baseline)
+        notes.append(f"Hand-made, the best fixed scheme, takes {means[0].lower()}{means[1:]}.")
+    if paper and summary.role:
+        cells["Rules"]["Paper"] = paper.rules.split()[0]
+        cells["Exact match"]["Paper"] = percent(paper.exact_match)
+        if audit.substitution:
+            cells["Substitution"]["Paper"] = percent(paper.table1["ROLE discrete"])
+        notes.append(
+            f"The paper is {paper.source}: {paper.rules}, {paper.conditions}. Our assigner saw "
+            f"{summary.role.assigner_saw}."
+        )
+    columns = [*fits, "True encoding", "Paper"]
+    rows = (
+        {"On the test inputs": name} | {column: row.get(column) for column in columns}
+        for name, row in cells.items()
+        if row
+    )
+    return tabulate("headline", "", rows, " ".join(notes), dict.fromkeys(columns, "count"))

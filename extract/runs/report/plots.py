@@ -13,7 +13,7 @@ from ...stats.intervals import Score
 from ...support.wording import counted
 from ..causal.results import CONTROLS
 from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES
+from ..stages.role_rules import CORE_RULES, ROLE_RULES
 from ..stored.summary import Summary
 from .run_tables import ALL_ROLES, roles_of_shares
 
@@ -78,8 +78,9 @@ def _surgery(summary: Summary) -> Figure:
     """Plot surgery by the number of swaps, in a panel for each curve lest they overlap."""
     curves = summary.audit.swaps
     panels: dict[str, list[Score | float | None]] = {FITTED_RULES: [c.score for c in curves]}
-    if described := summary.role_rules:
-        panels[ROLE_RULES] = [described.surgery.get(str(curve.swaps)) for curve in curves]
+    for name, described in ((CORE_RULES, summary.core_rules), (ROLE_RULES, summary.role_rules)):
+        if described:
+            panels[name] = [described.surgery.get(str(curve.swaps)) for curve in curves]
     panels |= {name: [curve.controls.get(name) for curve in curves] for name in reversed(CONTROLS)}
     panels = {name: scores for name, scores in panels.items() if any(s is not None for s in scores)}
     rows = math.ceil(len(panels) / _PANELS)
@@ -91,7 +92,7 @@ def _surgery(summary: Summary) -> Figure:
             np.array([getattr(s, part, s) for s in scores], dtype=float)
             for part in ("value", "low", "high")
         )
-        colour = {FITTED_RULES: BLUE, ROLE_RULES: RED}.get(name, GREY)
+        colour = {FITTED_RULES: BLUE, CORE_RULES: GREEN, ROLE_RULES: RED}.get(name, GREY)
         axes.fill_between(range(len(curves)), low, high, color=colour, alpha=0.2, linewidth=0)
         axes.plot(values, color=colour, marker="o", clip_on=False)
         axes.set_title(name, fontsize=10)

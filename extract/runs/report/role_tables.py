@@ -8,20 +8,14 @@ from ..stages.role import RoleRecord
 from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
 from ..stored.summary import Summary
 
-ROLE_IS = (
-    "This is a second account of the same encodings; the verdict is about the formula alone. ROLE "
-    "is a network that learns a numbered role for each word, and these rules say which it gives."
-)
 
-
-def faults(summary: Summary, rules: RoleRulesRecord) -> list[str]:
-    """List where the rules fall short of ROLE or of the formula, each as a clause."""
+def warning(summary: Summary, rules: RoleRulesRecord) -> str:
+    """Say where the rules fall short of ROLE or of the formula, if they do."""
     fitted = summary.fitted_rules
     swaps = str(summary.data.chain)
     clauses = []
     if rules.exact_match < SHORT_LIST:
-        share = percent(rules.exact_match)
-        clauses.append(f"they give ROLE's role to every word of only {share} of the test inputs")
+        clauses.append(f"their exact match is under {SHORT_LIST:.0%}")
     best_substitution = max(summary.data.own_accuracy or 0, fitted.substitution or 0)
     formula_surgery = fitted.surgery.get(swaps)
     for name, score, goal, formula_score in (
@@ -31,45 +25,22 @@ def faults(summary: Summary, rules: RoleRulesRecord) -> list[str]:
         if score is not None and score < SUPPORTED * (goal or 0):
             beside = f"(the formula: {percent(formula_score)})"
             clauses.append(f"their {name} is only {percent(score)} {beside}")
-    return clauses
-
-
-def warning(summary: Summary, rules: RoleRulesRecord) -> str:
-    clauses = faults(summary, rules)
     return f"These rules fall short: {listed(clauses)}." if clauses else ""
 
 
-def match_text(summary: Summary, rules: RoleRulesRecord) -> str:
-    """Say how well the rules match ROLE, and whether ROLE was guided by the formula."""
-    text = (
-        f"They agree with ROLE on every word of {percent(rules.exact_match, 2)} of the test "
-        f"inputs, and use {counted(rules.roles, 'role')}."
-    )
-    if rules.substitution is not None:
-        text += f" With them, substitution is {percent(rules.substitution)}."
-    if summary.role and summary.role.features:
-        before = next(r.substitution for r in summary.role.restarts if r.substitution is not None)
-        text += (
-            " They come from a guided restart, so they are no separate evidence for the formula: "
-            f"ROLE was told each word's {listed(summary.role.features)}. Untold, its rules "
-            f"substituted {percent(before)} of the validation inputs."
-        )
-    return text
-
-
-def roles(record: RoleRulesRecord) -> Table:
+def roles(record: RoleRulesRecord, prefix: str = "") -> Table:
     rows = (
-        {"Role": p.role, "Typically": p.heading, "In the formula": p.in_formula or None}
+        {"Role": p.role, "Its words": p.heading, "In the formula": p.in_formula or None}
         | {"Example": str(p.example) if p.example else None, "Share": p.share or None}
         for p in record.portraits
     )
-    note = "A name describes a role, but only the rules define it. Shares are of training words."
+    note = "A name may fit other words too: only the rules define a role. Shares are of training words."
     if any(portrait.in_formula for portrait in record.portraits):
         note += (
             " Each label from the formula is that of nine in ten of the role's words, and “any” "
             "stands where no label is."
         )
-    return tabulate("role_names", "ROLE's roles", rows, note)
+    return tabulate(f"{prefix}role_names", "The words of each role", rows, note)
 
 
 def coverage(record: RoleRulesRecord) -> Table:

@@ -1,9 +1,5 @@
 """A run's figures as tables, and the sentences that must go with them."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 from ...render.tables import Table, tabulate
 from ...support.wording import counted, percent, r2_text
 from ..causal.study import FitScores
@@ -11,16 +7,16 @@ from ..fit.equation import general_text
 from ..fit.low_rank import MAX_ROLES
 from ..saved_rules import RulesRecord
 from ..schemes.hand_made import BAG
+from ..stages.core import PREFIX
 from ..stages.fitted import FITTED_RULES
-from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
-from ..stored.summary import Summary
+from ..stages.role_rules import RoleRulesRecord
+from ..stored.summary import Account, Summary
 from .formula_tables import content_finding, frontier
-from .glossary import FIT, scheme_means
+from .glossary import scheme_means
+from .opening import headline
 from .role_tables import coverage, restarts, roles, rule_use
 
 ALL_ROLES = "all the roles"
-_MATCH = "Exact match with ROLE"
-_HELD_OUT = "… on held-out patterns"
 
 
 def conditions(summary: Summary) -> str:
@@ -32,10 +28,6 @@ def conditions(summary: Summary) -> str:
     return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
 
 
-def _surgery_heading(summary: Summary) -> str:
-    return f"Surgery, {counted(summary.data.chain, 'swap')}"
-
-
 def _agreement_note(summary: Summary) -> str:
     """Name the figures that are scored against the network's own output, if any are."""
     audit = summary.audit
@@ -45,67 +37,6 @@ def _agreement_note(summary: Summary) -> str:
     names = " and ".join(name for name, measure in measures.items() if measure == "agreement")
     why = "agreement with the network's own output, since no correct output is known"
     return f"{names.capitalize()}: {why}." if names else ""
-
-
-def headline(summary: Summary) -> Table:
-    """Tabulate the test figures of each rules file beside the baseline's and the paper's."""
-    formats: dict[str, Callable[[Any], str]] = {
-        **dict.fromkeys(("Factors", "Rules", "Tests", "Roles"), str),
-        **dict.fromkeys((_MATCH, _HELD_OUT), partial(percent, digits=2)),
-        "R²": "{:z.3f}".format,
-        "Substitution": partial(percent, digits=2),
-        **dict.fromkeys(("Surgery, 1 swap", _surgery_heading(summary)), percent),
-    }
-    columns = _headline_columns(summary)
-    rows = []
-    for figure, fmt in formats.items():
-        values = {heading: column.get(figure) for heading, column in columns.items()}
-        cells = {h: v if v is None or isinstance(v, str) else fmt(v) for h, v in values.items()}
-        if cells[FITTED_RULES] or cells[ROLE_RULES]:
-            rows.append({"": figure, **cells})
-    means = scheme_means(summary.baseline)
-    note = (
-        f"{FITTED_RULES} is the formula, with any exceptions. The baseline is the hand-made scheme "
-        f"that does best on validation data, {summary.baseline}: {means[0].lower()}{means[1:]}. "
-        f"{FIT}"
-    )
-    if summary.role_rules:
-        note += (
-            f" {ROLE_RULES} describes the roles of ROLE, a network that learns them; exact match "
-            "is the share of inputs on which the two agree, also for patterns of word classes "
-            "that the rules were not induced from. A test is one condition of a rule, or of its "
-            "heading. ROLE's assigner is its part that picks roles."
-        )
-    note = f"{note} {conditions(summary)} {_agreement_note(summary)}".strip()
-    return tabulate("headline", "Test-set figures", rows, note, dict.fromkeys(columns, "count"))
-
-
-def _headline_columns(summary: Summary) -> dict[str, dict[str, object]]:
-    """Give each column's figures, by the heading of their row."""
-
-    def of_fit(fit: RulesRecord | FitScores) -> dict[str, object]:
-        return {"Roles": fit.roles, "R²": fit.r2, "Substitution": fit.substitution}
-
-    def of_rules(rules: RulesRecord) -> dict[str, object]:
-        surgery = {f"Surgery, {counted(int(n), 'swap')}": v for n, v in rules.surgery.items()}
-        return of_fit(rules) | {"Rules": rules.rules, "Tests": rules.tests} | surgery
-
-    fitted = summary.fitted_rules
-    factors = len(fitted.factors)
-    best = summary.baseline_row
-    columns = {
-        FITTED_RULES: of_rules(fitted) | {"Factors": factors, "Rules": fitted.rules - factors},
-        ROLE_RULES: {},
-        f"Baseline: {best.name}": of_fit(best) | {_surgery_heading(summary): best.surgery},
-    }
-    if described := summary.role_rules:
-        columns[ROLE_RULES] = of_rules(described) | {_MATCH: described.exact_match}
-        if described.held_out:
-            columns[ROLE_RULES][_HELD_OUT] = described.held_out.exact_match
-        if paper := summary.published:
-            columns["The paper"] = {"Rules": paper.rules, _MATCH: percent(paper.exact_match)}
-            columns["The paper"]["Substitution"] = paper.table1["ROLE discrete"]
-    return columns
 
 
 def comparison(summary: Summary, *, explained: bool = False) -> Table:
@@ -122,7 +53,7 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
             "R²": fit.r2,
             "Gain over BOW": 1 - fit.mse / bag_error if bag_error and not decodes else None,
             "Substitution": fit.substitution,
-            _surgery_heading(summary): fit.surgery,
+            f"Surgery, {counted(summary.data.chain, 'swap')}": fit.surgery,
             "Paper's substitution": paper.get(fit.name),
             "Unknown inputs": fit.unknown_inputs or None,
             "Unknown edits": fit.unknown_edits or None,
@@ -130,7 +61,9 @@ def comparison(summary: Summary, *, explained: bool = False) -> Table:
         }
         for fit in fits
     )
-    note = f"{conditions(summary)} {_agreement_note(summary)}".strip()
+    note = (
+        f"MSE is the mean squared error. {conditions(summary)} {_agreement_note(summary)}".strip()
+    )
     if not decodes:
         note += " The gain is the share of BOW's error that a scheme removes."
     if any(fit.unknown_inputs or fit.unknown_edits for fit in fits):
@@ -154,7 +87,7 @@ def fitted_facts(summary: Summary) -> str:
 
 
 def role_facts(record: RoleRulesRecord) -> str:
-    return f"{record.quality.statement} {_facts(record)}"
+    return f"{record.quality.statement} {_facts(record)}" if record.quality else _facts(record)
 
 
 def _facts(record: RulesRecord) -> str:
@@ -174,10 +107,10 @@ def _scored(fit: FitScores | RulesRecord) -> str:
     return r2_text(fit.r2) + decoded
 
 
-def factoring(summary: Summary) -> str:
+def factoring(account: Account) -> str:
     """Say whether small filler and role vectors can replace a free vector for each pair."""
-    e = summary.equation
-    table = _scored(summary.fitted_rules)
+    e = account.equation
+    table = _scored(account.rules)
     free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
     if e.by_decoder is None:  # No sizes were tried. False means that R² alone chose among them.
         return (
@@ -202,26 +135,24 @@ def factoring(summary: Summary) -> str:
     )
 
 
-def equation_facts(summary: Summary) -> str:
+def equation_facts(summary: Summary, account: Account) -> str:
     """Give the equation's sizes and test figures, in words."""
-    e = summary.equation
+    e = account.equation
     if summary.data.hosts:
         return (
             f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
-            f"its own vectors for the roles. {factoring(summary)}"
+            f"its own vectors for the roles. {factoring(account)}"
         )
     if e.parameters == e.table_parameters:
-        return f"ρ is {FITTED_RULES}. {factoring(summary)}"
+        return f"ρ is {account.file}. {factoring(account)}"
     scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
     text = (
-        f"ρ is {FITTED_RULES}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
+        f"ρ is {account.file}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
         f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (a free vector "
         f"for each (word, role) pair takes {e.table_parameters:,}): {_scored(e.figures)}."
     )
     if not e.low_rank:
-        text += (
-            " The formula's other figures can differ, because they come from those free vectors."
-        )
+        text += " Its other figures can differ, because they come from those free vectors."
     return text
 
 
@@ -231,8 +162,8 @@ def fitted_title(summary: Summary) -> str:
     return f"{FITTED_RULES}: {size}, fitted to the encodings"
 
 
-def equation_text(summary: Summary) -> str:
-    return f"{general_text(bool(summary.data.hosts))}\n{summary.equation.example}"
+def equation_text(summary: Summary, account: Account) -> str:
+    return f"{general_text(bool(summary.data.hosts))}\n{account.equation.example}"
 
 
 def roles_of_shares(summary: Summary) -> str:
@@ -251,4 +182,6 @@ def all_of(summary: Summary) -> list[Table]:
     if summary.role and described:
         tables += [roles(described), coverage(described), rule_use(described)]
         tables.append(restarts(summary.role))
+    if summary.core_rules:
+        tables.append(roles(summary.core_rules, PREFIX))
     return tables

@@ -19,7 +19,7 @@ class ReportRecord(BaseModel):
 
 
 STAGE = Stage(
-    "report", ReportRecord, revision=8, after=tuple(declared_stages()), settings=("no_role",)
+    "report", ReportRecord, revision=9, after=tuple(declared_stages()), settings=("no_role",)
 )
 
 
@@ -40,9 +40,12 @@ def report_files(summary: Summary, folder: Path) -> dict[str, str | bytes]:
 
     figures = draw_all(summary)
     files: dict[str, str | bytes] = {f"figures/{name}": image for name, image in figures.items()}
-    for table in (*run_tables.all_of(summary), *audit_tables.all_of(summary.audit)):
-        files[f"tables/{table.name}.csv"] = table.csv()
-        files[f"tables/{table.name}.tex"] = table.latex()
+    tables = {table.name: table for table in run_tables.all_of(summary)}
+    for account in summary.accounts:
+        tables |= {account.prefix + t.name: t for t in audit_tables.all_of(account.audit)}
+    for name, table in tables.items():
+        files[f"tables/{name}.csv"] = table.csv()
+        files[f"tables/{name}.tex"] = table.latex()
     files["report.md"] = markdown_report(summary)
     files["report.html"] = html_report(summary, figures, folder)
     return files

@@ -6,19 +6,20 @@ from pathlib import Path
 import typer
 
 from ...render.terminal import paragraphs, table_text, wrap
-from ...support.wording import counted, listed, marked, percent, quoted, r2_text
+from ...support.wording import counted, marked, percent, quoted, r2_text
 from ..causal.results import Audit, Failure
 from ..finding import Labelled
 from ..schemes.labels import TIMES
 from ..schemes.nesting import HOW_TO_READ, outline_text
 from ..stages.data import DataRecord
-from ..stages.fitted import FITTED_RULES, FittedRecord
-from ..stages.role_rules import ROLE_RULES
-from ..stored.summary import Summary
+from ..stages.fitted import FittedRecord
+from ..stages.role_rules import CORE_RULES, ROLE_RULES
+from ..stored.summary import Account, Summary
 from . import audit_tables, formula_tables, opening, role_tables, run_tables
-from .glossary import VERDICTS
+from .glossary import verdict_means
 
-_FINDING_LINES = 28  # The finding's part of a 50-line screen. If longer, it leaves out the legend.
+_SHORT_LEGEND = 14  # Lines. A longer legend would push the finding off the screen.
+_SHORT_CORE = 25  # Rules. So would a longer core.
 _STRETCHES = 8  # The most lines of roles that an example takes.
 _COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
@@ -60,64 +61,76 @@ def example_text(example: Labelled | None, *, coloured: bool = False) -> str:
 
 def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) -> str:
     """Write what a run prints first. Unless `full`, leave room on the screen for `run_text`."""
-    start = paragraphs(
+    return paragraphs(
         wrap(opening.network(data)),
         example_text(fitted.example, coloured=True),
         wrap(fitted.finding if full else " ".join([*fitted.lead, *fitted.limits])),
+        legend_text(fitted) if full else "",
     )
-    legend = legend_text(fitted)
-    fits = full or f"{start}\n{legend}".count("\n") < _FINDING_LINES
-    short = f"The formula is {fitted.formula}. The report says what each of its labels means."
-    return paragraphs(start, legend if fits or not legend else wrap(short))
 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
-    """Write the verdict and the main figures; with `full`, all that `finding_text` left out too."""
+    """Write ROLE's rules, the main figures and the verdicts. `full` adds all the rest."""
     fitted = summary.fitted_rules
-    audit = summary.audit
     legend = legend_text(fitted)
-    legend_was_shown = legend in finding_text(summary.data, fitted)
-    factoring = run_tables.factoring(summary) if summary.data.hosts else ""
+    has_room = summary.role is None and legend.count("\n") < _SHORT_LEGEND
+    factoring = run_tables.factoring(summary.formula_account) if summary.data.hosts else ""
     equation, full_stop, _ = factoring.partition(". ")  # Only its first sentence fits the screen.
-    reasons = audit.reasons if full else audit.gist
     more = "" if full else " Add --full to print everything."
     return paragraphs(
-        legend if full and not legend_was_shown else "",
+        legend if full or has_room else "",
         wrap(" ".join(fitted.remarks)) if full else "",
         wrap(summary.order.statement),
-        wrap(" ".join([f"Verdict: {audit.verdict}.", VERDICTS[audit.verdict], *reasons])),
-        table_text(opening.brief(summary)),
+        _chain(summary, full=full),
+        table_text(opening.headline(summary)),
+        *(_verdict(account, full=full) for account in summary.accounts),
         _details(summary) if full else wrap(equation + full_stop),
-        f"{wrap(opening.setting(summary.data))}\nReport: {folder / 'report.html'}\n"
-        + wrap(f"Beside it: {_rules_files(summary)}{more}"),
+        wrap(f"{opening.setting(summary.data)} {summary.why_no_role}")
+        + f"\nReport: {folder / 'report.html'}\n"
+        + wrap(f"The rules files beside it are free to edit.{more}"),
     )
 
 
-def _rules_files(summary: Summary) -> str:
-    """Say what each rules file of the run holds."""
-    text = f"{FITTED_RULES}, the formula to edit"
-    if summary.role_rules is None:
-        return f"{text}. {summary.why_no_role}"
-    size = counted(summary.role_rules.rules, "rule")
-    text += f", and {ROLE_RULES}, {size} for the roles that a second method, ROLE, learned."
-    if faults := role_tables.faults(summary, summary.role_rules):
-        text += f" They fall short: {listed(faults)}."
-    return text
+def _verdict(account: Account, *, full: bool) -> str:
+    audit = account.audit
+    reasons = audit.reasons if full else audit.gist
+    return wrap(" ".join([f"Verdict: {audit.verdict}.", verdict_means(account), *reasons]))
+
+
+def _chain(summary: Summary, *, full: bool) -> str:
+    """Go from ROLE's rules to their core, and to its equation."""
+    core = summary.core_rules
+    if core is None or summary.core is None:
+        return ""
+    rules = f"They are too many for this screen: see {CORE_RULES}, or the report."
+    if full or core.rules <= _SHORT_CORE:
+        names = (wrap(f"role {p.role}: {p.heading}", "    ") for p in core.portraits)
+        rules = paragraphs(outline_text(core.outline), "\n".join(names))
+    formula = summary.fitted_rules.formula
+    beside = f"The formula is {formula}. {summary.core.relation.statement}" if formula else ""
+    return paragraphs(
+        wrap(f"{opening.induction(summary)} {opening.pruning(summary)}"),
+        rules,
+        wrap(opening.core_equation(summary)),
+        wrap(beside),
+    )
 
 
 def _details(summary: Summary) -> str:
-    return paragraphs(
+    parts = [
         f"== {run_tables.fitted_title(summary)} ==",
         outline_text(summary.fitted_rules.outline),
         wrap(run_tables.fitted_facts(summary)),
         table_text(formula_tables.frontier(summary)),
         _role_details(summary),
-        "== Figures ==",
         table_text(run_tables.comparison(summary)),
-        *map(table_text, audit_tables.all_of(summary.audit, brief=True)),
-        table_text(run_tables.headline(summary)),
-        run_tables.equation_text(summary) + "\n" + wrap(run_tables.equation_facts(summary)),
-    )
+    ]
+    for account in summary.accounts:
+        parts.append(f"== The audit and the equation of {account.file} ==")
+        parts += map(table_text, audit_tables.all_of(account.audit, brief=True))
+        facts = wrap(run_tables.equation_facts(summary, account))
+        parts.append(f"{run_tables.equation_text(summary, account)}\n{facts}")
+    return paragraphs(*parts)
 
 
 def _role_details(summary: Summary) -> str:
@@ -127,8 +140,6 @@ def _role_details(summary: Summary) -> str:
     curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
     return paragraphs(
         f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
-        wrap(role_tables.warning(summary, described)),
-        wrap(f"{role_tables.ROLE_IS} {role_tables.match_text(summary, described)}"),
         wrap(" ".join([*described.terms, HOW_TO_READ])),
         outline_text(described.outline, described.names),
         "\n".join(summary.role.regularities),

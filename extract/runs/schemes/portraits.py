@@ -1,13 +1,14 @@
-"""Name each role by what most of its words share, with an example and its place in a formula."""
+"""Name each role by the kinds of word that have it, with an example and its place in a formula."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
 from ...support.arrays import Bools, Ints
-from ...support.wording import listed, ordinal, percent, with_article
+from ...support.wording import listed, ordinal, percent, probability, with_article
 from ..features.catalogue import feature_named
 from ..features.families.slot import BLANK
 from ..features.families.structure.words import OF_WORD
@@ -19,9 +20,11 @@ from .language import Test
 from .text import format_value
 
 _MOST = 3  # The most tests in a name, and values in a test. More would fit better and read worse.
+_KINDS = 4  # The most kinds of word in a name. The last must fit all the words that are left.
 _PRICE = 0.03  # The F-score that a test must gain for each value and each unit of feature cost.
 _SHARED = 0.9  # A role is said to have a factor's label if this share of its words have it.
 _LEAST_WORDS = 3  # A shorter example shows too little, unless there is no other.
+_MANY = "a word of no one kind"
 _NO_NEIGHBOUR = {"next_word": "that ends the input", "previous_word": "that starts the input"}
 _NEIGHBOURS = {
     **dict.fromkeys(("next_word", "next_class", "word_after"), "before"),
@@ -41,7 +44,7 @@ class Example(BaseModel):
 
 
 class Portrait(BaseModel):
-    """A role's description. `fits` is the share of the role's words of which `name` is true."""
+    """A role's description. `name` is true of a share `fits` of its words: all, in a new run."""
 
     role: str
     name: str
@@ -87,16 +90,20 @@ def portraits(
     described = []
     for code in np.unique(roles.codes).tolist():
         has_role = roles.codes == code
-        tests, fitting = _describing_tests(parsed, has_role, features, content_classes)
+        kinds = list(_kinds_of_word(parsed, has_role, features, content_classes))
+        _, first = kinds[0]
         shared = [_shared_label(column, has_role) for column in factor_columns]
-        is_exact = np.array_equal(has_role, fitting)
+        is_exact = np.array_equal(has_role, np.any([fitting for _, fitting in kinds], axis=0))
+        names = [_noun_phrase(tests) if tests or is_exact else _MANY for tests, _ in kinds]
+        if len(kinds) > 1:
+            sizes = (np.mean(fitting[has_role]) for _, fitting in kinds)
+            names = [f"{n} ({probability(size)})" for n, size in zip(names, sizes, strict=True)]
         portrait = Portrait(
             role=roles.roles[code],
-            name=_noun_phrase(tests) if tests or is_exact else "words of many kinds",
-            fits=float(fitting[has_role].mean()),
+            name="; or ".join(names),
             is_exact=is_exact,
             share=float(has_role.mean()),
-            example=example_among(parsed, np.flatnonzero(has_role & fitting)),
+            example=example_among(parsed, np.flatnonzero(has_role & first)),
             in_formula=TIMES.join(label or "any" for label in shared) if any(shared) else "",
         )
         described.append(portrait)
@@ -108,15 +115,36 @@ def _shared_label(column: Column, has_role: Bools) -> str | None:
     return str(column.values[counts.argmax()]) if counts.max() >= _SHARED * counts.sum() else None
 
 
-def _describing_tests(
+def _kinds_of_word(
     parsed: Parsed, has_role: Bools, features: Sequence[str], content_classes: Collection[str]
+) -> Iterator[tuple[list[Test], Bools]]:
+    """Describe kinds of word until each of the role's is of one. Yield the tests, and the words."""
+    unnamed = np.ones(len(has_role), bool)  # All words but the role's own of the kinds so far.
+    for number in range(1, _KINDS + 1):
+        left = has_role & unnamed
+        describe = partial(_describing_tests, parsed, left, unnamed, features, content_classes)
+        tests, fitting = describe(of_all=number == _KINDS)
+        yield tests, fitting
+        unnamed = unnamed & ~(has_role & fitting)
+        if not (has_role & unnamed).any():
+            return
+
+
+def _describing_tests(
+    parsed: Parsed,
+    has_role: Bools,
+    among: Bools,
+    features: Sequence[str],
+    content_classes: Collection[str],
+    *,
+    of_all: bool,
 ) -> tuple[list[Test], Bools]:
     """Add tests that pick out a role's words, while the F-score gains more than they cost.
 
-    Return the tests, and which words [words] pass them.
+    Return the tests, and which words [words] `among` pass them. `of_all` the role's words must.
     """
     tests: list[Test] = []
-    fitting = np.ones(len(has_role), bool)
+    fitting = among.copy()
     role_size = np.count_nonzero(has_role)
 
     def gains(passing: Ints, hits: Ints) -> Iterator[tuple[float, Test]]:
@@ -133,9 +161,15 @@ def _describing_tests(
                 test = Test(name, "=", tuple(column.values[code] for code in sorted(codes)))
                 if None in test.values and count > 1:  # "None or x" has no short wording.
                     continue
+                if of_all and hit_counts[codes].sum() < role_size:
+                    continue
                 if name == "word" or not test.is_on_content(parsed.task, content_classes):
                     score = 2 * hit_counts[codes].sum() / (role_size + pass_counts[codes].sum())
-                    yield score - score_now - _PRICE * (cost + count), test
+                    # A few words have a low score at best, so they pay in proportion to it.
+                    yield (
+                        (score - score_now) / (score if of_all else 1) - _PRICE * (cost + count),
+                        test,
+                    )
 
     while len(tests) < _MOST:
         options = gains(np.flatnonzero(fitting), np.flatnonzero(fitting & has_role))

@@ -19,12 +19,14 @@ def format_rules(
     title: str = "",
     content_classes: Collection[str] = (),
     names: Mapping[str, str] | None = None,
+    remarks: Mapping[Rule, str] | None = None,
 ) -> str:
-    """Return the text of a rules file. Comments mark the tests on content words."""
+    """Return the text of a rules file. Comments give `remarks`, and mark tests on content words."""
 
     def note(rule: Rule) -> str:
         on_content = any(test.is_on_content(rules.task, content_classes) for test in rule.tests)
-        return "  # tests a content word" if on_content else ""
+        notes = ["tests a content word" if on_content else "", (remarks or {}).get(rule, "")]
+        return f"  # {'; '.join(filter(None, notes))}" if any(notes) else ""
 
     task = rules.task
     lines = [

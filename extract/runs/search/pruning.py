@@ -29,7 +29,7 @@ _FIRST_LOOK = 100  # Of each pool's trials. Most harmful changes are refused aft
 
 
 class Pruned(NamedTuple):
-    """The pruned list. `dropped` says what each other rule was worth, by its index in the whole."""
+    """The pruned list. `dropped` says what each other rule was worth, by its number from 1."""
 
     rules: RuleList
     dropped: dict[int, str]
@@ -109,7 +109,6 @@ class _Pruner:
         # A first look is at a few trials at random, and at those that some list has failed.
         random = np.random.default_rng(0)
         self.telling = [random.permutation(len(each)) < _FIRST_LOOK for each in self.losses]
-        self.n = self.ok = 0
 
     def _losses(self, fit: Fit) -> list[Floats]:
         return [pool.losses(fit) for pool in self.pools]
@@ -117,7 +116,6 @@ class _Pruner:
     def _adopts(self, rules: RuleList) -> bool:
         """Take these rules in place of the present ones, if that does no harm."""
         fit = self.fit(rules)
-        self.n += 1
         for looks in (self.telling, [np.ones_like(among) for among in self.telling]):
             losses = []
             for n, (pool, among) in enumerate(zip(self.pools, looks, strict=True)):
@@ -126,7 +124,6 @@ class _Pruner:
                     self.telling[n] |= losses[n] > 0
                 if any(pool.is_harmed(old[n], losses[n]) for old in (self.losses, self.of_whole)):
                     return False
-        self.ok += 1
         self.rules = rules
         self.losses = losses
         return True
@@ -171,9 +168,13 @@ class _Pruner:
         lost = np.concatenate(self.losses) - before
         for index in batch:
             using = np.concatenate([p.using(rules, self.kept.index(index)) for p in self.pools])
-            trials = f"{lost[using].sum():z.0f} of its {counted(int(using.sum()), 'trial')}"
-            r2 = f"{lost[using].sum() / len(lost):z.4f} of R²"
-            self.dropped[index] = r2 if self.by_fit_alone else trials
+            cost = lost[using].sum()
+            trials = counted(int(using.sum()), "trial")
+            self.dropped[index + 1] = (
+                f"{cost / len(lost):z.4f} of R²"
+                if self.by_fit_alone
+                else f"{cost:z.0f} of {trials}"
+            )
         self.kept = [self.kept[n] for n in rest]
         return True
 
@@ -186,5 +187,4 @@ def pruned(whole: RuleList, study: Study) -> Pruned:
         size = len(pruner.rules)
         pruner.merge_roles()
         pruner.drop_rules()
-        print(pruner.n, pruner.ok, len(pruner.rules), __import__("time").process_time())
     return Pruned(pruner.rules, pruner.dropped, pruner.by_fit_alone)

@@ -20,13 +20,13 @@ from .fitted import FITTED_RULES
 
 
 class AuditRecord(BaseModel):
-    """The audit of `fitted.rules`, and one chain of swaps to show."""
+    """The audit of a rules file, and one chain of swaps to show."""
 
     audit: Audit
     example: Surgery | None
 
 
-STAGE = Stage("audit", AuditRecord, revision=8, after=(fitted.STAGE,))
+STAGE = Stage("audit", AuditRecord, revision=9, after=(fitted.STAGE,))
 
 
 def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]:
@@ -39,7 +39,7 @@ def replay_command(folder: Path, settings: Settings, *options: str) -> list[str]
     return words
 
 
-def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
+def stored_replay(job: Job, rules: RuleList, file: str) -> list[str]:
     """Return `replay_command` as typed inside the run's folder, so that the folder can move."""
     settings = job.settings
     inside = f"{job.folder.path.resolve()}{os.sep}"
@@ -54,15 +54,21 @@ def stored_replay(job: Job, rules: RuleList, *options: str) -> list[str]:
         full = [str(resolved_in(Path.cwd().resolve(), key, name)) for name in references if name]
         paths = split_references(",".join(full))
         code[key] = ",".join(path.removeprefix(inside) for path in paths) or None
+    options = [] if file == FITTED_RULES else ["--rules", file]
     return replay_command(Path(), settings.model_copy(update=code), *options)
 
 
 @STAGE.stored
 def test(job: Job, rules: RuleList) -> AuditRecord:
+    return audited(job, rules, FITTED_RULES)
+
+
+def audited(job: Job, rules: RuleList, name: str) -> AuditRecord:
+    """Audit the rules of the run's file `name`."""
     from ..causal.audit import audit_scheme  # It loads pandas.
 
-    replay = stored_replay(job, rules)
-    audit = audit_scheme(job.study, rules, name=FITTED_RULES, replay=replay, progress=job.progress)
+    replay = stored_replay(job, rules, name)
+    audit = audit_scheme(job.study, rules, name=name, replay=replay, progress=job.progress)
     return AuditRecord(audit=audit, example=_example(job.study, rules))
 
 

@@ -92,13 +92,17 @@ def compact_equation(study: Study, rules: RuleList) -> Equation:
 
 @STAGE.stored
 def write(job: Job, rules: RuleList) -> EquationRecord:
-    """Write the equation's files, and record its sizes and test figures."""
+    return written(job, rules)
+
+
+def written(job: Job, rules: RuleList, prefix: str = "") -> EquationRecord:
+    """Write the equation's files, whose names start with `prefix`, and record its test figures."""
     job.progress.begin("Fitting the equation")
     equation = compact_equation(job.study, rules)
-    job.folder.write("encoder.py", equation.python())
-    job.folder.write(WEIGHTS, equation.weights())
-    job.folder.write("equation.tex", equation.latex())
-    job.folder.write("equation.sympy.txt", f"{equation.sympy()}\n")
+    job.folder.write(f"{prefix}encoder.py", equation.python())
+    job.folder.write(prefix + WEIGHTS, equation.weights())
+    job.folder.write(f"{prefix}equation.tex", equation.latex())
+    job.folder.write(f"{prefix}equation.sympy.txt", f"{equation.sympy()}\n")
 
     study = job.study
     factors = equation.factors

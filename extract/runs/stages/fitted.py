@@ -38,7 +38,7 @@ class FittedRecord(RulesRecord):
     error_removed: dict[str, float]  # By each factor, given the rest.
 
 
-STAGE = Stage("fitted", FittedRecord, revision=8, after=(search.STAGE,), settings=("choose",))
+STAGE = Stage("fitted", FittedRecord, revision=9, after=(search.STAGE,), settings=("choose",))
 
 
 @STAGE.stored

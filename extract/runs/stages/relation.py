@@ -17,6 +17,14 @@ from ..schemes.rule_list import RuleList
 from ..stage import Job, Stage
 from . import fitted, role
 
+_AGREE = 0.99  # One scheme's roles follow from another's if they do for this share of the words.
+_KINSHIP = {  # By whether the formula's roles follow from these, and these from the formula's.
+    (True, True): "are the formula's roles",
+    (True, False): "divide the formula's roles further",
+    (False, True): "join some of the formula's roles",
+    (False, False): "are not the formula's roles",
+}
+
 
 class RelationRecord(BaseModel):
     """Shares of the test words for which a guess, learned on training words, is right.
@@ -26,19 +34,26 @@ class RelationRecord(BaseModel):
 
     factor_from_role: dict[str, float] = {}
     factor_from_word: dict[str, float] = {}
+    formula_from_role: float | None = None
     role_from_formula: float | None = None
     role_from_word: float | None = None
     statement: str = ""
 
 
-STAGE = Stage("relation", RelationRecord, revision=1, after=(role.STAGE, fitted.STAGE))
+STAGE = Stage("relation", RelationRecord, revision=2, after=(role.STAGE, fitted.STAGE))
 
 
 @STAGE.stored
 def relate(
     job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord
 ) -> RelationRecord:
-    """Measure how well ROLE's `roles` predict each factor, and the formula predicts `roles`."""
+    return relation(job, rules, roles, learned, "ROLE's roles")
+
+
+def relation(
+    job: Job, rules: RuleList, roles: Splits[Assignment], learned: role.RoleRecord, subject: str
+) -> RelationRecord:
+    """Measure how well `roles` predict the formula's roles and each factor, and the reverse."""
     if rules.formula is None:
         return RelationRecord()
     splits = job.study.data.splits
@@ -60,21 +75,23 @@ def relate(
 
     snapped = Assignment.of(roles.train.rows() + roles.test.rows()).codes
     factors = {f.feature: coded(Formula((f,), ((0,),)).assign) for f in rules.formula.factors}
+    of_formula = coded(rules.assign)
+    forward, back = accuracy(of_formula, snapped), accuracy(snapped, of_formula)
     record = RelationRecord(
         factor_from_role={name: accuracy(codes, snapped) for name, codes in factors.items()},
         factor_from_word={name: accuracy(codes) for name, codes in factors.items()},
-        role_from_formula=accuracy(snapped, coded(rules.assign)),
+        formula_from_role=forward,
+        role_from_formula=back,
         role_from_word=accuracy(snapped),
     )
     predicted = [
-        f"{name} for {percent(share)} (the word alone: {percent(record.factor_from_word[name])})"
+        f"{name} for {percent(share)} ({percent(record.factor_from_word[name])})"
         for name, share in record.factor_from_role.items()
     ]
     record.statement = (
-        "How ROLE's roles relate to the formula, in shares of the test words: a word and its role "
-        f"from ROLE predict the factor {listed(predicted)}. A word and its role in the formula "
-        f"predict ROLE's role for {percent(record.role_from_formula)} (the word alone: "
-        f"{percent(record.role_from_word)}); the rest are distinctions that only ROLE makes."
+        f"{subject} {_KINSHIP[forward >= _AGREE, back >= _AGREE]}. Among the test words, a word "
+        f"and its role tell the formula's {listed(predicted)}; in brackets is what the word tells "
+        f"alone. The formula tells the role for {percent(back)} ({percent(record.role_from_word)})."
     )
     if learned.features:
         record.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."

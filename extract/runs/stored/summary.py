@@ -1,7 +1,7 @@
 """`summary.json`, which gathers the stages' records. Shares run from 0 to 1."""
 
 import shlex
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import ConfigDict
 
@@ -12,6 +12,7 @@ from ..causal.study import SchemeRow
 from ..causal.surgery import Surgery
 from ..saved_rules import RulesRecord
 from ..stage import Job
+from ..stages.core import PREFIX, CoreRecord
 from ..stages.data import DataRecord
 from ..stages.equation import EquationRecord
 from ..stages.fitted import FITTED_RULES, FittedRecord
@@ -19,9 +20,21 @@ from ..stages.frontier import FrontierRecord
 from ..stages.order import OrderRecord
 from ..stages.relation import RelationRecord
 from ..stages.role import RoleRecord, why_not
-from ..stages.role_rules import ROLE_RULES, RoleRulesRecord
+from ..stages.role_rules import CORE_RULES, ROLE_RULES, RoleRulesRecord
 
 SUMMARY = "summary.json"
+
+
+class Account(NamedTuple):
+    """A rules file that the run audited. Sentences call it `subject`."""
+
+    file: str
+    subject: str
+    prefix: str  # Of the names of its other files.
+    rules: RulesRecord
+    audit: Audit
+    equation: EquationRecord
+    example: Surgery | None
 
 
 class Summary(Record):
@@ -36,6 +49,8 @@ class Summary(Record):
     data: DataRecord
     role: RoleRecord | None = None
     role_rules: RoleRulesRecord | None = None
+    core_rules: RoleRulesRecord | None = None
+    core: CoreRecord | None = None
     why_no_role: str
     fitted_rules: FittedRecord
     comparison: list[SchemeRow]
@@ -48,6 +63,23 @@ class Summary(Record):
     audit: Audit
     example: Surgery | None
     published: Published | None
+
+    @property
+    def formula_account(self) -> Account:
+        tested = self.fitted_rules, self.audit, self.equation, self.example
+        return Account(FITTED_RULES, "the formula", "", *tested)
+
+    @property
+    def core_account(self) -> Account | None:
+        core = self.core
+        if not (self.core_rules and core and core.audit and core.equation):
+            return None
+        tested = self.core_rules, core.audit, core.equation, core.example
+        return Account(CORE_RULES, "the core", PREFIX, *tested)
+
+    @property
+    def accounts(self) -> list[Account]:
+        return [account for account in (self.core_account, self.formula_account) if account]
 
     @property
     def baseline_row(self) -> SchemeRow:
@@ -63,9 +95,13 @@ def summarise(job: Job) -> Summary:
     audited = records.pop("audit")
     del records["search"]  # The frontier's record repeats its rows.
     fitted.surgery = audited.audit.surgery
-    learned = _learned_rows(
-        records.get("role"), records.get("role_rules"), fitted, records["data"].chain
-    )
+    files = {FITTED_RULES: fitted}
+    if lists := records.pop("role_rules", None):
+        records.update(role_rules=lists.whole, core_rules=lists.core)
+        files = {ROLE_RULES: lists.whole, CORE_RULES: lists.core, **files}
+        if audit := records["core"].audit:
+            lists.core.effects = audit.by_rule
+    learned = _learned_rows(records.get("role"), files, records["data"].chain)
     return Summary(
         **records,
         settings=job.settings.model_dump(),
@@ -83,15 +119,14 @@ def summarise(job: Job) -> Summary:
 
 
 def _learned_rows(
-    role: RoleRecord | None, role_rules: RulesRecord | None, fitted: RulesRecord, chain: int
+    role: RoleRecord | None, files: dict[str, RulesRecord], chain: int
 ) -> list[SchemeRow]:
     """Make the comparison's rows for ROLE and the rules files, with surgery at `chain` swaps."""
     rows = []
     if role:
         for form in ("continuous", "snapped", "discrete"):
             rows.append(SchemeRow(name=f"ROLE {form}", **dict(getattr(role, form))))
-    for name, record in ((ROLE_RULES, role_rules), (FITTED_RULES, fitted)):
-        if record:
-            figures: dict[str, Any] = dict(record) | {"surgery": record.surgery.get(str(chain))}
-            rows.append(SchemeRow(name=name, **figures))
+    for name, record in files.items():
+        figures: dict[str, Any] = dict(record) | {"surgery": record.surgery.get(str(chain))}
+        rows.append(SchemeRow(name=name, **figures))
     return rows
