@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from itertools import chain, repeat
 from typing import Any
@@ -90,7 +91,7 @@ class Explorer:
         by_length = sorted(self.scored.inputs, key=len)
         return {
             "title": f"{self.run.path.name}: grammar {data.task}",
-            "schemes": {name: about(name) for name in self.schemes.fits},
+            "schemes": {name: about(name, self.run) for name in self.schemes.fits},
             "texts": self.schemes.texts,
             "input": " ".join(by_length[len(by_length) // 10]),
             "analogy": None if data.hosts else self._example_analogy(by_length),
@@ -191,7 +192,7 @@ class Explorer:
             return outcome is not None and outcome.succeeded
 
         # Only the user's own d can make an analogy fail, so a guess counts only if it holds.
-        guesses = answers(terms["a"], terms["b"], terms["c"]).values()
+        guesses = _guesses(terms["a"], terms["b"], terms["c"])
         accepted = filter(self.run.task.grammar.accepts, guesses)
         d = terms.get("d") or next(filter(holds, accepted), None)
         left_over = self._left_over(fitted, [terms["a"], terms["b"], terms["c"], d])
@@ -354,6 +355,15 @@ class Explorer:
                     term[n] = self._swaps_of(words[n])[0]
                 return [" ".join(term) for term in (a, words, c)]
         return ["", "", ""]
+
+
+def _guesses(a: Words, b: Words, c: Words) -> Iterator[Words]:
+    """Work out a − b + c by positions, and then by putting one term in b's place in the other."""
+    yield from answers(a, b, c).values()
+    for whole, part in ((a, c), (c, a)):
+        for at in range(len(whole)):
+            if whole[at : at + len(b)] == b:
+                yield whole[:at] + part + whole[at + len(b) :]
 
 
 def _missing_vector(name: str, why: str) -> Vector:

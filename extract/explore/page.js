@@ -8,6 +8,7 @@ const analogy = panel("analogy", "analogy-result", drawAnalogy, errorReporter("a
 const score = panel("score", "figures", drawScores, (error) => {
   errorReporter("scores-error")(error);
   showError("rules-error", error, isInRules(error) ? null : retry);
+  if (error && !scored) byId("figures").replaceChildren(); // They still say "Scoring …".
   if (error) byId("rules").readOnly = false; // No switched text will come, and the mistake may be in the editor.
 });
 const undoStack = [], redoStack = [];
@@ -245,6 +246,7 @@ async function start() {
   if (run.error) return showError("scores-error", run.error, start);
   byId("title").textContent = `${run.title}.`;
   byId("missing").textContent = run.missing;
+  for (const part of document.querySelectorAll(".decodes")) part.hidden = Boolean(run.missing);
   byId("scores-note").textContent = run.scores_note;
   byId("analogy-section").hidden = !run.analogy;
   byId("no-rules").textContent = `This scheme has no rules to edit. Choose ${Object.keys(run.texts).join(" or ")} at the top.`;

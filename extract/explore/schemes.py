@@ -15,7 +15,7 @@ from ..runs.schemes.reading import load_rules, parse_rules
 from ..runs.schemes.rule_list import RuleList
 from ..runs.schemes.writing import GRAMMAR_MARK, format_rules
 from ..runs.stages.fitted import FITTED_RULES
-from ..runs.stages.role_rules import ROLE_RULES
+from ..runs.stages.role_rules import CORE_RULES, ROLE_RULES
 from ..support.errors import RoleRulesError, place
 from .switching import Switchboard, has_switches
 
@@ -26,11 +26,15 @@ _HEADING = re.compile(rf"(?m)^\s*(rolerules|grammar|hosts|trace)\s(?!\s*:){BEFOR
 _LEARNED = {
     FITTED_RULES: "The formula that the run found, as its file now has it.",
     ROLE_RULES: "Rules that describe the roles of ROLE, a network that learns roles.",
+    CORE_RULES: f"Those of {ROLE_RULES} that the run's pruning kept, as the file now has them.",
     SNAPPED: "Each word's strongest role from ROLE, a network that learns roles.",
 }
 
 
-def about(name: str) -> str:
+def about(name: str, run: Run) -> str:
+    fitted = run.summary.fitted_rules
+    if name == FITTED_RULES and fitted.roles == 1:
+        return "The run found no formula, so it wrote one role for all words into this file."
     means = scheme_means(name)
     return _LEARNED.get(name, f"A word's role: {means[0].lower()}{means[1:]}.")
 

@@ -12,7 +12,7 @@ from rich.cells import cell_len
 
 from ..stats.intervals import Estimate, Score
 from ..support.wording import padded, percent, visible
-from .latex import escape
+from .tabulars import tabulars
 
 # The kinds or headings of column that can be a table's main figure, in order of preference.
 _MAIN = ("score", "Substitution", "Subst.", "R²", "exact")
@@ -116,12 +116,7 @@ class Table:
         return stream.getvalue()
 
     def latex(self) -> str:
-        head, *body = (
-            " & ".join(map(escape, line)) + r" \\" for line in (self.headings, *self.cells)
-        )
-        layout = "".join("r" if right else "l" for right in self.numeric)
-        lines = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", head, r"\hline", *body, r"\hline"]
-        return "\n".join([*lines, r"\end{tabular}", ""])
+        return tabulars(self.headings, self.cells, self.numeric, repeated=self.main[0] + 1)
 
 
 def tabulate(

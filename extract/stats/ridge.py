@@ -28,12 +28,12 @@ def sketched(states: Floats, width: int) -> Floats:
 
 def blocks_of(design: Any) -> Ints:
     """Number the blocks of a sparse design's columns [P]. Columns used in one row are linked."""
-    starts = design.indptr[:-1].clip(max=design.nnz - 1)
-    first_in_row = np.repeat(design.indices[starts], np.diff(design.indptr))
-    shape = (design.shape[1], design.shape[1])
-    links = sparse.coo_array((np.ones(design.nnz), (first_in_row, design.indices)), shape)
+    rows, columns = design.shape
+    # In this graph each row is a node too, which comes after the columns and links to its own.
+    starts = np.concatenate([np.zeros(columns, design.indptr.dtype), design.indptr])
+    links = sparse.csr_array((np.ones(design.nnz), design.indices, starts), (columns + rows,) * 2)
     _, labels = connected_components(links, directed=False)
-    return labels
+    return labels[:columns]
 
 
 class Ridge:
@@ -109,6 +109,8 @@ class Ridge:
             centred = design - self.means
             return [(order, (centred.T @ centred).astype(np.float64))]
         cuts = []
+        if not self._direct:
+            return None
         if len(order) > 4 * _GROUP_COLUMNS:
             blocks = blocks_of(design)
             sizes = np.bincount(blocks)

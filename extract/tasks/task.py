@@ -43,6 +43,7 @@ class Published(BaseModel):
     source: str
     conditions: str
     rules: str
+    lines: int | None = None  # The size in `rules`, as a number.
     exact_match: float
     table1: dict[str, float]  # Substitution accuracy by scheme.
 

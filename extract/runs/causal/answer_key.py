@@ -62,7 +62,8 @@ class AnswerKey:
     def own(self, inputs: Sequence[Words], *, by_correctness: bool = True) -> Ints:
         """Return the network's own output for each input. No input is decoded twice."""
         own = self._own_at_longest if self.network.has_logits and not by_correctness else self._own
-        new = [words for words in dict.fromkeys(inputs) if words not in own]
+        # Inputs of like length go together, so that a network's batches need less padding.
+        new = sorted((words for words in dict.fromkeys(inputs) if words not in own), key=len)
         if new:
             outputs = self.decode(self.true_states(new), new, by_correctness=by_correctness)
             own.update(zip(new, outputs.tolist(), strict=True))

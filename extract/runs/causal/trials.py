@@ -111,7 +111,7 @@ class Trials:
     def recalled(
         self, key: object, states: Callable[[], Floats], among: Bools | None = None
     ) -> Ints:
-        """Return the outputs that `key` names. Decode `states()` for those `among` that lack one."""
+        """Give the outputs that `key` names. Decode `states()` for those `among` with none yet."""
         known = self._outputs.pop(key, np.zeros(0, np.int64))
         if (more := self.numbers.max(initial=-1) + 1 - len(known)) > 0:
             known = np.append(known, np.full(more, NOT_TRIED))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import chain, pairwise
@@ -99,7 +100,10 @@ class Parsed:
 
     def with_encodings(self, encodings: Floats) -> Parsed:
         sizes = self.sizes.tolist() if self.hosting else self.corpus.sizes
-        return self.like(replace(self.corpus, encodings=encodings, sizes=sizes))
+        other = copy(self)  # It shares the features that have been computed.
+        other.corpus = replace(self.corpus, encodings=encodings, sizes=sizes)
+        vars(other).pop("spread", None)
+        return other
 
     def take(self, inputs: Iterable[int]) -> Parsed:
         return self.like(self.corpus.take(inputs))

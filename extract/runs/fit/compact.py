@@ -175,26 +175,27 @@ class Factoriser:
     def _gram_times(self, matrix: Floats) -> Floats:
         return np.concatenate([sums.gram_times(rows) for sums, rows in self._by_kind(matrix)])
 
-    def _solve(self, F: Floats, R: Floats, cross: Floats, decay: float) -> tuple[Floats, Floats]:
-        """Return each pair's f ⊗ r, flattened to [pairs, k], and the best weights [k, d] for it."""
+    def _solve(self, F: Floats, R: Floats, cross: Floats, decay: float) -> tuple[Floats, ...]:
+        """Return each pair's f ⊗ r as [pairs, k], XᵀX times that, and the best weights [k, d]."""
         bound = F[self._filler_of][:, :, None] * R[self._role_of][:, None, :]
         bound = bound.reshape(len(self.pairs), -1)
-        normal = bound.T @ self._gram_times(bound) + decay * np.eye(bound.shape[1])
+        moved = self._gram_times(bound)
+        normal = bound.T @ moved + decay * np.eye(bound.shape[1])
         factor = linalg.cho_factor(normal, check_finite=False)
-        return bound, linalg.cho_solve(factor, bound.T @ cross, check_finite=False)
+        return bound, moved, linalg.cho_solve(factor, bound.T @ cross, check_finite=False)
 
     def _error(self, F: Floats, R: Floats, decay: float) -> tuple[float, Floats]:
         """Return the error under the best W, and its gradient by F and then R, flattened."""
-        bound, weights = self._solve(F, R, self._leading, decay)
-        table = bound @ weights
-        slope = 2 * (self._gram_times(table) - self._leading) @ weights.T
+        bound, moved, weights = self._solve(F, R, self._leading, decay)
+        wanted = self._leading @ weights.T
+        slope = 2 * (moved @ (weights @ weights.T) - wanted)
         slope = slope.reshape(len(self.pairs), F.shape[1], R.shape[1])
         by_filler = np.zeros(F.shape)
         by_role = np.zeros(R.shape)
         np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", slope, R[self._role_of]))
         np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", slope, F[self._filler_of]))
         gradient = np.concatenate([by_filler.ravel(), by_role.ravel()])
-        return 1 - float((table * self._leading).sum()), gradient
+        return 1 - float((bound * wanted).sum()), gradient
 
     def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> CompactFactors:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
@@ -212,7 +213,7 @@ class Factoriser:
             loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "gtol": 1e-7}
         )
         F, R = unflattened(result.x)
-        bound, weights = self._solve(F, R, self._cross, decay)
+        bound, _, weights = self._solve(F, R, self._cross, decay)
         weights = weights * self._scale
         W = weights.T.reshape(-1, filler_size, role_size)
         biases = [s.mean - s.ridge.means @ rows @ weights for s, rows in self._by_kind(bound)]

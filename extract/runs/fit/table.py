@@ -7,8 +7,9 @@ are free, so ridge least squares on the counts of the pairs finds them, with no 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -159,6 +160,7 @@ class TableFitter:
     predicts_unseen: bool = True
     direct_columns: int = DIRECT_COLUMNS  # A block with more pairs is solved by iteration.
     steps: int = 60  # The most steps of that iteration.
+    precision: type[np.floating[Any]] = np.float64
 
     def fit(self, train: AssignedStates, validation: AssignedStates) -> PairTable:
         parts = list(counts_by_kind(train.parsed, train.assignment))
@@ -172,7 +174,9 @@ class TableFitter:
         class_of = train.parsed.grammar.class_of if self.predicts_unseen else None
         kinds = {}
         for kind, rows, pairs, counts in parts:
-            ridge = Ridge(counts, self.direct_columns, self.steps)
+            ridge = Ridge(
+                counts.astype(self.precision, copy=False), self.direct_columns, self.steps
+            )
             states = train.states[rows]
             penalty = self.penalty or LEAST_PENALTY
             if not self.penalty and len(states) < _STATES_PER_PAIR * len(pairs):
@@ -183,7 +187,7 @@ class TableFitter:
     def rough(self, train: Parsed, validation: Parsed) -> TableFitter:
         # Iterating is cheap for narrow states, while a factorisation costs the same at any width.
         direct_columns = min(DIRECT_COLUMNS, 16 * train.encodings.shape[1])
-        return TableFitter(0.1, predicts_unseen=False, direct_columns=direct_columns, steps=12)
+        return replace(ROUGH, direct_columns=direct_columns)
 
     def has_room(self, parsed: Parsed, roles: Assignment) -> bool:
         for_words = _PAIRS_PER_WORD * len(parsed.words.values)
@@ -199,3 +203,6 @@ class TableFitter:
         # Factorising a block takes time in proportion to the cube of its size.
         work = sum((np.bincount(blocks_of(counts)).astype(float) ** 3).sum() for counts in kinds)
         return bool(work <= len(kinds) * block_limit**3)
+
+
+ROUGH = TableFitter(0.1, predicts_unseen=False, steps=12, precision=np.float32)

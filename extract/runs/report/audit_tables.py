@@ -134,8 +134,8 @@ def by_rule(audit: Audit) -> Table:
     )
     note = (
         "An edit is aimed at a rule if it takes out or puts in a word that the rule labels. "
-        "The rest is what is lost when the rule or factor is removed and the fit is redone, in R² and in "
-        "percentage points. A negative loss is a gain. "
+        "The rest is what is lost when the rule or factor is removed and the fit is redone, "
+        "in R² and in percentage points. A negative loss is a gain. "
         f"Substitution and surgery are on up to {ABLATION_TRIALS:,} trials, and surgery is at "
         f"{TYPICAL_CHAIN} swaps, or the longest chain if that is shorter."
     )

@@ -1,5 +1,6 @@
 """What the report's terms, schemes, controls and symbols mean."""
 
+from ...support.wording import as_sentence
 from ..causal import results
 from ..schemes.hand_made import BAG, BOTH_POSITIONS, TOP_LEVEL_SLOT, WICKEL
 from ..stages.fitted import FITTED_RULES
@@ -13,11 +14,11 @@ TRIALS = (
     f"errs. “Supported” needs {results.SUPPORTED:.0%} of that score."
 )
 _VERDICTS = {
-    "supported": "Edits of the encoding change the output as {} predicts.",
-    "partly supported": "Of the tests, {} passes some but not all.",
-    "not supported": "The tests do not show that the network works by {}.",
-    "no causal claim": "Whether the network works by {} could not be tested.",
-    "no role structure beyond a bag of words": "With {}, the tests show only which words there are.",
+    "supported": "{} predicts how edits of the encoding change the output",
+    "partly supported": "{} passes some of the tests, but not all",
+    "not supported": "{} is not shown to be how the network works",
+    "no causal claim": "{} could not be tested on the network's output",
+    "no role structure beyond a bag of words": "{} shows no more than which words there are",
 }
 CONTROLS_MEAN = {
     results.NO_EDIT: "The real encoding, left as it is; for substitution, the bias alone.",
@@ -54,7 +55,7 @@ _SCHEMES = {
 
 
 def verdict_means(account: Account) -> str:
-    return _VERDICTS[account.audit.verdict].format(account.subject)
+    return as_sentence(_VERDICTS[account.audit.verdict].format(account.subject))
 
 
 def scheme_means(name: str) -> str:

@@ -58,8 +58,8 @@ def induction(summary: Summary) -> str:
     if summary.role is None or rules is None:
         return summary.why_no_role
     text = (
-        f"ROLE is a network that learns a role for each word. A list of "
-        f"{counted(rules.rules, 'rule')} ({ROLE_RULES}) gives its role to every word of "
+        f"ROLE, a second network, learned a role for each word. A list of "
+        f"{counted(rules.rules, 'rule')} ({ROLE_RULES}) gives ROLE's role to every word of "
         f"{percent(rules.exact_match, 2)} of the test inputs (exact match)."
     )
     if summary.role.features:
@@ -124,7 +124,8 @@ def headline(summary: Summary) -> Table:
     for name, rules in ((ROLE_RULES, summary.role_rules), (CORE_RULES, summary.core_rules)):
         if rules:
             cells["Rules"][name] = f"{rules.rules:,}"
-            cells["Exact match"][name] = percent(rules.exact_match, 2)
+    if summary.role_rules:  # The core is not meant to match ROLE.
+        cells["Exact match"][ROLE_RULES] = percent(summary.role_rules.exact_match, 2)
     for name, fit in fits.items():
         if fit:
             cells["Roles"][name] = f"{fit.roles:,}"
@@ -136,24 +137,29 @@ def headline(summary: Summary) -> Table:
     chains = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
     for row, trials, means in (
         ("Substitution", audit.substitution, "Substitution is how often that sum gives {}."),
-        (surgery, chains, "Surgery swaps words' vectors in a true encoding, and wants {}."),
+        (
+            surgery,
+            chains,
+            "Surgery is how often swapping words' vectors in a true encoding gives {}.",
+        ),
     ):
         if trials:
             cells[row]["True encoding"] = percent(trials.controls[TRUE_ENCODING].value)
-            output = "the right output" if trials.measure == "accuracy" else "the network's own"
+            output = (
+                "the right output" if trials.measure == "accuracy" else "the network's own output"
+            )
             notes.append(means.format(output))
     if fits["Hand-made"]:
         means = scheme_means(summary.baseline)
-        notes.append(f"Hand-made, the best fixed scheme, takes {means[0].lower()}{means[1:]}.")
-    if paper and summary.role:
-        cells["Rules"]["Paper"] = paper.rules.split()[0]
+        notes.append(
+            f"In Hand-made, the best fixed scheme, a role is {means[0].lower()}{means[1:]}."
+        )
+    if paper:
+        cells["Rules"]["Paper"] = str(paper.lines or paper.rules)
         cells["Exact match"]["Paper"] = percent(paper.exact_match)
         if audit.substitution:
             cells["Substitution"]["Paper"] = percent(paper.table1["ROLE discrete"])
-        notes.append(
-            f"The paper is {paper.source}: {paper.rules}, {paper.conditions}. Our assigner saw "
-            f"{summary.role.assigner_saw}."
-        )
+        notes.append(f"The paper, {paper.source}, is not like for like: it had {paper.conditions}.")
     columns = [*fits, "True encoding", "Paper"]
     rows = (
         {"On the test inputs": name} | {column: row.get(column) for column in columns}

@@ -34,7 +34,7 @@ def roles(record: RoleRulesRecord, prefix: str = "") -> Table:
         | {"Example": str(p.example) if p.example else None, "Share": p.share or None}
         for p in record.portraits
     )
-    note = "A name may fit other words too: only the rules define a role. Shares are of training words."
+    note = "A name may fit other words too: the rules define a role. Shares are of training words."
     if any(portrait.in_formula for portrait in record.portraits):
         note += (
             " Each label from the formula is that of nine in ten of the role's words, and “any” "

@@ -25,7 +25,9 @@ def conditions(summary: Summary) -> str:
         return summary.why_no_role
     ours = f"ROLE's assigner saw {summary.role.assigner_saw}."
     paper = summary.published
-    return ours + (f" The paper is {paper.source}: {paper.conditions}." if paper else "")
+    return ours + (
+        f" The paper is {paper.source}: {paper.rules}, {paper.conditions}." if paper else ""
+    )
 
 
 def _agreement_note(summary: Summary) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .labels import ANY, TIMES, plain_label, summand_labels
 from .scheme import RoleScheme
 
 Terms = tuple[tuple[int, ...], ...]  # For each product of a sum, the numbers of its factors.
+_summands = lru_cache(2**14)(summand_labels)  # A search names the same roles on several splits.
 
 
 @dataclass(frozen=True)
@@ -121,5 +122,5 @@ def product(parsed: Parsed, columns: Sequence[Column], terms: Terms) -> Assignme
         size = len(column.values)  # The key `code * size + label` stands for that pair.
         used, codes = renumber(codes * size + column.codes, len(rows) * size)  # type: ignore[assignment]
         rows = [(*rows[key // size], str(column.values[key % size])) for key in used.tolist()]
-    summands = tuple(summand_labels(row, terms) for row in rows) if len(terms) > 1 else ()
+    summands = tuple(_summands(row, terms) for row in rows) if len(terms) > 1 else ()
     return Assignment(tuple(map(TIMES.join, rows)), codes, parsed.offsets, summands)

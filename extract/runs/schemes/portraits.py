@@ -124,6 +124,8 @@ def _kinds_of_word(
         left = has_role & unnamed
         describe = partial(_describing_tests, parsed, left, unnamed, features, content_classes)
         tests, fitting = describe(of_all=number == _KINDS)
+        if not tests:
+            tests, fitting = describe(of_all=True)
         yield tests, fitting
         unnamed = unnamed & ~(has_role & fitting)
         if not (has_role & unnamed).any():

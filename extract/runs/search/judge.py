@@ -3,11 +3,13 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from ...stats.halving import Loss, Round
 from ...stats.ridge import sketched
@@ -17,8 +19,9 @@ from ..causal.study import Study
 from ..causal.suite import Edits, TrialSuite
 from ..causal.trials import Trials
 from ..features.parsed import Parsed
-from ..fit.bindings import SKETCH_WIDTH, sketch_of, unexplained_shares
+from ..fit.bindings import SKETCH_WIDTH, Bindings, Fitter, sketch_of, unexplained_shares
 from ..fit.fit import Fit
+from ..fit.table import ROUGH
 from ..schemes.formula import Formula
 from ..schemes.scheme import RoleScheme
 
@@ -26,6 +29,8 @@ FINALISTS = 4  # How many candidates of a race get a full fit and all the trials
 _MIN_TRIALS = 12  # The fewest trials for each candidate in a race's first decoded round.
 _MAX_TRIALS = 48  # The most trials for each candidate in that round.
 _ROUGH_INPUTS = 1000  # To save time, rough fits are scored on only so many validation inputs.
+_SKETCHED = 3  # For each candidate that is decoded, so many get a rough fit. More are slower.
+_KEPT_NUMBERS = 30_000_000  # In the rough fits that are kept for a race's next round.
 _NEARLY_EXACT = 1e-2  # `_inexactness` is greatest from this share of unexplained variance up.
 _EXACT = 1e-5  # A fit that leaves at most this share unexplained counts as exact.
 _HALVING = 0.004  # The loss that each halving of the error saves, between those two shares.
@@ -76,6 +81,9 @@ class Judge:
         self.is_narrow = self.validation.encodings.shape[1] <= SKETCH_WIDTH  # It needs no sketch.
         self._ratings: dict[bytes, Rating] = {}
         self._keys: dict[RoleScheme, bytes] = {}
+        self._rough: LRUCache[RoleScheme, Bindings] = LRUCache(
+            _KEPT_NUMBERS, lambda b: b.parameters
+        )
 
     def _usable_trials(self) -> dict[str, Trials]:
         """Draw trials of each kind, or none if even the true states mostly fail a main kind."""
@@ -143,12 +151,26 @@ class Judge:
         if not hard:
             return [Round(partial(self._sketch_losses, {}), FINALISTS)]
         semifinalists = int(np.clip(self.entrants // 4, FINALISTS, 4 * FINALISTS))
+        # Where each word has a state, a fit falls into small blocks, and is as quick as a glance.
+        glance = Round(partial(self._glance_losses, before), _SKETCHED * self.entrants, math.inf)
         return [
+            *([] if self.validation.hosting else [glance]),
             # A sketch's error only hints at the decoder's output, so here rank alone drops any.
             Round(partial(self._sketch_losses, hard), self.entrants, math.inf),
             Round(partial(self._decoded_losses, hard, self._first_trials), semifinalists),
             Round(partial(self._decoded_losses, hard, 4 * self._first_trials), FINALISTS),
         ]
+
+    def _glance_losses(self, before: Formula, schemes: Sequence[Formula]) -> Iterator[Loss]:
+        """Score two steps of each fit, taken from where the rough fit of `before` ends."""
+        start = Fit.of(before, self._sketch_fitter, *self._sketches)
+        train, validation = (
+            split.with_encodings(start.residual(split)) for split in self._sketches
+        )
+        variance = self._sketches[1].spread.sum() or 1
+        fitter = replace(ROUGH, direct_columns=0, steps=2)
+        for fit in Fit.of_each(schemes, fitter, train, validation):
+            yield Loss(validation.distances(fit.encode(validation)) / variance)
 
     def _sketch_losses(self, hard: dict[str, Trials], schemes: Sequence[Formula]) -> Iterator[Loss]:
         """Score rough fits by their error on sketched states: unedited, and after `hard` edits."""
@@ -160,8 +182,7 @@ class Judge:
             true = sketched(trials.answer_key.true_states(trials.edited.inputs), SKETCH_WIDTH)
             edit = replace(trials.intervention, original=original, inputs=np.arange(len(trials)))
             edits.append((edit, true, validation.spread.mean() * len(trials)))
-        fitter = self.study.scheme_fitter.fitter.rough(train, validation)
-        for fit in Fit.of_each(schemes, fitter, train, validation):
+        for fit in Fit.of_each(schemes, self._sketch_fitter, train, validation):
             errors = unexplained_shares(validation, fit.encode(validation))
             missed = [np.square(edit.states(fit) - true).sum() / size for edit, true, size in edits]
             edit_error = float(np.mean(missed)) if edits else 0
@@ -170,6 +191,25 @@ class Judge:
     @cached_property
     def _sketches(self) -> tuple[Parsed, Parsed]:
         return sketch_of(self.study.sample), sketch_of(self._validation_sample)
+
+    @cached_property
+    def _sketch_fitter(self) -> Fitter:
+        return self.study.scheme_fitter.fitter.rough(*self._sketches)
+
+    @cached_property
+    def _rough_fitter(self) -> Fitter:
+        return self.study.scheme_fitter.fitter.rough(self.study.sample, self._validation_sample)
+
+    def _rough_fits(self, schemes: Sequence[Formula]) -> Iterator[Fit]:
+        """Fit each scheme roughly at full width, unless an earlier round has."""
+        kept = {scheme: self._rough[scheme] for scheme in schemes if scheme in self._rough}
+        others = (scheme for scheme in schemes if scheme not in kept)
+        new = Fit.of_each(others, self._rough_fitter, self.study.sample, self._validation_sample)
+        for scheme in schemes:
+            fit = Fit(scheme, kept[scheme]) if scheme in kept else next(new)
+            with suppress(ValueError):  # It is too large to keep.
+                self._rough[scheme] = fit.bindings
+            yield fit
 
     @cached_property
     def _validation_sample(self) -> Parsed:
@@ -184,9 +224,8 @@ class Judge:
         drawn = {name: trials.sample(sizes[name]) for name, trials in hard.items()}
         self.spend(len(schemes) * sum(map(len, drawn.values())))
         validation = self._validation_sample
-        fitter = self.study.scheme_fitter.fitter.rough(self.study.sample, validation)
         rated = []
-        for fit in Fit.of_each(schemes, fitter, self.study.sample, validation):
+        for fit in self._rough_fits(schemes):
             fails = {name: np.where(t.fails(fit), shares[name], 0.0) for name, t in drawn.items()}
             error = float(unexplained_shares(validation, fit.encode(validation)).sum())
             rated.append((self._failures(drawn, fails), error))

@@ -51,7 +51,7 @@ class _Pool(NamedTuple):
         return cls(parsed, inputs, [kind[inputs] for kind in kinds if kind[inputs].any()], trials)
 
     def losses(self, fit: Fit, among: Bools | None = None) -> Floats:
-        """Give 1 for each trial that fails, or else each input's error as a share of the variance."""
+        """Give 1 for each trial that fails, or else each input's error over the mean variance."""
         if self.trials is None:
             return self.parsed.distances(fit.encode(self.parsed)) / (self.parsed.spread.mean() or 1)
         return np.not_equal(self.trials.outputs(fit, among), self.trials.expected).astype(float)
@@ -76,7 +76,7 @@ class _Pool(NamedTuple):
 
 
 def _trial_pools(study: Study) -> list[_Pool]:
-    """Draw substitutions and swaps, unless there is a budget or even the true states mostly fail."""
+    """Draw substitutions and swaps, unless there is a budget or the true states mostly fail."""
     suite = study.validation_suite
     if suite is None or study.budget:
         return []

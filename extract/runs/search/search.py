@@ -63,7 +63,7 @@ class FormulaSearch:
         self.too_large: set[str] = set()  # Features that made too many roles to fit, at some step.
         self.untried: set[str] = set()  # Features that some step left out as past MAX_FEATURES.
         self.hit_decoding_limit = False  # Whether a race had over `judge.entrants` candidates.
-        self._pair_total = cache(lambda f: pair_total(self.sample, f.assign(self.sample)))
+        self._size = cache(self._pairs_and_room)
 
     def _feature_cost(self, name: str) -> float:
         """Rate how hard a feature is to read. Each bit of its values adds 0.5, as does content."""
@@ -75,7 +75,8 @@ class FormulaSearch:
     def _penalty(self, formula: Formula) -> float:
         """Return the loss added for a formula's (word, role) pairs, its features and its terms."""
         feature_costs = sum(map(self._feature_cost, formula.features))
-        size = math.log2(self._pair_total(formula)) + feature_costs + len(formula.terms)
+        pairs, _ = self._size(formula)
+        size = math.log2(pairs) + feature_costs + len(formula.terms)
         return self.judge.penalty_rate * size
 
     def _penalised_loss(self, formula: Formula) -> float:
@@ -84,10 +85,15 @@ class FormulaSearch:
     def _clearly_beats(self, formula: Formula, other: Formula) -> bool:
         return self.judge.loss(other).clearly_exceeds(self.judge.loss(formula))
 
+    def _pairs_and_room(self, formula: Formula) -> tuple[int, bool]:
+        roles = formula.assign(self.sample)
+        fitter = self.judge.study.scheme_fitter.fitter
+        return pair_total(self.sample, roles), fitter.has_room(self.sample, roles)
+
     def has_room(self, formula: Formula) -> bool:
         """Tell whether the formula makes few enough roles to fit."""
-        fitter = self.judge.study.scheme_fitter.fitter
-        return fitter.has_room(self.sample, formula.assign(self.sample))
+        _, has_room = self._size(formula)
+        return has_room
 
     def steps(self, limit: int, progress: Progress) -> list[Step]:
         """Find the best formula of each size, from a bag of words to one that gains too little."""

@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...data.corpus import Assignment
 from ...data.splits import Splits
@@ -51,10 +51,11 @@ class RoleRulesRecord(RulesRecord):
     patterns: int  # Distinct training inputs, with each content word taken as its class.
     pattern_overlap: float  # The share of test inputs whose pattern is also in training.
     held_out: HeldOut | None = None
-    effects: list[RuleEffect] = []
+    effects: list[RuleEffect] = Field(default_factory=list)
     portraits: list[Portrait]
     terms: list[str]  # What the grammar's names in the rules stand for.
-    dropped: dict[int, str] = {}  # What each rule that the core lacks was worth, by its number.
+    # What each rule that the core lacks was worth, by its number.
+    dropped: dict[int, str] = Field(default_factory=dict)
     pruned_by_fit: bool = False  # There were no trials to prune by.
 
 

@@ -61,7 +61,7 @@ def row_of_size(rows: Sequence[R], size: int, limit: int) -> R:
 
 _SETTINGS = ("max_fitted_rules", "one_word_per_role")
 STAGE = Stage(
-    "search", SearchRecord, revision=4, settings=_SETTINGS, fingerprint=Preparation.user_roles
+    "search", SearchRecord, revision=5, settings=_SETTINGS, fingerprint=Preparation.user_roles
 )
 
 

@@ -1,6 +1,7 @@
 """A recurrent network's reading in words, as tables, and as one input's roles step by step."""
 
 from functools import partial
+from itertools import pairwise
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
@@ -9,6 +10,7 @@ from ...render.html import svg_data_url, templates
 from ...render.plots import rendered
 from ...render.tables import Table, tabulate
 from ...render.terminal import paragraphs, table_text, wrap
+from ...runs.schemes.labels import TIMES
 from ...support.wording import listed, percent, quoted
 from .results import Reading, Rebinding, WordByWord
 from .so_far import OPEN
@@ -119,6 +121,26 @@ def reading_text(result: WordByWord) -> str:
     return paragraphs(*(table_text(table) for table in tables), wrap(result.finding))
 
 
+def bound_anew(reading: Reading) -> set[tuple[int, int]]:
+    """Find where swaps showed a rebinding, as the example's (word read, word bound anew).
+
+    That may be later than the word that decides the label, and for some labels it is nowhere.
+    """
+    cells = set()
+    for t, (before, after) in enumerate(pairwise(reading.roles), start=1):
+        for i, (old, new) in enumerate(zip(before, after, strict=False)):
+            labels = zip(reading.topics, old.split(TIMES), new.split(TIMES), strict=False)
+            for decided in [(feature, label) for feature, was, label in labels if was == OPEN]:
+                delays = [
+                    r.delay
+                    for r in reading.rebindings
+                    if r.is_anew and (r.feature, r.label) == decided and reading.words[t] in r.words
+                ]
+                if delays:
+                    cells.add((t + min(delays), i))
+    return cells
+
+
 def _picture(reading: Reading) -> Figure:
     """Draw the example as a grid, whose row t has each word's role after word t is read."""
     words = reading.words
@@ -126,17 +148,20 @@ def _picture(reading: Reading) -> Figure:
     size = (1.2 + 1.15 * len(words), 1.2 + 0.45 * len(words))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.add_subplot()
+    framed = bound_anew(reading)
     for t, step in enumerate(reading.roles):
         for i, role in enumerate(step):
-            is_anew = i < t and reading.roles[t - 1][i] != role
             colour = colormaps["Set3"](roles.index(role) % 12)
-            frame = 1.5 if is_anew else 0.0
+            frame = 1.5 if (t, i) in framed else 0.0
             axes.bar(i, 0.88, 0.94, t - 0.44, color=colour, edgecolor="black", linewidth=frame)
             axes.text(i, t, role, ha="center", va="center", size=9)
     axes.set_xticks(range(len(words)), words)
     axes.set_yticks(range(len(words)), words)
     axes.set_ylim(len(words) - 0.5, -0.5)
-    axes.set(ylabel="After reading", xlabel="A frame marks a changed role")
+    axes.set(
+        ylabel="After reading",
+        xlabel="Label: what the words so far decide\nFrame: where swaps show it bound anew",
+    )
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     return figure

@@ -13,6 +13,7 @@ _PUBLISHED = Published(
     conditions="their own network, the official simple split, "
     "an assigner that saw every word, and substitution with roles from ROLE",
     rules="47 lines by hand, 40 of them rules",
+    lines=47,
     exact_match=0.987,
     table1={
         "ROLE continuous": 0.9483,
