@@ -204,6 +204,7 @@ def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, 
     with serving(rolerules.Run(run_copy)) as url, visiting(browser, url) as page:
         expect(page.locator("#missing")).to_contain_text("--network")
         expect(page.locator("#outcome")).to_contain_text("cannot be tested")
+        expect(page.get_by_role("button", name="Decode")).to_have_count(0)
         expect(page.locator("#vectors canvas")).to_have_count(2)
         expect(page.locator("#vectors .tag")).to_have_count(0)
         page.locator("#rules").fill("rolerules 2\nformula class * length")
@@ -217,6 +218,10 @@ def test_a_kept_address_works_after_a_restart_even_without_the_network(browser, 
         settle(page)
         assert page.locator("main").inner_text() == shown
         expect(page.locator("#rules")).to_have_value(re.compile("\nformula class$"))
+        page.locator("#rules").fill("rolerules 2\nformula clas")
+        page.reload()
+        expect(page.locator("#rules-error")).to_contain_text("clas")
+        expect(page.locator("#figures")).to_be_empty()
         page.goto(kept[:-9])
         expect(page.locator("#address-error")).to_contain_text("incomplete")
 

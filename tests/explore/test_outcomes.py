@@ -26,6 +26,7 @@ def test_the_default_run_tells_a_failed_surgery_from_one_that_worked(cli):
     assert surgery(explorer, start, "look right thrice and walk") == f"Surgery {FAILED}"
     assert surgery(explorer, start, "walk left thrice and walk") == f"Surgery {WORKED}"
     assert "shows nothing" in surgery(explorer, "walk and walk", "walk after walk")
+    assert "holds for d = “walk left twice”" in analogy(explorer, "jump twice", "jump", "walk left")
     steps = ("--swap", "@1=look", "--to", "walk left thrice and walk", "--to", start)
     *chain, remark = cli("surgery", folder, start, *steps).out.splitlines()
     marks = [line.split()[-1] for line in chain if "→" in line]

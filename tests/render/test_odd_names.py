@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 import sympy
+from common import ROOT
 from matplotlib.figure import Figure
 
 import rolerules
@@ -70,6 +71,29 @@ def test_latex_compiles_with_no_package_and_loses_no_character(engine, toy_run, 
     log = (tmp_path / "a.log").read_text("utf-8", "replace")
     assert not re.findall(r"^(?:!|Missing character).*", log, re.MULTILINE)
     assert done.returncode == 0
+
+
+@pytest.mark.parametrize("points", [10, 12])
+def test_every_table_fits_the_page_of_an_article(points, tmp_path):
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not on PATH")
+    columns = {"Name": "text"} | {f"Substitution {n}": "share" for n in range(20)}
+    long = [["W" * 90 + " mmm" * 40, *[0.5] * 20], *([name, *[1.0] * 20] for name in NAMES * 3)]
+    tables = [path.read_text("utf-8") for path in (ROOT / "reports/scan/tables").glob("*.tex")]
+    body = "\n\n".join([Table("t", "t", columns, long).latex(), *tables])
+    start = f"\\documentclass[{points}pt]{{article}}\n\\begin{{document}}"
+    (tmp_path / "a.tex").write_text(f"{start}\n{body}\n\\end{{document}}\n", "ascii")
+    command = ["pdflatex", "-interaction=nonstopmode", "a.tex"]
+    subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
+    assert not re.findall("Overfull.*", (tmp_path / "a.log").read_text("utf-8", "replace"))
+
+
+def test_a_divided_table_keeps_each_figure_beside_its_name():
+    columns = {"Name": "text"} | {f"Figure{n}": "count" for n in range(20)}
+    rows = [[f"row{r}", *range(100 * r, 100 * r + 20)] for r in range(1, 10)]
+    lines = re.findall(r"^row(\d) & (.*) \\\\$", Table("t", "t", columns, rows).latex(), re.M)
+    cells = [(int(row), int(cell)) for row, line in lines for cell in line.split(" & ")]
+    assert len(lines) > 9 and sorted(cells) == [(row[1] // 100, n) for row in rows for n in row[1:]]
 
 
 def test_figures_spell_out_what_they_cannot_draw(toy_run):  # With that run, figures are saved.

@@ -44,10 +44,14 @@ def test_folder_keeps_the_contract(toy_run, cli):
     summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
     assert {"rules", "tests", "substitution"} <= summary["fitted_rules"].keys()
     files = ("--inputs", folder / "test.txt", "--roles", folder / "snapped.test.roles")
-    verified = json.loads(cli("verify", folder / "role.rules", *files, "--json").out)
-    assert all(
-        verified[key] == summary["role_rules"][key] for key in ("rules", "tests", "exact_match")
-    )
+    assert summary["core_rules"].keys() == summary["role_rules"].keys()
+    for stem in ("role", "core"):
+        verified = json.loads(cli("verify", folder / f"{stem}.rules", *files, "--json").out)
+        for key in ("rules", "tests", "exact_match"):
+            assert verified[key] == summary[f"{stem}_rules"][key]
+    marked = (folder / "role.rules").read_text(encoding="utf-8").count("dropped: worth")
+    assert marked == summary["role_rules"]["rules"] - summary["core_rules"]["rules"]
+    assert all(effect["aimed"] for effect in summary["core_rules"]["effects"])
     manifest = json.loads((folder / "run.json").read_text())
     assert (manifest["format"], manifest["settings"]["seed"], len(manifest["input_sha256"])) == (
         1,
@@ -97,7 +101,7 @@ def test_changed_setting_redoes_only_what_it_affects(toy_settings, run_copy):
         rolerules.run(**toy_settings, out=run_copy, choose=2)
     (run_copy / "fitted.rules").write_text("my edit")
     redone = stages_done_by_run(run_copy, **toy_settings, choose=2, overwrite=True)
-    assert redone == {"fitted", "order", "equation", "audit", "role_rules", "relation", "report"}
+    assert redone == set("fitted order equation audit role_rules core relation report".split())
     run = rolerules.Run(run_copy)
     assert (run.summary.fitted_rules.rules, run.summary.fitted_rules.chosen_by) == (2, "user")
     assert (run_copy / "fitted.edited.rules").read_text() == "my edit"
@@ -122,7 +126,7 @@ def test_new_revision_redoes_its_stage_and_those_that_build_on_it(
     monkeypatch.setitem(vars(fitted), "revision", fitted.revision + 1)
     with pytest.raises(
         RoleRulesError,
-        match="stages: fitted, order, equation, audit, role_rules, relation, report.$",
+        match="stages: fitted, order, equation, audit, role_rules, core, relation, report.$",
     ):
         rolerules.run(**toy_settings, out=run_copy)
 
@@ -180,6 +184,7 @@ def test_full_disk_leaves_no_half_file(encodings_only, tmp_path, monkeypatch):
     assert not list((tmp_path / "out").glob("*role.rules*"))
     assert stages_done_by_run(tmp_path / "out", **encodings_only) == {
         "role_rules",
+        "core",
         "relation",
         "report",
     }
@@ -204,7 +209,7 @@ def test_python_objects_and_test_data_choose_nothing(toy, tmp_path):
         )
 
     real, scrambled = run("real", encodings[299:]), run("scrambled", encodings[:101])
-    for name in ("role.rules", "fitted.rules", "encoder.safetensors"):
+    for name in ("role.rules", "core.rules", "fitted.rules", "encoder.safetensors"):
         assert (real.path / name).read_bytes() == (scrambled.path / name).read_bytes()
     assert real.comparison.loc["mine", "r2"] > 0.99 > 0 > scrambled.comparison.loc["mine", "r2"]
     assert "cat cat" in (real.path / "skipped.txt").read_text(encoding="utf-8")
@@ -283,6 +288,7 @@ def test_committed_scan_report_is_true(cli, usual_trials):
     assert covered.exact_match == run.summary.role_rules.exact_match
     for rules, record in (
         (run.role_rules, run.summary.role_rules),
+        (run.core_rules, run.summary.core_rules),
         (None, run.summary.fitted_rules),
     ):
         figures = run.fit(rules)

@@ -10,6 +10,7 @@ from rolerules import Corpus, RoleRulesError
 from rolerules.networks.checked import CheckedNetwork
 from rolerules.networks.loading import load_network
 from rolerules.networks.small.topologies import Transducer
+from rolerules.studies.reading.report import bound_anew
 
 ITEMS = "abcdef"
 GRAMMAR = 'start: pair LINK pair\npair: ITEM ITEM\nITEM: "a".."f"\nLINK: "then" | "after"'
@@ -60,6 +61,11 @@ def test_the_planted_rebinding_is_found_at_its_word(options, browser):
     assert all(each.is_anew and each.old.value < 0.05 for each in reading.rebindings)
     assert 'bound anew at "then"' in found.finding and 'bound anew at "after"' in found.finding
     assert reading.roles[1] == ["open", "open"] and "open" not in reading.roles[2]
+    assert bound_anew(reading) == {(2, 0), (2, 1)}
+    # The picture follows what was measured, and not the word that decides the label.
+    later = [r for r in reading.rebindings if r.delay]
+    assert bound_anew(reading.model_copy(update={"rebindings": later})) == {(3, 0), (3, 1)}
+    assert not bound_anew(reading.model_copy(update={"rebindings": []}))
     assert [site.position for site in found.sites] == ["word 1", "word 2", "word 3", "word 4"]
     with visiting(browser, f"file://{found.folder}/report.html") as page:
         assert page.locator("img").get_attribute("alt").count("After ") == 5

@@ -2,6 +2,7 @@
 
 Each pass tries to merge every role into the one most like it, and then to drop every rule. A change
 stays unless it makes the list clearly worse, on any kind of input, than it was or than the whole.
+Nor may substitution or surgery lose over half a point in all.
 """
 
 from __future__ import annotations
@@ -43,12 +44,14 @@ class _Pool(NamedTuple):
     inputs: Ints
     kinds: list[Bools]
     trials: Trials | None
+    most_lost: float  # On all its inputs together, since noise can hide even a large loss.
 
     @classmethod
-    def of(cls, parsed: Parsed, trials: Trials | None = None) -> _Pool:
+    def of(cls, parsed: Parsed, trials: Trials | None = None, most_lost: float = 1) -> _Pool:
         inputs = np.arange(len(parsed)) if trials is None else trials.inputs
         kinds = [np.ones(len(parsed), bool), *kinds_of_input(parsed).values()]
-        return cls(parsed, inputs, [kind[inputs] for kind in kinds if kind[inputs].any()], trials)
+        masks = [kind[inputs] for kind in kinds if kind[inputs].any()]
+        return cls(parsed, inputs, masks, trials, most_lost)
 
     def losses(self, fit: Fit, among: Bools | None = None) -> Floats:
         """Give 1 for each trial that fails, or else each input's error over the mean variance."""
@@ -65,14 +68,14 @@ class _Pool(NamedTuple):
         return before[self.inputs] | after
 
     def is_harmed(self, before: Floats, after: Floats) -> bool:
-        """Tell whether some kind of input is clearly worse off."""
+        """Tell whether some kind of input is clearly worse off, or all lose too much."""
         margin = TOLERANCE if self.trials is None else 0  # Any change of the error is clear.
         for kind in self.kinds:
             inputs = self.inputs[kind]
             gaps = np.bincount(inputs, (after - before)[kind])[np.bincount(inputs) > 0]
             if Loss(gaps / len(inputs)).clearly_exceeds(Loss(np.zeros_like(gaps)), margin):
                 return True
-        return False
+        return bool(np.mean(after - before) > self.most_lost)
 
 
 def _trial_pools(study: Study) -> list[_Pool]:
@@ -85,8 +88,8 @@ def _trial_pools(study: Study) -> list[_Pool]:
         return []
     rare = suite.like(rare_inputs(study.data.splits.train))
     swaps = rare.trials(rare.swap_edits(1), study.allowance.rating // 3).counted
-    pools = (*main, rare.substitution, swaps)
-    return [_Pool.of(trials.intervention.original, trials) for trials in pools if len(trials)]
+    pools = [_Pool.of(suite.parsed, trials, TOLERANCE) for trials in main]
+    return pools + [_Pool.of(rare.parsed, t) for t in (rare.substitution, swaps) if len(t)]
 
 
 class _Pruner:
@@ -141,17 +144,14 @@ class _Pruner:
                 merged = [new if role == old else role for role in merged]
 
     def drop_rules(self) -> None:
-        """Try to drop each rule but the default, beginning with those that relabel fewest words.
+        """Try to drop each rule but the default, beginning with those that add least to R².
 
         Several go at once: twice as many after a success, and half as many after a failure.
         """
-        roles = self.rules.assign(self.train)
-        relabelled = {
-            index: np.count_nonzero(~self.rules.without(n).assign(self.train).agrees_with(roles))
-            for n, index in enumerate(self.kept[:-1])
-        }
-        waiting = sorted(relabelled, key=relabelled.__getitem__)
-        count = max(1, list(relabelled.values()).count(0))
+        shorter = (self.fit(self.rules.without(n)) for n in range(len(self.kept) - 1))
+        errors = [-fit.r_squared(self.pools[0].parsed) for fit in shorter]
+        waiting = [self.kept[n] for n in np.argsort(errors, kind="stable")]
+        count = 1
         while batch := waiting[:count]:
             is_dropped = self._drops(batch)
             if is_dropped or len(batch) == 1:

@@ -23,7 +23,7 @@ from rolerules.render.tables import Table
 from rolerules.runs.causal.results import Verdict
 from rolerules.runs.fit.role_map import RoleMap
 from rolerules.runs.report.formula_tables import lost_without
-from rolerules.runs.report.glossary import VERDICTS
+from rolerules.runs.report.glossary import verdict_means
 from rolerules.runs.report.html import html_report
 from rolerules.runs.report.markdown import markdown_report
 from rolerules.runs.report.terminal import finding_text, run_text
@@ -64,7 +64,7 @@ def test_each_kind_of_run_can_be_read(browser, request, kind, width):
         shown = [" ".join(fitted.example.words), *filter(None, [fitted.example.output])]
         expect(page.locator("#example dd")).to_have_text(shown)
         assert len(shown) == (2 if run.summary.data.can_decode else 1)
-        parts = ("#example", "#coloured", "#finding", "#reasons", "#verdict .table")
+        parts = ("#example", "#coloured", "#finding", "#reasons")
         tops = [page.locator(part).bounding_box()["y"] for part in parts]
         assert tops == sorted(tops)
         expect(page.locator(".hosts")).to_have_count(2 if kind == "both_ways" else 0)
@@ -91,11 +91,11 @@ def test_each_verdict_is_shown_with_its_reasons(browser, toy_run, tmp_path, widt
         path = tmp_path / f"{number}.html"
         path.write_text(html_report(summary, figures, toy_run.path), encoding="utf-8")
         with visiting(browser, path.as_uri(), width) as page:
-            expect(page.locator(".verdict")).to_contain_text(
-                f"Verdict: {verdict}. {VERDICTS[verdict]} {SCRIPT}"
+            expect(page.locator("#reasons")).to_contain_text(
+                f"Verdict: {verdict}. {verdict_means(summary.formula_account)} {SCRIPT}"
             )
             colours.add(
-                page.locator(".verdict").evaluate("e => getComputedStyle(e).borderLeftColor")
+                page.locator("#reasons").evaluate("e => getComputedStyle(e).borderLeftColor")
             )
     assert len(colours) == 4
 
@@ -131,12 +131,12 @@ def test_rules_open_and_counterexamples_can_be_searched(browser, cli, run_copy):
     (run_copy / "mismatches.jsonl").write_text("\n".join(map(json.dumps, cases)))
     cli("report", run_copy)
     with visiting(browser, (run_copy / "report.html").as_uri()) as page:
-        expect(page.locator(".verdict")).to_contain_text("supported")
+        expect(page.locator("#core_reasons")).to_contain_text("supported")
         page.locator("#coverage > summary").click()
-        page.locator(".rules summary").first.focus()
+        page.locator("#rules summary").first.focus()
         page.keyboard.press("Enter")
-        expect(page.locator(".rules summary mark").first).to_be_visible()
-        expect(page.locator(".rules .detail").first).to_contain_text("Swaps of its words succeed")
+        expect(page.locator("#rules summary mark").first).to_be_visible()
+        expect(page.locator("#rules .detail").first).to_contain_text("Swaps of its words succeed")
         page.get_by_label("Search").fill("alert")
         expect(page.locator("#counterexamples > li:visible")).to_have_count(1)
         expect(page.locator("#counterexamples > li:visible")).to_contain_text(SCRIPT)
@@ -149,14 +149,27 @@ def test_rules_open_and_counterexamples_can_be_searched(browser, cli, run_copy):
 def test_a_failure_replays_wherever_the_folder_is(browser, cli, tmp_path):
     with chdir(shutil.copytree(ROOT / "reports/scan", tmp_path / "sent to me")):
         with visiting(browser, (tmp_path / "sent to me/report.html").as_uri()) as page:
-            page.get_by_text("The shortest failing cases").click()
-            case = page.locator("#surgery .failure").first
+            page.locator("#evidence").get_by_text("The shortest failing cases").click()
+            case = page.locator("#evidence .failure").first
             expected, got = case.locator("dd").all()
             expect(expected.locator("mark").first).to_be_visible()
             expect(got.locator("mark").first).to_be_visible()
             got = " ".join(got.inner_text().replace("‸", "").split())
             command = case.locator("code").inner_text()
         assert f"{got}  (WRONG)" in cli(*shlex.split(command)[1:]).out
+        effects = rolerules.Run(".").summary.core_rules.effects
+        case = next(effect.failure_without for effect in effects if effect.failure_without)
+        assert f"{case.got}  (WRONG)" in cli(*shlex.split(case.command)[1:]).out
+        assert "no rule" in cli("surgery", ".", "walk", "--to=run", "--without=3", status=2).err
+
+
+def test_the_first_screen_has_the_chain_from_roles_rules_to_surgery(browser):
+    with visiting(browser, (ROOT / "reports/scan/report.html").as_uri(), 1280) as page:
+        expect(page.locator("#core > p")).to_contain_text("43 rules")
+        expect(page.locator("#verdict thead")).to_contain_text("core.rules")
+        for part in ("#core", "#core-equation", "#verdict table"):
+            box = page.locator(part).bounding_box()
+            assert box["y"] + box["height"] < 900
 
 
 def test_outputs_are_marked_where_they_differ():
@@ -178,13 +191,16 @@ def test_a_figure_has_the_commonest_labels_and_their_own_values():
     assert np.array_equal(drawn.shares, whole.shares[-14:, -14:]) and drawn.similarity[0][13] == -13
 
 
-def test_the_terminal_gets_one_screen(toy_run, both_ways):
+def test_the_terminal_is_brief_and_in_order(toy_run, both_ways):
     for run in (toy_run, both_ways[0], rolerules.Run(ROOT / "reports/scan")):
         opening = finding_text(run.summary.data, run.summary.fitted_rules)
         screen = f"{opening}\n\n{run_text(run.summary, run.path)}"
-        assert screen.count("\n") < 50 < run_text(run.summary, run.path, full=True).count("\n")
-        parts = ("Input ", "Output ", "Roles ", "binds each", "Verdict: supported", "report.html")
-        assert sorted(parts, key=" ".join(screen.split()).index) == list(parts)
+        assert opening.count("\n") < 25 and screen.count("\n") < 85
+        assert len(screen) < len(run_text(run.summary, run.path, full=True))
+        parts = ["Input ", "Output ", "Roles ", "binds each", "Verdict: supported", "report.html"]
+        if run.summary.core_rules:
+            parts[4:4] = ["(exact match)", "(rule 1)", "e(S) = W", "Surgery, "]
+        assert sorted(parts, key=" ".join(screen.split()).index) == parts
 
 
 def test_words_stay_text_in_tables_and_plots(toy_run):

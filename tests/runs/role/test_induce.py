@@ -102,8 +102,12 @@ def test_roles_get_names_and_true_regularities(toy):
     formula = parse_rules("rolerules 2\nformula phrase.word_after", task=toy).formula
     top = {p.role: p for p in portraits(parsed, mixed, toy.content_classes, formula)}["top"]
     true, marked = (sum(row.count("top") for row in rows) for rows in (ROLES, mixed.rows()))
-    assert top.fits == true / marked < 1 and not top.is_exact and top.in_formula == "on"
-    assert f"({top.fits:.0%} of its words)" in str(top)
+    first, *others = top.name.split("; or ")
+    assert (
+        first == f'a word in a phrase before "on" ({true / marked:.0%})' and top.in_formula == "on"
+    )
+    assert "first" in others[0] or "starts" in others[0]  # The strays are named too.
+    assert not top.is_exact
     sentences = regularities(parsed, roles)
     assert 'An input has role top if and only if it holds "on".' in sentences
     broken = Assignment.of([["top"] * len(words) for words in INPUTS[:9]] + ROLES[9:])
