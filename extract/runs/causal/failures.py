@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...stats.intervals import Score, score
-from ...support.arrays import Floats, Ints
+from ...support.arrays import Ints
 from ..features.parsed import Parsed
 from ..fit.fit import Fit
 from ..schemes.scheme import SchemePart
@@ -53,7 +53,7 @@ def _swapped_words(swaps: Trials) -> Ints:
 def _aimed_scores(study: Study, suite: TrialSuite, fit: Fit, lines: int) -> list[Score | None]:
     """For each line of a scheme, score the edits that take out or put in a word that it labels."""
 
-    def sums(parsed: Parsed) -> Floats:
+    def sums(parsed: Parsed) -> Ints:
         """[inputs, lines]: a checksum of the words that each line labels."""
         weights = np.array([zlib.crc32(str(word).encode()) + 1 for word in parsed.words.values])
         cells = parsed.input_of * lines + fit.scheme.fired(parsed)

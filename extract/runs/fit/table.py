@@ -174,9 +174,8 @@ class TableFitter:
         class_of = train.parsed.grammar.class_of if self.predicts_unseen else None
         kinds = {}
         for kind, rows, pairs, counts in parts:
-            ridge = Ridge(
-                counts.astype(self.precision, copy=False), self.direct_columns, self.steps
-            )
+            counts.data = counts.data.astype(self.precision)  # The array's astype would sort it.
+            ridge = Ridge(counts, self.direct_columns, self.steps)
             states = train.states[rows]
             penalty = self.penalty or LEAST_PENALTY
             if not self.penalty and len(states) < _STATES_PER_PAIR * len(pairs):

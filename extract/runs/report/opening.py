@@ -4,7 +4,6 @@ from itertools import groupby
 
 from ...render.tables import Table, tabulate
 from ...support.wording import NO_VARIANCE, counted, listed, percent
-from ..causal.results import TRUE_ENCODING
 from ..finding import Labelled
 from ..fit.equation import general_text
 from ..schemes.hand_made import BAG
@@ -111,59 +110,38 @@ def core_equation(summary: Summary) -> str:
 def headline(summary: Summary) -> Table:
     """Tabulate the main figures of each rules file, beside the baselines' and the paper's."""
     audit = summary.audit
-    paper = summary.published if summary.role else None
     surgery = f"Surgery, {counted(summary.data.chain, 'swap')}"
     scored = {row.name: row for row in summary.comparison}
-    fits = {ROLE_RULES: scored.get(ROLE_RULES), CORE_RULES: scored.get(CORE_RULES)}
+    fits = {name: scored[name] for name in (ROLE_RULES, CORE_RULES) if name in scored}
     fits["Formula"] = scored[FITTED_RULES]
-    fits["Hand-made"] = summary.baseline_row if summary.baseline != BAG else None
+    notes = ["On the test inputs. R² is the variance that a sum of words in their roles explains."]
+    if summary.baseline != BAG:
+        fits["Hand-made"] = summary.baseline_row
     fits["No roles"] = scored[BAG]
-    cells: dict[str, dict[str, str | None]] = {
-        name: {} for name in ("Rules", "Exact match", "Roles", "R²", "Substitution", surgery)
+    rows: dict[str, dict[str, object]] = {
+        name: {"Roles": f.roles, "R²": f.r2, "Substitution": f.substitution, surgery: f.surgery}
+        for name, f in fits.items()
     }
-    for name, rules in ((ROLE_RULES, summary.role_rules), (CORE_RULES, summary.core_rules)):
-        if rules:
-            cells["Rules"][name] = f"{rules.rules:,}"
-    if summary.role_rules:  # The core is not meant to match ROLE.
-        cells["Exact match"][ROLE_RULES] = percent(summary.role_rules.exact_match, 2)
-    for name, fit in fits.items():
-        if fit:
-            cells["Roles"][name] = f"{fit.roles:,}"
-            cells["R²"][name] = "–" if fit.r2 is None else f"{fit.r2:z.3f}"
-            for row, share in (("Substitution", fit.substitution), (surgery, fit.surgery)):
-                if share is not None:
-                    cells[row][name] = percent(share)
-    notes = ["R² is the share of the encodings' variance that a sum of words in roles explains."]
+    if whole := summary.role_rules:
+        rows[ROLE_RULES] |= {"Rules": whole.rules, "Exact match": whole.exact_match}
+    if summary.core_rules:  # It is not meant to match ROLE.
+        rows[CORE_RULES]["Rules"] = summary.core_rules.rules
     chains = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
-    for row, trials, means in (
-        ("Substitution", audit.substitution, "Substitution is how often that sum gives {}."),
-        (
-            surgery,
-            chains,
-            "Surgery is how often swapping words' vectors in a true encoding gives {}.",
-        ),
+    for column, trials, means in (
+        ("Substitution", audit.substitution, "Substitution is how often that sum gives"),
+        (surgery, chains, "Surgery is how often swapping words' vectors in a true encoding gives"),
     ):
         if trials:
-            cells[row]["True encoding"] = percent(trials.controls[TRUE_ENCODING].value)
-            output = (
-                "the right output" if trials.measure == "accuracy" else "the network's own output"
-            )
-            notes.append(means.format(output))
-    if fits["Hand-made"]:
-        means = scheme_means(summary.baseline)
-        notes.append(
-            f"In Hand-made, the best fixed scheme, a role is {means[0].lower()}{means[1:]}."
-        )
-    if paper:
-        cells["Rules"]["Paper"] = str(paper.lines or paper.rules)
-        cells["Exact match"]["Paper"] = percent(paper.exact_match)
-        if audit.substitution:
-            cells["Substitution"]["Paper"] = percent(paper.table1["ROLE discrete"])
-        notes.append(f"The paper, {paper.source}, is not like for like: it had {paper.conditions}.")
-    columns = [*fits, "True encoding", "Paper"]
-    rows = (
-        {"On the test inputs": name} | {column: row.get(column) for column in columns}
-        for name, row in cells.items()
-        if row
-    )
-    return tabulate("headline", "", rows, " ".join(notes), dict.fromkeys(columns, "count"))
+            rows.setdefault("True encoding", {})[column] = trials.ceiling
+            whose = "the right" if trials.measure == "accuracy" else "the network's own"
+            notes.append(f"{means} {whose} output.")
+    if "Hand-made" in fits:
+        role = scheme_means(summary.baseline)
+        notes.append(f"In Hand-made, the best fixed scheme, a role is {role[0].lower()}{role[1:]}.")
+    if (paper := summary.published) and summary.role:
+        rows["Paper"] = {"Rules": paper.lines, "Exact match": percent(paper.exact_match)}
+        rows["Paper"]["Substitution"] = paper.table1["ROLE discrete"]
+        notes.append(f"The paper is not like for like: {paper.source} had {paper.conditions}.")
+    columns = ("Rules", "Exact match", "Roles", "R²", "Substitution", surgery)
+    table = ({"Scheme": name} | {c: row.get(c) for c in columns} for name, row in rows.items())
+    return tabulate("headline", "", table, " ".join(notes), {"Exact match": "exact"})

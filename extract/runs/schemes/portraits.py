@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...data.corpus import Assignment
-from ...support.arrays import Bools, Ints
+from ...support.arrays import Bools, Ints, at_most
 from ...support.wording import listed, ordinal, percent, probability, with_article
 from ..features.catalogue import feature_named
 from ..features.families.slot import BLANK
@@ -21,6 +21,7 @@ from .text import format_value
 
 _MOST = 3  # The most tests in a name, and values in a test. More would fit better and read worse.
 _KINDS = 4  # The most kinds of word in a name. The last must fit all the words that are left.
+_OTHERS = 8000  # The words of other roles on which a name is tried. More would take longer.
 _PRICE = 0.03  # The F-score that a test must gain for each value and each unit of feature cost.
 _SHARED = 0.9  # A role is said to have a factor's label if this share of its words have it.
 _LEAST_WORDS = 3  # A shorter example shows too little, unless there is no other.
@@ -149,14 +150,17 @@ def _describing_tests(
     fitting = among.copy()
     role_size = np.count_nonzero(has_role)
 
-    def gains(passing: Ints, hits: Ints) -> Iterator[tuple[float, Test]]:
-        """Yield each next test's net gain. `hits` are the `passing` words that have the role."""
-        score_now = 2 * len(hits) / (role_size + len(passing))
+    def gains(hits: Ints, others: Ints) -> Iterator[tuple[float, Test]]:
+        """Yield each next test's net gain, from the passing words with the role and without."""
+        score_now = 2 * len(hits) / (role_size + len(hits) + len(others))
+        drawn = at_most(others, _OTHERS, np.random.default_rng(0))
+        weight = len(others) / max(1, len(drawn))
         for name in features:
             column = parsed.column(name)
             cost = feature_named(name).cost_in(parsed.grammar)
             hit_counts = np.bincount(column.codes[hits], minlength=len(column.values))
-            pass_counts = np.bincount(column.codes[passing], minlength=len(column.values))
+            other_counts = np.bincount(column.codes[drawn], minlength=len(column.values))
+            pass_counts = hit_counts + weight * other_counts
             commonest = np.argsort(-hit_counts, kind="stable")[:_MOST].tolist()
             for count in range(1, len(commonest) + 1):
                 codes = commonest[:count]
@@ -174,7 +178,7 @@ def _describing_tests(
                     )
 
     while len(tests) < _MOST:
-        options = gains(np.flatnonzero(fitting), np.flatnonzero(fitting & has_role))
+        options = gains(np.flatnonzero(fitting & has_role), np.flatnonzero(fitting & ~has_role))
         gain, best = max(options, key=lambda option: option[0], default=(0.0, None))
         if best is None or gain <= 0:
             break

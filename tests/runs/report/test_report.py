@@ -165,8 +165,8 @@ def test_a_failure_replays_wherever_the_folder_is(browser, cli, tmp_path):
 
 def test_the_first_screen_has_the_chain_from_roles_rules_to_surgery(browser):
     with visiting(browser, (ROOT / "reports/scan/report.html").as_uri(), 1280) as page:
-        expect(page.locator("#core > p")).to_contain_text("43 rules")
-        expect(page.locator("#verdict thead")).to_contain_text("core.rules")
+        expect(page.locator("#induction")).to_contain_text("43 rules")
+        expect(page.locator("#verdict tbody")).to_contain_text("core.rules")
         for part in ("#core", "#core-equation", "#verdict table"):
             box = page.locator(part).bounding_box()
             assert box["y"] + box["height"] < 900
