@@ -83,8 +83,8 @@ def surgery(
     chain = run.surgery(words, *(swap or ()), to=to or (), scheme=rules, without=without)
     if as_json:
         print(chain.model_dump_json(indent=1))
-    elif suite := run.study.test_suite:
-        print(chain_text(chain), *remarks(suite.answer_key, chain), sep="\n")
+    else:
+        print(chain_text(chain), *remarks(chain), sep="\n")
 
 
 @with_settings(*o.RUN_SETTINGS)

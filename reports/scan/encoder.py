@@ -624,22 +624,10 @@ def assign(words: str | Sequence[str], features: Any = None, interpreter: Any = 
     return [parts[0] for parts in roles_of(words, features, interpreter)]
 
 
+WORD_END = "word"  # The kind of a word's only state, or of its last token.
+
+
 _Inputs = Sequence[str | Sequence[str]]
-
-
-def _bound_pairs(words: list[str], roles: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
-    """Pair each held word with its role, or with each summand of a role that is a sum."""
-    for word, (whole_role, *summands) in zip(words, roles, strict=False):
-        for part in summands or [whole_role]:
-            yield word, part
-
-
-def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
-    """Refuse a pair that has no vector, and warn of one whose vector is only predicted."""
-    if lacking:
-        raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
-    if not is_seen:
-        warnings.warn(f"training never showed the pair {pair}, so it is predicted", stacklevel=3)
 
 
 @cache
@@ -647,6 +635,116 @@ def _stored() -> tuple[dict[str, Any], dict[str, Any]]:
     """Read the weights file beside this program: its arrays, and the names of their rows."""
     arrays = load_file(Path(__file__).with_suffix(".safetensors"))
     return arrays, json.loads(arrays["names"].tobytes())
+
+
+_NEIGHBOURS = 32  # The most fillers and roles that one prediction draws on. More take longer.
+
+
+_DAMPING = 1e-4  # More would quieten the noise in nearly dependent vectors, and bias the weights.
+
+
+def _mixture(parts: Any, whole: Any, freedom: int) -> tuple[Any, Any, float]:
+    """Return the weights [n] with which `parts` [n, …] come closest to `whole`, and the residual.
+
+    Last comes the mean squared error to expect elsewhere, given `whole`'s degrees of `freedom`.
+    """
+    flat = parts.reshape(len(parts), -1)
+    gram = flat @ flat.T
+    even = np.full(len(flat), 1 / len(flat))  # In doubt, all parts count alike.
+    damping = _DAMPING * np.trace(gram) / len(gram) or 1.0
+    cross = flat @ whole.ravel() + damping * even
+    weights = np.linalg.solve(gram + damping * np.eye(len(gram)), cross)
+    residual = whole - np.tensordot(weights, parts, 1)
+    return weights, residual, np.square(residual).sum() * freedom / max(1, freedom - len(flat)) ** 2
+
+
+class Completion:
+    """A `table` [pairs, d] of the vectors of `pairs`, which predicts those of other pairs.
+
+    If a vector is W (f ⊗ r), a filler that is a mixture of others in some roles is that mixture in
+    every role, and likewise for roles. Either fact gives the missing vector exactly, and each
+    corrects what the other misses. Only differences between words of one class are used, since a
+    fit fixes the rest only up to terms that cancel in every input.
+    """
+
+    def __init__(
+        self, pairs: Sequence[Sequence[str]], table: Any, class_of: Callable[[str], str]
+    ) -> None:
+        self.fillers = {name: n for n, name in enumerate(dict.fromkeys(f for f, _ in pairs))}
+        self.roles = {name: n for n, name in enumerate(dict.fromkeys(r for _, r in pairs))}
+        self.table = table
+        self.classes = np.array([class_of(filler) for filler in self.fillers])
+        # The table's row for filler number f in role number r, or -1.
+        self.rows = np.full((len(self.fillers), len(self.roles)), -1, np.int32)
+        for row, (filler, role) in enumerate(pairs):
+            self.rows[self.fillers[filler], self.roles[role]] = row
+        self._predicted: dict[tuple[int, int], Any] = {}
+
+    def has(self, filler: str, role: str) -> bool:
+        return bool(self.rows[self.fillers[filler], self.roles[role]] >= 0)
+
+    def vector(self, filler: str, role: str) -> Any:
+        """Return the vector [d] of a filler and a role that training each showed."""
+        f, r = self.fillers[filler], self.roles[role]
+        if self.rows[f, r] >= 0:
+            return self.table[self.rows[f, r]]
+        if (f, r) not in self._predicted:
+            self._predicted[f, r] = self._predict(f, r).astype(np.float32)
+        return self._predicted[f, r]
+
+    def _predict(self, f: int, r: int) -> Any:
+        """Predict a pair from fillers seen in r and roles seen with f, each seen with each.
+
+        More roles leave fewer such fillers, so it tries each choice, and keeps the surest.
+        """
+        fillers = np.flatnonzero(self.rows[:, r] >= 0)
+        roles = np.flatnonzero(self.rows[f] >= 0)
+        is_peer = self.classes[fillers] == self.classes[f]
+        if not is_peer.any():
+            is_peer[:] = True
+        seen = self.rows[np.ix_(fillers, roles)] >= 0
+        rows = np.lexsort((-seen.sum(axis=1), ~is_peer))[:_NEIGHBOURS]
+        columns = np.flatnonzero(seen[rows[0]])  # So the best peer always stays.
+        if not len(columns):
+            return self.table[self.rows[fillers[is_peer], r]].mean(axis=0)
+        columns = columns[np.argsort(-seen[:, columns].sum(axis=0), kind="stable")[:_NEIGHBOURS]]
+        leading_seen = np.cumprod(seen[np.ix_(rows, columns)], axis=1).sum(axis=1)
+        guesses = []
+        for count in np.unique(leading_seen[leading_seen > 0]):
+            kept = rows[leading_seen >= count]
+            guesses.append(self._guess(f, r, fillers[kept], is_peer[kept], roles[columns[:count]]))
+        vector, _ = min(guesses, key=lambda vector_and_error: vector_and_error[1])
+        return vector
+
+    def _guess(self, f: int, r: int, fillers: Any, is_peer: Any, roles: Any) -> tuple[Any, float]:
+        """Return a vector [d] and its expected squared error. Peers are fillers of f's class."""
+        of_f = self.table[self.rows[f, roles]].astype(float)  # [roles, d]
+        in_r = self.table[self.rows[fillers, r]].astype(float)  # [fillers, d]
+        block = self.table[self.rows[np.ix_(fillers, roles)]].astype(float)  # [fillers, roles, d]
+        mean = block[is_peer].mean(axis=0)
+        peer_weights, residual, peer_error = _mixture(block[is_peer] - mean, of_f - mean, of_f.size)
+        guess = peer_weights @ in_r[is_peer]
+        classes = self.classes[fillers]
+        for name in set(classes):
+            for vectors in (block, in_r):
+                vectors[classes == name] -= vectors[classes == name].mean(axis=0)
+        freedom = (len(fillers) - len(set(classes))) * of_f.shape[1]
+        role_weights, _, role_error = _mixture(block.swapaxes(0, 1), in_r, freedom)
+        unexplained = role_error * freedom / np.square(in_r).sum() if in_r.any() else 1.0
+        return guess + role_weights @ residual, peer_error * unexplained
+
+
+def tables_by_kind(arrays: dict[str, Any], names: dict[str, Any]) -> dict[str, Any]:
+    """Cut a stored table of pairs into one [pairs, d] for each kind of token."""
+    ends = np.cumsum([len(pairs) for pairs in names["kinds"].values()])
+    return dict(zip(names["kinds"], np.split(arrays["table"], ends[:-1]), strict=True))
+
+
+@cache
+def _completion(kind: str) -> Completion:
+    """Return one kind of token's table of pairs, which also predicts the pairs that it lacks."""
+    arrays, names = _stored()
+    return Completion(names["kinds"][kind], tables_by_kind(arrays, names)[kind], class_of_word)
 
 
 @cache
@@ -671,23 +769,56 @@ def never_shown(pair: tuple[str, str], has_filler: bool, has_role: bool) -> str:
     return "" if has_role else f"the role {role!r}, which {filler!r} has here"
 
 
-def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
-    """Give the encodings [inputs, d] of strings, or of lists of words, from the factors."""
+def role_in(kind: str, role: str) -> str:
+    """Name a role's row of R for one kind of token."""
+    return role if kind == WORD_END else f"{role} ({kind})"
+
+
+@cache
+def _vector(pair: tuple[str, str], kind: str) -> tuple[Any, str, bool]:
+    """Return a pair's vector [d] or None, what training lacks for it, and whether it was seen."""
     arrays, _ = _stored()
+    word, role_name = pair
+    if "W" not in arrays:
+        table = _completion(kind)
+        lacking = never_shown(pair, word in table.fillers, role_name in table.roles)
+        return (None, lacking, False) if lacking else (table.vector(*pair), "", table.has(*pair))
     filler_rows, role_rows, seen = _factor_rows()
-    W, F, R, b = (arrays[key] for key in "WFRb")
-    bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
-    word_terms = np.zeros((len(inputs), len(b)))
+    f = filler_rows.get(word, filler_rows.get(""))
+    r = role_rows.get(role_in(kind, role_name), role_rows.get(""))
+    if lacking := never_shown(pair, f is not None, r is not None):
+        return None, lacking, False
+    vector = arrays["W"] @ arrays["R"][r] @ arrays["F"][f]
+    if "U" in arrays:  # Only a low-rank fit has this term.
+        vector += arrays["g"][r] * arrays["U"][f]
+    return vector, "", pair in seen
+
+
+def _summed(words: list[str], roles: Sequence[Sequence[str]], kind: str, bias: Any) -> Any:
+    """Add up a state [d]. `roles` has each held word's role, and then any summands of that."""
+    state = bias.copy()
+    for word, (whole_role, *summands) in zip(words, roles, strict=False):
+        for pair in ((word, part) for part in summands or [whole_role]):
+            vector, lacking, is_seen = _vector(pair, kind)
+            if lacking:
+                text = " ".join(words)
+                raise ValueError(f"training never showed {lacking}, so {text!r} has no vector")
+            if not is_seen:
+                warning = f"training never showed the pair {pair}, so it is predicted"
+                warnings.warn(warning, stacklevel=3)
+            state += vector
+    return state
+
+
+def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words."""
+    arrays, _ = _stored()
+    (bias,) = np.atleast_2d(arrays["b"])
+    states = np.zeros((len(inputs), len(bias)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)
-        for pair in _bound_pairs(words, roles_of(words, features, interpreter)):
-            f = filler_rows.get(pair[0], filler_rows.get(""))
-            r = role_rows.get(pair[1], role_rows.get(""))
-            _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
-            bound[row] += np.outer(F[f], R[r])
-            if "U" in arrays:  # Only a low-rank fit has this term.
-                word_terms[row] += arrays["g"][r] * arrays["U"][f]
-    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + word_terms + b
+        states[row] = _summed(words, roles_of(words, features, interpreter), WORD_END, bias)
+    return states
 
 
 def print_encodings(encode: Callable[[list[str]], Any]) -> None:

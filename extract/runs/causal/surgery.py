@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from ...data.corpus import Pair, Words, as_words
+from ...data.corpus import Pair, Words
 from ...support.errors import RoleRulesError, caret
 from ...support.records import Record
 from ..features.parsed import Parsed
@@ -108,14 +108,13 @@ def run_surgery(answer_key: AnswerKey, fit: Fit, parsed: Parsed) -> Surgery:
     return Surgery(steps=steps)
 
 
-def remarks(answer_key: AnswerKey, surgery: Surgery) -> list[str]:
+def remarks(surgery: Surgery) -> list[str]:
     """Return a remark on each step for which "correct" or "wrong" alone would mislead."""
     first, *edited = surgery.steps
-    own_outputs = answer_key.own([as_words(step.input) for step in edited])
     lines = []
-    for number, (step, own) in enumerate(zip(edited, own_outputs, strict=True), start=1):
+    for number, step in enumerate(edited, start=1):
         correct = step.expected if step.is_correct_known else None
-        outcome = Outcome(step.output, correct, answer_key.text(own), first.output)
+        outcome = Outcome(step.output, correct, step.own or "", first.output)
         caveats = outcome.caveats("its input")
         if caveats or outcome.needs_no_edit:
             lines.append(" ".join([outcome.sentence(f"Step {number}"), *caveats]))

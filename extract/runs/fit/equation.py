@@ -13,7 +13,7 @@ from ..features.parsed import Parsed, parse
 from ..schemes.exports import latex, python
 from ..schemes.rule_list import RuleList
 from .compact import CompactFactors
-from .standalone import encode, encode_by_table, encode_states, print_encodings
+from .standalone import encode, encode_states, print_encodings
 from .table import PairTable
 from .unknown import require_known
 from .weights import weights_bytes
@@ -137,11 +137,6 @@ class Equation:
 
     def python(self) -> str:
         """Write a module with `encode(inputs)`. It reads the weights file of the same name."""
-        encoder: Callable[..., Any] = encode
-        if self.rules.task.hosting:
-            encoder = encode_states
-        elif isinstance(self.factors, PairTable):
-            encoder = encode_by_table
         program = python.program(
             self.rules,
             docstring=(
@@ -149,7 +144,7 @@ class Equation:
                 "`encode(inputs)` gives the network's states.\n\n"
                 "It needs numpy, lark, safetensors, and the weights file of the same name."
             ),
-            encode=encoder,
+            encode=encode_states if self.rules.task.hosting else encode,
             print_encodings=print_encodings,
         )
         return f'{program}\n\nif __name__ == "__main__":\n    print_encodings(encode)\n'

@@ -3,7 +3,7 @@
 import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,40 +42,6 @@ def _factor_rows() -> tuple[dict[str, int], dict[str, int], set[tuple[str, ...]]
     return filler_rows, role_rows, set(map(tuple, names["seen"]))
 
 
-def _bound_pairs(words: list[str], roles: Sequence[Sequence[str]]) -> Iterator[tuple[str, str]]:
-    """Pair each held word with its role, or with each summand of a role that is a sum."""
-    for word, (whole_role, *summands) in zip(words, roles, strict=False):
-        for part in summands or [whole_role]:
-            yield word, part
-
-
-def _check(words: list[str], pair: tuple[str, str], lacking: str, is_seen: bool) -> None:
-    """Refuse a pair that has no vector, and warn of one whose vector is only predicted."""
-    if lacking:
-        raise ValueError(f"training never showed {lacking}, so {' '.join(words)!r} has no vector")
-    if not is_seen:
-        warnings.warn(f"training never showed the pair {pair}, so it is predicted", stacklevel=3)
-
-
-def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
-    """Give the encodings [inputs, d] of strings, or of lists of words, from the factors."""
-    arrays, _ = _stored()
-    filler_rows, role_rows, seen = _factor_rows()
-    W, F, R, b = (arrays[key] for key in "WFRb")
-    bound = np.zeros((len(inputs), F.shape[1], R.shape[1]))
-    word_terms = np.zeros((len(inputs), len(b)))
-    for row, words in enumerate(inputs):
-        words = words.split() if isinstance(words, str) else list(words)
-        for pair in _bound_pairs(words, roles_of(words, features, interpreter)):
-            f = filler_rows.get(pair[0], filler_rows.get(""))
-            r = role_rows.get(pair[1], role_rows.get(""))
-            _check(words, pair, never_shown(pair, f is not None, r is not None), pair in seen)
-            bound[row] += np.outer(F[f], R[r])
-            if "U" in arrays:  # Only a low-rank fit has this term.
-                word_terms[row] += arrays["g"][r] * arrays["U"][f]
-    return bound.reshape(len(inputs), -1) @ W.reshape(len(W), -1).T + word_terms + b
-
-
 @cache
 def _completion(kind: str) -> Completion:
     """Return one kind of token's table of pairs, which also predicts the pairs that it lacks."""
@@ -93,27 +59,36 @@ def _vector(pair: tuple[str, str], kind: str) -> tuple[Any, str, bool]:
         lacking = never_shown(pair, word in table.fillers, role_name in table.roles)
         return (None, lacking, False) if lacking else (table.vector(*pair), "", table.has(*pair))
     filler_rows, role_rows, seen = _factor_rows()
-    f = filler_rows.get(word)
-    r = role_rows.get(role_in(kind, role_name))
+    f = filler_rows.get(word, filler_rows.get(""))
+    r = role_rows.get(role_in(kind, role_name), role_rows.get(""))
     if lacking := never_shown(pair, f is not None, r is not None):
         return None, lacking, False
-    return arrays["W"] @ arrays["R"][r] @ arrays["F"][f], "", pair in seen
+    vector = arrays["W"] @ arrays["R"][r] @ arrays["F"][f]
+    if "U" in arrays:  # Only a low-rank fit has this term.
+        vector += arrays["g"][r] * arrays["U"][f]
+    return vector, "", pair in seen
 
 
 def _summed(words: list[str], roles: Sequence[Sequence[str]], kind: str, bias: Any) -> Any:
     """Add up a state [d]. `roles` has each held word's role, and then any summands of that."""
     state = bias.copy()
-    for pair in _bound_pairs(words, roles):
-        vector, lacking, is_seen = _vector(pair, kind)
-        _check(words, pair, lacking, is_seen)
-        state += vector
+    for word, (whole_role, *summands) in zip(words, roles, strict=False):
+        for pair in ((word, part) for part in summands or [whole_role]):
+            vector, lacking, is_seen = _vector(pair, kind)
+            if lacking:
+                text = " ".join(words)
+                raise ValueError(f"training never showed {lacking}, so {text!r} has no vector")
+            if not is_seen:
+                warning = f"training never showed the pair {pair}, so it is predicted"
+                warnings.warn(warning, stacklevel=3)
+            state += vector
     return state
 
 
-def encode_by_table(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
-    """Give the encodings [inputs, d] of strings, or of lists of words, from a table of pairs."""
+def encode(inputs: _Inputs, features: Any = None, interpreter: Any = None) -> Any:
+    """Give the encodings [inputs, d] of strings, or of lists of words."""
     arrays, _ = _stored()
-    (bias,) = arrays["b"]
+    (bias,) = np.atleast_2d(arrays["b"])
     states = np.zeros((len(inputs), len(bias)))
     for row, words in enumerate(inputs):
         words = words.split() if isinstance(words, str) else list(words)

@@ -8,6 +8,7 @@ from ..finding import Labelled
 from ..fit.equation import general_text
 from ..schemes.hand_made import BAG
 from ..stages.data import DataRecord
+from ..stages.equation import EquationRecord
 from ..stages.fitted import FITTED_RULES
 from ..stages.role_rules import CORE_RULES, ROLE_RULES
 from ..stored.summary import Summary
@@ -83,6 +84,18 @@ def pruning(summary: Summary) -> str:
     )
 
 
+def sizes(e: EquationRecord) -> str:
+    """Say how large an equation's vectors are, and how many parameters that makes."""
+    has = "a free vector for each (word, role) pair"
+    if e.parameters != e.table_parameters:
+        has = (
+            f"{counted(e.fillers, 'filler')} of size {e.filler_size}, for the words, and "
+            f"{counted(e.roles, 'role')} of size {e.role_size}"
+        )
+    scaled = " Each role also scales a full-width vector for each word." if e.low_rank else ""
+    return f"The equation has {has}, with {e.parameters:,} parameters.{scaled}"
+
+
 def core_equation(summary: Summary) -> str:
     """Give the equation that was fitted to the core's roles, with its sizes."""
     account = summary.core_account
@@ -91,19 +104,11 @@ def core_equation(summary: Summary) -> str:
             "The budget has no rows for the core's equation or audit. For those, give "
             f"--rules {CORE_RULES} to `rolerules equation` and `rolerules audit`."
         )
-    e = account.equation
-    sizes = (
-        f"{counted(e.fillers, 'word')} f of size {e.filler_size} and {counted(e.roles, 'role')} r "
-        f"of size {e.role_size}"
-    )
-    if e.parameters == e.table_parameters:
-        sizes = "a free vector for each word in each role, as no smaller f and r did as well"
-    scored = ""
-    if e.figures.substitution is not None:
-        scored = f" Its substitution is {percent(e.figures.substitution)}."
+    share = account.equation.figures.substitution
     return (
-        f"The encoding is fitted as {general_text(has_hosts=False)}, where ρ is the core. It has "
-        f"{sizes}: {e.parameters:,} parameters.{scored}"
+        f"With the core's roles as ρ, the encoding is fitted by {general_text(has_hosts=False)}. "
+        + sizes(account.equation)
+        + ("" if share is None else f" Its substitution is {percent(share)}.")
     )
 
 

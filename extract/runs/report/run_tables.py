@@ -13,7 +13,7 @@ from ..stages.role_rules import RoleRulesRecord
 from ..stored.summary import Account, Summary
 from .formula_tables import content_finding, frontier
 from .glossary import scheme_means
-from .opening import headline
+from .opening import headline, sizes
 from .role_tables import coverage, restarts, roles, rule_use
 
 ALL_ROLES = "all the roles"
@@ -109,53 +109,31 @@ def _scored(fit: FitScores | RulesRecord) -> str:
     return r2_text(fit.r2) + decoded
 
 
-def factoring(account: Account) -> str:
-    """Say whether small filler and role vectors can replace a free vector for each pair."""
+def equation_facts(summary: Summary, account: Account) -> str:
+    """Give the equation's sizes and test figures, and say whether it does as well as the table."""
     e = account.equation
-    table = _scored(account.rules)
-    free = f"a free vector for each (word, role) pair, with {e.table_parameters:,} parameters"
-    if e.by_decoder is None:  # No sizes were tried. False means that R² alone chose among them.
-        return (
-            f"The equation has {free}: {table}. Whether those vectors factor was not tested. "
-            "That takes validation trials, for which a small budget has no rows."
-        )
+    text = f"ρ is {account.file}. {sizes(e)} On the test inputs it has {_scored(e.figures)}."
+    if summary.data.hosts:
+        text += " Each kind of token has its own b, and its own vectors for the roles."
+    if e.low_rank:
+        return f"{text} A free vector for each pair would take {e.table_parameters:,} parameters."
     test = f"came within {e.r2_tolerance} of the table's validation R²"
     if e.by_decoder:
         test += " and did about as well on validation trials"
-    else:
-        test += " (none was decoded to choose)"
-    if e.parameters == e.table_parameters:
+    if e.parameters != e.table_parameters:
         return (
-            f"The equation is only a table, and no compact tensor product. It has {free}: {table}. "
-            f"Of the sizes of f and r that were tried, none with fewer parameters {test}."
+            f"{text} The other figures come from a table with a free vector for each (word, role) "
+            f"pair, and {e.table_parameters:,} parameters: {_scored(account.rules)}."
+        ) + ("" if e.by_decoder is None else f" The sizes are the smallest found that {test}.")
+    if e.by_decoder is None:  # No sizes were tried. False means that R² alone chose among them.
+        return (
+            f"{text} Whether those vectors factor was not tested. That takes validation trials, "
+            "for which a small budget has no rows."
         )
     return (
-        f"The equation has {e.fillers:,} fillers of size {e.filler_size} and {e.roles:,} roles of "
-        f"size {e.role_size}, with {e.parameters:,} parameters. On the test inputs it has "
-        f"{_scored(e.figures)}. The other figures come from a table that has {free}: {table}. "
-        f"The sizes are the smallest found that {test}."
+        f"{text} It is only a table, and no compact tensor product. Of the sizes of f and r that "
+        f"were tried, none with fewer parameters {test}."
     )
-
-
-def equation_facts(summary: Summary, account: Account) -> str:
-    """Give the equation's sizes and test figures, in words."""
-    e = account.equation
-    if summary.data.hosts:
-        return (
-            f"h is a state's host, and ρ is {FITTED_RULES}. Each kind of token has its own b, and "
-            f"its own vectors for the roles. {factoring(account)}"
-        )
-    if e.parameters == e.table_parameters:
-        return f"ρ is {account.file}. {factoring(account)}"
-    scaled = ", and a full-width vector for each filler that its role scales" if e.low_rank else ""
-    text = (
-        f"ρ is {account.file}. With {e.fillers:,} fillers of size {e.filler_size} and {e.roles} "
-        f"roles of size {e.role_size}{scaled}, it has {e.parameters:,} parameters (a free vector "
-        f"for each (word, role) pair takes {e.table_parameters:,}): {_scored(e.figures)}."
-    )
-    if not e.low_rank:
-        text += " Its other figures can differ, because they come from those free vectors."
-    return text
 
 
 def fitted_title(summary: Summary) -> str:

@@ -5,21 +5,19 @@ from pathlib import Path
 
 import typer
 
+from ...render.tables import Table
 from ...render.terminal import paragraphs, table_text, wrap
-from ...support.wording import counted, marked, percent, quoted, r2_text
+from ...support.wording import counted, marked, quoted, r2_text
 from ..causal.results import Audit, Failure
 from ..finding import Labelled
 from ..schemes.labels import TIMES
-from ..schemes.nesting import HOW_TO_READ, outline_text
 from ..stages.data import DataRecord
 from ..stages.fitted import FittedRecord
-from ..stages.role_rules import CORE_RULES, ROLE_RULES
-from ..stored.summary import Account, Summary
-from . import audit_tables, formula_tables, opening, role_tables, run_tables
-from .glossary import verdict_means
+from ..stored.summary import Summary
+from . import audit_tables, opening
+from .document import Block, details, results
 
 _SHORT_LEGEND = 14  # Lines. A longer legend would push the finding off the screen.
-_SHORT_CORE = 25  # Rules. So would a longer core.
 _STRETCHES = 8  # The most lines of roles that an example takes.
 _COLOURS = ("blue", "magenta", "green", "red", "cyan")
 
@@ -71,83 +69,25 @@ def finding_text(data: DataRecord, fitted: FittedRecord, *, full: bool = False) 
 
 def run_text(summary: Summary, folder: Path, *, full: bool = False) -> str:
     """Write ROLE's rules, the main figures and the verdicts. `full` adds all the rest."""
-    fitted = summary.fitted_rules
-    legend = legend_text(fitted)
+    legend = legend_text(summary.fitted_rules)
     has_room = summary.role is None and legend.count("\n") < _SHORT_LEGEND
-    factoring = run_tables.factoring(summary.formula_account) if summary.data.hosts else ""
-    equation, full_stop, _ = factoring.partition(". ")  # Only its first sentence fits the screen.
+    blocks = [*results(summary, full=full), *(details(summary) if full else ())]
     more = "" if full else " Add --full to print everything."
     return paragraphs(
         legend if full or has_room else "",
-        wrap(" ".join(fitted.remarks)) if full else "",
-        wrap(summary.order.statement),
-        _chain(summary, full=full),
-        table_text(opening.headline(summary)),
-        *(_verdict(account, full=full) for account in summary.accounts),
-        _details(summary) if full else wrap(equation + full_stop),
-        wrap(f"{opening.setting(summary.data)} {summary.why_no_role}")
-        + f"\nReport: {folder / 'report.html'}\n"
-        + wrap(f"The rules files beside it are free to edit.{more}"),
+        *map(_written, blocks),
+        f"Report: {folder / 'report.html'}\nThe rules files beside it are free to edit.{more}",
     )
 
 
-def _verdict(account: Account, *, full: bool) -> str:
-    audit = account.audit
-    reasons = audit.reasons if full else audit.gist
-    return wrap(" ".join([f"Verdict: {audit.verdict}.", verdict_means(account), *reasons]))
-
-
-def _chain(summary: Summary, *, full: bool) -> str:
-    """Go from ROLE's rules to their core, and to its equation."""
-    core = summary.core_rules
-    if core is None or summary.core is None:
-        return ""
-    rules = f"They are too many for this screen: see {CORE_RULES}, or the report."
-    if full or core.rules <= _SHORT_CORE:
-        names = (wrap(f"role {p.role}: {p.heading}", "    ") for p in core.portraits)
-        rules = paragraphs(outline_text(core.outline), "\n".join(names))
-    formula = summary.fitted_rules.formula
-    beside = f"The formula is {formula}. {summary.core.relation.statement}" if formula else ""
-    return paragraphs(
-        wrap(f"{opening.induction(summary)} {opening.pruning(summary)}"),
-        rules,
-        wrap(opening.core_equation(summary)),
-        wrap(beside),
-    )
-
-
-def _details(summary: Summary) -> str:
-    parts = [
-        f"== {run_tables.fitted_title(summary)} ==",
-        outline_text(summary.fitted_rules.outline),
-        wrap(run_tables.fitted_facts(summary)),
-        table_text(formula_tables.frontier(summary)),
-        _role_details(summary),
-        table_text(run_tables.comparison(summary)),
-    ]
-    for account in summary.accounts:
-        parts.append(f"== The audit and the equation of {account.file} ==")
-        parts += map(table_text, audit_tables.all_of(account.audit, brief=True))
-        facts = wrap(run_tables.equation_facts(summary, account))
-        parts.append(f"{run_tables.equation_text(summary, account)}\n{facts}")
-    return paragraphs(*parts)
-
-
-def _role_details(summary: Summary) -> str:
-    described = summary.role_rules
-    if summary.role is None or described is None:
-        return ""
-    curve = ", ".join(f"{swaps}: {percent(share)}" for swaps, share in described.surgery.items())
-    return paragraphs(
-        f"== {ROLE_RULES}: {counted(described.rules, 'rule')} that describe ROLE's roles ==",
-        wrap(" ".join([*described.terms, HOW_TO_READ])),
-        outline_text(described.outline, described.names),
-        "\n".join(summary.role.regularities),
-        wrap(summary.relation.statement),
-        table_text(role_tables.coverage(described)),
-        wrap(run_tables.role_facts(described)),
-        wrap(f"Surgery with these rules, by the number of swaps: {curve}.") if curve else "",
-    )
+def _written(block: Block) -> str:
+    if isinstance(block, str):
+        return wrap(block)
+    if isinstance(block, Table):
+        return table_text(block)
+    if block.kind == "lines":
+        return "\n".join(wrap(line, " " * 6) for line in block.text.split("\n"))
+    return f"== {block.text} ==" if block.kind == "heading" else ""
 
 
 def _failure_text(case: Failure) -> str:

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from ...stats.intervals import Estimate
 from ..causal.evidence import Evidence
 from ..causal.study import SchemeRow
 from ..schemes.hand_made import BAG, BY_LENGTH
@@ -11,13 +12,10 @@ from . import fitted
 from .fitted import FITTED_RULES
 
 
-class ErrorReduction(BaseModel):
-    """The share of another scheme's test error that a scheme removes, with its interval."""
+class ErrorReduction(Estimate):
+    """The share of the test error of the scheme `over` that a scheme removes."""
 
     over: str
-    value: float
-    low: float
-    high: float
 
 
 class OrderRecord(BaseModel):

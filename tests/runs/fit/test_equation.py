@@ -101,10 +101,10 @@ def test_few_trials_ask_for_a_closer_fit(tmp_path):
 )
 def test_the_report_says_when_the_equation_is_the_table(toy_run, by_decoder, said):
     summary = toy_run.summary.model_copy(deep=True)
-    assert "fillers of size" in equation_facts(summary)
+    assert "fillers of size" in equation_facts(summary, summary.formula_account)
     summary.equation.parameters = summary.equation.table_parameters
     summary.equation.by_decoder = by_decoder
-    assert said in equation_facts(summary)
+    assert said in equation_facts(summary, summary.formula_account)
 
 
 @pytest.mark.parametrize(
