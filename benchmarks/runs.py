@@ -16,7 +16,7 @@ from pathlib import Path
 from measuring import measure
 
 import rolerules
-from rolerules.runs.report import audit_tables, formula_tables, role_tables
+from rolerules.runs.report import audit_tables, formula_tables, opening, role_tables
 from rolerules.runs.report.run_tables import comparison, equation_facts
 from rolerules.runs.stored.summary import Summary
 from rolerules.support.wording import percent
@@ -31,6 +31,7 @@ GOALS = {
     "transformer": (3, 0.998, 0.974),
 }
 ROLE_GOALS = dict.fromkeys(("scan", "paper"), (47, 0.995))  # The most rules, and exact match.
+CORE_GOALS = {"scan": 18, "paper": 25}  # The most rules.
 
 
 def cases(data: Path) -> dict[str, list[object]]:
@@ -92,6 +93,8 @@ def described(summary: Summary) -> Iterator[str]:
             f"held-out patterns {percent(held_out, 2)}"
         )
         yield role_tables.restarts(summary.role).text()
+    if summary.core:
+        yield from (opening.headline(summary).text(), str(summary.core.audit))
     yield comparison(summary).text()
     if summary.data.can_decode:
         yield f"The network's accuracy: {percent(summary.data.own_accuracy, 2)}"
@@ -125,6 +128,8 @@ def missed(name: str, summary: Summary) -> Iterator[str]:
         (most, least), rules = ROLE_GOALS[name], summary.role_rules
         if rules is None or rules.rules > most or rules.exact_match < least:
             yield f"{name}'s role.rules is not {percent(least)} exact within {most} lines"
+    if name in CORE_GOALS and (summary.core_rules or summary.role_rules).rules > CORE_GOALS[name]:
+        yield f"{name}'s core.rules has more than {CORE_GOALS[name]} lines"
 
 
 def main() -> None:

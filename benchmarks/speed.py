@@ -38,7 +38,7 @@ from rolerules.support.progress import Progress
 from rolerules.support.threads import usable_cores, with_one_blas_thread
 
 ROOT = Path(__file__).parent.parent
-RELEASE = "3420716"  # Version 0.2.0.
+RELEASE = "7fcbbe2"  # Version 0.3.0.
 
 
 def timed(label: str, *arguments: object, **options: Any) -> Measured:
@@ -85,6 +85,11 @@ def grammar(scratch: Path) -> None:
 def wide(scratch: Path) -> None:
     """The network is trained once, which takes some minutes, and kept."""
     options = questions.prepared(ROOT / "reports/benchmarks/questions")
+    old = ("--out", scratch / "old")
+    before = timed(
+        "run on 10,000 sentences, released", "run", *options, *old, package=released(scratch)
+    )
+    print(f"  its finding after {before.first_output:.0f} s")
     found = timed("run on 10,000 sentences, width 256", "run", *options, "--out", scratch / "run")
     summary = rolerules.Run(scratch / "run").summary
     print(f"  the finding after {found.first_output:.0f} s: {summary.fitted_rules.formula}")

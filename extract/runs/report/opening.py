@@ -77,10 +77,11 @@ def pruning(summary: Summary) -> str:
     core = summary.core_rules
     if core is None:
         return ""
-    by = "the fit alone, with no output tested" if core.pruned_by_fit else "what the network needs"
+    by = "the fit, as no output was tested," if core.pruned_by_fit else "the network's output"
     return (
-        f"Pruned by {by}, that leaves a core of {counted(core.rules, 'rule')} with "
-        f"{counted(core.roles, 'role')} ({CORE_RULES}). The first line that fits a word applies."
+        f"Pruning them while {by} is not clearly worse leaves a core of "
+        f"{counted(core.rules, 'rule')} with {counted(core.roles, 'role')} ({CORE_RULES}). "
+        "The first line that fits a word applies."
     )
 
 

@@ -195,7 +195,7 @@ def test_the_terminal_is_brief_and_in_order(toy_run, both_ways):
     for run in (toy_run, both_ways[0], rolerules.Run(ROOT / "reports/scan")):
         opening = finding_text(run.summary.data, run.summary.fitted_rules)
         screen = f"{opening}\n\n{run_text(run.summary, run.path)}"
-        assert opening.count("\n") < 25 and screen.count("\n") < 85
+        assert opening.count("\n") < 25 and screen.count("\n") < (95 if run.summary.role else 50)
         assert len(screen) < len(run_text(run.summary, run.path, full=True))
         parts = ["Input ", "Output ", "Roles ", "binds each", "Verdict: supported", "report.html"]
         if run.summary.core_rules:
