@@ -151,10 +151,14 @@ def _picture(reading: Reading) -> Figure:
     framed = bound_anew(reading)
     for t, step in enumerate(reading.roles):
         for i, role in enumerate(step):
-            colour = colormaps["Set3"](roles.index(role) % 12)
+            # A word keeps its old colour until it is bound anew.
+            is_waiting = (t + 1, i) in framed and reading.roles[t + 1][i] == role
+            colour = colormaps["Set3"](
+                roles.index(reading.roles[t - 1][i] if is_waiting else role) % 12
+            )
             frame = 1.5 if (t, i) in framed else 0.0
             axes.bar(i, 0.88, 0.94, t - 0.44, color=colour, edgecolor="black", linewidth=frame)
-            axes.text(i, t, role, ha="center", va="center", size=9)
+            axes.text(i, t, role.replace(TIMES, f"{TIMES}\n", 1), ha="center", va="center", size=9)
     axes.set_xticks(range(len(words)), words)
     axes.set_yticks(range(len(words)), words)
     axes.set_ylim(len(words) - 0.5, -0.5)

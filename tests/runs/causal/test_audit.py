@@ -189,7 +189,9 @@ def test_a_bag_of_words_is_no_role_structure(study_of, toy):
     study = study_of(Bag(), lambda corpus: replace(corpus, outputs=None))
     study = replace(study, data=replace(study.data, task=replace(toy, interpreter=None)))
     for rules in ("rolerules 1\nrole a otherwise", planted.RULES):
-        assert audit(study, rules).verdict == "no role structure beyond a bag of words"
+        found = audit(study, rules)
+        assert found.verdict == "no role structure beyond a bag of words"
+        assert found.weakest_slice and "does worst" not in str(found)
 
 
 def test_the_users_scheme_can_be_the_baseline(study, toy):
