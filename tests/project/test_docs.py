@@ -11,7 +11,7 @@ from common import ROOT
 from pages import blocks, one_line, run_shell
 
 import rolerules
-from rolerules.runs.report.terminal import finding_text
+from rolerules.runs.report.terminal import run_text
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -53,7 +53,7 @@ def test_python_on_the_committed_run(monkeypatch, capsys):
 def test_the_readme_quotes_what_the_committed_run_printed():
     summary = rolerules.Run(ROOT / "reports/scan").summary
     [quoted] = [block for language, block in blocks("../README.md") if language == "text"]
-    assert one_line(quoted) in one_line(finding_text(summary.data, summary.fitted_rules))
+    assert one_line(quoted) in one_line(run_text(summary, ROOT))
 
 
 USE_THE_ADDITIONS = """
