@@ -1,17 +1,19 @@
-"""What every form of a run's report opens with: the network, the finding, the verdict, a table."""
+"""What every form of a run's report opens with: the network, ROLE's rules, and a table."""
 
 from itertools import groupby
 
 from ...render.tables import Table, tabulate
-from ...support.wording import NO_VARIANCE, counted, percent
-from ..causal.results import TRUE_ENCODING, TrialScores
-from ..causal.study import FitScores
+from ...support.wording import NO_VARIANCE, counted, listed, percent
 from ..finding import Labelled
+from ..fit.equation import general_text
 from ..schemes.hand_made import BAG
 from ..stages.data import DataRecord
+from ..stages.equation import EquationRecord
 from ..stages.fitted import FITTED_RULES
+from ..stages.role_rules import CORE_RULES, ROLE_RULES
 from ..stored.summary import Summary
 from .glossary import scheme_means
+from .role_tables import warning
 
 
 def network(data: DataRecord) -> str:
@@ -50,40 +52,102 @@ def stretches(example: Labelled) -> list[tuple[str, str]]:
     return [(" ".join(word for word, _ in group), role) for role, group in groups]
 
 
-def brief(summary: Summary) -> Table:
-    """Tabulate the formula's main figures, beside those of the baselines and the true encoding."""
-    audit = summary.audit
-    fits = {row.name: row for row in summary.comparison}
-    surgery = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
-    schemes: dict[str, FitScores] = {"Formula": fits[FITTED_RULES]}
-    notes = []
-    if surgery:
-        notes.append("A swap takes one word's vector out of a true encoding, and adds another's.")
-    if summary.baseline != BAG:
-        schemes["Hand-made"] = summary.baseline_row
-        means = scheme_means(summary.baseline)
-        notes.append(
-            f"Hand-made is the best scheme that needs no search ({summary.baseline}). Its role is "
-            f"{means[0].lower()}{means[1:]}."
+def induction(summary: Summary) -> str:
+    """Say how many rules describe ROLE's roles and how well, and whether it was guided."""
+    rules = summary.role_rules
+    if summary.role is None or rules is None:
+        return summary.why_no_role
+    text = (
+        f"ROLE, a second network, learned a role for each word. A list of "
+        f"{counted(rules.rules, 'rule')} ({ROLE_RULES}) gives ROLE's role to every word of "
+        f"{percent(rules.exact_match, 2)} of the test inputs (exact match)."
+    )
+    if summary.role.features:
+        before = next(r.substitution for r in summary.role.restarts if r.substitution is not None)
+        text += (
+            " They come from a guided restart, so they are no separate evidence for the formula: "
+            f"ROLE was told each word's {listed(summary.role.features)}. Untold, its rules "
+            f"substituted {percent(before)} of the validation inputs."
         )
-    schemes["No roles"] = fits[BAG]
-    notes.append("No roles means a bag of words.")
+    return f"{text} {warning(summary, rules)}".strip()
 
-    def row(name: str, cells: list[str], trials: TrialScores | None = None) -> dict[str, object]:
-        ceiling = percent(trials.controls[TRUE_ENCODING].value) if trials else None
-        named = dict(zip(schemes, cells, strict=True))
-        return {"On the test inputs": name, **named, "True encoding": ceiling}
 
-    rows = [row("Roles", [f"{fit.roles:,}" for fit in schemes.values()])]
-    for trials, figure, how in (
-        (audit.substitution, "substitution", "from the sum"),
-        (surgery, "surgery", f"after {counted(summary.data.chain, 'swap')}"),
+def pruning(summary: Summary) -> str:
+    """Introduce the core, if the run has one."""
+    core = summary.core_rules
+    if core is None:
+        return ""
+    by = "the fit, as no output was tested," if core.pruned_by_fit else "the network's output"
+    return (
+        f"Pruning them while {by} is not clearly worse leaves a core of "
+        f"{counted(core.rules, 'rule')} with {counted(core.roles, 'role')} ({CORE_RULES}). "
+        "The first line that fits a word applies."
+    )
+
+
+def sizes(e: EquationRecord) -> str:
+    """Say how large an equation's vectors are, and how many parameters that makes."""
+    has = "a free vector for each (word, role) pair"
+    if e.parameters != e.table_parameters:
+        has = (
+            f"{counted(e.fillers, 'filler')} of size {e.filler_size}, for the words, and "
+            f"{counted(e.roles, 'role')} of size {e.role_size}"
+        )
+    scaled = " Each role also scales a full-width vector for each word." if e.low_rank else ""
+    return f"The equation has {has}, with {e.parameters:,} parameters.{scaled}"
+
+
+def core_equation(summary: Summary) -> str:
+    """Give the equation that was fitted to the core's roles, with its sizes."""
+    account = summary.core_account
+    if account is None:
+        return (
+            "The budget has no rows for the core's equation or audit. For those, give "
+            f"--rules {CORE_RULES} to `rolerules equation` and `rolerules audit`."
+        )
+    share = account.equation.figures.substitution
+    return (
+        f"With the core's roles as ρ, the encoding is fitted by {general_text(has_hosts=False)}. "
+        + sizes(account.equation)
+        + ("" if share is None else f" Its substitution is {percent(share)}.")
+    )
+
+
+def headline(summary: Summary) -> Table:
+    """Tabulate the main figures of each rules file, beside the baselines' and the paper's."""
+    audit = summary.audit
+    surgery = f"Surgery, {counted(summary.data.chain, 'swap')}"
+    scored = {row.name: row for row in summary.comparison}
+    fits = {name: scored[name] for name in (ROLE_RULES, CORE_RULES) if name in scored}
+    fits["Formula"] = scored[FITTED_RULES]
+    notes = ["On the test inputs. R² is the variance that a sum of words in their roles explains."]
+    if summary.baseline != BAG:
+        fits["Hand-made"] = summary.baseline_row
+    fits["No roles"] = scored[BAG]
+    rows: dict[str, dict[str, object]] = {
+        name: {"Roles": f.roles, "R²": f.r2, "Substitution": f.substitution, surgery: f.surgery}
+        for name, f in fits.items()
+    }
+    if whole := summary.role_rules:
+        rows[ROLE_RULES] |= {"Rules": whole.rules, "Exact match": whole.exact_match}
+    if summary.core_rules:  # It is not meant to match ROLE.
+        rows[CORE_RULES]["Rules"] = summary.core_rules.rules
+    chains = next((f for f in audit.swaps if f.swaps == summary.data.chain), None)
+    for column, trials, means in (
+        ("Substitution", audit.substitution, "Substitution is how often that sum gives"),
+        (surgery, chains, "Surgery is how often swapping words' vectors in a true encoding gives"),
     ):
         if trials:
-            outcome = "Right" if trials.measure == "accuracy" else "Network's own"
-            scores = [percent(getattr(fit, figure)) for fit in schemes.values()]
-            rows.append(row(f"{outcome} output {how} ({figure})", scores, trials))
-    explained = ["–" if fit.r2 is None else f"{fit.r2:z.3f}" for fit in schemes.values()]
-    rows.append(row("Variance explained (R²)", explained))
-    kinds = dict.fromkeys([*schemes, "True encoding"], "count")
-    return tabulate("brief", "", rows, " ".join(notes), kinds)
+            rows.setdefault("True encoding", {})[column] = trials.ceiling
+            whose = "the right" if trials.measure == "accuracy" else "the network's own"
+            notes.append(f"{means} {whose} output.")
+    if "Hand-made" in fits:
+        role = scheme_means(summary.baseline)
+        notes.append(f"In Hand-made, the best fixed scheme, a role is {role[0].lower()}{role[1:]}.")
+    if (paper := summary.published) and summary.role:
+        rows["Paper"] = {"Rules": paper.lines, "Exact match": percent(paper.exact_match)}
+        rows["Paper"]["Substitution"] = paper.table1["ROLE discrete"]
+        notes.append(f"The paper is not like for like: {paper.source} had {paper.conditions}.")
+    columns = ("Rules", "Exact match", "Roles", "R²", "Substitution", surgery)
+    table = ({"Scheme": name} | {c: row.get(c) for c in columns} for name, row in rows.items())
+    return tabulate("headline", "", table, " ".join(notes), {"Exact match": "exact"})
