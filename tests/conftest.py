@@ -182,4 +182,6 @@ def pointer_map(tmp_path_factory):
 
     network, prompts = wired.case("pointer")
     prompts = prompts | {"template": f"{SCRIPT} {prompts['template']}"}
-    return mapped(tmp_path_factory.mktemp("map"), network, prompts=prompts, trials=20), network
+    return mapped(
+        tmp_path_factory.mktemp("map"), network, True, prompts=prompts, trials=20
+    ), network
