@@ -96,7 +96,7 @@ def test_whether_it_holds_elsewhere(cli, tmp_path, monkeypatch):
         if language == "sh":
             run_shell(cli, block, patterns, layers=("--layers", 2), sweep=("--workers", 1))
         else:
-            quick = block.replace("[grid]", 'layers = "2"\n[grid]')
+            quick = block.replace("[grid]", "layers = [2]\n[grid]")
             text = quick.replace(', "hf:distilbert/distilgpt2"', "")
             Path(block.split()[1]).write_text(text, encoding="utf-8")
 

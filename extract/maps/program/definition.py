@@ -3,6 +3,7 @@
 import keyword
 from collections.abc import Iterable
 from itertools import groupby
+from statistics import fmean
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, FiniteFloat
@@ -204,7 +205,9 @@ class Definition(_Frozen):
             return f"{step.english}. Its {len(rows)} rows just list what the model does"
         favoured = []
         for name, row in rows.items():
-            best = sorted(row, key=lambda answer: -row[answer])[: min(3, len(row) // 2)]
+            # What all rows add to an answer could as well be part of its constant.
+            lead = {a: row[a] - fmean(other[a] for other in rows.values()) for a in row}
+            best = sorted(row, key=lambda answer: -lead[answer])[: min(3, len(row) // 2)]
             favoured.append(f"{name.replace(' | ', ' with ')} favours {listed(map(quoted, best))}")
         return f"{step.english}: {'; '.join(favoured)}"
 

@@ -50,7 +50,7 @@ def _answer_text(answer: Answer, opening: str = "") -> str:
 
 
 def _grid_with_key(result: MapResult) -> str:
-    about = f"{how_to_read(result)} It is the largest over the kinds of edit."
+    about = f"{how_to_read(result)} A cell has the largest number of any kind of edit."
     if key := [f"  {mark}: {formula_text(terms)}" for mark, terms in letter_key(result).items()]:
         about += " A letter names the site's formula, apart from its order and any knots:"
     return "\n".join([grid_text(result), "", wrap(about), *map(visible, key), ""])

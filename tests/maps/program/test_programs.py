@@ -15,7 +15,7 @@ from browsing import SCRIPT
 from mapping import hooked, mapped
 
 from rolerules import Layers, RoleRulesError
-from rolerules.maps.program.definition import Definition
+from rolerules.maps.program.definition import Definition, Expression, Step
 from rolerules.maps.program.runtime import CausalModel
 from rolerules.maps.program_figures import BEHAVIOUR
 from rolerules.maps.settings import MapSettings
@@ -174,3 +174,12 @@ def test_a_program_is_not_refused_for_a_trifle(lead, is_kept):
     behaviour = SimpleNamespace(lead=Estimate(value=lead, low=lead - 0.001, high=lead + 0.001))
     test = SimpleNamespace(baselines={BEHAVIOUR: behaviour})
     assert _beats_baselines(test, MapSettings().next_to_nothing) == is_kept
+
+
+def test_a_row_of_a_table_favours_only_what_the_others_do_not(maps):
+    definition = Layers(maps["keys"].folder).program_definition()
+    table = Expression(operation="table", lists=(("number",),))
+    rows = {"one": {"is": 4, "are": 1}, "many": {"is": 3, "are": 2}}
+    definition = definition.model_copy(update={"tables": {"by_number": rows}})
+    said = definition.english(Step(name="by_number", expressions=(table,), weight=1))
+    assert said.endswith('one favours "is"; many favours "are"')

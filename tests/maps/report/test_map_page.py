@@ -81,7 +81,7 @@ def test_the_first_screen_has_the_answers_and_a_site_opens_beside_the_map(found,
     with visiting(browser, address(found), width) as page:
         for question in QUESTIONS:
             expect(page.get_by_text(question).locator("visible=true").first).to_be_in_viewport()
-        expect(page.locator("#task")).to_contain_text("knows no correct answers")
+        expect(page.locator("#task")).to_contain_text("No correct answers were given")
         expect(page.locator("#rules")).to_contain_text("that {slot_of_q} points to")
         assert page.evaluate(CONTRAST) >= 4.5
         row = page.locator("tbody", has=cell(page, "layer 1, last"))
