@@ -34,9 +34,7 @@ class Thresholds(BaseModel):
     first_edits: int = 8  # The fewest edits that are drawn of each kind, and that a claim rests on.
     spreading_draws: int = 24  # Candidates for each edit, to spread a kind over a copy's choices.
     spare_edits: int = 8  # With `only_correct`, this many times the edits are drawn to pick from.
-    weak_kind: float = (
-        0.05  # A kind clearly below this share of the strongest's divergence is weak.
-    )
+    weak_kind: float = 0.05  # A kind below this share of the strongest's divergence is weak.
     least_moved: float = 0.01  # A smaller divergence shifts no probability by more than 5 points.
     common_position: float = 0.25  # A position gets a row if this share of the edits has it.
     patience: int = 300  # Drawing stops after this many draws in a row give nothing new.

@@ -140,6 +140,8 @@ def _group_claims(result: MapResult) -> Iterator[Claim]:
                 found.setdefault(slots, {}).setdefault(groups, []).append((site, held.figure))
     for slots, by_groups in found.items():
         groups, alike = max(by_groups.items(), key=lambda each: len(each[1]))
+        if len(slots) > 1 and all(groups in found.get((slot,), {}) for slot in slots):
+            continue  # They are listed for each of those slots.
         formula = alike[0][0].formula
         assert formula
         texts = dict(zip(formula.groups, group_texts(formula, _GROUP_WORDS), strict=True))

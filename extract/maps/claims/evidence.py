@@ -63,15 +63,26 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
 
 
 def _shown_roles(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> list[Held]:
-    """Give the word of each rule that is needed, if it can be named without the rules before it."""
+    """Give the word of each rule that is needed, if it can be named without the rules before it.
+
+    The strongest role comes first. The words that pass no rule are named if they are that role,
+    since a sentence about a weaker one alone would mislead.
+    """
     assert site.formula
     examples = {role: word for each in site.formula.examples for role, word in each.items()}
+    shares = (site.formula.role_shares or {}) if term.rules == site.terms[0].rules else {}
+
+    def strength(rule: Rule) -> float:
+        return sum(share for role, share in shares.items() if term.rule_of(role) == rule)
+
+    rules = sorted(term.rules, key=strength, reverse=True)
     held = []
-    for rule in term.rules:
+    for rule in rules:
         gain = tests.roles.get(str(rule))
-        if rule.variable == term.rules[0].variable and gain and _is_clear(result, gain):
+        is_named = rule.variable == term.rules[0].variable or (rule == rules[0] == Rule())
+        if is_named and gain and _is_clear(result, gain):
             part = Term(term.slots, rules=(rule,), groups=term.groups)
-            held.append(Held(part, gain, word_in_role(part, rule, examples.get(str(rule)))))
+            held.append(Held(part, gain, word_in_role(term, rule, examples.get(str(rule)))))
     return held
 
 

@@ -26,7 +26,7 @@ class _Work(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """A part, with the `kind` of edit for which its `effect` is largest and has a sure sign."""
+    """A part, with the `kind` of edit for which it surely moves the prediction most."""
 
     result: SiteResult
     kind: str
@@ -42,7 +42,12 @@ def _sure_effect(result: MapResult, part: SiteResult) -> _Part | None:
         and (effect.low > 0 or effect.high < 0)
         and effect.edits >= result.settings.first_edits
     ]
-    return max(sure, key=lambda each: abs(each.effect.value), default=None)
+
+    def moved(each: _Part) -> float:
+        """An effect is a share of its kind's, and divergence grows with the square."""
+        return each.effect.value**2 * result.survey.kinds[each.kind].moved
+
+    return max(sure, key=moved, default=None)
 
 
 def part_claims(result: MapResult) -> list[Claim]:

@@ -16,11 +16,10 @@ Arrivals = dict[tuple[int, str], list[tuple[str, Effect]]]  # By the layer, and 
 
 def _tested_kinds(result: MapResult) -> list[str]:
     """List the kinds that are worth a claim, and have enough edits for one."""
-    least = result.settings.weak_kind * result.survey.strongest
     return [
         name
         for name, kind in result.survey.kinds.items()
-        if kind.is_strong and kind.moved >= least and kind.edits >= result.settings.first_edits
+        if kind.is_strong and kind.edits >= result.settings.first_edits
     ]
 
 

@@ -20,8 +20,8 @@ def program_claims(result: MapResult) -> list[Claim]:
     claims = [claim(text, RECOVERED, [program.overall.recovered])]
     if (short := program.baselines.get(SHORT)) and short.recovered:
         text = (
-            "It has a long table, which explains nothing. Without such tables, it "
-            f"recovers {share(short.recovered.value)}."
+            "It has a long table, which explains nothing. Without such tables, and with its other "
+            f"rules weighed anew, it recovers {share(short.recovered.value)}."
         )
         claims.append(claim(text, RECOVERED, [short.recovered]))
     good = result.settings.good

@@ -123,7 +123,8 @@ class CausalModel:
 class Reader:
     """Splits a prompt into its slots' words.
 
-    Each of the `frames` is a template's number and its parts: (fixed text, "") or ("", slot).
+    Each of the `frames` is a template's number and its parts: (fixed text, "") or ("", slot). The
+    slots that are `tabled` are looked up in a table, so only their listed words have a prediction.
     """
 
     def __init__(
@@ -132,7 +133,9 @@ class Reader:
         lists: Mapping[str, Collection[str]],
         layers: Collection[int],
         positions: Mapping[str, str],
+        tabled: Collection[str],
     ) -> None:
+        self._tabled = tabled
         self._frames = frames
         self._lists = {slot: set(words) for slot, words in lists.items()}
         self._layers = layers
@@ -145,8 +148,14 @@ class Reader:
             for template, parts in self._frames:
                 words = self._matched(text, parts, unlisted)
                 if words is not None:
+                    self._require_listed(words)
                     return {"template": template + 1, **words}
         raise ValueError(f"{text!r} fits none of the map's prompts")
+
+    def _require_listed(self, words: Words) -> None:
+        for slot in words.keys() & self._tabled:
+            if not any(words[slot] == listed.strip() for listed in self._lists[slot]):
+                raise ValueError(f"the program's tables have no entry for {words[slot]!r}")
 
     def _matched(self, text: str, parts: Sequence[tuple[str, str]], unlisted: int) -> Words | None:
         if not parts:

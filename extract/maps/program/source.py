@@ -29,7 +29,7 @@ To test your own version, run `rolerules audit MAP --program FILE`.
 _ENDING = '''
 
 _MODEL = CausalModel(PROGRAM, SITES, ANSWERS)
-_READER = Reader(FRAMES, LISTS, LAYERS, POSITIONS)
+_READER = Reader(FRAMES, LISTS, LAYERS, POSITIONS, TABLED)
 
 
 def predict(prompt, patches=None, only=None):
@@ -69,6 +69,9 @@ def listing(definition: Definition) -> str:
 
 
 def program_text(definition: Definition) -> str:
+    looked_up = {
+        name for s in definition.steps if s.name in definition.tables for name in s.parents
+    }
     data = {
         "ANSWERS": definition.answers,
         "SITES": definition.sites,
@@ -77,6 +80,7 @@ def program_text(definition: Definition) -> str:
         "LISTS": definition.lists,
         "LAYERS": definition.layers,
         "POSITIONS": definition.positions,
+        "TABLED": sorted(looked_up & definition.slots.keys()),
     }
     constants = [f"PROGRAM = [{', '.join(step.name for step in definition.steps)}]"]
     for name, value in data.items():

@@ -8,7 +8,7 @@ from ...render.tables import Table, tabulate
 from ...render.terminal import paragraphs, table_text, wrap
 from ...stats.intervals import Estimate
 from ...support.wording import padded, visible
-from ..claims.words import share
+from ..claims.words import EFFECT, MEANINGS, share
 from ..formats.audit import MapAudit
 from ..formats.hypothesis import Hypothesis
 from ..formats.layers import StoredMap, map_result
@@ -45,7 +45,9 @@ def _bullet(text: str) -> str:
 
 def _answer_text(answer: Answer, opening: str = "") -> str:
     claims = (_bullet(f"{claim.text} {claim_figure(claim)}") for claim in answer.claims)
-    lines = [answer.question, opening, *claims, wrap(" ".join(answer.remarks))]
+    measures = {claim.measures for claim in answer.claims} - {EFFECT}  # The map explains that.
+    meanings = [meaning for measure, meaning in MEANINGS.items() if measure in measures]
+    lines = [answer.question, opening, *claims, wrap(" ".join([*meanings, *answer.remarks]))]
     return "\n".join(filter(None, lines))
 
 
@@ -74,7 +76,7 @@ def hypothesis_parts(found: Hypothesis) -> tuple[Table, str]:
             "Formula": f"{name}: {each.formula}",
             "Size": f"{each.size:g}",
             "Recovered": f"{share(each.recovered)} [{share(each.low)}, {share(each.high)}]",
-            "Worst kind of edit": _worst_kind(each.recovered_by_kind),
+            "Worst kind that matters": _worst_kind(each.recovered_by_kind),
         }
         for name, each in both.items()
     )
@@ -84,8 +86,8 @@ def hypothesis_parts(found: Hypothesis) -> tuple[Table, str]:
         if gap.low <= 0 <= gap.high:
             verdict = "not clearly better or worse than"
         lines.append(
-            f"It is {verdict} the map's: the difference is {100 * gap.value:+z.1f} points "
-            f"[{100 * gap.low:+z.1f}, {100 * gap.high:+z.1f}]."
+            f"It is {verdict} the map's: the difference is {100 * gap.value:+.1f} points "
+            f"[{100 * gap.low:+.1f}, {100 * gap.high:+.1f}]."
         )
     if curve := found.on_unseen_numbers:
         lines.append(

@@ -41,9 +41,16 @@ def _words_of(term: Term, which: str) -> str:
 
 
 def word_in_role(term: Term, rule: Rule, example: str | None = None) -> str:
-    """Name the word that a rule picks, as in "the word in {a} or {b} that has appeared once"."""
-    slots = listed(map(braced, term.slots), "or")
-    text = _words_of(term, f"the word in {slots} that {clause(rule)}")
+    """Name the word that a term's rule picks, as in "the word in {a} or {b} that …"."""
+    which = f"the word in {listed(map(braced, term.slots), 'or')}"
+    if rule.variable:
+        text = _words_of(term, f"{which} that {clause(rule)}")
+    else:
+        if len(term.slots) > len(term.rules):
+            which = f"the words in {listed(map(braced, term.slots))}"
+            example = None
+        named = " or ".join(clause(other) for other in term.rules if other.variable)
+        text = _words_of(term, f"{which} other than one that {named}")
     return f"{text} ({quoted(example)} in the first prompt)" if example else text
 
 

@@ -115,7 +115,7 @@ def open_job(
         asked = settings.layers or range(model.depth + 1)
         layers = sorted({layer_number(layer, model.depth, name) for layer in asked})
         settings = settings.model_copy(update={"layers": layers})
-        behaviour = measure_behaviour(model, contexts)
+        behaviour = measure_behaviour(model, list(dict.fromkeys(contexts)))
         if not settings.rare_answers:
             require_likely_answers(model, contexts, behaviour, settings)
         origin = _origin(task, settings, model, contexts, precision)

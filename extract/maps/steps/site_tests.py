@@ -172,14 +172,16 @@ class SiteTest:
         role = None
         if not is_most(self._gain(without)):
             return tests
-        shares = self._result.formula and self._result.formula.role_shares
-        roles = {rule: _roles_of(fit, 0, rule) for rule in fit.parts[0].term.rules if rule.variable}
-        if shares and roles:
-            strongest = max(roles, key=lambda rule: sum(shares[name] for name in roles[rule]))
-            without = self._rival(fit.without_roles(0, roles[strongest]), changing)
-            if is_most(self._gain(without)):
-                role = str(strongest)
-                main = main.without_roles(0, set(shares) - set(roles[strongest]))
+        shares = (self._result.formula and self._result.formula.role_shares) or {}
+        roles = {rule: _roles_of(fit, 0, rule) for rule in fit.parts[0].term.rules if shares}
+        by_strength = sorted(roles, key=lambda rule: -sum(shares[name] for name in roles[rule]))
+        # What passes no rule may be many words, so a named role gets its turn even if it is weaker.
+        for rule in by_strength:
+            if is_most(self._gain(self._rival(fit.without_roles(0, roles[rule]), changing))):
+                role = str(rule)
+                main = main.without_roles(0, set(shares) - set(roles[rule]))
+            if role or rule.variable:
+                break
         if role is None and len(fit.parts) == 1:
             return tests
         alone = self._rival(main, np.ones(len(self._rows), bool)).recovered

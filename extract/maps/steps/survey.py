@@ -51,7 +51,7 @@ def survey_edits(job: Job, drawn: Drawn) -> Survey:
 
 
 def _kinds(job: Job, edits: Sequence[Edit], moved: Floats) -> dict[str, EditKind]:
-    """Describe each kind that has edits. It is weak only if its whole interval says so."""
+    """Describe each kind that has edits. A weak one's effects are shares of very little."""
     names = np.array([edit.kind for edit in edits])
     means = {
         str(k): share_of(moved[names == k], np.ones(len(edits))[names == k]) for k in set(names)
@@ -60,7 +60,7 @@ def _kinds(job: Job, edits: Sequence[Edit], moved: Floats) -> dict[str, EditKind
     kinds = {}
     for kind in job.task.kinds:
         if mean := means.get(kind.name):
-            is_weak = mean.high < job.settings.weak_kind * strongest
+            is_weak = mean.value < job.settings.weak_kind * strongest
             is_tiny = mean.value < min(job.settings.least_moved, strongest)
             own = [edit for edit in edits if edit.kind == kind.name]
             touched = {

@@ -142,3 +142,18 @@ def test_another_tokenisation_is_warned_of_and_is_no_role(tmp_path, caplog):
     assert "{a} is tokenised differently" in caplog.text and found.measured.retokenised == ["a"]
     formulas = [site.formula for site in found.sites if site.position == "a" and site.formula]
     assert formulas and not any("template" in formula for formula in formulas)
+
+
+@pytest.mark.downloads
+def test_the_strongest_role_is_named_and_a_weak_edit_leads_no_cell(tmp_path):
+    """The pronoun follows the repeated noun. Exchanging the two nouns hardly changes it."""
+    nouns = ["king", "boy", "father", "uncle", "man", "queen", "girl", "mother", "aunt", "woman"]
+    prompts = {
+        "template": "The {a} met the {b}. The {who} raised",
+        "answers": [" his", " her"],
+        "slots": {"a": nouns, "b": "a", "who": ["{a}", "{b}"]},
+    }
+    found = mapped(tmp_path, "hf:EleutherAI/pythia-70m", prompts=prompts, layers=[4], trials=40)
+    first = next(claim.text for claim in found.claims if "the last token holds" in claim.text)
+    assert "other than one that has appeared once" in first
+    assert max(site.effect for site in found.sites) < 1.1

@@ -16,7 +16,7 @@ from mapping import hooked, mapped
 
 from rolerules import Layers, RoleRulesError
 from rolerules.maps.program.definition import Definition, Expression, Step
-from rolerules.maps.program.runtime import CausalModel
+from rolerules.maps.program.runtime import CausalModel, Reader
 from rolerules.maps.program_figures import BEHAVIOUR
 from rolerules.maps.settings import MapSettings
 from rolerules.maps.steps.programming import _beats_baselines
@@ -104,6 +104,14 @@ def test_what_it_cannot_predict_is_refused(maps):
     for arguments, cause in ((["hello"], "fits none"), ([PROMPT, {(9, "x"): PROMPT}], "no site")):
         with pytest.raises(RoleRulesError, match=cause):
             predict(*arguments)
+
+
+def test_a_word_that_a_table_lacks_is_refused():
+    frames = [(0, [("", "a"), (" and", ""), ("", "b")])]
+    reader = Reader(frames, {"a": ["cat"], "b": [" dog"]}, [], {}, tabled=["b"])
+    assert reader.words("hen and dog")["a"] == "hen"
+    with pytest.raises(ValueError, match="no entry for 'hen'"):
+        reader.words("cat and hen")
 
 
 def test_a_stored_program_cannot_carry_code(maps):
