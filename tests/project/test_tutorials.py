@@ -90,7 +90,7 @@ def test_whether_it_holds_elsewhere(cli, tmp_path, monkeypatch):
     patterns = {
         "layers": "holds the group",
         "audit": r"In the map .* subject 2 \d+ [89]\d% .* group\(subject\)",
-        "sweep": r"2 of 2 .* study/report\.html",
+        "sweep": r"2 of 2, at .* study/report\.html",
     }
     for language, block in blocks("elsewhere.md"):
         if language == "sh":
