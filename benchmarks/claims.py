@@ -18,7 +18,6 @@ import torch
 import transformers
 
 import rolerules
-from rolerules.maps.prompts.reading import read_prompts
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
 from refuting import Refuter
@@ -40,7 +39,7 @@ def main() -> None:
     for file, seed in product(files, range(options.seeds)):
         out = options.out / f"claims-{Path(options.network).name}-{file.stem}-{seed}"
         found = rolerules.layers(network=(model, tokenizer), prompts=file, out=out, seed=seed)
-        refuter = Refuter(found, model.eval(), tokenizer, read_prompts(file))
+        refuter = Refuter(found, model.eval(), tokenizer, found.origin.task)
         print(f"{file.stem}, seed {seed}")
         for claim in found.claims:
             verdict = VERDICTS[refuter.verdict(claim)]

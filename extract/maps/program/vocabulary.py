@@ -47,7 +47,10 @@ class Vocabulary:
         self.taken = set(_RESERVED)
         every = dict.fromkeys(slot for prompt in (*prompts, *fitted) for slot in prompt.words)
         self.slots = {slot: new_name(slot, self.taken) for slot in every}
+        self._slot_named = {name: slot for slot, name in self.slots.items()}
         self.taken.update(vars(builtins))  # A parameter may hide one of those, but a function not.
+        # A slot that occurs again in the template is the same variable, held in one more place.
+        self._meant = {slot: self.slots[self._first_mention(slot, prompts)] for slot in every}
         self.steps: list[Step] = []
         self.tables: dict[str, Table] = {}
         self._names: dict[str, str] = {TEMPLATE: TEMPLATE}  # By a variable's text in formulas.
@@ -63,9 +66,11 @@ class Vocabulary:
                 runtime.row_name(*map(str.strip, k.split("\x1f"))): v for k, v in values.items()
             }
             table: Table = {words: value.strip() for words, value in rows.items()}
-            # The correct answer is often an attribute. Rules on two such twins could cancel.
+            # The correct answer is often a word or an attribute. Rules on such twins could cancel.
             twins = (s for s in self.steps if s.parents == self._named(variable.of))
-            if twin := next((s.name for s in twins if self.tables.get(s.name) == table), None):
+            if len(variable.of) == 1 and all(word == value for word, value in table.items()):
+                self._names[str(variable)] = self.slots[variable.of[0]]
+            elif twin := next((s.name for s in twins if self.tables.get(s.name) == table), None):
                 self._names[str(variable)] = twin
             else:
                 self._add_listed(variable, table)
@@ -75,6 +80,12 @@ class Vocabulary:
                 compared = _expression(factor.kind, *self._named(factor.of))
                 self._add(str(factor), factor.kind, compared)
         self.tests = list(dict.fromkeys([*self._tests(), *self._tables(terms)]))
+
+    def _first_mention(self, slot: str, prompts: Sequence[Prompt]) -> str:
+        def words(name: str) -> list[str]:
+            return [prompt.words.get(name, "").strip() for prompt in prompts]
+
+        return next((first for first in self._proposals.slots if words(first) == words(slot)), slot)
 
     def _named(self, slots: Sequence[str]) -> list[str]:
         return [self.slots[slot] for slot in slots]
@@ -176,7 +187,7 @@ class Vocabulary:
         """Name the variables that a term of a site's formula holds."""
         names = self._factors(term)
         if not term.rules:  # The words that rules pick are the results of the program's rules.
-            names.update(self._keys.get((slot, position), self.slots[slot]) for slot in term.slots)
+            names.update(self._keys.get((s, position), self._meant[s]) for s in term.slots)
         if term.groups:
             names.update(self._name(Variable("group", (slot,))) for slot in term.slots)
         return names - {""}
@@ -186,11 +197,13 @@ class Vocabulary:
         position = site.site.position
         held = {name for term in site.terms for name in self.held_by(term, position)}
         shares = dict.fromkeys(sorted(held), min(0.9, max(0.1, site.effect.value)))
-        for slot, name in self.slots.items():
-            effect = site.passage.effects.get(slot)
+        repeated = {name for slot, name in self._meant.items() if name != self.slots[slot]}
+        for slot, name in self._meant.items():
+            effect = site.passage.effects.get(self._slot_named[name])
             if self._result.survey.rows_of([slot]) == [position]:
-                shares[name] = 1 if site.is_used or not effect else min(1, max(0, effect.value))
-            elif name in shares and effect:
+                is_all = site.is_used and name not in repeated
+                shares[name] = 1 if is_all or not effect else min(1, max(0, effect.value))
+            elif name in shares and effect and name == self.slots[slot]:
                 shares[name] = min(0.9, max(0.1, effect.value))
         return shares
 

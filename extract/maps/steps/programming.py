@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from ...support.wording import percent
 from ..fitting.search import Chosen
 from ..folder import Arrays
 from ..program.definition import Definition
@@ -93,7 +94,9 @@ def find_program(
     test = score_program(predictor(definition), fresh, answers, result, only, rivals)
 
     if test is None or not rules or not _beats_baselines(test, settings.next_to_nothing):
-        return Programmed(why_none=f"none of up to {settings.most_rules} rules beat the baselines")
+        why = f"none of up to {settings.most_rules} rules beat the baselines"
+        best = f", though the best recovers {percent(test.recovered, 0)}" if test and rules else ""
+        return Programmed(why_none=why + best)
     return Programmed(definition, _summary(result, vocabulary, definition, test, share))
 
 

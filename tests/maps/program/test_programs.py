@@ -17,6 +17,7 @@ from mapping import hooked, mapped
 from rolerules import Layers, RoleRulesError
 from rolerules.maps.program.definition import Definition, Expression, Step
 from rolerules.maps.program.runtime import CausalModel, Reader
+from rolerules.maps.program.vocabulary import Vocabulary
 from rolerules.maps.program_figures import BEHAVIOUR
 from rolerules.maps.settings import MapSettings
 from rolerules.maps.steps.programming import _beats_baselines
@@ -191,3 +192,18 @@ def test_a_row_of_a_table_favours_only_what_the_others_do_not(maps):
     definition = definition.model_copy(update={"tables": {"by_number": rows}})
     said = definition.english(Step(name="by_number", expressions=(table,), weight=1))
     assert said.endswith('one favours "is"; many favours "are"')
+
+
+def test_a_slot_that_occurs_twice_is_one_variable_in_two_places(tmp_path):
+    prompts = {
+        "template": "{one} saw {other} and {one} a",
+        "slots": {"one": ["cat", "dog", "hen", "the", "b"], "other": "one"},
+        "answers": [" {one}"],
+        "correct": " {one}",
+    }
+    found = mapped(tmp_path, prompts=prompts)
+    seen = found.trials(found.origin)[1].prompts
+    vocabulary = Vocabulary(found.result, seen, seen)
+    [again] = [s for s in found.result.sites if str(s.site) == "layer 0, one (2)"]
+    assert list(vocabulary.first_shares(again)) == ["one"]
+    assert not vocabulary.steps  # Nor is the correct answer a variable beside that word.
