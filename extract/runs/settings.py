@@ -73,7 +73,7 @@ class Settings(BaseModel):
     budget: int | None = _takes(
         "ROWS", "The most rows to decode. Default: 24,000 where a model resumes.", ge=LEAST_BUDGET
     )
-    max_fitted_rules: int = _takes("N", "The limit on the formula's factors.", 47, ge=1, le=1000)
+    max_fitted_rules: int = _takes("N", "The most factors; never more than 8.", 47, ge=1, le=1000)
     choose: int | None = _takes("N", "Take the frontier's row of size N.", ge=1)
     one_word_per_role: bool = _switch("Fit rules that give no role to two words of an input.")
     word_vectors: str | None = _takes(

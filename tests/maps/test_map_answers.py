@@ -61,7 +61,7 @@ def pythia():
 @one_worker
 def test_the_real_top_tokens_and_the_answers_total_are_given(pets):
     assert pets.answers == [" cat", " dog", " hen"]
-    share = np.mean([real_chances(prompt.text)[5:8].sum() for prompt in pets.origin.contexts])
+    share = np.mean([real_chances(prompt.text)[5:8].sum() for prompt in set(pets.origin.contexts)])
     stored = json.loads(Path(pets.folder, "layers.json").read_text())
     assert stored["behaviour"]["answers_share"] == pytest.approx(share, rel=1e-3)
     chances, text = real_chances(pets.measured.example.prompt), " ".join(printed(pets).split())

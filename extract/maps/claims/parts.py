@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from ...support.wording import listed, visible
+from ...support.wording import listed
 from ..results import Claim, Effect, MapResult, SiteResult
 from ..roles.english import english
 from ..roles.terms import Term
@@ -69,9 +69,12 @@ def part_claims(result: MapResult) -> list[Claim]:
 
 
 def _sentence(result: MapResult, parts: Sequence[_Part], work: _Work) -> str:
+    kinds = result.survey.kinds
     names = []
     for part, kind, effect in parts[:_MOST_NAMED]:
-        of = "" if kind == part.leading_kind else f" of {visible(kind)}"  # The table has another.
+        # The table gives the largest effect, so the kind is named if its figure is another.
+        is_in_table = round(effect.value, 2) == round(part.effect.value, 2)
+        of = "" if is_in_table else f" for {kinds[kind].noun}"
         names.append(f"{part.site.number} ({effect.value:+.0%}{of})")
     if len(parts) > _MOST_NAMED:
         names.append(f"{len(parts) - _MOST_NAMED} more")

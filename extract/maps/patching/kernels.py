@@ -1,4 +1,4 @@
-"""Multiply by a model's weights with oneDNN, on a CPU where that is faster than torch's default."""
+"""Run a model with faster kernels that compute the same: oneDNN's products, and a fused GELU."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,17 +31,34 @@ def _packed(matrix: Tensor) -> Any:
     return torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), _ROWS)
 
 
-def _forward(module: nn.Module, packed: Any, states: Tensor) -> Any:
-    if states.requires_grad or not states.numel():
+def _linear(states: Tensor, matrix: Any, bias: Tensor | None = None) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(states.contiguous(), matrix, bias, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    """A linear module, with a gradient for its input only. oneDNN's product has none of its own."""
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, matrix: Tensor, packed: Any, bias: Any) -> Any:
+        context.matrix = matrix
+        return _linear(states, packed, bias)
+
+    @staticmethod
+    def backward(context: Any, slopes: Tensor) -> Any:
+        return _linear(slopes, context.matrix.T), None, None, None
+
+
+def _forward(module: nn.Module, matrix: Tensor, packed: Any, states: Tensor) -> Any:
+    if not states.numel():
         return type(module).forward(module, states)
     bias = None if module.bias is None else module.bias.data
-    return torch.ops.mkldnn._linear_pointwise(states.contiguous(), packed, bias, "none", [], "")
+    return _Product.apply(states, matrix, packed, bias)
 
 
 @torch.no_grad()
 def _is_faster(module: nn.Module, matrix: Tensor) -> bool:
     states = torch.ones(_ROWS, matrix.shape[1])
-    ways = partial(module.forward, states), partial(_forward, module, _packed(matrix), states)
+    ways = partial(module.forward, states), partial(_linear, states, _packed(matrix))
     usual, packed = (min(repeat(way, number=1, repeat=5)) for way in ways)
     return usual > _CLEAR_GAIN * packed
 
@@ -53,9 +70,16 @@ def fastest_kernel(model: Any) -> Iterator[None]:
     matrices = {module: matrix for module in modules if (matrix := _matrix(module)) is not None}
     has_room = 2 * sum(m.nbytes for m in matrices.values()) < psutil.virtual_memory().available
     may_pack = has_room and torch.backends.mkldnn.is_available()
+    forwards: dict[nn.Module, Any] = {}
+    if matrices and may_pack and _is_faster(*next(iter(matrices.items()))):
+        forwards = {
+            module: partial(_forward, module, m, _packed(m)) for module, m in matrices.items()
+        }
+    for module in model.modules():
+        if type(module).__name__ == "NewGELUActivation" and "forward" not in vars(module):
+            forwards[module] = partial(nn.functional.gelu, approximate="tanh")  # In one step.
     with ExitStack() as undo:
-        if matrices and may_pack and _is_faster(*next(iter(matrices.items()))):
-            for module, matrix in matrices.items():
-                module.forward = partial(_forward, module, _packed(matrix))
-                undo.callback(delattr, module, "forward")
+        for module, forward in forwards.items():
+            module.forward = forward
+            undo.callback(delattr, module, "forward")
         yield

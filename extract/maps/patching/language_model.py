@@ -13,7 +13,7 @@ import torch
 from scipy.special import log_softmax
 from torch import Tensor
 
-from ...support.arrays import Floats
+from ...support.arrays import Floats, common_prefix_length
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
 from ..prompts.prompt import Pair, Prompt, Prompts
@@ -227,7 +227,13 @@ class PromptedModel:
         sources += [(0, token) for token in range(done, len(self.ids(prompt)))]
         sources = sources[-self.readout.max_tokens :]
         ids = self.ids(prompt)
-        tokens = [n for n, source in enumerate(sources) if source != (0, n)]
+        # A token has its own state anyway, if it sees only tokens that the two prompts share.
+        shared = [0 if self.sees_later else common_prefix_length(ids, self.ids(p)) for p in both]
+        tokens = [
+            n
+            for n, (side, token) in enumerate(sources)
+            if token != n or (side and n >= shared[side])
+        ]
         if len(sources) != len(ids):  # The new text's own states must not show anywhere.
             ids = tuple(self.ids(both[side])[token] for side, token in sources)
             first = 0 if self.sees_later else min(tokens, default=len(ids) - 1)

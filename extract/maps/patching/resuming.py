@@ -27,7 +27,7 @@ class Resuming(Runner):
     @torch.no_grad()
     def prepare(self, prompts: Sequence[Ids]) -> None:
         """Check that patches act, and take each short cut only if it changes nothing."""
-        self.skips_blocks = self.skips_columns = False
+        self.skips_blocks = self.skips_columns = self.skips_last_mlp = False
         self._start_afresh(is_fast=False)
         share = 2e-3 if self.readout.model.dtype.itemsize > 2 else 0.2  # Half precision is coarse.
         self.sees_later = self._sees_later(prompts[0])
@@ -70,6 +70,8 @@ class Resuming(Runner):
         may_resume = may_resume and self.skips_blocks
         if may_resume and not is_same(lambda: self._start_afresh(is_fast=True, opening=opening)):
             self._start_afresh(is_fast=False)
+        self.skips_last_mlp = self.is_fast
+        self.skips_last_mlp = self.is_fast and is_same()
 
     def _sees_later(self, ids: Ids) -> bool:
         """Whether the state of a text's first token changes with the tokens after it."""

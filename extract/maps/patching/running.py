@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ...networks.pretrained.tokens import Ids
-from ..sites import STREAM, ModelPart
+from ..sites import MLP, STREAM, ModelPart
 from .readings import Reader, key_value_cache
 
 _COPIES_PER_TOKEN = 8  # Copying this many tokens' keys and values costs as much as running one.
@@ -41,6 +41,7 @@ class Runner(Reader):
 
     skips_blocks = False  # Those below the interventions.
     skips_columns = False  # Those of the tokens that are no answers.
+    skips_last_mlp = False  # At all tokens but the last, since nothing reads it there.
 
     def _tokens_to_run(self, row: Row) -> int:
         first = min((each.tokens[0] for each in row.interventions), default=len(row.ids) - 1)
@@ -111,6 +112,10 @@ class Runner(Reader):
                     tokens = [self.readout.stacks(row.ids)[stack] for row in rows]
                     change = partial(_intervened, rows, tokens, at, kind)
                     undo.enter_context(self._hook(stack, kind, at, len(rows), change))
+            has_mlp = any(i.part.kind == MLP for row in rows for i in row.interventions)
+            if self.skips_last_mlp and not has_mlp:
+                mlp: Any = self._stream.blocks[-1].mlp
+                undo.enter_context(mlp.register_forward_pre_hook(_last_token_only))
             # A stream's newest hook runs first, so the stored states go in before any intervention.
             undo.enter_context(self._stream.hook(layer, put_stored))
             wanted = only if self.skips_columns else None
@@ -177,6 +182,11 @@ def _intervened(
         return states
     indices = torch.tensor(places, device=states.device).unbind(1)
     return states.index_put(indices, torch.cat(new))
+
+
+def _last_token_only(module: nn.Module, arguments: tuple[Tensor]) -> tuple[Tensor]:
+    """Cut a module's input. Its block then adds the one output to every token."""
+    return (arguments[0][:, -1:].contiguous(),)
 
 
 @contextmanager

@@ -131,16 +131,16 @@ def make(
             [added[site]] = fits[site].only(number).change([(each.prompt, other)])
         return added
 
-    # Those with no patch come first, so that the others' readings stay in the model's cache.
-    prompts = list(dict.fromkeys(e.prompt for e in sorted(interchanges, key=lambda e: e.layer)))
-    unpatched = dict(zip(prompts, model.logits(prompts), strict=True))
-    before = np.array([unpatched[each.prompt] for each in interchanges])
-    real = before.copy()
+    real = {}
     # Rows of one layer go together, so that they all skip the blocks below it.
     for layer in {each.layer for each in interchanges if each.sources}:
         rows = {n: each for n, each in enumerate(interchanges) if each.layer == layer}
         if whole := [n for n in rows if not rows[n].term]:
-            real[whole] = model.interchanged([(rows[n].prompt, rows[n].sources) for n in whole])
+            logits = model.interchanged([(rows[n].prompt, rows[n].sources) for n in whole])
+            real.update(zip(whole, logits, strict=True))
         if terms := [n for n in rows if rows[n].term]:
-            real[terms] = model.added([(rows[n].prompt, changes(rows[n])) for n in terms])
-    return Made(interchanges, before, real)
+            logits = model.added([(rows[n].prompt, changes(rows[n])) for n in terms])
+            real.update(zip(terms, logits, strict=True))
+    # These come last, or the prompts with no patch would push the others out of the model's cache.
+    before = model.logits([each.prompt for each in interchanges])
+    return Made(interchanges, before, np.array([real.get(n, row) for n, row in enumerate(before)]))

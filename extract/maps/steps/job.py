@@ -17,7 +17,6 @@ from ...support.wording import counted
 from ..folder import MapFolder, open_folder, require_ours
 from ..origin import Origin
 from ..patching.behaviour import measure_behaviour, require_likely_answers
-from ..patching.kernels import fastest_kernel
 from ..patching.language_model import PromptedModel
 from ..patching.patches import Patches
 from ..patching.rounding import precise_enough
@@ -104,7 +103,6 @@ def open_job(
             parts=settings.kinds,
         )
         model, precision = stack.enter_context(precise_enough(loaded, prompted, edits, settings))
-        stack.enter_context(fastest_kernel(loaded))
         task.answers = task.answers or list(model.readout.labels) or None
         task.is_read_whole = model.sees_later
         contexts = drawn_prompts(task, settings.seed, settings.contexts)  # They now know that.

@@ -70,8 +70,8 @@ def find_program(
     turns = [*REAL_TURNS, ONE_TERM] * rounds
     more = [*REAL_TURNS, *[ONE_TERM] * 6] * (rounds // 2)
     seen = draw_interchanges(result, model, training, turns + more, (settings.seed, "training"))
-    seen_made = made("interchanges", [*seen, *map(Interchange, plain)])
     fresh = made("tests", draw_interchanges(result, model, testing, turns, (settings.seed, "test")))
+    seen_made = made("interchanges", [*seen, *map(Interchange, plain)])
 
     job.progress.begin("Inducing the program")
     vocabulary = Vocabulary(result, plain, fitted.prompts)

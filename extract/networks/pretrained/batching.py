@@ -10,6 +10,7 @@ from torch import Tensor
 from .tokens import Ids
 
 _BATCH_TOKENS = 1024  # Fewer would leave a CPU waiting for the weights, and more only take memory.
+_CALL_COST = 1 / 32  # A further call costs about as much as this share of a full batch.
 
 T = TypeVar("T")
 Work = Callable[[Tensor, list[int]], Iterable[T]]  # Takes a batch's ids and its texts' indices.
@@ -23,7 +24,8 @@ def batches(
 ) -> Iterator[list[T]]:
     """Cut items into batches of up to `limit` tokens. Only items with the same `key` share one.
 
-    A batch counts as padded to the `tokens` of its last item, so give short items first.
+    A batch counts as padded to the `tokens` of its last item, so give short items first. It
+    also ends where padding it further would cost more than another call.
     """
     groups: dict[Hashable, list[T]] = {}
     for item in items:
@@ -31,7 +33,8 @@ def batches(
     for group in groups.values():
         batch: list[T] = []
         for item in group:
-            if batch and (len(batch) + 1) * tokens(item) > limit:
+            padding = len(batch) * (tokens(item) - tokens(batch[-1])) if batch else 0
+            if batch and ((len(batch) + 1) * tokens(item) > limit or padding > _CALL_COST * limit):
                 yield batch
                 batch = []
             batch.append(item)

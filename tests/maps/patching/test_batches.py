@@ -65,7 +65,11 @@ def test_a_faster_kernel_changes_no_result_and_is_taken_off(monkeypatch, name, g
         return np.hstack([model.patched(*given), model.gradients(*given, model.logits(prompts))])
 
     def is_packed():
-        return any("forward" in vars(module) for module in model.model.modules())
+        return any(
+            "forward" in vars(module)
+            for module in model.model.modules()
+            if hasattr(module, "weight")
+        )
 
     wanted = results()
     with kernels.fastest_kernel(model.model):
