@@ -4,7 +4,8 @@
 
 Each method sets one variable, position or token, at four heads of GPT-2's last token. It is scored
 by the squared error of the logit gap from MIB's linear model, on prompts that GPT-2 gets right.
-Names have their leading space here, unlike in MIB's code, so compare only within one run.
+Names have their leading space here, unlike in MIB's code, so compare only within one run. That
+also shifts the gap, so the linear model is taken both as MIB publishes it and fitted anew.
 """
 
 from __future__ import annotations
@@ -12,17 +13,18 @@ from __future__ import annotations
 import argparse
 import json
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from random import Random
 
 import numpy as np
+import pyvene
 import torch
 import transformers
-from torch.nn.utils.parametrizations import orthogonal
 from torch.nn.utils.rnn import pad_sequence
 
 from rolerules.maps.fitting.fit import Fitter
+from rolerules.maps.patching.kernels import fastest_kernel
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.roles.terms import Term
@@ -31,8 +33,8 @@ from rolerules.maps.variables import Variable
 
 HEADS = [Site(n, "last", ModelPart(HEAD, h)) for n, h in ((7, 3), (7, 9), (8, 6), (8, 10))]
 TERMS = {"position": Term((), (Variable("source", ("name_C",)),)), "token": Term(("name_C",))}
-BIAS, WEIGHTS = 0.048, {"position": 2.005, "token": 0.768}
-FITTED, TESTED, STEPS, BATCH, DIMENSIONS = 300, 300, 120, 16, 32
+PUBLISHED = np.array([0.048, 2.005, 0.768])  # The bias, and the weight of each variable's signal.
+FITTED, TESTED, STEPS, BATCH, DIMENSIONS = 600, 600, 120, 16, 32
 
 
 def task_in(folder: Path):
@@ -57,9 +59,14 @@ def draw_pairs(task, count: int, seed: int) -> list:
     return pairs
 
 
-def wanted_gap(pair, variable: str) -> float:
-    before, after = (TERMS[variable].bindings(prompt, "last") for prompt in pair)
-    return BIAS + sum(WEIGHTS.values()) - 2 * WEIGHTS[variable] * (before != after)
+def signals(pairs, variables) -> np.ndarray:
+    """[pairs, 3]: 1 for the bias, and -1 for each variable that is set and that an edit flips."""
+
+    def signal(pair, variable: str) -> int:
+        before, after = (TERMS[variable].bindings(prompt, "last") for prompt in pair)
+        return -1 if variable in variables and before != after else 1
+
+    return np.array([[1, *(signal(pair, variable) for variable in TERMS)] for pair in pairs])
 
 
 def names_of(prompt) -> tuple[str, str]:
@@ -74,8 +81,19 @@ def gaps(model: PromptedModel, logits: np.ndarray, prompts) -> np.ndarray:
     return np.take_along_axis(logits, columns, axis=1) @ [1, -1]
 
 
-def by_terms(model: PromptedModel, pairs):
-    """Fit `source(name_C) + word(name_C)` at each head, by least squares."""
+def refitted(model: PromptedModel, pairs) -> np.ndarray:
+    """Fit the linear model as MIB does: to the gaps with no patch, and with the heads patched."""
+    prompts = [prompt for prompt, _ in pairs]
+    states = dict(model.record([prompt for pair in pairs for prompt in pair], HEADS))
+    changes = (states[2 * n + 1] - states[2 * n] for n in range(len(pairs)))
+    rows = [(p, dict(zip(HEADS, c, strict=True))) for p, c in zip(prompts, changes, strict=True)]
+    found = [gaps(model, logits, prompts) for logits in (model.logits(prompts), model.added(rows))]
+    given = np.vstack([signals(pairs, ()), signals(pairs, TERMS)])
+    return np.linalg.lstsq(given, np.concatenate(found))[0]
+
+
+def by_terms(model: PromptedModel, pairs, linear):
+    """Fit `source(name_C) + word(name_C)` at each head, by least squares to the states alone."""
     prompts = [prompt for pair in pairs for prompt in pair]
     states = dict(model.record(prompts, HEADS))
     states = np.stack([states[n] for n in range(len(prompts))], axis=1)
@@ -91,47 +109,47 @@ def by_terms(model: PromptedModel, pairs):
     return patched
 
 
-def by_das(model: PromptedModel, pairs):
-    """Train a subspace of each head for each variable, with plain hooks on the whole model."""
-    gpt2, encode = model.model, model.readout.tokenizer.encode
+def by_das(model: PromptedModel, pairs, linear):
+    """Train a subspace of each head for each variable, with pyvene's DAS."""
+    encode = model.readout.tokenizer.encode
 
-    def run(batch, spaces) -> torch.Tensor:
-        sources = dict(model.record([edited for _, edited in batch], HEADS))
-        sources = torch.tensor(np.stack([sources[n] for n in range(len(batch))]))
-        ids = [torch.tensor(model.ids(prompt)) for prompt, _ in batch]
-        where = torch.arange(len(ids)), torch.tensor([len(each) - 1 for each in ids])
+    def inputs(prompts) -> dict:
+        ids = [torch.tensor(model.ids(prompt)) for prompt in prompts]
+        return {"input_ids": pad_sequence(ids, batch_first=True)}  # Later padding changes nothing.
 
-        def hook(number: int):
-            def before(module, given):
-                heads = given[0].unflatten(-1, (12, 64)).clone()
-                at, basis = (*where, HEADS[number].part.number), spaces[number].weight
-                heads[at] = heads[at] + (sources[:, number] - heads[at]) @ basis.T @ basis
-                return (heads.flatten(-2),)
-
-            projection = gpt2.transformer.h[HEADS[number].layer].attn.c_proj
-            return projection.register_forward_pre_hook(before)
-
-        with ExitStack() as hooks:
-            for number in range(len(HEADS)):
-                hooks.enter_context(hook(number))
-            final = gpt2.transformer(pad_sequence(ids, batch_first=True)).last_hidden_state[where]
-        names = torch.tensor([[encode(name)[0] for name in names_of(p)] for p, _ in batch])
-        return gpt2.lm_head(final).gather(1, names) @ torch.tensor([1.0, -1.0])
+    def run(intervenable, batch) -> torch.Tensor:
+        prompts, sources = zip(*batch, strict=True)
+        last = [len(model.ids(prompt)) - 1 for prompt in prompts]
+        units = [[[[h.part.number]] * len(batch), [[token] for token in last]] for h in HEADS]
+        # The heads' states are recorded once, which spares pyvene a pass for each head.
+        states = dict(model.record(sources, HEADS, keep=True))
+        states = torch.tensor(np.stack([states[n] for n in range(len(batch))], axis=1))
+        _, output = intervenable(
+            inputs(prompts),
+            unit_locations={"sources->base": (None, units)},
+            source_representations=list(states[:, :, None, None]),
+        )
+        final = output.last_hidden_state[range(len(batch)), last]
+        names = torch.tensor([[encode(name)[0] for name in names_of(p)] for p in prompts])
+        return model.model.lm_head(final).gather(1, names) @ torch.tensor([1.0, -1.0])
 
     trained = {}
     for variable in TERMS:
         torch.manual_seed(0)
-        spaces = [orthogonal(torch.nn.Linear(64, DIMENSIONS, bias=False)) for _ in HEADS]
-        optimiser = torch.optim.Adam([p for space in spaces for p in space.parameters()], 0.05)
+        head = {"component": "head_attention_value_output", "unit": "h.pos"}
+        heads = [{"layer": h.layer, "low_rank_dimension": DIMENSIONS, **head} for h in HEADS]
+        config = pyvene.IntervenableConfig(heads, pyvene.LowRankRotatedSpaceIntervention)
+        intervenable = pyvene.IntervenableModel(config, model.model.transformer)
+        optimiser = torch.optim.Adam(intervenable.get_trainable_parameters(), 0.05)
         random = Random(0)
         for _ in range(STEPS):
             batch = random.sample(pairs, BATCH)
-            wanted = torch.tensor([wanted_gap(pair, variable) for pair in batch])
+            wanted = torch.tensor(signals(batch, [variable]) @ linear)
             optimiser.zero_grad()
-            (run(batch, spaces) - wanted).square().mean().backward()
+            (run(intervenable, batch) - wanted).square().mean().backward()
             optimiser.step()
-        trained[variable] = spaces
-    return torch.no_grad()(lambda variable, tested: run(tested, trained[variable]).numpy())
+        trained[variable] = intervenable
+    return torch.no_grad()(lambda variable, tested: run(trained[variable], tested).numpy())
 
 
 def main() -> None:
@@ -139,22 +157,26 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     task = task_in(parser.parse_args().data / "data/prompts/mib-ioi")
     name = "openai-community/gpt2"
-    gpt2 = transformers.AutoModelForCausalLM.from_pretrained(name).eval().requires_grad_(False)
+    # pyvene writes in place, which the gradient of the default attention forbids.
+    gpt2 = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+    gpt2.requires_grad_(False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     fitted, tested = draw_pairs(task, FITTED, 0), draw_pairs(task, TESTED, 1)
     prompts = [prompt for prompt, _ in tested]
     model = PromptedModel(gpt2, tokenizer, task, prompts, None, parts=[HEAD])
     right = gaps(model, model.logits(prompts), prompts) > 0
     tested = [pair for pair, is_right in zip(tested, right, strict=True) if is_right]
-    for method in (by_terms, by_das):
-        started = time.process_time()
-        patched = method(model, fitted)
-        seconds = time.process_time() - started
-        for variable in TERMS:
-            errors = (patched(variable, tested) - [wanted_gap(p, variable) for p in tested]) ** 2
-            spread = 2 * errors.std() / len(errors) ** 0.5
-            print(f"{method.__name__}, {variable}: {errors.mean():.2f} ± {spread:.2f}")
-        print(f"{method.__name__}: {seconds:.0f} CPU seconds, {len(tested)} pairs", flush=True)
+    for linear in (PUBLISHED, refitted(model, fitted[:200])):
+        print(f"The linear model {linear.round(3)}, on {len(tested)} pairs:")
+        for method in (by_terms, by_das):
+            started = time.process_time()
+            with fastest_kernel(gpt2) if method is by_terms else nullcontext():  # As in a map.
+                patched = method(model, fitted, linear)
+            print(f"  {method.__name__}: {time.process_time() - started:.0f} CPU seconds")
+            for variable in TERMS:
+                errors = (patched(variable, tested) - signals(tested, [variable]) @ linear) ** 2
+                spread = 2 * errors.std() / len(errors) ** 0.5
+                print(f"    {variable}: {errors.mean():.2f} ± {spread:.2f}", flush=True)
 
 
 if __name__ == "__main__":

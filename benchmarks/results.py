@@ -38,7 +38,7 @@ def parts(data: Path, out: Path) -> dict[str, list[Command]]:
         "maps": [cases("maps"), cases("maps", "agr_sv_num_pp", "--rivals", "--fresh")],
         "claims": [script("claims", "--out", out)],
         "mib": [script("mib", "--data", data)],
-        "map-speed": [script("map_speed")],
+        "map-speed": [script("speed", "maps"), script("lens"), script("map_speed")],
         "reading": [rolerules("layers", "--at", "each", "--out", out / "reading")],
         "layer": [cases("runs", "transformer", "other-transformer", "ioi", "cities", "lists")],
         "digits": [

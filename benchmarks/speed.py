@@ -69,6 +69,18 @@ def run(scratch: Path) -> None:
     timed("run --finding-only", "run", "--finding-only", "--out", scratch / "finding")
 
 
+def maps(scratch: Path) -> None:
+    """The README's map, beside the release's, which has no claims and no program."""
+    package, prompts = released(scratch), ROOT / "benchmarks/prompts/ioi.toml"
+    command = "layers", "--network", "hf:openai-community/gpt2", "--prompts", prompts
+    for name, more in {"map": (), "map with heads": ("--heads",)}.items():
+        timed(
+            f"{name}, released", *command, *more, "--out", scratch / f"old {name}", package=package
+        )
+        timed(name, *command, *more, "--out", scratch / name)
+    timed("its effects", *command, "--effects-only", "--out", scratch / "effects")
+
+
 def cores(scratch: Path) -> None:
     summaries = set()
     for jobs in sorted({1, usable_cores()}):
@@ -199,7 +211,7 @@ def vocabulary(scratch: Path) -> None:
 
 
 def main() -> None:
-    every = (run, cores, grammar, wide, commands, fit, role, network, scale, vocabulary)
+    every = (run, maps, cores, grammar, wide, commands, fit, role, network, scale, vocabulary)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
