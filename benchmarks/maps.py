@@ -5,6 +5,7 @@
 It prints each map's time, memory and scores. `--rivals` also trains one-dimensional DAS and takes
 the difference of means, at the same sites and on the same test edits. `--fresh` scores the formulas
 on new edits, to check the intervals. With either, a map that is already there is not made again.
+The case `causalgym` stands for its eight tasks.
 """
 
 from __future__ import annotations
@@ -148,7 +149,10 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("reports/benchmarks"))
     options = parser.parse_args()
     known, is_compared = cases(options.data, options.out), options.rivals or options.fresh
-    for case in options.cases or known:
+    chosen = options.cases or list(known)
+    if chosen == ["causalgym"]:
+        chosen = [case for case in known if known[case][0] == PYTHIA]
+    for case in chosen:
         (name, prompts, *more), folder, cost = known[case], options.out / f"map-{case}", ""
         if not is_compared or not (folder / "layers.json").exists():
             given = "--network", f"hf:{name}", "--prompts", prompts, "--out", folder, "--overwrite"
@@ -168,7 +172,7 @@ def main() -> None:
                 *(f"  > {rule}" for rule in program.rules), f"  {baselines}", sep="\n", flush=True
             )
     # Afterwards, since a new process would count the memory of the models that this one has loaded.
-    for case in (options.cases or known) if is_compared else ():
+    for case in chosen if is_compared else ():
         print(f"{case}:", flush=True)
         compare(rolerules.Layers(options.out / f"map-{case}"), *known[case][:2], options)
 

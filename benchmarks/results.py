@@ -10,12 +10,25 @@ part that has that file is not measured again. All of them take about three hour
 from __future__ import annotations
 
 import argparse
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
 Command = list[object]
+
+
+def causalgym_sweep(data: Path, out: Path) -> Path:
+    """Write a sweep of the CausalGym tasks over two models."""
+    gym = (data / "data/prompts/causalgym.json").resolve()
+    tasks = json.loads(gym.read_text(encoding="utf-8")) if gym.exists() else ()
+    (out / "causalgym.toml").write_text(
+        f"[grid]\nprompts = {json.dumps([f'{gym}:{task}' for task in tasks])}\n"
+        'network = ["hf:EleutherAI/pythia-70m", "hf:distilbert/distilgpt2"]\n',
+        encoding="utf-8",
+    )
+    return out / "causalgym.toml"
 
 
 def parts(data: Path, out: Path) -> dict[str, list[Command]]:
@@ -35,7 +48,9 @@ def parts(data: Path, out: Path) -> dict[str, list[Command]]:
             script("reader"),
         ],
         "nulls": [script("nulls", "--data", data)],
-        "maps": [cases("maps"), cases("maps", "agr_sv_num_pp", "--rivals", "--fresh")],
+        "maps": [cases("maps")],
+        "rivals": [cases("maps", "causalgym", "--rivals", "--fresh")],
+        "elsewhere": [rolerules("sweep", causalgym_sweep(data, out), "--out", out / "causalgym")],
         "claims": [script("claims", "--out", out)],
         "mib": [script("mib", "--data", data)],
         "map-speed": [script("speed", "maps"), script("lens"), script("map_speed")],
@@ -67,10 +82,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared"))
     parser.add_argument("--out", type=Path, default=Path("reports/benchmarks"))
     options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
     known, failed = parts(options.data, options.out), []
     if unknown := set(options.parts) - set(known):
         parser.error(f"there is no part {min(unknown)}; there are {', '.join(known)}")
-    options.out.mkdir(parents=True, exist_ok=True)
     for name in options.parts or known:
         kept = options.out / f"{name}.txt"
         if not kept.exists():

@@ -40,11 +40,15 @@ def _vectors():
 def encode(site, words, template=1):
     """The state b + Σ over the terms of W Σ f ⊗ r, for one of the `SITES`.
 
-    `words` maps each slot to its word. It must list the slots in the order of the prompt.
+    `words` maps each slot to its word. If the prompts differ in their slots or in the order of
+    those, it must list the slots as its prompt has them.
     """
     from types import SimpleNamespace
 
     name, later, terms = SITES[site]
+    if missing := [slot for slot in NEEDED if slot not in words and slot not in later]:
+        raise ValueError(f"{site} needs the word in {missing[0]!r}")
+    words = {slot: words[slot] for slot in ORDER if slot in words} or words
     arrays = _vectors()
     filled = [
         SimpleNamespace(text=text, slot=slot, kind=LISTS.get(slot))
@@ -113,7 +117,9 @@ def bilinear_latex(formula: Formula) -> str:
         summands.append(rf"W_{{{number}}} {_latex_sum(term)}{vectors}")
         sizes = {"f": m, "r": n}
         spaces += [rf"{name}_{{{number}}} \in \mathbf{{R}}^{{{sizes[name]}}}" for name in keys]
-    return " + ".join(["h = b", *summands]) + r", \quad " + r",\ ".join(spaces)
+    terms = r" \\ \quad + ".join(summands)  # A line for each, or it would not fit a page.
+    sizes_line = r",\ ".join(spaces)
+    return rf"\begin{{array}}{{l}} h = b + {terms} \\ {sizes_line} \end{{array}}"
 
 
 def _keys(term: Term) -> dict[str, str]:
@@ -158,6 +164,8 @@ def _program(fits: Mapping[Site, SiteFit], origin: Origin, vectors: bytes) -> st
     named = {f.name for fit in fits.values() for part in fit.parts for f in part.term.factors}
     given = {name: (g.reads, g.values) for name, g in origin.task.given.items() if name in named}
     kinds = {part.slot: part.kind for prompt in contexts for part in prompt.parts if part.slot}
+    orders = {tuple(prompt.words) for prompt in contexts}
+    needed = [slot for slot in kinds if all(slot in order for order in orders)]
     sites = {}
     for site, fit in fits.items():
         earlier = {part.slot for prompt in contexts for part in prompt.slots_up_to(site.position)}
@@ -168,6 +176,8 @@ def _program(fits: Mapping[Site, SiteFit], origin: Origin, vectors: bytes) -> st
         '"""The bilinear equations of a map\'s sites. See `encode`, at the end."""\n'
         f"{code}\n\n"
         f"LISTS = {pformat(kinds)}\n"
+        f"NEEDED = {pformat(needed, compact=True)}\n"
+        f"ORDER = {pformat(needed if len(orders) == 1 else [], compact=True)}\n"
         f"GIVEN = {pformat(given)}\n"
         f"SITES = {pformat(sites, compact=True, sort_dicts=False)}\n"
         f"VECTORS_SHA256 = {sha256(vectors).hexdigest()!r}\n{_PROGRAM}"

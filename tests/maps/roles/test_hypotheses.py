@@ -98,6 +98,11 @@ def test_the_exported_equation_knows_the_rules(found):
     change = encode("layer 2, last", words | {"q": "n1"}) - encode("layer 2, last", words)
     [wanted] = found.site(2, "last").change(["n0 c0 n1 c1 n0 is"], ["n0 c0 n1 c1 n1 is"])
     assert torch.cosine_similarity(torch.tensor(change), torch.tensor(wanted), 0) > 0.9
+    backwards = dict(reversed(words.items()))
+    assert (encode("layer 2, last", backwards) == encode("layer 2, last", words)).all()
+    del backwards["x"]
+    with pytest.raises(ValueError, match="needs the word in 'x'"):
+        encode("layer 2, last", backwards)
 
 
 def test_the_command_fits_a_formula(cli, tmp_path):
