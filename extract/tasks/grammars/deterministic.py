@@ -12,10 +12,14 @@ from lark.grammar import NonTerminal, Rule, Terminal
 from lark.parsers.grammar_analysis import calculate_sets
 
 from ...data.trees import Node
-from .parser import Production, WordParser, as_root
+from .parser import Production, RejectedError, WordParser, as_root
 
 Item = tuple[int, int]  # A production's number, and how many of its symbols have been read.
 _ROOT, _END = "$root", "$end"
+
+
+class DeadEndError(RejectedError):
+    """The input has no parse. It takes Earley's parser to say what was expected."""
 
 
 class _State:
@@ -25,7 +29,7 @@ class _State:
         self.ahead: dict[str, list[Item]] = {}  # The items that reading each symbol leads to.
         self.finished: list[Production] = []  # Those whose symbols have all been read.
         self.after: dict[str, _State] = {}  # The state that reading each symbol leads to.
-        self.actions: dict[tuple[str, ...], _State | Production | None] = {}  # By terminals.
+        self.actions: dict[tuple[str, ...], list[_State | Production]] = {}  # By terminals.
 
 
 class DeterministicParser:
@@ -45,7 +49,7 @@ class DeterministicParser:
         self._first = self._state([(len(parser.productions), 0)])
 
     def parse(self, words: Sequence[str]) -> Node | None:
-        """Return the input's only parse, or None if it is rejected or some step has a choice."""
+        """Return the input's only parse, or None if some step has a choice. Raise at a dead end."""
         # For each symbol read: the state after it, its first word, and the children that it gives.
         stack: list[tuple[_State, int, list[Node | int]]] = [(self._first, 0, [])]
         state = self._first
@@ -54,8 +58,10 @@ class DeterministicParser:
         for at, terminals in enumerate([*map(self._parser.matches, words), (_END,)]):
             for _ in reductions:
                 if terminals not in state.actions:
-                    state.actions[terminals] = self._action(state, terminals)
-                action = state.actions[terminals]
+                    state.actions[terminals] = self._actions(state, terminals)
+                if not (options := state.actions[terminals]):
+                    raise DeadEndError(at, [])
+                action = options[0] if len(options) == 1 else None
                 if not isinstance(action, Production):
                     break
                 name, symbols, alias, inline_single, _ = action
@@ -78,13 +84,12 @@ class DeterministicParser:
         _, _, top_parts = stack[1]  # The start symbol, between the first state and the end mark.
         return as_root(top_parts, self._parser.start, len(words))
 
-    def _action(self, state: _State, terminals: tuple[str, ...]) -> _State | Production | None:
-        """Return the state to shift to, or the production to reduce by, if there is only one."""
-        options: list[_State | Production] = [
+    def _actions(self, state: _State, terminals: tuple[str, ...]) -> list[_State | Production]:
+        """List the states to shift to, and the productions to reduce by."""
+        return [
             *(self._after(state, name) for name in terminals if name in state.ahead),
             *(p for p in state.finished if not self._follows[p.name].isdisjoint(terminals)),
         ]
-        return options[0] if len(options) == 1 else None
 
     def _after(self, state: _State, symbol: str) -> _State:
         return state.after.setdefault(symbol, self._state(state.ahead[symbol]))

@@ -14,7 +14,7 @@ from ...support import limits
 from ...support.errors import RoleRulesError, caret, suggest
 from .classes import WordClasses
 from .compile import compile_grammar
-from .deterministic import DeterministicParser
+from .deterministic import DeadEndError, DeterministicParser
 from .parser import RejectedError, TooManyParsesError
 from .shape import Shape
 
@@ -125,6 +125,8 @@ class Grammar:
     def shape(self, words: Sequence[str], where: str = "the input") -> Shape:
         """Parse an input, or raise an error with a caret under the word that does not fit."""
         shape = self._cached_shape(words)
+        if isinstance(shape, DeadEndError):
+            shape = self._parse(words, by_earley=True)
         if isinstance(shape, Shape):
             return shape
         why = self._explain_rejection(words, shape)
@@ -136,7 +138,7 @@ class Grammar:
             self._shapes[key] = self._parse(words)
         return self._shapes[key]
 
-    def _parse(self, words: Sequence[str]) -> Shape | RejectedError:
+    def _parse(self, words: Sequence[str], *, by_earley: bool = False) -> Shape | RejectedError:
         """Try the fast parser, then Earley's. A rejection is returned, so that it can be cached."""
         if not words:
             return RejectedError(0, [])
@@ -145,7 +147,7 @@ class Grammar:
             return Shape(Node("start", list(range(len(words))), 0, len(words)), classes)
         most = limits.PARSES if len(words) > limits.NESTING else math.inf
         try:
-            unique = self._deterministic.parse(words)
+            unique = None if by_earley else self._deterministic.parse(words)
             root, ambiguous = (unique, False) if unique else self.parser.parse(words, most=most)
         except RejectedError as error:
             return error.with_traceback(None)  # A cached traceback would keep the parser's frames.

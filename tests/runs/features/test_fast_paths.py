@@ -13,7 +13,7 @@ from rolerules.data.trees import Node, bracketed
 from rolerules.runs.features.catalogue import feature_named, offered_by_families
 from rolerules.runs.features.parsed import parse
 from rolerules.support import limits
-from rolerules.tasks.grammars.deterministic import DeterministicParser
+from rolerules.tasks.grammars.deterministic import DeadEndError, DeterministicParser
 from rolerules.tasks.grammars.language import sample_language
 from rolerules.tasks.grammars.parser import Production, RejectedError, WordParser
 from rolerules.tasks.grammars.shape import filled_in
@@ -48,7 +48,13 @@ def compare_parsers(parser, inputs):
     """Returns how many were parsed in one pass."""
     fast, count = DeterministicParser(parser), 0
     for words in inputs:
-        if (only := fast.parse(words)) is not None:
+        try:
+            only = fast.parse(words)
+        except DeadEndError:
+            with pytest.raises(RejectedError):
+                parser.parse(words)
+            continue
+        if only is not None:
             root, ambiguous = parser.parse(words)
             assert spelled_out(only, words) == spelled_out(root, words) and not ambiguous
             count += 1
