@@ -175,45 +175,53 @@ class Factoriser:
     def _gram_times(self, matrix: Floats) -> Floats:
         return np.concatenate([sums.gram_times(rows) for sums, rows in self._by_kind(matrix)])
 
-    def _solve(self, F: Floats, R: Floats, cross: Floats, decay: float) -> tuple[Floats, ...]:
+    def _solve(self, f: Floats, r: Floats, cross: Floats, decay: float) -> tuple[Floats, ...]:
         """Return each pair's f ⊗ r as [pairs, k], XᵀX times that, and the best weights [k, d]."""
-        bound = F[self._filler_of][:, :, None] * R[self._role_of][:, None, :]
-        bound = bound.reshape(len(self.pairs), -1)
+        bound = (f[:, :, None] * r[:, None, :]).reshape(len(f), -1)
         moved = self._gram_times(bound)
         normal = bound.T @ moved + decay * np.eye(bound.shape[1])
         factor = linalg.cho_factor(normal, check_finite=False)
         return bound, moved, linalg.cho_solve(factor, bound.T @ cross, check_finite=False)
 
-    def _error(self, F: Floats, R: Floats, decay: float) -> tuple[float, Floats]:
-        """Return the error under the best W, and its gradient by F and then R, flattened."""
-        bound, moved, weights = self._solve(F, R, self._leading, decay)
+    def _error(self, f: Floats, r: Floats, decay: float) -> tuple[float, Floats, Floats]:
+        """Return the error under the best W, and its gradients by each pair's `f` and `r`."""
+        bound, moved, weights = self._solve(f, r, self._leading, decay)
         wanted = self._leading @ weights.T
-        slope = 2 * (moved @ (weights @ weights.T) - wanted)
-        slope = slope.reshape(len(self.pairs), F.shape[1], R.shape[1])
-        by_filler = np.zeros(F.shape)
-        by_role = np.zeros(R.shape)
-        np.add.at(by_filler, self._filler_of, np.einsum("pij,pj->pi", slope, R[self._role_of]))
-        np.add.at(by_role, self._role_of, np.einsum("pij,pi->pj", slope, F[self._filler_of]))
-        gradient = np.concatenate([by_filler.ravel(), by_role.ravel()])
-        return 1 - float((bound * wanted).sum()), gradient
+        slope = 2 * (moved @ (weights @ weights.T) - wanted).reshape(*f.shape, -1)
+        error = 1 - float(np.vdot(bound, wanted))
+        return error, np.einsum("pij,pj->pi", slope, r), np.einsum("pij,pi->pj", slope, f)
+
+    def _dual_error(self, f: Floats, r: Floats, decay: float) -> tuple[float, Floats, Floats]:
+        """Return the same by the kernel trick, whose cost grows with the pairs, not with f ⊗ r."""
+        of_fillers, of_roles = f @ f.T, r @ r.T
+        kernel = of_fillers * of_roles
+        factor = linalg.lu_factor(self._gram_times(kernel) + decay * np.eye(len(f)))
+        dual = linalg.lu_solve(factor, self._leading, check_finite=False)
+        slope = -2 * decay * (dual @ dual.T)
+        error = 1 - float(np.vdot(kernel @ dual, self._leading))
+        return error, (slope * of_roles) @ f, (slope * of_fillers) @ r
 
     def fit(self, filler_size: int, role_size: int, decay: float = _DECAY) -> CompactFactors:
         """Minimise squared error and weight decay. W is solved exactly at each step for F and R."""
         cut = len(self.fillers) * filler_size
-
-        def unflattened(flat: Floats) -> tuple[Floats, Floats]:
-            return flat[:cut].reshape(-1, filler_size), flat[cut:].reshape(-1, role_size)
+        # Where each pair's f [pairs, filler size] and r [pairs, role size] lie in F and R, joined.
+        at_f = self._filler_of[:, None] * filler_size + np.arange(filler_size)
+        at_r = cut + self._role_of[:, None] * role_size + np.arange(role_size)
+        places = np.hstack([at_f, at_r]).ravel()
+        is_wide = 3 * filler_size * role_size > 2 * len(self.pairs)  # There the two cost alike.
+        error_of = self._dual_error if is_wide else self._error
 
         def loss(flat: Floats) -> tuple[float, Floats]:
-            error, gradient = self._error(*unflattened(flat), decay)
+            error, *slopes = error_of(flat[at_f], flat[at_r], decay)
+            gradient = np.bincount(places, np.hstack(slopes).ravel())
             return error + decay * float(flat @ flat), gradient + 2 * decay * flat
 
         start = np.random.default_rng(0).normal(0, 0.3, cut + len(self.roles) * role_size)
         result = optimize.minimize(
             loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "gtol": 1e-7}
         )
-        F, R = unflattened(result.x)
-        bound, _, weights = self._solve(F, R, self._cross, decay)
+        F, R = result.x[:cut].reshape(-1, filler_size), result.x[cut:].reshape(-1, role_size)
+        bound, _, weights = self._solve(result.x[at_f], result.x[at_r], self._cross, decay)
         weights = weights * self._scale
         W = weights.T.reshape(-1, filler_size, role_size)
         biases = [s.mean - s.ridge.means @ rows @ weights for s, rows in self._by_kind(bound)]

@@ -14,6 +14,8 @@ from sklearn import linear_model
 import rolerules
 from rolerules.runs import stages
 from rolerules.runs.features.parsed import parse
+from rolerules.runs.fit.bindings import AssignedStates
+from rolerules.runs.fit.compact import Factoriser
 from rolerules.runs.fit.counts import count_matrix
 from rolerules.runs.role.learner import regulariser
 from rolerules.runs.role.recipes import RECIPES
@@ -189,3 +191,12 @@ def test_each_way_to_solve_gives_scikit_learns_ridge(solved):
     )
     (weights, bias), plain = ridge.solve(targets, 0.5), linear_model.Ridge(0.5).fit(dense, targets)
     np.testing.assert_allclose(dense @ weights + bias, plain.predict(dense), atol=0.005)
+
+
+@pytest.mark.parametrize("sizes", [(2, 3), (12, 9)])
+def test_the_kernel_trick_gives_the_same_error_and_gradients(study, rules, sizes):
+    factoriser = Factoriser(AssignedStates(study.data.splits.train, rules))
+    f, r = (np.random.default_rng(n).normal(size=(len(factoriser.pairs), n)) for n in sizes)
+    plain, dual = (way(f, r, 1e-3) for way in (factoriser._error, factoriser._dual_error))
+    for one, other in zip(plain, dual, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-8)
