@@ -124,7 +124,7 @@ class Ridge:
                 order = np.argsort(blocks, kind="stable")
                 design = design[:, order]
         design = design.astype(np.float64)
-        gram = sparse.csr_array(design.T @ design)
+        gram = design.T.tocsr() @ design
         return [(order[a:b], gram[a:b, a:b].toarray()) for a, b in pairwise([0, *cuts, len(order)])]
 
     @cached_property
@@ -136,13 +136,9 @@ class Ridge:
 
     def _solve_normal(self, cross: Floats, penalty: float) -> Floats:
         """Solve (XᵀX + penalty I) W = `cross` [P, d] for W, with X centred."""
-        if self._blocks is None:
+        if (blocks := self._blocks) is None:
             return self._solve_iteratively(cross, penalty)
-        return self._solve_exactly(cross, penalty)
-
-    def _solve_exactly(self, cross: Floats, penalty: float) -> Floats:
-        """Solve the uncentred blocks, then centre by Sherman–Morrison, which keeps them apart."""
-        blocks = self._blocks or []
+        # Solve the uncentred blocks, then centre by Sherman–Morrison, which keeps them apart.
         if penalty not in self._factors:
             factorise = partial(linalg.cho_factor, lower=True, overwrite_a=True, check_finite=False)
             self._factors[penalty] = [factorise(g + penalty * np.eye(len(g))) for _, g in blocks]

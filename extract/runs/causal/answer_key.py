@@ -76,7 +76,7 @@ class AnswerKey:
         return np.array([self._number(output) for output in outputs], dtype=np.int64)
 
     def _number(self, output: Words) -> int:
-        if output not in self._numbers:
-            self._numbers[output] = len(self._outputs)
+        number = self._numbers.setdefault(output, len(self._outputs))
+        if number == len(self._outputs):
             self._outputs.append(output)
-        return self._numbers[output]
+        return number

@@ -29,8 +29,8 @@ def pairs_of(parsed: Parsed, roles: Assignment) -> tuple[list[Pair], Ints]:
     _, bound = roles.by_summand
     keys, indices = _distinct_keys(parsed, roles)
     fillers, codes = np.divmod(keys, len(bound.roles))
-    places = zip(fillers.tolist(), codes.tolist(), strict=True)
-    return [(str(parsed.words.values[f]), bound.roles[r]) for f, r in places], indices
+    words = np.array(parsed.words.values, object)[fillers]
+    return list(zip(words, np.array(bound.roles, object)[codes], strict=True)), indices
 
 
 def pair_total(parsed: Parsed, roles: Assignment) -> int:

@@ -38,7 +38,10 @@ class Test:
     def holds(self, parsed: Parsed) -> Bools:
         """Return for each word [words] whether it passes."""
         column = parsed.column(self.feature)
-        return np.take([self.passes(value) for value in column.values], column.codes)
+        passing = [self.passes(value) for value in column.values]
+        if passing.count(True) == 1:  # The usual case, and many times as fast as looking up.
+            return np.equal(column.codes, passing.index(True))
+        return np.take(passing, column.codes)
 
     def is_on_content(self, task: Task, content_classes: Collection[str]) -> bool:
         """Say whether the test can depend on which content word is used, as `word = "jump"` can."""

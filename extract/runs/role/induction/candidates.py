@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -117,9 +118,11 @@ def distinct(
 ) -> tuple[list[Candidate], Bools]:
     """Keep the first test for each way of dividing these words, with outcomes [tests, words]."""
     kept: dict[bytes, tuple[Candidate, Bools]] = {}
+    codes_of = cache(lambda name: parsed.column(name).codes[words])
     for candidate in tests:
-        column = parsed.column(candidate.test.feature)
-        passed = np.array([candidate.test.passes(v) for v in column.values])[column.codes[words]]
+        test = candidate.test
+        passing = [test.passes(value) for value in parsed.column(test.feature).values]
+        passed = np.take(passing, codes_of(test.feature))
         if passed.any() and not passed.all():
             kept.setdefault(np.packbits(passed).tobytes(), (candidate, passed))
     matrix = np.array([passed for _, passed in kept.values()], dtype=bool)
@@ -137,7 +140,7 @@ def grouped(offered: Sequence[Candidate], parsed: Parsed) -> tuple[Ints, Ints]:
         column = parsed.column(name)
         passed = np.array([[test.passes(value) for test in tests] for value in column.values])
         keys = random.integers(0, 2**64, len(tests), dtype=np.uint64)
-        hashes += np.where(passed, keys, 0).sum(axis=1, dtype=np.uint64)[column.codes]
+        hashes += np.where(passed, keys, 0).sum(axis=1, dtype=np.uint64).take(column.codes)
     _, first_words, group_of = np.unique(hashes, return_index=True, return_inverse=True)
     return first_words, group_of
 

@@ -88,7 +88,7 @@ def fewest_tests(problem: Problem, keep: Bits, exclude: Bits) -> tuple[int, ...]
     if (problem.passing(usable.tolist()) & exclude).any():
         return None
     costs = problem.costs[usable] + 1e-6 * np.arange(len(usable))  # Earlier tests win ties.
-    rejects = ~unpack(problem.tests[usable])[:, unpack(exclude)].T  # [groups, usable tests]
+    rejects = unpack(~problem.tests[usable]).compress(unpack(exclude), axis=1).T  # [groups, tests]
     # Every excluded group needs a test that rejects it. Solve this set cover for a few groups, the
     # hardest first, and add groups that the solution still lets through until there are none.
     order = np.argsort(rejects.sum(axis=1), kind="stable")
