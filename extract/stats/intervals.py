@@ -44,15 +44,19 @@ class Estimate(BaseModel):
 def ratio(parts: Floats | Ints, totals: Floats | Ints, least: float = -math.inf) -> Estimate | None:
     """Estimate sum(parts) / sum(totals), both [inputs]. The interval goes no lower than `least`.
 
-    It is Student's, which holds for a few inputs too. Fewer than two nonzero inputs give None.
+    It is Student's, with the jackknife's error. Where a few inputs make most of the total, it has
+    only as many degrees of freedom as those are worth. Fewer than two with a total give None.
     """
     nonzero = (parts != 0) | (totals != 0)
-    parts, totals = parts[nonzero], totals[nonzero]
-    if len(totals) < 2 or not totals.sum():
+    parts = parts[nonzero].astype(float)
+    totals = totals[nonzero].astype(float)
+    other_totals = totals.sum() - totals
+    if not totals.sum() or not other_totals.all():
         return None
     value = parts.sum() / totals.sum()
-    error = np.std(parts - value * totals, ddof=1) / math.sqrt(len(totals)) / abs(totals.mean())
-    half_width = stdtrit(len(totals) - 1, 1 - _TAIL) * error
+    error = np.std((parts.sum() - parts) / other_totals) * math.sqrt(len(totals) - 1)
+    worth = np.abs(totals).sum() ** 2 / np.square(totals).sum()  # Kish's effective sample size.
+    half_width = stdtrit(max(1, worth - 1), 1 - _TAIL) * error
     return Estimate(value=value, low=max(least, value - half_width), high=value + half_width)
 
 
