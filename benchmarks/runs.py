@@ -18,6 +18,7 @@ from measuring import measure
 import rolerules
 from rolerules.runs.report import audit_tables, formula_tables, opening, role_tables
 from rolerules.runs.report.run_tables import comparison, equation_facts
+from rolerules.runs.stages.equation import CAUSAL_TOLERANCE
 from rolerules.runs.stored.summary import Summary
 from rolerules.support.wording import percent
 
@@ -122,8 +123,8 @@ def missed(name: str, summary: Summary) -> Iterator[str]:
         if min((figure.score.high for figure in audit.swaps), default=0) < surgery:
             yield f"{name}'s surgery is clearly below {percent(surgery)} at some number of swaps"
     formula, equation = summary.audit.substitution, summary.equation.figures.substitution
-    if formula and equation is not None and equation < formula.score.low:
-        yield f"{name}'s equation substitutes clearly less than its formula"
+    if formula and equation is not None and equation < formula.score.low - CAUSAL_TOLERANCE:
+        yield f"{name}'s equation loses clearly more of its formula's substitution than it may"
     if name in ROLE_GOALS:
         (most, least), rules = ROLE_GOALS[name], summary.role_rules
         if rules is None or rules.rules > most or rules.exact_match < least:

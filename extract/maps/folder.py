@@ -23,6 +23,7 @@ from .formats.layers import StoredMap
 from .formats.prompts import PROMPTS, origin_text, read_origin
 from .formats.vectors import VECTORS, packed, unpacked
 from .origin import Origin
+from .settings import NO_EFFECT, OPTIONS, MapSettings
 
 _UNFINISHED = ".unfinished"
 
@@ -42,10 +43,12 @@ def _holds_map(folder: Path) -> bool:
 
 
 @contextmanager
-def open_folder(out: Path | None, origin: Origin, overwrite: bool) -> Iterator[MapFolder]:
+def open_folder(
+    out: Path | None, origin: Origin, settings: MapSettings, overwrite: bool
+) -> Iterator[MapFolder]:
     path = out or _default_path(origin)
     with locked(path):
-        yield MapFolder(path, origin, overwrite)
+        yield MapFolder(path, origin, settings, overwrite)
 
 
 def rewrite_report(path: Path, files: Mapping[str, str | bytes]) -> None:
@@ -81,7 +84,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 class MapFolder:
     """A folder whose lock is held. A finished map stays whole until the new one is complete."""
 
-    def __init__(self, path: Path, origin: Origin, overwrite: bool) -> None:
+    def __init__(self, path: Path, origin: Origin, settings: MapSettings, overwrite: bool) -> None:
         self.path = path
         self.work = path / _UNFINISHED / origin.key[:16]
         self._origin = origin
@@ -94,7 +97,7 @@ class MapFolder:
         if self.work.exists():
             log.info("%s: going on from before", path)
         elif not overwrite and (self._files.digests or _holds_map(path)):
-            self._require_same_map()
+            self._require_same_map(settings)
             self.is_finished = self._check_files()
         if not self.is_finished:
             self._first_outputs()  # Store them, so that a resumed map can check its model.
@@ -104,7 +107,7 @@ class MapFolder:
         outputs, _ = self.step("outputs", list[float], lambda: (list(self._origin.outputs), {}))
         return outputs
 
-    def _require_same_map(self) -> None:
+    def _require_same_map(self, settings: MapSettings) -> None:
         written = self._files.digests.get(PROMPTS)
         with suppress(RoleRulesError):
             written = written or StoredMap.read(self.path).digests.get(PROMPTS)
@@ -114,9 +117,15 @@ class MapFolder:
             stored = read_origin(self.path)
             if stored.key == self._origin.key and stored.has_outputs(self._origin.outputs):
                 return
+        other = "of other prompts, another model or other options, or one that another version made"
+        with suppress(RoleRulesError):
+            then = StoredMap.read(self.path).settings
+            now = settings.model_dump(mode="json")
+            compared = (name for name in OPTIONS if name in then and name not in NO_EFFECT)
+            if changed := [name for name in compared if then[name] != now[name]]:
+                other = f"with another value of the option {changed[0]}"
         raise RoleRulesError(
-            f"{self.path} holds a finished map of other prompts, another model or other options, "
-            "or one that another version made. Give another --out, or add --overwrite."
+            f"{self.path} holds a finished map {other}. Give another --out, or add --overwrite."
         )
 
     def _check_files(self) -> bool:

@@ -178,3 +178,4 @@ class MapSettings(Thresholds):
 
 
 OPTIONS = [name for name in MapSettings.model_fields if name not in Thresholds.model_fields]
+NO_EFFECT = {"device", "rare_answers"}  # These options change no result.

@@ -290,7 +290,7 @@ class Refuter:
 
         for joint in self.found.located:
             for position in joint.positions:
-                if not is_poor or joint.layer in layers_in(claim.text):
+                if not is_poor or joint.layer in layers_in(claim.text.partition(":")[0]):
                     real = self.real(joint.layer, (position,), whole=True)
                     site = joint.layer, position
                     shifts = [logs(e, {site: e.edited.text}) - logs(e, {}) for e in self.edits]

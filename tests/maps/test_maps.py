@@ -261,3 +261,10 @@ def test_a_grammar_gets_a_position_for_each_word(cli, tmp_path):
     change = Layers(tmp_path / "map").site(0, "PET3").change
     assert change(["the cat saw dog and fox"], ["the cat saw dog and hens"]).any()
     assert "for `rolerules layers`" in cli("run", *options, status=2).err
+
+
+def test_a_folder_of_other_options_names_the_option(tmp_path):
+    network = tiny.model("gpt2"), tiny.tokenizer()
+    mapped(tmp_path, network, effects_only=True)
+    with pytest.raises(RoleRulesError, match="another value of the option effects_only"):
+        mapped(tmp_path, network)

@@ -146,7 +146,7 @@ def test_a_harmed_map_is_refused_and_its_command_repairs_it(make_map, tmp_path, 
     harm(tmp_path / name)
     with pytest.raises(RoleRulesError, match=name):
         steering(tmp_path)
-    with pytest.raises(RoleRulesError, match="other options.*--overwrite"):
+    with pytest.raises(RoleRulesError, match="(option seed|other options).*--overwrite"):
         make_map(tmp_path, seed=1)
     make_map(tmp_path)
     assert whole.items() <= named(tmp_path).items()

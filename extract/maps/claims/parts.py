@@ -95,7 +95,10 @@ def _written(result: MapResult, part: SiteResult) -> str:
         return f"what depends on {english(Term(part.terms[0].slots))} alone"
     if main := mainly(result, part):
         return f"mainly {main[0]}"
-    held = held_at(result, part)
+    # What it writes for edits that hardly act through it would distract from what its effect is.
+    kinds = [result.survey.kinds[k] for k in part.passage.kinds_from(result.settings.mattering)]
+    acting = {slot for kind in kinds for slot in kind.touched}
+    held = [h for h in held_at(result, part) if not h.term.slots or acting & set(h.term.slots)]
     if held and held[0].term.rules:
         return held[0].text
     plain = [each for each in held if each.term == Term(each.term.slots)]

@@ -29,6 +29,9 @@ def program_claims(result: MapResult) -> list[Claim]:
     if poor := {n: found for n, found in by_layer.items() if found and found.high < good}:
         text = f"At {layer_ranges(list(poor))} it does not hold: it recovers under {good:.0%}"
         text += f", and as little as {share(min(found.value for found in poor.values()))}."
+        low = [n for n, found in by_layer.items() if found and found.value < good and n not in poor]
+        if low:
+            text += f" It may not hold at {layer_ranges(low)} either."
         claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
     lead = program.baselines[BEHAVIOUR].lead
     if lead and lead.low > result.settings.next_to_nothing:

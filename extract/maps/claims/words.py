@@ -24,8 +24,8 @@ def share(value: float | None, digits: int = 0) -> str:
     """Write a share in per cent. What falls short of 100% is not rounded up to it."""
     if value is not None and 0.9995 <= value < 1:
         return ">99.9%"
-    if value is not None and value < -9.99:  # As the end of an interval from very few edits.
-        return "<-999%"
+    if value is not None and abs(value) > 9.99:  # As the end of an interval from very few edits.
+        return "<-999%" if value < 0 else ">999%"
     return percent(value, digits)
 
 

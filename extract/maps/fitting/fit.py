@@ -49,9 +49,9 @@ class TermColumns:
     columns: Sequence[Column]
 
     @classmethod
-    def seen(cls, term: Term, position: str, prompts: Sequence[Prompt]) -> TermColumns:
-        """Give a term the columns that some prompts show."""
-        bindings = dict.fromkeys(b for prompt in prompts for b in term.bindings(prompt, position))
+    def seen(cls, term: Term, position: str, rows: Sequence[Sequence[Binding]]) -> TermColumns:
+        """Give a term the columns that some prompts' bindings show."""
+        bindings = dict.fromkeys(binding for row in rows for binding in row)
         columns = dict.fromkeys(column for binding in bindings for column in _columns(binding))
         return cls(term, position, list(columns))
 
@@ -174,8 +174,9 @@ class Fitter:
 
     def _design(self, term: Term) -> tuple[TermColumns, Sparse]:
         """Give a term's columns, and their centred counts [prompts, columns]."""
-        part = TermColumns.seen(term, self.position, self.prompts)
-        return part, self.centred(part.of_prompts(self.prompts))
+        rows = [term.bindings(prompt, self.position) for prompt in self.prompts]
+        part = TermColumns.seen(term, self.position, rows)
+        return part, self.centred(part.of_bindings(rows))
 
     def restricted(self, rows: Ints) -> Fitter:
         """Make a fitter for some of the prompts."""

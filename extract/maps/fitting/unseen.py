@@ -105,7 +105,8 @@ def with_word(fit: SiteFit, word: str, edits: Sequence[Pair], changes: Floats) -
     parts = []
     is_new = []
     for part in fit.parts:
-        met = TermColumns.seen(part.term, part.position, [edited for _, edited in edits]).columns
+        rows = [part.term.bindings(edited, part.position) for _, edited in edits]
+        met = TermColumns.seen(part.term, part.position, rows).columns
         new = [column for column in met if column not in part.numbers and word in column]
         parts.append(replace(part, columns=[*part.columns, *new]))
         is_new += [False] * len(part.columns) + [True] * len(new)

@@ -53,7 +53,7 @@ OPERATIONS = {
     ),
     "step": Operation(
         "as_number(answer) - as_number({0}) == {value!r}",
-        "it is the number {0} {value:+}",
+        "it {relation} {0}",
         "{side}_{0}",
     ),
     "points": Operation("{0} is not None", "{0} points to a slot", "if_repeated"),
@@ -68,6 +68,7 @@ OPERATIONS = {
         "by_{0}",
     ),
 }
+_RELATIONS: dict[int | str, str] = {1: "comes right after", -1: "comes right before"}
 AMOUNTS = ("distance", "table")
 
 
@@ -114,7 +115,10 @@ class Expression(_Frozen):
     def english(self) -> str:
         last = "or" if self.operation == "in" else "and"
         lists = (listed((f"{{{name}}}" for name in names), last) for names in self.lists)
-        text = OPERATIONS[self.operation].english.format(*lists, value=self.value)
+        relation = _RELATIONS.get(self.value, "equals")
+        text = OPERATIONS[self.operation].english.format(
+            *lists, value=self.value, relation=relation
+        )
         return f"it is false that {text}" if self.is_negated else text
 
 
@@ -142,7 +146,8 @@ class Step(_Frozen):
             return f"add {first.english}"
         if first.operation in AMOUNTS:
             return f"{self.weight:+.2g} × {first.english}"
-        return f"{self.weight:+.1f} if {', and '.join(e.english for e in self.expressions)}"
+        digits = 1 if abs(self.weight) >= 0.1 else 2
+        return f"{self.weight:+.{digits}f} if {', and '.join(e.english for e in self.expressions)}"
 
     @property
     def code(self) -> str:

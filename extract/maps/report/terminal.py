@@ -47,12 +47,17 @@ def _answer_text(answer: Answer, opening: str = "") -> str:
     claims = (_bullet(f"{claim.text} {claim_figure(claim)}") for claim in answer.claims)
     measures = {claim.measures for claim in answer.claims} - {EFFECT}  # The map explains that.
     meanings = [meaning for measure, meaning in MEANINGS.items() if measure in measures]
+    if any(len(claim.sites) > 1 for claim in answer.claims):
+        meanings.append("A claim about several sites has the figure that supports it least.")
     lines = [answer.question, opening, *claims, wrap(" ".join([*meanings, *answer.remarks]))]
     return "\n".join(filter(None, lines))
 
 
 def _grid_with_key(result: MapResult) -> str:
-    about = f"{how_to_read(result)} A cell has the largest number of any kind of edit."
+    about = (
+        f"{how_to_read(result)} A cell has the largest number of any kind of edit that is not "
+        "weak, or a · for next to none."
+    )
     if key := [f"  {mark}: {formula_text(terms)}" for mark, terms in letter_key(result).items()]:
         about += " A letter names the site's formula, apart from its order and any knots:"
     return "\n".join([grid_text(result), "", wrap(about), *map(visible, key), ""])

@@ -54,9 +54,16 @@ class Proposals:
         return len(sources) == 1 and _repeats(self._scenes[0], slot)
 
     def _is_copy(self, slot: str) -> bool:
-        """Whether a slot repeats an earlier one too often for that to be chance."""
+        """Whether a slot often repeats an earlier one.
+
+        Chance repeats count only for the latest slot of a list, or a long list of few words would
+        give every slot its own rules.
+        """
         repeats = [_repeats(scene, slot) for scene in self._scenes if slot in scene.texts]
-        return sum(repeats) > self._settings.repeating * len(repeats)
+        *_, latest = (other for other in self.slots if self._kinds[other] == self._kinds[slot])
+        chance = 1 - (1 - 1 / len(self._texts[slot])) ** len(self.sources(slot))
+        least = self._settings.repeating + (0 if slot == latest else chance)
+        return all(repeats) or sum(repeats) > least * len(repeats)
 
     def sources(self, copy: str) -> tuple[str, ...]:
         """List the slots before a copy that draw on its words."""

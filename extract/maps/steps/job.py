@@ -25,10 +25,10 @@ from ..prompts.correct import drawn_prompts
 from ..prompts.edits import first_edits
 from ..prompts.prompt import Prompt, Prompts
 from ..results import Behaviour, Precision
-from ..settings import MapSettings
+from ..settings import NO_EFFECT, MapSettings
 from ..sites import NOUNS, Site
 
-_REVISION = 7  # Raise it when the method changes, lest an old map pass for a current one.
+_REVISION = 8  # Raise it when the method changes, lest an old map pass for a current one.
 _HELD_BYTES = 2**28  # For the logits of the sites that take turns.
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ def open_job(
         if not settings.rare_answers:
             require_likely_answers(model, contexts, behaviour, settings)
         origin = _origin(task, settings, model, contexts, precision)
-        folder = stack.enter_context(open_folder(out, origin, overwrite))
+        folder = stack.enter_context(open_folder(out, origin, settings, overwrite))
         yield Job(name, task, settings, model, behaviour, origin, folder, progress)
 
 
@@ -136,7 +136,7 @@ def _origin(
     asked = drawn_prompts(task, settings.seed, settings.most_prompts)  # They stand for a function.
     key = digest(
         _REVISION,
-        settings.model_dump(exclude={"device", "rare_answers"}),  # These two change no result.
+        settings.model_dump(exclude=NO_EFFECT),
         [task.model_dump(), task.contents, [task.correct_answers(p) for p in asked]],
         [model.ids(prompt) for prompt in contexts],  # They stand for the tokenizer.
         [weights, precision.weights, precision.computed],

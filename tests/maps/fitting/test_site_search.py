@@ -1,5 +1,7 @@
 """The search for a site's formula, on planted states whose formula is known."""
 
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -156,3 +158,12 @@ def test_withheld_pairs_are_predicted_only_in_a_tensor_product(is_product):
     wanted = contrasts(found.fit)
     error = np.square(contrasts(found.withheld.predicted) - wanted).sum() / np.square(wanted).sum()
     assert error < 0.02 if is_product else error > 0.3
+
+
+def test_chance_repeats_count_only_for_a_lists_latest_slot():
+    slots = dict.fromkeys("abcde", CITIES) | {"q": ["{a}", "{b}"], "z": CITIES}
+    task = read_prompts({"template": "{a} {b} {c} {q} {d} {e} {z} of", "slots": slots})
+    random = Random(0)
+    prompts = [task.draw(random, "train") for _ in range(400)]
+    assert Proposals(prompts, "last", SETTINGS).copies == ["q", "z"]
+    assert Proposals(prompts, "c", SETTINGS).copies == ["c"]
