@@ -1,4 +1,4 @@
-"""Time the commands that work on a finished SCAN run, and the explorer's answers."""
+"""Time the commands that work on a finished SCAN run or map, and the explorer's answers."""
 
 from __future__ import annotations
 
@@ -55,3 +55,26 @@ def time_commands(folder: Path) -> None:
                 slowest = max(slowest, time.perf_counter() - started)
             print(f"explore, {name}: slowest of {len(calls)} is {1000 * slowest:.0f} ms")
         server.shutdown()
+
+
+def time_map_commands(folder: Path) -> None:
+    """Time what works on a finished map, at its last site with a formula."""
+    started = time.perf_counter()
+    found = rolerules.Layers(folder)
+    print(f"Layers(): {time.perf_counter() - started:.2f} s")
+    last = [site for site in found.sites if site.formula][-1]
+    site = found.site(last.layer, last.position)
+    texts = [prompt.text for prompt in found.origin.contexts] * 20
+    patches = [{(last.layer, last.position): text} for text in reversed(texts)]
+    calls = {
+        "change": lambda: site.change(texts, texts[::-1]),
+        "predict": lambda: list(map(found.program.predict, texts, patches)),
+    }
+    for name, call in calls.items():
+        started = time.perf_counter()
+        call()
+        print(f"{name}, on {len(texts):,} prompts: {time.perf_counter() - started:.2f} s")
+    fit = "--site", f"{last.layer}:{last.position}", "--rules", last.formula
+    for name, *more in (["report"], ["fit", *fit], ["audit"]):
+        seconds, memory, _ = measure(name, folder, *more)
+        print(f"{name}: {seconds:.1f} s, {memory:.2f} GB", flush=True)

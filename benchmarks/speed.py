@@ -24,7 +24,7 @@ import grammars
 import numpy as np
 import questions
 import torch
-from commands import time_commands
+from commands import time_commands, time_map_commands
 from measuring import Measured, measure
 
 import rolerules
@@ -79,6 +79,7 @@ def maps(scratch: Path) -> None:
         )
         timed(name, *command, *more, "--out", scratch / name)
     timed("its effects", *command, "--effects-only", "--out", scratch / "effects")
+    time_map_commands(scratch / "map")
 
 
 def cores(scratch: Path) -> None:
