@@ -1,8 +1,6 @@
 """Find how much of each variable each site holds."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import product
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from ...support.arrays import Floats
 from .definition import Step
-from .runtime import CausalModel, Patches, Words, row_name
+from .runtime import CausalModel, Patches, Words, combined, row_name
 from .weights import Feature, Objective
 
 # For each variable and layer, the positions that may hold it, the last in the prompt first. Each
@@ -83,9 +81,9 @@ def table_feature(model: CausalModel, rule: Step, cases: Sequence[Case]) -> Feat
     for case in cases:
         held = model.sites[rule.name].get(case.layer, {}).get(case.read_at, 0)
         mixture = {key_in(case.at_last): held}
-        for chosen in product(*(values_in(model, p, case).items() for p in rule.parents)):
-            name = row_name(*(value for value, _ in chosen))
-            mixture[name] = mixture.get(name, 0) + (1 - held) * prod(share for _, share in chosen)
+        for chosen, weight in combined([values_in(model, p, case) for p in rule.parents]):
+            name = row_name(*chosen)
+            mixture[name] = mixture.get(name, 0) + (1 - held) * weight
         mixtures.append((mixture, {key_in(case.words): 1.0}))
     numbers = {name: n for n, name in enumerate(sorted({n for both in mixtures for n in both[1]}))}
     values = np.zeros((2, len(cases), len(numbers)), np.float32)

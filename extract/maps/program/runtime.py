@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from inspect import signature
-from itertools import product
 from typing import Any
 
 from ..variables import number_of
@@ -12,6 +11,7 @@ from ..variables import number_of
 Words = dict[str, Any]  # Each slot's word, and the number of the template.
 Patches = Mapping[tuple[int, str], Words]  # The other prompt at each (layer, position).
 Shares = dict[int, dict[str, float]]  # How much of a variable each position holds, by layer.
+_COMBINATIONS = 32  # Without a limit, the time would double with each patched word of a list.
 
 
 def index_of(word: str, words: Sequence[str]) -> int | None:
@@ -40,6 +40,22 @@ def log_distance(one: object, other: object) -> float:
 
 def row_name(*values: object) -> str:
     return " | ".join(map(str, values))
+
+
+def combined(mixtures: Sequence[Mapping[Any, float]]) -> list[tuple[tuple[Any, ...], float]]:
+    """Weigh the combinations of some variables' values. If there are many, keep the likeliest."""
+    found: list[tuple[tuple[Any, ...], float]] = [((), 1)]
+    for mixture in mixtures:
+        found = [
+            ((*chosen, value), weight * share)
+            for chosen, weight in found
+            for value, share in mixture.items()
+        ]
+        if len(found) > _COMBINATIONS:
+            found = sorted(found, key=lambda each: -each[1])[:_COMBINATIONS]
+            total = sum(weight for _, weight in found)
+            found = [(chosen, weight / total) for chosen, weight in found]
+    return found
 
 
 class CausalModel:
@@ -99,10 +115,9 @@ class CausalModel:
         if name not in self.parents:
             kept += rest
         elif rest > 1e-9:
-            parents = [self.values(p, words, patches, only).items() for p in self.parents[name]]
-            for chosen in product(*parents):
-                value = self.computed(name, *[value for value, _ in chosen])
-                add(rest, {value: math.prod([weight for _, weight in chosen])})
+            parents = [self.values(p, words, patches, only) for p in self.parents[name]]
+            for chosen, weight in combined(parents):
+                add(rest, {self.computed(name, *chosen): weight})
         if kept > 1e-9:
             add(kept, self.values(name, words, earlier, only))
         return values

@@ -16,7 +16,7 @@ from mapping import hooked, mapped
 
 from rolerules import Layers, RoleRulesError
 from rolerules.maps.program.definition import Definition, Expression, Step
-from rolerules.maps.program.runtime import CausalModel, Reader
+from rolerules.maps.program.runtime import CausalModel, Reader, combined
 from rolerules.maps.program.vocabulary import Vocabulary
 from rolerules.maps.program_figures import BEHAVIOUR
 from rolerules.maps.settings import MapSettings
@@ -207,3 +207,14 @@ def test_a_slot_that_occurs_twice_is_one_variable_in_two_places(tmp_path):
     [again] = [s for s in found.result.sites if str(s.site) == "layer 0, one (2)"]
     assert list(vocabulary.first_shares(again)) == ["one"]
     assert not vocabulary.steps  # Nor is the correct answer a variable beside that word.
+
+
+def test_many_mixed_parents_keep_their_likeliest_combinations():
+    few = combined([{"a": 0.75, "b": 0.25}, {"c": 1}])
+    assert dict(few) == {
+        ("a", "c"): 0.75,
+        ("b", "c"): 0.25,
+    }
+    many = dict(combined([{0: 0.9, 1: 0.1}] * 40))
+    assert len(many) == 32 and max(many, key=many.get) == (0,) * 40
+    assert sum(many.values()) == pytest.approx(1)
