@@ -68,6 +68,8 @@ def _with_score(part: Part) -> str:
         score += f" of {counted(part.score.count, 'trial')}"
     if part.ceiling < SUPPORTED:
         score += f"; the true encoding {percent(part.ceiling, 0)}"
+        if part.goal > part.ceiling:
+            score += ", which is no excuse, as their outputs often differ"
     return f"{part.name} ({score})"
 
 

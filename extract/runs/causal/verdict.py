@@ -46,10 +46,10 @@ def judge(audit: Audit) -> tuple[Verdict, list[str], list[str]]:
     worst = min(informative, key=_share_of_ceiling)
     # `lowest` is only quoted. Changes of structure affect the verdict through `scope.short`.
     lowest = min([worst, *filter(_is_informative, audit.structural)], key=_share_of_ceiling)
-    scores = [
-        _score_sentence("Substitution", substitution),
-        _score_sentence(f"Surgery, where it falls furthest short ({lowest.name}),", lowest),
-    ]
+    surgery = f"Surgery, where it falls furthest short ({lowest.name}),"
+    if _share_of_ceiling(lowest) >= 1:
+        surgery = f"Surgery ({lowest.name})"
+    scores = [_score_sentence("Substitution", substitution), _score_sentence(surgery, lowest)]
     weakest = list(_weakest_input_note(audit.weakest_slice if audit.roles > 1 else None))
     unknown = list(_unknown_binding_note(audit))
     if shortfall := _shortfall(substitution, single):
@@ -127,7 +127,7 @@ def _is_informative(figure: TrialScores) -> bool:
 
 
 def _weakest_input_note(weakest: WeakestSlice | None) -> Iterator[str]:
-    if weakest is not None and weakest.name != ALL_INPUTS:
+    if weakest is not None and weakest.name != ALL_INPUTS and weakest.score < 1:
         yield (
             f"It does worst on {weakest.name}, such as {quoted(weakest.example)}. There the "
             f"network's own encodings succeed in {percent(weakest.ceiling)} of "

@@ -37,7 +37,7 @@ def roles(record: RoleRulesRecord, prefix: str = "") -> Table:
     note = "A name may fit other words too: the rules define a role. Shares are of training words."
     if any(portrait.in_formula for portrait in record.portraits):
         note += (
-            " Each label from the formula is that of nine in ten of the role's words, and “any” "
+            " Each label from the formula is that of nine in ten of the role's words, and “mixed” "
             "stands where no label is."
         )
     return tabulate(f"{prefix}role_names", "The words of each role", rows, note)

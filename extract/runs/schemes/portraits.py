@@ -105,7 +105,7 @@ def portraits(
             is_exact=is_exact,
             share=float(has_role.mean()),
             example=example_among(parsed, np.flatnonzero(has_role & first)),
-            in_formula=TIMES.join(label or "any" for label in shared) if any(shared) else "",
+            in_formula=TIMES.join(label or "mixed" for label in shared) if any(shared) else "",
         )
         described.append(portrait)
     return sorted(described, key=lambda portrait: (len(portrait.role), portrait.role))

@@ -44,7 +44,8 @@ def format_rules(
     lines += ["", *(f"# {line}" for text in comments for line in textwrap.wrap(text, 98)), ""]
     lines += format_lines(rules.rules, rules.formula, note)
     if names:
-        lines += ["", *(f"# role {role}: {name}" for role, name in names.items())]
+        lines += ["", "# A name fits all of its role's words, and may fit others too."]
+        lines += [f"# role {role}: {name}" for role, name in names.items()]
     if not is_bundled(task.name):
         lines += ["", GRAMMAR_MARK, (task.grammar.text or "").rstrip("\n")]
     return "\n".join(lines) + "\n"

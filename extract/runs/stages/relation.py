@@ -19,10 +19,10 @@ from . import fitted, role
 
 _AGREE = 0.99  # One scheme's roles follow from another's if they do for this share of the words.
 _KINSHIP = {  # By whether the formula's roles follow from these, and these from the formula's.
-    (True, True): "are the formula's roles",
-    (True, False): "divide the formula's roles further",
-    (False, True): "join some of the formula's roles",
-    (False, False): "are not the formula's roles",
+    (True, True): "the same distinctions as",
+    (True, False): "finer distinctions than",
+    (False, True): "coarser distinctions than",
+    (False, False): "other distinctions than",
 }
 
 
@@ -40,7 +40,7 @@ class RelationRecord(BaseModel):
     statement: str = ""
 
 
-STAGE = Stage("relation", RelationRecord, revision=2, after=(role.STAGE, fitted.STAGE))
+STAGE = Stage("relation", RelationRecord, revision=3, after=(role.STAGE, fitted.STAGE))
 
 
 @STAGE.stored
@@ -89,9 +89,10 @@ def relation(
         for name, share in record.factor_from_role.items()
     ]
     record.statement = (
-        f"{subject} {_KINSHIP[forward >= _AGREE, back >= _AGREE]}. Among the test words, a word "
-        f"and its role tell the formula's {listed(predicted)}; in brackets is what the word tells "
-        f"alone. The formula tells the role for {percent(back)} ({percent(record.role_from_word)})."
+        f"{subject} make {_KINSHIP[forward >= _AGREE, back >= _AGREE]} the formula's, once the "
+        f"word is known. Among the test words, a word and its role tell the formula's "
+        f"{listed(predicted)}; in brackets is what the word tells alone. A word and the formula "
+        f"tell the role for {percent(back)} ({percent(record.role_from_word)})."
     )
     if learned.features:
         record.statement += f" ROLE was told {listed(learned.features)}, so this confirms nothing."

@@ -83,10 +83,14 @@ def _statement(quality: Quality, rules: RuleList, exact_match: float) -> str:
             f"may have at most {LINE_TESTS} tests, so --style shortest may need fewer rules, or "
             "match more."
         )
-    best_found = f"Best found: no list of fewer than {counted(quality.lower_bound, 'rule')}"
-    claim = "Proved minimal: no shorter list" if quality.proved_minimal else best_found
     scope = "gets the same words right" if quality.exceptions else "gives these words their roles"
-    sentences.append(f"{claim} over these features {scope}.")
+    if quality.proved_minimal:
+        sentences.append(f"Proved minimal: no shorter list over these features {scope}.")
+    else:
+        sentences.append(
+            "It is the best found, and not proved minimal. A list over these features that "
+            f"{scope} needs at least {counted(quality.lower_bound, 'rule')}."
+        )
     if quality.exceptions:
         sentences.append(f"It leaves {counted(quality.exceptions, 'word')} as exceptions.")
     if quality.ceiling < 1:
