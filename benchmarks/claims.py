@@ -18,6 +18,7 @@ import torch
 import transformers
 
 import rolerules
+from rolerules.maps.patching.kernels import fastest_kernel
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
 from refuting import Refuter
@@ -39,12 +40,13 @@ def main() -> None:
     for file, seed in product(files, range(options.seeds)):
         out = options.out / f"claims-{Path(options.network).name}-{file.stem}-{seed}"
         found = rolerules.layers(network=(model, tokenizer), prompts=file, out=out, seed=seed)
-        refuter = Refuter(found, model.eval(), tokenizer, found.origin.task)
         print(f"{file.stem}, seed {seed}")
-        for claim in found.claims:
-            verdict = VERDICTS[refuter.verdict(claim)]
-            counts[verdict] += 1
-            print(f"  {verdict:9} {claim.text}", flush=True)
+        with fastest_kernel(model):
+            refuter = Refuter(found, model.eval(), tokenizer, found.origin.task)
+            for claim in found.claims:
+                verdict = VERDICTS[refuter.verdict(claim)]
+                counts[verdict] += 1
+                print(f"  {verdict:9} {claim.text}", flush=True)
     print(", ".join(f"{counts[verdict]} {verdict.lower()}" for verdict in VERDICTS.values()))
 
 
