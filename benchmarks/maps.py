@@ -27,6 +27,7 @@ import rolerules
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
 from rolerules.maps.prompts.edits import draw_edits, in_turns
+from rolerules.maps.prompts.given import settle_variables
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 
@@ -93,6 +94,7 @@ def compare(
     found: rolerules.Layers, name: str, prompts: object, options: argparse.Namespace
 ) -> None:
     task = read_prompts(prompts)
+    settle_variables(task, found.result.settings)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
     (validation, test, _), fitted = found.trials(found.origin)
