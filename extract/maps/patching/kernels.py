@@ -52,7 +52,7 @@ def _forward(module: nn.Module, matrix: Tensor, packed: Any, states: Tensor) -> 
     if not states.numel():
         return type(module).forward(module, states)
     bias = None if module.bias is None else module.bias.data
-    return _Product.apply(states, matrix, packed, bias)
+    return _Product.apply(states, matrix, packed, bias)  # type: ignore[no-untyped-call]
 
 
 @torch.no_grad()

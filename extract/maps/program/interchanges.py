@@ -131,7 +131,7 @@ def make(
             [added[site]] = fits[site].only(number).change([(each.prompt, other)])
         return added
 
-    real = {}
+    real: dict[int, Floats] = {}
     # Rows of one layer go together, so that they all skip the blocks below it.
     for layer in {each.layer for each in interchanges if each.sources}:
         rows = {n: each for n, each in enumerate(interchanges) if each.layer == layer}

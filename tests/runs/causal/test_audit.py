@@ -244,7 +244,10 @@ def test_a_low_ceiling_excuses_only_a_scheme_that_errs_as_the_network_does(suppo
     adding.agreement = share(116, 200)
     verdict, reasons, _ = judge(found)
     assert verdict == "partly supported"
-    assert reasons[1] == "Not for adding a word (65%; the true encoding 63%)."
+    assert reasons[1] == (
+        "Not for adding a word (65%; the true encoding 63%, which is no excuse, as their outputs "
+        "often differ)."
+    )
 
 
 @pytest.mark.parametrize(
