@@ -83,7 +83,9 @@ def equation_files(
     latex = ""
     symbolic = ""
     for site, formula in bilinear.items():
-        latex += f"{escape(str(site))}:\n\\[{bilinear_latex(formula)}\\]\n"
+        # Unlike a displayed equation, one in a paragraph breaks where the page ends.
+        line = rf"{escape(str(site))}: $\displaystyle {bilinear_latex(formula)}$"
+        latex += f"\\begin{{flushleft}}\n{line}\n\\end{{flushleft}}\n"
         symbolic += f"{{{str(site)!r}: {sympy.srepr(bilinear_sympy(formula))}}}\n"
     program = _program({site: formulas[site].fit for site in bilinear}, origin, vectors)
     return {"equation.py": program, "equation.tex": latex, "equation.sympy.txt": symbolic}
@@ -117,9 +119,7 @@ def bilinear_latex(formula: Formula) -> str:
         summands.append(rf"W_{{{number}}} {_latex_sum(term)}{vectors}")
         sizes = {"f": m, "r": n}
         spaces += [rf"{name}_{{{number}}} \in \mathbf{{R}}^{{{sizes[name]}}}" for name in keys]
-    terms = r" \\ \quad + ".join(summands)  # A line for each, or it would not fit a page.
-    sizes_line = r",\ ".join(spaces)
-    return rf"\begin{{array}}{{l}} h = b + {terms} \\ {sizes_line} \end{{array}}"
+    return " + ".join(["h = b", *summands]) + r", \quad " + r",\ ".join(spaces)
 
 
 def _keys(term: Term) -> dict[str, str]:
