@@ -48,7 +48,7 @@ def _answer_text(answer: Answer, opening: str = "") -> str:
     measures = {claim.measures for claim in answer.claims} - {EFFECT}  # The map explains that.
     meanings = [meaning for measure, meaning in MEANINGS.items() if measure in measures]
     if any(len(claim.sites) > 1 for claim in answer.claims):
-        meanings.append("A claim about several sites has the figure that supports it least.")
+        meanings.append("A figure for several sites is the least favourable, unless a median.")
     lines = [answer.question, opening, *claims, wrap(" ".join([*meanings, *answer.remarks]))]
     return "\n".join(filter(None, lines))
 
