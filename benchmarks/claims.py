@@ -18,7 +18,7 @@ import torch
 import transformers
 
 import rolerules
-from rolerules.maps.patching.kernels import fastest_kernel
+from rolerules.networks.pretrained.kernels import fastest_kernel
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
 from refuting import Refuter

@@ -20,7 +20,6 @@ import transformers
 from scipy.special import log_softmax
 from transformer_lens import TransformerBridge, patching
 
-from rolerules.maps.patching.kernels import fastest_kernel
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.patching.patches import Patches
 from rolerules.maps.patching.turns import by_turns
@@ -28,6 +27,7 @@ from rolerules.maps.prompts.edits import draw_edits, in_turns
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
 from rolerules.maps.sites import Site
+from rolerules.networks.pretrained.kernels import fastest_kernel
 
 NAME, EDITS = "openai-community/gpt2", 30
 

@@ -24,12 +24,12 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 
 from rolerules.maps.fitting.fit import Fitter
-from rolerules.maps.patching.kernels import fastest_kernel
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.roles.terms import Term
 from rolerules.maps.sites import HEAD, ModelPart, Site
 from rolerules.maps.variables import Variable
+from rolerules.networks.pretrained.kernels import fastest_kernel
 
 HEADS = [Site(n, "last", ModelPart(HEAD, h)) for n, h in ((7, 3), (7, 9), (8, 6), (8, 10))]
 TERMS = {"position": Term((), (Variable("source", ("name_C",)),)), "token": Term(("name_C",))}

@@ -24,7 +24,7 @@ import grammars
 import numpy as np
 import questions
 import torch
-from commands import time_commands, time_map_commands
+from commands import time_commands, time_explorer, time_functions, time_map_commands
 from measuring import Measured, measure
 
 import rolerules
@@ -107,10 +107,14 @@ def wide(scratch: Path) -> None:
     summary = rolerules.Run(scratch / "run").summary
     print(f"  the finding after {found.first_output:.0f} s: {summary.fitted_rules.formula}")
     print(summary.fitted_rules.finding, summary.audit, sep="\n")
+    time_commands(scratch / "run", scratch, *options[-2:])
+    time_functions(scratch / "run", str(options[-1]))
 
 
 def commands(scratch: Path) -> None:
-    time_commands(ROOT / "reports/scan")
+    time_commands(ROOT / "reports/scan", scratch)
+    time_functions(ROOT / "reports/scan")
+    time_explorer(ROOT / "reports/scan")
 
 
 @with_one_blas_thread

@@ -3,6 +3,7 @@
 import json
 import runpy
 from itertools import product
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 import rolerules
 from rolerules import Corpus, RoleRulesError
 from rolerules.networks.loading import load_network
+from rolerules.networks.pretrained import kernels
 from rolerules.networks.pretrained.patched import PatchedNetwork
 from rolerules.networks.pretrained.stream import Stream
 from rolerules.networks.pretrained.tokens import Tokenizing
@@ -94,6 +96,20 @@ def opened(folder, layer, position, prompt=None, **options):
     network = load_network(folder, setup=Setup(Site(layer, position), prompt=prompt, **options))
     network.check(INPUTS)
     return network
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
+@pytest.mark.parametrize("position", [None, "last"])
+def test_a_run_takes_the_faster_kernel_and_gets_the_same_states(tiny, monkeypatch, position):
+    folder, _, _ = tiny("gpt2")
+    wanted = opened(folder, 2, position).encode(INPUTS)
+    monkeypatch.setattr(kernels, "_LEAST_WEIGHTS", 1)
+    monkeypatch.setattr(kernels, "_CLEAR_GAIN", 0)
+    network = opened(folder, 2, position)
+    monkeypatch.setattr(kernels, "_linear", linear := Mock(wraps=kernels._linear))
+    edited = network.encode(EDITED)
+    assert linear.called and not np.allclose(edited, wanted)
+    np.testing.assert_allclose(network.encode(INPUTS), wanted, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -13,7 +13,6 @@ from ..prompts.edits import Edit
 from ..results import Precision
 from ..settings import MapSettings
 from ..sites import Site
-from .kernels import fastest_kernel
 from .language_model import PromptedModel
 from .patches import at_random, divergence, mean_divergence
 
@@ -43,7 +42,7 @@ def precise_enough(
     if kept:
         yield model, kept
         return
-    with in_float32(loaded), fastest_kernel(loaded):
+    with in_float32(loaded):
         model = prompted()
         computed = "float32" if half else weights
         if half:

@@ -142,5 +142,7 @@ def make(
             logits = model.added([(rows[n].prompt, changes(rows[n])) for n in terms])
             real.update(zip(terms, logits, strict=True))
     # These come last, or the prompts with no patch would push the others out of the model's cache.
-    before = model.logits([each.prompt for each in interchanges])
+    prompts = list(dict.fromkeys(each.prompt for each in interchanges))
+    unpatched = dict(zip(prompts, model.logits(prompts), strict=True))
+    before = np.array([unpatched[each.prompt] for each in interchanges])
     return Made(interchanges, before, np.array([real.get(n, row) for n, row in enumerate(before)]))

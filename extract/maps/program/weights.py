@@ -51,7 +51,10 @@ class Objective:
         return np.asarray(log_softmax(both, axis=2))
 
     def loss(self, scores: Floats) -> float:
-        return float((self._weights * self._chances * (self._logs - self._predicted(scores))).sum())
+        return self._divergence(self._predicted(scores))
+
+    def _divergence(self, predicted: Floats) -> float:
+        return float((self._weights * self._chances * (self._logs - predicted)).sum())
 
     def errors(self, scores: Floats) -> tuple[Floats, Floats]:
         """Give the loss's slope and its curvature, for each of the two kinds of prediction."""
@@ -85,12 +88,12 @@ class Objective:
             return np.asarray(sum(feature.scores(weights) for feature, weights in each))
 
         def loss_and_slope(point: Floats) -> tuple[float, Floats]:
-            scores = scores_at(point)
-            (own, changed), _ = self.errors(scores)
+            predicted = self._predicted(scores_at(point))
+            own, changed = self._weights * (np.exp(predicted) - self._chances)
             errors = np.stack([own + changed, -changed])
             slope = np.concatenate([feature.slope(errors).ravel() for feature in features])
             weights = point * scales
-            loss = self.loss(scores) + _PENALTY * float(weights @ weights) / 2
+            loss = self._divergence(predicted) + _PENALTY * float(weights @ weights) / 2
             return loss, (slope + _PENALTY * weights) * scales
 
         options = {"maxiter": _MOST_STEPS, "ftol": 1e-5}

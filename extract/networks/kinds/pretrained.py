@@ -17,17 +17,18 @@ def _matches(reference: str) -> bool:
 
 def _load(reference: str, device: str, setup: Setup) -> CheckedNetwork:
     from ..pretrained.encoders import pooled_encoder, sentence_encoder
+    from ..pretrained.kernels import speed_up
     from ..pretrained.models import load_model, load_sentence_model
     from ..pretrained.patched import PatchedNetwork
 
     name = reference.removeprefix(_HUB)
-    if setup.site.position is not None:
-        model, tokenizer = load_model(name, device, setup.precision, with_readout=True)
-        return PatchedNetwork(model, tokenizer, reference, setup)
-    if sentence_model := load_sentence_model(name, device, setup.precision):
+    is_patched = setup.site.position is not None
+    if not is_patched and (sentence_model := load_sentence_model(name, device, setup.precision)):
+        speed_up(sentence_model)
         return sentence_encoder(sentence_model, reference, setup)
-    model, tokenizer = load_model(name, device, setup.precision, with_readout=False)
-    return pooled_encoder(model, tokenizer, reference, setup)
+    model, tokenizer = load_model(name, device, setup.precision, with_readout=is_patched)
+    speed_up(model)
+    return (PatchedNetwork if is_patched else pooled_encoder)(model, tokenizer, reference, setup)
 
 
 KIND = NetworkKind(

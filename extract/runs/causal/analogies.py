@@ -1,9 +1,8 @@
 """Analogies a − b + c = d: test them on real encodings, and score schemes on predicting them."""
 
 import random
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,13 +84,23 @@ def answers(a: Words, b: Words, c: Words) -> dict[str, Words]:
     """Work out a − b + c by positions from each end. A side that gives no input is left out."""
     by_side = {}
     for side, step in ((LEFT, 1), (RIGHT, -1)):
-        bindings = Counter([*enumerate(a[::step]), *enumerate(c[::step])])
-        bindings.subtract(enumerate(b[::step]))
-        remaining = sorted(bindings.elements())
-        positions = [position for position, _ in remaining]
-        if min(bindings.values()) >= 0 and remaining and positions == list(range(len(remaining))):
-            by_side[side] = tuple(word for _, word in remaining)[::step]
+        if d := _by_position(a[::step], b[::step], c[::step]):
+            by_side[side] = d[::step]
     return by_side
+
+
+def _by_position(a: Words, b: Words, c: Words) -> Words:
+    """Give a − b + c from the left, or nothing unless one word remains at each place, gap-free."""
+    d: list[str] = []
+    for place, (in_a, in_b, in_c) in enumerate(zip_longest(a, b, c)):
+        if in_b not in (in_a, in_c):
+            return ()
+        word = in_c if in_b == in_a else in_a
+        if word is not None:
+            if len(d) < place:
+                return ()
+            d.append(word)
+    return tuple(d)
 
 
 def generate(suite: TrialSuite, count: int) -> list[Analogy]:

@@ -7,8 +7,8 @@ import torch
 import transformers as hf
 from mapping import mapped, prompted
 
-from rolerules.maps.patching import kernels
 from rolerules.maps.sites import Site
+from rolerules.networks.pretrained import kernels
 
 WORDS = ["cat", "dog", "hen", "fox"]
 

@@ -6,7 +6,6 @@ from functools import partial
 from timeit import repeat
 from typing import Any
 
-import psutil
 import torch
 from torch import Tensor, nn
 
@@ -63,11 +62,11 @@ def _is_faster(module: nn.Module, matrix: Tensor) -> bool:
     return usual > _CLEAR_GAIN * packed
 
 
-@contextmanager
-def fastest_kernel(model: Any) -> Iterator[None]:
-    """Use packed copies of the weights within the block, if they are faster and there is room."""
-    modules = (module for module in model.modules() if module is not model.get_output_embeddings())
-    matrices = {module: matrix for module in modules if (matrix := _matrix(module)) is not None}
+def _faster_forwards(model: Any) -> dict[nn.Module, Any]:
+    """Give the modules that can run faster. Products need room for packed copies of the weights."""
+    import psutil  # It comes with the `hf` extra, whose absence loading a model reports.
+
+    matrices = {module: m for module in model.modules() if (m := _matrix(module)) is not None}
     has_room = 2 * sum(m.nbytes for m in matrices.values()) < psutil.virtual_memory().available
     may_pack = has_room and torch.backends.mkldnn.is_available()
     forwards: dict[nn.Module, Any] = {}
@@ -78,8 +77,20 @@ def fastest_kernel(model: Any) -> Iterator[None]:
     for module in model.modules():
         if type(module).__name__ == "NewGELUActivation" and "forward" not in vars(module):
             forwards[module] = partial(nn.functional.gelu, approximate="tanh")  # In one step.
+    return forwards
+
+
+def speed_up(model: Any) -> None:
+    """Give the faster kernels for good to a model that is not a user's own."""
+    for module, forward in _faster_forwards(model).items():
+        module.forward = forward
+
+
+@contextmanager
+def fastest_kernel(model: Any) -> Iterator[None]:
+    """Give a model the faster kernels within the block."""
     with ExitStack() as undo:
-        for module, forward in forwards.items():
+        for module, forward in _faster_forwards(model).items():
             module.forward = forward
             undo.callback(delattr, module, "forward")
         yield
