@@ -74,7 +74,7 @@ def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) 
     alike: dict[int | str, dict[str, _Statement]] = {}
     for position in like:
         for statement in rows[position]:
-            word = statement.plain if statement.plain and statement.plain.slots else None
+            word = statement.plain if statement.plain and len(statement.plain.slots) == 1 else None
             if word and statement.text == english(word) and word.slots[0] in slots:
                 distance = slots.index(position) - slots.index(word.slots[0])
                 alike.setdefault(distance, {})[position] = statement

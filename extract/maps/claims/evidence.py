@@ -1,6 +1,7 @@
 """What a site's tests allow to be said of it. Each holds at the low end of its interval."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
         return [Held(term, gain, english(term, site.site.position))] if gain and is_shown else []
     if term.rules:
         held = _shown_roles(result, site, term, tests)
+        is_rest_first = len(held) > 1 and held[0].term.rules == (Rule(),)
+        if is_rest_first and _strength(site, term, Rule()) < result.settings.good:
+            # No role stands out, so naming one would suggest that the model picks that word.
+            words = Term(term.slots, groups=term.groups)
+            held = [Held(words, held[0].figure, english(words))]
         has_rest = _is_clear(result, tests.roles.get(str(Rule())))
         if held and has_rest and tests.binding and is_joined:
             first = replace(term, factors=(), rules=(term.rules[0], Rule()))
@@ -62,6 +68,13 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
     return [Held(part, gain, english(part, site.site.position)) for part, gain in parts.items()]
 
 
+def _strength(site: SiteResult, term: Term, rule: Rule) -> float:
+    """Give a rule's share of a formula's leading term. The other terms have no shares."""
+    assert site.formula
+    shares = (site.formula.role_shares or {}) if term.rules == site.terms[0].rules else {}
+    return sum(share for role, share in shares.items() if term.rule_of(role) == rule)
+
+
 def _shown_roles(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> list[Held]:
     """Give the word of each rule that is needed, if it can be named without the rules before it.
 
@@ -70,12 +83,7 @@ def _shown_roles(result: MapResult, site: SiteResult, term: Term, tests: TermTes
     """
     assert site.formula
     examples = {role: word for each in site.formula.examples for role, word in each.items()}
-    shares = (site.formula.role_shares or {}) if term.rules == site.terms[0].rules else {}
-
-    def strength(rule: Rule) -> float:
-        return sum(share for role, share in shares.items() if term.rule_of(role) == rule)
-
-    rules = sorted(term.rules, key=strength, reverse=True)
+    rules = sorted(term.rules, key=partial(_strength, site, term), reverse=True)
     held = []
     for rule in rules:
         gain = tests.roles.get(str(rule))

@@ -117,6 +117,23 @@ def test_what_passes_outside_every_position_is_said_to_be_missing(tmp_path):
     assert "At layer 1, the used sites together carry under 80%" in found.finding
 
 
+def test_a_word_is_not_singled_out_if_the_others_count_for_more(tmp_path):
+    """The model adds up all three cities, and only leans towards the one that is asked for."""
+
+    def leaning(word, key):
+        every = sum(wired.earlier(word, by) for by in (2, 4, 6))
+        return {"output": 0.6 * every + 0.2 * wired.look_up(word, key)["output"]}
+
+    steps = [lambda word, key: {"key": wired.earlier(word, 1)}, leaning]
+    network = wired.WiredForCausalLM(steps, 0).eval(), wired.tokenizer()
+    names = {"a": wired.NAMES, "b": "a", "c": "a", "q": ["{a}", "{b}", "{c}"]}
+    prompts = wired.task("{a} {x} {b} {y} {c} {z} {q} is", **names, x=wired.CITIES, y="x", z="x")
+    found = mapped(tmp_path, network, prompts=prompts, layers=[2], trials=40)
+    assert "offset(q) = 0, other" in found.site(2, "last").formula
+    assert "holds the words in {x}, {y} and {z}." in found.finding
+    assert "{z} that goes with" not in found.finding
+
+
 def test_a_few_rows_give_no_claim(tmp_path):
     rows = {"clean": [f"the {word} saw" for word in WORDS], "corrupted": ["the user saw"] * 6}
     [claim] = mapped(tmp_path, prompts=rows).claims[-1:]
