@@ -319,7 +319,7 @@ class Refuter:
             return all(self.holds(site, text.partition(" holds ")[2]) for site in sites)
         if claim.measures == "median recovered":
             return claim.low - 0.05 < np.median([*map(self.recovered, sites)]) < claim.high + 0.05
-        if "formulas explain" in text:
+        if "formulas surely explain" in text:
             return all(map(self.explained, sites))
         if "No formula was" in text:
             return all(self.recovered(site) < 0.85 for site in sites)

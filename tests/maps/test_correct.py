@@ -114,11 +114,13 @@ def test_one_answer_nearly_always_is_said_first(tmp_path):
 def test_a_tables_answers_are_read_as_text(tmp_path, edited):
     rows = [f"say {a} c0 c1 is,say {b} c0 c1 is, {a}, {b}" for a, b in [("c2", "c3"), ("c4", "c5")]]
     rows += [f"say c6 {c} c1 is,say c7 {c} c1 is, c6, c7" for c in wired.NAMES]
+    rows.append("say c2 c0 c1 is,say c4 c0 c1 is, c2, c4")  # Both prompts are in other rows too.
     (tmp_path / "a.csv").write_text("\n".join([f"clean,corrupted,clean_answer,{edited}", *rows]))
     named = {"edited_answer_column": "mine"} if edited == "mine" else {}
     found = mapped(tmp_path / "map", wired.case("order")[0], prompts=tmp_path / "a.csv", **named)
     assert found.answers == [f" c{n}" for n in range(2, 8)]
     assert (found.behaviour.accuracy, found.behaviour.chance) == (1, 0.5)
+    assert "of 20 prompts right" in found.finding and "its row's two answers" in found.finding
 
 
 def test_a_number_is_an_answers_text_and_an_empty_one_is_refused():

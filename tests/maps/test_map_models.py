@@ -50,6 +50,8 @@ def adapted(**options):
 
 
 def compiled_in_place():
+    if torch.__version__ < "2.7":
+        pytest.skip("this torch cannot run a compiled Llama")
     model = tiny.model("llama")
     model.compile(backend="eager")
     model(torch.tensor([[4, 5]]))

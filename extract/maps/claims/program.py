@@ -33,8 +33,11 @@ def program_claims(result: MapResult) -> list[Claim]:
         if low:
             text += f" It may not hold at {layer_ranges(low)} either."
         claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
-    lead = program.baselines[BEHAVIOUR].lead
-    if lead and lead.low > result.settings.next_to_nothing:
-        text = "It recovers more than rules that are fitted to the model's behaviour alone."
-        claims.append(claim(text, GAIN, [lead]))
+    rival = program.baselines[BEHAVIOUR]
+    if rival.recovered and rival.lead and rival.lead.low > result.settings.next_to_nothing:
+        text = (
+            f"It recovers more than the {share(rival.recovered.value)} of rules that are fitted to "
+            "the model's behaviour alone."
+        )
+        claims.append(claim(text, GAIN, [rival.lead]))
     return claims

@@ -33,7 +33,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
     if explained := [site for site in tested if explains(result, site)]:
         where = f"{'all' if explained == tested else len(explained)} of those {len(tested)} sites"
         where = "that site" if len(tested) == 1 else where
-        text = f"For each kind of edit that matters there, the formulas explain {where}."
+        text = f"At {where}, the formulas surely explain each kind of edit that matters there."
         sites = [site.site for site in explained]
         claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
     if poor := [site for site in tested if recovered[site.site].high < settings.good]:

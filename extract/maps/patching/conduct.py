@@ -41,9 +41,8 @@ def measure_conduct(model: PromptedModel, task: Prompts, settings: MapSettings) 
     drawn = drawn_prompts(task, settings.seed, settings.most_prompts)
     is_judged = any(task.correct_answers(prompt) for prompt in drawn)
     both_sides = (p for prompt in drawn for p in task.sides(prompt))
-    prompts = list(dict.fromkeys(both_sides))[
-        : settings.asked_prompts if is_judged else settings.contexts
-    ]
+    by_text = {prompt.text: prompt for prompt in both_sides}  # One may stand in several rows.
+    prompts = list(by_text.values())[: settings.asked_prompts if is_judged else settings.contexts]
     given = dict(zip(prompts, likeliest_answers(model, task, prompts), strict=True))
     [(commonest, _)] = Counter(given.values()).most_common(1)
     copies = {
@@ -81,8 +80,10 @@ def _best_guess(task: Prompts, correct: dict[Prompt, list[str]]) -> tuple[str, f
         return found if len(found) > 1 else rivals
 
     [(commonest, count)] = Counter(a for each in correct.values() for a in each).most_common(1)
+    is_two_way = any(len(task.rival_answers(p)) < len(task.answers or ()) for p in correct)
+    blind = "chance, in a choice between its row's two answers" if is_two_way else "a random answer"
     guesses: dict[str, float] = {
-        "a random answer": fmean([at_random(task.rival_answers(p), p) for p in correct]),
+        blind: fmean([at_random(task.rival_answers(p), p) for p in correct]),
         "a random answer from the prompt": fmean([at_random(in_prompt(p), p) for p in correct]),
         f"always {quoted(commonest)}": count / len(correct),
     }

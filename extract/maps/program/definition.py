@@ -68,7 +68,7 @@ OPERATIONS = {
         "by_{0}",
     ),
 }
-_RELATIONS: dict[int | str, str] = {1: "comes right after", -1: "comes right before"}
+_RELATIONS: dict[int | str, str] = {1: "is the next value after", -1: "is the value before"}
 AMOUNTS = ("distance", "table")
 
 
@@ -119,6 +119,8 @@ class Expression(_Frozen):
         text = OPERATIONS[self.operation].english.format(
             *lists, value=self.value, relation=relation
         )
+        if self.is_negated and text.startswith("it is "):
+            return text.replace("it is ", "it is not ", 1)
         return f"it is false that {text}" if self.is_negated else text
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pprint import pformat
 from typing import Any
 
-from ...support.wording import layer_ranges, visible
+from ...support.wording import layer_ranges, quoted, visible
 from .. import variables
 from . import runtime
 from .definition import Definition, Step, Table
@@ -43,26 +43,26 @@ def predict(prompt, patches=None, only=None):
 
 
 def where_held(shares: Shares) -> str:
-    """Say where a variable is held, as in "giver, layers 0 to 8; last, layers 8 and 9"."""
+    """Say where a program reads a variable, as in `"giver", layers 0 to 8; "last", layer 9`."""
     layers: dict[str, list[int]] = {}
     for layer in sorted(shares):
         for position, share in shares[layer].items():
             if share >= _HELD:
                 layers.setdefault(position, []).append(layer)
-    return "; ".join(f"{visible(name)}, {layer_ranges(layers[name])}" for name in layers)
+    return "; ".join(f"{quoted(name)}, {layer_ranges(layers[name])}" for name in layers)
 
 
 def listing(definition: Definition) -> str:
     """Write the variables and the rules, each below a comment on what and where it is."""
     sites = definition.sites_read()
     slots = [name for name in definition.slots if where_held(sites.get(name, {}))]
-    blocks = ["\n".join(f"# {name} is held at {where_held(sites[name])}." for name in slots)]
+    blocks = ["\n".join(f"# {name} is read at {where_held(sites[name])}." for name in slots)]
     for step in definition.steps:
         where = where_held(sites[step.name])
         about = visible(definition.english(step))
         comments = [f"{about[0].upper()}{about[1:]}."]
         if where:
-            comments.append(f"{'It' if step.weight is None else 'Its result'} is held at {where}.")
+            comments.append(f"{'It' if step.weight is None else 'Its result'} is read at {where}.")
         lines = (line for comment in comments for line in textwrap.wrap(comment, 96))
         blocks.append("".join(f"# {line}\n" for line in lines) + step.code)
     return "\n\n".join(blocks)

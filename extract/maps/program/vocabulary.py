@@ -30,6 +30,7 @@ def new_name(text: str, taken: set[str]) -> str:
     """Make a name for Python that is not yet `taken`, and take it. Capitals are for constants."""
     name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", text).lower()).strip("_")
     name = name if name.isidentifier() else "slot"
+    name = f"the_{name}" if name in _RESERVED else name
     options = (name, *(f"{name}_{n}" for n in range(2, len(taken))))
     name = next(option for option in options if option not in taken)
     taken.add(name)

@@ -112,7 +112,7 @@ def graph_figure(program: ProgramSummary, result: MapResult) -> Figure:
     axes.set_xticks(range(len(layers)), [str(layer) for layer in layers])
     axes.set_yticks(range(len(lanes)), [f"{visible(at)}: {node.name}" for at, node, _ in lanes])
     axes.set(xlabel="Layer", xlim=(-0.6, len(layers) - 0.4), ylim=(len(lanes) - 0.4, -0.6))
-    rules = " (blue) and rules' results (red)" if any(lane[1].is_rule for lane in lanes) else ""
+    rules = " (blue) and rules' results (orange)" if any(lane[1].is_rule for lane in lanes) else ""
     axes.set_title(f"Variables{rules}, by position", size=10)
     axes.tick_params(length=0)
     return figure

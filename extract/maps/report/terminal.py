@@ -117,7 +117,8 @@ def audit_text(found: MapAudit) -> str:
         for site in found.sites
     )
     table = tabulate("audit", f"The formulas, on {found.edits}", rows)
-    return paragraphs(table_text(table), figures_text(found.program) if found.program else "")
+    untested = "The interchanges did nothing." if found.has_program else "The map has no program."
+    return paragraphs(table_text(table), figures_text(found.program) if found.program else untested)
 
 
 def _tokens_text(survey: Survey) -> str:

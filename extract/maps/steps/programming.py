@@ -93,10 +93,15 @@ def find_program(
     rivals = {name: predictor(each.definition) for name, each in drafts.items() if each}
     test = score_program(predictor(definition), fresh, answers, result, only, rivals)
 
-    if test is None or not rules or not _beats_baselines(test, settings.next_to_nothing):
-        why = f"none of up to {settings.most_rules} rules beat the baselines"
-        best = f", though the best recovers {percent(test.recovered, 0)}" if test and rules else ""
-        return Programmed(why_none=why + best)
+    why_none = f"none of up to {settings.most_rules} rules beat the baselines"
+    if test is None or not rules:
+        return Programmed(why_none=why_none)
+    if name := _unbeaten_baseline(test, settings.next_to_nothing):
+        rival = test.baselines[name].recovered
+        return Programmed(
+            why_none=f"{why_none}. The best recovers {percent(test.recovered, 0)}, and the "
+            f'baseline "{name}" {percent(rival.value if rival else None, 0)}'
+        )
     return Programmed(definition, _summary(result, vocabulary, definition, test, share))
 
 
@@ -150,14 +155,14 @@ def _blank(
     ).reading(prompts)
 
 
-def _beats_baselines(test: ProgramTest, margin: float) -> bool:
+def _unbeaten_baseline(test: ProgramTest, margin: float) -> str | None:
     """Rules from behaviour may be the very same, so those must only not lead by `margin`."""
-    return all(
-        baseline.lead is not None
-        and (baseline.lead.high >= -margin if name == BEHAVIOUR else baseline.lead.low > 0)
-        for name, baseline in test.baselines.items()
-        if name != SHORT
-    )
+    for name, baseline in test.baselines.items():
+        lead = baseline.lead
+        is_beaten = lead and (lead.high >= -margin if name == BEHAVIOUR else lead.low > 0)
+        if name != SHORT and not is_beaten:
+            return name
+    return None
 
 
 def _summary(

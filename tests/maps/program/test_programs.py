@@ -20,7 +20,7 @@ from rolerules.maps.program.runtime import CausalModel, Reader, combined
 from rolerules.maps.program.vocabulary import Vocabulary
 from rolerules.maps.program_figures import BEHAVIOUR
 from rolerules.maps.settings import MapSettings
-from rolerules.maps.steps.programming import _beats_baselines
+from rolerules.maps.steps.programming import _unbeaten_baseline
 from rolerules.stats.intervals import Estimate
 
 pytestmark = pytest.mark.xdist_group("programs")
@@ -124,7 +124,7 @@ def test_a_stored_program_cannot_carry_code(maps):
 
 def test_odd_names_and_words_stay_text(tmp_path, monkeypatch):
     """The model's weights are random, so its program is kept however it scores."""
-    monkeypatch.setattr("rolerules.maps.steps.programming._beats_baselines", lambda *_: True)
+    monkeypatch.setattr("rolerules.maps.steps.programming._unbeaten_baseline", lambda *_: None)
     slots = {
         "class": ["cat", "dog", SCRIPT, 'hen """\n#'],
         "answer": "class",
@@ -182,7 +182,9 @@ def test_a_program_is_not_refused_for_a_trifle(lead, is_kept):
     """The same rules, weighed on behaviour alone, can be surely but only slightly better."""
     behaviour = SimpleNamespace(lead=Estimate(value=lead, low=lead - 0.001, high=lead + 0.001))
     test = SimpleNamespace(baselines={BEHAVIOUR: behaviour})
-    assert _beats_baselines(test, MapSettings().next_to_nothing) == is_kept
+    assert _unbeaten_baseline(test, MapSettings().next_to_nothing) == (
+        None if is_kept else BEHAVIOUR
+    )
 
 
 def test_a_row_of_a_table_favours_only_what_the_others_do_not(maps):
