@@ -149,12 +149,17 @@ class Table:
 
 def named(names: Sequence[str], known: Sequence[str]) -> list[int]:
     """Return the columns headed by the first of `known` that occurs, singular or plural."""
-    folded = [name.strip(' "').lower() for name in names]
-    present = set(folded)  # A table of vectors has thousands of columns.
-    for name in map(str.lower, known):
+    headings = [folded(name) for name in names]
+    present = set(headings)  # A table of vectors has thousands of columns.
+    for name in map(folded, known):
         if forms := present & {name, name + "s"}:
-            return [n for n, other in enumerate(folded) if other in forms]
+            return [n for n, other in enumerate(headings) if other in forms]
     return []
+
+
+def folded(heading: str) -> str:
+    """Spell a heading in one way, so that "Clean Answer" is clean_answer."""
+    return re.sub("[ -]", "_", heading.strip(' "').lower())
 
 
 def printed_lists(cells: Sequence[str]) -> list[Words] | None:

@@ -123,6 +123,16 @@ def test_a_tables_answers_are_read_as_text(tmp_path, edited):
     assert "of 20 prompts right" in found.finding and "its row's two answers" in found.finding
 
 
+def test_headings_may_be_written_as_words(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "Clean,Corrupted,Clean Answer,Corrupted-Answer,Clean Number,Corrupted Number\n"
+        "The dog,The dogs, is, are,one,many\n"
+    )
+    task = read_prompts(tmp_path / "a.csv")
+    assert task.answers == [" is", " are"]
+    assert [task.own_variables()["Number"](prompt) for prompt in task.first()] == ["one", "many"]
+
+
 def test_a_number_is_an_answers_text_and_an_empty_one_is_refused():
     table = {"base": ["1+1=", "2+2="], "source": ["1+2=", "2+3="], "x": [2, 4], "y": [3, 5]}
     assert read_prompts(table, None, Columns(None, None, "x", "y")).answers == [*"2345"]

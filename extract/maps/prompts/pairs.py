@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from ...data.table import Row, Table, named, shortened
+from ...data.table import Row, Table, folded, named, shortened
 from ...support.arrays import common_prefix_length
 from ...support.errors import RoleRulesError, log
 from ...support.wording import counted, listed, quoted
@@ -132,11 +132,11 @@ def _other_columns(
 
     Two columns such as clean_number and corrupted_number are the two sides of one, number.
     """
-    prefixes = [f"{table.names[column]}_" for column in columns]
+    prefixes = [f"{folded(table.names[column])}_" for column in columns]
     values: dict[str, dict[tuple[str, str], str]] = {}
     for number, heading in enumerate(table.names):
-        sides = [heading.startswith(prefix) for prefix in prefixes]
-        name = heading.removeprefix(prefixes[sides.index(True)]) if any(sides) else heading
+        sides = [folded(heading).startswith(prefix) for prefix in prefixes]
+        name = heading.strip(' "')[len(prefixes[sides.index(True)]) :] if any(sides) else heading
         for (one, other), cell in zip(pairs, table.column(number), strict=True):
             for pair, is_own in zip(((one, other), (other, one)), sides, strict=True):
                 if number not in columns and (is_own or not any(sides)):
