@@ -46,6 +46,8 @@ class Workers(ProcessPoolExecutor):
         # Making the lock starts the resource tracker's process, so user code is hidden first.
         with _running_no_user_code(), (gate := context.Lock()):
             super().__init__(count, context, _prepare_worker, (self._stop_reader, gate))
+            # Before Python 3.11.5, a pool waits for ever to send large work to a worker that ended.
+            self._call_queue.cancel_join_thread()  # type: ignore[attr-defined]
             for _ in range(count):
                 self.submit(_import_all, modules)
 

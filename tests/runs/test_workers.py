@@ -95,7 +95,9 @@ def test_workers_work_side_by_side_and_end_at_once():
         sleeping = workers.submit(time.sleep, 3600)
         number = workers.submit(os.getpid).result()
         workers.submit(time.sleep, 3600)
-        workers.submit(len, bytes(10**7))  # More than the pipe holds.
+        large = workers.submit(len, bytes(10**7))  # More than the pipe holds.
+        while not large.running():
+            time.sleep(0.01)
         assert workers.busy == 2
     with pytest.raises(BrokenExecutor):
         sleeping.result()

@@ -48,11 +48,8 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
     if term.rules:
         held = _shown_roles(result, site, term, tests)
         is_rest_first = len(held) > 1 and held[0].term.rules == (Rule(),)
-        if (
-            is_rest_first
-            and not tests.role
-            and _strength(site, term, Rule()) < result.settings.good
-        ):
+        is_spread = _strength(site, term, Rule()) < result.settings.good
+        if is_rest_first and is_spread and tests.role in (None, str(Rule())):
             # No role stands out, so naming one would suggest that the model picks that word.
             words = Term(term.slots, groups=term.groups)
             held = [Held(words, held[0].figure, english(words))]
