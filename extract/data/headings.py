@@ -14,7 +14,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from .numbers import is_number
-from .table import File, Row, named
+from .table import File, Row, folded, named
 
 DELIMITERS = {"tsv": "\t", "semicolons": ";", "csv": ",", "pipes": "|"}
 TOP_LINES = 30  # How many lines are searched for a heading or a format. No title is this long.
@@ -161,10 +161,10 @@ def _is_vector(row: Row) -> bool:
 def _candidates(file: File, lines: Sequence[str], delimiter: str) -> list[_Candidate]:
     """Return the rows that could be the heading if this is the delimiter, from the top down."""
     rows = _lenient_rows(lines, delimiter)
-    chosen = {name.lower() for name in file.columns if not name.isdecimal()}
+    chosen = {folded(name) for name in file.columns if not name.isdecimal()}
     candidates = []
     for index, row in enumerate(rows):
-        given = [n for n, cell in enumerate(row.cells) if cell.strip(' "').lower() in chosen]
+        given = [n for n, cell in enumerate(row.cells) if folded(cell) in chosen]
         known = [n for name in file.known for n in named(row.cells, [name])[:1]]
         columns = sorted({*given, *known})
         candidate = _Candidate(

@@ -123,7 +123,7 @@ def _inputs_and_outputs(
         return inputs, outputs
     rest = table.others(outputs, *taken)
     if table.typed or not rest or (any(table.names) and outputs is not None and len(rest) > 1):
-        raise table.error_with_columns(
+        raise table.heading_error(
             "no name here is known for the inputs. Give it with --input-column."
         )
     if len(rest) > 1 and all(len(cell.split()) == 1 for cell in table.column(rest[0])):

@@ -75,7 +75,7 @@ def _role_lines(path: str | Path, column: str | None, format: str | None) -> lis
         table = _with_feature_columns(table)
     role_column = table.find(column, _ROLE_NAMES, "--role-column")
     if role_column is None:
-        raise table.error_with_columns(
+        raise table.heading_error(
             "no name here is known for the roles. Give it with --role-column."
         )
     return [

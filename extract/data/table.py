@@ -97,10 +97,10 @@ class Table:
         if chosen is None:
             matches = named(self.names, known)
         else:
-            wanted = chosen.strip().lower()
-            matches = [n for n, name in enumerate(self.names) if name.strip().lower() == wanted]
+            alike = [n for n, name in enumerate(self.names) if folded(name) == folded(chosen)]
+            matches = [n for n in alike if self.names[n] == chosen] or alike
         if len(matches) > 1:
-            raise self.error_with_columns(
+            raise self.heading_error(
                 f"several columns could be meant. Choose one with {option}.", matches
             )
         if matches or chosen is None:
@@ -114,12 +114,20 @@ class Table:
 
     def error_with_columns(self, why: str, columns: Sequence[int] | None = None) -> RoleRulesError:
         """Make an error that says `why`, and shows what these columns hold in the first row."""
-        first = self.rows[0]
-        lines = [f"{self.where(first)}: {why}"]
+        return RoleRulesError(f"{self.where(self.rows[0])}: {why}{self._listing(columns)}")
+
+    def heading_error(self, why: str, columns: Sequence[int] | None = None) -> RoleRulesError:
+        """Do the same for a fault in the columns' names, which is on the line of headings."""
+        first = self.where(self.rows[0])
+        where = place(self.path, self.heading_line) if self.heading_line else first
+        return RoleRulesError(f"{where}: {why}{self._listing(columns)}")
+
+    def _listing(self, columns: Sequence[int] | None) -> str:
+        text = ""
         for n in (columns or range(len(self.names)))[:12]:
             name = f" ({self.names[n]})" if self.names[n] else ""
-            lines.append(f"  {n + 1}{name}: {shortened(first.cells[n])}")
-        return RoleRulesError("\n".join(lines))
+            text += f"\n  {n + 1}{name}: {shortened(self.rows[0].cells[n])}"
+        return text
 
     def words(self, column: int, noun: str) -> list[Words]:
         """Return the words in each cell of a column, which may hold lists as Python prints them."""

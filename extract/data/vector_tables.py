@@ -98,7 +98,7 @@ def _vector_columns(table: Table, *word_columns: int | None) -> list[int]:
     lists = [n for n in rest if table.names[n] and _is_vector(table.rows[0].cells[n])]
     known = [n for n in named(table.names, _VECTOR_NAMES) if n in lists]
     if len(known or lists) > 1:
-        raise table.error_with_columns(
+        raise table.heading_error(
             "several columns hold vectors. Name one of them 'encoding'.", lists
         )
     if lists or len(rest) < 2:

@@ -230,7 +230,7 @@ def test_a_known_word_between_a_sentences_commas_is_no_heading(tmp_path):
         ("analogies", "e,f,g\n\na,b,c\nb,c,d\n", "line 3: .*start the file with the headings"),
         ("inputs", "My study\nen,fr\na b,c\n", "line 2: 2 columns.*Remove any title"),
         ("roles", "Saved,2 May\nid,roles\n1,a b\n", "line 2: .* headings below a title"),
-        ("roles", "My study\ninput,mine\nup two,a b\n", "line 3: .*--role-column"),
+        ("roles", "My study\ninput,mine\nup two,a b\n", "line 2: .*--role-column"),
         ("pairs", "My study,\nhis,hers\nHe ran,She ran\n", "line 1: 'My study' may be a title"),
         ("analogies", "My study\nup two,up,go\n", "line 1: .*A title needs those headings"),
         ("vector cells", "Source,Smith\n0.5,1\n2,2.5\n", "line 2: .*Remove any title"),

@@ -133,6 +133,14 @@ def test_headings_may_be_written_as_words(tmp_path):
     assert [task.own_variables()["Number"](prompt) for prompt in task.first()] == ["one", "many"]
 
 
+def test_a_fault_in_the_headings_is_on_their_line(tmp_path):
+    (tmp_path / "a.csv").write_text("My Prompt,My-Edit\nThe dog,The dogs\n")
+    with pytest.raises(RoleRulesError, match="line 1: the headings of two columns"):
+        read_prompts(tmp_path / "a.csv")
+    task = read_prompts(tmp_path / "a.csv", None, Columns("my_prompt", "my edit", None, None))
+    assert [prompt.text for prompt in task.first()] == ["The dog", "The dogs"]
+
+
 def test_a_number_is_an_answers_text_and_an_empty_one_is_refused():
     table = {"base": ["1+1=", "2+2="], "source": ["1+2=", "2+3="], "x": [2, 4], "y": [3, 5]}
     assert read_prompts(table, None, Columns(None, None, "x", "y")).answers == [*"2345"]

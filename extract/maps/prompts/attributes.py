@@ -54,7 +54,7 @@ def _from_file(given: Mapping[str, Any], source: Source, slot: str) -> tuple[lis
     table = read_table(replace(file, known=[heading or _TEXT], verbatim=True))
     number = table.find(heading, [_TEXT, "input"], _TEXT)  # A JSON list of texts is one column.
     if number is None:
-        raise table.error_with_columns(f'say which column has the words: {_TEXT} = "COLUMN".')
+        raise table.heading_error(f'say which column has the words: {_TEXT} = "COLUMN".')
 
     def is_text(cell: Any) -> bool:
         return type(cell) is int or (isinstance(cell, str) and bool(cell.strip()))

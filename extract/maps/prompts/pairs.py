@@ -80,7 +80,7 @@ def _columns(table: Table, prompt: str | None, edited: str | None) -> tuple[int,
     second = table.find(edited, [other for _, other in headings], "--edited-column")
     if first is None or second is None or first == second:
         known = listed((f"{one} and {other}" for one, other in HEADINGS), "or")
-        raise table.error_with_columns(
+        raise table.heading_error(
             f"the headings of two columns should be {known}. Otherwise name them with "
             "--input-column and --edited-column."
         )
@@ -111,7 +111,7 @@ def _answers_by_pair(
     second = table.find(given.edited_answer, ANSWER_HEADINGS[1], "--edited-answer-column")
     if first is None or second is None:
         if given.answer or given.edited_answer:
-            raise table.error_with_columns("give both --answer-column and --edited-answer-column.")
+            raise table.heading_error("give both --answer-column and --edited-answer-column.")
         return {}
     answers = {}
     for row, (one, other) in zip(table.rows, pairs, strict=True):
