@@ -21,7 +21,7 @@ from rolerules.networks.small.recipes import RECIPES
 from rolerules.networks.small.seeding import seeded_on_one_thread
 from rolerules.networks.small.topologies import Transducer
 from rolerules.networks.small.writer import END
-from rolerules.support.threads import with_one_blas_thread
+from rolerules.support.threads import at_full_speed
 
 STEPS = 300
 REPEATS = 3
@@ -56,7 +56,7 @@ def show(what: str, ours: float, theirs: float) -> None:
     print(f"{what}: ours {ours:.2f} s, torch's {theirs:.2f} s, {theirs / ours:.1f} times as long")
 
 
-@with_one_blas_thread
+@at_full_speed
 def main() -> None:
     data = rolerules.load_task("scan").data()
     network = load_network("scan").network

@@ -35,7 +35,7 @@ from rolerules.runs.role.search import RoleSearch
 from rolerules.runs.role.storage import load_role
 from rolerules.runs.settings import Settings
 from rolerules.support.progress import Progress
-from rolerules.support.threads import usable_cores, with_one_blas_thread
+from rolerules.support.threads import at_full_speed, usable_cores
 
 ROOT = Path(__file__).parent.parent
 RELEASE = "7fcbbe2"  # Version 0.3.0.
@@ -117,7 +117,7 @@ def commands(scratch: Path) -> None:
     time_explorer(ROOT / "reports/scan")
 
 
-@with_one_blas_thread
+@at_full_speed
 def role(scratch: Path) -> None:
     """On one core, with every restart and the quick rule searches that choose among them."""
     study = prepare(Settings(), {}).study
@@ -136,7 +136,7 @@ def role(scratch: Path) -> None:
         )
 
 
-@with_one_blas_thread
+@at_full_speed
 def fit(scratch: Path) -> None:
     """Adam has the paper's batch size and rate, and stops within 2% of the least-squares error."""
     train = prepare(Settings(), {}).study.data.splits.train

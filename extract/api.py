@@ -26,7 +26,7 @@ from .storage.layers_file import LayersRecord
 from .studies.layer_options import checked_options
 from .support.errors import RoleRulesError
 from .support.progress import Progress
-from .support.threads import with_one_blas_thread
+from .support.threads import at_full_speed
 from .tasks.registry import DEFAULT_TASK, load_task
 from .tasks.task import Task
 
@@ -89,7 +89,7 @@ class Layers(ABC):  # noqa: B024
 Layers.register(LayersRecord)  # So that whatever `Layers(…)` returns is an instance of `Layers`.
 
 
-@with_one_blas_thread
+@at_full_speed
 def induce(
     inputs: Inputs,
     roles: Roles,

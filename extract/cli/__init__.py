@@ -1,6 +1,5 @@
 """The `rolerules` command. To start fast, a command imports slow libraries only when it runs."""
 
-import gc
 import io
 import logging
 import os
@@ -11,7 +10,7 @@ from importlib.metadata import version
 import typer
 
 from ..support.errors import OUT_OF_MEMORY, RoleRulesError, is_out_of_memory, log
-from ..support.threads import usable_cores, using_cores
+from ..support.threads import collect_seldom, usable_cores, using_cores
 from . import auditing, layers, rules, running, training
 from .options import flag
 
@@ -41,7 +40,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 when done, 1 when a threshold was missed, 2 on bad input, and 3 on a fault."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    gc.set_threshold(50_000)  # At the default, a run spends seconds scanning its stored outputs.
+    collect_seldom()
     log.handlers[:] = [_StandardError()]
     log.setLevel(logging.INFO)
     try:

@@ -29,7 +29,7 @@ from ..runs.stages.fitted import FITTED_RULES
 from ..runs.stages.role import snapped_file
 from ..support.arrays import Floats
 from ..support.errors import RoleRulesError
-from ..support.threads import with_one_blas_thread
+from ..support.threads import at_full_speed
 from ..support.wording import counted, percent, r2_text
 from . import verdicts
 from .schemes import Schemes, about
@@ -220,7 +220,7 @@ class Explorer:
                     counts[pair] += sign
         return [[*pair, count] for pair, count in counts.items() if count]
 
-    @with_one_blas_thread
+    @at_full_speed
     def score(self, request: Request) -> Answer:
         """Score the scheme with the user's edits and factor switches, and without them."""
         fitted = self._fit(request)

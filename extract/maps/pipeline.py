@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.progress import Progress
-from ..support.threads import with_one_blas_thread
+from ..support.threads import at_full_speed
 from .claims.finding import map_claims
 from .fitting.search import Chosen
 from .opened import Map
@@ -23,7 +23,7 @@ from .steps.storing import gather, show_effects, store
 from .steps.survey import survey_edits
 
 
-@with_one_blas_thread
+@at_full_speed
 def make_map(
     network: Any,
     task: Prompts,

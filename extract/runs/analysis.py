@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..support.progress import Progress
-from ..support.threads import with_one_blas_thread
+from ..support.threads import at_full_speed
 from .opened import Run
 from .schemes.rule_list import RuleList
 from .settings import CODE_KEYS, read_settings, split_objects
@@ -23,7 +23,7 @@ class Finding(NamedTuple):
     file: Path
 
 
-@with_one_blas_thread
+@at_full_speed
 def run(
     *,
     out: str | Path | None = None,
@@ -57,7 +57,7 @@ def run(
     return finished
 
 
-@with_one_blas_thread
+@at_full_speed
 def find(
     *,
     out: str | Path | None = None,

@@ -12,7 +12,7 @@ from ..networks.checked import Network
 from ..storage.records import read_record
 from ..support.errors import RoleRulesError, log
 from ..support.progress import Progress
-from ..support.threads import with_one_blas_thread
+from ..support.threads import at_full_speed
 from ..support.usercode import load_function
 from ..tasks.task import FeatureFunction, Interpreter
 from .causal.addition import Addition, addition, times
@@ -137,12 +137,12 @@ class Run:
         """Return the rules of another row of the frontier."""
         return self.summary.frontier.row(size).rule_list(self.task)
 
-    @with_one_blas_thread
+    @at_full_speed
     def fit(self, scheme: SchemeLike | None = None) -> FitScores:
         """Fit a scheme on the training split, and score it on the test split."""
         return self.study.scores(self.study.scheme_fitter.fit(self.scheme(scheme)), "test")
 
-    @with_one_blas_thread
+    @at_full_speed
     def add(self, feature: str, scheme: SchemeLike | None = None) -> Addition:
         """Measure what a feature adds to a scheme as one more factor, beside a random factor."""
         if fault := fault_in(feature, self.task.grammar):
@@ -157,7 +157,7 @@ class Run:
         joined = partial(times, base)
         return addition(study, base, joined, longer, name=feature, values=values)
 
-    @with_one_blas_thread
+    @at_full_speed
     def equation(self, rules: RuleList | str | Path | None = None) -> Equation:
         """Return the run's stored equation, or fit a new one for other rules or another network."""
         wanted = self.scheme(rules)
@@ -170,7 +170,7 @@ class Run:
             return Equation(wanted, factors, parse, self.summary.data.layers)
         return compact_equation(self.study, wanted)
 
-    @with_one_blas_thread
+    @at_full_speed
     def audit(
         self,
         scheme: SchemeLike | None = None,

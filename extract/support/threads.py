@@ -1,5 +1,6 @@
 """How many cores there are, and sharing work among them without changing its result."""
 
+import gc
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -50,11 +51,17 @@ def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield waiting.popleft().result()
 
 
-def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
-    """Decorate a function so that BLAS has one thread while it runs. Torch keeps its own.
+def collect_seldom() -> None:
+    """At Python's default, seconds go into scanning imported modules and stored outputs."""
+    gc.set_threshold(50_000)
+
+
+def at_full_speed(function: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a function so that BLAS has one thread while it runs, and garbage is seldom sought.
 
     Our matrices are small, and the spinning threads of NumPy, SciPy and torch make a run on two
     cores twice as slow. One thread also makes the rounding independent of the number of cores.
+    Torch keeps its own threads.
     """
 
     @wraps(function)
@@ -62,8 +69,13 @@ def with_one_blas_thread(function: Callable[P, T]) -> Callable[P, T]:
         from threadpoolctl import threadpool_limits
 
         import_module("scipy.linalg")  # Only libraries that are already loaded can be limited.
-        with threadpool_limits(limits=1, user_api="blas"):
-            return function(*arguments, **options)
+        before = gc.get_threshold()
+        collect_seldom()
+        try:
+            with threadpool_limits(limits=1, user_api="blas"):
+                return function(*arguments, **options)
+        finally:
+            gc.set_threshold(*before)
 
     return limited
 

@@ -1,6 +1,5 @@
 """Executors: other processes that work while the caller goes on, or else the caller's own."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -15,7 +14,7 @@ from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 from .errors import RoleRulesError, log
-from .threads import using_cores
+from .threads import collect_seldom, using_cores
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -116,7 +115,7 @@ def _prepare_worker(stop: Connection, gate: AbstractContextManager[bool]) -> Non
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller answers Ctrl-C for all.
     threading.Thread(target=end_when_told, daemon=True).start()
-    gc.set_threshold(50_000)  # At the default, collecting garbage slows the imports down.
+    collect_seldom()
     with gate:  # Wait until the caller has started every worker.
         pass
 

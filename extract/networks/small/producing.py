@@ -17,7 +17,7 @@ from ...data.splits import Splits
 from ...support.errors import RoleRulesError
 from ...support.files import write_atomically
 from ...support.progress import Progress
-from ...support.threads import with_one_blas_thread
+from ...support.threads import at_full_speed
 from ...tasks.registry import tree_of_task
 from ..checked import CheckedNetwork
 from .gru import EncoderDecoder
@@ -74,7 +74,7 @@ def train_network(
     nn.utils.vector_to_parameters((total / averaged_steps).float(), parameters)
 
 
-@with_one_blas_thread
+@at_full_speed
 def produce_network(
     task: str,
     data: Splits[Corpus],

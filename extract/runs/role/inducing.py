@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from ...data.corpus import Assignment
 from ...data.splits import Splits, shuffled_key
-from ...support.threads import with_one_blas_thread
+from ...support.threads import at_full_speed
 from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.language import Rule
 from ..schemes.verify import coverage
@@ -36,7 +36,7 @@ class HeldOut(BaseModel):
     exact_match: float
 
 
-@with_one_blas_thread
+@at_full_speed
 def induce(
     scheme_fitter: SchemeFitter, snapped: Splits[Assignment], options: RuleOptions
 ) -> Induced:
@@ -47,7 +47,7 @@ def induce(
     return Induced(rules.rules, quality_of(rules, data.splits.train, snapped.train, options))
 
 
-@with_one_blas_thread
+@at_full_speed
 def held_out(
     scheme_fitter: SchemeFitter, snapped: Splits[Assignment], options: RuleOptions
 ) -> HeldOut | None:

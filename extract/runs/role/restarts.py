@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ...data.corpus import Assignment
 from ...data.splits import Splits
 from ...support.progress import Progress
-from ...support.threads import with_one_blas_thread
+from ...support.threads import at_full_speed
 from ..fit.bag import BagOfWords
 from ..fit.scheme_fitter import SchemeFitter
 from ..schemes.language import Rule
@@ -91,7 +91,7 @@ def best_of_restarts(
     return started[restarts.index(chosen)].result()._replace(restarts=restarts)
 
 
-@with_one_blas_thread
+@at_full_speed
 def restart(
     scheme_fitter: SchemeFitter,
     settings: Settings,

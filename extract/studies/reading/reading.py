@@ -23,7 +23,7 @@ from ...storage.ownership import OwnedFiles
 from ...support.arrays import Bools, Floats
 from ...support.errors import RoleRulesError
 from ...support.progress import Progress
-from ...support.threads import with_one_blas_thread
+from ...support.threads import at_full_speed
 from ...tasks.registry import DEFAULT_TASK, is_bundled
 from .midway import Midway, states_at
 from .report import reading_files, reading_finding
@@ -46,7 +46,7 @@ class _NoFindings(Progress):
         vars(self).update(begin=shown.begin, advance=shown.advance, count=shown.count)
 
 
-@with_one_blas_thread
+@at_full_speed
 def follow_reading(
     settings: Settings, objects: dict[str, object], out: Path, overwrite: bool, progress: Progress
 ) -> WordByWord:
