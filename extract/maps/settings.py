@@ -78,7 +78,6 @@ class Thresholds(BaseModel):
     group_gap: float = 0.2  # The most spread a further group may leave. Even spacing leaves 0.25.
     clustered_words: int = 500  # The time grows with their square. Rarer words join afterwards.
     lost_by_groups: float = 0.15  # The most that groups may lose of what telling words apart gains.
-    group_edits: int = 16  # Real patches on which a grouping of words is checked.
     label_agreement: float = 0.9  # A label names a group if each covers this share of the other.
     knot_counts: tuple[int, ...] = (2, 3, 4, 6, 8, 11, 15, 20)  # With three numbers for each.
     folds: int = 10  # A curve is tested on each such share of the numbers, and fitted on the rest.

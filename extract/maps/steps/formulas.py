@@ -90,7 +90,10 @@ def _slopes(patches: Patches, site: Site, rows: Ints, real: Floats) -> tuple[boo
 def _real_loss(
     job: Job, patches: Patches, site: Site, rows: Ints, real: Floats, fit: SiteFit
 ) -> float:
-    """Check a grouping of words: give the share that a fit misses of the strongest real patches."""
-    few = np.argsort(-divergence(patches.before[rows], real))[: job.settings.group_edits]
+    """Check a grouping of words: give the share that a fit misses of some real patches.
+
+    The strongest alone would not do. They all cross the groups, and so hide any misplaced word.
+    """
+    few = np.flatnonzero(divergence(patches.before[rows], real))[: job.settings.trials]
     outcome = patches.outcome(site, rows[few], fit.change(patches.pairs(rows[few])), real[few])
     return float(outcome.missed.sum() / outcome.wanted.sum())

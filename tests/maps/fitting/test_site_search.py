@@ -1,6 +1,7 @@
 """The search for a site's formula, on planted states whose formula is known."""
 
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,14 +9,15 @@ import pytest
 from rolerules.maps.fitting.fit import Fitter
 from rolerules.maps.fitting.rating import Rater
 from rolerules.maps.fitting.search import SiteSearch
-from rolerules.maps.patching.patches import Slopes
+from rolerules.maps.patching.patches import Outcome, Slopes
 from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
 from rolerules.maps.prompts.given import settle_variables
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.roles.proposals import Proposals
 from rolerules.maps.settings import MapSettings
-from rolerules.support.threads import with_one_blas_thread
+from rolerules.maps.steps.formulas import _real_loss
+from rolerules.support.threads import at_full_speed
 
 NAMES, CITIES, WIDTH = [f"n{n}" for n in range(12)], [f"c{n}" for n in range(6)], 48
 SLOTS = {"a": NAMES, "b": "a", "x": CITIES, "y": "x", "asked": ["{a}", "{b}"]}
@@ -23,7 +25,7 @@ SETTINGS = MapSettings(sample=400)
 TASK = read_prompts({"template": "{a} {x} {b} {y} {asked} of", "slots": SLOTS})
 
 
-@with_one_blas_thread
+@at_full_speed
 def searched(keys, noise=0.1, vectors=(), task=TASK):
     """The state is a sum of random vectors, one for each of the `keys` of a prompt's words."""
     random, vectors = np.random.default_rng(0), dict(vectors)
@@ -167,3 +169,14 @@ def test_chance_repeats_count_only_for_a_lists_latest_slot():
     prompts = [task.draw(random, "train") for _ in range(400)]
     assert Proposals(prompts, "last", SETTINGS).copies == ["q", "z"]
     assert Proposals(prompts, "c", SETTINGS).copies == ["c"]
+
+
+def test_the_check_of_groups_sees_edits_that_do_little_but_are_predicted_to_do_much():
+    real = np.array([[3.0, 0], [3, 0], [3, 0], [0.1, 0]] * 20)
+
+    def outcome(site, rows, changes, real):
+        return Outcome(0 * real, real, 0 * real + [3, 0])
+
+    patches = SimpleNamespace(before=0 * real, pairs=list, outcome=outcome)
+    job, fit = SimpleNamespace(settings=SETTINGS), SimpleNamespace(change=list)
+    assert _real_loss(job, patches, None, np.arange(80), real, fit) > SETTINGS.lost_by_groups
