@@ -27,6 +27,7 @@ def reopened(
     """
     # These load torch, which a map does not need until it measures something.
     from ..networks.pretrained.borrowing import borrowed, in_float32
+    from ..networks.pretrained.kernels import fastest_kernel
     from .patching.language_model import PromptedModel
 
     if isinstance(network, str) and not kind_of(network).has_sites:
@@ -39,6 +40,7 @@ def reopened(
         loaded, tokenizer = stack.enter_context(borrowed(network, device, setup))
         if origin.precision.computed == "float32":
             stack.enter_context(in_float32(loaded))
+            stack.enter_context(fastest_kernel(loaded))
         model = PromptedModel(
             loaded,
             tokenizer,

@@ -154,12 +154,10 @@ class PromptedModel:
                 )
                 yield number, states
 
-    def changes(
-        self, edits: Sequence[Pair], site: Site, *, keep: bool = True
-    ) -> tuple[list[Pair], Floats]:
+    def changes(self, edits: Sequence[Pair], site: Site) -> tuple[list[Pair], Floats]:
         """Give the edits whose prompts have a site, and their real changes there [edits, width]."""
         edits = [pair for pair in edits if all(site.position in self.spans(p) for p in pair)]
-        states = dict(self.record([prompt for pair in edits for prompt in pair], [site], keep=keep))
+        states = dict(self.record([prompt for pair in edits for prompt in pair], [site], keep=True))
         return edits, np.array([states[2 * n + 1][0] - states[2 * n][0] for n in range(len(edits))])
 
     def logits(self, prompts: Sequence[Prompt]) -> Floats:

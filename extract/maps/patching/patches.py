@@ -144,6 +144,7 @@ class Patches:
         self._settings = settings
         self._site_numbers = {site: number for number, site in enumerate(sites)}
         self._changes: list[Floats] = []  # For each edit, [sites, width].
+        self._other_states: dict[Prompt, Floats] = {}  # For further prompts, [sites, width].
         logits = []
         for prompts in _prompt_batches(edits):
             states = dict(model.record(prompts, sites, keep=True))
@@ -186,6 +187,15 @@ class Patches:
     def real_changes(self, site: Site, rows: Ints) -> Floats:
         """[rows, width]: the edited prompt's state at a site, less the unedited one's."""
         return np.stack([self._changes[row][self._site_numbers[site]] for row in rows])
+
+    def other_changes(self, site: Site, pairs: Sequence[Pair]) -> tuple[list[Pair], Floats]:
+        """Do as the model's `changes`, but read each prompt only once for all the sites."""
+        pairs = [pair for pair in pairs if all(site.position in self.model.spans(p) for p in pair)]
+        states = self._other_states
+        unread = [prompt for pair in pairs for prompt in pair if prompt not in states]
+        states.update((unread[n], each) for n, each in self.model.record(unread, self.sites))
+        number = self._site_numbers[site]
+        return pairs, np.array([states[new][number] - states[old][number] for old, new in pairs])
 
     def patched(self, site: Site, rows: Ints, changes: Floats) -> Floats:
         """[rows, answers]: the prompts' logits with `changes` [rows, width] added at a site."""

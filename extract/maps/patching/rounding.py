@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ...networks.pretrained.borrowing import half_precision, in_float32
+from ...networks.pretrained.kernels import fastest_kernel
 from ...support.errors import RoleRulesError, log
 from ..prompts.edits import Edit
 from ..results import Precision
@@ -42,7 +43,7 @@ def precise_enough(
     if kept:
         yield model, kept
         return
-    with in_float32(loaded):
+    with in_float32(loaded), fastest_kernel(loaded):
         model = prompted()
         computed = "float32" if half else weights
         if half:

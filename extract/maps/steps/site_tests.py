@@ -255,5 +255,5 @@ class SiteTest:
         tested = {prompt.text for edit in self._patches.edits for prompt in edit.pair}
         for word in words:
             edits = measuring_edits(job.task, contexts, word, kind, job.settings, barred=tested)
-            fit = with_word(fit, word, *job.model.changes(edits, self._site, keep=False))
+            fit = with_word(fit, word, *self._patches.other_changes(self._site, edits))
         return fit

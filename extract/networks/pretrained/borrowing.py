@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from ...support.errors import RoleRulesError, is_out_of_memory
 from ..site import Setup
-from .kernels import fastest_kernel
 from .models import load_model
 from .stream import input_device
 
@@ -94,7 +93,7 @@ def half_precision(model: Any) -> str | None:
 
 @contextmanager
 def in_float32(model: Any) -> Iterator[None]:
-    """For a while, work on float32 copies of half-precision weights, with the fastest kernel."""
+    """For a while, work on float32 copies of half-precision weights."""
     import psutil
 
     halves = [weights for weights in model.parameters() if weights.dtype in _HALF]
@@ -114,8 +113,7 @@ def in_float32(model: Any) -> Iterator[None]:
             if is_out_of_memory(error):
                 raise too_large from None
             raise
-        with fastest_kernel(model):
-            yield
+        yield
 
 
 @contextmanager
