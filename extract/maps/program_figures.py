@@ -32,6 +32,7 @@ class WorstCase(_Frozen):
     patches: list[tuple[int, str, str]]  # Each has a layer, a position and the other prompt.
     model: tuple[str, float]  # The likeliest answer, and its probability.
     program: tuple[str, float]
+    unpatched: tuple[str, float]  # The same for the model with no patch.
 
 
 class ProgramTest(_Frozen):

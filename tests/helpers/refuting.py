@@ -316,7 +316,11 @@ class Refuter:
             return all(self.effect(kind, n, sorted(positions)) > 0.15 for n in layers_in(text))
         if " holds " in text:
             assert layers_in(text) == sorted({layer for layer, _ in sites})
-            return all(self.holds(site, text.partition(" holds ")[2]) for site in sites)
+            what = text.partition(" holds ")[2]
+            if what == "mainly that.":
+                before = self.found.claims[self.found.claims.index(claim) - 1]
+                what = "mainly " + before.text.partition(" holds ")[2]
+            return all(self.holds(site, what) for site in sites)
         if claim.measures == "median recovered":
             return claim.low - 0.05 < np.median([*map(self.recovered, sites)]) < claim.high + 0.05
         if "formulas surely explain" in text:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from ...stats.intervals import Estimate
@@ -25,6 +26,10 @@ class _Statement(NamedTuple):
     measures: str
     plain: Term | None = None
 
+    @property
+    def mainly(self) -> "_Statement":
+        return _Statement(f"mainly {self.text}", RECOVERED)
+
 
 _Shown = list[tuple[SiteResult, Estimate]]  # Sites at which a statement holds, with its figures.
 _Row = dict[_Statement, _Shown]  # The statements about one position.
@@ -35,11 +40,13 @@ def content_claims(result: MapResult) -> list[Claim]:
     for site in result.sites:
         for statement, figure in statements(result, site) if site.terms else ():
             rows[site.site.position].setdefault(statement, []).append((site, figure))
-    claims = [c for like in result.survey.like_positions for c in _like_claims(result, like, rows)]
-    claims += [found for row in rows.values() for found in _row_claims(result, row)]
+    like_positions = result.survey.like_positions
+    topics = [[found] for like in like_positions for found in _like_claims(result, like, rows)]
+    topics += [topic for row in rows.values() for topic in _row_topics(result, row)]
     # What a position holds comes before how much, and a long stretch of layers before a short one.
-    told = sorted(claims, key=lambda c: (c.measures == LEFT_OVER, -len(c.sites) * c.low))
-    kept = [found for found in claims if found in told[:_MOST_TOLD]]
+    ranked = sorted(topics, key=lambda t: (t[0].measures == LEFT_OVER, -len(t[0].sites) * t[0].low))
+    told = list(chain(*ranked))[:_MOST_TOLD]
+    kept = [found for found in chain(*topics) if found in told]
     return [*kept, *_group_claims(result), *_curve_claims(result), *_systematic_claims(result)]
 
 
@@ -58,7 +65,7 @@ def statements(result: MapResult, site: SiteResult) -> Iterator[tuple[_Statement
             # The groups may differ between layers. A claim of their own lists them.
             yield _Statement(text, GAIN, None if term.binds else replace(term, groups=())), figure
     if main := evidence.mainly(result, site):
-        yield _Statement(f"mainly {main[0]}", RECOVERED), main[1]
+        yield _Statement(main[0], GAIN).mainly, main[1]
 
 
 def _claim(text: str, measures: str, shown: _Shown) -> Claim:
@@ -106,20 +113,29 @@ def _largest_block(shown: dict[str, _Shown]) -> tuple[list[str], list[int]]:
     return max(blocks, key=lambda block: (len(block[0]), len(block[1])))
 
 
-def _row_claims(result: MapResult, row: _Row) -> Iterator[Claim]:
-    """Make a claim of each statement about one position, with all the layers at which it holds."""
+def _row_topics(result: MapResult, row: _Row) -> Iterator[list[Claim]]:
+    """Make a claim of each statement about one position, with all the layers at which it holds.
+
+    If it is also the main thing at some of those, a short claim follows that says so.
+    """
     sites = {statement: tuple(site.site for site, _ in row[statement]) for statement in row}
     sentences: dict[object, list[_Statement]] = {}
     for statement in row:
-        mainly = _Statement(f"mainly {statement.text}", RECOVERED)
-        if not set(sites[statement]) <= set(sites.get(mainly, ())):
+        if not set(sites[statement]) <= set(sites.get(statement.mainly, ())):
             sentences.setdefault(sites[statement] if statement.plain else statement, []).append(
                 statement
             )
-    for joined in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
+    sequels = {first.mainly for first, *others in sentences.values() if not others} & set(row)
+
+    def told(joined: Sequence[_Statement], text: str) -> Claim:
         where = [site for site, _ in row[joined[0]]]
-        text = f"At {layer_span(where)}, {holder(where, result)} holds {_joined(joined)}."
-        yield _claim(text, joined[0].measures, [each for s in joined for each in row[s]])
+        text = f"At {layer_span(where)}, {holder(where, result)} holds {text}."
+        return _claim(text, joined[0].measures, [each for s in joined for each in row[s]])
+
+    for joined in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
+        if joined[0] not in sequels:
+            sequel = [told([s.mainly], "mainly that") for s in joined if s.mainly in sequels]
+            yield [told(joined, _joined(joined)), *sequel]
 
 
 def _joined(statements: Sequence[_Statement]) -> str:

@@ -47,12 +47,6 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
         return [Held(term, gain, english(term, site.site.position))] if gain and is_shown else []
     if term.rules:
         held = _shown_roles(result, site, term, tests)
-        is_rest_first = len(held) > 1 and held[0].term.rules == (Rule(),)
-        is_spread = _strength(site, term, Rule()) < result.settings.good
-        if is_rest_first and is_spread and tests.role in (None, str(Rule())):
-            # No role stands out, so naming one would suggest that the model picks that word.
-            words = Term(term.slots, groups=term.groups)
-            held = [Held(words, held[0].figure, english(words))]
         has_rest = _is_clear(result, tests.roles.get(str(Rule())))
         if held and has_rest and tests.binding and is_joined:
             first = replace(term, factors=(), rules=(term.rules[0], Rule()))
@@ -92,6 +86,12 @@ def _shown_roles(result: MapResult, site: SiteResult, term: Term, tests: TermTes
         if is_named and gain and _is_clear(result, gain):
             part = Term(term.slots, rules=(rule,), groups=term.groups)
             held.append(Held(part, gain, word_in_role(term, rule, examples.get(str(rule)))))
+    is_rest_first = len(held) > 1 and held[0].term.rules == (Rule(),)
+    is_spread = _strength(site, term, Rule()) < result.settings.good
+    if is_rest_first and is_spread and tests.role in (None, str(Rule())):
+        # No role stands out, so naming one would suggest that the model picks that word.
+        words = Term(term.slots, groups=term.groups)
+        return [Held(words, held[0].figure, english(words))]
     return held
 
 
@@ -115,7 +115,7 @@ def mainly(result: MapResult, site: SiteResult) -> tuple[str, Estimate] | None:
             continue
         # A rule can single out a word even if a sum with no binding does the same.
         for held in _shown_roles(result, site, term, tests):
-            if str(held.term.rules[0]) == tests.role:
+            if any(str(rule) == tests.role for rule in held.term.rules):
                 return held.text, tests.alone
         if not tests.role and _is_whole(result, site, term, tests):
             return english(replace(term, knots=0), site.site.position), tests.alone

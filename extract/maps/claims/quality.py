@@ -34,6 +34,8 @@ def quality_claims(result: MapResult) -> list[Claim]:
         where = f"{'all' if explained == tested else len(explained)} of those {len(tested)} sites"
         where = "that site" if len(tested) == 1 else where
         text = f"At {where}, the formulas surely explain each kind of edit that matters there."
+        if unsure := [s for s in tested if result.does_well(s) and s not in explained]:
+            text += f" At {len(unsure)} more they seem to, but the intervals are too wide to tell."
         sites = [site.site for site in explained]
         claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
     if poor := [site for site in tested if recovered[site.site].high < settings.good]:

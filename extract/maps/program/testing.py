@@ -120,7 +120,8 @@ def score_program(
     if overall is None or overall.recovered is None:
         return None
     sites = [each.site for each in result.sites]
-    moved = dict(zip(sites, Random(result.settings.seed).sample(sites, len(sites)), strict=True))
+    Random(result.settings.seed).shuffle(sites)
+    moved = dict(zip(sites, [*sites[1:], *sites[:1]], strict=True))  # None stays where it was.
     rivals = {NO_CHANGE: _Predictions(made, made.before, made.before)}
     for name, other in (others or {}).items():
         rivals[name] = _predictions(other, made, answers)
@@ -141,14 +142,19 @@ def score_program(
         by_sort=own.by({row: every[row].sort for row in sorted([*real, *terms])}),
         by_layer=own.by({row: every[row].layer for row in real}),
         by_variable=own.by(terms),
-        worst=[_worst_case(every[n], answers, own.wanted[n], own.chances[n]) for n in worst],
+        worst=[_worst_case(made, row, answers, own) for row in worst],
     )
 
 
-def _worst_case(each: Interchange, answers: Sequence[str], real: Floats, own: Floats) -> WorstCase:
+def _worst_case(made: Made, row: int, answers: Sequence[str], own: _Predictions) -> WorstCase:
+    def likeliest(chances: Floats) -> tuple[str, float]:
+        return answers[int(chances.argmax())], float(chances.max())
+
+    each = made.interchanges[row]
     return WorstCase(
         prompt=each.prompt.text,
         patches=[(site.layer, site.position, other.text) for site, other in each.sources.items()],
-        model=(answers[int(real.argmax())], real.max()),
-        program=(answers[int(own.argmax())], own.max()),
+        model=likeliest(own.wanted[row]),
+        program=likeliest(own.chances[row]),
+        unpatched=likeliest(softmax(made.before[row])),
     )

@@ -8,6 +8,7 @@ from ..results import Chances, MapResult, Predictions, Survey
 from .picture import NOT_MEASURED, ONLY_WEAK, grid
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
+_ANSWERS = 4  # Likewise, of the listed answers.
 _RECOVERED = (
     "A formula predicts one site's state, and the program predicts the answer. Either recovers "
     "100% if it changes the prediction just as a real patch does, and 0% if no change is as close."
@@ -100,8 +101,10 @@ def on_answers(result: MapResult) -> list[str]:
         texts.append("No correct answers were given, so that was not measured.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
+        some = [quoted(answer) for answer in result.answers[:_ANSWERS]]
+        which = listed(some) if len(some) == len(result.answers) else ", ".join([*some, "…"])
         texts.append(
-            f"All scores compare only the {len(result.answers):,} listed answers. Together they "
+            f"All scores compare only the {len(result.answers):,} listed answers ({which}). They "
             f"have {probability(behaviour.answers_share)} of the probability, on average over "
             f"{counted(behaviour.prompts, 'prompt')}."
         )

@@ -17,6 +17,7 @@ from ..roles import english
 from ..sites import Site
 from . import notes, picture, program, vectors
 from .equations import table_equation
+from .graph import graph_figure
 from .overview import overview
 from .tables import joint_table, main_tables, site_table
 
@@ -39,7 +40,7 @@ def map_files(stored: StoredMap, fits: Mapping[Site, SiteFit]) -> dict[str, str 
     if result.sites:
         plots = {"map": partial(picture.map_figure, result)}
         if result.program:
-            plots["program"] = partial(program.graph_figure, result.program, result)
+            plots["program"] = partial(graph_figure, result.program, result)
         figures = rendered(plots)
         files.update({f"figures/{name}": content for name, content in figures.items()})
         files["tables/sites.csv"] = site_table(result).csv()

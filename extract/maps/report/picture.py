@@ -1,10 +1,10 @@
 """A map as a grid of positions and layers: for a page, the terminal and a figure."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, count, product
+from itertools import chain, count, groupby, product
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from ..roles.terms import Term
 from ..sites import STREAM
 
 _TEXT_LAYERS = 19  # How many layers fit on one line of the terminal.
+_ROW_LETTERS = 100  # About how many letters fit across the grid of a page.
 _FAINT = 0.05
 NOT_MEASURED = "n/a"
 ONLY_WEAK = "~"
@@ -83,6 +84,33 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
             if term.binds and term.factors and not any(each.term.binds for each in confirmed):
                 held.setdefault(text, {}).setdefault(site.site.layer, False)
     return held
+
+
+def label_columns(text: str, held: Collection[int], layers: Sequence[int]) -> tuple[range, bool]:
+    """Place a stretch's words: give their columns, and whether they end at the right of those.
+
+    They go on its longest bar if they fit, and else on the side with more room.
+    """
+    columns = range(len(layers))
+    bars = [list(bar) for is_held, bar in groupby(columns, lambda n: layers[n] in held) if is_held]
+    longest = max(bars, key=len)
+    before, after = columns[: bars[0][0]], columns[bars[-1][-1] + 1 :]
+    fits = len(text) <= _ROW_LETTERS * len(longest) / len(layers)
+    if fits or max(len(before), len(after)) < len(layers) / 3:
+        return columns[longest[0] if fits else bars[0][0] :], False
+    return (before, True) if len(before) > len(after) else (after, False)
+
+
+def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str, int]]:
+    """Give the kinds of edit whose numbers a row shows, each with its count of cells in a run.
+
+    If that is only the position's own word, it goes without saying.
+    """
+    kinds = [site.leading_kind or "" if site.is_used else "" for site in row]
+    own = row[0].site.position
+    if all(result.survey.rows_of(result.survey.kinds[k].slots) == [own] for k in kinds if k):
+        return []
+    return [(kind, len(list(run))) for kind, run in groupby(kinds)]
 
 
 def faint(result: MapResult, site: SiteResult) -> float:

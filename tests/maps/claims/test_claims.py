@@ -1,6 +1,7 @@
 """A map's claims, on models whose truth is known. Plain hooks try to refute every sentence."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import wired
 from mapping import PETS, mapped
 from refuting import Refuter
 
+from rolerules.maps.claims.contents import content_claims
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.report.terminal import map_text
 
@@ -52,6 +54,18 @@ def test_under_one_claim_in_twenty_is_false(tmp_path):
     false = [text for verdict, text in verdicts if verdict is not None and not verdict]
     checked = sum(verdict is not None for verdict, _ in verdicts)
     assert checked > 80 and len(false) < 0.05 * checked, false
+
+
+def test_what_is_the_main_thing_at_only_some_layers_is_not_spelt_out_twice(pointer_map):
+    result = pointer_map[0].result
+    low, high = (
+        site for site in result.sites if str(site.site) in ("layer 2, last", "layer 3, last")
+    )
+    terms = [replace(tests, alone=None) for tests in low.score.terms]
+    result = replace(result, sites=[replace(low, score=replace(low.score, terms=terms)), high])
+    first, second, *_ = (claim.text for claim in content_claims(result))
+    assert first.startswith("At layers 2 and 3, the last token holds the word in {x} or {y} that")
+    assert second == "At layer 3, the last token holds mainly that."
 
 
 def test_the_refuter_refutes_false_sentences(tmp_path):

@@ -16,8 +16,10 @@ from rolerules.maps.claims.program import program_claims
 from rolerules.maps.claims.quality import quality_claims
 from rolerules.maps.fitting.fit import SiteFit, TermColumns
 from rolerules.maps.formats.layers import stored_map
+from rolerules.maps.report.graph import _lanes, _sources
 from rolerules.maps.report.overview import overview
 from rolerules.maps.report.page import map_files
+from rolerules.maps.report.picture import label_columns
 from rolerules.maps.report.terminal import map_text
 from rolerules.maps.report.vectors import scatter
 from rolerules.maps.results import Effect
@@ -119,6 +121,32 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
         expect(page.locator("[data-claimed=true]")).to_have_count(len(claim.sites))
         page.get_by_role("link", name=claim.sites[-1], exact=True).click()
         expect(cell(page, claim.sites[-1])).to_have_attribute("aria-current", "true")
+
+
+def test_a_row_names_the_kinds_of_edit_that_its_numbers_are_of(found, browser):
+    with visiting(browser, address(found), 1280) as page:
+        names = page.locator("tbody", has=cell(page, "layer 1, last")).locator(".leaders div")
+        expect(names.first).to_have_text(re.compile("^(q|a ↔ b)$"))
+        expect(names.first).to_be_visible()
+        page.get_by_role("radio", name="y", exact=True).check()
+        expect(names.first).to_be_hidden()
+
+
+def test_a_stretchs_words_never_run_across_a_gap():
+    layers, held = range(10), [4, 6, 7, 8]
+    assert label_columns("x" * 30, held, layers) == (range(6, 10), False)
+    assert label_columns("x" * 35, held, layers) == (range(4), True)
+
+
+def test_the_graph_leads_from_where_a_variable_is_to_where_it_is_used(found):
+    layers = [joint.layer for joint in found.result.located]
+    lanes = _lanes(found.result.program, found.result, layers)
+    sources = {
+        (lane.position, lane.node.name): {lanes[row].node.name for row in _sources(lanes, lane)}
+        for lane in lanes
+    }
+    assert sources["last", "slot_of_q"] == {"a", "b", "q"} and sources["x", "x"] == set()
+    assert sources["last", "at_slot_of_q"] == {"x", "y", "slot_of_q"}
 
 
 def test_every_file_is_linked_and_the_page_is_rebuilt_alike(found):
