@@ -88,7 +88,7 @@ def test_whether_it_holds_elsewhere(cli, tmp_path, monkeypatch):
     """At one layer, and with only the first model."""
     monkeypatch.chdir(tmp_path)
     patterns = {
-        "layers": "holds the group",
+        "layers": "holds the group .* A program of",
         "audit": r"In the map .* subject 2 \d+ [89]\d% .* group\(subject\)",
         "sweep": r"2 of 2, at .* study/report\.html",
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...support.arrays import Bools, Floats
+from ..patching.patches import Outcome
 from ..results import MapResult
 from .choosing import Chooser, Condition
 from .definition import AMOUNTS, SPELT_OUT, Definition, Expression, Step
@@ -30,12 +31,13 @@ from .weights import Feature, Objective
 
 
 class Draft(NamedTuple):
-    """A program whose rules still have numbers for names, with its `loss` on the trials."""
+    """A program whose rules still have numbers for names, and how it does on the trials."""
 
     rules: list[Condition]
     claims: Claims
     definition: Definition
     loss: float
+    recovered: float
 
 
 def case_of(interchange: Interchange, vocabulary: Vocabulary, result: MapResult) -> Case:
@@ -96,6 +98,12 @@ class Inducer:
                 draft = min(draft, self._settled(rules, claims, counted), key=lambda d: d.loss)
         # Which rules fit depends on where the variables are, and the other way round.
         return self._settled(chosen(draft.claims, draft.rules), draft.claims, counted)
+
+    def no_worse_than(self, draft: Draft, rival: Draft) -> Draft:
+        """Take a rival's rules if they recover more, though they are longer, and fit those anew."""
+        if rival.recovered <= draft.recovered + self._settings.next_to_nothing:
+            return draft
+        return self._settled(rival.rules, rival.claims, np.ones(len(self._cases), bool))
 
     def without_long_tables(self, draft: Draft) -> Draft | None:
         """Weigh a program's other rules anew, or give None if it has no long table."""
@@ -248,7 +256,10 @@ class Inducer:
                 "answers": dict(zip(self._answers, _listed(constants[0]), strict=True)),
             }
         )
-        return Draft(conditions, claims, definition, objective.loss(scores))
+        _, before, real = self._made
+        recovered = Outcome(before, real, before + scores[0] - scores[1]).recovered
+        loss = objective.loss(scores)
+        return Draft(conditions, claims, definition, loss, recovered.value if recovered else 0)
 
 
 def _rounded(shares: dict[str, float]) -> dict[str, float]:

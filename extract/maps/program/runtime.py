@@ -96,30 +96,28 @@ class CausalModel:
         """Weigh the values that a variable has after some patches, which may set `only` a few."""
         if not patches:
             return {self.unpatched(name, words): 1}
-        layer = max(layer for layer, _ in patches)
-        earlier = {site: other for site, other in patches.items() if site[0] < layer}
+        layer, _ = max(patches)
         values: dict[Any, float] = {}
-
-        def add(share: float, weights: Mapping[Any, float]) -> None:
-            for value, weight in weights.items():
-                values[value] = values.get(value, 0) + share * weight
-
         kept = 0.0
-        shares = self.sites.get(name, {}).get(layer, {})
-        for position, share in shares.items():
+        rest = 1.0
+        for position, share in self.sites.get(name, {}).get(layer, {}).items():
+            rest -= share
             if share and (layer, position) in patches and (only is None or name in only):
-                add(share, {self.unpatched(name, patches[layer, position]): 1})
+                value = self.unpatched(name, patches[layer, position])
+                values[value] = values.get(value, 0) + share
             else:
                 kept += share
-        rest = 1 - sum(shares.values())
         if name not in self.parents:
             kept += rest
         elif rest > 1e-9:
             parents = [self.values(p, words, patches, only) for p in self.parents[name]]
             for chosen, weight in combined(parents):
-                add(rest, {self.computed(name, *chosen): weight})
+                value = self.computed(name, *chosen)
+                values[value] = values.get(value, 0) + rest * weight
         if kept > 1e-9:
-            add(kept, self.values(name, words, earlier, only))
+            earlier = {site: other for site, other in patches.items() if site[0] < layer}
+            for value, weight in self.values(name, words, earlier, only).items():
+                values[value] = values.get(value, 0) + kept * weight
         return values
 
     def chances(

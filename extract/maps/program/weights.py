@@ -59,7 +59,10 @@ class Objective:
     def errors(self, scores: Floats) -> tuple[Floats, Floats]:
         """Give the loss's slope and its curvature, for each of the two kinds of prediction."""
         chances = np.exp(self._predicted(scores))
-        return self._weights * (chances - self._chances), self._weights * chances * (1 - chances)
+        return self._slope(chances), self._weights * chances * (1 - chances)
+
+    def _slope(self, chances: Floats) -> Floats:
+        return self._weights * (chances - self._chances)
 
     def promise(self, feature: Feature, errors: tuple[Floats, Floats]) -> float:
         """Estimate what a further feature would gain, by one step of Newton's method."""
@@ -89,7 +92,7 @@ class Objective:
 
         def loss_and_slope(point: Floats) -> tuple[float, Floats]:
             predicted = self._predicted(scores_at(point))
-            own, changed = self._weights * (np.exp(predicted) - self._chances)
+            own, changed = self._slope(np.exp(predicted))
             errors = np.stack([own + changed, -changed])
             slope = np.concatenate([feature.slope(errors).ravel() for feature in features])
             weights = point * scales

@@ -78,7 +78,8 @@ def find_program(
     inducer = Inducer(
         result, vocabulary, seen_made, _blank(job, result, vocabulary, tokens, trials)
     )
-    draft = inducer.induce()
+    from_behaviour = inducer.induce(from_behaviour=True)
+    draft = inducer.no_worse_than(inducer.induce(), from_behaviour)
     definition = inducer.named(draft)
     rules = [rule.name for rule in definition.rules]
 
@@ -86,10 +87,7 @@ def find_program(
         case = case_of(interchange, vocabulary, result)
         return {*(case.only or ()), *(rules if case.sets_rules else ())}
 
-    drafts = {
-        BEHAVIOUR: inducer.induce(from_behaviour=True),
-        SHORT: inducer.without_long_tables(draft),
-    }
+    drafts = {BEHAVIOUR: from_behaviour, SHORT: inducer.without_long_tables(draft)}
     rivals = {name: predictor(each.definition) for name, each in drafts.items() if each}
     test = score_program(predictor(definition), fresh, answers, result, only, rivals)
 
