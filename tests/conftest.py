@@ -36,7 +36,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-torch.set_num_threads(1)  # The tests run side by side, and more threads would only compete.
+# The tests run side by side. More threads, here or in their commands, would only compete.
+torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 FEWER = {"CHAINS": 200, "OTHER_EDITS": 200}
