@@ -7,6 +7,7 @@ import numpy as np
 
 from ..stats.intervals import ratio
 from ..support.errors import RoleRulesError
+from .claims.words import NO_TEST_EDITS
 from .fitting.curves import on_unseen_numbers
 from .fitting.fit import SiteFit
 from .fitting.rating import Target
@@ -57,7 +58,10 @@ def fit_hypothesis(
     terms = FormulaReader(at.proposals, slots, partial(_groups, at, target, mapped)).read(text)
     fit = at.rater.fitted(terms, target)
 
-    test = Patches(model, [edit for edit in drawn.test if fitted.tests(edit)], [site], settings)
+    fresh = [edit for edit in drawn.test if fitted.tests(edit)]
+    if not fresh:
+        raise RoleRulesError(f"no formula can be tested. {NO_TEST_EDITS}")
+    test = Patches(model, fresh, [site], settings)
     rows = test.reaching(site.position)
     if len(rows) < 2:
         raise untestable

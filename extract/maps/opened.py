@@ -66,6 +66,14 @@ class Map(StoredMap):
         self._require_intact(PROMPTS)
         return read_origin(Path(self.folder))
 
+    def __repr__(self) -> str:
+        return f"Layers({str(self.folder)!r})"
+
+    def __str__(self) -> str:
+        from .report.terminal import map_text
+
+        return map_text(self)
+
     def _repr_html_(self) -> str:
         from .report.overview import overview  # These load matplotlib.
         from .report.page import html_of

@@ -69,13 +69,14 @@ class Effect:
 
 @dataclass(frozen=True)
 class Conduct:
-    """What the model answers, unpatched. The last two are shares of the same prompts."""
+    """What the model answers, unpatched. All shares are of the same prompts."""
 
     accuracy: Effect | None  # None if the correct answers are not known.
     chance: float | None  # The accuracy of the best guess that ignores the task.
     guess: str  # What that guess is, in English.
     commonest: tuple[str, Effect]  # The answer that is most often its likeliest.
     copied: tuple[str, Effect] | None  # The slot whose word most often is.
+    in_prompt: Effect | None = None  # If the guess is among a prompt's own: the accuracy there.
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,8 @@ class Refuter:
         slots, _, rule = what.partition(" that ")
         words = [prompt.words[slot] for slot in SLOT.findall(slots)]
         every = list(prompt.words.values())
+        if rule.startswith("has appeared more than once"):
+            return sorted(w for w in words if every.count(w) > 1)
         if times := re.match(r"has appeared (once|twice)", rule):
             return sorted(w for w in words if every.count(w) == 1 + (times[1] == "twice"))
         copy = SLOT.search(rule)[1]
@@ -194,7 +196,7 @@ class Refuter:
         return self.moved(site)[rows].sum() > 0.5 * self.moved(site).sum()
 
     def holds(self, site, what):
-        if re.match(r"(mainly )?the (group of the )?word in [^.]*? or \{[^}]*\} that ", what):
+        if re.match(r"(mainly )?(the group of )?(the|any) word in [^.]*? or \{[^}]*\} that ", what):
             return self.picks(site, what)
         if what.startswith("mainly"):
             return self.is_main(site)

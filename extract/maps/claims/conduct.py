@@ -31,29 +31,38 @@ def _rare_answers(result: MapResult) -> list[Claim]:
 
 def _does_task(result: MapResult, conduct: Conduct) -> bool:
     """Whether the model is known to be well above chance."""
-    if conduct.accuracy is None or conduct.chance is None:
+    accuracy = conduct.in_prompt or conduct.accuracy
+    if accuracy is None or conduct.chance is None:
         return False
-    enough = conduct.chance + result.settings.near_chance * (1 - conduct.chance)
-    return conduct.accuracy.low > conduct.chance and conduct.accuracy.value >= enough
+    return accuracy.low > conduct.chance and accuracy.value >= _enough(result, conduct.chance)
+
+
+def _enough(result: MapResult, chance: float) -> float:
+    return chance + result.settings.near_chance * (1 - chance)
 
 
 def _accuracy(result: MapResult, conduct: Conduct) -> list[Claim]:
-    accuracy = conduct.accuracy
-    if accuracy is None or conduct.chance is None:
+    accuracy, chance = conduct.accuracy, conduct.chance
+    if accuracy is None or chance is None:
         return []
     text = (
         f"The model gets {share(accuracy.value)} of {counted(accuracy.edits, 'prompt')} right, "
-        f"against {share(conduct.chance)} for {conduct.guess}."
+        f"against {share(chance)} for {conduct.guess}."
     )
-    enough = conduct.chance + result.settings.near_chance * (1 - conduct.chance)
+    judged = accuracy
+    if conduct.in_prompt and accuracy.value < _enough(result, chance):
+        judged = conduct.in_prompt  # The guess has fewer answers to choose from.
+        text += f" If it too may choose only from the prompt, it gets {share(judged.value)}."
     if result.settings.only_correct:
         text += " The map is of those that it gets right."
-    elif accuracy.high < conduct.chance:
+    elif judged.high < chance:
         text += f" That is below chance, {_INSTEAD}."
-    elif accuracy.value < enough:
+    elif judged.high < _enough(result, chance):
         text += f" That is near chance, {_INSTEAD}."
-    elif accuracy.low <= conduct.chance:
+    elif judged.low <= chance:
         text += " With so few prompts, that may be chance."
+    elif judged.value < _enough(result, chance):
+        text += " That is above chance, but may be only just."
     return [claim(text, "accuracy", [accuracy])]
 
 

@@ -13,7 +13,7 @@ from ..roles.english import english
 from ..roles.terms import Term
 from ..variables import Groups
 from . import evidence
-from .words import GAIN, LEFT_OVER, RECOVERED, claim, group_texts, holder, layer_span, share
+from .words import GAIN, LEFT_OVER, RECOVERED, claim, group_texts, holder, layer_span, places, share
 
 _MOST_TOLD = 8  # The table of formulas has the rest.
 _GROUP_WORDS = 3  # How many words of each group are quoted.
@@ -161,12 +161,17 @@ def _group_claims(result: MapResult) -> Iterator[Claim]:
         formula = alike[0][0].formula
         assert formula
         texts = dict(zip(formula.groups, group_texts(formula, _GROUP_WORDS), strict=True))
-        count = len({site.site for site, _ in alike})
-        opening = f"At {count} of those sites, the" if len(by_groups) > 1 else "The"
         listing = " against ".join(texts[group] for group in groups)
-        yield _claim(
-            f"{opening} groups of {listed(map(braced, slots))} are {listing}.", GAIN, alike
-        )
+        text = f"The groups of {listed(map(braced, slots))} are {listing}."
+        if len(_groupings(result, slots)) > 1:
+            sites = list({site.site: site for site, _ in alike}.values())
+            text += f" That is so for {places(result, sites)}; other sites have other groups."
+        yield _claim(text, GAIN, alike)
+
+
+def _groupings(result: MapResult, slots: tuple[str, ...]) -> set[Groups]:
+    terms = (term for site in result.sites for term in site.terms)
+    return {groups for term in terms for of, groups in term.all_groups if of == slots}
 
 
 def _curve_claims(result: MapResult) -> Iterator[Claim]:

@@ -16,7 +16,7 @@ def gists(result: MapResult) -> dict[str, list[int]]:
             found |= {f"{noun} reaches {place(position, result)}": [layer] for noun, _ in arriving}
     for site in (site for site in result.sites if site.terms):
         for statement, _ in statements(result, site):
-            text = re.sub(r' \(".*?" in the first prompt\)', "", statement.text)
+            text = re.sub(r' \((such as )?".*?" in the first prompt\)', "", statement.text)
             holder = place(site.site.position, result)
             found.setdefault(f"{holder} holds {text}", []).append(site.site.layer)
     for node in result.program.variables if result.program else ():

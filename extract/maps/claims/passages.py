@@ -73,8 +73,8 @@ def _arrival_claim(result: MapResult, position: str, arrivals: Arrivals) -> Clai
     clauses: list[str] = []
     for (_, when), arriving in sorted(arrivals.items()):
         nouns = listed(noun for noun, _ in arriving)
-        verb = f"reach{'' if len(arriving) > 1 else 'es'} {place(position, result)} "
-        clauses.append(f"{nouns} {'' if clauses else verb}{when}")
+        verb = "reach" if len(arriving) > 1 else "reaches"
+        clauses.append(f"{nouns} {verb} {'it' if clauses else place(position, result)} {when}")
     text = "; ".join(clauses) if len(clauses) > 2 else ", and ".join(clauses)
     return claim(
         f"{text[0].upper()}{text[1:]}.",

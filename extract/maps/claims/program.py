@@ -36,8 +36,8 @@ def program_claims(result: MapResult) -> list[Claim]:
     rival = program.baselines[BEHAVIOUR]
     if rival.recovered and rival.lead and rival.lead.low > result.settings.next_to_nothing:
         text = (
-            f"It recovers more than the {share(rival.recovered.value)} of rules that are fitted to "
-            "the model's behaviour alone."
+            "Rules that are fitted to the model's behaviour alone recover less: "
+            f"{share(rival.recovered.value)}."
         )
         claims.append(claim(text, GAIN, [rival.lead]))
     return claims

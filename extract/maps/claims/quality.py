@@ -1,6 +1,6 @@
 """Say how well the formulas do, where they fail, and where they could not have failed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import median
 
 from ...stats.intervals import Estimate
@@ -8,18 +8,9 @@ from ..prompts.prompt import braced
 from ..results import Claim, MapResult, SiteResult
 from ..sites import Site
 from .evidence import explains, on_curve, tested_score
-from .words import EFFECT, RECOVERED, claim, holder, layer_span, share
+from .words import EFFECT, RECOVERED, claim, places, share
 
 _MOST_KINDS = 2  # How many failing kinds of edit are named. Each site's entry has them all.
-
-
-def _places(result: MapResult, sites: Sequence[SiteResult]) -> str:
-    """Name some sites, as in "{a} at layers 1 to 3, and the last token at layer 9"."""
-    by_position: dict[str, list[SiteResult]] = {}
-    for site in sites:
-        by_position.setdefault(site.site.position, []).append(site)
-    named = [f"{holder(row, result)} at {layer_span(row)}" for row in by_position.values()]
-    return "; ".join(named) if len(named) > 2 else ", and ".join(named)
 
 
 def quality_claims(result: MapResult) -> list[Claim]:
@@ -36,12 +27,14 @@ def quality_claims(result: MapResult) -> list[Claim]:
         text = f"At {where}, the formulas surely explain each kind of edit that matters there."
         if unsure := [s for s in tested if result.does_well(s) and s not in explained]:
             text += f" At {len(unsure)} more they seem to, but the intervals are too wide to tell."
+        if short := len(tested) - len(explained) - len(unsure):
+            text += f" At the other {short if short > 1 else 'one'}, they fall short."
         sites = [site.site for site in explained]
         claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
     if poor := [site for site in tested if recovered[site.site].high < settings.good]:
         text = (
             f"No formula was found, in up to {settings.most_steps} steps of growth, that recovers "
-            f"{settings.good:.0%} for {_places(result, poor)}."
+            f"{settings.good:.0%} for {places(result, poor)}."
         )
         figures = [recovered[site.site] for site in poor]
         claims.append(claim(text, RECOVERED, figures, [s.site for s in poor], is_upper_bound=True))
@@ -52,7 +45,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
                 failing.setdefault(kind, []).append(site)
     for kind in sorted(failing, key=lambda kind: -len(failing[kind]))[:_MOST_KINDS]:
         noun = result.survey.kinds[kind].noun
-        where = _places(result, failing[kind])
+        where = places(result, failing[kind])
         text = f"The formulas miss most of what changing {noun} does, for {where}."
         figures = [scores[site.site].by_kind[kind] for site in failing[kind]]
         sites = [site.site for site in failing[kind]]
@@ -86,7 +79,7 @@ def table_claims(result: MapResult) -> list[Claim]:
                 tables.setdefault(slot, []).append(site)
     return [
         claim(
-            f"For {_places(result, sites)}, only the word in {braced(slot)} matters. The formula "
+            f"For {places(result, sites)}, only the word in {braced(slot)} matters. The formula "
             "there is a table with a vector for each word, which cannot fail and explains nothing.",
             EFFECT,
             [site.effect for site in sites],

@@ -18,6 +18,10 @@ MEANINGS = {
     GAIN: "Gain is how much less is recovered without what is claimed, on edits that change it.",
     LEFT_OVER: "Left over is the share of what patches do there that the formula has no term for.",
 }
+NO_TEST_EDITS = (
+    "Every prompt was needed for the fit, which leaves none to test on. Add a slot whose words "
+    "vary the context, or give more rows."
+)
 
 
 def share(value: float | None, digits: int = 0) -> str:
@@ -63,6 +67,15 @@ def holder(sites: Sequence[SiteResult], result: MapResult) -> str:
         site.last_token for site in sites
     )
     return f"the last token of {where}" if is_span else where
+
+
+def places(result: MapResult, sites: Sequence[SiteResult]) -> str:
+    """Name some sites, as in "{a} at layers 1 to 3, and the last token at layer 9"."""
+    by_position: dict[str, list[SiteResult]] = {}
+    for site in sites:
+        by_position.setdefault(site.site.position, []).append(site)
+    named = [f"{holder(row, result)} at {layer_span(row)}" for row in by_position.values()]
+    return "; ".join(named) if len(named) > 2 else ", and ".join(named)
 
 
 def group_texts(formula: Formula, most: int | None = None) -> list[str]:

@@ -179,6 +179,7 @@ def map_result(stored: StoredMap) -> results.MapResult:
     known = {key: value for key, value in stored.settings.items() if key in fields}
     known |= {"heads": measured.asked_for_heads, "chat": stored.chat}
     behaviour = stored.behaviour and stored.behaviour.model_dump(exclude={"accuracy", "chance"})
+    survey = _survey(measured)
     return results.MapResult(
         network=stored.network,
         settings=MapSettings.model_validate(known),
@@ -187,15 +188,15 @@ def map_result(stored: StoredMap) -> results.MapResult:
         legend=stored.legend,
         behaviour=results.Behaviour(**behaviour) if behaviour else None,
         precision=results.Precision(**dict(stored.precision)) if stored.precision else None,
-        survey=_survey(measured),
+        survey=survey,
         coverage=results.Coverage(
             fitted_prompts=measured.fitted_prompts,
             test_edits=measured.test_edits,
             test_edits_fitted=measured.test_edits_fitted,
             unfitted=measured.unfitted,
         ),
-        sites=[site_result(site) for site in stored.sites],
-        parts=[site_result(each) for each in (*stored.heads, *stored.parts)],
+        sites=[site_result(site, survey.strong_kinds) for site in stored.sites],
+        parts=[site_result(each, survey.strong_kinds) for each in (*stored.heads, *stored.parts)],
         together=[results.Joint(j.layer, j.positions, j.result()) for j in stored.together],
         located=[results.Joint(j.layer, j.positions, j.result()) for j in stored.located],
         program=stored.program,

@@ -1,5 +1,6 @@
 """A site's entry in `layers.json`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -200,13 +201,14 @@ def stored_site(result: results.SiteResult) -> StoredSite:
     return StoredSite.model_validate(keys)
 
 
-def site_result(stored: StoredSite) -> results.SiteResult:
+def site_result(stored: StoredSite, strong_kinds: Sequence[str]) -> results.SiteResult:
     part = ModelPart.of(stored.head, stored.part)
     effects = {kind: results.Effect(v, v, v, edits=0) for kind, v in stored.effects.items()}
+    kinds = sorted(effects, key=lambda kind: kind not in strong_kinds)  # A weak one may tie.
     return results.SiteResult(
         site=Site(stored.layer or stored.block or 0, stored.position, part),
         passage=stored.passage.result() if stored.passage else results.Passage(effects, {}),
-        leading_kind=next((k for k in effects if effects[k].value == stored.effect), None),
+        leading_kind=next((k for k in kinds if effects[k].value == stored.effect), None),
         effect=results.Effect(stored.effect, stored.effect_low, stored.effect_high, stored.edits),
         is_used=bool(stored.used),
         last_token=stored.last_token.result() if stored.last_token else None,

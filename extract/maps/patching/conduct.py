@@ -1,7 +1,8 @@
 """Find out whether the model does the task, or something simpler."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -15,9 +16,13 @@ from ..results import Conduct, Effect
 from ..settings import MapSettings
 from .language_model import PromptedModel
 
+_FROM_PROMPT = "a random answer from the prompt"
 
-def likeliest_answers(model: PromptedModel, task: Prompts, prompts: Sequence[Prompt]) -> list[str]:
-    """Give each prompt's likeliest answer, or its likeliest token if there are no answers."""
+
+def likeliest_answers(
+    model: PromptedModel, among: Callable[[Prompt], Sequence[str]], prompts: Sequence[Prompt]
+) -> list[str]:
+    """Give a prompt's likeliest answer `among` some, or with no answers its likeliest token."""
     if not prompts:
         return []
     logits = model.logits(prompts)
@@ -26,13 +31,21 @@ def likeliest_answers(model: PromptedModel, task: Prompts, prompts: Sequence[Pro
     columns = {text: column for column, text in enumerate(model.answers.texts)}
     likeliest = []
     for prompt, row in zip(prompts, logits, strict=True):
-        rivals = task.rival_answers(prompt)
+        rivals = among(prompt)
         likeliest.append(rivals[int(row[[columns[rival] for rival in rivals]].argmax())])
     return likeliest
 
 
+def _in_prompt(task: Prompts, prompt: Prompt) -> Sequence[str]:
+    """List the answers that stand in a prompt, or all of them if that leaves no choice."""
+    words = set(prompt.words.values())
+    rivals = task.rival_answers(prompt)
+    found = [answer for answer in rivals if answer.strip() in words]
+    return found if len(found) > 1 else rivals
+
+
 def are_correct(model: PromptedModel, task: Prompts, prompts: Sequence[Prompt]) -> Bools:
-    given = zip(prompts, likeliest_answers(model, task, prompts), strict=True)
+    given = zip(prompts, likeliest_answers(model, task.rival_answers, prompts), strict=True)
     return np.array([answer in task.correct_answers(prompt) for prompt, answer in given], bool)
 
 
@@ -43,7 +56,7 @@ def measure_conduct(model: PromptedModel, task: Prompts, settings: MapSettings) 
     both_sides = (p for prompt in drawn for p in task.sides(prompt))
     by_text = {prompt.text: prompt for prompt in both_sides}  # One may stand in several rows.
     prompts = list(by_text.values())[: settings.asked_prompts if is_judged else settings.contexts]
-    given = dict(zip(prompts, likeliest_answers(model, task, prompts), strict=True))
+    given = dict(zip(prompts, likeliest_answers(model, task.rival_answers, prompts), strict=True))
     [(commonest, _)] = Counter(given.values()).most_common(1)
     copies = {
         slot: _share(p.words.get(slot) == answer.strip() for p, answer in given.items())
@@ -51,12 +64,19 @@ def measure_conduct(model: PromptedModel, task: Prompts, settings: MapSettings) 
     }
     correct = {p: task.correct_answers(p) for p in prompts if task.correct_answers(p)}
     guess, chance = _best_guess(task, correct) if correct else ("", None)
+    in_prompt = None
+    if guess == _FROM_PROMPT:
+        chosen = likeliest_answers(model, partial(_in_prompt, task), list(correct))
+        in_prompt = _share(
+            one in right for one, right in zip(chosen, correct.values(), strict=True)
+        )
     return Conduct(
         accuracy=_share(given[p] in answers for p, answers in correct.items()) if correct else None,
         chance=chance,
         guess=guess,
         commonest=(commonest, _share(answer == commonest for answer in given.values())),
         copied=max(copies.items(), key=lambda copy: copy[1].value, default=None),
+        in_prompt=in_prompt,
     )
 
 
@@ -73,18 +93,12 @@ def _best_guess(task: Prompts, correct: dict[Prompt, list[str]]) -> tuple[str, f
     def at_random(among: Sequence[str], prompt: Prompt) -> float:
         return len(set(among) & set(correct[prompt])) / len(among)
 
-    def in_prompt(prompt: Prompt) -> Sequence[str]:
-        words = set(prompt.words.values())
-        rivals = task.rival_answers(prompt)
-        found = [answer for answer in rivals if answer.strip() in words]
-        return found if len(found) > 1 else rivals
-
     [(commonest, count)] = Counter(a for each in correct.values() for a in each).most_common(1)
     is_two_way = any(len(task.rival_answers(p)) < len(task.answers or ()) for p in correct)
     blind = "chance, in a choice between its row's two answers" if is_two_way else "a random answer"
     guesses: dict[str, float] = {
         blind: fmean([at_random(task.rival_answers(p), p) for p in correct]),
-        "a random answer from the prompt": fmean([at_random(in_prompt(p), p) for p in correct]),
+        _FROM_PROMPT: fmean([at_random(_in_prompt(task, p), p) for p in correct]),
         f"always {quoted(commonest)}": count / len(correct),
     }
     # The commonest answer of a sample always leads a little, so it must lead by its noise.

@@ -206,8 +206,9 @@ class Pairs(Prompts):
     @property
     def legend(self) -> str:
         return (
-            "{changed} is the text in which a pair differs, and next is the token after it. "
-            "{other1}, {other2} and so on are words that a pair shares, but that some row changes."
+            "{changed} is the text in which a pair differs. If there is a position next, that is "
+            "the token after it. Any {other1} or {other2} is a word that a pair shares, but that "
+            "some row changes."
         )
 
     def draw(self, random: Random, split: str) -> Prompt:

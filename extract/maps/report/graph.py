@@ -69,17 +69,17 @@ def _draw_wires(axes: Axes, lanes: Sequence[_Lane]) -> None:
 
 
 def _label(lane: _Lane) -> str:
-    """Say in at most two lines what a lane holds."""
+    """Say in at most three lines what a lane holds."""
     node = lane.node
     text = f"{{{node.name}}}: " if node.parents and not node.is_rule else ""
     text = visible(text + node.definition)
-    return textwrap.fill(text, _LABEL_WIDTH, max_lines=2, placeholder=" …")
+    return textwrap.fill(text, _LABEL_WIDTH, max_lines=3, placeholder=" …")
 
 
 def graph_figure(program: ProgramSummary, result: MapResult) -> Figure:
     layers = [joint.layer for joint in result.located]
     lanes = _lanes(program, result, layers)
-    size = (max(8.0, 4.8 + 0.4 * len(layers)), 1.2 + 0.36 * len(lanes))
+    size = (max(8.0, 4.8 + 0.4 * len(layers)), 1.2 + 0.4 * len(lanes))
     figure = Figure(figsize=size, layout="constrained")
     axes = figure.subplots()
     firsts: dict[str, int] = {}

@@ -1,11 +1,11 @@
 """The sentences around a map: what the model predicts, how to read it, and its caveats."""
 
 from ...support.wording import counted, listed, probability, quoted, visible
-from ..claims.words import share
+from ..claims.words import NO_TEST_EDITS, share
 from ..formats.layers import StoredClaim
 from ..prompts.prompt import braced
 from ..results import Chances, MapResult, Predictions, Survey
-from .picture import NOT_MEASURED, ONLY_WEAK, grid
+from .picture import NOT_MEASURED, ONLY_WEAK, grid, is_unsure
 
 _TOKENS = 3  # How many of the likeliest tokens a sentence names.
 _ANSWERS = 4  # Likewise, of the listed answers.
@@ -84,6 +84,8 @@ def how_to_read(result: MapResult) -> str:
             f" A ? marks a formula that recovers under {result.settings.good:.0%}, fails a kind "
             "of edit, or could not be tested."
         )
+    if any(is_unsure(result, site) for site in result.sites):
+        text += " A number in brackets may be noise: its interval reaches down to 0."
     return text + "".join(meaning for sign, meaning in signs.items() if sign in numbers)
 
 
@@ -123,6 +125,8 @@ def caveats(result: MapResult, is_untested: bool) -> list[str]:
     edits = counted(survey.validation_edits, "validation edit")
     texts = [_RECOVERED] if result.coverage.fitted_prompts else []
     texts += [f"The map rests on {edits} of these prompts. What is not said may still be so."]
+    if result.coverage.fitted_prompts and not result.coverage.test_edits:
+        texts.append(NO_TEST_EDITS)
     if is_untested:
         texts.append("An earlier version made this map, and did not test its finding's sentences.")
     if result.settings.effects_only:

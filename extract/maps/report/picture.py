@@ -101,16 +101,25 @@ def label_columns(text: str, held: Collection[int], layers: Sequence[int]) -> tu
     return (before, True) if len(before) > len(after) else (after, False)
 
 
-def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str, int]]:
+def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | None, int]]:
     """Give the kinds of edit whose numbers a row shows, each with its count of cells in a run.
 
-    If that is only the position's own word, it goes without saying.
+    The position's own slot goes without saying, and so gives None.
     """
-    kinds = [site.leading_kind or "" if site.is_used else "" for site in row]
-    own = row[0].site.position
-    if all(result.survey.rows_of(result.survey.kinds[k].slots) == [own] for k in kinds if k):
-        return []
-    return [(kind, len(list(run))) for kind, run in groupby(kinds)]
+    survey = result.survey
+
+    def leader(site: SiteResult) -> str | None:
+        least = site.effect.value - result.settings.mattering
+        effects = site.passage.effects
+        near = [k for k in survey.strong_kinds if k in effects and effects[k].value >= least]
+        if not site.is_used or not near:
+            return None
+        if any(survey.rows_of(survey.kinds[kind].slots) == [site.site.position] for kind in near):
+            return None
+        return near[0] if len(near) == 1 else "several"
+
+    kinds = [leader(site) for site in row]
+    return [(kind, len(list(run))) for kind, run in groupby(kinds)] if any(kinds) else []
 
 
 def faint(result: MapResult, site: SiteResult) -> float:
@@ -118,11 +127,18 @@ def faint(result: MapResult, site: SiteResult) -> float:
     return _FAINT if site.site.part == STREAM else result.settings.used_part / 2
 
 
+def is_unsure(result: MapResult, site: SiteResult) -> bool:
+    """Whether a site of the stream has a large effect whose interval reaches down to none."""
+    is_large = site.effect.value >= result.settings.used_site
+    return site.site.part == STREAM and is_large and site.effect.low <= 0
+
+
 def number(result: MapResult, site: SiteResult) -> str:
     if site.leading_kind is None:
         return NOT_MEASURED
     if abs(site.effect.value) >= faint(result, site):
-        return f"{100 * site.effect.value:.0f}"
+        text = f"{100 * site.effect.value:.0f}"
+        return f"({text})" if is_unsure(result, site) else text
     weak = (effect.low for effect in site.passage.effects.values())
     return ONLY_WEAK if max(weak) >= result.settings.used_site else ""
 
@@ -194,5 +210,7 @@ def _key_lines(result: MapResult, width: int) -> list[str]:
     if any(cell.is_doubtful for cell in cells):
         lines.append("?:  the formula does not do well")
     signs = {NOT_MEASURED: "not measured", ONLY_WEAK: "only weak edits pass"}
+    if any(is_unsure(result, cell.result) for cell in cells):
+        lines.append("( ):  the 95% interval reaches down to 0")
     lines += [f"{sign}:  {signs[sign]}" for sign in signs if any(c.number == sign for c in cells)]
     return lines

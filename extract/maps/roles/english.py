@@ -42,16 +42,22 @@ def _words_of(term: Term, which: str) -> str:
 
 def word_in_role(term: Term, rule: Rule, example: str | None = None) -> str:
     """Name the word that a term's rule picks, as in "the word in {a} or {b} that …"."""
-    which = f"the word in {listed(map(braced, term.slots), 'or')}"
+    named = [other for other in term.rules if other.variable]
+    is_count = all(other.variable and other.variable.kind == "count" for other in named)
+    is_any = is_count and len(term.slots) > 2  # Several words may have appeared equally often.
+    which = f"{'any' if is_any else 'the'} word in {listed(map(braced, term.slots), 'or')}"
     if rule.variable:
-        text = _words_of(term, f"{which} that {clause(rule)}")
+        which += f" that {clause(rule)}"
+    elif is_count and [other.value for other in named] == ["once"]:
+        which += " that has appeared more than once"
     else:
         if len(term.slots) > len(term.rules):
             which = f"the words in {listed(map(braced, term.slots))}"
             example = None
-        named = " or ".join(clause(other) for other in term.rules if other.variable)
-        text = _words_of(term, f"{which} other than one that {named}")
-    return f"{text} ({quoted(example)} in the first prompt)" if example else text
+        which += f" other than one that {' or '.join(map(clause, named))}"
+    text = _words_of(term, which)
+    such = "such as " if is_any else ""
+    return f"{text} ({such}{quoted(example)} in the first prompt)" if example else text
 
 
 def english(term: Term, position: str = "") -> str:

@@ -20,7 +20,7 @@ RANDOM = {"template": PETS["template"], "slots": PETS["slots"] | {"one": WORDS}}
 TOLD = {
     "keys": (
         [
-            "{q} reaches the last token at layer 1, and {x} and {y} at layer 2.",
+            "{q} reaches the last token at layer 1, and {x} and {y} reach it at layer 2.",
             "At layer 1, {x} and {y} together carry the order of {a} and {b}",
             "At layer 1, each of {x} and {y} holds the word in the slot before it: {a} and {b}.",
             "mainly the word in {x} or {y} that goes with the word that {q} repeats",
@@ -186,5 +186,5 @@ def test_the_strongest_role_is_named_and_a_weak_edit_leads_no_cell(tmp_path):
     }
     found = mapped(tmp_path, "hf:EleutherAI/pythia-70m", prompts=prompts, layers=[4], trials=40)
     first = next(claim.text for claim in found.claims if "the last token holds" in claim.text)
-    assert "other than one that has appeared once" in first
+    assert "that has appeared more than once" in first
     assert max(site.effect for site in found.sites) < 1.1

@@ -19,6 +19,7 @@ from rolerules.maps.program.definition import Definition, Expression, Step
 from rolerules.maps.program.runtime import CausalModel, Reader, combined
 from rolerules.maps.program.vocabulary import Vocabulary
 from rolerules.maps.program_figures import BEHAVIOUR
+from rolerules.maps.report.terminal import map_text
 from rolerules.maps.settings import MapSettings
 from rolerules.maps.steps.programming import _unbeaten_baseline
 from rolerules.stats.intervals import Estimate
@@ -53,6 +54,14 @@ def test_two_models_that_behave_alike_each_get_their_own_program(maps):
     ):
         assert [likeliest(each.predict(PROMPT, patches)) for each in (keys, pointer)] == answers
     assert nx.has_path(keys.graph(), "a", "key_of_x") and nx.has_path(keys.graph(), "q", "answer")
+
+
+def test_no_variable_is_read_where_a_patch_does_nothing(maps):
+    for found in maps.values():
+        idle = [(s.layer, s.position) for s in found.sites if s.layer == 3 and s.position != "last"]
+        held = found.program_definition().sites.values()
+        assert idle and not any(at in sites.get(n, {}) for sites in held for n, at in idle)
+        assert str(found) == map_text(found) and len(repr(found)) < 200
 
 
 @torch.no_grad()

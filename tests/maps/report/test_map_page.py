@@ -19,7 +19,7 @@ from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.report.graph import _lanes, _sources
 from rolerules.maps.report.overview import overview
 from rolerules.maps.report.page import map_files
-from rolerules.maps.report.picture import label_columns
+from rolerules.maps.report.picture import label_columns, leaders, number
 from rolerules.maps.report.terminal import map_text
 from rolerules.maps.report.vectors import scatter
 from rolerules.maps.results import Effect
@@ -126,10 +126,34 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
 def test_a_row_names_the_kinds_of_edit_that_its_numbers_are_of(found, browser):
     with visiting(browser, address(found), 1280) as page:
         names = page.locator("tbody", has=cell(page, "layer 1, last")).locator(".leaders div")
-        expect(names.first).to_have_text(re.compile("^(q|a ↔ b)$"))
+        expect(names.first).to_have_text("several")
         expect(names.first).to_be_visible()
         page.get_by_role("radio", name="y", exact=True).check()
         expect(names.first).to_be_hidden()
+
+
+def test_a_large_effect_that_may_be_noise_is_in_brackets(found):
+    [site] = [each for each in found.result.sites if each.site == Site(1, "last")]
+    for low, shown in ((-0.17, "(60)"), (0.3, "60")):
+        assert number(found.result, replace(site, effect=Effect(0.6, low, 1.38, 8))) == shown
+
+
+def test_no_one_kind_leads_where_all_pass(found):
+    row = [site for site in found.result.sites if site.site.position == "last"]
+    assert leaders(found.result, row)[-1][0] == "several"
+
+
+def test_a_model_is_judged_on_as_few_answers_as_the_guess(found):
+    conduct = replace(
+        found.result.survey.conduct,
+        accuracy=Effect(0.36, 0.3, 0.43, 200),
+        in_prompt=Effect(0.67, 0.6, 0.73, 200),
+        chance=0.5,
+    )
+    [claim] = conduct_claims(
+        replace(found.result, survey=replace(found.result.survey, conduct=conduct))
+    )
+    assert claim.text.endswith("only from the prompt, it gets 67%.")
 
 
 def test_a_stretchs_words_never_run_across_a_gap():
