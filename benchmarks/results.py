@@ -70,7 +70,7 @@ def parts(data: Path, out: Path) -> dict[str, list[Command]]:
         ],
         "learners": [script("learners", data / "data")],
         "speed": [
-            script("speed", "run", "wide", "grammar", "commands", "fit"),
+            script("speed", "run", "wide", "grammar", "commands", "fit", "network", "grids"),
             script("recurrence"),
         ],
     }

@@ -173,8 +173,22 @@ def fit(scratch: Path) -> None:
 
 
 def network(scratch: Path) -> None:
-    timed("train-network", "train-network", "--out", scratch / "new.safetensors")
-    print("  its accuracy:", json.loads((scratch / "new.json").read_text())["accuracy"])
+    for name, more in {"digits": ("--task", "digits", "--steps", 600), "scan": ()}.items():
+        out = scratch / f"{name}.safetensors"
+        timed(f"train-network, {name}", "train-network", *more, "--out", out)
+        print("  its accuracy:", json.loads(out.with_suffix(".json").read_text())["accuracy"])
+
+
+def grids(scratch: Path) -> None:
+    """One cell of the digit grid and four; and a sweep of two seeds and of eight."""
+    for tasks in ("copy", "copy,reverse,sort,interleave"):
+        options = "--tasks", tasks, "--architectures", "uni/uni", "--out", scratch / tasks
+        timed(f"digits, {tasks}", "digits", *options)
+    timed("one cell alone", "run", "--no-role", "--jobs", 1, "--out", scratch / "alone")
+    for count in (2, 8):
+        file = scratch / f"{count}.toml"
+        file.write_text(f"no_role = true\n[grid]\nseed = {[*range(count)]}\n")
+        timed(f"sweep of {count}", "sweep", file, "--out", file.with_suffix(""))
 
 
 def scale(scratch: Path) -> None:
@@ -216,8 +230,8 @@ def vocabulary(scratch: Path) -> None:
 
 
 def main() -> None:
-    every = (run, maps, cores, grammar, wide, commands, fit, role, network, scale, vocabulary)
-    parts = {part.__name__: part for part in every}
+    usual = (run, maps, wide, commands, network, grids)
+    parts = {part.__name__: part for part in (*usual, cores, grammar, fit, role, scale, vocabulary)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

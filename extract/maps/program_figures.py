@@ -28,11 +28,14 @@ class Baseline(Figures):
 
 
 class WorstCase(_Frozen):
+    """An interchange whose effect the program is furthest from predicting."""
+
     prompt: str
     patches: list[tuple[int, str, str]]  # Each has a layer, a position and the other prompt.
     model: tuple[str, float]  # The likeliest answer, and its probability.
     program: tuple[str, float]
-    unpatched: tuple[str, float]  # The same for the model with no patch.
+    model_unpatched: tuple[str, float]
+    program_unpatched: tuple[str, float]
 
 
 class ProgramTest(_Frozen):

@@ -283,7 +283,7 @@ class Refuter:
     def predicts(self, claim):
         """Patch each used site of each layer alone. The claim's own trials are partly harder."""
         program, missed, moved = self.found.program, 0, 0
-        is_poor = "does not hold" in claim.text
+        is_poor = "program falls short" in claim.text
         if not self.task.answers:
             return None
 
@@ -307,7 +307,7 @@ class Refuter:
         sites = [(int(site[1]), site[2]) for site in named if site]
         if claim.measures in ("accuracy", "share"):
             return self.behaves(claim)
-        if "A program of" in text or "it does not hold" in text:
+        if "A program of" in text or "program falls short" in text:
             return self.predicts(claim)
         if "as a number" in text:
             return None

@@ -198,6 +198,6 @@ def _systematic_claims(result: MapResult) -> Iterator[Claim]:
         if sites := [site for site, _ in shown]:
             text = (
                 f"At {layer_span(sites)}, the binding at {holder(sites, result)} is systematic: a "
-                "word's vector in a withheld role can be predicted from the other vectors."
+                "word's vector can be predicted even for a binding that the fit never saw."
             )
             yield _claim(text, GAIN, shown)

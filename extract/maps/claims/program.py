@@ -27,11 +27,13 @@ def program_claims(result: MapResult) -> list[Claim]:
     good = result.settings.good
     by_layer = {layer: each.recovered for layer, each in program.by_layer.items()}
     if poor := {n: found for n, found in by_layer.items() if found and found.high < good}:
-        text = f"At {layer_ranges(list(poor))} it does not hold: it recovers under {good:.0%}"
+        text = (
+            f"At {layer_ranges(list(poor))} the program falls short: it recovers under {good:.0%}"
+        )
         text += f", and as little as {share(min(found.value for found in poor.values()))}."
         low = [n for n, found in by_layer.items() if found and found.value < good and n not in poor]
         if low:
-            text += f" It may not hold at {layer_ranges(low)} either."
+            text += f" It may do so at {layer_ranges(low)} too."
         claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
     rival = program.baselines[BEHAVIOUR]
     if rival.recovered and rival.lead and rival.lead.low > result.settings.next_to_nothing:

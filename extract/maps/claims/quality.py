@@ -28,7 +28,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
         if unsure := [s for s in tested if result.does_well(s) and s not in explained]:
             text += f" At {len(unsure)} more they seem to, but the intervals are too wide to tell."
         if short := len(tested) - len(explained) - len(unsure):
-            text += f" At the other {short if short > 1 else 'one'}, they fall short."
+            text += f" At the other {short if short > 1 else 'one'}, the estimates fall short."
         sites = [site.site for site in explained]
         claims.append(claim(text, RECOVERED, [recovered[site] for site in sites], sites))
     if poor := [site for site in tested if recovered[site.site].high < settings.good]:

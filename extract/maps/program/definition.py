@@ -206,7 +206,9 @@ class Definition(_Frozen):
     def english(self, step: Step) -> str:
         """Say what a step is. A short table is spelt out, and a long one is called a table."""
         if not step.is_table:
-            return step.english
+            values = sorted({str(value) for value in self.tables.get(step.name, {}).values()})
+            is_short = 1 < len(values) <= SPELT_OUT
+            return step.english + (f": {listed(map(quoted, values), 'or')}" if is_short else "")
         rows = {k: row for k, row in self.tables[step.name].items() if isinstance(row, dict)}
         if len(rows) > SPELT_OUT:
             return f"{step.english}. Its {len(rows)} rows just list what the model does"

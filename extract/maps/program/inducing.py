@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...stats.intervals import ratio
 from ...support.arrays import Bools, Floats
 from ..patching.patches import Outcome
 from ..results import MapResult
@@ -37,7 +38,7 @@ class Draft(NamedTuple):
     claims: Claims
     definition: Definition
     loss: float
-    recovered: float
+    outcome: Outcome
 
 
 def case_of(interchange: Interchange, vocabulary: Vocabulary, result: MapResult) -> Case:
@@ -101,7 +102,8 @@ class Inducer:
 
     def no_worse_than(self, draft: Draft, rival: Draft) -> Draft:
         """Take a rival's rules if they recover more, though they are longer, and fit those anew."""
-        if rival.recovered <= draft.recovered + self._settings.next_to_nothing:
+        lead = ratio(draft.outcome.missed - rival.outcome.missed, draft.outcome.wanted)
+        if lead is None or lead.value <= self._settings.next_to_nothing:
             return draft
         return self._settled(rival.rules, rival.claims, np.ones(len(self._cases), bool))
 
@@ -257,9 +259,8 @@ class Inducer:
             }
         )
         _, before, real = self._made
-        recovered = Outcome(before, real, before + scores[0] - scores[1]).recovered
-        loss = objective.loss(scores)
-        return Draft(conditions, claims, definition, loss, recovered.value if recovered else 0)
+        outcome = Outcome(before, real, before + scores[0] - scores[1])
+        return Draft(conditions, claims, definition, objective.loss(scores), outcome)
 
 
 def _rounded(shares: dict[str, float]) -> dict[str, float]:

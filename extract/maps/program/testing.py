@@ -52,6 +52,7 @@ class _Predictions:
     """A program's log-probabilities [trials, answers], with the patches and without."""
 
     def __init__(self, made: Made, patched: Floats, unpatched: Floats) -> None:
+        self.unpatched = unpatched
         self.chances = softmax(patched, axis=1)
         self.wanted = softmax(made.real.astype(float), axis=1)
         middle = (self.wanted + self.chances) / 2
@@ -132,7 +133,8 @@ def score_program(
         lead = ratio((rival.outcome.missed - own.outcome.missed)[real], own.outcome.wanted[real])
         baselines[name] = Baseline(**dict(rival.figures(real) or {}), lead=lead)
     terms = {row: str(every[row].term) for row in every if every[row].term and only}
-    worst = sorted(real, key=lambda row: own.similarity[row])[:_WORST]
+    missed = own.outcome.missed
+    worst = sorted(real, key=lambda row: -missed[row])[:_WORST]
     return ProgramTest(
         similarity=overall.similarity.value,
         agreement=overall.agreement.value,
@@ -156,5 +158,6 @@ def _worst_case(made: Made, row: int, answers: Sequence[str], own: _Predictions)
         patches=[(site.layer, site.position, other.text) for site, other in each.sources.items()],
         model=likeliest(own.wanted[row]),
         program=likeliest(own.chances[row]),
-        unpatched=likeliest(softmax(made.before[row])),
+        model_unpatched=likeliest(softmax(made.before[row])),
+        program_unpatched=likeliest(softmax(own.unpatched[row])),
     )

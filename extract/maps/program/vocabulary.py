@@ -199,10 +199,9 @@ class Vocabulary:
         held = {name for term in site.terms for name in self.held_by(term, position)}
         shares = dict.fromkeys(sorted(held), min(0.9, max(0.1, site.effect.value)))
         repeated = {name for slot, name in self._meant.items() if name != self.slots[slot]}
+        # Few trials patch an idle site, so a share there would be fitted to noise.
         if not site.is_used and abs(site.effect.value) < self._result.settings.mattering:
-            return (
-                shares  # Few trials patch such a site, so a share there would be fitted to noise.
-            )
+            return shares
         for slot, name in self._meant.items():
             effect = site.passage.effects.get(self._slot_named[name])
             if self._result.survey.rows_of([slot]) == [position]:

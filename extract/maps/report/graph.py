@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from matplotlib.axes import Axes
@@ -39,32 +40,36 @@ def _lanes(program: ProgramSummary, result: MapResult, layers: Sequence[int]) ->
     return [lane for lane in every if max(lane.shares) >= _HELD]
 
 
-def _sources(lanes: Sequence[_Lane], lane: _Lane) -> list[int]:
-    """Find the lanes that hold a lane's variable just before it starts, or else its parents."""
+def _sources(lanes: Sequence[_Lane], lane: _Lane) -> dict[int, int]:
+    """Find the lanes that held a lane's variable before it, or else its parents, and till when."""
 
-    def strongest(name: str) -> list[int]:
-        shares = {
-            row: other.shares[lane.start - 1]
+    def latest(name: str) -> dict[int, int]:
+        earlier = [
+            (column, share, row)
             for row, other in enumerate(lanes)
-            if other.node.name == name and other is not lane
-        }
-        return [row for row in sorted(shares, key=lambda r: -shares[r])[:1] if shares[row] >= _HELD]
+            for column, share in enumerate(other.shares[: lane.start])
+            if other.node.name == name and share >= _HELD
+        ]
+        return {row: column for column, _, row in sorted(earlier)[-1:]}
 
-    if lane.start == 0:
-        return []
-    return strongest(lane.node.name) or [row for p in lane.node.parents for row in strongest(p)]
+    of_parents = {row: column for name in lane.node.parents for row, column in latest(name).items()}
+    return latest(lane.node.name) or of_parents
 
 
 def _draw_wires(axes: Axes, lanes: Sequence[_Lane]) -> None:
     """Give each lane one upright wire, with a dot on each source. A layer's wires run abreast."""
     wires = {row: found for row, lane in enumerate(lanes) if (found := _sources(lanes, lane))}
+    draw = partial(axes.plot, color=_INK, linewidth=0.8)
     arrow = {"arrowstyle": "-|>", "color": _INK, "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
     for row, sources in wires.items():
         start = lanes[row].start
         abreast = [other for other in wires if lanes[other].start == start]
         x = start - 0.55 - 0.9 * (abreast.index(row) + 0.5) / len(abreast)
-        axes.plot([x, x], [min(row, *sources), max(row, *sources)], color=_INK, linewidth=0.8)
-        axes.scatter([x] * len(sources), sources, s=12, color=_INK, zorder=3)
+        draw([x, x], [min(row, *sources), max(row, *sources)])
+        for source, column in sources.items():
+            draw([x], [source], marker="o", markersize=3.5)
+            if column < start - 1:  # Its lane has faded by then.
+                draw([column, x], [source, source], linestyle=":")
         axes.annotate("", (start - 0.2, row), (x, row), arrowprops=arrow, size=8)
 
 

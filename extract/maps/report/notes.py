@@ -100,7 +100,7 @@ def on_answers(result: MapResult) -> list[str]:
     """Say what the model's predictions are compared by."""
     texts = []
     if not (result.survey.conduct and result.survey.conduct.accuracy):
-        texts.append("No correct answers were given, so that was not measured.")
+        texts.append("Not measured: the prompts do not say which answer is correct.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         some = [quoted(answer) for answer in result.answers[:_ANSWERS]]

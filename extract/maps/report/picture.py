@@ -104,19 +104,22 @@ def label_columns(text: str, held: Collection[int], layers: Sequence[int]) -> tu
 def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | None, int]]:
     """Give the kinds of edit whose numbers a row shows, each with its count of cells in a run.
 
-    The position's own slot goes without saying, and so gives None.
+    The position's own slot goes without saying. Then what else passes is given, or None.
     """
     survey = result.survey
 
     def leader(site: SiteResult) -> str | None:
+        effects = {k: e for k, e in site.passage.effects.items() if k in survey.strong_kinds}
         least = site.effect.value - result.settings.mattering
-        effects = site.passage.effects
-        near = [k for k in survey.strong_kinds if k in effects and effects[k].value >= least]
-        if not site.is_used or not near:
+        named = [kind for kind in effects if effects[kind].value >= least]
+        position, also = site.site.position, ""
+        if any(survey.rows_of(survey.kinds[kind].slots) == [position] for kind in named):
+            others = (k for k in effects if position not in survey.rows_of(survey.kinds[k].touched))
+            named = [kind for kind in others if effects[kind].low >= result.settings.used_site]
+            also = "also "
+        if not site.is_used or not named:
             return None
-        if any(survey.rows_of(survey.kinds[kind].slots) == [site.site.position] for kind in near):
-            return None
-        return near[0] if len(near) == 1 else "several"
+        return also + (named[0] if len(named) == 1 else "several")
 
     kinds = [leader(site) for site in row]
     return [(kind, len(list(run))) for kind, run in groupby(kinds)] if any(kinds) else []

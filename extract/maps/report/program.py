@@ -55,8 +55,8 @@ def worst_cases(test: ProgramTest) -> Iterator[str]:
         patches = (f"{visible(at)} from {quoted(other)}" for _, at, other in case.patches)
         yield (
             f"{quoted(case.prompt)}, at layer {case.patches[0][0]} with {listed(patches)}. "
-            f"The model says {_answer(*case.unpatched)} without the patch, and "
-            f"{_answer(*case.model)} with it. The program says {_answer(*case.program)}."
+            f"The model goes from {_answer(*case.model_unpatched)} to {_answer(*case.model)}, and "
+            f"the program from {_answer(*case.program_unpatched)} to {_answer(*case.program)}."
         )
 
 

@@ -83,7 +83,7 @@ def test_the_first_screen_has_the_answers_and_a_site_opens_beside_the_map(found,
     with visiting(browser, address(found), width) as page:
         for question in QUESTIONS:
             expect(page.get_by_text(question).locator("visible=true").first).to_be_in_viewport()
-        expect(page.locator("#task")).to_contain_text("No correct answers were given")
+        expect(page.locator("#task")).to_contain_text("the prompts do not say which answer")
         expect(page.locator("#rules")).to_contain_text("that {slot_of_q} points to")
         assert page.evaluate(CONTRAST) >= 4.5
         row = page.locator("tbody", has=cell(page, "layer 1, last"))
@@ -108,7 +108,7 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
             if site.position in ("a", "last"):
                 name = f"Layer {site.layer}, {site.position}: {effect}"
                 expect(page.get_by_label(name, exact=True)).to_be_visible()
-        page.get_by_role("radio", name="y", exact=True).check()
+        page.get_by_role("radio", name=re.compile(r"^y \d")).check()
         expect(cell(page, "layer 0, x")).to_have_text("")
         expect(cell(page, "layer 0, y")).to_have_text("100")
         for key in ("Tab", *["ArrowDown"] * 7, "Enter", "ArrowRight"):
@@ -128,7 +128,7 @@ def test_a_row_names_the_kinds_of_edit_that_its_numbers_are_of(found, browser):
         names = page.locator("tbody", has=cell(page, "layer 1, last")).locator(".leaders div")
         expect(names.first).to_have_text("several")
         expect(names.first).to_be_visible()
-        page.get_by_role("radio", name="y", exact=True).check()
+        page.get_by_role("radio", name=re.compile(r"^y \d")).check()
         expect(names.first).to_be_hidden()
 
 
