@@ -180,15 +180,12 @@ def network(scratch: Path) -> None:
 
 
 def grids(scratch: Path) -> None:
-    """One cell of the digit grid and four; and a sweep of two seeds and of eight."""
-    for tasks in ("copy", "copy,reverse,sort,interleave"):
-        options = "--tasks", tasks, "--architectures", "uni/uni", "--out", scratch / tasks
-        timed(f"digits, {tasks}", "digits", *options)
-    timed("one cell alone", "run", "--no-role", "--jobs", 1, "--out", scratch / "alone")
-    for count in (2, 8):
-        file = scratch / f"{count}.toml"
-        file.write_text(f"no_role = true\n[grid]\nseed = {[*range(count)]}\n")
-        timed(f"sweep of {count}", "sweep", file, "--out", file.with_suffix(""))
+    """Small grids. The parts `digits` and `elsewhere` of `results.py` have large ones."""
+    cell = "--tasks", "copy", "--architectures", "uni/uni"
+    timed("digits, one cell", "digits", *cell, "--out", scratch / "digits")
+    timed("a run alone", "run", "--no-role", "--out", scratch / "alone")
+    (scratch / "seeds.toml").write_text("no_role = true\n[grid]\nseed = [0, 1]\n")
+    timed("a sweep of two such runs", "sweep", scratch / "seeds.toml", "--out", scratch / "seeds")
 
 
 def scale(scratch: Path) -> None:
