@@ -173,7 +173,7 @@ def fit(scratch: Path) -> None:
 
 
 def network(scratch: Path) -> None:
-    for name, more in {"digits": ("--task", "digits", "--steps", 600), "scan": ()}.items():
+    for name, more in {"digits": ("--task", "digits-copy", "--steps", 600), "scan": ()}.items():
         out = scratch / f"{name}.safetensors"
         timed(f"train-network, {name}", "train-network", *more, "--out", out)
         print("  its accuracy:", json.loads(out.with_suffix(".json").read_text())["accuracy"])
