@@ -43,6 +43,7 @@ class StoredTemplate(_StoredTask):
     templates: list[str]
     slots: dict[str, StoredSlot]
     correct: str | None = None
+    by_label: dict[str, list[str]] = {}
 
 
 class StoredPairs(_StoredTask):

@@ -18,7 +18,7 @@ def is_causalgym(document: Any) -> bool:
 
 
 def from_causalgym(tasks: Mapping[str, Any], name: str | None, source: Source) -> Template:
-    """Read the task `name`, or else the only one. Its labels' words are the answers."""
+    """Read the task `name`, or else the only one. Its labels' words are the right answers."""
     if name is None and len(tasks) == 1:
         name = next(iter(tasks))
     if name is None or name not in tasks:
@@ -40,9 +40,11 @@ def from_causalgym(tasks: Mapping[str, Any], name: str | None, source: Source) -
     slots = needed_slots(templates, slots, source, (name, "templates"), (name, "variables"))
     _join_units(slots, [variable for variable in deciding if variable in slots], source, name)
     space = " " if task.get("result_prepend_space") else ""
-    words, _ = source.labelled(task["labels"], name, "labels")
+    words, labels = source.labelled(task["labels"], name, "labels")
     answers = checked_answers([space + word for word in words], source, name, "labels")
     template = Template(templates=templates, slots=slots, answers=answers, prefix=None)
+    for word, label in zip(words, labels, strict=True):
+        template.by_label.setdefault(label, []).append(space + word)
     check_template(template, source, name, "variables")
     return template
 

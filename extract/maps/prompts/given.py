@@ -21,12 +21,18 @@ Compute = Callable[[Prompt], str]  # It gives "" if it cannot tell.
 def settle_variables(task: Prompts, settings: MapSettings) -> None:
     """Tabulate all of a task's variables, with any functions of `settings`."""
     computed = task.own_variables() | user_variables(task, settings.variables or ())
-    if any(
-        task.correct_answers(prompt) for prompt in sample_prompts(task, settings, settings.contexts)
-    ):
+    some = list(sample_prompts(task, settings, settings.contexts))
+    correct = [_correct(task, prompt) for prompt in some]
+    labels = (list(map(of, some)) for name, of in computed.items() if name.startswith("label("))
+    # A label that says the same is easier to read, and rules on both could cancel.
+    if any(correct) and not any(_are_twins(correct, label) for label in labels):
         computed[_CORRECT] = partial(_correct, task)
     if computed:
         tabulate(task, computed, list(sample_prompts(task, settings, settings.tabulated_prompts)))
+
+
+def _are_twins(one: Sequence[str], other: Sequence[str]) -> bool:
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
 
 
 def _correct(task: Prompts, prompt: Prompt) -> str:

@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 from itertools import chain
 from random import Random
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...support.errors import RoleRulesError
 from ...support.wording import quoted
@@ -55,6 +55,8 @@ class Template(Prompts):
     templates: list[str]
     slots: dict[str, Slot]
     correct: str | None = None  # The correct answer, as a template.
+    # Or the correct answers for each label of the slots that switch.
+    by_label: dict[str, list[str]] = Field(default_factory=dict)
 
     @cached_property
     def words(self) -> dict[str, list[str]]:
@@ -181,9 +183,12 @@ class Template(Prompts):
         )
 
     def correct_answers(self, prompt: Prompt) -> list[str]:
-        if self.judge or self.correct is None:
+        if self.judge or not prompt.origin:
             return super().correct_answers(prompt)
-        return [filled(self.correct, partial(self._word, prompt.origin))] if prompt.origin else []
+        if self.correct is not None:
+            return [filled(self.correct, partial(self._word, prompt.origin))]
+        labels = (s.labels[prompt.origin[n]] for n, s in self.slots.items() if s.switches)
+        return self.by_label.get(next(labels, ""), [])
 
     def _draw_unit(self, unit: str, chosen: Indices, random: Random) -> Indices:
         """Draw values for a unit's slots, other than any that they have in `chosen`."""

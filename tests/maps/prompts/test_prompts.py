@@ -11,6 +11,7 @@ import pytest
 from rolerules import RoleRulesError
 from rolerules.maps.prompts.edits import validation_and_test_edits
 from rolerules.maps.prompts.families import draw_families
+from rolerules.maps.prompts.given import settle_variables
 from rolerules.maps.prompts.pairs import Columns
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.settings import MapSettings
@@ -120,6 +121,11 @@ def test_a_causalgym_edit_changes_the_label_and_tied_variables_go_together(writt
         prompt = task.draw(random, "train")
         texts[prompt.text] += 1
         assert (task.edit(prompt, "opener", random).text[0] == "T") != (prompt.text[0] == "T")
+        assert task.correct_answers(prompt) == (
+            [" ."] if prompt.text[0] == "T" else [" they", " it"]
+        )
+    settle_variables(task, MapSettings())
+    assert "label(opener)" in task.given and "correct" not in task.given
     openers, rests = ("If the", "As the", "The"), ("ate {food}", "ran far")
     assert set(texts) == {f"{opener} {rest}" for opener in openers for rest in rests}
     assert task.slots["opener"].labels_by_value["If"] == {"yes"}
