@@ -8,6 +8,7 @@ NO_CHANGE = "no change"
 BEHAVIOUR = "rules from behaviour alone"
 SHORT = "without its long tables"
 SHUFFLED = "its sites shuffled"
+HELD = 0.2  # A site is named, or drawn, if it holds this share of a variable.
 
 
 class _Frozen(BaseModel):

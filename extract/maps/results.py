@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..stats.intervals import Estimate
 from .program_figures import ProgramSummary
@@ -11,6 +12,8 @@ from .settings import MapSettings
 from .sites import Site
 
 Chances = Sequence[tuple[str, Sequence[float]]]  # Tokens, each with its probability in each case.
+# A sequel goes on from the claim before it. A minor claim is true, but of little effect.
+Standing = Literal["main", "sequel", "minor"]
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,10 @@ class Survey:
     def rows_of(self, slots: Sequence[str]) -> list[str]:
         """Give the row of the map that each of some slots is in."""
         return [self.same_token.get(slot, slot) for slot in slots]
+
+    def kinds_from_elsewhere(self, position: str) -> list[str]:
+        """List the strong kinds that leave a position's own word as it is."""
+        return [k for k in self.strong_kinds if position not in self.rows_of(self.kinds[k].touched)]
 
     @property
     def strongest(self) -> float:
@@ -306,3 +313,4 @@ class Claim:
     high: float
     sites: Sequence[str] = ()
     is_share: bool = True  # If not, its figure is no share and has no interval.
+    standing: Standing = "main"

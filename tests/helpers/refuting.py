@@ -206,8 +206,8 @@ class Refuter:
             return self.holds_word(site, earlier[-1])
         what = what.replace("its own word", f"the word in {{{site[1]}}}")
         what = what.replace("slot it repeats", f"slot {{{site[1]}}} repeats")
-        if "bound to" in what:
-            words, _, role = what.partition("bound to")
+        if binding := re.search("bound to|stored in one way", what):
+            words, _, role = what.partition(binding[0])
             slots = SLOT.findall(words)
             are_held = all(self.holds_word(site, slot) for slot in slots)
             return are_held and self.is_bound(site, slots, role)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...stats.intervals import Estimate
 from ...support.wording import layer_ranges, listed
 from ..prompts.prompt import braced
-from ..results import Claim, MapResult, SiteResult
+from ..results import Claim, MapResult, SiteResult, Standing
 from ..roles.english import english
 from ..roles.terms import Term
 from ..variables import Groups
@@ -45,6 +45,7 @@ def content_claims(result: MapResult) -> list[Claim]:
     topics += [topic for row in rows.values() for topic in _row_topics(result, row)]
     # What a position holds comes before how much, and a long stretch of layers before a short one.
     ranked = sorted(topics, key=lambda t: (t[0].measures == LEFT_OVER, -len(t[0].sites) * t[0].low))
+    ranked.sort(key=lambda topic: topic[0].standing == "minor")
     told = list(chain(*ranked))[:_MOST_TOLD]
     kept = [found for found in chain(*topics) if found in told]
     return [*kept, *_group_claims(result), *_curve_claims(result), *_systematic_claims(result)]
@@ -74,6 +75,23 @@ def _claim(text: str, measures: str, shown: _Shown) -> Claim:
     return claim(text, measures, figures, sites, is_upper_bound=measures == LEFT_OVER)
 
 
+def _is_minor(result: MapResult, statement: _Statement, shown: _Shown) -> bool:
+    """Whether some words surely gain much at no site, or hardly anything else passes there."""
+    settings = result.settings
+    survey = result.survey
+    position = shown[0][0].site.position
+    if statement.measures != LEFT_OVER:
+        if statement.plain is None:  # A binding's gain is only what it adds to its words.
+            return False
+        if all(figure.low < settings.used_site for _, figure in shown):
+            return True
+        if set(survey.rows_of(statement.plain.slots)) <= {position}:
+            return False
+    every = (site.passage.effects for site, _ in shown)
+    kinds = survey.kinds_from_elsewhere(position)
+    return all(e[kind].value < settings.mattering for e in every for kind in kinds if kind in e)
+
+
 def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) -> Iterator[Claim]:
     """Say once what several like positions hold alike, and take that out of their `rows`."""
     survey = result.survey
@@ -98,7 +116,9 @@ def _like_claims(result: MapResult, like: Sequence[str], rows: dict[str, _Row]) 
         told = [each for p in positions for each in shown[p] if each[0].site.layer in layers]
         holders = listed(holder([site for site, _ in shown[p]], result) for p in positions)
         text = f"At {layer_ranges(layers)}, each of {holders} holds {key}."
-        yield _claim(text, told_at[positions[0]].measures, told)
+        found = _claim(text, told_at[positions[0]].measures, told)
+        is_minor = all(_is_minor(result, told_at[p], shown[p]) for p in positions)
+        yield replace(found, standing="minor") if is_minor else found
         for position in positions:
             del rows[position][told_at[position]]
 
@@ -127,15 +147,18 @@ def _row_topics(result: MapResult, row: _Row) -> Iterator[list[Claim]]:
             )
     sequels = {first.mainly for first, *others in sentences.values() if not others} & set(row)
 
-    def told(joined: Sequence[_Statement], text: str) -> Claim:
+    def told(joined: Sequence[_Statement], text: str, standing: Standing) -> Claim:
         where = [site for site, _ in row[joined[0]]]
         text = f"At {layer_span(where)}, {holder(where, result)} holds {text}."
-        return _claim(text, joined[0].measures, [each for s in joined for each in row[s]])
+        found = _claim(text, joined[0].measures, [each for s in joined for each in row[s]])
+        return replace(found, standing=standing)
 
     for joined in sorted(sentences.values(), key=lambda each: each[0].measures != RECOVERED):
         if joined[0] not in sequels:
-            sequel = [told([s.mainly], "mainly that") for s in joined if s.mainly in sequels]
-            yield [told(joined, _joined(joined)), *sequel]
+            mains = [s.mainly for s in joined if s.mainly in sequels]
+            is_minor = not mains and all(_is_minor(result, s, row[s]) for s in joined)
+            first = told(joined, _joined(joined), "minor" if is_minor else "main")
+            yield [first, *(told([main], "mainly that", "sequel") for main in mains)]
 
 
 def _joined(statements: Sequence[_Statement]) -> str:
@@ -162,7 +185,9 @@ def _group_claims(result: MapResult) -> Iterator[Claim]:
         assert formula
         texts = dict(zip(formula.groups, group_texts(formula, _GROUP_WORDS), strict=True))
         listing = " against ".join(texts[group] for group in groups)
-        text = f"The groups of {listed(map(braced, slots))} are {listing}."
+        names = dict(zip(formula.groups, formula.group_names, strict=True))
+        are = "match the given labels:" if all(names[group] for group in groups) else "are"
+        text = f"The groups of {listed(map(braced, slots))} {are} {listing}."
         if len(_groupings(result, slots)) > 1:
             sites = list({site.site: site for site, _ in alike}.values())
             text += f" That is so for {places(result, sites)}; other sites have other groups."

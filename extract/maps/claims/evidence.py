@@ -59,7 +59,7 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
     if slots and factors and tests.binding and is_joined:
         parts = {replace(term, slots=slots, factors=factors): tests.binding}
     else:
-        parts = {Term((s,), groups=term.groups if s in slots else ()): shown[s] for s in shown}
+        parts = {term.without_binding(slot): gain for slot, gain in shown.items()}
     return [Held(part, gain, english(part, site.site.position)) for part, gain in parts.items()]
 
 

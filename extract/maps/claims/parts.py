@@ -82,7 +82,10 @@ def _sentence(result: MapResult, parts: Sequence[_Part], work: _Work) -> str:
     verbs = [f"work{ending} against the edit"] if work.is_against else []
     if work.written:
         verbs.append(f"write{ending} {work.written}")
-    does = ", and ".join(verbs) or f"matter{ending}"
+    unknown = (
+        f"pass{'' if plural else 'es'} on some of the effect, in a form that no test confirmed"
+    )
+    does = ", and ".join(verbs) or unknown
     return f"At {place(work.position, result)}, {NOUNS[work.kind]}{plural} {listed(names)} {does}."
 
 

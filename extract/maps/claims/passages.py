@@ -63,8 +63,10 @@ def _arrival(effects: ByLayer, used: float, *, is_copy: bool) -> tuple[int, str]
     absent = [layer for layer in effects if layer < there and effects[layer].high < used]
     if any(effects[layer].value >= used for layer in effects if layer < max(absent, default=0)):
         absent = []  # It may have come and gone.
-    if not absent:  # A copy of the slot may have had it from the start.
-        return None if is_copy else (there, f"by layer {there}")
+    if not absent:
+        # A copy of the slot may have had it from the start.
+        is_given = is_copy and effects[min(effects)].value >= used
+        return None if is_given else (there, f"by layer {there}")
     first = max(absent) + 1
     return there, f"at layer {there}" if first == there else f"between layers {first} and {there}"
 

@@ -105,6 +105,7 @@ class StoredClaim(Stored):
     high: float
     sites: list[str]
     is_share: bool
+    standing: results.Standing = "main"
 
 
 class StoredMap(LayersRecord):

@@ -25,7 +25,7 @@ class Operation(NamedTuple):
 
 OPERATIONS = {
     # What a variable is.
-    "copy": Operation("{0}", "a copy of the word in {0}, at another slot's position"),
+    "copy": Operation("{0}", "a copy of the word in {0}, kept at the position of {{{value}}}"),
     "place": Operation("index_of({1}, [{0}])", "which of {0} is the word in {1}"),
     "listed": Operation("TABLES[{name!r}].get(row_name({0}))", "{value}"),
     "sum": Operation("as_number({0}) + as_number({1})", "the sum of {0} and {1}"),
@@ -211,7 +211,8 @@ class Definition(_Frozen):
             return step.english + (f": {listed(map(quoted, values), 'or')}" if is_short else "")
         rows = {k: row for k, row in self.tables[step.name].items() if isinstance(row, dict)}
         if len(rows) > SPELT_OUT:
-            return f"{step.english}. Its {len(rows)} rows just list what the model does"
+            listing = "make it a long table, which just lists what the model does"
+            return f"{step.english}. Its {len(rows)} rows {listing}"
         favoured = []
         for name, row in rows.items():
             # What all rows add to an answer could as well be part of its constant.

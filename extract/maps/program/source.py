@@ -9,13 +9,13 @@ from typing import Any
 
 from ...support.wording import layer_ranges, quoted, visible
 from .. import variables
+from ..program_figures import HELD
 from . import runtime
 from .definition import Definition, Step, Table
 from .runtime import CausalModel, Shares
 
 Predict = Callable[..., dict[str, float]]
 
-_HELD = 0.2  # A comment names the sites that hold this share of a variable.
 _OPENING = '''"""A program that predicts what a language model answers, with or without patches.
 
     predict(prompt, patches={(layer, position): other_prompt})
@@ -47,7 +47,7 @@ def where_held(shares: Shares) -> str:
     layers: dict[str, list[int]] = {}
     for layer in sorted(shares):
         for position, share in shares[layer].items():
-            if share >= _HELD:
+            if share >= HELD:
                 layers.setdefault(position, []).append(layer)
     return "; ".join(f"{quoted(name)}, {layer_ranges(layers[name])}" for name in layers)
 

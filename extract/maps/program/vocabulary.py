@@ -123,7 +123,7 @@ class Vocabulary:
         row = (site for site in self._result.sites if site.site.position == beside)
         if not any(slot in term.slots for site in row for term in site.terms):
             return self.slots[slot]
-        copy = _expression("copy", self.slots[slot])
+        copy = _expression("copy", self.slots[slot], value=self.slots[beside])
         self._keys[slot, beside] = self._add(f"{slot} at {beside}", f"key_of_{beside}", copy)
         return self._keys[slot, beside]
 

@@ -11,10 +11,9 @@ from matplotlib.figure import Figure
 from ...render.plots import BLUE, RED
 from ...support.wording import visible
 from ..claims.words import place
-from ..program_figures import Node, ProgramSummary
+from ..program_figures import HELD, Node, ProgramSummary
 from ..results import MapResult
 
-_HELD = 0.2  # The graph shows a site that holds this share of a variable.
 _LABEL_WIDTH = 52
 _INK = "#222222"
 
@@ -28,7 +27,7 @@ class _Lane(NamedTuple):
 
     @property
     def start(self) -> int:
-        return next(column for column, share in enumerate(self.shares) if share >= _HELD)
+        return next(column for column, share in enumerate(self.shares) if share >= HELD)
 
 
 def _lanes(program: ProgramSummary, result: MapResult, layers: Sequence[int]) -> list[_Lane]:
@@ -37,7 +36,7 @@ def _lanes(program: ProgramSummary, result: MapResult, layers: Sequence[int]) ->
         for position in result.survey.positions
         for node in program.variables
     )
-    return [lane for lane in every if max(lane.shares) >= _HELD]
+    return [lane for lane in every if max(lane.shares) >= HELD]
 
 
 def _sources(lanes: Sequence[_Lane], lane: _Lane) -> dict[int, int]:
@@ -48,7 +47,7 @@ def _sources(lanes: Sequence[_Lane], lane: _Lane) -> dict[int, int]:
             (column, share, row)
             for row, other in enumerate(lanes)
             for column, share in enumerate(other.shares[: lane.start])
-            if other.node.name == name and share >= _HELD
+            if other.node.name == name and share >= HELD
         ]
         return {row: column for column, _, row in sorted(earlier)[-1:]}
 

@@ -12,6 +12,7 @@ from . import notes
 
 _OF_CONDUCT = ("accuracy", "share", "the answers' probability")  # What those claims measure.
 _OF_QUALITY = "median recovered"
+_MINOR = "These passed their tests too, but may have little effect:"
 
 
 class Answer(NamedTuple):
@@ -21,19 +22,29 @@ class Answer(NamedTuple):
     claims: Sequence[StoredClaim]
     remarks: Sequence[str]
 
+    @property
+    def sections(self) -> dict[str, list[StoredClaim]]:
+        """Its claims under their headings. The first heading is empty."""
+        minor = [claim for claim in self.claims if claim.standing == "minor"]
+        sections = {"": [claim for claim in self.claims if claim not in minor], _MINOR: minor}
+        return {heading: claims for heading, claims in sections.items() if claims}
+
 
 class Overview(NamedTuple):
     task: Answer
     stored: Answer
     program: Answer
     trust: Answer
+    parts: Answer  # It is asked only of a map with heads or other parts.
 
 
 def overview(stored: StoredMap, result: MapResult) -> Overview:
     """Share out the claims. Those on trust come last, from the formulas' median or with no site."""
     claims = stored.claims or []
     task = [claim for claim in claims if claim.measures in _OF_CONDUCT]
-    rest = [claim for claim in claims if claim not in task]
+    parts = {str(part.site) for part in result.parts}
+    of_parts = [claim for claim in claims if parts.intersection(claim.sites)]
+    rest = [claim for claim in claims if claim not in (*task, *of_parts)]
     on_trust = (c.measures == _OF_QUALITY or (c.is_share and not c.sites) for c in rest)
     split = next((number for number, is_so in enumerate(on_trust) if is_so), len(rest))
     # The program's claims lead, since it is tested on the most.
@@ -44,6 +55,7 @@ def overview(stored: StoredMap, result: MapResult) -> Overview:
         Answer("What is stored where?", rest[:split], untested),
         Answer("What is the program?", (), _on_program(result)),
         Answer("How far can I trust it?", trust, notes.caveats(result, bool(untested))),
+        Answer("Which parts of the blocks matter?", of_parts, ()),
     )
 
 

@@ -47,7 +47,7 @@ def map_files(stored: StoredMap, fits: Mapping[Site, SiteFit]) -> dict[str, str 
     if joints := joint_table(result):
         files["tables/together.csv"] = joints.csv()
     tables = main_tables(result)
-    tables += program.program_tables(result.program) if result.program else []
+    tables += program.program_tables(result.program, result.sites) if result.program else []
     files.update({f"tables/{table.name}.tex": table.latex() for table in tables if table})
     scripts = (package_files(__package__) / name for name in ("grid.js", "report.js"))
     script = "".join(file.read_text("utf-8") for file in scripts)

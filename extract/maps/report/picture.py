@@ -114,12 +114,12 @@ def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | No
         named = [kind for kind in effects if effects[kind].value >= least]
         position, also = site.site.position, ""
         if any(survey.rows_of(survey.kinds[kind].slots) == [position] for kind in named):
-            others = (k for k in effects if position not in survey.rows_of(survey.kinds[k].touched))
+            others = (kind for kind in survey.kinds_from_elsewhere(position) if kind in effects)
             named = [kind for kind in others if effects[kind].low >= result.settings.used_site]
             also = "also "
         if not site.is_used or not named:
             return None
-        return also + (named[0] if len(named) == 1 else "several")
+        return also + (" and ".join(named) if len(named) <= 2 else "several")
 
     kinds = [leader(site) for site in row]
     return [(kind, len(list(run))) for kind, run in groupby(kinds)] if any(kinds) else []

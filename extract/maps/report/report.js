@@ -2,17 +2,30 @@
 
 let openCell;
 
+// The open site says what its cell shows, if that is one kind of edit.
+function tellChosenKind() {
+  const line = document.querySelector(".site:target .chosen-kind");
+  if (!line) return;
+  const choice = document.querySelector(".views :checked");
+  const effect = openCell.dataset.effects.split(",")[choice.value];
+  const passes = effect ? `${effect}% of the effect passes here` : "the effect here was not measured";
+  line.hidden = !choice.dataset.noun;
+  line.textContent = `For edits that change ${choice.dataset.noun}, ${passes}. What follows is of all kinds of edit.`;
+}
+
 function followAddress() {
   const site = document.querySelector(".site:target");
   const before = openCell;
   [openCell] = markCells("aria-current", site ? [decodeURIComponent(site.id)] : []);
   if (openCell) reveal(openCell);
+  tellChosenKind();
   if (openCell || location.hash === "#closed") (openCell ?? before)?.focus({ preventScroll: true });
 }
 
 setUpGrids(document);
 followAddress();
 addEventListener("hashchange", followAddress);
+addEventListener("change", tellChosenKind);
 // The address's own event comes late, and would take the focus back from a quick arrow key.
 addEventListener("click", (event) => {
   if (!event.target.matches(".cell") || event.ctrlKey || event.metaKey) return;

@@ -12,6 +12,8 @@ from ..results import Beside, MapResult, SiteResult
 from ..sites import STREAM
 from .picture import grid
 
+_WIDEST = 1  # An interval that is wider than all from 0 to 100% says nothing of a share.
+
 
 def _used_parts(result: MapResult) -> list[SiteResult]:
     used = (part for part in result.parts if part.is_used)
@@ -148,6 +150,8 @@ def _part_table(result: MapResult) -> Table:
 def with_interval(estimate: Estimate | None) -> str | None:
     if estimate is None:
         return None
+    if estimate.high - estimate.low > _WIDEST:
+        return "cannot tell"
     return f"{share(estimate.value)} [{share(estimate.low)}, {share(estimate.high)}]"
 
 

@@ -25,7 +25,7 @@ _COLUMNS = 98
 def map_text(stored: StoredMap) -> str:
     """Give the four answers. The report has their evidence."""
     result = map_result(stored)
-    task, where, program, trust = overview(stored, result)
+    task, where, program, trust, parts = overview(stored, result)
     prompt = (
         f"{result.network} reads a first prompt as these tokens. Positions are marked with ^.\n"
         f"{_tokens_text(result.survey)}\n{wrap(prediction_sentences(result.survey)[0])}"
@@ -34,6 +34,7 @@ def map_text(stored: StoredMap) -> str:
     return paragraphs(
         _answer_text(task, prompt),
         _answer_text(where, _grid_with_key(result) if result.sites else ""),
+        _answer_text(parts) if parts.claims else "",
         "\n".join([program.question, wrap(opening), *map(_bullet, rules)]),
         _answer_text(trust),
     )
@@ -44,12 +45,14 @@ def _bullet(text: str) -> str:
 
 
 def _answer_text(answer: Answer, opening: str = "") -> str:
-    claims = (_bullet(f"{claim.text} {claim_figure(claim)}") for claim in answer.claims)
+    lines = [answer.question, opening]
+    for heading, claims in answer.sections.items():
+        lines += [heading, *(_bullet(f"{claim.text} {claim_figure(claim)}") for claim in claims)]
     measures = {claim.measures for claim in answer.claims} - {EFFECT}  # The map explains that.
     meanings = [meaning for measure, meaning in MEANINGS.items() if measure in measures]
     if any(len(claim.sites) > 1 for claim in answer.claims):
         meanings.append("A figure for several sites is the least favourable, unless a median.")
-    lines = [answer.question, opening, *claims, wrap(" ".join([*meanings, *answer.remarks]))]
+    lines.append(wrap(" ".join([*meanings, *answer.remarks])))
     return "\n".join(filter(None, lines))
 
 

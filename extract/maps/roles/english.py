@@ -70,15 +70,18 @@ def english(term: Term, position: str = "") -> str:
         held = _words_of(term, f"the words in {listed(map(braced, term.slots))}")
     else:
         held = _words_of(term, "its own word" if it == position else f"the word in {braced(it)}")
+    each = "" if it else "each "
     named = [rule for rule in term.rules if rule.variable]
     if named and len(named) == len(term.rules):
         others = "".join(f", and the one that {clause(rule)}" for rule in named[1:])
         held = word_in_role(term, named[0]) + others
     elif named:
-        roles.insert(0, f"whether it {', or else '.join(map(clause, named))}")
+        ways = ", in another if it ".join(map(clause, named))
+        held += f", {each}stored in one way if it {ways}, and in another if not"
+        each = "and "
     if term.knots:
         held += f", as a number on a curve with {term.knots} knots"
-    return f"{held}, {'' if it else 'each '}bound to {' and to '.join(roles)}" if roles else held
+    return f"{held}, {each}bound to {' and to '.join(roles)}" if roles else held
 
 
 def role_texts(terms: Sequence[Term], examples: Sequence[Mapping[str, str]]) -> dict[str, str]:

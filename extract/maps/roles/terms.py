@@ -57,6 +57,21 @@ class Term:
         return {*self.slots, *(slot for factor in by_word for slot in factor.of)}
 
     @property
+    def slots_tested(self) -> list[str]:
+        """The slots that it reads, and those whose labels pick its vectors."""
+        labelled = (slot for factor in self.factors if factor.kind == "label" for slot in factor.of)
+        return sorted({*self.slots_read, *labelled})
+
+    def without_binding(self, slot: str) -> "Term":
+        """Give as much of one of the `slots_tested` as the term reads, by itself."""
+        if slot in self.slots:
+            return Term((slot,), groups=self.groups)
+        factor = next(factor for factor in self.factors if slot in factor.of)
+        return (
+            Term((), (factor,)) if factor.kind == "label" else Term((slot,), groups=factor.groups)
+        )
+
+    @property
     def all_groups(self) -> list[tuple[tuple[str, ...], Groups]]:
         """The groups of its own words and of those that are roles, each with their slots."""
         every = [(self.slots, self.groups), *((f.of, f.groups) for f in self.factors)]

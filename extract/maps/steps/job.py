@@ -28,7 +28,7 @@ from ..results import Behaviour, Precision
 from ..settings import NO_EFFECT, MapSettings
 from ..sites import NOUNS, Site
 
-_REVISION = 10  # Raise it when the method changes, lest an old map pass for a current one.
+_REVISION = 11  # Raise it when the method changes, lest an old map pass for a current one.
 _HELD_BYTES = 2**28  # For the logits of the sites that take turns.
 T = TypeVar("T")
 

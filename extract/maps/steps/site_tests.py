@@ -105,11 +105,11 @@ class SiteTest:
         edited = {  # [trials], for each slot of the formula: whether a trial changes its word.
             slot: np.array([one.words.get(slot) != other.words.get(slot) for one, other in pairs])
             for part in parts
-            for slot in part.term.slots_read
+            for slot in part.term.slots_tested
         }
         by_slot = {
             slot: self._purest(is_felt & changing & edited[slot], edited.values())
-            for slot in sorted(parts[number].term.slots_read)
+            for slot in parts[number].term.slots_tested
             if not parts[number].term.rules  # Those are tested rule by rule.
         }
         of_term = self._purest(is_felt & changing, self._changing)

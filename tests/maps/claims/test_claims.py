@@ -11,8 +11,11 @@ from mapping import PETS, mapped
 from refuting import Refuter
 
 from rolerules.maps.claims.contents import content_claims
+from rolerules.maps.claims.finding import map_claims
+from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.report.terminal import map_text
+from rolerules.stats.intervals import Estimate
 
 WORDS = ["cat", "dog", "hen", "fox", "big", "bot"]
 RANDOM = {"template": PETS["template"], "slots": PETS["slots"] | {"one": WORDS}}
@@ -146,6 +149,36 @@ def test_a_word_is_not_singled_out_if_the_others_count_for_more(tmp_path):
     assert "offset(q) = 0, other" in found.site(2, "last").formula
     assert "holds the words in {x}, {y} and {z}." in found.finding
     assert "{z} that goes with" not in found.finding
+
+
+def test_a_label_that_picks_a_words_vector_is_told_beside_that_word(tmp_path):
+    """The model gives the city after the first four names, and anything but it after the others."""
+    model = wired.WiredForCausalLM([], 0)
+    sign = (model.words[5:9].sum(0) - model.words[9:13].sum(0)).detach()
+
+    def signed(word, key):
+        by_name = (wired.earlier(word, 2) @ sign)[..., None]
+        return {"output": (0.3 + by_name) * wired.earlier(word, 1)}
+
+    network = wired.WiredForCausalLM([signed], 0).eval(), wired.tokenizer()
+    names = {"early": wired.NAMES[:4], "late": wired.NAMES[4:]}
+    prompts = wired.task("{a} {b} is", a=names, b=wired.CITIES)
+    found = mapped(tmp_path, network, prompts=prompts, layers=[1], trials=40)
+    assert "the word in {b}, bound to the label of the word in {a}" in found.finding
+
+
+def test_a_claim_with_little_gain_is_told_last_and_apart(pointer_map):
+    result = pointer_map[0].result
+    [before] = [claim for claim in content_claims(result) if "which slot" in claim.text]
+    [site] = [site for site in result.sites if str(site.site) == "layer 1, last"]
+    slight = Estimate(value=0.1, low=0.08, high=0.12)
+    tests = replace(site.score.terms[0], gain=slight, alone=None)
+    faint = replace(site, score=replace(site.score, terms=[tests], unexpected=None))
+    result = replace(result, sites=[faint if each is site else each for each in result.sites])
+    stored = stored_map(result, map_claims(result), {})
+    [after] = [claim for claim in stored.claims if claim.text == before.text]
+    assert (before.standing, after.standing) == ("main", "minor")
+    assert after.text in map_text(stored).partition("may have little effect:")[2]
 
 
 def test_a_few_rows_give_no_claim(tmp_path):

@@ -10,6 +10,7 @@ from mapping import PETS, mapped
 from rolerules import RoleRulesError
 from rolerules.maps.patching.language_model import PromptedModel
 from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.report.terminal import map_text
 from rolerules.maps.sites import ATTENTION, HEAD, MLP, ModelPart, Site
 from rolerules.networks.pretrained.stream import Stream
 
@@ -113,6 +114,8 @@ def test_a_planted_head_is_found_with_what_it_writes(tmp_path):
     assert (head.block, head.head, head.position, len(found.heads)) == (1, 2, "last", 16)
     assert head.effect == pytest.approx(1, abs=0.01) and head.recovered > 0.99
     assert "head 1.2 (+100%) writes the words in {one} and {other}" in found.finding
+    of_parts = map_text(found).partition("Which parts of the blocks matter?")[2]
+    assert "head 1.2 (+100%) writes" in of_parts
     [whole] = [part for part in found.parts if abs(part.effect) > 1e-3]
     assert (whole.block, whole.part, whole.effect) == (1, "attention", pytest.approx(1, abs=0.01))
     assert "attention layer 1 (+100%) writes the words in" in found.finding

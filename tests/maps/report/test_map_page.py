@@ -20,6 +20,7 @@ from rolerules.maps.report.graph import _lanes, _sources
 from rolerules.maps.report.overview import overview
 from rolerules.maps.report.page import map_files
 from rolerules.maps.report.picture import label_columns, leaders, number
+from rolerules.maps.report.tables import with_interval
 from rolerules.maps.report.terminal import map_text
 from rolerules.maps.report.vectors import scatter
 from rolerules.maps.results import Effect
@@ -68,7 +69,7 @@ def test_each_claim_answers_its_own_question(found):
     conduct = replace(found.result.survey.conduct, accuracy=Effect(0.9, 0.8, 0.95, 200), chance=0.5)
     result = replace(found.result, survey=replace(found.result.survey, conduct=conduct))
     found = stored_map(result, map_claims(result), {})
-    task, stored, _, trust = ([c.text for c in each.claims] for each in overview(found, result))
+    task, stored, _, trust, _ = ([c.text for c in a.claims] for a in overview(found, result))
     on_trust = [*program_claims(result), *quality_claims(result), *located_claims(result)]
     assert task == [claim.text for claim in conduct_claims(result)] != []
     assert trust == [claim.text for claim in on_trust] and stored
@@ -116,6 +117,10 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
         expect(cell(page, "layer 1, last")).to_be_focused()
         expect(page.locator(".site:visible h3")).to_contain_text("Layer 1, the last token")
         expect(page.locator('.cell[tabindex="0"]')).to_have_count(1)
+        chosen = page.locator(".site:visible .chosen-kind")
+        expect(chosen).to_contain_text("For edits that change {y}, 0% of the effect passes here.")
+        page.get_by_role("radio", name="any").check()
+        expect(chosen).to_be_hidden()
         claim = next(claim for claim in found.claims if len(claim.sites) > 1)
         page.get_by_text(claim.text).click()
         expect(page.locator("[data-claimed=true]")).to_have_count(len(claim.sites))
@@ -126,7 +131,7 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
 def test_a_row_names_the_kinds_of_edit_that_its_numbers_are_of(found, browser):
     with visiting(browser, address(found), 1280) as page:
         names = page.locator("tbody", has=cell(page, "layer 1, last")).locator(".leaders div")
-        expect(names.first).to_have_text("several")
+        expect(names.first).to_have_text("q and a ↔ b")
         expect(names.first).to_be_visible()
         page.get_by_role("radio", name=re.compile(r"^y \d")).check()
         expect(names.first).to_be_hidden()
@@ -136,6 +141,11 @@ def test_a_large_effect_that_may_be_noise_is_in_brackets(found):
     [site] = [each for each in found.result.sites if each.site == Site(1, "last")]
     for low, shown in ((-0.17, "(60)"), (0.3, "60")):
         assert number(found.result, replace(site, effect=Effect(0.6, low, 1.38, 8))) == shown
+
+
+def test_an_interval_that_is_wider_than_all_shares_gives_no_figure():
+    assert with_interval(Effect(0.6, -0.17, 1.38, 8)) == "cannot tell"
+    assert with_interval(Effect(0.6, 0.3, 0.9, 8)) == "60% [30%, 90%]"
 
 
 def test_no_one_kind_leads_where_all_pass(found):
