@@ -102,14 +102,15 @@ def _tab_rows(file: File, lines: list[Line]) -> list[Row]:
 
 def _split_rows(file: File, lines: list[Line], delimiter: str, *, quotes: bool) -> list[Row]:
     """Split lines into cells, and drop empty rows. With `quotes`, a cell may be quoted."""
-    # Cells are stripped, except in a verbatim file whose heading has no space after a delimiter.
+    # A verbatim file loses only the padding that its heading has too, before or after a delimiter.
     top = _first_content_line(lines).split(f"{delimiter} ")
-    strips = not file.verbatim or (len(top) > 1 and bool(named(top, [*file.known, *file.columns])))
+    pads = not file.verbatim or (len(top) > 1 and bool(named(top, [*file.known, *file.columns])))
+    strips = not file.verbatim or (pads and any(cell.endswith(" ") for cell in top[:-1]))
     reader = csv.reader(
-        ((line.text.rstrip(" ") if strips else line.text) + "\n" for line in lines),
+        ((line.text.rstrip(" ") if pads else line.text) + "\n" for line in lines),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=strips,
+        skipinitialspace=pads,
         strict=True,
     )
     rows = []

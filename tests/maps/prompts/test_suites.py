@@ -85,3 +85,11 @@ def test_spaces_around_a_records_headings_are_ignored(tmp_path):
     slots = {"c": {"file": str(tmp_path / "r.csv"), "text": "land"}}
     task = read_prompts({"template": "{c} has", "correct": " {c.city}", "slots": slots})
     assert task.answers == [" Lima", " Sarh"]
+
+
+def test_a_table_with_spaces_after_its_commas_keeps_those_in_quotes(tmp_path):
+    (tmp_path / "p.csv").write_text(
+        'clean, corrupted, clean_answer, corrupted_answer\nThe owl,   The owls, " is", " are"\n'
+    )
+    task = read_prompts(tmp_path / "p.csv")
+    assert (task.rows, task.answers) == ([("The owl", "The owls")], [" is", " are"])
