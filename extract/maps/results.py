@@ -1,7 +1,8 @@
 """What a map finds. These types never change once made, and `formats.py` stores them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import sqrt
 from typing import Literal
 
 from ..stats.intervals import Estimate
@@ -128,6 +129,11 @@ class Survey:
     @property
     def strongest(self) -> float:
         return max(kind.moved for kind in self.kinds.values())
+
+    def weighted(self, kind: str, effect: Effect) -> float:
+        """Make an effect, less any overshoot, a share of the strongest kind's."""
+        # Divergence grows with the square of an effect.
+        return min(1, effect.value) * sqrt(self.kinds[kind].moved / self.strongest)
 
 
 @dataclass(frozen=True)
@@ -291,12 +297,32 @@ class MapResult:
     program: ProgramSummary | None = None
     why_no_program: str = ""
 
+    def as_drawn(self, result: SiteResult) -> SiteResult:
+        """Let that kind lead a site which moves the prediction most through it.
+
+        All of a slight kind may pass where nothing else does, which would hide the main route.
+        """
+        if result.leading_kind is None:
+            return result
+        effects = {
+            kind: effect
+            for kind, effect in result.passage.effects.items()
+            if kind in self.survey.strong_kinds and effect.edits >= self.settings.first_look
+        } | {result.leading_kind: result.effect}
+        weights = {kind: self.survey.weighted(kind, effect) for kind, effect in effects.items()}
+        kind = max(weights, key=lambda each: result.site.part.strength(weights[each]))
+        return replace(result, leading_kind=kind, effect=effects[kind])
+
+    def failed_kinds(self, result: SiteResult) -> list[str]:
+        """List the kinds of edit that matter at a site, and on which its formula does poorly."""
+        by_kind = result.score.by_kind if result.score else {}
+        return [kind for kind in by_kind if by_kind[kind].value < self.settings.poor]
+
     def does_well(self, result: SiteResult) -> bool:
         """Whether a site's formula recovers enough in all, and fails no kind that matters."""
-        if result.score is None or result.recovered is None:
+        if result.recovered is None:
             return False
-        fails = any(kind.value < self.settings.poor for kind in result.score.by_kind.values())
-        return result.recovered >= self.settings.good and not fails
+        return result.recovered >= self.settings.good and not self.failed_kinds(result)
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,9 @@ class ModelPart:
         """Its place among the layer's parts of its kind."""
         return self.number or 0
 
-    @property
-    def may_oppose(self) -> bool:
-        """Whether a negative effect is of interest: what adds to the stream may undo the rest."""
-        return self != STREAM
+    def strength(self, effect: float) -> float:
+        """A negative effect counts for what adds to the stream, since that may undo the rest."""
+        return effect if self == STREAM else abs(effect)
 
 
 STREAM = ModelPart("layer")  # The residual stream after `layer` blocks.

@@ -36,10 +36,7 @@ _Row = dict[_Statement, _Shown]  # The statements about one position.
 
 
 def content_claims(result: MapResult) -> list[Claim]:
-    rows: dict[str, _Row] = {position: {} for position in result.survey.positions}
-    for site in result.sites:
-        for statement, figure in statements(result, site) if site.terms else ():
-            rows[site.site.position].setdefault(statement, []).append((site, figure))
+    rows = {position: _row(result, position) for position in result.survey.positions}
     like_positions = result.survey.like_positions
     topics = [[found] for like in like_positions for found in _like_claims(result, like, rows)]
     topics += [topic for row in rows.values() for topic in _row_topics(result, row)]
@@ -49,6 +46,21 @@ def content_claims(result: MapResult) -> list[Claim]:
     told = list(chain(*ranked))[:_MOST_TOLD]
     kept = [found for found in chain(*topics) if found in told]
     return [*kept, *_group_claims(result), *_curve_claims(result), *_systematic_claims(result)]
+
+
+def minor_texts(result: MapResult, position: str) -> set[str]:
+    """Give those of the things that a position holds which may have little effect."""
+    row = _row(result, position)
+    return {statement.text for statement in row if _is_minor(result, statement, row[statement])}
+
+
+def _row(result: MapResult, position: str) -> _Row:
+    row: _Row = {}
+    for site in result.sites:
+        if site.terms and site.site.position == position:
+            for statement, figure in statements(result, site):
+                row.setdefault(statement, []).append((site, figure))
+    return row
 
 
 def statements(result: MapResult, site: SiteResult) -> Iterator[tuple[_Statement, Estimate]]:
@@ -222,7 +234,8 @@ def _systematic_claims(result: MapResult) -> Iterator[Claim]:
         shown = [(site, gain) for site in row if (gain := evidence.systematic(result, site))]
         if sites := [site for site, _ in shown]:
             text = (
-                f"At {layer_span(sites)}, the binding at {holder(sites, result)} is systematic: a "
-                "word's vector can be predicted even for a binding that the fit never saw."
+                f"At {layer_span(sites)}, {holder(sites, result)} binds words to roles in a "
+                "systematic way: a word's vector can be predicted even for a role in which the fit "
+                "never saw it."
             )
             yield _claim(text, GAIN, shown)

@@ -1,15 +1,19 @@
 """What a site's tests allow to be said of it. Each holds at the low end of its interval."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 from ...stats.intervals import Estimate
+from ...support.wording import listed, visible
 from ..results import MapResult, Passage, Score, SiteResult, TermTests
 from ..roles.english import english, word_in_role
 from ..roles.terms import Term
 from ..variables import Rule
+
+_LABELS = 3  # The most that a sentence names.
 
 
 class Held(NamedTuple):
@@ -37,6 +41,22 @@ def _is_clear(result: MapResult, gain: Estimate | None) -> bool:
     return gain is not None and gain.low > result.settings.next_to_nothing
 
 
+def described(site: SiteResult, term: Term) -> str:
+    """Say what a part of a site's formula holds. If that ends in a few labels, name them."""
+    formula = site.formula
+    assert formula
+    names: Sequence[str | None] = ()
+    if term.groups and not term.binds:
+        by_group = dict(zip(formula.groups, formula.group_names, strict=True))
+        names = [by_group[group] for group in term.groups]
+    elif [factor.kind for factor in term.factors] == ["label"]:
+        roles = zip(formula.terms, formula.role_names, strict=True)
+        names = next((named for t, named in roles if t.role_parts == term.role_parts), ())
+    labels = sorted(visible(name) for name in names if name)
+    text = english(term, site.site.position)
+    return f"{text} ({listed(labels, 'or')})" if 1 < len(labels) == len(names) <= _LABELS else text
+
+
 def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) -> list[Held]:
     """Give as much of a term as its tests show. Whether it is a curve has a test of its own."""
     term = replace(term, knots=0)
@@ -44,7 +64,7 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
     if not term.slots and (is_joined or not term.joins):
         gain = tests.binding or tests.gain
         is_shown = gain and _is_clear(result, gain)
-        return [Held(term, gain, english(term, site.site.position))] if gain and is_shown else []
+        return [Held(term, gain, described(site, term))] if gain and is_shown else []
     if term.rules:
         held = _shown_roles(result, site, term, tests)
         has_rest = _is_clear(result, tests.roles.get(str(Rule())))
@@ -60,7 +80,7 @@ def _shown(result: MapResult, site: SiteResult, term: Term, tests: TermTests) ->
         parts = {replace(term, slots=slots, factors=factors): tests.binding}
     else:
         parts = {term.without_binding(slot): gain for slot, gain in shown.items()}
-    return [Held(part, gain, english(part, site.site.position)) for part, gain in parts.items()]
+    return [Held(part, gain, described(site, part)) for part, gain in parts.items()]
 
 
 def _strength(site: SiteResult, term: Term, rule: Rule) -> float:
@@ -118,7 +138,7 @@ def mainly(result: MapResult, site: SiteResult) -> tuple[str, Estimate] | None:
             if any(str(rule) == tests.role for rule in held.term.rules):
                 return held.text, tests.alone
         if not tests.role and _is_whole(result, site, term, tests):
-            return english(replace(term, knots=0), site.site.position), tests.alone
+            return described(site, replace(term, knots=0)), tests.alone
     return None
 
 

@@ -42,12 +42,7 @@ def _sure_effect(result: MapResult, part: SiteResult) -> _Part | None:
         and (effect.low > 0 or effect.high < 0)
         and effect.edits >= result.settings.first_edits
     ]
-
-    def moved(each: _Part) -> float:
-        """An effect is a share of its kind's, and divergence grows with the square."""
-        return each.effect.value**2 * result.survey.kinds[each.kind].moved
-
-    return max(sure, key=moved, default=None)
+    return max(sure, key=lambda p: abs(result.survey.weighted(p.kind, p.effect)), default=None)
 
 
 def part_claims(result: MapResult) -> list[Claim]:
@@ -72,9 +67,7 @@ def _sentence(result: MapResult, parts: Sequence[_Part], work: _Work) -> str:
     kinds = result.survey.kinds
     names = []
     for part, kind, effect in parts[:_MOST_NAMED]:
-        # The table gives the largest effect, so the kind is named if its figure is another.
-        is_in_table = round(effect.value, 2) == round(part.effect.value, 2)
-        of = "" if is_in_table else f" for {kinds[kind].noun}"
+        of = "" if kind == result.as_drawn(part).leading_kind else f" for {kinds[kind].noun}"
         names.append(f"{part.site.number} ({effect.value:+.0%}{of})")
     if len(parts) > _MOST_NAMED:
         names.append(f"{len(parts) - _MOST_NAMED} more")

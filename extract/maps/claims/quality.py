@@ -8,7 +8,7 @@ from ..prompts.prompt import braced
 from ..results import Claim, MapResult, SiteResult
 from ..sites import Site
 from .evidence import explains, on_curve, tested_score
-from .words import EFFECT, RECOVERED, claim, places, share
+from .words import EFFECT, RECOVERED, claim, places, share, share_range
 
 _MOST_KINDS = 2  # How many failing kinds of edit are named. Each site's entry has them all.
 
@@ -47,6 +47,8 @@ def quality_claims(result: MapResult) -> list[Claim]:
         noun = result.survey.kinds[kind].noun
         where = places(result, failing[kind])
         text = f"The formulas miss most of what changing {noun} does, for {where}."
+        effects = (site.passage.effects[kind].value for site in failing[kind])
+        text += f" Of that edit's effect, {share_range(effects)} passes there."
         figures = [scores[site.site].by_kind[kind] for site in failing[kind]]
         sites = [site.site for site in failing[kind]]
         claims.append(claim(text, RECOVERED, figures, sites, is_upper_bound=True))
@@ -56,9 +58,8 @@ def quality_claims(result: MapResult) -> list[Claim]:
 def _headline(by_site: Mapping[Site, Estimate]) -> Claim:
     recovered = by_site.values()
     value = median(each.value for each in recovered)
-    opening = (
-        f"At the {len(recovered)} sites where they could fail, the formulas recover a median of"
-    )
+    opening = f"At the {len(recovered)} sites where they could fail, the formulas for the states "
+    opening += "recover a median of"
     if len(recovered) == 1:
         opening = "At the one site where it could fail, the formula recovers"
     text = f"{opening} {share(value)} of what the real states do, on prompts that were not fitted."

@@ -1,11 +1,11 @@
 """How a map's texts name its figures, positions and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ...stats.intervals import Estimate
-from ...support.wording import layer_ranges, percent, quoted, visible
+from ...support.wording import layer_ranges, listed, percent, quoted, visible
 from ..prompts.prompt import READ_AT, braced
-from ..results import Claim, Effect, Formula, MapResult, SiteResult
+from ..results import Claim, EditKind, Effect, Formula, MapResult, SiteResult
 from ..sites import Site
 
 # What a claim's figure may measure, and what that means.
@@ -13,9 +13,11 @@ EFFECT = "effect"
 GAIN = "gain"
 RECOVERED = "recovered"
 LEFT_OVER = "left over"
+LEAD = "lead"
 MEANINGS = {
     EFFECT: "Effect is as on the map. A slot reaches a position when a fifth of its effect does.",
     GAIN: "Gain is how much less is recovered without what is claimed, on edits that change it.",
+    LEAD: "Lead is how much more the program recovers than those rules, on the same trials.",
     LEFT_OVER: "Left over is the share of what patches do there that the formula has no term for.",
 }
 NO_TEST_EDITS = (
@@ -33,6 +35,15 @@ def share(value: float | None, digits: int = 0) -> str:
     return percent(value, digits)
 
 
+def share_range(values: Iterable[float | None]) -> str | None:
+    known = [value for value in values if value is not None]
+    if not known:
+        return None
+    lowest = share(min(known))
+    highest = share(max(known))
+    return lowest if lowest == highest else f"{lowest} to {highest}"
+
+
 def claim(
     text: str,
     measures: str,
@@ -46,6 +57,14 @@ def claim(
         max(figures, key=lambda f: f.high) if is_upper_bound else min(figures, key=lambda f: f.low)
     )
     return Claim(text, measures, worst.value, worst.low, worst.high, [str(site) for site in sites])
+
+
+def changed_by(kind: EditKind) -> str:
+    """Say what a kind of edit changes, with any slots that follow."""
+    following = [braced(slot) for slot in kind.touched if slot not in kind.slots]
+    if following and kind.slots:
+        return f"{kind.noun}, and with it {listed(following)} wherever that depends on it"
+    return kind.noun
 
 
 def layer_span(results: Sequence[SiteResult]) -> str:

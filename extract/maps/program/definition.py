@@ -211,8 +211,8 @@ class Definition(_Frozen):
             return step.english + (f": {listed(map(quoted, values), 'or')}" if is_short else "")
         rows = {k: row for k, row in self.tables[step.name].items() if isinstance(row, dict)}
         if len(rows) > SPELT_OUT:
-            listing = "make it a long table, which just lists what the model does"
-            return f"{step.english}. Its {len(rows)} rows {listing}"
+            listing = "counts as long, and just lists what the model does"
+            return f"{step.english}. With {len(rows)} rows, it {listing}"
         favoured = []
         for name, row in rows.items():
             # What all rows add to an answer could as well be part of its constant.

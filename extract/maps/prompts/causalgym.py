@@ -33,8 +33,8 @@ def from_causalgym(tasks: Mapping[str, Any], name: str | None, source: Source) -
     slots = {v: _slot(v, words, source, name) for v, words in task["variables"].items()}
     for variable in deciding:
         if variable not in slots or set(slots[variable].labels) != set(task["labels"]):
-            labels = listed(task["labels"] or ["…"])
-            cause = f"{variable!r} must be a variable with a list for {labels}"
+            wanted = listed(task["labels"] or ["…"])
+            cause = f"{variable!r} must be a variable with a list for {wanted}"
             raise source.fault(cause, name, "label")
     templates = source.texts(task["templates"], name, "templates")
     slots = needed_slots(templates, slots, source, (name, "templates"), (name, "variables"))

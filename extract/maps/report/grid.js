@@ -17,17 +17,17 @@ function neighbour(cell, key) {
   return key in moves ? (moves[key] ?? cell) : null;
 }
 
-// A cell lists its largest effect, and then each kind's. One that was not measured is empty.
+// A cell lists its leading effect, and then each kind's. One that was not measured is empty.
 function showView(root, choice) {
   const view = Number(choice.value);
   root.querySelector(".view-about").textContent = choice.dataset.about;
   for (const table of root.querySelectorAll("table.map")) {
     for (const cell of cellsIn(table)) {
       const effect = cell.dataset.effects.split(",")[view];
-      cell.largest ??= cell.textContent;
+      cell.leading ??= cell.textContent;
       const shown = Math.abs(effect) >= table.dataset.faint ? effect : "";
-      cell.textContent = view ? (effect ? shown : "n/a") : cell.largest;
-      cell.style.setProperty("--effect", effect || 0);
+      cell.textContent = view ? (effect ? shown : "n/a") : cell.leading;
+      cell.style.setProperty("--effect", view ? effect || 0 : cell.dataset.shade);
       cell.classList.toggle("unmeasured", !effect);
       cell.setAttribute("aria-label", `${cell.dataset.name}: ${effect ? `${effect}%` : "not measured"}`);
     }

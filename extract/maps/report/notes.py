@@ -84,7 +84,7 @@ def how_to_read(result: MapResult) -> str:
             f" A ? marks a formula that recovers under {result.settings.good:.0%}, fails a kind "
             "of edit, or could not be tested."
         )
-    if any(is_unsure(result, site) for site in result.sites):
+    if any(is_unsure(result, result.as_drawn(site)) for site in result.sites):
         text += " A number in brackets may be noise: its interval reaches down to 0."
     return text + "".join(meaning for sign, meaning in signs.items() if sign in numbers)
 
@@ -100,7 +100,7 @@ def on_answers(result: MapResult) -> list[str]:
     """Say what the model's predictions are compared by."""
     texts = []
     if not (result.survey.conduct and result.survey.conduct.accuracy):
-        texts.append("Not measured: the prompts do not say which answer is correct.")
+        texts.append("Not measured: no right answers were given with the prompts.")
     behaviour = result.behaviour
     if result.answers and behaviour and behaviour.answers_share is not None:
         some = [quoted(answer) for answer in result.answers[:_ANSWERS]]
@@ -124,7 +124,9 @@ def caveats(result: MapResult, is_untested: bool) -> list[str]:
     survey = result.survey
     edits = counted(survey.validation_edits, "validation edit")
     texts = [_RECOVERED] if result.coverage.fitted_prompts else []
-    texts += [f"The map rests on {edits} of these prompts. What is not said may still be so."]
+    if result.program:
+        texts.append("The program is tested as a whole: where it reads a variable is only a fit.")
+    texts.append(f"The map rests on {edits} of these prompts. A site may hold more than is said.")
     if result.coverage.fitted_prompts and not result.coverage.test_edits:
         texts.append(NO_TEST_EDITS)
     if is_untested:

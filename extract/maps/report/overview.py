@@ -12,6 +12,7 @@ from . import notes
 
 _OF_CONDUCT = ("accuracy", "share", "the answers' probability")  # What those claims measure.
 _OF_QUALITY = "median recovered"
+_REACHES = "A slot reaches a position once a fifth of its effect passes. A trace may come earlier."
 _MINOR = "These passed their tests too, but may have little effect:"
 
 
@@ -50,9 +51,10 @@ def overview(stored: StoredMap, result: MapResult) -> Overview:
     # The program's claims lead, since it is tested on the most.
     trust = sorted(rest[split:], key=lambda claim: bool(claim.sites) or claim.measures == EFFECT)
     untested = [stored.finding] if stored.claims is None else []
+    on_effects = [_REACHES] if any(claim.measures == EFFECT for claim in rest[:split]) else []
     return Overview(
         Answer("Does the model do the task?", task, notes.on_answers(result)),
-        Answer("What is stored where?", rest[:split], untested),
+        Answer("What is stored where?", rest[:split], untested or on_effects),
         Answer("What is the program?", (), _on_program(result)),
         Answer("How far can I trust it?", trust, notes.caveats(result, bool(untested))),
         Answer("Which parts of the blocks matter?", of_parts, ()),

@@ -13,8 +13,9 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgb
 from matplotlib.figure import Figure
 from rich.cells import cell_len
 
-from ...support.wording import padded, visible
-from ..claims.evidence import held_at, on_curve
+from ...support.wording import layer_ranges, padded, visible
+from ..claims.evidence import described, held_at, on_curve
+from ..claims.words import place
 from ..results import MapResult, SiteResult
 from ..roles.english import english, in_words
 from ..roles.terms import Term
@@ -25,6 +26,7 @@ _ROW_LETTERS = 100  # About how many letters fit across the grid of a page.
 _FAINT = 0.05
 NOT_MEASURED = "n/a"
 ONLY_WEAK = "~"
+WHICH_KIND = "A cell is of the kind of edit that moves the prediction most through it."
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
 
 
@@ -35,6 +37,7 @@ class Cell(NamedTuple):
     number: str  # Its effect in per cent.
     letter: str  # It names the formula.
     is_doubtful: bool  # That formula does not do well.
+    shade: float
 
     @property
     def mark(self) -> str:
@@ -44,7 +47,7 @@ class Cell(NamedTuple):
     def colour(self) -> str:
         if self.number == NOT_MEASURED:
             return "#dddddd"
-        return to_hex(_COLOURS((1 + self.result.effect.value) / 2))
+        return to_hex(_COLOURS((1 + self.shade) / 2))
 
 
 def grid(result: MapResult) -> dict[str, list[Cell]]:
@@ -52,12 +55,12 @@ def grid(result: MapResult) -> dict[str, list[Cell]]:
     unused_letters = _letters()
     letters: dict[frozenset[str], str] = {frozenset(): ""}
     rows: dict[str, list[Cell]] = {}
-    for site in result.sites:
+    for site in map(result.as_drawn, result.sites):
         terms = frozenset(str(replace(term, knots=min(1, term.knots))) for term in site.terms)
         if terms not in letters:
             letters[terms] = next(unused_letters)
         is_doubtful = site.formula is not None and not result.does_well(site)
-        cell = Cell(site, number(result, site), letters[terms], is_doubtful)
+        cell = Cell(site, number(result, site), letters[terms], is_doubtful, shade(result, site))
         rows.setdefault(site.site.position, []).append(cell)
     return rows
 
@@ -67,7 +70,7 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
     held: dict[str, dict[int, bool]] = {}
     for site in row:
         position = site.site.position
-        plain = [english(replace(term, knots=0), position) for term in site.terms]
+        plain = [described(site, replace(term, knots=0)) for term in site.terms]
         confirmed = held_at(result, site)
         shown = [each.text for each in confirmed]
         if on_curve(result, site):
@@ -109,20 +112,38 @@ def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | No
     survey = result.survey
 
     def leader(site: SiteResult) -> str | None:
-        effects = {k: e for k, e in site.passage.effects.items() if k in survey.strong_kinds}
-        least = site.effect.value - result.settings.mattering
-        named = [kind for kind in effects if effects[kind].value >= least]
-        position, also = site.site.position, ""
-        if any(survey.rows_of(survey.kinds[kind].slots) == [position] for kind in named):
-            others = (kind for kind in survey.kinds_from_elsewhere(position) if kind in effects)
-            named = [kind for kind in others if effects[kind].low >= result.settings.used_site]
-            also = "also "
-        if not site.is_used or not named:
+        kind, position = site.leading_kind, site.site.position
+        if not site.is_used or kind is None:
             return None
-        return also + (" and ".join(named) if len(named) <= 2 else "several")
+        effects = {k: e for k, e in site.passage.effects.items() if k in survey.strong_kinds}
+        if survey.rows_of(survey.kinds[kind].slots) != [position]:
+            has_more = any(effects[k].value >= result.settings.good for k in effects if k != kind)
+            return f"{kind} etc." if has_more else kind
+        others = (other for other in survey.kinds_from_elsewhere(position) if other in effects)
+        named = [other for other in others if effects[other].low >= result.settings.used_site]
+        first = max(named, key=lambda other: survey.weighted(other, effects[other]), default=None)
+        return first and f"also {first}{' etc.' if len(named) > 1 else ''}"
 
-    kinds = [leader(site) for site in row]
+    kinds = [leader(result.as_drawn(site)) for site in row]
     return [(kind, len(list(run))) for kind, run in groupby(kinds)] if any(kinds) else []
+
+
+def which_kinds(result: MapResult) -> str:
+    """Say which kind of edit a cell is of, and name those of any row in which that changes."""
+    sentences = [WHICH_KIND]
+    for position, cells in grid(result).items():
+        layers: dict[str, list[int]] = {}
+        for site in (cell.result for cell in cells):
+            if site.is_used and site.leading_kind:
+                layers.setdefault(visible(site.leading_kind), []).append(site.site.layer)
+        if len(layers) > 1:
+            kinds = "; ".join(f"{kind} at {layer_ranges(layers[kind])}" for kind in layers)
+            sentences.append(f"For {place(position, result)}, that is {kinds}.")
+    return " ".join(sentences)
+
+
+def shade(result: MapResult, site: SiteResult) -> float:
+    return result.survey.weighted(site.leading_kind, site.effect) if site.leading_kind else 0
 
 
 def faint(result: MapResult, site: SiteResult) -> float:
@@ -208,6 +229,7 @@ def _key_lines(result: MapResult, width: int) -> list[str]:
     """Say what each letter stands for, in lines of at most so many characters."""
     cells = list(chain(*grid(result).values()))
     lines = ["Each letter names a formula. The finding says which of its parts were shown."]
+    lines += textwrap.wrap(f"{which_kinds(result)} A slighter kind is paler.", width)
     for letter, terms in letter_key(result).items():
         lines += textwrap.wrap(f"{letter}:  {in_words(terms)}", width, subsequent_indent="     ")
     if any(cell.is_doubtful for cell in cells):

@@ -1,13 +1,12 @@
 """A map's tables: its formulas, its tensor products, its heads, and every site."""
 
-from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import groupby
 
 from ...render.tables import Table, tabulate
 from ...stats.intervals import Estimate
 from ..claims.evidence import systematic
-from ..claims.words import layer_span, share
+from ..claims.words import changed_by, layer_span, share, share_range
 from ..results import Beside, MapResult, SiteResult
 from ..sites import STREAM
 from .picture import grid
@@ -16,7 +15,7 @@ _WIDEST = 1  # An interval that is wider than all from 0 to 100% says nothing of
 
 
 def _used_parts(result: MapResult) -> list[SiteResult]:
-    used = (part for part in result.parts if part.is_used)
+    used = (result.as_drawn(part) for part in result.parts if part.is_used)
     return sorted(used, key=lambda part: (part.site.part.kind, -part.effect.value))
 
 
@@ -40,11 +39,11 @@ def _located_table(result: MapResult) -> Table:
         rows.append(
             {
                 "Kind": name,
-                "It changes": kind.noun,
+                "It changes": changed_by(kind),
                 "Edits": kind.edits,
                 "Size": share(kind.moved / result.survey.strongest)
                 + ("" if kind.is_strong else ", weak"),
-                "Located": _range(shares.values()),
+                "Located": share_range(shares.values()),
                 "Least at layer": lowest,
             }
         )
@@ -67,8 +66,8 @@ def _formula_table(result: MapResult) -> Table:
                 {
                     "Position": position,
                     "Layers": layer_span(sites).partition(" ")[2],  # Without the word "layers".
-                    "Recovered": _range(site.recovered for site in sites),
-                    "Random": _range(site.score.random for site in sites if site.score),
+                    "Recovered": share_range(site.recovered for site in sites),
+                    "Random": share_range(site.score.random for site in sites if site.score),
                     "Formula": f"{letter}: {sites[0].formula}{' (one word)' if is_table else ''}",
                 }
             )
@@ -80,15 +79,6 @@ def _formula_table(result: MapResult) -> Table:
         "vector for each word cannot fail, so it gets only a few edits and no claim."
     )
     return tabulate("formulas", "The formulas", rows, note)
-
-
-def _range(values: Iterable[float | None]) -> str | None:
-    known = [value for value in values if value is not None]
-    if not known:
-        return None
-    lowest = share(min(known))
-    highest = share(max(known))
-    return lowest if lowest == highest else f"{lowest} to {highest}"
 
 
 def _binding_table(result: MapResult) -> Table:

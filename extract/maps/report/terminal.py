@@ -16,7 +16,7 @@ from ..results import MapResult, Survey
 from ..roles.terms import formula_text
 from .notes import claim_figure, how_to_read, marked_tokens, prediction_sentences
 from .overview import Answer, overview
-from .picture import grid_text, letter_key
+from .picture import grid_text, letter_key, which_kinds
 from .program import figures_text
 
 _COLUMNS = 98
@@ -57,10 +57,7 @@ def _answer_text(answer: Answer, opening: str = "") -> str:
 
 
 def _grid_with_key(result: MapResult) -> str:
-    about = (
-        f"{how_to_read(result)} A cell has the largest number of any kind of edit that is not "
-        "weak, or a · for next to none."
-    )
+    about = f"{how_to_read(result)} A · is next to nothing. {which_kinds(result)}"
     if key := [f"  {mark}: {formula_text(terms)}" for mark, terms in letter_key(result).items()]:
         about += " A letter names the site's formula, apart from its order and any knots:"
     return "\n".join([grid_text(result), "", wrap(about), *map(visible, key), ""])

@@ -87,19 +87,16 @@ def _measure(job: Job, survey: Survey, patches: Patches, site: Site) -> tuple[Si
     return result, {"real": trials.real} if gets_formula else {}
 
 
-def _strength(site: Site, effect: Effect) -> float:
-    return abs(effect.value) if site.part.may_oppose else effect.value
-
-
 def _leading_kind(survey: Survey, site: Site, passage: Passage) -> str | None:
-    strong = [kind for kind in survey.strong_kinds if kind in passage.effects]
-    return max(strong, key=lambda kind: _strength(site, passage.effects[kind]), default=None)
+    strong = {k: passage.effects[k].value for k in survey.strong_kinds if k in passage.effects}
+    return max(strong, key=lambda kind: site.part.strength(strong[kind]), default=None)
 
 
 def _is_used(job: Job, survey: Survey, site: Site, passage: Passage) -> bool:
     """Whether enough of a strong kind's effect passes, or any kind disturbs the prediction."""
     kind = _leading_kind(survey, site, passage)
-    if kind and _strength(site, passage.effects[kind]) >= job.settings.used_effect(site.part):
+    least = job.settings.used_effect(site.part)
+    if kind and site.part.strength(passage.effects[kind].value) >= least:
         return True
     return any(found.value >= job.settings.disturbing for found in passage.disturbances.values())
 

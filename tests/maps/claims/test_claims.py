@@ -12,6 +12,7 @@ from refuting import Refuter
 
 from rolerules.maps.claims.contents import content_claims
 from rolerules.maps.claims.finding import map_claims
+from rolerules.maps.claims.gists import gists
 from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.report.terminal import map_text
@@ -164,7 +165,8 @@ def test_a_label_that_picks_a_words_vector_is_told_beside_that_word(tmp_path):
     names = {"early": wired.NAMES[:4], "late": wired.NAMES[4:]}
     prompts = wired.task("{a} {b} is", a=names, b=wired.CITIES)
     found = mapped(tmp_path, network, prompts=prompts, layers=[1], trials=40)
-    assert "the word in {b}, bound to the label of the word in {a}" in found.finding
+    told = "the last token holds the word in {b}, bound to the label of the word in {a}"
+    assert f"{told} (early or late)." in found.finding and told in gists(found.result)
 
 
 def test_a_claim_with_little_gain_is_told_last_and_apart(pointer_map):

@@ -14,16 +14,17 @@ from rolerules.maps.claims.finding import map_claims
 from rolerules.maps.claims.passages import located_claims
 from rolerules.maps.claims.program import program_claims
 from rolerules.maps.claims.quality import quality_claims
+from rolerules.maps.claims.words import changed_by
 from rolerules.maps.fitting.fit import SiteFit, TermColumns
 from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.report.graph import _lanes, _sources
 from rolerules.maps.report.overview import overview
 from rolerules.maps.report.page import map_files
-from rolerules.maps.report.picture import label_columns, leaders, number
+from rolerules.maps.report.picture import grid, label_columns, leaders, number, which_kinds
 from rolerules.maps.report.tables import with_interval
 from rolerules.maps.report.terminal import map_text
 from rolerules.maps.report.vectors import scatter
-from rolerules.maps.results import Effect
+from rolerules.maps.results import Effect, Passage, SiteResult
 from rolerules.maps.roles.terms import Term
 from rolerules.maps.sites import ModelPart, Site
 
@@ -84,7 +85,7 @@ def test_the_first_screen_has_the_answers_and_a_site_opens_beside_the_map(found,
     with visiting(browser, address(found), width) as page:
         for question in QUESTIONS:
             expect(page.get_by_text(question).locator("visible=true").first).to_be_in_viewport()
-        expect(page.locator("#task")).to_contain_text("the prompts do not say which answer")
+        expect(page.locator("#task")).to_contain_text("no right answers were given")
         expect(page.locator("#rules")).to_contain_text("that {slot_of_q} points to")
         assert page.evaluate(CONTRAST) >= 4.5
         row = page.locator("tbody", has=cell(page, "layer 1, last"))
@@ -131,7 +132,7 @@ def test_keys_views_and_claims_work_on_the_map(found, browser):
 def test_a_row_names_the_kinds_of_edit_that_its_numbers_are_of(found, browser):
     with visiting(browser, address(found), 1280) as page:
         names = page.locator("tbody", has=cell(page, "layer 1, last")).locator(".leaders div")
-        expect(names.first).to_have_text("q and a ↔ b")
+        expect(names.first).to_have_text("q etc.")
         expect(names.first).to_be_visible()
         page.get_by_role("radio", name=re.compile(r"^y \d")).check()
         expect(names.first).to_be_hidden()
@@ -150,7 +151,28 @@ def test_an_interval_that_is_wider_than_all_shares_gives_no_figure():
 
 def test_no_one_kind_leads_where_all_pass(found):
     row = [site for site in found.result.sites if site.site.position == "last"]
-    assert leaders(found.result, row)[-1][0] == "several"
+    assert leaders(found.result, row)[-1][0] == "q etc."
+
+
+def test_a_cell_is_of_the_kind_that_moves_the_prediction_most_through_it(found):
+    survey = found.result.survey
+    kinds = {name: replace(kind, moved=0.09) for name, kind in survey.kinds.items()}
+    kinds["x"] = replace(kinds["x"], moved=1, is_strong=True)
+    result = replace(found.result, survey=replace(survey, kinds=kinds))
+    row = []
+    for layer, main in enumerate((0.1, 0.6)):
+        effects = {"q": Effect(1.5, 1, 2, 8), "x": Effect(main, 0.05, 0.7, 8)}
+        row.append(SiteResult(Site(layer, "last"), Passage(effects, {}), "q", effects["q"], True))
+    result = replace(result, sites=row)
+    cells = [(each.number, each.shade) for each in grid(result)["last"]]
+    assert cells == [("150", pytest.approx(0.3)), ("60", pytest.approx(0.6))]
+    assert "For the last token, that is q at layer 0; x at layer 1." in which_kinds(result)
+
+
+def test_a_kind_of_edit_names_the_copy_that_follows_it(found):
+    kinds = found.result.survey.kinds
+    assert changed_by(kinds["a"]) == "{a}, and with it {q} wherever that depends on it"
+    assert [changed_by(kinds[name]) for name in ("x", "a<>b")] == ["{x}", kinds["a<>b"].noun]
 
 
 def test_a_model_is_judged_on_as_few_answers_as_the_guess(found):
