@@ -29,7 +29,7 @@ class Baseline(Figures):
 
 
 class WorstCase(_Frozen):
-    """An interchange whose effect the program is furthest from predicting."""
+    """An interchange after which the program's answers are least like the model's."""
 
     prompt: str
     patches: list[tuple[int, str, str]]  # Each has a layer, a position and the other prompt.

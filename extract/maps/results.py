@@ -39,6 +39,7 @@ class Example:
     tokens: Sequence[str]
     places: Mapping[str, int]  # Each position's token.
     predictions: Predictions
+    starts: Mapping[str, int] = field(default_factory=dict)  # Its first, where a slot has several.
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,11 @@ class Variable(NamedTuple):
     values: int = 2
     is_joint: bool = False
 
+    @property
+    def is_of_one_word(self) -> bool:
+        """Whether it came from the user, and one slot's word decides it, as for a label."""
+        return bool(self.name) and len(self.of) == 1
+
     def __str__(self) -> str:
         symbol = self.kind.split()[0]
         return self.name or (f"{symbol}({', '.join(self.of)})" if self.of else symbol)

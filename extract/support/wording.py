@@ -27,6 +27,8 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 def probability(chance: float) -> str:
     """Format a probability in per cent, with digits enough to show that it is not 0: 0.003%."""
+    if 0.9999 < chance < 1:
+        return ">99.99%"
     digits = -math.floor(math.log10(100 * chance)) if 0 < chance < 0.01 else 0
     return percent(chance, digits) if digits <= 6 else "<0.000001%"
 

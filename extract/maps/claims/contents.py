@@ -13,7 +13,17 @@ from ..roles.english import english
 from ..roles.terms import Term
 from ..variables import Groups
 from . import evidence
-from .words import GAIN, LEFT_OVER, RECOVERED, claim, group_texts, holder, layer_span, places, share
+from .words import (
+    GAIN,
+    LEFT_OVER,
+    RECOVERED,
+    claim,
+    group_texts,
+    holder,
+    layer_span,
+    places,
+    share_range,
+)
 
 _MOST_TOLD = 8  # The table of formulas has the rest.
 _GROUP_WORDS = 3  # How many words of each group are quoted.
@@ -222,7 +232,7 @@ def _curve_claims(result: MapResult) -> Iterator[Claim]:
                 f"At {layer_span(sites)}, {holder(sites, result)} holds "
                 f"{english(Term(slots), position)} as a number: "
                 f"a curve with up to {max(term.knots for term in curves)} knots recovers "
-                f"{'at least ' if len(sites) > 1 else ''}{share(min(f.value for _, f in shown))} "
+                f"{share_range(figure.value for _, figure in shown)} "
                 "on values that it was not fitted to."
             )
             yield _claim(text, RECOVERED, shown)

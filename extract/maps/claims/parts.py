@@ -93,7 +93,7 @@ def _written(result: MapResult, part: SiteResult) -> str:
         return f"mainly {main[0]}"
     # What it writes for edits that hardly act through it would distract from what its effect is.
     kinds = [result.survey.kinds[k] for k in part.passage.kinds_from(result.settings.mattering)]
-    acting = {slot for kind in kinds for slot in kind.touched}
+    acting = {slot for kind in kinds if kind.is_strong for slot in kind.touched}
     held = [h for h in held_at(result, part) if not h.term.slots or acting & set(h.term.slots)]
     if held and held[0].term.rules:
         return held[0].text

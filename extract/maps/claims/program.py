@@ -19,7 +19,7 @@ def program_claims(result: MapResult) -> list[Claim]:
         f"A program of {counted(len(program.rules), 'rule')} recovers {share(program.recovered)} "
         f"of what {counted(program.overall.trials, 'fresh interchange')} of real states do. It "
         f"gives the model's likeliest answer in {share(program.agreement)} of them, with a "
-        f"similarity of {program.similarity:.2f}. No change gives "
+        f"similarity of {program.similarity:.2f}. Predicting no change gives "
         f"{share(unchanged.agreement.value)} and {unchanged.similarity.value:.2f}."
     )
     if low and not poor:
@@ -27,8 +27,8 @@ def program_claims(result: MapResult) -> list[Claim]:
     claims = [claim(text, RECOVERED, [program.overall.recovered])]
     if (short := program.baselines.get(SHORT)) and short.recovered:
         text = (
-            "Long tables explain nothing. Without those, and with its other rules weighed anew, "
-            f"it recovers {share(short.recovered.value)}."
+            "A long table is a list, and no explanation. Without any, and with its other rules "
+            f"weighed anew, it recovers {share(short.recovered.value)}."
         )
         claims.append(claim(text, RECOVERED, [short.recovered]))
     if poor:
@@ -40,10 +40,14 @@ def program_claims(result: MapResult) -> list[Claim]:
             text += f" It may do so at {layer_ranges(low)} too."
         claims.append(claim(text, RECOVERED, list(poor.values()), is_upper_bound=True))
     rival = program.baselines[BEHAVIOUR]
-    if rival.recovered and rival.lead and rival.lead.low > result.settings.next_to_nothing:
+    if rival.recovered and rival.lead:
+        is_less = rival.lead.low > result.settings.next_to_nothing
+        verdict = "is less" if is_less else "may be about as much"
         text = (
-            "Rules that are chosen from the model's unpatched answers alone recover less: "
-            f"{share(rival.recovered.value)}."
+            "Rules that are chosen from the model's unpatched answers alone recover "
+            f"{share(rival.recovered.value)}, which {verdict}. "
+            f"They give its likeliest answer in {share(rival.agreement.value)}, with a similarity "
+            f"of {rival.similarity.value:.2f}."
         )
         claims.append(claim(text, LEAD, [rival.lead]))
     return claims

@@ -97,9 +97,11 @@ class SiteSearch:
         self, term: Term, others: Sum, rated: dict[Sum, Loss], target: Target
     ) -> SiteFit:
         """Fit the best formula that lacks a term's binding, however long it is."""
+        joined = term.slots or term.slots_read
 
         def is_unbound(other: Term) -> bool:
-            return not other.joins or other.slots_read.isdisjoint(term.slots or term.slots_read)
+            """word(a) * label(b) is no rival of word(b) * label(a), as it joins the same two."""
+            return not other.joins or set(other.slots_tested).isdisjoint(joined)
 
         # This has every word and every role, but each by itself.
         apart = [Term((slot,)) for slot in sorted(term.slots_read)]

@@ -26,6 +26,7 @@ from .sites import (
 class StoredExample(StoredPredictions):
     tokens: list[str]
     places: dict[str, int]
+    starts: dict[str, int] = {}
 
 
 class StoredConduct(Stored):
@@ -218,7 +219,7 @@ def _survey(measured: StoredMeasured) -> results.Survey:
         positions=measured.positions,
         same_token=measured.same_token,
         slots=measured.slots,
-        example=results.Example(example.tokens, example.places, example.result()),
+        example=results.Example(example.tokens, example.places, example.result(), example.starts),
         conduct=measured.conduct.result() if measured.conduct else None,
         like_positions=measured.like_positions,
         retokenised=measured.retokenised,

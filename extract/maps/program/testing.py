@@ -133,8 +133,7 @@ def score_program(
         lead = ratio((rival.outcome.missed - own.outcome.missed)[real], own.outcome.wanted[real])
         baselines[name] = Baseline(**dict(rival.figures(real) or {}), lead=lead)
     terms = {row: str(every[row].term) for row in every if every[row].term and only}
-    missed = own.outcome.missed
-    worst = sorted(real, key=lambda row: -missed[row])[:_WORST]
+    worst = sorted(real, key=lambda row: own.similarity[row])[:_WORST]
     return ProgramTest(
         similarity=overall.similarity.value,
         agreement=overall.agreement.value,

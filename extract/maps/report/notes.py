@@ -11,7 +11,8 @@ _TOKENS = 3  # How many of the likeliest tokens a sentence names.
 _ANSWERS = 4  # Likewise, of the listed answers.
 _RECOVERED = (
     "A formula predicts one site's state, and the program predicts the answer. Either recovers "
-    "100% if it changes the prediction just as a real patch does, and 0% if no change is as close."
+    "100% if it changes the prediction just as a real patch does, and 0% if it is no closer to "
+    "that than no patch."
 )
 
 
@@ -22,7 +23,12 @@ def marked_tokens(survey: Survey) -> list[tuple[str, str]]:
     rows |= {position: position for position in places}
     marked = []
     for number, token in enumerate(survey.example.tokens):
-        names = (visible(name) for name, row in rows.items() if places.get(row) == number)
+        names = [visible(name) for name, row in rows.items() if places.get(row) == number]
+        names += [
+            f"{visible(slot)}…"
+            for slot, start in survey.example.starts.items()
+            if start <= number < places.get(rows.get(slot, slot), 0)
+        ]
         marked.append((visible(token.replace("\\", "\\\\")), ", ".join(names)))
     return marked
 

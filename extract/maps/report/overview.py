@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...support.wording import as_sentence, counted, visible
+from ...support.wording import as_sentence, counted, listed, visible
 from ..claims.words import EFFECT
 from ..formats.layers import StoredClaim, StoredMap
 from ..program.source import where_held
 from ..results import MapResult
+from ..sites import ATTENTION, HEAD, MLP, NOUNS
 from . import notes
 
 _OF_CONDUCT = ("accuracy", "share", "the answers' probability")  # What those claims measure.
@@ -57,8 +58,13 @@ def overview(stored: StoredMap, result: MapResult) -> Overview:
         Answer("What is stored where?", rest[:split], untested or on_effects),
         Answer("What is the program?", (), _on_program(result)),
         Answer("How far can I trust it?", trust, notes.caveats(result, bool(untested))),
-        Answer("Which parts of the blocks matter?", of_parts, ()),
+        Answer("Which parts of the blocks matter?", of_parts, _on_parts(result)),
     )
+
+
+def _on_parts(result: MapResult) -> list[str]:
+    untried = [f"{NOUNS[k]}s" for k in (HEAD, ATTENTION, MLP) if k not in result.settings.kinds]
+    return [f"No {listed(untried, 'or')} were patched."] if untried else []
 
 
 def _on_program(result: MapResult) -> list[str]:

@@ -9,7 +9,7 @@ from importlib.resources import files as package_files
 from ...render.html import svg_data_url, templates
 from ...render.plots import rendered
 from ...support import wording
-from ..claims import contents, evidence, words
+from ..claims import evidence, words
 from ..fitting.fit import SiteFit
 from ..formats.layers import StoredMap, map_result
 from ..results import MapResult
@@ -21,7 +21,7 @@ from .graph import graph_figure
 from .overview import overview
 from .tables import joint_table, main_tables, site_table
 
-_HELPERS = (contents, english, evidence, notes, picture, program, vectors, wording, words)
+_HELPERS = (english, evidence, notes, picture, program, vectors, wording, words)
 
 
 def html_of(template: str, result: MapResult, **context: object) -> str:

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from ...support.wording import layer_ranges, padded, visible
+from ..claims.contents import minor_texts
 from ..claims.evidence import described, held_at, on_curve
 from ..claims.words import place
 from ..results import MapResult, SiteResult
@@ -26,7 +27,7 @@ _ROW_LETTERS = 100  # About how many letters fit across the grid of a page.
 _FAINT = 0.05
 NOT_MEASURED = "n/a"
 ONLY_WEAK = "~"
-WHICH_KIND = "A cell is of the kind of edit that moves the prediction most through it."
+WHICH_KIND = "Each cell shows the kind of edit that matters most there."
 _COLOURS = LinearSegmentedColormap.from_list("effect", ["#f0a868", "#ffffff", "#5fb0e5"])
 
 
@@ -87,6 +88,14 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
             if term.binds and term.factors and not any(each.term.binds for each in confirmed):
                 held.setdefault(text, {}).setdefault(site.site.layer, False)
     return held
+
+
+def minor_stretches(result: MapResult, row: Sequence[SiteResult]) -> set[str]:
+    """Give the stretches that may have little effect, such as those below blank cells only."""
+    drawn = map(result.as_drawn, row)
+    felt = [site for site in drawn if site.effect.value >= faint(result, site)]
+    blank = stretches(result, row).keys() - stretches(result, felt).keys()
+    return blank | minor_texts(result, row[0].site.position)
 
 
 def label_columns(text: str, held: Collection[int], layers: Sequence[int]) -> tuple[range, bool]:
@@ -229,7 +238,7 @@ def _key_lines(result: MapResult, width: int) -> list[str]:
     """Say what each letter stands for, in lines of at most so many characters."""
     cells = list(chain(*grid(result).values()))
     lines = ["Each letter names a formula. The finding says which of its parts were shown."]
-    lines += textwrap.wrap(f"{which_kinds(result)} A slighter kind is paler.", width)
+    lines += textwrap.wrap(f"{which_kinds(result)} Smaller kinds are paler.", width)
     for letter, terms in letter_key(result).items():
         lines += textwrap.wrap(f"{letter}:  {in_words(terms)}", width, subsequent_indent="     ")
     if any(cell.is_doubtful for cell in cells):

@@ -84,7 +84,7 @@ def program_notes(program: ProgramSummary, result: MapResult) -> str:
 
 
 def figures_text(test: ProgramTest) -> str:
-    lines = ["The worst cases"]
+    lines = ["The worst cases, by similarity"]
     for case, patches in worst_cases(test):
         lines.append(wrap(f"- {case}", indent="  "))
         lines += [wrap(f"  - {patch}", indent="    ") for patch in patches]

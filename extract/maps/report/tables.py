@@ -98,7 +98,7 @@ def _binding_table(result: MapResult) -> Table:
                 "Withheld pairs": _beside_table(tests.new_pairs),
                 "Floor": share(tests.new_pairs.floor) if tests.new_pairs else None,
                 "New words": _beside_table(tests.new_words),
-                "Systematic": "yes" if systematic(result, site) else "not shown",
+                "Systematic": "yes" if systematic(result, site) else "not confirmed",
             }
         )
     note = (

@@ -58,18 +58,16 @@ class Term:
 
     @property
     def slots_tested(self) -> list[str]:
-        """The slots that it reads, and those whose labels pick its vectors."""
-        labelled = (slot for factor in self.factors if factor.kind == "label" for slot in factor.of)
-        return sorted({*self.slots_read, *labelled})
+        """The slots that it reads, and those whose labels or attributes pick its vectors."""
+        given = (factor.of[0] for factor in self.factors if factor.is_of_one_word)
+        return sorted({*self.slots_read, *given})
 
     def without_binding(self, slot: str) -> "Term":
         """Give as much of one of the `slots_tested` as the term reads, by itself."""
         if slot in self.slots:
             return Term((slot,), groups=self.groups)
         factor = next(factor for factor in self.factors if slot in factor.of)
-        return (
-            Term((), (factor,)) if factor.kind == "label" else Term((slot,), groups=factor.groups)
-        )
+        return Term((), (factor,)) if factor.is_of_one_word else Term((slot,), groups=factor.groups)
 
     @property
     def all_groups(self) -> list[tuple[tuple[str, ...], Groups]]:

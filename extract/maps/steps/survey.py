@@ -135,4 +135,5 @@ def _example(job: Job, pair: Pair, positions: Sequence[str]) -> Example:
         tokens=[model.readout.shown(token) for token in model.ids(prompt)],
         places={name: places[name] for name in positions if name in places},
         predictions=predictions(model, pair, model.logits(pair), lambda other: other.logits(pair)),
+        starts={name: span.start for name, span in model.spans(prompt).items() if len(span) > 1},
     )

@@ -15,6 +15,7 @@ from rolerules.maps.claims.finding import map_claims
 from rolerules.maps.claims.gists import gists
 from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.prompts.reading import read_prompts
+from rolerules.maps.report.notes import marked_tokens
 from rolerules.maps.report.terminal import map_text
 from rolerules.stats.intervals import Estimate
 
@@ -97,6 +98,7 @@ def test_a_span_is_patched_whole_and_a_table_is_no_finding(tmp_path):
     found = mapped(tmp_path, network, prompts=prompts)
     [span] = [site for site in found.sites if (site.layer, site.position) == (0, "a")]
     assert span.effects["a"] == pytest.approx(1) and span.last_token.effects["a"].value == 0
+    assert [names for _, names in marked_tokens(found.result.survey)][1:4] == ["a…", "a", "b"]
     assert span.formula is None and found.site(0, "b").one_word
     assert "At the 2 sites where they could fail" in found.finding
     stored = json.loads(Path(tmp_path, "layers.json").read_text())
@@ -167,6 +169,21 @@ def test_a_label_that_picks_a_words_vector_is_told_beside_that_word(tmp_path):
     found = mapped(tmp_path, network, prompts=prompts, layers=[1], trials=40)
     told = "the last token holds the word in {b}, bound to the label of the word in {a}"
     assert f"{told} (early or late)." in found.finding and told in gists(found.result)
+
+
+def test_a_binding_of_two_labels_does_not_have_to_beat_its_own_mirror_image(tmp_path):
+    """The model's answer depends on whether the two words' labels agree."""
+    words = wired.WiredForCausalLM([], 0).words.detach()
+    of_name, of_city = (words[n : n + 4].sum(0) - words[n + 4 : n + 8].sum(0) for n in (5, 13))
+
+    def agreeing(word, key):
+        signs = (wired.earlier(word, 2) @ of_name) * (wired.earlier(word, 1) @ of_city)
+        return {"output": 0.3 * signs[..., None] * of_city}
+
+    network = wired.WiredForCausalLM([agreeing], 0).eval(), wired.tokenizer()
+    a, b = ({"early": each[:4], "late": each[4:]} for each in (wired.NAMES, wired.CITIES))
+    found = mapped(tmp_path, network, prompts=wired.task("{a} {b} is", a=a, b=b), layers=[1])
+    assert "bound to the label of the word in" in found.finding
 
 
 def test_a_claim_with_little_gain_is_told_last_and_apart(pointer_map):
