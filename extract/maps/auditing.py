@@ -97,6 +97,7 @@ def audit_sites(
         if len(rows):
             formula.learn_words(patches.pairs(rows), model)
             found = patches.outcome(site, rows, formula.fit.change(patches.pairs(rows))).recovered
+        mapped = formula.result.score.recovered if formula.result.score else None
         audited.append(
             AuditedSite(
                 layer=site.layer,
@@ -107,6 +108,8 @@ def audit_sites(
                 low=found.low if found else None,
                 high=found.high if found else None,
                 mapped=formula.result.recovered,
+                mapped_low=mapped.low if mapped else None,
+                mapped_high=mapped.high if mapped else None,
                 has_claim=str(site) in claimed,
             )
         )

@@ -71,7 +71,9 @@ class Thresholds(BaseModel):
     sightings_per_pair: int = 2  # Each such pair needs this many prompts, or a table fits anything.
     noisy_penalty: float = 1.0  # The ridge penalty for a site that the words do not decide.
     size_cost: float = 0.01  # The share of the divergence that a further word or factor must gain.
-    close_loss: float = 0.02  # A binding must gain more. A plain formula within it gets few tests.
+    close_loss: float = (
+        0.02  # A binding must gain more. A plain formula within it may need few tests.
+    )
     most_groups: int = 8
     role_groups: int = 4  # Words that are to be roles are also cut into up to this many groups.
     least_group_size: int = 3  # On average. A few words can fall into pairs by chance.

@@ -20,7 +20,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
     recovered = {site: score.recovered for site, score in scores.items() if score.recovered}
     if not tested:
         return []
-    claims = [_headline(recovered)]
+    claims = [_headline(recovered, settings.good)]
     if explained := [site for site in tested if explains(result, site)]:
         where = f"{'all' if explained == tested else len(explained)} of those {len(tested)} sites"
         where = "that site" if len(tested) == 1 else where
@@ -55,7 +55,7 @@ def quality_claims(result: MapResult) -> list[Claim]:
     return claims
 
 
-def _headline(by_site: Mapping[Site, Estimate]) -> Claim:
+def _headline(by_site: Mapping[Site, Estimate], good: float) -> Claim:
     recovered = by_site.values()
     value = median(each.value for each in recovered)
     opening = f"At the {len(recovered)} sites where they could fail, the formulas for the states "
@@ -65,6 +65,8 @@ def _headline(by_site: Mapping[Site, Estimate]) -> Claim:
     text = f"{opening} {share(value)} of what the real states do, on prompts that were not fitted."
     low = median(each.low for each in recovered)
     high = median(each.high for each in recovered)
+    if low < good <= value:
+        text += f" That is unsure: it may be as low as {share(low)}."
     return Claim(text, "median recovered", value, low, high, [str(site) for site in by_site])
 
 

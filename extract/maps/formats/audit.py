@@ -15,6 +15,8 @@ class AuditedSite(Stored):
     low: float | None
     high: float | None
     mapped: float | None
+    mapped_low: float | None
+    mapped_high: float | None
     has_claim: bool
 
 

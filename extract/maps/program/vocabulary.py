@@ -106,12 +106,17 @@ class Vocabulary:
         counts: Counter[tuple[str, Groups]] = Counter(
             (slot, groups) for term in terms for slots, groups in term.all_groups for slot in slots
         )
+        # Of several that make the same, a rule is likeliest to read one whose values are answers.
+        answers = {answer.strip() for answer in self._result.answers or ()}
+        given = [step for step in self.steps if step.name in self.tables]
+        given.sort(key=lambda step: answers.isdisjoint(map(str, self.tables[step.name].values())))
         for (slot, groups), _ in counts.most_common():
             variable = Variable("group", (slot,))
             table: Table = {
                 w.strip(): f"like {group[0].strip()}" for group in groups for w in group
             }
-            for name, other in self.tables.items():
+            for name in (step.name for step in given if step.parents == self._named([slot])):
+                other = self.tables[name]
                 pairs = {(str(table[word]), str(other.get(word))) for word in table}
                 if len(pairs) == len(groups) == len({value for _, value in pairs}):
                     self._names.setdefault(str(variable), name)

@@ -92,8 +92,7 @@ def stretches(result: MapResult, row: Iterable[SiteResult]) -> dict[str, dict[in
 
 def minor_stretches(result: MapResult, row: Sequence[SiteResult]) -> set[str]:
     """Give the stretches that may have little effect, such as those below blank cells only."""
-    drawn = map(result.as_drawn, row)
-    felt = [site for site in drawn if site.effect.value >= faint(result, site)]
+    felt = [site for site in row if is_marked(result, result.as_drawn(site))]
     blank = stretches(result, row).keys() - stretches(result, felt).keys()
     return blank | minor_texts(result, row[0].site.position)
 
@@ -122,7 +121,7 @@ def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | No
 
     def leader(site: SiteResult) -> str | None:
         kind, position = site.leading_kind, site.site.position
-        if not site.is_used or kind is None:
+        if kind is None or not is_marked(result, site):
             return None
         effects = {k: e for k, e in site.passage.effects.items() if k in survey.strong_kinds}
         if survey.rows_of(survey.kinds[kind].slots) != [position]:
@@ -138,15 +137,16 @@ def leaders(result: MapResult, row: Sequence[SiteResult]) -> list[tuple[str | No
 
 
 def which_kinds(result: MapResult) -> str:
-    """Say which kind of edit a cell is of, and name those of any row in which that changes."""
+    """Say which kind of edit a cell is of, and name those that are not a row's own slot."""
     sentences = [WHICH_KIND]
     for position, cells in grid(result).items():
         layers: dict[str, list[int]] = {}
         for site in (cell.result for cell in cells):
-            if site.is_used and site.leading_kind:
+            if site.leading_kind and is_marked(result, site):
                 layers.setdefault(visible(site.leading_kind), []).append(site.site.layer)
-        if len(layers) > 1:
-            kinds = "; ".join(f"{kind} at {layer_ranges(layers[kind])}" for kind in layers)
+        if layers.keys() - {visible(position)}:
+            named = [f"{kind} at {layer_ranges(layers[kind])}" for kind in layers]
+            kinds = "; ".join(named if len(named) > 1 else layers)
             sentences.append(f"For {place(position, result)}, that is {kinds}.")
     return " ".join(sentences)
 
@@ -160,6 +160,11 @@ def faint(result: MapResult, site: SiteResult) -> float:
     return _FAINT if site.site.part == STREAM else result.settings.used_part / 2
 
 
+def is_marked(result: MapResult, site: SiteResult) -> bool:
+    """Whether a site's cell has a number."""
+    return abs(site.effect.value) >= faint(result, site)
+
+
 def is_unsure(result: MapResult, site: SiteResult) -> bool:
     """Whether a site of the stream has a large effect whose interval reaches down to none."""
     is_large = site.effect.value >= result.settings.used_site
@@ -169,7 +174,7 @@ def is_unsure(result: MapResult, site: SiteResult) -> bool:
 def number(result: MapResult, site: SiteResult) -> str:
     if site.leading_kind is None:
         return NOT_MEASURED
-    if abs(site.effect.value) >= faint(result, site):
+    if is_marked(result, site):
         text = f"{100 * site.effect.value:.0f}"
         return f"({text})" if is_unsure(result, site) else text
     weak = (effect.low for effect in site.passage.effects.values())

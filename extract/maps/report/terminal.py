@@ -111,7 +111,8 @@ def audit_text(found: MapAudit) -> str:
             "Edits": site.edits,
             "Recovered": site.recovered
             and f"{share(site.recovered)} [{share(site.low)}, {share(site.high)}]",
-            "In the map": share(site.mapped),
+            "In the map": site.mapped
+            and f"{share(site.mapped)} [{share(site.mapped_low)}, {share(site.mapped_high)}]",
             "Formula": site.formula,
         }
         for site in found.sites

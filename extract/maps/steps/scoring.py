@@ -61,11 +61,13 @@ def _scored(
         rows = np.compress(is_changed, rows)[: job.settings.first_edits]
     else:
         rows = np.compress([fitted.tests(patches.edits[row]) for row in rows], rows)
-        if chosen.loss < job.settings.close_loss and not (chosen.compact or has_curve):
-            rows = _first_of_each_kind(patches, rows, job.settings.first_edits)
     if not len(rows):
         return result, {}
-    test = SiteTest(job, patches, result, chosen, rows)
+    is_close = chosen.loss < job.settings.close_loss and not (chosen.compact or has_curve)
+    few = _first_of_each_kind(patches, rows, job.settings.first_edits) if is_close else rows
+    test = SiteTest(job, patches, result, chosen, few)
+    if len(few) < len(rows) and not test.surely_does_well():
+        test = SiteTest(job, patches, result, chosen, rows)
     score = (
         replace(test.score(), is_table=True) if is_table else test.with_evidence(survey, passage)
     )

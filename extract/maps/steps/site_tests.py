@@ -51,6 +51,10 @@ class SiteTest:
         self._changing = np.array([[bool(p.changed(e)) for e in pairs] for p in chosen.fit.parts])
         self._unbound = {n: self._rival(f, self._changing[n]) for n, f in chosen.unbound.items()}
 
+    def surely_does_well(self) -> bool:
+        recovered = self._outcome.recovered
+        return recovered is not None and recovered.low >= self._job.settings.good
+
     def score(self) -> Score:
         few = slice(self._job.settings.random_edits)
         noise = at_random(self._changes[few], self._job.settings.seed)

@@ -240,3 +240,20 @@ def test_the_strongest_role_is_named_and_a_weak_edit_leads_no_cell(tmp_path):
     first = next(claim.text for claim in found.claims if "the last token holds" in claim.text)
     assert "that has appeared more than once" in first
     assert max(site.effect for site in found.sites) < 1.1
+
+
+@pytest.mark.downloads
+def test_a_close_fit_gets_all_the_test_edits_if_a_few_leave_it_unsure(tmp_path):
+    singular = ["dog", "pilot", "child", "woman", "boss", "actress", "witness", "bus"]
+    plural = ["dogs", "pilots", "authors", "keys", "children", "women", "men", "people"]
+    prompts = {
+        "template": "The {subject} near the {place}",
+        "answers": [" is", " are"],
+        "slots": {
+            "subject": {"singular": singular, "plural": plural},
+            "place": ["door", "car", "tree", "house", "bridge", "station"],
+        },
+    }
+    found = mapped(tmp_path, "hf:EleutherAI/pythia-70m", prompts=prompts, layers=[1], trials=56)
+    site = found.site(1, "subject")
+    assert site.formula == "group(subject)" and site.test_edits > 8 and site.low > 0

@@ -229,3 +229,18 @@ def test_many_mixed_parents_keep_their_likeliest_combinations():
     many = dict(combined([{0: 0.9, 1: 0.1}] * 40))
     assert len(many) == 32 and max(many, key=many.get) == (0,) * 40
     assert sum(many.values()) == pytest.approx(1)
+
+
+def test_a_slots_groups_are_its_own_labels_and_not_those_of_a_like_slot(tmp_path):
+    words = wired.WiredForCausalLM([], 0).words.detach()
+    of_name, of_city = (words[n : n + 4].sum(0) - words[n + 4 : n + 8].sum(0) for n in (5, 13))
+
+    def by_second(word, key):
+        return {"output": 0.3 * (wired.earlier(word, 1) @ of_name)[..., None] * of_city}
+
+    network = wired.WiredForCausalLM([by_second], 0).eval(), wired.tokenizer()
+    names = {"early": wired.NAMES[:4], "late": wired.NAMES[4:]}
+    found = mapped(tmp_path, network, True, prompts=wired.task("{a} {b} is", a=names, b=names))
+    assert found.site(1, "last").formula == "group(b)"
+    [label] = [node for node in found.result.program.variables if node.name == "label_b"]
+    assert label.sites[1]["last"] > 0.5 and found.result.program.unread == []

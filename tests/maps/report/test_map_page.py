@@ -169,6 +169,13 @@ def test_a_cell_is_of_the_kind_that_moves_the_prediction_most_through_it(found):
     assert "For the last token, that is q at layer 0; x at layer 1." in which_kinds(result)
 
 
+def test_the_kind_is_named_for_a_number_at_an_unused_site_too(found):
+    effects = {"q": Effect(0.15, 0.1, 0.2, 8)}
+    row = [SiteResult(Site(1, "y"), Passage(effects, {}), "q", effects["q"], False)]
+    assert leaders(found.result, row) == [("q", 1)]
+    assert which_kinds(replace(found.result, sites=row)).endswith("For {y}, that is q.")
+
+
 def test_a_kind_of_edit_names_the_copy_that_follows_it(found):
     kinds = found.result.survey.kinds
     assert changed_by(kinds["a"]) == "{a}, and with it {q} wherever that depends on it"
