@@ -254,6 +254,6 @@ def test_a_close_fit_gets_all_the_test_edits_if_a_few_leave_it_unsure(tmp_path):
             "place": ["door", "car", "tree", "house", "bridge", "station"],
         },
     }
-    found = mapped(tmp_path, "hf:EleutherAI/pythia-70m", prompts=prompts, layers=[1], trials=56)
-    site = found.site(1, "subject")
+    found = mapped(tmp_path, "hf:openai-community/gpt2", prompts=prompts, layers=[4], trials=56)
+    site = found.site(4, "subject")
     assert site.formula == "group(subject)" and site.test_edits > 8 and site.low > 0
