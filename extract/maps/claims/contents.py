@@ -98,7 +98,7 @@ def _claim(text: str, measures: str, shown: _Shown) -> Claim:
 
 
 def _is_minor(result: MapResult, statement: _Statement, shown: _Shown) -> bool:
-    """Whether some words surely gain much at no site, or hardly anything else passes there."""
+    """Whether a word's gain may be small at all its sites, or little from elsewhere passes."""
     settings = result.settings
     survey = result.survey
     position = shown[0][0].site.position
@@ -208,7 +208,7 @@ def _group_claims(result: MapResult) -> Iterator[Claim]:
         texts = dict(zip(formula.groups, group_texts(formula, _GROUP_WORDS), strict=True))
         listing = " against ".join(texts[group] for group in groups)
         names = dict(zip(formula.groups, formula.group_names, strict=True))
-        are = "match the given labels:" if all(names[group] for group in groups) else "are"
+        are = "closely follow the given labels:" if all(names[group] for group in groups) else "are"
         text = f"The groups of {listed(map(braced, slots))} {are} {listing}."
         if len(_groupings(result, slots)) > 1:
             sites = list({site.site: site for site, _ in alike}.values())

@@ -47,8 +47,9 @@ def quality_claims(result: MapResult) -> list[Claim]:
         noun = result.survey.kinds[kind].noun
         where = places(result, failing[kind])
         text = f"The formulas miss most of what changing {noun} does, for {where}."
-        effects = (site.passage.effects[kind].value for site in failing[kind])
-        text += f" Of that edit's effect, {share_range(effects)} passes there."
+        effects = filter(None, (site.passage.effects.get(kind) for site in failing[kind]))
+        if passing := share_range(effect.value for effect in effects):
+            text += f" Of that edit's effect, {passing} passes there."
         figures = [scores[site.site].by_kind[kind] for site in failing[kind]]
         sites = [site.site for site in failing[kind]]
         claims.append(claim(text, RECOVERED, figures, sites, is_upper_bound=True))
