@@ -76,7 +76,8 @@ def place(position: str, result: MapResult) -> str:
     """Name a position: a slot in braces, fixed text in quotes, or where the prediction is read."""
     if position == result.survey.read_at:
         return READ_AT[position]
-    return braced(position) if position in result.survey.slots else quoted(position)
+    # The name of fixed text has its escapes already.
+    return braced(position) if position in result.survey.slots else f'"{visible(position)}"'
 
 
 def holder(sites: Sequence[SiteResult], result: MapResult) -> str:

@@ -13,10 +13,12 @@ from refuting import Refuter
 from rolerules.maps.claims.contents import content_claims
 from rolerules.maps.claims.finding import map_claims
 from rolerules.maps.claims.gists import gists
+from rolerules.maps.claims.quality import quality_claims
 from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.prompts.reading import read_prompts
 from rolerules.maps.report.notes import marked_tokens
 from rolerules.maps.report.terminal import map_text
+from rolerules.maps.results import Effect
 from rolerules.stats.intervals import Estimate
 
 WORDS = ["cat", "dog", "hen", "fox", "big", "bot"]
@@ -198,6 +200,18 @@ def test_a_claim_with_little_gain_is_told_last_and_apart(pointer_map):
     [after] = [claim for claim in stored.claims if claim.text == before.text]
     assert (before.standing, after.standing) == ("main", "minor")
     assert after.text in map_text(stored).partition("may have little effect:")[2]
+
+
+def test_a_missed_kind_is_told_with_its_effect_if_that_was_measured(pointer_map):
+    result = pointer_map[0].result
+    [site] = [site for site in result.sites if str(site.site) == "layer 1, last"]
+    poor = {"q": Estimate(value=0.1, low=0, high=0.2)}
+    passage = replace(site.passage, effects={"q": Effect(0.6, 0.5, 0.7, 8)})
+    site = replace(site, passage=passage, score=replace(site.score, by_kind=poor))
+    unmeasured = replace(site, passage=replace(site.passage, effects={}))
+    missed = "The formulas miss most of what changing {q} does, for the last token at layer 1."
+    for each, more in ((site, " Of that edit's effect, 60% passes there."), (unmeasured, "")):
+        assert quality_claims(replace(result, sites=[each]))[-1].text == missed + more
 
 
 def test_a_few_rows_give_no_claim(tmp_path):

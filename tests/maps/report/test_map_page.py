@@ -14,7 +14,7 @@ from rolerules.maps.claims.finding import map_claims
 from rolerules.maps.claims.passages import located_claims
 from rolerules.maps.claims.program import program_claims
 from rolerules.maps.claims.quality import quality_claims
-from rolerules.maps.claims.words import changed_by
+from rolerules.maps.claims.words import changed_by, place
 from rolerules.maps.fitting.fit import SiteFit, TermColumns
 from rolerules.maps.formats.layers import stored_map
 from rolerules.maps.report.graph import _lanes, _sources
@@ -174,6 +174,10 @@ def test_the_kind_is_named_for_a_number_at_an_unused_site_too(found):
     row = [SiteResult(Site(1, "y"), Passage(effects, {}), "q", effects["q"], False)]
     assert leaders(found.result, row) == [("q", 1)]
     assert which_kinds(replace(found.result, sites=row)).endswith("For {y}, that is q.")
+
+
+def test_a_line_break_in_a_positions_name_is_escaped_once(found):
+    assert place(r".\nWho", found.result) == r'".\nWho"'
 
 
 def test_a_kind_of_edit_names_the_copy_that_follows_it(found):
