@@ -81,7 +81,7 @@ def ambiguous(words: int) -> Case:
 CASES: dict[str, Callable[[], Case]] = {
     "5,000 nested functions": functions,
     "50,000 nested functions": lambda: functions(50_000),
-    "5,000 nested functions, ten times as long": lambda: functions(calls=70),
+    "5,000 nested functions, nine times as long": lambda: functions(calls=70),
     "21 phrase rules": lambda: phrases(21),
     "201 phrase rules": lambda: phrases(201),
     "21 levels of operators": lambda: operators(21),
