@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import dataclass, replace
@@ -24,6 +25,7 @@ from rolerules.runs.causal.study import Study
 from rolerules.runs.features.dataset import Dataset
 from rolerules.runs.features.parsed import parse
 from rolerules.runs.preparing.stored_states import encoded
+from rolerules.support.threads import collect_seldom
 from rolerules.tasks.registry import task_of_text
 
 settings.register_profile(
@@ -51,6 +53,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"toy_run", "both_ways", "browser"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("runs"))
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching all that has been imported, again and again."""
+    gc.freeze()
+    collect_seldom()
 
 
 @pytest.fixture(autouse=True, scope="session")

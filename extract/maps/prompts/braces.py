@@ -33,6 +33,8 @@ def escaped(text: str) -> str:
 
 def filled(template: str, word_of: Callable[[str], str]) -> str:
     """Put each slot's word in place of its name."""
+    if "{" not in template and "}" not in template:
+        return template  # Most are plain words, and a map fills in many thousands.
     return "".join(text + (word_of(name) if name else "") for text, name in pieces(template))
 
 
