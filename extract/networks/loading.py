@@ -33,7 +33,7 @@ def require_device(device: str) -> None:
         try:
             torch.zeros(1, device=device).cpu()
         except (RuntimeError, AssertionError, ImportError) as error:
-            cause = str(error).splitlines()[0]
+            cause, *_ = str(error).splitlines()[0].split(". ")  # The rest is for its developers.
             raise RoleRulesError(f"torch cannot use the device {device!r}: {cause}") from None
 
 

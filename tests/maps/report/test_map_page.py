@@ -273,6 +273,7 @@ def test_a_map_a_site_and_a_program_show_themselves_in_a_notebook(found, browser
     with visiting(browser, (tmp_path / "n.html").as_uri(), 1280) as page:
         whole, site, program = page.locator("article").all()
         expect(whole.locator("h3")).to_have_text(QUESTIONS)
+        expect(whole).to_contain_text(f"A map of {found.result.network}")
         expect(whole.locator(".cell")).to_have_count(len(found.sites))
         expect(site).to_contain_text(SCRIPT)
         expect(program.locator("pre")).to_have_text(found.program.listing)
